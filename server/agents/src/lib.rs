@@ -1,0 +1,1 @@
+//! How to launch each agent and speak its protocol.

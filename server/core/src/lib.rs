@@ -1,0 +1,1 @@
+//! Actions, approvals, the reducer, diffs and merges, with no I/O.

@@ -1,0 +1,3 @@
+//! A language server that supervises a coding agent.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Try, test, benchmark and package Countersign.
+
+fn main() {}
