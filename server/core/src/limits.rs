@@ -1,0 +1,23 @@
+//! Every bound on input, memory and time. `docs/limits.md` lists them, and a test keeps the two in step.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+// The editor.
+pub const LSP_FRAME_BYTES: usize = 64 * MIB;
+pub const LSP_HEADER_BYTES: usize = 8 * KIB;
+pub const PROMPT_BYTES: usize = MIB;
+
+// The agent. A 5 MB write makes lines of 15 MB.
+pub const AGENT_LINE_BYTES: usize = 64 * MIB;
+pub const AGENT_STDERR_BYTES: usize = 4 * KIB;
+pub const AGENT_START_TIME: Duration = Duration::from_secs(60);
+pub const PENDING_APPROVALS: usize = 100;
+
+// Files.
+pub const FILE_BYTES: usize = 16 * MIB;
+
+// Commands.
+pub const COMMAND_BYTES: usize = 100 * KIB;

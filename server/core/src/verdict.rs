@@ -1,0 +1,53 @@
+//! What the gate says about an action, and who or what decided.
+
+use serde::{Deserialize, Serialize};
+
+/// What a command stands to destroy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    #[default]
+    Ok,
+    Warn,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Allow {
+        by: Decider,
+    },
+    Refuse {
+        by: Decider,
+        reason: String,
+    },
+    /// No allow rule covers an action with `warnings`.
+    Ask {
+        warnings: Vec<String>,
+    },
+}
+
+/// The person, rule or step of the gate that settled a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "who", rename_all = "snake_case")]
+pub enum Decider {
+    User,
+    /// `rules` holds the text of each of the user's rules that took part.
+    Rule {
+        rules: Vec<String>,
+    },
+    /// The built-in rule for reading inside the workspace.
+    WorkspaceRead,
+    /// The built-in rule for plainly read-only commands, which then run in the read-only sandbox.
+    ReadOnlyCommand,
+    Bookkeeping,
+    DangerousMode,
+    PlanMode,
+    Ceiling,
+    Floor,
+    Containment,
+    /// No sandbox is available for a command.
+    Sandbox,
+    /// Countersign could not go on safely: a limit, an unreadable file, a failed write.
+    Failure,
+}
