@@ -1,0 +1,151 @@
+//! Pending approvals, and the decisions that settle them.
+
+wire! {
+    /// Something the agent is waiting for. Every string is plain text, with hidden characters made visible.
+    pub struct Approval {
+        pub id: String,
+        /// Names the content shown. A decision with another digest is refused as stale.
+        pub digest: String,
+        pub conversation: String,
+        pub kind: ApprovalKind,
+        /// One line, such as "Edit src/lib.rs (+3 -1)".
+        pub title: String,
+        /// Who asks: the agent's name, followed by "subagent" where one does.
+        pub asker: String,
+        /// Where its first diagnostic is: the real file for an edit that has a line to sit on, else `page`.
+        pub uri: String,
+        /// The zero-based line of that diagnostic.
+        pub line: u32,
+        /// A Markdown file that shows the whole request. For an edit it exists after `countersign.show`.
+        pub page: String,
+        /// The exact command, URL, path, plan or tool input. Empty for edits and questions.
+        pub detail: String,
+        /// The folder a command runs in.
+        pub folder: Option<String>,
+        /// The model's own description of a command. Label it as the model's: it may be untrue.
+        pub model_description: Option<String>,
+        /// Why this needs care: what would be lost, a secret file, a symlink's real target.
+        pub warnings: Vec<String>,
+        pub edit: Option<EditSummary>,
+        pub questions: Vec<Question>,
+        /// The decisions on offer for the whole approval, as in its code actions.
+        pub actions: Vec<OfferedAction>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ApprovalKind { Edit, Command, Question, Plan, Tool }
+
+    pub struct EditSummary {
+        /// The real file, which may not exist yet.
+        pub uri: String,
+        /// Its path within the workspace root.
+        pub path: String,
+        pub change: crate::ChangeKind,
+        pub added: u32,
+        pub removed: u32,
+        /// The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes.
+        pub unsaved: bool,
+        /// The user's own changes overlap the proposal, so it can only be amended or rejected.
+        pub conflict: bool,
+    }
+
+    pub struct Question {
+        pub text: String,
+        pub options: Vec<Choice>,
+        /// Whether several options may be chosen.
+        pub multiple: bool,
+    }
+
+    pub struct Choice {
+        pub label: String,
+        pub description: String,
+    }
+
+    /// A command for `workspace/executeCommand`, ready to send.
+    pub struct OfferedAction {
+        pub title: String,
+        pub command: String,
+        pub argument: serde_json::Value,
+    }
+
+    /// The argument of every command that decides.
+    #[derive(Default)]
+    pub struct Decision {
+        pub id: String,
+        pub digest: String,
+        /// `approve`, `amend`: the whole amended file, or the amended plan.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub text: Option<String>,
+        /// With `text`: the `base` of the review it was made from. If the file still has that text, `text` is
+        /// taken as it is. Otherwise it is merged with what the user has changed since the proposal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub base: Option<String>,
+        /// Consent to write the buffer's unsaved changes along with the edit.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub save: Option<bool>,
+        /// `reject`, `rejectHunk`: told to the model.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub reason: Option<String>,
+        /// `reject`, `approve`: told to the model, each with the line it is about.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub comments: Option<Vec<LineComment>>,
+        /// `acceptHunk`, `rejectHunk`: the hunk's `index`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub hunk: Option<usize>,
+        /// `answer`: for each question in order, the chosen labels or free text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub answers: Option<Vec<Vec<String>>>,
+        /// `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub partial: Option<bool>,
+        /// `allowAlways`: where the rule applies. The default is the conversation.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub scope: Option<crate::RuleScope>,
+    }
+
+    pub struct LineComment {
+        /// A zero-based line of the review's `proposed` text, or of `text` where the decision has one.
+        pub line: u32,
+        pub text: String,
+    }
+
+    pub struct ApprovalRef {
+        pub id: String,
+    }
+
+    /// An approval with everything needed to show it.
+    pub struct Review {
+        pub approval: Approval,
+        pub edit: Option<EditReview>,
+    }
+
+    /// The two sides of an edit, with LF line endings and no byte order mark.
+    pub struct EditReview {
+        /// The file as the user has it now, unsaved changes included.
+        pub current: String,
+        /// Names `current`. Send it back with an amended `text`.
+        pub base: String,
+        /// What approving now would write: `current` with every hunk not rejected. In a conflict it has markers.
+        pub proposed: String,
+        pub hunks: Vec<Hunk>,
+    }
+
+    pub struct Hunk {
+        pub index: usize,
+        pub state: HunkState,
+        /// The lines of `current` that it replaces.
+        pub current: Lines,
+        /// Its lines in `proposed`.
+        pub proposed: Lines,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum HunkState { Undecided, Accepted, Rejected }
+
+    /// Zero-based lines, from `start` up to but not including `end`.
+    #[derive(Copy, Eq)]
+    pub struct Lines {
+        pub start: u32,
+        pub end: u32,
+    }
+}

@@ -1,0 +1,79 @@
+//! What turns and commands changed, and taking it back.
+
+wire! {
+    #[derive(Default)]
+    pub struct ChangesQuery {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// The default is the latest turn that changed something.
+        #[serde(default)]
+        pub turn: Option<u32>,
+        /// The id of a transcript item, for that one call's changes.
+        #[serde(default)]
+        pub item: Option<u64>,
+        /// Show what this would do to the files as they are now.
+        #[serde(default)]
+        pub preview: Option<Direction>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Direction { Undo, Redo }
+
+    pub struct Changes {
+        pub turn: u32,
+        pub files: Vec<ChangedFile>,
+        /// What the checkpoints could not cover, each with the reason.
+        pub left_out: Vec<String>,
+    }
+
+    pub struct ChangedFile {
+        pub uri: String,
+        pub path: String,
+        pub change: ChangeKind,
+        /// The text on each side; empty where the file is absent, and a description where it is not text.
+        pub before: String,
+        pub after: String,
+        /// The zero-based first line that differs.
+        pub line: u32,
+        pub added: u32,
+        pub removed: u32,
+        /// Why it needs a look: it steers a tool, or an undo would overlap the user's own work.
+        pub concern: Option<String>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ChangeKind { Added, Modified, Deleted }
+
+    /// The argument of `undo` and `redo`.
+    #[derive(Default)]
+    pub struct Revert {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        #[serde(default)]
+        pub turn: Option<u32>,
+        /// Only this file.
+        #[serde(default)]
+        pub uri: Option<String>,
+        /// What to do with files that have a concern. Without it, nothing is written and the command fails
+        /// with the problem `undoConcerns`.
+        #[serde(default)]
+        pub concerns: Option<ConcernChoice>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ConcernChoice { Skip, Overwrite }
+
+    pub struct Reverted {
+        /// The paths whose bytes were restored and checked.
+        pub restored: Vec<String>,
+        /// The paths left as they are, each with the reason.
+        pub left: Vec<String>,
+        /// All of it in a sentence.
+        pub message: String,
+    }
+
+    /// Files that changed on disk, so that open buffers can be reloaded.
+    pub struct FilesChanged {
+        pub uris: Vec<String>,
+    }
+}

@@ -1,0 +1,219 @@
+//! Conversations, their state and their transcripts.
+
+wire! {
+    /// Everything live in this server.
+    #[derive(Default)]
+    pub struct Status {
+        /// The conversation that commands act on by default.
+        pub current: Option<String>,
+        /// The conversations open in this server.
+        pub conversations: Vec<Conversation>,
+        /// Oldest first.
+        pub approvals: Vec<crate::Approval>,
+        /// The URIs of the workspace roots.
+        pub roots: Vec<String>,
+    }
+
+    pub struct Conversation {
+        pub id: String,
+        pub title: String,
+        /// The URI of its workspace root.
+        pub root: String,
+        pub agent: String,
+        pub model: Option<String>,
+        pub mode: Mode,
+        pub activity: Activity,
+        /// How many turns have started. Turns are numbered from 1.
+        pub turns: u32,
+        /// How the latest turn ended.
+        pub outcome: Option<TurnOutcome>,
+        pub usage: Usage,
+        /// A passing condition, such as a retry.
+        pub detail: Option<String>,
+        /// The URI of the Markdown transcript.
+        pub transcript: String,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Mode { Plan, Confirm, Dangerous }
+
+    #[derive(Copy, Eq)]
+    pub enum Activity { Idle, Working, Waiting }
+
+    #[derive(Copy, Eq)]
+    pub enum TurnOutcome { Completed, Interrupted, Expired, Failed }
+
+    /// Totals for a conversation.
+    #[derive(Copy, Default)]
+    pub struct Usage {
+        pub input_tokens: u64,
+        pub output_tokens: u64,
+        pub cost_usd: Option<f64>,
+    }
+
+    /// The argument of `startTurn`, which also takes the prompt alone as a string.
+    #[derive(Default)]
+    pub struct StartTurn {
+        pub prompt: String,
+        #[serde(flatten)]
+        pub settings: Settings,
+        #[serde(default)]
+        pub attachments: Option<Vec<crate::Attachment>>,
+    }
+
+    /// Picks a conversation and how it runs. Whatever is left out stays as it is.
+    #[derive(Default)]
+    pub struct Settings {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// The URI of a workspace root, or of the active file, whose root is then used.
+        #[serde(default)]
+        pub root: Option<String>,
+        /// Naming another agent than the conversation's starts a new conversation.
+        #[serde(default)]
+        pub agent: Option<String>,
+        #[serde(default)]
+        pub model: Option<String>,
+        #[serde(default)]
+        pub mode: Option<Mode>,
+    }
+
+    /// A conversation; the default is the current or latest one. Commands also take the id alone as a string.
+    #[derive(Default)]
+    pub struct ConversationRef {
+        #[serde(default)]
+        pub conversation: Option<String>,
+    }
+
+    pub struct Rename {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        pub title: String,
+    }
+
+    /// A stored conversation.
+    pub struct HistoryEntry {
+        pub id: String,
+        pub title: String,
+        pub root: String,
+        pub agent: String,
+        /// When it last changed, in RFC 3339.
+        pub updated: String,
+        /// Another editor window has it open, so it cannot be resumed or deleted here.
+        pub open_elsewhere: bool,
+    }
+
+    #[derive(Default)]
+    pub struct TranscriptQuery {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// Only items with a smaller id.
+        #[serde(default)]
+        pub before: Option<u64>,
+        /// The most items to return, counted from the newest. The default is 500.
+        #[serde(default)]
+        pub limit: Option<usize>,
+    }
+
+    pub struct Transcript {
+        /// Oldest first.
+        pub items: Vec<Item>,
+        /// Whether there are older items.
+        pub more: bool,
+    }
+
+    /// One entry of a transcript. Ids rise within a conversation.
+    pub struct Item {
+        pub id: u64,
+        pub turn: u32,
+        pub kind: ItemKind,
+        /// The prompt, the model's Markdown, a tool call's title or a notice. Never trust it as markup.
+        pub text: String,
+        /// For a prompt: the labels of what was attached.
+        pub attachments: Vec<String>,
+        pub tool: Option<ToolCall>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ItemKind { Prompt, Text, Tool, Notice }
+
+    pub struct ToolCall {
+        pub kind: crate::ApprovalKind,
+        pub state: ToolState,
+        /// The id of its approval, while it is pending.
+        pub approval: Option<String>,
+        /// The file it reads or edits.
+        pub uri: Option<String>,
+        /// Who or which rule decided, and why, in words.
+        pub decision: Option<String>,
+        /// What it printed, cut to a limit.
+        pub output: String,
+        /// How many files it changed. `countersign/changes` with this item's id shows them.
+        pub changed_files: u32,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ToolState {
+        Pending,
+        Running,
+        Done,
+        Failed,
+        /// By the user.
+        Rejected,
+        /// By the gate, with no prompt.
+        Refused,
+        Expired,
+        /// The agent stopped asking, or stopped.
+        Withdrawn,
+        /// It was allowed, but Countersign or the agent stopped before its result was known.
+        Unknown,
+    }
+
+    /// Adds an item, or replaces the one with its id. A text item with empty text is to be removed.
+    pub struct ItemUpdate {
+        pub conversation: String,
+        pub item: Item,
+    }
+
+    /// Appends to a text item, creating it if it is new. An `ItemUpdate` with the whole text follows.
+    pub struct TextDelta {
+        pub conversation: String,
+        pub item: u64,
+        pub turn: u32,
+        pub text: String,
+    }
+
+    /// Something to tell the user without taking the focus.
+    pub struct Notice {
+        pub conversation: Option<String>,
+        pub level: Level,
+        pub message: String,
+        /// A set-up problem that an extension can offer a button for.
+        pub problem: Option<Problem>,
+        pub actions: Vec<crate::OfferedAction>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Level { Info, Warning, Error }
+
+    /// Also sent as `data.problem` in a JSON-RPC error.
+    #[derive(Copy, Eq)]
+    pub enum Problem { AgentMissing, NotLoggedIn, Config, Sandbox, UndoConcerns }
+
+    /// What `countersign.show` opens.
+    pub struct Show {
+        pub what: Document,
+        /// For `approval`: its id.
+        #[serde(default)]
+        pub id: Option<String>,
+        #[serde(flatten)]
+        pub changes: crate::ChangesQuery,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Document { Approval, Transcript, Changes, Log, Rules, History }
+
+    pub struct DocumentRef {
+        pub uri: String,
+    }
+}
