@@ -1,0 +1,455 @@
+-- Generated from server/protocol by `cargo xtask codegen`. Do not edit.
+---@meta
+
+---@alias countersign.CommandName
+---| 'countersign.startTurn' # countersign.StartTurn -> countersign.ConversationRef
+---| 'countersign.warmUp' # countersign.Settings -> nil
+---| 'countersign.interrupt' # countersign.ConversationRef -> nil
+---| 'countersign.newConversation' # countersign.Settings -> countersign.ConversationRef
+---| 'countersign.resume' # countersign.ConversationRef -> countersign.ConversationRef
+---| 'countersign.configure' # countersign.Settings -> countersign.ConversationRef
+---| 'countersign.rename' # countersign.Rename -> nil
+---| 'countersign.delete' # countersign.ConversationRef -> nil
+---| 'countersign.export' # countersign.ConversationRef -> countersign.DocumentRef
+---| 'countersign.approve' # countersign.Decision -> nil
+---| 'countersign.reject' # countersign.Decision -> nil
+---| 'countersign.acceptHunk' # countersign.Decision -> nil
+---| 'countersign.rejectHunk' # countersign.Decision -> nil
+---| 'countersign.amend' # countersign.Decision -> countersign.Review
+---| 'countersign.answer' # countersign.Decision -> nil
+---| 'countersign.allowAlways' # countersign.Decision -> nil
+---| 'countersign.runUnsandboxed' # countersign.Decision -> nil
+---| 'countersign.undo' # countersign.Revert -> countersign.Reverted
+---| 'countersign.redo' # countersign.Revert -> countersign.Reverted
+---| 'countersign.addRule' # countersign.NewRule -> nil
+---| 'countersign.revokeRule' # countersign.IdRef -> nil
+---| 'countersign.dismiss' # countersign.IdRef -> nil
+---| 'countersign.show' # countersign.Show -> countersign.DocumentRef
+
+---@alias countersign.RequestName
+---| 'countersign/status' # countersign.Empty -> countersign.Status
+---| 'countersign/review' # countersign.ApprovalRef -> countersign.Review
+---| 'countersign/transcript' # countersign.TranscriptQuery -> countersign.Transcript
+---| 'countersign/changes' # countersign.ChangesQuery -> countersign.Changes
+---| 'countersign/history' # countersign.Empty -> countersign.HistoryEntry[]
+---| 'countersign/context' # countersign.StartTurn -> countersign.AttachmentPreview[]
+---| 'countersign/complete' # countersign.CompletionQuery -> countersign.Completions
+---| 'countersign/rules' # countersign.ConversationRef -> countersign.Rule[]
+---| 'countersign/agents' # countersign.Empty -> countersign.Agent[]
+---| 'countersign/doctor' # countersign.Empty -> countersign.Check[]
+
+---@alias countersign.Activity
+---| 'idle'
+---| 'working'
+---| 'waiting'
+
+---@class countersign.Agent
+---@field name string
+---@field description string
+---@field unavailable? string # Why it cannot be started.
+---@field modes countersign.Mode[] # The modes that the user's ceiling permits.
+---@field models countersign.Choice[] # The models it offers. Any other name may be tried too.
+---@field hasToken boolean # Whether `countersign auth set` has stored a token for it.
+
+--- Something the agent is waiting for. Every string is plain text, with hidden characters made visible.
+---@class countersign.Approval
+---@field id string
+---@field digest string # Names the content shown. A decision with another digest is refused as stale.
+---@field conversation string
+---@field kind countersign.ApprovalKind
+---@field title string # One line, such as "Edit src/lib.rs (+3 -1)".
+---@field asker string # Who asks: the agent's name, followed by "subagent" where one does.
+---@field uri string # Where its first diagnostic is: the real file for an edit that has a line to sit on, else `page`.
+---@field line integer # The zero-based line of that diagnostic.
+---@field page string # A Markdown file that shows the whole request. For an edit it exists after `countersign.show`.
+---@field detail string # The exact command, URL, path, plan or tool input. Empty for edits and questions.
+---@field folder? string # The folder a command runs in.
+---@field modelDescription? string # The model's own description of a command. Label it as the model's: it may be untrue.
+---@field warnings string[] # Why this needs care: what would be lost, a secret file, a symlink's real target.
+---@field edit? countersign.EditSummary
+---@field questions countersign.Question[]
+---@field actions countersign.OfferedAction[] # The decisions on offer for the whole approval, as in its code actions.
+
+---@alias countersign.ApprovalKind
+---| 'edit'
+---| 'command'
+---| 'question'
+---| 'plan'
+---| 'tool'
+
+---@class countersign.ApprovalRef
+---@field id string
+
+---@class countersign.Attachment
+---@field kind countersign.AttachmentKind
+---@field uri? string # The file. For `diagnostics`, leave it out to take every file's.
+---@field lines? countersign.Lines # For `selection`.
+---@field data? string # For an `image` with no file, such as a pasted one: its bytes in base64.
+---@field insist? boolean # Send it although it is a secret file.
+
+---@alias countersign.AttachmentKind
+---| 'file'
+---| 'selection'
+---| 'diagnostics'
+---| 'image'
+---| 'openFiles' # The names of the files open in the editor.
+
+--- One thing that would go with a prompt: its attachments in order, then its `@` mentions.
+---@class countersign.AttachmentPreview
+---@field label string
+---@field attachment countersign.Attachment # The attachment, to send again with `insist` if the user wants a withheld secret file to go.
+---@field withheld? string # Why it would not be sent.
+
+---@alias countersign.ChangeKind
+---| 'added'
+---| 'modified'
+---| 'deleted'
+
+---@class countersign.ChangedFile
+---@field uri string
+---@field path string
+---@field change countersign.ChangeKind
+---@field before string # The text on each side; empty where the file is absent, and a description where it is not text.
+---@field after string
+---@field line integer # The zero-based first line that differs.
+---@field added integer
+---@field removed integer
+---@field concern? string # Why it needs a look: it steers a tool, or an undo would overlap the user's own work.
+
+---@class countersign.Changes
+---@field turn integer
+---@field files countersign.ChangedFile[]
+---@field leftOut string[] # What the checkpoints could not cover, each with the reason.
+
+---@class countersign.ChangesQuery
+---@field conversation? string
+---@field turn? integer # The default is the latest turn that changed something.
+---@field item? integer # The id of a transcript item, for that one call's changes.
+---@field preview? countersign.Direction # Show what this would do to the files as they are now.
+
+--- One line of `countersign doctor`.
+---@class countersign.Check
+---@field level countersign.Level
+---@field subject string
+---@field message string
+
+---@class countersign.Choice
+---@field label string
+---@field description string
+
+---@class countersign.Completion
+---@field label string
+---@field insert string # What to insert, quoted where the path needs it.
+---@field detail? string
+
+---@class countersign.CompletionQuery
+---@field text string # The prompt up to the cursor.
+---@field root? string # The URI of a workspace root, or of a file in one.
+
+---@class countersign.Completions
+---@field replaces string # The end of the query's text that an item replaces, with its `@` or `/`.
+---@field items countersign.Completion[]
+---@field partial boolean # The workspace was too large to search whole.
+
+---@alias countersign.ConcernChoice
+---| 'skip'
+---| 'overwrite'
+
+---@class countersign.Conversation
+---@field id string
+---@field title string
+---@field root string # The URI of its workspace root.
+---@field agent string
+---@field model? string
+---@field mode countersign.Mode
+---@field activity countersign.Activity
+---@field turns integer # How many turns have started. Turns are numbered from 1.
+---@field outcome? countersign.TurnOutcome # How the latest turn ended.
+---@field usage countersign.Usage
+---@field detail? string # A passing condition, such as a retry.
+---@field transcript string # The URI of the Markdown transcript.
+
+--- A conversation; the default is the current or latest one. Commands also take the id alone as a string.
+---@class countersign.ConversationRef
+---@field conversation? string
+
+--- The argument of every command that decides.
+---@class countersign.Decision
+---@field id string
+---@field digest string
+---@field text? string # `approve`, `amend`: the whole amended file, or the amended plan.
+---@field base? string # With `text`: the `base` of the review it was made from. If the file still has that text, `text` is taken as it is. Otherwise it is merged with what the user has changed since the proposal.
+---@field save? boolean # Consent to write the buffer's unsaved changes along with the edit.
+---@field reason? string # `reject`, `rejectHunk`: told to the model.
+---@field comments? countersign.LineComment[] # `reject`, `approve`: told to the model, each with the line it is about.
+---@field hunk? integer # `acceptHunk`, `rejectHunk`: the hunk's `index`.
+---@field answers? string[][] # `answer`: for each question in order, the chosen labels or free text.
+---@field partial? boolean # `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices.
+---@field scope? countersign.RuleScope # `allowAlways`: where the rule applies. The default is the conversation.
+
+---@class countersign.DiagnosticsQuery
+---@field uri? string # Only this file's.
+
+---@alias countersign.Direction
+---| 'undo'
+---| 'redo'
+
+---@alias countersign.Document
+---| 'approval'
+---| 'transcript'
+---| 'changes'
+---| 'log'
+---| 'rules'
+---| 'history'
+
+---@class countersign.DocumentRef
+---@field uri string
+
+--- The two sides of an edit, with LF line endings and no byte order mark.
+---@class countersign.EditReview
+---@field current string # The file as the user has it now, unsaved changes included.
+---@field base string # Names `current`. Send it back with an amended `text`.
+---@field proposed string # What approving now would write: `current` with every hunk not rejected. In a conflict it has markers.
+---@field hunks countersign.Hunk[]
+
+---@class countersign.EditSummary
+---@field uri string # The real file, which may not exist yet.
+---@field path string # Its path within the workspace root.
+---@field change countersign.ChangeKind
+---@field added integer
+---@field removed integer
+---@field unsaved boolean # The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes.
+---@field conflict boolean # The user's own changes overlap the proposal, so it can only be amended or rejected.
+
+--- A problem that another tool reports in the editor.
+---@class countersign.EditorDiagnostic
+---@field uri string
+---@field line integer # Zero-based.
+---@field level countersign.Level
+---@field source? string
+---@field message string
+
+---@class countersign.Empty
+
+--- Files that changed on disk, so that open buffers can be reloaded.
+---@class countersign.FilesChanged
+---@field uris string[]
+
+--- A stored conversation.
+---@class countersign.HistoryEntry
+---@field id string
+---@field title string
+---@field root string
+---@field agent string
+---@field updated string # When it last changed, in RFC 3339.
+---@field openElsewhere boolean # Another editor window has it open, so it cannot be resumed or deleted here.
+
+---@class countersign.Hunk
+---@field index integer
+---@field state countersign.HunkState
+---@field current countersign.Lines # The lines of `current` that it replaces.
+---@field proposed countersign.Lines # Its lines in `proposed`.
+
+---@alias countersign.HunkState
+---| 'undecided'
+---| 'accepted'
+---| 'rejected'
+
+--- A rule or a notice.
+---@class countersign.IdRef
+---@field id string
+
+--- The `initializationOptions` of `initialize`.
+---@class countersign.InitializationOptions
+---@field extension? boolean # The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`, `window/showDocument` or `workspace/applyEdit`.
+---@field agent? string # Defaults for new conversations. A mode above the user's ceiling is refused when a turn starts.
+---@field model? string
+---@field mode? countersign.Mode
+
+--- One entry of a transcript. Ids rise within a conversation.
+---@class countersign.Item
+---@field id integer
+---@field turn integer
+---@field kind countersign.ItemKind
+---@field text string # The prompt, the model's Markdown, a tool call's title or a notice. Never trust it as markup.
+---@field attachments string[] # For a prompt: the labels of what was attached.
+---@field tool? countersign.ToolCall
+
+---@alias countersign.ItemKind
+---| 'prompt'
+---| 'text'
+---| 'tool'
+---| 'notice'
+
+--- Adds an item, or replaces the one with its id. A text item with empty text is to be removed.
+---@class countersign.ItemUpdate
+---@field conversation string
+---@field item countersign.Item
+
+---@alias countersign.Level
+---| 'info'
+---| 'warning'
+---| 'error'
+
+---@class countersign.LineComment
+---@field line integer # A zero-based line of the review's `proposed` text, or of `text` where the decision has one.
+---@field text string
+
+--- Zero-based lines, from `start` up to but not including `end`.
+---@class countersign.Lines
+---@field start integer
+---@field end integer
+
+---@alias countersign.Mode
+---| 'plan'
+---| 'confirm'
+---| 'dangerous'
+
+--- A rule for the project of the current conversation.
+---@class countersign.NewRule
+---@field effect countersign.RuleEffect
+---@field kind string # `command`, `edit`, `read`, `fetch` or `tool`.
+---@field pattern string # The command's first words, the folder, the host or the tool's name.
+
+--- Something to tell the user without taking the focus.
+---@class countersign.Notice
+---@field conversation? string
+---@field level countersign.Level
+---@field message string
+---@field problem? countersign.Problem # A set-up problem that an extension can offer a button for.
+---@field actions countersign.OfferedAction[]
+
+--- A command for `workspace/executeCommand`, ready to send.
+---@class countersign.OfferedAction
+---@field title string
+---@field command string
+---@field argument any
+
+--- Also sent as `data.problem` in a JSON-RPC error.
+---@alias countersign.Problem
+---| 'agentMissing'
+---| 'notLoggedIn'
+---| 'config'
+---| 'sandbox'
+---| 'undoConcerns'
+
+---@class countersign.Question
+---@field text string
+---@field options countersign.Choice[]
+---@field multiple boolean # Whether several options may be chosen.
+
+---@class countersign.Rename
+---@field conversation? string
+---@field title string
+
+--- The argument of `undo` and `redo`.
+---@class countersign.Revert
+---@field conversation? string
+---@field turn? integer
+---@field uri? string # Only this file.
+---@field concerns? countersign.ConcernChoice # What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`.
+
+---@class countersign.Reverted
+---@field restored string[] # The paths whose bytes were restored and checked.
+---@field left string[] # The paths left as they are, each with the reason.
+---@field message string # All of it in a sentence.
+
+--- An approval with everything needed to show it.
+---@class countersign.Review
+---@field approval countersign.Approval
+---@field edit? countersign.EditReview
+
+---@class countersign.Rule
+---@field id string
+---@field scope countersign.RuleScope
+---@field text string # Such as "allow command `cargo test`".
+
+---@alias countersign.RuleEffect
+---| 'allow'
+---| 'deny'
+
+---@alias countersign.RuleScope
+---| 'conversation'
+---| 'project'
+
+--- Picks a conversation and how it runs. Whatever is left out stays as it is.
+---@class countersign.Settings
+---@field conversation? string
+---@field root? string # The URI of a workspace root, or of the active file, whose root is then used.
+---@field agent? string # Naming another agent than the conversation's starts a new conversation.
+---@field model? string
+---@field mode? countersign.Mode
+
+--- What `countersign.show` opens.
+---@class countersign.Show
+---@field what countersign.Document
+---@field id? string # For `approval`: its id.
+---@field conversation? string
+---@field turn? integer # The default is the latest turn that changed something.
+---@field item? integer # The id of a transcript item, for that one call's changes.
+---@field preview? countersign.Direction # Show what this would do to the files as they are now.
+
+--- The argument of `startTurn`, which also takes the prompt alone as a string.
+---@class countersign.StartTurn
+---@field prompt string
+---@field conversation? string
+---@field root? string # The URI of a workspace root, or of the active file, whose root is then used.
+---@field agent? string # Naming another agent than the conversation's starts a new conversation.
+---@field model? string
+---@field mode? countersign.Mode
+---@field attachments? countersign.Attachment[]
+
+--- Everything live in this server.
+---@class countersign.Status
+---@field current? string # The conversation that commands act on by default.
+---@field conversations countersign.Conversation[] # The conversations open in this server.
+---@field approvals countersign.Approval[] # Oldest first.
+---@field roots string[] # The URIs of the workspace roots.
+
+--- Appends to a text item, creating it if it is new. An `ItemUpdate` with the whole text follows.
+---@class countersign.TextDelta
+---@field conversation string
+---@field item integer
+---@field turn integer
+---@field text string
+
+---@class countersign.ToolCall
+---@field kind countersign.ApprovalKind
+---@field state countersign.ToolState
+---@field approval? string # The id of its approval, while it is pending.
+---@field uri? string # The file it reads or edits.
+---@field decision? string # Who or which rule decided, and why, in words.
+---@field output string # What it printed, cut to a limit.
+---@field changedFiles integer # How many files it changed. `countersign/changes` with this item's id shows them.
+
+---@alias countersign.ToolState
+---| 'pending'
+---| 'running'
+---| 'done'
+---| 'failed'
+---| 'expired'
+---| 'rejected' # By the user.
+---| 'refused' # By the gate, with no prompt.
+---| 'withdrawn' # The agent stopped asking, or stopped.
+---| 'unknown' # It was allowed, but Countersign or the agent stopped before its result was known.
+
+---@class countersign.Transcript
+---@field items countersign.Item[] # Oldest first.
+---@field more boolean # Whether there are older items.
+
+---@class countersign.TranscriptQuery
+---@field conversation? string
+---@field before? integer # Only items with a smaller id.
+---@field limit? integer # The most items to return, counted from the newest. The default is 500.
+
+---@alias countersign.TurnOutcome
+---| 'completed'
+---| 'interrupted'
+---| 'expired'
+---| 'failed'
+
+--- Totals for a conversation.
+---@class countersign.Usage
+---@field inputTokens integer
+---@field outputTokens integer
+---@field costUsd? number

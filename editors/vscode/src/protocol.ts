@@ -1,0 +1,660 @@
+// Generated from server/protocol by `cargo xtask codegen`. Do not edit.
+
+/** Sent as `workspace/executeCommand`, with `params` as the first argument. */
+export interface Commands {
+  /** Sends a prompt and returns at once. During a turn, it steers that turn. */
+  "countersign.startTurn": { params: StartTurn; result: ConversationRef };
+  /** Starts the agent while a prompt is still being typed. Nothing is sent to the model. */
+  "countersign.warmUp": { params: Settings; result: null };
+  /** Stops the turn and its commands. The conversation can go on. */
+  "countersign.interrupt": { params: ConversationRef; result: null };
+  /** Opens an empty conversation and makes it the current one. Others keep running. */
+  "countersign.newConversation": { params: Settings; result: ConversationRef };
+  /** Makes an open or stored conversation the current one. */
+  "countersign.resume": { params: ConversationRef; result: ConversationRef };
+  /** Changes the agent, model or mode between turns. */
+  "countersign.configure": { params: Settings; result: ConversationRef };
+  /** Gives a conversation a title. */
+  "countersign.rename": { params: Rename; result: null };
+  /** Deletes a conversation and its journal. */
+  "countersign.delete": { params: ConversationRef; result: null };
+  /** Writes a conversation as Markdown, in the state folder. */
+  "countersign.export": { params: ConversationRef; result: DocumentRef };
+  /** Approves a call. For an edit, it accepts every hunk not rejected, and returns when the file is written. */
+  "countersign.approve": { params: Decision; result: null };
+  /** Rejects a call. */
+  "countersign.reject": { params: Decision; result: null };
+  /** Accepts one hunk. Deciding the last hunk settles the approval. */
+  "countersign.acceptHunk": { params: Decision; result: null };
+  /** Rejects one hunk. Deciding the last hunk settles the approval. */
+  "countersign.rejectHunk": { params: Decision; result: null };
+  /** Replaces an edit's proposal with `text`, and leaves it pending under a new digest, with new hunks. */
+  "countersign.amend": { params: Decision; result: Review };
+  /** Answers the agent's questions. */
+  "countersign.answer": { params: Decision; result: null };
+  /** Stores the rule named in the action's title, and approves the call. */
+  "countersign.allowAlways": { params: Decision; result: null };
+  /** Approves one command to run outside the sandbox. */
+  "countersign.runUnsandboxed": { params: Decision; result: null };
+  /** Takes back a turn's changes, and returns when done. Repeating it goes to earlier turns. */
+  "countersign.undo": { params: Revert; result: Reverted };
+  /** Reverses the latest undo, and returns when done. */
+  "countersign.redo": { params: Revert; result: Reverted };
+  /** Stores a rule for the project. */
+  "countersign.addRule": { params: NewRule; result: null };
+  /** Removes a rule. */
+  "countersign.revokeRule": { params: IdRef; result: null };
+  /** Removes a notice's diagnostic. */
+  "countersign.dismiss": { params: IdRef; result: null };
+  /** Writes a Markdown document in the state folder, and asks an editor with no extension to show it. */
+  "countersign.show": { params: Show; result: DocumentRef };
+}
+
+/** Requests from the editor to the server. */
+export interface Requests {
+  /** The state that `countersign/didChangeStatus` last sent. */
+  "countersign/status": { params: Empty; result: Status };
+  /** A pending approval in full. It restarts the approval's clock. */
+  "countersign/review": { params: ApprovalRef; result: Review };
+  /** A page of a conversation's transcript. */
+  "countersign/transcript": { params: TranscriptQuery; result: Transcript };
+  /** What a turn or a call changed, or what undo or redo would change. */
+  "countersign/changes": { params: ChangesQuery; result: Changes };
+  /** The stored conversations of every root, newest first. */
+  "countersign/history": { params: Empty; result: HistoryEntry[] };
+  /** What would go with a prompt, and what would be withheld. */
+  "countersign/context": { params: StartTurn; result: AttachmentPreview[] };
+  /** Completes an `@` mention or a slash command. */
+  "countersign/complete": { params: CompletionQuery; result: Completions };
+  /** The rules of a conversation and its project. */
+  "countersign/rules": { params: ConversationRef; result: Rule[] };
+  /** The agents that can be chosen. */
+  "countersign/agents": { params: Empty; result: Agent[] };
+  /** The checks of `countersign doctor`. */
+  "countersign/doctor": { params: Empty; result: Check[] };
+}
+
+/** Notifications from the server to the editor. */
+export interface Notifications {
+  /** A conversation or an approval changed, or the text that a pending edit applies to did. */
+  "countersign/didChangeStatus": { params: Status; result: null };
+  /** A transcript item was added or changed. */
+  "countersign/item": { params: ItemUpdate; result: null };
+  /** The model's text, as it streams. */
+  "countersign/text": { params: TextDelta; result: null };
+  /** Something the user should know. */
+  "countersign/notice": { params: Notice; result: null };
+  /** An edit, a command or an undo changed files. */
+  "countersign/filesChanged": { params: FilesChanged; result: null };
+}
+
+/** Requests from the server to an extension. */
+export interface ServerRequests {
+  /** The diagnostics that the editor shows now. The server drops its own. */
+  "countersign/diagnostics": { params: DiagnosticsQuery; result: EditorDiagnostic[] };
+}
+
+export type Activity =
+  | "idle"
+  | "working"
+  | "waiting";
+
+export interface Agent {
+  name: string;
+  description: string;
+  /** Why it cannot be started. */
+  unavailable?: string | null;
+  /** The modes that the user's ceiling permits. */
+  modes: Mode[];
+  /** The models it offers. Any other name may be tried too. */
+  models: Choice[];
+  /** Whether `countersign auth set` has stored a token for it. */
+  hasToken: boolean;
+}
+
+/** Something the agent is waiting for. Every string is plain text, with hidden characters made visible. */
+export interface Approval {
+  id: string;
+  /** Names the content shown. A decision with another digest is refused as stale. */
+  digest: string;
+  conversation: string;
+  kind: ApprovalKind;
+  /** One line, such as "Edit src/lib.rs (+3 -1)". */
+  title: string;
+  /** Who asks: the agent's name, followed by "subagent" where one does. */
+  asker: string;
+  /** Where its first diagnostic is: the real file for an edit that has a line to sit on, else `page`. */
+  uri: string;
+  /** The zero-based line of that diagnostic. */
+  line: number;
+  /** A Markdown file that shows the whole request. For an edit it exists after `countersign.show`. */
+  page: string;
+  /** The exact command, URL, path, plan or tool input. Empty for edits and questions. */
+  detail: string;
+  /** The folder a command runs in. */
+  folder?: string | null;
+  /** The model's own description of a command. Label it as the model's: it may be untrue. */
+  modelDescription?: string | null;
+  /** Why this needs care: what would be lost, a secret file, a symlink's real target. */
+  warnings: string[];
+  edit?: EditSummary | null;
+  questions: Question[];
+  /** The decisions on offer for the whole approval, as in its code actions. */
+  actions: OfferedAction[];
+}
+
+export type ApprovalKind =
+  | "edit"
+  | "command"
+  | "question"
+  | "plan"
+  | "tool";
+
+export interface ApprovalRef {
+  id: string;
+}
+
+export interface Attachment {
+  kind: AttachmentKind;
+  /** The file. For `diagnostics`, leave it out to take every file's. */
+  uri?: string | null;
+  /** For `selection`. */
+  lines?: Lines | null;
+  /** For an `image` with no file, such as a pasted one: its bytes in base64. */
+  data?: string | null;
+  /** Send it although it is a secret file. */
+  insist?: boolean | null;
+}
+
+export type AttachmentKind =
+  | "file"
+  | "selection"
+  | "diagnostics"
+  | "image"
+  /** The names of the files open in the editor. */
+  | "openFiles";
+
+/** One thing that would go with a prompt: its attachments in order, then its `@` mentions. */
+export interface AttachmentPreview {
+  label: string;
+  /** The attachment, to send again with `insist` if the user wants a withheld secret file to go. */
+  attachment: Attachment;
+  /** Why it would not be sent. */
+  withheld?: string | null;
+}
+
+export type ChangeKind =
+  | "added"
+  | "modified"
+  | "deleted";
+
+export interface ChangedFile {
+  uri: string;
+  path: string;
+  change: ChangeKind;
+  /** The text on each side; empty where the file is absent, and a description where it is not text. */
+  before: string;
+  after: string;
+  /** The zero-based first line that differs. */
+  line: number;
+  added: number;
+  removed: number;
+  /** Why it needs a look: it steers a tool, or an undo would overlap the user's own work. */
+  concern?: string | null;
+}
+
+export interface Changes {
+  turn: number;
+  files: ChangedFile[];
+  /** What the checkpoints could not cover, each with the reason. */
+  leftOut: string[];
+}
+
+export interface ChangesQuery {
+  conversation?: string | null;
+  /** The default is the latest turn that changed something. */
+  turn?: number | null;
+  /** The id of a transcript item, for that one call's changes. */
+  item?: number | null;
+  /** Show what this would do to the files as they are now. */
+  preview?: Direction | null;
+}
+
+/** One line of `countersign doctor`. */
+export interface Check {
+  level: Level;
+  subject: string;
+  message: string;
+}
+
+export interface Choice {
+  label: string;
+  description: string;
+}
+
+export interface Completion {
+  label: string;
+  /** What to insert, quoted where the path needs it. */
+  insert: string;
+  detail?: string | null;
+}
+
+export interface CompletionQuery {
+  /** The prompt up to the cursor. */
+  text: string;
+  /** The URI of a workspace root, or of a file in one. */
+  root?: string | null;
+}
+
+export interface Completions {
+  /** The end of the query's text that an item replaces, with its `@` or `/`. */
+  replaces: string;
+  items: Completion[];
+  /** The workspace was too large to search whole. */
+  partial: boolean;
+}
+
+export type ConcernChoice =
+  | "skip"
+  | "overwrite";
+
+export interface Conversation {
+  id: string;
+  title: string;
+  /** The URI of its workspace root. */
+  root: string;
+  agent: string;
+  model?: string | null;
+  mode: Mode;
+  activity: Activity;
+  /** How many turns have started. Turns are numbered from 1. */
+  turns: number;
+  /** How the latest turn ended. */
+  outcome?: TurnOutcome | null;
+  usage: Usage;
+  /** A passing condition, such as a retry. */
+  detail?: string | null;
+  /** The URI of the Markdown transcript. */
+  transcript: string;
+}
+
+/** A conversation; the default is the current or latest one. Commands also take the id alone as a string. */
+export interface ConversationRef {
+  conversation?: string | null;
+}
+
+/** The argument of every command that decides. */
+export interface Decision {
+  id: string;
+  digest: string;
+  /** `approve`, `amend`: the whole amended file, or the amended plan. */
+  text?: string | null;
+  /** With `text`: the `base` of the review it was made from. If the file still has that text, `text` is taken as it is. Otherwise it is merged with what the user has changed since the proposal. */
+  base?: string | null;
+  /** Consent to write the buffer's unsaved changes along with the edit. */
+  save?: boolean | null;
+  /** `reject`, `rejectHunk`: told to the model. */
+  reason?: string | null;
+  /** `reject`, `approve`: told to the model, each with the line it is about. */
+  comments?: LineComment[] | null;
+  /** `acceptHunk`, `rejectHunk`: the hunk's `index`. */
+  hunk?: number | null;
+  /** `answer`: for each question in order, the chosen labels or free text. */
+  answers?: string[][] | null;
+  /** `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices. */
+  partial?: boolean | null;
+  /** `allowAlways`: where the rule applies. The default is the conversation. */
+  scope?: RuleScope | null;
+}
+
+export interface DiagnosticsQuery {
+  /** Only this file's. */
+  uri?: string | null;
+}
+
+export type Direction =
+  | "undo"
+  | "redo";
+
+export type Document =
+  | "approval"
+  | "transcript"
+  | "changes"
+  | "log"
+  | "rules"
+  | "history";
+
+export interface DocumentRef {
+  uri: string;
+}
+
+/** The two sides of an edit, with LF line endings and no byte order mark. */
+export interface EditReview {
+  /** The file as the user has it now, unsaved changes included. */
+  current: string;
+  /** Names `current`. Send it back with an amended `text`. */
+  base: string;
+  /** What approving now would write: `current` with every hunk not rejected. In a conflict it has markers. */
+  proposed: string;
+  hunks: Hunk[];
+}
+
+export interface EditSummary {
+  /** The real file, which may not exist yet. */
+  uri: string;
+  /** Its path within the workspace root. */
+  path: string;
+  change: ChangeKind;
+  added: number;
+  removed: number;
+  /** The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes. */
+  unsaved: boolean;
+  /** The user's own changes overlap the proposal, so it can only be amended or rejected. */
+  conflict: boolean;
+}
+
+/** A problem that another tool reports in the editor. */
+export interface EditorDiagnostic {
+  uri: string;
+  /** Zero-based. */
+  line: number;
+  level: Level;
+  source?: string | null;
+  message: string;
+}
+
+export type Empty = Record<string, never>;
+
+/** Files that changed on disk, so that open buffers can be reloaded. */
+export interface FilesChanged {
+  uris: string[];
+}
+
+/** A stored conversation. */
+export interface HistoryEntry {
+  id: string;
+  title: string;
+  root: string;
+  agent: string;
+  /** When it last changed, in RFC 3339. */
+  updated: string;
+  /** Another editor window has it open, so it cannot be resumed or deleted here. */
+  openElsewhere: boolean;
+}
+
+export interface Hunk {
+  index: number;
+  state: HunkState;
+  /** The lines of `current` that it replaces. */
+  current: Lines;
+  /** Its lines in `proposed`. */
+  proposed: Lines;
+}
+
+export type HunkState =
+  | "undecided"
+  | "accepted"
+  | "rejected";
+
+/** A rule or a notice. */
+export interface IdRef {
+  id: string;
+}
+
+/** The `initializationOptions` of `initialize`. */
+export interface InitializationOptions {
+  /** The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`, `window/showDocument` or `workspace/applyEdit`. */
+  extension?: boolean | null;
+  /** Defaults for new conversations. A mode above the user's ceiling is refused when a turn starts. */
+  agent?: string | null;
+  model?: string | null;
+  mode?: Mode | null;
+}
+
+/** One entry of a transcript. Ids rise within a conversation. */
+export interface Item {
+  id: number;
+  turn: number;
+  kind: ItemKind;
+  /** The prompt, the model's Markdown, a tool call's title or a notice. Never trust it as markup. */
+  text: string;
+  /** For a prompt: the labels of what was attached. */
+  attachments: string[];
+  tool?: ToolCall | null;
+}
+
+export type ItemKind =
+  | "prompt"
+  | "text"
+  | "tool"
+  | "notice";
+
+/** Adds an item, or replaces the one with its id. A text item with empty text is to be removed. */
+export interface ItemUpdate {
+  conversation: string;
+  item: Item;
+}
+
+export type Level =
+  | "info"
+  | "warning"
+  | "error";
+
+export interface LineComment {
+  /** A zero-based line of the review's `proposed` text, or of `text` where the decision has one. */
+  line: number;
+  text: string;
+}
+
+/** Zero-based lines, from `start` up to but not including `end`. */
+export interface Lines {
+  start: number;
+  end: number;
+}
+
+export type Mode =
+  | "plan"
+  | "confirm"
+  | "dangerous";
+
+/** A rule for the project of the current conversation. */
+export interface NewRule {
+  effect: RuleEffect;
+  /** `command`, `edit`, `read`, `fetch` or `tool`. */
+  kind: string;
+  /** The command's first words, the folder, the host or the tool's name. */
+  pattern: string;
+}
+
+/** Something to tell the user without taking the focus. */
+export interface Notice {
+  conversation?: string | null;
+  level: Level;
+  message: string;
+  /** A set-up problem that an extension can offer a button for. */
+  problem?: Problem | null;
+  actions: OfferedAction[];
+}
+
+/** A command for `workspace/executeCommand`, ready to send. */
+export interface OfferedAction {
+  title: string;
+  command: string;
+  argument: unknown;
+}
+
+/** Also sent as `data.problem` in a JSON-RPC error. */
+export type Problem =
+  | "agentMissing"
+  | "notLoggedIn"
+  | "config"
+  | "sandbox"
+  | "undoConcerns";
+
+export interface Question {
+  text: string;
+  options: Choice[];
+  /** Whether several options may be chosen. */
+  multiple: boolean;
+}
+
+export interface Rename {
+  conversation?: string | null;
+  title: string;
+}
+
+/** The argument of `undo` and `redo`. */
+export interface Revert {
+  conversation?: string | null;
+  turn?: number | null;
+  /** Only this file. */
+  uri?: string | null;
+  /** What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. */
+  concerns?: ConcernChoice | null;
+}
+
+export interface Reverted {
+  /** The paths whose bytes were restored and checked. */
+  restored: string[];
+  /** The paths left as they are, each with the reason. */
+  left: string[];
+  /** All of it in a sentence. */
+  message: string;
+}
+
+/** An approval with everything needed to show it. */
+export interface Review {
+  approval: Approval;
+  edit?: EditReview | null;
+}
+
+export interface Rule {
+  id: string;
+  scope: RuleScope;
+  /** Such as "allow command `cargo test`". */
+  text: string;
+}
+
+export type RuleEffect =
+  | "allow"
+  | "deny";
+
+export type RuleScope =
+  | "conversation"
+  | "project";
+
+/** Picks a conversation and how it runs. Whatever is left out stays as it is. */
+export interface Settings {
+  conversation?: string | null;
+  /** The URI of a workspace root, or of the active file, whose root is then used. */
+  root?: string | null;
+  /** Naming another agent than the conversation's starts a new conversation. */
+  agent?: string | null;
+  model?: string | null;
+  mode?: Mode | null;
+}
+
+/** What `countersign.show` opens. */
+export interface Show {
+  what: Document;
+  /** For `approval`: its id. */
+  id?: string | null;
+  conversation?: string | null;
+  /** The default is the latest turn that changed something. */
+  turn?: number | null;
+  /** The id of a transcript item, for that one call's changes. */
+  item?: number | null;
+  /** Show what this would do to the files as they are now. */
+  preview?: Direction | null;
+}
+
+/** The argument of `startTurn`, which also takes the prompt alone as a string. */
+export interface StartTurn {
+  prompt: string;
+  conversation?: string | null;
+  /** The URI of a workspace root, or of the active file, whose root is then used. */
+  root?: string | null;
+  /** Naming another agent than the conversation's starts a new conversation. */
+  agent?: string | null;
+  model?: string | null;
+  mode?: Mode | null;
+  attachments?: Attachment[] | null;
+}
+
+/** Everything live in this server. */
+export interface Status {
+  /** The conversation that commands act on by default. */
+  current?: string | null;
+  /** The conversations open in this server. */
+  conversations: Conversation[];
+  /** Oldest first. */
+  approvals: Approval[];
+  /** The URIs of the workspace roots. */
+  roots: string[];
+}
+
+/** Appends to a text item, creating it if it is new. An `ItemUpdate` with the whole text follows. */
+export interface TextDelta {
+  conversation: string;
+  item: number;
+  turn: number;
+  text: string;
+}
+
+export interface ToolCall {
+  kind: ApprovalKind;
+  state: ToolState;
+  /** The id of its approval, while it is pending. */
+  approval?: string | null;
+  /** The file it reads or edits. */
+  uri?: string | null;
+  /** Who or which rule decided, and why, in words. */
+  decision?: string | null;
+  /** What it printed, cut to a limit. */
+  output: string;
+  /** How many files it changed. `countersign/changes` with this item's id shows them. */
+  changedFiles: number;
+}
+
+export type ToolState =
+  | "pending"
+  | "running"
+  | "done"
+  | "failed"
+  | "expired"
+  /** By the user. */
+  | "rejected"
+  /** By the gate, with no prompt. */
+  | "refused"
+  /** The agent stopped asking, or stopped. */
+  | "withdrawn"
+  /** It was allowed, but Countersign or the agent stopped before its result was known. */
+  | "unknown";
+
+export interface Transcript {
+  /** Oldest first. */
+  items: Item[];
+  /** Whether there are older items. */
+  more: boolean;
+}
+
+export interface TranscriptQuery {
+  conversation?: string | null;
+  /** Only items with a smaller id. */
+  before?: number | null;
+  /** The most items to return, counted from the newest. The default is 500. */
+  limit?: number | null;
+}
+
+export type TurnOutcome =
+  | "completed"
+  | "interrupted"
+  | "expired"
+  | "failed";
+
+/** Totals for a conversation. */
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  costUsd?: number | null;
+}
