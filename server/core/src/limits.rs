@@ -18,6 +18,10 @@ pub const PENDING_APPROVALS: usize = 100;
 
 // Files.
 pub const FILE_BYTES: usize = 16 * MIB;
+pub const DIFF_TIME: Duration = Duration::from_millis(100);
+/// A diff this small always finishes, so a busy machine cannot change its hunks.
+pub const DIFF_UNTIMED_LINES: usize = 2_000;
+pub const SYMLINK_HOPS: usize = 40;
 
 // Commands.
 pub const COMMAND_BYTES: usize = 100 * KIB;

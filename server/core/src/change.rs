@@ -1,0 +1,197 @@
+//! What happened to a file, as the journal stores it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::limits;
+
+/// The BLAKE3 hash of some bytes, written in hex.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).into())
+    }
+
+    pub fn from_bytes(hash: [u8; 32]) -> Self {
+        Self(hash)
+    }
+
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&blake3::Hash::from(self.0).to_hex())
+    }
+}
+
+impl fmt::Debug for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Digest({self})")
+    }
+}
+
+impl FromStr for Digest {
+    type Err = blake3::HexError;
+
+    fn from_str(hex: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(hex).map(|hash| Self(hash.into()))
+    }
+}
+
+impl Serialize for Digest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Digest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// What a path holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Content {
+    /// `mode` holds the permission bits alone.
+    File { digest: Digest, mode: u32 },
+    Symlink {
+        #[serde(with = "any_path")]
+        target: PathBuf,
+    },
+}
+
+impl Content {
+    pub fn digest(&self) -> Option<&Digest> {
+        match self {
+            Self::File { digest, .. } => Some(digest),
+            Self::Symlink { .. } => None,
+        }
+    }
+}
+
+/// One step in the life of a file. `None` means that there was no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    /// Relative to the workspace root.
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    pub before: Option<Content>,
+    pub after: Option<Content>,
+    /// False when the user or another conversation may have made this change.
+    pub certain: bool,
+}
+
+/// A file or folder that a checkpoint does not hold, so that undo cannot restore it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Relative to the workspace root.
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    pub why: Why,
+}
+
+/// Why something was left out. It prints as a clause, such as "it could not be read".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    TooLarge,
+    Secret,
+    Ignored,
+    Unreadable,
+    NoRoom,
+    TooDeep,
+    TooMany,
+    OutOfTime,
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::TooLarge => {
+                write!(formatter, "it is larger than {} MiB", limits::FILE_BYTES >> 20)
+            }
+            Self::Secret => formatter.write_str("it may hold a secret, so no copy is kept"),
+            Self::Ignored => {
+                formatter.write_str("an ignore file covered it before or after the change")
+            }
+            Self::Unreadable => formatter.write_str("it could not be read"),
+            Self::NoRoom => formatter
+                .write_str("the checkpoint reached its size limit; ignore large generated files"),
+            Self::TooDeep => formatter.write_str("it is nested too deeply"),
+            Self::TooMany => {
+                formatter.write_str("the workspace has too many files; ignore generated folders")
+            }
+            Self::OutOfTime => {
+                formatter.write_str("the checkpoint ran out of time; the next one carries on")
+            }
+        }
+    }
+}
+
+/// For `#[serde(with)]`: a path as a string, or as an array of bytes when it is not UTF-8.
+pub mod any_path {
+    use std::ffi::OsString;
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => serializer.serialize_str(text),
+            None => serializer.collect_seq(path.as_os_str().as_bytes()),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Stored {
+            Text(String),
+            Bytes(Vec<u8>),
+        }
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn names_that_are_not_utf8_survive_the_journal() {
+        let change = FileChange {
+            path: OsStr::from_bytes(b"f\xe9").into(),
+            before: Some(Content::File { digest: Digest::of(b""), mode: 0o644 }),
+            after: Some(Content::Symlink { target: "café".into() }),
+            certain: true,
+        };
+        let empty = "af1349b9f5f9a1a6a0404dea36dcc9499bcb25c9adc112b7cc9a93cae41f3262";
+        let stored = json!({
+            "path": [102, 233],
+            "before": {"kind": "file", "digest": empty, "mode": 420},
+            "after": {"kind": "symlink", "target": "café"},
+            "certain": true,
+        });
+        assert_eq!(serde_json::to_value(&change).unwrap(), stored);
+        assert_eq!(serde_json::from_value::<FileChange>(stored).unwrap(), change);
+    }
+}
