@@ -1,1 +1,4 @@
 //! All contact with the operating system.
+
+pub mod disk;
+pub mod paths;

@@ -1,0 +1,156 @@
+//! Reaches a file by descriptor, one folder at a time, so that no symlink is ever followed.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Metadata};
+use std::io::Read;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use countersign_core::change::{Content, Digest};
+use countersign_core::limits;
+use rustix::fs::{self, Access, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::Cause;
+use crate::paths::Workspace;
+
+pub(crate) const PERMISSION_BITS: u32 = 0o7777;
+/// `NONBLOCK` keeps a pipe that was swapped in from hanging the open.
+pub(super) const CAREFULLY: OFlags =
+    OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
+
+/// A name in an open folder.
+pub(crate) struct Place {
+    pub(super) folder: OwnedFd,
+    pub(super) name: OsString,
+}
+
+pub(crate) enum Found {
+    Nothing,
+    File(Box<OpenFile>),
+    Symlink(PathBuf),
+}
+
+pub(crate) struct OpenFile {
+    pub(super) handle: File,
+    /// Taken before the bytes were read.
+    pub metadata: Metadata,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) fn open_folder(parent: impl AsFd, name: &OsStr) -> Result<OwnedFd, Errno> {
+    fs::openat(parent, name, OFlags::RDONLY | OFlags::DIRECTORY | CAREFULLY, Mode::empty())
+}
+
+impl Place {
+    /// `None` when a folder on the way is missing.
+    pub fn find(workspace: &Workspace, relative: &Path) -> Result<Option<Self>, Cause> {
+        Self::reach(workspace, relative, false)
+    }
+
+    /// Creates the missing folders on the way.
+    pub fn make(workspace: &Workspace, relative: &Path) -> Result<Self, Cause> {
+        Self::reach(workspace, relative, true)?.ok_or(Cause::Changed)
+    }
+
+    fn reach(workspace: &Workspace, relative: &Path, create: bool) -> Result<Option<Self>, Cause> {
+        if !relative.components().all(|component| matches!(component, Component::Normal(_))) {
+            return Err(Cause::Outside);
+        }
+        let mut names = relative.iter();
+        let name = names.next_back().ok_or(Cause::Folder)?.to_owned();
+        let mut folder = open_folder(fs::CWD, workspace.root().as_os_str())?;
+        for (depth, name) in names.enumerate() {
+            let mut opened = open_folder(&folder, name);
+            if create && matches!(opened, Err(Errno::NOENT)) {
+                match fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
+                    Ok(()) | Err(Errno::EXIST) => sync_folder(&folder)?,
+                    Err(errno) => return Err(errno.into()),
+                }
+                opened = open_folder(&folder, name);
+            }
+            folder = match opened {
+                Err(Errno::NOENT) => return Ok(None),
+                Err(Errno::NOTDIR | Errno::LOOP) => {
+                    return Err(Cause::NotAFolder(relative.iter().take(depth + 1).collect()));
+                }
+                opened => opened?,
+            };
+        }
+        Ok(Some(Self { folder, name }))
+    }
+
+    pub fn read(&self) -> Result<Found, Cause> {
+        Found::in_folder(&self.folder, &self.name)
+    }
+
+    /// The mode is checked too, because root may write anything.
+    pub fn is_read_only(&self, file: &OpenFile) -> bool {
+        file.metadata.permissions().readonly()
+            || fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())
+                == Err(Errno::ACCESS)
+    }
+}
+
+pub(super) fn sync_folder(folder: &OwnedFd) -> Result<(), Errno> {
+    match fs::fsync(folder) {
+        // Some network and shared file systems cannot sync a folder.
+        Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
+        result => result,
+    }
+}
+
+impl Found {
+    pub fn at(workspace: &Workspace, relative: &Path) -> Result<Self, Cause> {
+        Place::find(workspace, relative)?.map_or(Ok(Self::Nothing), |place| place.read())
+    }
+
+    pub fn in_folder(folder: &OwnedFd, name: &OsStr) -> Result<Self, Cause> {
+        // Merely opening a device can have effects, so look first.
+        let kind = match fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => return Ok(Self::Nothing),
+            stat => FileType::from_raw_mode(stat?.st_mode),
+        };
+        match kind {
+            FileType::RegularFile => Ok(Self::File(Box::new(OpenFile::read(folder, name)?))),
+            FileType::Symlink => Ok(Self::Symlink(
+                OsString::from_vec(fs::readlinkat(folder, name, Vec::new())?.into_bytes()).into(),
+            )),
+            FileType::Directory => Err(Cause::Folder),
+            _ => Err(Cause::Special),
+        }
+    }
+
+    pub fn content(&self) -> Option<Content> {
+        match self {
+            Self::Nothing => None,
+            Self::File(file) => Some(Content::File {
+                digest: Digest::of(&file.bytes),
+                mode: file.metadata.mode() & PERMISSION_BITS,
+            }),
+            Self::Symlink(target) => Some(Content::Symlink { target: target.clone() }),
+        }
+    }
+}
+
+impl OpenFile {
+    fn read(folder: &OwnedFd, name: &OsStr) -> Result<Self, Cause> {
+        const LIMIT: u64 = limits::FILE_BYTES as u64;
+        let handle =
+            File::from(fs::openat(folder, name, OFlags::RDONLY | CAREFULLY, Mode::empty())?);
+        let metadata = handle.metadata()?;
+        if !metadata.is_file() {
+            return Err(Cause::Special);
+        }
+        if metadata.len() > LIMIT {
+            return Err(Cause::TooLarge);
+        }
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        if (&handle).take(LIMIT + 1).read_to_end(&mut bytes)? > limits::FILE_BYTES {
+            return Err(Cause::TooLarge);
+        }
+        Ok(Self { handle, metadata, bytes })
+    }
+}
