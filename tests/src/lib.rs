@@ -1,1 +1,12 @@
-//! End-to-end tests against real agents and editors.
+//! The harness for end-to-end tests: a scripted model, a throwaway machine, an LSP client and the pinned tools.
+
+pub mod client;
+pub mod model;
+pub mod tools;
+mod wait;
+pub mod world;
+
+pub use client::Client;
+pub use model::{ModelServer, Reply};
+pub use wait::{DEADLINE, eventually};
+pub use world::World;

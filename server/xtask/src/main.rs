@@ -1,24 +1,26 @@
 //! Try, test, benchmark and package Countersign.
 
 mod codegen;
-
-use std::path::Path;
+mod shell;
 
 use clap::Parser;
 
 #[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
 enum Task {
-    /// Generate the extensions' protocol types and docs/protocol.md.
+    /// Run the tests.
+    Test,
+    /// Write the TypeScript, Lua annotations and reference page for the protocol.
     Codegen {
-        /// Write nothing, and fail if a generated file is out of date.
+        /// Fail if a generated file is stale, and write nothing.
         #[arg(long)]
         check: bool,
     },
 }
 
 fn main() -> anyhow::Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     match Task::parse() {
-        Task::Codegen { check } => codegen::run(&root, check),
+        Task::Test => shell::run(shell::cargo().arg("test")),
+        Task::Codegen { check } => codegen::run(shell::repository(), check),
     }
 }
