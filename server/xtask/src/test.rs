@@ -1,0 +1,81 @@
+//! `cargo xtask test`: the linters, then every test.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::codegen;
+use crate::shell::{cargo, command, repository, run};
+use crate::tools::{self, *};
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Step {
+    /// Only install the tools that the other steps use.
+    Tools,
+    /// Formatters, linters, type checkers and generated files.
+    Lint,
+    /// The tests inside each crate.
+    Unit,
+    /// The server and the real agents, under a test LSP client.
+    E2e,
+}
+
+/// Runs the chosen steps, or all of them. A step that fails does not hide the ones after it.
+pub fn test(chosen: &[Step]) -> Result<()> {
+    let steps = if chosen.is_empty() { Step::value_variants() } else { chosen };
+    steps.iter().try_for_each(|step| step.install_tools())?;
+    let outcomes: Vec<_> = steps.iter().map(|step| (step, Instant::now(), step.run(), Instant::now())).collect();
+    for (step, start, outcome, end) in &outcomes {
+        let verdict = outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "passed".into());
+        eprintln!("{:<8}{:>4} s  {verdict}", format!("{step:?}").to_lowercase(), (*end - *start).as_secs());
+    }
+    ensure!(outcomes.iter().all(|(_, _, outcome, _)| outcome.is_ok()), "some steps failed");
+    Ok(())
+}
+
+impl Step {
+    fn install_tools(self) -> Result<()> {
+        let (system, conda, agents): (&[System], &[Conda], bool) = match self {
+            Self::Tools => {
+                let mut others = Self::value_variants().iter().filter(|step| **step != self);
+                return others.try_for_each(|step| step.install_tools());
+            }
+            Self::Lint => (&[NPM], &[STYLUA, LUA_LS, NVIM], false),
+            Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
+            Self::E2e => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
+        };
+        tools::install_system(system)?;
+        conda.iter().try_for_each(Conda::install)?;
+        if agents { tools::install_agents() } else { Ok(()) }
+    }
+
+    fn run(self) -> Result<()> {
+        match self {
+            Self::Tools => Ok(()),
+            Self::Lint => lint(),
+            Self::Unit => run(cargo().args(["test", "--workspace", "--exclude", "countersign-tests", "--no-fail-fast"])),
+            Self::E2e => end_to_end("e2e"),
+        }
+    }
+}
+
+fn lint() -> Result<()> {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
+    codegen::run(repository(), true)?;
+    run(command(STYLUA.program()).args(["--check", "editors/neovim", "tests"]))?;
+    run(command(LUA_LS.program())
+        .args(["--check", "editors/neovim", "--checklevel", "Warning", "--logpath", "target/lua-language-server"])
+        .env("VIMRUNTIME", NVIM.prefix().join("share/nvim/runtime")))
+}
+
+/// The server and `model-server`, which the tests find in the build folder.
+fn build_binaries() -> Result<()> {
+    run(cargo().args(["build", "--workspace", "--exclude", "xtask", "--bins"]))
+}
+
+fn end_to_end(suite: &str) -> Result<()> {
+    build_binaries()?;
+    run(cargo().args(["test", "--workspace", "--exclude", "xtask", "--test", suite]))
+}

@@ -1,0 +1,125 @@
+//! Installs the pinned test tools under `target/tools`, and checks for those that the system provides.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::shell::{command, on_path, repository, run};
+
+/// A conda-forge package, installed in a folder of its own.
+pub struct Conda {
+    folder: &'static str,
+    package: &'static str,
+    version: &'static str,
+}
+
+pub const NVIM: Conda = Conda { folder: "nvim", package: "nvim", version: "0.12.2" };
+pub const OLDEST_NVIM: Conda = Conda { folder: "nvim-0.10", package: "nvim", version: "0.10.4" };
+pub const HELIX: Conda = Conda { folder: "helix", package: "helix", version: "25.07.1" };
+pub const CODE_SERVER: Conda = Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
+pub const STYLUA: Conda = Conda { folder: "stylua", package: "stylua", version: "2.5.2" };
+pub const LUA_LS: Conda = Conda { folder: "lua-language-server", package: "lua-language-server", version: "3.17.1" };
+
+/// A Debian package, and the program or absolute path that shows it is there.
+pub struct System {
+    package: &'static str,
+    provides: &'static str,
+    linux_only: bool,
+}
+
+pub const GIT: System = System { package: "git", provides: "git", linux_only: false };
+pub const NPM: System = System { package: "npm", provides: "npm", linux_only: false };
+pub const TMUX: System = System { package: "tmux", provides: "tmux", linux_only: false };
+pub const RIPGREP: System = System { package: "ripgrep", provides: "rg", linux_only: false };
+pub const CHROMIUM: System = System { package: "chromium", provides: "chromium", linux_only: false };
+pub const BUBBLEWRAP: System = System { package: "bubblewrap", provides: "bwrap", linux_only: true };
+pub const PYTEST: System = System { package: "python3-pytest", provides: "/usr/bin/pytest", linux_only: true };
+pub const FONTS: System = System { package: "fonts-dejavu-core", provides: "/usr/share/fonts/truetype/dejavu", linux_only: true };
+
+fn folder() -> PathBuf {
+    repository().join("target/tools")
+}
+
+/// Held while installing, as several checkouts may share the folder.
+fn lock() -> Result<File> {
+    fs::create_dir_all(folder())?;
+    let file = File::create(folder().join(".lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+impl Conda {
+    pub fn prefix(&self) -> PathBuf {
+        folder().join(self.folder)
+    }
+
+    pub fn program(&self) -> PathBuf {
+        self.prefix().join("bin").join(self.package)
+    }
+
+    pub fn install(&self) -> Result<()> {
+        let _lock = lock()?;
+        let record = format!("{}-{}-", self.package, self.version);
+        let mut records = fs::read_dir(self.prefix().join("conda-meta")).into_iter().flatten().flatten();
+        if records.any(|entry| entry.file_name().to_string_lossy().starts_with(&record)) {
+            return Ok(());
+        }
+        let spec = format!("{}={}", self.package, self.version);
+        let micromamba = on_path("micromamba").with_context(|| {
+            format!("{spec} comes from conda-forge, and `micromamba` is not on PATH. Install it and run this again.")
+        })?;
+        remove(&self.prefix())?;
+        let options = ["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        run(command(micromamba).args(options).arg(self.prefix()).arg(&spec))
+            .with_context(|| format!("could not install {spec} from conda-forge"))
+    }
+}
+
+/// Installs the agent CLIs that `tests/tools` pins.
+pub fn install_agents() -> Result<()> {
+    let _lock = lock()?;
+    let (pins, installed) = (repository().join("tests/tools"), folder().join("npm"));
+    if fs::read(installed.join("package-lock.json")).ok() == Some(fs::read(pins.join("package-lock.json"))?) {
+        return Ok(());
+    }
+    // A failed install must not look like a finished one, nor break the one in use.
+    let staged = folder().join("npm.new");
+    fs::create_dir_all(&staged)?;
+    for name in ["package.json", "package-lock.json"] {
+        fs::copy(pins.join(name), staged.join(name))?;
+    }
+    run(&mut npm_ci(&staged)).context("could not install the agent CLIs from npm")?;
+    remove(&installed)?;
+    Ok(fs::rename(staged, installed)?)
+}
+
+pub fn npm_ci(project: &Path) -> std::process::Command {
+    let mut npm = command("npm");
+    npm.args(["ci", "--no-audit", "--no-fund"]).current_dir(project);
+    npm
+}
+
+/// Installs what is missing if it can do so without asking for a password. Otherwise it says what to install.
+pub fn install_system(wanted: &[System]) -> Result<()> {
+    let applies = |system: &&System| cfg!(target_os = "linux") || !system.linux_only;
+    let missing = wanted.iter().filter(applies).filter(|system| on_path(system.provides).is_none());
+    let packages: Vec<_> = missing.map(|system| system.package).collect();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    if !rustix::process::geteuid().is_root() || on_path("apt-get").is_none() {
+        let names = packages.join(" ");
+        bail!("the tests need these from your system's packages: {names}\nOn Debian: sudo apt-get install {names}");
+    }
+    run(command("apt-get").args(["update", "-qq"]))?;
+    let options = ["install", "-qq", "--yes", "--no-install-recommends"];
+    run(command("apt-get").args(options).args(packages).env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+fn remove(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder).with_context(|| format!("could not remove {}", folder.display()))?;
+    }
+    Ok(())
+}
