@@ -121,9 +121,7 @@ impl fmt::Display for Why {
                 write!(formatter, "it is larger than {} MiB", limits::FILE_BYTES >> 20)
             }
             Self::Secret => formatter.write_str("it may hold a secret, so no copy is kept"),
-            Self::Ignored => {
-                formatter.write_str("an ignore file covered it before or after the change")
-            }
+            Self::Ignored => formatter.write_str("an ignore file covers it, or did before"),
             Self::Unreadable => formatter.write_str("it could not be read"),
             Self::NoRoom => formatter
                 .write_str("the checkpoint reached its size limit; ignore large generated files"),

@@ -23,5 +23,18 @@ pub const DIFF_TIME: Duration = Duration::from_millis(100);
 pub const DIFF_UNTIMED_LINES: usize = 2_000;
 pub const SYMLINK_HOPS: usize = 40;
 
+// Walks, for checkpoints and mentions.
+pub const WALK_DEPTH: usize = 64;
+pub const WALK_ENTRIES: usize = 250_000;
+pub const WALK_TIME: Duration = Duration::from_secs(20);
+pub const IGNORE_FILE_BYTES: usize = 256 * KIB;
+pub const MENTION_QUERY_BYTES: usize = KIB;
+
+// Checkpoints. Past its time a checkpoint stops copying, but still notes which files changed.
+pub const CHECKPOINT_BYTES: usize = 1024 * MIB;
+pub const CHECKPOINT_COPY_TIME: Duration = Duration::from_secs(15);
+pub const CHECKPOINT_STORE_BYTES: usize = 2048 * MIB;
+pub const CHECKPOINT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
 // Commands.
 pub const COMMAND_BYTES: usize = 100 * KIB;

@@ -1,4 +1,5 @@
 //! All contact with the operating system.
 
+pub mod checkpoint;
 pub mod disk;
 pub mod paths;

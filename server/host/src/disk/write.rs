@@ -5,6 +5,7 @@ use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
 
 use countersign_core::change::Digest;
 use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
@@ -41,8 +42,17 @@ impl Place {
         Ok(sync_folder(&self.folder)?)
     }
 
-    /// Writes a new file beside the old one, then gives it the name.
-    fn swap_in(&self, old: &Found, bytes: &[u8], mode: Option<u32>) -> Result<(), Cause> {
+    pub fn symlink(&self, old: &Found, target: &Path) -> Result<(), Cause> {
+        self.through_spare_name(old, |spare| Ok(fs::symlinkat(target, &self.folder, spare)?))
+    }
+
+    /// Fails unless this is an empty folder.
+    pub fn remove_folder(&self) -> Result<(), Cause> {
+        Ok(fs::unlinkat(&self.folder, &self.name, AtFlags::REMOVEDIR)?)
+    }
+
+    /// Writes a new file and gives it the name, which parts it from the old file's hard links.
+    pub fn swap_in(&self, old: &Found, bytes: &[u8], mode: Option<u32>) -> Result<(), Cause> {
         let created_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
         #[cfg(target_os = "linux")]
         if self.swap_in_unnamed(old, bytes, mode, created_mode)? {

@@ -1,0 +1,82 @@
+//! Bytes stored under their digest. A blob's modification time is when it was last put.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use countersign_core::change::Digest;
+use tempfile::NamedTempFile;
+
+pub(super) struct Blobs {
+    pub folder: PathBuf,
+}
+
+impl Blobs {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub fn path(&self, digest: &Digest) -> PathBuf {
+        self.shard(digest).join(digest.to_string())
+    }
+
+    fn shard(&self, digest: &Digest) -> PathBuf {
+        self.folder.join(format!("{digest:.2}"))
+    }
+
+    /// The size gives away a blob that a power cut left short.
+    pub fn has(&self, digest: &Digest, size: usize) -> bool {
+        self.path(digest).metadata().is_ok_and(|metadata| metadata.len() == size as u64)
+    }
+
+    /// `None` when the blob is missing or damaged.
+    pub fn get(&self, digest: &Digest) -> io::Result<Option<Vec<u8>>> {
+        match fs::read(self.path(digest)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            bytes => Ok(Some(bytes?).filter(|bytes| Digest::of(bytes) == *digest)),
+        }
+    }
+
+    /// The quickest put, for a blob that a snapshot will keep alive.
+    pub fn add(&self, bytes: &[u8]) -> io::Result<Digest> {
+        let digest = Digest::of(bytes);
+        if !self.has(&digest, bytes.len()) {
+            self.write(&digest, bytes)?;
+        }
+        Ok(digest)
+    }
+
+    /// Also repairs a damaged copy, and restarts the blob's retention.
+    pub fn put(&self, bytes: &[u8]) -> io::Result<Digest> {
+        let digest = Digest::of(bytes);
+        match self.get(&digest)? {
+            Some(_) => File::open(self.path(&digest))?.set_modified(SystemTime::now())?,
+            None => self.write(&digest, bytes)?,
+        }
+        Ok(digest)
+    }
+
+    pub fn put_synced(&self, bytes: &[u8]) -> io::Result<Digest> {
+        let digest = self.put(bytes)?;
+        // The blob, its shard, `blobs/` and the store: any of them may be new.
+        self.path(&digest).ancestors().take(4).try_for_each(|path| File::open(path)?.sync_all())?;
+        Ok(digest)
+    }
+
+    fn write(&self, digest: &Digest, bytes: &[u8]) -> io::Result<()> {
+        let shard = self.shard(digest);
+        let mut file = NamedTempFile::new_in(&shard).or_else(|_| {
+            create_private_folder(&shard)?;
+            NamedTempFile::new_in(&shard)
+        })?;
+        file.write_all(bytes)?;
+        file.persist(self.path(digest))?;
+        Ok(())
+    }
+}
+
+pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}

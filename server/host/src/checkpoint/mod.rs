@@ -1,0 +1,206 @@
+//! Checkpoints of a workspace, kept outside it, and undo. Every call blocks.
+//!
+//! `blobs/` holds files and folder listings by digest, and `snapshots/` an empty file named for each snapshot. Both only
+//! gain whole files, so a kill damages nothing and several processes can share a store. Those who add to it share
+//! `lock`; garbage collection holds it alone.
+
+mod apply;
+mod blobs;
+mod ignores;
+mod retention;
+mod revert;
+mod scan;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use countersign_core::change::{Digest, Why};
+use countersign_core::limits;
+
+pub use self::apply::{Applied, Failed};
+use self::blobs::{Blobs, create_private_folder};
+pub use self::revert::{Concern, Plan, Step};
+pub use self::snapshot::{Snapshot, SnapshotId};
+use crate::paths::Workspace;
+
+/// One workspace's checkpoints. Share it between threads in an `Arc`.
+pub struct Store {
+    folder: PathBuf,
+    workspace: Workspace,
+    exclude: Exclude,
+    bounds: Bounds,
+    blobs: Blobs,
+    /// The stat cache. It stays locked during a scan, so that a second scan waits and finds it warm.
+    latest: Mutex<Option<Snapshot>>,
+}
+
+type Test<T> = Box<dyn Fn(&T) -> bool + Send + Sync>;
+
+/// What must never be copied into a checkpoint. Answers are remembered until a file changes or the store is reopened.
+pub struct Exclude {
+    /// Is given each file and folder, relative to the workspace root.
+    pub path: Test<Path>,
+    pub content: Test<[u8]>,
+}
+
+impl Default for Exclude {
+    fn default() -> Self {
+        Self { path: Box::new(|_| false), content: Box::new(|_| false) }
+    }
+}
+
+/// The limits, as a value that tests can lower.
+struct Bounds {
+    entries: usize,
+    bytes: usize,
+    copy_time: Duration,
+    walk_time: Duration,
+    store_bytes: u64,
+    age: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("its saved copy has expired, is damaged or was never kept")]
+    Gone,
+    #[error("another Countersign process has locked the checkpoints in {}; resume or close its editor", .0.display())]
+    Busy(PathBuf),
+    #[error("cannot use the checkpoints in {}: {cause}; check that the disk has room and can be written", folder.display())]
+    Io { folder: PathBuf, cause: io::Error },
+    #[error("cannot take a checkpoint of {}; check that the folder exists and can be read", .0.display())]
+    NoWorkspace(PathBuf),
+    #[error("cannot take a checkpoint of the workspace: {0}")]
+    LeftOut(Why),
+}
+
+impl Store {
+    /// Opens or creates the store in `folder`, which belongs to this workspace alone. Nothing is scanned yet.
+    pub fn open(
+        folder: impl AsRef<Path>,
+        workspace: Workspace,
+        exclude: Exclude,
+    ) -> Result<Self, StoreError> {
+        let folder = folder.as_ref();
+        let folder = create_private_folder(folder)
+            .and_then(|()| fs::set_permissions(folder, fs::Permissions::from_mode(0o700)))
+            .and_then(|()| folder.canonicalize())
+            .map_err(|cause| StoreError::Io { folder: folder.to_owned(), cause })?;
+        let bounds = Bounds {
+            entries: limits::WALK_ENTRIES,
+            bytes: limits::CHECKPOINT_BYTES,
+            copy_time: limits::CHECKPOINT_COPY_TIME,
+            walk_time: limits::WALK_TIME,
+            store_bytes: limits::CHECKPOINT_STORE_BYTES as u64,
+            age: limits::CHECKPOINT_AGE,
+        };
+        Ok(Self {
+            blobs: Blobs::new(folder.join("blobs")),
+            folder,
+            workspace,
+            exclude,
+            bounds,
+            latest: Mutex::default(),
+        })
+    }
+
+    /// Whether a file must stay out of the store. [`Store::put`] leaves that check to its caller.
+    pub fn excludes(&self, relative: &Path, bytes: &[u8]) -> bool {
+        (self.exclude.path)(relative) || (self.exclude.content)(bytes)
+    }
+
+    /// Keeps `bytes`, synced to disk.
+    pub fn put(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
+        let _shared = self.share()?;
+        self.blobs.put_synced(bytes).map_err(|cause| self.failed(cause))
+    }
+
+    /// The bytes that were kept, checked against their digest.
+    pub fn get(&self, digest: &Digest) -> Result<Vec<u8>, StoreError> {
+        self.blobs.get(digest).map_err(|cause| self.failed(cause))?.ok_or(StoreError::Gone)
+    }
+
+    /// Saves the workspace as it is now. The copies survive a kill at once, and a power cut once the OS has flushed them.
+    pub fn snapshot(&self) -> Result<Snapshot, StoreError> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let _shared = self.share()?;
+        // Collection removes a snapshot's marker before any of its blobs.
+        let is_intact =
+            latest.as_ref().is_some_and(|snapshot| self.marker(&snapshot.id()).exists());
+        if latest.is_none() {
+            *latest = self.snapshot_ids().first().and_then(|id| self.load(id).ok());
+        }
+        let snapshot = scan::run(self, latest.as_ref(), is_intact)?;
+        create_private_folder(&self.markers())
+            .and_then(|()| open_private_file(&self.marker(&snapshot.id())))
+            .map_err(|cause| self.failed(cause))?;
+        Ok(latest.insert(snapshot).clone())
+    }
+
+    /// A snapshot taken earlier, by any process.
+    pub fn load(&self, id: &SnapshotId) -> Result<Snapshot, StoreError> {
+        Ok(Snapshot { root: tree::Folder::load(self, id.root)?, taken: id.taken })
+    }
+
+    fn markers(&self) -> PathBuf {
+        self.folder.join("snapshots")
+    }
+
+    fn marker(&self, id: &SnapshotId) -> PathBuf {
+        self.markers().join(format!("{}-{}", id.taken, id.root))
+    }
+
+    /// Newest first.
+    fn snapshot_ids(&self) -> Vec<SnapshotId> {
+        let parse = |marker: io::Result<fs::DirEntry>| {
+            let name = marker.ok()?.file_name();
+            let (taken, root) = name.to_str()?.split_once('-')?;
+            Some(SnapshotId { taken: taken.parse().ok()?, root: root.parse().ok()? })
+        };
+        let mut ids: Vec<_> =
+            fs::read_dir(self.markers()).into_iter().flatten().filter_map(parse).collect();
+        ids.sort_by_key(|id| std::cmp::Reverse(id.taken));
+        ids
+    }
+
+    fn share(&self) -> Result<File, StoreError> {
+        self.lock(File::try_lock_shared, limits::WALK_TIME)
+    }
+
+    /// The wait is bounded, because the holder may have been suspended along with its editor.
+    fn lock(
+        &self,
+        attempt: fn(&File) -> Result<(), TryLockError>,
+        wait: Duration,
+    ) -> Result<File, StoreError> {
+        let deadline = Instant::now() + wait;
+        let file = create_private_folder(&self.folder)
+            .and_then(|()| open_private_file(&self.folder.join("lock")))
+            .map_err(|cause| self.failed(cause))?;
+        loop {
+            match attempt(&file) {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::Error(cause)) => return Err(self.failed(cause)),
+                Err(_) if Instant::now() > deadline => {
+                    return Err(StoreError::Busy(self.folder.clone()));
+                }
+                Err(_) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+
+    fn failed(&self, cause: io::Error) -> StoreError {
+        StoreError::Io { folder: self.folder.clone(), cause }
+    }
+}
+
+fn open_private_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}

@@ -1,0 +1,100 @@
+//! Bounds a store's age and size by forgetting whatever was used longest ago.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use countersign_core::change::Digest;
+use walkdir::WalkDir;
+
+use super::tree::{self, Listing, Node, Time};
+use super::{Store, StoreError};
+
+const LOCK_WAIT: Duration = Duration::from_secs(1);
+
+struct Usage {
+    last_used: Time,
+    bytes: u64,
+}
+
+impl Store {
+    /// Removes what is too old, then the oldest of the rest until the store fits. Size alone never removes the newest
+    /// snapshot. While another process is adding to the store, this leaves it for the next call.
+    pub fn collect_garbage(&self) -> Result<(), StoreError> {
+        let _alone = match self.lock(File::try_lock, LOCK_WAIT) {
+            Err(StoreError::Busy(_)) => return Ok(()),
+            lock => lock?,
+        };
+        self.collect().map_err(|cause| self.failed(cause))
+    }
+
+    fn collect(&self) -> io::Result<()> {
+        let mut blobs = self.list_blobs()?;
+        let ids = self.snapshot_ids();
+        let expired =
+            tree::time(SystemTime::now()).saturating_sub(self.bounds.age.as_nanos() as Time);
+
+        // Newest first, so a shared folder needs only its first visit.
+        let mut visited = HashSet::new();
+        for id in ids.iter().filter(|id| id.taken > expired) {
+            let mut mark = |digest: &Digest| {
+                if let Some(usage) = blobs.get_mut(digest) {
+                    usage.last_used = usage.last_used.max(id.taken);
+                }
+            };
+            let mut folders = vec![id.root];
+            while let Some(folder) = folders.pop() {
+                if !visited.insert(folder) {
+                    continue;
+                }
+                mark(&folder);
+                let nodes = match Listing::read(self, &folder) {
+                    Err(StoreError::Io { cause, .. }) => return Err(cause),
+                    listing => listing.map(|listing| listing.nodes).unwrap_or_default(),
+                };
+                nodes.iter().filter_map(Node::file).for_each(|file| mark(&file.digest()));
+                folders.extend(nodes.iter().filter_map(Node::folder));
+            }
+        }
+
+        let newest = ids.first().map_or(Time::MAX, |id| id.taken);
+        let mut by_age: Vec<&Usage> = blobs.values().collect();
+        by_age.sort_unstable_by_key(|usage| std::cmp::Reverse(usage.last_used));
+        let mut total = 0;
+        let first_too_many = by_age.into_iter().find(|usage| {
+            total += usage.bytes;
+            total > self.bounds.store_bytes && usage.last_used < newest
+        });
+        let horizon = first_too_many.map_or(expired, |usage| usage.last_used.max(expired));
+
+        // Markers go first: a process that finds its snapshot's marker trusts all of its blobs.
+        for id in ids.iter().filter(|id| id.taken <= horizon) {
+            fs::remove_file(self.marker(id))?;
+        }
+        let mut unused = blobs.iter().filter(|(_, usage)| usage.last_used <= horizon);
+        unused.try_for_each(|(digest, _)| fs::remove_file(self.blobs.path(digest)))
+    }
+
+    /// Also clears away the temporary files of killed processes.
+    fn list_blobs(&self) -> io::Result<HashMap<Digest, Usage>> {
+        let mut blobs = HashMap::new();
+        for entry in
+            WalkDir::new(&self.blobs.folder).min_depth(2).max_depth(2).into_iter().flatten()
+        {
+            match entry.file_name().to_str().and_then(|name| name.parse().ok()) {
+                Some(digest) => {
+                    let metadata = entry.metadata()?;
+                    let bytes = metadata.len().max(metadata.blocks() * 512);
+                    blobs.insert(
+                        digest,
+                        Usage { last_used: tree::time(metadata.modified()?), bytes },
+                    );
+                }
+                None => fs::remove_file(entry.path())?,
+            }
+        }
+        Ok(blobs)
+    }
+}

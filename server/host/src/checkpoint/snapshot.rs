@@ -1,0 +1,126 @@
+//! The workspace at one moment, and what changed between two moments.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use countersign_core::change::{Digest, FileChange, LeftOut, Why};
+use serde::{Deserialize, Serialize};
+
+use super::tree::{Folder, Node, SavedFile, Time};
+
+/// How far a file system's clock may lag behind ours.
+const CLOCK_LAG: Time = 20_000_000;
+
+/// Cheap to clone and to keep, since snapshots share the folders that did not change.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) root: Arc<Folder>,
+    pub(super) taken: Time,
+}
+
+/// Names a snapshot in the journal, so that it can be loaded after a restart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotId {
+    pub(super) root: Digest,
+    pub(super) taken: Time,
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.id().fmt(formatter)
+    }
+}
+
+impl Snapshot {
+    pub fn id(&self) -> SnapshotId {
+        SnapshotId { root: self.root.id, taken: self.taken }
+    }
+
+    /// Everything that this snapshot does not hold, apart from what is ignored.
+    pub fn left_out(&self) -> Vec<LeftOut> {
+        fn gather(path: &Path, folder: &Folder, found: &mut Vec<LeftOut>) {
+            for (name, node) in folder.listing.entries() {
+                if let Some(why) = node.left_out().filter(|why| *why != Why::Ignored) {
+                    found.push(LeftOut { path: path.join(name), why });
+                } else if let Some(folder) = node.folder() {
+                    gather(&path.join(name), folder, found);
+                }
+            }
+        }
+        let mut found = Vec::new();
+        gather(Path::new(""), &self.root, &mut found);
+        found
+    }
+
+    /// The changes that can be undone, and the paths that changed, or may have, and cannot be. Both are sorted.
+    ///
+    /// A file moved in from where no checkpoint reaches is not `certain`: removing it would lose the user's only copy.
+    pub fn changes_since(&self, earlier: &Snapshot) -> (Vec<FileChange>, Vec<LeftOut>) {
+        let mut comparison = Comparison::default();
+        comparison.folders(Path::new(""), Some(&earlier.root), Some(&self.root));
+        let changes = comparison.changes.into_iter().map(|(change, born)| {
+            let is_new = born == 0 || born + CLOCK_LAG >= earlier.taken;
+            FileChange { certain: is_new || comparison.replaced_births.contains(&born), ..change }
+        });
+        (changes.collect(), comparison.left_out)
+    }
+}
+
+#[derive(Default)]
+struct Comparison {
+    /// Each with the creation time of the file that it left.
+    changes: Vec<(FileChange, Time)>,
+    left_out: Vec<LeftOut>,
+    replaced_births: HashSet<Time>,
+}
+
+impl Comparison {
+    fn folders(&mut self, path: &Path, old: Option<&Arc<Folder>>, new: Option<&Arc<Folder>>) {
+        if old == new && !old.is_some_and(|folder| folder.is_partial) {
+            return;
+        }
+        let mut pairs = BTreeMap::new();
+        for (side, folder) in [old, new].into_iter().enumerate() {
+            for (name, node) in folder.into_iter().flat_map(|folder| folder.listing.entries()) {
+                pairs.entry(name).or_insert([&Node::Absent; 2])[side] = node;
+            }
+        }
+        for (name, [old, new]) in pairs {
+            let path = path.join(name);
+            match old.left_out().or(new.left_out()) {
+                Some(_) if is_unaffected(old, new) => {}
+                Some(why) => self.left_out.push(LeftOut { path, why }),
+                None => {
+                    self.files(&path, old, new);
+                    self.folders(&path, old.folder(), new.folder());
+                }
+            }
+        }
+    }
+
+    fn files(&mut self, path: &Path, old: &Node, new: &Node) {
+        let (before, after) = (old.content(), new.content());
+        if before != after {
+            let born = |node: &Node| node.file().map_or(0, |file| file.born);
+            self.replaced_births.insert(born(old));
+            self.changes.push((
+                FileChange { path: path.to_owned(), before, after, certain: true },
+                born(new),
+            ));
+        }
+    }
+}
+
+/// Whether there is nothing to say about a path that at least one side left out.
+fn is_unaffected(old: &Node, new: &Node) -> bool {
+    let stamp = |node: &Node| match node {
+        Node::File(SavedFile { stamp, .. }) | Node::Unsaved(stamp, _) => Some(*stamp),
+        _ => None,
+    };
+    match (old, new) {
+        (Node::Absent, new) => new.left_out() == Some(Why::Ignored),
+        (Node::Unseen(_), Node::Unseen(_)) => !old.is_partial() && !new.is_partial(),
+        _ => stamp(old).zip(stamp(new)).is_some_and(|(old, new)| old.looks_like(new)),
+    }
+}

@@ -1,0 +1,124 @@
+//! The store stays whole and bounded, through damage, kills and other processes.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use super::*;
+
+fn holds(store: &Store, text: &str) -> bool {
+    store.get(&Digest::of(text.as_bytes())).is_ok()
+}
+
+#[test]
+fn a_damaged_blob_is_never_returned_and_is_repaired() {
+    let (project, store) = project(&[("a", "file")]);
+    settle();
+    store.snapshot().unwrap();
+    let digest = store.put(b"put").unwrap();
+    fs::write(store.blobs.path(&digest), "bad").unwrap();
+    fs::write(store.blobs.path(&Digest::of(b"file")), "").unwrap();
+    assert!(matches!(store.get(&digest), Err(StoreError::Gone)));
+    store.put(b"put").unwrap();
+    open(&project).snapshot().unwrap();
+    assert!(holds(&store, "put") && holds(&store, "file"));
+}
+
+#[test]
+fn collection_drops_the_oldest_until_the_store_fits() {
+    let (project, mut store) = project(&[("steady", "steady")]);
+    let version = |number: usize| number.to_string().repeat(100_000);
+    for number in 0..4 {
+        project.write("file", version(number));
+        store.snapshot().unwrap();
+        settle();
+    }
+    let kept = |store: &Store| [0, 1, 2, 3].map(|number| holds(store, &version(number)));
+    for (bytes, expected) in [
+        (1 << 20, [true; 4]),
+        (250_000, [false, false, true, true]),
+        (0, [false, false, false, true]),
+    ] {
+        store.bounds.store_bytes = bytes;
+        store.collect_garbage().unwrap();
+        assert_eq!(kept(&store), expected);
+        assert!(holds(&store, "steady"));
+    }
+}
+
+#[test]
+fn what_another_process_expired_or_deleted_is_saved_again() {
+    let (project, store) = project(&[("sub/a", "text")]);
+    settle();
+    store.snapshot().unwrap();
+    let mut other = open(&project);
+    other.bounds.age = Duration::ZERO;
+    let expire = || other.collect_garbage().unwrap();
+    for forget in [&expire as &dyn Fn(), &|| fs::remove_dir_all(&store.folder).unwrap()] {
+        forget();
+        assert!(!holds(&store, "text"));
+        let id = store.snapshot().unwrap().id();
+        assert!(holds(&store, "text") && other.load(&id).is_ok());
+    }
+}
+
+#[test]
+fn collection_leaves_a_store_that_is_being_added_to() {
+    let (_project, mut store) = project(&[]);
+    store.bounds.age = Duration::ZERO;
+    store.put(b"text").unwrap();
+    let _adding = store.share().unwrap();
+    store.collect_garbage().unwrap();
+    assert!(holds(&store, "text"));
+}
+
+/// The test runs itself as the processes that it kills.
+#[test]
+fn kills_during_checkpoints_and_undo_leave_git_alone_and_can_be_rolled_forward() {
+    const FOLDER: &str = "COUNTERSIGN_TEST_VICTIM";
+    if let Some(folder) = std::env::var_os(FOLDER) {
+        return work_until_killed(Path::new(&folder));
+    }
+    let (project, store) =
+        project(&[(".git/index", "1"), (".git/modules/sub/HEAD", "1"), ("sub/.git", "gitdir: ..")]);
+    shell(&project, "for n in 1 2 3 4 5 6; do echo old $n > sub/$n; done");
+    let original = state(project.workspace.root());
+    for round in 0..12 {
+        let script = format!(
+            "cd sub; rm 1; mkdir 1; for n in 1/x 2 3 4 5 6 7; do echo new {round} $n > $n; done"
+        );
+        let (changes, _) = around(&store, || shell(&project, &script));
+        let steps = store.plan_revert(&changes, None).unwrap().safe();
+        fs::write(project.beside.path().join("plan"), serde_json::to_vec(&steps).unwrap()).unwrap();
+
+        let mut victim = Command::new(std::env::current_exe().unwrap())
+            .args(["--nocapture", "kills_during_checkpoints"])
+            .env(FOLDER, project.beside.path())
+            .env("TMPDIR", project.beside.path())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(victim.stdout.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().ends_with("working")));
+        std::thread::sleep(Duration::from_micros(round * round * 200));
+        victim.kill().unwrap();
+        victim.wait().unwrap();
+
+        assert_eq!(store.apply(&steps).failed, []);
+        assert_eq!(state(project.workspace.root()), original);
+        store.collect_garbage().unwrap();
+        assert!(store.snapshot_ids().iter().all(|id| store.load(id).is_ok()));
+    }
+}
+
+fn work_until_killed(folder: &Path) {
+    let workspace = Workspace::new(folder.join("work")).unwrap();
+    let store = Store::open(folder.join("store"), workspace, Exclude::default()).unwrap();
+    let steps: Vec<FileChange> =
+        serde_json::from_slice(&fs::read(folder.join("plan")).unwrap()).unwrap();
+    println!("working");
+    for step in steps.iter().cycle().take(1_000) {
+        store.apply(std::slice::from_ref(step));
+        store.snapshot().unwrap();
+        store.collect_garbage().unwrap();
+    }
+}
