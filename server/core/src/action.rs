@@ -1,8 +1,12 @@
 //! What an agent wants to do, in terms that every agent shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::visible;
+
+const TITLE_CHARS: usize = 160;
 
 /// A tool call as the gate and the journal see it. Paths are absolute, with symlinks resolved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +47,44 @@ pub enum Action {
         name: String,
         input: String,
     },
+}
+
+impl Action {
+    /// One line for lists, such as "Edit src/lib.rs", with paths relative to `root`.
+    pub fn title(&self, root: &Path) -> String {
+        let relative = |path: &Path| match path.strip_prefix(root) {
+            Ok(path) if path.as_os_str().is_empty() => "the workspace".to_owned(),
+            path_in_root => path_in_root.unwrap_or(path).display().to_string(),
+        };
+        let title = match self {
+            Action::Edit { path, .. } => format!("Edit {}", relative(path)),
+            Action::Command { line, .. } => format!("Run {line}"),
+            Action::Read { path, extent: ReadExtent::File, .. } => {
+                format!("Read {}", relative(path))
+            }
+            Action::Read { path, extent: ReadExtent::Search, .. } => {
+                format!("Search {}", relative(path))
+            }
+            Action::Read { path, extent: ReadExtent::Names, .. } => {
+                format!("List files in {}", relative(path))
+            }
+            Action::Fetch { url } => format!("Fetch {url}"),
+            Action::Question { questions } => {
+                format!(
+                    "Question: {}",
+                    questions.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(" ")
+                )
+            }
+            Action::Plan { text } => format!(
+                "Plan: {}",
+                text.lines().next().unwrap_or_default().trim_matches(['#', ' '])
+            ),
+            Action::Bookkeeping { tool, summary } if summary.is_empty() => tool.clone(),
+            Action::Bookkeeping { tool, summary } => format!("{tool}: {summary}"),
+            Action::Tool { name, .. } => format!("Use {name}"),
+        };
+        visible::headline(&title, TITLE_CHARS)
+    }
 }
 
 /// How much a read takes from its path.

@@ -2,8 +2,16 @@
 
 pub mod action;
 pub mod change;
+pub mod decide;
 pub mod diff;
+pub mod event;
+pub mod history;
 pub mod limits;
 pub mod merge;
+pub mod proposal;
+pub mod redact;
+pub mod state;
 pub mod text;
+pub mod transcript;
 pub mod verdict;
+pub mod visible;

@@ -8,13 +8,32 @@ const MIB: usize = 1024 * KIB;
 // The editor.
 pub const LSP_FRAME_BYTES: usize = 64 * MIB;
 pub const LSP_HEADER_BYTES: usize = 8 * KIB;
+pub const LSP_REQUESTS_IN_FLIGHT: usize = 256;
 pub const PROMPT_BYTES: usize = MIB;
+pub const ATTACHMENTS: usize = 50;
+pub const ATTACHED_TEXT_BYTES: usize = 256 * KIB;
+pub const ATTACHED_IMAGE_BYTES: usize = 5 * MIB;
+pub const ATTACHED_DIAGNOSTICS: usize = 200;
+pub const SHOWN_DIFF_BYTES: usize = 64 * KIB;
+pub const SHOWN_CHANGES_BYTES: usize = 32 * MIB;
+pub const NOTICES: usize = 20;
 
 // The agent. A 5 MB write makes lines of 15 MB.
 pub const AGENT_LINE_BYTES: usize = 64 * MIB;
 pub const AGENT_STDERR_BYTES: usize = 4 * KIB;
 pub const AGENT_START_TIME: Duration = Duration::from_secs(60);
+pub const AGENT_STOP_TIME: Duration = Duration::from_secs(5);
 pub const PENDING_APPROVALS: usize = 100;
+pub const HUNKS: usize = 500;
+pub const REPORTED_DIFF_BYTES: usize = 4 * KIB;
+pub const TOOL_OUTPUT_BYTES: usize = 8 * KIB;
+pub const TEXT_BLOCK_BYTES: usize = 256 * KIB;
+pub const TURN_OUTPUT_BYTES: usize = 8 * MIB;
+
+// What is stored.
+pub const CONFIG_BYTES: usize = MIB;
+pub const JOURNAL_RECORD_BYTES: usize = 128 * MIB;
+pub const LOG_BYTES: usize = 4 * MIB;
 
 // Files.
 pub const FILE_BYTES: usize = 16 * MIB;
@@ -38,3 +57,5 @@ pub const CHECKPOINT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 // Commands.
 pub const COMMAND_BYTES: usize = 100 * KIB;
+pub const ANALYSER_MEMORY_BYTES: usize = 512 * MIB;
+pub const ANALYSER_TIME: Duration = Duration::from_secs(5);

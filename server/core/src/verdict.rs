@@ -51,3 +51,23 @@ pub enum Decider {
     /// Countersign could not go on safely: a limit, an unreadable file, a failed write.
     Failure,
 }
+
+/// Completes "allowed by" or "refused by".
+impl std::fmt::Display for Decider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Decider::User => "the user",
+            Decider::Rule { rules } => return write!(f, "rule: {}", rules.join("; ")),
+            Decider::WorkspaceRead => "the built-in rule for reading the workspace",
+            Decider::ReadOnlyCommand => "the built-in rule for read-only commands",
+            Decider::Bookkeeping => "the built-in rule for the agent's bookkeeping",
+            Decider::DangerousMode => "dangerous mode",
+            Decider::PlanMode => "plan mode",
+            Decider::Ceiling => "the ceiling",
+            Decider::Floor => "the destructive floor",
+            Decider::Containment => "workspace containment",
+            Decider::Sandbox => "the sandbox requirement",
+            Decider::Failure => "Countersign",
+        })
+    }
+}

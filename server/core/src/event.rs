@@ -1,0 +1,240 @@
+//! The records of a journal. This is a stored format: add to it, and never change what a record means.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::{Action, Mode};
+use crate::change::{Digest, FileChange, LeftOut};
+use crate::verdict::Decider;
+
+/// The version in the first record of each journal.
+pub const FORMAT: u32 = 1;
+
+/// Numbers a conversation's prompts, texts, notices and tool calls, in the order they began.
+pub type ItemId = u64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Opened {
+        root: PathBuf,
+        agent: String,
+    },
+    Renamed {
+        title: String,
+    },
+    Configured {
+        model: Option<String>,
+        mode: Mode,
+    },
+    /// What the agent needs to take the conversation up again, or `None` once it has lost it.
+    AgentSession {
+        token: Option<String>,
+    },
+    ModeRefused {
+        mode: Mode,
+        reason: String,
+    },
+
+    TurnStarted,
+    Prompted {
+        item: ItemId,
+        text: String,
+        attachments: Vec<String>,
+    },
+    Said {
+        item: ItemId,
+        text: String,
+    },
+    Noted {
+        item: ItemId,
+        text: String,
+    },
+    Used {
+        input_tokens: u64,
+        output_tokens: u64,
+        total_cost_usd: Option<f64>,
+    },
+    TurnEnded {
+        outcome: TurnOutcome,
+    },
+
+    Called {
+        call: ItemId,
+        action: Action,
+        subagent: bool,
+    },
+    /// The call waits for the user, who is shown the content that `digest` names.
+    Asked {
+        call: ItemId,
+        digest: Digest,
+        hunks: usize,
+        warnings: Vec<String>,
+    },
+    /// The user changed the proposal, and has yet to decide.
+    Amended {
+        call: ItemId,
+        digest: Digest,
+        hunks: Vec<HunkState>,
+    },
+    HunkDecided {
+        call: ItemId,
+        hunk: usize,
+        state: HunkState,
+        reason: Option<String>,
+    },
+    Allowed {
+        call: ItemId,
+        by: Decider,
+        grant: Grant,
+    },
+    Denied {
+        call: ItemId,
+        by: Decider,
+        reason: Option<String>,
+    },
+    Expired {
+        call: ItemId,
+    },
+    Withdrawn {
+        call: ItemId,
+    },
+    Finished {
+        call: ItemId,
+        outcome: CallOutcome,
+        output: String,
+    },
+    /// The agent ran a tool that never met the gate.
+    Unasked {
+        item: ItemId,
+        what: String,
+    },
+    RuleAdded {
+        rule: String,
+    },
+    RuleRevoked {
+        rule: String,
+    },
+
+    Changed {
+        call: ItemId,
+        turn: u32,
+        files: Vec<FileChange>,
+        left_out: Vec<LeftOut>,
+    },
+    /// Synced before the first step is written, so that a restart can finish the rest.
+    RevertStarted(Revert),
+    RevertFinished {
+        item: ItemId,
+        applied: Vec<FileChange>,
+        summary: String,
+    },
+}
+
+/// What an allowed call may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grant {
+    AsAsked,
+    /// `change` names the approved bytes, and `note` tells the model how they differ from its proposal.
+    Write {
+        change: FileChange,
+        note: Option<String>,
+    },
+    Run {
+        confinement: Confinement,
+    },
+    Answers {
+        answers: Vec<String>,
+    },
+    Plan {
+        amended: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confinement {
+    ReadOnly,
+    Workspace,
+    Unconfined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HunkState {
+    Undecided,
+    Accepted,
+    Rejected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallOutcome {
+    Done,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnOutcome {
+    Completed,
+    Interrupted,
+    Expired,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revert {
+    pub turn: u32,
+    pub direction: Direction,
+    pub steps: Vec<FileChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Undo,
+    Redo,
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Direction::Undo => "undo",
+            Direction::Redo => "redo",
+        }
+    }
+}
+
+impl Event {
+    /// Whether the event must be on disk before anything acts on it.
+    pub fn needs_sync(&self) -> bool {
+        matches!(
+            self,
+            Event::Allowed { .. }
+                | Event::Denied { .. }
+                | Event::HunkDecided { .. }
+                | Event::Expired { .. }
+                | Event::ModeRefused { .. }
+                | Event::RevertStarted(_)
+                | Event::RevertFinished { .. }
+                | Event::TurnEnded { .. }
+        )
+    }
+
+    /// The transcript item that the event starts.
+    pub fn starts_item(&self) -> Option<ItemId> {
+        match self {
+            Event::Prompted { item, .. }
+            | Event::Said { item, .. }
+            | Event::Noted { item, .. }
+            | Event::Unasked { item, .. }
+            | Event::RevertFinished { item, .. }
+            | Event::Called { call: item, .. } => Some(*item),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! A conversation's state, which is nothing but its events applied in order.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::action::{Action, Mode};
+use crate::change::{Digest, FileChange};
+use crate::event::{CallOutcome, Direction, Event, Grant, HunkState, ItemId, Revert, TurnOutcome};
+use crate::history::History;
+use crate::visible;
+
+const TITLE_CHARS: usize = 60;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub root: PathBuf,
+    pub agent: String,
+    pub title: String,
+    pub model: Option<String>,
+    pub mode: Mode,
+    pub agent_session: Option<String>,
+    /// The number of the latest turn, from 1.
+    pub turn: u32,
+    pub running: bool,
+    pub outcome: Option<TurnOutcome>,
+    pub usage: Usage,
+    pub last_item: ItemId,
+    /// The calls that are not over yet.
+    pub calls: BTreeMap<ItemId, Call>,
+    pub history: History,
+    /// An undo or redo that has begun to write.
+    pub reverting: Option<Revert>,
+    /// What the model must be told with the next prompt.
+    pub untold: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub action: Action,
+    pub subagent: bool,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    AtGate,
+    Pending(Pending),
+    Allowed(Grant),
+}
+
+/// A call that waits for the user.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pending {
+    pub digest: Digest,
+    pub warnings: Vec<String>,
+    pub hunks: Vec<HunkState>,
+    /// The reasons given for rejecting single hunks.
+    pub reasons: Vec<String>,
+}
+
+impl State {
+    pub fn apply(&mut self, event: &Event) {
+        self.last_item = self.last_item.max(event.starts_item().unwrap_or_default());
+        match event {
+            Event::Opened { root, agent } => {
+                (self.root, self.agent) = (root.clone(), agent.clone())
+            }
+            Event::Renamed { title } => self.title = title.clone(),
+            Event::Configured { model, mode } => (self.model, self.mode) = (model.clone(), *mode),
+            Event::AgentSession { token } => self.agent_session = token.clone(),
+            Event::TurnStarted => {
+                (self.turn, self.running, self.outcome) = (self.turn + 1, true, None)
+            }
+            Event::TurnEnded { outcome } => (self.running, self.outcome) = (false, Some(*outcome)),
+            Event::Prompted { text, .. } => {
+                self.untold.clear();
+                if self.title.is_empty() {
+                    self.title = visible::headline(text, TITLE_CHARS);
+                }
+            }
+            Event::Used { input_tokens, output_tokens, total_cost_usd } => {
+                self.usage.input_tokens = self.usage.input_tokens.saturating_add(*input_tokens);
+                self.usage.output_tokens = self.usage.output_tokens.saturating_add(*output_tokens);
+                self.usage.cost_usd = total_cost_usd.or(self.usage.cost_usd);
+            }
+            Event::Called { call, action, subagent } => {
+                self.calls.insert(
+                    *call,
+                    Call { action: action.clone(), subagent: *subagent, stage: Stage::AtGate },
+                );
+            }
+            Event::Asked { call, digest, hunks, warnings } => {
+                let hunks = vec![HunkState::Undecided; (*hunks).min(crate::limits::HUNKS)];
+                let pending = Pending {
+                    digest: *digest,
+                    warnings: warnings.clone(),
+                    hunks,
+                    reasons: Vec::new(),
+                };
+                self.advance(*call, Stage::Pending(pending));
+            }
+            Event::Amended { call, digest, hunks } => {
+                if let Some(pending) = self.pending_mut(*call) {
+                    (pending.digest, pending.hunks) = (*digest, hunks.clone());
+                }
+            }
+            Event::HunkDecided { call, hunk, state, reason } => {
+                if let Some(pending) = self.pending_mut(*call)
+                    && let Some(slot) = pending.hunks.get_mut(*hunk)
+                {
+                    *slot = *state;
+                    pending.reasons.extend(reason.clone());
+                }
+            }
+            Event::Allowed { call, grant, .. } => {
+                self.advance(*call, Stage::Allowed(grant.clone()))
+            }
+            Event::Denied { call, .. } | Event::Withdrawn { call } => self.close(*call, None),
+            Event::Expired { call } => {
+                self.close(
+                    *call,
+                    Some("expired before the user saw it. It was not rejected, and it did not run"),
+                );
+            }
+            Event::Finished { call, outcome, .. } => {
+                let caution = "was cut off, and its outcome is unknown. Check what it did before you repeat it";
+                self.close(*call, (*outcome == CallOutcome::Unknown).then_some(caution));
+            }
+            Event::Changed { call, turn, files, left_out } => {
+                self.history.record(*turn, *call, files, left_out)
+            }
+            Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
+            Event::RevertFinished { applied, .. } => self.finish_revert(applied),
+            Event::Said { .. }
+            | Event::Noted { .. }
+            | Event::Unasked { .. }
+            | Event::ModeRefused { .. }
+            | Event::RuleAdded { .. }
+            | Event::RuleRevoked { .. } => {}
+        }
+    }
+
+    /// The calls that wait for the user, oldest first.
+    pub fn pending(&self) -> impl Iterator<Item = (ItemId, &Call, &Pending)> {
+        self.calls.iter().filter_map(|(id, call)| match &call.stage {
+            Stage::Pending(pending) => Some((*id, call, pending)),
+            _ => None,
+        })
+    }
+
+    fn pending_mut(&mut self, call: ItemId) -> Option<&mut Pending> {
+        match &mut self.calls.get_mut(&call)?.stage {
+            Stage::Pending(pending) => Some(pending),
+            _ => None,
+        }
+    }
+
+    fn advance(&mut self, call: ItemId, stage: Stage) {
+        if let Some(call) = self.calls.get_mut(&call) {
+            call.stage = stage;
+        }
+    }
+
+    fn close(&mut self, call: ItemId, tell_model: Option<&str>) {
+        if let (Some(call), Some(news)) = (self.calls.remove(&call), tell_model) {
+            self.untold.push(format!("Your call \"{}\" {news}.", call.action.title(&self.root)));
+        }
+    }
+
+    fn finish_revert(&mut self, applied: &[FileChange]) {
+        let Some(Revert { turn, direction, .. }) = self.reverting.take() else { return };
+        if applied.is_empty() {
+            return;
+        }
+        self.history.reverted(turn, direction, applied);
+        let files = visible::list(applied.iter().map(|step| step.path.display()));
+        self.untold.push(match direction {
+            Direction::Undo => format!(
+                "The user undid your changes of turn {turn} to {files}. Do not make them again unless asked, \
+                 and read those files again before you change them."
+            ),
+            Direction::Redo => format!("The user restored your changes of turn {turn} to {files}, after undoing them."),
+        });
+    }
+}

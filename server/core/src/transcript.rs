@@ -1,0 +1,183 @@
+//! The transcript, as a projection of events. It holds only the tool calls that can still change.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::action::Action;
+use crate::event::{CallOutcome, Confinement, Event, Grant, ItemId};
+use crate::verdict::Decider;
+
+/// A background command can change files long after its call is over.
+const FINISHED_CALLS_KEPT: usize = 32;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item {
+    pub id: ItemId,
+    pub turn: u32,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Prompt { text: String, attachments: Vec<String> },
+    Text(String),
+    Notice(String),
+    Tool(ToolUse),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolUse {
+    pub action: Action,
+    pub subagent: bool,
+    pub state: ToolState,
+    /// Who decided and why, in words.
+    pub decision: Option<String>,
+    pub output: String,
+    pub changed_files: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolState {
+    Pending,
+    Running,
+    Done,
+    Failed,
+    Rejected,
+    Refused,
+    Expired,
+    Withdrawn,
+    Unknown,
+}
+
+impl ToolState {
+    pub fn name(self) -> &'static str {
+        match self {
+            ToolState::Pending => "waiting for you",
+            ToolState::Running => "running",
+            ToolState::Done => "done",
+            ToolState::Failed => "failed",
+            ToolState::Rejected => "rejected",
+            ToolState::Refused => "refused",
+            ToolState::Expired => "expired",
+            ToolState::Withdrawn => "withdrawn",
+            ToolState::Unknown => "outcome unknown",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub root: PathBuf,
+    turn: u32,
+    open: BTreeMap<ItemId, (u32, ToolUse)>,
+    finished: BTreeMap<ItemId, (u32, ToolUse)>,
+}
+
+impl Transcript {
+    /// Picks up a conversation that has had `turn` turns and has no call open.
+    pub fn after(root: PathBuf, turn: u32) -> Self {
+        Self { root, turn, ..Self::default() }
+    }
+
+    /// The item that `event` adds or changes.
+    pub fn apply(&mut self, event: &Event) -> Option<Item> {
+        let (id, body) = match event {
+            Event::Opened { root, .. } => {
+                self.root = root.clone();
+                return None;
+            }
+            Event::TurnStarted => {
+                self.turn += 1;
+                return None;
+            }
+            Event::Prompted { item, text, attachments } => {
+                (item, Body::Prompt { text: text.clone(), attachments: attachments.clone() })
+            }
+            Event::Said { item, text } => (item, Body::Text(text.clone())),
+            Event::Noted { item, text } | Event::RevertFinished { item, summary: text, .. } => {
+                (item, Body::Notice(text.clone()))
+            }
+            Event::Unasked { item, what } => (item, Body::Notice(unasked(what))),
+            Event::Called { call, action, subagent } => {
+                let (action, subagent, state) = (action.clone(), *subagent, ToolState::Pending);
+                let tool = ToolUse {
+                    action,
+                    subagent,
+                    state,
+                    decision: None,
+                    output: String::new(),
+                    changed_files: 0,
+                };
+                self.open.insert(*call, (self.turn, tool));
+                return None;
+            }
+            _ => return self.update_call(event),
+        };
+        Some(Item { id: *id, turn: self.turn, body })
+    }
+
+    fn update_call(&mut self, event: &Event) -> Option<Item> {
+        match event {
+            Event::Asked { call, .. } => self.update(*call, |_| {}),
+            Event::Allowed { call, by, grant } => self.update(*call, |tool| {
+                (tool.state, tool.decision) = (ToolState::Running, Some(allowed(by, grant)))
+            }),
+            Event::Denied { call, by, reason } => self.update(*call, |tool| {
+                tool.state =
+                    if *by == Decider::User { ToolState::Rejected } else { ToolState::Refused };
+                tool.decision = Some(denied(by, reason.as_deref()));
+            }),
+            Event::Expired { call } => self.update(*call, |tool| tool.state = ToolState::Expired),
+            Event::Withdrawn { call } => {
+                self.update(*call, |tool| tool.state = ToolState::Withdrawn)
+            }
+            Event::Finished { call, outcome, output } => self.update(*call, |tool| {
+                tool.output = output.clone();
+                tool.state = match outcome {
+                    CallOutcome::Done => ToolState::Done,
+                    CallOutcome::Failed => ToolState::Failed,
+                    CallOutcome::Unknown => ToolState::Unknown,
+                };
+            }),
+            Event::Changed { call, files, .. } => {
+                self.update(*call, |tool| tool.changed_files += files.len())
+            }
+            _ => None,
+        }
+    }
+
+    fn update(&mut self, id: ItemId, change: impl FnOnce(&mut ToolUse)) -> Option<Item> {
+        let (turn, mut tool) = self.open.remove(&id).or_else(|| self.finished.remove(&id))?;
+        change(&mut tool);
+        let item = Item { id, turn, body: Body::Tool(tool.clone()) };
+        let is_open = matches!(tool.state, ToolState::Pending | ToolState::Running);
+        if is_open { &mut self.open } else { &mut self.finished }.insert(id, (turn, tool));
+        if self.finished.len() > FINISHED_CALLS_KEPT {
+            self.finished.pop_first();
+        }
+        Some(item)
+    }
+}
+
+pub fn unasked(what: &str) -> String {
+    format!("The agent acted without asking: {what}")
+}
+
+pub fn allowed(by: &Decider, grant: &Grant) -> String {
+    let verb = if *by == Decider::User { "approved" } else { "allowed" };
+    match grant {
+        Grant::Answers { answers } => format!("answered by {by}: {}", answers.join("; ")),
+        Grant::Write { note: Some(_), .. } | Grant::Plan { amended: Some(_) } => {
+            format!("{verb} by {by}, with changes")
+        }
+        Grant::Run { confinement: Confinement::Unconfined } => {
+            format!("{verb} by {by}, outside the sandbox")
+        }
+        _ => format!("{verb} by {by}"),
+    }
+}
+
+pub fn denied(by: &Decider, reason: Option<&str>) -> String {
+    let verb = if *by == Decider::User { "rejected" } else { "refused" };
+    format!("{verb} by {by}{}", reason.map(|reason| format!(": {reason}")).unwrap_or_default())
+}
