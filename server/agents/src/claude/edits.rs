@@ -1,0 +1,136 @@
+//! What Edit and Write would do to a file.
+
+use countersign_core::text;
+use serde_json::Value;
+
+use crate::Rewrite;
+
+const BOM: char = '\u{feff}';
+
+#[derive(Debug)]
+pub struct Replace {
+    old: String,
+    new: String,
+    all: bool,
+}
+
+impl Replace {
+    pub fn new(input: &Value) -> Option<Self> {
+        let (old, new) =
+            (input["old_string"].as_str()?.into(), input["new_string"].as_str()?.into());
+        Some(Self { old, new, all: input["replace_all"] == true })
+    }
+
+    /// The text to replace as the file spells it: the model's straight quotes also match curly ones.
+    fn spelled_in<'a>(&'a self, file: &'a str) -> Option<&'a str> {
+        if file.contains(&self.old) {
+            return Some(&self.old);
+        }
+        let straighten = |text: &str| text.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
+        let straight = straighten(file);
+        let before = straight[..straight.find(&straighten(&self.old))?].chars().count();
+        let offset = |characters| {
+            file.char_indices().nth(characters).map_or(file.len(), |(offset, _)| offset)
+        };
+        Some(&file[offset(before)..offset(before + self.old.chars().count())])
+    }
+}
+
+impl Rewrite for Replace {
+    fn apply(&self, before: Option<&str>) -> Result<String, String> {
+        let new = self.new.replace("\r\n", "\n");
+        if self.old.is_empty() {
+            return match before {
+                Some(text) if !text.trim().is_empty() => {
+                    Err("The file already exists. Read it, then edit it.".into())
+                }
+                _ => Ok(new),
+            };
+        }
+        let file = before.ok_or("The file does not exist.")?;
+        let old = self
+            .spelled_in(file)
+            .ok_or("The text to replace is not in the file. Read the file again.")?;
+        let matches = file.matches(old).count();
+        if matches > 1 && !self.all {
+            return Err(format!(
+                "The text to replace is in the file {matches} times. Give more of it."
+            ));
+        }
+        // Deleting whole lines takes their line end too, as the CLI does. Unlike the CLI, it never joins two lines.
+        let whole_lines = file.match_indices(old).all(|(at, _)| {
+            (at == 0 || file[..at].ends_with('\n')) && file[at + old.len()..].starts_with('\n')
+        });
+        if new.is_empty() && whole_lines && !old.ends_with('\n') {
+            return Ok(file.replace(&format!("{old}\n"), ""));
+        }
+        Ok(file.replace(old, &new))
+    }
+
+    fn is_exact(&self, before: &[u8]) -> bool {
+        let Ok(saved) = str::from_utf8(before) else { return false };
+        let count = |pattern| saved.matches(pattern).count();
+        let uniform_endings =
+            count("\r") == 0 || (count("\r") == count("\r\n") && count("\n") == count("\r\n"));
+        let plain_match = if self.old.is_empty() {
+            saved.is_empty()
+        } else {
+            text::normalize(saved).contains(&self.old)
+        };
+        let line_end_in_question = self.new.is_empty() && !self.old.ends_with('\n');
+        uniform_endings && plain_match && !line_end_in_question && !self.new.contains(['\r', BOM])
+    }
+}
+
+#[derive(Debug)]
+pub struct Overwrite {
+    content: String,
+}
+
+impl Overwrite {
+    pub fn new(input: &Value) -> Option<Self> {
+        Some(Self { content: input["content"].as_str()?.into() })
+    }
+}
+
+impl Rewrite for Overwrite {
+    fn apply(&self, _: Option<&str>) -> Result<String, String> {
+        Ok(text::normalize(&self.content).into_owned())
+    }
+
+    /// Write replaces a file's CRLF endings with the model's.
+    fn is_exact(&self, before: &[u8]) -> bool {
+        str::from_utf8(before).is_ok_and(|saved| !saved.contains(['\r', BOM]))
+            && !self.content.contains(['\r', BOM])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(file: &str, old: &str, new: &str) -> (Result<String, String>, bool) {
+        let edit = Replace { old: old.into(), new: new.into(), all: false };
+        (edit.apply(Some(&text::normalize(file))), edit.is_exact(file.as_bytes()))
+    }
+
+    #[test]
+    fn the_agent_writes_only_plain_replacements() {
+        for (file, old, new, result, exact) in [
+            ("a\nb\nc\n", "b", "$&", "a\n$&\nc\n", true),
+            ("a\r\nb\r\n", "a\nb", "x", "x\n", true),
+            ("a\r\nb\n", "a", "x", "x\nb\n", false),
+            ("a\nb\nc\n", "b", "", "a\nc\n", false),
+            ("a b\nc\n", " b", "", "a\nc\n", false),
+            ("é “hi” z\n", "\"hi\"", "'x'", "é 'x' z\n", false),
+        ] {
+            assert_eq!(check(file, old, new), (Ok(result.into()), exact), "{file:?}");
+        }
+    }
+
+    #[test]
+    fn an_edit_that_no_longer_fits_says_why() {
+        assert!(check("a a", "a", "b").0.unwrap_err().contains("2 times"));
+        assert!(check("a", "z", "b").0.unwrap_err().contains("not in the file"));
+    }
+}

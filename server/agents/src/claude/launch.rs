@@ -1,0 +1,123 @@
+//! The command line and settings that keep every call behind the gate.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::notebook;
+use super::session::Session;
+use crate::{Environment, Footprint, Kind, Launch, Setting};
+
+pub const KIND: Kind = Kind {
+    name: "claude",
+    description: "Claude Code",
+    program: Some("claude"),
+    install_hint: "Install it with `npm install -g @anthropic-ai/claude-code`",
+    login_hint: "Run `claude` in a terminal and log in, or store a token with `countersign auth set`",
+    tested_version: Some("2.1.358"),
+    login_check: &["--setting-sources=user", "auth", "status"],
+    token_variables: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+    ],
+    variable_for_token,
+    nested_instructions: &["CLAUDE.md", "CLAUDE.local.md"],
+    switched_off: &[
+        "all hooks, yours too, since a hook can approve a call behind the gate",
+        "your allow rules and default permission mode (Countersign's rules apply instead)",
+        "inline shell commands in skills",
+        "automatic memory, which writes outside the workspace",
+        "its own sandbox (Countersign's applies instead)",
+        "the project's settings, skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
+    ],
+    models: &["default", "opus", "sonnet", "haiku"],
+    footprint,
+    launch,
+};
+
+/// `ask` rules are a second gate: they hold even where callbacks are off.
+const ALWAYS_ASK: [&str; 8] =
+    ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "Read", "WebFetch", "WebSearch"];
+
+fn variable_for_token(token: &str) -> &'static str {
+    match token {
+        _ if token.starts_with("sk-ant-oat") => "CLAUDE_CODE_OAUTH_TOKEN",
+        _ if token.starts_with("sk-ant-") => "ANTHROPIC_API_KEY",
+        _ => "ANTHROPIC_AUTH_TOKEN",
+    }
+}
+
+fn chosen_folder(environment: &Environment) -> Option<PathBuf> {
+    environment
+        .get(OsStr::new("CLAUDE_CONFIG_DIR"))
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute())
+}
+
+pub(super) fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
+    chosen_folder(environment).unwrap_or_else(|| home.join(".claude"))
+}
+
+fn footprint(home: &Path, environment: &Environment) -> Footprint {
+    let folder = own_folder(home, environment);
+    let account =
+        chosen_folder(environment).unwrap_or_else(|| home.to_owned()).join(".claude.json");
+    let logins = [".credentials.json", "settings.json", "backups"].map(|name| folder.join(name));
+    Footprint {
+        logins: logins.into_iter().chain([account.clone()]).collect(),
+        for_commands: vec![folder.join("shell-snapshots"), folder.join("rm-guard")],
+        files: vec![account],
+        folders: vec![folder],
+    }
+}
+
+pub fn launch(setting: Setting) -> Launch {
+    // An `env` block in the user's settings beats the process environment, and only `--settings` beats that.
+    let pinned = [
+        ("CLAUDE_CODE_SIMPLE", "0".into()),
+        ("CLAUDE_CODE_SHELL", setting.shell.to_string_lossy()),
+        ("CLAUDE_CODE_SHELL_PREFIX", setting.shell_wrapper.to_string_lossy()),
+        ("CLAUDE_CODE_TMPDIR", setting.scratch.to_string_lossy()),
+        ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
+        ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1".into()),
+        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".into()),
+        // It leaves placeholder files in the project.
+        ("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "0".into()),
+    ];
+    let settings = json!({
+        "disableAllHooks": true,
+        "disableSkillShellExecution": true,
+        "sandbox": { "enabled": false },
+        "permissions": { "ask": ALWAYS_ASK },
+        "env": pinned.iter().map(|(name, value)| (name.to_string(), json!(value))).collect::<serde_json::Map<_, _>>(),
+    });
+    let mut arguments = [
+        "-p",
+        "--input-format=stream-json",
+        "--output-format=stream-json",
+        "--verbose",
+        "--include-partial-messages",
+        "--permission-prompt-tool=stdio",
+        "--permission-mode=default",
+        // These tools exist only when named. They still ask.
+        "--allowedTools=Grep,Glob",
+    ]
+    .map(String::from)
+    .to_vec();
+    arguments.push(format!("--settings={settings}"));
+    if !setting.trusted {
+        // The first flag drops the project's CLAUDE.md with its settings, and the second brings it back.
+        arguments.push("--setting-sources=user".into());
+        arguments.push(format!("--add-dir={}", setting.workspace.display()));
+    }
+    arguments.extend(setting.model.iter().map(|model| format!("--model={model}")));
+    arguments.extend(setting.resume.iter().map(|session| format!("--resume={session}")));
+
+    let mut environment = setting.environment.clone();
+    environment.extend(pinned.iter().map(|(name, value)| (name.into(), value.as_ref().into())));
+    let files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY)];
+    Launch { arguments, environment, files, adapter: Box::new(Session::new(setting)) }
+}

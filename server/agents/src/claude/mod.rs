@@ -1,0 +1,13 @@
+//! Claude Code, over its stream-json protocol.
+
+mod calls;
+mod editor_tools;
+mod edits;
+mod failure;
+mod launch;
+mod notebook;
+mod session;
+mod tools;
+mod wire;
+
+pub(crate) use launch::{KIND, launch};

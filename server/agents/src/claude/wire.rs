@@ -1,0 +1,76 @@
+//! The shapes of stream-json lines. Unknown types and fields are expected.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// One flat type for every line: serde would buffer a tagged enum, and lines reach 15 MB.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Line {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub subtype: Value,
+    pub request_id: Value,
+    pub request: Value,
+    pub response: Value,
+    pub event: Value,
+    pub message: Value,
+    pub parent_tool_use_id: Value,
+    pub session_id: Value,
+    pub state: Value,
+    #[serde(rename = "permissionMode")]
+    pub permission_mode: Value,
+    pub task_id: Value,
+    pub attempt: Value,
+    pub max_retries: Value,
+    pub retry_delay_ms: Value,
+    pub error_status: Value,
+    pub error: Value,
+    pub errors: Value,
+    pub is_error: Value,
+    pub result: Value,
+    pub terminal_reason: Value,
+    pub api_error_status: Value,
+    pub rate_limit_info: Value,
+    pub usage: Value,
+    pub total_cost_usd: Value,
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Moves a field out. Indexing would panic on a value that is not an object.
+pub fn take(value: &mut Value, field: &str) -> Value {
+    value.get_mut(field).map(Value::take).unwrap_or_default()
+}
+
+/// The text of a message's or a tool result's `content`, which is a string or a list of blocks.
+pub fn content_text(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        blocks => list(blocks)
+            .iter()
+            .filter_map(|block| block["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n"),
+    }
+}
+
+pub fn request(id: &str, request: Value) -> String {
+    json!({ "type": "control_request", "request_id": id, "request": request }).to_string()
+}
+
+pub fn response(id: &Value, response: Value) -> String {
+    json!({ "type": "control_response", "response": { "subtype": "success", "request_id": id, "response": response } })
+        .to_string()
+}
+
+pub fn error_response(id: &Value, error: &str) -> String {
+    json!({ "type": "control_response", "response": { "subtype": "error", "request_id": id, "error": error } })
+        .to_string()
+}

@@ -1,0 +1,82 @@
+//! The agents that Countersign knows, and what it takes to start one.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::{Adapter, claude, demo};
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Everything that is particular to one agent.
+pub struct Kind {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// The program to look for, or `None` for Countersign's own executable.
+    pub program: Option<&'static str>,
+    pub install_hint: &'static str,
+    pub login_hint: &'static str,
+    pub tested_version: Option<&'static str>,
+    /// Arguments that make it exit with 0 when it is logged in.
+    pub login_check: &'static [&'static str],
+    /// Variables that hold its credentials.
+    pub token_variables: &'static [&'static str],
+    /// The variable that a stored token goes in.
+    pub variable_for_token: fn(&str) -> &'static str,
+    /// The instruction files that it does not load from subfolders itself.
+    pub nested_instructions: &'static [&'static str],
+    /// What is switched off to keep the gate whole.
+    pub switched_off: &'static [&'static str],
+    /// Models to offer before it has named its own.
+    pub models: &'static [&'static str],
+    pub footprint: fn(home: &Path, &Environment) -> Footprint,
+    pub launch: fn(Setting) -> Launch,
+}
+
+pub const KINDS: &[&Kind] = &[&claude::KIND, &demo::KIND];
+
+pub fn kind(name: &str) -> Option<&'static Kind> {
+    KINDS.iter().copied().find(|kind| kind.name == name)
+}
+
+/// Where an agent keeps its own files.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Footprint {
+    /// Folders that the agent process must write.
+    pub folders: Vec<PathBuf>,
+    /// Files that the agent process must write.
+    pub files: Vec<PathBuf>,
+    /// Hidden from its tools.
+    pub logins: Vec<PathBuf>,
+    /// What its commands must be able to read.
+    pub for_commands: Vec<PathBuf>,
+}
+
+/// What a launch depends on.
+pub struct Setting {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    pub environment: Environment,
+    pub model: Option<String>,
+    /// From an earlier [`crate::Heard::Session`].
+    pub resume: Option<String>,
+    /// The user's own config lets this project's skills, commands and MCP servers load.
+    pub trusted: bool,
+    /// The editor can answer [`crate::Heard::WantsDiagnostics`].
+    pub offers_diagnostics: bool,
+    pub shell: PathBuf,
+    /// The program that every command must go through.
+    pub shell_wrapper: PathBuf,
+    /// A private folder that the agent may write.
+    pub scratch: PathBuf,
+    /// Explains a command's output to the model when the sandbox blocked it.
+    pub explain_output: fn(&str) -> Option<String>,
+}
+
+pub struct Launch {
+    pub arguments: Vec<String>,
+    pub environment: Environment,
+    /// Files to create in the scratch folder first.
+    pub files: Vec<(PathBuf, &'static str)>,
+    pub adapter: Box<dyn Adapter>,
+}
