@@ -2,4 +2,5 @@
 
 pub mod checkpoint;
 pub mod disk;
+pub mod mentions;
 pub mod paths;

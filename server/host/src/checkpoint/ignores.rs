@@ -16,7 +16,7 @@ use crate::disk::place::{Found, open_folder};
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 
 #[derive(Clone, Default)]
-pub(super) struct Rules(Option<Arc<IgnoreFile>>);
+pub(crate) struct Rules(Option<Arc<IgnoreFile>>);
 
 struct IgnoreFile {
     outer: Rules,

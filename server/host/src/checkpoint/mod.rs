@@ -6,7 +6,7 @@
 
 mod apply;
 mod blobs;
-mod ignores;
+pub(crate) mod ignores;
 mod retention;
 mod revert;
 mod scan;
