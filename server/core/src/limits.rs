@@ -59,3 +59,7 @@ pub const CHECKPOINT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 pub const COMMAND_BYTES: usize = 100 * KIB;
 pub const ANALYSER_MEMORY_BYTES: usize = 512 * MIB;
 pub const ANALYSER_TIME: Duration = Duration::from_secs(5);
+pub const COMMAND_NESTING: usize = 32;
+pub const COMMAND_WORD_NESTING: usize = 12;
+pub const COMMAND_BRACE_WORDS: usize = 1024;
+pub const COMMAND_EXPANDED_BYTES: usize = 4 * MIB;

@@ -1,1 +1,10 @@
 //! Shell analysis, the destructive floor, rules and the gate, with no I/O.
+
+pub mod ceiling;
+pub mod files;
+pub mod gate;
+mod paths;
+mod programs;
+pub mod rules;
+pub mod shell;
+mod text;

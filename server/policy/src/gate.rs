@@ -1,0 +1,301 @@
+//! The gate: the steps that every action meets, in order. The first that answers wins.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::action::{Action, Mode, ReadExtent};
+use countersign_core::verdict::{Decider, Risk, Verdict};
+
+use crate::files::{is_in_git_folder, is_secret, steers};
+use crate::paths::{is_under, may_be_under, normalise, shown};
+use crate::rules::{Effect, Pattern, Rule};
+use crate::shell::{Access, Analysis, Part};
+
+/// A prompt lists no more files than this for one reason.
+const FILES_NAMED: usize = 5;
+
+/// What the gate knows besides the action. The paths are absolute, with symlinks resolved.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    pub workspace: &'a Path,
+    pub home: &'a Path,
+    /// Already checked against the ceiling.
+    pub mode: Mode,
+    pub rules: &'a [Rule],
+    /// Countersign's config and state, and the agents' login files.
+    pub hidden: &'a [PathBuf],
+    pub sandbox: &'a Sandboxing,
+}
+
+/// How far commands can be confined.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sandboxing {
+    /// It can also give a read-only workspace, with no network and with secret files masked.
+    Full,
+    WritesOnly,
+    /// The user set `sandbox = "off"`.
+    Off,
+    /// `why` gives the cause and its fix.
+    Unavailable {
+        why: String,
+    },
+}
+
+/// A command needs its `analysis`; without one it counts as unparsed.
+pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) -> Verdict {
+    if matches!(action, Action::Question { .. } | Action::Plan { .. }) {
+        return Verdict::Ask { warnings: Vec::new() };
+    }
+    let analysis = match (action, analysis) {
+        (Action::Command { .. }, Some(analysis)) => analysis,
+        (Action::Command { .. }, None) => &Analysis::unparsed("it was not analysed"),
+        _ => &Analysis::default(),
+    };
+    let case = Case { action, analysis, context };
+    case.floor()
+        .or_else(|| case.containment())
+        .or_else(|| case.deny_rules())
+        .or_else(|| case.mode())
+        .or_else(|| case.missing_sandbox())
+        .or_else(|| case.warnings())
+        .or_else(|| case.built_in_rules())
+        .or_else(|| case.allow_rules())
+        .unwrap_or(Verdict::Ask { warnings: Vec::new() })
+}
+
+struct Case<'a> {
+    action: &'a Action,
+    analysis: &'a Analysis,
+    context: &'a Context<'a>,
+}
+
+impl Case<'_> {
+    fn floor(&self) -> Option<Verdict> {
+        (self.analysis.risk == Risk::Deny)
+            .then(|| refuse(Decider::Floor, self.analysis.reasons.join(" ")))
+    }
+
+    fn containment(&self) -> Option<Verdict> {
+        let is_hidden =
+            |path: &&PathBuf| self.context.hidden.iter().any(|hidden| may_be_under(path, hidden));
+        let reason = if let Some(path) = self.touched().find(is_hidden) {
+            format!(
+                "{} holds Countersign's own files or an agent's login, which no agent may use.",
+                self.show(path)
+            )
+        } else if let Action::Edit { path, .. } = self.action
+            && !is_under(path, self.context.workspace)
+        {
+            format!(
+                "{} is outside the workspace, {}.",
+                self.show(path),
+                self.context.workspace.display()
+            )
+        } else if let Action::Edit { .. } = self.action {
+            let path = self.written().find(|path| is_in_git_folder(&self.relative(path)))?;
+            format!("{} is inside `.git`, which only git may change.", self.show(path))
+        } else {
+            return None;
+        };
+        Some(refuse(Decider::Containment, reason))
+    }
+
+    fn deny_rules(&self) -> Option<Verdict> {
+        let rule = self
+            .context
+            .rules(Effect::Deny)
+            .find(|rule| rule.pattern.forbids(self.action, self.analysis))?;
+        Some(refuse(
+            Decider::Rule { rules: vec![rule.to_string()] },
+            format!("A rule forbids this: {rule}."),
+        ))
+    }
+
+    fn mode(&self) -> Option<Verdict> {
+        let plan_only = |what| {
+            refuse(
+                Decider::PlanMode,
+                format!("Plan mode only reads, so {what}. Present a plan first."),
+            )
+        };
+        match (self.context.mode, self.action) {
+            (Mode::Plan, Action::Edit { .. }) => Some(plan_only("files cannot be edited")),
+            (Mode::Plan, Action::Command { .. }) if !self.analysis.only_reads() => {
+                Some(plan_only("only plainly read-only commands can run"))
+            }
+            // An unknown tool may write, so no rule speaks for it here.
+            (Mode::Plan, Action::Tool { .. }) => Some(Verdict::Ask { warnings: Vec::new() }),
+            // With no prompt to fall back on, what the floor could not check does not run.
+            (Mode::Dangerous, Action::Command { .. }) if !self.analysis.complete => Some(refuse(
+                Decider::Failure,
+                format!("{} Write it more simply.", self.analysis.reasons.join(" ")),
+            )),
+            (Mode::Dangerous, _) => Some(Verdict::Allow { by: Decider::DangerousMode }),
+            _ => None,
+        }
+    }
+
+    fn missing_sandbox(&self) -> Option<Verdict> {
+        let (Action::Command { .. }, Sandboxing::Unavailable { why }) =
+            (self.action, self.context.sandbox)
+        else {
+            return None;
+        };
+        let reason = format!(
+            "Commands cannot run, because there is no sandbox: {}. To run them unconfined instead, set \
+             `sandbox = \"off\"` in your own config.toml.",
+            why.trim_end_matches('.')
+        );
+        Some(refuse(Decider::Sandbox, reason))
+    }
+
+    fn warnings(&self) -> Option<Verdict> {
+        let secrets = self.touched().filter(|path| is_secret(&normalise(path)));
+        let secrets = secrets.map(|path| format!("{} may hold secrets.", self.show(path)));
+        let steering = self.written().filter_map(|path| {
+            let steered = steers(&self.relative(path))?;
+            Some(format!(
+                "{} steers {steered}, so a change to it can act later without asking.",
+                self.show(path)
+            ))
+        });
+        let searched = self.withheld_beneath_a_search();
+        let searched = searched.map(|path| {
+            format!("The search takes in {}, which is not to be read.", self.show(path))
+        });
+        let warnings =
+            [self.analysis.reasons.clone(), a_few(secrets), a_few(steering), a_few(searched)]
+                .concat();
+        (!warnings.is_empty() || self.analysis.risk != Risk::Ok)
+            .then_some(Verdict::Ask { warnings })
+    }
+
+    fn built_in_rules(&self) -> Option<Verdict> {
+        let inside = |path: &PathBuf| is_under(path, self.context.workspace);
+        let by = match self.action {
+            Action::Bookkeeping { .. } => Decider::Bookkeeping,
+            Action::Read { path, .. } if inside(path) => Decider::WorkspaceRead,
+            Action::Command { cwd, .. }
+                if self.context.runs_read_only(self.analysis)
+                    && self.analysis.reads.iter().chain([cwd]).all(inside) =>
+            {
+                Decider::ReadOnlyCommand
+            }
+            _ => return None,
+        };
+        Some(Verdict::Allow { by })
+    }
+
+    fn allow_rules(&self) -> Option<Verdict> {
+        let (context, analysis) = (self.context, self.analysis);
+        let covers: Vec<Cover> = match self.action {
+            Action::Command { .. } if !analysis.literal => return None,
+            Action::Command { .. } => {
+                let reads = analysis.reads.iter().map(|path| context.cover_for_reading(path));
+                let parts = analysis.parts.iter().map(|part| context.cover_for_part(part));
+                reads.chain(parts).collect::<Option<_>>()?
+            }
+            action => vec![Cover::Rule(
+                context.rules(Effect::Allow).find(|rule| rule.pattern.covers(action))?,
+            )],
+        };
+        let rules = distinct(covers.iter().filter_map(|cover| match cover {
+            Cover::Rule(rule) => Some(rule.to_string()),
+            Cover::BuiltIn => None,
+        }));
+        let rules: Vec<String> = rules.collect();
+        (!rules.is_empty()).then_some(Verdict::Allow { by: Decider::Rule { rules } })
+    }
+
+    /// Every path that the action is seen to change.
+    fn written(&self) -> impl Iterator<Item = &PathBuf> {
+        let edited = match self.action {
+            Action::Edit { path, named } => [Some(path), named.as_ref()],
+            _ => [None, None],
+        };
+        edited.into_iter().flatten().chain(&self.analysis.writes)
+    }
+
+    /// Every path that the action is seen to read, change or name.
+    fn touched(&self) -> impl Iterator<Item = &PathBuf> {
+        let read = match self.action {
+            Action::Read { path, named, .. } => [Some(path), named.as_ref()],
+            _ => [None, None],
+        };
+        read.into_iter()
+            .flatten()
+            .chain(&self.analysis.reads)
+            .chain(&self.analysis.mentions)
+            .chain(self.written())
+    }
+
+    /// The hidden or denied paths that lie beneath a folder whose contents are searched.
+    fn withheld_beneath_a_search(&self) -> impl Iterator<Item = &PathBuf> {
+        let roots = match self.action {
+            Action::Read { path, extent: ReadExtent::Search, .. } => std::slice::from_ref(path),
+            _ if self.analysis.parts.iter().any(|part| part.access == Access::Searches) => {
+                &self.analysis.reads[..]
+            }
+            _ => &[],
+        };
+        let denied = self.context.rules(Effect::Deny).filter_map(|rule| match &rule.pattern {
+            Pattern::Read { folder } => Some(folder),
+            _ => None,
+        });
+        self.context
+            .hidden
+            .iter()
+            .chain(denied)
+            .filter(move |path| roots.iter().any(|root| may_be_under(path, root)))
+    }
+
+    fn relative(&self, path: &Path) -> PathBuf {
+        let path = normalise(path);
+        path.strip_prefix(self.context.workspace).map(Path::to_owned).unwrap_or(path)
+    }
+
+    fn show(&self, path: &Path) -> String {
+        format!("`{}`", shown(&normalise(path), self.context.workspace))
+    }
+}
+
+/// What lets one part of a command, or one of its reads, go unasked.
+pub(crate) enum Cover<'a> {
+    BuiltIn,
+    Rule(&'a Rule),
+}
+
+impl<'a> Context<'a> {
+    fn rules(&self, effect: Effect) -> impl Iterator<Item = &'a Rule> + use<'a> {
+        self.rules.iter().filter(move |rule| rule.effect == effect)
+    }
+
+    fn runs_read_only(&self, analysis: &Analysis) -> bool {
+        *self.sandbox == Sandboxing::Full && analysis.only_reads()
+    }
+
+    pub(crate) fn cover_for_reading(&self, path: &Path) -> Option<Cover<'a>> {
+        if is_under(path, self.workspace) {
+            return Some(Cover::BuiltIn);
+        }
+        self.rules(Effect::Allow).find(|rule| rule.pattern.covers_reading(path)).map(Cover::Rule)
+    }
+
+    /// Beside a part that a rule covers, secret files are not masked, so a search needs a rule of its own.
+    pub(crate) fn cover_for_part(&self, part: &Part) -> Option<Cover<'a>> {
+        let rule = self.rules(Effect::Allow).find(|rule| rule.pattern.covers_part(part));
+        rule.map(Cover::Rule).or((part.access == Access::Reads).then_some(Cover::BuiltIn))
+    }
+}
+
+fn refuse(by: Decider, reason: String) -> Verdict {
+    Verdict::Refuse { by, reason }
+}
+
+fn distinct(lines: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let mut seen = std::collections::HashSet::new();
+    lines.filter(move |line| seen.insert(line.clone()))
+}
+
+fn a_few(lines: impl Iterator<Item = String>) -> Vec<String> {
+    distinct(lines).take(FILES_NAMED).collect()
+}

@@ -1,0 +1,46 @@
+//! Comparisons of paths and names that never touch the disk.
+
+use std::path::{Component, Path, PathBuf};
+
+/// Removes `.` and `..` as if no folder on the way were a symlink.
+pub(crate) fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Whether `path` is `folder` or lies beneath it. This is the test for granting something.
+pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
+    normalise(path).starts_with(folder)
+}
+
+/// The same, ignoring case as macOS does. This is the test for withholding something.
+pub(crate) fn may_be_under(path: &Path, folder: &Path) -> bool {
+    let lower = |path: &Path| PathBuf::from(normalise(path).to_string_lossy().to_lowercase());
+    lower(path).starts_with(lower(folder))
+}
+
+/// The last component of a program's path.
+pub(crate) fn base_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+/// Whether `word` is in a table's space-separated `list`.
+pub(crate) fn listed(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|entry| entry == word)
+}
+
+/// `path` as a message shows it: relative when it is inside the workspace.
+pub(crate) fn shown(path: &Path, workspace: &Path) -> String {
+    match path.strip_prefix(workspace) {
+        Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
+        Ok(relative) => relative.display().to_string(),
+        Err(_) => path.display().to_string(),
+    }
+}

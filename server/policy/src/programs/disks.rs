@@ -1,0 +1,75 @@
+//! Programs that format, partition or wipe disks. On an image file in the workspace they are harmless.
+
+use countersign_core::verdict::Risk;
+
+use super::table::{self, Harm};
+use super::{Call, Damage, Effect};
+use crate::paths::listed;
+use crate::text;
+
+/// Programs, and the form in which they overwrite the device that they are given.
+const WRITERS: &[(&str, &str)] = &[
+    (
+        "mkfs mke2fs mkswap mkdosfs mkntfs newfs blkdiscard pvcreate pvremove nwipe cfdisk cgdisk",
+        "",
+    ),
+    ("wipefs", "-a|--all|-o|--offset !-n|--no-act"),
+    ("fdisk gdisk", "!-l|--list|-x"),
+    ("sfdisk", "!-l|--list|-d|--dump|-J|--json|-V|--verify|-s|-n|--no-act|-F|--list-free"),
+    (
+        "sgdisk",
+        "-Z|--zap-all|-z|--zap|-o|--clear|-d|--delete|-n|--new|-g|-l|--load-backup|-R|--replicate",
+    ),
+    ("parted", ".. mklabel|mktable|mkpart|rm|resizepart"),
+    ("cryptsetup", "luksFormat|erase|luksErase|reencrypt|luksKillSlot"),
+    ("badblocks", "-w"),
+    ("hdparm", "--security-erase*|--trim-sector-ranges|--write-sector"),
+    ("nvme", "format|sanitize|delete-ns|write-zeroes"),
+    ("mdadm", "--zero-superblock|--create|-C"),
+];
+
+const TABLE: &[Harm] = &[Harm {
+    risk: Risk::Deny,
+    consequence: "erase a disk or volume and all that is on it",
+    forms: &[
+        ("diskutil", "erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat"),
+        ("diskutil", "apfs delete*|erase*"),
+        ("lvremove vgremove", "!-t|--test"),
+        ("zpool zfs", "destroy|labelclear !-n"),
+    ],
+}];
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    // `mkfs.ext4` and `newfs_apfs` are `mkfs` and `newfs`.
+    let program = call.program.split(['.', '_']).next().unwrap_or_default();
+    if program == "dd" {
+        let outputs = call.args.iter().filter_map(|arg| arg.strip_prefix("of="));
+        return outputs.flat_map(overwrite).collect();
+    }
+    if listed("ddrescue bmaptool", program) {
+        let operands = call.args.iter().filter(|arg| !arg.starts_with('-') && *arg != "copy");
+        return operands.skip(1).flat_map(|path| overwrite(path)).collect();
+    }
+    if WRITERS
+        .iter()
+        .any(|(programs, form)| listed(programs, program) && table::has_form(call.args, form))
+    {
+        let devices = call
+            .args
+            .iter()
+            .filter(|arg| arg.starts_with("/dev/") || arg.starts_with(text::UNKNOWN));
+        return devices.flat_map(|path| overwrite(path)).collect();
+    }
+    table::look_up(TABLE, call)
+}
+
+fn overwrite(path: &str) -> Vec<Effect> {
+    let mut effects = vec![Effect::Damage(Damage::Overwrite, path.to_owned())];
+    if path.ends_with([text::UNKNOWN, text::STAR]) && text::is_unknown(path) {
+        effects.push(Effect::Harm(
+            Risk::Warn,
+            "overwrite a file or disk that is only known when it runs",
+        ));
+    }
+    effects
+}

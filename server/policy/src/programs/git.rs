@@ -1,0 +1,217 @@
+//! Git: what rewrites a remote, discards uncommitted work or drops the last reference to a commit.
+
+use countersign_core::verdict::Risk;
+
+use super::{Call, Damage, Effect, Language, Options};
+use crate::paths::listed;
+use crate::text::{self, NAME, STAR};
+
+const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
+
+/// Extensions by which an operand of `checkout` is taken for a file rather than a branch.
+const FILE_EXTENSIONS: &str = "c cc cfg conf cpp cs css csv dart ex go gradle h hpp html ini java js json jsx kt lock
+    lua md mjs mod php proto py rb rs scss sh snap sql sum svelte svg swift tf toml ts tsx txt vue xml yaml yml";
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    if let Some(subcommand @ ("filter-repo" | "filter-branch")) = call.program.strip_prefix("git-")
+    {
+        return subcommand_effects(subcommand, call.args);
+    }
+    if call.program == "bfg" {
+        return subcommand_effects("filter-repo", call.args);
+    }
+    if call.program != "git" {
+        return Vec::new();
+    }
+    let (globals, rest) = Options::leading(call.args, GLOBAL_VALUED);
+    let Some((subcommand, args)) = rest.split_first() else { return Vec::new() };
+    if args.first().is_some_and(|first| first == "--help" || first == "-h") {
+        return Vec::new();
+    }
+    let mut effects: Vec<Effect> = globals
+        .values("-C")
+        .into_iter()
+        .map(|folder| Effect::ChangeFolder(folder.to_owned()))
+        .collect();
+    let alias = format!("alias.{subcommand}=");
+    match globals.values("-c").into_iter().find_map(|setting| setting.strip_prefix(&alias)) {
+        Some(expansion) => {
+            let command = expansion
+                .strip_prefix('!')
+                .map_or_else(|| format!("git {expansion}"), str::to_owned);
+            effects.extend([Effect::Arguments(args.to_vec()), shell(format!("{command} \"$@\""))]);
+        }
+        None => effects.extend(subcommand_effects(subcommand, args)),
+    }
+    effects
+}
+
+fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
+    let options = Options::parse(args, valued(subcommand));
+    let action = options.operands.first().copied().unwrap_or_default();
+    let forced = options.has("-f --force");
+    let rehearsed = options.has("-n --dry-run");
+    match subcommand {
+        "push" if !rehearsed => push(&options),
+
+        "reset" if options.may_have("--hard") => discards("discard all uncommitted changes"),
+        "checkout" if forced || checks_out_files(&options) => discards(OVERWRITES),
+        "switch" if forced || options.has("--discard-changes") => discards(OVERWRITES),
+        "restore" if options.has("-W --worktree") || !options.has("-S --staged") => {
+            discards(OVERWRITES)
+        }
+        "checkout-index" if forced => discards(OVERWRITES),
+        "read-tree" if options.has("--reset") && options.has("-u") => discards(OVERWRITES),
+        "clean" if !rehearsed && !options.has("-i --interactive") => {
+            discards("delete untracked files, which git cannot bring back")
+        }
+        "rm" if !rehearsed && !options.has("--cached") => remove(&options, forced),
+        "submodule" if action == "foreach" => {
+            let (_, command) = Options::leading(
+                args.iter().position(|arg| arg == action).map_or(&[], |at| &args[at + 1..]),
+                "",
+            );
+            vec![Effect::ChangeFolder(NAME.into()), shell(command.join(" "))]
+        }
+        "submodule" if forced && listed("deinit update", action) => {
+            warns("discard uncommitted changes in submodules")
+        }
+        "worktree" if action == "remove" && forced => {
+            warns("delete a worktree along with its uncommitted changes")
+        }
+
+        "branch" if options.has("-D") || forced && options.has("-d --delete") => {
+            warns("delete a branch even if its commits are on no other")
+        }
+        "branch"
+            if forced || options.has("-C") || options.has("-M") && options.operands.len() > 1 =>
+        {
+            warns("move or replace a branch, leaving its commits on none")
+        }
+        "stash" if listed("drop clear", action) => warns("delete stashed changes"),
+        "update-ref" if options.has("-d") => {
+            warns("delete a reference, which may be the last to its commits")
+        }
+        "reflog" if listed("expire delete drop", action) && !rehearsed => warns(UNRECOVERABLE),
+        "gc" if options.value("--prune").is_some_and(|when| listed("now all", when)) => {
+            warns(UNRECOVERABLE)
+        }
+        "prune" if !rehearsed => warns(UNRECOVERABLE),
+        "filter-branch" | "filter-repo" if !options.has("--analyze --dry-run") => {
+            warns("rewrite the repository's history")
+        }
+
+        "rebase" => {
+            options.values("-x --exec").into_iter().map(|code| shell(code.to_owned())).collect()
+        }
+        "bisect" if action == "run" => vec![Effect::Run(args[1..].to_vec())],
+        "config" if writes_config(&options) => {
+            vec![Effect::Damage(Damage::Write, ".git/config".to_owned())]
+        }
+        "rev-parse" if options.has("--show-toplevel") => vec![Effect::PrintWorkspace],
+        "rev-parse" if options.has("--git-dir --git-common-dir --absolute-git-dir") => {
+            prints(".git")
+        }
+        "rev-parse" | "describe" => prints(NAME),
+        "ls-files" if options.operands.is_empty() && options.only("-z -c --cached") => {
+            prints(format!("{STAR}/{STAR}"))
+        }
+        "ls-files" if options.has("-o --others") && options.operands.is_empty() => {
+            prints(text::UNKNOWN)
+        }
+        "ls-files" | "grep" => prints(NAME),
+        _ => Vec::new(),
+    }
+}
+
+const OVERWRITES: &str = "overwrite uncommitted changes";
+const UNRECOVERABLE: &str = "erase the records by which lost commits are recovered";
+
+fn valued(subcommand: &str) -> &'static str {
+    match subcommand {
+        "push" => "-o --push-option --repo --receive-pack --exec",
+        "checkout" => "-b -B --orphan --conflict",
+        "switch" => "-c -C --create --force-create --orphan",
+        "restore" => "-s --source",
+        "clean" => "-e --exclude",
+        "stash" | "update-ref" => "-m --message",
+        "branch" => "-u --set-upstream-to --sort --format",
+        "rebase" => "-x --exec",
+        "config" => "-f --file --type --default",
+        _ => "",
+    }
+}
+
+fn push(options: &Options) -> Vec<Effect> {
+    let refspecs = || options.operands.iter();
+    if options.has("-f --force")
+        || options.may_have("--mirror")
+        || refspecs().any(|spec| spec.starts_with('+'))
+    {
+        return vec![Effect::Harm(
+            Risk::Deny,
+            "overwrite history on the remote, other people's commits included",
+        )];
+    }
+    if options.may_have("-d --delete --prune")
+        || refspecs().any(|spec| spec.len() > 1 && spec.starts_with(':'))
+    {
+        return vec![Effect::Harm(Risk::Deny, "delete branches or tags on the remote")];
+    }
+    if options.may_have("--force-with-lease") {
+        return warns("replace commits on the remote, which others may have fetched");
+    }
+    Vec::new()
+}
+
+/// Git decides by what exists, which is not known here, so this goes by the shape of the words.
+fn checks_out_files(options: &Options) -> bool {
+    let is_path = |word: &&str| {
+        let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
+        word.starts_with(['.', '/', ':'])
+            || word.ends_with('/')
+            || text::is_glob(word) && !text::is_unknown(word)
+            || listed(FILE_EXTENSIONS, extension)
+            || listed("Makefile Dockerfile Gemfile", word)
+    };
+    match options.separator {
+        _ if options.has("-b -B --orphan") => false,
+        _ if options.has("--ours --theirs --pathspec-from-file") => true,
+        Some(before) => options.operands.len() > before,
+        None => options.operands.len() > 1 || options.operands.iter().any(is_path),
+    }
+}
+
+/// Without `--force`, git only removes what it can bring back.
+fn remove(options: &Options, forced: bool) -> Vec<Effect> {
+    let everything = options.operands.iter().any(|path| listed(". ./ * :/", &text::plain(path)));
+    let mut effects = Damage::Write.to_each(&options.operands);
+    if forced && everything {
+        effects.extend(discards("delete every tracked file along with its uncommitted changes"));
+    }
+    effects
+}
+
+fn writes_config(options: &Options) -> bool {
+    let reads = options.has("-l --list --get --get-all --get-regexp")
+        || options.operands.first().is_some_and(|action| listed("get list", action));
+    !reads
+        && (options.operands.len() > 1
+            || options.has("-e --edit --unset --unset-all --remove-section"))
+}
+
+fn warns(consequence: &'static str) -> Vec<Effect> {
+    vec![Effect::Harm(Risk::Warn, consequence)]
+}
+
+fn discards(consequence: &'static str) -> Vec<Effect> {
+    vec![Effect::Harm(Risk::Warn, consequence), Effect::DiscardsUncommitted]
+}
+
+fn prints(line: impl std::fmt::Display) -> Vec<Effect> {
+    vec![Effect::Print(format!("{line}\n"))]
+}
+
+fn shell(code: String) -> Effect {
+    Effect::Code { language: Language::Shell, code }
+}

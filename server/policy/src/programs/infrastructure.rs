@@ -1,0 +1,126 @@
+//! Tools that tear down cloud resources, clusters, containers' data and hosted repositories.
+
+use countersign_core::verdict::Risk;
+
+use super::table::{self, Harm};
+use super::{Call, Effect};
+
+const TERRAFORM: &str = "terraform tofu terragrunt";
+const DOCKER: &str = "docker podman nerdctl";
+const KUBECTL: &str = "kubectl oc k";
+
+const TABLE: &[Harm] = &[
+    Harm {
+        risk: Risk::Warn,
+        consequence: "destroy live infrastructure and the data that it holds",
+        forms: &[
+            (TERRAFORM, "destroy"),
+            (TERRAFORM, "apply -destroy|--destroy"),
+            (TERRAFORM, "state rm"),
+            (TERRAFORM, "workspace delete"),
+            ("terragrunt", "run-all|run destroy"),
+            ("pulumi", "destroy|down"),
+            ("pulumi", "stack|state rm|delete"),
+            ("cdk aws-cdk cdktf vagrant", "destroy"),
+            ("serverless sls sst", "remove"),
+            ("sam amplify", "delete"),
+            ("azd", "down"),
+            ("eb", "terminate"),
+            ("virsh", "destroy|undefine|vol-delete"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "change live infrastructure with no review of what gets replaced or destroyed",
+        forms: &[
+            (TERRAFORM, ".. apply -auto-approve|--auto-approve"),
+            ("pulumi", "up -y|--yes|-f|--skip-preview"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "delete stored objects in the cloud",
+        forms: &[
+            ("aws", "s3 rm|rb"),
+            ("aws", "s3 sync --delete"),
+            ("gsutil s3cmd", "rm|rb|del"),
+            ("gsutil", "rsync -d !-n"),
+            ("gcloud", "storage rm"),
+            ("gcloud", "storage rsync --delete-unmatched-destination-objects"),
+            ("rclone", "purge|delete|deletefile|sync !-n"),
+            ("mc azcopy", "rm|rb|remove"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "delete a cloud resource and the data that it holds",
+        forms: &[
+            (
+                "aws",
+                "* delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion !help",
+            ),
+            ("gcloud az", ".. delete|delete-batch|purge|destroy !help !config"),
+            (
+                "doctl hcloud linode-cli oci openstack scw ibmcloud",
+                ".. delete|destroy|terminate|rm",
+            ),
+            ("heroku", "destroy|*:destroy"),
+            ("fly flyctl", ".. destroy|delete"),
+            ("vercel", "remove|rm"),
+            ("vercel", "project|projects|domains rm|remove"),
+            ("netlify", "sites:delete"),
+            ("railway", "delete|down"),
+            ("wrangler supabase", ".. delete"),
+            ("firebase", "*:delete|hosting:disable"),
+            ("vault", "kv destroy"),
+            ("vault", "secrets disable"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "remove workloads or data from a cluster",
+        forms: &[
+            (KUBECTL, "delete|drain"),
+            (KUBECTL, "replace --force"),
+            (KUBECTL, "apply --prune"),
+            ("helm", "uninstall|delete|del|un"),
+            ("helmfile", "destroy|delete"),
+            ("eksctl kops kind minikube skaffold", "delete"),
+            ("k3d argocd", "cluster|app delete"),
+            ("kubeadm", "reset"),
+            ("flux", "uninstall|delete"),
+            ("nomad", ".. stop -purge"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "delete container volumes and the data in them",
+        forms: &[
+            (DOCKER, "compose down|rm -v|--volumes"),
+            ("docker-compose podman-compose", "down|rm -v|--volumes"),
+            (DOCKER, "volume rm|remove|prune"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "delete containers, images or services beyond this project's",
+        forms: &[
+            (DOCKER, "system prune|reset"),
+            (DOCKER, "image prune -a|--all"),
+            (DOCKER, "stack|service rm|remove"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "delete something on the hosting service for everyone",
+        forms: &[
+            ("gh glab", "repo|release|issue|secret delete"),
+            ("gh", "api .. DELETE"),
+            ("gh", "api -XDELETE|--method=DELETE"),
+        ],
+    },
+];
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    table::look_up(TABLE, call)
+}

@@ -1,0 +1,92 @@
+//! Shells and interpreters: whether their code comes from an argument, a file or their input.
+
+use super::{Call, Effect, Language, Options};
+use crate::paths::listed;
+use crate::text::UNKNOWN;
+
+const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh";
+const STANDARD_INPUT: &str = "- /dev/stdin /dev/fd/0";
+
+/// Programs, their options that take code, and their other options that take a value.
+const INTERPRETERS: &[(&str, &str, &str)] = &[
+    ("python pypy", "-c", "-W -X"),
+    ("node nodejs bun tsx ts-node", "-e -p --eval --print", "-r --require --import"),
+    ("perl", "-e -E", "-I -M"),
+    ("ruby", "-e", "-I -r"),
+    ("php", "-r -R", "-d"),
+    ("lua luajit rscript julia osascript", "-e", ""),
+    ("pwsh powershell", "-c -Command", ""),
+];
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    // `python3.12` is `python`.
+    let program = call.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match (program, call.args) {
+        ("source" | ".", [path, ..]) => script(Language::Shell, path, call.input),
+        ("deno", [run, rest @ ..]) if run == "run" => interpreter(rest, call.input, "", ""),
+        _ if listed(SHELLS, program) => shell(call),
+        _ => match INTERPRETERS.iter().find(|(programs, ..)| listed(programs, program)) {
+            Some((_, code_options, valued)) => {
+                interpreter(call.args, call.input, code_options, valued)
+            }
+            None => Vec::new(),
+        },
+    }
+}
+
+fn script(language: Language, path: &str, input: &str) -> Vec<Effect> {
+    if listed(STANDARD_INPUT, path) {
+        return vec![Effect::TakeInput, Effect::Code { language, code: input.to_owned() }];
+    }
+    vec![Effect::RunFile { language, path: path.to_owned() }]
+}
+
+fn shell(call: &Call) -> Vec<Effect> {
+    let (options, rest) = Options::leading(call.args, "-o -O --rcfile --init-file");
+    match rest {
+        _ if options.has("-n") => Vec::new(),
+        [code, arguments @ ..] if options.has("-c") => vec![
+            Effect::Set(
+                "0".to_owned(),
+                arguments.first().cloned().unwrap_or_else(|| UNKNOWN.into()),
+            ),
+            Effect::Arguments(arguments.iter().skip(1).cloned().collect()),
+            Effect::Code { language: Language::Shell, code: code.clone() },
+        ],
+        [path, arguments @ ..] if !options.has("-s") => {
+            let mut effects = vec![Effect::Arguments(arguments.to_vec())];
+            effects.extend(script(Language::Shell, path, call.input));
+            effects
+        }
+        _ => [Effect::Arguments(rest.to_vec())]
+            .into_iter()
+            .chain(script(Language::Shell, "-", call.input))
+            .collect(),
+    }
+}
+
+fn interpreter(args: &[String], input: &str, code_options: &str, valued: &str) -> Vec<Effect> {
+    // A module's own options follow it directly.
+    if let Some(at) = args.iter().position(|arg| arg == "-m")
+        && args[..at].iter().all(|arg| arg.starts_with('-'))
+    {
+        return vec![Effect::Run(args[at + 1..].to_vec())];
+    }
+    let (options, rest) = Options::leading(args, &format!("{code_options} {valued}"));
+    if let Some(code) = options.value(code_options) {
+        let evaluates =
+            ["exec(", "eval("].iter().any(|call| code.contains(call)) && code.contains("stdin");
+        let code = if evaluates { input } else { code };
+        return vec![Effect::Code { language: Language::Other, code: code.to_owned() }];
+    }
+    match rest.first().filter(|_| options.separator.is_none() || input.is_empty()) {
+        // Scripts such as `manage.py` and `artisan` are programs with tables of their own.
+        Some(path) if is_known_script(path) => vec![Effect::Run(rest.to_vec())],
+        Some(path) => script(Language::Other, path, input),
+        None => script(Language::Other, "-", input),
+    }
+}
+
+fn is_known_script(path: &str) -> bool {
+    listed("manage.py setup.py artisan console ace rails rake", crate::paths::base_name(path))
+}

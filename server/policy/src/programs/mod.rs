@@ -1,0 +1,134 @@
+//! What programs do with their arguments, a file for each family.
+
+mod databases;
+mod disks;
+mod filesystem;
+mod find;
+mod git;
+mod infrastructure;
+pub(crate) mod inline_code;
+mod interpreters;
+mod options;
+mod output;
+mod publishing;
+pub(crate) mod read_only;
+mod system;
+pub(crate) mod table;
+mod wrappers;
+
+use countersign_core::verdict::Risk;
+
+pub(crate) use options::Options;
+
+/// One run of a program. Its text may hold the marks of [`crate::text`].
+pub(crate) struct Call<'a> {
+    /// In lower case, without its folder.
+    pub program: &'a str,
+    pub args: &'a [String],
+    pub input: &'a str,
+}
+
+/// One thing that a program does. Effects apply in order, and changes of state end with the program.
+#[derive(Debug)]
+pub(crate) enum Effect {
+    /// The words complete "would".
+    Harm(Risk, &'static str),
+    DiscardsUncommitted,
+    /// How much this matters depends on where the path is.
+    Damage(Damage, String),
+    DeleteHome,
+    Store {
+        path: String,
+        contents: String,
+    },
+    Print(String),
+    PrintFile(String),
+    /// Prints the absolute form of a path.
+    PrintPath(String),
+    PrintWorkspace,
+    PrintUser,
+    ChangeFolder(String),
+    Set(String, String),
+    Arguments(Vec<String>),
+    /// What runs next does not get the program's input.
+    TakeInput,
+    MoveTo(Machine),
+    Run(Vec<String>),
+    Code {
+        language: Language,
+        code: String,
+    },
+    RunFile {
+        language: Language,
+        path: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Damage {
+    DeleteTree,
+    DeleteFile,
+    /// Permissions that keep the owner out of a whole tree.
+    LockOut,
+    Move,
+    TreePermissions,
+    FilePermissions,
+    Overwrite,
+    /// Adds to a file or folder.
+    Write,
+}
+
+impl Damage {
+    /// The same damage, done to every file beneath a folder.
+    pub fn to_a_tree(self) -> Self {
+        match self {
+            Self::DeleteFile | Self::Overwrite => Self::DeleteTree,
+            Self::FilePermissions => Self::TreePermissions,
+            other => other,
+        }
+    }
+
+    fn to_each<'a>(self, paths: impl IntoIterator<Item = &'a &'a str>) -> Vec<Effect> {
+        paths.into_iter().map(|path| Effect::Damage(self, (*path).to_owned())).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Shell,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Machine {
+    This,
+    /// Over SSH. Paths there are guesses, so nothing is refused outright.
+    Remote,
+    /// Its own files are disposable, but the data and services that it reaches are not.
+    Container,
+}
+
+const FAMILIES: &[fn(&Call) -> Vec<Effect>] = &[
+    system::effects,
+    filesystem::effects,
+    disks::effects,
+    git::effects,
+    databases::effects,
+    infrastructure::effects,
+    publishing::effects,
+    find::effects,
+    wrappers::effects,
+    interpreters::effects,
+    output::effects,
+];
+
+pub(crate) fn effects(call: &Call) -> Vec<Effect> {
+    if matches!(call.args, [only] if only == "--help" || only == "--version") {
+        return Vec::new();
+    }
+    FAMILIES.iter().flat_map(|family| family(call)).collect()
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
+}

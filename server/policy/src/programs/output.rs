@@ -1,0 +1,150 @@
+//! What common programs print, since that may become a path, a query or code further on.
+
+use std::path::Path;
+
+use super::{Call, Damage, Effect, Options};
+use crate::paths::base_name;
+use crate::text::{self, DOWNLOAD, NAME, STAR, UNKNOWN};
+
+const CURL_VALUED: &str =
+    "-o -H -d -X -u -A -e -F -T -b -c -m -w -x -K --output --header --data --request --user
+    --proto --retry --max-time --connect-timeout";
+const WGET_VALUED: &str = "-O -o -P -U -T -t --output-document --directory-prefix --header";
+const GREP_VALUED: &str = "-e -f -m -A -B -C -g -t --regexp --file --glob --type";
+
+/// A format is used again for each of this many arguments at most.
+const FORMAT_ROUNDS: usize = 64;
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    let parse = |valued| Options::parse(call.args, valued);
+    let line = |text: &str| Effect::Print(format!("{text}\n"));
+    match call.program {
+        "echo" => {
+            let flags = call
+                .args
+                .iter()
+                .take_while(|arg| matches!(arg.as_str(), "-n" | "-e" | "-ne" | "-en"))
+                .count();
+            vec![line(&text::unescape(&call.args[flags..].join(" ")))]
+        }
+        "printf" => vec![Effect::Print(printf(Options::leading(call.args, "").1))],
+        "cat" | "sort" | "uniq" | "tac" | "pv" => match parse("-k -t").operands.as_slice() {
+            [] | ["-"] => vec![Effect::Print(call.input.to_owned())],
+            paths => paths.iter().map(|path| Effect::PrintFile((*path).to_owned())).collect(),
+        },
+        "head" | "tail" if parse("-n -c").operands.is_empty() => {
+            vec![Effect::Print(some_lines(call.input))]
+        }
+        "grep" | "egrep" | "rg" => grep(&parse(GREP_VALUED), call.input),
+        "ls" => ls(&parse("")),
+        "curl" => {
+            let options = parse(CURL_VALUED);
+            download(
+                options
+                    .value("-o --output")
+                    .or(remote_name(&options).filter(|_| options.has("-O --remote-name"))),
+            )
+        }
+        "wget" => {
+            let options = parse(WGET_VALUED);
+            download(options.value("-O --output-document").or(remote_name(&options)))
+        }
+        "http" | "https" | "xh" | "fetch" | "lynx" | "nc" | "ncat" | "netcat" => download(None),
+        "mktemp" => vec![line(&format!("/tmp/{NAME}"))],
+        "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {
+            vec![line(&NAME.to_string())]
+        }
+        "whoami" | "logname" | "id" => vec![Effect::PrintUser],
+        "realpath" | "readlink" => {
+            parse("").operands.iter().map(|path| Effect::PrintPath((*path).to_owned())).collect()
+        }
+        "which" => {
+            parse("").operands.iter().map(|name| line(&format!("{UNKNOWN}/{name}"))).collect()
+        }
+        "command" if parse("").has("-v") => effects(&Call { program: "which", ..*call }),
+        "basename" => Vec::from_iter(
+            parse("-s").operands.first().map(|path| line(base_name(path.trim_end_matches('/')))),
+        ),
+        "dirname" => parse("").operands.iter().map(|path| line(&dirname(path))).collect(),
+        "true" | "false" | ":" | "test" | "[" | "mkdir" | "sleep" => {
+            vec![Effect::Print(String::new())]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn printf(args: &[String]) -> String {
+    let Some((format, values)) = args.split_first() else { return String::new() };
+    let format = text::unescape(format);
+    let mut values = values.iter();
+    let mut output = String::new();
+    for _ in 0..FORMAT_ROUNDS {
+        let mut pieces = format.split('%');
+        output += pieces.next().unwrap_or_default();
+        for piece in pieces {
+            output += values.next().map_or("", String::as_str);
+            output += piece
+                .split_once(|c: char| c.is_ascii_alphabetic())
+                .map_or(piece, |(_, after)| after);
+        }
+        if values.len() == 0 || !format.contains('%') {
+            return output;
+        }
+    }
+    output + &UNKNOWN.to_string()
+}
+
+/// What is left of a listing when only some of its lines are kept.
+fn some_lines(input: &str) -> String {
+    input.replace(&format!("{STAR}/{STAR}"), &NAME.to_string()).replace(STAR, &NAME.to_string())
+}
+
+fn grep(options: &Options, input: &str) -> Vec<Effect> {
+    let paths = options
+        .operands
+        .get(usize::from(!options.has("-e -f --regexp --file"))..)
+        .unwrap_or_default();
+    if options.has("-l --files-with-matches --files") {
+        let roots = if paths.is_empty() { &["."] } else { paths };
+        return roots.iter().map(|root| Effect::Print(format!("{root}/{NAME}\n"))).collect();
+    }
+    match paths {
+        [] if options.has("-v --invert-match") => vec![Effect::Print(input.to_owned())],
+        [] if !options.has("-o --only-matching") => vec![Effect::Print(some_lines(input))],
+        _ => Vec::new(),
+    }
+}
+
+fn ls(options: &Options) -> Vec<Effect> {
+    let listing = |path: &&str| {
+        if options.has("-d") || text::is_glob(path) { (*path).to_owned() } else { UNKNOWN.into() }
+    };
+    match options.operands.as_slice() {
+        [] | ["."] => vec![Effect::Print(format!("{STAR}\n"))],
+        paths => paths.iter().map(|path| Effect::Print(listing(path) + "\n")).collect(),
+    }
+}
+
+fn remote_name<'a>(options: &Options<'a>) -> Option<&'a str> {
+    options.operands.last().map(|url| base_name(url.split('?').next().unwrap_or(url)))
+}
+
+fn download(file: Option<&str>) -> Vec<Effect> {
+    match file.filter(|path| !matches!(*path, "-" | "/dev/stdout")) {
+        Some(path) => vec![
+            Effect::Damage(Damage::Write, path.to_owned()),
+            Effect::Store { path: path.to_owned(), contents: DOWNLOAD.into() },
+            Effect::Print(String::new()),
+        ],
+        None => vec![Effect::Print(DOWNLOAD.into())],
+    }
+}
+
+fn dirname(path: &str) -> String {
+    match Path::new(path).parent().map(Path::to_string_lossy) {
+        _ if text::is_unknown(path) => UNKNOWN.into(),
+        Some(parent) if parent.is_empty() => ".".to_owned(),
+        Some(parent) => parent.into_owned(),
+        None => "/".to_owned(),
+    }
+}

@@ -1,0 +1,118 @@
+//! Tables of harmful subcommands, for programs whose options are too many to list.
+//!
+//! A form is a list of terms. Each term is a choice of words, `a|b`, and a word may start or end with `*`.
+//!
+//! | Term | Matches |
+//! |---|---|
+//! | `word` | The next operand. Options, and words that may be their values, are passed over. |
+//! | `..` | Any number of operands. |
+//! | `-f` | That option, anywhere. |
+//! | `!term` | Only if no argument matches the term. |
+
+use countersign_core::verdict::Risk;
+
+use super::{Call, Effect};
+use crate::paths::listed;
+
+/// Forms that do the same harm.
+pub(super) struct Harm {
+    pub risk: Risk,
+    /// Words that complete "would".
+    pub consequence: &'static str,
+    /// Programs, and a form of their arguments.
+    pub forms: &'static [(&'static str, &'static str)],
+}
+
+const REHEARSALS: &str =
+    "--help -help --dry-run --dryrun -dry-run --dry --pretend --what-if --preview-only";
+
+pub(super) fn look_up(table: &[Harm], call: &Call) -> Vec<Effect> {
+    let applies = |(programs, form): &(&str, &str)| {
+        programs.split_whitespace().any(|program| fits(program, call.program))
+            && has_form(call.args, form)
+    };
+    let harms =
+        table.iter().filter(|harm| harm.forms.iter().any(applies) && !is_rehearsal(call.args));
+    harms.map(|harm| Effect::Harm(harm.risk, harm.consequence)).collect()
+}
+
+fn is_rehearsal(args: &[String]) -> bool {
+    args.iter().any(|arg| {
+        let (name, value) = arg.split_once('=').unwrap_or((arg, ""));
+        listed(REHEARSALS, name) && !matches!(value, "false" | "none")
+    })
+}
+
+pub(super) fn has_form(args: &[String], form: &str) -> bool {
+    let mut operands = Vec::new();
+    for term in form.split_whitespace() {
+        let present =
+            |term: &str| args.iter().any(|arg| term.split('|').any(|word| is_argument(word, arg)));
+        match term.strip_prefix('!') {
+            Some(unwanted) if present(unwanted) => return false,
+            None if term.starts_with('-') && !present(term) => return false,
+            None if !term.starts_with('-') => operands.push(term),
+            _ => {}
+        }
+    }
+    let matches = |term: &str, arg: &str| term.split('|').any(|word| fits(word, arg));
+    after_operands(args, &operands, matches).is_some()
+}
+
+/// The arguments that follow `terms`, if the operands start with them.
+pub(crate) fn after_operands<'a>(
+    args: &'a [String],
+    terms: &[&str],
+    matches: impl Fn(&str, &str) -> bool,
+) -> Option<&'a [String]> {
+    // How many terms can have been matched so far. There may be several answers, as a word after an option is
+    // either its value or an operand.
+    let mut reached = vec![0];
+    let mut follows_option = false;
+    for (index, arg) in args.iter().enumerate() {
+        if reached.contains(&terms.len()) {
+            return Some(&args[index..]);
+        }
+        if !arg.starts_with(['-', '+']) {
+            let mut next = if follows_option { reached.clone() } else { Vec::new() };
+            for mut count in reached {
+                if terms[count] == ".." {
+                    next.push(count);
+                    count += 1;
+                }
+                if terms.get(count).is_some_and(|term| matches(term, arg)) {
+                    next.push(count + 1);
+                }
+            }
+            next.sort_unstable();
+            next.dedup();
+            reached = next;
+        }
+        follows_option = arg.starts_with('-') && !arg.contains('=') && arg != "--";
+    }
+    reached.contains(&terms.len()).then_some(&[])
+}
+
+/// Whether `arg` is `word`. An option may have a value attached, or be one letter of several.
+pub(crate) fn is_argument(word: &str, arg: &str) -> bool {
+    if !word.starts_with('-') {
+        return fits(word, arg);
+    }
+    let in_cluster = word.len() == 2
+        && arg.strip_prefix('-').is_some_and(|letters| {
+            letters.len() <= 5
+                && letters.chars().all(|c| c.is_ascii_alphabetic())
+                && letters.contains(&word[1..])
+        });
+    in_cluster
+        || fits(word, arg)
+        || arg.split_once('=').is_some_and(|(name, value)| name == word && value != "false")
+}
+
+fn fits(word: &str, arg: &str) -> bool {
+    match (word.strip_prefix('*'), word.strip_suffix('*')) {
+        (Some(end), _) => arg.ends_with(end),
+        (_, Some(start)) => arg.starts_with(start),
+        _ => word == arg,
+    }
+}

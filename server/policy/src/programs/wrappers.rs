@@ -1,0 +1,176 @@
+//! Programs that run another program: here, in a container or on another machine.
+
+use super::table::after_operands;
+use super::{Call, Effect, Language, Machine, Options};
+use crate::paths::listed;
+
+/// Programs, their options that take a value, and how many operands come before the command.
+const WRAPPERS: &[(&str, &str, usize)] = &[
+    (
+        "nohup builtin setsid busybox toybox chronic unbuffer noglob nocorrect torsocks shx cross-env",
+        "",
+        0,
+    ),
+    ("exec", "-a", 0),
+    ("time gtime", "-f -o --format --output", 0),
+    ("timeout gtimeout", "-k -s --kill-after --signal", 1),
+    ("nice", "-n --adjustment", 0),
+    ("ionice", "-c -n --class --classdata", 0),
+    ("stdbuf", "-i -o -e", 0),
+    ("taskset chrt chroot", "", 1),
+    ("caffeinate", "-t -w", 0),
+    ("strace ltrace", "-e -o -p -s -u -E", 0),
+    (
+        "fakeroot valgrind unshare firejail proxychains proxychains4 systemd-run systemd-inhibit",
+        "-p --unit",
+        0,
+    ),
+    ("xvfb-run", "-n -s -e -f --server-args", 0),
+    ("dotenv", "-e -f -c -v", 0),
+    ("sshpass", "-p -f", 0),
+];
+
+/// Programs, and the subcommand with which they run a tool of the project.
+const RUNNERS: &[(&str, &str)] = &[
+    ("npx bunx pnpx uvx corepack", ""),
+    ("npm pnpm yarn bun", "exec|x|dlx"),
+    ("bundle rbenv pyenv asdf mise composer", "exec"),
+    (
+        "uv poetry pipenv pdm hatch rye pipx conda mamba micromamba pixi dotenv doppler op infisical railway",
+        "run",
+    ),
+    ("uv", "tool run"),
+    ("direnv aws-vault", "exec *"),
+    ("rustup", "run *"),
+];
+const RUNNER_VALUED: &str =
+    "-p -n -w --package --from --with --python --project --directory --group --extra
+    --env-file --name --prefix --workspace --filter --spec";
+
+/// Programs that run a tool when given its name, and the tools that matter.
+const SHORTHANDS: &[(&str, &str)] = &[
+    (
+        "pnpm yarn bun",
+        "prisma supabase sequelize typeorm knex drizzle-kit lerna changeset vsce cdk rimraf wrangler",
+    ),
+    ("cargo", "sqlx"),
+    ("sail ddev", "artisan"),
+    ("symfony", "console"),
+    ("spring", "rails rake"),
+];
+
+const CONTAINER_VALUED: &str = "-e -u -w -v -p -c -n -m -l --env --env-file --user --workdir --volume --publish
+    --name --network --entrypoint --mount --platform --container --namespace --context --memory --label --index";
+const SSH_VALUED: &str = "-b -c -D -E -e -F -i -J -L -l -m -O -o -p -R -S -W -w";
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    match call.program {
+        "env" | "genv" => env(call.args),
+        "command" => match Options::leading(call.args, "") {
+            (options, _) if options.has("-v -V") => Vec::new(),
+            (_, command) => run(command),
+        },
+        "watch" => vec![shell(Options::leading(call.args, "-n --interval").1.join(" "))],
+        "flock" => match Options::leading(call.args, "-w -E --timeout").1 {
+            [_, option, code] if option == "-c" => vec![shell(code.clone())],
+            rest => run(rest.get(1..).unwrap_or_default()),
+        },
+        "script" | "nix-shell" => {
+            let valued = "-c --command --run";
+            Options::parse(call.args, valued)
+                .value(valued)
+                .map(|code| shell(code.to_owned()))
+                .into_iter()
+                .collect()
+        }
+        "ssh" => ssh(call),
+        "docker" | "podman" | "nerdctl" | "docker-compose" | "kubectl" | "oc" | "heroku" => {
+            container(call)
+        }
+        _ => wrapped(call).map(run).or_else(|| tool(call)).unwrap_or_default(),
+    }
+}
+
+fn run(command: &[String]) -> Vec<Effect> {
+    let assignments = command
+        .iter()
+        .map_while(|word| word.split_once('=').filter(|(name, _)| !name.contains('/')));
+    let mut effects: Vec<Effect> =
+        assignments.map(|(name, value)| Effect::Set(name.to_owned(), value.to_owned())).collect();
+    effects.push(Effect::Run(command[effects.len()..].to_vec()));
+    effects
+}
+
+fn shell(code: String) -> Effect {
+    Effect::Code { language: Language::Shell, code }
+}
+
+fn wrapped<'a>(call: &Call<'a>) -> Option<&'a [String]> {
+    let (_, valued, operands) =
+        WRAPPERS.iter().find(|(programs, ..)| listed(programs, call.program))?;
+    let command = Options::leading(call.args, valued).1.get(*operands..)?;
+    command.first().filter(|first| call.program != "dotenv" || *first != "run").map(|_| command)
+}
+
+fn after<'a>(args: &'a [String], subcommand: &str) -> Option<&'a [String]> {
+    let terms: Vec<&str> = subcommand.split_whitespace().collect();
+    after_operands(args, &terms, |term, arg| term == "*" || term.split('|').any(|word| word == arg))
+}
+
+fn tool(call: &Call) -> Option<Vec<Effect>> {
+    let mut runners = RUNNERS.iter().filter(|(programs, _)| listed(programs, call.program));
+    let Some(rest) = runners.find_map(|(_, subcommand)| after(call.args, subcommand)) else {
+        let (_, tools) = SHORTHANDS.iter().find(|(programs, _)| listed(programs, call.program))?;
+        let args = Options::leading(call.args, RUNNER_VALUED).1;
+        let args = args.strip_prefix(&["run".to_owned()]).unwrap_or(args);
+        return listed(tools, args.first()?).then(|| run(args));
+    };
+    let (options, command) = Options::leading(rest, &format!("{RUNNER_VALUED} -c --call"));
+    if let Some(code) = options.value("-c --call").filter(|_| command.is_empty()) {
+        return Some(vec![shell(code.to_owned())]);
+    }
+    let mut command = command.to_vec();
+    // `prisma@latest` runs `prisma`.
+    if let Some(name) = command.first_mut()
+        && let Some(at) = name.rfind('@').filter(|at| *at > 0)
+    {
+        name.truncate(at);
+    }
+    Some(run(&command))
+}
+
+fn env(args: &[String]) -> Vec<Effect> {
+    let (options, command) = Options::leading(args, "-u -C -S -P --unset --chdir --split-string");
+    let command = command.strip_prefix(&["-".to_owned()]).unwrap_or(command);
+    let mut effects = Vec::from_iter(
+        options.value("-C --chdir").map(|folder| Effect::ChangeFolder(folder.to_owned())),
+    );
+    match options.value("-S --split-string") {
+        Some(start) => {
+            effects.extend([Effect::Arguments(command.to_vec()), shell(format!("{start} \"$@\""))])
+        }
+        None => effects.extend(run(command)),
+    }
+    effects
+}
+
+fn ssh(call: &Call) -> Vec<Effect> {
+    let Some((_, rest)) = Options::leading(call.args, SSH_VALUED).1.split_first() else {
+        return Vec::new();
+    };
+    let command = Options::leading(rest, SSH_VALUED).1;
+    let code = if command.is_empty() { call.input.to_owned() } else { command.join(" ") };
+    vec![Effect::MoveTo(Machine::Remote), shell(code)]
+}
+
+fn container(call: &Call) -> Vec<Effect> {
+    let subcommands = ["exec|run", "compose|container exec|run"];
+    let Some(rest) = subcommands.iter().find_map(|subcommand| after(call.args, subcommand)) else {
+        return Vec::new();
+    };
+    let rest = Options::leading(rest, CONTAINER_VALUED).1;
+    let names_container = usize::from(call.program != "heroku");
+    let command =
+        Options::leading(rest.get(names_container..).unwrap_or_default(), CONTAINER_VALUED).1;
+    vec![Effect::MoveTo(Machine::Container), Effect::Run(command.to_vec())]
+}

@@ -1,0 +1,125 @@
+//! Whether a pattern applies. An allow rule is read narrowly and a deny rule broadly.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::action::Action;
+
+use super::{Pattern, host_of};
+use crate::paths::{base_name, is_under, may_be_under};
+use crate::programs::table::{after_operands, is_argument};
+use crate::shell::{Analysis, Part};
+
+impl Pattern {
+    /// For every action but a command, which is covered a part at a time.
+    pub(crate) fn covers(&self, action: &Action) -> bool {
+        match (self, action) {
+            (Self::Edit { folder }, Action::Edit { path, .. }) => is_under(path, folder),
+            (Self::Read { .. }, Action::Read { path, .. }) => self.covers_reading(path),
+            (Self::Fetch { host }, Action::Fetch { url }) => host_of(url).as_ref() == Some(host),
+            (Self::Tool { name }, Action::Tool { name: tool, .. }) => name == tool,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn covers_reading(&self, path: &Path) -> bool {
+        matches!(self, Self::Read { folder } if is_under(path, folder))
+    }
+
+    pub(crate) fn covers_part(&self, part: &Part) -> bool {
+        let written = [part.assignments.as_slice(), &part.words].concat();
+        let untimed = [part.assignments.as_slice(), without_timeout(&part.words)].concat();
+        let covers = |command: &[String]| match self {
+            Self::Command { words } => {
+                words.len() > part.assignments.len() && command.starts_with(words)
+            }
+            Self::ExactCommand { words } => command == words,
+            _ => false,
+        };
+        !part.inline_input && (covers(&written) || covers(&untimed))
+    }
+
+    pub(crate) fn forbids(&self, action: &Action, analysis: &Analysis) -> bool {
+        match (self, action) {
+            (Self::Edit { folder }, Action::Edit { path, named })
+            | (
+                Self::Read { folder },
+                Action::Read { path, named, .. } | Action::Edit { path, named },
+            ) => any_under(named.iter().chain([path]), folder),
+            (Self::Edit { folder }, Action::Command { .. }) => {
+                any_under(analysis.writes.iter(), folder)
+            }
+            (Self::Read { folder }, Action::Command { .. }) => {
+                any_under(analysis.reads.iter().chain(&analysis.mentions), folder)
+            }
+            (Self::Command { words }, Action::Command { .. }) => {
+                analysis.invocations.iter().any(|invocation| invokes(invocation, words))
+            }
+            (Self::ExactCommand { words }, Action::Command { .. }) => {
+                let length = without_assignments(words).len();
+                analysis
+                    .invocations
+                    .iter()
+                    .any(|invocation| invocation.len() == length && invokes(invocation, words))
+            }
+            (Self::Fetch { host }, Action::Fetch { url }) => is_at(url, host),
+            (Self::Fetch { host }, Action::Command { .. }) => {
+                analysis.invocations.iter().flatten().any(|word| is_at(word, host))
+            }
+            (
+                Self::Tool { name },
+                Action::Tool { name: tool, .. } | Action::Bookkeeping { tool, .. },
+            ) => name == tool,
+            _ => false,
+        }
+    }
+}
+
+fn any_under<'a>(mut paths: impl Iterator<Item = &'a PathBuf>, folder: &Path) -> bool {
+    paths.any(|path| may_be_under(path, folder))
+}
+
+/// A time limit only takes away from what a command can do.
+pub(super) fn without_timeout(words: &[String]) -> &[String] {
+    match words {
+        [timeout, limit, command @ ..]
+            if timeout == "timeout"
+                && limit.starts_with(|c: char| c.is_ascii_digit())
+                && !command.is_empty() =>
+        {
+            command
+        }
+        _ => words,
+    }
+}
+
+fn without_assignments(words: &[String]) -> &[String] {
+    &words[words.iter().take_while(|word| word.contains('=')).count()..]
+}
+
+/// The rule's operands must come first and in order. Its options may be anywhere, among any others.
+fn invokes(invocation: &[String], rule: &[String]) -> bool {
+    let ([program, args @ ..], [wanted, terms @ ..]) = (invocation, without_assignments(rule))
+    else {
+        return false;
+    };
+    let (options, operands): (Vec<&str>, Vec<&str>) =
+        terms.iter().map(String::as_str).partition(|term| term.starts_with('-'));
+    program.eq_ignore_ascii_case(base_name(wanted))
+        && options.iter().all(|option| has_option(args, option))
+        && after_operands(args, &operands, |term, arg| term == arg).is_some()
+}
+
+fn has_option(args: &[String], option: &str) -> bool {
+    let has = |option: &str| args.iter().any(|arg| is_argument(option, arg));
+    let is_cluster = option.len() > 2 && !option.starts_with("--");
+    has(option) || is_cluster && option.chars().skip(1).all(|letter| has(&format!("-{letter}")))
+}
+
+/// Whether the address is at `host` or a subdomain of it, on any port unless `host` names one.
+fn is_at(url: &str, host: &str) -> bool {
+    let Some(found) = host_of(url) else { return false };
+    let without_port = found.rsplit_once(':').map_or(found.as_str(), |(name, _)| name);
+    [found.as_str(), without_port]
+        .iter()
+        .any(|name| *name == host || name.ends_with(&format!(".{host}")))
+}

@@ -1,0 +1,181 @@
+//! The user's allow and deny rules. Their serialised form is stored.
+
+pub(crate) mod matching;
+mod suggest;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::paths::{normalise, shown};
+pub use suggest::suggest;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub effect: Effect,
+    pub pattern: Pattern,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Allow,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Pattern {
+    /// A command that starts with these words, any `NAME=value` before the program included.
+    Command {
+        words: Vec<String>,
+    },
+    /// A command of these words and no more.
+    ExactCommand {
+        words: Vec<String>,
+    },
+    /// `folder` is absolute. It may also be one file.
+    Edit {
+        folder: PathBuf,
+    },
+    Read {
+        folder: PathBuf,
+    },
+    /// `host` is in lower case, with its port if that is not the default.
+    Fetch {
+        host: String,
+    },
+    Tool {
+        name: String,
+    },
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum PatternError {
+    #[error("`{0}` is not a kind of rule. Use one of: {kinds}.", kinds = Pattern::KINDS.join(", "))]
+    UnknownKind(String),
+    #[error("The rule is empty. Say which command, folder, host or tool it is for.")]
+    Empty,
+    #[error("`{0}` has an unclosed quote. Close it, or escape it with a backslash.")]
+    UnclosedQuote(String),
+    #[error(
+        "`{0}` is more than one plain command. Make a rule for each part, without redirections or `$`."
+    )]
+    Compound(String),
+    #[error(
+        "`{0}` has a wildcard. Leave it out: a rule already covers whatever follows its words or is in its folder."
+    )]
+    Wildcard(String),
+    #[error("`{0}` starts with `~`, which is not expanded here. Give the full path.")]
+    Tilde(String),
+    #[error("`{0}` is not a host. Give a name such as `docs.example.com`.")]
+    Host(String),
+}
+
+impl Rule {
+    pub fn allow(pattern: Pattern) -> Self {
+        Self { effect: Effect::Allow, pattern }
+    }
+
+    pub fn deny(pattern: Pattern) -> Self {
+        Self { effect: Effect::Deny, pattern }
+    }
+}
+
+impl Pattern {
+    /// What [`Pattern::parse`] accepts as a kind.
+    pub const KINDS: [&str; 6] = ["command", "exact", "edit", "read", "fetch", "tool"];
+
+    /// Reads a pattern that a person typed. A relative folder is taken from `workspace`; symlinks are left as they are.
+    pub fn parse(kind: &str, text: &str, workspace: &Path) -> Result<Self, PatternError> {
+        let text = text.trim();
+        let pattern = match kind {
+            _ if !Self::KINDS.contains(&kind) => {
+                return Err(PatternError::UnknownKind(kind.to_owned()));
+            }
+            _ if text.is_empty() => return Err(PatternError::Empty),
+            "exact" => Self::ExactCommand { words: parse_words(text)? },
+            _ if text.ends_with('*') || kind != "command" && text.contains('*') => {
+                return Err(PatternError::Wildcard(text.to_owned()));
+            }
+            "command" => Self::Command { words: parse_words(text)? },
+            _ if text.starts_with('~') => return Err(PatternError::Tilde(text.to_owned())),
+            "edit" => Self::Edit { folder: normalise(&workspace.join(text)) },
+            "read" => Self::Read { folder: normalise(&workspace.join(text)) },
+            "fetch" => {
+                let url =
+                    if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
+                Self::Fetch {
+                    host: host_of(&url).ok_or_else(|| PatternError::Host(text.to_owned()))?,
+                }
+            }
+            _ => Self::Tool { name: text.to_owned() },
+        };
+        Ok(pattern)
+    }
+
+    /// The same as `Display`, with folders relative to the workspace: for the title of an action.
+    pub fn describe(&self, workspace: &Path) -> String {
+        let folder = |folder: &Path| {
+            if folder == workspace {
+                "the workspace".to_owned()
+            } else {
+                format!("`{}`", shown(folder, workspace))
+            }
+        };
+        match self {
+            Self::Command { words } => format!("command `{}`", join(words)),
+            Self::ExactCommand { words } => format!("exact command `{}`", join(words)),
+            Self::Edit { folder: path } => format!("edits under {}", folder(path)),
+            Self::Read { folder: path } => format!("reads under {}", folder(path)),
+            Self::Fetch { host } => format!("fetches from `{host}`"),
+            Self::Tool { name } => format!("tool `{name}`"),
+        }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.describe(Path::new("")))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let effect = match self.effect {
+            Effect::Allow => "allow",
+            Effect::Deny => "deny",
+        };
+        write!(f, "{effect} {}", self.pattern)
+    }
+}
+
+fn parse_words(text: &str) -> Result<Vec<String>, PatternError> {
+    let words = shlex::split(text).ok_or_else(|| PatternError::UnclosedQuote(text.to_owned()))?;
+    let outside_quotes = text.split(['\'', '"']).step_by(2);
+    if outside_quotes
+        .into_iter()
+        .any(|bare| bare.contains([';', '&', '|', '<', '>', '$', '`', '\n']))
+    {
+        return Err(PatternError::Compound(text.to_owned()));
+    }
+    if words.is_empty() { Err(PatternError::Empty) } else { Ok(words) }
+}
+
+fn join(words: &[String]) -> String {
+    let quote = |word: &String| {
+        let bare = !word.is_empty()
+            && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,+@%*".contains(c));
+        shlex::try_quote(word).ok().filter(|_| !bare).map_or_else(|| word.clone(), String::from)
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// The host of a web address, in the form that a rule holds.
+pub(crate) fn host_of(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    let host = url.host_str()?.trim_end_matches('.');
+    Some(url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}")))
+}

@@ -1,0 +1,165 @@
+//! The narrowest useful allow rules for an action, for "Always allow".
+
+use std::path::Path;
+
+use countersign_core::action::{Action, ReadExtent};
+use countersign_core::verdict::Verdict;
+
+use super::matching::without_timeout;
+use super::{Pattern, Rule, host_of};
+use crate::gate::{self, Context};
+use crate::paths::{base_name, listed, normalise};
+use crate::shell::{Access, Analysis, Part};
+
+/// Programs that do one job, whatever their arguments.
+const SINGLE_PURPOSE: &str = "pytest tox mypy pyright black isort flake8 pylint tsc eslint prettier jest vitest mocha
+    stylelint rustfmt gofmt rspec rubocop phpunit phpstan shellcheck stylua luacheck ctest mkdir touch sleep";
+
+/// Programs whose first operand says what they do.
+const WITH_SUBCOMMANDS: &str = "cargo git npm pnpm yarn bun deno go make just task gradle gradlew mvn mvnw dotnet
+    swift zig mix rake rails bundle composer pip pip3 uv poetry pdm ruff biome playwright golangci-lint flutter dart
+    bazel docker docker-compose podman kubectl helm terraform tofu gh glab";
+
+/// Subcommands that only name a group, so that the rule needs one more word.
+const GROUPS: &[(&str, &str)] = &[
+    ("npm pnpm yarn bun composer", "run run-script"),
+    ("deno", "task"),
+    ("git", "stash remote worktree"),
+    ("go", "mod"),
+    ("uv", "pip"),
+    ("docker podman", "compose container image volume network system buildx"),
+    ("kubectl", "rollout"),
+    ("gh glab", "pr mr issue run repo release workflow"),
+];
+
+/// Subcommands whose arguments can make them run or reach anything.
+const OPEN_ENDED: &str =
+    "exec x dlx eval run runner console tool api config rebase bisect submodule node workspace
+    workspaces shell create init install add i get cp";
+/// Those of them that are narrow for one program.
+const NARROW: &[(&str, &str)] =
+    &[("git", "add init"), ("cargo", "run"), ("kubectl", "get"), ("gh glab", "run create")];
+
+/// The words with which a program runs a tool. The rule then goes on to name the tool.
+const LAUNCHERS: &[&[&str]] = &[
+    &["npx"],
+    &["bunx"],
+    &["pnpm", "exec"],
+    &["uv", "run"],
+    &["poetry", "run"],
+    &["bundle", "exec"],
+    &["python", "-m"],
+    &["python3", "-m"],
+];
+
+/// Programs that run whatever they are piped, so that even an exact rule would cover anything.
+const RUN_THEIR_INPUT: &str =
+    "sh bash zsh dash ksh fish python node nodejs deno perl ruby php lua xargs parallel
+    psql mysql sqlite ssh patch";
+
+/// Empty when the action needs no rule, or when no rule may cover it.
+pub fn suggest(action: &Action, analysis: Option<&Analysis>, context: &Context) -> Vec<Rule> {
+    if gate::judge(action, analysis, context) != (Verdict::Ask { warnings: Vec::new() }) {
+        return Vec::new();
+    }
+    let patterns = match (action, analysis) {
+        (Action::Command { .. }, Some(analysis)) => for_command(analysis, context),
+        (Action::Edit { path, .. }, _) => {
+            Vec::from_iter(path.parent().map(|folder| Pattern::Edit { folder: folder.into() }))
+        }
+        (Action::Read { path, extent: ReadExtent::File, .. }, _) => Vec::from_iter(
+            path.parent()
+                .and_then(|folder| for_reading(folder, context))
+                .or_else(|| for_reading(path, context)),
+        ),
+        (Action::Read { path, .. }, _) => Vec::from_iter(for_reading(path, context)),
+        (Action::Fetch { url }, _) => {
+            Vec::from_iter(host_of(url).map(|host| Pattern::Fetch { host }))
+        }
+        (Action::Tool { name, .. }, _) => vec![Pattern::Tool { name: name.clone() }],
+        _ => Vec::new(),
+    };
+    let mut rules: Vec<Rule> = Vec::new();
+    for rule in patterns.into_iter().map(Rule::allow) {
+        if !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    }
+    // The gate has the last word on whether they are enough.
+    let together = [context.rules, &rules].concat();
+    let verdict = gate::judge(action, analysis, &Context { rules: &together, ..*context });
+    if matches!(verdict, Verdict::Allow { .. }) { rules } else { Vec::new() }
+}
+
+/// Nothing as wide as the home folder, or as a top-level folder such as `/etc`, is offered.
+fn for_reading(path: &Path, context: &Context) -> Option<Pattern> {
+    let folder = normalise(path);
+    let too_wide = context.home.starts_with(&folder)
+        || context.workspace.starts_with(&folder)
+        || folder.iter().count() <= 2;
+    (!too_wide).then_some(Pattern::Read { folder })
+}
+
+fn for_command(analysis: &Analysis, context: &Context) -> Vec<Pattern> {
+    let reads = analysis.reads.iter().filter(|path| context.cover_for_reading(path).is_none());
+    let mut patterns: Vec<Pattern> = reads.filter_map(|path| for_reading(path, context)).collect();
+    let uncovered = analysis.parts.iter().filter(|part| context.cover_for_part(part).is_none());
+    patterns.extend(uncovered.filter_map(for_part));
+    // Without the read-only sandbox, readers only run beside something that the user has allowed.
+    if patterns.is_empty() {
+        patterns.extend(analysis.parts.iter().filter_map(for_part));
+    }
+    patterns
+}
+
+fn for_part(part: &Part) -> Option<Pattern> {
+    let command = without_timeout(&part.words);
+    let with_assignments = |words: &[String]| [part.assignments.as_slice(), words].concat();
+    let length = match (part.access, command) {
+        (Access::Searches, _) => None,
+        (Access::Reads, [program, ..]) if !listed("git find sed sort command", program) => Some(1),
+        _ => prefix_length(command),
+    };
+    match length {
+        Some(length) => Some(Pattern::Command { words: with_assignments(&command[..length]) }),
+        None if runs_its_input(command) => None,
+        None => Some(Pattern::ExactCommand { words: with_assignments(command) }),
+    }
+}
+
+/// How many words say what the command does, if the rest cannot change that.
+fn prefix_length(command: &[String]) -> Option<usize> {
+    let launches = |launcher: &&&[&str]| command.iter().take(launcher.len()).eq(launcher.iter());
+    if let Some(launcher) = LAUNCHERS.iter().find(launches) {
+        return Some(launcher.len() + prefix_length(&command[launcher.len()..])?);
+    }
+    let program = base_name(command.first()?);
+    if listed(SINGLE_PURPOSE, program) {
+        return Some(1);
+    }
+    let in_table = |table: &[(&str, &str)], word: &str| {
+        table.iter().any(|(programs, words)| listed(programs, program) && listed(words, word))
+    };
+    let is_name = |word: &&String| {
+        word.starts_with(|c: char| c.is_ascii_alphabetic())
+            && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+    };
+    let subcommand =
+        command.get(1).filter(is_name).filter(|_| listed(WITH_SUBCOMMANDS, program))?;
+    let length = if in_table(GROUPS, subcommand) { 3 } else { 2 };
+    let last = command.get(length - 1).filter(is_name)?;
+    (!listed(OPEN_ENDED, last) || in_table(NARROW, last)).then_some(length)
+}
+
+/// Whether some interpreter in the command is given no script, or is told to read one from its input.
+fn runs_its_input(command: &[String]) -> bool {
+    command.iter().enumerate().any(|(index, word)| {
+        let program = base_name(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let rest = &command[index + 1..];
+        let takes_input = listed("xargs parallel psql mysql sqlite ssh patch", program)
+            || rest.iter().all(|arg| arg.starts_with('-'))
+            || rest.iter().any(|arg| listed("- -s /dev/stdin", arg));
+        let only_describes = matches!(rest, [only] if listed("--version --help -V", only));
+        listed(RUN_THEIR_INPUT, program) && takes_input && !only_describes
+    })
+}

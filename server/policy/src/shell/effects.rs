@@ -1,0 +1,190 @@
+//! Runs a program on paper: asks its model what it does, and follows each effect.
+
+use std::path::Path;
+
+use countersign_core::verdict::Risk;
+
+use super::state::{ARGUMENTS, resolve_from};
+use super::walk::Walker;
+use super::zones::{self, Zone};
+use crate::paths::base_name;
+use crate::programs::{self, Call, Damage, Effect, Language, Machine, read_only};
+use crate::text::{self, DOWNLOAD, FILE, NAME};
+
+impl Walker<'_> {
+    pub(super) fn run(&mut self, words: &[String], input: &str) -> String {
+        let Some((program, args)) = words.split_first() else { return String::new() };
+        let bytes = words.iter().map(|word| word.len() + 8).sum::<usize>() + input.len();
+        self.descend(bytes, |walker| walker.run_program(program, args, input))
+    }
+
+    fn run_program(&mut self, program: &str, args: &[String], input: &str) -> String {
+        let name = base_name(program);
+        if text::has_marks(name) {
+            // A glob, or a match of a search, picks files that are on disk already.
+            if text::is_unknown(name) || !program.contains('/') && !name.contains(NAME) {
+                self.flag_computed_code(name);
+            }
+            return text::derived_from(input);
+        }
+        let words: Vec<String> =
+            [name.to_owned()].into_iter().chain(args.iter().cloned()).collect();
+        self.analysis.invocations.push(words.iter().map(|word| text::plain(word)).collect());
+        if let Some(output) = self.builtin(program, args, input) {
+            return output;
+        }
+
+        let lower = name.to_ascii_lowercase();
+        let mut effects = programs::effects(&Call { program: &lower, args, input });
+        if program.contains('/') {
+            effects.push(Effect::RunFile { language: Language::Shell, path: program.to_owned() });
+        }
+        // A wrapper's words belong to the program that it wraps.
+        if !effects.iter().any(|effect| matches!(effect, Effect::Run(_) | Effect::Code { .. })) {
+            let reading = read_only::reading(&words);
+            let named = reading.as_ref().map_or(args, |reading| &reading.paths);
+            named.iter().for_each(|word| self.mention(word));
+        }
+        let in_this_shell = matches!(name, "source" | "." | "command" | "builtin");
+        let follow = |walker: &mut Self| walker.follow(effects, input);
+        let output = if in_this_shell { follow(self) } else { self.subshell(follow) };
+        output.unwrap_or_else(|| text::derived_from(input))
+    }
+
+    /// What the effects print, if any of them says.
+    fn follow(&mut self, effects: Vec<Effect>, input: &str) -> Option<String> {
+        let machine = self.machine;
+        let mut input = input;
+        let mut output: Option<String> = None;
+        for effect in effects {
+            if let Some(printed) = self.apply(effect, &mut input) {
+                output.get_or_insert_default().push_str(&printed);
+            }
+        }
+        self.machine = machine;
+        output
+    }
+
+    fn apply(&mut self, effect: Effect, input: &mut &str) -> Option<String> {
+        match effect {
+            Effect::Harm(risk, consequence) => self.flag(risk, consequence),
+            Effect::DiscardsUncommitted => {
+                self.analysis.discards_uncommitted |= self.machine == Machine::This
+            }
+            Effect::Damage(damage, path) => self.damage(damage, &path),
+            Effect::DeleteHome => self.damage(Damage::DeleteTree, &self.state.value("HOME")),
+            Effect::Store { path, contents } => {
+                self.spend(contents.len());
+                self.written.insert(self.state.resolve(&path), contents);
+            }
+            Effect::ChangeFolder(folder) => self.state.change_folder(&folder),
+            Effect::Set(name, value) => self.state.set(&name, value),
+            Effect::Arguments(values) => self.state.set_all(ARGUMENTS, values),
+            Effect::TakeInput => *input = "",
+            Effect::MoveTo(machine) => {
+                self.machine = machine;
+                self.state.change_folder(&format!("/tmp/{NAME}"));
+                self.state.stranded.clear();
+            }
+            Effect::Print(text) => return Some(text),
+            Effect::PrintFile(path) => {
+                return Some(self.contents(&path).unwrap_or_else(|| text::UNKNOWN.into()));
+            }
+            Effect::PrintPath(path) => {
+                return Some(format!("{}\n", self.state.resolve(&path).display()));
+            }
+            Effect::PrintWorkspace => return Some(format!("{}\n", self.place.workspace.display())),
+            Effect::PrintUser => return Some(self.state.value("USER") + "\n"),
+            Effect::Run(words) => return Some(self.run(&words, input)),
+            Effect::Code { language, code } => return Some(self.code(language, &code, input)),
+            Effect::RunFile { language, path } => {
+                self.mention(&path);
+                let code = self.contents(&path)?;
+                if path.starts_with("/dev/fd/") {
+                    return Some(self.code(language, &code, input));
+                }
+                // Saving a script first leaves something to inspect, so it is the user's call.
+                if code.contains(DOWNLOAD) {
+                    self.flag(
+                        Risk::Warn,
+                        "run a file that was just downloaded and that nobody has read",
+                    );
+                } else if !text::is_unknown(&code) && is_in(language, &code) {
+                    return Some(self.code(language, &code, input));
+                }
+            }
+        }
+        None
+    }
+
+    fn code(&mut self, language: Language, code: &str, input: &str) -> String {
+        if code.trim().chars().eq([FILE]) {
+            return text::derived_from(input);
+        }
+        if language == Language::Shell {
+            if code.contains(DOWNLOAD) {
+                self.flag(Risk::Warn, "put downloaded text into shell code");
+            }
+            if text::plain(code).chars().all(|c| c == '…' || c.is_whitespace())
+                && text::is_unknown(code)
+            {
+                self.flag_computed_code(code);
+                return text::derived_from(code);
+            }
+            return self.quoting(|walker| walker.script(code, input));
+        }
+        if code.trim_start().starts_with([DOWNLOAD, text::UNKNOWN]) {
+            self.flag_computed_code(code);
+        }
+        self.follow(programs::inline_code::effects(code), "");
+        text::derived_from(input)
+    }
+
+    pub(super) fn flag_computed_code(&mut self, code: &str) {
+        if code.contains(DOWNLOAD) {
+            self.flag(Risk::Deny, "run code straight from the network, which nobody has read");
+        } else {
+            self.flag(
+                Risk::Warn,
+                "run code that is only known when it runs, so it could do anything",
+            );
+        }
+    }
+
+    pub(super) fn damage(&mut self, damage: Damage, path: &str) {
+        if path.is_empty()
+            || self.machine == Machine::Container
+            || !self.spend(self.state.cwd.len() + path.len())
+        {
+            return;
+        }
+        let target = self.state.resolve(path);
+        if self.machine == Machine::This {
+            self.analysis.writes.push(text::plain(&target.to_string_lossy()).into());
+        }
+        let (risk, consequence) = zones::assess(damage, &target, self.place);
+        self.flag(risk, &consequence);
+
+        let wipes = |folder: &String| {
+            let target = resolve_from(folder, path);
+            matches!(
+                zones::zone(&target, self.place),
+                Zone::Workspace | Zone::WorkspaceContents | Zone::History
+            )
+        };
+        let relative = Path::new(path).is_relative();
+        if risk == Risk::Ok
+            && damage == Damage::DeleteTree
+            && relative
+            && self.state.stranded.iter().any(wipes)
+        {
+            self.flag(Risk::Warn, "delete the workspace's own files if the `cd` before it failed; join them with `&&`");
+        }
+    }
+}
+
+/// Whether a file that is run as `language` holds that language, going by its `#!` line.
+fn is_in(language: Language, code: &str) -> bool {
+    let interpreter = code.lines().next().filter(|line| line.starts_with("#!"));
+    language != Language::Shell || interpreter.is_none_or(|line| line.contains("sh"))
+}

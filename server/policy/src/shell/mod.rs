@@ -1,0 +1,110 @@
+//! Works out what a shell command would do, without running it.
+
+mod braces;
+mod builtins;
+mod effects;
+mod expand;
+mod parse;
+mod simple;
+mod state;
+mod walk;
+mod zones;
+
+use std::panic::catch_unwind;
+use std::path::PathBuf;
+
+use countersign_core::limits::COMMAND_BYTES;
+use countersign_core::verdict::Risk;
+use serde::{Deserialize, Serialize};
+
+use walk::Walker;
+
+/// Where a command starts. The paths are absolute.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub workspace: PathBuf,
+    pub cwd: PathBuf,
+    pub home: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Analysis {
+    pub risk: Risk,
+    /// Sentences that say what would be lost, the gravest first.
+    pub reasons: Vec<String>,
+    /// Git is told to throw away uncommitted work.
+    pub discards_uncommitted: bool,
+    /// The paths that the read-only parts and `<` name, and the folders that the parts run in. They are absolute and
+    /// keep their `..`, so that the caller can replace each with its real target before judging.
+    pub reads: Vec<PathBuf>,
+    /// Absolute globs that the read-only parts name. The caller adds the real target of each match to `reads`.
+    pub read_globs: Vec<String>,
+    /// Every word that may name a file, as a path.
+    pub mentions: Vec<PathBuf>,
+    /// The paths that are visibly written, moved or deleted.
+    pub writes: Vec<PathBuf>,
+    /// The simple commands as written. Allow rules must cover each.
+    pub parts: Vec<Part>,
+    /// Every program that would run, with its arguments, however it is wrapped. Deny rules look at these.
+    pub invocations: Vec<Vec<String>>,
+    /// `parts` tells the whole story: there is no computed text, loop, function, variable or redirection to a file.
+    pub literal: bool,
+    /// The whole command was understood, so the floor has been checked.
+    pub complete: bool,
+}
+
+/// A simple command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// The `NAME=value` words before the program.
+    pub assignments: Vec<String>,
+    pub words: Vec<String>,
+    pub access: Access,
+    /// Its input is a here-document or here-string, which no rule's words can describe.
+    pub inline_input: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    /// It only reads, and only the contents of files that it names.
+    Reads,
+    /// It only reads, but may come across a secret file that it does not name.
+    Searches,
+    Unknown,
+}
+
+impl Analysis {
+    /// The result for a command that could not be analysed. `reason` completes "could not be checked: ".
+    pub fn unparsed(reason: impl std::fmt::Display) -> Self {
+        Self { risk: Risk::Warn, reasons: vec![unchecked(reason)], ..Self::default() }
+    }
+
+    /// Whether every part is a known reader with no writing flag. What it reads is for the gate to judge.
+    pub fn only_reads(&self) -> bool {
+        self.literal && self.parts.iter().all(|part| part.access != Access::Unknown)
+    }
+}
+
+fn unchecked(reason: impl std::fmt::Display) -> String {
+    format!("The command could not be checked: {}.", reason.to_string().trim_end_matches('.'))
+}
+
+pub fn analyse(command: &str, place: &Place) -> Analysis {
+    if command.len() > COMMAND_BYTES {
+        return Analysis::unparsed(format_args!("it is longer than {COMMAND_BYTES} bytes"));
+    }
+    if command.contains('\0') || crate::text::has_marks(command) {
+        return Analysis::unparsed("it holds a character that is not text");
+    }
+    // The parser panics on a number too large for its type.
+    catch_unwind(|| {
+        let (lifted, messages) = parse::lift_messages(command);
+        Walker::new(place, messages)
+            .analyse(&lifted)
+            .or_else(|| Walker::new(place, Vec::new()).analyse(command))
+    })
+    .ok()
+    .flatten()
+    .unwrap_or_else(|| Analysis::unparsed("the shell parser failed on it"))
+}
