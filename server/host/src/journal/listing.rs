@@ -1,0 +1,84 @@
+//! The stored conversations of a project, without replaying them.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use countersign_core::event::Event;
+use countersign_core::state::State;
+
+use super::Record;
+use crate::folders::{self, ProjectFolder};
+
+/// Enough to hold a record's time and the name of its event.
+const HEAD_BYTES: usize = 96;
+/// Enough to hold whatever may follow the end of a turn, short of a very large undo.
+const TAIL_BYTES: u64 = 64 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub id: String,
+    pub path: PathBuf,
+    pub updated: SystemTime,
+}
+
+/// Newest first.
+pub fn list(project: &ProjectFolder) -> io::Result<Vec<Stored>> {
+    let entries = folders::if_present(std::fs::read_dir(project.journals()))?;
+    let stored = |entry: std::fs::DirEntry| {
+        let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned();
+        let metadata = entry.metadata().ok().filter(|metadata| metadata.len() > 0)?;
+        Some(Stored { id, path: entry.path(), updated: metadata.modified().ok()? })
+    };
+    let mut all: Vec<Stored> = entries.into_iter().flatten().flatten().filter_map(stored).collect();
+    all.sort_by_key(|stored| std::cmp::Reverse(stored.updated));
+    Ok(all)
+}
+
+impl Stored {
+    /// The conversation's agent and title, in an otherwise empty state.
+    pub fn heading(&self) -> io::Result<State> {
+        let mut state = State::default();
+        for line in BufReader::new(File::open(&self.path)?).split(b'\n') {
+            let line = line?;
+            let names = ["opened", "renamed", "prompted"];
+            let wanted = &names[..if state.title.is_empty() { 3 } else { 2 }];
+            if wanted.iter().any(|name| is_event(&line, name))
+                && let Ok(record) = serde_json::from_slice::<Record<Event>>(&line)
+            {
+                state.apply(&record.event);
+            }
+        }
+        Ok(state)
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        File::open(&self.path).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    /// False when the end of the journal shows that no turn, undo or redo was under way.
+    pub fn may_be_cut_off(&self) -> bool {
+        let tail = tail(&self.path).unwrap_or_default();
+        let last = tail.rsplit(|byte| *byte == b'\n').find_map(|line| {
+            let is = |names: [&str; 2]| names.iter().any(|name| is_event(line, name));
+            let at_rest = is(["turn_ended", "revert_finished"]) && line.ends_with(b"}");
+            (at_rest || is(["turn_started", "revert_started"])).then_some(!at_rest)
+        });
+        last.unwrap_or(true)
+    }
+}
+
+fn is_event(line: &[u8], name: &str) -> bool {
+    let head = String::from_utf8_lossy(&line[..line.len().min(HEAD_BYTES)]);
+    head.split_once("\"event\":")
+        .is_some_and(|(_, event)| event.trim_start_matches(['{', '"']).starts_with(name))
+}
+
+fn tail(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    let mut tail = Vec::new();
+    file.read_to_end(&mut tail)?;
+    Ok(tail)
+}
