@@ -63,3 +63,18 @@ pub const COMMAND_NESTING: usize = 32;
 pub const COMMAND_WORD_NESTING: usize = 12;
 pub const COMMAND_BRACE_WORDS: usize = 1024;
 pub const COMMAND_EXPANDED_BYTES: usize = 4 * MIB;
+
+// Processes and the sandbox.
+/// Between SIGTERM and SIGKILL.
+pub const STOP_GRACE_TIME: Duration = Duration::from_secs(1);
+pub const HELPER_MESSAGE_BYTES: usize = 16 * MIB;
+pub const SANDBOX_PROBE_TIME: Duration = Duration::from_secs(10);
+pub const READ_ONLY_RUN_TIME: Duration = Duration::from_secs(10);
+/// Past either of these, a read-only command asks.
+pub const SECRET_WALK_TIME: Duration = Duration::from_secs(3);
+pub const MASKED_FILES: usize = 500;
+/// At each of the two levels searched for nested repositories.
+pub const PROJECT_SCAN_ENTRIES: usize = 2_000;
+pub const GIT_FOLDERS: usize = 200;
+pub const GIT_CONFIG_FILES: usize = 32;
+pub const GIT_CONFIG_BYTES: usize = MIB;

@@ -1,0 +1,153 @@
+//! Runs a program to completion, within limits on time, output and memory. Everything here blocks.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use countersign_core::limits::HELPER_MESSAGE_BYTES;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Resource, Rlimit};
+
+use super::Spec;
+use super::launch::{self, Launch, Report};
+
+#[derive(Debug)]
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("it could not be run: {0}")]
+    Io(#[from] io::Error),
+    #[error("it did not finish within {}", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("it printed more than {0} bytes")]
+    TooMuchOutput(usize),
+    /// Only from [`limited`]; running out of memory or stack ends this way.
+    #[error("it failed ({0})")]
+    Failed(ExitStatus),
+}
+
+/// Runs a program under a keeper, with no input. Its tree has ended by the time this returns.
+pub fn run(spec: Spec, time: Duration, output_bytes: usize) -> Result<Output, RunError> {
+    capture(spec.into(), time, output_bytes)
+}
+
+pub(crate) fn capture(
+    launch: Launch,
+    time: Duration,
+    output_bytes: usize,
+) -> Result<Output, RunError> {
+    let stdio = [Stdio::null(), Stdio::piped(), Stdio::piped()];
+    let (mut keeper, control) = launch.start_with(stdio, |mut command| command.spawn())?;
+    let printed = exchange(&mut keeper, &[], Some(control.try_clone()?.into()), time, output_bytes);
+    launch::stop(&control);
+    let keeper_status = keeper.wait()?;
+    let [stdout, stderr, report] = printed?;
+    Ok(Output {
+        status: Report::decode(&report).map_or(keeper_status, Report::status),
+        stdout,
+        stderr,
+    })
+}
+
+/// Runs this executable with `args` and an empty environment, feeds it `input`, and returns what it prints.
+/// The limit on memory is enforced on Linux only.
+pub fn limited(
+    args: &[impl AsRef<OsStr>],
+    input: &[u8],
+    memory: usize,
+    time: Duration,
+) -> Result<Vec<u8>, RunError> {
+    let mut command = Command::new(crate::helper::running_image()?);
+    command.arg0("countersign").args(args).env_clear().current_dir("/");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let set_limits = move || {
+        let limit = |resource, most: u64| {
+            let most = Some(
+                rustix::process::getrlimit(resource).maximum.map_or(most, |hard| hard.min(most)),
+            );
+            rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })
+        };
+        if cfg!(target_os = "linux") {
+            limit(Resource::Data, memory as u64)?;
+        }
+        limit(Resource::Core, 0)?;
+        // This ends a spinning child even if the sidecar is killed first.
+        Ok(limit(Resource::Cpu, time.as_secs() + 1)?)
+    };
+    // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
+    unsafe { command.pre_exec(set_limits) };
+
+    let mut child = command.spawn()?;
+    let printed = exchange(&mut child, input, None, time, HELPER_MESSAGE_BYTES);
+    if printed.is_err() {
+        let _ = child.kill();
+    }
+    let status = child.wait()?;
+    let [stdout, ..] = printed?;
+    if status.success() { Ok(stdout) } else { Err(RunError::Failed(status)) }
+}
+
+/// Writes `input`, and reads standard output, standard error and `control` to their ends.
+fn exchange(
+    child: &mut Child,
+    mut input: &[u8],
+    control: Option<OwnedFd>,
+    time: Duration,
+    output_bytes: usize,
+) -> Result<[Vec<u8>; 3], RunError> {
+    let started = Instant::now();
+    let mut stdin = child.stdin.take();
+    let sources =
+        [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from), control];
+    let mut sources = sources.map(|source| source.map(std::fs::File::from));
+    stdin
+        .iter()
+        .try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))
+        .map_err(io::Error::from)?;
+    sources
+        .iter()
+        .flatten()
+        .try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))
+        .map_err(io::Error::from)?;
+
+    let mut printed = [const { Vec::new() }; 3];
+    loop {
+        if let Some(pipe) = &mut stdin {
+            match pipe.write(input) {
+                Ok(written) => input = &input[written..],
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(_) => input = &[],
+            }
+            stdin.take_if(|_| input.is_empty());
+        }
+        for (source, bytes) in sources.iter_mut().zip(&mut printed) {
+            let Some(pipe) = source else { continue };
+            let room = output_bytes.max(Report::BYTES).saturating_add(1) - bytes.len();
+            let read = pipe.take(room as u64).read_to_end(bytes);
+            if bytes.len() > output_bytes.max(Report::BYTES) {
+                return Err(RunError::TooMuchOutput(output_bytes));
+            }
+            source.take_if(|_| !read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock));
+        }
+
+        let mut waiting: Vec<_> =
+            sources.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        if waiting.is_empty() {
+            return Ok(printed);
+        }
+        waiting.extend(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+        let left = time.checked_sub(started.elapsed()).ok_or(RunError::TimedOut(time))?;
+        match rustix::event::poll(&mut waiting, Timespec::try_from(left).ok().as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(error) => return Err(RunError::Io(error.into())),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The keeper: the parent of one program, which ends that program's whole tree when the sidecar lets go or dies.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use countersign_core::limits::STOP_GRACE_TIME;
+use rustix::process::{Pid, Signal, WaitOptions};
+use tokio::io::AsyncReadExt;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::launch::{CONTROL_FD, EXTRA_FD, Job, Report, inherit_as};
+use super::{channel, tree};
+
+/// How often a tree that is being ended is looked at.
+const ENDING_POLL: Duration = Duration::from_millis(5);
+
+pub(crate) fn run() -> io::Result<i32> {
+    let control = take_control()?;
+    let (job, mut fds) = channel::receive::<Job>(&control)?;
+    let extra_fd = fds.pop();
+    block_on(keep(control, job, extra_fd))?.map(|()| 0)
+}
+
+/// Takes the socket to the sidecar, and shields this process from the programs that share its sandbox.
+pub(crate) fn take_control() -> io::Result<UnixStream> {
+    // SAFETY: `fcntl` only asks whether the descriptor is open.
+    if unsafe { libc::fcntl(CONTROL_FD, libc::F_GETFD) } < 0 {
+        return Err(io::Error::other("this option is for Countersign's own use"));
+    }
+    // SAFETY: it is open, and a helper calls this once, before it opens anything else.
+    let control = unsafe { UnixStream::from_raw_fd(CONTROL_FD) };
+    channel::close_on_exec(&control)?;
+    #[cfg(target_os = "linux")]
+    {
+        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        close_inherited();
+    }
+    Ok(control)
+}
+
+/// Descriptors left open by an editor or by the sandbox program would be a way out of the sandbox.
+#[cfg(target_os = "linux")]
+fn close_inherited() {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|fd| *fd > CONTROL_FD) {
+        // SAFETY: nothing in this process owns a descriptor above the control socket yet.
+        unsafe { libc::close(fd) };
+    }
+}
+
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future))
+}
+
+/// Completes when the sidecar closes its end, or dies.
+pub(crate) async fn released(control: &UnixStream) -> io::Result<()> {
+    control.set_nonblocking(true)?;
+    tokio::net::UnixStream::from_std(control.try_clone()?)?.read(&mut [0]).await.map(drop)
+}
+
+async fn keep(control: UnixStream, job: Job, extra_fd: Option<OwnedFd>) -> io::Result<()> {
+    let mut child_changed = signal(SignalKind::child())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+
+    let may_linger = job.may_linger;
+    let mut tree =
+        Tree { program: start(job, extra_fd)?, control: &control, may_linger, exited: false };
+    release_stdio();
+    let mut released = std::pin::pin!(released(&control));
+    while tree.reap() && (may_linger || !tree.exited) {
+        tokio::select! {
+            _ = child_changed.recv() => {}
+            () = tokio::time::sleep(STOP_GRACE_TIME), if tree.exited && !tree::ADOPTS_ORPHANS => {}
+            _ = &mut released => break,
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => break,
+        }
+    }
+    tree.end();
+    Ok(())
+}
+
+fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
+    let [program, args @ ..] = &job.argv[..] else {
+        return Err(io::Error::other("there is no program to run"));
+    };
+    let explain = |doing: &str, path, error| {
+        io::Error::other(format!("cannot {doing} {}: {error}", Path::display(path)))
+    };
+    std::env::set_current_dir(&job.cwd)
+        .map_err(|error| explain("enter", job.cwd.as_ref(), error))?;
+
+    let mut command = Command::new(program);
+    // In a group of its own, the program's `kill 0` spares the keeper.
+    command.args(args).env_clear().envs(job.env).process_group(0);
+    let mut restrict = job.restrictions.prepare()?;
+    let prepare = move || {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        extra_fd.iter().try_for_each(|fd| inherit_as(fd.as_fd(), EXTRA_FD))?;
+        restrict()
+    };
+    // SAFETY: the keeper has one thread, so the forked child may do whatever its parent may.
+    unsafe { command.pre_exec(prepare) };
+    command
+        .spawn()
+        .map(|child| Pid::from_child(&child))
+        .map_err(|error| explain("start", program.as_ref(), error))
+}
+
+/// Lets the other end of a pipe see its end as soon as the program closes it.
+fn release_stdio() {
+    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+        let _ = (
+            rustix::stdio::dup2_stdin(&null),
+            rustix::stdio::dup2_stdout(&null),
+            rustix::stdio::dup2_stderr(&null),
+        );
+    }
+}
+
+struct Tree<'a> {
+    program: Pid,
+    control: &'a UnixStream,
+    may_linger: bool,
+    exited: bool,
+}
+
+impl Tree<'_> {
+    /// Collects the dead, reports the program's exit, and says whether anything still runs.
+    fn reap(&mut self) -> bool {
+        let mut wait_status = None;
+        let has_children = reap_children(|pid, status| {
+            if pid == self.program {
+                wait_status = Some(status);
+            }
+        });
+        let alive = has_children
+            || !tree::ADOPTS_ORPHANS
+                && rustix::process::test_kill_process_group(self.program).is_ok();
+        if let Some(wait_status) = wait_status {
+            self.exited = true;
+            // The sidecar may be dead, and the tree must end all the same.
+            let _ = self
+                .control
+                .write_all(&Report { wait_status, lingering: alive && self.may_linger }.encode());
+        }
+        alive
+    }
+
+    fn end(&mut self) {
+        self.may_linger = false;
+        let program = self.program;
+        let mut known = Vec::new();
+        let send = |signal| {
+            if tree::ADOPTS_ORPHANS {
+                known.clear();
+            }
+            // Where orphans are not adopted, those seen earlier and the program's group are all that can be found.
+            let found: Vec<_> =
+                tree::descendants().into_iter().filter(|pid| !known.contains(pid)).collect();
+            known.extend(found);
+            for pid in &known {
+                let _ = rustix::process::kill_process(*pid, signal);
+            }
+            if !tree::ADOPTS_ORPHANS {
+                let _ = rustix::process::kill_process_group(program, signal);
+            }
+        };
+        end_all(|| self.reap(), send);
+    }
+}
+
+/// Collects every dead child, and says whether a living one is left.
+pub(crate) fn reap_children(mut on_exit: impl FnMut(Pid, i32)) -> bool {
+    loop {
+        match rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::NOHANG)) {
+            Ok(Some((pid, status))) => on_exit(pid, status.as_raw()),
+            Ok(None) => return true,
+            Err(_) => return false,
+        }
+    }
+}
+
+/// SIGTERM, then SIGKILL until nothing is alive. A process that may not be signalled is given up on.
+pub(crate) fn end_all(mut alive: impl FnMut() -> bool, mut send: impl FnMut(Signal)) {
+    if !alive() {
+        return;
+    }
+    send(Signal::TERM);
+    send(Signal::CONT);
+    let started = Instant::now();
+    while alive() && started.elapsed() < STOP_GRACE_TIME * 5 {
+        if started.elapsed() >= STOP_GRACE_TIME {
+            send(Signal::KILL);
+        }
+        std::thread::sleep(ENDING_POLL);
+    }
+}

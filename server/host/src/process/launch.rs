@@ -1,0 +1,220 @@
+//! Starts a keeper, inside a sandbox if one is given, and hands it its job.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Stdio};
+
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+
+use super::{Spec, channel};
+use crate::helper;
+use crate::sandbox::Restrictions;
+
+/// Where a helper finds its socket to the sidecar.
+pub(crate) const CONTROL_FD: RawFd = 3;
+/// Where a program finds [`Launch::extra_fd`].
+pub(crate) const EXTRA_FD: RawFd = 63;
+
+/// How a sandbox encloses a program. The default encloses nothing.
+#[derive(Debug, Default)]
+pub struct Wrapping {
+    /// A command line that the keeper's own is appended to.
+    pub(crate) around_keeper: Vec<OsString>,
+    /// Descriptors that `around_keeper` names by number. Each is above [`CONTROL_FD`].
+    pub(crate) fds: Vec<OwnedFd>,
+    /// A command line that the program's own is appended to.
+    pub(crate) around_program: Vec<OsString>,
+    pub(crate) restrictions: Restrictions,
+}
+
+/// What a keeper runs. It travels over the socket, so the sandbox program and the keeper have an empty environment:
+/// no secret shows in theirs, and no `LD_PRELOAD` acts on them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: OsString,
+    pub may_linger: bool,
+    pub restrictions: Restrictions,
+}
+
+/// What a keeper says when its program has exited.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Report {
+    pub wait_status: i32,
+    /// Something that the program started still runs.
+    pub lingering: bool,
+}
+
+impl Report {
+    pub const BYTES: usize = 5;
+
+    pub fn encode(self) -> [u8; Self::BYTES] {
+        let [a, b, c, d] = self.wait_status.to_le_bytes();
+        [a, b, c, d, self.lingering.into()]
+    }
+
+    /// With no whole report, the sandbox or the keeper itself failed, and its status stands in.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let &[a, b, c, d, lingering] = bytes else { return None };
+        Some(Self { wait_status: i32::from_le_bytes([a, b, c, d]), lingering: lingering != 0 })
+    }
+
+    pub fn status(self) -> ExitStatus {
+        ExitStatus::from_raw(self.wait_status)
+    }
+}
+
+pub(crate) struct Launch {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: PathBuf,
+    pub wrapping: Wrapping,
+    /// Whether what the program started may go on after it exits.
+    pub may_linger: bool,
+    pub extra_fd: Option<OwnedFd>,
+}
+
+impl From<Spec> for Launch {
+    fn from(spec: Spec) -> Self {
+        let argv = [spec.program.path().into()].into_iter().chain(spec.args).collect();
+        let wrapping = spec.confinement.unwrap_or_default();
+        Self { argv, env: spec.env, cwd: spec.cwd, wrapping, may_linger: false, extra_fd: None }
+    }
+}
+
+impl Launch {
+    pub fn start(self, stdio: [Stdio; 3]) -> io::Result<Running> {
+        let (keeper, control) =
+            self.start_with(stdio, |command| tokio::process::Command::from(command).spawn())?;
+        control.set_nonblocking(true)?;
+        let control = tokio::net::UnixStream::from_std(control)?;
+        Ok(Running { keeper, control, report: Vec::new() })
+    }
+
+    /// `spawn` chooses between a blocking child and an asynchronous one.
+    pub fn start_with<Child>(
+        self,
+        stdio: [Stdio; 3],
+        spawn: impl FnOnce(Command) -> io::Result<Child>,
+    ) -> io::Result<(Child, UnixStream)> {
+        let Wrapping { around_keeper, fds, around_program, restrictions } = self.wrapping;
+        let (mut command, control) = helper_command(helper::KEEPER, &around_keeper, fds)?;
+        let [stdin, stdout, stderr] = stdio;
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        let child = spawn(command)?;
+        let argv = around_program.into_iter().chain(self.argv).collect();
+        let job = Job {
+            argv,
+            env: self.env,
+            cwd: self.cwd.into(),
+            may_linger: self.may_linger,
+            restrictions,
+        };
+        let extra_fd = self.extra_fd.as_ref().map(AsFd::as_fd);
+        // A sandbox that fails to start says why on standard error, which helps more than a broken pipe.
+        if let Err(error) = channel::send(&control, &job, extra_fd.as_slice()) {
+            tracing::debug!(%error, "the keeper did not take its job");
+        }
+        Ok((child, control))
+    }
+}
+
+/// A command for this executable in `role`, and our end of its control socket. Drop the command once it is spawned.
+pub(crate) fn helper_command(
+    role: &str,
+    around: &[OsString],
+    fds: Vec<OwnedFd>,
+) -> io::Result<(Command, UnixStream)> {
+    let mut command;
+    if let [program, args @ ..] = around {
+        command = Command::new(program);
+        command.args(args).arg(helper::executable()?);
+    } else {
+        command = Command::new(helper::running_image()?);
+        command.arg0("countersign");
+    }
+    command.arg(role).env_clear().current_dir("/");
+
+    let (ours, theirs) = UnixStream::pair()?;
+    let theirs = above_control_fd(theirs)?;
+    let prepare = move || {
+        // Its own session keeps the editor's terminal, and signals meant for our process group, away from it.
+        rustix::process::setsid()?;
+        fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::empty()))?;
+        inherit_as(theirs.as_fd(), CONTROL_FD)
+    };
+    // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
+    unsafe { command.pre_exec(prepare) };
+    Ok((command, ours))
+}
+
+/// A copy of `fd` whose number cannot collide with the standard streams or the control socket.
+pub(crate) fn above_control_fd(fd: impl AsFd) -> io::Result<OwnedFd> {
+    Ok(rustix::io::fcntl_dupfd_cloexec(fd, CONTROL_FD + 1)?)
+}
+
+/// For use between fork and exec only, where nothing owns `number` any more.
+pub(crate) fn inherit_as(fd: BorrowedFd<'_>, number: RawFd) -> io::Result<()> {
+    // SAFETY: `fd` is open, and `dup2` touches no memory.
+    if unsafe { libc::dup2(fd.as_raw_fd(), number) } < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
+}
+
+/// A keeper at work. Dropping it closes the control socket, which ends the tree.
+pub(crate) struct Running {
+    pub keeper: tokio::process::Child,
+    control: tokio::net::UnixStream,
+    report: Vec<u8>,
+}
+
+impl Running {
+    /// Waits for the program itself. Cancel-safe.
+    pub async fn exited(&mut self) -> io::Result<Report> {
+        loop {
+            if let Some(report) = Report::decode(&self.report) {
+                return Ok(report);
+            }
+            let missing = (Report::BYTES - self.report.len()) as u64;
+            if !matches!(
+                (&mut self.control).take(missing).read_buf(&mut self.report).await,
+                Ok(1..)
+            ) {
+                return Ok(Report {
+                    wait_status: self.keeper.wait().await?.into_raw(),
+                    lingering: false,
+                });
+            }
+        }
+    }
+
+    /// Waits for the whole tree. Cancel-safe.
+    pub async fn ended(&mut self) -> io::Result<()> {
+        self.keeper.wait().await.map(drop)
+    }
+
+    pub fn stop(&self) {
+        stop(&self.control);
+    }
+
+    /// Stops the tree and waits for it.
+    pub async fn end(&mut self) -> io::Result<Report> {
+        self.stop();
+        self.ended().await?;
+        Ok(Report { lingering: false, ..self.exited().await? })
+    }
+}
+
+/// Tells the helper at the other end of `control` to end its tree, leaving the way back open for its report.
+pub(crate) fn stop(control: impl AsFd) {
+    // This fails only if the helper has already gone.
+    let _ = rustix::net::shutdown(control, rustix::net::Shutdown::Write);
+}

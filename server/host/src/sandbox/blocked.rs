@@ -1,0 +1,81 @@
+//! Recognises a write that the sandbox blocked in a command's output, and says what to do about it.
+
+/// How a read-only mount's refusal is worded.
+const CERTAIN: [&str; 2] = ["read-only file system", "EROFS"];
+/// How Landlock's and macOS's refusals are worded, and also many that have nothing to do with the sandbox.
+const POSSIBLE: [&str; 4] = ["permission denied", "operation not permitted", "EACCES", "EPERM"];
+/// Such a refusal is about something other than a write.
+const NOT_A_WRITE: [&str; 6] =
+    ["publickey", "please try again", "reading", "cat: ", "grep: ", "rg: "];
+/// Git replaces its config by renaming, which fails on a mount point.
+const GIT_CONFIG: [&str; 2] = ["could not write config file", "could not lock config file"];
+
+const QUOTED_CHARACTERS: usize = 200;
+
+/// A paragraph for the user and the model. It quotes the line of `output` that it rests on.
+pub fn explain_blocked(output: &str) -> Option<String> {
+    let find = |wanted: &[&str], unwanted: &[&str]| {
+        let line = output.lines().find(|line| {
+            // Phrases come in any case; an error code counts only in capitals.
+            let lower = line.to_ascii_lowercase();
+            let mentions = |text: &&str| line.contains(text) || lower.contains(text);
+            wanted.iter().any(mentions) && !unwanted.iter().any(mentions)
+        })?;
+        Some(
+            line.trim()
+                .chars()
+                .filter(|c| !c.is_control())
+                .take(QUOTED_CHARACTERS)
+                .collect::<String>(),
+        )
+    };
+    let (line, certainty) = match find(&CERTAIN, &[]).or_else(|| find(&GIT_CONFIG, &[])) {
+        Some(line) => (line, "blocked"),
+        None => (find(&POSSIBLE, &NOT_A_WRITE)?, "may have blocked"),
+    };
+    let is_git = line.contains(".git/") || GIT_CONFIG.iter().any(|text| line.contains(text));
+    let rule = if is_git {
+        "Git hooks and config are read-only, since they would later run unconfined, and `sandbox_writable` does not open \
+         them. The user can choose \"Run outside the sandbox\" for this command."
+    } else {
+        "Commands can write only to the workspace and $TMPDIR. The user can add the folder to `sandbox_writable` in the \
+         Countersign config, or choose \"Run outside the sandbox\" for this command."
+    };
+    Some(format!("The sandbox {certainty} a write ({line}). {rule}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocked_writes_are_explained_and_other_failures_are_not() {
+        for (output, expected) in [
+            (
+                "ok\ntouch: cannot touch '/opt/x': Read-only file system\n",
+                Some("blocked a write (touch: cannot"),
+            ),
+            ("npm error code EROFS", Some("add the folder to `sandbox_writable`")),
+            ("bash: line 1: /opt/x: Permission denied", Some("may have blocked")),
+            (
+                "error: could not write config file .git/config: Device or resource busy",
+                Some("Git hooks and config"),
+            ),
+            (
+                "cp: cannot create '.git/hooks/pre-commit': Read-only file system",
+                Some("Git hooks and config"),
+            ),
+            ("git@example.com: Permission denied (publickey).", None),
+            ("grep: .env: Permission denied", None),
+            ("error[E0308]: mismatched types in deeper_module and zerofs", None),
+            ("", None),
+        ] {
+            match (explain_blocked(output), expected) {
+                (Some(explanation), Some(part)) => {
+                    assert!(explanation.contains(part), "{explanation}")
+                }
+                (explanation, expected) => assert_eq!(explanation.as_deref(), expected, "{output}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Turns a layout into a bubblewrap command line.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::path::{Path, PathBuf};
+
+use countersign_core::limits::{HELPER_MESSAGE_BYTES, SANDBOX_PROBE_TIME};
+
+use super::layout::{Access, Layout, Purpose};
+use super::namespaces::Namespaces;
+use crate::process::launch::above_control_fd;
+use crate::process::{self, Spec, Wrapping};
+use crate::programs::Program;
+
+/// Root keeps these so that it can still build in a folder that another user owns. None of them gets past a mount.
+const ROOT_CAPABILITIES: [&str; 4] =
+    ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_NET_BIND_SERVICE"];
+
+#[derive(Clone, Debug)]
+pub(super) struct Bubblewrap {
+    program: PathBuf,
+    /// Root can do without one, and then sees files' real owners.
+    user_namespace: bool,
+    can_bind_fd: bool,
+}
+
+/// The numbers of the descriptors that a command line refers to.
+#[derive(Default)]
+struct Descriptors<'a> {
+    /// The user and process namespaces to join.
+    shared: Option<[RawFd; 2]>,
+    pinned: BTreeMap<&'a Path, RawFd>,
+}
+
+impl Bubblewrap {
+    /// The ways to try, best first.
+    pub fn candidates(program: &Program) -> Vec<Self> {
+        let help = Spec {
+            program: program.clone(),
+            args: vec!["--help".into()],
+            env: vec![],
+            cwd: "/".into(),
+            confinement: None,
+        };
+        let help = process::run(help, SANDBOX_PROBE_TIME, HELPER_MESSAGE_BYTES);
+        let can_bind_fd =
+            help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--bind-fd"));
+        let ways: &[bool] =
+            if rustix::process::geteuid().is_root() { &[false, true] } else { &[true] };
+        ways.iter()
+            .map(|&user_namespace| Self {
+                program: program.path().into(),
+                user_namespace,
+                can_bind_fd,
+            })
+            .collect()
+    }
+
+    /// For the process that holds the shared namespaces. It runs nothing, so a read-only view is all it needs.
+    pub fn init_command_line(&self) -> Vec<OsString> {
+        self.command_line(&Layout::new(Purpose::Command), &Descriptors::default(), false)
+    }
+
+    pub fn wrap(&self, layout: &Layout, shared: Option<&Namespaces>) -> io::Result<Wrapping> {
+        let mut fds = Vec::new();
+        let mut pass = |fd: &OwnedFd| {
+            fds.push(above_control_fd(fd)?);
+            io::Result::Ok(fds[fds.len() - 1].as_raw_fd())
+        };
+        let mut descriptors = Descriptors::default();
+        if let Some(shared) = shared {
+            descriptors.shared = Some([pass(&shared.user)?, pass(&shared.processes)?]);
+        }
+        if self.can_bind_fd {
+            for path in layout.pinned() {
+                descriptors.pinned.insert(path, pass(&open_exactly(path)?)?);
+            }
+        }
+        Ok(Wrapping {
+            around_keeper: self.command_line(layout, &descriptors, true),
+            fds,
+            ..Wrapping::default()
+        })
+    }
+
+    /// With `devices`, an ordinary user's sandbox gets a second user namespace, which could not be joined later.
+    fn command_line(
+        &self,
+        layout: &Layout,
+        descriptors: &Descriptors<'_>,
+        devices: bool,
+    ) -> Vec<OsString> {
+        let mut line = Line(vec![self.program.clone().into()]);
+        match (self.user_namespace, descriptors.shared) {
+            (true, Some([user, _])) => line.add("--userns", [user.to_string()]),
+            (true, None) => line.flag("--unshare-user"),
+            (false, _) => {}
+        }
+        line.add("--cap-drop", ["ALL"]);
+        if !self.user_namespace {
+            ROOT_CAPABILITIES.iter().for_each(|capability| line.add("--cap-add", [capability]));
+        }
+        line.add("--ro-bind", ["/", "/"]);
+        if devices {
+            line.add("--dev", ["/dev"]);
+        }
+        // The agent names its files after its process id, so it keeps the real one.
+        if layout.purpose != Purpose::Agent {
+            match descriptors.shared {
+                Some([_, processes]) => line.add("--pidns", [processes.to_string()]),
+                None => line.add("--unshare-pid", ["--as-pid-1"]),
+            }
+            line.flag("--unshare-ipc");
+            line.add("--proc", ["/proc"]);
+        }
+        if layout.purpose == Purpose::ReadOnlyCommand {
+            line.flag("--unshare-net");
+        }
+
+        // A mount covers what was mounted below it earlier, so parents go first. A mount point cannot be renamed.
+        let mut mounts: BTreeMap<_, _> =
+            layout.pinned().into_iter().map(|path| (path, &Access::Write)).collect();
+        mounts.extend(layout.rules());
+        for (&path, access) in &mounts {
+            match access {
+                Access::Read => line.add("--ro-bind", [path, path]),
+                Access::Write => match descriptors.pinned.get(path) {
+                    Some(fd) => line.add("--bind-fd", [fd.to_string().as_ref(), path]),
+                    None if path.starts_with("/dev") => line.add("--dev-bind", [path, path]),
+                    None => line.add("--bind", [path, path]),
+                },
+                Access::HiddenFolder => line.add("--tmpfs", [path]),
+                // Devices do not work on this mount, so reading fails instead of showing a misleading empty file.
+                Access::HiddenFile => line.add("--ro-bind", [Path::new("/dev/null"), path]),
+                Access::Replaced { by, writable } => {
+                    line.add(if *writable { "--bind" } else { "--ro-bind" }, [by, path])
+                }
+            }
+        }
+        // Last, because mount points had to be made inside these.
+        for (path, _) in mounts.iter().filter(|(_, access)| ***access == Access::HiddenFolder) {
+            line.add("--remount-ro", [path]);
+        }
+        line.flag("--");
+        line.0
+    }
+}
+
+struct Line(Vec<OsString>);
+
+impl Line {
+    fn flag(&mut self, flag: &str) {
+        self.0.push(flag.into());
+    }
+
+    fn add<T: AsRef<OsStr>, const N: usize>(&mut self, option: &str, values: [T; N]) {
+        self.flag(option);
+        self.0.extend(values.iter().map(Into::into));
+    }
+}
+
+/// A running command could swap a folder of the workspace for a link, to have its target mounted writable.
+fn open_exactly(folder: &Path) -> io::Result<OwnedFd> {
+    use rustix::fs::{Mode, OFlags};
+    let fd = rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    if std::fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd()))? == folder {
+        Ok(fd)
+    } else {
+        Err(io::Error::other(format!("{} was moved meanwhile; try again", folder.display())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(user_namespace: bool, layout: &Layout, descriptors: &Descriptors<'_>) -> String {
+        let bubblewrap =
+            Bubblewrap { program: "/usr/bin/bwrap".into(), user_namespace, can_bind_fd: true };
+        bubblewrap
+            .command_line(layout, descriptors, true)
+            .join(OsStr::new(" "))
+            .into_string()
+            .unwrap()
+    }
+
+    #[test]
+    fn a_command_joins_the_shared_namespaces_and_gets_parents_mounted_first() {
+        let mut layout = Layout::example(Purpose::Command);
+        layout.set("/tmp", Access::Replaced { by: "/scratch".into(), writable: true });
+        let descriptors = Descriptors {
+            shared: Some([5, 6]),
+            pinned: [(Path::new("/home/u/app/.git"), 7)].into(),
+        };
+        assert_eq!(
+            line(true, &layout, &descriptors),
+            "/usr/bin/bwrap --userns 5 --cap-drop ALL --ro-bind / / --dev /dev --pidns 6 --unshare-ipc --proc /proc \
+             --bind /home/u/app /home/u/app --bind-fd 7 /home/u/app/.git \
+             --ro-bind /home/u/app/.git/config /home/u/app/.git/config --ro-bind /dev/null /home/u/login.json \
+             --tmpfs /home/u/state --bind /home/u/state/cache /home/u/state/cache --bind /scratch /tmp \
+             --remount-ro /home/u/state --"
+        );
+    }
+
+    #[test]
+    fn a_read_only_command_gets_its_own_processes_and_no_network() {
+        assert_eq!(
+            line(true, &Layout::new(Purpose::ReadOnlyCommand), &Descriptors::default()),
+            "/usr/bin/bwrap --unshare-user --cap-drop ALL --ro-bind / / --dev /dev --unshare-pid --as-pid-1 \
+             --unshare-ipc --proc /proc --unshare-net --"
+        );
+    }
+
+    #[test]
+    fn an_agent_run_by_root_keeps_only_the_capabilities_that_a_build_needs() {
+        assert_eq!(
+            line(false, &Layout::new(Purpose::Agent), &Descriptors::default()),
+            "/usr/bin/bwrap --cap-drop ALL --cap-add CAP_CHOWN --cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER \
+             --cap-add CAP_NET_BIND_SERVICE --ro-bind / / --dev /dev --"
+        );
+    }
+}

@@ -1,0 +1,125 @@
+//! What a confined program may do with each part of the file system, whatever mechanism enforces it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Agent,
+    Command,
+    /// No network, and no signals to other processes.
+    ReadOnlyCommand,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
+    HiddenFolder,
+    HiddenFile,
+    /// Something else appears at the path. Only bubblewrap can do this.
+    Replaced {
+        by: PathBuf,
+        writable: bool,
+    },
+}
+
+impl Access {
+    pub fn shows_the_real_thing(&self) -> bool {
+        matches!(self, Self::Read | Self::Write)
+    }
+}
+
+/// Everything is readable and nothing writable, except as the rules say. The rule on the longest path wins.
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub purpose: Purpose,
+    rules: BTreeMap<PathBuf, Access>,
+}
+
+impl Layout {
+    pub fn new(purpose: Purpose) -> Self {
+        Self { purpose, rules: BTreeMap::new() }
+    }
+
+    /// Takes the path as it is.
+    pub fn set(&mut self, path: impl Into<PathBuf>, access: Access) {
+        self.rules.insert(path.into(), access);
+    }
+
+    /// Like the next two, this follows symlinks and ignores a path that does not exist.
+    pub fn allow(&mut self, path: &Path, access: Access) {
+        if let Ok(real) = path.canonicalize() {
+            self.set(real, access);
+        }
+    }
+
+    pub fn hide(&mut self, path: &Path) {
+        self.allow(path, if path.is_dir() { Access::HiddenFolder } else { Access::HiddenFile });
+    }
+
+    /// Takes away writing and never adds reading, so it is safe with a path that a project chose.
+    pub fn protect(&mut self, path: &Path) {
+        if let Ok(real) = path.canonicalize()
+            && *self.access(&real) == Access::Write
+        {
+            self.set(real, Access::Read);
+        }
+    }
+
+    pub fn access(&self, path: &Path) -> &Access {
+        path.ancestors().find_map(|ancestor| self.rules.get(ancestor)).unwrap_or(&Access::Read)
+    }
+
+    /// What a path would get without a rule of its own.
+    pub fn inherited(&self, path: &Path) -> &Access {
+        path.parent().map_or(&Access::Read, |parent| self.access(parent))
+    }
+
+    /// Parents first.
+    pub fn all_rules(&self) -> impl Iterator<Item = (&Path, &Access)> {
+        self.rules.iter().map(|(path, access)| (path.as_path(), access))
+    }
+
+    /// The rules that change anything, parents first.
+    pub fn rules(&self) -> impl Iterator<Item = (&Path, &Access)> {
+        self.all_rules().filter(|(path, access)| match access {
+            Access::Read | Access::Write => self.inherited(path) != *access,
+            Access::HiddenFolder | Access::HiddenFile => match self.inherited(path) {
+                Access::Read | Access::Write => true,
+                Access::HiddenFolder | Access::HiddenFile => false,
+                // It is out of sight already, but may be needed as a safe place for mount points.
+                Access::Replaced { .. } => self.all_rules().any(|(below, access)| {
+                    below.starts_with(path) && access.shows_the_real_thing()
+                }),
+            },
+            Access::Replaced { .. } => true,
+        })
+    }
+
+    /// Writable folders that must not be renamed, since a rule below them would then no longer apply to its path.
+    pub fn pinned(&self) -> BTreeSet<&Path> {
+        let parents = self.rules().flat_map(|(path, _)| path.ancestors().skip(1));
+        parents
+            .filter(|path| {
+                *self.access(path) == Access::Write && *self.inherited(path) == Access::Write
+            })
+            .collect()
+    }
+}
+
+#[cfg(test)]
+impl Layout {
+    /// A workspace with a repository, and hidden state that holds a writable cache.
+    pub fn example(purpose: Purpose) -> Self {
+        let mut layout = Self::new(purpose);
+        layout.set("/home/u/app", Access::Write);
+        layout.set("/home/u/app/.git/config", Access::Read);
+        layout.set("/home/u/state", Access::HiddenFolder);
+        layout.set("/home/u/state/cache", Access::Write);
+        layout.set("/home/u/state/token", Access::HiddenFile);
+        layout.set("/home/u/login.json", Access::HiddenFile);
+        layout.set("/usr/bin", Access::Read);
+        layout
+    }
+}

@@ -1,0 +1,247 @@
+//! Confines commands and the agent with what the system offers: bubblewrap, Landlock or `sandbox-exec`.
+
+mod blocked;
+mod bubblewrap;
+mod caches;
+mod git;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod layout;
+mod namespaces;
+mod restrictions;
+mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
+mod secrets;
+mod session;
+pub(crate) mod sockets;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+pub use blocked::explain_blocked;
+use bubblewrap::Bubblewrap;
+use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
+use layout::{Layout, Purpose};
+use namespaces::Namespaces;
+pub(crate) use namespaces::run_init;
+pub(crate) use restrictions::Restrictions;
+pub(crate) use session::{Enclosure, Folders, Session};
+pub use workspace::{Options, WorkspaceSandbox};
+
+use crate::process::Wrapping;
+use crate::process::launch::Launch;
+use crate::programs::Finder;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mechanism {
+    Bubblewrap,
+    Landlock,
+    SandboxExec,
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "Landlock",
+            Self::SandboxExec => "sandbox-exec",
+        })
+    }
+}
+
+/// No mechanism works here.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "no sandbox is available: {causes}. {FIX} To run commands unconfined instead, set `sandbox = \"off\"` in your \
+     Countersign config."
+)]
+pub struct Unavailable {
+    causes: String,
+}
+
+const FIX: &str = if cfg!(target_os = "linux") {
+    "Install bubblewrap with your package manager; on Ubuntu 24.04, also load the `bwrap-userns-restrict` profile from \
+     `apparmor-profiles`."
+} else {
+    "Start the editor outside any other sandbox."
+};
+
+/// Why one command cannot be confined as asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} cannot keep a command read-only on this system")]
+    NoReadOnlyGuarantee(Mechanism),
+    #[error("the workspace's secret files could not all be masked: {0}")]
+    SecretsUnmasked(String),
+    #[error(
+        "the workspace {} is too wide to sandbox, as it holds {}; open a project folder instead, or run the command \
+         outside the sandbox",
+        workspace.display(),
+        holds.display()
+    )]
+    TooWide { workspace: PathBuf, holds: PathBuf },
+    #[error("the sandbox could not be set up: {0}")]
+    Io(#[from] io::Error),
+}
+
+#[derive(Clone, Debug)]
+enum Backend {
+    Bubblewrap(Bubblewrap),
+    #[cfg(target_os = "linux")]
+    Landlock {
+        abi: i32,
+    },
+    SandboxExec,
+}
+
+/// A mechanism that has been seen to work.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    backend: Backend,
+    /// Why a stronger mechanism is not in use.
+    passed_over: Vec<String>,
+}
+
+impl Sandbox {
+    /// Tries each mechanism with a real run, strongest first. Blocks for some tens of milliseconds.
+    pub fn probe(finder: &Finder) -> Result<Self, Unavailable> {
+        let mut causes = Vec::new();
+        if cfg!(target_os = "macos") {
+            match Self::trial(Backend::SandboxExec) {
+                Ok(backend) => return Ok(Self { backend, passed_over: causes }),
+                Err(cause) => causes.push(format!("sandbox-exec failed ({cause})")),
+            }
+        } else if let Ok(program) = finder.find("bwrap") {
+            let mut failure = String::new();
+            for bubblewrap in Bubblewrap::candidates(&program) {
+                match Self::trial(Backend::Bubblewrap(bubblewrap)) {
+                    Ok(backend) => return Ok(Self { backend, passed_over: causes }),
+                    Err(cause) => failure = cause,
+                }
+            }
+            causes.push(format!("bubblewrap failed ({failure})"));
+        } else {
+            causes.push("bubblewrap (`bwrap`) is not installed".to_owned());
+        }
+        #[cfg(target_os = "linux")]
+        match landlock::abi().and_then(|abi| Self::trial(Backend::Landlock { abi })) {
+            Ok(backend) => return Ok(Self { backend, passed_over: causes }),
+            Err(cause) => causes.push(format!("Landlock cannot be used ({cause})")),
+        }
+        Err(Unavailable { causes: causes.join(", and ") })
+    }
+
+    fn trial(backend: Backend) -> Result<Backend, String> {
+        let run = |purpose| -> Result<(), Box<dyn std::error::Error>> {
+            let namespaces =
+                if purpose == Purpose::Command { backend.start_namespaces()? } else { None };
+            let wrapping = backend.wrap(&Layout::new(purpose), namespaces.as_ref())?;
+            let argv = ["/bin/sh", "-c", ":"].map(Into::into).into();
+            let launch = Launch {
+                argv,
+                env: Vec::new(),
+                cwd: "/".into(),
+                wrapping,
+                may_linger: false,
+                extra_fd: None,
+            };
+            let output = crate::process::capture(launch, SANDBOX_PROBE_TIME, AGENT_STDERR_BYTES)?;
+            match String::from_utf8_lossy(&output.stderr).trim() {
+                _ if output.status.success() => Ok(()),
+                "" => Err(output.status.to_string().into()),
+                complaint => Err(complaint.into()),
+            }
+        };
+        run(Purpose::ReadOnlyCommand)
+            .and_then(|()| run(Purpose::Command))
+            .map_err(|error| error.to_string())?;
+        Ok(backend)
+    }
+
+    pub fn mechanism(&self) -> Mechanism {
+        match self.backend {
+            Backend::Bubblewrap(_) => Mechanism::Bubblewrap,
+            #[cfg(target_os = "linux")]
+            Backend::Landlock { .. } => Mechanism::Landlock,
+            Backend::SandboxExec => Mechanism::SandboxExec,
+        }
+    }
+
+    /// Whether a read-only command really gets a read-only workspace, no network and no secret files.
+    pub fn guarantees_read_only(&self) -> bool {
+        self.mechanism() == Mechanism::SandboxExec || Restrictions::CAN_FILTER_CALLS
+    }
+
+    /// What this mechanism does not protect, as sentences for `doctor`.
+    pub fn limits(&self) -> Vec<String> {
+        let mut limits: Vec<_> = self
+            .passed_over
+            .iter()
+            .map(|cause| format!("A weaker sandbox is in use: {cause}. {FIX}"))
+            .collect();
+        let own = match self.backend {
+            Backend::Bubblewrap(_) => {
+                vec!["Abstract Unix sockets, such as X11's, are as reachable as the network."]
+            }
+            #[cfg(target_os = "linux")]
+            Backend::Landlock { abi } => landlock::limits(abi),
+            Backend::SandboxExec => seatbelt::LIMITS.to_vec(),
+        };
+        limits.extend(own.into_iter().map(str::to_owned));
+        limits
+            .push("Approved commands can use the network and read most of your files.".to_owned());
+        if !self.guarantees_read_only() {
+            limits.push(
+                "Read-only commands ask, because they cannot be cut off from sockets here."
+                    .to_owned(),
+            );
+        }
+        limits
+    }
+
+    /// Applies the mechanism to one workspace.
+    pub fn for_workspace(&self, options: Options) -> WorkspaceSandbox {
+        WorkspaceSandbox::new(self.clone(), options)
+    }
+}
+
+impl Backend {
+    fn wrap(&self, layout: &Layout, shared: Option<&Namespaces>) -> io::Result<Wrapping> {
+        let filter_calls =
+            layout.purpose == Purpose::ReadOnlyCommand && Restrictions::CAN_FILTER_CALLS;
+        match self {
+            Self::Bubblewrap(bubblewrap) => Ok(Wrapping {
+                restrictions: Restrictions { filter_calls, landlock: None },
+                ..bubblewrap.wrap(layout, shared)?
+            }),
+            #[cfg(target_os = "linux")]
+            Self::Landlock { abi } => {
+                let landlock = Some(landlock::rules(layout, *abi));
+                Ok(Wrapping {
+                    restrictions: Restrictions { filter_calls, landlock },
+                    ..Wrapping::default()
+                })
+            }
+            Self::SandboxExec => Ok(Wrapping {
+                around_program: seatbelt::command_line(layout),
+                ..Wrapping::default()
+            }),
+        }
+    }
+
+    fn start_namespaces(&self) -> io::Result<Option<Namespaces>> {
+        match self {
+            Self::Bubblewrap(bubblewrap) => {
+                Namespaces::start(&bubblewrap.init_command_line()).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// The entries of a folder, or none if it cannot be listed.
+fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten()
+}

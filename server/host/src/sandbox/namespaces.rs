@@ -1,0 +1,91 @@
+//! The process namespace that one agent's commands share, so that one can stop a server that another started.
+//! Each command still gets fresh mounts. When the namespace's first process exits, the kernel ends all the others.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
+
+use countersign_core::limits::SANDBOX_PROBE_TIME;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Signal, getpid};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::helper;
+use crate::process::{channel, keeper, launch};
+
+pub(super) struct Namespaces {
+    pub user: OwnedFd,
+    pub processes: OwnedFd,
+    control: UnixStream,
+    sandbox: Option<Child>,
+}
+
+impl Namespaces {
+    /// Blocking.
+    pub fn start(around: &[OsString]) -> io::Result<Self> {
+        let (mut command, control) =
+            launch::helper_command(helper::SANDBOX_INIT, around, Vec::new())?;
+        let mut sandbox =
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        drop(command);
+        control.set_read_timeout(Some(SANDBOX_PROBE_TIME))?;
+        if let Ok(Ok([user, processes])) =
+            channel::receive::<()>(&control).map(|((), fds)| <[_; 2]>::try_from(fds))
+        {
+            return Ok(Self { user, processes, control, sandbox: Some(sandbox) });
+        }
+        drop(control);
+        let _ = sandbox.kill();
+        let complaint = sandbox.wait_with_output()?.stderr;
+        Err(io::Error::other(String::from_utf8_lossy(&complaint).trim().to_owned()))
+    }
+
+    /// The first process sends nothing after its greeting, so anything to read is its end.
+    pub fn is_alive(&self) -> bool {
+        rustix::event::poll(
+            &mut [PollFd::new(&self.control, PollFlags::IN)],
+            Some(&Timespec::default()),
+        ) == Ok(0)
+    }
+}
+
+impl Drop for Namespaces {
+    fn drop(&mut self) {
+        launch::stop(&self.control);
+        if let Some(mut sandbox) = self.sandbox.take() {
+            let _ = std::thread::Builder::new().spawn(move || sandbox.wait());
+        }
+    }
+}
+
+/// The namespace's first process. Commands cannot signal it, so it ends even those that killed their keeper.
+pub(crate) fn run_init() -> io::Result<i32> {
+    // Anywhere else, signalling "every process" would reach the user's own.
+    if !getpid().is_init() {
+        return Err(io::Error::other("this option is for Countersign's own use"));
+    }
+    let control = keeper::take_control()?;
+    let (user, processes) = (File::open("/proc/self/ns/user")?, File::open("/proc/self/ns/pid")?);
+    channel::send(&control, &(), &[user.as_fd(), processes.as_fd()])?;
+
+    keeper::block_on(async {
+        let mut child_changed = signal(SignalKind::child())?;
+        let mut released = std::pin::pin!(keeper::released(&control));
+        loop {
+            keeper::reap_children(|_, _| {});
+            tokio::select! {
+                _ = child_changed.recv() => {}
+                _ = &mut released => return io::Result::Ok(()),
+            }
+        }
+    })??;
+
+    // SAFETY: `kill` touches no memory, and in this namespace "every process" is the commands.
+    let signal_all = |signal| unsafe { libc::kill(-1, signal) } == 0;
+    let alive = || keeper::reap_children(|_, _| {}) || signal_all(0);
+    keeper::end_all(alive, |signal: Signal| _ = signal_all(signal.as_raw()));
+    Ok(0)
+}

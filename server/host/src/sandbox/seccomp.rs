@@ -1,0 +1,97 @@
+//! The system calls refused to a read-only command: those that neither a read-only mount nor Landlock stops.
+
+use std::io;
+
+use libc::{
+    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter,
+};
+
+/// `AUDIT_ARCH_*`. A program of another architecture has other call numbers, and is ended.
+const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
+const FCHMODAT2: c_long = 452;
+/// `setxattrat`. This and all later calls are reported as missing, which also covers the x32 numbers.
+const FIRST_UNREVIEWED: u32 = 463;
+
+const REFUSED: &[c_long] = &[
+    // Networks, and any service behind a socket. A datagram pair could be aimed at one too.
+    libc::SYS_socket,
+    libc::SYS_connect,
+    libc::SYS_sendto,
+    libc::SYS_sendmsg,
+    libc::SYS_sendmmsg,
+    libc::SYS_io_uring_setup,
+    // The kernel's store of keys.
+    libc::SYS_add_key,
+    libc::SYS_keyctl,
+    libc::SYS_request_key,
+    // Metadata.
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    FCHMODAT2,
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
+    libc::SYS_utimensat,
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    libc::SYS_fremovexattr,
+];
+
+#[cfg(target_arch = "x86_64")]
+const REFUSED_OLD_FORMS: &[c_long] = &[
+    libc::SYS_chmod,
+    libc::SYS_chown,
+    libc::SYS_lchown,
+    libc::SYS_utime,
+    libc::SYS_utimes,
+    libc::SYS_futimesat,
+];
+#[cfg(not(target_arch = "x86_64"))]
+const REFUSED_OLD_FORMS: &[c_long] = &[];
+
+const SIGNALS: &[c_long] = &[
+    libc::SYS_kill,
+    libc::SYS_tkill,
+    libc::SYS_tgkill,
+    libc::SYS_rt_sigqueueinfo,
+    libc::SYS_rt_tgsigqueueinfo,
+    libc::SYS_pidfd_send_signal,
+];
+
+pub(super) fn read_only_filter(refuse_signals: bool) -> Vec<sock_filter> {
+    let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let answer = |action| step(BPF_RET | BPF_K, action, 0, 0);
+    let fail_if = |test, call, errno: i32| {
+        [step(BPF_JMP | test | BPF_K, call, 0, 1), answer(libc::SECCOMP_RET_ERRNO | errno as u32)]
+    };
+
+    let mut filter = vec![
+        load(std::mem::offset_of!(libc::seccomp_data, arch)),
+        step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0),
+        answer(libc::SECCOMP_RET_KILL_PROCESS),
+        load(std::mem::offset_of!(libc::seccomp_data, nr)),
+    ];
+    filter.extend(fail_if(BPF_JGE, FIRST_UNREVIEWED, libc::ENOSYS));
+    let refused =
+        REFUSED.iter().chain(REFUSED_OLD_FORMS).chain(if refuse_signals { SIGNALS } else { &[] });
+    filter.extend(refused.flat_map(|call| fail_if(BPF_JEQ, *call as u32, libc::EPERM)));
+    filter.push(answer(libc::SECCOMP_RET_ALLOW));
+    filter
+}
+
+pub(super) fn install(filter: &[sock_filter]) -> io::Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // SAFETY: the kernel only reads `program` and the filter, both of which outlive the call.
+    let result = unsafe {
+        libc::prctl(
+            libc::PR_SET_SECCOMP,
+            libc::SECCOMP_MODE_FILTER as libc::c_ulong,
+            &raw const program,
+        )
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,169 @@
+//! Encloses the commands of one agent, which share a scratch folder and can see each other's processes.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs, io};
+
+use super::layout::{Access, Layout, Purpose};
+use super::namespaces::Namespaces;
+use super::{Error, Mechanism, WorkspaceSandbox, caches, sockets};
+use crate::process::Wrapping;
+
+/// Under `/run`, programs and name resolution rather than services.
+const NEEDED_FROM_RUN: [&str; 4] =
+    ["/run/current-system", "/run/opengl-driver", "/run/wrappers", "/etc/resolv.conf"];
+
+/// Real paths of folders that exist.
+pub(crate) struct Folders {
+    /// Holds the others, the broker's socket and the agent's own temporary files, for every session of this user.
+    pub private: PathBuf,
+    /// `TMPDIR`.
+    pub scratch: PathBuf,
+    /// `TMPDIR` for read-only commands, which must not leave anything where other commands look.
+    pub read_only_scratch: PathBuf,
+    /// Appears as `/tmp`, where the mechanism can do that.
+    pub slash_tmp: PathBuf,
+}
+
+/// What to start one command with.
+#[derive(Default)]
+pub(crate) struct Enclosure {
+    pub wrapping: Wrapping,
+    pub variables: Vec<(OsString, OsString)>,
+}
+
+pub(crate) struct Session {
+    pub sandbox: WorkspaceSandbox,
+    folders: Folders,
+    /// Started by the first command that needs them.
+    namespaces: Mutex<Option<Namespaces>>,
+}
+
+impl Session {
+    pub fn new(sandbox: WorkspaceSandbox, folders: Folders) -> Self {
+        Self { sandbox, folders, namespaces: Mutex::default() }
+    }
+
+    /// Blocking. `env` is the command's environment.
+    pub fn enclose(&self, env: &[(OsString, OsString)]) -> Result<Enclosure, Error> {
+        let mut layout = self.sandbox.command_layout(&self.sandbox.repositories())?;
+        let mut variables = caches::variables(&self.sandbox.options.cache);
+        variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
+
+        let backend = &self.sandbox.sandbox.backend;
+        let mut namespaces = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        if !namespaces.as_ref().is_some_and(Namespaces::is_alive) {
+            *namespaces = backend.start_namespaces()?;
+        }
+        Ok(Enclosure { wrapping: backend.wrap(&layout, namespaces.as_ref())?, variables })
+    }
+
+    /// Blocking.
+    pub fn enclose_read_only(
+        &self,
+        secrets: &[PathBuf],
+        env: &[(OsString, OsString)],
+    ) -> Result<Enclosure, Error> {
+        let mut layout = self.sandbox.read_only_layout();
+        secrets.iter().for_each(|path| layout.hide(path));
+        layout.set(&self.folders.scratch, Access::Read);
+        let mut variables = self.finish(&mut layout, &self.folders.read_only_scratch, env)?;
+        variables.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
+        Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
+    }
+
+    /// Ends every process in the shared namespace.
+    pub fn end_processes(&self) {
+        self.namespaces.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    /// Adds the temporary folders, and returns the variables that point at them.
+    fn finish(
+        &self,
+        layout: &mut Layout,
+        scratch: &Path,
+        env: &[(OsString, OsString)],
+    ) -> io::Result<Vec<(OsString, OsString)>> {
+        layout.set(&self.folders.private, Access::HiddenFolder);
+        layout.set(scratch, Access::Write);
+        if self.sandbox.sandbox.mechanism() == Mechanism::Bubblewrap {
+            self.hide_services(layout, env)?;
+        }
+        let also = ["TMP", "TEMP", "XDG_RUNTIME_DIR"]
+            .into_iter()
+            .filter(|name| env.iter().any(|(set, _)| set == name));
+        Ok(also.chain(["TMPDIR"]).map(|name| (name.into(), scratch.into())).collect())
+    }
+
+    /// Covers `/run` and `/tmp`, where services listen, and then any socket still in sight.
+    fn hide_services(&self, layout: &mut Layout, env: &[(OsString, OsString)]) -> io::Result<()> {
+        let (run, tmp) = (Path::new("/run"), Path::new("/tmp"));
+        let search_path = env
+            .iter()
+            .filter(|(name, _)| name == "PATH")
+            .flat_map(|(_, path)| env::split_paths(path));
+        let own = [self.sandbox.options.home.clone(), crate::helper::executable()?.to_owned()];
+        let mut needed = Vec::new();
+        for path in search_path.chain(own).chain(NEEDED_FROM_RUN.map(PathBuf::from)) {
+            let Ok(real) = path.canonicalize() else { continue };
+            if *layout.access(&real) == Access::Read {
+                // Under /run the links themselves vanish, so what they lead to is put in their place.
+                needed.extend(
+                    [path, real.clone()].into_iter().filter(|path| path.starts_with(run)).take(1),
+                );
+                needed.extend([real].into_iter().filter(|real| real.starts_with(tmp)));
+            }
+        }
+        for path in needed.into_iter().filter(|path| path != run && path != tmp) {
+            layout.set(path, Access::Read);
+        }
+        if run.is_dir() && *layout.access(run) == Access::Read {
+            layout.set(run, Access::HiddenFolder);
+        }
+        if *layout.access(tmp) == Access::Read && self.sandbox.options.workspace != tmp {
+            self.replace_tmp(layout, tmp)?;
+        }
+        if layout.purpose == Purpose::Command {
+            for socket in sockets::bound() {
+                if socket.canonicalize().is_ok_and(|real| *layout.access(&real) == Access::Read)
+                    && sockets::is_socket(&socket)
+                {
+                    layout.hide(&socket);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Commands write the stand-in for `/tmp`, so only its top level is trusted with mount points: an entry of the real
+    /// `/tmp` that holds something needed is mounted whole.
+    fn replace_tmp(&self, layout: &mut Layout, tmp: &Path) -> io::Result<()> {
+        let shown = layout.all_rules().filter(|(_, access)| access.shows_the_real_thing());
+        let mut names: Vec<OsString> = shown
+            .filter_map(|(path, _)| Some(path.strip_prefix(tmp).ok()?.iter().next()?.to_owned()))
+            .collect();
+        names.dedup();
+        for name in names {
+            let (real, mount_point) = (tmp.join(&name), self.folders.slash_tmp.join(&name));
+            layout.set(&real, layout.access(&real).clone());
+            if mount_point
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_symlink() || found.is_file() && real.is_dir())
+            {
+                fs::remove_file(&mount_point)?;
+            }
+            let made = if real.is_dir() {
+                fs::create_dir(&mount_point)
+            } else {
+                fs::File::create_new(&mount_point).map(drop)
+            };
+            made.or_else(|error| {
+                if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
+            })?;
+        }
+        let writable = layout.purpose == Purpose::Command;
+        layout.set(tmp, Access::Replaced { by: self.folders.slash_tmp.clone(), writable });
+        Ok(())
+    }
+}

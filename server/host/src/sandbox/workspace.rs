@@ -1,0 +1,216 @@
+//! What may be read and written for one workspace: by its agent, its commands and its read-only commands.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_core::limits::{FILE_BYTES, PROJECT_SCAN_ENTRIES, READ_ONLY_RUN_TIME};
+
+use super::git::Repositories;
+use super::layout::{Access, Layout, Purpose};
+use super::{Error, Mechanism, Sandbox, entries, secrets, sockets};
+use crate::process::launch::Launch;
+use crate::process::{self, Output, RunError, Spec, Wrapping};
+use crate::programs::{self, Program};
+
+/// Paths are absolute. Those that do not exist are passed over until they do.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    /// Each workspace's tool caches get a folder in here. It may be inside a hidden folder.
+    pub cache: PathBuf,
+    /// Commands can neither read nor write these, and the agent cannot write them unless they are its own.
+    pub hidden: Vec<PathBuf>,
+    /// `sandbox_writable`.
+    pub writable: Vec<PathBuf>,
+    /// Readable although inside a hidden folder.
+    pub readable: Vec<PathBuf>,
+    /// Given a file's path relative to the workspace.
+    pub is_secret: fn(&Path) -> bool,
+}
+
+/// Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct WorkspaceSandbox {
+    pub(super) sandbox: Sandbox,
+    pub(super) options: Arc<Options>,
+}
+
+impl WorkspaceSandbox {
+    pub(super) fn new(sandbox: Sandbox, mut options: Options) -> Self {
+        for path in [&mut options.workspace, &mut options.home] {
+            *path = path.canonicalize().unwrap_or_else(|_| path.clone());
+        }
+        options.cache.push(&blake3::hash(options.workspace.as_os_str().as_bytes()).to_hex()[..16]);
+        Self { sandbox, options: Arc::new(options) }
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// For [`Spec::confinement`]: the agent may write the workspace, apart from `.git`, and its `own` files and
+    /// folders, which must exist by now.
+    pub fn confine_agent(&self, own: &[PathBuf]) -> Result<Wrapping, Error> {
+        let mut layout = Layout::new(Purpose::Agent);
+        self.open_workspace(&mut layout)?;
+        let repositories = self.repositories();
+        let guarded = self
+            .options
+            .hidden
+            .iter()
+            .filter(|hidden| !own.iter().any(|own| hidden.starts_with(own)));
+        guarded.chain(&repositories.markers).for_each(|path| layout.protect(path));
+        own.iter().for_each(|path| layout.allow(path, Access::Write));
+        if self.sandbox.mechanism() == Mechanism::SandboxExec {
+            layout.allow(&self.options.home.join(KEYCHAINS), Access::Write);
+        }
+        Ok(self.sandbox.backend.wrap(&layout, None)?)
+    }
+
+    /// Runs a program of our own choosing in the workspace, with nothing writable and no network, so that whatever a
+    /// hostile git config makes it run does no harm. Secret files are not masked, as `git status` must see them. Blocking.
+    pub fn run_read_only(
+        &self,
+        program: &Program,
+        args: &[impl AsRef<OsStr>],
+    ) -> Result<Output, RunError> {
+        if !self.sandbox.guarantees_read_only() {
+            return Err(
+                io::Error::other(Error::NoReadOnlyGuarantee(self.sandbox.mechanism())).into()
+            );
+        }
+        let mut layout = self.read_only_layout();
+        layout.allow(program.path(), Access::Read);
+        let path = std::env::join_paths(
+            program.path().parent().into_iter().chain(["/usr/bin", "/bin"].map(Path::new)),
+        );
+        let env = [
+            ("HOME", self.options.home.clone().into()),
+            ("PATH", path.unwrap_or_default()),
+            ("GIT_OPTIONAL_LOCKS", OsString::from("0")),
+        ];
+        let spec = Spec {
+            program: program.clone(),
+            args: args.iter().map(Into::into).collect(),
+            env: env.map(|(name, value)| (name.into(), value)).into(),
+            cwd: self.options.workspace.clone(),
+            confinement: Some(self.sandbox.backend.wrap(&layout, None)?),
+        };
+        process::capture(Launch::from(spec), READ_ONLY_RUN_TIME, FILE_BYTES)
+    }
+
+    /// The files to mask for a read-only command. Blocking.
+    pub(crate) fn secret_files(&self) -> Result<Vec<PathBuf>, Error> {
+        if !self.sandbox.guarantees_read_only() {
+            return Err(Error::NoReadOnlyGuarantee(self.sandbox.mechanism()));
+        }
+        secrets::find(&self.options.workspace, self.options.is_secret)
+    }
+
+    pub(super) fn read_only_layout(&self) -> Layout {
+        let mut layout = Layout::new(Purpose::ReadOnlyCommand);
+        layout.allow(&self.options.workspace, Access::Read);
+        self.repositories().outside.iter().for_each(|folder| layout.allow(folder, Access::Read));
+        secrets::CREDENTIALS.iter().for_each(|path| layout.hide(&self.options.home.join(path)));
+        self.hide_private(&mut layout);
+        layout
+    }
+
+    pub(super) fn command_layout(&self, repositories: &Repositories) -> Result<Layout, Error> {
+        let Options { workspace, cache, writable, .. } = &*self.options;
+        let mut layout = Layout::new(Purpose::Command);
+        DirBuilder::new().recursive(true).mode(0o700).create(cache)?;
+        // A command could redirect a path that passes through the workspace.
+        let extra = writable
+            .iter()
+            .filter(|path| !programs::touches(path, std::slice::from_ref(workspace)));
+        extra
+            .chain(&repositories.outside)
+            .chain([cache])
+            .for_each(|path| layout.allow(path, Access::Write));
+        self.open_workspace(&mut layout)?;
+        self.hide_private(&mut layout);
+        for path in &repositories.steering {
+            // Only what exists can be protected, and an empty folder of hooks changes nothing.
+            if path.ends_with(".git/hooks") && *layout.access(path) == Access::Write {
+                let _ = std::fs::create_dir(path);
+            }
+            layout.protect(path);
+        }
+        Ok(layout)
+    }
+
+    /// Fails if the workspace holds something that this mechanism could then not keep from being written.
+    pub(crate) fn check_width(&self) -> Result<(), Error> {
+        let Options { workspace, home, hidden, .. } = &*self.options;
+        let inside =
+            |path: &&PathBuf| path.canonicalize().as_ref().unwrap_or(path).starts_with(workspace);
+        let holds = if workspace.parent().is_none() {
+            Some(home)
+        } else if self.sandbox.mechanism() == Mechanism::Landlock {
+            [home].into_iter().chain(hidden).find(inside)
+        } else {
+            None
+        };
+        holds.map_or(Ok(()), |holds| {
+            Err(Error::TooWide { workspace: workspace.clone(), holds: holds.clone() })
+        })
+    }
+
+    fn open_workspace(&self, layout: &mut Layout) -> Result<(), Error> {
+        let Options { workspace, home, .. } = &*self.options;
+        self.check_width()?;
+        layout.allow(workspace, Access::Write);
+        if home.starts_with(workspace) {
+            // Shell start-up files, and the programs and settings of other tools.
+            let settings =
+                entries(home).filter(|entry| entry.file_name().as_bytes().starts_with(b"."));
+            settings
+                .filter(|entry| entry.file_name() != ".git")
+                .for_each(|entry| layout.protect(&entry.path()));
+        }
+        // The agent runs this file for each command.
+        layout.protect(crate::helper::executable()?);
+        Ok(())
+    }
+
+    fn hide_private(&self, layout: &mut Layout) {
+        let Options { home, hidden, readable, .. } = &*self.options;
+        hidden.iter().chain([&home.join(KEYCHAINS)]).for_each(|path| layout.hide(path));
+        sockets::of_editor()
+            .iter()
+            .filter(|path| sockets::is_socket(path))
+            .for_each(|path| layout.hide(path));
+        readable.iter().for_each(|path| layout.allow(path, Access::Read));
+    }
+
+    pub(super) fn repositories(&self) -> Repositories {
+        Repositories::find(&self.options.workspace, &self.projects(), &self.options.home)
+    }
+
+    /// The workspace and the folders up to two levels below it, nearest first.
+    pub(super) fn projects(&self) -> Vec<PathBuf> {
+        let below = |folders: &[PathBuf]| -> Vec<PathBuf> {
+            let all = folders.iter().flat_map(|folder| entries(folder)).take(PROJECT_SCAN_ENTRIES);
+            let wanted = all
+                .filter(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules");
+            wanted
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path())
+                .collect()
+        };
+        let top = vec![self.options.workspace.clone()];
+        let children = below(&top);
+        let grandchildren = below(&children);
+        [top, children, grandchildren].concat()
+    }
+}
+
+/// Where macOS keeps logins, relative to the home folder.
+const KEYCHAINS: &str = "Library/Keychains";

@@ -1,0 +1,218 @@
+//! Serves one wrapper: runs its command, reports the end, and lets the wrapper go.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream as BlockingStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+
+use countersign_core::limits::SANDBOX_PROBE_TIME;
+use rustix::process::Pid;
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+use tokio::sync::{oneshot, watch};
+
+use super::environment::overlay;
+use super::grants::{Confinement, Granted};
+use super::script::{CwdRecord, Script};
+use super::wrapper::{Answer, Request};
+use super::{Event, Release, Reply, Shared};
+use crate::process::launch::Launch;
+use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
+use crate::sandbox::Enclosure;
+
+const NO_GRANT: &str =
+    "this command was not run, because it has no approval, or its approval was already used";
+
+pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result<()> {
+    check_caller(&socket)?;
+    let (mut wrapper, request, stdio) = Wrapper::greet(socket).await?;
+    let script = request.script.to_string_lossy().into_owned();
+    // Subscribed first, so that no stop falls between redeeming and running.
+    let stop = shared.stop.subscribe();
+    if let Some(granted) = shared.grants.redeem(&script) {
+        return run_granted(wrapper, granted, request, stdio, shared, stop).await;
+    }
+
+    let (reply, decision) = oneshot::channel();
+    let _ = shared.events.send(Event::Ungranted { script, reply: Reply(reply) });
+    let decision = tokio::select! {
+        decision = decision => decision.unwrap_or_else(|_| Err(NO_GRANT.to_owned())),
+        () = wrapper.gone() => return Ok(()),
+    };
+    if let Err(reason) = decision {
+        return wrapper.answer(&Answer::Refused(reason));
+    }
+    let launch = Launch {
+        argv: bash(&shared, request.script),
+        env: request.env,
+        cwd: request.cwd.into(),
+        wrapping: Wrapping::default(),
+        may_linger: false,
+        extra_fd: None,
+    };
+    let mut server = launch.start(stdio.map(Stdio::from))?;
+    tokio::select! {
+        report = server.exited() => wrapper.answer(&Answer::Exit(exit_code(report?.status()))),
+        () = wrapper.gone() => Ok(()),
+    }
+}
+
+async fn run_granted(
+    mut wrapper: Wrapper,
+    granted: Granted,
+    request: Request,
+    stdio: [OwnedFd; 3],
+    shared: Arc<Shared>,
+    mut stop: watch::Receiver<()>,
+) -> io::Result<()> {
+    let grant = granted.id;
+    let for_thread = shared.clone();
+    let prepared =
+        tokio::task::spawn_blocking(move || prepare(granted, request, &for_thread)).await;
+    let ran = async {
+        let (launch, cwd_record) = prepared??;
+        if stop.has_changed().unwrap_or(true) {
+            return Err(io::Error::other("it was stopped before it began"));
+        }
+        let mut child = launch.start(stdio.map(Stdio::from))?;
+        let report = tokio::select! {
+            report = child.exited() => report?,
+            _ = async { tokio::select! { () = wrapper.gone() => {}, _ = stop.changed() => {} } } => child.end().await?,
+        };
+        if let Some(Err(error)) = cwd_record.map(CwdRecord::deliver) {
+            tracing::warn!(%error, "the command's working folder was not passed on");
+        }
+        Ok((child, report))
+    };
+    let (lingering, status, answer) = match ran.await {
+        Ok((child, report)) => (
+            report.lingering.then_some(child),
+            report.status(),
+            Answer::Exit(exit_code(report.status())),
+        ),
+        Err(error) => (
+            None,
+            ExitStatus::from_raw(CANNOT_RUN << 8),
+            Answer::Refused(format!("the command was not run: {error}")),
+        ),
+    };
+
+    let (sender, released) = oneshot::channel::<()>();
+    let release = Release { _sender: sender };
+    let _ = shared.events.send(Event::Exited {
+        grant,
+        status,
+        lingering: lingering.is_some(),
+        release,
+    });
+    let answering = async {
+        tokio::select! {
+            _ = released => wrapper.answer(&answer).is_ok(),
+            () = wrapper.gone() => false,
+        }
+    };
+    let Some(mut child) = lingering else {
+        answering.await;
+        return Ok(());
+    };
+
+    // A server may outlast a wrapper that was answered, but not one that was killed.
+    let (abandon, abandoned) = oneshot::channel();
+    let answering = async {
+        if !answering.await {
+            let _ = abandon.send(());
+        }
+    };
+    let watching = async {
+        tokio::select! {
+            _ = child.ended() => {}
+            _ = stop.changed() => {}
+            Ok(()) = abandoned => {}
+        }
+        let _ = child.end().await;
+        let _ = shared.events.send(Event::LingeringEnded { grant });
+    };
+    tokio::join!(answering, watching);
+    Ok(())
+}
+
+/// Blocking.
+fn prepare(
+    granted: Granted,
+    request: Request,
+    shared: &Shared,
+) -> io::Result<(Launch, Option<CwdRecord>)> {
+    let mut env = shared.environment.apply(request.env);
+    let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
+    let enclosure = match granted.confinement {
+        Confinement::ReadOnly => {
+            session?.enclose_read_only(&granted.secret_files, &env).map_err(io::Error::other)?
+        }
+        Confinement::Workspace => session?.enclose(&env).map_err(io::Error::other)?,
+        Confinement::Unconfined => Enclosure::default(),
+    };
+    let script =
+        Script::adapt(&request.script.to_string_lossy(), &granted.variable, &shared.agent_tmp)?;
+    overlay(&mut env, enclosure.variables);
+    env.push((granted.variable.into(), granted.command.into()));
+    let launch = Launch {
+        argv: bash(shared, script.text.into()),
+        env,
+        cwd: request.cwd.into(),
+        wrapping: enclosure.wrapping,
+        may_linger: granted.confinement != Confinement::ReadOnly,
+        extra_fd: script.cwd_record.as_ref().map(CwdRecord::descriptor).transpose()?,
+    };
+    Ok((launch, script.cwd_record))
+}
+
+fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
+    // With a socket for its input, bash would take itself for a remote shell and read ~/.bashrc.
+    vec![shared.bash.path().into(), "--norc".into(), "-c".into(), script]
+}
+
+/// As a shell reports it.
+fn exit_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(CANNOT_RUN)
+}
+
+struct Wrapper(UnixStream);
+
+impl Wrapper {
+    async fn greet(socket: UnixStream) -> io::Result<(Self, Request, [OwnedFd; 3])> {
+        let socket = socket.into_std()?;
+        let receive = move || {
+            socket.set_nonblocking(false)?;
+            socket.set_read_timeout(Some(SANDBOX_PROBE_TIME))?;
+            let (request, fds) = channel::receive::<Request>(&socket)?;
+            socket.set_nonblocking(true)?;
+            io::Result::Ok((socket, request, fds))
+        };
+        let (socket, request, fds) = tokio::task::spawn_blocking(receive).await??;
+        let stdio = fds
+            .try_into()
+            .map_err(|_| io::Error::other("the wrapper did not pass its standard streams"))?;
+        Ok((Self(UnixStream::from_std(socket)?), request, stdio))
+    }
+
+    /// The wrapper sends nothing after its request, so anything to read is its end.
+    async fn gone(&mut self) {
+        let _ = self.0.read(&mut [0]).await;
+    }
+
+    fn answer(self, answer: &Answer) -> io::Result<()> {
+        let socket: BlockingStream = self.0.into_std()?;
+        channel::send(&socket, answer, &[])
+    }
+}
+
+/// Where the sandbox cannot hide the socket, a command could otherwise ask for an MCP server with its own environment.
+fn check_caller(socket: &UnixStream) -> io::Result<()> {
+    match socket.peer_cred()?.pid().and_then(Pid::from_raw).and_then(tree::branch_of) {
+        Some(branch) if crate::process::is_kept(branch) => Ok(()),
+        _ => Err(io::Error::other("the caller is not the agent")),
+    }
+}

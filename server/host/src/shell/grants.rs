@@ -1,0 +1,131 @@
+//! Single-use permissions to run one exact command.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use countersign_core::limits::COMMAND_BYTES;
+
+use crate::sandbox::{self, WorkspaceSandbox};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    /// Nothing writable, no network, secret files masked.
+    ReadOnly,
+    /// The workspace, the scratch folder and the tool caches are writable.
+    Workspace,
+    Unconfined,
+}
+
+/// Unique within its broker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GrantId(pub u64);
+
+#[derive(Clone, Debug)]
+pub struct Grant {
+    pub id: GrantId,
+    /// What the agent is told to run. Anywhere but through the wrapper, it fails.
+    pub placeholder: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GrantError {
+    #[error("the command is longer than {COMMAND_BYTES} bytes")]
+    TooLong,
+    #[error("the command holds a NUL character, which no shell can run")]
+    Nul,
+    #[error("there is no sandbox to run the command in")]
+    NoSandbox,
+    #[error(transparent)]
+    Sandbox(#[from] sandbox::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+pub(super) struct Granted {
+    pub id: GrantId,
+    /// Carries the command's text to the shell. Its name cannot be guessed.
+    pub variable: String,
+    pub command: String,
+    pub confinement: Confinement,
+    pub secret_files: Vec<PathBuf>,
+}
+
+impl Granted {
+    fn placeholder(&self) -> String {
+        format!("eval \"${{{}?}}\"", self.variable)
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    issued: u64,
+    unused: Vec<Granted>,
+}
+
+/// A handle on a broker's grants that can be sent to another thread.
+#[derive(Clone)]
+pub struct Grants {
+    table: Arc<Mutex<Table>>,
+    sandbox: Option<WorkspaceSandbox>,
+}
+
+impl Grants {
+    pub(super) fn new(sandbox: Option<WorkspaceSandbox>) -> Self {
+        Self { table: Arc::default(), sandbox }
+    }
+
+    /// For [`Confinement::ReadOnly`] this blocks while it looks for the workspace's secret files.
+    pub fn grant(&self, command: &str, confinement: Confinement) -> Result<Grant, GrantError> {
+        if command.len() > COMMAND_BYTES {
+            return Err(GrantError::TooLong);
+        }
+        if command.contains('\0') {
+            return Err(GrantError::Nul);
+        }
+        let sandbox = self.sandbox.as_ref().ok_or(GrantError::NoSandbox);
+        let secret_files = match confinement {
+            Confinement::ReadOnly => sandbox?.secret_files()?,
+            Confinement::Workspace => sandbox?.check_width().map(|()| Vec::new())?,
+            Confinement::Unconfined => Vec::new(),
+        };
+        let variable = format!("COUNTERSIGN_GRANT_{}", super::random_hex()?);
+
+        let mut table = self.table();
+        table.issued += 1;
+        let granted = Granted {
+            id: GrantId(table.issued),
+            variable,
+            command: command.into(),
+            confinement,
+            secret_files,
+        };
+        let grant = Grant { id: granted.id, placeholder: granted.placeholder() };
+        table.unused.push(granted);
+        Ok(grant)
+    }
+
+    /// Says whether the grant was still unused, in which case its command has not run and never will.
+    pub fn revoke(&self, id: GrantId) -> bool {
+        self.take(|granted| granted.id == id).is_some()
+    }
+
+    /// Returns the grants that were still unused.
+    pub fn revoke_all(&self) -> Vec<GrantId> {
+        self.table().unused.drain(..).map(|granted| granted.id).collect()
+    }
+
+    pub(super) fn redeem(&self, script: &str) -> Option<Granted> {
+        self.take(|granted| script.contains(&granted.variable))
+    }
+
+    fn take(&self, wanted: impl Fn(&Granted) -> bool) -> Option<Granted> {
+        let mut table = self.table();
+        let position = table.unused.iter().position(wanted)?;
+        Some(table.unused.remove(position))
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

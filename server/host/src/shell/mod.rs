@@ -1,0 +1,182 @@
+//! The broker, which runs an agent's commands for it.
+//!
+//! The agent starts the wrapper in place of each command, and the wrapper passes the request here. So the sidecar is the
+//! command's parent and picks its sandbox, whatever confines the agent, and what runs is the text that was granted.
+
+mod connection;
+mod environment;
+mod grants;
+mod run_folder;
+mod script;
+pub(crate) mod wrapper;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::Arc;
+
+pub use environment::Environment;
+pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
+use run_folder::RunFolder;
+use tokio::net::UnixListener;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::programs::Program;
+use crate::sandbox::{Session, WorkspaceSandbox};
+
+pub struct Options {
+    pub bash: Program,
+    /// Without one, only [`Confinement::Unconfined`] can be granted.
+    pub sandbox: Option<WorkspaceSandbox>,
+    pub environment: Environment,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// Sent once for each grant redeemed, even if the command could not start or was stopped.
+    Exited {
+        grant: GrantId,
+        status: ExitStatus,
+        /// Something that the command started still runs; [`Event::LingeringEnded`] follows.
+        lingering: bool,
+        /// The agent learns that the command is over when this is dropped.
+        release: Release,
+    },
+    LingeringEnded {
+        grant: GrantId,
+    },
+    /// The agent wants to run a script that has no grant, as it does to start a stdio MCP server.
+    Ungranted {
+        script: String,
+        reply: Reply,
+    },
+}
+
+#[derive(Debug)]
+pub struct Release {
+    _sender: oneshot::Sender<()>,
+}
+
+/// Dropping it refuses.
+#[derive(Debug)]
+pub struct Reply(oneshot::Sender<Result<(), String>>);
+
+impl Reply {
+    /// Runs the script unconfined, with the environment the agent gave it. It sends no further events.
+    pub fn run_as_server(self) {
+        let _ = self.0.send(Ok(()));
+    }
+
+    /// The wrapper prints `message` and exits with 126.
+    pub fn refuse(self, message: impl Into<String>) {
+        let _ = self.0.send(Err(message.into()));
+    }
+}
+
+/// What the connections share.
+struct Shared {
+    bash: Program,
+    environment: Environment,
+    grants: Grants,
+    session: Option<Session>,
+    agent_tmp: PathBuf,
+    events: mpsc::UnboundedSender<Event>,
+    stop: watch::Sender<()>,
+}
+
+/// One for each agent process. Dropping it ends everything it started and removes its folder.
+pub struct Broker {
+    shared: Arc<Shared>,
+    listener: JoinHandle<()>,
+    folder: RunFolder,
+}
+
+impl Broker {
+    /// Must be called inside a Tokio runtime. Only descendants of a [`crate::process::spawn`] may use the wrapper.
+    pub fn start(options: Options) -> io::Result<(Self, mpsc::UnboundedReceiver<Event>)> {
+        let folder = RunFolder::create()?;
+        let socket = UnixListener::bind(folder.socket())?;
+        let (events, receiver) = mpsc::unbounded_channel();
+        let shared = Arc::new(Shared {
+            bash: options.bash,
+            environment: options.environment,
+            grants: Grants::new(options.sandbox.clone()),
+            session: options.sandbox.map(|sandbox| Session::new(sandbox, folder.for_sandbox())),
+            agent_tmp: folder.agent_tmp(),
+            events,
+            stop: watch::Sender::new(()),
+        });
+        let listener = tokio::spawn(listen(socket, shared.clone()));
+        Ok((Self { shared, listener, folder }, receiver))
+    }
+
+    /// For `CLAUDE_CODE_SHELL_PREFIX`. It takes one argument, a bash script, and its path needs no quoting.
+    pub fn wrapper(&self) -> PathBuf {
+        self.folder.wrapper()
+    }
+
+    /// For `CLAUDE_CODE_TMPDIR`, and the agent's `TMPDIR`. Confined commands cannot see it.
+    pub fn agent_tmp(&self) -> PathBuf {
+        self.folder.agent_tmp()
+    }
+
+    /// The `TMPDIR` of commands confined to the workspace.
+    pub fn scratch(&self) -> PathBuf {
+        self.folder.scratch()
+    }
+
+    /// Clone it to grant off the main loop.
+    pub fn grants(&self) -> &Grants {
+        &self.shared.grants
+    }
+
+    /// See [`Grants::grant`].
+    pub fn grant(&self, command: &str, confinement: Confinement) -> Result<Grant, GrantError> {
+        self.grants().grant(command, confinement)
+    }
+
+    /// See [`Grants::revoke_all`].
+    pub fn revoke_all(&self) -> Vec<GrantId> {
+        self.grants().revoke_all()
+    }
+
+    /// Ends every granted command and what lingers from it. Their events still come; MCP servers go on.
+    pub fn stop_commands(&self) {
+        self.shared.stop.send_replace(());
+        self.shared.session.iter().for_each(Session::end_processes);
+    }
+}
+
+impl Drop for Broker {
+    fn drop(&mut self) {
+        self.revoke_all();
+        self.stop_commands();
+        self.listener.abort();
+    }
+}
+
+async fn listen(socket: UnixListener, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = socket.accept() => match accepted {
+                Ok((wrapper, _)) => _ = connections.spawn(connection::serve(wrapper, shared.clone())),
+                Err(error) => {
+                    tracing::warn!(%error, "the broker could not accept a connection");
+                    // Such errors, like running out of descriptors, would repeat at once.
+                    tokio::time::sleep(countersign_core::limits::STOP_GRACE_TIME).await;
+                }
+            },
+            Some(served) = connections.join_next() => if let Ok(Err(error)) = served {
+                tracing::warn!(%error, "the broker dropped a connection");
+            },
+        }
+    }
+}
+
+fn random_hex() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}

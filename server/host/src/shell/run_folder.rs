@@ -1,0 +1,140 @@
+//! A broker's private folder: its socket, its wrapper and the temporary files of its agent and commands.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::helper;
+use crate::sandbox::Folders;
+
+pub(super) const SOCKET_NAME: &str = "socket";
+const AGENT_TMP: &str = "agent";
+const SCRATCH: &str = "tmp";
+const READ_ONLY_SCRATCH: &str = "read-only-tmp";
+const SLASH_TMP: &str = "slash-tmp";
+
+/// A socket's path has room for about 100 bytes, and the agent puts one of its own below ours.
+const LONGEST_BASE: usize = 40;
+
+/// Locked while in use, which tells it from one that a killed sidecar left. Dropping it removes it.
+pub(super) struct RunFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl RunFolder {
+    pub fn create() -> io::Result<Self> {
+        let parent = users_folder()?;
+        // Held until the new folder is locked, so that no other sidecar takes it for abandoned.
+        let creating = File::open(&parent)?;
+        creating.lock()?;
+        let abandoned = lock_abandoned(&parent);
+        let path = parent.join(&super::random_hex()?[..8]);
+        DirBuilder::new().mode(0o700).create(&path)?;
+        let folder = Self::lock(path)?;
+        drop(creating);
+        if !abandoned.is_empty() {
+            // They may be large.
+            let _ = std::thread::Builder::new().spawn(move || drop(abandoned));
+        }
+
+        for name in [AGENT_TMP, SCRATCH, READ_ONLY_SCRATCH, SLASH_TMP] {
+            DirBuilder::new().mode(0o700).create(folder.path.join(name))?;
+        }
+        std::os::unix::fs::symlink(helper::executable()?, folder.wrapper())?;
+        Ok(folder)
+    }
+
+    fn lock(path: PathBuf) -> io::Result<Self> {
+        let lock = File::open(&path)?;
+        lock.try_lock()?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.path.join(SOCKET_NAME)
+    }
+
+    pub fn wrapper(&self) -> PathBuf {
+        self.path.join(helper::WRAPPER_NAME)
+    }
+
+    pub fn agent_tmp(&self) -> PathBuf {
+        self.path.join(AGENT_TMP)
+    }
+
+    pub fn scratch(&self) -> PathBuf {
+        self.path.join(SCRATCH)
+    }
+
+    pub fn for_sandbox(&self) -> Folders {
+        Folders {
+            private: self.path.parent().unwrap_or(&self.path).to_owned(),
+            scratch: self.scratch(),
+            read_only_scratch: self.path.join(READ_ONLY_SCRATCH),
+            slash_tmp: self.path.join(SLASH_TMP),
+        }
+    }
+}
+
+impl Drop for RunFolder {
+    fn drop(&mut self) {
+        if fs::remove_dir_all(&self.path).is_err() {
+            make_removable(&self.path);
+            if let Err(error) = fs::remove_dir_all(&self.path) {
+                tracing::debug!(%error, "a run folder is left for the next start to remove");
+            }
+        }
+    }
+}
+
+/// Tools such as Go leave folders that their owner may not write.
+fn make_removable(folder: &Path) {
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_dir()) {
+        let flags = rustix::fs::OFlags::DIRECTORY
+            | rustix::fs::OFlags::NOFOLLOW
+            | rustix::fs::OFlags::CLOEXEC;
+        if let Ok(fd) = rustix::fs::open(entry.path(), flags, rustix::fs::Mode::empty()) {
+            let _ = File::from(fd).set_permissions(Permissions::from_mode(0o700));
+        }
+    }
+}
+
+fn lock_abandoned(parent: &Path) -> Vec<RunFolder> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders.filter_map(|entry| RunFolder::lock(entry.path()).ok()).collect()
+}
+
+/// The folder for all of this user's run folders, so that one rule hides each from every other's commands.
+fn users_folder() -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let in_base = |base: PathBuf| {
+        let base = base.canonicalize()?;
+        // The agent puts the wrapper's path into shell text.
+        let is_plain =
+            |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+        if !base.to_str().is_some_and(|text| text.len() <= LONGEST_BASE && is_plain(text)) {
+            return Err(io::Error::other("its path is too long or has unusual characters"));
+        }
+        let folder = base.join(format!("countersign-{user}"));
+        let created = DirBuilder::new().mode(0o700).create(&folder);
+        let found = folder.symlink_metadata().map_err(|error| created.err().unwrap_or(error))?;
+        if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 {
+            Ok(folder)
+        } else {
+            Err(io::Error::other(format!(
+                "{} is not a folder that only you can use",
+                folder.display()
+            )))
+        }
+    };
+    in_base("/tmp".into()).or_else(|error| {
+        let advice = format!(
+            "cannot make a private folder in /tmp: {error}; set TMPDIR to a short path that you own"
+        );
+        in_base(std::env::temp_dir()).map_err(|_| io::Error::other(advice))
+    })
+}

@@ -1,0 +1,65 @@
+//! Adapts the agent's script around a granted command.
+//!
+//! The script ends by writing its working folder to a file in the agent's temporary folder. Commands may not touch that
+//! folder, so the script writes to a descriptor instead, and the sidecar writes the file.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::process::launch::EXTRA_FD;
+
+const RECORDS_CWD: &str = " && pwd -P >| ";
+
+pub(super) struct Script {
+    pub text: String,
+    pub cwd_record: Option<CwdRecord>,
+}
+
+impl Script {
+    /// `variable` holds the command. It is not exported, so that only the shell sees it.
+    pub fn adapt(script: &str, variable: &str, agent_tmp: &Path) -> io::Result<Self> {
+        let split = script
+            .rsplit_once(RECORDS_CWD)
+            .map(|(body, file)| (body, Path::new(file.trim_matches('\''))));
+        Ok(match split.filter(|(_, file)| file.parent() == Some(agent_tmp)) {
+            Some((body, file)) => Self {
+                text: format!(
+                    "export -n {variable}; {{ {body}; }} {EXTRA_FD}>&- && pwd -P >&{EXTRA_FD}"
+                ),
+                cwd_record: Some(CwdRecord {
+                    written: tempfile::tempfile_in(agent_tmp)?,
+                    wanted_at: file.to_owned(),
+                }),
+            },
+            None => Self { text: format!("export -n {variable}; {script}"), cwd_record: None },
+        })
+    }
+}
+
+pub(super) struct CwdRecord {
+    written: File,
+    wanted_at: PathBuf,
+}
+
+impl CwdRecord {
+    pub fn descriptor(&self) -> io::Result<OwnedFd> {
+        self.written.try_clone().map(Into::into)
+    }
+
+    pub fn deliver(self) -> io::Result<()> {
+        let mut cwd = [0; libc::PATH_MAX as usize];
+        match self.written.read_at(&mut cwd, 0)? {
+            0 => Ok(()),
+            length => File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+                .open(self.wanted_at)?
+                .write_all(&cwd[..length]),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The shell wrapper: what the agent runs in place of a command. It hands the request to the sidecar and waits.
+
+use std::ffi::OsString;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::{env, io};
+
+use rustix::stdio::{stderr, stdin, stdout};
+use serde::{Deserialize, Serialize};
+
+use super::run_folder::SOCKET_NAME;
+use crate::process::channel;
+
+/// Sent with the wrapper's standard input, output and error.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    pub script: OsString,
+    pub cwd: OsString,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Answer {
+    Exit(i32),
+    Refused(String),
+}
+
+pub(crate) fn run(script: OsString) -> io::Result<i32> {
+    let socket =
+        PathBuf::from(env::args_os().next().unwrap_or_default()).with_file_name(SOCKET_NAME);
+    let request =
+        Request { script, cwd: env::current_dir()?.into(), env: env::vars_os().collect() };
+    let not_run = |error| {
+        io::Error::other(format!(
+            "the command was not run, as Countersign cannot be reached: {error}"
+        ))
+    };
+    let broker = UnixStream::connect(socket).map_err(not_run)?;
+    channel::send(&broker, &request, &[stdin(), stdout(), stderr()]).map_err(not_run)?;
+    match channel::receive(&broker) {
+        Ok((Answer::Exit(code), _)) => Ok(code),
+        Ok((Answer::Refused(reason), _)) => Err(io::Error::other(reason)),
+        Err(_) => Err(io::Error::other("the command was stopped, because its conversation ended")),
+    }
+}

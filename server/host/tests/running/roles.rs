@@ -1,0 +1,44 @@
+//! Lets this test executable stand in for `countersign`, whose `main` it cannot share with the test harness.
+
+use std::io::{Read, Write};
+
+use countersign_host::shell::Confinement;
+
+use crate::support::{Setting, World};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = play_role;
+
+extern "C" fn play_role() {
+    // SAFETY: this is what Rust itself does before `main`, and there is one thread.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    countersign_host::helper::run_if_helper();
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--role-echo"] => {
+            let mut input = Vec::new();
+            std::io::stdin().read_to_end(&mut input).unwrap();
+            std::io::stdout().write_all(&input).unwrap();
+        }
+        ["--role-allocate"] => drop(std::hint::black_box(vec![1_u8; 256 << 20])),
+        ["--role-sleep"] => std::thread::sleep(std::time::Duration::from_secs(600)),
+        ["--role-sidecar", setting] => sidecar(Setting::ALL[setting.parse::<usize>().unwrap()]),
+        _ => return,
+    }
+    std::io::stdout().flush().unwrap();
+    std::process::exit(0);
+}
+
+/// Starts a server through a command and a long-running agent, prints where they are, and waits to be killed.
+fn sidecar(setting: Setting) {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let mut world = World::new(setting);
+        world.run(Confinement::Workspace, &format!("setsid {}", world.holder("server"))).await.ok();
+        let _agent = world.spawn(&format!("setsid {} wait", world.holder("agent")), None);
+        world.until_held("server").await;
+        world.until_held("agent").await;
+        println!("{}\n{}", world.root.display(), world.broker.wrapper().display());
+        std::future::pending::<()>().await;
+    });
+}
