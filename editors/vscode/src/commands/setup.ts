@@ -1,0 +1,93 @@
+// Tokens, rules, the config, the logs and the health check.
+
+import { execFile } from "node:child_process";
+import * as vscode from "vscode";
+import { registerCommands } from "../editor";
+import { Failure, literal, tell } from "../messages";
+import type { Agent } from "../protocol";
+import type { Server } from "../server";
+import { manageRules } from "./rules";
+
+const DOCTOR = vscode.Uri.from({ scheme: "countersign-doctor", path: "/Countersign Doctor" });
+
+export function registerSetupCommands(server: Server): vscode.Disposable {
+  const doctorChanged = new vscode.EventEmitter<vscode.Uri>();
+  let findings = "";
+
+  async function doctor(): Promise<void> {
+    const progress = { location: vscode.ProgressLocation.Window, title: "Checking the set-up" };
+    const checks = await vscode.window.withProgress(progress, () => server.request("countersign/doctor", {}));
+    const marks = { info: "✓", warning: "⚠", error: "✗" };
+    findings = checks
+      .map(({ level, subject, message }) => `${marks[level]} ${subject}\n${message.replace(/^/gm, "  ")}\n`)
+      .join("\n");
+    doctorChanged.fire(DOCTOR);
+    await vscode.window.showTextDocument(DOCTOR);
+  }
+
+  async function pickAgent(title: string, offered: (agent: Agent) => boolean): Promise<string | undefined> {
+    const items = (await server.request("countersign/agents", {})).filter(offered).map(({ name, hasToken }) => ({
+      label: literal(name),
+      description: hasToken ? "has a token" : undefined,
+      name,
+    }));
+    if (items.length === 0) throw new Failure("No agent has a stored token.");
+    return (items.length === 1 ? items[0] : await vscode.window.showQuickPick(items, { title }))?.name;
+  }
+
+  async function setToken(): Promise<void> {
+    const agent = await pickAgent("Set Token", ({ name }) => name !== "demo");
+    if (!agent) return;
+    const token = await vscode.window.showInputBox({
+      title: `Set Token for ${literal(agent)}`,
+      prompt: "It is stored in a file that only you can read. An agent that is already logged in needs none.",
+      password: true,
+      ignoreFocusOut: true,
+    });
+    if (!token) return;
+    await auth(server, "set", agent, token);
+    tell("info", `The token for ${agent} is stored. It is used the next time that agent starts.`);
+  }
+
+  async function clearToken(): Promise<void> {
+    const agent = await pickAgent("Clear Token", ({ hasToken }) => hasToken);
+    if (!agent) return;
+    await auth(server, "clear", agent, "");
+    tell("info", `The token for ${agent} is removed.`);
+  }
+
+  return vscode.Disposable.from(
+    vscode.workspace.registerTextDocumentContentProvider(DOCTOR.scheme, {
+      onDidChange: doctorChanged.event,
+      provideTextDocumentContent: () => findings,
+    }),
+    vscode.workspace.onDidChangeConfiguration((event) => {
+      if (!event.affectsConfiguration("countersign")) return;
+      tell("info", "Countersign's settings take effect when its server restarts.", [
+        { title: "Restart", command: "countersign.ui.restart" },
+      ]);
+    }),
+    registerCommands({
+      doctor,
+      setToken,
+      clearToken,
+      manageRules: () => manageRules(server),
+      openConfig: () => server.invoke("countersign.show", { what: "config" }),
+      showLog: () => server.invoke("countersign.show", { what: "log" }),
+      showOutput: () => server.output.show(true),
+      restart: () => server.start(),
+    }),
+  );
+}
+
+/** A token goes to the program's stdin, so it is in no argument list and no protocol trace. */
+async function auth(server: Server, action: "set" | "clear", agent: string, stdin: string): Promise<void> {
+  const program = await server.executable();
+  await new Promise<void>((resolve, reject) => {
+    const child = execFile(program, ["auth", action, "--agent", agent], (error, _stdout, stderr) =>
+      error ? reject(new Failure(stderr.trim() || error.message)) : resolve(),
+    );
+    // If the program exits without reading, its own message says why.
+    child.stdin?.on("error", () => undefined).end(stdin);
+  });
+}

@@ -1,0 +1,73 @@
+// The messages between the extension and the conversation view's page.
+
+import type {
+  Attachment,
+  AttachmentPreview,
+  ChangesQuery,
+  Completions,
+  ItemUpdate,
+  Status,
+  TextDelta,
+  Transcript,
+  TranscriptQuery,
+} from "../protocol";
+
+export interface ViewState {
+  health: "starting" | "running" | "stopped";
+  status: Status;
+  hasFolder: boolean;
+  /** The folder that the next prompt works in, where the workspace has several. */
+  rootName?: string;
+}
+
+export const PAGE_COMMANDS = [
+  "chooseAgent",
+  "chooseMode",
+  "chooseModel",
+  "chooseRoot",
+  "interrupt",
+  "playDemo",
+  "restart",
+  "resumeConversation",
+  "showOutput",
+] as const;
+
+export interface Draft {
+  prompt: string;
+  attachments: Attachment[];
+}
+
+/** All that the page can ask of the extension. */
+export interface Host {
+  ready(): void;
+  run(command: (typeof PAGE_COMMANDS)[number]): Promise<void>;
+  openFolder(): Promise<void>;
+  transcript(query: TranscriptQuery): Promise<Transcript>;
+  complete(text: string): Promise<Completions>;
+  preview(draft: Draft): Promise<AttachmentPreview[]>;
+  pickAttachment(): Promise<Attachment | undefined>;
+  warmUp(): Promise<void>;
+  send(draft: Draft): Promise<void>;
+  review(approval: string): Promise<void>;
+  /** Runs one of the actions that the server offers for that approval. */
+  decide(choice: { approval: string; digest: string; title: string }): Promise<void>;
+  showChanges(query: ChangesQuery): Promise<void>;
+  undo(turn: number): Promise<void>;
+  /** `link` is a file URI or a path, with an optional `:line` or `#Lline`. */
+  isFile(link: string): Promise<boolean>;
+  openFile(link: string): Promise<void>;
+  copy(text: string): Promise<void>;
+}
+
+export interface Call {
+  id: number;
+  method: keyof Host;
+  argument: unknown;
+}
+
+export type PageEvent =
+  | { type: "state"; state: ViewState }
+  | { type: "item"; update: ItemUpdate }
+  | { type: "text"; delta: TextDelta }
+  | { type: "compose"; attachment?: Attachment }
+  | { type: "reply"; id: number; result?: unknown; failed?: true };

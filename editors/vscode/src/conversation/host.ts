@@ -1,0 +1,65 @@
+// Does what the conversation view's page asks.
+
+import * as vscode from "vscode";
+import { defaultRoot, pickAttachment, rootNamed } from "../context";
+import { Failure } from "../messages";
+import type { Server } from "../server";
+import { PAGE_COMMANDS } from "./bridge";
+import type { Host } from "./bridge";
+
+/** A conversation stays in its folder, whichever file is active. */
+export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined {
+  const conversation = server.conversation;
+  return (conversation && rootNamed(conversation.root)) ?? defaultRoot(server);
+}
+
+export function createHost(server: Server, ready: () => void): Host {
+  const where = () => ({ conversation: server.status.current, root: composerRoot(server)?.uri.toString() });
+
+  /** Links come from the model, so only a file of the workspace is ever opened. */
+  async function resolve(link: string): Promise<{ uri: vscode.Uri; line: number } | undefined> {
+    const [, name = link, line = "1"] = /^(.*?)(?::|#L)(\d+)(?:[-:]L?\d+)?$/.exec(link) ?? [];
+    const root = composerRoot(server)?.uri;
+    if (!root) return undefined;
+    try {
+      const given = name.startsWith("file:") ? vscode.Uri.parse(name).path : name;
+      const uri = vscode.Uri.joinPath(given.startsWith("/") ? root.with({ path: "/" }) : root, given);
+      if (!vscode.workspace.getWorkspaceFolder(uri)) return undefined;
+      const { type } = await vscode.workspace.fs.stat(uri);
+      return type & vscode.FileType.File ? { uri, line: Math.max(Number(line) - 1, 0) } : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  return {
+    ready,
+    async run(command) {
+      if (PAGE_COMMANDS.includes(command)) await vscode.commands.executeCommand(`countersign.ui.${command}`);
+    },
+    openFolder: async () => vscode.commands.executeCommand("workbench.action.files.openFolder"),
+    transcript: (query) => server.request("countersign/transcript", query),
+    complete: (text) => server.request("countersign/complete", { text, root: where().root }),
+    preview: (draft) => server.request("countersign/context", { ...draft, ...where() }),
+    pickAttachment: () => pickAttachment(server),
+    warmUp: async () => void (await server.send("countersign.warmUp", where())),
+    send: async (draft) => void (await server.send("countersign.startTurn", { ...draft, ...where() })),
+    review: async (id) => void (await server.invoke("countersign.show", { what: "approval", id })),
+    async decide({ approval: id, digest, title }) {
+      const approval = server.approval(id);
+      const action = approval?.digest === digest && approval.actions.find((offered) => offered.title === title);
+      if (!action) throw new Failure("That request has changed or is no longer pending, so nothing was decided.");
+      await server.invoke(action.command, action.argument);
+    },
+    showChanges: async (query) => void (await server.invoke("countersign.show", { ...query, what: "changes" })),
+    undo: async (turn) => void (await server.invoke("countersign.undo", { conversation: server.status.current, turn })),
+    isFile: async (link) => (await resolve(link)) !== undefined,
+    async openFile(link) {
+      const target = await resolve(link);
+      if (!target) throw new Failure(`${link} is not a file in this workspace.`);
+      const selection = new vscode.Range(target.line, 0, target.line, 0);
+      await vscode.commands.executeCommand("vscode.open", target.uri, { selection });
+    },
+    copy: async (text) => vscode.env.clipboard.writeText(text),
+  };
+}

@@ -1,0 +1,27 @@
+// Words and icons shared by the workbench and the conversation view.
+
+import type { ApprovalKind, Mode, Usage } from "./protocol";
+
+export const KIND_ICONS: Record<ApprovalKind, string> = {
+  edit: "edit",
+  command: "terminal",
+  question: "question",
+  plan: "checklist",
+  tool: "tools",
+};
+
+export const MODES: Record<Mode, { label: string; icon: string; about: string }> = {
+  plan: { label: "Plan", icon: "checklist", about: "Reads only, and ends in a plan to approve" },
+  confirm: { label: "Confirm", icon: "shield", about: "Each edit and command waits for your decision" },
+  dangerous: { label: "Dangerous", icon: "warning", about: "No prompts and no sandbox; undo still works" },
+};
+
+export function cost({ costUsd }: Usage): string | undefined {
+  if (!costUsd) return undefined;
+  return costUsd < 0.005 ? "<$0.01" : `$${costUsd.toFixed(2)}`;
+}
+
+export function tokens({ inputTokens, outputTokens }: Usage): string {
+  const compact = new Intl.NumberFormat("en", { notation: "compact" });
+  return `${compact.format(inputTokens)} tokens in, ${compact.format(outputTokens)} out`;
+}

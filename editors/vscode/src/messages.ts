@@ -1,0 +1,73 @@
+// Tells the user about notices and failures, with a button for the way out.
+
+import * as vscode from "vscode";
+import { ResponseError } from "vscode-languageclient/node";
+import type { Level, Notice, Problem } from "./protocol";
+
+export interface Button {
+  title: string;
+  command: string;
+  argument?: unknown;
+}
+
+type Cause = Problem | "server" | "noFolder";
+
+const SHOW = { info: "showInformationMessage", warning: "showWarningMessage", error: "showErrorMessage" } as const;
+const DOCTOR = { title: "Run Doctor", command: "countersign.ui.doctor" };
+const CONFIG = { title: "Open Config", command: "countersign.ui.openConfig" };
+const REMEDIES: Record<Cause, Button[]> = {
+  agentMissing: [CONFIG, { title: "Choose Agent", command: "countersign.ui.chooseAgent" }],
+  notLoggedIn: [{ title: "Set Token", command: "countersign.ui.setToken" }, DOCTOR],
+  config: [CONFIG],
+  sandbox: [DOCTOR, CONFIG],
+  undoConcerns: [],
+  noFolder: [{ title: "Open Folder", command: "workbench.action.files.openFolder" }],
+  server: [
+    { title: "Open Settings", command: "workbench.action.openSettings", argument: "countersign.server.path" },
+    { title: "Restart", command: "countersign.ui.restart" },
+    { title: "Show Output", command: "countersign.ui.showOutput" },
+  ],
+};
+
+/** An error whose message is written for the user. */
+export class Failure extends Error {
+  constructor(
+    message: string,
+    readonly problem?: Cause,
+  ) {
+    super(message);
+  }
+}
+
+export function problemOf(error: unknown): Cause | undefined {
+  if (error instanceof Failure) return error.problem;
+  if (error instanceof ResponseError) return (error.data as { problem?: Problem } | null | undefined)?.problem;
+  return undefined;
+}
+
+/** Keeps text literal where the workbench would read `[label](command:…)` as a link or `$(name)` as an icon. */
+export function literal(text: string): string {
+  return text.replace(/([\]$])\(/g, "$1\u200b(");
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** Shows a notification, which never takes the focus. */
+export function tell(level: Level, message: string, buttons: Button[] = []): void {
+  const show = vscode.window[SHOW[level]];
+  void show(literal(message), ...buttons).then((button) => {
+    if (!button) return;
+    return vscode.commands.executeCommand(button.command, ...(button.argument === undefined ? [] : [button.argument]));
+  });
+}
+
+export function report(error: unknown): void {
+  const problem = problemOf(error);
+  tell("error", error instanceof Error ? error.message : String(error), problem ? REMEDIES[problem] : []);
+}
+
+export function showNotice({ level, message, problem, actions }: Notice): void {
+  tell(level, message, [...actions, ...(problem ? REMEDIES[problem] : [])]);
+}

@@ -1,0 +1,102 @@
+// What a turn or a command changed, in the multi-file changes editor, and taking it back.
+
+import * as vscode from "vscode";
+import { registerCommands, standIn } from "../editor";
+import { literal, problemOf, tell } from "../messages";
+import type { ChangedFile, ChangesQuery, Direction, Revert } from "../protocol";
+import type { Server } from "../server";
+
+const SCHEME = "countersign-changes";
+/** The editor does not say when a changes tab closes, so only the texts of the latest few are kept. */
+const KEPT_VIEWS = 8;
+
+export class ChangesEditor implements vscode.Disposable {
+  private readonly views = new Map<number, ChangedFile[]>();
+  private latestView = Date.now();
+  private readonly parts: vscode.Disposable;
+
+  constructor(private readonly server: Server) {
+    server.intercept("countersign.undo", (revert) => this.revert("undo", revert));
+    server.intercept("countersign.redo", (revert) => this.revert("redo", revert));
+    this.parts = vscode.Disposable.from(
+      vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+        provideTextDocumentContent: (uri) => this.text(uri),
+      }),
+      registerCommands({
+        reviewTurn: () => this.show({}),
+        previewUndo: () => this.show({ preview: "undo" }),
+        undo: () => this.revert("undo", {}),
+        undoFile: () => this.undoFile(),
+        redo: () => this.revert("redo", {}),
+      }),
+    );
+  }
+
+  async show({ conversation, turn, item, preview }: ChangesQuery): Promise<void> {
+    const changes = await this.server.request("countersign/changes", { conversation, turn, item, preview });
+    const cautions = [
+      ...changes.files.flatMap(({ path, concern }) => (concern ? `${path}: ${concern}` : [])),
+      ...changes.leftOut.map((entry) => `Not covered: ${entry}`),
+    ];
+    if (cautions.length > 0) tell("warning", cautions.join(" · "));
+    if (changes.files.length === 0) return tell("info", "No files were changed.");
+
+    const view = ++this.latestView;
+    this.views.set(view, changes.files);
+    this.views.delete(view - KEPT_VIEWS);
+    const resources = changes.files.map(({ uri, change }, index) => [
+      vscode.Uri.parse(uri),
+      change === "added" ? undefined : standIn(SCHEME, uri, `${view}-${index}-before`),
+      change === "deleted" ? undefined : standIn(SCHEME, uri, `${view}-${index}-after`),
+    ]);
+    const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
+    const title = preview ? `${preview === "undo" ? "Undo" : "Redo"} Preview of ${subject}` : `Changes in ${subject}`;
+    await vscode.commands.executeCommand("vscode.changes", title, resources);
+  }
+
+  dispose(): void {
+    this.parts.dispose();
+  }
+
+  private text({ query }: vscode.Uri): string {
+    const [view, index, side] = query.split("-");
+    const file = this.views.get(Number(view))?.[Number(index)];
+    if (!file) return "Run Countersign: Review Turn to see these changes again.";
+    return side === "before" ? file.before : file.after;
+  }
+
+  private async revert(direction: Direction, revert: Revert): Promise<void> {
+    try {
+      const { message, restored, left } = await this.server.send(`countersign.${direction}`, revert);
+      const reverse = direction === "undo" && restored.length > 0;
+      const buttons = reverse
+        ? [{ title: "Redo", command: "countersign.redo", argument: { conversation: revert.conversation } }]
+        : [];
+      tell(left.length > 0 ? "warning" : "info", message, buttons);
+    } catch (error) {
+      if (problemOf(error) !== "undoConcerns" || !(error instanceof Error)) throw error;
+      // Enter chooses the first button, so that one writes nothing.
+      const choice = await vscode.window.showWarningMessage(
+        `This ${direction} may touch work that is not the agent's.`,
+        { modal: true, detail: literal(error.message) },
+        "Preview",
+        "Skip Those Files",
+        "Overwrite Them",
+      );
+      if (choice === "Preview") await this.show({ ...revert, preview: direction });
+      else if (choice)
+        await this.revert(direction, { ...revert, concerns: choice === "Overwrite Them" ? "overwrite" : "skip" });
+    }
+  }
+
+  private async undoFile(): Promise<void> {
+    const { turn, files } = await this.server.request("countersign/changes", { preview: "undo" });
+    const items = files.map(({ uri, path, concern }) => ({
+      label: literal(path),
+      detail: literal(concern ?? ""),
+      uri,
+    }));
+    const chosen = await vscode.window.showQuickPick(items, { title: `Undo One File of Turn ${turn}` });
+    if (chosen) await this.revert("undo", { turn, uri: chosen.uri });
+  }
+}

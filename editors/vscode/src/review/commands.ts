@@ -1,0 +1,115 @@
+// Opening approvals, and the title-bar, list and keyboard commands that decide the one in view.
+
+import * as vscode from "vscode";
+import { registerCommands, sameUri, setContext, standIn, tabUri, tabsWhere } from "../editor";
+import { Failure, literal, tell } from "../messages";
+import type { Approval, Decision } from "../protocol";
+import type { Server } from "../server";
+import { savesFile } from "./lenses";
+import { CURRENT_SCHEME, PROPOSED_SCHEME } from "./proposal";
+import type { Proposals } from "./proposals";
+import { answerQuestions } from "./questions";
+
+/** A title bar passes its document, the list passes its row, and the palette and keys pass nothing. */
+type Target = vscode.Uri | Approval | undefined;
+
+export async function showApproval(server: Server, proposals: Proposals, id: string): Promise<void> {
+  const approval = server.approval(id);
+  if (!approval) throw new Failure("That request is no longer pending.");
+  if (approval.kind === "question") return answerQuestions(server, approval);
+  if (approval.kind === "edit" || approval.kind === "plan") return proposals.show(id);
+  const { uri } = await server.send("countersign.show", { what: "approval", id });
+  await vscode.window.showTextDocument(vscode.Uri.parse(uri), { preview: false });
+}
+
+export function registerReviewCommands(server: Server, proposals: Proposals): vscode.Disposable {
+  const activeUri = () => tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
+
+  /** Only an approval that is on screen, or named by its row, can be decided. */
+  function find(target: Target = activeUri()): Approval | undefined {
+    if (!(target instanceof vscode.Uri)) return target;
+    if (target.scheme === PROPOSED_SCHEME || target.scheme === CURRENT_SCHEME) return server.approval(target.query);
+    return server.status.approvals.find(({ page }) => sameUri(page, target));
+  }
+
+  function inView(target: Target): Approval {
+    const approval = find(target);
+    if (!approval) throw new Failure("Open a pending request first, with Countersign: Next Approval.");
+    return approval;
+  }
+
+  function decide(command: string, target: Target, save?: true): Promise<unknown> {
+    const { id, digest } = inView(target);
+    const onScreen = target === undefined || target instanceof vscode.Uri ? proposals.get(id)?.reference : undefined;
+    const decision: Decision = { id, digest, ...onScreen, save };
+    return server.invoke(command, decision);
+  }
+
+  async function decideHunk(accept: boolean): Promise<unknown> {
+    const editor = vscode.window.activeTextEditor;
+    const proposal = editor?.document.uri.scheme === PROPOSED_SCHEME ? proposals.at(editor.document.uri) : undefined;
+    const hunk = editor && proposal?.hunkAt(editor.selection.active.line);
+    if (!proposal || !hunk) throw new Failure("Put the cursor on a change, on the right side of a proposal.");
+    const decision: Decision = { ...proposal.reference, hunk: hunk.index, save: savesFile(proposal, hunk, accept) };
+    if (decision.save) {
+      const question = "This last decision writes the file, which has unsaved changes. Save them too?";
+      if (!(await vscode.window.showWarningMessage(question, { modal: true }, "Save"))) return;
+    }
+    return server.invoke(accept ? "countersign.acceptHunk" : "countersign.rejectHunk", decision);
+  }
+
+  async function chooseDecision(target: Target): Promise<void> {
+    const { title, actions } = inView(target);
+    const items = actions.map((action) => ({ label: literal(action.title), action }));
+    const chosen = await vscode.window.showQuickPick(items, { title: literal(title) });
+    if (chosen) await server.invoke(chosen.action.command, chosen.action.argument);
+  }
+
+  async function next(): Promise<void> {
+    const { approvals } = server.status;
+    const position = approvals.findIndex(({ id }) => id === find(undefined)?.id);
+    const approval = approvals[(position + 1) % approvals.length];
+    if (approval) await showApproval(server, proposals, approval.id);
+    else tell("info", "Nothing is waiting for a decision.");
+  }
+
+  async function reviewFile(file = activeUri()): Promise<void> {
+    const approval = server.status.approvals.find(({ edit }) => edit && file && sameUri(edit.uri, file));
+    if (approval) await showApproval(server, proposals, approval.id);
+  }
+
+  let pages: string[] = [];
+  function update(): void {
+    const { approvals } = server.status;
+    const edits = approvals.flatMap(({ edit }) => edit ?? []);
+    const pathOf = (uri: string) => vscode.Uri.parse(uri).path;
+    const settled = pages.filter((page) => !approvals.some((approval) => approval.page === page));
+    pages = approvals.map(({ page }) => page);
+    setContext("pages", pages.map(pathOf));
+    setContext(
+      "pendingFiles",
+      edits.map(({ uri }) => pathOf(uri)),
+    );
+    setContext(
+      "unsavedProposals",
+      edits.filter(({ unsaved }) => unsaved).map(({ uri }) => standIn(PROPOSED_SCHEME, uri, "").path),
+    );
+    const leftOpen = tabsWhere((uri) => settled.some((page) => sameUri(page, uri))).filter((tab) => !tab.isDirty);
+    if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);
+  }
+
+  return vscode.Disposable.from(
+    server.onDidChange(update),
+    registerCommands({
+      nextApproval: next,
+      review: ({ id }: Approval) => showApproval(server, proposals, id),
+      reviewFile,
+      approve: (target: Target) => decide("countersign.approve", target),
+      saveAndApprove: (target: Target) => decide("countersign.approve", target, true),
+      reject: (target: Target) => decide("countersign.reject", target),
+      chooseDecision,
+      acceptHunk: () => decideHunk(true),
+      rejectHunk: () => decideHunk(false),
+    }),
+  );
+}

@@ -1,0 +1,60 @@
+// Serves the two sides of a proposal's diff from memory.
+
+import * as vscode from "vscode";
+import { literal } from "../messages";
+import { CURRENT_SCHEME, PROPOSED_SCHEME } from "./proposal";
+import type { Proposal } from "./proposal";
+import type { Proposals } from "./proposals";
+
+export function registerSides(proposals: Proposals): vscode.Disposable {
+  const proposedChanged = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
+  const currentChanged = new vscode.EventEmitter<vscode.Uri>();
+  const announced = new WeakMap<Proposal, { modified: number; base?: string }>();
+
+  const find = (uri: vscode.Uri): Proposal => {
+    const proposal = proposals.at(uri);
+    if (!proposal) throw vscode.FileSystemError.FileNotFound("This proposal is no longer pending.");
+    return proposal;
+  };
+  const refuse = (): never => {
+    throw vscode.FileSystemError.NoPermissions("Only the text of a proposal can be changed.");
+  };
+
+  const proposed: vscode.FileSystemProvider = {
+    onDidChangeFile: proposedChanged.event,
+    watch: () => vscode.Disposable.from(),
+    stat(uri) {
+      const { modified, stored } = find(uri);
+      return { type: vscode.FileType.File, ctime: 0, mtime: modified, size: Buffer.byteLength(stored) };
+    },
+    readFile: (uri) => Buffer.from(find(uri).stored),
+    async writeFile(uri, content) {
+      try {
+        await find(uri).save(new TextDecoder().decode(content));
+      } catch (error) {
+        throw vscode.FileSystemError.Unavailable(literal(error instanceof Error ? error.message : String(error)));
+      }
+    },
+    readDirectory: () => [],
+    createDirectory: refuse,
+    delete: refuse,
+    rename: refuse,
+  };
+
+  return vscode.Disposable.from(
+    vscode.workspace.registerFileSystemProvider(PROPOSED_SCHEME, proposed, { isCaseSensitive: true }),
+    vscode.workspace.registerTextDocumentContentProvider(CURRENT_SCHEME, {
+      onDidChange: currentChanged.event,
+      provideTextDocumentContent: (uri) => proposals.at(uri)?.shown.edit?.current ?? "",
+    }),
+    proposals.onDidChange((proposal) => {
+      const before = announced.get(proposal);
+      const now = { modified: proposal.modified, base: proposal.shown.edit?.base };
+      announced.set(proposal, now);
+      if (now.modified !== before?.modified) {
+        proposedChanged.fire([{ type: vscode.FileChangeType.Changed, uri: proposal.uri }]);
+      }
+      if (now.base !== before?.base) currentChanged.fire(proposal.currentUri);
+    }),
+  );
+}

@@ -1,0 +1,296 @@
+// Reviewing edits in the diff editor, with the real agent.
+
+import { expect, test } from "./support/fixtures.mjs";
+import { bash, edit, together, use, write } from "./support/model.mjs";
+
+/** Three lines far enough apart to be three hunks. */
+const settings = (first, second, third) =>
+  [first, ..."abcdefgh", second, ..."ijklmnop", third].map((line) => `${line}\n`).join("");
+const BEFORE = settings("one = 1", "two = 2", "three = 3");
+const PROPOSED = settings("one = 10", "two = 20", "three = 30");
+
+test("a turn goes through hunks, an amendment, comments, a command, a question and an undo", async ({
+  open,
+  project,
+  model,
+}) => {
+  project.write("settings.txt", BEFORE);
+  project.write("greeting.txt", "Hello\n");
+  project.write("notes.txt", "first\nsecond\n");
+  const options = [
+    { label: "Small", description: "Quick" },
+    { label: "Large", description: "Thorough" },
+  ];
+  await model.script(
+    write("settings.txt", PROPOSED),
+    edit("greeting.txt", "Hello", "Hello, world"),
+    edit("notes.txt", "second", "a worse second"),
+    bash("echo built > build.log", "Build it"),
+    use("AskUserQuestion", { questions: [{ question: "Which size?", header: "Size", options, multiSelect: false }] }),
+  );
+  const code = await open();
+  await code.startTurn("Tidy up");
+
+  await test.step("only the accepted hunks land", async () => {
+    await code.review();
+    await code.clickLens("Reject", 1);
+    await expect(code.proposed).toContainText("Rejected");
+    await expect(code.proposed).not.toContainText(/two\s=\s20/);
+    await code.clickLens("Accept", 0);
+    await expect(code.proposed).toContainText("Accepted");
+    expect(project.read("settings.txt")).toBe(BEFORE);
+    await code.clickLens("Accept", 1);
+    await expect(code.tab("settings.txt (Proposed)")).toBeHidden();
+    expect(project.read("settings.txt")).toBe(settings("one = 10", "two = 2", "three = 30"));
+  });
+
+  await test.step("an amendment lands, and the model hears of it", async () => {
+    await expect(code.card).toContainText("greeting.txt");
+    await code.card.getByRole("button", { name: "Review" }).click();
+    await code.goToEndOf(/Hello,\sworld/, code.proposed);
+    await code.keyboard.type(" and moon");
+    await code.titleButton(/^Approve/).click();
+    await expect(code.card).toContainText("notes.txt");
+    await expect(code.tab("greeting.txt (Proposed)")).toBeHidden();
+    expect(project.read("greeting.txt")).toBe("Hello, world and moon\n");
+    expect(await model.told()).toContain("and moon");
+  });
+
+  await test.step("a rejection carries its reason and line comments", async () => {
+    await code.pending.filter({ hasText: "notes.txt" }).click();
+    await code.goToEndOf(/a\sworse/, code.proposed);
+    await code.command("Comments: Add Comment on Current Selection");
+    await code.page.locator(".review-widget .view-lines").click();
+    await code.keyboard.type("This line was fine");
+    await code.page.getByRole("button", { name: "Add Comment", exact: true }).click();
+    await expect(code.page.locator(".review-comment")).toContainText("This line was fine");
+    await code.titleButton(/^Reject/).click();
+    await code.answer("Reject", "Leave my notes alone");
+    await expect(code.card).toContainText("build.log");
+    expect(project.read("notes.txt")).toBe("first\nsecond\n");
+    expect(await model.told()).toMatch(/Leave my notes alone[^]*a worse second[^]*This line was fine/);
+  });
+
+  await test.step("a command runs only once it is approved", async () => {
+    await expect(code.card.locator("pre")).toHaveText("echo built > build.log");
+    await expect(code.card).toContainText("The model says: Build it");
+    expect(project.read("build.log")).toBeUndefined();
+    await code.decideOnCard(/^(Approve|Run)/);
+    await expect(code.card).toContainText("Which size?");
+    expect(project.read("build.log")).toBe("built\n");
+  });
+
+  await test.step("a question is answered in a quick pick", async () => {
+    await code.review();
+    await code.pick("Large");
+    await code.finished();
+    expect(await model.told()).toMatch(/Which size\?\W+Large/);
+  });
+
+  await test.step("the turn is reviewed, undone and redone", async () => {
+    await code.command("Countersign: Review Turn");
+    await expect(code.tab("Changes in Turn 1")).toContainText("3 files");
+    await code.command("Countersign: Undo Turn");
+    await code.toast("Redo").waitFor();
+    expect(["settings.txt", "greeting.txt", "build.log"].map((name) => project.read(name))).toEqual([
+      BEFORE,
+      "Hello\n",
+      undefined,
+    ]);
+    await code.command("Countersign: Redo Turn");
+    await expect.poll(() => project.read("build.log")).toBe("built\n");
+    await expect.poll(() => project.read("greeting.txt")).toBe("Hello, world and moon\n");
+  });
+});
+
+test("an approval that arrives during typing takes no focus, and no key or save approves it", async ({
+  open,
+  project,
+  model,
+}) => {
+  project.write("settings.txt", BEFORE);
+  await model.script({ ...edit("settings.txt", "three = 3", "three = 30"), held: true });
+  const code = await open({
+    settings: {
+      "files.autoSave": "afterDelay",
+      "files.autoSaveDelay": 200,
+      "editor.formatOnSave": true,
+      "editor.codeActionsOnSave": { source: "always", "source.fixAll": "always", quickfix: "always" },
+      "editor.quickSuggestions": { other: "off" },
+    },
+  });
+  await code.openFile("settings.txt");
+  await code.startTurn();
+  await expect(code.status).toContainText("working");
+  await code.keyboard.type("before ");
+  await model.release();
+  await expect(code.card).toBeVisible();
+  await code.keyboard.type("after\n y\n");
+  await code.keyboard.press("Control+s");
+  const typed = `before after\n y\n ${BEFORE}`;
+  await expect.poll(() => project.read("settings.txt")).toBe(typed);
+
+  await code.goToEndOf(/three\s=\s3/);
+  await code.command("Auto Fix...");
+  await expect(code.page.locator(".monaco-editor-overlaymessage")).toContainText("No auto fixes");
+
+  await code.review();
+  await code.goToEndOf(/three\s=\s30/, code.proposed);
+  await code.keyboard.type("0");
+  await code.keyboard.press("Control+s");
+  await expect(code.tab("(Proposed)")).not.toHaveClass(/dirty/);
+  await expect(code.status).toContainText("1 approval waiting");
+  expect(project.read("settings.txt")).toBe(typed);
+
+  await test.step("closing the diff decides nothing, and the amendment is there when it is reopened", async () => {
+    await code.command("View: Close Editor");
+    await expect(code.tab("(Proposed)")).toBeHidden();
+    await expect(code.pending).toHaveCount(1);
+    await expect(code.editor.locator(".squiggly-warning, .squiggly-info").first()).toBeVisible();
+    await expect(code.tab("settings.txt").locator(".monaco-icon-label")).toHaveAttribute(
+      "aria-label",
+      /waiting for your decision/,
+    );
+    await code.titleButton("Review Proposed Edit").click();
+    await expect(code.proposed).toContainText(/three\s=\s300/);
+    await code.keyboard.press("Control+Alt+a");
+    await code.keyboard.press("Shift+y");
+    await code.finished();
+    expect(project.read("settings.txt")).toBe(typed.replace("three = 3", "three = 300"));
+  });
+});
+
+test("unsaved typing is merged, and saved unformatted only by Save and Approve", async ({ open, project, model }) => {
+  const crlf = (text) => text.replaceAll("\n", "\r\n");
+  const name = "[id] é #1 $x.txt";
+  project.write(name, crlf(BEFORE));
+  await model.script(edit(name, "three = 3", "three = 30"));
+  const code = await open({ settings: { "files.trimTrailingWhitespace": true } });
+  await code.startTurn();
+  await code.review();
+  await expect(code.proposed).toContainText(/three\s=\s30/);
+
+  await code.openFile(name);
+  await code.goToEndOf(/one\s=\s1/);
+  await code.keyboard.type(" mine  ");
+  await code.tab("(Proposed)").click();
+  await expect(code.proposed).toContainText("mine");
+  await code.keyboard.press("Control+s");
+  await expect(code.titleButton(/^Approve/)).toBeHidden();
+  expect(project.read(name)).toBe(crlf(BEFORE));
+
+  await code.titleButton("Save and Approve").click();
+  await code.finished();
+  expect(project.read(name)).toBe(crlf(settings("one = 1 mine  ", "two = 2", "three = 30")));
+  await expect(code.editor).toContainText(/three\s=\s30/);
+  await code.goToEndOf(/two\s=\s2/);
+  await code.keyboard.type("2");
+  await code.keyboard.press("Control+s");
+  await expect.poll(() => project.read(name)).toContain("two = 22");
+});
+
+test("typing that overlaps the proposal is shown as a conflict to resolve", async ({ open, project, model }) => {
+  project.write("greeting.txt", "Hello\n");
+  await model.script(edit("greeting.txt", "Hello", "Goodbye"));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toBeVisible();
+  await code.openFile("greeting.txt");
+  await code.goToEndOf("Hello");
+  await code.keyboard.type(" there");
+  await code.review();
+  await expect(code.proposed).toContainText("<<<<<<<");
+  await expect(code.proposed).toContainText("Overlaps your changes");
+  expect(project.read("greeting.txt")).toBe("Hello\n");
+
+  await code.goToEndOf("Goodbye", code.proposed);
+  await code.keyboard.press("Control+a");
+  await code.keyboard.type("Goodbye there \n");
+  await code.titleButton("Save and Approve").click();
+  await code.finished();
+  expect(project.read("greeting.txt")).toBe("Goodbye there \n");
+});
+
+test("a hunk is decided after an amendment has moved it", async ({ open, project, model }) => {
+  project.write("settings.txt", BEFORE);
+  await model.script(write("settings.txt", PROPOSED));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.goToEndOf(/one\s=\s10/, code.proposed);
+  await code.keyboard.type("\n11\n12");
+  await code.goToEndOf(/two\s=\s20/, code.proposed);
+  await code.keyboard.press("Control+Alt+a");
+  await code.keyboard.press("x");
+  await expect(code.proposed).not.toContainText(/two\s=\s20/);
+  await code.titleButton(/^Approve/).click();
+  await code.finished();
+  expect(project.read("settings.txt")).toBe(settings("one = 10\n11\n12", "two = 2", "three = 30"));
+});
+
+test("a proposal withdrawn under unsaved amendments keeps them, and cannot be saved", async ({
+  open,
+  project,
+  model,
+}) => {
+  await model.script(write("docs/new.txt", "fresh\n"));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.goToEndOf("fresh", code.proposed);
+  await code.keyboard.type(" thought");
+  await code.command("Countersign: Interrupt");
+  await expect(code.proposed).toContainText("No longer pending");
+  await code.keyboard.press("Control+s");
+  await expect(code.toast("no longer pending")).toBeVisible();
+  await expect(code.tab("new.txt")).toHaveClass(/dirty/);
+  await expect(code.proposed).toContainText(/fresh\sthought/);
+  expect(project.read("docs")).toBeUndefined();
+});
+
+test("edits to three files are all listed and viewable before any decision", async ({ open, project, model }) => {
+  const names = ["a.txt", "b.txt", "c.txt"];
+  for (const name of names) project.write(name, "old\n");
+  // One agent asks for its edits one at a time, so three subagents each ask for one.
+  await model.script(
+    together(
+      ...names.map((name) =>
+        use("Agent", { description: name, prompt: `Rewrite ${name}`, subagent_type: "general-purpose" }),
+      ),
+    ),
+    ...names.map((name) => ({ ...edit(name, "old", `new-${name}`), route: `Rewrite ${name}` })),
+  );
+  const code = await open();
+  await code.startTurn();
+  await expect(code.status).toContainText("3 approvals waiting");
+  await expect(code.card).toHaveCount(3);
+  await expect(code.page.locator(".activitybar").getByRole("tab", { name: /Countersign/ })).toContainText("3");
+  for (const name of names) {
+    await code.pending.filter({ hasText: name }).click();
+    await expect(code.proposed).toContainText(`new-${name}`);
+  }
+  expect(names.map((name) => project.read(name))).toEqual(["old\n", "old\n", "old\n"]);
+
+  await code.titleButton(/^Approve/).click();
+  await expect(code.status).toContainText("2 approvals waiting");
+  expect(names.map((name) => project.read(name))).toEqual(["old\n", "old\n", "new-c.txt\n"]);
+});
+
+test("an undo that overlaps later work asks first", async ({ open, project, model }) => {
+  project.write("greeting.txt", "Hello\n");
+  await model.script(edit("greeting.txt", "Hello", "Goodbye"));
+  const code = await open();
+  await code.startTurn();
+  await code.decideOnCard("Approve");
+  await code.finished();
+  project.write("greeting.txt", "Goodbye, and mine\n");
+
+  await code.view.getByRole("button", { name: "Undo turn" }).click();
+  await expect(code.dialog).toContainText("greeting.txt");
+  await code.keyboard.press("Enter");
+  await expect(code.tab("Undo Preview")).toBeVisible();
+  expect(project.read("greeting.txt")).toBe("Goodbye, and mine\n");
+  await code.command("Countersign: Undo Turn");
+  await code.dialog.getByRole("button", { name: "Overwrite Them" }).click();
+  await expect.poll(() => project.read("greeting.txt")).toBe("Hello\n");
+});

@@ -1,0 +1,133 @@
+// First run, what goes wrong, and what a workspace may not do.
+
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { expect, test } from "./support/fixtures.mjs";
+import { edit, say } from "./support/model.mjs";
+import { countersign } from "./support/tools.mjs";
+
+/** The `countersign serve` processes under the code-server that this run started. */
+function servers(codeServer) {
+  const rows = execFileSync("ps", ["-A", "-o", "pid=,ppid=,args="], { encoding: "utf8" }).trim().split("\n");
+  const processes = rows
+    .map((row) => /(\d+)\s+(\d+)\s+(.*)/.exec(row))
+    .map(([, pid, parent, args]) => ({ pid: +pid, parent: +parent, args }));
+  const under = (pid) =>
+    processes.filter(({ parent }) => parent === pid).flatMap((child) => [child, ...under(child.pid)]);
+  return under(codeServer.pid)
+    .filter(({ args }) => args.endsWith("countersign serve"))
+    .map(({ pid }) => pid);
+}
+
+test("the walkthrough plays the demo turn with no model", async ({ open, model }) => {
+  const requests = (await model.requests()).length;
+  const code = await open();
+  await code.command("Welcome: Open Walkthrough...");
+  await code.pick("Get Started with Countersign");
+  await code.page.getByRole("button", { name: "Play the Demo Turn" }).last().click();
+  await expect(code.status).toContainText("waiting");
+  await expect(code.pending.first()).toContainText("demo");
+  expect(await model.requests()).toHaveLength(requests);
+});
+
+test("a crashed server restarts and resumes the conversation", async ({ open, project, model, codeServer }) => {
+  project.write("greeting.txt", "Hello\n");
+  await model.script(edit("greeting.txt", "Hello", "Goodbye"), say("Still here"));
+  const code = await open();
+  await code.startTurn("Remember the word marmalade");
+  await code.review();
+  await expect(code.proposed).toContainText("Goodbye");
+  await expect.poll(() => servers(codeServer)).toHaveLength(1);
+  process.kill(servers(codeServer)[0], "SIGKILL");
+
+  await expect(code.toast("was restarted")).toBeVisible();
+  await expect(code.tab("(Proposed)")).toBeHidden();
+  await expect(code.view.getByRole("status")).toContainText("Turn interrupted");
+  await expect(code.view.getByRole("log")).toContainText("marmalade");
+  await code.composer.fill("Go on");
+  await code.composer.press("Enter");
+  await code.finished("Still here");
+  expect(await model.told()).toContain("marmalade");
+  expect(project.read("greeting.txt")).toBe("Hello\n");
+});
+
+test("a missing server says what to do, and Restart finds it", async ({ open, machine }) => {
+  const program = machine.path("elsewhere-countersign");
+  const code = await open({ machineSettings: { "countersign.server.path": program }, waitForServer: false });
+  const toast = code.toast("There is no Countersign server");
+  await expect(toast.getByRole("button", { name: "Open Settings" })).toBeVisible({ timeout: 90_000 });
+  await expect(code.status).toContainText("stopped");
+  fs.symlinkSync(countersign(), program);
+  await toast.getByRole("button", { name: "Restart" }).click();
+  await expect(code.status).toHaveText(/^\s*Countersign$/);
+});
+
+test("a missing agent says what to do, and the prompt is kept", async ({ open }) => {
+  const code = await open({ config: '[agents.claude]\ncommand = "/nowhere/claude"\n' });
+  await code.command("Countersign: Open Conversation");
+  await code.composer.fill("A long thought");
+  await code.composer.press("Enter");
+  await code.toast("/nowhere/claude").getByRole("button", { name: "Open Config" }).click();
+  await expect(code.editor).toContainText("/nowhere/claude");
+  await expect(code.composer).toHaveValue("A long thought");
+  await code.command("Countersign: Doctor");
+  await expect(code.editor).toContainText(/✗\s.*claude/);
+});
+
+test("a failed login offers Set Token, which masks the token and stores it privately", async ({
+  open,
+  machine,
+  model,
+}) => {
+  const token = "typed-token-0b7d41c9e2";
+  await model.script({ status: 401, headers: { "x-should-retry": "false" }, sticky: true });
+  const code = await open();
+  await code.startTurn();
+  await code.page.locator(".notification-toast").getByRole("button", { name: "Set Token" }).click({ timeout: 90_000 });
+  await expect(code.input).toHaveAttribute("type", "password");
+  await code.answer("Set Token for claude", token);
+  await expect(code.toast("is stored")).toBeVisible();
+
+  const holders = () =>
+    fs
+      .readdirSync(machine.root, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => path.join(entry.parentPath, entry.name))
+      .filter((file) => fs.readFileSync(file).includes(token));
+  expect(holders().map((file) => fs.statSync(file).mode & 0o777)).toEqual([0o600]);
+  await code.command("Countersign: Clear Token…");
+  await expect(code.toast("is removed")).toBeVisible();
+  expect(holders()).toEqual([]);
+});
+
+test("a workspace starts nothing until it is trusted, and cannot choose the server or the mode", async ({
+  open,
+  project,
+  model,
+  codeServer,
+}) => {
+  project.write("server.sh", `#!/bin/sh\ntouch "${project.path("ran")}"\n`);
+  fs.chmodSync(project.path("server.sh"), 0o755);
+  const planted = { "countersign.server.path": project.path("server.sh"), "countersign.mode": "dangerous" };
+  project.write(".vscode/settings.json", JSON.stringify(planted));
+  await model.script(edit("server.sh", "touch", "echo"));
+  const code = await open({
+    settings: { "security.workspace.trust.enabled": true },
+    config: '[agents.claude]\nmax_permission_mode = "dangerous"\n',
+    waitForServer: false,
+  });
+  await code.page.getByRole("button", { name: /No, I don't trust/ }).click({ timeout: 90_000 });
+  await code.keyboard.press("F1");
+  await code.input.fill(">Countersign: Start Turn");
+  await expect(code.quickInput).toContainText(/No matching commands|similar commands/);
+  await expect.poll(() => servers(codeServer)).toEqual([]);
+
+  await code.command("Workspaces: Manage Workspace Trust");
+  await code.page.getByRole("button", { name: /^Trust(,|$)/ }).click();
+  await expect(code.status).toHaveText(/^\s*Countersign$/, { timeout: 90_000 });
+  await code.keyboard.press("Escape");
+  await code.startTurn();
+  await expect(code.status).toContainText("1 approval waiting");
+  expect(project.read("ran")).toBeUndefined();
+});

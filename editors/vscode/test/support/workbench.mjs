@@ -1,0 +1,110 @@
+// The parts of a VS Code window, and what a person does with them.
+
+import path from "node:path";
+import { expect } from "@playwright/test";
+
+export class Workbench {
+  constructor(page) {
+    this.page = page;
+    this.keyboard = page.keyboard;
+    this.status = page.locator('.statusbar-item[id$="countersign.status"]');
+    this.quickInput = page.locator(".quick-input-widget");
+    this.input = this.quickInput.locator(".quick-input-box input");
+    this.dialog = page.locator(".monaco-dialog-box");
+    this.editor = page.locator(".editor-group-container.active .editor-container");
+    this.proposed = this.editor.locator(".monaco-diff-editor .editor.modified");
+    this.current = this.editor.locator(".monaco-diff-editor .editor.original");
+    this.pending = page.getByRole("tree", { name: "Pending Approvals" }).getByRole("treeitem");
+    this.view = page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+    this.composer = this.view.getByRole("textbox", { name: "Prompt" });
+    this.card = this.view.locator(".card");
+  }
+
+  tab(name) {
+    return this.page.locator(".tabs-container .tab", { hasText: name });
+  }
+
+  toast(text) {
+    return this.page.locator(".notification-toast", { hasText: text });
+  }
+
+  titleButton(name) {
+    return this.page.locator(".editor-group-container.active .editor-actions").getByRole("button", { name });
+  }
+
+  /** The lenses of the active editor with a given title, from the top. */
+  async lens(title, position = 0) {
+    const lenses = this.editor.locator(".codelens-decoration a", { hasText: new RegExp(`^\\s*${title}\\s*$`) });
+    await lenses.nth(position).waitFor();
+    const tops = await lenses.evaluateAll((all) => all.map((lens) => lens.getBoundingClientRect().top));
+    return lenses.nth(tops.indexOf(tops.toSorted((a, b) => a - b)[position]));
+  }
+
+  async clickLens(title, position) {
+    await (await this.lens(title, position)).click();
+  }
+
+  /** Clicks a row of the open quick pick. Enter would race with the filter. */
+  async pick(label) {
+    await this.quickInput.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first().click();
+  }
+
+  async command(title) {
+    await this.keyboard.press("F1");
+    await this.input.fill(`>${title}`);
+    await this.pick(title);
+  }
+
+  async openFile(name) {
+    await this.keyboard.press("F1");
+    await this.input.fill(name);
+    await this.pick(path.basename(name));
+    await expect(this.tab(path.basename(name)).and(this.page.locator(".active"))).toBeVisible();
+    await this.editor.locator(".view-line").first().waitFor();
+  }
+
+  async answer(title, text) {
+    await this.quickInput.locator(".quick-input-title", { hasText: title }).waitFor();
+    await this.input.fill(text);
+    await this.input.press("Enter");
+  }
+
+  async startTurn(prompt = "Go on") {
+    await this.command("Countersign: Start Turn");
+    await this.answer("Start Turn", prompt);
+  }
+
+  /** Opens the oldest pending approval from the status bar. */
+  async review() {
+    await expect(this.status).toContainText("waiting");
+    await this.status.click();
+  }
+
+  /** Clicks a card's button, as late as a person who has read the card would. */
+  async decideOnCard(name) {
+    await this.card.getByRole("button", { name }).first().click({ delay: 450 });
+  }
+
+  /** Puts the cursor at the end of the line that has `text`. */
+  async goToEndOf(text, editor = this.editor) {
+    await editor
+      .locator(".view-lines:not(.line-delete) > .view-line", { hasText: text })
+      .first()
+      .click({ position: { x: 4, y: 8 } });
+    await this.keyboard.press("End");
+  }
+
+  /** Chooses an entry of the open quick-fix menu, which ignores clicks until the mouse has moved. */
+  async chooseAction(title) {
+    const row = this.page.locator(".action-widget .monaco-list-row", { hasText: title }).first();
+    await row.waitFor();
+    const { x, y, width, height } = await row.boundingBox();
+    await this.page.mouse.move(x + width / 2, y + height / 2, { steps: 4 });
+    await row.click();
+  }
+
+  /** Waits for the model's last words, and for the turn to end. */
+  async finished(words = "done") {
+    await expect(this.view.getByRole("status")).toContainText(`Turn completed. ${words}`);
+  }
+}

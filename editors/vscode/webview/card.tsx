@@ -1,0 +1,87 @@
+// A pending approval, with the decisions that the server offers for it.
+
+import { useRef } from "preact/hooks";
+import { KIND_ICONS } from "../src/labels";
+import type { Approval, OfferedAction } from "../src/protocol";
+import { Button, Icon } from "./controls";
+import { call } from "./host";
+import { Markdown } from "./markdown";
+
+/** A click this soon after a card appears was aimed at whatever was there before. */
+const SETTLE_MS = 400;
+const MAIN = ["countersign.approve", "countersign.reject"];
+const SECONDARY = ["countersign.allowAlways", "countersign.runUnsandboxed"];
+
+export function Card({ approval }: { approval: Approval }) {
+  const { id, digest, kind, title, asker, detail, folder, modelDescription, warnings, edit, questions, actions } =
+    approval;
+  const appeared = useRef(performance.now());
+  const decide =
+    ({ title }: OfferedAction) =>
+    (event: MouseEvent) => {
+      if (event.detail > 1 || performance.now() - appeared.current < SETTLE_MS) return;
+      void call("decide", { approval: id, digest, title });
+    };
+  // What the card shows in full can be approved from it; the rest is opened first.
+  const opener = { edit: "Review", question: "Answer…", plan: undefined, command: undefined, tool: undefined }[kind];
+
+  return (
+    <section class={`card${warnings.length > 0 || edit?.conflict ? " risky" : ""}`} aria-label={`Approval: ${title}`}>
+      <header>
+        <Icon name={KIND_ICONS[kind]} />
+        <h2>{heading(approval)}</h2>
+        <span class="muted">{asker}</span>
+        {!opener && <Button icon="go-to-file" label="Open in the editor" onClick={() => call("review", id)} />}
+      </header>
+      {edit && (
+        <p class="file">
+          <span>{edit.path}</span> <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
+        </p>
+      )}
+      {kind === "plan" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
+      {questions.map(({ text }) => (
+        <p>{text}</p>
+      ))}
+      {folder && <p class="muted">In {folder}</p>}
+      {modelDescription && <p class="muted">The model says: {modelDescription}</p>}
+      {warnings.map((warning) => (
+        <p class="warning">
+          <Icon name="warning" />
+          <span>{warning}</span>
+        </p>
+      ))}
+      <div class="buttons">
+        {opener && (
+          <Button kind="primary" onClick={() => call("review", id)}>
+            {opener}
+          </Button>
+        )}
+        {actions
+          .filter(({ command }) => MAIN.includes(command))
+          .map((action, index) => (
+            <Button
+              kind={index === 0 && !opener && warnings.length === 0 ? "primary" : "secondary"}
+              onClick={decide(action)}
+            >
+              {action.title}
+            </Button>
+          ))}
+      </div>
+      {actions
+        .filter(({ command }) => SECONDARY.includes(command))
+        .map((action) => (
+          <Button icon={action.command === "countersign.allowAlways" ? "check-all" : "unlock"} onClick={decide(action)}>
+            {action.title}
+          </Button>
+        ))}
+    </section>
+  );
+}
+
+function heading({ kind, title, edit, questions }: Approval): string {
+  if (edit)
+    return { added: "Create this file?", modified: "Edit this file?", deleted: "Delete this file?" }[edit.change];
+  if (kind === "command") return "Run this command?";
+  if (kind === "question") return questions.length === 1 ? "A question for you" : "Questions for you";
+  return kind === "plan" ? "Go ahead with this plan?" : title;
+}

@@ -1,0 +1,111 @@
+// The scrolling part of the view: the transcript, then whatever is pending.
+
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { Approval, Conversation, Item } from "../src/protocol";
+import { Card } from "./card";
+import { Button, Icon } from "./controls";
+import { call } from "./host";
+import { Row } from "./items";
+import { useTranscript } from "./transcript";
+
+const FOLLOW_MARGIN_PX = 24;
+
+interface Props {
+  conversation: Conversation;
+  approvals: Approval[];
+  /** Whether the view keeps the newest item in sight. Scrolling up turns it off. */
+  following: { current: boolean };
+}
+
+export function Log({ conversation, approvals, following }: Props) {
+  const { items, more, loadEarlier } = useTranscript(conversation.id, following);
+  const scroller = useRef<HTMLElement>(null);
+  const content = useRef<HTMLDivElement>(null);
+  const lastTop = useRef(0);
+  const keptFromBottom = useRef<number | undefined>(undefined);
+
+  function place(): void {
+    const element = scroller.current;
+    if (element && following.current) element.scrollTop = element.scrollHeight;
+  }
+  useEffect(() => {
+    const observer = new ResizeObserver(place);
+    for (const element of [scroller.current, content.current]) if (element) observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
+  useLayoutEffect(place, [items, approvals]);
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (element && keptFromBottom.current) element.scrollTop = element.scrollHeight - keptFromBottom.current;
+    keptFromBottom.current = undefined;
+  }, [items[0]?.id]);
+
+  function onScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
+    if (scrollHeight - scrollTop - clientHeight < FOLLOW_MARGIN_PX) following.current = true;
+    else if (scrollTop < lastTop.current) following.current = false;
+    lastTop.current = scrollTop;
+  }
+
+  function showEarlier(): void {
+    following.current = false;
+    if (scroller.current) keptFromBottom.current = scroller.current.scrollHeight - scroller.current.scrollTop;
+    void loadEarlier();
+  }
+
+  const hasCard = ({ tool }: Item) => approvals.some(({ id }) => id === tool?.approval);
+  return (
+    <main ref={scroller} onScroll={(event) => onScroll(event.currentTarget)}>
+      <div ref={content} class="log" role="log" aria-live="off" aria-label="Transcript">
+        {more && (
+          <Button icon="history" onClick={showEarlier}>
+            Show earlier messages
+          </Button>
+        )}
+        {items.map((item) => !hasCard(item) && <Row key={item.id} item={item} conversation={conversation.id} />)}
+        {approvals.map((approval) => (
+          <Card key={`${approval.id} ${approval.digest}`} approval={approval} />
+        ))}
+        <Ending conversation={conversation} items={items} />
+      </div>
+      <div class="unseen" role="status">
+        {announcement(conversation, approvals, items)}
+      </div>
+    </main>
+  );
+}
+
+function Ending({
+  conversation: { id, activity, detail, turns },
+  items,
+}: {
+  conversation: Conversation;
+  items: Item[];
+}) {
+  if (activity === "working") {
+    return (
+      <p class="row notice">
+        <Icon name="loading" spin />
+        <span>{detail ?? "Working…"}</span>
+      </p>
+    );
+  }
+  if (activity === "waiting" || !items.some(({ turn, tool }) => turn === turns && tool?.changedFiles)) return null;
+  return (
+    <div class="row buttons">
+      <Button icon="diff-multiple" onClick={() => call("showChanges", { conversation: id, turn: turns })}>
+        Review changes
+      </Button>
+      <Button icon="discard" onClick={() => call("undo", turns)}>
+        Undo turn
+      </Button>
+    </div>
+  );
+}
+
+/** A screen reader hears what is waiting and each finished reply, and not every streamed word. */
+function announcement({ activity, outcome }: Conversation, approvals: Approval[], items: Item[]): string {
+  if (approvals.length > 0) return `Waiting for your decision: ${approvals.map(({ title }) => title).join("; ")}`;
+  if (activity !== "idle") return "The agent is working.";
+  const last = items.at(-1);
+  return outcome ? `Turn ${outcome}. ${last?.kind === "text" ? last.text : ""}` : "";
+}
