@@ -2,18 +2,17 @@
 
 pub mod checkpoint;
 pub mod disk;
-pub mod mentions;
 pub mod folders;
+pub mod helper;
 pub mod journal;
 pub mod log_file;
-pub mod paths;
-pub mod shared_file;
-pub mod tokens;
-pub mod toml_file;
-pub mod writers;
-pub mod helper;
+pub mod mentions;
 pub mod paths;
 pub mod process;
 pub mod programs;
 pub mod sandbox;
+pub mod shared_file;
 pub mod shell;
+pub mod tokens;
+pub mod toml_file;
+pub mod writers;
