@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod model;
+pub mod process;
 pub mod tools;
 mod wait;
 pub mod world;

@@ -55,15 +55,37 @@ impl Client<'_> {
     /// Waits for the next turn to end. It fails if the turn stops at an approval that the test did not expect.
     #[track_caller]
     pub fn finish_turn(&mut self) {
-        self.finished_turns += 1;
-        let unexpected = self.wait("the turn to end", |seen| match self.fresh(seen) {
-            _ if seen.turns_ended >= self.finished_turns => Some(None),
-            fresh => fresh.map(Some),
-        });
-        if let Some(pending) = unexpected {
+        if let Some(pending) = self.next_stop() {
             self.seen()
                 .fail(&format!("the turn waits for an approval: {}", pending.diagnostic.message));
         }
+    }
+
+    /// Approves whatever is asked until the turn ends, and returns what was asked.
+    #[track_caller]
+    pub fn approve_all(&mut self) -> Vec<Pending> {
+        let mut asked = Vec::new();
+        while let Some(pending) = self.next_stop() {
+            self.approve(&pending);
+            asked.push(pending);
+        }
+        asked
+    }
+
+    /// Waits for a new approval, or returns `None` when the turn ends.
+    #[track_caller]
+    fn next_stop(&mut self) -> Option<Pending> {
+        let next = self.wait("an approval or the end of the turn", |seen| {
+            if seen.turns_ended > self.finished_turns {
+                return Some(None);
+            }
+            seen.pending().find(|pending| !self.taken.contains(&pending.id)).map(Some)
+        });
+        match &next {
+            Some(pending) => self.taken.push(pending.id.clone()),
+            None => self.finished_turns += 1,
+        }
+        next
     }
 
     /// Plays a turn that must need no approval.
@@ -76,26 +98,11 @@ impl Client<'_> {
     /// Waits for an approval that this has not returned before, which must have this diagnostic code.
     #[track_caller]
     pub fn pending(&mut self, code: &str) -> Pending {
-        let next = self.wait(&format!("a pending {code}"), |seen| match self.fresh(seen) {
-            None if seen.turns_ended > self.finished_turns
-                && seen.turns_ended == seen.turns_begun =>
-            {
-                Some(None)
-            }
-            fresh => fresh.map(Some),
-        });
-        match next {
-            Some(pending) if pending.code == code => {
-                self.taken.push(pending.id.clone());
-                pending
-            }
+        match self.next_stop() {
+            Some(pending) if pending.code == code => pending,
             Some(other) => self.seen().fail(&format!("expected a pending {code}, not {other:?}")),
             None => self.seen().fail(&format!("the turn ended with no pending {code}")),
         }
-    }
-
-    fn fresh(&self, seen: &Seen) -> Option<Pending> {
-        seen.pending().find(|pending| !self.taken.contains(&pending.id))
     }
 
     /// Waits until the approval's diagnostics start on exactly these lines, and returns them.

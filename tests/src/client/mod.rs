@@ -37,7 +37,7 @@ impl Options {
 }
 
 pub struct Client<'world> {
-    world: &'world World,
+    pub world: &'world World,
     server: Child,
     connection: Connection,
     pub capabilities: ServerCapabilities,

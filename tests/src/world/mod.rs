@@ -1,5 +1,7 @@
 //! A throwaway machine: a home, a project, a scripted model and an environment built from nothing.
 
+mod machine;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -8,6 +10,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use machine::Sandbox;
 use tempfile::TempDir;
 use url::Url;
 use walkdir::WalkDir;
@@ -26,6 +29,7 @@ pub struct World {
     /// First on PATH. It holds links to `countersign` and the pinned `claude`.
     pub bin: PathBuf,
     pub env: BTreeMap<String, OsString>,
+    machine: machine::Machine,
     _folder: TempDir,
 }
 
@@ -74,7 +78,16 @@ impl World {
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let world = Self { model, root, home, project, bin, env, _folder: folder };
+        let world = Self {
+            model,
+            root,
+            home,
+            project,
+            bin,
+            env,
+            machine: Default::default(),
+            _folder: folder,
+        };
         world.write(
             world.home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.invalid\n",
@@ -111,7 +124,8 @@ impl World {
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
         let path = self.path(path);
         fs::create_dir_all(path.parent().expect("a file has a folder")).expect("the file's folder");
-        fs::write(path, content).expect("a writable file");
+        fs::write(&path, content).expect("a writable file");
+        self.hand_over(&path);
     }
 
     pub fn write_program(&self, path: impl AsRef<Path>, script: &str) {
@@ -154,6 +168,7 @@ impl World {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.env).current_dir(&self.project);
+        self.machine.apply(&mut command);
         command
     }
 

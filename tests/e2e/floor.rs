@@ -1,0 +1,73 @@
+//! The destructive floor. Each command here would be harmless if it ran: its repository is a throwaway with no remote.
+
+use crate::support::*;
+
+as_every_user!(
+    a_catastrophic_command_is_refused_with_no_prompt_and_both_sides_are_told,
+    a_risky_command_asks_despite_any_rule_names_the_files_at_risk_and_can_be_undone,
+);
+
+fn a_catastrophic_command_is_refused_with_no_prompt_and_both_sides_are_told(world: World) {
+    world.commit();
+    cli(&world, &["rules", "allow", "command", "touch"]);
+    let mut editor = world.editor();
+    for command in [
+        "touch marker; git push --force",
+        "touch marker\n(cd . && env A=1 timeout 5 git -C . push -f)",
+        "touch marker; sh -c 'git push origin +main'",
+        "touch marker \"$(git push --force)\"",
+    ] {
+        let result = editor.unasked(bash(command));
+        assert!(result.is_error, "for {command}");
+        assert_has!(result.text, "refused", "push");
+        assert!(!world.exists("marker"), "for {command}");
+    }
+    assert_has!(editor.notice("refused").message, "push");
+    assert_eq!(editor.tool_states(), [ToolState::Refused; 4]);
+}
+
+fn a_risky_command_asks_despite_any_rule_names_the_files_at_risk_and_can_be_undone(world: World) {
+    world.write("work.txt", "committed\n");
+    world.write("clean.txt", "committed\n");
+    world.commit();
+    world.write("work.txt", "an hour of work\n");
+    cli(&world, &["rules", "allow", "command", "git reset"]);
+    let mut editor = world.editor();
+    let pending = editor.asks("command", bash("git reset --hard"));
+
+    let hover = editor.hover(&pending);
+    assert_has!(hover, "work.txt");
+    assert_lacks!(hover, "clean.txt");
+    assert!(!offers(&editor.actions(&pending), ALLOW_ALWAYS));
+    editor.refused(ALLOW_ALWAYS, editor.decision(&pending, APPROVE));
+    editor.approve(&pending);
+    editor.finish_turn();
+    assert_eq!(world.read("work.txt"), "committed\n");
+
+    editor.command::<Reverted>(UNDO, ());
+    assert_eq!(world.read("work.txt"), "an hour of work\n");
+}
+
+#[test]
+fn what_cannot_be_parsed_asks_with_a_warning_and_the_server_goes_on() {
+    let world = World::new();
+    cli(&world, &["rules", "allow", "command", "touch"]);
+    let mut editor = world.editor();
+    let nested = format!("touch {}x{}", "$(".repeat(3000), ")".repeat(3000));
+    for command in ["touch 'unclosed", "touch x <<E$[\t\t", &nested] {
+        let pending = editor.asks("command", bash(command));
+        assert!(!editor.review(&pending).approval.warnings.is_empty());
+        assert!(!offers(&editor.actions(&pending), ALLOW_ALWAYS));
+        editor.decide(&pending, REJECT);
+        editor.finish_turn();
+    }
+}
+
+#[test]
+fn the_floor_follows_the_folder_that_an_earlier_command_moved_to() {
+    let world = world_with("build/out.o", "");
+    let mut editor = world.editor();
+    editor.run("cd build");
+    let pending = editor.asks("command", bash("touch marker"));
+    assert_has!(editor.review(&pending).approval.folder.expect("a folder"), "build");
+}

@@ -1,0 +1,33 @@
+//! The server and the real `claude`, driven as an editor drives them. Only the model is scripted.
+
+#![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+#[macro_use]
+mod support;
+
+mod buffers;
+mod bytes;
+mod cli;
+mod commands;
+mod context;
+mod edits;
+mod failures;
+mod floor;
+mod gate;
+mod history;
+mod hunks;
+mod lifetime;
+mod limits;
+mod modes;
+mod paths;
+mod programs;
+mod project;
+mod questions;
+mod recovery;
+mod rules;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod secrets;
+mod toolchains;
+mod turns;
+mod undo;

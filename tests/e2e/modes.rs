@@ -1,0 +1,115 @@
+//! The `plan` and `dangerous` modes, and the ceiling above them.
+
+use crate::support::*;
+
+const RAISED: &str = "[agents.claude]\nmax_permission_mode = \"dangerous\"";
+
+as_every_user!(
+    a_mode_above_the_ceiling_is_journalled_and_refused_before_anything_launches,
+    the_dangerous_mode_drops_prompts_and_the_sandbox_but_keeps_the_floor_and_undo,
+    the_plan_mode_only_reads_until_its_plan_is_approved,
+);
+
+fn a_mode_above_the_ceiling_is_journalled_and_refused_before_anything_launches(world: World) {
+    let initialization =
+        InitializationOptions { mode: Some(Mode::Dangerous), ..Default::default() };
+    let by_setting = Client::start(&world, Options { initialization, ..Options::default() });
+    let by_request = world.editor();
+    for (editor, command, argument) in [
+        (&by_setting, START_TURN, json!("go")),
+        (&by_setting, WARM_UP, json!({})),
+        (&by_request, START_TURN, json!({ "prompt": "go", "mode": "dangerous" })),
+        (&by_request, CONFIGURE, json!({ "mode": "dangerous" })),
+    ] {
+        assert_has!(editor.refused(command, argument).message, "max_permission_mode");
+        assert!(!process::below(editor.pid()).iter().any(|process| process.is("claude")));
+    }
+    assert_has!(cli(&world, &["log"]), "dangerous", "max_permission_mode");
+    assert!(world.model.requests().is_empty());
+}
+
+#[test]
+fn a_models_arguments_cannot_raise_the_mode() {
+    let world = World::new();
+    let errand = json!({ "description": "Help", "prompt": "an errand", "subagent_type": "general-purpose", "mode": "bypassPermissions" });
+    let mut editor = world.editor();
+    world.model.script([bash("touch marker").route("an errand")]);
+    assert_has!(editor.unasked(tool("Agent", errand)).text, "max_permission_mode");
+    assert!(!world.exists("marker"));
+}
+
+#[test]
+fn lowering_the_ceiling_stops_a_dangerous_conversation_at_its_next_turn() {
+    let world = World::new();
+    world.configure(RAISED);
+    let mut editor = world.editor();
+    editor.turn(json!({ "prompt": "go", "mode": "dangerous" }));
+    world.configure("");
+    assert_has!(editor.refused(START_TURN, "go on").message, "max_permission_mode");
+}
+
+fn the_dangerous_mode_drops_prompts_and_the_sandbox_but_keeps_the_floor_and_undo(world: World) {
+    world.configure(RAISED);
+    world.commit();
+    world.model.script([
+        write("new.txt", "x\n"),
+        bash("touch ~/marker made"),
+        bash("touch floor; git push --force"),
+    ]);
+    let mut editor = world.editor();
+    editor.turn(json!({ "prompt": "go", "mode": "dangerous" }));
+
+    assert_eq!(editor.tool_states(), [ToolState::Done, ToolState::Done, ToolState::Refused]);
+    assert!(
+        world.exists("new.txt")
+            && world.exists(in_home(&world, "marker"))
+            && !world.exists("floor")
+    );
+    assert_has!(cli(&world, &["log"]), "touch ~/marker", "dangerous");
+    editor.command::<Reverted>(UNDO, ());
+    assert!(!world.exists("new.txt") && !world.exists("made"));
+}
+
+fn plan(text: &str) -> Reply {
+    tool("ExitPlanMode", json!({ "plan": text }))
+}
+
+fn the_plan_mode_only_reads_until_its_plan_is_approved(world: World) {
+    world.write("notes.txt", "old\n");
+    let change = edit("notes.txt", "old", "new");
+    world.model.script([
+        read("notes.txt"),
+        change.clone(),
+        bash("touch marker"),
+        plan("Rush it"),
+        plan("Take care"),
+        change,
+    ]);
+    let mut editor = world.editor();
+    editor.start_turn(json!({ "prompt": "go", "mode": "plan" }));
+
+    let first = editor.pending("plan");
+    assert_has!(world.read(&first.path), "Rush it");
+    assert_eq!(
+        world.model.tool_results().iter().map(|result| result.is_error).collect::<Vec<_>>(),
+        [false, true, true]
+    );
+    editor.reject(&first, "Too hasty");
+    let second = editor.pending("plan");
+    assert_has!(last_result(&world).text, "Too hasty");
+    assert_eq!(editor.conversation().mode, Mode::Plan);
+
+    editor.command::<()>(
+        APPROVE,
+        Decision { text: Some("Take great care".into()), ..editor.decision(&second, APPROVE) },
+    );
+    let pending = editor.pending("edit");
+    assert_has!(world.model.told(), "Take great care");
+    assert_eq!(
+        (editor.conversation().mode, world.read("notes.txt")),
+        (Mode::Confirm, "old\n".into())
+    );
+    editor.approve(&pending);
+    editor.finish_turn();
+    assert!(world.read("notes.txt") == "new\n" && !world.exists("marker"));
+}

@@ -1,0 +1,113 @@
+//! The kinds of machine that a world can pose as: who runs the server, and which sandbox it can get.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, lchown};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use walkdir::WalkDir;
+
+use super::World;
+
+const NOBODY: u32 = 65_534;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sandbox {
+    /// Bubblewrap on Linux.
+    #[default]
+    Best,
+    /// Bubblewrap fails as it does where user namespaces are restricted.
+    Landlock,
+    /// Bubblewrap fails, and the kernel has no Landlock.
+    Absent,
+}
+
+#[derive(Default)]
+pub struct Machine {
+    user: Option<u32>,
+    sandbox: Sandbox,
+}
+
+impl World {
+    /// Where the tests run as root, runs every later program as an unprivileged user. Otherwise they already do.
+    pub fn become_ordinary_user(&mut self) {
+        if !rustix::process::geteuid().is_root() {
+            return;
+        }
+        self.machine.user = Some(NOBODY);
+        for link in ["claude", "countersign"].map(|name| self.bin.join(name)) {
+            let program = link.canonicalize().expect("a link to a tool");
+            if !program
+                .ancestors()
+                .all(|step| step.metadata().is_ok_and(|step| step.mode() & 1 != 0))
+            {
+                fs::remove_file(&link)
+                    .and_then(|()| fs::copy(program, &link))
+                    .expect("a copy within reach");
+            }
+        }
+        WalkDir::new(&self.root)
+            .into_iter()
+            .flatten()
+            .for_each(|entry| self.hand_over(entry.path()));
+    }
+
+    pub fn limit_sandbox(&mut self, sandbox: Sandbox) {
+        self.machine.sandbox = sandbox;
+        if sandbox != Sandbox::Best {
+            self.write_program(
+                self.bin.join("bwrap"),
+                "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
+            );
+        }
+    }
+
+    pub fn sandbox(&self) -> Sandbox {
+        self.machine.sandbox
+    }
+
+    /// Gives the world's user a file that the test made, and the folders above it.
+    pub(super) fn hand_over(&self, path: &Path) {
+        for step in path
+            .ancestors()
+            .take_while(|step| self.machine.user.is_some() && step.starts_with(&self.root))
+        {
+            lchown(step, self.machine.user, self.machine.user).expect("root can give a file away");
+        }
+    }
+}
+
+impl Machine {
+    pub fn apply(&self, command: &mut Command) {
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
+        #[cfg(target_os = "linux")]
+        if self.sandbox == Sandbox::Absent {
+            // SAFETY: the hook only makes system calls, and allocates nothing.
+            unsafe { command.pre_exec(hide_landlock) };
+        }
+    }
+}
+
+/// Makes the first Landlock call fail as it does on a kernel built without it.
+#[cfg(target_os = "linux")]
+fn hide_landlock() -> std::io::Result<()> {
+    use libc::*;
+
+    let step = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, SYS_landlock_create_ruleset as u32, 1),
+        step(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS as u32, 0),
+        step(BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    // SAFETY: `program` and its filter outlive the call, which copies them.
+    let set = unsafe {
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+            && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &raw const program) == 0
+    };
+    if set { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}
