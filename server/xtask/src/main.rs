@@ -3,14 +3,19 @@
 mod codegen;
 mod dist;
 mod shell;
+mod test;
+mod tools;
 
 use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
-    /// Run the tests.
-    Test,
+    /// Install the pinned tools under target/tools, then run the linters and every test.
+    Test {
+        /// Run only these steps.
+        steps: Vec<test::Step>,
+    },
     /// Package the VS Code extension, with a release build of the server inside, in target/dist.
     Dist,
     /// Write the TypeScript, Lua annotations and reference page for the protocol.
@@ -23,7 +28,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Test => shell::run(shell::cargo().arg("test")),
+        Task::Test { steps } => test::test(&steps),
         Task::Dist => dist::run(),
         Task::Codegen { check } => codegen::run(shell::repository(), check),
     }

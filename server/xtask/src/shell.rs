@@ -38,5 +38,7 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Where PATH leads for a program's name. An absolute path is returned if it exists.
 pub fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.exists())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.exists())
 }

@@ -25,10 +25,17 @@ pub enum Step {
 pub fn test(chosen: &[Step]) -> Result<()> {
     let steps = if chosen.is_empty() { Step::value_variants() } else { chosen };
     steps.iter().try_for_each(|step| step.install_tools())?;
-    let outcomes: Vec<_> = steps.iter().map(|step| (step, Instant::now(), step.run(), Instant::now())).collect();
+    let outcomes: Vec<_> =
+        steps.iter().map(|step| (step, Instant::now(), step.run(), Instant::now())).collect();
     for (step, start, outcome, end) in &outcomes {
-        let verdict = outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "passed".into());
-        eprintln!("{:<8}{:>4} s  {verdict}", format!("{step:?}").to_lowercase(), (*end - *start).as_secs());
+        let verdict = outcome
+            .as_ref()
+            .map_or_else(|error| format!("FAILED: {error:#}"), |()| "passed".into());
+        eprintln!(
+            "{:<8}{:>4} s  {verdict}",
+            format!("{step:?}").to_lowercase(),
+            (*end - *start).as_secs()
+        );
     }
     ensure!(outcomes.iter().all(|(_, _, outcome, _)| outcome.is_ok()), "some steps failed");
     Ok(())
@@ -54,7 +61,13 @@ impl Step {
         match self {
             Self::Tools => Ok(()),
             Self::Lint => lint(),
-            Self::Unit => run(cargo().args(["test", "--workspace", "--exclude", "countersign-tests", "--no-fail-fast"])),
+            Self::Unit => run(cargo().args([
+                "test",
+                "--workspace",
+                "--exclude",
+                "countersign-tests",
+                "--no-fail-fast",
+            ])),
             Self::E2e => end_to_end("e2e"),
         }
     }
@@ -62,11 +75,26 @@ impl Step {
 
 fn lint() -> Result<()> {
     run(cargo().args(["fmt", "--all", "--check"]))?;
-    run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
+    run(cargo().args([
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--locked",
+        "--",
+        "-D",
+        "warnings",
+    ]))?;
     codegen::run(repository(), true)?;
     run(command(STYLUA.program()).args(["--check", "editors/neovim", "tests"]))?;
     run(command(LUA_LS.program())
-        .args(["--check", "editors/neovim", "--checklevel", "Warning", "--logpath", "target/lua-language-server"])
+        .args([
+            "--check",
+            "editors/neovim",
+            "--checklevel",
+            "Warning",
+            "--logpath",
+            "target/lua-language-server",
+        ])
         .env("VIMRUNTIME", NVIM.prefix().join("share/nvim/runtime")))
 }
 

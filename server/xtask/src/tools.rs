@@ -17,9 +17,11 @@ pub struct Conda {
 pub const NVIM: Conda = Conda { folder: "nvim", package: "nvim", version: "0.12.2" };
 pub const OLDEST_NVIM: Conda = Conda { folder: "nvim-0.10", package: "nvim", version: "0.10.4" };
 pub const HELIX: Conda = Conda { folder: "helix", package: "helix", version: "25.07.1" };
-pub const CODE_SERVER: Conda = Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
+pub const CODE_SERVER: Conda =
+    Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
 pub const STYLUA: Conda = Conda { folder: "stylua", package: "stylua", version: "2.5.2" };
-pub const LUA_LS: Conda = Conda { folder: "lua-language-server", package: "lua-language-server", version: "3.17.1" };
+pub const LUA_LS: Conda =
+    Conda { folder: "lua-language-server", package: "lua-language-server", version: "3.17.1" };
 
 /// A Debian package, and the program or absolute path that shows it is there.
 pub struct System {
@@ -32,10 +34,17 @@ pub const GIT: System = System { package: "git", provides: "git", linux_only: fa
 pub const NPM: System = System { package: "npm", provides: "npm", linux_only: false };
 pub const TMUX: System = System { package: "tmux", provides: "tmux", linux_only: false };
 pub const RIPGREP: System = System { package: "ripgrep", provides: "rg", linux_only: false };
-pub const CHROMIUM: System = System { package: "chromium", provides: "chromium", linux_only: false };
-pub const BUBBLEWRAP: System = System { package: "bubblewrap", provides: "bwrap", linux_only: true };
-pub const PYTEST: System = System { package: "python3-pytest", provides: "/usr/bin/pytest", linux_only: true };
-pub const FONTS: System = System { package: "fonts-dejavu-core", provides: "/usr/share/fonts/truetype/dejavu", linux_only: true };
+pub const CHROMIUM: System =
+    System { package: "chromium", provides: "chromium", linux_only: false };
+pub const BUBBLEWRAP: System =
+    System { package: "bubblewrap", provides: "bwrap", linux_only: true };
+pub const PYTEST: System =
+    System { package: "python3-pytest", provides: "/usr/bin/pytest", linux_only: true };
+pub const FONTS: System = System {
+    package: "fonts-dejavu-core",
+    provides: "/usr/share/fonts/truetype/dejavu",
+    linux_only: true,
+};
 
 fn folder() -> PathBuf {
     repository().join("target/tools")
@@ -61,7 +70,8 @@ impl Conda {
     pub fn install(&self) -> Result<()> {
         let _lock = lock()?;
         let record = format!("{}-{}-", self.package, self.version);
-        let mut records = fs::read_dir(self.prefix().join("conda-meta")).into_iter().flatten().flatten();
+        let mut records =
+            fs::read_dir(self.prefix().join("conda-meta")).into_iter().flatten().flatten();
         if records.any(|entry| entry.file_name().to_string_lossy().starts_with(&record)) {
             return Ok(());
         }
@@ -70,7 +80,15 @@ impl Conda {
             format!("{spec} comes from conda-forge, and `micromamba` is not on PATH. Install it and run this again.")
         })?;
         remove(&self.prefix())?;
-        let options = ["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        let options = [
+            "create",
+            "--quiet",
+            "--yes",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ];
         run(command(micromamba).args(options).arg(self.prefix()).arg(&spec))
             .with_context(|| format!("could not install {spec} from conda-forge"))
     }
@@ -80,7 +98,9 @@ impl Conda {
 pub fn install_agents() -> Result<()> {
     let _lock = lock()?;
     let (pins, installed) = (repository().join("tests/tools"), folder().join("npm"));
-    if fs::read(installed.join("package-lock.json")).ok() == Some(fs::read(pins.join("package-lock.json"))?) {
+    if fs::read(installed.join("package-lock.json")).ok()
+        == Some(fs::read(pins.join("package-lock.json"))?)
+    {
         return Ok(());
     }
     // A failed install must not look like a finished one, nor break the one in use.
@@ -110,7 +130,9 @@ pub fn install_system(wanted: &[System]) -> Result<()> {
     }
     if !rustix::process::geteuid().is_root() || on_path("apt-get").is_none() {
         let names = packages.join(" ");
-        bail!("the tests need these from your system's packages: {names}\nOn Debian: sudo apt-get install {names}");
+        bail!(
+            "the tests need these from your system's packages: {names}\nOn Debian: sudo apt-get install {names}"
+        );
     }
     run(command("apt-get").args(["update", "-qq"]))?;
     let options = ["install", "-qq", "--yes", "--no-install-recommends"];
@@ -119,7 +141,8 @@ pub fn install_system(wanted: &[System]) -> Result<()> {
 
 fn remove(folder: &Path) -> Result<()> {
     if folder.exists() {
-        fs::remove_dir_all(folder).with_context(|| format!("could not remove {}", folder.display()))?;
+        fs::remove_dir_all(folder)
+            .with_context(|| format!("could not remove {}", folder.display()))?;
     }
     Ok(())
 }
