@@ -36,6 +36,10 @@ export interface Commands {
   "countersign.allowAlways": { params: Decision; result: null };
   /** Approves one command to run outside the sandbox. */
   "countersign.runUnsandboxed": { params: Decision; result: null };
+  /** Sends comments on a draft, and the agent goes on in it. */
+  "countersign.reviseDraft": { params: Revision; result: ConversationRef };
+  /** Runs a command of the user's own inside a draft, and returns when it ends. */
+  "countersign.runInDraft": { params: DraftCommand; result: CommandResult };
   /** Takes back a turn's changes, and returns when done. Repeating it goes to earlier turns. */
   "countersign.undo": { params: Revert; result: Reverted };
   /** Reverses the latest undo, and returns when done. */
@@ -129,7 +133,7 @@ export interface Approval {
   line: number;
   /** A Markdown file that shows the whole request. For an edit it exists after `countersign.show`. */
   page: string;
-  /** The exact command, URL, path, plan or tool input. Empty for edits and questions. */
+  /** The exact command, URL, path, plan, tool input or summary of a draft. Empty for edits and questions. */
   detail: string;
   /** The folder a command runs in. */
   folder?: string | null;
@@ -148,7 +152,9 @@ export type ApprovalKind =
   | "command"
   | "question"
   | "plan"
-  | "tool";
+  | "tool"
+  /** A whole draft. Approving it lands every file and hunk not rejected; rejecting it discards the draft. */
+  | "draft";
 
 export interface ApprovalRef {
   id: string;
@@ -218,6 +224,8 @@ export interface ChangesQuery {
   item?: number | null;
   /** Show what this would do to the files as they are now. */
   preview?: Direction | null;
+  /** Show what landing the conversation's draft would do. */
+  draft?: boolean | null;
 }
 
 /** One line of `countersign doctor`. */
@@ -230,6 +238,12 @@ export interface Check {
 export interface Choice {
   label: string;
   description: string;
+}
+
+export interface CommandResult {
+  status: number;
+  /** What it printed, cut to a limit. */
+  output: string;
 }
 
 export interface Completion {
@@ -322,10 +336,17 @@ export type Document =
   | "changes"
   | "log"
   | "rules"
-  | "history";
+  | "history"
+  | "config";
 
 export interface DocumentRef {
   uri: string;
+}
+
+/** The argument of `runInDraft`, which also takes the command alone as a string. */
+export interface DraftCommand {
+  conversation?: string | null;
+  command: string;
 }
 
 /** The two sides of an edit, with LF line endings and no byte order mark. */
@@ -351,6 +372,8 @@ export interface EditSummary {
   unsaved: boolean;
   /** The user's own changes overlap the proposal, so it can only be amended or rejected. */
   conflict: boolean;
+  /** The id of the draft's approval, where this file is part of one. A decision on the file then writes nothing until the draft lands, which it does when its last file is decided. */
+  draft?: string | null;
 }
 
 /** A problem that another tool reports in the editor. */
@@ -364,6 +387,12 @@ export interface EditorDiagnostic {
 }
 
 export type Empty = Record<string, never>;
+
+export interface FileComments {
+  /** The id of the file's approval. */
+  id: string;
+  comments: LineComment[];
+}
 
 /** Files that changed on disk, so that open buffers can be reloaded. */
 export interface FilesChanged {
@@ -455,6 +484,7 @@ export interface Lines {
 export type Mode =
   | "plan"
   | "confirm"
+  | "draft"
   | "dangerous";
 
 /** A rule for the project of the current conversation. */
@@ -528,6 +558,14 @@ export interface Review {
   edit?: EditReview | null;
 }
 
+/** The argument of `reviseDraft`. */
+export interface Revision {
+  conversation?: string | null;
+  /** What the agent should change. */
+  prompt?: string | null;
+  files?: FileComments[] | null;
+}
+
 export interface Rule {
   id: string;
   scope: RuleScope;
@@ -566,6 +604,8 @@ export interface Show {
   item?: number | null;
   /** Show what this would do to the files as they are now. */
   preview?: Direction | null;
+  /** Show what landing the conversation's draft would do. */
+  draft?: boolean | null;
 }
 
 /** The argument of `startTurn`, which also takes the prompt alone as a string. */

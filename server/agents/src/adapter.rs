@@ -9,6 +9,8 @@ pub trait Adapter: Send {
     fn start(&mut self, out: &mut Output);
     /// Takes one line that the agent printed.
     fn hear(&mut self, line: &[u8], out: &mut Output);
+    /// Takes the start of a line that was too long to read. If it was a request, it must get an answer.
+    fn skip(&mut self, start: &[u8], out: &mut Output);
     fn tell(&mut self, order: Order, out: &mut Output);
 }
 
@@ -41,6 +43,8 @@ pub enum Heard {
         id: RequestId,
         call: Call,
         subagent: bool,
+        /// What the user should know that the call does not show, such as the other files of its patch.
+        caveats: Vec<String>,
     },
     Withdrawn(RequestId),
     Finished {
@@ -85,8 +89,23 @@ pub enum Ending {
 /// A tool call as the agent put it. Paths are absolute, but not resolved.
 #[derive(Debug)]
 pub enum Call {
-    Edit { path: PathBuf, rewrite: Box<dyn Rewrite> },
-    Read { path: PathBuf, extent: ReadExtent },
+    Edit {
+        path: PathBuf,
+        rewrite: Box<dyn Rewrite>,
+    },
+    /// Countersign always carries out a move or a deletion itself.
+    Move {
+        path: PathBuf,
+        to: PathBuf,
+        rewrite: Box<dyn Rewrite>,
+    },
+    Delete {
+        path: PathBuf,
+    },
+    Read {
+        path: PathBuf,
+        extent: ReadExtent,
+    },
     Other(Action),
 }
 
@@ -138,6 +157,7 @@ pub struct Image {
 
 #[derive(Debug)]
 pub enum Answer {
+    /// Also the answer to a command, where [`crate::Kind::wraps_commands`] is false.
     Allow,
     /// Countersign has written the edit, so the agent's tool must not.
     Written,
@@ -156,6 +176,10 @@ pub enum Answer {
     Answers(Vec<String>),
     Plan {
         amended: Option<String>,
+    },
+    /// The outcome of a tool that Countersign ran itself, such as a worker's answer.
+    Result {
+        text: String,
     },
     Deny {
         message: String,

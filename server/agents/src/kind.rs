@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use countersign_core::action::Mode;
+
 use crate::{Adapter, claude, demo};
 
 pub type Environment = BTreeMap<OsString, OsString>;
@@ -29,6 +31,8 @@ pub struct Kind {
     pub switched_off: &'static [&'static str],
     /// Models to offer before it has named its own.
     pub models: &'static [&'static str],
+    /// Each command goes through [`Setting::shell_wrapper`]. If not, commands share the agent's own confinement.
+    pub wraps_commands: bool,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,
 }
@@ -64,6 +68,12 @@ pub struct Setting {
     pub trusted: bool,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].
     pub offers_diagnostics: bool,
+    /// The agents that it may hand a task to. With none, it is offered no `delegate` tool.
+    pub delegates: Vec<String>,
+    /// The mode at launch. Between `plan` and `confirm` it can change with a prompt; any other change relaunches.
+    pub mode: Mode,
+    /// The arguments after the program, from `[agents.NAME] args`.
+    pub arguments: Vec<String>,
     pub shell: PathBuf,
     /// The program that every command must go through.
     pub shell_wrapper: PathBuf,

@@ -16,6 +16,8 @@ pub enum Action {
     Edit {
         path: PathBuf,
         named: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "Fate::is_stays")]
+        fate: Fate,
     },
     /// `description` is the model's own claim, and is only ever shown as such.
     Command {
@@ -42,6 +44,17 @@ pub enum Action {
         tool: String,
         summary: String,
     },
+    /// Hands a task to another agent.
+    Delegate {
+        agent: String,
+        task: String,
+        mode: Mode,
+    },
+    /// Lands the files of a draft. `summary` is Markdown of Countersign's own.
+    Draft {
+        title: String,
+        summary: String,
+    },
     /// Any other tool. `input` is its arguments as JSON text.
     Tool {
         name: String,
@@ -57,7 +70,13 @@ impl Action {
             path_in_root => path_in_root.unwrap_or(path).display().to_string(),
         };
         let title = match self {
-            Action::Edit { path, .. } => format!("Edit {}", relative(path)),
+            Action::Edit { path, fate: Fate::Stays, .. } => format!("Edit {}", relative(path)),
+            Action::Edit { path, fate: Fate::Deleted, .. } => format!("Delete {}", relative(path)),
+            Action::Edit { path, fate: Fate::MovedTo(to), .. } => {
+                format!("Move {} to {}", relative(path), relative(to))
+            }
+            Action::Delegate { agent, task, .. } => format!("Delegate to {agent}: {task}"),
+            Action::Draft { title, .. } => title.clone(),
             Action::Command { line, .. } => format!("Run {line}"),
             Action::Read { path, extent: ReadExtent::File, .. } => {
                 format!("Read {}", relative(path))
@@ -84,6 +103,22 @@ impl Action {
             Action::Tool { name, .. } => format!("Use {name}"),
         };
         visible::headline(&title, TITLE_CHARS)
+    }
+}
+
+/// What becomes of an edited file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    #[default]
+    Stays,
+    Deleted,
+    MovedTo(PathBuf),
+}
+
+impl Fate {
+    pub fn is_stays(&self) -> bool {
+        *self == Fate::Stays
     }
 }
 
@@ -117,6 +152,7 @@ pub enum Mode {
     Plan,
     #[default]
     Confirm,
+    Draft,
     Dangerous,
 }
 
@@ -125,6 +161,7 @@ impl Mode {
         match self {
             Mode::Plan => "plan",
             Mode::Confirm => "confirm",
+            Mode::Draft => "draft",
             Mode::Dangerous => "dangerous",
         }
     }

@@ -237,6 +237,8 @@ fn fits(action: &Action, grant: &Grant) -> bool {
         Action::Read { .. }
         | Action::Fetch { .. }
         | Action::Bookkeeping { .. }
+        | Action::Delegate { .. }
+        | Action::Draft { .. }
         | Action::Tool { .. } => *grant == Grant::AsAsked,
     }
 }

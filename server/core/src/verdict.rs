@@ -41,6 +41,8 @@ pub enum Decider {
     /// The built-in rule for plainly read-only commands, which then run in the read-only sandbox.
     ReadOnlyCommand,
     Bookkeeping,
+    /// It stays inside a draft, which the user reviews as a whole.
+    DraftMode,
     DangerousMode,
     PlanMode,
     Ceiling,
@@ -61,6 +63,7 @@ impl std::fmt::Display for Decider {
             Decider::WorkspaceRead => "the built-in rule for reading the workspace",
             Decider::ReadOnlyCommand => "the built-in rule for read-only commands",
             Decider::Bookkeeping => "the built-in rule for the agent's bookkeeping",
+            Decider::DraftMode => "draft mode",
             Decider::DangerousMode => "dangerous mode",
             Decider::PlanMode => "plan mode",
             Decider::Ceiling => "the ceiling",

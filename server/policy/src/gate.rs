@@ -209,7 +209,7 @@ impl Case<'_> {
     /// Every path that the action is seen to change.
     fn written(&self) -> impl Iterator<Item = &PathBuf> {
         let edited = match self.action {
-            Action::Edit { path, named } => [Some(path), named.as_ref()],
+            Action::Edit { path, named, .. } => [Some(path), named.as_ref()],
             _ => [None, None],
         };
         edited.into_iter().flatten().chain(&self.analysis.writes)

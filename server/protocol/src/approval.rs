@@ -18,7 +18,7 @@ wire! {
         pub line: u32,
         /// A Markdown file that shows the whole request. For an edit it exists after `countersign.show`.
         pub page: String,
-        /// The exact command, URL, path, plan or tool input. Empty for edits and questions.
+        /// The exact command, URL, path, plan, tool input or summary of a draft. Empty for edits and questions.
         pub detail: String,
         /// The folder a command runs in.
         pub folder: Option<String>,
@@ -33,7 +33,15 @@ wire! {
     }
 
     #[derive(Copy, Eq)]
-    pub enum ApprovalKind { Edit, Command, Question, Plan, Tool }
+    pub enum ApprovalKind {
+        Edit,
+        Command,
+        Question,
+        Plan,
+        Tool,
+        /// A whole draft. Approving it lands every file and hunk not rejected; rejecting it discards the draft.
+        Draft,
+    }
 
     pub struct EditSummary {
         /// The real file, which may not exist yet.
@@ -47,6 +55,9 @@ wire! {
         pub unsaved: bool,
         /// The user's own changes overlap the proposal, so it can only be amended or rejected.
         pub conflict: bool,
+        /// The id of the draft's approval, where this file is part of one. A decision on the file then writes
+        /// nothing until the draft lands, which it does when its last file is decided.
+        pub draft: Option<String>,
     }
 
     pub struct Question {
@@ -107,6 +118,38 @@ wire! {
         /// A zero-based line of the review's `proposed` text, or of `text` where the decision has one.
         pub line: u32,
         pub text: String,
+    }
+
+    /// The argument of `reviseDraft`.
+    #[derive(Default)]
+    pub struct Revision {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// What the agent should change.
+        #[serde(default)]
+        pub prompt: Option<String>,
+        #[serde(default)]
+        pub files: Option<Vec<FileComments>>,
+    }
+
+    pub struct FileComments {
+        /// The id of the file's approval.
+        pub id: String,
+        pub comments: Vec<LineComment>,
+    }
+
+    /// The argument of `runInDraft`, which also takes the command alone as a string.
+    #[derive(Default)]
+    pub struct DraftCommand {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        pub command: String,
+    }
+
+    pub struct CommandResult {
+        pub status: i32,
+        /// What it printed, cut to a limit.
+        pub output: String,
     }
 
     pub struct ApprovalRef {

@@ -14,6 +14,9 @@ wire! {
         /// Show what this would do to the files as they are now.
         #[serde(default)]
         pub preview: Option<Direction>,
+        /// Show what landing the conversation's draft would do.
+        #[serde(default)]
+        pub draft: Option<bool>,
     }
 
     #[derive(Copy, Eq)]

@@ -35,7 +35,7 @@ wire! {
     }
 
     #[derive(Copy, Eq)]
-    pub enum Mode { Plan, Confirm, Dangerous }
+    pub enum Mode { Plan, Confirm, Draft, Dangerous }
 
     #[derive(Copy, Eq)]
     pub enum Activity { Idle, Working, Waiting }
@@ -211,7 +211,7 @@ wire! {
     }
 
     #[derive(Copy, Eq)]
-    pub enum Document { Approval, Transcript, Changes, Log, Rules, History }
+    pub enum Document { Approval, Transcript, Changes, Log, Rules, History, Config }
 
     pub struct DocumentRef {
         pub uri: String,

@@ -73,6 +73,10 @@ methods! {
     Command ALLOW_ALWAYS = "countersign.allowAlways" (Decision) -> ();
     /// Approves one command to run outside the sandbox.
     Command RUN_UNSANDBOXED = "countersign.runUnsandboxed" (Decision) -> ();
+    /// Sends comments on a draft, and the agent goes on in it.
+    Command REVISE_DRAFT = "countersign.reviseDraft" (Revision) -> ConversationRef;
+    /// Runs a command of the user's own inside a draft, and returns when it ends.
+    Command RUN_IN_DRAFT = "countersign.runInDraft" (DraftCommand) -> CommandResult;
     /// Takes back a turn's changes, and returns when done. Repeating it goes to earlier turns.
     Command UNDO = "countersign.undo" (Revert) -> Reverted;
     /// Reverses the latest undo, and returns when done.

@@ -19,6 +19,8 @@
 ---| 'countersign.answer' # countersign.Decision -> nil
 ---| 'countersign.allowAlways' # countersign.Decision -> nil
 ---| 'countersign.runUnsandboxed' # countersign.Decision -> nil
+---| 'countersign.reviseDraft' # countersign.Revision -> countersign.ConversationRef
+---| 'countersign.runInDraft' # countersign.DraftCommand -> countersign.CommandResult
 ---| 'countersign.undo' # countersign.Revert -> countersign.Reverted
 ---| 'countersign.redo' # countersign.Revert -> countersign.Reverted
 ---| 'countersign.addRule' # countersign.NewRule -> nil
@@ -62,7 +64,7 @@
 ---@field uri string # Where its first diagnostic is: the real file for an edit that has a line to sit on, else `page`.
 ---@field line integer # The zero-based line of that diagnostic.
 ---@field page string # A Markdown file that shows the whole request. For an edit it exists after `countersign.show`.
----@field detail string # The exact command, URL, path, plan or tool input. Empty for edits and questions.
+---@field detail string # The exact command, URL, path, plan, tool input or summary of a draft. Empty for edits and questions.
 ---@field folder? string # The folder a command runs in.
 ---@field modelDescription? string # The model's own description of a command. Label it as the model's: it may be untrue.
 ---@field warnings string[] # Why this needs care: what would be lost, a secret file, a symlink's real target.
@@ -76,6 +78,7 @@
 ---| 'question'
 ---| 'plan'
 ---| 'tool'
+---| 'draft' # A whole draft. Approving it lands every file and hunk not rejected; rejecting it discards the draft.
 
 ---@class countersign.ApprovalRef
 ---@field id string
@@ -126,6 +129,7 @@
 ---@field turn? integer # The default is the latest turn that changed something.
 ---@field item? integer # The id of a transcript item, for that one call's changes.
 ---@field preview? countersign.Direction # Show what this would do to the files as they are now.
+---@field draft? boolean # Show what landing the conversation's draft would do.
 
 --- One line of `countersign doctor`.
 ---@class countersign.Check
@@ -136,6 +140,10 @@
 ---@class countersign.Choice
 ---@field label string
 ---@field description string
+
+---@class countersign.CommandResult
+---@field status integer
+---@field output string # What it printed, cut to a limit.
 
 ---@class countersign.Completion
 ---@field label string
@@ -201,9 +209,15 @@
 ---| 'log'
 ---| 'rules'
 ---| 'history'
+---| 'config'
 
 ---@class countersign.DocumentRef
 ---@field uri string
+
+--- The argument of `runInDraft`, which also takes the command alone as a string.
+---@class countersign.DraftCommand
+---@field conversation? string
+---@field command string
 
 --- The two sides of an edit, with LF line endings and no byte order mark.
 ---@class countersign.EditReview
@@ -220,6 +234,7 @@
 ---@field removed integer
 ---@field unsaved boolean # The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes.
 ---@field conflict boolean # The user's own changes overlap the proposal, so it can only be amended or rejected.
+---@field draft? string # The id of the draft's approval, where this file is part of one. A decision on the file then writes nothing until the draft lands, which it does when its last file is decided.
 
 --- A problem that another tool reports in the editor.
 ---@class countersign.EditorDiagnostic
@@ -230,6 +245,10 @@
 ---@field message string
 
 ---@class countersign.Empty
+
+---@class countersign.FileComments
+---@field id string # The id of the file's approval.
+---@field comments countersign.LineComment[]
 
 --- Files that changed on disk, so that open buffers can be reloaded.
 ---@class countersign.FilesChanged
@@ -303,6 +322,7 @@
 ---@alias countersign.Mode
 ---| 'plan'
 ---| 'confirm'
+---| 'draft'
 ---| 'dangerous'
 
 --- A rule for the project of the current conversation.
@@ -359,6 +379,12 @@
 ---@field approval countersign.Approval
 ---@field edit? countersign.EditReview
 
+--- The argument of `reviseDraft`.
+---@class countersign.Revision
+---@field conversation? string
+---@field prompt? string # What the agent should change.
+---@field files? countersign.FileComments[]
+
 ---@class countersign.Rule
 ---@field id string
 ---@field scope countersign.RuleScope
@@ -388,6 +414,7 @@
 ---@field turn? integer # The default is the latest turn that changed something.
 ---@field item? integer # The id of a transcript item, for that one call's changes.
 ---@field preview? countersign.Direction # Show what this would do to the files as they are now.
+---@field draft? boolean # Show what landing the conversation's draft would do.
 
 --- The argument of `startTurn`, which also takes the prompt alone as a string.
 ---@class countersign.StartTurn

@@ -104,7 +104,7 @@ impl Calls {
         (call.asking, call.was_asked) = (Some(control_id), true);
         let subagent = !request["agent_id"].is_null();
         let call = self.tools.translate(&call.tool, &call.input, &request["mcp_server"], &self.cwd);
-        out.heard.push(Heard::Request { id: RequestId(id), call, subagent });
+        out.heard.push(Heard::Request { id: RequestId(id), call, subagent, caveats: Vec::new() });
     }
 
     pub fn on_cancelled(&mut self, control_id: &Value, out: &mut Output) {
@@ -150,7 +150,10 @@ impl Calls {
                     json!({ "behavior": "deny", "message": message }),
                 ));
             }
-            Answer::Allow | Answer::ReadAs { .. } | Answer::Plan { amended: None } => None,
+            Answer::Allow
+            | Answer::ReadAs { .. }
+            | Answer::Result { .. }
+            | Answer::Plan { amended: None } => None,
             Answer::Plan { amended: Some(plan) } => with("plan", json!(plan)),
             Answer::Run { placeholder } => with("command", json!(placeholder)),
             Answer::SearchWithout { globs } => {

@@ -34,6 +34,7 @@ pub const KIND: Kind = Kind {
         "the project's settings, skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
     ],
     models: &["default", "opus", "sonnet", "haiku"],
+    wraps_commands: true,
     footprint,
     launch,
 };
@@ -107,6 +108,7 @@ pub fn launch(setting: Setting) -> Launch {
     ]
     .map(String::from)
     .to_vec();
+    arguments.splice(0..0, setting.arguments.clone());
     arguments.push(format!("--settings={settings}"));
     if !setting.trusted {
         // The first flag drops the project's CLAUDE.md with its settings, and the second brings it back.

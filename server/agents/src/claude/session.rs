@@ -260,6 +260,19 @@ impl Adapter for Session {
         }
     }
 
+    fn skip(&mut self, start: &[u8], out: &mut Output) {
+        match wire::request_id_in(start) {
+            Some(id) => out.lines.push(wire::error_response(
+                &id,
+                "the request is too large for Countersign to review",
+            )),
+            None if start.starts_with(br#"{"type":"control_request""#) => {
+                out.heard.push(Heard::Broken("sent a request too large to read or answer".into()));
+            }
+            None => {}
+        }
+    }
+
     fn tell(&mut self, order: Order, out: &mut Output) {
         match order {
             Order::Prompt(prompt) => self.prompt(prompt, out),

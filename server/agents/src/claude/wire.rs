@@ -74,3 +74,9 @@ pub fn error_response(id: &Value, error: &str) -> String {
     json!({ "type": "control_response", "response": { "subtype": "error", "request_id": id, "error": error } })
         .to_string()
 }
+
+/// The id of a control request of which only the start is known.
+pub fn request_id_in(start: &[u8]) -> Option<Value> {
+    let rest = start.strip_prefix(br#"{"type":"control_request","request_id":"#)?;
+    serde_json::Deserializer::from_slice(rest).into_iter().next()?.ok()
+}

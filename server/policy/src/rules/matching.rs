@@ -40,10 +40,10 @@ impl Pattern {
 
     pub(crate) fn forbids(&self, action: &Action, analysis: &Analysis) -> bool {
         match (self, action) {
-            (Self::Edit { folder }, Action::Edit { path, named })
+            (Self::Edit { folder }, Action::Edit { path, named, .. })
             | (
                 Self::Read { folder },
-                Action::Read { path, named, .. } | Action::Edit { path, named },
+                Action::Read { path, named, .. } | Action::Edit { path, named, .. },
             ) => any_under(named.iter().chain([path]), folder),
             (Self::Edit { folder }, Action::Command { .. }) => {
                 any_under(analysis.writes.iter(), folder)
