@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::action::{Action, Mode, ReadExtent};
+use countersign_core::action::{Action, Fate, Mode, ReadExtent};
 use countersign_core::verdict::{Decider, Risk, Verdict};
 
 use crate::files::{is_in_git_folder, is_secret, steers};
@@ -42,7 +42,7 @@ pub enum Sandboxing {
 
 /// A command needs its `analysis`; without one it counts as unparsed.
 pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) -> Verdict {
-    if matches!(action, Action::Question { .. } | Action::Plan { .. }) {
+    if matches!(action, Action::Question { .. } | Action::Plan { .. } | Action::Draft { .. }) {
         return Verdict::Ask { warnings: Vec::new() };
     }
     let analysis = match (action, analysis) {
@@ -56,6 +56,7 @@ pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) ->
         .or_else(|| case.deny_rules())
         .or_else(|| case.mode())
         .or_else(|| case.missing_sandbox())
+        .or_else(|| case.draft())
         .or_else(|| case.warnings())
         .or_else(|| case.built_in_rules())
         .or_else(|| case.allow_rules())
@@ -82,8 +83,8 @@ impl Case<'_> {
                 "{} holds Countersign's own files or an agent's login, which no agent may use.",
                 self.show(path)
             )
-        } else if let Action::Edit { path, .. } = self.action
-            && !is_under(path, self.context.workspace)
+        } else if let Some(path) =
+            edited(self.action).find(|path| !is_under(path, self.context.workspace))
         {
             format!(
                 "{} is outside the workspace, {}.",
@@ -122,16 +123,38 @@ impl Case<'_> {
             (Mode::Plan, Action::Command { .. }) if !self.analysis.only_reads() => {
                 Some(plan_only("only plainly read-only commands can run"))
             }
+            (Mode::Plan, Action::Delegate { mode, .. }) if *mode != Mode::Plan => {
+                Some(plan_only("a task can only be delegated in plan mode"))
+            }
             // An unknown tool may write, so no rule speaks for it here.
             (Mode::Plan, Action::Tool { .. }) => Some(Verdict::Ask { warnings: Vec::new() }),
-            // With no prompt to fall back on, what the floor could not check does not run.
-            (Mode::Dangerous, Action::Command { .. }) if !self.analysis.complete => Some(refuse(
-                Decider::Failure,
-                format!("{} Write it more simply.", self.analysis.reasons.join(" ")),
-            )),
-            (Mode::Dangerous, _) => Some(Verdict::Allow { by: Decider::DangerousMode }),
+            (Mode::Dangerous, _) => Some(self.unprompted(Decider::DangerousMode)),
             _ => None,
         }
+    }
+
+    /// Nothing in a draft lands without review, so only what could leak from it needs a decision.
+    fn draft(&self) -> Option<Verdict> {
+        let stays_inside = self.context.mode == Mode::Draft
+            && match self.action {
+                Action::Edit { .. } => self.secrets().next().is_none(),
+                // Only this sandbox cuts off the network and masks secret files.
+                Action::Command { .. } => {
+                    *self.context.sandbox == Sandboxing::Full
+                        && self.withheld_beneath_a_search().next().is_none()
+                }
+                _ => false,
+            };
+        stays_inside.then(|| self.unprompted(Decider::DraftMode))
+    }
+
+    /// With no prompt to fall back on, what the floor could not check does not run.
+    fn unprompted(&self, by: Decider) -> Verdict {
+        if matches!(self.action, Action::Command { .. }) && !self.analysis.complete {
+            let reason = format!("{} Write it more simply.", self.analysis.reasons.join(" "));
+            return refuse(Decider::Failure, reason);
+        }
+        Verdict::Allow { by }
     }
 
     fn missing_sandbox(&self) -> Option<Verdict> {
@@ -149,8 +172,7 @@ impl Case<'_> {
     }
 
     fn warnings(&self) -> Option<Verdict> {
-        let secrets = self.touched().filter(|path| is_secret(&normalise(path)));
-        let secrets = secrets.map(|path| format!("{} may hold secrets.", self.show(path)));
+        let secrets = self.secrets().map(|path| format!("{} may hold secrets.", self.show(path)));
         let steering = self.written().filter_map(|path| {
             let steered = steers(&self.relative(path))?;
             Some(format!(
@@ -194,6 +216,9 @@ impl Case<'_> {
                 let parts = analysis.parts.iter().map(|part| context.cover_for_part(part));
                 reads.chain(parts).collect::<Option<_>>()?
             }
+            Action::Edit { .. } => edited(self.action)
+                .map(|path| context.cover_for_editing(path))
+                .collect::<Option<_>>()?,
             action => vec![Cover::Rule(
                 context.rules(Effect::Allow).find(|rule| rule.pattern.covers(action))?,
             )],
@@ -208,11 +233,15 @@ impl Case<'_> {
 
     /// Every path that the action is seen to change.
     fn written(&self) -> impl Iterator<Item = &PathBuf> {
-        let edited = match self.action {
-            Action::Edit { path, named, .. } => [Some(path), named.as_ref()],
-            _ => [None, None],
+        let named = match self.action {
+            Action::Edit { named, .. } => named.as_ref(),
+            _ => None,
         };
-        edited.into_iter().flatten().chain(&self.analysis.writes)
+        edited(self.action).chain(named).chain(&self.analysis.writes)
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = &PathBuf> {
+        self.touched().filter(|path| is_secret(&normalise(path)))
     }
 
     /// Every path that the action is seen to read, change or name.
@@ -280,11 +309,25 @@ impl<'a> Context<'a> {
         self.rules(Effect::Allow).find(|rule| rule.pattern.covers_reading(path)).map(Cover::Rule)
     }
 
+    pub(crate) fn cover_for_editing(&self, path: &Path) -> Option<Cover<'a>> {
+        self.rules(Effect::Allow).find(|rule| rule.pattern.covers_editing(path)).map(Cover::Rule)
+    }
+
     /// Beside a part that a rule covers, secret files are not masked, so a search needs a rule of its own.
     pub(crate) fn cover_for_part(&self, part: &Part) -> Option<Cover<'a>> {
         let rule = self.rules(Effect::Allow).find(|rule| rule.pattern.covers_part(part));
         rule.map(Cover::Rule).or((part.access == Access::Reads).then_some(Cover::BuiltIn))
     }
+}
+
+/// The real paths that an edit changes: its file, and where that is moved to.
+pub(crate) fn edited(action: &Action) -> impl Iterator<Item = &PathBuf> {
+    let paths = match action {
+        Action::Edit { path, fate: Fate::MovedTo(to), .. } => [Some(path), Some(to)],
+        Action::Edit { path, .. } => [Some(path), None],
+        _ => [None, None],
+    };
+    paths.into_iter().flatten()
 }
 
 fn refuse(by: Decider, reason: String) -> Verdict {

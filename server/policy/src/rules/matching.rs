@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use countersign_core::action::Action;
 
 use super::{Pattern, host_of};
+use crate::gate::edited;
 use crate::paths::{base_name, is_under, may_be_under};
 use crate::programs::table::{after_operands, is_argument};
 use crate::shell::{Analysis, Part};
 
 impl Pattern {
-    /// For every action but a command, which is covered a part at a time.
+    /// For every action but a command or an edit, which are covered a part or a path at a time.
     pub(crate) fn covers(&self, action: &Action) -> bool {
         match (self, action) {
-            (Self::Edit { folder }, Action::Edit { path, .. }) => is_under(path, folder),
             (Self::Read { .. }, Action::Read { path, .. }) => self.covers_reading(path),
             (Self::Fetch { host }, Action::Fetch { url }) => host_of(url).as_ref() == Some(host),
             (Self::Tool { name }, Action::Tool { name: tool, .. }) => name == tool,
@@ -23,6 +23,10 @@ impl Pattern {
 
     pub(crate) fn covers_reading(&self, path: &Path) -> bool {
         matches!(self, Self::Read { folder } if is_under(path, folder))
+    }
+
+    pub(crate) fn covers_editing(&self, path: &Path) -> bool {
+        matches!(self, Self::Edit { folder } if is_under(path, folder))
     }
 
     pub(crate) fn covers_part(&self, part: &Part) -> bool {
@@ -40,11 +44,12 @@ impl Pattern {
 
     pub(crate) fn forbids(&self, action: &Action, analysis: &Analysis) -> bool {
         match (self, action) {
-            (Self::Edit { folder }, Action::Edit { path, named, .. })
-            | (
-                Self::Read { folder },
-                Action::Read { path, named, .. } | Action::Edit { path, named, .. },
-            ) => any_under(named.iter().chain([path]), folder),
+            (Self::Edit { folder } | Self::Read { folder }, Action::Edit { named, .. }) => {
+                any_under(edited(action).chain(named), folder)
+            }
+            (Self::Read { folder }, Action::Read { path, named, .. }) => {
+                any_under(named.iter().chain([path]), folder)
+            }
             (Self::Edit { folder }, Action::Command { .. }) => {
                 any_under(analysis.writes.iter(), folder)
             }
@@ -69,6 +74,7 @@ impl Pattern {
                 Self::Tool { name },
                 Action::Tool { name: tool, .. } | Action::Bookkeeping { tool, .. },
             ) => name == tool,
+            (Self::Tool { name }, Action::Delegate { .. }) => name == "delegate",
             _ => false,
         }
     }

@@ -64,9 +64,10 @@ pub fn suggest(action: &Action, analysis: Option<&Analysis>, context: &Context) 
     }
     let patterns = match (action, analysis) {
         (Action::Command { .. }, Some(analysis)) => for_command(analysis, context),
-        (Action::Edit { path, .. }, _) => {
-            Vec::from_iter(path.parent().map(|folder| Pattern::Edit { folder: folder.into() }))
-        }
+        (Action::Edit { .. }, _) => gate::edited(action)
+            .filter(|path| context.cover_for_editing(path).is_none())
+            .filter_map(|path| Some(Pattern::Edit { folder: path.parent()?.into() }))
+            .collect(),
         (Action::Read { path, extent: ReadExtent::File, .. }, _) => Vec::from_iter(
             path.parent()
                 .and_then(|folder| for_reading(folder, context))
