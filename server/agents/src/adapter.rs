@@ -63,6 +63,12 @@ pub enum Heard {
         ticket: u64,
         is_users_own: bool,
     },
+    /// Another answer to [`Order::VetService`]: the script stands for a command, which the gate has settled by now.
+    /// `Ok` is the placeholder to run in its place, and `Err` is for the model.
+    ScriptSettled {
+        ticket: u64,
+        outcome: Result<String, String>,
+    },
     Retrying(String),
     Notice(String),
     Used {

@@ -27,6 +27,8 @@ pub struct Kind {
     pub variable_for_token: fn(&str) -> &'static str,
     /// The instruction files that it does not load from subfolders itself.
     pub nested_instructions: &'static [&'static str],
+    /// The workspace's instruction file that it does not load itself, since it is told not to trust the project.
+    pub root_instructions: Option<&'static str>,
     /// What is switched off to keep the gate whole.
     pub switched_off: &'static [&'static str],
     /// Models to offer before it has named its own.

@@ -18,7 +18,7 @@ use super::environment::overlay;
 use super::grants::{Confinement, Granted};
 use super::script::{CwdRecord, Script};
 use super::wrapper::{Answer, Request};
-use super::{Event, Release, Reply, Shared};
+use super::{Event, Release, Reply, Ruling, Shared};
 use crate::process::launch::Launch;
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
 use crate::sandbox::Enclosure;
@@ -36,14 +36,22 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
         return run_granted(wrapper, granted, request, stdio, shared, stop).await;
     }
 
-    let (reply, decision) = oneshot::channel();
+    let (reply, ruling) = oneshot::channel();
     let _ = shared.events.send(Event::Ungranted { script, reply: Reply(reply) });
-    let decision = tokio::select! {
-        decision = decision => decision.unwrap_or_else(|_| Err(NO_GRANT.to_owned())),
+    let ruling = tokio::select! {
+        ruling = ruling => ruling.unwrap_or_else(|_| Ruling::Refuse(NO_GRANT.to_owned())),
         () = wrapper.gone() => return Ok(()),
     };
-    if let Err(reason) = decision {
-        return wrapper.answer(&Answer::Refused(reason));
+    match ruling {
+        Ruling::Serve => {}
+        Ruling::Refuse(reason) => return wrapper.answer(&Answer::Refused(reason)),
+        Ruling::Redeem(placeholder) => {
+            let Some(granted) = shared.grants.redeem(&placeholder) else {
+                return wrapper.answer(&Answer::Refused(NO_GRANT.to_owned()));
+            };
+            let request = Request { script: placeholder.into(), ..request };
+            return run_granted(wrapper, granted, request, stdio, shared, stop).await;
+        }
     }
     let launch = Launch {
         argv: bash(&shared, request.script),

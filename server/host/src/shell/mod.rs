@@ -60,17 +60,29 @@ pub struct Release {
 
 /// Dropping it refuses.
 #[derive(Debug)]
-pub struct Reply(oneshot::Sender<Result<(), String>>);
+pub struct Reply(oneshot::Sender<Ruling>);
+
+#[derive(Debug)]
+enum Ruling {
+    Serve,
+    Redeem(String),
+    Refuse(String),
+}
 
 impl Reply {
     /// Runs the script unconfined, with the environment the agent gave it. It sends no further events.
     pub fn run_as_server(self) {
-        let _ = self.0.send(Ok(()));
+        let _ = self.0.send(Ruling::Serve);
+    }
+
+    /// Runs a grant's placeholder in place of the script, for an agent that cannot be handed one.
+    pub fn run_instead(self, placeholder: String) {
+        let _ = self.0.send(Ruling::Redeem(placeholder));
     }
 
     /// The wrapper prints `message` and exits with 126.
     pub fn refuse(self, message: impl Into<String>) {
-        let _ = self.0.send(Err(message.into()));
+        let _ = self.0.send(Ruling::Refuse(message.into()));
     }
 }
 
