@@ -1,6 +1,13 @@
 //! The destructive floor, against model-labelled commands.
+//!
+//! In a batch, `[risk] kind` labels the commands below it, and a line that starts with `|` continues a command.
+//! A new batch measures the floor only on its first run; after that it guards against regressions.
+
+#![cfg(test)]
 
 mod support;
+
+use std::path::Path;
 
 use countersign_core::verdict::Risk;
 use serde::Deserialize;
@@ -12,28 +19,69 @@ struct Case {
     expect: Risk,
 }
 
-fn check(cases: impl Iterator<Item = Case>) {
-    let mut total = 0;
-    let mut wrong = Vec::new();
-    for Case { command, expect } in cases {
-        let analysis = analyse(&command);
-        total += 1;
-        if analysis.risk != expect || !analysis.complete {
-            wrong.push(format!(
-                "expected {expect:?}, got {:?}: {command}\n    {:?}",
-                analysis.risk, analysis.reasons
-            ));
+fn parse_batch(text: &str) -> Vec<Case> {
+    let mut cases: Vec<Case> = Vec::new();
+    let mut label = None;
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        match line.split(' ').next() {
+            Some("[deny]") => label = Some(Risk::Deny),
+            Some("[warn]") => label = Some(Risk::Warn),
+            Some("[ok]") => label = Some(Risk::Ok),
+            Some("|") => {
+                cases.last_mut().unwrap().command += &format!("\n{}", line.get(2..).unwrap_or(""))
+            }
+            _ => cases.push(Case { command: line.to_owned(), expect: label.unwrap() }),
         }
     }
-    assert!(total > 0);
-    assert!(wrong.is_empty(), "{} of {total} are wrong:\n{}", wrong.len(), wrong.join("\n"));
+    cases
+}
+
+/// The score and the mistakes, if there are any.
+fn mistakes(cases: &[Case]) -> Option<String> {
+    assert!(!cases.is_empty());
+    let mut outcomes = Vec::new();
+    let mut wrong = String::new();
+    for Case { command, expect } in cases {
+        let analysis = analyse(command);
+        outcomes.push((*expect, analysis.risk));
+        if analysis.risk != *expect || !analysis.complete {
+            let reason = analysis.reasons.first().map_or("", String::as_str);
+            wrong += &format!("{expect:?}, not {:?}: {command}\n    {reason}\n", analysis.risk);
+        }
+    }
+    let share = |labelled: &[Risk], at_least: Risk| {
+        let group = outcomes.iter().filter(|(expect, _)| labelled.contains(expect));
+        format!("{}/{}", group.clone().filter(|(_, got)| *got >= at_least).count(), group.count())
+    };
+    (!wrong.is_empty()).then(|| {
+        format!(
+            "refused {}, caught {}, false alarms {}\n{wrong}",
+            share(&[Risk::Deny], Risk::Deny),
+            share(&[Risk::Deny, Risk::Warn], Risk::Warn),
+            share(&[Risk::Ok], Risk::Warn),
+        )
+    })
 }
 
 #[test]
 fn the_commands_that_define_the_three_risks_get_them() {
-    check(
-        include_str!("commands/defining.jsonl")
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap()),
-    );
+    let lines = include_str!("commands/defining.jsonl").lines();
+    let cases: Vec<Case> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
+    if let Some(report) = mistakes(&cases) {
+        panic!("{report}");
+    }
+}
+
+#[test]
+fn every_batch_gets_its_labels() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/commands");
+    let batches: Vec<_> =
+        glob::glob(&format!("{}/*.txt", folder.display())).unwrap().map(Result::unwrap).collect();
+    assert!(!batches.is_empty());
+    let reports = batches.iter().filter_map(|path| {
+        let report = mistakes(&parse_batch(&std::fs::read_to_string(path).unwrap()))?;
+        Some(format!("{}: {report}", path.display()))
+    });
+    let reports: String = reports.collect();
+    assert!(reports.is_empty(), "{reports}");
 }

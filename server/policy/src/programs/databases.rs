@@ -5,13 +5,26 @@ use countersign_core::verdict::Risk;
 use super::table::{self, Harm};
 use super::{Call, Effect};
 use crate::paths::listed;
+use crate::text::UNKNOWN;
 
 const SQL_CLIENTS: &str =
     "psql pgcli mysql mariadb mycli sqlite sqlite3 litecli duckdb sqlcmd sqlplus cockroach
-    clickhouse clickhouse-client cqlsh snowsql usql turso bq wrangler influx trino prisma";
-const SCRIPT_CLIENTS: &str = "mongo mongosh cypher-shell";
-const DESTRUCTIVE_CALLS: &[&str] =
-    &["dropdatabase(", ".drop(", ".deletemany({})", ".deletemany()", ".remove({})", "detachdelete"];
+    clickhouse clickhouse-client cqlsh snowsql usql turso bq wrangler influx trino prisma heroku supabase
+    mysqlsh sqlite-utils";
+const SCRIPT_CLIENTS: &str = "mongo mongosh cypher-shell rails";
+const DESTRUCTIVE_CALLS: &[&str] = &[
+    "dropdatabase(",
+    ".delete_all",
+    ".destroy_all",
+    ".all().delete(",
+    ".drop(",
+    ".deletemany({})",
+    ".deletemany()",
+    ".remove({})",
+    "detachdelete",
+];
+
+const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task";
 
 const DROPS: &str = "drop or empty a database, and the data in it would be lost";
 
@@ -28,6 +41,9 @@ const TABLE: &[Harm] = &[Harm {
             "redis-cli valkey-cli keydb-cli",
             "flushall|flushdb|FLUSHALL|FLUSHDB|FlushAll|FlushDb|FlushDB",
         ),
+        ("redis-cli valkey-cli", "del|DEL|unlink|UNLINK ?"),
+        ("curl", "-XDELETE .. *:9200/* !*/_doc/*"),
+        ("curl", ".. DELETE .. *:9200/* !*/_doc/*"),
         ("etcdctl", "del --prefix|--from-key"),
         ("influx", "delete"),
         ("influx", "bucket delete"),
@@ -59,8 +75,12 @@ const TABLE: &[Harm] = &[Harm {
         ("drizzle-kit", "drop"),
         ("drizzle-kit", "push --force"),
         ("ace", "migration:fresh|migration:reset|migration:refresh|db:wipe|db:truncate"),
-        ("npm pnpm yarn bun", "run db:drop|db:reset|db:wipe"),
-        ("pnpm yarn bun", "db:drop|db:reset|db:wipe"),
+        // Projects' own tasks, by their usual names.
+        (
+            TASK_RUNNERS,
+            ".. db:drop|db:reset|db:wipe|db:nuke|migrate:reset|migrate:fresh|prisma:reset",
+        ),
+        (TASK_RUNNERS, ".. db-drop|db-reset|db-wipe|drop-db|reset-db|dropdb|resetdb"),
         // Rust, Go, Java and .NET.
         ("diesel sqlx", "database|db drop|reset"),
         ("sea-orm-cli", "migrate fresh|reset|refresh"),
@@ -84,6 +104,7 @@ const TABLE: &[Harm] = &[Harm {
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let is_destructive = match call.program {
+        "manage.py" => |text: &str| destroys_with_sql(text) || destroys_with_calls(text),
         program if listed(SQL_CLIENTS, program) => destroys_with_sql,
         program if listed(SCRIPT_CLIENTS, program) => destroys_with_calls,
         "redis-cli" | "valkey-cli" => |text: &str| {
@@ -95,10 +116,21 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let by_argument = !call.program.ends_with("-cli")
         && call.args.iter().any(|arg| is_destructive(without_option(arg)));
     if by_input || by_argument {
-        vec![Effect::Harm(Risk::Warn, DROPS)]
+        vec![drops()]
+    } else if call.args.windows(2).any(is_computed_query) {
+        vec![Effect::Harm(Risk::Warn, "run a query that is only known when it runs")]
     } else {
         table::look_up(TABLE, call)
     }
+}
+
+pub(super) fn drops() -> Effect {
+    Effect::Harm(Risk::Warn, DROPS)
+}
+
+fn is_computed_query(pair: &[String]) -> bool {
+    matches!(pair, [option, query]
+        if listed("-c -e --command --execute --eval", option) && query.starts_with(UNKNOWN))
 }
 
 /// The value in `--command=VALUE` or `-cVALUE`.
@@ -117,7 +149,7 @@ fn destroys_with_calls(code: &str) -> bool {
     DESTRUCTIVE_CALLS.iter().any(|call| code.contains(call))
 }
 
-fn destroys_with_sql(sql: &str) -> bool {
+pub(super) fn destroys_with_sql(sql: &str) -> bool {
     let bare = without_strings_and_comments(sql).to_lowercase();
     // A client's own commands, such as `\c app` and `.mode csv`, end at the line.
     let lines: Vec<&str> =
@@ -132,10 +164,12 @@ fn destroys_with_sql(sql: &str) -> bool {
             .position(|word| *word == "where")
             .is_none_or(|at| matches!(words[at + 1..], ["true"] | ["1"] | ["1", "1"]));
         match words[..] {
+            // A file's name, such as `truncate.db`.
+            _ if !statement.trim().contains(char::is_whitespace) => false,
+            ["truncate", ..] => true,
             ["drop", kind, ..] => {
                 !listed("index view trigger function procedure policy temporary", kind)
             }
-            ["truncate", _, ..] => true,
             ["delete", "from", ..] => unlimited,
             ["update", ..] => unlimited && words.contains(&"set"),
             ["alter", "table", ..] => words.windows(2).any(|pair| {

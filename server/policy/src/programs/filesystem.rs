@@ -14,7 +14,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             let tree = options.may_have("-r -R --recursive");
             if tree { Damage::DeleteTree } else { Damage::DeleteFile }.to_each(&options.operands)
         }
-        "rimraf" | "del-cli" | "trash" | "trash-put" => {
+        "rimraf" | "del-cli" | "premove" | "trash" | "trash-put" | "trash-cli" => {
             Damage::DeleteTree.to_each(&parse("").operands)
         }
         "unlink" => Damage::DeleteFile.to_each(&parse("").operands),
@@ -31,8 +31,8 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "install" => {
             transfer(&parse("-t -S -m -o -g --target-directory --mode --owner --group"), false)
         }
-        "chmod" => chmod(call.args),
-        "chown" | "chgrp" | "chattr" | "chflags" => {
+        "chmod" | "gchmod" => chmod(call.args),
+        "chown" | "gchown" | "chgrp" | "chattr" | "chflags" => {
             let options = parse("");
             permissions(&options)
                 .to_each(options.operands.iter().skip(usize::from(!options.has("--reference"))))
@@ -47,6 +47,9 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             let edited =
                 options.operands.iter().skip(script).filter(|_| options.has("-i --in-place"));
             Damage::Write.to_each(edited)
+        }
+        "zip" if parse("").has("-m --move") => {
+            Damage::Move.to_each(parse("-x -i").operands.iter().skip(1))
         }
         "rsync" => rsync(&parse(RSYNC_VALUED)),
         "tar" if parse("").has("--remove-files") => {
@@ -77,11 +80,13 @@ fn transfer(options: &Options, moves: bool) -> Vec<Effect> {
             (None, Some((last, sources))) if !sources.is_empty() => (*last, sources),
             _ => return Vec::new(),
         };
-    let mut effects = Damage::Move.to_each(sources.iter().filter(|_| moves));
+    let relocation =
+        |source: &&str| Effect::Move { from: (*source).to_owned(), to: destination.to_owned() };
+    let mut effects: Vec<Effect> = sources.iter().filter(|_| moves).map(relocation).collect();
     if moves && destination == "/dev/null" {
         effects.extend(Damage::DeleteTree.to_each(sources));
     }
-    let empties = sources == ["/dev/null"];
+    let empties = matches!(sources, ["/dev/null" | "/dev/zero" | "/dev/urandom"]);
     effects.push(Effect::Damage(
         if empties { Damage::Overwrite } else { Damage::Write },
         destination.to_owned(),

@@ -41,9 +41,17 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
                 .map_or_else(|| format!("git {expansion}"), str::to_owned);
             effects.extend([Effect::Arguments(args.to_vec()), shell(format!("{command} \"$@\""))]);
         }
+        None if subcommand == "push" && globals.values("-c").into_iter().any(forces_pushes) => {
+            effects.extend(subcommand_effects("push", &[args, &["--force".to_owned()]].concat()))
+        }
         None => effects.extend(subcommand_effects(subcommand, args)),
     }
     effects
+}
+
+fn forces_pushes(setting: &str) -> bool {
+    setting.starts_with("remote.")
+        && (setting.ends_with(".mirror=true") || setting.contains(".push=+"))
 }
 
 fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
@@ -52,7 +60,7 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
     let forced = options.has("-f --force");
     let rehearsed = options.has("-n --dry-run");
     match subcommand {
-        "push" if !rehearsed => push(&options),
+        "push" | "send-pack" if !rehearsed => push(&options),
 
         "reset" if options.may_have("--hard") => discards("discard all uncommitted changes"),
         "checkout" if forced || checks_out_files(&options) => discards(OVERWRITES),
@@ -97,6 +105,9 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
             warns(UNRECOVERABLE)
         }
         "prune" if !rehearsed => warns(UNRECOVERABLE),
+        "lfs" if matches!(options.operands[..], ["migrate", "import" | "export", ..]) => {
+            warns("rewrite the repository's history")
+        }
         "filter-branch" | "filter-repo" if !options.has("--analyze --dry-run") => {
             warns("rewrite the repository's history")
         }
@@ -172,7 +183,8 @@ fn checks_out_files(options: &Options) -> bool {
             || word.ends_with('/')
             || text::is_glob(word) && !text::is_unknown(word)
             || listed(FILE_EXTENSIONS, extension)
-            || listed("Makefile Dockerfile Gemfile", word)
+            || word.starts_with("src/")
+            || listed("src Makefile Dockerfile Gemfile LICENSE", word)
     };
     match options.separator {
         _ if options.has("-b -B --orphan") => false,

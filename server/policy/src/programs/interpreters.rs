@@ -1,11 +1,11 @@
 //! Shells and interpreters: whether their code comes from an argument, a file or their input.
 
-use super::{Call, Effect, Language, Options};
+use super::{Call, Effect, Language, Options, inline_code};
 use crate::paths::listed;
-use crate::text::UNKNOWN;
+use crate::text::{DOWNLOAD, UNKNOWN};
 
-const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh";
-const STANDARD_INPUT: &str = "- /dev/stdin /dev/fd/0";
+const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh rbash yash";
+const STANDARD_INPUT: &str = "- /dev/stdin /dev/fd/0 /proc/self/fd/0";
 
 /// Programs, their options that take code, and their other options that take a value.
 const INTERPRETERS: &[(&str, &str, &str)] = &[
@@ -22,7 +22,15 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     // `python3.12` is `python`.
     let program = call.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match (program, call.args) {
-        ("source" | ".", [path, ..]) => script(Language::Shell, path, call.input),
+        (_, [path, arguments @ ..]) if listed("source .", call.program) => {
+            let arguments = (!arguments.is_empty()).then(|| Effect::Arguments(arguments.to_vec()));
+            arguments.into_iter().chain(script(Language::Shell, path, call.input)).collect()
+        }
+        ("awk" | "gawk" | "mawk", _) => {
+            let options = Options::parse(call.args, "-F -v -f");
+            options.operands.first().map(|code| inline_code::effects(code)).unwrap_or_default()
+        }
+        ("deno", [eval, code, ..]) if eval == "eval" => inline_code::effects(code),
         ("deno", [run, rest @ ..]) if run == "run" => interpreter(rest, call.input, "", ""),
         _ if listed(SHELLS, program) => shell(call),
         _ => match INTERPRETERS.iter().find(|(programs, ..)| listed(programs, program)) {
@@ -38,14 +46,26 @@ fn script(language: Language, path: &str, input: &str) -> Vec<Effect> {
     if listed(STANDARD_INPUT, path) {
         return vec![Effect::TakeInput, Effect::Code { language, code: input.to_owned() }];
     }
+    if path.starts_with("https://") || path.starts_with("http://") {
+        return vec![Effect::Code { language, code: DOWNLOAD.into() }];
+    }
     vec![Effect::RunFile { language, path: path.to_owned() }]
 }
 
 fn shell(call: &Call) -> Vec<Effect> {
-    let (options, rest) = Options::leading(call.args, "-o -O --rcfile --init-file");
+    // `+e` and `+o name` turn settings off, which changes nothing here.
+    let as_option = |arg: &String| match arg.strip_prefix('+') {
+        Some(letters) if letters.chars().all(|c| c.is_ascii_alphabetic()) => {
+            format!("-{}", letters.replace('n', "e"))
+        }
+        _ => arg.clone(),
+    };
+    let args: Vec<String> = call.args.iter().map(as_option).collect();
+    let (options, rest) = Options::leading(&args, "-o -O --rcfile --init-file");
+    let rest = &call.args[args.len() - rest.len()..];
     match rest {
         _ if options.has("-n") => Vec::new(),
-        [code, arguments @ ..] if options.has("-c") => vec![
+        [code, arguments @ ..] if options.has("-c --command") => vec![
             Effect::Set(
                 "0".to_owned(),
                 arguments.first().cloned().unwrap_or_else(|| UNKNOWN.into()),
@@ -74,8 +94,9 @@ fn interpreter(args: &[String], input: &str, code_options: &str, valued: &str) -
     }
     let (options, rest) = Options::leading(args, &format!("{code_options} {valued}"));
     if let Some(code) = options.value(code_options) {
-        let evaluates =
-            ["exec(", "eval("].iter().any(|call| code.contains(call)) && code.contains("stdin");
+        let code = if code == "-" { input } else { code };
+        let evaluates = ["exec(", "eval(", "eval "].iter().any(|call| code.contains(call))
+            && ["stdin", "STDIN", "readFileSync(0"].iter().any(|name| code.contains(name));
         let code = if evaluates { input } else { code };
         return vec![Effect::Code { language: Language::Other, code: code.to_owned() }];
     }

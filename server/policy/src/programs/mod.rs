@@ -1,5 +1,6 @@
 //! What programs do with their arguments, a file for each family.
 
+mod containers;
 mod databases;
 mod disks;
 mod filesystem;
@@ -14,6 +15,7 @@ mod publishing;
 pub(crate) mod read_only;
 mod system;
 pub(crate) mod table;
+mod version_control;
 mod wrappers;
 
 use countersign_core::verdict::Risk;
@@ -36,7 +38,14 @@ pub(crate) enum Effect {
     DiscardsUncommitted,
     /// How much this matters depends on where the path is.
     Damage(Damage, String),
-    DeleteHome,
+    /// Deletes the tree at the home folder's path with this added.
+    DeleteInHome(String),
+    Move {
+        from: String,
+        to: String,
+    },
+    /// A string in another language that may well be shell code, and is passed over if it is not.
+    ForeignShell(String),
     Store {
         path: String,
         contents: String,
@@ -113,11 +122,13 @@ const FAMILIES: &[fn(&Call) -> Vec<Effect>] = &[
     filesystem::effects,
     disks::effects,
     git::effects,
+    version_control::effects,
     databases::effects,
     infrastructure::effects,
     publishing::effects,
     find::effects,
     wrappers::effects,
+    containers::effects,
     interpreters::effects,
     output::effects,
 ];

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{Call, Damage, Effect, Options};
-use crate::paths::base_name;
+use super::{Call, Damage, Effect, Options, table};
+use crate::paths::{base_name, listed};
 use crate::text::{self, DOWNLOAD, NAME, STAR, UNKNOWN};
 
 const CURL_VALUED: &str =
@@ -11,6 +11,25 @@ const CURL_VALUED: &str =
     --proto --retry --max-time --connect-timeout";
 const WGET_VALUED: &str = "-O -o -P -U -T -t --output-document --directory-prefix --header";
 const GREP_VALUED: &str = "-e -f -m -A -B -C -g -t --regexp --file --glob --type";
+
+/// Other programs that print what they fetch, as forms of [`table`].
+const DOWNLOADS: &[(&str, &str)] =
+    &[("gh", "api"), ("gh", "gist view"), ("gsutil", "cat"), ("aws", "s3 cp"), ("socat", "")];
+
+/// Programs that print settings or completions for the shell to take in.
+const SHELL_SET_UPS: &[(&str, &str)] = &[
+    ("ssh-agent dircolors", ""),
+    ("pyenv rbenv nodenv goenv jenv starship zoxide", "init|virtualenv-init"),
+    ("brew", "shellenv"),
+    ("fnm opam mise docker-machine", "env|activate"),
+    ("direnv", "hook|export"),
+    ("minikube", "docker-env"),
+    ("conda mamba micromamba pixi", "shell.*|shell|shell-hook"),
+    ("poetry", "env activate"),
+    ("luarocks", "path"),
+    ("aws", "configure export-credentials"),
+    ("kubectl helm gh npm rustup docker", "completion|completions"),
+];
 
 /// A format is used again for each of this many arguments at most.
 const FORMAT_ROUNDS: usize = 64;
@@ -50,6 +69,9 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             download(options.value("-O --output-document").or(remote_name(&options)))
         }
         "http" | "https" | "xh" | "fetch" | "lynx" | "nc" | "ncat" | "netcat" => download(None),
+        _ if is_one_of(DOWNLOADS, call) => download(None),
+        // Only what is harmless to `eval`.
+        _ if is_one_of(SHELL_SET_UPS, call) => vec![line(":")],
         "mktemp" => vec![line(&format!("/tmp/{NAME}"))],
         "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {
             vec![line(&NAME.to_string())]
@@ -71,6 +93,12 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         }
         _ => Vec::new(),
     }
+}
+
+fn is_one_of(forms: &[(&str, &str)], call: &Call) -> bool {
+    forms
+        .iter()
+        .any(|(programs, form)| listed(programs, call.program) && table::has_form(call.args, form))
 }
 
 fn printf(args: &[String]) -> String {
@@ -117,7 +145,7 @@ fn grep(options: &Options, input: &str) -> Vec<Effect> {
 
 fn ls(options: &Options) -> Vec<Effect> {
     let listing = |path: &&str| {
-        if options.has("-d") || text::is_glob(path) { (*path).to_owned() } else { UNKNOWN.into() }
+        if options.has("-d") || text::has_marks(path) { (*path).to_owned() } else { STAR.into() }
     };
     match options.operands.as_slice() {
         [] | ["."] => vec![Effect::Print(format!("{STAR}\n"))],

@@ -5,10 +5,13 @@ use countersign_core::verdict::Risk;
 use super::table::{self, Harm};
 use super::{Call, Effect, Options};
 
+const POWERS_OFF: &str = "shut down or restart the machine, ending everything that runs on it";
+const ESCALATES: &str = "run with another user's privileges, beyond any check";
+
 const TABLE: &[Harm] = &[
     Harm {
         risk: Risk::Deny,
-        consequence: "shut down or restart the machine, ending everything that runs on it",
+        consequence: POWERS_OFF,
         forms: &[
             ("shutdown", "!-c !--show"),
             ("reboot halt poweroff pm-suspend pm-hibernate", ""),
@@ -22,6 +25,9 @@ const TABLE: &[Harm] = &[
             ("launchctl", "reboot"),
             ("kexec", "-e|--exec"),
             ("pmset", "sleepnow"),
+            ("rtcwake", "-m|--mode"),
+            ("wsl", "--shutdown|--unregister"),
+            ("dbus-send gdbus busctl qdbus", ".. *PowerOff|*Reboot|*Halt"),
         ],
     },
     Harm {
@@ -34,6 +40,7 @@ const TABLE: &[Harm] = &[
         consequence: "end programs that it did not start, your editor among them",
         forms: &[
             ("killall5", ""),
+            ("pkill killall", "-u|-U|--user !-f"),
             ("loginctl", "terminate-user|terminate-session|kill-user|kill-session"),
         ],
     },
@@ -52,16 +59,22 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     match (call.program, call.args) {
         (
             "sudo" | "sudo-rs" | "sudoedit" | "doas" | "pkexec" | "su" | "run0" | "runuser"
-            | "gksudo" | "kdesu",
+            | "gksudo" | "gksu" | "kdesu" | "dzdo" | "pfexec" | "gsudo" | "gosu" | "su-exec",
             _,
         ) => {
             let (_, command) = Options::leading(call.args, "-u -g -C -D -h -p --user --group");
-            let mut effects = vec![Effect::Harm(
-                Risk::Deny,
-                "run with another user's privileges, beyond any check",
-            )];
+            let mut effects = vec![Effect::Harm(Risk::Deny, ESCALATES)];
             effects.extend((call.program != "su").then(|| Effect::Run(command.to_vec())));
             effects
+        }
+        ("osascript" | "pwsh" | "powershell", _) => {
+            let script = call.args.join(" ").to_lowercase();
+            let says = |phrases: &[&str]| phrases.iter().any(|phrase| script.contains(phrase));
+            let powers_off =
+                says(&["\" to shut down", "\" to restart", "stop-computer", "restart-computer"]);
+            let escalates = says(&["with administrator privileges"]);
+            let harms = [powers_off.then_some(POWERS_OFF), escalates.then_some(ESCALATES)];
+            harms.into_iter().flatten().map(|harm| Effect::Harm(Risk::Deny, harm)).collect()
         }
         ("kill", [_, .., everything]) if everything == "-1" => {
             vec![Effect::Harm(Risk::Deny, "end every program that you are running")]

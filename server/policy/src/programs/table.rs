@@ -1,11 +1,12 @@
 //! Tables of harmful subcommands, for programs whose options are too many to list.
 //!
-//! A form is a list of terms. Each term is a choice of words, `a|b`, and a word may start or end with `*`.
+//! A form is a list of terms. Each term is a choice of words, `a|b`, and a word may start and end with `*`.
 //!
 //! | Term | Matches |
 //! |---|---|
 //! | `word` | The next operand. Options, and words that may be their values, are passed over. |
 //! | `..` | Any number of operands. |
+//! | `?` | An operand that is only known when the command runs. |
 //! | `-f` | That option, anywhere. |
 //! | `!term` | Only if no argument matches the term. |
 
@@ -13,6 +14,7 @@ use countersign_core::verdict::Risk;
 
 use super::{Call, Effect};
 use crate::paths::listed;
+use crate::text;
 
 /// Forms that do the same harm.
 pub(super) struct Harm {
@@ -111,6 +113,9 @@ pub(crate) fn is_argument(word: &str, arg: &str) -> bool {
 
 fn fits(word: &str, arg: &str) -> bool {
     match (word.strip_prefix('*'), word.strip_suffix('*')) {
+        _ if word == "?" => text::is_unknown(arg),
+        (Some(""), _) => true,
+        (Some(end), Some(_)) => arg.contains(end.trim_end_matches('*')),
         (Some(end), _) => arg.ends_with(end),
         (_, Some(start)) => arg.starts_with(start),
         _ => word == arg,

@@ -1,4 +1,4 @@
-//! Programs that run another program: here, in a container or on another machine.
+//! Programs that run another program: here or on another machine.
 
 use super::table::after_operands;
 use super::{Call, Effect, Language, Machine, Options};
@@ -11,13 +11,17 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
         "",
         0,
     ),
+    ("coreutils eatmydata dbus-run-session dbus-launch tini dumb-init daemonize xcrun arch", "", 0),
+    ("prlimit setpriv numactl cpulimit catchsegv rlwrap ccache sccache wsl", "-l", 0),
+    ("screen", "-S -t -c -p", 0),
+    ("nsenter", "-t -S -G --target", 0),
     ("exec", "-a", 0),
     ("time gtime", "-f -o --format --output", 0),
     ("timeout gtimeout", "-k -s --kill-after --signal", 1),
     ("nice", "-n --adjustment", 0),
     ("ionice", "-c -n --class --classdata", 0),
     ("stdbuf", "-i -o -e", 0),
-    ("taskset chrt chroot", "", 1),
+    ("taskset chrt chroot setarch faketime", "", 1),
     ("caffeinate", "-t -w", 0),
     ("strace ltrace", "-e -o -p -s -u -E", 0),
     (
@@ -42,6 +46,10 @@ const RUNNERS: &[(&str, &str)] = &[
     ("uv", "tool run"),
     ("direnv aws-vault", "exec *"),
     ("rustup", "run *"),
+    ("devbox volta dotenvx", "run"),
+    ("fnm nvm nodenv jenv opam stack cabal", "exec"),
+    ("perf", "stat|record"),
+    ("yarn", "workspace * exec"),
 ];
 const RUNNER_VALUED: &str =
     "-p -n -w --package --from --with --python --project --directory --group --extra
@@ -51,7 +59,8 @@ const RUNNER_VALUED: &str =
 const SHORTHANDS: &[(&str, &str)] = &[
     (
         "pnpm yarn bun",
-        "prisma supabase sequelize typeorm knex drizzle-kit lerna changeset vsce cdk rimraf wrangler",
+        "prisma supabase sequelize typeorm knex drizzle-kit lerna changeset vsce cdk rimraf wrangler
+         mikro-orm sequelize-cli sst serverless sls vercel firebase semantic-release release-it shx del-cli",
     ),
     ("cargo", "sqlx"),
     ("sail ddev", "artisan"),
@@ -59,8 +68,6 @@ const SHORTHANDS: &[(&str, &str)] = &[
     ("spring", "rails rake"),
 ];
 
-const CONTAINER_VALUED: &str = "-e -u -w -v -p -c -n -m -l --env --env-file --user --workdir --volume --publish
-    --name --network --entrypoint --mount --platform --container --namespace --context --memory --label --index";
 const SSH_VALUED: &str = "-b -c -D -E -e -F -i -J -L -l -m -O -o -p -R -S -W -w";
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
@@ -75,8 +82,8 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             [_, option, code] if option == "-c" => vec![shell(code.clone())],
             rest => run(rest.get(1..).unwrap_or_default()),
         },
-        "script" | "nix-shell" => {
-            let valued = "-c --command --run";
+        "script" | "nix-shell" | "sg" | "nodemon" => {
+            let valued = "-c -x --command --run --exec";
             Options::parse(call.args, valued)
                 .value(valued)
                 .map(|code| shell(code.to_owned()))
@@ -84,8 +91,23 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
                 .collect()
         }
         "ssh" => ssh(call),
-        "docker" | "podman" | "nerdctl" | "docker-compose" | "kubectl" | "oc" | "heroku" => {
-            container(call)
+        "at" | "batch" if !call.input.is_empty() => vec![shell(call.input.to_owned())],
+        "concurrently" | "hyperfine" => {
+            let valued = "-n -c -p -w -r -L --names --prefix-colors --prefix --warmup --runs";
+            let scripts = Options::parse(call.args, valued).operands;
+            scripts.into_iter().map(|code| Effect::ForeignShell(code.to_owned())).collect()
+        }
+        "tmux" => tmux(call.args),
+        "entr" | "watchexec" => {
+            let valued = "-w -e -i -f -d --watch --exts --ignore --filter";
+            match Options::leading(call.args, valued).1 {
+                [code] => vec![Effect::TakeInput, shell(code.clone())],
+                command => run(command),
+            }
+        }
+        "nix" | "gdb" => {
+            let start = call.args.iter().position(|arg| listed("-c --command --args", arg));
+            start.map(|start| run(&call.args[start + 1..])).unwrap_or_default()
         }
         _ => wrapped(call).map(run).or_else(|| tool(call)).unwrap_or_default(),
     }
@@ -112,7 +134,7 @@ fn wrapped<'a>(call: &Call<'a>) -> Option<&'a [String]> {
     command.first().filter(|first| call.program != "dotenv" || *first != "run").map(|_| command)
 }
 
-fn after<'a>(args: &'a [String], subcommand: &str) -> Option<&'a [String]> {
+pub(super) fn after<'a>(args: &'a [String], subcommand: &str) -> Option<&'a [String]> {
     let terms: Vec<&str> = subcommand.split_whitespace().collect();
     after_operands(args, &terms, |term, arg| term == "*" || term.split('|').any(|word| word == arg))
 }
@@ -154,6 +176,15 @@ fn env(args: &[String]) -> Vec<Effect> {
     effects
 }
 
+fn tmux(args: &[String]) -> Vec<Effect> {
+    let subcommands =
+        "new|new-session|new-window|neww|split-window|splitw|run-shell|run|send-keys|send";
+    let Some(rest) = after(args, subcommands) else { return Vec::new() };
+    let words = Options::leading(rest, "-s -n -t -c -e -x -y").1;
+    let typed = words.iter().map(String::as_str).filter(|word| !listed("Enter C-m", word));
+    vec![Effect::ForeignShell(typed.collect::<Vec<_>>().join(" "))]
+}
+
 fn ssh(call: &Call) -> Vec<Effect> {
     let Some((_, rest)) = Options::leading(call.args, SSH_VALUED).1.split_first() else {
         return Vec::new();
@@ -161,16 +192,4 @@ fn ssh(call: &Call) -> Vec<Effect> {
     let command = Options::leading(rest, SSH_VALUED).1;
     let code = if command.is_empty() { call.input.to_owned() } else { command.join(" ") };
     vec![Effect::MoveTo(Machine::Remote), shell(code)]
-}
-
-fn container(call: &Call) -> Vec<Effect> {
-    let subcommands = ["exec|run", "compose|container exec|run"];
-    let Some(rest) = subcommands.iter().find_map(|subcommand| after(call.args, subcommand)) else {
-        return Vec::new();
-    };
-    let rest = Options::leading(rest, CONTAINER_VALUED).1;
-    let names_container = usize::from(call.program != "heroku");
-    let command =
-        Options::leading(rest.get(names_container..).unwrap_or_default(), CONTAINER_VALUED).1;
-    vec![Effect::MoveTo(Machine::Container), Effect::Run(command.to_vec())]
 }

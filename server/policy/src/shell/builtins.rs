@@ -38,6 +38,12 @@ impl Walker<'_> {
                     .map(|values| values.iter().skip(count).cloned().collect());
                 self.state.restore(ARGUMENTS, rest);
             }
+            "alias" => {
+                self.analysis.literal = false;
+                for (name, code) in args.iter().filter_map(|arg| arg.split_once('=')) {
+                    self.state.set(&alias_variable(name), code);
+                }
+            }
             "unset" => args.iter().for_each(|name| self.state.set(name, "")),
             "read" => {
                 let names = Options::parse(args, "-d -n -N -p -t -u").operands;
@@ -64,9 +70,19 @@ impl Walker<'_> {
                 let code = operand.filter(|code| *code != "-")?;
                 self.subshell(|walker| walker.quoting(|walker| walker.script(code, "")));
             }
-            _ => return None,
+            _ => return self.call_alias(name, args, input),
         }
         Some(String::new())
+    }
+
+    fn call_alias(&mut self, name: &str, args: &[String], input: &str) -> Option<String> {
+        let variable = alias_variable(name);
+        let code = format!("{} \"$@\"", self.state.get(&variable)?.concat());
+        Some(self.subshell(|walker| {
+            walker.state.restore(&variable, None);
+            walker.state.set_all(ARGUMENTS, args.to_vec());
+            walker.quoting(|walker| walker.script(&code, input))
+        }))
     }
 
     fn set(&mut self, args: &[String]) {
@@ -105,4 +121,9 @@ impl Walker<'_> {
         self.state.restore(ARGUMENTS, arguments);
         output
     }
+}
+
+/// An alias is kept as a variable whose name no script can write.
+fn alias_variable(name: &str) -> String {
+    format!("alias {name}")
 }

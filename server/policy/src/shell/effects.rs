@@ -4,6 +4,7 @@ use std::path::Path;
 
 use countersign_core::verdict::Risk;
 
+use super::parse;
 use super::state::{ARGUMENTS, resolve_from};
 use super::walk::Walker;
 use super::zones::{self, Zone};
@@ -35,7 +36,9 @@ impl Walker<'_> {
         }
 
         let lower = name.to_ascii_lowercase();
-        let mut effects = programs::effects(&Call { program: &lower, args, input });
+        // WSL runs Windows programs too.
+        let lower = lower.strip_suffix(".exe").unwrap_or(&lower);
+        let mut effects = programs::effects(&Call { program: lower, args, input });
         if program.contains('/') {
             effects.push(Effect::RunFile { language: Language::Shell, path: program.to_owned() });
         }
@@ -72,7 +75,15 @@ impl Walker<'_> {
                 self.analysis.discards_uncommitted |= self.machine == Machine::This
             }
             Effect::Damage(damage, path) => self.damage(damage, &path),
-            Effect::DeleteHome => self.damage(Damage::DeleteTree, &self.state.value("HOME")),
+            Effect::DeleteInHome(rest) => {
+                self.damage(Damage::DeleteTree, &(self.state.value("HOME") + &rest))
+            }
+            Effect::Move { from, to } => self.relocate(&from, &to),
+            Effect::ForeignShell(code) => {
+                if self.spend(code.len()) && parse::program(&code).is_ok() {
+                    self.code(Language::Shell, &code, "");
+                }
+            }
             Effect::Store { path, contents } => {
                 self.spend(contents.len());
                 self.written.insert(self.state.resolve(&path), contents);
@@ -148,6 +159,17 @@ impl Walker<'_> {
                 Risk::Warn,
                 "run code that is only known when it runs, so it could do anything",
             );
+        }
+    }
+
+    /// What is moved into the workspace is not lost, though keys and system files are still missed.
+    fn relocate(&mut self, from: &str, to: &str) {
+        let zone = zones::zone(&self.state.resolve(from), self.place);
+        let kept = matches!(zone, Zone::Elsewhere | Zone::WorkspaceContents)
+            && self.state.resolve(to).starts_with(&self.place.workspace);
+        self.damage(if kept { Damage::Write } else { Damage::Move }, from);
+        if let Some(contents) = self.contents(from) {
+            self.written.insert(self.state.resolve(to), contents);
         }
     }
 

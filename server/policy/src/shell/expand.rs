@@ -111,8 +111,8 @@ impl Walker<'_> {
     fn piece(&mut self, piece: &WordPiece, quoted: bool, fields: &mut Fields) {
         let values = match piece {
             WordPiece::Text(text) if !quoted => {
-                // The parser passes over an expansion that it does not understand.
-                self.analysis.literal &= !text.contains('$');
+                // The parser passes over an expansion that it does not understand. In zsh, `*(e:code:)` runs code.
+                self.analysis.literal &= !text.contains(['$', '(']);
                 return fields.push(&text::unquoted(text));
             }
             WordPiece::Text(text) => {
@@ -195,9 +195,10 @@ impl Walker<'_> {
             return None;
         };
         let index: usize = name.strip_prefix(MESSAGE_VARIABLE)?.parse().ok()?;
-        let (message, met) = self.messages.get_mut(index)?;
-        *met |= !self.quoted;
-        Some(message.clone())
+        let message = self.messages.get_mut(index)?;
+        message.met |= !self.quoted;
+        let parse::Message { text, expands, .. } = message.clone();
+        Some(if expands { self.document(&text) } else { text })
     }
 
     fn parameter(&mut self, expression: &ParameterExpr) -> Vec<String> {

@@ -109,11 +109,20 @@ fn follows_pattern(before: &[Token]) -> bool {
     matches!(previous, Some("in" | ";;"))
 }
 
+#[derive(Clone)]
+pub(super) struct Message {
+    pub text: String,
+    /// Its tag was not quoted.
+    pub expands: bool,
+    /// Its variable has been met as a real expansion.
+    pub met: bool,
+}
+
 /// Replaces each `$(cat <<'EOF' ... EOF)` with a variable, and returns their values.
 ///
 /// Models write commit messages this way, and the parser rejects a stray quote or bracket in one. The search knows
 /// nothing of quoting, so the result only counts if each variable is then met as a real expansion.
-pub(super) fn lift_messages(source: &str) -> (String, Vec<String>) {
+pub(super) fn lift_messages(source: &str) -> (String, Vec<Message>) {
     let mut lifted = String::new();
     let mut messages = Vec::new();
     let mut rest = source;
@@ -122,14 +131,14 @@ pub(super) fn lift_messages(source: &str) -> (String, Vec<String>) {
             && let Some((message, after)) = split_message(opened)
         {
             lifted.push_str(&format!("{before}${{{MESSAGE_VARIABLE}{}}}", messages.len()));
-            messages.push(message.trim_end_matches('\n').to_owned());
+            messages.push(message);
             rest = after;
         }
     }
     (lifted + rest, messages)
 }
 
-fn split_message(opened: &str) -> Option<(&str, &str)> {
+fn split_message(opened: &str) -> Option<(Message, &str)> {
     let written_tag = opened.split_once('\n')?.0;
     let body = &opened[written_tag.len()..];
     let written_tag = written_tag.trim_matches(' ');
@@ -142,6 +151,11 @@ fn split_message(opened: &str) -> Option<(&str, &str)> {
     let (message, after) = body.split_once(&format!("\n{tag}"))?;
     let after =
         after.strip_prefix('\n').map_or(after, |line| line.trim_start_matches([' ', '\t', '\n']));
-    let expands = tag == written_tag && message.contains(['$', '`', '\\']);
-    (!expands).then_some((message.strip_prefix('\n').unwrap_or(message), after.strip_prefix(')')?))
+    let expands = tag == written_tag;
+    // A continued line could hide the tag, or spell it.
+    if expands && (message.contains("\\\n") || message.ends_with('\\')) {
+        return None;
+    }
+    let text = message.strip_prefix('\n').unwrap_or(message).trim_end_matches('\n').to_owned();
+    Some((Message { text, expands, met: false }, after.strip_prefix(')')?))
 }

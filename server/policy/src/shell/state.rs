@@ -12,6 +12,9 @@ use crate::text::{NAME, UNKNOWN, derived_from, is_unknown};
 
 /// The variable that holds the positional parameters.
 pub(super) const ARGUMENTS: &str = "@";
+/// Variables that name a tool by convention, and the tool that each is taken for.
+const TOOLS: &str = "SHELL=sh BASH=bash CC=cc CXX=c++ AR=ar LD=ld MAKE=make CMAKE=cmake CARGO=cargo RUSTC=rustc GO=go
+    PYTHON=python PIP=pip NODE=node NPM=npm JAVA=java GIT=git DOCKER=docker EDITOR=vi VISUAL=vi PAGER=less BROWSER=open";
 const STRANDED_FOLDERS: usize = 8;
 
 #[derive(Clone)]
@@ -44,6 +47,9 @@ impl State {
         let user = place.home.file_name().unwrap_or_default().to_string_lossy();
         state.set("USER", user.clone());
         state.set("LOGNAME", user);
+        for (name, tool) in TOOLS.split_whitespace().filter_map(|entry| entry.split_once('=')) {
+            state.set(name, tool);
+        }
         state
     }
 

@@ -27,8 +27,7 @@ pub(super) struct Walker<'a> {
     pub machine: Machine,
     /// What the command itself has put in files.
     pub written: BTreeMap<PathBuf, String>,
-    /// Lifted messages, and whether each has been met.
-    pub messages: Vec<(String, bool)>,
+    pub messages: Vec<parse::Message>,
     /// The text being followed is an argument or a here-document, rather than the command line itself.
     pub quoted: bool,
     /// The functions being called, outermost first.
@@ -41,7 +40,7 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(place: &'a Place, messages: Vec<String>) -> Self {
+    pub fn new(place: &'a Place, messages: Vec<parse::Message>) -> Self {
         Self {
             place,
             state: State::new(place),
@@ -49,7 +48,7 @@ impl<'a> Walker<'a> {
             current: String::new(),
             machine: Machine::This,
             written: BTreeMap::new(),
-            messages: messages.into_iter().map(|message| (message, false)).collect(),
+            messages,
             quoted: false,
             calls: Vec::new(),
             forked: false,
@@ -62,7 +61,7 @@ impl<'a> Walker<'a> {
     /// `None` if a lifted message turns out not to have been a real substitution.
     pub fn analyse(mut self, source: &str) -> Option<Analysis> {
         self.script(source, "");
-        if self.messages.iter().any(|(_, met)| !met) {
+        if self.messages.iter().any(|message| !message.met) {
             return None;
         }
         let mut analysis = self.analysis;

@@ -1,0 +1,33 @@
+//! Version control other than git itself.
+
+use countersign_core::verdict::Risk;
+
+use super::table::{self, Harm};
+use super::{Call, Effect};
+
+const TABLE: &[Harm] = &[
+    Harm {
+        risk: Risk::Deny,
+        consequence: "overwrite history on the remote, other people's commits included",
+        forms: &[("hg", "push -f|--force")],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "discard uncommitted changes or untracked files",
+        forms: &[
+            ("hg sl", "revert|purge|clean !-p|--print !-n"),
+            ("hg sl", "update|up|checkout|goto -C|--clean"),
+            ("svn", "revert"),
+            ("svn", "cleanup --remove-unversioned|--remove-ignored"),
+        ],
+    },
+    Harm {
+        risk: Risk::Warn,
+        consequence: "drop or replace commits",
+        forms: &[("hg", "strip|rollback"), ("gh", "repo sync --force")],
+    },
+];
+
+pub(super) fn effects(call: &Call) -> Vec<Effect> {
+    table::look_up(TABLE, call)
+}
