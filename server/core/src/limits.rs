@@ -55,6 +55,13 @@ pub const CHECKPOINT_COPY_TIME: Duration = Duration::from_secs(15);
 pub const CHECKPOINT_STORE_BYTES: usize = 2048 * MIB;
 pub const CHECKPOINT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
+// Drafts.
+/// Changed files in one draft.
+pub const DRAFT_FILES: usize = 2_000;
+/// Where there are no overlays. Past either, ignored files are left out of the copy, and then the draft is refused.
+pub const DRAFT_COPY_BYTES: usize = 4096 * MIB;
+pub const DRAFT_COPY_ENTRIES: usize = 500_000;
+
 // Commands.
 pub const COMMAND_BYTES: usize = 100 * KIB;
 pub const ANALYSER_MEMORY_BYTES: usize = 512 * MIB;
@@ -75,6 +82,8 @@ pub const SECRET_WALK_TIME: Duration = Duration::from_secs(3);
 pub const MASKED_FILES: usize = 500;
 /// At each of the two levels searched for nested repositories.
 pub const PROJECT_SCAN_ENTRIES: usize = 2_000;
+/// Agents at work in one workspace that each get overlays on the tool caches. Further ones get plain folders.
+pub const CACHE_LAYERS: usize = 8;
 pub const GIT_FOLDERS: usize = 200;
 pub const GIT_CONFIG_FILES: usize = 32;
 pub const GIT_CONFIG_BYTES: usize = MIB;

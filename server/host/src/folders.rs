@@ -79,6 +79,10 @@ impl ProjectFolder {
         self.0.join("checkpoints")
     }
 
+    pub fn draft(&self, conversation: &str) -> PathBuf {
+        self.0.join("drafts").join(conversation)
+    }
+
     pub fn writers(&self) -> PathBuf {
         self.0.join("writers")
     }

@@ -8,6 +8,8 @@ use std::{env, io};
 pub(crate) const KEEPER: &str = "--internal-keeper";
 /// The first argument of the process that holds a sandbox's namespaces open.
 pub(crate) const SANDBOX_INIT: &str = "--internal-sandbox-init";
+/// The first argument of the process that holds overlays mounted.
+pub(crate) const VIEW: &str = "--internal-view";
 /// The name of the symlink through which the agent runs the shell wrapper.
 pub(crate) const WRAPPER_NAME: &str = "countersign-shell";
 
@@ -22,6 +24,8 @@ pub fn run_if_helper() {
         crate::process::keeper::run()
     } else if first == SANDBOX_INIT {
         crate::sandbox::run_init()
+    } else if first == VIEW {
+        crate::sandbox::run_holder()
     } else {
         // Pin the path now: once an upgrade has replaced the file, the system no longer tells it.
         let _ = executable();

@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod disk;
+pub mod draft;
 pub mod folders;
 pub mod helper;
 pub mod journal;

@@ -42,6 +42,11 @@ impl Workspace {
         })
     }
 
+    /// Takes `root` as it is, since one that leads into another mount namespace has no real path in this one.
+    pub(crate) fn unresolved(root: &Path) -> Self {
+        Self { root: root.into() }
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -83,6 +88,11 @@ pub fn is_in_git(path: &Path) -> bool {
 
 /// Where a write to `absolute` would land, whether or not the file and its folders exist yet.
 pub fn resolve(absolute: &Path) -> io::Result<PathBuf> {
+    resolve_through(absolute, &Path::to_owned)
+}
+
+/// The same, where `locate` says where to look for each path.
+pub(crate) fn resolve_through(absolute: &Path, locate: &Locate) -> io::Result<PathBuf> {
     if !absolute.is_absolute() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path is not absolute"));
     }
@@ -90,11 +100,13 @@ pub fn resolve(absolute: &Path) -> io::Result<PathBuf> {
         return Err(rustix::io::Errno::NAMETOOLONG.into());
     }
     let mut real = PathBuf::new();
-    descend(&mut real, absolute, &mut 0)?;
+    descend(&mut real, absolute, locate, &mut 0)?;
     Ok(real)
 }
 
-fn descend(real: &mut PathBuf, path: &Path, hops: &mut usize) -> io::Result<()> {
+type Locate<'a> = dyn Fn(&Path) -> PathBuf + 'a;
+
+fn descend(real: &mut PathBuf, path: &Path, locate: &Locate, hops: &mut usize) -> io::Result<()> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -102,18 +114,21 @@ fn descend(real: &mut PathBuf, path: &Path, hops: &mut usize) -> io::Result<()> 
             Component::RootDir | Component::Prefix(_) => real.push(component),
             Component::Normal(name) => {
                 real.push(name);
-                match real.symlink_metadata() {
+                let located = locate(real);
+                match located.symlink_metadata() {
                     Ok(metadata) if metadata.is_symlink() => {
                         *hops += 1;
                         if *hops > limits::SYMLINK_HOPS {
                             return Err(rustix::io::Errno::LOOP.into());
                         }
-                        let target = real.read_link()?;
+                        let target = located.read_link()?;
                         real.pop();
-                        descend(real, &target, hops)?;
+                        descend(real, &target, locate, hops)?;
                     }
                     // Where case is ignored, this gives the spelling on disk, which is the one that rules name.
-                    Ok(_) if cfg!(target_os = "macos") => *real = real.canonicalize()?,
+                    Ok(_) if cfg!(target_os = "macos") && located == *real => {
+                        *real = real.canonicalize()?
+                    }
                     Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
                     _ => {}
                 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use countersign_core::change::{Digest, FileChange, LeftOut, Why};
+use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
 use serde::{Deserialize, Serialize};
 
 use super::tree::{Folder, Node, SavedFile, Time};
@@ -35,6 +35,24 @@ impl std::fmt::Debug for Snapshot {
 impl Snapshot {
     pub fn id(&self) -> SnapshotId {
         SnapshotId { root: self.root.id, taken: self.taken }
+    }
+
+    pub fn taken(&self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH + std::time::Duration::from_nanos(self.taken)
+    }
+
+    /// What was at `relative`, or why this snapshot cannot say. A folder counts as nothing.
+    pub fn content(&self, relative: &Path) -> Result<Option<Content>, Why> {
+        let (mut folder, mut content) = (Some(&self.root), None);
+        for name in relative {
+            let found = folder.and_then(|it| it.listing.entries().find(|entry| entry.0 == name));
+            let Some((_, node)) = found else { return Ok(None) };
+            if let Some(why) = node.left_out() {
+                return Err(why);
+            }
+            (folder, content) = (node.folder(), node.content());
+        }
+        Ok(content)
     }
 
     /// Everything that this snapshot does not hold, apart from what is ignored.

@@ -23,6 +23,8 @@ pub(crate) const EXTRA_FD: RawFd = 63;
 /// How a sandbox encloses a program. The default encloses nothing.
 #[derive(Debug, Default)]
 pub struct Wrapping {
+    /// Namespaces to join first. Each descriptor is above [`CONTROL_FD`].
+    pub(crate) joined: Vec<OwnedFd>,
     /// A command line that the keeper's own is appended to.
     pub(crate) around_keeper: Vec<OsString>,
     /// Descriptors that `around_keeper` names by number. Each is above [`CONTROL_FD`].
@@ -103,8 +105,8 @@ impl Launch {
         stdio: [Stdio; 3],
         spawn: impl FnOnce(Command) -> io::Result<Child>,
     ) -> io::Result<(Child, UnixStream)> {
-        let Wrapping { around_keeper, fds, around_program, restrictions } = self.wrapping;
-        let (mut command, control) = helper_command(helper::KEEPER, &around_keeper, fds)?;
+        let Wrapping { joined, around_keeper, fds, around_program, restrictions } = self.wrapping;
+        let (mut command, control) = helper_command(helper::KEEPER, &around_keeper, joined, fds)?;
         let [stdin, stdout, stderr] = stdio;
         command.stdin(stdin).stdout(stdout).stderr(stderr);
         let child = spawn(command)?;
@@ -129,6 +131,7 @@ impl Launch {
 pub(crate) fn helper_command(
     role: &str,
     around: &[OsString],
+    joined: Vec<OwnedFd>,
     fds: Vec<OwnedFd>,
 ) -> io::Result<(Command, UnixStream)> {
     let mut command;
@@ -146,12 +149,23 @@ pub(crate) fn helper_command(
     let prepare = move || {
         // Its own session keeps the editor's terminal, and signals meant for our process group, away from it.
         rustix::process::setsid()?;
+        joined.iter().try_for_each(join_namespace)?;
         fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::empty()))?;
         inherit_as(theirs.as_fd(), CONTROL_FD)
     };
     // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
     unsafe { command.pre_exec(prepare) };
     Ok((command, ours))
+}
+
+#[cfg(target_os = "linux")]
+fn join_namespace(namespace: &OwnedFd) -> io::Result<()> {
+    Ok(rustix::thread::move_into_link_name_space(namespace.as_fd(), None)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn join_namespace(_: &OwnedFd) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// A copy of `fd` whose number cannot collide with the standard streams or the control socket.

@@ -10,6 +10,7 @@ use countersign_core::limits::{HELPER_MESSAGE_BYTES, SANDBOX_PROBE_TIME};
 
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
+use super::view::Overlay;
 use crate::process::launch::above_control_fd;
 use crate::process::{self, Spec, Wrapping};
 use crate::programs::Program;
@@ -22,8 +23,9 @@ const ROOT_CAPABILITIES: [&str; 4] =
 pub(super) struct Bubblewrap {
     program: PathBuf,
     /// Root can do without one, and then sees files' real owners.
-    user_namespace: bool,
+    pub user_namespace: bool,
     can_bind_fd: bool,
+    pub can_overlay: bool,
 }
 
 /// The numbers of the descriptors that a command line refers to.
@@ -45,15 +47,15 @@ impl Bubblewrap {
             confinement: None,
         };
         let help = process::run(help, SANDBOX_PROBE_TIME, HELPER_MESSAGE_BYTES);
-        let can_bind_fd =
-            help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--bind-fd"));
+        let help = String::from_utf8_lossy(help.as_ref().map_or(&[], |help| &help.stdout));
         let ways: &[bool] =
             if rustix::process::geteuid().is_root() { &[false, true] } else { &[true] };
         ways.iter()
             .map(|&user_namespace| Self {
                 program: program.path().into(),
                 user_namespace,
-                can_bind_fd,
+                can_bind_fd: help.contains("--bind-fd"),
+                can_overlay: help.contains("--overlay-src"),
             })
             .collect()
     }
@@ -61,6 +63,25 @@ impl Bubblewrap {
     /// For the process that holds the shared namespaces. It runs nothing, so a read-only view is all it needs.
     pub fn init_command_line(&self) -> Vec<OsString> {
         self.command_line(&Layout::new(Purpose::Command), &Descriptors::default(), false)
+    }
+
+    /// For the process that holds overlays. It confines nothing: the sandboxes that start from its mounts do.
+    pub fn view_command_line(&self, overlays: &[Overlay]) -> Vec<OsString> {
+        let mut line = Line(vec![self.program.clone().into()]);
+        if self.user_namespace {
+            line.flag("--unshare-user");
+        }
+        line.flag("--unshare-net");
+        line.add("--cap-drop", ["ALL"]);
+        line.add("--cap-add", ["CAP_SYS_ADMIN"]);
+        line.add("--cap-add", ["CAP_DAC_OVERRIDE"]);
+        line.add("--dev-bind", ["/", "/"]);
+        for overlay in overlays {
+            line.add("--overlay-src", [&overlay.real]);
+            line.add("--overlay", [overlay.upper(), overlay.work(), overlay.mount_point()]);
+        }
+        line.flag("--");
+        line.0
     }
 
     pub fn wrap(&self, layout: &Layout, shared: Option<&Namespaces>) -> io::Result<Wrapping> {
@@ -75,10 +96,15 @@ impl Bubblewrap {
         }
         if self.can_bind_fd {
             for path in layout.pinned() {
-                descriptors.pinned.insert(path, pass(&open_exactly(path)?)?);
+                descriptors.pinned.insert(path, pass(&open_exactly(layout, path)?)?);
             }
         }
+        let joined = match &layout.view {
+            Some(view) => view.namespaces(layout.offline)?,
+            None => Vec::new(),
+        };
         Ok(Wrapping {
+            joined,
             around_keeper: self.command_line(layout, &descriptors, true),
             fds,
             ..Wrapping::default()
@@ -115,7 +141,7 @@ impl Bubblewrap {
             line.flag("--unshare-ipc");
             line.add("--proc", ["/proc"]);
         }
-        if layout.purpose == Purpose::ReadOnlyCommand {
+        if layout.purpose == Purpose::ReadOnlyCommand || layout.offline && layout.view.is_none() {
             line.flag("--unshare-net");
         }
 
@@ -128,8 +154,12 @@ impl Bubblewrap {
                 Access::Read => line.add("--ro-bind", [path, path]),
                 Access::Write => match descriptors.pinned.get(path) {
                     Some(fd) => line.add("--bind-fd", [fd.to_string().as_ref(), path]),
-                    None if path.starts_with("/dev") => line.add("--dev-bind", [path, path]),
-                    None => line.add("--bind", [path, path]),
+                    None if path.starts_with("/dev") && layout.source(path).is_none() => {
+                        line.add("--dev-bind", [path, path])
+                    }
+                    None => {
+                        line.add("--bind", [layout.source(path).as_deref().unwrap_or(path), path])
+                    }
                 },
                 Access::HiddenFolder => line.add("--tmpfs", [path]),
                 // Devices do not work on this mount, so reading fails instead of showing a misleading empty file.
@@ -162,10 +192,14 @@ impl Line {
 }
 
 /// A running command could swap a folder of the workspace for a link, to have its target mounted writable.
-fn open_exactly(folder: &Path) -> io::Result<OwnedFd> {
+fn open_exactly(layout: &Layout, folder: &Path) -> io::Result<OwnedFd> {
     use rustix::fs::{Mode, OFlags};
-    let fd = rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    if std::fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd()))? == folder {
+    let (reached, wanted) = match layout.view.as_ref().zip(layout.source(folder)) {
+        Some((view, source)) => (view.reach(&source), source),
+        None => (folder.to_owned(), folder.to_owned()),
+    };
+    let fd = rustix::fs::open(reached, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    if std::fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd()))? == wanted {
         Ok(fd)
     } else {
         Err(io::Error::other(format!("{} was moved meanwhile; try again", folder.display())))
@@ -177,8 +211,12 @@ mod tests {
     use super::*;
 
     fn line(user_namespace: bool, layout: &Layout, descriptors: &Descriptors<'_>) -> String {
-        let bubblewrap =
-            Bubblewrap { program: "/usr/bin/bwrap".into(), user_namespace, can_bind_fd: true };
+        let bubblewrap = Bubblewrap {
+            program: "/usr/bin/bwrap".into(),
+            user_namespace,
+            can_bind_fd: true,
+            can_overlay: true,
+        };
         bubblewrap
             .command_line(layout, descriptors, true)
             .join(OsStr::new(" "))

@@ -81,12 +81,16 @@ pub(super) fn rules(layout: &Layout, abi: i32) -> LandlockRules {
         writable: writable.chain(devices.map(Into::into)).collect(),
         confine_sockets: layout.purpose != Purpose::Agent,
         // Each command is a domain of its own, so this would stop one from ending the server that another started.
-        confine_signals: read_only,
+        confine_signals: read_only || layout.offline,
     }
 }
 
 pub(super) fn leaves_signals_open(rules: &LandlockRules) -> bool {
     rules.abi < ABI_WITH_SCOPES
+}
+
+pub(super) fn confines_socket_paths(rules: &LandlockRules) -> bool {
+    rules.abi >= ABI_WITH_SOCKET_PATHS
 }
 
 /// Rights that the kernel does not know are left out, and [`limits`] says so.

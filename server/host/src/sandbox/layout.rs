@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::view::View;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -34,12 +37,16 @@ impl Access {
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
     pub purpose: Purpose,
+    /// No network beyond a private loopback, and none at all where the mechanism has no such thing.
+    pub offline: bool,
+    /// Writable paths show what stands in for them here. Only bubblewrap can do this.
+    pub view: Option<Arc<View>>,
     rules: BTreeMap<PathBuf, Access>,
 }
 
 impl Layout {
     pub fn new(purpose: Purpose) -> Self {
-        Self { purpose, rules: BTreeMap::new() }
+        Self { purpose, offline: false, view: None, rules: BTreeMap::new() }
     }
 
     /// Takes the path as it is.
@@ -76,6 +83,17 @@ impl Layout {
         path.parent().map_or(&Access::Read, |parent| self.access(parent))
     }
 
+    /// What is mounted at `path` if it is writable and not the real thing.
+    pub fn source(&self, path: &Path) -> Option<PathBuf> {
+        self.view.as_ref()?.source(path)
+    }
+
+    /// Whether the view no longer has a path that a rule names. Mounting on it would bring it back.
+    fn is_gone(&self, path: &Path) -> bool {
+        let reached = self.view.as_ref().and_then(|view| Some(view.reach(&view.source(path)?)));
+        reached.is_some_and(|path| !path.exists())
+    }
+
     /// Parents first.
     pub fn all_rules(&self) -> impl Iterator<Item = (&Path, &Access)> {
         self.rules.iter().map(|(path, access)| (path.as_path(), access))
@@ -83,7 +101,13 @@ impl Layout {
 
     /// The rules that change anything, parents first.
     pub fn rules(&self) -> impl Iterator<Item = (&Path, &Access)> {
-        self.all_rules().filter(|(path, access)| match access {
+        let present = self.all_rules().filter(|(path, _)| !self.is_gone(path));
+        present.filter(|(path, access)| match access {
+            Access::Write
+                if self.view.as_ref().is_some_and(|it| it.sources.contains_key(*path)) =>
+            {
+                true
+            }
             Access::Read | Access::Write => self.inherited(path) != *access,
             Access::HiddenFolder | Access::HiddenFile => match self.inherited(path) {
                 Access::Read | Access::Write => true,
@@ -99,7 +123,11 @@ impl Layout {
 
     /// Writable folders that must not be renamed, since a rule below them would then no longer apply to its path.
     pub fn pinned(&self) -> BTreeSet<&Path> {
-        let parents = self.rules().flat_map(|(path, _)| path.ancestors().skip(1));
+        // An overlay refuses to rename a folder that has a real file in it.
+        let rules = self
+            .rules()
+            .filter(|(path, access)| **access != Access::HiddenFile || self.source(path).is_none());
+        let parents = rules.flat_map(|(path, _)| path.ancestors().skip(1));
         parents
             .filter(|path| {
                 *self.access(path) == Access::Write && *self.inherited(path) == Access::Write

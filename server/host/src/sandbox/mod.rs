@@ -15,6 +15,8 @@ mod seccomp;
 mod secrets;
 mod session;
 pub(crate) mod sockets;
+mod stage;
+mod view;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -28,6 +30,8 @@ use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
+pub(crate) use stage::Files;
+pub(crate) use view::{Overlay, run_holder};
 pub use workspace::{Options, WorkspaceSandbox};
 
 use crate::process::Wrapping;
@@ -135,8 +139,11 @@ impl Sandbox {
 
     fn trial(backend: Backend) -> Result<Backend, String> {
         let run = |purpose| -> Result<(), Box<dyn std::error::Error>> {
-            let namespaces =
-                if purpose == Purpose::Command { backend.start_namespaces()? } else { None };
+            let namespaces = if purpose == Purpose::Command {
+                backend.start_namespaces(&Layout::new(purpose))?
+            } else {
+                None
+            };
             let wrapping = backend.wrap(&Layout::new(purpose), namespaces.as_ref())?;
             let argv = ["/bin/sh", "-c", ":"].map(Into::into).into();
             let launch = Launch {
@@ -213,14 +220,14 @@ impl Backend {
             layout.purpose == Purpose::ReadOnlyCommand && Restrictions::CAN_FILTER_CALLS;
         match self {
             Self::Bubblewrap(bubblewrap) => Ok(Wrapping {
-                restrictions: Restrictions { filter_calls, landlock: None },
+                restrictions: Restrictions { filter_calls, ..Restrictions::default() },
                 ..bubblewrap.wrap(layout, shared)?
             }),
             #[cfg(target_os = "linux")]
             Self::Landlock { abi } => {
                 let landlock = Some(landlock::rules(layout, *abi));
                 Ok(Wrapping {
-                    restrictions: Restrictions { filter_calls, landlock },
+                    restrictions: Restrictions { filter_calls, offline: layout.offline, landlock },
                     ..Wrapping::default()
                 })
             }
@@ -231,10 +238,15 @@ impl Backend {
         }
     }
 
-    fn start_namespaces(&self) -> io::Result<Option<Namespaces>> {
+    fn start_namespaces(&self, layout: &Layout) -> io::Result<Option<Namespaces>> {
         match self {
             Self::Bubblewrap(bubblewrap) => {
-                Namespaces::start(&bubblewrap.init_command_line()).map(Some)
+                let joined = layout.view.as_ref().map(|view| view.namespaces(layout.offline));
+                Namespaces::start(
+                    &bubblewrap.init_command_line(),
+                    joined.transpose()?.unwrap_or_default(),
+                )
+                .map(Some)
             }
             _ => Ok(None),
         }

@@ -19,40 +19,55 @@ use crate::process::{channel, keeper, launch};
 pub(super) struct Namespaces {
     pub user: OwnedFd,
     pub processes: OwnedFd,
-    control: UnixStream,
-    sandbox: Option<Child>,
+    init: Holder,
 }
 
 impl Namespaces {
     /// Blocking.
-    pub fn start(around: &[OsString]) -> io::Result<Self> {
-        let (mut command, control) =
-            launch::helper_command(helper::SANDBOX_INIT, around, Vec::new())?;
+    pub fn start(around: &[OsString], joined: Vec<OwnedFd>) -> io::Result<Self> {
+        let (init, [user, processes]) = Holder::start(helper::SANDBOX_INIT, around, joined)?;
+        Ok(Self { user, processes, init })
+    }
+
+    /// The first process sends nothing after its greeting, so anything to read is its end.
+    pub fn is_alive(&self) -> bool {
+        rustix::event::poll(
+            &mut [PollFd::new(&self.init.control, PollFlags::IN)],
+            Some(&Timespec::default()),
+        ) == Ok(0)
+    }
+}
+
+/// A helper that greets with descriptors for its namespaces, and lives until it is dropped.
+#[derive(Debug)]
+pub(super) struct Holder {
+    pub control: UnixStream,
+    sandbox: Option<Child>,
+}
+
+impl Holder {
+    /// Blocking.
+    pub fn start<const N: usize>(
+        role: &str,
+        around: &[OsString],
+        joined: Vec<OwnedFd>,
+    ) -> io::Result<(Self, [OwnedFd; N])> {
+        let (mut command, control) = launch::helper_command(role, around, joined, Vec::new())?;
         let mut sandbox =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         drop(command);
         control.set_read_timeout(Some(SANDBOX_PROBE_TIME))?;
-        if let Ok(Ok([user, processes])) =
-            channel::receive::<()>(&control).map(|((), fds)| <[_; 2]>::try_from(fds))
-        {
-            return Ok(Self { user, processes, control, sandbox: Some(sandbox) });
+        if let Ok(Ok(fds)) = channel::receive::<()>(&control).map(|((), fds)| fds.try_into()) {
+            return Ok((Self { control, sandbox: Some(sandbox) }, fds));
         }
         drop(control);
         let _ = sandbox.kill();
         let complaint = sandbox.wait_with_output()?.stderr;
         Err(io::Error::other(String::from_utf8_lossy(&complaint).trim().to_owned()))
     }
-
-    /// The first process sends nothing after its greeting, so anything to read is its end.
-    pub fn is_alive(&self) -> bool {
-        rustix::event::poll(
-            &mut [PollFd::new(&self.control, PollFlags::IN)],
-            Some(&Timespec::default()),
-        ) == Ok(0)
-    }
 }
 
-impl Drop for Namespaces {
+impl Drop for Holder {
     fn drop(&mut self) {
         launch::stop(&self.control);
         if let Some(mut sandbox) = self.sandbox.take() {

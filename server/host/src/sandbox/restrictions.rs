@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Restrictions {
     /// Refuse sockets and changes to files' metadata.
     pub(super) filter_calls: bool,
+    /// Refuse network sockets.
+    pub(super) offline: bool,
     pub(super) landlock: Option<LandlockRules>,
 }
 
@@ -33,7 +35,12 @@ impl Restrictions {
         use super::{landlock, seccomp};
 
         let refuse_signals = self.landlock.as_ref().is_some_and(landlock::leaves_signals_open);
-        let filter = self.filter_calls.then(|| seccomp::read_only_filter(refuse_signals));
+        let filter = if self.filter_calls {
+            Some(seccomp::read_only_filter(refuse_signals))
+        } else {
+            let allow_unix = self.landlock.as_ref().is_some_and(landlock::confines_socket_paths);
+            self.offline.then(|| seccomp::offline_filter(allow_unix))
+        };
         let mut ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
         Ok(move || {
             ruleset.take().map_or(Ok(()), landlock::enforce)?;

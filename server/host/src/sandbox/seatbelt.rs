@@ -25,6 +25,12 @@ const COMMAND: &str = r#"(deny appleevent-send lsopen job-creation)
 (allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
 "#;
 
+const OFFLINE: &str = r#"(deny network-outbound)
+(deny network-inbound (local ip))
+(deny signal)
+(allow signal (target same-sandbox))
+"#;
+
 const READ_ONLY: &str = r#"(deny network*)
 (deny mach-lookup)
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
@@ -46,6 +52,9 @@ pub(super) fn command_line(layout: &Layout) -> Vec<OsString> {
     let mut profile = BASE.to_owned();
     if layout.purpose != Purpose::Agent {
         profile += COMMAND;
+    }
+    if layout.offline {
+        profile += OFFLINE;
     }
     for (path, access) in layout.rules() {
         let path = format!("(subpath {})", parameter(path));

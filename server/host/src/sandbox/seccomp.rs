@@ -61,13 +61,36 @@ const SIGNALS: &[c_long] = &[
 ];
 
 pub(super) fn read_only_filter(refuse_signals: bool) -> Vec<sock_filter> {
-    let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
-    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let answer = |action| step(BPF_RET | BPF_K, action, 0, 0);
+    let refused =
+        REFUSED.iter().chain(REFUSED_OLD_FORMS).chain(if refuse_signals { SIGNALS } else { &[] });
+    let mut filter = refusing(refused);
+    filter.push(answer(libc::SECCOMP_RET_ALLOW));
+    filter
+}
+
+/// For a command in a draft, where there is no network namespace to put it in.
+pub(super) fn offline_filter(allow_unix: bool) -> Vec<sock_filter> {
+    let mut filter = refusing(&[libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_request_key]);
+    filter.extend([
+        step(BPF_JMP | BPF_JEQ | BPF_K, libc::SYS_socket as u32, 1, 0),
+        answer(libc::SECCOMP_RET_ALLOW),
+    ]);
+    if allow_unix {
+        filter.extend([
+            load(std::mem::offset_of!(libc::seccomp_data, args)),
+            step(BPF_JMP | BPF_JEQ | BPF_K, libc::AF_UNIX as u32, 0, 1),
+            answer(libc::SECCOMP_RET_ALLOW),
+        ]);
+    }
+    filter.push(answer(libc::SECCOMP_RET_ERRNO | libc::ENETUNREACH as u32));
+    filter
+}
+
+/// The start of a filter. It leaves the call's number loaded.
+fn refusing<'a>(calls: impl IntoIterator<Item = &'a c_long>) -> Vec<sock_filter> {
     let fail_if = |test, call, errno: i32| {
         [step(BPF_JMP | test | BPF_K, call, 0, 1), answer(libc::SECCOMP_RET_ERRNO | errno as u32)]
     };
-
     let mut filter = vec![
         load(std::mem::offset_of!(libc::seccomp_data, arch)),
         step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0),
@@ -75,11 +98,20 @@ pub(super) fn read_only_filter(refuse_signals: bool) -> Vec<sock_filter> {
         load(std::mem::offset_of!(libc::seccomp_data, nr)),
     ];
     filter.extend(fail_if(BPF_JGE, FIRST_UNREVIEWED, libc::ENOSYS));
-    let refused =
-        REFUSED.iter().chain(REFUSED_OLD_FORMS).chain(if refuse_signals { SIGNALS } else { &[] });
-    filter.extend(refused.flat_map(|call| fail_if(BPF_JEQ, *call as u32, libc::EPERM)));
-    filter.push(answer(libc::SECCOMP_RET_ALLOW));
+    filter.extend(calls.into_iter().flat_map(|call| fail_if(BPF_JEQ, *call as u32, libc::EPERM)));
     filter
+}
+
+fn step(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt, jf, k }
+}
+
+fn load(offset: usize) -> sock_filter {
+    step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0)
+}
+
+fn answer(action: u32) -> sock_filter {
+    step(BPF_RET | BPF_K, action, 0, 0)
 }
 
 pub(super) fn install(filter: &[sock_filter]) -> io::Result<()> {

@@ -1,10 +1,11 @@
 //! Finds what a read-only command must not read: the workspace's secret files and the usual credentials.
 
-use std::io;
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use countersign_core::limits::{MASKED_FILES, SECRET_WALK_TIME};
+use countersign_core::limits::MASKED_FILES;
 
 use super::Error;
 
@@ -36,43 +37,70 @@ pub(super) const CREDENTIALS: &[&str] = &[
     ".zsh_history",
 ];
 
-/// Every secret file under `workspace`, ignored by git or not. Blocking.
-pub(super) fn find(workspace: &Path, is_secret: fn(&Path) -> bool) -> Result<Vec<PathBuf>, Error> {
-    let started = Instant::now();
-    let mut secrets = Vec::new();
-    let walk = walkdir::WalkDir::new(workspace).into_iter();
-    for entry in walk.filter_entry(|entry| !entry.path().ends_with(".git/objects")) {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(error)
-                if error
-                    .io_error()
-                    .is_some_and(|error| error.kind() == io::ErrorKind::NotFound) =>
-            {
-                continue;
+/// Remembers its walks, so that a folder that has not changed costs one `stat`.
+#[derive(Debug, Default)]
+pub(super) struct Index(HashMap<PathBuf, Listed>);
+
+#[derive(Debug, Default)]
+struct Listed {
+    /// The folder's inode and when it changed, unless that was so lately that it could change again unnoticed.
+    stamp: Option<(u64, i64, i64)>,
+    folders: Vec<PathBuf>,
+    secrets: Vec<PathBuf>,
+}
+
+impl Index {
+    /// Every secret file under `workspace`, ignored by git or not. Blocking.
+    pub fn find(
+        &mut self,
+        workspace: &Path,
+        is_secret: fn(&Path) -> bool,
+        time: Duration,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let started = Instant::now();
+        let now = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
+        let (mut secrets, mut folders) = (Vec::new(), vec![workspace.to_owned()]);
+        while let Some(folder) = folders.pop() {
+            let Ok(found) = folder.symlink_metadata() else { continue };
+            let stamp = Some((found.ino(), found.ctime(), found.ctime_nsec()));
+            let listed = self.0.entry(folder.clone()).or_default();
+            if listed.stamp != stamp {
+                *listed = list(&folder, |it| is_secret(it.strip_prefix(workspace).unwrap_or(it)));
+                listed.stamp = stamp.filter(|_| found.ctime() + 2 < now);
             }
-            // A folder that cannot be listed may still let a known name be opened, so it is masked whole.
-            Err(error) => {
-                secrets.push(
-                    error
-                        .path()
-                        .ok_or_else(|| Error::SecretsUnmasked(error.to_string()))?
-                        .to_owned(),
-                );
-                continue;
-            }
-        };
-        let relative = entry.path().strip_prefix(workspace).unwrap_or(entry.path());
-        if !entry.file_type().is_dir() && is_secret(relative) && entry.path().is_file() {
-            secrets.push(entry.into_path());
+            folders.extend_from_slice(&listed.folders);
+            secrets.extend_from_slice(&listed.secrets);
+            check(secrets.len(), started, time)?;
         }
-        if secrets.len() > MASKED_FILES {
-            return Err(Error::SecretsUnmasked(format!("there are more than {MASKED_FILES}")));
-        }
-        if started.elapsed() > SECRET_WALK_TIME {
-            let limit = humantime::format_duration(SECRET_WALK_TIME);
-            return Err(Error::SecretsUnmasked(format!("looking for them took more than {limit}")));
+        Ok(secrets)
+    }
+}
+
+fn list(folder: &Path, is_secret: impl Fn(&Path) -> bool) -> Listed {
+    let mut listed = Listed::default();
+    // A folder that cannot be listed may still let a known name be opened, so it is masked whole.
+    let Ok(entries) = folder.read_dir() else {
+        listed.secrets.push(folder.to_owned());
+        return listed;
+    };
+    for entry in entries.flatten() {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            listed.folders.extend((!path.ends_with(".git/objects")).then_some(path));
+        } else if is_secret(&path) && path.is_file() {
+            listed.secrets.push(path);
         }
     }
-    Ok(secrets)
+    listed
+}
+
+fn check(found: usize, started: Instant, time: Duration) -> Result<(), Error> {
+    if found > MASKED_FILES {
+        return Err(Error::SecretsUnmasked(format!("there are more than {MASKED_FILES}")));
+    }
+    if started.elapsed() > time {
+        let limit = humantime::format_duration(time);
+        return Err(Error::SecretsUnmasked(format!("looking for them took more than {limit}")));
+    }
+    Ok(())
 }

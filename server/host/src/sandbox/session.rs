@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fs, io};
 
+use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
 use super::{Error, Mechanism, WorkspaceSandbox, caches, sockets};
@@ -36,25 +37,36 @@ pub(crate) struct Enclosure {
 pub(crate) struct Session {
     pub sandbox: WorkspaceSandbox,
     folders: Folders,
-    /// Started by the first command that needs them.
-    namespaces: Mutex<Option<Namespaces>>,
+    /// Started by the first command that needs them. Offline commands have the second to themselves, so that they cannot
+    /// borrow the network of another's process.
+    namespaces: Mutex<[Option<Namespaces>; 2]>,
+    layers: OnceLock<Option<Layers>>,
 }
 
 impl Session {
     pub fn new(sandbox: WorkspaceSandbox, folders: Folders) -> Self {
-        Self { sandbox, folders, namespaces: Mutex::default() }
+        Self { sandbox, folders, namespaces: Mutex::default(), layers: OnceLock::new() }
     }
 
     /// Blocking. `env` is the command's environment.
-    pub fn enclose(&self, env: &[(OsString, OsString)]) -> Result<Enclosure, Error> {
-        let mut layout = self.sandbox.command_layout(&self.sandbox.repositories())?;
-        let mut variables = caches::variables(&self.sandbox.options.cache);
+    pub fn enclose(&self, env: &[(OsString, OsString)], offline: bool) -> Result<Enclosure, Error> {
+        let view = if self.sandbox.is_draft() {
+            self.sandbox.view()
+        } else {
+            let layers = self.layers.get_or_init(|| Layers::mount(&self.sandbox));
+            layers.as_ref().map(|layers| &layers.view).inspect(|view| _ = view.refresh())
+        };
+        let mut layout = self.sandbox.command_layout(view)?;
+        layout.offline = offline;
+        let home = &self.sandbox.options.home;
+        let mut variables = caches::variables(&layout, home, self.sandbox.cache());
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
 
         let backend = &self.sandbox.sandbox.backend;
-        let mut namespaces = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        let namespaces = &mut all[usize::from(offline)];
         if !namespaces.as_ref().is_some_and(Namespaces::is_alive) {
-            *namespaces = backend.start_namespaces()?;
+            *namespaces = backend.start_namespaces(&layout)?;
         }
         Ok(Enclosure { wrapping: backend.wrap(&layout, namespaces.as_ref())?, variables })
     }
@@ -75,7 +87,7 @@ impl Session {
 
     /// Ends every process in the shared namespace.
     pub fn end_processes(&self) {
-        self.namespaces.lock().unwrap_or_else(PoisonError::into_inner).take();
+        *self.namespaces.lock().unwrap_or_else(PoisonError::into_inner) = [None, None];
     }
 
     /// Adds the temporary folders, and returns the variables that point at them.

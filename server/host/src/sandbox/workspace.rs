@@ -6,12 +6,17 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use countersign_core::limits::{FILE_BYTES, PROJECT_SCAN_ENTRIES, READ_ONLY_RUN_TIME};
+use countersign_core::limits::{
+    FILE_BYTES, PROJECT_SCAN_ENTRIES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME,
+};
 
 use super::git::Repositories;
 use super::layout::{Access, Layout, Purpose};
+use super::stage::Stage;
+use super::view::View;
 use super::{Error, Mechanism, Sandbox, entries, secrets, sockets};
 use crate::process::launch::Launch;
 use crate::process::{self, Output, RunError, Spec, Wrapping};
@@ -39,6 +44,8 @@ pub struct Options {
 pub struct WorkspaceSandbox {
     pub(super) sandbox: Sandbox,
     pub(super) options: Arc<Options>,
+    pub(super) stage: Option<Arc<Stage>>,
+    pub(super) secrets: Arc<Mutex<secrets::Index>>,
 }
 
 impl WorkspaceSandbox {
@@ -47,7 +54,7 @@ impl WorkspaceSandbox {
             *path = path.canonicalize().unwrap_or_else(|_| path.clone());
         }
         options.cache.push(&blake3::hash(options.workspace.as_os_str().as_bytes()).to_hex()[..16]);
-        Self { sandbox, options: Arc::new(options) }
+        Self { sandbox, options: Arc::new(options), stage: None, secrets: Arc::default() }
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -58,6 +65,7 @@ impl WorkspaceSandbox {
     /// folders, which must exist by now.
     pub fn confine_agent(&self, own: &[PathBuf]) -> Result<Wrapping, Error> {
         let mut layout = Layout::new(Purpose::Agent);
+        layout.view = self.view().cloned();
         self.open_workspace(&mut layout)?;
         let repositories = self.repositories();
         let guarded = self
@@ -110,7 +118,12 @@ impl WorkspaceSandbox {
         if !self.sandbox.guarantees_read_only() {
             return Err(Error::NoReadOnlyGuarantee(self.sandbox.mechanism()));
         }
-        secrets::find(&self.options.workspace, self.options.is_secret)
+        self.find_secrets(SECRET_WALK_TIME)
+    }
+
+    pub(super) fn find_secrets(&self, time: Duration) -> Result<Vec<PathBuf>, Error> {
+        let mut index = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        index.find(&self.options.workspace, self.options.is_secret, time)
     }
 
     pub(super) fn read_only_layout(&self) -> Layout {
@@ -122,28 +135,47 @@ impl WorkspaceSandbox {
         layout
     }
 
-    pub(super) fn command_layout(&self, repositories: &Repositories) -> Result<Layout, Error> {
-        let Options { workspace, cache, writable, .. } = &*self.options;
+    /// Blocking.
+    pub(super) fn command_layout(&self, view: Option<&Arc<View>>) -> Result<Layout, Error> {
+        let repositories = self.repositories();
         let mut layout = Layout::new(Purpose::Command);
-        DirBuilder::new().recursive(true).mode(0o700).create(cache)?;
-        // A command could redirect a path that passes through the workspace.
-        let extra = writable
-            .iter()
-            .filter(|path| !programs::touches(path, std::slice::from_ref(workspace)));
-        extra
-            .chain(&repositories.outside)
-            .chain([cache])
-            .for_each(|path| layout.allow(path, Access::Write));
+        DirBuilder::new().recursive(true).mode(0o700).create(self.cache())?;
+        layout.allow(self.cache(), Access::Write);
+        match &self.stage {
+            Some(_) => repositories.outside.iter().for_each(|it| layout.allow(it, Access::Read)),
+            None => (self.extra_writable().chain(&repositories.outside))
+                .for_each(|path| layout.allow(path, Access::Write)),
+        }
+        view.into_iter().for_each(|view| layout.open_view(view));
         self.open_workspace(&mut layout)?;
         self.hide_private(&mut layout);
         for path in &repositories.steering {
             // Only what exists can be protected, and an empty folder of hooks changes nothing.
             if path.ends_with(".git/hooks") && *layout.access(path) == Access::Write {
-                let _ = std::fs::create_dir(path);
+                match view.zip(layout.source(path)) {
+                    None => _ = std::fs::create_dir(path),
+                    Some((view, source)) if !path.exists() => {
+                        let _ = std::fs::create_dir(view.reach(&source));
+                        layout.set(path, Access::HiddenFolder);
+                    }
+                    Some(_) => {}
+                }
             }
             layout.protect(path);
         }
+        self.stage.iter().try_for_each(|stage| self.hide_secrets(stage, &mut layout))?;
         Ok(layout)
+    }
+
+    /// Where tools keep what cannot go to their real caches.
+    pub(super) fn cache(&self) -> &Path {
+        self.stage.as_ref().map_or(&self.options.cache, |stage| &stage.cache)
+    }
+
+    /// A command could redirect a path that passes through the workspace.
+    pub(super) fn extra_writable(&self) -> impl Iterator<Item = &PathBuf> {
+        let workspace = std::slice::from_ref(&self.options.workspace);
+        self.options.writable.iter().filter(|path| !programs::touches(path, workspace))
     }
 
     /// Fails if the workspace holds something that this mechanism could then not keep from being written.
@@ -166,7 +198,10 @@ impl WorkspaceSandbox {
     fn open_workspace(&self, layout: &mut Layout) -> Result<(), Error> {
         let Options { workspace, home, .. } = &*self.options;
         self.check_width()?;
-        layout.allow(workspace, Access::Write);
+        layout.allow(self.root(), Access::Write);
+        if self.root() != workspace {
+            layout.allow(workspace, Access::Read);
+        }
         if home.starts_with(workspace) {
             // Shell start-up files, and the programs and settings of other tools.
             let settings =

@@ -148,7 +148,7 @@ async fn run_granted(
 }
 
 /// Blocking.
-fn prepare(
+pub(super) fn prepare(
     granted: Granted,
     request: Request,
     shared: &Shared,
@@ -159,7 +159,9 @@ fn prepare(
         Confinement::ReadOnly => {
             session?.enclose_read_only(&granted.secret_files, &env).map_err(io::Error::other)?
         }
-        Confinement::Workspace => session?.enclose(&env).map_err(io::Error::other)?,
+        Confinement::Workspace | Confinement::Offline => session?
+            .enclose(&env, granted.confinement == Confinement::Offline)
+            .map_err(io::Error::other)?,
         Confinement::Unconfined => Enclosure::default(),
     };
     let script =
@@ -183,7 +185,7 @@ fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
 }
 
 /// As a shell reports it.
-fn exit_code(status: ExitStatus) -> i32 {
+pub(super) fn exit_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(CANNOT_RUN)
 }
 

@@ -12,8 +12,10 @@ use crate::sandbox::{self, WorkspaceSandbox};
 pub enum Confinement {
     /// Nothing writable, no network, secret files masked.
     ReadOnly,
-    /// The workspace, the scratch folder and the tool caches are writable.
+    /// The workspace, the scratch folder and the tool caches are writable. In a draft, secret files are masked.
     Workspace,
+    /// The same, with no network.
+    Offline,
     Unconfined,
 }
 
@@ -36,6 +38,8 @@ pub enum GrantError {
     Nul,
     #[error("there is no sandbox to run the command in")]
     NoSandbox,
+    #[error("a command cannot leave the sandbox in a draft, as it would change the real files")]
+    InDraft,
     #[error(transparent)]
     Sandbox(#[from] sandbox::Error),
     #[error(transparent)]
@@ -84,9 +88,16 @@ impl Grants {
             return Err(GrantError::Nul);
         }
         let sandbox = self.sandbox.as_ref().ok_or(GrantError::NoSandbox);
+        let confinement = match (confinement, sandbox.as_ref().is_ok_and(|it| it.is_draft())) {
+            (Confinement::Unconfined, true) => return Err(GrantError::InDraft),
+            (Confinement::ReadOnly, true) => Confinement::Offline,
+            (confinement, _) => confinement,
+        };
         let secret_files = match confinement {
             Confinement::ReadOnly => sandbox?.secret_files()?,
-            Confinement::Workspace => sandbox?.check_width().map(|()| Vec::new())?,
+            Confinement::Workspace | Confinement::Offline => {
+                sandbox?.check_width().map(|()| Vec::new())?
+            }
             Confinement::Unconfined => Vec::new(),
         };
         let variable = format!("COUNTERSIGN_GRANT_{}", super::random_hex()?);

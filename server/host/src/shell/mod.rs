@@ -4,6 +4,7 @@
 //! command's parent and picks its sandbox, whatever confines the agent, and what runs is the text that was granted.
 
 mod connection;
+mod direct;
 mod environment;
 mod grants;
 mod run_folder;
@@ -15,9 +16,11 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+pub use direct::Ran;
 pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
 use run_folder::RunFolder;
+pub(crate) use run_folder::remove_tree;
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};

@@ -1,8 +1,10 @@
 //! A broker's private folder: its socket, its wrapper and the temporary files of its agent and commands.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::ffi::CString;
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::helper;
@@ -80,26 +82,31 @@ impl RunFolder {
 
 impl Drop for RunFolder {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.path).is_err() {
-            make_removable(&self.path);
-            if let Err(error) = fs::remove_dir_all(&self.path) {
-                tracing::debug!(%error, "a run folder is left for the next start to remove");
-            }
+        if let Err(error) = remove_tree(&self.path) {
+            tracing::debug!(%error, "a run folder is left for the next start to remove");
         }
     }
 }
 
-/// Tools such as Go leave folders that their owner may not write.
-fn make_removable(folder: &Path) {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_dir()) {
-        let flags = rustix::fs::OFlags::DIRECTORY
-            | rustix::fs::OFlags::NOFOLLOW
-            | rustix::fs::OFlags::CLOEXEC;
-        if let Ok(fd) = rustix::fs::open(entry.path(), flags, rustix::fs::Mode::empty()) {
-            let _ = File::from(fd).set_permissions(Permissions::from_mode(0o700));
+/// Tools such as Go leave folders that their owner may not write, and an overlay leaves one that it may not read.
+pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder).or_else(|_| {
+        let mut folders = vec![folder.to_owned()];
+        while let Some(folder) = folders.pop() {
+            unlock(&folder);
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+            let below = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            folders.extend(below.map(|entry| entry.path()));
         }
-    }
+        fs::remove_dir_all(folder)
+    })
+}
+
+/// Follows no symlink, since a command that still runs could swap one in.
+fn unlock(folder: &Path) {
+    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return };
+    // SAFETY: `path` is a C string that outlives the call.
+    unsafe { libc::fchmodat(libc::AT_FDCWD, path.as_ptr(), 0o700, libc::AT_SYMLINK_NOFOLLOW) };
 }
 
 fn lock_abandoned(parent: &Path) -> Vec<RunFolder> {

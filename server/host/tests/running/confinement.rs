@@ -194,3 +194,12 @@ async fn a_confined_agent_writes_only_the_workspace_and_its_own_folders_and_can_
         assert!(world.root.join("outside/marker").exists());
     }
 }
+
+#[tokio::test]
+async fn a_tool_finds_its_real_cache_and_keeps_what_it_adds_without_changing_the_real_one() {
+    let mut world = World::new(Setting::BUBBLEWRAP);
+    world.shell("mkdir -p ~/.cache/uv; echo warm > ~/.cache/uv/old");
+    world.confined("cp $UV_CACHE_DIR/old $UV_CACHE_DIR/new && rm $UV_CACHE_DIR/old").await.ok();
+    assert_eq!(world.confined("cat ~/.cache/uv/*").await.ok(), "warm\n");
+    assert_eq!(world.shell("ls ~/.cache/uv"), "old\n");
+}

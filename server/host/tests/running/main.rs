@@ -4,6 +4,7 @@
 
 mod broker;
 mod confinement;
+mod drafts;
 mod process;
 mod programs;
 mod roles;

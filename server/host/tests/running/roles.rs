@@ -1,10 +1,12 @@
 //! Lets this test executable stand in for `countersign`, whose `main` it cannot share with the test harness.
 
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use countersign_host::shell::Confinement;
 
-use crate::support::{Setting, World};
+use crate::support::{PATH, Setting, World};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -41,4 +43,25 @@ fn sidecar(setting: Setting) {
         println!("{}\n{}", world.root.display(), world.broker.wrapper().display());
         std::future::pending::<()>().await;
     });
+}
+
+/// Namespaces and overlays work differently without root. For anyone else, the other tests are that run already.
+#[test]
+fn the_sandbox_and_drafts_work_for_an_ordinary_user() {
+    const NOBODY: u32 = 65534;
+    let folder = tempfile::tempdir_in("/var/tmp").unwrap();
+    let copy = folder.path().join("tests");
+    let mut install = Command::new("/bin/sh");
+    install.args(["-c", "cp \"$0\" \"$1\" && chmod -R a+rX \"${1%/*}\""]);
+    assert!(install.arg(std::env::current_exe().unwrap()).arg(&copy).status().unwrap().success());
+
+    let mut tests = Command::new(copy);
+    tests.env_clear().env("PATH", PATH).current_dir("/");
+    if rustix::process::geteuid().is_root() {
+        tests.uid(NOBODY).gid(NOBODY).args(["broker::", "confinement::", "drafts::"]);
+    } else {
+        tests.arg("drafts::every_kind_of_change");
+    }
+    let output = tests.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }

@@ -114,17 +114,7 @@ impl World {
                 path.ends_with(".env") || path.extension().is_some_and(|ending| ending == "pem")
             },
         });
-        let environment = Environment {
-            secret: vec!["TEST_TOKEN".into()],
-            unset: vec!["AGENT_ONLY_*".into()],
-            set: vec![("RESTORED".into(), "yes".into())],
-        };
-        let options = shell::Options {
-            bash: finder.find("bash").unwrap(),
-            sandbox: Some(sandbox.clone()),
-            environment,
-        };
-        let (broker, events) = Broker::start(options).unwrap();
+        let (broker, events) = start_broker(&finder, &sandbox);
         let env = vec![
             ("HOME".into(), home.into()),
             ("PATH".into(), PATH.into()),
@@ -142,6 +132,12 @@ impl World {
             env,
             _folder: folder,
         }
+    }
+
+    /// Moves the agent and its commands to another sandbox, such as a draft's.
+    pub fn enter(&mut self, sandbox: &WorkspaceSandbox) {
+        (self.broker, self.events) = start_broker(&self.finder, sandbox);
+        (self.sandbox, self.cwd) = (sandbox.clone(), sandbox.root().to_owned());
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -195,7 +191,9 @@ impl World {
 
     pub async fn run(&mut self, confinement: Confinement, command: &str) -> Ran {
         let grant = self.broker.grant(command, confinement).unwrap();
-        let call = self.call(&grant.placeholder, None);
+        let own = [self.broker.agent_tmp()];
+        let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own).unwrap());
+        let call = self.call(&grant.placeholder, agent);
         let lingering = loop {
             match self.event().await {
                 Event::Exited { grant: id, lingering, .. } if id == grant.id => break lingering,
@@ -243,6 +241,16 @@ impl World {
     pub async fn until_ended(&self, name: &str) {
         eventually("the process to end", || !is_held(&self.workspace, name)).await;
     }
+}
+
+fn start_broker(finder: &Finder, sandbox: &WorkspaceSandbox) -> (Broker, UnboundedReceiver<Event>) {
+    let environment = Environment {
+        secret: vec!["TEST_TOKEN".into()],
+        unset: vec!["AGENT_ONLY_*".into()],
+        set: vec![("RESTORED".into(), "yes".into())],
+    };
+    let (bash, sandbox) = (finder.find("bash").unwrap(), Some(sandbox.clone()));
+    Broker::start(shell::Options { bash, sandbox, environment }).unwrap()
 }
 
 pub fn is_held(folder: &Path, name: &str) -> bool {

@@ -1,0 +1,224 @@
+//! Gives each file that a draft touched a base, and compares the two.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
+use countersign_core::limits::DRAFT_FILES;
+
+use super::ledger::{Backend, Ledger, Name, changed_at};
+use super::walk::Touched;
+use super::{Changes, Draft, Error, base, copy, overlay, workspace_overlay};
+use crate::disk::Cause;
+use crate::disk::place::Found;
+use crate::folders::replace_durably;
+use crate::paths::Workspace;
+
+/// How far a file system's clock may lag behind ours.
+const CLOCK_LAG: Duration = Duration::from_millis(20);
+
+/// What a path holds, with the bytes of a file.
+#[derive(Clone, Default)]
+struct Version {
+    content: Option<Content>,
+    bytes: Vec<u8>,
+}
+
+impl Version {
+    fn file(bytes: Vec<u8>, mode: u32) -> Self {
+        Self { content: Some(Content::File { digest: Digest::of(&bytes), mode }), bytes }
+    }
+
+    fn at(tree: &Workspace, path: &Path) -> Result<Self, Why> {
+        match Found::at(tree, path) {
+            Ok(found) => Ok(Self {
+                content: found.content(),
+                bytes: if let Found::File(file) = found { file.bytes } else { Vec::new() },
+            }),
+            Err(Cause::Folder | Cause::NotAFolder(_) | Cause::Special) => Ok(Self::default()),
+            Err(Cause::TooLarge) => Err(Why::TooLarge),
+            Err(_) => Err(Why::Unreadable),
+        }
+    }
+
+    fn mode(&self) -> Option<u32> {
+        if let Some(Content::File { mode, .. }) = self.content { Some(mode) } else { None }
+    }
+}
+
+impl Draft {
+    /// Call this before each edit or command. It lets an overlay see what the user has saved since the last one.
+    pub fn catch_up(&self) -> Result<(), Error> {
+        let mut ledger = self.ledger();
+        if let (Backend::Overlay, Some(view)) = (&ledger.backend, self.sandbox.view()) {
+            match self.settle(&mut ledger) {
+                // The agent must be able to clear them away.
+                Err(Error::TooManyChanges(_)) => ledger.refreshed = None,
+                settled => {
+                    let now = settled.map(|_| SystemTime::now())?;
+                    ledger.refreshed = view.refresh().then_some(now);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Call this before another round of work. In an overlay, files not changed yet start from what they hold now.
+    pub fn begin_round(&self) -> Result<(), Error> {
+        self.catch_up()?;
+        let mut ledger = self.ledger();
+        if ledger.refreshed.is_some() {
+            let snapshot = self.store.snapshot()?;
+            (ledger.start, ledger.started) = (snapshot.id(), snapshot.taken());
+            ledger.snapshot = Some(snapshot);
+            ledger.save(&self.folder)?;
+        }
+        Ok(())
+    }
+
+    pub fn changes(&self) -> Result<Changes, Error> {
+        let mut ledger = self.ledger();
+        let Touched { written, deleted, mut left_out, mut git } = self.settle(&mut ledger)?;
+        let tree = self.tree(&ledger);
+        let deleted = deleted.into_iter().map(|path| (path, Ok(Version::default())));
+        let written = written.into_iter().map(|path| (Version::at(&tree, &path), path));
+        let mut files = Vec::new();
+        for (path, after) in deleted.chain(written.map(|(after, path)| (path, after))) {
+            let Some(before) = ledger.bases.get(&Name(path.clone())) else { continue };
+            match after {
+                Ok(after) if after.content == *before => {}
+                Ok(after) if self.store.excludes(&path, &after.bytes) => {
+                    left_out.push(LeftOut { path, why: Why::Secret })
+                }
+                Ok(after) => {
+                    if let Some(digest) = before.as_ref().and_then(Content::digest) {
+                        self.store.put(&fs::read(Ledger::blob(&self.folder, digest))?)?;
+                    }
+                    if after.mode().is_some() {
+                        self.store.put(&after.bytes)?;
+                    }
+                    let (before, after) = (before.clone(), after.content);
+                    files.push(FileChange { path, before, after, certain: true });
+                }
+                Err(why) => left_out.push(LeftOut { path, why }),
+            }
+        }
+        if files.len() > DRAFT_FILES {
+            return Err(Error::TooManyChanges(busiest_folder(files.iter().map(|it| &it.path))));
+        }
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        left_out.sort_by(|a, b| a.path.cmp(&b.path));
+        git.sort();
+        Ok(Changes { files, left_out, git })
+    }
+
+    /// The folder that holds whatever was written.
+    fn tree(&self, ledger: &Ledger) -> Workspace {
+        let workspace = self.workspace.root();
+        Workspace::unresolved(&match ledger.backend {
+            Backend::Overlay => workspace_overlay(&self.folder, workspace).upper(),
+            Backend::Copy { .. } => copy::tree(&self.folder, workspace),
+        })
+    }
+
+    /// Records a base for each file touched since the last time. One that can have none is left out.
+    fn settle(&self, ledger: &mut Ledger) -> Result<Touched, Error> {
+        let (workspace, tree) = (self.workspace.root(), self.tree(ledger));
+        let mut touched = match ledger.backend {
+            Backend::Overlay => overlay::touched(workspace, tree.root()),
+            Backend::Copy { made, .. } => copy::touched(&self.folder, workspace, made)?,
+        };
+        let mut bases = BTreeMap::new();
+        let mut added = 0;
+        let written = touched.written.iter().map(|path| (path, true));
+        for (path, is_written) in written.chain(touched.deleted.iter().map(|path| (path, false))) {
+            let name = Name(path.clone());
+            if let Some(base) = ledger.bases.get(&name) {
+                bases.insert(name, base.clone());
+                continue;
+            }
+            let drafted =
+                if is_written { Version::at(&tree, path) } else { Ok(Version::default()) };
+            match drafted.and_then(|drafted| Ok((self.base(ledger, path, &drafted)?, drafted))) {
+                Ok((base, _)) if self.store.excludes(path, &base.bytes) => {
+                    touched.left_out.push(LeftOut { path: path.clone(), why: Why::Secret })
+                }
+                Ok((base, drafted)) => {
+                    added += usize::from(base.content != drafted.content);
+                    if added > DRAFT_FILES {
+                        let paths = touched.written.iter().chain(&touched.deleted);
+                        return Err(Error::TooManyChanges(busiest_folder(paths)));
+                    }
+                    if let Some(digest) = base.content.as_ref().and_then(Content::digest) {
+                        replace_durably(&Ledger::blob(&self.folder, digest), &base.bytes)?;
+                    }
+                    bases.insert(name, base.content);
+                }
+                Err(why) => touched.left_out.push(LeftOut { path: path.clone(), why }),
+            }
+        }
+        if bases != ledger.bases {
+            ledger.bases = bases;
+            ledger.save(&self.folder)?;
+        }
+        Ok(touched)
+    }
+
+    /// The version of the user's that `drafted` was made from.
+    fn base(&self, ledger: &mut Ledger, path: &Path, drafted: &Version) -> Result<Version, Why> {
+        let now = Version::at(&self.workspace, path)?;
+        if now.content == drafted.content {
+            return Ok(now);
+        }
+        let changed = self.workspace.root().join(path).symlink_metadata().map(|it| changed_at(&it));
+        let predates = |time| changed.as_ref().is_ok_and(|changed| *changed + CLOCK_LAG < time);
+        let saw_now = ledger.refreshed.is_some_and(predates);
+        let start = match self.at_start(ledger, path, &now) {
+            Some(start) => start,
+            None if saw_now || predates(ledger.started) => return Ok(now),
+            // With nothing to tell the agent's lines from the user's, all of them conflict.
+            None => return Ok(Version::default()),
+        };
+        if start.content == now.content {
+            return Ok(now);
+        }
+        if let [Some(start_mode), Some(now_mode), Some(mode)] =
+            [&start, &now, drafted].map(Version::mode)
+            && let Some(bytes) = base::built_on(&start.bytes, &now.bytes, &drafted.bytes, saw_now)
+        {
+            return Ok(Version::file(bytes, if mode == now_mode { mode } else { start_mode }));
+        }
+        // A deletion takes the user's edit with it, so that is always a conflict.
+        let is_users_edit_deleted = drafted.content.is_none() && start.content.is_some();
+        Ok(if saw_now && !is_users_edit_deleted { now } else { start })
+    }
+
+    /// `None` if the checkpoint never held the file, or has expired.
+    fn at_start(&self, ledger: &mut Ledger, path: &Path, now: &Version) -> Option<Version> {
+        if ledger.snapshot.is_none() {
+            ledger.snapshot = self.store.load(&ledger.start).ok();
+        }
+        let content = ledger.snapshot.as_ref()?.content(path).ok()?;
+        let bytes = match content.as_ref().and_then(Content::digest) {
+            _ if content == now.content => now.bytes.clone(),
+            Some(digest) => self.store.get(digest).ok()?,
+            None => Vec::new(),
+        };
+        Some(Version { content, bytes })
+    }
+}
+
+fn busiest_folder<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> PathBuf {
+    let mut counts = HashMap::new();
+    for path in paths {
+        let top = path.parent().and_then(|folder| folder.iter().next());
+        *counts.entry(top.unwrap_or(".".as_ref())).or_insert(0) += 1;
+    }
+    counts
+        .into_iter()
+        .max_by_key(|(_, count)| *count)
+        .map(|(top, _)| top.into())
+        .unwrap_or_default()
+}

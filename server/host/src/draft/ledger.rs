@@ -1,0 +1,91 @@
+//! What a draft remembers across restarts.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use countersign_core::change::{Content, Digest, any_path};
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::{Snapshot, SnapshotId};
+use crate::folders::replace_durably;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Backend {
+    Overlay,
+    /// `cause` says why there is no overlay, and `made` is when the copying ended.
+    Copy {
+        cause: String,
+        has_ignored: bool,
+        made: SystemTime,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Name(#[serde(with = "any_path")] pub PathBuf);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub backend: Backend,
+    /// The workspace as it was before any file that has no base yet was changed in the draft.
+    pub start: SnapshotId,
+    pub started: SystemTime,
+    /// What each changed file started from. The bytes are kept beside the ledger, since checkpoints expire.
+    #[serde(with = "as_pairs")]
+    pub bases: BTreeMap<Name, Option<Content>>,
+    #[serde(skip)]
+    pub snapshot: Option<Snapshot>,
+    /// When the overlay last looked at the workspace afresh.
+    #[serde(skip)]
+    pub refreshed: Option<SystemTime>,
+}
+
+impl Ledger {
+    pub fn new(backend: Backend, snapshot: Snapshot) -> Self {
+        let (start, started) = (snapshot.id(), snapshot.taken());
+        let (bases, snapshot) = (BTreeMap::new(), Some(snapshot));
+        Self { backend, start, started, bases, snapshot, refreshed: None }
+    }
+
+    pub fn file(folder: &Path) -> PathBuf {
+        folder.join("ledger.json")
+    }
+
+    pub fn blob(folder: &Path, digest: &Digest) -> PathBuf {
+        folder.join("bases").join(digest.to_string())
+    }
+
+    pub fn load(folder: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(Self::file(folder))?)?)
+    }
+
+    pub fn save(&self, folder: &Path) -> io::Result<()> {
+        replace_durably(&Self::file(folder), &serde_json::to_vec(self)?)
+    }
+}
+
+/// When the file was last written, renamed or had its mode changed. Unlike its modification time, this cannot be set.
+pub(super) fn changed_at(metadata: &Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
+}
+
+/// JSON's keys must be strings, and a name need not be one.
+mod as_pairs {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    type Bases = BTreeMap<Name, Option<Content>>;
+
+    pub fn serialize<S: Serializer>(bases: &Bases, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(bases)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bases, D::Error> {
+        Ok(Vec::deserialize(deserializer)?.into_iter().collect())
+    }
+}
