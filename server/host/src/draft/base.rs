@@ -37,7 +37,7 @@ pub(super) fn built_on(start: &[u8], now: &[u8], drafted: &[u8], saw_now: bool) 
 }
 
 fn line_by_line(hunk: &diff::Hunk) -> impl Iterator<Item = diff::Hunk> {
-    let nth = |lines: &Range<usize>, n| {
+    let nth = |lines: &Range<usize>, n: usize| {
         (lines.start + n).min(lines.end)..(lines.start + n + 1).min(lines.end)
     };
     (0..hunk.new.len()).map(move |n| diff::Hunk { old: nth(&hunk.old, n), new: nth(&hunk.new, n) })

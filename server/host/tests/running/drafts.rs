@@ -183,7 +183,7 @@ async fn a_command_has_no_network_token_or_secrets_and_writes_nothing_that_lasts
             format!("touch '{real}'/marker {root}/{{extra,outside}}/marker ~/marker ~/.npm/marker");
         drafted.run(&write).await.failed();
         drafted.run("mkdir -p $npm_config_cache && touch $npm_config_cache/marker").await.ok();
-        assert_eq!(drafted.world.shell("find .. -name marker -not -path '*/.state/drafts/*'"), "");
+        assert_eq!(drafted.world.shell("find .. -name drafts -prune -o -name marker -print"), "");
         let refusal = drafted.world.broker.grant("ls", Confinement::Unconfined).unwrap_err();
         assert!(matches!(refusal, GrantError::InDraft));
     }
