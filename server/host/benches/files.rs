@@ -1,17 +1,21 @@
-//! Times checkpoints, mention completion and diffs on generated projects, and fails when one misses its target.
+//! Times checkpoints, drafts, mention completion and diffs on generated projects, and fails when one misses its target.
 
 use std::fs;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use countersign_core::{diff, merge};
 use countersign_host::checkpoint::{Exclude, Store};
+use countersign_host::draft::{self, Draft};
 use countersign_host::mentions::Index;
 use countersign_host::paths::Workspace;
+use countersign_host::programs::Finder;
+use countersign_host::sandbox::{self, Sandbox};
 
 const RUNS: usize = 21;
 const WORDS: [&str; 10] = [
@@ -20,15 +24,21 @@ const WORDS: [&str; 10] = [
 ];
 
 fn main() -> Result<ExitCode> {
+    countersign_host::helper::run_if_helper();
     let scratch = tempfile::tempdir()?;
     let root = scratch.path().join("project");
     generate(&root, 0..50_000)?;
     let workspace = Workspace::new(&root)?;
     let checkpoints_pass = checkpoints(&workspace, scratch.path())?;
+    let drafts_pass = drafts(&workspace, scratch.path())?;
     generate(&root, 50_000..100_000)?;
     let mentions_pass = mentions(&workspace)?;
     diffs()?;
-    Ok(if checkpoints_pass && mentions_pass { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if checkpoints_pass && drafts_pass && mentions_pass {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 /// Ten files to a folder, five folders deep.
@@ -104,6 +114,57 @@ fn checkpoints(workspace: &Workspace, scratch: &Path) -> Result<bool> {
     report("checkpoint, 50,000 files, after a restart", time(|| Ok(open()?.snapshot()?))?);
     report("checkpoint, 50,000 files, garbage collection", time(|| Ok(store.collect_garbage()?))?);
     Ok(judge("checkpoint, warm, against git status", warm / status, 1.5, "times"))
+}
+
+fn drafts(workspace: &Workspace, scratch: &Path) -> Result<bool> {
+    let finder = Finder::new(&[], &std::env::var_os("PATH").unwrap_or_default(), scratch);
+    let sandbox = Sandbox::probe(&finder)?.for_workspace(sandbox::Options {
+        workspace: workspace.root().into(),
+        home: scratch.join("home"),
+        cache: scratch.join("cache"),
+        hidden: Vec::new(),
+        writable: Vec::new(),
+        readable: Vec::new(),
+        is_secret: |_| false,
+    });
+    let store =
+        Arc::new(Store::open(scratch.join("store"), workspace.clone(), Exclude::default())?);
+    store.snapshot()?;
+    let create = |name: usize, always_copy| {
+        let (sandbox, store) = (sandbox.clone(), store.clone());
+        let folder = scratch.join("drafts").join(name.to_string());
+        let options = draft::Options { folder, sandbox, store, always_copy, copy_bytes: u64::MAX };
+        Draft::create(options, &mut |_| true)
+    };
+
+    let mut start = None;
+    for always_copy in [false, true] {
+        let mut made = None;
+        let took = time(|| Ok(made.insert(create(RUNS, always_copy)?).root().exists()))?;
+        let Some(draft) = made else { continue };
+        let kind = if draft.caveats().is_empty() { "overlay" } else { "copy" };
+        if kind == "overlay" {
+            start = Some(median(
+                (0..RUNS).map(|run| time(|| Ok(create(run, false)?))).collect::<Result<_>>()?,
+            ));
+        } else {
+            report("draft, 50,000 files, copy, start", took);
+        }
+        for changed in [1, 100] {
+            for number in 0..changed {
+                draft.write(Path::new(&file_name(number * 499)), Some(b"drafted"))?;
+            }
+            let collect = || {
+                ensure!(draft.changes()?.files.len() == changed, "expected {changed} changes");
+                Ok(())
+            };
+            report(
+                &format!("draft, 50,000 files, {kind}, collecting {changed} changed"),
+                time(collect)?,
+            );
+        }
+    }
+    Ok(start.is_none_or(|start| judge("draft, 50,000 files, overlay, start", start, 300.0, "ms")))
 }
 
 fn mentions(workspace: &Workspace) -> Result<bool> {
