@@ -1,0 +1,162 @@
+-- What a turn, a call or a draft changed, and taking a turn back.
+
+local DiffTab = require('countersign.ui.diff_tab')
+local async = require('countersign.async')
+local dialog = require('countersign.ui.dialog')
+local messages = require('countersign.ui.messages')
+local scratch = require('countersign.ui.scratch')
+local server = require('countersign.server')
+local text = require('countersign.text')
+local workspace = require('countersign.workspace')
+
+local M = {}
+
+---@param query countersign.ChangesQuery
+---@param changes countersign.Changes
+---@return string
+local function title_of(query, changes)
+  if query.draft then
+    return 'The draft'
+  elseif query.preview then
+    return ('What %s of turn %d would do'):format(query.preview, changes.turn)
+  end
+  return (query.item and 'One call of turn %d' or 'Turn %d'):format(changes.turn)
+end
+
+---@param file countersign.ChangedFile
+---@return string
+local function summary_of(file)
+  return ('%s, +%d -%d'):format(file.change, file.added, file.removed)
+end
+
+---@async
+---@param query countersign.ChangesQuery
+---@return countersign.Changes
+local function fetch(query)
+  local changes = server.request('countersign/changes', query) ---@type countersign.Changes
+  if #changes.files == 0 then
+    async.fail(
+      table.concat({ 'No files were changed.', unpack(changes.leftOut) }, '\nNot covered: ')
+    )
+  end
+  return changes
+end
+
+--- Lists the changed files in a new quickfix list.
+---@async
+---@param query countersign.ChangesQuery
+function M.list(query)
+  local changes, items = fetch(query), {}
+  for _, file in ipairs(changes.files) do
+    items[#items + 1] = {
+      bufnr = vim.uri_to_bufnr(file.uri),
+      lnum = file.line + 1,
+      type = file.concern and 'W' or nil,
+      text = summary_of(file) .. (file.concern and ': ' .. text.one_line(file.concern) or ''),
+    }
+  end
+  for _, entry in ipairs(changes.leftOut) do
+    items[#items + 1] = { text = 'Not covered: ' .. text.one_line(entry) }
+  end
+  vim.fn.setqflist({}, ' ', { title = 'Countersign: ' .. title_of(query, changes), items = items })
+  vim.cmd.copen({ count = math.min(#items, 10), mods = { split = 'botright' } })
+end
+
+---@param query countersign.ChangesQuery
+---@param changes countersign.Changes
+---@param index integer
+local function show_file(query, changes, index)
+  local file, direction, tab = changes.files[index], query.preview, nil
+
+  ---@param step integer
+  ---@return fun()
+  local function move(step)
+    return function()
+      show_file(query, changes, (index + step - 1) % #changes.files + 1)
+    end
+  end
+  ---@param uri? string
+  ---@return async fun()
+  local function revert(uri)
+    return function()
+      assert(tab):close()
+      M.revert(
+        assert(direction),
+        { conversation = query.conversation, turn = changes.turn, uri = uri }
+      )
+    end
+  end
+  local function close()
+    assert(tab):close()
+  end
+
+  ---@type countersign.Binding[]
+  local bindings = {
+    { 'next_file', 'Go to the next file', move(1), hint = 'next file' },
+    { 'previous_file', 'Go to the previous file', move(-1), hint = 'previous' },
+    { 'close', 'Close', close, hint = 'close' },
+  }
+  if direction then
+    bindings = vim.list_extend({
+      { 'approve', 'Go ahead with every file', revert(), hint = direction .. ' all' },
+      { 'accept_hunk', 'Go ahead with this file', revert(file.uri), hint = direction .. ' file' },
+    }, bindings)
+  end
+  local before = scratch.file('before', file.path, file.before)
+  tab = DiffTab.open(before, scratch.file('after', file.path, file.after), bindings)
+
+  local heading = '%s · %s (%s) · file %d of %d'
+  heading =
+    heading:format(title_of(query, changes), file.path, summary_of(file), index, #changes.files)
+  local rows = { { text.one_line(heading), 'Title' } }
+  rows[2] = file.concern and { '! ' .. file.concern, 'Warning' } or nil
+  for _, entry in ipairs(changes.leftOut) do
+    rows[#rows + 1] = { 'Not covered: ' .. entry, 'Muted' }
+  end
+  tab:describe(rows, (direction or query.draft) and 'Now' or 'Before', 'After')
+  tab:go_to(file.line)
+end
+
+--- Shows the changes file by file, starting with the current file if it is among them.
+---@async
+---@param query countersign.ChangesQuery
+function M.show(query)
+  local here = workspace.file_of(0)
+  local changes, first = fetch(query), 1
+  for index, file in ipairs(changes.files) do
+    first = here and workspace.real(here) == vim.uri_to_fname(file.uri) and index or first
+  end
+  show_file(query, changes, first)
+end
+
+---@async
+---@param direction countersign.Direction
+---@param revert countersign.Revert
+function M.revert(direction, revert)
+  local reverted, failure = server.try_command('countersign.' .. direction, revert)
+  if not failure then
+    messages.tell(#reverted.left > 0 and 'warning' or 'info', reverted.message)
+    return
+  elseif failure.problem ~= 'undoConcerns' then
+    error(failure)
+  end
+
+  ---@param concerns countersign.ConcernChoice
+  ---@return async fun()
+  local function again(concerns)
+    return function()
+      M.revert(direction, vim.tbl_extend('force', revert, { concerns = concerns }))
+    end
+  end
+  ---@async
+  local function preview()
+    M.show({ conversation = revert.conversation, turn = revert.turn, preview = direction })
+  end
+  dialog.menu(failure.message, {
+    { 'Preview', preview },
+    { 'Skip those files', again('skip') },
+    { 'Overwrite them', again('overwrite') },
+  })
+end
+
+return M

@@ -1,0 +1,84 @@
+-- What the editor can send along with a prompt.
+
+local async = require('countersign.async')
+local dialog = require('countersign.ui.dialog')
+local workspace = require('countersign.workspace')
+
+local M = {}
+
+M.WORDS = { 'buffer', 'diagnostics', 'open-files' }
+
+local IMAGES = { png = true, jpg = true, jpeg = true, gif = true, webp = true }
+
+---@param buffer integer
+---@return string
+local function uri_of(buffer)
+  local file = workspace.file_of(buffer)
+  if not file then
+    async.fail('This buffer is not a file, so it cannot be attached.')
+  end
+  return vim.uri_from_fname(file --[[@as string]])
+end
+
+--- Lines of the current buffer.
+---@param first integer One-based.
+---@param last integer
+---@return countersign.Attachment
+function M.lines(first, last)
+  return { kind = 'selection', uri = uri_of(0), lines = { start = first - 1, ['end'] = last } }
+end
+
+--- One of `WORDS`, or the path of a file or an image.
+---@param name string
+---@param buffer integer The buffer that `buffer` means.
+---@return countersign.Attachment
+function M.named(name, buffer)
+  if name == 'buffer' or name == '%' then
+    return { kind = 'file', uri = uri_of(buffer) }
+  elseif name == 'diagnostics' then
+    return { kind = 'diagnostics' }
+  elseif name == 'open-files' then
+    return { kind = 'openFiles' }
+  end
+  local path = vim.fn.fnamemodify(name, ':p')
+  if not vim.uv.fs_stat(path) then
+    -- Completion escapes the characters that are special on the command line.
+    path = vim.fn.fnamemodify((name:gsub('\\(.)', '%1')), ':p')
+  end
+  if not vim.uv.fs_stat(path) then
+    async.fail(('There is no file %s.'):format(name))
+  end
+  local is_image = IMAGES[vim.fn.fnamemodify(path, ':e'):lower()]
+  return { kind = is_image and 'image' or 'file', uri = vim.uri_from_fname(path) }
+end
+
+--- The menu items that add an attachment.
+---@param buffer integer The buffer that the user came from.
+---@param add fun(attachment: countersign.Attachment)
+---@return countersign.MenuItem[]
+function M.menu_items(buffer, add)
+  ---@async
+  ---@param name? string
+  local function attach(name)
+    name = name or dialog.input('File or image:', nil, 'file')
+    if name and name ~= '' then
+      add(M.named(name, buffer))
+    end
+  end
+  local items = {
+    { 'Attach a file or an image…', attach },
+    { 'Attach the diagnostics', async.bind(attach, 'diagnostics') },
+    { 'Attach the names of the open files', async.bind(attach, 'open-files') },
+  }
+  local file = vim.api.nvim_buf_is_valid(buffer) and workspace.file_of(buffer)
+  if file then
+    table.insert(
+      items,
+      1,
+      { 'Attach ' .. vim.fn.fnamemodify(file, ':~:.'), async.bind(attach, 'buffer') }
+    )
+  end
+  return items
+end
+
+return M

@@ -1,0 +1,120 @@
+-- The transcript items in a buffer. A change rewrites only the lines that differ.
+
+local render = require('countersign.conversation.render')
+local scratch = require('countersign.ui.scratch')
+
+local api = vim.api
+
+local NAMESPACE = api.nvim_create_namespace('countersign.transcript')
+
+---@class countersign.Entry
+---@field item countersign.Item
+---@field start integer Its zero-based first line.
+---@field rendered countersign.Rendered
+
+--- The buffer ends with one empty line after the last entry.
+---@class countersign.Page
+---@field buffer integer
+---@field entries countersign.Entry[] In the order of their ids.
+local Page = {}
+Page.__index = Page
+
+---@param buffer integer
+---@return countersign.Page
+function Page.new(buffer)
+  api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
+  scratch.set_lines(buffer, 0, -1, {})
+  return setmetatable({ buffer = buffer, entries = {} }, Page)
+end
+
+--- The index of the last entry of which `holds` is true, given that it is true of all before it.
+---@private
+---@param holds fun(entry: countersign.Entry): boolean
+---@return integer
+function Page:last_where(holds)
+  local low, high = 0, #self.entries
+  while low < high do
+    local middle = math.ceil((low + high) / 2)
+    if holds(self.entries[middle]) then
+      low = middle
+    else
+      high = middle - 1
+    end
+  end
+  return low
+end
+
+---@param line integer One-based.
+---@return countersign.Entry?
+function Page:at(line)
+  return self.entries[self:last_where(function(entry)
+    return entry.start < line
+  end)]
+end
+
+---@param id integer
+---@return countersign.Item?
+---@return integer index Where it is, or the index of the entry before its place.
+function Page:find(id)
+  local index = self:last_where(function(entry)
+    return entry.item.id <= id
+  end)
+  local entry = self.entries[index]
+  return entry and entry.item.id == id and entry.item or nil, index
+end
+
+--- Adds an item, or replaces the one with its id.
+---@param item countersign.Item
+function Page:put(item)
+  local known, index = self:find(item.id)
+  if not known then
+    local previous = self.entries[index]
+    local start = previous and previous.start + #previous.rendered.lines or 0
+    index = index + 1
+    table.insert(
+      self.entries,
+      index,
+      { item = item, start = start, rendered = { lines = {}, groups = {} } }
+    )
+  end
+  local entry = self.entries[index]
+  local old, new = entry.rendered.lines, render.item(item)
+  entry.item, entry.rendered = item, new
+  for later = index + 1, #self.entries do
+    self.entries[later].start = self.entries[later].start + #new.lines - #old
+  end
+
+  local same = 0
+  while item.kind == 'text' and same < #old and old[same + 1] == new.lines[same + 1] do
+    same = same + 1
+  end
+  if #old > 0 then
+    api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, entry.start, entry.start + #old)
+  end
+  scratch.set_lines(
+    self.buffer,
+    entry.start + same,
+    entry.start + #old,
+    vim.list_slice(new.lines, same + 1)
+  )
+  for line, group in pairs(new.groups) do
+    api.nvim_buf_set_extmark(self.buffer, NAMESPACE, entry.start + line - 1, 0, {
+      end_col = #new.lines[line],
+      hl_group = 'Countersign' .. group,
+    })
+  end
+end
+
+--- The value of 'foldexpr'.
+---@param line integer
+---@return string
+function Page:fold_level(line)
+  local entry = self:at(line)
+  local offset = entry and line - entry.start
+  if not entry or offset > (entry.rendered.folded or 0) then
+    return '0'
+  end
+  return offset == 1 and '>1' or '1'
+end
+
+return Page

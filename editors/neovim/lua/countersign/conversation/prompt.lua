@@ -1,0 +1,288 @@
+-- The prompt buffer, and starting a turn. Text and attachments are kept until they are sent.
+
+local async = require('countersign.async')
+local attachments = require('countersign.conversation.attachments')
+local completion = require('countersign.conversation.completion')
+local dialog = require('countersign.ui.dialog')
+local keys = require('countersign.ui.keys')
+local messages = require('countersign.ui.messages')
+local scratch = require('countersign.ui.scratch')
+local server = require('countersign.server')
+local status = require('countersign.status')
+local text = require('countersign.text')
+local transcript = require('countersign.conversation.transcript')
+local workspace = require('countersign.workspace')
+
+local api = vim.api
+
+local M = {}
+
+local NAMESPACE = api.nvim_create_namespace('countersign.prompt')
+local HEIGHT = 6
+
+local buffer ---@type integer?
+local attached = {} ---@type countersign.Attachment[]
+local previews = {} ---@type countersign.AttachmentPreview[]
+local root = ''
+local origin = { window = -1, buffer = -1 }
+local is_warm, is_sending = false, false
+
+---@return string
+local function typed()
+  return buffer and scratch.is_loaded(buffer) and table.concat(scratch.lines(buffer), '\n') or ''
+end
+
+--- Lists below the text what would go with it, and what would be withheld.
+---@async
+local show_attachments = async.coalesced(function()
+  local turn = { prompt = typed(), attachments = attached, root = server.use_root(root) }
+  -- A refusal comes back when the prompt is sent, and is reported then.
+  previews = server.try_request('countersign/context', turn) or {}
+  if not (buffer and scratch.is_loaded(buffer)) then
+    return
+  end
+  local rows = {}
+  for _, preview in ipairs(previews) do
+    local label = text.one_line(preview.label)
+    if preview.withheld then
+      rows[#rows + 1] = { { '! withheld: ' .. label, 'CountersignWarning' } }
+      rows[#rows + 1] = { { '  ' .. text.one_line(preview.withheld), 'CountersignMuted' } }
+    else
+      rows[#rows + 1] = { { '+ ' .. label, 'CountersignInfo' } }
+    end
+  end
+  local last = api.nvim_buf_line_count(buffer) - 1
+  api.nvim_buf_set_extmark(buffer, NAMESPACE, last, 0, { id = 1, virt_lines = rows })
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    local wanted =
+      math.min(api.nvim_win_text_height(window, {}).all + 2, math.floor(vim.o.lines / 2))
+    if wanted > api.nvim_win_get_height(window) then
+      api.nvim_win_set_height(window, wanted)
+    end
+  end
+end)
+
+---@param attachment countersign.Attachment
+local function add(attachment)
+  attached = vim.tbl_filter(function(other)
+    return not vim.deep_equal(other, attachment)
+  end, attached)
+  attached[#attached + 1] = attachment
+  show_attachments()
+end
+
+---@async
+local function manage_attachments()
+  local items = attachments.menu_items(origin.buffer, add)
+  for index, preview in ipairs(previews) do
+    local function remove()
+      table.remove(attached, index)
+      show_attachments()
+    end
+    local function insist()
+      attached[math.min(index, #attached + 1)] =
+        vim.tbl_extend('force', preview.attachment, { insist = true })
+      show_attachments()
+    end
+    items[#items + 1] = attached[index] and { 'Remove ' .. preview.label, remove } or nil
+    if preview.withheld and not preview.attachment.insist then
+      items[#items + 1] =
+        { ('Send %s after all (%s)'):format(preview.label, preview.withheld), insist }
+    end
+  end
+  dialog.menu('Attachments', items)
+end
+
+local function close()
+  local was_current = api.nvim_get_current_buf() == buffer
+  if was_current then
+    vim.cmd.stopinsert()
+  end
+  for _, window in ipairs(buffer and vim.fn.win_findbuf(buffer) or {}) do
+    pcall(api.nvim_win_close, window, true)
+  end
+  if was_current and api.nvim_win_is_valid(origin.window) then
+    api.nvim_set_current_win(origin.window)
+  end
+end
+
+---@async
+---@param turn countersign.StartTurn
+---@return countersign.Failure?
+local function try_turn(turn)
+  transcript.reveal()
+  turn.root = turn.root or server.use_root(workspace.default_root())
+  local _, failure = server.try_command('countersign.startTurn', turn)
+  return failure
+end
+
+---@async
+---@param turn countersign.StartTurn
+function M.start_turn(turn)
+  local failure = try_turn(turn)
+  if failure then
+    error(failure)
+  end
+end
+
+---@async
+local function send()
+  local prompt, uri = vim.trim(typed()), server.use_root(root)
+  if is_sending then
+    return
+  elseif prompt == '' then
+    async.fail('The prompt is empty.')
+  end
+  is_sending = true
+  vim.cmd.stopinsert()
+  local failure = try_turn({ prompt = prompt, attachments = attached, root = uri })
+  is_sending = false
+  if failure then
+    error(failure)
+  end
+  attached, previews, is_warm = {}, {}, false
+  if buffer and vim.trim(typed()) == prompt then
+    -- `u` brings the prompt back.
+    api.nvim_buf_set_lines(buffer, 0, -1, true, {})
+    api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
+    close()
+  end
+end
+
+local BINDINGS = keys.with_help({
+  { 'send', 'Send the prompt', send, hint = 'send', modes = { 'n', 'i' } },
+  { 'open', 'Send the prompt, from Normal mode', send },
+  { 'attach', 'Add or remove attachments', manage_attachments, hint = 'attach' },
+  { 'close', 'Close, and keep the text for later', close },
+})
+
+local function describe()
+  local conversation = status.conversation()
+  local parts = { vim.fs.basename(root) }
+  if
+    conversation and workspace.real(vim.uri_to_fname(conversation.root)) == workspace.real(root)
+  then
+    parts = { parts[1], conversation.agent, conversation.mode }
+  end
+  for _, window in ipairs(buffer and vim.fn.win_findbuf(buffer) or {}) do
+    local label = 'Ask in ' .. table.concat(parts, ' · ')
+    scratch.set_options(window, { winbar = keys.winbar(window, label, BINDINGS) })
+  end
+end
+
+---@async
+local function warm_up()
+  -- A failure here comes back when the prompt is sent, and is reported then.
+  server.try_command('countersign.warmUp', { root = server.use_root(root) })
+end
+
+local function changed()
+  if not server.is_running() then
+    return
+  end
+  show_attachments()
+  if not is_warm and typed() ~= '' then
+    is_warm = true
+    async.run(warm_up)
+  end
+end
+
+---@return integer
+local function create_buffer()
+  scratch.wipe(buffer)
+  local new = scratch.buffer('prompt')
+  scratch.make_editable(new)
+  vim.bo[new].filetype = 'markdown'
+  keys.map(new, BINDINGS)
+  completion.attach(new, function()
+    return root
+  end)
+  local group = api.nvim_create_augroup('countersign.prompt', {})
+  local typing = { 'TextChanged', 'TextChangedI', 'TextChangedP' }
+  api.nvim_create_autocmd(typing, { group = group, buffer = new, callback = changed })
+  api.nvim_create_autocmd(
+    'User',
+    { group = group, pattern = 'CountersignStatus', callback = describe }
+  )
+  api.nvim_create_autocmd('WinResized', { group = group, callback = describe })
+  return new
+end
+
+--- Opens and enters the prompt buffer.
+---@param folder? string The root to work in.
+function M.open(folder)
+  if api.nvim_get_current_buf() ~= buffer then
+    origin = { window = api.nvim_get_current_win(), buffer = api.nvim_get_current_buf() }
+    root = workspace.default_root()
+  end
+  root = folder or root
+  buffer = buffer and scratch.is_loaded(buffer) and buffer or create_buffer()
+  local window = vim.fn.bufwinid(buffer)
+  if window == -1 then
+    local above = transcript.window()
+    local is_tall = above and api.nvim_win_get_height(above) > 3 * HEIGHT
+    window = api.nvim_open_win(
+      buffer,
+      true,
+      { split = 'below', win = is_tall and above or -1, height = HEIGHT }
+    )
+    scratch.set_options(window, scratch.PROSE)
+    scratch.set_options(window, { winfixheight = true, statuscolumn = ' ' })
+  end
+  api.nvim_set_current_win(window)
+  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(buffer), 0 })
+  vim.cmd.startinsert({ bang = true })
+  describe()
+  show_attachments()
+end
+
+--- Sends a prompt at once. Without one, it opens the prompt buffer.
+---@async
+---@param prompt? string
+---@param extra? countersign.Attachment[]
+function M.ask(prompt, extra)
+  if not prompt then
+    M.open()
+    vim.tbl_map(add, extra or {})
+    return
+  end
+  local turn = { prompt = prompt, attachments = vim.list_extend({ unpack(attached) }, extra or {}) }
+  M.start_turn(turn)
+  attached = {}
+  local sent = (#turn.attachments > 0 or prompt:find('@'))
+    and server.try_request('countersign/context', turn)
+  for _, preview in ipairs(sent or {}) do
+    if preview.withheld then
+      messages.tell('warning', ('%s was not sent: %s'):format(preview.label, preview.withheld))
+    end
+  end
+end
+
+--- Adds an attachment to the next prompt.
+---@async
+---@param attachment countersign.Attachment
+function M.attach(attachment)
+  if not (buffer and vim.fn.bufwinid(buffer) ~= -1) then
+    root = workspace.default_root()
+    messages.tell('info', 'It will go with the next prompt.  (:Countersign ask)')
+  end
+  add(attachment)
+end
+
+--- Asks the agent to fix the diagnostics on the cursor's line.
+---@async
+function M.fix()
+  local line = vim.fn.line('.')
+  local is_problem = vim.iter(vim.diagnostic.get(0, { lnum = line - 1 })):any(function(diagnostic)
+    return diagnostic.source ~= 'countersign'
+  end)
+  if not is_problem then
+    async.fail('Put the cursor on a line that has a diagnostic.')
+  end
+  -- The message travels as an attachment: in the prompt, an `@` in it would be read as a mention.
+  local selection = attachments.lines(line, line)
+  local prompt = ('Fix the problem reported on line %d.'):format(line)
+  M.ask(prompt, { selection, { kind = 'diagnostics', uri = selection.uri } })
+end
+
+return M

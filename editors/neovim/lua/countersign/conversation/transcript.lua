@@ -1,0 +1,264 @@
+-- The split that shows the current conversation as it streams.
+
+local Page = require('countersign.conversation.page')
+local async = require('countersign.async')
+local config = require('countersign.config')
+local keys = require('countersign.ui.keys')
+local messages = require('countersign.ui.messages')
+local scratch = require('countersign.ui.scratch')
+local server = require('countersign.server')
+local status = require('countersign.status')
+
+local api = vim.api
+
+local M = {}
+
+local PAGE_ITEMS = 200
+local STREAM_MS = 30
+local BESIDE_COLUMNS = 120
+
+--- It exists only while its buffer is in a window.
+---@class countersign.TranscriptState
+---@field page countersign.Page
+---@field conversation? string
+---@field more? boolean Whether the server has older items.
+---@field queued table<integer, countersign.Item> Changes that are not drawn yet.
+
+---@type countersign.TranscriptState?
+local shown
+
+--- The transcript's window in this tab page.
+---@return integer?
+function M.window()
+  local window = shown and vim.fn.bufwinid(shown.page.buffer) or -1
+  return window ~= -1 and window or nil
+end
+
+--- Draws the queued items. A window follows them only if its cursor is at the end.
+---@param state countersign.TranscriptState
+local function draw(state)
+  if shown ~= state then
+    return
+  end
+  local buffer, ids = state.page.buffer, vim.tbl_keys(state.queued)
+  local following = vim.tbl_filter(function(window)
+    return api.nvim_win_get_cursor(window)[1] == api.nvim_buf_line_count(buffer)
+  end, vim.fn.win_findbuf(buffer))
+  table.sort(ids)
+  for _, id in ipairs(ids) do
+    state.page:put(state.queued[id])
+  end
+  state.queued = {}
+  for _, window in ipairs(following) do
+    api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(buffer), 0 })
+  end
+end
+
+---@param state countersign.TranscriptState
+---@param item countersign.Item
+local function queue(state, item)
+  if not next(state.queued) then
+    vim.defer_fn(function()
+      draw(state)
+    end, STREAM_MS)
+  end
+  state.queued[item.id] = item
+end
+
+---@param update countersign.ItemUpdate
+function M.on_item(update)
+  if shown and shown.conversation == update.conversation then
+    queue(shown, update.item)
+  end
+end
+
+---@param delta countersign.TextDelta
+function M.on_text(delta)
+  if shown and shown.conversation == delta.conversation then
+    local earlier = shown.queued[delta.item] or shown.page:find(delta.item)
+    local whole = (earlier and earlier.text or '') .. delta.text
+    queue(
+      shown,
+      { id = delta.item, turn = delta.turn, kind = 'text', text = whole, attachments = {} }
+    )
+  end
+end
+
+---@async
+---@param state countersign.TranscriptState
+---@param before? integer
+local function load(state, before)
+  local query = { conversation = state.conversation, before = before, limit = PAGE_ITEMS }
+  local transcript = server.request('countersign/transcript', query) ---@type countersign.Transcript
+  state.more = transcript.more
+  for _, item in ipairs(transcript.items) do
+    -- What arrived while the page was on its way is at least as new.
+    state.queued[item.id] = state.queued[item.id] or state.page:find(item.id) or item
+  end
+  draw(state)
+end
+
+---@async
+local function load_older()
+  if shown and shown.more then
+    load(shown, shown.page.entries[1].item.id)
+  else
+    messages.tell('info', 'This is the whole conversation.')
+  end
+end
+
+--- Opens what the item under the cursor is about.
+---@async
+local function open_item()
+  local entry = shown and shown.page:at(vim.fn.line('.'))
+  local tool = entry and entry.item.tool
+  if not (shown and entry and tool) then
+    return
+  elseif tool.approval then
+    require('countersign.review').open(tool.approval)
+  elseif tool.changedFiles > 0 then
+    require('countersign.changes').show({ conversation = shown.conversation, item = entry.item.id })
+  elseif tool.uri then
+    require('countersign.files').open(tool.uri)
+  elseif entry.rendered.folded then
+    vim.cmd('silent! normal! za')
+  end
+end
+
+---@async
+local function ask()
+  require('countersign.conversation.prompt').ask()
+end
+
+---@async
+local function interrupt()
+  require('countersign.conversation.manage').interrupt()
+end
+
+local function close()
+  scratch.wipe(shown and shown.page.buffer)
+end
+
+local BINDINGS = keys.with_help({
+  { 'ask', 'Write a prompt', ask, hint = 'ask' },
+  { 'open', "Open this call's approval, changes or file", open_item, hint = 'open' },
+  { 'interrupt', 'Stop the turn', interrupt, hint = 'stop' },
+  { 'older', 'Load older messages', load_older },
+  { 'close', 'Close the transcript', close },
+})
+
+---@return string
+local function heading()
+  local conversation = status.conversation()
+  if not conversation then
+    return 'No conversation yet'
+  end
+  local parts, cost = { status.line(), conversation.detail }, conversation.usage.costUsd
+  parts[#parts + 1] = conversation.model
+  if #status.current.roots > 1 then
+    parts[#parts + 1] = vim.fn.fnamemodify(vim.uri_to_fname(conversation.root), ':p:h:t')
+  end
+  parts[#parts + 1] = cost and cost >= 0.005 and ('$%.2f'):format(cost) or nil
+  return table.concat(parts, ' · ')
+end
+
+local function update()
+  if not shown then
+    return
+  end
+  local current = status.current.current
+  if current and current ~= shown.conversation then
+    local buffer = shown.page.buffer
+    shown.page.entries = {}
+    shown = { page = Page.new(buffer), conversation = current, queued = {} }
+    async.run(load, shown)
+  end
+  for _, window in ipairs(vim.fn.win_findbuf(shown.page.buffer)) do
+    scratch.set_options(window, { winbar = keys.winbar(window, heading(), BINDINGS) })
+  end
+end
+
+---@return string
+function M.fold_level()
+  return shown and shown.page:fold_level(vim.v.lnum) or '0'
+end
+
+---@return integer
+local function create_buffer()
+  local buffer = scratch.buffer('transcript')
+  shown = { page = Page.new(buffer), queued = {} }
+  vim.bo[buffer].filetype = 'markdown'
+  keys.map(buffer, BINDINGS)
+  local group = api.nvim_create_augroup('countersign.transcript', {})
+  api.nvim_create_autocmd(
+    'User',
+    { group = group, pattern = 'CountersignStatus', callback = update }
+  )
+  api.nvim_create_autocmd('WinResized', { group = group, callback = update })
+  api.nvim_create_autocmd('BufUnload', {
+    group = group,
+    buffer = buffer,
+    callback = function()
+      shown = nil
+    end,
+  })
+  return buffer
+end
+
+--- Opens the transcript without entering it.
+---@return integer window
+function M.open()
+  local window = M.window()
+  if window then
+    return window
+  end
+  local buffer = shown and shown.page.buffer or create_buffer()
+  local position = config.options.transcript_position
+  if position == 'auto' then
+    position = vim.o.columns >= BESIDE_COLUMNS and 'right' or 'below'
+  end
+  local is_below = position == 'below'
+  window = api.nvim_open_win(buffer, false, {
+    split = position --[[@as 'right'|'left'|'below']],
+    win = -1,
+    width = not is_below and math.min(80, math.floor(vim.o.columns * 0.4)) or nil,
+    height = is_below and math.floor(vim.o.lines * 0.4) or nil,
+  })
+  scratch.set_options(window, scratch.PROSE)
+  scratch.set_options(window, {
+    winfixwidth = not is_below,
+    winfixheight = is_below,
+    statuscolumn = ' ',
+    smoothscroll = true,
+    foldenable = true,
+    foldlevel = 0,
+    foldmethod = 'expr',
+    foldexpr = "v:lua.require'countersign.conversation.transcript'.fold_level()",
+    foldtext = '',
+    winhighlight = 'Folded:Normal',
+  })
+  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(buffer), 0 })
+  update()
+  return window
+end
+
+--- Opens the transcript for a turn that the user starts, unless they have turned that off.
+function M.reveal()
+  if config.options.open_transcript then
+    M.open()
+  end
+end
+
+function M.focus()
+  api.nvim_set_current_win(M.open())
+end
+
+function M.toggle()
+  if M.window() then
+    close()
+  else
+    M.focus()
+  end
+end
+
+return M

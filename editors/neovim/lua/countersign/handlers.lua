@@ -1,0 +1,98 @@
+-- What the server sends unasked. Nothing here may move the focus or wait for a key.
+
+local files = require('countersign.files')
+local messages = require('countersign.ui.messages')
+local status = require('countersign.status')
+local text = require('countersign.text')
+local transcript = require('countersign.conversation.transcript')
+local workspace = require('countersign.workspace')
+
+local M = {}
+
+local LEVELS = { 'error', 'warning', 'info' }
+
+---@param query countersign.DiagnosticsQuery
+---@return countersign.EditorDiagnostic[]
+local function editor_diagnostics(query)
+  local only = query.uri and workspace.real(vim.uri_to_fname(query.uri))
+  local found = {}
+  for _, diagnostic in ipairs(vim.diagnostic.get()) do
+    local buffer, level = diagnostic.bufnr, LEVELS[diagnostic.severity]
+    local file = buffer and vim.api.nvim_buf_is_valid(buffer) and workspace.file_of(buffer)
+    if file and level and (not only or workspace.real(file) == only) then
+      found[#found + 1] = {
+        uri = vim.uri_from_fname(file),
+        line = diagnostic.lnum,
+        level = level,
+        source = diagnostic.source,
+        message = diagnostic.message,
+      }
+    end
+  end
+  return found
+end
+
+--- Neovim makes a buffer for each file with diagnostics. That of a request's page goes with them.
+---@param params lsp.PublishDiagnosticsParams
+---@param context lsp.HandlerContext
+local function publish_diagnostics(params, context)
+  vim.lsp.handlers['textDocument/publishDiagnostics'](nil, params, context)
+  local path = vim.uri_to_fname(params.uri)
+  if #params.diagnostics == 0 and vim.fn.bufexists(path) == 1 and not workspace.root_of(path) then
+    local buffer = vim.fn.bufadd(path)
+    if not vim.api.nvim_buf_is_loaded(buffer) and not vim.bo[buffer].buflisted then
+      vim.api.nvim_buf_delete(buffer, {})
+    end
+  end
+end
+
+---@type table<string, fun(params: any, context: lsp.HandlerContext): any>
+M.methods = {
+  ['countersign/didChangeStatus'] = status.update,
+  ['countersign/item'] = transcript.on_item,
+  ['countersign/text'] = transcript.on_text,
+  ['countersign/notice'] = messages.notice,
+  ['countersign/filesChanged'] = files.changed,
+  ['countersign/diagnostics'] = editor_diagnostics,
+  ['textDocument/publishDiagnostics'] = publish_diagnostics,
+}
+
+local group = vim.api.nvim_create_augroup('countersign.announce', {})
+
+vim.api.nvim_create_autocmd('User', {
+  group = group,
+  pattern = 'CountersignApproval',
+  callback = function(event)
+    local approval = event.data ---@type countersign.Approval
+    if approval.edit and approval.edit.draft then
+      return
+    end
+    local others = #status.requests() - 1
+    local more = others > 0 and (', and %d more'):format(others) or ''
+    local title = text.one_line(approval.title)
+    messages.tell(
+      'info',
+      ('%s asks: %s%s  (:Countersign review)'):format(approval.asker, title, more)
+    )
+  end,
+})
+
+vim.api.nvim_create_autocmd('User', {
+  group = group,
+  pattern = 'CountersignTurnEnd',
+  callback = function(event)
+    local conversation = event.data ---@type countersign.Conversation
+    if
+      conversation.outcome == 'completed'
+      and #status.requests() == 0
+      and not transcript.window()
+    then
+      messages.tell(
+        'info',
+        ('%s has finished.  (:Countersign transcript)'):format(conversation.agent)
+      )
+    end
+  end,
+})
+
+return M

@@ -1,0 +1,36 @@
+-- `:checkhealth countersign`: the plugin's own checks, then the server's.
+
+local async = require('countersign.async')
+local program = require('countersign.program')
+local server = require('countersign.server')
+
+local M = {}
+
+function M.check()
+  local health = vim.health
+  health.start('Plugin')
+  health.ok('Neovim ' .. tostring(vim.version()))
+  local path, problem = program.find()
+  if not path then
+    return health.error(assert(problem))
+  end
+  health.ok('The server is ' .. path)
+  health.info("Its own errors go to Neovim's LSP log, " .. vim.fn.stdpath('log') .. '/lsp.log')
+
+  health.start('Server')
+  local checks, failure ---@type countersign.Check[]?, countersign.Failure?
+  ---@async
+  async.block_on(function()
+    checks, failure = server.try_request('countersign/doctor')
+  end)
+  if not checks then
+    local cause = failure and failure.message or 'The server did not answer.'
+    return health.error(cause, 'Run `countersign doctor` in a terminal.')
+  end
+  local report = { info = health.ok, warning = health.warn, error = health.error }
+  for _, check in ipairs(checks) do
+    report[check.level](('%s: %s'):format(check.subject, check.message))
+  end
+end
+
+return M

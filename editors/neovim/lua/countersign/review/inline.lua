@@ -1,0 +1,142 @@
+-- A proposed edit drawn over the real buffer with virtual lines. The buffer's text is not touched.
+
+local async = require('countersign.async')
+local files = require('countersign.files')
+local keys = require('countersign.ui.keys')
+local marks = require('countersign.review.marks')
+local scratch = require('countersign.ui.scratch')
+local server = require('countersign.server')
+local text = require('countersign.text')
+local views = require('countersign.review.views')
+
+local api = vim.api
+
+local NAMESPACE = api.nvim_create_namespace('countersign.inline')
+
+---@class countersign.Inline: countersign.View
+---@field private buffer integer
+---@field private hunks countersign.Hunk[]
+---@field private unmap fun()
+---@field private fetch fun()
+---@field private disposed? boolean
+local Inline = {}
+Inline.__index = Inline
+
+--- Virtual lines do not wrap, so a long one is cut into rows, each padded to the window's edge.
+---@param lines string[]
+---@param buffer integer
+---@return [string, string][][]
+local function added_rows(lines, buffer)
+  local window = vim.fn.getwininfo(vim.fn.win_findbuf(buffer)[1] or 0)[1]
+  local width = math.max(10, window and window.width - window.textoff - 2 or vim.o.columns)
+  local tab, rows = (' '):rep(vim.bo[buffer].tabstop), {}
+  local fitting = ([[^.\{-}\%%>%dv\|^.*]]):format(width)
+  for _, line in ipairs(lines) do
+    local rest = vim.fn.strtrans((line:gsub('\t', tab)))
+    repeat
+      local piece = vim.fn.matchstr(rest:sub(1, width * 8), fitting)
+      rows[#rows + 1] = { { piece .. (' '):rep(width + 2), 'CountersignAdded' } }
+      rest = rest:sub(math.max(#piece, 1) + 1)
+    until rest == ''
+  end
+  return rows
+end
+
+---@async
+---@param approval countersign.Approval
+---@param bindings countersign.Binding[]
+function Inline.open(approval, bindings)
+  files.open(approval.edit.uri)
+  local buffer = api.nvim_get_current_buf()
+  files.reload(buffer)
+  local review = server.request('countersign/review', { id = approval.id })
+  local self = setmetatable({ buffer = buffer, approval = approval, hunks = {} }, Inline)
+  self.unmap = keys.borrow(buffer, bindings)
+  ---@async
+  self.fetch = async.coalesced(function()
+    self:draw(server.try_request('countersign/review', { id = approval.id }))
+  end)
+  views.add(self)
+  self:draw(review)
+  self:go_to_undecided(0)
+end
+
+---@param review? countersign.Review
+function Inline:draw(review)
+  if self.disposed or not review then
+    return
+  elseif not scratch.is_loaded(self.buffer) or review.approval.edit.conflict then
+    self:dispose()
+    return
+  end
+  self.approval, self.hunks = review.approval, review.edit.hunks
+  api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, 0, -1)
+  local proposed, count = text.lines(review.edit.proposed), api.nvim_buf_line_count(self.buffer)
+  for position, hunk in ipairs(self.hunks) do
+    local start, stop = math.min(hunk.current.start, count), math.min(hunk.current['end'], count)
+    local state = marks.STATES[hunk.state]
+    api.nvim_buf_set_extmark(self.buffer, NAMESPACE, math.min(start, count - 1), 0, {
+      sign_text = state.sign,
+      sign_hl_group = state.group,
+      virt_text = { { (' %d/%d %s'):format(position, #self.hunks, hunk.state), state.group } },
+    })
+    if hunk.state ~= 'rejected' then
+      if stop > start then
+        local removed = { end_row = stop, hl_group = 'CountersignRemoved', hl_eol = true }
+        api.nvim_buf_set_extmark(self.buffer, NAMESPACE, start, 0, removed)
+      end
+      local added = vim.list_slice(proposed, hunk.proposed.start + 1, hunk.proposed['end'])
+      api.nvim_buf_set_extmark(self.buffer, NAMESPACE, math.max(stop - 1, 0), 0, {
+        virt_lines = added_rows(added, self.buffer),
+        virt_lines_above = stop == 0,
+      })
+    end
+  end
+end
+
+---@private
+---@param line integer
+function Inline:go_to_undecided(line)
+  local hunk = marks.next_undecided(self.hunks, 'current', line)
+  if hunk and self:is_current() then
+    vim.fn.cursor(hunk.current.start + 1, 1)
+    vim.cmd('normal! zv')
+    if hunk.current['end'] == 0 then
+      -- Lines above the first one are hidden until the window scrolls to them.
+      vim.fn.winrestview({ topline = 1, topfill = hunk.proposed['end'] })
+    end
+  end
+end
+
+---@return boolean
+function Inline:is_current()
+  return api.nvim_get_current_buf() == self.buffer
+end
+
+function Inline:refresh()
+  self.fetch()
+end
+
+function Inline:dispose()
+  self.disposed = true
+  views.remove(self)
+  if api.nvim_buf_is_valid(self.buffer) then
+    api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, 0, -1)
+    self.unmap()
+  end
+end
+
+Inline.withdraw = Inline.dispose
+
+---@return countersign.Hunk?
+function Inline:hunk_at_cursor()
+  return marks.hunk_at(self.hunks, 'current', vim.fn.line('.') - 1)
+end
+
+---@async
+function Inline:after_hunk()
+  self:draw(server.try_request('countersign/review', { id = self.approval.id }))
+  self:go_to_undecided(vim.fn.line('.') - 1)
+end
+
+return Inline

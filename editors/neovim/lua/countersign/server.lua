@@ -1,0 +1,287 @@
+-- The language server: its life cycle, commands and requests.
+
+local async = require('countersign.async')
+local config = require('countersign.config')
+local messages = require('countersign.ui.messages')
+local program = require('countersign.program')
+local status = require('countersign.status')
+local workspace = require('countersign.workspace')
+
+local M = {}
+
+local IS_0_10 = vim.fn.has('nvim-0.11') == 0
+
+---@class countersign.Connection
+---@field id? integer
+---@field client? vim.lsp.Client Set once the server has answered `initialize`.
+---@field waiting table<function, true> Callbacks that must hear if the server exits.
+---@field stopping? boolean
+
+---@type countersign.Connection?
+local connection
+
+--- A client's methods take no `self` in Neovim 0.10.
+---@param client vim.lsp.Client
+---@param method string
+---@param ... any
+---@return any ...
+local function call(client, method, ...)
+  if IS_0_10 then
+    return client[method](...)
+  end
+  return client[method](client, ...)
+end
+
+--- Neovim 0.12 decodes `null` as `vim.NIL`, which is truthy.
+---@param value any
+---@return any
+local function without_nulls(value)
+  if type(value) == 'table' then
+    for key, each in pairs(value) do
+      value[key] = without_nulls(each)
+    end
+  elseif value == vim.NIL then
+    return nil
+  end
+  return value
+end
+
+---@param live countersign.Connection
+---@param failure? countersign.Failure
+local function release(live, failure)
+  local waiting = live.waiting
+  live.waiting = {}
+  for callback in pairs(waiting) do
+    callback(nil, failure)
+  end
+end
+
+---@param buffer integer
+local function attach(buffer)
+  if connection and connection.client and workspace.file_of(buffer) then
+    vim.lsp.buf_attach_client(buffer, connection.id)
+  end
+end
+
+---@param live countersign.Connection
+---@param code integer
+---@param signal integer
+local function exited(live, code, signal)
+  if connection == live then
+    connection = nil
+    status.update(status.EMPTY)
+  end
+  local cause = signal ~= 0 and ('signal %d'):format(signal) or ('status %d'):format(code)
+  local message = ('The server stopped with %s, and whatever was pending is void. '):format(cause)
+    .. 'Go on with :Countersign resume, or see :checkhealth countersign.'
+  if next(live.waiting) then
+    release(live, { message = live.stopping and 'The server was stopped.' or message })
+  elseif not live.stopping and vim.v.exiting == vim.NIL then
+    messages.tell('error', message)
+  end
+end
+
+---@return table<string, lsp.Handler>
+local function lsp_handlers()
+  local handlers = {}
+  for method, handle in pairs(require('countersign.handlers').methods) do
+    handlers[method] = function(_, params, context)
+      return handle(without_nulls(params), context)
+    end
+  end
+  return handlers
+end
+
+---@return countersign.Connection
+local function start()
+  local path, problem = program.find()
+  if not path then
+    error({ message = problem })
+  end
+  local live = { waiting = {} } ---@type countersign.Connection
+  local options, root = config.options, workspace.default_root()
+  ---@type vim.lsp.ClientConfig
+  local settings = {
+    name = 'countersign',
+    cmd = { path, 'serve' },
+    root_dir = root,
+    capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
+      -- Some of Neovim's own functions assume that a buffer's clients share one encoding.
+      general = { positionEncodings = { 'utf-16' } },
+    }),
+    init_options = {
+      extension = true,
+      agent = options.agent,
+      model = options.model,
+      mode = options.mode,
+    },
+    handlers = lsp_handlers(),
+    commands = require('countersign.actions').lsp_commands(),
+    on_init = vim.schedule_wrap(function(client)
+      live.client = client
+      status.update(vim.tbl_extend('force', status.EMPTY, { roots = { vim.uri_from_fname(root) } }))
+      vim.tbl_map(attach, workspace.file_buffers())
+      release(live)
+    end),
+    on_exit = vim.schedule_wrap(function(code, signal)
+      exited(live, code, signal)
+    end),
+  }
+  if IS_0_10 then
+    live.id = vim.lsp.start_client(settings) ---@diagnostic disable-line: deprecated
+  else
+    local function never()
+      return false
+    end
+    live.id = vim.lsp.start(settings, { attach = false, reuse_client = never })
+  end
+  if not live.id then
+    async.fail(('%s could not be started. See :checkhealth countersign.'):format(path))
+  end
+  vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost' }, {
+    group = vim.api.nvim_create_augroup('countersign.attach', {}),
+    callback = function(event)
+      attach(event.buf)
+    end,
+  })
+  return live
+end
+
+---@return boolean
+function M.is_running()
+  return connection ~= nil and connection.client ~= nil
+end
+
+---@async
+function M.ensure_running()
+  connection = connection or start()
+  local live = connection
+  if not live.client then
+    local _, failure = async.await(function(done)
+      live.waiting[done] = true
+    end)
+    if failure then
+      error(failure)
+    end
+  end
+end
+
+---@async
+function M.stop()
+  local live = connection
+  local client = live and vim.lsp.get_client_by_id(live.id)
+  if live and client then
+    live.stopping = true
+    async.await(function(done)
+      live.waiting[done] = true
+      call(client, 'stop', not live.client)
+    end)
+  end
+end
+
+---@param method string
+---@param params table
+function M.notify(method, params)
+  if connection and connection.client then
+    call(connection.client, 'notify', method, params)
+  end
+end
+
+--- Makes a folder one of the server's roots, and returns its URI.
+---@async
+---@param folder string
+---@return string
+function M.use_root(folder)
+  M.ensure_running()
+  local uri = vim.uri_from_fname(folder)
+  if workspace.root_of(folder) ~= workspace.real(folder) then
+    local event = { added = { { uri = uri, name = folder } }, removed = {} }
+    M.notify('workspace/didChangeWorkspaceFolders', { event = event })
+  end
+  return uri
+end
+
+--- Sends a request, and returns its result or its failure.
+---@async
+---@param method countersign.RequestName|'workspace/executeCommand'
+---@param params? table
+---@return any result
+---@return countersign.Failure? failure
+function M.try_request(method, params)
+  M.ensure_running()
+  local live = connection
+  local stopped = { message = 'The server has stopped. Try again to start it.' }
+  if not (live and live.client) then
+    return nil, stopped
+  end
+  return async.await(function(done)
+    local function answered(refusal, result)
+      live.waiting[done] = nil
+      local data = refusal and without_nulls(refusal.data)
+      local problem = type(data) == 'table' and data.problem or nil
+      done(without_nulls(result), refusal and { message = refusal.message, problem = problem })
+    end
+    local object = params and next(params) and params or vim.empty_dict()
+    if call(live.client, 'request', method, object, answered) then
+      live.waiting[done] = true
+    else
+      done(nil, stopped)
+    end
+  end)
+end
+
+---@async
+---@param command countersign.CommandName|string
+---@param argument? table|string
+---@return any result
+---@return countersign.Failure? failure
+function M.try_command(command, argument)
+  if argument == nil or type(argument) == 'table' and next(argument) == nil then
+    argument = vim.empty_dict()
+  end
+  return M.try_request('workspace/executeCommand', { command = command, arguments = { argument } })
+end
+
+---@param result any
+---@param failure? countersign.Failure
+---@return any
+local function or_fail(result, failure)
+  if failure then
+    error(failure)
+  end
+  return result
+end
+
+---@async
+---@param method countersign.RequestName
+---@param params? table
+---@return any
+function M.request(method, params)
+  return or_fail(M.try_request(method, params))
+end
+
+---@async
+---@param command countersign.CommandName|string
+---@param argument? table|string
+---@return any
+function M.command(command, argument)
+  return or_fail(M.try_command(command, argument))
+end
+
+--- Fetches the status, for when the next step cannot wait for its notification.
+---@async
+function M.sync_status()
+  if not M.is_running() then
+    return
+  end
+  local before = status.current
+  local latest = M.try_request('countersign/status')
+  if latest and status.current == before then
+    status.update(latest)
+  elseif latest and not vim.deep_equal(latest, status.current) then
+    -- A notification came meanwhile, and either of the two may be the newer.
+    M.sync_status()
+  end
+end
+
+return M

@@ -1,0 +1,105 @@
+-- The server's latest status, and the `User` events that announce changes to it.
+
+local M = {}
+
+---@type countersign.Status
+M.EMPTY = { conversations = {}, approvals = {}, roots = {} }
+
+M.current = M.EMPTY
+
+---@param name string
+---@param data? table
+function M.emit(name, data)
+  vim.api.nvim_exec_autocmds(
+    'User',
+    { pattern = 'Countersign' .. name, data = data, modeline = false }
+  )
+end
+
+---@generic T: { id: string }
+---@param list T[]
+---@param id? string
+---@return T?
+local function by_id(list, id)
+  for _, each in ipairs(list) do
+    if each.id == id then
+      return each
+    end
+  end
+end
+
+---@return countersign.Conversation?
+function M.conversation()
+  return by_id(M.current.conversations, M.current.current)
+end
+
+---@param id? string
+---@return countersign.Approval?
+function M.approval(id)
+  return by_id(M.current.approvals, id)
+end
+
+--- The approvals of a draft's undecided files.
+---@param draft string
+---@return countersign.Approval[]
+function M.files_of(draft)
+  return vim.tbl_filter(function(approval)
+    return approval.edit ~= nil and approval.edit.draft == draft
+  end, M.current.approvals)
+end
+
+--- The pending approvals, with a draft and its files counted as one.
+---@return countersign.Approval[]
+function M.requests()
+  return vim.tbl_filter(function(approval)
+    return not (approval.edit and approval.edit.draft)
+  end, M.current.approvals)
+end
+
+---@param status countersign.Status
+function M.update(status)
+  local before = M.current
+  if vim.deep_equal(before, status) then
+    -- The text under a pending edit can change while its summary does not.
+    M.emit('Status')
+    return
+  end
+  M.current = status
+  for _, approval in ipairs(before.approvals) do
+    if not M.approval(approval.id) then
+      M.emit('Settled', approval)
+    end
+  end
+  for _, conversation in ipairs(status.conversations) do
+    local earlier = by_id(before.conversations, conversation.id)
+    local was_busy = earlier ~= nil and earlier.activity ~= 'idle'
+    if was_busy ~= (conversation.activity ~= 'idle') then
+      M.emit(was_busy and 'TurnEnd' or 'TurnStart', conversation)
+    end
+  end
+  for _, approval in ipairs(status.approvals) do
+    if not by_id(before.approvals, approval.id) then
+      M.emit('Approval', approval)
+    end
+  end
+  M.emit('Status')
+  vim.cmd.redrawstatus({ bang = true })
+end
+
+--- It holds no text from the model, and nothing that a statusline would expand.
+---@return string
+function M.line()
+  local conversation, waiting = M.conversation(), #M.requests()
+  if not conversation then
+    return waiting > 0 and ('%d waiting'):format(waiting) or ''
+  end
+  local agent = conversation.agent:gsub('[%%%c]', '')
+  local mode = conversation.mode == 'confirm' and '' or (' (%s)'):format(conversation.mode)
+  local state = waiting > 0 and ('%d waiting'):format(waiting)
+    or conversation.activity ~= 'idle' and 'working'
+    or conversation.outcome ~= 'completed' and conversation.outcome
+    or 'idle'
+  return ('%s%s: %s'):format(agent, mode, state)
+end
+
+return M

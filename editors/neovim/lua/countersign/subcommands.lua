@@ -1,0 +1,219 @@
+-- What each subcommand of `:Countersign` does, in the order of the palette.
+
+local async = require('countersign.async')
+local attachments = require('countersign.conversation.attachments')
+local changes = require('countersign.changes')
+local draft = require('countersign.review.draft')
+local manage = require('countersign.conversation.manage')
+local prompt = require('countersign.conversation.prompt')
+local review = require('countersign.review')
+local rules = require('countersign.rules')
+local server = require('countersign.server')
+local setup = require('countersign.setup')
+local transcript = require('countersign.conversation.transcript')
+
+---@class countersign.Subcommand
+---@field [1] string The name.
+---@field [2] string What it does.
+---@field [3] async fun(argument?: string, lines?: countersign.Attachment): ...
+---@field argument? true|string[]|fun(typed: string): string[] It takes one; how to complete it.
+---@field range? boolean
+---@field needs? 'approval'|'review'|'draft' The palette lists it only while there is one.
+
+---@param argument? string
+---@param usage string
+local function misused(argument, usage)
+  async.fail(('Expected %s, not `%s`.'):format(usage, argument or ''))
+end
+
+---@param argument? string
+---@return countersign.ChangesQuery
+local function changes_query(argument)
+  if argument == 'draft' then
+    return { conversation = draft.find().conversation, draft = true }
+  elseif argument and not argument:find('^%d+$') then
+    misused(argument, "a turn's number or `draft`")
+  end
+  return { turn = tonumber(argument) }
+end
+
+---@param direction countersign.Direction
+---@return async fun(argument?: string)
+local function revert(direction)
+  return function(argument)
+    local request, preview = {}, false
+    for word in (argument or ''):gmatch('%S+') do
+      if word == 'preview' then
+        preview = true
+      elseif word == 'file' then
+        request.uri = attachments.named('buffer', 0).uri
+      elseif word:find('^%d+$') then
+        request.turn = tonumber(word)
+      else
+        misused(word, "`preview`, `file` or a turn's number")
+      end
+    end
+    if preview then
+      changes.show({ turn = request.turn, preview = direction })
+    else
+      changes.revert(direction, request)
+    end
+  end
+end
+
+---@param name countersign.Setting
+---@param known string[] What to complete while the server is not running.
+---@return countersign.Subcommand
+local function setting(name, known)
+  return {
+    name,
+    'Choose the ' .. name,
+    function(value)
+      manage.configure(name, value)
+    end,
+    argument = function()
+      local labels = {}
+      if server.is_running() then
+        ---@async
+        async.block_on(function()
+          for index, choice in ipairs(manage.choices(name)) do
+            labels[index] = choice.label
+          end
+        end)
+      end
+      return #labels > 0 and labels or known
+    end,
+  }
+end
+
+---@async
+---@param argument? string
+---@param lines? countersign.Attachment
+local function ask(argument, lines)
+  prompt.ask(argument, { lines })
+end
+
+---@async
+---@param argument? string
+---@param lines? countersign.Attachment
+local function attach(argument, lines)
+  prompt.attach(lines or attachments.named(argument or 'buffer', 0))
+end
+
+---@param typed string
+---@return string[]
+local function attachable(typed)
+  return vim.list_extend(vim.fn.getcompletion(typed, 'file'), attachments.WORDS)
+end
+
+---@param typed string
+---@return string[]
+local function folders(typed)
+  return vim.fn.getcompletion(typed, 'dir')
+end
+
+---@async
+---@param reason? string
+local function reject(reason)
+  review.reject(reason or '', true)
+end
+
+---@async
+---@param reason? string
+local function reject_hunk(reason)
+  review.decide_hunk(false, reason)
+end
+
+---@async
+---@param argument? string
+local function list_changes(argument)
+  changes.list(changes_query(argument))
+end
+
+---@async
+---@param argument? string
+local function show_changes(argument)
+  changes.show(changes_query(argument))
+end
+
+---@async
+---@param argument? string
+local function manage_rules(argument)
+  if not argument then
+    rules.manage()
+    return
+  end
+  local effect, kind, pattern = argument:match('^(%S+)%s*(%S*)%s*(.*)$')
+  if effect ~= 'allow' and effect ~= 'deny' then
+    misused(effect, '`allow` or `deny`')
+  end
+  rules.add(effect, kind ~= '' and kind or nil, pattern ~= '' and pattern or nil)
+end
+
+---@param typed string
+---@return string[]
+local function rule_words(typed)
+  local effect = typed:match('^(%a+) ')
+  return effect and vim.tbl_map(function(kind)
+    return effect .. ' ' .. kind
+  end, rules.KINDS) or { 'allow', 'deny' }
+end
+
+---@async
+---@param argument? string
+local function token(argument)
+  local action, agent = (argument or 'set'):match('^(%S+)%s*(%S*)$')
+  if action ~= 'set' and action ~= 'clear' then
+    async.fail('Expected `set` or `clear`, then an agent. The token itself is asked for.')
+  end
+  setup.token(action, agent ~= '' and agent or nil)
+end
+
+local function doctor()
+  vim.cmd.checkhealth('countersign')
+end
+
+local bind = async.bind
+
+---@type countersign.Subcommand[]
+return {
+  { 'review', 'Open the next approval', bind(review.open), needs = 'approval' },
+  { 'pending', 'List what is waiting', review.list, needs = 'approval' },
+  { 'preview', 'Show an edit in its real buffer', review.preview, needs = 'approval' },
+  { 'approve', 'Approve it', bind(review.approve, true), needs = 'review' },
+  { 'reject', 'Reject it', reject, argument = true, needs = 'review' },
+  { 'accept-hunk', 'Accept this hunk', bind(review.decide_hunk, true), needs = 'review' },
+  { 'reject-hunk', 'Reject this hunk', reject_hunk, argument = true, needs = 'review' },
+  { 'comment', 'Comment on this line', review.comment, argument = true, needs = 'review' },
+  { 'actions', 'List every decision on offer', review.choose_action, needs = 'review' },
+  { 'draft', 'Open the draft', review.open_draft, needs = 'draft' },
+  { 'revise', 'Send comments on the draft', draft.revise, argument = true, needs = 'draft' },
+  { 'run', 'Run a command in the draft', draft.run, argument = true, needs = 'draft' },
+  { 'ask', 'Write a prompt', ask, argument = true, range = true },
+  { 'attach', 'Attach this file to the next prompt', attach, argument = attachable, range = true },
+  { 'fix', 'Ask for a fix of the diagnostic on this line', prompt.fix },
+  { 'transcript', 'Show or hide the transcript', transcript.toggle },
+  { 'interrupt', 'Stop the turn', manage.interrupt },
+  { 'changes', "List a turn's changes in the quickfix list", list_changes, argument = { 'draft' } },
+  { 'diff', "Show a turn's changes as diffs", show_changes, argument = { 'draft' } },
+  { 'undo', "Take back a turn's changes", revert('undo'), argument = { 'preview', 'file' } },
+  { 'redo', 'Reverse the latest undo', revert('redo'), argument = { 'preview', 'file' } },
+  { 'new', 'Start a new conversation', manage.new, argument = folders },
+  { 'resume', 'Go on with the latest conversation', manage.resume },
+  { 'history', 'Choose a stored conversation', manage.history },
+  { 'rename', 'Rename the conversation', manage.rename, argument = true },
+  { 'export', 'Open the conversation as a Markdown file', manage.export },
+  { 'delete', 'Delete a stored conversation', manage.delete },
+  setting('agent', { 'claude', 'codex', 'gemini', 'opencode', 'demo' }),
+  setting('model', {}),
+  setting('mode', { 'plan', 'confirm', 'draft' }),
+  { 'rules', 'List, add and revoke rules', manage_rules, argument = rule_words },
+  { 'log', 'Show who decided what', bind(setup.open_document, { what = 'log' }) },
+  { 'messages', 'Show the latest messages', setup.show_messages },
+  { 'dismiss', 'Remove the diagnostics of notices', setup.dismiss_notices },
+  { 'config', "Edit the server's config", bind(setup.open_document, { what = 'config' }) },
+  { 'token', "Store an agent's token", token, argument = { 'set', 'clear' } },
+  { 'doctor', 'Check the set-up', doctor },
+  { 'restart', 'Start or restart the server', setup.restart },
+  { 'build', 'Build the server with cargo', setup.build },
+}

@@ -1,0 +1,200 @@
+-- A tab page with a header above two buffers in diff mode. It touches no other window.
+
+local config = require('countersign.config')
+local keys = require('countersign.ui.keys')
+local messages = require('countersign.ui.messages')
+local scratch = require('countersign.ui.scratch')
+local text = require('countersign.text')
+
+local api = vim.api
+
+local SIDE_BY_SIDE_COLUMNS = 100
+
+-- Set one by one, since `:diffthis` and `:diffoff` also change the global 'scrollopt'.
+local DIFF = {
+  diff = true,
+  scrollbind = true,
+  cursorbind = true,
+  wrap = false,
+  foldmethod = 'diff',
+  foldenable = true,
+  foldlevel = 0,
+  foldcolumn = '0',
+  conceallevel = 0,
+  number = true,
+  signcolumn = 'yes',
+}
+
+---@class countersign.DiffTab
+---@field left integer The buffer with the earlier text.
+---@field right integer The buffer with the later text.
+---@field header integer
+---@field private page integer
+---@field private origin integer The window to go back to.
+---@field private bindings countersign.Binding[]
+---@field private group integer
+---@field private closed? boolean
+local DiffTab = {}
+DiffTab.__index = DiffTab
+
+--- Only one is open at a time.
+---@type countersign.DiffTab?
+local open
+
+---@param left integer
+---@param right integer
+---@param bindings countersign.Binding[]
+---@return countersign.DiffTab
+function DiffTab.open(left, right, bindings)
+  messages.clear()
+  if api.nvim_win_get_config(0).relative ~= '' and vim.b.countersign_request then
+    api.nvim_win_close(0, true)
+  end
+  if open then
+    open:close()
+  end
+  local self = setmetatable({ left = left, right = right }, DiffTab)
+  self.header, self.origin = scratch.buffer('review'), api.nvim_get_current_win()
+  self.bindings = keys.with_help(bindings)
+  vim.cmd.sbuffer({ count = self.header, mods = { tab = vim.fn.tabpagenr() } })
+  self.page = api.nvim_get_current_tabpage()
+
+  local layout = config.options.diff_layout
+  local stacked = layout == 'horizontal'
+    or layout == 'auto' and vim.o.columns < SIDE_BY_SIDE_COLUMNS
+  local top = api.nvim_get_current_win()
+  local before = api.nvim_open_win(left, false, { split = 'below', win = top })
+  local after =
+    api.nvim_open_win(right, true, { split = stacked and 'below' or 'right', win = before })
+  scratch.set_options(top, scratch.PROSE)
+  scratch.set_options(top, {
+    winfixheight = true,
+    statuscolumn = ' ',
+    statusline = '%#WinSeparator#%=',
+    fillchars = 'eob: ,stl:─,stlnc:─',
+  })
+  scratch.set_options(before, DIFF)
+  scratch.set_options(after, DIFF)
+
+  self.group = api.nvim_create_augroup('countersign.diff_tab', {})
+  for _, buffer in ipairs({ self.header, left, right }) do
+    keys.map(buffer, self.bindings)
+    api.nvim_create_autocmd('BufWinLeave', {
+      group = self.group,
+      buffer = buffer,
+      callback = function()
+        local was_current = self:is_current()
+        vim.schedule(function()
+          self:close(was_current)
+        end)
+      end,
+    })
+  end
+  api.nvim_create_autocmd('VimResized', {
+    group = self.group,
+    callback = function()
+      self:fit_header()
+    end,
+  })
+  -- In the proposal, `q` still records a macro.
+  local function close()
+    self:close()
+  end
+  for _, buffer in ipairs({ self.header, left, right }) do
+    if not vim.bo[buffer].modifiable then
+      keys.map(buffer, { { 'close', 'Close the review', close } })
+    end
+  end
+  open = self
+  return self
+end
+
+---@return boolean
+function DiffTab:is_open()
+  return not self.closed
+end
+
+---@return boolean
+function DiffTab:is_current()
+  return not self.closed and api.nvim_get_current_tabpage() == self.page
+end
+
+---@param buffer integer
+---@return integer?
+function DiffTab:window(buffer)
+  return not self.closed and vim.fn.win_findbuf(buffer)[1] or nil
+end
+
+---@package
+function DiffTab:fit_header()
+  local window = self:window(self.header)
+  if not window then
+    return
+  end
+  scratch.set_options(window, { winbar = keys.winbar(window, '', self.bindings) })
+  local wanted = math.min(api.nvim_win_text_height(window, {}).all, math.floor(vim.o.lines / 3)) + 1
+  if api.nvim_win_get_height(window) ~= wanted then
+    api.nvim_win_set_height(window, wanted)
+    api.nvim_win_call(window, function()
+      vim.cmd.wincmd('=')
+    end)
+  end
+end
+
+--- Sets the header, and the label above each side.
+---@param rows countersign.Row[]
+---@param left string
+---@param right string
+function DiffTab:describe(rows, left, right)
+  if not self:window(self.header) then
+    return
+  end
+  scratch.set_rows(self.header, rows)
+  for buffer, label in pairs({ [self.left] = left, [self.right] = right }) do
+    local window = self:window(buffer)
+    if window then
+      scratch.set_options(window, { winbar = ' ' .. text.for_statusline(label) .. '%<' })
+    end
+  end
+  self:fit_header()
+end
+
+--- Puts the cursor on a zero-based line of the later text.
+---@param line integer
+function DiffTab:go_to(line)
+  local window = self:window(self.right)
+  if window then
+    api.nvim_set_current_win(window)
+    api.nvim_win_set_cursor(window, { math.min(line + 1, api.nvim_buf_line_count(self.right)), 0 })
+    vim.cmd('normal! zv')
+  end
+end
+
+---@param go_back? boolean Whether to return to the earlier window. The default is: if this tab is current.
+function DiffTab:close(go_back)
+  if self.closed then
+    return
+  end
+  go_back = go_back or self:is_current()
+  self.closed, open = true, nil
+  api.nvim_del_augroup_by_id(self.group)
+  local ours = { self.header, self.left, self.right }
+  for _, buffer in ipairs(ours) do
+    for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+      -- The editor's last window cannot close.
+      if api.nvim_win_is_valid(window) and not pcall(api.nvim_win_close, window, true) then
+        api.nvim_win_set_buf(window, api.nvim_create_buf(true, false))
+      end
+    end
+  end
+  -- The tab is still there if the user opened something else in it.
+  if
+    go_back
+    and not api.nvim_tabpage_is_valid(self.page)
+    and api.nvim_win_is_valid(self.origin)
+  then
+    api.nvim_set_current_win(self.origin)
+  end
+end
+
+return DiffTab

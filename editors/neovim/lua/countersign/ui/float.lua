@@ -1,0 +1,98 @@
+-- A centred floating window, opened at the user's request.
+
+local keys = require('countersign.ui.keys')
+local messages = require('countersign.ui.messages')
+local scratch = require('countersign.ui.scratch')
+local text = require('countersign.text')
+
+local api = vim.api
+
+local M = {}
+
+local WIDTH = 90
+
+--- Sizes a float to its text, and sets its title and key hints.
+---@param window integer
+---@param title string
+---@param bindings countersign.Binding[]
+function M.fit(window, title, bindings)
+  local width = math.max(1, math.min(WIDTH, vim.o.columns - 4))
+  api.nvim_win_set_width(window, width)
+  local needed = api.nvim_win_text_height(window, {}).all
+  local height = math.max(1, math.min(needed, vim.o.lines - 6))
+  local more = needed > height and (' (%d lines: scroll for the rest)'):format(needed) or ''
+  local hints = keys.hints(bindings, width)
+  api.nvim_win_set_config(window, {
+    relative = 'editor',
+    width = width,
+    height = height,
+    row = math.floor((vim.o.lines - height) / 2) - 2,
+    col = math.floor((vim.o.columns - width) / 2) - 1,
+    title = { { (' %s%s '):format(text.one_line(title), more), 'CountersignTitle' } },
+    footer = #hints > 0 and hints or '',
+  })
+end
+
+---@param window? integer
+function M.close(window)
+  if window and api.nvim_win_is_valid(window) then
+    api.nvim_win_close(window, true)
+  end
+end
+
+---@param window fun(): integer?
+---@return countersign.Binding
+function M.close_binding(window)
+  local function close()
+    M.close(window())
+  end
+  return { 'close', 'Close this window', close, hint = 'close' }
+end
+
+--- Opens and enters a float, which closes when the user goes to an ordinary window.
+---@param buffer integer
+---@param title string
+---@param bindings countersign.Binding[]
+---@return integer window
+function M.open(buffer, title, bindings)
+  messages.clear()
+  local window = api.nvim_open_win(buffer, true, {
+    relative = 'editor',
+    row = 0,
+    col = 0,
+    width = 1,
+    height = 1,
+    style = 'minimal',
+    border = 'rounded',
+  })
+  scratch.set_options(window, scratch.PROSE)
+  scratch.set_options(window, { winbar = '', statuscolumn = ' ' })
+  keys.map(buffer, bindings)
+  M.fit(window, title, bindings)
+  api.nvim_create_autocmd('WinEnter', {
+    callback = function()
+      if api.nvim_win_get_config(0).relative == '' then
+        vim.schedule(function()
+          M.close(window)
+        end)
+        return true
+      end
+    end,
+  })
+  return window
+end
+
+--- Shows read-only text.
+---@param title string
+---@param rows countersign.Row[]
+function M.show(title, rows)
+  local buffer, window = scratch.buffer(), nil
+  scratch.set_rows(buffer, rows)
+  window = M.open(buffer, title, {
+    M.close_binding(function()
+      return window
+    end),
+  })
+end
+
+return M

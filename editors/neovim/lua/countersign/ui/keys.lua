@@ -1,0 +1,119 @@
+-- Buffer-local keys, their hints and their help.
+
+local async = require('countersign.async')
+local config = require('countersign.config')
+local text = require('countersign.text')
+
+local M = {}
+
+---@class countersign.Binding
+---@field [1] string Its name in the option `keys`.
+---@field [2] string What it does, for the help.
+---@field [3] async fun(): ...
+---@field hint? string A word or two for the winbar.
+---@field modes? string[]
+
+---@param name string
+---@return string?
+local function key_of(name)
+  return config.options.keys[name] or nil
+end
+
+--- A key as the user types it.
+---@param name string
+---@return string?
+function M.label(name)
+  local key = key_of(name)
+  return key and vim.fn.keytrans(vim.keycode(key)):gsub('<Bslash>', '\\'):gsub('<lt>', '<') or nil
+end
+
+---@param bindings countersign.Binding[]
+local function show_help(bindings)
+  local rows = {}
+  for _, binding in ipairs(bindings) do
+    local label = M.label(binding[1])
+    rows[#rows + 1] = label and { ('%-9s %s'):format(label, binding[2]) } or nil
+  end
+  require('countersign.ui.float').show('Keys', rows)
+end
+
+--- Maps keys that the buffer does not map already, and returns a function that removes them.
+---@param buffer integer
+---@param bindings countersign.Binding[]
+---@return fun()
+function M.borrow(buffer, bindings)
+  local free = vim.tbl_filter(function(binding)
+    local key = key_of(binding[1])
+    return key ~= nil
+      and vim.api.nvim_buf_call(buffer, function()
+        return vim.fn.maparg(key, 'n', false, true).buffer ~= 1
+      end)
+  end, bindings)
+  M.map(buffer, free)
+  return function()
+    for _, binding in ipairs(free) do
+      pcall(vim.keymap.del, 'n', key_of(binding[1]), { buffer = buffer })
+    end
+  end
+end
+
+---@param buffer integer
+---@param bindings countersign.Binding[]
+function M.map(buffer, bindings)
+  for _, binding in ipairs(bindings) do
+    local key = key_of(binding[1])
+    if key then
+      vim.keymap.set(binding.modes or 'n', key, function()
+        async.run(binding[3])
+      end, { buffer = buffer, nowait = true, desc = binding[2] })
+    end
+  end
+end
+
+--- Adds the key that lists the others.
+---@param bindings countersign.Binding[]
+---@return countersign.Binding[]
+function M.with_help(bindings)
+  local function help()
+    show_help(bindings)
+  end
+  return vim.list_extend({ unpack(bindings) }, { { 'help', 'List the keys', help, hint = 'keys' } })
+end
+
+--- As many hints as fit, as text chunks. The last one always stays.
+---@param bindings countersign.Binding[]
+---@param width integer
+---@return [string, string][]
+function M.hints(bindings, width)
+  local hinted = vim.tbl_filter(function(binding)
+    return binding.hint ~= nil and key_of(binding[1]) ~= nil
+  end, bindings)
+  while true do
+    local chunks, used = {}, 0
+    for _, binding in ipairs(hinted) do
+      local key, hint = ' ' .. M.label(binding[1]), ' ' .. binding.hint .. ' '
+      vim.list_extend(chunks, { { key, 'CountersignKey' }, { hint, 'CountersignMuted' } })
+      used = used + vim.fn.strdisplaywidth(key .. hint)
+    end
+    if used <= width or #hinted <= 1 then
+      return chunks
+    end
+    table.remove(hinted, #hinted - 1)
+  end
+end
+
+--- A winbar with literal text on the left, and on the right the hints that fit.
+---@param window integer
+---@param label string
+---@param bindings countersign.Binding[]
+---@return string
+function M.winbar(window, label, bindings)
+  local room = vim.api.nvim_win_get_width(window) - vim.fn.strdisplaywidth(label)
+  local parts = { label == '' and '' or ' ' .. text.for_statusline(label) .. '%<%=' }
+  for _, chunk in ipairs(M.hints(bindings, label == '' and room or room - 2)) do
+    parts[#parts + 1] = ('%%#%s#%s'):format(chunk[2], (chunk[1]:gsub('%%', '%%%%')))
+  end
+  return table.concat(parts) .. '%*'
+end
+
+return M

@@ -1,0 +1,144 @@
+-- Messages to the user. None of them waits for a key, which would swallow typing.
+
+local scratch = require('countersign.ui.scratch')
+local text = require('countersign.text')
+
+local api = vim.api
+
+local M = {}
+
+local KEPT = 50
+local TOAST_WIDTH, TOAST_HEIGHT = 64, 8
+local TOAST_MS = { info = 5000, warning = 12000, error = 20000 }
+local GROUPS = { info = 'Info', warning = 'Warning', error = 'Error' }
+local LEVELS = { info = 'INFO', warning = 'WARN', error = 'ERROR' }
+
+local REMEDIES = {
+  agentMissing = 'See :Countersign config, or :Countersign agent.',
+  notLoggedIn = 'See :Countersign token set, or :Countersign doctor.',
+  config = 'Open it with :Countersign config.',
+  sandbox = 'See :Countersign doctor.',
+}
+
+---@type { level: countersign.Level, message: string }[]
+M.history = {}
+
+--- What the latest notice with actions offers. The palette lists them.
+---@type countersign.OfferedAction[]
+M.offers = {}
+
+local toast ---@type integer?
+
+function M.dismiss_toast()
+  -- No buffer can be deleted while the command-line window is open.
+  if vim.fn.getcmdwintype() == '' then
+    scratch.wipe(toast)
+  end
+end
+
+---@param level countersign.Level
+---@param message string
+local function show_toast(level, message)
+  local buffer = scratch.buffer()
+  scratch.set_rows(buffer, { { message } })
+  local window = api.nvim_open_win(buffer, false, {
+    relative = 'editor',
+    anchor = 'SE',
+    row = vim.o.lines - vim.o.cmdheight - 1,
+    col = vim.o.columns,
+    width = math.max(1, math.min(TOAST_WIDTH, vim.o.columns - 2, vim.fn.strdisplaywidth(message))),
+    height = 1,
+    style = 'minimal',
+    border = 'rounded',
+    title = { { ' Countersign ', 'Countersign' .. GROUPS[level] } },
+    focusable = false,
+    noautocmd = true,
+    zindex = 60,
+  })
+  scratch.set_options(window, scratch.PROSE)
+  local height = api.nvim_win_text_height(window, {}).all
+  api.nvim_win_set_height(window, math.min(height, TOAST_HEIGHT))
+  if height > TOAST_HEIGHT then
+    api.nvim_win_set_config(window, { footer = ' the rest: :Countersign messages ' })
+  end
+  toast = buffer
+  vim.defer_fn(function()
+    if toast == buffer then
+      M.dismiss_toast()
+    end
+  end, TOAST_MS[level])
+end
+
+---@return boolean
+local function notify_is_built_in()
+  return debug.getinfo(vim.notify, 'S').source:find('vim/_[%w/]*editor') ~= nil
+end
+
+---@param level countersign.Level
+---@param message string
+function M.tell(level, message)
+  table.insert(M.history, { level = level, message = message })
+  if #M.history > KEPT then
+    table.remove(M.history, 1)
+  end
+  if not notify_is_built_in() or #api.nvim_list_uis() == 0 then
+    vim.notify(message, vim.log.levels[LEVELS[level]], { title = 'Countersign' })
+    return
+  end
+  -- The built-in `vim.notify` asks for Enter after a long message, and an error drops typed keys.
+  M.dismiss_toast()
+  local fits = not message:find('%c') and vim.fn.strdisplaywidth(message) < vim.v.echospace
+  if fits and vim.o.cmdheight > 0 and api.nvim_get_mode().mode == 'n' then
+    vim.cmd.redraw()
+    vim.notify(message, level == 'info' and vim.log.levels.INFO or vim.log.levels.WARN)
+  elseif not (scratch.is_loaded(toast) and vim.fn.getcmdwintype() ~= '') then
+    show_toast(level, message)
+  end
+end
+
+--- Takes down the latest message, once the user has acted on it.
+function M.clear()
+  M.dismiss_toast()
+  if #api.nvim_list_uis() > 0 and api.nvim_get_mode().mode == 'n' then
+    vim.cmd.redraw()
+    api.nvim_echo({ { '' } }, false, {})
+  end
+end
+
+---@param message string
+---@param problem? countersign.Problem
+---@return string
+local function with_remedy(message, problem)
+  return REMEDIES[problem] and message .. '\n' .. REMEDIES[problem] or message
+end
+
+---@param failure countersign.Failure
+function M.report(failure)
+  M.tell('error', with_remedy(failure.message, failure.problem))
+end
+
+---@param notice countersign.Notice
+function M.notice(notice)
+  local message = with_remedy(notice.message, notice.problem)
+  if #notice.actions > 0 then
+    M.offers = notice.actions
+    local titles = vim.tbl_map(function(action)
+      return text.one_line(action.title)
+    end, notice.actions)
+    message = ('%s\n:Countersign offers: %s'):format(message, table.concat(titles, ', '))
+  end
+  M.tell(notice.level, message)
+end
+
+--- The history, newest first.
+---@return countersign.Row[]
+function M.rows()
+  local rows = {}
+  for index = #M.history, 1, -1 do
+    local each = M.history[index]
+    rows[#rows + 1] = { '• ' .. each.message, each.level ~= 'info' and GROUPS[each.level] or nil }
+  end
+  return #rows > 0 and rows or { { 'There are no messages.', 'Muted' } }
+end
+
+return M
