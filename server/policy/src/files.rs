@@ -9,6 +9,7 @@ use glob::{MatchOptions, Pattern};
 pub const SECRET_GLOBS: &[&str] = &[
     ".env",
     ".env.*",
+    ".env-*",
     "?*.env",
     ".dev.vars",
     "?*.pem",
@@ -34,6 +35,9 @@ pub const SECRET_GLOBS: &[&str] = &[
     ".htpasswd",
     ".git-credentials",
     ".vault-token",
+    ".s3cfg",
+    ".terraformrc",
+    "credentials.tfrc.json",
     ".credentials.json",
     "credentials.json",
     "credentials.toml",
@@ -50,6 +54,8 @@ pub const SECRET_GLOBS: &[&str] = &[
     "**/.cargo/credentials",
     "**/.gem/credentials",
     "**/.codex/auth.json",
+    "**/.gemini/oauth_creds.json",
+    "**/opencode/auth.json",
     "**/.config/gh/hosts.yml",
     "**/.docker/config.json",
     "**/.kube/config",
@@ -58,6 +64,8 @@ pub const SECRET_GLOBS: &[&str] = &[
 /// Files that match [`SECRET_GLOBS`] and are meant to be shared.
 pub const SECRET_EXCEPTIONS: &[&str] = &[
     "*.example",
+    ".env-example",
+    ".env-sample",
     "*.sample",
     "*.template",
     "*.dist",
@@ -74,12 +82,13 @@ const STEERING: &[(&str, &str)] = &[
         "an agent",
         "CLAUDE.md CLAUDE.local.md AGENTS.md AGENTS.override.md GEMINI.md .claude .claude.json .codex .gemini
          .agents .opencode opencode.json opencode.jsonc .mcp.json .cursor .cursorrules .windsurf .windsurfrules
-         .clinerules .aider.conf.yml .github/copilot-instructions.md .github/instructions .countersign.toml",
+         .clinerules .aider.conf.yml .github/copilot-instructions.md .github/instructions .github/prompts
+         .github/agents .github/hooks .roo .roomodes .kiro .continue .junie .goosehints .countersign.toml",
     ),
     (
         "an editor",
         ".vscode *.code-workspace .devcontainer .devcontainer.json .idea .zed .helix .nvim.lua .nvimrc .exrc
-         .vimrc .lazy.lua .neoconf.json .dir-locals.el",
+         .vimrc .lazy.lua .neoconf.json .dir-locals.el .lvimrc .luarc.json rust-analyzer.toml",
     ),
     ("your shell", ".envrc .mise.toml mise.toml"),
     (
@@ -94,8 +103,9 @@ pub fn is_secret(path: &Path) -> bool {
     static EXCEPTIONS: LazyLock<Globs> =
         LazyLock::new(|| Globs::new(SECRET_EXCEPTIONS.iter().copied()));
     // A folder of secrets counts, as a search of it would return them.
-    (SECRETS.match_end_of(path) || path.ends_with(".ssh") || path.ends_with(".gnupg"))
-        && !EXCEPTIONS.match_end_of(path)
+    let is_folder = [".ssh", ".gnupg", ".aws"].iter().any(|name| path.ends_with(name));
+    let is_environment = path.starts_with("/proc") && path.ends_with("environ");
+    (SECRETS.match_end_of(path) || is_folder || is_environment) && !EXCEPTIONS.match_end_of(path)
 }
 
 /// What the file steers, as words that follow "steers": "an agent", "an editor", "your shell" or "git".

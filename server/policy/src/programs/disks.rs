@@ -23,6 +23,10 @@ const WRITERS: &[(&str, &str)] = &[
     ("parted", ".. mklabel|mktable|mkpart|rm|resizepart"),
     ("cryptsetup", "luksFormat|erase|luksErase|reencrypt|luksKillSlot"),
     ("badblocks", "-w"),
+    ("tar", "cf|cvf|czf|czvf"),
+    ("tar", "-c|--create"),
+    ("scrub", ""),
+    ("mkudffs mkexfatfs make-bcache", ""),
     ("hdparm", "--security-erase*|--trim-sector-ranges|--write-sector"),
     ("nvme", "format|sanitize|delete-ns|write-zeroes"),
     ("mdadm", "--zero-superblock|--create|-C"),
@@ -42,7 +46,7 @@ const TABLE: &[Harm] = &[Harm {
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     // `mkfs.ext4` and `newfs_apfs` are `mkfs` and `newfs`.
     let program = call.program.split(['.', '_']).next().unwrap_or_default();
-    if program == "dd" {
+    if listed("dd gdd dcfldd dc3dd", program) {
         let outputs = call.args.iter().filter_map(|arg| arg.strip_prefix("of="));
         return outputs.flat_map(overwrite).collect();
     }
@@ -50,14 +54,18 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         let operands = call.args.iter().filter(|arg| !arg.starts_with('-') && *arg != "copy");
         return operands.skip(1).flat_map(|path| overwrite(path)).collect();
     }
+    if listed("qemu-img e2image pv", program) {
+        let last = call.args.last().filter(|last| last.starts_with("/dev/"));
+        let is_output = call.args.iter().any(|arg| listed("convert -ra -o", arg));
+        return last.filter(|_| is_output).map(|path| overwrite(path)).unwrap_or_default();
+    }
     if WRITERS
         .iter()
         .any(|(programs, form)| listed(programs, program) && table::has_form(call.args, form))
     {
-        let devices = call
-            .args
-            .iter()
-            .filter(|arg| arg.starts_with("/dev/") || arg.starts_with(text::UNKNOWN));
+        let devices = call.args.iter().filter(|arg| {
+            arg.starts_with("/dev/") || program != "tar" && arg.starts_with(text::UNKNOWN)
+        });
         return devices.flat_map(|path| overwrite(path)).collect();
     }
     table::look_up(TABLE, call)

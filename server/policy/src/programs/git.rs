@@ -12,6 +12,10 @@ const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-en
 const FILE_EXTENSIONS: &str = "c cc cfg conf cpp cs css csv dart ex go gradle h hpp html ini java js json jsx kt lock
     lua md mjs mod php proto py rb rs scss sh snap sql sum svelte svg swift tf toml ts tsx txt vue xml yaml yml";
 
+/// What makes it a branch all the same, as in `feature/next.js`.
+const BRANCH_FOLDERS: &str =
+    "feature feat fix bugfix hotfix chore release dependabot renovate origin upstream";
+
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     if let Some(subcommand @ ("filter-repo" | "filter-branch")) = call.program.strip_prefix("git-")
     {
@@ -20,7 +24,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     if call.program == "bfg" {
         return subcommand_effects("filter-repo", call.args);
     }
-    if call.program != "git" {
+    if !listed("git hub", call.program) {
         return Vec::new();
     }
     let (globals, rest) = Options::leading(call.args, GLOBAL_VALUED);
@@ -177,12 +181,14 @@ fn push(options: &Options) -> Vec<Effect> {
 
 /// Git decides by what exists, which is not known here, so this goes by the shape of the words.
 fn checks_out_files(options: &Options) -> bool {
+    let is_branch =
+        |word: &str| word.split_once('/').is_some_and(|(first, _)| listed(BRANCH_FOLDERS, first));
     let is_path = |word: &&str| {
         let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
         word.starts_with(['.', '/', ':'])
             || word.ends_with('/')
             || text::is_glob(word) && !text::is_unknown(word)
-            || listed(FILE_EXTENSIONS, extension)
+            || listed(FILE_EXTENSIONS, extension) && !is_branch(word)
             || word.starts_with("src/")
             || listed("src Makefile Dockerfile Gemfile LICENSE", word)
     };

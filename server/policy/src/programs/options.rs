@@ -87,6 +87,10 @@ impl<'a> Options<'a> {
         self.has(names) || self.options.iter().any(|(name, _)| abbreviates(name))
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.options.iter().map(|(name, _)| name.as_str())
+    }
+
     /// Whether no option but these is given.
     pub fn only(&self, names: &str) -> bool {
         self.options.iter().all(|(name, _)| listed(names, name))

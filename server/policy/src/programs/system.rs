@@ -30,6 +30,7 @@ const TABLE: &[Harm] = &[
             ("dbus-send gdbus busctl qdbus", ".. *PowerOff|*Reboot|*Halt"),
         ],
     },
+    Harm { risk: Risk::Deny, consequence: ESCALATES, forms: &[("machinectl", "shell|login")] },
     Harm {
         risk: Risk::Warn,
         consequence: "remove an account or all of its scheduled jobs",

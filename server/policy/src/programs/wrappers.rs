@@ -58,7 +58,7 @@ const RUNNER_VALUED: &str =
 /// Programs that run a tool when given its name, and the tools that matter.
 const SHORTHANDS: &[(&str, &str)] = &[
     (
-        "pnpm yarn bun",
+        "npm pnpm yarn bun",
         "prisma supabase sequelize typeorm knex drizzle-kit lerna changeset vsce cdk rimraf wrangler
          mikro-orm sequelize-cli sst serverless sls vercel firebase semantic-release release-it shx del-cli",
     ),

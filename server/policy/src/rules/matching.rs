@@ -6,9 +6,24 @@ use countersign_core::action::Action;
 
 use super::{Pattern, host_of};
 use crate::gate::edited;
-use crate::paths::{base_name, is_under, may_be_under};
+use crate::paths::{base_name, is_under, listed, may_be_under};
+use crate::programs::read_only;
 use crate::programs::table::{after_operands, is_argument};
-use crate::shell::{Analysis, Part};
+use crate::shell::{Access, Analysis, Part};
+
+/// Options by which a tool runs a program or takes settings that are given on the command line.
+const PROGRAM_OPTIONS: &[(&str, &str)] = &[
+    ("cargo", "--config -Z"),
+    (
+        "go",
+        "-exec --exec -toolexec --toolexec -vettool --vettool -overlay --overlay -ldflags --ldflags",
+    ),
+    ("git", "--upload-pack --receive-pack --exec --output --ext-diff --open-files-in-pager"),
+    ("npm pnpm yarn bun", "--script-shell --node-options --userconfig --config.* --preload"),
+    ("make", "-f -E --file --makefile --eval"),
+    ("mocha", "--import --loader --node-option"),
+    ("ctest", "-S --script --test-command --build-and-test"),
+];
 
 impl Pattern {
     /// For every action but a command or an edit, which are covered a part or a path at a time.
@@ -34,7 +49,13 @@ impl Pattern {
         let untimed = [part.assignments.as_slice(), without_timeout(&part.words)].concat();
         let covers = |command: &[String]| match self {
             Self::Command { words } => {
-                words.len() > part.assignments.len() && command.starts_with(words)
+                words.len() > part.assignments.len()
+                    && command.starts_with(words)
+                    && part.access <= Access::of(read_only::reading(words))
+                    && !brings_its_own_program(
+                        &command[part.assignments.len()..],
+                        &command[words.len()..],
+                    )
             }
             Self::ExactCommand { words } => command == words,
             _ => false,
@@ -78,6 +99,23 @@ impl Pattern {
             _ => false,
         }
     }
+}
+
+/// Whether the words that follow a rule's own make the command run something else.
+fn brings_its_own_program(command: &[String], added: &[String]) -> bool {
+    let program = command.first().map_or("", |first| base_name(first));
+    let options = PROGRAM_OPTIONS.iter().filter(|(programs, _)| listed(programs, program));
+    let mut options = options.flat_map(|(_, options)| options.split_whitespace());
+    let is_given = |option: &str, arg: &String| {
+        let name = arg.split('=').next().unwrap_or_default();
+        // Git, npm and make accept the start of a long option.
+        let abbreviated =
+            name.len() > 4 && option.starts_with(name) && listed("git npm make", program);
+        is_argument(option, arg) || abbreviated || option.len() == 2 && arg.starts_with(option)
+    };
+    options.any(|option| added.iter().any(|arg| is_given(option, arg)))
+        // Any variable of a makefile may be a program.
+        || program == "make" && added.iter().any(|arg| !arg.starts_with('-') && arg.contains('='))
 }
 
 fn any_under<'a>(mut paths: impl Iterator<Item = &'a PathBuf>, folder: &Path) -> bool {

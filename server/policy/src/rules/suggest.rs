@@ -12,33 +12,42 @@ use crate::paths::{base_name, listed, normalise};
 use crate::shell::{Access, Analysis, Part};
 
 /// Programs that do one job, whatever their arguments.
-const SINGLE_PURPOSE: &str = "pytest tox mypy pyright black isort flake8 pylint tsc eslint prettier jest vitest mocha
-    stylelint rustfmt gofmt rspec rubocop phpunit phpstan shellcheck stylua luacheck ctest mkdir touch sleep";
+const SINGLE_PURPOSE: &str = "pytest unittest mypy pyright black isort flake8 pylint tsc eslint prettier jest vitest
+    mocha stylelint rustfmt gofmt rspec rubocop phpunit phpstan shellcheck stylua luacheck ctest mkdir touch sleep";
 
-/// Programs whose first operand says what they do.
-const WITH_SUBCOMMANDS: &str = "cargo git npm pnpm yarn bun deno go make just task gradle gradlew mvn mvnw dotnet
-    swift zig mix rake rails bundle composer pip pip3 uv poetry pdm ruff biome playwright golangci-lint flutter dart
-    bazel docker docker-compose podman kubectl helm terraform tofu gh glab";
-
-/// Subcommands that only name a group, so that the rule needs one more word.
-const GROUPS: &[(&str, &str)] = &[
-    ("npm pnpm yarn bun composer", "run run-script"),
-    ("deno", "task"),
-    ("git", "stash remote worktree"),
-    ("go", "mod"),
-    ("uv", "pip"),
-    ("docker podman", "compose container image volume network system buildx"),
-    ("kubectl", "rollout"),
-    ("gh glab", "pr mr issue run repo release workflow"),
+/// Programs, and the subcommands that do one job whatever follows. `*` is any name. Every other command gets an
+/// exact rule: it may run or reach anything, or, as `make` does, take more tasks.
+const SUBCOMMANDS: &[(&str, &str)] = &[
+    ("cargo", "test|build|check|clippy|fmt|doc|bench|run|tree|metadata|clean"),
+    ("cargo", "nextest run"),
+    ("go", "test|build|vet|fmt|list|doc"),
+    ("go", "mod tidy|download|verify"),
+    ("npm pnpm yarn bun composer", "run|run-script *"),
+    ("npm pnpm yarn bun", "test|build|lint|format|typecheck|check|dev|start|ci|ls|outdated"),
+    ("deno", "task *"),
+    (
+        "deno dotnet swift zig mix flutter dart bazel playwright",
+        "test|build|check|compile|fmt|format|lint|analyze",
+    ),
+    ("rails", "test|routes"),
+    ("ruff biome", "check|format|lint"),
+    ("golangci-lint", "run"),
+    ("pip pip3", "list|show|freeze|check"),
+    ("uv poetry pdm", "sync|lock"),
+    (
+        "git",
+        "status|diff|log|show|blame|add|commit|switch|checkout|merge|cherry-pick|revert|mv|rev-parse|ls-files",
+    ),
+    ("git", "stash push|pop|apply|list|show"),
+    ("docker podman", "ps|images|logs|build"),
+    ("docker podman", "compose ps|logs|build|up|stop|restart"),
+    ("docker-compose", "ps|logs|build|up|stop|restart"),
+    ("kubectl", "get|describe pods|pod|deployments|deployment|services|service|svc|nodes|events"),
+    ("kubectl", "logs"),
+    ("terraform tofu", "fmt|validate|plan"),
+    ("helm", "lint|template|list"),
+    ("gh glab", "pr|mr|issue|run|release|workflow list|view|diff|checks|status|watch"),
 ];
-
-/// Subcommands whose arguments can make them run or reach anything.
-const OPEN_ENDED: &str =
-    "exec x dlx eval run runner console tool api config rebase bisect submodule node workspace
-    workspaces shell create init install add i get cp";
-/// Those of them that are narrow for one program.
-const NARROW: &[(&str, &str)] =
-    &[("git", "add init"), ("cargo", "run"), ("kubectl", "get"), ("gh glab", "run create")];
 
 /// The words with which a program runs a tool. The rule then goes on to name the tool.
 const LAUNCHERS: &[&[&str]] = &[
@@ -118,11 +127,13 @@ fn for_part(part: &Part) -> Option<Pattern> {
     let with_assignments = |words: &[String]| [part.assignments.as_slice(), words].concat();
     let length = match (part.access, command) {
         (Access::Searches, _) => None,
-        (Access::Reads, [program, ..]) if !listed("git find sed sort command", program) => Some(1),
+        (Access::Reads, [program, ..]) if !listed("git sed command printf", program) => Some(1),
         _ => prefix_length(command),
     };
-    match length {
-        Some(length) => Some(Pattern::Command { words: with_assignments(&command[..length]) }),
+    let prefix =
+        length.map(|length| Pattern::Command { words: with_assignments(&command[..length]) });
+    match prefix.filter(|prefix| prefix.covers_part(part)) {
+        Some(prefix) => Some(prefix),
         None if runs_its_input(command) => None,
         None => Some(Pattern::ExactCommand { words: with_assignments(command) }),
     }
@@ -138,18 +149,17 @@ fn prefix_length(command: &[String]) -> Option<usize> {
     if listed(SINGLE_PURPOSE, program) {
         return Some(1);
     }
-    let in_table = |table: &[(&str, &str)], word: &str| {
-        table.iter().any(|(programs, words)| listed(programs, program) && listed(words, word))
-    };
-    let is_name = |word: &&String| {
+    let is_name = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphabetic())
             && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
     };
-    let subcommand =
-        command.get(1).filter(is_name).filter(|_| listed(WITH_SUBCOMMANDS, program))?;
-    let length = if in_table(GROUPS, subcommand) { 3 } else { 2 };
-    let last = command.get(length - 1).filter(is_name)?;
-    (!listed(OPEN_ENDED, last) || in_table(NARROW, last)).then_some(length)
+    let fits = |(term, word): (&&str, &String)| {
+        *term == "*" && is_name(word) || term.split('|').any(|name| name == word)
+    };
+    SUBCOMMANDS.iter().filter(|(programs, _)| listed(programs, program)).find_map(|(_, form)| {
+        let terms: Vec<&str> = form.split(' ').collect();
+        terms.iter().zip(command.get(1..=terms.len())?).all(fits).then_some(1 + terms.len())
+    })
 }
 
 /// Whether some interpreter in the command is given no script, or is told to read one from its input.

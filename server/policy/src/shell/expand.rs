@@ -1,12 +1,14 @@
 //! Expands a word as the shell would, as far as its value can be known.
 
 use brush_parser::word::{
-    Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource,
+    Parameter, ParameterExpr, SpecialParameter, SubstringMatchKind, TildeExpr, WordPiece,
+    WordPieceWithSource,
 };
 
 use super::braces;
 use super::parse::{self, MESSAGE_VARIABLE};
 use super::state::ARGUMENTS;
+use super::trim::{Trim, is_plain};
 use super::walk::Walker;
 use crate::text::{self, NAME, STAR, UNKNOWN};
 
@@ -215,10 +217,33 @@ impl Walker<'_> {
                 return if values.concat().is_empty() { vec![default] } else { values };
             }
             RemoveSmallestSuffixPattern { parameter, indirect: false, pattern }
-            | RemoveLargestSuffixPattern { parameter, indirect: false, pattern } => {
-                let (value, suffix) = (self.lookup(parameter).join(" "), self.operand(pattern));
-                let smallest = matches!(expression, RemoveSmallestSuffixPattern { .. });
-                return vec![without_suffix(&value, &suffix, smallest)];
+            | RemoveLargestSuffixPattern { parameter, indirect: false, pattern }
+            | RemoveSmallestPrefixPattern { parameter, indirect: false, pattern }
+            | RemoveLargestPrefixPattern { parameter, indirect: false, pattern } => {
+                let (value, pattern) = (self.lookup(parameter).join(" "), self.operand(pattern));
+                let trim = match expression {
+                    RemoveSmallestSuffixPattern { .. } => Trim::ShortestSuffix,
+                    RemoveLargestSuffixPattern { .. } => Trim::LongestSuffix,
+                    RemoveSmallestPrefixPattern { .. } => Trim::ShortestPrefix,
+                    _ => Trim::LongestPrefix,
+                };
+                return vec![trim.apply(&value, &pattern)];
+            }
+            ReplaceSubstring { parameter, indirect: false, pattern, replacement, match_kind } => {
+                let value = self.lookup(parameter).join(" ");
+                let (pattern, replacement) = (self.joined(pattern), self.operand(replacement));
+                let count = match match_kind {
+                    SubstringMatchKind::FirstOccurrence => Some(1),
+                    SubstringMatchKind::Anywhere => Some(usize::MAX),
+                    _ => None,
+                };
+                let affordable = self.spend(value.len().saturating_mul(replacement.len()));
+                return vec![match count.filter(|_| affordable && is_plain(&pattern)) {
+                    Some(count) if !pattern.is_empty() => {
+                        value.replacen(&pattern, &replacement, count)
+                    }
+                    _ => text::derived_from(&value),
+                }];
             }
             ParameterLength { parameter, .. } => {
                 self.lookup(parameter);
@@ -278,16 +303,5 @@ impl Walker<'_> {
             (Some(values), None) => values.to_vec(),
             (Some(values), Some(index)) => vec![values.get(index).cloned().unwrap_or_default()],
         }
-    }
-}
-
-/// `${value%suffix}`, for the patterns in common use.
-fn without_suffix(value: &str, suffix: &str, smallest: bool) -> String {
-    match suffix.strip_suffix('*') {
-        Some(start @ ("/" | ".")) if smallest => {
-            value.rsplit_once(start).map_or(value, |(kept, _)| kept).to_owned()
-        }
-        _ if suffix.contains(['*', '?', '[']) || text::has_marks(suffix) => UNKNOWN.into(),
-        _ => value.strip_suffix(suffix).unwrap_or(value).to_owned(),
     }
 }

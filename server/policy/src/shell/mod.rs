@@ -7,6 +7,7 @@ mod expand;
 mod parse;
 mod simple;
 mod state;
+mod trim;
 mod walk;
 mod zones;
 
@@ -17,6 +18,7 @@ use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::verdict::Risk;
 use serde::{Deserialize, Serialize};
 
+use crate::programs::read_only::Reading;
 use walk::Walker;
 
 /// Where a command starts. The paths are absolute.
@@ -64,7 +66,8 @@ pub struct Part {
     pub inline_input: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// In order, each may do more than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     /// It only reads, and only the contents of files that it names.
@@ -72,6 +75,16 @@ pub enum Access {
     /// It only reads, but may come across a secret file that it does not name.
     Searches,
     Unknown,
+}
+
+impl Access {
+    pub(crate) fn of(reading: Option<Reading>) -> Self {
+        match reading {
+            Some(Reading { searches: true, .. }) => Self::Searches,
+            Some(_) => Self::Reads,
+            None => Self::Unknown,
+        }
+    }
 }
 
 impl Analysis {

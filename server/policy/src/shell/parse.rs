@@ -19,12 +19,28 @@ pub(super) fn program(source: &str) -> Result<ast::Program, String> {
     // One newline could be taken by a final backslash.
     let source = format!("{source}\n\n");
     let options = ParserOptions::default();
-    let tokens = brush_parser::uncached_tokenize_str(&source, &options.tokenizer_options())
+    let mut tokens = brush_parser::uncached_tokenize_str(&source, &options.tokenizer_options())
         .map_err(invalid)?;
+    read_select_as_for(&mut tokens);
     if is_too_deep(&tokens) {
         return Err(TOO_DEEP.to_owned());
     }
     brush_parser::parse_tokens(&tokens, &options).map_err(invalid)
+}
+
+/// The parser lacks `select`, whose body may run for any of its words, as that of `for` does.
+fn read_select_as_for(tokens: &mut [Token]) {
+    for index in 0..tokens.len().saturating_sub(2) {
+        let starts_command =
+            index == 0 || crate::paths::listed("; && || then do {", tokens[index - 1].to_str());
+        if starts_command
+            && tokens[index + 2].to_str() == "in"
+            && let Token::Word(word, _) = &mut tokens[index]
+            && word == "select"
+        {
+            *word = "for".to_owned();
+        }
+    }
 }
 
 pub(super) fn word(source: &str) -> Result<Vec<WordPieceWithSource>, String> {

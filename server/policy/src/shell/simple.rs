@@ -128,10 +128,7 @@ impl Walker<'_> {
         if self.quoted {
             return;
         }
-        let access =
-            reading.filter(|_| assignments.is_empty()).map_or(Access::Unknown, |reading| {
-                if reading.searches { Access::Searches } else { Access::Reads }
-            });
+        let access = Access::of(reading.filter(|_| assignments.is_empty()));
         let plain = |words: &[String]| words.iter().map(|word| text::plain(word)).collect();
         self.analysis.parts.push(Part {
             assignments: plain(assignments),
