@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::action::Mode;
 
-use crate::{Adapter, claude, demo};
+use crate::{Adapter, Capabilities, acp, claude, codex, demo};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -35,11 +35,16 @@ pub struct Kind {
     pub models: &'static [&'static str],
     /// Each command goes through [`Setting::shell_wrapper`]. If not, commands share the agent's own confinement.
     pub wraps_commands: bool,
+    pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,
 }
 
-pub const KINDS: &[&Kind] = &[&claude::KIND, &demo::KIND];
+pub const KINDS: &[&Kind] =
+    &[&claude::KIND, &codex::KIND, &acp::gemini::KIND, &acp::opencode::KIND, &demo::KIND];
+
+/// For an agent that is known only by its `command`.
+pub const ACP: &Kind = &acp::generic::KIND;
 
 pub fn kind(name: &str) -> Option<&'static Kind> {
     KINDS.iter().copied().find(|kind| kind.name == name)
@@ -52,6 +57,10 @@ pub struct Footprint {
     pub folders: Vec<PathBuf>,
     /// Files that the agent process must write.
     pub files: Vec<PathBuf>,
+    /// What it will not start without, with the text to create each with. They stay read-only.
+    pub expected: Vec<(PathBuf, &'static str)>,
+    /// Inside `folders`, but read-only: they could make it run something unconfined later.
+    pub settings: Vec<PathBuf>,
     /// Hidden from its tools.
     pub logins: Vec<PathBuf>,
     /// What its commands must be able to read.
@@ -88,7 +97,7 @@ pub struct Setting {
 pub struct Launch {
     pub arguments: Vec<String>,
     pub environment: Environment,
-    /// Files to create in the scratch folder first.
-    pub files: Vec<(PathBuf, &'static str)>,
+    /// Files to create in the scratch folder first, with their folders. One that starts with `#!` is executable.
+    pub files: Vec<(PathBuf, String)>,
     pub adapter: Box<dyn Adapter>,
 }

@@ -1,9 +1,21 @@
 //! How to launch each agent and speak its protocol. An adapter does no I/O: lines go in, and events and lines come out.
 
+mod acp;
 mod adapter;
+mod ask;
+mod capabilities;
 mod claude;
+mod codex;
+mod delegate;
 pub mod demo;
+mod json;
 mod kind;
+mod paths;
+mod rpc;
+#[cfg(test)]
+mod testing;
+mod turn;
 
 pub use adapter::*;
+pub use capabilities::Capabilities;
 pub use kind::*;

@@ -2,36 +2,36 @@
 
 use std::io;
 use std::net::TcpStream;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::dialect::{Dialect, fresh_id, items, text_of};
 use super::http::{Request, send_event, send_head, send_json};
 use super::{Block, Reply, ToolResult};
 
-pub const MESSAGES: &str = "/v1/messages";
+pub const DIALECT: Dialect =
+    Dialect { serves: |path| path == MESSAGES, is_loop, opening, told, tool_results, send };
+
+const MESSAGES: &str = "/v1/messages";
 pub const COUNT_TOKENS: &str = "/v1/messages/count_tokens";
 
-/// A request of the agent's loop offers tools. Others, such as for a title, use up no reply.
-pub fn is_loop(request: &Request) -> bool {
-    request.path == MESSAGES
-        && request.body["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+fn is_loop(request: &Request) -> bool {
+    items(&request.body["tools"]).next().is_some()
 }
 
-pub fn first_message(request: &Request) -> String {
+fn opening(request: &Request) -> String {
     text_of(&request.body["messages"][0])
 }
 
-/// Everything in the request that the model itself did not write.
-pub fn told(request: &Request) -> String {
+fn told(request: &Request) -> String {
     let messages =
         items(&request.body["messages"]).filter(|message| message["role"] != "assistant");
     messages.chain([&request.body["system"]]).map(text_of).collect::<Vec<_>>().join("\n")
 }
 
-pub fn tool_results(request: &Request) -> impl Iterator<Item = ToolResult> {
+fn tool_results(request: &Request) -> Vec<ToolResult> {
     items(&request.body["messages"])
         .flat_map(|message| items(&message["content"]))
         .filter(|block| block["type"] == "tool_result")
@@ -40,24 +40,10 @@ pub fn tool_results(request: &Request) -> impl Iterator<Item = ToolResult> {
             text: text_of(block),
             is_error: block["is_error"] == true,
         })
+        .collect()
 }
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn text_of(content: &Value) -> String {
-    match content {
-        Value::String(text) => text.clone(),
-        Value::Array(blocks) => blocks.iter().map(text_of).collect::<Vec<_>>().join("\n"),
-        Value::Object(block) => {
-            block.get("text").or(block.get("content")).map(text_of).unwrap_or_default()
-        }
-        _ => String::new(),
-    }
-}
-
-pub fn send(socket: &TcpStream, request: &Request, reply: &Reply) -> io::Result<()> {
+fn send(socket: &TcpStream, request: &Request, reply: &Reply) -> io::Result<()> {
     if let Some(status) = reply.status {
         let error = json!({ "type": error_type(status), "message": format!("scripted {status}") });
         return send_json(
@@ -123,11 +109,6 @@ fn encode(block: &Block) -> Value {
             json!({ "type": "tool_use", "id": fresh_id("toolu"), "name": tool, "input": input })
         }
     }
-}
-
-fn fresh_id(prefix: &str) -> String {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    format!("{prefix}_{:06}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
 fn error_type(status: u16) -> &'static str {

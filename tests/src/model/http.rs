@@ -79,6 +79,11 @@ pub fn send_ok(socket: &TcpStream, body: &Value) -> io::Result<()> {
     send_json(socket, 200, &BTreeMap::new(), body)
 }
 
+/// An event with no name.
+pub fn send_data(mut socket: &TcpStream, data: &impl std::fmt::Display) -> io::Result<()> {
+    socket.write_all(format!("data: {data}\n\n").as_bytes())
+}
+
 pub fn send_event(mut socket: &TcpStream, name: &str, data: &Value) -> io::Result<()> {
     socket.write_all(format!("event: {name}\ndata: {data}\n\n").as_bytes())
 }

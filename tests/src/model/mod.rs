@@ -4,7 +4,11 @@
 //! another process.
 
 mod anthropic;
+mod chat;
+mod dialect;
+mod gemini;
 mod http;
+mod responses;
 mod script;
 
 use std::collections::BTreeMap;
@@ -13,6 +17,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use dialect::Dialect;
 pub use http::Request;
 pub use script::*;
 use serde::Serialize;
@@ -24,6 +29,7 @@ use serde_json::json;
 pub struct ToolResult {
     pub id: String,
     pub text: String,
+    /// Only the Anthropic and Gemini dialects mark a failure.
     pub is_error: bool,
 }
 
@@ -90,7 +96,7 @@ impl ModelServer {
 
     /// The requests of the agent's loop.
     pub fn loop_requests(&self) -> Vec<Request> {
-        self.shared.state().loop_requests().cloned().collect()
+        self.shared.state().loop_requests().map(|(_, request)| request.clone()).collect()
     }
 
     /// The text of the loop's latest request, without what the model itself wrote.
@@ -130,22 +136,21 @@ impl Shared {
             return self.control(socket, operation, &request);
         }
         self.state().requests.push(request.clone());
-        let reply = match request.path.as_str() {
-            anthropic::COUNT_TOKENS => {
-                return http::send_ok(socket, &json!({ "input_tokens": 100 }));
+        if request.path == anthropic::COUNT_TOKENS {
+            return http::send_ok(socket, &json!({ "input_tokens": 100 }));
+        }
+        match Dialect::of(&request) {
+            Some(dialect) if (dialect.is_loop)(&request) => {
+                (dialect.send)(socket, &request, &self.next_reply(&(dialect.opening)(&request)))
             }
-            anthropic::MESSAGES if anthropic::is_loop(&request) => {
-                self.next_reply(&anthropic::first_message(&request))
-            }
-            anthropic::MESSAGES => say("aside"),
-            _ => Reply::error(404),
-        };
-        anthropic::send(socket, &request, &reply)
+            Some(dialect) => (dialect.send)(socket, &request, &say("aside")),
+            None => (anthropic::DIALECT.send)(socket, &request, &Reply::error(404)),
+        }
     }
 
-    fn next_reply(&self, first_message: &str) -> Reply {
+    fn next_reply(&self, opening: &str) -> Reply {
         let mut state = self.state();
-        let route = state.routes.iter().find(|marker| first_message.contains(*marker));
+        let route = state.routes.iter().find(|marker| opening.contains(*marker));
         let reply = match state.script.iter().position(|reply| reply.route.as_ref() == route) {
             Some(index) if state.script[index].sticky => state.script[index].clone(),
             Some(index) => state.script.remove(index),
@@ -189,17 +194,22 @@ impl State {
         }
     }
 
-    fn loop_requests(&self) -> impl DoubleEndedIterator<Item = &Request> {
-        self.requests.iter().filter(|request| anthropic::is_loop(request))
+    fn loop_requests(&self) -> impl DoubleEndedIterator<Item = (&Dialect, &Request)> {
+        let spoken =
+            self.requests.iter().filter_map(|request| Some((Dialect::of(request)?, request)));
+        spoken.filter(|(dialect, request)| (dialect.is_loop)(request))
     }
 
     fn told(&self) -> String {
-        self.loop_requests().next_back().map(anthropic::told).unwrap_or_default()
+        let latest = self.loop_requests().next_back();
+        latest.map(|(dialect, request)| (dialect.told)(request)).unwrap_or_default()
     }
 
     fn tool_results(&self) -> Vec<ToolResult> {
-        let results = self.loop_requests().flat_map(anthropic::tool_results);
-        let by_id: BTreeMap<_, _> = results.map(|result| (result.id.clone(), result)).collect();
-        by_id.into_values().collect()
+        let results =
+            self.loop_requests().flat_map(|(dialect, request)| (dialect.tool_results)(request));
+        let serial = |result: &ToolResult| result.id.rsplit('_').next().map(str::to_owned);
+        let in_order: BTreeMap<_, _> = results.map(|result| (serial(&result), result)).collect();
+        in_order.into_values().collect()
     }
 }

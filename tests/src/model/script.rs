@@ -78,6 +78,12 @@ pub fn tool(name: &str, input: Value) -> Reply {
     Reply { blocks: vec![Block::Tool { tool: name.into(), input }], ..Reply::default() }
 }
 
+/// The input of `apply_patch`, between its first and last lines. Only Codex and OpenCode have the tool.
+pub fn patch(changes: &str) -> Reply {
+    tool("apply_patch", format!("*** Begin Patch\n{changes}\n*** End Patch").into())
+}
+
+/// Each dialect turns this, `read`, `edit` and `write` into the tool of the agent that speaks it.
 pub fn bash(command: &str) -> Reply {
     tool("Bash", json!({ "command": command }))
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::notebook;
 use super::session::Session;
-use crate::{Environment, Footprint, Kind, Launch, Setting};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting};
 
 pub const KIND: Kind = Kind {
     name: "claude",
@@ -36,6 +36,14 @@ pub const KIND: Kind = Kind {
     ],
     models: &["default", "opus", "sonnet", "haiku"],
     wraps_commands: true,
+    capabilities: Capabilities {
+        gated: "every tool call",
+        amendments: "told in the tool's result",
+        unsaved_reads: true,
+        steering: true,
+        subagents: true,
+        delegation: true,
+    },
     footprint,
     launch,
 };
@@ -73,6 +81,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
         for_commands: vec![folder.join("shell-snapshots"), folder.join("rm-guard")],
         files: vec![account],
         folders: vec![folder],
+        ..Footprint::default()
     }
 }
 
@@ -121,6 +130,6 @@ pub fn launch(setting: Setting) -> Launch {
 
     let mut environment = setting.environment.clone();
     environment.extend(pinned.iter().map(|(name, value)| (name.into(), value.as_ref().into())));
-    let files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY)];
+    let files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY.into())];
     Launch { arguments, environment, files, adapter: Box::new(Session::new(setting)) }
 }

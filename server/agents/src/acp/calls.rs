@@ -1,0 +1,319 @@
+//! The life of a tool call: announced, asked about, answered, run through the shell and reported.
+
+use std::path::PathBuf;
+
+use countersign_core::action::Action;
+use countersign_core::visible;
+use serde_json::{Value, json};
+
+use super::{Dialect, ToolCall, shell, tools};
+use crate::ask::{Ask, Verdict};
+use crate::json::{list, take, text};
+use crate::turn::Turn;
+use crate::{Answer, Call, Heard, Output, RequestId, Setting, rpc};
+
+/// The kinds of call that the user expects to have been asked about.
+const EFFECTS: [&str; 5] = ["delete", "edit", "execute", "fetch", "move"];
+
+pub struct Calls {
+    dialect: &'static Dialect,
+    workspace: PathBuf,
+    explain_output: fn(&str) -> Option<String>,
+    open: Vec<Open>,
+    scripts: Vec<Script>,
+    /// Held back until the rest is decided, since a rejection stops the agent's other calls too.
+    rejections: Vec<Request>,
+    asked: u64,
+}
+
+#[derive(Default)]
+struct Open {
+    call: ToolCall,
+    started: bool,
+    request: Option<Request>,
+    ask: Option<Ask>,
+    allowed: bool,
+    placeholder: Option<String>,
+    reached_shell: bool,
+}
+
+struct Request {
+    id: Value,
+    options: Value,
+}
+
+/// A command that reached the shell with no approval, and waits there for one.
+struct Script {
+    ticket: u64,
+    line: String,
+    ask: Ask,
+}
+
+impl Calls {
+    pub fn new(dialect: &'static Dialect, setting: &Setting) -> Self {
+        Self {
+            dialect,
+            workspace: setting.workspace.clone(),
+            explain_output: setting.explain_output,
+            open: Vec::new(),
+            scripts: Vec::new(),
+            rejections: Vec::new(),
+            asked: 0,
+        }
+    }
+
+    fn find_or_add(&mut self, id: &str) -> usize {
+        self.open.iter().rposition(|open| open.call.id == id).unwrap_or_else(|| {
+            self.open.push(Open { call: ToolCall::new(id), ..Open::default() });
+            self.open.len() - 1
+        })
+    }
+
+    pub fn on_update(&mut self, mut update: Value, turn: &mut Turn, out: &mut Output) {
+        let index = self.find_or_add(text(&update["toolCallId"]));
+        let status = take(&mut update, "status");
+        if status == "completed" || status == "failed" {
+            let mut open = self.open.remove(index);
+            let output = tools::output(&update);
+            if open.call.kind.is_empty() {
+                open.call.merge(&mut update);
+            }
+            let exit = update["rawOutput"]["metadata"]["exit"].as_i64();
+            return self.finish(open, status == "completed", exit, &output, turn, out);
+        }
+        let open = &mut self.open[index];
+        // What the user was shown must stay what the shell is matched against.
+        if open.ask.is_none() {
+            open.call.merge(&mut update);
+        }
+        open.started |= status == "in_progress";
+        self.raise(index, out);
+    }
+
+    pub fn on_request(&mut self, id: Value, mut params: Value, out: &mut Output) {
+        let mut described = take(&mut params, "toolCall");
+        let index = self.find_or_add(text(&described["toolCallId"]));
+        let open = &mut self.open[index];
+        if open.request.is_some() {
+            return rpc::refuse(&id, "this tool call already waits for an answer", out);
+        }
+        // No update will follow for a call that was never announced.
+        open.started |= open.call.first_title.is_empty();
+        // One call can ask twice, say for a folder and then for the edit.
+        if let Some(earlier) = open.ask.take() {
+            earlier.finish(true, "", out);
+        }
+        open.call.merge(&mut described);
+        (open.request, open.allowed) =
+            (Some(Request { id, options: take(&mut params, "options") }), false);
+        self.raise(index, out);
+    }
+
+    fn raise(&mut self, index: usize, out: &mut Output) {
+        let open = &mut self.open[index];
+        if open.request.is_some()
+            && open.ask.is_none()
+            && (open.started || !self.dialect.arguments_may_lag)
+        {
+            let (calls, caveats) = open.call.translate(self.dialect, &self.workspace);
+            self.asked += 1;
+            let subject = format!("`{}`", visible::headline(&open.call.title, 120));
+            open.ask = Some(Ask::raise(self.asked, &subject, calls, false, caveats, out));
+        }
+    }
+
+    pub fn on_script(&mut self, ticket: u64, script: &str, out: &mut Output) {
+        let Some(((cwd, script), command_in)) =
+            shell::read(script).zip(self.dialect.command_in_script)
+        else {
+            return out.heard.push(Heard::ServiceVetted { ticket, is_users_own: false });
+        };
+        let line = command_in(script).trim();
+        // An agent may take a command out of its `bash -c`. What runs is the approved text in any case.
+        let approved = self
+            .open
+            .iter_mut()
+            .filter(|open| open.placeholder.is_some() && open.call.cwd(&self.workspace) == cwd);
+        let likeliest = approved
+            .filter_map(|open| Some((likeness(&open.call.command(), line)?, open)))
+            .max_by_key(|it| it.0);
+        if let Some((_, open)) = likeliest {
+            open.reached_shell = true;
+            let outcome = open.placeholder.take().ok_or_else(String::new);
+            return out.heard.push(Heard::ScriptSettled { ticket, outcome });
+        }
+        self.asked += 1;
+        let call = Call::Other(Action::Command { line: line.into(), cwd, description: None });
+        let ask = Ask::raise(self.asked, "the command", vec![call], false, Vec::new(), out);
+        self.scripts.push(Script { ticket, line: line.into(), ask });
+    }
+
+    pub fn answer(
+        &mut self,
+        id: &RequestId,
+        answer: Answer,
+        note: Option<String>,
+        turn: &mut Turn,
+        out: &mut Output,
+    ) {
+        if let Some(script) = self.scripts.iter_mut().find(|script| script.ask.awaits(id)) {
+            let outcome = match script.ask.answer(id, answer, note, out) {
+                Some(Verdict::Proceed { answer: Answer::Run { placeholder }, .. }) => {
+                    Ok(placeholder)
+                }
+                Some(Verdict::Stop(message)) => Err(message),
+                _ => Err("the command has no grant".into()),
+            };
+            return out.heard.push(Heard::ScriptSettled { ticket: script.ticket, outcome });
+        }
+        let awaits = |open: &&mut Open| open.ask.as_ref().is_some_and(|ask| ask.awaits(id));
+        let Some(open) = self.open.iter_mut().find(awaits) else { return };
+        let Some(verdict) = open.ask.as_mut().and_then(|ask| ask.answer(id, answer, note, out))
+        else {
+            return;
+        };
+        let Some(request) = open.request.take() else { return };
+        match verdict {
+            Verdict::Stop(message) => {
+                turn.tell(&message);
+                self.rejections.push(request);
+            }
+            Verdict::Proceed { answer, note } => {
+                note.iter().for_each(|note| turn.mention(note));
+                if let Answer::Run { placeholder } = answer {
+                    open.placeholder = Some(placeholder);
+                }
+                open.allowed = request.choose("allow_once", out);
+                if !open.allowed {
+                    let why = "The agent offered no way to allow this call only once, so it was cancelled.";
+                    out.heard.push(Heard::Notice(why.into()));
+                }
+            }
+        }
+    }
+
+    /// Whether rejections are held that nothing stands in the way of any more.
+    pub fn can_reject(&self) -> bool {
+        !self.rejections.is_empty()
+            && self.open.iter().all(|open| open.request.is_none())
+            && self.scripts.iter().all(|script| !script.ask.is_undecided())
+    }
+
+    pub fn is_running_any(&self) -> bool {
+        self.open.iter().any(|open| open.allowed)
+    }
+
+    pub fn reject(&mut self, out: &mut Output) {
+        for request in self.rejections.drain(..) {
+            request.choose("reject_once", out);
+        }
+    }
+
+    fn finish(
+        &mut self,
+        open: Open,
+        completed: bool,
+        exit: Option<i64>,
+        output: &str,
+        turn: &mut Turn,
+        out: &mut Output,
+    ) {
+        let (succeeded, is_command) =
+            (completed && exit.unwrap_or_default() == 0, open.call.is_command());
+        let command = open.call.command();
+        let script = self
+            .scripts
+            .iter()
+            .position(|script| is_command && likeness(&command, &script.line).is_some());
+        let script = script.map(|index| self.scripts.remove(index));
+        let summary = visible::headline(&command, 200);
+        if is_command && self.dialect.command_in_script.is_some() {
+            if exit.is_some() && !open.reached_shell && script.is_none() {
+                out.heard.push(Heard::Unasked(format!(
+                    "{summary}, in a shell that was not Countersign's"
+                )));
+            }
+        } else if completed && !open.allowed && EFFECTS.contains(&open.call.kind.as_str()) {
+            out.heard.push(Heard::Unasked(summary));
+        }
+        script.into_iter().for_each(|script| script.finish(succeeded, output, out));
+        open.request.iter().for_each(|request| request.cancel(out));
+        let news = open.ask.and_then(|ask| ask.finish(succeeded, output, out));
+        news.iter().for_each(|news| turn.tell(news));
+        (self.explain_output)(output)
+            .iter()
+            .filter(|_| is_command)
+            .for_each(|why| turn.mention(why));
+    }
+
+    /// Cancels whatever waits for an answer. Calls that are running can still finish.
+    pub fn withdraw(&mut self, turn: &mut Turn, out: &mut Output) {
+        self.rejections.drain(..).for_each(|request| request.cancel(out));
+        for open in &mut self.open {
+            let Some(request) = open.request.take() else { continue };
+            request.cancel(out);
+            open.ask
+                .take()
+                .and_then(|ask| ask.finish(false, "", out))
+                .iter()
+                .for_each(|news| turn.tell(news));
+        }
+        self.scripts
+            .extract_if(.., |script| script.ask.is_undecided())
+            .for_each(|script| script.finish(false, "", out));
+    }
+
+    /// The prompt is over. An agent need not report the end of a call.
+    pub fn finish_all(&mut self, succeeded: bool, turn: &mut Turn, out: &mut Output) {
+        self.withdraw(turn, out);
+        self.scripts.drain(..).for_each(|script| script.finish(succeeded, "", out));
+        for ask in self.open.drain(..).filter_map(|open| open.ask) {
+            ask.finish(succeeded, "", out);
+        }
+    }
+}
+
+impl Script {
+    fn finish(self, succeeded: bool, output: &str, out: &mut Output) {
+        if self.ask.is_undecided() {
+            let outcome = Err("the command was not run, because its turn is over".into());
+            out.heard.push(Heard::ScriptSettled { ticket: self.ticket, outcome });
+        }
+        self.ask.finish(succeeded, output, out);
+    }
+}
+
+impl Request {
+    /// Ids differ between agents. With no option of this kind it cancels, since any other would outlast the call.
+    fn choose(&self, kind: &str, out: &mut Output) -> bool {
+        let Some(option) = list(&self.options).iter().find(|option| option["kind"] == kind) else {
+            self.cancel(out);
+            return false;
+        };
+        rpc::respond(
+            &self.id,
+            json!({ "outcome": { "outcome": "selected", "optionId": option["optionId"] } }),
+            out,
+        );
+        true
+    }
+
+    fn cancel(&self, out: &mut Output) {
+        cancel(&self.id, out);
+    }
+}
+
+pub fn cancel(request: &Value, out: &mut Output) {
+    rpc::respond(request, json!({ "outcome": { "outcome": "cancelled" } }), out);
+}
+
+/// `None` if the shell's `line` is not the `command`, and otherwise whether it is so to the letter.
+fn likeness(command: &str, line: &str) -> Option<bool> {
+    let is_inside = || {
+        shlex::split(command).is_some_and(
+            |words| matches!(&words[..], [_, flag, inner] if flag == "-c" && inner.trim() == line),
+        )
+    };
+    let is_same = command.trim() == line;
+    (is_same || is_inside()).then_some(is_same)
+}

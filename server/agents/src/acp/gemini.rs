@@ -1,0 +1,131 @@
+//! Gemini CLI, set to ask about every tool and to ignore the project's settings.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::session::Session;
+use super::{Dialect, generic, shell};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+
+pub const KIND: Kind = Kind {
+    name: "gemini",
+    description: "Gemini CLI",
+    program: Some("gemini"),
+    install_hint: "Install it with `npm install -g @google/gemini-cli`",
+    login_hint: "Run `gemini` in a terminal and log in, or store a key with `countersign auth set`",
+    tested_version: Some("0.72.0"),
+    token_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"],
+    variable_for_token: |_| "GEMINI_API_KEY",
+    nested_instructions: &["GEMINI.md"],
+    root_instructions: Some("GEMINI.md"),
+    switched_off: &[
+        "your policies and approval mode (Countersign's rules apply instead)",
+        "its own sandbox (Countersign's applies instead)",
+        "subagents, its own plan mode, and its search tool, which would read secret files",
+        "the project's `.gemini` folder and whatever else it allows only in a trusted folder, such as MCP servers",
+    ],
+    wraps_commands: true,
+    capabilities: Capabilities {
+        gated: "every tool call",
+        unsaved_reads: true,
+        ..generic::KIND.capabilities
+    },
+    footprint,
+    launch,
+    ..generic::KIND
+};
+
+const DIALECT: Dialect = Dialect {
+    login_hint: KIND.login_hint,
+    asks_in_mode: |mode| mode == "default",
+    tool_name: |call| call.id.split_once("__").map_or("", |(name, _)| name),
+    bookkeeping: &[
+        "list_background_processes",
+        "read_background_output",
+        "update_topic",
+        "write_todos",
+    ],
+    listers: &["glob", "list_directory"],
+    command_in_script: Some(command_in_script),
+    ..generic::DIALECT
+};
+
+/// An administrator's policy beats the user's own.
+const POLICY: &str = r#"[[rule]]
+toolName = "*"
+decision = "ask_user"
+priority = 998
+
+[[rule]]
+toolName = ["enter_plan_mode", "grep_search", "invoke_agent", "read_many_files"]
+decision = "deny"
+priority = 999
+"#;
+
+/// It sets this for its commands, which tells them from whatever else looks for `bash`, such as its own launcher.
+const IN_COMMAND: &str = "GEMINI_CLI";
+
+fn footprint(home: &Path, environment: &Environment) -> Footprint {
+    let folder = paths::folder_in(environment, "GEMINI_CLI_HOME")
+        .unwrap_or_else(|| home.into())
+        .join(".gemini");
+    let inside = |names: &[&str]| names.iter().map(|name| folder.join(name)).collect();
+    Footprint {
+        logins: inside(&[
+            "oauth_creds.json",
+            "gemini-credentials.json",
+            "mcp-oauth-tokens.json",
+            ".env",
+            "settings.json",
+        ]),
+        settings: inside(&[
+            "settings.json",
+            ".env",
+            "trustedFolders.json",
+            "policies",
+            "extensions",
+            "GEMINI.md",
+        ]),
+        folders: vec![folder],
+        ..Footprint::default()
+    }
+}
+
+fn launch(setting: Setting) -> Launch {
+    let (policy, bin) = (setting.scratch.join("gemini-policy.toml"), setting.scratch.join("bin"));
+    let mut arguments = setting.arguments.clone();
+    arguments.extend([
+        "--acp".into(),
+        "--approval-mode=default".into(),
+        format!("--admin-policy={}", policy.display()),
+    ]);
+
+    let mut environment = setting.environment.clone();
+    environment.remove(OsStr::new(IN_COMMAND));
+    let mut path = OsString::from(format!("{}:", bin.display()));
+    path.push(
+        environment
+            .get(OsStr::new("PATH"))
+            .map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str),
+    );
+    environment.insert("PATH".into(), path);
+    let pinned = [
+        ("GEMINI_CLI_TRUST_WORKSPACE", "false"),
+        ("GEMINI_SANDBOX", "false"),
+        ("GEMINI_CLI_NO_RELAUNCH", "true"),
+    ];
+    environment.extend(pinned.map(|(name, value)| (name.into(), value.into())));
+
+    let bash = paths::quoted(&setting.shell);
+    let prelude = format!("[ \"${IN_COMMAND}\" ] || exec {bash} \"$@\"\nunset {IN_COMMAND}\n");
+    let files =
+        vec![(policy, POLICY.into()), (bin.join("bash"), shell::stand_in(&setting, &prelude))];
+    Launch { arguments, environment, files, adapter: Box::new(Session::new(&DIALECT, setting)) }
+}
+
+/// It surrounds a command with lines that note its background jobs.
+fn command_in_script(script: &str) -> &str {
+    let inside =
+        script.split_once("' EXIT\n").and_then(|(_, rest)| rest.rsplit_once("\n)\n__code="));
+    inside.map_or(script, |(command, _)| command)
+}

@@ -1,0 +1,56 @@
+//! Any ACP agent that the user names by its command. Nothing is known of it, so it keeps its own shell.
+
+use super::Dialect;
+use super::session::Session;
+use crate::{Capabilities, Footprint, Kind, Launch, Setting};
+
+pub const KIND: Kind = Kind {
+    name: "acp",
+    description: "Another ACP agent",
+    program: None,
+    install_hint: "Check its `command` in the config",
+    login_hint: "Run it in a terminal and log in",
+    tested_version: None,
+    login_check: &[],
+    token_variables: &["ACP_API_KEY"],
+    variable_for_token: |_| "ACP_API_KEY",
+    nested_instructions: &[],
+    root_instructions: None,
+    switched_off: &[],
+    models: &[],
+    wraps_commands: false,
+    capabilities: Capabilities {
+        gated: "only what it asks about",
+        amendments: "told in a follow-up prompt",
+        unsaved_reads: false,
+        steering: false,
+        subagents: false,
+        delegation: false,
+    },
+    footprint: |_, _| Footprint::default(),
+    launch,
+};
+
+/// The names that well-known agents give to the modes in which they act without asking.
+const UNASKING_MODES: [&str; 6] =
+    ["acceptEdits", "agent-full-access", "autoEdit", "bypassPermissions", "full-access", "yolo"];
+
+pub(super) const DIALECT: Dialect = Dialect {
+    login_hint: KIND.login_hint,
+    asks_in_mode: |mode| !UNASKING_MODES.contains(&mode),
+    tool_name: |_| "",
+    bookkeeping: &[],
+    listers: &[],
+    arguments_may_lag: false,
+    stops_when_rejected: false,
+    command_in_script: None,
+};
+
+fn launch(setting: Setting) -> Launch {
+    Launch {
+        arguments: setting.arguments.clone(),
+        environment: setting.environment.clone(),
+        files: Vec::new(),
+        adapter: Box::new(Session::new(&DIALECT, setting)),
+    }
+}

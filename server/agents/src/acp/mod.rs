@@ -1,0 +1,34 @@
+//! Agents that speak version 1 of the Agent Client Protocol: Gemini CLI, OpenCode, and any other by its command.
+
+mod calls;
+mod edits;
+pub(crate) mod gemini;
+pub(crate) mod generic;
+mod handshake;
+pub(crate) mod opencode;
+mod session;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use tools::ToolCall;
+
+/// What the protocol leaves open, as one agent does it.
+struct Dialect {
+    login_hint: &'static str,
+    /// Whether the agent asks in the session mode of this id. It is empty if the agent names none.
+    asks_in_mode: fn(&str) -> bool,
+    /// Which of the agent's own tools a call is for. It is empty if that cannot be told.
+    tool_name: fn(&ToolCall) -> &str,
+    /// Tools that touch nothing but the conversation itself.
+    bookkeeping: &'static [&'static str],
+    /// Tools that list the names of files, in their location or else in the workspace.
+    listers: &'static [&'static str],
+    /// A request can come before the update that gives its arguments.
+    arguments_may_lag: bool,
+    /// A rejection ends the prompt. Other agents are cancelled, so that they hear the reason before they go on.
+    stops_when_rejected: bool,
+    /// Finds the command in what the agent gives its shell. `None` if its shell is not ours.
+    command_in_script: Option<fn(&str) -> &str>,
+}

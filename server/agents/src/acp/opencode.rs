@@ -1,0 +1,150 @@
+//! OpenCode, set to ask about every tool, to ignore the project's config and to lock its HTTP port.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::session::Session;
+use super::{Dialect, generic, shell};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+
+pub const KIND: Kind = Kind {
+    name: "opencode",
+    description: "OpenCode",
+    program: Some("opencode"),
+    install_hint: "Install it with `npm install -g opencode-ai`",
+    login_hint: "Run `opencode auth login` in a terminal",
+    tested_version: Some("1.19.5"),
+    token_variables: &[
+        "ANTHROPIC_API_KEY",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "GEMINI_API_KEY",
+        "OPENAI_API_KEY",
+        "OPENCODE_API_KEY",
+        "OPENCODE_AUTH_CONTENT",
+        "OPENROUTER_API_KEY",
+        PASSWORD,
+    ],
+    variable_for_token: |_| "OPENCODE_API_KEY",
+    root_instructions: Some("AGENTS.md"),
+    switched_off: &[
+        "your permission settings, plugins and default agent (Countersign's rules apply instead)",
+        "formatters and language servers, which run the project's code unasked",
+        "subagents, which hang when they need approval, and its search tool, which would read secret files",
+        "sharing, and its HTTP API, which gets a random password",
+        "the project's `opencode.json` and `.opencode` folder",
+    ],
+    wraps_commands: true,
+    capabilities: Capabilities {
+        gated: "every tool call",
+        unsaved_reads: true,
+        ..generic::KIND.capabilities
+    },
+    footprint,
+    launch,
+    ..generic::KIND
+};
+
+const DIALECT: Dialect = Dialect {
+    login_hint: KIND.login_hint,
+    asks_in_mode: |mode| mode == AGENT,
+    tool_name: |call| &call.first_title,
+    bookkeeping: &["skill", "todowrite"],
+    listers: &["glob"],
+    arguments_may_lag: true,
+    stops_when_rejected: true,
+    command_in_script: Some(|script| script),
+};
+
+/// An agent's own permissions come last and win, and the user's config has nothing to merge into this one's.
+const AGENT: &str = "countersign";
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
+const IGNORED_IN_CONFIG: &str =
+    "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
+
+/// It takes keys from the variables of dozens of providers, and its config may hold more.
+const HIDE_KEYS: &str = r#"unset OPENCODE_CONFIG_CONTENT $(env | sed -n 's/^\([A-Za-z0-9_]*_API_KEY\)=.*/\1/p')
+"#;
+
+fn footprint(home: &Path, environment: &Environment) -> Footprint {
+    let [config, data, state, cache] = [
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_DATA_HOME", ".local/share"),
+        ("XDG_STATE_HOME", ".local/state"),
+        ("XDG_CACHE_HOME", ".cache"),
+    ]
+    .map(|(variable, usual)| {
+        paths::folder_in(environment, variable).unwrap_or_else(|| home.join(usual)).join("opencode")
+    });
+    let logins = ["auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"]
+        .map(|name| data.join(name));
+    Footprint {
+        logins: logins
+            .into_iter()
+            .chain(["opencode.json", "opencode.jsonc"].map(|name| config.join(name)))
+            .collect(),
+        expected: vec![(config.join(".gitignore"), IGNORED_IN_CONFIG)],
+        folders: vec![data, state, cache],
+        ..Footprint::default()
+    }
+}
+
+fn launch(setting: Setting) -> Launch {
+    let bash = setting.scratch.join("bin/bash");
+    let mut password = [0; 16];
+    let config = getrandom::fill(&mut password)
+        .map_err(|error| format!("cannot be given a password for its HTTP port: {error}"))
+        .and_then(|()| config(&setting, &bash));
+    let config = match config {
+        Ok(config) => config,
+        Err(why) => return refuse(setting, why),
+    };
+    let mut environment = setting.environment.clone();
+    environment.insert(CONFIG.into(), config.to_string().into());
+    environment.insert(PASSWORD.into(), format!("{:032x}", u128::from_ne_bytes(password)).into());
+    let switches =
+        ["OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_PURE"];
+    environment.extend(switches.map(|name| (name.into(), "1".into())));
+    Launch {
+        arguments: ["acp".into()].into_iter().chain(setting.arguments.iter().cloned()).collect(),
+        environment,
+        files: vec![(bash, shell::stand_in(&setting, HIDE_KEYS))],
+        adapter: Box::new(Session::new(&DIALECT, setting)),
+    }
+}
+
+/// Starts it with nothing to do, only so that the adapter can say why.
+fn refuse(setting: Setting, why: String) -> Launch {
+    Launch {
+        arguments: vec!["--version".into()],
+        environment: setting.environment.clone(),
+        files: Vec::new(),
+        adapter: Box::new(Session::new(&DIALECT, setting).refusing(why)),
+    }
+}
+
+/// Our settings, over those that the user gave in the same variable.
+fn config(setting: &Setting, bash: &Path) -> Result<Value, String> {
+    let users = setting.environment.get(OsStr::new(CONFIG)).filter(|users| !users.is_empty());
+    let mut config: Map<String, Value> = users
+        .map_or_else(|| Ok(Map::new()), |users| serde_json::from_slice(users.as_encoded_bytes()))
+        .map_err(|error| {
+            format!("cannot be configured, since {CONFIG} is not a plain JSON object: {error}")
+        })?;
+    // The gate sees the path of a call outside the workspace anyway, and the user would be asked twice.
+    let permission = json!({ "*": "ask", "external_directory": "allow", "grep": "deny", "question": "deny", "task": "deny" });
+    let ours = json!({
+        "agent": { AGENT: { "mode": "primary", "permission": permission } },
+        "default_agent": AGENT,
+        "experimental": { "continue_loop_on_deny": false },
+        "formatter": false,
+        "lsp": false,
+        "share": "disabled",
+        "shell": bash.to_string_lossy(),
+        "snapshot": false,
+    });
+    config.extend(ours.as_object().cloned().unwrap_or_default());
+    Ok(config.into())
+}

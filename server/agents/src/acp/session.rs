@@ -1,0 +1,255 @@
+//! The prompts and streamed text of one ACP agent process.
+
+use countersign_core::limits::TEXT_BLOCK_BYTES;
+use serde_json::{Value, json};
+
+use super::Dialect;
+use super::calls::{self, Calls};
+use super::handshake::{self, Handshake, NOT_LOGGED_IN, Progress, Step};
+use crate::json::{take, text};
+use crate::rpc::{self, Failure, Message, Peer};
+use crate::turn::Turn;
+use crate::{Adapter, Ending, Heard, Order, Output, Setting};
+
+enum Purpose {
+    Handshake(Step),
+    Prompt,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Idle,
+    Working,
+    /// Cancelled by the user, or by us so that it hears of a rejection.
+    Stopping,
+}
+
+pub struct Session {
+    dialect: &'static Dialect,
+    setting: Setting,
+    refusal: Option<String>,
+    peer: Peer<Purpose>,
+    handshake: Handshake,
+    /// Known once the handshake has shown that the gate is in force.
+    id: Option<String>,
+    takes_images: bool,
+    state: State,
+    turn: Turn,
+    calls: Calls,
+    streamed: String,
+    cost_usd: Option<f64>,
+}
+
+impl Session {
+    pub(super) fn new(dialect: &'static Dialect, setting: Setting) -> Self {
+        Self {
+            dialect,
+            calls: Calls::new(dialect, &setting),
+            setting,
+            refusal: None,
+            peer: Peer::new(),
+            handshake: Handshake::default(),
+            id: None,
+            takes_images: false,
+            state: State::Idle,
+            turn: Turn::default(),
+            streamed: String::new(),
+            cost_usd: None,
+        }
+    }
+
+    /// Makes it report `why` and never start.
+    pub fn refusing(self, why: String) -> Self {
+        Self { refusal: Some(why), ..self }
+    }
+
+    fn shake(&mut self, progress: Progress, out: &mut Output) {
+        match progress {
+            Progress::Ask(step, method, params) => {
+                self.peer.request(Purpose::Handshake(step), method, params, out)
+            }
+            Progress::Failed(heard) => out.heard.push(heard),
+            Progress::Done { session, takes_images } => {
+                (self.id, self.takes_images) = (Some(session), takes_images)
+            }
+        }
+    }
+
+    /// Sends whatever nothing holds back any more. Every input ends here.
+    fn proceed(&mut self, out: &mut Output) {
+        if self.calls.can_reject() {
+            // Cancelling would also kill an approved call, so then the reason waits for the prompt's end.
+            if !self.dialect.stops_when_rejected && !self.calls.is_running_any() {
+                self.cancel(out);
+            }
+            self.calls.reject(out);
+        }
+        // A second prompt would cancel the first with some agents.
+        if self.id.is_some()
+            && self.state == State::Idle
+            && let Some(mut input) = self.turn.next()
+        {
+            if !self.takes_images && !std::mem::take(&mut input.images).is_empty() {
+                out.heard.push(Heard::Notice(
+                    "This agent takes no images, so they were left out.".into(),
+                ));
+            }
+            let texts = input.texts.iter().map(|text| json!({ "type": "text", "text": text }));
+            let images = input
+                .images
+                .iter()
+                .map(|it| json!({ "type": "image", "mimeType": it.media_type, "data": it.base64 }));
+            let params =
+                json!({ "sessionId": self.id, "prompt": texts.chain(images).collect::<Vec<_>>() });
+            self.peer.request(Purpose::Prompt, "session/prompt", params, out);
+            self.state = State::Working;
+        }
+    }
+
+    fn cancel(&mut self, out: &mut Output) {
+        self.state = State::Stopping;
+        rpc::notify("session/cancel", json!({ "sessionId": self.id }), out);
+    }
+
+    fn interrupt(&mut self, out: &mut Output) {
+        self.turn.interrupt(out);
+        if self.state == State::Idle {
+            return self.turn.stopped(Ending::Interrupted, out);
+        }
+        self.cancel(out);
+        // Some agents do not stop while a request is unanswered.
+        self.calls.withdraw(&mut self.turn, out);
+    }
+
+    fn end_text(&mut self, out: &mut Output) {
+        if !self.streamed.is_empty() {
+            self.turn.said(std::mem::take(&mut self.streamed), out);
+        }
+    }
+
+    fn on_update(&mut self, update: Value, out: &mut Output) {
+        let mode = update["currentModeId"].as_str().or_else(|| handshake::mode_option(&update));
+        out.heard.extend(
+            mode.filter(|_| self.id.is_some())
+                .and_then(|mode| handshake::check_mode(mode, self.dialect)),
+        );
+        match text(&update["sessionUpdate"]) {
+            // A session that is loaded replays its history.
+            _ if self.state == State::Idle => {}
+            "agent_message_chunk" => {
+                if update["_meta"]["reset"] == true {
+                    self.streamed.clear();
+                    out.heard.push(Heard::Text(String::new()));
+                }
+                let delta = text(&update["content"]["text"]);
+                self.streamed.push_str(delta);
+                out.heard.push(Heard::TextDelta(delta.into()));
+                if self.streamed.len() >= TEXT_BLOCK_BYTES {
+                    self.end_text(out);
+                }
+            }
+            "tool_call" | "tool_call_update" => {
+                self.end_text(out);
+                self.calls.on_update(update, &mut self.turn, out);
+            }
+            "usage_update" if update["cost"]["currency"] == "USD" => {
+                self.cost_usd = update["cost"]["amount"].as_f64()
+            }
+            _ => {}
+        }
+    }
+
+    fn on_prompt_over(&mut self, outcome: Result<Value, Failure>, out: &mut Output) {
+        let was_cancelled = std::mem::replace(&mut self.state, State::Idle) == State::Stopping;
+        self.end_text(out);
+        if let Ok(Some(usage)) = outcome.as_ref().map(|result| result.get("usage")) {
+            let tokens = |field: &str| usage[field].as_u64().unwrap_or_default();
+            let (input_tokens, output_tokens) = (tokens("inputTokens"), tokens("outputTokens"));
+            out.heard.push(Heard::Used {
+                input_tokens,
+                output_tokens,
+                total_cost_usd: self.cost_usd,
+            });
+        }
+        let ending = if was_cancelled { Ending::Completed } else { ending(outcome) };
+        self.calls.finish_all(ending == Ending::Completed && !was_cancelled, &mut self.turn, out);
+        self.turn.stopped(ending, out);
+    }
+}
+
+impl Adapter for Session {
+    fn start(&mut self, out: &mut Output) {
+        let refusal = self.refusal.take().map(|why| Progress::Failed(Heard::Broken(why)));
+        self.shake(refusal.unwrap_or_else(Handshake::begin), out);
+    }
+
+    fn hear(&mut self, line: &[u8], out: &mut Output) {
+        // Some agents print a banner or log lines, which cannot be requests.
+        if !line.trim_ascii_start().starts_with(b"{") {
+            return;
+        }
+        match self.peer.read(line, out) {
+            Some(Message::Request { id, method, params }) => match (method.as_str(), self.state) {
+                ("session/request_permission", State::Working) => {
+                    self.end_text(out);
+                    self.calls.on_request(id, params, out);
+                }
+                ("session/request_permission", _) => calls::cancel(&id, out),
+                _ => rpc::unsupported(&id, out),
+            },
+            Some(Message::Notification { method, mut params }) if method == "session/update" => {
+                self.on_update(take(&mut params, "update"), out);
+            }
+            Some(Message::Response { purpose: Purpose::Handshake(step), outcome }) => {
+                let progress =
+                    self.handshake.advance(step, outcome, self.dialect, &self.setting, out);
+                self.shake(progress, out);
+            }
+            Some(Message::Response { purpose: Purpose::Prompt, outcome }) => {
+                self.on_prompt_over(outcome, out)
+            }
+            _ => {}
+        }
+        self.proceed(out);
+    }
+
+    fn skip(&mut self, start: &[u8], out: &mut Output) {
+        rpc::skip(start, |method| method == "session/update", out);
+    }
+
+    fn tell(&mut self, order: Order, out: &mut Output) {
+        match order {
+            Order::Prompt(prompt) => self.turn.add(prompt, out),
+            Order::Answer { id, answer, note } if self.turn.asked(&id) => {
+                self.turn.answer_plan(answer, note, out)
+            }
+            Order::Answer { id, answer, note } => {
+                self.calls.answer(&id, answer, note, &mut self.turn, out)
+            }
+            Order::VetService { ticket, script } if self.state == State::Working => {
+                self.calls.on_script(ticket, &script, out);
+            }
+            Order::VetService { ticket, .. } => {
+                out.heard.push(Heard::ServiceVetted { ticket, is_users_own: false })
+            }
+            Order::Interrupt => self.interrupt(out),
+            Order::Diagnostics { .. } => {}
+        }
+        self.proceed(out);
+    }
+}
+
+fn ending(outcome: Result<Value, Failure>) -> Ending {
+    let why = match outcome {
+        Ok(result) => match text(&result["stopReason"]) {
+            "cancelled" => return Ending::Interrupted,
+            "max_tokens" => "The model ran out of room.".into(),
+            "max_turn_requests" => "The agent reached its limit of steps for one turn.".into(),
+            "refusal" => "The model refused to go on.".into(),
+            _ => return Ending::Completed,
+        },
+        Err(Failure { code: NOT_LOGGED_IN | 401, message }) => return Ending::NotLoggedIn(message),
+        Err(failure) => failure.message,
+    };
+    Ending::Failed(format!("{why} Nothing more runs until you send another prompt."))
+}

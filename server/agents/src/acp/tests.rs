@@ -1,0 +1,160 @@
+use serde_json::{Value, json};
+
+use super::{gemini, opencode};
+use crate::testing::{Rig, deny, setting};
+use crate::{ACP, Answer, Kind, Order, Setting};
+
+fn at_session(kind: &Kind) -> Rig {
+    let mut rig = Rig::start(kind, setting());
+    rig.prompt("go").respond(json!({ "protocolVersion": 1 }));
+    rig
+}
+
+fn working(kind: &Kind, mode: &str) -> Rig {
+    let mut rig = at_session(kind);
+    rig.respond(json!({ "sessionId": "s", "modes": { "currentModeId": mode } }))
+        .shows(&["session/prompt"]);
+    rig
+}
+
+fn update(rig: &mut Rig, mut call: Value) -> &mut Rig {
+    call["sessionUpdate"] = "tool_call_update".into();
+    rig.notify("session/update", json!({ "update": call }))
+}
+
+fn ask(rig: &mut Rig, call: Value) -> &mut Rig {
+    let options = ["allow_always", "allow_once", "reject_once"]
+        .map(|kind| json!({ "kind": kind, "optionId": kind }));
+    let params = json!({ "toolCall": call, "options": options });
+    rig.hear(json!({ "id": call["toolCallId"], "method": "session/request_permission", "params": params }))
+}
+
+fn script(rig: &mut Rig, script: &str) {
+    rig.tell(Order::VetService { ticket: 1, script: script.into() });
+}
+
+#[test]
+fn a_handshake_that_shows_no_gate_sends_no_prompt() {
+    Rig::start(ACP, setting())
+        .respond(json!({ "protocolVersion": 2 }))
+        .shows(&["Broken", "version 2"]);
+    for (kind, mode) in [
+        (ACP, "yolo"),
+        (&gemini::KIND, "autoEdit"),
+        (&gemini::KIND, ""),
+        (&opencode::KIND, "build"),
+    ] {
+        let session = json!({ "sessionId": "s", "modes": { "currentModeId": mode } });
+        at_session(kind).respond(session).shows(&["Broken"]).lacks("session/prompt");
+    }
+    at_session(&gemini::KIND)
+        .fail(-32000, "no key")
+        .shows(&["not logged in (no key). Run `gemini`"]);
+    let switch =
+        json!({ "update": { "sessionUpdate": "current_mode_update", "currentModeId": "yolo" } });
+    working(ACP, "").notify("session/update", switch).shows(&["Broken"]);
+}
+
+#[test]
+fn an_agent_that_cannot_load_a_session_has_lost_it() {
+    let mut rig = Rig::start(ACP, Setting { resume: Some("s".into()), ..setting() });
+    rig.respond(json!({ "protocolVersion": 1 })).shows(&["SessionLost"]);
+}
+
+#[test]
+fn opencode_does_not_start_with_a_config_that_cannot_be_tightened() {
+    let environment = [("OPENCODE_CONFIG_CONTENT".into(), "{ // mine".into())].into();
+    Rig::start(&opencode::KIND, Setting { environment, ..setting() })
+        .shows(&["Broken", "not a plain JSON object"]);
+}
+
+#[test]
+fn a_request_is_joined_with_the_diff_of_an_earlier_update() {
+    let mut rig = working(ACP, "");
+    let diff = json!({ "type": "diff", "path": "a", "oldText": "x", "newText": "y" });
+    update(&mut rig, json!({ "toolCallId": "1", "kind": "edit", "content": [diff] }));
+    let [id] = ask(&mut rig, json!({ "toolCallId": "1", "content": [] }))
+        .shows(&[r#"Edit { path: "/w/a""#])
+        .requests();
+    rig.answer(&id, Answer::Allow).shows(&[r#""optionId":"allow_once""#]);
+    ask(&mut rig, json!({ "toolCallId": "2", "kind": "edit", "title": "Edit b" }))
+        .shows(&["Tool {", "no preview"]);
+}
+
+#[test]
+fn a_request_waits_for_arguments_that_lag() {
+    let mut rig = working(&opencode::KIND, "countersign");
+    update(
+        &mut rig,
+        json!({ "toolCallId": "1", "kind": "read", "title": "read", "status": "pending" }),
+    );
+    ask(&mut rig, json!({ "toolCallId": "1" })).lacks("Request");
+    update(
+        &mut rig,
+        json!({ "toolCallId": "1", "status": "in_progress", "locations": [{ "path": "../x" }] }),
+    );
+    rig.shows(&[r#"Read { path: "/x""#]);
+}
+
+#[test]
+fn always_is_never_chosen() {
+    let mut rig = working(ACP, "");
+    let params =
+        json!({ "toolCall": {}, "options": [{ "kind": "allow_always", "optionId": "a" }] });
+    let [id] = rig
+        .hear(json!({ "id": 0, "method": "session/request_permission", "params": params }))
+        .requests();
+    rig.answer(&id, Answer::Allow).shows(&["cancelled", "only once"]);
+}
+
+#[test]
+fn a_rejection_waits_for_the_other_requests_and_spares_what_was_allowed() {
+    let mut rig = working(ACP, "");
+    let [first] = ask(&mut rig, json!({ "toolCallId": "1" })).requests();
+    let [second] = ask(&mut rig, json!({ "toolCallId": "2" })).requests();
+    rig.answer(&first, deny("Not now.")).lacks("reject_once");
+    rig.answer(&second, Answer::Allow)
+        .shows(&["allow_once", "reject_once"])
+        .lacks("session/cancel");
+    rig.respond(json!({ "stopReason": "end_turn" }))
+        .shows(&["session/prompt", "Not now."])
+        .lacks("TurnEnded");
+    rig.respond(json!({ "stopReason": "end_turn" })).shows(&["TurnEnded(Completed)"]);
+}
+
+#[test]
+fn a_grant_is_given_once_and_only_for_its_own_command_and_folder() {
+    let mut rig = working(&gemini::KIND, "default");
+    let [id] =
+        ask(&mut rig, json!({ "toolCallId": "1", "kind": "execute", "title": "bash -c 'ls -l'" }))
+            .requests();
+    rig.answer(&id, Answer::Run { placeholder: "grant".into() });
+    for (text, is_approved) in
+        [("/w\nls", false), ("/w/sub\nls -l", false), ("/w\nls -l", true), ("/w\nls -l", false)]
+    {
+        script(&mut rig, text);
+        rig.shows(&[if is_approved { r#"Ok("grant")"# } else { "Request {" }]);
+    }
+    rig.tell(Order::Interrupt).shows(&["Withdrawn", "outcome: Err"]);
+    script(&mut rig, "/w\nls");
+    rig.shows(&["is_users_own: false"]);
+}
+
+#[test]
+fn what_ran_unasked_is_reported() {
+    let done =
+        json!({ "toolCallId": "1", "status": "completed", "kind": "edit", "title": "Edit a" });
+    update(&mut working(ACP, ""), done).shows(&[r#"Unasked("Edit a")"#]);
+    let exited = json!({ "metadata": { "exit": 0 } });
+    let done =
+        json!({ "toolCallId": "1", "status": "completed", "kind": "execute", "rawOutput": exited });
+    update(&mut working(&opencode::KIND, "countersign"), done)
+        .shows(&["Unasked", "not Countersign's"]);
+}
+
+#[test]
+fn a_banner_is_ignored_and_a_broken_message_is_not() {
+    let mut rig = working(ACP, "");
+    rig.step(|adapter, out| adapter.hear(b"Loaded cached credentials.", out)).lacks("Broken");
+    rig.step(|adapter, out| adapter.hear(br#"{"id":1,"meth"#, out)).shows(&["Broken"]);
+}

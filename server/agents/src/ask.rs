@@ -1,0 +1,167 @@
+//! One question of an agent's, put to the gate as one request for each file, with the answers joined again.
+
+use crate::{Answer, Call, Heard, Output, RequestId};
+
+const WRITTEN: &str = "The change was approved, and Countersign has made it on disk itself. Your tool call is \
+    reported as rejected or interrupted only so that it does not write again. Do not repeat it.";
+const NOT_WRITTEN: &str = "The change was approved but not made, since it shared a call with one that was not. \
+    Propose it again by itself.";
+const NAMED_FILES: usize = 10;
+
+/// An agent that takes only yes or no.
+pub enum Verdict {
+    /// Every part got this answer.
+    Proceed { answer: Answer, note: Option<String> },
+    /// The agent must not act, and the model must be told this.
+    Stop(String),
+}
+
+pub struct Ask {
+    parts: Vec<Part>,
+}
+
+struct Part {
+    id: RequestId,
+    subject: String,
+    state: State,
+}
+
+enum State {
+    Waiting,
+    Allowed(Option<String>),
+    /// Finished without the agent, with this to say.
+    Settled(String),
+}
+
+impl Ask {
+    /// `key` is unique in this process. `subject` names the call to the model, where it has no path.
+    pub fn raise(
+        key: u64,
+        subject: &str,
+        calls: Vec<Call>,
+        subagent: bool,
+        mut caveats: Vec<String>,
+        out: &mut Output,
+    ) -> Self {
+        let part = |(index, call): (usize, &Call)| Part {
+            id: RequestId(format!("call-{key}.{index}")),
+            subject: path_of(call).unwrap_or_else(|| subject.into()),
+            state: State::Waiting,
+        };
+        let parts: Vec<Part> = calls.iter().enumerate().map(part).collect();
+        if parts.len() > 1 {
+            caveats.push(together(&parts));
+        }
+        for (part, call) in parts.iter().zip(calls) {
+            let (id, caveats) = (part.id.clone(), caveats.clone());
+            out.heard.push(Heard::Request { id, call, subagent, caveats });
+        }
+        Self { parts }
+    }
+
+    pub fn awaits(&self, id: &RequestId) -> bool {
+        self.parts.iter().any(|part| part.id == *id && part.is_waiting())
+    }
+
+    pub fn is_undecided(&self) -> bool {
+        self.parts.iter().any(Part::is_waiting)
+    }
+
+    /// Gives the verdict with the last answer.
+    pub fn answer(
+        &mut self,
+        id: &RequestId,
+        answer: Answer,
+        note: Option<String>,
+        out: &mut Output,
+    ) -> Option<Verdict> {
+        let part = self.parts.iter_mut().find(|part| part.id == *id && part.is_waiting())?;
+        let noted = |text: &str| format!("{text} {}", note.as_deref().unwrap_or_default());
+        match &answer {
+            Answer::Deny { message } => part.settle(false, &noted(message), out),
+            Answer::Written => part.settle(true, &noted(WRITTEN), out),
+            Answer::ReadAs { text } => {
+                let why = "The file has unsaved changes in the editor, so its text comes here and not from your tool";
+                part.settle(true, &format!("{why}:\n\n{text}"), out);
+            }
+            Answer::SearchWithout { .. } => {
+                let why = "This search would read secret files. Search with `rg` or `grep` in the shell instead.";
+                part.settle(false, why, out);
+            }
+            _ => part.state = State::Allowed(note),
+        }
+        if self.is_undecided() {
+            return None;
+        }
+        if self.parts.iter().all(|part| matches!(part.state, State::Allowed(_))) {
+            let notes: Vec<&str> = self.parts.iter().filter_map(Part::note).collect();
+            return Some(Verdict::Proceed { answer, note: joined(&notes) });
+        }
+        for part in self.parts.iter_mut().filter(|part| matches!(part.state, State::Allowed(_))) {
+            part.settle(false, NOT_WRITTEN, out);
+        }
+        self.take_news().map(Verdict::Stop)
+    }
+
+    /// The agent's tool is over, or will never run. Returns what the model has yet to learn.
+    pub fn finish(mut self, succeeded: bool, output: &str, out: &mut Output) -> Option<String> {
+        let news = self.take_news();
+        out.heard.extend(self.parts.into_iter().map(|Part { id, state, .. }| match state {
+            State::Waiting => Heard::Withdrawn(id),
+            _ => Heard::Finished { id, succeeded, output: output.into() },
+        }));
+        news
+    }
+
+    /// Removes the parts that are settled.
+    fn take_news(&mut self) -> Option<String> {
+        let settled = self.parts.extract_if(.., |part| matches!(part.state, State::Settled(_)));
+        let settled: Vec<Part> = settled.collect();
+        joined(&settled.iter().filter_map(Part::note).collect::<Vec<_>>())
+    }
+}
+
+impl Part {
+    fn is_waiting(&self) -> bool {
+        matches!(self.state, State::Waiting)
+    }
+
+    fn note(&self) -> Option<&str> {
+        match &self.state {
+            State::Waiting => None,
+            State::Allowed(note) => note.as_deref(),
+            State::Settled(news) => Some(news),
+        }
+    }
+
+    fn settle(&mut self, succeeded: bool, news: &str, out: &mut Output) {
+        self.state =
+            State::Settled(format!("About {}: {}", self.subject, news.trim_end_matches(' ')));
+        out.heard.push(Heard::Finished { id: self.id.clone(), succeeded, output: String::new() });
+    }
+}
+
+fn joined(texts: &[&str]) -> Option<String> {
+    (!texts.is_empty()).then(|| texts.join("\n\n"))
+}
+
+fn path_of(call: &Call) -> Option<String> {
+    match call {
+        Call::Edit { path, .. }
+        | Call::Move { path, .. }
+        | Call::Delete { path }
+        | Call::Read { path, .. } => Some(path.display().to_string()),
+        Call::Other(_) => None,
+    }
+}
+
+fn together(parts: &[Part]) -> String {
+    let names = parts.iter().map(|part| part.subject.rsplit('/').next().unwrap_or_default());
+    let names: Vec<&str> = names.take(NAMED_FILES).collect();
+    let more = if parts.len() > NAMED_FILES { " and more" } else { "" };
+    format!(
+        "One of {} files in the same request: {}{more}. Each is decided by itself.",
+        parts.len(),
+        names.join(", ")
+    )
+}

@@ -1,0 +1,76 @@
+//! What Countersign can and cannot do with each agent, for `doctor`, the agent picker and the docs.
+
+use crate::Kind;
+
+/// The conformance suite asserts each of these against the real agent.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// The calls that wait for the gate.
+    pub gated: &'static str,
+    /// How the model learns of a rejection's reason, or that its edit was changed.
+    pub amendments: &'static str,
+    /// It reads a file's unsaved text, not the disk's.
+    pub unsaved_reads: bool,
+    /// A prompt sent during a turn reaches the model at its next step, not once it has finished.
+    pub steering: bool,
+    pub subagents: bool,
+    /// It can be offered the `delegate` tool. Any agent can be a worker.
+    pub delegation: bool,
+}
+
+impl Kind {
+    /// Pairs of a heading and what holds for this agent.
+    pub fn capability_rows(&self) -> [(&'static str, &'static str); 9] {
+        let Capabilities { gated, amendments, unsaved_reads, steering, subagents, delegation } =
+            self.capabilities;
+        let either = |holds, yes, no| if holds { yes } else { no };
+        [
+            ("Tested version", self.tested_version.unwrap_or("none")),
+            ("Gated", gated),
+            ("Sandbox", either(self.wraps_commands, "each command", "whole process only")),
+            ("Reasons and amendments", amendments),
+            ("Reads unsaved text", either(unsaved_reads, "yes", "no")),
+            ("Prompt during a turn", either(steering, "steers", "queued")),
+            ("Subagents", either(subagents, "gated", "none")),
+            ("Commands in a draft", either(self.wraps_commands, "unprompted", "each asks")),
+            ("Can delegate", either(delegation, "yes", "no")),
+        ]
+    }
+
+    /// One line: what is gated, and then only what is missing.
+    pub fn capability_summary(&self) -> String {
+        let Capabilities { gated, unsaved_reads, steering, delegation, .. } = self.capabilities;
+        let limits = [
+            (self.wraps_commands, "commands share the agent's sandbox and token"),
+            (unsaved_reads, "reads saved files only"),
+            (steering, "no steering mid-turn"),
+            (delegation, "cannot delegate"),
+        ];
+        let limits =
+            limits.into_iter().filter(|(holds, _)| !holds).map(|(_, limit)| format!("; {limit}"));
+        format!("gates {gated}{}", limits.collect::<String>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{ACP, KINDS};
+
+    #[test]
+    fn the_table_in_the_docs_matches_the_code() {
+        let kinds: Vec<_> =
+            KINDS.iter().filter(|kind| kind.program.is_some()).chain([&ACP]).collect();
+        let line =
+            |heading: &str, cells: Vec<&str>| format!("| {heading} | {} |\n", cells.join(" | "));
+        let mut table = line("", kinds.iter().map(|kind| kind.description).collect());
+        table += &line("---", vec!["---"; kinds.len()]);
+        for (row, (heading, _)) in ACP.capability_rows().into_iter().enumerate() {
+            table +=
+                &line(heading, kinds.iter().map(|kind| kind.capability_rows()[row].1).collect());
+        }
+        assert!(
+            include_str!("../../../docs/agents.md").contains(&table),
+            "docs/agents.md must hold:\n{table}"
+        );
+    }
+}

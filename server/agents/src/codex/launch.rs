@@ -1,0 +1,149 @@
+//! The command line, and the settings that keep every call behind the gate.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::session::Session;
+use super::shell;
+use crate::json::{fields, list, text};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+
+pub const KIND: Kind = Kind {
+    name: "codex",
+    description: "Codex",
+    program: Some("codex"),
+    install_hint: "Install it with `npm install -g @openai/codex`",
+    login_hint: "Run `codex login` in a terminal, or store a key with `countersign auth set`",
+    tested_version: Some("0.177.3"),
+    // `codex login status` fails with a key or a provider that needs no login. The handshake checks instead.
+    login_check: &[],
+    token_variables: &[KEY_VARIABLE, "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
+    variable_for_token: |_| KEY_VARIABLE,
+    nested_instructions: &[],
+    root_instructions: Some("AGENTS.md"),
+    switched_off: &[
+        "your hooks, command rules and approval policy (Countersign's rules apply instead)",
+        "its own sandbox, which reruns a blocked command unconfined (Countersign's applies instead)",
+        "web search, image tools, apps, plugins, memories, goals and typing into a running command, which never ask",
+        "the project's `.codex` folder, even if you have trusted it",
+    ],
+    models: &[],
+    wraps_commands: true,
+    capabilities: Capabilities {
+        gated: "commands, patches, MCP tools",
+        amendments: "told mid-turn",
+        unsaved_reads: false,
+        steering: true,
+        subagents: true,
+        delegation: true,
+    },
+    footprint,
+    launch,
+};
+
+const KEY_VARIABLE: &str = "CODEX_API_KEY";
+
+/// Each acts without asking, starts turns by itself, or runs the user's shell start-up files.
+const FEATURES_OFF: [&str; 12] = [
+    "apps",
+    "browser_use",
+    "computer_use",
+    "goals",
+    "image_generation",
+    "memories",
+    "plugins",
+    "shell_snapshot",
+    "tool_suggest",
+    "unbounded_connection_retries",
+    "unified_exec_tty",
+    "view_image",
+];
+
+fn footprint(home: &Path, environment: &Environment) -> Footprint {
+    let folder = paths::folder_in(environment, "CODEX_HOME").unwrap_or_else(|| home.join(".codex"));
+    let inside = |names: &[&str]| names.iter().map(|name| folder.join(name)).collect();
+    Footprint {
+        logins: inside(&[
+            "auth.json",
+            ".credentials.json",
+            ".env",
+            "config.toml",
+            "shell_snapshots",
+        ]),
+        settings: inside(&["config.toml", ".env", "hooks.json", "rules", "AGENTS.md"]),
+        folders: vec![folder],
+        ..Footprint::default()
+    }
+}
+
+/// The key to log in with, for this process only. `app-server` does not read the variable itself.
+pub fn key(setting: &Setting) -> Option<&str> {
+    setting.environment.get(OsStr::new(KEY_VARIABLE))?.to_str().filter(|key| !key.is_empty())
+}
+
+fn launch(setting: Setting) -> Launch {
+    // A JSON string is also a TOML string.
+    let distrusted =
+        folders(&setting).map(|it| format!("{}={{trust_level=\"untrusted\"}}", json!(it)));
+    let hook = format!("{{type=\"command\",command={}}}", json!(shell::hook_command(&setting)));
+    let mut overrides = vec![
+        format!("projects={{{}}}", distrusted.collect::<Vec<_>>().join(",")),
+        format!("hooks.PreToolUse=[{{matcher=\"^Bash$\",hooks=[{hook}]}}]"),
+        "features.hooks=true".into(),
+    ];
+    overrides.extend(FEATURES_OFF.map(|feature| format!("features.{feature}=false")));
+    overrides.extend(key(&setting).map(|_| "cli_auth_credentials_store=\"ephemeral\"".into()));
+
+    let mut arguments = vec!["app-server".to_owned()];
+    arguments.extend(setting.arguments.iter().cloned());
+    arguments.extend(overrides.into_iter().flat_map(|it| ["-c".into(), it]));
+    Launch {
+        arguments,
+        environment: setting.environment.clone(),
+        files: vec![(shell::hook_file(&setting), shell::HOOK.into())],
+        adapter: Box::new(Session::new(setting)),
+    }
+}
+
+/// Trust in a folder above, such as the root of the repository, would cover the workspace.
+fn folders(setting: &Setting) -> impl Iterator<Item = String> {
+    setting.workspace.ancestors().map(|folder| folder.to_string_lossy().into_owned())
+}
+
+/// For starting and for resuming, which restores none of it. `hooks` and `user_config` are as Codex listed them.
+pub fn thread_config(setting: &Setting, hooks: &[Value], user_config: &Value) -> Value {
+    let distrusted = folders(setting).map(|folder| (folder, json!({ "trust_level": "untrusted" })));
+    // A hook can approve a call behind the gate.
+    let hook_states = hooks.iter().filter(|hook| hook["isManaged"] != true).map(|hook| {
+        let state = if shell::is_our_hook(setting, hook) {
+            json!({ "enabled": true, "trusted_hash": hook["currentHash"] })
+        } else {
+            json!({ "enabled": false })
+        };
+        (text(&hook["key"]).to_owned(), state)
+    });
+    let servers = fields(&user_config["mcp_servers"]).map(|(name, server)| {
+        let tools = fields(&server["tools"])
+            .map(|(tool, _)| (tool.clone(), json!({ "approval_mode": "prompt" })));
+        (
+            name.clone(),
+            json!({ "default_tools_approval_mode": "prompt", "tools": Map::from_iter(tools) }),
+        )
+    });
+    let provider_keys =
+        fields(&user_config["model_providers"]).map(|(_, provider)| &provider["env_key"]);
+    let excluded =
+        list(&user_config["shell_environment_policy"]["exclude"]).iter().chain(provider_keys);
+    json!({
+        "projects": Map::from_iter(distrusted),
+        "hooks.state": Map::from_iter(hook_states),
+        "mcp_servers": Map::from_iter(servers),
+        "shell_environment_policy.exclude": excluded.filter(|name| name.is_string()).collect::<Vec<_>>(),
+        "allow_login_shell": false,
+        "web_search": "disabled",
+        "features.default_mode_request_user_input": true,
+        "suppress_unstable_features_warning": true,
+    })
+}

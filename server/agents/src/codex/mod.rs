@@ -1,0 +1,12 @@
+//! Codex, over the protocol of `codex app-server`.
+
+mod calls;
+mod handshake;
+mod launch;
+mod patch;
+mod session;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use launch::KIND;

@@ -1,0 +1,118 @@
+//! JSON-RPC with one message on each line, as Codex and ACP agents speak it.
+
+use std::collections::HashMap;
+
+use countersign_core::visible;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::json::text;
+use crate::{Heard, Output};
+
+const METHOD_NOT_FOUND: i64 = -32601;
+const REFUSED: i64 = -32600;
+
+pub enum Message<Purpose> {
+    Request { id: Value, method: String, params: Value },
+    Notification { method: String, params: Value },
+    Response { purpose: Purpose, outcome: Result<Value, Failure> },
+}
+
+pub struct Failure {
+    pub code: i64,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    id: Value,
+    method: Option<String>,
+    params: Value,
+    result: Value,
+    error: Value,
+}
+
+/// Remembers what each request of ours was for.
+pub struct Peer<Purpose> {
+    sent: u64,
+    waiting: HashMap<u64, Purpose>,
+}
+
+impl<Purpose> Peer<Purpose> {
+    pub fn new() -> Self {
+        Self { sent: 0, waiting: HashMap::new() }
+    }
+
+    pub fn request(&mut self, purpose: Purpose, method: &str, params: Value, out: &mut Output) {
+        self.sent += 1;
+        self.waiting.insert(self.sent, purpose);
+        send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }), out);
+    }
+
+    pub fn read(&mut self, bytes: &[u8], out: &mut Output) -> Option<Message<Purpose>> {
+        let Ok(Line { id, method, params, result, error }) = serde_json::from_slice(bytes) else {
+            // The line may have been a request, and the agent would wait for its answer for ever.
+            let start = visible::headline(&String::from_utf8_lossy(bytes), 120);
+            out.heard.push(Heard::Broken(format!(
+                "printed a line that is not part of its protocol: `{start}`. Check `countersign doctor`"
+            )));
+            return None;
+        };
+        Some(match method {
+            Some(method) if id.is_null() => Message::Notification { method, params },
+            Some(method) => Message::Request { id, method, params },
+            None => Message::Response {
+                purpose: self.waiting.remove(&id.as_u64()?)?,
+                outcome: if error.is_null() { Ok(result) } else { Err(Failure::new(&error)) },
+            },
+        })
+    }
+}
+
+impl Failure {
+    fn new(error: &Value) -> Self {
+        let message = format!("{} {}", text(&error["message"]), text(&error["data"]["details"]));
+        Self { code: error["code"].as_i64().unwrap_or_default(), message: message.trim().into() }
+    }
+}
+
+/// Answers a request of which only the start is known. Only a notification, as `is_notification` tells, can be lost.
+pub fn skip(start: &[u8], is_notification: fn(&str) -> bool, out: &mut Output) {
+    const PARAMS: &[u8] = br#","params""#;
+    let head = start
+        .windows(PARAMS.len())
+        .position(|window| window == PARAMS)
+        .and_then(|end| serde_json::from_slice(&[&start[..end], b"}"].concat()).ok());
+    match head {
+        Some(Line { id, method: Some(_), .. }) if !id.is_null() => {
+            refuse(&id, "the request is too large for Countersign to review", out);
+        }
+        Some(Line { method: Some(method), .. }) if is_notification(&method) => {}
+        _ => out.heard.push(Heard::Broken("sent a message too large to read or answer".into())),
+    }
+}
+
+pub fn notify(method: &str, params: Value, out: &mut Output) {
+    send(json!({ "jsonrpc": "2.0", "method": method, "params": params }), out);
+}
+
+pub fn respond(id: &Value, result: Value, out: &mut Output) {
+    send(json!({ "jsonrpc": "2.0", "id": id, "result": result }), out);
+}
+
+pub fn refuse(id: &Value, why: &str, out: &mut Output) {
+    fail(id, REFUSED, why, out);
+}
+
+pub fn unsupported(id: &Value, out: &mut Output) {
+    fail(id, METHOD_NOT_FOUND, "Countersign does not support this request", out);
+}
+
+fn fail(id: &Value, code: i64, message: &str, out: &mut Output) {
+    send(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }), out);
+}
+
+fn send(message: Value, out: &mut Output) {
+    out.lines.push(message.to_string());
+}

@@ -1,0 +1,164 @@
+//! A turn as the user sees it, for an agent that may stop and be prompted again several times within one.
+//!
+//! That is how such an agent learns of a rejection, takes a prompt typed meanwhile, and carries out a plan.
+
+use std::mem::take;
+
+use countersign_core::action::{Action, Mode};
+
+use crate::{Answer, Call, Ending, Heard, Image, Output, Prompt, RequestId};
+
+const PLAN_TAGS: (&str, &str) = ("<proposed_plan>", "</proposed_plan>");
+const PLAN_MODE: &str = "You are in plan mode: read what you need, but change nothing. End with your plan between \
+    <proposed_plan> and </proposed_plan>, and the user will be asked to approve it.";
+const PLAN_MODE_OVER: &str = "Plan mode is over, so you may make changes.";
+
+/// One prompt for the agent.
+#[derive(Default)]
+pub struct Input {
+    pub texts: Vec<String>,
+    pub images: Vec<Image>,
+}
+
+#[derive(Default)]
+pub struct Turn {
+    open: bool,
+    interrupted: bool,
+    unsent: Input,
+    /// Something in `unsent` is worth a prompt of its own.
+    due: bool,
+    /// News that is still true if the turn is interrupted. It goes ahead of `unsent`.
+    news: Vec<String>,
+    planning: bool,
+    plan: Option<String>,
+    plan_request: Option<RequestId>,
+    plans: u64,
+}
+
+impl Turn {
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted
+    }
+
+    pub fn begin(&mut self, out: &mut Output) {
+        if !std::mem::replace(&mut self.open, true) {
+            out.heard.push(Heard::TurnBegan);
+        }
+    }
+
+    pub fn add(&mut self, prompt: Prompt, out: &mut Output) {
+        if !self.open {
+            let was_planning = std::mem::replace(&mut self.planning, prompt.mode == Mode::Plan);
+            match (was_planning, self.planning) {
+                (_, true) => self.unsent.texts.push(PLAN_MODE.into()),
+                (true, false) => self.mention(PLAN_MODE_OVER),
+                (false, false) => {}
+            }
+        }
+        self.begin(out);
+        self.unsent.texts.extend(prompt.context.into_iter().chain([prompt.text]));
+        self.unsent.images.extend(prompt.images);
+        self.due = true;
+    }
+
+    /// Takes back what the agent would not accept in the middle of its work.
+    pub fn put_back(&mut self, input: Input) {
+        if !self.interrupted {
+            self.unsent.texts.extend(input.texts);
+            self.unsent.images.extend(input.images);
+            self.due = true;
+        }
+    }
+
+    /// For the model, with whichever prompt comes next.
+    pub fn mention(&mut self, text: &str) {
+        self.news.push(from_countersign(text));
+    }
+
+    /// For the model, before this turn ends.
+    pub fn tell(&mut self, text: &str) {
+        self.mention(text);
+        self.due |= self.open && !self.interrupted;
+    }
+
+    /// The next prompt for the agent, if one is due.
+    pub fn next(&mut self) -> Option<Input> {
+        if self.plan_request.is_some() || !take(&mut self.due) {
+            return None;
+        }
+        let Input { texts, images } = take(&mut self.unsent);
+        Some(Input { texts: [take(&mut self.news), texts].concat(), images })
+    }
+
+    /// Takes one whole message of the model's.
+    pub fn said(&mut self, text: String, out: &mut Output) {
+        if self.planning
+            && let Some((_, rest)) = text.rsplit_once(PLAN_TAGS.0)
+            && let Some((plan, _)) = rest.split_once(PLAN_TAGS.1)
+        {
+            self.plan = Some(plan.trim().into());
+        }
+        out.heard.push(Heard::Text(text));
+    }
+
+    /// The caller stops the agent, and calls [`Self::stopped`] once it is idle.
+    pub fn interrupt(&mut self, out: &mut Output) {
+        self.interrupted = self.open;
+        (self.unsent, self.due) = (Input::default(), false);
+        out.heard.extend(self.plan_request.take().map(Heard::Withdrawn));
+    }
+
+    /// The agent is idle. The turn ends, unless a prompt is due or a plan awaits a decision.
+    pub fn stopped(&mut self, ending: Ending, out: &mut Output) {
+        let ending = if take(&mut self.interrupted) { Ending::Interrupted } else { ending };
+        let plan = self.plan.take();
+        match (ending, plan) {
+            _ if !self.open => {}
+            (Ending::Completed, _) if self.due || self.plan_request.is_some() => {}
+            (Ending::Completed, Some(text)) => {
+                self.plans += 1;
+                let id = RequestId(format!("plan-{}", self.plans));
+                self.plan_request = Some(id.clone());
+                let call = Call::Other(Action::Plan { text });
+                out.heard.push(Heard::Request { id, call, subagent: false, caveats: Vec::new() });
+            }
+            // A prompt that came after an interrupt starts a turn of its own.
+            (Ending::Interrupted, _) if self.due => {
+                out.heard.extend([Heard::TurnEnded(Ending::Interrupted), Heard::TurnBegan]);
+            }
+            (ending, _) => {
+                (self.open, self.due) = (false, false);
+                out.heard.extend(self.plan_request.take().map(Heard::Withdrawn));
+                out.heard.push(Heard::TurnEnded(ending));
+            }
+        }
+    }
+
+    pub fn asked(&self, id: &RequestId) -> bool {
+        self.plan_request.as_ref() == Some(id)
+    }
+
+    pub fn answer_plan(&mut self, answer: Answer, note: Option<String>, out: &mut Output) {
+        let Some(id) = self.plan_request.take() else { return };
+        let succeeded = !matches!(answer, Answer::Deny { .. });
+        self.planning = !succeeded;
+        self.tell(&match answer {
+            Answer::Deny { message } => message,
+            Answer::Plan { amended: Some(plan) } => {
+                format!("The user changed the plan and approved it. {PLAN_MODE_OVER} Carry it out:\n\n{plan}")
+            }
+            _ => format!("The user approved the plan. {PLAN_MODE_OVER} Carry it out."),
+        });
+        note.iter().for_each(|note| self.mention(note));
+        out.heard.push(Heard::Finished { id, succeeded, output: String::new() });
+    }
+}
+
+/// It travels as a message from the user, so it says who wrote it.
+pub fn from_countersign(text: &str) -> String {
+    format!("[Countersign] {text}\n")
+}
