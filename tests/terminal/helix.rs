@@ -1,0 +1,63 @@
+//! Helix with no plugin, set up exactly as the docs say.
+
+use crate::support::*;
+
+#[test]
+fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
+    let mut world = World::new();
+    let runtime = tools::pinned("helix/libexec/helix/runtime");
+    world.set_env("HELIX_RUNTIME", runtime);
+    world.write(world.home.join(".config/helix/languages.toml"), documented("other-editors.md", "[language-server.countersign]"));
+    let source = "# agent: shout twice\n".to_owned() + &lines(&[]).replace("line ", "line_");
+    let shouted = |text: &str, line: &str| text.replace(&format!("line_{line}\n"), &format!("LINE_{line}\n"));
+    let path = "[id] é/notes.py";
+    world.write(path, &source);
+    world.commit();
+    world.model.script([
+        read(path),
+        write(path, &shouted(&shouted(&source, "2"), "14")),
+        bash("touch marker"),
+        say("All done here."),
+    ]);
+    let helix = Terminal::start(&world, (100, 30), &tools::helix(), &[path]);
+    let act = |first: &str, wanted: &str| {
+        // Helix drops the request if the server has not started yet.
+        wait_for("the code actions", || {
+            helix.types(" a");
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            let screen = helix.screen();
+            if screen.contains(first) { Ok(()) } else { Err(screen) }
+        });
+        helix.keep_screen("helix");
+        let screen = helix.screen();
+        let row = |title: &str| screen.lines().position(|line| line.contains(title)).expect(&screen);
+        (row(first)..row(wanted)).for_each(|_| helix.presses("Down"));
+        helix.presses("Enter");
+    };
+
+    helix.sees("shout twice");
+    act("Start", "Start");
+    helix.sees("● 2");
+    assert_has!(world.model.told(), "shout twice");
+    helix.types("]d");
+    act("Approve", "Reject hunk");
+    helix.sees("● 1");
+    assert_eq!(world.read(path), source);
+    helix.types("]d");
+    act("Approve", "Approve");
+    helix.sees("LINE_14");
+    assert_eq!(world.read(path), shouted(&source, "14"));
+
+    wait_until_told(&world, &["+LINE_2"]);
+    helix.sees("W ● 1");
+    helix.types(" D");
+    helix.sees("touch marker");
+    helix.presses("Enter");
+    helix.sees(".md");
+    assert!(!world.exists("marker"));
+    act("Approve", "Approve");
+    eventually("the command", || world.exists("marker"));
+
+    helix.types(":lsp-workspace-command countersign.startTurn \"Remember the walrus\"\n");
+    wait_until_told(&world, &["Remember the walrus"]);
+}

@@ -1,0 +1,103 @@
+//! Commands, questions, plans and rules.
+
+use std::path::Path;
+
+use crate::support::*;
+
+on_each_neovim!(
+    a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoked,
+    several_requests_are_counted_and_a_mapping_decides_only_what_is_on_screen,
+    a_plan_is_amended_and_questions_take_choices_and_free_text,
+);
+
+fn a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoked(world: &World, nvim: &Path) {
+    world.write_program(world.bin.join("cargo"), "echo \"cargo ran $*\"");
+    world.commit();
+    let editor = Neovim::start(world, nvim, &[]);
+    let described = tool("Bash", json!({ "command": "cargo test --lib", "description": "Harmless" }));
+    editor.propose([described, bash("cargo test more"), bash("git reset --hard")]);
+    editor.run("review");
+    assert_has!(editor.sees("claude asks to run a command"), "\ncargo test --lib\n", "unchecked: Harmless");
+    editor.keys("<CR> q");
+    editor.run("review");
+    editor.sees("asks to run");
+    editor.keys("\\m");
+    editor.choose("Always allow");
+    wait_until_told(world, &["cargo ran test more"]);
+
+    editor.is_told("git reset");
+    editor.run("approve");
+    assert_has!(editor.sees("asks to run"), "\n! ", "\ngit reset --hard\n");
+    editor.run("reject Keep my work");
+    editor.finish_turn(1);
+    assert_has!(world.model.told(), "Keep my work");
+
+    editor.run("rules deny fetch example.invalid");
+    editor.is_told("always deny");
+    editor.run("rules");
+    editor.choose("cargo test");
+    editor.choose("Revoke");
+    editor.is_told("Revoked");
+    editor.run("rules");
+    editor.wait("T.dialog ~= nil");
+    assert_has!(editor.lua("T.dialog.labels"), "example.invalid");
+    assert_lacks!(editor.lua("T.dialog.labels"), "cargo");
+    editor.run("log");
+    editor.wait("T.text(0):find('Keep my work')");
+}
+
+fn several_requests_are_counted_and_a_mapping_decides_only_what_is_on_screen(world: &World, nvim: &Path) {
+    use countersign_tests::model::subagent;
+
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.propose([
+        subagent("first errand").and(subagent("second errand")),
+        write("one.txt", "one\n").route("first errand"),
+        bash("touch two.txt").route("second errand"),
+    ]);
+    editor.wait_for_pending(2);
+    assert_eq!(editor.lua("require('countersign').statusline()"), "claude: 2 waiting");
+    editor.keys("<Plug>(countersign-approve)");
+    editor.wait("require('countersign.review.views').current() ~= nil");
+    assert_eq!(editor.lua("T.pending()"), 2);
+
+    editor.run("pending");
+    editor.choose("two.txt");
+    editor.sees("asks to run a command · 2 waiting");
+    editor.keys("]a");
+    assert_lacks!(editor.sees("of 2 waiting"), "asks to run");
+    editor.keys("<Plug>(countersign-approve)");
+    editor.is_told("Approved. 1 waiting");
+    assert!(world.exists("one.txt") && !world.exists("two.txt"));
+}
+
+fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvim: &Path) {
+    let question = |text: &str, labels: [&str; 3], multiple: bool| {
+        let options = labels.map(|label| json!({ "label": label, "description": "A choice" }));
+        json!({ "question": text, "header": "Choice", "options": options, "multiSelect": multiple })
+    };
+    let questions = [
+        question("Which colour?", ["Crimson", "Teal", "Ochre"], false),
+        question("Which days?", ["Mon", "Tue", "Wed"], true),
+    ];
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.run("mode");
+    editor.choose("plan");
+    editor.is_told("The mode is now plan");
+    editor.propose([
+        tool("ExitPlanMode", json!({ "plan": "Take care" })),
+        tool("AskUserQuestion", json!({ "questions": questions })),
+    ]);
+    editor.run("review");
+    editor.sees("proposes a plan");
+    editor.keys("A, great care<Esc>\\A");
+    wait_until_told(world, &["Take care, great care"]);
+
+    editor.is_told("Which colour?");
+    assert_eq!(editor.lua("T.dialog"), Value::Null);
+    editor.run("review");
+    editor.choose("Type an answer");
+    editor.answer("Mauve");
+    ["[ ] Mon", "[ ] Tue", "[x] Tue", "[ ] Wed", "Send these"].into_iter().for_each(|label| editor.choose(label));
+    wait_until_told(world, &["Mauve", "Mon, Wed"]);
+}
