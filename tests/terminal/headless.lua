@@ -41,9 +41,11 @@ function T.text(buffer)
 end
 
 local function join(chunks)
-  return type(chunks) == 'table' and vim.iter(chunks):fold('', function(text, chunk)
-    return text .. chunk[1]
-  end) or ''
+  return type(chunks) == 'table'
+      and vim.iter(chunks):fold('', function(text, chunk)
+        return text .. chunk[1]
+      end)
+    or ''
 end
 
 --- All that the windows of this tab page hold: titles, winbars, text and virtual text.
@@ -67,8 +69,13 @@ end
 function T.report()
   local dialog = T.dialog and { T.dialog.prompt, T.dialog.labels }
   local state = { mode = vim.fn.mode(1), buffer = vim.fn.bufname(), line = vim.fn.line('.') }
-  return vim.inspect({ T.messages, dialog, state, vim.v.errmsg, require('countersign').statusline() })
-    .. T.page():sub(1, 4000)
+  return vim.inspect({
+    T.messages,
+    dialog,
+    state,
+    vim.v.errmsg,
+    require('countersign').statusline(),
+  }) .. T.page():sub(1, 4000)
 end
 
 --- Where the user is, and the shape of every tab page.

@@ -7,9 +7,13 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     let mut world = World::new();
     let runtime = tools::pinned("helix/libexec/helix/runtime");
     world.set_env("HELIX_RUNTIME", runtime);
-    world.write(world.home.join(".config/helix/languages.toml"), documented("other-editors.md", "[language-server.countersign]"));
+    world.write(
+        world.home.join(".config/helix/languages.toml"),
+        documented("other-editors.md", "[language-server.countersign]"),
+    );
     let source = "# agent: shout twice\n".to_owned() + &lines(&[]).replace("line ", "line_");
-    let shouted = |text: &str, line: &str| text.replace(&format!("line_{line}\n"), &format!("LINE_{line}\n"));
+    let shouted =
+        |text: &str, line: &str| text.replace(&format!("line_{line}\n"), &format!("LINE_{line}\n"));
     let path = "[id] é/notes.py";
     world.write(path, &source);
     world.commit();
@@ -30,7 +34,8 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
         });
         helix.keep_screen("helix");
         let screen = helix.screen();
-        let row = |title: &str| screen.lines().position(|line| line.contains(title)).expect(&screen);
+        let row =
+            |title: &str| screen.lines().position(|line| line.contains(title)).expect(&screen);
         (row(first)..row(wanted)).for_each(|_| helix.presses("Down"));
         helix.presses("Enter");
     };

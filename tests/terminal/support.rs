@@ -79,7 +79,10 @@ pub fn wait_until_told(world: &World, parts: &[&str]) {
 pub fn wait_for(what: &str, mut probe: impl FnMut() -> Result<(), String>) {
     let start = std::time::Instant::now();
     while let Err(seen) = probe() {
-        assert!(start.elapsed() < countersign_tests::DEADLINE, "timed out waiting for {what}:\n{seen}");
+        assert!(
+            start.elapsed() < countersign_tests::DEADLINE,
+            "timed out waiting for {what}:\n{seen}"
+        );
         std::thread::sleep(std::time::Duration::from_millis(50));
     }
 }

@@ -12,11 +12,13 @@ pub struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     pub fn start(world: &'a World, size: (u16, u16), program: &Path, arguments: &[&str]) -> Self {
         let config = world.root.join("tmux.conf");
-        let settings = "set -g status off\nset -s escape-time 0\nset -g default-terminal tmux-256color\n";
+        let settings =
+            "set -g status off\nset -s escape-time 0\nset -g default-terminal tmux-256color\n";
         world.write(&config, settings);
         let terminal = Self { world, size };
         let (columns, rows) = (size.0.to_string(), size.1.to_string());
-        let session = ["-f", config.to_str().unwrap(), "new-session", "-d", "-x", &columns, "-y", &rows];
+        let session =
+            ["-f", config.to_str().unwrap(), "new-session", "-d", "-x", &columns, "-y", &rows];
         let command = ["-e", "COLORTERM=truecolor", program.to_str().unwrap()];
         terminal.tmux(&[&session, &command[..], arguments].concat());
         terminal
@@ -24,7 +26,8 @@ impl<'a> Terminal<'a> {
 
     pub fn neovim(world: &'a World, size: (u16, u16), program: &Path, file: &str) -> Self {
         let with_plugin = format!("lua vim.opt.rtp:prepend([[{}]])", plugin().display());
-        let arguments = ["--clean", "-n", "--cmd", &with_plugin, "--cmd", "set termguicolors", file];
+        let arguments =
+            ["--clean", "-n", "--cmd", &with_plugin, "--cmd", "set termguicolors", file];
         let terminal = Self::start(world, size, program, &arguments);
         terminal.sees(file);
         terminal

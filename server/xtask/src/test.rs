@@ -19,6 +19,8 @@ pub enum Step {
     Unit,
     /// The server and the real agents, under a test LSP client.
     E2e,
+    /// Neovim with the plugin, and Helix with none.
+    Terminal,
 }
 
 /// Runs the chosen steps, or all of them. A step that fails does not hide the ones after it.
@@ -50,6 +52,7 @@ impl Step {
             }
             Self::Lint => (&[NPM], &[STYLUA, LUA_LS, NVIM], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
+            Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
             Self::E2e => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
@@ -69,6 +72,7 @@ impl Step {
                 "--no-fail-fast",
             ])),
             Self::E2e => end_to_end("e2e"),
+            Self::Terminal => end_to_end("terminal"),
         }
     }
 }

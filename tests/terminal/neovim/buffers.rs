@@ -39,7 +39,10 @@ fn unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown(world: &Wor
     editor.wait_for_buffer(NOTES, &lines(&[3, 20]).replace("line 9\n", "both\n"));
 }
 
-fn an_approved_edit_keeps_the_cursor_marks_undo_history_and_line_endings(world: &World, nvim: &Path) {
+fn an_approved_edit_keeps_the_cursor_marks_undo_history_and_line_endings(
+    world: &World,
+    nvim: &Path,
+) {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     world.write(NOTES, saved(&lines(&[])));
     let editor = Neovim::start(world, nvim, &["new.txt", NOTES]);
@@ -54,7 +57,8 @@ fn an_approved_edit_keeps_the_cursor_marks_undo_history_and_line_endings(world: 
     let edited = lines(&[29]).replace("line 2\n", "one\ntwo\nline 2\n");
     editor.wait_for_buffer(NOTES, &edited);
     assert_eq!(world.read(NOTES), saved(&edited));
-    let places = "{ vim.fn.getline('.'), vim.fn.col('.'), vim.fn.getline(\"'a\"), vim.bo.modified }";
+    let places =
+        "{ vim.fn.getline('.'), vim.fn.col('.'), vim.fn.getline(\"'a\"), vim.bo.modified }";
     assert_eq!(editor.lua(places), json!(["line 20", 3, "line 10", false]));
     editor.keys("u");
     assert_eq!(editor.buffer(NOTES), lines(&[29]));

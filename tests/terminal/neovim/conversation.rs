@@ -28,12 +28,17 @@ fn the_transcript_streams_folds_and_follows_only_from_its_end(world: &World, nvi
          end })",
     );
     editor.propose([
-        say("A first thought, which comes in pieces.").slowly(Duration::from_millis(150)).and(bash("seq 3; touch x")),
+        say("A first thought, which comes in pieces.")
+            .slowly(Duration::from_millis(150))
+            .and(bash("seq 3; touch x")),
         say(markup).held(),
     ]);
     editor.sees("waiting for you");
     let is_partial = "text:find('A f') and not text:find('pieces')";
-    assert_eq!(editor.lua(&format!("vim.iter(T.texts):any(function(text) return {is_partial} end)")), true);
+    assert_eq!(
+        editor.lua(&format!("vim.iter(T.texts):any(function(text) return {is_partial} end)")),
+        true
+    );
     assert_eq!(editor.lua("vim.fn.line('.') == vim.fn.line('$')"), true);
 
     editor.keys("?waiting for<CR><CR>");
@@ -58,7 +63,8 @@ fn the_transcript_streams_folds_and_follows_only_from_its_end(world: &World, nvi
     editor.run("export");
     editor.wait("vim.bo.buftype == '' and T.text(0):find('shiftwidth=13')");
     assert_eq!(editor.lua(is_inert), true);
-    let events = ["TurnStart", "Approval", "Settled", "TurnEnd"].map(|name| format!("Countersign{name}"));
+    let events =
+        ["TurnStart", "Approval", "Settled", "TurnEnd"].map(|name| format!("Countersign{name}"));
     assert_eq!(editor.lua("T.events"), json!(events));
 }
 
@@ -79,7 +85,9 @@ fn the_prompt_buffer_warms_up_completes_and_shows_what_is_attached(world: &World
     editor.wait("vim.fn.pumvisible() == 1");
     editor.keys("<C-n><C-y>");
     editor.sees("+ src/parser.rs");
-    eventually("the agent to start", || process::below(editor.pid()).iter().any(|each| each.is("claude")));
+    eventually("the agent to start", || {
+        process::below(editor.pid()).iter().any(|each| each.is("claude"))
+    });
     assert!(world.model.loop_requests().is_empty());
 
     editor.keys("<Esc>q");
@@ -88,7 +96,10 @@ fn the_prompt_buffer_warms_up_completes_and_shows_what_is_attached(world: &World
     editor.finish_turn(1);
     assert_has!(world.model.told(), "Compare\nwith @src/parser.rs", "line 11", "mentioned words");
     assert_lacks!(world.model.told(), "hunter2", "line 12");
-    assert_eq!(editor.lua("{ vim.fn.bufname(), vim.fn.mode(), vim.o.completeopt }"), json!([NOTES, "n", completeopt]));
+    assert_eq!(
+        editor.lua("{ vim.fn.bufname(), vim.fn.mode(), vim.o.completeopt }"),
+        json!([NOTES, "n", completeopt])
+    );
 
     editor.keys("5G<Plug>(countersign-fix)");
     editor.finish_turn(2);
@@ -106,7 +117,10 @@ fn the_prompt_buffer_warms_up_completes_and_shows_what_is_attached(world: &World
     wait_until_told(world, &["hunter2"]);
 }
 
-fn conversations_are_renamed_resumed_and_deleted_and_outlive_the_server(world: &World, nvim: &Path) {
+fn conversations_are_renamed_resumed_and_deleted_and_outlive_the_server(
+    world: &World,
+    nvim: &Path,
+) {
     let editor = Neovim::start(world, nvim, &[]);
     editor.run("model haiku");
     editor.is_told("The model is now haiku");

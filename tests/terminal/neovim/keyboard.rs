@@ -131,7 +131,12 @@ fn requests_that_arrive_during_typing_take_no_key_and_approve_nothing() {
     terminal.types(":call setline(1, 'half");
     terminal.sees("'half");
     world.model.release();
-    eventually("the second request", || world.files(world.state_folder()).values().any(|bytes| String::from_utf8_lossy(bytes).contains("new.txt")));
+    eventually("the second request", || {
+        world
+            .files(world.state_folder())
+            .values()
+            .any(|bytes| String::from_utf8_lossy(bytes).contains("new.txt"))
+    });
     terminal.types(" typed')\n");
     assert_lacks!(terminal.sees("1 waiting"), "Press ENTER");
     terminal.types(":w\n");

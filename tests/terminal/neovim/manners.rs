@@ -27,7 +27,10 @@ fn nothing_loads_until_it_is_used_and_mistakes_are_named(world: &World, nvim: &P
         ("{ keys = { aprove = 'x' } }", "no `keys.aprove`"),
         ("{ keys = { approve = 1 } }", "a key or false"),
     ] {
-        assert_has!(editor.string(&format!("select(2, pcall(require('countersign').setup, {options}))")), problem);
+        assert_has!(
+            editor.string(&format!("select(2, pcall(require('countersign').setup, {options}))")),
+            problem
+        );
     }
     for (typed, completed) in [
         ("Countersign acc", json!(["accept-hunk"])),
@@ -146,7 +149,8 @@ fn the_documented_vim_pack_snippet_installs_it_and_build_makes_the_server() {
     clone_in_home(&world);
     world.shell("cd ~/src/countersign; mkdir -p server/countersign; touch server/countersign/Cargo.toml; git add -A; git commit -q -m Server");
     let consent = "vim.fn.confirm = function() return 1 end\n";
-    let editor = start_with_config(&world, &(consent.to_owned() + &documented("neovim.md", "vim.pack.add")));
+    let editor =
+        start_with_config(&world, &(consent.to_owned() + &documented("neovim.md", "vim.pack.add")));
     editor.run("ask go");
     editor.is_told("Run :Countersign build");
     editor.run("build");

@@ -10,14 +10,22 @@ on_each_neovim!(
     a_plan_is_amended_and_questions_take_choices_and_free_text,
 );
 
-fn a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoked(world: &World, nvim: &Path) {
+fn a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoked(
+    world: &World,
+    nvim: &Path,
+) {
     world.write_program(world.bin.join("cargo"), "echo \"cargo ran $*\"");
     world.commit();
     let editor = Neovim::start(world, nvim, &[]);
-    let described = tool("Bash", json!({ "command": "cargo test --lib", "description": "Harmless" }));
+    let described =
+        tool("Bash", json!({ "command": "cargo test --lib", "description": "Harmless" }));
     editor.propose([described, bash("cargo test more"), bash("git reset --hard")]);
     editor.run("review");
-    assert_has!(editor.sees("claude asks to run a command"), "\ncargo test --lib\n", "unchecked: Harmless");
+    assert_has!(
+        editor.sees("claude asks to run a command"),
+        "\ncargo test --lib\n",
+        "unchecked: Harmless"
+    );
     editor.keys("<CR> q");
     editor.run("review");
     editor.sees("asks to run");
@@ -46,7 +54,10 @@ fn a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoke
     editor.wait("T.text(0):find('Keep my work')");
 }
 
-fn several_requests_are_counted_and_a_mapping_decides_only_what_is_on_screen(world: &World, nvim: &Path) {
+fn several_requests_are_counted_and_a_mapping_decides_only_what_is_on_screen(
+    world: &World,
+    nvim: &Path,
+) {
     use countersign_tests::model::subagent;
 
     let editor = Neovim::start(world, nvim, &[]);
@@ -98,6 +109,8 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
     editor.run("review");
     editor.choose("Type an answer");
     editor.answer("Mauve");
-    ["[ ] Mon", "[ ] Tue", "[x] Tue", "[ ] Wed", "Send these"].into_iter().for_each(|label| editor.choose(label));
+    ["[ ] Mon", "[ ] Tue", "[x] Tue", "[ ] Wed", "Send these"]
+        .into_iter()
+        .for_each(|label| editor.choose(label));
     wait_until_told(world, &["Mauve", "Mon, Wed"]);
 }

@@ -12,7 +12,10 @@ on_each_neovim!(
     the_inline_preview_decides_hunks_without_touching_the_buffer,
 );
 
-fn hunks_are_decided_one_by_one_and_the_users_own_diff_windows_are_untouched(world: &World, nvim: &Path) {
+fn hunks_are_decided_one_by_one_and_the_users_own_diff_windows_are_untouched(
+    world: &World,
+    nvim: &Path,
+) {
     world.write("other.txt", "other\n");
     let editor = Neovim::with_proposal(world, nvim, &[2, 14, 26]);
     editor.keys(":vertical diffsplit other.txt<CR>:vertical resize 30<CR>:tabnew<CR>gT");
@@ -21,7 +24,10 @@ fn hunks_are_decided_one_by_one_and_the_users_own_diff_windows_are_untouched(wor
 
     editor.review();
     assert_has!(editor.sees("3 hunks"), "\\a accept hunk", "\\A approve", "notes.txt");
-    assert_eq!(editor.lua("{ vim.wo.diff, vim.bo.filetype, vim.fn.line('.') }"), json!([true, "text", 3]));
+    assert_eq!(
+        editor.lua("{ vim.wo.diff, vim.bo.filetype, vim.fn.line('.') }"),
+        json!([true, "text", 3])
+    );
     editor.keys("\\a");
     editor.wait("vim.fn.line('.') == 15");
     editor.run("reject-hunk Too loud there");
@@ -40,12 +46,17 @@ fn hunks_are_decided_one_by_one_and_the_users_own_diff_windows_are_untouched(wor
     wait_until_told(world, &["Too loud there", "+LINE 14"]);
 }
 
-fn saving_and_closing_leave_it_pending_and_the_amendment_lands_on_approval(world: &World, nvim: &Path) {
+fn saving_and_closing_leave_it_pending_and_the_amendment_lands_on_approval(
+    world: &World,
+    nvim: &Path,
+) {
     let editor = Neovim::with_proposal(world, nvim, &[2, 14]);
     editor.wait("#vim.diagnostic.get(0) == 2");
     let before = editor.lua("T.layout()");
     editor.keys(":write<CR>");
-    for close in [":q<CR>", ":tabclose<CR>", "<C-w>hq", "A dropped<Esc>:q!<CR>", "A, saved<Esc>:wq<CR>"] {
+    for close in
+        [":q<CR>", ":tabclose<CR>", "<C-w>hq", "A dropped<Esc>:q!<CR>", "A, saved<Esc>:wq<CR>"]
+    {
         editor.review();
         editor.keys(close);
         editor.wait("vim.fn.tabpagenr('$') == 1");
@@ -66,13 +77,17 @@ fn saving_and_closing_leave_it_pending_and_the_amendment_lands_on_approval(world
     editor.keys("\\A");
     editor.is_told("Approved");
 
-    let amended = lines(&[2, 14]).replace("LINE 2\n", "LINE 2, saved\n").replace("LINE 14", "LINE 14, typed");
+    let amended =
+        lines(&[2, 14]).replace("LINE 2\n", "LINE 2, saved\n").replace("LINE 14", "LINE 14, typed");
     assert_eq!(world.read(NOTES), amended);
     assert!(!world.exists("copy.txt"));
     wait_until_told(world, &["+LINE 14, typed", "Mind the comma"]);
 }
 
-fn a_rejected_new_file_leaves_nothing_and_an_odd_name_works_from_mention_to_undo(world: &World, nvim: &Path) {
+fn a_rejected_new_file_leaves_nothing_and_an_odd_name_works_from_mention_to_undo(
+    world: &World,
+    nvim: &Path,
+) {
     let path = "[id] é/$HOME %{1+1} #|x.py";
     let editor = Neovim::start(world, nvim, &[]);
     editor.lua("require('countersign').setup({ open_transcript = false })");
