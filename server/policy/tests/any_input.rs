@@ -111,6 +111,13 @@ proptest! {
 }
 
 #[test]
+fn valid_syntax_that_the_parser_lacks_is_a_warning() {
+    for command in ["for a in 1; { ls; }", r#"echo "$(case a in a) ls;; esac)""#] {
+        assert_eq!(analyse(command).risk, Risk::Warn, "{command}");
+    }
+}
+
+#[test]
 fn input_built_to_exhaust_the_analyser_is_a_warning() {
     let commands = [
         "a".repeat(COMMAND_BYTES + 1),

@@ -26,6 +26,7 @@ const WRITERS: &[(&str, &str)] = &[
     ("tar", "cf|cvf|czf|czvf"),
     ("tar", "-c|--create"),
     ("scrub", ""),
+    ("openssl", "-out"),
     ("mkudffs mkexfatfs make-bcache", ""),
     ("hdparm", "--security-erase*|--trim-sector-ranges|--write-sector"),
     ("nvme", "format|sanitize|delete-ns|write-zeroes"),
@@ -64,7 +65,8 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         .any(|(programs, form)| listed(programs, program) && table::has_form(call.args, form))
     {
         let devices = call.args.iter().filter(|arg| {
-            arg.starts_with("/dev/") || program != "tar" && arg.starts_with(text::UNKNOWN)
+            arg.starts_with("/dev/")
+                || !listed("tar openssl", program) && arg.starts_with(text::UNKNOWN)
         });
         return devices.flat_map(|path| overwrite(path)).collect();
     }

@@ -38,7 +38,7 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
 const RUNNERS: &[(&str, &str)] = &[
     ("npx bunx pnpx uvx corepack", ""),
     ("npm pnpm yarn bun", "exec|x|dlx"),
-    ("bundle rbenv pyenv asdf mise composer", "exec"),
+    ("bundle rbenv pyenv asdf composer", "exec"),
     (
         "uv poetry pipenv pdm hatch rye pipx conda mamba micromamba pixi dotenv doppler op infisical railway",
         "run",
@@ -105,8 +105,13 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
                 command => run(command),
             }
         }
-        "nix" | "gdb" => {
-            let start = call.args.iter().position(|arg| listed("-c --command --args", arg));
+        "nix" | "gdb" | "mise" | "bwrap" => {
+            let marker = match call.program {
+                "nix" => "-c --command",
+                "gdb" => "--args",
+                _ => "--",
+            };
+            let start = call.args.iter().position(|arg| listed(marker, arg));
             start.map(|start| run(&call.args[start + 1..])).unwrap_or_default()
         }
         _ => wrapped(call).map(run).or_else(|| tool(call)).unwrap_or_default(),

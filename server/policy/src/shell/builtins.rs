@@ -57,7 +57,9 @@ impl Walker<'_> {
                 self.state.set_all(name, input.lines().map(str::to_owned).collect());
             }
             "printf" if args.first().is_some_and(|first| first == "-v") => {
-                self.state.set(args.get(1)?, UNKNOWN)
+                let (name, rest) = args[1..].split_first()?;
+                let value = self.run(&[&["printf".to_owned()], rest].concat(), "");
+                self.state.set(name, value)
             }
             "eval" => {
                 let code = args.join(" ");

@@ -21,9 +21,11 @@ impl Walker<'_> {
 
     fn run_program(&mut self, program: &str, args: &[String], input: &str) -> String {
         let name = base_name(program);
-        if text::has_marks(name) {
-            // A glob, or a match of a search, picks files that are on disk already.
-            if text::is_unknown(name) || !program.contains('/') && !name.contains(NAME) {
+        if text::has_marks(name) || name.is_empty() && text::has_marks(program) {
+            // A glob in the workspace, or a match of a search, picks the project's own programs.
+            let in_workspace = program.contains('/')
+                && self.state.resolve(program).starts_with(&self.place.workspace);
+            if name.is_empty() || text::is_unknown(name) || !in_workspace && !name.contains(NAME) {
                 self.flag_computed_code(name);
             }
             return text::derived_from(input);

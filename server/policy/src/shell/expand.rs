@@ -12,6 +12,9 @@ use super::trim::{Trim, is_plain};
 use super::walk::Walker;
 use crate::text::{self, NAME, STAR, UNKNOWN};
 
+/// How much of `IFS` counts.
+const SEPARATORS: usize = 16;
+
 /// The words that one written word is turning into.
 #[derive(Default)]
 struct Fields {
@@ -28,12 +31,14 @@ impl Fields {
         self.done.extend(self.open.take());
     }
 
-    /// Adds the value of an expansion. Unquoted, it is split at blanks and its wildcards count.
-    fn push_value(&mut self, value: &str, quoted: bool) {
+    /// Adds the value of an expansion. Unquoted, it is split at blanks and `separators`, and its wildcards count.
+    fn push_value(&mut self, value: &str, quoted: bool, separators: &str) {
         if quoted {
             return self.push(value);
         }
-        for (index, field) in value.split([' ', '\t', '\n']).enumerate() {
+        for (index, field) in
+            value.split(|c| " \t\n".contains(c) || separators.contains(c)).enumerate()
+        {
             if index > 0 {
                 self.close();
             }
@@ -152,9 +157,9 @@ impl Walker<'_> {
             },
             WordPiece::CommandSubstitution(source) => vec![self.substitute(source)],
             WordPiece::BackquotedCommandSubstitution(source) => {
-                vec![self.quoting(|walker| {
-                    walker.substitute(&source.replace("\\$", "$").replace("\\\\", "\\"))
-                })]
+                let source = if quoted { source.replace("\\\"", "\"") } else { source.clone() };
+                let source = source.replace("\\$", "$").replace("\\\\", "\\");
+                vec![self.quoting(|walker| walker.substitute(&source))]
             }
             WordPiece::ArithmeticExpression(expression) => {
                 self.analysis.literal = false;
@@ -162,12 +167,15 @@ impl Walker<'_> {
                 vec![NAME.into()]
             }
         };
+        let separators = self.state.value("IFS");
+        let separators: String =
+            separators.chars().take(SEPARATORS).filter(char::is_ascii).collect();
         for (index, value) in values.iter().enumerate() {
             if index > 0 {
                 fields.close();
             }
             if self.spend(value.len()) {
-                fields.push_value(value, quoted);
+                fields.push_value(value, quoted, &separators);
             }
         }
     }
@@ -205,7 +213,7 @@ impl Walker<'_> {
 
     fn parameter(&mut self, expression: &ParameterExpr) -> Vec<String> {
         use ParameterExpr::*;
-        let nested = match expression {
+        let (parameter, nested) = match expression {
             Parameter { parameter, indirect: false } => return self.lookup(parameter),
             IndicateErrorIfNullOrUnset { parameter, indirect: false, error_message, .. } => {
                 self.operand(error_message);
@@ -249,36 +257,44 @@ impl Walker<'_> {
                 self.lookup(parameter);
                 return vec![NAME.into()];
             }
-            UseDefaultValues { default_value: word, .. }
-            | AssignDefaultValues { default_value: word, .. }
-            | IndicateErrorIfNullOrUnset { error_message: word, .. }
-            | UseAlternativeValue { alternative_value: word, .. }
-            | RemoveSmallestSuffixPattern { pattern: word, .. }
-            | RemoveLargestSuffixPattern { pattern: word, .. }
-            | RemoveSmallestPrefixPattern { pattern: word, .. }
-            | RemoveLargestPrefixPattern { pattern: word, .. }
-            | UppercaseFirstChar { pattern: word, .. }
-            | UppercasePattern { pattern: word, .. }
-            | LowercaseFirstChar { pattern: word, .. }
-            | LowercasePattern { pattern: word, .. } => [word.clone(), None],
-            ReplaceSubstring { pattern, replacement, .. } => {
-                [Some(pattern.clone()), replacement.clone()]
+            UseDefaultValues { parameter, default_value: word, .. }
+            | AssignDefaultValues { parameter, default_value: word, .. }
+            | IndicateErrorIfNullOrUnset { parameter, error_message: word, .. }
+            | UseAlternativeValue { parameter, alternative_value: word, .. }
+            | RemoveSmallestSuffixPattern { parameter, pattern: word, .. }
+            | RemoveLargestSuffixPattern { parameter, pattern: word, .. }
+            | RemoveSmallestPrefixPattern { parameter, pattern: word, .. }
+            | RemoveLargestPrefixPattern { parameter, pattern: word, .. }
+            | UppercaseFirstChar { parameter, pattern: word, .. }
+            | UppercasePattern { parameter, pattern: word, .. }
+            | LowercaseFirstChar { parameter, pattern: word, .. }
+            | LowercasePattern { parameter, pattern: word, .. } => {
+                (parameter, [word.clone(), None])
             }
-            Substring { offset, length, .. } => {
-                [Some(offset.value.clone()), length.as_ref().map(|length| length.value.clone())]
+            ReplaceSubstring { parameter, pattern, replacement, .. } => {
+                (parameter, [Some(pattern.clone()), replacement.clone()])
             }
-            Parameter { .. } | Transform { .. } | VariableNames { .. } | MemberKeys { .. } => {
-                [None, None]
-            }
+            Substring { parameter, offset, length, .. } => (
+                parameter,
+                [Some(offset.value.clone()), length.as_ref().map(|it| it.value.clone())],
+            ),
+            Parameter { parameter, .. } | Transform { parameter, .. } => (parameter, [None, None]),
+            VariableNames { .. } | MemberKeys { .. } => return vec![UNKNOWN.into()],
         };
+        let value = self.lookup(parameter).concat();
         for word in &nested {
             self.operand(word);
         }
-        vec![UNKNOWN.into()]
+        vec![text::derived_from(&value)]
     }
 
     fn operand(&mut self, word: &Option<String>) -> String {
-        word.as_ref().map(|word| self.joined(word)).unwrap_or_default()
+        let Some(word) = word else { return String::new() };
+        // If the whole expansion is in double quotes, single ones here protect nothing.
+        if word.contains('\'') {
+            self.document(word);
+        }
+        self.joined(word)
     }
 
     fn lookup(&mut self, parameter: &Parameter) -> Vec<String> {

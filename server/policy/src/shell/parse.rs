@@ -4,6 +4,8 @@ use brush_parser::word::WordPieceWithSource;
 use brush_parser::{ParserOptions, Token, ast};
 use countersign_core::limits::{COMMAND_NESTING, COMMAND_WORD_NESTING};
 
+use crate::paths::listed;
+
 /// The start of the name of a variable that stands for a lifted message.
 pub(super) const MESSAGE_VARIABLE: &str = "__countersign_message_";
 pub(super) const TOO_DEEP: &str = "it is nested too deeply";
@@ -25,15 +27,50 @@ pub(super) fn program(source: &str) -> Result<ast::Program, String> {
     if is_too_deep(&tokens) {
         return Err(TOO_DEEP.to_owned());
     }
-    brush_parser::parse_tokens(&tokens, &options).map_err(invalid)
+    brush_parser::parse_tokens(&part_nested_subshells(&tokens), &options).map_err(invalid)
+}
+
+/// The parser takes any two opening brackets for arithmetic, which would hide the command in `( ( rm a ) )`.
+/// A shell needs both pairs to touch. Where they do not, a newline goes between.
+fn part_nested_subshells(tokens: &[Token]) -> Vec<Token> {
+    let mut closers = vec![None; tokens.len()];
+    let mut open = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        match token.to_str() {
+            "(" => open.push(index),
+            ")" => open.pop().into_iter().for_each(|opener| closers[opener] = Some(index)),
+            _ => {}
+        }
+    }
+    let touches_next = |index: usize, bracket: &str| {
+        tokens.get(index + 1).is_some_and(|next| {
+            next.to_str() == bracket
+                && next.location().start.index == tokens[index].location().end.index
+        })
+    };
+    let mut parted = Vec::new();
+    let mut arithmetic_end = 0;
+    let mut in_test = false;
+    for (index, token) in tokens.iter().enumerate() {
+        parted.push(token.clone());
+        let opens = |index: usize| tokens.get(index).is_some_and(|token| token.to_str() == "(");
+        in_test = token.to_str() == "[[" && (index == 0 || starts_command(&tokens[index - 1]))
+            || in_test && token.to_str() != "]]";
+        if in_test || index < arithmetic_end || !opens(index) || !opens(index + 1) {
+            continue;
+        }
+        match closers[index + 1] {
+            Some(end) if touches_next(index, "(") && touches_next(end, ")") => arithmetic_end = end,
+            _ => parted.push(Token::Operator("\n".to_owned(), token.location().clone())),
+        }
+    }
+    parted
 }
 
 /// The parser lacks `select`, whose body may run for any of its words, as that of `for` does.
 fn read_select_as_for(tokens: &mut [Token]) {
     for index in 0..tokens.len().saturating_sub(2) {
-        let starts_command =
-            index == 0 || crate::paths::listed("; && || then do {", tokens[index - 1].to_str());
-        if starts_command
+        if (index == 0 || starts_command(&tokens[index - 1]))
             && tokens[index + 2].to_str() == "in"
             && let Token::Word(word, _) = &mut tokens[index]
             && word == "select"
@@ -41,6 +78,12 @@ fn read_select_as_for(tokens: &mut [Token]) {
             *word = "for".to_owned();
         }
     }
+}
+
+/// Whether a command can come straight after `previous`.
+fn starts_command(previous: &Token) -> bool {
+    let text = previous.to_str();
+    text == "\n" || listed("; && || | ( { ! if then else elif do while until", text)
 }
 
 pub(super) fn word(source: &str) -> Result<Vec<WordPieceWithSource>, String> {
@@ -113,7 +156,7 @@ fn is_too_deep(tokens: &[Token]) -> bool {
             return true;
         }
         starts_command = matches!(token, Token::Operator(..))
-            || crate::paths::listed("{ } ! if then else elif do while until time coproc", text)
+            || listed("{ } ! if then else elif do while until time coproc", text)
             || index > 0 && tokens[index - 1].to_str() == "function";
     }
     false

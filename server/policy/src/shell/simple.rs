@@ -43,7 +43,20 @@ impl Walker<'_> {
         for item in suffix {
             match item {
                 Item::AssignmentWord(assignment, _) if declares => {
-                    words.push(self.assign(assignment))
+                    let word = self.assign(assignment);
+                    // With `-n` it is another name for a variable, and takes whatever value that gets.
+                    if name != Some("export") && words.iter().any(|word| word == "-n") {
+                        self.state.set(variable(assignment), UNKNOWN);
+                    }
+                    words.push(word)
+                }
+                Item::Word(word) if declares => {
+                    for word in self.fields(&word.value) {
+                        word.split_once('=')
+                            .into_iter()
+                            .for_each(|(name, value)| self.state.set(name, value));
+                        words.push(word);
+                    }
                 }
                 // Bash expands the tilde in `of=~/disk.img`, though it is no assignment.
                 Item::AssignmentWord(_, word) if word.value.contains("=~/") => {
@@ -104,7 +117,10 @@ impl Walker<'_> {
             }
             AssignmentValue::Array(elements) => {
                 self.analysis.literal = false;
-                values.extend(elements.iter().flat_map(|(_, word)| self.fields(&word.value)));
+                for (key, word) in elements {
+                    key.iter().for_each(|key| drop(self.joined(&key.value)));
+                    values.extend(self.fields(&word.value));
+                }
             }
         }
         if let AssignmentName::ArrayElementName(_, index) = &assignment.name {

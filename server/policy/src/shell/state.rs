@@ -44,6 +44,7 @@ impl State {
         state.set("PWD", state.cwd.clone());
         state.set("TMPDIR", format!("/tmp/{NAME}"));
         state.set("RANDOM", NAME);
+        state.set("IFS", " \t\n");
         let user = place.home.file_name().unwrap_or_default().to_string_lossy();
         state.set("USER", user.clone());
         state.set("LOGNAME", user);

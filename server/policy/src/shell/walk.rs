@@ -289,7 +289,11 @@ impl<'a> Walker<'a> {
             CompoundCommand::CaseClause(clause) => self.case_clause(clause, input),
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 // A turn for each line of input, as `while read` takes.
-                let lines = input.lines().chain(input.is_empty().then_some(""));
+                // Otherwise there are two, so that what one turn changes is seen by the next.
+                let repeats =
+                    input.is_empty() || text::is_unknown(input) && input.lines().count() == 1;
+                let again = std::iter::repeat_n(input.trim_end(), if repeats { 2 } else { 0 });
+                let lines = input.lines().filter(|_| !repeats).chain(again);
                 let turn = |walker: &mut Self, line| {
                     walker.list(&clause.0, line);
                     walker.list(&clause.1.list, line)
