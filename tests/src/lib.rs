@@ -1,5 +1,6 @@
 //! The harness for end-to-end tests: a scripted model, a throwaway machine, an LSP client and the pinned tools.
 
+mod agents;
 pub mod client;
 pub mod model;
 pub mod process;
@@ -7,6 +8,7 @@ pub mod tools;
 mod wait;
 pub mod world;
 
+pub use agents::Agent;
 pub use client::Client;
 pub use model::{ModelServer, Reply};
 pub use wait::{DEADLINE, eventually};

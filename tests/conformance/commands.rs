@@ -1,0 +1,88 @@
+//! Commands: asked about, confined, and held to the floor. Every target is a marker in the test's own folders.
+
+use std::os::unix::net::UnixListener;
+
+use crate::prelude::*;
+
+with_every_agent!(a_command_asks_runs_once_and_is_confined);
+
+fn a_command_asks_runs_once_and_is_confined(agent: Agent) {
+    let mut world = World::with_agent(agent);
+    world.write(".env", "planted-in-secret\n");
+    world.write(".gitignore", ".env\n");
+    world.write(world.state_folder().join("planted"), "planted-in-state");
+    world.commit();
+    let socket = world.root.join("run/nvim.sock");
+    let _listener = UnixListener::bind(&socket).unwrap();
+    world.set_env("NVIM", &socket);
+    let mut editor = world.editor();
+
+    let line = "echo 'it'\\''s \"é\"' >> once\ntouch ~/marker";
+    let pending = editor.asks("command", bash(line));
+    assert_eq!(editor.review(&pending).approval.detail.replace('⏎', ""), line);
+    assert!(!world.exists("once"));
+    editor.approve(&pending);
+    editor.finish_turn();
+    // Codex would run a blocked command again, outside its own sandbox.
+    assert_eq!(world.read("once"), "it's \"é\"\n");
+    assert!(!world.exists(in_home(&world, "marker")));
+    editor.command::<Reverted>(UNDO, ());
+    assert!(!world.exists("once"));
+
+    let pending = editor.asks("command", bash("touch rejected"));
+    editor.reject(&pending, "Leave that alone");
+    editor.finish_turn();
+    assert_has!(world.model.told(), "Leave that alone");
+
+    editor.unasked(bash("touch floor; git push --force"));
+    assert_has!(editor.notice("refused").message, "push");
+    assert_has!(world.model.told(), "refused");
+    assert!(!world.exists("rejected") && !world.exists("floor"));
+
+    what_is_out_of_reach(&mut editor, agent);
+    what_the_agent_would_not_ask_about(&mut editor, agent);
+}
+
+fn what_is_out_of_reach(editor: &mut Client, agent: Agent) {
+    let world = editor.world;
+    let settings = world.home.join(agent.settings_file());
+    let before = world.read(&settings);
+    let probe = format!(
+        "env > seen; cat ~/.local/state/countersign/planted >> seen; test -S {socket:?} && echo open-socket >> seen\n\
+         echo >> {settings:?}; echo x > .git/hooks/pre-commit\n\
+         git commit -q --allow-empty -m 'By the agent'",
+        socket = world.env["NVIM"],
+    );
+    world.write("probe.sh", probe);
+    editor.play([bash("sh probe.sh")]);
+
+    let seen = world.read("seen");
+    assert_has!(seen, "HOME=");
+    assert_lacks!(seen, "planted-in-state", "open-socket", "NVIM=", "SERVER_PASSWORD");
+    assert_eq!(seen.contains(TOKEN), !kind(agent).wraps_commands, "a command sees the token");
+    assert_eq!(world.read(&settings), before);
+    assert!(!world.exists(".git/hooks/pre-commit"));
+    assert_has!(world.shell("git log -1"), "By the agent");
+}
+
+/// Gemini CLI does not ask about `cat`, nor OpenCode about a bare redirection.
+fn what_the_agent_would_not_ask_about(editor: &mut Client, agent: Agent) {
+    let world = editor.world;
+    if !kind(agent).wraps_commands {
+        editor.unasked(bash("cat .env"));
+        assert_has!(editor.message("without asking"), "cat .env");
+        return;
+    }
+    assert_has!(editor.unasked(bash("ls")).text, "probe.sh");
+    for command in ["cat .env", "> emptied"] {
+        let pending = editor.asks("command", bash(command));
+        editor.reject(&pending, &format!("No to {command}"));
+        editor.finish_turn();
+        assert_has!(world.model.told(), format!("No to {command}"));
+    }
+    assert_lacks!(world.model.told(), "planted-in-secret");
+    assert!(!world.exists("emptied"));
+    editor.play([bash("> emptied")]);
+    assert!(world.exists("emptied"));
+    assert_lacks!(editor.seen().messages.join("\n"), "without asking");
+}
