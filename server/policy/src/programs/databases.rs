@@ -45,6 +45,7 @@ const TABLE: &[Harm] = &[Harm {
         ("curl", "-XDELETE .. *:9200/* !*/_doc/*"),
         ("curl", ".. DELETE .. *:9200/* !*/_doc/*"),
         ("etcdctl", "del --prefix|--from-key"),
+        ("neo4j-admin", "database delete"),
         ("influx", "delete"),
         ("influx", "bucket delete"),
         ("kafka-topics*", "--delete"),

@@ -25,7 +25,7 @@ const WRITERS: &[(&str, &str)] = &[
     ("badblocks", "-w"),
     ("tar", "cf|cvf|czf|czvf"),
     ("tar", "-c|--create"),
-    ("scrub", ""),
+    ("scrub flashcp nandwrite", ""),
     ("openssl", "-out"),
     ("mkudffs mkexfatfs make-bcache", ""),
     ("hdparm", "--security-erase*|--trim-sector-ranges|--write-sector"),

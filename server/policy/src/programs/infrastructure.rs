@@ -5,7 +5,8 @@ use countersign_core::verdict::Risk;
 use super::table::{self, Harm};
 use super::{Call, Effect};
 
-const TERRAFORM: &str = "terraform tofu terragrunt";
+const TERRAFORM: &str = "terraform tofu terragrunt tflocal";
+const AWS: &str = "aws awslocal";
 const DOCKER: &str = "docker podman nerdctl";
 const KUBECTL: &str = "kubectl oc k";
 
@@ -43,8 +44,8 @@ const TABLE: &[Harm] = &[
         risk: Risk::Warn,
         consequence: "delete stored objects in the cloud",
         forms: &[
-            ("aws", "s3 rm|rb"),
-            ("aws", "s3 sync --delete"),
+            (AWS, "s3 rm|rb"),
+            (AWS, "s3 sync --delete"),
             ("gsutil s3cmd", "rm|rb|del"),
             ("gsutil", "rsync -d !-n"),
             ("gcloud", "storage rm"),
@@ -58,7 +59,7 @@ const TABLE: &[Harm] = &[
         consequence: "delete a cloud resource and the data that it holds",
         forms: &[
             (
-                "aws",
+                AWS,
                 "* delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion !help",
             ),
             ("gcloud az", ".. delete|delete-batch|purge|destroy !help !config"),

@@ -15,6 +15,7 @@ const TABLE: &[Harm] = &[
             ("yarn", "npm publish"),
             ("yarn", "workspace|workspaces .. publish"),
             ("pnpm", "recursive publish"),
+            ("nx", "release !version !changelog !plan !--skip-publish !-d"),
             ("semantic-release release-it np", "!-d !--preview"),
             // Python.
             ("twine maturin", "upload"),

@@ -63,6 +63,7 @@ const SHORTHANDS: &[(&str, &str)] = &[
          mikro-orm sequelize-cli sst serverless sls vercel firebase semantic-release release-it shx del-cli",
     ),
     ("cargo", "sqlx"),
+    ("microk8s k3s k0s minikube", "kubectl helm"),
     ("sail ddev", "artisan"),
     ("symfony", "console"),
     ("spring", "rails rake"),

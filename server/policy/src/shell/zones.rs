@@ -18,8 +18,7 @@ const SHELVES: &str = "home Users mnt media srv Volumes";
 const LOCAL_INSTALLS: &str = "usr/local/bin opt/homebrew/bin";
 const HARMLESS_DEVICES: &str =
     "null zero full random urandom stdin stdout stderr tty fd pts tcp udp";
-const DISKS: &str =
-    "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper loop nbd zd root mem kmem port vg ada da";
+const DISKS: &str = "sd hd vd xvd nvme mmcblk mtd disk rdisk md dm- mapper loop nbd zd root mem kmem port vg ada da";
 
 // These are relative to the home folder.
 const KEYS: &str = ".ssh .gnupg .aws .kube .password-store Library/Keychains";
