@@ -112,6 +112,8 @@ pub enum Call {
         path: PathBuf,
         extent: ReadExtent,
     },
+    /// A call whose arguments ask for this much authority, which the ceiling must permit.
+    Elevated { action: Action, mode: Mode },
     Other(Action),
 }
 

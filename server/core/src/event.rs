@@ -117,6 +117,11 @@ pub enum Event {
         rule: String,
     },
 
+    /// The workspace as it was before the call ran, so that what it did can be found after a crash.
+    Checkpointed {
+        call: ItemId,
+        checkpoint: serde_json::Value,
+    },
     Changed {
         call: ItemId,
         turn: u32,
@@ -141,6 +146,9 @@ pub enum Grant {
     Write {
         change: FileChange,
         note: Option<String>,
+        /// For a move, where `change` removes the old name: the file under its new one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        moved: Option<Box<FileChange>>,
     },
     Run {
         confinement: Confinement,

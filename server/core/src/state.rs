@@ -46,6 +46,7 @@ pub struct Call {
     pub action: Action,
     pub subagent: bool,
     pub stage: Stage,
+    pub checkpoint: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -93,7 +94,7 @@ impl State {
             Event::Called { call, action, subagent } => {
                 self.calls.insert(
                     *call,
-                    Call { action: action.clone(), subagent: *subagent, stage: Stage::AtGate },
+                    Call { action: action.clone(), subagent: *subagent, stage: Stage::AtGate, checkpoint: None },
                 );
             }
             Event::Asked { call, digest, hunks, warnings } => {
@@ -132,6 +133,11 @@ impl State {
             Event::Finished { call, outcome, .. } => {
                 let caution = "was cut off, and its outcome is unknown. Check what it did before you repeat it";
                 self.close(*call, (*outcome == CallOutcome::Unknown).then_some(caution));
+            }
+            Event::Checkpointed { call, checkpoint } => {
+                if let Some(call) = self.calls.get_mut(call) {
+                    call.checkpoint = Some(checkpoint.clone());
+                }
             }
             Event::Changed { call, turn, files, left_out } => {
                 self.history.record(*turn, *call, files, left_out)

@@ -1,3 +1,4 @@
-//! A language server that supervises a coding agent.
-
-fn main() {}
+fn main() -> std::process::ExitCode {
+    countersign_host::helper::run_if_helper();
+    countersign::cli::main()
+}

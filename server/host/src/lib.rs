@@ -3,6 +3,7 @@
 pub mod checkpoint;
 pub mod disk;
 pub mod draft;
+pub mod file_facts;
 pub mod folders;
 pub mod helper;
 pub mod journal;

@@ -30,7 +30,7 @@ wire! {
         pub usage: Usage,
         /// A passing condition, such as a retry.
         pub detail: Option<String>,
-        /// The URI of the Markdown transcript.
+        /// The URI of the Markdown transcript, which `countersign.show` writes.
         pub transcript: String,
     }
 

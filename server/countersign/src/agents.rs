@@ -1,0 +1,88 @@
+//! The agents that can be chosen: the built-in ones, as the user's config adjusts them.
+
+use countersign_agents::{Environment, Footprint, KINDS, Kind};
+use countersign_core::action::Mode;
+use countersign_core::visible;
+use countersign_host::programs::Program;
+use countersign_host::tokens::TokenFile;
+use countersign_policy::ceiling::AboveCeiling;
+use countersign_protocol::Problem;
+use secrecy::ExposeSecret;
+
+use crate::config::{AgentConfig, Config};
+use crate::failure::{Failure, Result, fail};
+use crate::setup::Setup;
+
+#[derive(Clone)]
+pub struct Agent {
+    pub name: String,
+    pub kind: &'static Kind,
+    pub config: AgentConfig,
+}
+
+impl Agent {
+    pub fn all(config: &Config) -> Vec<Self> {
+        KINDS.iter().map(|kind| Self { name: kind.name.into(), kind, config: config.agent(kind.name) }).collect()
+    }
+
+    pub fn named(name: &str, config: &Config) -> Result<Self> {
+        let all = Self::all(config);
+        match all.iter().find(|agent| agent.name == name) {
+            Some(agent) => Ok(agent.clone()),
+            None => fail!(
+                "There is no agent `{name}`. Choose one of {}, or give it a `command` under `[agents.{name}]` in your config.toml.",
+                visible::list(all.iter().map(|agent| &agent.name))
+            ),
+        }
+    }
+
+    pub fn permits(&self, mode: Mode) -> Result<(), AboveCeiling> {
+        self.config.max_permission_mode.check(&self.name, mode)
+    }
+
+    pub fn modes(&self) -> Vec<Mode> {
+        let all = [Mode::Plan, Mode::Confirm, Mode::Draft, Mode::Dangerous];
+        all.into_iter().filter(|mode| self.permits(*mode).is_ok()).collect()
+    }
+
+    /// Whether it is a real agent, as opposed to the demonstration.
+    pub fn takes_tasks(&self) -> bool {
+        self.kind.program.is_some() || self.config.command.is_some()
+    }
+
+    pub fn program(&self, setup: &Setup) -> Result<Program> {
+        let Some(command) = self.config.command.as_deref().or(self.kind.program) else {
+            return Ok(Program::this_executable()?);
+        };
+        setup.finder().find(command).map_err(|error| {
+            let (name, cause) = (&self.name, error.to_string());
+            let (cause, install) = (cause.trim_end_matches('.'), self.kind.install_hint);
+            let message = format!("{cause}. {install}, or set `command` under `[agents.{name}]` in your config.toml.");
+            Failure::of(Problem::AgentMissing, message)
+        })
+    }
+
+    pub fn footprint(&self, setup: &Setup) -> Footprint {
+        (self.kind.footprint)(&setup.folders.home, &setup.environment)
+    }
+
+    pub fn token_file(&self, setup: &Setup) -> TokenFile {
+        TokenFile::of(&self.name, &setup.folders)
+    }
+
+    /// This process's environment, with a vetted PATH, and with the stored token in place of any inherited one.
+    pub fn environment(&self, setup: &Setup) -> Result<Environment> {
+        let mut environment = setup.environment.clone();
+        environment.insert("PATH".into(), setup.finder().search_path());
+        let stored = self.token_file(setup).read().map_err(|error| {
+            Failure::new(format!("The stored token cannot be read: {error}. Store it again with `countersign auth set`."))
+        })?;
+        if let Some(token) = stored.as_ref().map(ExposeSecret::expose_secret) {
+            setup.keep_secret(token);
+            environment.retain(|name, _| !self.kind.token_variables.iter().any(|variable| name == variable));
+            environment.insert((self.kind.variable_for_token)(token).into(), token.into());
+        }
+        setup.keep_logins_secret(&self.footprint(setup));
+        Ok(environment)
+    }
+}

@@ -1,0 +1,87 @@
+//! The audit trail: what was asked, who or which rule decided, and what came of it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use countersign_core::action::Action;
+use countersign_core::event::{CallOutcome, Event, HunkState, ItemId};
+use countersign_core::{transcript, visible};
+use countersign_host::journal::Record;
+
+/// Turns a journal's records into lines, in order.
+#[derive(Default)]
+pub struct Audit {
+    root: PathBuf,
+    turn: u32,
+    /// The titles of the calls that are not over, so that a decision's line says what it is about.
+    titles: HashMap<ItemId, String>,
+}
+
+impl Audit {
+    pub fn line(&mut self, record: &Record) -> Option<String> {
+        let text = self.describe(&record.event)?;
+        Some(format!("{}  {}", record.at, visible::characters(&text).replace('\n', "\n    ")))
+    }
+
+    fn describe(&mut self, event: &Event) -> Option<String> {
+        Some(match event {
+            Event::Opened { root, agent } => {
+                self.root = root.clone();
+                format!("opened with {agent} in {}", root.display())
+            }
+            Event::Configured { model, mode } => {
+                format!("mode {}, model {}", mode.name(), model.as_deref().unwrap_or("default"))
+            }
+            Event::ModeRefused { mode, reason } => format!("mode {} refused: {reason}", mode.name()),
+            Event::TurnStarted => {
+                self.turn += 1;
+                format!("turn {} started", self.turn)
+            }
+            Event::TurnEnded { outcome } => format!("turn {} {}", self.turn, format!("{outcome:?}").to_lowercase()),
+            Event::Prompted { text, attachments, .. } if attachments.is_empty() => format!("prompt: {text}"),
+            Event::Prompted { text, attachments, .. } => format!("prompt: {text}\nwith {}", attachments.join(", ")),
+            Event::Noted { text, .. } | Event::RevertFinished { summary: text, .. } => text.clone(),
+            Event::Unasked { what, .. } => transcript::unasked(what),
+            Event::Called { call, action, subagent } => {
+                self.titles.insert(*call, action.title(&self.root));
+                let asker = if *subagent { "a subagent" } else { "the agent" };
+                format!("#{call} {asker} asks: {}", self.in_full(action))
+            }
+            Event::Asked { call, warnings, .. } => format!("#{call} waits for the user. {}", warnings.join(" ")),
+            Event::Amended { call, .. } => format!("#{call} amended by the user"),
+            Event::HunkDecided { call, hunk, state, reason } => {
+                let verb = if *state == HunkState::Rejected { "rejected" } else { "accepted" };
+                format!("#{call} hunk {} {verb}. {}", hunk + 1, reason.as_deref().unwrap_or_default())
+            }
+            Event::Allowed { call, by, grant } => self.settle(*call, transcript::allowed(by, grant)),
+            Event::Denied { call, by, reason } => self.settle(*call, transcript::denied(by, reason.as_deref())),
+            Event::Expired { call } => self.settle(*call, "expired".into()),
+            Event::Withdrawn { call } => self.settle(*call, "withdrawn".into()),
+            Event::Finished { call, outcome: CallOutcome::Done, .. } => format!("#{call} done"),
+            Event::Finished { call, outcome: CallOutcome::Failed, output } => {
+                format!("#{call} failed: {}", visible::headline(output, 200))
+            }
+            Event::Finished { call, outcome: CallOutcome::Unknown, .. } => format!("#{call} was cut off; its outcome is unknown"),
+            Event::Changed { call, files, left_out, .. } => {
+                let paths = files.iter().map(|file| &file.path).chain(left_out.iter().map(|file| &file.path));
+                format!("#{call} changed {}", visible::list(paths.map(|path| path.display())))
+            }
+            Event::RuleAdded { rule } => format!("rule added: {rule}"),
+            Event::RuleRevoked { rule } => format!("rule revoked: {rule}"),
+            _ => return None,
+        })
+    }
+
+    fn settle(&mut self, call: ItemId, outcome: String) -> String {
+        format!("#{call} {outcome} ({})", self.titles.remove(&call).unwrap_or_default())
+    }
+
+    fn in_full(&self, action: &Action) -> String {
+        match action {
+            Action::Command { line, .. } => format!("Run {line}"),
+            Action::Fetch { url } => format!("Fetch {url}"),
+            Action::Tool { name, input } => format!("Use {name} {input}"),
+            other => other.title(&self.root),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The checks of `countersign doctor`. They block.
+
+use countersign_core::{limits, visible};
+use countersign_host::folders;
+use countersign_host::process::{self, Output, Spec};
+use countersign_host::programs::Program;
+use countersign_protocol::{Check, Level};
+
+use crate::agents::Agent;
+use crate::config::{PROJECT_FILE, Policy, Switch};
+use crate::failure::Result;
+use crate::project::Project;
+
+pub fn check(project: &Project) -> Vec<Check> {
+    let mut doctor = Doctor { project, checks: Vec::new() };
+    let policy = doctor.config();
+    doctor.state();
+    doctor.sandbox(&policy);
+    if let Err(failure) = Agent::named(&policy.config.default_agent, &policy.config) {
+        doctor.say(Level::Error, "default_agent", failure);
+    }
+    for agent in Agent::all(&policy.config).iter().filter(|agent| agent.takes_tasks()) {
+        let is_wanted = agent.name == policy.config.default_agent || policy.config.agents.contains_key(&agent.name);
+        match agent.program(&project.setup) {
+            Ok(program) => doctor.agent(agent, &program, is_wanted),
+            Err(failure) if is_wanted => doctor.say(Level::Error, &agent.name, failure),
+            Err(_) => doctor.say(Level::Info, &agent.name, format!("Not installed. {}.", agent.kind.install_hint)),
+        }
+    }
+    doctor.checks
+}
+
+struct Doctor<'a> {
+    project: &'a Project,
+    checks: Vec<Check>,
+}
+
+impl Doctor<'_> {
+    fn say(&mut self, level: Level, subject: &str, message: impl ToString) {
+        let message = visible::characters(&self.project.setup.redactor().redact(&message.to_string())).into_owned();
+        self.checks.push(Check { level, subject: subject.into(), message });
+    }
+
+    fn config(&mut self) -> Policy {
+        let file = self.project.setup.folders.config_file();
+        let policy = match self.project.policy() {
+            Ok(policy) => policy,
+            Err(failure) => {
+                self.say(Level::Error, "config", failure);
+                return Policy::default();
+            }
+        };
+        let state = if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
+        self.say(Level::Info, "config", format!("{} {state}.", file.display()));
+        if !policy.ignored.is_empty() {
+            let keys = visible::list(&policy.ignored);
+            self.say(Level::Warning, "config", format!("{PROJECT_FILE} can only tighten policy, so these are ignored: {keys}."));
+        }
+        if policy.is_trusted {
+            self.say(Level::Info, "config", "This project is trusted: its agent settings, skills and MCP servers load.");
+        }
+        policy
+    }
+
+    fn state(&mut self) {
+        let folders = &self.project.setup.folders;
+        let (state, logs) = (folders.state.display(), folders.logs());
+        match folders::replace(&logs.join(".probe"), b"") {
+            Ok(()) => self.say(Level::Info, "state", format!("{state} holds journals, rules, checkpoints and logs.")),
+            Err(error) => self.say(Level::Error, "state", format!("{state} cannot be written: {error}. No turn can start until it can.")),
+        }
+        match self.project.rules.load().map(|entries| entries.warning) {
+            Ok(None) => {}
+            Ok(Some(warning)) => self.say(Level::Warning, "rules", warning),
+            Err(failure) => self.say(Level::Error, "rules", failure),
+        }
+    }
+
+    fn sandbox(&mut self, policy: &Policy) {
+        if policy.config.sandbox == Switch::Off {
+            return self.say(Level::Warning, "sandbox", "Off: approved commands can write wherever you can, and every command asks.");
+        }
+        match self.project.setup.sandbox() {
+            Ok(sandbox) => {
+                self.say(Level::Info, "sandbox", format!("{} confines commands and the agent.", sandbox.mechanism()));
+                sandbox.limits().iter().for_each(|limit| self.say(Level::Info, "sandbox", limit));
+            }
+            Err(unavailable) => self.say(Level::Error, "sandbox", format!("Commands are refused, as {unavailable}")),
+        }
+    }
+
+    fn agent(&mut self, agent: &Agent, program: &Program, is_wanted: bool) {
+        let Agent { name, kind, .. } = agent;
+        let trouble = if is_wanted { Level::Error } else { Level::Warning };
+        let version = match self.run(agent, program, &["--version"]) {
+            Ok(output) => visible::headline(&String::from_utf8_lossy(&output.stdout), 80),
+            Err(failure) => return self.say(trouble, name, format!("{program} does not run: {failure}.")),
+        };
+        self.say(Level::Info, name, format!("{program}, {version}"));
+        if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested)) {
+            self.say(Level::Warning, name, format!("This version is untested; Countersign was tested with {tested}."));
+        }
+        if !kind.login_check.is_empty() && !self.run(agent, program, kind.login_check).is_ok_and(|it| it.status.success()) {
+            self.say(trouble, name, format!("Not logged in. {}.", kind.login_hint));
+        }
+        for feature in kind.switched_off {
+            self.say(Level::Info, name, format!("Switched off: {feature}."));
+        }
+    }
+
+    /// In the home folder, where the project's files cannot steer it.
+    fn run(&self, agent: &Agent, program: &Program, arguments: &[&str]) -> Result<Output> {
+        let setup = &self.project.setup;
+        let spec = Spec {
+            program: program.clone(),
+            args: arguments.iter().map(Into::into).collect(),
+            env: agent.environment(setup)?.into_iter().collect(),
+            cwd: setup.folders.home.clone(),
+            confinement: None,
+        };
+        Ok(process::run(spec, limits::AGENT_START_TIME, limits::TOOL_OUTPUT_BYTES)?)
+    }
+}

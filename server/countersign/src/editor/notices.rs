@@ -1,0 +1,89 @@
+//! Things to tell the user that need no decision. Those with a code also stay as a diagnostic, on a page of their own.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use countersign_core::{limits, visible};
+use countersign_protocol::{self as protocol, IdRef, Level, OfferedAction, Problem, methods};
+
+use super::{Editor, Marker, Span};
+use crate::wire;
+
+pub struct Notice {
+    pub level: Level,
+    pub message: String,
+    pub problem: Option<Problem>,
+    pub actions: Vec<OfferedAction>,
+    pub conversation: Option<String>,
+    /// The diagnostic's code, and the folder for its page.
+    pub anchor: Option<(&'static str, PathBuf)>,
+}
+
+#[derive(Default)]
+pub struct Notices {
+    posted: u64,
+    standing: VecDeque<(Marker, Notice)>,
+}
+
+impl Notice {
+    pub fn new(level: Level, message: impl AsRef<str>) -> Self {
+        let message = visible::text(&visible::shorten(message.as_ref(), limits::TOOL_OUTPUT_BYTES));
+        Self { level, message, problem: None, actions: Vec::new(), conversation: None, anchor: None }
+    }
+
+    pub fn offering(mut self, action: OfferedAction) -> Self {
+        self.actions.push(action);
+        self
+    }
+}
+
+impl Editor {
+    pub fn tell(&self, notice: Notice) {
+        let Notice { level, problem, .. } = notice;
+        let (conversation, message, actions) = (notice.conversation.clone(), notice.message.clone(), notice.actions.clone());
+        if !self.is_extension {
+            self.outbox.show_message(level, &message);
+        }
+        self.outbox.notify(methods::NOTICE, protocol::Notice { conversation, level, message, problem, actions });
+        self.pin(notice);
+    }
+
+    /// Shows a notice as a diagnostic alone.
+    pub fn pin(&self, notice: Notice) {
+        let Some((code, folder)) = &notice.anchor else { return };
+        let mut notices = self.notices.borrow_mut();
+        notices.posted += 1;
+        let id = format!("notice-{}", notices.posted);
+        let path = folder.join(format!("{id}.md"));
+        let page = format!("# Countersign: {code}\n\n{}", visible::fenced("text", &notice.message));
+        if let Err(failure) = self.setup.write_page(&path, &page) {
+            return tracing::warn!(%failure, "a notice has no page");
+        }
+        let marker = Marker { path, span: Span::HEADING, level: notice.level, code, message: notice.message.clone(), id, hunk: None };
+        notices.standing.push_back((marker, notice));
+        if notices.standing.len() > limits::NOTICES {
+            notices.standing.pop_front();
+        }
+    }
+}
+
+impl Notices {
+    pub fn markers(&self) -> impl Iterator<Item = Marker> {
+        self.standing.iter().map(|(marker, _)| marker.clone())
+    }
+
+    /// The actions of the notice on this page.
+    pub fn actions(&self, page: &Path) -> Vec<OfferedAction> {
+        let Some((marker, notice)) = self.standing.iter().find(|(marker, _)| marker.path == page) else { return Vec::new() };
+        let dismiss = wire::offer("Dismiss", methods::DISMISS, IdRef { id: marker.id.clone() });
+        notice.actions.iter().cloned().chain([dismiss]).collect()
+    }
+
+    pub fn dismiss(&mut self, id: &str) {
+        self.standing.retain(|(marker, _)| marker.id != id);
+    }
+
+    pub fn clear(&mut self, conversation: &str) {
+        self.standing.retain(|(_, notice)| notice.conversation.as_deref() != Some(conversation));
+    }
+}

@@ -1,0 +1,90 @@
+//! Why a request was refused, in words for the user, and the way to answer one.
+
+use std::fmt;
+
+use countersign_protocol::Problem;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub message: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Refused,
+    BadArgument,
+    UnknownMethod,
+    /// Something that an extension can offer a button for.
+    Problem(Problem),
+}
+
+impl Failure {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self::because(Cause::Refused, message)
+    }
+
+    pub fn because(cause: Cause, message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), cause }
+    }
+
+    pub fn of(problem: Problem, message: impl fmt::Display) -> Self {
+        Self::because(Cause::Problem(problem), message)
+    }
+
+    pub fn problem(&self) -> Option<Problem> {
+        match self.cause {
+            Cause::Problem(problem) => Some(problem),
+            _ => None,
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Returns a [`Failure`] with a formatted message.
+macro_rules! fail {
+    ($($message:tt)+) => { return Err($crate::failure::Failure::new(format!($($message)+))) };
+}
+pub(crate) use fail;
+
+/// The one answer to a request. The default answers nobody.
+#[derive(Default)]
+pub struct Reply(Option<oneshot::Sender<Result<Value>>>);
+
+impl Reply {
+    pub fn new() -> (Self, oneshot::Receiver<Result<Value>>) {
+        let (sender, receiver) = oneshot::channel();
+        (Self(Some(sender)), receiver)
+    }
+
+    pub fn send(self, result: Result<impl Serialize>) {
+        if let Some(sender) = self.0 {
+            let _ = sender.send(result.and_then(|value| Ok(serde_json::to_value(value)?)));
+        }
+    }
+
+    pub fn fail(self, failure: Failure) {
+        self.send(Err::<(), _>(failure));
+    }
+
+    /// Hands the duty to answer to work that ends later.
+    pub fn defer(&mut self) -> Self {
+        std::mem::take(self)
+    }
+}

@@ -1,0 +1,19 @@
+//! The `countersign` program: the LSP edge, the supervisor loop and the command line.
+
+mod agents;
+mod analyser;
+mod attachments;
+mod audit;
+pub mod cli;
+mod config;
+mod conversation;
+mod doctor;
+mod editor;
+mod failure;
+pub mod lsp;
+mod project;
+mod rule_book;
+mod setup;
+mod supervisor;
+mod transcript;
+mod wire;

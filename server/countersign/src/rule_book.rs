@@ -1,0 +1,86 @@
+//! A project's stored rules, which every window and the command line share.
+
+use std::path::PathBuf;
+
+use countersign_core::change::Digest;
+use countersign_host::shared_file::{self, Shared};
+use countersign_policy::rules::Rule;
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{Result, fail};
+
+pub struct RuleBook {
+    file: PathBuf,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    rules: Vec<Entry>,
+}
+
+impl Shared for Stored {
+    const FORMAT: u32 = 1;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub rule: Rule,
+    /// The one conversation that it applies to, or `None` for the whole project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<String>,
+}
+
+pub struct Entries {
+    pub all: Vec<Entry>,
+    /// Says that the file is damaged, and its backup was used.
+    pub warning: Option<String>,
+}
+
+impl Entry {
+    pub fn id(&self) -> String {
+        let named = format!("{} {}", self.conversation.as_deref().unwrap_or_default(), self.rule);
+        Digest::of(named.as_bytes()).to_string()[..8].to_owned()
+    }
+
+    pub fn applies_to(&self, conversation: Option<&str>) -> bool {
+        self.conversation.is_none() || self.conversation.as_deref() == conversation
+    }
+}
+
+impl RuleBook {
+    pub fn new(file: PathBuf) -> Self {
+        Self { file }
+    }
+
+    pub fn load(&self) -> Result<Entries> {
+        let loaded = shared_file::load::<Stored>(&self.file)?;
+        Ok(Entries { all: loaded.content.rules, warning: loaded.warning })
+    }
+
+    pub fn add(&self, entries: &[Entry]) -> Result<()> {
+        self.update(|rules| {
+            rules.retain(|stored| !entries.contains(stored));
+            rules.extend_from_slice(entries);
+        })
+    }
+
+    pub fn revoke(&self, id: &str) -> Result<Entry> {
+        let removed = self.update(|rules| rules.iter().position(|entry| entry.id() == id).map(|at| rules.remove(at)))?;
+        match removed {
+            Some(entry) => Ok(entry),
+            None => fail!("There is no rule `{id}`. `countersign rules` lists them; one from a config file is removed there."),
+        }
+    }
+
+    pub fn forget(&self, conversation: &str) -> Result<()> {
+        let is_its = |entry: &Entry| entry.conversation.as_deref() == Some(conversation);
+        if self.load()?.all.iter().any(is_its) {
+            self.update(|rules| rules.retain(|entry| !is_its(entry)))?;
+        }
+        Ok(())
+    }
+
+    fn update<R>(&self, change: impl FnOnce(&mut Vec<Entry>) -> R) -> Result<R> {
+        Ok(shared_file::update(&self.file, |stored: &mut Stored| change(&mut stored.rules))?)
+    }
+}

@@ -1,0 +1,109 @@
+//! What every conversation of this process shares: folders, programs, the sandbox and the known secrets.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use countersign_agents::{Environment, Footprint, KINDS};
+use countersign_core::redact::Redactor;
+use countersign_host::folders::{self, Folders};
+use countersign_host::programs::Finder;
+use countersign_host::sandbox::{Sandbox, Unavailable};
+use countersign_host::{file_facts, paths};
+use serde_json::Value;
+
+use crate::failure::{Failure, Result};
+
+/// A shorter value in a login file is a setting, not a credential.
+const SHORTEST_LOGIN_TOKEN: usize = 20;
+
+pub struct Setup {
+    pub folders: Folders,
+    pub environment: Environment,
+    finder: Mutex<Finder>,
+    redactor: Mutex<Arc<Redactor>>,
+    sandbox: Mutex<Option<Sandbox>>,
+}
+
+impl Setup {
+    pub fn new(roots: &[PathBuf]) -> Result<Arc<Self>> {
+        let folders = Folders::locate()?;
+        let setup = Self {
+            finder: Mutex::new(finder(roots, &folders)),
+            folders,
+            environment: std::env::vars_os().collect(),
+            redactor: Mutex::default(),
+            sandbox: Mutex::default(),
+        };
+        for name in KINDS.iter().flat_map(|kind| kind.token_variables) {
+            std::env::var(name).iter().for_each(|token| setup.keep_secret(token));
+        }
+        Ok(Arc::new(setup))
+    }
+
+    /// No program inside one of these roots is started from now on.
+    pub fn set_roots(&self, roots: &[PathBuf]) {
+        *lock(&self.finder) = finder(roots, &self.folders);
+    }
+
+    pub fn finder(&self) -> Finder {
+        lock(&self.finder).clone()
+    }
+
+    pub fn redactor(&self) -> Arc<Redactor> {
+        lock(&self.redactor).clone()
+    }
+
+    pub fn keep_secret(&self, secret: &str) {
+        Arc::make_mut(&mut lock(&self.redactor)).add(secret);
+    }
+
+    /// Learns the tokens in an agent's login files, so that they are redacted should a tool print one.
+    pub fn keep_logins_secret(&self, footprint: &Footprint) {
+        let files = footprint.logins.iter().filter_map(|file| file_facts::contents(file));
+        let mut values: Vec<Value> = files.filter_map(|bytes| serde_json::from_slice(&bytes).ok()).collect();
+        while let Some(value) = values.pop() {
+            let Value::Object(fields) = value else { continue };
+            for (name, value) in fields {
+                let is_credential = ["token", "key"].iter().any(|end| name.to_lowercase().ends_with(end));
+                match value {
+                    Value::String(token) if is_credential && token.len() >= SHORTEST_LOGIN_TOKEN => self.keep_secret(&token),
+                    nested => values.push(nested),
+                }
+            }
+        }
+    }
+
+    /// Blocks while it probes. A failure is not remembered, so that an install is noticed.
+    pub fn sandbox(&self) -> Result<Sandbox, Unavailable> {
+        let mut found = lock(&self.sandbox);
+        if let Some(sandbox) = &*found {
+            return Ok(sandbox.clone());
+        }
+        Ok(found.insert(Sandbox::probe(&self.finder())?).clone())
+    }
+
+    /// What no agent's tool may read or write.
+    pub fn hidden(&self) -> Vec<PathBuf> {
+        let footprints = KINDS.iter().map(|kind| (kind.footprint)(&self.folders.home, &self.environment));
+        let logins = footprints.flat_map(|footprint| footprint.logins).map(|path| paths::resolve(&path).unwrap_or(path));
+        let mut hidden: Vec<_> = logins.chain([self.folders.config.clone(), self.folders.state.clone()]).collect();
+        hidden.sort();
+        hidden.dedup();
+        hidden
+    }
+
+    /// Writes one of our own Markdown files, which can always be made again.
+    pub fn write_page(&self, path: &std::path::Path, text: &str) -> Result<()> {
+        folders::replace(path, self.redactor().redact(text).as_bytes()).map_err(|error| {
+            Failure::new(format!("{} cannot be written: {error}. Check that its disk has free space.", path.display()))
+        })
+    }
+}
+
+fn finder(roots: &[PathBuf], folders: &Folders) -> Finder {
+    Finder::new(roots, &std::env::var_os("PATH").unwrap_or_default(), &folders.home)
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,82 @@
+//! Conversions between the core's types and the protocol's, so that an internal rename cannot break a client.
+
+use std::path::Path;
+
+use countersign_core::action::{Action, Choice, Mode};
+use countersign_core::event::{Direction, HunkState, TurnOutcome};
+use countersign_core::transcript::{Body, Item, ToolState};
+use countersign_core::visible;
+use countersign_protocol as wire;
+use serde::Serialize;
+
+use crate::conversation::approval_id;
+use crate::editor::Editor;
+
+/// Declares a conversion between two enums whose variants have the same names.
+macro_rules! convert {
+    ($name:ident: $from:ty => $to:ty: $($variant:ident)+) => {
+        pub fn $name(value: $from) -> $to {
+            type From = $from;
+            type To = $to;
+            match value { $(From::$variant => To::$variant),+ }
+        }
+    };
+}
+
+convert!(mode: Mode => wire::Mode: Plan Confirm Draft Dangerous);
+convert!(mode_from: wire::Mode => Mode: Plan Confirm Draft Dangerous);
+convert!(direction_from: wire::Direction => Direction: Undo Redo);
+convert!(direction: Direction => wire::Direction: Undo Redo);
+convert!(outcome: TurnOutcome => wire::TurnOutcome: Completed Interrupted Expired Failed);
+convert!(hunk_state: HunkState => wire::HunkState: Undecided Accepted Rejected);
+convert!(tool_state: ToolState => wire::ToolState: Pending Running Done Failed Rejected Refused Expired Withdrawn Unknown);
+
+pub fn kind(action: &Action) -> wire::ApprovalKind {
+    match action {
+        Action::Edit { .. } => wire::ApprovalKind::Edit,
+        Action::Command { .. } => wire::ApprovalKind::Command,
+        Action::Question { .. } => wire::ApprovalKind::Question,
+        Action::Plan { .. } => wire::ApprovalKind::Plan,
+        Action::Draft { .. } => wire::ApprovalKind::Draft,
+        _ => wire::ApprovalKind::Tool,
+    }
+}
+
+pub fn choice(choice: &Choice) -> wire::Choice {
+    wire::Choice { label: visible::text(&choice.label), description: visible::text(&choice.description) }
+}
+
+pub fn lines(lines: &std::ops::Range<usize>) -> wire::Lines {
+    wire::Lines { start: lines.start as u32, end: lines.end as u32 }
+}
+
+pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wire::Item {
+    let Item { id, turn, body } = item;
+    let plain = |kind, text| wire::Item { id, turn, kind, text, attachments: Vec::new(), tool: None };
+    match body {
+        Body::Prompt { text, attachments } => wire::Item { attachments, ..plain(wire::ItemKind::Prompt, text) },
+        Body::Text(text) => plain(wire::ItemKind::Text, text),
+        Body::Notice(text) => plain(wire::ItemKind::Notice, text),
+        Body::Tool(tool) => {
+            let uri = match &tool.action {
+                Action::Edit { path, .. } | Action::Read { path, .. } => Some(editor.uri_of(path)),
+                _ => None,
+            };
+            let call = wire::ToolCall {
+                kind: kind(&tool.action),
+                state: tool_state(tool.state),
+                approval: (tool.state == ToolState::Pending).then(|| approval_id(conversation, id)),
+                uri,
+                decision: tool.decision,
+                output: tool.output,
+                changed_files: tool.changed_files as u32,
+            };
+            wire::Item { tool: Some(call), ..plain(wire::ItemKind::Tool, tool.action.title(root)) }
+        }
+    }
+}
+
+pub fn offer(title: impl Into<String>, command: &str, argument: impl Serialize) -> wire::OfferedAction {
+    let argument = serde_json::to_value(argument).unwrap_or_default();
+    wire::OfferedAction { title: title.into(), command: command.into(), argument }
+}
