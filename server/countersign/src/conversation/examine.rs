@@ -1,0 +1,160 @@
+//! Puts a call before the gate, with what the gate needs to know: real paths, a command's analysis, an edit's diff.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_agents::{Call, Rewrite};
+use countersign_core::action::{Action, Fate, Mode};
+use countersign_core::verdict::{Decider, Verdict};
+use countersign_core::visible;
+use countersign_host::paths;
+use countersign_host::sandbox::WorkspaceSandbox;
+use countersign_host::shell::{self, Grants};
+use countersign_policy::gate::{self, Context, Sandboxing};
+use countersign_policy::rules::{self, Pattern, Rule};
+use countersign_policy::shell::Analysis;
+
+use super::Conversation;
+use super::edit::Edit;
+use crate::agents::Agent;
+use crate::analyser;
+use crate::config::Policy;
+use crate::failure::Result;
+use crate::project::Project;
+
+/// A copy of what the gate depends on, so that it can work off the loop.
+pub struct Gate {
+    project: Arc<Project>,
+    policy: Arc<Policy>,
+    conversation: String,
+    agent: Agent,
+    mode: Mode,
+    sandboxing: Arc<Sandboxing>,
+    sandbox: Option<WorkspaceSandbox>,
+    grants: Grants,
+    /// Where the agent and its commands leave output for it to read.
+    scratch: [PathBuf; 2],
+}
+
+/// What was learned about a call.
+#[derive(Default)]
+pub struct Case {
+    pub analysis: Option<Analysis>,
+    /// What "Always allow" would store.
+    pub rules: Vec<Rule>,
+    pub edit: Option<Edit>,
+    /// For a command that runs unasked in the read-only sandbox.
+    pub read_only: Option<shell::Grant>,
+}
+
+impl Conversation {
+    pub(super) fn gate(&self) -> Option<Gate> {
+        let process = self.process.as_ref()?;
+        Some(Gate {
+            project: self.project.clone(),
+            policy: self.policy.clone(),
+            conversation: self.id.clone(),
+            agent: process.agent.clone(),
+            mode: self.state().mode,
+            sandboxing: process.sandboxing.clone(),
+            sandbox: process.sandbox.clone(),
+            grants: process.broker.grants().clone(),
+            scratch: [process.broker.agent_tmp(), process.broker.scratch()],
+        })
+    }
+}
+
+impl Gate {
+    /// Blocks. `unsaved` is the text of the buffer that an edit is aimed at.
+    pub fn examine(&self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
+        let edit = |path: PathBuf, fate| {
+            let (path, named) = locate(path);
+            Action::Edit { path, named, fate }
+        };
+        let (action, rewrite, asks_for) = match call {
+            Call::Edit { path, rewrite } => (edit(path, Fate::Stays), Some(rewrite), None),
+            Call::Move { path, to, rewrite } => (edit(path, Fate::MovedTo(locate(to).0)), Some(rewrite), None),
+            Call::Delete { path } => (edit(path, Fate::Deleted), None, None),
+            Call::Read { path, extent } => {
+                let (path, named) = locate(path);
+                (Action::Read { path, named, extent }, None, None)
+            }
+            Call::Elevated { action, mode } => (action, None, Some(mode)),
+            Call::Other(Action::Command { line, cwd, description }) => (Action::Command { line, cwd: locate(cwd).0, description }, None, None),
+            Call::Other(action) => (action, None, None),
+        };
+        let mut case = Case::default();
+        let verdict = self.weigh(&action, rewrite.as_deref(), asks_for, unsaved, &mut case);
+        (action, verdict.unwrap_or_else(|failure| Verdict::Refuse { by: Decider::Failure, reason: failure.message }), case)
+    }
+
+    /// The gate's verdict under the rules as they are now, and the rules that would let the action through.
+    pub fn judge(&self, action: &Action, analysis: Option<&Analysis>) -> Result<(Verdict, Vec<Rule>)> {
+        let stored = self.project.rules.load()?.all.into_iter().filter(|entry| entry.applies_to(Some(&self.conversation)));
+        let mut rules: Vec<Rule> = stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
+        rules.extend(self.scratch.iter().map(|folder| Rule::allow(Pattern::Read { folder: folder.clone() })));
+        let context = Context {
+            workspace: self.project.root(),
+            home: &self.project.setup.folders.home,
+            mode: self.mode,
+            rules: &rules,
+            hidden: &self.project.setup.hidden(),
+            sandbox: &self.sandboxing,
+        };
+        Ok((gate::judge(action, analysis, &context), rules::suggest(action, analysis, &context)))
+    }
+
+    fn weigh(&self, action: &Action, rewrite: Option<&dyn Rewrite>, asks_for: Option<Mode>, unsaved: Option<String>, case: &mut Case) -> Result<Verdict> {
+        let ceiling = match (action, asks_for) {
+            (Action::Delegate { agent, mode, .. }, _) => Agent::named(agent, &self.policy.config)?.permits(*mode),
+            (_, Some(mode)) => self.agent.permits(mode),
+            _ => Ok(()),
+        };
+        if let Err(refusal) = ceiling {
+            return Ok(Verdict::Refuse { by: Decider::Ceiling, reason: refusal.to_string() });
+        }
+        if let Action::Command { line, cwd, .. } = action {
+            case.analysis = Some(analyser::analyse(line, cwd, &self.project));
+        }
+        let (mut verdict, rules) = self.judge(action, case.analysis.as_ref())?;
+        case.rules = rules;
+        match (action, &mut verdict) {
+            (_, Verdict::Refuse { .. }) => {}
+            (Action::Edit { path, named, fate }, _) => {
+                case.edit = Some(Edit::propose(&self.project.workspace, path, named.as_deref(), fate, rewrite, unsaved)?);
+            }
+            (Action::Command { line, .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => {
+                match self.grants.grant(line, shell::Confinement::ReadOnly) {
+                    Ok(grant) => case.read_only = Some(grant),
+                    Err(error) => verdict = Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] },
+                }
+            }
+            (_, Verdict::Ask { warnings }) if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted) => {
+                warnings.extend(self.uncommitted_work());
+            }
+            _ => {}
+        }
+        Ok(verdict)
+    }
+
+    /// Only in the read-only sandbox, since a repository's config can make `git status` run anything.
+    fn uncommitted_work(&self) -> Option<String> {
+        let git = self.project.setup.finder().find("git").ok()?;
+        let status = self.sandbox.as_ref()?.run_read_only(&git, &["status", "--porcelain", "-z", "--no-renames"]).ok()?;
+        let listing = String::from_utf8_lossy(&status.stdout);
+        let (untracked, changed): (Vec<&str>, Vec<&str>) = listing.split_terminator('\0').partition(|entry| entry.starts_with("??"));
+        let sentence = |(label, entries): (&str, Vec<&str>)| {
+            (!entries.is_empty()).then(|| format!("{label}: {}.", visible::list(entries.iter().filter_map(|entry| entry.get(3..)))))
+        };
+        let sentences: Vec<_> = [("Uncommitted changes at risk", changed), ("Untracked", untracked)].into_iter().filter_map(sentence).collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+}
+
+/// Where a path really leads, and the path as given if that differs. One that cannot be resolved cannot be opened either.
+fn locate(path: PathBuf) -> (PathBuf, Option<PathBuf>) {
+    match paths::resolve(Path::new(&path)) {
+        Ok(real) if real != path => (real, Some(path)),
+        _ => (path, None),
+    }
+}

@@ -1,0 +1,158 @@
+//! Starts a conversation's agent, confined, with a broker for its commands.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use countersign_agents::{Footprint, KINDS, Setting};
+use countersign_core::action::Mode;
+use countersign_core::limits;
+use countersign_host::folders;
+use countersign_host::process::{self, Spec, Wrapping};
+use countersign_host::sandbox::{self, WorkspaceSandbox};
+use countersign_host::shell::{self, Broker};
+use countersign_policy::files::is_secret;
+use countersign_policy::gate::Sandboxing;
+use countersign_protocol::Problem;
+
+use super::Conversation;
+use super::process::{AgentProcess, Pipes, from_launch};
+use crate::agents::Agent;
+use crate::config::{Policy, Switch};
+use crate::failure::{Failure, Result, fail};
+
+/// What a process was started with. When any of it changes, the next turn gets a new process.
+#[derive(PartialEq)]
+pub struct Recipe {
+    model: Option<String>,
+    mode: Mode,
+    policy: Arc<Policy>,
+}
+
+impl Conversation {
+    /// Leaves an agent running that fits the conversation's present settings.
+    pub(super) fn ensure_agent(&mut self, agent: Agent) -> Result<()> {
+        let state = self.state();
+        let recipe = Recipe {
+            model: state.model.clone().or(agent.config.model.clone()),
+            // An agent can go in and out of planning as it runs.
+            mode: state.mode.max(Mode::Confirm),
+            policy: self.policy.clone(),
+        };
+        let lacks_sandbox = |process: &AgentProcess| matches!(*process.sandboxing, Sandboxing::Unavailable { .. });
+        if self.process.as_ref().is_some_and(|process| process.recipe == recipe && !lacks_sandbox(process)) {
+            return Ok(());
+        }
+        self.end_agent();
+        self.launches += 1;
+        self.process = Some(self.launch(agent, recipe)?);
+        self.drive_adapter(|adapter, output| adapter.start(output));
+        self.mailbox.after(limits::AGENT_START_TIME, from_launch(self.launches, |conversation| {
+            if conversation.process.as_ref().is_some_and(|process| !process.is_ready) {
+                let seconds = limits::AGENT_START_TIME.as_secs();
+                conversation.agent_failed(&format!("did not answer within {seconds} seconds. Check `countersign doctor`."));
+            }
+        }));
+        Ok(())
+    }
+
+    pub(super) fn end_agent(&mut self) {
+        if self.process.take().is_some() {
+            self.close_all_windows();
+        }
+    }
+
+    fn launch(&self, agent: Agent, recipe: Recipe) -> Result<AgentProcess> {
+        if recipe.mode == Mode::Draft {
+            fail!("Draft mode is not available for {}.", agent.name);
+        }
+        let setup = &self.project.setup;
+        let (program, mut environment, footprint) = (agent.program(setup)?, agent.environment(setup)?, agent.footprint(setup));
+        let (sandbox, sandboxing) = self.choose_sandbox(&agent, recipe.mode, &footprint);
+        if let (Sandboxing::Unavailable { why }, false) = (&sandboxing, agent.kind.wraps_commands) {
+            return Err(Failure::of(Problem::Sandbox, format!("{} cannot start, as its commands could not be confined: {why}", agent.name)));
+        }
+
+        let bash = setup.finder().find("bash")?;
+        let tokens = KINDS.iter().flat_map(|kind| kind.token_variables).map(|name| name.to_string());
+        let for_commands = shell::Environment {
+            secret: tokens.collect(),
+            unset: vec!["TMPDIR".into()],
+            set: environment.get_key_value(std::ffi::OsStr::new("TMPDIR")).map(|(name, value)| (name.clone(), value.clone())).into_iter().collect(),
+        };
+        let (broker, from_broker) = Broker::start(shell::Options { bash: bash.clone(), sandbox: sandbox.clone(), environment: for_commands })
+            .map_err(|error| Failure::new(format!("A temporary folder for {} cannot be made: {error}. Check TMPDIR.", agent.name)))?;
+        environment.insert("TMPDIR".into(), broker.agent_tmp().into());
+
+        let launch = (agent.kind.launch)(Setting {
+            workspace: self.project.root().into(),
+            home: setup.folders.home.clone(),
+            environment,
+            model: recipe.model.clone(),
+            resume: self.state().agent_session.clone(),
+            trusted: self.policy.is_trusted,
+            offers_diagnostics: self.editor().is_extension,
+            delegates: self.delegates(),
+            mode: self.state().mode,
+            arguments: agent.config.args.clone(),
+            shell: bash.path().into(),
+            shell_wrapper: broker.wrapper(),
+            scratch: broker.agent_tmp(),
+            explain_output: if sandbox.is_some() { sandbox::explain_blocked } else { |_| None },
+        });
+        for (path, content) in &launch.files {
+            folders::create_with(path, content)?;
+        }
+        let spec = Spec {
+            program: program.clone(),
+            args: launch.arguments.iter().map(Into::into).collect(),
+            env: launch.environment.into_iter().collect(),
+            cwd: self.project.root().into(),
+            confinement: sandbox.as_ref().map(|sandbox| confine(sandbox, footprint, broker.agent_tmp())).transpose()?,
+        };
+        let child = process::spawn(spec).map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
+        tracing::info!(conversation = self.id, %program, "started the agent");
+        Ok(AgentProcess {
+            pipes: Pipes::connect(child, launch.adapter, from_broker, &self.mailbox, self.launches),
+            launch: self.launches,
+            agent,
+            recipe,
+            broker,
+            sandbox,
+            sandboxing: Arc::new(sandboxing),
+            is_ready: false,
+            prompts: Vec::new(),
+            instructions_sent: Default::default(),
+            scripts: Default::default(),
+        })
+    }
+
+    fn choose_sandbox(&self, agent: &Agent, mode: Mode, footprint: &Footprint) -> (Option<WorkspaceSandbox>, Sandboxing) {
+        let (setup, config) = (&self.project.setup, &self.policy.config);
+        if config.sandbox == Switch::Off || mode == Mode::Dangerous {
+            return (None, Sandboxing::Off);
+        }
+        let mechanism = match setup.sandbox() {
+            Ok(mechanism) => mechanism,
+            Err(unavailable) => return (None, Sandboxing::Unavailable { why: unavailable.causes_and_fix() }),
+        };
+        let sandbox = mechanism.for_workspace(sandbox::Options {
+            workspace: self.project.root().into(),
+            home: setup.folders.home.clone(),
+            cache: self.project.folder.caches(),
+            hidden: setup.hidden(),
+            writable: config.sandbox_writable.clone(),
+            readable: footprint.for_commands.clone(),
+            is_secret,
+        });
+        let is_full = mechanism.guarantees_read_only() && agent.kind.wraps_commands;
+        (Some(sandbox), if is_full { Sandboxing::Full } else { Sandboxing::WritesOnly })
+    }
+}
+
+fn confine(sandbox: &WorkspaceSandbox, footprint: Footprint, scratch: PathBuf) -> Result<Wrapping> {
+    // Only what exists can be made writable.
+    footprint.folders.iter().try_for_each(|folder| folders::create_private(folder))?;
+    footprint.files.iter().filter(|file| !file.exists()).try_for_each(|file| folders::create_with(file, "{}"))?;
+    let own = [footprint.folders, footprint.files, vec![scratch]].concat();
+    sandbox.confine_agent(&own).map_err(|error| Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}.")))
+}
