@@ -130,6 +130,7 @@ pub enum Event {
     },
     /// Synced before the first step is written, so that a restart can finish the rest.
     RevertStarted(Revert),
+    /// A step from nothing to nothing marks a file that needed no write, or could have none.
     RevertFinished {
         item: ItemId,
         applied: Vec<FileChange>,

@@ -182,11 +182,12 @@ impl State {
 
     fn finish_revert(&mut self, applied: &[FileChange]) {
         let Some(Revert { turn, direction, .. }) = self.reverting.take() else { return };
-        if applied.is_empty() {
+        self.history.reverted(turn, direction, applied);
+        let mut written = applied.iter().filter(|step| step.before != step.after).peekable();
+        if written.peek().is_none() {
             return;
         }
-        self.history.reverted(turn, direction, applied);
-        let files = visible::list(applied.iter().map(|step| step.path.display()));
+        let files = visible::list(written.map(|step| step.path.display()));
         self.untold.push(match direction {
             Direction::Undo => format!(
                 "The user undid your changes of turn {turn} to {files}. Do not make them again unless asked, \

@@ -8,11 +8,12 @@ use countersign_core::action::Mode;
 use countersign_host::folders::Folders;
 use countersign_host::{paths, toml_file};
 use countersign_policy::ceiling::Ceiling;
-use countersign_policy::rules::{Pattern, Rule};
+use countersign_policy::rules::Rule;
 use countersign_protocol::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Result};
+use crate::rule_book::parse_pattern;
 
 pub const PROJECT_FILE: &str = ".countersign.toml";
 
@@ -145,7 +146,7 @@ impl Policy {
 }
 
 fn deny_rules(entries: &[BTreeMap<String, String>], file: &Path, root: &Path) -> Result<Vec<Rule>> {
-    let parse = |(kind, text): (&String, &String)| match Pattern::parse(kind, text, root) {
+    let parse = |(kind, text): (&String, &String)| match parse_pattern(kind, text, root) {
         Ok(pattern) => Ok(Rule::deny(pattern)),
         Err(error) => Err(bad_config(format!("{}: `deny`: {error}", file.display()))),
     };

@@ -1,10 +1,11 @@
 //! A project's stored rules, which every window and the command line share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use countersign_core::change::Digest;
 use countersign_host::shared_file::{self, Shared};
-use countersign_policy::rules::Rule;
+use countersign_host::paths;
+use countersign_policy::rules::{Pattern, Rule};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Result, fail};
@@ -83,4 +84,13 @@ impl RuleBook {
     fn update<R>(&self, change: impl FnOnce(&mut Vec<Entry>) -> R) -> Result<R> {
         Ok(shared_file::update(&self.file, |stored: &mut Stored| change(&mut stored.rules))?)
     }
+}
+
+/// A pattern as a person types it. The gate compares real paths, so a folder is resolved.
+pub fn parse_pattern(kind: &str, text: &str, root: &Path) -> Result<Pattern> {
+    let mut pattern = Pattern::parse(kind, text, root)?;
+    if let Pattern::Edit { folder } | Pattern::Read { folder } = &mut pattern {
+        *folder = paths::resolve(folder).unwrap_or_else(|_| folder.clone());
+    }
+    Ok(pattern)
 }

@@ -71,6 +71,13 @@ impl ProjectFolder {
         self.0.join("exports").join(format!("{conversation}.md"))
     }
 
+    /// Removes what a conversation leaves besides its journal.
+    pub fn remove_traces(&self, conversation: &str) -> io::Result<()> {
+        if_present(std::fs::remove_dir_all(self.pages(conversation)))?;
+        if_present(std::fs::remove_file(self.writers().join(conversation)))?;
+        if_present(std::fs::remove_file(self.export(conversation))).map(drop)
+    }
+
     pub fn rules(&self) -> PathBuf {
         self.0.join("rules.json")
     }
@@ -108,6 +115,13 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     create_private(parent(path))?;
     options.mode(0o600).open(path)
+}
+
+/// Creates a private file that must not exist yet. A script is made executable.
+pub fn create_with(path: &Path, content: &str) -> io::Result<()> {
+    create_private(parent(path))?;
+    let mode = if content.starts_with("#!") { 0o700 } else { 0o600 };
+    OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?.write_all(content.as_bytes())
 }
 
 /// Replaces a file in one step, for files that can be made again.

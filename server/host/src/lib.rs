@@ -15,6 +15,7 @@ pub mod programs;
 pub mod sandbox;
 pub mod shared_file;
 pub mod shell;
+pub mod terminal;
 pub mod tokens;
 pub mod toml_file;
 pub mod writers;

@@ -63,6 +63,10 @@ impl Approval<'_> {
         approval_id(&self.conversation.id, self.call)
     }
 
+    pub fn since(&self) -> tokio::time::Instant {
+        self.waiting.since
+    }
+
     /// Editors keep showing a file's old text, so each version of a proposal has a page of its own.
     pub fn page(&self) -> PathBuf {
         self.conversation.page(&format!("approval-{}-{}", self.call, &self.pending.digest.to_string()[..6]))

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use countersign_core::change::{Content, FileChange, LeftOut};
-use countersign_core::event::ItemId;
+use countersign_core::event::{Direction, ItemId};
 use countersign_core::{diff, limits, text, visible};
 use countersign_host::checkpoint::Store;
 use countersign_policy::files::steers;
@@ -12,39 +12,44 @@ use countersign_protocol::{ChangeKind, ChangedFile, Changes, ChangesQuery, Docum
 use super::Conversation;
 use super::undo::because;
 use crate::editor::Notice;
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Reply, Result};
 use crate::wire;
 
 impl Conversation {
-    pub fn changes(&mut self, query: &ChangesQuery, then: impl FnOnce(&mut Self, Result<Changes>) + 'static) -> Result<()> {
-        let project = self.project.clone();
-        if let Some(direction) = query.preview {
-            let target = self.target(wire::direction_from(direction), query.turn, None)?;
-            self.mailbox.offload(move || target.plan(&project).map(|steps| (target, steps)), |conversation, planned| match planned {
-                Ok((target, steps)) => {
-                    let files = steps.into_iter().map(|step| (conversation.concern(&step), step.change)).collect();
-                    conversation.describe(target.turn, files, target.left_out, then);
-                }
-                Err(failure) => then(conversation, Err(failure)),
-            });
-            return Ok(());
+    /// Answers with what `present` makes of the changes.
+    pub fn changes<T: serde::Serialize>(&mut self, query: &ChangesQuery, reply: Reply, present: impl FnOnce(&mut Self, Changes) -> Result<T> + 'static) {
+        let then = |conversation: &mut Self, changes: Result<Changes>| reply.send(changes.and_then(|changes| present(conversation, changes)));
+        match query.preview {
+            Some(direction) => self.preview(wire::direction_from(direction), query.turn, then),
+            None => self.recorded(query, then),
         }
+    }
 
-        let history = &self.state().history;
-        let turn = query.item.map_or(query.turn.or(history.latest_turn()), |call| history.turn_of(call));
-        let Some(turn) = turn else { fail!("No changes are recorded for that yet.") };
+    fn preview(&mut self, direction: Direction, turn: Option<u32>, then: impl FnOnce(&mut Self, Result<Changes>) + 'static) {
+        let (project, target) = (self.project.clone(), self.target(direction, turn, None));
+        self.mailbox.offload(move || target.and_then(|target| Ok((target.plan(&project)?, target))), |conversation, planned| match planned {
+            Ok((steps, target)) => {
+                let files = steps.into_iter().map(|step| (conversation.concern(&step), step.change)).collect();
+                conversation.describe(target.turn, files, target.left_out, then);
+            }
+            Err(failure) => then(conversation, Err(failure)),
+        });
+    }
+
+    fn recorded(&mut self, query: &ChangesQuery, then: impl FnOnce(&mut Self, Result<Changes>) + 'static) {
+        let (project, history) = (self.project.clone(), &self.state().history);
+        let turn = query.item.map_or(query.turn.or(history.latest_turn()), |call| history.turn_of(call)).unwrap_or(self.state().turn);
         let changes = history.turn(turn).cloned().unwrap_or_default();
         let is_wanted = |call: ItemId| query.item.is_none_or(|item| item == call);
         let made: Vec<FileChange> = changes.made.into_iter().filter(|(call, _)| is_wanted(*call)).map(|(_, change)| change).collect();
         let left_out = changes.left_out.into_iter().filter(|(call, _)| is_wanted(*call)).map(|(_, file)| file).collect();
-        self.mailbox.offload(move || Ok::<_, Failure>(project.store()?.net(&made)), move |conversation, net| match net {
+        self.mailbox.offload(move || Ok(project.store()?.net(&made)), move |conversation, net: Result<_>| match net {
             Ok(net) => {
                 let concern = |change: &FileChange| steers(&change.path).map(|steered| format!("it steers {steered}"));
                 conversation.describe(turn, net.into_iter().map(|change| (concern(&change), change)).collect(), left_out, then);
             }
             Err(failure) => then(conversation, Err(failure)),
         });
-        Ok(())
     }
 
     /// Adds the actions that show and take back a call's changes, or the turn's.

@@ -20,7 +20,6 @@ use countersign_protocol::Level;
 
 use super::Conversation;
 use super::turn::Phase;
-use super::writes::digest;
 use crate::editor::Notice;
 use crate::failure::Result;
 use crate::project::Project;
@@ -166,14 +165,13 @@ impl Conversation {
         // What happens between turns is the user's, so nothing is compared across that time.
         self.tracker.last = (self.state().running || self.tracker.is_watching()).then_some((snapshot, began));
         files.retain_mut(|change| match self.tracker.expected.get(&change.path) {
-            Some((content, _)) if *content == change.after || (content.is_some() && digest(content) == digest(&change.after) && change.before.is_none()) => false,
+            Some((content, _)) if *content == change.after => false,
             Some((content, time)) if *time < began => {
                 change.before.clone_from(content);
                 true
             }
             _ => true,
         });
-        // A command may have put back what an edit changed, which the two checkpoints alone would not show.
         self.tracker.expected.retain(|_, (_, time)| *time >= began);
         self.attribute(files, left_out, was_shared, since);
         Some(id)

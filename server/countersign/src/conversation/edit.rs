@@ -10,7 +10,7 @@ use countersign_core::change::Digest;
 use countersign_core::event::HunkState;
 use countersign_core::proposal::Proposal;
 use countersign_core::text::{self, PositionEncoding};
-use countersign_core::{diff, limits, merge};
+use countersign_core::{diff, limits, merge, visible};
 use countersign_host::disk;
 use countersign_host::file_facts::{self, Stamp};
 use countersign_host::paths::{Workspace, WorkspacePath};
@@ -30,6 +30,8 @@ pub struct Edit {
     pub style: Arc<[u8]>,
     /// The agent's own tool writes exactly the proposal, provided that the file still has these bytes, or is missing.
     pub agent_can_write_over: Option<Option<Digest>>,
+    /// A diff view shows the text as it is, so characters that it would hide need a warning.
+    pub hides: Option<String>,
     pub view: View,
 }
 
@@ -98,6 +100,7 @@ impl Edit {
             existed: bytes.is_some(),
             style: if bytes.is_some() { Arc::default() } else { written.into_bytes().into() },
             agent_can_write_over: is_exact.then(|| bytes.as_deref().map(Digest::of)),
+            hides: hidden_characters(&proposal),
             view: View::default(),
             path,
             moves_to,
@@ -181,6 +184,7 @@ impl Edit {
         let start = if is_from_current { &self.view.current } else { &self.proposal.base };
         let (proposal, states) = self.proposal.amend(start.clone(), text.into(), states);
         self.existed = if is_from_current { self.view.on_disk.is_some() } else { self.existed };
+        self.hides = hidden_characters(&proposal);
         (self.proposal, self.agent_can_write_over, self.view.made_from) = (proposal, None, None);
         Ok(states)
     }
@@ -206,4 +210,11 @@ fn read(path: &WorkspacePath) -> Result<(Option<Vec<u8>>, Option<String>)> {
         Ok(text) => Ok((bytes, text)),
         Err(why) => fail!("`{}` cannot be edited: {why}.", path.relative().display()),
     }
+}
+
+fn hidden_characters(proposal: &Proposal) -> Option<String> {
+    let lines = diff::lines(&proposal.proposed);
+    let mut added = proposal.hunks.iter().flat_map(|hunk| hunk.new.clone());
+    let (line, hidden) = added.find_map(|line| Some((line, lines[line].chars().find(|it| visible::is_hidden(*it))?)))?;
+    Some(format!("Line {} of the proposal has an invisible character, {}.", line + 1, visible::characters(&hidden.to_string())))
 }

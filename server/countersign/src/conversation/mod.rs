@@ -32,6 +32,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use approvals::Approval;
 pub use changes::page as changes_page;
 use countersign_core::action::{Choice, Mode};
 use countersign_core::decide::Input;
@@ -70,7 +71,7 @@ pub struct Conversation {
     pub id: String,
     pub project: Arc<Project>,
     window: Rc<Window>,
-    mailbox: Mailbox,
+    pub mailbox: Mailbox,
     ledger: Ledger,
     /// As of the start of the latest turn.
     policy: Arc<Policy>,

@@ -177,6 +177,6 @@ impl Conversation {
     }
 }
 
-pub fn digest(content: &Option<Content>) -> Option<&Digest> {
+fn digest(content: &Option<Content>) -> Option<&Digest> {
     content.as_ref().and_then(Content::digest)
 }

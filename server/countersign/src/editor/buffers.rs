@@ -84,12 +84,17 @@ impl Buffers {
 
     pub fn saved(&mut self, uri: &str) {
         let Ok(path) = real_path(uri) else { return };
-        if let Some(buffer) = self.open.get_mut(&path) {
+        self.mark_as_saved(&path);
+        self.saves.insert(path, SystemTime::now());
+    }
+
+    /// The file now holds all that was typed in its buffer.
+    pub fn mark_as_saved(&mut self, path: &Path) {
+        if let Some(buffer) = self.open.get_mut(path) {
             self.edits_seen += 1;
             (buffer.saved, buffer.revision) = (text::normalize(&buffer.text).into(), self.edits_seen);
-            buffer.newer_on_disk = None;
+            (buffer.newer_on_disk, buffer.stamp) = (None, None);
         }
-        self.saves.insert(path, SystemTime::now());
     }
 
     pub fn closed(&mut self, uri: &str) {

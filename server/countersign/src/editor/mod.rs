@@ -62,13 +62,15 @@ pub struct Editor {
     pub notices: RefCell<Notices>,
     /// Each root's real path, and the path that the editor knows it by.
     root_names: RefCell<Vec<(PathBuf, PathBuf)>>,
+    /// The progress tokens to end, each with its last message.
+    ended: RefCell<Vec<(String, String)>>,
     setup: Arc<Setup>,
 }
 
 impl Editor {
     pub fn new(outbox: Rc<Outbox>, traits: Traits, is_extension: bool, setup: Arc<Setup>) -> Self {
         let buffers = RefCell::new(Buffers::new(traits.encoding));
-        Self { outbox, traits, is_extension, buffers, notices: RefCell::default(), root_names: RefCell::default(), setup }
+        Self { outbox, traits, is_extension, buffers, notices: RefCell::default(), root_names: RefCell::default(), ended: RefCell::default(), setup }
     }
 
     pub fn name_root(&self, real: &Path, named: &Path) {
@@ -93,21 +95,30 @@ impl Editor {
         self.outbox.progress(token, progress);
     }
 
-    /// Has open buffers follow files that were just written. One with unsaved changes is left alone, unless the
-    /// write `took_in_typing`.
-    pub fn files_changed<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>, took_in_typing: bool) {
-        if self.is_extension {
-            let uris = paths.into_iter().map(|path| self.uri_of(path)).collect();
+    /// Ends a turn's progress, but only once the editor has been told how the turn left things.
+    pub fn end_progress(&self, token: String, message: String) {
+        self.ended.borrow_mut().push((token, message));
+    }
+
+    pub fn flush_progress(&self) {
+        self.ended.take().iter().for_each(|(token, message)| self.progress(token, Progress::End(message)));
+    }
+
+    /// Has open buffers follow files that were just written. One with unsaved changes is left alone.
+    pub fn files_changed(&self, paths: impl IntoIterator<Item = PathBuf>) {
+        let paths: Vec<PathBuf> = paths.into_iter().collect();
+        if self.is_extension && !paths.is_empty() {
+            let uris = paths.iter().map(|path| self.uri_of(path)).collect();
             self.outbox.notify(methods::FILES_CHANGED, FilesChanged { uris });
         } else if self.traits.applies_edits {
-            paths.into_iter().for_each(|path| self.mirror(path, took_in_typing).unwrap_or_default());
+            paths.iter().for_each(|path| self.mirror(path).unwrap_or_default());
         }
     }
 
     /// An editor with no plugin keeps showing the old text of a file that was rewritten.
-    fn mirror(&self, path: &Path, took_in_typing: bool) -> Option<()> {
+    fn mirror(&self, path: &Path) -> Option<()> {
         let buffers = self.buffers.borrow();
-        let buffer = buffers.get(path).filter(|buffer| took_in_typing || !buffer.is_edited())?;
+        let buffer = buffers.get(path).filter(|buffer| !buffer.is_edited())?;
         let bytes = file_facts::contents(path).filter(|bytes| !self.setup.redactor().finds(bytes))?;
         let (old, new) = (text::normalize(&buffer.text), text::decode(&bytes).ok()?);
         let hunks = diff::hunks(&old, &new);

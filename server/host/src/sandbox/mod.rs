@@ -65,6 +65,12 @@ pub struct Unavailable {
     causes: String,
 }
 
+impl Unavailable {
+    pub fn causes_and_fix(&self) -> String {
+        format!("{}. {FIX}", self.causes)
+    }
+}
+
 const FIX: &str = if cfg!(target_os = "linux") {
     "Install bubblewrap with your package manager; on Ubuntu 24.04, also load the `bwrap-userns-restrict` profile from \
      `apparmor-profiles`."

@@ -1,0 +1,132 @@
+//! Markdown documents in the state folder, which give an editor with no plugin everything that an extension shows.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::decide::Refusal;
+use countersign_core::visible;
+use countersign_host::folders;
+use countersign_host::journal::{self, Stored};
+use countersign_protocol::{Document, DocumentRef, HistoryEntry, Rule, Show};
+
+use super::Supervisor;
+use super::catalogue::answer_later;
+use crate::audit::Audit;
+use crate::conversation::{Window, changes_page};
+use crate::failure::{Reply, Result};
+use crate::project::Project;
+use crate::transcript;
+
+const CONFIG_TEMPLATE: &str = "# Countersign's settings. `countersign config` prints every key with its present value.\n";
+/// The pages that belong to no conversation.
+pub const PROJECT_PAGES: &str = "project";
+
+impl Supervisor {
+    pub(super) fn show(&mut self, show: Show, reply: &mut Reply) -> Result<()> {
+        let conversation = show.changes.conversation.clone();
+        match show.what {
+            Document::Approval => {
+                let oldest = self.conversations.iter().flat_map(|it| it.approvals()).next().map(|approval| approval.id());
+                let (conversation, call) = self.approval(&show.id.or(oldest).ok_or(Refusal::NotPending)?)?;
+                conversation.review(call)?;
+                let approval = conversation.approval(call).ok_or(Refusal::NotPending)?;
+                let page = approval.page();
+                if !page.exists() {
+                    approval.write_page()?;
+                }
+                reply.defer().send(Ok(open(&self.window, &page)));
+            }
+            Document::Config => {
+                let file = self.setup.folders.config_file();
+                if !file.exists() {
+                    folders::create_with(&file, CONFIG_TEMPLATE)?;
+                }
+                reply.defer().send(Ok(open(&self.window, &file)));
+            }
+            Document::Changes => {
+                let (window, query) = (self.window.clone(), show.changes.clone());
+                self.find(conversation.as_deref())?.changes(&show.changes, reply.defer(), move |conversation, changes| {
+                    let page = write_version(&conversation.project, &conversation.id, "changes", &changes_page(&changes, &query))?;
+                    Ok(open(&window, &page))
+                });
+            }
+            Document::Transcript => {
+                let (project, id) = self.locate(conversation.as_deref())?;
+                let page = project.folder.pages(&id).join("transcript.md");
+                self.show_later(reply, move || write_transcript(&project, &id, page));
+            }
+            Document::Log => {
+                let (project, id) = self.locate(conversation.as_deref())?;
+                self.show_later(reply, move || write_version(&project, &id, "log", &log_page(&project.conversation(Some(&id))?)?));
+            }
+            Document::Rules => {
+                let (project, page) = (self.project(None)?, rules_page(&self.rules(conversation)?));
+                self.show_later(reply, move || write_version(&project, PROJECT_PAGES, "rules", &page));
+            }
+            Document::History => {
+                let (project, read) = (self.project(None)?, self.history_reader());
+                self.show_later(reply, move || write_version(&project, PROJECT_PAGES, "history", &history_page(&read()?)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn export(&mut self, conversation: Option<String>, reply: &mut Reply) -> Result<()> {
+        let (project, id) = self.locate(conversation.as_deref())?;
+        self.show_later(reply, move || write_transcript(&project, &id, project.folder.export(&id)));
+        Ok(())
+    }
+
+    fn show_later(&self, reply: &mut Reply, write: impl FnOnce() -> Result<PathBuf> + Send + 'static) {
+        let window = self.window.clone();
+        answer_later(reply, write, move |page| open(&window, &page));
+    }
+}
+
+/// Showing a document always disturbs, so this is only ever the answer to the user's own command.
+fn open(window: &Window, page: &Path) -> DocumentRef {
+    let uri = window.editor.uri_of(page);
+    if !window.editor.is_extension {
+        window.editor.outbox.show_document(&uri);
+        window.editor.files_changed([page.to_owned()]);
+    }
+    DocumentRef { uri }
+}
+
+/// Editors keep showing a file's old text, so other content gets another name.
+fn write_version(project: &Project, folder: &str, name: &str, text: &str) -> Result<PathBuf> {
+    let version = countersign_core::change::Digest::of(text.as_bytes()).to_string();
+    let page = project.folder.pages(folder).join(format!("{name}-{}.md", &version[..6]));
+    project.setup.write_page(&page, text).map(|()| page)
+}
+
+fn write_transcript(project: &Project, id: &str, page: PathBuf) -> Result<PathBuf> {
+    let title = project.conversation(Some(id)).ok().and_then(|stored| stored.heading().ok()).unwrap_or_default().title;
+    project.setup.write_page(&page, &transcript::markdown(&project.folder.journal(id), &title)?).map(|()| page)
+}
+
+fn log_page(stored: &Stored) -> Result<String> {
+    let (mut audit, mut lines) = (Audit::default(), Vec::new());
+    journal::read(&stored.path, |record| lines.extend(audit.line(&record)))?;
+    Ok(format!("# Audit log\n\n{}", visible::fenced("text", &lines.join("\n"))))
+}
+
+fn rules_page(rules: &[Rule]) -> String {
+    let line = |rule: &Rule| entry(&rule.id, &format!("{} (this {})", rule.text, format!("{:?}", rule.scope).to_lowercase()));
+    let hint = if rules.is_empty() { "There are none." } else { "A code action on a rule revokes it." };
+    format!("# Rules\n\n{hint}\n\n{}", rules.iter().map(line).collect::<String>())
+}
+
+fn history_page(entries: &[HistoryEntry]) -> String {
+    let line = |it: &HistoryEntry| entry(&it.id, &format!("{}, {}: {}", it.updated, it.agent, it.title));
+    let hint = if entries.is_empty() { "There are none yet." } else { "Code actions on a conversation resume, export or delete it." };
+    format!("# Conversations\n\n{hint}\n\n{}", entries.iter().map(line).collect::<String>())
+}
+
+fn entry(id: &str, text: &str) -> String {
+    format!("- `{id}` {}\n", visible::markdown(text))
+}
+
+/// The id that [`entry`] put on a line.
+pub fn id_on(line: &str) -> Option<&str> {
+    Some(line.strip_prefix("- `")?.split_once('`')?.0)
+}
