@@ -113,7 +113,10 @@ pub enum Call {
         extent: ReadExtent,
     },
     /// A call whose arguments ask for this much authority, which the ceiling must permit.
-    Elevated { action: Action, mode: Mode },
+    Elevated {
+        action: Action,
+        mode: Mode,
+    },
     Other(Action),
 }
 

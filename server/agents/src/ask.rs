@@ -151,7 +151,7 @@ fn path_of(call: &Call) -> Option<String> {
         | Call::Move { path, .. }
         | Call::Delete { path }
         | Call::Read { path, .. } => Some(path.display().to_string()),
-        Call::Other(_) => None,
+        Call::Elevated { .. } | Call::Other(_) => None,
     }
 }
 

@@ -42,7 +42,9 @@ impl History {
 
     /// The turn that undo or redo acts on when none is named.
     pub fn next_to(&self, direction: Direction, only: Option<&Path>) -> Option<u32> {
-        let has_work = |turn: &&u32| self.to_reverse(**turn, direction, only).iter().any(|step| step.before != step.after);
+        let has_work = |turn: &&u32| {
+            self.to_reverse(**turn, direction, only).iter().any(|step| step.before != step.after)
+        };
         match direction {
             Direction::Undo => self.turns.keys().rev().find(has_work).copied(),
             Direction::Redo => self.undone.iter().rev().find(has_work).copied(),

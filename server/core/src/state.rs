@@ -94,7 +94,12 @@ impl State {
             Event::Called { call, action, subagent } => {
                 self.calls.insert(
                     *call,
-                    Call { action: action.clone(), subagent: *subagent, stage: Stage::AtGate, checkpoint: None },
+                    Call {
+                        action: action.clone(),
+                        subagent: *subagent,
+                        stage: Stage::AtGate,
+                        checkpoint: None,
+                    },
                 );
             }
             Event::Asked { call, digest, hunks, warnings } => {

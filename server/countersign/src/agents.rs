@@ -1,6 +1,6 @@
-//! The agents that can be chosen: the built-in ones, as the user's config adjusts them.
+//! The agents that can be chosen: the built-in ones, and any ACP agent that the user's config gives a command.
 
-use countersign_agents::{Environment, Footprint, KINDS, Kind};
+use countersign_agents::{ACP, Environment, Footprint, KINDS, Kind};
 use countersign_core::action::Mode;
 use countersign_core::visible;
 use countersign_host::programs::Program;
@@ -22,7 +22,22 @@ pub struct Agent {
 
 impl Agent {
     pub fn all(config: &Config) -> Vec<Self> {
-        KINDS.iter().map(|kind| Self { name: kind.name.into(), kind, config: config.agent(kind.name) }).collect()
+        let built_in = KINDS.iter().map(|kind| Self {
+            name: kind.name.into(),
+            kind,
+            config: config.agent(kind.name),
+        });
+        let others = config
+            .agents
+            .iter()
+            .filter(|(name, it)| it.command.is_some() && countersign_agents::kind(name).is_none());
+        built_in
+            .chain(others.map(|(name, config)| Self {
+                name: name.clone(),
+                kind: ACP,
+                config: config.clone(),
+            }))
+            .collect()
     }
 
     pub fn named(name: &str, config: &Config) -> Result<Self> {
@@ -57,7 +72,9 @@ impl Agent {
         setup.finder().find(command).map_err(|error| {
             let (name, cause) = (&self.name, error.to_string());
             let (cause, install) = (cause.trim_end_matches('.'), self.kind.install_hint);
-            let message = format!("{cause}. {install}, or set `command` under `[agents.{name}]` in your config.toml.");
+            let message = format!(
+                "{cause}. {install}, or set `command` under `[agents.{name}]` in your config.toml."
+            );
             Failure::of(Problem::AgentMissing, message)
         })
     }
@@ -79,7 +96,9 @@ impl Agent {
         })?;
         if let Some(token) = stored.as_ref().map(ExposeSecret::expose_secret) {
             setup.keep_secret(token);
-            environment.retain(|name, _| !self.kind.token_variables.iter().any(|variable| name == variable));
+            environment.retain(|name, _| {
+                !self.kind.token_variables.iter().any(|variable| name == variable)
+            });
             environment.insert((self.kind.variable_for_token)(token).into(), token.into());
         }
         setup.keep_logins_secret(&self.footprint(setup));

@@ -16,24 +16,35 @@ pub const ROLE: &str = "__analyse";
 /// Blocks. The paths that the command reads come back with their real targets.
 pub fn analyse(command: &str, cwd: &Path, project: &Project) -> Analysis {
     if command.len() > limits::COMMAND_BYTES {
-        return Analysis::unparsed(format_args!("it is longer than {} KiB", limits::COMMAND_BYTES >> 10));
+        return Analysis::unparsed(format_args!(
+            "it is longer than {} KiB",
+            limits::COMMAND_BYTES >> 10
+        ));
     }
-    let place = Place { workspace: project.root().into(), cwd: cwd.into(), home: project.setup.folders.home.clone() };
+    let place = Place {
+        workspace: project.root().into(),
+        cwd: cwd.into(),
+        home: project.setup.folders.home.clone(),
+    };
     match ask_child(command, &place) {
         Ok(analysis) => with_real_paths(analysis),
-        Err(RunError::Failed(_) | RunError::TimedOut(_)) => Analysis::unparsed("it is too intricate for the parser"),
+        Err(RunError::Failed(_) | RunError::TimedOut(_)) => {
+            Analysis::unparsed("it is too intricate for the parser")
+        }
         Err(error) => Analysis::unparsed(error),
     }
 }
 
 pub fn serve_as_child() -> io::Result<()> {
-    let (command, place): (String, Place) = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    let (command, place): (String, Place) =
+        serde_json::from_str(&io::read_to_string(io::stdin())?)?;
     Ok(serde_json::to_writer(io::BufWriter::new(io::stdout()), &shell::analyse(&command, &place))?)
 }
 
 fn ask_child(command: &str, place: &Place) -> Result<Analysis, RunError> {
     let input = serde_json::to_vec(&(command, place)).map_err(io::Error::from)?;
-    let output = process::limited(&[ROLE], &input, limits::ANALYSER_MEMORY_BYTES, limits::ANALYSER_TIME)?;
+    let output =
+        process::limited(&[ROLE], &input, limits::ANALYSER_MEMORY_BYTES, limits::ANALYSER_TIME)?;
     Ok(serde_json::from_slice(&output).map_err(io::Error::from)?)
 }
 

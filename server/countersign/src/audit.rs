@@ -32,14 +32,22 @@ impl Audit {
             Event::Configured { model, mode } => {
                 format!("mode {}, model {}", mode.name(), model.as_deref().unwrap_or("default"))
             }
-            Event::ModeRefused { mode, reason } => format!("mode {} refused: {reason}", mode.name()),
+            Event::ModeRefused { mode, reason } => {
+                format!("mode {} refused: {reason}", mode.name())
+            }
             Event::TurnStarted => {
                 self.turn += 1;
                 format!("turn {} started", self.turn)
             }
-            Event::TurnEnded { outcome } => format!("turn {} {}", self.turn, format!("{outcome:?}").to_lowercase()),
-            Event::Prompted { text, attachments, .. } if attachments.is_empty() => format!("prompt: {text}"),
-            Event::Prompted { text, attachments, .. } => format!("prompt: {text}\nwith {}", attachments.join(", ")),
+            Event::TurnEnded { outcome } => {
+                format!("turn {} {}", self.turn, format!("{outcome:?}").to_lowercase())
+            }
+            Event::Prompted { text, attachments, .. } if attachments.is_empty() => {
+                format!("prompt: {text}")
+            }
+            Event::Prompted { text, attachments, .. } => {
+                format!("prompt: {text}\nwith {}", attachments.join(", "))
+            }
             Event::Noted { text, .. } | Event::RevertFinished { summary: text, .. } => text.clone(),
             Event::Unasked { what, .. } => transcript::unasked(what),
             Event::Called { call, action, subagent } => {
@@ -47,23 +55,38 @@ impl Audit {
                 let asker = if *subagent { "a subagent" } else { "the agent" };
                 format!("#{call} {asker} asks: {}", self.in_full(action))
             }
-            Event::Asked { call, warnings, .. } => format!("#{call} waits for the user. {}", warnings.join(" ")),
+            Event::Asked { call, warnings, .. } => {
+                format!("#{call} waits for the user. {}", warnings.join(" "))
+            }
             Event::Amended { call, .. } => format!("#{call} amended by the user"),
             Event::HunkDecided { call, hunk, state, reason } => {
                 let verb = if *state == HunkState::Rejected { "rejected" } else { "accepted" };
-                format!("#{call} hunk {} {verb}. {}", hunk + 1, reason.as_deref().unwrap_or_default())
+                format!(
+                    "#{call} hunk {} {verb}. {}",
+                    hunk + 1,
+                    reason.as_deref().unwrap_or_default()
+                )
             }
-            Event::Allowed { call, by, grant } => self.settle(*call, transcript::allowed(by, grant)),
-            Event::Denied { call, by, reason } => self.settle(*call, transcript::denied(by, reason.as_deref())),
+            Event::Allowed { call, by, grant } => {
+                self.settle(*call, transcript::allowed(by, grant))
+            }
+            Event::Denied { call, by, reason } => {
+                self.settle(*call, transcript::denied(by, reason.as_deref()))
+            }
             Event::Expired { call } => self.settle(*call, "expired".into()),
             Event::Withdrawn { call } => self.settle(*call, "withdrawn".into()),
             Event::Finished { call, outcome: CallOutcome::Done, .. } => format!("#{call} done"),
             Event::Finished { call, outcome: CallOutcome::Failed, output } => {
                 format!("#{call} failed: {}", visible::headline(output, 200))
             }
-            Event::Finished { call, outcome: CallOutcome::Unknown, .. } => format!("#{call} was cut off; its outcome is unknown"),
+            Event::Finished { call, outcome: CallOutcome::Unknown, .. } => {
+                format!("#{call} was cut off; its outcome is unknown")
+            }
             Event::Changed { call, files, left_out, .. } => {
-                let paths = files.iter().map(|file| &file.path).chain(left_out.iter().map(|file| &file.path));
+                let paths = files
+                    .iter()
+                    .map(|file| &file.path)
+                    .chain(left_out.iter().map(|file| &file.path));
                 format!("#{call} changed {}", visible::list(paths.map(|path| path.display())))
             }
             Event::RuleAdded { rule } => format!("rule added: {rule}"),

@@ -100,13 +100,18 @@ impl Config {
     pub fn load(folders: &Folders) -> Result<Self> {
         let file = folders.config_file();
         let mut config: Self = toml_file::read(&file).map_err(bad_config)?;
-        for (key, list) in [("sandbox_writable", &mut config.sandbox_writable), ("trusted_projects", &mut config.trusted_projects)] {
+        for (key, list) in [
+            ("sandbox_writable", &mut config.sandbox_writable),
+            ("trusted_projects", &mut config.trusted_projects),
+        ] {
             for path in list {
                 if let Ok(rest) = path.strip_prefix("~") {
                     *path = folders.home.join(rest);
                 } else if path.is_relative() {
                     let (file, path) = (file.display(), path.display());
-                    return Err(bad_config(format!("{file}: `{key}` has the relative path `{path}`. Start it with `/` or `~/`.")));
+                    return Err(bad_config(format!(
+                        "{file}: `{key}` has the relative path `{path}`. Start it with `/` or `~/`."
+                    )));
                 }
             }
         }
@@ -125,7 +130,8 @@ impl Policy {
         let project: ProjectConfig = toml_file::read(&project_file).map_err(bad_config)?;
         let mut deny = deny_rules(&config.deny, &folders.config_file(), root)?;
         deny.extend(deny_rules(&project.deny, &project_file, root)?);
-        let is_trusted = config.trusted_projects.iter().any(|it| paths::resolve(it).is_ok_and(|it| it == root));
+        let is_trusted =
+            config.trusted_projects.iter().any(|it| paths::resolve(it).is_ok_and(|it| it == root));
 
         let mut ignored: Vec<String> = project.others.into_iter().map(|(key, _)| key).collect();
         match project.sandbox {
@@ -136,7 +142,9 @@ impl Policy {
         for (name, agent) in project.agents {
             match (agent.max_permission_mode, config.agents.get_mut(&name)) {
                 (Some(Ceiling::Safe), Some(own)) => own.max_permission_mode = Ceiling::Safe,
-                (Some(Ceiling::Dangerous), _) => ignored.push(format!("agents.{name}.max_permission_mode")),
+                (Some(Ceiling::Dangerous), _) => {
+                    ignored.push(format!("agents.{name}.max_permission_mode"))
+                }
                 _ => {}
             }
             ignored.extend(agent.others.keys().map(|key| format!("agents.{name}.{key}")));

@@ -20,11 +20,16 @@ pub fn check(project: &Project) -> Vec<Check> {
         doctor.say(Level::Error, "default_agent", failure);
     }
     for agent in Agent::all(&policy.config).iter().filter(|agent| agent.takes_tasks()) {
-        let is_wanted = agent.name == policy.config.default_agent || policy.config.agents.contains_key(&agent.name);
+        let is_wanted = agent.name == policy.config.default_agent
+            || policy.config.agents.contains_key(&agent.name);
         match agent.program(&project.setup) {
             Ok(program) => doctor.agent(agent, &program, is_wanted),
             Err(failure) if is_wanted => doctor.say(Level::Error, &agent.name, failure),
-            Err(_) => doctor.say(Level::Info, &agent.name, format!("Not installed. {}.", agent.kind.install_hint)),
+            Err(_) => doctor.say(
+                Level::Info,
+                &agent.name,
+                format!("Not installed. {}.", agent.kind.install_hint),
+            ),
         }
     }
     doctor.checks
@@ -37,7 +42,9 @@ struct Doctor<'a> {
 
 impl Doctor<'_> {
     fn say(&mut self, level: Level, subject: &str, message: impl ToString) {
-        let message = visible::characters(&self.project.setup.redactor().redact(&message.to_string())).into_owned();
+        let message =
+            visible::characters(&self.project.setup.redactor().redact(&message.to_string()))
+                .into_owned();
         self.checks.push(Check { level, subject: subject.into(), message });
     }
 
@@ -50,14 +57,23 @@ impl Doctor<'_> {
                 return Policy::default();
             }
         };
-        let state = if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
+        let state =
+            if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
         self.say(Level::Info, "config", format!("{} {state}.", file.display()));
         if !policy.ignored.is_empty() {
             let keys = visible::list(&policy.ignored);
-            self.say(Level::Warning, "config", format!("{PROJECT_FILE} can only tighten policy, so these are ignored: {keys}."));
+            self.say(
+                Level::Warning,
+                "config",
+                format!("{PROJECT_FILE} can only tighten policy, so these are ignored: {keys}."),
+            );
         }
         if policy.is_trusted {
-            self.say(Level::Info, "config", "This project is trusted: its agent settings, skills and MCP servers load.");
+            self.say(
+                Level::Info,
+                "config",
+                "This project is trusted: its agent settings, skills and MCP servers load.",
+            );
         }
         policy
     }
@@ -66,8 +82,16 @@ impl Doctor<'_> {
         let folders = &self.project.setup.folders;
         let (state, logs) = (folders.state.display(), folders.logs());
         match folders::replace(&logs.join(".probe"), b"") {
-            Ok(()) => self.say(Level::Info, "state", format!("{state} holds journals, rules, checkpoints and logs.")),
-            Err(error) => self.say(Level::Error, "state", format!("{state} cannot be written: {error}. No turn can start until it can.")),
+            Ok(()) => self.say(
+                Level::Info,
+                "state",
+                format!("{state} holds journals, rules, checkpoints and logs."),
+            ),
+            Err(error) => self.say(
+                Level::Error,
+                "state",
+                format!("{state} cannot be written: {error}. No turn can start until it can."),
+            ),
         }
         match self.project.rules.load().map(|entries| entries.warning) {
             Ok(None) => {}
@@ -78,14 +102,24 @@ impl Doctor<'_> {
 
     fn sandbox(&mut self, policy: &Policy) {
         if policy.config.sandbox == Switch::Off {
-            return self.say(Level::Warning, "sandbox", "Off: approved commands can write wherever you can, and every command asks.");
+            return self.say(
+                Level::Warning,
+                "sandbox",
+                "Off: approved commands can write wherever you can, and every command asks.",
+            );
         }
         match self.project.setup.sandbox() {
             Ok(sandbox) => {
-                self.say(Level::Info, "sandbox", format!("{} confines commands and the agent.", sandbox.mechanism()));
+                self.say(
+                    Level::Info,
+                    "sandbox",
+                    format!("{} confines commands and the agent.", sandbox.mechanism()),
+                );
                 sandbox.limits().iter().for_each(|limit| self.say(Level::Info, "sandbox", limit));
             }
-            Err(unavailable) => self.say(Level::Error, "sandbox", format!("Commands are refused, as {unavailable}")),
+            Err(unavailable) => {
+                self.say(Level::Error, "sandbox", format!("Commands are refused, as {unavailable}"))
+            }
         }
     }
 
@@ -94,13 +128,21 @@ impl Doctor<'_> {
         let trouble = if is_wanted { Level::Error } else { Level::Warning };
         let version = match self.run(agent, program, &["--version"]) {
             Ok(output) => visible::headline(&String::from_utf8_lossy(&output.stdout), 80),
-            Err(failure) => return self.say(trouble, name, format!("{program} does not run: {failure}.")),
+            Err(failure) => {
+                return self.say(trouble, name, format!("{program} does not run: {failure}."));
+            }
         };
         self.say(Level::Info, name, format!("{program}, {version}"));
         if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested)) {
-            self.say(Level::Warning, name, format!("This version is untested; Countersign was tested with {tested}."));
+            self.say(
+                Level::Warning,
+                name,
+                format!("This version is untested; Countersign was tested with {tested}."),
+            );
         }
-        if !kind.login_check.is_empty() && !self.run(agent, program, kind.login_check).is_ok_and(|it| it.status.success()) {
+        if !kind.login_check.is_empty()
+            && !self.run(agent, program, kind.login_check).is_ok_and(|it| it.status.success())
+        {
             self.say(trouble, name, format!("Not logged in. {}.", kind.login_hint));
         }
         for feature in kind.switched_off {

@@ -60,27 +60,39 @@ impl Project {
             return Ok(store.clone());
         }
         let setup = self.setup.clone();
-        let exclude = Exclude { path: Box::new(is_secret), content: Box::new(move |bytes| setup.redactor().finds(bytes)) };
+        let exclude = Exclude {
+            path: Box::new(is_secret),
+            content: Box::new(move |bytes| setup.redactor().finds(bytes)),
+        };
         let store = Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?;
         Ok(opened.insert(Arc::new(store)).clone())
     }
 
     /// Newest first.
     pub fn conversations(&self) -> Result<Vec<Stored>> {
-        journal::list(&self.folder)
-            .map_err(|error| Failure::new(format!("{} cannot be read: {error}.", self.folder.journals().display())))
+        journal::list(&self.folder).map_err(|error| {
+            Failure::new(format!("{} cannot be read: {error}.", self.folder.journals().display()))
+        })
     }
 
     /// The conversation with this id, or the latest.
     pub fn conversation(&self, id: Option<&str>) -> Result<Stored> {
-        match (self.conversations()?.into_iter().find(|stored| id.is_none_or(|id| stored.id == id)), id) {
+        match (
+            self.conversations()?.into_iter().find(|stored| id.is_none_or(|id| stored.id == id)),
+            id,
+        ) {
             (Some(stored), _) => Ok(stored),
-            (None, Some(id)) => fail!("There is no conversation `{id}` in {}.", self.root().display()),
+            (None, Some(id)) => {
+                fail!("There is no conversation `{id}` in {}.", self.root().display())
+            }
             (None, None) => fail!("There is no conversation in {} yet.", self.root().display()),
         }
     }
 }
 
 fn unusable(root: &Path, error: std::io::Error) -> Failure {
-    Failure::new(format!("The workspace {} cannot be used: {error}. Open another folder.", root.display()))
+    Failure::new(format!(
+        "The workspace {} cannot be used: {error}. Open another folder.",
+        root.display()
+    ))
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::change::Digest;
-use countersign_host::shared_file::{self, Shared};
 use countersign_host::paths;
+use countersign_host::shared_file::{self, Shared};
 use countersign_policy::rules::{Pattern, Rule};
 use serde::{Deserialize, Serialize};
 
@@ -66,10 +66,14 @@ impl RuleBook {
     }
 
     pub fn revoke(&self, id: &str) -> Result<Entry> {
-        let removed = self.update(|rules| rules.iter().position(|entry| entry.id() == id).map(|at| rules.remove(at)))?;
+        let removed = self.update(|rules| {
+            rules.iter().position(|entry| entry.id() == id).map(|at| rules.remove(at))
+        })?;
         match removed {
             Some(entry) => Ok(entry),
-            None => fail!("There is no rule `{id}`. `countersign rules` lists them; one from a config file is removed there."),
+            None => fail!(
+                "There is no rule `{id}`. `countersign rules` lists them; one from a config file is removed there."
+            ),
         }
     }
 

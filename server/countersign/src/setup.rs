@@ -60,13 +60,19 @@ impl Setup {
     /// Learns the tokens in an agent's login files, so that they are redacted should a tool print one.
     pub fn keep_logins_secret(&self, footprint: &Footprint) {
         let files = footprint.logins.iter().filter_map(|file| file_facts::contents(file));
-        let mut values: Vec<Value> = files.filter_map(|bytes| serde_json::from_slice(&bytes).ok()).collect();
+        let mut values: Vec<Value> =
+            files.filter_map(|bytes| serde_json::from_slice(&bytes).ok()).collect();
         while let Some(value) = values.pop() {
             let Value::Object(fields) = value else { continue };
             for (name, value) in fields {
-                let is_credential = ["token", "key"].iter().any(|end| name.to_lowercase().ends_with(end));
+                let is_credential =
+                    ["token", "key"].iter().any(|end| name.to_lowercase().ends_with(end));
                 match value {
-                    Value::String(token) if is_credential && token.len() >= SHORTEST_LOGIN_TOKEN => self.keep_secret(&token),
+                    Value::String(token)
+                        if is_credential && token.len() >= SHORTEST_LOGIN_TOKEN =>
+                    {
+                        self.keep_secret(&token)
+                    }
                     nested => values.push(nested),
                 }
             }
@@ -84,9 +90,13 @@ impl Setup {
 
     /// What no agent's tool may read or write.
     pub fn hidden(&self) -> Vec<PathBuf> {
-        let footprints = KINDS.iter().map(|kind| (kind.footprint)(&self.folders.home, &self.environment));
-        let logins = footprints.flat_map(|footprint| footprint.logins).map(|path| paths::resolve(&path).unwrap_or(path));
-        let mut hidden: Vec<_> = logins.chain([self.folders.config.clone(), self.folders.state.clone()]).collect();
+        let footprints =
+            KINDS.iter().map(|kind| (kind.footprint)(&self.folders.home, &self.environment));
+        let logins = footprints
+            .flat_map(|footprint| footprint.logins)
+            .map(|path| paths::resolve(&path).unwrap_or(path));
+        let mut hidden: Vec<_> =
+            logins.chain([self.folders.config.clone(), self.folders.state.clone()]).collect();
         hidden.sort();
         hidden.dedup();
         hidden
@@ -95,7 +105,10 @@ impl Setup {
     /// Writes one of our own Markdown files, which can always be made again.
     pub fn write_page(&self, path: &std::path::Path, text: &str) -> Result<()> {
         folders::replace(path, self.redactor().redact(text).as_bytes()).map_err(|error| {
-            Failure::new(format!("{} cannot be written: {error}. Check that its disk has free space.", path.display()))
+            Failure::new(format!(
+                "{} cannot be written: {error}. Check that its disk has free space.",
+                path.display()
+            ))
         })
     }
 }

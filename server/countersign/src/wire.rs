@@ -43,7 +43,10 @@ pub fn kind(action: &Action) -> wire::ApprovalKind {
 }
 
 pub fn choice(choice: &Choice) -> wire::Choice {
-    wire::Choice { label: visible::text(&choice.label), description: visible::text(&choice.description) }
+    wire::Choice {
+        label: visible::text(&choice.label),
+        description: visible::text(&choice.description),
+    }
 }
 
 pub fn lines(lines: &std::ops::Range<usize>) -> wire::Lines {
@@ -52,9 +55,12 @@ pub fn lines(lines: &std::ops::Range<usize>) -> wire::Lines {
 
 pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wire::Item {
     let Item { id, turn, body } = item;
-    let plain = |kind, text| wire::Item { id, turn, kind, text, attachments: Vec::new(), tool: None };
+    let plain =
+        |kind, text| wire::Item { id, turn, kind, text, attachments: Vec::new(), tool: None };
     match body {
-        Body::Prompt { text, attachments } => wire::Item { attachments, ..plain(wire::ItemKind::Prompt, text) },
+        Body::Prompt { text, attachments } => {
+            wire::Item { attachments, ..plain(wire::ItemKind::Prompt, text) }
+        }
         Body::Text(text) => plain(wire::ItemKind::Text, text),
         Body::Notice(text) => plain(wire::ItemKind::Notice, text),
         Body::Tool(tool) => {
@@ -76,7 +82,11 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
     }
 }
 
-pub fn offer(title: impl Into<String>, command: &str, argument: impl Serialize) -> wire::OfferedAction {
+pub fn offer(
+    title: impl Into<String>,
+    command: &str,
+    argument: impl Serialize,
+) -> wire::OfferedAction {
     let argument = serde_json::to_value(argument).unwrap_or_default();
     wire::OfferedAction { title: title.into(), command: command.into(), argument }
 }

@@ -16,7 +16,11 @@ pub struct Stamp {
 
 pub fn stamp(path: &Path) -> Option<Stamp> {
     let file = path.metadata().ok()?;
-    Some(Stamp { inode: file.ino(), length: file.len(), changed: (file.ctime(), file.ctime_nsec()) })
+    Some(Stamp {
+        inode: file.ino(),
+        length: file.len(),
+        changed: (file.ctime(), file.ctime_nsec()),
+    })
 }
 
 /// The bytes of an ordinary file within the size limit.
@@ -34,7 +38,9 @@ pub fn content_at(path: &Path, bytes: &[u8]) -> Content {
 /// Whether a program that renames a new file over this one would lose no hard link, owner or protection.
 pub fn is_replaceable(path: &Path) -> bool {
     path.metadata().map_or(true, |file| {
-        file.nlink() == 1 && file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o200 != 0
+        file.nlink() == 1
+            && file.uid() == rustix::process::geteuid().as_raw()
+            && file.mode() & 0o200 != 0
     })
 }
 

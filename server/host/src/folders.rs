@@ -121,7 +121,12 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
 pub fn create_with(path: &Path, content: &str) -> io::Result<()> {
     create_private(parent(path))?;
     let mode = if content.starts_with("#!") { 0o700 } else { 0o600 };
-    OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?.write_all(content.as_bytes())
+    OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?
+        .write_all(content.as_bytes())
 }
 
 /// Replaces a file in one step, for files that can be made again.

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use countersign_core::visible;
 use serde_json::{Value, json};
 
-use super::notebook;
 use super::tools::{self, Tools};
 use super::wire::{self, list, take, text};
+use super::{editor_tools, notebook};
 use crate::{Answer, Heard, Output, RequestId, Setting};
 
 pub struct Calls {
@@ -102,6 +102,10 @@ impl Calls {
         call.tool = text(&request["tool_name"]).into();
         call.input = take(&mut request, "input");
         (call.asking, call.was_asked) = (Some(control_id), true);
+        if call.tool == editor_tools::DELEGATE && request["mcp_server"]["source"] == "sdk" {
+            // The call comes straight back to Countersign, and meets the gate then.
+            return self.answer(&RequestId(id), Answer::Allow, None, out);
+        }
         let subagent = !request["agent_id"].is_null();
         let call = self.tools.translate(&call.tool, &call.input, &request["mcp_server"], &self.cwd);
         out.heard.push(Heard::Request { id: RequestId(id), call, subagent, caveats: Vec::new() });

@@ -5,18 +5,40 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::wire::{self, text};
-use crate::{Heard, Output, RequestId};
+use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate};
 
 pub const SERVER: &str = "countersign";
 pub const DIAGNOSTICS: &str = "mcp__countersign__diagnostics";
+pub const DELEGATE: &str = "mcp__countersign__delegate";
 
-#[derive(Default)]
 pub struct EditorTools {
-    /// The control request and JSON-RPC id of each call that waits for the editor.
+    offered: Vec<Value>,
+    /// The control request and JSON-RPC id of each call that waits for its result.
     waiting: HashMap<RequestId, (Value, Value)>,
 }
 
 impl EditorTools {
+    pub fn new(setting: &Setting) -> Self {
+        let tool = |name: &str, description: &str, schema: Value| json!({ "name": name, "description": description, "inputSchema": schema, "_meta": { "anthropic/alwaysLoad": true } });
+        let diagnostics = setting.offers_diagnostics.then(|| {
+            let path = json!({ "type": "string", "description": "Only this file. Leave it out for every file." });
+            let description = "The errors and warnings that the user's editor shows now. Check them after you edit code.";
+            tool("diagnostics", description, json!({ "type": "object", "properties": { "path": path } }))
+        });
+        let delegate = (!setting.delegates.is_empty()).then(|| {
+            tool(delegate::NAME, delegate::DESCRIPTION, delegate::schema(&setting.delegates))
+        });
+        Self { offered: diagnostics.into_iter().chain(delegate).collect(), waiting: HashMap::new() }
+    }
+
+    pub fn servers(&self) -> &'static [&'static str] {
+        if self.offered.is_empty() { &[] } else { &[SERVER] }
+    }
+
+    pub fn is_waiting(&self, id: &RequestId) -> bool {
+        self.waiting.contains_key(id)
+    }
+
     pub fn on_message(&mut self, control_id: Value, message: &Value, out: &mut Output) {
         let result = match text(&message["method"]) {
             "initialize" => json!({
@@ -24,32 +46,53 @@ impl EditorTools {
                 "capabilities": { "tools": {} },
                 "serverInfo": { "name": SERVER, "version": env!("CARGO_PKG_VERSION") },
             }),
-            "tools/list" => json!({ "tools": [{
-                "name": "diagnostics",
-                "description": "The errors and warnings that the user's editor shows now. Check them after you edit code.",
-                "inputSchema": { "type": "object", "properties": {
-                    "path": { "type": "string", "description": "Only this file. Leave it out for every file." },
-                } },
-                "_meta": { "anthropic/alwaysLoad": true },
-            }] }),
+            "tools/list" => json!({ "tools": self.offered }),
             "tools/call" => {
                 let id = RequestId(control_id.to_string());
-                let path = message["params"]["arguments"]["path"].as_str().map(Into::into);
                 self.waiting.insert(id.clone(), (control_id, message["id"].clone()));
-                return out.heard.push(Heard::WantsDiagnostics { id, path });
+                return self.on_call(id, &message["params"], out);
             }
             _ => json!({}),
         };
         out.lines.push(reply(&control_id, &message["id"], result));
     }
 
-    pub fn answer(&mut self, id: &RequestId, text: &str, out: &mut Output) {
+    /// A worker's answer, or why there is none.
+    pub fn settle(&mut self, id: RequestId, answer: Answer, out: &mut Output) {
+        let (succeeded, output) = match answer {
+            Answer::Result { text } => (true, text),
+            Answer::Deny { message } => (false, message),
+            _ => (false, "Countersign gave no result.".into()),
+        };
+        self.answer(&id, &output, succeeded, out);
+        out.heard.push(Heard::Finished { id, succeeded, output });
+    }
+
+    pub fn answer(&mut self, id: &RequestId, text: &str, succeeded: bool, out: &mut Output) {
         if let Some((control_id, call_id)) = self.waiting.remove(id) {
             out.lines.push(reply(
                 &control_id,
                 &call_id,
-                json!({ "content": [{ "type": "text", "text": text }] }),
+                json!({ "content": [{ "type": "text", "text": text }], "isError": !succeeded }),
             ));
+        }
+    }
+
+    fn on_call(&mut self, id: RequestId, params: &Value, out: &mut Output) {
+        if params["name"] != delegate::NAME {
+            return out.heard.push(Heard::WantsDiagnostics {
+                id,
+                path: params["arguments"]["path"].as_str().map(Into::into),
+            });
+        }
+        match delegate::action(&params["arguments"]) {
+            Ok(action) => out.heard.push(Heard::Request {
+                id,
+                call: Call::Other(action),
+                subagent: false,
+                caveats: Vec::new(),
+            }),
+            Err(why) => self.answer(&id, &why, false, out),
         }
     }
 }

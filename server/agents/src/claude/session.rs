@@ -7,7 +7,7 @@ use countersign_core::visible;
 use serde_json::{Value, json};
 
 use super::calls::Calls;
-use super::editor_tools::{self, EditorTools};
+use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::wire::{self, Line, list, text};
 use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting};
@@ -17,7 +17,6 @@ const HANDSHAKE: &str = "initialize";
 pub struct Session {
     calls: Calls,
     editor_tools: EditorTools,
-    offers_diagnostics: bool,
     failures: Failures,
     /// Prompts wait here until the handshake has shown that the gate is in force.
     held: Option<Vec<Prompt>>,
@@ -34,9 +33,8 @@ pub struct Session {
 impl Session {
     pub fn new(setting: Setting) -> Self {
         Self {
-            offers_diagnostics: setting.offers_diagnostics,
+            editor_tools: EditorTools::new(&setting),
             calls: Calls::new(setting),
-            editor_tools: EditorTools::default(),
             failures: Failures::default(),
             held: Some(Vec::new()),
             in_plan_mode: false,
@@ -220,7 +218,7 @@ impl Adapter for Session {
             "PostToolUse": [{ "hookCallbackIds": ["after"] }],
             "PostToolUseFailure": [{ "hookCallbackIds": ["failed"] }],
         });
-        let servers: &[&str] = if self.offers_diagnostics { &[editor_tools::SERVER] } else { &[] };
+        let servers = self.editor_tools.servers();
         out.lines.push(wire::request(
             HANDSHAKE,
             json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers }),
@@ -276,8 +274,11 @@ impl Adapter for Session {
     fn tell(&mut self, order: Order, out: &mut Output) {
         match order {
             Order::Prompt(prompt) => self.prompt(prompt, out),
+            Order::Answer { id, answer, .. } if self.editor_tools.is_waiting(&id) => {
+                self.editor_tools.settle(id, answer, out)
+            }
             Order::Answer { id, answer, note } => self.calls.answer(&id, answer, note, out),
-            Order::Diagnostics { id, text } => self.editor_tools.answer(&id, &text, out),
+            Order::Diagnostics { id, text } => self.editor_tools.answer(&id, &text, true, out),
             Order::VetService { ticket, script } => {
                 let id = self.request(json!({ "subtype": "mcp_status" }), out);
                 self.services.insert(id, (ticket, script));

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use countersign_core::action::{Action, Choice, Question, ReadExtent};
+use countersign_core::action::{Action, Choice, Mode, Question, ReadExtent};
 use serde_json::{Value, json};
 
 use super::edits::{Overwrite, Replace};
@@ -46,10 +46,11 @@ impl Tools {
         // A subagent with `isolation` gets a git worktree, which writes to the repository.
         if is_ours || (BOOKKEEPING.contains(&tool) && input["isolation"].is_null()) {
             let tool = if is_ours { "Check the editor's diagnostics" } else { tool };
-            return Call::Other(Action::Bookkeeping {
-                tool: tool.into(),
-                summary: subject(input).into(),
-            });
+            let action = Action::Bookkeeping { tool: tool.into(), summary: subject(input).into() };
+            return match input["mode"] == "bypassPermissions" {
+                true => Call::Elevated { action, mode: Mode::Dangerous },
+                false => Call::Other(action),
+            };
         }
         self.known(tool, input, cwd).unwrap_or_else(|| {
             Call::Other(Action::Tool {

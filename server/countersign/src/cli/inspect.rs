@@ -23,13 +23,21 @@ pub fn doctor() -> Result<ExitCode> {
         };
         say!("{level:<8}{}: {}", check.subject, check.message);
     }
-    Ok(if checks.iter().any(|check| check.level == Level::Error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if checks.iter().any(|check| check.level == Level::Error) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 pub fn config() -> Result<()> {
     let project = Project::here()?;
     let (folders, policy) = (&project.setup.folders, project.policy()?);
-    say!("# From {}\n# State is kept in {}\n", folders.config_file().display(), folders.state.display());
+    say!(
+        "# From {}\n# State is kept in {}\n",
+        folders.config_file().display(),
+        folders.state.display()
+    );
     print(&project.setup.redactor().redact(&toml::to_string(&policy.config)?));
     Ok(())
 }
@@ -45,12 +53,16 @@ pub fn check(words: &[String], as_json: bool) -> Result<()> {
         println!("{}", json!({ "risk": analysis.risk, "reasons": analysis.reasons }));
         return Ok(());
     }
-    say!("{}", match analysis.risk {
-        Risk::Deny => "deny: it is refused with no prompt.",
-        Risk::Warn => "warn: it always asks, and no rule covers it.",
-        Risk::Ok if analysis.only_reads() => "ok: it only reads, so inside the workspace it can run unasked in the read-only sandbox.",
-        Risk::Ok => "ok: it asks, unless a rule covers it.",
-    });
+    say!(
+        "{}",
+        match analysis.risk {
+            Risk::Deny => "deny: it is refused with no prompt.",
+            Risk::Warn => "warn: it always asks, and no rule covers it.",
+            Risk::Ok if analysis.only_reads() =>
+                "ok: it only reads, so inside the workspace it can run unasked in the read-only sandbox.",
+            Risk::Ok => "ok: it asks, unless a rule covers it.",
+        }
+    );
     analysis.reasons.iter().for_each(|reason| say!("- {reason}"));
     Ok(())
 }
@@ -58,7 +70,10 @@ pub fn check(words: &[String], as_json: bool) -> Result<()> {
 pub fn log(conversation: Option<&str>, as_json: bool) -> Result<()> {
     let mut audit = Audit::default();
     Ok(journal::read(&Project::here()?.conversation(conversation)?.path, |record| match as_json {
-        true => drop(std::io::Write::write_all(&mut std::io::stdout(), format!("{}\n", json!(record)).as_bytes())),
+        true => drop(std::io::Write::write_all(
+            &mut std::io::stdout(),
+            format!("{}\n", json!(record)).as_bytes(),
+        )),
         false => audit.line(&record).into_iter().for_each(|line| say!("{}", line.trim_end())),
     })?)
 }

@@ -69,7 +69,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
-        Some(analyser::ROLE) => analyser::serve_as_child().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        Some(analyser::ROLE) => {
+            analyser::serve_as_child().map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
         Some(demo::ROLE) => demo::run().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         _ => perform(Arguments::parse().command),
     };

@@ -35,10 +35,23 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
-    let mut server = Command::new(Program::this_executable()?.path()).arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (Some(input), Some(output)) = (server.stdin.take(), server.stdout.take()) else { fail!("The server has no pipes.") };
+    let mut server = Command::new(Program::this_executable()?.path())
+        .arg("serve")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let (Some(input), Some(output)) = (server.stdin.take(), server.stdout.take()) else {
+        fail!("The server has no pipes.")
+    };
     // Dropping the client closes the server's input, which ends it and the agent.
-    let outcome = Client { input, output: BufReader::new(output), requests: 0, unread: VecDeque::new(), is_mid_line: false }.play(&options);
+    let outcome = Client {
+        input,
+        output: BufReader::new(output),
+        requests: 0,
+        unread: VecDeque::new(),
+        is_mid_line: false,
+    }
+    .play(&options);
     server.wait()?;
     outcome
 }
@@ -54,7 +67,10 @@ struct Client {
 
 impl Client {
     fn play(mut self, options: &Options) -> Result<ExitCode> {
-        self.request::<Value>("initialize", json!({ "capabilities": {}, "initializationOptions": { "extension": true } }))?;
+        self.request::<Value>(
+            "initialize",
+            json!({ "capabilities": {}, "initializationOptions": { "extension": true } }),
+        )?;
         self.send(json!({ "method": "initialized", "params": {} }))?;
         if options.resume {
             self.command::<Value>(methods::RESUME, json!({}))?;
@@ -63,20 +79,31 @@ impl Client {
         let turn = json!({ "prompt": options.prompt.join(" "), "agent": agent, "model": model, "mode": mode });
         let ConversationRef { conversation } = self.command(methods::START_TURN, turn)?;
 
-        let (mut asked, mut status) = (HashSet::new(), self.request::<Status>(methods::STATUS, json!({}))?);
+        let (mut asked, mut status) =
+            (HashSet::new(), self.request::<Status>(methods::STATUS, json!({}))?);
         loop {
             // Only the newest status is acted on.
             if self.unread.is_empty() {
                 // A draft is decided as a whole.
-                let is_new = |it: &&Approval| it.edit.as_ref().is_none_or(|edit| edit.draft.is_none()) && asked.insert(it.id.clone());
+                let is_new = |it: &&Approval| {
+                    it.edit.as_ref().is_none_or(|edit| edit.draft.is_none())
+                        && asked.insert(it.id.clone())
+                };
                 if let Some(approval) = status.approvals.iter().find(is_new) {
-                    self.ask(approval, &status, options.yes).unwrap_or_else(|failure| self.line(&failure.message));
+                    self.ask(approval, &status, options.yes)
+                        .unwrap_or_else(|failure| self.line(&failure.message));
                     status = self.request(methods::STATUS, json!({}))?;
                     continue;
                 }
-                if let Some(ended) = status.conversations.iter().find(|it| Some(&it.id) == conversation.as_ref() && it.activity == Activity::Idle) {
+                if let Some(ended) = status.conversations.iter().find(|it| {
+                    Some(&it.id) == conversation.as_ref() && it.activity == Activity::Idle
+                }) {
                     self.stream("");
-                    return Ok(if ended.outcome == Some(TurnOutcome::Completed) { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+                    return Ok(if ended.outcome == Some(TurnOutcome::Completed) {
+                        ExitCode::SUCCESS
+                    } else {
+                        ExitCode::FAILURE
+                    });
                 }
             }
             let mut message = self.unread.pop_front().map_or_else(|| self.receive(), Ok)?;
@@ -93,11 +120,22 @@ impl Client {
 
     fn ask(&mut self, approval: &Approval, status: &Status, yes: bool) -> Result<()> {
         self.line(&format!("\n── {}: {}", approval.asker, approval.title));
-        let in_draft = status.approvals.iter().filter(|it| it.edit.as_ref().is_some_and(|edit| edit.draft.as_ref() == Some(&approval.id)));
+        let in_draft = status.approvals.iter().filter(|it| {
+            it.edit.as_ref().is_some_and(|edit| edit.draft.as_ref() == Some(&approval.id))
+        });
         for file in [approval].into_iter().filter(|it| it.edit.is_some()).chain(in_draft) {
-            let Review { edit, .. } = self.request(methods::REVIEW, ApprovalRef { id: file.id.clone() })?;
-            let Some((EditReview { current, proposed, .. }, summary)) = edit.zip(file.edit.as_ref()) else { continue };
-            print(&format!("--- {}\n{}", summary.path, diff::unified(&current, &proposed, &diff::hunks(&current, &proposed), 3)));
+            let Review { edit, .. } =
+                self.request(methods::REVIEW, ApprovalRef { id: file.id.clone() })?;
+            let Some((EditReview { current, proposed, .. }, summary)) =
+                edit.zip(file.edit.as_ref())
+            else {
+                continue;
+            };
+            print(&format!(
+                "--- {}\n{}",
+                summary.path,
+                diff::unified(&current, &proposed, &diff::hunks(&current, &proposed), 3)
+            ));
         }
         if !approval.title.contains(&approval.detail) {
             say!("{}", approval.detail);
@@ -105,25 +143,39 @@ impl Client {
         approval.model_description.iter().for_each(|claim| say!("The model says: {claim}"));
         approval.warnings.iter().for_each(|warning| say!("Take care: {warning}"));
 
-        let mut decision = Decision { id: approval.id.clone(), digest: approval.digest.clone(), ..Decision::default() };
+        let mut decision = Decision {
+            id: approval.id.clone(),
+            digest: approval.digest.clone(),
+            ..Decision::default()
+        };
         let command = if approval.kind == ApprovalKind::Question {
-            decision.answers = approval.questions.iter().map(|question| answer(question, yes)).collect();
+            decision.answers =
+                approval.questions.iter().map(|question| answer(question, yes)).collect();
             if decision.answers.is_some() { methods::ANSWER } else { methods::REJECT }
         } else {
             let scripted = yes.then_some(if approval.warnings.is_empty() { "y" } else { "n" });
-            let typed = read_line("Approve? y, n, or a reason to reject: ", scripted).unwrap_or_default();
+            let typed =
+                read_line("Approve? y, n, or a reason to reject: ", scripted).unwrap_or_default();
             let is = |words: [&str; 2]| words.contains(&typed.to_lowercase().as_str());
             decision.reason = (!is(["y", "yes"]) && !is(["n", "no"])).then(|| typed.clone());
             if is(["y", "yes"]) { methods::APPROVE } else { methods::REJECT }
         };
-        self.command(command, &decision).or_else(|failure| self.command::<()>(methods::REJECT, &decision).and(Err(failure)))
+        self.command(command, &decision)
+            .or_else(|failure| self.command::<()>(methods::REJECT, &decision).and(Err(failure)))
     }
 
     fn report(&mut self, item: Item) {
         match item.tool {
             Some(tool) if !matches!(tool.state, ToolState::Pending | ToolState::Running) => {
-                self.line(&format!("[{}] {}", format!("{:?}", tool.state).to_lowercase(), item.text));
-                tool.output.lines().filter(|_| tool.kind == ApprovalKind::Command).for_each(|line| say!("    {line}"));
+                self.line(&format!(
+                    "[{}] {}",
+                    format!("{:?}", tool.state).to_lowercase(),
+                    item.text
+                ));
+                tool.output
+                    .lines()
+                    .filter(|_| tool.kind == ApprovalKind::Command)
+                    .for_each(|line| say!("    {line}"));
             }
             None if item.kind == ItemKind::Text => self.stream(""),
             _ => {}
@@ -142,8 +194,15 @@ impl Client {
         say!("{text}");
     }
 
-    fn command<T: DeserializeOwned>(&mut self, command: &str, argument: impl Serialize) -> Result<T> {
-        self.request("workspace/executeCommand", json!({ "command": command, "arguments": [argument] }))
+    fn command<T: DeserializeOwned>(
+        &mut self,
+        command: &str,
+        argument: impl Serialize,
+    ) -> Result<T> {
+        self.request(
+            "workspace/executeCommand",
+            json!({ "command": command, "arguments": [argument] }),
+        )
     }
 
     fn request<T: DeserializeOwned>(&mut self, method: &str, params: impl Serialize) -> Result<T> {
@@ -165,7 +224,9 @@ impl Client {
     }
 
     fn receive(&mut self) -> Result<Value> {
-        let Some(body) = framing::read(&mut self.output)? else { fail!("The server ended unexpectedly. `countersign doctor` names its log.") };
+        let Some(body) = framing::read(&mut self.output)? else {
+            fail!("The server ended unexpectedly. `countersign doctor` names its log.")
+        };
         let message: Value = serde_json::from_slice(&body?)?;
         if message["method"] == methods::DIAGNOSTICS {
             self.send(json!({ "id": message["id"], "result": [] }))?;
@@ -176,11 +237,22 @@ impl Client {
 
 fn answer(question: &Question, yes: bool) -> Option<Vec<String>> {
     say!("{}", question.text);
-    question.options.iter().zip(1..).for_each(|(option, number)| say!("  {number}. {}: {}", option.label, option.description));
-    let hint = if question.multiple { "Numbers, or your own answer: " } else { "A number, or your own answer: " };
+    question
+        .options
+        .iter()
+        .zip(1..)
+        .for_each(|(option, number)| say!("  {number}. {}: {}", option.label, option.description));
+    let hint = if question.multiple {
+        "Numbers, or your own answer: "
+    } else {
+        "A number, or your own answer: "
+    };
     let typed = read_line(hint, yes.then_some("1")).filter(|typed| !typed.is_empty())?;
-    let option = |number: &str| Some(question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?)?.label.clone());
-    let chosen: Option<Vec<String>> = typed.split([',', ' ']).filter(|word| !word.is_empty()).map(option).collect();
+    let option = |number: &str| {
+        Some(question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?)?.label.clone())
+    };
+    let chosen: Option<Vec<String>> =
+        typed.split([',', ' ']).filter(|word| !word.is_empty()).map(option).collect();
     Some(chosen.unwrap_or(vec![typed]))
 }
 

@@ -47,8 +47,14 @@ pub enum AuthAction {
 pub fn rules(action: RulesAction) -> Result<()> {
     let project = Project::here()?;
     let add = |effect: fn(Pattern) -> Rule, new: NewRule| {
-        let entry = Entry { rule: effect(parse_pattern(&new.kind, &new.pattern, project.root())?), conversation: None };
-        project.rules.add(std::slice::from_ref(&entry)).map(|()| say!("Added {}: {}", entry.id(), entry.rule))
+        let entry = Entry {
+            rule: effect(parse_pattern(&new.kind, &new.pattern, project.root())?),
+            conversation: None,
+        };
+        project
+            .rules
+            .add(std::slice::from_ref(&entry))
+            .map(|()| say!("Added {}: {}", entry.id(), entry.rule))
     };
     match action {
         RulesAction::Allow(new) => add(Rule::allow, new)?,
@@ -58,7 +64,10 @@ pub fn rules(action: RulesAction) -> Result<()> {
             let (entries, configured) = (project.rules.load()?, project.policy()?.deny);
             entries.warning.iter().for_each(|warning| eprintln!("countersign: {warning}"));
             for entry in &entries.all {
-                let scope = entry.conversation.as_ref().map_or("this project".into(), |id| format!("conversation {id}"));
+                let scope = entry
+                    .conversation
+                    .as_ref()
+                    .map_or("this project".into(), |id| format!("conversation {id}"));
                 say!("{}  {} ({scope})", entry.id(), entry.rule);
             }
             configured.iter().for_each(|rule| say!("config    {rule}"));
@@ -75,26 +84,45 @@ pub fn auth(action: AuthAction, agent: Option<String>) -> Result<()> {
     let config = project.policy()?.config;
     let agent = Agent::named(agent.as_ref().unwrap_or(&config.default_agent), &config)?;
     let (name, file) = (&agent.name, agent.token_file(&project.setup));
-    let in_state = |error: io::Error| Failure::new(format!("The token in {} cannot be changed: {error}.", project.setup.folders.state.display()));
+    let in_state = |error: io::Error| {
+        Failure::new(format!(
+            "The token in {} cannot be changed: {error}.",
+            project.setup.folders.state.display()
+        ))
+    };
     match action {
-        AuthAction::Set => file.store(&read_token()?).map(|()| say!("Stored a token for {name}.")).map_err(in_state)?,
-        AuthAction::Clear if file.clear().map_err(in_state)? => say!("Removed the token for {name}."),
+        AuthAction::Set => file
+            .store(&read_token()?)
+            .map(|()| say!("Stored a token for {name}."))
+            .map_err(in_state)?,
+        AuthAction::Clear if file.clear().map_err(in_state)? => {
+            say!("Removed the token for {name}.")
+        }
         AuthAction::Status if file.exists() => say!("A token is stored for {name}."),
-        AuthAction::Clear | AuthAction::Status => say!("No token is stored for {name}, so it uses its own login."),
+        AuthAction::Clear | AuthAction::Status => {
+            say!("No token is stored for {name}, so it uses its own login.")
+        }
     }
     Ok(())
 }
 
 fn read_token() -> Result<SecretString> {
     if io::stdin().is_terminal() {
-        fail!("Typing a token here would show it. Pipe it in, as in `countersign auth set < token.txt`.");
+        fail!(
+            "Typing a token here would show it. Pipe it in, as in `countersign auth set < token.txt`."
+        );
     }
     let mut bytes = Vec::new();
     io::stdin().take(LONGEST_TOKEN).read_to_end(&mut bytes)?;
-    let text = countersign_core::text::decode(&bytes).map_err(|why| Failure::new(format!("That is no token: {why}.")))?;
+    let text = countersign_core::text::decode(&bytes)
+        .map_err(|why| Failure::new(format!("That is no token: {why}.")))?;
     match text.trim() {
-        "" => fail!("Standard input was empty. Pipe the token in, as in `countersign auth set < token.txt`."),
-        token if token.contains(char::is_whitespace) || bytes.len() as u64 == LONGEST_TOKEN => fail!("That is no token: it must be one word."),
+        "" => fail!(
+            "Standard input was empty. Pipe the token in, as in `countersign auth set < token.txt`."
+        ),
+        token if token.contains(char::is_whitespace) || bytes.len() as u64 == LONGEST_TOKEN => {
+            fail!("That is no token: it must be one word.")
+        }
         token => Ok(token.into()),
     }
 }

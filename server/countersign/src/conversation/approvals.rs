@@ -6,7 +6,9 @@ use countersign_core::action::Action;
 use countersign_core::event::{HunkState, ItemId};
 use countersign_core::state::{Pending, Stage};
 use countersign_core::{diff, visible};
-use countersign_protocol::{self as protocol, ApprovalKind, ChangeKind, EditReview, EditSummary, Level, Review};
+use countersign_protocol::{
+    self as protocol, ApprovalKind, ChangeKind, EditReview, EditSummary, Level, Review,
+};
 
 use super::calls::Waiting;
 use super::edit::Edit;
@@ -34,9 +36,17 @@ impl Conversation {
     }
 
     pub fn approval(&self, call: ItemId) -> Option<Approval<'_>> {
-        let (open, waiting) = (self.state().calls.get(&call)?, self.live.get(&call)?.waiting.as_ref()?);
+        let (open, waiting) =
+            (self.state().calls.get(&call)?, self.live.get(&call)?.waiting.as_ref()?);
         let Stage::Pending(pending) = &open.stage else { return None };
-        Some(Approval { conversation: self, call, action: &open.action, subagent: open.subagent, pending, waiting })
+        Some(Approval {
+            conversation: self,
+            call,
+            action: &open.action,
+            subagent: open.subagent,
+            pending,
+            waiting,
+        })
     }
 
     /// Has pending edits follow their files and buffers, and says whether any had moved.
@@ -47,10 +57,16 @@ impl Conversation {
 
     pub(super) fn look_at_edit(&mut self, call: ItemId, reread: bool) -> bool {
         let editor = &self.window.editor;
-        let edit = self.live.get_mut(&call).and_then(|live| live.waiting.as_mut()?.case.edit.as_mut());
-        let (Some(edit), Some(Stage::Pending(pending))) = (edit, self.ledger.state.calls.get(&call).map(|it| &it.stage)) else { return false };
+        let edit =
+            self.live.get_mut(&call).and_then(|live| live.waiting.as_mut()?.case.edit.as_mut());
+        let (Some(edit), Some(Stage::Pending(pending))) =
+            (edit, self.ledger.state.calls.get(&call).map(|it| &it.stage))
+        else {
+            return false;
+        };
         let had_file = edit.view.on_disk.is_some();
-        let moved = edit.look(&editor.buffers.borrow(), &pending.hunks, editor.traits.encoding, reread);
+        let moved =
+            edit.look(&editor.buffers.borrow(), &pending.hunks, editor.traits.encoding, reread);
         if had_file && edit.view.on_disk.is_none() {
             self.approval(call).into_iter().for_each(|approval| drop(approval.write_page()));
         }
@@ -69,7 +85,11 @@ impl Approval<'_> {
 
     /// Editors keep showing a file's old text, so each version of a proposal has a page of its own.
     pub fn page(&self) -> PathBuf {
-        self.conversation.page(&format!("approval-{}-{}", self.call, &self.pending.digest.to_string()[..6]))
+        self.conversation.page(&format!(
+            "approval-{}-{}",
+            self.call,
+            &self.pending.digest.to_string()[..6]
+        ))
     }
 
     /// Whether it has no line in the workspace to sit on.
@@ -79,27 +99,55 @@ impl Approval<'_> {
 
     /// The file that its diagnostics are on.
     pub fn anchor(&self) -> PathBuf {
-        self.edit().filter(|_| !self.needs_page()).map_or_else(|| self.page(), |edit| edit.path.absolute().into())
+        self.edit()
+            .filter(|_| !self.needs_page())
+            .map_or_else(|| self.page(), |edit| edit.path.absolute().into())
     }
 
     /// Where its diagnostics are: one for each undecided hunk, or else one for the whole.
     pub fn places(&self) -> Vec<(Span, Option<usize>)> {
-        let Some(edit) = self.edit().filter(|_| !self.needs_page()) else { return vec![(Span::HEADING, None)] };
+        let Some(edit) = self.edit().filter(|_| !self.needs_page()) else {
+            return vec![(Span::HEADING, None)];
+        };
         let hunks = edit.view.spans.iter().zip(&self.pending.hunks).enumerate();
-        let undecided: Vec<_> = hunks.filter(|(_, (_, state))| **state == HunkState::Undecided).map(|(hunk, (span, _))| (*span, Some(hunk))).collect();
-        if undecided.is_empty() { vec![(edit.view.spans.first().copied().unwrap_or_default(), None)] } else { undecided }
+        let undecided: Vec<_> = hunks
+            .filter(|(_, (_, state))| **state == HunkState::Undecided)
+            .map(|(hunk, (span, _))| (*span, Some(hunk)))
+            .collect();
+        if undecided.is_empty() {
+            vec![(edit.view.spans.first().copied().unwrap_or_default(), None)]
+        } else {
+            undecided
+        }
     }
 
     pub fn markers(&self) -> Vec<Marker> {
         let (title, detail, warnings) = (self.title(), self.detail(), self.warnings());
-        let is_whole = title.contains(&detail) || matches!(self.action, Action::Plan { .. } | Action::Draft { .. });
-        let body: String = (!is_whole).then_some(&detail).into_iter().chain(&warnings).map(|line| format!("\n{line}")).collect();
-        let sides = self.edit().map(|edit| (&edit.proposal.hunks, diff::lines(&edit.proposal.base), diff::lines(&edit.proposal.proposed)));
+        let is_whole = title.contains(&detail)
+            || matches!(self.action, Action::Plan { .. } | Action::Draft { .. });
+        let body: String = (!is_whole)
+            .then_some(&detail)
+            .into_iter()
+            .chain(&warnings)
+            .map(|line| format!("\n{line}"))
+            .collect();
+        let sides = self.edit().map(|edit| {
+            (
+                &edit.proposal.hunks,
+                diff::lines(&edit.proposal.base),
+                diff::lines(&edit.proposal.proposed),
+            )
+        });
         let marker = |(span, hunk): (Span, Option<usize>)| {
             let (mut position, mut quote) = (String::new(), String::new());
             if let (Some(index), Some((hunks, old, new))) = (hunk, &sides) {
-                position = if hunks.len() > 1 { format!(", hunk {} of {}", index + 1, hunks.len()) } else { position };
-                quote = quoted('-', &old[hunks[index].old.clone()]) + &quoted('+', &new[hunks[index].new.clone()]);
+                position = if hunks.len() > 1 {
+                    format!(", hunk {} of {}", index + 1, hunks.len())
+                } else {
+                    position
+                };
+                quote = quoted('-', &old[hunks[index].old.clone()])
+                    + &quoted('+', &new[hunks[index].new.clone()]);
             }
             Marker {
                 path: self.anchor(),
@@ -117,12 +165,14 @@ impl Approval<'_> {
     pub fn summary(&self) -> protocol::Approval {
         let editor = self.conversation.editor();
         let (folder, model_description) = match self.action {
-            Action::Command { cwd, description, .. } => {
-                (Some(visible::headline(&cwd.to_string_lossy(), usize::MAX)), description.as_deref().map(|it| visible::headline(it, 300)))
-            }
+            Action::Command { cwd, description, .. } => (
+                Some(visible::headline(&cwd.to_string_lossy(), usize::MAX)),
+                description.as_deref().map(|it| visible::headline(it, 300)),
+            ),
             _ => (None, None),
         };
-        let questions = if let Action::Question { questions } = self.action { &questions[..] } else { &[] };
+        let questions =
+            if let Action::Question { questions } = self.action { &questions[..] } else { &[] };
         let question = |it: &countersign_core::action::Question| protocol::Question {
             text: visible::text(&it.text),
             options: it.options.iter().map(wire::choice).collect(),
@@ -164,14 +214,25 @@ impl Approval<'_> {
     pub fn review(&self) -> Review {
         let states = &self.pending.hunks;
         let edit = self.edit().map(|edit| {
-            let places = edit.hunks_in(&edit.view.current).into_iter().zip(edit.proposal.hunks_in(&edit.view.merged, states));
-            let hunks = places.zip(states).enumerate().map(|(index, ((current, proposed), state))| protocol::Hunk {
-                index,
-                state: wire::hunk_state(*state),
-                current: wire::lines(&current),
-                proposed: wire::lines(&proposed),
-            });
-            EditReview { current: edit.view.current.to_string(), base: edit.base(), proposed: edit.view.merged.to_string(), hunks: hunks.collect() }
+            let places = edit
+                .hunks_in(&edit.view.current)
+                .into_iter()
+                .zip(edit.proposal.hunks_in(&edit.view.merged, states));
+            let hunks =
+                places.zip(states).enumerate().map(|(index, ((current, proposed), state))| {
+                    protocol::Hunk {
+                        index,
+                        state: wire::hunk_state(*state),
+                        current: wire::lines(&current),
+                        proposed: wire::lines(&proposed),
+                    }
+                });
+            EditReview {
+                current: edit.view.current.to_string(),
+                base: edit.base(),
+                proposed: edit.view.merged.to_string(),
+                hunks: hunks.collect(),
+            }
         });
         Review { approval: self.summary(), edit }
     }
@@ -203,16 +264,26 @@ impl Approval<'_> {
     /// The whole request, exactly, with nothing in it hidden.
     pub(super) fn detail(&self) -> String {
         match self.action {
-            Action::Command { line: text, .. } | Action::Fetch { url: text } | Action::Tool { input: text, .. } => visible::text(text),
-            Action::Plan { text } | Action::Draft { summary: text, .. } => visible::characters(text).into(),
-            Action::Delegate { agent, task, mode } => visible::text(&format!("{agent}, in {} mode:\n{task}", mode.name())),
+            Action::Command { line: text, .. }
+            | Action::Fetch { url: text }
+            | Action::Tool { input: text, .. } => visible::text(text),
+            Action::Plan { text } | Action::Draft { summary: text, .. } => {
+                visible::characters(text).into()
+            }
+            Action::Delegate { agent, task, mode } => {
+                visible::text(&format!("{agent}, in {} mode:\n{task}", mode.name()))
+            }
             Action::Read { path, .. } => visible::text(&path.to_string_lossy()),
-            Action::Edit { .. } | Action::Question { .. } | Action::Bookkeeping { .. } => String::new(),
+            Action::Edit { .. } | Action::Question { .. } | Action::Bookkeeping { .. } => {
+                String::new()
+            }
         }
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        let of_edit = self.edit().into_iter().flat_map(|edit| edit.view.obstacle.iter().map(|it| it.explain()).chain(edit.hides.clone()));
+        let of_edit = self.edit().into_iter().flat_map(|edit| {
+            edit.view.obstacle.iter().map(|it| it.explain()).chain(edit.hides.clone())
+        });
         of_edit.chain(self.pending.warnings.iter().map(|warning| visible::text(warning))).collect()
     }
 
@@ -234,6 +305,10 @@ fn quoted(sign: char, lines: &[&str]) -> String {
         let cut = if line.chars().nth(QUOTED_CHARS).is_some() { "…" } else { "" };
         format!("\n{sign}{}{cut}", line.chars().take(QUOTED_CHARS).collect::<String>())
     };
-    let more = lines.len().checked_sub(QUOTED_LINES).filter(|more| *more > 0).map(|more| format!("\n{sign} … and {more} more"));
+    let more = lines
+        .len()
+        .checked_sub(QUOTED_LINES)
+        .filter(|more| *more > 0)
+        .map(|more| format!("\n{sign} … and {more} more"));
     lines.iter().take(QUOTED_LINES).map(quote).chain(more).collect()
 }

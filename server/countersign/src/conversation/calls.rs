@@ -58,29 +58,52 @@ impl Permit {
 }
 
 impl Conversation {
-    pub(super) fn on_request(&mut self, id: RequestId, call: Call, subagent: bool, caveats: Vec<String>) {
-        let Some(gate) = self.gate().filter(|_| self.state().running && self.phase == Phase::Free) else {
+    pub(super) fn on_request(
+        &mut self,
+        id: RequestId,
+        call: Call,
+        subagent: bool,
+        caveats: Vec<String>,
+    ) {
+        let Some(gate) = self.gate().filter(|_| self.state().running && self.phase == Phase::Free)
+        else {
             let answer = Answer::Deny { message: "The turn was stopped. Do nothing more.".into() };
             return self.tell_agent(Order::Answer { id, answer, note: None });
         };
         let unsaved = match &call {
-            Call::Edit { path, .. } => paths::resolve(path).ok().and_then(|path| self.editor().buffers.borrow().unsaved(&path)),
+            Call::Edit { path, .. } => paths::resolve(path)
+                .ok()
+                .and_then(|path| self.editor().buffers.borrow().unsaved(&path)),
             _ => None,
         };
         let item = self.next_item();
         self.live.insert(item, Live { request: Some(id), ..Live::default() });
-        self.mailbox.offload(move || gate.examine(call, unsaved), move |conversation, (action, verdict, case)| {
-            if conversation.live.contains_key(&item) {
-                conversation.rule_on(item, action, subagent, verdict, case, caveats);
-            }
-        });
+        self.mailbox.offload(
+            move || gate.examine(call, unsaved),
+            move |conversation, (action, verdict, case)| {
+                if conversation.live.contains_key(&item) {
+                    conversation.rule_on(item, action, subagent, verdict, case, caveats);
+                }
+            },
+        );
     }
 
-    fn rule_on(&mut self, call: ItemId, action: Action, subagent: bool, verdict: Verdict, mut case: Case, caveats: Vec<String>) {
+    fn rule_on(
+        &mut self,
+        call: ItemId,
+        action: Action,
+        subagent: bool,
+        verdict: Verdict,
+        mut case: Case,
+        caveats: Vec<String>,
+    ) {
         let input = |ruling| Input::Call { call, action: action.clone(), subagent, ruling };
         let warnings = match verdict {
             Verdict::Refuse { by, reason } => {
-                if self.commit(input(Ruling::Deny { by: by.clone(), reason: reason.clone() })).is_ok() {
+                if self
+                    .commit(input(Ruling::Deny { by: by.clone(), reason: reason.clone() }))
+                    .is_ok()
+                {
                     self.refuse(call, &action, &by, &reason);
                 }
                 return;
@@ -109,14 +132,23 @@ impl Conversation {
             self.wait_for_user(call, case);
             self.expire_in_time(call);
         } else {
-            self.deny(call, format!("{} approvals are already waiting. Ask again later.", limits::PENDING_APPROVALS));
+            self.deny(
+                call,
+                format!(
+                    "{} approvals are already waiting. Ask again later.",
+                    limits::PENDING_APPROVALS
+                ),
+            );
         }
     }
 
     pub(super) fn wait_for_user(&mut self, call: ItemId, case: Case) {
-        self.live.entry(call).or_default().waiting = Some(Waiting { case, since: Instant::now(), answers: Vec::new() });
+        self.live.entry(call).or_default().waiting =
+            Some(Waiting { case, since: Instant::now(), answers: Vec::new() });
         self.look_at_edit(call, false);
-        if let Some(Err(failure)) = self.approval(call).filter(|it| it.needs_page()).map(|it| it.write_page()) {
+        if let Some(Err(failure)) =
+            self.approval(call).filter(|it| it.needs_page()).map(|it| it.write_page())
+        {
             self.abort(failure);
         }
     }
@@ -124,9 +156,15 @@ impl Conversation {
     /// What a rule permits. It fails where only the user can decide, as over unsaved changes.
     pub(super) fn permit_unasked(&self, action: &Action, case: &mut Case) -> Result<Permit> {
         match (action, &mut case.edit) {
-            (Action::Edit { .. }, Some(edit)) => Ok(Permit::Write(self.plan_write(edit, &[], false, None)?)),
-            (Action::Command { line, .. }, _) => Ok(Permit::Run(self.plan_run(line, case.read_only.take(), false)?)),
-            (Action::Edit { .. } | Action::Question { .. } | Action::Plan { .. }, _) => fail!("Only you can decide this."),
+            (Action::Edit { .. }, Some(edit)) => {
+                Ok(Permit::Write(self.plan_write(edit, &[], false, None)?))
+            }
+            (Action::Command { line, .. }, _) => {
+                Ok(Permit::Run(self.plan_run(line, case.read_only.take(), false)?))
+            }
+            (Action::Edit { .. } | Action::Question { .. } | Action::Plan { .. }, _) => {
+                fail!("Only you can decide this.")
+            }
             _ => Ok(Permit::AsAsked),
         }
     }
@@ -134,16 +172,22 @@ impl Conversation {
     /// The decision must be in the journal by now. `note` reaches the model with the call's result.
     pub(super) fn carry_out(&mut self, call: ItemId, permit: Permit, note: Option<String>) {
         self.live.entry(call).or_default().waiting = None;
-        let Some(action) = self.state().calls.get(&call).map(|it| it.action.clone()) else { return };
+        let Some(action) = self.state().calls.get(&call).map(|it| it.action.clone()) else {
+            return;
+        };
         match (permit, action) {
             (Permit::Write(landing), _) => self.write(call, *landing),
             (Permit::Run(run), _) => self.run(call, run, note),
             (Permit::Answers(answers), _) => self.answer(call, Answer::Answers(answers), note),
             (Permit::Plan(amended), _) => self.answer(call, Answer::Plan { amended }, note),
             (Permit::AsAsked, Action::Read { path, extent, .. }) => self.read(call, &path, extent),
-            (Permit::AsAsked, Action::Delegate { agent, task, mode }) => self.delegate(call, agent, task, mode),
+            (Permit::AsAsked, Action::Delegate { agent, task, mode }) => {
+                self.delegate(call, agent, task, mode)
+            }
             // There is no telling what an unknown tool writes.
-            (Permit::AsAsked, Action::Tool { .. }) => self.answer_and_watch(call, None, Answer::Allow, note),
+            (Permit::AsAsked, Action::Tool { .. }) => {
+                self.answer_and_watch(call, None, Answer::Allow, note)
+            }
             (Permit::AsAsked, _) => self.answer(call, Answer::Allow, note),
         }
     }
@@ -163,7 +207,8 @@ impl Conversation {
     pub(super) fn refuse(&mut self, call: ItemId, action: &Action, by: &Decider, reason: &str) {
         // These two are for the model to sort out, and the transcript shows them.
         if !matches!(by, Decider::PlanMode | Decider::Failure) {
-            let message = format!("Refused by {by}: {}. {reason}", action.title(self.project.root()));
+            let message =
+                format!("Refused by {by}: {}. {reason}", action.title(self.project.root()));
             let problem = (*by == Decider::Sandbox).then_some(Problem::Sandbox);
             self.tell_user("refused", Notice { problem, ..Notice::new(Level::Warning, message) });
         }
@@ -185,7 +230,11 @@ impl Conversation {
     pub(super) fn on_finished(&mut self, id: &RequestId, succeeded: bool, output: &str) {
         self.on_withdrawn(id);
         let Some(call) = self.call_of(id) else { return };
-        let output = visible::shorten(&self.project.setup.redactor().redact(output), limits::TOOL_OUTPUT_BYTES).into_owned();
+        let output = visible::shorten(
+            &self.project.setup.redactor().redact(output),
+            limits::TOOL_OUTPUT_BYTES,
+        )
+        .into_owned();
         self.check_write(call, Some(&output));
         self.command_finished(call, succeeded, &output);
         self.stop_worker(call);
@@ -196,7 +245,8 @@ impl Conversation {
 
     /// Voids what waits, for the gate or for the user, and what was granted but has not started.
     pub(super) fn withdraw_everything(&mut self) {
-        let undecided: Vec<ItemId> = self.live.keys().copied().filter(|call| !self.is_allowed(*call)).collect();
+        let undecided: Vec<ItemId> =
+            self.live.keys().copied().filter(|call| !self.is_allowed(*call)).collect();
         for call in undecided {
             self.live.remove(&call);
             self.record(Input::Withdraw { call });
@@ -206,7 +256,10 @@ impl Conversation {
     }
 
     pub(super) fn is_allowed(&self, call: ItemId) -> bool {
-        self.state().calls.get(&call).is_some_and(|call| matches!(call.stage, countersign_core::state::Stage::Allowed(_)))
+        self.state()
+            .calls
+            .get(&call)
+            .is_some_and(|call| matches!(call.stage, countersign_core::state::Stage::Allowed(_)))
     }
 
     fn call_of(&self, id: &RequestId) -> Option<ItemId> {
@@ -216,9 +269,14 @@ impl Conversation {
     /// Reviewing any of a conversation's approvals restarts the clock of each, since one expiry stops the whole turn.
     fn expire_in_time(&mut self, call: ItemId) {
         let waiting = self.live.get(&call).and_then(|live| live.waiting.as_ref());
-        let (Some(waiting), Some(timeout)) = (waiting, self.policy.config.approval_timeout.0) else { return };
+        let (Some(waiting), Some(timeout)) = (waiting, self.policy.config.approval_timeout.0)
+        else {
+            return;
+        };
         match timeout.checked_sub(waiting.since.max(self.last_reviewed).elapsed()) {
-            Some(left) => self.mailbox.after(left, move |conversation| conversation.expire_in_time(call)),
+            Some(left) => {
+                self.mailbox.after(left, move |conversation| conversation.expire_in_time(call))
+            }
             None => {
                 self.live.remove(&call);
                 self.record(Input::Expire { call });
@@ -228,8 +286,14 @@ impl Conversation {
     }
 
     fn link_warning(&self, action: &Action) -> Vec<String> {
-        let (Action::Edit { path, named: Some(named), .. } | Action::Read { path, named: Some(named), .. }) = action else { return Vec::new() };
-        let shown = |path: &'_ std::path::Path| path.strip_prefix(self.project.root()).unwrap_or(path).display().to_string();
+        let (Action::Edit { path, named: Some(named), .. }
+        | Action::Read { path, named: Some(named), .. }) = action
+        else {
+            return Vec::new();
+        };
+        let shown = |path: &'_ std::path::Path| {
+            path.strip_prefix(self.project.root()).unwrap_or(path).display().to_string()
+        };
         vec![format!("The agent named `{}`, which is a link to `{}`.", shown(named), shown(path))]
     }
 }

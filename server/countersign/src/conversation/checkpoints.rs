@@ -72,26 +72,50 @@ impl Tracker {
 
     /// When an edit last landed, if one has since the last checkpoint, or else that checkpoint.
     pub fn last_change(&self) -> Option<SystemTime> {
-        self.expected.values().map(|(_, time)| *time).chain(self.last.as_ref().map(|(_, time)| *time)).max()
+        self.expected
+            .values()
+            .map(|(_, time)| *time)
+            .chain(self.last.as_ref().map(|(_, time)| *time))
+            .max()
     }
 }
 
 impl Conversation {
     /// Lets a call go ahead once a checkpoint holds what it might destroy.
-    pub(super) fn answer_and_watch(&mut self, call: ItemId, grant: Option<GrantId>, answer: Answer, note: Option<String>) {
+    pub(super) fn answer_and_watch(
+        &mut self,
+        call: ItemId,
+        grant: Option<GrantId>,
+        answer: Answer,
+        note: Option<String>,
+    ) {
         self.checkpoint(move |conversation, taken| match taken {
             _ if !conversation.is_allowed(call) => {}
-            _ if conversation.phase != Phase::Free => conversation.give_up(call, "The turn was stopped before it ran.".into()),
+            _ if conversation.phase != Phase::Free => {
+                conversation.give_up(call, "The turn was stopped before it ran.".into())
+            }
             Err(failure) => {
-                let message = format!("The call did not run, as it could not have been undone: {failure}.");
+                let message =
+                    format!("The call did not run, as it could not have been undone: {failure}.");
                 conversation.tell_user("failed", Notice::new(Level::Error, &message));
                 conversation.give_up(call, message);
             }
             Ok(checkpoint) => {
                 let checkpoint = serde_json::to_value(checkpoint).unwrap_or_default();
-                if conversation.commit(Input::Record(Event::Checkpointed { call, checkpoint })).is_ok() {
-                    let (turn, writing) = (conversation.state().turn, Writing::begin(&conversation.project.folder, &conversation.id));
-                    conversation.tracker.windows.push(Window { call, grant, turn, _writing: writing.ok() });
+                if conversation
+                    .commit(Input::Record(Event::Checkpointed { call, checkpoint }))
+                    .is_ok()
+                {
+                    let (turn, writing) = (
+                        conversation.state().turn,
+                        Writing::begin(&conversation.project.folder, &conversation.id),
+                    );
+                    conversation.tracker.windows.push(Window {
+                        call,
+                        grant,
+                        turn,
+                        _writing: writing.ok(),
+                    });
                     conversation.answer(call, answer, note);
                 }
             }
@@ -102,10 +126,15 @@ impl Conversation {
     pub(super) fn expect_change(&mut self, change: &FileChange) {
         // Only its time matters, to other conversations.
         drop(Writing::begin(&self.project.folder, &self.id));
-        self.tracker.expected.insert(change.path.clone(), (change.after.clone(), SystemTime::now()));
+        self.tracker
+            .expected
+            .insert(change.path.clone(), (change.after.clone(), SystemTime::now()));
     }
 
-    pub(super) fn checkpoint(&mut self, then: impl FnOnce(&mut Self, Result<Option<SnapshotId>>) + 'static) {
+    pub(super) fn checkpoint(
+        &mut self,
+        then: impl FnOnce(&mut Self, Result<Option<SnapshotId>>) + 'static,
+    ) {
         self.tracker.queue.push_back(Box::new(then));
         if self.tracker.queue.len() == 1 {
             self.take_checkpoint();
@@ -116,7 +145,9 @@ impl Conversation {
     pub(super) fn close_all_windows(&mut self) {
         let open: Vec<ItemId> = self.tracker.windows.iter().map(|window| window.call).collect();
         if !open.is_empty() {
-            self.checkpoint(move |conversation, _| conversation.tracker.close(|window| open.contains(&window.call)));
+            self.checkpoint(move |conversation, _| {
+                conversation.tracker.close(|window| open.contains(&window.call))
+            });
         }
     }
 
@@ -132,38 +163,62 @@ impl Conversation {
             }
             then(conversation);
         };
-        if self.tracker.is_watching() || self.watches_between_windows() { self.checkpoint(|it, _| finish(it)) } else { finish(self) }
+        if self.tracker.is_watching() || self.watches_between_windows() {
+            self.checkpoint(|it, _| finish(it))
+        } else {
+            finish(self)
+        }
     }
 
     fn watches_between_windows(&self) -> bool {
-        self.tracker.suspects_agent || self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands)
+        self.tracker.suspects_agent
+            || self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands)
     }
 
     fn take_checkpoint(&mut self) {
-        let (project, id, last, began) = (self.project.clone(), self.id.clone(), self.tracker.last.clone(), SystemTime::now());
-        self.mailbox.offload(move || take(&project, &id, last), move |conversation, taken| {
-            let taken = taken.map(|taken| conversation.absorb(taken, began));
-            // The place in the queue is held meanwhile, so that a checkpoint which `then` asks for does not start twice.
-            let then = conversation.tracker.queue.front_mut().map(|then| std::mem::replace(then, Box::new(|_, _| {})));
-            then.into_iter().for_each(|then| then(conversation, taken.clone()));
-            conversation.tracker.queue.pop_front();
-            if !conversation.tracker.queue.is_empty() {
-                conversation.take_checkpoint();
-            }
-        });
+        let (project, id, last, began) =
+            (self.project.clone(), self.id.clone(), self.tracker.last.clone(), SystemTime::now());
+        self.mailbox.offload(
+            move || take(&project, &id, last),
+            move |conversation, taken| {
+                let taken = taken.map(|taken| conversation.absorb(taken, began));
+                // The place in the queue is held meanwhile, so that a checkpoint which `then` asks for does not start twice.
+                let then = conversation
+                    .tracker
+                    .queue
+                    .front_mut()
+                    .map(|then| std::mem::replace(then, Box::new(|_, _| {})));
+                then.into_iter().for_each(|then| then(conversation, taken.clone()));
+                conversation.tracker.queue.pop_front();
+                if !conversation.tracker.queue.is_empty() {
+                    conversation.take_checkpoint();
+                }
+            },
+        );
     }
 
-    fn absorb(&mut self, taken: Result<Taken, StoreError>, began: SystemTime) -> Option<SnapshotId> {
+    fn absorb(
+        &mut self,
+        taken: Result<Taken, StoreError>,
+        began: SystemTime,
+    ) -> Option<SnapshotId> {
         let Taken { snapshot, mut files, left_out, was_shared } = match taken {
             Ok(taken) => taken,
             Err(too_large) => {
-                self.editor().pin(self.anchored("undo", Notice::new(Level::Warning, format!("Undo does not cover commands here: {too_large}."))));
+                self.editor().pin(self.anchored(
+                    "undo",
+                    Notice::new(
+                        Level::Warning,
+                        format!("Undo does not cover commands here: {too_large}."),
+                    ),
+                ));
                 return None;
             }
         };
         let (id, since) = (snapshot.id(), self.tracker.last.take().map_or(began, |(_, time)| time));
         // What happens between turns is the user's, so nothing is compared across that time.
-        self.tracker.last = (self.state().running || self.tracker.is_watching()).then_some((snapshot, began));
+        self.tracker.last =
+            (self.state().running || self.tracker.is_watching()).then_some((snapshot, began));
         files.retain_mut(|change| match self.tracker.expected.get(&change.path) {
             Some((content, _)) if *content == change.after => false,
             Some((content, time)) if *time < began => {
@@ -177,9 +232,22 @@ impl Conversation {
         Some(id)
     }
 
-    fn attribute(&mut self, mut files: Vec<FileChange>, left_out: Vec<LeftOut>, was_shared: bool, since: SystemTime) {
-        let foreground = self.tracker.windows.iter().rfind(|window| window.grant.is_none() || self.is_allowed(window.call));
-        let (owner, is_foreground) = (foreground.or(self.tracker.windows.last()).map(|it| (it.call, it.turn)), foreground.is_some());
+    fn attribute(
+        &mut self,
+        mut files: Vec<FileChange>,
+        left_out: Vec<LeftOut>,
+        was_shared: bool,
+        since: SystemTime,
+    ) {
+        let foreground = self
+            .tracker
+            .windows
+            .iter()
+            .rfind(|window| window.grant.is_none() || self.is_allowed(window.call));
+        let (owner, is_foreground) = (
+            foreground.or(self.tracker.windows.last()).map(|it| (it.call, it.turn)),
+            foreground.is_some(),
+        );
         let buffers = self.window.editor.buffers.borrow();
         files.retain_mut(|change| {
             let was_saved = buffers.was_saved_since(&self.project.root().join(&change.path), since);
@@ -191,7 +259,9 @@ impl Conversation {
             Some(owner) if !files.is_empty() || !left_out.is_empty() => owner,
             None if !files.is_empty() && self.watches_between_windows() => {
                 let names = visible::list(files.iter().map(|file| file.path.display()));
-                let what = format!("no approval covers the changes to {names}. If they are your own, ignore this.");
+                let what = format!(
+                    "no approval covers the changes to {names}. If they are your own, ignore this."
+                );
                 (self.report_unasked(what), self.state().turn)
             }
             _ => return,
@@ -201,29 +271,48 @@ impl Conversation {
     }
 
     fn announce(&self, call: ItemId, files: &[FileChange], left_out: &[LeftOut]) {
-        let paths = || files.iter().map(|file| &file.path).chain(left_out.iter().map(|file| &file.path));
-        let notice = |level, message: String| self.with_review_and_undo(Notice::new(level, message), Some(call));
+        let paths =
+            || files.iter().map(|file| &file.path).chain(left_out.iter().map(|file| &file.path));
+        let notice = |level, message: String| {
+            self.with_review_and_undo(Notice::new(level, message), Some(call))
+        };
         self.editor().files_changed(paths().map(|path| self.project.root().join(path)));
-        let steering: Vec<_> = paths().filter(|path| steers(path).is_some()).map(|path| path.display()).collect();
+        let steering: Vec<_> =
+            paths().filter(|path| steers(path).is_some()).map(|path| path.display()).collect();
         if !steering.is_empty() {
-            let message = format!("A command changed {}, which can steer an agent, an editor or git later, without asking.", visible::list(steering));
+            let message = format!(
+                "A command changed {}, which can steer an agent, an editor or git later, without asking.",
+                visible::list(steering)
+            );
             self.tell_user("steering", notice(Level::Warning, message));
         }
         // An extension shows this in its transcript.
         if !self.editor().is_extension {
-            let (count, names) = (visible::count(paths().count(), "file"), visible::list(paths().map(|path| path.display())));
-            self.editor().pin(self.anchored("changed", notice(Level::Info, format!("A command changed {count}: {names}."))));
+            let (count, names) = (
+                visible::count(paths().count(), "file"),
+                visible::list(paths().map(|path| path.display())),
+            );
+            self.editor().pin(self.anchored(
+                "changed",
+                notice(Level::Info, format!("A command changed {count}: {names}.")),
+            ));
         }
     }
 }
 
 /// Blocks. The inner error is a workspace that is past the limits, which must not stop all work in it.
-fn take(project: &Project, conversation: &str, last: Option<(Snapshot, SystemTime)>) -> Result<Result<Taken, StoreError>> {
+fn take(
+    project: &Project,
+    conversation: &str,
+    last: Option<(Snapshot, SystemTime)>,
+) -> Result<Result<Taken, StoreError>> {
     let snapshot = match project.store()?.snapshot() {
         Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
         snapshot => snapshot?,
     };
-    let (files, left_out) = last.as_ref().map(|(earlier, _)| snapshot.changes_since(earlier)).unwrap_or_default();
-    let was_shared = last.is_some_and(|(_, since)| writers::others_since(&project.folder, conversation, since));
+    let (files, left_out) =
+        last.as_ref().map(|(earlier, _)| snapshot.changes_since(earlier)).unwrap_or_default();
+    let was_shared =
+        last.is_some_and(|(_, since)| writers::others_since(&project.folder, conversation, since));
     Ok(Ok(Taken { snapshot, files, left_out, was_shared }))
 }

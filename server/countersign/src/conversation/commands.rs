@@ -21,36 +21,67 @@ pub struct Run {
 impl Conversation {
     /// Whether a command would be sandboxed, and could instead run outside.
     pub(super) fn can_leave_sandbox(&self) -> bool {
-        self.process.as_ref().is_some_and(|process| process.sandbox.is_some() && process.agent.kind.wraps_commands)
+        self.process
+            .as_ref()
+            .is_some_and(|process| process.sandbox.is_some() && process.agent.kind.wraps_commands)
     }
 
-    pub(super) fn plan_run(&self, line: &str, read_only: Option<shell::Grant>, outside_sandbox: bool) -> Result<Run> {
+    pub(super) fn plan_run(
+        &self,
+        line: &str,
+        read_only: Option<shell::Grant>,
+        outside_sandbox: bool,
+    ) -> Result<Run> {
         let Some(process) = &self.process else { fail!("The agent has stopped.") };
         if read_only.is_some() {
             return Ok(Run { confinement: Confinement::ReadOnly, grant: read_only });
         }
         let is_off = *process.sandboxing == Sandboxing::Off;
         if outside_sandbox && !is_off && !self.can_leave_sandbox() {
-            fail!("{}'s commands share its own sandbox, so none can run outside it. Run this one in a terminal.", process.agent.name);
+            fail!(
+                "{}'s commands share its own sandbox, so none can run outside it. Run this one in a terminal.",
+                process.agent.name
+            );
         }
         let (confinement, for_broker) = match is_off || outside_sandbox {
             true => (Confinement::Unconfined, shell::Confinement::Unconfined),
             false => (Confinement::Workspace, shell::Confinement::Workspace),
         };
-        let grant = process.agent.kind.wraps_commands.then(|| process.broker.grant(line, for_broker)).transpose();
-        Ok(Run { confinement, grant: grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))? })
+        let grant = process
+            .agent
+            .kind
+            .wraps_commands
+            .then(|| process.broker.grant(line, for_broker))
+            .transpose();
+        Ok(Run {
+            confinement,
+            grant: grant
+                .map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?,
+        })
     }
 
-    pub(super) fn run(&mut self, call: ItemId, Run { confinement, grant }: Run, note: Option<String>) {
+    pub(super) fn run(
+        &mut self,
+        call: ItemId,
+        Run { confinement, grant }: Run,
+        note: Option<String>,
+    ) {
         let id = grant.as_ref().map(|grant| grant.id);
-        let answer = grant.map_or(Answer::Allow, |grant| Answer::Run { placeholder: grant.placeholder });
-        if confinement == Confinement::ReadOnly { self.answer(call, answer, note) } else { self.answer_and_watch(call, id, answer, note) }
+        let answer =
+            grant.map_or(Answer::Allow, |grant| Answer::Run { placeholder: grant.placeholder });
+        if confinement == Confinement::ReadOnly {
+            self.answer(call, answer, note)
+        } else {
+            self.answer_and_watch(call, id, answer, note)
+        }
     }
 
     pub(super) fn on_shell_event(&mut self, event: shell::Event) {
         match event {
             // The agent hears of the end only after the checkpoint, so its next call is not mistaken for this one.
-            shell::Event::Exited { grant, lingering, release, .. } if self.tracker.call_of(grant).is_some() => {
+            shell::Event::Exited { grant, lingering, release, .. }
+                if self.tracker.call_of(grant).is_some() =>
+            {
                 self.checkpoint(move |conversation, _| {
                     conversation.tracker.close(|window| !lingering && window.grant == Some(grant));
                     drop(release);
@@ -58,7 +89,9 @@ impl Conversation {
             }
             shell::Event::Exited { .. } => {}
             shell::Event::LingeringEnded { grant } => {
-                self.checkpoint(move |conversation, _| conversation.tracker.close(|window| window.grant == Some(grant)));
+                self.checkpoint(move |conversation, _| {
+                    conversation.tracker.close(|window| window.grant == Some(grant))
+                });
             }
             shell::Event::Ungranted { script, reply } => {
                 let ticket = self.next_item();
@@ -77,14 +110,31 @@ impl Conversation {
     /// The agent has a call's result. A command that it sent to the background may still be running.
     pub(super) fn command_finished(&mut self, call: ItemId, succeeded: bool, output: &str) {
         let is_sandboxed = self.state().calls.get(&call).is_some_and(|call| {
-            matches!((&call.action, &call.stage), (Action::Command { .. }, Stage::Allowed(Grant::Run { confinement: Confinement::Workspace })))
+            matches!(
+                (&call.action, &call.stage),
+                (
+                    Action::Command { .. },
+                    Stage::Allowed(Grant::Run { confinement: Confinement::Workspace })
+                )
+            )
         });
-        if let Some(explanation) = is_sandboxed.then(|| sandbox::explain_blocked(output)).flatten() {
-            self.tell_user("blocked", Notice { problem: Some(Problem::Config), ..Notice::new(Level::Warning, explanation) });
+        if let Some(explanation) = is_sandboxed.then(|| sandbox::explain_blocked(output)).flatten()
+        {
+            self.tell_user(
+                "blocked",
+                Notice {
+                    problem: Some(Problem::Config),
+                    ..Notice::new(Level::Warning, explanation)
+                },
+            );
         }
         match (self.tracker.grant_of(call), &self.process) {
-            (Some(None), _) => self.checkpoint(move |conversation, _| conversation.tracker.close(|window| window.call == call)),
-            (Some(Some(grant)), Some(process)) if !succeeded && process.broker.grants().revoke(grant) => {
+            (Some(None), _) => self.checkpoint(move |conversation, _| {
+                conversation.tracker.close(|window| window.call == call)
+            }),
+            (Some(Some(grant)), Some(process))
+                if !succeeded && process.broker.grants().revoke(grant) =>
+            {
                 self.tracker.close(|window| window.call == call);
             }
             _ => {}
@@ -92,7 +142,8 @@ impl Conversation {
     }
 
     pub(super) fn revoke_grants(&mut self) {
-        let unused = self.process.as_ref().map(|process| process.broker.revoke_all()).unwrap_or_default();
+        let unused =
+            self.process.as_ref().map(|process| process.broker.revoke_all()).unwrap_or_default();
         self.tracker.close(|window| window.grant.is_some_and(|grant| unused.contains(&grant)));
     }
 }

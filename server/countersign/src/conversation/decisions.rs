@@ -35,10 +35,17 @@ impl Conversation {
                 if edit.keeps_nothing(&states) {
                     return self.turn_down(seen, remarks);
                 }
-                Permit::Write(self.plan_write(&mut edit, &states, decision.save == Some(true), remarks.clone())?)
+                Permit::Write(self.plan_write(
+                    &mut edit,
+                    &states,
+                    decision.save == Some(true),
+                    remarks.clone(),
+                )?)
             }
             Action::Command { line, .. } => Permit::Run(self.plan_run(line, None, false)?),
-            Action::Plan { text } => Permit::Plan(decision.text.clone().filter(|amended| amended != text)),
+            Action::Plan { text } => {
+                Permit::Plan(decision.text.clone().filter(|amended| amended != text))
+            }
             Action::Question { .. } => fail!("This is a question. Answer it, or reject it."),
             _ => Permit::AsAsked,
         };
@@ -51,7 +58,13 @@ impl Conversation {
     }
 
     /// Deciding the last hunk settles the approval.
-    pub fn decide_hunk(&mut self, call: ItemId, decision: &Decision, state: HunkState, reply: &mut Reply) -> Result<()> {
+    pub fn decide_hunk(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+        state: HunkState,
+        reply: &mut Reply,
+    ) -> Result<()> {
         let (seen, _, pending) = self.seen(call, decision)?;
         let Some(hunk) = decision.hunk else { fail!("Say which `hunk` this decision is about.") };
         let mut states = pending.hunks.clone();
@@ -67,45 +80,72 @@ impl Conversation {
         if !is_last {
             return Ok(());
         }
-        self.approve(call, &Decision { text: None, reason: None, comments: None, ..decision.clone() }, reply)
+        self.approve(
+            call,
+            &Decision { text: None, reason: None, comments: None, ..decision.clone() },
+            reply,
+        )
     }
 
     pub fn amend(&mut self, call: ItemId, decision: &Decision) -> Result<Review> {
         let (seen, _, pending) = self.seen(call, decision)?;
-        let Some(text) = &decision.text else { fail!("An amendment needs the whole file as `text`.") };
+        let Some(text) = &decision.text else {
+            fail!("An amendment needs the whole file as `text`.")
+        };
         let mut edit = self.edit(call)?;
         let hunks = self.amend_edit(&mut edit, text, decision, &pending.hunks)?;
         self.commit(Input::Amend { seen, digest: edit.digest(), hunks })?;
-        let case = self.live.get_mut(&call).and_then(|live| live.waiting.take()).ok_or(Refusal::NotPending)?.case;
+        let case = self
+            .live
+            .get_mut(&call)
+            .and_then(|live| live.waiting.take())
+            .ok_or(Refusal::NotPending)?
+            .case;
         self.wait_for_user(call, super::examine::Case { edit: Some(edit), ..case });
         self.review(call)
     }
 
     pub fn answer_questions(&mut self, call: ItemId, decision: &Decision) -> Result<()> {
-        let (seen, Action::Question { questions }, _) = self.seen(call, decision)? else { return Err(Refusal::WrongKind.into()) };
+        let (seen, Action::Question { questions }, _) = self.seen(call, decision)? else {
+            return Err(Refusal::WrongKind.into());
+        };
         let answers = decision.answers.clone().unwrap_or_default();
         if decision.partial == Some(true) {
             self.waiting(call)?.answers = answers;
             return Ok(());
         }
         let answers: Vec<String> = answers.iter().map(|choices| choices.join(", ")).collect();
-        if answers.len() != questions.len() || answers.iter().any(|answer| answer.trim().is_empty()) {
-            fail!("Each of the {} questions needs an answer. To give none, reject them.", questions.len());
+        if answers.len() != questions.len() || answers.iter().any(|answer| answer.trim().is_empty())
+        {
+            fail!(
+                "Each of the {} questions needs an answer. To give none, reject them.",
+                questions.len()
+            );
         }
         self.allow(seen, Decider::User, Permit::Answers(answers), None, &mut Reply::default())
     }
 
     pub fn run_unsandboxed(&mut self, call: ItemId, decision: &Decision) -> Result<()> {
-        let (seen, Action::Command { line, .. }, _) = self.seen(call, decision)? else { return Err(Refusal::WrongKind.into()) };
+        let (seen, Action::Command { line, .. }, _) = self.seen(call, decision)? else {
+            return Err(Refusal::WrongKind.into());
+        };
         let run = self.plan_run(&line, None, true)?;
         self.allow(seen, Decider::User, Permit::Run(run), None, &mut Reply::default())
     }
 
-    pub fn allow_always(&mut self, call: ItemId, decision: &Decision, reply: &mut Reply) -> Result<()> {
+    pub fn allow_always(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
         self.seen(call, decision)?;
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| self.id.clone());
         let rules = self.waiting(call)?.case.rules.clone();
-        let entries: Vec<Entry> = rules.into_iter().map(|rule| Entry { rule, conversation: conversation.clone() }).collect();
+        let entries: Vec<Entry> = rules
+            .into_iter()
+            .map(|rule| Entry { rule, conversation: conversation.clone() })
+            .collect();
         if entries.is_empty() {
             fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
         }
@@ -119,29 +159,60 @@ impl Conversation {
     /// Settles whatever waits that the rules now speak for. What the user has begun to review stays theirs.
     pub fn apply_rules(&mut self) {
         let Some(gate) = self.gate() else { return };
-        let untouched = |pending: &Pending| pending.hunks.iter().all(|hunk| *hunk == HunkState::Undecided);
+        let untouched =
+            |pending: &Pending| pending.hunks.iter().all(|hunk| *hunk == HunkState::Undecided);
         let pending = self.state().pending().filter(|(_, _, pending)| untouched(pending));
-        let pending: Vec<_> = pending.map(|(call, open, pending)| (Seen { call, digest: pending.digest }, open.action.clone())).collect();
+        let pending: Vec<_> = pending
+            .map(|(call, open, pending)| {
+                (Seen { call, digest: pending.digest }, open.action.clone())
+            })
+            .collect();
         for (seen, action) in pending {
-            let Some(mut waiting) = self.live.get_mut(&seen.call).and_then(|live| live.waiting.take()) else { continue };
+            let Some(mut waiting) =
+                self.live.get_mut(&seen.call).and_then(|live| live.waiting.take())
+            else {
+                continue;
+            };
             match gate.judge(&action, waiting.case.analysis.as_ref()) {
-                Ok((Verdict::Refuse { by, reason }, _)) if self.commit(Input::Deny { seen, by: by.clone(), reason: Some(reason.clone()) }).is_ok() => {
+                Ok((Verdict::Refuse { by, reason }, _))
+                    if self
+                        .commit(Input::Deny { seen, by: by.clone(), reason: Some(reason.clone()) })
+                        .is_ok() =>
+                {
                     self.refuse(seen.call, &action, &by, &reason);
                 }
-                Ok((Verdict::Allow { by: by @ Decider::Rule { .. } }, _)) if let Ok(permit) = self.permit_unasked(&action, &mut waiting.case) => {
+                Ok((Verdict::Allow { by: by @ Decider::Rule { .. } }, _))
+                    if let Ok(permit) = self.permit_unasked(&action, &mut waiting.case) =>
+                {
                     let _ = self.allow(seen, by, permit, None, &mut Reply::default());
                 }
-                _ => self.live.get_mut(&seen.call).into_iter().zip([waiting]).for_each(|(live, waiting)| live.waiting = Some(waiting)),
+                _ => self
+                    .live
+                    .get_mut(&seen.call)
+                    .into_iter()
+                    .zip([waiting])
+                    .for_each(|(live, waiting)| live.waiting = Some(waiting)),
             }
         }
     }
 
-    fn allow(&mut self, seen: Seen, by: Decider, permit: Permit, remarks: Option<String>, reply: &mut Reply) -> Result<()> {
+    fn allow(
+        &mut self,
+        seen: Seen,
+        by: Decider,
+        permit: Permit,
+        remarks: Option<String>,
+        reply: &mut Reply,
+    ) -> Result<()> {
         self.commit(Input::Allow { seen, by, grant: permit.grant() })?;
         if let Permit::Write(_) = permit {
             self.live.entry(seen.call).or_default().approver = reply.defer();
         }
-        self.carry_out(seen.call, permit, remarks.map(|remarks| format!("The user approved this, and said:\n{remarks}")));
+        self.carry_out(
+            seen.call,
+            permit,
+            remarks.map(|remarks| format!("The user approved this, and said:\n{remarks}")),
+        );
         Ok(())
     }
 
@@ -161,7 +232,11 @@ impl Conversation {
     }
 
     fn waiting(&mut self, call: ItemId) -> Result<&mut Waiting> {
-        Ok(self.live.get_mut(&call).and_then(|live| live.waiting.as_mut()).ok_or(Refusal::NotPending)?)
+        Ok(self
+            .live
+            .get_mut(&call)
+            .and_then(|live| live.waiting.as_mut())
+            .ok_or(Refusal::NotPending)?)
     }
 
     /// A copy to work on, so that a decision which fails changes nothing.
@@ -170,19 +245,41 @@ impl Conversation {
         Ok(self.waiting(call)?.case.edit.clone().ok_or(Refusal::WrongKind)?)
     }
 
-    fn amend_edit(&self, edit: &mut Edit, text: &str, decision: &Decision, states: &[HunkState]) -> Result<Vec<HunkState>> {
+    fn amend_edit(
+        &self,
+        edit: &mut Edit,
+        text: &str,
+        decision: &Decision,
+        states: &[HunkState],
+    ) -> Result<Vec<HunkState>> {
         let redactor = self.project.setup.redactor();
-        if [&edit.view.current, &edit.proposal.proposed].iter().any(|text| redactor.finds(text.as_bytes())) {
-            fail!("This file holds your token, which the editor was not shown, so it cannot be amended here. Approve or reject it.");
+        if [&edit.view.current, &edit.proposal.proposed]
+            .iter()
+            .any(|text| redactor.finds(text.as_bytes()))
+        {
+            fail!(
+                "This file holds your token, which the editor was not shown, so it cannot be amended here. Approve or reject it."
+            );
         }
         edit.amend(text, decision.base.as_deref(), states)
     }
 
     /// Everything the user has said about a call: reasons for hunks, this decision's reason, and line comments.
     fn remarks(&self, call: ItemId, decision: &Decision, pending: &Pending) -> Option<String> {
-        let shown = self.approval(call).map(|approval| approval.commented_text()).unwrap_or_default();
-        let comments = decision.comments.iter().flatten().map(|comment| (comment.line as usize, comment.text.as_str()));
-        let mut remarks: Vec<String> = pending.reasons.iter().chain(&decision.reason).filter(|it| !it.trim().is_empty()).cloned().collect();
+        let shown =
+            self.approval(call).map(|approval| approval.commented_text()).unwrap_or_default();
+        let comments = decision
+            .comments
+            .iter()
+            .flatten()
+            .map(|comment| (comment.line as usize, comment.text.as_str()));
+        let mut remarks: Vec<String> = pending
+            .reasons
+            .iter()
+            .chain(&decision.reason)
+            .filter(|it| !it.trim().is_empty())
+            .cloned()
+            .collect();
         remarks.extend(quote_comments(decision.text.as_deref().unwrap_or(&shown), comments));
         (!remarks.is_empty()).then(|| remarks.join("\n"))
     }

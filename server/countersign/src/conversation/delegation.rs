@@ -49,7 +49,10 @@ impl Errand {
         let Delegator { mailbox, call, .. } = self.delegator.clone();
         let started = worker.and_then(|mut worker| {
             worker.team.delegator = Some(self.delegator);
-            worker.prompt(&StartTurn { prompt: self.task, ..StartTurn::default() }, &Ok(Vec::new()))?;
+            worker.prompt(
+                &StartTurn { prompt: self.task, ..StartTurn::default() },
+                &Ok(Vec::new()),
+            )?;
             Ok(worker)
         });
         let outcome = started.as_ref().map(|worker| worker.mailbox.clone()).map_err(Clone::clone);
@@ -65,30 +68,61 @@ impl Conversation {
 
     /// Who asks, as approvals name it.
     pub(super) fn asker(&self, subagent: bool) -> String {
-        let working_for = self.team.delegator.as_ref().map(|delegator| format!(" (for {})", delegator.agent));
-        format!("{}{}{}", self.state().agent, if subagent { " subagent" } else { "" }, working_for.unwrap_or_default())
+        let working_for =
+            self.team.delegator.as_ref().map(|delegator| format!(" (for {})", delegator.agent));
+        format!(
+            "{}{}{}",
+            self.state().agent,
+            if subagent { " subagent" } else { "" },
+            working_for.unwrap_or_default()
+        )
     }
 
     /// The agents that this one may hand a task to: those that are installed.
     pub(super) fn delegates(&self) -> Vec<String> {
-        let is_usable = |agent: &Agent| agent.takes_tasks() && agent.program(&self.project.setup).is_ok();
-        let all = Agent::all(&self.policy.config).into_iter().filter(|_| self.depth() < limits::DELEGATION_DEPTH);
-        all.filter(|agent| agent.name != self.state().agent && is_usable(agent)).map(|agent| agent.name).collect()
+        let is_usable =
+            |agent: &Agent| agent.takes_tasks() && agent.program(&self.project.setup).is_ok();
+        let all = Agent::all(&self.policy.config)
+            .into_iter()
+            .filter(|_| self.depth() < limits::DELEGATION_DEPTH);
+        all.filter(|agent| agent.name != self.state().agent && is_usable(agent))
+            .map(|agent| agent.name)
+            .collect()
     }
 
     pub(super) fn delegate(&mut self, call: ItemId, agent: String, task: String, mode: Mode) {
         self.team.delegations += 1;
         if self.team.delegations > limits::DELEGATIONS_PER_TURN {
-            return self.give_up(call, format!("A turn can delegate {} times.", limits::DELEGATIONS_PER_TURN));
+            return self.give_up(
+                call,
+                format!("A turn can delegate {} times.", limits::DELEGATIONS_PER_TURN),
+            );
         }
         if !self.delegates().contains(&agent) {
-            return self.give_up(call, format!("`{agent}` is not one of the agents that you can delegate to."));
+            return self.give_up(
+                call,
+                format!("`{agent}` is not one of the agents that you can delegate to."),
+            );
         }
         if mode == Mode::Draft {
-            return self.give_up(call, "A worker cannot make a draft. Choose another permission_mode.".into());
+            return self.give_up(
+                call,
+                "A worker cannot make a draft. Choose another permission_mode.".into(),
+            );
         }
-        let delegator = Delegator { mailbox: self.mailbox.clone(), call, agent: self.state().agent.clone(), depth: self.depth() + 1 };
-        let _ = self.window.post.mail.send(Mail::Errand(Errand { project: self.project.clone(), agent, mode, task, delegator }));
+        let delegator = Delegator {
+            mailbox: self.mailbox.clone(),
+            call,
+            agent: self.state().agent.clone(),
+            depth: self.depth() + 1,
+        };
+        let _ = self.window.post.mail.send(Mail::Errand(Errand {
+            project: self.project.clone(),
+            agent,
+            mode,
+            task,
+            delegator,
+        }));
     }
 
     pub(super) fn stop_worker(&mut self, call: ItemId) {
@@ -110,7 +144,8 @@ impl Conversation {
             (_, Some(failure)) => Err(failure),
             (_, None) => Err(Failure::new("The worker was stopped before it finished.")),
         };
-        let made = self.state().history.turn(self.state().turn).into_iter().flat_map(|turn| &turn.made);
+        let made =
+            self.state().history.turn(self.state().turn).into_iter().flat_map(|turn| &turn.made);
         let files: Vec<FileChange> = made.map(|(_, change)| change.clone()).collect();
         mailbox.send(move |delegator| delegator.worker_finished(call, outcome, answer, files));
         let _ = self.window.post.mail.send(Mail::Retire(self.id.clone()));
@@ -129,11 +164,22 @@ impl Conversation {
     }
 
     /// The worker's changes count as this turn's too, so that undoing the turn takes them back.
-    fn worker_finished(&mut self, call: ItemId, outcome: TurnOutcome, answer: Result<String>, files: Vec<FileChange>) {
+    fn worker_finished(
+        &mut self,
+        call: ItemId,
+        outcome: TurnOutcome,
+        answer: Result<String>,
+        files: Vec<FileChange>,
+    ) {
         self.team.workers.remove(&call);
         if !files.is_empty() {
             files.iter().for_each(|change| self.expect_change(change));
-            self.record(Input::Record(Event::Changed { call, turn: self.state().turn, files, left_out: Vec::new() }));
+            self.record(Input::Record(Event::Changed {
+                call,
+                turn: self.state().turn,
+                files,
+                left_out: Vec::new(),
+            }));
         }
         match answer {
             // The delegator must not work around an approval that nobody saw.

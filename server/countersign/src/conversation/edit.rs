@@ -61,7 +61,9 @@ pub enum Obstacle {
 impl Obstacle {
     pub fn explain(&self) -> String {
         match self {
-            Self::Conflict(what) => format!("Conflict: {what}, so nothing can be written. Amend the proposal, or reject it."),
+            Self::Conflict(what) => format!(
+                "Conflict: {what}, so nothing can be written. Amend the proposal, or reject it."
+            ),
             Self::Unusable(why) => format!("Conflict: {why}"),
         }
     }
@@ -69,32 +71,53 @@ impl Obstacle {
 
 impl Edit {
     /// Blocks. With no `rewrite`, the file is emptied, as for a deletion.
-    pub fn propose(workspace: &Workspace, path: &Path, named: Option<&Path>, fate: &Fate, rewrite: Option<&dyn Rewrite>, unsaved: Option<String>) -> Result<Self> {
+    pub fn propose(
+        workspace: &Workspace,
+        path: &Path,
+        named: Option<&Path>,
+        fate: &Fate,
+        rewrite: Option<&dyn Rewrite>,
+        unsaved: Option<String>,
+    ) -> Result<Self> {
         let path = workspace.confine(path)?;
         let (bytes, saved) = read(&path)?;
         let moves_to = match fate {
-            Fate::MovedTo(to) if to.symlink_metadata().is_ok() => fail!("`{}` exists, so nothing can be moved there.", to.display()),
+            Fate::MovedTo(to) if to.symlink_metadata().is_ok() => {
+                fail!("`{}` exists, so nothing can be moved there.", to.display())
+            }
             Fate::MovedTo(to) => Some(workspace.confine(to)?),
             _ => None,
         };
         if !fate.is_stays() && (bytes.is_none() || named.is_some_and(Path::is_symlink)) {
-            fail!("`{}` is not an ordinary file. Use a command to move or delete it.", named.unwrap_or(path.relative()).display());
+            fail!(
+                "`{}` is not an ordinary file. Use a command to move or delete it.",
+                named.unwrap_or(path.relative()).display()
+            );
         }
-        let apply = |before: Option<&str>| rewrite.map_or(Ok(String::new()), |rewrite| rewrite.apply(before));
+        let apply = |before: Option<&str>| {
+            rewrite.map_or(Ok(String::new()), |rewrite| rewrite.apply(before))
+        };
         let (base, written, is_from_disk) = match (apply(saved.as_deref()), unsaved) {
             (Ok(written), _) => (saved.unwrap_or_default(), written, true),
-            (Err(_), Some(unsaved)) => (unsaved.clone(), apply(Some(&unsaved)).map_err(Failure::new)?, false),
+            (Err(_), Some(unsaved)) => {
+                (unsaved.clone(), apply(Some(&unsaved)).map_err(Failure::new)?, false)
+            }
             (Err(why), None) => fail!("{why}"),
         };
         if written.len() > limits::FILE_BYTES {
-            fail!("The file would be larger than {} MiB, which is too much to review.", limits::FILE_BYTES >> 20);
+            fail!(
+                "The file would be larger than {} MiB, which is too much to review.",
+                limits::FILE_BYTES >> 20
+            );
         }
         let proposal = Proposal::new(base.into(), text::normalize(&written).into());
         if fate.is_stays() && bytes.is_some() && proposal.hunks.is_empty() {
             fail!("The file already holds this text, so there is nothing to change.");
         }
         let is_plain = fate.is_stays() && is_from_disk && named.is_none();
-        let is_exact = is_plain && rewrite.is_some_and(|rewrite| rewrite.is_exact(bytes.as_deref().unwrap_or_default()));
+        let is_exact = is_plain
+            && rewrite
+                .is_some_and(|rewrite| rewrite.is_exact(bytes.as_deref().unwrap_or_default()));
         Ok(Self {
             deletes: *fate == Fate::Deleted,
             existed: bytes.is_some(),
@@ -120,13 +143,24 @@ impl Edit {
     /// Whether the user has turned down every part of it, by hunks or by amending it away.
     pub fn keeps_nothing(&self, states: &[HunkState]) -> bool {
         let is_pure_edit = self.existed && !self.deletes && self.moves_to.is_none();
-        states.iter().all(|state| *state == HunkState::Rejected) && (is_pure_edit || !states.is_empty())
+        states.iter().all(|state| *state == HunkState::Rejected)
+            && (is_pure_edit || !states.is_empty())
     }
 
     /// Brings the view up to date, and says whether it had to. `reread` does not trust the file's stamp.
-    pub fn look(&mut self, buffers: &Buffers, states: &[HunkState], encoding: PositionEncoding, reread: bool) -> bool {
+    pub fn look(
+        &mut self,
+        buffers: &Buffers,
+        states: &[HunkState],
+        encoding: PositionEncoding,
+        reread: bool,
+    ) -> bool {
         let buffer = buffers.get(self.path.absolute());
-        let made_from = Some((buffer.map(|it| it.revision), file_facts::stamp(self.path.absolute()), states.to_vec()));
+        let made_from = Some((
+            buffer.map(|it| it.revision),
+            file_facts::stamp(self.path.absolute()),
+            states.to_vec(),
+        ));
         if made_from == self.view.made_from && !reread {
             return false;
         }
@@ -135,8 +169,11 @@ impl Edit {
             view.obstacle = Some(Obstacle::Unusable(failure.message));
             (None, None)
         });
-        let (in_editor, saved) = (buffer.map(|buffer| text::normalize(&buffer.text)), saved.unwrap_or_default());
-        let typed = buffer.zip(in_editor.as_deref()).filter(|(buffer, typed)| buffer.is_edited() && !same(typed, &saved));
+        let (in_editor, saved) =
+            (buffer.map(|buffer| text::normalize(&buffer.text)), saved.unwrap_or_default());
+        let typed = buffer
+            .zip(in_editor.as_deref())
+            .filter(|(buffer, typed)| buffer.is_edited() && !same(typed, &saved));
         (view.on_disk, view.is_unsaved) = (bytes.map(Into::into), typed.is_some());
         view.current = match typed {
             None => saved.into(),
@@ -150,11 +187,13 @@ impl Edit {
             ),
         };
         let (merged, conflict) = self.merge(&view, states);
-        (view.merged, view.obstacle) = (merged.into(), view.obstacle.or(conflict.map(Obstacle::Conflict)));
+        (view.merged, view.obstacle) =
+            (merged.into(), view.obstacle.or(conflict.map(Obstacle::Conflict)));
 
         let shown = in_editor.as_deref().unwrap_or(&view.current);
         let lines = diff::lines(shown);
-        view.spans = self.hunks_in(shown).iter().map(|range| Span::over(&lines, range, encoding)).collect();
+        view.spans =
+            self.hunks_in(shown).iter().map(|range| Span::over(&lines, range, encoding)).collect();
         self.view = view;
         true
     }
@@ -165,10 +204,18 @@ impl Edit {
     }
 
     /// Makes `text` the proposal, and returns the states of its hunks. `base` names the text that the user started from.
-    pub fn amend(&mut self, text: &str, base: Option<&str>, states: &[HunkState]) -> Result<Vec<HunkState>> {
+    pub fn amend(
+        &mut self,
+        text: &str,
+        base: Option<&str>,
+        states: &[HunkState],
+    ) -> Result<Vec<HunkState>> {
         let text = text::normalize(text);
         let has_markers = |text: &str| text.lines().any(|line| line.starts_with("<<<<<<< "));
-        if has_markers(&text) && !has_markers(&self.view.current) && !has_markers(&self.proposal.proposed) {
+        if has_markers(&text)
+            && !has_markers(&self.view.current)
+            && !has_markers(&self.proposal.proposed)
+        {
             fail!("The text still has conflict markers. Resolve them first.");
         }
         if *text == *self.view.merged && self.view.obstacle.is_none() {
@@ -191,7 +238,10 @@ impl Edit {
 
     fn merge(&self, view: &View, states: &[HunkState]) -> (String, Option<&'static str>) {
         if self.existed && view.on_disk.is_none() {
-            return (self.proposal.kept(states), Some("the file has been deleted since this was proposed"));
+            return (
+                self.proposal.kept(states),
+                Some("the file has been deleted since this was proposed"),
+            );
         }
         if self.deletes && view.current != self.proposal.base {
             return (String::new(), Some("the file has changed since its deletion was proposed"));
@@ -215,6 +265,11 @@ fn read(path: &WorkspacePath) -> Result<(Option<Vec<u8>>, Option<String>)> {
 fn hidden_characters(proposal: &Proposal) -> Option<String> {
     let lines = diff::lines(&proposal.proposed);
     let mut added = proposal.hunks.iter().flat_map(|hunk| hunk.new.clone());
-    let (line, hidden) = added.find_map(|line| Some((line, lines[line].chars().find(|it| visible::is_hidden(*it))?)))?;
-    Some(format!("Line {} of the proposal has an invisible character, {}.", line + 1, visible::characters(&hidden.to_string())))
+    let (line, hidden) = added
+        .find_map(|line| Some((line, lines[line].chars().find(|it| visible::is_hidden(*it))?)))?;
+    Some(format!(
+        "Line {} of the proposal has an invisible character, {}.",
+        line + 1,
+        visible::characters(&hidden.to_string())
+    ))
 }

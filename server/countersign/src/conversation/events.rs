@@ -37,7 +37,9 @@ impl Conversation {
         let Some(process) = &mut self.process else { return };
         let launch = process.launch;
         for heard in process.pipes.step(act) {
-            from_launch(launch, |conversation| conversation.in_order(|conversation| conversation.hear(heard)))(self);
+            from_launch(launch, |conversation| {
+                conversation.in_order(|conversation| conversation.hear(heard))
+            })(self);
         }
     }
 
@@ -47,7 +49,11 @@ impl Conversation {
     }
 
     fn in_order(&mut self, job: impl FnOnce(&mut Self) + 'static) {
-        if self.phase == Phase::Busy { self.deferred.push_back(Box::new(from_launch(self.launches, job))) } else { job(self) }
+        if self.phase == Phase::Busy {
+            self.deferred.push_back(Box::new(from_launch(self.launches, job)))
+        } else {
+            job(self)
+        }
     }
 
     fn hear(&mut self, heard: Heard) {
@@ -55,14 +61,20 @@ impl Conversation {
             self.detail = None;
         }
         match heard {
-            Heard::Ready { version, models, commands } => self.on_ready(&version, Menu { models, commands }),
+            Heard::Ready { version, models, commands } => {
+                self.on_ready(&version, Menu { models, commands })
+            }
             Heard::Session(token) if self.state().agent_session.as_ref() == Some(&token) => {}
-            Heard::Session(token) => self.record(Input::Record(Event::AgentSession { token: Some(token) })),
+            Heard::Session(token) => {
+                self.record(Input::Record(Event::AgentSession { token: Some(token) }))
+            }
             Heard::SessionLost => self.start_afresh(),
             Heard::TurnBegan => self.on_turn_began(),
             Heard::TextDelta(text) => self.speak(&text),
             Heard::Text(text) => self.end_speech(Some(&text)),
-            Heard::Request { id, call, subagent, caveats } => self.on_request(id, call, subagent, caveats),
+            Heard::Request { id, call, subagent, caveats } => {
+                self.on_request(id, call, subagent, caveats)
+            }
             Heard::Withdrawn(id) => self.on_withdrawn(&id),
             Heard::Finished { id, succeeded, output } => self.on_finished(&id, succeeded, &output),
             Heard::Unasked(what) => {
@@ -72,7 +84,10 @@ impl Conversation {
             Heard::WantsDiagnostics { id, path } => self.send_diagnostics(id, path),
             Heard::ServiceVetted { ticket, is_users_own } => {
                 // Dropping the reply refuses.
-                self.take_script(ticket).filter(|_| is_users_own).into_iter().for_each(|reply| reply.run_as_server());
+                self.take_script(ticket)
+                    .filter(|_| is_users_own)
+                    .into_iter()
+                    .for_each(|reply| reply.run_as_server());
             }
             Heard::ScriptSettled { ticket, outcome } => match (self.take_script(ticket), outcome) {
                 (Some(reply), Ok(placeholder)) => reply.run_instead(placeholder),
@@ -86,9 +101,8 @@ impl Conversation {
             }
             Heard::Retrying(_) => {}
             Heard::Notice(text) => self.note(visible::shorten(&text, limits::TOOL_OUTPUT_BYTES)),
-            Heard::Used { input_tokens, output_tokens, total_cost_usd } => {
-                self.record(Input::Record(Event::Used { input_tokens, output_tokens, total_cost_usd }))
-            }
+            Heard::Used { input_tokens, output_tokens, total_cost_usd } => self
+                .record(Input::Record(Event::Used { input_tokens, output_tokens, total_cost_usd })),
             Heard::TurnEnded(ending) => self.on_turn_ended(ending),
             Heard::Broken(why) => self.agent_failed(&format!("{}.", why.trim_end_matches('.'))),
         }
@@ -100,14 +114,18 @@ impl Conversation {
         let (name, tested) = (&process.agent.name, process.agent.kind.tested_version);
         let is_first_start = self.window.menus.borrow_mut().insert(name.clone(), menu).is_none();
         if let Some(tested) = tested.filter(|tested| is_first_start && !version.contains(tested)) {
-            let message = format!("{name} {version} is untested; Countersign was tested with {tested}.");
+            let message =
+                format!("{name} {version} is untested; Countersign was tested with {tested}.");
             self.editor().tell(Notice::new(Level::Warning, message));
         }
     }
 
     fn on_turn_began(&mut self) {
         // Stopped means stopped: only after a turn that completed may a background task wake the agent.
-        if !self.state().running && (self.state().outcome != Some(TurnOutcome::Completed) || self.begin_turn(Input::AgentResumed).is_err()) {
+        if !self.state().running
+            && (self.state().outcome != Some(TurnOutcome::Completed)
+                || self.begin_turn(Input::AgentResumed).is_err())
+        {
             self.tell_agent(Order::Interrupt);
         }
     }
@@ -119,8 +137,13 @@ impl Conversation {
             Ending::Failed(why) => self.end_turn(TurnOutcome::Failed, Some(Failure::new(why))),
             // The process ends too, so that the next one picks up a new login.
             Ending::NotLoggedIn(why) => {
-                let hint = self.process.as_ref().map_or("", |process| process.agent.kind.login_hint);
-                let message = format!("{} is not logged in ({}). {hint}.", self.state().agent, why.trim_end_matches('.'));
+                let hint =
+                    self.process.as_ref().map_or("", |process| process.agent.kind.login_hint);
+                let message = format!(
+                    "{} is not logged in ({}). {hint}.",
+                    self.state().agent,
+                    why.trim_end_matches('.')
+                );
                 self.abort(Failure::of(Problem::NotLoggedIn, message));
             }
         }
@@ -134,7 +157,10 @@ impl Conversation {
         let (agent, prompts) = (process.agent.clone(), std::mem::take(&mut process.prompts));
         self.end_agent();
         self.record(Input::Record(Event::AgentSession { token: None }));
-        let message = format!("{} no longer has this conversation, so it goes on without the earlier context.", agent.name);
+        let message = format!(
+            "{} no longer has this conversation, so it goes on without the earlier context.",
+            agent.name
+        );
         self.editor().tell(Notice::new(Level::Warning, &message));
         self.note(message);
         match self.ensure_agent(agent) {
@@ -145,7 +171,13 @@ impl Conversation {
 
     pub(super) fn report_unasked(&mut self, what: String) -> countersign_core::event::ItemId {
         let item = self.next_item();
-        self.tell_user("unasked", self.with_review_and_undo(Notice::new(Level::Warning, transcript::unasked(&what)), None));
+        self.tell_user(
+            "unasked",
+            self.with_review_and_undo(
+                Notice::new(Level::Warning, transcript::unasked(&what)),
+                None,
+            ),
+        );
         self.record(Input::Record(Event::Unasked { item, what }));
         item
     }

@@ -73,26 +73,50 @@ impl Gate {
         };
         let (action, rewrite, asks_for) = match call {
             Call::Edit { path, rewrite } => (edit(path, Fate::Stays), Some(rewrite), None),
-            Call::Move { path, to, rewrite } => (edit(path, Fate::MovedTo(locate(to).0)), Some(rewrite), None),
+            Call::Move { path, to, rewrite } => {
+                (edit(path, Fate::MovedTo(locate(to).0)), Some(rewrite), None)
+            }
             Call::Delete { path } => (edit(path, Fate::Deleted), None, None),
             Call::Read { path, extent } => {
                 let (path, named) = locate(path);
                 (Action::Read { path, named, extent }, None, None)
             }
             Call::Elevated { action, mode } => (action, None, Some(mode)),
-            Call::Other(Action::Command { line, cwd, description }) => (Action::Command { line, cwd: locate(cwd).0, description }, None, None),
+            Call::Other(Action::Command { line, cwd, description }) => {
+                (Action::Command { line, cwd: locate(cwd).0, description }, None, None)
+            }
             Call::Other(action) => (action, None, None),
         };
         let mut case = Case::default();
         let verdict = self.weigh(&action, rewrite.as_deref(), asks_for, unsaved, &mut case);
-        (action, verdict.unwrap_or_else(|failure| Verdict::Refuse { by: Decider::Failure, reason: failure.message }), case)
+        (
+            action,
+            verdict.unwrap_or_else(|failure| Verdict::Refuse {
+                by: Decider::Failure,
+                reason: failure.message,
+            }),
+            case,
+        )
     }
 
     /// The gate's verdict under the rules as they are now, and the rules that would let the action through.
-    pub fn judge(&self, action: &Action, analysis: Option<&Analysis>) -> Result<(Verdict, Vec<Rule>)> {
-        let stored = self.project.rules.load()?.all.into_iter().filter(|entry| entry.applies_to(Some(&self.conversation)));
-        let mut rules: Vec<Rule> = stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
-        rules.extend(self.scratch.iter().map(|folder| Rule::allow(Pattern::Read { folder: folder.clone() })));
+    pub fn judge(
+        &self,
+        action: &Action,
+        analysis: Option<&Analysis>,
+    ) -> Result<(Verdict, Vec<Rule>)> {
+        let stored = self
+            .project
+            .rules
+            .load()?
+            .all
+            .into_iter()
+            .filter(|entry| entry.applies_to(Some(&self.conversation)));
+        let mut rules: Vec<Rule> =
+            stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
+        rules.extend(
+            self.scratch.iter().map(|folder| Rule::allow(Pattern::Read { folder: folder.clone() })),
+        );
         let context = Context {
             workspace: self.project.root(),
             home: &self.project.setup.folders.home,
@@ -104,9 +128,18 @@ impl Gate {
         Ok((gate::judge(action, analysis, &context), rules::suggest(action, analysis, &context)))
     }
 
-    fn weigh(&self, action: &Action, rewrite: Option<&dyn Rewrite>, asks_for: Option<Mode>, unsaved: Option<String>, case: &mut Case) -> Result<Verdict> {
+    fn weigh(
+        &self,
+        action: &Action,
+        rewrite: Option<&dyn Rewrite>,
+        asks_for: Option<Mode>,
+        unsaved: Option<String>,
+        case: &mut Case,
+    ) -> Result<Verdict> {
         let ceiling = match (action, asks_for) {
-            (Action::Delegate { agent, mode, .. }, _) => Agent::named(agent, &self.policy.config)?.permits(*mode),
+            (Action::Delegate { agent, mode, .. }, _) => {
+                Agent::named(agent, &self.policy.config)?.permits(*mode)
+            }
             (_, Some(mode)) => self.agent.permits(mode),
             _ => Ok(()),
         };
@@ -121,15 +154,27 @@ impl Gate {
         match (action, &mut verdict) {
             (_, Verdict::Refuse { .. }) => {}
             (Action::Edit { path, named, fate }, _) => {
-                case.edit = Some(Edit::propose(&self.project.workspace, path, named.as_deref(), fate, rewrite, unsaved)?);
+                case.edit = Some(Edit::propose(
+                    &self.project.workspace,
+                    path,
+                    named.as_deref(),
+                    fate,
+                    rewrite,
+                    unsaved,
+                )?);
             }
             (Action::Command { line, .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => {
                 match self.grants.grant(line, shell::Confinement::ReadOnly) {
                     Ok(grant) => case.read_only = Some(grant),
-                    Err(error) => verdict = Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] },
+                    Err(error) => {
+                        verdict =
+                            Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] }
+                    }
                 }
             }
-            (_, Verdict::Ask { warnings }) if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted) => {
+            (_, Verdict::Ask { warnings })
+                if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted) =>
+            {
                 warnings.extend(self.uncommitted_work());
             }
             _ => {}
@@ -140,13 +185,27 @@ impl Gate {
     /// Only in the read-only sandbox, since a repository's config can make `git status` run anything.
     fn uncommitted_work(&self) -> Option<String> {
         let git = self.project.setup.finder().find("git").ok()?;
-        let status = self.sandbox.as_ref()?.run_read_only(&git, &["status", "--porcelain", "-z", "--no-renames"]).ok()?;
+        let status = self
+            .sandbox
+            .as_ref()?
+            .run_read_only(&git, &["status", "--porcelain", "-z", "--no-renames"])
+            .ok()?;
         let listing = String::from_utf8_lossy(&status.stdout);
-        let (untracked, changed): (Vec<&str>, Vec<&str>) = listing.split_terminator('\0').partition(|entry| entry.starts_with("??"));
+        let (untracked, changed): (Vec<&str>, Vec<&str>) =
+            listing.split_terminator('\0').partition(|entry| entry.starts_with("??"));
         let sentence = |(label, entries): (&str, Vec<&str>)| {
-            (!entries.is_empty()).then(|| format!("{label}: {}.", visible::list(entries.iter().filter_map(|entry| entry.get(3..)))))
+            (!entries.is_empty()).then(|| {
+                format!(
+                    "{label}: {}.",
+                    visible::list(entries.iter().filter_map(|entry| entry.get(3..)))
+                )
+            })
         };
-        let sentences: Vec<_> = [("Uncommitted changes at risk", changed), ("Untracked", untracked)].into_iter().filter_map(sentence).collect();
+        let sentences: Vec<_> =
+            [("Uncommitted changes at risk", changed), ("Untracked", untracked)]
+                .into_iter()
+                .filter_map(sentence)
+                .collect();
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 }

@@ -38,20 +38,30 @@ impl Conversation {
             mode: state.mode.max(Mode::Confirm),
             policy: self.policy.clone(),
         };
-        let lacks_sandbox = |process: &AgentProcess| matches!(*process.sandboxing, Sandboxing::Unavailable { .. });
-        if self.process.as_ref().is_some_and(|process| process.recipe == recipe && !lacks_sandbox(process)) {
+        let lacks_sandbox =
+            |process: &AgentProcess| matches!(*process.sandboxing, Sandboxing::Unavailable { .. });
+        if self
+            .process
+            .as_ref()
+            .is_some_and(|process| process.recipe == recipe && !lacks_sandbox(process))
+        {
             return Ok(());
         }
         self.end_agent();
         self.launches += 1;
         self.process = Some(self.launch(agent, recipe)?);
         self.drive_adapter(|adapter, output| adapter.start(output));
-        self.mailbox.after(limits::AGENT_START_TIME, from_launch(self.launches, |conversation| {
-            if conversation.process.as_ref().is_some_and(|process| !process.is_ready) {
-                let seconds = limits::AGENT_START_TIME.as_secs();
-                conversation.agent_failed(&format!("did not answer within {seconds} seconds. Check `countersign doctor`."));
-            }
-        }));
+        self.mailbox.after(
+            limits::AGENT_START_TIME,
+            from_launch(self.launches, |conversation| {
+                if conversation.process.as_ref().is_some_and(|process| !process.is_ready) {
+                    let seconds = limits::AGENT_START_TIME.as_secs();
+                    conversation.agent_failed(&format!(
+                        "did not answer within {seconds} seconds. Check `countersign doctor`."
+                    ));
+                }
+            }),
+        );
         Ok(())
     }
 
@@ -66,21 +76,42 @@ impl Conversation {
             fail!("Draft mode is not available for {}.", agent.name);
         }
         let setup = &self.project.setup;
-        let (program, mut environment, footprint) = (agent.program(setup)?, agent.environment(setup)?, agent.footprint(setup));
+        let (program, mut environment, footprint) =
+            (agent.program(setup)?, agent.environment(setup)?, agent.footprint(setup));
         let (sandbox, sandboxing) = self.choose_sandbox(&agent, recipe.mode, &footprint);
         if let (Sandboxing::Unavailable { why }, false) = (&sandboxing, agent.kind.wraps_commands) {
-            return Err(Failure::of(Problem::Sandbox, format!("{} cannot start, as its commands could not be confined: {why}", agent.name)));
+            return Err(Failure::of(
+                Problem::Sandbox,
+                format!(
+                    "{} cannot start, as its commands could not be confined: {why}",
+                    agent.name
+                ),
+            ));
         }
 
         let bash = setup.finder().find("bash")?;
-        let tokens = KINDS.iter().flat_map(|kind| kind.token_variables).map(|name| name.to_string());
+        let tokens =
+            KINDS.iter().flat_map(|kind| kind.token_variables).map(|name| name.to_string());
         let for_commands = shell::Environment {
             secret: tokens.collect(),
             unset: vec!["TMPDIR".into()],
-            set: environment.get_key_value(std::ffi::OsStr::new("TMPDIR")).map(|(name, value)| (name.clone(), value.clone())).into_iter().collect(),
+            set: environment
+                .get_key_value(std::ffi::OsStr::new("TMPDIR"))
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .into_iter()
+                .collect(),
         };
-        let (broker, from_broker) = Broker::start(shell::Options { bash: bash.clone(), sandbox: sandbox.clone(), environment: for_commands })
-            .map_err(|error| Failure::new(format!("A temporary folder for {} cannot be made: {error}. Check TMPDIR.", agent.name)))?;
+        let (broker, from_broker) = Broker::start(shell::Options {
+            bash: bash.clone(),
+            sandbox: sandbox.clone(),
+            environment: for_commands,
+        })
+        .map_err(|error| {
+            Failure::new(format!(
+                "A temporary folder for {} cannot be made: {error}. Check TMPDIR.",
+                agent.name
+            ))
+        })?;
         environment.insert("TMPDIR".into(), broker.agent_tmp().into());
 
         let launch = (agent.kind.launch)(Setting {
@@ -107,9 +138,13 @@ impl Conversation {
             args: launch.arguments.iter().map(Into::into).collect(),
             env: launch.environment.into_iter().collect(),
             cwd: self.project.root().into(),
-            confinement: sandbox.as_ref().map(|sandbox| confine(sandbox, footprint, broker.agent_tmp())).transpose()?,
+            confinement: sandbox
+                .as_ref()
+                .map(|sandbox| confine(sandbox, footprint, broker.agent_tmp()))
+                .transpose()?,
         };
-        let child = process::spawn(spec).map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
+        let child = process::spawn(spec)
+            .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
         tracing::info!(conversation = self.id, %program, "started the agent");
         Ok(AgentProcess {
             pipes: Pipes::connect(child, launch.adapter, from_broker, &self.mailbox, self.launches),
@@ -126,14 +161,21 @@ impl Conversation {
         })
     }
 
-    fn choose_sandbox(&self, agent: &Agent, mode: Mode, footprint: &Footprint) -> (Option<WorkspaceSandbox>, Sandboxing) {
+    fn choose_sandbox(
+        &self,
+        agent: &Agent,
+        mode: Mode,
+        footprint: &Footprint,
+    ) -> (Option<WorkspaceSandbox>, Sandboxing) {
         let (setup, config) = (&self.project.setup, &self.policy.config);
         if config.sandbox == Switch::Off || mode == Mode::Dangerous {
             return (None, Sandboxing::Off);
         }
         let mechanism = match setup.sandbox() {
             Ok(mechanism) => mechanism,
-            Err(unavailable) => return (None, Sandboxing::Unavailable { why: unavailable.causes_and_fix() }),
+            Err(unavailable) => {
+                return (None, Sandboxing::Unavailable { why: unavailable.causes_and_fix() });
+            }
         };
         let sandbox = mechanism.for_workspace(sandbox::Options {
             workspace: self.project.root().into(),
@@ -152,7 +194,18 @@ impl Conversation {
 fn confine(sandbox: &WorkspaceSandbox, footprint: Footprint, scratch: PathBuf) -> Result<Wrapping> {
     // Only what exists can be made writable.
     footprint.folders.iter().try_for_each(|folder| folders::create_private(folder))?;
-    footprint.files.iter().filter(|file| !file.exists()).try_for_each(|file| folders::create_with(file, "{}"))?;
+    footprint
+        .files
+        .iter()
+        .filter(|file| !file.exists())
+        .try_for_each(|file| folders::create_with(file, "{}"))?;
+    footprint
+        .expected
+        .iter()
+        .filter(|(file, _)| !file.exists())
+        .try_for_each(|(file, text)| folders::create_with(file, text))?;
     let own = [footprint.folders, footprint.files, vec![scratch]].concat();
-    sandbox.confine_agent(&own).map_err(|error| Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}.")))
+    sandbox.confine_agent(&own).map_err(|error| {
+        Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}."))
+    })
 }

@@ -21,7 +21,13 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn create(path: PathBuf, opening: Vec<Event>) -> Self {
-        let mut ledger = Self { state: State::default(), transcript: Transcript::default(), path, journal: None, unwritten: Vec::new() };
+        let mut ledger = Self {
+            state: State::default(),
+            transcript: Transcript::default(),
+            path,
+            journal: None,
+            unwritten: Vec::new(),
+        };
         opening.iter().for_each(|event| drop(ledger.apply(event)));
         ledger.unwritten = opening;
         ledger
@@ -37,7 +43,8 @@ impl Ledger {
     }
 
     pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<()> {
-        let is_only_set_up = |event: &Event| matches!(event, Event::Configured { .. } | Event::AgentSession { .. });
+        let is_only_set_up =
+            |event: &Event| matches!(event, Event::Configured { .. } | Event::AgentSession { .. });
         if events.is_empty() || (self.journal.is_none() && events.iter().all(is_only_set_up)) {
             self.unwritten.extend_from_slice(events);
             return Ok(());

@@ -43,7 +43,11 @@ impl Mailbox {
         let _ = self.post.output.send(Mail::For(self.conversation.clone(), Box::new(job))).await;
     }
 
-    pub fn await_then<T: 'static>(&self, future: impl Future<Output = T> + 'static, then: impl FnOnce(&mut Conversation, T) + 'static) {
+    pub fn await_then<T: 'static>(
+        &self,
+        future: impl Future<Output = T> + 'static,
+        then: impl FnOnce(&mut Conversation, T) + 'static,
+    ) {
         let mailbox = self.clone();
         tokio::task::spawn_local(async move {
             let value = future.await;
@@ -56,7 +60,11 @@ impl Mailbox {
     }
 
     /// Runs blocking `work` on another thread. Should it panic, so does the loop, which ends everything.
-    pub fn offload<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static, then: impl FnOnce(&mut Conversation, T) + 'static) {
+    pub fn offload<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut Conversation, T) + 'static,
+    ) {
         self.await_then(tokio::task::spawn_blocking(work), |conversation, done| {
             then(conversation, done.expect("work off the loop does not panic"))
         });

@@ -92,9 +92,18 @@ pub struct Conversation {
 
 impl Conversation {
     /// Nothing is stored until something happens in it.
-    pub fn create(window: &Rc<Window>, project: &Arc<Project>, agent: String, model: Option<String>, mode: Mode) -> Result<Self> {
+    pub fn create(
+        window: &Rc<Window>,
+        project: &Arc<Project>,
+        agent: String,
+        model: Option<String>,
+        mode: Mode,
+    ) -> Result<Self> {
         let id = folders::new_id()?;
-        let opening = vec![Event::Opened { root: project.root().into(), agent }, Event::Configured { model, mode }];
+        let opening = vec![
+            Event::Opened { root: project.root().into(), agent },
+            Event::Configured { model, mode },
+        ];
         let ledger = Ledger::create(project.folder.journal(&id), opening);
         Ok(Self::with(window, project, id, ledger))
     }
@@ -135,7 +144,10 @@ impl Conversation {
 
     /// Whether closing it would cut nothing short.
     pub fn is_at_rest(&self) -> bool {
-        !self.state().running && self.phase == turn::Phase::Free && self.state().calls.is_empty() && !self.tracker.is_watching()
+        !self.state().running
+            && self.phase == turn::Phase::Free
+            && self.state().calls.is_empty()
+            && !self.tracker.is_watching()
     }
 
     pub fn summary(&self) -> protocol::Conversation {
@@ -155,7 +167,11 @@ impl Conversation {
             },
             turns: state.turn,
             outcome: state.outcome.map(wire::outcome),
-            usage: protocol::Usage { input_tokens: usage.input_tokens, output_tokens: usage.output_tokens, cost_usd: usage.cost_usd },
+            usage: protocol::Usage {
+                input_tokens: usage.input_tokens,
+                output_tokens: usage.output_tokens,
+                cost_usd: usage.cost_usd,
+            },
             detail: self.detail.clone(),
             transcript: self.editor().uri_of(&self.page("transcript")),
         }
@@ -201,7 +217,9 @@ impl Conversation {
 
     fn send_item(&self, item: Item) {
         let item = wire::item(item, &self.id, self.project.root(), self.editor());
-        self.editor().outbox.notify(methods::ITEM, ItemUpdate { conversation: self.id.clone(), item });
+        self.editor()
+            .outbox
+            .notify(methods::ITEM, ItemUpdate { conversation: self.id.clone(), item });
     }
 
     fn next_item(&mut self) -> ItemId {
@@ -224,7 +242,11 @@ impl Conversation {
     }
 
     fn anchored(&self, code: &'static str, notice: Notice) -> Notice {
-        Notice { conversation: Some(self.id.clone()), anchor: Some((code, self.project.folder.pages(&self.id))), ..notice }
+        Notice {
+            conversation: Some(self.id.clone()),
+            anchor: Some((code, self.project.folder.pages(&self.id))),
+            ..notice
+        }
     }
 }
 

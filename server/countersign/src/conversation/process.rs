@@ -50,7 +50,10 @@ pub enum ProcessEvent {
     /// The start of a line past the limit.
     Oversized(Vec<u8>),
     /// How it ended, and the last of its standard error.
-    Exited { status: String, complaint: String },
+    Exited {
+        status: String,
+        complaint: String,
+    },
 }
 
 impl Pipes {
@@ -71,7 +74,8 @@ impl Pipes {
         });
         tasks.spawn_local(async move {
             while let Some(event) = from_broker.recv().await {
-                for_broker.send(from_launch(launch, |conversation| conversation.on_shell_event(event)));
+                for_broker
+                    .send(from_launch(launch, |conversation| conversation.on_shell_event(event)));
             }
         });
         tasks.spawn_local(watch(child, mailbox.clone(), launch));
@@ -88,7 +92,10 @@ impl Pipes {
 }
 
 /// Makes a job do nothing once its agent process has gone.
-pub fn from_launch(launch: u64, job: impl FnOnce(&mut Conversation)) -> impl FnOnce(&mut Conversation) {
+pub fn from_launch(
+    launch: u64,
+    job: impl FnOnce(&mut Conversation),
+) -> impl FnOnce(&mut Conversation) {
     move |conversation| {
         if conversation.process.as_ref().is_some_and(|process| process.launch == launch) {
             job(conversation);
@@ -98,7 +105,10 @@ pub fn from_launch(launch: u64, job: impl FnOnce(&mut Conversation)) -> impl FnO
 
 async fn watch(mut child: Kept, mailbox: Mailbox, launch: u64) {
     let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else { return };
-    let report = |event| mailbox.send_output(from_launch(launch, |conversation| conversation.on_process_event(event)));
+    let report = |event| {
+        mailbox
+            .send_output(from_launch(launch, |conversation| conversation.on_process_event(event)))
+    };
     let ending = async {
         let mut stdout = BufReader::with_capacity(READ_BYTES, stdout);
         while let Ok(Some(line)) = next_line(&mut stdout).await {
@@ -113,7 +123,9 @@ async fn watch(mut child: Kept, mailbox: Mailbox, launch: u64) {
     report(ProcessEvent::Exited { status, complaint }).await;
 }
 
-async fn next_line(reader: &mut (impl AsyncBufRead + Unpin)) -> std::io::Result<Option<ProcessEvent>> {
+async fn next_line(
+    reader: &mut (impl AsyncBufRead + Unpin),
+) -> std::io::Result<Option<ProcessEvent>> {
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
         line.clear();

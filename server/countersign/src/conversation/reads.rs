@@ -19,7 +19,8 @@ const DIAGNOSTICS_LAG: Duration = Duration::from_millis(1500);
 
 impl Conversation {
     pub(super) fn read(&mut self, call: ItemId, path: &Path, extent: ReadExtent) {
-        let mut notes = if extent == ReadExtent::File { self.nested_instructions(path) } else { Vec::new() };
+        let mut notes =
+            if extent == ReadExtent::File { self.nested_instructions(path) } else { Vec::new() };
         let unsaved = self.editor().buffers.borrow().unsaved(path);
         let answer = match (extent, unsaved) {
             (ReadExtent::File, Some(text)) => {
@@ -29,7 +30,9 @@ impl Conversation {
             }
             // A search that names a secret file or folder has been approved as such.
             (ReadExtent::Search, _) if path.is_dir() && !is_secret(&path.join("_")) => {
-                Answer::SearchWithout { globs: SECRET_GLOBS.iter().map(|glob| glob.to_string()).collect() }
+                Answer::SearchWithout {
+                    globs: SECRET_GLOBS.iter().map(|glob| glob.to_string()).collect(),
+                }
             }
             _ => Answer::Allow,
         };
@@ -39,29 +42,49 @@ impl Conversation {
     /// The workspace's instructions, for an agent that does not load them itself.
     pub(super) fn root_instructions(&mut self) -> Vec<String> {
         let name = self.process.as_ref().and_then(|process| process.agent.kind.root_instructions);
-        name.and_then(|name| self.instructions(&self.project.root().join(name))).into_iter().collect()
+        name.and_then(|name| self.instructions(&self.project.root().join(name)))
+            .into_iter()
+            .collect()
     }
 
     /// The instructions of the folders between the root and `file` that the agent has not been given yet.
     pub(super) fn nested_instructions(&mut self, file: &Path) -> Vec<String> {
-        let names = self.process.as_ref().map_or(&[][..], |process| process.agent.kind.nested_instructions);
+        let names =
+            self.process.as_ref().map_or(&[][..], |process| process.agent.kind.nested_instructions);
         let root = self.project.root();
-        let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(root) && *folder != root);
-        let files: Vec<PathBuf> = folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect();
+        let folders = file
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(root) && *folder != root);
+        let files: Vec<PathBuf> =
+            folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect();
         files.iter().rev().filter_map(|file| self.instructions(file)).collect()
     }
 
     fn instructions(&mut self, file: &Path) -> Option<String> {
         let sent = &mut self.process.as_mut()?.instructions_sent;
-        let path = self.project.workspace.confine(file).ok().filter(|path| !sent.contains(file) && !is_secret(path.absolute()))?;
+        let path = self
+            .project
+            .workspace
+            .confine(file)
+            .ok()
+            .filter(|path| !sent.contains(file) && !is_secret(path.absolute()))?;
         let content = text::decode(&disk::read(&path).ok()??).ok()?;
         sent.insert(file.into());
         let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);
-        Some(format!("The project's instructions in {}:\n{}", path.relative().display(), visible::fenced("markdown", &content)))
+        Some(format!(
+            "The project's instructions in {}:\n{}",
+            path.relative().display(),
+            visible::fenced("markdown", &content)
+        ))
     }
 
     pub(super) fn send_diagnostics(&mut self, id: RequestId, only: Option<PathBuf>) {
-        let age = self.tracker.last_change().and_then(|time| time.elapsed().ok()).unwrap_or(DIAGNOSTICS_LAG);
+        let age = self
+            .tracker
+            .last_change()
+            .and_then(|time| time.elapsed().ok())
+            .unwrap_or(DIAGNOSTICS_LAG);
         let (window, launch) = (self.window.clone(), self.launches);
         let asking = async move {
             tokio::time::sleep(DIAGNOSTICS_LAG.saturating_sub(age)).await;
@@ -70,8 +93,13 @@ impl Conversation {
         self.mailbox.await_then(asking, move |conversation, diagnostics| {
             let root = conversation.project.root();
             let only = only.map(|path| paths::resolve(&root.join(&path)).unwrap_or(path));
-            let text = diagnostics.map_or_else(|failure| format!("There are none to be had: {failure}."), |all| describe_diagnostics(&all, only.as_deref(), root));
-            from_launch(launch, |conversation| conversation.tell_agent(Order::Diagnostics { id, text }))(conversation);
+            let text = diagnostics.map_or_else(
+                |failure| format!("There are none to be had: {failure}."),
+                |all| describe_diagnostics(&all, only.as_deref(), root),
+            );
+            from_launch(launch, |conversation| {
+                conversation.tell_agent(Order::Diagnostics { id, text })
+            })(conversation);
         });
     }
 }

@@ -26,17 +26,31 @@ impl Conversation {
     pub(super) fn recover(&mut self) {
         if self.state().running {
             self.close_cut_off_turn();
-            let message = format!("The last turn of \"{}\" was cut off. Its pending approvals are void, and nothing was repeated.", self.state().title);
+            let message = format!(
+                "The last turn of \"{}\" was cut off. Its pending approvals are void, and nothing was repeated.",
+                self.state().title
+            );
             self.editor().tell(Notice::new(Level::Info, &message));
             self.note(message);
         }
         if let Some(revert) = self.state().reverting.clone() {
             match self.project.store() {
                 Ok(store) => {
-                    let reverted = self.finish_revert(&revert, store.apply(&revert.steps), Vec::new(), Vec::new());
-                    self.editor().tell(Notice::new(Level::Info, format!("Finished what was cut off. {}", reverted.message)));
+                    let reverted = self.finish_revert(
+                        &revert,
+                        store.apply(&revert.steps),
+                        Vec::new(),
+                        Vec::new(),
+                    );
+                    self.editor().tell(Notice::new(
+                        Level::Info,
+                        format!("Finished what was cut off. {}", reverted.message),
+                    ));
                 }
-                Err(failure) => self.editor().tell(Notice::new(Level::Error, format!("An undo was cut off, and cannot be finished: {failure}."))),
+                Err(failure) => self.editor().tell(Notice::new(
+                    Level::Error,
+                    format!("An undo was cut off, and cannot be finished: {failure}."),
+                )),
             }
         }
     }
@@ -44,9 +58,15 @@ impl Conversation {
     fn close_cut_off_turn(&mut self) {
         self.phase = Phase::Busy;
         self.check_writes();
-        let started = self.state().calls.iter().find_map(|(call, open)| Some((*call, serde_json::from_value(open.checkpoint.clone()?).ok()?)));
-        if let Some(Err(failure)) = started.map(|(call, checkpoint)| self.find_changes_of(call, &checkpoint)) {
-            self.note(format!("What a command changed before it was cut off cannot be undone: {failure}."));
+        let started = self.state().calls.iter().find_map(|(call, open)| {
+            Some((*call, serde_json::from_value(open.checkpoint.clone()?).ok()?))
+        });
+        if let Some(Err(failure)) =
+            started.map(|(call, checkpoint)| self.find_changes_of(call, &checkpoint))
+        {
+            self.note(format!(
+                "What a command changed before it was cut off cannot be undone: {failure}."
+            ));
         }
         self.record(Input::EndTurn { outcome: TurnOutcome::Interrupted });
         self.phase = Phase::Free;

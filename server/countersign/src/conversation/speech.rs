@@ -24,12 +24,18 @@ pub struct Speech {
 impl Conversation {
     /// The block that is streaming, which the journal does not have yet.
     pub fn streaming_item(&self) -> Option<Item> {
-        Some(Item { id: self.speech.item?, turn: self.state().turn, body: Body::Text(self.speech.shown.clone()) })
+        Some(Item {
+            id: self.speech.item?,
+            turn: self.state().turn,
+            body: Body::Text(self.speech.shown.clone()),
+        })
     }
 
     pub(super) fn speak(&mut self, text: &str) {
         let Speech { shown, bytes_in_turn, .. } = &self.speech;
-        if shown.len() + text.len() > limits::TEXT_BLOCK_BYTES || *bytes_in_turn > limits::TURN_OUTPUT_BYTES {
+        if shown.len() + text.len() > limits::TEXT_BLOCK_BYTES
+            || *bytes_in_turn > limits::TURN_OUTPUT_BYTES
+        {
             return;
         }
         self.speech.unsent += text;
@@ -40,7 +46,8 @@ impl Conversation {
         let item = self.speech.item.unwrap_or_else(|| self.next_item());
         self.speech.item = Some(item);
         self.speech.shown += &text;
-        let delta = TextDelta { conversation: self.id.clone(), item, turn: self.state().turn, text };
+        let delta =
+            TextDelta { conversation: self.id.clone(), item, turn: self.state().turn, text };
         self.editor().outbox.notify(methods::TEXT, delta);
     }
 
@@ -50,9 +57,15 @@ impl Conversation {
         self.speech.unsent.clear();
         // Redacting comes first, or a cut could leave half a token.
         let redactor = self.project.setup.redactor();
-        let text = visible::shorten(&redactor.redact(whole.unwrap_or(&shown)), limits::TEXT_BLOCK_BYTES).into_owned();
+        let text =
+            visible::shorten(&redactor.redact(whole.unwrap_or(&shown)), limits::TEXT_BLOCK_BYTES)
+                .into_owned();
         if text.is_empty() || self.speech.bytes_in_turn > limits::TURN_OUTPUT_BYTES {
-            let removal = streamed.map(|id| Item { id, turn: self.state().turn, body: Body::Text(String::new()) });
+            let removal = streamed.map(|id| Item {
+                id,
+                turn: self.state().turn,
+                body: Body::Text(String::new()),
+            });
             return removal.into_iter().for_each(|item| self.send_item(item));
         }
         self.speech.bytes_in_turn += text.len();

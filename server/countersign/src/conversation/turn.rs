@@ -48,8 +48,14 @@ impl Conversation {
             let agent = Agent::named(&self.state().agent, &self.project.policy()?.config)?;
             self.check_ceiling(&agent, mode)?;
         }
-        let model = settings.model.clone().map_or(self.state().model.clone(), |model| (!model.is_empty()).then_some(model));
-        self.commit(Input::Configure { model, mode: settings.mode.map_or(self.state().mode, wire::mode_from) })
+        let model = settings
+            .model
+            .clone()
+            .map_or(self.state().model.clone(), |model| (!model.is_empty()).then_some(model));
+        self.commit(Input::Configure {
+            model,
+            mode: settings.mode.map_or(self.state().mode, wire::mode_from),
+        })
     }
 
     /// Reads the config and the rules again, and starts the agent, unless a turn is running.
@@ -67,27 +73,46 @@ impl Conversation {
     }
 
     /// Starts a turn, or steers the one that runs.
-    pub fn prompt(&mut self, turn: &StartTurn, diagnostics: &Result<Vec<EditorDiagnostic>>) -> Result<()> {
+    pub fn prompt(
+        &mut self,
+        turn: &StartTurn,
+        diagnostics: &Result<Vec<EditorDiagnostic>>,
+    ) -> Result<()> {
         if turn.prompt.trim().is_empty() {
             fail!("The prompt is empty. Say what the agent should do.");
         }
         if turn.prompt.len() > limits::PROMPT_BYTES {
-            fail!("The prompt is longer than {} MiB. Put the text in a file, and name that.", limits::PROMPT_BYTES >> 20);
+            fail!(
+                "The prompt is longer than {} MiB. Put the text in a file, and name that.",
+                limits::PROMPT_BYTES >> 20
+            );
         }
-        let gathered = Sources { project: &self.project, editor: self.editor(), diagnostics }.gather(turn)?;
+        let gathered =
+            Sources { project: &self.project, editor: self.editor(), diagnostics }.gather(turn)?;
         self.configure(&turn.settings)?;
         self.prepare()?;
 
-        let (sent, withheld): (Vec<_>, Vec<_>) = gathered.previews.into_iter().partition(|it| it.withheld.is_none());
-        let context = [self.root_instructions(), self.state().untold.clone(), gathered.texts].concat();
+        let (sent, withheld): (Vec<_>, Vec<_>) =
+            gathered.previews.into_iter().partition(|it| it.withheld.is_none());
+        let context =
+            [self.root_instructions(), self.state().untold.clone(), gathered.texts].concat();
         let (item, attachments) = (self.next_item(), sent.into_iter().map(|it| it.label).collect());
         self.begin_turn(Input::Prompt { item, text: turn.prompt.clone(), attachments })?;
         for preview in withheld {
-            let message = format!("{} was withheld: {}.", preview.label, preview.withheld.unwrap_or_default());
+            let message = format!(
+                "{} was withheld: {}.",
+                preview.label,
+                preview.withheld.unwrap_or_default()
+            );
             self.editor().tell(Notice::new(Level::Warning, &message));
             self.note(message);
         }
-        self.send_prompt(Prompt { text: turn.prompt.clone(), context, images: gathered.images, mode: self.state().mode });
+        self.send_prompt(Prompt {
+            text: turn.prompt.clone(),
+            context,
+            images: gathered.images,
+            mode: self.state().mode,
+        });
         Ok(())
     }
 
@@ -101,7 +126,10 @@ impl Conversation {
         self.commit(input)?;
         if !was_running {
             self.editor().notices.borrow_mut().clear(&self.id);
-            self.editor().progress(&self.progress_token(), Progress::Begin(&format!("{} is working", self.state().agent)));
+            self.editor().progress(
+                &self.progress_token(),
+                Progress::Begin(&format!("{} is working", self.state().agent)),
+            );
             self.speech = Default::default();
             self.team.delegations = 0;
             self.checkpoint(|_, _| {});
@@ -121,7 +149,8 @@ impl Conversation {
         self.withdraw_everything();
         let turn = self.state().turn;
         self.mailbox.after(limits::AGENT_STOP_TIME, move |conversation| {
-            if conversation.state().turn == turn && matches!(conversation.phase, Phase::Stopping(_)) {
+            if conversation.state().turn == turn && matches!(conversation.phase, Phase::Stopping(_))
+            {
                 conversation.end_agent();
                 conversation.end_turn(outcome, None);
             }
@@ -153,7 +182,13 @@ impl Conversation {
     fn finish_turn(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
         if let Some(failure) = &failure {
             self.note(&failure.message);
-            self.tell_user("failed", Notice { problem: failure.problem(), ..Notice::new(Level::Error, &failure.message) });
+            self.tell_user(
+                "failed",
+                Notice {
+                    problem: failure.problem(),
+                    ..Notice::new(Level::Error, &failure.message)
+                },
+            );
         }
         self.record(Input::EndTurn { outcome });
         if outcome == TurnOutcome::Expired {
@@ -166,18 +201,34 @@ impl Conversation {
         self.report_to_delegator(outcome, failure);
         if self.state().turn % TRIM_EVERY == 1 {
             let project = self.project.clone();
-            self.mailbox.offload(move || Ok::<_, Failure>(project.store()?.collect_garbage()?), |_, trimmed| {
-                trimmed.unwrap_or_else(|failure| tracing::warn!(%failure, "the checkpoints were not trimmed"))
-            });
+            self.mailbox.offload(
+                move || Ok::<_, Failure>(project.store()?.collect_garbage()?),
+                |_, trimmed| {
+                    trimmed.unwrap_or_else(
+                        |failure| tracing::warn!(%failure, "the checkpoints were not trimmed"),
+                    )
+                },
+            );
         }
         self.become_free();
     }
 
     fn offer_to_go_on(&self) {
         let settings = Settings { conversation: Some(self.id.clone()), ..Settings::default() };
-        let go_on = StartTurn { prompt: "I am back. Go on from where you stopped.".into(), settings, attachments: None };
+        let go_on = StartTurn {
+            prompt: "I am back. Go on from where you stopped.".into(),
+            settings,
+            attachments: None,
+        };
         let message = "An approval expired, so the turn stopped and the call did not run. `approval_timeout` sets how long one waits.";
-        self.tell_user("expired", Notice::new(Level::Warning, message).offering(wire::offer("Ask the agent to go on", methods::START_TURN, go_on)));
+        self.tell_user(
+            "expired",
+            Notice::new(Level::Warning, message).offering(wire::offer(
+                "Ask the agent to go on",
+                methods::START_TURN,
+                go_on,
+            )),
+        );
     }
 
     fn check_ceiling(&mut self, agent: &Agent, mode: Mode) -> Result<()> {

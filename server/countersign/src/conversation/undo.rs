@@ -7,7 +7,10 @@ use countersign_core::decide::{self, Input};
 use countersign_core::event::{Direction, Event, Revert};
 use countersign_core::visible;
 use countersign_host::checkpoint::{Applied, Concern, Step};
-use countersign_protocol::{self as protocol, ChangesQuery, ConcernChoice, Document, Level, Problem, Reverted, Show, methods};
+use countersign_protocol::{
+    self as protocol, ChangesQuery, ConcernChoice, Document, Level, Problem, Reverted, Show,
+    methods,
+};
 
 use super::Conversation;
 use super::turn::Phase;
@@ -32,27 +35,53 @@ impl Target {
 }
 
 impl Conversation {
-    pub fn revert(&mut self, direction: Direction, request: protocol::Revert, reply: &mut Reply) -> Result<()> {
+    pub fn revert(
+        &mut self,
+        direction: Direction,
+        request: protocol::Revert,
+        reply: &mut Reply,
+    ) -> Result<()> {
         decide::require_idle(self.state())?;
         let only = request.uri.as_deref().map(|uri| self.file_in_workspace(uri)).transpose()?;
-        let (target, project, mut reply) = (self.target(direction, request.turn, only.as_deref())?, self.project.clone(), reply.defer());
+        let (target, project, mut reply) = (
+            self.target(direction, request.turn, only.as_deref())?,
+            self.project.clone(),
+            reply.defer(),
+        );
         self.phase = Phase::Busy;
-        self.mailbox.offload(move || target.plan(&project).map(|steps| (target, steps)), move |conversation, planned| {
-            if let Err(failure) = planned.and_then(|(target, steps)| conversation.start_revert(target, steps, request, &mut reply)) {
-                reply.fail(failure);
-                conversation.become_free();
-            }
-        });
+        self.mailbox.offload(
+            move || target.plan(&project).map(|steps| (target, steps)),
+            move |conversation, planned| {
+                if let Err(failure) = planned.and_then(|(target, steps)| {
+                    conversation.start_revert(target, steps, request, &mut reply)
+                }) {
+                    reply.fail(failure);
+                    conversation.become_free();
+                }
+            },
+        );
         Ok(())
     }
 
-    pub(super) fn target(&self, direction: Direction, turn: Option<u32>, only: Option<&Path>) -> Result<Target> {
+    pub(super) fn target(
+        &self,
+        direction: Direction,
+        turn: Option<u32>,
+        only: Option<&Path>,
+    ) -> Result<Target> {
         let history = &self.state().history;
         let turn = turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
         let mut changes = history.to_reverse(turn, direction, only);
         changes.retain(|change| change.before != change.after);
-        let left_out = history.turn(turn).filter(|_| direction == Direction::Undo).into_iter().flat_map(|turn| &turn.left_out);
-        let left_out: Vec<_> = left_out.map(|(_, file)| file.clone()).filter(|file| only.is_none_or(|only| file.path == only)).collect();
+        let left_out = history
+            .turn(turn)
+            .filter(|_| direction == Direction::Undo)
+            .into_iter()
+            .flat_map(|turn| &turn.left_out);
+        let left_out: Vec<_> = left_out
+            .map(|(_, file)| file.clone())
+            .filter(|file| only.is_none_or(|only| file.path == only))
+            .collect();
         if changes.is_empty() && left_out.is_empty() {
             fail!("There is nothing to {} in this conversation.", direction.name());
         }
@@ -61,13 +90,29 @@ impl Conversation {
 
     /// Why the user must be asked before a step is written.
     pub(super) fn concern(&self, step: &Step) -> Option<String> {
-        let is_unsaved = || self.editor().buffers.borrow().unsaved(&self.project.root().join(&step.change.path)).is_some();
-        step.concern.as_ref().map(Concern::to_string).or_else(|| is_unsaved().then(|| "it has unsaved changes".into()))
+        let is_unsaved = || {
+            self.editor()
+                .buffers
+                .borrow()
+                .unsaved(&self.project.root().join(&step.change.path))
+                .is_some()
+        };
+        step.concern
+            .as_ref()
+            .map(Concern::to_string)
+            .or_else(|| is_unsaved().then(|| "it has unsaved changes".into()))
     }
 
-    fn start_revert(&mut self, target: Target, planned: Vec<Step>, request: protocol::Revert, reply: &mut Reply) -> Result<()> {
+    fn start_revert(
+        &mut self,
+        target: Target,
+        planned: Vec<Step>,
+        request: protocol::Revert,
+        reply: &mut Reply,
+    ) -> Result<()> {
         let Target { turn, direction, changes, left_out } = target;
-        let mut left: Vec<String> = left_out.iter().map(|file| because(&file.path, &file.why)).collect();
+        let mut left: Vec<String> =
+            left_out.iter().map(|file| because(&file.path, &file.why)).collect();
         let (mut steps, mut questions) = (Vec::new(), Vec::new());
         // A file that needs no step, or can have none, is settled too. Otherwise undo could never get past this turn.
         let mut settled: Vec<PathBuf> = changes.into_iter().map(|change| change.path).collect();
@@ -75,57 +120,117 @@ impl Conversation {
             let is_lost = matches!(step.concern, Some(Concern::CannotRestore(_)));
             settled.retain(|path| is_lost || *path != step.change.path);
             match (self.concern(&step), request.concerns) {
-                (Some(concern), choice) if is_lost || choice == Some(ConcernChoice::Skip) => left.push(because(&step.change.path, concern)),
+                (Some(concern), choice) if is_lost || choice == Some(ConcernChoice::Skip) => {
+                    left.push(because(&step.change.path, concern))
+                }
                 (Some(concern), None) => questions.push(because(&step.change.path, concern)),
                 _ => steps.push(step.change),
             }
         }
         if !questions.is_empty() {
-            return Err(self.ask_about(&questions, direction, protocol::Revert { turn: Some(turn), conversation: Some(self.id.clone()), ..request }));
+            return Err(self.ask_about(
+                &questions,
+                direction,
+                protocol::Revert {
+                    turn: Some(turn),
+                    conversation: Some(self.id.clone()),
+                    ..request
+                },
+            ));
         }
 
         let (revert, store) = (Revert { turn, direction, steps }, self.project.store()?);
         self.commit(Input::Revert(revert.clone()))?;
         let reply = reply.defer();
-        self.mailbox.offload(move || (store.apply(&revert.steps), revert), move |conversation, (applied, revert)| {
-            let reverted = conversation.finish_revert(&revert, applied, settled, left);
-            if !conversation.editor().is_extension {
-                conversation.editor().notices.borrow_mut().clear(&conversation.id);
-                conversation.editor().tell(Notice::new(Level::Info, &reverted.message));
-            }
-            reply.send(Ok(reverted));
-            conversation.become_free();
-        });
+        self.mailbox.offload(
+            move || (store.apply(&revert.steps), revert),
+            move |conversation, (applied, revert)| {
+                let reverted = conversation.finish_revert(&revert, applied, settled, left);
+                if !conversation.editor().is_extension {
+                    conversation.editor().notices.borrow_mut().clear(&conversation.id);
+                    conversation.editor().tell(Notice::new(Level::Info, &reverted.message));
+                }
+                reply.send(Ok(reverted));
+                conversation.become_free();
+            },
+        );
         Ok(())
     }
 
-    pub(super) fn finish_revert(&mut self, revert: &Revert, Applied { done, failed }: Applied, settled: Vec<PathBuf>, mut left: Vec<String>) -> Reverted {
+    pub(super) fn finish_revert(
+        &mut self,
+        revert: &Revert,
+        Applied { done, failed }: Applied,
+        settled: Vec<PathBuf>,
+        mut left: Vec<String>,
+    ) -> Reverted {
         left.extend(failed.iter().map(|file| because(&file.path, &file.reason)));
-        let restored: Vec<String> = done.iter().map(|step| visible::headline(&step.path.to_string_lossy(), usize::MAX)).collect();
+        let restored: Vec<String> = done
+            .iter()
+            .map(|step| visible::headline(&step.path.to_string_lossy(), usize::MAX))
+            .collect();
         let verb = if revert.direction == Direction::Undo { "Undid" } else { "Redid" };
-        let mut message = format!("{verb} turn {} in {}.", revert.turn, visible::count(restored.len(), "file"));
+        let mut message =
+            format!("{verb} turn {} in {}.", revert.turn, visible::count(restored.len(), "file"));
         if !left.is_empty() {
             message += &format!(" Not restored: {}.", visible::list(&left));
         }
         done.iter().for_each(|step| self.expect_change(step));
         self.editor().files_changed(done.iter().map(|step| self.project.root().join(&step.path)));
-        let unchanged = settled.into_iter().map(|path| FileChange { path, before: None, after: None, certain: true });
+        let unchanged = settled.into_iter().map(|path| FileChange {
+            path,
+            before: None,
+            after: None,
+            certain: true,
+        });
         let (item, applied) = (self.next_item(), done.into_iter().chain(unchanged).collect());
-        self.record(Input::Record(Event::RevertFinished { item, applied, summary: message.clone() }));
+        self.record(Input::Record(Event::RevertFinished {
+            item,
+            applied,
+            summary: message.clone(),
+        }));
         Reverted { restored, left, message }
     }
 
-    fn ask_about(&self, questions: &[String], direction: Direction, request: protocol::Revert) -> Failure {
+    fn ask_about(
+        &self,
+        questions: &[String],
+        direction: Direction,
+        request: protocol::Revert,
+    ) -> Failure {
         let (name, files) = (direction.name(), visible::list(questions));
-        let message = format!("Nothing was written. The {name} needs your choice, to skip or overwrite, for {files}.");
+        let message = format!(
+            "Nothing was written. The {name} needs your choice, to skip or overwrite, for {files}."
+        );
         if !self.editor().is_extension {
             let command = if direction == Direction::Undo { methods::UNDO } else { methods::REDO };
-            let choose = |title: String, choice| wire::offer(title, command, protocol::Revert { concerns: Some(choice), ..request.clone() });
-            let changes = ChangesQuery { conversation: request.conversation.clone(), turn: request.turn, preview: Some(wire::direction(direction)), ..Default::default() };
+            let choose = |title: String, choice| {
+                wire::offer(
+                    title,
+                    command,
+                    protocol::Revert { concerns: Some(choice), ..request.clone() },
+                )
+            };
+            let changes = ChangesQuery {
+                conversation: request.conversation.clone(),
+                turn: request.turn,
+                preview: Some(wire::direction(direction)),
+                ..Default::default()
+            };
             let notice = Notice::new(Level::Warning, &message)
-                .offering(wire::offer(format!("Preview the {name}"), methods::SHOW, Show { what: Document::Changes, id: None, changes }))
-                .offering(choose(format!("Skip those files, and {name} the rest"), ConcernChoice::Skip))
-                .offering(choose(format!("Overwrite those files, and {name} everything"), ConcernChoice::Overwrite));
+                .offering(wire::offer(
+                    format!("Preview the {name}"),
+                    methods::SHOW,
+                    Show { what: Document::Changes, id: None, changes },
+                ))
+                .offering(choose(
+                    format!("Skip those files, and {name} the rest"),
+                    ConcernChoice::Skip,
+                ))
+                .offering(choose(
+                    format!("Overwrite those files, and {name} everything"),
+                    ConcernChoice::Overwrite,
+                ));
             self.editor().pin(self.anchored("undo", notice));
         }
         Failure::of(Problem::UndoConcerns, message)
@@ -134,7 +239,9 @@ impl Conversation {
     /// The last part is not resolved, since undo can restore a symlink itself.
     fn file_in_workspace(&self, uri: &str) -> Result<PathBuf> {
         let path = named_path(uri)?;
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { fail!("`{uri}` is not a file.") };
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            fail!("`{uri}` is not a file.")
+        };
         Ok(self.project.workspace.confine(folder)?.relative().join(name))
     }
 }

@@ -50,14 +50,21 @@ impl Landing {
 impl Step {
     fn change(&self) -> FileChange {
         let content = |bytes: &[u8]| file_facts::content_at(self.path.absolute(), bytes);
-        let (before, after) = (self.before.as_deref().map(content), self.after.as_deref().map(content));
+        let (before, after) =
+            (self.before.as_deref().map(content), self.after.as_deref().map(content));
         FileChange { path: self.path.relative().into(), before, after, certain: true }
     }
 }
 
 impl Conversation {
     /// Works out what approving would write, from the file as it is at this moment. It writes nothing in the workspace.
-    pub(super) fn plan_write(&self, edit: &mut Edit, states: &[HunkState], may_save: bool, remarks: Option<String>) -> Result<Box<Landing>> {
+    pub(super) fn plan_write(
+        &self,
+        edit: &mut Edit,
+        states: &[HunkState],
+        may_save: bool,
+        remarks: Option<String>,
+    ) -> Result<Box<Landing>> {
         edit.look(&self.editor().buffers.borrow(), states, self.editor().traits.encoding, true);
         let (view, name) = (&edit.view, edit.path.relative().display());
         if let Some(obstacle) = &view.obstacle {
@@ -66,14 +73,14 @@ impl Conversation {
         if view.is_unsaved && !may_save {
             fail!("`{name}` has unsaved changes. Save it first, or choose \"Save and approve\".");
         }
-        let is_being_written = |call: &countersign_core::state::Call| {
-            matches!((&call.stage, &call.action), (Stage::Allowed(_), Action::Edit { path, .. }) if path == edit.path.absolute())
-        };
+        let is_being_written = |call: &countersign_core::state::Call| matches!((&call.stage, &call.action), (Stage::Allowed(_), Action::Edit { path, .. }) if path == edit.path.absolute());
         if self.state().calls.values().any(is_being_written) {
             fail!("Another edit to `{name}` is being written. Approve this one in a moment.");
         }
 
-        let bytes = (!edit.deletes).then(|| text::encode_like(view.on_disk.as_deref().unwrap_or(&edit.style), &view.merged));
+        let bytes = (!edit.deletes).then(|| {
+            text::encode_like(view.on_disk.as_deref().unwrap_or(&edit.style), &view.merged)
+        });
         let report = edit.proposal.report(&view.merged, states);
         let by_agent = report.is_none()
             && !view.is_unsaved
@@ -83,7 +90,10 @@ impl Conversation {
             Some(path) => (None, Some(Step { path, before: None, after: bytes })),
             None => (bytes, None),
         };
-        let notes: Vec<String> = report.into_iter().chain(remarks.map(|remarks| format!("The user said:\n{remarks}"))).collect();
+        let notes: Vec<String> = report
+            .into_iter()
+            .chain(remarks.map(|remarks| format!("The user said:\n{remarks}")))
+            .collect();
         let landing = Landing {
             file: Step { path: edit.path.clone(), before: view.on_disk.clone(), after },
             moved,
@@ -92,7 +102,10 @@ impl Conversation {
             takes_in_typing: view.is_unsaved,
         };
         for step in landing.steps() {
-            [step.before.as_deref(), step.after.as_deref()].into_iter().flatten().try_for_each(|bytes| self.keep_for_undo(&step.path, bytes))?;
+            [step.before.as_deref(), step.after.as_deref()]
+                .into_iter()
+                .flatten()
+                .try_for_each(|bytes| self.keep_for_undo(&step.path, bytes))?;
         }
         Ok(Box::new(landing))
     }
@@ -102,9 +115,20 @@ impl Conversation {
         let mut notes = self.nested_instructions(landing.file.path.absolute());
         notes.extend(landing.note.clone());
         if landing.by_agent {
-            return self.answer(call, Answer::Allow, (!notes.is_empty()).then(|| notes.join("\n\n")));
+            return self.answer(
+                call,
+                Answer::Allow,
+                (!notes.is_empty()).then(|| notes.join("\n\n")),
+            );
         }
-        let replace = |step: &Step| disk::replace(&step.path, step.before.as_deref().map(Digest::of).as_ref(), step.after.as_deref()).map(drop);
+        let replace = |step: &Step| {
+            disk::replace(
+                &step.path,
+                step.before.as_deref().map(Digest::of).as_ref(),
+                step.after.as_deref(),
+            )
+            .map(drop)
+        };
         let written = landing.steps().try_for_each(replace);
         let error = written.err().map(|error| error.to_string());
         if landing.takes_in_typing && error.is_none() {
@@ -113,7 +137,10 @@ impl Conversation {
         match self.check_write(call, error.as_deref()) {
             Some(Err(failure)) => self.deny(call, failure.message),
             _ => {
-                notes.push("Countersign wrote the file for you. Read it again before you next change it.".into());
+                notes.push(
+                    "Countersign wrote the file for you. Read it again before you next change it."
+                        .into(),
+                );
                 self.answer(call, Answer::Written, Some(notes.join("\n\n")));
                 self.live.remove(&call);
             }
@@ -127,32 +154,64 @@ impl Conversation {
 
     /// Ends an approved edit by what is really on disk. `None` if the call is not one. `said` is the writer's own account.
     pub(super) fn check_write(&mut self, call: ItemId, said: Option<&str>) -> Option<Result<()>> {
-        let Stage::Allowed(Grant::Write { change, moved, .. }) = self.state().calls.get(&call)?.stage.clone() else { return None };
+        let Stage::Allowed(Grant::Write { change, moved, .. }) =
+            self.state().calls.get(&call)?.stage.clone()
+        else {
+            return None;
+        };
         let name = change.path.display().to_string();
-        let approved: Vec<FileChange> = moved.map(|step| *step).into_iter().chain([change]).collect();
+        let approved: Vec<FileChange> =
+            moved.map(|step| *step).into_iter().chain([change]).collect();
         let found: Vec<FileChange> = approved.iter().map(|step| self.as_on_disk(step)).collect();
         found.iter().for_each(|step| self.expect_change(step));
         let is_as_approved = found.iter().all(|step| step.certain);
-        let files: Vec<FileChange> = found.into_iter().filter(|step| digest(&step.after) != digest(&step.before)).collect();
+        let files: Vec<FileChange> =
+            found.into_iter().filter(|step| digest(&step.after) != digest(&step.before)).collect();
 
         let outcome = match (is_as_approved, files.is_empty()) {
             (true, _) => Ok(()),
-            (false, true) => Err(Failure::new(format!("`{name}` was not written, and is as it was. {}", said.unwrap_or("The turn ended first.")))),
+            (false, true) => Err(Failure::new(format!(
+                "`{name}` was not written, and is as it was. {}",
+                said.unwrap_or("The turn ended first.")
+            ))),
             (false, false) => {
-                let message = format!("`{name}` does not hold the approved bytes. The agent or another program wrote something else.");
-                self.tell_user("unasked", self.with_review_and_undo(Notice::new(Level::Warning, &message), Some(call)));
+                let message = format!(
+                    "`{name}` does not hold the approved bytes. The agent or another program wrote something else."
+                );
+                self.tell_user(
+                    "unasked",
+                    self.with_review_and_undo(Notice::new(Level::Warning, &message), Some(call)),
+                );
                 Err(Failure::new(message))
             }
         };
         self.editor().files_changed(files.iter().map(|step| self.project.root().join(&step.path)));
-        if !files.is_empty() && self.state().history.turn(self.state().turn).is_none_or(|turn| turn.made.iter().all(|(by, _)| *by != call)) {
-            self.record(Input::Record(Event::Changed { call, turn: self.state().turn, files, left_out: Vec::new() }));
+        if !files.is_empty()
+            && self
+                .state()
+                .history
+                .turn(self.state().turn)
+                .is_none_or(|turn| turn.made.iter().all(|(by, _)| *by != call))
+        {
+            self.record(Input::Record(Event::Changed {
+                call,
+                turn: self.state().turn,
+                files,
+                left_out: Vec::new(),
+            }));
         }
         self.record(match &outcome {
             Ok(()) => Input::Finish { call, outcome: CallOutcome::Done, output: String::new() },
-            Err(failure) => Input::Finish { call, outcome: CallOutcome::Failed, output: failure.message.clone() },
+            Err(failure) => Input::Finish {
+                call,
+                outcome: CallOutcome::Failed,
+                output: failure.message.clone(),
+            },
         });
-        self.live.get_mut(&call).into_iter().for_each(|live| live.approver.defer().send(outcome.clone()));
+        self.live
+            .get_mut(&call)
+            .into_iter()
+            .for_each(|live| live.approver.defer().send(outcome.clone()));
         Some(outcome)
     }
 
@@ -160,7 +219,8 @@ impl Conversation {
     fn as_on_disk(&self, approved: &FileChange) -> FileChange {
         let path = self.project.workspace.confine(&approved.path).ok();
         let found = path.and_then(|path| disk::read(&path).ok()?.map(|bytes| (path, bytes)));
-        let after = found.as_ref().map(|(path, bytes)| file_facts::content_at(path.absolute(), bytes));
+        let after =
+            found.as_ref().map(|(path, bytes)| file_facts::content_at(path.absolute(), bytes));
         let certain = digest(&after) == digest(&approved.after);
         if let (Some((path, bytes)), false) = (found, certain) {
             let _ = self.keep_for_undo(&path, &bytes);

@@ -64,12 +64,28 @@ impl Buffers {
         self.edits_seen += 1;
         let stamp = file_facts::stamp(&path);
         // A file that is not text to us has nothing to be compared with, and counts as saved.
-        let saved = on_disk(&path).unwrap_or_else(|| if stamp.is_some() { text::normalize(&text).into() } else { String::new() });
-        self.open.insert(path, Buffer { uri, version, text, revision: self.edits_seen, saved, newer_on_disk: None, stamp });
+        let saved = on_disk(&path).unwrap_or_else(|| {
+            if stamp.is_some() { text::normalize(&text).into() } else { String::new() }
+        });
+        self.open.insert(
+            path,
+            Buffer {
+                uri,
+                version,
+                text,
+                revision: self.edits_seen,
+                saved,
+                newer_on_disk: None,
+                stamp,
+            },
+        );
     }
 
     pub fn changed(&mut self, uri: &str, version: i32, changes: Vec<Change>) {
-        let Some((path, buffer)) = self.open.iter_mut().find(|(_, buffer)| buffer.uri == uri) else { return };
+        let Some((path, buffer)) = self.open.iter_mut().find(|(_, buffer)| buffer.uri == uri)
+        else {
+            return;
+        };
         for Change { span, text } in changes {
             let range = span.map_or(0..buffer.text.len(), |span| {
                 let start = offset(&buffer.text, span.start, self.encoding);
@@ -92,7 +108,8 @@ impl Buffers {
     pub fn mark_as_saved(&mut self, path: &Path) {
         if let Some(buffer) = self.open.get_mut(path) {
             self.edits_seen += 1;
-            (buffer.saved, buffer.revision) = (text::normalize(&buffer.text).into(), self.edits_seen);
+            (buffer.saved, buffer.revision) =
+                (text::normalize(&buffer.text).into(), self.edits_seen);
             (buffer.newer_on_disk, buffer.stamp) = (None, None);
         }
     }
@@ -113,7 +130,9 @@ impl Buffer {
         if std::mem::replace(&mut self.stamp, stamp) != stamp {
             self.newer_on_disk = on_disk(path).filter(|text| *text != self.saved);
         }
-        if let Some(text) = self.newer_on_disk.take_if(|text| same(text, &text::normalize(&self.text))) {
+        if let Some(text) =
+            self.newer_on_disk.take_if(|text| same(text, &text::normalize(&self.text)))
+        {
             self.saved = text;
         }
     }

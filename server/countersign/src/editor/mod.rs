@@ -70,7 +70,16 @@ pub struct Editor {
 impl Editor {
     pub fn new(outbox: Rc<Outbox>, traits: Traits, is_extension: bool, setup: Arc<Setup>) -> Self {
         let buffers = RefCell::new(Buffers::new(traits.encoding));
-        Self { outbox, traits, is_extension, buffers, notices: RefCell::default(), root_names: RefCell::default(), ended: RefCell::default(), setup }
+        Self {
+            outbox,
+            traits,
+            is_extension,
+            buffers,
+            notices: RefCell::default(),
+            root_names: RefCell::default(),
+            ended: RefCell::default(),
+            setup,
+        }
     }
 
     pub fn name_root(&self, real: &Path, named: &Path) {
@@ -83,7 +92,8 @@ impl Editor {
             return buffer.uri.clone();
         }
         let roots = self.root_names.borrow();
-        let renamed = roots.iter().find_map(|(real, named)| Some(named.join(path.strip_prefix(real).ok()?)));
+        let renamed =
+            roots.iter().find_map(|(real, named)| Some(named.join(path.strip_prefix(real).ok()?)));
         let path: PathBuf = renamed.as_deref().unwrap_or(path).components().collect();
         Url::from_file_path(path).map(String::from).unwrap_or_default()
     }
@@ -101,7 +111,10 @@ impl Editor {
     }
 
     pub fn flush_progress(&self) {
-        self.ended.take().iter().for_each(|(token, message)| self.progress(token, Progress::End(message)));
+        self.ended
+            .take()
+            .iter()
+            .for_each(|(token, message)| self.progress(token, Progress::End(message)));
     }
 
     /// Has open buffers follow files that were just written. One with unsaved changes is left alone.
@@ -119,13 +132,22 @@ impl Editor {
     fn mirror(&self, path: &Path) -> Option<()> {
         let buffers = self.buffers.borrow();
         let buffer = buffers.get(path).filter(|buffer| !buffer.is_edited())?;
-        let bytes = file_facts::contents(path).filter(|bytes| !self.setup.redactor().finds(bytes))?;
+        let bytes =
+            file_facts::contents(path).filter(|bytes| !self.setup.redactor().finds(bytes))?;
         let (old, new) = (text::normalize(&buffer.text), text::decode(&bytes).ok()?);
         let hunks = diff::hunks(&old, &new);
         let (first, last) = (hunks.first()?, hunks.last()?);
         let replacement = diff::lines(&new)[first.new.start..last.new.end].concat();
-        let replacement = if buffer.text.contains("\r\n") { replacement.replace('\n', "\r\n") } else { replacement };
-        let span = Span::with_line_ends(&diff::lines(&old), first.old.start..last.old.end, self.traits.encoding);
+        let replacement = if buffer.text.contains("\r\n") {
+            replacement.replace('\n', "\r\n")
+        } else {
+            replacement
+        };
+        let span = Span::with_line_ends(
+            &diff::lines(&old),
+            first.old.start..last.old.end,
+            self.traits.encoding,
+        );
         self.outbox.edit_buffer(&buffer.uri, buffer.version, span, &replacement);
         Some(())
     }
@@ -140,7 +162,8 @@ impl Editor {
             fail!("the editor did not answer");
         };
         // Lua cannot tell an empty list from an empty object.
-        let all: Vec<EditorDiagnostic> = if answer == json!({}) { Vec::new() } else { serde_json::from_value(answer)? };
+        let all: Vec<EditorDiagnostic> =
+            if answer == json!({}) { Vec::new() } else { serde_json::from_value(answer)? };
         Ok(all.into_iter().filter(|it| it.source.as_deref() != Some(SOURCE)).collect())
     }
 }

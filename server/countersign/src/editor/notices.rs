@@ -28,7 +28,14 @@ pub struct Notices {
 impl Notice {
     pub fn new(level: Level, message: impl AsRef<str>) -> Self {
         let message = visible::text(&visible::shorten(message.as_ref(), limits::TOOL_OUTPUT_BYTES));
-        Self { level, message, problem: None, actions: Vec::new(), conversation: None, anchor: None }
+        Self {
+            level,
+            message,
+            problem: None,
+            actions: Vec::new(),
+            conversation: None,
+            anchor: None,
+        }
     }
 
     pub fn offering(mut self, action: OfferedAction) -> Self {
@@ -40,11 +47,15 @@ impl Notice {
 impl Editor {
     pub fn tell(&self, notice: Notice) {
         let Notice { level, problem, .. } = notice;
-        let (conversation, message, actions) = (notice.conversation.clone(), notice.message.clone(), notice.actions.clone());
+        let (conversation, message, actions) =
+            (notice.conversation.clone(), notice.message.clone(), notice.actions.clone());
         if !self.is_extension {
             self.outbox.show_message(level, &message);
         }
-        self.outbox.notify(methods::NOTICE, protocol::Notice { conversation, level, message, problem, actions });
+        self.outbox.notify(
+            methods::NOTICE,
+            protocol::Notice { conversation, level, message, problem, actions },
+        );
         self.pin(notice);
     }
 
@@ -59,7 +70,15 @@ impl Editor {
         if let Err(failure) = self.setup.write_page(&path, &page) {
             return tracing::warn!(%failure, "a notice has no page");
         }
-        let marker = Marker { path, span: Span::HEADING, level: notice.level, code, message: notice.message.clone(), id, hunk: None };
+        let marker = Marker {
+            path,
+            span: Span::HEADING,
+            level: notice.level,
+            code,
+            message: notice.message.clone(),
+            id,
+            hunk: None,
+        };
         notices.standing.push_back((marker, notice));
         if notices.standing.len() > limits::NOTICES {
             notices.standing.pop_front();
@@ -74,7 +93,10 @@ impl Notices {
 
     /// The actions of the notice on this page.
     pub fn actions(&self, page: &Path) -> Vec<OfferedAction> {
-        let Some((marker, notice)) = self.standing.iter().find(|(marker, _)| marker.path == page) else { return Vec::new() };
+        let Some((marker, notice)) = self.standing.iter().find(|(marker, _)| marker.path == page)
+        else {
+            return Vec::new();
+        };
         let dismiss = wire::offer("Dismiss", methods::DISMISS, IdRef { id: marker.id.clone() });
         notice.actions.iter().cloned().chain([dismiss]).collect()
     }

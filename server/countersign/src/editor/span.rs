@@ -18,7 +18,8 @@ pub struct Span {
 
 impl Span {
     /// The heading of one of our pages.
-    pub const HEADING: Self = Self { start: Point { line: 0, column: 0 }, end: Point { line: 1, column: 0 } };
+    pub const HEADING: Self =
+        Self { start: Point { line: 0, column: 0 }, end: Point { line: 1, column: 0 } };
 
     /// Covers the text of these lines. An empty range, where something is inserted, covers the nearest line.
     pub fn over(lines: &[&str], range: &Range<usize>, encoding: PositionEncoding) -> Self {
@@ -30,7 +31,9 @@ impl Span {
     /// Covers exactly these lines, with their line ends.
     pub fn with_line_ends(lines: &[&str], range: Range<usize>, encoding: PositionEncoding) -> Self {
         let start_of = |line: usize| match line.checked_sub(1) {
-            Some(above) if lines.get(above).is_some_and(|text| !text.ends_with('\n')) => end_of(lines, above, encoding),
+            Some(above) if lines.get(above).is_some_and(|text| !text.ends_with('\n')) => {
+                end_of(lines, above, encoding)
+            }
             _ => Point { line: line as u32, column: 0 },
         };
         Self { start: start_of(range.start), end: start_of(range.end) }

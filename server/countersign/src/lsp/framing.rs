@@ -67,7 +67,9 @@ mod tests {
     #[test]
     fn the_frame_after_a_bad_one_is_read() {
         let long = format!("X: {}\r\nContent-Length: 2\r\n\r\n{{}}", "x".repeat(LSP_HEADER_BYTES));
-        for (bad, fault) in [("Content-Length: two\r\n\r\n{}", Fault::NoLength), (&long, Fault::LongHeaders)] {
+        for (bad, fault) in
+            [("Content-Length: two\r\n\r\n{}", Fault::NoLength), (&long, Fault::LongHeaders)]
+        {
             let input = [bad.as_bytes(), &frame("[]")].concat();
             assert_eq!(frames(&input), [Err(fault), Ok(b"[]".to_vec())]);
         }

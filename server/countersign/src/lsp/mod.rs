@@ -79,8 +79,12 @@ async fn dispatch(backend: Backend, outbox: &Rc<Outbox>) -> ExitCode {
 
 /// A request or notification. An answer to one of ours goes to the outbox.
 fn decode(body: &[u8], outbox: &Outbox) -> Result<Option<Request>, Error> {
-    let explain = |error: Error, cause: serde_json::Error| Error { message: format!("{}: {cause}", error.message).into(), ..error };
-    let mut message: Value = serde_json::from_slice(body).map_err(|cause| explain(Error::parse_error(), cause))?;
+    let explain = |error: Error, cause: serde_json::Error| Error {
+        message: format!("{}: {cause}", error.message).into(),
+        ..error
+    };
+    let mut message: Value =
+        serde_json::from_slice(body).map_err(|cause| explain(Error::parse_error(), cause))?;
     if message.get("method").is_none() && message.get("id").is_some() {
         outbox.answered(message);
         return Ok(None);
@@ -92,7 +96,9 @@ fn decode(body: &[u8], outbox: &Outbox) -> Result<Option<Request>, Error> {
             fields.remove("params");
         }
     }
-    serde_json::from_value(message).map(Some).map_err(|cause| explain(Error::invalid_request(), cause))
+    serde_json::from_value(message)
+        .map(Some)
+        .map_err(|cause| explain(Error::invalid_request(), cause))
 }
 
 fn read_frames() -> mpsc::Receiver<Result<Vec<u8>, Error>> {
@@ -100,7 +106,10 @@ fn read_frames() -> mpsc::Receiver<Result<Vec<u8>, Error>> {
     std::thread::spawn(move || {
         let mut input = io::stdin().lock();
         while let Ok(Some(frame)) = framing::read(&mut input) {
-            let frame = frame.map_err(|fault| Error { message: fault.to_string().into(), ..Error::parse_error() });
+            let frame = frame.map_err(|fault| Error {
+                message: fault.to_string().into(),
+                ..Error::parse_error()
+            });
             if sender.blocking_send(frame).is_err() {
                 break;
             }

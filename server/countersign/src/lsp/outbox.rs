@@ -86,14 +86,19 @@ impl Outbox {
     }
 
     pub(super) fn answered(&self, mut response: Value) {
-        if let Some(sender) = response["id"].as_u64().and_then(|id| self.awaited.borrow_mut().remove(&id)) {
+        if let Some(sender) =
+            response["id"].as_u64().and_then(|id| self.awaited.borrow_mut().remove(&id))
+        {
             let _ = sender.send(response["result"].take());
         }
     }
 
     pub fn publish(&self, uri: &str, markers: &[Marker]) {
         let diagnostics: Vec<_> = markers.iter().map(service::diagnostic).collect();
-        self.notify("textDocument/publishDiagnostics", json!({ "uri": uri, "diagnostics": diagnostics }));
+        self.notify(
+            "textDocument/publishDiagnostics",
+            json!({ "uri": uri, "diagnostics": diagnostics }),
+        );
     }
 
     pub fn refresh_lenses(&self) {
@@ -106,7 +111,9 @@ impl Outbox {
 
     pub fn progress(&self, token: &str, progress: Progress) {
         let value = match progress {
-            Progress::Begin(message) => json!({ "kind": "begin", "title": "Countersign", "message": message }),
+            Progress::Begin(message) => {
+                json!({ "kind": "begin", "title": "Countersign", "message": message })
+            }
             Progress::Report(message) => json!({ "kind": "report", "message": message }),
             Progress::End(message) => json!({ "kind": "end", "message": message }),
         };
@@ -114,7 +121,10 @@ impl Outbox {
     }
 
     pub fn show_message(&self, level: Level, message: &str) {
-        self.notify("window/showMessage", json!({ "type": service::severity(level), "message": message }));
+        self.notify(
+            "window/showMessage",
+            json!({ "type": service::severity(level), "message": message }),
+        );
     }
 
     pub fn show_document(&self, uri: &str) {
@@ -125,6 +135,9 @@ impl Outbox {
     pub fn edit_buffer(&self, uri: &str, version: i32, span: Span, text: &str) {
         let edits = [json!({ "range": service::range(span), "newText": text })];
         let change = json!({ "textDocument": { "uri": uri, "version": version }, "edits": edits });
-        self.request("workspace/applyEdit", Some(json!({ "label": "Countersign", "edit": { "documentChanges": [change] } })));
+        self.request(
+            "workspace/applyEdit",
+            Some(json!({ "label": "Countersign", "edit": { "documentChanges": [change] } })),
+        );
     }
 }

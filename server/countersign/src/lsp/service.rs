@@ -25,9 +25,15 @@ impl Backend {
         Self { supervisor }
     }
 
-    pub async fn extension_request(self, request: Request) -> std::result::Result<Option<Response>, ExitedError> {
+    pub async fn extension_request(
+        self,
+        request: Request,
+    ) -> std::result::Result<Option<Response>, ExitedError> {
         let (method, Some(id), params) = request.into_parts() else { return Ok(None) };
-        Ok(Some(Response::from_parts(id, self.request(method.into(), params.unwrap_or_default()).await)))
+        Ok(Some(Response::from_parts(
+            id,
+            self.request(method.into(), params.unwrap_or_default()).await,
+        )))
     }
 
     fn tell(&self, message: FromEditor) {
@@ -60,22 +66,26 @@ impl Backend {
 impl LanguageServer for Backend {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
         let options = params.initialization_options.filter(Value::is_object).unwrap_or(json!({}));
-        let options = serde_json::from_value(options).map_err(|error| Error::invalid_params(format!("initializationOptions: {error}")))?;
+        let options = serde_json::from_value(options)
+            .map_err(|error| Error::invalid_params(format!("initializationOptions: {error}")))?;
         let ClientCapabilities { general, window, workspace, .. } = params.capabilities;
         let offered = general.and_then(|general| general.position_encodings).unwrap_or_default();
         let (kind, encoding) = negotiate(&offered);
         let traits = Traits {
             encoding,
             creates_progress: window.and_then(|window| window.work_done_progress) == Some(true),
-            applies_edits: workspace.as_ref().and_then(|workspace| workspace.apply_edit) == Some(true),
-            refreshes_lenses: workspace.and_then(|workspace| workspace.code_lens?.refresh_support) == Some(true),
+            applies_edits: workspace.as_ref().and_then(|workspace| workspace.apply_edit)
+                == Some(true),
+            refreshes_lenses: workspace.and_then(|workspace| workspace.code_lens?.refresh_support)
+                == Some(true),
         };
         let mut roots = uris(params.workspace_folders.unwrap_or_default());
         if roots.is_empty() {
             roots.extend(params.root_uri.map(String::from));
         }
         self.tell(FromEditor::Initialize { options, traits, roots });
-        let server_info = ServerInfo { name: SOURCE.into(), version: Some(env!("CARGO_PKG_VERSION").into()) };
+        let server_info =
+            ServerInfo { name: SOURCE.into(), version: Some(env!("CARGO_PKG_VERSION").into()) };
         Ok(InitializeResult { capabilities: capabilities(kind), server_info: Some(server_info) })
     }
 
@@ -89,7 +99,10 @@ impl LanguageServer for Backend {
     }
 
     async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
-        self.tell(FromEditor::Roots { added: uris(params.event.added), removed: uris(params.event.removed) });
+        self.tell(FromEditor::Roots {
+            added: uris(params.event.added),
+            removed: uris(params.event.removed),
+        });
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
@@ -99,7 +112,10 @@ impl LanguageServer for Backend {
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
         let VersionedTextDocumentIdentifier { uri, version } = params.text_document;
-        let changes = params.content_changes.into_iter().map(|it| Change { span: it.range.map(span), text: it.text });
+        let changes = params
+            .content_changes
+            .into_iter()
+            .map(|it| Change { span: it.range.map(span), text: it.text });
         self.tell(FromEditor::Changed { uri: uri.into(), version, changes: changes.collect() });
     }
 
@@ -121,8 +137,14 @@ impl LanguageServer for Backend {
         if params.context.only.is_some_and(|kinds| !kinds.iter().any(wants_fixes)) {
             return Ok(Some(Vec::new()));
         }
-        let others = params.context.diagnostics.into_iter().filter(|it| it.source.as_deref() != Some(SOURCE));
-        let problems = others.map(|it| OtherProblem { line: it.range.start.line, message: it.message }).collect();
+        let others = params
+            .context
+            .diagnostics
+            .into_iter()
+            .filter(|it| it.source.as_deref() != Some(SOURCE));
+        let problems = others
+            .map(|it| OtherProblem { line: it.range.start.line, message: it.message })
+            .collect();
         let spot = Spot { uri: params.text_document.uri.into(), span: span(params.range) };
         let offers = self.ask(|reply| FromEditor::Actions { spot, problems, reply }).await;
         // With no diagnostic attached and none preferred, no auto-fix can pick one.
@@ -136,21 +158,30 @@ impl LanguageServer for Backend {
     }
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
-        let lenses = self.ask(|reply| FromEditor::Lenses { uri: params.text_document.uri.into(), reply }).await;
-        let lens = |(at, offer)| CodeLens { range: range(at), command: Some(command(offer)), data: None };
+        let lenses = self
+            .ask(|reply| FromEditor::Lenses { uri: params.text_document.uri.into(), reply })
+            .await;
+        let lens =
+            |(at, offer)| CodeLens { range: range(at), command: Some(command(offer)), data: None };
         Ok(Some(lenses.into_iter().map(lens).collect()))
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
-        let TextDocumentPositionParams { text_document, position } = params.text_document_position_params;
-        let spot = Spot { uri: text_document.uri.into(), span: span(Range::new(position, position)) };
+        let TextDocumentPositionParams { text_document, position } =
+            params.text_document_position_params;
+        let spot =
+            Spot { uri: text_document.uri.into(), span: span(Range::new(position, position)) };
         let markdown = self.ask(|reply| FromEditor::Hover { spot, reply }).await;
-        let contents = markdown.map(|value| HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value }));
+        let contents = markdown.map(|value| {
+            HoverContents::Markup(MarkupContent { kind: MarkupKind::Markdown, value })
+        });
         Ok(contents.map(|contents| Hover { contents, range: None }))
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
-        self.request(params.command, params.arguments.into_iter().next().unwrap_or_default()).await.map(Some)
+        self.request(params.command, params.arguments.into_iter().next().unwrap_or_default())
+            .await
+            .map(Some)
     }
 }
 
@@ -163,7 +194,10 @@ fn negotiate(offered: &[PositionEncodingKind]) -> (PositionEncodingKind, Positio
     };
     // Neovim warns when two servers on a buffer differ, and UTF-16 is what the others are likely to use.
     let shared = offered.iter().filter(|kind| **kind == PositionEncodingKind::UTF16);
-    shared.chain(offered).find_map(known).unwrap_or((PositionEncodingKind::UTF16, PositionEncoding::Utf16))
+    shared
+        .chain(offered)
+        .find_map(known)
+        .unwrap_or((PositionEncodingKind::UTF16, PositionEncoding::Utf16))
 }
 
 fn capabilities(encoding: PositionEncodingKind) -> ServerCapabilities {
@@ -174,8 +208,14 @@ fn capabilities(encoding: PositionEncodingKind) -> ServerCapabilities {
         save: Some(true.into()),
         ..Default::default()
     };
-    let folders = WorkspaceFoldersServerCapabilities { supported: Some(true), change_notifications: Some(OneOf::Left(true)) };
-    let actions = CodeActionOptions { code_action_kinds: Some(vec![CodeActionKind::QUICKFIX]), ..Default::default() };
+    let folders = WorkspaceFoldersServerCapabilities {
+        supported: Some(true),
+        change_notifications: Some(OneOf::Left(true)),
+    };
+    let actions = CodeActionOptions {
+        code_action_kinds: Some(vec![CodeActionKind::QUICKFIX]),
+        ..Default::default()
+    };
     ServerCapabilities {
         position_encoding: Some(encoding),
         text_document_sync: Some(sync.into()),
@@ -186,7 +226,10 @@ fn capabilities(encoding: PositionEncodingKind) -> ServerCapabilities {
             commands: commands.map(|method| method.name.into()).collect(),
             ..Default::default()
         }),
-        workspace: Some(WorkspaceServerCapabilities { workspace_folders: Some(folders), file_operations: None }),
+        workspace: Some(WorkspaceServerCapabilities {
+            workspace_folders: Some(folders),
+            file_operations: None,
+        }),
         ..Default::default()
     }
 }

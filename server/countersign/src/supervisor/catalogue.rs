@@ -25,7 +25,9 @@ pub fn answer_later<T: Send + 'static, R: Serialize>(
     finish: impl FnOnce(T) -> R + 'static,
 ) {
     let reply = reply.defer();
-    tokio::task::spawn_local(async move { reply.send(async { Ok(finish(tokio::task::spawn_blocking(work).await??)) }.await) });
+    tokio::task::spawn_local(async move {
+        reply.send(async { Ok(finish(tokio::task::spawn_blocking(work).await??)) }.await)
+    });
 }
 
 impl Supervisor {
@@ -35,10 +37,19 @@ impl Supervisor {
             Some(id) => self.locate(Some(id))?.0,
             None => self.project(None)?,
         };
-        let entries = project.rules.load()?.all.into_iter().filter(|entry| entry.applies_to(conversation.as_deref()));
+        let entries = project
+            .rules
+            .load()?
+            .all
+            .into_iter()
+            .filter(|entry| entry.applies_to(conversation.as_deref()));
         let rule = |entry: Entry| protocol::Rule {
             id: entry.id(),
-            scope: if entry.conversation.is_some() { RuleScope::Conversation } else { RuleScope::Project },
+            scope: if entry.conversation.is_some() {
+                RuleScope::Conversation
+            } else {
+                RuleScope::Project
+            },
             text: visible::headline(&entry.rule.to_string(), usize::MAX),
         };
         Ok(entries.map(rule).collect())
@@ -47,7 +58,11 @@ impl Supervisor {
     pub(super) fn add_rule(&mut self, new: &NewRule) -> Result<()> {
         let project = self.project(None)?;
         let pattern = parse_pattern(&new.kind, &new.pattern, project.root())?;
-        let rule = if new.effect == RuleEffect::Allow { Rule::allow(pattern) } else { Rule::deny(pattern) };
+        let rule = if new.effect == RuleEffect::Allow {
+            Rule::allow(pattern)
+        } else {
+            Rule::deny(pattern)
+        };
         project.rules.add(&[Entry { rule: rule.clone(), conversation: None }])?;
         self.journal_rule(Event::RuleAdded { rule: rule.to_string() })?;
         self.apply_rules();
@@ -61,8 +76,20 @@ impl Supervisor {
 
     pub(super) fn agents(&mut self) -> Result<Vec<protocol::Agent>> {
         let describe = |agent: Agent| {
-            let named = self.window.menus.borrow().get(&agent.name).map(|menu| menu.models.iter().map(wire::choice).collect::<Vec<_>>());
-            let known = || agent.kind.models.iter().map(|model| Choice { label: model.to_string(), description: String::new() }).collect();
+            let named = self
+                .window
+                .menus
+                .borrow()
+                .get(&agent.name)
+                .map(|menu| menu.models.iter().map(wire::choice).collect::<Vec<_>>());
+            let known = || {
+                agent
+                    .kind
+                    .models
+                    .iter()
+                    .map(|model| Choice { label: model.to_string(), description: String::new() })
+                    .collect()
+            };
             protocol::Agent {
                 description: agent.kind.description.into(),
                 unavailable: agent.program(&self.setup).err().map(|failure| failure.message),
@@ -73,7 +100,10 @@ impl Supervisor {
             }
         };
         let config = self.current().map(|it| it.project.policy().map(|policy| policy.config));
-        Ok(Agent::all(&config.unwrap_or_else(|| crate::config::Config::load(&self.setup.folders))?).into_iter().map(describe).collect())
+        Ok(Agent::all(&config.unwrap_or_else(|| crate::config::Config::load(&self.setup.folders))?)
+            .into_iter()
+            .map(describe)
+            .collect())
     }
 
     pub(super) fn doctor(&mut self, reply: &mut Reply) -> Result<()> {
@@ -87,16 +117,25 @@ impl Supervisor {
     }
 
     /// The returned work blocks.
-    pub(super) fn history_reader(&mut self) -> impl FnOnce() -> Result<Vec<HistoryEntry>> + Send + use<> {
+    pub(super) fn history_reader(
+        &mut self,
+    ) -> impl FnOnce() -> Result<Vec<HistoryEntry>> + Send + use<> {
         let projects = self.all_projects();
-        let uris: Vec<_> = projects.iter().map(|project| (project.root().to_owned(), self.editor().uri_of(project.root()))).collect();
+        let uris: Vec<_> = projects
+            .iter()
+            .map(|project| (project.root().to_owned(), self.editor().uri_of(project.root())))
+            .collect();
         let open: Vec<String> = self.conversations.iter().map(|it| it.id.clone()).collect();
         move || {
             let entries = stored_in(&projects)?.into_iter().map(|(project, stored)| {
                 let heading = stored.heading().unwrap_or_default();
                 HistoryEntry {
                     title: if heading.title.is_empty() { "Untitled".into() } else { heading.title },
-                    root: uris.iter().find(|(root, _)| root == project.root()).map(|(_, uri)| uri.clone()).unwrap_or_default(),
+                    root: uris
+                        .iter()
+                        .find(|(root, _)| root == project.root())
+                        .map(|(_, uri)| uri.clone())
+                        .unwrap_or_default(),
                     agent: heading.agent,
                     updated: humantime::format_rfc3339_seconds(stored.updated).to_string(),
                     open_elsewhere: !open.contains(&stored.id) && stored.is_in_use(),
@@ -109,42 +148,85 @@ impl Supervisor {
 
     pub(super) fn transcript(&mut self, query: TranscriptQuery, reply: &mut Reply) -> Result<()> {
         let (project, id) = self.locate(query.conversation.or(self.current.clone()).as_deref())?;
-        let (before, limit) = (query.before.unwrap_or(ItemId::MAX), query.limit.unwrap_or(TRANSCRIPT_PAGE));
-        let streaming = self.conversations.iter().find(|it| it.id == id).and_then(|it| it.streaming_item());
+        let (before, limit) =
+            (query.before.unwrap_or(ItemId::MAX), query.limit.unwrap_or(TRANSCRIPT_PAGE));
+        let streaming =
+            self.conversations.iter().find(|it| it.id == id).and_then(|it| it.streaming_item());
         let (journal, window) = (project.folder.journal(&id), self.window.clone());
-        answer_later(reply, move || transcript::page(&journal, before, limit), move |mut page| {
-            page.items.extend(streaming.filter(|item| item.id < before && page.items.last().is_none_or(|last| last.id < item.id)));
-            let items = page.items.into_iter().map(|item| wire::item(item, &id, project.root(), &window.editor));
-            Transcript { items: items.collect(), more: page.more }
-        });
+        answer_later(
+            reply,
+            move || transcript::page(&journal, before, limit),
+            move |mut page| {
+                page.items.extend(streaming.filter(|item| {
+                    item.id < before && page.items.last().is_none_or(|last| last.id < item.id)
+                }));
+                let items = page
+                    .items
+                    .into_iter()
+                    .map(|item| wire::item(item, &id, project.root(), &window.editor));
+                Transcript { items: items.collect(), more: page.more }
+            },
+        );
         Ok(())
     }
 
     pub(super) fn preview_context(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
-        let (project, window, reply) = (self.project(turn.settings.root.as_deref())?, self.window.clone(), reply.defer());
+        let (project, window, reply) =
+            (self.project(turn.settings.root.as_deref())?, self.window.clone(), reply.defer());
         tokio::task::spawn_local(async move {
-            let diagnostics = if attachments::wants_diagnostics(&turn) { window.editor.diagnostics().await } else { Ok(Vec::new()) };
-            reply.send(Sources { project: &project, editor: &window.editor, diagnostics: &diagnostics }.gather(&turn).map(|it| it.previews));
+            let diagnostics = if attachments::wants_diagnostics(&turn) {
+                window.editor.diagnostics().await
+            } else {
+                Ok(Vec::new())
+            };
+            reply.send(
+                Sources { project: &project, editor: &window.editor, diagnostics: &diagnostics }
+                    .gather(&turn)
+                    .map(|it| it.previews),
+            );
         });
         Ok(())
     }
 
     pub(super) fn complete(&mut self, query: CompletionQuery, reply: &mut Reply) -> Result<()> {
         let word = query.text.rsplit(char::is_whitespace).next().unwrap_or_default().to_owned();
-        if let Some(typed) = word.strip_prefix('@').map(|typed| typed.trim_start_matches('"').to_owned()) {
+        if let Some(typed) =
+            word.strip_prefix('@').map(|typed| typed.trim_start_matches('"').to_owned())
+        {
             let index = self.project(query.root.as_deref())?.mentions.clone();
-            answer_later(reply, move || Ok(index.complete(&typed, COMPLETIONS)), |found| {
-                let item = |path: String| Completion { insert: attachments::mention(&path), label: visible::headline(&path, usize::MAX), detail: None };
-                Completions { replaces: word, items: found.paths.into_iter().map(item).collect(), partial: found.is_partial }
-            });
+            answer_later(
+                reply,
+                move || Ok(index.complete(&typed, COMPLETIONS)),
+                |found| {
+                    let item = |path: String| Completion {
+                        insert: attachments::mention(&path),
+                        label: visible::headline(&path, usize::MAX),
+                        detail: None,
+                    };
+                    Completions {
+                        replaces: word,
+                        items: found.paths.into_iter().map(item).collect(),
+                        partial: found.is_partial,
+                    }
+                },
+            );
             return Ok(());
         }
         let menus = self.window.menus.borrow();
-        let menu = self.current().and_then(|it| menus.get(&it.state().agent)).filter(|_| word == query.text);
-        let matching = menu.zip(word.strip_prefix('/')).into_iter().flat_map(|(menu, typed)| menu.commands.iter().filter(move |it| it.label.contains(typed)));
+        let menu = self
+            .current()
+            .and_then(|it| menus.get(&it.state().agent))
+            .filter(|_| word == query.text);
+        let matching = menu.zip(word.strip_prefix('/')).into_iter().flat_map(|(menu, typed)| {
+            menu.commands.iter().filter(move |it| it.label.contains(typed))
+        });
         let mut items: Vec<Completion> = matching
             .map(wire::choice)
-            .map(|it| Completion { label: format!("/{}", it.label), insert: format!("/{}", it.label), detail: Some(visible::headline(&it.description, 120)) })
+            .map(|it| Completion {
+                label: format!("/{}", it.label),
+                insert: format!("/{}", it.label),
+                detail: Some(visible::headline(&it.description, 120)),
+            })
             .collect();
         items.sort_by_key(|item| !item.label.starts_with(&word));
         let replaces = if items.is_empty() { String::new() } else { word };
@@ -153,7 +235,10 @@ impl Supervisor {
     }
 
     fn journal_rule(&mut self, event: Event) -> Result<()> {
-        let current = self.conversations.iter_mut().find(|it| Some(&it.id) == self.current.as_ref() && it.state().turn > 0);
+        let current = self
+            .conversations
+            .iter_mut()
+            .find(|it| Some(&it.id) == self.current.as_ref() && it.state().turn > 0);
         current.map_or(Ok(()), |conversation| conversation.commit(Input::Record(event)))
     }
 }

@@ -22,12 +22,22 @@ impl Supervisor {
     /// The project that holds `uri`, or else the current conversation's, or else the first.
     pub(super) fn project(&mut self, uri: Option<&str>) -> Result<Arc<Project>> {
         let root = match (uri.map(real_path).transpose()?, self.current()) {
-            (Some(path), _) => match self.roots.iter().filter(|root| path.starts_with(root)).max_by_key(|root| root.as_os_str().len()) {
+            (Some(path), _) => match self
+                .roots
+                .iter()
+                .filter(|root| path.starts_with(root))
+                .max_by_key(|root| root.as_os_str().len())
+            {
                 Some(root) => root,
-                None => fail!("{} is not in any of the workspace's folders. Add its folder to the workspace first.", path.display()),
+                None => fail!(
+                    "{} is not in any of the workspace's folders. Add its folder to the workspace first.",
+                    path.display()
+                ),
             },
             (None, Some(current)) => return Ok(current.project.clone()),
-            (None, None) if self.roots.is_empty() => fail!("No folder is open. Open the project's folder first."),
+            (None, None) if self.roots.is_empty() => {
+                fail!("No folder is open. Open the project's folder first.")
+            }
             (None, None) => &self.roots[0],
         };
         self.project_at(&root.clone())
@@ -49,10 +59,16 @@ impl Supervisor {
                 let project = self.project(settings.root.as_deref())?;
                 let is_here = |it: &&Conversation| it.project.root() == project.root();
                 let latest = self.conversations.iter().filter(|it| !it.is_worker()).rfind(is_here);
-                self.current().filter(is_here).or(latest.filter(|_| settings.root.is_some())).map(|it| it.id.clone())
+                self.current()
+                    .filter(is_here)
+                    .or(latest.filter(|_| settings.root.is_some()))
+                    .map(|it| it.id.clone())
             }
         };
-        let fits = |it: &Conversation| Some(&it.id) == found.as_ref() && settings.agent.as_ref().is_none_or(|agent| *agent == it.state().agent);
+        let fits = |it: &Conversation| {
+            Some(&it.id) == found.as_ref()
+                && settings.agent.as_ref().is_none_or(|agent| *agent == it.state().agent)
+        };
         match self.conversations.iter().position(fits) {
             Some(index) => Ok(self.make_current(index)),
             None => self.create(settings),
@@ -62,13 +78,26 @@ impl Supervisor {
     pub(super) fn create(&mut self, settings: &Settings) -> Result<&mut Conversation> {
         let project = self.project(settings.root.as_deref())?;
         let config = project.policy()?.config;
-        let usual = self.defaults.agent.clone().filter(|agent| !agent.is_empty()).unwrap_or(config.default_agent.clone());
+        let usual = self
+            .defaults
+            .agent
+            .clone()
+            .filter(|agent| !agent.is_empty())
+            .unwrap_or(config.default_agent.clone());
         // The demonstration is for one conversation, whereas a real agent stays chosen.
-        let chosen = self.current().and_then(|it| Agent::named(&it.state().agent, &config).ok()).filter(Agent::takes_tasks);
-        let agent = Agent::named(settings.agent.as_ref().or(chosen.as_ref().map(|it| &it.name)).unwrap_or(&usual), &config)?.name;
+        let chosen = self
+            .current()
+            .and_then(|it| Agent::named(&it.state().agent, &config).ok())
+            .filter(Agent::takes_tasks);
+        let agent = Agent::named(
+            settings.agent.as_ref().or(chosen.as_ref().map(|it| &it.name)).unwrap_or(&usual),
+            &config,
+        )?
+        .name;
         let model = self.defaults.model.clone().filter(|model| agent == usual && !model.is_empty());
         let mode = self.defaults.mode.map_or(config.default_mode, wire::mode_from);
-        let index = self.admit(Conversation::create(&self.window, &project, agent, model, mode)?)?;
+        let index =
+            self.admit(Conversation::create(&self.window, &project, agent, model, mode)?)?;
         Ok(self.make_current(index))
     }
 
@@ -92,18 +121,26 @@ impl Supervisor {
             return Ok((open.project.clone(), open.id.clone()));
         }
         let stored = stored_in(&self.all_projects())?;
-        let is_wanted = |(_, stored): &(_, Stored)| id.map_or_else(|| !stored.is_in_use() || self.is_open(&stored.id), |id| stored.id == id);
+        let is_wanted = |(_, stored): &(_, Stored)| {
+            id.map_or_else(|| !stored.is_in_use() || self.is_open(&stored.id), |id| stored.id == id)
+        };
         match (stored.into_iter().find(is_wanted), self.current(), id) {
             (Some((project, stored)), ..) => Ok((project, stored.id)),
             (None, Some(current), None) => Ok((current.project.clone(), current.id.clone())),
             (None, _, Some(id)) => fail!("There is no conversation `{id}` in this workspace."),
-            (None, None, None) => fail!("There is no conversation yet, unless another editor window has it. Start a turn first."),
+            (None, None, None) => fail!(
+                "There is no conversation yet, unless another editor window has it. Start a turn first."
+            ),
         }
     }
 
     pub(super) fn resume(&mut self, id: Option<&str>) -> Result<String> {
         let id = self.find(id)?.id.clone();
-        self.conversations.iter().position(|it| it.id == id).into_iter().for_each(|index| _ = self.make_current(index));
+        self.conversations
+            .iter()
+            .position(|it| it.id == id)
+            .into_iter()
+            .for_each(|index| _ = self.make_current(index));
         Ok(id)
     }
 
@@ -133,7 +170,8 @@ impl Supervisor {
     /// Opening a conversation is what settles it. The sandbox is probed meanwhile, so that the first turn need not wait.
     pub(super) fn recover_cut_off_turns(&mut self) {
         for project in self.all_projects() {
-            let latest = project.conversations().unwrap_or_default().into_iter().take(CHECKED_AT_START);
+            let latest =
+                project.conversations().unwrap_or_default().into_iter().take(CHECKED_AT_START);
             for stored in latest.filter(|stored| stored.may_be_cut_off() && !stored.is_in_use()) {
                 if let Err(failure) = Conversation::open(&self.window, &project, stored.id) {
                     tracing::warn!(%failure, "a conversation could not be recovered");
@@ -142,7 +180,9 @@ impl Supervisor {
         }
         let setup = self.setup.clone();
         std::thread::spawn(move || {
-            if crate::config::Config::load(&setup.folders).is_ok_and(|config| config.sandbox == Switch::On) {
+            if crate::config::Config::load(&setup.folders)
+                .is_ok_and(|config| config.sandbox == Switch::On)
+            {
                 let _ = setup.sandbox();
             }
         });
@@ -159,11 +199,15 @@ impl Supervisor {
 
     /// Makes room by closing what was never used, and then what has been at rest the longest. Returns its index.
     fn admit(&mut self, conversation: Conversation) -> Result<usize> {
-        self.conversations.retain(|it| it.state().turn > 0 || it.project.root() != conversation.project.root());
+        self.conversations
+            .retain(|it| it.state().turn > 0 || it.project.root() != conversation.project.root());
         if self.conversations.len() >= limits::OPEN_CONVERSATIONS {
             match self.conversations.iter().position(Conversation::is_at_rest) {
                 Some(oldest) => drop(self.conversations.remove(oldest)),
-                None => fail!("{} conversations are at work already. Wait for one, or interrupt it.", limits::OPEN_CONVERSATIONS),
+                None => fail!(
+                    "{} conversations are at work already. Wait for one, or interrupt it.",
+                    limits::OPEN_CONVERSATIONS
+                ),
             }
         }
         self.conversations.push(conversation);

@@ -16,7 +16,8 @@ use crate::failure::{Reply, Result};
 use crate::project::Project;
 use crate::transcript;
 
-const CONFIG_TEMPLATE: &str = "# Countersign's settings. `countersign config` prints every key with its present value.\n";
+const CONFIG_TEMPLATE: &str =
+    "# Countersign's settings. `countersign config` prints every key with its present value.\n";
 /// The pages that belong to no conversation.
 pub const PROJECT_PAGES: &str = "project";
 
@@ -25,8 +26,14 @@ impl Supervisor {
         let conversation = show.changes.conversation.clone();
         match show.what {
             Document::Approval => {
-                let oldest = self.conversations.iter().flat_map(|it| it.approvals()).next().map(|approval| approval.id());
-                let (conversation, call) = self.approval(&show.id.or(oldest).ok_or(Refusal::NotPending)?)?;
+                let oldest = self
+                    .conversations
+                    .iter()
+                    .flat_map(|it| it.approvals())
+                    .next()
+                    .map(|approval| approval.id());
+                let (conversation, call) =
+                    self.approval(&show.id.or(oldest).ok_or(Refusal::NotPending)?)?;
                 conversation.review(call)?;
                 let approval = conversation.approval(call).ok_or(Refusal::NotPending)?;
                 let page = approval.page();
@@ -44,10 +51,19 @@ impl Supervisor {
             }
             Document::Changes => {
                 let (window, query) = (self.window.clone(), show.changes.clone());
-                self.find(conversation.as_deref())?.changes(&show.changes, reply.defer(), move |conversation, changes| {
-                    let page = write_version(&conversation.project, &conversation.id, "changes", &changes_page(&changes, &query))?;
-                    Ok(open(&window, &page))
-                });
+                self.find(conversation.as_deref())?.changes(
+                    &show.changes,
+                    reply.defer(),
+                    move |conversation, changes| {
+                        let page = write_version(
+                            &conversation.project,
+                            &conversation.id,
+                            "changes",
+                            &changes_page(&changes, &query),
+                        )?;
+                        Ok(open(&window, &page))
+                    },
+                );
             }
             Document::Transcript => {
                 let (project, id) = self.locate(conversation.as_deref())?;
@@ -56,15 +72,26 @@ impl Supervisor {
             }
             Document::Log => {
                 let (project, id) = self.locate(conversation.as_deref())?;
-                self.show_later(reply, move || write_version(&project, &id, "log", &log_page(&project.conversation(Some(&id))?)?));
+                self.show_later(reply, move || {
+                    write_version(
+                        &project,
+                        &id,
+                        "log",
+                        &log_page(&project.conversation(Some(&id))?)?,
+                    )
+                });
             }
             Document::Rules => {
                 let (project, page) = (self.project(None)?, rules_page(&self.rules(conversation)?));
-                self.show_later(reply, move || write_version(&project, PROJECT_PAGES, "rules", &page));
+                self.show_later(reply, move || {
+                    write_version(&project, PROJECT_PAGES, "rules", &page)
+                });
             }
             Document::History => {
                 let (project, read) = (self.project(None)?, self.history_reader());
-                self.show_later(reply, move || write_version(&project, PROJECT_PAGES, "history", &history_page(&read()?)));
+                self.show_later(reply, move || {
+                    write_version(&project, PROJECT_PAGES, "history", &history_page(&read()?))
+                });
             }
         }
         Ok(())
@@ -76,7 +103,11 @@ impl Supervisor {
         Ok(())
     }
 
-    fn show_later(&self, reply: &mut Reply, write: impl FnOnce() -> Result<PathBuf> + Send + 'static) {
+    fn show_later(
+        &self,
+        reply: &mut Reply,
+        write: impl FnOnce() -> Result<PathBuf> + Send + 'static,
+    ) {
         let window = self.window.clone();
         answer_later(reply, write, move |page| open(&window, &page));
     }
@@ -100,8 +131,16 @@ fn write_version(project: &Project, folder: &str, name: &str, text: &str) -> Res
 }
 
 fn write_transcript(project: &Project, id: &str, page: PathBuf) -> Result<PathBuf> {
-    let title = project.conversation(Some(id)).ok().and_then(|stored| stored.heading().ok()).unwrap_or_default().title;
-    project.setup.write_page(&page, &transcript::markdown(&project.folder.journal(id), &title)?).map(|()| page)
+    let title = project
+        .conversation(Some(id))
+        .ok()
+        .and_then(|stored| stored.heading().ok())
+        .unwrap_or_default()
+        .title;
+    project
+        .setup
+        .write_page(&page, &transcript::markdown(&project.folder.journal(id), &title)?)
+        .map(|()| page)
 }
 
 fn log_page(stored: &Stored) -> Result<String> {
@@ -111,14 +150,25 @@ fn log_page(stored: &Stored) -> Result<String> {
 }
 
 fn rules_page(rules: &[Rule]) -> String {
-    let line = |rule: &Rule| entry(&rule.id, &format!("{} (this {})", rule.text, format!("{:?}", rule.scope).to_lowercase()));
-    let hint = if rules.is_empty() { "There are none." } else { "A code action on a rule revokes it." };
+    let line = |rule: &Rule| {
+        entry(
+            &rule.id,
+            &format!("{} (this {})", rule.text, format!("{:?}", rule.scope).to_lowercase()),
+        )
+    };
+    let hint =
+        if rules.is_empty() { "There are none." } else { "A code action on a rule revokes it." };
     format!("# Rules\n\n{hint}\n\n{}", rules.iter().map(line).collect::<String>())
 }
 
 fn history_page(entries: &[HistoryEntry]) -> String {
-    let line = |it: &HistoryEntry| entry(&it.id, &format!("{}, {}: {}", it.updated, it.agent, it.title));
-    let hint = if entries.is_empty() { "There are none yet." } else { "Code actions on a conversation resume, export or delete it." };
+    let line =
+        |it: &HistoryEntry| entry(&it.id, &format!("{}, {}: {}", it.updated, it.agent, it.title));
+    let hint = if entries.is_empty() {
+        "There are none yet."
+    } else {
+        "Code actions on a conversation resume, export or delete it."
+    };
     format!("# Conversations\n\n{hint}\n\n{}", entries.iter().map(line).collect::<String>())
 }
 

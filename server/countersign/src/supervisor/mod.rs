@@ -71,17 +71,27 @@ struct Supervisor {
     shown: surface::Shown,
 }
 
-pub async fn run(setup: Arc<Setup>, outbox: Rc<Outbox>, mut from_editor: mpsc::UnboundedReceiver<FromEditor>) {
+pub async fn run(
+    setup: Arc<Setup>,
+    outbox: Rc<Outbox>,
+    mut from_editor: mpsc::UnboundedReceiver<FromEditor>,
+) {
     let (options, traits, roots) = loop {
         match from_editor.recv().await {
-            Some(FromEditor::Initialize { options, traits, roots }) => break (options, traits, roots),
-            Some(FromEditor::Request { reply, .. }) => reply.fail(Failure::new("Send `initialize` first.")),
+            Some(FromEditor::Initialize { options, traits, roots }) => {
+                break (options, traits, roots);
+            }
+            Some(FromEditor::Request { reply, .. }) => {
+                reply.fail(Failure::new("Send `initialize` first."))
+            }
             Some(FromEditor::Exit) | None => return,
             Some(_) => {}
         }
     };
-    let ((mail, mut inbox), (output, mut printed)) = (mpsc::unbounded_channel(), mpsc::channel(OUTPUT_QUEUE));
-    let editor = Editor::new(outbox.clone(), traits, options.extension == Some(true), setup.clone());
+    let ((mail, mut inbox), (output, mut printed)) =
+        (mpsc::unbounded_channel(), mpsc::channel(OUTPUT_QUEUE));
+    let editor =
+        Editor::new(outbox.clone(), traits, options.extension == Some(true), setup.clone());
     let window = Rc::new(Window { editor, post: Post { mail, output }, menus: Default::default() });
     let mut supervisor = Supervisor {
         setup,
@@ -144,10 +154,14 @@ impl Supervisor {
                 self.shown.forget(&uri);
                 buffers.borrow_mut().opened(uri, version, text);
             }
-            FromEditor::Changed { uri, version, changes } => buffers.borrow_mut().changed(&uri, version, changes),
+            FromEditor::Changed { uri, version, changes } => {
+                buffers.borrow_mut().changed(&uri, version, changes)
+            }
             FromEditor::Saved { uri } => buffers.borrow_mut().saved(&uri),
             FromEditor::Closed { uri } => buffers.borrow_mut().closed(&uri),
-            FromEditor::Actions { spot, problems, reply } => drop(reply.send(self.actions(&spot, &problems))),
+            FromEditor::Actions { spot, problems, reply } => {
+                drop(reply.send(self.actions(&spot, &problems)))
+            }
             FromEditor::Lenses { uri, reply } => drop(reply.send(self.lenses(&uri))),
             FromEditor::Hover { spot, reply } => drop(reply.send(self.hover(&spot))),
             FromEditor::Request { method, params, mut reply } => {
@@ -162,9 +176,17 @@ impl Supervisor {
 
     fn on_mail(&mut self, mail: Mail) {
         match mail {
-            Mail::For(id, job) => self.conversations.iter_mut().find(|it| it.id == id).map_or((), job),
+            Mail::For(id, job) => {
+                self.conversations.iter_mut().find(|it| it.id == id).map_or((), job)
+            }
             Mail::Errand(errand) => {
-                let worker = Conversation::create(&self.window, &errand.project, errand.agent.clone(), None, errand.mode);
+                let worker = Conversation::create(
+                    &self.window,
+                    &errand.project,
+                    errand.agent.clone(),
+                    None,
+                    errand.mode,
+                );
                 self.conversations.extend(errand.give_to(worker));
             }
             Mail::Retire(id) => drop(self.close(&id)),
@@ -176,7 +198,9 @@ impl Supervisor {
     }
 
     fn change_roots(&mut self, added: &[String], removed: &[String]) {
-        let locate = |uri: &String| named_path(uri).ok().and_then(|named| Some((paths::resolve(&named).ok()?, named)));
+        let locate = |uri: &String| {
+            named_path(uri).ok().and_then(|named| Some((paths::resolve(&named).ok()?, named)))
+        };
         let removed: Vec<_> = removed.iter().filter_map(locate).map(|(real, _)| real).collect();
         self.roots.retain(|root| !removed.contains(root));
         for (real, named) in added.iter().filter_map(locate) {

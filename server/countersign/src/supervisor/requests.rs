@@ -17,11 +17,22 @@ const TITLE_CHARS: usize = 200;
 
 impl Supervisor {
     /// A handler that answers later takes `reply` with it.
-    pub(super) fn on_request(&mut self, method: &str, params: Value, reply: &mut Reply) -> Result<()> {
+    pub(super) fn on_request(
+        &mut self,
+        method: &str,
+        params: Value,
+        reply: &mut Reply,
+    ) -> Result<()> {
         let result = match method {
             START_TURN => json!(self.start_turn(parse(params, "prompt")?, reply)?),
-            WARM_UP => json!(self.with_settings(parse(params, "conversation")?, reply, |it| it.prepare())?),
-            CONFIGURE => json!(self.with_settings(parse(params, "conversation")?, reply, |it| Ok(reference(it)))?),
+            WARM_UP => {
+                json!(self.with_settings(parse(params, "conversation")?, reply, |it| it.prepare())?)
+            }
+            CONFIGURE => json!(self.with_settings(
+                parse(params, "conversation")?,
+                reply,
+                |it| Ok(reference(it))
+            )?),
             NEW_CONVERSATION => {
                 let settings: Settings = parse(params, "agent")?;
                 let conversation = self.create(&settings)?;
@@ -29,16 +40,18 @@ impl Supervisor {
                 json!(reference(conversation))
             }
             INTERRUPT => json!(self.interrupt(conversation_in(params)?)),
-            RESUME => json!(ConversationRef { conversation: Some(self.resume(conversation_in(params)?.as_deref())?) }),
+            RESUME => json!(ConversationRef {
+                conversation: Some(self.resume(conversation_in(params)?.as_deref())?)
+            }),
             RENAME => json!(self.rename(parse(params, "title")?)?),
             DELETE => json!(self.delete(conversation_in(params)?.as_deref())?),
             EXPORT => json!(self.export(conversation_in(params)?, reply)?),
 
-            APPROVE | REJECT | ACCEPT_HUNK | REJECT_HUNK | AMEND | ANSWER | ALLOW_ALWAYS | RUN_UNSANDBOXED => {
-                self.decide(method, &parse(params, "id")?, reply)?
-            }
+            APPROVE | REJECT | ACCEPT_HUNK | REJECT_HUNK | AMEND | ANSWER | ALLOW_ALWAYS
+            | RUN_UNSANDBOXED => self.decide(method, &parse(params, "id")?, reply)?,
             REVIEW => {
-                let (conversation, call) = self.approval(&parse::<ApprovalRef>(params, "id")?.id)?;
+                let (conversation, call) =
+                    self.approval(&parse::<ApprovalRef>(params, "id")?.id)?;
                 json!(conversation.review(call)?)
             }
 
@@ -53,7 +66,9 @@ impl Supervisor {
             RULES => json!(self.rules(conversation_in(params)?)?),
             ADD_RULE => json!(self.add_rule(&parse(params, "pattern")?)?),
             REVOKE_RULE => json!(self.revoke_rule(&parse::<IdRef>(params, "id")?.id)?),
-            DISMISS => json!(self.editor().notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id)),
+            DISMISS => {
+                json!(self.editor().notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id))
+            }
             SHOW => json!(self.show(parse(params, "what")?, reply)?),
             STATUS => {
                 self.refresh();
@@ -65,7 +80,12 @@ impl Supervisor {
             COMPLETE => json!(self.complete(parse(params, "text")?, reply)?),
             AGENTS => json!(self.agents()?),
             DOCTOR => json!(self.doctor(reply)?),
-            _ => return Err(Failure::because(Cause::UnknownMethod, format!("Countersign has no `{method}`. It may need an update."))),
+            _ => {
+                return Err(Failure::because(
+                    Cause::UnknownMethod,
+                    format!("Countersign has no `{method}`. It may need an update."),
+                ));
+            }
         };
         reply.defer().send(Ok(result));
         Ok(())
@@ -73,7 +93,13 @@ impl Supervisor {
 
     pub(super) fn approval(&mut self, id: &str) -> Result<(&mut Conversation, ItemId)> {
         let (conversation, call) = parse_approval_id(id).ok_or(Refusal::NotPending)?;
-        Ok((self.conversations.iter_mut().find(|it| it.id == conversation).ok_or(Refusal::NotPending)?, call))
+        Ok((
+            self.conversations
+                .iter_mut()
+                .find(|it| it.id == conversation)
+                .ok_or(Refusal::NotPending)?,
+            call,
+        ))
     }
 
     pub(super) fn apply_rules(&mut self) {
@@ -81,23 +107,34 @@ impl Supervisor {
     }
 
     fn start_turn(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
-        let (window, wants_diagnostics) = (self.window.clone(), attachments::wants_diagnostics(&turn));
+        let (window, wants_diagnostics) =
+            (self.window.clone(), attachments::wants_diagnostics(&turn));
         let conversation = self.choose(&turn.settings)?;
         let reply = reply.defer();
         let send = move |conversation: &mut Conversation, diagnostics| {
-            conversation.when_free(move |it| reply.send(it.prompt(&turn, &diagnostics).map(|()| reference(it))));
+            conversation.when_free(move |it| {
+                reply.send(it.prompt(&turn, &diagnostics).map(|()| reference(it)))
+            });
         };
         match wants_diagnostics {
-            true => conversation.mailbox.await_then(async move { window.editor.diagnostics().await }, send),
+            true => conversation
+                .mailbox
+                .await_then(async move { window.editor.diagnostics().await }, send),
             false => send(conversation, Ok(Vec::new())),
         }
         Ok(())
     }
 
-    fn with_settings<T: serde::Serialize>(&mut self, settings: Settings, reply: &mut Reply, then: impl FnOnce(&mut Conversation) -> Result<T> + 'static) -> Result<()> {
+    fn with_settings<T: serde::Serialize>(
+        &mut self,
+        settings: Settings,
+        reply: &mut Reply,
+        then: impl FnOnce(&mut Conversation) -> Result<T> + 'static,
+    ) -> Result<()> {
         let conversation = self.choose(&settings)?;
         let reply = reply.defer();
-        conversation.when_free(move |it| reply.send(it.configure(&settings).and_then(|()| then(it))));
+        conversation
+            .when_free(move |it| reply.send(it.configure(&settings).and_then(|()| then(it))));
         Ok(())
     }
 
@@ -106,7 +143,10 @@ impl Supervisor {
         let running = self.conversations.iter().rfind(|it| it.state().running && !it.is_worker());
         let default = self.current().filter(|it| it.state().running).or(running).or(self.current());
         let id = id.or(default.map(|it| it.id.clone()));
-        self.conversations.iter_mut().filter(|it| Some(&it.id) == id.as_ref()).for_each(|it| it.interrupt(TurnOutcome::Interrupted));
+        self.conversations
+            .iter_mut()
+            .filter(|it| Some(&it.id) == id.as_ref())
+            .for_each(|it| it.interrupt(TurnOutcome::Interrupted));
     }
 
     fn rename(&mut self, Rename { conversation, title }: Rename) -> Result<()> {
@@ -139,7 +179,9 @@ impl Supervisor {
     fn revert(&mut self, direction: Direction, request: Revert, reply: &mut Reply) -> Result<()> {
         let conversation = self.find(request.conversation.as_deref())?;
         let mut reply = reply.defer();
-        conversation.when_free(move |it| it.revert(direction, request, &mut reply).unwrap_or_else(|failure| reply.fail(failure)));
+        conversation.when_free(move |it| {
+            it.revert(direction, request, &mut reply).unwrap_or_else(|failure| reply.fail(failure))
+        });
         Ok(())
     }
 }
@@ -159,5 +201,7 @@ fn parse<T: DeserializeOwned>(params: Value, shorthand: &str) -> Result<T> {
         _ if params.is_null() || params == json!([]) => json!({}),
         params => params,
     };
-    serde_json::from_value(params).map_err(|error| Failure::because(Cause::BadArgument, format!("The argument is not valid: {error}.")))
+    serde_json::from_value(params).map_err(|error| {
+        Failure::because(Cause::BadArgument, format!("The argument is not valid: {error}."))
+    })
 }

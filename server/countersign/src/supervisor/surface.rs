@@ -27,7 +27,8 @@ pub struct Shown {
 impl Shown {
     /// Neovim drops a buffer's diagnostics when it reloads, so they are sent again.
     pub fn forget(&mut self, uri: &str) {
-        if let Some((_, markers)) = real_path(uri).ok().and_then(|path| self.markers.get_mut(&path)) {
+        if let Some((_, markers)) = real_path(uri).ok().and_then(|path| self.markers.get_mut(&path))
+        {
             markers.clear();
         }
     }
@@ -39,7 +40,9 @@ impl Supervisor {
         let status = self.status();
         let has_published = self.publish_markers();
         let editor = &self.window.editor;
-        if (has_published || self.shown.status.approvals != status.approvals) && editor.traits.refreshes_lenses {
+        if (has_published || self.shown.status.approvals != status.approvals)
+            && editor.traits.refreshes_lenses
+        {
             editor.outbox.refresh_lenses();
         }
         if std::mem::take(&mut self.shown.is_stale) || self.shown.status != status {
@@ -64,10 +67,16 @@ impl Supervisor {
         self.look_at_edits();
         let Ok(path) = real_path(&spot.uri) else { return Vec::new() };
         let here = self.approvals_at(&path, spot.span);
-        let mut offers: Vec<_> = here.iter().flat_map(|(approval, hunks)| approval.actions(hunks, here.len() > 1)).collect();
+        let mut offers: Vec<_> = here
+            .iter()
+            .flat_map(|(approval, hunks)| approval.actions(hunks, here.len() > 1))
+            .collect();
         offers.extend(self.editor().notices.borrow().actions(&path));
         let buffers = self.editor().buffers.borrow();
-        let line = buffers.get(&path).and_then(|buffer| buffer.text.lines().nth(spot.span.start.line as usize)).unwrap_or_default();
+        let line = buffers
+            .get(&path)
+            .and_then(|buffer| buffer.text.lines().nth(spot.span.start.line as usize))
+            .unwrap_or_default();
         if path.starts_with(&self.setup.folders.state) {
             offers.extend(on_list_page(&path, line).into_iter().chain(self.conversation_actions()));
         } else if self.roots.iter().any(|root| path.starts_with(root)) {
@@ -76,7 +85,15 @@ impl Supervisor {
                 offers.extend(self.conversation_actions());
             }
             // An extension has its own action for this.
-            let fix = |it: &OtherProblem| ask("Fix with the agent", &it.message, &format!("Fix this problem: {}", it.message), spot, it.line);
+            let fix = |it: &OtherProblem| {
+                ask(
+                    "Fix with the agent",
+                    &it.message,
+                    &format!("Fix this problem: {}", it.message),
+                    spot,
+                    it.line,
+                )
+            };
             offers.extend(problems.iter().filter(|_| !self.editor().is_extension).map(fix));
         }
         offers
@@ -85,19 +102,32 @@ impl Supervisor {
     pub(super) fn lenses(&mut self, uri: &str) -> Vec<(Span, OfferedAction)> {
         self.look_at_edits();
         let Ok(path) = real_path(uri) else { return Vec::new() };
-        let on_notice = self.editor().notices.borrow().actions(&path).into_iter().map(|offer| (Span::HEADING, offer));
-        self.approvals().filter(|approval| approval.anchor() == path).flat_map(|approval| approval.lenses()).chain(on_notice).collect()
+        let on_notice = self
+            .editor()
+            .notices
+            .borrow()
+            .actions(&path)
+            .into_iter()
+            .map(|offer| (Span::HEADING, offer));
+        self.approvals()
+            .filter(|approval| approval.anchor() == path)
+            .flat_map(|approval| approval.lenses())
+            .chain(on_notice)
+            .collect()
     }
 
     pub(super) fn hover(&mut self, spot: &Spot) -> Option<String> {
         self.look_at_edits();
         let here = self.approvals_at(&real_path(&spot.uri).ok()?, spot.span);
-        let hovers: Vec<_> = here.iter().map(|(approval, hunks)| approval.hover(hunks.first().copied())).collect();
+        let hovers: Vec<_> =
+            here.iter().map(|(approval, hunks)| approval.hover(hunks.first().copied())).collect();
         (!hovers.is_empty()).then(|| hovers.join("\n---\n\n"))
     }
 
     fn look_at_edits(&mut self) {
-        self.conversations.iter_mut().for_each(|conversation| self.shown.is_stale |= conversation.look_at_edits());
+        self.conversations
+            .iter_mut()
+            .for_each(|conversation| self.shown.is_stale |= conversation.look_at_edits());
     }
 
     fn approvals(&self) -> impl Iterator<Item = Approval<'_>> {
@@ -107,24 +137,43 @@ impl Supervisor {
     /// The approvals on these lines, each with its hunks there. Anywhere on an approval's own page counts.
     fn approvals_at(&self, path: &Path, span: Span) -> Vec<(Approval<'_>, Vec<usize>)> {
         let at = |approval: &Approval| {
-            let places: Vec<_> = approval.places().into_iter().filter(|(place, _)| place.shares_a_line_with(span)).collect();
-            let hunks = (approval.anchor() == path && !places.is_empty()).then(|| places.into_iter().filter_map(|(_, hunk)| hunk).collect());
+            let places: Vec<_> = approval
+                .places()
+                .into_iter()
+                .filter(|(place, _)| place.shares_a_line_with(span))
+                .collect();
+            let hunks = (approval.anchor() == path && !places.is_empty())
+                .then(|| places.into_iter().filter_map(|(_, hunk)| hunk).collect());
             hunks.or_else(|| (approval.page() == path).then(Vec::new))
         };
-        self.approvals().filter_map(|approval| at(&approval).map(|hunks| (approval, hunks))).collect()
+        self.approvals()
+            .filter_map(|approval| at(&approval).map(|hunks| (approval, hunks)))
+            .collect()
     }
 
     /// Says whether anything was sent.
     fn publish_markers(&mut self) -> bool {
         let editor = &self.window.editor;
         let mut wanted: BTreeMap<PathBuf, (String, Vec<Marker>)> = BTreeMap::new();
-        for marker in self.approvals().flat_map(|approval| approval.markers()).chain(editor.notices.borrow().markers()) {
-            wanted.entry(marker.path.clone()).or_insert_with_key(|path| (editor.uri_of(path), Vec::new())).1.push(marker);
+        for marker in self
+            .approvals()
+            .flat_map(|approval| approval.markers())
+            .chain(editor.notices.borrow().markers())
+        {
+            wanted
+                .entry(marker.path.clone())
+                .or_insert_with_key(|path| (editor.uri_of(path), Vec::new()))
+                .1
+                .push(marker);
         }
         if wanted == self.shown.markers {
             return false;
         }
-        let gone = self.shown.markers.iter().filter(|(path, (uri, _))| wanted.get(*path).is_none_or(|(now, _)| now != uri));
+        let gone = self
+            .shown
+            .markers
+            .iter()
+            .filter(|(path, (uri, _))| wanted.get(*path).is_none_or(|(now, _)| now != uri));
         gone.for_each(|(_, (uri, _))| editor.outbox.publish(uri, &[]));
         let new = wanted.iter().filter(|(path, now)| self.shown.markers.get(*path) != Some(now));
         new.for_each(|(_, (uri, markers))| editor.outbox.publish(uri, markers));
@@ -134,22 +183,41 @@ impl Supervisor {
 
     /// An editor with no plugin has no other place for these.
     fn conversation_actions(&self) -> Vec<OfferedAction> {
-        let Some(state) = self.current().map(|it| it.state()).filter(|state| state.turn > 0 && !self.editor().is_extension) else { return Vec::new() };
-        let show = |title, what| offer(title, methods::SHOW, Show { what, id: None, changes: Default::default() });
+        let Some(state) = self
+            .current()
+            .map(|it| it.state())
+            .filter(|state| state.turn > 0 && !self.editor().is_extension)
+        else {
+            return Vec::new();
+        };
+        let show = |title, what| {
+            offer(title, methods::SHOW, Show { what, id: None, changes: Default::default() })
+        };
         let mut offers = vec![show("Show the transcript", Document::Transcript)];
-        offers.extend(state.running.then(|| offer("Interrupt the turn", methods::INTERRUPT, Empty {})));
-        offers.extend(state.history.latest_turn().map(|_| show("Show the last turn's changes", Document::Changes)));
+        offers.extend(
+            state.running.then(|| offer("Interrupt the turn", methods::INTERRUPT, Empty {})),
+        );
+        offers.extend(
+            state
+                .history
+                .latest_turn()
+                .map(|_| show("Show the last turn's changes", Document::Changes)),
+        );
         offers
     }
 }
 
 fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
-    let name = page.file_name().filter(|_| page.parent().is_some_and(|folder| folder.ends_with(PROJECT_PAGES)));
+    let name = page
+        .file_name()
+        .filter(|_| page.parent().is_some_and(|folder| folder.ends_with(PROJECT_PAGES)));
     match (name.unwrap_or_default().to_string_lossy().split('-').next(), documents::id_on(line)) {
         (Some("rules"), Some(id)) => vec![offer("Revoke this rule", methods::REVOKE_RULE, id)],
-        (Some("history"), Some(id)) => [("Resume", methods::RESUME), ("Export", methods::EXPORT), ("Delete", methods::DELETE)]
-            .map(|(verb, command)| offer(format!("{verb} this conversation"), command, id))
-            .into(),
+        (Some("history"), Some(id)) => {
+            [("Resume", methods::RESUME), ("Export", methods::EXPORT), ("Delete", methods::DELETE)]
+                .map(|(verb, command)| offer(format!("{verb} this conversation"), command, id))
+                .into()
+        }
         _ => Vec::new(),
     }
 }
@@ -158,12 +226,19 @@ fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
 fn task_in(line: &str) -> Option<&str> {
     let (before, task) = line.split_once("agent:")?;
     let is_comment = COMMENT_MARKS.iter().any(|mark| before.trim_end().ends_with(mark));
-    Some(task.trim().trim_end_matches("*/").trim_end_matches("-->").trim_end()).filter(|task| is_comment && !task.is_empty())
+    Some(task.trim().trim_end_matches("*/").trim_end_matches("-->").trim_end())
+        .filter(|task| is_comment && !task.is_empty())
 }
 
 fn ask(verb: &str, subject: &str, prompt: &str, spot: &Spot, line: u32) -> OfferedAction {
     let lines = Some(Lines { start: line, end: line.saturating_add(1) });
-    let here = Attachment { kind: AttachmentKind::Selection, uri: Some(spot.uri.clone()), lines, data: None, insist: None };
+    let here = Attachment {
+        kind: AttachmentKind::Selection,
+        uri: Some(spot.uri.clone()),
+        lines,
+        data: None,
+        insist: None,
+    };
     let settings = Settings { root: Some(spot.uri.clone()), ..Settings::default() };
     let turn = StartTurn { prompt: prompt.into(), settings, attachments: Some(vec![here]) };
     offer(format!("{verb}: {}", visible::headline(subject, 60)), methods::START_TURN, turn)
