@@ -101,7 +101,10 @@ impl Client<'_> {
         match self.next_stop() {
             Some(pending) if pending.code == code => pending,
             Some(other) => self.seen().fail(&format!("expected a pending {code}, not {other:?}")),
-            None => self.seen().fail(&format!("the turn ended with no pending {code}")),
+            None => self.seen().fail(&format!(
+                "the turn ended with no pending {code}: {:?}",
+                self.world.model.tool_results()
+            )),
         }
     }
 

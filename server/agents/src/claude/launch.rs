@@ -49,8 +49,9 @@ pub const KIND: Kind = Kind {
 };
 
 /// `ask` rules are a second gate: they hold even where callbacks are off.
-const ALWAYS_ASK: [&str; 8] =
-    ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "Read", "WebFetch", "WebSearch"];
+/// One for Read would make the CLI refuse to edit a file that it has not read.
+const ALWAYS_ASK: [&str; 7] =
+    ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"];
 
 fn variable_for_token(token: &str) -> &'static str {
     match token {
