@@ -135,8 +135,10 @@ fn the_agents_slash_commands_complete_and_run() {
 fn only_current_diagnostics_are_sent_and_never_our_own() {
     let world = world_with("notes.txt", "old\n");
     let mut editor = world.extension();
-    editor.seen().editor_diagnostics =
-        vec![problem(&world, "rustc", "first problem"), problem(&world, "countersign", "our own")];
+    editor.seen().editor_diagnostics = vec![
+        problem(&world, "rustc", "first problem"),
+        problem(&world, "countersign", "an approval of ours"),
+    ];
     editor.turn(json!({ "prompt": "Fix it", "attachments": [{ "kind": "diagnostics" }] }));
     assert_has!(world.model.told(), "first problem");
 
@@ -155,5 +157,5 @@ fn only_current_diagnostics_are_sent_and_never_our_own() {
 
     assert_has!(last_result(&world).text, "second problem", "notes.txt");
     assert_lacks!(last_result(&world).text, "first problem");
-    assert_lacks!(world.model.told(), "our own");
+    assert_lacks!(world.model.told(), "an approval of ours");
 }

@@ -70,33 +70,30 @@ fn the_dangerous_mode_drops_prompts_and_the_sandbox_but_keeps_the_floor_and_undo
     assert!(!world.exists("new.txt") && !world.exists("made"));
 }
 
-fn plan(text: &str) -> Reply {
-    tool("ExitPlanMode", json!({ "plan": text }))
+/// The CLI shows the user its plan file, which it has named to the model.
+fn plan(world: &World, text: &str) -> [Reply; 2] {
+    let told = world.model.told();
+    let file =
+        told.split_whitespace().find(|word| word.contains("/.claude/plans/")).expect("a plan file");
+    [write(file, text), tool("ExitPlanMode", json!({}))]
 }
 
 fn the_plan_mode_only_reads_until_its_plan_is_approved(world: World) {
     world.write("notes.txt", "old\n");
     let change = edit("notes.txt", "old", "new");
-    world.model.script([
-        read("notes.txt"),
-        change.clone(),
-        bash("touch marker"),
-        plan("Rush it"),
-        plan("Take care"),
-        change,
-    ]);
+    world.model.script([read("notes.txt"), change.clone(), bash("touch marker")]);
     let mut editor = world.editor();
-    editor.start_turn(json!({ "prompt": "go", "mode": "plan" }));
+    editor.turn(json!({ "prompt": "go", "mode": "plan" }));
+    assert_eq!(editor.tool_states(), [ToolState::Done, ToolState::Refused, ToolState::Refused]);
 
+    world.model.script([plan(&world, "Rush it"), plan(&world, "Take care")].concat());
+    world.model.script([change]);
+    editor.start_turn("Plan it");
     let first = editor.pending("plan");
     assert_has!(world.read(&first.path), "Rush it");
-    assert_eq!(
-        world.model.tool_results().iter().map(|result| result.is_error).collect::<Vec<_>>(),
-        [false, true, true]
-    );
     editor.reject(&first, "Too hasty");
     let second = editor.pending("plan");
-    assert_has!(last_result(&world).text, "Too hasty");
+    assert_has!(world.model.told(), "Too hasty");
     assert_eq!(editor.conversation().mode, Mode::Plan);
 
     editor.command::<()>(

@@ -80,7 +80,7 @@ fn a_newer_format_is_refused_and_left_alone() {
     let (journal, text) = stored_journal(&world);
     let (header, records) = text.split_once('\n').unwrap();
     let mut header: Value = serde_json::from_str(header).unwrap();
-    *header.get_mut("format").expect("the first record holds the format") = 999.into();
+    *header.get_mut("format_version").expect("the first record holds the format") = 999.into();
     let newer = format!("{header}\n{records}");
     world.write(&journal, &newer);
 

@@ -10,6 +10,8 @@ use crate::Ending;
 /// The last second that RFC 3339 can write.
 const END_OF_TIME: u64 = 253_402_300_799;
 
+const LOGIN_RETRIES: u64 = 2;
+
 #[derive(Default)]
 pub struct Failures {
     last_error: String,
@@ -37,6 +39,12 @@ impl Failures {
             .then(|| format!("You have reached the {name}usage limit.{reset}"));
         (info["status"] == "allowed_warning")
             .then(|| format!("You are close to the {name}usage limit.{reset}"))
+    }
+
+    /// The CLI retries a refused login for minutes. The first retries may refresh it, and the rest cannot help.
+    pub fn hopeless(&self, retry: &Line) -> Option<Ending> {
+        (retry.error_status == 401 && retry.attempt.as_u64() > Some(LOGIN_RETRIES))
+            .then(|| Ending::NotLoggedIn("the service refused its token".into()))
     }
 
     pub fn retrying(&self, line: &Line) -> String {
@@ -71,9 +79,7 @@ impl Failures {
             }
             status if status == Some(429) || error == "rate_limit" => {
                 let limit = self.limit.as_deref().unwrap_or("The rate limit was reached.");
-                Ending::Failed(format!(
-                    "{limit} ({said}) Nothing more runs until you send another prompt."
-                ))
+                Ending::Failed(format!("{limit} ({said}) Nothing more runs until you try again."))
             }
             _ => Ending::Failed(format!("{said} Send another prompt to try again.")),
         }

@@ -155,6 +155,7 @@ impl Session {
             "api_retry" => {
                 out.heard.push(Heard::Text(String::new()));
                 out.heard.push(Heard::Retrying(self.failures.retrying(line)));
+                out.heard.extend(self.failures.hopeless(line).map(Heard::TurnEnded));
             }
             "compact_boundary" => out
                 .heard

@@ -10,7 +10,7 @@ const SAMPLE: &str = include_str!("sample/greet.py");
 const NOTE_FILE: &str = "countersign-demo.md";
 
 pub fn play(cli: &mut Cli) -> io::Result<()> {
-    cli.say("This is the **demo agent**: a fixed script, not a model. It ignores your prompt, but it meets the real gate.")?;
+    cli.say("This is the **demo agent**: it is scripted, with no model behind it. It ignores your prompt, but it meets the real gate.")?;
     if cli.planning {
         let plan = "# Show what Countersign does\n\n1. Edit a file.\n2. Run a command.\n3. Ask a question.\n";
         if cli.call("ExitPlanMode", json!({ "plan": plan }))?.is_err() {

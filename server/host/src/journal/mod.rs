@@ -43,7 +43,7 @@ pub enum Fault {
     #[error("is open in another editor window. Go on there, or close that window first.")]
     InUse,
     #[error(
-        "has format version {0}, and this Countersign reads up to {FORMAT}. Update Countersign to open it."
+        "has the newer format version {0}, and this Countersign reads up to {FORMAT}. Update Countersign to open it."
     )]
     Newer(u32),
     #[error(
