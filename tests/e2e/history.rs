@@ -144,3 +144,14 @@ fn a_root_added_later_can_be_used() {
     editor.turn(json!({ "prompt": "go", "root": second }));
     assert_eq!(path_of(&editor.conversation().root), world.root.join("second"));
 }
+
+#[test]
+fn a_turn_that_cannot_start_leaves_the_current_conversation_as_it_was() {
+    let world = World::new();
+    world.configure("[agents.absent]\ncommand = \"not-installed\"");
+    let mut editor = world.editor();
+    editor.turn("Remember the walrus");
+    editor.refused(START_TURN, json!({ "prompt": "go", "agent": "absent" }));
+    editor.turn("And now?");
+    assert_eq!(editor.conversation().turns, 2);
+}

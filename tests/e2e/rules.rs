@@ -148,3 +148,26 @@ fn a_rule_does_not_write_over_unsaved_typing_without_asking() {
     editor.asks_and_is_rejected("edit", edit("src/notes.txt", "line 12", "LINE 12"));
     assert_eq!(world.read("src/notes.txt"), lines(&[]));
 }
+
+#[test]
+fn a_new_rule_settles_what_waits_but_not_what_the_user_has_amended() {
+    let world = World::new();
+    world.model.script([
+        subagent("first errand").and(subagent("second errand")),
+        write("src/a.rs", "a\n").route("first errand"),
+        write("src/b.rs", "b\n").route("second errand"),
+    ]);
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    let (amended, other) = (editor.pending("edit"), editor.pending("edit"));
+    let text = Some("mine\n".into());
+    editor.command::<Review>(AMEND, Decision { text, ..editor.decision(&amended, APPROVE) });
+    editor.command::<()>(ADD_RULE, json!({ "effect": "allow", "kind": "edit", "pattern": "src" }));
+
+    editor.gone(&other);
+    eventually("the other edit to land", || world.exists("src/a.rs") || world.exists("src/b.rs"));
+    assert_eq!(
+        editor.status().approvals.iter().map(|it| &it.id).collect::<Vec<_>>(),
+        [&amended.id]
+    );
+}

@@ -176,6 +176,7 @@ fn a_search_does_not_return_secret_files(world: World) {
     world.write("notes.txt", "KEY=public\n");
     world.write(".env", "KEY=private\n");
     world.write("deploy/server.pem", "KEY=private\n");
+    world.write("deploy/OTHER.PEM", "KEY=private\n");
     let mut editor = world.editor();
     for search in [
         tool("Grep", json!({ "pattern": "KEY", "output_mode": "content" })),

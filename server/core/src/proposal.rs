@@ -37,6 +37,10 @@ impl Proposal {
         Self { base, asked: proposed.clone(), proposed, hunks: hunks.into(), amended: false }
     }
 
+    pub fn is_amended(&self) -> bool {
+        self.amended
+    }
+
     pub fn digest(&self, path: &Path) -> Digest {
         let parts =
             [path.as_os_str().as_encoded_bytes(), self.base.as_bytes(), self.proposed.as_bytes()];

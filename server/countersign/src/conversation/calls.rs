@@ -19,6 +19,9 @@ use super::writes::Landing;
 use crate::editor::Notice;
 use crate::failure::{Reply, Result, fail};
 
+/// A longer message would make Neovim ask for Enter.
+const MESSAGE_CHARS: usize = 50;
+
 /// A call that is not over.
 #[derive(Default)]
 pub struct Live {
@@ -131,6 +134,7 @@ impl Conversation {
         if self.state().calls.contains_key(&call) {
             self.wait_for_user(call, case);
             self.expire_in_time(call);
+            self.point_out(&action);
         } else {
             self.deny(
                 call,
@@ -282,6 +286,17 @@ impl Conversation {
                 self.record(Input::Expire { call });
                 self.interrupt(TurnOutcome::Expired);
             }
+        }
+    }
+
+    /// With no plugin, a diagnostic in a file that is not open is easy to miss. One short line takes no keys.
+    fn point_out(&self, action: &Action) {
+        if !self.editor().is_extension {
+            let message =
+                format!("Waiting in the diagnostics: {}", action.title(self.project.root()));
+            self.editor()
+                .outbox
+                .show_message(Level::Info, &visible::headline(&message, MESSAGE_CHARS));
         }
     }
 

@@ -10,6 +10,7 @@ use countersign_protocol::{Decision, Review, RuleScope};
 use tokio::time::Instant;
 
 use super::Conversation;
+use super::approvals::Approval;
 use super::calls::{Permit, Waiting};
 use super::edit::Edit;
 use crate::failure::{Reply, Result, fail};
@@ -139,7 +140,12 @@ impl Conversation {
         decision: &Decision,
         reply: &mut Reply,
     ) -> Result<()> {
-        self.seen(call, decision)?;
+        let (_, action, pending) = self.seen(call, decision)?;
+        if let (Action::Edit { .. }, None) = (action, &decision.text) {
+            // No rule is stored for a decision that is going to be refused.
+            let mut edit = self.edit(call)?;
+            self.plan_write(&mut edit, &pending.hunks, decision.save == Some(true), None)?;
+        }
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| self.id.clone());
         let rules = self.waiting(call)?.case.rules.clone();
         let entries: Vec<Entry> = rules
@@ -159,14 +165,13 @@ impl Conversation {
     /// Settles whatever waits that the rules now speak for. What the user has begun to review stays theirs.
     pub fn apply_rules(&mut self) {
         let Some(gate) = self.gate() else { return };
-        let untouched =
-            |pending: &Pending| pending.hunks.iter().all(|hunk| *hunk == HunkState::Undecided);
-        let pending = self.state().pending().filter(|(_, _, pending)| untouched(pending));
-        let pending: Vec<_> = pending
-            .map(|(call, open, pending)| {
-                (Seen { call, digest: pending.digest }, open.action.clone())
-            })
-            .collect();
+        let is_untouched = |it: &Approval| {
+            it.pending.hunks.iter().all(|hunk| *hunk == HunkState::Undecided)
+                && it.edit().is_none_or(|edit| !edit.proposal.is_amended())
+        };
+        let seen =
+            |it: Approval| (Seen { call: it.call, digest: it.pending.digest }, it.action.clone());
+        let pending: Vec<_> = self.approvals().filter(is_untouched).map(seen).collect();
         for (seen, action) in pending {
             let Some(mut waiting) =
                 self.live.get_mut(&seen.call).and_then(|live| live.waiting.take())

@@ -13,7 +13,7 @@ pub enum Mail {
     For(String, Job),
     /// Start a worker.
     Errand(Errand),
-    /// This worker is done.
+    /// Close this conversation: a worker that is done, or one that could not start.
     Retire(String),
 }
 

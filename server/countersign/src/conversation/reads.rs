@@ -29,11 +29,9 @@ impl Conversation {
                 Answer::ReadAs { text }
             }
             // A search that names a secret file or folder has been approved as such.
-            (ReadExtent::Search, _) if path.is_dir() && !is_secret(&path.join("_")) => {
-                Answer::SearchWithout {
-                    globs: SECRET_GLOBS.iter().map(|glob| glob.to_string()).collect(),
-                }
-            }
+            (ReadExtent::Search, _) if path.is_dir() && !is_secret(path) => Answer::SearchWithout {
+                globs: SECRET_GLOBS.iter().map(|glob| in_any_case(glob)).collect(),
+            },
             _ => Answer::Allow,
         };
         self.answer(call, answer, (!notes.is_empty()).then(|| notes.join("\n\n")));
@@ -102,4 +100,16 @@ impl Conversation {
             })(conversation);
         });
     }
+}
+
+/// Search tools match globs by case, whereas `KEY.PEM` is as secret as `key.pem`.
+fn in_any_case(glob: &str) -> String {
+    let either = |it: char| {
+        if it.is_ascii_lowercase() {
+            format!("[{it}{}]", it.to_ascii_uppercase())
+        } else {
+            it.into()
+        }
+    };
+    glob.chars().map(either).collect()
 }

@@ -87,8 +87,9 @@ impl Conversation {
                 limits::PROMPT_BYTES >> 20
             );
         }
-        let gathered =
-            Sources { project: &self.project, editor: self.editor(), diagnostics }.gather(turn)?;
+        let sources = Sources { project: &self.project, editor: self.editor(), diagnostics };
+        // A worker's task is a model's words, and a mention in them would be a read behind the gate.
+        let gathered = if self.is_worker() { Default::default() } else { sources.gather(turn)? };
         self.configure(&turn.settings)?;
         self.prepare()?;
 

@@ -189,7 +189,17 @@ impl Supervisor {
                 );
                 self.conversations.extend(errand.give_to(worker));
             }
-            Mail::Retire(id) => drop(self.close(&id)),
+            Mail::Retire(id) => {
+                let was_current = self.current.as_ref() == Some(&id);
+                self.close(&id);
+                if was_current {
+                    self.current = self
+                        .conversations
+                        .iter()
+                        .rfind(|it| !it.is_worker())
+                        .map(|it| it.id.clone());
+                }
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Supervisor;
 use crate::attachments;
-use crate::conversation::{Conversation, parse_approval_id};
+use crate::conversation::{Conversation, Mail, parse_approval_id};
 use crate::failure::{Cause, Failure, Reply, Result, fail};
 
 const TITLE_CHARS: usize = 200;
@@ -109,11 +109,17 @@ impl Supervisor {
     fn start_turn(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
         let (window, wants_diagnostics) =
             (self.window.clone(), attachments::wants_diagnostics(&turn));
+        let open_before: Vec<String> = self.conversations.iter().map(|it| it.id.clone()).collect();
         let conversation = self.choose(&turn.settings)?;
-        let reply = reply.defer();
+        let (reply, mail) = (reply.defer(), window.post.mail.clone());
         let send = move |conversation: &mut Conversation, diagnostics| {
             conversation.when_free(move |it| {
-                reply.send(it.prompt(&turn, &diagnostics).map(|()| reference(it)))
+                let started = it.prompt(&turn, &diagnostics).map(|()| reference(it));
+                // The next prompt must not find itself with the agent or the mode that was just refused.
+                if started.is_err() && it.state().turn == 0 && !open_before.contains(&it.id) {
+                    let _ = mail.send(Mail::Retire(it.id.clone()));
+                }
+                reply.send(started);
             });
         };
         match wants_diagnostics {
