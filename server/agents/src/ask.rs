@@ -81,8 +81,8 @@ impl Ask {
             Answer::Deny { message } => part.settle(false, &noted(message), out),
             Answer::Written => part.settle(true, &noted(WRITTEN), out),
             Answer::ReadAs { text } => {
-                let why = "The file has unsaved changes in the editor, so its text comes here and not from your tool";
-                part.settle(true, &format!("{why}:\n\n{text}"), out);
+                let why = "The read was allowed, but the text comes below, not from your tool.";
+                part.settle(true, &format!("{}\n\n{text}", noted(why)), out);
             }
             Answer::SearchWithout { .. } => {
                 let why = "This search would read secret files. Search with `rg` or `grep` in the shell instead.";

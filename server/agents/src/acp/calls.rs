@@ -179,7 +179,7 @@ impl Calls {
                 self.rejections.push(request);
             }
             Verdict::Proceed { answer, note } => {
-                note.iter().for_each(|note| turn.mention(note));
+                note.iter().for_each(|note| turn.tell(note));
                 if let Answer::Run { placeholder } = answer {
                     open.placeholder = Some(placeholder);
                 }

@@ -16,7 +16,7 @@ pub const KIND: Kind = Kind {
     tested_version: Some("0.72.0"),
     token_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"],
     variable_for_token: |_| "GEMINI_API_KEY",
-    nested_instructions: &["GEMINI.md"],
+
     root_instructions: Some("GEMINI.md"),
     switched_off: &[
         "your policies and approval mode (Countersign's rules apply instead)",
@@ -36,7 +36,6 @@ pub const KIND: Kind = Kind {
 };
 
 const DIALECT: Dialect = Dialect {
-    login_hint: KIND.login_hint,
     asks_in_mode: |mode| mode == "default",
     tool_name: |call| call.id.split_once("__").map_or("", |(name, _)| name),
     bookkeeping: &[

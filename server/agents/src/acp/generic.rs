@@ -36,7 +36,6 @@ const UNASKING_MODES: [&str; 6] =
     ["acceptEdits", "agent-full-access", "autoEdit", "bypassPermissions", "full-access", "yolo"];
 
 pub(super) const DIALECT: Dialect = Dialect {
-    login_hint: KIND.login_hint,
     asks_in_mode: |mode| !UNASKING_MODES.contains(&mode),
     tool_name: |_| "",
     bookkeeping: &[],

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Dialect;
 use crate::json::{list, text};
 use crate::rpc::Failure;
-use crate::{Heard, Output, Setting};
+use crate::{Ending, Heard, Output, Setting};
 
 const PROTOCOL_VERSION: u64 = 1;
 pub const NOT_LOGGED_IN: i64 = -32000;
@@ -53,7 +53,7 @@ impl Handshake {
             (Step::Session, Ok(result)) => self.check_session(&result, dialect, setting, out),
             (Step::Model, Ok(_)) => self.finish(out),
             (_, Err(Failure { code: NOT_LOGGED_IN, message })) => {
-                broken(format!("is not logged in ({message}). {}", dialect.login_hint))
+                Progress::Failed(Heard::TurnEnded(Ending::NotLoggedIn(message)))
             }
             (Step::Session, Err(_)) if setting.resume.is_some() => {
                 Progress::Failed(Heard::SessionLost)

@@ -16,7 +16,6 @@ use tools::ToolCall;
 
 /// What the protocol leaves open, as one agent does it.
 struct Dialect {
-    login_hint: &'static str,
     /// Whether the agent asks in the session mode of this id. It is empty if the agent names none.
     asks_in_mode: fn(&str) -> bool,
     /// Which of the agent's own tools a call is for. It is empty if that cannot be told.

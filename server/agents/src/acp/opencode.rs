@@ -47,7 +47,6 @@ pub const KIND: Kind = Kind {
 };
 
 const DIALECT: Dialect = Dialect {
-    login_hint: KIND.login_hint,
     asks_in_mode: |mode| mode == AGENT,
     tool_name: |call| &call.first_title,
     bookkeeping: &["skill", "todowrite"],
@@ -86,6 +85,9 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
             .chain(["opencode.json", "opencode.jsonc"].map(|name| config.join(name)))
             .collect(),
         expected: vec![(config.join(".gitignore"), IGNORED_IN_CONFIG)],
+        settings: ["opencode.json", "opencode.jsonc", "plugins", "tools"]
+            .map(|name| config.join(name))
+            .into(),
         folders: vec![data, state, cache],
         ..Footprint::default()
     }

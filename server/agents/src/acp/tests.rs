@@ -47,9 +47,7 @@ fn a_handshake_that_shows_no_gate_sends_no_prompt() {
         let session = json!({ "sessionId": "s", "modes": { "currentModeId": mode } });
         at_session(kind).respond(session).shows(&["Broken"]).lacks("session/prompt");
     }
-    at_session(&gemini::KIND)
-        .fail(-32000, "no key")
-        .shows(&["not logged in (no key). Run `gemini`"]);
+    at_session(&gemini::KIND).fail(-32000, "no key").shows(&[r#"NotLoggedIn("no key")"#]);
     let switch =
         json!({ "update": { "sessionUpdate": "current_mode_update", "currentModeId": "yolo" } });
     working(ACP, "").notify("session/update", switch).shows(&["Broken"]);

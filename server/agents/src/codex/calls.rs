@@ -216,9 +216,11 @@ impl Calls {
             .collect()
     }
 
-    /// A command that is still running completes later, and is not missed: it could only start with a grant.
-    pub fn forget_all(&mut self) {
-        self.items.clear();
+    /// The turn is over. A command that is still running goes on in the background, unless it was interrupted.
+    pub fn finish_all(&mut self, succeeded: bool, out: &mut Output) {
+        for ask in self.items.drain(..).filter_map(|item| item.ask) {
+            ask.finish(succeeded, "", out);
+        }
     }
 }
 

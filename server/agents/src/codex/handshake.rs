@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{launch, shell};
 use crate::json::{list, take, text};
 use crate::rpc::{self, Failure};
-use crate::{Heard, Output, Setting, delegate};
+use crate::{Ending, Heard, Output, Setting, delegate};
 
 /// The only policy under which Codex asks about every command and patch.
 pub const POLICY: &str = "untrusted";
@@ -74,7 +74,9 @@ impl Handshake {
             Step::Account
                 if result["requiresOpenaiAuth"] == true && result["account"].is_null() =>
             {
-                broken(&format!("is not logged in. {}", launch::KIND.login_hint))
+                Progress::Failed(Heard::TurnEnded(Ending::NotLoggedIn(
+                    "it has no account or key".into(),
+                )))
             }
             Step::Account => {
                 let params = json!({ "cwds": [setting.workspace.to_string_lossy()] });

@@ -152,7 +152,8 @@ impl Session {
     /// Ends the turn or goes on with it, if Codex has nothing left to do.
     fn settle(&mut self, out: &mut Output) {
         if self.running.is_empty() && !self.starting && self.steering == 0 {
-            self.calls.forget_all();
+            self.calls
+                .finish_all(self.ending == Ending::Completed && !self.turn.is_interrupted(), out);
             self.turn.stopped(std::mem::take(&mut self.ending), out);
             self.send_due(out);
         }
