@@ -71,6 +71,21 @@ impl Session {
         Ok(Enclosure { wrapping: backend.wrap(&layout, namespaces.as_ref())?, variables })
     }
 
+    /// Blocking. As for a command, but with the agent's own files, and in namespaces that an interrupt leaves alone.
+    pub fn enclose_agent(
+        &self,
+        own: &[PathBuf],
+        settings: &[PathBuf],
+        env: &[(OsString, OsString)],
+    ) -> Result<Enclosure, Error> {
+        let mut layout = self.sandbox.command_layout(self.sandbox.view())?;
+        self.sandbox.open_agents_files(&mut layout, own, settings);
+        let mut variables =
+            caches::variables(&layout, &self.sandbox.options.home, self.sandbox.cache());
+        variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
+        Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
+    }
+
     /// Blocking.
     pub fn enclose_read_only(
         &self,

@@ -62,8 +62,8 @@ impl WorkspaceSandbox {
     }
 
     /// For [`Spec::confinement`]: the agent may write the workspace, apart from `.git`, and its `own` files and
-    /// folders, which must exist by now.
-    pub fn confine_agent(&self, own: &[PathBuf]) -> Result<Wrapping, Error> {
+    /// folders, which must exist by now, apart from its `settings`.
+    pub fn confine_agent(&self, own: &[PathBuf], settings: &[PathBuf]) -> Result<Wrapping, Error> {
         let mut layout = Layout::new(Purpose::Agent);
         layout.view = self.view().cloned();
         self.open_workspace(&mut layout)?;
@@ -74,11 +74,21 @@ impl WorkspaceSandbox {
             .iter()
             .filter(|hidden| !own.iter().any(|own| hidden.starts_with(own)));
         guarded.chain(&repositories.markers).for_each(|path| layout.protect(path));
+        self.open_agents_files(&mut layout, own, settings);
+        Ok(self.sandbox.backend.wrap(&layout, None)?)
+    }
+
+    pub(super) fn open_agents_files(
+        &self,
+        layout: &mut Layout,
+        own: &[PathBuf],
+        settings: &[PathBuf],
+    ) {
         own.iter().for_each(|path| layout.allow(path, Access::Write));
+        settings.iter().for_each(|path| layout.protect(path));
         if self.sandbox.mechanism() == Mechanism::SandboxExec {
             layout.allow(&self.options.home.join(KEYCHAINS), Access::Write);
         }
-        Ok(self.sandbox.backend.wrap(&layout, None)?)
     }
 
     /// Runs a program of our own choosing in the workspace, with nothing writable and no network, so that whatever a

@@ -25,8 +25,9 @@ use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
+use crate::process::Spec;
 use crate::programs::Program;
-use crate::sandbox::{Session, WorkspaceSandbox};
+use crate::sandbox::{self, Session, WorkspaceSandbox};
 
 pub struct Options {
     pub bash: Program,
@@ -139,6 +140,22 @@ impl Broker {
     /// The `TMPDIR` of commands confined to the workspace.
     pub fn scratch(&self) -> PathBuf {
         self.folder.scratch()
+    }
+
+    /// Confines an agent that runs its commands itself as a command would be, and hides the editor from it. It may also
+    /// write its `own` files and folders, apart from its `settings`. Blocking.
+    pub fn confine_with_commands(
+        &self,
+        agent: &mut Spec,
+        own: &[PathBuf],
+        settings: &[PathBuf],
+    ) -> Result<(), sandbox::Error> {
+        agent.env = Environment::default().apply(std::mem::take(&mut agent.env));
+        let Some(session) = &self.shared.session else { return Ok(()) };
+        let enclosure = session.enclose_agent(own, settings, &agent.env)?;
+        environment::overlay(&mut agent.env, enclosure.variables);
+        agent.confinement = Some(enclosure.wrapping);
+        Ok(())
     }
 
     /// Clone it to grant off the main loop.

@@ -192,7 +192,7 @@ impl World {
     pub async fn run(&mut self, confinement: Confinement, command: &str) -> Ran {
         let grant = self.broker.grant(command, confinement).unwrap();
         let own = [self.broker.agent_tmp()];
-        let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own).unwrap());
+        let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own, &[]).unwrap());
         let call = self.call(&grant.placeholder, agent);
         let lingering = loop {
             match self.event().await {
