@@ -8,7 +8,9 @@ with_every_agent!(
 );
 
 fn the_declared_capabilities_hold(agent: Agent) {
-    let world = World::with_agent(agent);
+    let mut world = World::with_agent(agent);
+    // Someone to delegate to.
+    world.install(Agent::Codex);
     let (kind, declared) = (kind(agent), kind(agent).capabilities);
     world.write("notes.txt", "as saved\n");
     let mut editor = world.editor();

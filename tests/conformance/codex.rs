@@ -127,17 +127,3 @@ fn a_stored_key_logs_it_in_without_reaching_its_files() {
     assert_eq!(editor.conversation().outcome, Some(TurnOutcome::Failed));
     editor.message("scripted 400");
 }
-
-#[test]
-fn it_gets_a_second_opinion_from_another_agent() {
-    let world = World::with_agent(Agent::Codex);
-    let task = "Give a second opinion";
-    world.model.script([say("The walrus is right").route(task)]);
-    let mut editor = world.editor();
-    let pending = editor.asks("tool", tool("delegate", json!({ "agent": "claude", "task": task })));
-    assert_has!(editor.hover(&pending), task);
-    editor.approve(&pending);
-    eventually("the worker's answer", || {
-        world.model.tool_results().iter().any(|it| it.text.contains("The walrus is right"))
-    });
-}

@@ -27,6 +27,7 @@ macro_rules! with_every_agent {
 mod capabilities;
 mod codex;
 mod commands;
+mod delegation;
 mod lifetime;
 mod opencode;
 mod project;

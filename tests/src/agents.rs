@@ -42,7 +42,7 @@ impl Agent {
     /// A config that makes it the default. It ends inside the agent's own table.
     pub fn config(self) -> String {
         let name = self.name();
-        let command = "command = \"gemini\"\nargs = [\"--acp\"]\nwritable = [\"~/.gemini/tmp\", \"~/.gemini/history\"]\n";
+        let command = "command = \"gemini\"\nargs = [\"--acp\"]\nwritable = [\"~/.gemini\"]\n";
         format!(
             "default_agent = \"{name}\"\n[agents.{name}]\n{}",
             if self == Self::Other { command } else { "" }

@@ -1,5 +1,7 @@
 //! The agents that can be chosen: the built-in ones, and any ACP agent that the user's config gives a command.
 
+use std::path::PathBuf;
+
 use countersign_agents::{ACP, Environment, Footprint, KINDS, Kind};
 use countersign_core::action::Mode;
 use countersign_core::visible;
@@ -79,8 +81,34 @@ impl Agent {
         })
     }
 
+    /// With the paths in `writable`. A known agent's logins in there are this one's too, and its settings stay read-only.
     pub fn footprint(&self, setup: &Setup) -> Footprint {
-        (self.kind.footprint)(&setup.folders.home, &setup.environment)
+        let of = |kind: &Kind| (kind.footprint)(&setup.folders.home, &setup.environment);
+        let mut footprint = of(self.kind);
+        let (files, folders): (Vec<_>, Vec<_>) =
+            self.config.writable.iter().cloned().partition(|path| path.is_file());
+        for known in KINDS.iter().map(|kind| of(kind)) {
+            let is_own = |login: &PathBuf| {
+                login.exists() && folders.iter().any(|folder| login.starts_with(folder))
+            };
+            footprint.files.extend(known.logins.into_iter().filter(is_own));
+            footprint.settings.extend(known.settings);
+        }
+        footprint.files.extend(files);
+        footprint.folders.extend(folders);
+        footprint
+    }
+
+    /// For the agent picker.
+    pub fn description(&self) -> String {
+        let Kind { description, tested_version, .. } = self.kind;
+        let tested =
+            tested_version.map(|version| format!(" (tested with {version})")).unwrap_or_default();
+        if self.takes_tasks() {
+            format!("{description}{tested}: {}", self.kind.capability_summary())
+        } else {
+            description.to_string()
+        }
     }
 
     pub fn token_file(&self, setup: &Setup) -> TokenFile {

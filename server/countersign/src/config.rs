@@ -36,6 +36,8 @@ pub struct Config {
 pub struct AgentConfig {
     pub command: Option<String>,
     pub args: Vec<String>,
+    /// What its own process may write besides the workspace, such as its history.
+    pub writable: Vec<PathBuf>,
     pub model: Option<String>,
     pub max_permission_mode: Ceiling,
 }
@@ -100,10 +102,11 @@ impl Config {
     pub fn load(folders: &Folders) -> Result<Self> {
         let file = folders.config_file();
         let mut config: Self = toml_file::read(&file).map_err(bad_config)?;
-        for (key, list) in [
+        let of_agents = config.agents.values_mut().map(|agent| ("writable", &mut agent.writable));
+        for (key, list) in of_agents.chain([
             ("sandbox_writable", &mut config.sandbox_writable),
             ("trusted_projects", &mut config.trusted_projects),
-        ] {
+        ]) {
             for path in list {
                 if let Ok(rest) = path.strip_prefix("~") {
                     *path = folders.home.join(rest);

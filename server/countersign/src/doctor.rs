@@ -145,6 +145,7 @@ impl Doctor<'_> {
         {
             self.say(trouble, name, format!("Not logged in. {}.", kind.login_hint));
         }
+        self.say(Level::Info, name, format!("{}.", agent.description()));
         for feature in kind.switched_off {
             self.say(Level::Info, name, format!("Switched off: {feature}."));
         }

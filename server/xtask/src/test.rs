@@ -19,6 +19,8 @@ pub enum Step {
     Unit,
     /// The server and the real agents, under a test LSP client.
     E2e,
+    /// The same promises with Claude Code, Codex, Gemini CLI and OpenCode.
+    Conformance,
     /// Neovim with the plugin, and Helix with none.
     Terminal,
 }
@@ -34,7 +36,7 @@ pub fn test(chosen: &[Step]) -> Result<()> {
             .as_ref()
             .map_or_else(|error| format!("FAILED: {error:#}"), |()| "passed".into());
         eprintln!(
-            "{:<8}{:>4} s  {verdict}",
+            "{:<12}{:>4} s  {verdict}",
             format!("{step:?}").to_lowercase(),
             (*end - *start).as_secs()
         );
@@ -53,7 +55,7 @@ impl Step {
             Self::Lint => (&[NPM], &[STYLUA, LUA_LS, NVIM], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
             Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
-            Self::E2e => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
+            Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
         conda.iter().try_for_each(Conda::install)?;
@@ -72,6 +74,7 @@ impl Step {
                 "--no-fail-fast",
             ])),
             Self::E2e => end_to_end("e2e"),
+            Self::Conformance => end_to_end("conformance"),
             Self::Terminal => end_to_end("terminal"),
         }
     }

@@ -1,13 +1,12 @@
 //! Starts a conversation's agent, confined, with a broker for its commands.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use countersign_agents::{Footprint, KINDS, Setting};
 use countersign_core::action::Mode;
 use countersign_core::limits;
 use countersign_host::folders;
-use countersign_host::process::{self, Spec, Wrapping};
+use countersign_host::process::{self, Spec};
 use countersign_host::sandbox::{self, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
 use countersign_policy::files::is_secret;
@@ -133,16 +132,16 @@ impl Conversation {
         for (path, content) in &launch.files {
             folders::create_with(path, content)?;
         }
-        let spec = Spec {
+        let mut spec = Spec {
             program: program.clone(),
             args: launch.arguments.iter().map(Into::into).collect(),
             env: launch.environment.into_iter().collect(),
             cwd: self.project.root().into(),
-            confinement: sandbox
-                .as_ref()
-                .map(|sandbox| confine(sandbox, footprint, broker.agent_tmp()))
-                .transpose()?,
+            confinement: None,
         };
+        if let Some(sandbox) = &sandbox {
+            confine(&mut spec, &agent, footprint, sandbox, &broker)?;
+        }
         let child = process::spawn(spec)
             .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
         tracing::info!(conversation = self.id, %program, "started the agent");
@@ -191,7 +190,13 @@ impl Conversation {
     }
 }
 
-fn confine(sandbox: &WorkspaceSandbox, footprint: Footprint, scratch: PathBuf) -> Result<Wrapping> {
+fn confine(
+    spec: &mut Spec,
+    agent: &Agent,
+    footprint: Footprint,
+    sandbox: &WorkspaceSandbox,
+    broker: &Broker,
+) -> Result<()> {
     // Only what exists can be made writable.
     footprint.folders.iter().try_for_each(|folder| folders::create_private(folder))?;
     footprint
@@ -204,8 +209,13 @@ fn confine(sandbox: &WorkspaceSandbox, footprint: Footprint, scratch: PathBuf) -
         .iter()
         .filter(|(file, _)| !file.exists())
         .try_for_each(|(file, text)| folders::create_with(file, text))?;
-    let own = [footprint.folders, footprint.files, vec![scratch]].concat();
-    sandbox.confine_agent(&own).map_err(|error| {
+    let own = [footprint.folders, footprint.files, vec![broker.agent_tmp()]].concat();
+    let confined = if agent.kind.wraps_commands {
+        sandbox.confine_agent(&own, &footprint.settings).map(|it| spec.confinement = Some(it))
+    } else {
+        broker.confine_with_commands(spec, &own, &footprint.settings)
+    };
+    confined.map_err(|error| {
         Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}."))
     })
 }

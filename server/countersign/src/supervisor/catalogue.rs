@@ -91,7 +91,7 @@ impl Supervisor {
                     .collect()
             };
             protocol::Agent {
-                description: agent.kind.description.into(),
+                description: agent.description(),
                 unavailable: agent.program(&self.setup).err().map(|failure| failure.message),
                 modes: agent.modes().into_iter().map(wire::mode).collect(),
                 models: named.filter(|models| !models.is_empty()).unwrap_or_else(known),
