@@ -65,6 +65,8 @@ pub const CHECKPOINT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 // Drafts.
 /// Changed files in one draft.
 pub const DRAFT_FILES: usize = 2_000;
+/// Of a command that the user runs in a draft.
+pub const DRAFT_OUTPUT_BYTES: usize = 64 * KIB;
 /// Where there are no overlays. Past either, ignored files are left out of the copy, and then the draft is refused.
 pub const DRAFT_COPY_BYTES: usize = 4096 * MIB;
 pub const DRAFT_COPY_ENTRIES: usize = 500_000;

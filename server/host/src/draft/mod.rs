@@ -14,15 +14,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-use countersign_core::change::{Content, FileChange, LeftOut};
+use countersign_core::change::{Content, Digest, FileChange, LeftOut};
 use countersign_core::limits;
 
 pub use self::copy::Progress;
-use self::ledger::{Backend, Ledger};
+use self::ledger::{Backend, Ledger, Name};
 use crate::checkpoint::{Store, StoreError};
 use crate::disk::place::{Found, Place};
 use crate::disk::{Cause, DiskError};
-use crate::folders::{create_private, if_present, new_id};
+use crate::folders::{create_private, if_present, new_id, replace_durably};
 use crate::paths::{self, Workspace};
 use crate::sandbox::{Files, Mechanism, Overlay, WorkspaceSandbox};
 use crate::shell::remove_tree;
@@ -30,6 +30,7 @@ use crate::shell::remove_tree;
 /// Starts the name of a folder that is only waiting to be removed.
 const DISCARDED: &str = ".discarded-";
 
+#[derive(Clone)]
 pub struct Options {
     /// The draft's own, in a folder that holds nothing but drafts.
     pub folder: PathBuf,
@@ -62,6 +63,8 @@ pub enum Error {
     TooManyChanges(PathBuf),
     #[error("the draft was stopped before it was ready")]
     Stopped,
+    #[error(transparent)]
+    Disk(#[from] DiskError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error("cannot use the draft's folder: {0}")]
@@ -210,6 +213,38 @@ impl Draft {
         write().map_err(|cause: Cause| cause.at(relative))
     }
 
+    /// Puts a changed file back to its base.
+    pub fn restore(&self, relative: &Path) -> Result<(), Error> {
+        let base = self.ledger().bases.get(&Name(relative.into())).cloned();
+        let Some(base) = base else { return Ok(()) };
+        let blob = base.as_ref().and_then(Content::digest).map(|it| Ledger::blob(&self.folder, it));
+        let bytes = blob.map(fs::read).transpose()?.unwrap_or_default();
+        let restore = || {
+            let place = Place::make(&self.files, relative)?;
+            match (place.read()?, &base) {
+                (Found::Nothing, None) => Ok(()),
+                (found, None) => place.remove(&found),
+                (found, Some(Content::Symlink { target })) => place.symlink(&found, target),
+                (found, Some(Content::File { mode, .. })) => place.swap_in(&found, &bytes, Some(*mode)),
+            }
+        };
+        Ok(restore().map_err(|cause| cause.at(relative))?)
+    }
+
+    /// Writes a changed file as the user wants it. `base` is the version of theirs that they made it from.
+    pub fn amend(&self, relative: &Path, base: Option<&[u8]>, bytes: &[u8]) -> Result<(), Error> {
+        let mut ledger = self.ledger();
+        let (name, written) = (Name(relative.into()), self.write(relative, Some(bytes))?);
+        let modes = [ledger.bases.get(&name).cloned().flatten(), written].into_iter().flatten();
+        let mode = modes.filter_map(|it| if let Content::File { mode, .. } = it { Some(mode) } else { None }).next();
+        if let Some(base) = base {
+            replace_durably(&Ledger::blob(&self.folder, &Digest::of(base)), base)?;
+        }
+        let base = base.zip(mode).map(|(base, mode)| Content::File { digest: Digest::of(base), mode });
+        ledger.bases.insert(name, base);
+        Ok(ledger.save(&self.folder)?)
+    }
+
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -227,6 +262,14 @@ fn stage(options: &Options, backend: &Backend) -> io::Result<WorkspaceSandbox> {
         Backend::Copy { .. } => Files::Copy(copy::tree(&folder, sandbox.root())),
     };
     sandbox.staged(files, &folder)
+}
+
+/// What a path of the real workspace holds, following no symlink. A folder counts as nothing.
+pub fn real_content(workspace: &Workspace, relative: &Path) -> Result<Option<Content>, DiskError> {
+    match Found::at(workspace, relative) {
+        Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(None),
+        found => Ok(found.map_err(|cause| cause.at(relative))?.content()),
+    }
 }
 
 /// Whether `folder` holds a draft.

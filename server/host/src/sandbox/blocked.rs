@@ -44,6 +44,33 @@ pub fn explain_blocked(output: &str) -> Option<String> {
     Some(format!("The sandbox {certainty} a write ({line}). {rule}"))
 }
 
+/// The comment by which a command in a draft asks for the network. Every agent's shell tool passes a comment on.
+pub const NETWORK_MARK: &str = "# needs network";
+
+/// How programs word a missing network, in lower case.
+const OFFLINE: [&str; 7] = [
+    "network is unreachable",
+    "resolve host",
+    "name resolution",
+    "enetunreach",
+    "eai_again",
+    "enotfound",
+    "dns error",
+];
+
+/// The same for a command in a draft, where other rules hold.
+pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
+    let lower = output.to_ascii_lowercase();
+    if OFFLINE.iter().any(|text| lower.contains(text)) {
+        return Some(format!(
+            "Commands in a draft have no network. To ask the user for it, end the command with `{NETWORK_MARK}`."
+        ));
+    }
+    explain_blocked(output).map(|_| {
+        "A command in a draft can write only to the draft and $TMPDIR, and cannot read secret files.".to_owned()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -22,7 +22,7 @@ mod workspace;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-pub use blocked::explain_blocked;
+pub use blocked::{NETWORK_MARK, explain_blocked, explain_blocked_in_draft};
 use bubblewrap::Bubblewrap;
 use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
 use layout::{Layout, Purpose};

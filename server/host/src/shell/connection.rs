@@ -185,7 +185,7 @@ fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
 }
 
 /// As a shell reports it.
-pub(super) fn exit_code(status: ExitStatus) -> i32 {
+pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(CANNOT_RUN)
 }
 

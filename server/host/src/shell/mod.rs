@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+pub use connection::exit_code;
 pub use direct::Ran;
 pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};

@@ -1,0 +1,62 @@
+//! Runs a command of the user's own inside a draft that is under review.
+
+use countersign_core::limits;
+use countersign_host::shell::{self, Broker, Confinement};
+use countersign_protocol::CommandResult;
+use tokio::sync::oneshot;
+
+use super::wants_network;
+use crate::conversation::Conversation;
+use crate::conversation::launch::token_variables;
+use crate::failure::{Failure, Reply, Result, fail};
+
+impl Conversation {
+    /// `reply` is answered once the review shows whatever the command changed.
+    pub fn run_in_draft(&mut self, line: &str, reply: &mut Reply) -> Result<()> {
+        let failure = self.under_review()?.failure.clone();
+        let Some(draft) = self.draft.open.clone() else { return failure.map_or(Ok(()), Err) };
+        if line.trim().is_empty() {
+            fail!("The command is empty. Say what to run in the draft.");
+        }
+        if self.draft.trial.as_ref().is_some_and(|running| !running.is_closed()) {
+            fail!("A command of yours is still running in the draft. Wait for it, or interrupt it.");
+        }
+        let setup = &self.project.setup;
+        let environment = shell::Environment { secret: token_variables(), ..Default::default() };
+        let sandbox = Some(draft.sandbox().clone());
+        let (broker, _) = Broker::start(shell::Options { bash: setup.finder().find("bash")?, sandbox, environment })?;
+        let (env, line) = (setup.environment.clone().into_iter().collect(), line.to_owned());
+        let confinement = if wants_network(&line) { Confinement::Workspace } else { Confinement::Offline };
+        let (running, stopped) = oneshot::channel();
+        self.draft.trial = Some(running);
+
+        let (command, reply) = (line.clone(), reply.defer());
+        let run = async move {
+            let root = draft.root().to_owned();
+            tokio::task::spawn_blocking(move || draft.catch_up()).await?.map_err(super::unusable)?;
+            tokio::select! {
+                ran = broker.run(&command, confinement, root, env, limits::DRAFT_OUTPUT_BYTES) => {
+                    ran.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))
+                }
+                _ = stopped => fail!("The command was stopped."),
+            }
+        };
+        self.mailbox.await_then(run, |conversation, ran: Result<shell::Ran>| match ran {
+            Err(failure) => conversation.refresh_review(|| reply.fail(failure)),
+            Ok(ran) => conversation.record_run(line, ran.code, true, move |conversation| {
+                let cut = if ran.is_cut { "(earlier output was cut)\n" } else { "" };
+                let output = format!("{cut}{}", String::from_utf8_lossy(&ran.output));
+                conversation.refresh_review(move || reply.send(Ok(CommandResult { status: ran.code, output })));
+            }),
+        });
+        Ok(())
+    }
+
+    pub(in crate::conversation) fn stop_trial(&mut self) {
+        self.draft.trial = None;
+    }
+
+    fn refresh_review(&mut self, then: impl FnOnce() + 'static) {
+        if self.under_review().is_ok() { self.review_again(|_| then()) } else { then() }
+    }
+}
