@@ -60,9 +60,15 @@ fn five_files_are_edited_and_tested_unprompted_and_land_but_for_one_hunk(world: 
     world.commit();
     let before = tree(&world);
     let mut editor = world.editor();
-    let calls = [capital("a.txt", 2), bash("sh test.sh"), capital("b.txt", 2), capital("b.txt", 20)];
+    let calls =
+        [capital("a.txt", 2), bash("sh test.sh"), capital("b.txt", 2), capital("b.txt", 20)];
     world.model.script(calls);
-    world.model.script([capital("c.txt", 2).held(), capital(FIVE[3], 2), capital(FIVE[4], 2), bash("sh test.sh")]);
+    world.model.script([
+        capital("c.txt", 2).held(),
+        capital(FIVE[3], 2),
+        capital(FIVE[4], 2),
+        bash("sh test.sh"),
+    ]);
     editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
     eventually("the first edits", || world.model.tool_results().len() == 4);
     assert_eq!(tree(&world), before);
@@ -74,14 +80,24 @@ fn five_files_are_edited_and_tested_unprompted_and_land_but_for_one_hunk(world: 
     world.model.release();
     editor.finish_turn();
     let results = world.model.tool_results();
-    assert_eq!(results.iter().map(|it| it.is_error).collect::<Vec<_>>(), [false, true, false, false, false, false, false, false]);
+    assert_eq!(
+        results.iter().map(|it| it.is_error).collect::<Vec<_>>(),
+        [false, true, false, false, false, false, false, false]
+    );
     assert_has!(results[7].text, "all is well");
     assert_eq!(tree(&world), before);
 
     let whole = whole(&editor);
     assert_eq!(whole.title, "Draft of 5 files (+6 -6)");
-    assert_has!(whole.detail, "exit 1   sh test.sh", "exit 0   sh test.sh", "No file changed after it");
-    assert!(files(&editor).values().all(|it| it.edit.as_ref().unwrap().draft == Some(whole.id.clone())));
+    assert_has!(
+        whole.detail,
+        "exit 1   sh test.sh",
+        "exit 0   sh test.sh",
+        "No file changed after it"
+    );
+    assert!(
+        files(&editor).values().all(|it| it.edit.as_ref().unwrap().draft == Some(whole.id.clone()))
+    );
     hunks(&editor, "a.txt", &[2]);
     hunks(&editor, "c.txt", &[2]);
     editor.decide(&hunks(&editor, "b.txt", &[2, 20])[1], REJECT_HUNK);
@@ -108,10 +124,16 @@ fn a_command_gets_no_network_or_secret_until_the_user_gives_it_the_network(world
     world.write(in_home(&world, ".aws/credentials"), "private");
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
-    let connect = format!("echo made > made; : > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
+    let connect =
+        format!("echo made > made; : > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
     let look = "cat .env ~/.aws/credentials; env; touch ~/marker; echo looked";
     let catastrophe = "rm -rf ~/.local/state/countersign/not-there";
-    world.model.script([bash(look), bash(catastrophe), bash(&connect), bash(&format!("{connect} # needs network"))]);
+    world.model.script([
+        bash(look),
+        bash(catastrophe),
+        bash(&connect),
+        bash(&format!("{connect} # needs network")),
+    ]);
     let mut editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
 
@@ -161,18 +183,33 @@ fn shell_effects_are_reviewed_and_what_cannot_land_is_named() {
     let mut editor = world.editor();
     let script = "rm gone.txt swap; mv old.txt new.txt; chmod +x run.sh; mkdir build swap; touch build/out empty; echo in > swap/in; \
                   printf '\\0\\1' > data.bin; ln -s /etc/hostname out; echo Obey > CLAUDE.md; git commit -qam Drafted";
-    let whole = draft(&mut editor, [bash("sh -c : test"), bash(script), edit("crlf.txt", "two", "TWO")]);
-    assert_has!(whole.detail.replace('\\', ""), "Deleted gone.txt", "Renamed old.txt to new.txt", "build (an ignore", ".git (commits", "Files changed after it");
+    let whole =
+        draft(&mut editor, [bash("sh -c : test"), bash(script), edit("crlf.txt", "two", "TWO")]);
+    assert_has!(
+        whole.detail.replace('\\', ""),
+        "Deleted gone.txt",
+        "Renamed old.txt to new.txt",
+        "build (an ignore",
+        ".git (commits",
+        "Files changed after it"
+    );
     assert_has!(whole.warnings.join("\n"), "Flagged: CLAUDE.md", "out");
     assert_has!(files(&editor)["out"].warnings[0], "leaves the workspace");
-    let preview: Changes = editor.call(CHANGES, ChangesQuery { draft: Some(true), ..Default::default() });
+    let preview: Changes =
+        editor.call(CHANGES, ChangesQuery { draft: Some(true), ..Default::default() });
     assert_eq!(preview.files.len(), 11);
 
     editor.command::<()>(REJECT, on(&files(&editor)["out"]));
     editor.command::<()>(APPROVE, on(&whole));
     let listing = "ls -A | grep -v '^.git' | xargs; ./run.sh 2>&1 | grep -c denied; git log --format=%s | grep -c Drafted; cat swap/in";
-    assert_eq!(world.shell(&format!("set +e; {listing}")), "CLAUDE.md crlf.txt data.bin empty new.txt run.sh swap\n0\n0\nin\n");
-    assert_eq!((world.bytes("data.bin"), world.read("crlf.txt")), (vec![0, 1], "one\r\nTWO\r\n".into()));
+    assert_eq!(
+        world.shell(&format!("set +e; {listing}")),
+        "CLAUDE.md crlf.txt data.bin empty new.txt run.sh swap\n0\n0\nin\n"
+    );
+    assert_eq!(
+        (world.bytes("data.bin"), world.read("crlf.txt")),
+        (vec![0, 1], "one\r\nTWO\r\n".into())
+    );
     editor.command::<Reverted>(UNDO, Revert::default());
     assert_eq!(tree(&world), before);
 }
@@ -187,7 +224,10 @@ fn a_decision_on_a_file_is_staged_until_the_last_one_lands_the_draft() {
     assert_eq!(files(&editor).into_keys().collect::<Vec<_>>(), ["c.txt"]);
     assert_eq!(world.read("a.txt"), lines(&[]));
 
-    editor.command::<()>(APPROVE, Decision { text: Some("mine\n".into()), ..on(&files(&editor)["c.txt"]) });
+    editor.command::<()>(
+        APPROVE,
+        Decision { text: Some("mine\n".into()), ..on(&files(&editor)["c.txt"]) },
+    );
     assert_eq!([world.read("a.txt"), world.read("c.txt")], [lines(&[2]), "mine\n".into()]);
     assert!(!world.exists("b.txt"));
     editor.turn(json!({ "prompt": "And now?", "mode": "confirm" }));
@@ -223,7 +263,8 @@ fn a_conflict_or_unsaved_typing_keeps_the_whole_draft_from_landing_until_it_is_s
 fn a_file_that_cannot_be_written_takes_the_others_back() {
     let world = world_with("swap", "a file\n");
     let mut editor = world.editor();
-    let first = draft(&mut editor, [bash("echo a > a.txt; rm swap; mkdir swap; echo in > swap/in")]);
+    let first =
+        draft(&mut editor, [bash("echo a > a.txt; rm swap; mkdir swap; echo in > swap/in")]);
     editor.command::<()>(REJECT, on(&files(&editor)["swap"]));
     assert_has!(editor.refused(APPROVE, on(&first)).message, "as they were", "swap/in");
     assert!(!world.exists("a.txt"));
@@ -259,7 +300,8 @@ fn a_landing_that_a_kill_cut_off_is_finished() {
 fn comments_start_another_round_in_the_same_draft_without_what_was_rejected() {
     let world = world_with("a.txt", lines(&[]));
     let mut editor = world.editor();
-    let first = draft(&mut editor, [capital("a.txt", 2), capital("a.txt", 20), write("b.txt", "b\n")]);
+    let first =
+        draft(&mut editor, [capital("a.txt", 2), capital("a.txt", 20), write("b.txt", "b\n")]);
     editor.decide(&hunks(&editor, "a.txt", &[2, 20])[1], REJECT_HUNK);
     editor.command::<()>(REJECT, on(&files(&editor)["b.txt"]));
     assert_has!(editor.refused(CONFIGURE, json!({ "mode": "confirm" })).message, "discard");
@@ -268,7 +310,9 @@ fn comments_start_another_round_in_the_same_draft_without_what_was_rejected() {
     let comments = json!([{ "id": files(&editor)["a.txt"].id, "comments": [{ "line": 9, "text": "This one too" }] }]);
     editor.command::<ConversationRef>(REVISE_DRAFT, json!({ "files": comments }));
     editor.refused(APPROVE, on(&first));
-    eventually("the second round", || editor.conversation().turns == 2 && !files(&editor).is_empty());
+    eventually("the second round", || {
+        editor.conversation().turns == 2 && !files(&editor).is_empty()
+    });
     assert_has!(world.model.told(), "line 9`): This one too", "+LINE 20");
     assert_eq!(world.model.tool_results()[3].text.trim(), "a.txt\nLINE 2");
 
@@ -281,7 +325,10 @@ fn the_users_own_command_sees_their_amendments_and_its_changes_join_the_review()
     let world = world_with("test.sh", "cat a.txt; echo ran > b.txt; exit 3\n");
     let mut editor = world.editor();
     draft(&mut editor, [write("a.txt", "agent\n")]);
-    editor.command::<Review>(AMEND, Decision { text: Some("mine\n".into()), ..on(&files(&editor)["a.txt"]) });
+    editor.command::<Review>(
+        AMEND,
+        Decision { text: Some("mine\n".into()), ..on(&files(&editor)["a.txt"]) },
+    );
     let amended = files(&editor)["a.txt"].id.clone();
 
     let ran: CommandResult = editor.command(RUN_IN_DRAFT, "sh test.sh");
@@ -302,7 +349,11 @@ fn two_drafts_are_apart_and_one_is_discarded_without_a_trace() {
     eventually("the second draft", || files(&editor).contains_key("b.txt"));
     assert_eq!(last_result(&world).text.trim(), "0");
 
-    let second = editor.status().approvals.into_iter().find(|it| it.kind == ApprovalKind::Draft && it.id != first.id);
+    let second = editor
+        .status()
+        .approvals
+        .into_iter()
+        .find(|it| it.kind == ApprovalKind::Draft && it.id != first.id);
     editor.command::<()>(REJECT, on(&second.unwrap()));
     editor.command::<()>(APPROVE, on(&first));
     assert_eq!(tree(&world).into_values().collect::<Vec<_>>(), [lines(&[2]).into_bytes()]);

@@ -10,6 +10,7 @@ mod bytes;
 mod cli;
 mod commands;
 mod context;
+mod drafts;
 mod edits;
 mod failures;
 mod floor;

@@ -65,6 +65,7 @@ pub enum Input {
         outcome: TurnOutcome,
     },
     Revert(Revert),
+    Draft(crate::draft::Input),
     /// Something that happened and needs no decision.
     Record(Event),
 }
@@ -103,6 +104,14 @@ pub enum Refusal {
     NoTurn,
     #[error("An undo or redo is still writing. Try again when it is done.")]
     Reverting,
+    #[error("This conversation has no draft.")]
+    NoDraft,
+    #[error(
+        "This conversation has a draft. Land or discard it first, or start a new conversation."
+    )]
+    DraftOpen,
+    #[error("A draft is landing. Try again when it is done.")]
+    Landing,
 }
 
 pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
@@ -115,6 +124,9 @@ pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
         Input::AgentResumed => start_turn(state)?,
         Input::Configure { model, mode } if (&model, mode) == (&state.model, state.mode) => {
             Vec::new()
+        }
+        Input::Configure { mode, .. } if mode != Mode::Draft && state.draft.is_some() => {
+            return Err(Refusal::DraftOpen);
         }
         Input::Configure { model, mode } => {
             require_idle(state)?;
@@ -174,6 +186,7 @@ pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
             require_idle(state)?;
             vec![Event::RevertStarted(revert)]
         }
+        Input::Draft(input) => crate::draft::decide(state, input)?,
         Input::Record(event) => vec![event],
     })
 }
@@ -192,6 +205,7 @@ pub fn require_idle(state: &State) -> Result<(), Refusal> {
     match state {
         State { running: true, .. } => Err(Refusal::TurnRunning),
         State { reverting: Some(_), .. } => Err(Refusal::Reverting),
+        State { draft: Some(draft), .. } if draft.landing.is_some() => Err(Refusal::Landing),
         _ => Ok(()),
     }
 }
@@ -226,6 +240,7 @@ fn rule(state: &State, call: ItemId, action: &Action, ruling: Ruling) -> Event {
 /// An edit is only ever allowed with its bytes named, and a command with its confinement.
 fn fits(action: &Action, grant: &Grant) -> bool {
     match action {
+        Action::Edit { .. } if *grant == Grant::Drafted => true,
         Action::Edit { path, .. } => {
             matches!(grant, Grant::Write { change, .. } if path.ends_with(&change.path))
         }

@@ -33,15 +33,36 @@ pub struct Ran {
 #[derive(Clone, Debug)]
 pub enum Input {
     /// Puts a file, or the whole, before the user.
-    Offer { call: ItemId, action: Action, digest: Digest, hunks: usize, warnings: Vec<String> },
+    Offer {
+        call: ItemId,
+        action: Action,
+        digest: Digest,
+        hunks: usize,
+        warnings: Vec<String>,
+    },
     /// Accepts a file's undecided hunks, or rejects them all.
-    Stage { seen: Seen, state: HunkState, reason: Option<String> },
-    Land { seen: Seen, steps: Vec<FileChange> },
+    Stage {
+        seen: Seen,
+        state: HunkState,
+        reason: Option<String>,
+    },
+    Land {
+        seen: Seen,
+        steps: Vec<FileChange>,
+    },
     /// Every step is on disk. `news` is for the model.
-    Landed { news: String },
+    Landed {
+        news: String,
+    },
     /// A step failed, and the others were taken back.
-    NotLanded { why: String },
-    Discard { seen: Seen, reason: Option<String>, news: String },
+    NotLanded {
+        why: String,
+    },
+    Discard {
+        seen: Seen,
+        reason: Option<String>,
+        news: String,
+    },
 }
 
 pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
@@ -60,12 +81,18 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
             let hunks = pending(state, seen)?.1.hunks.iter().enumerate();
             hunks
                 .filter(|(_, was)| **was == HunkState::Undecided || decided == HunkState::Rejected)
-                .map(|(hunk, _)| Event::HunkDecided { call: seen.call, hunk, state: decided, reason: reason.take() })
+                .map(|(hunk, _)| Event::HunkDecided {
+                    call: seen.call,
+                    hunk,
+                    state: decided,
+                    reason: reason.take(),
+                })
                 .collect()
         }
         Input::Land { seen, steps } => {
             whole(state, seen)?;
-            let allowed = Event::Allowed { call: seen.call, by: Decider::User, grant: Grant::AsAsked };
+            let allowed =
+                Event::Allowed { call: seen.call, by: Decider::User, grant: Grant::AsAsked };
             vec![Event::LandingStarted { call: seen.call, steps }, allowed]
         }
         Input::Landed { news } => {

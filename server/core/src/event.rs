@@ -136,6 +136,19 @@ pub enum Event {
         applied: Vec<FileChange>,
         summary: String,
     },
+
+    DraftOpened,
+    DraftRan(crate::draft::Ran),
+    /// Like [`Event::RevertStarted`]. `call` is the draft's approval, and `steps` are sorted by path.
+    LandingStarted {
+        call: ItemId,
+        steps: Vec<FileChange>,
+    },
+    LandingUndone,
+    /// The draft has landed or is gone. `news` is for the model.
+    DraftClosed {
+        news: Option<String>,
+    },
 }
 
 /// What an allowed call may do.
@@ -143,6 +156,8 @@ pub enum Event {
 #[serde(rename_all = "snake_case")]
 pub enum Grant {
     AsAsked,
+    /// An edit that changes a draft, and not the workspace.
+    Drafted,
     /// `change` names the approved bytes, and `note` tells the model how they differ from its proposal.
     Write {
         change: FileChange,
@@ -168,6 +183,8 @@ pub enum Confinement {
     ReadOnly,
     Workspace,
     Unconfined,
+    Draft,
+    DraftWithNetwork,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -230,6 +247,9 @@ impl Event {
                 | Event::ModeRefused { .. }
                 | Event::RevertStarted(_)
                 | Event::RevertFinished { .. }
+                | Event::LandingStarted { .. }
+                | Event::LandingUndone
+                | Event::DraftClosed { .. }
                 | Event::TurnEnded { .. }
         )
     }

@@ -4,6 +4,7 @@ pub mod action;
 pub mod change;
 pub mod decide;
 pub mod diff;
+pub mod draft;
 pub mod event;
 pub mod history;
 pub mod limits;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::action::{Action, Mode};
 use crate::change::{Digest, FileChange};
+use crate::draft::Draft;
 use crate::event::{CallOutcome, Direction, Event, Grant, HunkState, ItemId, Revert, TurnOutcome};
 use crate::history::History;
 use crate::visible;
@@ -30,6 +31,7 @@ pub struct State {
     pub history: History,
     /// An undo or redo that has begun to write.
     pub reverting: Option<Revert>,
+    pub draft: Option<Draft>,
     /// What the model must be told with the next prompt.
     pub untold: Vec<String>,
 }
@@ -149,6 +151,18 @@ impl State {
             }
             Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
             Event::RevertFinished { applied, .. } => self.finish_revert(applied),
+            Event::DraftOpened => self.draft = Some(Draft::default()),
+            Event::DraftRan(ran) => {
+                self.draft.iter_mut().for_each(|it| it.commands.push(ran.clone()))
+            }
+            Event::LandingStarted { call, steps } => {
+                self.draft.get_or_insert_default().landing = Some((*call, steps.clone()))
+            }
+            Event::LandingUndone => self.draft.iter_mut().for_each(|it| it.landing = None),
+            Event::DraftClosed { news } => {
+                self.draft = None;
+                self.untold.extend(news.clone());
+            }
             Event::Said { .. }
             | Event::Noted { .. }
             | Event::Unasked { .. }

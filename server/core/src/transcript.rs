@@ -173,6 +173,9 @@ pub fn allowed(by: &Decider, grant: &Grant) -> String {
         Grant::Run { confinement: Confinement::Unconfined } => {
             format!("{verb} by {by}, outside the sandbox")
         }
+        Grant::Run { confinement: Confinement::DraftWithNetwork } => {
+            format!("{verb} by {by}, with the network")
+        }
         _ => format!("{verb} by {by}"),
     }
 }

@@ -15,17 +15,19 @@ pub const ROLE: &str = "__analyse";
 
 /// Blocks. The paths that the command reads come back with their real targets.
 pub fn analyse(command: &str, cwd: &Path, project: &Project) -> Analysis {
+    analyse_in(project.root(), command, cwd, project)
+}
+
+/// The same, for a workspace that the command finds at `root`.
+pub fn analyse_in(root: &Path, command: &str, cwd: &Path, project: &Project) -> Analysis {
     if command.len() > limits::COMMAND_BYTES {
         return Analysis::unparsed(format_args!(
             "it is longer than {} KiB",
             limits::COMMAND_BYTES >> 10
         ));
     }
-    let place = Place {
-        workspace: project.root().into(),
-        cwd: cwd.into(),
-        home: project.setup.folders.home.clone(),
-    };
+    let place =
+        Place { workspace: root.into(), cwd: cwd.into(), home: project.setup.folders.home.clone() };
     match ask_child(command, &place) {
         Ok(analysis) => with_real_paths(analysis),
         Err(RunError::Failed(_) | RunError::TimedOut(_)) => {

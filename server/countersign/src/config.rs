@@ -25,6 +25,7 @@ pub struct Config {
     pub approval_timeout: Timeout,
     pub sandbox: Switch,
     pub sandbox_writable: Vec<PathBuf>,
+    pub draft_backend: DraftBackend,
     pub trusted_projects: Vec<PathBuf>,
     /// Each entry maps a kind of rule to its pattern, as in `{ command = "git push" }`.
     pub deny: Vec<BTreeMap<String, String>>,
@@ -47,6 +48,14 @@ pub struct AgentConfig {
 pub enum Switch {
     On,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DraftBackend {
+    /// An overlay where there is one, and otherwise a copy.
+    Auto,
+    Copy,
 }
 
 /// A duration such as `"10m"`, or `"off"`.
@@ -91,6 +100,7 @@ impl Default for Config {
             approval_timeout: Timeout(Some(Duration::from_secs(600))),
             sandbox: Switch::On,
             sandbox_writable: Vec::new(),
+            draft_backend: DraftBackend::Auto,
             trusted_projects: Vec::new(),
             deny: Vec::new(),
             agents: BTreeMap::new(),

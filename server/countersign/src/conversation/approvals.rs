@@ -32,7 +32,10 @@ pub struct Approval<'a> {
 impl Conversation {
     /// Oldest first.
     pub fn approvals(&self) -> impl Iterator<Item = Approval<'_>> {
-        self.state().pending().filter_map(|(call, ..)| self.approval(call))
+        self.state()
+            .pending()
+            .filter(|(call, ..)| !self.is_staged(*call))
+            .filter_map(|(call, ..)| self.approval(call))
     }
 
     pub fn approval(&self, call: ItemId) -> Option<Approval<'_>> {
@@ -204,7 +207,7 @@ impl Approval<'_> {
                 removed: diff::removed(&edit.proposal.hunks) as u32,
                 unsaved: edit.view.is_unsaved,
                 conflict: self.is_blocked(),
-                draft: None,
+                draft: self.conversation.draft_of(self.call),
             }),
             questions: questions.iter().map(question).collect(),
             actions: self.decisions(),

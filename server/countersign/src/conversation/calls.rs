@@ -43,6 +43,7 @@ pub struct Waiting {
 pub enum Permit {
     AsAsked,
     Write(Box<Landing>),
+    Draft(super::draft::Drafted),
     Run(Run),
     Answers(Vec<String>),
     Plan(Option<String>),
@@ -53,6 +54,7 @@ impl Permit {
         match self {
             Self::AsAsked => Grant::AsAsked,
             Self::Write(landing) => landing.grant(),
+            Self::Draft(_) => Grant::Drafted,
             Self::Run(run) => Grant::Run { confinement: run.confinement },
             Self::Answers(answers) => Grant::Answers { answers: answers.clone() },
             Self::Plan(amended) => Grant::Plan { amended: amended.clone() },
@@ -159,6 +161,9 @@ impl Conversation {
 
     /// What a rule permits. It fails where only the user can decide, as over unsaved changes.
     pub(super) fn permit_unasked(&self, action: &Action, case: &mut Case) -> Result<Permit> {
+        if let Some(drafted) = case.drafted.take() {
+            return Ok(Permit::Draft(drafted));
+        }
         match (action, &mut case.edit) {
             (Action::Edit { .. }, Some(edit)) => {
                 Ok(Permit::Write(self.plan_write(edit, &[], false, None)?))
@@ -181,6 +186,7 @@ impl Conversation {
         };
         match (permit, action) {
             (Permit::Write(landing), _) => self.write(call, *landing),
+            (Permit::Draft(drafted), action) => self.write_in_draft(call, &action, drafted),
             (Permit::Run(run), _) => self.run(call, run, note),
             (Permit::Answers(answers), _) => self.answer(call, Answer::Answers(answers), note),
             (Permit::Plan(amended), _) => self.answer(call, Answer::Plan { amended }, note),
@@ -240,6 +246,7 @@ impl Conversation {
         )
         .into_owned();
         self.check_write(call, Some(&output));
+        self.finished_in_draft(call, succeeded);
         self.command_finished(call, succeeded, &output);
         self.stop_worker(call);
         self.live.remove(&call);

@@ -28,6 +28,10 @@ impl Conversation {
         let then = |conversation: &mut Self, changes: Result<Changes>| {
             reply.send(changes.and_then(|changes| present(conversation, changes)))
         };
+        if query.draft == Some(true) {
+            let changes = self.draft_changes();
+            return then(self, changes);
+        }
         match query.preview {
             Some(direction) => self.preview(wire::direction_from(direction), query.turn, then),
             None => self.recorded(query, then),
@@ -182,7 +186,7 @@ fn changed_file(
 }
 
 /// The text, or a description of what is there instead.
-fn side(store: &Store, content: &Option<Content>, room: &mut usize) -> String {
+pub(super) fn side(store: &Store, content: &Option<Content>, room: &mut usize) -> String {
     let digest = match content {
         None => return String::new(),
         Some(Content::Symlink { target }) => {
@@ -216,6 +220,7 @@ pub fn page(changes: &Changes, query: &ChangesQuery) -> String {
     let heading = query.preview.map_or("Changes of".into(), |direction| {
         format!("What {} would do to", wire::direction_from(direction).name())
     });
+    let heading = if query.draft == Some(true) { "The draft after".into() } else { heading };
     let mut page = format!("# {heading} turn {}\n", changes.turn);
     for file in &changes.files {
         let concern = file
@@ -234,7 +239,7 @@ pub fn page(changes: &Changes, query: &ChangesQuery) -> String {
         );
     }
     if !changes.left_out.is_empty() {
-        page += "\n## Not covered by the checkpoints\n\n";
+        page += "\n## Left out\n\n";
         changes
             .left_out
             .iter()

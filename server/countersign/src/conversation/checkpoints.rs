@@ -171,6 +171,9 @@ impl Conversation {
     }
 
     fn watches_between_windows(&self) -> bool {
+        if self.state().draft.is_some() {
+            return false;
+        }
         self.tracker.suspects_agent
             || self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands)
     }

@@ -21,9 +21,10 @@ pub struct Run {
 impl Conversation {
     /// Whether a command would be sandboxed, and could instead run outside.
     pub(super) fn can_leave_sandbox(&self) -> bool {
-        self.process
-            .as_ref()
-            .is_some_and(|process| process.sandbox.is_some() && process.agent.kind.wraps_commands)
+        self.process.as_ref().is_some_and(|process| {
+            process.sandbox.as_ref().is_some_and(|it| !it.is_draft())
+                && process.agent.kind.wraps_commands
+        })
     }
 
     pub(super) fn plan_run(
@@ -37,6 +38,10 @@ impl Conversation {
             return Ok(Run { confinement: Confinement::ReadOnly, grant: read_only });
         }
         let is_off = *process.sandboxing == Sandboxing::Off;
+        let in_draft = self.confinement_in_draft(line);
+        if outside_sandbox && in_draft.is_some() {
+            fail!("No command can leave a draft's sandbox, as it would change your real files.");
+        }
         if outside_sandbox && !is_off && !self.can_leave_sandbox() {
             fail!(
                 "{}'s commands share its own sandbox, so none can run outside it. Run this one in a terminal.",
@@ -45,7 +50,7 @@ impl Conversation {
         }
         let (confinement, for_broker) = match is_off || outside_sandbox {
             true => (Confinement::Unconfined, shell::Confinement::Unconfined),
-            false => (Confinement::Workspace, shell::Confinement::Workspace),
+            false => in_draft.unwrap_or((Confinement::Workspace, shell::Confinement::Workspace)),
         };
         let grant = process
             .agent
@@ -69,7 +74,8 @@ impl Conversation {
         let id = grant.as_ref().map(|grant| grant.id);
         let answer =
             grant.map_or(Answer::Allow, |grant| Answer::Run { placeholder: grant.placeholder });
-        if confinement == Confinement::ReadOnly {
+        self.expect_in_draft(call, id);
+        if confinement == Confinement::ReadOnly || self.draft.open.is_some() {
             self.answer(call, answer, note)
         } else {
             self.answer_and_watch(call, id, answer, note)
@@ -87,7 +93,9 @@ impl Conversation {
                     drop(release);
                 });
             }
-            shell::Event::Exited { .. } => {}
+            shell::Event::Exited { grant, status, release, .. } => {
+                self.exited_in_draft(grant, status, release)
+            }
             shell::Event::LingeringEnded { grant } => {
                 self.checkpoint(move |conversation, _| {
                     conversation.tracker.close(|window| window.grant == Some(grant))

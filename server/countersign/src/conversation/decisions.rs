@@ -25,6 +25,9 @@ impl Conversation {
 
     /// For an edit, `reply` is answered when the bytes are on disk.
     pub fn approve(&mut self, call: ItemId, decision: &Decision, reply: &mut Reply) -> Result<()> {
+        if self.is_of_draft(call) {
+            return self.approve_in_draft(call, decision, reply);
+        }
         let (seen, action, pending) = self.seen(call, decision)?;
         let remarks = self.remarks(call, decision, &pending);
         let permit = match &action {
@@ -53,7 +56,10 @@ impl Conversation {
         self.allow(seen, Decider::User, permit, remarks, reply)
     }
 
-    pub fn reject(&mut self, call: ItemId, decision: &Decision) -> Result<()> {
+    pub fn reject(&mut self, call: ItemId, decision: &Decision, reply: &mut Reply) -> Result<()> {
+        if self.is_of_draft(call) {
+            return self.reject_in_draft(call, decision, reply);
+        }
         let (seen, _, pending) = self.seen(call, decision)?;
         self.turn_down(seen, self.remarks(call, decision, &pending))
     }
@@ -66,6 +72,9 @@ impl Conversation {
         state: HunkState,
         reply: &mut Reply,
     ) -> Result<()> {
+        if self.is_of_draft(call) {
+            return self.decide_hunk_in_draft(call, decision, state, reply);
+        }
         let (seen, _, pending) = self.seen(call, decision)?;
         let Some(hunk) = decision.hunk else { fail!("Say which `hunk` this decision is about.") };
         let mut states = pending.hunks.clone();
@@ -89,12 +98,18 @@ impl Conversation {
     }
 
     pub fn amend(&mut self, call: ItemId, decision: &Decision) -> Result<Review> {
+        self.amend_file(call, decision)?;
+        self.review(call)
+    }
+
+    pub(super) fn amend_file(&mut self, call: ItemId, decision: &Decision) -> Result<()> {
         let (seen, _, pending) = self.seen(call, decision)?;
         let Some(text) = &decision.text else {
             fail!("An amendment needs the whole file as `text`.")
         };
         let mut edit = self.edit(call)?;
         let hunks = self.amend_edit(&mut edit, text, decision, &pending.hunks)?;
+        self.amend_in_draft(call, &edit)?;
         self.commit(Input::Amend { seen, digest: edit.digest(), hunks })?;
         let case = self
             .live
@@ -103,7 +118,7 @@ impl Conversation {
             .ok_or(Refusal::NotPending)?
             .case;
         self.wait_for_user(call, super::examine::Case { edit: Some(edit), ..case });
-        self.review(call)
+        Ok(())
     }
 
     pub fn answer_questions(&mut self, call: ItemId, decision: &Decision) -> Result<()> {
@@ -229,7 +244,11 @@ impl Conversation {
     }
 
     /// The approval that the user was looking at, if it still waits with that content.
-    fn seen(&mut self, call: ItemId, decision: &Decision) -> Result<(Seen, Action, Pending)> {
+    pub(super) fn seen(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+    ) -> Result<(Seen, Action, Pending)> {
         let seen = Seen { call, digest: decision.digest.parse().map_err(|_| Refusal::Changed)? };
         self.last_reviewed = Instant::now();
         let (open, pending) = decide::pending(self.state(), seen)?;
@@ -270,7 +289,12 @@ impl Conversation {
     }
 
     /// Everything the user has said about a call: reasons for hunks, this decision's reason, and line comments.
-    fn remarks(&self, call: ItemId, decision: &Decision, pending: &Pending) -> Option<String> {
+    pub(super) fn remarks(
+        &self,
+        call: ItemId,
+        decision: &Decision,
+        pending: &Pending,
+    ) -> Option<String> {
         let shown =
             self.approval(call).map(|approval| approval.commented_text()).unwrap_or_default();
         let comments = decision

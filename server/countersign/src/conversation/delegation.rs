@@ -82,9 +82,9 @@ impl Conversation {
     pub(super) fn delegates(&self) -> Vec<String> {
         let is_usable =
             |agent: &Agent| agent.takes_tasks() && agent.program(&self.project.setup).is_ok();
-        let all = Agent::all(&self.policy.config)
-            .into_iter()
-            .filter(|_| self.depth() < limits::DELEGATION_DEPTH);
+        let all = Agent::all(&self.policy.config).into_iter().filter(|_| {
+            self.depth() < limits::DELEGATION_DEPTH && self.state().mode != Mode::Draft
+        });
         all.filter(|agent| agent.name != self.state().agent && is_usable(agent))
             .map(|agent| agent.name)
             .collect()

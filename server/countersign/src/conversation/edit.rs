@@ -32,13 +32,15 @@ pub struct Edit {
     pub agent_can_write_over: Option<Option<Digest>>,
     /// A diff view shows the text as it is, so characters that it would hide need a warning.
     pub hides: Option<String>,
+    /// For a file of a draft.
+    pub source: Option<super::draft::Source>,
     pub view: View,
 }
 
 #[derive(Clone, Default)]
 pub struct View {
     /// What it was made from: the buffer's revision, the file's stamp and the hunks' states.
-    made_from: Option<(Option<u64>, Option<Stamp>, Vec<HunkState>)>,
+    pub made_from: Option<(Option<u64>, Option<Stamp>, Vec<HunkState>)>,
     pub on_disk: Option<Arc<[u8]>>,
     /// The file as the user has it, unsaved changes included.
     pub current: Arc<str>,
@@ -124,6 +126,7 @@ impl Edit {
             style: if bytes.is_some() { Arc::default() } else { written.into_bytes().into() },
             agent_can_write_over: is_exact.then(|| bytes.as_deref().map(Digest::of)),
             hides: hidden_characters(&proposal),
+            source: None,
             view: View::default(),
             path,
             moves_to,
@@ -163,6 +166,11 @@ impl Edit {
         ));
         if made_from == self.view.made_from && !reread {
             return false;
+        }
+        if let Some(source) = self.source.as_ref().filter(|source| source.is_opaque) {
+            let is_unsaved = buffers.unsaved(self.path.absolute()).is_some();
+            self.view = View { made_from, ..source.view(self, is_unsaved) };
+            return true;
         }
         let mut view = View { made_from, ..View::default() };
         let (bytes, saved) = read(&self.path).unwrap_or_else(|failure| {
@@ -262,7 +270,7 @@ fn read(path: &WorkspacePath) -> Result<(Option<Vec<u8>>, Option<String>)> {
     }
 }
 
-fn hidden_characters(proposal: &Proposal) -> Option<String> {
+pub(super) fn hidden_characters(proposal: &Proposal) -> Option<String> {
     let lines = diff::lines(&proposal.proposed);
     let mut added = proposal.hunks.iter().flat_map(|hunk| hunk.new.clone());
     let (line, hidden) = added

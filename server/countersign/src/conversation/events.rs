@@ -124,6 +124,7 @@ impl Conversation {
         // Stopped means stopped: only after a turn that completed may a background task wake the agent.
         if !self.state().running
             && (self.state().outcome != Some(TurnOutcome::Completed)
+                || self.state().draft.is_some()
                 || self.begin_turn(Input::AgentResumed).is_err())
         {
             self.tell_agent(Order::Interrupt);

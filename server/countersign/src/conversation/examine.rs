@@ -7,6 +7,7 @@ use countersign_agents::{Call, Rewrite};
 use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::visible;
+use countersign_host::draft::Draft;
 use countersign_host::paths;
 use countersign_host::sandbox::WorkspaceSandbox;
 use countersign_host::shell::{self, Grants};
@@ -15,6 +16,7 @@ use countersign_policy::rules::{self, Pattern, Rule};
 use countersign_policy::shell::Analysis;
 
 use super::Conversation;
+use super::draft::{self, Drafted};
 use super::edit::Edit;
 use crate::agents::Agent;
 use crate::analyser;
@@ -32,6 +34,7 @@ pub struct Gate {
     sandboxing: Arc<Sandboxing>,
     sandbox: Option<WorkspaceSandbox>,
     grants: Grants,
+    draft: Option<Arc<Draft>>,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
 }
@@ -43,6 +46,9 @@ pub struct Case {
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
     pub edit: Option<Edit>,
+    pub drafted: Option<Drafted>,
+    /// An edit's path as the agent put it.
+    pub given: PathBuf,
     /// For a command that runs unasked in the read-only sandbox.
     pub read_only: Option<shell::Grant>,
 }
@@ -58,6 +64,7 @@ impl Conversation {
             mode: self.state().mode,
             sandboxing: process.sandboxing.clone(),
             sandbox: process.sandbox.clone(),
+            draft: self.draft.open.clone(),
             grants: process.broker.grants().clone(),
             scratch: [process.broker.agent_tmp(), process.broker.scratch()],
         })
@@ -67,7 +74,14 @@ impl Conversation {
 impl Gate {
     /// Blocks. `unsaved` is the text of the buffer that an edit is aimed at.
     pub fn examine(&self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
-        let edit = |path: PathBuf, fate| {
+        let caught_up = self.draft.as_ref().map_or(Ok(()), |draft| draft.catch_up());
+        let locate = |path| match &self.draft {
+            Some(it) => draft::locate(it, self.project.root(), path),
+            None => locate(path),
+        };
+        let mut case = Case::default();
+        let mut edit = |path: PathBuf, fate| {
+            case.given.clone_from(&path);
             let (path, named) = locate(path);
             Action::Edit { path, named, fate }
         };
@@ -87,8 +101,9 @@ impl Gate {
             }
             Call::Other(action) => (action, None, None),
         };
-        let mut case = Case::default();
-        let verdict = self.weigh(&action, rewrite.as_deref(), asks_for, unsaved, &mut case);
+        let verdict = caught_up
+            .map_err(Into::into)
+            .and_then(|()| self.weigh(&action, rewrite.as_deref(), asks_for, unsaved, &mut case));
         (
             action,
             verdict.unwrap_or_else(|failure| Verdict::Refuse {
@@ -125,7 +140,17 @@ impl Gate {
             hidden: &self.project.setup.hidden(),
             sandbox: &self.sandboxing,
         };
-        Ok((gate::judge(action, analysis, &context), rules::suggest(action, analysis, &context)))
+        let verdict = gate::judge(action, analysis, &context);
+        Ok(
+            match self
+                .draft
+                .as_ref()
+                .and_then(|_| draft::asking_for_network(action, analysis, &verdict))
+            {
+                Some(asking) => (asking, Vec::new()),
+                None => (verdict, rules::suggest(action, analysis, &context)),
+            },
+        )
     }
 
     fn weigh(
@@ -147,12 +172,22 @@ impl Gate {
             return Ok(Verdict::Refuse { by: Decider::Ceiling, reason: refusal.to_string() });
         }
         if let Action::Command { line, cwd, .. } = action {
-            case.analysis = Some(analyser::analyse(line, cwd, &self.project));
+            case.analysis = Some(match &self.draft {
+                Some(it) => draft::analyse(it, line, cwd, &self.project),
+                None => analyser::analyse(line, cwd, &self.project),
+            });
         }
         let (mut verdict, rules) = self.judge(action, case.analysis.as_ref())?;
         case.rules = rules;
         match (action, &mut verdict) {
             (_, Verdict::Refuse { .. }) => {}
+            (Action::Edit { .. }, _) if self.draft.is_some() => {
+                let plan = |it: &Draft| {
+                    Drafted::plan(it, self.project.root(), action, &case.given, rewrite)
+                };
+                case.drafted = self.draft.as_deref().map(plan).transpose()?;
+                verdict = Verdict::Allow { by: Decider::DraftMode };
+            }
             (Action::Edit { path, named, fate }, _) => {
                 case.edit = Some(Edit::propose(
                     &self.project.workspace,
@@ -173,7 +208,8 @@ impl Gate {
                 }
             }
             (_, Verdict::Ask { warnings })
-                if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted) =>
+                if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted)
+                    && self.draft.is_none() =>
             {
                 warnings.extend(self.uncommitted_work());
             }

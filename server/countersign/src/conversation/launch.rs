@@ -17,7 +17,7 @@ use super::Conversation;
 use super::process::{AgentProcess, Pipes, from_launch};
 use crate::agents::Agent;
 use crate::config::{Policy, Switch};
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Failure, Result};
 
 /// What a process was started with. When any of it changes, the next turn gets a new process.
 #[derive(PartialEq)]
@@ -71,13 +71,13 @@ impl Conversation {
     }
 
     fn launch(&self, agent: Agent, recipe: Recipe) -> Result<AgentProcess> {
-        if recipe.mode == Mode::Draft {
-            fail!("Draft mode is not available for {}.", agent.name);
-        }
         let setup = &self.project.setup;
         let (program, mut environment, footprint) =
             (agent.program(setup)?, agent.environment(setup)?, agent.footprint(setup));
         let (sandbox, sandboxing) = self.choose_sandbox(&agent, recipe.mode, &footprint);
+        let sandbox =
+            if recipe.mode == Mode::Draft { Some(self.draft_sandbox()?) } else { sandbox };
+        let root = sandbox.as_ref().map_or(self.project.root(), WorkspaceSandbox::root);
         if let (Sandboxing::Unavailable { why }, false) = (&sandboxing, agent.kind.wraps_commands) {
             return Err(Failure::of(
                 Problem::Sandbox,
@@ -89,10 +89,8 @@ impl Conversation {
         }
 
         let bash = setup.finder().find("bash")?;
-        let tokens =
-            KINDS.iter().flat_map(|kind| kind.token_variables).map(|name| name.to_string());
         let for_commands = shell::Environment {
-            secret: tokens.collect(),
+            secret: token_variables(),
             unset: vec!["TMPDIR".into()],
             set: environment
                 .get_key_value(std::ffi::OsStr::new("TMPDIR"))
@@ -114,20 +112,24 @@ impl Conversation {
         environment.insert("TMPDIR".into(), broker.agent_tmp().into());
 
         let launch = (agent.kind.launch)(Setting {
-            workspace: self.project.root().into(),
+            workspace: root.into(),
             home: setup.folders.home.clone(),
             environment,
             model: recipe.model.clone(),
             resume: self.state().agent_session.clone(),
             trusted: self.policy.is_trusted,
-            offers_diagnostics: self.editor().is_extension,
+            offers_diagnostics: self.editor().is_extension && recipe.mode != Mode::Draft,
             delegates: self.delegates(),
             mode: self.state().mode,
             arguments: agent.config.args.clone(),
             shell: bash.path().into(),
             shell_wrapper: broker.wrapper(),
             scratch: broker.agent_tmp(),
-            explain_output: if sandbox.is_some() { sandbox::explain_blocked } else { |_| None },
+            explain_output: match &sandbox {
+                Some(sandbox) if sandbox.is_draft() => sandbox::explain_blocked_in_draft,
+                Some(_) => sandbox::explain_blocked,
+                None => |_| None,
+            },
         });
         for (path, content) in &launch.files {
             folders::create_with(path, content)?;
@@ -136,7 +138,7 @@ impl Conversation {
             program: program.clone(),
             args: launch.arguments.iter().map(Into::into).collect(),
             env: launch.environment.into_iter().collect(),
-            cwd: self.project.root().into(),
+            cwd: root.into(),
             confinement: None,
         };
         if let Some(sandbox) = &sandbox {
@@ -160,7 +162,7 @@ impl Conversation {
         })
     }
 
-    fn choose_sandbox(
+    pub(super) fn choose_sandbox(
         &self,
         agent: &Agent,
         mode: Mode,
@@ -188,6 +190,10 @@ impl Conversation {
         let is_full = mechanism.guarantees_read_only() && agent.kind.wraps_commands;
         (Some(sandbox), if is_full { Sandboxing::Full } else { Sandboxing::WritesOnly })
     }
+}
+
+pub(super) fn token_variables() -> Vec<String> {
+    KINDS.iter().flat_map(|kind| kind.token_variables).map(|name| name.to_string()).collect()
 }
 
 fn confine(

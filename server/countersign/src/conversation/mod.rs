@@ -10,6 +10,7 @@ mod checkpoints;
 mod commands;
 mod decisions;
 mod delegation;
+mod draft;
 mod edit;
 mod events;
 mod examine;
@@ -86,6 +87,7 @@ pub struct Conversation {
     speech: speech::Speech,
     tracker: checkpoints::Tracker,
     team: delegation::Team,
+    draft: draft::Desk,
     /// A passing condition, such as a retry.
     detail: Option<String>,
 }
@@ -134,6 +136,7 @@ impl Conversation {
             speech: Default::default(),
             tracker: Default::default(),
             team: Default::default(),
+            draft: Default::default(),
             detail: None,
         }
     }

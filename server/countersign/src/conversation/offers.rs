@@ -17,6 +17,9 @@ impl Approval<'_> {
         if let Action::Question { questions } = self.action {
             return [self.answers(questions), vec![reject]].concat();
         }
+        if let Action::Draft { .. } = self.action {
+            return self.conversation.draft_decisions();
+        }
         if self.is_blocked() {
             return vec![reject];
         }
@@ -66,6 +69,7 @@ impl Approval<'_> {
             .chain(for_hunks)
             .chain(self.reply())
             .chain(self.show())
+            .chain(self.conversation.draft_actions(self.call))
             .collect();
         if is_one_of_several {
             offers
@@ -203,6 +207,9 @@ impl Approval<'_> {
     }
 
     fn saves(&self) -> bool {
+        if self.conversation.is_of_draft(self.call) {
+            return self.conversation.landing_saves(self.call);
+        }
         self.edit().is_some_and(|edit| edit.view.is_unsaved)
     }
 

@@ -21,7 +21,8 @@ impl Conversation {
     pub(super) fn read(&mut self, call: ItemId, path: &Path, extent: ReadExtent) {
         let mut notes =
             if extent == ReadExtent::File { self.nested_instructions(path) } else { Vec::new() };
-        let unsaved = self.editor().buffers.borrow().unsaved(path);
+        let unsaved =
+            self.editor().buffers.borrow().unsaved(path).filter(|_| self.draft.open.is_none());
         let answer = match (extent, unsaved) {
             (ReadExtent::File, Some(text)) => {
                 notes.push("This file has unsaved changes in the user's editor, and you were shown those. Commands and edits \

@@ -53,6 +53,7 @@ impl Conversation {
                 )),
             }
         }
+        self.recover_draft();
     }
 
     fn close_cut_off_turn(&mut self) {

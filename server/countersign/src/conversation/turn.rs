@@ -69,7 +69,11 @@ impl Conversation {
         if let Some(warning) = self.project.rules.load()?.warning {
             self.editor().tell(Notice::new(Level::Warning, warning));
         }
-        self.ensure_agent(agent)
+        if self.state().mode == Mode::Draft {
+            self.check_draft(&agent)
+        } else {
+            self.ensure_agent(agent)
+        }
     }
 
     /// Starts a turn, or steers the one that runs.
@@ -92,11 +96,13 @@ impl Conversation {
         let gathered = if self.is_worker() { Default::default() } else { sources.gather(turn)? };
         self.configure(&turn.settings)?;
         self.prepare()?;
+        let (begins, reviewed) = (!self.state().running, self.end_review()?);
 
         let (sent, withheld): (Vec<_>, Vec<_>) =
             gathered.previews.into_iter().partition(|it| it.withheld.is_none());
         let context =
-            [self.root_instructions(), self.state().untold.clone(), gathered.texts].concat();
+            [self.root_instructions(), self.state().untold.clone(), reviewed, gathered.texts]
+                .concat();
         let (item, attachments) = (self.next_item(), sent.into_iter().map(|it| it.label).collect());
         self.begin_turn(Input::Prompt { item, text: turn.prompt.clone(), attachments })?;
         for preview in withheld {
@@ -108,12 +114,13 @@ impl Conversation {
             self.editor().tell(Notice::new(Level::Warning, &message));
             self.note(message);
         }
-        self.send_prompt(Prompt {
-            text: turn.prompt.clone(),
-            context,
-            images: gathered.images,
-            mode: self.state().mode,
-        });
+        let mode = self.state().mode;
+        let prompt = Prompt { text: turn.prompt.clone(), context, images: gathered.images, mode };
+        if mode == Mode::Draft {
+            self.prompt_in_draft(prompt, begins)
+        } else {
+            self.send_prompt(prompt)
+        }
         Ok(())
     }
 
@@ -133,13 +140,16 @@ impl Conversation {
             );
             self.speech = Default::default();
             self.team.delegations = 0;
-            self.checkpoint(|_, _| {});
+            if self.state().mode != Mode::Draft {
+                self.checkpoint(|_, _| {});
+            }
         }
         Ok(())
     }
 
     /// Stops the turn, its commands and its workers. Between turns, it stops what still runs in the background.
     pub fn interrupt(&mut self, outcome: TurnOutcome) {
+        self.stop_trial();
         if let Some(process) = &self.process {
             process.broker.stop_commands();
         }
@@ -177,7 +187,9 @@ impl Conversation {
         self.end_speech(None);
         self.withdraw_everything();
         self.check_writes();
-        self.last_checkpoint(move |conversation| conversation.finish_turn(outcome, failure));
+        self.last_checkpoint(move |conversation| {
+            conversation.end_round(move |it| it.finish_turn(outcome, failure))
+        });
     }
 
     fn finish_turn(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
@@ -199,6 +211,7 @@ impl Conversation {
         self.detail = None;
         self.process.iter_mut().for_each(|process| process.prompts.clear());
         self.editor().end_progress(self.progress_token(), format!("{outcome:?}").to_lowercase());
+        self.offer_collected();
         self.report_to_delegator(outcome, failure);
         if self.state().turn % TRIM_EVERY == 1 {
             let project = self.project.clone();

@@ -154,6 +154,7 @@ impl Supervisor {
             None => journal::delete(&project.folder.journal(&id))?,
         }
         project.folder.remove_traces(&id)?;
+        countersign_host::draft::discard(&project.folder.draft(&id))?;
         project.rules.forget(&id)
     }
 

@@ -55,6 +55,16 @@ impl Supervisor {
                 json!(conversation.review(call)?)
             }
 
+            REVISE_DRAFT => {
+                let revision: Revision = parse(params, "prompt")?;
+                let conversation = self.find(revision.conversation.as_deref())?;
+                json!(conversation.revise_draft(&revision).map(|()| reference(conversation))?)
+            }
+            RUN_IN_DRAFT => {
+                let DraftCommand { conversation, command } = parse(params, "command")?;
+                json!(self.find(conversation.as_deref())?.run_in_draft(&command, reply)?)
+            }
+
             UNDO => json!(self.revert(Direction::Undo, parse(params, "conversation")?, reply)?),
             REDO => json!(self.revert(Direction::Redo, parse(params, "conversation")?, reply)?),
             CHANGES => {
@@ -177,7 +187,7 @@ impl Supervisor {
                 conversation.allow_always(call, decision, reply)?;
                 self.apply_rules();
             }
-            _ => conversation.reject(call, decision)?,
+            _ => conversation.reject(call, decision, reply)?,
         }
         Ok(Value::Null)
     }

@@ -225,7 +225,9 @@ impl Draft {
                 (Found::Nothing, None) => Ok(()),
                 (found, None) => place.remove(&found),
                 (found, Some(Content::Symlink { target })) => place.symlink(&found, target),
-                (found, Some(Content::File { mode, .. })) => place.swap_in(&found, &bytes, Some(*mode)),
+                (found, Some(Content::File { mode, .. })) => {
+                    place.swap_in(&found, &bytes, Some(*mode))
+                }
             }
         };
         Ok(restore().map_err(|cause| cause.at(relative))?)
@@ -236,11 +238,14 @@ impl Draft {
         let mut ledger = self.ledger();
         let (name, written) = (Name(relative.into()), self.write(relative, Some(bytes))?);
         let modes = [ledger.bases.get(&name).cloned().flatten(), written].into_iter().flatten();
-        let mode = modes.filter_map(|it| if let Content::File { mode, .. } = it { Some(mode) } else { None }).next();
+        let mode = modes
+            .filter_map(|it| if let Content::File { mode, .. } = it { Some(mode) } else { None })
+            .next();
         if let Some(base) = base {
             replace_durably(&Ledger::blob(&self.folder, &Digest::of(base)), base)?;
         }
-        let base = base.zip(mode).map(|(base, mode)| Content::File { digest: Digest::of(base), mode });
+        let base =
+            base.zip(mode).map(|(base, mode)| Content::File { digest: Digest::of(base), mode });
         ledger.bases.insert(name, base);
         Ok(ledger.save(&self.folder)?)
     }

@@ -57,13 +57,15 @@ impl Stored {
         File::open(&self.path).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
-    /// False when the end of the journal shows that no turn, undo or redo was under way.
+    /// False when the end of the journal shows that no turn, undo, redo or landing was under way.
     pub fn may_be_cut_off(&self) -> bool {
         let tail = tail(&self.path).unwrap_or_default();
         let last = tail.rsplit(|byte| *byte == b'\n').find_map(|line| {
-            let is = |names: [&str; 2]| names.iter().any(|name| is_event(line, name));
-            let at_rest = is(["turn_ended", "revert_finished"]) && line.ends_with(b"}");
-            (at_rest || is(["turn_started", "revert_started"])).then_some(!at_rest)
+            let is = |names: &[&str]| names.iter().any(|name| is_event(line, name));
+            let at_rest = is(&["turn_ended", "revert_finished", "landing_undone", "draft_closed"])
+                && line.ends_with(b"}");
+            (at_rest || is(&["turn_started", "revert_started", "landing_started"]))
+                .then_some(!at_rest)
         });
         last.unwrap_or(true)
     }

@@ -11,20 +11,16 @@ use countersign_core::event::{CallOutcome, Confinement, Event, Grant, ItemId};
 use countersign_core::state::Stage;
 use countersign_core::{text, visible};
 use countersign_host::draft::Draft;
-use countersign_host::sandbox::NETWORK_MARK;
 use countersign_host::shell::{self, GrantId, Release};
 use countersign_policy::files::is_secret;
 
+use super::gate::wants_network;
 use super::summary::{fingerprint, is_test};
 use super::unusable;
 use crate::conversation::Conversation;
 use crate::failure::{Failure, Result, fail};
 
 const LINE_BYTES: usize = 1024;
-
-pub fn wants_network(line: &str) -> bool {
-    line.trim_end().ends_with(NETWORK_MARK)
-}
 
 /// An edit that is ready to be made in the draft.
 pub struct Drafted {
@@ -34,25 +30,45 @@ pub struct Drafted {
 
 impl Drafted {
     /// Blocks. `given` is the path as the agent put it.
-    pub fn plan(draft: &Draft, root: &Path, action: &Action, given: &Path, rewrite: Option<&dyn Rewrite>) -> Result<Self> {
+    pub fn plan(
+        draft: &Draft,
+        root: &Path,
+        action: &Action,
+        given: &Path,
+        rewrite: Option<&dyn Rewrite>,
+    ) -> Result<Self> {
         let Action::Edit { path, named, fate } = action else { fail!("This call is not an edit.") };
         let relative = |path: &Path| match path.strip_prefix(root)? {
-            path if is_secret(path) => fail!("`{}` may hold secrets, so a draft cannot change it. Ask the user to.", path.display()),
+            path if is_secret(path) => fail!(
+                "`{}` may hold secrets, so a draft cannot change it. Ask the user to.",
+                path.display()
+            ),
             path => Ok(path.to_owned()),
         };
         let path = relative(path)?;
         let bytes = draft.read(&path)?;
         if !fate.is_stays() && (bytes.is_none() || named.is_some()) {
-            fail!("`{}` is not an ordinary file. Use a command to move or delete it.", given.display());
+            fail!(
+                "`{}` is not an ordinary file. Use a command to move or delete it.",
+                given.display()
+            );
         }
         let Some(rewrite) = rewrite else { return Ok(Self { writes: vec![(path, None)] }) };
         let before = bytes.as_deref().map(text::decode).transpose();
-        let before = before.map_err(|why| Failure::new(format!("`{}` cannot be edited: {why}.", path.display())))?;
+        let before = before.map_err(|why| {
+            Failure::new(format!("`{}` cannot be edited: {why}.", path.display()))
+        })?;
         let written = rewrite.apply(before.as_deref()).map_err(Failure::new)?;
-        let after = Some(text::encode_like(bytes.as_deref().unwrap_or(written.as_bytes()), &text::normalize(&written)));
-        let is_exact = given == draft.root().join(&path) && rewrite.is_exact(bytes.as_deref().unwrap_or_default());
+        let after = Some(text::encode_like(
+            bytes.as_deref().unwrap_or(written.as_bytes()),
+            &text::normalize(&written),
+        ));
+        let is_exact = given == draft.root().join(&path)
+            && rewrite.is_exact(bytes.as_deref().unwrap_or_default());
         let writes = match fate {
-            Fate::MovedTo(to) if draft.read(&relative(to)?)?.is_some() => fail!("`{}` exists, so nothing can be moved there.", to.display()),
+            Fate::MovedTo(to) if draft.read(&relative(to)?)?.is_some() => {
+                fail!("`{}` exists, so nothing can be moved there.", to.display())
+            }
             Fate::MovedTo(to) => vec![(relative(to)?, after), (path, None)],
             _ if is_exact => Vec::new(),
             _ => vec![(path, after)],
@@ -62,19 +78,38 @@ impl Drafted {
 }
 
 impl Conversation {
-    pub(in crate::conversation) fn write_in_draft(&mut self, call: ItemId, path: &Path, Drafted { writes }: Drafted) {
-        let Some(draft) = self.draft.open.clone() else { return self.give_up(call, "There is no draft.".into()) };
+    pub(in crate::conversation) fn write_in_draft(
+        &mut self,
+        call: ItemId,
+        action: &Action,
+        Drafted { writes }: Drafted,
+    ) {
+        let (Some(draft), Action::Edit { path, .. }) = (self.draft.open.clone(), action) else {
+            return self.give_up(call, "There is no draft.".into());
+        };
         let notes = self.nested_instructions(path);
-        let note = move |own: Option<&str>| Some(notes.iter().map(String::as_str).chain(own).collect::<Vec<_>>().join("\n\n")).filter(|it| !it.is_empty());
+        let note = move |own: Option<&str>| {
+            Some(notes.iter().map(String::as_str).chain(own).collect::<Vec<_>>().join("\n\n"))
+                .filter(|it| !it.is_empty())
+        };
         if writes.is_empty() {
             return self.answer(call, Answer::Allow, note(None));
         }
-        let write = move || writes.iter().try_for_each(|(path, bytes)| draft.write(path, bytes.as_deref()).map(drop));
+        let write = move || {
+            writes
+                .iter()
+                .try_for_each(|(path, bytes)| draft.write(path, bytes.as_deref()).map(drop))
+        };
         self.mailbox.offload(write, move |conversation, written| match written {
             Err(error) => conversation.give_up(call, error.to_string()),
             Ok(()) => {
-                conversation.record(Input::Finish { call, outcome: CallOutcome::Done, output: String::new() });
-                let own = "Countersign wrote the file for you. Read it again before you next change it.";
+                conversation.record(Input::Finish {
+                    call,
+                    outcome: CallOutcome::Done,
+                    output: String::new(),
+                });
+                let own =
+                    "Countersign wrote the file for you. Read it again before you next change it.";
                 conversation.answer(call, Answer::Written, note(Some(own)));
                 conversation.live.remove(&call);
             }
@@ -82,7 +117,10 @@ impl Conversation {
     }
 
     /// How a command is confined in the draft, if there is one.
-    pub(in crate::conversation) fn confinement_in_draft(&self, line: &str) -> Option<(Confinement, shell::Confinement)> {
+    pub(in crate::conversation) fn confinement_in_draft(
+        &self,
+        line: &str,
+    ) -> Option<(Confinement, shell::Confinement)> {
         let can_be_offline = self.process.as_ref()?.agent.kind.wraps_commands;
         self.draft.open.as_ref().map(|_| match can_be_offline && !wants_network(line) {
             true => (Confinement::Draft, shell::Confinement::Offline),
@@ -90,14 +128,23 @@ impl Conversation {
         })
     }
 
-    pub(in crate::conversation) fn expect_in_draft(&mut self, call: ItemId, grant: Option<GrantId>) {
+    pub(in crate::conversation) fn expect_in_draft(
+        &mut self,
+        call: ItemId,
+        grant: Option<GrantId>,
+    ) {
         if let Some((grant, line)) = grant.zip(self.command_in_draft(call)) {
             self.draft.commands.insert(grant, line);
         }
     }
 
     /// The agent hears of the end only afterwards, so that its next edit does not count as tested.
-    pub(in crate::conversation) fn exited_in_draft(&mut self, grant: GrantId, status: ExitStatus, release: Release) {
+    pub(in crate::conversation) fn exited_in_draft(
+        &mut self,
+        grant: GrantId,
+        status: ExitStatus,
+        release: Release,
+    ) {
         if let Some(line) = self.draft.commands.remove(&grant) {
             self.record_run(line, shell::exit_code(status), false, move |_| drop(release));
         }
@@ -105,13 +152,20 @@ impl Conversation {
 
     /// An agent that runs its commands itself has finished a call.
     pub(in crate::conversation) fn finished_in_draft(&mut self, call: ItemId, succeeded: bool) {
-        let is_unwrapped = self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands);
+        let is_unwrapped =
+            self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands);
         if let Some(line) = self.command_in_draft(call).filter(|_| is_unwrapped) {
             self.record_run(line, i32::from(!succeeded), false, |_| {});
         }
     }
 
-    pub(super) fn record_run(&mut self, line: String, status: i32, by_user: bool, then: impl FnOnce(&mut Self) + 'static) {
+    pub(super) fn record_run(
+        &mut self,
+        line: String,
+        status: i32,
+        by_user: bool,
+        then: impl FnOnce(&mut Self) + 'static,
+    ) {
         let Some(draft) = self.draft.open.clone() else { return then(self) };
         let is_test = is_test(&line);
         let look = move || {
@@ -120,7 +174,12 @@ impl Conversation {
         };
         self.mailbox.offload(look, move |conversation, tested: Result<_>| {
             let line = visible::shorten(&line, LINE_BYTES).into_owned();
-            conversation.record(Input::Record(Event::DraftRan(Ran { line, status, by_user, tested: tested.unwrap_or_default() })));
+            conversation.record(Input::Record(Event::DraftRan(Ran {
+                line,
+                status,
+                by_user,
+                tested: tested.unwrap_or_default(),
+            })));
             then(conversation);
         });
     }
@@ -128,7 +187,12 @@ impl Conversation {
     fn command_in_draft(&self, call: ItemId) -> Option<String> {
         let call = self.state().calls.get(&call)?;
         match (&call.action, &call.stage) {
-            (Action::Command { line, .. }, Stage::Allowed(Grant::Run { confinement: Confinement::Draft | Confinement::DraftWithNetwork })) => Some(line.clone()),
+            (
+                Action::Command { line, .. },
+                Stage::Allowed(Grant::Run {
+                    confinement: Confinement::Draft | Confinement::DraftWithNetwork,
+                }),
+            ) => Some(line.clone()),
             _ => None,
         }
     }

@@ -18,7 +18,8 @@ fn is_decided(pending: &Pending) -> bool {
 impl Conversation {
     /// Whether the call is the draft under review, or one of its files.
     pub(in crate::conversation) fn is_of_draft(&self, call: ItemId) -> bool {
-        self.draft.offer.as_ref().is_some_and(|offer| offer.call == call) || self.draft_file(call).is_some()
+        self.draft.offer.as_ref().is_some_and(|offer| offer.call == call)
+            || self.draft_file(call).is_some()
     }
 
     /// Such a file is out of sight until the draft lands, or a conflict brings it back.
@@ -30,10 +31,17 @@ impl Conversation {
 
     /// The id of the draft's approval, if the call is one of its files.
     pub(in crate::conversation) fn draft_of(&self, call: ItemId) -> Option<String> {
-        self.draft_file(call).and(self.draft.offer.as_ref()).map(|offer| approval_id(&self.id, offer.call))
+        self.draft_file(call)
+            .and(self.draft.offer.as_ref())
+            .map(|offer| approval_id(&self.id, offer.call))
     }
 
-    pub(in crate::conversation) fn approve_in_draft(&mut self, call: ItemId, decision: &Decision, reply: &mut Reply) -> Result<()> {
+    pub(in crate::conversation) fn approve_in_draft(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
         let (seen, ..) = self.seen(call, decision)?;
         if self.under_review()?.call == call {
             return self.land(seen, decision, reply);
@@ -43,13 +51,24 @@ impl Conversation {
         }
         self.look_at_edit(call, true);
         let (edit, pending) = self.draft_file(call).ok_or(Refusal::NotPending)?;
-        if let Some(obstacle) = edit.view.obstacle.as_ref().filter(|_| !edit.is_dropped(&pending.hunks)) {
-            fail!("`{}` cannot be accepted. {}", edit.path.relative().display(), obstacle.explain());
+        if let Some(obstacle) =
+            edit.view.obstacle.as_ref().filter(|_| !edit.is_dropped(&pending.hunks))
+        {
+            fail!(
+                "`{}` cannot be accepted. {}",
+                edit.path.relative().display(),
+                obstacle.explain()
+            );
         }
         self.stage(Seen { call, digest: pending.digest }, HunkState::Accepted, decision, reply)
     }
 
-    pub(in crate::conversation) fn reject_in_draft(&mut self, call: ItemId, decision: &Decision, reply: &mut Reply) -> Result<()> {
+    pub(in crate::conversation) fn reject_in_draft(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
         let (seen, _, pending) = self.seen(call, decision)?;
         if self.under_review()?.call == call {
             return self.discard(seen, self.remarks(call, decision, &pending));
@@ -57,7 +76,13 @@ impl Conversation {
         self.stage(seen, HunkState::Rejected, decision, reply)
     }
 
-    pub(in crate::conversation) fn decide_hunk_in_draft(&mut self, call: ItemId, decision: &Decision, state: HunkState, reply: &mut Reply) -> Result<()> {
+    pub(in crate::conversation) fn decide_hunk_in_draft(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+        state: HunkState,
+        reply: &mut Reply,
+    ) -> Result<()> {
         self.under_review()?;
         let (seen, _, pending) = self.seen(call, decision)?;
         let Some(hunk) = decision.hunk else { fail!("Say which `hunk` this decision is about.") };
@@ -66,9 +91,16 @@ impl Conversation {
         self.settle_if_decided(decision, reply)
     }
 
-    fn stage(&mut self, seen: Seen, state: HunkState, decision: &Decision, reply: &mut Reply) -> Result<()> {
+    fn stage(
+        &mut self,
+        seen: Seen,
+        state: HunkState,
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
         let (_, pending) = self.draft_file(seen.call).ok_or(Refusal::NotPending)?;
-        let reason = self.remarks(seen.call, decision, &Pending { reasons: Vec::new(), ..pending.clone() });
+        let reason =
+            self.remarks(seen.call, decision, &Pending { reasons: Vec::new(), ..pending.clone() });
         self.commit(Input::Draft(draft::Input::Stage { seen, state, reason }))?;
         self.settle_if_decided(decision, reply)
     }
@@ -83,7 +115,10 @@ impl Conversation {
     }
 
     pub(super) fn discard(&mut self, seen: Seen, reason: Option<String>) -> Result<()> {
-        let said = self.review_news().into_iter().chain(reason.iter().map(|reason| format!("They said:\n{reason}")));
+        let said = self
+            .review_news()
+            .into_iter()
+            .chain(reason.iter().map(|reason| format!("They said:\n{reason}")));
         let opening = "The user discarded your draft, so none of its changes are in the workspace. Do not make them again unless asked.";
         let news = [opening.to_owned()].into_iter().chain(said).collect::<Vec<_>>().join("\n\n");
         self.commit(Input::Draft(draft::Input::Discard { seen, reason, news }))?;
@@ -93,25 +128,44 @@ impl Conversation {
     }
 
     /// Keeps an amendment in the draft itself, where commands see it and a restart finds it.
-    pub(in crate::conversation) fn amend_in_draft(&self, edit: &Edit) -> Result<()> {
-        let Some(draft) = self.draft.open.as_ref().filter(|_| edit.source.is_some()) else { return Ok(()) };
+    pub(in crate::conversation) fn amend_in_draft(&self, call: ItemId, edit: &Edit) -> Result<()> {
+        let Some((draft, (before, _))) = self.draft.open.as_ref().zip(self.draft_file(call)) else {
+            return Ok(());
+        };
         self.under_review()?;
-        edit.write_to_draft(draft, &vec![HunkState::Undecided; edit.proposal.hunks.len()], &self.project)
+        if edit.digest() == before.digest() {
+            return Ok(());
+        }
+        if edit.source.as_ref().is_some_and(|source| source.is_opaque) {
+            fail!(
+                "This change is only described here, so it cannot be amended. Approve it or reject it."
+            );
+        }
+        edit.write_to_draft(
+            draft,
+            &vec![HunkState::Undecided; edit.proposal.hunks.len()],
+            &self.project,
+        )
     }
 
     /// What the user has rejected, amended or said so far, for the model.
     pub(super) fn review_news(&self) -> Vec<String> {
         let news = self.draft_files().filter_map(|(_, edit, pending)| {
             let outcome = match edit.is_dropped(&pending.hunks) {
-                true => Some("The user rejected this change. Do not make it again unless asked.".to_owned()),
+                true => Some(
+                    "The user rejected this change. Do not make it again unless asked.".to_owned(),
+                ),
                 false => edit.proposal.report(&edit.proposal.kept(&pending.hunks), &pending.hunks),
             };
-            let said = (!pending.reasons.is_empty()).then(|| format!("The user said:\n{}", pending.reasons.join("\n")));
+            let said = (!pending.reasons.is_empty())
+                .then(|| format!("The user said:\n{}", pending.reasons.join("\n")));
             let parts: Vec<_> = outcome.into_iter().chain(said).collect();
-            (!parts.is_empty()).then(|| format!("About {}:\n{}", edit.path.relative().display(), parts.join("\n")))
+            (!parts.is_empty())
+                .then(|| format!("About {}:\n{}", edit.path.relative().display(), parts.join("\n")))
         });
         let news = news.collect::<Vec<_>>().join("\n\n");
-        let news = visible::shorten(&news, countersign_core::limits::ATTACHED_TEXT_BYTES).into_owned();
+        let news =
+            visible::shorten(&news, countersign_core::limits::ATTACHED_TEXT_BYTES).into_owned();
         (!news.is_empty()).then_some(news).into_iter().collect()
     }
 
@@ -122,21 +176,34 @@ impl Conversation {
 
     /// Whether approving the call would land the draft, and so write unsaved typing.
     pub(in crate::conversation) fn landing_saves(&self, call: ItemId) -> bool {
-        let lands = self.draft_file(call).is_none() || self.draft_files().all(|(other, ..)| other == call || self.is_staged(other));
-        lands && self.draft_files().any(|(_, edit, pending)| edit.view.is_unsaved && !edit.is_dropped(&pending.hunks))
+        let lands = self.draft_file(call).is_none()
+            || self.draft_files().all(|(other, ..)| other == call || self.is_staged(other));
+        lands
+            && self
+                .draft_files()
+                .any(|(_, edit, pending)| edit.view.is_unsaved && !edit.is_dropped(&pending.hunks))
     }
 
     /// The decisions on the whole draft.
     pub(in crate::conversation) fn draft_decisions(&self) -> Vec<OfferedAction> {
-        let (Ok(Seen { call, digest }), Some(whole)) = (self.whole(), &self.draft.offer) else { return Vec::new() };
-        let decision = Decision { id: approval_id(&self.id, call), digest: digest.to_string(), ..Decision::default() };
+        let (Ok(Seen { call, digest }), Some(whole)) = (self.whole(), &self.draft.offer) else {
+            return Vec::new();
+        };
+        let decision = Decision {
+            id: approval_id(&self.id, call),
+            digest: digest.to_string(),
+            ..Decision::default()
+        };
         let discard = offer("Discard the draft", methods::REJECT, &decision);
         if whole.failure.is_some() {
             return vec![discard];
         }
         let saves = self.landing_saves(call);
         let title = if saves { "Save, and land the draft" } else { "Land the draft" };
-        vec![offer(title, methods::APPROVE, Decision { save: saves.then_some(true), ..decision }), discard]
+        vec![
+            offer(title, methods::APPROVE, Decision { save: saves.then_some(true), ..decision }),
+            discard,
+        ]
     }
 
     /// The code actions that a draft adds to those of one of its approvals.
@@ -144,8 +211,16 @@ impl Conversation {
         if !self.is_of_draft(call) {
             return Vec::new();
         }
-        let changes = ChangesQuery { conversation: Some(self.id.clone()), draft: Some(true), ..ChangesQuery::default() };
-        let show = offer("Review the whole draft", methods::SHOW, Show { what: Document::Changes, id: None, changes });
+        let changes = ChangesQuery {
+            conversation: Some(self.id.clone()),
+            draft: Some(true),
+            ..ChangesQuery::default()
+        };
+        let show = offer(
+            "Review the whole draft",
+            methods::SHOW,
+            Show { what: Document::Changes, id: None, changes },
+        );
         let of_whole = self.draft_file(call).map(|_| self.draft_decisions()).unwrap_or_default();
         of_whole.into_iter().chain([show]).collect()
     }

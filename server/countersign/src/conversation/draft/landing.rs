@@ -31,15 +31,21 @@ struct Plan {
 
 impl Plan {
     fn add(&mut self, edit: &Edit, pending: &Pending) -> Result<()> {
-        let Some(source) = edit.source.as_ref().filter(|_| !edit.is_dropped(&pending.hunks)) else { return Ok(()) };
+        let Some(source) = edit.source.as_ref().filter(|_| !edit.is_dropped(&pending.hunks)) else {
+            return Ok(());
+        };
         let (drafted, view) = (&source.change, &edit.view);
         if source.is_opaque {
             return Ok(self.steps.push(drafted.clone()));
         }
-        let mode = |content: &Option<Content>| if let Some(Content::File { mode, .. }) = content { Some(*mode) } else { None };
+        let mode = |content: &Option<Content>| {
+            if let Some(Content::File { mode, .. }) = content { Some(*mode) } else { None }
+        };
         let now = mode(&real_content(edit.path.workspace(), &drafted.path)?);
         let new_mode = match (mode(&drafted.before), mode(&drafted.after), now) {
-            (Some(before), Some(after), Some(now)) => now & !(before ^ after) | after & (before ^ after),
+            (Some(before), Some(after), Some(now)) => {
+                now & !(before ^ after) | after & (before ^ after)
+            }
             (before, after, now) => now.or(after).or(before).unwrap_or(0o644),
         };
         let bytes = (!edit.deletes).then(|| source.encode(&view.merged, view.on_disk.as_deref()));
@@ -47,10 +53,20 @@ impl Plan {
         let before = view.on_disk.as_deref().map(|bytes| content(bytes, now.unwrap_or(new_mode)));
         let after = bytes.as_deref().map(|bytes| content(bytes, new_mode));
         if before != after {
-            self.blobs.extend(bytes.filter(|_| digest(&after) != digest(&drafted.after)).map(|it| (drafted.path.clone(), it)));
-            let old = view.on_disk.as_deref().filter(|_| digest(&before) != digest(&drafted.before));
+            self.blobs.extend(
+                bytes
+                    .filter(|_| digest(&after) != digest(&drafted.after))
+                    .map(|it| (drafted.path.clone(), it)),
+            );
+            let old =
+                view.on_disk.as_deref().filter(|_| digest(&before) != digest(&drafted.before));
             self.blobs.extend(old.map(|it| (drafted.path.clone(), it.to_vec())));
-            self.steps.push(FileChange { path: drafted.path.clone(), before, after, certain: true });
+            self.steps.push(FileChange {
+                path: drafted.path.clone(),
+                before,
+                after,
+                certain: true,
+            });
             self.saved.extend(view.is_unsaved.then(|| edit.path.absolute().to_owned()));
         }
         Ok(())
@@ -63,28 +79,43 @@ fn apply(store: &Store, steps: &[FileChange]) -> Result<(), String> {
     if applied.failed.is_empty() {
         return Ok(());
     }
-    let back = applied.done.into_iter().map(|step| FileChange { before: step.after, after: step.before, ..step });
+    let back = applied.done.into_iter().map(|step| FileChange {
+        before: step.after,
+        after: step.before,
+        ..step
+    });
     let stuck = store.apply(&back.collect::<Vec<_>>()).failed;
     let failed = visible::list(applied.failed.iter().map(|file| because(&file.path, &file.reason)));
     Err(match &stuck[..] {
         [] => format!("The draft did not land, and your files are as they were: {failed}."),
         stuck => {
             let stuck = visible::list(stuck.iter().map(|file| because(&file.path, &file.reason)));
-            format!("The draft did not land: {failed}. These files were written, and could not be put back: {stuck}.")
+            format!(
+                "The draft did not land: {failed}. These files were written, and could not be put back: {stuck}."
+            )
         }
     })
 }
 
 impl Conversation {
     /// `reply` is answered when the bytes are on disk.
-    pub(super) fn land(&mut self, seen: Seen, decision: &Decision, reply: &mut Reply) -> Result<()> {
+    pub(super) fn land(
+        &mut self,
+        seen: Seen,
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
         self.under_review()?.failure.clone().map_or(Ok(()), Err)?;
         let Plan { steps, blobs, saved } = self.plan_landing(decision.save == Some(true))?;
         let said = decision.reason.clone().filter(|it| !it.trim().is_empty());
         if self.draft_files().all(|(_, edit, pending)| edit.is_dropped(&pending.hunks)) {
             return self.discard(seen, said);
         }
-        let news: Vec<_> = self.review_news().into_iter().chain(said.map(|it| format!("The user said:\n{it}"))).collect();
+        let news: Vec<_> = self
+            .review_news()
+            .into_iter()
+            .chain(said.map(|it| format!("The user said:\n{it}")))
+            .collect();
         let (store, draft, reply) = (self.project.store()?, self.draft.open.clone(), reply.defer());
         (self.phase, self.draft.trial) = (Phase::Busy, None);
         let keep = move || {
@@ -95,16 +126,22 @@ impl Conversation {
         };
         self.mailbox.offload(keep, move |conversation, kept| {
             let land = Input::Draft(draft::Input::Land { seen, steps: steps.clone() });
-            match kept.map_err(Failure::from).and_then(|store| conversation.commit(land).map(|()| store)) {
-                Ok(store) => conversation.mailbox.offload(move || apply(&store, &steps), move |conversation, applied| {
-                    match conversation.finish_landing(applied, news, &saved) {
+            match kept
+                .map_err(Failure::from)
+                .and_then(|store| conversation.commit(land).map(|()| store))
+            {
+                Ok(store) => conversation.mailbox.offload(
+                    move || apply(&store, &steps),
+                    move |conversation, applied| match conversation
+                        .finish_landing(applied, news, &saved)
+                    {
                         Ok(_) => {
-reply.send(Ok(()));
-conversation.become_free();
-}
+                            reply.send(Ok(()));
+                            conversation.become_free();
+                        }
                         Err(failure) => conversation.review_again(|_| reply.fail(failure)),
-                    }
-                }),
+                    },
+                ),
                 Err(failure) => {
                     reply.fail(failure);
                     conversation.become_free();
@@ -118,14 +155,21 @@ conversation.become_free();
         let calls: Vec<_> = self.draft_files().map(|(call, ..)| call).collect();
         calls.into_iter().for_each(|call| _ = self.look_at_edit(call, true));
         let named = |wanted: fn(&Edit) -> bool| {
-            let kept = self.draft_files().filter(|(_, edit, pending)| !edit.is_dropped(&pending.hunks) && wanted(edit));
-            Some(visible::list(kept.map(|(_, edit, _)| edit.path.relative().display()))).filter(|it| !it.is_empty())
+            let kept = self
+                .draft_files()
+                .filter(|(_, edit, pending)| !edit.is_dropped(&pending.hunks) && wanted(edit));
+            Some(visible::list(kept.map(|(_, edit, _)| edit.path.relative().display())))
+                .filter(|it| !it.is_empty())
         };
         if let Some(files) = named(|edit| edit.view.obstacle.is_some()) {
-            fail!("Nothing was written, as the draft has a conflict with your own changes to {files}. Amend or reject those, and land it again.");
+            fail!(
+                "Nothing was written, as the draft has a conflict with your own changes to {files}. Amend or reject those, and land it again."
+            );
         }
         if let Some(files) = named(|edit| edit.view.is_unsaved).filter(|_| !may_save) {
-            fail!("Nothing was written, as there are unsaved changes in {files}. Save them first, or choose \"Save, and land the draft\".");
+            fail!(
+                "Nothing was written, as there are unsaved changes in {files}. Save them first, or choose \"Save, and land the draft\"."
+            );
         }
         let mut plan = Plan::default();
         self.draft_files().try_for_each(|(_, edit, pending)| plan.add(edit, pending))?;
@@ -135,38 +179,64 @@ conversation.become_free();
 
     /// Says whether a landing that was cut off is now complete.
     pub(super) fn resume_landing(&mut self) -> bool {
-        let Some((_, steps)) = self.state().draft.as_ref().and_then(|draft| draft.landing.clone()) else { return false };
-        let applied = self.project.store().map_err(|failure| failure.message).and_then(|store| apply(&store, &steps));
+        let Some((_, steps)) = self.state().draft.as_ref().and_then(|draft| draft.landing.clone())
+        else {
+            return false;
+        };
+        let applied = self
+            .project
+            .store()
+            .map_err(|failure| failure.message)
+            .and_then(|store| apply(&store, &steps));
         let finished = self.finish_landing(applied, Vec::new(), &[]);
         self.editor().tell(match &finished {
-            Ok(message) => Notice::new(Level::Info, format!("Finished what was cut off. {message}")),
-            Err(failure) => Notice::new(Level::Warning, format!("A landing was cut off, and could not be finished. {failure}")),
+            Ok(message) => {
+                Notice::new(Level::Info, format!("Finished what was cut off. {message}"))
+            }
+            Err(failure) => Notice::new(
+                Level::Warning,
+                format!("A landing was cut off, and could not be finished. {failure}"),
+            ),
         });
         finished.is_ok()
     }
 
-    fn finish_landing(&mut self, applied: Result<(), String>, news: Vec<String>, saved: &[PathBuf]) -> Result<String> {
-        let (call, steps) = self.state().draft.as_ref().and_then(|draft| draft.landing.clone()).unwrap_or_default();
+    fn finish_landing(
+        &mut self,
+        applied: Result<(), String>,
+        news: Vec<String>,
+        saved: &[PathBuf],
+    ) -> Result<String> {
+        let (call, steps) =
+            self.state().draft.as_ref().and_then(|draft| draft.landing.clone()).unwrap_or_default();
         if let Err(why) = applied {
             self.record(Input::Draft(draft::Input::NotLanded { why: why.clone() }));
             return Err(Failure::new(why));
         }
         steps.iter().for_each(|step| self.expect_change(step));
         let paths: Vec<_> = steps.iter().map(|step| self.project.root().join(&step.path)).collect();
-        let (typed_in, others): (Vec<_>, Vec<_>) = paths.iter().partition(|path| saved.contains(path));
-        for (paths, took_in_typing) in [(others, false), (typed_in, true)].into_iter().filter(|it| !it.0.is_empty()) {
+        let (typed_in, others): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|path| saved.contains(path));
+        for (paths, took_in_typing) in
+            [(others, false), (typed_in, true)].into_iter().filter(|it| !it.0.is_empty())
+        {
             self.editor().files_changed(paths, took_in_typing);
         }
 
         let names = visible::list(steps.iter().map(|step| step.path.display()));
-        let opening = format!("The user landed your draft, which changed {names}. They may have merged in their own edits, so read a file again before you change it.");
+        let opening = format!(
+            "The user landed your draft, which changed {names}. They may have merged in their own edits, so read a file again before you change it."
+        );
         let news = [opening].into_iter().chain(news).collect::<Vec<_>>().join("\n\n");
         self.record(Input::Draft(draft::Input::Landed { news }));
         self.live.clear();
         self.clear_draft();
         let message = format!("Landed the draft in {}.", visible::count(steps.len(), "file"));
         if !self.editor().is_extension {
-            self.editor().pin(self.anchored("changed", self.with_review_and_undo(Notice::new(Level::Info, &message), Some(call))));
+            self.editor().pin(self.anchored(
+                "changed",
+                self.with_review_and_undo(Notice::new(Level::Info, &message), Some(call)),
+            ));
         }
         Ok(message)
     }

@@ -6,6 +6,7 @@
 mod calls;
 mod decisions;
 mod files;
+mod gate;
 mod landing;
 mod review;
 mod round;
@@ -15,15 +16,18 @@ mod trial;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use calls::{Drafted, wants_network};
+pub use calls::Drafted;
 use countersign_agents::Prompt;
+use countersign_core::decide::Refusal;
 use countersign_core::event::ItemId;
 use countersign_core::limits;
 use countersign_host::draft::{self, Draft};
+use countersign_host::sandbox::WorkspaceSandbox;
 use countersign_host::shell::GrantId;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 pub use files::Source;
+pub use gate::{analyse, asking_for_network, locate};
 use tokio::sync::oneshot;
 
 use super::Conversation;
@@ -43,6 +47,8 @@ pub struct Desk {
     collected: Option<Result<review::Collected>>,
     /// The approval of the whole, while the draft is under review.
     offer: Option<Offer>,
+    /// It was reopened, and its review has yet to be brought back.
+    awaits_review: bool,
     /// Dropping it stops the user's own command.
     trial: Option<oneshot::Sender<()>>,
 }
@@ -58,11 +64,23 @@ impl Conversation {
     /// Fails if there is no sandbox to keep a draft apart.
     fn draft_options(&self) -> Result<draft::Options> {
         let agent = Agent::named(&self.state().agent, &self.policy.config)?;
-        let refusal = |why: &str| Failure::of(Problem::Sandbox, format!("Draft mode needs a sandbox, and {why}"));
-        let sandbox = match self.choose_sandbox(&agent, self.state().mode, &agent.footprint(&self.project.setup)) {
+        let refusal = |why: &str| {
+            Failure::of(Problem::Sandbox, format!("Draft mode needs a sandbox, and {why}"))
+        };
+        let sandbox = match self.choose_sandbox(
+            &agent,
+            self.state().mode,
+            &agent.footprint(&self.project.setup),
+        ) {
             (Some(sandbox), _) => sandbox,
-            (None, Sandboxing::Unavailable { why }) => return Err(refusal(&format!("there is none: {why}"))),
-            (None, _) => return Err(refusal("your config has `sandbox = \"off\"`. Remove that, or use confirm mode.")),
+            (None, Sandboxing::Unavailable { why }) => {
+                return Err(refusal(&format!("there is none: {why}")));
+            }
+            (None, _) => {
+                return Err(refusal(
+                    "your config has `sandbox = \"off\"`. Remove that, or use confirm mode.",
+                ));
+            }
         };
         Ok(draft::Options {
             folder: self.project.folder.draft(&self.id),
@@ -71,6 +89,10 @@ impl Conversation {
             always_copy: self.policy.config.draft_backend == DraftBackend::Copy,
             copy_bytes: limits::DRAFT_COPY_BYTES as u64,
         })
+    }
+
+    pub(super) fn draft_sandbox(&self) -> Result<WorkspaceSandbox> {
+        Ok(self.draft.open.as_ref().ok_or(Refusal::NoDraft)?.sandbox().clone())
     }
 
     /// Ends everything that works in the draft, and removes its files.

@@ -40,7 +40,9 @@ fn collect(draft: Arc<Draft>, project: &Project) -> Result<Collected> {
         }
         let mut file = File::new(change, &draft, project)?;
         let moved = new_names.get(change.path.as_path());
-        file.warnings.extend(moved.map(|to| format!("It was renamed to {}, so decide the two alike.", to.display())));
+        file.warnings.extend(
+            moved.map(|to| format!("It was renamed to {}, so decide the two alike.", to.display())),
+        );
         files.push(file);
     }
     Ok(Collected { draft, changes, files })
@@ -65,6 +67,8 @@ impl Conversation {
     /// The turn must have ended.
     pub(in crate::conversation) fn offer_collected(&mut self) {
         if let Some(collected) = self.draft.collected.take() {
+            // Its approvals follow the end of the turn, so that none looks like a prompt within it.
+            self.editor().flush_progress();
             self.offer_draft(collected);
         }
     }
@@ -76,7 +80,13 @@ impl Conversation {
         }
         if !self.resume_landing() {
             self.policy = self.project.policy().map(Arc::new).unwrap_or_default();
-            self.review_again(|_| {});
+            // A conversation that was opened only to be recovered is closed before this runs.
+            (self.phase, self.draft.awaits_review) = (Phase::Busy, true);
+            self.mailbox.send(|conversation| {
+                if std::mem::take(&mut conversation.draft.awaits_review) {
+                    conversation.review_again(|_| {});
+                }
+            });
         }
     }
 
@@ -93,10 +103,11 @@ impl Conversation {
         let (open, project) = (self.draft.open.clone(), self.project.clone());
         let source = open.ok_or_else(|| self.draft_options());
         let work = move || {
-            let draft = source.or_else(|options| match Draft::reopen(options?).map_err(unusable)? {
-                Some(draft) => Ok(Arc::new(draft)),
-                None => fail!("The draft's files are no longer in Countersign's state folder."),
-            })?;
+            let draft =
+                source.or_else(|options| match Draft::reopen(options?).map_err(unusable)? {
+                    Some(draft) => Ok(Arc::new(draft)),
+                    None => fail!("The draft's files are no longer in Countersign's state folder."),
+                })?;
             collect(draft, &project)
         };
         self.mailbox.offload(work, then);
@@ -104,19 +115,34 @@ impl Conversation {
 
     /// A file that is as it was keeps its approval, and so what the user has decided of it.
     fn offer_draft(&mut self, collected: Result<Collected>) {
-        let Some(commands) = self.state().draft.as_ref().map(|draft| draft.commands.clone()) else { return };
-        let mut earlier: HashMap<Digest, ItemId> = self.state().pending().map(|(call, _, it)| (it.digest, call)).collect();
+        let Some(commands) = self.state().draft.as_ref().map(|draft| draft.commands.clone()) else {
+            return;
+        };
+        let mut earlier: HashMap<Digest, ItemId> =
+            self.state().pending().map(|(call, _, it)| (it.digest, call)).collect();
         let (mut files, mut left_out, mut failure) = (Vec::new(), Vec::new(), None);
         let (title, summary, warnings) = match collected {
-            Ok(Collected { changes, files, .. }) if files.is_empty() => return self.close_empty_draft(&changes),
+            Ok(Collected { changes, files, .. }) if files.is_empty() => {
+                return self.close_empty_draft(&changes);
+            }
             Ok(collected) => {
                 let (testing, needs_care) = summary::testing(&commands, &collected.changes);
-                let flagged = collected.files.iter().filter(|file| file.is_flagged).map(|file| file.edit.path.relative().display());
-                let flagged = Some(visible::list(flagged)).filter(|it| !it.is_empty()).map(|it| format!("Flagged: {it}."));
+                let flagged = collected
+                    .files
+                    .iter()
+                    .filter(|file| file.is_flagged)
+                    .map(|file| file.edit.path.relative().display());
+                let flagged = Some(visible::list(flagged))
+                    .filter(|it| !it.is_empty())
+                    .map(|it| format!("Flagged: {it}."));
                 let text = summary::markdown(&collected.files, &collected.changes, &commands);
                 self.draft.open = Some(collected.draft);
                 (files, left_out) = (collected.files, summary::left_out(&collected.changes));
-                (summary::title(&files), text, needs_care.then_some(testing).into_iter().chain(flagged).collect())
+                (
+                    summary::title(&files),
+                    text,
+                    needs_care.then_some(testing).into_iter().chain(flagged).collect(),
+                )
             }
             Err(cause) => {
                 let warning = format!("{cause} Send a prompt to go on in it, or discard it.");
@@ -129,8 +155,17 @@ impl Conversation {
         let digest = Digest::of(format!("{digests:?}{summary}{warnings:?}").as_bytes());
         let mut offer = |conversation: &mut Self, action, digest, warnings, edit: Option<Edit>| {
             let call = earlier.remove(&digest).unwrap_or_else(|| {
-                let (call, hunks) = (conversation.next_item(), edit.as_ref().map_or(0, |edit| edit.proposal.hunks.len()));
-                conversation.record(Input::Draft(draft::Input::Offer { call, action, digest, hunks, warnings }));
+                let (call, hunks) = (
+                    conversation.next_item(),
+                    edit.as_ref().map_or(0, |edit| edit.proposal.hunks.len()),
+                );
+                conversation.record(Input::Draft(draft::Input::Offer {
+                    call,
+                    action,
+                    digest,
+                    hunks,
+                    warnings,
+                }));
                 call
             });
             let amended = conversation.draft_file(call).map(|(edit, _)| edit.proposal.clone());
@@ -138,12 +173,22 @@ impl Conversation {
             conversation.wait_for_user(call, Case { edit, ..Case::default() });
             call
         };
-        let mut offered: Vec<_> = files.into_iter().zip(digests).map(|(it, digest)| offer(self, it.action, digest, it.warnings, Some(it.edit))).collect();
+        let mut offered: Vec<_> = files
+            .into_iter()
+            .zip(digests)
+            .map(|(it, digest)| offer(self, it.action, digest, it.warnings, Some(it.edit)))
+            .collect();
         let call = offer(self, Action::Draft { title, summary }, digest, warnings, None);
         self.draft.offer = Some(Offer { call, left_out, failure });
         offered.push(call);
         offered.sort_unstable();
-        let stale: Vec<_> = self.state().calls.keys().copied().filter(|call| offered.binary_search(call).is_err()).collect();
+        let stale: Vec<_> = self
+            .state()
+            .calls
+            .keys()
+            .copied()
+            .filter(|call| offered.binary_search(call).is_err())
+            .collect();
         stale.into_iter().for_each(|call| self.withdraw_offer(call));
     }
 
@@ -157,8 +202,11 @@ impl Conversation {
         let calls: Vec<_> = self.state().calls.keys().copied().collect();
         calls.into_iter().for_each(|call| self.withdraw_offer(call));
         let left_out = summary::left_out(changes);
-        let left_out = (!left_out.is_empty()).then(|| format!(" Left out: {}.", visible::list(&left_out)));
-        let news = left_out.as_ref().map(|it| format!("Your last draft had nothing to land, and is gone.{it}"));
+        let left_out =
+            (!left_out.is_empty()).then(|| format!(" Left out: {}.", visible::list(&left_out)));
+        let news = left_out
+            .as_ref()
+            .map(|it| format!("Your last draft had nothing to land, and is gone.{it}"));
         self.record(Input::Record(Event::DraftClosed { news }));
         self.clear_draft();
         let message = format!("The draft has nothing to land.{}", left_out.unwrap_or_default());
@@ -169,26 +217,41 @@ impl Conversation {
     pub(super) fn under_review(&self) -> Result<&Offer> {
         match &self.draft.offer {
             Some(offer) if self.phase == Phase::Free => Ok(offer),
-            _ if self.state().draft.is_none() => fail!("This conversation has no draft. Start a turn in draft mode."),
-            _ if self.state().running => fail!("The agent is still working in the draft. Wait for it, or interrupt it."),
+            _ if self.state().draft.is_none() => {
+                fail!("This conversation has no draft. Start a turn in draft mode.")
+            }
+            _ if self.state().running => {
+                fail!("The agent is still working in the draft. Wait for it, or interrupt it.")
+            }
             _ => fail!("The draft is being read or landed. Try again in a moment."),
         }
     }
 
     /// Every file under review, decided or not.
     pub(super) fn draft_files(&self) -> impl Iterator<Item = (ItemId, &Edit, &Pending)> {
-        self.state().pending().filter_map(|(call, _, pending)| Some((call, self.drafted_edit(call)?, pending)))
+        self.state()
+            .pending()
+            .filter_map(|(call, _, pending)| Some((call, self.drafted_edit(call)?, pending)))
     }
 
     pub(super) fn draft_file(&self, call: ItemId) -> Option<(&Edit, &Pending)> {
         match &self.state().calls.get(&call)?.stage {
-            countersign_core::state::Stage::Pending(pending) => Some((self.drafted_edit(call)?, pending)),
+            countersign_core::state::Stage::Pending(pending) => {
+                Some((self.drafted_edit(call)?, pending))
+            }
             _ => None,
         }
     }
 
     fn drafted_edit(&self, call: ItemId) -> Option<&Edit> {
-        self.live.get(&call)?.waiting.as_ref()?.case.edit.as_ref().filter(|edit| edit.source.is_some())
+        self.live
+            .get(&call)?
+            .waiting
+            .as_ref()?
+            .case
+            .edit
+            .as_ref()
+            .filter(|edit| edit.source.is_some())
     }
 
     /// What landing would do now.
@@ -199,7 +262,13 @@ impl Conversation {
         let files = kept.map(|(_, edit, pending)| {
             let (before, after) = (edit.view.current.to_string(), edit.view.merged.to_string());
             let hunks = countersign_core::diff::hunks(&before, &after);
-            let concerns: Vec<_> = edit.view.obstacle.iter().map(|it| it.explain()).chain(pending.warnings.clone()).collect();
+            let concerns: Vec<_> = edit
+                .view
+                .obstacle
+                .iter()
+                .map(|it| it.explain())
+                .chain(pending.warnings.clone())
+                .collect();
             protocol::ChangedFile {
                 uri: self.editor().uri_of(edit.path.absolute()),
                 path: visible::headline(&edit.path.relative().to_string_lossy(), usize::MAX),
@@ -213,9 +282,14 @@ impl Conversation {
                 removed: countersign_core::diff::removed(&hunks) as u32,
                 before,
                 after,
-                concern: (!concerns.is_empty()).then(|| visible::text(concerns.join(" ").trim_end_matches('.'))),
+                concern: (!concerns.is_empty())
+                    .then(|| visible::text(concerns.join(" ").trim_end_matches('.'))),
             }
         });
-        Ok::<_, Failure>(protocol::Changes { turn: self.state().turn, files: files.collect(), left_out })
+        Ok::<_, Failure>(protocol::Changes {
+            turn: self.state().turn,
+            files: files.collect(),
+            left_out,
+        })
     }
 }

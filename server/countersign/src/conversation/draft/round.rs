@@ -38,10 +38,14 @@ impl Conversation {
 
     pub fn revise_draft(&mut self, revision: &Revision) -> Result<()> {
         self.under_review()?;
-        let mut parts: Vec<String> = revision.prompt.iter().filter(|it| !it.trim().is_empty()).cloned().collect();
+        let mut parts: Vec<String> =
+            revision.prompt.iter().filter(|it| !it.trim().is_empty()).cloned().collect();
         for file in revision.files.iter().flatten().filter(|file| !file.comments.is_empty()) {
-            let call = parse_approval_id(&file.id).filter(|(conversation, _)| *conversation == self.id);
-            let Some((_, edit, _)) = self.draft_files().find(|(id, ..)| Some(*id) == call.map(|it| it.1)) else {
+            let call =
+                parse_approval_id(&file.id).filter(|(conversation, _)| *conversation == self.id);
+            let Some((_, edit, _)) =
+                self.draft_files().find(|(id, ..)| Some(*id) == call.map(|it| it.1))
+            else {
                 fail!("`{}` is not a file of this draft as it is now. Nothing was sent.", file.id);
             };
             let comments = file.comments.iter().map(|it| (it.line as usize, it.text.as_str()));
@@ -51,7 +55,10 @@ impl Conversation {
         if parts.is_empty() {
             fail!("Say what the agent should change, in a prompt or in comments on lines.");
         }
-        self.prompt(&StartTurn { prompt: parts.join("\n\n"), ..StartTurn::default() }, &Ok(Vec::new()))
+        self.prompt(
+            &StartTurn { prompt: parts.join("\n\n"), ..StartTurn::default() },
+            &Ok(Vec::new()),
+        )
     }
 
     /// Takes what the user rejected out of the draft, and withdraws its approvals. Returns what to tell the model.
@@ -105,7 +112,9 @@ impl Conversation {
             }
             let created = Draft::create(options, &mut |now| {
                 copying.has_begun.store(true, Ordering::Relaxed);
-                copying.percent.store(now.copied_bytes * 100 / now.total_bytes.max(1), Ordering::Relaxed);
+                copying
+                    .percent
+                    .store(now.copied_bytes * 100 / now.total_bytes.max(1), Ordering::Relaxed);
                 !copying.is_stopped.load(Ordering::Relaxed)
             });
             created.map(Arc::new)
@@ -125,7 +134,8 @@ impl Conversation {
             return copying.is_stopped.store(true, Ordering::Relaxed);
         }
         if copying.has_begun.load(Ordering::Relaxed) {
-            let detail = format!("Copying the workspace: {}%", copying.percent.load(Ordering::Relaxed));
+            let detail =
+                format!("Copying the workspace: {}%", copying.percent.load(Ordering::Relaxed));
             self.editor().progress(&self.progress_token(), Progress::Report(&detail));
             self.detail = Some(detail);
         }
@@ -179,7 +189,11 @@ fn briefing(draft: &Draft, workspace: &std::path::Path, is_offline: bool) -> Str
                     draft, so do not commit."
         .to_owned();
     if draft.root() != workspace {
-        text += &format!(" The draft is at {}; {} is read-only.", draft.root().display(), workspace.display());
+        text += &format!(
+            " The draft is at {}; {} is read-only.",
+            draft.root().display(),
+            workspace.display()
+        );
     }
     if is_offline {
         text += &format!(

@@ -5,7 +5,7 @@ use countersign_host::shell::{self, Broker, Confinement};
 use countersign_protocol::CommandResult;
 use tokio::sync::oneshot;
 
-use super::wants_network;
+use super::gate::wants_network;
 use crate::conversation::Conversation;
 use crate::conversation::launch::token_variables;
 use crate::failure::{Failure, Reply, Result, fail};
@@ -19,21 +19,30 @@ impl Conversation {
             fail!("The command is empty. Say what to run in the draft.");
         }
         if self.draft.trial.as_ref().is_some_and(|running| !running.is_closed()) {
-            fail!("A command of yours is still running in the draft. Wait for it, or interrupt it.");
+            fail!(
+                "A command of yours is still running in the draft. Wait for it, or interrupt it."
+            );
         }
         let setup = &self.project.setup;
         let environment = shell::Environment { secret: token_variables(), ..Default::default() };
         let sandbox = Some(draft.sandbox().clone());
-        let (broker, _) = Broker::start(shell::Options { bash: setup.finder().find("bash")?, sandbox, environment })?;
+        let (broker, _) = Broker::start(shell::Options {
+            bash: setup.finder().find("bash")?,
+            sandbox,
+            environment,
+        })?;
         let (env, line) = (setup.environment.clone().into_iter().collect(), line.to_owned());
-        let confinement = if wants_network(&line) { Confinement::Workspace } else { Confinement::Offline };
+        let confinement =
+            if wants_network(&line) { Confinement::Workspace } else { Confinement::Offline };
         let (running, stopped) = oneshot::channel();
         self.draft.trial = Some(running);
 
         let (command, reply) = (line.clone(), reply.defer());
         let run = async move {
             let root = draft.root().to_owned();
-            tokio::task::spawn_blocking(move || draft.catch_up()).await?.map_err(super::unusable)?;
+            tokio::task::spawn_blocking(move || draft.catch_up())
+                .await?
+                .map_err(super::unusable)?;
             tokio::select! {
                 ran = broker.run(&command, confinement, root, env, limits::DRAFT_OUTPUT_BYTES) => {
                     ran.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))
@@ -46,7 +55,9 @@ impl Conversation {
             Ok(ran) => conversation.record_run(line, ran.code, true, move |conversation| {
                 let cut = if ran.is_cut { "(earlier output was cut)\n" } else { "" };
                 let output = format!("{cut}{}", String::from_utf8_lossy(&ran.output));
-                conversation.refresh_review(move || reply.send(Ok(CommandResult { status: ran.code, output })));
+                conversation.refresh_review(move || {
+                    reply.send(Ok(CommandResult { status: ran.code, output }))
+                });
             }),
         });
         Ok(())
