@@ -237,6 +237,6 @@ impl Conversation {
     }
 }
 
-fn digest(content: &Option<Content>) -> Option<&Digest> {
+pub(super) fn digest(content: &Option<Content>) -> Option<&Digest> {
     content.as_ref().and_then(Content::digest)
 }

@@ -214,14 +214,8 @@ impl Conversation {
             return Err(Failure::new(why));
         }
         steps.iter().for_each(|step| self.expect_change(step));
-        let paths: Vec<_> = steps.iter().map(|step| self.project.root().join(&step.path)).collect();
-        let (typed_in, others): (Vec<_>, Vec<_>) =
-            paths.iter().partition(|path| saved.contains(path));
-        for (paths, took_in_typing) in
-            [(others, false), (typed_in, true)].into_iter().filter(|it| !it.0.is_empty())
-        {
-            self.editor().files_changed(paths, took_in_typing);
-        }
+        saved.iter().for_each(|path| self.editor().buffers.borrow_mut().mark_as_saved(path));
+        self.editor().files_changed(steps.iter().map(|step| self.project.root().join(&step.path)));
 
         let names = visible::list(steps.iter().map(|step| step.path.display()));
         let opening = format!(
