@@ -41,7 +41,7 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     };
 
     helix.sees("shout twice");
-    act("Start", "Start");
+    act("Ask the agent", "Ask the agent");
     helix.sees("● 2");
     assert_has!(world.model.told(), "shout twice");
     helix.types("]d");

@@ -69,7 +69,11 @@ pub fn wait_until_told(world: &World, parts: &[&str]) {
     for part in parts {
         wait_for(&format!("the model to be told {part:?}"), || {
             let told = world.model.told();
-            if told.contains(part) { Ok(()) } else { Err(told) }
+            if told.contains(part) {
+                Ok(())
+            } else {
+                Err(format!("{:#?}", world.model.tool_results()))
+            }
         });
     }
 }

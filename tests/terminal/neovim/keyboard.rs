@@ -33,7 +33,7 @@ fn a_whole_turn_at_80_columns() {
 
 #[test]
 fn a_whole_turn_on_a_wide_screen() {
-    whole_turn((132, 28), &tools::nvim());
+    whole_turn((156, 26), &tools::nvim());
 }
 
 /// A partial accept, an amendment, a command and an undo.
@@ -77,13 +77,13 @@ fn whole_turn(size: (u16, u16), nvim: &std::path::Path) {
     terminal.types("q0fxr*\\c");
     terminal.sees("Comment on line 15");
     terminal.types("I prefer a star\n");
-    terminal.no_longer_sees("Comment on line 15");
+    terminal.sees("Line 15: I prefer a star");
     terminal.keep_screen("comment");
     terminal.types("\\A");
     terminal.sees("asks: Run");
     let landed = proposed_cart().replace("0.25", "0.2").replace("} x {", "} * {");
     assert_eq!(world.read("cart.py"), landed);
-    assert_has!(world.model.told(), "+TAX = 0.25", "} * {", "I prefer a star");
+    assert_has!(world.model.told(), "-TAX = 0.25", "} * {", "I prefer a star");
 
     terminal.types(":Countersign review\n");
     assert_has!(terminal.sees("asks to run a command"), "grep -n count cart.py | tee found.txt");

@@ -95,8 +95,14 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
     editor.run("mode");
     editor.choose("plan");
     editor.is_told("The mode is now plan");
+    editor.run("ask Look around");
+    editor.finish_turn(1);
+    // The CLI shows the user its plan file, which it has named to the model.
+    let told = world.model.told();
+    let plan_file = told.split_whitespace().find(|word| word.contains("/.claude/plans/")).unwrap();
     editor.propose([
-        tool("ExitPlanMode", json!({ "plan": "Take care" })),
+        write(plan_file, "Take care"),
+        tool("ExitPlanMode", json!({})),
         tool("AskUserQuestion", json!({ "questions": questions })),
     ]);
     editor.run("review");

@@ -67,6 +67,8 @@ end
 ---@param code integer
 ---@param signal integer
 local function exited(live, code, signal)
+  -- Neovim clears only those of attached buffers.
+  vim.diagnostic.reset(vim.lsp.diagnostic.get_namespace(live.id))
   if connection == live then
     connection = nil
     status.update(status.EMPTY)
@@ -150,6 +152,12 @@ end
 ---@return boolean
 function M.is_running()
   return connection ~= nil and connection.client ~= nil
+end
+
+--- The namespace of the server's diagnostics.
+---@return integer?
+function M.namespace()
+  return connection and vim.lsp.diagnostic.get_namespace(connection.id)
 end
 
 ---@async

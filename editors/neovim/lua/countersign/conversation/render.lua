@@ -44,7 +44,7 @@ local function tool_call(item, tool)
   if tool.changedFiles > 0 and tool.kind ~= 'edit' then
     parts[#parts + 1] = 'changed ' .. text.count(tool.changedFiles, 'file')
   end
-  parts[#parts + 1] = #output > 0 and '▸ ' .. text.count(#output, 'line') or nil
+  parts[#parts + 1] = #output > 0 and text.count(#output, 'line') .. ' ▸' or nil
 
   local lines, groups = { table.concat(parts, ' · ') }, { state[2] }
   if tool.decision then

@@ -18,6 +18,7 @@ local NAMESPACE = api.nvim_create_namespace('countersign.inline')
 ---@field private hunks countersign.Hunk[]
 ---@field private unmap fun()
 ---@field private fetch fun()
+---@field private hidden? vim.diagnostic.Filter The diagnostics that the preview stands in for.
 ---@field private disposed? boolean
 local Inline = {}
 Inline.__index = Inline
@@ -52,6 +53,11 @@ function Inline.open(approval, bindings)
   local review = server.request('countersign/review', { id = approval.id })
   local self = setmetatable({ buffer = buffer, approval = approval, hunks = {} }, Inline)
   self.unmap = keys.borrow(buffer, bindings)
+  local diagnostics = { bufnr = buffer, ns_id = server.namespace() }
+  if diagnostics.ns_id and vim.diagnostic.is_enabled(diagnostics) then
+    self.hidden = diagnostics
+    vim.diagnostic.enable(false, diagnostics)
+  end
   ---@async
   self.fetch = async.coalesced(function()
     self:draw(server.try_request('countersign/review', { id = approval.id }))
@@ -123,6 +129,9 @@ function Inline:dispose()
   if api.nvim_buf_is_valid(self.buffer) then
     api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, 0, -1)
     self.unmap()
+    if self.hidden then
+      vim.diagnostic.enable(true, self.hidden)
+    end
   end
 end
 

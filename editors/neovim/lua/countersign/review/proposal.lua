@@ -124,6 +124,9 @@ function Proposal:describe()
   for _, warning in ipairs(approval.warnings) do
     rows[#rows + 1] = { '! ' .. warning, 'Warning' }
   end
+  for _, comment in ipairs(scratch.is_loaded(self.buffer) and marks.comments(self.buffer) or {}) do
+    rows[#rows + 1] = { ('» Line %d: %s'):format(comment.line + 1, comment.text), 'Comment' }
+  end
 
   ---@param content string
   ---@return string
@@ -295,6 +298,7 @@ function Proposal:comment(comment)
     or dialog.input(('Comment on line %d:'):format(line + 1), earlier and earlier.text)
   if comment and scratch.is_loaded(self.buffer) then
     marks.set_comment(self.buffer, line, comment)
+    self:describe()
   end
 end
 

@@ -16,6 +16,9 @@ local DIFF = {
   scrollbind = true,
   cursorbind = true,
   wrap = false,
+  -- A line that runs off the window must say so.
+  list = true,
+  listchars = 'extends:›,precedes:‹,tab:  ,trail:·,nbsp:␣',
   foldmethod = 'diff',
   foldenable = true,
   foldlevel = 0,
@@ -33,6 +36,7 @@ local DIFF = {
 ---@field private origin integer The window to go back to.
 ---@field private bindings countersign.Binding[]
 ---@field private group integer
+---@field private scrollopt string
 ---@field private closed? boolean
 local DiffTab = {}
 DiffTab.__index = DiffTab
@@ -53,7 +57,7 @@ function DiffTab.open(left, right, bindings)
   if open then
     open:close()
   end
-  local self = setmetatable({ left = left, right = right }, DiffTab)
+  local self = setmetatable({ left = left, right = right, scrollopt = vim.o.scrollopt }, DiffTab)
   self.header, self.origin = scratch.buffer('review'), api.nvim_get_current_win()
   self.bindings = keys.with_help(bindings)
   vim.cmd.sbuffer({ count = self.header, mods = { tab = vim.fn.tabpagenr() } })
@@ -69,6 +73,7 @@ function DiffTab.open(left, right, bindings)
   scratch.set_options(top, scratch.PROSE)
   scratch.set_options(top, {
     winfixheight = true,
+    winhighlight = 'WinBar:Normal,WinBarNC:Normal',
     statuscolumn = ' ',
     statusline = '%#WinSeparator#%=',
     fillchars = 'eob: ,stl:─,stlnc:─',
@@ -187,6 +192,8 @@ function DiffTab:close(go_back)
       end
     end
   end
+  -- Closing a diff takes "hor" out of it, although the user's own diffs may need it.
+  vim.o.scrollopt = self.scrollopt
   -- The tab is still there if the user opened something else in it.
   if
     go_back

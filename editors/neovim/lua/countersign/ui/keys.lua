@@ -24,7 +24,13 @@ end
 ---@return string?
 function M.label(name)
   local key = key_of(name)
-  return key and vim.fn.keytrans(vim.keycode(key)):gsub('<Bslash>', '\\'):gsub('<lt>', '<') or nil
+  local spelled = key and vim.fn.keytrans(vim.keycode(key))
+  return spelled
+    and (
+      spelled:gsub('<C%-(%u)>', function(letter)
+        return ('<C-%s>'):format(letter:lower())
+      end)
+    )
 end
 
 ---@param bindings countersign.Binding[]

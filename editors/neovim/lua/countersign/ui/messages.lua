@@ -40,13 +40,20 @@ end
 ---@param message string
 local function show_toast(level, message)
   local buffer = scratch.buffer()
-  scratch.set_rows(buffer, { { message } })
+  -- A hint at the end gets a line of its own.
+  scratch.set_rows(buffer, { { (message:gsub('  %((:Countersign %a+)%)$', '\n%1')) } })
+  local widest = math.max(
+    #' Countersign ',
+    unpack(
+      vim.tbl_map(vim.fn.strdisplaywidth, vim.list_slice(scratch.lines(buffer), 1, TOAST_HEIGHT))
+    )
+  )
   local window = api.nvim_open_win(buffer, false, {
     relative = 'editor',
     anchor = 'SE',
     row = vim.o.lines - vim.o.cmdheight - 1,
     col = vim.o.columns,
-    width = math.max(1, math.min(TOAST_WIDTH, vim.o.columns - 2, vim.fn.strdisplaywidth(message))),
+    width = math.max(1, math.min(TOAST_WIDTH, vim.o.columns - 2, widest)),
     height = 1,
     style = 'minimal',
     border = 'rounded',
