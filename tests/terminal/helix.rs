@@ -26,12 +26,7 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     let helix = Terminal::start(&world, (100, 30), &tools::helix(), &[path]);
     let act = |first: &str, wanted: &str| {
         // Helix drops the request if the server has not started yet.
-        wait_for("the code actions", || {
-            helix.types(" a");
-            std::thread::sleep(std::time::Duration::from_millis(500));
-            let screen = helix.screen();
-            if screen.contains(first) { Ok(()) } else { Err(screen) }
-        });
+        helix.retries(" a", first);
         helix.keep_screen("helix");
         let screen = helix.screen();
         let row =
@@ -44,25 +39,36 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     act("Ask the agent", "Ask the agent");
     helix.sees("● 2");
     assert_has!(world.model.told(), "shout twice");
-    helix.types("]d");
+    helix.types("]d k");
+    helix.sees("@@ -1,");
+    helix.presses("Escape");
+    helix.no_longer_sees("@@ -1,");
     act("Approve", "Reject hunk");
     helix.sees("● 1");
     assert_eq!(world.read(path), source);
     helix.types("]d");
     act("Approve", "Approve");
-    helix.sees("LINE_14");
+    helix.sees("[+]");
     assert_eq!(world.read(path), shouted(&source, "14"));
-
+    helix.types(":reload\n");
+    assert_has!(helix.no_longer_sees("[+]"), "LINE_14");
     wait_until_told(&world, &["+LINE_2"]);
-    helix.sees("W ● 1");
-    helix.types(" D");
-    helix.sees("touch marker");
+
+    // The picker lists only what there was when it opened.
+    helix.retries(" D", "touch marker");
     helix.presses("Enter");
-    helix.sees(".md");
+    helix.no_longer_sees("notes.py");
     assert!(!world.exists("marker"));
     act("Approve", "Approve");
     eventually("the command", || world.exists("marker"));
 
     helix.types(":lsp-workspace-command countersign.startTurn \"Remember the walrus\"\n");
     wait_until_told(&world, &["Remember the walrus"]);
+    // Undo is refused until the turn has ended.
+    wait_for("the undo", || {
+        helix.types(":lsp-workspace-command countersign.undo\n");
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        if world.read(path) == source { Ok(()) } else { Err(helix.screen()) }
+    });
+    eventually("the command's file to go", || !world.exists("marker"));
 }

@@ -68,6 +68,24 @@ impl<'a> Terminal<'a> {
         self.wait(&format!("{text:?} on the screen"), |screen| screen.contains(text))
     }
 
+    /// Types keys until they bring up a text, and presses Escape between tries.
+    #[track_caller]
+    pub fn retries(&self, keys: &str, text: &str) {
+        wait_for(&format!("{keys:?} to bring up {text:?}"), || {
+            self.types(keys);
+            let appeared = (0..40).any(|_| {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                self.screen().contains(text)
+            });
+            if appeared {
+                return Ok(());
+            }
+            let screen = self.screen();
+            self.presses("Escape");
+            Err(screen)
+        });
+    }
+
     #[track_caller]
     pub fn sees_twice(&self, text: &str) -> String {
         self.wait(&format!("{text:?} twice"), |screen| screen.matches(text).count() >= 2)
@@ -86,6 +104,11 @@ impl<'a> Terminal<'a> {
             if holds(&screen) { Ok(()) } else { Err(screen.clone()) }
         });
         screen
+    }
+
+    /// The editor and everything that it has started.
+    pub fn processes(&self) -> Vec<process::Process> {
+        process::below(self.tmux(&["display-message", "-p", "#{pid}"]).trim().parse().unwrap())
     }
 
     /// Keeps the screen with its colours in `target/tmp/screens`, for a person to look at.

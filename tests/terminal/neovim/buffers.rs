@@ -29,7 +29,7 @@ fn unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown(world: &Wor
     editor.propose([read(NOTES), edit(NOTES, "line 9\n", "theirs\n")]);
     editor.keys("10Gccmine<Esc>");
     editor.review();
-    assert_has!(editor.sees("overlaps your changes"), "<<<<<<<", "mine", "theirs");
+    assert_has!(editor.sees("Conflict"), "<<<<<<<", "mine", "theirs");
     editor.keys("\\A");
     editor.is_told("overlap");
     assert_eq!(world.read(NOTES), lines(&[3, 20]));

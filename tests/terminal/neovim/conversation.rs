@@ -73,6 +73,8 @@ fn the_prompt_buffer_warms_up_completes_and_shows_what_is_attached(world: &World
     world.write("src/parser.rs", "mentioned words\n");
     world.write(".env", "KEY=hunter2\n");
     let editor = Neovim::start(world, nvim, &[".env", NOTES]);
+    // The `sh` syntax file of Neovim 0.10 leaves a silenced error behind.
+    editor.lua("vim.v.errmsg = ''");
     let completeopt = editor.lua("vim.o.completeopt");
     editor.keys("V<Plug>(countersign-attach):next<CR>");
     editor.lua(

@@ -102,6 +102,10 @@ fn whole_turn(size: (u16, u16), nvim: &std::path::Path) {
     eventually("the undo", || world.read("cart.py") == CART && !world.exists("found.txt"));
     terminal.types("7G");
     assert_lacks!(terminal.sees("sum(item.price for item"), "Press ENTER");
+
+    let processes = terminal.processes();
+    terminal.types(":q\n");
+    process::wait_until_ended(&processes);
 }
 
 #[test]

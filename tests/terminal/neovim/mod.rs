@@ -2,6 +2,7 @@
 
 mod buffers;
 mod conversation;
+mod drafts;
 mod keyboard;
 mod manners;
 mod requests;

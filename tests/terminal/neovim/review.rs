@@ -157,3 +157,19 @@ fn the_inline_preview_decides_hunks_without_touching_the_buffer(world: &World, n
     assert_lacks!(editor.string("T.page()"), "@14");
     assert_eq!(editor.lua("vim.fn.maparg('\\\\a', 'n')"), "");
 }
+
+#[test]
+fn a_huge_diff_opens_and_interrupt_still_answers() {
+    let numbered = |step: usize| {
+        (0..100_000).map(|line| format!("{}\n", line * step % 100_003)).collect::<String>()
+    };
+    let world = World::new();
+    world.write("big.txt", numbered(1));
+    let editor = Neovim::start(&world, &tools::nvim(), &["big.txt"]);
+    editor.propose([write("big.txt", &numbered(7919))]);
+    editor.review();
+    assert_eq!(editor.lua("vim.fn.line('$')"), 100_000);
+    editor.run("interrupt");
+    editor.finish_turn(1);
+    assert!(world.read("big.txt") == numbered(1));
+}

@@ -24,6 +24,7 @@ end
 local function palette(lines)
   local present = {
     approval = #status.current.approvals > 0,
+    conversation = status.conversation() ~= nil,
     review = views.current() ~= nil,
     draft = vim.iter(status.current.approvals):any(function(approval)
       return approval.kind == 'draft'

@@ -18,25 +18,26 @@ end
 
 ---@generic T: { id: string }
 ---@param list T[]
----@param id? string
----@return T?
-local function by_id(list, id)
+---@return table<string, T>
+local function by_id(list)
+  local index = {}
   for _, each in ipairs(list) do
-    if each.id == id then
-      return each
-    end
+    index[each.id] = each
   end
+  return index
 end
+
+local approvals = {} ---@type table<string, countersign.Approval>
 
 ---@return countersign.Conversation?
 function M.conversation()
-  return by_id(M.current.conversations, M.current.current)
+  return by_id(M.current.conversations)[M.current.current]
 end
 
 ---@param id? string
 ---@return countersign.Approval?
 function M.approval(id)
-  return by_id(M.current.approvals, id)
+  return approvals[id]
 end
 
 --- The approvals of a draft's undecided files.
@@ -64,21 +65,22 @@ function M.update(status)
     M.emit('Status')
     return
   end
-  M.current = status
+  local known_approvals, known_conversations = approvals, by_id(before.conversations)
+  M.current, approvals = status, by_id(status.approvals)
   for _, approval in ipairs(before.approvals) do
     if not M.approval(approval.id) then
       M.emit('Settled', approval)
     end
   end
   for _, conversation in ipairs(status.conversations) do
-    local earlier = by_id(before.conversations, conversation.id)
+    local earlier = known_conversations[conversation.id]
     local was_busy = earlier ~= nil and earlier.activity ~= 'idle'
     if was_busy ~= (conversation.activity ~= 'idle') then
       M.emit(was_busy and 'TurnEnd' or 'TurnStart', conversation)
     end
   end
   for _, approval in ipairs(status.approvals) do
-    if not by_id(before.approvals, approval.id) then
+    if not known_approvals[approval.id] then
       M.emit('Approval', approval)
     end
   end

@@ -18,7 +18,7 @@ local transcript = require('countersign.conversation.transcript')
 ---@field [3] async fun(argument?: string, lines?: countersign.Attachment): ...
 ---@field argument? true|string[]|fun(typed: string): string[] It takes one; how to complete it.
 ---@field range? boolean
----@field needs? 'approval'|'review'|'draft' The palette lists it only while there is one.
+---@field needs? 'approval'|'review'|'draft'|'conversation' The palette lists it only while there is one.
 
 ---@param argument? string
 ---@param usage string
@@ -193,7 +193,7 @@ return {
   { 'attach', 'Attach this file to the next prompt', attach, argument = attachable, range = true },
   { 'fix', 'Ask for a fix of the diagnostic on this line', prompt.fix },
   { 'transcript', 'Show or hide the transcript', transcript.toggle },
-  { 'interrupt', 'Stop the turn', manage.interrupt },
+  { 'interrupt', 'Stop the turn', manage.interrupt, needs = 'conversation' },
   { 'changes', "List a turn's changes in the quickfix list", list_changes, argument = { 'draft' } },
   { 'diff', "Show a turn's changes as diffs", show_changes, argument = { 'draft' } },
   { 'undo', "Take back a turn's changes", revert('undo'), argument = { 'preview', 'file' } },
@@ -201,8 +201,8 @@ return {
   { 'new', 'Start a new conversation', manage.new, argument = folders },
   { 'resume', 'Go on with the latest conversation', manage.resume },
   { 'history', 'Choose a stored conversation', manage.history },
-  { 'rename', 'Rename the conversation', manage.rename, argument = true },
-  { 'export', 'Open the conversation as a Markdown file', manage.export },
+  { 'rename', 'Rename the conversation', manage.rename, argument = true, needs = 'conversation' },
+  { 'export', 'Open the conversation as a Markdown file', manage.export, needs = 'conversation' },
   { 'delete', 'Delete a stored conversation', manage.delete },
   setting('agent', { 'claude', 'codex', 'gemini', 'opencode', 'demo' }),
   setting('model', {}),
@@ -210,7 +210,7 @@ return {
   { 'rules', 'List, add and revoke rules', manage_rules, argument = rule_words },
   { 'log', 'Show who decided what', bind(setup.open_document, { what = 'log' }) },
   { 'messages', 'Show the latest messages', setup.show_messages },
-  { 'dismiss', 'Remove the diagnostics of notices', setup.dismiss_notices },
+  { 'dismiss', 'Remove the diagnostics of notices', setup.dismiss_notices, needs = 'conversation' },
   { 'config', "Edit the server's config", bind(setup.open_document, { what = 'config' }) },
   { 'token', "Store an agent's token", token, argument = { 'set', 'clear' } },
   { 'doctor', 'Check the set-up', doctor },

@@ -205,6 +205,14 @@ local function create_buffer()
     { group = group, pattern = 'CountersignStatus', callback = describe }
   )
   api.nvim_create_autocmd('WinResized', { group = group, callback = describe })
+  api.nvim_create_autocmd('BufHidden', {
+    group = group,
+    buffer = new,
+    callback = function()
+      -- Closing an empty prompt abandons its attachments.
+      attached = vim.trim(typed()) == '' and {} or attached
+    end,
+  })
   return new
 end
 
@@ -246,9 +254,14 @@ function M.ask(prompt, extra)
     vim.tbl_map(add, extra or {})
     return
   end
-  local turn = { prompt = prompt, attachments = vim.list_extend({ unpack(attached) }, extra or {}) }
+  -- A prompt that is half written keeps its attachments.
+  local is_kept = vim.trim(typed()) ~= ''
+  local turn = {
+    prompt = prompt,
+    attachments = vim.list_extend(is_kept and {} or { unpack(attached) }, extra or {}),
+  }
   M.start_turn(turn)
-  attached = {}
+  attached = is_kept and attached or {}
   local sent = (#turn.attachments > 0 or prompt:find('@'))
     and server.try_request('countersign/context', turn)
   for _, preview in ipairs(sent or {}) do

@@ -183,6 +183,17 @@ function M.fold_level()
   return shown and shown.page:fold_level(vim.v.lnum) or '0'
 end
 
+--- `:q` in the last window but the transcript's does what it would do without the transcript.
+local function leave_with_last_window()
+  local own = M.window()
+  local others = vim.tbl_filter(function(window)
+    return window ~= own and api.nvim_win_get_config(window).relative == ''
+  end, api.nvim_tabpage_list_wins(0))
+  if own and #others == 1 and others[1] == api.nvim_get_current_win() then
+    api.nvim_win_close(own, true)
+  end
+end
+
 ---@return integer
 local function create_buffer()
   local buffer = scratch.buffer('transcript')
@@ -195,6 +206,10 @@ local function create_buffer()
     { group = group, pattern = 'CountersignStatus', callback = update }
   )
   api.nvim_create_autocmd('WinResized', { group = group, callback = update })
+  api.nvim_create_autocmd(
+    'QuitPre',
+    { group = group, nested = true, callback = leave_with_last_window }
+  )
   api.nvim_create_autocmd('BufUnload', {
     group = group,
     buffer = buffer,

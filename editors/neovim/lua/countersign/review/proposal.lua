@@ -116,9 +116,7 @@ function Proposal:describe()
   local rows = { { heading, 'Title' } } ---@type countersign.Row[]
   if self.void then
     rows[2] = { 'No longer pending. Nothing here will be written; :q closes it.', 'Error' }
-  elseif summary.conflict then
-    rows[2] = { 'This overlaps your changes. Resolve the markers and approve, or reject.', 'Error' }
-  elseif summary.unsaved then
+  elseif summary.unsaved and not summary.conflict then
     rows[2] = { 'The file has unsaved changes. They are on both sides, and kept.', 'Warning' }
   end
   for _, warning in ipairs(approval.warnings) do

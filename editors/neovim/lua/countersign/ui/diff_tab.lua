@@ -171,7 +171,7 @@ function DiffTab:go_to(line)
   if window then
     api.nvim_set_current_win(window)
     api.nvim_win_set_cursor(window, { math.min(line + 1, api.nvim_buf_line_count(self.right)), 0 })
-    vim.cmd('normal! zv')
+    vim.cmd('normal! zvzz')
   end
 end
 

@@ -16,7 +16,7 @@ local WIDTH = 90
 ---@param title string
 ---@param bindings countersign.Binding[]
 function M.fit(window, title, bindings)
-  local width = math.max(1, math.min(WIDTH, vim.o.columns - 4))
+  local width = math.max(1, math.min(WIDTH, vim.o.columns - 2))
   api.nvim_win_set_width(window, width)
   local needed = api.nvim_win_text_height(window, {}).all
   local height = math.max(1, math.min(needed, vim.o.lines - 6))
