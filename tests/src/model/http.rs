@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::time::Instant;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -16,6 +17,8 @@ pub struct Request {
     pub headers: BTreeMap<String, String>,
     /// Null where the body is not JSON.
     pub body: Value,
+    #[serde(skip)]
+    pub received: Instant,
 }
 
 pub fn read_request(socket: &TcpStream) -> io::Result<Request> {
@@ -43,6 +46,7 @@ pub fn read_request(socket: &TcpStream) -> io::Result<Request> {
     let mut body = Vec::new();
     reader.take(length).read_to_end(&mut body)?;
     Ok(Request {
+        received: Instant::now(),
         method: parsed.method.unwrap_or_default().into(),
         path: parsed.path.and_then(|path| path.split('?').next()).unwrap_or_default().into(),
         headers,
