@@ -35,7 +35,9 @@ pub fn stream() -> Vec<Row> {
             agent.end_turn();
         });
         let mut before = None;
-        while before.replace(sent.load(Ordering::Relaxed)) != Some(sent.load(Ordering::Relaxed)) || before == Some(0) {
+        while before.replace(sent.load(Ordering::Relaxed)) != Some(sent.load(Ordering::Relaxed))
+            || before == Some(0)
+        {
             sleep(STALL);
         }
         let stalled = peak();
@@ -43,7 +45,9 @@ pub fn stream() -> Vec<Row> {
 
         let (mut received, mut has_ended) = (0, false);
         while !has_ended {
-            client.wait("more text", |seen| (seen.turns_ended > 0 || !seen.deltas.is_empty()).then_some(()));
+            client.wait("more text", |seen| {
+                (seen.turns_ended > 0 || !seen.deltas.is_empty()).then_some(())
+            });
             let mut seen = client.seen();
             received += seen.deltas.drain(..).map(|delta| delta.text.len()).sum::<usize>();
             has_ended = seen.turns_ended > 0;
@@ -79,7 +83,8 @@ pub fn resume() -> Vec<Row> {
         (resumes.median(), edits.shown.median() + edits.written.median())
     });
     vec![
-        Row::new("Resuming 100,000 events, with the transcript's latest page", ms(long)).at_most(300.0),
+        Row::new("Resuming 100,000 events, with the transcript's latest page", ms(long))
+            .at_most(300.0),
         Row::growth("resuming, 10,000 to 100,000 events", short, long),
         Row::flat("one approved edit, after 10,000 to 100,000 events", edit_in_short, edit_in_long),
     ]

@@ -108,7 +108,9 @@ impl Adapter {
                 let mut options = line["params"]["options"].as_array().into_iter().flatten();
                 let once = options.find(|it| it["kind"] == "allow_once").expect("a way to allow");
                 let outcome = json!({ "outcome": "selected", "optionId": once["optionId"] });
-                lines.send(json!({ "jsonrpc": "2.0", "id": line["id"], "result": { "outcome": outcome } }));
+                lines.send(
+                    json!({ "jsonrpc": "2.0", "id": line["id"], "result": { "outcome": outcome } }),
+                );
                 self.approved += 1;
             }
         }

@@ -36,21 +36,37 @@ pub fn edits() -> Vec<Row> {
     let [usual, large, huge] = [(1_000, 500), (10_000, 50), (100_000, 100)]
         .map(|(lines, count)| approve_edits(client, &mut agent, lines, count));
     let shown = |lines, times: &EditTimes| {
-        Row::new(format!("Edit request to diagnostic, {lines} lines, p99"), ms(times.shown.percentile(99)))
-            .beside(format!("median {}", ms(times.shown.median())))
+        Row::new(
+            format!("Edit request to diagnostic, {lines} lines, p99"),
+            ms(times.shown.percentile(99)),
+        )
+        .beside(format!("median {}", ms(times.shown.median())))
     };
     vec![
         shown("1,000", &usual).at_most(5.0),
         shown("100,000", &huge).at_most(200.0),
         pathological(client, &mut agent),
         Row::new("Approval to checked write, 1,000 lines", ms(usual.written.median())),
-        Row::growth("request to diagnostic, 1,000 to 10,000 lines", usual.shown.median(), large.shown.median()),
-        Row::growth("approval to checked write, 1,000 to 10,000 lines", usual.written.median(), large.written.median()),
+        Row::growth(
+            "request to diagnostic, 1,000 to 10,000 lines",
+            usual.shown.median(),
+            large.shown.median(),
+        ),
+        Row::growth(
+            "approval to checked write, 1,000 to 10,000 lines",
+            usual.written.median(),
+            large.written.median(),
+        ),
     ]
 }
 
 /// Within a running turn. Each edit changes one line, at a new place.
-pub fn approve_edits(client: &mut Client, agent: &mut StandIn, lines: usize, count: usize) -> EditTimes {
+pub fn approve_edits(
+    client: &mut Client,
+    agent: &mut StandIn,
+    lines: usize,
+    count: usize,
+) -> EditTimes {
     let (world, mut text, mut times) = (client.world, source(lines), EditTimes::default());
     world.write(FILE, &text);
     for round in 0..count {
@@ -74,7 +90,12 @@ pub fn approve_edits(client: &mut Client, agent: &mut StandIn, lines: usize, cou
 }
 
 /// `approve` is answered only when the agent has written the file, so the agent plays its part on another thread.
-fn approve(client: &Client, agent: &mut StandIn, pending: &Pending, act: impl FnOnce(&mut StandIn) + Send) {
+fn approve(
+    client: &Client,
+    agent: &mut StandIn,
+    pending: &Pending,
+    act: impl FnOnce(&mut StandIn) + Send,
+) {
     std::thread::scope(|scope| {
         scope.spawn(|| {
             assert!(agent.is_allowed());
@@ -107,7 +128,8 @@ fn pathological(client: &mut Client, agent: &mut StandIn) -> Row {
         assert!(!agent.is_allowed());
         client.gone(&pending);
     }
-    Row::new("Pathological rewrite of 100,000 lines, shown as one hunk", ms(shown.median())).at_most(200.0)
+    Row::new("Pathological rewrite of 100,000 lines, shown as one hunk", ms(shown.median()))
+        .at_most(200.0)
 }
 
 /// Each command that defines the floor, as text. The time ends when the editor is told of the ruling.
@@ -120,12 +142,16 @@ pub fn shell_check() -> Vec<Row> {
     let mut checks = Samples::default();
     for line in corpus.lines() {
         let case: Value = serde_json::from_str(line).expect("a case");
-        let (known, asked) = (client.seen().items.iter().map(|it| it.item.id).max(), Instant::now());
+        let (known, asked) =
+            (client.seen().items.iter().map(|it| it.item.id).max(), Instant::now());
         agent.ask("Bash", &json!({ "command": case["command"] }));
-        client.wait("a ruling", |seen| seen.items.last().filter(|it| Some(it.item.id) > known).map(drop));
+        client.wait("a ruling", |seen| {
+            seen.items.last().filter(|it| Some(it.item.id) > known).map(drop)
+        });
         checks.push(since(asked));
         for approval in client.status().approvals {
-            let pending = client.wait("its diagnostic", |seen| seen.pending().find(|it| it.id == approval.id));
+            let pending = client
+                .wait("its diagnostic", |seen| seen.pending().find(|it| it.id == approval.id));
             client.decide(&pending, methods::REJECT);
         }
         agent.is_allowed();

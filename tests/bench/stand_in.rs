@@ -60,7 +60,8 @@ impl StandIn {
         self.calls += 1;
         let id = self.call_id();
         let request = json!({ "subtype": "can_use_tool", "tool_name": tool, "input": input, "tool_use_id": id });
-        self.server.send(json!({ "type": "control_request", "request_id": id, "request": request }));
+        self.server
+            .send(json!({ "type": "control_request", "request_id": id, "request": request }));
     }
 
     /// Waits for the answer to the latest call.

@@ -32,7 +32,8 @@ pub fn checkpoints() -> Vec<Row> {
     let first_words = first_request(&mut world);
     let large = time_checkpoints(&world);
     vec![
-        Row::new("Warm checkpoint of 50,000 files", ms(large.warm)).beside(format!("`git status` {}", ms(large.git))),
+        Row::new("Warm checkpoint of 50,000 files", ms(large.warm))
+            .beside(format!("`git status` {}", ms(large.git))),
         Row::new("The same, against `git status`", times(large.warm / large.git)).at_most(1.5),
         Row::new("First checkpoint of 50,000 files, in the background", ms(large.first)),
         first_words,
@@ -47,7 +48,8 @@ pub fn drafts() -> Vec<Row> {
     generate(&world, 5_000..50_000, 40);
     let (start, [ten, hundred]) = time_drafts(&world);
     vec![
-        Row::new("Draft of 50,000 files, Enter until the agent has the prompt", ms(start)).at_most(300.0),
+        Row::new("Draft of 50,000 files, Enter until the agent has the prompt", ms(start))
+            .at_most(300.0),
         Row::new("Collecting 10 changed files from that draft", ms(ten)),
         Row::growth("collecting, 10 to 100 changed files", ten, hundred),
         Row::flat("collecting 10 changed files, among 5,000 to 50,000", in_small, ten),
@@ -74,7 +76,8 @@ pub fn mentions() -> Vec<Row> {
         QUERIES.map(time).into_iter().fold(0.0, f64::max)
     });
     vec![
-        Row::new("Mention completion in 100,000 files, warm, slowest query", ms(large)).at_most(30.0),
+        Row::new("Mention completion in 100,000 files, warm, slowest query", ms(large))
+            .at_most(30.0),
         Row::growth("mention completion, 10,000 to 100,000 files", small, large),
     ]
 }
@@ -118,7 +121,10 @@ fn checkpoint(client: &mut Client, agent: &mut StandIn, times: &mut Samples) {
 
 /// With the real CLI and nothing stored, so that the first checkpoint has every file to copy.
 fn first_request(world: &mut World) -> Row {
-    world.write_program(world.bin.join("claude"), &format!("exec '{}' \"$@\"", tools::claude().display()));
+    world.write_program(
+        world.bin.join("claude"),
+        &format!("exec '{}' \"$@\"", tools::claude().display()),
+    );
     let [mut ours, mut bare] = <[Samples; 2]>::default();
     for run in 0..RUNS {
         bare.push(bare_cold_start(world));
@@ -130,9 +136,12 @@ fn first_request(world: &mut World) -> Row {
     }
     world.set_env("XDG_STATE_HOME", world.home.join("state"));
     let (ours, bare) = (ours.median(), bare.median());
-    Row::new("Cold start to first model request meanwhile, against the bare CLI", times(ours / bare))
-        .beside(format!("bare CLI {}", ms(bare)))
-        .at_most(1.1)
+    Row::new(
+        "Cold start to first model request meanwhile, against the bare CLI",
+        times(ours / bare),
+    )
+    .beside(format!("bare CLI {}", ms(bare)))
+    .at_most(1.1)
 }
 
 /// The time to start a draft, and to collect 10 and 100 changed files.
@@ -150,17 +159,23 @@ fn time_drafts(world: &World) -> (f64, [f64; 2]) {
         for _ in 0..5 {
             let mut agent = StandIn::install(world);
             client.command::<serde_json::Value>(methods::NEW_CONVERSATION, json!({}));
-            starts.time(|| agent.begin_turn(client, json!({ "prompt": "Draft.", "mode": "draft" })));
+            starts
+                .time(|| agent.begin_turn(client, json!({ "prompt": "Draft.", "mode": "draft" })));
             agent.append_to(&(0..count).map(|number| file(number * 49)).collect::<Vec<_>>());
             let draft = times.time(|| {
                 agent.end_turn();
                 client.wait("the draft", |seen| {
                     let approvals = &seen.status.approvals;
-                    let files = approvals.iter().filter(|it| it.draft.is_some());
-                    approvals.iter().find(|it| it.kind == ApprovalKind::Draft).filter(|_| files.count() == count).cloned()
+                    let files = approvals.iter().filter(|it| it.edit.is_some());
+                    approvals
+                        .iter()
+                        .find(|it| it.kind == ApprovalKind::Draft)
+                        .filter(|_| files.count() == count)
+                        .cloned()
                 })
             });
-            client.command::<()>(methods::REJECT, json!({ "id": draft.id, "digest": draft.digest }));
+            client
+                .command::<()>(methods::REJECT, json!({ "id": draft.id, "digest": draft.digest }));
             client.wait("the draft to go", |seen| seen.status.approvals.is_empty().then_some(()));
         }
         times.median()
@@ -183,7 +198,8 @@ fn generate(world: &World, files: Range<usize>, lines: usize) {
         if number % 10 == 0 {
             fs::create_dir_all(path.with_file_name("")).expect("a new folder");
         }
-        fs::write(path, format!("export const value = {number};\n").repeat(lines)).expect("a new file");
+        fs::write(path, format!("export const value = {number};\n").repeat(lines))
+            .expect("a new file");
     }
 }
 

@@ -6,8 +6,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use countersign_protocol::methods;
-use countersign_tests::{Client, World};
 use countersign_tests::model::{bash, edit};
+use countersign_tests::{Client, World};
 use serde_json::json;
 
 use crate::peers::{Adapter, BareCli};
@@ -52,12 +52,16 @@ pub fn cold_turn() -> Vec<Row> {
         ours.push(edit_turn(|world| (approve_turn(&mut world.extension()), Instant::now())));
     }
     for _ in 0..RUNS {
-        adapter.push(edit_turn(|world| (Adapter::start(world).turn(world, PROMPT), Instant::now())));
+        adapter
+            .push(edit_turn(|world| (Adapter::start(world).turn(world, PROMPT), Instant::now())));
     }
     let [ours, bare, adapter] = [ours, bare, adapter].map(|it| it.median());
     vec![
-        Row::new("Cold turn of 20 approved edits", ms(ours))
-            .beside(format!("bare CLI {}, adapter {}", ms(bare), ms(adapter))),
+        Row::new("Cold turn of 20 approved edits", ms(ours)).beside(format!(
+            "bare CLI {}, adapter {}",
+            ms(bare),
+            ms(adapter)
+        )),
         Row::new("The same, against the bare CLI", times(ours / bare))
             .beside(format!("adapter {}", times(adapter / bare)))
             .at_most(1.1),
@@ -97,9 +101,12 @@ pub fn commands() -> Vec<Row> {
                 assert_eq!(approve_turn(&mut world.extension()), approvals)
             });
         }
-        Row::new(format!("Time added to {kind} command, sandboxed"), ms(ours.median() - bare.median()))
-            .beside(format!("the whole call in the bare CLI {}", ms(bare.median())))
-            .at_most(20.0)
+        Row::new(
+            format!("Time added to {kind} command, sandboxed"),
+            ms(ours.median() - bare.median()),
+        )
+        .beside(format!("the whole call in the bare CLI {}", ms(bare.median())))
+        .at_most(20.0)
     };
     kinds.map(row).into()
 }

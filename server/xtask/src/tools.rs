@@ -19,6 +19,7 @@ pub const OLDEST_NVIM: Conda = Conda { folder: "nvim-0.10", package: "nvim", ver
 pub const HELIX: Conda = Conda { folder: "helix", package: "helix", version: "25.07.1" };
 pub const CODE_SERVER: Conda =
     Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
+pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
 pub const STYLUA: Conda = Conda { folder: "stylua", package: "stylua", version: "2.5.2" };
 pub const LUA_LS: Conda =
     Conda { folder: "lua-language-server", package: "lua-language-server", version: "3.17.1" };
@@ -96,20 +97,25 @@ impl Conda {
 
 /// Installs the agent CLIs that `tests/tools` pins.
 pub fn install_agents() -> Result<()> {
+    install_npm("tests/tools", "npm", &[]).context("could not install the agent CLIs from npm")
+}
+
+/// Installs the lock file in `pins` as the tool folder `name`.
+pub fn install_npm(pins: &str, name: &str, options: &[&str]) -> Result<()> {
     let _lock = lock()?;
-    let (pins, installed) = (repository().join("tests/tools"), folder().join("npm"));
+    let (pins, installed) = (repository().join(pins), folder().join(name));
     if fs::read(installed.join("package-lock.json")).ok()
         == Some(fs::read(pins.join("package-lock.json"))?)
     {
         return Ok(());
     }
     // A failed install must not look like a finished one, nor break the one in use.
-    let staged = folder().join("npm.new");
+    let staged = installed.with_extension("new");
     fs::create_dir_all(&staged)?;
     for name in ["package.json", "package-lock.json"] {
         fs::copy(pins.join(name), staged.join(name))?;
     }
-    run(&mut npm_ci(&staged)).context("could not install the agent CLIs from npm")?;
+    run(npm_ci(&staged).args(options))?;
     remove(&installed)?;
     Ok(fs::rename(staged, installed)?)
 }
