@@ -1,38 +1,87 @@
-//! Packages the VS Code extension with the server inside.
+//! `cargo xtask dist`: the server archive, the `.vsix`, the Neovim plugin archive and their checksums.
 
-use std::env;
+mod archive;
+mod check;
+
+use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::shell;
+use crate::shell::{self, repository};
 
-pub fn run() -> Result<()> {
-    let target = shell::repository().join("target");
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn run(then_check: bool) -> Result<()> {
+    require_npm()?;
+    let target = repository().join("target");
     let build = ["build", "--release", "--locked", "--package", "countersign", "--target-dir"];
     shell::run(shell::cargo().args(build).arg(&target))?;
-    let vsix = package(&target.join("release/countersign"))?;
-    println!("Install it with: code --install-extension {}", vsix.display());
-    Ok(())
+    let server = target.join("release/countersign");
+
+    // A package left from another version must not be published with these.
+    if folder().exists() {
+        fs::remove_dir_all(folder())?;
+    }
+    fs::create_dir_all(folder())?;
+    let packages = [server_archive(&server)?, package(&server)?, neovim_archive()?];
+    let checksums = folder().join("SHA256SUMS");
+    archive::write_checksums(&checksums, &packages)?;
+    packages.iter().chain([&checksums]).for_each(|path| println!("{}", path.display()));
+    if then_check { check::run() } else { Ok(()) }
 }
 
-/// Writes a `.vsix` for this machine's platform, and returns its path.
+fn folder() -> PathBuf {
+    repository().join("target/dist")
+}
+
+/// Laid out as a prefix, so that it can be unpacked into `~/.local`.
+fn server_archive(server: &Path) -> Result<PathBuf> {
+    let staged = tempfile::tempdir()?;
+    let prefix = staged.path();
+    let manuals = ["run", "--locked", "--package", "countersign", "--example", "manuals", "--"];
+    shell::run(shell::cargo().args(manuals).arg(prefix.join("share")))?;
+    let name = format!("countersign-{VERSION}-{OS}-{ARCH}");
+    let contents = [
+        ("bin/countersign", server.to_owned()),
+        ("share", prefix.join("share")),
+        ("share/doc/countersign/LICENSE", repository().join("LICENSE")),
+    ];
+    archive::write(&folder().join(format!("{name}.tar.gz")), &name, &contents)
+}
+
+fn neovim_archive() -> Result<PathBuf> {
+    let plugin = repository().join("editors/neovim");
+    let mut contents = ["doc", "lua", "plugin"].map(|name| (name, plugin.join(name))).to_vec();
+    contents.push(("LICENSE", repository().join("LICENSE")));
+    let path = folder().join(format!("countersign-{VERSION}-neovim.tar.gz"));
+    archive::write(&path, "countersign", &contents)
+}
+
+/// Writes a `.vsix` for this machine's platform, with the server inside, and returns its path.
 pub fn package(server: &Path) -> Result<PathBuf> {
-    ensure!(
-        shell::on_path("npm").is_some(),
-        "packaging the VS Code extension needs Node.js 20.19 or later, with npm, on PATH"
-    );
-    let extension = shell::repository().join("editors/vscode");
+    let vsix = folder().join(format!("countersign-{VERSION}-{OS}-{ARCH}.vsix"));
+    package_as(server, &vsix)?;
+    Ok(vsix)
+}
+
+pub fn package_as(server: &Path, vsix: &Path) -> Result<()> {
+    require_npm()?;
+    let extension = repository().join("editors/vscode");
     if !packages_are_current(&extension) {
         let install = ["ci", "--ignore-scripts", "--no-audit", "--no-fund"];
         shell::run(shell::command("npm").args(install).current_dir(&extension))?;
     }
-    let version = env!("CARGO_PKG_VERSION");
-    let name = format!("countersign-{version}-{}-{}.vsix", env::consts::OS, env::consts::ARCH);
-    let vsix = shell::repository().join("target/dist").join(name);
-    shell::run(shell::command("node").arg(extension.join("build.mjs")).arg(server).arg(&vsix))?;
-    Ok(vsix)
+    shell::run(shell::command("node").arg(extension.join("build.mjs")).arg(server).arg(vsix))
+}
+
+fn require_npm() -> Result<()> {
+    ensure!(
+        shell::on_path("npm").is_some(),
+        "packaging the VS Code extension needs Node.js 20.19 or later, with npm, on PATH"
+    );
+    Ok(())
 }
 
 /// npm writes its own copy of the lock file when an install finishes.
