@@ -6,12 +6,15 @@ mod dist;
 mod shell;
 mod test;
 mod tools;
+mod try_out;
 
 use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
+    /// Build, and open a sample project in VS Code or Neovim with the extension loaded.
+    Try(try_out::Options),
     /// Install the pinned tools under target/tools, then run the linters and every test.
     Test {
         /// Run only these steps.
@@ -23,8 +26,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Package the VS Code extension, with a release build of the server inside, in target/dist.
-    Dist,
+    /// Package the server, the VS Code extension and the Neovim plugin in target/dist.
+    Dist {
+        /// Then install each package in a clean home, and play a turn of the real `claude` from it.
+        #[arg(long)]
+        check: bool,
+    },
     /// Write the TypeScript, Lua annotations and reference page for the protocol.
     Codegen {
         /// Fail if a generated file is stale, and write nothing.
@@ -35,9 +42,10 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Try(options) => try_out::run(options),
         Task::Test { steps } => test::test(&steps),
         Task::Bench { arguments } => bench::bench(&arguments),
-        Task::Dist => dist::run(),
+        Task::Dist { check } => dist::run(check),
         Task::Codegen { check } => codegen::run(shell::repository(), check),
     }
 }

@@ -52,7 +52,7 @@ impl Step {
                 let mut others = Self::value_variants().iter().filter(|step| **step != self);
                 return others.try_for_each(|step| step.install_tools());
             }
-            Self::Lint => (&[NPM], &[STYLUA, LUA_LS, NVIM], false),
+            Self::Lint => (&[NPM], &[ACTIONLINT, STYLUA, LUA_LS, NVIM], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
             Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
             Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
@@ -92,6 +92,7 @@ fn lint() -> Result<()> {
         "warnings",
     ]))?;
     codegen::run(repository(), true)?;
+    run(command(ACTIONLINT.program()).arg(".github/workflows/release.yml"))?;
     run(command(STYLUA.program()).args(["--check", "editors/neovim", "tests"]))?;
     run(command(LUA_LS.program())
         .args([

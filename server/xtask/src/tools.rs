@@ -20,6 +20,8 @@ pub const HELIX: Conda = Conda { folder: "helix", package: "helix", version: "25
 pub const CODE_SERVER: Conda =
     Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
 pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
+pub const ACTIONLINT: Conda =
+    Conda { folder: "actionlint", package: "actionlint", version: "1.7.12" };
 pub const STYLUA: Conda = Conda { folder: "stylua", package: "stylua", version: "2.5.2" };
 pub const LUA_LS: Conda =
     Conda { folder: "lua-language-server", package: "lua-language-server", version: "3.17.1" };
