@@ -8,4 +8,6 @@ mod support;
 mod headless;
 mod helix;
 mod neovim;
+mod packages;
 mod tmux;
+mod try_out;

@@ -1,0 +1,45 @@
+//! Rules about the repository itself: its layers, its docs and what it may hold.
+
+#![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod layers;
+mod limits;
+mod links;
+mod portable;
+
+use std::fs;
+use std::path::Path;
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    String::from_utf8_lossy(&fs::read(repository().join(path)).unwrap()).into_owned()
+}
+
+/// The files in a folder that git does not ignore, named from the repository's root.
+fn files(folder: &str) -> Vec<String> {
+    let walk = ignore::WalkBuilder::new(repository().join(folder))
+        .hidden(false)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .build();
+    let paths = walk.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    let names: Vec<_> =
+        paths.map(|path| path.strip_prefix(repository()).unwrap().display().to_string()).collect();
+    assert!(!names.is_empty(), "there are no files in {folder:?}");
+    names
+}
+
+/// Each line of a text for which `is_wrong` holds, with its place.
+fn offending_lines(file: &str, text: &str, is_wrong: impl Fn(&str) -> bool) -> Vec<String> {
+    let lines = text.lines().zip(1..).filter(|(line, _)| is_wrong(line));
+    lines.map(|(line, number)| format!("{file}:{number}: {:.160}", line.trim())).collect()
+}
+
+#[track_caller]
+fn assert_none(rule: &str, offences: impl IntoIterator<Item = String>) {
+    let offences: Vec<_> = offences.into_iter().collect();
+    assert!(offences.is_empty(), "{rule}\n{}", offences.join("\n"));
+}
