@@ -1,6 +1,6 @@
 //! What each layer must not know. `docs/architecture.md` gives the reasons.
 
-use countersign_agents::Kind;
+use countersign_agents::KINDS;
 use toml::Table;
 
 use crate::{assert_none, files, offending_lines, read};
@@ -85,7 +85,7 @@ fn nothing_outside_the_adapters_branches_on_an_agents_name() {
         let is_named = |name: &str| {
             line.contains(&format!("\"{name}\"")) || line.contains(&format!("{name}::"))
         };
-        !is_exempt && Kind::BUILT_IN.iter().any(|kind| is_named(kind.name))
+        !is_exempt && KINDS.iter().any(|kind| is_named(kind.name))
     };
     let offences = offending_code(|file| !file.starts_with("server/agents/"), names_an_agent);
     assert_none("Add a field to `Kind` or a capability, and branch on that.", offences);
