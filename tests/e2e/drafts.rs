@@ -23,13 +23,13 @@ pub fn draft(editor: &mut Client, calls: impl IntoIterator<Item = Reply>) -> App
 }
 
 #[track_caller]
-fn whole(editor: &Client) -> Approval {
+pub fn whole(editor: &Client) -> Approval {
     let find = || editor.status().approvals.into_iter().rfind(|it| it.kind == ApprovalKind::Draft);
     eventually("the draft's approval", || find().is_some());
     find().unwrap()
 }
 
-fn files(editor: &Client) -> BTreeMap<String, Approval> {
+pub fn files(editor: &Client) -> BTreeMap<String, Approval> {
     let approvals = editor.status().approvals.into_iter();
     approvals.filter_map(|it| Some((it.edit.as_ref()?.path.clone(), it))).collect()
 }

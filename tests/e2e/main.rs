@@ -29,6 +29,7 @@ mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+mod stored;
 mod toolchains;
 mod turns;
 mod undo;

@@ -23,7 +23,11 @@ fn newcomer() -> World {
     assert_eq!(follow(&world, "--check").matches(": OK").count(), 3);
 
     world.write(NOTES, "old\n");
-    world.model.script([edit(NOTES, "old", "new"), bash("cp notes.txt copy.txt"), say("All done.")]);
+    world.model.script([
+        edit(NOTES, "old", "new"),
+        bash("cp notes.txt copy.txt"),
+        say("All done."),
+    ]);
     world
 }
 
@@ -108,7 +112,8 @@ fn the_vscode_extension() {
     let mut group =
         Group(code.arg(&world.project).stdout(Stdio::piped()).process_group(0).spawn().unwrap());
     let mut lines = BufReader::new(group.0.stdout.take().unwrap()).lines().map_while(Result::ok);
-    let url = lines.find_map(|line| Some(line.split_once("HTTP server listening on ")?.1.to_owned()));
+    let url =
+        lines.find_map(|line| Some(line.split_once("HTTP server listening on ")?.1.to_owned()));
     std::thread::spawn(|| lines.count());
 
     let mut person = std::process::Command::new(tools::system("node"));

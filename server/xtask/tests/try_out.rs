@@ -22,5 +22,7 @@ fn with_no_terminal_the_demo_turn_prints_each_approval_and_finishes() {
     }
     assert_eq!(printed.matches("Approve?").count(), 2, "{printed}");
     let project = said.lines().find_map(|line| line.strip_prefix("The sample project is in "));
-    assert!(fs::read_to_string(format!("{}/greet.py", project.unwrap())).unwrap().contains(proposed));
+    assert!(
+        fs::read_to_string(format!("{}/greet.py", project.unwrap())).unwrap().contains(proposed)
+    );
 }

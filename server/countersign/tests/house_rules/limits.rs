@@ -64,7 +64,10 @@ fn the_table_has_each_limit_with_its_value() {
 #[test]
 fn the_product_uses_each_limit() {
     let is_product = |file: &String| {
-        file.ends_with(".rs") && file.contains("/src/") && !file.contains("/tests") && file != SOURCE
+        file.ends_with(".rs")
+            && file.contains("/src/")
+            && !file.contains("/tests")
+            && file != SOURCE
     };
     let code: String = files("server").into_iter().filter(is_product).map(read).collect();
     let unused = in_code().into_keys().filter(|name| !code.contains(name));

@@ -12,7 +12,8 @@ fn offences(is_wrong: impl Fn(&str, &str) -> bool) -> Vec<String> {
 
 #[test]
 fn no_file_holds_a_path_of_this_machine() {
-    let tools = ["CARGO_HOME", "RUSTUP_HOME"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let tools =
+        ["CARGO_HOME", "RUSTUP_HOME"].into_iter().filter_map(env::var_os).map(PathBuf::from);
     let paths = tools.chain([repository().to_owned()]);
     // A path as short as `/src` is part of too many others.
     let paths: Vec<_> =
@@ -24,7 +25,8 @@ fn no_file_holds_a_path_of_this_machine() {
 #[test]
 fn no_file_names_a_package_registrys_host() {
     let is_registry = |url: &str| {
-        let host = url.split(|it: char| !it.is_alphanumeric() && !".-".contains(it)).next().unwrap();
+        let host =
+            url.split(|it: char| !it.is_alphanumeric() && !".-".contains(it)).next().unwrap();
         let has = |words: &[&str]| host.split(['.', '-']).any(|label| words.contains(&label));
         has(&["registry", "mirror", "anaconda", "crates", "npmjs", "pypi", "pythonhosted"])
             && !has(&["example", "invalid"])

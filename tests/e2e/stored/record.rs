@@ -1,0 +1,141 @@
+//! Makes the recorded part of the fixture, with the real server and `claude`.
+
+use std::fs;
+use std::path::Path;
+
+use super::{EVERYTHING, NEUTRAL_ROOT, WAITING_DRAFT, copy_replacing, places};
+use crate::drafts::{draft, files, on, whole};
+use crate::support::*;
+
+pub const RULES: [(&str, &str, &str); 6] = [
+    ("deny", "command", "git push"),
+    ("allow", "exact", "make check"),
+    ("allow", "edit", "docs"),
+    ("deny", "read", "private"),
+    ("allow", "fetch", "example.com"),
+    ("allow", "tool", "mcp__tracker__search"),
+];
+
+#[test]
+#[ignore = "it records a fixture, and tests nothing"]
+fn record() {
+    let world = World::new();
+    world.configure("draft_backend = \"copy\"");
+    assert!(world.cli(&["auth", "set"], TOKEN).success);
+    for (effect, kind, pattern) in RULES {
+        cli(&world, &["rules", effect, kind, pattern]);
+    }
+    let mut editor = world.extension();
+    decisions(&mut editor);
+    landing(&mut editor);
+    mishaps(editor);
+    last_turn(&world);
+    waiting_draft(&world);
+
+    let recording = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stored");
+    let _ = fs::remove_dir_all(&recording);
+    for (name, place) in places(&world) {
+        let root = world.root.to_str().unwrap();
+        copy_replacing(&world, &place, &recording.join(name), root, NEUTRAL_ROOT);
+    }
+}
+
+fn decisions(editor: &mut Client) {
+    let world = editor.world;
+    world.write("notes.txt", lines(&[]));
+    let options = ["Red", "Blue"].map(|label| json!({ "label": label, "description": label }));
+    let question =
+        json!({ "question": "Which?", "header": "Ink", "options": options, "multiSelect": false });
+    world.model.script([
+        say("I will read them first.").and(read("notes.txt")),
+        write("notes.txt", &lines(&[2, 14, 26])),
+        bash("git push"),
+        bash("touch rejected"),
+        tool("WebFetch", json!({ "url": "https://docs.example.invalid/", "prompt": "Read it" })),
+        tool("AskUserQuestion", json!({ "questions": [question] })),
+        bash("touch allowed"),
+    ]);
+    editor.start_turn("Edit the notes");
+    let edit = editor.pending("edit");
+    let text = Some(lines(&[2, 20]));
+    editor.command::<Review>(AMEND, Decision { text, ..editor.decision(&edit, APPROVE) });
+    let hunks = editor.hunks_at(&edit, &[2, 20]);
+    editor.decide(&hunks[1], REJECT_HUNK);
+    editor.decide(&editor.hunks_at(&edit, &[2])[0], ACCEPT_HUNK);
+    for code in ["command", "tool"] {
+        let pending = editor.pending(code);
+        editor.reject(&pending, "Too loud");
+    }
+    let pending = editor.pending("question");
+    editor.pick(&editor.titled(&pending, "Blue"));
+    let pending = editor.pending("command");
+    editor.decide(&pending, ALLOW_ALWAYS);
+    editor.finish_turn();
+
+    editor.command::<()>(RENAME, json!({ "title": EVERYTHING }));
+    editor.command::<Reverted>(UNDO, ());
+    editor.command::<Reverted>(REDO, ());
+    editor.refused(CONFIGURE, json!({ "mode": "dangerous" }));
+    editor
+        .command::<()>(ADD_RULE, json!({ "effect": "allow", "kind": "command", "pattern": "nl" }));
+    let rules: Vec<Rule> = editor.call(countersign_protocol::methods::RULES, json!({}));
+    editor.command::<()>(REVOKE_RULE, json!({ "id": rules.last().unwrap().id }));
+}
+
+/// The first attempt is taken back, as a file is in a folder's way.
+fn landing(editor: &mut Client) {
+    editor.world.write("swap", "a file\n");
+    let first = draft(editor, [bash("echo a > a.txt; rm swap; mkdir swap; echo in > swap/in")]);
+    editor.command::<()>(REJECT, on(&files(editor)["swap"]));
+    editor.refused(APPROVE, on(&first));
+    editor.command::<()>(REJECT, on(&files(editor)["swap/in"]));
+    editor.command::<()>(APPROVE, on(&whole(editor)));
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "confirm" }));
+}
+
+/// An interrupt, a crash and an approval that nobody answers.
+fn mishaps(mut editor: Client) {
+    let world = editor.world;
+    editor.asks("command", bash("mkdir interrupted"));
+    editor.command::<()>(INTERRUPT, ());
+    editor.finish_turn();
+    editor.asks("command", bash("mkdir cut-off"));
+    editor.kill();
+
+    world.configure("approval_timeout = \"1s\"");
+    let mut editor = world.editor();
+    editor.command::<Value>(RESUME, ());
+    editor.unasked(bash("mkdir expired"));
+    world.configure("draft_backend = \"copy\"");
+}
+
+fn last_turn(world: &World) {
+    // The real CLI always asks, so the report of a call that did not is added to its output.
+    let input = json!({ "file_path": world.path("unasked.txt"), "content": "x" });
+    let call = json!({ "type": "tool_use", "id": "t1", "name": "Write", "input": input });
+    let result = json!({ "type": "tool_result", "tool_use_id": "t1", "content": "File created" });
+    let asked = json!({ "type": "assistant", "message": { "id": "m1", "content": [call] } });
+    let done = json!({ "type": "user", "message": { "content": [result] } });
+    add_to_agent_output(world, &format!("echo '{asked}'; echo '{done}'"));
+
+    world.write("edited.txt", "before\n");
+    world.write("src/removed.txt", "kept\n");
+    for name in ["drafted.txt", "dropped.txt"] {
+        world.write(name, "before\n");
+    }
+    let mut editor = world.editor();
+    editor.command::<Value>(RESUME, ());
+    editor.play([
+        edit("edited.txt", "before", "after"),
+        bash("echo made > made.txt; rm src/removed.txt"),
+        say("That is everything."),
+    ]);
+    world.write_program(world.bin.join("claude"), &format!("exec {:?} \"$@\"", tools::claude()));
+}
+
+fn waiting_draft(world: &World) {
+    let mut editor = world.editor();
+    let change = edit("drafted.txt", "before", "after");
+    draft(&mut editor, [change, bash("echo added > added.txt; rm dropped.txt")]);
+    editor.command::<()>(RENAME, json!({ "title": WAITING_DRAFT }));
+}
