@@ -171,5 +171,5 @@ fn the_config_has_every_key_and_each_is_read() {
 fn a_projects_state_is_looked_for_where_it_was_left() {
     let world = World::new();
     let folder = project_folder(&world, Path::new("/usr"));
-    assert_eq!(folder, world.state_folder().join("projects/usr-XXXX"));
+    assert_eq!(folder, world.state_folder().join("projects/usr-d08f273c8864c980"));
 }

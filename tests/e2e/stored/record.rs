@@ -105,7 +105,8 @@ fn mishaps(mut editor: Client) {
     world.configure("approval_timeout = \"1s\"");
     let mut editor = world.editor();
     editor.command::<Value>(RESUME, ());
-    editor.unasked(bash("mkdir expired"));
+    editor.asks("command", bash("mkdir expired"));
+    editor.finish_turn();
     world.configure("draft_backend = \"copy\"");
 }
 
