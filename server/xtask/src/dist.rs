@@ -40,8 +40,10 @@ fn folder() -> PathBuf {
 fn server_archive(server: &Path) -> Result<PathBuf> {
     let staged = tempfile::tempdir()?;
     let prefix = staged.path();
-    let manuals = ["run", "--locked", "--package", "countersign", "--example", "manuals", "--"];
-    shell::run(shell::cargo().args(manuals).arg(prefix.join("share")))?;
+    let target = repository().join("target");
+    let build = ["build", "--locked", "--workspace", "--exclude", "xtask", "--example", "manuals"];
+    shell::run(shell::cargo().args(build).arg("--target-dir").arg(&target))?;
+    shell::run(shell::command(target.join("debug/examples/manuals")).arg(prefix.join("share")))?;
     let name = format!("countersign-{VERSION}-{OS}-{ARCH}");
     let contents = [
         ("bin/countersign", server.to_owned()),
