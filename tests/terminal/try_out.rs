@@ -49,3 +49,15 @@ fn a_real_agent_is_never_approved_unseen() {
     assert_has!(printed, "touch unseen", "it is rejected", "Stopped there.");
     assert!(!world.files(&world.root).keys().any(|path| path.ends_with("unseen")));
 }
+
+#[test]
+fn a_remote_vscode_is_left_alone_as_it_would_keep_the_extension() {
+    let mut world = World::new();
+    world.write_program(world.bin.join("code"), "touch \"$HOME/started\"");
+    world.set_env("DISPLAY", ":0");
+    world.set_env("WSL_DISTRO_NAME", "Debian");
+    let output = world.command("env").args(task(&["--editor", "vscode"])).output().unwrap();
+
+    assert!(!output.status.success() && !world.exists(world.home.join("started")));
+    assert_has!(String::from_utf8_lossy(&output.stderr), "your own set-up", "docs/install.md");
+}
