@@ -157,8 +157,9 @@ impl<'a> Neovim<'a> {
     #[track_caller]
     pub fn finish_turn(&self, turns: usize) {
         self.wait(&format!(
-            "local now = require('countersign.status').conversation()
-             return now and now.turns == {turns} and now.activity == 'idle'"
+            "local status = require('countersign.status')
+             local now = status.conversation()
+             return now and now.turns == {turns} and not status.is_in_turn(now, status.current)"
         ));
     }
 }

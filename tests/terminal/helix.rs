@@ -51,7 +51,7 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     helix.sees("[+]");
     assert_eq!(world.read(path), shouted(&source, "14"));
     helix.types(":reload\n");
-    assert_has!(helix.no_longer_sees("[+]"), "LINE_14");
+    assert_has!(helix.sees("notes.py   "), "LINE_14");
     wait_until_told(&world, &["+LINE_2"]);
 
     // The picker lists only what there was when it opened.

@@ -79,6 +79,10 @@ fn a_draft_is_tried_sent_back_with_comments_and_discarded(world: &World, nvim: &
     editor.keys("<CR>");
     editor.sees("draft file 1 of 1");
     editor.run("comment Shout on line 7 too");
+    editor.run("draft");
+    editor.sees("has finished a draft");
+    editor.keys("\\A");
+    editor.choose("Cancel");
     world.model.script([edit(NOTES, "line 7\n", "LINE 7\n")]);
     editor.keys("\\v");
     editor.answer("Nearly there");

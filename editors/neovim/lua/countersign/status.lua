@@ -57,6 +57,18 @@ function M.requests()
   end, M.current.approvals)
 end
 
+--- A draft waits for the user after its turn has ended.
+---@param conversation? countersign.Conversation
+---@param status countersign.Status
+---@return boolean
+function M.is_in_turn(conversation, status)
+  return conversation ~= nil
+    and conversation.activity ~= 'idle'
+    and not vim.iter(status.approvals):any(function(approval)
+      return approval.kind == 'draft' and approval.conversation == conversation.id
+    end)
+end
+
 ---@param status countersign.Status
 function M.update(status)
   local before = M.current
@@ -74,8 +86,8 @@ function M.update(status)
   end
   for _, conversation in ipairs(status.conversations) do
     local earlier = known_conversations[conversation.id]
-    local was_busy = earlier ~= nil and earlier.activity ~= 'idle'
-    if was_busy ~= (conversation.activity ~= 'idle') then
+    local was_busy = M.is_in_turn(earlier, before)
+    if was_busy ~= M.is_in_turn(conversation, status) then
       M.emit(was_busy and 'TurnEnd' or 'TurnStart', conversation)
     end
   end

@@ -49,17 +49,36 @@ function M.keep_amendments(draft)
   return amended
 end
 
---- Sends the line comments and a message, and the agent goes on in the same draft.
----@async
----@param prompt? string
-function M.revise(prompt)
-  local draft = M.find()
+---@param draft countersign.Approval
+---@return countersign.FileComments[]
+local function comments_on(draft)
   local files = {} ---@type countersign.FileComments[]
   for _, file in ipairs(status.files_of(draft.id)) do
     local view = views.editable(file.id)
     local comments = view and view:amendment().comments
     files[#files + 1] = comments and { id = file.id, comments = comments } or nil
   end
+  return files
+end
+
+--- Whether to land a draft, which would drop the comments on its undecided files.
+---@async
+---@param draft countersign.Approval
+---@return boolean
+function M.may_land(draft)
+  return #comments_on(draft) == 0
+    or dialog.confirm(
+      'Your comments are not sent. :Countersign revise sends them.',
+      'Land without them'
+    )
+end
+
+--- Sends the line comments and a message, and the agent goes on in the same draft.
+---@async
+---@param prompt? string
+function M.revise(prompt)
+  local draft = M.find()
+  local files = comments_on(draft)
   local question = #files > 0 and 'Send your comments. Anything to add?' or 'What should change?'
   prompt = prompt or dialog.input(question)
   if not prompt or prompt == '' and #files == 0 then
@@ -98,6 +117,7 @@ function M.run(command)
   local has_waited = vim.api.nvim_get_current_win() == origin and vim.fn.mode() == 'n'
   if has_waited and (vim.b.changedtick == tick or not vim.bo.modifiable) then
     local verdict = { outcome, result.status == 0 and 'Accepted' or 'Error' }
+    float.leave()
     float.show('In the draft', { { '$ ' .. command, 'Title' }, verdict, { result.output } })
   else
     -- The user has moved on, and a float would take their keys.

@@ -9,6 +9,7 @@ local bindings = require('countersign.review.bindings')
 local decide = require('countersign.review.decide')
 local dialog = require('countersign.ui.dialog')
 local draft = require('countersign.review.draft')
+local float = require('countersign.ui.float')
 local keys = require('countersign.ui.keys')
 local messages = require('countersign.ui.messages')
 local questions = require('countersign.review.questions')
@@ -55,9 +56,7 @@ function M.open(id)
     messages.tell('info', id and GONE or NOTHING)
     return
   end
-  if vim.b.countersign_request and vim.api.nvim_win_get_config(0).relative ~= '' then
-    vim.api.nvim_win_close(0, true)
-  end
+  float.leave()
   if approval.edit then
     Proposal.open(approval.id, approval.edit.draft and bindings.draft_file or bindings.edit)
     return
@@ -185,6 +184,8 @@ function M.approve(typed)
     return
   elseif approval.kind == 'question' then
     M.open(approval.id)
+    return
+  elseif approval.kind == 'draft' and not draft.may_land(approval) then
     return
   elseif approval.kind == 'draft' and draft.keep_amendments(approval) then
     server.sync_status()

@@ -82,6 +82,7 @@ function Proposal:show(review)
   if self.void or not scratch.is_loaded(self.buffer) then
     return
   end
+  self.approval.edit = review.approval.edit
   if not vim.bo[self.buffer].modified then
     self.approval, self.edit = review.approval, review.edit
     scratch.set_text(self.buffer, self.edit.proposed)

@@ -62,7 +62,6 @@ function Request.open(approval, bindings)
   end
   if not self then
     self = setmetatable({ approval = approval, buffer = scratch.buffer(), files = {} }, Request)
-    vim.b[self.buffer].countersign_request = true
     self:fill()
     views.add(self)
   end

@@ -1,6 +1,7 @@
 -- A tab page with a header above two buffers in diff mode. It touches no other window.
 
 local config = require('countersign.config')
+local float = require('countersign.ui.float')
 local keys = require('countersign.ui.keys')
 local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
@@ -51,9 +52,7 @@ local open
 ---@return countersign.DiffTab
 function DiffTab.open(left, right, bindings)
   messages.clear()
-  if api.nvim_win_get_config(0).relative ~= '' and vim.b.countersign_request then
-    api.nvim_win_close(0, true)
-  end
+  float.leave()
   if open then
     open:close()
   end

@@ -40,6 +40,13 @@ function M.close(window)
   end
 end
 
+--- Closes the current window if it is one of these floats.
+function M.leave()
+  if vim.w.countersign_float then
+    M.close(0)
+  end
+end
+
 ---@param window fun(): integer?
 ---@return countersign.Binding
 function M.close_binding(window)
@@ -65,6 +72,7 @@ function M.open(buffer, title, bindings)
     style = 'minimal',
     border = 'rounded',
   })
+  vim.w[window].countersign_float = true
   scratch.set_options(window, scratch.PROSE)
   scratch.set_options(window, { winbar = '', statuscolumn = ' ' })
   keys.map(buffer, bindings)
