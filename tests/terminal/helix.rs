@@ -55,7 +55,7 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     wait_until_told(&world, &["+LINE_2"]);
 
     // The picker lists only what there was when it opened.
-    helix.retries(" D", "touch marker");
+    helix.retries(" D", "claude: Run");
     helix.presses("Enter");
     helix.no_longer_sees("notes.py");
     assert!(!world.exists("marker"));

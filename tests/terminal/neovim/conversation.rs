@@ -41,6 +41,13 @@ fn the_transcript_streams_folds_and_follows_only_from_its_end(world: &World, nvi
     );
     assert_eq!(editor.lua("vim.fn.line('.') == vim.fn.line('$')"), true);
 
+    editor
+        .lua("vim.cmd.split(vim.uri_to_fname(require('countersign').status().approvals[1].page))");
+    assert_eq!(
+        editor.lua("{ T.text(0):find('seq 3') ~= nil, vim.bo.modeline }"),
+        json!([true, false])
+    );
+    editor.keys(":close<CR>");
     editor.keys("?waiting for<CR><CR>");
     editor.sees("asks to run");
     editor.keys("\\A");

@@ -77,7 +77,7 @@ fn a_draft_is_tried_sent_back_with_comments_and_discarded(world: &World, nvim: &
     editor.run("review");
     editor.sees("has finished a draft");
     editor.keys("<CR>");
-    editor.sees("draft file 1 of 1");
+    editor.sees("last file");
     editor.run("comment Shout on line 7 too");
     editor.run("draft");
     editor.sees("has finished a draft");

@@ -57,7 +57,21 @@ M.methods = {
   ['textDocument/publishDiagnostics'] = publish_diagnostics,
 }
 
-local group = vim.api.nvim_create_augroup('countersign.announce', {})
+local group = vim.api.nvim_create_augroup('countersign.handlers', {})
+
+-- A diagnostic can lead to a conversation's pages, which quote the model.
+vim.api.nvim_create_autocmd('BufReadPre', {
+  group = group,
+  pattern = '*.md',
+  callback = function(event)
+    for _, conversation in ipairs(status.current.conversations) do
+      local pages = vim.fs.dirname(vim.uri_to_fname(conversation.transcript))
+      if workspace.contains(pages, event.match) then
+        vim.bo[event.buf].modeline = false
+      end
+    end
+  end,
+})
 
 vim.api.nvim_create_autocmd('User', {
   group = group,

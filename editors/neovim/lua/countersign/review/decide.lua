@@ -2,6 +2,7 @@
 
 local async = require('countersign.async')
 local dialog = require('countersign.ui.dialog')
+local draft = require('countersign.review.draft')
 local files = require('countersign.files')
 local messages = require('countersign.ui.messages')
 local server = require('countersign.server')
@@ -41,15 +42,15 @@ end
 ---@param writes boolean
 ---@return { uri: string, path: string }[]
 local function targets_of(approval, writes)
-  local draft = approval.edit and approval.edit.draft
-  local lands = approval.kind == 'draft' and writes or draft and #status.files_of(draft) == 1
+  local whole = approval.edit and approval.edit.draft
+  local lands = approval.kind == 'draft' and writes or whole and #status.files_of(whole) == 1
   if lands then
     local query = { conversation = approval.conversation, draft = true }
     return vim.tbl_filter(function(file)
       return writes or file.uri ~= approval.edit.uri
     end, server.request('countersign/changes', query).files)
   end
-  return writes and not draft and { approval.edit } or {}
+  return writes and not whole and { approval.edit } or {}
 end
 
 --- Saves the targets' unsaved changes, with the user's consent. Returns false without it.
@@ -83,7 +84,10 @@ end
 local function announce(approval, command, writes)
   local verb = command == 'countersign.answer' and 'Answered' or writes and 'Approved' or 'Rejected'
   local waiting = #status.requests()
-  if waiting > 0 then
+  local whole = approval.edit and approval.edit.draft
+  if whole and not status.approval(whole) then
+    messages.tell('info', 'That was the last file, so the draft is settled.')
+  elseif waiting > 0 then
     messages.tell('info', ('%s. %d waiting.  (:Countersign review)'):format(verb, waiting))
   else
     messages.tell('info', ('%s: %s'):format(verb, approval.title))
@@ -109,6 +113,13 @@ function M.send(command, decision)
     end
   end
   decision.reason = decision.reason ~= '' and decision.reason or nil
+
+  if approval.kind == 'draft' and command == APPROVE then
+    if not draft.may_land(approval) then
+      return
+    end
+    draft.keep_amendments(approval)
+  end
 
   local settles, writes = effect_of(command, decision)
   local view = views.editable(approval.id)

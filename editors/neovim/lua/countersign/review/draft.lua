@@ -33,20 +33,16 @@ end
 --- Hands the server the user's unsaved amendments to a draft's files.
 ---@async
 ---@param draft countersign.Approval
----@return boolean amended
 function M.keep_amendments(draft)
-  local amended = false
   for _, file in ipairs(status.files_of(draft.id)) do
     local proposal = views.editable(file.id) --[[@as countersign.Proposal?]]
     if proposal and proposal:amendment().text then
-      amended = true
       local failure = proposal:amend()
       if failure then
         error(failure)
       end
     end
   end
-  return amended
 end
 
 ---@param draft countersign.Approval

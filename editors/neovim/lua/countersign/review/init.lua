@@ -185,11 +185,6 @@ function M.approve(typed)
   elseif approval.kind == 'question' then
     M.open(approval.id)
     return
-  elseif approval.kind == 'draft' and not draft.may_land(approval) then
-    return
-  elseif approval.kind == 'draft' and draft.keep_amendments(approval) then
-    server.sync_status()
-    approval = status.approval(approval.id) or approval
   end
   decide.send('countersign.approve', { id = approval.id, digest = approval.digest })
   go_on_in_draft(approval)

@@ -99,7 +99,9 @@ function Proposal:position()
   local draft = self.approval.edit.draft
   local list = draft and status.files_of(draft) or status.requests()
   for index, approval in ipairs(list) do
-    if approval.id == self.approval.id and (draft or #list > 1) then
+    if draft and #list == 1 then
+      return ' · last file: deciding it lands the draft'
+    elseif approval.id == self.approval.id and (draft or #list > 1) then
       return (draft and ' · draft file %d of %d' or ' · %d of %d waiting'):format(index, #list)
     end
   end

@@ -81,6 +81,9 @@ function Request:fill()
     vim.bo[self.buffer].filetype = 'markdown'
     return
   end
+  if self.approval.kind == 'draft' then
+    vim.bo[self.buffer].syntax = 'markdown'
+  end
   local rows = {} ---@type countersign.Row[]
   self.files = {}
   for line, file in ipairs(status.files_of(self.approval.id)) do

@@ -170,7 +170,8 @@ function DiffTab:go_to(line)
   if window then
     api.nvim_set_current_win(window)
     api.nvim_win_set_cursor(window, { math.min(line + 1, api.nvim_buf_line_count(self.right)), 0 })
-    vim.cmd('normal! zvzz')
+    local fits = api.nvim_buf_line_count(self.right) <= vim.fn.winheight(window)
+    vim.cmd(fits and 'normal! zv' or 'normal! zvzz')
   end
 end
 
