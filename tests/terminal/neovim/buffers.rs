@@ -78,9 +78,6 @@ fn a_turn_is_listed_previewed_undone_and_redone(world: &World, nvim: &Path) {
     editor.finish_turn(1);
     editor.wait_for_buffer(NOTES, &lines(&[7]));
 
-    editor.wait("#vim.diagnostic.get() == 1");
-    editor.run("dismiss");
-    editor.wait("#vim.diagnostic.get() == 0");
     editor.run("diff 1");
     editor.sees("Turn 1 · notes.txt (modified, +1 -1) · file 2 of 2");
     editor.keys("q");

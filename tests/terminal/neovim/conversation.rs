@@ -167,3 +167,26 @@ fn conversations_are_renamed_resumed_and_deleted_and_outlive_the_server(
     editor.is_told("is deleted");
     assert!(!world.exists("new.txt"));
 }
+
+#[test]
+fn a_long_transcript_is_paged_and_a_failure_is_told_and_can_be_dismissed() {
+    let world = World::new();
+    let remarks = (0..250).map(|number| say(&format!("Remark {number}."))).reduce(Reply::and);
+    world.model.script([remarks.unwrap(), Reply::error(400).sticky()]);
+    let editor = Neovim::start(&world, &tools::nvim(), &[]);
+    editor
+        .lua("require('countersign').setup({ open_transcript = false, keys = { older = 'go' } })");
+    editor.run("ask Say a lot");
+    editor.is_told("claude has finished");
+    editor.run("transcript");
+    assert_lacks!(editor.sees("Remark 249."), "Say a lot");
+    editor.keys("go");
+    editor.sees("> Say a lot\n\nRemark 0.\n\nRemark 1.");
+
+    editor.run("ask Again");
+    editor.is_told("400");
+    editor.sees("claude: failed");
+    editor.wait("#vim.diagnostic.get() == 1");
+    editor.run("dismiss");
+    editor.wait("#vim.diagnostic.get() == 0");
+}
