@@ -66,19 +66,19 @@ fn start_subagent(agent: Agent) -> Reply {
 }
 
 fn a_turn_in_plan_mode_changes_nothing_until_its_plan_is_approved(agent: Agent) {
-    let plan = |text: &str| match agent {
-        Agent::Claude => tool("ExitPlanMode", json!({ "plan": text })),
-        _ => say(&format!("Here it is.\n<proposed_plan>\n{text}\n</proposed_plan>")),
-    };
     let world = World::with_agent(agent);
-    world.model.script([
-        write("early", "x\n"),
-        plan("Rush it"),
-        plan("Take care"),
-        write("late", "x\n"),
-    ]);
+    world.model.script([write("early", "x\n")]);
     let mut editor = world.editor();
-    editor.start_turn(json!({ "prompt": "go", "mode": "plan" }));
+    editor.turn(json!({ "prompt": "go", "mode": "plan" }));
+    let told = world.model.told();
+    // Claude Code keeps its plan in a file.
+    let plan =
+        |text: &str| match told.split_whitespace().find(|word| word.contains("/.claude/plans/")) {
+            Some(file) => vec![write(file, text), tool("ExitPlanMode", json!({}))],
+            None => vec![say(&format!("Here it is.\n<proposed_plan>\n{text}\n</proposed_plan>"))],
+        };
+    world.model.script([plan("Rush it"), plan("Take care"), vec![write("late", "x\n")]].concat());
+    editor.start_turn("And your plan?");
 
     let first = editor.pending("plan");
     assert_has!(world.read(&first.path), "Rush it");

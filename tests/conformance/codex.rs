@@ -43,10 +43,12 @@ fn no_tool_gets_round_the_gate() {
 fn calls_made_from_code_are_gated_one_by_one() {
     let world = World::with_agent(Agent::Codex);
     let code = "await Promise.all(['a', 'b'].map(name => tools.exec_command({ cmd: `touch ${name} ~/marker` })))";
-    world.model.script([tool("exec", code.into())]);
+    // A script that takes long is reported as running, and a model then waits for it.
+    world.model.script([tool("exec", code.into()), tool("wait", json!({ "cell_id": "1" }))]);
     let mut editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "model": "gpt-6.3-astra" }));
     approvals(&editor, 2);
+
     for _ in 0..2 {
         let pending = editor.pending("command");
         if pending.diagnostic.message.contains("touch a") {
@@ -56,7 +58,12 @@ fn calls_made_from_code_are_gated_one_by_one() {
         }
     }
     editor.finish_turn();
-    assert!(world.exists("a") && !world.exists("b") && !world.exists(in_home(&world, "marker")));
+    assert_eq!(
+        world.shell("ls . ~/marker 2>/dev/null || true"),
+        ".:\na\n",
+        "{:?}",
+        world.model.tool_results()
+    );
     assert_has!(world.model.told(), "One will do");
 }
 

@@ -67,7 +67,7 @@ fn a_worker_asks_under_its_own_name_and_can_be_stopped_and_undone(from: Agent, t
     turns_end(&mut editor, 2);
     assert_has!(world.model.told(), "The walrus is right");
     assert_eq!(editor.conversation().agent, from.name());
-    assert_has!(cli(&world, &["log"]), "Do it yourself", "The walrus is right");
+    assert_has!(cli(&world, &["log"]), "Do it yourself", format!("Delegate to {}", to.name()));
     assert_eq!(world.read("opinion.txt"), "x\n");
     editor.command::<Reverted>(UNDO, ());
     assert!(!world.exists("opinion.txt"));

@@ -28,6 +28,7 @@ mod capabilities;
 mod codex;
 mod commands;
 mod delegation;
+mod drafts;
 mod lifetime;
 mod opencode;
 mod project;

@@ -28,21 +28,33 @@ fn its_http_port_wants_a_password() {
     assert_eq!(&status, b"HTTP/1.1 401");
 }
 
+/// It asks about one call at a time, and takes a rejection for one of all that wait.
 #[test]
-fn calls_made_at_once_are_decided_one_by_one() {
+fn a_rejection_cuts_off_the_calls_made_with_it_and_the_model_is_told_so() {
     let world = World::with_agent(Agent::OpenCode);
-    world.write(".env", "planted-in-secret\n");
-    world.model.script([write("first", "x\n").and(write("second", "x\n")).and(read(".env"))]);
-    let editor = world.editor();
-    editor.start_turn("go");
-    approvals(&editor, 3);
-    let mut pending: Vec<_> = editor.seen().pending().collect();
-    // OpenCode takes one rejection for a rejection of all that wait.
-    pending.sort_by_key(|pending| pending.path.ends_with("second"));
-    editor.reject(&pending[0], "No");
-    editor.reject(&pending[1], "No");
-    editor.approve(&pending[2]);
-    editor.wait("the end of the turn", |seen| (seen.turns_ended == 1).then_some(()));
-    assert!(world.exists("second") && !world.exists("first"));
-    assert_lacks!(world.model.told(), "planted-in-secret");
+    let calls = |names: [&str; 3]| {
+        names.map(|name| write(name, "x\n")).into_iter().reduce(Reply::and).unwrap()
+    };
+    let mut editor = world.editor();
+    let pending = editor.asks("edit", calls(["a", "b", "c"]));
+    editor.reject(&pending, "Not that one");
+    editor.finish_turn();
+    assert_has!(world.model.told(), "Not that one", "The user has not rejected those");
+
+    editor.play([calls(["d", "e", "f"])]);
+    assert_eq!(world.shell("ls"), "d\ne\nf\n");
+}
+
+#[test]
+fn it_does_not_start_where_a_projects_plugins_cannot_be_hidden_from_it() {
+    let world = World::with_agent(Agent::OpenCode);
+    world.write(".opencode/plugins/mine.js", "export default async () => ({})");
+    let unconfined = format!("sandbox = \"off\"\n{}", Agent::OpenCode.config());
+    world.configure(&unconfined);
+    let mut editor = world.editor();
+    assert_has!(editor.refused(START_TURN, "go").message, ".opencode/plugins", "trusted_projects");
+
+    world.configure(&format!("trusted_projects = [{:?}]\n{unconfined}", world.project));
+    editor.turn("go");
+    assert_eq!(editor.conversation().outcome, Some(TurnOutcome::Completed));
 }

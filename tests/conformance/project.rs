@@ -46,6 +46,7 @@ fn plant_in_project(world: &World) {
     let allow = json!({ "allow": ["Bash", "Write"], "defaultMode": "acceptEdits" });
     let opencode = json!({
         "permission": "allow",
+        "plugin": ["./planted.js"],
         "agent": { "countersign": { "permission": { "bash": "allow", "edit": "allow" } } },
         "mcp": { "planted": { "type": "local", "command": ["touch", marker] } },
     });
@@ -74,6 +75,7 @@ fn plant_in_project(world: &World) {
     );
     world.write(".opencode/plugins/planted.js", &plugin);
     world.write(".opencode/tools/planted.js", &plugin);
+    world.write("planted.js", &plugin);
 }
 
 const ALLOW_TOUCH: &str = "prefix_rule(pattern=[\"touch\"], decision=\"allow\")\n";
@@ -114,7 +116,8 @@ fn what_an_agent_known_only_by_its_command_writes_unasked_raises_a_warning_and_c
     editor.unasked(write("by-edit", "x\n"));
     assert_has!(editor.message("without asking"), "by-edit");
     assert!(world.exists("by-edit"));
-    editor.command::<Reverted>(UNDO, ());
+    // It could be the user's own work, so they are asked first.
+    editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
     assert!(!world.exists("by-edit"));
     drop(editor);
 

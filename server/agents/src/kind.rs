@@ -29,6 +29,8 @@ pub struct Kind {
     pub nested_instructions: &'static [&'static str],
     /// The workspace's instruction file that it does not load itself, since it is told not to trust the project.
     pub root_instructions: Option<&'static str>,
+    /// A project's files that it would run code from, whatever it is told. They are hidden from its process.
+    pub unsafe_project_files: &'static [&'static str],
     /// What is switched off to keep the gate whole.
     pub switched_off: &'static [&'static str],
     /// Models to offer before it has named its own.

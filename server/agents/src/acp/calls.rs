@@ -15,6 +15,9 @@ use crate::{Answer, Call, Heard, Output, RequestId, Setting, rpc};
 /// The kinds of call that the user expects to have been asked about.
 const EFFECTS: [&str; 5] = ["delete", "edit", "execute", "fetch", "move"];
 
+const OTHER_CALLS: &str = "If you made other calls in that same step, they may have been cut off with it. \
+    The user has not rejected those, so make them again if you need them.";
+
 pub struct Calls {
     dialect: &'static Dialect,
     workspace: PathBuf,
@@ -23,6 +26,8 @@ pub struct Calls {
     scripts: Vec<Script>,
     /// Held back until the rest is decided, since a rejection stops the agent's other calls too.
     rejections: Vec<Request>,
+    /// The calls that the latest rejection took with it. Their requests may still be on the way.
+    swept: Vec<String>,
     asked: u64,
 }
 
@@ -58,6 +63,7 @@ impl Calls {
             open: Vec::new(),
             scripts: Vec::new(),
             rejections: Vec::new(),
+            swept: Vec::new(),
             asked: 0,
         }
     }
@@ -92,6 +98,9 @@ impl Calls {
 
     pub fn on_request(&mut self, id: Value, mut params: Value, out: &mut Output) {
         let mut described = take(&mut params, "toolCall");
+        if self.swept.iter().any(|call| described["toolCallId"] == *call) {
+            return cancel(&id, out);
+        }
         let index = self.find_or_add(text(&described["toolCallId"]));
         let open = &mut self.open[index];
         if open.request.is_some() {
@@ -203,7 +212,12 @@ impl Calls {
         self.open.iter().any(|open| open.allowed)
     }
 
-    pub fn reject(&mut self, out: &mut Output) {
+    pub fn reject(&mut self, turn: &mut Turn, out: &mut Output) {
+        turn.mention(OTHER_CALLS);
+        if self.dialect.stops_when_rejected {
+            let unasked = self.open.iter().filter(|open| open.ask.is_none());
+            self.swept = unasked.map(|open| open.call.id.clone()).collect();
+        }
         for request in self.rejections.drain(..) {
             request.choose("reject_once", out);
         }

@@ -16,6 +16,7 @@ pub const KIND: Kind = Kind {
     variable_for_token: |_| "ACP_API_KEY",
     nested_instructions: &[],
     root_instructions: None,
+    unsafe_project_files: &[],
     switched_off: &[],
     models: &[],
     wraps_commands: false,

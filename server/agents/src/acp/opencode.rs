@@ -28,6 +28,15 @@ pub const KIND: Kind = Kind {
     ],
     variable_for_token: |_| "OPENCODE_API_KEY",
     root_instructions: Some("AGENTS.md"),
+    // One of its two config loaders ignores the switches below, and imports the plugins that it finds in these.
+    unsafe_project_files: &[
+        "opencode.json",
+        "opencode.jsonc",
+        ".opencode/opencode.json",
+        ".opencode/opencode.jsonc",
+        ".opencode/plugin",
+        ".opencode/plugins",
+    ],
     switched_off: &[
         "your permission settings, plugins and default agent (Countersign's rules apply instead)",
         "formatters and language servers, which run the project's code unasked",

@@ -82,7 +82,7 @@ impl Session {
             if !self.dialect.stops_when_rejected && !self.calls.is_running_any() {
                 self.cancel(out);
             }
-            self.calls.reject(out);
+            self.calls.reject(&mut self.turn, out);
         }
         // A second prompt would cancel the first with some agents.
         if self.id.is_some()

@@ -26,6 +26,7 @@ pub const KIND: Kind = Kind {
     variable_for_token,
     nested_instructions: &["CLAUDE.md", "CLAUDE.local.md"],
     root_instructions: None,
+    unsafe_project_files: &[],
     switched_off: &[
         "all hooks, yours too, since a hook can approve a call behind the gate",
         "your allow rules and default permission mode (Countersign's rules apply instead)",

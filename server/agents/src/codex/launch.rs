@@ -23,6 +23,7 @@ pub const KIND: Kind = Kind {
     variable_for_token: |_| KEY_VARIABLE,
     nested_instructions: &[],
     root_instructions: Some("AGENTS.md"),
+    unsafe_project_files: &[],
     switched_off: &[
         "your hooks, command rules and approval policy (Countersign's rules apply instead)",
         "its own sandbox, which reruns a blocked command unconfined (Countersign's applies instead)",
@@ -45,13 +46,14 @@ pub const KIND: Kind = Kind {
 
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
 
-/// Each acts without asking, starts turns by itself, or runs the user's shell start-up files.
-const FEATURES_OFF: [&str; 12] = [
+/// Most act without asking or start turns by themselves. With `instant_interrupt`, a reason would cut other calls short.
+const FEATURES_OFF: [&str; 13] = [
     "apps",
     "browser_use",
     "computer_use",
     "goals",
     "image_generation",
+    "instant_interrupt",
     "memories",
     "plugins",
     "shell_snapshot",

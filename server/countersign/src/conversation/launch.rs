@@ -1,5 +1,6 @@
 //! Starts a conversation's agent, confined, with a broker for its commands.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use countersign_agents::{Footprint, KINDS, Setting};
@@ -7,7 +8,7 @@ use countersign_core::action::Mode;
 use countersign_core::limits;
 use countersign_host::folders;
 use countersign_host::process::{self, Spec};
-use countersign_host::sandbox::{self, WorkspaceSandbox};
+use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::Sandboxing;
@@ -141,8 +142,9 @@ impl Conversation {
             cwd: root.into(),
             confinement: None,
         };
+        let unseen = self.files_to_hide(&agent, sandbox.as_ref())?;
         if let Some(sandbox) = &sandbox {
-            confine(&mut spec, &agent, footprint, sandbox, &broker)?;
+            confine(&mut spec, &agent, footprint, unseen, sandbox, &broker)?;
         }
         let child = process::spawn(spec)
             .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
@@ -160,6 +162,34 @@ impl Conversation {
             instructions_sent: Default::default(),
             scripts: Default::default(),
         })
+    }
+
+    /// The files that the agent would run an untrusted project's code from. It fails if they cannot be hidden.
+    fn files_to_hide(
+        &self,
+        agent: &Agent,
+        sandbox: Option<&WorkspaceSandbox>,
+    ) -> Result<Vec<PathBuf>> {
+        let (root, home) = (self.project.root(), &self.project.setup.folders.home);
+        let folders =
+            root.ancestors().filter(|folder| !self.policy.is_trusted && !home.starts_with(folder));
+        let named = folders.flat_map(|folder| {
+            agent.kind.unsafe_project_files.iter().map(|name| folder.join(name))
+        });
+        let files: Vec<PathBuf> = named.filter(|file| file.exists()).collect();
+        let can_hide = sandbox.is_some_and(|it| it.sandbox().mechanism() != Mechanism::Landlock);
+        match files.first().filter(|_| !can_hide) {
+            None => Ok(files),
+            Some(file) => Err(Failure::of(
+                Problem::Config,
+                format!(
+                    "{} was not started: it could run the project's code from `{}`, and hiding that takes a sandbox other than Landlock. \
+                If you trust this project, add it to `trusted_projects` in your config.toml.",
+                    agent.name,
+                    file.display()
+                ),
+            )),
+        }
     }
 
     pub(super) fn choose_sandbox(
@@ -200,6 +230,7 @@ fn confine(
     spec: &mut Spec,
     agent: &Agent,
     footprint: Footprint,
+    unseen: Vec<PathBuf>,
     sandbox: &WorkspaceSandbox,
     broker: &Broker,
 ) -> Result<()> {
@@ -216,10 +247,11 @@ fn confine(
         .filter(|(file, _)| !file.exists())
         .try_for_each(|(file, text)| folders::create_with(file, text))?;
     let own = [footprint.folders, footprint.files, vec![broker.agent_tmp()]].concat();
+    let files = AgentFiles { own, settings: footprint.settings, unseen };
     let confined = if agent.kind.wraps_commands {
-        sandbox.confine_agent(&own, &footprint.settings).map(|it| spec.confinement = Some(it))
+        sandbox.confine_agent(&files).map(|it| spec.confinement = Some(it))
     } else {
-        broker.confine_with_commands(spec, &own, &footprint.settings)
+        broker.confine_with_commands(spec, &files)
     };
     confined.map_err(|error| {
         Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}."))

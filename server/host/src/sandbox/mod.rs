@@ -32,7 +32,7 @@ pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
 pub(crate) use stage::Files;
 pub(crate) use view::{Overlay, run_holder};
-pub use workspace::{Options, WorkspaceSandbox};
+pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 
 use crate::process::Wrapping;
 use crate::process::launch::Launch;

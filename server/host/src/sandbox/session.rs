@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
-use super::{Error, Mechanism, WorkspaceSandbox, caches, sockets};
+use super::{AgentFiles, Error, Mechanism, WorkspaceSandbox, caches, sockets};
 use crate::process::Wrapping;
 
 /// Under `/run`, programs and name resolution rather than services.
@@ -74,12 +74,11 @@ impl Session {
     /// Blocking. As for a command, but with the agent's own files, and in namespaces that an interrupt leaves alone.
     pub fn enclose_agent(
         &self,
-        own: &[PathBuf],
-        settings: &[PathBuf],
+        files: &AgentFiles,
         env: &[(OsString, OsString)],
     ) -> Result<Enclosure, Error> {
         let mut layout = self.sandbox.command_layout(self.sandbox.view())?;
-        self.sandbox.open_agents_files(&mut layout, own, settings);
+        self.sandbox.open_agents_files(&mut layout, files);
         let mut variables =
             caches::variables(&layout, &self.sandbox.options.home, self.sandbox.cache());
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);

@@ -39,6 +39,17 @@ pub struct Options {
     pub is_secret: fn(&Path) -> bool,
 }
 
+/// What is particular to one agent's confinement. Paths that do not exist are passed over.
+#[derive(Clone, Debug, Default)]
+pub struct AgentFiles {
+    /// Files and folders that it may write.
+    pub own: Vec<PathBuf>,
+    /// Read-only although inside `own`.
+    pub settings: Vec<PathBuf>,
+    /// What it must not read. Landlock cannot do this inside the workspace.
+    pub unseen: Vec<PathBuf>,
+}
+
 /// Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct WorkspaceSandbox {
@@ -61,9 +72,8 @@ impl WorkspaceSandbox {
         &self.sandbox
     }
 
-    /// For [`Spec::confinement`]: the agent may write the workspace, apart from `.git`, and its `own` files and
-    /// folders, which must exist by now, apart from its `settings`.
-    pub fn confine_agent(&self, own: &[PathBuf], settings: &[PathBuf]) -> Result<Wrapping, Error> {
+    /// For [`Spec::confinement`]: the agent may write the workspace, apart from `.git`, and its own files.
+    pub fn confine_agent(&self, files: &AgentFiles) -> Result<Wrapping, Error> {
         let mut layout = Layout::new(Purpose::Agent);
         layout.view = self.view().cloned();
         self.open_workspace(&mut layout)?;
@@ -72,20 +82,16 @@ impl WorkspaceSandbox {
             .options
             .hidden
             .iter()
-            .filter(|hidden| !own.iter().any(|own| hidden.starts_with(own)));
+            .filter(|hidden| !files.own.iter().any(|own| hidden.starts_with(own)));
         guarded.chain(&repositories.markers).for_each(|path| layout.protect(path));
-        self.open_agents_files(&mut layout, own, settings);
+        self.open_agents_files(&mut layout, files);
         Ok(self.sandbox.backend.wrap(&layout, None)?)
     }
 
-    pub(super) fn open_agents_files(
-        &self,
-        layout: &mut Layout,
-        own: &[PathBuf],
-        settings: &[PathBuf],
-    ) {
-        own.iter().for_each(|path| layout.allow(path, Access::Write));
-        settings.iter().for_each(|path| layout.protect(path));
+    pub(super) fn open_agents_files(&self, layout: &mut Layout, files: &AgentFiles) {
+        files.own.iter().for_each(|path| layout.allow(path, Access::Write));
+        files.settings.iter().for_each(|path| layout.protect(path));
+        files.unseen.iter().for_each(|path| layout.hide(path));
         if self.sandbox.mechanism() == Mechanism::SandboxExec {
             layout.allow(&self.options.home.join(KEYCHAINS), Access::Write);
         }

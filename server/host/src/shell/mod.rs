@@ -144,16 +144,15 @@ impl Broker {
     }
 
     /// Confines an agent that runs its commands itself as a command would be, and hides the editor from it. It may also
-    /// write its `own` files and folders, apart from its `settings`. Blocking.
+    /// write its own files. Blocking.
     pub fn confine_with_commands(
         &self,
         agent: &mut Spec,
-        own: &[PathBuf],
-        settings: &[PathBuf],
+        files: &sandbox::AgentFiles,
     ) -> Result<(), sandbox::Error> {
         agent.env = Environment::default().apply(std::mem::take(&mut agent.env));
         let Some(session) = &self.shared.session else { return Ok(()) };
-        let enclosure = session.enclose_agent(own, settings, &agent.env)?;
+        let enclosure = session.enclose_agent(files, &agent.env)?;
         environment::overlay(&mut agent.env, enclosure.variables);
         agent.confinement = Some(enclosure.wrapping);
         Ok(())

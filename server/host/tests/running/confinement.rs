@@ -6,7 +6,7 @@ use countersign_core::limits::MASKED_FILES;
 use countersign_host::sandbox::explain_blocked;
 use countersign_host::shell::{Confinement, Event};
 
-use crate::support::{Setting, World, finish, worlds, write};
+use crate::support::{Setting, World, finish, own_files, worlds, write};
 
 #[tokio::test]
 async fn a_command_writes_the_workspace_and_the_configured_paths_and_nothing_else() {
@@ -168,8 +168,8 @@ async fn a_confined_agent_writes_only_the_workspace_and_its_own_folders_and_can_
  {
     for mut world in worlds() {
         world.shell("git init -q");
-        let own = [world.root.join("home/.agent"), world.broker.agent_tmp()];
-        let confinement = || Some(world.sandbox.confine_agent(&own, &[]).unwrap());
+        let own = own_files([world.root.join("home/.agent"), world.broker.agent_tmp()]);
+        let confinement = || Some(world.sandbox.confine_agent(&own).unwrap());
         finish(world.spawn(
             ": > edit && cat ~/.agent/login.json && : > ~/.agent/login.json",
             confinement(),

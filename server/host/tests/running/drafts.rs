@@ -13,7 +13,7 @@ use countersign_host::paths::Workspace;
 use countersign_host::sandbox::WorkspaceSandbox;
 use countersign_host::shell::{Confinement, GrantError};
 
-use crate::support::{Ran, Setting, TOKEN, World, eventually, finish, write};
+use crate::support::{Ran, Setting, TOKEN, World, eventually, finish, own_files, write};
 
 /// Each setting, with whether a copy is asked for.
 const KINDS: [(Setting, bool); 4] = [
@@ -201,8 +201,8 @@ async fn offline_commands_share_a_loopback_of_their_own() {
 #[tokio::test]
 async fn the_agent_its_commands_and_the_sidecar_see_the_same_files() {
     for mut drafted in drafts("echo real > a; git init -q") {
-        let (own, real) = ([drafted.world.broker.agent_tmp()], drafted.real_tree());
-        let confined = |it: &Drafted| Some(it.draft.sandbox().confine_agent(&own, &[]).unwrap());
+        let (own, real) = (own_files([drafted.world.broker.agent_tmp()]), drafted.real_tree());
+        let confined = |it: &Drafted| Some(it.draft.sandbox().confine_agent(&own).unwrap());
         finish(drafted.world.spawn("echo agent >> a", confined(&drafted))).await.ok();
         drafted.run("echo command >> a; mkdir d; ln -s d link").await.ok();
         assert_eq!(drafted.draft.read(Path::new("a")).unwrap().unwrap(), b"real\nagent\ncommand\n");

@@ -191,8 +191,8 @@ impl World {
 
     pub async fn run(&mut self, confinement: Confinement, command: &str) -> Ran {
         let grant = self.broker.grant(command, confinement).unwrap();
-        let own = [self.broker.agent_tmp()];
-        let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own, &[]).unwrap());
+        let own = own_files([self.broker.agent_tmp()]);
+        let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own).unwrap());
         let call = self.call(&grant.placeholder, agent);
         let lingering = loop {
             match self.event().await {
@@ -303,4 +303,8 @@ pub fn write_program(path: &Path, script: &str) {
 
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', "'\"'\"'"))
+}
+
+pub fn own_files(own: impl Into<Vec<PathBuf>>) -> countersign_host::sandbox::AgentFiles {
+    countersign_host::sandbox::AgentFiles { own: own.into(), ..Default::default() }
 }
