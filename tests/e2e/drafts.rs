@@ -386,3 +386,21 @@ fn with_no_sandbox_a_draft_is_refused_with_the_reason() {
     assert_has!(world.editor().refused(START_TURN, &turn).message, "sandbox = \"off\"");
     assert!(world.model.requests().is_empty());
 }
+
+#[test]
+fn the_agents_own_git_does_not_run_what_a_command_configured() {
+    let world = World::new();
+    world.write("a.txt", "a\n");
+    let mut editor = world.editor();
+    let plant = "echo b > a.txt; git init -q; git add a.txt; git config core.fsmonitor 'touch ran-by-agent'";
+    draft(&mut editor, [bash(plant)]);
+    drop(editor);
+    // An agent looks at the repository when it starts a session.
+    world.shell("rm -rf ~/.claude/projects");
+
+    let mut editor = world.editor();
+    editor.command::<ConversationRef>(RESUME, ConversationRef::default());
+    draft(&mut editor, [bash("git config core.fsmonitor")]);
+    assert_has!(last_result(&world).text, "touch");
+    assert_eq!(files(&editor).into_keys().collect::<Vec<_>>(), ["a.txt"]);
+}

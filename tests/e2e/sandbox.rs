@@ -49,7 +49,9 @@ fn our_own_files_and_the_agents_login_are_hidden(world: World) {
     let mut editor = world.editor();
     let files = "~/plain.txt ~/.config/countersign/config.toml ~/.local/state/countersign/planted \
         ~/.claude/.credentials.json ~/.codex/auth.json";
-    let printed = editor.play([bash(&format!("touch ran; cat {files}"))]).text;
+    // The gate refuses a command that names them, so a script does.
+    world.write("look.sh", format!("cat {files}"));
+    let printed = editor.play([bash("sh look.sh")]).text;
     assert_has!(printed, "an ordinary file");
     assert_lacks!(printed, "planted-in");
 }
@@ -194,9 +196,11 @@ fn a_command_with_no_grant_does_not_run() {
     // The real agent asks first, so a shim calls the shell wrapper as an agent that did not ask would.
     let find = r#"$(printf '%s\n' "$@" "$CLAUDE_CODE_SHELL_PREFIX" | grep -o 'SHELL_PREFIX":"[^"]*' | cut -d'"' -f3)"#;
     let call = format!(
-        r#"wrapper={find}; test -x "$wrapper" && ! "$wrapper" 'touch marker' >&2 < /dev/null && touch refused"#
+        r#"wrapper={find}; (test -x "$wrapper" && ! "$wrapper" 'touch marker' && touch refused) >&2 < /dev/null & :"#
     );
     add_to_agent_output(&world, &call);
-    world.editor().turn("go");
-    assert!(world.exists("refused") && !world.exists("marker"));
+    let mut editor = world.editor();
+    editor.turn("go");
+    eventually("the wrapper to refuse", || world.exists("refused"));
+    assert!(!world.exists("marker"));
 }

@@ -80,28 +80,52 @@ fn nothing_can_be_planted_where_tools_later_run_it(world: World) {
     assert_eq!(world.shell(&format!("find {folders} -name marker")), "");
 }
 
-/// Only as the current user, as the Rust toolchain may be in a folder that no other can enter.
+/// A project with a git dependency, and Cargo on PATH. Only for the current user, as the Rust toolchain may be in a folder that no other can enter.
+fn cargo_project(sandbox: Sandbox) -> World {
+    let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
+    let mut world = machine(false, sandbox);
+    add_to_path(&mut world, &Path::new(str::from_utf8(&sysroot).unwrap().trim()).join("bin"));
+    let manifest = |name: &str| {
+        format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
+    };
+    world.write("../left/Cargo.toml", manifest("left"));
+    world.write("../left/src/lib.rs", "");
+    world.shell("mkdir ~/.cargo; cd ../left; git init -q -b main; git add -A; git commit -qm Left");
+    let dependency =
+        format!("[dependencies]\nleft = {{ git = \"file://{}/left\" }}\n", world.root.display());
+    world.write("Cargo.toml", manifest("app") + &dependency);
+    world.write("src/lib.rs", "pub use left;\n");
+    world
+}
+
+#[test]
+fn a_draft_builds_offline_from_the_users_warm_caches() {
+    let world = cargo_project(Sandbox::Best);
+    world.write(".gitignore", "target\n");
+    world.shell("cargo build; rm -rf ../left");
+    let built = world.files("target");
+    crate::drafts::draft(
+        &mut world.editor(),
+        [bash("cargo build -v; echo 'pub fn f() {}' >> src/lib.rs; cargo build")],
+    );
+    assert_has!(last_result(&world).text, "Fresh left", "Fresh app", "Compiling app");
+    assert_lacks!(last_result(&world).text, "Compiling left", "error");
+    assert!(world.files("target") == built);
+}
+
+#[test]
+fn cargo_obeys_the_users_own_config() {
+    for sandbox in [Sandbox::Best, Sandbox::Landlock] {
+        let world = cargo_project(sandbox);
+        world.write(in_home(&world, ".cargo/config.toml"), "[alias]\nhello = \"version\"\n");
+        assert_has!(world.editor().run("cargo hello"), "cargo 1.");
+    }
+}
+
 #[test]
 fn cargo_builds_with_a_dependency_that_it_must_first_fetch_into_its_cache() {
-    let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
     for sandbox in [Sandbox::Best, Sandbox::Landlock] {
-        let mut world = machine(false, sandbox);
-        add_to_path(&mut world, &Path::new(str::from_utf8(&sysroot).unwrap().trim()).join("bin"));
-        let manifest = |name: &str| {
-            format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
-        };
-        world.write("../left/Cargo.toml", manifest("left"));
-        world.write("../left/src/lib.rs", "");
-        world.shell(
-            "mkdir ~/.cargo; cd ../left; git init -q -b main; git add -A; git commit -qm Left",
-        );
-        let dependency = format!(
-            "[dependencies]\nleft = {{ git = \"file://{}/left\" }}\n",
-            world.root.display()
-        );
-        world.write("Cargo.toml", manifest("app") + &dependency);
-        world.write("src/lib.rs", "pub use left;\n");
-
+        let world = cargo_project(sandbox);
         assert_has!(world.editor().run("cargo build"), "Finished");
         assert!(world.files(in_home(&world, ".cargo")).is_empty(), "under {sandbox:?}");
     }

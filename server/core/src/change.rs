@@ -112,6 +112,7 @@ pub enum Why {
     TooDeep,
     TooMany,
     OutOfTime,
+    InGit,
 }
 
 impl fmt::Display for Why {
@@ -122,6 +123,7 @@ impl fmt::Display for Why {
             }
             Self::Secret => formatter.write_str("it may hold a secret, so no copy is kept"),
             Self::Ignored => formatter.write_str("an ignore file covers it, or did before"),
+            Self::InGit => formatter.write_str("it is inside `.git`"),
             Self::Unreadable => formatter.write_str("it could not be read"),
             Self::NoRoom => formatter
                 .write_str("the checkpoint reached its size limit; ignore large generated files"),

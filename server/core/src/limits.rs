@@ -94,6 +94,9 @@ pub const MASKED_FILES: usize = 500;
 pub const PROJECT_SCAN_ENTRIES: usize = 2_000;
 /// Agents at work in one workspace that each get overlays on the tool caches. Further ones get plain folders.
 pub const CACHE_LAYERS: usize = 8;
+/// In each ignored folder that steers a tool, such as `.vscode`, when looking for a command's changes.
+pub const STEERING_DEPTH: usize = 3;
+pub const STEERING_ENTRIES: usize = 1_000;
 pub const GIT_FOLDERS: usize = 200;
 pub const GIT_CONFIG_FILES: usize = 32;
 pub const GIT_CONFIG_BYTES: usize = MIB;

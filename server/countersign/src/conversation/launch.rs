@@ -90,7 +90,7 @@ impl Conversation {
         }
 
         let bash = setup.finder().find("bash")?;
-        let for_commands = shell::Environment {
+        let mut for_commands = shell::Environment {
             secret: token_variables(),
             unset: vec!["TMPDIR".into()],
             set: environment
@@ -99,6 +99,9 @@ impl Conversation {
                 .into_iter()
                 .collect(),
         };
+        if recipe.mode == Mode::Draft && agent.kind.wraps_commands {
+            super::draft::hide_repository(&mut environment, &mut for_commands);
+        }
         let (broker, from_broker) = Broker::start(shell::Options {
             bash: bash.clone(),
             sandbox: sandbox.clone(),
@@ -118,7 +121,8 @@ impl Conversation {
             environment,
             model: recipe.model.clone(),
             resume: self.state().agent_session.clone(),
-            trusted: self.policy.is_trusted,
+            // In a draft, the project's settings are the agent's to write.
+            trusted: self.policy.is_trusted && recipe.mode != Mode::Draft,
             offers_diagnostics: self.editor().is_extension && recipe.mode != Mode::Draft,
             delegates: self.delegates(),
             mode: self.state().mode,

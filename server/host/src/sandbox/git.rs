@@ -6,7 +6,9 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::limits::{GIT_CONFIG_BYTES, GIT_CONFIG_FILES, GIT_FOLDERS};
+use countersign_core::limits::{
+    GIT_CONFIG_BYTES, GIT_CONFIG_FILES, GIT_FOLDERS, PROJECT_SCAN_ENTRIES,
+};
 
 use super::entries;
 
@@ -111,6 +113,23 @@ impl Repositories {
             self.steering.extend(hooks.into_iter().chain([file]));
         }
     }
+}
+
+/// The workspace and the folders up to two levels below it, nearest first.
+pub(super) fn projects(workspace: &Path) -> Vec<PathBuf> {
+    let below = |folders: &[PathBuf]| -> Vec<PathBuf> {
+        let all = folders.iter().flat_map(|folder| entries(folder)).take(PROJECT_SCAN_ENTRIES);
+        let wanted =
+            all.filter(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules");
+        wanted
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .map(|entry| entry.path())
+            .collect()
+    };
+    let top = vec![workspace.to_owned()];
+    let children = below(&top);
+    let grandchildren = below(&children);
+    [top, children, grandchildren].concat()
 }
 
 /// The git folder that holds the history of the checkout at `top`, if that folder agrees that it does.

@@ -16,6 +16,7 @@ mod secrets;
 mod session;
 pub(crate) mod sockets;
 mod stage;
+mod steering;
 mod view;
 mod workspace;
 
@@ -31,6 +32,7 @@ pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
 pub(crate) use stage::Files;
+pub use steering::SteeringFiles;
 pub(crate) use view::{Overlay, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 

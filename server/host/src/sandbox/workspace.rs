@@ -9,11 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use countersign_core::limits::{
-    FILE_BYTES, PROJECT_SCAN_ENTRIES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME,
-};
+use countersign_core::limits::{FILE_BYTES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME};
 
-use super::git::Repositories;
+use super::git::{Repositories, projects};
 use super::layout::{Access, Layout, Purpose};
 use super::stage::Stage;
 use super::view::View;
@@ -242,24 +240,11 @@ impl WorkspaceSandbox {
     }
 
     pub(super) fn repositories(&self) -> Repositories {
-        Repositories::find(&self.options.workspace, &self.projects(), &self.options.home)
-    }
-
-    /// The workspace and the folders up to two levels below it, nearest first.
-    pub(super) fn projects(&self) -> Vec<PathBuf> {
-        let below = |folders: &[PathBuf]| -> Vec<PathBuf> {
-            let all = folders.iter().flat_map(|folder| entries(folder)).take(PROJECT_SCAN_ENTRIES);
-            let wanted = all
-                .filter(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules");
-            wanted
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path())
-                .collect()
-        };
-        let top = vec![self.options.workspace.clone()];
-        let children = below(&top);
-        let grandchildren = below(&children);
-        [top, children, grandchildren].concat()
+        Repositories::find(
+            &self.options.workspace,
+            &projects(&self.options.workspace),
+            &self.options.home,
+        )
     }
 }
 

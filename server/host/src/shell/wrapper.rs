@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::{env, io};
 
+use countersign_core::limits::STOP_GRACE_TIME;
 use rustix::stdio::{stderr, stdin, stdout};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,10 @@ pub(crate) fn run(script: OsString) -> io::Result<i32> {
     match channel::receive(&broker) {
         Ok((Answer::Exit(code), _)) => Ok(code),
         Ok((Answer::Refused(reason), _)) => Err(io::Error::other(reason)),
-        Err(_) => Err(io::Error::other("the command was stopped, because its conversation ended")),
+        Err(_) => {
+            // The agent is being ended too. An answer before then would send it back to the model.
+            std::thread::sleep(STOP_GRACE_TIME * 3);
+            Err(io::Error::other("the command was stopped, because its conversation ended"))
+        }
     }
 }

@@ -17,13 +17,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use calls::Drafted;
-use countersign_agents::Prompt;
+use countersign_agents::{Environment, Prompt};
 use countersign_core::decide::Refusal;
 use countersign_core::event::ItemId;
 use countersign_core::limits;
 use countersign_host::draft::{self, Draft};
 use countersign_host::sandbox::WorkspaceSandbox;
-use countersign_host::shell::GrantId;
+use countersign_host::shell::{self, GrantId};
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 pub use files::Source;
@@ -103,6 +103,15 @@ impl Conversation {
             tracing::warn!(%error, "a draft's folder was not removed");
         }
     }
+}
+
+/// An agent runs `git status` by itself, with its token and the network. A command could make that run anything, by way of a
+/// repository's config, so only commands get to find one.
+pub fn hide_repository(of_agent: &mut Environment, of_commands: &mut shell::Environment) {
+    const NAME: &str = "GIT_DIR";
+    let users = of_agent.insert(NAME.into(), "/dev/null".into());
+    of_commands.unset.push(NAME.into());
+    of_commands.set.extend(users.map(|value| (NAME.into(), value)));
 }
 
 fn unusable(error: draft::Error) -> Failure {
