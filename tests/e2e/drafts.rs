@@ -391,16 +391,23 @@ fn with_no_sandbox_a_draft_is_refused_with_the_reason() {
 fn the_agents_own_git_does_not_run_what_a_command_configured() {
     let world = World::new();
     world.write("a.txt", "a\n");
+    add_to_agent_output(&world, "git status > /dev/null 2>&1 < /dev/null");
     let mut editor = world.editor();
     let plant = "echo b > a.txt; git init -q; git add a.txt; git config core.fsmonitor 'touch ran-by-agent'";
     draft(&mut editor, [bash(plant)]);
-    drop(editor);
-    // An agent looks at the repository when it starts a session.
-    world.shell("rm -rf ~/.claude/projects");
-
-    let mut editor = world.editor();
-    editor.command::<ConversationRef>(RESUME, ConversationRef::default());
     draft(&mut editor, [bash("git config core.fsmonitor")]);
     assert_has!(last_result(&world).text, "touch");
     assert_eq!(files(&editor).into_keys().collect::<Vec<_>>(), ["a.txt"]);
+}
+
+#[test]
+fn the_terminal_keeps_a_draft_that_nobody_decided() {
+    let world = World::new();
+    world.model.script([write("a.txt", "drafted\n")]);
+    let kept = world.cli(&["run", "--mode", "draft", "go"], "");
+    assert_has!(kept.stdout, "+drafted", "The draft is kept");
+    assert!(!kept.success && !world.exists("a.txt"));
+
+    cli(&world, &["run", "--continue", "--yes", "Anything else?"]);
+    assert_eq!(world.read("a.txt"), "drafted\n");
 }

@@ -92,7 +92,13 @@ impl Client {
                 if let Some(approval) = status.approvals.iter().find(is_new) {
                     self.ask(approval, &status, options.yes)
                         .unwrap_or_else(|failure| self.line(&failure.message));
+                    let is_draft = approval.kind == ApprovalKind::Draft;
                     status = self.request(methods::STATUS, json!({}))?;
+                    if is_draft && status.approvals.iter().any(|it| it.kind == ApprovalKind::Draft)
+                    {
+                        self.line("The draft is kept. Resume it in your editor, or go on with `--continue`.");
+                        return Ok(ExitCode::FAILURE);
+                    }
                     continue;
                 }
                 if let Some(ended) = status.conversations.iter().find(|it| {
@@ -148,6 +154,16 @@ impl Client {
             digest: approval.digest.clone(),
             ..Decision::default()
         };
+        if approval.kind == ApprovalKind::Draft {
+            // Only a typed answer throws a whole turn's work away.
+            let scripted = yes.then_some(if approval.warnings.is_empty() { "y" } else { "keep" });
+            let typed = read_line("Land it? y, discard, or anything else to keep it: ", scripted);
+            return match typed.unwrap_or_default().to_lowercase().as_str() {
+                "y" | "yes" => self.command(methods::APPROVE, &decision),
+                "discard" => self.command(methods::REJECT, &decision),
+                _ => Ok(()),
+            };
+        }
         let command = if approval.kind == ApprovalKind::Question {
             decision.answers =
                 approval.questions.iter().map(|question| answer(question, yes)).collect();
