@@ -299,14 +299,15 @@ fn a_landing_that_a_kill_cut_off_is_finished() {
 #[test]
 fn comments_start_another_round_in_the_same_draft_without_what_was_rejected() {
     let world = world_with("a.txt", lines(&[]));
+    world.write("b", "b\n");
     let mut editor = world.editor();
-    let first =
-        draft(&mut editor, [capital("a.txt", 2), capital("a.txt", 20), write("b.txt", "b\n")]);
+    let swap = bash("rm b; mkdir b; touch b/in");
+    let first = draft(&mut editor, [capital("a.txt", 2), capital("a.txt", 20), swap]);
     editor.decide(&hunks(&editor, "a.txt", &[2, 20])[1], REJECT_HUNK);
-    editor.command::<()>(REJECT, on(&files(&editor)["b.txt"]));
+    ["b", "b/in"].iter().for_each(|it| editor.command::<()>(REJECT, on(&files(&editor)[*it])));
     assert_has!(editor.refused(CONFIGURE, json!({ "mode": "confirm" })).message, "discard");
 
-    world.model.script([bash("ls; grep LINE a.txt"), bash("sed -i 's/line 9/LINE 9/' a.txt")]);
+    world.model.script([bash("cat b; grep LINE a.txt"), bash("sed -i 's/line 9/LINE 9/' a.txt")]);
     let comments = json!([{ "id": files(&editor)["a.txt"].id, "comments": [{ "line": 9, "text": "This one too" }] }]);
     editor.command::<ConversationRef>(REVISE_DRAFT, json!({ "files": comments }));
     editor.refused(APPROVE, on(&first));
@@ -314,10 +315,10 @@ fn comments_start_another_round_in_the_same_draft_without_what_was_rejected() {
         editor.conversation().turns == 2 && !files(&editor).is_empty()
     });
     assert_has!(world.model.told(), "line 9`): This one too", "+LINE 20");
-    assert_eq!(world.model.tool_results()[3].text.trim(), "a.txt\nLINE 2");
+    assert_eq!(world.model.tool_results()[3].text.trim(), "b\nLINE 2");
 
     editor.command::<()>(APPROVE, on(&whole(&editor)));
-    assert_eq!(tree(&world).into_values().collect::<Vec<_>>(), [lines(&[2, 9]).into_bytes()]);
+    assert_eq!(tree(&world).into_values().collect::<Vec<_>>(), [lines(&[2, 9]).into_bytes(), b"b\n".into()]);
 }
 
 #[test]
@@ -410,4 +411,22 @@ fn the_terminal_keeps_a_draft_that_nobody_decided() {
 
     cli(&world, &["run", "--continue", "--yes", "Anything else?"]);
     assert_eq!(world.read("a.txt"), "drafted\n");
+}
+
+#[test]
+fn scratch_big() {
+    let world = World::new();
+    (0..1500).for_each(|n| world.write(format!("d{}/f{n}.txt", n % 30), lines(&[]) + &n.to_string()));
+    let mut editor = world.editor();
+    let t = std::time::Instant::now();
+    let whole = draft(&mut editor, [bash("sed -i 's/line 2$/LINE 2/' */*.txt")]);
+    eprintln!("turn {:?}", t.elapsed());
+    let t = std::time::Instant::now(); editor.status(); eprintln!("status {:?}", t.elapsed());
+    let t = std::time::Instant::now();
+    editor.command::<()>(APPROVE, on(&whole));
+    eprintln!("land {:?}", t.elapsed());
+    world.commit();
+    let w = draft(&mut editor, [bash("echo x > .gitignore; touch x; mv d0/f0.txt 'a_*b*.txt'; echo hi > CLAUDE.md; sh -c 'exit 1' test"), bash("git commit -qam x; ls /nope")]);
+    eprintln!("{}", world.read(path_of(&w.page)));
+    eprintln!("{}", cli(&world, &["log"]).lines().rev().take(25).collect::<Vec<_>>().join("\n"));
 }

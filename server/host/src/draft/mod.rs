@@ -221,6 +221,8 @@ impl Draft {
         let bytes = blob.map(fs::read).transpose()?.unwrap_or_default();
         let restore = || {
             let place = Place::make(&self.files, relative)?;
+            // An empty folder may have been left in its place.
+            place.remove_folder().ok();
             match (place.read()?, &base) {
                 (Found::Nothing, None) => Ok(()),
                 (found, None) => place.remove(&found),

@@ -66,10 +66,11 @@ impl Conversation {
         let Some(draft) = self.draft.open.clone().filter(|_| self.draft.offer.is_some()) else {
             return Ok(self.withdraw_review(Vec::new()));
         };
-        for (_, edit, pending) in self.draft_files() {
-            if pending.hunks.contains(&HunkState::Rejected) {
-                edit.write_to_draft(&draft, &pending.hunks, &self.project)?;
-            }
+        let mut rejected: Vec<_> = self.draft_files().filter(|(.., it)| it.hunks.contains(&HunkState::Rejected)).collect();
+        // A new file may be in the way of one that comes back.
+        rejected.sort_by_key(|(_, edit, _)| edit.existed);
+        for (_, edit, pending) in rejected {
+            edit.write_to_draft(&draft, &pending.hunks, &self.project)?;
         }
         let news = self.review_news();
         Ok(self.withdraw_review(news))
