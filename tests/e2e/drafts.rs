@@ -318,7 +318,10 @@ fn comments_start_another_round_in_the_same_draft_without_what_was_rejected() {
     assert_eq!(world.model.tool_results()[3].text.trim(), "b\nLINE 2");
 
     editor.command::<()>(APPROVE, on(&whole(&editor)));
-    assert_eq!(tree(&world).into_values().collect::<Vec<_>>(), [lines(&[2, 9]).into_bytes(), b"b\n".into()]);
+    assert_eq!(
+        tree(&world).into_values().collect::<Vec<_>>(),
+        [lines(&[2, 9]).into_bytes(), b"b\n".into()]
+    );
 }
 
 #[test]
@@ -414,19 +417,15 @@ fn the_terminal_keeps_a_draft_that_nobody_decided() {
 }
 
 #[test]
-fn scratch_big() {
+fn an_editor_with_no_plugin_starts_another_round_from_the_drafts_page() {
     let world = World::new();
-    (0..1500).for_each(|n| world.write(format!("d{}/f{n}.txt", n % 30), lines(&[]) + &n.to_string()));
     let mut editor = world.editor();
-    let t = std::time::Instant::now();
-    let whole = draft(&mut editor, [bash("sed -i 's/line 2$/LINE 2/' */*.txt")]);
-    eprintln!("turn {:?}", t.elapsed());
-    let t = std::time::Instant::now(); editor.status(); eprintln!("status {:?}", t.elapsed());
-    let t = std::time::Instant::now();
-    editor.command::<()>(APPROVE, on(&whole));
-    eprintln!("land {:?}", t.elapsed());
-    world.commit();
-    let w = draft(&mut editor, [bash("echo x > .gitignore; touch x; mv d0/f0.txt 'a_*b*.txt'; echo hi > CLAUDE.md; sh -c 'exit 1' test"), bash("git commit -qam x; ls /nope")]);
-    eprintln!("{}", world.read(path_of(&w.page)));
-    eprintln!("{}", cli(&world, &["log"]).lines().rev().take(25).collect::<Vec<_>>().join("\n"));
+    let page = path_of(&draft(&mut editor, [write("a.txt", "a\n")]).page);
+    editor.open(&page);
+    editor.type_over(&page, "## Your reply\n", "## Your reply\nAdd a walrus");
+    let diagnostic = editor.notice("draft");
+    let actions =
+        editor.actions_at(&page, diagnostic.range, json!({ "diagnostics": [diagnostic] }));
+    editor.pick(actions.iter().find(|it| it.title.contains("another round")).unwrap());
+    eventually("the reply to reach the model", || world.model.told().contains("Add a walrus"));
 }

@@ -3,7 +3,7 @@
 use countersign_core::action::{Action, Question};
 use countersign_core::event::HunkState;
 use countersign_core::visible;
-use countersign_protocol::{Decision, Document, OfferedAction, RuleScope, Show, methods};
+use countersign_protocol::{Decision, Document, OfferedAction, Revision, RuleScope, Show, methods};
 
 use super::approvals::Approval;
 use super::pages::REPLY_HEADING;
@@ -183,6 +183,20 @@ impl Approval<'_> {
             methods::REJECT,
             Decision { reason: Some(typed.into()), ..self.decision() },
         )];
+        if self.conversation.is_of_draft(self.call) {
+            let conversation = Some(self.conversation.id.clone());
+            let about =
+                self.edit().map(|edit| format!("About {}:\n", edit.path.relative().display()));
+            let revision = Revision {
+                conversation,
+                prompt: Some(about.unwrap_or_default() + typed),
+                files: None,
+            };
+            offers.insert(
+                0,
+                offer("Send your reply for another round", methods::REVISE_DRAFT, revision),
+            );
+        }
         if let Action::Question { questions } = self.action {
             let mut answers = self.answers_so_far(questions);
             answers

@@ -122,6 +122,12 @@ impl Store {
         self.blobs.put_synced(bytes).map_err(|cause| self.failed(cause))
     }
 
+    /// The same without the sync, for bytes that are safe elsewhere too.
+    pub(crate) fn put_copy(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
+        let _shared = self.share()?;
+        self.blobs.put(bytes).map_err(|cause| self.failed(cause))
+    }
+
     /// The bytes that were kept, checked against their digest.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>, StoreError> {
         self.blobs.get(digest).map_err(|cause| self.failed(cause))?.ok_or(StoreError::Gone)

@@ -13,7 +13,7 @@ use super::walk::Touched;
 use super::{Changes, Draft, Error, base, copy, overlay, workspace_overlay};
 use crate::disk::Cause;
 use crate::disk::place::Found;
-use crate::folders::replace_durably;
+use crate::folders::replace;
 use crate::paths::Workspace;
 
 /// How far a file system's clock may lag behind ours.
@@ -94,10 +94,10 @@ impl Draft {
                 }
                 Ok(after) => {
                     if let Some(digest) = before.as_ref().and_then(Content::digest) {
-                        self.store.put(&fs::read(Ledger::blob(&self.folder, digest))?)?;
+                        self.store.put_copy(&self.base_bytes(digest)?)?;
                     }
                     if after.mode().is_some() {
-                        self.store.put(&after.bytes)?;
+                        self.store.put_copy(&after.bytes)?;
                     }
                     let (before, after) = (before.clone(), after.content);
                     files.push(FileChange { path, before, after, certain: true });
@@ -112,6 +112,14 @@ impl Draft {
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
         git.sort();
         Ok(Changes { files, left_out, git })
+    }
+
+    /// The draft's own copy is not synced, so after a power cut the checkpoint's may be the only one.
+    pub(super) fn base_bytes(&self, digest: &Digest) -> Result<Vec<u8>, Error> {
+        match fs::read(Ledger::blob(&self.folder, digest)) {
+            Ok(bytes) if Digest::of(&bytes) == *digest => Ok(bytes),
+            _ => Ok(self.store.get(digest)?),
+        }
     }
 
     /// The folder that holds whatever was written.
@@ -152,7 +160,7 @@ impl Draft {
                         return Err(Error::TooManyChanges(busiest_folder(paths)));
                     }
                     if let Some(digest) = base.content.as_ref().and_then(Content::digest) {
-                        replace_durably(&Ledger::blob(&self.folder, digest), &base.bytes)?;
+                        replace(&Ledger::blob(&self.folder, digest), &base.bytes)?;
                     }
                     bases.insert(name, base.content);
                 }

@@ -217,8 +217,8 @@ impl Draft {
     pub fn restore(&self, relative: &Path) -> Result<(), Error> {
         let base = self.ledger().bases.get(&Name(relative.into())).cloned();
         let Some(base) = base else { return Ok(()) };
-        let blob = base.as_ref().and_then(Content::digest).map(|it| Ledger::blob(&self.folder, it));
-        let bytes = blob.map(fs::read).transpose()?.unwrap_or_default();
+        let bytes = base.as_ref().and_then(Content::digest).map(|it| self.base_bytes(it));
+        let bytes = bytes.transpose()?.unwrap_or_default();
         let restore = || {
             let place = Place::make(&self.files, relative)?;
             // An empty folder may have been left in its place.

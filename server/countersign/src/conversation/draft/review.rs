@@ -126,7 +126,7 @@ impl Conversation {
                 return self.close_empty_draft(&changes);
             }
             Ok(collected) => {
-                let (testing, needs_care) = summary::testing(&commands, &collected.changes);
+                let (_, of_tests) = summary::testing(&commands, &collected.changes);
                 let flagged = collected
                     .files
                     .iter()
@@ -138,11 +138,7 @@ impl Conversation {
                 let text = summary::markdown(&collected.files, &collected.changes, &commands);
                 self.draft.open = Some(collected.draft);
                 (files, left_out) = (collected.files, summary::left_out(&collected.changes));
-                (
-                    summary::title(&files),
-                    text,
-                    needs_care.then_some(testing).into_iter().chain(flagged).collect(),
-                )
+                (summary::title(&files), text, of_tests.into_iter().chain(flagged).collect())
             }
             Err(cause) => {
                 let warning = format!("{cause} Send a prompt to go on in it, or discard it.");

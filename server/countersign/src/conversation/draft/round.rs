@@ -66,7 +66,8 @@ impl Conversation {
         let Some(draft) = self.draft.open.clone().filter(|_| self.draft.offer.is_some()) else {
             return Ok(self.withdraw_review(Vec::new()));
         };
-        let mut rejected: Vec<_> = self.draft_files().filter(|(.., it)| it.hunks.contains(&HunkState::Rejected)).collect();
+        let mut rejected: Vec<_> =
+            self.draft_files().filter(|(.., it)| it.hunks.contains(&HunkState::Rejected)).collect();
         // A new file may be in the way of one that comes back.
         rejected.sort_by_key(|(_, edit, _)| edit.existed);
         for (_, edit, pending) in rejected {

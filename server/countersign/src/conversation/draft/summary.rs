@@ -70,25 +70,19 @@ pub(super) fn title(files: &[File]) -> String {
     )
 }
 
-/// How the draft stands with its tests, and whether that is a cause for care.
-pub(super) fn testing(commands: &[Ran], changes: &Changes) -> (String, bool) {
+/// How the draft stands with its tests, and the warnings that this calls for.
+pub(super) fn testing(commands: &[Ran], changes: &Changes) -> (String, Vec<String>) {
     let Some(last) = commands.iter().rfind(|ran| ran.tested.is_some()) else {
-        return ("No tests were run.".into(), false);
+        return ("No tests were run.".into(), Vec::new());
     };
-    let is_current = last.tested == Some(fingerprint(&changes.files));
-    let outcome = if last.status == 0 {
-        "passed".into()
-    } else {
-        format!("failed with exit status {}", last.status)
-    };
-    let since = if is_current { "No file changed after it" } else { "Files changed after it" };
-    (
-        format!(
-            "The last test run {outcome}: {}. {since}.",
-            visible::headline(&last.line, LINE_CHARS)
-        ),
-        last.status != 0 || !is_current,
-    )
+    let is_stale = last.tested != Some(fingerprint(&changes.files));
+    let failure = format!("The last test run failed with exit status {}", last.status);
+    let outcome = if last.status == 0 { "The last test run passed" } else { &failure };
+    let since = if is_stale { "Files changed after it" } else { "No file changed after it" };
+    let sentence = format!("{outcome}: {}. {since}.", visible::headline(&last.line, LINE_CHARS));
+    let failed = (last.status != 0).then(|| format!("{failure}."));
+    let stale = is_stale.then(|| "Files changed after the last test run.".to_owned());
+    (sentence, failed.into_iter().chain(stale).collect())
 }
 
 pub(super) fn markdown(files: &[File], changes: &Changes, commands: &[Ran]) -> String {
