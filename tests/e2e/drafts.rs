@@ -429,3 +429,34 @@ fn an_editor_with_no_plugin_starts_another_round_from_the_drafts_page() {
     editor.pick(actions.iter().find(|it| it.title.contains("another round")).unwrap());
     eventually("the reply to reach the model", || world.model.told().contains("Add a walrus"));
 }
+
+#[test]
+fn a_bubblewrap_without_overlays_gets_a_copy_at_the_same_path() {
+    let world = World::new();
+    let real = tools::system("bwrap");
+    let old = format!(
+        r#"case "$*" in --help) {real:?} --help | grep -v overlay;; *--overlay*) exit 1;; *) exec {real:?} "$@";; esac"#
+    );
+    world.write_program(world.bin.join("bwrap"), &old);
+    let mut editor = world.editor();
+    let whole = draft(&mut editor, [bash("pwd > where.txt")]);
+    assert_has!(editor.message("copy"), "bubblewrap 0.11");
+    assert!(!world.exists("where.txt"));
+    editor.command::<()>(APPROVE, on(&whole));
+    assert_eq!(world.read("where.txt").trim_end(), world.project.to_str().unwrap());
+}
+
+#[test]
+fn a_turn_that_is_interrupted_before_its_draft_is_ready_does_not_hold_up_the_next() {
+    let world = World::new();
+    world.configure("draft_backend = \"copy\"");
+    world.shell("echo many > .gitignore; mkdir many; cd many; seq 5000 | xargs touch");
+    let mut editor = world.editor();
+    editor.start_turn(json!({ "prompt": "Never mind", "mode": "draft" }));
+    editor.command::<()>(INTERRUPT, ConversationRef::default());
+    editor.finish_turn();
+    assert_eq!(editor.conversation().outcome, Some(TurnOutcome::Interrupted));
+
+    draft(&mut editor, [write("a.txt", "a\n")]);
+    assert_lacks!(world.model.told(), "Never mind");
+}

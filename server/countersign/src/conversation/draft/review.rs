@@ -19,7 +19,7 @@ use crate::conversation::edit::Edit;
 use crate::conversation::examine::Case;
 use crate::conversation::turn::Phase;
 use crate::editor::Notice;
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Result, fail};
 use crate::project::Project;
 
 pub struct Collected {
@@ -282,10 +282,6 @@ impl Conversation {
                     .then(|| visible::text(concerns.join(" ").trim_end_matches('.'))),
             }
         });
-        Ok::<_, Failure>(protocol::Changes {
-            turn: self.state().turn,
-            files: files.collect(),
-            left_out,
-        })
+        Ok(protocol::Changes { turn: self.state().turn, files: files.collect(), left_out })
     }
 }

@@ -17,7 +17,7 @@ use crate::agents::Agent;
 use crate::conversation::turn::Phase;
 use crate::conversation::{Conversation, parse_approval_id};
 use crate::editor::{Notice, Progress};
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Result, fail};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
@@ -158,10 +158,14 @@ impl Conversation {
                 (Some(_), Err(_)) => {}
                 (None, _) => self.clear_draft(),
             }
-            return Ok(self.end_turn(TurnOutcome::Interrupted, None));
+            self.end_turn(TurnOutcome::Interrupted, None);
+            return Ok(());
         }
         let draft = match prepared {
-            Err(Error::Stopped) => return Ok(self.prepare_draft(prompts)),
+            Err(Error::Stopped) => {
+                self.prepare_draft(prompts);
+                return Ok(());
+            }
             Err(error) if self.state().draft.is_none() => fail!("No draft could be made: {error}."),
             prepared => prepared.map_err(unusable)?,
         };
@@ -181,7 +185,7 @@ impl Conversation {
             prompt.context.splice(0..0, std::mem::take(&mut context));
             self.send_prompt(prompt);
         }
-        Ok::<_, Failure>(())
+        Ok(())
     }
 }
 
