@@ -8,11 +8,17 @@ export const KIND_ICONS: Record<ApprovalKind, string> = {
   question: "question",
   plan: "checklist",
   tool: "tools",
+  draft: "git-pull-request-draft",
 };
 
 export const MODES: Record<Mode, { label: string; icon: string; about: string }> = {
   plan: { label: "Plan", icon: "checklist", about: "Reads only, and ends in a plan to approve" },
   confirm: { label: "Confirm", icon: "shield", about: "Each edit and command waits for your decision" },
+  draft: {
+    label: "Draft",
+    icon: "git-pull-request-draft",
+    about: "Works unprompted on a private copy; you review the result once",
+  },
   dangerous: { label: "Dangerous", icon: "warning", about: "No prompts and no sandbox; undo still works" },
 };
 

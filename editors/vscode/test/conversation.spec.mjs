@@ -1,7 +1,7 @@
 // The conversation view, and what goes with a prompt.
 
 import { expect, test } from "./support/fixtures.mjs";
-import { bash, say, together, use, write } from "./support/model.mjs";
+import { bash, say, together, use } from "./support/model.mjs";
 
 test("the model's Markdown is rendered, and is never HTML, an image or a command link", async ({
   open,
@@ -33,6 +33,7 @@ test("the model's Markdown is rendered, and is never HTML, an image or a command
   await log.getByRole("link", { name: "src/cart.py:3" }).press("Enter");
   await expect(code.tab("cart.py")).toBeVisible();
   await expect(code.page.locator(".statusbar")).toContainText("Ln 3");
+  await code.picture("markdown");
 });
 
 test("the composer completes mentions and commands, shows attachments and withholds a secret", async ({
@@ -56,6 +57,7 @@ test("the composer completes mentions and commands, shows attachments and withho
   await code.keyboard.press("Enter");
   await code.keyboard.type("with @.env please");
   await expect(chips).toHaveText([/notes\.txt/, /my cart\.txt/, /\.env.*withheld/]);
+  await code.picture("attachments");
   await code.keyboard.press("Enter");
   await code.finished();
   await expect(code.composer).toBeEmpty();
@@ -67,6 +69,7 @@ test("the composer completes mentions and commands, shows attachments and withho
 
   await code.keyboard.type("/compa");
   await expect(code.view.getByRole("option").first()).toContainText("compact");
+  await code.picture("completion");
 });
 
 test("a quick fix sends another tool's problem to the agent", async ({ open, project, model }) => {
@@ -96,6 +99,7 @@ test("a stored rule covers the next command until it is revoked, and output is k
   await code.startTurn();
   await code.review();
   await expect(code.editor).toContainText(/mkdir\s-v\sfirst/);
+  await code.picture("command-page");
   await code.decideOnCard(/Always allow.*mkdir/);
   await code.finished("Made both");
   await expect(code.page.locator(".tabs-container .tab")).toHaveCount(0);
@@ -103,6 +107,7 @@ test("a stored rule covers the next command until it is revoked, and output is k
   await second.locator("summary").press("Enter");
   await expect(second.getByLabel("Output")).toContainText("created directory");
   await expect(second).toContainText(/rule/);
+  await code.picture("output");
 
   await code.command("Countersign: Manage Rules…");
   await code.quickInput.getByRole("option", { name: /mkdir/ }).click();
@@ -131,6 +136,7 @@ test("questions take several choices and free text", async ({ open, model }) => 
   await code.card.getByRole("button", { name: "Answer…" }).click();
   await code.pick("JSON");
   await code.pick("YAML");
+  await code.picture("question");
   await code.answer("Which formats?", "CSV");
   await code.answer("Which name?", "alphabet soup");
   await code.finished();
@@ -146,6 +152,7 @@ test("a plan opens as Markdown and can be amended", async ({ open, model }) => {
   await expect(code.card.getByRole("heading", { name: "The plan" })).toBeVisible();
   await code.review();
   await expect(code.tab("Plan.md")).toBeVisible();
+  await code.picture("plan");
   await code.goToEndOf("Measure");
   await code.keyboard.type(" twice");
   await code.titleButton(/^Approve/).click();
@@ -168,34 +175,4 @@ test("a transcript of 5,000 messages keeps a bounded page, and earlier ones load
   await code.view.getByRole("button", { name: "Show earlier messages" }).click();
   await expect(messages.first()).toHaveText("Message 4601");
   await expect(messages.nth(100)).toBeInViewport();
-});
-
-test("with several roots, the active file's is used and shown, and another can be chosen", async ({
-  open,
-  project,
-  model,
-}) => {
-  project.write("api/api.txt", "api\n");
-  project.write("web/web.txt", "web\n");
-  await model.script(write("made.txt", "in web\n"), say("First"), write("made.txt", "in api\n"), say("Second"));
-  const code = await open({ roots: ["api", "web"] });
-  await code.openFile("web.txt");
-  await code.command("Countersign: Start Turn");
-  await code.answer("Start Turn in web", "Make a file");
-  await code.decideOnCard("Approve");
-  await code.finished("First");
-  await expect(code.view.getByTitle("Choose the folder")).toHaveText("web");
-
-  await code.command("Countersign: Start Turn");
-  await code.quickInput.getByRole("button", { name: "Choose Another Folder" }).click();
-  await code.pick("api");
-  await code.answer("Start Turn in api", "Make another");
-  await code.decideOnCard("Approve");
-  await code.finished("Second");
-  await expect(code.view.getByTitle("Choose the folder")).toHaveText("api");
-  expect([project.read("web/made.txt"), project.read("api/made.txt")]).toEqual(["in web\n", "in api\n"]);
-
-  await code.command("Countersign: Resume Conversation…");
-  await code.pick("Make a file");
-  await code.finished("First");
 });

@@ -38,6 +38,7 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
     await expect(code.proposed).not.toContainText(/two\s=\s20/);
     await code.clickLens("Accept", 0);
     await expect(code.proposed).toContainText("Accepted");
+    await code.picture("hunks");
     expect(project.read("settings.txt")).toBe(BEFORE);
     await code.clickLens("Accept", 1);
     await expect(code.tab("settings.txt (Proposed)")).toBeHidden();
@@ -58,12 +59,8 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
 
   await test.step("a rejection carries its reason and line comments", async () => {
     await code.pending.filter({ hasText: "notes.txt" }).click();
-    await code.goToEndOf(/a\sworse/, code.proposed);
-    await code.command("Comments: Add Comment on Current Selection");
-    await code.page.locator(".review-widget .view-lines").click();
-    await code.keyboard.type("This line was fine");
-    await code.page.getByRole("button", { name: "Add Comment", exact: true }).click();
-    await expect(code.page.locator(".review-comment")).toContainText("This line was fine");
+    await code.comment(/a\sworse/, "This line was fine");
+    await code.picture("comment");
     await code.titleButton(/^Reject/).click();
     await code.answer("Reject", "Leave my notes alone");
     await expect(code.card).toContainText("build.log");
@@ -74,6 +71,7 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
   await test.step("a command runs only once it is approved", async () => {
     await expect(code.card.locator("pre")).toHaveText("echo built > build.log");
     await expect(code.card).toContainText("The model says: Build it");
+    await code.picture("command");
     expect(project.read("build.log")).toBeUndefined();
     await code.decideOnCard(/^(Approve|Run)/);
     await expect(code.card).toContainText("Which size?");
@@ -90,6 +88,7 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
   await test.step("the turn is reviewed, undone and redone", async () => {
     await code.command("Countersign: Review Turn");
     await expect(code.tab("Changes in Turn 1")).toContainText("3 files");
+    await code.picture("changes");
     await code.command("Countersign: Undo Turn");
     await code.toast("Redo").waitFor();
     expect(["settings.txt", "greeting.txt", "build.log"].map((name) => project.read(name))).toEqual([
@@ -151,6 +150,7 @@ test("an approval that arrives during typing takes no focus, and no key or save 
       "aria-label",
       /waiting for your decision/,
     );
+    await code.picture("pending");
     await code.titleButton("Review Proposed Edit").click();
     await expect(code.proposed).toContainText(/three\s=\s300/);
     await code.keyboard.press("Control+Alt+a");
@@ -201,6 +201,7 @@ test("typing that overlaps the proposal is shown as a conflict to resolve", asyn
   await code.review();
   await expect(code.proposed).toContainText("<<<<<<<");
   await expect(code.proposed).toContainText("Overlaps your changes");
+  await code.picture("conflict");
   expect(project.read("greeting.txt")).toBe("Hello\n");
 
   await code.goToEndOf("Goodbye", code.proposed);
@@ -287,6 +288,7 @@ test("an undo that overlaps later work asks first", async ({ open, project, mode
 
   await code.view.getByRole("button", { name: "Undo turn" }).click();
   await expect(code.dialog).toContainText("greeting.txt");
+  await code.picture("undo");
   await code.keyboard.press("Enter");
   await expect(code.tab("Undo Preview")).toBeVisible();
   expect(project.read("greeting.txt")).toBe("Goodbye, and mine\n");

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "./support/fixtures.mjs";
-import { edit, say } from "./support/model.mjs";
+import { edit, say, write } from "./support/model.mjs";
 import { countersign } from "./support/tools.mjs";
 
 /** The `countersign serve` processes under the code-server that this run started. */
@@ -28,6 +28,7 @@ test("the walkthrough plays the demo turn with no model", async ({ open, model }
   await code.page.getByRole("button", { name: "Play the Demo Turn" }).last().click();
   await expect(code.status).toContainText("waiting");
   await expect(code.pending.first()).toContainText("demo");
+  await code.picture("walkthrough");
   expect(await model.requests()).toHaveLength(requests);
 });
 
@@ -52,17 +53,6 @@ test("a crashed server restarts and resumes the conversation", async ({ open, pr
   expect(project.read("greeting.txt")).toBe("Hello\n");
 });
 
-test("a missing server says what to do, and Restart finds it", async ({ open, machine }) => {
-  const program = machine.path("elsewhere-countersign");
-  const code = await open({ machineSettings: { "countersign.server.path": program }, waitForServer: false });
-  const toast = code.toast("There is no Countersign server");
-  await expect(toast.getByRole("button", { name: "Open Settings" })).toBeVisible({ timeout: 90_000 });
-  await expect(code.status).toContainText("stopped");
-  fs.symlinkSync(countersign(), program);
-  await toast.getByRole("button", { name: "Restart" }).click();
-  await expect(code.status).toHaveText(/^\s*Countersign$/);
-});
-
 test("a missing agent says what to do, and the prompt is kept", async ({ open }) => {
   const code = await open({ config: '[agents.claude]\ncommand = "/nowhere/claude"\n' });
   await code.command("Countersign: Open Conversation");
@@ -73,6 +63,7 @@ test("a missing agent says what to do, and the prompt is kept", async ({ open })
   await expect(code.composer).toHaveValue("A long thought");
   await code.command("Countersign: Doctor");
   await expect(code.editor).toContainText(/✗\s.*claude/);
+  await code.picture("doctor");
 });
 
 test("a failed login offers Set Token, which masks the token and stores it privately", async ({
@@ -85,7 +76,9 @@ test("a failed login offers Set Token, which masks the token and stores it priva
   const code = await open();
   await code.startTurn();
   await code.page.locator(".notification-toast").getByRole("button", { name: "Set Token" }).click({ timeout: 90_000 });
+  await code.pick("claude");
   await expect(code.input).toHaveAttribute("type", "password");
+  await code.picture("token");
   await code.answer("Set Token for claude", token);
   await expect(code.toast("is stored")).toBeVisible();
 
@@ -99,6 +92,49 @@ test("a failed login offers Set Token, which masks the token and stores it priva
   await code.command("Countersign: Clear Token…");
   await expect(code.toast("is removed")).toBeVisible();
   expect(holders()).toEqual([]);
+});
+
+test("a missing server says what to do, and Restart finds it", async ({ open, machine }) => {
+  const program = machine.path("elsewhere-countersign");
+  const code = await open({ anew: { machineSettings: { "countersign.server.path": program } } });
+  const toast = code.toast("There is no Countersign server");
+  await expect(toast.getByRole("button", { name: "Open Settings" })).toBeVisible({ timeout: 90_000 });
+  await expect(code.status).toContainText("stopped");
+  await code.picture("no-server");
+  fs.symlinkSync(countersign(), program);
+  await toast.getByRole("button", { name: "Restart" }).click();
+  await expect(code.status).toHaveText(/^\s*Countersign$/);
+});
+
+test("with several roots, the active file's is used and shown, and another can be chosen", async ({
+  open,
+  project,
+  model,
+}) => {
+  project.write("api/api.txt", "api\n");
+  project.write("web/web.txt", "web\n");
+  await model.script(write("made.txt", "in web\n"), say("First"), write("made.txt", "in api\n"), say("Second"));
+  const code = await open({ anew: { roots: ["api", "web"] } });
+  await code.serverIsIdle();
+  await code.openFile("web.txt");
+  await code.command("Countersign: Start Turn");
+  await code.answer("Start Turn in web", "Make a file");
+  await code.decideOnCard("Approve");
+  await code.finished("First");
+  await expect(code.view.getByTitle("Choose the folder")).toHaveText("web");
+
+  await code.command("Countersign: Start Turn");
+  await code.quickInput.getByRole("button", { name: "Choose Another Folder" }).click();
+  await code.pick("api");
+  await code.answer("Start Turn in api", "Make another");
+  await code.decideOnCard("Approve");
+  await code.finished("Second");
+  await expect(code.view.getByTitle("Choose the folder")).toHaveText("api");
+  expect([project.read("web/made.txt"), project.read("api/made.txt")]).toEqual(["in web\n", "in api\n"]);
+
+  await code.command("Countersign: Resume Conversation…");
+  await code.pick("Make a file");
+  await code.finished("First");
 });
 
 test("a workspace starts nothing until it is trusted, and cannot choose the server or the mode", async ({
@@ -115,7 +151,7 @@ test("a workspace starts nothing until it is trusted, and cannot choose the serv
   const code = await open({
     settings: { "security.workspace.trust.enabled": true },
     config: '[agents.claude]\nmax_permission_mode = "dangerous"\n',
-    waitForServer: false,
+    anew: {},
   });
   await code.page.getByRole("button", { name: /No, I don't trust/ }).click({ timeout: 90_000 });
   await code.keyboard.press("F1");

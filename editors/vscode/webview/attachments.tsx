@@ -1,7 +1,7 @@
 // What would go with the prompt, as the server sees it.
 
 import { useEffect, useState } from "preact/hooks";
-import type { Draft } from "../src/conversation/bridge";
+import type { Unsent } from "../src/conversation/bridge";
 import type { Attachment, AttachmentKind, AttachmentPreview } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
@@ -15,10 +15,10 @@ const ICONS: Record<AttachmentKind, string> = {
 };
 const PREVIEW_DELAY_MS = 80;
 
-export function Attachments({ draft, onChange }: { draft: Draft; onChange: (attachments: Attachment[]) => void }) {
-  const { attachments } = draft;
+export function Attachments({ unsent, onChange }: { unsent: Unsent; onChange: (attachments: Attachment[]) => void }) {
+  const { attachments } = unsent;
   const [shown, setShown] = useState<{ attachments: Attachment[]; previews: AttachmentPreview[] }>();
-  const mentions = draft.prompt.includes("@") ? draft.prompt : "";
+  const mentions = unsent.prompt.includes("@") ? unsent.prompt : "";
 
   useEffect(() => {
     if (!mentions && attachments.length === 0) return setShown(undefined);

@@ -1,8 +1,9 @@
 // A pending approval, with the decisions that the server offers for it.
 
 import { useRef } from "preact/hooks";
+import { elsewhere, filesOf } from "../src/approvals";
 import { KIND_ICONS } from "../src/labels";
-import type { Approval, OfferedAction } from "../src/protocol";
+import type { Approval, EditSummary, OfferedAction, Status } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
 import { Markdown } from "./markdown";
@@ -11,8 +12,11 @@ import { Markdown } from "./markdown";
 const SETTLE_MS = 400;
 const MAIN = ["countersign.approve", "countersign.reject"];
 const SECONDARY = ["countersign.allowAlways", "countersign.runUnsandboxed"];
+/** These lead with a button that opens them, as the card does not show them in full. */
+const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", draft: "Review", question: "Answer…" };
+const LISTED_FILES = 12;
 
-export function Card({ approval }: { approval: Approval }) {
+export function Card({ approval, status }: { approval: Approval; status: Status }) {
   const { id, digest, kind, title, asker, detail, folder, modelDescription, warnings, edit, questions, actions } =
     approval;
   const appeared = useRef(performance.now());
@@ -22,8 +26,8 @@ export function Card({ approval }: { approval: Approval }) {
       if (event.detail > 1 || performance.now() - appeared.current < SETTLE_MS) return;
       void call("decide", { approval: id, digest, title });
     };
-  // What the card shows in full can be approved from it; the rest is opened first.
-  const opener = { edit: "Review", question: "Answer…", plan: undefined, command: undefined, tool: undefined }[kind];
+  const opener = OPENERS[kind];
+  const other = elsewhere(status, approval);
 
   return (
     <section class={`card${warnings.length > 0 || edit?.conflict ? " risky" : ""}`} aria-label={`Approval: ${title}`}>
@@ -33,12 +37,14 @@ export function Card({ approval }: { approval: Approval }) {
         <span class="muted">{asker}</span>
         {!opener && <Button icon="go-to-file" label="Open in the editor" onClick={() => call("review", id)} />}
       </header>
+      {other && <p class="muted">For “{other}”</p>}
       {edit && (
-        <p class="file">
-          <span>{edit.path}</span> <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
+        <p>
+          <File edit={edit} />
         </p>
       )}
-      {kind === "plan" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
+      {kind === "draft" && <DraftFiles files={filesOf(status, id)} />}
+      {kind === "plan" || kind === "draft" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
       {questions.map(({ text }) => (
         <p>{text}</p>
       ))}
@@ -67,6 +73,16 @@ export function Card({ approval }: { approval: Approval }) {
             </Button>
           ))}
       </div>
+      {kind === "draft" && (
+        <div class="buttons">
+          <Button icon="comment" onClick={() => call("runOnDraft", { command: "reviseDraft", draft: id })}>
+            Revise…
+          </Button>
+          <Button icon="terminal" onClick={() => call("runOnDraft", { command: "runInDraft", draft: id })}>
+            Run a command…
+          </Button>
+        </div>
+      )}
       {actions
         .filter(({ command }) => SECONDARY.includes(command))
         .map((action) => (
@@ -78,9 +94,44 @@ export function Card({ approval }: { approval: Approval }) {
   );
 }
 
+function File({ edit: { path, added, removed } }: { edit: EditSummary }) {
+  return (
+    <>
+      <span>{path}</span> <span class="added">+{added}</span> <span class="removed">−{removed}</span>
+    </>
+  );
+}
+
+function DraftFiles({ files }: { files: Approval[] }) {
+  return (
+    <ul class="files" aria-label="Undecided files">
+      {files.slice(0, LISTED_FILES).map(
+        ({ id, edit, warnings }) =>
+          edit && (
+            <li key={id}>
+              <Button
+                icon={
+                  warnings.length > 0 || edit.conflict
+                    ? "warning"
+                    : `diff-${edit.change === "deleted" ? "removed" : edit.change}`
+                }
+                label={warnings.join("\n") || undefined}
+                onClick={() => call("review", id)}
+              >
+                <File edit={edit} />
+              </Button>
+            </li>
+          ),
+      )}
+      {files.length > LISTED_FILES && <li class="muted">and {files.length - LISTED_FILES} more</li>}
+    </ul>
+  );
+}
+
 function heading({ kind, title, edit, questions }: Approval): string {
   if (edit)
     return { added: "Create this file?", modified: "Edit this file?", deleted: "Delete this file?" }[edit.change];
+  if (kind === "draft") return "Land this draft?";
   if (kind === "command") return "Run this command?";
   if (kind === "question") return questions.length === 1 ? "A question for you" : "Questions for you";
   return kind === "plan" ? "Go ahead with this plan?" : title;

@@ -80,7 +80,7 @@ export function Composer({ conversation, rootName, onSend }: Props) {
     <footer>
       <div class="composer">
         {completion.list}
-        <Attachments draft={{ prompt, attachments }} onChange={setAttachments} />
+        <Attachments unsent={{ prompt, attachments }} onChange={setAttachments} />
         <textarea
           ref={input}
           rows={2}

@@ -1,7 +1,8 @@
 // The scrolling part of the view: the transcript, then whatever is pending.
 
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import type { Approval, Conversation, Item } from "../src/protocol";
+import { requests } from "../src/approvals";
+import type { Approval, Conversation, Item, Status } from "../src/protocol";
 import { Card } from "./card";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
@@ -12,12 +13,14 @@ const FOLLOW_MARGIN_PX = 24;
 
 interface Props {
   conversation: Conversation;
-  approvals: Approval[];
+  status: Status;
   /** Whether the view keeps the newest item in sight. Scrolling up turns it off. */
   following: { current: boolean };
 }
 
-export function Log({ conversation, approvals, following }: Props) {
+export function Log({ conversation, status, following }: Props) {
+  // Those of other conversations too, since this one may be waiting for a task that it delegated.
+  const approvals = requests(status);
   const { items, more, loadEarlier } = useTranscript(conversation.id, following);
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
@@ -33,7 +36,7 @@ export function Log({ conversation, approvals, following }: Props) {
     for (const element of [scroller.current, content.current]) if (element) observer.observe(element);
     return () => observer.disconnect();
   }, []);
-  useLayoutEffect(place, [items, approvals]);
+  useLayoutEffect(place, [items, status]);
   useLayoutEffect(() => {
     const element = scroller.current;
     if (element && keptFromBottom.current) element.scrollTop = element.scrollHeight - keptFromBottom.current;
@@ -63,7 +66,7 @@ export function Log({ conversation, approvals, following }: Props) {
         )}
         {items.map((item) => !hasCard(item) && <Row key={item.id} item={item} conversation={conversation.id} />)}
         {approvals.map((approval) => (
-          <Card key={`${approval.id} ${approval.digest}`} approval={approval} />
+          <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} />
         ))}
         <Ending conversation={conversation} items={items} />
       </div>

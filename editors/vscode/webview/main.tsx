@@ -21,11 +21,10 @@ function App() {
   useEffect(() => void (following.current = true), [state?.status.current]);
 
   const conversation = state?.status.conversations.find(({ id }) => id === state.status.current);
-  const approvals = state?.status.approvals.filter((approval) => approval.conversation === conversation?.id) ?? [];
   return (
     <>
-      {conversation?.turns ? (
-        <Log key={conversation.id} conversation={conversation} approvals={approvals} following={following} />
+      {state && conversation?.turns ? (
+        <Log key={conversation.id} conversation={conversation} status={state.status} following={following} />
       ) : (
         <Start state={state} />
       )}

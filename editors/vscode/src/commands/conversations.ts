@@ -25,6 +25,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
         entry.agent,
         hasSeveralRoots() && rootNamed(entry.root)?.name,
         entry.id === server.status.current && "current",
+        server.status.conversations.find(({ id, activity }) => id === entry.id && activity !== "idle")?.activity,
         entry.openElsewhere && "open in another window",
       ]
         .filter(Boolean)

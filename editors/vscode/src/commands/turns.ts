@@ -18,15 +18,15 @@ export function registerTurnCommands(server: Server, view: ConversationView): vs
   server.intercept("countersign.startTurn", start);
 
   // Kept until it is sent, so that a refusal or a change of folder loses no typing.
-  let draft = "";
+  let unsent = "";
   async function startTurn(root = requireRoot(server)): Promise<void> {
     const selected = selection();
     const attachments = selected ? [selected] : [];
-    const { value, action } = await askPrompt(server, root, attachments, draft);
-    draft = action === "cancel" ? "" : value;
+    const { value, action } = await askPrompt(server, root, attachments, unsent);
+    unsent = action === "cancel" ? "" : value;
     if (action === "chooseRoot") return startTurn((await vscode.window.showWorkspaceFolderPick()) ?? root);
     if (action === "send") await start({ prompt: value, root: root.uri.toString(), attachments });
-    draft = "";
+    unsent = "";
   }
 
   async function askAboutSelection(): Promise<void> {
@@ -87,14 +87,14 @@ function askPrompt(
   server: Server,
   folder: vscode.WorkspaceFolder,
   attachments: Attachment[],
-  draft: string,
+  unsent: string,
 ): Promise<{ value: string; action: "send" | "chooseRoot" | "cancel" }> {
   const root = folder.uri.toString();
   const input = vscode.window.createInputBox();
   input.title = `Start Turn in ${literal(folder.name)}`;
   input.placeholder = "What should the agent do?";
   input.prompt = "Mention a file with @ to attach it.";
-  input.value = draft;
+  input.value = unsent;
   input.ignoreFocusOut = true;
   input.buttons = hasSeveralRoots() ? [CHOOSE_ROOT] : [];
 
@@ -115,7 +115,7 @@ function askPrompt(
     warm = true;
     showAttached(prompt).catch(ignore);
   });
-  showAttached(draft).catch(ignore);
+  showAttached(unsent).catch(ignore);
 
   return new Promise((resolve) => {
     const finish = (action: "send" | "chooseRoot" | "cancel") => {

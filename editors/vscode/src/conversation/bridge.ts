@@ -32,7 +32,9 @@ export const PAGE_COMMANDS = [
   "showOutput",
 ] as const;
 
-export interface Draft {
+export const DRAFT_COMMANDS = ["reviseDraft", "runInDraft"] as const;
+
+export interface Unsent {
   prompt: string;
   attachments: Attachment[];
 }
@@ -44,13 +46,14 @@ export interface Host {
   openFolder(): Promise<void>;
   transcript(query: TranscriptQuery): Promise<Transcript>;
   complete(text: string): Promise<Completions>;
-  preview(draft: Draft): Promise<AttachmentPreview[]>;
+  preview(unsent: Unsent): Promise<AttachmentPreview[]>;
   pickAttachment(): Promise<Attachment | undefined>;
   warmUp(): Promise<void>;
-  send(draft: Draft): Promise<void>;
+  send(unsent: Unsent): Promise<void>;
   review(approval: string): Promise<void>;
   /** Runs one of the actions that the server offers for that approval. */
   decide(choice: { approval: string; digest: string; title: string }): Promise<void>;
+  runOnDraft(choice: { command: (typeof DRAFT_COMMANDS)[number]; draft: string }): Promise<void>;
   showChanges(query: ChangesQuery): Promise<void>;
   undo(turn: number): Promise<void>;
   /** `link` is a file URI or a path, with an optional `:line` or `#Lline`. */

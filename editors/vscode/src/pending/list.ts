@@ -1,6 +1,7 @@
 // The list of pending approvals, its badge, and the badges on their files.
 
 import * as vscode from "vscode";
+import { elsewhere, filesOf, needsSaving, requests } from "../approvals";
 import { sameUri } from "../editor";
 import { KIND_ICONS } from "../labels";
 import { count } from "../messages";
@@ -13,18 +14,18 @@ export function registerPendingList(server: Server): vscode.Disposable {
   const view = vscode.window.createTreeView<Approval>("countersign.approvals", {
     treeDataProvider: {
       onDidChangeTreeData: rowsChanged.event,
-      getChildren: (parent) => (parent ? [] : server.status.approvals),
+      getChildren: (parent) => (parent ? filesOf(server.status, parent.id) : requests(server.status)),
       getTreeItem: (approval) => row(server, approval),
     },
   });
 
   let listed = "";
   function update(): void {
-    const { approvals } = server.status;
-    const listing = JSON.stringify(approvals);
+    const listing = JSON.stringify([server.status.approvals, server.status.current]);
     if (listing === listed) return;
     listed = listing;
-    view.badge = { value: approvals.length, tooltip: `${count(approvals.length, "approval")} waiting` };
+    const { length } = requests(server.status);
+    view.badge = { value: length, tooltip: `${count(length, "approval")} waiting` };
     rowsChanged.fire();
     badgesChanged.fire(undefined);
   }
@@ -45,20 +46,19 @@ export function registerPendingList(server: Server): vscode.Disposable {
 
 function row(server: Server, approval: Approval): vscode.TreeItem {
   const { id, kind, title, asker, detail, folder, warnings, edit } = approval;
-  const { conversations, current } = server.status;
-  const elsewhere = conversations.find(({ id }) => id === approval.conversation && id !== current);
   const risky = warnings.length > 0 || edit?.conflict;
   return {
     id,
     label: title,
-    description: [asker, elsewhere?.title].filter(Boolean).join(" · "),
+    description: edit?.draft ? undefined : [asker, elsewhere(server.status, approval)].filter(Boolean).join(" · "),
+    collapsibleState: kind === "draft" ? vscode.TreeItemCollapsibleState.Expanded : undefined,
     tooltip: [kind === "plan" ? title : detail || title, folder && `In ${folder}`, ...warnings]
       .filter(Boolean)
       .join("\n"),
     iconPath: risky
       ? new vscode.ThemeIcon("warning", new vscode.ThemeColor("list.warningForeground"))
       : new vscode.ThemeIcon(KIND_ICONS[kind]),
-    contextValue: edit?.unsaved ? "unsaved" : kind,
+    contextValue: needsSaving(approval) ? "unsaved" : kind,
     command: { title: "Review", command: "countersign.ui.review", arguments: [approval] },
   };
 }

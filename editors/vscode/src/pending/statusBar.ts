@@ -1,6 +1,7 @@
 // The status bar item: state, pending count and cost.
 
 import * as vscode from "vscode";
+import { requests } from "../approvals";
 import { MODES, cost, tokens } from "../labels";
 import { count } from "../messages";
 import type { Server } from "../server";
@@ -35,7 +36,8 @@ export function registerStatusBar(server: Server): vscode.Disposable {
 }
 
 function appearance(server: Server): { icon: string; text: string; command: string; background?: "warning" | "error" } {
-  const { approvals, conversations } = server.status;
+  const { conversations } = server.status;
+  const approvals = requests(server.status);
   if (server.health === "stopped")
     return { icon: "error", text: "Countersign stopped", command: "restart", background: "error" };
   if (approvals.length > 0) {

@@ -32,8 +32,8 @@ export class ChangesEditor implements vscode.Disposable {
     );
   }
 
-  async show({ conversation, turn, item, preview }: ChangesQuery): Promise<void> {
-    const changes = await this.server.request("countersign/changes", { conversation, turn, item, preview });
+  async show({ conversation, turn, item, preview, draft }: ChangesQuery): Promise<void> {
+    const changes = await this.server.request("countersign/changes", { conversation, turn, item, preview, draft });
     const cautions = [
       ...changes.files.flatMap(({ path, concern }) => (concern ? `${path}: ${concern}` : [])),
       ...changes.leftOut.map((entry) => `Not covered: ${entry}`),
@@ -51,7 +51,7 @@ export class ChangesEditor implements vscode.Disposable {
     ]);
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
     const title = preview ? `${preview === "undo" ? "Undo" : "Redo"} Preview of ${subject}` : `Changes in ${subject}`;
-    await vscode.commands.executeCommand("vscode.changes", title, resources);
+    await vscode.commands.executeCommand("vscode.changes", draft ? "Landing Preview" : title, resources);
   }
 
   dispose(): void {

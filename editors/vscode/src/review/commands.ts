@@ -1,10 +1,12 @@
 // Opening approvals, and the title-bar, list and keyboard commands that decide the one in view.
 
 import * as vscode from "vscode";
+import { needsSaving, requests } from "../approvals";
 import { registerCommands, sameUri, setContext, standIn, tabUri, tabsWhere } from "../editor";
 import { Failure, literal, tell } from "../messages";
 import type { Approval, Decision } from "../protocol";
 import type { Server } from "../server";
+import type { Drafts } from "./drafts";
 import { savesFile } from "./lenses";
 import { CURRENT_SCHEME, PROPOSED_SCHEME } from "./proposal";
 import type { Proposals } from "./proposals";
@@ -13,16 +15,17 @@ import { answerQuestions } from "./questions";
 /** A title bar passes its document, the list passes its row, and the palette and keys pass nothing. */
 type Target = vscode.Uri | Approval | undefined;
 
-export async function showApproval(server: Server, proposals: Proposals, id: string): Promise<void> {
-  const approval = server.approval(id);
-  if (!approval) throw new Failure("That request is no longer pending.");
-  if (approval.kind === "question") return answerQuestions(server, approval);
-  if (approval.kind === "edit" || approval.kind === "plan") return proposals.show(id);
-  const { uri } = await server.send("countersign.show", { what: "approval", id });
-  await vscode.window.showTextDocument(vscode.Uri.parse(uri), { preview: false });
-}
+export function registerReviewCommands(server: Server, proposals: Proposals, drafts: Drafts): vscode.Disposable {
+  async function show(id: string): Promise<void> {
+    const approval = server.approval(id);
+    if (!approval) throw new Failure("That request is no longer pending.");
+    if (approval.kind === "question") return answerQuestions(server, approval);
+    if (approval.kind === "draft") return drafts.show(approval);
+    if (approval.kind === "edit" || approval.kind === "plan") return (await proposals.load(id)).reveal();
+    const { uri } = await server.send("countersign.show", { what: "approval", id });
+    await vscode.window.showTextDocument(vscode.Uri.parse(uri), { preview: false });
+  }
 
-export function registerReviewCommands(server: Server, proposals: Proposals): vscode.Disposable {
   const activeUri = () => tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
 
   /** Only an approval that is on screen, or named by its row, can be decided. */
@@ -66,16 +69,18 @@ export function registerReviewCommands(server: Server, proposals: Proposals): vs
   }
 
   async function next(): Promise<void> {
-    const { approvals } = server.status;
-    const position = approvals.findIndex(({ id }) => id === find(undefined)?.id);
+    // From inside a draft, its files come in turn.
+    const here = find(undefined);
+    const approvals = here?.edit?.draft ? server.status.approvals : requests(server.status);
+    const position = approvals.findIndex(({ id }) => id === (here ?? drafts.inView())?.id);
     const approval = approvals[(position + 1) % approvals.length];
-    if (approval) await showApproval(server, proposals, approval.id);
+    if (approval) await show(approval.id);
     else tell("info", "Nothing is waiting for a decision.");
   }
 
   async function reviewFile(file = activeUri()): Promise<void> {
     const approval = server.status.approvals.find(({ edit }) => edit && file && sameUri(edit.uri, file));
-    if (approval) await showApproval(server, proposals, approval.id);
+    if (approval) await show(approval.id);
   }
 
   let pages: string[] = [];
@@ -92,7 +97,7 @@ export function registerReviewCommands(server: Server, proposals: Proposals): vs
     );
     setContext(
       "unsavedProposals",
-      edits.filter(({ unsaved }) => unsaved).map(({ uri }) => standIn(PROPOSED_SCHEME, uri, "").path),
+      approvals.filter(needsSaving).flatMap(({ edit }) => (edit ? standIn(PROPOSED_SCHEME, edit.uri, "").path : [])),
     );
     const leftOpen = tabsWhere((uri) => settled.some((page) => sameUri(page, uri))).filter((tab) => !tab.isDirty);
     if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);
@@ -102,7 +107,7 @@ export function registerReviewCommands(server: Server, proposals: Proposals): vs
     server.onDidChange(update),
     registerCommands({
       nextApproval: next,
-      review: ({ id }: Approval) => showApproval(server, proposals, id),
+      review: ({ id }: { id: string }) => show(id),
       reviewFile,
       approve: (target: Target) => decide("countersign.approve", target),
       saveAndApprove: (target: Target) => decide("countersign.approve", target, true),

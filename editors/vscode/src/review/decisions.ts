@@ -1,9 +1,10 @@
 // Completes a decision with what only the editor has: a reason, comments, an amendment and a saved buffer.
 
 import * as vscode from "vscode";
+import { filesOf } from "../approvals";
 import { openDocument, saveAsIs } from "../editor";
 import { count, literal } from "../messages";
-import type { Decision } from "../protocol";
+import type { Approval, Decision } from "../protocol";
 import type { Server } from "../server";
 import type { Comments } from "./comments";
 import type { Proposals } from "./proposals";
@@ -26,7 +27,7 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
     const lineComments = proposal ? comments.of(proposal) : [];
     let decision = lineComments.length > 0 ? { ...offered, comments: lineComments } : offered;
     if (command === "countersign.reject" && decision.reason == null) {
-      const reason = await askReason(approval.title, lineComments.length);
+      const reason = await askReason(approval, lineComments.length);
       if (reason === undefined) return;
       decision = { ...decision, reason: reason.trim() || null };
     }
@@ -34,8 +35,14 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
       const carriesText = command === "countersign.approve" || command === "countersign.reject";
       decision = carriesText ? proposal.withAmendment(decision) : await proposal.afterSaving(decision);
     }
-    const file = decision.save && approval.edit ? openDocument(approval.edit.uri) : undefined;
-    if (file?.isDirty) await saveAsIs(file, () => vscode.window.showTextDocument(file, { preview: false }));
+    const draft = await draftLandedBy(command, decision, approval);
+    if (draft) {
+      const landing = await prepareLanding(draft, decision);
+      if (!landing) return;
+      decision = landing;
+    } else if (decision.save && approval.edit && !approval.edit.draft) {
+      await saveFile(approval.edit.uri);
+    }
     if (proposal?.state !== "pending") return void (await server.send(command, decision));
 
     proposal.state = "deciding";
@@ -50,12 +57,42 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
     }
   }
 
+  /** A draft lands when it is approved, or when its last file is decided. */
+  async function draftLandedBy(command: string, { hunk }: Decision, approval: Approval): Promise<Approval | undefined> {
+    if (approval.kind === "draft") return command === "countersign.approve" ? approval : undefined;
+    const draft = server.approval(approval.edit?.draft ?? "");
+    if (!draft || filesOf(server.status, draft.id).length > 1) return undefined;
+    if (hunk == null) return draft;
+    const { edit } = await server.request("countersign/review", { id: approval.id });
+    return edit?.hunks.some(({ index, state }) => index !== hunk && state === "undecided") ? undefined : draft;
+  }
+
+  /** Saves amendments and, with consent, the files that landing writes. Without consent nothing is decided. */
+  async function prepareLanding({ id, conversation }: Approval, decision: Decision): Promise<Decision | undefined> {
+    if (decision.id === id && server.approval(id)?.digest === decision.digest && (await proposals.saveAmendments(id))) {
+      decision = { ...decision, digest: (await server.request("countersign/review", { id })).approval.digest };
+    }
+    const { files } = await server.request("countersign/changes", { conversation, draft: true });
+    const unsaved = files.filter(({ uri }) => openDocument(uri)?.isDirty);
+    if (unsaved.length === 0) return decision;
+    const question = "Landing the draft writes files that have unsaved changes. Save them too?";
+    const options = { modal: true, detail: literal(unsaved.map(({ path }) => path).join("\n")) };
+    if (!decision.save && !(await vscode.window.showWarningMessage(question, options, "Save and Land"))) return;
+    for (const { uri } of unsaved) await saveFile(uri);
+    return { ...decision, save: true };
+  }
+
   for (const command of DECISIONS) server.intercept(command, (decision) => decide(command, decision));
 }
 
-function askReason(title: string, comments: number): Thenable<string | undefined> {
+async function saveFile(uri: string): Promise<void> {
+  const file = openDocument(uri);
+  if (file?.isDirty) await saveAsIs(file, () => vscode.window.showTextDocument(file, { preview: false }));
+}
+
+function askReason({ kind, title }: Approval, comments: number): Thenable<string | undefined> {
   return vscode.window.showInputBox({
-    title: `Reject: ${literal(title)}`,
+    title: kind === "draft" ? "Discard the Draft" : `Reject: ${literal(title)}`,
     placeHolder: "Tell the agent why, or what to do instead",
     prompt: `The reason is optional.${comments > 0 ? ` Sent with ${count(comments, "line comment")}.` : ""}`,
     ignoreFocusOut: true,

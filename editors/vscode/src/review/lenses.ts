@@ -1,6 +1,7 @@
 // Accept and Reject above each hunk of a proposal.
 
 import * as vscode from "vscode";
+import { needsSaving } from "../approvals";
 import { literal } from "../messages";
 import type { Decision, Hunk } from "../protocol";
 import { PROPOSED_SCHEME } from "./proposal";
@@ -26,7 +27,7 @@ export function registerLenses(proposals: Proposals): vscode.Disposable {
 
 /** Whether this decision is the last one and writes a file that has unsaved changes. */
 export function savesFile(proposal: Proposal, hunk: Hunk, accept: boolean): boolean {
-  if (!proposal.latest.approval.edit?.unsaved) return false;
+  if (!needsSaving(proposal.latest.approval)) return false;
   const others = proposal.hunks.filter(({ index }) => index !== hunk.index);
   if (others.some(({ state }) => state === "undecided")) return false;
   return accept || others.some(({ state }) => state === "accepted");

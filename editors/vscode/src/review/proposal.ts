@@ -51,6 +51,11 @@ export class Proposal {
     return tabsWhere((uri) => sameUri(uri, this.uri));
   }
 
+  /** It has no tab of its own in a draft's multi-file editor. */
+  get isOnScreen(): boolean {
+    return this.tabs.length > 0 || vscode.window.visibleTextEditors.some(({ document }) => document === this.document);
+  }
+
   /** Names what is on screen. */
   get reference(): Decision {
     return { id: this.id, digest: this.shown.approval.digest };
@@ -124,13 +129,20 @@ export class Proposal {
     return { ...decision, digest: this.latest.approval.digest, text, base: this.shown.edit?.base };
   }
 
+  /** Saves with no formatter, which needs the proposal in a tab of its own for a moment. */
+  async saveAmendment(): Promise<void> {
+    const hadTab = this.tabs.length > 0;
+    if (this.document) await saveAsIs(this.document, () => this.reveal());
+    if (!hadTab) await vscode.window.tabGroups.close(this.tabs);
+  }
+
   /** Saves the user's amendment, and points the decision at the result. */
   async afterSaving(decision: Decision): Promise<Decision> {
     const document = this.document;
     if (!document?.isDirty || !this.knows(decision)) return decision;
     const onScreen = decision.digest === this.reference.digest;
     const lines = this.hunks.find(({ index }) => onScreen && index === decision.hunk)?.proposed;
-    await saveAsIs(document, () => this.reveal());
+    await this.saveAmendment();
     const hunk = lines && this.latest.edit?.hunks.find(({ proposed }) => overlap(proposed, lines));
     if (!this.showsLatest() || (decision.hunk != null && !hunk)) {
       throw new Failure("Your amendment was saved and the changes have moved. Look at them, then decide again.");

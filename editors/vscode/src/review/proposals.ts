@@ -19,6 +19,7 @@ export class Proposals implements vscode.Disposable {
   constructor(private readonly server: Server) {
     this.listeners = vscode.Disposable.from(
       server.onDidChange(() => void this.refresh().catch(report)),
+      vscode.window.onDidChangeVisibleTextEditors(() => void this.refresh().catch(report)),
       vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
         if (document.uri.scheme === PROPOSED_SCHEME) this.at(document.uri)?.follow(contentChanges);
       }),
@@ -37,13 +38,24 @@ export class Proposals implements vscode.Disposable {
     return this.open.get(uri.query);
   }
 
-  async show(id: string): Promise<void> {
-    await this.open.get(id)?.refresh();
-    if (!this.open.has(id)) {
-      const review = await this.server.request("countersign/review", { id });
-      if (!this.open.has(id)) this.open.set(id, new Proposal(this.server, review, (it) => this.changed.fire(it)));
-    }
-    await this.open.get(id)?.reveal();
+  ofDraft(draft: string): Proposal[] {
+    return [...this.open.values()].filter(({ latest }) => latest.approval.edit?.draft === draft);
+  }
+
+  async load(id: string): Promise<Proposal> {
+    const review = await this.server.request("countersign/review", { id });
+    const proposal = this.open.get(id) ?? new Proposal(this.server, review, (it) => this.changed.fire(it));
+    this.open.set(id, proposal);
+    proposal.latest = review;
+    proposal.sync();
+    return proposal;
+  }
+
+  /** Hands the server what the user has typed in a draft's files, and says whether there was any. */
+  async saveAmendments(draft: string): Promise<boolean> {
+    const amended = this.ofDraft(draft).filter(({ state, document }) => state === "pending" && document?.isDirty);
+    for (const proposal of amended) await proposal.saveAmendment();
+    return amended.length > 0;
   }
 
   /** Status changes come with each keystroke in the real file, so only one round of requests is in flight. */
@@ -68,7 +80,7 @@ export class Proposals implements vscode.Disposable {
   private async update(proposal: Proposal): Promise<void> {
     if (this.server.approval(proposal.id)) {
       // It can be settled before the request arrives, and then another status follows.
-      if (proposal.tabs.length > 0) await proposal.refresh().catch((error) => this.server.output.debug(String(error)));
+      if (proposal.isOnScreen) await proposal.refresh().catch((error) => this.server.output.debug(String(error)));
     } else if (proposal.state === "deciding") {
       return;
     } else if (proposal.state !== "closing" && proposal.document?.isDirty) {

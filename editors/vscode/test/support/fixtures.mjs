@@ -1,17 +1,18 @@
-// One code-server for the run, on a throwaway machine, and a new project and window for each test.
+// One code-server for the run, on a throwaway machine, and one window that the tests share.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { createInterface } from "node:readline";
-import { test as base, chromium } from "@playwright/test";
+import { test as base, chromium, expect } from "@playwright/test";
 import { startModel } from "./model.mjs";
 import * as tools from "./tools.mjs";
 import { Workbench } from "./workbench.mjs";
 
-export { expect } from "@playwright/test";
+export { expect };
 
+const TOKEN = "dummy-token-5f3a9c1e7b2d4680";
 const SETTINGS = {
   "telemetry.telemetryLevel": "off",
   "extensions.autoCheckUpdates": false,
@@ -21,6 +22,7 @@ const SETTINGS = {
   "workbench.tips.enabled": false,
   "workbench.reduceMotion": "on",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "window.autoDetectColorScheme": true,
   "editor.minimap.enabled": false,
   // The web build saves after a delay by default; the desktop one does not.
   "files.autoSave": "off",
@@ -43,6 +45,10 @@ class Folder {
     fs.writeFileSync(this.path(name), text);
   }
 
+  empty() {
+    for (const name of fs.readdirSync(this.root)) fs.rmSync(this.path(name), { recursive: true });
+  }
+
   /** `undefined` where there is no such file. */
   read(name) {
     return fs.existsSync(this.path(name)) ? fs.readFileSync(this.path(name), "utf8") : undefined;
@@ -51,7 +57,10 @@ class Folder {
 
 async function startCodeServer(machine, model) {
   const [home, bin, tmp] = ["home", "bin", "tmp"].map((name) => new Folder(machine.path(name)));
-  fs.symlinkSync(tools.claude(), bin.path("claude"));
+  fs.symlinkSync(tools.agent("claude"), bin.path("claude"));
+  fs.symlinkSync(tools.agent("codex"), bin.path("codex"));
+  const provider = `{ name = "mock", base_url = "${model.url}/v1", env_key = "MOCK_CREDENTIAL" }`;
+  home.write(".codex/config.toml", `model = "gpt-5.5"\nmodel_provider = "mock"\nmodel_providers.mock = ${provider}\n`);
   const server = spawn(
     path.join(tools.codeServerBin(), "code-server"),
     [
@@ -68,7 +77,8 @@ async function startCodeServer(machine, model) {
         LANG: "C.UTF-8",
         EXTENSIONS_GALLERY: "{}",
         ANTHROPIC_BASE_URL: model.url,
-        ANTHROPIC_AUTH_TOKEN: "dummy-token-5f3a9c1e7b2d4680",
+        ANTHROPIC_AUTH_TOKEN: TOKEN,
+        MOCK_CREDENTIAL: TOKEN,
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
       },
       // In a process group of its own, so that the extension hosts end with it.
@@ -122,29 +132,48 @@ export const test = base.extend({
     { scope: "worker" },
   ],
 
-  project: ({ machine }, use) => use(new Folder(path.join(fs.mkdtempSync(machine.path("work-")), "shop"))),
+  /** A window takes longer to open than most tests take to run, so they share one. */
+  shared: [
+    async ({ machine, codeServer }, use) => {
+      const page = await codeServer.context.newPage();
+      page.on("dialog", (dialog) => dialog.accept());
+      await use({ code: new Workbench(page), project: new Folder(machine.path("shop")), isOpen: false, tests: 0 });
+    },
+    { scope: "worker" },
+  ],
 
-  /** Opens the window, once the test has written its files. */
-  open: async ({ machine, model, codeServer, project }, use, testInfo) => {
-    const page = await codeServer.context.newPage();
-    await model.clear();
-    await use(async ({ settings, machineSettings = {}, config = "", roots, waitForServer = true } = {}) => {
-      machine.write("data/User/settings.json", JSON.stringify({ ...SETTINGS, ...settings }));
-      machine.write("data/Machine/settings.json", JSON.stringify(machineSettings));
+  project: ({ shared }, use) => use(shared.project),
+
+  /** Hands over the window once the test has written its files. With `anew` it is loaded for this test alone. */
+  open: async ({ machine, model, codeServer, shared }, use, testInfo) => {
+    const { code, project } = shared;
+    await use(async ({ settings, config = "", anew } = {}) => {
+      // The title shows when the window has read these settings.
+      const title = `Test ${++shared.tests}`;
+      machine.write("data/User/settings.json", JSON.stringify({ ...SETTINGS, "window.title": title, ...settings }));
+      machine.write("data/Machine/settings.json", JSON.stringify(anew?.machineSettings ?? {}));
       machine.write("home/.config/countersign/config.toml", config);
-      if (roots) project.write("all.code-workspace", JSON.stringify({ folders: roots.map((path) => ({ path })) }));
-      const query = new URLSearchParams(
-        roots ? { workspace: project.path("all.code-workspace") } : { folder: project.root },
-      );
-      await page.goto(`${codeServer.url}?${query}`, { timeout: 90_000 });
-      const workbench = new Workbench(page);
-      if (waitForServer) await workbench.status.getByText("Countersign", { exact: true }).waitFor({ timeout: 90_000 });
-      return workbench;
+      if (anew || !shared.isOpen) {
+        const folders = anew?.roots?.map((path) => ({ path }));
+        if (folders) project.write("all.code-workspace", JSON.stringify({ folders }));
+        const query = folders ? { workspace: project.path("all.code-workspace") } : { folder: project.root };
+        await code.page.goto(`${codeServer.url}?${new URLSearchParams(query)}`, { timeout: 120_000 });
+        shared.isOpen = !anew;
+        if (!anew) await code.serverIsIdle();
+      } else {
+        await expect(code.page).toHaveTitle(title);
+        await code.command("Countersign: New Conversation");
+        await expect(code.composer).toBeFocused();
+      }
+      return code;
     });
-    if (testInfo.status !== testInfo.expectedStatus) await page.screenshot({ path: testInfo.outputPath("window.png") });
-    // Leaving the page ends its extension host; closing it would leave that waiting for a reconnection.
-    page.on("dialog", (dialog) => dialog.accept());
-    await page.goto("about:blank");
-    await page.close();
+    if (testInfo.status !== testInfo.expectedStatus) {
+      // Playwright starts afresh after a failure.
+      await code.page.screenshot({ path: testInfo.outputPath("window.png") });
+      return;
+    }
+    if (shared.isOpen) await code.tidy();
+    await model.clear();
+    project.empty();
   },
 });

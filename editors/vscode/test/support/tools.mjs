@@ -20,7 +20,7 @@ const pinned = (name) => fs.realpathSync(require([path.join(target, "tools", nam
 
 export const countersign = () => built("countersign", "cargo build");
 export const modelServer = () => built("model-server", "cargo build -p countersign-tests --bin model-server");
-export const claude = () => pinned("npm/node_modules/.bin/claude");
+export const agent = (name) => pinned(`npm/node_modules/.bin/${name}`);
 /** It has code-server and the Node.js that it needs. On an older one the extension host dies without a word. */
 export const codeServerBin = () => pinned("code-server/bin");
 

@@ -94,6 +94,15 @@ export class Workbench {
     await this.keyboard.press("End");
   }
 
+  async comment(line, text) {
+    await this.goToEndOf(line, this.proposed);
+    await this.command("Comments: Add Comment on Current Selection");
+    await this.page.locator(".review-widget .view-lines").click();
+    await this.keyboard.type(text);
+    await this.page.getByRole("button", { name: "Add Comment", exact: true }).click();
+    await expect(this.page.locator(".review-comment")).toContainText(text);
+  }
+
   /** Chooses an entry of the open quick-fix menu, which ignores clicks until the mouse has moved. */
   async chooseAction(title) {
     const row = this.page.locator(".action-widget .monaco-list-row", { hasText: title }).first();
@@ -101,6 +110,38 @@ export class Workbench {
     const { x, y, width, height } = await row.boundingBox();
     await this.page.mouse.move(x + width / 2, y + height / 2, { steps: 4 });
     await row.click();
+  }
+
+  async serverIsIdle() {
+    await expect(this.status).toHaveText(/^\s*Countersign( · .*)?$/, { timeout: 120_000 });
+  }
+
+  /** Leaves nothing running, typed or open for the next test. */
+  async tidy() {
+    await this.keyboard.press("Escape");
+    if (/waiting|working/.test(await this.status.innerText())) await this.command("Countersign: Interrupt");
+    await this.serverIsIdle();
+    if (await this.composer.isVisible()) await this.composer.fill("");
+    const tabs = this.page.locator(".tabs-container .tab");
+    for (let open = await tabs.count(); open > 0; open = await tabs.count()) {
+      await this.command("View: Revert and Close Editor");
+      await expect.poll(() => tabs.count()).toBeLessThan(open);
+    }
+    if ((await this.toast("").count()) > 0) await this.command("Notifications: Clear All Notifications");
+  }
+
+  /** With PICTURES naming a folder, saves the window there in a dark and a light theme. */
+  async picture(name) {
+    if (!process.env.PICTURES) return;
+    for (const [colorScheme, theme] of [
+      ["dark", "vs-dark"],
+      ["light", "vs"],
+    ]) {
+      await this.page.emulateMedia({ colorScheme });
+      await this.page.locator(`.monaco-workbench.${theme}`).waitFor();
+      if (await this.composer.isVisible()) await this.view.locator(`body.vscode-${colorScheme}`).waitFor();
+      await this.page.screenshot({ path: path.join(process.env.PICTURES, `${name}-${colorScheme}.png`) });
+    }
   }
 
   /** Waits for the model's last words, and for the turn to end. */

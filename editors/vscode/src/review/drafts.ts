@@ -1,0 +1,169 @@
+// A draft: all its files in one multi-file editor, another round, and a command of the user's own.
+
+import * as vscode from "vscode";
+import { filesOf } from "../approvals";
+import { registerCommands, setContext, tabUri } from "../editor";
+import { Failure, count, literal, report } from "../messages";
+import type { Approval } from "../protocol";
+import type { Server } from "../server";
+import type { Comments } from "./comments";
+import type { Proposals } from "./proposals";
+
+/** The list and the card name the draft; a title bar passes some URI, and the palette nothing. */
+type Target = vscode.Uri | Approval | undefined;
+
+export class Drafts implements vscode.Disposable {
+  /** By draft: its editor, and the files in it. */
+  private readonly editors = new Map<string, { tab: vscode.Tab; files: string[] }>();
+  private readonly output = vscode.window.createOutputChannel("Countersign Draft");
+  private readonly parts: vscode.Disposable;
+  private lastCommand = "";
+
+  constructor(
+    private readonly server: Server,
+    private readonly proposals: Proposals,
+    private readonly comments: Comments,
+  ) {
+    const updateContext = () => setContext("draftInView", this.inView() !== undefined);
+    this.parts = vscode.Disposable.from(
+      this.output,
+      server.onDidChange(() => this.follow()),
+      vscode.window.tabGroups.onDidChangeTabs(updateContext),
+      vscode.window.tabGroups.onDidChangeTabGroups(updateContext),
+      registerCommands({
+        reviewDraft: (target: Target) => this.show(this.find(target)),
+        previewDraft: (target: Target) =>
+          server.invoke("countersign.show", {
+            what: "changes",
+            conversation: this.find(target).conversation,
+            draft: true,
+          }),
+        landDraft: (target: Target) => this.decide("countersign.approve", this.named(target)),
+        discardDraft: (target: Target) => this.decide("countersign.reject", this.find(target)),
+        reviseDraft: (target: Target) => this.revise(this.find(target)),
+        runInDraft: (target: Target) => this.run(this.find(target)),
+      }),
+    );
+  }
+
+  async show(draft: Approval): Promise<void> {
+    const files = filesOf(this.server.status, draft.id);
+    if (files.length === 0) return void (await vscode.window.showTextDocument(vscode.Uri.parse(draft.page)));
+    const proposals = await Promise.all(files.map(({ id }) => this.proposals.load(id)));
+    const resources = proposals.map(({ uri, currentUri, latest }) => {
+      const change = latest.approval.edit?.change;
+      return [uri, change === "added" ? undefined : currentUri, change === "deleted" ? undefined : uri];
+    });
+    await this.close(draft.id);
+    await vscode.commands.executeCommand("vscode.changes", "Draft", resources);
+    await vscode.commands.executeCommand("workbench.action.keepEditor");
+    const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
+    if (tab?.label.startsWith("Draft")) this.editors.set(draft.id, { tab, files: files.map(({ id }) => id) });
+    setContext("draftInView", this.inView() !== undefined);
+  }
+
+  /** The draft whose multi-file editor is the active one. */
+  inView(): Approval | undefined {
+    const active = vscode.window.tabGroups.activeTabGroup.activeTab;
+    const [id] = [...this.editors].find(([, { tab }]) => tab === active) ?? [];
+    return id === undefined ? undefined : this.server.approval(id);
+  }
+
+  dispose(): void {
+    this.parts.dispose();
+  }
+
+  /** Only a draft that is on screen, or named by its row, can be landed. */
+  private named(target: Target): Approval {
+    const draft = target && !(target instanceof vscode.Uri) ? target : this.inView();
+    if (!draft) throw new Failure("Open the draft first, with Countersign: Review Draft.");
+    return draft;
+  }
+
+  /** The draft that is named or on screen, else the current conversation's, else the oldest. */
+  private find(target: Target): Approval {
+    if (target && !(target instanceof vscode.Uri)) return target;
+    const { approvals, current } = this.server.status;
+    const drafts = approvals.filter(({ kind }) => kind === "draft");
+    const file = this.server.approval(tabUri(vscode.window.tabGroups.activeTabGroup.activeTab)?.query ?? "");
+    const draft =
+      this.inView() ??
+      drafts.find(({ id }) => id === file?.edit?.draft) ??
+      drafts.find(({ conversation }) => conversation === current) ??
+      drafts[0];
+    if (!draft) throw new Failure("No draft is waiting. Countersign: Choose Mode makes the next turn one.");
+    return draft;
+  }
+
+  private decide(command: string, { id, digest }: Approval): Promise<unknown> {
+    return this.server.invoke(command, { id, digest });
+  }
+
+  private async revise(draft: Approval): Promise<void> {
+    const files = this.proposals
+      .ofDraft(draft.id)
+      .map((proposal) => ({ id: proposal.id, comments: this.comments.of(proposal) }))
+      .filter(({ comments }) => comments.length > 0);
+    const comments = files.flatMap((file) => file.comments).length;
+    const prompt = await vscode.window.showInputBox({
+      title: "Revise Draft",
+      placeHolder: "What should the agent change?",
+      prompt: `The agent goes on in the same draft.${comments > 0 ? ` Sent with ${count(comments, "line comment")}.` : ""}`,
+      ignoreFocusOut: true,
+    });
+    if (prompt === undefined) return;
+    await this.proposals.saveAmendments(draft.id);
+    await this.server.send("countersign.reviseDraft", {
+      conversation: draft.conversation,
+      prompt: prompt.trim() || null,
+      files,
+    });
+  }
+
+  private async run(draft: Approval): Promise<void> {
+    const command = await vscode.window.showInputBox({
+      title: "Run in Draft",
+      placeHolder: "A command, such as your tests",
+      prompt: "It runs on the draft's files, with no network. Your own files do not change.",
+      value: this.lastCommand,
+      ignoreFocusOut: true,
+    });
+    if (!command?.trim()) return;
+    this.lastCommand = command;
+    await this.proposals.saveAmendments(draft.id);
+    const progress = { location: vscode.ProgressLocation.Window, title: `In the draft: ${literal(command)}` };
+    const { status, output } = await vscode.window.withProgress(progress, () =>
+      this.server.send("countersign.runInDraft", { conversation: draft.conversation, command }),
+    );
+    this.output.appendLine([`$ ${command}`, output.trimEnd(), `Exit status ${status}\n`].filter(Boolean).join("\n"));
+    this.output.show(true);
+  }
+
+  /** The editor cannot drop one file, so it is opened again without those that are decided. */
+  private follow(): void {
+    const { status } = this.server;
+    setContext(
+      "hasDraft",
+      status.approvals.some(({ kind }) => kind === "draft"),
+    );
+    for (const [id, { tab, files }] of this.editors) {
+      const draft = this.server.approval(id);
+      if (draft && files.every((file) => this.server.approval(file))) continue;
+      const reopens = draft && this.inView() === draft && filesOf(status, id).length > 0;
+      // Closing under unsaved amendments would ask about them.
+      if (tab.isDirty && !draft) this.editors.delete(id);
+      else
+        void this.close(id)
+          .then(() => (reopens ? this.show(draft) : undefined))
+          .catch(report);
+    }
+  }
+
+  private async close(draft: string): Promise<void> {
+    const tab = this.editors.get(draft)?.tab;
+    this.editors.delete(draft);
+    if (!tab || !vscode.window.tabGroups.all.some(({ tabs }) => tabs.includes(tab))) return;
+    await this.proposals.saveAmendments(draft);
+    await vscode.window.tabGroups.close(tab, true);
+  }
+}

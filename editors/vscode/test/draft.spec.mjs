@@ -1,0 +1,112 @@
+// Draft mode, and a task handed to another agent.
+
+import { expect, test } from "./support/fixtures.mjs";
+import { bash, edit, say, use, write } from "./support/model.mjs";
+
+const spread = (...lines) => `${lines.join(`\n${[..."abcdefgh"].join("\n")}\n`)}\n`;
+
+async function startDraft(code) {
+  await code.command("Countersign: Choose Mode…");
+  await code.pick("Draft");
+  await code.startTurn("Renumber everything");
+  await expect(code.card).toContainText("Land this draft?", { timeout: 90_000 });
+}
+
+test("a draft of five files lands, but for one hunk, around what the user typed meanwhile", async ({ open, project, model }) => {
+  const names = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
+  const before = [spread("one = 1", "two = 2"), spread("top", "b = 1"), "c = 1\n", "d = 1\n", "e = 1\n"];
+  names.forEach((name, index) => project.write(name, before[index]));
+  await model.script(
+    write("a.txt", spread("one = 10", "two = 20")),
+    ...[..."bcd"].map((name) => edit(`${name}.txt`, "= 1", "= 2")),
+    bash("grep 2 e.txt"),
+    edit("e.txt", "= 1", "= 2"),
+    bash("grep 2 e.txt"),
+    { ...say("Renumbered"), held: true },
+  );
+  const code = await open();
+  await code.command("Countersign: Choose Mode…");
+  await code.pick("Draft");
+  await code.startTurn("Renumber everything");
+  await code.openFile("b.txt");
+  await code.goToEndOf("top");
+  await code.keyboard.type(" mine");
+  await model.release();
+  await expect(code.card).toContainText("Land this draft?", { timeout: 90_000 });
+  await expect(code.card.getByRole("list", { name: "Undecided files" }).getByRole("listitem")).toHaveCount(5);
+  await expect(code.card).toContainText("grep 2 e.txt");
+  await expect(code.status).toContainText("1 approval waiting");
+
+  await code.review();
+  await expect(code.tab("Draft")).toContainText("5 files");
+  await code.clickLens("Reject", 1);
+  await expect(code.editor).toContainText("Rejected");
+  await code.picture("draft");
+  expect(names.map((name) => project.read(name))).toEqual(before);
+
+  await code.titleButton("Land Draft").click();
+  await expect(code.dialog).toContainText("b.txt");
+  await code.dialog.getByRole("button", { name: "Save and Land" }).click();
+  await code.serverIsIdle();
+  await expect(code.tab("Draft")).toBeHidden();
+  await expect.poll(() => names.map((name) => project.read(name)))
+    .toEqual([spread("one = 10", "two = 2"), spread("top mine", "b = 2"), "c = 2\n", "d = 2\n", "e = 2\n"]);
+});
+
+test("a draft runs the user's command, takes comments for another round, and is discarded", async ({ open, project, model }) => {
+  project.write("a.txt", "old\n");
+  await model.script(edit("a.txt", "old", "first-try"), write("b.txt", "new\n"), say("Drafted"), edit("a.txt", "first-try", "second-try"));
+  const code = await open();
+  await startDraft(code);
+
+  await code.card.getByRole("button", { name: "Run a command…" }).click();
+  await code.answer("Run in Draft", "cat a.txt; exit 3");
+  await expect(code.page.locator(".output-view")).toContainText(/first-try[^]*Exit\sstatus\s3/);
+  await code.picture("draft-command");
+  await code.command("View: Toggle Panel Visibility");
+
+  await code.card.getByRole("button", { name: /a\.txt/ }).click();
+  await code.comment("first-try", "Try once more");
+  await code.command("Countersign: Revise Draft…");
+  await code.answer("Revise Draft", "See my comment");
+  await expect.poll(() => model.told()).toMatch(/second-try/);
+  expect(await model.told()).toMatch(/See my comment[^]*Try once more/);
+  await expect(code.card).toContainText("Land this draft?");
+
+  await code.review();
+  await expect(code.editor).toContainText("second-try");
+  await code.clickLens("Accept", 0);
+  await expect(code.tab("Draft")).toContainText("1 file");
+  await code.titleButton("Discard Draft").click();
+  await code.answer("Discard the Draft", "");
+  await code.serverIsIdle();
+  await expect(code.tab("Draft")).toBeHidden();
+  expect([project.read("a.txt"), project.read("b.txt")]).toEqual(["old\n", undefined]);
+});
+
+test("a delegated task's requests are decided from the conversation that waits for it", async ({ open, project, model }) => {
+  const task = "Leave a second opinion";
+  await model.script(
+    use("mcp__countersign__delegate", { agent: "codex", task }),
+    { ...bash("echo agreed > opinion.txt"), route: task },
+    { ...say("I agree"), route: task },
+    say("Codex agrees"),
+  );
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toContainText(task);
+  await code.decideOnCard("Approve");
+  await expect(code.card).toContainText("codex (for claude)", { timeout: 90_000 });
+  await code.picture("delegation");
+  expect(project.read("opinion.txt")).toBeUndefined();
+  await code.decideOnCard("Approve");
+  await code.finished("Codex agrees");
+  expect(project.read("opinion.txt")).toBe("agreed\n");
+
+  await code.command("Countersign: Choose Agent…");
+  await code.picture("agents");
+  await code.pick("codex");
+  await expect(code.view.getByTitle("Choose the agent")).toHaveText("codex");
+  await code.startTurn();
+  await code.finished();
+});
