@@ -26,6 +26,7 @@ const SETTINGS = {
   "editor.minimap.enabled": false,
   // The web build saves after a delay by default; the desktop one does not.
   "files.autoSave": "off",
+  "remote.autoForwardPorts": false,
   "git.enabled": false,
   "chat.disableAIFeatures": true,
 };
@@ -61,6 +62,9 @@ async function startCodeServer(machine, model) {
   fs.symlinkSync(tools.agent("codex"), bin.path("codex"));
   const provider = `{ name = "mock", base_url = "${model.url}/v1", env_key = "MOCK_CREDENTIAL" }`;
   home.write(".codex/config.toml", `model = "gpt-5.5"\nmodel_provider = "mock"\nmodel_providers.mock = ${provider}\n`);
+  const PATH = `${bin.root}:${tools.codeServerBin()}:/usr/bin:/bin`;
+  // Extensions get the environment of a login shell.
+  home.write(".profile", `export PATH="${PATH}"\n`);
   const server = spawn(
     path.join(tools.codeServerBin(), "code-server"),
     [
@@ -72,7 +76,7 @@ async function startCodeServer(machine, model) {
       env: {
         HOME: home.root,
         TMPDIR: tmp.root,
-        PATH: `${bin.root}:${tools.codeServerBin()}:/usr/bin:/bin`,
+        PATH,
         SHELL: "/bin/bash",
         LANG: "C.UTF-8",
         EXTENSIONS_GALLERY: "{}",
