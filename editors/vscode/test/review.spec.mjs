@@ -107,18 +107,10 @@ test("an approval that arrives during typing takes no focus, and no key or save 
   project,
   model,
 }) => {
-  project.write("settings.txt", BEFORE);
-  await model.script({ ...edit("settings.txt", "three = 3", "three = 30"), held: true });
-  const code = await open({
-    settings: {
-      "files.autoSave": "afterDelay",
-      "files.autoSaveDelay": 200,
-      "editor.formatOnSave": true,
-      "editor.codeActionsOnSave": { source: "always", "source.fixAll": "always", quickfix: "always" },
-      "editor.quickSuggestions": { other: "off" },
-    },
-  });
-  await code.openFile("settings.txt");
+  project.write("settings.ini", BEFORE);
+  await model.script({ ...edit("settings.ini", "three = 3", "three = 30"), held: true });
+  const code = await open();
+  await code.openFile("settings.ini");
   await code.startTurn();
   await expect(code.status).toContainText("working");
   await code.keyboard.type("before ");
@@ -127,7 +119,7 @@ test("an approval that arrives during typing takes no focus, and no key or save 
   await code.keyboard.type("after\n y\n");
   await code.keyboard.press("Control+s");
   const typed = `before after\n y\n ${BEFORE}`;
-  await expect.poll(() => project.read("settings.txt")).toBe(typed);
+  await expect.poll(() => project.read("settings.ini")).toBe(typed);
 
   await code.goToEndOf(/three\s=\s3/);
   await code.command("Auto Fix...");
@@ -139,14 +131,14 @@ test("an approval that arrives during typing takes no focus, and no key or save 
   await code.keyboard.press("Control+s");
   await expect(code.tab("(Proposed)")).not.toHaveClass(/dirty/);
   await expect(code.status).toContainText("1 approval waiting");
-  expect(project.read("settings.txt")).toBe(typed);
+  expect(project.read("settings.ini")).toBe(typed);
 
   await test.step("closing the diff decides nothing, and the amendment is there when it is reopened", async () => {
     await code.command("View: Close Editor");
     await expect(code.tab("(Proposed)")).toBeHidden();
     await expect(code.pending).toHaveCount(1);
     await expect(code.editor.locator(".squiggly-warning, .squiggly-info").first()).toBeVisible();
-    await expect(code.tab("settings.txt").locator(".monaco-icon-label")).toHaveAttribute(
+    await expect(code.tab("settings.ini").locator(".monaco-icon-label")).toHaveAttribute(
       "aria-label",
       /waiting for your decision/,
     );
@@ -156,7 +148,7 @@ test("an approval that arrives during typing takes no focus, and no key or save 
     await code.keyboard.press("Control+Alt+a");
     await code.keyboard.press("Shift+y");
     await code.finished();
-    expect(project.read("settings.txt")).toBe(typed.replace("three = 3", "three = 300"));
+    expect(project.read("settings.ini")).toBe(typed.replace("three = 3", "three = 300"));
   });
 });
 
@@ -165,7 +157,7 @@ test("unsaved typing is merged, and saved unformatted only by Save and Approve",
   const name = "[id] é #1 $x.txt";
   project.write(name, crlf(BEFORE));
   await model.script(edit(name, "three = 3", "three = 30"));
-  const code = await open({ settings: { "files.trimTrailingWhitespace": true } });
+  const code = await open();
   await code.startTurn();
   await code.review();
   await expect(code.proposed).toContainText(/three\s=\s30/);

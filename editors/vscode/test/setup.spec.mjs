@@ -149,9 +149,8 @@ test("a workspace starts nothing until it is trusted, and cannot choose the serv
   project.write(".vscode/settings.json", JSON.stringify(planted));
   await model.script(edit("server.sh", "touch", "echo"));
   const code = await open({
-    settings: { "security.workspace.trust.enabled": true },
     config: '[agents.claude]\nmax_permission_mode = "dangerous"\n',
-    anew: {},
+    anew: { settings: { "security.workspace.trust.enabled": true } },
   });
   await code.page.getByRole("button", { name: /No, I don't trust/ }).click({ timeout: 90_000 });
   await code.keyboard.press("F1");

@@ -26,6 +26,17 @@ const SETTINGS = {
   "editor.minimap.enabled": false,
   // The web build saves after a delay by default; the desktop one does not.
   "files.autoSave": "off",
+  "files.trimTrailingWhitespace": true,
+  // Everything that can fire on a save, for one kind of file.
+  "[ini]": {
+    "files.autoSave": "afterDelay",
+    "files.autoSaveDelay": 200,
+    "files.trimTrailingWhitespace": false,
+    "editor.formatOnSave": true,
+    "editor.codeActionsOnSave": { source: "always", "source.fixAll": "always", quickfix: "always" },
+  },
+  "editor.quickSuggestions": { other: "off" },
+  "editor.cursorBlinking": "solid",
   "remote.autoForwardPorts": false,
   "git.enabled": false,
   "chat.disableAIFeatures": true,
@@ -141,7 +152,7 @@ export const test = base.extend({
     async ({ machine, codeServer }, use) => {
       const page = await codeServer.context.newPage();
       page.on("dialog", (dialog) => dialog.accept());
-      await use({ code: new Workbench(page), project: new Folder(machine.path("shop")), isOpen: false, tests: 0 });
+      await use({ code: new Workbench(page), project: new Folder(machine.path("shop")), isOpen: false });
     },
     { scope: "worker" },
   ],
@@ -151,10 +162,8 @@ export const test = base.extend({
   /** Hands over the window once the test has written its files. With `anew` it is loaded for this test alone. */
   open: async ({ machine, model, codeServer, shared }, use, testInfo) => {
     const { code, project } = shared;
-    await use(async ({ settings, config = "", anew } = {}) => {
-      // The title shows when the window has read these settings.
-      const title = `Test ${++shared.tests}`;
-      machine.write("data/User/settings.json", JSON.stringify({ ...SETTINGS, "window.title": title, ...settings }));
+    await use(async ({ config = "", anew } = {}) => {
+      machine.write("data/User/settings.json", JSON.stringify({ ...SETTINGS, ...anew?.settings }));
       machine.write("data/Machine/settings.json", JSON.stringify(anew?.machineSettings ?? {}));
       machine.write("home/.config/countersign/config.toml", config);
       if (anew || !shared.isOpen) {
@@ -165,7 +174,6 @@ export const test = base.extend({
         shared.isOpen = !anew;
         if (!anew) await code.serverIsIdle();
       } else {
-        await expect(code.page).toHaveTitle(title);
         await code.command("Countersign: New Conversation");
         await expect(code.composer).toBeFocused();
       }

@@ -99,7 +99,7 @@ export class Workbench {
     await this.command("Comments: Add Comment on Current Selection");
     await this.page.locator(".review-widget .view-lines").click();
     await this.keyboard.type(text);
-    await this.page.getByRole("button", { name: "Add Comment", exact: true }).click();
+    await this.page.locator(".review-widget .monaco-button", { hasText: "Add Comment" }).click();
     await expect(this.page.locator(".review-comment")).toContainText(text);
   }
 
