@@ -69,13 +69,19 @@ pub fn package(server: &Path) -> Result<PathBuf> {
 }
 
 pub fn package_as(server: &Path, vsix: &Path) -> Result<()> {
+    let extension = prepare_extension()?;
+    shell::run(shell::command("node").arg(extension.join("build.mjs")).arg(server).arg(vsix))
+}
+
+/// Installs the extension's npm packages where they are out of date, and returns its folder.
+pub fn prepare_extension() -> Result<PathBuf> {
     require_npm()?;
     let extension = repository().join("editors/vscode");
     if !packages_are_current(&extension) {
         let install = ["ci", "--ignore-scripts", "--no-audit", "--no-fund"];
         shell::run(shell::command("npm").args(install).current_dir(&extension))?;
     }
-    shell::run(shell::command("node").arg(extension.join("build.mjs")).arg(server).arg(vsix))
+    Ok(extension)
 }
 
 fn require_npm() -> Result<()> {

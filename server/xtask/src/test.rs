@@ -5,9 +5,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::codegen;
 use crate::shell::{cargo, command, repository, run};
 use crate::tools::{self, *};
+use crate::{codegen, dist};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Step {
@@ -23,6 +23,8 @@ pub enum Step {
     Conformance,
     /// Neovim with the plugin, and Helix with none.
     Terminal,
+    /// The packaged VS Code extension, in code-server.
+    Vscode,
 }
 
 /// Runs the chosen steps, or all of them. A step that fails does not hide the ones after it.
@@ -55,6 +57,9 @@ impl Step {
             Self::Lint => (&[NPM], &[ACTIONLINT, STYLUA, LUA_LS, NVIM], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
             Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
+            Self::Vscode => {
+                (&[GIT, NPM, BUBBLEWRAP, RIPGREP, CHROMIUM, FONTS], &[CODE_SERVER], true)
+            }
             Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
@@ -76,6 +81,7 @@ impl Step {
             Self::E2e => end_to_end("e2e"),
             Self::Conformance => end_to_end("conformance"),
             Self::Terminal => end_to_end("terminal"),
+            Self::Vscode => build_binaries().and_then(|()| extension_script("test")),
         }
     }
 }
@@ -93,6 +99,7 @@ fn lint() -> Result<()> {
     ]))?;
     codegen::run(repository(), true)?;
     run(command(ACTIONLINT.program()).arg(".github/workflows/release.yml"))?;
+    extension_script("lint")?;
     run(command(STYLUA.program()).args(["--check", "editors/neovim", "tests"]))?;
     run(command(LUA_LS.program())
         .args([
@@ -104,6 +111,11 @@ fn lint() -> Result<()> {
             "target/lua-language-server",
         ])
         .env("VIMRUNTIME", NVIM.prefix().join("share/nvim/runtime")))
+}
+
+/// Runs a script of the VS Code extension's `package.json`.
+fn extension_script(name: &str) -> Result<()> {
+    run(command("npm").args(["run", name]).current_dir(dist::prepare_extension()?))
 }
 
 /// The server and `model-server`, which the tests find in the build folder.

@@ -33,10 +33,15 @@ export function savesFile(proposal: Proposal, hunk: Hunk, accept: boolean): bool
   return accept || others.some(({ state }) => state === "accepted");
 }
 
+/** A lens drops a plain space after an icon. */
+function spaced(title: string): string {
+  return title.replace(/^(\$\([\w-]+\)) /, "$1\u00a0");
+}
+
 function lenses(proposal: Proposal, lastLine: number): vscode.CodeLens[] {
   const lens = (line: number, title: string, command = "", argument?: unknown) => {
     const at = new vscode.Position(Math.min(line, lastLine), 0);
-    return new vscode.CodeLens(new vscode.Range(at, at), { title, command, arguments: [argument] });
+    return new vscode.CodeLens(new vscode.Range(at, at), { title: spaced(title), command, arguments: [argument] });
   };
   const { approval } = proposal.latest;
   // A diff opens at its first change, so that is where a warning is seen.

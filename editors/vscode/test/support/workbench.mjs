@@ -87,6 +87,8 @@ export class Workbench {
 
   /** Puts the cursor at the end of the line that has `text`. */
   async goToEndOf(text, editor = this.editor) {
+    // Lenses move the lines below them when they appear.
+    if (editor === this.proposed) await editor.locator(".codelens-decoration > *").first().waitFor();
     await editor
       .locator(".view-lines:not(.line-delete) > .view-line", { hasText: text })
       .first()
