@@ -9,7 +9,6 @@ async function startDraft(code) {
   await code.command("Countersign: Choose Mode…");
   await code.pick("Draft");
   await code.startTurn("Renumber everything");
-  await expect(code.card).toContainText("Land this draft?", { timeout: 90_000 });
 }
 
 test("a draft of five files lands, but for one hunk, around what the user typed meanwhile", async ({ open, project, model }) => {
@@ -25,9 +24,7 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
     { ...say("Renumbered"), held: true },
   );
   const code = await open();
-  await code.command("Countersign: Choose Mode…");
-  await code.pick("Draft");
-  await code.startTurn("Renumber everything");
+  await startDraft(code);
   await code.openFile("b.txt");
   await code.goToEndOf("top");
   await code.keyboard.type(" mine");
@@ -58,7 +55,6 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await model.script(edit("a.txt", "old", "first-try"), write("b.txt", "new\n"), say("Drafted"), edit("a.txt", "first-try", "second-try"));
   const code = await open();
   await startDraft(code);
-
   await code.card.getByRole("button", { name: "Run a command…" }).click();
   await code.answer("Run in Draft", "cat a.txt; exit 3");
   await expect(code.page.locator(".output-view")).toContainText(/first-try[^]*Exit\sstatus\s3/);

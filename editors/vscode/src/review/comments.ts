@@ -26,7 +26,7 @@ export class Comments implements vscode.Disposable {
         addComment: (reply: vscode.CommentReply) => this.add(reply),
         deleteComment: (thread: vscode.CommentThread) => this.remove(thread),
       }),
-      proposals.onDidSettle((proposal) => this.on(proposal).forEach((thread) => this.remove(thread))),
+      proposals.onDidSettle((proposal) => this.clear(proposal)),
     );
   }
 
@@ -39,6 +39,10 @@ export class Comments implements vscode.Disposable {
         })),
       )
       .sort((a, b) => a.line - b.line);
+  }
+
+  clear(proposal: Proposal): void {
+    for (const thread of this.on(proposal)) this.remove(thread);
   }
 
   dispose(): void {

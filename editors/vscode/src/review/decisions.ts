@@ -24,7 +24,8 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
     if (!approval) return void (await server.send(command, offered));
 
     const proposal = proposals.get(offered.id);
-    const lineComments = proposal ? comments.of(proposal) : [];
+    const isLast = await settles(offered);
+    const lineComments = proposal && isLast ? comments.of(proposal) : [];
     let decision = lineComments.length > 0 ? { ...offered, comments: lineComments } : offered;
     if (command === "countersign.reject" && decision.reason == null) {
       const reason = await askReason(approval, lineComments.length);
@@ -35,9 +36,10 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
       const carriesText = command === "countersign.approve" || command === "countersign.reject";
       decision = carriesText ? proposal.withAmendment(decision) : await proposal.afterSaving(decision);
     }
-    const draft = await draftLandedBy(command, decision, approval);
+    const draft = isLast && draftLandedBy(command, approval);
     if (draft) {
-      const landing = await prepareLanding(draft, decision);
+      const dropped = command === "countersign.reject" ? approval.edit?.uri : undefined;
+      const landing = await prepareLanding(draft, decision, dropped);
       if (!landing) return;
       decision = landing;
     } else if (decision.save && approval.edit && !approval.edit.draft) {
@@ -57,23 +59,27 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
     }
   }
 
-  /** A draft lands when it is approved, or when its last file is decided. */
-  async function draftLandedBy(command: string, { hunk }: Decision, approval: Approval): Promise<Approval | undefined> {
+  /** Whether it is a decision on the whole, or on the last undecided hunk. */
+  async function settles({ id, hunk }: Decision): Promise<boolean> {
+    if (hunk == null) return true;
+    const { edit } = await server.request("countersign/review", { id });
+    return !edit?.hunks.some(({ index, state }) => index !== hunk && state === "undecided");
+  }
+
+  /** A draft lands when it is approved, or when its last file is settled. */
+  function draftLandedBy(command: string, approval: Approval): Approval | undefined {
     if (approval.kind === "draft") return command === "countersign.approve" ? approval : undefined;
     const draft = server.approval(approval.edit?.draft ?? "");
-    if (!draft || filesOf(server.status, draft.id).length > 1) return undefined;
-    if (hunk == null) return draft;
-    const { edit } = await server.request("countersign/review", { id: approval.id });
-    return edit?.hunks.some(({ index, state }) => index !== hunk && state === "undecided") ? undefined : draft;
+    return draft && filesOf(server.status, draft.id).length === 1 ? draft : undefined;
   }
 
   /** Saves amendments and, with consent, the files that landing writes. Without consent nothing is decided. */
-  async function prepareLanding({ id, conversation }: Approval, decision: Decision): Promise<Decision | undefined> {
+  async function prepareLanding({ id, conversation }: Approval, decision: Decision, dropped?: string): Promise<Decision | undefined> {
     if (decision.id === id && server.approval(id)?.digest === decision.digest && (await proposals.saveAmendments(id))) {
       decision = { ...decision, digest: (await server.request("countersign/review", { id })).approval.digest };
     }
     const { files } = await server.request("countersign/changes", { conversation, draft: true });
-    const unsaved = files.filter(({ uri }) => openDocument(uri)?.isDirty);
+    const unsaved = files.filter(({ uri }) => uri !== dropped && openDocument(uri)?.isDirty);
     if (unsaved.length === 0) return decision;
     const question = "Landing the draft writes files that have unsaved changes. Save them too?";
     const options = { modal: true, detail: literal(unsaved.map(({ path }) => path).join("\n")) };

@@ -118,6 +118,7 @@ export class Drafts implements vscode.Disposable {
       prompt: prompt.trim() || null,
       files,
     });
+    for (const proposal of this.proposals.ofDraft(draft.id)) this.comments.clear(proposal);
   }
 
   private async run(draft: Approval): Promise<void> {
