@@ -1,7 +1,7 @@
 // The conversation view, and what goes with a prompt.
 
 import { expect, test } from "./support/fixtures.mjs";
-import { bash, say, together, use } from "./support/model.mjs";
+import { bash, say, together, use, write } from "./support/model.mjs";
 
 test("the model's Markdown is rendered, and is never HTML, an image or a command link", async ({
   open,
@@ -45,7 +45,7 @@ test("the composer completes mentions and commands, shows attachments and withho
   project.write("notes.txt", "selected-line\nother-line\n");
   project.write(".env", "KEY=planted-secret\n");
   const code = await open();
-  await code.openFile("notes.txt");
+  await code.openFile(project.path("notes.txt"));
   await code.keyboard.press("Shift+ArrowDown");
   await code.command("Countersign: Ask About Selection");
   await expect(code.composer).toBeFocused();
@@ -75,7 +75,7 @@ test("the composer completes mentions and commands, shows attachments and withho
 test("a quick fix sends another tool's problem to the agent", async ({ open, project, model }) => {
   project.write("data.json", '{\n  "a": 1\n  "b": 2\n}\n');
   const code = await open();
-  await code.openFile("data.json");
+  await code.openFile(project.path("data.json"));
   await code.editor.locator(".squiggly-error").waitFor();
   await code.keyboard.press("F8");
   await code.keyboard.press("Control+.");
@@ -144,10 +144,14 @@ test("questions take several choices and free text", async ({ open, model }) => 
 });
 
 test("a plan opens as Markdown and can be amended", async ({ open, model }) => {
-  await model.script(use("ExitPlanMode", { plan: "# The plan\n\n1. Measure\n" }));
   const code = await open();
   await code.command("Countersign: Choose Mode…");
   await code.pick("Plan");
+  await code.startTurn();
+  await code.finished();
+  // The agent names the file that the model is to write its plan in.
+  const [file] = /\S*\/\.claude\/plans\/\S*/.exec(await model.told());
+  await model.script(write(file, "# The plan\n\n1. Measure\n"), use("ExitPlanMode", {}));
   await code.startTurn();
   await expect(code.card.getByRole("heading", { name: "The plan" })).toBeVisible();
   await code.review();

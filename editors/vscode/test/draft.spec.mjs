@@ -25,7 +25,7 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   );
   const code = await open();
   await startDraft(code);
-  await code.openFile("b.txt");
+  await code.openFile(project.path("b.txt"));
   await code.goToEndOf("top");
   await code.keyboard.type(" mine");
   await model.release();

@@ -110,7 +110,7 @@ test("an approval that arrives during typing takes no focus, and no key or save 
   project.write("settings.ini", BEFORE);
   await model.script({ ...edit("settings.ini", "three = 3", "three = 30"), held: true });
   const code = await open();
-  await code.openFile("settings.ini");
+  await code.openFile(project.path("settings.ini"));
   await code.startTurn();
   await expect(code.status).toContainText("working");
   await code.keyboard.type("before ");
@@ -162,7 +162,7 @@ test("unsaved typing is merged, and saved unformatted only by Save and Approve",
   await code.review();
   await expect(code.proposed).toContainText(/three\s=\s30/);
 
-  await code.openFile(name);
+  await code.openFile(project.path(name));
   await code.goToEndOf(/one\s=\s1/);
   await code.keyboard.type(" mine  ");
   await code.tab("(Proposed)").click();
@@ -187,7 +187,7 @@ test("typing that overlaps the proposal is shown as a conflict to resolve", asyn
   const code = await open();
   await code.startTurn();
   await expect(code.card).toBeVisible();
-  await code.openFile("greeting.txt");
+  await code.openFile(project.path("greeting.txt"));
   await code.goToEndOf("Hello");
   await code.keyboard.type(" there");
   await code.review();

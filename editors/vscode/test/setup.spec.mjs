@@ -116,7 +116,7 @@ test("with several roots, the active file's is used and shown, and another can b
   await model.script(write("made.txt", "in web\n"), say("First"), write("made.txt", "in api\n"), say("Second"));
   const code = await open({ anew: { roots: ["api", "web"] } });
   await code.serverIsIdle();
-  await code.openFile("web.txt");
+  await code.openFile(project.path("web/web.txt"));
   await code.command("Countersign: Start Turn");
   await code.answer("Start Turn in web", "Make a file");
   await code.decideOnCard("Approve");

@@ -55,6 +55,7 @@ export class Workbench {
     await this.pick(title);
   }
 
+  /** Takes an absolute path, since the search by name keeps an old list of files. */
   async openFile(name) {
     await this.keyboard.press("F1");
     await this.input.fill(name);
