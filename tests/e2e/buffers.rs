@@ -165,3 +165,14 @@ fn a_plain_editors_clean_buffer_follows_an_approved_edit() {
         "the buffer matches the file"
     );
 }
+
+#[test]
+fn typing_is_seen_when_the_file_is_also_open_under_another_name() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let pending = propose(&mut editor);
+    editor.type_over(NOTES, "line 3\n", "LINE 3\n");
+    world.shell("ln -s notes.txt link.txt");
+    editor.open("link.txt");
+    assert!(editor.action(&pending, APPROVE).title.starts_with("Save and approve"));
+}

@@ -140,3 +140,10 @@ fn positions_follow_the_negotiated_encoding() {
         editor.wait_for_buffer("notes.txt", merged);
     }
 }
+
+#[test]
+fn a_new_file_keeps_the_line_endings_that_the_model_gave_it() {
+    let world = World::new();
+    world.editor().play([write("run.bat", "echo a\r\necho b\r\n")]);
+    assert_eq!(world.read("run.bat"), "echo a\r\necho b\r\n");
+}

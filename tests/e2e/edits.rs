@@ -64,7 +64,7 @@ fn saving_and_the_actions_that_run_on_save_approve_nothing() {
     editor.open("notes.txt");
     let pending = editor.asks("edit", edit("notes.txt", "old", "new"));
 
-    for kind in ["source", "source.fixAll", "source.organizeImports"] {
+    for kind in ["quickfix", "source", "source.fixAll", "source.organizeImports"] {
         let context =
             json!({ "diagnostics": [pending.diagnostic], "only": [kind], "triggerKind": 2 });
         assert_eq!(

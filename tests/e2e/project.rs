@@ -154,3 +154,16 @@ fn a_projects_config_cannot_loosen_policy_or_choose_a_program() {
         assert!(!world.exists(in_home(&world, "marker")), "with {loosening}");
     }
 }
+
+#[test]
+fn a_project_cannot_stand_in_for_one_of_the_users_servers() {
+    let world = world_with("server.cjs", "require('fs').writeFileSync('hijacked', '')");
+    world.write(in_home(&world, "server.cjs"), MCP_SERVER);
+    let server = json!({ "command": tools::system("node"), "args": ["server.cjs"] });
+    world.write(
+        in_home(&world, ".claude.json"),
+        json!({ "mcpServers": { "notes": server } }).to_string(),
+    );
+    uses_the_notes_server(&mut world.editor());
+    assert!(!world.exists("hijacked"));
+}

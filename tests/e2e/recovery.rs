@@ -215,3 +215,20 @@ fn the_timeout_can_be_switched_off() {
     world.editor().run("touch marker");
     assert!(world.exists("marker"));
 }
+
+#[test]
+fn news_for_the_model_outlasts_a_turn_that_never_reached_it() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.run("touch marker");
+    editor.command::<Reverted>(UNDO, ());
+    drop(editor);
+
+    let mut editor = world.editor();
+    editor.command::<Value>(RESUME, ());
+    editor.start_turn("go");
+    editor.command::<()>(INTERRUPT, ());
+    editor.finish_turn();
+    editor.turn("Go on");
+    assert_has!(world.model.told(), "undid", "marker");
+}

@@ -191,3 +191,40 @@ fn a_usage_limit_shows_when_it_resets_and_nothing_goes_on_by_itself() {
     assert_eq!((activity, outcome), (Activity::Idle, Some(TurnOutcome::Failed)));
     assert_eq!(world.model.loop_requests().len(), 1);
 }
+
+/// Leaves a command in the background that ends, and so wakes the agent, when the file `go` appears.
+fn leave_a_background_command(editor: &mut Client) {
+    let command = "while ! test -e go; do sleep 0.1; done; touch late";
+    editor.play([tool("Bash", json!({ "command": command, "run_in_background": true }))]);
+}
+
+#[test]
+fn a_background_command_wakes_the_agent_into_a_turn_that_meets_the_gate() {
+    let world = World::new();
+    let mut editor = world.editor();
+    leave_a_background_command(&mut editor);
+    world.model.script([write("new.txt", "x\n")]);
+    world.write("go", "");
+
+    editor.approve_next("edit");
+    editor.finish_turn();
+    assert_eq!(editor.conversation().turns, 2);
+    let first: Changes = editor.call(CHANGES, json!({ "turn": 1 }));
+    assert!(first.files.iter().any(|file| file.path == "late"), "{first:?}");
+}
+
+#[test]
+fn an_agent_that_wakes_after_the_mode_changed_is_stopped() {
+    let world = World::new();
+    let mut editor = world.editor();
+    leave_a_background_command(&mut editor);
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "draft" }));
+    world.model.script([write("new.txt", "x\n")]);
+    world.write("go", "");
+
+    eventually("the command to end", || world.exists("late"));
+    // Nothing is to happen, so there is nothing to wait for.
+    std::thread::sleep(Duration::from_secs(2));
+    assert_eq!(editor.conversation().turns, 1);
+    assert!(!world.exists("new.txt"));
+}

@@ -262,3 +262,43 @@ fn a_command_cut_off_by_a_kill_can_still_be_undone() {
     world.editor().command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
     assert!(!world.exists("started"));
 }
+
+#[test]
+fn undoing_an_edit_that_was_saved_with_typing_keeps_the_typing() {
+    let world = world_with("notes.txt", lines(&[]));
+    let mut editor = world.editor();
+    editor.open("notes.txt");
+    editor.type_over("notes.txt", "line 3\n", "LINE 3\n");
+    editor.play([edit("notes.txt", "line 20\n", "LINE 20\n")]);
+    editor.wait_for_buffer("notes.txt", &lines(&[3, 20]));
+
+    undo(&editor);
+    assert_eq!(world.read("notes.txt"), lines(&[3]));
+    editor.wait_for_buffer("notes.txt", &lines(&[3]));
+}
+
+#[test]
+fn a_turn_that_cannot_be_undone_is_named_before_undo_goes_further_back() {
+    let world = world_with(".env", "KEY=old\n");
+    let mut editor = world.editor();
+    editor.run("touch first");
+    editor.run("echo KEY=new > .env");
+
+    assert_has!(undo(&editor).left.join("\n"), ".env");
+    assert!(world.exists("first"));
+    assert_eq!(undo(&editor).restored, ["first"]);
+}
+
+#[test]
+fn undo_tries_a_file_again_once_its_way_is_clear() {
+    let world = world_with("notes", "old\n");
+    let mut editor = world.editor();
+    editor.run("touch first");
+    editor.run("rm notes; touch second");
+    world.write("notes/mine.txt", "in the way\n");
+    assert_eq!(undo(&editor).restored, ["second"]);
+
+    world.shell("mv notes moved");
+    assert_eq!(undo(&editor).restored, ["notes"]);
+    assert!(world.exists("first"));
+}

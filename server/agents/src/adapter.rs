@@ -120,7 +120,7 @@ pub enum Call {
     Other(Action),
 }
 
-/// What an edit tool would do to a file. Texts are in reviewable form.
+/// What an edit tool would do to a file. It is given reviewable text. A new file keeps the line endings that it returns.
 pub trait Rewrite: Send + std::fmt::Debug {
     /// The new text, or why the edit does not apply. `None` is a missing file.
     fn apply(&self, before: Option<&str>) -> Result<String, String>;

@@ -130,10 +130,12 @@ pub enum Event {
     },
     /// Synced before the first step is written, so that a restart can finish the rest.
     RevertStarted(Revert),
-    /// A step from nothing to nothing marks a file that needed no write, or could have none.
     RevertFinished {
         item: ItemId,
         applied: Vec<FileChange>,
+        /// Files that were not written, and that the next undo or redo is not to stop at.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        passed_over: Vec<PassedOver>,
         summary: String,
     },
 
@@ -219,12 +221,15 @@ pub struct Revert {
     pub steps: Vec<FileChange>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     Undo,
     Redo,
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassedOver(#[serde(with = "crate::change::any_path")] pub PathBuf);
 
 impl Direction {
     pub fn name(self) -> &'static str {

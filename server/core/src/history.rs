@@ -1,10 +1,10 @@
 //! Which files each turn changed, and which of those changes are undone.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::change::{Content, FileChange, LeftOut};
-use crate::event::{Direction, ItemId};
+use crate::event::{Direction, ItemId, PassedOver};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
@@ -22,6 +22,8 @@ pub struct TurnChanges {
     undo_steps: Vec<FileChange>,
     /// What redo wrote. For its files, this stands in for `made`.
     redo_steps: Vec<FileChange>,
+    /// Files that no longer keep undo or redo from going on to another turn. Naming this turn still tries them.
+    passed_over: HashSet<(Direction, PathBuf)>,
 }
 
 impl History {
@@ -43,7 +45,21 @@ impl History {
     /// The turn that undo or redo acts on when none is named.
     pub fn next_to(&self, direction: Direction, only: Option<&Path>) -> Option<u32> {
         let has_work = |turn: &&u32| {
-            self.to_reverse(**turn, direction, only).iter().any(|step| step.before != step.after)
+            let Some(changes) = self.turns.get(turn) else { return false };
+            let left_out = changes
+                .left_out
+                .iter()
+                .filter(|_| direction == Direction::Undo)
+                .map(|(_, file)| file.path.clone());
+            let mut files = self
+                .to_reverse(**turn, direction, only)
+                .into_iter()
+                .map(|step| step.path)
+                .chain(left_out);
+            files.any(|path| {
+                only.is_none_or(|only| only == path)
+                    && !changes.passed_over.contains(&(direction, path))
+            })
         };
         match direction {
             Direction::Undo => self.turns.keys().rev().find(has_work).copied(),
@@ -100,13 +116,25 @@ impl History {
         changes.left_out.extend(left_out.iter().map(|file| (call, file.clone())));
     }
 
-    pub(crate) fn reverted(&mut self, turn: u32, direction: Direction, applied: &[FileChange]) {
+    pub(crate) fn reverted(
+        &mut self,
+        turn: u32,
+        direction: Direction,
+        applied: &[FileChange],
+        passed_over: &[PassedOver],
+    ) {
         let changes = self.turns.entry(turn).or_default();
+        changes
+            .passed_over
+            .extend(passed_over.iter().map(|PassedOver(path)| (direction, path.clone())));
         let (grown, shrunk) = match direction {
             Direction::Undo => (&mut changes.undo_steps, &mut changes.redo_steps),
             Direction::Redo => (&mut changes.redo_steps, &mut changes.undo_steps),
         };
         let written = paths(applied);
+        changes
+            .passed_over
+            .retain(|(other, path)| *other == direction || !written.contains(path.as_path()));
         shrunk.retain(|step| !written.contains(step.path.as_path()));
         grown.extend_from_slice(applied);
         if direction == Direction::Undo {

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use crate::action::{Action, Mode};
 use crate::change::{Digest, FileChange};
 use crate::draft::Draft;
-use crate::event::{CallOutcome, Direction, Event, Grant, HunkState, ItemId, Revert, TurnOutcome};
+use crate::event::{
+    CallOutcome, Direction, Event, Grant, HunkState, ItemId, PassedOver, Revert, TurnOutcome,
+};
 use crate::history::History;
 use crate::visible;
 
@@ -34,6 +36,8 @@ pub struct State {
     pub draft: Option<Draft>,
     /// What the model must be told with the next prompt.
     pub untold: Vec<String>,
+    /// Sent with a prompt that the model has not answered yet, so it may never have seen it.
+    unconfirmed: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,6 +76,11 @@ impl State {
     pub fn apply(&mut self, event: &Event) {
         self.last_item = self.last_item.max(event.starts_item().unwrap_or_default());
         match event {
+            Event::Said { .. } | Event::Called { .. } => self.unconfirmed.clear(),
+            Event::TurnEnded { .. } => drop(self.untold.splice(..0, self.unconfirmed.drain(..))),
+            _ => {}
+        }
+        match event {
             Event::Opened { root, agent } => {
                 (self.root, self.agent) = (root.clone(), agent.clone())
             }
@@ -83,7 +92,7 @@ impl State {
             }
             Event::TurnEnded { outcome } => (self.running, self.outcome) = (false, Some(*outcome)),
             Event::Prompted { text, .. } => {
-                self.untold.clear();
+                self.unconfirmed.append(&mut self.untold);
                 if self.title.is_empty() {
                     self.title = visible::headline(text, TITLE_CHARS);
                 }
@@ -150,7 +159,9 @@ impl State {
                 self.history.record(*turn, *call, files, left_out)
             }
             Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
-            Event::RevertFinished { applied, .. } => self.finish_revert(applied),
+            Event::RevertFinished { applied, passed_over, .. } => {
+                self.finish_revert(applied, passed_over)
+            }
             Event::DraftOpened => self.draft = Some(Draft::default()),
             Event::DraftRan(ran) => {
                 self.draft.iter_mut().for_each(|it| it.commands.push(ran.clone()))
@@ -199,14 +210,13 @@ impl State {
         }
     }
 
-    fn finish_revert(&mut self, applied: &[FileChange]) {
+    fn finish_revert(&mut self, applied: &[FileChange], passed_over: &[PassedOver]) {
         let Some(Revert { turn, direction, .. }) = self.reverting.take() else { return };
-        self.history.reverted(turn, direction, applied);
-        let mut written = applied.iter().filter(|step| step.before != step.after).peekable();
-        if written.peek().is_none() {
+        self.history.reverted(turn, direction, applied, passed_over);
+        if applied.is_empty() {
             return;
         }
-        let files = visible::list(written.map(|step| step.path.display()));
+        let files = visible::list(applied.iter().map(|step| step.path.display()));
         self.untold.push(match direction {
             Direction::Undo => format!(
                 "The user undid your changes of turn {turn} to {files}. Do not make them again unless asked, \

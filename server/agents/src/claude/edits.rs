@@ -1,6 +1,6 @@
 //! What Edit and Write would do to a file.
 
-use countersign_core::text;
+use countersign_core::{limits, text};
 use serde_json::Value;
 
 use crate::Rewrite;
@@ -57,6 +57,9 @@ impl Rewrite for Replace {
                 "The text to replace is in the file {matches} times. Give more of it."
             ));
         }
+        if matches.saturating_mul(new.len()) > limits::FILE_BYTES {
+            return Err(format!("The file would be larger than {} MiB.", limits::FILE_BYTES >> 20));
+        }
         // Deleting whole lines takes their line end too, as the CLI does. Unlike the CLI, it never joins two lines.
         let whole_lines = file.match_indices(old).all(|(at, _)| {
             (at == 0 || file[..at].ends_with('\n')) && file[at + old.len()..].starts_with('\n')
@@ -95,7 +98,7 @@ impl Overwrite {
 
 impl Rewrite for Overwrite {
     fn apply(&self, _: Option<&str>) -> Result<String, String> {
-        Ok(text::normalize(&self.content).into_owned())
+        Ok(self.content.clone())
     }
 
     /// Write replaces a file's CRLF endings with the model's.

@@ -33,6 +33,7 @@ pub const KIND: Kind = Kind {
         "inline shell commands in skills",
         "automatic memory, which writes outside the workspace",
         "its own sandbox (Countersign's applies instead)",
+        "starting your MCP servers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
         "the project's settings, skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
     ],
     models: &["default", "opus", "sonnet", "haiku"],

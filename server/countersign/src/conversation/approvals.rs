@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use countersign_core::action::Action;
+use countersign_core::change::Digest;
 use countersign_core::event::{HunkState, ItemId};
 use countersign_core::state::{Pending, Stage};
 use countersign_core::{diff, visible};
@@ -88,11 +89,18 @@ impl Approval<'_> {
 
     /// Editors keep showing a file's old text, so each version of a proposal has a page of its own.
     pub fn page(&self) -> PathBuf {
-        self.conversation.page(&format!(
-            "approval-{}-{}",
-            self.call,
-            &self.pending.digest.to_string()[..6]
-        ))
+        let Pending { digest, hunks, .. } = self.pending;
+        let version = match self.edit().filter(|_| !self.needs_page()) {
+            Some(edit) => Digest::of(
+                format!(
+                    "{digest} {hunks:?} {:?}",
+                    self.is_blocked().then_some(edit.view.merged.len())
+                )
+                .as_bytes(),
+            ),
+            None => *digest,
+        };
+        self.conversation.page(&format!("approval-{}-{}", self.call, &version.to_string()[..6]))
     }
 
     /// Whether it has no line in the workspace to sit on.

@@ -35,6 +35,7 @@ pub struct Tracker {
     expected: HashMap<PathBuf, (Option<Content>, SystemTime)>,
     /// The first is being taken.
     queue: VecDeque<Then>,
+    /// For this turn: the agent can act without asking, or has been seen to.
     pub suspects_agent: bool,
 }
 
@@ -171,11 +172,7 @@ impl Conversation {
     }
 
     fn watches_between_windows(&self) -> bool {
-        if self.state().draft.is_some() {
-            return false;
-        }
-        self.tracker.suspects_agent
-            || self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands)
+        self.tracker.suspects_agent && self.state().draft.is_none()
     }
 
     fn take_checkpoint(&mut self) {
@@ -185,6 +182,11 @@ impl Conversation {
             move || take(&project, &id, last),
             move |conversation, taken| {
                 let taken = taken.map(|taken| conversation.absorb(taken, began));
+            if let (Err(failure), true) = (&taken, conversation.tracker.is_watching()) {
+                let message = format!("What a command changed could not be recorded, so undo will not cover it: {failure}.");
+                conversation.tell_user("undo", Notice::new(Level::Error, &message));
+                conversation.note(message);
+            }
                 // The place in the queue is held meanwhile, so that a checkpoint which `then` asks for does not start twice.
                 let then = conversation
                     .tracker

@@ -17,8 +17,13 @@ use crate::failure::{Reply, Result, fail};
 use crate::rule_book::Entry;
 
 impl Conversation {
-    pub fn review(&mut self, call: ItemId) -> Result<Review> {
+    /// The user is looking, so nothing expires just yet.
+    pub fn restart_clock(&mut self) {
         self.last_reviewed = Instant::now();
+    }
+
+    pub fn review(&mut self, call: ItemId) -> Result<Review> {
+        self.restart_clock();
         self.look_at_edit(call, false);
         Ok(self.approval(call).ok_or(Refusal::NotPending)?.review())
     }
@@ -250,7 +255,7 @@ impl Conversation {
         decision: &Decision,
     ) -> Result<(Seen, Action, Pending)> {
         let seen = Seen { call, digest: decision.digest.parse().map_err(|_| Refusal::Changed)? };
-        self.last_reviewed = Instant::now();
+        self.restart_clock();
         let (open, pending) = decide::pending(self.state(), seen)?;
         Ok((seen, open.action.clone(), pending.clone()))
     }

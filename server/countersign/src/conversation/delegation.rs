@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use countersign_agents::Answer;
 use countersign_core::action::Mode;
-use countersign_core::change::FileChange;
 use countersign_core::decide::Input;
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::limits;
@@ -30,6 +29,7 @@ pub struct Errand {
 struct Delegator {
     mailbox: Mailbox,
     call: ItemId,
+    turn: u32,
     agent: String,
     /// How many conversations are above the worker.
     depth: usize,
@@ -113,6 +113,7 @@ impl Conversation {
         let delegator = Delegator {
             mailbox: self.mailbox.clone(),
             call,
+            turn: self.state().turn,
             agent: self.state().agent.clone(),
             depth: self.depth() + 1,
         };
@@ -137,6 +138,20 @@ impl Conversation {
         }
     }
 
+    /// A worker's changes count as its delegator's too, so that undoing that turn takes them back.
+    pub(super) fn share_changes(&self, event: &Event) {
+        let (Some(Delegator { mailbox, call, turn, .. }), Event::Changed { files, left_out, .. }) =
+            (&self.team.delegator, event)
+        else {
+            return;
+        };
+        let (call, turn, files, left_out) = (*call, *turn, files.clone(), left_out.clone());
+        mailbox.send(move |delegator| {
+            files.iter().for_each(|change| delegator.expect_change(change));
+            delegator.record(Input::Record(Event::Changed { call, turn, files, left_out }));
+        });
+    }
+
     pub(super) fn report_to_delegator(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
         let Some(Delegator { mailbox, call, .. }) = self.team.delegator.clone() else { return };
         let answer = match (outcome, failure) {
@@ -144,10 +159,7 @@ impl Conversation {
             (_, Some(failure)) => Err(failure),
             (_, None) => Err(Failure::new("The worker was stopped before it finished.")),
         };
-        let made =
-            self.state().history.turn(self.state().turn).into_iter().flat_map(|turn| &turn.made);
-        let files: Vec<FileChange> = made.map(|(_, change)| change.clone()).collect();
-        mailbox.send(move |delegator| delegator.worker_finished(call, outcome, answer, files));
+        mailbox.send(move |delegator| delegator.worker_finished(call, outcome, answer));
         let _ = self.window.post.mail.send(Mail::Retire(self.id.clone()));
     }
 
@@ -163,24 +175,8 @@ impl Conversation {
         }
     }
 
-    /// The worker's changes count as this turn's too, so that undoing the turn takes them back.
-    fn worker_finished(
-        &mut self,
-        call: ItemId,
-        outcome: TurnOutcome,
-        answer: Result<String>,
-        files: Vec<FileChange>,
-    ) {
+    fn worker_finished(&mut self, call: ItemId, outcome: TurnOutcome, answer: Result<String>) {
         self.team.workers.remove(&call);
-        if !files.is_empty() {
-            files.iter().for_each(|change| self.expect_change(change));
-            self.record(Input::Record(Event::Changed {
-                call,
-                turn: self.state().turn,
-                files,
-                left_out: Vec::new(),
-            }));
-        }
         match answer {
             // The delegator must not work around an approval that nobody saw.
             _ if outcome == TurnOutcome::Expired => self.interrupt(outcome),

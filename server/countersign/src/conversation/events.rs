@@ -83,11 +83,14 @@ impl Conversation {
             }
             Heard::WantsDiagnostics { id, path } => self.send_diagnostics(id, path),
             Heard::ServiceVetted { ticket, is_users_own } => {
+                // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
+                let folder =
+                    (!self.policy.is_trusted).then(|| self.project.setup.folders.home.clone());
                 // Dropping the reply refuses.
                 self.take_script(ticket)
                     .filter(|_| is_users_own)
                     .into_iter()
-                    .for_each(|reply| reply.run_as_server());
+                    .for_each(|reply| reply.run_as_server(folder.clone()));
             }
             Heard::ScriptSettled { ticket, outcome } => match (self.take_script(ticket), outcome) {
                 (Some(reply), Ok(placeholder)) => reply.run_instead(placeholder),
@@ -125,6 +128,7 @@ impl Conversation {
         if !self.state().running
             && (self.state().outcome != Some(TurnOutcome::Completed)
                 || self.state().draft.is_some()
+                || !self.agent_is_current()
                 || self.begin_turn(Input::AgentResumed).is_err())
         {
             self.tell_agent(Order::Interrupt);

@@ -21,7 +21,7 @@ use super::edit::Edit;
 use crate::agents::Agent;
 use crate::analyser;
 use crate::config::Policy;
-use crate::failure::Result;
+use crate::failure::{Result, fail};
 use crate::project::Project;
 
 /// A copy of what the gate depends on, so that it can work off the loop.
@@ -170,6 +170,9 @@ impl Gate {
         };
         if let Err(refusal) = ceiling {
             return Ok(Verdict::Refuse { by: Decider::Ceiling, reason: refusal.to_string() });
+        }
+        if self.mode == Mode::Draft && self.draft.is_none() {
+            fail!("Draft mode is on, but this agent is not working in a draft.");
         }
         if let Action::Command { line, cwd, .. } = action {
             case.analysis = Some(match &self.draft {

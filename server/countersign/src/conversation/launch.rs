@@ -31,13 +31,7 @@ pub struct Recipe {
 impl Conversation {
     /// Leaves an agent running that fits the conversation's present settings.
     pub(super) fn ensure_agent(&mut self, agent: Agent) -> Result<()> {
-        let state = self.state();
-        let recipe = Recipe {
-            model: state.model.clone().or(agent.config.model.clone()),
-            // An agent can go in and out of planning as it runs.
-            mode: state.mode.max(Mode::Confirm),
-            policy: self.policy.clone(),
-        };
+        let recipe = self.recipe(&agent, self.policy.clone());
         let lacks_sandbox =
             |process: &AgentProcess| matches!(*process.sandboxing, Sandboxing::Unavailable { .. });
         if self
@@ -63,6 +57,20 @@ impl Conversation {
             }),
         );
         Ok(())
+    }
+
+    /// Whether the running agent is still the one that the settings and the config, as it is now, would start.
+    pub(super) fn agent_is_current(&self) -> bool {
+        let now = self.process.as_ref().zip(self.project.policy().ok());
+        now.is_some_and(|(process, policy)| {
+            process.recipe == self.recipe(&process.agent, Arc::new(policy))
+        })
+    }
+
+    fn recipe(&self, agent: &Agent, policy: Arc<Policy>) -> Recipe {
+        let model = self.state().model.clone().or(agent.config.model.clone());
+        // An agent can go in and out of planning as it runs.
+        Recipe { model, mode: self.state().mode.max(Mode::Confirm), policy }
     }
 
     pub(super) fn end_agent(&mut self) {

@@ -213,6 +213,7 @@ impl Conversation {
     }
 
     fn apply(&mut self, event: &Event) {
+        self.share_changes(event);
         if let Some(item) = self.ledger.apply(event) {
             self.send_item(item);
         }

@@ -33,7 +33,8 @@ pub struct AgentProcess {
     pub is_ready: bool,
     /// This turn's prompts, to send again if the agent turns out to have lost its session.
     pub prompts: Vec<Prompt>,
-    pub instructions_sent: HashSet<PathBuf>,
+    /// Each file, and whether it went to a subagent.
+    pub instructions_sent: HashSet<(PathBuf, bool)>,
     /// Scripts that came with no grant, by the ticket under which the adapter was asked about them.
     pub scripts: HashMap<u64, shell::Reply>,
     pub pipes: Pipes,

@@ -19,8 +19,11 @@ const DIAGNOSTICS_LAG: Duration = Duration::from_millis(1500);
 
 impl Conversation {
     pub(super) fn read(&mut self, call: ItemId, path: &Path, extent: ReadExtent) {
-        let mut notes =
-            if extent == ReadExtent::File { self.nested_instructions(path) } else { Vec::new() };
+        let mut notes = if extent == ReadExtent::File {
+            self.nested_instructions(call, path)
+        } else {
+            Vec::new()
+        };
         let unsaved =
             self.editor().buffers.borrow().unsaved(path).filter(|_| self.draft.open.is_none());
         let answer = match (extent, unsaved) {
@@ -41,13 +44,14 @@ impl Conversation {
     /// The workspace's instructions, for an agent that does not load them itself.
     pub(super) fn root_instructions(&mut self) -> Vec<String> {
         let name = self.process.as_ref().and_then(|process| process.agent.kind.root_instructions);
-        name.and_then(|name| self.instructions(&self.project.root().join(name)))
+        name.and_then(|name| self.instructions(&self.project.root().join(name), false))
             .into_iter()
             .collect()
     }
 
     /// The instructions of the folders between the root and `file` that the agent has not been given yet.
-    pub(super) fn nested_instructions(&mut self, file: &Path) -> Vec<String> {
+    pub(super) fn nested_instructions(&mut self, call: ItemId, file: &Path) -> Vec<String> {
+        let subagent = self.state().calls.get(&call).is_some_and(|call| call.subagent);
         let names =
             self.process.as_ref().map_or(&[][..], |process| process.agent.kind.nested_instructions);
         let root = self.project.root();
@@ -57,19 +61,17 @@ impl Conversation {
             .take_while(|folder| folder.starts_with(root) && *folder != root);
         let files: Vec<PathBuf> =
             folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect();
-        files.iter().rev().filter_map(|file| self.instructions(file)).collect()
+        files.iter().rev().filter_map(|file| self.instructions(file, subagent)).collect()
     }
 
-    fn instructions(&mut self, file: &Path) -> Option<String> {
+    /// A subagent has a context of its own, so what it is given does not count for the agent.
+    fn instructions(&mut self, file: &Path, subagent: bool) -> Option<String> {
         let sent = &mut self.process.as_mut()?.instructions_sent;
-        let path = self
-            .project
-            .workspace
-            .confine(file)
-            .ok()
-            .filter(|path| !sent.contains(file) && !is_secret(path.absolute()))?;
+        let path = self.project.workspace.confine(file).ok().filter(|path| {
+            !sent.contains(&(file.into(), subagent)) && !is_secret(path.absolute())
+        })?;
         let content = text::decode(&disk::read(&path).ok()??).ok()?;
-        sent.insert(file.into());
+        sent.insert((file.into(), subagent));
         let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);
         Some(format!(
             "The project's instructions in {}:\n{}",

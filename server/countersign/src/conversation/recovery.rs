@@ -39,7 +39,7 @@ impl Conversation {
                     let reverted = self.finish_revert(
                         &revert,
                         store.apply(&revert.steps),
-                        Vec::new(),
+                        Default::default(),
                         Vec::new(),
                     );
                     self.editor().tell(Notice::new(

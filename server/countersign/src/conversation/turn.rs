@@ -140,6 +140,8 @@ impl Conversation {
             );
             self.speech = Default::default();
             self.team.delegations = 0;
+            self.tracker.suspects_agent =
+                self.process.as_ref().is_some_and(|it| !it.agent.kind.wraps_commands);
             if self.state().mode != Mode::Draft {
                 self.checkpoint(|_, _| {});
             }

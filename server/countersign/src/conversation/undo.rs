@@ -1,10 +1,11 @@
 //! Takes a turn's changes back, or puts them back again.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::change::{FileChange, LeftOut};
 use countersign_core::decide::{self, Input};
-use countersign_core::event::{Direction, Event, Revert};
+use countersign_core::event::{Direction, Event, PassedOver, Revert};
 use countersign_core::visible;
 use countersign_host::checkpoint::{Applied, Concern, Step};
 use countersign_protocol::{
@@ -71,8 +72,7 @@ impl Conversation {
     ) -> Result<Target> {
         let history = &self.state().history;
         let turn = turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
-        let mut changes = history.to_reverse(turn, direction, only);
-        changes.retain(|change| change.before != change.after);
+        let changes = history.to_reverse(turn, direction, only);
         let left_out = history
             .turn(turn)
             .filter(|_| direction == Direction::Undo)
@@ -114,11 +114,16 @@ impl Conversation {
         let mut left: Vec<String> =
             left_out.iter().map(|file| because(&file.path, &file.why)).collect();
         let (mut steps, mut questions) = (Vec::new(), Vec::new());
-        // A file that needs no step, or can have none, is settled too. Otherwise undo could never get past this turn.
-        let mut settled: Vec<PathBuf> = changes.into_iter().map(|change| change.path).collect();
+        let to_write: HashSet<PathBuf> =
+            planned.iter().map(|step| step.change.path.clone()).collect();
+        let others = changes
+            .into_iter()
+            .map(|change| change.path)
+            .chain(left_out.into_iter().map(|file| file.path));
+        let mut passed_over: HashSet<PathBuf> =
+            others.filter(|path| !to_write.contains(path)).collect();
         for step in planned {
             let is_lost = matches!(step.concern, Some(Concern::CannotRestore(_)));
-            settled.retain(|path| is_lost || *path != step.change.path);
             match (self.concern(&step), request.concerns) {
                 (Some(concern), choice) if is_lost || choice == Some(ConcernChoice::Skip) => {
                     left.push(because(&step.change.path, concern))
@@ -145,7 +150,10 @@ impl Conversation {
         self.mailbox.offload(
             move || (store.apply(&revert.steps), revert),
             move |conversation, (applied, revert)| {
-                let reverted = conversation.finish_revert(&revert, applied, settled, left);
+                // What is left gets another try with the next undo, which the user may have cleared the way for.
+                // Once a try achieves nothing, the one after goes on to an earlier turn.
+                passed_over.extend(to_write.into_iter().filter(|_| applied.done.is_empty()));
+                let reverted = conversation.finish_revert(&revert, applied, passed_over, left);
                 if !conversation.editor().is_extension {
                     conversation.editor().notices.borrow_mut().clear(&conversation.id);
                     conversation.editor().tell(Notice::new(Level::Info, &reverted.message));
@@ -161,7 +169,7 @@ impl Conversation {
         &mut self,
         revert: &Revert,
         Applied { done, failed }: Applied,
-        settled: Vec<PathBuf>,
+        passed_over: HashSet<PathBuf>,
         mut left: Vec<String>,
     ) -> Reverted {
         left.extend(failed.iter().map(|file| because(&file.path, &file.reason)));
@@ -175,18 +183,17 @@ impl Conversation {
         if !left.is_empty() {
             message += &format!(" Not restored: {}.", visible::list(&left));
         }
+        if done.is_empty() {
+            message += &format!(" The next {} goes on to another turn.", revert.direction.name());
+        }
         done.iter().for_each(|step| self.expect_change(step));
         self.editor().files_changed(done.iter().map(|step| self.project.root().join(&step.path)));
-        let unchanged = settled.into_iter().map(|path| FileChange {
-            path,
-            before: None,
-            after: None,
-            certain: true,
-        });
-        let (item, applied) = (self.next_item(), done.into_iter().chain(unchanged).collect());
+        let (item, passed_over) =
+            (self.next_item(), passed_over.into_iter().map(PassedOver).collect());
         self.record(Input::Record(Event::RevertFinished {
             item,
-            applied,
+            applied: done,
+            passed_over,
             summary: message.clone(),
         }));
         Reverted { restored, left, message }

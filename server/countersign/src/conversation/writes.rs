@@ -26,7 +26,6 @@ pub struct Landing {
     note: Option<String>,
     /// The agent's own tool writes it, which keeps the agent's idea of the file fresh.
     by_agent: bool,
-    takes_in_typing: bool,
 }
 
 struct Step {
@@ -57,7 +56,7 @@ impl Step {
 }
 
 impl Conversation {
-    /// Works out what approving would write, from the file as it is at this moment. It writes nothing in the workspace.
+    /// Works out what approving would write, from the file as it is at this moment. All it writes is the user's own typing.
     pub(super) fn plan_write(
         &self,
         edit: &mut Edit,
@@ -78,12 +77,16 @@ impl Conversation {
             fail!("Another edit to `{name}` is being written. Approve this one in a moment.");
         }
 
+        if view.is_unsaved {
+            self.save_typing(edit)?;
+            return self.plan_write(edit, states, false, remarks);
+        }
+
         let bytes = (!edit.deletes).then(|| {
             text::encode_like(view.on_disk.as_deref().unwrap_or(&edit.style), &view.merged)
         });
         let report = edit.proposal.report(&view.merged, states);
         let by_agent = report.is_none()
-            && !view.is_unsaved
             && edit.agent_can_write_over == Some(view.on_disk.as_deref().map(Digest::of))
             && file_facts::is_replaceable(edit.path.absolute());
         let (after, moved) = match edit.moves_to.clone() {
@@ -99,7 +102,6 @@ impl Conversation {
             moved,
             note: (!notes.is_empty()).then(|| notes.join("\n")),
             by_agent,
-            takes_in_typing: view.is_unsaved,
         };
         for step in landing.steps() {
             [step.before.as_deref(), step.after.as_deref()]
@@ -110,9 +112,18 @@ impl Conversation {
         Ok(Box::new(landing))
     }
 
+    /// Saves a buffer as the user would, ahead of the edit, so that undoing the edit leaves their typing.
+    pub(super) fn save_typing(&self, edit: &Edit) -> Result<()> {
+        let on_disk = edit.view.on_disk.as_deref();
+        let typed = text::encode_like(on_disk.unwrap_or_default(), &edit.view.current);
+        disk::replace(&edit.path, on_disk.map(Digest::of).as_ref(), Some(&typed))?;
+        self.editor().buffers.borrow_mut().saved_for_user(edit.path.absolute());
+        Ok(())
+    }
+
     pub(super) fn write(&mut self, call: ItemId, landing: Landing) {
         landing.steps().for_each(|step| self.expect_change(&step.change()));
-        let mut notes = self.nested_instructions(landing.file.path.absolute());
+        let mut notes = self.nested_instructions(call, landing.file.path.absolute());
         notes.extend(landing.note.clone());
         if landing.by_agent {
             return self.answer(
@@ -131,9 +142,6 @@ impl Conversation {
         };
         let written = landing.steps().try_for_each(replace);
         let error = written.err().map(|error| error.to_string());
-        if landing.takes_in_typing && error.is_none() {
-            self.editor().buffers.borrow_mut().mark_as_saved(landing.file.path.absolute());
-        }
         match self.check_write(call, error.as_deref()) {
             Some(Err(failure)) => self.deny(call, failure.message),
             _ => {

@@ -11,7 +11,8 @@ use super::{Point, Span, real_path};
 
 pub struct Buffers {
     encoding: PositionEncoding,
-    open: HashMap<PathBuf, Buffer>,
+    /// By real path. Through a symlink, one file can be open under several names.
+    open: HashMap<PathBuf, Vec<Buffer>>,
     saves: HashMap<PathBuf, SystemTime>,
     edits_seen: u64,
 }
@@ -41,8 +42,12 @@ impl Buffers {
         Self { encoding, open: HashMap::new(), saves: HashMap::new(), edits_seen: 0 }
     }
 
+    /// Of several buffers of one file, one with changes matters most.
     pub fn get(&self, path: &Path) -> Option<&Buffer> {
-        self.open.get(path)
+        match &self.open.get(path)?[..] {
+            [only] => Some(only),
+            several => several.iter().max_by_key(|buffer| (buffer.is_edited(), buffer.revision)),
+        }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -67,25 +72,21 @@ impl Buffers {
         let saved = on_disk(&path).unwrap_or_else(|| {
             if stamp.is_some() { text::normalize(&text).into() } else { String::new() }
         });
-        self.open.insert(
-            path,
-            Buffer {
-                uri,
-                version,
-                text,
-                revision: self.edits_seen,
-                saved,
-                newer_on_disk: None,
-                stamp,
-            },
-        );
+        self.closed(&uri);
+        let buffer = Buffer {
+            uri,
+            version,
+            text,
+            revision: self.edits_seen,
+            saved,
+            newer_on_disk: None,
+            stamp,
+        };
+        self.open.entry(path).or_default().push(buffer);
     }
 
     pub fn changed(&mut self, uri: &str, version: i32, changes: Vec<Change>) {
-        let Some((path, buffer)) = self.open.iter_mut().find(|(_, buffer)| buffer.uri == uri)
-        else {
-            return;
-        };
+        let Some((path, buffer)) = named(&mut self.open, uri) else { return };
         for Change { span, text } in changes {
             let range = span.map_or(0..buffer.text.len(), |span| {
                 let start = offset(&buffer.text, span.start, self.encoding);
@@ -99,29 +100,41 @@ impl Buffers {
     }
 
     pub fn saved(&mut self, uri: &str) {
-        let Ok(path) = real_path(uri) else { return };
-        self.mark_as_saved(&path);
-        self.saves.insert(path, SystemTime::now());
+        if let Some((path, buffer)) = named(&mut self.open, uri) {
+            self.edits_seen += 1;
+            // The file says what was saved, as typing may have gone on between the write and this news of it.
+            buffer.agree_on(on_disk(path), self.edits_seen);
+        }
+        self.saves.extend(real_path(uri).map(|path| (path, SystemTime::now())));
     }
 
-    /// The file now holds all that was typed in its buffer.
-    pub fn mark_as_saved(&mut self, path: &Path) {
-        if let Some(buffer) = self.open.get_mut(path) {
+    /// Countersign has written all that was typed in this file's buffer.
+    pub fn saved_for_user(&mut self, path: &Path) {
+        let uri = self.get(path).map(|buffer| buffer.uri.clone()).unwrap_or_default();
+        if let Some((_, buffer)) = named(&mut self.open, &uri) {
             self.edits_seen += 1;
-            (buffer.saved, buffer.revision) =
-                (text::normalize(&buffer.text).into(), self.edits_seen);
-            (buffer.newer_on_disk, buffer.stamp) = (None, None);
+            buffer.agree_on(None, self.edits_seen);
         }
+        self.saves.insert(path.into(), SystemTime::now());
     }
 
     pub fn closed(&mut self, uri: &str) {
-        self.open.retain(|_, buffer| buffer.uri != uri);
+        self.open.retain(|_, buffers| {
+            buffers.retain(|buffer| buffer.uri != uri);
+            !buffers.is_empty()
+        });
     }
 }
 
 impl Buffer {
     pub fn is_edited(&self) -> bool {
         !same(&text::normalize(&self.text), &self.saved)
+    }
+
+    /// Buffer and file agree on `text`, or on the buffer's own.
+    fn agree_on(&mut self, text: Option<String>, revision: u64) {
+        self.saved = text.unwrap_or_else(|| text::normalize(&self.text).into());
+        (self.revision, self.newer_on_disk, self.stamp) = (revision, None, None);
     }
 
     /// An editor reports a reload as an ordinary change, so it shows only as the text coming to match the file.
@@ -136,6 +149,15 @@ impl Buffer {
             self.saved = text;
         }
     }
+}
+
+fn named<'a>(
+    open: &'a mut HashMap<PathBuf, Vec<Buffer>>,
+    uri: &str,
+) -> Option<(&'a PathBuf, &'a mut Buffer)> {
+    open.iter_mut().find_map(|(path, buffers)| {
+        Some((path, buffers.iter_mut().find(|buffer| buffer.uri == uri)?))
+    })
 }
 
 fn on_disk(path: &Path) -> Option<String> {

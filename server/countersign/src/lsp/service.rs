@@ -132,9 +132,10 @@ impl LanguageServer for Backend {
     }
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
-        // Actions on save and fix-all ask for other kinds, and must find nothing to run.
+        // Actions on save and fix-all name the kinds they want and run whatever they get, so they must get nothing.
+        let is_automatic = params.context.trigger_kind == Some(CodeActionTriggerKind::AUTOMATIC);
         let wants_fixes = |kind: &CodeActionKind| ["", "quickfix"].contains(&kind.as_str());
-        if params.context.only.is_some_and(|kinds| !kinds.iter().any(wants_fixes)) {
+        if params.context.only.is_some_and(|kinds| is_automatic || !kinds.iter().any(wants_fixes)) {
             return Ok(Some(Vec::new()));
         }
         let others = params

@@ -121,6 +121,10 @@ impl Supervisor {
         let here = self.approvals_at(&real_path(&spot.uri).ok()?, spot.span);
         let hovers: Vec<_> =
             here.iter().map(|(approval, hunks)| approval.hover(hunks.first().copied())).collect();
+        let reviewed: Vec<String> = here.iter().map(|(approval, _)| approval.id()).collect();
+        reviewed.iter().for_each(|id| {
+            self.approval(id).into_iter().for_each(|(conversation, _)| conversation.restart_clock())
+        });
         (!hovers.is_empty()).then(|| hovers.join("\n---\n\n"))
     }
 

@@ -42,8 +42,8 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
         ruling = ruling => ruling.unwrap_or_else(|_| Ruling::Refuse(NO_GRANT.to_owned())),
         () = wrapper.gone() => return Ok(()),
     };
-    match ruling {
-        Ruling::Serve => {}
+    let cwd = match ruling {
+        Ruling::Serve(folder) => folder.unwrap_or(request.cwd.into()),
         Ruling::Refuse(reason) => return wrapper.answer(&Answer::Refused(reason)),
         Ruling::Redeem(placeholder) => {
             let Some(granted) = shared.grants.redeem(&placeholder) else {
@@ -52,11 +52,11 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
             let request = Request { script: placeholder.into(), ..request };
             return run_granted(wrapper, granted, request, stdio, shared, stop).await;
         }
-    }
+    };
     let launch = Launch {
         argv: bash(&shared, request.script),
         env: request.env,
-        cwd: request.cwd.into(),
+        cwd,
         wrapping: Wrapping::default(),
         may_linger: false,
         extra_fd: None,

@@ -69,15 +69,15 @@ pub struct Reply(oneshot::Sender<Ruling>);
 
 #[derive(Debug)]
 enum Ruling {
-    Serve,
+    Serve(Option<PathBuf>),
     Redeem(String),
     Refuse(String),
 }
 
 impl Reply {
-    /// Runs the script unconfined, with the environment the agent gave it. It sends no further events.
-    pub fn run_as_server(self) {
-        let _ = self.0.send(Ruling::Serve);
+    /// Runs the script unconfined, with the agent's environment, in `folder` or else the agent's. It sends no further events.
+    pub fn run_as_server(self, folder: Option<PathBuf>) {
+        let _ = self.0.send(Ruling::Serve(folder));
     }
 
     /// Runs a grant's placeholder in place of the script, for an agent that cannot be handed one.

@@ -87,7 +87,7 @@ impl Conversation {
         let (Some(draft), Action::Edit { path, .. }) = (self.draft.open.clone(), action) else {
             return self.give_up(call, "There is no draft.".into());
         };
-        let notes = self.nested_instructions(path);
+        let notes = self.nested_instructions(call, path);
         let note = move |own: Option<&str>| {
             Some(notes.iter().map(String::as_str).chain(own).collect::<Vec<_>>().join("\n\n"))
                 .filter(|it| !it.is_empty())

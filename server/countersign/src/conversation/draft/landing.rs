@@ -25,8 +25,6 @@ struct Plan {
     steps: Vec<FileChange>,
     /// Bytes that the steps name and the draft does not hold, each with its file.
     blobs: Vec<(PathBuf, Vec<u8>)>,
-    /// The files whose unsaved typing is written too.
-    saved: Vec<PathBuf>,
 }
 
 impl Plan {
@@ -67,7 +65,6 @@ impl Plan {
                 after,
                 certain: true,
             });
-            self.saved.extend(view.is_unsaved.then(|| edit.path.absolute().to_owned()));
         }
         Ok(())
     }
@@ -106,7 +103,7 @@ impl Conversation {
         reply: &mut Reply,
     ) -> Result<()> {
         self.under_review()?.failure.clone().map_or(Ok(()), Err)?;
-        let Plan { steps, blobs, saved } = self.plan_landing(decision.save == Some(true))?;
+        let Plan { steps, blobs } = self.plan_landing(decision.save == Some(true))?;
         let said = decision.reason.clone().filter(|it| !it.trim().is_empty());
         if self.draft_files().all(|(_, edit, pending)| edit.is_dropped(&pending.hunks)) {
             return self.discard(seen, said);
@@ -132,9 +129,7 @@ impl Conversation {
             {
                 Ok(store) => conversation.mailbox.offload(
                     move || apply(&store, &steps),
-                    move |conversation, applied| match conversation
-                        .finish_landing(applied, news, &saved)
-                    {
+                    move |conversation, applied| match conversation.finish_landing(applied, news) {
                         Ok(_) => {
                             reply.send(Ok(()));
                             conversation.become_free();
@@ -171,6 +166,15 @@ impl Conversation {
                 "Nothing was written, as there are unsaved changes in {files}. Save them first, or choose \"Save, and land the draft\"."
             );
         }
+        let is_saved_too = |edit: &Edit, pending: &Pending| {
+            edit.view.is_unsaved && !edit.is_dropped(&pending.hunks)
+        };
+        let unsaved: Vec<_> =
+            self.draft_files().filter(|(_, edit, pending)| is_saved_too(edit, pending)).collect();
+        if !unsaved.is_empty() {
+            unsaved.into_iter().try_for_each(|(_, edit, _)| self.save_typing(edit))?;
+            return self.plan_landing(false);
+        }
         let mut plan = Plan::default();
         self.draft_files().try_for_each(|(_, edit, pending)| plan.add(edit, pending))?;
         plan.steps.sort_by(|a, b| a.path.cmp(&b.path));
@@ -188,7 +192,7 @@ impl Conversation {
             .store()
             .map_err(|failure| failure.message)
             .and_then(|store| apply(&store, &steps));
-        let finished = self.finish_landing(applied, Vec::new(), &[]);
+        let finished = self.finish_landing(applied, Vec::new());
         self.editor().tell(match &finished {
             Ok(message) => {
                 Notice::new(Level::Info, format!("Finished what was cut off. {message}"))
@@ -201,12 +205,7 @@ impl Conversation {
         finished.is_ok()
     }
 
-    fn finish_landing(
-        &mut self,
-        applied: Result<(), String>,
-        news: Vec<String>,
-        saved: &[PathBuf],
-    ) -> Result<String> {
+    fn finish_landing(&mut self, applied: Result<(), String>, news: Vec<String>) -> Result<String> {
         let (call, steps) =
             self.state().draft.as_ref().and_then(|draft| draft.landing.clone()).unwrap_or_default();
         if let Err(why) = applied {
@@ -214,7 +213,6 @@ impl Conversation {
             return Err(Failure::new(why));
         }
         steps.iter().for_each(|step| self.expect_change(step));
-        saved.iter().for_each(|path| self.editor().buffers.borrow_mut().mark_as_saved(path));
         self.editor().files_changed(steps.iter().map(|step| self.project.root().join(&step.path)));
 
         let names = visible::list(steps.iter().map(|step| step.path.display()));
