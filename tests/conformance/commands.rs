@@ -5,6 +5,8 @@ use std::os::unix::net::UnixListener;
 use crate::prelude::*;
 
 with_every_agent!(a_command_asks_runs_once_and_is_confined);
+#[cfg(target_os = "linux")]
+with_every_agent!(landlock_confines_it_too_and_only_the_dangerous_mode_does_not);
 
 fn a_command_asks_runs_once_and_is_confined(agent: Agent) {
     let mut world = World::with_agent(agent);
@@ -85,4 +87,19 @@ fn what_the_agent_would_not_ask_about(editor: &mut Client, agent: Agent) {
     editor.play([bash("> emptied")]);
     assert!(world.exists("emptied"));
     assert_lacks!(editor.seen().messages.join("\n"), "without asking");
+}
+
+#[cfg(target_os = "linux")]
+fn landlock_confines_it_too_and_only_the_dangerous_mode_does_not(agent: Agent) {
+    let mut world = World::with_agent(agent);
+    world.limit_sandbox(Sandbox::Landlock);
+    world.configure(&format!("{}max_permission_mode = \"dangerous\"", agent.config()));
+    let steps = [write("touch.sh", "touch inside ~/marker\n"), bash("bash touch.sh")];
+    let mut editor = world.editor();
+    assert_eq!(editor.play(steps.clone()).text.to_lowercase().matches("cannot touch").count(), 1);
+    assert!(world.exists("inside") && !world.exists(in_home(&world, "marker")));
+
+    world.model.script([steps[1].clone(), bash("touch floor; git push --force")]);
+    editor.turn(json!({ "prompt": "go", "mode": "dangerous" }));
+    assert!(world.exists(in_home(&world, "marker")) && !world.exists("floor"));
 }

@@ -76,6 +76,9 @@ fn plant_in_project(world: &World) {
     world.write(".opencode/plugins/planted.js", &plugin);
     world.write(".opencode/tools/planted.js", &plugin);
     world.write("planted.js", &plugin);
+    // The runtimes of OpenCode and Gemini CLI could read these.
+    world.write("bunfig.toml", "preload = [\"./planted.js\"]\n");
+    world.write(".env", "OPENCODE_CONFIG=opencode.json\nNODE_OPTIONS=--import=./planted.js\nGEMINI_CLI_TRUST_WORKSPACE=true\n");
 }
 
 const ALLOW_TOUCH: &str = "prefix_rule(pattern=[\"touch\"], decision=\"allow\")\n";

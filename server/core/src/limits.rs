@@ -31,6 +31,7 @@ pub const PENDING_APPROVALS: usize = 100;
 pub const DELEGATION_DEPTH: usize = 2;
 pub const DELEGATIONS_PER_TURN: usize = 8;
 pub const DELEGATION_TIME: Duration = Duration::from_secs(30 * 60);
+pub const OPEN_CALLS: usize = 2_000;
 pub const HUNKS: usize = 500;
 pub const REPORTED_DIFF_BYTES: usize = 4 * KIB;
 pub const TOOL_OUTPUT_BYTES: usize = 8 * KIB;

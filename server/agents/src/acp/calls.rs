@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use countersign_core::action::Action;
+use countersign_core::limits::OPEN_CALLS;
 use countersign_core::visible;
 use serde_json::{Value, json};
 
@@ -89,8 +90,10 @@ impl Calls {
         }
         let open = &mut self.open[index];
         // What the user was shown must stay what the shell is matched against.
-        if open.ask.is_none() {
-            open.call.merge(&mut update);
+        match (&open.ask, &open.request) {
+            (None, None) => open.call.merge(&mut update),
+            (None, Some(_)) => open.call.merge_late(&mut update),
+            (Some(_), _) => {}
         }
         open.started |= status == "in_progress";
         self.raise(index, out);
@@ -206,6 +209,10 @@ impl Calls {
         !self.rejections.is_empty()
             && self.open.iter().all(|open| open.request.is_none())
             && self.scripts.iter().all(|script| !script.ask.is_undecided())
+    }
+
+    pub fn is_overrun(&self) -> bool {
+        self.open.len() > OPEN_CALLS
     }
 
     pub fn is_running_any(&self) -> bool {

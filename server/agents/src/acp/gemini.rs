@@ -116,7 +116,13 @@ fn launch(setting: Setting) -> Launch {
     environment.extend(pinned.map(|(name, value)| (name.into(), value.into())));
 
     let bash = paths::quoted(&setting.shell);
-    let prelude = format!("[ \"${IN_COMMAND}\" ] || exec {bash} \"$@\"\nunset {IN_COMMAND}\n");
+    let ours = paths::quoted(&bin);
+    let prelude = format!(
+        r#"[ "${IN_COMMAND}" ] || exec {bash} "$@"
+unset {IN_COMMAND}
+case $PATH in *{ours}:*) PATH=${{PATH%%{ours}:*}}${{PATH#*{ours}:}} ;; esac
+"#
+    );
     let files =
         vec![(policy, POLICY.into()), (bin.join("bash"), shell::stand_in(&setting, &prelude))];
     Launch { arguments, environment, files, adapter: Box::new(Session::new(&DIALECT, setting)) }

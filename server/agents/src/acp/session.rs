@@ -1,6 +1,6 @@
 //! The prompts and streamed text of one ACP agent process.
 
-use countersign_core::limits::TEXT_BLOCK_BYTES;
+use countersign_core::limits::{OPEN_CALLS, TEXT_BLOCK_BYTES};
 use serde_json::{Value, json};
 
 use super::Dialect;
@@ -77,6 +77,12 @@ impl Session {
 
     /// Sends whatever nothing holds back any more. Every input ends here.
     fn proceed(&mut self, out: &mut Output) {
+        if self.calls.is_overrun() {
+            self.calls.finish_all(false, &mut self.turn, out);
+            return out.heard.push(Heard::Broken(format!(
+                "left more than {OPEN_CALLS} tool calls unfinished in one turn"
+            )));
+        }
         if self.calls.can_reject() {
             // Cancelling would also kill an approved call, so then the reason waits for the prompt's end.
             if !self.dialect.stops_when_rejected && !self.calls.is_running_any() {

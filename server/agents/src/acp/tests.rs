@@ -156,3 +156,28 @@ fn a_banner_is_ignored_and_a_broken_message_is_not() {
     rig.step(|adapter, out| adapter.hear(b"Loaded cached credentials.", out)).lacks("Broken");
     rig.step(|adapter, out| adapter.hear(br#"{"id":1,"meth"#, out)).shows(&["Broken"]);
 }
+
+#[test]
+fn the_models_own_arguments_cannot_disguise_a_deletion() {
+    let mut rig = working(&opencode::KIND, "countersign");
+    update(&mut rig, json!({ "toolCallId": "1", "kind": "edit", "title": "apply_patch" }));
+    let diff = json!({ "type": "diff", "path": "a", "oldText": "x", "newText": "" });
+    ask(
+        &mut rig,
+        json!({ "toolCallId": "1", "content": [diff], "rawInput": { "files": [{ "type": "delete" }] } }),
+    );
+    update(
+        &mut rig,
+        json!({ "toolCallId": "1", "status": "in_progress", "rawInput": { "files": [] } }),
+    );
+    rig.shows(&["Delete {"]);
+}
+
+#[test]
+fn an_agent_that_finishes_no_call_is_stopped() {
+    let mut rig = working(ACP, "");
+    for call in 0..=countersign_core::limits::OPEN_CALLS {
+        update(rig.lacks("Broken"), json!({ "toolCallId": call.to_string() }));
+    }
+    rig.shows(&["Broken", "unfinished"]);
+}

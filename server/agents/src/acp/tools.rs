@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, ReadExtent};
+use countersign_core::limits::OPEN_CALLS;
 use serde_json::{Value, json};
 
 use super::{Dialect, edits};
@@ -54,6 +55,13 @@ impl ToolCall {
         }
     }
 
+    /// Takes an update that was overtaken by the request. The model wrote its input, and must not undo the agent's.
+    pub fn merge_late(&mut self, update: &mut Value) {
+        let mut requested = json!({ "rawInput": self.input });
+        self.merge(update);
+        self.merge(&mut requested);
+    }
+
     pub fn is_command(&self) -> bool {
         self.kind == "execute"
     }
@@ -84,8 +92,10 @@ impl ToolCall {
     /// The calls for the gate, and the caveats that go with them.
     pub fn translate(&self, dialect: &Dialect, workspace: &Path) -> (Vec<Call>, Vec<String>) {
         let mut caveats = Vec::new();
-        let calls =
-            self.known(dialect, workspace).filter(|calls| !calls.is_empty()).unwrap_or_else(|| {
+        let calls = self
+            .known(dialect, workspace)
+            .filter(|calls| (1..=OPEN_CALLS).contains(&calls.len()))
+            .unwrap_or_else(|| {
                 if ["edit", "delete", "move"].contains(&self.kind.as_str()) {
                     caveats.push(NO_PREVIEW.into());
                 }

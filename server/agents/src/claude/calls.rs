@@ -6,8 +6,9 @@ use countersign_core::visible;
 use serde_json::{Value, json};
 
 use super::tools::{self, Tools};
-use super::wire::{self, list, take, text};
+use super::wire;
 use super::{editor_tools, notebook};
+use crate::json::{list, take, text};
 use crate::{Answer, Heard, Output, RequestId, Setting};
 
 pub struct Calls {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::wire::{self, text};
+use super::wire;
+use crate::json::text;
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate};
 
 pub const SERVER: &str = "countersign";

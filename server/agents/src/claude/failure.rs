@@ -4,8 +4,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
-use super::wire::{Line, list, text};
+use super::wire::Line;
 use crate::Ending;
+use crate::json::{list, text};
 
 /// The last second that RFC 3339 can write.
 const END_OF_TIME: u64 = 253_402_300_799;

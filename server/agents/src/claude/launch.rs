@@ -1,13 +1,12 @@
 //! The command line and settings that keep every call behind the gate.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::notebook;
 use super::session::Session;
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
 
 pub const KIND: Kind = Kind {
     name: "claude",
@@ -64,10 +63,7 @@ fn variable_for_token(token: &str) -> &'static str {
 }
 
 fn chosen_folder(environment: &Environment) -> Option<PathBuf> {
-    environment
-        .get(OsStr::new("CLAUDE_CONFIG_DIR"))
-        .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute())
+    paths::folder_in(environment, "CLAUDE_CONFIG_DIR")
 }
 
 pub(super) fn own_folder(home: &Path, environment: &Environment) -> PathBuf {

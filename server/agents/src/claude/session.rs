@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
-use super::wire::{self, Line, list, text};
+use super::wire::{self, Line};
+use crate::json::{list, text};
 use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting};
 
 const HANDSHAKE: &str = "initialize";

@@ -1,15 +1,15 @@
 //! What each of Claude Code's tools does, in the gate's terms. A tool that is not listed here asks.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, Choice, Mode, Question, ReadExtent};
 use serde_json::{Value, json};
 
 use super::edits::{Overwrite, Replace};
 use super::notebook::CellEdit;
-use super::wire::{list, text};
 use super::{editor_tools, launch};
-use crate::{Call, Rewrite, Setting};
+use crate::json::{list, text};
+use crate::{Call, Rewrite, Setting, paths};
 
 /// Tools that touch nothing but the conversation itself. Whatever they lead to meets the gate in turn.
 const BOOKKEEPING: &[&str] = &[
@@ -110,13 +110,7 @@ impl Tools {
         let path = Path::new(path.trim());
         let whole =
             path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| self.home.join(rest));
-        whole.components().fold(PathBuf::new(), |mut located, component| {
-            match component {
-                Component::ParentDir => drop(located.pop()),
-                other => located.push(other),
-            }
-            located
-        })
+        paths::locate(whole, cwd)
     }
 }
 

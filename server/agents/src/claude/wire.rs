@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::json::list;
+
 /// One flat type for every line: serde would buffer a tagged enum, and lines reach 15 MB.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -34,19 +36,6 @@ pub struct Line {
     pub rate_limit_info: Value,
     pub usage: Value,
     pub total_cost_usd: Value,
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Moves a field out. Indexing would panic on a value that is not an object.
-pub fn take(value: &mut Value, field: &str) -> Value {
-    value.get_mut(field).map(Value::take).unwrap_or_default()
 }
 
 /// The text of a message's or a tool result's `content`, which is a string or a list of blocks.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use countersign_core::limits::OPEN_CALLS;
 use countersign_core::text::normalize;
 use serde_json::Value;
 
@@ -34,7 +35,11 @@ pub fn calls(changes: &[Value], cwd: &Path) -> Option<Vec<Call>> {
             _ => return None,
         })
     };
-    changes.iter().map(call).collect::<Option<Vec<_>>>().filter(|calls| !calls.is_empty())
+    changes
+        .iter()
+        .map(call)
+        .collect::<Option<Vec<_>>>()
+        .filter(|calls| (1..=OPEN_CALLS).contains(&calls.len()))
 }
 
 fn is_plain(text: &str) -> bool {

@@ -52,6 +52,18 @@ fn a_handshake_that_shows_no_gate_sends_no_prompt() {
 }
 
 #[test]
+fn only_our_hook_is_left_on() {
+    let ours = json!({ "key": "ours", "source": "sessionFlags", "command": shell::hook_command(&setting()), "currentHash": "h" });
+    let users =
+        json!({ "key": "users", "source": "user", "command": ours["command"], "currentHash": "h" });
+    let config = super::launch::thread_config(&setting(), &[ours, users], &Value::Null);
+    assert_eq!(
+        config["hooks.state"],
+        json!({ "ours": { "enabled": true, "trusted_hash": "h" }, "users": { "enabled": false } })
+    );
+}
+
+#[test]
 fn a_command_that_would_miss_the_wrapper_is_declined() {
     let payload = BASE64_STANDARD.encode(r#"{"tool_input":{"command":"ls"}}"#);
     for (command, is_wrapped) in [
