@@ -3,6 +3,7 @@
 mod bench;
 mod codegen;
 mod dist;
+mod fuzz;
 mod shell;
 mod test;
 mod tools;
@@ -32,6 +33,13 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Fuzz one target, or each in turn. Corpora, logs and findings go to target/fuzzing.
+    Fuzz {
+        target: Option<fuzz::Target>,
+        /// How long each target runs.
+        #[arg(long, default_value_t = 600)]
+        seconds: u64,
+    },
     /// Write the TypeScript, Lua annotations and reference page for the protocol.
     Codegen {
         /// Fail if a generated file is stale, and write nothing.
@@ -46,6 +54,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test { steps } => test::test(&steps),
         Task::Bench { arguments } => bench::bench(&arguments),
         Task::Dist { check } => dist::run(check),
+        Task::Fuzz { target, seconds } => fuzz::fuzz(target, seconds),
         Task::Codegen { check } => codegen::run(shell::repository(), check),
     }
 }
