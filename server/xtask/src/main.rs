@@ -1,6 +1,7 @@
 //! Try, test, benchmark and package Countersign.
 
 mod bench;
+mod campaign;
 mod codegen;
 mod dist;
 mod fuzz;
@@ -33,6 +34,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Kill the server or the agent at seeded moments, and check what a restart finds.
+    Campaign(campaign::Campaign),
     /// Fuzz one target, or each in turn. Corpora, logs and findings go to target/fuzzing.
     Fuzz {
         target: Option<fuzz::Target>,
@@ -54,6 +57,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test { steps } => test::test(&steps),
         Task::Bench { arguments } => bench::bench(&arguments),
         Task::Dist { check } => dist::run(check),
+        Task::Campaign(campaign) => campaign.install_and_run(),
         Task::Fuzz { target, seconds } => fuzz::fuzz(target, seconds),
         Task::Codegen { check } => codegen::run(shell::repository(), check),
     }

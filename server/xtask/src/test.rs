@@ -119,7 +119,7 @@ fn extension_script(name: &str) -> Result<()> {
 }
 
 /// The server and `model-server`, which the tests find in the build folder.
-fn build_binaries() -> Result<()> {
+pub fn build_binaries() -> Result<()> {
     run(cargo().args(["build", "--workspace", "--exclude", "xtask", "--bins"]))
 }
 

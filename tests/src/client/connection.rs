@@ -70,13 +70,18 @@ impl Connection {
 
     #[track_caller]
     pub fn request(&self, method: &str, params: Value) -> Result<Value, RpcError> {
+        let id = self.send_request(method, params);
+        self.wait(&format!("the response to {method}"), |seen| seen.response(id))
+    }
+
+    pub fn send_request(&self, method: &str, params: Value) -> u64 {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let mut message = json!({ "jsonrpc": "2.0", "id": id, "method": method });
         if !params.is_null() {
             message["params"] = params;
         }
         self.send(&message);
-        self.wait(&format!("the response to {method}"), |seen| seen.responses.get(&id).cloned())
+        id
     }
 
     #[track_caller]

@@ -135,6 +135,12 @@ impl<'world> Client<'world> {
         )
     }
 
+    /// Does not wait. Returns the request's id, for [`Seen::response`].
+    pub fn send_command(&self, command: &str, argument: impl Serialize) -> u64 {
+        let params = json!({ "command": command, "arguments": [argument] });
+        self.connection.send_request("workspace/executeCommand", params)
+    }
+
     /// A command that must succeed. `()` stands for no argument.
     #[track_caller]
     pub fn command<T: DeserializeOwned>(&self, command: &str, argument: impl Serialize) -> T {
@@ -171,6 +177,14 @@ impl<'world> Client<'world> {
         self.server.kill().expect("the server is ours to kill");
         self.connection.close();
         self.exit_status();
+    }
+
+    /// As `kill`, and then reads all that the server had sent.
+    pub fn cut_off(&mut self) {
+        self.server.kill().expect("the server is ours to kill");
+        self.connection.close();
+        self.server.wait().expect("the server has exited");
+        self.wait("the end of the server's output", |seen| seen.ended.then_some(()));
     }
 
     /// Closes the server's stdin with no `shutdown`, as a killed editor does.

@@ -58,6 +58,10 @@ impl Seen {
         Self { extension, ..Self::default() }
     }
 
+    pub fn response(&self, request: u64) -> Option<Result<Value, RpcError>> {
+        self.responses.get(&request).cloned()
+    }
+
     #[track_caller]
     pub fn fail(&self, why: &str) -> ! {
         let recent = &self.log[self.log.len().saturating_sub(REPORTED_LINES)..];
