@@ -6,6 +6,7 @@
 mod aftermath;
 mod aim;
 mod calls;
+mod drafts;
 mod rules;
 mod turns;
 mod undo;
@@ -27,12 +28,14 @@ struct Options {
     round: usize,
 }
 
+type Play = fn(&mut Round);
+
 /// What each round does in a new world, and how many kills it takes. The list repeats.
-const ROUNDS: &[(&str, fn(&mut Round), usize)] = &[
-    ("turn", turns::play, 10),
-    ("undo", undo::play, 15),
-    ("rules", rules::play, 15),
-    ("turn", turns::play, 10),
+const ROUNDS: &[(&str, Play, usize)] = &[
+    ("turn", turns::play, 20),
+    ("undo", undo::play, 13),
+    ("rules", rules::play, 12),
+    ("draft", drafts::play, 5),
 ];
 
 pub struct Round {

@@ -47,6 +47,7 @@ pub fn play(round: &mut Round) {
             Some(agent) => {
                 agent.kill();
                 editor.wait("the end of the turn", |it| (it.turns_ended > turns_ended).then_some(()));
+                editor.finish_turn();
                 aftermath::expect_only_the_server(&editor);
             }
             None => aftermath::kill_server(&mut editor),

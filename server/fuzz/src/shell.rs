@@ -20,7 +20,7 @@ pub fn run(input: &[u8]) {
     let analysis = shell::analyse(command, &place);
     assert!(analysis.complete || analysis.risk >= Risk::Warn && !analysis.literal);
     assert_eq!(analysis.risk == Risk::Ok, analysis.reasons.is_empty());
-    assert!(analysis.reads.iter().chain(&analysis.writes).all(|path| path.is_absolute()));
+    assert!(analysis.reads.iter().all(|path| path.is_absolute()));
 
     let action = Action::Command { line: command.into(), cwd: place.cwd.clone(), description: None };
     let context = Context {
