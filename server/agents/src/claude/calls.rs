@@ -62,7 +62,7 @@ impl Calls {
         let event = text(&input["hook_event_name"]).to_owned();
         if request["callback_id"] == "before" {
             if let Some(cwd) = input["cwd"].as_str() {
-                self.cwd = cwd.into();
+                self.cwd = self.setting.workspace.join(cwd);
             }
             // Reads and calls that an allow rule covers never reach `can_use_tool` otherwise.
             return json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } });
@@ -226,5 +226,21 @@ impl Call {
             _ => return None,
         }
         Some(Value::Object(result))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::claude::KIND;
+    use crate::testing::{Rig, setting};
+
+    #[test]
+    fn a_relative_working_folder_is_inside_the_workspace() {
+        let control = |request| json!({ "type": "control_request", "request": request });
+        let hook = json!({ "subtype": "hook_callback", "callback_id": "before", "input": { "cwd": "sub" } });
+        let ask = json!({ "subtype": "can_use_tool", "tool_use_id": "t", "tool_name": "Read", "input": { "file_path": "a" } });
+        Rig::start(&KIND, setting()).hear(control(hook)).hear(control(ask)).shows(&["/w/sub/a"]);
     }
 }
