@@ -60,7 +60,9 @@ impl Call {
                 world.write_program(format!("{file}.sh"), &append);
                 command(&format!("./{file}.sh"), ALLOW_ALWAYS)
             }
-            4 => command(&format!("setsid sleep 600 >/dev/null 2>&1 & {append}; sleep 0.1"), verdict),
+            4 => {
+                command(&format!("setsid sleep 600 >/dev/null 2>&1 & {append}; sleep 0.1"), verdict)
+            }
             _ => command(&append, verdict),
         };
         call.before.iter().for_each(|text| world.write(&file, text));

@@ -46,7 +46,8 @@ pub fn play(round: &mut Round) {
         match &agent {
             Some(agent) => {
                 agent.kill();
-                editor.wait("the end of the turn", |it| (it.turns_ended > turns_ended).then_some(()));
+                editor
+                    .wait("the end of the turn", |it| (it.turns_ended > turns_ended).then_some(()));
                 editor.finish_turn();
                 aftermath::expect_only_the_server(&editor);
             }
@@ -86,7 +87,11 @@ fn find_agent(editor: &Client) -> Process {
 }
 
 /// Decides the calls, and returns at a random moment of the last decision or its effect, or before any.
-fn play_until_the_kill(editor: &mut Client, calls: &mut [Call], random: &mut Rng) -> Option<Latest> {
+fn play_until_the_kill(
+    editor: &mut Client,
+    calls: &mut [Call],
+    random: &mut Rng,
+) -> Option<Latest> {
     if random.u8(..6) == 0 {
         aim::pause(random, START_TIME);
         return None;
@@ -142,7 +147,9 @@ fn check_decisions(editor: &Client, call: &Call, earlier_records: usize) {
         false => editor.call::<Transcript>(TRANSCRIPT, ()).items,
     };
     let is_open = |item: &&Item| {
-        item.tool.as_ref().is_some_and(|it| matches!(it.state, ToolState::Pending | ToolState::Running))
+        item.tool
+            .as_ref()
+            .is_some_and(|it| matches!(it.state, ToolState::Pending | ToolState::Running))
     };
     assert_eq!(items.iter().find(is_open), None, "a call outlived its turn");
 

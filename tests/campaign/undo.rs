@@ -4,8 +4,8 @@ use countersign_protocol::methods::{REDO, UNDO};
 use countersign_tests::World;
 use countersign_tests::model::bash;
 
-use crate::aftermath::{self, Tree, differences, tree};
 use crate::Round;
+use crate::aftermath::{self, Tree, differences, tree};
 use crate::aim::Pace;
 
 /// Changes, deletes and creates files, and puts a folder where a file was.
@@ -14,7 +14,8 @@ pub const CHANGES: &str = "for n in 1 2 3; do echo once >> changed/$n; mv moved/
 
 pub fn world_to_change() -> World {
     let world = World::new();
-    for name in ["changed/1", "changed/2", "changed/3", "moved/1", "moved/2", "moved/3", "swapped"] {
+    for name in ["changed/1", "changed/2", "changed/3", "moved/1", "moved/2", "moved/3", "swapped"]
+    {
         world.write(name, format!("{name}\n"));
     }
     world

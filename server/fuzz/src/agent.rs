@@ -121,7 +121,9 @@ impl Talk {
             }
             "interrupt" => return Some(Order::Interrupt),
             "script" => return Some(Order::VetService { ticket: 1, script: text }),
-            "diagnostics" => return Some(Order::Diagnostics { id: self.waiting.pop_front()?, text }),
+            "diagnostics" => {
+                return Some(Order::Diagnostics { id: self.waiting.pop_front()?, text });
+            }
             "deny" => Answer::Deny { message: text },
             "allow" => Answer::Allow,
             "written" => Answer::Written,

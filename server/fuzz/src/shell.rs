@@ -15,14 +15,18 @@ pub fn is_in_parser(panic: &Location) -> bool {
 
 pub fn run(input: &[u8]) {
     let Ok(command) = str::from_utf8(input) else { return };
-    let place =
-        Place { workspace: "/home/dev/w".into(), cwd: "/home/dev/w".into(), home: "/home/dev".into() };
+    let place = Place {
+        workspace: "/home/dev/w".into(),
+        cwd: "/home/dev/w".into(),
+        home: "/home/dev".into(),
+    };
     let analysis = shell::analyse(command, &place);
     assert!(analysis.complete || analysis.risk >= Risk::Warn && !analysis.literal);
     assert_eq!(analysis.risk == Risk::Ok, analysis.reasons.is_empty());
     assert!(analysis.reads.iter().all(|path| path.is_absolute()));
 
-    let action = Action::Command { line: command.into(), cwd: place.cwd.clone(), description: None };
+    let action =
+        Action::Command { line: command.into(), cwd: place.cwd.clone(), description: None };
     let context = Context {
         workspace: &place.workspace,
         home: &place.home,

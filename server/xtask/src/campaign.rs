@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::shell::{command, run};
-use crate::{test, tools};
+use crate::test;
 
 #[derive(clap::Args)]
 pub struct Campaign {
@@ -21,15 +21,15 @@ impl Campaign {
     pub const SLICE: Self = Self { kills: 50, seed: 1, round: 0 };
 
     pub fn install_and_run(&self) -> Result<()> {
-        tools::install_system(&[tools::GIT, tools::NPM, tools::BUBBLEWRAP])?;
-        tools::install_agents()?;
+        test::Step::Campaign.install_tools()?;
         self.run()
     }
 
     pub fn run(&self) -> Result<()> {
         test::build_binaries()?;
         let Self { kills, seed, round } = self;
-        let options = [format!("--kills={kills}"), format!("--seed={seed}"), format!("--round={round}")];
+        let options =
+            [format!("--kills={kills}"), format!("--seed={seed}"), format!("--round={round}")];
         run(command(std::env::current_exe()?.with_file_name("campaign")).args(options))
     }
 }

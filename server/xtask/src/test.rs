@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::campaign::Campaign;
 use crate::shell::{cargo, command, repository, run};
 use crate::tools::{self, *};
 use crate::{codegen, dist};
@@ -21,6 +22,8 @@ pub enum Step {
     E2e,
     /// The same promises with Claude Code, Codex, Gemini CLI and OpenCode.
     Conformance,
+    /// A short slice of the kill campaign.
+    Campaign,
     /// Neovim with the plugin, and Helix with none.
     Terminal,
     /// The packaged VS Code extension, in code-server.
@@ -48,7 +51,7 @@ pub fn test(chosen: &[Step]) -> Result<()> {
 }
 
 impl Step {
-    fn install_tools(self) -> Result<()> {
+    pub fn install_tools(self) -> Result<()> {
         let (system, conda, agents): (&[System], &[Conda], bool) = match self {
             Self::Tools => {
                 let mut others = Self::value_variants().iter().filter(|step| **step != self);
@@ -60,6 +63,7 @@ impl Step {
             Self::Vscode => {
                 (&[GIT, NPM, BUBBLEWRAP, RIPGREP, CHROMIUM, FONTS], &[CODE_SERVER], true)
             }
+            Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
             Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
@@ -80,6 +84,7 @@ impl Step {
             ])),
             Self::E2e => end_to_end("e2e"),
             Self::Conformance => end_to_end("conformance"),
+            Self::Campaign => Campaign::SLICE.run(),
             Self::Terminal => end_to_end("terminal"),
             Self::Vscode => build_binaries().and_then(|()| extension_script("test")),
         }
@@ -92,6 +97,7 @@ fn lint() -> Result<()> {
         "clippy",
         "--workspace",
         "--all-targets",
+        "--features=countersign-fuzz/libfuzzer",
         "--locked",
         "--",
         "-D",

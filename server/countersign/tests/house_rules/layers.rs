@@ -5,7 +5,7 @@ use toml::Table;
 
 use crate::{assert_none, files, offending_lines, read};
 
-/// Each crate in `server`, and those of ours that it may use.
+/// Each crate in `server`, and those of ours that it may use. The empty name is `countersign` itself.
 const LAYERS: &[(&str, &[&str])] = &[
     ("core", &[]),
     ("protocol", &[]),
@@ -13,6 +13,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("agents", &["core"]),
     ("host", &["core"]),
     ("countersign", &["core", "protocol", "policy", "agents", "host"]),
+    ("fuzz", &["core", "policy", "agents", "host", ""]),
     ("xtask", &["protocol"]),
 ];
 
@@ -28,7 +29,9 @@ fn offending_code(applies: impl Fn(&str) -> bool, is_wrong: impl Fn(&str) -> boo
     let is_product = |file: &&String| {
         file.ends_with(".rs")
             && file.contains("/src/")
-            && !["/tests", "/testing.rs", "server/xtask/"].iter().any(|it| file.contains(it))
+            && !["/tests", "/testing.rs", "server/fuzz/", "server/xtask/"]
+                .iter()
+                .any(|it| file.contains(it))
     };
     let check = |file: &String| {
         let text = read(file);
