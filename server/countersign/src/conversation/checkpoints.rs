@@ -5,14 +5,17 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use countersign_agents::Answer;
-use countersign_core::change::{Content, FileChange, LeftOut};
+use countersign_core::change::{Content, FileChange, LeftOut, Why};
 use countersign_core::decide::Input;
 use countersign_core::event::{Event, ItemId};
 use countersign_core::visible;
 use countersign_host::checkpoint::{Snapshot, SnapshotId, StoreError};
+use countersign_host::paths::is_in_git;
+use countersign_host::sandbox::SteeringFiles;
 use countersign_host::shell::GrantId;
 use countersign_host::writers::{self, Writing};
 use countersign_policy::files::steers;
@@ -23,6 +26,7 @@ use super::turn::Phase;
 use crate::editor::Notice;
 use crate::failure::Result;
 use crate::project::Project;
+use crate::setup::lock;
 
 /// Gets the checkpoint, or `None` if the workspace is past what one can cover.
 type Then = Box<dyn FnOnce(&mut Conversation, Result<Option<SnapshotId>>)>;
@@ -30,6 +34,8 @@ type Then = Box<dyn FnOnce(&mut Conversation, Result<Option<SnapshotId>>)>;
 #[derive(Default)]
 pub struct Tracker {
     last: Option<(Snapshot, SystemTime)>,
+    /// As of the last checkpoint.
+    steering: Arc<Mutex<SteeringFiles>>,
     windows: Vec<Window>,
     /// What approved edits and undo have left in files since the last checkpoint, and when.
     expected: HashMap<PathBuf, (Option<Content>, SystemTime)>,
@@ -178,8 +184,9 @@ impl Conversation {
     fn take_checkpoint(&mut self) {
         let (project, id, last, began) =
             (self.project.clone(), self.id.clone(), self.tracker.last.clone(), SystemTime::now());
+        let steering = self.tracker.steering.clone();
         self.mailbox.offload(
-            move || take(&project, &id, last),
+            move || take(&project, &id, last, &mut lock(&steering)),
             move |conversation, taken| {
                 let taken = taken.map(|taken| conversation.absorb(taken, began));
             if let (Err(failure), true) = (&taken, conversation.tracker.is_watching()) {
@@ -282,8 +289,10 @@ impl Conversation {
             self.with_review_and_undo(Notice::new(level, message), Some(call))
         };
         self.editor().files_changed(paths().map(|path| self.project.root().join(path)));
-        let steering: Vec<_> =
-            paths().filter(|path| steers(path).is_some()).map(|path| path.display()).collect();
+        let steering: Vec<_> = paths()
+            .filter(|path| steers(path).is_some() || is_in_git(path))
+            .map(|path| path.display())
+            .collect();
         if !steering.is_empty() {
             let message = format!(
                 "A command changed {}, which can steer an agent, an editor or git later, without asking.",
@@ -310,13 +319,24 @@ fn take(
     project: &Project,
     conversation: &str,
     last: Option<(Snapshot, SystemTime)>,
+    steering: &mut SteeringFiles,
 ) -> Result<Result<Taken, StoreError>> {
     let snapshot = match project.store()?.snapshot() {
         Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
         snapshot => snapshot?,
     };
-    let (files, left_out) =
+    let (files, mut left_out) =
         last.as_ref().map(|(earlier, _)| snapshot.changes_since(earlier)).unwrap_or_default();
+    let now =
+        SteeringFiles::find(project.root(), &project.setup.folders.home, |it| steers(it).is_some());
+    let earlier = std::mem::replace(steering, now);
+    for path in steering.changed_since(&earlier).filter(|_| last.is_some()) {
+        let why = if is_in_git(path) { Why::InGit } else { Why::Ignored };
+        let is_covered = why == Why::Ignored && snapshot.content(path) != Err(why);
+        if !is_covered && left_out.iter().all(|file| file.path != path) {
+            left_out.push(LeftOut { path: path.into(), why });
+        }
+    }
     let was_shared =
         last.is_some_and(|(_, since)| writers::others_since(&project.folder, conversation, since));
     Ok(Ok(Taken { snapshot, files, left_out, was_shared }))

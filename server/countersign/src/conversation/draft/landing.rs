@@ -34,7 +34,8 @@ impl Plan {
         };
         let (drafted, view) = (&source.change, &edit.view);
         if source.is_opaque {
-            return Ok(self.steps.push(drafted.clone()));
+            self.steps.push(drafted.clone());
+            return Ok(());
         }
         let mode = |content: &Option<Content>| {
             if let Some(Content::File { mode, .. }) = content { Some(*mode) } else { None }
