@@ -100,6 +100,7 @@ fn bytes_that_are_not_text_are_never_rewritten_as_text() {
     for call in [edit("latin.txt", "old", "new"), write("latin.txt", "café\nnew\n")] {
         assert_has!(editor.unasked(call).text, "UTF-8");
     }
+    assert_has!(cli(&world, &["log"]), "own tool refused", "latin.txt");
     assert!(editor.unasked(write("image.png", "new\n")).is_error);
     assert_eq!(world.bytes("latin.txt"), latin);
     assert_eq!(world.bytes("image.png"), binary);

@@ -72,10 +72,13 @@ impl Agent {
             return Ok(Program::this_executable()?);
         };
         setup.finder().find(command).map_err(|error| {
-            let (name, cause) = (&self.name, error.to_string());
-            let (cause, install) = (cause.trim_end_matches('.'), self.kind.install_hint);
+            // The way out comes first, because an editor may cut off the long list of folders.
+            let (name, install) = (&self.name, self.kind.install_hint);
+            let remedy =
+                format!("{install}, or set `command` under `[agents.{name}]` in your config.toml");
             let message = format!(
-                "{cause}. {install}, or set `command` under `[agents.{name}]` in your config.toml."
+                "{name} is missing. {remedy}. {}.",
+                error.to_string().trim_end_matches('.')
             );
             Failure::of(Problem::AgentMissing, message)
         })

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, Result};
 use crate::rule_book::parse_pattern;
 
-pub const PROJECT_FILE: &str = ".countersign.toml";
+const PROJECT_FILE: &str = ".countersign.toml";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -137,6 +137,14 @@ impl Config {
 }
 
 impl Policy {
+    /// A misspelt key would otherwise drop a project's tightening without a word.
+    pub fn warning(&self) -> Option<String> {
+        let keys = countersign_core::visible::list(&self.ignored);
+        (!keys.is_empty()).then(|| {
+            format!("{PROJECT_FILE} can only tighten policy, so these keys are ignored: {keys}.")
+        })
+    }
+
     pub fn load(folders: &Folders, root: &Path) -> Result<Self> {
         let mut config = Config::load(folders)?;
         let project_file = root.join(PROJECT_FILE);

@@ -7,7 +7,7 @@ use countersign_host::programs::Program;
 use countersign_protocol::{Check, Level};
 
 use crate::agents::Agent;
-use crate::config::{PROJECT_FILE, Policy, Switch};
+use crate::config::{Policy, Switch};
 use crate::failure::Result;
 use crate::project::Project;
 
@@ -60,14 +60,10 @@ impl Doctor<'_> {
         let state =
             if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
         self.say(Level::Info, "config", format!("{} {state}.", file.display()));
-        if !policy.ignored.is_empty() {
-            let keys = visible::list(&policy.ignored);
-            self.say(
-                Level::Warning,
-                "config",
-                format!("{PROJECT_FILE} can only tighten policy, so these are ignored: {keys}."),
-            );
-        }
+        policy
+            .warning()
+            .into_iter()
+            .for_each(|warning| self.say(Level::Warning, "config", warning));
         if policy.is_trusted {
             self.say(
                 Level::Info,

@@ -30,7 +30,7 @@ pub struct Loaded<T> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SharedFileError {
-    #[error("{} is damaged ({cause}), and so is its backup. Both were kept. Repair or delete them to go on.", path.display())]
+    #[error("{} is damaged ({cause}), and has no usable backup. Nothing was changed. To go on, repair it, or delete it and its `.bak`.", path.display())]
     Damaged { path: PathBuf, cause: String },
     #[error("{} has format version {version}, which is too new. Update Countersign to use it.", path.display())]
     Newer { path: PathBuf, version: u32 },

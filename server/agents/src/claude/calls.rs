@@ -129,6 +129,16 @@ impl Calls {
             let output = wire::content_text(&block["content"]);
             out.heard.push(Heard::Finished { id: RequestId(id.into()), succeeded, output });
         }
+        if !call.was_asked
+            && let Some(why) =
+                wire::content_text(&block["content"]).strip_prefix("<tool_use_error>")
+        {
+            let why = visible::headline(why.trim_end_matches("</tool_use_error>"), 300);
+            out.heard.push(Heard::Notice(format!(
+                "The agent's own tool refused {}: {why}",
+                call.summary.trim()
+            )));
+        }
         if succeeded && call.allowed.is_none() {
             out.heard.push(Heard::Unasked(call.summary));
         }

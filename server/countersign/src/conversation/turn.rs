@@ -63,7 +63,11 @@ impl Conversation {
         if self.state().running {
             return Ok(());
         }
-        self.policy = Arc::new(self.project.policy()?);
+        let policy = Arc::new(self.project.policy()?);
+        if let Some(warning) = policy.warning().filter(|_| policy.ignored != self.policy.ignored) {
+            self.editor().tell(Notice::new(Level::Warning, warning));
+        }
+        self.policy = policy;
         let agent = Agent::named(&self.state().agent, &self.policy.config)?;
         self.check_ceiling(&agent, self.state().mode)?;
         if let Some(warning) = self.project.rules.load()?.warning {
