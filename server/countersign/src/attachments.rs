@@ -67,11 +67,13 @@ impl Sources<'_> {
         let mut gathered = Gathered::default();
         for attachment in all {
             let label = self.label(&attachment);
-            let withheld = match self.read(&attachment, &label) {
-                Ok(Part::Text(text)) => Ok(gathered.texts.push(text)),
-                Ok(Part::Image(image)) => Ok(gathered.images.push(image)),
-                Err(failure) => Err(failure.message),
-            };
+            let withheld =
+                self.read(&attachment, &label).map_err(|failure| failure.message).map(|part| {
+                    match part {
+                        Part::Text(text) => gathered.texts.push(text),
+                        Part::Image(image) => gathered.images.push(image),
+                    }
+                });
             gathered.previews.push(AttachmentPreview {
                 label,
                 attachment,

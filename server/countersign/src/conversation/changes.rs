@@ -141,7 +141,7 @@ impl Conversation {
             Ok(Changes {
                 turn,
                 files: files.collect(),
-                left_out: left_out.iter().map(|file| because(&file.path, &file.why)).collect(),
+                left_out: left_out.iter().map(|file| because(&file.path, file.why)).collect(),
             })
         };
         self.mailbox.offload(work, then);

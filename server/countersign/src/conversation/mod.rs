@@ -192,13 +192,10 @@ impl Conversation {
     /// Decides, journals and applies an input. If the journal cannot be written, nothing is decided.
     pub fn commit(&mut self, input: Input) -> Result<()> {
         let events = countersign_core::decide::decide(self.state(), input)?;
-        match self.ledger.append(&events, &self.project.setup.redactor()) {
-            Ok(()) => Ok(events.iter().for_each(|event| self.apply(event))),
-            Err(failure) => {
-                self.abort(failure.clone());
-                Err(failure)
-            }
-        }
+        let written = self.ledger.append(&events, &self.project.setup.redactor());
+        written.inspect_err(|failure| self.abort(failure.clone()))?;
+        events.iter().for_each(|event| self.apply(event));
+        Ok(())
     }
 
     /// As [`Self::commit`], for what has happened whether or not it can be written. The journal catches up later.

@@ -112,7 +112,7 @@ impl Conversation {
     ) -> Result<()> {
         let Target { turn, direction, changes, left_out } = target;
         let mut left: Vec<String> =
-            left_out.iter().map(|file| because(&file.path, &file.why)).collect();
+            left_out.iter().map(|file| because(&file.path, file.why)).collect();
         let (mut steps, mut questions) = (Vec::new(), Vec::new());
         let to_write: HashSet<PathBuf> =
             planned.iter().map(|step| step.change.path.clone()).collect();
