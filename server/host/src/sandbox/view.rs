@@ -6,9 +6,12 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+
+use rustix::process::{getegid, geteuid};
 
 use super::bubblewrap::Bubblewrap;
 use super::namespaces::Holder;
@@ -54,10 +57,15 @@ impl Overlay {
         {
             return Err(io::Error::other(format!("{} is a mount point", mount.display())));
         }
+        // An ordinary user's namespace knows one owner and one group, and can copy no file of another's.
+        let (real, user) = (self.real.metadata()?, geteuid());
+        if !user.is_root() && (real.uid(), real.gid()) != (user.as_raw(), getegid().as_raw()) {
+            return Err(io::Error::other("it belongs to another user or group"));
+        }
         [self.upper(), self.work(), self.mount_point()]
             .iter()
             .try_for_each(|it| create_private(it))?;
-        fs::set_permissions(self.upper(), self.real.metadata()?.permissions())?;
+        fs::set_permissions(self.upper(), real.permissions())?;
         // Without attributes the mount succeeds, and replacing a folder fails later.
         rustix::fs::setxattr(&self.folder, "user.countersign", b"", rustix::fs::XattrFlags::empty())
             .map_err(|errno| {
