@@ -30,13 +30,13 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await code.keyboard.type(" mine");
   await model.release();
   await expect(code.card).toContainText("Land this draft?", { timeout: 90_000 });
-  await expect(code.card.getByRole("list", { name: "Undecided files" }).getByRole("listitem")).toHaveCount(5);
+  await expect(code.card.getByRole("listitem")).toHaveCount(5);
   await expect(code.card).toContainText("grep 2 e.txt");
   await expect(code.status).toContainText("1 approval waiting");
 
   await code.review();
   await expect(code.tab("Draft")).toContainText("5 files");
-  await code.clickLens("Reject", 1);
+  await code.editor.locator(".codelens-decoration", { hasText: /Change\s2\sof\s2/ }).getByText("Reject").click();
   await expect(code.editor).toContainText("Rejected");
   await code.picture("draft");
   expect(names.map((name) => project.read(name))).toEqual(before);
@@ -61,18 +61,23 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await code.picture("draft-command");
   await code.command("View: Toggle Panel Visibility");
 
-  await code.card.getByRole("button", { name: /a\.txt/ }).click();
+  await code.pending.filter({ hasText: "a.txt" }).click();
   await code.comment("first-try", "Try once more");
   await code.command("Countersign: Revise Draft…");
   await code.answer("Revise Draft", "See my comment");
-  await expect.poll(() => model.told()).toMatch(/second-try/);
-  expect(await model.told()).toMatch(/See my comment[^]*Try once more/);
+  await expect.poll(() => model.told()).toMatch(/See my comment[^]*Try once more/);
   await expect(code.card).toContainText("Land this draft?");
 
   await code.review();
   await expect(code.editor).toContainText("second-try");
-  await code.clickLens("Accept", 0);
+  await code.goToEndOf("second-try", code.proposed.first());
+  await code.keyboard.type(" amended");
+  await code.keyboard.press("Control+Alt+a");
+  await code.keyboard.press("y");
   await expect(code.tab("Draft")).toContainText("1 file");
+  await code.command("Countersign: Preview Landing");
+  await expect(code.editor).toContainText(/second-try\samended/);
+  await code.tab("Draft").click();
   await code.titleButton("Discard Draft").click();
   await code.answer("Discard the Draft", "");
   await code.serverIsIdle();

@@ -1,9 +1,9 @@
 // A pending approval, with the decisions that the server offers for it.
 
 import { useRef } from "preact/hooks";
-import { elsewhere, filesOf } from "../src/approvals";
+import { elsewhere } from "../src/approvals";
 import { KIND_ICONS } from "../src/labels";
-import type { Approval, EditSummary, OfferedAction, Status } from "../src/protocol";
+import type { Approval, OfferedAction, Status } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
 import { Markdown } from "./markdown";
@@ -14,7 +14,6 @@ const MAIN = ["countersign.approve", "countersign.reject"];
 const SECONDARY = ["countersign.allowAlways", "countersign.runUnsandboxed"];
 /** These lead with a button that opens them, as the card does not show them in full. */
 const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", draft: "Review", question: "Answer…" };
-const LISTED_FILES = 12;
 
 export function Card({ approval, status }: { approval: Approval; status: Status }) {
   const { id, digest, kind, title, asker, detail, folder, modelDescription, warnings, edit, questions, actions } =
@@ -40,10 +39,9 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       {other && <p class="muted">For “{other}”</p>}
       {edit && (
         <p>
-          <File edit={edit} />
+          <span>{edit.path}</span> <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
         </p>
       )}
-      {kind === "draft" && <DraftFiles files={filesOf(status, id)} />}
       {kind === "plan" || kind === "draft" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
       {questions.map(({ text }) => (
         <p>{text}</p>
@@ -91,40 +89,6 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
           </Button>
         ))}
     </section>
-  );
-}
-
-function File({ edit: { path, added, removed } }: { edit: EditSummary }) {
-  return (
-    <>
-      <span>{path}</span> <span class="added">+{added}</span> <span class="removed">−{removed}</span>
-    </>
-  );
-}
-
-function DraftFiles({ files }: { files: Approval[] }) {
-  return (
-    <ul class="files" aria-label="Undecided files">
-      {files.slice(0, LISTED_FILES).map(
-        ({ id, edit, warnings }) =>
-          edit && (
-            <li key={id}>
-              <Button
-                icon={
-                  warnings.length > 0 || edit.conflict
-                    ? "warning"
-                    : `diff-${edit.change === "deleted" ? "removed" : edit.change}`
-                }
-                label={warnings.join("\n") || undefined}
-                onClick={() => call("review", id)}
-              >
-                <File edit={edit} />
-              </Button>
-            </li>
-          ),
-      )}
-      {files.length > LISTED_FILES && <li class="muted">and {files.length - LISTED_FILES} more</li>}
-    </ul>
   );
 }
 

@@ -10,17 +10,20 @@ import { call, useHostEvents } from "./host";
 
 interface Props {
   conversation?: Conversation;
+  /** Its draft is under review, so no turn is running. */
+  hasDraft: boolean;
   rootName?: string;
   onSend: () => void;
 }
 
-export function Composer({ conversation, rootName, onSend }: Props) {
+export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   const input = useRef<HTMLTextAreaElement>(null);
   const [prompt, setPrompt] = useState("");
   const [cursor, setCursor] = useState(0);
   const [attachments, setAttachments] = useState<Attachment[]>([]);
   const [sending, setSending] = useState(false);
-  const busy = conversation !== undefined && conversation.activity !== "idle";
+  const busy = conversation !== undefined && conversation.activity !== "idle" && !hasDraft;
+  const invitation = hasDraft ? "Ask for another round in this draft…" : "Ask the agent. @ for files, / for commands";
 
   function attach(attachment?: Attachment): void {
     const same = (other: Attachment) => JSON.stringify(other) === JSON.stringify(attachment);
@@ -85,7 +88,7 @@ export function Composer({ conversation, rootName, onSend }: Props) {
           ref={input}
           rows={2}
           value={prompt}
-          placeholder={busy ? "Steer the agent…" : "Ask the agent. @ for files, / for commands"}
+          placeholder={busy ? "Steer the agent…" : invitation}
           aria-label="Prompt"
           aria-autocomplete="list"
           aria-controls={completion.list && LIST_ID}

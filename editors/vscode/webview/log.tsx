@@ -55,7 +55,7 @@ export function Log({ conversation, status, following }: Props) {
     void loadEarlier();
   }
 
-  const hasCard = ({ tool }: Item) => approvals.some(({ id }) => id === tool?.approval);
+  const hasCard = ({ tool }: Item) => status.approvals.some(({ id }) => id === tool?.approval);
   return (
     <main ref={scroller} onScroll={(event) => onScroll(event.currentTarget)}>
       <div ref={content} class="log" role="log" aria-live="off" aria-label="Transcript">

@@ -21,6 +21,7 @@ function App() {
   useEffect(() => void (following.current = true), [state?.status.current]);
 
   const conversation = state?.status.conversations.find(({ id }) => id === state.status.current);
+  const hasDraft = Boolean(state?.status.approvals.some((it) => it.kind === "draft" && it.conversation === conversation?.id));
   return (
     <>
       {state && conversation?.turns ? (
@@ -28,7 +29,7 @@ function App() {
       ) : (
         <Start state={state} />
       )}
-      <Composer conversation={conversation} rootName={state?.rootName} onSend={() => (following.current = true)} />
+      <Composer conversation={conversation} hasDraft={hasDraft} rootName={state?.rootName} onSend={() => (following.current = true)} />
     </>
   );
 }

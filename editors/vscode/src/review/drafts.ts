@@ -13,8 +13,8 @@ import type { Proposals } from "./proposals";
 type Target = vscode.Uri | Approval | undefined;
 
 export class Drafts implements vscode.Disposable {
-  /** By draft: its editor, and the files in it. */
-  private readonly editors = new Map<string, { tab: vscode.Tab; files: string[] }>();
+  /** By draft: the title of its editor, which is all that identifies such a tab, and the files in it. */
+  private readonly editors = new Map<string, { title: string; files: string[] }>();
   private readonly output = vscode.window.createOutputChannel("Countersign Draft");
   private readonly parts: vscode.Disposable;
   private lastCommand = "";
@@ -55,17 +55,21 @@ export class Drafts implements vscode.Disposable {
       return [uri, change === "added" ? undefined : currentUri, change === "deleted" ? undefined : uri];
     });
     await this.close(draft.id);
-    await vscode.commands.executeCommand("vscode.changes", "Draft", resources);
+    const taken = [...this.editors.values()].map(({ title }) => title);
+    let title = "Draft";
+    for (let number = 2; taken.includes(title); number++) title = `Draft ${number}`;
+    // One restored from the last window would pass for this one.
+    await vscode.window.tabGroups.close(tabsTitled(title), true);
+    await vscode.commands.executeCommand("vscode.changes", title, resources);
     await vscode.commands.executeCommand("workbench.action.keepEditor");
-    const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-    if (tab?.label.startsWith("Draft")) this.editors.set(draft.id, { tab, files: files.map(({ id }) => id) });
+    this.editors.set(draft.id, { title, files: files.map(({ id }) => id) });
     setContext("draftInView", this.inView() !== undefined);
   }
 
   /** The draft whose multi-file editor is the active one. */
   inView(): Approval | undefined {
     const active = vscode.window.tabGroups.activeTabGroup.activeTab;
-    const [id] = [...this.editors].find(([, { tab }]) => tab === active) ?? [];
+    const [id] = [...this.editors].find(([, { title }]) => active && hasTitle(active, title)) ?? [];
     return id === undefined ? undefined : this.server.approval(id);
   }
 
@@ -147,12 +151,12 @@ export class Drafts implements vscode.Disposable {
       "hasDraft",
       status.approvals.some(({ kind }) => kind === "draft"),
     );
-    for (const [id, { tab, files }] of this.editors) {
+    for (const [id, { title, files }] of this.editors) {
       const draft = this.server.approval(id);
       if (draft && files.every((file) => this.server.approval(file))) continue;
       const reopens = draft && this.inView() === draft && filesOf(status, id).length > 0;
       // Closing under unsaved amendments would ask about them.
-      if (tab.isDirty && !draft) this.editors.delete(id);
+      if (!draft && tabsTitled(title).some(({ isDirty }) => isDirty)) this.editors.delete(id);
       else
         void this.close(id)
           .then(() => (reopens ? this.show(draft) : undefined))
@@ -161,10 +165,19 @@ export class Drafts implements vscode.Disposable {
   }
 
   private async close(draft: string): Promise<void> {
-    const tab = this.editors.get(draft)?.tab;
+    const title = this.editors.get(draft)?.title;
+    if (!title) return;
     this.editors.delete(draft);
-    if (!tab || !vscode.window.tabGroups.all.some(({ tabs }) => tabs.includes(tab))) return;
     await this.proposals.saveAmendments(draft);
-    await vscode.window.tabGroups.close(tab, true);
+    await vscode.window.tabGroups.close(tabsTitled(title), true);
   }
+}
+
+/** The workbench adds the number of files to the title. */
+function hasTitle(tab: vscode.Tab, title: string): boolean {
+  return tabUri(tab) === undefined && tab.label.replace(/ \(.*\)$/, "") === title;
+}
+
+function tabsTitled(title: string): vscode.Tab[] {
+  return vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs).filter((tab) => hasTitle(tab, title));
 }

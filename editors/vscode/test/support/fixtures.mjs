@@ -37,6 +37,7 @@ const SETTINGS = {
   },
   "editor.quickSuggestions": { other: "off" },
   "editor.cursorBlinking": "solid",
+  "comments.openView": "never",
   "remote.autoForwardPorts": false,
   "git.enabled": false,
   "chat.disableAIFeatures": true,

@@ -89,7 +89,7 @@ export class Workbench {
   /** Puts the cursor at the end of the line that has `text`. */
   async goToEndOf(text, editor = this.editor) {
     // Lenses move the lines below them when they appear.
-    if (editor === this.proposed) await editor.locator(".codelens-decoration > *").first().waitFor();
+    if (editor !== this.editor) await editor.locator(".codelens-decoration > *").first().waitFor();
     await editor
       .locator(".view-lines:not(.line-delete) > .view-line", { hasText: text })
       .first()
@@ -123,7 +123,7 @@ export class Workbench {
   async tidy() {
     await this.keyboard.press("Escape");
     if (/waiting|working/.test(await this.status.innerText())) await this.command("Countersign: Interrupt");
-    await this.serverIsIdle();
+    await expect(this.status).not.toContainText(/waiting|working/);
     if (await this.composer.isVisible()) await this.composer.fill("");
     const tabs = this.page.locator(".tabs-container .tab");
     for (let open = await tabs.count(); open > 0; open = await tabs.count()) {
