@@ -11,7 +11,11 @@ async function startDraft(code) {
   await code.startTurn("Renumber everything");
 }
 
-test("a draft of five files lands, but for one hunk, around what the user typed meanwhile", async ({ open, project, model }) => {
+test("a draft of five files lands, but for one hunk, around what the user typed meanwhile", async ({
+  open,
+  project,
+  model,
+}) => {
   const names = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
   const before = [spread("one = 1", "two = 2"), spread("top", "b = 1"), "c = 1\n", "d = 1\n", "e = 1\n"];
   names.forEach((name, index) => project.write(name, before[index]));
@@ -36,7 +40,10 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
 
   await code.review();
   await expect(code.tab("Draft")).toContainText("5 files");
-  await code.editor.locator(".codelens-decoration", { hasText: /Change\s2\sof\s2/ }).getByText("Reject").click();
+  await code.editor
+    .locator(".codelens-decoration", { hasText: /Change\s2\sof\s2/ })
+    .getByText("Reject")
+    .click();
   await expect(code.editor).toContainText("Rejected");
   await code.picture("draft");
   expect(names.map((name) => project.read(name))).toEqual(before);
@@ -46,13 +53,23 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await code.dialog.getByRole("button", { name: "Save and Land" }).click();
   await code.serverIsIdle();
   await expect(code.tab("Draft")).toBeHidden();
-  await expect.poll(() => names.map((name) => project.read(name)))
+  await expect
+    .poll(() => names.map((name) => project.read(name)))
     .toEqual([spread("one = 10", "two = 2"), spread("top mine", "b = 2"), "c = 2\n", "d = 2\n", "e = 2\n"]);
 });
 
-test("a draft runs the user's command, takes comments for another round, and is discarded", async ({ open, project, model }) => {
+test("a draft runs the user's command, takes comments for another round, and is discarded", async ({
+  open,
+  project,
+  model,
+}) => {
   project.write("a.txt", "old\n");
-  await model.script(edit("a.txt", "old", "first-try"), write("b.txt", "new\n"), say("Drafted"), edit("a.txt", "first-try", "second-try"));
+  await model.script(
+    edit("a.txt", "old", "first-try"),
+    write("b.txt", "new\n"),
+    say("Drafted"),
+    edit("a.txt", "first-try", "second-try"),
+  );
   const code = await open();
   await startDraft(code);
   await code.card.getByRole("button", { name: "Run a command…" }).click();
@@ -70,7 +87,7 @@ test("a draft runs the user's command, takes comments for another round, and is 
 
   await code.review();
   await expect(code.editor).toContainText("second-try");
-  await code.goToEndOf("second-try", code.proposed.first());
+  await code.goToEndOf("second-try", code.proposed);
   await code.keyboard.type(" amended");
   await code.keyboard.press("Control+Alt+a");
   await code.keyboard.press("y");
@@ -85,7 +102,11 @@ test("a draft runs the user's command, takes comments for another round, and is 
   expect([project.read("a.txt"), project.read("b.txt")]).toEqual(["old\n", undefined]);
 });
 
-test("a delegated task's requests are decided from the conversation that waits for it", async ({ open, project, model }) => {
+test("a delegated task's requests are decided from the conversation that waits for it", async ({
+  open,
+  project,
+  model,
+}) => {
   const task = "Leave a second opinion";
   await model.script(
     use("mcp__countersign__delegate", { agent: "codex", task }),

@@ -164,13 +164,19 @@ test("unsaved typing is merged, and saved unformatted only by Save and Approve",
 
   await code.openFile(project.path(name));
   await code.goToEndOf(/one\s=\s1/);
-  await code.keyboard.type(" mine  ");
+  await code.keyboard.type(" mine");
   await code.tab("(Proposed)").click();
   await expect(code.proposed).toContainText("mine");
   await code.keyboard.press("Control+s");
   await expect(code.titleButton(/^Approve/)).toBeHidden();
   expect(project.read(name)).toBe(crlf(BEFORE));
 
+  // An ordinary save would trim these spaces.
+  await code.tab(name).filter({ hasNotText: "Proposed" }).click();
+  await code.goToEndOf("mine");
+  await code.keyboard.type("  ");
+  await code.tab("(Proposed)").click();
+  await expect(code.proposed).toContainText(/mine\s\s/);
   await code.titleButton("Save and Approve").click();
   await code.finished();
   expect(project.read(name)).toBe(crlf(settings("one = 1 mine  ", "two = 2", "three = 30")));

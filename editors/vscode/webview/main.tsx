@@ -21,7 +21,9 @@ function App() {
   useEffect(() => void (following.current = true), [state?.status.current]);
 
   const conversation = state?.status.conversations.find(({ id }) => id === state.status.current);
-  const hasDraft = Boolean(state?.status.approvals.some((it) => it.kind === "draft" && it.conversation === conversation?.id));
+  const hasDraft = Boolean(
+    state?.status.approvals.some((it) => it.kind === "draft" && it.conversation === conversation?.id),
+  );
   return (
     <>
       {state && conversation?.turns ? (
@@ -29,7 +31,12 @@ function App() {
       ) : (
         <Start state={state} />
       )}
-      <Composer conversation={conversation} hasDraft={hasDraft} rootName={state?.rootName} onSend={() => (following.current = true)} />
+      <Composer
+        conversation={conversation}
+        hasDraft={hasDraft}
+        rootName={state?.rootName}
+        onSend={() => (following.current = true)}
+      />
     </>
   );
 }

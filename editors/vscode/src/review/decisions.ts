@@ -74,7 +74,11 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
   }
 
   /** Saves amendments and, with consent, the files that landing writes. Without consent nothing is decided. */
-  async function prepareLanding({ id, conversation }: Approval, decision: Decision, dropped?: string): Promise<Decision | undefined> {
+  async function prepareLanding(
+    { id, conversation }: Approval,
+    decision: Decision,
+    dropped?: string,
+  ): Promise<Decision | undefined> {
     if (decision.id === id && server.approval(id)?.digest === decision.digest && (await proposals.saveAmendments(id))) {
       decision = { ...decision, digest: (await server.request("countersign/review", { id })).approval.digest };
     }

@@ -24,6 +24,8 @@ export class Drafts implements vscode.Disposable {
     private readonly proposals: Proposals,
     private readonly comments: Comments,
   ) {
+    // One restored from the last window is empty.
+    void vscode.window.tabGroups.close(tabsTitled("Draft"), true);
     const updateContext = () => setContext("draftInView", this.inView() !== undefined);
     this.parts = vscode.Disposable.from(
       this.output,
