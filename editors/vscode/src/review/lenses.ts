@@ -50,7 +50,7 @@ function lenses(proposal: Proposal, lastLine: number): vscode.CodeLens[] {
 
   const warnings = approval.warnings.map((warning) => lens(top, `$(warning) ${literal(warning)}`));
   if (approval.edit?.conflict) {
-    return [lens(top, "$(warning) Overlaps your changes. Resolve the markers and approve, or reject."), ...warnings];
+    return [lens(top, "$(warning) Overlaps your changes. Resolve, or reject."), ...warnings];
   }
   if (!approval.edit) {
     return approval.actions.map(({ title, command, argument }) => lens(0, literal(title), command, argument));

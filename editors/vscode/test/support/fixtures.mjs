@@ -177,6 +177,7 @@ export const test = base.extend({
       } else {
         await code.command("Countersign: New Conversation");
         await expect(code.composer).toBeFocused();
+        await code.chooseDefaults();
       }
       return code;
     });

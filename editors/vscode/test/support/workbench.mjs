@@ -119,6 +119,21 @@ export class Workbench {
     await expect(this.status).toHaveText(/^\s*Countersign( · .*)?$/, { timeout: 120_000 });
   }
 
+  /** A new conversation takes its settings from the last one. */
+  async chooseDefaults() {
+    await this.view.locator(".welcome").waitFor();
+    for (const [command, choice] of [
+      ["Choose Agent…", "claude"],
+      ["Choose Mode…", "Confirm"],
+    ]) {
+      const button = this.view.locator("footer").getByRole("button", { name: choice, exact: true });
+      if (await button.isVisible()) continue;
+      await this.command(`Countersign: ${command}`);
+      await this.pick(choice);
+      await button.waitFor();
+    }
+  }
+
   /** Leaves nothing running, typed or open for the next test. */
   async tidy() {
     await this.keyboard.press("Escape");
