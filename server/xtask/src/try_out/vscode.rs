@@ -36,6 +36,7 @@ pub fn open(trial: &Trial) -> Result<()> {
         "security.workspace.trust.enabled": false,
         "telemetry.telemetryLevel": "off",
         "workbench.startupEditor": "none",
+        "workbench.secondarySideBar.defaultVisibility": "hidden",
         "chat.disableAIFeatures": true,
     });
     fs::create_dir_all(data.join("User"))?;
