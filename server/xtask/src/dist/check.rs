@@ -10,11 +10,11 @@ pub fn run() -> Result<()> {
     [NVIM, CODE_SERVER].iter().try_for_each(Conda::install)?;
     tools::install_agents()?;
 
-    // This clones the repository, so it builds the last commit. The release build's dependencies are reused.
+    // This clones the repository, so it builds the last commit. The packages have proved the release profile.
     let url = format!("file://{}", repository().display());
     let target = repository().join("target");
     let mut install = cargo();
-    install.args(["install", "--locked", "--force", "--git", &url, "countersign"]);
+    install.args(["install", "--debug", "--locked", "--force", "--git", &url, "countersign"]);
     execute(install.arg("--root").arg(target.join("installed")).arg("--target-dir").arg(&target))?;
 
     let suite = ["test", "--workspace", "--exclude", "xtask", "--test", "terminal"];
