@@ -57,7 +57,7 @@ fn the_server_archive() {
     play_in_the_terminal(&world);
 
     assert_has!(world.read(world.home.join(".local/share/man/man1/countersign.1")), "doctor");
-    let complete = ". ~/.local/share/bash-completion/completions/countersign; \
+    let complete = ". ~/.local/share/bash-completion/completions/countersign.bash; \
         COMP_WORDS=(countersign doc) COMP_CWORD=1; _countersign countersign doc countersign; echo $COMPREPLY";
     assert_eq!(world.shell(&format!("bash -c '{complete}'")), "doctor\n");
 }

@@ -12,10 +12,12 @@ pub fn run() -> Result<()> {
 
     // This clones the repository, so it builds the last commit. The packages have proved the release profile.
     let url = format!("file://{}", repository().display());
-    let target = repository().join("target");
+    // In a build folder that has been used, cargo would take our crates for fresh and not read the clone.
+    let build = tempfile::tempdir()?;
     let mut install = cargo();
     install.args(["install", "--debug", "--locked", "--force", "--git", &url, "countersign"]);
-    execute(install.arg("--root").arg(target.join("installed")).arg("--target-dir").arg(&target))?;
+    install.arg("--root").arg(repository().join("target/installed"));
+    execute(install.arg("--target-dir").arg(build.path()))?;
 
     let suite = ["test", "--workspace", "--exclude", "xtask", "--test", "terminal"];
     execute(cargo().args(suite).args(["--", "--ignored", "packages::"]))
