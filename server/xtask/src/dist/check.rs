@@ -19,6 +19,8 @@ pub fn run() -> Result<()> {
     install.arg("--root").arg(repository().join("target/installed"));
     execute(install.arg("--target-dir").arg(build.path()))?;
 
+    // The harness needs this build to set a machine up, though these tests then remove it.
+    execute(cargo().args(["build", "--workspace", "--exclude", "xtask", "--bin", "countersign"]))?;
     let suite = ["test", "--workspace", "--exclude", "xtask", "--test", "terminal"];
     execute(cargo().args(suite).args(["--", "--ignored", "packages::"]))
 }
