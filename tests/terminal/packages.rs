@@ -102,7 +102,9 @@ fn the_vscode_extension() {
     let mut world = newcomer();
     world.set_env("EXTENSIONS_GALLERY", "{}");
     let code_server = tools::pinned("code-server/bin");
-    let stand_in = format!("PATH='{}':$PATH exec code-server \"$@\"", code_server.display());
+    // Left to itself, this build keeps extensions in its own folder.
+    let launch = "exec code-server --extensions-dir ~/.vscode/extensions \"$@\"";
+    let stand_in = format!("PATH='{}':$PATH {launch}", code_server.display());
     world.write_program(world.bin.join("code"), &stand_in);
     follow(&world, "--install-extension");
 
