@@ -107,6 +107,14 @@ fn the_vscode_extension() {
     let stand_in = format!("PATH='{}':$PATH {launch}", code_server.display());
     world.write_program(world.bin.join("code"), &stand_in);
     follow(&world, "--install-extension");
+    let settings = json!({
+        "workbench.startupEditor": "none",
+        "workbench.welcomePage.walkthroughs.openOnInstall": false,
+        "workbench.secondarySideBar.defaultVisibility": "hidden",
+        "chat.disableAIFeatures": true,
+    });
+    let file = world.home.join(".local/share/code-server/User/settings.json");
+    world.write(file, settings.to_string());
 
     let mut code = world.command(world.bin.join("code"));
     code.args(["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-workspace-trust"]);
