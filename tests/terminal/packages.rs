@@ -107,6 +107,8 @@ fn the_vscode_extension() {
     let stand_in = format!("PATH='{}':$PATH {launch}", code_server.display());
     world.write_program(world.bin.join("code"), &stand_in);
     follow(&world, "--install-extension");
+    // VS Code takes PATH from a login shell, so `claude` goes where its installer puts it.
+    world.shell("mkdir -p ~/.local/bin; ln -s \"$(command -v claude)\" ~/.local/bin");
     let settings = json!({
         "workbench.startupEditor": "none",
         "workbench.welcomePage.walkthroughs.openOnInstall": false,
