@@ -291,6 +291,7 @@ test("an undo that overlaps later work asks first", async ({ open, project, mode
   await code.picture("undo");
   await code.keyboard.press("Enter");
   await expect(code.tab("Undo Preview")).toBeVisible();
+  await expect(code.editor).toContainText(/and\smine/);
   expect(project.read("greeting.txt")).toBe("Goodbye, and mine\n");
   await code.command("Countersign: Undo Turn");
   await code.dialog.getByRole("button", { name: "Overwrite Them" }).click();

@@ -15,7 +15,7 @@ export class Workbench {
     this.proposed = this.editor.locator(".monaco-diff-editor .editor.modified");
     this.current = this.editor.locator(".monaco-diff-editor .editor.original");
     this.pending = page.getByRole("tree", { name: "Pending Approvals" }).getByRole("treeitem");
-    this.view = page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+    this.view = page.frameLocator('iframe.webview.ready[src*="extensionId=countersign"]').frameLocator("#active-frame");
     this.composer = this.view.getByRole("textbox", { name: "Prompt" });
     this.card = this.view.locator(".card");
   }
@@ -44,14 +44,22 @@ export class Workbench {
     await (await this.lens(title, position)).click();
   }
 
+  row(label) {
+    return this.quickInput.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first();
+  }
+
   /** Clicks a row of the open quick pick. Enter would race with the filter. */
   async pick(label) {
-    await this.quickInput.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first().click();
+    await this.row(label).click();
   }
 
   async command(title) {
-    await this.keyboard.press("F1");
-    await this.input.fill(`>${title}`);
+    // An editor that is still opening takes the focus, which closes the palette.
+    await expect(async () => {
+      await this.keyboard.press("F1");
+      await this.input.fill(`>${title}`, { timeout: 5000 });
+      await this.row(title).waitFor({ timeout: 10_000 });
+    }).toPass({ timeout: 40_000 });
     await this.pick(title);
   }
 
