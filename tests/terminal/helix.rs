@@ -43,11 +43,11 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     helix.sees("@@ -1,");
     helix.presses("Escape");
     helix.no_longer_sees("@@ -1,");
-    act("Approve", "Reject hunk");
+    act("Review the diff", "Reject hunk");
     helix.sees("● 1");
     assert_eq!(world.read(path), source);
     helix.types("]d");
-    act("Approve", "Approve");
+    act("Review the diff", "Approve");
     helix.sees("[+]");
     assert_eq!(world.read(path), shouted(&source, "14"));
     helix.types(":reload\n");

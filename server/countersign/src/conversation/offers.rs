@@ -63,12 +63,13 @@ impl Approval<'_> {
     /// The code actions for a place in its file or page. With several approvals there, each title names its own.
     pub fn actions(&self, hunks: &[usize], is_one_of_several: bool) -> Vec<OfferedAction> {
         let for_hunks = hunks.iter().flat_map(|hunk| self.hunk_decisions(*hunk));
+        // An editor preselects the first, and a stray Enter must not approve a diff that was never shown.
         let mut offers: Vec<_> = self
-            .decisions()
+            .show()
             .into_iter()
+            .chain(self.decisions())
             .chain(for_hunks)
             .chain(self.reply())
-            .chain(self.show())
             .chain(self.conversation.draft_actions(self.call))
             .collect();
         if is_one_of_several {

@@ -210,6 +210,12 @@ impl Running {
         }
     }
 
+    /// Once it has exited: whether bubblewrap gave up before the keeper began, so that the program never ran.
+    pub fn never_began(&mut self) -> bool {
+        self.report.is_empty()
+            && self.keeper.try_wait().ok().flatten().is_some_and(|status| status.code() == Some(1))
+    }
+
     /// Waits for the whole tree. Cancel-safe.
     pub async fn ended(&mut self) -> io::Result<()> {
         self.keeper.wait().await.map(drop)

@@ -77,23 +77,31 @@ async fn run_granted(
     mut stop: watch::Receiver<()>,
 ) -> io::Result<()> {
     let grant = granted.id;
-    let for_thread = shared.clone();
-    let prepared =
-        tokio::task::spawn_blocking(move || prepare(granted, request, &for_thread)).await;
-    let ran = async {
-        let (launch, cwd_record) = prepared??;
+    let mut attempt = async || {
+        let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
+        let (launch, cwd_record) =
+            tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
         if stop.has_changed().unwrap_or(true) {
             return Err(io::Error::other("it was stopped before it began"));
         }
-        let mut child = launch.start(stdio.map(Stdio::from))?;
+        let [input, output, errors] = stdio.each_ref().map(OwnedFd::try_clone);
+        let mut child = launch.start([input?, output?, errors?].map(Stdio::from))?;
         let report = tokio::select! {
             report = child.exited() => report?,
             _ = async { tokio::select! { () = wrapper.gone() => {}, _ = stop.changed() => {} } } => child.end().await?,
         };
+        Ok((child, report, cwd_record))
+    };
+    let ran = async {
+        let (mut child, mut report, mut cwd_record) = attempt().await?;
+        // Bubblewrap gives up if a socket that it was to hide has just been removed.
+        if child.never_began() {
+            (child, report, cwd_record) = attempt().await?;
+        }
         if let Some(Err(error)) = cwd_record.map(CwdRecord::deliver) {
             tracing::warn!(%error, "the command's working folder was not passed on");
         }
-        Ok((child, report))
+        io::Result::Ok((child, report))
     };
     let (lingering, status, answer) = match ran.await {
         Ok((child, report)) => (
@@ -107,6 +115,9 @@ async fn run_granted(
             Answer::Refused(format!("the command was not run: {error}")),
         ),
     };
+
+    // The agent reads the command's output to its end, which these copies would put off.
+    drop(stdio);
 
     let (sender, released) = oneshot::channel::<()>();
     let release = Release { _sender: sender };

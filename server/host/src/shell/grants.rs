@@ -46,6 +46,7 @@ pub enum GrantError {
     Io(#[from] io::Error),
 }
 
+#[derive(Clone)]
 pub(super) struct Granted {
     pub id: GrantId,
     /// Carries the command's text to the shell. Its name cannot be guessed.

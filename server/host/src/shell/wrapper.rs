@@ -13,7 +13,7 @@ use super::run_folder::SOCKET_NAME;
 use crate::process::channel;
 
 /// Sent with the wrapper's standard input, output and error.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Request {
     pub script: OsString,
     pub cwd: OsString,
