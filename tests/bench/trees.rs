@@ -14,7 +14,7 @@ use crate::samples::{Samples, between};
 use crate::stand_in::StandIn;
 use crate::turns::bare_cold_start;
 
-const RUNS: usize = 11;
+const RUNS: usize = 7;
 const WORDS: [&str; 10] = [
     "server", "client", "model", "parser", "render", "config", "session", "widget", "storage",
     "index",
@@ -93,7 +93,7 @@ fn time_checkpoints(world: &World) -> CheckpointTimes {
     let [mut first, mut warm, mut git] = <[Samples; 3]>::default();
     agent.begin_turn(client, "Build.");
     warm_up(client, &mut agent, &mut first);
-    for run in 0..2 * RUNS {
+    for run in 0..3 * RUNS {
         fs::write(world.path(file(run * 200)), format!("changed {run}")).expect("a writable file");
         let status = git.time(|| world.command(tools::system("git")).arg("status").output());
         assert!(status.is_ok_and(|output| output.status.success()));

@@ -16,6 +16,7 @@ use crate::review::source;
 use crate::samples::{Samples, between};
 
 const RUNS: usize = 7;
+const TURN_RUNS: usize = 11;
 const CALLS: usize = 20;
 const PROMPT: &str = "Tidy up.";
 /// Until what a program does after `initialize` is over.
@@ -47,11 +48,9 @@ pub fn start() -> Vec<Row> {
 
 pub fn cold_turn() -> Vec<Row> {
     let [mut ours, mut bare, mut adapter] = <[Samples; 3]>::default();
-    for _ in 0..2 * RUNS + 1 {
+    for _ in 0..TURN_RUNS {
         bare.push(edit_turn(|world| (BareCli::start(world).turn(PROMPT), Instant::now())));
         ours.push(edit_turn(|world| (approve_turn(&mut world.extension()), Instant::now())));
-    }
-    for _ in 0..RUNS {
         adapter
             .push(edit_turn(|world| (Adapter::start(world).turn(world, PROMPT), Instant::now())));
     }
@@ -140,7 +139,7 @@ fn edit_turn(play: impl FnOnce(&World) -> (usize, Instant)) -> f64 {
     world.model.script((0..CALLS).map(|number| edit(&file(number), "value_100 ", "renamed ")));
     let spawned = Instant::now();
     let (approved, ended) = play(&world);
-    assert_eq!(approved, CALLS);
+    assert_eq!(approved, CALLS, "{:?}", world.model.tool_results());
     assert!((0..CALLS).all(|number| world.read(file(number)).contains("renamed")));
     between(spawned, ended)
 }
@@ -151,7 +150,8 @@ fn command_turn(command: &str, calls: &mut Samples, play: impl FnOnce(&World)) {
     world.model.script((0..CALLS).map(|_| bash(command)));
     play(&world);
     let results = world.model.tool_results();
-    assert_eq!(results.iter().filter(|result| !result.is_error).count(), CALLS, "{results:?}");
+    let failed: Vec<_> = results.iter().filter(|result| result.is_error).collect();
+    assert!(results.len() == CALLS && failed.is_empty(), "{} ran: {failed:?}", results.len());
     for pair in world.model.loop_requests().windows(2) {
         calls.push(between(pair[0].received, pair[1].received));
     }
