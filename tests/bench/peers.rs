@@ -76,6 +76,9 @@ pub struct Adapter {
 impl Adapter {
     /// Returns once it has answered `initialize`.
     pub fn start(world: &World) -> Self {
+        // Left to itself, it starts in a mode that does not ask about edits.
+        let settings = json!({ "permissions": { "defaultMode": "default" } });
+        world.write(world.home.join(".claude/settings.json"), settings.to_string());
         let mut node = world.command(tools::pinned("node/bin/node"));
         node.arg(tools::pinned(ADAPTER)).env("CLAUDE_CODE_EXECUTABLE", tools::claude());
         let mut adapter = Self { running: Running::start(&mut node), approved: 0 };
