@@ -40,6 +40,15 @@ impl Pace {
         response.map(|response| response.expect("the command is not refused")).is_some()
     }
 
+    /// For when a kill came before the first write, and the operation cannot be timed again.
+    pub fn lengthen(&mut self) {
+        self.0 = self.0.mul_f64(1.4);
+    }
+
+    pub fn shorten(&mut self) {
+        self.0 /= 2;
+    }
+
     pub fn wait_partway(&self, random: &mut Rng) {
         sleep(self.0.mul_f64(random.f64()));
     }

@@ -31,8 +31,11 @@ pub fn play(round: &mut Round) {
         let has_begun =
             aftermath::events(&world)[records..].iter().any(|(name, _)| name == "landing_started");
         match () {
-            _ if acknowledged => {}
-            _ if !has_begun => round.count("being planned"),
+            _ if acknowledged => pace.shorten(),
+            _ if !has_begun => {
+                round.count("being planned");
+                pace.lengthen();
+            }
             _ => round.count(progress(&tree(&world), &original, &landed)),
         }
 
