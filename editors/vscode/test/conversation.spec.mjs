@@ -78,6 +78,7 @@ test("a quick fix sends another tool's problem to the agent", async ({ open, pro
   await code.openFile(project.path("data.json"));
   await code.editor.locator(".squiggly-error").waitFor();
   await code.keyboard.press("F8");
+  await code.editor.locator(".lightBulbWidget, .glyph-margin-widgets [class*=lightbulb]").first().waitFor();
   await code.keyboard.press("Control+.");
   await code.chooseAction("Fix with Countersign");
   await code.finished();

@@ -131,7 +131,8 @@ export class Proposal {
 
   /** Saves with no formatter, which needs the proposal in a tab of its own for a moment. */
   async saveAmendment(): Promise<void> {
-    const hadTab = this.tabs.length > 0;
+    // The workbench gives a dirty document a plain tab by itself.
+    const hadTab = !this.latest.edit || this.tabs.some(({ input }) => input instanceof vscode.TabInputTextDiff);
     if (this.document) await saveAsIs(this.document, () => this.reveal());
     if (!hadTab) await vscode.window.tabGroups.close(this.tabs);
   }
