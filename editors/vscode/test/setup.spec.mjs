@@ -25,7 +25,7 @@ test("the walkthrough plays the demo turn with no model", async ({ open, model }
   const code = await open();
   await code.command("Welcome: Open Walkthrough...");
   await code.pick("Get Started with Countersign");
-  await code.page.getByRole("button", { name: "Play the Demo Turn" }).last().click();
+  await code.page.locator(".getting-started-step.expanded .monaco-button", { hasText: "Play the Demo Turn" }).click();
   await expect(code.status).toContainText("waiting");
   await expect(code.pending.first()).toContainText("demo");
   await code.picture("walkthrough");
@@ -34,7 +34,7 @@ test("the walkthrough plays the demo turn with no model", async ({ open, model }
 
 test("a crashed server restarts and resumes the conversation", async ({ open, project, model, codeServer }) => {
   project.write("greeting.txt", "Hello\n");
-  await model.script(edit("greeting.txt", "Hello", "Goodbye"), say("Still here"));
+  await model.script(edit("greeting.txt", "Hello", "Goodbye"));
   const code = await open();
   await code.startTurn("Remember the word marmalade");
   await code.review();
@@ -46,6 +46,7 @@ test("a crashed server restarts and resumes the conversation", async ({ open, pr
   await expect(code.tab("(Proposed)")).toBeHidden();
   await expect(code.view.getByRole("status")).toContainText("Turn interrupted");
   await expect(code.view.getByRole("log")).toContainText("marmalade");
+  await model.script(say("Still here"));
   await code.composer.fill("Go on");
   await code.composer.press("Enter");
   await code.finished("Still here");

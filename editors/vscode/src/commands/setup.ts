@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import * as vscode from "vscode";
 import { registerCommands } from "../editor";
 import { Failure, literal, tell } from "../messages";
-import type { Agent } from "../protocol";
+import type { Agent, Check } from "../protocol";
 import type { Server } from "../server";
 import { manageRules } from "./rules";
 
@@ -17,10 +17,7 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
   async function doctor(): Promise<void> {
     const progress = { location: vscode.ProgressLocation.Window, title: "Checking the set-up" };
     const checks = await vscode.window.withProgress(progress, () => server.request("countersign/doctor", {}));
-    const marks = { info: "✓", warning: "⚠", error: "✗" };
-    findings = checks
-      .map(({ level, subject, message }) => `${marks[level]} ${subject}\n${message.replace(/^/gm, "  ")}\n`)
-      .join("\n");
+    findings = listing(checks);
     doctorChanged.fire(DOCTOR);
     await vscode.window.showTextDocument(DOCTOR);
   }
@@ -78,6 +75,19 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
       restart: () => server.start(),
     }),
   );
+}
+
+/** Problems first. Lines are wrapped, since the way out is at their end. */
+function listing(checks: Check[]): string {
+  const marks = { error: "✗", warning: "⚠", info: "✓" };
+  const wrapped = (text: string) => text.replace(/(?=.{97})(.{1,96}) /g, "$1\n").replaceAll("\n", "\n    ");
+  return Object.entries(marks)
+    .flatMap(([level, mark]) =>
+      checks
+        .filter((check) => check.level === level)
+        .map(({ subject, message }) => wrapped(`${mark} ${subject}: ${message}`)),
+    )
+    .join("\n");
 }
 
 /** A token goes to the program's stdin, so it is in no argument list and no protocol trace. */
