@@ -87,6 +87,7 @@ test("a draft runs the user's command, takes comments for another round, and is 
 
   await code.review();
   await expect(code.editor).toContainText("second-try");
+  await code.titleButton("Land Draft").waitFor();
   await code.goToEndOf("second-try", code.proposed);
   await code.keyboard.type(" amended");
   await code.keyboard.press("Control+Alt+a");

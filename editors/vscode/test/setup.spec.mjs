@@ -25,6 +25,7 @@ test("the walkthrough plays the demo turn with no model", async ({ open, model }
   const code = await open();
   await code.command("Welcome: Open Walkthrough...");
   await code.pick("Get Started with Countersign");
+  await code.page.locator(".getting-started-step .step-title", { hasText: "Play the demo turn" }).click();
   await code.page.locator(".getting-started-step.expanded .monaco-button", { hasText: "Play the Demo Turn" }).click();
   await expect(code.status).toContainText("waiting");
   await expect(code.pending.first()).toContainText("demo");

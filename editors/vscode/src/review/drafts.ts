@@ -62,9 +62,9 @@ export class Drafts implements vscode.Disposable {
     for (let number = 2; taken.includes(title); number++) title = `Draft ${number}`;
     // One restored from the last window would pass for this one.
     await vscode.window.tabGroups.close(tabsTitled(title), true);
+    this.editors.set(draft.id, { title, files: files.map(({ id }) => id) });
     await vscode.commands.executeCommand("vscode.changes", title, resources);
     await vscode.commands.executeCommand("workbench.action.keepEditor");
-    this.editors.set(draft.id, { title, files: files.map(({ id }) => id) });
     setContext("draftInView", this.inView() !== undefined);
   }
 
