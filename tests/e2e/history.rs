@@ -155,3 +155,12 @@ fn a_turn_that_cannot_start_leaves_the_current_conversation_as_it_was() {
     editor.turn("And now?");
     assert_eq!(editor.conversation().turns, 2);
 }
+
+#[test]
+fn a_new_conversation_after_the_demo_has_the_usual_agent() {
+    let world = World::new();
+    let editor = world.editor();
+    editor.start_turn(json!({ "prompt": "go", "agent": "demo" }));
+    editor.command::<Value>(NEW_CONVERSATION, ());
+    assert_eq!(editor.conversation().agent, "claude");
+}
