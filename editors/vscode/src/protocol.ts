@@ -288,7 +288,7 @@ export interface Conversation {
   usage: Usage;
   /** A passing condition, such as a retry. */
   detail?: string | null;
-  /** The URI of the Markdown transcript. */
+  /** The URI of the Markdown transcript, which `countersign.show` writes. */
   transcript: string;
 }
 

@@ -175,7 +175,7 @@
 ---@field outcome? countersign.TurnOutcome # How the latest turn ended.
 ---@field usage countersign.Usage
 ---@field detail? string # A passing condition, such as a retry.
----@field transcript string # The URI of the Markdown transcript.
+---@field transcript string # The URI of the Markdown transcript, which `countersign.show` writes.
 
 --- A conversation; the default is the current or latest one. Commands also take the id alone as a string.
 ---@class countersign.ConversationRef
