@@ -9,6 +9,8 @@ on_each_neovim!(
     saving_and_closing_leave_it_pending_and_the_amendment_lands_on_approval,
     a_rejected_new_file_leaves_nothing_and_an_odd_name_works_from_mention_to_undo,
     a_proposal_that_goes_away_turns_read_only_under_the_cursor,
+    an_amendment_is_previewed_and_outlasts_its_approval,
+    a_request_that_came_while_approve_was_typed_is_opened_instead,
     the_inline_preview_decides_hunks_without_touching_the_buffer,
 );
 
@@ -140,6 +142,32 @@ fn a_proposal_that_goes_away_turns_read_only_under_the_cursor(world: &World, nvi
     editor.wait("vim.fn.tabpagenr('$') == 1");
     assert_eq!((world.read(NOTES), editor.buffer(NOTES)), (lines(&[]), lines(&[])));
     assert_lacks!(editor.lua("T.buffer_names()"), "proposed");
+}
+
+fn an_amendment_is_previewed_and_outlasts_its_approval(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[2]);
+    editor.review();
+    editor.keys("A typed<Esc>");
+    editor.run("preview");
+    editor.sees("@2 LINE 2 typed");
+    editor.run("interrupt");
+    let told = editor.is_told("Your text is in buffer ");
+    let buffer: String = told.rsplit("buffer ").next().unwrap().split('.').take(1).collect();
+    assert_has!(editor.string(&format!("T.text({buffer})")), "LINE 2 typed");
+}
+
+fn a_request_that_came_while_approve_was_typed_is_opened_instead(world: &World, nvim: &Path) {
+    world.model.script([bash("touch made").held()]);
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.run("ask go");
+    editor.keys(":Countersign approve");
+    world.model.release();
+    editor.wait_for_pending(1);
+    editor.keys("<CR>");
+    editor.wait("vim.api.nvim_win_get_config(0).relative ~= ''");
+    assert!(!world.exists("made"));
+    editor.run("approve");
+    eventually("the command", || world.exists("made"));
 }
 
 fn the_inline_preview_decides_hunks_without_touching_the_buffer(world: &World, nvim: &Path) {

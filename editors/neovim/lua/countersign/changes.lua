@@ -65,14 +65,15 @@ end
 ---@param query countersign.ChangesQuery
 ---@param changes countersign.Changes
 ---@param index integer
-local function show_file(query, changes, index)
+---@param only? string
+local function show_file(query, changes, index, only)
   local file, direction, tab = changes.files[index], query.preview, nil
 
   ---@param step integer
   ---@return fun()
   local function move(step)
     return function()
-      show_file(query, changes, (index + step - 1) % #changes.files + 1)
+      show_file(query, changes, (index + step - 1) % #changes.files + 1, only)
     end
   end
   ---@param uri? string
@@ -98,7 +99,7 @@ local function show_file(query, changes, index)
   }
   if direction then
     bindings = vim.list_extend({
-      { 'approve', 'Go ahead with every file', revert(), hint = direction .. ' all' },
+      { 'approve', 'Go ahead with every file', revert(only), hint = direction .. ' all' },
       { 'accept_hunk', 'Go ahead with this file', revert(file.uri), hint = direction .. ' file' },
     }, bindings)
   end
@@ -120,13 +121,21 @@ end
 --- Shows the changes file by file, starting with the current file if it is among them.
 ---@async
 ---@param query countersign.ChangesQuery
-function M.show(query)
+---@param only? string The URI of the one file to show.
+function M.show(query, only)
   local here = workspace.file_of(0)
   local changes, first = fetch(query), 1
+  changes.files = vim.tbl_filter(function(file)
+    return not only
+      or workspace.real(vim.uri_to_fname(file.uri)) == workspace.real(vim.uri_to_fname(only))
+  end, changes.files)
+  if #changes.files == 0 then
+    async.fail('That turn did not change this file.')
+  end
   for index, file in ipairs(changes.files) do
     first = here and workspace.real(here) == vim.uri_to_fname(file.uri) and index or first
   end
-  show_file(query, changes, first)
+  show_file(query, changes, first, only)
 end
 
 ---@async
@@ -150,7 +159,10 @@ function M.revert(direction, revert)
   end
   ---@async
   local function preview()
-    M.show({ conversation = revert.conversation, turn = revert.turn, preview = direction })
+    M.show(
+      { conversation = revert.conversation, turn = revert.turn, preview = direction },
+      revert.uri
+    )
   end
   dialog.menu(failure.message, {
     { 'Preview', preview },

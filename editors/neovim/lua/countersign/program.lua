@@ -1,9 +1,12 @@
--- Finds the `countersign` program.
+-- Finds the programs that the plugin starts.
 
 local config = require('countersign.config')
+local status = require('countersign.status')
 local workspace = require('countersign.workspace')
 
 local M = {}
+
+local CARGO_BIN = '~/.cargo/bin'
 
 --- The repository that this plugin is part of.
 ---@return string
@@ -12,14 +15,35 @@ function M.checkout()
   return vim.fn.fnamemodify(vim.uv.fs_realpath(source) or source, ':h:h:h:h:h')
 end
 
---- PATH, without the entries through which a project could supply the program.
+--- The program in the first of these folders that has it.
+---@param name string
+---@param folders string[]
+---@return string?
+local function first_in(name, folders)
+  for _, folder in ipairs(folders) do
+    local path = vim.fs.joinpath(folder, name)
+    if vim.fn.executable(path) == 1 then
+      return path
+    end
+  end
+end
+
+--- PATH, without the entries through which a project could supply a program.
 ---@return string[]
 local function trusted_path()
-  local root = workspace.default_root()
-  local is_project = not workspace.holds_home(root)
+  local roots = vim.tbl_map(vim.uri_to_fname, status.current.roots)
+  vim.list_extend(roots, { workspace.default_root(), vim.fn.getcwd() })
   return vim.tbl_filter(function(folder)
-    return vim.startswith(folder, '/') and not (is_project and workspace.contains(root, folder))
+    return vim.startswith(folder, '/')
+      and not vim.iter(roots):any(function(root)
+        return not workspace.holds_home(root) and workspace.contains(root, folder)
+      end)
   end, vim.split(vim.env.PATH or '', ':'))
+end
+
+---@return string?
+function M.cargo()
+  return first_in('cargo', vim.list_extend(trusted_path(), { vim.fs.normalize(CARGO_BIN) }))
 end
 
 ---@return string? path
@@ -34,12 +58,10 @@ function M.find()
     return chosen
   end
 
-  local built, installed = M.checkout() .. '/target/release', vim.fs.normalize('~/.cargo/bin')
-  for _, folder in ipairs(vim.list_extend(trusted_path(), { built, installed })) do
-    local path = vim.fs.joinpath(folder, 'countersign')
-    if vim.fn.executable(path) == 1 then
-      return path
-    end
+  local built, installed = M.checkout() .. '/target/release', vim.fs.normalize(CARGO_BIN)
+  local path = first_in('countersign', vim.list_extend(trusted_path(), { built, installed }))
+  if path then
+    return path
   end
   local problem = 'The `countersign` program is not on PATH, in %s or in %s. '
     .. 'Run :Countersign build, or set the option `server`.'

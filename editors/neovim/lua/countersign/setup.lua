@@ -28,15 +28,15 @@ end
 --- Builds the server from the repository that holds this plugin.
 ---@async
 function M.build()
-  local checkout = program.checkout()
+  local checkout, cargo = program.checkout(), program.cargo()
   if not vim.uv.fs_stat(checkout .. '/server/countersign/Cargo.toml') then
     async.fail('The plugin was installed without the rest of its repository, so it cannot build.')
-  elseif vim.fn.executable('cargo') == 0 then
+  elseif not cargo then
     async.fail('Building the server needs Rust, and `cargo` is not on PATH.')
   end
   messages.tell('info', 'Building the server, which takes a few minutes.')
-  local command = 'cargo build --release --locked --package countersign --target-dir target'
-  run(vim.split(command, ' '), { cwd = checkout })
+  local arguments = 'build --release --locked --package countersign --target-dir target'
+  run({ cargo, unpack(vim.split(arguments, ' ')) }, { cwd = checkout })
   messages.tell(
     'info',
     'The server is built.' .. (server.is_running() and ' Use it with :Countersign restart.' or '')

@@ -7,6 +7,10 @@ M.EMPTY = { conversations = {}, approvals = {}, roots = {} }
 
 M.current = M.EMPTY
 
+--- The approvals that arrived while the user was on the command line, and so may have gone unseen.
+---@type table<string, boolean?>
+M.came_during_a_command = {}
+
 ---@param name string
 ---@param data? table
 function M.emit(name, data)
@@ -81,6 +85,7 @@ function M.update(status)
   M.current, approvals = status, by_id(status.approvals)
   for _, approval in ipairs(before.approvals) do
     if not M.approval(approval.id) then
+      M.came_during_a_command[approval.id] = nil
       M.emit('Settled', approval)
     end
   end
@@ -93,6 +98,7 @@ function M.update(status)
   end
   for _, approval in ipairs(status.approvals) do
     if not known_approvals[approval.id] then
+      M.came_during_a_command[approval.id] = vim.fn.mode() == 'c'
       M.emit('Approval', approval)
     end
   end

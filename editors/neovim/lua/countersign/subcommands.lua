@@ -54,7 +54,7 @@ local function revert(direction)
       end
     end
     if preview then
-      changes.show({ turn = request.turn, preview = direction })
+      changes.show({ turn = request.turn, preview = direction }, request.uri)
     else
       changes.revert(direction, request)
     end

@@ -105,6 +105,12 @@ function M.send(command, decision)
     server.command(command, decision)
     return
   end
+  if
+    approval.kind == 'draft'
+    and not draft.may_settle(approval, command == REJECT and 'Discard' or 'Land')
+  then
+    return
+  end
   if command == REJECT and not decision.reason then
     local verb = approval.kind == 'draft' and 'Discard the draft' or 'Reject'
     decision.reason = dialog.input(verb .. '. Tell the agent why (optional):')
@@ -115,9 +121,6 @@ function M.send(command, decision)
   decision.reason = decision.reason ~= '' and decision.reason or nil
 
   if approval.kind == 'draft' and command == APPROVE then
-    if not draft.may_land(approval) then
-      return
-    end
     draft.keep_amendments(approval)
   end
 

@@ -57,15 +57,16 @@ local function comments_on(draft)
   return files
 end
 
---- Whether to land a draft, which would drop the comments on its undecided files.
+--- Whether to land or discard a draft, which would drop the comments on its undecided files.
 ---@async
 ---@param draft countersign.Approval
+---@param verb string
 ---@return boolean
-function M.may_land(draft)
+function M.may_settle(draft, verb)
   return #comments_on(draft) == 0
     or dialog.confirm(
       'Your comments are not sent. :Countersign revise sends them.',
-      'Land without them'
+      verb .. ' without them'
     )
 end
 

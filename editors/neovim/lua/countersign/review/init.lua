@@ -40,6 +40,16 @@ local function label(approval)
   return ('%s · %s'):format(approval.title, approval.asker)
 end
 
+--- A question has no view to move on from, so one that was put off makes way once.
+local put_off ---@type string?
+
+---@return countersign.Approval?
+local function oldest()
+  local waiting, skipped = status.requests(), put_off
+  put_off = nil
+  return waiting[2] and waiting[1].id == skipped and waiting[2] or waiting[1]
+end
+
 --- Opens an approval. The default is the current file's, else the oldest.
 ---@async
 ---@param id? string
@@ -51,7 +61,7 @@ function M.open(id)
   end
   local here = approval_here()
   here = here and not (here.edit and here.edit.draft) and here or nil
-  local approval = id and status.approval(id) or not id and (here or status.requests()[1])
+  local approval = id and status.approval(id) or not id and (here or oldest())
   if not approval then
     messages.tell('info', id and GONE or NOTHING)
     return
@@ -63,6 +73,7 @@ function M.open(id)
   end
   approval = server.request('countersign/review', { id = approval.id }).approval
   if approval.kind == 'question' then
+    put_off = approval.id
     questions.answer(approval)
   else
     Request.open(approval, approval.kind == 'draft' and bindings.draft or bindings.request)
@@ -133,6 +144,12 @@ function M.preview()
   elseif approval.edit.change ~= 'modified' or approval.edit.conflict then
     return M.open(approval.id)
   end
+  local proposal = views.find(approval.id, Proposal)
+  local failure = proposal and proposal:amend()
+  if failure then
+    error(failure)
+  end
+  approval = proposal and proposal.approval or approval
   local earlier = views.find(approval.id, Inline)
   if earlier then
     earlier:dispose()
@@ -148,9 +165,18 @@ function M.preview()
   messages.tell(#lines > 1 and 'warning' or 'info', table.concat(lines, '\n! '))
 end
 
+--- Whether the message that announced a request is enough to decide it by.
+---@param approval countersign.Approval
+---@return boolean
+local function is_plain(approval)
+  return #approval.warnings == 0
+    and approval.title:find(approval.detail, 1, true) ~= nil
+    and not status.came_during_a_command[approval.id]
+end
+
 --- The approval to decide: the one on screen. If there is none, one is opened for the user to see.
 ---@async
----@param typed? boolean A typed command may also decide the only request, unless it has a warning.
+---@param typed? boolean A typed command may also decide the only request, if it is plain.
 ---@return countersign.Approval?
 local function target(typed)
   local view, waiting = views.current(), status.requests()
@@ -158,7 +184,7 @@ local function target(typed)
     async.fail(GONE)
   elseif view then
     return view.approval
-  elseif typed and #waiting == 1 and #waiting[1].warnings == 0 then
+  elseif typed and #waiting == 1 and is_plain(waiting[1]) then
     return waiting[1]
   end
   M.open()
@@ -195,8 +221,8 @@ end
 ---@param typed? boolean
 function M.reject(reason, typed)
   local waiting = status.requests()
-  local is_plain = typed and #waiting == 1 and waiting[1].kind ~= 'draft' and not views.current()
-  local approval = is_plain and waiting[1] or target()
+  local is_only = typed and #waiting == 1 and waiting[1].kind ~= 'draft' and not views.current()
+  local approval = is_only and waiting[1] or target()
   if approval then
     decide.send(
       'countersign.reject',

@@ -19,6 +19,7 @@ local PROPOSED = { added = 'New file', modified = 'Proposed', deleted = 'Deleted
 ---@field edit countersign.EditReview What the text on screen was made from.
 ---@field buffer integer
 ---@field tab? countersign.DiffTab
+---@field package was_amended? boolean
 ---@field package fetch fun()
 local Proposal = {}
 Proposal.__index = Proposal
@@ -158,24 +159,22 @@ end
 
 function Proposal:withdraw()
   local is_open = self.tab and self.tab:is_open()
-  local is_amended = scratch.is_loaded(self.buffer) and vim.bo[self.buffer].modified
+  -- A draft itself holds the amendments that were saved to it.
+  local was_saved = self.was_amended and not self.approval.edit.draft
+  local is_amended = scratch.is_loaded(self.buffer) and (vim.bo[self.buffer].modified or was_saved)
   if self.void and is_open then
     return
-  elseif is_open and (is_amended or self.tab:is_current()) then
+  elseif is_open and self.tab:is_current() then
     -- Closing now would send the user's next keys to another buffer.
     self.void = true
     vim.bo[self.buffer].modifiable, vim.bo[self.buffer].modified = false, false
     vim.bo[self.buffer].bufhidden = 'wipe'
     self:describe()
-  elseif is_amended then
-    local name = api.nvim_buf_get_name(self.buffer)
-    views.remove(self)
-    self.void = true
-    vim.bo[self.buffer].modifiable, vim.bo[self.buffer].modified = false, false
-    vim.bo[self.buffer].buflisted = true
-    local message =
-      'A proposal that you changed is no longer pending. Your text is in buffer %d, %s.'
-    messages.tell('warning', message:format(self.buffer, name))
+  elseif is_amended and not self.void then
+    views.keep_text(self, self.buffer)
+    if is_open then
+      self.tab:close()
+    end
   else
     self:dispose()
   end
@@ -227,7 +226,7 @@ function Proposal:amend()
   decision.text, decision.base = amendment.text, amendment.base
   local review, failure = server.try_command('countersign.amend', decision)
   if review and scratch.is_loaded(self.buffer) then
-    self.approval, self.edit = review.approval, review.edit
+    self.approval, self.edit, self.was_amended = review.approval, review.edit, true
     vim.bo[self.buffer].modified = api.nvim_buf_get_changedtick(self.buffer) ~= tick
     self:show(review)
   end

@@ -138,6 +138,9 @@ end
 
 function Request:withdraw()
   if not self:is_open() then
+    if self:amendment().text and not self.void then
+      return views.keep_text(self, self.buffer)
+    end
     return self:dispose()
   end
   -- Closing now would send the user's next keys to another buffer.

@@ -1,8 +1,13 @@
 -- The approvals that are on screen, or that hold the user's amendments, kept in step with the server.
 
+local async = require('countersign.async')
+local messages = require('countersign.ui.messages')
+local server = require('countersign.server')
 local status = require('countersign.status')
 
 local M = {}
+
+local LOOK_EVERY_MS = 20000
 
 ---@class countersign.View
 ---@field approval countersign.Approval As it was shown. Decisions carry this digest.
@@ -69,6 +74,18 @@ function M.editable(id)
   end)
 end
 
+--- Lets go of a view whose approval is gone, and leaves the user's text in a listed buffer.
+---@param view countersign.View
+---@param buffer integer
+function M.keep_text(view, buffer)
+  M.remove(view)
+  view.void = true
+  vim.bo[buffer].modifiable, vim.bo[buffer].modified = false, false
+  vim.bo[buffer].bufhidden, vim.bo[buffer].buflisted = 'hide', true
+  local message = 'A proposal that you changed is no longer pending. Your text is in buffer %d.'
+  messages.tell('warning', message:format(buffer))
+end
+
 --- A draft's files belong with the draft.
 ---@param approval countersign.Approval
 ---@return string
@@ -93,8 +110,26 @@ function M.update(decided)
   end
 end
 
+local group = vim.api.nvim_create_augroup('countersign.views', {})
+
+-- Asking for a review restarts the approval's clock, so that it does not expire under the cursor.
+local last_look = 0
+vim.api.nvim_create_autocmd({ 'CursorMoved', 'CursorMovedI' }, {
+  group = group,
+  callback = function()
+    local view = vim.uv.now() - last_look > LOOK_EVERY_MS and M.current()
+    if view and not view.void then
+      last_look = vim.uv.now()
+      ---@async
+      async.run(function()
+        server.try_request('countersign/review', { id = view.approval.id })
+      end)
+    end
+  end,
+})
+
 vim.api.nvim_create_autocmd('User', {
-  group = vim.api.nvim_create_augroup('countersign.views', {}),
+  group = group,
   pattern = 'CountersignStatus',
   callback = function()
     M.update()
