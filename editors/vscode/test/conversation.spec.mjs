@@ -152,9 +152,9 @@ test("a plan opens as Markdown and can be amended", async ({ open, model }) => {
   await code.finished();
   // The agent names the file that the model is to write its plan in.
   const [file] = /\S*\/\.claude\/plans\/\S*/.exec(await model.told());
-  await model.script(write(file, "# The plan\n\n1. Measure\n"), use("ExitPlanMode", {}));
+  await model.script(write(file, "# The plan\n\n[//]: # (and more)\n\n1. Measure\n"), use("ExitPlanMode", {}));
   await code.startTurn();
-  await expect(code.card.getByRole("heading", { name: "The plan" })).toBeVisible();
+  await expect(code.card).toContainText("(and more)");
   await code.review();
   await expect(code.tab("Plan.md")).toBeVisible();
   await code.picture("plan");

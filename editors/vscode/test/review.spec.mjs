@@ -249,6 +249,21 @@ test("a proposal withdrawn under unsaved amendments keeps them, and cannot be sa
   expect(project.read("docs")).toBeUndefined();
 });
 
+test("a saved amendment stays on screen when its approval is withdrawn", async ({ open, model }) => {
+  await model.script(write("new.txt", "fresh\n"));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.status).toContainText("waiting");
+  await code.command("Countersign: Next Approval");
+  await code.goToEndOf("fresh", code.proposed);
+  await code.keyboard.type(" thought");
+  await code.keyboard.press("Control+s");
+  await expect(code.tab("new.txt")).not.toHaveClass(/dirty/);
+  await code.command("Countersign: Interrupt");
+  await expect(code.proposed).toContainText("No longer pending");
+  await expect(code.proposed).toContainText(/fresh\sthought/);
+});
+
 test("edits to three files are all listed and viewable before any decision", async ({ open, project, model }) => {
   const names = ["a.txt", "b.txt", "c.txt"];
   for (const name of names) project.write(name, "old\n");

@@ -42,7 +42,8 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
           <span>{edit.path}</span> <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
         </p>
       )}
-      {kind === "plan" || kind === "draft" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
+      {/* Markdown could hide a line of a plan. A draft's summary is the server's own. */}
+      {kind === "draft" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
       {questions.map(({ text }) => (
         <p>{text}</p>
       ))}

@@ -1,7 +1,7 @@
 // The list of pending approvals, its badge, and the badges on their files.
 
 import * as vscode from "vscode";
-import { elsewhere, filesOf, needsSaving, requests } from "../approvals";
+import { elsewhere, filesOf, requests } from "../approvals";
 import { sameUri } from "../editor";
 import { KIND_ICONS } from "../labels";
 import { count } from "../messages";
@@ -58,7 +58,7 @@ function row(server: Server, approval: Approval): vscode.TreeItem {
     iconPath: risky
       ? new vscode.ThemeIcon("warning", new vscode.ThemeColor("list.warningForeground"))
       : new vscode.ThemeIcon(KIND_ICONS[kind]),
-    contextValue: needsSaving(approval) ? "unsaved" : kind,
+    contextValue: kind,
     command: { title: "Review", command: "countersign.ui.review", arguments: [approval] },
   };
 }

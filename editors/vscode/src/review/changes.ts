@@ -1,7 +1,7 @@
 // What a turn or a command changed, in the multi-file changes editor, and taking it back.
 
 import * as vscode from "vscode";
-import { registerCommands, standIn } from "../editor";
+import { registerCommands, sameUri, standIn } from "../editor";
 import { literal, problemOf, tell } from "../messages";
 import type { ChangedFile, ChangesQuery, Direction, Revert } from "../protocol";
 import type { Server } from "../server";
@@ -32,8 +32,9 @@ export class ChangesEditor implements vscode.Disposable {
     );
   }
 
-  async show({ conversation, turn, item, preview, draft }: ChangesQuery): Promise<void> {
+  async show({ conversation, turn, item, preview, draft }: ChangesQuery, only?: string | null): Promise<void> {
     const changes = await this.server.request("countersign/changes", { conversation, turn, item, preview, draft });
+    if (only) changes.files = changes.files.filter(({ uri }) => sameUri(uri, only));
     const cautions = [
       ...changes.files.flatMap(({ path, concern }) => (concern ? `${path}: ${concern}` : [])),
       ...changes.leftOut.map((entry) => `Not covered: ${entry}`),
@@ -83,7 +84,7 @@ export class ChangesEditor implements vscode.Disposable {
         "Skip Those Files",
         "Overwrite Them",
       );
-      if (choice === "Preview") await this.show({ ...revert, preview: direction });
+      if (choice === "Preview") await this.show({ ...revert, preview: direction }, revert.uri);
       else if (choice)
         await this.revert(direction, { ...revert, concerns: choice === "Overwrite Them" ? "overwrite" : "skip" });
     }

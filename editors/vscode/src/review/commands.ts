@@ -28,7 +28,7 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
 
   const activeUri = () => tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
 
-  /** Only an approval that is on screen, or named by its row, can be decided. */
+  /** Only an approval that is on screen, or named by its row, can be decided. A row has no button that approves. */
   function find(target: Target = activeUri()): Approval | undefined {
     if (!(target instanceof vscode.Uri)) return target;
     if (target.scheme === PROPOSED_SCHEME || target.scheme === CURRENT_SCHEME) return server.approval(target.query);
@@ -68,12 +68,15 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     if (chosen) await server.invoke(chosen.action.command, chosen.action.argument);
   }
 
+  /** A question has no editor to move on from. */
+  let putOff: string | undefined;
   async function next(): Promise<void> {
     // From inside a draft, its files come in turn.
     const here = find(undefined);
     const approvals = here?.edit?.draft ? server.status.approvals : requests(server.status);
-    const position = approvals.findIndex(({ id }) => id === (here ?? drafts.inView())?.id);
+    const position = approvals.findIndex(({ id }) => id === (putOff ?? (here ?? drafts.inView())?.id));
     const approval = approvals[(position + 1) % approvals.length];
+    putOff = approval?.kind === "question" ? approval.id : undefined;
     if (approval) await show(approval.id);
     else tell("info", "Nothing is waiting for a decision.");
   }

@@ -23,6 +23,8 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
     // The server words the refusal of a stale decision.
     if (!approval) return void (await server.send(command, offered));
 
+    if (approval.kind === "draft" && !(await maySettle(approval))) return;
+
     const proposal = proposals.get(offered.id);
     const isLast = await settles(offered);
     const lineComments = proposal && isLast ? comments.of(proposal) : [];
@@ -57,6 +59,13 @@ export function interceptDecisions(server: Server, proposals: Proposals, comment
       proposal.state = settled ? "closing" : "pending";
       await proposals.refresh();
     }
+  }
+
+  /** A decision on the whole draft carries no comments on its files. */
+  async function maySettle({ id }: Approval): Promise<boolean> {
+    if (proposals.ofDraft(id).every((proposal) => comments.of(proposal).length === 0)) return true;
+    const question = "Your line comments will not be sent. Revise Draft sends them.";
+    return Boolean(await vscode.window.showWarningMessage(question, { modal: true }, "Go On Without Them"));
   }
 
   /** Whether it is a decision on the whole, or on the last undecided hunk. */

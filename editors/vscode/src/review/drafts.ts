@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import { filesOf } from "../approvals";
 import { registerCommands, setContext, tabUri } from "../editor";
-import { Failure, count, literal, report } from "../messages";
+import { Failure, count, literal, report, tell } from "../messages";
 import type { Approval } from "../protocol";
 import type { Server } from "../server";
 import type { Comments } from "./comments";
@@ -15,6 +15,8 @@ type Target = vscode.Uri | Approval | undefined;
 export class Drafts implements vscode.Disposable {
   /** By draft: the title of its editor, which is all that identifies such a tab, and the files in it. */
   private readonly editors = new Map<string, { title: string; files: string[] }>();
+  /** The editor has no place for the warnings of the whole, so each draft's are told once. */
+  private readonly warned = new Set<string>();
   private readonly output = vscode.window.createOutputChannel("Countersign Draft");
   private readonly parts: vscode.Disposable;
   private lastCommand = "";
@@ -40,7 +42,7 @@ export class Drafts implements vscode.Disposable {
             conversation: this.find(target).conversation,
             draft: true,
           }),
-        landDraft: (target: Target) => this.decide("countersign.approve", this.named(target)),
+        landDraft: () => this.decide("countersign.approve", this.shown()),
         discardDraft: (target: Target) => this.decide("countersign.reject", this.find(target)),
         reviseDraft: (target: Target) => this.revise(this.find(target)),
         runInDraft: (target: Target) => this.run(this.find(target)),
@@ -56,6 +58,8 @@ export class Drafts implements vscode.Disposable {
       const change = latest.approval.edit?.change;
       return [uri, change === "added" ? undefined : currentUri, change === "deleted" ? undefined : uri];
     });
+    if (draft.warnings.length > 0 && !this.warned.has(draft.id)) tell("warning", draft.warnings.join(" "));
+    this.warned.add(draft.id);
     await this.close(draft.id);
     const taken = [...this.editors.values()].map(({ title }) => title);
     let title = "Draft";
@@ -79,9 +83,9 @@ export class Drafts implements vscode.Disposable {
     this.parts.dispose();
   }
 
-  /** Only a draft that is on screen, or named by its row, can be landed. */
-  private named(target: Target): Approval {
-    const draft = target && !(target instanceof vscode.Uri) ? target : this.inView();
+  /** Only a draft that is on screen can be landed. */
+  private shown(): Approval {
+    const draft = this.inView();
     if (!draft) throw new Failure("Open the draft first, with Countersign: Review Draft.");
     return draft;
   }

@@ -21,7 +21,8 @@ export class Proposal {
   shown: Review;
   /** The hunks of `shown`, with their `proposed` lines following the user's typing. */
   hunks: Hunk[];
-  /** `void` is an approval that went away under unsaved amendments, which stay on screen. */
+  private wasSaved = false;
+  /** `void` is an approval that went away under amendments, which stay on screen. */
   state: "pending" | "deciding" | "closing" | "void" = "pending";
 
   constructor(
@@ -66,6 +67,11 @@ export class Proposal {
     const document = this.document;
     if (document?.isDirty) return document.getText();
     return this.latest.edit || this.stored === this.latest.approval.detail ? undefined : this.stored;
+  }
+
+  /** Whether closing it would lose typing. A draft itself holds what was saved to it. */
+  get holdsTyping(): boolean {
+    return Boolean(this.document?.isDirty) || (this.wasSaved && !this.latest.approval.edit?.draft && this.isOnScreen);
   }
 
   async reveal(): Promise<void> {
@@ -119,6 +125,7 @@ export class Proposal {
       const { id, digest } = this.latest.approval;
       this.latest = await this.server.send("countersign.amend", { id, digest, text, base: this.shown.edit.base });
     }
+    this.wasSaved ||= text !== this.stored;
     this.store(text);
   }
 

@@ -6,6 +6,8 @@ import { report } from "../messages";
 import type { Server } from "../server";
 import { PROPOSED_SCHEME, Proposal } from "./proposal";
 
+const LOOK_EVERY_MS = 20_000;
+
 export class Proposals implements vscode.Disposable {
   private readonly open = new Map<string, Proposal>();
   private readonly changed = new vscode.EventEmitter<Proposal>();
@@ -15,11 +17,13 @@ export class Proposals implements vscode.Disposable {
   private readonly listeners: vscode.Disposable;
   private refreshing = false;
   private outdated = false;
+  private lastLook = Date.now();
 
   constructor(private readonly server: Server) {
     this.listeners = vscode.Disposable.from(
       server.onDidChange(() => void this.refresh().catch(report)),
       vscode.window.onDidChangeVisibleTextEditors(() => void this.refresh().catch(report)),
+      vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.noteLook(textEditor.document.uri)),
       vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
         if (document.uri.scheme === PROPOSED_SCHEME) this.at(document.uri)?.follow(contentChanges);
       }),
@@ -77,13 +81,20 @@ export class Proposals implements vscode.Disposable {
     this.listeners.dispose();
   }
 
+  /** Asking for a review restarts the approval's clock, so that it does not expire under the cursor. */
+  private noteLook({ scheme }: vscode.Uri): void {
+    if (scheme !== PROPOSED_SCHEME || Date.now() - this.lastLook < LOOK_EVERY_MS) return;
+    this.lastLook = Date.now();
+    void this.refresh().catch(report);
+  }
+
   private async update(proposal: Proposal): Promise<void> {
     if (this.server.approval(proposal.id)) {
       // It can be settled before the request arrives, and then another status follows.
       if (proposal.isOnScreen) await proposal.refresh().catch((error) => this.server.output.debug(String(error)));
     } else if (proposal.state === "deciding") {
       return;
-    } else if (proposal.state !== "closing" && proposal.document?.isDirty) {
+    } else if (proposal.state !== "closing" && proposal.holdsTyping) {
       proposal.state = "void";
       this.changed.fire(proposal);
     } else {
