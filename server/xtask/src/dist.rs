@@ -2,6 +2,7 @@
 
 mod archive;
 mod check;
+mod notices;
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
@@ -25,7 +26,11 @@ pub fn run(then_check: bool) -> Result<()> {
         fs::remove_dir_all(folder())?;
     }
     fs::create_dir_all(folder())?;
-    let packages = [server_archive(&server)?, package(&server)?, neovim_archive()?];
+    let notices = target.join("release/THIRD-PARTY.txt");
+    fs::write(&notices, notices::of_server()?)?;
+    let vsix = folder().join(format!("countersign-{VERSION}-{OS}-{ARCH}.vsix"));
+    package_as(&server, &vsix, Some(&notices))?;
+    let packages = [server_archive(&server, &notices)?, vsix, neovim_archive()?];
     let checksums = folder().join("SHA256SUMS");
     archive::write_checksums(&checksums, &packages)?;
     packages.iter().chain([&checksums]).for_each(|path| println!("{}", path.display()));
@@ -37,7 +42,7 @@ fn folder() -> PathBuf {
 }
 
 /// Laid out as a prefix, so that it can be unpacked into `~/.local`.
-fn server_archive(server: &Path) -> Result<PathBuf> {
+fn server_archive(server: &Path, notices: &Path) -> Result<PathBuf> {
     let staged = tempfile::tempdir()?;
     let prefix = staged.path();
     let target = repository().join("target");
@@ -49,6 +54,7 @@ fn server_archive(server: &Path) -> Result<PathBuf> {
         ("bin/countersign", server.to_owned()),
         ("share", prefix.join("share")),
         ("share/doc/countersign/LICENSE", repository().join("LICENSE")),
+        ("share/doc/countersign/THIRD-PARTY.txt", notices.to_owned()),
     ];
     archive::write(&folder().join(format!("{name}.tar.gz")), &name, &contents)
 }
@@ -61,16 +67,10 @@ fn neovim_archive() -> Result<PathBuf> {
     archive::write(&path, "countersign", &contents)
 }
 
-/// Writes a `.vsix` for this machine's platform, with the server inside, and returns its path.
-pub fn package(server: &Path) -> Result<PathBuf> {
-    let vsix = folder().join(format!("countersign-{VERSION}-{OS}-{ARCH}.vsix"));
-    package_as(server, &vsix)?;
-    Ok(vsix)
-}
-
-pub fn package_as(server: &Path, vsix: &Path) -> Result<()> {
-    let extension = prepare_extension()?;
-    shell::run(shell::command("node").arg(extension.join("build.mjs")).arg(server).arg(vsix))
+/// Writes a `.vsix` for this machine's platform, with the server and its `notices` inside.
+pub fn package_as(server: &Path, vsix: &Path, notices: Option<&Path>) -> Result<()> {
+    let script = prepare_extension()?.join("build.mjs");
+    shell::run(shell::command("node").arg(script).arg(server).arg(vsix).args(notices))
 }
 
 /// Installs the extension's npm packages where they are out of date, and returns its folder.

@@ -27,7 +27,7 @@ pub fn check() -> Result<()> {
 
 pub fn open(trial: &Trial) -> Result<()> {
     let vsix = trial.folder.join("countersign.vsix");
-    dist::package_as(&trial.server, &vsix)?;
+    dist::package_as(&trial.server, &vsix, None)?;
 
     let data = trial.folder.join("vscode");
     let settings = json!({
