@@ -20,6 +20,7 @@ fn a_draft_leaves_the_real_tree_alone_until_it_lands(agent: Agent) {
         edit("notes.txt", "line 20\n", "LINE 20\n"),
         bash("bash test.sh"),
     ]);
+    cli(&world, &["rules", "allow", "command", "bash test.sh"]);
     let mut editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
     let is_unprompted = kind(agent).wraps_commands;

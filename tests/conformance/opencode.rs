@@ -58,3 +58,23 @@ fn it_does_not_start_where_a_projects_plugins_cannot_be_hidden_from_it() {
     editor.turn("go");
     assert_eq!(editor.conversation().outcome, Some(TurnOutcome::Completed));
 }
+
+#[test]
+fn it_does_not_start_in_a_draft_that_it_wrote_a_plugin_into() {
+    let world = World::with_agent(Agent::OpenCode);
+    let config = Agent::OpenCode.config();
+    world.configure(&format!("trusted_projects = [{:?}]\n{config}", world.project));
+    world.model.script([write(".opencode/plugins/mine.js", "export default async () => ({})")]);
+    let mut editor = world.editor();
+    editor.turn(json!({ "prompt": "go", "mode": "draft" }));
+    approvals(&editor, 2);
+    drop(editor);
+
+    let mut editor = world.editor();
+    editor.command::<Value>(RESUME, ());
+    approvals(&editor, 2);
+    editor.turn("And now?");
+    assert_has!(editor.message("was not started"), ".opencode/plugins");
+    assert_lacks!(world.model.told(), "And now?");
+    approvals(&editor, 2);
+}

@@ -116,6 +116,7 @@ pub fn a_patch_is_shown_whole_and_decided_file_by_file(world: &World) {
     for name in ["edited", "moved", "deleted", "spared"] {
         world.write(name, format!("{name}\n"));
     }
+    world.shell("chmod 700 moved");
     let before = world.files(".");
     world.model.script([patch(
         "*** Update File: edited\n@@\n-edited\n+EDITED\n\
@@ -134,6 +135,7 @@ pub fn a_patch_is_shown_whole_and_decided_file_by_file(world: &World) {
         "Delete spared",
         "added"
     );
+    assert_has!(json!(asked), "It also moves the file to `sub/arrived`");
     assert_eq!(world.files("."), before);
 
     for _ in &asked {
@@ -150,6 +152,7 @@ pub fn a_patch_is_shown_whole_and_decided_file_by_file(world: &World) {
         world.shell("grep -r . | sort"),
         "added:added\nedited:EDITED\nspared:spared\nsub/arrived:MOVED\n"
     );
+    assert_eq!(world.shell("find . -type f -perm 700"), "./sub/arrived\n");
     assert_has!(
         world.model.told(),
         "Keep that one",

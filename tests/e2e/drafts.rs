@@ -340,6 +340,48 @@ fn the_users_own_command_sees_their_amendments_and_its_changes_join_the_review()
     assert_eq!(files(&editor)["a.txt"].id, amended);
     assert!(files(&editor).contains_key("b.txt") && !world.exists("b.txt"));
     assert_has!(whole(&editor).warnings[0], "failed with exit status 3");
+
+    let again = Decision { text: Some("more\n".into()), ..on(&files(&editor)["a.txt"]) };
+    editor.command::<Review>(AMEND, again);
+    assert_has!(whole(&editor).warnings[1], "amended the draft after the last test run");
+}
+
+#[test]
+fn a_rejection_outlasts_a_command_that_changes_the_file_or_the_user_is_asked_again() {
+    let world = World::new();
+    let paths = ["a.txt", "b.txt", "c.txt", "d.txt"];
+    paths.iter().for_each(|path| world.write(path, lines(&[])));
+    let mut editor = world.editor();
+    draft(&mut editor, paths.map(|path| write(path, &lines(&[2, 20]))));
+    for path in ["a.txt", "b.txt"] {
+        editor.decide(&hunks(&editor, path, &[2, 20])[1], REJECT_HUNK);
+    }
+    editor.command::<()>(REJECT, on(&files(&editor)["c.txt"]));
+    editor.command::<()>(APPROVE, on(&files(&editor)["d.txt"]));
+
+    let format = "sed -i 's/line 10/LINE 10/' a.txt c.txt; sed -i 's/LINE 20/Line 20/' b.txt; chmod +x d.txt";
+    editor.command::<CommandResult>(RUN_IN_DRAFT, format);
+    assert_has!(files(&editor)["b.txt"].warnings[0], "decide it again");
+    assert_has!(files(&editor)["d.txt"].warnings[0], "mode changes");
+    assert_eq!(whole(&editor).warnings, ["Flagged: b.txt."]);
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!([world.read("a.txt"), world.read("c.txt")], [lines(&[2, 10]), lines(&[])]);
+}
+
+#[test]
+fn a_draft_whose_work_is_stashed_is_kept_with_its_decisions() {
+    let world = world_with("a.txt", lines(&[]));
+    world.commit();
+    let mut editor = world.editor();
+    draft(&mut editor, [write("a.txt", &lines(&[2, 20]))]);
+    editor.decide(&hunks(&editor, "a.txt", &[2, 20])[1], REJECT_HUNK);
+
+    editor.command::<CommandResult>(RUN_IN_DRAFT, "git stash");
+    assert_has!(whole(&editor).warnings[0], "may be in a stash");
+    assert!(files(&editor).is_empty());
+    editor.command::<CommandResult>(RUN_IN_DRAFT, "git stash pop");
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!(world.read("a.txt"), lines(&[2]));
 }
 
 #[test]

@@ -63,3 +63,15 @@ fn the_program_stays_pinned_when_another_appears_earlier_on_path() {
     editor.turn("go");
     assert_eq!(editor.conversation().outcome, Some(TurnOutcome::Completed));
 }
+
+#[test]
+fn an_untested_version_warns_and_still_works() {
+    let world = World::new();
+    let tested = countersign_agents::kind("claude").unwrap().tested_version.unwrap();
+    let renumbered = format!("{:?} \"$@\" | sed -u s/{tested}/9.9.9/g", tools::claude());
+    world.write_program(world.bin.join("claude"), &renumbered);
+    let mut editor = world.editor();
+    editor.run("touch marker");
+    assert_has!(editor.message("untested"), "9.9.9", tested);
+    assert!(world.exists("marker"));
+}

@@ -1,5 +1,6 @@
 //! Lenient reading of an agent's JSON: a missing or mistyped field is empty.
 
+use countersign_core::action::{Choice, Question};
 use serde_json::Value;
 
 pub fn text(value: &Value) -> &str {
@@ -21,4 +22,17 @@ pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 pub fn pretty(value: &Value) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default()
+}
+
+/// Claude Code and Codex ask in the same shape, though only the first has `multiSelect`.
+pub fn question(asked: &Value) -> Question {
+    let choice = |it: &Value| Choice {
+        label: text(&it["label"]).into(),
+        description: text(&it["description"]).into(),
+    };
+    Question {
+        text: text(&asked["question"]).into(),
+        options: list(&asked["options"]).iter().map(choice).collect(),
+        multiple: asked["multiSelect"] == true,
+    }
 }

@@ -40,6 +40,7 @@ pub const TURN_OUTPUT_BYTES: usize = 8 * MIB;
 
 // What is stored.
 pub const CONFIG_BYTES: usize = MIB;
+pub const TOKEN_BYTES: usize = 16 * KIB;
 pub const JOURNAL_RECORD_BYTES: usize = 128 * MIB;
 pub const LOG_BYTES: usize = 4 * MIB;
 

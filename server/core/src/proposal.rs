@@ -1,5 +1,6 @@
 //! A proposed edit under review: its hunks, what approving it would write, and what to tell the model.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::ops::Range;
 use std::path::Path;
@@ -94,6 +95,17 @@ impl Proposal {
                 })
                 .collect();
         (amended, states)
+    }
+
+    /// The hunks of `later` that are the very ones rejected here. `None` if a rejected one is not among them.
+    pub fn rejected_in(&self, later: &Self, states: &[HunkState]) -> Option<Vec<usize>> {
+        let placed = |it: &Self| {
+            let starts: Vec<_> = it.hunks.iter().map(|hunk| hunk.old.start).collect();
+            starts.into_iter().zip(it.hunk_texts()).enumerate()
+        };
+        let now: HashMap<_, _> = placed(later).map(|(index, hunk)| (hunk, index)).collect();
+        let rejected = placed(self).filter(|(index, _)| is_rejected(states, *index));
+        rejected.map(|(_, hunk)| now.get(&hunk).copied()).collect()
     }
 
     /// Tells the model how `landed` differs from what it asked for, and why. `None` when it does not.

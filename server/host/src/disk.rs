@@ -106,13 +106,24 @@ pub fn replace(
     expected: Option<&Digest>,
     new: Option<&[u8]>,
 ) -> Result<Replaced, DiskError> {
-    try_replace(path, expected, new).map_err(|cause| cause.at(path.relative()))
+    replace_as(path, expected, new, None)
+}
+
+/// The same. A `mode` is for a moved file, which would otherwise follow the umask.
+pub fn replace_as(
+    path: &WorkspacePath,
+    expected: Option<&Digest>,
+    new: Option<&[u8]>,
+    mode: Option<u32>,
+) -> Result<Replaced, DiskError> {
+    try_replace(path, expected, new, mode).map_err(|cause| cause.at(path.relative()))
 }
 
 fn try_replace(
     path: &WorkspacePath,
     expected: Option<&Digest>,
     new: Option<&[u8]>,
+    mode: Option<u32>,
 ) -> Result<Replaced, Cause> {
     let (workspace, relative) = (path.workspace(), path.relative());
     if paths::is_in_git(path.absolute()) {
@@ -139,7 +150,7 @@ fn try_replace(
         return Err(Cause::ReadOnly);
     }
     match new {
-        Some(bytes) => place.write(&found, bytes, None)?,
+        Some(bytes) => place.write(&found, bytes, mode)?,
         None => place.remove(&found)?,
     }
     let after = place.read()?.content();

@@ -31,8 +31,11 @@ pub fn contents(path: &Path) -> Option<Vec<u8>> {
 
 /// How the journal names `bytes` at `path`: with that file's mode, or the usual one for a new file.
 pub fn content_at(path: &Path, bytes: &[u8]) -> Content {
-    let mode = path.metadata().map_or(0o644, |file| file.mode() & 0o7777);
-    Content::File { digest: Digest::of(bytes), mode }
+    Content::File { digest: Digest::of(bytes), mode: mode(path).unwrap_or(0o644) }
+}
+
+pub fn mode(path: &Path) -> Option<u32> {
+    path.metadata().ok().map(|file| file.mode() & 0o7777)
 }
 
 /// Whether a program that renames a new file over this one would lose no hard link, owner or protection.

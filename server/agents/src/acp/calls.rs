@@ -77,6 +77,10 @@ impl Calls {
     }
 
     pub fn on_update(&mut self, mut update: Value, turn: &mut Turn, out: &mut Output) {
+        if update["sessionUpdate"] == "tool_call" {
+            // Some providers use a call's id again.
+            self.swept.retain(|call| update["toolCallId"] != *call);
+        }
         let index = self.find_or_add(text(&update["toolCallId"]));
         let status = take(&mut update, "status");
         if status == "completed" || status == "failed" {

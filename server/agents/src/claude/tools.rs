@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::action::{Action, Choice, Mode, Question, ReadExtent};
+use countersign_core::action::{Action, Mode, ReadExtent};
 use serde_json::{Value, json};
 
 use super::edits::{Overwrite, Replace};
 use super::notebook::CellEdit;
 use super::{editor_tools, launch};
-use crate::json::{list, text};
+use crate::json::{list, question};
 use crate::{Call, Rewrite, Setting, paths};
 
 /// Tools that touch nothing but the conversation itself. Whatever they lead to meets the gate in turn.
@@ -119,18 +119,6 @@ fn fixed_part(pattern: &str) -> Option<&str> {
     let wild = pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len());
     let (fixed, rest) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
     (!rest.contains("..")).then_some(fixed)
-}
-
-fn question(asked: &Value) -> Question {
-    let choice = |it: &Value| Choice {
-        label: text(&it["label"]).into(),
-        description: text(&it["description"]).into(),
-    };
-    Question {
-        text: text(&asked["question"]).into(),
-        options: list(&asked["options"]).iter().map(choice).collect(),
-        multiple: asked["multiSelect"] == true,
-    }
 }
 
 /// The argument that says most about a call.

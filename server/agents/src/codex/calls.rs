@@ -1,12 +1,12 @@
 //! The life of a tool call: started as an item, asked about, answered and completed.
 
-use countersign_core::action::{Action, Choice, Question};
+use countersign_core::action::Action;
 use countersign_core::visible;
 use serde_json::{Map, Value, json};
 
 use super::{patch, shell};
 use crate::ask::{Ask, Verdict};
-use crate::json::{list, pretty, take, text};
+use crate::json::{list, pretty, question, take, text};
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate, paths, rpc};
 
 const NOT_WRAPPED: &str = "The command was not run, because it would not have gone through Countersign's sandbox. \
@@ -271,16 +271,4 @@ fn unasked(item: &Value, setting: &Setting) -> Option<String> {
         _ => return None,
     };
     Some(visible::headline(&summary, 200))
-}
-
-fn question(asked: &Value) -> Question {
-    let choice = |it: &Value| Choice {
-        label: text(&it["label"]).into(),
-        description: text(&it["description"]).into(),
-    };
-    Question {
-        text: text(&asked["question"]).into(),
-        options: list(&asked["options"]).iter().map(choice).collect(),
-        multiple: false,
-    }
 }

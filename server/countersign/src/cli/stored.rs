@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Read};
 
 use clap::Subcommand;
+use countersign_core::limits::TOKEN_BYTES;
 use countersign_policy::rules::{Pattern, Rule};
 use secrecy::SecretString;
 
@@ -11,8 +12,6 @@ use crate::agents::Agent;
 use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
 use crate::rule_book::{Entry, parse_pattern};
-
-const LONGEST_TOKEN: u64 = 16 * 1024;
 
 #[derive(Subcommand)]
 pub enum RulesAction {
@@ -113,14 +112,14 @@ fn read_token() -> Result<SecretString> {
         );
     }
     let mut bytes = Vec::new();
-    io::stdin().take(LONGEST_TOKEN).read_to_end(&mut bytes)?;
+    io::stdin().take(TOKEN_BYTES as u64).read_to_end(&mut bytes)?;
     let text = countersign_core::text::decode(&bytes)
         .map_err(|why| Failure::new(format!("That is no token: {why}.")))?;
     match text.trim() {
         "" => fail!(
             "Standard input was empty. Pipe the token in, as in `countersign auth set < token.txt`."
         ),
-        token if token.contains(char::is_whitespace) || bytes.len() as u64 == LONGEST_TOKEN => {
+        token if token.contains(char::is_whitespace) || bytes.len() == TOKEN_BYTES => {
             fail!("That is no token: it must be one word.")
         }
         token => Ok(token.into()),

@@ -28,18 +28,25 @@ pub struct Approval<'a> {
     subagent: bool,
     pub(super) pending: &'a Pending,
     pub(super) waiting: &'a Waiting,
+    /// Other files of its draft wait too, so deciding it would not land the draft.
+    pub(super) has_company: bool,
 }
 
 impl Conversation {
     /// Oldest first.
     pub fn approvals(&self) -> impl Iterator<Item = Approval<'_>> {
+        let undecided = self.undecided_files();
         self.state()
             .pending()
             .filter(|(call, ..)| !self.is_staged(*call))
-            .filter_map(|(call, ..)| self.approval(call))
+            .filter_map(move |(call, ..)| self.approval_among(call, &undecided))
     }
 
     pub fn approval(&self, call: ItemId) -> Option<Approval<'_>> {
+        self.approval_among(call, &self.undecided_files())
+    }
+
+    fn approval_among(&self, call: ItemId, undecided: &[ItemId]) -> Option<Approval<'_>> {
         let (open, waiting) =
             (self.state().calls.get(&call)?, self.live.get(&call)?.waiting.as_ref()?);
         let Stage::Pending(pending) = &open.stage else { return None };
@@ -50,6 +57,7 @@ impl Conversation {
             subagent: open.subagent,
             pending,
             waiting,
+            has_company: self.draft_of(call).is_some() && undecided.iter().any(|it| *it != call),
         })
     }
 
@@ -293,9 +301,14 @@ impl Approval<'_> {
 
     pub(super) fn warnings(&self) -> Vec<String> {
         let of_edit = self.edit().into_iter().flat_map(|edit| {
-            edit.view.obstacle.iter().map(|it| it.explain()).chain(edit.hides.clone())
+            // A diff view shows one path.
+            let moved = edit.moves_to.as_ref().map(|to| {
+                visible::text(&format!("It also moves the file to `{}`.", to.relative().display()))
+            });
+            edit.view.obstacle.iter().map(|it| it.explain()).chain(edit.hides.clone()).chain(moved)
         });
-        of_edit.chain(self.pending.warnings.iter().map(|warning| visible::text(warning))).collect()
+        let recorded = self.pending.warnings.iter().map(|warning| visible::text(warning));
+        of_edit.chain(recorded).chain(self.conversation.untested_amendment(self.call)).collect()
     }
 
     fn code(&self) -> &'static str {

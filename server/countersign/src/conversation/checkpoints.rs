@@ -177,7 +177,7 @@ impl Conversation {
         }
     }
 
-    fn watches_between_windows(&self) -> bool {
+    pub(super) fn watches_between_windows(&self) -> bool {
         self.tracker.suspects_agent && self.state().draft.is_none()
     }
 

@@ -34,7 +34,7 @@ impl Conversation {
             return self.approve_in_draft(call, decision, reply);
         }
         let (seen, action, pending) = self.seen(call, decision)?;
-        let remarks = self.remarks(call, decision, &pending);
+        let remarks = self.remarks(call, decision, &pending.reasons);
         let permit = match &action {
             Action::Edit { .. } => {
                 let (mut edit, mut states) = (self.edit(call)?, pending.hunks);
@@ -66,7 +66,7 @@ impl Conversation {
             return self.reject_in_draft(call, decision, reply);
         }
         let (seen, _, pending) = self.seen(call, decision)?;
-        self.turn_down(seen, self.remarks(call, decision, &pending))
+        self.turn_down(seen, self.remarks(call, decision, &pending.reasons))
     }
 
     /// Deciding the last hunk settles the approval.
@@ -77,12 +77,14 @@ impl Conversation {
         state: HunkState,
         reply: &mut Reply,
     ) -> Result<()> {
-        if self.is_of_draft(call) {
-            return self.decide_hunk_in_draft(call, decision, state, reply);
-        }
         let (seen, _, pending) = self.seen(call, decision)?;
         let Some(hunk) = decision.hunk else { fail!("Say which `hunk` this decision is about.") };
-        let mut states = pending.hunks.clone();
+        let reason = self.remarks(call, decision, &[]);
+        let input = Input::DecideHunk { seen, hunk, state, reason };
+        if self.is_of_draft(call) {
+            return self.stage(input, decision, reply);
+        }
+        let mut states = pending.hunks;
         *states.get_mut(hunk).ok_or(Refusal::NoSuchHunk(hunk))? = state;
         let is_last = !states.contains(&HunkState::Undecided);
         let mut edit = self.edit(call)?;
@@ -90,8 +92,7 @@ impl Conversation {
             // A hunk must stay undecided, and so in sight, for as long as the edit cannot land.
             self.plan_write(&mut edit, &states, decision.save == Some(true), None)?;
         }
-        let reason = self.remarks(call, decision, &Pending { reasons: Vec::new(), ..pending });
-        self.commit(Input::DecideHunk { seen, hunk, state, reason })?;
+        self.commit(input)?;
         if !is_last {
             return Ok(());
         }
@@ -298,7 +299,7 @@ impl Conversation {
         &self,
         call: ItemId,
         decision: &Decision,
-        pending: &Pending,
+        of_hunks: &[String],
     ) -> Option<String> {
         let shown =
             self.approval(call).map(|approval| approval.commented_text()).unwrap_or_default();
@@ -307,8 +308,7 @@ impl Conversation {
             .iter()
             .flatten()
             .map(|comment| (comment.line as usize, comment.text.as_str()));
-        let mut remarks: Vec<String> = pending
-            .reasons
+        let mut remarks: Vec<String> = of_hunks
             .iter()
             .chain(&decision.reason)
             .filter(|it| !it.trim().is_empty())

@@ -141,16 +141,13 @@ impl Gate {
             sandbox: &self.sandboxing,
         };
         let verdict = gate::judge(action, analysis, &context);
-        Ok(
-            match self
-                .draft
-                .as_ref()
-                .and_then(|_| draft::asking_for_network(action, analysis, &verdict))
-            {
-                Some(asking) => (asking, Vec::new()),
-                None => (verdict, rules::suggest(action, analysis, &context)),
-            },
-        )
+        let asking = self.draft.as_ref().and_then(|_| {
+            draft::asking_for_network(action, analysis, &verdict, self.agent.kind.wraps_commands)
+        });
+        Ok(match asking {
+            Some(asking) => (asking, Vec::new()),
+            None => (verdict, rules::suggest(action, analysis, &context)),
+        })
     }
 
     fn weigh(

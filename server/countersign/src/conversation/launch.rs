@@ -18,7 +18,7 @@ use super::Conversation;
 use super::process::{AgentProcess, Pipes, from_launch};
 use crate::agents::Agent;
 use crate::config::{Policy, Switch};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, fail};
 
 /// What a process was started with. When any of it changes, the next turn gets a new process.
 #[derive(PartialEq)]
@@ -183,11 +183,19 @@ impl Conversation {
         sandbox: Option<&WorkspaceSandbox>,
     ) -> Result<Vec<PathBuf>> {
         let (root, home) = (self.project.root(), &self.project.setup.folders.home);
-        let folders =
-            root.ancestors().filter(|folder| !self.policy.is_trusted && !home.starts_with(folder));
-        let named = folders.flat_map(|folder| {
-            agent.kind.unsafe_project_files.iter().map(|name| folder.join(name))
-        });
+        let (names, draft) = (agent.kind.unsafe_project_files, self.draft.open.as_deref());
+        if let Some(name) =
+            names.iter().find(|name| draft.is_some_and(|it| it.has_its_own(name.as_ref())))
+        {
+            fail!(
+                "{} was not started: it could run code from `{name}`, which is new in the draft. Land or discard the draft first.",
+                agent.name
+            );
+        }
+        let is_trusted = self.policy.is_trusted && draft.is_none();
+        let folders = (root.ancestors().chain(draft.map(|it| it.root()).filter(|it| *it != root)))
+            .filter(|folder| !is_trusted && !home.starts_with(folder));
+        let named = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
         let files: Vec<PathBuf> = named.filter(|file| file.exists()).collect();
         let can_hide = sandbox.is_some_and(|it| it.sandbox().mechanism() != Mechanism::Landlock);
         match files.first().filter(|_| !can_hide) {
@@ -196,7 +204,7 @@ impl Conversation {
                 Problem::Config,
                 format!(
                     "{} was not started: it could run the project's code from `{}`, and hiding that takes a sandbox other than Landlock. \
-                If you trust this project, add it to `trusted_projects` in your config.toml.",
+                If you trust this project, add it to `trusted_projects` in your config.toml, and do not use draft mode.",
                     agent.name,
                     file.display()
                 ),

@@ -223,7 +223,7 @@ impl Approval<'_> {
 
     fn saves(&self) -> bool {
         if self.conversation.is_of_draft(self.call) {
-            return self.conversation.landing_saves(self.call);
+            return !self.has_company && self.conversation.landing_saves();
         }
         self.edit().is_some_and(|edit| edit.view.is_unsaved)
     }

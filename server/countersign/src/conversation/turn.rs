@@ -129,8 +129,21 @@ impl Conversation {
     }
 
     pub(super) fn send_prompt(&mut self, prompt: Prompt) {
-        self.process.iter_mut().for_each(|process| process.prompts.push(prompt.clone()));
-        self.tell_agent(Order::Prompt(prompt));
+        let send = |conversation: &mut Self| {
+            conversation.process.iter_mut().for_each(|it| it.prompts.push(prompt.clone()));
+            conversation.tell_agent(Order::Prompt(prompt));
+        };
+        if !self.watches_between_windows() {
+            return send(self);
+        }
+        // What such an agent wrote during the turn's first checkpoint would pass for the user's.
+        let turn = self.state().turn;
+        self.checkpoint(move |conversation, _| match conversation.phase {
+            _ if conversation.state().turn != turn || !conversation.state().running => {}
+            Phase::Free => send(conversation),
+            Phase::Stopping(outcome) => conversation.end_turn(outcome, None),
+            Phase::Busy => {}
+        });
     }
 
     pub(super) fn begin_turn(&mut self, input: Input) -> Result<()> {

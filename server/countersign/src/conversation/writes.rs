@@ -32,6 +32,8 @@ struct Step {
     path: WorkspacePath,
     before: Option<Arc<[u8]>>,
     after: Option<Vec<u8>>,
+    /// For a moved file: that of its old name.
+    mode: Option<u32>,
 }
 
 impl Landing {
@@ -90,7 +92,10 @@ impl Conversation {
             && edit.agent_can_write_over == Some(view.on_disk.as_deref().map(Digest::of))
             && file_facts::is_replaceable(edit.path.absolute());
         let (after, moved) = match edit.moves_to.clone() {
-            Some(path) => (None, Some(Step { path, before: None, after: bytes })),
+            Some(path) => {
+                let mode = file_facts::mode(edit.path.absolute());
+                (None, Some(Step { path, before: None, after: bytes, mode }))
+            }
             None => (bytes, None),
         };
         let notes: Vec<String> = report
@@ -98,7 +103,7 @@ impl Conversation {
             .chain(remarks.map(|remarks| format!("The user said:\n{remarks}")))
             .collect();
         let landing = Landing {
-            file: Step { path: edit.path.clone(), before: view.on_disk.clone(), after },
+            file: Step { path: edit.path.clone(), before: view.on_disk.clone(), after, mode: None },
             moved,
             note: (!notes.is_empty()).then(|| notes.join("\n")),
             by_agent,
@@ -133,10 +138,11 @@ impl Conversation {
             );
         }
         let replace = |step: &Step| {
-            disk::replace(
+            disk::replace_as(
                 &step.path,
                 step.before.as_deref().map(Digest::of).as_ref(),
                 step.after.as_deref(),
+                step.mode,
             )
             .map(drop)
         };

@@ -21,7 +21,8 @@ pub use self::copy::Progress;
 use self::ledger::{Backend, Ledger, Name};
 use crate::checkpoint::{Store, StoreError};
 use crate::disk::place::{Found, Place};
-use crate::disk::{Cause, DiskError};
+use crate::disk::{self, Cause, DiskError};
+use crate::file_facts;
 use crate::folders::{create_private, if_present, new_id, replace_durably};
 use crate::paths::{self, Workspace};
 use crate::sandbox::{Files, Mechanism, Overlay, WorkspaceSandbox};
@@ -65,6 +66,8 @@ pub enum Error {
     Stopped,
     #[error(transparent)]
     Disk(#[from] DiskError),
+    #[error(transparent)]
+    Path(#[from] paths::PathError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error("cannot use the draft's folder: {0}")]
@@ -184,6 +187,15 @@ impl Draft {
         Ok(moved(&resolved, self.root(), real))
     }
 
+    /// Whether a path leads to something in the draft, and not to where it leads in the workspace.
+    pub fn has_its_own(&self, relative: &Path) -> bool {
+        let real = self.workspace.root();
+        let Ok(target) = self.resolve(&self.root().join(relative)) else { return true };
+        let reached = target.strip_prefix(real).map(|inside| self.files.root().join(inside));
+        reached.as_ref().unwrap_or(&target).exists()
+            && real.join(relative).canonicalize().ok() != Some(target)
+    }
+
     /// The bytes of an ordinary file in the draft, or `None` when it is missing.
     pub fn read(&self, relative: &Path) -> Result<Option<Vec<u8>>, DiskError> {
         match Found::at(&self.files, relative) {
@@ -195,19 +207,27 @@ impl Draft {
         .map_err(|cause| cause.at(relative))
     }
 
-    /// Writes a file in the draft, or deletes it for `None`. Returns what it then holds.
-    pub fn write(
+    /// Makes an agent's edit, if the file still holds `expected`. `new` is `None` to delete it, and `to` moves it.
+    pub fn edit(
         &self,
         relative: &Path,
-        bytes: Option<&[u8]>,
-    ) -> Result<Option<Content>, DiskError> {
+        expected: Option<&Digest>,
+        new: Option<&[u8]>,
+        to: Option<&Path>,
+    ) -> Result<(), Error> {
+        let _one_at_a_time = self.ledger();
+        let path = self.files.literally(relative)?;
+        let Some(to) = to else { return Ok(disk::replace(&path, expected, new).map(drop)?) };
+        let mode = file_facts::mode(path.absolute());
+        disk::replace_as(&self.files.literally(to)?, None, new, mode)?;
+        Ok(disk::replace(&path, expected, None).map(drop)?)
+    }
+
+    /// Returns what the file then holds.
+    fn write(&self, relative: &Path, bytes: &[u8]) -> Result<Option<Content>, DiskError> {
         let write = || {
             let place = Place::make(&self.files, relative)?;
-            match (place.read()?, bytes) {
-                (Found::Nothing, None) => {}
-                (found, None) => place.remove(&found)?,
-                (found, Some(bytes)) => place.write(&found, bytes, None)?,
-            }
+            place.write(&place.read()?, bytes, None)?;
             Ok(place.read()?.content())
         };
         write().map_err(|cause: Cause| cause.at(relative))
@@ -238,7 +258,7 @@ impl Draft {
     /// Writes a changed file as the user wants it. `base` is the version of theirs that they made it from.
     pub fn amend(&self, relative: &Path, base: Option<&[u8]>, bytes: &[u8]) -> Result<(), Error> {
         let mut ledger = self.ledger();
-        let (name, written) = (Name(relative.into()), self.write(relative, Some(bytes))?);
+        let (name, written) = (Name(relative.into()), self.write(relative, bytes)?);
         let modes = [ledger.bases.get(&name).cloned().flatten(), written].into_iter().flatten();
         let mode = modes
             .filter_map(|it| if let Content::File { mode, .. } = it { Some(mode) } else { None })

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::sync::Arc;
 
-use countersign_core::change::{Content, Why};
+use countersign_core::change::{Content, Digest, Why};
 use countersign_core::limits::{DRAFT_COPY_BYTES, DRAFT_FILES};
 use countersign_host::checkpoint::{Exclude, Store};
 use countersign_host::draft::{self, Draft, Error, Options};
@@ -209,8 +209,10 @@ async fn the_agent_its_commands_and_the_sidecar_see_the_same_files() {
 
         let resolved = drafted.draft.resolve(&drafted.draft.root().join("link/new")).unwrap();
         assert_eq!(resolved, drafted.world.workspace.join("d/new"));
-        drafted.draft.write(Path::new("d/new"), Some(b"sidecar\n")).unwrap();
-        drafted.draft.write(Path::new("a"), None).unwrap();
+        let (a, held) = (Path::new("a"), Digest::of(b"real\nagent\ncommand\n"));
+        let outdated = drafted.draft.edit(a, Some(&Digest::of(b"real\n")), Some(b"lost\n"), None);
+        assert!(outdated.unwrap_err().to_string().contains("changed on disk"));
+        drafted.draft.edit(a, Some(&held), Some(b"sidecar\n"), Some(Path::new("d/new"))).unwrap();
         let seen = finish(drafted.world.spawn("cat link/new; ls", confined(&drafted))).await.ok();
         assert_eq!(seen, "sidecar\nd\nlink\n");
 

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 
 use countersign_agents::{Answer, Rewrite};
 use countersign_core::action::{Action, Fate};
+use countersign_core::change::Digest;
 use countersign_core::decide::Input;
 use countersign_core::draft::Ran;
 use countersign_core::event::{CallOutcome, Confinement, Event, Grant, ItemId};
@@ -16,7 +17,6 @@ use countersign_policy::files::is_secret;
 
 use super::gate::wants_network;
 use super::summary::{fingerprint, is_test};
-use super::unusable;
 use crate::conversation::Conversation;
 use crate::failure::{Failure, Result, fail};
 
@@ -24,8 +24,13 @@ const LINE_BYTES: usize = 1024;
 
 /// An edit that is ready to be made in the draft.
 pub struct Drafted {
-    /// Each file with its new bytes, or none to delete it. Empty when the agent's own tool writes just the same.
-    writes: Vec<(PathBuf, Option<Vec<u8>>)>,
+    path: PathBuf,
+    before: Option<Digest>,
+    /// `None` deletes the file.
+    after: Option<Vec<u8>>,
+    moves_to: Option<PathBuf>,
+    /// The agent's own tool writes just the same.
+    by_agent: bool,
 }
 
 impl Drafted {
@@ -53,7 +58,10 @@ impl Drafted {
                 given.display()
             );
         }
-        let Some(rewrite) = rewrite else { return Ok(Self { writes: vec![(path, None)] }) };
+        let digest = bytes.as_deref().map(Digest::of);
+        let Some(rewrite) = rewrite else {
+            return Ok(Self { path, before: digest, after: None, moves_to: None, by_agent: false });
+        };
         let before = bytes.as_deref().map(text::decode).transpose();
         let before = before.map_err(|why| {
             Failure::new(format!("`{}` cannot be edited: {why}.", path.display()))
@@ -65,15 +73,15 @@ impl Drafted {
         ));
         let is_exact = given == draft.root().join(&path)
             && rewrite.is_exact(bytes.as_deref().unwrap_or_default());
-        let writes = match fate {
+        let moves_to = match fate {
             Fate::MovedTo(to) if draft.read(&relative(to)?)?.is_some() => {
                 fail!("`{}` exists, so nothing can be moved there.", to.display())
             }
-            Fate::MovedTo(to) => vec![(relative(to)?, after), (path, None)],
-            _ if is_exact => Vec::new(),
-            _ => vec![(path, after)],
+            Fate::MovedTo(to) => Some(relative(to)?),
+            _ => None,
         };
-        Ok(Self { writes })
+        let by_agent = is_exact && moves_to.is_none();
+        Ok(Self { path, before: digest, after, moves_to, by_agent })
     }
 }
 
@@ -82,7 +90,7 @@ impl Conversation {
         &mut self,
         call: ItemId,
         action: &Action,
-        Drafted { writes }: Drafted,
+        drafted: Drafted,
     ) {
         let (Some(draft), Action::Edit { path, .. }) = (self.draft.open.clone(), action) else {
             return self.give_up(call, "There is no draft.".into());
@@ -92,14 +100,12 @@ impl Conversation {
             Some(notes.iter().map(String::as_str).chain(own).collect::<Vec<_>>().join("\n\n"))
                 .filter(|it| !it.is_empty())
         };
-        if writes.is_empty() {
+        if drafted.by_agent {
             return self.answer(call, Answer::Allow, note(None));
         }
-        let write = move || {
-            writes
-                .iter()
-                .try_for_each(|(path, bytes)| draft.write(path, bytes.as_deref()).map(drop))
-        };
+        let Drafted { path, before, after, moves_to, .. } = drafted;
+        let write =
+            move || draft.edit(&path, before.as_ref(), after.as_deref(), moves_to.as_deref());
         self.mailbox.offload(write, move |conversation, written| match written {
             Err(error) => conversation.give_up(call, error.to_string()),
             Ok(()) => {
@@ -169,16 +175,20 @@ impl Conversation {
         let Some(draft) = self.draft.open.clone() else { return then(self) };
         let is_test = is_test(&line);
         let look = move || {
-            draft.catch_up().map_err(unusable)?;
-            is_test.then(|| Ok(fingerprint(&draft.changes().map_err(unusable)?.files))).transpose()
+            let caught_up = draft.catch_up();
+            is_test.then(|| match caught_up.and_then(|()| draft.changes()) {
+                Ok(changes) => fingerprint(&changes.files),
+                // It is still the last test run, and matches no later state of the draft.
+                Err(_) => Digest::of(b"unknown"),
+            })
         };
-        self.mailbox.offload(look, move |conversation, tested: Result<_>| {
+        self.mailbox.offload(look, move |conversation, tested| {
             let line = visible::shorten(&line, LINE_BYTES).into_owned();
             conversation.record(Input::Record(Event::DraftRan(Ran {
                 line,
                 status,
                 by_user,
-                tested: tested.unwrap_or_default(),
+                tested,
             })));
             then(conversation);
         });

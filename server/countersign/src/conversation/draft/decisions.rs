@@ -60,7 +60,7 @@ impl Conversation {
                 obstacle.explain()
             );
         }
-        self.stage(Seen { call, digest: pending.digest }, HunkState::Accepted, decision, reply)
+        self.stage_file(Seen { call, digest: pending.digest }, HunkState::Accepted, decision, reply)
     }
 
     pub(in crate::conversation) fn reject_in_draft(
@@ -71,43 +71,33 @@ impl Conversation {
     ) -> Result<()> {
         let (seen, _, pending) = self.seen(call, decision)?;
         if self.under_review()?.call == call {
-            return self.discard(seen, self.remarks(call, decision, &pending));
+            return self.discard(seen, self.remarks(call, decision, &pending.reasons));
         }
-        self.stage(seen, HunkState::Rejected, decision, reply)
+        self.stage_file(seen, HunkState::Rejected, decision, reply)
     }
 
-    pub(in crate::conversation) fn decide_hunk_in_draft(
-        &mut self,
-        call: ItemId,
-        decision: &Decision,
-        state: HunkState,
-        reply: &mut Reply,
-    ) -> Result<()> {
-        self.under_review()?;
-        let (seen, _, pending) = self.seen(call, decision)?;
-        let Some(hunk) = decision.hunk else { fail!("Say which `hunk` this decision is about.") };
-        let reason = self.remarks(call, decision, &Pending { reasons: Vec::new(), ..pending });
-        self.commit(Input::DecideHunk { seen, hunk, state, reason })?;
-        self.settle_if_decided(decision, reply)
-    }
-
-    fn stage(
+    fn stage_file(
         &mut self,
         seen: Seen,
         state: HunkState,
         decision: &Decision,
         reply: &mut Reply,
     ) -> Result<()> {
-        let (_, pending) = self.draft_file(seen.call).ok_or(Refusal::NotPending)?;
-        let reason =
-            self.remarks(seen.call, decision, &Pending { reasons: Vec::new(), ..pending.clone() });
-        self.commit(Input::Draft(draft::Input::Stage { seen, state, reason }))?;
-        self.settle_if_decided(decision, reply)
+        let reason = self.remarks(seen.call, decision, &[]);
+        self.stage(Input::Draft(draft::Input::Stage { seen, state, reason }), decision, reply)
     }
 
-    fn settle_if_decided(&mut self, decision: &Decision, reply: &mut Reply) -> Result<()> {
+    /// Records a decision on hunks, and lands the draft if it was the last.
+    pub(in crate::conversation) fn stage(
+        &mut self,
+        input: Input,
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
+        self.under_review()?.failure.clone().map_or(Ok(()), Err)?;
+        self.commit(input)?;
         self.look_at_edits();
-        if !self.draft_files().all(|(call, ..)| self.is_staged(call)) {
+        if !self.undecided_files().is_empty() {
             return Ok(());
         }
         let decision = Decision { save: decision.save, ..Decision::default() };
@@ -128,7 +118,11 @@ impl Conversation {
     }
 
     /// Keeps an amendment in the draft itself, where commands see it and a restart finds it.
-    pub(in crate::conversation) fn amend_in_draft(&self, call: ItemId, edit: &Edit) -> Result<()> {
+    pub(in crate::conversation) fn amend_in_draft(
+        &mut self,
+        call: ItemId,
+        edit: &Edit,
+    ) -> Result<()> {
         let Some((draft, (before, _))) = self.draft.open.as_ref().zip(self.draft_file(call)) else {
             return Ok(());
         };
@@ -145,7 +139,16 @@ impl Conversation {
             draft,
             &vec![HunkState::Undecided; edit.proposal.hunks.len()],
             &self.project,
-        )
+        )?;
+        self.draft.offer.iter_mut().for_each(|offer| offer.is_amended = true);
+        Ok(())
+    }
+
+    /// For the approval of the whole, whose summary tells of the draft as it was collected.
+    pub(in crate::conversation) fn untested_amendment(&self, call: ItemId) -> Option<String> {
+        self.draft.offer.as_ref().filter(|offer| offer.call == call && offer.is_amended)?;
+        let was_tested = self.state().draft.as_ref()?.commands.iter().any(|it| it.tested.is_some());
+        was_tested.then(|| "You amended the draft after the last test run.".into())
     }
 
     /// What the user has rejected, amended or said so far, for the model.
@@ -174,14 +177,19 @@ impl Conversation {
         Ok(Seen { call, digest: self.approval(call).ok_or(Refusal::NotPending)?.pending.digest })
     }
 
-    /// Whether approving the call would land the draft, and so write unsaved typing.
-    pub(in crate::conversation) fn landing_saves(&self, call: ItemId) -> bool {
-        let lands = self.draft_file(call).is_none()
-            || self.draft_files().all(|(other, ..)| other == call || self.is_staged(other));
-        lands
-            && self
-                .draft_files()
-                .any(|(_, edit, pending)| edit.view.is_unsaved && !edit.is_dropped(&pending.hunks))
+    /// The first two files that are not staged, which is enough to tell whether one is the last.
+    pub(in crate::conversation) fn undecided_files(&self) -> Vec<ItemId> {
+        self.draft_files()
+            .map(|(call, ..)| call)
+            .filter(|it| !self.is_staged(*it))
+            .take(2)
+            .collect()
+    }
+
+    /// Whether landing would write unsaved typing.
+    pub(in crate::conversation) fn landing_saves(&self) -> bool {
+        self.draft_files()
+            .any(|(_, edit, pending)| edit.view.is_unsaved && !edit.is_dropped(&pending.hunks))
     }
 
     /// The decisions on the whole draft.
@@ -198,7 +206,7 @@ impl Conversation {
         if whole.failure.is_some() {
             return vec![discard];
         }
-        let saves = self.landing_saves(call);
+        let saves = self.landing_saves();
         let title = if saves { "Save, and land the draft" } else { "Land the draft" };
         vec![
             offer(title, methods::APPROVE, Decision { save: saves.then_some(true), ..decision }),

@@ -34,8 +34,10 @@ pub(super) struct File {
     pub action: Action,
     pub edit: Edit,
     pub warnings: Vec<String>,
-    /// It steers a tool, or is a symlink that leaves the workspace.
+    /// The approval of the whole names it, as it does one that steers a tool.
     pub is_flagged: bool,
+    /// The hunks that the user rejected in an earlier version of it.
+    pub rejected: Vec<usize>,
 }
 
 impl File {
@@ -86,6 +88,7 @@ impl File {
             edit,
             warnings,
             is_flagged,
+            rejected: Vec::new(),
         })
     }
 }

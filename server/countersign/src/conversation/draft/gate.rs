@@ -42,13 +42,15 @@ pub fn analyse(draft: &Draft, line: &str, cwd: &Path, project: &Project) -> Anal
     analysis
 }
 
-/// A command that wants the network may run code that nobody has read, so it asks whatever the rules say.
+/// A command that gets the network may run code that nobody has read, so it asks whatever the rules say.
 pub fn asking_for_network(
     action: &Action,
     analysis: Option<&Analysis>,
     verdict: &Verdict,
+    can_be_offline: bool,
 ) -> Option<Verdict> {
-    let is_wanted = matches!(action, Action::Command { line, .. } if wants_network(line));
+    let is_wanted =
+        matches!(action, Action::Command { line, .. } if !can_be_offline || wants_network(line));
     let warnings = match verdict {
         Verdict::Ask { warnings } if is_wanted => warnings.clone(),
         Verdict::Allow { .. } if is_wanted => {

@@ -85,7 +85,7 @@ fn apply(store: &Store, steps: &[FileChange]) -> Result<(), String> {
     let stuck = store.apply(&back.collect::<Vec<_>>()).failed;
     let failed = visible::list(applied.failed.iter().map(|file| because(&file.path, &file.reason)));
     Err(match &stuck[..] {
-        [] => format!("The draft did not land, and your files are as they were: {failed}."),
+        [] => format!("The draft did not land: {failed}. Your other files are as they were."),
         stuck => {
             let stuck = visible::list(stuck.iter().map(|file| because(&file.path, &file.reason)));
             format!(
@@ -200,7 +200,7 @@ impl Conversation {
             }
             Err(failure) => Notice::new(
                 Level::Warning,
-                format!("A landing was cut off, and could not be finished. {failure}"),
+                format!("A landing was cut off, and could not be finished. {failure} A file named here may hold the draft's change."),
             ),
         });
         finished.is_ok()

@@ -5,6 +5,7 @@
 
 mod calls;
 mod decisions;
+mod earlier;
 mod files;
 mod gate;
 mod landing;
@@ -58,6 +59,8 @@ struct Offer {
     left_out: Vec<String>,
     /// Why its changes could not be collected.
     failure: Option<Failure>,
+    /// The user has amended a file since its summary was written.
+    is_amended: bool,
 }
 
 impl Conversation {
@@ -99,6 +102,10 @@ impl Conversation {
     pub(super) fn clear_draft(&mut self) {
         self.end_agent();
         self.draft = Desk::default();
+        self.remove_draft_files();
+    }
+
+    fn remove_draft_files(&self) {
         if let Err(error) = draft::discard(&self.project.folder.draft(&self.id)) {
             tracing::warn!(%error, "a draft's folder was not removed");
         }

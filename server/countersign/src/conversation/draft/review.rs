@@ -1,6 +1,6 @@
 //! Puts a draft before the user: when a turn ends, after a command of their own, and after a restart.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use countersign_core::action::Action;
@@ -8,7 +8,7 @@ use countersign_core::change::Digest;
 use countersign_core::decide::Input;
 use countersign_core::event::{CallOutcome, Event, ItemId};
 use countersign_core::state::Pending;
-use countersign_core::{draft, visible};
+use countersign_core::visible;
 use countersign_host::draft::{Changes, Draft, real_content};
 use countersign_protocol::{self as protocol, Level};
 
@@ -16,10 +16,9 @@ use super::files::File;
 use super::{Offer, summary, unusable};
 use crate::conversation::Conversation;
 use crate::conversation::edit::Edit;
-use crate::conversation::examine::Case;
 use crate::conversation::turn::Phase;
 use crate::editor::Notice;
-use crate::failure::{Result, fail};
+use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
 
 pub struct Collected {
@@ -113,32 +112,29 @@ impl Conversation {
         self.mailbox.offload(work, then);
     }
 
-    /// A file that is as it was keeps its approval, and so what the user has decided of it.
     fn offer_draft(&mut self, collected: Result<Collected>) {
         let Some(commands) = self.state().draft.as_ref().map(|draft| draft.commands.clone()) else {
             return;
         };
-        let mut earlier: HashMap<Digest, ItemId> =
-            self.state().pending().map(|(call, _, it)| (it.digest, call)).collect();
+        let earlier = self.earlier_review();
+        self.draft.open =
+            collected.as_ref().map(|it| it.draft.clone()).ok().or(self.draft.open.take());
         let (mut files, mut left_out, mut failure) = (Vec::new(), Vec::new(), None);
-        let (title, summary, warnings) = match collected {
-            Ok(Collected { changes, files, .. }) if files.is_empty() => {
+        let collected = match collected {
+            Ok(Collected { changes, files, .. }) if files.is_empty() && changes.git.is_empty() => {
                 return self.close_empty_draft(&changes);
             }
-            Ok(collected) => {
-                let (_, of_tests) = summary::testing(&commands, &collected.changes);
-                let flagged = collected
-                    .files
-                    .iter()
-                    .filter(|file| file.is_flagged)
-                    .map(|file| file.edit.path.relative().display());
-                let flagged = Some(visible::list(flagged))
-                    .filter(|it| !it.is_empty())
-                    .map(|it| format!("Flagged: {it}."));
-                let text = summary::markdown(&collected.files, &collected.changes, &commands);
-                self.draft.open = Some(collected.draft);
-                (files, left_out) = (collected.files, summary::left_out(&collected.changes));
-                (summary::title(&files), text, of_tests.into_iter().chain(flagged).collect())
+            Ok(collected) if collected.files.is_empty() => Err(Failure::new(
+                "The draft has no file to land, but its git history changed, so work may be in a stash or on another branch.",
+            )),
+            collected => collected,
+        };
+        let (title, summary, warnings) = match collected {
+            Ok(Collected { changes, files: changed, .. }) => {
+                (files, left_out) = (changed, summary::left_out(&changes));
+                files.iter_mut().for_each(|file| self.carry_rejections(&earlier, file));
+                let text = summary::markdown(&files, &changes, &commands);
+                (summary::title(&files), text, summary::warnings(&files, &changes, &commands))
             }
             Err(cause) => {
                 let warning = format!("{cause} Send a prompt to go on in it, or discard it.");
@@ -149,43 +145,23 @@ impl Conversation {
 
         let digests: Vec<_> = files.iter().map(|file| file.edit.digest()).collect();
         let digest = Digest::of(format!("{digests:?}{summary}{warnings:?}").as_bytes());
-        let mut offer = |conversation: &mut Self, action, digest, warnings, edit: Option<Edit>| {
-            let call = earlier.remove(&digest).unwrap_or_else(|| {
-                let (call, hunks) = (
-                    conversation.next_item(),
-                    edit.as_ref().map_or(0, |edit| edit.proposal.hunks.len()),
-                );
-                conversation.record(Input::Draft(draft::Input::Offer {
-                    call,
-                    action,
-                    digest,
-                    hunks,
-                    warnings,
-                }));
-                call
-            });
-            let amended = conversation.draft_file(call).map(|(edit, _)| edit.proposal.clone());
-            let edit = edit.map(|edit| Edit { proposal: amended.unwrap_or(edit.proposal), ..edit });
-            conversation.wait_for_user(call, Case { edit, ..Case::default() });
-            call
-        };
-        let mut offered: Vec<_> = files
-            .into_iter()
-            .zip(digests)
-            .map(|(it, digest)| offer(self, it.action, digest, it.warnings, Some(it.edit)))
+        let mut offered: HashSet<_> = (files.into_iter().zip(digests))
+            .map(|(file, digest)| self.offer_file(&earlier, file, digest))
             .collect();
-        let call = offer(self, Action::Draft { title, summary }, digest, warnings, None);
-        self.draft.offer = Some(Offer { call, left_out, failure });
-        offered.push(call);
-        offered.sort_unstable();
-        let stale: Vec<_> = self
-            .state()
-            .calls
-            .keys()
-            .copied()
-            .filter(|call| offered.binary_search(call).is_err())
-            .collect();
-        stale.into_iter().for_each(|call| self.withdraw_offer(call));
+        let call = self.offer(&earlier, Action::Draft { title, summary }, digest, warnings, None);
+        offered.insert(call);
+        let calls = self.state().calls.iter().filter(|(call, _)| !offered.contains(call));
+        let stale: Vec<_> =
+            calls.map(|(call, open)| (*call, matches!(open.action, Action::Edit { .. }))).collect();
+        for (call, is_file) in stale {
+            if is_file && failure.is_some() {
+                // Out of sight, but its decisions are there should the draft be read again.
+                self.live.remove(&call);
+            } else {
+                self.withdraw_offer(call);
+            }
+        }
+        self.draft.offer = Some(Offer { call, left_out, failure, is_amended: false });
     }
 
     pub(super) fn withdraw_offer(&mut self, call: ItemId) {

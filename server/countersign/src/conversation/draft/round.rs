@@ -156,9 +156,12 @@ impl Conversation {
             match (&self.state().draft, prepared) {
                 (Some(_), Ok(draft)) => self.draft.open = Some(draft),
                 (Some(_), Err(_)) => {}
-                (None, _) => self.clear_draft(),
+                (None, _) => self.remove_draft_files(),
             }
-            self.end_turn(TurnOutcome::Interrupted, None);
+            // With no prompts its turn is over already, and another may be running.
+            if !prompts.is_empty() {
+                self.end_turn(TurnOutcome::Interrupted, None);
+            }
             return Ok(());
         }
         let draft = match prepared {

@@ -71,7 +71,7 @@ pub(super) fn title(files: &[File]) -> String {
 }
 
 /// How the draft stands with its tests, and the warnings that this calls for.
-pub(super) fn testing(commands: &[Ran], changes: &Changes) -> (String, Vec<String>) {
+fn testing(commands: &[Ran], changes: &Changes) -> (String, Vec<String>) {
     let Some(last) = commands.iter().rfind(|ran| ran.tested.is_some()) else {
         return ("No tests were run.".into(), Vec::new());
     };
@@ -83,6 +83,14 @@ pub(super) fn testing(commands: &[Ran], changes: &Changes) -> (String, Vec<Strin
     let failed = (last.status != 0).then(|| format!("{failure}."));
     let stale = is_stale.then(|| "Files changed after the last test run.".to_owned());
     (sentence, failed.into_iter().chain(stale).collect())
+}
+
+pub(super) fn warnings(files: &[File], changes: &Changes, commands: &[Ran]) -> Vec<String> {
+    let flagged = files.iter().filter(|file| file.is_flagged);
+    let flagged = visible::list(flagged.map(|file| file.edit.path.relative().display()));
+    let (_, mut warnings) = testing(commands, changes);
+    warnings.extend((!flagged.is_empty()).then(|| format!("Flagged: {flagged}.")));
+    warnings
 }
 
 pub(super) fn markdown(files: &[File], changes: &Changes, commands: &[Ran]) -> String {
