@@ -1,6 +1,7 @@
 //! One workspace root, and what is stored for it.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use countersign_host::checkpoint::{Exclude, Store};
@@ -15,6 +16,9 @@ use crate::failure::{Failure, Result, fail};
 use crate::rule_book::RuleBook;
 use crate::setup::{Setup, lock};
 
+/// How often, in turns, the checkpoint store is trimmed. No checkpoint can be taken meanwhile.
+const TRIM_EVERY: u32 = 10;
+
 pub struct Project {
     pub setup: Arc<Setup>,
     pub workspace: Workspace,
@@ -22,6 +26,7 @@ pub struct Project {
     pub rules: RuleBook,
     pub mentions: Index,
     store: Mutex<Option<Arc<Store>>>,
+    ended_turns: AtomicU32,
 }
 
 impl Project {
@@ -35,6 +40,7 @@ impl Project {
             workspace,
             folder,
             store: Mutex::default(),
+            ended_turns: AtomicU32::new(0),
         }))
     }
 
@@ -66,6 +72,11 @@ impl Project {
         };
         let store = Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?;
         Ok(opened.insert(Arc::new(store)).clone())
+    }
+
+    /// To be asked once at the end of each turn, of any conversation.
+    pub fn is_due_a_trim(&self) -> bool {
+        self.ended_turns.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY)
     }
 
     /// Newest first.

@@ -43,12 +43,16 @@ pub struct Tracker {
     queue: VecDeque<Then>,
     /// For this turn: the agent can act without asking, or has been seen to.
     pub suspects_agent: bool,
+    /// The turn's first checkpoint has been put off.
+    owes_first: bool,
 }
 
 pub struct Window {
     pub call: ItemId,
     pub grant: Option<GrantId>,
     turn: u32,
+    /// Its command was being waited for when the turn was stopped. The agent may report its end before we have seen it.
+    was_cut_off: bool,
     _writing: Option<Writing>,
 }
 
@@ -88,6 +92,20 @@ impl Tracker {
 }
 
 impl Conversation {
+    /// It would slow an agent's start, so it waits until that is over.
+    pub(super) fn first_checkpoint(&mut self) {
+        self.tracker.owes_first = true;
+        if self.process.as_ref().is_none_or(|process| process.is_ready) {
+            self.checkpoint_if_owed();
+        }
+    }
+
+    pub(super) fn checkpoint_if_owed(&mut self) {
+        if self.tracker.owes_first {
+            self.checkpoint(|_, _| {});
+        }
+    }
+
     /// Lets a call go ahead once a checkpoint holds what it might destroy.
     pub(super) fn answer_and_watch(
         &mut self,
@@ -121,6 +139,7 @@ impl Conversation {
                         call,
                         grant,
                         turn,
+                        was_cut_off: false,
                         _writing: writing.ok(),
                     });
                     conversation.answer(call, answer, note);
@@ -142,10 +161,17 @@ impl Conversation {
         &mut self,
         then: impl FnOnce(&mut Self, Result<Option<SnapshotId>>) + 'static,
     ) {
+        self.tracker.owes_first = false;
         self.tracker.queue.push_back(Box::new(then));
         if self.tracker.queue.len() == 1 {
             self.take_checkpoint();
         }
+    }
+
+    pub(super) fn cut_off_windows(&mut self) {
+        let mut windows = std::mem::take(&mut self.tracker.windows);
+        windows.iter_mut().for_each(|it| it.was_cut_off |= self.is_allowed(it.call));
+        self.tracker.windows = windows;
     }
 
     /// The agent's commands have ended with it.
@@ -163,7 +189,7 @@ impl Conversation {
         let finish = |conversation: &mut Self| {
             let tracker = &mut conversation.tracker;
             tracker.close(|window| window.grant.is_none());
-            tracker.suspects_agent = false;
+            (tracker.suspects_agent, tracker.owes_first) = (false, false);
             if !tracker.is_watching() {
                 tracker.last = None;
                 tracker.expected.clear();
@@ -251,11 +277,9 @@ impl Conversation {
         was_shared: bool,
         since: SystemTime,
     ) {
-        let foreground = self
-            .tracker
-            .windows
-            .iter()
-            .rfind(|window| window.grant.is_none() || self.is_allowed(window.call));
+        let foreground = self.tracker.windows.iter().rfind(|window| {
+            window.grant.is_none() || window.was_cut_off || self.is_allowed(window.call)
+        });
         let (owner, is_foreground) = (
             foreground.or(self.tracker.windows.last()).map(|it| (it.call, it.turn)),
             foreground.is_some(),

@@ -1,5 +1,7 @@
 //! What the agent's process says, and what is said to it.
 
+use std::time::Duration;
+
 use countersign_agents::{Adapter, Ending, Heard, Order, Output};
 use countersign_core::decide::Input;
 use countersign_core::event::{Event, TurnOutcome};
@@ -11,6 +13,9 @@ use super::turn::Phase;
 use super::{Conversation, Menu};
 use crate::editor::{Notice, Progress};
 use crate::failure::Failure;
+
+/// How long an agent takes from opening its session to asking the model, in a large repository.
+const FIRST_REQUEST_TIME: Duration = Duration::from_millis(300);
 
 impl Conversation {
     pub(super) fn on_process_event(&mut self, event: ProcessEvent) {
@@ -59,6 +64,11 @@ impl Conversation {
     fn hear(&mut self, heard: Heard) {
         if matches!(heard, Heard::TextDelta(_) | Heard::Request { .. }) {
             self.detail = None;
+        }
+        match heard {
+            Heard::Ready { .. } | Heard::TurnBegan => {}
+            Heard::Session(_) => self.mailbox.after(FIRST_REQUEST_TIME, Self::checkpoint_if_owed),
+            _ => self.checkpoint_if_owed(),
         }
         match heard {
             Heard::Ready { version, models, commands } => {

@@ -16,9 +16,6 @@ use crate::editor::{Notice, Progress};
 use crate::failure::{Failure, Result, fail};
 use crate::wire;
 
-/// How often, in turns, the checkpoint store is trimmed.
-const TRIM_EVERY: u32 = 10;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
     Free,
@@ -160,7 +157,7 @@ impl Conversation {
             self.tracker.suspects_agent =
                 self.process.as_ref().is_some_and(|it| !it.agent.kind.wraps_commands);
             if self.state().mode != Mode::Draft {
-                self.checkpoint(|_, _| {});
+                self.first_checkpoint();
             }
         }
         Ok(())
@@ -176,6 +173,7 @@ impl Conversation {
             return;
         }
         self.phase = Phase::Stopping(outcome);
+        self.cut_off_windows();
         self.withdraw_everything();
         let turn = self.state().turn;
         self.mailbox.after(limits::AGENT_STOP_TIME, move |conversation| {
@@ -232,7 +230,7 @@ impl Conversation {
         self.editor().end_progress(self.progress_token(), format!("{outcome:?}").to_lowercase());
         self.offer_collected();
         self.report_to_delegator(outcome, failure);
-        if self.state().turn % TRIM_EVERY == 1 {
+        if self.project.is_due_a_trim() {
             let project = self.project.clone();
             self.mailbox.offload(
                 move || Ok::<_, Failure>(project.store()?.collect_garbage()?),
