@@ -153,8 +153,8 @@ fn best(paths: &[Box<str>], query: &str, count: usize) -> Vec<String> {
     let own_share = shares.next().unwrap_or_default();
     let mut ranked = std::thread::scope(|scope| {
         let others: Vec<_> =
-            shares.map(|share| scope.spawn(move || rank(share, pattern, count))).collect();
-        let mut ranked = rank(own_share, pattern, count);
+            shares.map(|share| scope.spawn(move || rank(share, query, pattern, count))).collect();
+        let mut ranked = rank(own_share, query, pattern, count);
         ranked.extend(others.into_iter().filter_map(|thread| thread.join().ok()).flatten());
         ranked
     });
@@ -172,17 +172,23 @@ struct Rank<'a> {
 }
 
 /// The best `count` matches, in no order.
-fn rank<'a>(paths: &'a [Box<str>], pattern: &Pattern, count: usize) -> Vec<Rank<'a>> {
+fn rank<'a>(paths: &'a [Box<str>], query: &str, pattern: &Pattern, count: usize) -> Vec<Rank<'a>> {
     let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
     let mut score = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
+    // No match is closer than the query's own text.
+    let perfect = Reverse(score(&query.replace(' ', "/")).unwrap_or(u32::MAX));
     let mut best = BinaryHeap::new();
     for path in paths {
-        let Some(path_score) = score(path).map(Reverse) else { continue };
-        if best.len() == count && best.peek().is_some_and(|worst: &Rank| worst.score < path_score) {
+        let at_best = |score| Rank { score, only_folders_match: false, length: path.len(), path };
+        let may_enter = |score| best.len() < count || best.peek() > Some(&at_best(score));
+        if !may_enter(perfect) {
             continue;
         }
+        let Some(path_score) = score(path).map(Reverse).filter(|it| may_enter(*it)) else {
+            continue;
+        };
         let only_folders_match = path.rsplit('/').next().and_then(&mut score).is_none();
-        best.push(Rank { score: path_score, only_folders_match, length: path.len(), path });
+        best.push(Rank { only_folders_match, ..at_best(path_score) });
         if best.len() > count {
             best.pop();
         }

@@ -9,6 +9,7 @@ use countersign_core::decide::Input;
 use countersign_core::event::{CallOutcome, Event, Grant, HunkState, ItemId};
 use countersign_core::state::Stage;
 use countersign_core::text;
+use countersign_host::checkpoint::{Store, StoreError};
 use countersign_host::paths::WorkspacePath;
 use countersign_host::{disk, file_facts};
 use countersign_protocol::Level;
@@ -109,10 +110,11 @@ impl Conversation {
             by_agent,
         };
         for step in landing.steps() {
-            [step.before.as_deref(), step.after.as_deref()]
-                .into_iter()
-                .flatten()
-                .try_for_each(|bytes| self.keep_for_undo(&step.path, bytes))?;
+            step.before.iter().try_for_each(|it| self.keep_for_undo(&step.path, it, Store::put))?;
+            // The file itself will hold these, so they need no sync.
+            step.after
+                .iter()
+                .try_for_each(|it| self.keep_for_undo(&step.path, it, Store::put_copy))?;
         }
         Ok(Box::new(landing))
     }
@@ -237,15 +239,20 @@ impl Conversation {
             found.as_ref().map(|(path, bytes)| file_facts::content_at(path.absolute(), bytes));
         let certain = digest(&after) == digest(&approved.after);
         if let (Some((path, bytes)), false) = (found, certain) {
-            let _ = self.keep_for_undo(&path, &bytes);
+            let _ = self.keep_for_undo(&path, &bytes, Store::put);
         }
         FileChange { after, certain, ..approved.clone() }
     }
 
-    fn keep_for_undo(&self, path: &WorkspacePath, bytes: &[u8]) -> Result<()> {
+    fn keep_for_undo(
+        &self,
+        path: &WorkspacePath,
+        bytes: &[u8],
+        put: fn(&Store, &[u8]) -> Result<Digest, StoreError>,
+    ) -> Result<()> {
         let store = self.project.store()?;
         if !store.excludes(path.relative(), bytes) {
-            store.put(bytes)?;
+            put(&store, bytes)?;
         }
         Ok(())
     }

@@ -38,6 +38,7 @@ pub struct Store {
     exclude: Exclude,
     bounds: Bounds,
     blobs: Blobs,
+    threads: rayon::ThreadPool,
     /// The stat cache. It stays locked during a scan, so that a second scan waits and finds it warm.
     latest: Mutex<Option<Snapshot>>,
 }
@@ -103,6 +104,8 @@ impl Store {
         };
         Ok(Self {
             blobs: Blobs::new(folder.join("blobs")),
+            threads: scan::threads()
+                .map_err(|cause| StoreError::Io { folder: folder.clone(), cause })?,
             folder,
             workspace,
             exclude,
@@ -123,7 +126,7 @@ impl Store {
     }
 
     /// The same without the sync, for bytes that are safe elsewhere too.
-    pub(crate) fn put_copy(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
+    pub fn put_copy(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
         let _shared = self.share()?;
         self.blobs.put(bytes).map_err(|cause| self.failed(cause))
     }

@@ -27,6 +27,12 @@ const THREADS: usize = 4;
 /// Room for the deepest walk, with stolen work stacked on top of it.
 const STACK_BYTES: usize = 16 << 20;
 
+pub(super) fn threads() -> io::Result<rayon::ThreadPool> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(cores.min(THREADS));
+    pool.stack_size(STACK_BYTES).build().map_err(io::Error::other)
+}
+
 /// Unless `is_intact`, whatever is reused from `earlier` is checked against the store and the exclusions.
 pub(super) fn run(
     store: &Store,
@@ -46,14 +52,8 @@ pub(super) fn run(
     let no_workspace = || StoreError::NoWorkspace(path.to_owned());
     let descriptor = open_folder(fs::CWD, path.as_os_str()).map_err(|_| no_workspace())?;
     let stamp = Stamp::new(&fs::fstat(&descriptor).map_err(|_| no_workspace())?, scan.taken);
-    let threads = rayon::ThreadPoolBuilder::new()
-        .num_threads(
-            std::thread::available_parallelism().map_or(1, |cores| cores.get().min(THREADS)),
-        )
-        .stack_size(STACK_BYTES)
-        .build()
-        .map_err(|error| store.failed(io::Error::other(error)))?;
-    let root = threads
+    let root = store
+        .threads
         .install(|| scan.folder(descriptor, path, stamp, earlier, &Rules::above(path), 0))?;
     match root {
         Node::Folder(root) => Ok(Snapshot { root, taken: scan.taken }),

@@ -169,9 +169,13 @@ impl Sandbox {
                 complaint => Err(complaint.into()),
             }
         };
-        run(Purpose::ReadOnlyCommand)
-            .and_then(|()| run(Purpose::Command))
-            .map_err(|error| error.to_string())?;
+        let run = |purpose| run(purpose).map_err(|error| error.to_string());
+        // The first turn waits for these, so they run side by side.
+        std::thread::scope(|scope| {
+            let read_only = scope.spawn(|| run(Purpose::ReadOnlyCommand));
+            let writing = run(Purpose::Command);
+            read_only.join().unwrap_or_else(|_| Err("its trial crashed".into())).and(writing)
+        })?;
         Ok(backend)
     }
 
