@@ -88,6 +88,8 @@ pub const COMMAND_EXPANDED_BYTES: usize = 4 * MIB;
 pub const STOP_GRACE_TIME: Duration = Duration::from_secs(1);
 pub const HELPER_MESSAGE_BYTES: usize = 16 * MIB;
 pub const SANDBOX_PROBE_TIME: Duration = Duration::from_secs(10);
+/// How old a sandbox that was built ahead of its command may be.
+pub const STANDBY_TIME: Duration = Duration::from_millis(100);
 pub const READ_ONLY_RUN_TIME: Duration = Duration::from_secs(10);
 /// Past either of these, a read-only command asks.
 pub const SECRET_WALK_TIME: Duration = Duration::from_secs(3);

@@ -75,6 +75,7 @@ impl Conversation {
         let answer =
             grant.map_or(Answer::Allow, |grant| Answer::Run { placeholder: grant.placeholder });
         self.expect_in_draft(call, id);
+        self.process.iter().zip(id).for_each(|(process, id)| process.broker.expect(id));
         if confinement == Confinement::ReadOnly || self.draft.open.is_some() {
             self.answer(call, answer, note)
         } else {

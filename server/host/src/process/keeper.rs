@@ -23,6 +23,9 @@ const ENDING_POLL: Duration = Duration::from_millis(5);
 pub(crate) fn run() -> io::Result<i32> {
     let control = take_control()?;
     let (job, mut fds) = channel::receive::<Job>(&control)?;
+    if job.brings_stdio {
+        adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
+    }
     let extra_fd = fds.pop();
     block_on(keep(control, job, extra_fd))?.map(|()| 0)
 }
@@ -118,6 +121,15 @@ fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
         .spawn()
         .map(|child| Pid::from_child(&child))
         .map_err(|error| explain("start", program.as_ref(), error))
+}
+
+fn adopt_stdio(fds: Vec<OwnedFd>) -> io::Result<()> {
+    let [input, output, errors] = &fds[..] else {
+        return Err(io::Error::other("the job came without its standard streams"));
+    };
+    rustix::stdio::dup2_stdin(input)?;
+    rustix::stdio::dup2_stdout(output)?;
+    Ok(rustix::stdio::dup2_stderr(errors)?)
 }
 
 /// Lets the other end of a pipe see its end as soon as the program closes it.

@@ -1,12 +1,12 @@
 //! Starts a keeper, inside a sandbox if one is given, and hands it its job.
 
 use std::ffi::OsString;
-use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
+use std::{io, mem};
 
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
@@ -43,6 +43,8 @@ pub(crate) struct Job {
     pub cwd: OsString,
     pub may_linger: bool,
     pub restrictions: Restrictions,
+    /// The standard streams come with it, ahead of [`Launch::extra_fd`].
+    pub brings_stdio: bool,
 }
 
 /// What a keeper says when its program has exited.
@@ -92,38 +94,75 @@ impl From<Spec> for Launch {
 
 impl Launch {
     pub fn start(self, stdio: [Stdio; 3]) -> io::Result<Running> {
-        let (keeper, control) =
-            self.start_with(stdio, |command| tokio::process::Command::from(command).spawn())?;
-        control.set_nonblocking(true)?;
-        let control = tokio::net::UnixStream::from_std(control)?;
-        Ok(Running { keeper, control, report: Vec::new() })
+        let (keeper, control) = self.start_with(stdio, spawn_async)?;
+        Running::new(keeper, control)
     }
 
     /// `spawn` chooses between a blocking child and an asynchronous one.
     pub fn start_with<Child>(
-        self,
+        mut self,
         stdio: [Stdio; 3],
         spawn: impl FnOnce(Command) -> io::Result<Child>,
     ) -> io::Result<(Child, UnixStream)> {
-        let Wrapping { joined, around_keeper, fds, around_program, restrictions } = self.wrapping;
-        let (mut command, control) = helper_command(helper::KEEPER, &around_keeper, joined, fds)?;
-        let [stdin, stdout, stderr] = stdio;
-        command.stdin(stdin).stdout(stdout).stderr(stderr);
-        let child = spawn(command)?;
-        let argv = around_program.into_iter().chain(self.argv).collect();
+        let (child, control) = self.wrapping.start_keeper(stdio, spawn)?;
+        self.hand_over(&control, None);
+        Ok((child, control))
+    }
+
+    /// Runs in the sandbox of `idle`, in place of its own.
+    pub fn start_in(self, idle: Idle, stdio: &[OwnedFd; 3]) -> io::Result<Running> {
+        Self { wrapping: idle.wrapping, ..self }.hand_over(&idle.control, Some(stdio));
+        Running::new(idle.keeper, idle.control)
+    }
+
+    fn hand_over(self, control: &UnixStream, stdio: Option<&[OwnedFd; 3]>) {
         let job = Job {
-            argv,
+            argv: self.wrapping.around_program.into_iter().chain(self.argv).collect(),
             env: self.env,
             cwd: self.cwd.into(),
             may_linger: self.may_linger,
-            restrictions,
+            restrictions: self.wrapping.restrictions,
+            brings_stdio: stdio.is_some(),
         };
-        let extra_fd = self.extra_fd.as_ref().map(AsFd::as_fd);
+        let fds = stdio.into_iter().flatten().chain(&self.extra_fd).map(AsFd::as_fd);
         // A sandbox that fails to start says why on standard error, which helps more than a broken pipe.
-        if let Err(error) = channel::send(&control, &job, extra_fd.as_slice()) {
+        if let Err(error) = channel::send(control, &job, &fds.collect::<Vec<_>>()) {
             tracing::debug!(%error, "the keeper did not take its job");
         }
-        Ok((child, control))
+    }
+}
+
+impl Wrapping {
+    /// Uses up the part that goes around the keeper, and leaves the part that goes with its job.
+    fn start_keeper<Child>(
+        &mut self,
+        [stdin, stdout, stderr]: [Stdio; 3],
+        spawn: impl FnOnce(Command) -> io::Result<Child>,
+    ) -> io::Result<(Child, UnixStream)> {
+        let (joined, fds) = (mem::take(&mut self.joined), mem::take(&mut self.fds));
+        let (mut command, control) =
+            helper_command(helper::KEEPER, &self.around_keeper, joined, fds)?;
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        Ok((spawn(command)?, control))
+    }
+}
+
+fn spawn_async(command: Command) -> io::Result<tokio::process::Child> {
+    tokio::process::Command::from(command).spawn()
+}
+
+/// A keeper that waits in its sandbox for a job. Dropping it ends it.
+pub(crate) struct Idle {
+    keeper: tokio::process::Child,
+    control: UnixStream,
+    wrapping: Wrapping,
+}
+
+impl Idle {
+    pub fn start(mut wrapping: Wrapping) -> io::Result<Self> {
+        let (keeper, control) =
+            wrapping.start_keeper([(); 3].map(|()| Stdio::null()), spawn_async)?;
+        Ok(Self { keeper, control, wrapping })
     }
 }
 
@@ -191,6 +230,11 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    fn new(keeper: tokio::process::Child, control: UnixStream) -> io::Result<Self> {
+        control.set_nonblocking(true)?;
+        Ok(Self { keeper, control: tokio::net::UnixStream::from_std(control)?, report: Vec::new() })
+    }
+
     /// Waits for the program itself. Cancel-safe.
     pub async fn exited(&mut self) -> io::Result<Report> {
         loop {

@@ -19,7 +19,7 @@ use super::grants::{Confinement, Granted};
 use super::script::{CwdRecord, Script};
 use super::wrapper::{Answer, Request};
 use super::{Event, Release, Reply, Ruling, Shared};
-use crate::process::launch::Launch;
+use crate::process::launch::{Idle, Launch};
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
 use crate::sandbox::Enclosure;
 
@@ -77,15 +77,28 @@ async fn run_granted(
     mut stop: watch::Receiver<()>,
 ) -> io::Result<()> {
     let grant = granted.id;
-    let mut attempt = async || {
+    let mut attempt = async |standby: Option<(Idle, _)>| {
         let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
-        let (launch, cwd_record) =
-            tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
+        let (idle, variables) = standby.unzip();
+        let (launch, cwd_record) = match variables {
+            Some(variables) => {
+                let enclosure = Enclosure { variables, ..Enclosure::default() };
+                assemble(granted, request, enclosure, &shared)?
+            }
+            None => {
+                tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??
+            }
+        };
         if stop.has_changed().unwrap_or(true) {
             return Err(io::Error::other("it was stopped before it began"));
         }
-        let [input, output, errors] = stdio.each_ref().map(OwnedFd::try_clone);
-        let mut child = launch.start([input?, output?, errors?].map(Stdio::from))?;
+        let mut child = match idle {
+            Some(idle) => launch.start_in(idle, &stdio)?,
+            None => {
+                let [input, output, errors] = stdio.each_ref().map(OwnedFd::try_clone);
+                launch.start([input?, output?, errors?].map(Stdio::from))?
+            }
+        };
         let report = tokio::select! {
             report = child.exited() => report?,
             _ = async { tokio::select! { () = wrapper.gone() => {}, _ = stop.changed() => {} } } => child.end().await?,
@@ -93,10 +106,11 @@ async fn run_granted(
         Ok((child, report, cwd_record))
     };
     let ran = async {
-        let (mut child, mut report, mut cwd_record) = attempt().await?;
+        let standby = shared.standby.take(grant, &request.env).await;
+        let (mut child, mut report, mut cwd_record) = attempt(standby).await?;
         // Bubblewrap gives up if a socket that it was to hide has just been removed.
         if child.never_began() {
-            (child, report, cwd_record) = attempt().await?;
+            (child, report, cwd_record) = attempt(None).await?;
         }
         if let Some(Err(error)) = cwd_record.map(CwdRecord::deliver) {
             tracing::warn!(%error, "the command's working folder was not passed on");
@@ -118,6 +132,7 @@ async fn run_granted(
 
     // The agent reads the command's output to its end, which these copies would put off.
     drop(stdio);
+    shared.standby.discard();
 
     let (sender, released) = oneshot::channel::<()>();
     let release = Release { _sender: sender };
@@ -158,23 +173,39 @@ async fn run_granted(
     Ok(())
 }
 
+/// Blocking. `env` is the command's own.
+pub(super) fn enclose(
+    granted: &Granted,
+    env: &[(OsString, OsString)],
+    shared: &Shared,
+) -> io::Result<Enclosure> {
+    let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
+    match granted.confinement {
+        Confinement::ReadOnly => session?.enclose_read_only(&granted.secret_files, env),
+        Confinement::Workspace => session?.enclose(env, false),
+        Confinement::Offline => session?.enclose(env, true),
+        Confinement::Unconfined => Ok(Enclosure::default()),
+    }
+    .map_err(io::Error::other)
+}
+
 /// Blocking.
 pub(super) fn prepare(
     granted: Granted,
     request: Request,
     shared: &Shared,
 ) -> io::Result<(Launch, Option<CwdRecord>)> {
+    let enclosure = enclose(&granted, &shared.environment.apply(request.env.clone()), shared)?;
+    assemble(granted, request, enclosure, shared)
+}
+
+fn assemble(
+    granted: Granted,
+    request: Request,
+    enclosure: Enclosure,
+    shared: &Shared,
+) -> io::Result<(Launch, Option<CwdRecord>)> {
     let mut env = shared.environment.apply(request.env);
-    let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
-    let enclosure = match granted.confinement {
-        Confinement::ReadOnly => {
-            session?.enclose_read_only(&granted.secret_files, &env).map_err(io::Error::other)?
-        }
-        Confinement::Workspace | Confinement::Offline => session?
-            .enclose(&env, granted.confinement == Confinement::Offline)
-            .map_err(io::Error::other)?,
-        Confinement::Unconfined => Enclosure::default(),
-    };
     let script =
         Script::adapt(&request.script.to_string_lossy(), &granted.variable, &shared.agent_tmp)?;
     overlay(&mut env, enclosure.variables);

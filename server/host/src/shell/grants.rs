@@ -127,6 +127,10 @@ impl Grants {
         self.table().unused.drain(..).map(|granted| granted.id).collect()
     }
 
+    pub(super) fn peek(&self, id: GrantId) -> Option<Granted> {
+        self.table().unused.iter().find(|granted| granted.id == id).cloned()
+    }
+
     pub(super) fn redeem(&self, script: &str) -> Option<Granted> {
         self.take(|granted| script.contains(&granted.variable))
     }

@@ -9,6 +9,7 @@ mod environment;
 mod grants;
 mod run_folder;
 mod script;
+mod standby;
 pub(crate) mod wrapper;
 
 use std::io;
@@ -22,6 +23,7 @@ pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
 use run_folder::RunFolder;
 pub(crate) use run_folder::remove_tree;
+use standby::Standby;
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
@@ -97,6 +99,7 @@ struct Shared {
     environment: Environment,
     grants: Grants,
     session: Option<Session>,
+    standby: Standby,
     agent_tmp: PathBuf,
     events: mpsc::UnboundedSender<Event>,
     stop: watch::Sender<()>,
@@ -120,6 +123,7 @@ impl Broker {
             environment: options.environment,
             grants: Grants::new(options.sandbox.clone()),
             session: options.sandbox.map(|sandbox| Session::new(sandbox, folder.for_sandbox())),
+            standby: Standby::default(),
             agent_tmp: folder.agent_tmp(),
             events,
             stop: watch::Sender::new(()),
@@ -168,6 +172,11 @@ impl Broker {
         self.grants().grant(command, confinement)
     }
 
+    /// The agent is about to be given this grant, so its sandbox can be built meanwhile.
+    pub fn expect(&self, grant: GrantId) {
+        Standby::begin(&self.shared, grant);
+    }
+
     /// See [`Grants::revoke_all`].
     pub fn revoke_all(&self) -> Vec<GrantId> {
         self.grants().revoke_all()
@@ -176,6 +185,7 @@ impl Broker {
     /// Ends every granted command and what lingers from it. Their events still come; MCP servers go on.
     pub fn stop_commands(&self) {
         self.shared.stop.send_replace(());
+        self.shared.standby.discard();
         self.shared.session.iter().for_each(Session::end_processes);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use countersign_core::limits::STANDBY_TIME;
 use countersign_host::shell::{Confinement, Event, GrantError};
 use tokio::io::AsyncWriteExt;
 
@@ -53,6 +54,34 @@ async fn a_command_with_no_grant_a_used_one_or_a_revoked_one_does_not_run() {
         assert!(ran.code == 126 && ran.output.contains("no approval"), "{ran:?}");
     }
     assert_eq!(world.shell("cat marker"), "once\n");
+}
+
+#[tokio::test]
+async fn a_sandbox_built_ahead_runs_nothing_and_is_not_used_once_the_workspace_may_have_changed() {
+    for by_a_command in [true, false] {
+        let mut world = World::new(Setting::BUBBLEWRAP);
+        world.confined(":").await.ok();
+        let init = world.broker.grant("git init -q", Confinement::Workspace).unwrap();
+        let plant = ": > marker; : > .git/hooks/pre-commit";
+        let plant = world.broker.grant(plant, Confinement::Workspace).unwrap();
+        world.broker.expect(plant.id);
+        if by_a_command {
+            tokio::time::sleep(STANDBY_TIME / 4).await;
+            let call = world.call(&init.placeholder, None);
+            world.event().await;
+            finish(call).await.ok();
+        } else {
+            tokio::time::sleep(STANDBY_TIME * 2).await;
+            world.shell("git init -q");
+        }
+        assert!(!world.workspace.join("marker").exists());
+
+        let call = world.call(&plant.placeholder, None);
+        world.event().await;
+        finish(call).await.failed();
+        assert!(world.workspace.join("marker").exists());
+        assert!(!world.workspace.join(".git/hooks/pre-commit").exists());
+    }
 }
 
 #[tokio::test]

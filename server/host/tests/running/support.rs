@@ -191,6 +191,7 @@ impl World {
 
     pub async fn run(&mut self, confinement: Confinement, command: &str) -> Ran {
         let grant = self.broker.grant(command, confinement).unwrap();
+        self.broker.expect(grant.id);
         let own = own_files([self.broker.agent_tmp()]);
         let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own).unwrap());
         let call = self.call(&grant.placeholder, agent);
