@@ -16,7 +16,7 @@ use crate::review::source;
 use crate::samples::{Samples, between};
 
 const RUNS: usize = 7;
-const TURN_RUNS: usize = 11;
+const TURN_RUNS: usize = 21;
 const CALLS: usize = 20;
 const PROMPT: &str = "Tidy up.";
 /// Until what a program does after `initialize` is over.
@@ -92,7 +92,7 @@ pub fn commands() -> Vec<Row> {
     let kinds = [("an approved", "touch made", CALLS), ("a read-only", "ls src", 0)];
     let row = |(kind, command, approvals): (&str, &str, usize)| {
         let [mut ours, mut bare] = <[Samples; 2]>::default();
-        for _ in 0..3 {
+        for _ in 0..RUNS {
             command_turn(command, &mut bare, |world| {
                 assert_eq!(BareCli::start(world).turn(PROMPT), approvals)
             });
