@@ -11,7 +11,10 @@ use countersign_host::journal;
 
 use crate::failure::Result;
 
-#[derive(Default)]
+/// The end of a journal, which usually fills a page by itself.
+const LATEST_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Default, PartialEq)]
 pub struct Page {
     pub root: PathBuf,
     pub items: Vec<Item>,
@@ -21,15 +24,23 @@ pub struct Page {
 
 /// The newest `limit` items with an id below `before`. A conversation with no journal yet has none.
 pub fn page(journal: &Path, before: ItemId, limit: usize) -> Result<Page> {
-    let (mut transcript, mut items, mut more) = (Transcript::default(), BTreeMap::new(), false);
-    if journal.exists() {
-        journal::read(journal, |record| {
-            if let Some(item) = transcript.apply(&record.event).filter(|item| item.id < before) {
-                items.insert(item.id, item);
-                more |= items.len() > limit && items.pop_first().is_some();
-            }
-        })?;
+    if !journal.exists() {
+        return Ok(Page::default());
     }
+    match page_within(journal, LATEST_BYTES, before, limit)? {
+        full @ Page { more: true, .. } => Ok(full),
+        _ => page_within(journal, u64::MAX, before, limit),
+    }
+}
+
+fn page_within(journal: &Path, last_bytes: u64, before: ItemId, limit: usize) -> Result<Page> {
+    let (mut transcript, mut items, mut more) = (Transcript::default(), BTreeMap::new(), false);
+    journal::read_latest(journal, last_bytes, |record| {
+        if let Some(item) = transcript.apply(&record.event).filter(|item| item.id < before) {
+            items.insert(item.id, item);
+            more |= items.len() > limit && items.pop_first().is_some();
+        }
+    })?;
     Ok(Page { root: transcript.root, items: items.into_values().collect(), more })
 }
 
@@ -79,4 +90,33 @@ pub fn markdown(journal: &Path, title: &str) -> Result<String> {
         };
     }
     Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_page_is_the_same_whether_or_not_the_end_of_the_journal_fills_it() {
+        let opened = json!({ "opened": { "root": "/project", "agent": "claude" } });
+        let mut text = format!("{}\n", json!({ "format_version": 1, "at": "", "event": opened }));
+        for item in 1..=300 {
+            let said = json!({ "said": { "item": item, "text": "word ".repeat(2000) } });
+            let events = (item % 7 == 1).then(|| json!("turn_started")).into_iter().chain([said]);
+            text.extend(events.map(|event| format!("{}\n", json!({ "at": "", "event": event }))));
+        }
+        let journal = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&journal, text).unwrap();
+        let path = journal.path();
+
+        assert!(page_within(path, LATEST_BYTES, ItemId::MAX, 20).unwrap().more);
+        assert!(page_within(path, LATEST_BYTES, 100, 20).unwrap().items.is_empty());
+        for (before, limit) in [(ItemId::MAX, 20), (ItemId::MAX, 300), (210, 20), (100, 20)] {
+            let whole = page_within(path, u64::MAX, before, limit).unwrap();
+            assert_eq!(whole.items.len(), limit);
+            assert!(page(path, before, limit).unwrap() == whole, "{before} {limit}");
+        }
+    }
 }

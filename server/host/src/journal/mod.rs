@@ -135,6 +135,21 @@ pub fn read(path: &Path, each: impl FnMut(Record)) -> Result<(), JournalError> {
     at(path, || replay(BufReader::new(File::open(path)?), each).map(drop))
 }
 
+/// The same, but of the turns that began before the last `bytes`, it gives only the start.
+pub fn read_latest(path: &Path, bytes: u64, each: impl FnMut(Record)) -> Result<(), JournalError> {
+    at(path, || {
+        let file = File::open(path)?;
+        let from = file.metadata()?.len().saturating_sub(bytes);
+        let mut has_arrived = from == 0;
+        let is_wanted = |offset: u64, line: &[u8]| {
+            let starts_turn = line.trim_ascii_end().ends_with(br#""turn_started"}"#);
+            has_arrived |= starts_turn && offset >= from;
+            has_arrived || starts_turn || offset == 0
+        };
+        replay_some(BufReader::new(file), is_wanted, each).map(drop)
+    })
+}
+
 /// Deletes a journal that no window has open, even a damaged one.
 pub fn delete(path: &Path) -> Result<(), JournalError> {
     at(path, || {
@@ -150,7 +165,16 @@ pub struct Replayed {
     ends_in_newline: bool,
 }
 
-pub fn replay(mut reader: impl BufRead, mut each: impl FnMut(Record)) -> Result<Replayed, Fault> {
+pub fn replay(reader: impl BufRead, each: impl FnMut(Record)) -> Result<Replayed, Fault> {
+    replay_some(reader, |_, _| true, each)
+}
+
+/// `is_wanted` is given each line and where it starts. The others are not parsed.
+fn replay_some(
+    mut reader: impl BufRead,
+    mut is_wanted: impl FnMut(u64, &[u8]) -> bool,
+    mut each: impl FnMut(Record),
+) -> Result<Replayed, Fault> {
     let mut replayed = Replayed { length: 0, ends_in_newline: true };
     let mut bytes = Vec::new();
     for line in 1.. {
@@ -162,6 +186,10 @@ pub fn replay(mut reader: impl BufRead, mut each: impl FnMut(Record)) -> Result<
             == 0
         {
             break;
+        }
+        if !is_wanted(replayed.length, &bytes) {
+            replayed.length += bytes.len() as u64;
+            continue;
         }
         let parsed = if line == 1 { parse_first(&bytes)? } else { serde_json::from_slice(&bytes) };
         match parsed {
