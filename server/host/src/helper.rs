@@ -26,6 +26,8 @@ pub fn run_if_helper() {
         crate::sandbox::run_init()
     } else if first == VIEW {
         crate::sandbox::run_holder()
+    } else if let Err(error) = crate::process::limit_self() {
+        Err(error)
     } else {
         // Pin the path now: once an upgrade has replaced the file, the system no longer tells it.
         let _ = executable();

@@ -14,6 +14,9 @@ use rustix::process::{Resource, Rlimit};
 use super::Spec;
 use super::launch::{self, Launch, Report};
 
+/// The variable that holds a limited child's bytes of memory and seconds of processor time.
+const LIMITS: &str = "COUNTERSIGN_INTERNAL_LIMITS";
+
 #[derive(Debug)]
 pub struct Output {
     pub status: ExitStatus,
@@ -57,7 +60,7 @@ pub(crate) fn capture(
     })
 }
 
-/// Runs this executable with `args` and an empty environment, feeds it `input`, and returns what it prints.
+/// Runs this executable with `args` and none of our environment, feeds it `input`, and returns what it prints.
 /// The limit on memory is enforced on Linux only.
 pub fn limited(
     args: &[impl AsRef<OsStr>],
@@ -68,22 +71,8 @@ pub fn limited(
     let mut command = Command::new(crate::helper::running_image()?);
     command.arg0("countersign").args(args).env_clear().current_dir("/");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let set_limits = move || {
-        let limit = |resource, most: u64| {
-            let most = Some(
-                rustix::process::getrlimit(resource).maximum.map_or(most, |hard| hard.min(most)),
-            );
-            rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })
-        };
-        if cfg!(target_os = "linux") {
-            limit(Resource::Data, memory as u64)?;
-        }
-        limit(Resource::Core, 0)?;
-        // This ends a spinning child even if the sidecar is killed first.
-        Ok(limit(Resource::Cpu, time.as_secs() + 1)?)
-    };
-    // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
-    unsafe { command.pre_exec(set_limits) };
+    // The child limits itself, since doing that between fork and exec would take a slower way to start it.
+    command.env(LIMITS, format!("{memory} {}", time.as_secs() + 1));
 
     let mut child = command.spawn()?;
     let printed = exchange(&mut child, input, None, time, HELPER_MESSAGE_BYTES);
@@ -93,6 +82,24 @@ pub fn limited(
     let status = child.wait()?;
     let [stdout, ..] = printed?;
     if status.success() { Ok(stdout) } else { Err(RunError::Failed(status)) }
+}
+
+/// Applies the limits that [`limited`] asked for, if it started this process.
+pub(crate) fn limit_self() -> io::Result<()> {
+    let Ok(limits) = std::env::var(LIMITS) else { return Ok(()) };
+    let (memory, seconds) = limits.split_once(' ').unwrap_or_default();
+    let limit = |resource, most: &str| {
+        let most: u64 = most.parse().map_err(io::Error::other)?;
+        let most =
+            Some(rustix::process::getrlimit(resource).maximum.map_or(most, |it| it.min(most)));
+        Ok(rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?)
+    };
+    if cfg!(target_os = "linux") {
+        limit(Resource::Data, memory)?;
+    }
+    limit(Resource::Core, "0")?;
+    // This ends a spinning child even if the sidecar is killed first.
+    limit(Resource::Cpu, seconds)
 }
 
 /// Writes `input`, and reads standard output, standard error and `control` to their ends.

@@ -13,8 +13,8 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use capture::capture;
 pub use capture::{Output, RunError, limited, run};
+pub(crate) use capture::{capture, limit_self};
 pub use launch::Wrapping;
 use launch::{Launch, Running};
 use rustix::process::Pid;
