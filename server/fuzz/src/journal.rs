@@ -17,7 +17,10 @@ pub fn run(input: &[u8]) {
     }
     for direction in [Direction::Undo, Direction::Redo] {
         if let Some(turn) = state.history.next_to(direction, None) {
-            assert!(!state.history.to_reverse(turn, direction, None).is_empty());
+            // Undo also stops at a turn that changed only files it cannot restore, to name them.
+            let names_files = direction == Direction::Undo
+                && state.history.turn(turn).is_some_and(|it| !it.left_out.is_empty());
+            assert!(names_files || !state.history.to_reverse(turn, direction, None).is_empty());
         }
     }
     state.history.latest_contents(0);
