@@ -12,6 +12,14 @@ use serde_json::{Value, json};
 use crate::lines::Lines;
 
 const ADAPTER: &str = "peer/node_modules/.bin/claude-agent-acp";
+const STREAM_JSON: [&str; 6] = [
+    "-p",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--permission-prompt-tool=stdio",
+    "--permission-mode=default",
+];
 
 /// Dropping it ends the program and whatever that started.
 struct Running {
@@ -39,14 +47,23 @@ pub struct BareCli(Running);
 
 impl BareCli {
     pub fn start(world: &World) -> Self {
-        Self(Running::start(world.command(tools::claude()).args([
-            "-p",
-            "--input-format=stream-json",
-            "--output-format=stream-json",
-            "--verbose",
-            "--permission-prompt-tool=stdio",
-            "--permission-mode=default",
-        ])))
+        Self(Running::start(world.command(tools::claude()).args(STREAM_JSON)))
+    }
+
+    /// With what the gate needs of it: streamed text, its state, and a callback before and after each tool call.
+    pub fn start_with_callbacks(world: &World) -> Self {
+        let mut claude = world.command(tools::claude());
+        claude.args(STREAM_JSON).arg("--include-partial-messages");
+        let mut running = Running::start(claude.env("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"));
+        let hooks = json!({
+            "PreToolUse": [{ "hookCallbackIds": ["before"], "onFailure": "block" }],
+            "PostToolUse": [{ "hookCallbackIds": ["after"] }],
+        });
+        let request = json!({ "subtype": "initialize", "hooks": hooks });
+        running
+            .lines
+            .send(json!({ "type": "control_request", "request_id": "1", "request": request }));
+        Self(running)
     }
 
     /// Returns how many calls it approved.
@@ -58,12 +75,20 @@ impl BareCli {
             if line["type"] == "result" {
                 return approved;
             }
-            if line["request"]["subtype"] == "can_use_tool" {
-                let (id, allow) = (&line["request_id"], json!({ "behavior": "allow" }));
-                let response = json!({ "subtype": "success", "request_id": id, "response": allow });
-                lines.send(json!({ "type": "control_response", "response": response }));
-                approved += 1;
-            }
+            let (id, request) = (&line["request_id"], &line["request"]);
+            let answer = match request["subtype"].as_str() {
+                Some("can_use_tool") => {
+                    approved += 1;
+                    json!({ "behavior": "allow" })
+                }
+                Some("hook_callback") if request["callback_id"] == "before" => {
+                    json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } })
+                }
+                Some("hook_callback") => json!({}),
+                _ => continue,
+            };
+            let response = json!({ "subtype": "success", "request_id": id, "response": answer });
+            lines.send(json!({ "type": "control_response", "response": response }));
         }
     }
 }

@@ -47,14 +47,17 @@ pub fn start() -> Vec<Row> {
 }
 
 pub fn cold_turn() -> Vec<Row> {
-    let [mut ours, mut bare, mut adapter] = <[Samples; 3]>::default();
+    let [mut ours, mut bare, mut hooked, mut adapter] = <[Samples; 4]>::default();
     for _ in 0..TURN_RUNS {
         bare.push(edit_turn(|world| (BareCli::start(world).turn(PROMPT), Instant::now())));
+        hooked.push(edit_turn(|world| {
+            (BareCli::start_with_callbacks(world).turn(PROMPT), Instant::now())
+        }));
         ours.push(edit_turn(|world| (approve_turn(&mut world.extension()), Instant::now())));
         adapter
             .push(edit_turn(|world| (Adapter::start(world).turn(world, PROMPT), Instant::now())));
     }
-    let [ours, bare, adapter] = [ours, bare, adapter].map(|it| it.median());
+    let [ours, bare, hooked, adapter] = [ours, bare, hooked, adapter].map(|it| it.median());
     vec![
         Row::new("Cold turn of 20 approved edits", ms(ours)).beside(format!(
             "bare CLI {}, adapter {}",
@@ -62,7 +65,11 @@ pub fn cold_turn() -> Vec<Row> {
             ms(adapter)
         )),
         Row::new("The same, against the bare CLI", times(ours / bare))
-            .beside(format!("adapter {}", times(adapter / bare)))
+            .beside(format!(
+                "the CLI with callbacks {}, adapter {}",
+                times(hooked / bare),
+                times(adapter / bare)
+            ))
             .at_most(1.1),
     ]
 }
