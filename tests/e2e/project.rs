@@ -136,6 +136,15 @@ fn a_projects_config_can_tighten_policy() {
 }
 
 #[test]
+fn a_misspelt_key_or_agent_in_a_projects_config_is_named() {
+    let config = "denny = []\n[agents.cluade]\nmax_permission_mode = \"safe\"\n";
+    let world = world_with(".countersign.toml", config);
+    let mut editor = world.editor();
+    editor.turn("go");
+    assert_has!(editor.message("ignored"), "denny", "agents.cluade (there is no such agent)");
+}
+
+#[test]
 fn a_projects_config_cannot_loosen_policy_or_choose_a_program() {
     for loosening in [
         "sandbox = \"off\"",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use countersign_agents::KINDS;
 use countersign_core::action::Mode;
 use countersign_host::folders::Folders;
 use countersign_host::{paths, toml_file};
@@ -165,6 +166,9 @@ impl Policy {
                 (Some(Ceiling::Safe), Some(own)) => own.max_permission_mode = Ceiling::Safe,
                 (Some(Ceiling::Dangerous), _) => {
                     ignored.push(format!("agents.{name}.max_permission_mode"))
+                }
+                (_, None) if KINDS.iter().all(|kind| kind.name != name) => {
+                    ignored.push(format!("agents.{name} (there is no such agent)"))
                 }
                 _ => {}
             }
