@@ -55,6 +55,23 @@ test("a crashed server restarts and resumes the conversation", async ({ open, pr
   expect(project.read("greeting.txt")).toBe("Hello\n");
 });
 
+test("the chosen model is the one asked, and the log says who decided", async ({ open, model }) => {
+  await model.script(write("made.txt", "new\n"), say("Made"));
+  const code = await open();
+  await code.command("Countersign: Choose Model…");
+  await code.pick("haiku");
+  await code.startTurn();
+  await expect(code.view.getByTitle("Choose the model")).toHaveText("haiku");
+  await code.decideOnCard("Approve");
+  await code.finished("Made");
+  expect((await model.requests()).at(-1).body.model).toContain("haiku");
+  await code.command("Countersign: Show Log");
+  await expect(code.editor).toContainText(/made\.txt.*approved\sby\sthe\suser/);
+  await code.picture("log");
+  await code.command("Countersign: Choose Model…");
+  await code.pick("default");
+});
+
 test("a missing agent says what to do, and the prompt is kept", async ({ open }) => {
   const code = await open({ config: '[agents.claude]\ncommand = "/nowhere/claude"\n' });
   await code.command("Countersign: Open Conversation");
