@@ -27,7 +27,7 @@ function M.check()
     local cause = failure and failure.message or 'The server did not answer.'
     return health.error(cause, 'Run `countersign doctor` in a terminal.')
   end
-  local report = { info = health.ok, warning = health.warn, error = health.error }
+  local report = { info = health.info, warning = health.warn, error = health.error }
   for _, check in ipairs(checks) do
     report[check.level](('%s: %s'):format(check.subject, check.message))
   end

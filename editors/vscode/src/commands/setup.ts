@@ -79,7 +79,7 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
 
 /** Problems first. Lines are wrapped, since the way out is at their end. */
 function listing(checks: Check[]): string {
-  const marks = { error: "✗", warning: "⚠", info: "✓" };
+  const marks = { error: "✗", warning: "⚠", info: "•" };
   const wrapped = (text: string) => text.replace(/(?=.{97})(.{1,96}) /g, "$1\n").replaceAll("\n", "\n    ");
   return Object.entries(marks)
     .flatMap(([level, mark]) =>

@@ -17,7 +17,7 @@ pub fn doctor() -> Result<ExitCode> {
     let checks = doctor::check(&*Project::here()?);
     for check in &checks {
         let level = match check.level {
-            Level::Info => "ok",
+            Level::Info => "info",
             Level::Warning => "warning",
             Level::Error => "error",
         };
