@@ -79,9 +79,9 @@ fn check_explains_a_verdict_and_runs_nothing() {
 
 #[test]
 fn the_log_says_what_was_asked_who_decided_and_what_came_of_it() {
-    let world = World::new();
+    let world = world_with("old", "text");
     let mut editor = world.editor();
-    editor.run("touch approved");
+    editor.run("touch approved; rm old");
     let pending = editor.asks("command", bash("touch rejected"));
     editor.reject(&pending, "Not that one");
     editor.finish_turn();
@@ -90,6 +90,7 @@ fn the_log_says_what_was_asked_who_decided_and_what_came_of_it() {
         cli(&world, &["log"]),
         "touch approved",
         "approved by",
+        "changed approved (new), old (deleted)",
         "touch rejected",
         "rejected by",
         "Not that one"

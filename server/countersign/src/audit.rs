@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use countersign_core::action::Action;
+use countersign_core::change::FileChange;
 use countersign_core::event::{CallOutcome, Event, HunkState, ItemId};
 use countersign_core::{transcript, visible};
 use countersign_host::journal::Record;
@@ -83,11 +84,8 @@ impl Audit {
                 format!("#{call} was cut off; its outcome is unknown")
             }
             Event::Changed { call, files, left_out, .. } => {
-                let paths = files
-                    .iter()
-                    .map(|file| &file.path)
-                    .chain(left_out.iter().map(|file| &file.path));
-                format!("#{call} changed {}", visible::list(paths.map(|path| path.display())))
+                let left_out = left_out.iter().map(|file| file.path.display().to_string());
+                format!("#{call} changed {}", visible::list(files.iter().map(name).chain(left_out)))
             }
             Event::RuleAdded { rule } => format!("rule added: {rule}"),
             Event::RuleRevoked { rule } => format!("rule revoked: {rule}"),
@@ -107,4 +105,13 @@ impl Audit {
             other => other.title(&self.root),
         }
     }
+}
+
+fn name(file: &FileChange) -> String {
+    let remark = match (&file.before, &file.after) {
+        (None, _) => " (new)",
+        (_, None) => " (deleted)",
+        _ => "",
+    };
+    format!("{}{remark}", file.path.display())
 }
