@@ -111,7 +111,7 @@ impl Conversation {
         };
         for step in landing.steps() {
             step.before.iter().try_for_each(|it| self.keep_for_undo(&step.path, it, Store::put))?;
-            // The file itself will hold these, so they need no sync.
+            // Undo only merges with these, and asks if they are lost, so they need no sync.
             step.after
                 .iter()
                 .try_for_each(|it| self.keep_for_undo(&step.path, it, Store::put_copy))?;

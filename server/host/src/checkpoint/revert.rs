@@ -226,7 +226,12 @@ impl Store {
         if now == after || now == before {
             return Ok((*before, false));
         }
-        let bytes = [self.get(before)?, self.get(after)?, self.get(now)?];
+        let base = match self.get(after) {
+            // It is stored without a sync, so a power cut can take it.
+            Err(StoreError::Gone) => return Ok((*before, true)),
+            base => base?,
+        };
+        let bytes = [self.get(before)?, base, self.get(now)?];
         let [Ok(before_text), Ok(after_text), Ok(now_text)] =
             bytes.each_ref().map(|bytes| text::decode(bytes))
         else {

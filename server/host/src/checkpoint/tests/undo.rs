@@ -137,6 +137,16 @@ fn an_overlap_asks_first_and_a_forced_undo_can_be_redone() {
 }
 
 #[test]
+fn an_undo_that_has_lost_the_agents_version_asks_first() {
+    let (project, store, turn) = history("a\nb\n", &[(AGENT, "A\nb\n"), (USER, "A\nb\nc\n")]);
+    fs::remove_file(store.blobs.path(&Digest::of(b"A\nb\n"))).unwrap();
+    let plan = store.plan_revert(&turn, None).unwrap();
+    assert_eq!(plan.steps[0].concern, Some(Concern::Overlap));
+    store.apply(&plan.forced());
+    assert_eq!(project.text("file"), "a\nb\n");
+}
+
+#[test]
 fn edits_that_cannot_be_merged_and_uncertain_changes_ask_first() {
     let (project, store) = project(&[
         ("binary", "\0a\nb\n"),
