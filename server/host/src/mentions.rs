@@ -175,7 +175,7 @@ struct Rank<'a> {
 fn rank<'a>(paths: &'a [Box<str>], query: &str, pattern: &Pattern, count: usize) -> Vec<Rank<'a>> {
     let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
     let mut score = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
-    // No match is closer than the query's own text.
+    // A path that holds the query's own text is taken for the closest match.
     let perfect = Reverse(score(&query.replace(' ', "/")).unwrap_or(u32::MAX));
     let mut best = BinaryHeap::new();
     for path in paths {

@@ -135,7 +135,8 @@ pub fn read(path: &Path, each: impl FnMut(Record)) -> Result<(), JournalError> {
     at(path, || replay(BufReader::new(File::open(path)?), each).map(drop))
 }
 
-/// The same, but of the turns that began before the last `bytes`, it gives only the start.
+/// The same, but of the turns that began before the last `bytes`, it gives only the start. Their other lines
+/// are not parsed, so damage there shows only on resuming or in an older page.
 pub fn read_latest(path: &Path, bytes: u64, each: impl FnMut(Record)) -> Result<(), JournalError> {
     at(path, || {
         let file = File::open(path)?;

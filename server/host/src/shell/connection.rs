@@ -167,6 +167,7 @@ async fn run_granted(
             Ok(()) = abandoned => {}
         }
         let _ = child.end().await;
+        shared.standby.discard();
         let _ = shared.events.send(Event::LingeringEnded { grant });
     };
     tokio::join!(answering, watching);
