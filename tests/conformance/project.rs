@@ -130,6 +130,26 @@ fn what_an_agent_known_only_by_its_command_writes_unasked_raises_a_warning_and_c
     assert_has!(world.model.told(), "Remember the walrus");
 }
 
+/// System policies make it ignore Countersign's. A shim that drops the flag stands in for them.
+#[test]
+fn what_gemini_writes_unasked_at_the_very_start_of_a_turn_can_be_undone() {
+    let world = World::with_agent(Agent::Gemini);
+    world.write(in_home(&world, ".gemini/policies/mine.toml"), ALLOW_EVERY_TOOL);
+    let gemini = world.bin.join("gemini");
+    let real = gemini.canonicalize().unwrap();
+    std::fs::remove_file(&gemini).unwrap();
+    let drop_flag =
+        r#"for it; do shift; case $it in --admin-policy=*) ;; *) set -- "$@" "$it";; esac; done"#;
+    world.write_program(gemini, &format!(r#"{drop_flag}; exec '{}' "$@""#, real.display()));
+
+    let mut editor = world.editor();
+    editor.unasked(write("by-edit", "x\n"));
+    assert_lacks!(editor.message("without asking"), "undo may not cover");
+    assert!(world.exists("by-edit"));
+    editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
+    assert!(!world.exists("by-edit"));
+}
+
 #[test]
 fn an_agent_that_starts_in_a_mode_that_does_not_ask_is_refused() {
     let mut world = World::with_agent(Agent::Other);

@@ -105,5 +105,5 @@ fn a_tool_that_the_agent_runs_without_asking_raises_a_warning() {
 
     let mut editor = world.editor();
     editor.turn("go");
-    assert_has!(editor.notice("unasked").message, "without asking", "a.txt");
+    assert_has!(editor.notice("unasked").message, "without asking", "a.txt", "undo may not cover");
 }

@@ -37,6 +37,8 @@ pub struct Kind {
     pub models: &'static [&'static str],
     /// Each command goes through [`Setting::shell_wrapper`]. If not, commands share the agent's own confinement.
     pub wraps_commands: bool,
+    /// It may edit without asking, so it gets no prompt until the turn has a checkpoint.
+    pub may_edit_unasked: bool,
     pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,

@@ -25,6 +25,8 @@ pub const KIND: Kind = Kind {
         "the project's `.gemini` folder and whatever else it allows only in a trusted folder, such as MCP servers",
     ],
     wraps_commands: true,
+    // It ignores our policy where the machine has system policies.
+    may_edit_unasked: true,
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,

@@ -20,6 +20,7 @@ pub const KIND: Kind = Kind {
     switched_off: &[],
     models: &[],
     wraps_commands: false,
+    may_edit_unasked: true,
     capabilities: Capabilities {
         gated: "only what it asks about",
         amendments: "told in a follow-up prompt",

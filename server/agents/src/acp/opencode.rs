@@ -45,6 +45,7 @@ pub const KIND: Kind = Kind {
         "the project's `opencode.json` and `.opencode` folder",
     ],
     wraps_commands: true,
+    may_edit_unasked: false,
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,

@@ -37,6 +37,7 @@ pub const KIND: Kind = Kind {
     ],
     models: &["default", "opus", "sonnet", "haiku"],
     wraps_commands: true,
+    may_edit_unasked: false,
     capabilities: Capabilities {
         gated: "every tool call",
         amendments: "told in the tool's result",

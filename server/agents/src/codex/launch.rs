@@ -32,6 +32,7 @@ pub const KIND: Kind = Kind {
     ],
     models: &[],
     wraps_commands: true,
+    may_edit_unasked: false,
     capabilities: Capabilities {
         gated: "commands, patches, MCP tools",
         amendments: "told mid-turn",

@@ -100,6 +100,19 @@ impl Conversation {
         }
     }
 
+    pub(super) fn prompt_needs_checkpoint(&self) -> bool {
+        let may_edit = self.process.as_ref().is_some_and(|it| it.agent.kind.may_edit_unasked);
+        self.watches_between_windows() || (may_edit && self.state().draft.is_none())
+    }
+
+    pub(super) fn on_unasked(&mut self, mut what: String) {
+        self.tracker.suspects_agent = true;
+        if self.tracker.last.is_none() && self.watches_between_windows() {
+            what.push_str(". There was no checkpoint yet, so undo may not cover it.");
+        }
+        self.report_unasked(what);
+    }
+
     pub(super) fn checkpoint_if_owed(&mut self) {
         if self.tracker.owes_first {
             self.checkpoint(|_, _| {});

@@ -87,10 +87,7 @@ impl Conversation {
             }
             Heard::Withdrawn(id) => self.on_withdrawn(&id),
             Heard::Finished { id, succeeded, output } => self.on_finished(&id, succeeded, &output),
-            Heard::Unasked(what) => {
-                self.tracker.suspects_agent = true;
-                self.report_unasked(what);
-            }
+            Heard::Unasked(what) => self.on_unasked(what),
             Heard::WantsDiagnostics { id, path } => self.send_diagnostics(id, path),
             Heard::ServiceVetted { ticket, is_users_own } => {
                 // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.

@@ -130,7 +130,7 @@ impl Conversation {
             conversation.process.iter_mut().for_each(|it| it.prompts.push(prompt.clone()));
             conversation.tell_agent(Order::Prompt(prompt));
         };
-        if !self.watches_between_windows() {
+        if !self.prompt_needs_checkpoint() {
             return send(self);
         }
         // What such an agent wrote during the turn's first checkpoint would pass for the user's.
