@@ -135,6 +135,8 @@ fn what_an_agent_known_only_by_its_command_writes_unasked_raises_a_warning_and_c
 fn what_gemini_writes_unasked_at_the_very_start_of_a_turn_can_be_undone() {
     let world = World::with_agent(Agent::Gemini);
     world.write(in_home(&world, ".gemini/policies/mine.toml"), ALLOW_EVERY_TOOL);
+    // Enough that the agent would otherwise outrun the first checkpoint.
+    (0..10_000).for_each(|n| world.write(format!("tree/{}/{n}", n / 100), n.to_string()));
     let gemini = world.bin.join("gemini");
     let real = gemini.canonicalize().unwrap();
     std::fs::remove_file(&gemini).unwrap();
