@@ -47,6 +47,35 @@ fn a_command_with_an_unknown_outcome_is_reported_and_never_repeated() {
     assert_eq!(world.read("started"), "once\n");
 }
 
+/// The moment is too short to aim a kill at, so the journal and the folder are put back as it leaves them.
+#[test]
+fn the_agents_staged_copy_of_a_cut_off_write_is_removed_and_nothing_else() {
+    let world = world_with("docs/notes.txt", "old\n");
+    let mut editor = world.editor();
+    let pending = editor.asks("edit", edit("docs/notes.txt", "old", "new"));
+    editor.approve(&pending);
+    editor.finish_turn();
+    drop(editor);
+
+    let journal = journals(&world).pop().expect("a journal");
+    let text = world.read(&journal);
+    let approval = text.find("\"allowed\"").expect("the approval is on record");
+    world.write(&journal, &text[..=approval + text[approval..].find('\n').unwrap()]);
+    world.write("docs/notes.txt", "old\n");
+    world.write("docs/notes.txt.tmp.7.5c70edfdd35d", "the user's\n");
+    world.write("docs/notes.txt.tmp.mine.txt", "new\n");
+    world.write("docs/other.txt.tmp.7.5c70edfdd35e", "new\n");
+    let users_files = world.files(".");
+    world.write("docs/notes.txt.tmp.7.5c70edfdd35a", "new\n");
+    world.write("docs/notes.txt.tmp.7.5c70edfdd35b", "ne");
+    world.write("docs/notes.txt.tmp.7.5c70edfdd35c", "");
+
+    let editor = world.editor();
+    editor.command::<Value>(RESUME, ());
+    assert_eq!(editor.tool_states(), [ToolState::Failed]);
+    assert_eq!(world.files("."), users_files);
+}
+
 #[test]
 fn a_torn_last_record_is_dropped() {
     let world = World::new();

@@ -39,6 +39,8 @@ pub struct Kind {
     pub wraps_commands: bool,
     /// It may edit without asking, so it gets no prompt until the turn has a checkpoint.
     pub may_edit_unasked: bool,
+    /// Whether it stages an edit under the file's name plus this suffix, before it renames that into place.
+    pub is_staging_suffix: fn(&str) -> bool,
     pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,

@@ -27,6 +27,7 @@ pub const KIND: Kind = Kind {
     wraps_commands: true,
     // It ignores our policy where the machine has system policies.
     may_edit_unasked: true,
+    is_staging_suffix: |_| false,
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,

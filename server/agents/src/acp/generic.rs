@@ -21,6 +21,7 @@ pub const KIND: Kind = Kind {
     models: &[],
     wraps_commands: false,
     may_edit_unasked: true,
+    is_staging_suffix: |_| false,
     capabilities: Capabilities {
         gated: "only what it asks about",
         amendments: "told in a follow-up prompt",

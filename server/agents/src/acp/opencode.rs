@@ -46,6 +46,7 @@ pub const KIND: Kind = Kind {
     ],
     wraps_commands: true,
     may_edit_unasked: false,
+    is_staging_suffix: |_| false,
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,

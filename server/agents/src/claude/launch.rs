@@ -38,6 +38,7 @@ pub const KIND: Kind = Kind {
     models: &["default", "opus", "sonnet", "haiku"],
     wraps_commands: true,
     may_edit_unasked: false,
+    is_staging_suffix,
     capabilities: Capabilities {
         gated: "every tool call",
         amendments: "told in the tool's result",
@@ -49,6 +50,14 @@ pub const KIND: Kind = Kind {
     footprint,
     launch,
 };
+
+/// As in `.tmp.29115.5c70edfdd35a`: its process id and a random number.
+fn is_staging_suffix(suffix: &str) -> bool {
+    let parts = suffix.strip_prefix(".tmp.").and_then(|rest| rest.split_once('.'));
+    parts.is_some_and(|(pid, random)| {
+        pid.parse::<u32>().is_ok() && u64::from_str_radix(random, 16).is_ok()
+    })
+}
 
 /// `ask` rules are a second gate: they hold even where callbacks are off.
 /// One for Read would make the CLI refuse to edit a file that it has not read.

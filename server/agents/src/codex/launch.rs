@@ -33,6 +33,7 @@ pub const KIND: Kind = Kind {
     models: &[],
     wraps_commands: true,
     may_edit_unasked: false,
+    is_staging_suffix: |_| false,
     capabilities: Capabilities {
         gated: "commands, patches, MCP tools",
         amendments: "told mid-turn",

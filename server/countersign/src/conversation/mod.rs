@@ -16,6 +16,7 @@ mod events;
 mod examine;
 mod launch;
 mod ledger;
+mod leftovers;
 mod mailbox;
 mod offers;
 mod pages;

@@ -181,6 +181,9 @@ impl Conversation {
         let found: Vec<FileChange> = approved.iter().map(|step| self.as_on_disk(step)).collect();
         found.iter().for_each(|step| self.expect_change(step));
         let is_as_approved = found.iter().all(|step| step.certain);
+        if !is_as_approved {
+            approved.iter().for_each(|step| self.remove_staged_copies(step));
+        }
         let files: Vec<FileChange> =
             found.into_iter().filter(|step| digest(&step.after) != digest(&step.before)).collect();
 
