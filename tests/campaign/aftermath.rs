@@ -26,20 +26,27 @@ pub fn adopt_orphans() {
 /// Returns once all that it sent has been read, and all that it started has ended.
 pub fn kill_server(editor: &mut Client) {
     editor.cut_off();
-    expect_no_orphans(None, || {
-        loop {
-            match wait(WaitOptions::NOHANG) {
-                Ok(Some(_reaped)) => {}
-                Ok(None) => return false,
-                Err(_no_children) => return true,
-            }
-        }
-    });
+    expect_no_orphans(None, || !reap());
 }
 
 pub fn expect_only_the_server(editor: &Client) {
     let server = Some(editor.pid());
-    expect_no_orphans(server, || descendants_but(server).is_empty());
+    expect_no_orphans(server, || {
+        reap();
+        descendants_but(server).is_empty()
+    });
+}
+
+/// Collects the dead as `init` would, since a process namespace cannot end while it has a zombie.
+/// Says whether a living child is left.
+fn reap() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_reaped)) => {}
+            Ok(None) => return true,
+            Err(_no_children) => return false,
+        }
+    }
 }
 
 fn expect_no_orphans(server: Option<u32>, have_ended: impl Fn() -> bool) {

@@ -45,7 +45,10 @@ pub fn play(round: &mut Round) {
         let last_seen = agent.as_ref().map(|_| aftermath::events(&world));
         match &agent {
             Some(agent) => {
-                agent.kill();
+                // An agent that finds no stored session to resume exits, and the server starts another.
+                if !agent.try_kill() {
+                    find_agent(&editor).kill();
+                }
                 editor
                     .wait("the end of the turn", |it| (it.turns_ended > turns_ended).then_some(()));
                 editor.finish_turn();

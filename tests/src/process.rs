@@ -21,8 +21,11 @@ impl Process {
     }
 
     pub fn kill(&self) {
-        let pid = Pid::from_raw(self.pid as i32).expect("a process id");
-        kill_process(pid, Signal::KILL).expect("the process is below the test's own server");
+        assert!(self.try_kill(), "{self:?} had ended already");
+    }
+
+    pub fn try_kill(&self) -> bool {
+        kill_process(Pid::from_raw(self.pid as i32).expect("a process id"), Signal::KILL).is_ok()
     }
 }
 
