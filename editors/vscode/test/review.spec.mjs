@@ -88,6 +88,7 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
   await test.step("the turn is reviewed, undone and redone", async () => {
     await code.command("Countersign: Review Turn");
     await expect(code.tab("Changes in Turn 1")).toContainText("3 files");
+    await expect(code.editor.locator(".monaco-editor.focused")).toContainText("built");
     await code.picture("changes");
     await code.command("Countersign: Undo Turn");
     await code.toast("Redo").waitFor();

@@ -35,8 +35,13 @@ export class Workbench {
   /** The lenses of the active editor with a given title, from the top. */
   async lens(title, position = 0) {
     const lenses = this.editor.locator(".codelens-decoration a", { hasText: new RegExp(`^\\s*${title}\\s*$`) });
-    await lenses.nth(position).waitFor();
-    const tops = await lenses.evaluateAll((all) => all.map((lens) => lens.getBoundingClientRect().top));
+    let tops;
+    await expect(async () => {
+      tops = await lenses.evaluateAll((all) => all.map((lens) => lens.getBoundingClientRect().top));
+      expect(tops.length).toBeGreaterThan(position);
+      // New lenses lie on top of each other until the next frame.
+      expect(new Set(tops).size).toBe(tops.length);
+    }).toPass({ timeout: 30_000 });
     return lenses.nth(tops.indexOf(tops.toSorted((a, b) => a - b)[position]));
   }
 
@@ -58,9 +63,18 @@ export class Workbench {
     await expect(async () => {
       await this.keyboard.press("F1");
       await this.input.fill(`>${title}`, { timeout: 5000 });
-      await this.row(title).waitFor({ timeout: 10_000 });
+      await this.row(title).click({ timeout: 10_000 });
     }).toPass({ timeout: 40_000 });
-    await this.pick(title);
+  }
+
+  /** Now and then code-server opens a workspace file without its folders, so the window is loaded until it has them. */
+  async hasRoots(names) {
+    const explorer = this.page.getByRole("tree", { name: "Files Explorer" });
+    let loads = 0;
+    await expect(async () => {
+      if (loads++ > 0) await this.page.reload();
+      for (const name of names) await explorer.getByRole("treeitem", { name, exact: true }).waitFor();
+    }).toPass({ timeout: 120_000 });
   }
 
   /** Takes an absolute path, since the search by name keeps an old list of files. */
