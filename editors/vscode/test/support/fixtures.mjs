@@ -172,7 +172,7 @@ export const test = base.extend({
         if (folders) project.write("all.code-workspace", JSON.stringify({ folders }));
         const query = folders ? { workspace: project.path("all.code-workspace") } : { folder: project.root };
         await code.page.goto(`${codeServer.url}?${new URLSearchParams(query)}`, { timeout: 120_000 });
-        if (folders) await code.hasRoots(anew.roots);
+        if (folders) await code.reloadUntilRootsShow(anew.roots);
         shared.isOpen = !anew;
         if (!anew) await code.serverIsIdle();
       } else {

@@ -67,8 +67,8 @@ export class Workbench {
     }).toPass({ timeout: 40_000 });
   }
 
-  /** Now and then code-server opens a workspace file without its folders, so the window is loaded until it has them. */
-  async hasRoots(names) {
+  /** code-server can open a workspace file without its folders, for no known reason. */
+  async reloadUntilRootsShow(names) {
     const explorer = this.page.getByRole("tree", { name: "Files Explorer" });
     let loads = 0;
     await expect(async () => {
