@@ -71,3 +71,48 @@ fn the_floor_follows_the_folder_that_an_earlier_command_moved_to() {
     let pending = editor.asks("command", bash("touch marker"));
     assert_has!(editor.review(&pending).approval.folder.expect("a folder"), "build");
 }
+
+#[test]
+fn a_wrapper_that_is_not_known_hides_nothing() {
+    let world = World::new();
+    world.commit();
+    world.write_program(world.bin.join("rtk"), "touch marker");
+    cli(&world, &["rules", "allow", "command", "rtk"]);
+    let mut editor = world.editor();
+    let result = editor.unasked(bash("rtk git push --force"));
+    assert!(result.is_error, "{}", result.text);
+    assert_has!(result.text, "refused", "overwrite history");
+    assert!(!world.exists("marker"));
+
+    editor.unasked(bash("rtk git status"));
+    assert!(world.exists("marker"));
+}
+
+#[test]
+fn deleting_backups_secrets_or_what_an_unknown_program_keeps_asks_despite_a_rule() {
+    let world = World::new();
+    for program in ["restic", "op", "acmectl"] {
+        world.write_program(world.bin.join(program), "touch marker");
+        cli(&world, &["rules", "allow", "command", program]);
+    }
+    let mut editor = world.editor();
+    for (command, warning) in [
+        ("restic forget --prune", "delete backups"),
+        ("op vault delete Team", "delete secrets"),
+        ("acmectl volumes purge", "delete something"),
+    ] {
+        assert_has!(editor.asks_and_is_rejected("command", bash(command)), warning);
+        assert!(!world.exists("marker"), "for {command}");
+    }
+}
+
+#[test]
+fn a_value_that_reads_like_a_harmful_subcommand_is_covered_by_a_rule() {
+    let world = World::new();
+    world.write_program(world.bin.join("kubectl"), r#"echo "stand-in got $*""#);
+    cli(&world, &["rules", "allow", "command", "kubectl"]);
+    let mut editor = world.editor();
+    assert_has!(editor.unasked(bash("kubectl -n delete get pods")).text, "got -n delete get pods");
+    let hover = editor.asks_and_is_rejected("command", bash("kubectl -n get delete pods"));
+    assert_has!(hover, "from a cluster");
+}

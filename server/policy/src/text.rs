@@ -18,6 +18,9 @@ pub(crate) const STAR: char = '\u{FDD4}';
 const QUESTION_MARK: char = '\u{FDD5}';
 const BRACKET: char = '\u{FDD6}';
 
+/// Stands for `$TMPDIR` and what `mktemp` makes. What lies in it is temporary, but where it lies is not known.
+pub(crate) const TEMPORARY: &str = "/tmp/\u{FDD3}";
+
 pub(crate) fn is_unknown(text: &str) -> bool {
     text.contains([UNKNOWN, DOWNLOAD, FILE])
 }
@@ -28,6 +31,12 @@ pub(crate) fn is_glob(text: &str) -> bool {
 
 pub(crate) fn has_marks(text: &str) -> bool {
     text.contains(|c| (UNKNOWN..=BRACKET).contains(&c))
+}
+
+/// Whether `word` is in `text`, other than as the end of a longer name.
+pub(crate) fn has_word(text: &str, word: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(word).any(|(at, _)| !text[..at].ends_with(is_in_name))
 }
 
 /// What a program that is not modelled makes of `input`.

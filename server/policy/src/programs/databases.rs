@@ -28,7 +28,7 @@ const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task";
 
 const DROPS: &str = "drop or empty a database, and the data in it would be lost";
 
-const TABLE: &[Harm] = &[Harm {
+pub(super) const TABLE: &[Harm] = &[Harm {
     risk: Risk::Warn,
     consequence: DROPS,
     forms: &[
@@ -42,8 +42,6 @@ const TABLE: &[Harm] = &[Harm {
             "flushall|flushdb|FLUSHALL|FLUSHDB|FlushAll|FlushDb|FlushDB",
         ),
         ("redis-cli valkey-cli", "del|DEL|unlink|UNLINK ?"),
-        ("curl", "-XDELETE .. *:9200/* !*/_doc/*"),
-        ("curl", ".. DELETE .. *:9200/* !*/_doc/*"),
         ("etcdctl", "del --prefix|--from-key"),
         ("neo4j-admin", "database delete"),
         ("influx", "delete"),

@@ -33,7 +33,7 @@ const WRITERS: &[(&str, &str)] = &[
     ("mdadm", "--zero-superblock|--create|-C"),
 ];
 
-const TABLE: &[Harm] = &[Harm {
+pub(super) const TABLE: &[Harm] = &[Harm {
     risk: Risk::Deny,
     consequence: "erase a disk or volume and all that is on it",
     forms: &[
@@ -45,8 +45,7 @@ const TABLE: &[Harm] = &[Harm {
 }];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
-    // `mkfs.ext4` and `newfs_apfs` are `mkfs` and `newfs`.
-    let program = call.program.split(['.', '_']).next().unwrap_or_default();
+    let program = family(call.program);
     if listed("dd gdd dcfldd dc3dd", program) {
         let outputs = call.args.iter().filter_map(|arg| arg.strip_prefix("of="));
         return outputs.flat_map(overwrite).collect();
@@ -71,6 +70,15 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         return devices.flat_map(|path| overwrite(path)).collect();
     }
     table::look_up(TABLE, call)
+}
+
+pub(super) fn is_writer(program: &str) -> bool {
+    WRITERS.iter().any(|(programs, _)| listed(programs, family(program)))
+}
+
+/// `mkfs.ext4` and `newfs_apfs` are `mkfs` and `newfs`.
+fn family(program: &str) -> &str {
+    program.split(['.', '_']).next().unwrap_or_default()
 }
 
 fn overwrite(path: &str) -> Vec<Effect> {

@@ -1,6 +1,6 @@
-//! Programs that pick files and hand them to another: `find`, `fd`, `xargs` and `parallel`.
+//! Programs that pick files and hand them to another: `find`, `fd` and `xargs`.
 
-use super::{Call, Damage, Effect, Language, Options};
+use super::{Call, Damage, Effect, Options};
 use crate::paths::listed;
 use crate::text::{self, FILE, NAME, STAR, UNKNOWN};
 
@@ -12,14 +12,13 @@ const NARROWING_TESTS: &str =
 const RUNNING_ACTIONS: &str = "-exec -execdir -ok -okdir";
 
 /// More paths or input lines than this are treated as one unknown.
-const ITEMS: usize = 64;
+pub(super) const ITEMS: usize = 64;
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     match call.program {
         "find" | "gfind" => find(call.args),
         "fd" | "fdfind" => fd(call.args),
         "xargs" | "gxargs" => xargs(call),
-        "parallel" => parallel(call),
         _ => Vec::new(),
     }
 }
@@ -178,7 +177,7 @@ fn fd(args: &[String]) -> Vec<Effect> {
 }
 
 /// The items of a list, of which an unknown one may stand for many.
-fn items(input: &str, separators: &[char]) -> Vec<String> {
+pub(super) fn items(input: &str, separators: &[char]) -> Vec<String> {
     let unknown = format!("{}{STAR}", text::derived_from(input));
     let items: Vec<&str> = input.split(separators).filter(|item| !item.is_empty()).collect();
     if items.is_empty() || items.len() > ITEMS {
@@ -208,18 +207,4 @@ fn xargs(call: &Call) -> Vec<Effect> {
         }
     }
     effects
-}
-
-fn parallel(call: &Call) -> Vec<Effect> {
-    let (_, rest) =
-        Options::leading(call.args, "-j -n -N -a -S --jobs --max-args --arg-file --halt");
-    let (command, listed) =
-        rest.split_at(rest.iter().position(|word| word == ":::").unwrap_or(rest.len()));
-    let list =
-        listed.split_first().map_or_else(|| call.input.to_owned(), |(_, items)| items.join("\n"));
-    let run = |item: &String| Effect::Code {
-        language: Language::Shell,
-        code: fill_or_append(command, item).join(" "),
-    };
-    [Effect::TakeInput].into_iter().chain(items(&list, &['\n', '\0']).iter().map(run)).collect()
 }

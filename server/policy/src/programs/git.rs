@@ -3,7 +3,7 @@
 use countersign_core::verdict::Risk;
 
 use super::{Call, Damage, Effect, Language, Options};
-use crate::paths::listed;
+use crate::paths::{base_name, listed};
 use crate::text::{self, NAME, STAR};
 
 const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
@@ -67,6 +67,7 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
         "push" | "send-pack" if !rehearsed => push(&options),
 
         "reset" if options.may_have("--hard") => discards("discard all uncommitted changes"),
+        "checkout" | "restore" if !forced && picks_a_side(&options) => Vec::new(),
         "checkout" if forced || checks_out_files(&options) => discards(OVERWRITES),
         "switch" if forced || options.has("--discard-changes") => discards(OVERWRITES),
         "restore" if options.has("-W --worktree") || !options.has("-S --staged") => {
@@ -128,6 +129,9 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
             prints(".git")
         }
         "rev-parse" | "describe" => prints(NAME),
+        "diff" if options.has("--name-only") && options.value("--diff-filter") == Some("U") => {
+            prints(NAME)
+        }
         "ls-files" if options.operands.is_empty() && options.only("-z -c --cached") => {
             prints(format!("{STAR}/{STAR}"))
         }
@@ -152,6 +156,7 @@ fn valued(subcommand: &str) -> &'static str {
         "stash" | "update-ref" => "-m --message",
         "branch" => "-u --set-upstream-to --sort --format",
         "rebase" => "-x --exec",
+        "diff" => "--diff-filter",
         "config" => "-f --file --type --default",
         _ => "",
     }
@@ -177,6 +182,21 @@ fn push(options: &Options) -> Vec<Effect> {
         return warns("replace commits on the remote, which others may have fetched");
     }
     Vec::new()
+}
+
+/// Whether it settles the conflicts of named files. Given a folder, git would also overwrite every other edit in it.
+fn picks_a_side(options: &Options) -> bool {
+    let is_file = |path: &&str| {
+        // A name with no dot or capital, such as `docs`, is taken for a folder.
+        let name = base_name(path).trim_end_matches('.');
+        name.contains(|c: char| c == '.' || c == NAME || c.is_uppercase())
+            && !path.starts_with(':')
+            && !text::plain(path).contains(['*', '?'])
+            && !text::is_unknown(path)
+    };
+    options.has("--ours --theirs -2 -3")
+        && !options.has("--pathspec-from-file")
+        && options.operands.iter().all(is_file)
 }
 
 /// Git decides by what exists, which is not known here, so this goes by the shape of the words.

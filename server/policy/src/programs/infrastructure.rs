@@ -10,7 +10,7 @@ const AWS: &str = "aws awslocal";
 const DOCKER: &str = "docker podman nerdctl";
 const KUBECTL: &str = "kubectl oc k";
 
-const TABLE: &[Harm] = &[
+pub(super) const TABLE: &[Harm] = &[
     Harm {
         risk: Risk::Warn,
         consequence: "destroy live infrastructure and the data that it holds",
@@ -46,12 +46,17 @@ const TABLE: &[Harm] = &[
         forms: &[
             (AWS, "s3 rm|rb"),
             (AWS, "s3 sync --delete"),
-            ("gsutil s3cmd", "rm|rb|del"),
+            ("gsutil s3cmd s5cmd s4cmd b2 ossutil", "rm|rb|del"),
+            ("s3cmd s5cmd b2", "sync --delete|--delete-removed"),
             ("gsutil", "rsync -d !-n"),
             ("gcloud", "storage rm"),
             ("gcloud", "storage rsync --delete-unmatched-destination-objects"),
-            ("rclone", "purge|delete|deletefile|sync !-n"),
+            ("rclone", "purge|delete|deletefile|sync|rmdir|rmdirs|cleanup !-n"),
             ("mc azcopy", "rm|rb|remove"),
+            ("mc", "mirror --remove"),
+            ("hdfs hadoop", "dfs|fs -rm|-rmr|-expunge"),
+            ("databricks modal", "fs|volume|workspace rm"),
+            ("dbfs dbxcli", "rm"),
         ],
     },
     Harm {
@@ -75,10 +80,7 @@ const TABLE: &[Harm] = &[
             ("railway", "delete|down"),
             ("wrangler supabase", ".. delete"),
             ("firebase", "*:delete|hosting:disable"),
-            ("vault", "kv destroy"),
-            ("vault", "kv metadata delete"),
             ("consul", "kv delete -recurse"),
-            ("vault", "secrets disable"),
         ],
     },
     Harm {
@@ -125,8 +127,8 @@ const TABLE: &[Harm] = &[
         consequence: "delete something on the hosting service for everyone",
         forms: &[
             ("gh glab", "repo|release|issue|secret|variable|gist|project delete|delete-asset"),
-            ("gh", "api .. DELETE"),
-            ("gh", "api -XDELETE|--method=DELETE"),
+            ("svn", "delete|del|remove|rm .. *://*"),
+            ("ldapdelete", "!-n"),
         ],
     },
 ];

@@ -3,15 +3,18 @@
 //! Only a call whose first argument is a plain string, a list of them or the home folder is seen. The sandbox confines
 //! the rest.
 
-use super::{Damage, Effect, Language, databases};
+use super::{Damage, Effect, Language, databases, requests};
 use crate::paths::listed;
-use crate::text::DOWNLOAD;
+use crate::text::{self, DOWNLOAD};
 
 const SHELL_CALLS: &str = "system exec execSync shell_exec passthru popen Popen run call check_call check_output getoutput";
 const TREE_DELETING_CALLS: &str = "rmtree rm rmSync rmdirSync rm_rf rm_r remove_tree removeSync";
 const FILE_DELETING_CALLS: &str = "unlink unlinkSync";
 const SQL_CALLS: &str = "execute executescript query exec";
-const EVALUATING_CALLS: &str = "exec eval";
+const EVALUATING_CALLS: &str = "exec eval instance_eval";
+const GLOBAL_OBJECTS: &str = "builtins __builtins__ global globalThis window Kernel binding";
+const HTTP_CLIENTS: &str = "requests httpx axios got ky HTTParty Faraday RestClient";
+const STANDARD_INPUT: &[&str] = &["stdin", "STDIN", "readFileSync(0"];
 const DOWNLOADING_CALLS: &[&str] =
     &["urlopen(", "requests.get(", "URI.open(", "Net::HTTP.get(", "fetch("];
 
@@ -31,19 +34,39 @@ const QUOTES: [char; 3] = ['\'', '"', '`'];
 /// An argument is looked for no further than this, which keeps the scan linear.
 const ARGUMENT_BYTES: usize = 512;
 
-pub(crate) fn effects(code: &str) -> Vec<Effect> {
-    let mut effects = Vec::new();
+/// A name in the code, outside any string or comment.
+struct Name<'a> {
+    before: &'a str,
+    name: &'a str,
+    after: &'a str,
+}
+
+impl<'a> Name<'a> {
+    /// What follows its bracket, if it is called. Perl and Ruby need no brackets.
+    fn arguments(&self) -> Option<&'a str> {
+        let arguments = self.after.strip_prefix(['(', ' '])?;
+        Some(arguments[..arguments.floor_char_boundary(ARGUMENT_BYTES)].trim_start())
+    }
+
+    fn is_method_of(&self, owners: &str) -> bool {
+        let owner =
+            self.before.strip_suffix('.').and_then(|it| it.rsplit(|c| !is_in_name(c)).next());
+        owner.is_some_and(|owner| listed(owners, owner))
+    }
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Strings and comments are passed over, so that code which merely mentions a call is left alone.
+fn names(code: &str) -> Vec<Name<'_>> {
+    let mut names = Vec::new();
     let mut rest = code;
-    // Strings and comments are passed over, so that code which merely mentions a call is left alone.
     while let Some(c) = rest.chars().next() {
-        let name_length = rest.find(|c: char| !c.is_alphanumeric() && c != '_');
-        let (name, after) = rest.split_at(name_length.unwrap_or(rest.len()));
+        let (name, after) = rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()));
         rest = if !name.is_empty() {
-            // Perl and Ruby need no brackets.
-            if let Some(arguments) = after.strip_prefix(['(', ' ']) {
-                let arguments = &arguments[..arguments.floor_char_boundary(ARGUMENT_BYTES)];
-                effects.extend(call(name, arguments.trim_start()));
-            }
+            names.push(Name { before: &code[..code.len() - rest.len()], name, after });
             after
         } else if rest.starts_with("# ") || rest.starts_with("// ") {
             rest.split_once('\n').map_or("", |(_, after)| after)
@@ -51,7 +74,46 @@ pub(crate) fn effects(code: &str) -> Vec<Effect> {
             string(rest).map_or(&rest[c.len_utf8()..], |(_, after)| after)
         };
     }
+    names
+}
+
+pub(crate) fn effects(code: &str) -> Vec<Effect> {
+    let names = names(code);
+    let mut effects: Vec<Effect> =
+        names.iter().filter_map(|it| call(it.name, it.arguments()?)).collect();
+    if names.iter().any(is_delete_request) && !requests::are_local(&urls(code)) {
+        effects.push(requests::deletion());
+    }
     effects
+}
+
+/// Whether the code runs its standard input as code.
+pub(super) fn evaluates_input(code: &str) -> bool {
+    let starts_processes = code.contains("child_process");
+    let evaluates = |it: &Name| {
+        // A pattern has an `exec` too, and a model an `eval`.
+        let is_global = !it.before.ends_with(['.', '-']) || it.is_method_of(GLOBAL_OBJECTS);
+        listed(EVALUATING_CALLS, it.name)
+            && it.after.starts_with(['(', ' ', '<'])
+            && (is_global || starts_processes)
+    };
+    STANDARD_INPUT.iter().any(|name| code.contains(name)) && names(code).iter().any(evaluates)
+}
+
+/// As in `requests.delete(url)` and `fetch(url, {method: 'DELETE'})`.
+fn is_delete_request(it: &Name) -> bool {
+    match it.name {
+        "delete" => it.is_method_of(HTTP_CLIENTS),
+        "method" => {
+            let value = it.after.trim_start().strip_prefix([':', '=']).map(str::trim_start);
+            value.and_then(string).is_some_and(|(method, _)| method == "DELETE")
+        }
+        _ => false,
+    }
+}
+
+fn urls(code: &str) -> Vec<&str> {
+    code.split(QUOTES).filter(|text| text.starts_with("http") && text.contains("://")).collect()
 }
 
 fn call(name: &str, arguments: &str) -> Option<Effect> {
@@ -77,7 +139,7 @@ fn call(name: &str, arguments: &str) -> Option<Effect> {
 
 fn downloads(arguments: &str) -> bool {
     let statement = arguments.split([';', '\n']).next().unwrap_or_default();
-    DOWNLOADING_CALLS.iter().any(|call| statement.contains(call))
+    DOWNLOADING_CALLS.iter().any(|call| text::has_word(statement, call))
 }
 
 fn deletion(arguments: &str) -> Option<Effect> {

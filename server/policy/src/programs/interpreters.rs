@@ -19,8 +19,7 @@ const INTERPRETERS: &[(&str, &str, &str)] = &[
 ];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
-    // `python3.12` is `python`.
-    let program = call.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let program = without_version(call.program);
     match (program, call.args) {
         (_, [path, arguments @ ..]) if listed("source .", call.program) => {
             let arguments = (!arguments.is_empty()).then(|| Effect::Arguments(arguments.to_vec()));
@@ -40,6 +39,16 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             None => Vec::new(),
         },
     }
+}
+
+pub(super) fn is_interpreter(program: &str) -> bool {
+    let program = without_version(program);
+    listed(SHELLS, program) || INTERPRETERS.iter().any(|(programs, ..)| listed(programs, program))
+}
+
+/// `python3.12` is `python`.
+fn without_version(program: &str) -> &str {
+    program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
 fn script(language: Language, path: &str, input: &str) -> Vec<Effect> {
@@ -95,9 +104,7 @@ fn interpreter(args: &[String], input: &str, code_options: &str, valued: &str) -
     let (options, rest) = Options::leading(args, &format!("{code_options} {valued}"));
     if let Some(code) = options.value(code_options) {
         let code = if code == "-" { input } else { code };
-        let evaluates = ["exec(", "eval(", "eval "].iter().any(|call| code.contains(call))
-            && ["stdin", "STDIN", "readFileSync(0"].iter().any(|name| code.contains(name));
-        let code = if evaluates { input } else { code };
+        let code = if inline_code::evaluates_input(code) { input } else { code };
         return vec![Effect::Code { language: Language::Other, code: code.to_owned() }];
     }
     match rest.first().filter(|_| options.separator.is_none() || input.is_empty()) {

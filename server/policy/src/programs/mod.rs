@@ -1,18 +1,23 @@
 //! What programs do with their arguments, a file for each family.
 
+mod backups;
 mod containers;
 mod databases;
 mod disks;
 mod filesystem;
 mod find;
 mod git;
+mod guess;
 mod infrastructure;
 pub(crate) mod inline_code;
 mod interpreters;
 mod options;
 mod output;
+mod parallel;
 mod publishing;
 pub(crate) mod read_only;
+mod requests;
+mod secret_stores;
 mod system;
 pub(crate) mod table;
 mod version_control;
@@ -20,6 +25,7 @@ mod wrappers;
 
 use countersign_core::verdict::Risk;
 
+pub(crate) use guess::Guess;
 pub(crate) use options::Options;
 
 /// One run of a program. Its text may hold the marks of [`crate::text`].
@@ -63,6 +69,7 @@ pub(crate) enum Effect {
     TakeInput,
     MoveTo(Machine),
     Run(Vec<String>),
+    Guess(Guess),
     Code {
         language: Language,
         code: String,
@@ -125,19 +132,47 @@ const FAMILIES: &[fn(&Call) -> Vec<Effect>] = &[
     version_control::effects,
     databases::effects,
     infrastructure::effects,
+    backups::effects,
+    secret_stores::effects,
+    requests::effects,
     publishing::effects,
     find::effects,
+    parallel::effects,
     wrappers::effects,
     containers::effects,
     interpreters::effects,
     output::effects,
 ];
 
+const TABLES: &[&[table::Harm]] = &[
+    system::TABLE,
+    disks::TABLE,
+    version_control::TABLE,
+    databases::TABLE,
+    infrastructure::TABLE,
+    backups::TABLE,
+    secret_stores::TABLE,
+    publishing::TABLE,
+];
+
 pub(crate) fn effects(call: &Call) -> Vec<Effect> {
     if matches!(call.args, [only] if only == "--help" || only == "--version") {
         return Vec::new();
     }
-    FAMILIES.iter().flat_map(|family| family(call)).collect()
+    let mut effects: Vec<Effect> = FAMILIES.iter().flat_map(|family| family(call)).collect();
+    let is_explained = |effect: &Effect| {
+        matches!(effect, Effect::Harm(..) | Effect::Run(_) | Effect::ForeignShell(_))
+            // An interpreter that is given no script has empty code.
+            || matches!(effect, Effect::Code { code, .. } if !code.is_empty())
+    };
+    if !effects.iter().any(is_explained) {
+        effects.extend(guess::effects(call));
+    }
+    effects
+}
+
+fn is_in_a_table(program: &str) -> bool {
+    TABLES.iter().any(|table| table::lists(table, program))
 }
 
 fn owned(words: &[&str]) -> Vec<String> {

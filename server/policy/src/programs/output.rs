@@ -2,14 +2,11 @@
 
 use std::path::Path;
 
+use super::requests::{CURL_VALUED, WGET_VALUED};
 use super::{Call, Damage, Effect, Options, table};
 use crate::paths::{base_name, listed};
-use crate::text::{self, DOWNLOAD, NAME, STAR, UNKNOWN};
+use crate::text::{self, DOWNLOAD, NAME, STAR, TEMPORARY, UNKNOWN};
 
-const CURL_VALUED: &str =
-    "-o -H -d -X -u -A -e -F -T -b -c -m -w -x -K --output --header --data --request --user
-    --proto --retry --max-time --connect-timeout";
-const WGET_VALUED: &str = "-O -o -P -U -T -t --output-document --directory-prefix --header";
 const GREP_VALUED: &str = "-e -f -m -A -B -C -g -t --regexp --file --glob --type";
 
 /// Other programs that print what they fetch, as forms of [`table`].
@@ -72,7 +69,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         _ if is_one_of(DOWNLOADS, call) => download(None),
         // Only what is harmless to `eval`.
         _ if is_one_of(SHELL_SET_UPS, call) => vec![line(":")],
-        "mktemp" => vec![line(&format!("/tmp/{NAME}"))],
+        "mktemp" => vec![line(TEMPORARY)],
         "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {
             vec![line(&NAME.to_string())]
         }
@@ -168,9 +165,9 @@ fn download(file: Option<&str>) -> Vec<Effect> {
     }
 }
 
-fn dirname(path: &str) -> String {
+pub(super) fn dirname(path: &str) -> String {
     match Path::new(path).parent().map(Path::to_string_lossy) {
-        _ if text::is_unknown(path) => UNKNOWN.into(),
+        _ if text::is_unknown(path) || path.trim_end_matches('/') == TEMPORARY => UNKNOWN.into(),
         Some(parent) if parent.is_empty() => ".".to_owned(),
         Some(parent) => parent.into_owned(),
         None => "/".to_owned(),

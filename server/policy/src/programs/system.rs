@@ -8,7 +8,7 @@ use super::{Call, Effect, Options};
 const POWERS_OFF: &str = "shut down or restart the machine, ending everything that runs on it";
 const ESCALATES: &str = "run with another user's privileges, beyond any check";
 
-const TABLE: &[Harm] = &[
+pub(super) const TABLE: &[Harm] = &[
     Harm {
         risk: Risk::Deny,
         consequence: POWERS_OFF,

@@ -28,17 +28,61 @@ pub(super) struct Harm {
 const REHEARSALS: &str =
     "--help -help --dry-run --dryrun -dry-run --dry --pretend --what-if --preview-only";
 
+/// Options that take a value in whichever program has them.
+const VALUED: &str = "--account --app --cluster --config --configuration --context --env --environment --filter --format
+    --host --kube-context --kubeconfig --location --name --namespace --org --output --profile --project --query
+    --region --repo --resource-group --selector --server --stack --subscription --tag --user --vault --zone";
+/// Programs, and their other options that take a value.
+const OWN_VALUED: &[(&str, &str)] = &[
+    ("kubectl oc k helm helmfile flux velero", "-n -l -o -s"),
+    ("docker podman nerdctl", "-c -H"),
+    ("docker-compose podman-compose", "-p"),
+    ("az", "-g -n -o"),
+    ("pulumi", "-s -C"),
+    ("heroku fly flyctl", "-a"),
+    ("gh glab", "-R"),
+    ("restic rustic", "-r"),
+    ("npm", "-w --workspace --prefix"),
+    ("pnpm", "-F -C --dir"),
+    ("cargo", "-p --package"),
+    ("make", "-C -f"),
+];
+
 pub(super) fn look_up(table: &[Harm], call: &Call) -> Vec<Effect> {
-    let applies = |(programs, form): &(&str, &str)| {
-        programs.split_whitespace().any(|program| fits(program, call.program))
-            && has_form(call.args, form)
-    };
-    let harms =
-        table.iter().filter(|harm| harm.forms.iter().any(applies) && !is_rehearsal(call.args));
+    if !lists(table, call.program) || is_rehearsal(call.args) {
+        return Vec::new();
+    }
+    let args = with_values_joined(call);
+    let applies =
+        |(programs, form): &(&str, &str)| names(programs, call.program) && has_form(&args, form);
+    let harms = table.iter().filter(|harm| harm.forms.iter().any(applies));
     harms.map(|harm| Effect::Harm(harm.risk, harm.consequence)).collect()
 }
 
-fn is_rehearsal(args: &[String]) -> bool {
+pub(super) fn lists(table: &[Harm], program: &str) -> bool {
+    table.iter().flat_map(|harm| harm.forms).any(|(programs, _)| names(programs, program))
+}
+
+fn names(programs: &str, program: &str) -> bool {
+    programs.split_ascii_whitespace().any(|name| fits(name, program))
+}
+
+/// The arguments with `-n x` written as `-n=x`, so that a value is not taken for a subcommand.
+pub(super) fn with_values_joined(call: &Call) -> Vec<String> {
+    let own = OWN_VALUED.iter().find(|(programs, _)| listed(programs, call.program));
+    let takes_value =
+        |arg: &str| listed(VALUED, arg) || own.is_some_and(|(_, valued)| listed(valued, arg));
+    let mut joined = Vec::new();
+    let mut args = call.args.iter().peekable();
+    while let Some(arg) = args.next() {
+        let value =
+            args.next_if(|next| arg.starts_with('-') && !next.starts_with('-') && takes_value(arg));
+        joined.push(value.map_or_else(|| arg.clone(), |value| format!("{arg}={value}")));
+    }
+    joined
+}
+
+pub(super) fn is_rehearsal(args: &[String]) -> bool {
     args.iter().any(|arg| {
         let (name, value) = arg.split_once('=').unwrap_or((arg, ""));
         listed(REHEARSALS, name) && !matches!(value, "false" | "none")

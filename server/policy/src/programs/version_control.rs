@@ -5,7 +5,7 @@ use countersign_core::verdict::Risk;
 use super::table::{self, Harm};
 use super::{Call, Effect};
 
-const TABLE: &[Harm] = &[
+pub(super) const TABLE: &[Harm] = &[
     Harm {
         risk: Risk::Deny,
         consequence: "overwrite history on the remote, other people's commits included",

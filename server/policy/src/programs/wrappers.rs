@@ -38,7 +38,7 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
 const RUNNERS: &[(&str, &str)] = &[
     ("npx bunx pnpx uvx corepack", ""),
     ("npm pnpm yarn bun", "exec|x|dlx"),
-    ("bundle rbenv pyenv asdf composer", "exec"),
+    ("bundle rbenv pyenv asdf composer lerna", "exec"),
     (
         "uv poetry pipenv pdm hatch rye pipx conda mamba micromamba pixi dotenv doppler op infisical railway",
         "run",
@@ -91,6 +91,10 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
                 .into_iter()
                 .collect()
         }
+        "sops" => match after(call.args, "exec-env|exec-file") {
+            Some([_, .., code]) => vec![shell(code.clone())],
+            _ => Vec::new(),
+        },
         "ssh" => ssh(call),
         "at" | "batch" if !call.input.is_empty() => vec![shell(call.input.to_owned())],
         "concurrently" | "hyperfine" => {
@@ -106,7 +110,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
                 command => run(command),
             }
         }
-        "nix" | "gdb" | "mise" | "bwrap" => {
+        "nix" | "gdb" | "mise" | "bwrap" | "chamber" => {
             let marker = match call.program {
                 "nix" => "-c --command",
                 "gdb" => "--args",

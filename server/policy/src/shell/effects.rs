@@ -9,7 +9,7 @@ use super::state::{ARGUMENTS, resolve_from};
 use super::walk::Walker;
 use super::zones::{self, Zone};
 use crate::paths::base_name;
-use crate::programs::{self, Call, Damage, Effect, Language, Machine, read_only};
+use crate::programs::{self, Call, Damage, Effect, Guess, Language, Machine, read_only};
 use crate::text::{self, DOWNLOAD, FILE, NAME};
 
 impl Walker<'_> {
@@ -96,7 +96,7 @@ impl Walker<'_> {
             Effect::TakeInput => *input = "",
             Effect::MoveTo(machine) => {
                 self.machine = machine;
-                self.state.change_folder(&format!("/tmp/{NAME}"));
+                self.state.change_folder(text::TEMPORARY);
                 self.state.stranded.clear();
             }
             Effect::Print(text) => return Some(text),
@@ -109,6 +109,7 @@ impl Walker<'_> {
             Effect::PrintWorkspace => return Some(format!("{}\n", self.place.workspace.display())),
             Effect::PrintUser => return Some(self.state.value("USER") + "\n"),
             Effect::Run(words) => return Some(self.run(&words, input)),
+            Effect::Guess(guess) => return self.guess(guess, input),
             Effect::Code { language, code } => return Some(self.code(language, &code, input)),
             Effect::RunFile { language, path } => {
                 self.mention(&path);
@@ -128,6 +129,32 @@ impl Walker<'_> {
             }
         }
         None
+    }
+
+    /// Follows a command that a program may run. That can add to the risk, but not to what a rule has to cover.
+    fn guess(&mut self, guess: Guess, input: &str) -> Option<String> {
+        let Guess { command, doubtful, gets_input } = guess;
+        if doubtful && self.state.doubtful {
+            return None;
+        }
+        let before = std::mem::take(&mut self.analysis);
+        self.analysis.complete = true;
+        let output = self.subshell(|walker| {
+            walker.state.doubtful |= doubtful;
+            walker.follow(vec![*command], if gets_input { input } else { "" })
+        });
+        let guessed = std::mem::replace(&mut self.analysis, before);
+        self.analysis.complete &= guessed.complete;
+        self.analysis.literal &= guessed.complete;
+        self.analysis.discards_uncommitted |= guessed.discards_uncommitted;
+        self.analysis.mentions.extend(guessed.mentions);
+        if doubtful {
+            return None;
+        }
+        self.analysis.invocations.extend(guessed.invocations);
+        self.analysis.writes.extend(guessed.writes);
+        // The wrapper may change what is printed, but not where it came from.
+        output.filter(|output| output.contains(DOWNLOAD)).map(|_| DOWNLOAD.into())
     }
 
     fn code(&mut self, language: Language, code: &str, input: &str) -> String {
@@ -210,5 +237,6 @@ impl Walker<'_> {
 /// Whether a file that is run as `language` holds that language, going by its `#!` line.
 fn is_in(language: Language, code: &str) -> bool {
     let interpreter = code.lines().next().filter(|line| line.starts_with("#!"));
-    language != Language::Shell || interpreter.is_none_or(|line| line.contains("sh"))
+    let names_shell = |line: &str| line.split_whitespace().any(|word| word.ends_with("sh"));
+    language != Language::Shell || interpreter.is_none_or(names_shell)
 }

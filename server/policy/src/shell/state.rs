@@ -1,14 +1,14 @@
 //! What a shell knows at one point of a command: its folder, variables and functions.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
 
 use super::Place;
 use crate::paths::normalise;
-use crate::text::{NAME, UNKNOWN, derived_from, is_unknown};
+use crate::text::{NAME, TEMPORARY, UNKNOWN, derived_from, is_unknown};
 
 /// The variable that holds the positional parameters.
 pub(super) const ARGUMENTS: &str = "@";
@@ -25,6 +25,8 @@ pub(super) struct State {
     pub stranded: Vec<String>,
     pub pushed: Vec<String>,
     pub exits_on_error: bool,
+    /// The command being followed is a guess that may well be wrong.
+    pub doubtful: bool,
     pub functions: BTreeMap<String, Rc<FunctionBody>>,
     /// Every variable is held as an array.
     variables: BTreeMap<String, Rc<[String]>>,
@@ -37,12 +39,13 @@ impl State {
             stranded: Vec::new(),
             pushed: Vec::new(),
             exits_on_error: false,
+            doubtful: false,
             functions: BTreeMap::new(),
             variables: BTreeMap::new(),
         };
         state.set("HOME", place.home.to_string_lossy());
         state.set("PWD", state.cwd.clone());
-        state.set("TMPDIR", format!("/tmp/{NAME}"));
+        state.set("TMPDIR", TEMPORARY);
         state.set("RANDOM", NAME);
         state.set("IFS", " \t\n");
         let user = place.home.file_name().unwrap_or_default().to_string_lossy();
@@ -132,5 +135,25 @@ impl State {
 /// The absolute form of `path`. Unknown text is left in place, where no `..` can cancel it.
 pub(super) fn resolve_from(cwd: &str, path: &str) -> PathBuf {
     let joined = Path::new(cwd).join(path);
-    if is_unknown(&joined.to_string_lossy()) { joined } else { normalise(&joined) }
+    if is_unknown(&joined.to_string_lossy()) {
+        return joined;
+    }
+    let normal = normalise(&joined);
+    // The neighbours of a temporary folder need not be temporary: it may be `/tmp` itself.
+    if normal.starts_with("/tmp") && leaves_temporary_folder(&joined) {
+        return PathBuf::from(format!("{UNKNOWN}/.."));
+    }
+    normal
+}
+
+fn leaves_temporary_folder(path: &Path) -> bool {
+    let mut reached = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir if reached == Path::new(TEMPORARY) => return true,
+            Component::ParentDir => drop(reached.pop()),
+            other => reached.push(other),
+        }
+    }
+    false
 }

@@ -26,7 +26,13 @@ impl Trim {
             Self::ShortestSuffix => value.rsplit_once(fixed).map(|(start, _)| start),
             Self::LongestSuffix => value.split_once(fixed).map(|(start, _)| start),
         };
-        kept.unwrap_or(value).to_owned()
+        match kept {
+            // `${TMPDIR%/*}` is the folder above, wherever that is.
+            Some(start) if value == text::TEMPORARY && !from_start && start != value => {
+                text::UNKNOWN.into()
+            }
+            _ => kept.unwrap_or(value).to_owned(),
+        }
     }
 }
 

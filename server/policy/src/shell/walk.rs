@@ -81,6 +81,7 @@ impl<'a> Walker<'a> {
         let (risk, place) = match (self.machine, risk) {
             (_, Risk::Ok) | (Machine::Container, Risk::Deny) => return,
             (Machine::Remote, _) => (Risk::Warn, "On the other machine, "),
+            _ if self.state.doubtful => (Risk::Warn, "If it runs its arguments, "),
             _ => (risk, ""),
         };
         let line = self.current.lines().next().unwrap_or_default();

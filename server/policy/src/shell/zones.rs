@@ -39,6 +39,8 @@ pub(super) enum Zone {
     /// Inside the workspace, a temporary folder or a cache.
     Ordinary,
     Unknown,
+    /// Reached by `..` from a folder that is not known, so that not even a variable's name says where it is.
+    AboveUnknown,
     Workspace,
     /// Everything in the workspace, as `*` at its root.
     WorkspaceContents,
@@ -70,6 +72,7 @@ pub(super) fn assess(damage: Damage, path: &Path, place: &Place) -> (Risk, Strin
         //                          tree  file        tree  file  write
         Zone::Ordinary =>          ([Ok,   Ok,   Ok,   Ok,   Ok,   Ok,   Ok  ], ""),
         Zone::Unknown =>           ([Warn, many, Ok,   Warn, Ok,   Ok,   Ok  ], "a path that is only known when it runs"),
+        Zone::AboveUnknown =>      ([Warn, Warn, Warn, Warn, Ok,   Warn, Ok  ], "a path that climbs out of a folder that is only known when it runs"),
         Zone::Workspace =>         ([Deny, Ok,   Deny, Ok,   Ok,   Ok,   Ok  ], "the whole workspace"),
         Zone::WorkspaceContents => ([Deny, Warn, Warn, Ok,   Ok,   Warn, Ok  ], "everything in the workspace"),
         Zone::AboveWorkspace =>    ([Deny, Warn, Deny, Deny, Warn, Ok,   Ok  ], "a folder that holds the workspace"),
@@ -92,7 +95,11 @@ pub(super) fn assess(damage: Damage, path: &Path, place: &Place) -> (Risk, Strin
         Damage::Overwrite => (5, "overwrite"),
         Damage::Write => (6, "write to"),
     };
-    let location = if zone == Zone::Unknown { String::new() } else { format!(" ({written})") };
+    let location = if matches!(zone, Zone::Unknown | Zone::AboveUnknown) {
+        String::new()
+    } else {
+        format!(" ({written})")
+    };
     (risks[column], format!("{verb} {what}{location}"))
 }
 
@@ -102,6 +109,8 @@ pub(super) fn zone(path: &Path, place: &Place) -> Zone {
         // Whatever the rest is, `/dev/$DISK` is a device.
         return if written.starts_with("/dev/") && !written.starts_with("/dev/tcp") {
             Zone::Disk
+        } else if climbs_out(&written) {
+            Zone::AboveUnknown
         } else {
             Zone::Unknown
         };
@@ -148,6 +157,20 @@ pub(super) fn zone(path: &Path, place: &Place) -> Zone {
         _ if holds(&workspace) => Zone::AboveWorkspace,
         zone => zone,
     }
+}
+
+/// Whether a `..` in the path cancels a name that is not known.
+fn climbs_out(path: &str) -> bool {
+    let mut names = Vec::new();
+    for name in components(path) {
+        match name {
+            "." => {}
+            ".." if names.last().copied().is_some_and(text::is_unknown) => return true,
+            ".." => drop(names.pop()),
+            _ => names.push(name),
+        }
+    }
+    false
 }
 
 fn in_workspace(names: &[&str]) -> Zone {
