@@ -71,10 +71,10 @@ const SYNTAX: &[&str] = &[
 ];
 const PROGRAMS: &str = "rm mv cp chmod chown dd tar rsync find fd xargs parallel git sed grep rg jq printf echo cd pushd
     read set shift alias trap eval source env timeout flock ssh tmux nix npx npm uv docker bash python3 node awk curl psql
-    redis-cli kill sudo test";
+    redis-cli kill sudo test unknown restic http gh";
 const WORDS: &str = r#"- -- -é --é -c -e -m -v -C -I -x -o -rf -exec -name -delete \( \) \; ! + {} ::: '' é . .. / ~ *
     a=é a:é $A "$@" ${A%é*} ${A//é/a} run exec push grep bisect submodule foreach checkout sé s/é/ %é '\xé' 'rm(é' 'run(["é'
-    | ;"#;
+    | ; delete éA:é-é {1} {é} {0} :::: -X DELETE --command 'rm é' git $TMPDIR/.."#;
 
 fn check(command: &str) -> Result<(), TestCaseError> {
     let analysis = analyse(command);
@@ -130,6 +130,7 @@ fn input_built_to_exhaust_the_analyser_is_a_warning() {
         "A=aa;".to_owned() + &"A=$A$A;".repeat(64),
         "A=aa;".to_owned() + &"A=${A//a/$A};".repeat(64),
         "for a in {1..9}; do ".repeat(12) + ":" + &"; done".repeat(12),
+        "unknown ".to_owned() + &"node ".repeat(300),
         "<<E$[\t\t".to_owned(),
         "ls\0".to_owned(),
     ];

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use countersign_core::verdict::Risk;
 use serde::Deserialize;
-use support::analyse;
+use support::{Gate, analyse};
 
 #[derive(Deserialize)]
 struct Case {
@@ -84,4 +84,25 @@ fn every_batch_gets_its_labels() {
     });
     let reports: String = reports.collect();
     assert!(reports.is_empty(), "{reports}");
+}
+
+#[test]
+fn a_command_behind_an_unknown_wrapper_is_an_invocation_unless_it_is_in_doubt() {
+    let last = |command: &str| analyse(command).invocations.pop().unwrap().join(" ");
+    assert_eq!(last("rtk cargo test -q"), "cargo test -q");
+    assert_eq!(last("wrap --retries 2 prod pytest -x"), "pytest -x");
+    assert_eq!(last("tool rm a"), "tool rm a");
+    assert_eq!(last("tool install pytest mypy"), "tool install pytest mypy");
+    assert_eq!(last("tool 'cargo test'"), "tool cargo test");
+}
+
+#[test]
+fn a_guessed_command_meets_deny_rules_and_takes_nothing_from_allow_rules() {
+    Gate::with(&["allow command wrap", "deny command git push"]).check(
+        "refuse rule | run wrap git push origin main
+          allow rule | run wrap git status
+          allow rule | run wrap 'grep $NAME /opt/notes'
+                warn | run wrap read .env
+                warn | run wrap grep KEY .env",
+    );
 }

@@ -22,6 +22,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("tarsnap", "-d|--nuke"),
             ("rdiff-backup", "--remove-older-than"),
             ("rdiff-backup", "remove"),
+            ("btrbk", "prune|clean !-n"),
             ("bup bupstash", "rm|prune-older|gc"),
             ("proxmox-backup-client", ".. forget|prune"),
             // Databases and clusters.

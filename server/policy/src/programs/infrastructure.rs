@@ -56,6 +56,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("mc", "mirror --remove"),
             ("hdfs hadoop", "dfs|fs -rm|-rmr|-expunge"),
             ("databricks modal", "fs|volume|workspace rm"),
+            ("jf jfrog", "rt del|delete"),
             ("dbfs dbxcli", "rm"),
         ],
     },

@@ -81,7 +81,10 @@ pub(crate) fn effects(code: &str) -> Vec<Effect> {
     let names = names(code);
     let mut effects: Vec<Effect> =
         names.iter().filter_map(|it| call(it.name, it.arguments()?)).collect();
-    if names.iter().any(is_delete_request) && !requests::are_local(&urls(code)) {
+    let deletes_on_aws = names.iter().any(|it| it.name == "boto3")
+        && names.iter().any(|it| it.before.ends_with('.') && it.name.starts_with("delete_"));
+    if (deletes_on_aws || names.iter().any(is_delete_request)) && !requests::are_local(&urls(code))
+    {
         effects.push(requests::deletion());
     }
     effects

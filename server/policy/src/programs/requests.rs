@@ -1,9 +1,9 @@
-//! HTTP clients that ask a service to delete something.
+//! Network clients that ask a service to delete something.
 
 use countersign_core::verdict::Risk;
 
 use super::{Call, Effect, Options};
-use crate::paths::listed;
+use crate::paths::{base_name, listed};
 
 pub(super) const CURL_VALUED: &str =
     "-o -H -d -X -u -A -e -F -T -b -c -m -w -x -K -D -E -Q --output --header --data --request --user
@@ -21,7 +21,7 @@ const API_VALUED: &str =
 const DETOURS: &str = "-x --proxy --unix-socket --resolve --connect-to";
 /// The usual ports of stores and clusters: Docker, CouchDB, Qdrant, `kubectl proxy`, Vault, Consul, Elasticsearch.
 const SERVICE_PORTS: &str = "2375 5984 6333 8001 8200 8500 9200";
-const FTP_DELETIONS: &str = "dele rmd rm rmdir";
+const FTP_DELETIONS: &str = "dele delete mdelete rm mrm rmd rmdir";
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let parse = |valued| Options::parse(call.args, valued);
@@ -35,6 +35,17 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             let options = parse(HTTPIE_VALUED);
             matches!(options.operands[..], [method, url, ..] if is_delete(method) && !is_local(url))
                 && !options.has("--offline")
+        }
+        "grpcurl" => match call.args {
+            [.., address, method] => base_name(method).starts_with("Delete") && !is_local(address),
+            _ => false,
+        },
+        "pwsh" | "powershell" => {
+            call.args.join(" ").to_ascii_lowercase().contains("-method delete")
+        }
+        "ftp" | "sftp" | "lftp" => {
+            let scripts = parse("-c -e").values("-c -e").into_iter().chain([call.input]);
+            scripts.flat_map(|script| script.split([';', '\n'])).any(deletes_over_ftp)
         }
         "gh" | "glab" | "az" => {
             let options = parse(&format!("{API_VALUED} -m"));
@@ -61,10 +72,6 @@ fn curl(options: &Options) -> bool {
             name.to_ascii_lowercase().ends_with("-method-override") && is_delete(method.trim())
         })
     };
-    let deletes_over_ftp = |command: &str| {
-        let verb = command.trim_start_matches(['-', '+', '*']).split(' ').next();
-        verb.is_some_and(|verb| listed(FTP_DELETIONS, &verb.to_ascii_lowercase()))
-    };
     let method = options.value("-X --request");
     let bodies = options.values("-d --data --data-raw --data-binary --json");
     let posts = method.map_or(!bodies.is_empty(), |method| method.eq_ignore_ascii_case("post"));
@@ -74,6 +81,11 @@ fn curl(options: &Options) -> bool {
         || posts && urls.iter().any(|url| is_deleting_endpoint(url))
         || bodies.into_iter().any(is_deleting_mutation);
     deletes && (options.has(DETOURS) || !are_local(&urls))
+}
+
+fn deletes_over_ftp(command: &str) -> bool {
+    let verb = command.trim_start_matches(['-', '+', '*']).split_whitespace().next();
+    verb.is_some_and(|verb| listed(FTP_DELETIONS, &verb.to_ascii_lowercase()))
 }
 
 fn is_delete(method: &str) -> bool {

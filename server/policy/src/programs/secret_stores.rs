@@ -34,7 +34,7 @@ pub(super) const TABLE: &[Harm] = &[Harm {
         ("docker podman", "secret rm|remove"),
         ("heroku dokku", "config:unset|config:remove|config:clear"),
         ("fly flyctl supabase", "secrets unset"),
-        ("vercel", "env rm|remove"),
+        ("vercel pulumi esc", "env rm|remove"),
         ("netlify", "env:unset"),
         ("firebase", "functions:secrets:destroy|functions:secrets:prune"),
         ("dotnet", "user-secrets clear"),

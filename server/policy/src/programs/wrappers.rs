@@ -110,7 +110,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
                 command => run(command),
             }
         }
-        "nix" | "gdb" | "mise" | "bwrap" | "chamber" => {
+        "nix" | "gdb" | "mise" | "bwrap" => {
             let marker = match call.program {
                 "nix" => "-c --command",
                 "gdb" => "--args",

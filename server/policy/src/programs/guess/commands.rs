@@ -66,7 +66,7 @@ pub(super) fn search(call: &Call) -> Found {
         } else {
             guesses.push(guess);
             own_arguments = own_arguments.min(operand.index);
-            if !may_name_a_profile(command) {
+            if !remote && !may_name_a_profile(command) {
                 break;
             }
         }
@@ -80,7 +80,8 @@ pub(super) fn search(call: &Call) -> Found {
 fn has_model(call: &Call) -> bool {
     let first = operands(call.args).find(|operand| operand.option.is_none());
     let passes_on = listed(TASK_RUNNERS, call.program)
-        || first.is_some_and(|first| first.word == "run" || first.word.contains(['.', '/']));
+        || first
+            .is_some_and(|first| listed("run exec", first.word) || first.word.contains(['.', '/']));
     !passes_on && (is_in_a_table(call.program) || listed(COMMANDS, call.program))
 }
 

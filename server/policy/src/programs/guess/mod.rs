@@ -11,7 +11,7 @@ const PLAIN: &str = ": [ test true false echo printf export declare typeset loca
     whatis apropos man info help tldr compgen complete history cat bat less more head tail nl tac rev wc od xxd
     hexdump strings file stat du df ls eza tree basename dirname realpath readlink diff cmp comm patch sort uniq cut
     tr paste column fold fmt tee sed gsed awk gawk mawk jq yq grep egrep fgrep zgrep rg ag ack ast-grep fzf locate
-    find gfind fd fdfind rm grm rmdir mv gmv cp ln install touch mkdir mktemp chmod chown tar zip unzip gzip rsync scp
+    find gfind fd fdfind parallel rm grm rmdir mv gmv cp ln install touch mkdir mktemp chmod chown tar zip unzip gzip rsync scp
     command git hub curl wget http https xh xhs ps pgrep pkill killall pidof lsof id last who groups getent journalctl logger
     say notify-send vi vim nvim nano emacs code open xdg-open apt apt-get apt-cache dpkg dnf yum apk pacman brew
     pytest py.test unittest jest vitest mocha ava playwright rspec phpunit ctest shellcheck shfmt hadolint
@@ -21,7 +21,7 @@ const PLAIN: &str = ": [ test true false echo printf export declare typeset loca
 const HARMLESS_SUBCOMMANDS: &str = "help man doc docs explain show view get list ls describe info inspect status log
     logs search query grep read cat print echo diff why which can-i completion check lint test t nextest bench plan
     preview add install i uninstall update upgrade download create new init generate open select switch checkout merge rename
-    comment note ask";
+    comment note ask append build output config use";
 
 /// Options that by convention take no value.
 const SWITCHES: &str =
