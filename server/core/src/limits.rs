@@ -101,6 +101,8 @@ pub const CACHE_LAYERS: usize = 8;
 /// In each ignored folder that steers a tool, such as `.vscode`, when looking for a command's changes.
 pub const STEERING_DEPTH: usize = 3;
 pub const STEERING_ENTRIES: usize = 1_000;
+/// Of one answer from git, such as the names in an index.
+pub const GIT_OUTPUT_BYTES: usize = 256 * MIB;
 pub const GIT_FOLDERS: usize = 200;
 pub const GIT_CONFIG_FILES: usize = 32;
 pub const GIT_CONFIG_BYTES: usize = MIB;

@@ -6,9 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use countersign_host::checkpoint::{Exclude, Store};
 use countersign_host::folders::ProjectFolder;
+use countersign_host::git::Git;
 use countersign_host::journal::{self, Stored};
 use countersign_host::mentions::Index;
 use countersign_host::paths::Workspace;
+use countersign_host::secrets::{self, Secrets};
+use countersign_policy::conceal::conceal;
 use countersign_policy::files::is_secret;
 
 use crate::config::Policy;
@@ -25,6 +28,8 @@ pub struct Project {
     pub folder: ProjectFolder,
     pub rules: RuleBook,
     pub mentions: Index,
+    pub secrets: Secrets,
+    git: Git,
     store: Mutex<Option<Arc<Store>>>,
     ended_turns: AtomicU32,
 }
@@ -33,10 +38,14 @@ impl Project {
     pub fn open(setup: &Arc<Setup>, root: &Path) -> Result<Arc<Self>> {
         let workspace = Workspace::new(root).map_err(|error| unusable(root, error))?;
         let folder = setup.folders.project(&workspace);
+        let git = Git::new(setup.finder(), setup.environment.clone());
+        let policy = secrets::Policy { is_named: is_secret, conceal };
         Ok(Arc::new(Self {
             setup: setup.clone(),
             rules: RuleBook::new(folder.rules()),
-            mentions: Index::new(workspace.clone()),
+            mentions: Index::new(workspace.clone(), git.clone()),
+            secrets: Secrets::new(workspace.root(), git.clone(), policy),
+            git,
             workspace,
             folder,
             store: Mutex::default(),
@@ -65,9 +74,10 @@ impl Project {
         if let Some(store) = &*opened {
             return Ok(store.clone());
         }
-        let setup = self.setup.clone();
+        let (setup, secrets) = (self.setup.clone(), self.secrets.clone());
         let exclude = Exclude {
-            path: Box::new(is_secret),
+            git: self.git.clone(),
+            path: Box::new(move |path| secrets.is_secret(path)),
             content: Box::new(move |bytes| setup.redactor().finds(bytes)),
         };
         let store = Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?;

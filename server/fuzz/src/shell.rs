@@ -33,6 +33,7 @@ pub fn run(input: &[u8]) {
         mode: Mode::Confirm,
         rules: &[],
         hidden: &[],
+        public: &[],
         sandbox: &Sandboxing::Full,
     };
     match gate::judge(&action, Some(&analysis), &context) {

@@ -155,7 +155,8 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+/// A private file beside `path` that holds `bytes`, ready to be renamed into place.
+pub(crate) fn stage(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     create_private(parent(path))?;
     let mut staged = tempfile::NamedTempFile::new_in(parent(path))?;
     staged.write_all(bytes)?;

@@ -10,8 +10,8 @@ use countersign_core::limits;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
-use crate::checkpoint::ignores::Rules;
-use crate::disk::place::open_folder;
+use crate::git::Git;
+use crate::ignores::Rules;
 use crate::paths::{self, Workspace};
 
 /// How long a query waits for the first walk, before it answers with nothing.
@@ -26,6 +26,7 @@ const FILES_PER_THREAD: usize = 10_000;
 #[derive(Clone)]
 pub struct Index {
     workspace: Workspace,
+    git: Git,
     shared: Arc<(Mutex<State>, Condvar)>,
 }
 
@@ -52,8 +53,8 @@ struct List {
 }
 
 impl Index {
-    pub fn new(workspace: Workspace) -> Self {
-        Self { workspace, shared: Arc::default() }
+    pub fn new(workspace: Workspace, git: Git) -> Self {
+        Self { workspace, git, shared: Arc::default() }
     }
 
     /// At most `count` files that match every word of `query`. Blocks, for up to two seconds on the first call.
@@ -87,7 +88,7 @@ impl Index {
     }
 
     fn refresh(&self) {
-        let list = Some(Arc::new(walk(&self.workspace, limits::WALK_ENTRIES)));
+        let list = Some(Arc::new(walk(&self.workspace, &self.git, limits::WALK_ENTRIES)));
         let (state, walked) = &*self.shared;
         *state.lock().unwrap_or_else(PoisonError::into_inner) = State { list, is_walking: false };
         walked.notify_all();
@@ -95,10 +96,10 @@ impl Index {
 }
 
 /// Breadth first, so that a walk cut short keeps the files nearest the root.
-fn walk(workspace: &Workspace, mut entries_left: usize) -> List {
+fn walk(workspace: &Workspace, git: &Git, mut entries_left: usize) -> List {
     let started = Instant::now();
     let (mut paths, mut is_partial) = (Vec::new(), false);
-    let mut folders = VecDeque::from([(String::new(), 0, Rules::above(workspace.root()))]);
+    let mut folders = VecDeque::from([(String::new(), 0, Rules::above(git, workspace.root()))]);
     while let Some((prefix, depth, rules)) = folders.pop_front() {
         if entries_left == 0 || depth > limits::WALK_DEPTH || started.elapsed() > limits::WALK_TIME
         {
@@ -106,11 +107,7 @@ fn walk(workspace: &Workspace, mut entries_left: usize) -> List {
             break;
         }
         let folder = workspace.root().join(&prefix);
-        let (Ok(descriptor), Ok(mut listing)) =
-            (open_folder(rustix::fs::CWD, folder.as_os_str()), fs::read_dir(&folder))
-        else {
-            continue;
-        };
+        let Ok(mut listing) = fs::read_dir(&folder) else { continue };
         let entries = listing.by_ref().take(entries_left).flatten();
         let mut entries: Vec<_> = entries
             .filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?)))
@@ -119,8 +116,7 @@ fn walk(workspace: &Workspace, mut entries_left: usize) -> List {
         entries_left -= entries.len();
         is_partial |= listing.next().is_some();
 
-        let rules =
-            rules.within(&descriptor, &folder, |name| entries.iter().any(|entry| entry.0 == name));
+        let rules = rules.entering(&folder).with_file_of(&folder, &folder);
         for (name, kind) in entries {
             // A name that is not UTF-8 cannot be typed into a prompt.
             let Some(name) = name.to_str().filter(|name| !paths::is_in_git(name.as_ref())) else {
@@ -205,7 +201,7 @@ mod tests {
 
     fn project(names: &[&str]) -> (Project, Index) {
         let project = Project::with(&names.iter().map(|name| (*name, "")).collect::<Vec<_>>());
-        let index = Index::new(project.workspace.clone());
+        let index = Index::new(project.workspace.clone(), Git::default());
         (project, index)
     }
 
@@ -260,7 +256,7 @@ mod tests {
     fn a_walk_that_reaches_a_limit_says_so() {
         let (project, index) = project(&["top", "sub/a", "sub/b"]);
         let walked = [2, 3, 4]
-            .map(|limit| walk(&project.workspace, limit))
+            .map(|limit| walk(&project.workspace, &Git::default(), limit))
             .map(|list| (list.paths.len(), list.is_partial));
         assert_eq!(walked, [(1, true), (2, true), (3, false)]);
         project.write(format!("{}file", "d/".repeat(100)), "");

@@ -91,6 +91,7 @@ const STEERING: &[(&str, &str)] = &[
          .vimrc .lazy.lua .neoconf.json .dir-locals.el .lvimrc .luarc.json rust-analyzer.toml",
     ),
     ("your shell", ".envrc .mise.toml mise.toml"),
+    ("npm", ".npmrc"),
     (
         "git",
         ".gitattributes .gitmodules .gitconfig .lfsconfig .githooks .husky .pre-commit-config.yaml lefthook.yml
@@ -98,6 +99,7 @@ const STEERING: &[(&str, &str)] = &[
     ),
 ];
 
+/// Whether a path has a secret's name. What the file holds may still be public.
 pub fn is_secret(path: &Path) -> bool {
     static SECRETS: LazyLock<Globs> = LazyLock::new(|| Globs::new(SECRET_GLOBS.iter().copied()));
     static EXCEPTIONS: LazyLock<Globs> =
@@ -108,7 +110,7 @@ pub fn is_secret(path: &Path) -> bool {
     (SECRETS.match_end_of(path) || is_folder || is_environment) && !EXCEPTIONS.match_end_of(path)
 }
 
-/// What the file steers, as words that follow "steers": "an agent", "an editor", "your shell" or "git".
+/// What the file steers, as words that follow "steers": "an agent", "an editor", "your shell", "npm" or "git".
 pub fn steers(relative_path: &Path) -> Option<&'static str> {
     static TABLE: LazyLock<Vec<(&str, Globs)>> = LazyLock::new(|| {
         STEERING.iter().map(|(what, names)| (*what, Globs::new(names.split_whitespace()))).collect()

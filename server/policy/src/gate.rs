@@ -23,6 +23,8 @@ pub struct Context<'a> {
     pub rules: &'a [Rule],
     /// Countersign's config and state, and the agents' login files.
     pub hidden: &'a [PathBuf],
+    /// Files with a secret's name that hold nothing secret, as when they are committed.
+    pub public: &'a [PathBuf],
     pub sandbox: &'a Sandboxing,
 }
 
@@ -231,30 +233,17 @@ impl Case<'_> {
         (!rules.is_empty()).then_some(Verdict::Allow { by: Decider::Rule { rules } })
     }
 
-    /// Every path that the action is seen to change.
     fn written(&self) -> impl Iterator<Item = &PathBuf> {
-        let named = match self.action {
-            Action::Edit { named, .. } => named.as_ref(),
-            _ => None,
-        };
-        edited(self.action).chain(named).chain(&self.analysis.writes)
+        written(self.action, self.analysis)
     }
 
     fn secrets(&self) -> impl Iterator<Item = &PathBuf> {
-        self.touched().filter(|path| is_secret(&normalise(path)))
+        self.touched()
+            .filter(|path| is_secret(&normalise(path)) && !self.context.public.contains(path))
     }
 
-    /// Every path that the action is seen to read, change or name.
     fn touched(&self) -> impl Iterator<Item = &PathBuf> {
-        let read = match self.action {
-            Action::Read { path, named, .. } => [Some(path), named.as_ref()],
-            _ => [None, None],
-        };
-        read.into_iter()
-            .flatten()
-            .chain(&self.analysis.reads)
-            .chain(&self.analysis.mentions)
-            .chain(self.written())
+        touched(self.action, self.analysis)
     }
 
     /// The hidden or denied paths that lie beneath a folder whose contents are searched.
@@ -318,6 +307,28 @@ impl<'a> Context<'a> {
         let rule = self.rules(Effect::Allow).find(|rule| rule.pattern.covers_part(part));
         rule.map(Cover::Rule).or((part.access == Access::Reads).then_some(Cover::BuiltIn))
     }
+}
+
+/// Every path that the action is seen to read, change or name.
+pub fn touched<'a>(
+    action: &'a Action,
+    analysis: &'a Analysis,
+) -> impl Iterator<Item = &'a PathBuf> {
+    let read = match action {
+        Action::Read { path, named, .. } => [Some(path), named.as_ref()],
+        _ => [None, None],
+    };
+    let by_command = analysis.reads.iter().chain(&analysis.mentions);
+    read.into_iter().flatten().chain(by_command).chain(written(action, analysis))
+}
+
+/// Every path that the action is seen to change.
+fn written<'a>(action: &'a Action, analysis: &'a Analysis) -> impl Iterator<Item = &'a PathBuf> {
+    let named = match action {
+        Action::Edit { named, .. } => named.as_ref(),
+        _ => None,
+    };
+    edited(action).chain(named).chain(&analysis.writes)
 }
 
 /// The real paths that an edit changes: its file, and where that is moved to.

@@ -1,6 +1,7 @@
 //! Shell analysis, the destructive floor, rules and the gate, with no I/O.
 
 pub mod ceiling;
+pub mod conceal;
 pub mod files;
 pub mod gate;
 mod paths;

@@ -42,6 +42,8 @@ pub struct Waiting {
 /// Exactly what a call may do. It is journalled as a [`Grant`] before it is carried out.
 pub enum Permit {
     AsAsked,
+    /// A search that leaves out the files with these names.
+    Search(Vec<String>),
     Write(Box<Landing>),
     Draft(super::draft::Drafted),
     Run(Run),
@@ -52,7 +54,7 @@ pub enum Permit {
 impl Permit {
     pub fn grant(&self) -> Grant {
         match self {
-            Self::AsAsked => Grant::AsAsked,
+            Self::AsAsked | Self::Search(_) => Grant::AsAsked,
             Self::Write(landing) => landing.grant(),
             Self::Draft(_) => Grant::Drafted,
             Self::Run(run) => Grant::Run { confinement: run.confinement },
@@ -174,7 +176,7 @@ impl Conversation {
             (Action::Edit { .. } | Action::Question { .. } | Action::Plan { .. }, _) => {
                 fail!("Only you can decide this.")
             }
-            _ => Ok(Permit::AsAsked),
+            _ => Ok(case.secret_names.take().map_or(Permit::AsAsked, Permit::Search)),
         }
     }
 
@@ -190,7 +192,12 @@ impl Conversation {
             (Permit::Run(run), _) => self.run(call, run, note),
             (Permit::Answers(answers), _) => self.answer(call, Answer::Answers(answers), note),
             (Permit::Plan(amended), _) => self.answer(call, Answer::Plan { amended }, note),
-            (Permit::AsAsked, Action::Read { path, extent, .. }) => self.read(call, &path, extent),
+            (Permit::AsAsked, Action::Read { path, extent, .. }) => {
+                self.read(call, &path, extent, None)
+            }
+            (Permit::Search(names), Action::Read { path, extent, .. }) => {
+                self.read(call, &path, extent, Some(names))
+            }
             (Permit::AsAsked, Action::Delegate { agent, task, mode }) => {
                 self.delegate(call, agent, task, mode)
             }
@@ -198,7 +205,7 @@ impl Conversation {
             (Permit::AsAsked, Action::Tool { .. }) => {
                 self.answer_and_watch(call, None, Answer::Allow, note)
             }
-            (Permit::AsAsked, _) => self.answer(call, Answer::Allow, note),
+            (Permit::AsAsked | Permit::Search(_), _) => self.answer(call, Answer::Allow, note),
         }
     }
 

@@ -4,20 +4,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use countersign_agents::{Call, Rewrite};
-use countersign_core::action::{Action, Fate, Mode};
+use countersign_core::action::{Action, Fate, Mode, ReadExtent};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::visible;
 use countersign_host::draft::Draft;
 use countersign_host::paths;
 use countersign_host::sandbox::WorkspaceSandbox;
 use countersign_host::shell::{self, Grants};
+use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Context, Sandboxing};
 use countersign_policy::rules::{self, Pattern, Rule};
 use countersign_policy::shell::Analysis;
 
-use super::Conversation;
 use super::draft::{self, Drafted};
 use super::edit::Edit;
+use super::{Conversation, reads};
 use crate::agents::Agent;
 use crate::analyser;
 use crate::config::Policy;
@@ -51,6 +52,8 @@ pub struct Case {
     pub given: PathBuf,
     /// For a command that runs unasked in the read-only sandbox.
     pub read_only: Option<shell::Grant>,
+    /// For a search that runs unasked: the names of the secret files that there are.
+    pub secret_names: Option<Vec<String>>,
 }
 
 impl Conversation {
@@ -138,6 +141,7 @@ impl Gate {
             mode: self.mode,
             rules: &rules,
             hidden: &self.project.setup.hidden(),
+            public: &self.public_files(action, analysis),
             sandbox: &self.sandboxing,
         };
         let verdict = gate::judge(action, analysis, &context);
@@ -182,9 +186,8 @@ impl Gate {
         match (action, &mut verdict) {
             (_, Verdict::Refuse { .. }) => {}
             (Action::Edit { .. }, _) if self.draft.is_some() => {
-                let plan = |it: &Draft| {
-                    Drafted::plan(it, self.project.root(), action, &case.given, rewrite)
-                };
+                let plan =
+                    |it: &Draft| Drafted::plan(it, &self.project, action, &case.given, rewrite);
                 case.drafted = self.draft.as_deref().map(plan).transpose()?;
                 verdict = Verdict::Allow { by: Decider::DraftMode };
             }
@@ -207,6 +210,12 @@ impl Gate {
                     }
                 }
             }
+            (
+                Action::Read { extent: ReadExtent::Search, .. },
+                Verdict::Allow { by: Decider::WorkspaceRead },
+            ) => {
+                case.secret_names = reads::secret_names(&self.project);
+            }
             (_, Verdict::Ask { warnings })
                 if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted)
                     && self.draft.is_none() =>
@@ -216,6 +225,17 @@ impl Gate {
             _ => {}
         }
         Ok(verdict)
+    }
+
+    /// The action's files that have a secret's name and nothing to hide.
+    fn public_files(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
+        let none = Analysis::default();
+        let named = gate::touched(action, analysis.unwrap_or(&none)).filter(|it| is_secret(it));
+        let is_public = |path: &&PathBuf| {
+            let relative = path.strip_prefix(self.project.root());
+            relative.is_ok_and(|it| is_secret(it) && !self.project.secrets.is_secret(it))
+        };
+        named.filter(is_public).cloned().collect()
     }
 
     /// Only in the read-only sandbox, since a repository's config can make `git status` run anything.

@@ -10,7 +10,6 @@ use countersign_host::folders;
 use countersign_host::process::{self, Spec};
 use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
-use countersign_policy::files::is_secret;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 
@@ -235,7 +234,7 @@ impl Conversation {
             hidden: setup.hidden(),
             writable: config.sandbox_writable.clone(),
             readable: footprint.for_commands.clone(),
-            is_secret,
+            secrets: self.project.secrets.clone(),
         });
         let is_full = mechanism.guarantees_read_only() && agent.kind.wraps_commands;
         (Some(sandbox), if is_full { Sandboxing::Full } else { Sandboxing::WritesOnly })

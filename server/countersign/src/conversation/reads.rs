@@ -1,5 +1,7 @@
 //! What the model is given to read: files as the user has them, searches without secrets, instructions and diagnostics.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,12 +15,20 @@ use countersign_policy::files::{SECRET_GLOBS, is_secret};
 use super::Conversation;
 use super::process::from_launch;
 use crate::attachments::describe_diagnostics;
+use crate::project::Project;
 
 /// How long the editor's other language servers get to catch up with a change.
 const DIAGNOSTICS_LAG: Duration = Duration::from_millis(1500);
 
 impl Conversation {
-    pub(super) fn read(&mut self, call: ItemId, path: &Path, extent: ReadExtent) {
+    /// With no `secret_names`, a search leaves out every name that a secret could have.
+    pub(super) fn read(
+        &mut self,
+        call: ItemId,
+        path: &Path,
+        extent: ReadExtent,
+        secret_names: Option<Vec<String>>,
+    ) {
         let mut notes = if extent == ReadExtent::File {
             self.nested_instructions(call, path)
         } else {
@@ -27,18 +37,39 @@ impl Conversation {
         let unsaved =
             self.editor().buffers.borrow().unsaved(path).filter(|_| self.draft.open.is_none());
         let answer = match (extent, unsaved) {
+            // The gate may have let this file through because what is saved is committed.
+            (ReadExtent::File, Some(_)) if is_secret(path) => {
+                notes.push(
+                    "This file has unsaved changes in the user's editor, which you were not shown."
+                        .into(),
+                );
+                Answer::Allow
+            }
             (ReadExtent::File, Some(text)) => {
                 notes.push("This file has unsaved changes in the user's editor, and you were shown those. Commands and edits \
                             match against the saved file, so ask the user to save before you change an unsaved line.".into());
                 Answer::ReadAs { text }
             }
+            (ReadExtent::File, None) => {
+                self.behind_stand_in(path).map_or(Answer::Allow, |text| Answer::ReadAs { text })
+            }
             // A search that names a secret file or folder has been approved as such.
-            (ReadExtent::Search, _) if path.is_dir() && !is_secret(path) => Answer::SearchWithout {
-                globs: SECRET_GLOBS.iter().map(|glob| in_any_case(glob)).collect(),
-            },
+            (ReadExtent::Search, _) if path.is_dir() && !is_secret(path) => {
+                let any =
+                    SECRET_GLOBS.iter().filter(|glob| secret_names.is_none() || glob.contains('/'));
+                let any: Vec<_> = any.map(|glob| in_any_case(glob)).collect();
+                Answer::SearchWithout { globs: [any, secret_names.unwrap_or_default()].concat() }
+            }
             _ => Answer::Allow,
         };
         self.answer(call, answer, (!notes.is_empty()).then(|| notes.join("\n\n")));
+    }
+
+    /// The real text of a secret file that the user let the agent read, where a draft has only a stand-in.
+    fn behind_stand_in(&self, path: &Path) -> Option<String> {
+        let path = self.project.workspace.confine(path).ok().filter(|_| is_secret(path))?;
+        self.draft.open.as_ref()?.stand_in(path.relative())?;
+        text::decode(&disk::read(&path).ok()??).ok()
     }
 
     /// The workspace's instructions, for an agent that does not load them itself.
@@ -103,6 +134,23 @@ impl Conversation {
             })(conversation);
         });
     }
+}
+
+/// Globs for the names of the workspace's secret files, or `None` if they cannot all be found. Blocks.
+pub(super) fn secret_names(project: &Project) -> Option<Vec<String>> {
+    let masks = project.secrets.masks(limits::SECRET_WALK_TIME).ok()?;
+    let names = masks.iter().filter_map(|mask| mask.path.file_name());
+    let as_glob = |name: &OsStr| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        // To a search tool, `?` is any one byte.
+        name.as_encoded_bytes()
+            .iter()
+            .map(|it| if is_plain(*it) { char::from(*it) } else { '?' })
+            .collect()
+    };
+    let globs: BTreeSet<String> =
+        names.filter(|name| is_secret(name.as_ref())).map(as_glob).collect();
+    Some(globs.into_iter().collect())
 }
 
 /// Search tools match globs by case, whereas `KEY.PEM` is as secret as `key.pem`.

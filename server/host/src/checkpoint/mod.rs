@@ -6,7 +6,6 @@
 
 mod apply;
 mod blobs;
-pub(crate) mod ignores;
 mod retention;
 mod revert;
 mod scan;
@@ -29,6 +28,7 @@ pub use self::apply::{Applied, Failed};
 use self::blobs::{Blobs, create_private_folder};
 pub use self::revert::{Concern, Plan, Step};
 pub use self::snapshot::{Snapshot, SnapshotId};
+use crate::git::Git;
 use crate::paths::Workspace;
 
 /// One workspace's checkpoints. Share it between threads in an `Arc`.
@@ -47,6 +47,8 @@ type Test<T> = Box<dyn Fn(&T) -> bool + Send + Sync>;
 
 /// What must never be copied into a checkpoint. Answers are remembered until a file changes or the store is reopened.
 pub struct Exclude {
+    /// Says what is ignored.
+    pub git: Git,
     /// Is given each file and folder, relative to the workspace root.
     pub path: Test<Path>,
     pub content: Test<[u8]>,
@@ -54,7 +56,7 @@ pub struct Exclude {
 
 impl Default for Exclude {
     fn default() -> Self {
-        Self { path: Box::new(|_| false), content: Box::new(|_| false) }
+        Self { git: Git::default(), path: Box::new(|_| false), content: Box::new(|_| false) }
     }
 }
 
@@ -112,6 +114,10 @@ impl Store {
             bounds,
             latest: Mutex::default(),
         })
+    }
+
+    pub(crate) fn git(&self) -> &Git {
+        &self.exclude.git
     }
 
     /// Whether a file must stay out of the store. [`Store::put`] leaves that check to its caller.

@@ -16,11 +16,11 @@ use rayon::prelude::*;
 use rustix::fs::{self, AtFlags, Dir, FileType, Stat};
 use rustix::io::Errno;
 
-use super::ignores::Rules;
 use super::tree::{self, Folder, Listing, Node, SavedFile, Stamp, Time};
 use super::{Snapshot, Store, StoreError};
 use crate::disk::Cause;
 use crate::disk::place::{Found, PERMISSION_BITS, open_folder};
+use crate::ignores::{IGNORE_FILE, Rules};
 use crate::paths;
 
 const THREADS: usize = 4;
@@ -52,9 +52,9 @@ pub(super) fn run(
     let no_workspace = || StoreError::NoWorkspace(path.to_owned());
     let descriptor = open_folder(fs::CWD, path.as_os_str()).map_err(|_| no_workspace())?;
     let stamp = Stamp::new(&fs::fstat(&descriptor).map_err(|_| no_workspace())?, scan.taken);
-    let root = store
-        .threads
-        .install(|| scan.folder(descriptor, path, stamp, earlier, &Rules::above(path), 0))?;
+    let root = store.threads.install(|| {
+        scan.folder(descriptor, path, stamp, earlier, &Rules::above(store.git(), path), 0)
+    })?;
     match root {
         Node::Folder(root) => Ok(Snapshot { root, taken: scan.taken }),
         root => Err(root.left_out().map_or_else(no_workspace, StoreError::LeftOut)),
@@ -124,17 +124,19 @@ impl Scan<'_> {
             })
             .collect();
 
-        let rules = outer_rules.within(&descriptor, path, |name| {
-            entries.binary_search_by_key(&name, |entry| entry.0).is_ok()
-        });
-        let has_same_rules = old.is_some_and(|old| old.rules == rules.fingerprint());
+        let mut rules = outer_rules.entering(path);
+        if entries.binary_search_by_key(&OsStr::new(IGNORE_FILE), |entry| entry.0).is_ok() {
+            rules = rules.with_file_in(&descriptor, path);
+        }
+        let fingerprint = rules.fingerprint(path);
+        let has_same_rules = old.is_some_and(|old| old.rules == fingerprint);
         let parent = Parent { descriptor, path, depth, rules, has_same_rules };
         let mut nodes = vec![Node::Absent; entries.len()];
         nodes.par_iter_mut().zip(&entries).try_for_each(|(node, (name, old))| {
             self.entry(&parent, name, old).map(|new| *node = new)
         })?;
 
-        let listing = Listing { stamp, rules: parent.rules.fingerprint(), names: joined, nodes };
+        let listing = Listing { stamp, rules: fingerprint, names: joined, nodes };
         Ok(Node::Folder(match earlier {
             Some(earlier) if self.is_intact && earlier.listing == listing => earlier.clone(),
             _ => Folder::save(self.store, listing)?,

@@ -19,6 +19,9 @@ use crate::paths::Workspace;
 /// How far a file system's clock may lag behind ours.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
 
+/// The file by which Cargo, pytest, Ruff and others mark a folder as a cache.
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+
 /// What a path holds, with the bytes of a file.
 #[derive(Clone, Default)]
 struct Version {
@@ -111,7 +114,16 @@ impl Draft {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
         git.sort();
-        Ok(Changes { files, left_out, git })
+        let is_work = |it: &LeftOut| it.why != Why::Ignored || !self.is_cache(&it.path);
+        let holds_other_work = !git.is_empty() || left_out.iter().any(is_work);
+        Ok(Changes { files, left_out, git, holds_other_work })
+    }
+
+    /// Whether a tool makes this again by itself, as running tests does.
+    fn is_cache(&self, path: &Path) -> bool {
+        let is_tagged = |folder: &Path| self.files.root().join(folder).join(CACHE_TAG).is_file();
+        let mut folders = path.ancestors().filter(|it| !it.as_os_str().is_empty());
+        folders.any(|folder| folder.ends_with("__pycache__") || is_tagged(folder))
     }
 
     /// The draft's own copy is not synced, so after a power cut the checkpoint's may be the only one.
@@ -134,14 +146,23 @@ impl Draft {
     /// Records a base for each file touched since the last time. One that can have none is left out.
     fn settle(&self, ledger: &mut Ledger) -> Result<Touched, Error> {
         let (workspace, tree) = (self.workspace.root(), self.tree(ledger));
+        let git = self.store.git();
         let mut touched = match ledger.backend {
-            Backend::Overlay => overlay::touched(workspace, tree.root()),
-            Backend::Copy { made, .. } => copy::touched(&self.folder, workspace, made)?,
+            Backend::Overlay => overlay::touched(git, workspace, tree.root()),
+            Backend::Copy { made, .. } => copy::touched(git, &self.folder, workspace, made)?,
         };
         let mut bases = BTreeMap::new();
         let mut added = 0;
         let written = touched.written.iter().map(|path| (path, true));
         for (path, is_written) in written.chain(touched.deleted.iter().map(|path| (path, false))) {
+            if let Some(stand_in) = self.stand_in(path) {
+                let is_same =
+                    is_written && Version::at(&tree, path).is_ok_and(|it| it.bytes == stand_in);
+                touched
+                    .left_out
+                    .extend((!is_same).then(|| LeftOut { path: path.clone(), why: Why::Secret }));
+                continue;
+            }
             let name = Name(path.clone());
             if let Some(base) = ledger.bases.get(&name) {
                 bases.insert(name, base.clone());

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use countersign_core::change::{LeftOut, Why};
-use countersign_core::limits::DRAFT_COPY_ENTRIES;
+use countersign_core::limits::{DRAFT_COPY_ENTRIES, WALK_TIME};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use walkdir::WalkDir;
 
@@ -18,6 +18,8 @@ use super::ledger::{Backend, changed_at};
 use super::walk::{Class, Ignores, Touched, any_file, history_changed};
 use super::{Error, Options};
 use crate::folders::{create_private, if_present, replace_durably};
+use crate::git::Git;
+use crate::sandbox::stand_ins_of_draft;
 
 /// Lists the files that were copied and could land, each with its inode.
 const MANIFEST: &str = "copied";
@@ -49,10 +51,8 @@ impl Load {
         for entry in walks.flatten().flatten() {
             let relative = entry.path().strip_prefix(workspace).ok()?;
             let Ok(metadata) = entry.metadata() else { continue };
-            if metadata.is_dir() || !(options.sandbox.options().is_secret)(relative) {
-                self.bytes += if metadata.is_file() { metadata.len() } else { 0 };
-                self.entries.push((relative.to_owned(), metadata));
-            }
+            self.bytes += if metadata.is_file() { metadata.len() } else { 0 };
+            self.entries.push((relative.to_owned(), metadata));
             if self.bytes > options.copy_bytes || self.entries.len() > DRAFT_COPY_ENTRIES {
                 return None;
             }
@@ -61,7 +61,7 @@ impl Load {
     }
 }
 
-/// Secret files are not copied. Ignored files are, if they fit, so that builds start warm.
+/// A secret file's stand-in is copied in its place. Ignored files are copied if they fit, so that builds start warm.
 pub(super) fn make(
     options: &Options,
     cause: String,
@@ -69,17 +69,26 @@ pub(super) fn make(
 ) -> Result<Backend, Error> {
     let workspace = options.sandbox.root();
     let (mut ordinary, mut git) = (Vec::new(), Vec::new());
-    Ignores::new(workspace, workspace).walk(workspace, Path::new(""), &mut |found| match found {
-        Ok(entry) if entry.class == Class::Ordinary && entry.can_land() => {
-            ordinary.push(entry.relative)
-        }
-        Ok(entry) if entry.class == Class::Git => git.push(entry.relative),
-        _ => {}
-    });
+    Ignores::new(options.store.git(), workspace, workspace).walk(
+        workspace,
+        Path::new(""),
+        &mut |found| match found {
+            Ok(entry) if entry.class == Class::Ordinary && entry.can_land() => {
+                ordinary.push(entry.relative)
+            }
+            Ok(entry) if entry.class == Class::Git => git.push(entry.relative),
+            _ => {}
+        },
+    );
     let whole = Load::default().with(&[PathBuf::new()], options);
     let has_ignored = whole.is_some();
     let load = whole.or_else(|| Load::default().with(&ordinary, options)?.with(&git, options));
     let Some(load) = load else { return Err(Error::TooLarge { cause, bytes: options.copy_bytes }) };
+
+    // Found after the walk, so that no secret file in the load is missing from them.
+    let masks = options.sandbox.options().secrets.masks(WALK_TIME)?;
+    let masks: HashMap<_, _> = masks.iter().map(|mask| (&*mask.path, &mask.stand_in)).collect();
+    let stand_ins = stand_ins_of_draft(&options.folder);
 
     let tree = tree(&options.folder, workspace);
     create_private(&tree)?;
@@ -89,7 +98,16 @@ pub(super) fn make(
         if !progress(Progress { copied_bytes, total_bytes: load.bytes }) {
             return Err(Error::Stopped);
         }
-        match copy(&workspace.join(relative), &tree.join(relative), metadata) {
+        let mut source = workspace.join(relative);
+        match source.ancestors().find_map(|path| masks.get(path)) {
+            None => {}
+            Some(None) => continue,
+            Some(Some(stand_in)) => {
+                source = stand_ins.join(relative);
+                stand_in.write(&source)?;
+            }
+        }
+        match copy(&source, &tree.join(relative), metadata) {
             Ok(()) if ordinary.contains(relative) => {
                 let inode = tree.join(relative).symlink_metadata()?.ino();
                 manifest.push((relative.as_os_str().as_bytes(), inode));
@@ -142,7 +160,12 @@ fn write_manifest(folder: &Path, manifest: &[u8]) -> io::Result<SystemTime> {
 }
 
 /// Unlike an overlay's, this costs a `stat` for each file of the tree.
-pub(super) fn touched(folder: &Path, workspace: &Path, made: SystemTime) -> io::Result<Touched> {
+pub(super) fn touched(
+    git: &Git,
+    folder: &Path,
+    workspace: &Path,
+    made: SystemTime,
+) -> io::Result<Touched> {
     let manifest = fs::read(folder.join(MANIFEST))?;
     let copied: Vec<(&[u8], u64)> = postcard::from_bytes(&manifest).map_err(io::Error::other)?;
     let mut missing: HashMap<&Path, u64> =
@@ -151,7 +174,7 @@ pub(super) fn touched(folder: &Path, workspace: &Path, made: SystemTime) -> io::
     let is_changed = |metadata: &Metadata| changed_at(metadata) >= made;
 
     let mut touched = Touched::default();
-    Ignores::new(workspace, &tree).walk(&tree, Path::new(""), &mut |found| {
+    Ignores::new(git, workspace, &tree).walk(&tree, Path::new(""), &mut |found| {
         let entry = match found {
             Ok(entry) => entry,
             Err(left_out) => return touched.left_out.push(left_out),

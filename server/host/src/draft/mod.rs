@@ -25,7 +25,7 @@ use crate::disk::{self, Cause, DiskError};
 use crate::file_facts;
 use crate::folders::{create_private, if_present, new_id, replace_durably};
 use crate::paths::{self, Workspace};
-use crate::sandbox::{Files, Mechanism, Overlay, WorkspaceSandbox};
+use crate::sandbox::{self, Files, Mechanism, Overlay, WorkspaceSandbox};
 use crate::shell::remove_tree;
 
 /// Starts the name of a folder that is only waiting to be removed.
@@ -67,6 +67,8 @@ pub enum Error {
     #[error(transparent)]
     Disk(#[from] DiskError),
     #[error(transparent)]
+    Secrets(#[from] crate::secrets::Unmasked),
+    #[error(transparent)]
     Path(#[from] paths::PathError),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -83,6 +85,8 @@ pub struct Changes {
     pub left_out: Vec<LeftOut>,
     /// Each `.git` whose history changed, which does not land either.
     pub git: Vec<PathBuf>,
+    /// Some of what does not land is more than a cache.
+    pub holds_other_work: bool,
 }
 
 /// Share it between threads in an `Arc`.
@@ -207,6 +211,11 @@ impl Draft {
         .map_err(|cause| cause.at(relative))
     }
 
+    /// What the draft was given in place of a secret file, if it was.
+    pub fn stand_in(&self, relative: &Path) -> Option<Vec<u8>> {
+        file_facts::contents(&sandbox::stand_ins_of_draft(&self.folder).join(relative))
+    }
+
     /// Makes an agent's edit, if the file still holds `expected`. `new` is `None` to delete it, and `to` moves it.
     pub fn edit(
         &self,
@@ -278,7 +287,11 @@ impl Draft {
 }
 
 fn workspace_overlay(folder: &Path, workspace: &Path) -> Overlay {
-    Overlay { real: workspace.to_owned(), folder: folder.join("overlay") }
+    Overlay {
+        cover: Some(sandbox::stand_ins_of_draft(folder)),
+        real: workspace.to_owned(),
+        folder: folder.join("overlay"),
+    }
 }
 
 fn stage(options: &Options, backend: &Backend) -> io::Result<WorkspaceSandbox> {
@@ -297,11 +310,6 @@ pub fn real_content(workspace: &Workspace, relative: &Path) -> Result<Option<Con
         Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(None),
         found => Ok(found.map_err(|cause| cause.at(relative))?.content()),
     }
-}
-
-/// Whether `folder` holds a draft.
-pub fn exists(folder: &Path) -> bool {
-    Ledger::file(folder).exists()
 }
 
 /// Ends the draft in `folder`, if there is one, in a single step. Its files are removed in the background, along with any

@@ -7,13 +7,14 @@ use std::path::Path;
 use countersign_core::change::{LeftOut, Why};
 
 use super::walk::{Class, Entry, Ignores, Touched, history_changed};
+use crate::git::Git;
 
 /// Marks a folder that was removed and made again, so that nothing of the real one shows through.
 const OPAQUE: &str = "user.overlay.opaque";
 
-pub(super) fn touched(workspace: &Path, upper: &Path) -> Touched {
+pub(super) fn touched(git: &Git, workspace: &Path, upper: &Path) -> Touched {
     let mut scan = Scan { workspace, upper, touched: Touched::default() };
-    scan.folder(Path::new(""), &Ignores::new(workspace, upper), Below::Shown);
+    scan.folder(Path::new(""), &Ignores::new(git, workspace, upper), Below::Shown);
     scan.touched
 }
 

@@ -1,14 +1,14 @@
 //! Walks a tree that stands for the workspace, sorting what could land from what is ignored.
 
-use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use countersign_core::change::{LeftOut, Why};
 use countersign_core::limits;
 
-use crate::checkpoint::ignores::Rules;
-use crate::disk::place::open_folder;
+use crate::git::{Git, Tracked};
+use crate::ignores::{IGNORE_FILE, Rules};
 use crate::paths;
 
 /// The paths, relative to the root, that a draft may have changed.
@@ -21,13 +21,16 @@ pub(super) struct Touched {
 }
 
 /// A file lands only if neither the workspace's rules nor the draft's ignore it. So editing `.gitignore` in the draft
-/// cannot bring in what the user keeps out.
+/// does not bring in what the user keeps out, unless the draft's git is told to track it, as by `git mv`.
 #[derive(Clone)]
 pub(super) struct Ignores<'a> {
+    git: &'a Git,
     workspace: &'a Path,
     tree: &'a Path,
     real: Rules,
     drafted: Rules,
+    /// The top of the checkout, relative to the root, and the draft's own index for it.
+    drafted_index: Option<(PathBuf, Arc<Tracked>)>,
 }
 
 pub(super) struct Entry {
@@ -45,33 +48,40 @@ pub(super) enum Class {
 
 impl<'a> Ignores<'a> {
     /// `tree` holds the draft's files, or those of them that differ.
-    pub fn new(workspace: &'a Path, tree: &'a Path) -> Self {
-        let rules = Rules::above(workspace);
-        Self { workspace, tree, real: rules.clone(), drafted: rules }
+    pub fn new(git: &'a Git, workspace: &'a Path, tree: &'a Path) -> Self {
+        let rules = Rules::above(git, workspace);
+        Self { git, workspace, tree, real: rules.clone(), drafted: rules, drafted_index: None }
     }
 
     /// The rules inside `folder`, given that these hold around it.
     pub fn within(&self, folder: &Path) -> Self {
-        let (real, drafted) = (self.workspace.join(folder), self.tree.join(folder));
-        let add = |rules: &Rules, from: &Path, holds: &dyn Fn(&OsStr) -> bool| {
-            open_folder(rustix::fs::CWD, from.as_os_str()).map_or_else(
-                |_| rules.clone(),
-                |descriptor| rules.within(&descriptor, &real, holds),
-            )
+        let in_root = |root: &Path| root.components().chain(folder.components()).collect();
+        let (real, drafted): (PathBuf, PathBuf) = (in_root(self.workspace), in_root(self.tree));
+        let has_own_file = drafted.join(IGNORE_FILE).symlink_metadata().is_ok();
+        let source = if has_own_file { &drafted } else { &real };
+        let drafted_index = match self.git.repository(&real) {
+            Some(it) => {
+                Some((folder.to_owned(), self.git.tracked(&it, &drafted.join(".git/index"))))
+            }
+            None => self.drafted_index.clone(),
         };
-        let is_kept = |name: &OsStr| drafted.join(name).symlink_metadata().is_err();
         Self {
-            real: add(&self.real, &real, &|_| true),
-            drafted: add(&add(&self.drafted, &real, &is_kept), &drafted, &|_| true),
+            real: self.real.entering(&real).with_file_of(&real, &real),
+            drafted: self.drafted.entering(&real).with_file_of(source, &real),
+            drafted_index,
             ..*self
         }
     }
 
     pub fn class(&self, relative: &Path, is_folder: bool) -> Class {
         let absolute = self.workspace.join(relative);
+        let is_tracked = self.drafted_index.as_ref().is_some_and(|(top, tracked)| {
+            relative.strip_prefix(top).is_ok_and(|path| tracked.holds(path))
+        });
+        let ignores = |rules: &Rules| rules.ignores(&absolute, is_folder);
         if paths::is_in_git(relative) {
             Class::Git
-        } else if [&self.real, &self.drafted].iter().any(|it| it.ignores(&absolute, is_folder)) {
+        } else if !is_tracked && (ignores(&self.real) || ignores(&self.drafted)) {
             Class::Ignored
         } else {
             Class::Ordinary

@@ -39,17 +39,29 @@ pub enum RunError {
 
 /// Runs a program under a keeper, with no input. Its tree has ended by the time this returns.
 pub fn run(spec: Spec, time: Duration, output_bytes: usize) -> Result<Output, RunError> {
-    capture(spec.into(), time, output_bytes)
+    run_with_input(spec, &[], time, output_bytes)
+}
+
+pub(crate) fn run_with_input(
+    spec: Spec,
+    input: &[u8],
+    time: Duration,
+    output_bytes: usize,
+) -> Result<Output, RunError> {
+    capture(spec.into(), input, time, output_bytes)
 }
 
 pub(crate) fn capture(
     launch: Launch,
+    input: &[u8],
     time: Duration,
     output_bytes: usize,
 ) -> Result<Output, RunError> {
-    let stdio = [Stdio::null(), Stdio::piped(), Stdio::piped()];
+    let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
+    let stdio = [stdin, Stdio::piped(), Stdio::piped()];
     let (mut keeper, control) = launch.start_with(stdio, |mut command| command.spawn())?;
-    let printed = exchange(&mut keeper, &[], Some(control.try_clone()?.into()), time, output_bytes);
+    let printed =
+        exchange(&mut keeper, input, Some(control.try_clone()?.into()), time, output_bytes);
     launch::stop(&control);
     let keeper_status = keeper.wait()?;
     let [stdout, stderr, report] = printed?;

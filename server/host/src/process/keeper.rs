@@ -108,7 +108,7 @@ fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
     let mut command = Command::new(program);
     // In a group of its own, the program's `kill 0` spares the keeper.
     command.args(args).env_clear().envs(job.env).process_group(0);
-    let mut restrict = job.restrictions.prepare()?;
+    let (mut restrict, serve) = job.restrictions.prepare()?;
     let prepare = move || {
         #[cfg(target_os = "linux")]
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -117,10 +117,9 @@ fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
     };
     // SAFETY: the keeper has one thread, so the forked child may do whatever its parent may.
     unsafe { command.pre_exec(prepare) };
-    command
-        .spawn()
-        .map(|child| Pid::from_child(&child))
-        .map_err(|error| explain("start", program.as_ref(), error))
+    let child = command.spawn().map_err(|error| explain("start", program.as_ref(), error))?;
+    serve();
+    Ok(Pid::from_child(&child))
 }
 
 fn adopt_stdio(fds: Vec<OwnedFd>) -> io::Result<()> {

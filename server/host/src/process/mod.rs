@@ -14,7 +14,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use capture::{Output, RunError, limited, run};
-pub(crate) use capture::{capture, limit_self};
+pub(crate) use capture::{capture, limit_self, run_with_input};
 pub use launch::Wrapping;
 use launch::{Launch, Running};
 use rustix::process::Pid;

@@ -77,7 +77,10 @@ impl Bubblewrap {
         line.add("--cap-add", ["CAP_DAC_OVERRIDE"]);
         line.add("--dev-bind", ["/", "/"]);
         for overlay in overlays {
-            line.add("--overlay-src", [&overlay.real]);
+            // A later source covers an earlier one.
+            for source in [&overlay.real].into_iter().chain(&overlay.cover) {
+                line.add("--overlay-src", [source]);
+            }
             line.add("--overlay", [overlay.upper(), overlay.work(), overlay.mount_point()]);
         }
         line.flag("--");
@@ -164,8 +167,9 @@ impl Bubblewrap {
                 Access::HiddenFolder => line.add("--tmpfs", [path]),
                 // Devices do not work on this mount, so reading fails instead of showing a misleading empty file.
                 Access::HiddenFile => line.add("--ro-bind", [Path::new("/dev/null"), path]),
+                Access::StandIn(file) => line.add("--ro-bind", [file.as_path(), path]),
                 Access::Replaced { by, writable } => {
-                    line.add(if *writable { "--bind" } else { "--ro-bind" }, [by, path])
+                    line.add(if *writable { "--bind" } else { "--ro-bind" }, [by.as_path(), path])
                 }
             }
         }

@@ -20,6 +20,8 @@ pub(super) enum Access {
     Write,
     HiddenFolder,
     HiddenFile,
+    /// The file cannot be read. Where the mechanism can do that, opening it gives this other file.
+    StandIn(PathBuf),
     /// Something else appears at the path. Only bubblewrap can do this.
     Replaced {
         by: PathBuf,
@@ -109,14 +111,16 @@ impl Layout {
                 true
             }
             Access::Read | Access::Write => self.inherited(path) != *access,
-            Access::HiddenFolder | Access::HiddenFile => match self.inherited(path) {
-                Access::Read | Access::Write => true,
-                Access::HiddenFolder | Access::HiddenFile => false,
-                // It is out of sight already, but may be needed as a safe place for mount points.
-                Access::Replaced { .. } => self.all_rules().any(|(below, access)| {
-                    below.starts_with(path) && access.shows_the_real_thing()
-                }),
-            },
+            Access::HiddenFolder | Access::HiddenFile | Access::StandIn(_) => {
+                match self.inherited(path) {
+                    Access::Read | Access::Write => true,
+                    Access::HiddenFolder | Access::HiddenFile | Access::StandIn(_) => false,
+                    // It is out of sight already, but may be needed as a safe place for mount points.
+                    Access::Replaced { .. } => self.all_rules().any(|(below, access)| {
+                        below.starts_with(path) && access.shows_the_real_thing()
+                    }),
+                }
+            }
             Access::Replaced { .. } => true,
         })
     }
@@ -124,9 +128,10 @@ impl Layout {
     /// Writable folders that must not be renamed, since a rule below them would then no longer apply to its path.
     pub fn pinned(&self) -> BTreeSet<&Path> {
         // An overlay refuses to rename a folder that has a real file in it.
-        let rules = self
-            .rules()
-            .filter(|(path, access)| **access != Access::HiddenFile || self.source(path).is_none());
+        let rules = self.rules().filter(|(path, access)| {
+            !matches!(access, Access::HiddenFile | Access::StandIn(_))
+                || self.source(path).is_none()
+        });
         let parents = rules.flat_map(|(path, _)| path.ancestors().skip(1));
         parents
             .filter(|path| {

@@ -7,12 +7,14 @@ mod git;
 #[cfg(target_os = "linux")]
 mod landlock;
 mod layout;
+mod masks;
 mod namespaces;
+#[cfg(target_os = "linux")]
+mod redirect;
 mod restrictions;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
-mod secrets;
 mod session;
 pub(crate) mod sockets;
 mod stage;
@@ -31,7 +33,7 @@ use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
-pub(crate) use stage::Files;
+pub(crate) use stage::{Files, stand_ins_of_draft};
 pub use steering::SteeringFiles;
 pub(crate) use view::{Overlay, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
@@ -85,8 +87,8 @@ const FIX: &str = if cfg!(target_os = "linux") {
 pub enum Error {
     #[error("{0} cannot keep a command read-only on this system")]
     NoReadOnlyGuarantee(Mechanism),
-    #[error("the workspace's secret files could not all be masked: {0}")]
-    SecretsUnmasked(String),
+    #[error(transparent)]
+    SecretsUnmasked(#[from] crate::secrets::Unmasked),
     #[error(
         "the workspace {} is too wide to sandbox, as it holds {}; open a project folder instead, or run the command \
          outside the sandbox",
@@ -162,7 +164,8 @@ impl Sandbox {
                 may_linger: false,
                 extra_fd: None,
             };
-            let output = crate::process::capture(launch, SANDBOX_PROBE_TIME, AGENT_STDERR_BYTES)?;
+            let output =
+                crate::process::capture(launch, &[], SANDBOX_PROBE_TIME, AGENT_STDERR_BYTES)?;
             match String::from_utf8_lossy(&output.stderr).trim() {
                 _ if output.status.success() => Ok(()),
                 "" => Err(output.status.to_string().into()),
@@ -238,8 +241,9 @@ impl Backend {
             #[cfg(target_os = "linux")]
             Self::Landlock { abi } => {
                 let landlock = Some(landlock::rules(layout, *abi));
+                let (offline, stand_ins) = (layout.offline, redirect::stand_ins(layout));
                 Ok(Wrapping {
-                    restrictions: Restrictions { filter_calls, offline: layout.offline, landlock },
+                    restrictions: Restrictions { filter_calls, offline, landlock, stand_ins },
                     ..Wrapping::default()
                 })
             }

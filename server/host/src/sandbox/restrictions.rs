@@ -12,6 +12,8 @@ pub(crate) struct Restrictions {
     /// Refuse network sockets.
     pub(super) offline: bool,
     pub(super) landlock: Option<LandlockRules>,
+    /// Files that Landlock hides, each with the file to open in its place.
+    pub(super) stand_ins: Vec<(OsString, OsString)>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,10 +31,11 @@ impl Restrictions {
     pub(super) const CAN_FILTER_CALLS: bool =
         cfg!(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")));
 
-    /// Does in the keeper whatever can fail with a message, and returns the step for the child.
+    /// Does in the keeper whatever can fail with a message. Returns the step for the child, and the one for the keeper
+    /// once the child has started.
     #[cfg(target_os = "linux")]
-    pub(crate) fn prepare(self) -> io::Result<impl FnMut() -> io::Result<()> + Send + Sync> {
-        use super::{landlock, seccomp};
+    pub(crate) fn prepare(self) -> io::Result<(impl ChildStep, impl FnOnce())> {
+        use super::{landlock, redirect, seccomp};
 
         let refuse_signals = self.landlock.as_ref().is_some_and(landlock::leaves_signals_open);
         let filter = if self.filter_calls {
@@ -42,14 +45,21 @@ impl Restrictions {
             self.offline.then(|| seccomp::offline_filter(allow_unix))
         };
         let mut ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
-        Ok(move || {
+        let (request, server) = redirect::prepare(self.stand_ins)?.unzip();
+        let in_child = move || {
+            request.as_ref().map_or(Ok(()), redirect::Request::install)?;
             ruleset.take().map_or(Ok(()), landlock::enforce)?;
             filter.as_deref().map_or(Ok(()), seccomp::install)
-        })
+        };
+        Ok((in_child, move || server.map_or((), redirect::Server::start)))
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub(crate) fn prepare(self) -> io::Result<impl FnMut() -> io::Result<()> + Send + Sync> {
-        Ok(|| Ok(()))
+    pub(crate) fn prepare(self) -> io::Result<(impl ChildStep, impl FnOnce())> {
+        Ok((|| Ok(()), || {}))
     }
 }
+
+/// Runs between fork and exec.
+pub(crate) trait ChildStep: FnMut() -> io::Result<()> + Send + Sync {}
+impl<T: FnMut() -> io::Result<()> + Send + Sync> ChildStep for T {}

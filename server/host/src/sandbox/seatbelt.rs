@@ -63,7 +63,10 @@ pub(super) fn command_line(layout: &Layout) -> Vec<OsString> {
             Access::Write => format!(
                 "(allow file-read-data file-write* {path})\n(allow network-outbound (remote unix-socket {path}))\n"
             ),
-            Access::HiddenFolder | Access::HiddenFile | Access::Replaced { .. } => format!(
+            Access::HiddenFolder
+            | Access::HiddenFile
+            | Access::StandIn(_)
+            | Access::Replaced { .. } => format!(
                 "(deny file-read-data file-write* {path})\n(deny network-outbound (remote unix-socket {path}))\n"
             ),
         };

@@ -1,9 +1,11 @@
-//! The system calls refused to a read-only command: those that neither a read-only mount nor Landlock stops.
+//! Filters of system calls, for what neither a read-only mount nor Landlock can do.
 
 use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::{
-    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter,
+    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long,
+    sock_filter,
 };
 
 /// `AUDIT_ARCH_*`. A program of another architecture has other call numbers, and is ended.
@@ -86,6 +88,21 @@ pub(super) fn offline_filter(allow_unix: bool) -> Vec<sock_filter> {
     filter
 }
 
+/// Reports each `openat` that reads a file.
+pub(super) fn reads_filter() -> Vec<sock_filter> {
+    let flags = std::mem::offset_of!(libc::seccomp_data, args) + 2 * size_of::<u64>();
+    let not_a_read = libc::O_WRONLY | libc::O_RDWR | libc::O_DIRECTORY | libc::O_PATH;
+    let mut filter = refusing(&[]);
+    filter.extend([
+        step(BPF_JMP | BPF_JEQ | BPF_K, libc::SYS_openat as u32, 0, 3),
+        load(flags),
+        step(BPF_JMP | BPF_JSET | BPF_K, not_a_read as u32, 1, 0),
+        answer(libc::SECCOMP_RET_USER_NOTIF),
+        answer(libc::SECCOMP_RET_ALLOW),
+    ]);
+    filter
+}
+
 /// The start of a filter. It leaves the call's number loaded.
 fn refusing<'a>(calls: impl IntoIterator<Item = &'a c_long>) -> Vec<sock_filter> {
     let fail_if = |test, call, errno: i32| {
@@ -115,15 +132,23 @@ fn answer(action: u32) -> sock_filter {
 }
 
 pub(super) fn install(filter: &[sock_filter]) -> io::Result<()> {
+    install_with(filter, 0).map(drop)
+}
+
+/// Returns the descriptor that the filter's reports come from.
+pub(super) fn install_reporting(filter: &[sock_filter]) -> io::Result<OwnedFd> {
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    // SAFETY: with these flags the call returns a new descriptor, which nothing else owns.
+    install_with(filter, flags).map(|fd| unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+fn install_with(filter: &[sock_filter], flags: libc::c_ulong) -> io::Result<i32> {
     rustix::thread::set_no_new_privs(true)?;
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
     // SAFETY: the kernel only reads `program` and the filter, both of which outlive the call.
     let result = unsafe {
-        libc::prctl(
-            libc::PR_SET_SECCOMP,
-            libc::SECCOMP_MODE_FILTER as libc::c_ulong,
-            &raw const program,
-        )
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
     };
-    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result as i32) }
 }

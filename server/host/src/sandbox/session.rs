@@ -8,8 +8,9 @@ use std::{env, fs, io};
 use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
-use super::{AgentFiles, Error, Mechanism, WorkspaceSandbox, caches, sockets};
+use super::{AgentFiles, Error, Mechanism, WorkspaceSandbox, caches, masks, sockets};
 use crate::process::Wrapping;
+use crate::secrets::Mask;
 
 /// Under `/run`, programs and name resolution rather than services.
 const NEEDED_FROM_RUN: [&str; 4] =
@@ -25,6 +26,8 @@ pub(crate) struct Folders {
     pub read_only_scratch: PathBuf,
     /// Appears as `/tmp`, where the mechanism can do that.
     pub slash_tmp: PathBuf,
+    /// Holds the files that are shown in place of secret ones.
+    pub stand_ins: PathBuf,
 }
 
 /// What to start one command with.
@@ -59,7 +62,8 @@ impl Session {
         let mut layout = self.sandbox.command_layout(view)?;
         layout.offline = offline;
         let home = &self.sandbox.options.home;
-        let mut variables = caches::variables(&layout, home, self.sandbox.cache());
+        let mut variables = self.sandbox.mask_draft(&mut layout, &self.folders.stand_ins, env)?;
+        variables.extend(caches::variables(&layout, home, self.sandbox.cache()));
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
 
         let backend = &self.sandbox.sandbox.backend;
@@ -78,9 +82,13 @@ impl Session {
         env: &[(OsString, OsString)],
     ) -> Result<Enclosure, Error> {
         let mut layout = self.sandbox.command_layout(self.sandbox.view())?;
+        let mut variables = self.sandbox.mask_draft(&mut layout, &self.folders.stand_ins, env)?;
         self.sandbox.open_agents_files(&mut layout, files);
-        let mut variables =
-            caches::variables(&layout, &self.sandbox.options.home, self.sandbox.cache());
+        variables.extend(caches::variables(
+            &layout,
+            &self.sandbox.options.home,
+            self.sandbox.cache(),
+        ));
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
         Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
     }
@@ -88,14 +96,15 @@ impl Session {
     /// Blocking.
     pub fn enclose_read_only(
         &self,
-        secrets: &[PathBuf],
+        secrets: &[Mask],
         env: &[(OsString, OsString)],
     ) -> Result<Enclosure, Error> {
         let mut layout = self.sandbox.read_only_layout();
-        secrets.iter().for_each(|path| layout.hide(path));
+        secrets.iter().try_for_each(|mask| layout.mask(mask, &self.folders.stand_ins))?;
         layout.set(&self.folders.scratch, Access::Read);
         let mut variables = self.finish(&mut layout, &self.folders.read_only_scratch, env)?;
         variables.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
+        variables.extend(masks::git_settings(secrets, env));
         Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
     }
 

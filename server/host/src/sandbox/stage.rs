@@ -1,19 +1,25 @@
 //! Puts a draft in the workspace's place, for an agent and its commands.
 
-use std::io;
+use std::ffi::OsString;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use countersign_core::limits::WALK_TIME;
 
 use super::layout::{Access, Layout};
 use super::view::{Overlay, View};
-use super::{Backend, Error, WorkspaceSandbox, caches, secrets};
+use super::{Backend, Error, WorkspaceSandbox, caches, masks};
+use crate::disk::Cause;
+use crate::disk::place::Found;
+use crate::paths::Workspace;
+use crate::secrets::Mask;
 
 /// Where a draft's files are.
 pub(crate) enum Files {
     Overlay(Overlay),
-    /// It holds no secret files.
+    /// It holds stand-ins in place of the secret files.
     Copy(PathBuf),
 }
 
@@ -25,7 +31,13 @@ pub(super) struct Stage {
     pub root: PathBuf,
     /// For tools whose real caches are not overlaid.
     pub cache: PathBuf,
-    is_copy: bool,
+    /// `None` for a copy.
+    overlay: Option<Overlay>,
+}
+
+/// Holds what a draft was given in place of each secret file, at that file's path.
+pub(crate) fn stand_ins_of_draft(folder: &Path) -> PathBuf {
+    folder.join("stand-ins")
 }
 
 impl WorkspaceSandbox {
@@ -62,7 +74,7 @@ impl WorkspaceSandbox {
             view,
             root,
             cache: folder.join("caches"),
-            is_copy: matches!(files, Files::Copy(_)),
+            overlay: if let Files::Overlay(overlay) = files { Some(overlay) } else { None },
         };
         Ok(Self { stage: Some(Arc::new(stage)), ..self.clone() })
     }
@@ -105,16 +117,76 @@ impl WorkspaceSandbox {
         folders
     }
 
-    /// Hides what no command in a draft may read. Blocking.
-    pub(super) fn hide_secrets(&self, stage: &Stage, layout: &mut Layout) -> Result<(), Error> {
-        secrets::CREDENTIALS.iter().for_each(|path| layout.hide(&self.options.home.join(path)));
-        for path in self.find_secrets(WALK_TIME)? {
-            // A mounted copy covers the real tree, and leaves only what a link leads to in sight.
-            if !stage.is_copy || stage.view.is_none() || path.is_symlink() {
-                layout.hide(&path);
+    /// Hides what no command in a draft may read, and returns the variables that tools then need. Blocking.
+    pub(super) fn mask_draft(
+        &self,
+        layout: &mut Layout,
+        folder: &Path,
+        env: &[(OsString, OsString)],
+    ) -> Result<Vec<(OsString, OsString)>, Error> {
+        let Some(stage) = &self.stage else { return Ok(Vec::new()) };
+        let super::Options { workspace, home, secrets, .. } = &*self.options;
+        layout.hide_credentials(home);
+        let masks = secrets.masks(WALK_TIME)?;
+        if let Some((overlay, view)) = stage.overlay.as_ref().zip(stage.view.as_ref())
+            && overlay.cover_secrets(&masks)?
+        {
+            view.refresh();
+        }
+        for mask in &masks {
+            match mask.path.strip_prefix(workspace) {
+                Ok(_) if stage.view.is_none() => layout.hide(&mask.path),
+                Ok(relative) if !self.may_show(stage, relative, mask) => {}
+                _ => layout.mask(mask, folder)?,
             }
         }
-        Ok(())
+        let npm = layout.lend_npm_settings(secrets, home, folder, env)?;
+        Ok(npm.into_iter().chain(masks::git_settings(&masks, env)).collect())
+    }
+
+    /// Whether the mounted draft may show the real file. An overlay that a process is working in can miss a new stand-in.
+    fn may_show(&self, stage: &Stage, relative: &Path, mask: &Mask) -> bool {
+        let Some(overlay) = &stage.overlay else { return false };
+        let Some(stand_in) = &mask.stand_in else { return true };
+        let is_drafted = || {
+            let upper = Workspace::unresolved(&overlay.upper());
+            matches!(Found::at(&upper, relative), Ok(Found::File(_) | Found::Symlink(_)))
+        };
+        match Found::at(&Workspace::unresolved(&self.reach_root()), relative) {
+            Ok(Found::File(file)) => file.bytes != stand_in.bytes && !is_drafted(),
+            Ok(Found::Nothing | Found::Symlink(_)) | Err(Cause::Folder | Cause::NotAFolder(_)) => {
+                false
+            }
+            Err(_) => true,
+        }
+    }
+}
+
+impl Overlay {
+    /// Puts the stand-ins among the overlay's own files, where a command can move, stash or delete them as it could the
+    /// real ones. Says whether any was new.
+    fn cover_secrets(&self, masks: &[Mask]) -> io::Result<bool> {
+        let Some(cover) = &self.cover else { return Ok(false) };
+        let mut is_new = false;
+        for mask in masks {
+            let (Ok(relative), Some(stand_in)) =
+                (mask.path.strip_prefix(&self.real), &mask.stand_in)
+            else {
+                continue;
+            };
+            if !stand_in.write(&cover.join(relative))? {
+                continue;
+            }
+            is_new = true;
+            // The overlay shows these folders' modes and owners in place of the real ones.
+            for folder in relative.ancestors().skip(1) {
+                let (real, made) = (self.real.join(folder).metadata()?, cover.join(folder));
+                // Only root can give a folder away.
+                let _ = chown(&made, Some(real.uid()), Some(real.gid()));
+                fs::set_permissions(made, fs::Permissions::from_mode(real.mode() | 0o700))?;
+            }
+        }
+        Ok(is_new)
     }
 }
 

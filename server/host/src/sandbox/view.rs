@@ -25,6 +25,8 @@ use crate::process::{channel, keeper};
 pub(crate) struct Overlay {
     pub real: PathBuf,
     pub folder: PathBuf,
+    /// Its files are shown in place of the real ones at the same paths.
+    pub cover: Option<PathBuf>,
 }
 
 impl Overlay {
@@ -33,6 +35,7 @@ impl Overlay {
         Self {
             folder: parent.join(&blake3::hash(real.as_os_str().as_bytes()).to_hex()[..16]),
             real,
+            cover: None,
         }
     }
 
@@ -64,6 +67,7 @@ impl Overlay {
         }
         [self.upper(), self.work(), self.mount_point()]
             .iter()
+            .chain(&self.cover)
             .try_for_each(|it| create_private(it))?;
         fs::set_permissions(self.upper(), real.permissions())?;
         // Without attributes the mount succeeds, and replacing a folder fails later.

@@ -6,8 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
 
 use countersign_core::limits::{FILE_BYTES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME};
 
@@ -15,10 +14,11 @@ use super::git::{Repositories, projects};
 use super::layout::{Access, Layout, Purpose};
 use super::stage::Stage;
 use super::view::View;
-use super::{Error, Mechanism, Sandbox, entries, secrets, sockets};
+use super::{Error, Mechanism, Sandbox, entries, sockets};
 use crate::process::launch::Launch;
 use crate::process::{self, Output, RunError, Spec, Wrapping};
 use crate::programs::{self, Program};
+use crate::secrets::{Mask, Secrets, Unmasked};
 
 /// Paths are absolute. Those that do not exist are passed over until they do.
 #[derive(Clone, Debug)]
@@ -33,8 +33,7 @@ pub struct Options {
     pub writable: Vec<PathBuf>,
     /// Readable although inside a hidden folder.
     pub readable: Vec<PathBuf>,
-    /// Given a file's path relative to the workspace.
-    pub is_secret: fn(&Path) -> bool,
+    pub secrets: Secrets,
 }
 
 /// What is particular to one agent's confinement. Paths that do not exist are passed over.
@@ -54,7 +53,6 @@ pub struct WorkspaceSandbox {
     pub(super) sandbox: Sandbox,
     pub(super) options: Arc<Options>,
     pub(super) stage: Option<Arc<Stage>>,
-    pub(super) secrets: Arc<Mutex<secrets::Index>>,
 }
 
 impl WorkspaceSandbox {
@@ -63,7 +61,7 @@ impl WorkspaceSandbox {
             *path = path.canonicalize().unwrap_or_else(|_| path.clone());
         }
         options.cache.push(&blake3::hash(options.workspace.as_os_str().as_bytes()).to_hex()[..16]);
-        Self { sandbox, options: Arc::new(options), stage: None, secrets: Arc::default() }
+        Self { sandbox, options: Arc::new(options), stage: None }
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -124,27 +122,28 @@ impl WorkspaceSandbox {
             cwd: self.options.workspace.clone(),
             confinement: Some(self.sandbox.backend.wrap(&layout, None)?),
         };
-        process::capture(Launch::from(spec), READ_ONLY_RUN_TIME, FILE_BYTES)
+        process::capture(Launch::from(spec), &[], READ_ONLY_RUN_TIME, FILE_BYTES)
     }
 
     /// The files to mask for a read-only command. Blocking.
-    pub(crate) fn secret_files(&self) -> Result<Vec<PathBuf>, Error> {
+    pub(crate) fn secret_files(&self) -> Result<Vec<Mask>, Error> {
         if !self.sandbox.guarantees_read_only() {
             return Err(Error::NoReadOnlyGuarantee(self.sandbox.mechanism()));
         }
-        self.find_secrets(SECRET_WALK_TIME)
-    }
-
-    pub(super) fn find_secrets(&self, time: Duration) -> Result<Vec<PathBuf>, Error> {
-        let mut index = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
-        index.find(&self.options.workspace, self.options.is_secret, time)
+        let masks = self.options.secrets.masks(SECRET_WALK_TIME)?;
+        // This mechanism can only refuse a read, which would make git fail.
+        let is_refused = self.sandbox.mechanism() == Mechanism::SandboxExec;
+        if is_refused && masks.iter().any(|mask| mask.is_tracked) {
+            return Err(Unmasked("git tracks one that has uncommitted changes".into()).into());
+        }
+        Ok(masks)
     }
 
     pub(super) fn read_only_layout(&self) -> Layout {
         let mut layout = Layout::new(Purpose::ReadOnlyCommand);
         layout.allow(&self.options.workspace, Access::Read);
         self.repositories().outside.iter().for_each(|folder| layout.allow(folder, Access::Read));
-        secrets::CREDENTIALS.iter().for_each(|path| layout.hide(&self.options.home.join(path)));
+        layout.hide_credentials(&self.options.home);
         self.hide_private(&mut layout);
         layout
     }
@@ -177,7 +176,6 @@ impl WorkspaceSandbox {
             }
             layout.protect(path);
         }
-        self.stage.iter().try_for_each(|stage| self.hide_secrets(stage, &mut layout))?;
         Ok(layout)
     }
 

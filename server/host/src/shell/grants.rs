@@ -1,12 +1,12 @@
 //! Single-use permissions to run one exact command.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_core::limits::COMMAND_BYTES;
 
 use crate::sandbox::{self, WorkspaceSandbox};
+use crate::secrets::Mask;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confinement {
@@ -53,7 +53,7 @@ pub(super) struct Granted {
     pub variable: String,
     pub command: String,
     pub confinement: Confinement,
-    pub secret_files: Vec<PathBuf>,
+    pub secret_files: Vec<Mask>,
 }
 
 impl Granted {

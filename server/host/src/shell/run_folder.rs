@@ -15,6 +15,7 @@ const AGENT_TMP: &str = "agent";
 const SCRATCH: &str = "tmp";
 const READ_ONLY_SCRATCH: &str = "read-only-tmp";
 const SLASH_TMP: &str = "slash-tmp";
+const STAND_INS: &str = "stand-ins";
 
 /// A socket's path has room for about 100 bytes, and the agent puts one of its own below ours.
 const LONGEST_BASE: usize = 40;
@@ -76,6 +77,7 @@ impl RunFolder {
             scratch: self.scratch(),
             read_only_scratch: self.path.join(READ_ONLY_SCRATCH),
             slash_tmp: self.path.join(SLASH_TMP),
+            stand_ins: self.path.join(STAND_INS),
         }
     }
 }

@@ -247,7 +247,7 @@ async fn a_draft_outlives_its_process_and_its_checkpoints_and_is_apart_from_othe
         assert_eq!(drafted.changes(), ["a: a -> one", "b: b -> bmore"]);
 
         draft::discard(&folder).unwrap();
-        assert!(!draft::exists(&folder) && Draft::reopen(again).unwrap().is_none());
+        assert!(!folder.exists() && Draft::reopen(again).unwrap().is_none());
         let drafts = folder.parent().unwrap();
         eventually("its removal", || fs::read_dir(drafts).unwrap().count() == 1).await;
     }

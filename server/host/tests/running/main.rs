@@ -5,6 +5,7 @@
 mod broker;
 mod confinement;
 mod drafts;
+mod ignoring;
 mod process;
 mod programs;
 mod roles;

@@ -7,15 +7,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use countersign_host::git::Git;
 use countersign_host::process::{self, Kept, Spec, Wrapping};
 use countersign_host::programs::Finder;
 use countersign_host::sandbox::{self, Mechanism, Sandbox, WorkspaceSandbox};
+use countersign_host::secrets::{self, Secrets};
 use countersign_host::shell::{self, Broker, Confinement, Environment, Event};
 use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 pub const TOKEN: &str = "planted-token-0123456789";
 pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const SECRETS: secrets::Policy = secrets::Policy {
+    is_named: |path| path.ends_with(".env") || path.extension().is_some_and(|it| it == "pem"),
+    conceal: |_, bytes, _| vec![b'#'; bytes.len()],
+};
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug)]
@@ -110,9 +116,7 @@ impl World {
             hidden: vec![home.join(".state"), home.join(".agent"), home.join("missing")],
             writable: vec![root.join("extra"), workspace.join("link-to-cache")],
             readable: vec![home.join(".agent/snapshots")],
-            is_secret: |path| {
-                path.ends_with(".env") || path.extension().is_some_and(|ending| ending == "pem")
-            },
+            secrets: Secrets::new(&workspace, Git::default(), SECRETS),
         });
         let (broker, events) = start_broker(&finder, &sandbox);
         let env = vec![

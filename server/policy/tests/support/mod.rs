@@ -110,6 +110,7 @@ impl Gate {
             mode: self.mode,
             rules: &self.rules,
             hidden: &self.hidden,
+            public: &[],
             sandbox: &self.sandbox,
         }
     }

@@ -13,12 +13,12 @@ use countersign_core::state::Stage;
 use countersign_core::{text, visible};
 use countersign_host::draft::Draft;
 use countersign_host::shell::{self, GrantId, Release};
-use countersign_policy::files::is_secret;
 
 use super::gate::wants_network;
 use super::summary::{fingerprint, is_test};
 use crate::conversation::Conversation;
 use crate::failure::{Failure, Result, fail};
+use crate::project::Project;
 
 const LINE_BYTES: usize = 1024;
 
@@ -37,14 +37,14 @@ impl Drafted {
     /// Blocks. `given` is the path as the agent put it.
     pub fn plan(
         draft: &Draft,
-        root: &Path,
+        project: &Project,
         action: &Action,
         given: &Path,
         rewrite: Option<&dyn Rewrite>,
     ) -> Result<Self> {
         let Action::Edit { path, named, fate } = action else { fail!("This call is not an edit.") };
-        let relative = |path: &Path| match path.strip_prefix(root)? {
-            path if is_secret(path) => fail!(
+        let relative = |path: &Path| match path.strip_prefix(project.root())? {
+            path if project.secrets.is_secret(path) => fail!(
                 "`{}` may hold secrets, so a draft cannot change it. Ask the user to.",
                 path.display()
             ),

@@ -121,12 +121,14 @@ impl Conversation {
             collected.as_ref().map(|it| it.draft.clone()).ok().or(self.draft.open.take());
         let (mut files, mut left_out, mut failure) = (Vec::new(), Vec::new(), None);
         let collected = match collected {
-            Ok(Collected { changes, files, .. }) if files.is_empty() && changes.git.is_empty() => {
+            Ok(Collected { changes, files, .. })
+                if files.is_empty() && !changes.holds_other_work =>
+            {
                 return self.close_empty_draft(&changes);
             }
-            Ok(collected) if collected.files.is_empty() => Err(Failure::new(
-                "The draft has no file to land, but its git history changed, so work may be in a stash or on another branch.",
-            )),
+            Ok(Collected { changes, files, .. }) if files.is_empty() => {
+                Err(Failure::new(summary::nothing_lands(&changes)))
+            }
             collected => collected,
         };
         let (title, summary, warnings) = match collected {
@@ -139,7 +141,7 @@ impl Conversation {
             Err(cause) => {
                 let warning = format!("{cause} Send a prompt to go on in it, or discard it.");
                 failure = Some(cause);
-                ("Draft that cannot be reviewed".into(), String::new(), vec![warning])
+                ("Draft that cannot land".into(), String::new(), vec![warning])
             }
         };
 

@@ -146,6 +146,19 @@ pub(super) fn left_out(changes: &Changes) -> Vec<String> {
     all.take(LEFT_OUT_LISTED).chain((more > 0).then(|| format!("and {more} more"))).collect()
 }
 
+/// Why a draft is kept although it has no file to land.
+pub(super) fn nothing_lands(changes: &Changes) -> String {
+    let mut text = "The draft has no file to land.".to_owned();
+    if !changes.git.is_empty() {
+        text += " Its git history changed, so work may be in a stash or on another branch.";
+    }
+    if !changes.left_out.is_empty() {
+        let files = changes.left_out.iter().map(|file| because(&file.path, file.why));
+        text += &format!(" It changed what cannot land: {}.", visible::list(files));
+    }
+    text
+}
+
 fn plain(line: &str) -> String {
     visible::markdown(&visible::headline(line, usize::MAX))
 }

@@ -15,6 +15,7 @@ fn open(project: &Project) -> Store {
     let exclude = Exclude {
         path: Box::new(|path| path.ends_with(".env") || path.ends_with(".ssh")),
         content: Box::new(|bytes| bytes.windows(5).any(|window| window == b"TOKEN")),
+        ..Exclude::default()
     };
     Store::open(project.beside.path().join("store"), project.workspace.clone(), exclude).unwrap()
 }

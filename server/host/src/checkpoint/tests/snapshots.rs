@@ -33,11 +33,8 @@ fn a_write_that_keeps_the_size_and_modification_time_is_seen() {
 
 #[test]
 fn ignore_files_count_outside_a_repository() {
-    let files = [
-        (".gitignore", "\u{feff}*.log\r\n/out/\r\n"),
-        ("sub/.gitignore", "!keep.log"),
-        ("sub/.ignore", "/tmp"),
-    ];
+    let files =
+        [(".gitignore", "\u{feff}*.log\r\n/out/\r\n"), ("sub/.gitignore", "!keep.log\n/tmp")];
     let script =
         "mkdir out sub/out; touch a.log out/x sub/out/x sub/keep.log sub/b.log sub/tmp tmp";
     check(&files, script, "+sub/keep.log +sub/out/x +tmp", "");

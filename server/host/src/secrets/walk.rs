@@ -1,45 +1,15 @@
-//! Finds what a read-only command must not read: the workspace's secret files and the usual credentials.
+//! Finds the files with a secret's name, ignored by git or not.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use countersign_core::limits::MASKED_FILES;
-
-use super::Error;
-
-/// Relative to the home folder.
-pub(super) const CREDENTIALS: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".bash_history",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/glab-cli",
-    ".config/op",
-    ".docker",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".terraform.d",
-    ".vault-token",
-    ".zsh_history",
-];
+use super::{Deadline, Unmasked};
 
 /// Remembers its walks, so that a folder that has not changed costs one `stat`.
 #[derive(Debug, Default)]
-pub(super) struct Index(HashMap<PathBuf, Listed>);
+pub(super) struct Walk(HashMap<PathBuf, Listed>);
 
 #[derive(Debug, Default)]
 struct Listed {
@@ -49,15 +19,13 @@ struct Listed {
     secrets: Vec<PathBuf>,
 }
 
-impl Index {
-    /// Every secret file under `workspace`, ignored by git or not. Blocking.
+impl Walk {
     pub fn find(
         &mut self,
         workspace: &Path,
         is_secret: fn(&Path) -> bool,
-        time: Duration,
-    ) -> Result<Vec<PathBuf>, Error> {
-        let started = Instant::now();
+        deadline: &Deadline,
+    ) -> Result<Vec<PathBuf>, Unmasked> {
         let now = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
         let (mut secrets, mut folders) = (Vec::new(), vec![workspace.to_owned()]);
         while let Some(folder) = folders.pop() {
@@ -70,7 +38,7 @@ impl Index {
             }
             folders.extend_from_slice(&listed.folders);
             secrets.extend_from_slice(&listed.secrets);
-            check(secrets.len(), started, time)?;
+            deadline.check()?;
         }
         Ok(secrets)
     }
@@ -92,15 +60,4 @@ fn list(folder: &Path, is_secret: impl Fn(&Path) -> bool) -> Listed {
         }
     }
     listed
-}
-
-fn check(found: usize, started: Instant, time: Duration) -> Result<(), Error> {
-    if found > MASKED_FILES {
-        return Err(Error::SecretsUnmasked(format!("there are more than {MASKED_FILES}")));
-    }
-    if started.elapsed() > time {
-        let limit = humantime::format_duration(time);
-        return Err(Error::SecretsUnmasked(format!("looking for them took more than {limit}")));
-    }
-    Ok(())
 }

@@ -1,0 +1,99 @@
+//! Keeps the workspace's secret files and the user's credentials from a command that runs unasked.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::layout::{Access, Layout};
+use crate::secrets::{Mask, Secrets};
+
+/// Relative to the home folder.
+const CREDENTIALS: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".bash_history",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".config/glab-cli",
+    ".config/op",
+    ".docker",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".netrc",
+    ".npmrc",
+    ".password-store",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    ".terraform.d",
+    ".vault-token",
+    ".zsh_history",
+];
+
+/// This credential file also holds settings, such as `ignore-scripts`, that a command must go on obeying.
+const NPM_SETTINGS: &str = ".npmrc";
+const NPM_SETTINGS_VARIABLE: &str = "npm_config_userconfig";
+
+/// How git's own `-c` travels to other gits.
+const GIT_SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
+/// A stand-in has its file's size and time, but not its inode. With these, git takes it for unchanged if the file is.
+const GIT_SETTINGS: &str = "'core.checkstat=minimal' 'core.trustctime=false'";
+
+type Variable = (OsString, OsString);
+
+impl Layout {
+    pub(super) fn hide_credentials(&mut self, home: &Path) {
+        CREDENTIALS.iter().for_each(|path| self.hide(&home.join(path)));
+    }
+
+    /// Shows the stand-in, which is kept in `folder`, in place of the file. With none, the file is hidden.
+    pub(super) fn mask(&mut self, mask: &Mask, folder: &Path) -> io::Result<()> {
+        let Some(stand_in) = &mask.stand_in else {
+            self.hide(&mask.path);
+            return Ok(());
+        };
+        let kept = folder.join(&blake3::hash(mask.path.as_os_str().as_bytes()).to_hex()[..32]);
+        stand_in.write(&kept)?;
+        // A stand-in must not bring a name into sight that is inside a hidden folder.
+        if self.inherited(&mask.path).shows_the_real_thing() {
+            self.set(&mask.path, Access::StandIn(kept));
+        }
+        Ok(())
+    }
+
+    /// Gives npm the user's settings without their tokens, and returns the variable that tells it where they are.
+    pub(super) fn lend_npm_settings(
+        &mut self,
+        secrets: &Secrets,
+        home: &Path,
+        folder: &Path,
+        env: &[Variable],
+    ) -> io::Result<Option<Variable>> {
+        let Some(mask) = secrets.mask_in_home(&home.join(NPM_SETTINGS)) else { return Ok(None) };
+        self.mask(&mask, folder)?;
+        let is_set = env.iter().any(|(name, _)| name.eq_ignore_ascii_case(NPM_SETTINGS_VARIABLE));
+        let (Access::StandIn(kept), false) = (self.access(&mask.path).clone(), is_set) else {
+            return Ok(None);
+        };
+        self.set(&kept, Access::Read);
+        Ok(Some((NPM_SETTINGS_VARIABLE.into(), kept.into())))
+    }
+}
+
+/// The variable that git needs to tell the truth about `masks`, if it needs one.
+pub(super) fn git_settings(masks: &[Mask], env: &[Variable]) -> Option<Variable> {
+    masks.iter().any(|mask| mask.is_tracked).then(|| {
+        let mut value = OsString::from(GIT_SETTINGS);
+        let users = env.iter().find(|(name, it)| name == GIT_SETTINGS_VARIABLE && !it.is_empty());
+        if let Some((_, users)) = users {
+            value.extend([" ".as_ref(), users.as_os_str()]);
+        }
+        (GIT_SETTINGS_VARIABLE.into(), value)
+    })
+}

@@ -1,0 +1,185 @@
+//! Which of a workspace's files are secret, and what a command that runs unasked is shown in their place.
+//!
+//! A file is secret if it has a secret's name and holds something that is not committed. Every call blocks.
+
+mod stand_in;
+mod walk;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use countersign_core::limits::MASKED_FILES;
+
+pub(crate) use self::stand_in::StandIn;
+use self::walk::Walk;
+use crate::file_facts;
+use crate::git::{Git, Repository, Tracked, Versions};
+
+/// What the policy says about secret files.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// Whether a path is a secret's. One in the workspace is given relative to it.
+    pub is_named: fn(&Path) -> bool,
+    /// A file's bytes with whatever is secret written over, given the bytes that are committed.
+    pub conceal: fn(&Path, bytes: &[u8], committed: &[u8]) -> Vec<u8>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the workspace's secret files could not all be masked: {0}")]
+pub struct Unmasked(pub(crate) String);
+
+/// A file that must not be read.
+#[derive(Clone, Debug)]
+pub struct Mask {
+    /// With no symlink in it.
+    pub path: PathBuf,
+    /// A folder, or a file that is too large or cannot be read, has none.
+    pub(crate) stand_in: Option<Arc<StandIn>>,
+    /// Git compares it with its index.
+    pub(crate) is_tracked: bool,
+}
+
+/// Clones share what has been found.
+#[derive(Clone, Debug)]
+pub struct Secrets {
+    workspace: PathBuf,
+    git: Git,
+    policy: Policy,
+    walk: Arc<Mutex<Walk>>,
+    /// By the top of each checkout.
+    histories: Arc<Mutex<HashMap<PathBuf, Arc<History>>>>,
+}
+
+/// What git holds of the tracked files with a secret's name, by their paths from the top of the checkout.
+#[derive(Debug)]
+struct History {
+    tracked: Arc<Tracked>,
+    files: BTreeMap<PathBuf, Versions>,
+}
+
+impl Secrets {
+    /// `workspace` has no symlink in it.
+    pub fn new(workspace: &Path, git: Git, policy: Policy) -> Self {
+        let (walk, histories) = Default::default();
+        Self { workspace: workspace.to_owned(), git, policy, walk, histories }
+    }
+
+    /// Takes a path relative to the workspace. A file that does not exist yet goes by its name alone.
+    pub fn is_secret(&self, relative: &Path) -> bool {
+        let path = self.workspace.join(relative);
+        let is_plain_file = || path.is_file() && path.canonicalize().is_ok_and(|it| it == path);
+        (self.policy.is_named)(relative) && (!is_plain_file() || self.mask(&path, &path).is_some())
+    }
+
+    /// Every secret file, and the copy that git keeps of one that is staged.
+    pub fn masks(&self, time: Duration) -> Result<Vec<Mask>, Unmasked> {
+        let deadline = Deadline { started: Instant::now(), time };
+        let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
+        let named = walk.find(&self.workspace, self.policy.is_named, &deadline)?;
+        drop(walk);
+
+        let mut masks = Vec::new();
+        for name in &named {
+            deadline.check()?;
+            masks.extend(name.canonicalize().ok().and_then(|path| self.mask(name, &path)));
+            if masks.len() > MASKED_FILES {
+                return Err(Unmasked(format!("there are more than {MASKED_FILES}")));
+            }
+        }
+        let folders = named.iter().chain([&self.workspace]);
+        let mut repositories: Vec<_> =
+            folders.filter_map(|it| self.git.repository_around(it)).collect();
+        repositories.sort_by(|a, b| a.top.cmp(&b.top));
+        repositories.dedup_by(|a, b| a.top == b.top);
+        for repository in repositories {
+            masks.extend(self.staged(&repository)?);
+        }
+        Ok(masks)
+    }
+
+    /// For a file of the user's own, of which nothing counts as committed.
+    pub(crate) fn mask_in_home(&self, name: &Path) -> Option<Mask> {
+        let path = name.canonicalize().ok()?;
+        let concealed = (self.policy.conceal)(name, &file_facts::contents(&path)?, &[]);
+        Some(Mask { stand_in: StandIn::for_file(&path, concealed), path, is_tracked: false })
+    }
+
+    /// `None` if the file has nothing to hide. `name` is `path`, or a symlink to it.
+    fn mask(&self, name: &Path, path: &Path) -> Option<Mask> {
+        let history =
+            self.git.repository_around(path).filter(|_| path.starts_with(&self.workspace));
+        let history =
+            history.and_then(|it| Some((path.strip_prefix(&it.top).ok()?, self.history(&it)?)));
+        let versions = history.as_ref().and_then(|(path, history)| history.files.get(*path));
+        let is_tracked =
+            history.as_ref().is_some_and(|(path, history)| history.tracked.holds(path));
+        let stand_in = match file_facts::contents(path) {
+            None => None,
+            Some(bytes) => {
+                let committed = versions.map_or(&[][..], |it| &it.committed);
+                let concealed = (self.policy.conceal)(name, &bytes, committed);
+                if concealed == bytes {
+                    return None;
+                }
+                StandIn::for_file(path, concealed)
+            }
+        };
+        Some(Mask { path: path.to_owned(), stand_in, is_tracked })
+    }
+
+    /// `git diff --cached` reads a staged file from git's own copy.
+    fn staged(&self, repository: &Repository) -> Result<Vec<Mask>, Unmasked> {
+        let unanswered = || Unmasked("git did not say which of them are committed".into());
+        let history = self.history(repository).ok_or_else(unanswered)?;
+        let mut masks = Vec::new();
+        for (name, versions) in &history.files {
+            let Some((bytes, object)) = &versions.only_staged else { continue };
+            let concealed = (self.policy.conceal)(name, bytes, &versions.committed);
+            if concealed != *bytes {
+                let path = object.canonicalize().map_err(|_| {
+                    Unmasked(format!("`{}` is staged; unstage or commit it", name.display()))
+                })?;
+                let stand_in = StandIn::for_object(&path, &concealed);
+                masks.push(Mask { path, stand_in, is_tracked: true });
+            }
+        }
+        Ok(masks)
+    }
+
+    fn history(&self, repository: &Repository) -> Option<Arc<History>> {
+        let tracked = self.git.tracked(repository, &repository.index);
+        let mut histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = Path::new("");
+        let names: Vec<&Path> = match histories.get(&repository.top) {
+            Some(known) if Arc::ptr_eq(&known.tracked, &tracked) => return Some(known.clone()),
+            // Most writes of the index leave its names alone, and matching them all again takes long.
+            Some(known) if known.tracked.fingerprint(all) == tracked.fingerprint(all) => {
+                known.files.keys().map(PathBuf::as_path).collect()
+            }
+            _ => tracked.paths().filter(|path| (self.policy.is_named)(path)).collect(),
+        };
+        let versions =
+            if names.is_empty() { Vec::new() } else { self.git.versions(repository, &names)? };
+        let files = names.into_iter().map(Path::to_owned).zip(versions).collect();
+        let history = Arc::new(History { tracked, files });
+        histories.insert(repository.top.clone(), history.clone());
+        Some(history)
+    }
+}
+
+struct Deadline {
+    started: Instant,
+    time: Duration,
+}
+
+impl Deadline {
+    fn check(&self) -> Result<(), Unmasked> {
+        if self.started.elapsed() <= self.time {
+            return Ok(());
+        }
+        let limit = humantime::format_duration(self.time);
+        Err(Unmasked(format!("looking for them took more than {limit}")))
+    }
+}

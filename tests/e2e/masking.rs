@@ -1,0 +1,141 @@
+//! Hiding a secret's content from what runs unasked changes nothing else that a tool can see.
+
+use crate::drafts::{draft, files, on, whole};
+use crate::support::*;
+
+on_every_machine!(
+    a_committed_file_with_a_secrets_name_is_no_secret,
+    git_tells_the_truth_about_secrets_and_shows_none,
+    a_draft_can_add_stash_move_and_copy_secret_files,
+    npm_obeys_its_settings_in_a_draft_and_sees_no_token,
+);
+as_every_user!(secret_files_in_a_copied_draft_behave_as_in_an_overlay);
+
+const SECRET: &str = "hunter2";
+
+/// A committed certificate, a tracked `.npmrc` that has gained a token, an untracked key and an ignored `.env`.
+fn plant_secrets(world: &World) {
+    world.write(".gitignore", ".env\n");
+    world.write(".npmrc", "ignore-scripts=true\n");
+    world.write("config/cert.pem", "CERTIFICATE\n");
+    world.write("a.txt", "a\n");
+    world.commit();
+    let token = format!("//packages.example/:_authToken={SECRET}");
+    world.write(".npmrc", format!("ignore-scripts=true\n{token}\nsave-exact=true\n"));
+    world.write("config/server.key", format!("{SECRET}\n"));
+    world.write("config/.env", format!("KEY={SECRET}\n"));
+}
+
+#[track_caller]
+fn output(result: &ToolResult) -> &str {
+    assert!(!result.is_error, "{}", result.text);
+    result.text.trim()
+}
+
+fn a_committed_file_with_a_secrets_name_is_no_secret(world: World) {
+    world.write(".npmrc", "ignore-scripts=true\n");
+    world.write(".env.test", "PORT=1\n");
+    world.write("cert.pem", "CERTIFICATE\n");
+    world.commit();
+    let mut editor = world.editor();
+    let looked = editor.unasked(bash("git status --short && git diff && cat cert.pem .npmrc"));
+    assert_eq!(output(&looked), "CERTIFICATE\nignore-scripts=true");
+    assert_has!(editor.unasked(read("cert.pem")).text, "CERTIFICATE");
+    assert_has!(editor.unasked(tool("Grep", json!({ "pattern": "PORT" }))).text, ".env.test");
+
+    editor.open(".env.test");
+    editor.type_over(".env.test", "PORT=1", &format!("PORT={SECRET}"));
+    assert_has!(editor.unasked(read(".env.test")).text, "PORT=1");
+    world.write("cert.pem", format!("{SECRET}\n"));
+    editor.asks_and_is_rejected("tool", read("cert.pem"));
+    assert_lacks!(world.model.told(), SECRET);
+}
+
+#[test]
+fn a_drafts_change_to_a_committed_file_with_a_secrets_name_lands_and_can_be_undone() {
+    let world = world_with(".env.test", "PORT=1\n");
+    world.commit();
+    let mut editor = world.editor();
+    let whole = draft(&mut editor, [edit(".env.test", "1", "2")]);
+    editor.command::<()>(APPROVE, on(&whole));
+    assert_eq!(world.read(".env.test"), "PORT=2\n");
+    editor.command::<Reverted>(UNDO, ());
+    assert_eq!(world.read(".env.test"), "PORT=1\n");
+}
+
+fn git_tells_the_truth_about_secrets_and_shows_none(world: World) {
+    plant_secrets(&world);
+    world.write("staged.env", format!("KEY={SECRET}\n"));
+    // Git compares the content of a file that is no older than the index.
+    world.shell("touch -d '1 minute ago' staged.env; git add staged.env");
+    let mut editor = world.editor();
+    for command in ["git status --short", "git diff HEAD --stat", "ls -l config"] {
+        assert_eq!(output(&editor.unasked(bash(command))), world.shell(command).trim());
+    }
+    let diff = editor.unasked(bash("git diff && git diff --cached && grep -r -c KEY config"));
+    assert!(diff.text.contains("config/server.key:0"), "{}", diff.text);
+    assert_has!(diff.text, "+save-exact=true", "+# hidden by Countersign", "b/staged.env");
+    assert_lacks!(diff.text, "denied");
+    assert_lacks!(world.model.told(), SECRET);
+}
+
+fn a_draft_can_add_stash_move_and_copy_secret_files(world: World) {
+    plant_secrets(&world);
+    let (before, status) = (world.files("config"), world.shell("git status --short"));
+    let mut editor = world.editor();
+    let calls = [
+        "git status --short",
+        "git stash -qu && git status --short && git stash pop -q && echo b > a.txt",
+        "git add -A && git diff --cached",
+        "cp -r config copy && mv copy moved && ls -A moved && grep -r . moved && rm -r moved",
+        "mv config settings && ls -A settings && mv settings config",
+    ];
+    let whole = draft(&mut editor, calls.map(bash));
+    let results = world.model.tool_results();
+    let outputs: Vec<_> = results.iter().map(output).collect();
+    assert_eq!(outputs[0], status.trim());
+    assert_has!(outputs[2], "+save-exact=true", "b/config/server.key");
+    assert_eq!(outputs[4], ".env\ncert.pem\nserver.key");
+    assert_lacks!(world.model.told(), SECRET);
+    assert_eq!(files(&editor).into_keys().collect::<Vec<_>>(), ["a.txt"]);
+    assert_lacks!(whole.detail, "npmrc", "server");
+
+    editor.command::<()>(APPROVE, on(&whole));
+    assert_eq!(world.files("config"), before);
+    assert_has!(world.read(".npmrc"), SECRET);
+}
+
+fn secret_files_in_a_copied_draft_behave_as_in_an_overlay(world: World) {
+    world.configure("draft_backend = \"copy\"");
+    a_draft_can_add_stash_move_and_copy_secret_files(world);
+}
+
+fn npm_obeys_its_settings_in_a_draft_and_sees_no_token(world: World) {
+    plant_secrets(&world);
+    world
+        .write(in_home(&world, ".npmrc"), format!("fund=false\n//other.example/:_auth={SECRET}\n"));
+    let mut editor = world.editor();
+    let ask =
+        "npm config get ignore-scripts save-exact fund; cat .npmrc $npm_config_userconfig; touch b";
+    draft(&mut editor, [bash(ask)]);
+    assert_has!(last_result(&world).text, "ignore-scripts=true\nsave-exact=true\nfund=false");
+    assert_lacks!(world.model.told(), SECRET);
+}
+
+#[test]
+fn a_stand_in_never_lands_and_an_approved_read_gets_the_real_file() {
+    let world = world_with("local.txt", format!("KEY={SECRET}\n"));
+    world.write("a.key", format!("{SECRET}\n"));
+    world.shell("ln -s local.txt .env");
+    let mut editor = world.editor();
+    let first = draft(&mut editor, [bash("echo B=1 >> .env; rm a.key; cat local.txt")]);
+    assert_has!(first.warnings[0], "a.key", "local.txt");
+    assert!(files(&editor).is_empty());
+    assert_lacks!(world.model.told(), SECRET);
+    editor.command::<()>(REJECT, on(&whole(&editor)));
+
+    let pending = editor.asks("tool", read("a.key"));
+    editor.approve(&pending);
+    editor.finish_turn();
+    assert_has!(last_result(&world).text, SECRET);
+}
