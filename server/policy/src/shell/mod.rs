@@ -4,9 +4,12 @@ mod braces;
 mod builtins;
 mod effects;
 mod expand;
+mod old_bash;
 mod parse;
 mod simple;
 mod state;
+mod test_programs;
+mod test_runs;
 mod trim;
 mod walk;
 mod zones;
@@ -19,6 +22,8 @@ use countersign_core::verdict::Risk;
 use serde::{Deserialize, Serialize};
 
 use crate::programs::read_only::Reading;
+pub use old_bash::{Misreading, with_messages_apart};
+pub use test_runs::TestRuns;
 use walk::Walker;
 
 /// Where a command starts. The paths are absolute.
@@ -53,6 +58,8 @@ pub struct Analysis {
     pub literal: bool,
     /// The whole command was understood, so the floor has been checked.
     pub complete: bool,
+    pub tests: TestRuns,
+    pub misreading: Misreading,
 }
 
 /// A simple command.
@@ -112,12 +119,21 @@ pub fn analyse(command: &str, place: &Place) -> Analysis {
     }
     // The parser panics on a number too large for its type.
     catch_unwind(|| {
-        let (lifted, messages) = parse::lift_messages(command);
-        Walker::new(place, messages)
-            .analyse(&lifted)
-            .or_else(|| Walker::new(place, Vec::new()).analyse(command))
+        let analysis = follow(command, place)?;
+        let invocations = |line: &str| follow(line, place).unwrap_or_default().invocations;
+        Some(Analysis {
+            tests: TestRuns::find(command, &analysis.invocations, invocations),
+            ..analysis
+        })
     })
     .ok()
     .flatten()
     .unwrap_or_else(|| Analysis::unparsed("the shell parser failed on it"))
+}
+
+fn follow(command: &str, place: &Place) -> Option<Analysis> {
+    let (lifted, messages) = parse::lift_messages(command);
+    Walker::new(place, messages)
+        .analyse(&lifted)
+        .or_else(|| Walker::new(place, Vec::new()).analyse(command))
 }

@@ -13,21 +13,25 @@ pub(super) const TOO_DEEP: &str = "it is nested too deeply";
 /// Each `&&`, `||` or `!` in `[[ ]]` adds a level to the parser's tree.
 const TEST_TOKENS: usize = 256;
 
-pub(super) fn program(source: &str) -> Result<ast::Program, String> {
+pub(super) fn tokens(source: &str) -> Result<Vec<Token>, String> {
     if expansion_depth(source) > 2 * COMMAND_NESTING {
         return Err(TOO_DEEP.to_owned());
     }
     // The tokenizer loops for ever if input ends on the line of a here-document with an empty tag.
     // One newline could be taken by a final backslash.
     let source = format!("{source}\n\n");
-    let options = ParserOptions::default();
-    let mut tokens = brush_parser::uncached_tokenize_str(&source, &options.tokenizer_options())
-        .map_err(invalid)?;
+    brush_parser::uncached_tokenize_str(&source, &ParserOptions::default().tokenizer_options())
+        .map_err(invalid)
+}
+
+pub(super) fn program(source: &str) -> Result<ast::Program, String> {
+    let mut tokens = tokens(source)?;
     read_select_as_for(&mut tokens);
     if is_too_deep(&tokens) {
         return Err(TOO_DEEP.to_owned());
     }
-    brush_parser::parse_tokens(&part_nested_subshells(&tokens), &options).map_err(invalid)
+    brush_parser::parse_tokens(&part_nested_subshells(&tokens), &ParserOptions::default())
+        .map_err(invalid)
 }
 
 /// The parser takes any two opening brackets for arithmetic, which would hide the command in `( ( rm a ) )`.
@@ -171,6 +175,8 @@ fn follows_pattern(before: &[Token]) -> bool {
 #[derive(Clone)]
 pub(super) struct Message {
     pub text: String,
+    /// The `cat` that prints it, with its here-document.
+    pub command: String,
     /// Its tag was not quoted.
     pub expands: bool,
     /// Its variable has been met as a real expansion.
@@ -216,5 +222,6 @@ fn split_message(opened: &str) -> Option<(Message, &str)> {
         return None;
     }
     let text = message.strip_prefix('\n').unwrap_or(message).trim_end_matches('\n').to_owned();
-    Some((Message { text, expands, met: false }, after.strip_prefix(')')?))
+    let command = format!("cat <<{written_tag}{message}\n{tag}");
+    Some((Message { text, command, expands, met: false }, after.strip_prefix(')')?))
 }

@@ -11,7 +11,7 @@ use countersign_core::limits::{COMMAND_EXPANDED_BYTES, COMMAND_NESTING};
 use countersign_core::verdict::Risk;
 
 use super::state::{ARGUMENTS, State};
-use super::{Analysis, Place, parse, unchecked};
+use super::{Analysis, Misreading, Place, old_bash, parse, unchecked};
 use crate::programs::Machine;
 use crate::text::{self, UNKNOWN};
 
@@ -65,6 +65,9 @@ impl<'a> Walker<'a> {
             return None;
         }
         let mut analysis = self.analysis;
+        analysis.misreading.in_messages = !self.messages.is_empty();
+        let mut expanding = self.messages.iter().filter(|message| message.expands);
+        analysis.misreading.in_line |= expanding.any(|it| old_bash::may_misread(&it.command));
         self.reasons.sort_by_key(|(risk, _)| std::cmp::Reverse(*risk));
         analysis.risk = self.reasons.first().map_or(Risk::Ok, |(risk, _)| *risk);
         analysis.reasons =
@@ -167,6 +170,8 @@ impl<'a> Walker<'a> {
     pub fn script(&mut self, source: &str, input: &str) -> String {
         self.descend(source.len(), |walker| match parse::program(source) {
             Ok(program) => {
+                let Misreading { in_line, in_script, .. } = &mut walker.analysis.misreading;
+                *(if walker.quoted { in_script } else { in_line }) |= old_bash::may_misread(source);
                 program.complete_commands.iter().map(|list| walker.list(list, input)).collect()
             }
             Err(why) => {
