@@ -103,3 +103,34 @@ fn landlock_confines_it_too_and_only_the_dangerous_mode_does_not(agent: Agent) {
     editor.turn(json!({ "prompt": "go", "mode": "dangerous" }));
     assert!(world.exists(in_home(&world, "marker")) && !world.exists("floor"));
 }
+
+mod a_credential_that_the_agents_settings_name_reaches_no_command_or_record {
+    with_every_agent!(@cases named_credential: codex Codex, gemini Gemini, opencode OpenCode);
+}
+
+fn named_credential(agent: Agent) {
+    let (secret, own) = ("dummy-gateway-0123456789", "dummy-github-0123456789");
+    let mut world = World::with_agent(agent);
+    world.set_env("GH_TOKEN", own);
+    world.set_env("FOR_GATEWAY", secret);
+    let settings = world.home.join(agent.settings_file());
+    let amend = |world: &World, before: &str, more: &str| {
+        world.write(&settings, world.read(&settings).replace(before, &format!("{more}{before}")));
+    };
+    match agent {
+        Agent::Codex => amend(&world, "env_key", "env_http_headers.X-Gateway = 'FOR_GATEWAY', "),
+        Agent::OpenCode => {
+            amend(&world, "\"apiKey", r#""headers":{"X-Gateway":"{env:FOR_GATEWAY}"},"#)
+        }
+        _ => world.set_env("GEMINI_CLI_CUSTOM_HEADERS", format!("X-Gateway: {secret}")),
+    }
+    world.write("oops.txt", format!("{secret} {TOKEN}\n"));
+    world.editor().play([bash("env > env.txt; cat oops.txt")]);
+
+    assert_eq!(world.model.loop_requests()[0].headers["x-gateway"], secret);
+    assert_has!(world.read("env.txt"), own);
+    assert_lacks!(world.read("env.txt"), secret, TOKEN);
+    let journal = world.read(&journals(&world)[0]);
+    assert_has!(journal, "[redacted]");
+    assert_lacks!(journal, secret, TOKEN);
+}

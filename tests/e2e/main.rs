@@ -21,6 +21,8 @@ mod ignoring;
 mod lifetime;
 mod limits;
 mod masking;
+#[cfg(target_os = "linux")]
+mod managed;
 mod modes;
 mod paths;
 mod programs;

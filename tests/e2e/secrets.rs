@@ -189,3 +189,65 @@ fn a_search_does_not_return_secret_files(world: World) {
         assert_lacks!(found, "KEY=private");
     }
 }
+
+/// A dummy credential that shows where it was put.
+fn secret(place: &str) -> String {
+    format!("dummy-{}-0123456789", place.to_lowercase())
+}
+
+fn records(world: &World) -> String {
+    let files = world.files(world.state_folder()).into_values();
+    files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
+}
+
+#[test]
+fn no_providers_credential_reaches_a_command_or_a_record_and_the_users_own_logins_do() {
+    let mut world = World::new();
+    let inherited = [
+        "ANTHROPIC_AWS_API_KEY",
+        "ANTHROPIC_FOUNDRY_API_KEY",
+        "CLAUDE_CODE_OAUTH_REFRESH_TOKEN",
+        "NAMED_BY_CODEX",
+        "NAMED_BY_OPENCODE",
+    ];
+    let own = ["GH_TOKEN", "AWS_SECRET_ACCESS_KEY"];
+    for name in inherited.into_iter().chain(own) {
+        world.set_env(name, secret(name));
+    }
+    let headers = format!("X-Team: platform-tools\nX-Gateway-Auth: Bearer {}", secret("header"));
+    world.set_env("ANTHROPIC_CUSTOM_HEADERS", headers);
+    claude_settings(
+        &world,
+        json!({ "env": { "ANTHROPIC_FOUNDRY_AUTH_TOKEN": secret("settings") } }),
+    );
+    world.write(
+        in_home(&world, ".codex/config.toml"),
+        "model_providers.a.env_key = 'NAMED_BY_CODEX'",
+    );
+    world.write(
+        in_home(&world, ".config/opencode/opencode.json"),
+        r#"{ "provider": { "a": { "options": { "apiKey": "{env:NAMED_BY_OPENCODE}" } } } }"#,
+    );
+    let secrets: Vec<_> = inherited.into_iter().chain(["header", "settings"]).map(secret).collect();
+    world.write("oops.txt", format!("{}\nplatform-tools\n", secrets.join("\n")));
+
+    let mut editor = world.editor();
+    editor.run("env > env.txt; cat oops.txt");
+    assert_has!(world.model.loop_requests()[0].headers["x-gateway-auth"], secret("header"));
+    assert_has!(world.read("env.txt"), secret(own[0]), secret(own[1]));
+    assert_has!(records(&world), "platform-tools");
+    for secret in secrets {
+        assert_lacks!(world.read("env.txt"), secret);
+        assert_lacks!(records(&world), secret);
+    }
+}
+
+#[test]
+fn a_file_that_a_variable_names_as_the_agents_credential_is_hidden_from_commands() {
+    let mut world = World::new();
+    let file = in_home(&world, "identity.jwt");
+    world.write(&file, secret("file"));
+    world.set_env("OPENAI_IDENTITY_TOKEN_FILE", &file);
+    world.editor().play([bash(&format!("echo tried > seen; cat {file} >> seen"))]);
+    assert_eq!(world.read("seen"), "tried\n");
+}

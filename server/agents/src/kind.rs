@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::Mode;
+use countersign_core::hook;
 
+use crate::credentials::Search;
 use crate::{Adapter, Capabilities, acp, claude, codex, demo};
 
 pub type Environment = BTreeMap<OsString, OsString>;
@@ -21,8 +23,10 @@ pub struct Kind {
     pub tested_version: Option<&'static str>,
     /// Arguments that make it exit with 0 when it is logged in.
     pub login_check: &'static [&'static str],
-    /// Variables that hold its credentials.
+    /// The credentials that a stored token replaces.
     pub token_variables: &'static [&'static str],
+    /// Finds its other credentials.
+    pub find_credentials: fn(&mut Search),
     /// The variable that a stored token goes in.
     pub variable_for_token: fn(&str) -> &'static str,
     /// The instruction files that it does not load from subfolders itself.
@@ -41,6 +45,8 @@ pub struct Kind {
     pub may_edit_unasked: bool,
     /// Whether it stages an edit under the file's name plus this suffix, before it renames that into place.
     pub is_staging_suffix: fn(&str) -> bool,
+    /// How it runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
+    pub hooks: Option<hook::Protocol>,
     pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,

@@ -6,6 +6,7 @@ mod ask;
 mod capabilities;
 mod claude;
 mod codex;
+mod credentials;
 mod delegate;
 pub mod demo;
 mod json;
@@ -18,4 +19,5 @@ mod turn;
 
 pub use adapter::*;
 pub use capabilities::Capabilities;
+pub use credentials::{Credentials, Running, Sources};
 pub use kind::*;

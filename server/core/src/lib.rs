@@ -7,6 +7,7 @@ pub mod diff;
 pub mod draft;
 pub mod event;
 pub mod history;
+pub mod hook;
 pub mod limits;
 pub mod merge;
 pub mod proposal;

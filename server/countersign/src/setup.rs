@@ -3,18 +3,14 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use countersign_agents::{Environment, Footprint, KINDS};
+use countersign_agents::{Credentials, Environment, Footprint, KINDS, Running, Sources};
 use countersign_core::redact::Redactor;
 use countersign_host::folders::{self, Folders};
 use countersign_host::programs::Finder;
 use countersign_host::sandbox::{Sandbox, Unavailable};
 use countersign_host::{file_facts, paths};
-use serde_json::Value;
 
 use crate::failure::{Failure, Result};
-
-/// A shorter value in a login file is a setting, not a credential.
-const SHORTEST_LOGIN_TOKEN: usize = 20;
 
 pub struct Setup {
     pub folders: Folders,
@@ -34,9 +30,7 @@ impl Setup {
             redactor: Mutex::default(),
             sandbox: Mutex::default(),
         };
-        for name in KINDS.iter().flat_map(|kind| kind.token_variables) {
-            std::env::var(name).iter().for_each(|token| setup.keep_secret(token));
-        }
+        setup.credentials(None);
         Ok(Arc::new(setup))
     }
 
@@ -60,23 +54,20 @@ impl Setup {
     /// Learns the tokens in an agent's login files, so that they are redacted should a tool print one.
     pub fn keep_logins_secret(&self, footprint: &Footprint) {
         let files = footprint.logins.iter().filter_map(|file| file_facts::contents(file));
-        let mut values: Vec<Value> =
-            files.filter_map(|bytes| serde_json::from_slice(&bytes).ok()).collect();
-        while let Some(value) = values.pop() {
-            let Value::Object(fields) = value else { continue };
-            for (name, value) in fields {
-                let is_credential =
-                    ["token", "key"].iter().any(|end| name.to_lowercase().ends_with(end));
-                match value {
-                    Value::String(token)
-                        if is_credential && token.len() >= SHORTEST_LOGIN_TOKEN =>
-                    {
-                        self.keep_secret(&token)
-                    }
-                    nested => values.push(nested),
-                }
-            }
+        for token in files.flat_map(|file| Credentials::in_login(&file)) {
+            self.keep_secret(&token);
         }
+    }
+
+    /// Every agent's credentials, as its settings are now. They are redacted from here on.
+    pub fn credentials(&self, running: Option<Running>) -> Credentials {
+        let (home, environment) = (&self.folders.home, &self.environment);
+        let found =
+            Credentials::find(Sources { home, environment, read: file_facts::contents, running });
+        for value in &found.values {
+            self.keep_secret(value);
+        }
+        found
     }
 
     /// Blocks while it probes. A failure is not remembered, so that an install is noticed.

@@ -1,11 +1,11 @@
 //! Gemini CLI, set to ask about every tool and to ignore the project's settings.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::session::Session;
 use super::{Dialect, generic, shell};
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
     name: "gemini",
@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     login_hint: "Run `gemini` in a terminal and log in, or store a key with `countersign auth set`",
     tested_version: Some("0.72.0"),
     token_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"],
+    find_credentials: credentials::gemini::find,
     variable_for_token: |_| "GEMINI_API_KEY",
 
     root_instructions: Some("GEMINI.md"),
@@ -67,10 +68,12 @@ priority = 999
 /// It sets this for its commands, which tells them from whatever else looks for `bash`, such as its own launcher.
 const IN_COMMAND: &str = "GEMINI_CLI";
 
+pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
+    paths::folder_in(environment, "GEMINI_CLI_HOME").unwrap_or_else(|| home.into()).join(".gemini")
+}
+
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
-    let folder = paths::folder_in(environment, "GEMINI_CLI_HOME")
-        .unwrap_or_else(|| home.into())
-        .join(".gemini");
+    let folder = own_folder(home, environment);
     let inside = |names: &[&str]| names.iter().map(|name| folder.join(name)).collect();
     Footprint {
         logins: inside(&[

@@ -13,6 +13,7 @@ pub const KIND: Kind = Kind {
     tested_version: None,
     login_check: &[],
     token_variables: &["ACP_API_KEY"],
+    find_credentials: |_| {},
     variable_for_token: |_| "ACP_API_KEY",
     nested_instructions: &[],
     root_instructions: None,
@@ -22,6 +23,7 @@ pub const KIND: Kind = Kind {
     wraps_commands: false,
     may_edit_unasked: true,
     is_staging_suffix: |_| false,
+    hooks: None,
     capabilities: Capabilities {
         gated: "only what it asks about",
         amendments: "told in a follow-up prompt",

@@ -1,13 +1,13 @@
 //! OpenCode, set to ask about every tool, to ignore the project's config and to lock its HTTP port.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::session::Session;
 use super::{Dialect, generic, shell};
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
     name: "opencode",
@@ -26,6 +26,7 @@ pub const KIND: Kind = Kind {
         "OPENROUTER_API_KEY",
         PASSWORD,
     ],
+    find_credentials: credentials::opencode::find,
     variable_for_token: |_| "OPENCODE_API_KEY",
     root_instructions: Some("AGENTS.md"),
     // One of its two config loaders ignores the switches below, and imports the plugins that it finds in these.
@@ -69,7 +70,7 @@ const DIALECT: Dialect = Dialect {
 
 /// An agent's own permissions come last and win, and the user's config has nothing to merge into this one's.
 const AGENT: &str = "countersign";
-const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+pub const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
 const IGNORED_IN_CONFIG: &str =
     "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
@@ -78,8 +79,9 @@ const IGNORED_IN_CONFIG: &str =
 const HIDE_KEYS: &str = r#"unset OPENCODE_CONFIG_CONTENT $(env | sed -n 's/^\([A-Za-z0-9_]*_API_KEY\)=.*/\1/p')
 "#;
 
-fn footprint(home: &Path, environment: &Environment) -> Footprint {
-    let [config, data, state, cache] = [
+/// For its config, data, state and cache.
+pub fn folders(home: &Path, environment: &Environment) -> [PathBuf; 4] {
+    [
         ("XDG_CONFIG_HOME", ".config"),
         ("XDG_DATA_HOME", ".local/share"),
         ("XDG_STATE_HOME", ".local/state"),
@@ -87,13 +89,17 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
     ]
     .map(|(variable, usual)| {
         paths::folder_in(environment, variable).unwrap_or_else(|| home.join(usual)).join("opencode")
-    });
+    })
+}
+
+fn footprint(home: &Path, environment: &Environment) -> Footprint {
+    let [config, data, state, cache] = folders(home, environment);
     let logins = ["auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"]
         .map(|name| data.join(name));
     Footprint {
         logins: logins
             .into_iter()
-            .chain(["opencode.json", "opencode.jsonc"].map(|name| config.join(name)))
+            .chain(["config.json", "opencode.json", "opencode.jsonc"].map(|name| config.join(name)))
             .collect(),
         expected: vec![(config.join(".gitignore"), IGNORED_IN_CONFIG)],
         settings: ["opencode.json", "opencode.jsonc", "plugins", "tools"]

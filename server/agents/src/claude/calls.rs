@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::tools::{self, Tools};
 use super::wire;
-use super::{editor_tools, notebook};
+use super::{editor_tools, hooks, notebook};
 use crate::json::{list, take, text};
 use crate::{Answer, Heard, Output, RequestId, Setting};
 
@@ -133,11 +133,13 @@ impl Calls {
             && let Some(why) =
                 wire::content_text(&block["content"]).strip_prefix("<tool_use_error>")
         {
-            let why = visible::headline(why.trim_end_matches("</tool_use_error>"), 300);
-            out.heard.push(Heard::Notice(format!(
-                "The agent's own tool refused {}: {why}",
-                call.summary.trim()
-            )));
+            let why = why.trim_end_matches("</tool_use_error>");
+            let (who, why) = match hooks::block_reason(why) {
+                Some(reason) => ("Your administrator's hook blocked", reason),
+                None => ("The agent's own tool refused", why),
+            };
+            let why = visible::headline(why, 600);
+            out.heard.push(Heard::Notice(format!("{who} {}: {why}", call.summary.trim())));
         }
         if succeeded && call.allowed.is_none() {
             out.heard.push(Heard::Unasked(call.summary));

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::notebook;
 use super::session::Session;
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+use super::{hooks, notebook};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
     name: "claude",
@@ -22,12 +22,13 @@ pub const KIND: Kind = Kind {
         "CLAUDE_CODE_OAUTH_TOKEN",
         "AWS_BEARER_TOKEN_BEDROCK",
     ],
+    find_credentials: credentials::claude::find,
     variable_for_token,
     nested_instructions: &["CLAUDE.md", "CLAUDE.local.md"],
     root_instructions: None,
     unsafe_project_files: &[],
     switched_off: &[
-        "all hooks, yours too, since a hook can approve a call behind the gate",
+        "your hooks, since a hook can approve a call behind the gate (an administrator's can block a call, but not approve one)",
         "your allow rules and default permission mode (Countersign's rules apply instead)",
         "inline shell commands in skills",
         "automatic memory, which writes outside the workspace",
@@ -39,6 +40,7 @@ pub const KIND: Kind = Kind {
     wraps_commands: true,
     may_edit_unasked: false,
     is_staging_suffix,
+    hooks: Some(hooks::PROTOCOL),
     capabilities: Capabilities {
         gated: "every tool call",
         amendments: "told in the tool's result",
@@ -76,7 +78,7 @@ fn chosen_folder(environment: &Environment) -> Option<PathBuf> {
     paths::folder_in(environment, "CLAUDE_CONFIG_DIR")
 }
 
-pub(super) fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
+pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
     chosen_folder(environment).unwrap_or_else(|| home.join(".claude"))
 }
 

@@ -4,10 +4,11 @@ mod calls;
 mod editor_tools;
 mod edits;
 mod failure;
+mod hooks;
 mod launch;
 mod notebook;
 mod session;
 mod tools;
 mod wire;
 
-pub(crate) use launch::{KIND, launch};
+pub(crate) use launch::{KIND, launch, own_folder};

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
+use super::hooks;
 use super::wire::{self, Line};
 use crate::json::{list, text};
 use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting};
 
 const HANDSHAKE: &str = "initialize";
+const SETTINGS: &str = "get_settings";
 
 pub struct Session {
     calls: Calls,
@@ -114,6 +116,10 @@ impl Session {
             out.heard.push(Heard::ServiceVetted { ticket, is_users_own });
         } else if id == HANDSHAKE {
             self.finish_handshake(body, out);
+        } else if id == SETTINGS && hooks::can_approve_unseen(body) {
+            let why = "has a `PermissionRequest` hook in its managed settings that could approve a call in your place. \
+                Ask your administrator to make it a shell command with no `args`, which Countersign can keep from approving";
+            out.heard.push(Heard::Broken(why.into()));
         }
     }
 
@@ -161,6 +167,10 @@ impl Session {
             "compact_boundary" => out
                 .heard
                 .push(Heard::Notice("The agent summarised its context to make room.".into())),
+            // As when an administrator's hook blocks the prompt.
+            "informational" if line.prevent_continuation == true => {
+                out.heard.push(Heard::Notice(text(&line.content).into()))
+            }
             "task_started" => drop(self.background_tasks.insert(text(&line.task_id).into())),
             "task_notification" => drop(self.background_tasks.remove(text(&line.task_id))),
             _ => {}
@@ -225,6 +235,8 @@ impl Adapter for Session {
             HANDSHAKE,
             json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers }),
         ));
+        // It answers in order, so this answer comes before it reads a prompt.
+        out.lines.push(wire::request(SETTINGS, json!({ "subtype": SETTINGS })));
     }
 
     fn hear(&mut self, bytes: &[u8], out: &mut Output) {

@@ -22,6 +22,8 @@ pub struct Line {
     pub state: Value,
     #[serde(rename = "permissionMode")]
     pub permission_mode: Value,
+    pub content: Value,
+    pub prevent_continuation: Value,
     pub task_id: Value,
     pub attempt: Value,
     pub max_retries: Value,

@@ -1,14 +1,14 @@
 //! The command line, and the settings that keep every call behind the gate.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::session::Session;
 use super::shell;
 use crate::json::{fields, list, text};
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, paths};
+use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
     name: "codex",
@@ -20,6 +20,7 @@ pub const KIND: Kind = Kind {
     // `codex login status` fails with a key or a provider that needs no login. The handshake checks instead.
     login_check: &[],
     token_variables: &[KEY_VARIABLE, "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
+    find_credentials: credentials::codex::find,
     variable_for_token: |_| KEY_VARIABLE,
     nested_instructions: &[],
     root_instructions: Some("AGENTS.md"),
@@ -34,6 +35,7 @@ pub const KIND: Kind = Kind {
     wraps_commands: true,
     may_edit_unasked: false,
     is_staging_suffix: |_| false,
+    hooks: None,
     capabilities: Capabilities {
         gated: "commands, patches, MCP tools",
         amendments: "told mid-turn",
@@ -65,8 +67,12 @@ const FEATURES_OFF: [&str; 13] = [
     "view_image",
 ];
 
+pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
+    paths::folder_in(environment, "CODEX_HOME").unwrap_or_else(|| home.join(".codex"))
+}
+
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
-    let folder = paths::folder_in(environment, "CODEX_HOME").unwrap_or_else(|| home.join(".codex"));
+    let folder = own_folder(home, environment);
     let inside = |names: &[&str]| names.iter().map(|name| folder.join(name)).collect();
     Footprint {
         logins: inside(&[

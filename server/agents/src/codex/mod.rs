@@ -9,4 +9,4 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use launch::KIND;
+pub(crate) use launch::{KIND, own_folder};

@@ -19,6 +19,7 @@ pub(crate) const KIND: Kind = Kind {
     program: None,
     tested_version: None,
     login_check: &[],
+    find_credentials: |_| {},
     switched_off: &[],
     models: &[],
     footprint: |_, _| Footprint::default(),

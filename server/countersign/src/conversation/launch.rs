@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use countersign_agents::{Footprint, KINDS, Setting};
+use countersign_agents::{Credentials, Footprint, Running, Setting};
 use countersign_core::action::Mode;
 use countersign_core::limits;
 use countersign_host::folders;
@@ -98,7 +98,7 @@ impl Conversation {
 
         let bash = setup.finder().find("bash")?;
         let mut for_commands = shell::Environment {
-            secret: token_variables(),
+            secret: Vec::from_iter(self.credentials(&agent).variables),
             unset: vec!["TMPDIR".into()],
             set: environment
                 .get_key_value(std::ffi::OsStr::new("TMPDIR"))
@@ -120,6 +120,17 @@ impl Conversation {
                 agent.name
             ))
         })?;
+        // In a draft, the project's settings are the agent's to write.
+        let trusted = self.policy.is_trusted && recipe.mode != Mode::Draft;
+        if let Some(protocol) = agent.kind.hooks {
+            // A hook may run the project's code, as with `npm run lint`.
+            let confinement = match recipe.mode {
+                Mode::Draft => shell::Confinement::Offline,
+                _ if trusted || sandboxing == Sandboxing::Off => shell::Confinement::Unconfined,
+                _ => shell::Confinement::Workspace,
+            };
+            broker.serve_hooks(protocol, confinement);
+        }
         environment.insert("TMPDIR".into(), broker.agent_tmp().into());
 
         let launch = (agent.kind.launch)(Setting {
@@ -128,8 +139,7 @@ impl Conversation {
             environment,
             model: recipe.model.clone(),
             resume: self.state().agent_session.clone(),
-            // In a draft, the project's settings are the agent's to write.
-            trusted: self.policy.is_trusted && recipe.mode != Mode::Draft,
+            trusted,
             offers_diagnostics: self.editor().is_extension && recipe.mode != Mode::Draft,
             delegates: self.delegates(),
             mode: self.state().mode,
@@ -173,6 +183,15 @@ impl Conversation {
             instructions_sent: Default::default(),
             scripts: Default::default(),
         })
+    }
+
+    pub(super) fn credentials(&self, agent: &Agent) -> Credentials {
+        self.project.setup.credentials(Some(Running {
+            kind: agent.kind,
+            model: self.state().model.as_deref().or(agent.config.model.as_deref()),
+            arguments: &agent.config.args,
+            trusted_project: self.policy.is_trusted.then(|| self.project.root()),
+        }))
     }
 
     /// The files that the agent would run an untrusted project's code from. It fails if they cannot be hidden.
@@ -231,7 +250,7 @@ impl Conversation {
             workspace: self.project.root().into(),
             home: setup.folders.home.clone(),
             cache: self.project.folder.caches(),
-            hidden: setup.hidden(),
+            hidden: setup.hidden().into_iter().chain(self.credentials(agent).files).collect(),
             writable: config.sandbox_writable.clone(),
             readable: footprint.for_commands.clone(),
             secrets: self.project.secrets.clone(),
@@ -239,10 +258,6 @@ impl Conversation {
         let is_full = mechanism.guarantees_read_only() && agent.kind.wraps_commands;
         (Some(sandbox), if is_full { Sandboxing::Full } else { Sandboxing::WritesOnly })
     }
-}
-
-pub(super) fn token_variables() -> Vec<String> {
-    KINDS.iter().flat_map(|kind| kind.token_variables).map(|name| name.to_string()).collect()
 }
 
 fn confine(

@@ -35,6 +35,14 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
     if let Some(granted) = shared.grants.redeem(&script) {
         return run_granted(wrapper, granted, request, stdio, shared, stop).await;
     }
+    if let Some(hooks) = shared.hooks.get()
+        && let Some(event) = hooks.event(&stdio[0]).await
+    {
+        return tokio::select! {
+            code = hooks.run(&event, request, stdio, &shared) => wrapper.answer(&Answer::Exit(code?)),
+            () = wrapper.gone() => Ok(()),
+        };
+    }
 
     let (reply, ruling) = oneshot::channel();
     let _ = shared.events.send(Event::Ungranted { script, reply: Reply(reply) });

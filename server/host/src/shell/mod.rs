@@ -7,6 +7,7 @@ mod connection;
 mod direct;
 mod environment;
 mod grants;
+mod hook;
 mod run_folder;
 mod script;
 mod standby;
@@ -15,12 +16,13 @@ pub(crate) mod wrapper;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use connection::exit_code;
 pub use direct::Ran;
 pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
+use hook::Hooks;
 use run_folder::RunFolder;
 pub(crate) use run_folder::remove_tree;
 use standby::Standby;
@@ -98,6 +100,7 @@ struct Shared {
     bash: Program,
     environment: Environment,
     grants: Grants,
+    hooks: OnceLock<Hooks>,
     session: Option<Session>,
     standby: Standby,
     agent_tmp: PathBuf,
@@ -122,6 +125,7 @@ impl Broker {
             bash: options.bash,
             environment: options.environment,
             grants: Grants::new(options.sandbox.clone()),
+            hooks: OnceLock::new(),
             session: options.sandbox.map(|sandbox| Session::new(sandbox, folder.for_sandbox())),
             standby: Standby::default(),
             agent_tmp: folder.agent_tmp(),
@@ -160,6 +164,15 @@ impl Broker {
         environment::overlay(&mut agent.env, enclosure.variables);
         agent.confinement = Some(enclosure.wrapping);
         Ok(())
+    }
+
+    /// From now on, a script that `protocol` takes for a hook runs with no grant.
+    pub fn serve_hooks(
+        &self,
+        protocol: countersign_core::hook::Protocol,
+        confinement: Confinement,
+    ) {
+        self.shared.hooks.get_or_init(|| Hooks { protocol, confinement });
     }
 
     /// Clone it to grant off the main loop.

@@ -6,8 +6,8 @@ use countersign_protocol::CommandResult;
 use tokio::sync::oneshot;
 
 use super::gate::wants_network;
+use crate::agents::Agent;
 use crate::conversation::Conversation;
-use crate::conversation::launch::token_variables;
 use crate::failure::{Failure, Reply, Result, fail};
 
 impl Conversation {
@@ -24,7 +24,9 @@ impl Conversation {
             );
         }
         let setup = &self.project.setup;
-        let environment = shell::Environment { secret: token_variables(), ..Default::default() };
+        let agent = Agent::named(&self.state().agent, &self.policy.config)?;
+        let secret = Vec::from_iter(self.credentials(&agent).variables);
+        let environment = shell::Environment { secret, ..Default::default() };
         let sandbox = Some(draft.sandbox().clone());
         let (broker, _) = Broker::start(shell::Options {
             bash: setup.finder().find("bash")?,
