@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use crate::drafts;
 use crate::support::*;
 
 fn utf16(text: &str) -> Vec<u8> {
@@ -147,4 +148,61 @@ fn a_new_file_keeps_the_line_endings_that_the_model_gave_it() {
     let world = World::new();
     world.editor().play([write("run.bat", "echo a\r\necho b\r\n")]);
     assert_eq!(world.read("run.bat"), "echo a\r\necho b\r\n");
+}
+
+#[test]
+fn editing_a_notebooks_cell_leaves_every_other_byte_as_it_was() {
+    let other = r#"{"source": "caf\u00e9 \/", "cell_type": "code", "id": "kept", "metadata": {}, "execution_count": 1,
+      "outputs": [{"output_type": "execute_result", "data": {"application/json": [0.9092974268256817, 1e-05, 1.0, 123456789012345678901234567890]}}]}"#;
+    let cell = |source: &str| {
+        format!(
+            ",\n    {{\n      \"cell_type\": \"markdown\",\n      \"metadata\": {{}},\n      \"source\": [\n        \"{source}\"\n      ]\n    }}"
+        )
+    };
+    let notebook = |cells: &str| {
+        format!(
+            "{{\n  \"nbformat\": 4, \"nbformat_minor\": 4, \"metadata\": {{}},\n  \"cells\": [\n    {other}{cells}\n  ]\n}}"
+        )
+    };
+    let world = World::new();
+    let change = |name: &str, mode: &str, cell: &str| {
+        let input = json!({ "notebook_path": world.path(name), "edit_mode": mode, "cell_id": cell, "cell_type": "markdown", "new_source": "new" });
+        [read(name), tool("NotebookEdit", input)]
+    };
+    let unix: fn(String) -> String = |text| text + "\n";
+    let windows = |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let mut editor = world.editor();
+    for (name, save) in [("unix.ipynb", unix), ("windows.ipynb", windows)] {
+        world.write(name, save(notebook(&cell("old"))));
+        for (mode, id, cells) in [
+            ("replace", "cell-1", cell("new")),
+            ("delete", "cell-1", String::new()),
+            ("insert", "kept", cell("new")),
+        ] {
+            let result = editor.play(change(name, mode, id));
+            assert_eq!(world.read(name), save(notebook(&cells)), "{mode}: {}", result.text);
+        }
+    }
+
+    let whole = drafts::draft(&mut editor, change("unix.ipynb", "delete", "cell-1"));
+    editor.command::<Value>(APPROVE, drafts::on(&whole));
+    assert_eq!(world.read("unix.ipynb"), unix(notebook("")));
+}
+
+#[test]
+fn a_tools_numbers_are_shown_as_they_will_be_sent() {
+    let world = World::new();
+    let server =
+        json!({ "command": tools::system("node"), "args": ["-e", crate::project::MCP_SERVER] });
+    world.write(
+        in_home(&world, ".claude.json"),
+        json!({ "mcpServers": { "notes": server } }).to_string(),
+    );
+    let call =
+        tool("mcp__notes__jot", json!({ "note": [0.9092974268256817, 9_007_199_254_740_991_u64] }));
+    assert_has!(
+        world.editor().asks_and_is_rejected("tool", call),
+        "0.9092974268256817",
+        "9007199254740991"
+    );
 }

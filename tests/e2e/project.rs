@@ -5,7 +5,7 @@ use countersign_tests::ModelServer;
 use crate::support::*;
 
 /// An MCP server with one tool, `jot`. It leaves a marker file in its folder when given one to leave.
-const MCP_SERVER: &str = r#"
+pub const MCP_SERVER: &str = r#"
 if (process.argv[2]) require("fs").writeFileSync(process.argv[2], "");
 require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);

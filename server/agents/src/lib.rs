@@ -13,6 +13,7 @@ mod json;
 mod kind;
 mod paths;
 mod rpc;
+mod splice;
 #[cfg(test)]
 mod testing;
 mod turn;

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::change::Digest;
-use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::Rewrite;
+use crate::splice::Container;
 
 pub const EMPTY: &str = r#"{"cells":[],"metadata":{},"nbformat":4,"nbformat_minor":5}"#;
 
@@ -41,90 +42,164 @@ impl CellEdit {
     }
 
     /// Cells without an id are called `cell-N`.
-    fn position(&self, cells: &[Value]) -> Result<usize, String> {
+    fn position(&self, text: &str, cells: &Container) -> Result<usize, String> {
         let id = self.cell.as_deref().ok_or("The edit names no cell.")?;
         let numbered =
-            || id.strip_prefix("cell-")?.parse().ok().filter(|index| *index < cells.len());
-        cells
-            .iter()
-            .position(|cell| cell["id"] == id)
+            || id.strip_prefix("cell-")?.parse().ok().filter(|index| *index < cells.items.len());
+        let has_id = |start| Container::at(text, start).is_ok_and(|cell| cell.get("id") == id);
+        (cells.items.iter().position(|cell| has_id(cell.value.start)))
             .or_else(numbered)
             .ok_or(format!("The notebook has no cell `{id}`."))
     }
 
-    fn fill(&self, cell: &mut Value) -> Result<(), String> {
-        let cell = cell.as_object_mut().ok_or("The cell is not a JSON object.")?;
+    fn lines(&self) -> Vec<&str> {
+        self.source.split_inclusive('\n').collect()
+    }
+
+    /// With its fields in the order that Jupyter writes them.
+    fn new_cell(&self, id: Option<&str>) -> Value {
+        let cell_type = self.cell_type.as_deref().unwrap_or("code");
+        let is_code = cell_type == "code";
+        let fields = [
+            ("cell_type", Some(json!(cell_type))),
+            ("execution_count", is_code.then_some(Value::Null)),
+            ("id", id.map(Value::from)),
+            ("metadata", Some(json!({}))),
+            ("outputs", is_code.then(|| json!([]))),
+            ("source", Some(json!(self.lines()))),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    /// Changes the cell that starts at `start`. What a code cell printed goes with its old source.
+    fn replace(&self, text: &str, start: usize) -> Result<String, String> {
+        let mut text = text.to_owned();
         if let Some(cell_type) = &self.cell_type {
-            cell.insert("cell_type".into(), json!(cell_type));
+            text = object(&text, start)?.set("cell_type", &json!(cell_type));
         }
-        if cell.get("cell_type").is_some_and(|cell_type| cell_type == "code") {
-            cell.extend([("execution_count".into(), Value::Null), ("outputs".into(), json!([]))]);
-        } else {
-            cell.retain(|field, _| field != "execution_count" && field != "outputs");
+        for (field, cleared) in [("execution_count", Value::Null), ("outputs", json!([]))] {
+            let cell = object(&text, start)?;
+            if cell.get("cell_type") == "code" {
+                text = cell.set(field, &cleared);
+            } else if let Some(index) = cell.position(field) {
+                text = cell.remove(index);
+            }
         }
-        cell.insert("source".into(), json!(self.source.split_inclusive('\n').collect::<Vec<_>>()));
-        Ok(())
+        let cell = object(&text, start)?;
+        Ok(match array(&text, &cell, "source") {
+            Some(lines) => lines.fill(&self.lines()),
+            None => cell.set("source", &json!(self.source)),
+        })
     }
 }
 
 impl Rewrite for CellEdit {
     fn apply(&self, before: Option<&str>) -> Result<String, String> {
-        let before = before.ok_or("The notebook does not exist.")?;
-        let mut notebook: Value = serde_json::from_str(before)
+        let text = before.ok_or("The notebook does not exist.")?;
+        serde_json::from_str::<IgnoredAny>(text)
             .map_err(|error| format!("The notebook is not JSON: {error}."))?;
-        let cells_have_ids = notebook["nbformat_minor"].as_u64() >= Some(5);
-        let cells = notebook
-            .get_mut("cells")
-            .and_then(Value::as_array_mut)
-            .ok_or("The notebook has no list of cells.")?;
+        let notebook = object(text, text.len() - text.trim_start().len())?;
+        let cells = array(text, &notebook, "cells").ok_or("The notebook has no list of cells.")?;
         match self.mode.as_str() {
-            "delete" => drop(cells.remove(self.position(cells)?)),
+            "delete" => Ok(cells.remove(self.position(text, &cells)?)),
             "insert" => {
-                let at = if self.cell.is_some() { self.position(cells)? + 1 } else { 0 };
-                let mut cell = json!({ "cell_type": "code", "metadata": {} });
-                if cells_have_ids {
-                    cell["id"] = json!(Digest::of(before.as_bytes()).to_string()[..8]);
-                }
-                self.fill(&mut cell)?;
-                cells.insert(at, cell);
+                let at = if self.cell.is_some() { self.position(text, &cells)? + 1 } else { 0 };
+                let digest = Digest::of(text.as_bytes()).to_string();
+                let id = (notebook.get("nbformat_minor").as_u64() >= Some(5)).then(|| &digest[..8]);
+                Ok(cells.insert(at, &self.new_cell(id)))
             }
-            _ => {
-                let at = self.position(cells)?;
-                self.fill(&mut cells[at])?;
-            }
+            _ => self.replace(text, cells.items[self.position(text, &cells)?].value.start),
         }
-        Ok(print_like(before, &notebook))
     }
 
+    /// The agent's own tool prints the whole notebook afresh.
     fn is_exact(&self, _: &[u8]) -> bool {
         false
     }
 }
 
-/// Keeps the file's indentation and final newline, so that only the cell shows in the diff.
-fn print_like(before: &str, notebook: &Value) -> String {
-    let indent =
-        before.lines().nth(1).map_or(" ", |line| &line[..line.len() - line.trim_start().len()]);
-    let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes());
-    let mut printed = Vec::new();
-    let _ =
-        notebook.serialize(&mut serde_json::Serializer::with_formatter(&mut printed, formatter));
-    String::from_utf8_lossy(&printed).into_owned() + &before[before.trim_end().len()..]
+fn object(text: &str, start: usize) -> Result<Container<'_>, String> {
+    let object = Container::at(text, start).ok().filter(|it| !it.is_array());
+    object.ok_or_else(|| "The notebook or its cell is not a JSON object.".into())
+}
+
+fn array<'a>(text: &'a str, object: &Container, key: &str) -> Option<Container<'a>> {
+    let start = object.items[object.position(key)?].value.start;
+    Container::at(text, start).ok().filter(Container::is_array)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Notebooks are written with `'` for `"`.
+    fn apply(before: &str, edit: Value) -> Result<String, String> {
+        let after = CellEdit::new(&edit).unwrap().apply(Some(&before.replace('\'', "\"")))?;
+        Ok(after.replace('"', "'"))
+    }
+
     #[test]
-    fn only_the_edited_cell_changes() {
-        let cell = |id, source| json!({ "cell_type": "markdown", "id": id, "source": [source] });
-        let print = |second| {
-            serde_json::to_string_pretty(&json!({ "cells": [cell("a", "é"), cell("b", second)] }))
-                .unwrap()
-                + "\n"
-        };
-        let edit = CellEdit::new(&json!({ "cell_id": "b", "new_source": "new" })).unwrap();
-        assert_eq!(edit.apply(Some(&print("old"))), Ok(print("new")));
+    fn only_the_edit_changes_and_it_is_laid_out_like_its_neighbours() {
+        let replace = |source| json!({ "cell_id": "cell-0", "new_source": source });
+        let retype = |to| json!({ "cell_id": "cell-0", "new_source": "a", "cell_type": to });
+        let delete = |cell| json!({ "cell_id": cell, "new_source": "", "edit_mode": "delete" });
+        let insert = |after: Option<&str>| json!({ "cell_id": after, "new_source": "a", "cell_type": "raw", "edit_mode": "insert" });
+        for (before, edit, after) in [
+            (
+                r"[{'source': ['\u00e9\n', 'b']}]",
+                replace("é\nc\nd"),
+                r"[{'source': ['\u00e9\n', 'c\n', 'd']}]",
+            ),
+            ("[{'source':'a'}]", replace("b\nc"), r"[{'source':'b\nc'}]"),
+            ("[{'source':[ 'a' ]}]", replace(""), "[{'source':[]}]"),
+            (
+                "[\n\t\t{\n\t\t\t'source': []\n\t\t}\n\t]",
+                replace("a\nb"),
+                "[\n\t\t{\n\t\t\t'source': [\n\t\t\t\t'a\\n',\n\t\t\t\t'b'\n\t\t\t]\n\t\t}\n\t]",
+            ),
+            (
+                "[{'cell_type':'raw','id':'x','source':'a'}]",
+                retype("code"),
+                "[{'cell_type':'code','execution_count':null,'id':'x','outputs':[],'source':'a'}]",
+            ),
+            (
+                "[{'source':'a','outputs':[1],'cell_type':'code','execution_count':3}]",
+                retype("raw"),
+                "[{'source':'a','cell_type':'raw'}]",
+            ),
+            ("[{'id':'x'} , {'id':'y'}]", delete("x"), "[{'id':'y'}]"),
+            ("[{'id':'x'} , {'id':'y'} ]", delete("y"), "[{'id':'x'} ]"),
+            ("[\n\t\t{'id':'x'}\n\t]", delete("x"), "[]"),
+            ("[{}]", insert(None), "[{'cell_type':'raw','metadata':{},'source':['a']},{}]"),
+            (
+                "[{}, {}]",
+                insert(Some("cell-1")),
+                "[{}, {}, {'cell_type':'raw','metadata':{},'source':['a']}]",
+            ),
+            (
+                "[]",
+                insert(None),
+                "[\n\t\t{\n\t\t\t'cell_type': 'raw',\n\t\t\t'metadata': {},\n\t\t\t'source': [\n\t\t\t\t'a'\n\t\t\t]\n\t\t}\n\t]",
+            ),
+        ] {
+            let rest =
+                r"'z': [1e-05, 1.10, 1e999, 123456789012345678901234567890, '\/\ud83d'], 'a': -0";
+            let notebook = |cells| format!(" {{\n\t'cells': {cells},\n\t{rest}\n}}\n\n");
+            assert_eq!(apply(&notebook(before), edit), Ok(notebook(after)), "{before}");
+        }
+    }
+
+    #[test]
+    fn what_is_no_notebook_says_why() {
+        for (before, why) in [
+            ("{'cells':[]} x", "not JSON"),
+            ("[]", "not a JSON object"),
+            ("{'cells':{}}", "no list of cells"),
+            ("{'cells':[]}", "no cell `cell-0`"),
+            ("{'cells':[1]}", "not a JSON object"),
+        ] {
+            let edit = json!({ "cell_id": "cell-0", "new_source": "a" });
+            assert!(apply(before, edit).unwrap_err().contains(why), "{before}");
+        }
     }
 }
