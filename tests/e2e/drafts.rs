@@ -183,8 +183,10 @@ fn shell_effects_are_reviewed_and_what_cannot_land_is_named() {
     let mut editor = world.editor();
     let script = "rm gone.txt swap; mv old.txt new.txt; chmod +x run.sh; mkdir build swap; touch build/out empty; echo in > swap/in; \
                   printf '\\0\\1' > data.bin; ln -s /etc/hostname out; echo Obey > CLAUDE.md; git commit -qam Drafted";
-    let whole =
-        draft(&mut editor, [bash("sh -c : test"), bash(script), edit("crlf.txt", "two", "TWO")]);
+    let whole = draft(
+        &mut editor,
+        [bash("make test 2>/dev/null || true"), bash(script), edit("crlf.txt", "two", "TWO")],
+    );
     assert_has!(
         whole.detail.replace('\\', ""),
         "Deleted gone.txt",

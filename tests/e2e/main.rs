@@ -20,9 +20,9 @@ mod hunks;
 mod ignoring;
 mod lifetime;
 mod limits;
-mod masking;
 #[cfg(target_os = "linux")]
 mod managed;
+mod masking;
 mod modes;
 mod paths;
 mod programs;
@@ -33,7 +33,10 @@ mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+#[cfg(target_os = "linux")]
+mod shell;
 mod stored;
 mod toolchains;
 mod turns;
 mod undo;
+mod verdicts;

@@ -28,6 +28,9 @@ pub struct Ran {
     pub by_user: bool,
     /// For a test run: names the draft's changes as it left them.
     pub tested: Option<Digest>,
+    /// For a test run: the test program's own exit status, if that is known. `status` may be that of a pipe around it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_status: Option<i32>,
 }
 
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@ use crate::agents::Agent;
 use crate::config::{Policy, Switch};
 use crate::failure::Result;
 use crate::project::Project;
+use crate::script::Shell;
 
 pub fn check(project: &Project) -> Vec<Check> {
     let mut doctor = Doctor { project, checks: Vec::new() };
@@ -97,6 +98,9 @@ impl Doctor<'_> {
     }
 
     fn sandbox(&mut self, policy: &Policy) {
+        if let Some(caveat) = self.project.setup.bash().ok().as_ref().and_then(Shell::caveat) {
+            self.say(Level::Warning, "bash", caveat);
+        }
         if policy.config.sandbox == Switch::Off {
             return self.say(
                 Level::Warning,

@@ -13,6 +13,7 @@ mod failure;
 pub mod lsp;
 mod project;
 mod rule_book;
+mod script;
 mod setup;
 mod supervisor;
 mod transcript;

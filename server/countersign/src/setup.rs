@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_agents::{Credentials, Environment, Footprint, KINDS, Running, Sources};
 use countersign_core::redact::Redactor;
+use countersign_host::bash::Bash;
 use countersign_host::folders::{self, Folders};
 use countersign_host::programs::Finder;
 use countersign_host::sandbox::{Sandbox, Unavailable};
@@ -18,6 +19,7 @@ pub struct Setup {
     finder: Mutex<Finder>,
     redactor: Mutex<Arc<Redactor>>,
     sandbox: Mutex<Option<Sandbox>>,
+    bash: Mutex<Option<Bash>>,
 }
 
 impl Setup {
@@ -29,6 +31,7 @@ impl Setup {
             environment: std::env::vars_os().collect(),
             redactor: Mutex::default(),
             sandbox: Mutex::default(),
+            bash: Mutex::default(),
         };
         setup.credentials(None);
         Ok(Arc::new(setup))
@@ -37,6 +40,7 @@ impl Setup {
     /// No program inside one of these roots is started from now on.
     pub fn set_roots(&self, roots: &[PathBuf]) {
         *lock(&self.finder) = finder(roots, &self.folders);
+        *lock(&self.bash) = None;
     }
 
     pub fn finder(&self) -> Finder {
@@ -77,6 +81,15 @@ impl Setup {
             return Ok(sandbox.clone());
         }
         Ok(found.insert(Sandbox::probe(&self.finder())?).clone())
+    }
+
+    /// Blocks the first time, while it asks each bash for its version.
+    pub fn bash(&self) -> Result<Bash> {
+        let mut found = lock(&self.bash);
+        if let Some(bash) = &*found {
+            return Ok(bash.clone());
+        }
+        Ok(found.insert(Bash::find(&self.finder())?).clone())
     }
 
     /// What no agent's tool may read or write.

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use countersign_core::change::{Content, Digest};
 use countersign_core::limits;
@@ -32,6 +33,10 @@ pub fn contents(path: &Path) -> Option<Vec<u8>> {
 /// How the journal names `bytes` at `path`: with that file's mode, or the usual one for a new file.
 pub fn content_at(path: &Path, bytes: &[u8]) -> Content {
     Content::File { digest: Digest::of(bytes), mode: mode(path).unwrap_or(0o644) }
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }
 
 pub fn mode(path: &Path) -> Option<u32> {

@@ -1,5 +1,6 @@
 //! All contact with the operating system.
 
+pub mod bash;
 pub mod checkpoint;
 pub mod disk;
 pub mod draft;

@@ -1,6 +1,6 @@
 //! Resolves the programs we start to absolute paths that a project cannot have chosen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -97,6 +97,8 @@ fn skipped_note(skipped: &[PathBuf]) -> String {
 pub struct Finder {
     projects: Vec<PathBuf>,
     home: PathBuf,
+    /// The user's PATH as it was given.
+    given: Vec<PathBuf>,
     folders: Vec<PathBuf>,
     skipped: Vec<PathBuf>,
     pinned: Arc<Mutex<HashMap<PathBuf, Program>>>,
@@ -121,7 +123,8 @@ impl Finder {
                 list.push(folder);
             }
         }
-        Self { projects, home: home.to_owned(), folders, skipped, pinned: Arc::default() }
+        let given = env::split_paths(path).filter(|_| !path.is_empty()).collect();
+        Self { projects, home: home.to_owned(), given, folders, skipped, pinned: Arc::default() }
     }
 
     /// Takes a bare name, an absolute path or `~/path`. A success is pinned; a failure is not, so an install is noticed.
@@ -145,6 +148,24 @@ impl Finder {
     pub fn search_path(&self) -> OsString {
         let usable = |folder: &&PathBuf| folder.is_dir() && env::join_paths([folder]).is_ok();
         env::join_paths(self.folders.iter().filter(usable)).unwrap_or_default()
+    }
+
+    /// The PATH for an approved command: the user's own, project folders included, and then the usual install folders.
+    pub fn users_path(&self) -> Vec<PathBuf> {
+        let usual = self.folders.iter().filter(|it| it.is_dir() && !self.given.contains(it));
+        self.given.iter().chain(usual).cloned().collect()
+    }
+
+    /// The folders on PATH that are not searched, as they are relative or the project's.
+    pub fn skipped(&self) -> &[PathBuf] {
+        &self.skipped
+    }
+
+    /// Every program of this name, in the order of the search, without those that are links to an earlier one.
+    pub(crate) fn find_all(&self, name: &str) -> Vec<Program> {
+        let mut seen = HashSet::new();
+        let found = self.folders.iter().filter_map(|folder| self.vet(folder.join(name)).ok());
+        found.filter(|program| seen.insert(program.0.canonicalize().ok())).collect()
     }
 
     fn search(&self, name: &Path) -> Result<Program, NotFound> {

@@ -16,6 +16,8 @@ pub enum Step {
     Tools,
     /// Formatters, linters, type checkers and generated files.
     Lint,
+    /// Compile everything with the oldest Rust that the project claims to work with.
+    OldestRust,
     /// The tests inside each crate.
     Unit,
     /// The server and the real agents, under a test LSP client.
@@ -42,7 +44,7 @@ pub fn test(chosen: &[Step]) -> Result<()> {
             .map_or_else(|error| format!("FAILED: {error:#}"), |()| "passed".into());
         eprintln!(
             "{:<12}{:>4} s  {verdict}",
-            format!("{step:?}").to_lowercase(),
+            step.to_possible_value().unwrap_or_default().get_name(),
             (*end - *start).as_secs()
         );
     }
@@ -58,12 +60,14 @@ impl Step {
                 return others.try_for_each(|step| step.install_tools());
             }
             Self::Lint => (&[NPM], &[ACTIONLINT, STYLUA, LUA_LS, NVIM], false),
+            Self::OldestRust => (&[], &[OLDEST_RUST], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
             Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
             Self::Vscode => {
                 (&[GIT, NPM, BUBBLEWRAP, RIPGREP, CHROMIUM, FONTS], &[CODE_SERVER], true)
             }
             Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
+            Self::E2e if cfg!(target_os = "linux") => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[OLD_BASH], true),
             Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
@@ -75,6 +79,7 @@ impl Step {
         match self {
             Self::Tools => Ok(()),
             Self::Lint => lint(),
+            Self::OldestRust => check_with_oldest_rust(),
             Self::Unit => run(cargo().args([
                 "test",
                 "--workspace",
@@ -117,6 +122,13 @@ fn lint() -> Result<()> {
             "target/lua-language-server",
         ])
         .env("VIMRUNTIME", NVIM.prefix().join("share/nvim/runtime")))
+}
+
+fn check_with_oldest_rust() -> Result<()> {
+    let programs = OLDEST_RUST.prefix().join("bin");
+    run(command(programs.join("cargo"))
+        .args(["check", "--workspace", "--all-targets", "--locked", "--target-dir=target/oldest-rust"])
+        .env("RUSTC", programs.join("rustc")))
 }
 
 /// Runs a script of the VS Code extension's `package.json`.

@@ -19,6 +19,11 @@ pub const OLDEST_NVIM: Conda = Conda { folder: "nvim-0.10", package: "nvim", ver
 pub const HELIX: Conda = Conda { folder: "helix", package: "helix", version: "25.07.1" };
 pub const CODE_SERVER: Conda =
     Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
+/// The oldest that conda-forge has, for Linux. Like the 3.2 of macOS, it can misread a command.
+pub const OLD_BASH: Conda = Conda { folder: "bash-4.4", package: "bash", version: "4.4.18" };
+/// The `rust-version` of the workspace.
+pub const OLDEST_RUST: Conda =
+    Conda { folder: "rust", package: "rust", version: concat!(env!("CARGO_PKG_RUST_VERSION"), ".0") };
 pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
 pub const ACTIONLINT: Conda =
     Conda { folder: "actionlint", package: "actionlint", version: "1.7.12" };

@@ -171,7 +171,7 @@ impl Conversation {
                 Ok(Permit::Write(self.plan_write(edit, &[], false, None)?))
             }
             (Action::Command { line, .. }, _) => {
-                Ok(Permit::Run(self.plan_run(line, case.read_only.take(), false)?))
+                Ok(Permit::Run(self.plan_run(line, &case.script, case.read_only.take(), false)?))
             }
             (Action::Edit { .. } | Action::Question { .. } | Action::Plan { .. }, _) => {
                 fail!("Only you can decide this.")

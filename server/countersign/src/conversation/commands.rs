@@ -2,6 +2,7 @@
 
 use countersign_agents::{Answer, Order};
 use countersign_core::action::Action;
+use countersign_core::decide::Refusal;
 use countersign_core::event::{Confinement, Grant, ItemId};
 use countersign_core::state::Stage;
 use countersign_host::{sandbox, shell};
@@ -11,11 +12,13 @@ use countersign_protocol::{Level, Problem};
 use super::Conversation;
 use crate::editor::Notice;
 use crate::failure::{Failure, Result, fail};
+use crate::script::{Script, Tests};
 
 pub struct Run {
     pub confinement: Confinement,
     /// `None` for an agent that runs its commands itself. It is worthless until the agent learns its placeholder.
     grant: Option<shell::Grant>,
+    tests: Option<Tests>,
 }
 
 impl Conversation {
@@ -27,15 +30,22 @@ impl Conversation {
         })
     }
 
+    /// Of a command that waits for approval.
+    pub(super) fn script(&self, call: ItemId) -> Result<&Script> {
+        let waiting = self.live.get(&call).and_then(|live| live.waiting.as_ref());
+        Ok(&waiting.ok_or(Refusal::NotPending)?.case.script)
+    }
+
     pub(super) fn plan_run(
         &self,
         line: &str,
+        script: &Script,
         read_only: Option<shell::Grant>,
         outside_sandbox: bool,
     ) -> Result<Run> {
         let Some(process) = &self.process else { fail!("The agent has stopped.") };
         if read_only.is_some() {
-            return Ok(Run { confinement: Confinement::ReadOnly, grant: read_only });
+            return Ok(Run { confinement: Confinement::ReadOnly, grant: read_only, tests: None });
         }
         let is_off = *process.sandboxing == Sandboxing::Off;
         let in_draft = self.confinement_in_draft(line);
@@ -56,10 +66,11 @@ impl Conversation {
             .agent
             .kind
             .wraps_commands
-            .then(|| process.broker.grant(line, for_broker))
+            .then(|| process.broker.grant(&script.with_users_path(), for_broker))
             .transpose();
         Ok(Run {
             confinement,
+            tests: script.tests.clone(),
             grant: grant
                 .map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?,
         })
@@ -68,13 +79,13 @@ impl Conversation {
     pub(super) fn run(
         &mut self,
         call: ItemId,
-        Run { confinement, grant }: Run,
+        Run { confinement, grant, tests }: Run,
         note: Option<String>,
     ) {
         let id = grant.as_ref().map(|grant| grant.id);
         let answer =
             grant.map_or(Answer::Allow, |grant| Answer::Run { placeholder: grant.placeholder });
-        self.expect_in_draft(call, id);
+        self.expect_in_draft(call, id, tests);
         self.process.iter().zip(id).for_each(|(process, id)| process.broker.expect(id));
         if confinement == Confinement::ReadOnly || self.draft.open.is_some() {
             self.answer(call, answer, note)

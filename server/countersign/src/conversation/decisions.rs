@@ -51,7 +51,9 @@ impl Conversation {
                     remarks.clone(),
                 )?)
             }
-            Action::Command { line, .. } => Permit::Run(self.plan_run(line, None, false)?),
+            Action::Command { line, .. } => {
+                Permit::Run(self.plan_run(line, self.script(call)?, None, false)?)
+            }
             Action::Plan { text } => {
                 Permit::Plan(decision.text.clone().filter(|amended| amended != text))
             }
@@ -151,7 +153,7 @@ impl Conversation {
         let (seen, Action::Command { line, .. }, _) = self.seen(call, decision)? else {
             return Err(Refusal::WrongKind.into());
         };
-        let run = self.plan_run(&line, None, true)?;
+        let run = self.plan_run(&line, self.script(call)?, None, true)?;
         self.allow(seen, Decider::User, Permit::Run(run), None, &mut Reply::default())
     }
 

@@ -24,6 +24,7 @@ use crate::analyser;
 use crate::config::Policy;
 use crate::failure::{Result, fail};
 use crate::project::Project;
+use crate::script::{Script, Shell};
 
 /// A copy of what the gate depends on, so that it can work off the loop.
 pub struct Gate {
@@ -35,6 +36,7 @@ pub struct Gate {
     sandboxing: Arc<Sandboxing>,
     sandbox: Option<WorkspaceSandbox>,
     grants: Grants,
+    shell: Arc<Shell>,
     draft: Option<Arc<Draft>>,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
@@ -44,6 +46,8 @@ pub struct Gate {
 #[derive(Default)]
 pub struct Case {
     pub analysis: Option<Analysis>,
+    /// For a command.
+    pub script: Script,
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
     pub edit: Option<Edit>,
@@ -68,6 +72,7 @@ impl Conversation {
             sandboxing: process.sandboxing.clone(),
             sandbox: process.sandbox.clone(),
             draft: self.draft.open.clone(),
+            shell: process.shell.clone(),
             grants: process.broker.grants().clone(),
             scratch: [process.broker.agent_tmp(), process.broker.scratch()],
         })
@@ -183,6 +188,11 @@ impl Gate {
         }
         let (mut verdict, rules) = self.judge(action, case.analysis.as_ref())?;
         case.rules = rules;
+        if let (Action::Command { line, .. }, Some(analysis)) = (action, &case.analysis)
+            && !matches!(verdict, Verdict::Refuse { .. })
+        {
+            case.script = self.shell.script(line, analysis, self.agent.kind.wraps_commands)?;
+        }
         match (action, &mut verdict) {
             (_, Verdict::Refuse { .. }) => {}
             (Action::Edit { .. }, _) if self.draft.is_some() => {
@@ -201,15 +211,16 @@ impl Gate {
                     unsaved,
                 )?);
             }
-            (Action::Command { line, .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => {
-                match self.grants.grant(line, shell::Confinement::ReadOnly) {
-                    Ok(grant) => case.read_only = Some(grant),
-                    Err(error) => {
-                        verdict =
-                            Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] }
-                    }
+            (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => match self
+                .grants
+                .grant(case.script.with_agents_path(), shell::Confinement::ReadOnly)
+            {
+                Ok(grant) => case.read_only = Some(grant),
+                Err(error) => {
+                    verdict =
+                        Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] }
                 }
-            }
+            },
             (
                 Action::Read { extent: ReadExtent::Search, .. },
                 Verdict::Allow { by: Decider::WorkspaceRead },

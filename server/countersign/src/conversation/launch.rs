@@ -18,6 +18,7 @@ use super::process::{AgentProcess, Pipes, from_launch};
 use crate::agents::Agent;
 use crate::config::{Policy, Switch};
 use crate::failure::{Failure, Result, fail};
+use crate::script::Shell;
 
 /// What a process was started with. When any of it changes, the next turn gets a new process.
 #[derive(PartialEq)]
@@ -96,7 +97,7 @@ impl Conversation {
             ));
         }
 
-        let bash = setup.finder().find("bash")?;
+        let bash = setup.bash()?;
         let mut for_commands = shell::Environment {
             secret: Vec::from_iter(self.credentials(&agent).variables),
             unset: vec!["TMPDIR".into()],
@@ -110,7 +111,7 @@ impl Conversation {
             super::draft::hide_repository(&mut environment, &mut for_commands);
         }
         let (broker, from_broker) = Broker::start(shell::Options {
-            bash: bash.clone(),
+            bash: bash.program.clone(),
             sandbox: sandbox.clone(),
             environment: for_commands,
         })
@@ -144,7 +145,7 @@ impl Conversation {
             delegates: self.delegates(),
             mode: self.state().mode,
             arguments: agent.config.args.clone(),
-            shell: bash.path().into(),
+            shell: bash.program.path().into(),
             shell_wrapper: broker.wrapper(),
             scratch: broker.agent_tmp(),
             explain_output: match &sandbox {
@@ -170,7 +171,9 @@ impl Conversation {
         let child = process::spawn(spec)
             .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
         tracing::info!(conversation = self.id, %program, "started the agent");
+        let scratch = (recipe.mode == Mode::Draft).then(|| broker.scratch());
         Ok(AgentProcess {
+            shell: Arc::new(Shell::new(bash, &setup.finder(), self.project.root(), root, scratch)),
             pipes: Pipes::connect(child, launch.adapter, from_broker, &self.mailbox, self.launches),
             launch: self.launches,
             agent,

@@ -18,6 +18,7 @@ use super::Conversation;
 use super::launch::Recipe;
 use super::mailbox::Mailbox;
 use crate::agents::Agent;
+use crate::script::Shell;
 
 const READ_BYTES: usize = 64 * 1024;
 
@@ -28,6 +29,7 @@ pub struct AgentProcess {
     /// Tells this process's events from those of one that it replaced.
     pub launch: u64,
     pub broker: Broker,
+    pub shell: Arc<Shell>,
     pub sandbox: Option<WorkspaceSandbox>,
     pub sandboxing: Arc<Sandboxing>,
     pub is_ready: bool,

@@ -186,6 +186,7 @@ impl Supervisor {
             {
                 let _ = setup.sandbox();
             }
+            let _ = setup.bash();
         });
     }
 

@@ -119,6 +119,18 @@ impl Draft {
         Ok(Changes { files, left_out, git, holds_other_work })
     }
 
+    /// Whether a file that could land was written or deleted later than `time`. If that cannot be told, it was.
+    pub fn was_changed_after(&self, time: SystemTime) -> bool {
+        let mut ledger = self.ledger();
+        let Ok(Touched { written, deleted, .. }) = self.settle(&mut ledger) else { return true };
+        let tree = self.tree(&ledger);
+        // What is gone has left its mark on the nearest folder that is not.
+        let changed = |path: &Path| {
+            path.ancestors().find_map(|it| tree.root().join(it).symlink_metadata().ok())
+        };
+        written.iter().chain(&deleted).filter_map(|it| changed(it)).any(|it| changed_at(&it) > time)
+    }
+
     /// Whether a tool makes this again by itself, as running tests does.
     fn is_cache(&self, path: &Path) -> bool {
         let is_tagged = |folder: &Path| self.files.root().join(folder).join(CACHE_TAG).is_file();

@@ -137,3 +137,8 @@ fn follow(command: &str, place: &Place) -> Option<Analysis> {
         .analyse(&lifted)
         .or_else(|| Walker::new(place, Vec::new()).analyse(command))
 }
+
+/// One word that every version of bash takes for exactly `text`.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -26,7 +26,7 @@ pub fn with_messages_apart(line: &str) -> String {
     let mut assignments = String::new();
     for (number, message) in messages.iter().enumerate() {
         let name = format!("{MESSAGE_VARIABLE}{number}");
-        assignments += &format!("{name}='{}'; ", message.command.replace('\'', r"'\''"));
+        assignments += &format!("{name}={}; ", super::quoted(&message.command));
         lifted = lifted.replacen(&format!("${{{name}}}"), &format!("$(eval \"${name}\")"), 1);
     }
     assignments + &lifted

@@ -1,5 +1,6 @@
 //! The agent's edits and commands, carried out in the draft.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
@@ -15,12 +16,20 @@ use countersign_host::draft::Draft;
 use countersign_host::shell::{self, GrantId, Release};
 
 use super::gate::wants_network;
-use super::summary::{fingerprint, is_test};
+use super::testing;
 use crate::conversation::Conversation;
 use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
+use crate::script::Tests;
 
 const LINE_BYTES: usize = 1024;
+
+pub(super) struct Running {
+    line: String,
+    /// `None` for an agent that runs its commands itself.
+    grant: Option<GrantId>,
+    tests: Option<Tests>,
+}
 
 /// An edit that is ready to be made in the draft.
 pub struct Drafted {
@@ -138,9 +147,10 @@ impl Conversation {
         &mut self,
         call: ItemId,
         grant: Option<GrantId>,
+        tests: Option<Tests>,
     ) {
-        if let Some((grant, line)) = grant.zip(self.command_in_draft(call)) {
-            self.draft.commands.insert(grant, line);
+        if let Some(line) = self.command_in_draft(call) {
+            self.draft.commands.insert(call, Running { line, grant, tests });
         }
     }
 
@@ -151,17 +161,21 @@ impl Conversation {
         status: ExitStatus,
         release: Release,
     ) {
-        if let Some(line) = self.draft.commands.remove(&grant) {
-            self.record_run(line, shell::exit_code(status), false, move |_| drop(release));
+        let ended = self.draft.commands.extract_if(|_, it| it.grant == Some(grant)).next();
+        if let Some((_, Running { line, tests, .. })) = ended {
+            // A command that was stopped may have had more to test.
+            let tests =
+                if status.signal().is_some() { tests.map(Tests::unfinished) } else { tests };
+            self.record_run(line, shell::exit_code(status), tests, false, move |_| drop(release));
         }
     }
 
     /// An agent that runs its commands itself has finished a call.
     pub(in crate::conversation) fn finished_in_draft(&mut self, call: ItemId, succeeded: bool) {
-        let is_unwrapped =
-            self.process.as_ref().is_some_and(|process| !process.agent.kind.wraps_commands);
-        if let Some(line) = self.command_in_draft(call).filter(|_| is_unwrapped) {
-            self.record_run(line, i32::from(!succeeded), false, |_| {});
+        let ended =
+            self.draft.commands.extract_if(|id, it| *id == call && it.grant.is_none()).next();
+        if let Some((_, Running { line, tests, .. })) = ended {
+            self.record_run(line, i32::from(!succeeded), tests, false, |_| {});
         }
     }
 
@@ -169,27 +183,20 @@ impl Conversation {
         &mut self,
         line: String,
         status: i32,
+        tests: Option<Tests>,
         by_user: bool,
         then: impl FnOnce(&mut Self) + 'static,
     ) {
         let Some(draft) = self.draft.open.clone() else { return then(self) };
-        let is_test = is_test(&line);
         let look = move || {
-            let caught_up = draft.catch_up();
-            is_test.then(|| match caught_up.and_then(|()| draft.changes()) {
-                Ok(changes) => fingerprint(&changes.files),
-                // It is still the last test run, and matches no later state of the draft.
-                Err(_) => Digest::of(b"unknown"),
-            })
+            let is_readable = draft.catch_up().is_ok();
+            let (test_status, ended) = tests.as_ref().map(Tests::outcome).unwrap_or_default();
+            (tests.map(|_| testing::tested(is_readable.then_some(&draft), ended)), test_status)
         };
-        self.mailbox.offload(look, move |conversation, tested| {
+        self.mailbox.offload(look, move |conversation, (tested, test_status)| {
             let line = visible::shorten(&line, LINE_BYTES).into_owned();
-            conversation.record(Input::Record(Event::DraftRan(Ran {
-                line,
-                status,
-                by_user,
-                tested,
-            })));
+            let ran = Ran { line, status, by_user, tested, test_status };
+            conversation.record(Input::Record(Event::DraftRan(ran)));
             then(conversation);
         });
     }

@@ -12,6 +12,7 @@ mod landing;
 mod review;
 mod round;
 mod summary;
+mod testing;
 mod trial;
 
 use std::collections::HashMap;
@@ -24,7 +25,7 @@ use countersign_core::event::ItemId;
 use countersign_core::limits;
 use countersign_host::draft::{self, Draft};
 use countersign_host::sandbox::WorkspaceSandbox;
-use countersign_host::shell::{self, GrantId};
+use countersign_host::shell;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 pub use files::Source;
@@ -42,8 +43,8 @@ pub struct Desk {
     pub open: Option<Arc<Draft>>,
     /// While the draft is being made ready for a turn: the prompts that wait for it.
     preparing: Option<Vec<Prompt>>,
-    /// The commands that have been granted and have not ended.
-    commands: HashMap<GrantId, String>,
+    /// The commands that have been allowed and have not ended.
+    commands: HashMap<ItemId, calls::Running>,
     /// The changes of a turn that is about to end.
     collected: Option<Result<review::Collected>>,
     /// The approval of the whole, while the draft is under review.

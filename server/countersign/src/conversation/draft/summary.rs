@@ -10,41 +10,13 @@ use countersign_core::{diff, visible};
 use countersign_host::draft::Changes;
 
 use super::files::File;
+use super::testing;
 use crate::conversation::undo::because;
 use crate::conversation::writes::digest;
 
 const COMMANDS_LISTED: usize = 100;
 const LEFT_OUT_LISTED: usize = 50;
-const LINE_CHARS: usize = 200;
-
-const TEST_WORDS: &str =
-    "test tests pytest unittest nextest ctest jest vitest mocha rspec phpunit tox nox bats busted";
-/// Programs whose arguments say what they run.
-const RUNNERS: &str = "cargo go npm npx pnpm yarn bun deno node make just task python python3 uv poetry pipenv hatch sh bash \
-                       mvn mvnw gradle gradlew bazel dotnet swift mix rake bundle ruby php composer zig stack cabal sbt \
-                       flutter dart meson timeout env time nice";
-
-/// A guess from the command's words. The review names the command, so the user can tell a wrong one.
-pub(super) fn is_test(line: &str) -> bool {
-    let is_in = |list: &str, word: &str| list.split_whitespace().any(|it| it == word);
-    let names_a_test =
-        |word: &str| word.split(|c: char| !c.is_alphanumeric()).any(|part| is_in(TEST_WORDS, part));
-    let commands = line.split("<<").next().unwrap_or_default().split(['\n', ';', '&', '|', '(']);
-    commands.into_iter().any(|command| {
-        let mut words = command.split_whitespace().skip_while(|word| word.contains('='));
-        match words.next().and_then(|program| program.rsplit('/').next()) {
-            None | Some("test") => false,
-            Some(program) if is_in(RUNNERS, program) => words.take(4).any(names_a_test),
-            Some(program) => names_a_test(program),
-        }
-    })
-}
-
-/// Names what the draft's files hold.
-pub(super) fn fingerprint(files: &[FileChange]) -> Digest {
-    let contents: Vec<_> = files.iter().map(|file| (&file.path, &file.after)).collect();
-    Digest::of(format!("{contents:?}").as_bytes())
-}
+pub(super) const LINE_CHARS: usize = 200;
 
 /// Each file that was added with the very content of one that was deleted, and that one.
 pub(super) fn renames(files: &[FileChange]) -> HashMap<&Path, &Path> {
@@ -70,31 +42,19 @@ pub(super) fn title(files: &[File]) -> String {
     )
 }
 
-/// How the draft stands with its tests, and the warnings that this calls for.
-fn testing(commands: &[Ran], changes: &Changes) -> (String, Vec<String>) {
-    let Some(last) = commands.iter().rfind(|ran| ran.tested.is_some()) else {
-        return ("No tests were run.".into(), Vec::new());
-    };
-    let is_stale = last.tested != Some(fingerprint(&changes.files));
-    let failure = format!("The last test run failed with exit status {}", last.status);
-    let outcome = if last.status == 0 { "The last test run passed" } else { &failure };
-    let since = if is_stale { "Files changed after it" } else { "No file changed after it" };
-    let sentence = format!("{outcome}: {}. {since}.", visible::headline(&last.line, LINE_CHARS));
-    let failed = (last.status != 0).then(|| format!("{failure}."));
-    let stale = is_stale.then(|| "Files changed after the last test run.".to_owned());
-    (sentence, failed.into_iter().chain(stale).collect())
-}
-
 pub(super) fn warnings(files: &[File], changes: &Changes, commands: &[Ran]) -> Vec<String> {
     let flagged = files.iter().filter(|file| file.is_flagged);
     let flagged = visible::list(flagged.map(|file| file.edit.path.relative().display()));
-    let (_, mut warnings) = testing(commands, changes);
+    let mut warnings = testing::standing(commands, changes).warnings;
     warnings.extend((!flagged.is_empty()).then(|| format!("Flagged: {flagged}.")));
     warnings
 }
 
 pub(super) fn markdown(files: &[File], changes: &Changes, commands: &[Ran]) -> String {
-    let mut page = format!("{}\n\n## Files\n\n", visible::markdown(&testing(commands, changes).0));
+    let mut page = format!(
+        "{}\n\n## Files\n\n",
+        visible::markdown(&testing::standing(commands, changes).text)
+    );
     let renames = renames(&changes.files);
     let renamed: std::collections::HashSet<_> = renames.values().collect();
     for File { edit, warnings, .. } in
@@ -117,9 +77,10 @@ pub(super) fn markdown(files: &[File], changes: &Changes, commands: &[Ran]) -> S
         let skipped = commands.len().saturating_sub(COMMANDS_LISTED);
         let row = |ran: &Ran| {
             format!(
-                "exit {:<3} {}{}\n",
+                "exit {:<3} {}{}{}\n",
                 ran.status,
                 visible::headline(&ran.line, LINE_CHARS),
+                testing::aside(ran),
                 if ran.by_user { "  (yours)" } else { "" }
             )
         };
@@ -161,32 +122,4 @@ pub(super) fn nothing_lands(changes: &Changes) -> String {
 
 fn plain(line: &str) -> String {
     visible::markdown(&visible::headline(line, usize::MAX))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_test;
-
-    #[test]
-    fn test_runs_are_told_from_commands_that_only_mention_tests() {
-        for line in [
-            "cargo test -q",
-            "cd app && CI=1 npm run test:unit",
-            "./run_tests.sh",
-            "python -m pytest | tail",
-            "sh test.sh",
-        ] {
-            assert!(is_test(line), "{line}");
-        }
-        for line in [
-            "cat tests/a.py",
-            "test -f x",
-            "cargo build",
-            "git add test.sh",
-            "cat > x <<EOF\npytest\nEOF",
-            "./latest",
-        ] {
-            assert!(!is_test(line), "{line}");
-        }
-    }
 }

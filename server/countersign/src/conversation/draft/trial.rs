@@ -5,10 +5,11 @@ use countersign_host::shell::{self, Broker, Confinement};
 use countersign_protocol::CommandResult;
 use tokio::sync::oneshot;
 
-use super::gate::wants_network;
+use super::gate::{analyse, wants_network};
 use crate::agents::Agent;
 use crate::conversation::Conversation;
 use crate::failure::{Failure, Reply, Result, fail};
+use crate::script::Shell;
 
 impl Conversation {
     /// `reply` is answered once the review shows whatever the command changed.
@@ -28,12 +29,16 @@ impl Conversation {
         let secret = Vec::from_iter(self.credentials(&agent).variables);
         let environment = shell::Environment { secret, ..Default::default() };
         let sandbox = Some(draft.sandbox().clone());
-        let (broker, _) = Broker::start(shell::Options {
-            bash: setup.finder().find("bash")?,
-            sandbox,
-            environment,
-        })?;
-        let (env, line) = (setup.environment.clone().into_iter().collect(), line.to_owned());
+        let (bash, finder) = (setup.bash()?, setup.finder());
+        let options = shell::Options { bash: bash.program.clone(), sandbox, environment };
+        let (broker, _) = Broker::start(options)?;
+        let shell =
+            Shell::new(bash, &finder, self.project.root(), draft.root(), Some(broker.scratch()));
+        // The script turns this PATH into the user's, as it does an agent's.
+        let mut env = setup.environment.clone();
+        env.insert("PATH".into(), finder.search_path());
+        let (env, line, project) =
+            (env.into_iter().collect(), line.to_owned(), self.project.clone());
         let confinement =
             if wants_network(&line) { Confinement::Workspace } else { Confinement::Offline };
         let (running, stopped) = oneshot::channel();
@@ -42,26 +47,37 @@ impl Conversation {
         let (command, reply) = (line.clone(), reply.defer());
         let run = async move {
             let root = draft.root().to_owned();
-            tokio::task::spawn_blocking(move || draft.catch_up())
-                .await?
-                .map_err(super::unusable)?;
-            tokio::select! {
-                ran = broker.run(&command, confinement, root, env, limits::DRAFT_OUTPUT_BYTES) => {
-                    ran.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))
-                }
+            let prepare = move || {
+                draft.catch_up().map_err(super::unusable)?;
+                shell.script(&command, &analyse(&draft, &command, project.root(), &project), true)
+            };
+            let script = tokio::task::spawn_blocking(prepare).await??;
+            let text = script.with_users_path();
+            let ran = tokio::select! {
+                ran = broker.run(&text, confinement, root, env, limits::DRAFT_OUTPUT_BYTES) => ran,
                 _ = stopped => fail!("The command was stopped."),
-            }
+            };
+            let ran =
+                ran.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
+            Ok((ran, script.tests, broker))
         };
-        self.mailbox.await_then(run, |conversation, ran: Result<shell::Ran>| match ran {
-            Err(failure) => conversation.refresh_review(|| reply.fail(failure)),
-            Ok(ran) => conversation.record_run(line, ran.code, true, move |conversation| {
-                let cut = if ran.is_cut { "(earlier output was cut)\n" } else { "" };
-                let output = format!("{cut}{}", String::from_utf8_lossy(&ran.output));
-                conversation.refresh_review(move || {
-                    reply.send(Ok(CommandResult { status: ran.code, output }))
-                });
-            }),
-        });
+        self.mailbox.await_then(
+            run,
+            |conversation, ran: Result<(shell::Ran, _, Broker)>| match ran {
+                Err(failure) => conversation.refresh_review(|| reply.fail(failure)),
+                Ok((ran, tests, broker)) => {
+                    conversation.record_run(line, ran.code, tests, true, move |conversation| {
+                        // Its scratch folder held the tests' statuses.
+                        drop(broker);
+                        let cut = if ran.is_cut { "(earlier output was cut)\n" } else { "" };
+                        let output = format!("{cut}{}", String::from_utf8_lossy(&ran.output));
+                        conversation.refresh_review(move || {
+                            reply.send(Ok(CommandResult { status: ran.code, output }))
+                        });
+                    })
+                }
+            },
+        );
         Ok(())
     }
 

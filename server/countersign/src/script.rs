@@ -1,0 +1,136 @@
+//! The text that bash is given for an approved command line.
+//!
+//! It does what the line does. But it has the user's PATH, is safe for an old bash, and may note how its tests end.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use countersign_host::bash::{self, Bash};
+use countersign_host::programs::Finder;
+use countersign_host::{file_facts, folders};
+use countersign_policy::shell::{Analysis, TestRuns, quoted, with_messages_apart};
+
+use crate::failure::{Result, fail};
+
+/// From this version on, no bash was seen to run any of the text inside `$(…)` that the analyser takes for data.
+const SAFE_BASH: bash::Version = (5, 1);
+
+/// How one agent's commands are run.
+#[derive(Clone)]
+pub struct Shell {
+    bash: Bash,
+    /// Shell text that turns the agent's PATH into the user's.
+    restores_path: String,
+    /// Where tests' statuses are noted, in a draft.
+    scratch: Option<PathBuf>,
+}
+
+#[derive(Clone, Default)]
+pub struct Script {
+    restores_path: String,
+    text: String,
+    pub tests: Option<Tests>,
+}
+
+/// The test runs of one command.
+#[derive(Clone)]
+pub struct Tests {
+    runs: TestRuns,
+    record: Option<PathBuf>,
+}
+
+impl Shell {
+    /// `root` is where commands find the workspace, and `scratch` is given if they run in a draft.
+    pub fn new(
+        bash: Bash,
+        finder: &Finder,
+        workspace: &Path,
+        root: &Path,
+        scratch: Option<PathBuf>,
+    ) -> Self {
+        let in_root = |folder: &PathBuf| match folder.strip_prefix(workspace) {
+            Ok(inside) if root != workspace && root.join(inside).exists() => root.join(inside),
+            _ => folder.clone(),
+        };
+        let join =
+            |folders: &[PathBuf]| env::join_paths(folders.iter().map(in_root)).unwrap_or_default();
+        let mut restores_path = String::new();
+        if !finder.skipped().is_empty() {
+            let paths = [finder.search_path(), join(&finder.users_path()), join(finder.skipped())];
+            let [agents, users, skipped] = paths.map(|path| quoted(&path.to_string_lossy()));
+            // The agent may have added folders of its own around ours, or a login shell may have reordered them.
+            restores_path = format!(
+                "case $PATH in *{agents}*) PATH=${{PATH%%{agents}*}}{users}${{PATH#*{agents}}};; \
+                 *) PATH={skipped}:$PATH;; esac; "
+            );
+        }
+        Self { bash, restores_path, scratch }
+    }
+
+    /// Fails if bash could run something other than what `analysis` found. `can_rewrite` is false for an agent that runs
+    /// its commands itself.
+    pub fn script(&self, line: &str, analysis: &Analysis, can_rewrite: bool) -> Result<Script> {
+        let found = analysis.misreading;
+        let version =
+            if can_rewrite && !found.in_script { self.bash.version } else { self.bash.oldest };
+        if version < SAFE_BASH
+            && (found.in_line || found.in_script || found.in_messages && !can_rewrite)
+        {
+            let (major, minor) = version;
+            fail!(
+                "The command has a here-document, comment or `case` inside `$(…)` or `<(…)`, and this machine's bash \
+                 {major}.{minor} could run some of that text as commands. Move it out of the brackets, for instance \
+                 into a file or a function."
+            );
+        }
+        let mut text = line.to_owned();
+        let mut tests = None;
+        if let Some(scratch) = self.scratch.as_ref().filter(|_| !analysis.tests.is_empty()) {
+            let record = scratch.join(format!(".tests-{}", folders::new_id()?));
+            text = analysis.tests.noting(line, &record);
+            tests =
+                Some(Tests { runs: analysis.tests.clone(), record: can_rewrite.then_some(record) });
+        }
+        if found.in_messages && self.bash.version < bash::CURRENT {
+            text = with_messages_apart(&text);
+        }
+        Ok(Script { restores_path: self.restores_path.clone(), text, tests })
+    }
+
+    /// What `doctor` says of an old bash.
+    pub fn caveat(bash: &Bash) -> Option<String> {
+        let (major, minor) = bash.version;
+        (bash.version < SAFE_BASH).then(|| {
+            format!(
+                "{} is version {major}.{minor}, so a few commands that it could misread are refused. Install bash 5.2 or later.",
+                bash.program
+            )
+        })
+    }
+}
+
+impl Script {
+    /// For a command that the user, a rule of theirs or a draft lets run the project's programs.
+    pub fn with_users_path(&self) -> String {
+        format!("{}{}", self.restores_path, self.text)
+    }
+
+    pub fn with_agents_path(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Tests {
+    /// With a status that cannot be known.
+    pub fn unfinished(self) -> Self {
+        Self { record: None, ..self }
+    }
+
+    /// The test programs' own exit status if it is known, and when the last of them ended. Blocks.
+    pub fn outcome(&self) -> (Option<i32>, Option<SystemTime>) {
+        let Some(record) = &self.record else { return (None, None) };
+        let noted = file_facts::contents(record).unwrap_or_default();
+        (self.runs.status(&String::from_utf8_lossy(&noted)), file_facts::modified(record))
+    }
+}
