@@ -4,9 +4,7 @@ use countersign_policy::shell::{Misreading, Place, analyse, with_messages_apart}
 
 fn misreading(line: &str) -> &'static str {
     let place = Place { workspace: "/w".into(), cwd: "/w".into(), home: "/home/dev".into() };
-    let analysis = analyse(line, &place);
-    match analysis.misreading {
-        _ if !analysis.complete => "unparsed",
+    match analyse(line, &place).misreading {
         Misreading { in_line: true, .. } => "line",
         Misreading { in_script: true, .. } => "script",
         Misreading { in_messages: true, .. } => "messages",

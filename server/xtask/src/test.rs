@@ -67,7 +67,9 @@ impl Step {
                 (&[GIT, NPM, BUBBLEWRAP, RIPGREP, CHROMIUM, FONTS], &[CODE_SERVER], true)
             }
             Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
-            Self::E2e if cfg!(target_os = "linux") => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[OLD_BASH], true),
+            Self::E2e if cfg!(target_os = "linux") => {
+                (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[OLD_BASH], true)
+            }
             Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
@@ -127,7 +129,13 @@ fn lint() -> Result<()> {
 fn check_with_oldest_rust() -> Result<()> {
     let programs = OLDEST_RUST.prefix().join("bin");
     run(command(programs.join("cargo"))
-        .args(["check", "--workspace", "--all-targets", "--locked", "--target-dir=target/oldest-rust"])
+        .args([
+            "check",
+            "--workspace",
+            "--all-targets",
+            "--locked",
+            "--target-dir=target/oldest-rust",
+        ])
         .env("RUSTC", programs.join("rustc")))
 }
 

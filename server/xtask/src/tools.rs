@@ -22,8 +22,11 @@ pub const CODE_SERVER: Conda =
 /// The oldest that conda-forge has, for Linux. Like the 3.2 of macOS, it can misread a command.
 pub const OLD_BASH: Conda = Conda { folder: "bash-4.4", package: "bash", version: "4.4.18" };
 /// The `rust-version` of the workspace.
-pub const OLDEST_RUST: Conda =
-    Conda { folder: "rust", package: "rust", version: concat!(env!("CARGO_PKG_RUST_VERSION"), ".0") };
+pub const OLDEST_RUST: Conda = Conda {
+    folder: "rust",
+    package: "rust",
+    version: concat!(env!("CARGO_PKG_RUST_VERSION"), ".0"),
+};
 pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
 pub const ACTIONLINT: Conda =
     Conda { folder: "actionlint", package: "actionlint", version: "1.7.12" };

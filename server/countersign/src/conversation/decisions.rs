@@ -201,18 +201,20 @@ impl Conversation {
             else {
                 continue;
             };
-            match gate.judge(&action, waiting.case.analysis.as_ref()) {
+            let verdict = gate.judge(&action, waiting.case.analysis.as_ref());
+            if let Ok((Verdict::Allow { by: by @ Decider::Rule { .. } }, _)) = &verdict
+                && let Ok(permit) = self.permit_unasked(&action, &mut waiting.case)
+            {
+                let _ = self.allow(seen, by.clone(), permit, None, &mut Reply::default());
+                continue;
+            }
+            match verdict {
                 Ok((Verdict::Refuse { by, reason }, _))
                     if self
                         .commit(Input::Deny { seen, by: by.clone(), reason: Some(reason.clone()) })
                         .is_ok() =>
                 {
                     self.refuse(seen.call, &action, &by, &reason);
-                }
-                Ok((Verdict::Allow { by: by @ Decider::Rule { .. } }, _))
-                    if let Ok(permit) = self.permit_unasked(&action, &mut waiting.case) =>
-                {
-                    let _ = self.allow(seen, by, permit, None, &mut Reply::default());
                 }
                 _ => self
                     .live

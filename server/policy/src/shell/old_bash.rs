@@ -40,19 +40,23 @@ pub(super) fn may_misread(source: &str) -> bool {
     let Ok(tokens) = parse::tokens(source) else { return true };
     let before =
         |index: usize, steps: usize| index.checked_sub(steps).map_or("", |at| tokens[at].to_str());
+    let characters: Vec<char> = source.chars().collect();
+    let written = |start: usize, end: usize| -> String {
+        characters.get(start..end.min(characters.len())).unwrap_or(&characters).iter().collect()
+    };
     tokens.iter().enumerate().any(|(index, token)| match token {
         Token::Operator(bracket, at) if bracket == "(" && matches!(before(index, 1), "<" | ">") => {
-            let length = closing(&tokens[index..])
-                .map_or(usize::MAX, |end| end.saturating_sub(at.start.index));
-            is_hard(&source.chars().skip(at.start.index).take(length).collect::<String>())
+            is_hard(&written(at.start.index, closing(&tokens[index..]).unwrap_or(usize::MAX)))
         }
-        Token::Word(text, _) if text.contains("$(") => {
-            let pieces = match matches!(before(index, 2), "<<" | "<<-") {
-                true if before(index, 1).contains(['\'', '"', '\\']) => return false,
-                true => parse::here_document(text),
-                false => parse::word(text),
-            };
-            pieces.map_or(true, |pieces| has_hard_piece(text, &pieces))
+        Token::Word(body, _) if matches!(before(index, 2), "<<" | "<<-") => {
+            let expands = body.contains("$(") && !before(index, 1).contains(['\'', '"', '\\']);
+            expands && parse::here_document(body).map_or(true, |it| has_hard_piece(body, &it))
+        }
+        Token::Word(word, at) if word.contains("$(") => {
+            // The tokenizer leaves a substitution's comments out of the word.
+            let as_written = written(at.start.index, at.end.index);
+            !as_written.ends_with(word) && is_hard(&as_written)
+                || parse::word(word).map_or(true, |pieces| has_hard_piece(word, &pieces))
         }
         _ => false,
     })

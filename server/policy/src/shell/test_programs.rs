@@ -99,7 +99,7 @@ pub(super) fn runs_tests(words: &[String]) -> bool {
 
 fn interprets_tests(args: &[String]) -> bool {
     let (options, rest) = Options::leading(args, "-m -W -X -o -r -I --import --require");
-    match (options.value("-m"), rest.split_first()) {
+    match (options.values("-m").first().copied(), rest.split_first()) {
         (Some(module), _) => {
             let after = args.iter().position(|arg| arg.ends_with(module)).map_or(0, |at| at + 1);
             runs_tests(&[&[module.to_owned()], &args[after..]].concat())

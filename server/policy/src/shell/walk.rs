@@ -168,15 +168,17 @@ impl<'a> Walker<'a> {
     }
 
     pub fn script(&mut self, source: &str, input: &str) -> String {
-        self.descend(source.len(), |walker| match parse::program(source) {
-            Ok(program) => {
-                let Misreading { in_line, in_script, .. } = &mut walker.analysis.misreading;
-                *(if walker.quoted { in_script } else { in_line }) |= old_bash::may_misread(source);
-                program.complete_commands.iter().map(|list| walker.list(list, input)).collect()
-            }
-            Err(why) => {
-                walker.give_up(&why);
-                UNKNOWN.into()
+        self.descend(source.len(), |walker| {
+            let Misreading { in_line, in_script, .. } = &mut walker.analysis.misreading;
+            *(if walker.quoted { in_script } else { in_line }) |= old_bash::may_misread(source);
+            match parse::program(source) {
+                Ok(program) => {
+                    program.complete_commands.iter().map(|list| walker.list(list, input)).collect()
+                }
+                Err(why) => {
+                    walker.give_up(&why);
+                    UNKNOWN.into()
+                }
             }
         })
     }
