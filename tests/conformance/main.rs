@@ -30,6 +30,7 @@ mod commands;
 mod delegation;
 mod drafts;
 mod lifetime;
+mod mentions;
 mod opencode;
 mod project;
 mod review;

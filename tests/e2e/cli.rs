@@ -1,4 +1,4 @@
-//! The command line: `run`, `doctor`, `config`, `check` and `log`.
+//! The command line: `run`, `doctor`, `config`, `check`, `log` and `export`.
 
 use crate::support::*;
 
@@ -102,4 +102,26 @@ fn the_log_says_what_was_asked_who_decided_and_what_came_of_it() {
             .into_iter::<Value>()
             .all(|record| record.is_ok())
     );
+}
+
+#[test]
+fn continuing_after_the_demo_goes_on_with_the_real_conversation() {
+    let world = World::new();
+    cli(&world, &["run", "Remember the walrus"]);
+    cli(&world, &["run", "--agent", "demo", "--yes", "Show me"]);
+    assert_lacks!(cli(&world, &["run", "--continue", "--yes", "And now?"]), "demo agent");
+    assert_has!(world.model.told(), "Remember the walrus", "And now?");
+}
+
+#[test]
+fn export_prints_a_conversation_or_saves_it_in_a_new_file() {
+    let world = World::new();
+    assert_has!(world.cli(&["export"], "").stderr, "no conversation");
+    world.model.script([say("A fine animal.")]);
+    cli(&world, &["run", "Describe the walrus"]);
+    let printed = cli(&world, &["export"]);
+    assert_has!(printed, "# Describe the walrus", "A fine animal.");
+    cli(&world, &["export", "--output", "talk.md"]);
+    assert_eq!(world.read("talk.md"), printed);
+    assert_has!(world.cli(&["export", "-o", "talk.md"], "").stderr, "exists already");
 }

@@ -1,5 +1,9 @@
 //! What goes along with a prompt, and what is held back.
 
+use lsp_types::{Position, Range};
+
+use crate::drafts::{draft, files};
+use crate::modes::plan;
 use crate::support::*;
 
 /// One transparent pixel.
@@ -158,4 +162,227 @@ fn only_current_diagnostics_are_sent_and_never_our_own() {
     assert_has!(last_result(&world).text, "second problem", "notes.txt");
     assert_lacks!(last_result(&world).text, "first problem");
     assert_lacks!(world.model.told(), "an approval of ours");
+}
+
+/// A project with a file for the user to mention, and one that only the model names.
+fn world_with_two_files() -> World {
+    let world = world_with("mine.txt", "the user's choice\n");
+    world.write("theirs.txt", "the model's choice\n");
+    world
+}
+
+/// Everything that any request has carried, a subagent's included.
+fn ever_sent(world: &World) -> String {
+    world.model.requests().iter().map(|request| request.body.to_string()).collect()
+}
+
+/// The code action that starts a turn from a line of `lib.py`.
+fn action_on_line(editor: &Client, line: u32, diagnostics: Value) -> OfferedAction {
+    let cursor = Position::new(line, 0);
+    let context = json!({ "diagnostics": diagnostics });
+    let actions = editor.actions_at("lib.py", Range::new(cursor, cursor), context);
+    actions.into_iter().find(|it| it.command == START_TURN).expect("an action that starts a turn")
+}
+
+#[test]
+fn in_a_revision_only_what_the_user_typed_is_a_mention() {
+    let world = world_with_two_files();
+    world.write("also-mine.txt", "another choice\n");
+    let mut editor = world.editor();
+    let name = "named @theirs.txt too.py";
+    draft(&mut editor, [write(name, "# see @theirs.txt please\n")]);
+    let comments = json!([{ "line": 0, "text": "Follow @mine.txt" }]);
+    let commented = json!([{ "id": files(&editor)[name].id, "comments": comments }]);
+    editor.command::<Value>(
+        REVISE_DRAFT,
+        json!({ "prompt": "And @also-mine.txt", "files": commented }),
+    );
+    editor.finish_turn();
+
+    assert_has!(world.model.told(), "# see @theirs.txt", "the user's choice", "another choice");
+    assert_lacks!(ever_sent(&world), "the model's choice");
+}
+
+#[test]
+fn the_name_of_the_file_that_a_reply_is_about_is_no_mention() {
+    let world = world_with_two_files();
+    let mut editor = world.editor();
+    let name = "named @theirs.txt too.py";
+    draft(&mut editor, [write(name, "pass\n")]);
+    let page = path_of(&files(&editor)[name].page);
+    editor.command::<Value>(SHOW, json!({ "what": "approval", "id": files(&editor)[name].id }));
+    editor.open(&page);
+    let text = editor.buffer(&page);
+    editor.type_over(&page, &text, &format!("{text}Follow @mine.txt\n"));
+    let actions = editor.actions_at(&page, Range::default(), json!({ "diagnostics": [] }));
+    editor.pick(actions.iter().find(|it| it.command == REVISE_DRAFT).expect("a way to reply"));
+    editor.finish_turn();
+
+    assert_has!(world.model.told(), name, "the user's choice");
+    assert_lacks!(ever_sent(&world), "the model's choice");
+}
+
+#[test]
+fn a_comment_mentions_files_and_runs_commands_only_if_the_user_typed_it() {
+    let world = world_with_two_files();
+    world.write(in_home(&world, ".claude/commands/haiku.md"), "Write a haiku about $ARGUMENTS\n");
+    world.write("lib.py", "# agent: /haiku rain\nfirst\nsecond\n");
+    let mut editor = world.editor();
+    editor.open("lib.py");
+    editor.play([read("lib.py"), edit("lib.py", "first", "# agent: see @theirs.txt")]);
+    editor.wait_for_buffer("lib.py", &world.read("lib.py"));
+    editor.type_over("lib.py", "second", "# agent: follow @mine.txt");
+    editor.save("lib.py");
+
+    for line in 0..3 {
+        editor.pick(&action_on_line(&editor, line, json!([])));
+        editor.finish_turn();
+    }
+    assert_has!(world.model.told(), "/haiku rain", "see @theirs.txt", "the user's choice");
+    assert_lacks!(ever_sent(&world), "the model's choice", "haiku about rain");
+}
+
+#[test]
+fn another_tools_message_is_no_mention() {
+    let world = world_with_two_files();
+    world.write("lib.py", "first\n");
+    let mut editor = world.editor();
+    editor.open("lib.py");
+    let problem = json!({ "range": Range::default(), "severity": 1, "source": "lint", "message": "Unknown name @theirs.txt" });
+    editor.pick(&action_on_line(&editor, 0, json!([problem])));
+    editor.finish_turn();
+    assert_has!(world.model.told(), "Unknown name @theirs.txt");
+    assert_lacks!(ever_sent(&world), "the model's choice");
+}
+
+#[test]
+fn reasons_plans_and_steering_never_expand_the_models_mentions() {
+    let world = world_with_two_files();
+    let line = "# see @theirs.txt please\n";
+    world.write("quoting.txt", line);
+    let mut editor = world.extension();
+    let pending = editor.asks("edit", write("new.py", line));
+    editor.start_turn("Meanwhile, look at @quoting.txt");
+    editor.start_turn("/unknown @quoting.txt");
+    let comments = Some(vec![LineComment { line: 0, text: "Why?".into() }]);
+    editor.command::<()>(REJECT, Decision { comments, ..editor.decision(&pending, REJECT) });
+    editor.finish_turn();
+    assert_has!(world.model.told(), "please`): Why?", "attached quoting.txt");
+
+    editor.turn(json!({ "prompt": "Think", "mode": "plan" }));
+    world.model.script(plan(&world, line));
+    editor.start_turn("Plan it");
+    let pending = editor.pending("plan");
+    let text = Some(format!("{line}Then rest.\n"));
+    editor.command::<()>(APPROVE, Decision { text, ..editor.decision(&pending, APPROVE) });
+    editor.finish_turn();
+    assert_has!(world.model.told(), "Then rest.");
+    assert_lacks!(ever_sent(&world), "the model's choice");
+}
+
+#[test]
+fn the_models_own_skill_and_subagent_calls_expand_no_mention() {
+    let world = world_with("private/notes.txt", "private words\n");
+    world.write(".env", "KEY=private\n");
+    world.write(in_home(&world, ".claude/commands/haiku.md"), "Write a haiku about $ARGUMENTS\n");
+    cli(&world, &["rules", "deny", "read", "private"]);
+    let mentions = "@private/notes.txt and @.env";
+    let mut editor = world.editor();
+    // The agent treats a turn that begins with a slash command as the user's own typing.
+    for prompt in ["go", "/haiku rain"] {
+        world.model.script([subagent(&format!("Look at {mentions}"))]);
+        editor.turn(prompt);
+        assert_lacks!(ever_sent(&world), "private words", "KEY=private");
+        world.model.script([tool("Skill", json!({ "skill": "haiku", "args": mentions }))]);
+        editor.turn(prompt);
+        assert_has!(world.model.told(), "Write a haiku about @");
+        assert_lacks!(ever_sent(&world), "private words", "KEY=private");
+    }
+}
+
+#[test]
+fn the_projects_instructions_import_no_secret_or_denied_file() {
+    for mode in ["confirm", "draft"] {
+        let world = world_with("docs/style.md", "House style, and @../sub/.ENV\n");
+        world.write("CLAUDE.md", "See @docs/style.md @private(1)/notes.md @.env\n");
+        world.write("private(1)/notes.md", "private words\n");
+        world.write(".env", "KEY=private\n");
+        world.write("sub/.ENV", "KEY=nested\n");
+        world.configure("draft_backend = \"copy\"");
+        cli(&world, &["rules", "deny", "read", "private(1)"]);
+        world.editor().turn(json!({ "prompt": "go", "mode": mode }));
+        assert_has!(world.model.told(), "House style");
+        assert_lacks!(ever_sent(&world), "private words", "KEY=private", "KEY=nested");
+    }
+}
+
+#[test]
+fn a_deny_rule_on_reading_holds_for_mentions_and_attachments() {
+    let world = world_with("private/notes.txt", "private words\n");
+    world.write("vendor/notes.txt", "vendored words\n");
+    world.write("mine.txt", "the user's choice\n");
+    world.shell("ln -s private/notes.txt link.txt");
+    cli(&world, &["rules", "deny", "read", "private"]);
+    world.configure("deny = [{ read = \"vendor\" }]");
+    let mut editor = world.extension();
+    let uri = world.uri("private/notes.txt");
+    let quoting = problem(&world, "lint", "private words are unknown");
+    editor.seen().editor_diagnostics =
+        vec![EditorDiagnostic { uri: uri.clone().into(), ..quoting }];
+    let mut insisted = selection(&world, "private/notes.txt", 0, 1);
+    insisted["insist"] = true.into();
+    insisted["text"] = "private words".into();
+    let prompt = json!({
+        "prompt": "See @link.txt, @vendor/notes.txt and @mine.txt",
+        "attachments": [insisted, { "kind": "diagnostics" }],
+    });
+
+    let previews: Vec<AttachmentPreview> = editor.call(CONTEXT, &prompt);
+    let is_denied =
+        |it: &AttachmentPreview| it.withheld.as_ref().is_some_and(|why| why.contains("rule"));
+    assert_eq!(
+        previews.iter().map(is_denied).collect::<Vec<_>>(),
+        [true, false, true, true, false]
+    );
+    assert!(previews.iter().all(|it| !it.secret), "insisting would not help");
+    editor.turn(prompt);
+    editor.message("private/notes.txt was withheld");
+    assert_has!(world.model.told(), "the user's choice");
+    assert_lacks!(ever_sent(&world), "private words", "vendored words");
+}
+
+#[test]
+fn a_selection_is_sent_as_it_was_made_and_named_by_where_it_is_now() {
+    let world = world_with("notes.txt", lines(&[]));
+    let mut editor = world.extension();
+    editor.open("notes.txt");
+    let attachments =
+        [(10, "line 10\nline 11\n"), (20, "line 20\nline 21\n")].map(|(start, text)| {
+            let mut selected = selection(&world, "notes.txt", start, start + 2);
+            selected["text"] = text.into();
+            selected
+        });
+    editor.type_over("notes.txt", "line 0", "1\n2\n3\n4\n5\nline 0");
+    editor.type_over("notes.txt", "line 21", "rewritten");
+    editor.turn(json!({ "prompt": "Explain", "attachments": attachments }));
+
+    assert_has!(world.model.told(), "line 10\nline 11", "line 20\nline 21");
+    assert_lacks!(world.model.told(), "line 5", "line 15", "rewritten");
+    assert_eq!(
+        editor.transcript()[0].attachments,
+        ["notes.txt:16-17", "notes.txt:21-22 (before later edits)"]
+    );
+}
+
+#[test]
+fn a_code_action_sends_the_line_that_it_was_offered_on() {
+    let world = world_with("lib.py", "first\nchosen() # agent: explain\n");
+    let mut editor = world.editor();
+    editor.open("lib.py");
+    let action = action_on_line(&editor, 1, json!([]));
+    editor.type_over("lib.py", "first", "first\nslipped_in()");
+    editor.pick(&action);
+    editor.finish_turn();
+    assert_has!(world.model.told(), "chosen()", "lib.py:3");
+    assert_lacks!(world.model.told(), "slipped_in");
 }

@@ -64,6 +64,8 @@ fn a_conversation_can_be_renamed_exported_and_deleted() {
     editor.command::<()>(DELETE, ());
     process::wait_until_ended(&[agent]);
     assert!(history(&editor).is_empty() && journals(&world).is_empty());
+    assert_has!(world.read(path_of(&export.uri)), "A fine animal.");
+    std::fs::remove_file(path_of(&export.uri)).unwrap();
     world
         .files(world.state_folder())
         .values()
@@ -161,6 +163,135 @@ fn a_new_conversation_after_the_demo_has_the_usual_agent() {
     let world = World::new();
     let editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "agent": "demo" }));
+    editor.command::<Value>(NEW_CONVERSATION, ());
+    assert_eq!(editor.conversation().agent, "claude");
+}
+
+#[test]
+fn an_export_goes_where_the_user_chooses_and_replaces_nothing_unasked() {
+    let world = world_with("taken.md", "mine\n");
+    let mut editor = world.editor();
+    editor.turn(format!("Describe the walrus, {TOKEN}"));
+    let export = |argument| path_of(&editor.command::<DocumentRef>(EXPORT, argument).uri);
+
+    let chosen = world.home.join("a talk.md");
+    assert_eq!(export(json!({ "to": world.uri(&chosen) })), chosen);
+    assert_eq!(export(json!({ "to": "talk.md" })), world.path("talk.md"));
+    assert_has!(editor.refused(EXPORT, json!({ "to": "taken.md" })).message, "exists already");
+    assert_has!(editor.refused(EXPORT, json!({ "to": "no/folder.md" })).message, "no/folder.md");
+    assert_eq!(world.read("taken.md"), "mine\n");
+    export(json!({ "to": "taken.md", "overwrite": true }));
+    let annotated = export(json!(editor.conversation().id));
+    world.write(&annotated, "my notes\n");
+    let again = export(Value::Null);
+
+    editor.command::<()>(DELETE, ());
+    assert_eq!(world.read(annotated), "my notes\n");
+    for file in [chosen, world.path("talk.md"), world.path("taken.md"), again] {
+        assert_has!(world.read(&file), "Describe the walrus");
+        assert_lacks!(world.read(&file), TOKEN);
+    }
+}
+
+#[test]
+fn commands_in_an_empty_conversation_leave_the_others_alone() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.play([write("first.txt", "x\n")]);
+    editor.play([write("second.txt", "x\n")]);
+    editor.command::<Reverted>(UNDO, ());
+    let empty: ConversationRef = editor.command(NEW_CONVERSATION, ());
+
+    assert_has!(editor.refused(EXPORT, ()).message, "Nothing has happened");
+    assert_has!(editor.refused(SHOW, json!({ "what": "log" })).message, "Nothing has happened");
+    assert_has!(editor.refused(UNDO, ()).message, "nothing to undo");
+    assert_has!(editor.refused(REDO, ()).message, "nothing to redo");
+    assert!(editor.call::<Changes>(CHANGES, json!({})).files.is_empty());
+    let page: DocumentRef = editor.command(SHOW, json!({ "what": "transcript" }));
+    assert_lacks!(world.read(path_of(&page.uri)), "first.txt");
+    assert_eq!(editor.status().current, empty.conversation);
+    assert_eq!(world.shell("ls"), "first.txt\n");
+}
+
+#[test]
+fn with_no_conversation_open_a_command_names_the_one_it_takes_and_none_is_deleted() {
+    let world = World::new();
+    world.editor().turn("Describe the walrus");
+    let editor = world.editor();
+    assert_has!(editor.refused(DELETE, ()).message, "No conversation is open");
+    editor.command::<DocumentRef>(EXPORT, ());
+    editor.message("the latest: Describe the walrus");
+    assert_eq!(history(&editor).len(), 1);
+}
+
+#[test]
+fn interrupting_an_idle_conversation_stops_no_other() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let pending = editor.asks("command", bash("touch marker"));
+    editor.command::<Value>(NEW_CONVERSATION, ());
+    editor.command::<()>(INTERRUPT, ());
+    assert_eq!(editor.status().approvals.len(), 1);
+    editor.message("Another is still at work");
+    editor.approve(&pending);
+    editor.finish_turn();
+    assert!(world.exists("marker"));
+}
+
+#[test]
+fn the_actions_on_a_page_are_for_the_conversation_that_it_belongs_to() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let first = editor.asks("command", bash("touch first"));
+    editor.command::<Value>(NEW_CONVERSATION, ());
+    let second = editor.asks("command", bash("touch second"));
+    editor.pick(&editor.action(&first, INTERRUPT));
+    editor.finish_turn();
+    let waiting: Vec<_> = editor.status().approvals.into_iter().map(|it| it.id).collect();
+    assert_eq!(waiting, [second.id]);
+}
+
+/// Rejects the demo's edit, command and question.
+fn sit_through_the_demo(editor: &mut Client, prompt: Value) {
+    editor.start_turn(prompt);
+    for code in ["edit", "command", "question"] {
+        let pending = editor.pending(code);
+        editor.decide(&pending, REJECT);
+    }
+    editor.finish_turn();
+}
+
+#[test]
+fn the_prompt_after_the_demo_goes_to_the_real_agent() {
+    let world = World::new();
+    let mut editor = world.editor();
+    sit_through_the_demo(&mut editor, json!({ "prompt": "Show me", "agent": "demo" }));
+    let demo = editor.conversation().id;
+    editor.start_turn(json!({ "prompt": "Describe the walrus", "conversation": demo }));
+    assert_eq!(editor.conversation().agent, "claude");
+    editor.finish_turn();
+    assert_has!(world.model.told(), "Describe the walrus");
+
+    editor.command::<Value>(RESUME, &demo);
+    editor.command::<Value>(CONFIGURE, json!({ "agent": "demo" }));
+    sit_through_the_demo(&mut editor, json!("Once more"));
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "plan" }));
+    editor.turn("Plan for the narwhal");
+    assert_has!(world.model.told(), "narwhal");
+    assert_eq!(editor.conversation().mode, Mode::Plan);
+}
+
+#[test]
+fn the_agent_from_before_the_demo_comes_back_and_a_configured_demo_stays() {
+    let world = World::new();
+    world.configure("default_agent = \"demo\"");
+    let mut editor = world.editor();
+    sit_through_the_demo(&mut editor, json!("Show me"));
+    sit_through_the_demo(&mut editor, json!("Once more"));
+    assert_eq!(editor.conversation().turns, 2);
+
+    editor.command::<Value>(CONFIGURE, json!({ "agent": "claude" }));
+    sit_through_the_demo(&mut editor, json!({ "prompt": "Show me", "agent": "demo" }));
     editor.command::<Value>(NEW_CONVERSATION, ());
     assert_eq!(editor.conversation().agent, "claude");
 }

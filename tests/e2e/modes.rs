@@ -71,7 +71,7 @@ fn the_dangerous_mode_drops_prompts_and_the_sandbox_but_keeps_the_floor_and_undo
 }
 
 /// The CLI shows the user its plan file, which it has named to the model.
-fn plan(world: &World, text: &str) -> [Reply; 2] {
+pub fn plan(world: &World, text: &str) -> [Reply; 2] {
     let told = world.model.told();
     let file =
         told.split_whitespace().find(|word| word.contains("/.claude/plans/")).expect("a plan file");

@@ -171,3 +171,20 @@ fn a_new_rule_settles_what_waits_but_not_what_the_user_has_amended() {
         [&amended.id]
     );
 }
+
+#[test]
+fn the_demo_makes_no_rule() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.start_turn(json!({ "prompt": "Show me", "agent": "demo" }));
+    let pending = editor.pending("edit");
+    for scope in [RuleScope::Project, RuleScope::Conversation] {
+        let always = Decision { scope: Some(scope), ..editor.decision(&pending, APPROVE) };
+        assert_has!(editor.refused(ALLOW_ALWAYS, always).message, "Approve it once");
+    }
+    assert!(!offers(&editor.actions(&pending), ALLOW_ALWAYS));
+    editor.approve(&pending);
+    let pending = editor.pending("command");
+    assert!(!offers(&editor.actions(&pending), ALLOW_ALWAYS));
+    assert_has!(cli(&world, &["rules"]), "There are no rules");
+}

@@ -18,8 +18,8 @@ export interface Commands {
   "countersign.rename": { params: Rename; result: null };
   /** Deletes a conversation and its journal. */
   "countersign.delete": { params: ConversationRef; result: null };
-  /** Writes a conversation as Markdown, in the state folder. */
-  "countersign.export": { params: ConversationRef; result: DocumentRef };
+  /** Writes a conversation to a Markdown file, which stays when the conversation is deleted. */
+  "countersign.export": { params: Export; result: DocumentRef };
   /** Approves a call. For an edit, it accepts every hunk not rejected, and returns when the file is written. */
   "countersign.approve": { params: Decision; result: null };
   /** Rejects a call. */
@@ -166,6 +166,8 @@ export interface Attachment {
   uri?: string | null;
   /** For `selection`. */
   lines?: Lines | null;
+  /** For `selection`: what was selected, which is sent whatever happens to the file meanwhile. Without it, `lines` are read when the prompt is sent. */
+  text?: string | null;
   /** For an `image` with no file, such as a pasted one: its bytes in base64. */
   data?: string | null;
   /** Send it although it is a secret file. */
@@ -187,6 +189,8 @@ export interface AttachmentPreview {
   attachment: Attachment;
   /** Why it would not be sent. */
   withheld?: string | null;
+  /** It is withheld as a secret file, which is the one reason that `insist` overrides. */
+  secret?: boolean | null;
 }
 
 export type ChangeKind =
@@ -292,7 +296,7 @@ export interface Conversation {
   transcript: string;
 }
 
-/** A conversation; the default is the current or latest one. Commands also take the id alone as a string. */
+/** A conversation. The default is the current one, even if it is empty or idle. While there is none, `delete` is refused, `interrupt` stops nothing, and the others take the latest and say so. Commands also take the id alone as a string. */
 export interface ConversationRef {
   conversation?: string | null;
 }
@@ -387,6 +391,15 @@ export interface EditorDiagnostic {
 }
 
 export type Empty = Record<string, never>;
+
+/** The argument of `export`, which also takes the conversation's id alone as a string. */
+export interface Export {
+  conversation?: string | null;
+  /** A file URI, or a path from the conversation's root. The default is a new file in the state folder. */
+  to?: string | null;
+  /** Replace the file at `to`, if there is one. */
+  overwrite?: boolean | null;
+}
 
 export interface FileComments {
   /** The id of the file's approval. */
@@ -564,6 +577,8 @@ export interface Revision {
   /** What the agent should change. */
   prompt?: string | null;
   files?: FileComments[] | null;
+  /** The id of a file's approval, if `prompt` is about that one file. */
+  about?: string | null;
 }
 
 export interface Rule {
@@ -611,6 +626,8 @@ export interface Show {
 /** The argument of `startTurn`, which also takes the prompt alone as a string. */
 export interface StartTurn {
   prompt: string;
+  /** The prompt holds text that the user did not type, so nothing in it is a mention or a slash command. */
+  literal?: boolean | null;
   conversation?: string | null;
   /** The URI of a workspace root, or of the active file, whose root is then used. */
   root?: string | null;

@@ -89,6 +89,8 @@ pub struct Setting {
     pub resume: Option<String>,
     /// The user's own config lets this project's skills, commands and MCP servers load.
     pub trusted: bool,
+    /// Globs for the absolute paths of secret and denied files, which it must not load by itself.
+    pub unreadable: Vec<String>,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].
     pub offers_diagnostics: bool,
     /// The agents that it may hand a task to. With none, it is offered no `delegate` tool.

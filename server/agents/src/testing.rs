@@ -14,6 +14,7 @@ pub fn setting() -> Setting {
         model: None,
         resume: None,
         trusted: false,
+        unreadable: Vec::new(),
         offers_diagnostics: false,
         delegates: Vec::new(),
         mode: Default::default(),

@@ -9,6 +9,7 @@ mod config;
 mod conversation;
 mod doctor;
 mod editor;
+mod export;
 mod failure;
 pub mod lsp;
 mod project;

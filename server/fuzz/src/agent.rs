@@ -67,6 +67,7 @@ impl Talk {
             model: chosen("model"),
             resume: chosen("resume"),
             trusted: chosen("trusted").is_some(),
+            unreadable: Vec::new(),
             offers_diagnostics: true,
             delegates: vec!["codex".into()],
             mode: Mode::Confirm,

@@ -71,11 +71,10 @@ impl ProjectFolder {
         self.0.join("exports").join(format!("{conversation}.md"))
     }
 
-    /// Removes what a conversation leaves besides its journal.
+    /// Removes what a conversation leaves besides its journal. Its exports are the user's, and stay.
     pub fn remove_traces(&self, conversation: &str) -> io::Result<()> {
         if_present(std::fs::remove_dir_all(self.pages(conversation)))?;
-        if_present(std::fs::remove_file(self.writers().join(conversation)))?;
-        if_present(std::fs::remove_file(self.export(conversation))).map(drop)
+        if_present(std::fs::remove_file(self.writers().join(conversation))).map(drop)
     }
 
     pub fn rules(&self) -> PathBuf {

@@ -130,6 +130,9 @@ wire! {
         pub prompt: Option<String>,
         #[serde(default)]
         pub files: Option<Vec<FileComments>>,
+        /// The id of a file's approval, if `prompt` is about that one file.
+        #[serde(default)]
+        pub about: Option<String>,
     }
 
     pub struct FileComments {

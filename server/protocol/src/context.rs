@@ -9,6 +9,9 @@ wire! {
         /// For `selection`.
         #[serde(default)]
         pub lines: Option<crate::Lines>,
+        /// For `selection`: what was selected, which is sent whatever happens to the file meanwhile. Without it, `lines` are read when the prompt is sent.
+        #[serde(default)]
+        pub text: Option<String>,
         /// For an `image` with no file, such as a pasted one: its bytes in base64.
         #[serde(default)]
         pub data: Option<String>,
@@ -34,6 +37,9 @@ wire! {
         pub attachment: Attachment,
         /// Why it would not be sent.
         pub withheld: Option<String>,
+        /// It is withheld as a secret file, which is the one reason that `insist` overrides.
+        #[serde(default)]
+        pub secret: bool,
     }
 
     pub struct CompletionQuery {

@@ -55,6 +55,9 @@ wire! {
     #[derive(Default)]
     pub struct StartTurn {
         pub prompt: String,
+        /// The prompt holds text that the user did not type, so nothing in it is a mention or a slash command.
+        #[serde(default)]
+        pub literal: Option<bool>,
         #[serde(flatten)]
         pub settings: Settings,
         #[serde(default)]
@@ -78,7 +81,7 @@ wire! {
         pub mode: Option<Mode>,
     }
 
-    /// A conversation; the default is the current or latest one. Commands also take the id alone as a string.
+    /// A conversation. The default is the current one, even if it is empty or idle. While there is none, `delete` is refused, `interrupt` stops nothing, and the others take the latest and say so. Commands also take the id alone as a string.
     #[derive(Default)]
     pub struct ConversationRef {
         #[serde(default)]
@@ -89,6 +92,18 @@ wire! {
         #[serde(default)]
         pub conversation: Option<String>,
         pub title: String,
+    }
+
+    /// The argument of `export`, which also takes the conversation's id alone as a string.
+    pub struct Export {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// A file URI, or a path from the conversation's root. The default is a new file in the state folder.
+        #[serde(default)]
+        pub to: Option<String>,
+        /// Replace the file at `to`, if there is one.
+        #[serde(default)]
+        pub overwrite: Option<bool>,
     }
 
     /// A stored conversation.

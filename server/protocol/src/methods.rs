@@ -55,8 +55,8 @@ methods! {
     Command RENAME = "countersign.rename" (Rename) -> ();
     /// Deletes a conversation and its journal.
     Command DELETE = "countersign.delete" (ConversationRef) -> ();
-    /// Writes a conversation as Markdown, in the state folder.
-    Command EXPORT = "countersign.export" (ConversationRef) -> DocumentRef;
+    /// Writes a conversation to a Markdown file, which stays when the conversation is deleted.
+    Command EXPORT = "countersign.export" (Export) -> DocumentRef;
     /// Approves a call. For an edit, it accepts every hunk not rejected, and returns when the file is written.
     Command APPROVE = "countersign.approve" (Decision) -> ();
     /// Rejects a call.

@@ -10,7 +10,7 @@
 ---| 'countersign.configure' # countersign.Settings -> countersign.ConversationRef
 ---| 'countersign.rename' # countersign.Rename -> nil
 ---| 'countersign.delete' # countersign.ConversationRef -> nil
----| 'countersign.export' # countersign.ConversationRef -> countersign.DocumentRef
+---| 'countersign.export' # countersign.Export -> countersign.DocumentRef
 ---| 'countersign.approve' # countersign.Decision -> nil
 ---| 'countersign.reject' # countersign.Decision -> nil
 ---| 'countersign.acceptHunk' # countersign.Decision -> nil
@@ -87,6 +87,7 @@
 ---@field kind countersign.AttachmentKind
 ---@field uri? string # The file. For `diagnostics`, leave it out to take every file's.
 ---@field lines? countersign.Lines # For `selection`.
+---@field text? string # For `selection`: what was selected, which is sent whatever happens to the file meanwhile. Without it, `lines` are read when the prompt is sent.
 ---@field data? string # For an `image` with no file, such as a pasted one: its bytes in base64.
 ---@field insist? boolean # Send it although it is a secret file.
 
@@ -102,6 +103,7 @@
 ---@field label string
 ---@field attachment countersign.Attachment # The attachment, to send again with `insist` if the user wants a withheld secret file to go.
 ---@field withheld? string # Why it would not be sent.
+---@field secret? boolean # It is withheld as a secret file, which is the one reason that `insist` overrides.
 
 ---@alias countersign.ChangeKind
 ---| 'added'
@@ -177,7 +179,7 @@
 ---@field detail? string # A passing condition, such as a retry.
 ---@field transcript string # The URI of the Markdown transcript, which `countersign.show` writes.
 
---- A conversation; the default is the current or latest one. Commands also take the id alone as a string.
+--- A conversation. The default is the current one, even if it is empty or idle. While there is none, `delete` is refused, `interrupt` stops nothing, and the others take the latest and say so. Commands also take the id alone as a string.
 ---@class countersign.ConversationRef
 ---@field conversation? string
 
@@ -245,6 +247,12 @@
 ---@field message string
 
 ---@class countersign.Empty
+
+--- The argument of `export`, which also takes the conversation's id alone as a string.
+---@class countersign.Export
+---@field conversation? string
+---@field to? string # A file URI, or a path from the conversation's root. The default is a new file in the state folder.
+---@field overwrite? boolean # Replace the file at `to`, if there is one.
 
 ---@class countersign.FileComments
 ---@field id string # The id of the file's approval.
@@ -384,6 +392,7 @@
 ---@field conversation? string
 ---@field prompt? string # What the agent should change.
 ---@field files? countersign.FileComments[]
+---@field about? string # The id of a file's approval, if `prompt` is about that one file.
 
 ---@class countersign.Rule
 ---@field id string
@@ -419,6 +428,7 @@
 --- The argument of `startTurn`, which also takes the prompt alone as a string.
 ---@class countersign.StartTurn
 ---@field prompt string
+---@field literal? boolean # The prompt holds text that the user did not type, so nothing in it is a mention or a slash command.
 ---@field conversation? string
 ---@field root? string # The URI of a workspace root, or of the active file, whose root is then used.
 ---@field agent? string # Naming another agent than the conversation's starts a new conversation.

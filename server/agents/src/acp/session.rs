@@ -100,6 +100,12 @@ impl Session {
                     "This agent takes no images, so they were left out.".into(),
                 ));
             }
+            // In a slash command's arguments, OpenCode reads any `@path` and runs any !`command` behind the gate.
+            if input.texts.concat().trim_start_matches(is_space).starts_with('/') {
+                for text in &mut input.texts {
+                    *text = text.replace('@', "@\u{200A}").replace("!`", "!\u{200A}`");
+                }
+            }
             let texts = input.texts.iter().map(|text| json!({ "type": "text", "text": text }));
             let images = input
                 .images
@@ -243,6 +249,11 @@ impl Adapter for Session {
         }
         self.proceed(out);
     }
+}
+
+/// What JavaScript trims.
+fn is_space(character: char) -> bool {
+    character.is_whitespace() || character == '\u{feff}'
 }
 
 fn ending(outcome: Result<Value, Failure>) -> Ending {

@@ -113,6 +113,8 @@ pub fn launch(setting: Setting) -> Launch {
         "disableAllHooks": true,
         "disableSkillShellExecution": true,
         "sandbox": { "enabled": false },
+        // It follows an `@path` in CLAUDE.md without asking.
+        "claudeMdExcludes": setting.unreadable,
         "permissions": { "ask": ALWAYS_ASK },
         "env": pinned.iter().map(|(name, value)| (name.to_string(), json!(value))).collect::<serde_json::Map<_, _>>(),
     });

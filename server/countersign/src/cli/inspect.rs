@@ -1,5 +1,6 @@
-//! The commands that only look: `doctor`, `config`, `check` and `log`.
+//! The commands that only look: `doctor`, `config`, `check`, `log` and `export`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use countersign_core::verdict::Risk;
@@ -11,7 +12,7 @@ use super::{print, say};
 use crate::audit::Audit;
 use crate::failure::Result;
 use crate::project::Project;
-use crate::{analyser, doctor};
+use crate::{analyser, doctor, export};
 
 pub fn doctor() -> Result<ExitCode> {
     let checks = doctor::check(&*Project::here()?);
@@ -76,4 +77,14 @@ pub fn log(conversation: Option<&str>, as_json: bool) -> Result<()> {
         )),
         false => audit.line(&record).into_iter().for_each(|line| say!("{}", line.trim_end())),
     })?)
+}
+
+pub fn export(conversation: Option<&str>, output: Option<&Path>) -> Result<()> {
+    let project = Project::here()?;
+    let id = project.conversation(conversation)?.id;
+    match output {
+        Some(file) => export::save_as(&project, &id, file, false)?,
+        None => print(&export::markdown(&project, &id)?),
+    }
+    Ok(())
 }

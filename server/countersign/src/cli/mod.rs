@@ -5,6 +5,7 @@ mod run;
 mod serve;
 mod stored;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -57,6 +58,14 @@ enum Command {
         /// The default is this folder's latest.
         conversation: Option<String>,
     },
+    /// Print a conversation as Markdown, or save it.
+    Export {
+        /// Save it in this file, which must not exist yet.
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// The default is this folder's latest.
+        conversation: Option<String>,
+    },
     /// Explain what the destructive floor makes of a command, without running it.
     Check {
         #[arg(long)]
@@ -89,6 +98,9 @@ fn perform(command: Command) -> Result<ExitCode> {
         Command::Config => inspect::config()?,
         Command::Check { json, command } => inspect::check(&command, json)?,
         Command::Log { json, conversation } => inspect::log(conversation.as_deref(), json)?,
+        Command::Export { output, conversation } => {
+            inspect::export(conversation.as_deref(), output.as_deref())?
+        }
         Command::Rules { action } => stored::rules(action.unwrap_or(stored::RulesAction::List))?,
         Command::Auth { action, agent } => stored::auth(action, agent)?,
     }

@@ -50,7 +50,7 @@ impl Errand {
         let started = worker.and_then(|mut worker| {
             worker.team.delegator = Some(self.delegator);
             worker.prompt(
-                &StartTurn { prompt: self.task, ..StartTurn::default() },
+                &StartTurn { prompt: self.task, literal: Some(true), ..StartTurn::default() },
                 &Ok(Vec::new()),
             )?;
             Ok(worker)

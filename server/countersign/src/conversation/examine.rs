@@ -187,7 +187,8 @@ impl Gate {
             });
         }
         let (mut verdict, rules) = self.judge(action, case.analysis.as_ref())?;
-        case.rules = rules;
+        // A rule made in the demonstration would outlast it.
+        case.rules = if self.agent.takes_tasks() { rules } else { Vec::new() };
         if let (Action::Command { line, .. }, Some(analysis)) = (action, &case.analysis)
             && !matches!(verdict, Verdict::Refuse { .. })
         {

@@ -141,6 +141,7 @@ impl Conversation {
             model: recipe.model.clone(),
             resume: self.state().agent_session.clone(),
             trusted,
+            unreadable: self.unreadable(root)?,
             offers_diagnostics: self.editor().is_extension && recipe.mode != Mode::Draft,
             delegates: self.delegates(),
             mode: self.state().mode,

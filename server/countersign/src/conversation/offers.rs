@@ -185,13 +185,11 @@ impl Approval<'_> {
             Decision { reason: Some(typed.into()), ..self.decision() },
         )];
         if self.conversation.is_of_draft(self.call) {
-            let conversation = Some(self.conversation.id.clone());
-            let about =
-                self.edit().map(|edit| format!("About {}:\n", edit.path.relative().display()));
             let revision = Revision {
-                conversation,
-                prompt: Some(about.unwrap_or_default() + typed),
+                conversation: Some(self.conversation.id.clone()),
+                prompt: Some(typed.into()),
                 files: None,
+                about: self.edit().map(|_| self.id()),
             };
             offers.insert(
                 0,

@@ -14,7 +14,8 @@ use countersign_policy::files::{SECRET_GLOBS, is_secret};
 
 use super::Conversation;
 use super::process::from_launch;
-use crate::attachments::describe_diagnostics;
+use crate::attachments::{Denied, describe_diagnostics};
+use crate::failure::Result;
 use crate::project::Project;
 
 /// How long the editor's other language servers get to catch up with a change.
@@ -72,6 +73,20 @@ impl Conversation {
         text::decode(&disk::read(&path).ok()??).ok()
     }
 
+    /// Globs for the secret and denied files, as an agent that works in `root` finds them.
+    pub(super) fn unreadable(&self, root: &Path) -> Result<Vec<String>> {
+        let mut globs: Vec<_> =
+            SECRET_GLOBS.iter().map(|glob| format!("**/{}", in_any_case(glob))).collect();
+        for folder in Denied::load(&self.project)?.folders() {
+            let folder = folder.strip_prefix(self.project.root()).unwrap_or(folder);
+            let path: PathBuf = root.join(folder).components().collect();
+            // Dialects escape differently, whereas `?` stands for one character in all of them.
+            let glob = path.to_string_lossy().replace(|it| r#"*[]{}()!+@|\""#.contains(it), "?");
+            globs.extend([format!("{glob}/**"), glob]);
+        }
+        Ok(globs)
+    }
+
     /// The workspace's instructions, for an agent that does not load them itself.
     pub(super) fn root_instructions(&mut self) -> Vec<String> {
         let name = self.process.as_ref().and_then(|process| process.agent.kind.root_instructions);
@@ -125,10 +140,9 @@ impl Conversation {
         self.mailbox.await_then(asking, move |conversation, diagnostics| {
             let root = conversation.project.root();
             let only = only.map(|path| paths::resolve(&root.join(&path)).unwrap_or(path));
-            let text = diagnostics.map_or_else(
-                |failure| format!("There are none to be had: {failure}."),
-                |all| describe_diagnostics(&all, only.as_deref(), root),
-            );
+            let text = diagnostics
+                .and_then(|all| describe_diagnostics(&all, only.as_deref(), &conversation.project))
+                .unwrap_or_else(|failure| format!("There are none to be had: {failure}."));
             from_launch(launch, |conversation| {
                 conversation.tell_agent(Order::Diagnostics { id, text })
             })(conversation);

@@ -93,8 +93,7 @@ impl Conversation {
             );
         }
         let sources = Sources { project: &self.project, editor: self.editor(), diagnostics };
-        // A worker's task is a model's words, and a mention in them would be a read behind the gate.
-        let gathered = if self.is_worker() { Default::default() } else { sources.gather(turn)? };
+        let gathered = sources.gather(turn)?;
         self.configure(&turn.settings)?;
         self.prepare()?;
         let (begins, reviewed) = (!self.state().running, self.end_review()?);
@@ -116,7 +115,7 @@ impl Conversation {
             self.note(message);
         }
         let mode = self.state().mode;
-        let prompt = Prompt { text: turn.prompt.clone(), context, images: gathered.images, mode };
+        let prompt = Prompt { text: text_for_agent(turn), context, images: gathered.images, mode };
         if mode == Mode::Draft {
             self.prompt_in_draft(prompt, begins)
         } else {
@@ -245,11 +244,15 @@ impl Conversation {
     }
 
     fn offer_to_go_on(&self) {
-        let settings = Settings { conversation: Some(self.id.clone()), ..Settings::default() };
+        let settings = Settings {
+            conversation: Some(self.id.clone()),
+            agent: Some(self.state().agent.clone()),
+            ..Settings::default()
+        };
         let go_on = StartTurn {
             prompt: "I am back. Go on from where you stopped.".into(),
             settings,
-            attachments: None,
+            ..StartTurn::default()
         };
         let message = "An approval expired, so the turn stopped and the call did not run. `approval_timeout` sets how long one waits.";
         self.tell_user(
@@ -270,5 +273,15 @@ impl Conversation {
 
     pub(super) fn progress_token(&self) -> String {
         format!("countersign/turn/{}/{}", self.id, self.state().turn)
+    }
+}
+
+/// Agents run a prompt that starts with `/` or `$` as a command of theirs, which only the user's own typing may do.
+fn text_for_agent(turn: &StartTurn) -> String {
+    // What counts as space before the mark differs between agents, so only a word is a safe start.
+    if turn.literal == Some(true) && !turn.prompt.starts_with(char::is_alphanumeric) {
+        format!("The task:\n{}", turn.prompt)
+    } else {
+        turn.prompt.clone()
     }
 }

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use countersign_core::text::{self, PositionEncoding};
 use countersign_host::file_facts::{self, Stamp};
 
+use super::tasks::Untyped;
 use super::{Point, Span, real_path};
 
 pub struct Buffers {
@@ -29,6 +30,7 @@ pub struct Buffer {
     /// The file's text, while it is newer than `saved`.
     newer_on_disk: Option<String>,
     stamp: Option<Stamp>,
+    pub untyped: Untyped,
 }
 
 /// With no span, `text` replaces everything.
@@ -73,6 +75,9 @@ impl Buffers {
             if stamp.is_some() { text::normalize(&text).into() } else { String::new() }
         });
         self.closed(&uri);
+        let mut untyped = Untyped::default();
+        untyped.note(&text, "");
+        untyped.note(&saved, "");
         let buffer = Buffer {
             uri,
             version,
@@ -81,12 +86,14 @@ impl Buffers {
             saved,
             newer_on_disk: None,
             stamp,
+            untyped,
         };
         self.open.entry(path).or_default().push(buffer);
     }
 
     pub fn changed(&mut self, uri: &str, version: i32, changes: Vec<Change>) {
         let Some((path, buffer)) = named(&mut self.open, uri) else { return };
+        buffer.look_at_the_file(path);
         for Change { span, text } in changes {
             let range = span.map_or(0..buffer.text.len(), |span| {
                 let start = offset(&buffer.text, span.start, self.encoding);
@@ -96,12 +103,15 @@ impl Buffers {
         }
         self.edits_seen += 1;
         (buffer.version, buffer.revision) = (version, self.edits_seen);
-        buffer.notice_a_reload(path);
+        buffer.notice_a_reload();
     }
 
     pub fn saved(&mut self, uri: &str) {
         if let Some((path, buffer)) = named(&mut self.open, uri) {
             self.edits_seen += 1;
+            if buffer.stamp == file_facts::stamp(path) {
+                buffer.untyped.latest_was_a_save();
+            }
             // The file says what was saved, as typing may have gone on between the write and this news of it.
             buffer.agree_on(on_disk(path), self.edits_seen);
         }
@@ -134,15 +144,21 @@ impl Buffer {
     /// Buffer and file agree on `text`, or on the buffer's own.
     fn agree_on(&mut self, text: Option<String>, revision: u64) {
         self.saved = text.unwrap_or_else(|| text::normalize(&self.text).into());
+        self.untyped.note(&self.saved, &self.text);
         (self.revision, self.newer_on_disk, self.stamp) = (revision, None, None);
     }
 
-    /// An editor reports a reload as an ordinary change, so it shows only as the text coming to match the file.
-    fn notice_a_reload(&mut self, path: &Path) {
+    /// To be called before a change is applied, since that change may be the file's new text arriving.
+    fn look_at_the_file(&mut self, path: &Path) {
         let stamp = file_facts::stamp(path);
         if std::mem::replace(&mut self.stamp, stamp) != stamp {
             self.newer_on_disk = on_disk(path).filter(|text| *text != self.saved);
+            self.untyped.note(self.newer_on_disk.as_deref().unwrap_or_default(), &self.text);
         }
+    }
+
+    /// An editor reports a reload as an ordinary change, so it shows only as the text coming to match the file.
+    fn notice_a_reload(&mut self) {
         if let Some(text) =
             self.newer_on_disk.take_if(|text| same(text, &text::normalize(&self.text)))
         {

@@ -3,6 +3,7 @@
 mod buffers;
 mod notices;
 mod span;
+mod tasks;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use countersign_protocol::{EditorDiagnostic, FilesChanged, Level, methods};
 pub use notices::{Notice, Notices};
 use serde_json::json;
 pub use span::{Point, Span};
+pub use tasks::task_in;
 use url::Url;
 
 use crate::failure::{Result, fail};

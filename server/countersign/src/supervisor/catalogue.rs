@@ -147,7 +147,7 @@ impl Supervisor {
     }
 
     pub(super) fn transcript(&mut self, query: TranscriptQuery, reply: &mut Reply) -> Result<()> {
-        let (project, id) = self.locate(query.conversation.or(self.current.clone()).as_deref())?;
+        let (project, id) = self.locate(query.conversation.as_deref())?;
         let (before, limit) =
             (query.before.unwrap_or(ItemId::MAX), query.limit.unwrap_or(TRANSCRIPT_PAGE));
         let streaming =

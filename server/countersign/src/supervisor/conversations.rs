@@ -2,21 +2,30 @@
 
 use std::sync::Arc;
 
-use countersign_core::limits;
+use countersign_core::{limits, visible};
 use countersign_host::journal::{self, Stored};
-use countersign_protocol::Settings;
+use countersign_protocol::{Level, Settings};
 
 use super::Supervisor;
 use crate::agents::Agent;
-use crate::config::Switch;
+use crate::config::{Config, Switch};
 use crate::conversation::Conversation;
-use crate::editor::real_path;
-use crate::failure::{Result, fail};
+use crate::editor::{Notice, real_path};
+use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
 use crate::wire;
 
 /// How many of a project's latest conversations are checked for a cut-off turn at start. Resuming checks any other.
 const CHECKED_AT_START: usize = 20;
+const NONE_YET: &str =
+    "There is no conversation yet, unless another editor window has it. Start a turn first.";
+
+/// What a conversation is chosen for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Prompt,
+    SetUp,
+}
 
 impl Supervisor {
     /// The project that holds `uri`, or else the current conversation's, or else the first.
@@ -52,53 +61,74 @@ impl Supervisor {
     }
 
     /// The conversation that `settings` asks to go on with, or a new one where none fits. It becomes the current one.
-    pub(super) fn choose(&mut self, settings: &Settings) -> Result<&mut Conversation> {
-        let found = match &settings.conversation {
-            Some(id) => Some(self.find(Some(id))?.id.clone()),
+    pub(super) fn choose(&mut self, settings: &Settings, aim: Aim) -> Result<&mut Conversation> {
+        let (project, found) = match &settings.conversation {
+            Some(id) => {
+                let named = self.find(Some(id))?;
+                (named.project.clone(), Some(named.id.clone()))
+            }
             None => {
                 let project = self.project(settings.root.as_deref())?;
                 let is_here = |it: &&Conversation| it.project.root() == project.root();
                 let latest = self.conversations.iter().filter(|it| !it.is_worker()).rfind(is_here);
-                self.current()
-                    .filter(is_here)
-                    .or(latest.filter(|_| settings.root.is_some()))
-                    .map(|it| it.id.clone())
+                let found =
+                    self.current().filter(is_here).or(latest.filter(|_| settings.root.is_some()));
+                let found = found.map(|it| it.id.clone());
+                (project, found)
             }
         };
         let fits = |it: &Conversation| {
-            Some(&it.id) == found.as_ref()
-                && settings.agent.as_ref().is_none_or(|agent| *agent == it.state().agent)
+            let state = it.state();
+            let is_spent_demo =
+                is_demo(&state.agent) && state.turn > 0 && !state.running && state.calls.is_empty();
+            match &settings.agent {
+                // Choosing the demo again makes a new conversation, so that the choice lasts until the next prompt.
+                Some(agent) => *agent == state.agent && (aim == Aim::Prompt || !is_spent_demo),
+                None if is_spent_demo => project
+                    .policy()
+                    .is_ok_and(|policy| self.next_agent(&policy.config) == state.agent),
+                None => true,
+            }
         };
-        match self.conversations.iter().position(fits) {
+        match self.conversations.iter().position(|it| Some(&it.id) == found.as_ref() && fits(it)) {
             Some(index) => Ok(self.make_current(index)),
-            None => self.create(settings),
+            None => self.create(&project, settings),
         }
     }
 
-    pub(super) fn create(&mut self, settings: &Settings) -> Result<&mut Conversation> {
-        let project = self.project(settings.root.as_deref())?;
+    pub(super) fn create(
+        &mut self,
+        project: &Arc<Project>,
+        settings: &Settings,
+    ) -> Result<&mut Conversation> {
         let config = project.policy()?.config;
-        let usual = self
-            .defaults
-            .agent
-            .clone()
-            .filter(|agent| !agent.is_empty())
-            .unwrap_or(config.default_agent.clone());
-        // The demonstration is for one conversation, whereas a real agent stays chosen.
-        let chosen = self
-            .current()
-            .and_then(|it| Agent::named(&it.state().agent, &config).ok())
-            .filter(Agent::takes_tasks);
-        let agent = Agent::named(
-            settings.agent.as_ref().or(chosen.as_ref().map(|it| &it.name)).unwrap_or(&usual),
-            &config,
-        )?
-        .name;
+        let usual = self.usual_agent(&config);
+        let agent = settings.agent.clone().unwrap_or_else(|| self.next_agent(&config));
+        let agent = Agent::named(&agent, &config)?.name;
         let model = self.defaults.model.clone().filter(|model| agent == usual && !model.is_empty());
         let mode = self.defaults.mode.map_or(config.default_mode, wire::mode_from);
-        let index =
-            self.admit(Conversation::create(&self.window, &project, agent, model, mode)?)?;
+        if is_demo(&agent) {
+            self.agent_before_demo = self.chosen_agent();
+        }
+        let index = self.admit(Conversation::create(&self.window, project, agent, model, mode)?)?;
         Ok(self.make_current(index))
+    }
+
+    fn usual_agent(&self, config: &Config) -> String {
+        let set = self.defaults.agent.as_ref().filter(|agent| !agent.is_empty());
+        set.unwrap_or(&config.default_agent).clone()
+    }
+
+    /// A real agent stays chosen, whereas the demonstration is for one turn.
+    fn chosen_agent(&self) -> Option<String> {
+        let agent = &self.current()?.state().agent;
+        if is_demo(agent) { self.agent_before_demo.clone() } else { Some(agent.clone()) }
+    }
+
+    /// The agent of a new conversation that names none.
+    fn next_agent(&self, config: &Config) -> String {
+        let chosen = self.chosen_agent().filter(|agent| Agent::named(agent, config).is_ok());
+        chosen.unwrap_or_else(|| self.usual_agent(config))
     }
 
     /// The conversation with this id. With none, the current one, or else the latest stored, which becomes current.
@@ -113,39 +143,68 @@ impl Supervisor {
 
     /// As [`Self::find`], without opening it. An id is only ever compared with those that exist, so it cannot be a path.
     pub(super) fn locate(&mut self, id: Option<&str>) -> Result<(Arc<Project>, String)> {
-        let open = match id {
-            Some(id) => self.conversations.iter().find(|it| it.id == id),
-            None => self.current().filter(|it| it.state().turn > 0),
+        let Some(id) = id.or(self.current.as_deref()).map(String::from) else {
+            let Some((project, latest)) = self.free_stored()?.into_iter().next() else {
+                fail!("{NONE_YET}")
+            };
+            let title = visible::headline(&latest.heading().unwrap_or_default().title, usize::MAX);
+            let message = format!("No conversation was open, so this is about the latest: {title}");
+            self.editor().tell(Notice::new(Level::Info, message));
+            return Ok((project, latest.id));
         };
-        if let Some(open) = open {
-            return Ok((open.project.clone(), open.id.clone()));
+        if let Some(open) = self.conversations.iter().find(|it| it.id == id) {
+            return Ok((open.project.clone(), id));
         }
-        let stored = stored_in(&self.all_projects())?;
-        let is_wanted = |(_, stored): &(_, Stored)| {
-            id.map_or_else(|| !stored.is_in_use() || self.is_open(&stored.id), |id| stored.id == id)
-        };
-        match (stored.into_iter().find(is_wanted), self.current(), id) {
-            (Some((project, stored)), ..) => Ok((project, stored.id)),
-            (None, Some(current), None) => Ok((current.project.clone(), current.id.clone())),
-            (None, _, Some(id)) => fail!("There is no conversation `{id}` in this workspace."),
-            (None, None, None) => fail!(
-                "There is no conversation yet, unless another editor window has it. Start a turn first."
+        match stored_in(&self.all_projects())?.into_iter().find(|(_, stored)| stored.id == id) {
+            Some((project, _)) => Ok((project, id)),
+            None => fail!("There is no conversation `{id}` in this workspace."),
+        }
+    }
+
+    /// As [`Self::locate`], for what is read from the journal.
+    pub(super) fn locate_stored(&mut self, id: Option<&str>) -> Result<(Arc<Project>, Stored)> {
+        let (project, id) = self.locate(id)?;
+        match project.conversations()?.into_iter().find(|stored| stored.id == id) {
+            Some(stored) => Ok((project, stored)),
+            None => fail!(
+                "Nothing has happened in this conversation yet. Start a turn, or resume another."
             ),
         }
     }
 
-    pub(super) fn resume(&mut self, id: Option<&str>) -> Result<String> {
-        let id = self.find(id)?.id.clone();
-        self.conversations
-            .iter()
-            .position(|it| it.id == id)
-            .into_iter()
-            .for_each(|index| _ = self.make_current(index));
+    /// The stored conversations that no other window has open, newest first.
+    fn free_stored(&mut self) -> Result<Vec<(Arc<Project>, Stored)>> {
+        let mut all = stored_in(&self.all_projects())?;
+        all.retain(|(_, stored)| self.is_open(&stored.id) || !stored.is_in_use());
+        Ok(all)
+    }
+
+    /// What `resume` goes on with when it is given no id. A demonstration is nothing to go on with, so it comes last.
+    fn latest(&mut self) -> Result<String> {
+        if let Some(current) = self.current().filter(|it| it.state().turn > 0) {
+            return Ok(current.id.clone());
+        }
+        let stored = self.free_stored()?;
+        let is_real = |it: &&Stored| it.heading().is_ok_and(|heading| !is_demo(&heading.agent));
+        let all = || stored.iter().map(|(_, stored)| stored);
+        let latest = all().find(is_real).or(all().next()).map(|stored| stored.id.clone());
+        latest.or(self.current.clone()).ok_or_else(|| Failure::new(NONE_YET))
+    }
+
+    pub(super) fn resume(&mut self, id: Option<String>) -> Result<String> {
+        let id = id.map_or_else(|| self.latest(), Ok)?;
+        self.find(Some(&id))?;
+        if let Some(index) = self.conversations.iter().position(|it| it.id == id) {
+            self.make_current(index);
+        }
         Ok(id)
     }
 
     pub(super) fn delete(&mut self, id: Option<&str>) -> Result<()> {
-        let (project, id) = self.locate(id.or(self.current.clone().as_deref()))?;
+        if id.is_none() && self.current.is_none() {
+            fail!("No conversation is open. Choose the one to delete from the history.");
+        }
+        let (project, id) = self.locate(id)?;
         if self.conversations.iter().any(|it| it.id == id && it.state().running) {
             fail!("A turn is running in that conversation. Interrupt it first.");
         }
@@ -181,9 +240,7 @@ impl Supervisor {
         }
         let setup = self.setup.clone();
         std::thread::spawn(move || {
-            if crate::config::Config::load(&setup.folders)
-                .is_ok_and(|config| config.sandbox == Switch::On)
-            {
+            if Config::load(&setup.folders).is_ok_and(|config| config.sandbox == Switch::On) {
                 let _ = setup.sandbox();
             }
             let _ = setup.bash();
@@ -223,6 +280,10 @@ impl Supervisor {
         self.current = Some(self.conversations[last].id.clone());
         &mut self.conversations[last]
     }
+}
+
+fn is_demo(agent: &str) -> bool {
+    countersign_agents::kind(agent).is_some_and(|kind| kind.program.is_none())
 }
 
 /// Newest first.

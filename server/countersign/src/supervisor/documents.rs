@@ -6,15 +6,16 @@ use countersign_core::decide::Refusal;
 use countersign_core::visible;
 use countersign_host::folders;
 use countersign_host::journal::{self, Stored};
-use countersign_protocol::{Document, DocumentRef, HistoryEntry, Rule, Show};
+use countersign_protocol::{Document, DocumentRef, Export, HistoryEntry, Rule, Show};
 
 use super::Supervisor;
 use super::catalogue::answer_later;
 use crate::audit::Audit;
 use crate::conversation::{Window, changes_page};
+use crate::editor::named_path;
+use crate::export;
 use crate::failure::{Reply, Result};
 use crate::project::Project;
-use crate::transcript;
 
 const CONFIG_TEMPLATE: &str =
     "# Countersign's settings. `countersign config` prints every key with its present value.\n";
@@ -67,18 +68,16 @@ impl Supervisor {
             }
             Document::Transcript => {
                 let (project, id) = self.locate(conversation.as_deref())?;
-                let page = project.folder.pages(&id).join("transcript.md");
-                self.show_later(reply, move || write_transcript(&project, &id, page));
+                self.show_later(reply, move || {
+                    let page = project.folder.pages(&id).join("transcript.md");
+                    project.setup.write_page(&page, &export::markdown(&project, &id)?)?;
+                    Ok(page)
+                });
             }
             Document::Log => {
-                let (project, id) = self.locate(conversation.as_deref())?;
+                let (project, stored) = self.locate_stored(conversation.as_deref())?;
                 self.show_later(reply, move || {
-                    write_version(
-                        &project,
-                        &id,
-                        "log",
-                        &log_page(&project.conversation(Some(&id))?)?,
-                    )
+                    write_version(&project, &stored.id, "log", &log_page(&stored)?)
                 });
             }
             Document::Rules => {
@@ -97,9 +96,21 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) fn export(&mut self, conversation: Option<String>, reply: &mut Reply) -> Result<()> {
-        let (project, id) = self.locate(conversation.as_deref())?;
-        self.show_later(reply, move || write_transcript(&project, &id, project.folder.export(&id)));
+    pub(super) fn export(&mut self, request: Export, reply: &mut Reply) -> Result<()> {
+        let (project, Stored { id, .. }) = self.locate_stored(request.conversation.as_deref())?;
+        let to = match request.to.as_deref() {
+            Some(uri) if uri.starts_with("file:") => Some(named_path(uri)?),
+            Some(path) => Some(match path.strip_prefix("~/") {
+                Some(in_home) => self.setup.folders.home.join(in_home),
+                None => project.root().join(path),
+            }),
+            None => None,
+        };
+        self.show_later(reply, move || match to {
+            Some(file) => export::save_as(&project, &id, &file, request.overwrite == Some(true))
+                .map(|()| file),
+            None => export::save(&project, &id),
+        });
         Ok(())
     }
 
@@ -128,19 +139,6 @@ fn write_version(project: &Project, folder: &str, name: &str, text: &str) -> Res
     let version = countersign_core::change::Digest::of(text.as_bytes()).to_string();
     let page = project.folder.pages(folder).join(format!("{name}-{}.md", &version[..6]));
     project.setup.write_page(&page, text).map(|()| page)
-}
-
-fn write_transcript(project: &Project, id: &str, page: PathBuf) -> Result<PathBuf> {
-    let title = project
-        .conversation(Some(id))
-        .ok()
-        .and_then(|stored| stored.heading().ok())
-        .unwrap_or_default()
-        .title;
-    project
-        .setup
-        .write_page(&page, &transcript::markdown(&project.folder.journal(id), &title)?)
-        .map(|()| page)
 }
 
 fn log_page(stored: &Stored) -> Result<String> {

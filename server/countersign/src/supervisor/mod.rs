@@ -68,6 +68,8 @@ struct Supervisor {
     /// The most recently chosen last.
     conversations: Vec<Conversation>,
     current: Option<String>,
+    /// The real agent that was chosen when the demonstration began, and is again after it.
+    agent_before_demo: Option<String>,
     shown: surface::Shown,
 }
 
@@ -101,6 +103,7 @@ pub async fn run(
         projects: Vec::new(),
         conversations: Vec::new(),
         current: None,
+        agent_before_demo: None,
         shown: Default::default(),
     };
     supervisor.change_roots(&roots, &[]);

@@ -9,9 +9,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Supervisor;
-use crate::attachments;
+use super::conversations::Aim;
 use crate::conversation::{Conversation, Mail, parse_approval_id};
+use crate::editor::Notice;
 use crate::failure::{Cause, Failure, Reply, Result, fail};
+use crate::{attachments, wire};
 
 const TITLE_CHARS: usize = 200;
 
@@ -35,17 +37,18 @@ impl Supervisor {
             )?),
             NEW_CONVERSATION => {
                 let settings: Settings = parse(params, "agent")?;
-                let conversation = self.create(&settings)?;
+                let project = self.project(settings.root.as_deref())?;
+                let conversation = self.create(&project, &settings)?;
                 conversation.configure(&settings)?;
                 json!(reference(conversation))
             }
-            INTERRUPT => json!(self.interrupt(conversation_in(params)?)),
+            INTERRUPT => json!(self.interrupt(conversation_in(params)?)?),
             RESUME => json!(ConversationRef {
-                conversation: Some(self.resume(conversation_in(params)?.as_deref())?)
+                conversation: Some(self.resume(conversation_in(params)?)?)
             }),
             RENAME => json!(self.rename(parse(params, "title")?)?),
             DELETE => json!(self.delete(conversation_in(params)?.as_deref())?),
-            EXPORT => json!(self.export(conversation_in(params)?, reply)?),
+            EXPORT => json!(self.export(parse(params, "conversation")?, reply)?),
 
             APPROVE | REJECT | ACCEPT_HUNK | REJECT_HUNK | AMEND | ANSWER | ALLOW_ALWAYS
             | RUN_UNSANDBOXED => self.decide(method, &parse(params, "id")?, reply)?,
@@ -120,7 +123,7 @@ impl Supervisor {
         let (window, wants_diagnostics) =
             (self.window.clone(), attachments::wants_diagnostics(&turn));
         let open_before: Vec<String> = self.conversations.iter().map(|it| it.id.clone()).collect();
-        let conversation = self.choose(&turn.settings)?;
+        let conversation = self.choose(&turn.settings, Aim::Prompt)?;
         let (reply, mail) = (reply.defer(), window.post.mail.clone());
         let send = move |conversation: &mut Conversation, diagnostics| {
             conversation.when_free(move |it| {
@@ -147,7 +150,7 @@ impl Supervisor {
         reply: &mut Reply,
         then: impl FnOnce(&mut Conversation) -> Result<T> + 'static,
     ) -> Result<()> {
-        let conversation = self.choose(&settings)?;
+        let conversation = self.choose(&settings, Aim::SetUp)?;
         let reply = reply.defer();
         conversation
             .when_free(move |it| reply.send(it.configure(&settings).and_then(|()| then(it))));
@@ -155,14 +158,27 @@ impl Supervisor {
     }
 
     /// With nothing running there is nothing to do, which is no error: the turn may just have ended.
-    fn interrupt(&mut self, id: Option<String>) {
-        let running = self.conversations.iter().rfind(|it| it.state().running && !it.is_worker());
-        let default = self.current().filter(|it| it.state().running).or(running).or(self.current());
-        let id = id.or(default.map(|it| it.id.clone()));
-        self.conversations
-            .iter_mut()
-            .filter(|it| Some(&it.id) == id.as_ref())
-            .for_each(|it| it.interrupt(TurnOutcome::Interrupted));
+    fn interrupt(&mut self, id: Option<String>) -> Result<()> {
+        let id = match id.or(self.current.clone()) {
+            Some(id) => Some(self.locate(Some(&id))?.1),
+            None => None,
+        };
+        if let Some(named) = self.conversations.iter_mut().find(|it| Some(&it.id) == id.as_ref()) {
+            let was_running = named.state().running;
+            named.interrupt(TurnOutcome::Interrupted);
+            if was_running {
+                return Ok(());
+            }
+        }
+        for other in self.conversations.iter().filter(|it| it.state().running && !it.is_worker()) {
+            let message = format!(
+                "No turn is running in this conversation. Another is still at work: {}",
+                other.state().title
+            );
+            let stop = wire::offer("Interrupt that one", INTERRUPT, reference(other));
+            self.editor().tell(Notice::new(Level::Info, message).offering(stop));
+        }
+        Ok(())
     }
 
     fn rename(&mut self, Rename { conversation, title }: Rename) -> Result<()> {
@@ -170,8 +186,7 @@ impl Supervisor {
         if title.is_empty() {
             fail!("The title is empty.");
         }
-        let id = conversation.or(self.current.clone());
-        self.find(id.as_deref())?.commit(Input::Record(Event::Renamed { title }))
+        self.find(conversation.as_deref())?.commit(Input::Record(Event::Renamed { title }))
     }
 
     fn decide(&mut self, command: &str, decision: &Decision, reply: &mut Reply) -> Result<Value> {

@@ -8,11 +8,9 @@ use countersign_protocol::*;
 
 use super::documents::{self, PROJECT_PAGES};
 use super::{OtherProblem, Spot, Supervisor};
-use crate::conversation::Approval;
-use crate::editor::{Marker, Span, real_path};
+use crate::conversation::{Approval, Conversation};
+use crate::editor::{Marker, Span, real_path, task_in};
 use crate::wire::offer;
-
-const COMMENT_MARKS: [&str; 8] = ["//", "#", "--", "/*", "*", ";", "%", "<!--"];
 
 /// What the editor was last sent.
 #[derive(Default)]
@@ -73,28 +71,32 @@ impl Supervisor {
             .collect();
         offers.extend(self.editor().notices.borrow().actions(&path));
         let buffers = self.editor().buffers.borrow();
-        let line = buffers
-            .get(&path)
-            .and_then(|buffer| buffer.text.lines().nth(spot.span.start.line as usize))
-            .unwrap_or_default();
+        let buffer = buffers.get(&path);
+        let line_at = |line: u32| buffer.and_then(|it| it.text.lines().nth(line as usize));
+        let line = line_at(spot.span.start.line).unwrap_or_default();
         if path.starts_with(&self.setup.folders.state) {
-            offers.extend(on_list_page(&path, line).into_iter().chain(self.conversation_actions()));
+            offers.extend(on_list_page(&path, line));
+            let owner = self.conversations.iter().find(|it| {
+                path.parent().is_some_and(|folder| folder == it.project.folder.pages(&it.id))
+            });
+            offers.extend(self.conversation_actions(owner));
         } else if self.roots.iter().any(|root| path.starts_with(root)) {
             if let Some(task) = task_in(line) {
-                offers.push(ask("Ask the agent", task, task, spot, spot.span.start.line));
-                offers.extend(self.conversation_actions());
+                let literal = buffer.map(|it| it.untyped.has_part_of(task));
+                let turn = about_line(&spot.uri, spot.span.start.line, Some(line));
+                let turn = StartTurn { prompt: task.into(), literal, ..turn };
+                offers.push(ask("Ask the agent", task, turn));
+                offers.extend(self.conversation_actions(self.current()));
             }
             // An extension has its own action for this.
-            let fix = |it: &OtherProblem| {
-                ask(
-                    "Fix with the agent",
-                    &it.message,
-                    &format!("Fix this problem: {}", it.message),
-                    spot,
-                    it.line,
-                )
-            };
-            offers.extend(problems.iter().filter(|_| !self.editor().is_extension).map(fix));
+            for problem in problems.iter().filter(|_| !self.editor().is_extension) {
+                let turn = StartTurn {
+                    prompt: format!("Fix this problem: {}", problem.message),
+                    literal: Some(true),
+                    ..about_line(&spot.uri, problem.line, line_at(problem.line))
+                };
+                offers.push(ask("Fix with the agent", &problem.message, turn));
+            }
         }
         offers
     }
@@ -186,21 +188,19 @@ impl Supervisor {
     }
 
     /// An editor with no plugin has no other place for these.
-    fn conversation_actions(&self) -> Vec<OfferedAction> {
-        let Some(state) = self
-            .current()
-            .map(|it| it.state())
-            .filter(|state| state.turn > 0 && !self.editor().is_extension)
+    fn conversation_actions(&self, conversation: Option<&Conversation>) -> Vec<OfferedAction> {
+        let Some(conversation) =
+            conversation.filter(|it| it.state().turn > 0 && !self.editor().is_extension)
         else {
             return Vec::new();
         };
+        let (id, state) = (&conversation.id, conversation.state());
         let show = |title, what| {
-            offer(title, methods::SHOW, Show { what, id: None, changes: Default::default() })
+            let changes = ChangesQuery { conversation: Some(id.clone()), ..Default::default() };
+            offer(title, methods::SHOW, Show { what, id: None, changes })
         };
         let mut offers = vec![show("Show the transcript", Document::Transcript)];
-        offers.extend(
-            state.running.then(|| offer("Interrupt the turn", methods::INTERRUPT, Empty {})),
-        );
+        offers.extend(state.running.then(|| offer("Interrupt the turn", methods::INTERRUPT, id)));
         offers.extend(
             state
                 .history
@@ -226,24 +226,20 @@ fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
     }
 }
 
-/// The task in a comment such as `// agent: add tests`.
-fn task_in(line: &str) -> Option<&str> {
-    let (before, task) = line.split_once("agent:")?;
-    let is_comment = COMMENT_MARKS.iter().any(|mark| before.trim_end().ends_with(mark));
-    Some(task.trim().trim_end_matches("*/").trim_end_matches("-->").trim_end())
-        .filter(|task| is_comment && !task.is_empty())
-}
-
-fn ask(verb: &str, subject: &str, prompt: &str, spot: &Spot, line: u32) -> OfferedAction {
-    let lines = Some(Lines { start: line, end: line.saturating_add(1) });
+/// A turn with no prompt yet, which carries one line of a file.
+fn about_line(uri: &str, line: u32, text: Option<&str>) -> StartTurn {
     let here = Attachment {
         kind: AttachmentKind::Selection,
-        uri: Some(spot.uri.clone()),
-        lines,
+        uri: Some(uri.into()),
+        lines: Some(Lines { start: line, end: line.saturating_add(1) }),
+        text: text.map(String::from),
         data: None,
         insist: None,
     };
-    let settings = Settings { root: Some(spot.uri.clone()), ..Settings::default() };
-    let turn = StartTurn { prompt: prompt.into(), settings, attachments: Some(vec![here]) };
+    let settings = Settings { root: Some(uri.into()), ..Settings::default() };
+    StartTurn { settings, attachments: Some(vec![here]), ..StartTurn::default() }
+}
+
+fn ask(verb: &str, subject: &str, turn: StartTurn) -> OfferedAction {
     offer(format!("{verb}: {}", visible::headline(subject, 60)), methods::START_TURN, turn)
 }

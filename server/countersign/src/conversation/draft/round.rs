@@ -14,6 +14,8 @@ use countersign_protocol::{Level, Revision, StartTurn};
 
 use super::unusable;
 use crate::agents::Agent;
+use crate::attachments::Sources;
+use crate::conversation::edit::Edit;
 use crate::conversation::turn::Phase;
 use crate::conversation::{Conversation, parse_approval_id};
 use crate::editor::{Notice, Progress};
@@ -38,27 +40,49 @@ impl Conversation {
 
     pub fn revise_draft(&mut self, revision: &Revision) -> Result<()> {
         self.under_review()?;
-        let mut parts: Vec<String> =
-            revision.prompt.iter().filter(|it| !it.trim().is_empty()).cloned().collect();
+        let mut typed: Vec<&str> =
+            revision.prompt.as_deref().filter(|it| !it.trim().is_empty()).into_iter().collect();
+        let mut parts = Vec::new();
+        if let Some(prompt) = typed.first() {
+            parts.push(match &revision.about {
+                Some(id) => {
+                    format!("About {}:\n{prompt}", self.file_named(id)?.path.relative().display())
+                }
+                None => prompt.to_string(),
+            });
+        }
         for file in revision.files.iter().flatten().filter(|file| !file.comments.is_empty()) {
-            let call =
-                parse_approval_id(&file.id).filter(|(conversation, _)| *conversation == self.id);
-            let Some((_, edit, _)) =
-                self.draft_files().find(|(id, ..)| Some(*id) == call.map(|it| it.1))
-            else {
-                fail!("`{}` is not a file of this draft as it is now. Nothing was sent.", file.id);
-            };
+            let edit = self.file_named(&file.id)?;
             let comments = file.comments.iter().map(|it| (it.line as usize, it.text.as_str()));
             let quoted = quote_comments(&edit.view.merged, comments).join("\n");
             parts.push(format!("In {}:\n{quoted}", edit.path.relative().display()));
+            typed.extend(file.comments.iter().map(|it| it.text.as_str()));
         }
         if parts.is_empty() {
             fail!("Say what the agent should change, in a prompt or in comments on lines.");
         }
-        self.prompt(
-            &StartTurn { prompt: parts.join("\n\n"), ..StartTurn::default() },
-            &Ok(Vec::new()),
-        )
+        let (prompt, diagnostics) = (parts.join("\n\n"), Ok(Vec::new()));
+        let mut turn = StartTurn { prompt, ..StartTurn::default() };
+        // The names of files and the quoted lines are the model's words, so mentions are taken from the rest alone.
+        if Some(&turn.prompt) != revision.prompt.as_ref() {
+            let sources = Sources {
+                project: &self.project,
+                editor: self.editor(),
+                diagnostics: &diagnostics,
+            };
+            turn.attachments = Some(sources.mentioned_in(&typed.join("\n")));
+            turn.literal = Some(true);
+        }
+        self.prompt(&turn, &diagnostics)
+    }
+
+    /// The draft's file whose approval has this id.
+    fn file_named(&self, id: &str) -> Result<&Edit> {
+        let wanted = parse_approval_id(id).filter(|(conversation, _)| *conversation == self.id);
+        match self.draft_files().find(|(call, ..)| Some(*call) == wanted.map(|(_, call)| call)) {
+            Some((_, edit, _)) => Ok(edit),
+            None => fail!("`{id}` is not a file of this draft as it is now. Nothing was sent."),
+        }
     }
 
     /// Takes what the user rejected out of the draft, and withdraws its approvals. Returns what to tell the model.

@@ -1,17 +1,25 @@
 //! What goes along with a prompt: attachments and `@` mentions, read through the same limits as the agent's own reads.
 
-use std::path::Path;
+mod denied;
+mod diagnostics;
+mod mentions;
+mod selection;
+
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use countersign_agents::Image;
-use countersign_core::{diff, limits, text, visible};
+use countersign_core::{limits, text, visible};
 use countersign_host::disk;
 use countersign_host::paths::WorkspacePath;
 use countersign_policy::files::is_secret;
 use countersign_protocol::{
-    Attachment, AttachmentKind, AttachmentPreview, EditorDiagnostic, Lines, StartTurn,
+    Attachment, AttachmentKind, AttachmentPreview, EditorDiagnostic, StartTurn,
 };
+pub use denied::Denied;
+pub use diagnostics::describe_diagnostics;
+pub use mentions::mention;
 
 use crate::editor::{Editor, named_path, real_path};
 use crate::failure::{Result, fail};
@@ -24,6 +32,7 @@ const IMAGE_TYPES: [(&[u8], &str); 4] = [
     (b"RIFF", "image/webp"),
 ];
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
+const SECRET: &str = "it may hold secrets";
 
 #[derive(Default)]
 pub struct Gathered {
@@ -50,11 +59,10 @@ pub fn wants_diagnostics(turn: &StartTurn) -> bool {
 impl Sources<'_> {
     pub fn gather(&self, turn: &StartTurn) -> Result<Gathered> {
         let mut all = turn.attachments.clone().unwrap_or_default();
-        for mention in self.mentions(&turn.prompt) {
+        let typed = if turn.literal == Some(true) { "" } else { &turn.prompt };
+        for mention in self.mentioned_in(typed) {
             let file = |it: &Attachment| it.uri.as_deref().and_then(|uri| real_path(uri).ok());
-            if all.len() <= limits::ATTACHMENTS
-                && !all.iter().any(|it| it.kind == mention.kind && file(it) == file(&mention))
-            {
+            if !all.iter().any(|it| it.kind == mention.kind && file(it) == file(&mention)) {
                 all.push(mention);
             }
         }
@@ -65,60 +73,43 @@ impl Sources<'_> {
             );
         }
         let mut gathered = Gathered::default();
+        if all.is_empty() {
+            return Ok(gathered);
+        }
+        let denied = Denied::load(self.project)?;
         for attachment in all {
-            let label = self.label(&attachment);
-            let withheld =
-                self.read(&attachment, &label).map_err(|failure| failure.message).map(|part| {
-                    match part {
-                        Part::Text(text) => gathered.texts.push(text),
-                        Part::Image(image) => gathered.images.push(image),
-                    }
-                });
-            gathered.previews.push(AttachmentPreview {
-                label,
-                attachment,
-                withheld: withheld.err(),
-            });
+            let label = self.label(&attachment, &denied);
+            let mut withheld = None;
+            match self.read(&attachment, &label, &denied) {
+                Ok(Part::Text(text)) => gathered.texts.push(text),
+                Ok(Part::Image(image)) => gathered.images.push(image),
+                Err(failure) => withheld = Some(failure.message),
+            }
+            let secret = withheld.as_deref() == Some(SECRET);
+            gathered.previews.push(AttachmentPreview { label, attachment, withheld, secret });
         }
         Ok(gathered)
     }
 
-    /// `@name` is a mention only where it names a file, so `@override` and an e-mail address stay words.
-    fn mentions(&self, prompt: &str) -> impl Iterator<Item = Attachment> {
-        let starts = prompt
-            .match_indices('@')
-            .filter(|(at, _)| !prompt[..*at].ends_with(char::is_alphanumeric));
-        let files = starts.take(limits::WALK_DEPTH * limits::ATTACHMENTS).filter_map(|(at, _)| {
-            let rest = &prompt[at + 1..];
-            let quoted = serde_json::Deserializer::from_str(rest)
-                .into_iter::<String>()
-                .next()
-                .filter(|_| rest.starts_with('"'));
-            let word = quoted
-                .and_then(Result::ok)
-                .or_else(|| rest.split(char::is_whitespace).next().map(Into::into))?;
-            let bare = word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '`', '\'', '"']);
-            [&word, bare]
-                .into_iter()
-                .map(|name| self.project.root().join(name))
-                .find(|path| path.is_file())
-        });
-        files.map(|path| {
+    /// The files that `typed` mentions. Nothing but the user's own typing may be passed.
+    pub fn mentioned_in(&self, typed: &str) -> Vec<Attachment> {
+        let attach = |path: PathBuf| {
             let is_image = path.extension().is_some_and(|it| {
                 IMAGE_EXTENSIONS.iter().any(|known| it.eq_ignore_ascii_case(known))
             });
-            let kind = if is_image { AttachmentKind::Image } else { AttachmentKind::File };
             Attachment {
-                kind,
+                kind: if is_image { AttachmentKind::Image } else { AttachmentKind::File },
                 uri: Some(self.editor.uri_of(&path)),
                 lines: None,
+                text: None,
                 data: None,
                 insist: None,
             }
-        })
+        };
+        mentions::files(typed, self.project.root()).into_iter().map(attach).collect()
     }
 
-    fn label(&self, attachment: &Attachment) -> String {
+    fn label(&self, attachment: &Attachment, denied: &Denied) -> String {
         let file = attachment.uri.as_deref().and_then(|uri| real_path(uri).ok());
         let file =
             file.map(|path| visible::headline(&self.relative(&path).to_string_lossy(), usize::MAX));
@@ -126,13 +117,12 @@ impl Sources<'_> {
             (AttachmentKind::OpenFiles, ..) => "the names of the open files".into(),
             (AttachmentKind::Diagnostics, None, _) => "diagnostics".into(),
             (AttachmentKind::Diagnostics, Some(file), _) => format!("diagnostics of {file}"),
-            (AttachmentKind::Selection, Some(file), Some(Lines { start, end }))
-                if end > start.saturating_add(1) =>
-            {
-                format!("{file}:{}-{end}", start + 1)
-            }
             (AttachmentKind::Selection, Some(file), Some(lines)) => {
-                format!("{file}:{}", lines.start.saturating_add(1))
+                let now = || self.file(attachment, denied).and_then(|it| self.whole(&it)).ok();
+                match &attachment.text {
+                    Some(text) => selection::label_now(&file, lines, text, now().as_deref()),
+                    None => selection::label(&file, lines),
+                }
             }
             (_, Some(file), _) => file,
             (AttachmentKind::Image, None, _) => "a pasted image".into(),
@@ -141,20 +131,24 @@ impl Sources<'_> {
     }
 
     /// The error completes "withheld, because".
-    fn read(&self, attachment: &Attachment, label: &str) -> Result<Part> {
+    fn read(&self, attachment: &Attachment, label: &str, denied: &Denied) -> Result<Part> {
         let body = match (attachment.kind, &attachment.data) {
             (AttachmentKind::Image, Some(data)) => return image(BASE64_STANDARD.decode(data)?),
-            (AttachmentKind::Image, None) => return image(self.bytes(&self.file(attachment)?)?),
-            (AttachmentKind::OpenFiles, _) => self.open_files(),
+            (AttachmentKind::Image, None) => {
+                return image(self.bytes(&self.file(attachment, denied)?)?);
+            }
+            (AttachmentKind::OpenFiles, _) => self.open_files(denied),
             (AttachmentKind::Diagnostics, _) => {
                 let only = attachment.uri.as_deref().map(real_path).transpose()?;
                 describe_diagnostics(
                     self.diagnostics.as_ref().map_err(Clone::clone)?,
                     only.as_deref(),
-                    self.project.root(),
-                )
+                    self.project,
+                )?
             }
-            (AttachmentKind::File | AttachmentKind::Selection, _) => self.text(attachment)?,
+            (AttachmentKind::File | AttachmentKind::Selection, _) => {
+                self.text(attachment, denied)?
+            }
         };
         if body.len() > limits::ATTACHED_TEXT_BYTES {
             fail!(
@@ -165,7 +159,7 @@ impl Sources<'_> {
         Ok(Part::Text(format!("The user attached {label}:\n{}", visible::fenced("", &body))))
     }
 
-    fn file(&self, attachment: &Attachment) -> Result<WorkspacePath> {
+    fn file(&self, attachment: &Attachment, denied: &Denied) -> Result<WorkspacePath> {
         let Some(named) = attachment.uri.as_deref().and_then(|uri| named_path(uri).ok()) else {
             fail!("it is not a file")
         };
@@ -175,8 +169,11 @@ impl Sources<'_> {
         if self.project.setup.hidden().iter().any(|hidden| path.absolute().starts_with(hidden)) {
             fail!("it holds Countersign's own files or an agent's login");
         }
+        if let Some(rule) = denied.rule_against(&named, path.absolute()) {
+            fail!("a rule forbids it: {rule}");
+        }
         if (is_secret(&named) || is_secret(path.absolute())) && attachment.insist != Some(true) {
-            fail!("it may hold secrets");
+            fail!("{SECRET}");
         }
         Ok(path)
     }
@@ -188,24 +185,31 @@ impl Sources<'_> {
         }
     }
 
-    fn text(&self, attachment: &Attachment) -> Result<String> {
-        let path = self.file(attachment)?;
-        let whole = match self.editor.buffers.borrow().unsaved(path.absolute()) {
-            Some(unsaved) => unsaved,
-            None => text::decode(&self.bytes(&path)?)?,
-        };
-        let Some(Lines { start, end }) = attachment.lines else { return Ok(whole) };
-        Ok(diff::lines(&whole)
-            .into_iter()
-            .skip(start as usize)
-            .take(end.saturating_sub(start).max(1) as usize)
-            .collect())
+    /// A file's text as the user sees it.
+    fn whole(&self, path: &WorkspacePath) -> Result<String> {
+        match self.editor.buffers.borrow().unsaved(path.absolute()) {
+            Some(unsaved) => Ok(unsaved),
+            None => Ok(text::decode(&self.bytes(path)?)?),
+        }
     }
 
-    fn open_files(&self) -> String {
+    fn text(&self, attachment: &Attachment, denied: &Denied) -> Result<String> {
+        let path = self.file(attachment, denied)?;
+        Ok(match (attachment.kind, &attachment.text, attachment.lines) {
+            (AttachmentKind::Selection, Some(selected), _) => text::normalize(selected).into(),
+            (.., Some(lines)) => selection::text_at(&self.whole(&path)?, lines),
+            (.., None) => self.whole(&path)?,
+        })
+    }
+
+    fn open_files(&self, denied: &Denied) -> String {
         let buffers = self.editor.buffers.borrow();
-        let inside = buffers.paths().filter_map(|path| path.strip_prefix(self.project.root()).ok());
-        let mut names: Vec<_> = inside.map(|path| format!("{}\n", path.display())).collect();
+        let mut names: Vec<_> = buffers
+            .paths()
+            .filter(|path| denied.rule_against(path, path).is_none())
+            .filter_map(|path| path.strip_prefix(self.project.root()).ok())
+            .map(|path| format!("{}\n", path.display()))
+            .collect();
         names.sort();
         names.concat()
     }
@@ -213,34 +217,6 @@ impl Sources<'_> {
     fn relative<'p>(&self, path: &'p Path) -> &'p Path {
         path.strip_prefix(self.project.root()).unwrap_or(path)
     }
-}
-
-/// The mention that names a workspace file.
-pub fn mention(path: &str) -> String {
-    let needs_quotes = path.contains(char::is_whitespace) || path.starts_with('"');
-    if needs_quotes { format!("@{}", serde_json::Value::from(path)) } else { format!("@{path}") }
-}
-
-/// One line for each problem in the workspace, the gravest first. Those of secret files may quote them, and stay out.
-pub fn describe_diagnostics(all: &[EditorDiagnostic], only: Option<&Path>, root: &Path) -> String {
-    let mut all: Vec<_> = all.iter().collect();
-    all.sort_by_key(|it| std::cmp::Reverse(it.level as u8));
-    let line = |it: &EditorDiagnostic| {
-        let path = real_path(&it.uri)
-            .ok()
-            .filter(|path| only.is_none_or(|only| only == path) && !is_secret(path))?;
-        let (level, source) =
-            (format!("{:?}", it.level).to_lowercase(), it.source.as_deref().unwrap_or("editor"));
-        let place =
-            format!("{}:{}", path.strip_prefix(root).ok()?.display(), it.line.saturating_add(1));
-        Some(format!("{place}: {level} ({source}): {}", visible::headline(&it.message, 500)))
-    };
-    let mut lines: Vec<_> =
-        all.into_iter().filter_map(line).take(limits::ATTACHED_DIAGNOSTICS + 1).collect();
-    if let Some(surplus) = lines.get_mut(limits::ATTACHED_DIAGNOSTICS) {
-        *surplus = "There are more.".into();
-    }
-    if lines.is_empty() { "The editor reports no problems.".into() } else { lines.join("\n") }
 }
 
 fn image(bytes: Vec<u8>) -> Result<Part> {
