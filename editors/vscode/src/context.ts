@@ -44,9 +44,14 @@ export function linesOf(uri: vscode.Uri, { start, end }: vscode.Range): Attachme
   return { kind: "selection", uri: uri.toString(), lines: { start: start.line, end: last + 1 } };
 }
 
+/** It carries its text, because the file may be edited before the prompt is sent. */
+function selectionIn({ document, selection }: vscode.TextEditor): Attachment {
+  return { ...linesOf(document.uri, selection), text: document.getText(selection) };
+}
+
 export function selection(): Attachment | undefined {
   const editor = fileEditor();
-  return editor && !editor.selection.isEmpty ? linesOf(editor.document.uri, editor.selection) : undefined;
+  return editor && !editor.selection.isEmpty ? selectionIn(editor) : undefined;
 }
 
 export async function pickAttachment(server: Server): Promise<Attachment | undefined> {

@@ -10,7 +10,7 @@ export interface Button {
   argument?: unknown;
 }
 
-type Cause = Problem | "server" | "noFolder";
+type Cause = Problem | "server" | "noFolder" | "otherDraft";
 
 const SHOW = { info: "showInformationMessage", warning: "showWarningMessage", error: "showErrorMessage" } as const;
 const DOCTOR = { title: "Run Doctor", command: "countersign.ui.doctor" };
@@ -22,6 +22,7 @@ const REMEDIES: Record<Cause, Button[]> = {
   sandbox: [DOCTOR, CONFIG],
   undoConcerns: [],
   noFolder: [{ title: "Open Folder", command: "workbench.action.files.openFolder" }],
+  otherDraft: [{ title: "Review That Draft", command: "countersign.ui.reviewDraft" }],
   server: [
     { title: "Open Settings", command: "workbench.action.openSettings", argument: "countersign.server.path" },
     { title: "Restart", command: "countersign.ui.restart" },

@@ -26,7 +26,8 @@ export function Attachments({ unsent, onChange }: { unsent: Unsent; onChange: (a
     const timer = setTimeout(() => {
       void call("preview", { prompt: mentions, attachments }).then((reply) => {
         // Even when the server cannot describe an attachment, it has to be seen to be removed.
-        const previews = reply?.result ?? attachments.map((attachment) => ({ attachment, label: attachment.kind }));
+        const previews =
+          reply?.result ?? attachments.map((attachment) => ({ attachment, label: attachment.kind, secret: false }));
         if (wanted) setShown({ attachments, previews });
       });
     }, PREVIEW_DELAY_MS);
@@ -39,7 +40,7 @@ export function Attachments({ unsent, onChange }: { unsent: Unsent; onChange: (a
   if (!shown?.previews.length) return null;
   return (
     <ul class="chips" aria-label="Attachments">
-      {shown.previews.map(({ label, attachment, withheld }, index) => {
+      {shown.previews.map(({ label, attachment, withheld, secret }, index) => {
         // Previews past the attachments are mentions, which are removed by editing the text.
         const own = shown.attachments[index];
         const others = attachments.filter((other) => other !== own);
@@ -47,7 +48,7 @@ export function Attachments({ unsent, onChange }: { unsent: Unsent; onChange: (a
           <li class={withheld ? "chip withheld" : "chip"} title={label}>
             <Icon name={withheld ? "eye-closed" : ICONS[attachment.kind]} />
             <span class="label">{withheld ? `${label} is withheld: ${withheld}` : label}</span>
-            {withheld && !attachment.insist && (
+            {secret && (
               <Button onClick={() => onChange([...others, { ...attachment, insist: true }])}>Send anyway</Button>
             )}
             {own && <Button icon="close" label={`Remove ${label}`} onClick={() => onChange(others)} />}

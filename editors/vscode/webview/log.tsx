@@ -98,7 +98,7 @@ function Ending({
       <Button icon="diff-multiple" onClick={() => call("showChanges", { conversation: id, turn: turns })}>
         Review changes
       </Button>
-      <Button icon="discard" onClick={() => call("undo", turns)}>
+      <Button icon="discard" onClick={() => call("undo", { conversation: id, turn: turns })}>
         Undo turn
       </Button>
     </div>

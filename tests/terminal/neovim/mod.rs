@@ -3,6 +3,7 @@
 mod buffers;
 mod conversation;
 mod drafts;
+mod in_view;
 mod keyboard;
 mod manners;
 mod requests;

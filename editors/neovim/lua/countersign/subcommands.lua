@@ -10,6 +10,7 @@ local review = require('countersign.review')
 local rules = require('countersign.rules')
 local server = require('countersign.server')
 local setup = require('countersign.setup')
+local stored = require('countersign.conversation.stored')
 local transcript = require('countersign.conversation.transcript')
 
 ---@class countersign.Subcommand
@@ -26,20 +27,23 @@ local function misused(argument, usage)
   async.fail(('Expected %s, not `%s`.'):format(usage, argument or ''))
 end
 
+---@async
 ---@param argument? string
----@return countersign.ChangesQuery
+---@return countersign.ChangesQuery?
 local function changes_query(argument)
   if argument == 'draft' then
     return { conversation = draft.find().conversation, draft = true }
   elseif argument and not argument:find('^%d+$') then
     misused(argument, "a turn's number or `draft`")
   end
-  return { turn = tonumber(argument) }
+  local conversation = stored.in_view()
+  return conversation and { conversation = conversation.id, turn = tonumber(argument) }
 end
 
 ---@param direction countersign.Direction
 ---@return async fun(argument?: string)
 local function revert(direction)
+  ---@async
   return function(argument)
     local request, preview = {}, false
     for word in (argument or ''):gmatch('%S+') do
@@ -53,8 +57,15 @@ local function revert(direction)
         misused(word, "`preview`, `file` or a turn's number")
       end
     end
+    -- Naming the conversation keeps a preview or a question with it, whichever is current by then.
+    local conversation = stored.in_view()
+    if not conversation then
+      return
+    end
+    request.conversation = conversation.id
     if preview then
-      changes.show({ turn = request.turn, preview = direction }, request.uri)
+      local query = { conversation = conversation.id, turn = request.turn, preview = direction }
+      changes.show(query, request.uri)
     else
       changes.revert(direction, request)
     end
@@ -102,8 +113,14 @@ end
 
 ---@param typed string
 ---@return string[]
+local function files(typed)
+  return vim.fn.getcompletion(typed, 'file')
+end
+
+---@param typed string
+---@return string[]
 local function attachable(typed)
-  return vim.list_extend(vim.fn.getcompletion(typed, 'file'), attachments.WORDS)
+  return vim.list_extend(files(typed), attachments.WORDS)
 end
 
 ---@param typed string
@@ -127,13 +144,19 @@ end
 ---@async
 ---@param argument? string
 local function list_changes(argument)
-  changes.list(changes_query(argument))
+  local query = changes_query(argument)
+  if query then
+    changes.list(query)
+  end
 end
 
 ---@async
 ---@param argument? string
 local function show_changes(argument)
-  changes.show(changes_query(argument))
+  local query = changes_query(argument)
+  if query then
+    changes.show(query)
+  end
 end
 
 ---@async
@@ -202,13 +225,13 @@ return {
   { 'resume', 'Go on with the latest conversation', manage.resume },
   { 'history', 'Choose a stored conversation', manage.history },
   { 'rename', 'Rename the conversation', manage.rename, argument = true, needs = 'conversation' },
-  { 'export', 'Open the conversation as a Markdown file', manage.export, needs = 'conversation' },
+  { 'export', 'Save as a Markdown file', manage.export, argument = files, needs = 'conversation' },
   { 'delete', 'Delete a stored conversation', manage.delete },
   setting('agent', { 'claude', 'codex', 'gemini', 'opencode', 'demo' }),
   setting('model', {}),
   setting('mode', { 'plan', 'confirm', 'draft' }),
   { 'rules', 'List, add and revoke rules', manage_rules, argument = rule_words },
-  { 'log', 'Show who decided what', bind(setup.open_document, { what = 'log' }) },
+  { 'log', 'Show who decided what', manage.log },
   { 'messages', 'Show the latest messages', setup.show_messages },
   { 'dismiss', 'Remove the diagnostics of notices', setup.dismiss_notices, needs = 'conversation' },
   { 'config', "Edit the server's config", bind(setup.open_document, { what = 'config' }) },

@@ -1,12 +1,13 @@
 // New, stored and exported conversations, and their agent, model, mode and folder.
 
 import * as vscode from "vscode";
-import { hasSeveralRoots, requireRoot, rootNamed } from "../context";
+import { requireRoot } from "../context";
+import { conversationInView, pickStored } from "../conversation/stored";
 import type { ConversationView } from "../conversation/view";
 import { registerCommands } from "../editor";
 import { MODES } from "../labels";
-import { Failure, literal, tell } from "../messages";
-import type { Agent, Conversation, HistoryEntry, Settings } from "../protocol";
+import { Failure, literal } from "../messages";
+import type { Agent, Conversation, Settings } from "../protocol";
 import type { Server } from "../server";
 
 export function registerConversationCommands(server: Server, view: ConversationView): vscode.Disposable {
@@ -15,52 +16,50 @@ export function registerConversationCommands(server: Server, view: ConversationV
     await view.compose();
   }
 
-  async function pickStored(title: string): Promise<HistoryEntry | undefined> {
-    const history = await server.request("countersign/history", {});
-    if (history.length === 0) return void tell("info", "There are no stored conversations in this workspace yet.");
-    const items = history.map((entry) => ({
-      label: literal(entry.title),
-      description: [
-        new Date(entry.updated).toLocaleString(vscode.env.language, { dateStyle: "medium", timeStyle: "short" }),
-        entry.agent,
-        hasSeveralRoots() && rootNamed(entry.root)?.name,
-        entry.id === server.status.current && "current",
-        server.status.conversations.find(({ id, activity }) => id === entry.id && activity !== "idle")?.activity,
-        entry.openElsewhere && "open in another window",
-      ]
-        .filter(Boolean)
-        .join(" · "),
-      entry,
-    }));
-    return (await vscode.window.showQuickPick(items, { title, matchOnDescription: true }))?.entry;
-  }
-
   async function resume(): Promise<void> {
-    const entry = await pickStored("Resume Conversation");
+    const entry = await pickStored(server, "Resume Conversation");
     if (!entry) return;
     await server.send("countersign.resume", { conversation: entry.id });
     await view.compose();
   }
 
   async function remove(): Promise<void> {
-    const entry = await pickStored("Delete Conversation");
+    const entry = await pickStored(server, "Delete Conversation");
     if (!entry) return;
-    const options = { modal: true, detail: "Its transcript and audit log go with it. Your files stay as they are." };
+    const options = { modal: true, detail: "Its transcript and audit log go with it. Your files and exports stay." };
     if (await vscode.window.showWarningMessage(`Delete "${literal(entry.title)}"?`, options, "Delete")) {
       await server.send("countersign.delete", { conversation: entry.id });
     }
   }
 
+  /** Asks the server, whose news of a conversation that was just resumed may still be on its way. */
+  async function described(id: string | undefined): Promise<Conversation | undefined> {
+    const { conversations } = await server.request("countersign/status", {});
+    return conversations.find((conversation) => conversation.id === id);
+  }
+
   async function rename(): Promise<void> {
-    const conversation = server.conversation;
-    if (!conversation) throw new Failure("There is no conversation to rename yet.");
+    const conversation = await described(await conversationInView(server, "Rename"));
+    if (!conversation) return;
     const title = await vscode.window.showInputBox({ title: "Rename Conversation", value: conversation.title });
     if (title) await server.send("countersign.rename", { conversation: conversation.id, title });
   }
 
   async function exportMarkdown(): Promise<void> {
-    const { uri } = await server.send("countersign.export", {});
-    await vscode.window.showTextDocument(vscode.Uri.parse(uri));
+    const conversation = await described(await conversationInView(server, "Export"));
+    if (!conversation) return;
+    if (conversation.turns === 0) throw new Failure("This conversation is empty, so there is nothing to export.");
+    const words = conversation.title.toLowerCase().match(/[\p{L}\p{N}]{1,20}/gu) ?? ["conversation"];
+    const file = await vscode.window.showSaveDialog({
+      title: "Export Conversation",
+      defaultUri: vscode.Uri.joinPath(vscode.Uri.parse(conversation.root), `${words.slice(0, 6).join("-")}.md`),
+      filters: { Markdown: ["md"] },
+      saveLabel: "Export",
+    });
+    if (!file) return;
+    // The dialog has asked before it returns a file that exists.
+    await server.send("countersign.export", { conversation: conversation.id, to: file.toString(), overwrite: true });
+    await vscode.window.showTextDocument(file);
   }
 
   /** The current conversation, opened first if there is none, and its agent. */
@@ -96,7 +95,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
       label: `$(${MODES[mode].icon}) ${MODES[mode].label}`,
       description: mark(mode === conversation?.mode),
       detail: MODES[mode].about,
-      settings: { mode },
+      settings: { conversation: conversation?.id, mode },
     }));
     await configure("Choose Mode", items);
   }
@@ -116,7 +115,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
     if (!chosen) return;
     const model =
       chosen.model ?? (await vscode.window.showInputBox({ title, prompt: "The model's name, as the agent knows it." }));
-    if (model) await server.send("countersign.configure", { model });
+    if (model) await server.send("countersign.configure", { conversation: conversation?.id, model });
   }
 
   async function chooseRoot(): Promise<void> {

@@ -2,6 +2,7 @@
 
 import { execFile } from "node:child_process";
 import * as vscode from "vscode";
+import { conversationInView } from "../conversation/stored";
 import { registerCommands } from "../editor";
 import { Failure, literal, tell } from "../messages";
 import type { Agent, Check } from "../protocol";
@@ -20,6 +21,11 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
     findings = listing(checks);
     doctorChanged.fire(DOCTOR);
     await vscode.window.showTextDocument(DOCTOR);
+  }
+
+  async function showLog(): Promise<void> {
+    const conversation = await conversationInView(server, "Show Log");
+    if (conversation) await server.invoke("countersign.show", { what: "log", conversation });
   }
 
   async function pickAgent(title: string, offered: (agent: Agent) => boolean): Promise<string | undefined> {
@@ -70,7 +76,7 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
       clearToken,
       manageRules: () => manageRules(server),
       openConfig: () => server.invoke("countersign.show", { what: "config" }),
-      showLog: () => server.invoke("countersign.show", { what: "log" }),
+      showLog,
       showOutput: () => server.output.show(true),
       restart: () => server.start(),
     }),

@@ -19,12 +19,11 @@ export function registerTurnCommands(server: Server, view: ConversationView): vs
 
   // Kept until it is sent, so that a refusal or a change of folder loses no typing.
   let unsent = "";
-  async function startTurn(root = requireRoot(server)): Promise<void> {
-    const selected = selection();
+  async function startTurn(root = requireRoot(server), selected = selection()): Promise<void> {
     const attachments = selected ? [selected] : [];
     const { value, action } = await askPrompt(server, root, attachments, unsent);
     unsent = action === "cancel" ? "" : value;
-    if (action === "chooseRoot") return startTurn((await vscode.window.showWorkspaceFolderPick()) ?? root);
+    if (action === "chooseRoot") return startTurn((await vscode.window.showWorkspaceFolderPick()) ?? root, selected);
     if (action === "send") await start({ prompt: value, root: root.uri.toString(), attachments });
     unsent = "";
   }

@@ -55,7 +55,7 @@ export interface Host {
   decide(choice: { approval: string; digest: string; title: string }): Promise<void>;
   runOnDraft(choice: { command: (typeof DRAFT_COMMANDS)[number]; draft: string }): Promise<void>;
   showChanges(query: ChangesQuery): Promise<void>;
-  undo(turn: number): Promise<void>;
+  undo(target: { conversation: string; turn: number }): Promise<void>;
   /** `link` is a file URI or a path, with an optional `:line` or `#Lline`. */
   isFile(link: string): Promise<boolean>;
   openFile(link: string): Promise<void>;

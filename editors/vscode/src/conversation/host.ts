@@ -56,7 +56,7 @@ export function createHost(server: Server, ready: () => void): Host {
       await vscode.commands.executeCommand(`countersign.ui.${command}`, server.approval(draft));
     },
     showChanges: async (query) => void (await server.invoke("countersign.show", { ...query, what: "changes" })),
-    undo: async (turn) => void (await server.invoke("countersign.undo", { conversation: server.status.current, turn })),
+    undo: async ({ conversation, turn }) => void (await server.invoke("countersign.undo", { conversation, turn })),
     isFile: async (link) => (await resolve(link)) !== undefined,
     async openFile(link) {
       const target = await resolve(link);

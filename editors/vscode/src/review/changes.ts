@@ -1,6 +1,7 @@
 // What a turn or a command changed, in the multi-file changes editor, and taking it back.
 
 import * as vscode from "vscode";
+import { conversationInView } from "../conversation/stored";
 import { registerCommands, sameUri, standIn } from "../editor";
 import { literal, problemOf, tell } from "../messages";
 import type { ChangedFile, ChangesQuery, Direction, Revert } from "../protocol";
@@ -18,16 +19,21 @@ export class ChangesEditor implements vscode.Disposable {
   constructor(private readonly server: Server) {
     server.intercept("countersign.undo", (revert) => this.revert("undo", revert));
     server.intercept("countersign.redo", (revert) => this.revert("redo", revert));
+    // Naming the conversation keeps a dialog or a later "Redo" button with it, whichever is in view by then.
+    const inView = (title: string, act: (conversation: string) => Promise<void>) => async () => {
+      const conversation = await conversationInView(server, title);
+      if (conversation) await act(conversation);
+    };
     this.parts = vscode.Disposable.from(
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
         provideTextDocumentContent: (uri) => this.text(uri),
       }),
       registerCommands({
-        reviewTurn: () => this.show({}),
-        previewUndo: () => this.show({ preview: "undo" }),
-        undo: () => this.revert("undo", {}),
-        undoFile: () => this.undoFile(),
-        redo: () => this.revert("redo", {}),
+        reviewTurn: inView("Review Turn", (conversation) => this.show({ conversation })),
+        previewUndo: inView("Preview Undo", (conversation) => this.show({ conversation, preview: "undo" })),
+        undo: inView("Undo Turn", (conversation) => this.revert("undo", { conversation })),
+        undoFile: inView("Undo One File", (conversation) => this.undoFile(conversation)),
+        redo: inView("Redo Turn", (conversation) => this.revert("redo", { conversation })),
       }),
     );
   }
@@ -90,14 +96,14 @@ export class ChangesEditor implements vscode.Disposable {
     }
   }
 
-  private async undoFile(): Promise<void> {
-    const { turn, files } = await this.server.request("countersign/changes", { preview: "undo" });
+  private async undoFile(conversation: string): Promise<void> {
+    const { turn, files } = await this.server.request("countersign/changes", { conversation, preview: "undo" });
     const items = files.map(({ uri, path, concern }) => ({
       label: literal(path),
       detail: literal(concern ?? ""),
       uri,
     }));
     const chosen = await vscode.window.showQuickPick(items, { title: `Undo One File of Turn ${turn}` });
-    if (chosen) await this.revert("undo", { turn, uri: chosen.uri });
+    if (chosen) await this.revert("undo", { conversation, turn, uri: chosen.uri });
   }
 }

@@ -35,7 +35,7 @@ export class Drafts implements vscode.Disposable {
       vscode.window.tabGroups.onDidChangeTabs(updateContext),
       vscode.window.tabGroups.onDidChangeTabGroups(updateContext),
       registerCommands({
-        reviewDraft: (target: Target) => this.show(this.find(target)),
+        reviewDraft: (target: Target) => this.show(this.find(target, true)),
         previewDraft: (target: Target) =>
           server.invoke("countersign.show", {
             what: "changes",
@@ -90,8 +90,8 @@ export class Drafts implements vscode.Disposable {
     return draft;
   }
 
-  /** The draft that is named or on screen, else the current conversation's, else the oldest. */
-  private find(target: Target): Approval {
+  /** The draft that is named or on screen, else the current conversation's. Another's may be opened, and no more. */
+  private find(target: Target, orAnother = false): Approval {
     if (target && !(target instanceof vscode.Uri)) return target;
     const { approvals, current } = this.server.status;
     const drafts = approvals.filter(({ kind }) => kind === "draft");
@@ -100,7 +100,10 @@ export class Drafts implements vscode.Disposable {
       this.inView() ??
       drafts.find(({ id }) => id === file?.edit?.draft) ??
       drafts.find(({ conversation }) => conversation === current) ??
-      drafts[0];
+      (orAnother ? drafts[0] : undefined);
+    if (!draft && drafts.length > 0) {
+      throw new Failure("This conversation has no draft. The one that is waiting belongs to another.", "otherDraft");
+    }
     if (!draft) throw new Failure("No draft is waiting. Countersign: Choose Mode makes the next turn one.");
     return draft;
   }

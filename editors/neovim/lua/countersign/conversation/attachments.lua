@@ -20,12 +20,31 @@ local function uri_of(buffer)
   return vim.uri_from_fname(file --[[@as string]])
 end
 
+--- Gives a selection its text, because the file may be edited before the prompt is sent.
+---@param attachment countersign.Attachment
+---@return countersign.Attachment
+function M.with_text(attachment)
+  local uri, lines = attachment.uri, attachment.lines
+  local buffer = attachment.kind == 'selection' and uri and workspace.buffer_of(uri)
+  if not (buffer and lines) or attachment.text then
+    return attachment
+  end
+  local stop = math.max(lines['end'], lines.start + 1)
+  local text = table.concat(vim.api.nvim_buf_get_lines(buffer, lines.start, stop, false), '\n')
+  -- Unlike the LSP client's encoder, this one refuses what is not UTF-8.
+  if not pcall(vim.fn.json_encode, text) then
+    async.fail('These lines are not text, so they cannot be attached.')
+  end
+  return vim.tbl_extend('force', attachment, { text = text .. '\n' })
+end
+
 --- Lines of the current buffer.
 ---@param first integer One-based.
 ---@param last integer
 ---@return countersign.Attachment
 function M.lines(first, last)
-  return { kind = 'selection', uri = uri_of(0), lines = { start = first - 1, ['end'] = last } }
+  local lines = { start = first - 1, ['end'] = last }
+  return M.with_text({ kind = 'selection', uri = uri_of(0), lines = lines })
 end
 
 --- One of `WORDS`, or the path of a file or an image.

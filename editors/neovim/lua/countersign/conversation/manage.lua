@@ -5,6 +5,7 @@ local dialog = require('countersign.ui.dialog')
 local messages = require('countersign.ui.messages')
 local server = require('countersign.server')
 local status = require('countersign.status')
+local stored = require('countersign.conversation.stored')
 local transcript = require('countersign.conversation.transcript')
 local workspace = require('countersign.workspace')
 
@@ -43,26 +44,8 @@ function M.resume(id)
 end
 
 ---@async
----@param prompt string
----@return countersign.HistoryEntry?
-local function pick_stored(prompt)
-  local history = server.request('countersign/history') ---@type countersign.HistoryEntry[]
-  if #history == 0 then
-    async.fail('There are no stored conversations in this workspace yet.')
-  end
-  return dialog.select(prompt, history, function(entry)
-    local utc =
-      vim.fn.strptime('%Y-%m-%dT%H:%M:%S%z', (entry.updated:gsub('%.%d+', ''):gsub('Z$', '+0000')))
-    local parts = { entry.title, entry.agent, os.date('%Y-%m-%d %H:%M', utc) }
-    parts[#parts + 1] = entry.id == status.current.current and 'current' or nil
-    parts[#parts + 1] = entry.openElsewhere and 'open in another editor' or nil
-    return table.concat(parts, ' · ')
-  end)
-end
-
----@async
 function M.history()
-  local entry = pick_stored('Resume a conversation')
+  local entry = stored.pick('Resume a conversation')
   if entry then
     M.resume(entry.id)
   end
@@ -70,9 +53,9 @@ end
 
 ---@async
 function M.delete()
-  local entry = pick_stored('Delete a conversation')
+  local entry = stored.pick('Delete a conversation')
   if
-    entry and dialog.confirm(entry.title, 'Delete it and its log; your files stay as they are')
+    entry and dialog.confirm(entry.title, 'Delete it and its log; your files and exports stay')
   then
     server.command('countersign.delete', { conversation = entry.id })
     messages.tell('info', 'The conversation is deleted.')
@@ -82,16 +65,41 @@ end
 ---@async
 ---@param title? string
 function M.rename(title)
-  local conversation = status.conversation()
-  title = dialog.required(title, 'Title:', conversation and conversation.title)
-  if title then
-    server.command('countersign.rename', { title = title })
+  local conversation = stored.in_view()
+  title = conversation and dialog.required(title, 'Title:', conversation.title)
+  if conversation and title then
+    server.command('countersign.rename', { conversation = conversation.id, title = title })
   end
 end
 
+--- Saves the conversation as Markdown, and opens that.
 ---@async
-function M.export()
-  require('countersign.setup').open_written(server.command('countersign.export'))
+---@param file? string The default is a new file in the server's state folder.
+function M.export(file)
+  local conversation = stored.in_view()
+  if not conversation then
+    return
+  end
+  local request = { conversation = conversation.id } ---@type countersign.Export
+  if file then
+    -- Completion escapes the characters that are special on the command line.
+    local path = vim.fn.fnamemodify((file:gsub('\\(.)', '%1')), ':p')
+    request.to, request.overwrite = vim.uri_from_fname(path), vim.fn.filereadable(path) == 1
+    if request.overwrite and not dialog.confirm(file .. ' exists already', 'Overwrite it') then
+      return
+    end
+  end
+  require('countersign.setup').open_written(server.command('countersign.export', request))
+  local hint = '  (:Countersign export FILE chooses where)'
+  messages.tell('info', 'The conversation is saved in this file.' .. (file and '' or hint))
+end
+
+---@async
+function M.log()
+  local conversation = stored.in_view()
+  if conversation then
+    require('countersign.setup').open_document({ what = 'log', conversation = conversation.id })
+  end
 end
 
 --- The current conversation, opened first if there is none.
@@ -145,7 +153,7 @@ function M.configure(setting, value)
     value = chosen and dialog.required(chosen ~= other and chosen.label or nil, "The model's name:")
   end
   if value then
-    server.command('countersign.configure', { [setting] = value })
+    server.command('countersign.configure', { conversation = conversation.id, [setting] = value })
     messages.tell('info', ('The %s is now %s.'):format(setting, value))
   end
 end

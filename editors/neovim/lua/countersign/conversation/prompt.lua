@@ -85,7 +85,7 @@ local function manage_attachments()
       show_attachments()
     end
     items[#items + 1] = attached[index] and { 'Remove ' .. preview.label, remove } or nil
-    if preview.withheld and not preview.attachment.insist then
+    if preview.secret then
       items[#items + 1] =
         { ('Send %s after all (%s)'):format(preview.label, preview.withheld), insist }
     end
@@ -249,16 +249,17 @@ end
 ---@param prompt? string
 ---@param extra? countersign.Attachment[]
 function M.ask(prompt, extra)
+  extra = vim.tbl_map(attachments.with_text, extra or {})
   if not prompt then
     M.open()
-    vim.tbl_map(add, extra or {})
+    vim.tbl_map(add, extra)
     return
   end
   -- A prompt that is half written keeps its attachments.
   local is_kept = vim.trim(typed()) ~= ''
   local turn = {
     prompt = prompt,
-    attachments = vim.list_extend(is_kept and {} or { unpack(attached) }, extra or {}),
+    attachments = vim.list_extend(is_kept and {} or { unpack(attached) }, extra),
   }
   M.start_turn(turn)
   attached = is_kept and attached or {}

@@ -11,9 +11,10 @@ local views = require('countersign.review.views')
 
 local M = {}
 
---- The draft on screen, else the current conversation's, else the only one.
+--- The draft on screen, else the current conversation's.
+---@param or_another? boolean Another conversation's will do, as it is only to be opened.
 ---@return countersign.Approval
-function M.find()
+function M.find(or_another)
   local view = views.current()
   local shown = view and (view.approval.edit and view.approval.edit.draft or view.approval.id)
   local drafts = vim.tbl_filter(function(approval)
@@ -23,8 +24,10 @@ function M.find()
     return each.id == shown
   end) or vim.iter(drafts):find(function(each)
     return each.conversation == status.current.current
-  end) or #drafts == 1 and drafts[1]
-  if not draft then
+  end) or or_another and drafts[1]
+  if not draft and #drafts > 0 then
+    async.fail('This conversation has no draft. :Countersign draft opens the one that is waiting.')
+  elseif not draft then
     async.fail('No draft is waiting. :Countersign mode draft makes the next turn one.')
   end
   return draft --[[@as countersign.Approval]]

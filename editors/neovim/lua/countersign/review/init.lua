@@ -113,7 +113,7 @@ end
 
 ---@async
 function M.open_draft()
-  M.open(draft.find().id)
+  M.open(draft.find(true).id)
 end
 
 ---@async
