@@ -39,6 +39,7 @@ impl<'a> Denied<'a> {
             mode: Mode::Confirm,
             rules: &self.rules,
             hidden: &[],
+            public: &[],
             sandbox: &Sandboxing::Off,
         };
         match gate::judge(&read, None, &context) {

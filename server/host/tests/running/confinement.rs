@@ -109,12 +109,11 @@ async fn a_read_only_command_changes_nothing_and_sees_no_secrets() {
             "chmod 777 code",
             "touch code",
             ": > ../extra/new",
-            "cat .env",
-            "cat a/.env",
             "cat ~/.ssh/id",
         ] {
             assert!(!world.read_only(command).await.failed().contains("needle"));
         }
+        assert_eq!(world.read_only("cat .env a/.env | tr -s '#'").await.ok(), "#");
         assert_eq!(world.read_only("grep -Rs needle . ~/.ssh").await.output, "./code:needle\n");
         assert_eq!(world.shell("ls -lAR --full-time . ../extra"), before);
         assert_eq!(world.confined("cat .env").await.ok(), "needle secret\n");
@@ -126,7 +125,7 @@ async fn with_too_many_secrets_to_mask_no_read_only_grant_is_given() {
     let mut world = World::new(Setting::BUBBLEWRAP);
     (0..MASKED_FILES)
         .for_each(|index| write(&world.workspace.join(format!("{index}.pem")), "secret"));
-    assert_eq!(world.read_only("cat *.pem 2> /dev/null | wc -c").await.ok(), "0\n");
+    assert_eq!(world.read_only("cat *.pem | tr -s '#'").await.ok(), "#");
     write(&world.workspace.join(".env"), "secret");
     let error = world.broker.grant("ls", Confinement::ReadOnly).unwrap_err().to_string();
     assert!(error.contains("could not all be masked"), "{error}");
