@@ -79,6 +79,16 @@ fn git_tells_the_truth_about_secrets_and_shows_none(world: World) {
     assert_lacks!(world.model.told(), SECRET);
 }
 
+#[test]
+fn a_stashed_secret_is_not_shown() {
+    let world = World::new();
+    plant_secrets(&world);
+    world.shell("git stash -qu");
+    let shown = world.editor().unasked(bash("git show stash^3 && git diff HEAD stash"));
+    assert_has!(output(&shown), "b/config/server.key", "+save-exact=true");
+    assert_lacks!(shown.text, SECRET);
+}
+
 fn a_draft_can_add_stash_move_and_copy_secret_files(world: World) {
     plant_secrets(&world);
     let (before, status) = (world.files("config"), world.shell("git status --short"));

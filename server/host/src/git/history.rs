@@ -1,5 +1,6 @@
-//! What git holds of a tracked file.
+//! What git holds of a file: committed, staged or stashed.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,8 +12,15 @@ const TIPS: [&str; 5] = ["HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"
 #[derive(Debug, Default)]
 pub(crate) struct Versions {
     pub committed: Vec<u8>,
-    /// What is in the index and in no commit, and the file that git would keep it in unpacked.
-    pub only_staged: Option<(Vec<u8>, PathBuf)>,
+    /// What is in the index and in no commit.
+    pub only_staged: Option<Object>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Object {
+    pub bytes: Vec<u8>,
+    /// Where git keeps it until it is packed.
+    pub file: PathBuf,
 }
 
 struct Blob<'a> {
@@ -20,7 +28,44 @@ struct Blob<'a> {
     bytes: &'a [u8],
 }
 
+impl Blob<'_> {
+    fn in_store_of(&self, repository: &Repository) -> Object {
+        let (folder, name) = self.id.split_at(2);
+        Object { bytes: self.bytes.into(), file: repository.objects.join(folder).join(name) }
+    }
+}
+
 impl Git {
+    /// The `wanted` files that a stash holds and the commit under it does not.
+    pub(crate) fn stashed(
+        &self,
+        repository: &Repository,
+        wanted: fn(&Path) -> bool,
+    ) -> Option<Vec<(PathBuf, Object)>> {
+        let signs = ["logs/refs/stash", "reftable"].map(|it| repository.objects.with_file_name(it));
+        let stashes = signs
+            .iter()
+            .any(|it| it.exists())
+            .then(|| self.ask(repository, &["rev-list", "-g", "refs/stash", "--"], &[]));
+        let Some(stashes) = stashes.flatten() else { return Some(Vec::new()) };
+        let ranges: String =
+            String::from_utf8_lossy(&stashes).lines().map(|id| format!("{id}\n^{id}^\n")).collect();
+        let listing =
+            self.ask(repository, &["rev-list", "--objects", "--stdin"], ranges.as_bytes())?;
+        let named = listing.split(|byte| *byte == b'\n').filter_map(|line| {
+            let (id, name) = line.split_at(line.iter().position(|byte| *byte == b' ')?);
+            Some((id, Path::new(OsStr::from_bytes(&name[1..])))).filter(|(_, name)| wanted(name))
+        });
+        let (ids, names): (Vec<_>, Vec<_>) =
+            named.map(|(id, name)| ([id, b"\n"].concat(), name)).unzip();
+        let printed = self.ask(repository, &["cat-file", "--batch"], &ids.concat())?;
+        let mut rest = &printed[..];
+        let objects = names
+            .into_iter()
+            .filter_map(|name| Some((name.into(), take_blob(&mut rest)??.in_store_of(repository))));
+        Some(objects.collect())
+    }
+
     /// One for each of `paths`, which are relative to the top of the checkout, or `None` if git cannot say.
     pub(crate) fn versions(
         &self,
@@ -50,14 +95,10 @@ impl Git {
         }
         let is_in_tips = |id: &str| in_tips.split(|it| *it == b'\n').any(|it| it == id.as_bytes());
         let versions = pairs.iter().map(|pair| match pair {
-            (head, Some(staged)) if is_staged(pair) && !is_in_tips(staged.id) => {
-                let (folder, name) = staged.id.split_at(2);
-                let object = repository.objects.join(folder).join(name);
-                Versions {
-                    committed: head.as_ref().map_or(Vec::new(), |it| it.bytes.into()),
-                    only_staged: Some((staged.bytes.into(), object)),
-                }
-            }
+            (head, Some(staged)) if is_staged(pair) && !is_in_tips(staged.id) => Versions {
+                committed: head.as_ref().map_or(Vec::new(), |it| it.bytes.into()),
+                only_staged: Some(staged.in_store_of(repository)),
+            },
             (_, Some(blob)) | (Some(blob), None) => {
                 Versions { committed: blob.bytes.into(), only_staged: None }
             }

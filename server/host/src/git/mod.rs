@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use countersign_core::limits::{GIT_OUTPUT_BYTES, READ_ONLY_RUN_TIME};
 
-pub(crate) use self::history::Versions;
+pub(crate) use self::history::{Object, Versions};
 pub(crate) use self::tracked::Tracked;
 use crate::file_facts::{self, Stamp};
 use crate::process::{self, Spec};

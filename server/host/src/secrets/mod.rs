@@ -15,7 +15,7 @@ use countersign_core::limits::MASKED_FILES;
 pub(crate) use self::stand_in::StandIn;
 use self::walk::Walk;
 use crate::file_facts;
-use crate::git::{Git, Repository, Tracked, Versions};
+use crate::git::{Git, Object, Repository, Tracked, Versions};
 
 /// What the policy says about secret files.
 #[derive(Clone, Copy, Debug)]
@@ -52,11 +52,12 @@ pub struct Secrets {
     histories: Arc<Mutex<HashMap<PathBuf, Arc<History>>>>,
 }
 
-/// What git holds of the tracked files with a secret's name, by their paths from the top of the checkout.
+/// What git holds of the files with a secret's name, by their paths from the top of the checkout.
 #[derive(Debug)]
 struct History {
     tracked: Arc<Tracked>,
     files: BTreeMap<PathBuf, Versions>,
+    stashed: Vec<(PathBuf, Object)>,
 }
 
 impl Secrets {
@@ -73,7 +74,7 @@ impl Secrets {
         (self.policy.is_named)(relative) && (!is_plain_file() || self.mask(&path, &path).is_some())
     }
 
-    /// Every secret file, and the copy that git keeps of one that is staged.
+    /// Every secret file, and the copy that git keeps of one that is staged or stashed.
     pub fn masks(&self, time: Duration) -> Result<Vec<Mask>, Unmasked> {
         let deadline = Deadline { started: Instant::now(), time };
         let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
@@ -94,7 +95,7 @@ impl Secrets {
         repositories.sort_by(|a, b| a.top.cmp(&b.top));
         repositories.dedup_by(|a, b| a.top == b.top);
         for repository in repositories {
-            masks.extend(self.staged(&repository)?);
+            masks.extend(self.objects(&repository)?);
         }
         Ok(masks)
     }
@@ -129,20 +130,34 @@ impl Secrets {
         Some(Mask { path: path.to_owned(), stand_in, is_tracked })
     }
 
-    /// `git diff --cached` reads a staged file from git's own copy.
-    fn staged(&self, repository: &Repository) -> Result<Vec<Mask>, Unmasked> {
+    /// `git diff --cached` and `git stash show` read git's own copies.
+    fn objects(&self, repository: &Repository) -> Result<Vec<Mask>, Unmasked> {
         let unanswered = || Unmasked("git did not say which of them are committed".into());
         let history = self.history(repository).ok_or_else(unanswered)?;
+        let staged = history
+            .files
+            .iter()
+            .filter_map(|(name, it)| Some((name, it.only_staged.as_ref()?, true)));
+        let stashed = history.stashed.iter().map(|(name, object)| (name, object, false));
         let mut masks = Vec::new();
-        for (name, versions) in &history.files {
-            let Some((bytes, object)) = &versions.only_staged else { continue };
-            let concealed = (self.policy.conceal)(name, bytes, &versions.committed);
-            if concealed != *bytes {
-                let path = object.canonicalize().map_err(|_| {
-                    Unmasked(format!("`{}` is staged; unstage or commit it", name.display()))
-                })?;
-                let stand_in = StandIn::for_object(&path, &concealed);
-                masks.push(Mask { path, stand_in, is_tracked: true });
+        for (name, Object { bytes, file }, is_staged) in staged.chain(stashed) {
+            let committed = history.files.get(name).map_or(&[][..], |it| &it.committed);
+            let concealed = (self.policy.conceal)(name, bytes, committed);
+            match file.canonicalize() {
+                _ if concealed == *bytes => {}
+                Ok(path) => masks.push(Mask {
+                    stand_in: StandIn::for_object(&path, &concealed),
+                    path,
+                    is_tracked: is_staged,
+                }),
+                Err(_) if is_staged => {
+                    return Err(Unmasked(format!(
+                        "`{}` is staged; unstage or commit it",
+                        name.display()
+                    )));
+                }
+                // A packed stash is as much a part of the history as any commit.
+                Err(_) => {}
             }
         }
         Ok(masks)
@@ -163,7 +178,8 @@ impl Secrets {
         let versions =
             if names.is_empty() { Vec::new() } else { self.git.versions(repository, &names)? };
         let files = names.into_iter().map(Path::to_owned).zip(versions).collect();
-        let history = Arc::new(History { tracked, files });
+        let stashed = self.git.stashed(repository, self.policy.is_named)?;
+        let history = Arc::new(History { tracked, files, stashed });
         histories.insert(repository.top.clone(), history.clone());
         Some(history)
     }
