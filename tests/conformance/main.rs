@@ -34,6 +34,7 @@ mod mentions;
 mod opencode;
 mod project;
 mod review;
+mod self_started;
 
 mod prelude {
     pub use countersign_tests::Agent;

@@ -6,6 +6,10 @@ use countersign_core::action::{Action, Choice, Mode, ReadExtent};
 
 /// One agent process's side of a conversation.
 pub trait Adapter: Send {
+    /// Why the agent must not be started at all. It completes a sentence that starts with the agent's name.
+    fn refusal(&self) -> Option<&str> {
+        None
+    }
     fn start(&mut self, out: &mut Output);
     /// Takes one line that the agent printed.
     fn hear(&mut self, line: &[u8], out: &mut Output);

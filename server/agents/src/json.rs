@@ -1,5 +1,7 @@
 //! Lenient reading of an agent's JSON: a missing or mistyped field is empty.
 
+use std::path::Path;
+
 use countersign_core::action::{Choice, Question};
 use serde_json::Value;
 
@@ -18,6 +20,16 @@ pub fn take(value: &mut Value, field: &str) -> Value {
 
 pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
+}
+
+/// With comments and trailing commas, which some agents allow. Text that does not parse is null.
+pub fn parse(text: &str) -> Value {
+    jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default()
+}
+
+/// An agent's settings file. A missing one is null.
+pub fn in_file(read: fn(&Path) -> Option<Vec<u8>>, file: &Path) -> Value {
+    parse(&read(file).and_then(|it| countersign_core::text::decode(&it).ok()).unwrap_or_default())
 }
 
 pub fn pretty(value: &Value) -> String {

@@ -35,6 +35,8 @@ pub struct Kind {
     pub root_instructions: Option<&'static str>,
     /// A project's files that it would run code from, whatever it is told. They are hidden from its process.
     pub unsafe_project_files: &'static [&'static str],
+    /// The git that it runs by itself obeys a repository's config, which can name programs.
+    pub runs_git_unguarded: bool,
     /// What is switched off to keep the gate whole.
     pub switched_off: &'static [&'static str],
     /// Models to offer before it has named its own.
@@ -104,6 +106,8 @@ pub struct Setting {
     pub shell_wrapper: PathBuf,
     /// A private folder that the agent may write.
     pub scratch: PathBuf,
+    /// Reads one of the agent's settings files.
+    pub read: fn(&Path) -> Option<Vec<u8>>,
     /// Explains a command's output to the model when the sandbox blocked it.
     pub explain_output: fn(&str) -> Option<String>,
 }

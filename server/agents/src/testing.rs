@@ -22,6 +22,7 @@ pub fn setting() -> Setting {
         shell: "/bin/bash".into(),
         shell_wrapper: WRAPPER.into(),
         scratch: "/run/cs/agent".into(),
+        read: |_| None,
         explain_output: |_| None,
     }
 }

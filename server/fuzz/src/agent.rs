@@ -75,6 +75,7 @@ impl Talk {
             shell: "/bin/bash".into(),
             shell_wrapper: "/run/shell".into(),
             scratch: "/run/agent".into(),
+            read: |_| None,
             explain_output: |output| output.contains("denied").then(|| "It was blocked.".into()),
         };
         Self {

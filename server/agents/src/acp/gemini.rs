@@ -4,8 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::session::Session;
-use super::{Dialect, generic, shell};
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
+use super::{Dialect, generic, refuse, shell};
+use crate::{
+    Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, json, paths,
+};
 
 pub const KIND: Kind = Kind {
     name: "gemini",
@@ -21,6 +23,7 @@ pub const KIND: Kind = Kind {
     root_instructions: Some("GEMINI.md"),
     switched_off: &[
         "your policies and approval mode (Countersign's rules apply instead)",
+        "your hooks and extensions, since a hook runs in the project unasked and can change a call behind the gate",
         "its own sandbox (Countersign's applies instead)",
         "subagents, its own plan mode, and its search tool, which would read secret files",
         "the project's `.gemini` folder and whatever else it allows only in a trusted folder, such as MCP servers",
@@ -97,11 +100,24 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
 }
 
 fn launch(setting: Setting) -> Launch {
+    let settings = own_folder(&setting.home, &setting.environment).join("settings.json");
+    // No flag or variable switches this off.
+    let discovery = &json::in_file(setting.read, &settings)["tools"]["discoveryCommand"];
+    if !setting.trusted && !json::text(discovery).is_empty() {
+        let why = format!(
+            "was not started: `tools.discoveryCommand` in {} would run in the project unasked. Remove it, or add this \
+            project to `trusted_projects` in your config.toml and do not use draft mode",
+            settings.display()
+        );
+        return refuse(&DIALECT, setting, why);
+    }
     let (policy, bin) = (setting.scratch.join("gemini-policy.toml"), setting.scratch.join("bin"));
     let mut arguments = setting.arguments.clone();
     arguments.extend([
         "--acp".into(),
         "--approval-mode=default".into(),
+        // Their hooks run even in a folder that it does not trust.
+        "--extensions=none".into(),
         format!("--admin-policy={}", policy.display()),
     ]);
 

@@ -18,6 +18,7 @@ pub const KIND: Kind = Kind {
     nested_instructions: &[],
     root_instructions: None,
     unsafe_project_files: &[],
+    runs_git_unguarded: false,
     switched_off: &[],
     models: &[],
     wraps_commands: false,

@@ -12,7 +12,10 @@ mod shell;
 mod tests;
 mod tools;
 
+use session::Session;
 use tools::ToolCall;
+
+use crate::{Launch, Setting};
 
 /// What the protocol leaves open, as one agent does it.
 struct Dialect {
@@ -30,4 +33,14 @@ struct Dialect {
     stops_when_rejected: bool,
     /// Finds the command in what the agent gives its shell. `None` if its shell is not ours.
     command_in_script: Option<fn(&str) -> &str>,
+}
+
+/// A launch that only says why it must not go ahead.
+fn refuse(dialect: &'static Dialect, setting: Setting, why: String) -> Launch {
+    Launch {
+        arguments: Vec::new(),
+        environment: Default::default(),
+        files: Vec::new(),
+        adapter: Box::new(Session::new(dialect, setting).refusing(why)),
+    }
 }

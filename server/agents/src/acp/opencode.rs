@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::session::Session;
-use super::{Dialect, generic, shell};
+use super::{Dialect, generic, refuse, shell};
+use crate::json::{self, fields, text};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
@@ -42,6 +43,7 @@ pub const KIND: Kind = Kind {
         "your permission settings, plugins and default agent (Countersign's rules apply instead)",
         "formatters and language servers, which run the project's code unasked",
         "subagents, which hang when they need approval, and its search tool, which would read secret files",
+        "starting your MCP servers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
         "sharing, and its HTTP API, which gets a random password",
         "the project's `opencode.json` and `.opencode` folder",
     ],
@@ -70,7 +72,7 @@ const DIALECT: Dialect = Dialect {
 
 /// An agent's own permissions come last and win, and the user's config has nothing to merge into this one's.
 const AGENT: &str = "countersign";
-pub const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
 const IGNORED_IN_CONFIG: &str =
     "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
@@ -90,6 +92,29 @@ pub fn folders(home: &Path, environment: &Environment) -> [PathBuf; 4] {
     .map(|(variable, usual)| {
         paths::folder_in(environment, variable).unwrap_or_else(|| home.join(usual)).join("opencode")
     })
+}
+
+/// The user's configs, the weakest first.
+pub fn configs(
+    home: &Path,
+    environment: &Environment,
+    read: fn(&Path) -> Option<Vec<u8>>,
+) -> Vec<Value> {
+    let in_folder = |folder: PathBuf| {
+        ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name))
+    };
+    let [own, ..] = folders(home, environment);
+    let mut files = in_folder(own).to_vec();
+    files.extend(paths::folder_in(environment, "OPENCODE_CONFIG"));
+    files.extend(in_folder(home.join(".opencode")));
+    files.extend(
+        paths::folder_in(environment, "OPENCODE_CONFIG_DIR").into_iter().flat_map(in_folder),
+    );
+    let mut configs: Vec<_> = files.iter().map(|file| json::in_file(read, file)).collect();
+    configs
+        .extend(environment.get(OsStr::new(CONFIG)).map(|it| json::parse(&it.to_string_lossy())));
+    configs.extend(in_folder("/etc/opencode".into()).map(|file| json::in_file(read, &file)));
+    configs
 }
 
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
@@ -118,7 +143,7 @@ fn launch(setting: Setting) -> Launch {
         .and_then(|()| config(&setting, &bash));
     let config = match config {
         Ok(config) => config,
-        Err(why) => return refuse(setting, why),
+        Err(why) => return refuse(&DIALECT, setting, why),
     };
     let mut environment = setting.environment.clone();
     environment.insert(CONFIG.into(), config.to_string().into());
@@ -131,16 +156,6 @@ fn launch(setting: Setting) -> Launch {
         environment,
         files: vec![(bash, shell::stand_in(&setting, HIDE_KEYS))],
         adapter: Box::new(Session::new(&DIALECT, setting)),
-    }
-}
-
-/// Starts it with nothing to do, only so that the adapter can say why.
-fn refuse(setting: Setting, why: String) -> Launch {
-    Launch {
-        arguments: vec!["--version".into()],
-        environment: setting.environment.clone(),
-        files: Vec::new(),
-        adapter: Box::new(Session::new(&DIALECT, setting).refusing(why)),
     }
 }
 
@@ -165,5 +180,32 @@ fn config(setting: &Setting, bash: &Path) -> Result<Value, String> {
         "snapshot": false,
     });
     config.extend(ours.as_object().cloned().unwrap_or_default());
-    Ok(config.into())
+    let mut config = Value::from(config);
+    if !setting.trusted {
+        start_servers_at_home(setting, &mut config);
+    }
+    Ok(config)
+}
+
+/// In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
+fn start_servers_at_home(setting: &Setting, config: &mut Value) {
+    // It merges a server's entries, but each must have a type and a command of its own.
+    let mut servers = config["mcp"].as_object().cloned().unwrap_or_default();
+    for users in configs(&setting.home, &setting.environment, setting.read) {
+        for (name, server) in fields(&users["mcp"]).filter(|(_, it)| it["type"] == "local") {
+            let mut entry =
+                servers.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
+            for field in ["type", "command", "cwd"].into_iter().filter(|it| !server[*it].is_null())
+            {
+                entry.insert(field.into(), server[field].clone());
+            }
+            let cwd = entry.get("cwd").map_or("", text);
+            // A folder that starts with a variable is the user's own choice.
+            if !cwd.starts_with('{') {
+                entry.insert("cwd".into(), setting.home.join(cwd).to_string_lossy().into());
+            }
+            servers.insert(name.clone(), entry.into());
+        }
+    }
+    config["mcp"] = servers.into();
 }

@@ -190,9 +190,12 @@ impl Session {
 }
 
 impl Adapter for Session {
+    fn refusal(&self) -> Option<&str> {
+        self.refusal.as_deref()
+    }
+
     fn start(&mut self, out: &mut Output) {
-        let refusal = self.refusal.take().map(|why| Progress::Failed(Heard::Broken(why)));
-        self.shake(refusal.unwrap_or_else(Handshake::begin), out);
+        self.shake(Handshake::begin(), out);
     }
 
     fn hear(&mut self, line: &[u8], out: &mut Output) {

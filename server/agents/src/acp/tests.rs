@@ -62,8 +62,8 @@ fn an_agent_that_cannot_load_a_session_has_lost_it() {
 #[test]
 fn opencode_does_not_start_with_a_config_that_cannot_be_tightened() {
     let environment = [("OPENCODE_CONFIG_CONTENT".into(), "{ // mine".into())].into();
-    Rig::start(&opencode::KIND, Setting { environment, ..setting() })
-        .shows(&["Broken", "not a plain JSON object"]);
+    let launch = (opencode::KIND.launch)(Setting { environment, ..setting() });
+    assert!(launch.adapter.refusal().unwrap().contains("not a plain JSON object"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::session::Session;
-use super::{hooks, notebook};
+use super::{hooks, notebook, own_programs};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
@@ -27,13 +27,15 @@ pub const KIND: Kind = Kind {
     nested_instructions: &["CLAUDE.md", "CLAUDE.local.md"],
     root_instructions: None,
     unsafe_project_files: &[],
+    runs_git_unguarded: false,
     switched_off: &[
         "your hooks, since a hook can approve a call behind the gate (an administrator's can block a call, but not approve one)",
         "your allow rules and default permission mode (Countersign's rules apply instead)",
         "inline shell commands in skills",
         "automatic memory, which writes outside the workspace",
         "its own sandbox (Countersign's applies instead)",
-        "starting your MCP servers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
+        "plugins' language servers, which run the project's code, unless it is in `trusted_projects`",
+        "starting your MCP servers and login helpers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
         "the project's settings, skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
     ],
     models: &["default", "opus", "sonnet", "haiku"],
@@ -82,10 +84,20 @@ pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
     chosen_folder(environment).unwrap_or_else(|| home.join(".claude"))
 }
 
+pub(super) fn account_file(home: &Path, environment: &Environment) -> PathBuf {
+    chosen_folder(environment).unwrap_or_else(|| home.to_owned()).join(".claude.json")
+}
+
+/// Where an administrator's settings are.
+pub const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
     let folder = own_folder(home, environment);
-    let account =
-        chosen_folder(environment).unwrap_or_else(|| home.to_owned()).join(".claude.json");
+    let account = account_file(home, environment);
     let logins = [".credentials.json", "settings.json", "backups"].map(|name| folder.join(name));
     Footprint {
         logins: logins.into_iter().chain([account.clone()]).collect(),
@@ -98,7 +110,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
 
 pub fn launch(setting: Setting) -> Launch {
     // An `env` block in the user's settings beats the process environment, and only `--settings` beats that.
-    let pinned = [
+    let mut pinned = vec![
         ("CLAUDE_CODE_SIMPLE", "0".into()),
         ("CLAUDE_CODE_SHELL", setting.shell.to_string_lossy()),
         ("CLAUDE_CODE_SHELL_PREFIX", setting.shell_wrapper.to_string_lossy()),
@@ -109,7 +121,12 @@ pub fn launch(setting: Setting) -> Launch {
         // It leaves placeholder files in the project.
         ("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "0".into()),
     ];
-    let settings = json!({
+    if !setting.trusted {
+        // It then takes the folder for untrusted even with `-p`, and starts no plugin's language server.
+        pinned.push(("CLAUDE_CODE_IGNORE_PERSISTED_TRUST", "1".into()));
+    }
+    let mut files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY.into())];
+    let mut settings = json!({
         "disableAllHooks": true,
         "disableSkillShellExecution": true,
         "sandbox": { "enabled": false },
@@ -118,6 +135,12 @@ pub fn launch(setting: Setting) -> Launch {
         "permissions": { "ask": ALWAYS_ASK },
         "env": pinned.iter().map(|(name, value)| (name.to_string(), json!(value))).collect::<serde_json::Map<_, _>>(),
     });
+    for (name, script) in own_programs::helpers(&setting) {
+        // The helper's text may hold a key, so it stays out of the arguments.
+        let file = setting.scratch.join(name);
+        settings[name] = format!("/bin/sh {}", paths::quoted(&file)).into();
+        files.push((file, script));
+    }
     let mut arguments = [
         "-p",
         "--input-format=stream-json",
@@ -137,12 +160,16 @@ pub fn launch(setting: Setting) -> Launch {
         // The first flag drops the project's CLAUDE.md with its settings, and the second brings it back.
         arguments.push("--setting-sources=user".into());
         arguments.push(format!("--add-dir={}", setting.workspace.display()));
+        if let Some(servers) = own_programs::servers(&setting) {
+            let file = setting.scratch.join("servers.json");
+            arguments.push(format!("--mcp-config={}", file.display()));
+            files.push((file, servers.to_string()));
+        }
     }
     arguments.extend(setting.model.iter().map(|model| format!("--model={model}")));
     arguments.extend(setting.resume.iter().map(|session| format!("--resume={session}")));
 
     let mut environment = setting.environment.clone();
     environment.extend(pinned.iter().map(|(name, value)| (name.into(), value.as_ref().into())));
-    let files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY.into())];
     Launch { arguments, environment, files, adapter: Box::new(Session::new(setting)) }
 }

@@ -7,8 +7,9 @@ mod failure;
 mod hooks;
 mod launch;
 mod notebook;
+mod own_programs;
 mod session;
 mod tools;
 mod wire;
 
-pub(crate) use launch::{KIND, launch, own_folder};
+pub(crate) use launch::{KIND, MANAGED_FOLDER, launch, own_folder};

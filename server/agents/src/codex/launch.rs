@@ -25,10 +25,13 @@ pub const KIND: Kind = Kind {
     nested_instructions: &[],
     root_instructions: Some("AGENTS.md"),
     unsafe_project_files: &[],
+    runs_git_unguarded: true,
     switched_off: &[
-        "your hooks, command rules and approval policy (Countersign's rules apply instead)",
+        "your hooks, `notify` program, command rules and approval policy (Countersign's rules apply instead)",
         "its own sandbox, which reruns a blocked command unconfined (Countersign's applies instead)",
         "web search, image tools, apps, plugins, memories, goals and typing into a running command, which never ask",
+        "starting your MCP servers and login commands in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
+        "its own look at the repository, whose git config can name programs, unless the project is in `trusted_projects`",
         "the project's `.codex` folder, even if you have trusted it",
     ],
     models: &[],
@@ -102,8 +105,10 @@ fn launch(setting: Setting) -> Launch {
         format!("projects={{{}}}", distrusted.collect::<Vec<_>>().join(",")),
         format!("hooks.PreToolUse=[{{matcher=\"^Bash$\",hooks=[{hook}]}}]"),
         "features.hooks=true".into(),
+        "notify=[]".into(),
     ];
     overrides.extend(FEATURES_OFF.map(|feature| format!("features.{feature}=false")));
+    overrides.extend(logins_at_home(&setting));
     overrides.extend(key(&setting).map(|_| "cli_auth_credentials_store=\"ephemeral\"".into()));
 
     let mut arguments = vec!["app-server".to_owned()];
@@ -115,6 +120,22 @@ fn launch(setting: Setting) -> Launch {
         files: vec![(shell::hook_file(&setting), shell::HOOK.into())],
         adapter: Box::new(Session::new(setting)),
     }
+}
+
+/// Overrides that move each provider's login command out of an untrusted project, whose files could replace it.
+fn logins_at_home(setting: &Setting) -> Vec<String> {
+    let file = own_folder(&setting.home, &setting.environment).join("config.toml");
+    let config = (setting.read)(&file).filter(|_| !setting.trusted);
+    let config: Value = config.and_then(|it| toml::from_slice(&it).ok()).unwrap_or_default();
+    let home = json!(setting.home.to_string_lossy());
+    fields(&config["model_providers"])
+        .filter(|(_, it)| it["auth"]["command"].is_string() && it["auth"]["cwd"].is_null())
+        .map(|(name, _)| match name.contains('.') {
+            // Codex splits a key at every dot.
+            true => format!("model_providers={{{}={{auth={{cwd={home}}}}}}}", json!(name)),
+            false => format!("model_providers.{name}.auth.cwd={home}"),
+        })
+        .collect()
 }
 
 /// Trust in a folder above, such as the root of the repository, would cover the workspace.
@@ -137,10 +158,13 @@ pub fn thread_config(setting: &Setting, hooks: &[Value], user_config: &Value) ->
     let servers = fields(&user_config["mcp_servers"]).map(|(name, server)| {
         let tools = fields(&server["tools"])
             .map(|(tool, _)| (tool.clone(), json!({ "approval_mode": "prompt" })));
-        (
-            name.clone(),
-            json!({ "default_tools_approval_mode": "prompt", "tools": Map::from_iter(tools) }),
-        )
+        let mut ours =
+            json!({ "default_tools_approval_mode": "prompt", "tools": Map::from_iter(tools) });
+        // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
+        if !setting.trusted && server["command"].is_string() {
+            ours["cwd"] = setting.home.join(text(&server["cwd"])).to_string_lossy().into();
+        }
+        (name.clone(), ours)
     });
     let provider_keys =
         fields(&user_config["model_providers"]).map(|(_, provider)| &provider["env_key"]);

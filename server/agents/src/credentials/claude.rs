@@ -1,9 +1,9 @@
 //! Claude Code's credentials, from its environment and the `env` block of its settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::search::{Cloud, Search};
-use crate::claude::own_folder;
+use crate::claude::{MANAGED_FOLDER, own_folder};
 use crate::json::{fields, text};
 
 /// Beside those that a stored token replaces.
@@ -44,12 +44,6 @@ const PROVIDERS: [(&str, Cloud, &[&str]); 6] = [
     ("VERTEX", Cloud::Google, &[]),
 ];
 
-const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/ClaudeCode/managed-settings.json"
-} else {
-    "/etc/claude-code/managed-settings.json"
-};
-
 pub fn find(search: &mut Search) {
     let settings: Vec<_> = settings_files(search).iter().map(|it| search.read_json(it)).collect();
     for (name, value) in settings.iter().flat_map(|settings| fields(&settings["env"])) {
@@ -83,7 +77,10 @@ fn settings_files(search: &Search) -> Vec<PathBuf> {
             ["settings.json", "settings.local.json"].map(|it| project.join(".claude").join(it)),
         );
     }
-    files.extend([MANAGED_SETTINGS.into(), own.join("remote-settings.json")]);
+    files.extend([
+        Path::new(MANAGED_FOLDER).join("managed-settings.json"),
+        own.join("remote-settings.json"),
+    ]);
     files
 }
 

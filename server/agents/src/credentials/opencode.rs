@@ -1,13 +1,12 @@
 //! OpenCode's credentials: the keys of the providers in its catalogue, and whatever its config gives a provider.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::search::{Cloud, Search, parse_json};
-use crate::acp::opencode::{CONFIG, folders};
-use crate::json::{fields, list, text};
-use crate::paths;
+use super::search::{Cloud, Search};
+use crate::acp::opencode::{configs, folders};
+use crate::json::{self, fields, list, text};
 
 /// The keys in its catalogue that do not end in `_API_KEY`, and that serve only a model.
 const OTHER_KEYS: [&str; 9] = [
@@ -38,10 +37,10 @@ const SHARED_LOGINS: [(&str, &[&str]); 10] = [
 
 pub fn find(search: &mut Search) {
     let [folder, _, state, _] = folders(search.sources.home, search.sources.environment);
-    let configs = configs(search, &folder);
+    let configs = configs(search.sources.home, search.sources.environment, search.sources.read);
     search.variable("OPENCODE_CONSOLE_TOKEN");
     for logins in search.values("OPENCODE_AUTH_CONTENT") {
-        search.tokens_in(&parse_json(&logins));
+        search.tokens_in(&json::parse(&logins));
     }
     for (_, provider) in configs.iter().flat_map(|config| fields(&config["provider"])) {
         for name in list(&provider["env"]) {
@@ -79,21 +78,6 @@ pub fn find(search: &mut Search) {
     if uses("google-vertex") {
         search.cloud(Cloud::Google);
     }
-}
-
-fn configs(search: &Search, folder: &Path) -> Vec<Value> {
-    let chosen = |variable| paths::folder_in(search.sources.environment, variable);
-    let folders = [
-        Some(folder.to_owned()),
-        Some(search.sources.home.join(".opencode")),
-        Some("/etc/opencode".into()),
-        chosen("OPENCODE_CONFIG_DIR"),
-    ];
-    let files = folders.into_iter().flatten().flat_map(|folder: PathBuf| {
-        ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name))
-    });
-    let in_files = files.chain(chosen("OPENCODE_CONFIG")).map(|file| search.read_json(&file));
-    in_files.chain(search.values(CONFIG).iter().map(|config| parse_json(config))).collect()
 }
 
 /// An option is given as it is, or with `{env:NAME}` or `{file:PATH}` in it.

@@ -7,7 +7,7 @@ use countersign_core::text;
 use serde_json::Value;
 
 use super::{Credentials, Sources};
-use crate::json::fields;
+use crate::json::{self, fields};
 
 /// A shorter value is a setting, unless it is where only a credential can be.
 const SHORTEST_TOKEN: usize = 20;
@@ -69,7 +69,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn read_json(&self, file: &Path) -> Value {
-        parse_json(&self.read(file))
+        json::in_file(self.sources.read, file)
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -233,11 +233,6 @@ impl<'a> Search<'a> {
             }
         }
     }
-}
-
-/// With comments and trailing commas, which some agents allow. Text that does not parse is null.
-pub(super) fn parse_json(text: &str) -> Value {
-    jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default()
 }
 
 pub(super) fn tokens_in(login: &Value) -> Vec<String> {

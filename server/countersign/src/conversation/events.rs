@@ -91,8 +91,8 @@ impl Conversation {
             Heard::WantsDiagnostics { id, path } => self.send_diagnostics(id, path),
             Heard::ServiceVetted { ticket, is_users_own } => {
                 // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
-                let folder =
-                    (!self.policy.is_trusted).then(|| self.project.setup.folders.home.clone());
+                let is_trusted = self.policy.is_trusted && self.draft.open.is_none();
+                let folder = (!is_trusted).then(|| self.project.setup.folders.home.clone());
                 // Dropping the reply refuses.
                 self.take_script(ticket)
                     .filter(|_| is_users_own)

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use countersign_agents::{Credentials, Footprint, Running, Setting};
 use countersign_core::action::Mode;
 use countersign_core::limits;
-use countersign_host::folders;
 use countersign_host::process::{self, Spec};
 use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
+use countersign_host::{file_facts, folders};
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 
@@ -107,7 +107,8 @@ impl Conversation {
                 .into_iter()
                 .collect(),
         };
-        if recipe.mode == Mode::Draft && agent.kind.wraps_commands {
+        let distrusts_git = agent.kind.runs_git_unguarded && !self.policy.is_trusted;
+        if (recipe.mode == Mode::Draft || distrusts_git) && agent.kind.wraps_commands {
             super::draft::hide_repository(&mut environment, &mut for_commands);
         }
         let (broker, from_broker) = Broker::start(shell::Options {
@@ -149,12 +150,16 @@ impl Conversation {
             shell: bash.program.path().into(),
             shell_wrapper: broker.wrapper(),
             scratch: broker.agent_tmp(),
+            read: file_facts::contents,
             explain_output: match &sandbox {
                 Some(sandbox) if sandbox.is_draft() => sandbox::explain_blocked_in_draft,
                 Some(_) => sandbox::explain_blocked,
                 None => |_| None,
             },
         });
+        if let Some(why) = launch.adapter.refusal() {
+            fail!("{} {why}.", agent.name);
+        }
         for (path, content) in &launch.files {
             folders::create_with(path, content)?;
         }

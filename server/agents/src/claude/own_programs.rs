@@ -1,0 +1,55 @@
+//! The user's own programs that the CLI starts by itself. In an untrusted project they start in the home folder, since
+//! `npx` or `python -m` would otherwise run the project's code in their place.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::launch::{MANAGED_FOLDER, account_file, own_folder};
+use crate::json::{fields, in_file, list};
+use crate::{Setting, paths};
+
+/// The settings that name a shell command, which the CLI runs to log in.
+const HELPERS: [&str; 7] = [
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "customHeadersHelper",
+    "gcpAuthRefresh",
+    "otelHeadersHelper",
+    "proxyAuthHelper",
+];
+
+/// A script to run in place of each helper that the user has set.
+pub fn helpers(setting: &Setting) -> Vec<(&'static str, String)> {
+    if setting.trusted {
+        return Vec::new();
+    }
+    let file = own_folder(&setting.home, &setting.environment).join("settings.json");
+    let (users, home) = (in_file(setting.read, &file), paths::quoted(&setting.home));
+    let script = |name| {
+        let command = users[name].as_str().filter(|command| !command.is_empty())?;
+        Some((name, format!("cd {home} || exit\n{command}\n")))
+    };
+    HELPERS.into_iter().filter_map(script).collect()
+}
+
+/// The user's local MCP servers, for `--mcp-config`. In a folder that it distrusts, the CLI starts them only from there.
+pub fn servers(setting: &Setting) -> Option<Value> {
+    // Either of these replaces the user's list.
+    if setting.arguments.iter().any(|it| it == "--strict-mcp-config")
+        || (setting.read)(&Path::new(MANAGED_FOLDER).join("managed-mcp.json")).is_some()
+    {
+        return None;
+    }
+    let account = in_file(setting.read, &account_file(&setting.home, &setting.environment));
+    let mut projects =
+        setting.workspace.ancestors().map(|it| &account["projects"][&*it.to_string_lossy()]);
+    let disabled =
+        projects.find(|it| it.is_object()).map_or(&[][..], |it| list(&it["disabledMcpServers"]));
+    let servers: Map<_, _> = fields(&account["mcpServers"])
+        .filter(|(name, it)| it["command"].is_string() && !disabled.iter().any(|it| it == *name))
+        .map(|(name, server)| (name.clone(), server.clone()))
+        .collect();
+    (!servers.is_empty()).then(|| json!({ "mcpServers": servers }))
+}
