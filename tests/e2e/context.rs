@@ -304,7 +304,13 @@ fn the_models_own_skill_and_subagent_calls_expand_no_mention() {
 fn the_projects_instructions_import_no_secret_or_denied_file() {
     for mode in ["confirm", "draft"] {
         let world = world_with("docs/style.md", "House style, and @../sub/.ENV\n");
-        world.write("CLAUDE.md", "See @docs/style.md @private(1)/notes.md @.env\n");
+        let imports =
+            "See @docs/style.md @private(1)/notes.md @.env **@key.md** @docs/all/notes.md#top\n";
+        world.write("CLAUDE.md", imports);
+        world.shell(
+            "ln -s .env key.md; ln -s '../private(1)' docs/all; ln -s sub/.ENV CLAUDE.local.md",
+        );
+        world.shell("mkdir -p .claude/rules; ln -s ../../.env .claude/rules/a.md");
         world.write("private(1)/notes.md", "private words\n");
         world.write(".env", "KEY=private\n");
         world.write("sub/.ENV", "KEY=nested\n");

@@ -29,6 +29,8 @@ pub struct Kind {
     pub find_credentials: fn(&mut Search),
     /// The variable that a stored token goes in.
     pub variable_for_token: fn(&str) -> &'static str,
+    /// The workspace's files and folders of instructions that it loads itself, with whatever they import.
+    pub own_instructions: &'static [&'static str],
     /// The instruction files that it does not load from subfolders itself.
     pub nested_instructions: &'static [&'static str],
     /// The workspace's instruction file that it does not load itself, since it is told not to trust the project.

@@ -56,6 +56,8 @@ pub const WALK_DEPTH: usize = 64;
 pub const WALK_ENTRIES: usize = 250_000;
 pub const WALK_TIME: Duration = Duration::from_secs(20);
 pub const IGNORE_FILE_BYTES: usize = 256 * KIB;
+/// Names tried while following `@path` through a project's instructions.
+pub const IMPORTS: usize = 20_000;
 pub const MENTION_QUERY_BYTES: usize = KIB;
 
 // Checkpoints. Past its time a checkpoint stops copying, but still notes which files changed.

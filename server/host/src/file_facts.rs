@@ -60,3 +60,10 @@ pub fn matches(pattern: &str) -> Option<Vec<PathBuf>> {
     let found: Vec<_> = found.flatten().take(limits::GLOB_MATCHES + 1).collect();
     (found.len() <= limits::GLOB_MATCHES).then_some(found)
 }
+
+/// The files at or below `path`, also those that are reached through a symlink.
+pub fn files_under(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries =
+        walkdir::WalkDir::new(path).follow_links(true).into_iter().take(limits::WALK_ENTRIES);
+    entries.flatten().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}

@@ -9,3 +9,5 @@ mod programs;
 pub mod rules;
 pub mod shell;
 mod text;
+
+pub use paths::normalise;

@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     token_variables: &["ACP_API_KEY"],
     find_credentials: |_| {},
     variable_for_token: |_| "ACP_API_KEY",
+    own_instructions: &[],
     nested_instructions: &[],
     root_instructions: None,
     unsafe_project_files: &[],

@@ -24,6 +24,7 @@ pub const KIND: Kind = Kind {
     ],
     find_credentials: credentials::claude::find,
     variable_for_token,
+    own_instructions: &["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules"],
     nested_instructions: &["CLAUDE.md", "CLAUDE.local.md"],
     root_instructions: None,
     unsafe_project_files: &[],

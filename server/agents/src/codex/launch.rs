@@ -22,6 +22,7 @@ pub const KIND: Kind = Kind {
     token_variables: &[KEY_VARIABLE, "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
     find_credentials: credentials::codex::find,
     variable_for_token: |_| KEY_VARIABLE,
+    own_instructions: &[],
     nested_instructions: &[],
     root_instructions: Some("AGENTS.md"),
     unsafe_project_files: &[],

@@ -13,8 +13,8 @@ use countersign_host::{file_facts, folders};
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 
-use super::Conversation;
 use super::process::{AgentProcess, Pipes, from_launch};
+use super::{Conversation, imports};
 use crate::agents::Agent;
 use crate::config::{Policy, Switch};
 use crate::failure::{Failure, Result, fail};
@@ -142,7 +142,7 @@ impl Conversation {
             model: recipe.model.clone(),
             resume: self.state().agent_session.clone(),
             trusted,
-            unreadable: self.unreadable(root)?,
+            unreadable: imports::forbidden(&self.project, agent.kind, root)?,
             offers_diagnostics: self.editor().is_extension && recipe.mode != Mode::Draft,
             delegates: self.delegates(),
             mode: self.state().mode,

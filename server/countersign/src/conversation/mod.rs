@@ -14,6 +14,7 @@ mod draft;
 mod edit;
 mod events;
 mod examine;
+mod imports;
 mod launch;
 mod ledger;
 mod leftovers;

@@ -14,8 +14,7 @@ use countersign_policy::files::{SECRET_GLOBS, is_secret};
 
 use super::Conversation;
 use super::process::from_launch;
-use crate::attachments::{Denied, describe_diagnostics};
-use crate::failure::Result;
+use crate::attachments::describe_diagnostics;
 use crate::project::Project;
 
 /// How long the editor's other language servers get to catch up with a change.
@@ -71,20 +70,6 @@ impl Conversation {
         let path = self.project.workspace.confine(path).ok().filter(|_| is_secret(path))?;
         self.draft.open.as_ref()?.stand_in(path.relative())?;
         text::decode(&disk::read(&path).ok()??).ok()
-    }
-
-    /// Globs for the secret and denied files, as an agent that works in `root` finds them.
-    pub(super) fn unreadable(&self, root: &Path) -> Result<Vec<String>> {
-        let mut globs: Vec<_> =
-            SECRET_GLOBS.iter().map(|glob| format!("**/{}", in_any_case(glob))).collect();
-        for folder in Denied::load(&self.project)?.folders() {
-            let folder = folder.strip_prefix(self.project.root()).unwrap_or(folder);
-            let path: PathBuf = root.join(folder).components().collect();
-            // Dialects escape differently, whereas `?` stands for one character in all of them.
-            let glob = path.to_string_lossy().replace(|it| r#"*[]{}()!+@|\""#.contains(it), "?");
-            globs.extend([format!("{glob}/**"), glob]);
-        }
-        Ok(globs)
     }
 
     /// The workspace's instructions, for an agent that does not load them itself.
@@ -168,7 +153,7 @@ pub(super) fn secret_names(project: &Project) -> Option<Vec<String>> {
 }
 
 /// Search tools match globs by case, whereas `KEY.PEM` is as secret as `key.pem`.
-fn in_any_case(glob: &str) -> String {
+pub(super) fn in_any_case(glob: &str) -> String {
     let either = |it: char| {
         if it.is_ascii_lowercase() {
             format!("[{it}{}]", it.to_ascii_uppercase())
