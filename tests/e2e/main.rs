@@ -24,6 +24,8 @@ mod limits;
 mod managed;
 mod masking;
 mod modes;
+#[cfg(target_os = "linux")]
+mod names;
 mod paths;
 mod programs;
 mod project;

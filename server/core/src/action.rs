@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::visible;
+use crate::{any_path, visible};
 
 const TITLE_CHARS: usize = 160;
 
@@ -14,7 +14,9 @@ const TITLE_CHARS: usize = 160;
 pub enum Action {
     /// `named` is the path the agent gave, when a symlink leads from it to `path`.
     Edit {
+        #[serde(with = "any_path")]
         path: PathBuf,
+        #[serde(default, with = "any_path::optional")]
         named: Option<PathBuf>,
         #[serde(default, skip_serializing_if = "Fate::is_stays")]
         fate: Fate,
@@ -22,11 +24,14 @@ pub enum Action {
     /// `description` is the model's own claim, and is only ever shown as such.
     Command {
         line: String,
+        #[serde(with = "any_path")]
         cwd: PathBuf,
         description: Option<String>,
     },
     Read {
+        #[serde(with = "any_path")]
         path: PathBuf,
+        #[serde(default, with = "any_path::optional")]
         named: Option<PathBuf>,
         extent: ReadExtent,
     },
@@ -67,7 +72,7 @@ impl Action {
     pub fn title(&self, root: &Path) -> String {
         let relative = |path: &Path| match path.strip_prefix(root) {
             Ok(path) if path.as_os_str().is_empty() => "the workspace".to_owned(),
-            path_in_root => path_in_root.unwrap_or(path).display().to_string(),
+            path_in_root => visible::path(path_in_root.unwrap_or(path)),
         };
         let title = match self {
             Action::Edit { path, fate: Fate::Stays, .. } => format!("Edit {}", relative(path)),
@@ -102,7 +107,11 @@ impl Action {
             Action::Bookkeeping { tool, summary } => format!("{tool}: {summary}"),
             Action::Tool { name, .. } => format!("Use {name}"),
         };
-        visible::headline(&title, TITLE_CHARS)
+        match self {
+            // Two paths may differ only at the end, and an edit's title is all that names its file.
+            Action::Edit { .. } | Action::Read { .. } => title,
+            _ => visible::headline(&title, TITLE_CHARS),
+        }
     }
 }
 
@@ -113,7 +122,7 @@ pub enum Fate {
     #[default]
     Stays,
     Deleted,
-    MovedTo(PathBuf),
+    MovedTo(#[serde(with = "any_path")] PathBuf),
 }
 
 impl Fate {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Mode};
+use crate::any_path;
 use crate::change::{Digest, FileChange, LeftOut};
 use crate::verdict::Decider;
 
@@ -18,6 +19,7 @@ pub type ItemId = u64;
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Opened {
+        #[serde(with = "any_path")]
         root: PathBuf,
         agent: String,
     },
@@ -229,7 +231,7 @@ pub enum Direction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PassedOver(#[serde(with = "crate::change::any_path")] pub PathBuf);
+pub struct PassedOver(#[serde(with = "any_path")] pub PathBuf);
 
 impl Direction {
     pub fn name(self) -> &'static str {

@@ -1,6 +1,7 @@
 //! Actions, approvals, the reducer, diffs and merges, with no I/O.
 
 pub mod action;
+pub mod any_path;
 pub mod change;
 pub mod decide;
 pub mod diff;

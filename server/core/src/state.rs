@@ -216,7 +216,7 @@ impl State {
         if applied.is_empty() {
             return;
         }
-        let files = visible::list(applied.iter().map(|step| step.path.display()));
+        let files = visible::list(applied.iter().map(|step| visible::path(&step.path)));
         self.untold.push(match direction {
             Direction::Undo => format!(
                 "The user undid your changes of turn {turn} to {files}. Do not make them again unless asked, \

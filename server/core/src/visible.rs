@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
+use std::path::Path;
 
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
@@ -9,6 +10,8 @@ use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 const LONGEST_PADDING: usize = 32;
 const MOST_BLANK_LINES: usize = 3;
 const LISTED: usize = 20;
+/// Room for the longest file name with every byte spelled out.
+const LISTED_CHARS: usize = 2400;
 
 /// Characters that draw nothing, move the cursor, reorder text or pass for a space.
 pub fn is_hidden(character: char) -> bool {
@@ -38,12 +41,45 @@ pub fn characters(text: &str) -> Cow<'_, str> {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_hidden(character) {
-            let _ = write!(shown, "⟨U+{:04X}⟩", u32::from(character));
+            spell_out(character, &mut shown);
         } else {
             shown.push(character);
         }
     }
     Cow::Owned(shown)
+}
+
+fn spell_out(character: char, shown: &mut String) {
+    let _ = write!(shown, "⟨U+{:04X}⟩", u32::from(character));
+}
+
+/// A path on one line, spelled as no other path is. A byte that is not UTF-8 reads `\xE9`, and a backslash `\\`.
+pub fn path(path: impl AsRef<Path>) -> String {
+    let mut shown = String::new();
+    for chunk in path.as_ref().as_os_str().as_encoded_bytes().utf8_chunks() {
+        let mut rest = chunk.valid().chars().peekable();
+        while let Some(character) = rest.next() {
+            let is_unclear = match character {
+                // Only a single space inside a name can be seen, and survives trimming and Markdown.
+                ' ' => {
+                    let is_last =
+                        rest.peek().map_or(chunk.invalid().is_empty(), |next| *next == '/');
+                    is_last || shown.is_empty() || shown.ends_with([' ', '/'])
+                }
+                '\n' | '\t' | '⟨' => true,
+                _ => is_hidden(character),
+            };
+            match character {
+                _ if is_unclear => spell_out(character, &mut shown),
+                '\\' => shown.push_str(r"\\"),
+                _ => shown.push(character),
+            }
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(shown, r"\x{byte:02X}");
+        }
+    }
+    shown
 }
 
 /// As [`characters`], with long padding replaced by a count of it.
@@ -97,7 +133,7 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
 pub fn list(names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();
     let first: Vec<String> =
-        names.by_ref().take(LISTED).map(|name| headline(&name.to_string(), 300)).collect();
+        names.by_ref().take(LISTED).map(|name| headline(&name.to_string(), LISTED_CHARS)).collect();
     match names.count() {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
@@ -130,7 +166,25 @@ pub fn markdown(line: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
     use super::*;
+
+    #[test]
+    fn no_path_passes_for_another() {
+        for (given, shown) in [
+            ("src/my café.rs".as_bytes(), "src/my café.rs"),
+            (b"a \xe9 b\xf0\x9f", r"a \xE9 b\xF0\x9F"),
+            (br"a\xE9", r"a\\xE9"),
+            (b"a\nb", "a⟨U+000A⟩b"),
+            ("a⟨U+000A⟩b".as_bytes(), "a⟨U+27E8⟩U+000A⟩b"),
+            (b" a /b  c ", "⟨U+0020⟩a⟨U+0020⟩/b ⟨U+0020⟩c⟨U+0020⟩"),
+        ] {
+            assert_eq!(path(OsStr::from_bytes(given)), shown);
+            assert_eq!(headline(shown, usize::MAX), shown);
+        }
+    }
 
     #[test]
     fn nothing_in_a_command_can_hide() {

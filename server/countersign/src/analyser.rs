@@ -1,7 +1,7 @@
 //! Runs the shell analyser in a child process, because some input makes its parser exhaust memory or the stack.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use countersign_core::limits;
 use countersign_host::process::{self, RunError};
@@ -26,10 +26,15 @@ pub fn analyse_in(root: &Path, command: &str, cwd: &Path, project: &Project) -> 
             limits::COMMAND_BYTES >> 10
         ));
     }
-    let place =
-        Place { workspace: root.into(), cwd: cwd.into(), home: project.setup.folders.home.clone() };
+    let place = Place {
+        workspace: root.into(),
+        // The analyser works on text.
+        cwd: cwd.to_string_lossy().into_owned().into(),
+        home: project.setup.folders.home.clone(),
+    };
     match ask_child(command, &place) {
-        Ok(analysis) => with_real_paths(analysis),
+        Ok(analysis) if place.cwd == cwd => with_real_paths(analysis),
+        Ok(analysis) => with_real_paths(moved(analysis, &place.cwd, cwd)),
         Err(RunError::Failed(_) | RunError::TimedOut(_)) => {
             Analysis::unparsed("it is too intricate for the parser")
         }
@@ -50,13 +55,25 @@ fn ask_child(command: &str, place: &Place) -> Result<Analysis, RunError> {
     Ok(serde_json::from_slice(&output).map_err(io::Error::from)?)
 }
 
+/// Carries an analysis from a folder's name as text to its true name, which is not UTF-8.
+fn moved(mut analysis: Analysis, from: &Path, to: &Path) -> Analysis {
+    let Analysis { reads, mentions, writes, .. } = &mut analysis;
+    for path in reads.iter_mut().chain(mentions).chain(writes) {
+        if let Ok(rest) = path.strip_prefix(from) {
+            *path = to.join(rest);
+        }
+    }
+    // Globs and paths through `..` still have the wrong name, so no rule may vouch for the command.
+    Analysis { literal: false, ..analysis }
+}
+
 fn with_real_paths(mut analysis: Analysis) -> Analysis {
     for pattern in &analysis.read_globs {
         // What cannot be listed counts as a read of everything, which asks.
         analysis.reads.extend(file_facts::matches(pattern).unwrap_or_else(|| vec!["/".into()]));
     }
     // A name can tell that a file is secret, and so can its target.
-    let real = |path: &std::path::PathBuf| paths::resolve(path).unwrap_or_else(|_| path.clone());
+    let real = |path: &PathBuf| paths::resolve(path).unwrap_or_else(|_| path.clone());
     let targets: Vec<_> = analysis.mentions.iter().map(real).collect();
     analysis.mentions.extend(targets.into_iter().chain(analysis.reads.iter().cloned()));
     analysis.reads = analysis.reads.iter().map(real).collect();

@@ -28,7 +28,7 @@ impl Audit {
         Some(match event {
             Event::Opened { root, agent } => {
                 self.root = root.clone();
-                format!("opened with {agent} in {}", root.display())
+                format!("opened with {agent} in {}", visible::path(root))
             }
             Event::Configured { model, mode } => {
                 format!("mode {}, model {}", mode.name(), model.as_deref().unwrap_or("default"))
@@ -84,7 +84,7 @@ impl Audit {
                 format!("#{call} was cut off; its outcome is unknown")
             }
             Event::Changed { call, files, left_out, .. } => {
-                let left_out = left_out.iter().map(|file| file.path.display().to_string());
+                let left_out = left_out.iter().map(|file| visible::path(&file.path));
                 format!("#{call} changed {}", visible::list(files.iter().map(name).chain(left_out)))
             }
             Event::RuleAdded { rule } => format!("rule added: {rule}"),
@@ -113,5 +113,5 @@ fn name(file: &FileChange) -> String {
         (_, None) => " (deleted)",
         _ => "",
     };
-    format!("{}{remark}", file.path.display())
+    format!("{}{remark}", visible::path(&file.path))
 }

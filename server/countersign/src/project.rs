@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
+use countersign_core::visible;
 use countersign_host::checkpoint::{Exclude, Store};
 use countersign_host::folders::ProjectFolder;
 use countersign_host::git::Git;
@@ -37,6 +38,12 @@ pub struct Project {
 impl Project {
     pub fn open(setup: &Arc<Setup>, root: &Path) -> Result<Arc<Self>> {
         let workspace = Workspace::new(root).map_err(|error| unusable(root, error))?;
+        if workspace.root().to_str().is_none() {
+            fail!(
+                "The workspace {} cannot be used: its path is not UTF-8, and agents name files in text. Rename the folder, or move the project.",
+                visible::path(workspace.root())
+            );
+        }
         let folder = setup.folders.project(&workspace);
         let git = Git::new(setup.finder(), setup.environment.clone());
         let policy = secrets::Policy { is_named: is_secret, conceal };
@@ -114,6 +121,6 @@ impl Project {
 fn unusable(root: &Path, error: std::io::Error) -> Failure {
     Failure::new(format!(
         "The workspace {} cannot be used: {error}. Open another folder.",
-        root.display()
+        visible::path(root)
     ))
 }

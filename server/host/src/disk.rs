@@ -7,13 +7,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use countersign_core::change::{Content, Digest};
-use countersign_core::limits;
+use countersign_core::{limits, visible};
 
 use self::place::{Found, Place};
 use crate::paths::{self, WorkspacePath};
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
+#[error("{}: {cause}", visible::path(path))]
 pub struct DiskError {
     /// Relative to the workspace root.
     pub path: PathBuf,
@@ -36,7 +36,7 @@ pub enum Cause {
     Special,
     #[error("it became a symlink after it was checked; try again to see where it leads")]
     Symlink,
-    #[error("{} is a file or a symlink, where a folder is needed; move it or choose another path", .0.display())]
+    #[error("{} is a file or a symlink, where a folder is needed; move it or choose another path", visible::path(.0))]
     NotAFolder(PathBuf),
     #[error("it does not lead to a file inside the workspace")]
     Outside,

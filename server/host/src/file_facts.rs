@@ -1,5 +1,6 @@
 //! Questions about files that may be anywhere. Nothing here writes.
 
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -43,22 +44,52 @@ pub fn mode(path: &Path) -> Option<u32> {
     path.metadata().ok().map(|file| file.mode() & 0o7777)
 }
 
-/// Whether a program that renames a new file over this one would lose no hard link, owner or protection.
-pub fn is_replaceable(path: &Path) -> bool {
-    path.metadata().map_or(true, |file| {
-        file.nlink() == 1
-            && file.uid() == rustix::process::geteuid().as_raw()
-            && file.mode() & 0o200 != 0
-    })
+/// Whether the name stays within 255 bytes when an agent adds a suffix for its temporary file.
+pub fn has_room_for_suffix(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.len() <= 200)
 }
 
-/// What an absolute glob matches, or `None` if that is too much to check.
+/// Whether a program can rename a new file over this one, and lose no hard link, owner or protection.
+pub fn is_replaceable(path: &Path) -> bool {
+    has_room_for_suffix(path)
+        && path.metadata().map_or(true, |file| {
+            file.nlink() == 1
+                && file.uid() == rustix::process::geteuid().as_raw()
+                && file.mode() & 0o200 != 0
+        })
+}
+
+/// What an absolute glob may match, or `None` if that is too much to check.
+///
+/// The `glob` crate's own walk panics on a name that is not UTF-8. Here such a name matches any wildcard.
 pub fn matches(pattern: &str) -> Option<Vec<PathBuf>> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
-    // To the shell `**` is `*`, whereas here it would walk the whole tree.
-    let found = glob::glob_with(&pattern.replace("**", "*"), options).ok()?;
-    let found: Vec<_> = found.flatten().take(limits::GLOB_MATCHES + 1).collect();
-    (found.len() <= limits::GLOB_MATCHES).then_some(found)
+    let mut found = vec![PathBuf::from("/")];
+    // To the shell `**` is `*`.
+    for part in pattern.replace("**", "*").split('/').filter(|part| !part.is_empty()) {
+        if !part.contains(['*', '?', '[']) {
+            found = found.iter().map(|folder| folder.join(part)).collect();
+            continue;
+        }
+        let wanted = glob::Pattern::new(part).ok()?;
+        let fits =
+            |name: &OsString| name.to_str().is_none_or(|name| wanted.matches_with(name, options));
+        let inside = found
+            .iter()
+            .flat_map(|folder| names_in(folder).filter(fits).map(|name| folder.join(name)));
+        found = inside.take(limits::GLOB_MATCHES + 1).collect();
+        if found.len() > limits::GLOB_MATCHES {
+            return None;
+        }
+    }
+    found.retain(|path| path.symlink_metadata().is_ok());
+    Some(found)
+}
+
+/// With `.` and `..`, which an old bash matches too.
+fn names_in(folder: &Path) -> impl Iterator<Item = OsString> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name()).chain([".".into(), "..".into()])
 }
 
 /// The files at or below `path`, also those that are reached through a symlink.

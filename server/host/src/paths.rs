@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use countersign_core::limits;
+use countersign_core::{limits, visible};
 
 /// The real location of a workspace's root folder.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -22,9 +22,13 @@ pub struct WorkspacePath {
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
-    #[error("{} is outside the workspace {}; open its folder to work on it", real.display(), root.display())]
+    #[error(
+        "{} is outside the workspace {}; open its folder to work on it",
+        visible::path(real),
+        visible::path(root)
+    )]
     Outside { real: PathBuf, root: PathBuf },
-    #[error("cannot tell where {} leads: {cause}", path.display())]
+    #[error("cannot tell where {} leads: {cause}", visible::path(path))]
     Unresolved { path: PathBuf, cause: io::Error },
 }
 
@@ -37,7 +41,7 @@ impl Workspace {
         real.map(|real| Self { root: real.into() }).map_err(|cause| {
             io::Error::new(
                 cause.kind(),
-                format!("cannot use {} as a workspace: {cause}", root.display()),
+                format!("cannot use {} as a workspace: {cause}", visible::path(root)),
             )
         })
     }

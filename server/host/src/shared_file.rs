@@ -34,6 +34,8 @@ pub enum SharedFileError {
     Damaged { path: PathBuf, cause: String },
     #[error("{} has format version {version}, which is too new. Update Countersign to use it.", path.display())]
     Newer { path: PathBuf, version: u32 },
+    #[error("{} was not changed: {cause}. This is a fault in Countersign; please report it.", path.display())]
+    Unencodable { path: PathBuf, cause: serde_json::Error },
     #[error("{} cannot be used: {cause}. Check that its disk has free space and can be written.", path.display())]
     Io { path: PathBuf, cause: io::Error },
 }
@@ -70,7 +72,8 @@ pub fn update<T: Shared, R>(
     let mut content = load::<T>(path)?.content;
     let result = change(&mut content);
     let versioned = Versioned { format_version: T::FORMAT, content };
-    let bytes = serde_json::to_vec_pretty(&versioned).map_err(|cause| failed(cause.into()))?;
+    let bytes = serde_json::to_vec_pretty(&versioned)
+        .map_err(|cause| SharedFileError::Unencodable { path: path.into(), cause })?;
     // The backup holds the new content too. An older one could bring back a revoked rule.
     [path, &backup(path)]
         .into_iter()
@@ -149,5 +152,20 @@ mod tests {
         std::fs::write(backup(&path), "").unwrap();
         assert!(matches!(count_up(&path), Err(SharedFileError::Damaged { .. })));
         assert_eq!(std::fs::read_to_string(&path).unwrap(), "{");
+    }
+
+    #[test]
+    fn what_cannot_be_encoded_is_not_blamed_on_the_disk() {
+        #[derive(Default, Serialize, Deserialize)]
+        struct Pairs {
+            by_pair: std::collections::BTreeMap<(u8, u8), u8>,
+        }
+        impl Shared for Pairs {
+            const FORMAT: u32 = 1;
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let add = |pairs: &mut Pairs| pairs.by_pair.insert((0, 0), 0);
+        let message = update(&folder.path().join("a.json"), add).unwrap_err().to_string();
+        assert!(message.contains("key must be a string") && !message.contains("disk"), "{message}");
     }
 }

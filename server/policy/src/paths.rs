@@ -1,6 +1,10 @@
 //! Comparisons of paths and names that never touch the disk.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
+
+use countersign_core::visible;
 
 /// Removes `.` and `..` as if no folder on the way were a symlink.
 pub fn normalise(path: &Path) -> PathBuf {
@@ -22,7 +26,14 @@ pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
 
 /// The same, ignoring case as macOS does. This is the test for withholding something.
 pub(crate) fn may_be_under(path: &Path, folder: &Path) -> bool {
-    let lower = |path: &Path| PathBuf::from(normalise(path).to_string_lossy().to_lowercase());
+    let lower = |path: &Path| {
+        let mut bytes = Vec::new();
+        for chunk in normalise(path).as_os_str().as_encoded_bytes().utf8_chunks() {
+            bytes.extend(chunk.valid().to_lowercase().as_bytes());
+            bytes.extend(chunk.invalid());
+        }
+        PathBuf::from(OsString::from_vec(bytes))
+    };
     lower(path).starts_with(lower(folder))
 }
 
@@ -40,7 +51,7 @@ pub(crate) fn listed(list: &str, word: &str) -> bool {
 pub(crate) fn shown(path: &Path, workspace: &Path) -> String {
     match path.strip_prefix(workspace) {
         Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
-        Ok(relative) => relative.display().to_string(),
-        Err(_) => path.display().to_string(),
+        Ok(relative) => visible::path(relative),
+        Err(_) => visible::path(path),
     }
 }

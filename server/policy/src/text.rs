@@ -99,10 +99,10 @@ pub(crate) fn unescape(text: &str) -> String {
             Some('n') => ('\n', 1),
             Some('t') => ('\t', 1),
             Some('r') => ('\r', 1),
-            Some('x') => code_point(after, 1, 2, 16),
+            Some('x') => byte(code_point(after, 1, 2, 16)),
             Some('u') => code_point(after, 1, 4, 16),
             Some('U') => code_point(after, 1, 8, 16),
-            Some('0'..='7') => code_point(after, 0, 3, 8),
+            Some('0'..='7') => byte(code_point(after, 0, 3, 8)),
             Some(c @ ('\\' | '\'' | '"')) => (c, 1),
             Some(_) => ('\\', 0),
         };
@@ -110,6 +110,15 @@ pub(crate) fn unescape(text: &str) -> String {
         rest = &after[length..];
     }
     result + rest
+}
+
+/// A byte beyond ASCII is not the character of the same number, and a larger number wraps around.
+fn byte((c, length): (char, usize)) -> (char, usize) {
+    match c {
+        '\0'..='\x7F' => (c, length),
+        '\u{80}'..='\u{FF}' => (NAME, length),
+        _ => (UNKNOWN, length),
+    }
 }
 
 /// The character whose digits start at `skip`, and where they end.

@@ -185,7 +185,7 @@ impl Approval<'_> {
         let editor = self.conversation.editor();
         let (folder, model_description) = match self.action {
             Action::Command { cwd, description, .. } => (
-                Some(visible::headline(&cwd.to_string_lossy(), usize::MAX)),
+                Some(visible::path(cwd)),
                 description.as_deref().map(|it| visible::headline(it, 300)),
             ),
             _ => (None, None),
@@ -213,7 +213,7 @@ impl Approval<'_> {
             warnings: self.warnings(),
             edit: self.edit().map(|edit| EditSummary {
                 uri: editor.uri_of(edit.path.absolute()),
-                path: visible::headline(&edit.path.relative().to_string_lossy(), usize::MAX),
+                path: visible::path(edit.path.relative()),
                 change: match (edit.existed, edit.deletes) {
                     (false, _) => ChangeKind::Added,
                     (true, true) => ChangeKind::Deleted,
@@ -292,7 +292,7 @@ impl Approval<'_> {
             Action::Delegate { agent, task, mode } => {
                 visible::text(&format!("{agent}, in {} mode:\n{task}", mode.name()))
             }
-            Action::Read { path, .. } => visible::text(&path.to_string_lossy()),
+            Action::Read { path, .. } => visible::path(path),
             Action::Edit { .. } | Action::Question { .. } | Action::Bookkeeping { .. } => {
                 String::new()
             }
@@ -303,7 +303,10 @@ impl Approval<'_> {
         let of_edit = self.edit().into_iter().flat_map(|edit| {
             // A diff view shows one path.
             let moved = edit.moves_to.as_ref().map(|to| {
-                visible::text(&format!("It also moves the file to `{}`.", to.relative().display()))
+                visible::text(&format!(
+                    "It also moves the file to `{}`.",
+                    visible::path(to.relative())
+                ))
             });
             edit.view.obstacle.iter().map(|it| it.explain()).chain(edit.hides.clone()).chain(moved)
         });

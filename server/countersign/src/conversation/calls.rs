@@ -321,7 +321,7 @@ impl Conversation {
             return Vec::new();
         };
         let shown = |path: &'_ std::path::Path| {
-            path.strip_prefix(self.project.root()).unwrap_or(path).display().to_string()
+            visible::path(path.strip_prefix(self.project.root()).unwrap_or(path))
         };
         vec![format!("The agent named `{}`, which is a link to `{}`.", shown(named), shown(path))]
     }

@@ -170,7 +170,7 @@ fn changed_file(
     let hunks = diff::hunks(&before, &after);
     ChangedFile {
         uri,
-        path: visible::headline(&change.path.to_string_lossy(), usize::MAX),
+        path: visible::path(&change.path),
         change: match (&change.before, &change.after) {
             (None, _) => ChangeKind::Added,
             (_, None) => ChangeKind::Deleted,
@@ -190,7 +190,7 @@ pub(super) fn side(store: &Store, content: &Option<Content>, room: &mut usize) -
     let digest = match content {
         None => return String::new(),
         Some(Content::Symlink { target }) => {
-            return format!("(a symlink to {})\n", target.display());
+            return format!("(a symlink to {})\n", visible::path(target));
         }
         Some(Content::File { digest, .. }) => digest,
     };

@@ -307,7 +307,7 @@ impl Conversation {
         let (call, turn) = match owner {
             Some(owner) if !files.is_empty() || !left_out.is_empty() => owner,
             None if !files.is_empty() && self.watches_between_windows() => {
-                let names = visible::list(files.iter().map(|file| file.path.display()));
+                let names = visible::list(files.iter().map(|file| visible::path(&file.path)));
                 let what = format!(
                     "no approval covers the changes to {names}. If they are your own, ignore this."
                 );
@@ -328,7 +328,7 @@ impl Conversation {
         self.editor().files_changed(paths().map(|path| self.project.root().join(path)));
         let steering: Vec<_> = paths()
             .filter(|path| steers(path).is_some() || is_in_git(path))
-            .map(|path| path.display())
+            .map(visible::path)
             .collect();
         if !steering.is_empty() {
             let message = format!(
@@ -341,7 +341,7 @@ impl Conversation {
         if !self.editor().is_extension {
             let (count, names) = (
                 visible::count(paths().count(), "file"),
-                visible::list(paths().map(|path| path.display())),
+                visible::list(paths().map(visible::path)),
             );
             self.editor().pin(self.anchored(
                 "changed",

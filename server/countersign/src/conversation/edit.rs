@@ -85,7 +85,7 @@ impl Edit {
         let (bytes, saved) = read(&path)?;
         let moves_to = match fate {
             Fate::MovedTo(to) if to.symlink_metadata().is_ok() => {
-                fail!("`{}` exists, so nothing can be moved there.", to.display())
+                fail!("`{}` exists, so nothing can be moved there.", visible::path(to))
             }
             Fate::MovedTo(to) => Some(workspace.confine(to)?),
             _ => None,
@@ -93,7 +93,7 @@ impl Edit {
         if !fate.is_stays() && (bytes.is_none() || named.is_some_and(Path::is_symlink)) {
             fail!(
                 "`{}` is not an ordinary file. Use a command to move or delete it.",
-                named.unwrap_or(path.relative()).display()
+                visible::path(named.unwrap_or(path.relative()))
             );
         }
         let apply = |before: Option<&str>| {
@@ -266,7 +266,7 @@ fn read(path: &WorkspacePath) -> Result<(Option<Vec<u8>>, Option<String>)> {
     let bytes = disk::read(path)?;
     match bytes.as_deref().map(text::decode).transpose() {
         Ok(text) => Ok((bytes, text)),
-        Err(why) => fail!("`{}` cannot be edited: {why}.", path.relative().display()),
+        Err(why) => fail!("`{}` cannot be edited: {why}.", visible::path(path.relative())),
     }
 }
 

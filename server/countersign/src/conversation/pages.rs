@@ -51,7 +51,7 @@ impl Approval<'_> {
                     body,
                     "\n{}\nIn {}\n{}",
                     visible::fenced("sh", &self.detail()),
-                    line(&cwd.to_string_lossy()),
+                    line(&visible::path(cwd)),
                     claim.unwrap_or_default()
                 )
             }

@@ -106,7 +106,7 @@ impl Conversation {
         let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);
         Some(format!(
             "The project's instructions in {}:\n{}",
-            path.relative().display(),
+            visible::path(path.relative()),
             visible::fenced("markdown", &content)
         ))
     }

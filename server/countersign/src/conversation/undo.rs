@@ -173,10 +173,7 @@ impl Conversation {
         mut left: Vec<String>,
     ) -> Reverted {
         left.extend(failed.iter().map(|file| because(&file.path, &file.reason)));
-        let restored: Vec<String> = done
-            .iter()
-            .map(|step| visible::headline(&step.path.to_string_lossy(), usize::MAX))
-            .collect();
+        let restored: Vec<String> = done.iter().map(|step| visible::path(&step.path)).collect();
         let verb = if revert.direction == Direction::Undo { "Undid" } else { "Redid" };
         let mut message =
             format!("{verb} turn {} in {}.", revert.turn, visible::count(restored.len(), "file"));
@@ -254,5 +251,5 @@ impl Conversation {
 }
 
 pub fn because(path: &Path, why: impl std::fmt::Display) -> String {
-    visible::headline(&format!("{} ({why})", path.display()), usize::MAX)
+    visible::headline(&format!("{} ({why})", visible::path(path)), usize::MAX)
 }

@@ -8,7 +8,7 @@ use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::decide::Input;
 use countersign_core::event::{CallOutcome, Event, Grant, HunkState, ItemId};
 use countersign_core::state::Stage;
-use countersign_core::text;
+use countersign_core::{text, visible};
 use countersign_host::checkpoint::{Store, StoreError};
 use countersign_host::paths::WorkspacePath;
 use countersign_host::{disk, file_facts};
@@ -68,7 +68,7 @@ impl Conversation {
         remarks: Option<String>,
     ) -> Result<Box<Landing>> {
         edit.look(&self.editor().buffers.borrow(), states, self.editor().traits.encoding, true);
-        let (view, name) = (&edit.view, edit.path.relative().display());
+        let (view, name) = (&edit.view, visible::path(edit.path.relative()));
         if let Some(obstacle) = &view.obstacle {
             fail!("`{name}` was not written. {}", obstacle.explain());
         }
@@ -175,7 +175,7 @@ impl Conversation {
         else {
             return None;
         };
-        let name = change.path.display().to_string();
+        let name = visible::path(&change.path);
         let approved: Vec<FileChange> =
             moved.map(|step| *step).into_iter().chain([change]).collect();
         let found: Vec<FileChange> = approved.iter().map(|step| self.as_on_disk(step)).collect();

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use countersign_core::change::{Content, FileChange, any_path};
+use countersign_core::change::{Content, FileChange};
+use countersign_core::{any_path, visible};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -139,7 +140,10 @@ impl Store {
                     paths::is_in_git(entry) || !is_folder && !deleted.contains(entry)
                 })
                 .map(|(entry, _)| {
-                    format!("a folder that holds {} is in its place; move it away", entry.display())
+                    format!(
+                        "a folder that holds {} is in its place; move it away",
+                        visible::path(&entry)
+                    )
                 }),
         }
     }

@@ -7,7 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use countersign_core::change::{Content, Digest, any_path};
+use countersign_core::any_path;
+use countersign_core::change::{Content, Digest};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Snapshot, SnapshotId};

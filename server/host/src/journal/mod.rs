@@ -50,6 +50,13 @@ pub enum Fault {
         "is damaged at line {line} ({cause}). It was kept as it is; repair that line, or start a new conversation."
     )]
     Damaged { line: usize, cause: String },
+    #[error("cannot take a record: {0}. This is a fault in Countersign; please report it.")]
+    Unencodable(serde_json::Error),
+    #[error(
+        "cannot take a record of over {} MiB, which is too large. Ask for the work in smaller parts.",
+        limits::JOURNAL_RECORD_BYTES >> 20
+    )]
+    TooLarge,
     #[error("cannot be used: {0}. Check that its disk has free space and can be written.")]
     Io(#[from] io::Error),
 }
@@ -91,9 +98,9 @@ impl Journal {
 
     /// Appends all of `events` or none, and syncs if one of them needs it.
     pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), JournalError> {
-        self.write(events, redactor).map_err(|cause| {
+        self.write(events, redactor).map_err(|fault| {
             self.has_debris = self.file.set_len(self.length).is_err();
-            JournalError { path: self.path.clone(), fault: cause.into() }
+            JournalError { path: self.path.clone(), fault }
         })
     }
 
@@ -106,7 +113,7 @@ impl Journal {
         at(&self.path, || Ok(std::fs::remove_file(&self.path)?))
     }
 
-    fn write(&mut self, events: &[Event], redactor: &Redactor) -> io::Result<()> {
+    fn write(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), Fault> {
         if self.has_debris {
             self.file.set_len(self.length)?;
             self.has_debris = false;
@@ -115,11 +122,12 @@ impl Journal {
         let mut lines = String::new();
         for event in events {
             let format_version = (self.is_empty() && lines.is_empty()).then_some(FORMAT);
-            lines += &redactor.to_json(&Record { format_version, at: at.clone(), event })?;
+            let record = Record { format_version, at: at.clone(), event };
+            lines += &redactor.to_json(&record).map_err(Fault::Unencodable)?;
             lines.push('\n');
         }
         if lines.len() > limits::JOURNAL_RECORD_BYTES {
-            return Err(io::Error::other("the record is too large"));
+            return Err(Fault::TooLarge);
         }
         self.file.write_all(lines.as_bytes())?;
         if events.iter().any(Event::needs_sync) {

@@ -6,6 +6,7 @@ mod suggest;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use countersign_core::any_path;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -38,9 +39,11 @@ pub enum Pattern {
     },
     /// `folder` is absolute. It may also be one file.
     Edit {
+        #[serde(with = "any_path")]
         folder: PathBuf,
     },
     Read {
+        #[serde(with = "any_path")]
         folder: PathBuf,
     },
     /// `host` is in lower case, with its port if that is not the default.

@@ -13,6 +13,7 @@ use countersign_core::event::{CallOutcome, Confinement, Event, Grant, ItemId};
 use countersign_core::state::Stage;
 use countersign_core::{text, visible};
 use countersign_host::draft::Draft;
+use countersign_host::file_facts;
 use countersign_host::shell::{self, GrantId, Release};
 
 use super::gate::wants_network;
@@ -55,7 +56,7 @@ impl Drafted {
         let relative = |path: &Path| match path.strip_prefix(project.root())? {
             path if project.secrets.is_secret(path) => fail!(
                 "`{}` may hold secrets, so a draft cannot change it. Ask the user to.",
-                path.display()
+                visible::path(path)
             ),
             path => Ok(path.to_owned()),
         };
@@ -64,7 +65,7 @@ impl Drafted {
         if !fate.is_stays() && (bytes.is_none() || named.is_some()) {
             fail!(
                 "`{}` is not an ordinary file. Use a command to move or delete it.",
-                given.display()
+                visible::path(given)
             );
         }
         let digest = bytes.as_deref().map(Digest::of);
@@ -73,7 +74,7 @@ impl Drafted {
         };
         let before = bytes.as_deref().map(text::decode).transpose();
         let before = before.map_err(|why| {
-            Failure::new(format!("`{}` cannot be edited: {why}.", path.display()))
+            Failure::new(format!("`{}` cannot be edited: {why}.", visible::path(&path)))
         })?;
         let written = rewrite.apply(before.as_deref()).map_err(Failure::new)?;
         let after = Some(text::encode_like(
@@ -84,12 +85,12 @@ impl Drafted {
             && rewrite.is_exact(bytes.as_deref().unwrap_or_default());
         let moves_to = match fate {
             Fate::MovedTo(to) if draft.read(&relative(to)?)?.is_some() => {
-                fail!("`{}` exists, so nothing can be moved there.", to.display())
+                fail!("`{}` exists, so nothing can be moved there.", visible::path(to))
             }
             Fate::MovedTo(to) => Some(relative(to)?),
             _ => None,
         };
-        let by_agent = is_exact && moves_to.is_none();
+        let by_agent = is_exact && moves_to.is_none() && file_facts::has_room_for_suffix(&path);
         Ok(Self { path, before: digest, after, moves_to, by_agent })
     }
 }

@@ -56,7 +56,7 @@ impl Conversation {
         {
             fail!(
                 "`{}` cannot be accepted. {}",
-                edit.path.relative().display(),
+                visible::path(edit.path.relative()),
                 obstacle.explain()
             );
         }
@@ -163,8 +163,9 @@ impl Conversation {
             let said = (!pending.reasons.is_empty())
                 .then(|| format!("The user said:\n{}", pending.reasons.join("\n")));
             let parts: Vec<_> = outcome.into_iter().chain(said).collect();
-            (!parts.is_empty())
-                .then(|| format!("About {}:\n{}", edit.path.relative().display(), parts.join("\n")))
+            (!parts.is_empty()).then(|| {
+                format!("About {}:\n{}", visible::path(edit.path.relative()), parts.join("\n"))
+            })
         });
         let news = news.collect::<Vec<_>>().join("\n\n");
         let news =

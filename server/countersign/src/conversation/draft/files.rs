@@ -7,7 +7,7 @@ use countersign_core::action::{Action, Fate};
 use countersign_core::change::{Content, FileChange};
 use countersign_core::event::HunkState;
 use countersign_core::proposal::Proposal;
-use countersign_core::{limits, text};
+use countersign_core::{limits, text, visible};
 use countersign_host::checkpoint::Store;
 use countersign_host::disk::{self, Cause};
 use countersign_host::draft::{Draft, real_content};
@@ -126,7 +126,7 @@ fn flags(change: &FileChange, draft: &Draft, root: &Path) -> Vec<String> {
                 draft.resolve(&root.join(&change.path)).is_ok_and(|it| it.starts_with(root));
             let names_the_copy = draft.root() != root && target.starts_with(draft.root());
             (!stays_inside || names_the_copy).then(|| {
-                format!("It is a symlink that leaves the workspace, to {}.", target.display())
+                format!("It is a symlink that leaves the workspace, to {}.", visible::path(target))
             })
         }
         _ => None,

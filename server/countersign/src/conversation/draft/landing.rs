@@ -154,7 +154,7 @@ impl Conversation {
             let kept = self
                 .draft_files()
                 .filter(|(_, edit, pending)| !edit.is_dropped(&pending.hunks) && wanted(edit));
-            Some(visible::list(kept.map(|(_, edit, _)| edit.path.relative().display())))
+            Some(visible::list(kept.map(|(_, edit, _)| visible::path(edit.path.relative()))))
                 .filter(|it| !it.is_empty())
         };
         if let Some(files) = named(|edit| edit.view.obstacle.is_some()) {
@@ -216,7 +216,7 @@ impl Conversation {
         steps.iter().for_each(|step| self.expect_change(step));
         self.editor().files_changed(steps.iter().map(|step| self.project.root().join(&step.path)));
 
-        let names = visible::list(steps.iter().map(|step| step.path.display()));
+        let names = visible::list(steps.iter().map(|step| visible::path(&step.path)));
         let opening = format!(
             "The user landed your draft, which changed {names}. They may have merged in their own edits, so read a file again before you change it."
         );

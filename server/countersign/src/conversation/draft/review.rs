@@ -39,9 +39,9 @@ fn collect(draft: Arc<Draft>, project: &Project) -> Result<Collected> {
         }
         let mut file = File::new(change, &draft, project)?;
         let moved = new_names.get(change.path.as_path());
-        file.warnings.extend(
-            moved.map(|to| format!("It was renamed to {}, so decide the two alike.", to.display())),
-        );
+        file.warnings.extend(moved.map(|to| {
+            format!("It was renamed to {}, so decide the two alike.", visible::path(to))
+        }));
         files.push(file);
     }
     Ok(Collected { draft, changes, files })
@@ -245,7 +245,7 @@ impl Conversation {
                 .collect();
             protocol::ChangedFile {
                 uri: self.editor().uri_of(edit.path.absolute()),
-                path: visible::headline(&edit.path.relative().to_string_lossy(), usize::MAX),
+                path: visible::path(edit.path.relative()),
                 change: match (edit.existed, edit.deletes) {
                     (false, _) => protocol::ChangeKind::Added,
                     (true, true) => protocol::ChangeKind::Deleted,

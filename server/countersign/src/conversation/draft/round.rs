@@ -8,6 +8,7 @@ use countersign_agents::Prompt;
 use countersign_core::decide::Input;
 use countersign_core::event::{Event, HunkState, TurnOutcome};
 use countersign_core::proposal::quote_comments;
+use countersign_core::visible;
 use countersign_host::draft::{Draft, Error};
 use countersign_host::sandbox::NETWORK_MARK;
 use countersign_protocol::{Level, Revision, StartTurn};
@@ -46,7 +47,7 @@ impl Conversation {
         if let Some(prompt) = typed.first() {
             parts.push(match &revision.about {
                 Some(id) => {
-                    format!("About {}:\n{prompt}", self.file_named(id)?.path.relative().display())
+                    format!("About {}:\n{prompt}", visible::path(self.file_named(id)?.path.relative()))
                 }
                 None => prompt.to_string(),
             });
@@ -55,7 +56,7 @@ impl Conversation {
             let edit = self.file_named(&file.id)?;
             let comments = file.comments.iter().map(|it| (it.line as usize, it.text.as_str()));
             let quoted = quote_comments(&edit.view.merged, comments).join("\n");
-            parts.push(format!("In {}:\n{quoted}", edit.path.relative().display()));
+            parts.push(format!("In {}:\n{quoted}", visible::path(edit.path.relative())));
             typed.extend(file.comments.iter().map(|it| it.text.as_str()));
         }
         if parts.is_empty() {

@@ -44,7 +44,7 @@ pub(super) fn title(files: &[File]) -> String {
 
 pub(super) fn warnings(files: &[File], changes: &Changes, commands: &[Ran]) -> Vec<String> {
     let flagged = files.iter().filter(|file| file.is_flagged);
-    let flagged = visible::list(flagged.map(|file| file.edit.path.relative().display()));
+    let flagged = visible::list(flagged.map(|file| visible::path(file.edit.path.relative())));
     let mut warnings = testing::standing(commands, changes).warnings;
     warnings.extend((!flagged.is_empty()).then(|| format!("Flagged: {flagged}.")));
     warnings
@@ -63,10 +63,10 @@ pub(super) fn markdown(files: &[File], changes: &Changes, commands: &[Ran]) -> S
         let (path, hunks) = (edit.path.relative(), &edit.proposal.hunks);
         let size = format!("(+{} -{})", diff::added(hunks), diff::removed(hunks));
         let line = match renames.get(path) {
-            Some(from) => format!("Renamed {} to {}", from.display(), path.display()),
-            None if edit.deletes => format!("Deleted {} {size}", path.display()),
-            None if edit.existed => format!("Changed {} {size}", path.display()),
-            None => format!("Added {} {size}", path.display()),
+            Some(from) => format!("Renamed {} to {}", visible::path(from), visible::path(path)),
+            None if edit.deletes => format!("Deleted {} {size}", visible::path(path)),
+            None if edit.existed => format!("Changed {} {size}", visible::path(path)),
+            None => format!("Added {} {size}", visible::path(path)),
         };
         let care: String =
             warnings.iter().map(|warning| format!(" **Take care:** {}", plain(warning))).collect();
