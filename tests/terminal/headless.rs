@@ -60,11 +60,12 @@ impl<'a> Neovim<'a> {
     #[track_caller]
     pub fn lua(&self, code: &str) -> Value {
         writeln!(&self.channel, "{}", json!(code)).unwrap();
-        let mut line = String::new();
-        if let Err(error) = BufReader::new(&self.channel).read_line(&mut line) {
+        let mut line = Vec::new();
+        if let Err(error) = BufReader::new(&self.channel).read_until(b'\n', &mut line) {
             panic!("Neovim did not answer `{code}`, so it may be waiting for a key: {error}");
         }
-        let mut answer: Value = serde_json::from_str(&line).expect("Neovim is still running");
+        let mut answer: Value =
+            serde_json::from_str(&String::from_utf8_lossy(&line)).expect("Neovim is still running");
         assert_eq!(answer["ok"], true, "`{code}` failed: {}", answer["value"]);
         answer["value"].take()
     }

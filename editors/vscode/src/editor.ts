@@ -33,9 +33,11 @@ export function openDocument(uri: vscode.Uri | string): vscode.TextDocument | un
 }
 
 /** A URI under one of our schemes that reads as the file's place in the workspace, and keeps its language. */
-export function standIn(scheme: string, file: string, query: string): vscode.Uri {
-  const path = vscode.workspace.asRelativePath(vscode.Uri.parse(file));
-  return vscode.Uri.from({ scheme, path: path.startsWith("/") ? path : `/${path}`, query });
+export function standIn(scheme: string, file: { uri: string; path: string }, query: string): vscode.Uri {
+  const hasSeveralRoots = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
+  const root = hasSeveralRoots ? vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri)) : undefined;
+  // The server's `path` spells out what a label would hide or reorder.
+  return vscode.Uri.from({ scheme, path: `${root ? `/${root.name}` : ""}/${file.path}`, query });
 }
 
 /** The document that a tab shows; for a diff, its right side. */

@@ -6,5 +6,7 @@ mod drafts;
 mod in_view;
 mod keyboard;
 mod manners;
+#[cfg(target_os = "linux")]
+mod names;
 mod requests;
 mod review;

@@ -51,10 +51,10 @@ export class ChangesEditor implements vscode.Disposable {
     const view = ++this.latestView;
     this.views.set(view, changes.files);
     this.views.delete(view - KEPT_VIEWS);
-    const resources = changes.files.map(({ uri, change }, index) => [
+    const resources = changes.files.map(({ uri, path, change }, index) => [
       vscode.Uri.parse(uri),
-      change === "added" ? undefined : standIn(SCHEME, uri, `${view}-${index}-before`),
-      change === "deleted" ? undefined : standIn(SCHEME, uri, `${view}-${index}-after`),
+      change === "added" ? undefined : standIn(SCHEME, { uri, path }, `${view}-${index}-before`),
+      change === "deleted" ? undefined : standIn(SCHEME, { uri, path }, `${view}-${index}-after`),
     ]);
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
     const title = preview ? `${preview === "undo" ? "Undo" : "Redo"} Preview of ${subject}` : `Changes in ${subject}`;

@@ -100,7 +100,7 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     );
     setContext(
       "unsavedProposals",
-      approvals.filter(needsSaving).flatMap(({ edit }) => (edit ? standIn(PROPOSED_SCHEME, edit.uri, "").path : [])),
+      approvals.filter(needsSaving).flatMap(({ edit }) => (edit ? standIn(PROPOSED_SCHEME, edit, "").path : [])),
     );
     const leftOpen = tabsWhere((uri) => settled.some((page) => sameUri(page, uri))).filter((tab) => !tab.isDirty);
     if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);

@@ -32,7 +32,7 @@ export class Proposal {
   ) {
     const { id, edit } = latest.approval;
     this.uri = edit
-      ? standIn(PROPOSED_SCHEME, edit.uri, id)
+      ? standIn(PROPOSED_SCHEME, edit, id)
       : vscode.Uri.from({ scheme: PROPOSED_SCHEME, path: "/Plan.md", query: id });
     this.currentUri = this.uri.with({ scheme: CURRENT_SCHEME });
     this.shown = latest;
