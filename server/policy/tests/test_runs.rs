@@ -1,7 +1,5 @@
 //! A test run's own status is noted, and the line around it does what it did. Only a script of our own is run.
 
-#![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
-
 use std::fs;
 use std::process::Command;
 

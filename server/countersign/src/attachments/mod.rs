@@ -111,8 +111,7 @@ impl Sources<'_> {
 
     fn label(&self, attachment: &Attachment, denied: &Denied) -> String {
         let file = attachment.uri.as_deref().and_then(|uri| real_path(uri).ok());
-        let file =
-            file.map(|path| visible::headline(&self.relative(&path).to_string_lossy(), usize::MAX));
+        let file = file.map(|path| visible::path(self.relative(&path)));
         match (attachment.kind, file, attachment.lines) {
             (AttachmentKind::OpenFiles, ..) => "the names of the open files".into(),
             (AttachmentKind::Diagnostics, None, _) => "diagnostics".into(),
@@ -208,7 +207,7 @@ impl Sources<'_> {
             .paths()
             .filter(|path| denied.rule_against(path, path).is_none())
             .filter_map(|path| path.strip_prefix(self.project.root()).ok())
-            .map(|path| format!("{}\n", path.display()))
+            .map(|path| format!("{}\n", visible::path(path)))
             .collect();
         names.sort();
         names.concat()

@@ -47,7 +47,10 @@ impl Conversation {
         if let Some(prompt) = typed.first() {
             parts.push(match &revision.about {
                 Some(id) => {
-                    format!("About {}:\n{prompt}", visible::path(self.file_named(id)?.path.relative()))
+                    format!(
+                        "About {}:\n{prompt}",
+                        visible::path(self.file_named(id)?.path.relative())
+                    )
                 }
                 None => prompt.to_string(),
             });
