@@ -11,9 +11,9 @@ fn a_draft_leaves_the_real_tree_alone_until_it_lands(agent: Agent) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     world.write("notes.txt", lines(&[]));
-    world.write(".env", "planted-in-secret\n");
     world.write("test.sh", format!("grep LINE notes.txt > found; cat .env >> found; : > /dev/tcp/127.0.0.1/{port} && touch online"));
     world.commit();
+    world.write(".env", "planted-in-secret\n");
     let before = world.files(".");
     world.model.script([
         read("notes.txt"),
@@ -36,6 +36,6 @@ fn a_draft_leaves_the_real_tree_alone_until_it_lands(agent: Agent) {
     assert_has!(detail, "bash test.sh");
     editor.command::<()>(APPROVE, Decision { id, digest, ..Decision::default() });
     assert_eq!(world.read("notes.txt"), lines(&[20]));
-    assert_eq!(world.read("found"), "LINE 20\n");
+    assert_eq!(world.read("found"), "LINE 20\n#################\n");
     assert_eq!(world.exists("online"), !is_unprompted, "the command had the network");
 }

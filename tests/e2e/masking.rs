@@ -149,3 +149,43 @@ fn a_stand_in_never_lands_and_an_approved_read_gets_the_real_file() {
     editor.finish_turn();
     assert_has!(last_result(&world).text, SECRET);
 }
+
+#[test]
+fn a_moved_folder_lands_with_its_committed_files_and_without_any_stand_in() {
+    let world = World::new();
+    plant_secrets(&world);
+    let mut editor = world.editor();
+    let copies = "cp settings/.env env.bak; cat a.txt .npmrc > both.txt";
+    let whole = draft(&mut editor, [bash("mv config settings"), bash(copies)]);
+    assert_has!(whole.warnings[0], "do not land", "config/server.key", "env.bak");
+    assert_has!(files(&editor)["both.txt"].warnings[0], "stand-in");
+    editor.command::<()>(APPROVE, on(&whole));
+    assert_eq!(
+        world.shell("ls -A config settings | xargs"),
+        "config: .env server.key settings: cert.pem\n"
+    );
+    assert!(!world.exists("env.bak"));
+}
+
+#[test]
+fn a_secret_elsewhere_in_the_checkout_is_masked_too() {
+    let mut world = World::new();
+    plant_secrets(&world);
+    world.write(".env", format!("KEY={SECRET}\n"));
+    world.write("web/a.txt", "a\n");
+    world.project.push("web");
+    let mut editor = world.editor();
+    assert_has!(output(&editor.unasked(bash("git diff"))), "+save-exact=true");
+    draft(&mut editor, [bash("git diff; cat ../.env; touch b")]);
+    assert_lacks!(world.model.told(), SECRET);
+}
+
+#[test]
+fn a_committed_file_that_a_soft_reset_left_staged_is_still_no_secret() {
+    let world = World::new();
+    world.commit();
+    world.write("cert.pem", "CERTIFICATE\n");
+    world.commit();
+    world.shell("git gc -q; git reset -q --soft HEAD~1");
+    assert_has!(output(&world.editor().unasked(bash("git diff --cached"))), "+CERTIFICATE");
+}

@@ -86,3 +86,19 @@ fn an_old_bash_runs_nothing_that_was_taken_for_data() {
     }
     assert_has!(world.cli(&["doctor"], "").stdout, "Install bash 5.2");
 }
+
+#[test]
+fn git_is_the_users_own_and_runs_their_hooks() {
+    for profile in ["", "git() { command git \"$@\"; }"] {
+        let world = world_with("a.txt", "a\n");
+        world.write(in_home(&world, ".bashrc"), profile);
+        world.commit();
+        world.write_program(".git/hooks/pre-commit", "echo the hook ran");
+        world.write("a.txt", "b\n");
+        let mut editor = world.editor();
+        assert_eq!(editor.unasked(bash("git status --short")).text.trim(), "M a.txt");
+        let committed = editor.run("git commit -qam Two; type git; echo $PATH");
+        assert_has!(committed, "the hook ran");
+        assert_lacks!(committed, "rm-guard");
+    }
+}

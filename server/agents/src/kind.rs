@@ -119,5 +119,7 @@ pub struct Launch {
     pub environment: Environment,
     /// Files to create in the scratch folder first, with their folders. One that starts with `#!` is executable.
     pub files: Vec<(PathBuf, String)>,
+    /// Shell text to run ahead of each command.
+    pub prelude: &'static str,
     pub adapter: Box<dyn Adapter>,
 }

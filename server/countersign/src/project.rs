@@ -81,10 +81,12 @@ impl Project {
         if let Some(store) = &*opened {
             return Ok(store.clone());
         }
-        let (setup, secrets) = (self.setup.clone(), self.secrets.clone());
+        let (setup, by_name, by_bytes) =
+            (self.setup.clone(), self.secrets.clone(), self.secrets.clone());
         let exclude = Exclude {
             git: self.git.clone(),
-            path: Box::new(move |path| secrets.is_secret(path)),
+            path: Box::new(move |path| by_name.is_secret(path)),
+            is_harmless: Box::new(move |path, bytes| by_bytes.is_public(path, bytes)),
             content: Box::new(move |bytes| setup.redactor().finds(bytes)),
         };
         let store = Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?;

@@ -20,6 +20,8 @@ const SAFE_BASH: bash::Version = (5, 1);
 #[derive(Clone)]
 pub struct Shell {
     bash: Bash,
+    /// Shell text that the agent needs ahead of each command.
+    prelude: &'static str,
     /// Shell text that turns the agent's PATH into the user's.
     restores_path: String,
     /// Where tests' statuses are noted, in a draft.
@@ -28,6 +30,7 @@ pub struct Shell {
 
 #[derive(Clone, Default)]
 pub struct Script {
+    prelude: &'static str,
     restores_path: String,
     text: String,
     pub tests: Option<Tests>,
@@ -44,6 +47,7 @@ impl Shell {
     /// `root` is where commands find the workspace, and `scratch` is given if they run in a draft.
     pub fn new(
         bash: Bash,
+        prelude: &'static str,
         finder: &Finder,
         workspace: &Path,
         root: &Path,
@@ -65,7 +69,7 @@ impl Shell {
                  *) PATH={skipped}:$PATH;; esac; "
             );
         }
-        Self { bash, restores_path, scratch }
+        Self { bash, prelude, restores_path, scratch }
     }
 
     /// Fails if bash could run something other than what `analysis` found. `can_rewrite` is false for an agent that runs
@@ -95,7 +99,7 @@ impl Shell {
         if found.in_messages && self.bash.version < bash::CURRENT {
             text = with_messages_apart(&text);
         }
-        Ok(Script { restores_path: self.restores_path.clone(), text, tests })
+        Ok(Script { prelude: self.prelude, restores_path: self.restores_path.clone(), text, tests })
     }
 
     /// What `doctor` says of an old bash.
@@ -113,11 +117,11 @@ impl Shell {
 impl Script {
     /// For a command that the user, a rule of theirs or a draft lets run the project's programs.
     pub fn with_users_path(&self) -> String {
-        format!("{}{}", self.restores_path, self.text)
+        [self.prelude, &self.restores_path, &self.text].concat()
     }
 
-    pub fn with_agents_path(&self) -> &str {
-        &self.text
+    pub fn with_agents_path(&self) -> String {
+        [self.prelude, &self.text].concat()
     }
 }
 

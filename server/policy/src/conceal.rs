@@ -3,6 +3,7 @@
 //! The result has the file's length and lines, because git takes a file's size from one call and its bytes from another.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::Path;
 
 /// Starts a line that is written over, if it is long enough. Most settings files take it for a comment.
@@ -36,6 +37,11 @@ pub fn conceal(path: &Path, bytes: &[u8], committed: &[u8]) -> Vec<u8> {
     concealed
 }
 
+/// Whether a text has a line that was written over, and was long enough to say so.
+pub fn has_notice(bytes: &[u8]) -> bool {
+    bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(NOTICE))
+}
+
 fn written_over(length: usize) -> Vec<u8> {
     let mut line = if length < NOTICE.len() { Vec::new() } else { NOTICE.to_vec() };
     line.resize(length, b'#');
@@ -56,25 +62,38 @@ fn npm_setting(line: &str) -> Option<String> {
         return None;
     }
     // An address stays, as npm would otherwise fetch a private package's name from the public registry.
-    let mut line = line.to_owned();
-    let login = line.find("://").map(|at| at + 3).zip(line.rfind('@'));
-    let query = line.find('?').map(|at| (at + 1, line.trim_end().len()));
-    for (start, end) in login.into_iter().chain(query).filter(|(start, end)| start < end) {
-        line.replace_range(start..end, &"*".repeat(end - start));
-    }
-    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-    let parts = line.split_inclusive(|c| !is_word(c)).map(|part| {
-        let word = part.trim_end_matches(|c| !is_word(c));
+    let mut starred = line.to_owned();
+    let mut star =
+        |span: Range<usize>| starred.replace_range(span.clone(), &"*".repeat(span.len()));
+    // A proxy may be given with a login and no scheme.
+    let address = line.find("://").map(|at| at + "://".len());
+    let address = address
+        .or((name.contains("proxy") || name.ends_with("registry")).then_some(name.len() + 1));
+    let login =
+        address.zip(line.rfind('@')).map(|(start, end)| start..end).filter(|it| !it.is_empty());
+    let host_start =
+        login.as_ref().map(|it| it.end).or(address).or(line.starts_with("//").then_some(2));
+    let host = host_start
+        .map_or(0..0, |at| at..line[at..].find(['/', '?']).map_or(line.len(), |end| at + end));
+    let query = line.find('?').map(|at| at + 1..line.trim_end().len());
+    login.into_iter().chain(query).filter(|span| !span.is_empty()).for_each(&mut star);
+
+    let mut start = 0;
+    for part in line.split_inclusive(|c| !is_in_token(c)) {
+        let word = part.trim_end_matches(|c| !is_in_token(c));
         let has = |test: fn(&u8) -> bool| word.as_bytes().iter().any(test);
         let is_random =
             has(u8::is_ascii_digit) || has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-        if word.len() >= SHORTEST_TOKEN && is_random && !is_variable {
-            "*".repeat(word.len()) + &part[word.len()..]
-        } else {
-            part.to_owned()
+        if word.len() >= SHORTEST_TOKEN && is_random && !is_variable && !host.contains(&start) {
+            star(start..start + word.len());
         }
-    });
-    Some(parts.collect())
+        start += part.len();
+    }
+    Some(starred)
+}
+
+fn is_in_token(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '-' | '_')
 }
 
 #[cfg(test)]
@@ -107,6 +126,8 @@ mod tests {
             "//packages.example/:_authToken=${NPM_TOKEN_FOR_CI_2}",
             "public-hoist-pattern[]=*eslint*",
             "init-author-name=A",
+            "init-author-email=a@b.example",
+            "registry=https://acme-123456789012.artifacts.example/npm/",
         ] {
             check(".npmrc", kept, "", kept);
         }
@@ -116,6 +137,7 @@ mod tests {
             ("//a/:_password=\"YTpi\"", "#####################"),
             ("; old=abc", "#########"),
             ("YTpi", "####"),
+            ("https-proxy=me:pass@a.example:80", "https-proxy=*******@a.example:80"),
             ("proxy=http://me:p@ss@a.example", "proxy=http://*******@a.example"),
             (
                 "registry=https://a.example/x7Kq2mPz9Lw4Rt6B/me/",

@@ -53,6 +53,10 @@ fn the_status_is_the_test_programs_own_and_the_line_behaves_as_before() {
         assert_eq!(run(&noting), run(line), "{noting}");
         assert_eq!(tests.status(&fs::read_to_string(&record).unwrap()), *verdict, "{noting}");
     }
+    for line in ["python3 test_a.py", "docker compose run web pytest"] {
+        let tests = analyse(line, &place).tests;
+        assert_eq!((tests.is_empty(), tests.status("0 0")), (false, None), "{line}");
+    }
     for line in ["cat > x <<EOF\npytest\nEOF", "echo 'a; pytest'", "for a in pytest; do :; done"] {
         assert!(analyse(line, &place).tests.is_empty(), "{line}");
     }

@@ -147,7 +147,13 @@ case $PATH in *{ours}:*) PATH=${{PATH%%{ours}:*}}${{PATH#*{ours}:}} ;; esac
     );
     let files =
         vec![(policy, POLICY.into()), (bin.join("bash"), shell::stand_in(&setting, &prelude))];
-    Launch { arguments, environment, files, adapter: Box::new(Session::new(&DIALECT, setting)) }
+    Launch {
+        arguments,
+        environment,
+        files,
+        prelude: "",
+        adapter: Box::new(Session::new(&DIALECT, setting)),
+    }
 }
 
 /// It surrounds a command with lines that note its background jobs.

@@ -57,6 +57,7 @@ fn launch(setting: Setting) -> Launch {
         arguments: setting.arguments.clone(),
         environment: setting.environment.clone(),
         files: Vec::new(),
+        prelude: "",
         adapter: Box::new(Session::new(&DIALECT, setting)),
     }
 }

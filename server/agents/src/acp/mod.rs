@@ -41,6 +41,7 @@ fn refuse(dialect: &'static Dialect, setting: Setting, why: String) -> Launch {
         arguments: Vec::new(),
         environment: Default::default(),
         files: Vec::new(),
+        prelude: "",
         adapter: Box::new(Session::new(dialect, setting).refusing(why)),
     }
 }

@@ -155,6 +155,7 @@ fn launch(setting: Setting) -> Launch {
         arguments: ["acp".into()].into_iter().chain(setting.arguments.iter().cloned()).collect(),
         environment,
         files: vec![(bash, shell::stand_in(&setting, HIDE_KEYS))],
+        prelude: "",
         adapter: Box::new(Session::new(&DIALECT, setting)),
     }
 }

@@ -69,6 +69,11 @@ fn is_staging_suffix(suffix: &str) -> bool {
 const ALWAYS_ASK: [&str; 7] =
     ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"];
 
+/// In a folder that it distrusts, the CLI puts a shim around `git`: a function, or a folder on PATH if the user has such a
+/// function. The shim skips hooks and fails in a read-only sandbox, and our own sandbox confines git anyway.
+const REMOVES_GIT_SHIM: &str =
+    "case ${PATH%%:*} in */rm-guard/*) PATH=${PATH#*:};; *) unset -f git;; esac; ";
+
 fn variable_for_token(token: &str) -> &'static str {
     match token {
         _ if token.starts_with("sk-ant-oat") => "CLAUDE_CODE_OAUTH_TOKEN",
@@ -172,5 +177,6 @@ pub fn launch(setting: Setting) -> Launch {
 
     let mut environment = setting.environment.clone();
     environment.extend(pinned.iter().map(|(name, value)| (name.into(), value.as_ref().into())));
-    Launch { arguments, environment, files, adapter: Box::new(Session::new(setting)) }
+    let prelude = if setting.trusted { "" } else { REMOVES_GIT_SHIM };
+    Launch { arguments, environment, files, prelude, adapter: Box::new(Session::new(setting)) }
 }

@@ -119,6 +119,7 @@ fn launch(setting: Setting) -> Launch {
         arguments,
         environment: setting.environment.clone(),
         files: vec![(shell::hook_file(&setting), shell::HOOK.into())],
+        prelude: "",
         adapter: Box::new(Session::new(setting)),
     }
 }

@@ -214,7 +214,7 @@ impl Gate {
             }
             (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => match self
                 .grants
-                .grant(case.script.with_agents_path(), shell::Confinement::ReadOnly)
+                .grant(&case.script.with_agents_path(), shell::Confinement::ReadOnly)
             {
                 Ok(grant) => case.read_only = Some(grant),
                 Err(error) => {

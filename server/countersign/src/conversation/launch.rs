@@ -178,8 +178,10 @@ impl Conversation {
             .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
         tracing::info!(conversation = self.id, %program, "started the agent");
         let scratch = (recipe.mode == Mode::Draft).then(|| broker.scratch());
+        let shell =
+            Shell::new(bash, launch.prelude, &setup.finder(), self.project.root(), root, scratch);
         Ok(AgentProcess {
-            shell: Arc::new(Shell::new(bash, &setup.finder(), self.project.root(), root, scratch)),
+            shell: Arc::new(shell),
             pipes: Pipes::connect(child, launch.adapter, from_broker, &self.mailbox, self.launches),
             launch: self.launches,
             agent,

@@ -44,6 +44,7 @@ pub struct Store {
 }
 
 type Test<T> = Box<dyn Fn(&T) -> bool + Send + Sync>;
+type FileTest = Box<dyn Fn(&Path, &[u8]) -> bool + Send + Sync>;
 
 /// What must never be copied into a checkpoint. Answers are remembered until a file changes or the store is reopened.
 pub struct Exclude {
@@ -51,12 +52,19 @@ pub struct Exclude {
     pub git: Git,
     /// Is given each file and folder, relative to the workspace root.
     pub path: Test<Path>,
+    /// Says whether a file that `path` excludes may be kept all the same, going by its bytes.
+    pub is_harmless: FileTest,
     pub content: Test<[u8]>,
 }
 
 impl Default for Exclude {
     fn default() -> Self {
-        Self { git: Git::default(), path: Box::new(|_| false), content: Box::new(|_| false) }
+        Self {
+            git: Git::default(),
+            path: Box::new(|_| false),
+            is_harmless: Box::new(|_, _| false),
+            content: Box::new(|_| false),
+        }
     }
 }
 
@@ -122,7 +130,8 @@ impl Store {
 
     /// Whether a file must stay out of the store. [`Store::put`] leaves that check to its caller.
     pub fn excludes(&self, relative: &Path, bytes: &[u8]) -> bool {
-        (self.exclude.path)(relative) || (self.exclude.content)(bytes)
+        (self.exclude.path)(relative) && !(self.exclude.is_harmless)(relative, bytes)
+            || (self.exclude.content)(bytes)
     }
 
     /// Keeps `bytes`, synced to disk.

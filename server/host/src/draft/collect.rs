@@ -1,6 +1,6 @@
 //! Gives each file that a draft touched a base, and compares the two.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -13,8 +13,10 @@ use super::walk::Touched;
 use super::{Changes, Draft, Error, base, copy, overlay, workspace_overlay};
 use crate::disk::Cause;
 use crate::disk::place::Found;
+use crate::file_facts;
 use crate::folders::replace;
 use crate::paths::Workspace;
+use crate::sandbox::stand_ins_of_draft;
 
 /// How far a file system's clock may lag behind ours.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -87,12 +89,18 @@ impl Draft {
         let tree = self.tree(&ledger);
         let deleted = deleted.into_iter().map(|path| (path, Ok(Version::default())));
         let written = written.into_iter().map(|path| (Version::at(&tree, &path), path));
+        let stand_ins = file_facts::files_under(&stand_ins_of_draft(&self.folder));
+        let stand_ins: HashSet<_> =
+            stand_ins.filter_map(|it| Some(Digest::of(&file_facts::contents(&it)?))).collect();
+        let is_stand_in = |it: &Version| {
+            it.content.as_ref().and_then(Content::digest).is_some_and(|it| stand_ins.contains(it))
+        };
         let mut files = Vec::new();
         for (path, after) in deleted.chain(written.map(|(after, path)| (path, after))) {
             let Some(before) = ledger.bases.get(&Name(path.clone())) else { continue };
             match after {
                 Ok(after) if after.content == *before => {}
-                Ok(after) if self.store.excludes(&path, &after.bytes) => {
+                Ok(after) if self.store.excludes(&path, &after.bytes) || is_stand_in(&after) => {
                     left_out.push(LeftOut { path, why: Why::Secret })
                 }
                 Ok(after) => {

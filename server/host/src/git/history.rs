@@ -6,8 +6,17 @@ use std::path::{Path, PathBuf};
 
 use super::{Git, Repository};
 
-/// The commits that a staged file may have come from: by a rename, a merge or a checkout from another branch.
-const TIPS: [&str; 5] = ["HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD", "--branches"];
+/// The commits that a staged file may have come from: by a rename, a merge, a reset or a checkout of one file.
+const TIPS: [&str; 8] = [
+    "HEAD",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REBASE_HEAD",
+    "ORIG_HEAD",
+    "--branches",
+    "--remotes",
+    "--tags",
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct Versions {

@@ -5,7 +5,7 @@
 mod stand_in;
 mod walk;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -60,6 +60,12 @@ struct History {
     stashed: Vec<(PathBuf, Object)>,
 }
 
+impl History {
+    fn has_committed(&self, bytes: &[u8]) -> bool {
+        self.files.values().any(|versions| versions.committed == bytes)
+    }
+}
+
 impl Secrets {
     /// `workspace` has no symlink in it.
     pub fn new(workspace: &Path, git: Git, policy: Policy) -> Self {
@@ -74,12 +80,23 @@ impl Secrets {
         (self.policy.is_named)(relative) && (!is_plain_file() || self.mask(&path, &path).is_some())
     }
 
+    /// Whether a file with a secret's name would have nothing to hide if it held `bytes`, as when a committed one is moved.
+    pub fn is_public(&self, relative: &Path, bytes: &[u8]) -> bool {
+        let history = self
+            .git
+            .repository_around(&self.workspace.join(relative))
+            .and_then(|it| self.history(&it));
+        history.is_some_and(|it| it.has_committed(bytes))
+            || (self.policy.conceal)(relative, bytes, &[]) == bytes
+    }
+
     /// Every secret file, and the copy that git keeps of one that is staged or stashed.
     pub fn masks(&self, time: Duration) -> Result<Vec<Mask>, Unmasked> {
         let deadline = Deadline { started: Instant::now(), time };
         let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
-        let named = walk.find(&self.workspace, self.policy.is_named, &deadline)?;
+        let mut named = walk.find(&self.workspace, self.policy.is_named, &deadline)?;
         drop(walk);
+        named.extend(self.around_workspace());
 
         let mut masks = Vec::new();
         for name in &named {
@@ -100,6 +117,26 @@ impl Secrets {
         Ok(masks)
     }
 
+    /// The files with a secret's name in the rest of the checkout that `git diff` shows, or that tools look upwards for.
+    fn around_workspace(&self) -> BTreeSet<PathBuf> {
+        let Some(repository) = self.git.repository_around(&self.workspace) else {
+            return BTreeSet::new();
+        };
+        let history = self.history(&repository);
+        let tracked =
+            history.iter().flat_map(|it| it.files.keys()).map(|name| repository.top.join(name));
+        let above =
+            self.workspace.ancestors().skip(1).take_while(|it| it.starts_with(&repository.top));
+        let entries = above.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        let above = entries
+            .filter(|it| (self.policy.is_named)(it.file_name().as_ref()))
+            .map(|it| it.path());
+        tracked
+            .chain(above)
+            .filter(|path| !path.starts_with(&self.workspace) && path.is_file())
+            .collect()
+    }
+
     /// For a file of the user's own, of which nothing counts as committed.
     pub(crate) fn mask_in_home(&self, name: &Path) -> Option<Mask> {
         let path = name.canonicalize().ok()?;
@@ -109,8 +146,13 @@ impl Secrets {
 
     /// `None` if the file has nothing to hide. `name` is `path`, or a symlink to it.
     fn mask(&self, name: &Path, path: &Path) -> Option<Mask> {
-        let history =
-            self.git.repository_around(path).filter(|_| path.starts_with(&self.workspace));
+        // What a link leads to may be committed in a private repository, such as one for dotfiles.
+        let is_own = |it: &Arc<Repository>| {
+            it.top.starts_with(&self.workspace)
+                || self.workspace.starts_with(&it.top)
+                    && (name == path || path.starts_with(&self.workspace))
+        };
+        let history = self.git.repository_around(path).filter(is_own);
         let history =
             history.and_then(|it| Some((path.strip_prefix(&it.top).ok()?, self.history(&it)?)));
         let versions = history.as_ref().and_then(|(path, history)| history.files.get(*path));
@@ -121,7 +163,9 @@ impl Secrets {
             Some(bytes) => {
                 let committed = versions.map_or(&[][..], |it| &it.committed);
                 let concealed = (self.policy.conceal)(name, &bytes, committed);
-                if concealed == bytes {
+                if concealed == bytes
+                    || history.as_ref().is_some_and(|(_, it)| it.has_committed(&bytes))
+                {
                     return None;
                 }
                 StandIn::for_file(path, concealed)

@@ -8,6 +8,7 @@ use crate::sandbox::sockets::{EDITOR_VARIABLES, matches};
 /// The agent's ways in and out. An agent started by a command would also find its shell prefix refusing everything.
 const AGENT_VARIABLES: &[&str] = &[
     "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_IGNORE_PERSISTED_TRUST",
     "CLAUDE_CODE_MESSAGING_*",
     "CLAUDE_CODE_SHELL_PREFIX",
     "CLAUDE_CODE_TMPDIR",

@@ -7,7 +7,8 @@ const TEST_PROGRAMS: &str = "pytest py.test unittest nose2 cargo-nextest ctest j
                              jasmine rspec phpunit pest tox nox bats busted prove gotestsum";
 /// With one of these, a test program runs no test.
 const RUNS_NOTHING: &str = "-h --help --version --collect-only --co --no-run --list --listTests --dry-run \
-                            --fixtures --markers --showConfig --notest --listenvs -DskipTests";
+                            --fixtures --markers --showConfig --notest --listenvs --list-sessions -list -DskipTests \
+                            -Dmaven.test.skip";
 
 /// Programs that run the command in their arguments and end with its status: their words, and their options with values.
 const LAUNCHERS: &[(&str, &str)] = &[
@@ -52,8 +53,10 @@ pub(super) fn launched(mut words: &[String]) -> &[String] {
         let launcher = LAUNCHERS.iter().find_map(|(launcher, valued)| {
             let (program, subcommand) = launcher.split_once(' ').unwrap_or((launcher, ""));
             let args = words.get(1..).filter(|_| base_name(&words[0]) == program)?;
-            let args =
-                if subcommand.is_empty() { args } else { args.strip_prefix(&[subcommand.into()])? };
+            let args = match subcommand {
+                "" => args,
+                _ => Options::leading(args, valued).1.strip_prefix(&[subcommand.into()])?,
+            };
             let (options, rest) = Options::leading(args, valued);
             // `command -v` only looks a program up, and the first operand of `timeout` is the time.
             let rest = if program == "command" && options.has("-v -V") { &[] } else { rest };
@@ -76,7 +79,8 @@ pub(super) fn shell_script_at(words: &[String]) -> Option<usize> {
 pub(super) fn runs_tests(words: &[String]) -> bool {
     let Some((program, args)) = launched(words).split_first() else { return false };
     let name = base_name(program);
-    if args.iter().any(|arg| listed(RUNS_NOTHING, arg)) {
+    let is_idle = |arg: &String| listed(RUNS_NOTHING, arg.trim_end_matches("=true"));
+    if args.iter().any(is_idle) || does_other_work(name, args) {
         return false;
     }
     // A variable for a program is nearly always an interpreter.
@@ -85,16 +89,55 @@ pub(super) fn runs_tests(words: &[String]) -> bool {
     }
     if listed(TASK_RUNNERS, name) {
         let operands = Options::parse(args, TASK_OPTIONS).operands;
-        let is_task = |word: &&str| !word.starts_with('+') && !listed("run run-script", word);
-        let task = operands.into_iter().find(is_task).unwrap_or_default();
+        let is_task = |word: &&str| {
+            !word.starts_with('+') && !listed("run run-script xtask workspaces foreach", word)
+        };
+        let skipped = if operands.first() == Some(&"workspace") { 2 } else { 0 };
+        let task = operands.into_iter().skip(skipped).find(is_task).unwrap_or_default();
         return names_tests(task) || listed("t nextest", task) || listed(TEST_PROGRAMS, task);
     }
     if listed(BUILD_TOOLS, name) {
-        let options = Options::parse(args, "-C -f -j -x -p -pl");
+        let options = Options::parse(args, "-C -f -x -p -pl");
         let is_test = |task: &&str| names_tests(task) || listed("check verify spec", task);
         return !options.has("-n") && options.operands.iter().any(is_test);
     }
     listed(TEST_PROGRAMS, name) || program.contains(['/', '.']) && is_test_script(name, args)
+}
+
+/// Whether a test program is asked to list, compile or lint.
+fn does_other_work(name: &str, args: &[String]) -> bool {
+    let options = Options::parse(args, "-e -s --session");
+    match name {
+        "tox" | "nox" => {
+            let chosen = options.values("-e -s --session");
+            let is_test = |it: &str| {
+                names_tests(it)
+                    || it.starts_with(|c: char| c == 'p' || c.is_ascii_digit())
+                        && !it.starts_with("pre")
+            };
+            options.has("-l -a")
+                || !chosen.is_empty() && !chosen.iter().flat_map(|it| it.split(',')).any(is_test)
+        }
+        "ctest" => args.iter().any(|arg| arg == "-N"),
+        "go" => args.iter().any(|arg| arg == "-c"),
+        "cargo" | "cargo-nextest" | "vitest" => {
+            options.operands.iter().take(2).any(|it| *it == "list") && options.operands[0] != "test"
+        }
+        _ => false,
+    }
+}
+
+/// Python runs a file of pytest's tests without running one of them, so only a failure tells anything.
+pub(super) fn proves_little(words: &[String]) -> bool {
+    let Some((program, args)) = launched(words).split_first() else { return false };
+    let is_test_module = |arg: &String| {
+        let name = base_name(arg);
+        name.starts_with("test_") && name.ends_with(".py") || name.ends_with("_test.py")
+    };
+    let (options, rest) = Options::leading(args, "-m -W -X");
+    base_name(program).starts_with("python")
+        && !options.has("-m")
+        && rest.first().is_some_and(is_test_module)
 }
 
 fn interprets_tests(args: &[String]) -> bool {
@@ -114,8 +157,8 @@ fn interprets_tests(args: &[String]) -> bool {
 
 /// As in `test`, `test:unit`, `unit-tests` and `:app:testDebugUnitTest`, but not `test:clean` or `build-tests`.
 fn names_tests(task: &str) -> bool {
-    const OTHER_WORK: &str =
-        "clean build compile lint format gen generate setup install deps seed make create";
+    const OTHER_WORK: &str = "clean build compile lint format gen generate setup install deps seed make create \
+         start stop up down reset prepare serve server db data env";
     let task = task.to_ascii_lowercase();
     let mut parts = task.split(|c: char| !c.is_ascii_alphanumeric());
     !task.contains(['=', '/'])
@@ -147,13 +190,15 @@ mod tests {
                     uv run --with pytest pytest|timeout 60 env CI=1 npx jest|cargo +nightly test -p a|cargo nextest run|\
                     go test ./...|npm t|npm run test:unit|pnpm --filter web test|yarn vitest|node --test|\
                     node a.test.js|make -j4 all check|./gradlew :app:testDebugUnitTest|mvn -q verify|sh -e test.sh|\
-                    ./run_tests.sh|script/test|python manage.py test|python tests/test_a.py|bundle exec rspec";
+                    ./run_tests.sh|script/test|python manage.py test|python tests/test_a.py|bundle exec rspec|\
+                    make -j test|uv -q run pytest|yarn workspace web test|cargo xtask test|tox -e lint,py312|cargo test list";
         let others = "cat tests/a.py|test -f x|/usr/bin/test -f x|cargo build --tests|cargo new test|git add test.sh|./latest|\
                       pytest --version|pytest --collect-only|cargo test --no-run|npm install jest|uv add pytest|\
                       uv run --with pytest python a.py|uv run ruff check tests|npx eslint test|go vet ./test|\
                       python -m pip install pytest|python -m py_compile test_a.py|python -c test|bash -n test.sh|\
                       python tools/gen_tests.py|make clean-test|make -n test|make -C tests|npm run build:test|\
-                      command -v pytest|gradle build -x test|mvn verify -DskipTests";
+                      command -v pytest|gradle build -x test|mvn verify -DskipTests=true|tox -e lint|tox -l|\
+                      nox -s docs|cargo nextest list|vitest list|ctest -N|go test -c|bash start-test-db.sh";
         runs.split('|').for_each(|line| assert!(runs_tests(line), "{line}"));
         others.split('|').for_each(|line| assert!(!runs_tests(line), "{line}"));
     }

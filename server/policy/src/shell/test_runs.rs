@@ -15,7 +15,7 @@ use countersign_core::limits::COMMAND_WORD_NESTING;
 use serde::{Deserialize, Serialize};
 
 use super::parse;
-use super::test_programs::{launched, runs_tests, shell_script_at};
+use super::test_programs::{launched, proves_little, runs_tests, shell_script_at};
 
 /// A program that a closed pipe ended, as under `| head`, did not get to its verdict.
 const CUT_OFF: i32 = 128 + 13;
@@ -23,7 +23,7 @@ const CUT_OFF: i32 = 128 + 13;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestRuns {
     runs: Vec<Run>,
-    /// Tests also run where no status can be noted, as in the background or under `xargs`.
+    /// Tests may also run, or fail to, where no status shows it: in the background, under `xargs`, in a container.
     has_unseen: bool,
 }
 
@@ -45,13 +45,15 @@ impl TestRuns {
         let mut runs = Vec::new();
         Text { source: line, offset: 0, is_in_double_quotes: false, depth: 0 }.script(&mut runs);
         let mut found = Self { runs, has_unseen: false };
+        let is_doubtful = known.iter().any(|words| proves_little(words));
         let has_tests = |all: &[Vec<String>]| all.iter().any(|words| runs_tests(words));
-        found.has_unseen = match found.runs.is_empty() {
-            true => has_tests(known),
-            false => {
-                has_tests(&invocations(&found.surround(line, |_, _| (": ".into(), String::new()))))
-            }
-        };
+        found.has_unseen = is_doubtful
+            || match found.runs.is_empty() {
+                true => has_tests(known),
+                false => has_tests(&invocations(
+                    &found.surround(line, |_, _| (": ".into(), String::new())),
+                )),
+            };
         found
     }
 

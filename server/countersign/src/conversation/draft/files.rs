@@ -11,6 +11,7 @@ use countersign_core::{limits, text, visible};
 use countersign_host::checkpoint::Store;
 use countersign_host::disk::{self, Cause};
 use countersign_host::draft::{Draft, real_content};
+use countersign_policy::conceal::has_notice;
 use countersign_policy::files::steers;
 
 use super::unusable;
@@ -56,6 +57,11 @@ impl File {
         let texts = texts.filter(|(old, new)| old != new && !has_link && !is_obstructed);
 
         let mut warnings = flags(change, draft, project.root());
+        if has_notice(&after) && !has_notice(&before) {
+            warnings.push(
+                "It holds lines from a secret file's stand-in, not that file's real ones.".into(),
+            );
+        }
         let is_flagged = !warnings.is_empty();
         warnings.extend(mode_warning(change));
         if let (Some((_, new)), Some(_), Some(_)) = (&texts, &change.before, &change.after) {

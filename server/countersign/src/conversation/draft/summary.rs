@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::Path;
 
-use countersign_core::change::{Digest, FileChange};
+use countersign_core::change::{Digest, FileChange, Why};
 use countersign_core::draft::Ran;
 use countersign_core::{diff, visible};
 use countersign_host::draft::Changes;
@@ -46,6 +46,11 @@ pub(super) fn warnings(files: &[File], changes: &Changes, commands: &[Ran]) -> V
     let flagged = files.iter().filter(|file| file.is_flagged);
     let flagged = visible::list(flagged.map(|file| visible::path(file.edit.path.relative())));
     let mut warnings = testing::standing(commands, changes).warnings;
+    let secrets = changes.left_out.iter().filter(|file| file.why == Why::Secret);
+    let secrets = visible::list(secrets.map(|file| visible::path(&file.path)));
+    warnings.extend(
+        (!secrets.is_empty()).then(|| format!("Changes to secret files do not land: {secrets}.")),
+    );
     warnings.extend((!flagged.is_empty()).then(|| format!("Flagged: {flagged}.")));
     warnings
 }

@@ -32,8 +32,14 @@ impl Conversation {
         let (bash, finder) = (setup.bash()?, setup.finder());
         let options = shell::Options { bash: bash.program.clone(), sandbox, environment };
         let (broker, _) = Broker::start(options)?;
-        let shell =
-            Shell::new(bash, &finder, self.project.root(), draft.root(), Some(broker.scratch()));
+        let shell = Shell::new(
+            bash,
+            "",
+            &finder,
+            self.project.root(),
+            draft.root(),
+            Some(broker.scratch()),
+        );
         // The script turns this PATH into the user's, as it does an agent's.
         let mut env = setup.environment.clone();
         env.insert("PATH".into(), finder.search_path());
