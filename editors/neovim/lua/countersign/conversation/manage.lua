@@ -65,6 +65,11 @@ end
 ---@async
 ---@param title? string
 function M.rename(title)
+  -- With nothing to ask, nothing is waited for, so a command that follows in a script cannot overtake this one.
+  if title and status.conversation() then
+    server.command('countersign.rename', { title = title })
+    return
+  end
   local conversation = stored.in_view()
   title = conversation and dialog.required(title, 'Title:', conversation.title)
   if conversation and title then
