@@ -26,6 +26,7 @@ mod masking;
 mod modes;
 #[cfg(target_os = "linux")]
 mod names;
+mod orderings;
 mod paths;
 mod programs;
 mod project;

@@ -74,11 +74,6 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Picks up a conversation that has had `turn` turns and has no call open.
-    pub fn after(root: PathBuf, turn: u32) -> Self {
-        Self { root, turn, ..Self::default() }
-    }
-
     /// The item that `event` adds or changes.
     pub fn apply(&mut self, event: &Event) -> Option<Item> {
         let (id, body) = match event {

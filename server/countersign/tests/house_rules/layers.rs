@@ -3,7 +3,7 @@
 use countersign_agents::KINDS;
 use toml::Table;
 
-use crate::{assert_none, files, offending_lines, read};
+use crate::{assert_none, files, product_code, read};
 
 /// Each crate in `server`, and those of ours that it may use. The empty name is `countersign` itself.
 const LAYERS: &[(&str, &[&str])] = &[
@@ -24,21 +24,10 @@ fn dependencies(manifest: &Table) -> Vec<String> {
     own.map(|(name, _)| name.clone()).chain(by_platform).collect()
 }
 
-/// The lines of the product's code that break a rule. Tests and comments are exempt.
+/// The lines of the product's code that break a rule.
 fn offending_code(applies: impl Fn(&str) -> bool, is_wrong: impl Fn(&str) -> bool) -> Vec<String> {
-    let is_product = |file: &&String| {
-        file.ends_with(".rs")
-            && file.contains("/src/")
-            && !["/tests", "/testing.rs", "server/fuzz/", "server/xtask/"]
-                .iter()
-                .any(|it| file.contains(it))
-    };
-    let check = |file: &String| {
-        let text = read(file);
-        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        offending_lines(file, code, |line| !line.trim_start().starts_with("//") && is_wrong(line))
-    };
-    files("server").iter().filter(is_product).filter(|it| applies(it)).flat_map(check).collect()
+    let wrong = product_code(applies).into_iter().filter(|(_, line)| is_wrong(line));
+    wrong.map(|(place, line)| format!("{place}: {:.160}", line.trim())).collect()
 }
 
 #[test]

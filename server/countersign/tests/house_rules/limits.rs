@@ -1,8 +1,8 @@
 //! `docs/limits.md` lists exactly the constants of `limits.rs`, and each is in use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{assert_none, files, read};
+use crate::{assert_none, product_code, read};
 
 const SOURCE: &str = "server/core/src/limits.rs";
 
@@ -63,13 +63,10 @@ fn the_table_has_each_limit_with_its_value() {
 
 #[test]
 fn the_product_uses_each_limit() {
-    let is_product = |file: &String| {
-        file.ends_with(".rs")
-            && file.contains("/src/")
-            && !file.contains("/tests")
-            && file != SOURCE
-    };
-    let code: String = files("server").into_iter().filter(is_product).map(read).collect();
-    let unused = in_code().into_keys().filter(|name| !code.contains(name));
+    let code = product_code(|file| file != SOURCE);
+    let is_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
+    let used: BTreeSet<&str> =
+        code.iter().flat_map(|(_, line)| line.split(|it| !is_name(it))).collect();
+    let unused = in_code().into_keys().filter(|name| !used.contains(name.as_str()));
     assert_none("Nothing enforces these limits.", unused);
 }

@@ -32,6 +32,24 @@ fn files(folder: &str) -> Vec<String> {
     names
 }
 
+/// Each line of the product's Rust files for which `applies` holds, after its place. Tests and comments are left out.
+fn product_code(applies: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+    let others = ["/tests", "/testing.rs", "server/fuzz/", "server/xtask/"];
+    let is_product = |file: &&String| {
+        file.ends_with(".rs")
+            && file.contains("/src/")
+            && !others.iter().any(|it| file.contains(it))
+    };
+    let mut lines = Vec::new();
+    for file in files("server").iter().filter(is_product).filter(|it| applies(it)) {
+        let text = read(file);
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines().zip(1..);
+        let code = code.filter(|(line, _)| !line.trim_start().starts_with("//"));
+        lines.extend(code.map(|(line, number)| (format!("{file}:{number}"), line.to_owned())));
+    }
+    lines
+}
+
 /// Each line of a text for which `is_wrong` holds, with its place.
 fn offending_lines(file: &str, text: &str, is_wrong: impl Fn(&str) -> bool) -> Vec<String> {
     let lines = text.lines().zip(1..).filter(|(line, _)| is_wrong(line));

@@ -57,11 +57,19 @@ fn the_sandbox_and_drafts_work_for_an_ordinary_user() {
 
     let mut tests = Command::new(copy);
     tests.env_clear().env("PATH", PATH).current_dir("/");
-    if rustix::process::geteuid().is_root() {
-        tests.uid(NOBODY).gid(NOBODY).args(["broker::", "confinement::", "drafts::"]);
+    let filters: &[&str] = if rustix::process::geteuid().is_root() {
+        tests.uid(NOBODY).gid(NOBODY);
+        &["broker::", "confinement::", "drafts::"]
     } else {
-        tests.arg("drafts::every_kind_of_change");
+        &["drafts::every_kind_of_change"]
+    };
+    let output = tests.args(filters).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{printed}");
+    for filter in filters {
+        assert!(
+            printed.contains(&format!("test {filter}")),
+            "no test matches {filter}:\n{printed}"
+        );
     }
-    let output = tests.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }

@@ -1,0 +1,38 @@
+//! What must happen before what, where only the order makes the outcome right.
+
+use std::fs::File;
+use std::time::Duration;
+
+use crate::support::*;
+
+#[test]
+fn the_agent_hears_of_a_commands_end_only_after_its_checkpoint() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let waits = "touch started; until [ -e go ]; do sleep 0.05; done; touch ended";
+    let pending = editor.asks("command", bash(waits));
+    editor.approve(&pending);
+    eventually("the command to start", || world.exists("started"));
+
+    let store = journals(&world)[0].parent().unwrap().with_file_name("checkpoints");
+    let lock = File::open(store.join("lock")).unwrap();
+    lock.lock().unwrap();
+    world.write("go", "");
+    eventually("the command to end", || world.exists("ended"));
+    std::thread::sleep(Duration::from_secs(1));
+    assert!(world.model.tool_results().is_empty());
+
+    drop(lock);
+    editor.finish_turn();
+    assert!(editor.command::<Reverted>(UNDO, ()).restored.contains(&"ended".into()));
+}
+
+#[test]
+fn a_drafts_approvals_follow_the_end_of_its_turn() {
+    let world = World::new();
+    world.model.script([write("a.txt", "a\n")]);
+    let editor = world.editor();
+    editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
+    let ended = editor.wait("an approval", |seen| seen.pending().next().map(|_| seen.turns_ended));
+    assert_eq!(ended, 1);
+}
