@@ -43,3 +43,4 @@ mod toolchains;
 mod turns;
 mod undo;
 mod verdicts;
+mod writing;

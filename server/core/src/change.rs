@@ -77,6 +77,10 @@ impl Content {
             Self::Symlink { .. } => None,
         }
     }
+
+    pub fn is_read_only(&self) -> bool {
+        matches!(self, Self::File { mode, .. } if mode & 0o222 == 0)
+    }
 }
 
 /// One step in the life of a file. `None` means that there was no file.

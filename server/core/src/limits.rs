@@ -50,6 +50,9 @@ pub const DIFF_TIME: Duration = Duration::from_millis(100);
 /// A diff this small always finishes, so a busy machine cannot change its hunks.
 pub const DIFF_UNTIMED_LINES: usize = 2_000;
 pub const SYMLINK_HOPS: usize = 40;
+/// How long a write waits for another to the same file, and how often it looks.
+pub const WRITE_LOCK_TIME: Duration = Duration::from_secs(10);
+pub const WRITE_RETRY_TIME: Duration = Duration::from_millis(5);
 
 // Walks, for checkpoints and mentions.
 pub const WALK_DEPTH: usize = 64;

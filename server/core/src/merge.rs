@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use crate::diff::{self, Hunk};
 
+const OPENING: &str = "<<<<<<< yours\n";
+const DIVIDER: &str = "=======\n";
+const CLOSING: &str = ">>>>>>> proposed\n";
+
 /// Both sides changed the same lines in different ways.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("both sides changed the same lines")]
@@ -47,7 +51,7 @@ impl Conflict {
 
     fn disagree(&mut self, range: Range<usize>, ours: &[&str], theirs: &[&str]) {
         self.ranges.push(range);
-        for part in [&["<<<<<<< yours\n"], ours, &["=======\n"], theirs, &[">>>>>>> proposed\n"]] {
+        for part in [&[OPENING], ours, &[DIVIDER], theirs, &[CLOSING]] {
             append(&mut self.marked, part);
         }
         append(&mut self.forced, theirs);
@@ -144,6 +148,22 @@ fn next_region<'a>(ours: &mut Side<'a>, theirs: &mut Side<'a>) -> Option<Region>
         theirs: their_start..theirs.line(base.end),
         base,
     })
+}
+
+/// The index of a line of `text` that marks a conflict, and that the `sides` which were merged do not account for.
+///
+/// A divider is also how Markdown underlines a heading, so it counts only if the text was made from a marked one.
+pub fn stray_marker(text: &str, sides: [&str; 2], was_marked: bool) -> Option<usize> {
+    let places = |text: &str, marker: &str| -> Vec<usize> {
+        let lines = text.lines().enumerate();
+        lines.filter(|(_, line)| line.trim() == marker.trim_end()).map(|(index, _)| index).collect()
+    };
+    let markers = [OPENING, CLOSING].into_iter().chain(was_marked.then_some(DIVIDER));
+    let strays = markers.filter_map(|marker| {
+        let own = sides.iter().map(|side| places(side, marker).len()).max().unwrap_or_default();
+        places(text, marker).get(own).copied()
+    });
+    strays.min()
 }
 
 #[cfg(test)]

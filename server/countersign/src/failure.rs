@@ -18,6 +18,8 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Refused,
+    /// Nothing was done, and the same request may work in a moment.
+    Busy,
     BadArgument,
     UnknownMethod,
     /// Something that an extension can offer a button for.

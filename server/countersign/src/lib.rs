@@ -7,6 +7,7 @@ mod audit;
 pub mod cli;
 mod config;
 mod conversation;
+mod denied;
 mod doctor;
 mod editor;
 mod export;

@@ -12,6 +12,7 @@ use countersign_host::journal::{self, Stored};
 use countersign_host::mentions::Index;
 use countersign_host::paths::Workspace;
 use countersign_host::secrets::{self, Secrets};
+use countersign_host::write_lock::WriteLock;
 use countersign_policy::conceal::conceal;
 use countersign_policy::files::is_secret;
 
@@ -91,6 +92,11 @@ impl Project {
         };
         let store = Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?;
         Ok(opened.insert(Arc::new(store)).clone())
+    }
+
+    /// The store, once no edit is being written and none can be until the lock is dropped. Blocks.
+    pub fn store_for_writing(&self) -> Result<(Arc<Store>, WriteLock)> {
+        Ok((self.store()?, WriteLock::every_file(&self.setup.folders)?))
     }
 
     /// To be asked once at the end of each turn, of any conversation.

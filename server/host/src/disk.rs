@@ -91,6 +91,12 @@ pub fn read(path: &WorkspacePath) -> Result<Option<Vec<u8>>, DiskError> {
     .map_err(|cause| cause.at(path.relative()))
 }
 
+/// Whether [`replace`] would refuse the file as read-only.
+pub fn is_read_only(path: &WorkspacePath) -> bool {
+    let Ok(Some(place)) = Place::find(path.workspace(), path.relative()) else { return false };
+    matches!(place.read(), Ok(Found::File(file)) if place.is_read_only(&file))
+}
+
 /// What [`replace`] found and what it left, as a `FileChange` holds them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Replaced {

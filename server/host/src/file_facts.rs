@@ -36,6 +36,11 @@ pub fn content_at(path: &Path, bytes: &[u8]) -> Content {
     Content::File { digest: Digest::of(bytes), mode: mode(path).unwrap_or(0o644) }
 }
 
+/// Tells a folder from another that has taken its place.
+pub fn identity(path: &Path) -> Option<(u64, Option<SystemTime>)> {
+    path.metadata().ok().map(|found| (found.ino(), found.created().ok()))
+}
+
 pub fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }

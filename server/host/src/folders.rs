@@ -40,6 +40,10 @@ impl Folders {
         self.state.join("logs")
     }
 
+    pub(crate) fn write_locks(&self) -> PathBuf {
+        self.state.join("locks")
+    }
+
     pub fn project(&self, workspace: &Workspace) -> ProjectFolder {
         let root = workspace.root();
         let name = root.file_name().unwrap_or_default().to_string_lossy();

@@ -22,4 +22,5 @@ pub mod shell;
 pub mod terminal;
 pub mod tokens;
 pub mod toml_file;
+pub mod write_lock;
 pub mod writers;

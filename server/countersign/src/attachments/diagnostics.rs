@@ -6,7 +6,7 @@ use countersign_core::{limits, visible};
 use countersign_policy::files::is_secret;
 use countersign_protocol::EditorDiagnostic;
 
-use super::Denied;
+use crate::denied::Denied;
 use crate::editor::real_path;
 use crate::failure::Result;
 use crate::project::Project;

@@ -1,6 +1,5 @@
 //! What goes along with a prompt: attachments and `@` mentions, read through the same limits as the agent's own reads.
 
-mod denied;
 mod diagnostics;
 mod mentions;
 mod selection;
@@ -17,10 +16,10 @@ use countersign_policy::files::is_secret;
 use countersign_protocol::{
     Attachment, AttachmentKind, AttachmentPreview, EditorDiagnostic, StartTurn,
 };
-pub use denied::Denied;
 pub use diagnostics::describe_diagnostics;
 pub use mentions::mention;
 
+use crate::denied::Denied;
 use crate::editor::{Editor, named_path, real_path};
 use crate::failure::{Result, fail};
 use crate::project::Project;

@@ -8,6 +8,7 @@ use countersign_core::event::{CallOutcome, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, visible};
 use countersign_host::paths;
+use countersign_host::write_lock::WriteLock;
 use countersign_protocol::{Level, Problem};
 use tokio::time::Instant;
 
@@ -17,7 +18,7 @@ use super::examine::Case;
 use super::turn::Phase;
 use super::writes::Landing;
 use crate::editor::Notice;
-use crate::failure::{Reply, Result, fail};
+use crate::failure::{Cause, Reply, Result, fail};
 
 /// A longer message would make Neovim ask for Enter.
 const MESSAGE_CHARS: usize = 50;
@@ -29,6 +30,8 @@ pub struct Live {
     pub waiting: Option<Waiting>,
     /// Answered once the approved bytes have been checked.
     pub approver: Reply,
+    /// Held while the agent's own tool writes an approved edit.
+    pub lock: Option<WriteLock>,
 }
 
 /// What a pending approval needs besides its place in the state.
@@ -88,9 +91,7 @@ impl Conversation {
         self.mailbox.offload(
             move || gate.examine(call, unsaved),
             move |conversation, (action, verdict, case)| {
-                if conversation.live.contains_key(&item) {
-                    conversation.rule_on(item, action, subagent, verdict, case, caveats);
-                }
+                conversation.rule_on(item, action, subagent, verdict, case, caveats)
             },
         );
     }
@@ -104,6 +105,10 @@ impl Conversation {
         mut case: Case,
         caveats: Vec<String>,
     ) {
+        // The call may have been withdrawn meanwhile.
+        if !self.live.contains_key(&call) {
+            return;
+        }
         let input = |ruling| Input::Call { call, action: action.clone(), subagent, ruling };
         let warnings = match verdict {
             Verdict::Refuse { by, reason } => {
@@ -121,6 +126,22 @@ impl Conversation {
                         self.carry_out(call, permit, None);
                     }
                     return;
+                }
+                Err(failure)
+                    if failure.cause == Cause::Busy
+                        && case.waiting_to_write.get_or_insert_with(Instant::now).elapsed()
+                            < limits::WRITE_LOCK_TIME =>
+                {
+                    return self.mailbox.after(limits::WRITE_RETRY_TIME, move |conversation| {
+                        conversation.rule_on(
+                            call,
+                            action,
+                            subagent,
+                            Verdict::Allow { by },
+                            case,
+                            caveats,
+                        )
+                    });
                 }
                 Err(failure) => vec![failure.message],
             },

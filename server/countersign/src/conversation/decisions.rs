@@ -16,6 +16,13 @@ use super::edit::Edit;
 use crate::failure::{Reply, Result, fail};
 use crate::rule_book::Entry;
 
+struct Approved {
+    seen: Seen,
+    /// `None` for an edit of which the user kept nothing.
+    permit: Option<Permit>,
+    remarks: Option<String>,
+}
+
 impl Conversation {
     /// The user is looking, so nothing expires just yet.
     pub fn restart_clock(&mut self) {
@@ -33,16 +40,28 @@ impl Conversation {
         if self.is_of_draft(call) {
             return self.approve_in_draft(call, decision, reply);
         }
+        let approved = self.plan_approval(call, decision, None)?;
+        self.settle(approved, reply)
+    }
+
+    /// What approving would do, with `states` in place of the hunks' recorded ones. It journals nothing, so a refusal
+    /// leaves no trace.
+    fn plan_approval(
+        &mut self,
+        call: ItemId,
+        decision: &Decision,
+        states: Option<Vec<HunkState>>,
+    ) -> Result<Approved> {
         let (seen, action, pending) = self.seen(call, decision)?;
         let remarks = self.remarks(call, decision, &pending.reasons);
         let permit = match &action {
             Action::Edit { .. } => {
-                let (mut edit, mut states) = (self.edit(call)?, pending.hunks);
+                let (mut edit, mut states) = (self.edit(call)?, states.unwrap_or(pending.hunks));
                 if let Some(text) = &decision.text {
                     states = self.amend_edit(&mut edit, text, decision, &states)?;
                 }
                 if edit.keeps_nothing(&states) {
-                    return self.turn_down(seen, remarks);
+                    return Ok(Approved { seen, permit: None, remarks });
                 }
                 Permit::Write(self.plan_write(
                     &mut edit,
@@ -60,7 +79,18 @@ impl Conversation {
             Action::Question { .. } => fail!("This is a question. Answer it, or reject it."),
             _ => Permit::AsAsked,
         };
-        self.allow(seen, Decider::User, permit, remarks, reply)
+        Ok(Approved { seen, permit: Some(permit), remarks })
+    }
+
+    fn settle(
+        &mut self,
+        Approved { seen, permit, remarks }: Approved,
+        reply: &mut Reply,
+    ) -> Result<()> {
+        match permit {
+            Some(permit) => self.allow(seen, Decider::User, permit, remarks, reply),
+            None => self.turn_down(seen, remarks),
+        }
     }
 
     pub fn reject(&mut self, call: ItemId, decision: &Decision, reply: &mut Reply) -> Result<()> {
@@ -88,21 +118,14 @@ impl Conversation {
         }
         let mut states = pending.hunks;
         *states.get_mut(hunk).ok_or(Refusal::NoSuchHunk(hunk))? = state;
-        let is_last = !states.contains(&HunkState::Undecided);
-        let mut edit = self.edit(call)?;
-        if is_last && !edit.keeps_nothing(&states) {
-            // A hunk must stay undecided, and so in sight, for as long as the edit cannot land.
-            self.plan_write(&mut edit, &states, decision.save == Some(true), None)?;
+        if states.contains(&HunkState::Undecided) {
+            return self.commit(input);
         }
+        // A hunk must stay undecided, and so in sight, for as long as the edit cannot land.
+        let approved =
+            self.plan_approval(call, &Decision { text: None, ..decision.clone() }, Some(states))?;
         self.commit(input)?;
-        if !is_last {
-            return Ok(());
-        }
-        self.approve(
-            call,
-            &Decision { text: None, reason: None, comments: None, ..decision.clone() },
-            reply,
-        )
+        self.settle(approved, reply)
     }
 
     pub fn amend(&mut self, call: ItemId, decision: &Decision) -> Result<Review> {
@@ -163,12 +186,7 @@ impl Conversation {
         decision: &Decision,
         reply: &mut Reply,
     ) -> Result<()> {
-        let (_, action, pending) = self.seen(call, decision)?;
-        if let (Action::Edit { .. }, None) = (action, &decision.text) {
-            // No rule is stored for a decision that is going to be refused.
-            let mut edit = self.edit(call)?;
-            self.plan_write(&mut edit, &pending.hunks, decision.save == Some(true), None)?;
-        }
+        self.seen(call, decision)?;
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| self.id.clone());
         let rules = self.waiting(call)?.case.rules.clone();
         let entries: Vec<Entry> = rules
@@ -178,11 +196,12 @@ impl Conversation {
         if entries.is_empty() {
             fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
         }
+        let approved = self.plan_approval(call, decision, None)?;
         self.project.rules.add(&entries)?;
         for entry in entries {
             self.commit(Input::Record(Event::RuleAdded { rule: entry.rule.to_string() }))?;
         }
-        self.approve(call, decision, reply)
+        self.settle(approved, reply)
     }
 
     /// Settles whatever waits that the rules now speak for. What the user has begun to review stays theirs.

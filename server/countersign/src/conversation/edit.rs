@@ -219,12 +219,15 @@ impl Edit {
         states: &[HunkState],
     ) -> Result<Vec<HunkState>> {
         let text = text::normalize(text);
-        let has_markers = |text: &str| text.lines().any(|line| line.starts_with("<<<<<<< "));
-        if has_markers(&text)
-            && !has_markers(&self.view.current)
-            && !has_markers(&self.proposal.proposed)
-        {
-            fail!("The text still has conflict markers. Resolve them first.");
+        if let Some(line) = merge::stray_marker(
+            &text,
+            [&self.view.current, &self.proposal.proposed],
+            self.view.obstacle.is_some(),
+        ) {
+            fail!(
+                "Line {} still has one of the conflict markers. Resolve the conflict first.",
+                line + 1
+            );
         }
         if *text == *self.view.merged && self.view.obstacle.is_none() {
             return Ok(states.to_vec());

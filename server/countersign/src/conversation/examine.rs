@@ -51,6 +51,8 @@ pub struct Case {
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
     pub edit: Option<Edit>,
+    /// For an edit that a rule allows: since when another writer has had its file.
+    pub waiting_to_write: Option<tokio::time::Instant>,
     pub drafted: Option<Drafted>,
     /// An edit's path as the agent put it.
     pub given: PathBuf,

@@ -10,7 +10,7 @@ use countersign_policy::files::{SECRET_GLOBS, is_secret};
 use countersign_policy::normalise;
 
 use super::reads::in_any_case;
-use crate::attachments::Denied;
+use crate::denied::Denied;
 use crate::failure::{Result, fail};
 use crate::project::Project;
 

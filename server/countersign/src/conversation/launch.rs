@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use countersign_agents::{Credentials, Footprint, Running, Setting};
 use countersign_core::action::Mode;
@@ -26,6 +27,8 @@ pub struct Recipe {
     model: Option<String>,
     mode: Mode,
     policy: Arc<Policy>,
+    /// A sandbox holds on to the folder that it was given, even once another has taken its place.
+    workspace: Option<(u64, Option<SystemTime>)>,
 }
 
 impl Conversation {
@@ -69,8 +72,9 @@ impl Conversation {
 
     fn recipe(&self, agent: &Agent, policy: Arc<Policy>) -> Recipe {
         let model = self.state().model.clone().or(agent.config.model.clone());
+        let workspace = file_facts::identity(self.project.root());
         // An agent can go in and out of planning as it runs.
-        Recipe { model, mode: self.state().mode.max(Mode::Confirm), policy }
+        Recipe { model, mode: self.state().mode.max(Mode::Confirm), policy, workspace }
     }
 
     pub(super) fn end_agent(&mut self) {

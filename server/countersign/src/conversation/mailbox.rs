@@ -1,10 +1,12 @@
 //! How slow work, timers and agents get back to the one loop that owns the state.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::{Conversation, Errand};
+use crate::failure::Reply;
 
 /// Runs on the loop, unless its conversation has been closed by then.
 pub type Job = Box<dyn FnOnce(&mut Conversation)>;
@@ -15,6 +17,15 @@ pub enum Mail {
     Errand(Errand),
     /// Close this conversation: a worker that is done, or one that could not start.
     Retire(String),
+    /// A request of the editor's that found what it needs busy.
+    Retry(Request),
+}
+
+pub struct Request {
+    pub method: String,
+    pub params: Value,
+    pub reply: Reply,
+    pub received: Instant,
 }
 
 #[derive(Clone)]

@@ -47,7 +47,7 @@ use countersign_protocol::{self as protocol, Activity, ItemUpdate, methods};
 pub use delegation::Errand;
 use ledger::Ledger;
 use mailbox::Mailbox;
-pub use mailbox::{Job, Mail, Post};
+pub use mailbox::{Job, Mail, Post, Request};
 use tokio::time::Instant;
 
 use crate::config::Policy;
@@ -92,6 +92,8 @@ pub struct Conversation {
     draft: draft::Desk,
     /// A passing condition, such as a retry.
     detail: Option<String>,
+    /// What the latest undo or redo asked whether to overwrite.
+    undo_question: Option<undo::Question>,
 }
 
 impl Conversation {
@@ -140,6 +142,7 @@ impl Conversation {
             team: Default::default(),
             draft: Default::default(),
             detail: None,
+            undo_question: None,
         }
     }
 
@@ -153,6 +156,11 @@ impl Conversation {
             && self.phase == turn::Phase::Free
             && self.state().calls.is_empty()
             && !self.tracker.is_watching()
+    }
+
+    /// Whether it is writing a landing or an undo, or getting one ready.
+    pub fn is_busy(&self) -> bool {
+        self.phase == turn::Phase::Busy
     }
 
     pub fn summary(&self) -> protocol::Conversation {

@@ -34,8 +34,8 @@ impl Conversation {
             self.note(message);
         }
         if let Some(revert) = self.state().reverting.clone() {
-            match self.project.store() {
-                Ok(store) => {
+            match self.project.store_for_writing() {
+                Ok((store, _held)) => {
                     let reverted = self.finish_revert(
                         &revert,
                         store.apply(&revert.steps),

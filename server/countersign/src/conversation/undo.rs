@@ -1,13 +1,14 @@
 //! Takes a turn's changes back, or puts them back again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use countersign_core::change::{FileChange, LeftOut};
+use countersign_core::change::{Content, FileChange, LeftOut};
 use countersign_core::decide::{self, Input};
 use countersign_core::event::{Direction, Event, PassedOver, Revert};
 use countersign_core::visible;
 use countersign_host::checkpoint::{Applied, Concern, Step};
+use countersign_host::write_lock::WriteLock;
 use countersign_protocol::{
     self as protocol, ChangesQuery, ConcernChoice, Document, Level, Problem, Reverted, Show,
     methods,
@@ -15,6 +16,7 @@ use countersign_protocol::{
 
 use super::Conversation;
 use super::turn::Phase;
+use crate::denied::Denied;
 use crate::editor::{Notice, named_path};
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::project::Project;
@@ -31,8 +33,27 @@ pub struct Target {
 impl Target {
     /// Blocks.
     pub fn plan(&self, project: &Project) -> Result<Vec<Step>> {
-        Ok(project.store()?.plan_revert(&self.changes, None)?.steps)
+        let (mut steps, denied) =
+            (project.store()?.plan_revert(&self.changes, None)?, Denied::load(project)?);
+        let left: HashMap<_, _> = self.changes.iter().map(|it| (&it.path, &it.after)).collect();
+        for Step { change, concern } in &mut steps {
+            // What the turn itself left read-only is not the user's protection.
+            let is_turns_mode = left
+                .get(&change.path)
+                .is_some_and(|it| it.as_ref().is_some_and(Content::is_read_only));
+            if let Some(bar) = denied.bar_to_writing(&change.path, !is_turns_mode) {
+                *concern = Some(Concern::CannotRestore(bar));
+            }
+        }
+        Ok(steps)
     }
+}
+
+/// The steps that the user was asked about, each with any unsaved text. Their choice covers these and no others.
+pub struct Question {
+    turn: u32,
+    direction: Direction,
+    shown: HashMap<PathBuf, (FileChange, Option<String>)>,
 }
 
 impl Conversation {
@@ -51,10 +72,13 @@ impl Conversation {
         );
         self.phase = Phase::Busy;
         self.mailbox.offload(
-            move || target.plan(&project).map(|steps| (target, steps)),
+            move || {
+                let (_, lock) = project.store_for_writing()?;
+                target.plan(&project).map(|steps| (target, steps, lock))
+            },
             move |conversation, planned| {
-                if let Err(failure) = planned.and_then(|(target, steps)| {
-                    conversation.start_revert(target, steps, request, &mut reply)
+                if let Err(failure) = planned.and_then(|(target, steps, lock)| {
+                    conversation.start_revert(target, steps, lock, request, &mut reply)
                 }) {
                     reply.fail(failure);
                     conversation.become_free();
@@ -107,6 +131,7 @@ impl Conversation {
         &mut self,
         target: Target,
         planned: Vec<Step>,
+        lock: WriteLock,
         request: protocol::Revert,
         reply: &mut Reply,
     ) -> Result<()> {
@@ -122,17 +147,31 @@ impl Conversation {
             .chain(left_out.into_iter().map(|file| file.path));
         let mut passed_over: HashSet<PathBuf> =
             others.filter(|path| !to_write.contains(path)).collect();
+        let asked =
+            self.undo_question.take().filter(|it| (it.turn, it.direction) == (turn, direction));
+        let (mut shown, mut has_news) = (HashMap::new(), false);
         for step in planned {
             let is_lost = matches!(step.concern, Some(Concern::CannotRestore(_)));
             match (self.concern(&step), request.concerns) {
                 (Some(concern), choice) if is_lost || choice == Some(ConcernChoice::Skip) => {
                     left.push(because(&step.change.path, concern))
                 }
-                (Some(concern), None) => questions.push(because(&step.change.path, concern)),
-                _ => steps.push(step.change),
+                (Some(concern), choice) => {
+                    let path = step.change.path.clone();
+                    let unsaved =
+                        self.editor().buffers.borrow().unsaved(&self.project.root().join(&path));
+                    let now = (step.change.clone(), unsaved);
+                    has_news |= choice.is_none()
+                        || asked.as_ref().is_some_and(|it| it.shown.get(&path) != Some(&now));
+                    questions.push(because(&path, concern));
+                    shown.insert(path, now);
+                    steps.push(step.change);
+                }
+                (None, _) => steps.push(step.change),
             }
         }
-        if !questions.is_empty() {
+        if has_news {
+            self.undo_question = Some(Question { turn, direction, shown });
             return Err(self.ask_about(
                 &questions,
                 direction,
@@ -148,7 +187,10 @@ impl Conversation {
         self.commit(Input::Revert(revert.clone()))?;
         let reply = reply.defer();
         self.mailbox.offload(
-            move || (store.apply(&revert.steps), revert),
+            move || {
+                let _held = lock;
+                (store.apply(&revert.steps), revert)
+            },
             move |conversation, (applied, revert)| {
                 // What is left gets another try with the next undo, which the user may have cleared the way for.
                 // Once a try achieves nothing, the one after goes on to an earlier turn.

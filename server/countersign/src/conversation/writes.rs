@@ -7,17 +7,18 @@ use countersign_core::action::Action;
 use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::decide::Input;
 use countersign_core::event::{CallOutcome, Event, Grant, HunkState, ItemId};
-use countersign_core::state::Stage;
+use countersign_core::state::{Call, Stage};
 use countersign_core::{text, visible};
 use countersign_host::checkpoint::{Store, StoreError};
 use countersign_host::paths::WorkspacePath;
+use countersign_host::write_lock::WriteLock;
 use countersign_host::{disk, file_facts};
 use countersign_protocol::Level;
 
 use super::Conversation;
 use super::edit::Edit;
 use crate::editor::Notice;
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Cause, Failure, Result, fail};
 
 /// The exact bytes of an approved edit.
 pub struct Landing {
@@ -27,6 +28,7 @@ pub struct Landing {
     note: Option<String>,
     /// The agent's own tool writes it, which keeps the agent's idea of the file fresh.
     by_agent: bool,
+    lock: WriteLock,
 }
 
 struct Step {
@@ -67,22 +69,36 @@ impl Conversation {
         may_save: bool,
         remarks: Option<String>,
     ) -> Result<Box<Landing>> {
-        edit.look(&self.editor().buffers.borrow(), states, self.editor().traits.encoding, true);
-        let (view, name) = (&edit.view, visible::path(edit.path.relative()));
-        if let Some(obstacle) = &view.obstacle {
-            fail!("`{name}` was not written. {}", obstacle.explain());
-        }
-        if view.is_unsaved && !may_save {
-            fail!("`{name}` has unsaved changes. Save it first, or choose \"Save and approve\".");
-        }
-        let is_being_written = |call: &countersign_core::state::Call| matches!((&call.stage, &call.action), (Stage::Allowed(_), Action::Edit { path, .. }) if path == edit.path.absolute());
+        let name = visible::path(edit.path.relative());
+        let busy =
+            format!("Another edit to `{name}` is being written. Approve this one in a moment.");
+        // An agent may hold back its write until this call is decided too, so waiting for that one could never end.
+        let is_being_written = |call: &Call| match (&call.stage, &call.action) {
+            (Stage::Allowed(_), Action::Edit { path, .. }) => path == edit.path.absolute(),
+            _ => false,
+        };
         if self.state().calls.values().any(is_being_written) {
-            fail!("Another edit to `{name}` is being written. Approve this one in a moment.");
+            fail!("{busy}");
         }
+        let paths = edit.moves_to.iter().chain([&edit.path]).map(WorkspacePath::absolute);
+        let lock = WriteLock::try_files(&self.project.setup.folders, paths)?;
+        let lock = lock.ok_or_else(|| Failure::because(Cause::Busy, busy))?;
 
-        if view.is_unsaved {
+        let look = |edit: &mut Edit| {
+            edit.look(&self.editor().buffers.borrow(), states, self.editor().traits.encoding, true);
+            match &edit.view.obstacle {
+                Some(obstacle) => fail!("`{name}` was not written. {}", obstacle.explain()),
+                None => Ok(()),
+            }
+        };
+        look(edit)?;
+        if edit.view.is_unsaved && may_save {
             self.save_typing(edit)?;
-            return self.plan_write(edit, states, false, remarks);
+            look(edit)?;
+        }
+        let view = &edit.view;
+        if view.is_unsaved {
+            fail!("`{name}` has unsaved changes. Save it first, or choose \"Save and approve\".");
         }
 
         let bytes = (!edit.deletes).then(|| {
@@ -108,6 +124,7 @@ impl Conversation {
             moved,
             note: (!notes.is_empty()).then(|| notes.join("\n")),
             by_agent,
+            lock,
         };
         for step in landing.steps() {
             step.before.iter().try_for_each(|it| self.keep_for_undo(&step.path, it, Store::put))?;
@@ -133,6 +150,7 @@ impl Conversation {
         let mut notes = self.nested_instructions(call, landing.file.path.absolute());
         notes.extend(landing.note.clone());
         if landing.by_agent {
+            self.live.entry(call).or_default().lock = Some(landing.lock);
             return self.answer(
                 call,
                 Answer::Allow,
@@ -227,10 +245,10 @@ impl Conversation {
                 output: failure.message.clone(),
             },
         });
-        self.live
-            .get_mut(&call)
-            .into_iter()
-            .for_each(|live| live.approver.defer().send(outcome.clone()));
+        if let Some(live) = self.live.get_mut(&call) {
+            live.lock = None;
+            live.approver.defer().send(outcome.clone());
+        }
         Some(outcome)
     }
 

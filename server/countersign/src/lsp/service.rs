@@ -54,7 +54,7 @@ impl Backend {
             code: match failure.cause {
                 Cause::BadArgument => ErrorCode::InvalidParams,
                 Cause::UnknownMethod => ErrorCode::MethodNotFound,
-                Cause::Refused | Cause::Problem(_) => ErrorCode::ServerError(REFUSED),
+                Cause::Refused | Cause::Busy | Cause::Problem(_) => ErrorCode::ServerError(REFUSED),
             },
             data: failure.problem().map(|problem| json!({ "problem": problem })),
             message: failure.message.into(),

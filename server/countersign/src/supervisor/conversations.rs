@@ -11,7 +11,7 @@ use crate::agents::Agent;
 use crate::config::{Config, Switch};
 use crate::conversation::Conversation;
 use crate::editor::{Notice, real_path};
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Cause, Failure, Result, fail};
 use crate::project::Project;
 use crate::wire;
 
@@ -207,6 +207,12 @@ impl Supervisor {
         let (project, id) = self.locate(id)?;
         if self.conversations.iter().any(|it| it.id == id && it.state().running) {
             fail!("A turn is running in that conversation. Interrupt it first.");
+        }
+        if self.conversations.iter().any(|it| it.id == id && it.is_busy()) {
+            return Err(Failure::because(
+                Cause::Busy,
+                "That conversation is still writing. Try again in a moment.",
+            ));
         }
         match self.close(&id) {
             Some(open) => open.delete()?,

@@ -17,9 +17,9 @@ use countersign_protocol::{InitializationOptions, OfferedAction};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::conversation::{Conversation, Mail, Post, Window};
+use crate::conversation::{Conversation, Mail, Post, Request, Window};
 use crate::editor::{Change, Editor, Span, Traits, named_path};
-use crate::failure::{Failure, Reply};
+use crate::failure::{Cause, Failure, Reply};
 use crate::lsp::Outbox;
 use crate::project::Project;
 use crate::setup::Setup;
@@ -167,18 +167,32 @@ impl Supervisor {
             }
             FromEditor::Lenses { uri, reply } => drop(reply.send(self.lenses(&uri))),
             FromEditor::Hover { spot, reply } => drop(reply.send(self.hover(&spot))),
-            FromEditor::Request { method, params, mut reply } => {
-                if let Err(failure) = self.on_request(&method, params, &mut reply) {
-                    reply.fail(failure);
-                }
+            FromEditor::Request { method, params, reply } => {
+                self.try_request(Request { method, params, reply, received: Instant::now() })
             }
             // The refresh that follows every message looks at the disk.
             FromEditor::DiskChanged | FromEditor::Initialize { .. } | FromEditor::Exit => {}
         }
     }
 
+    fn try_request(&mut self, mut request: Request) {
+        let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
+        else {
+            return;
+        };
+        if failure.cause != Cause::Busy || request.received.elapsed() > limits::WRITE_LOCK_TIME {
+            return request.reply.fail(failure);
+        }
+        let mail = self.window.post.mail.clone();
+        tokio::task::spawn_local(async move {
+            tokio::time::sleep(limits::WRITE_RETRY_TIME).await;
+            let _ = mail.send(Mail::Retry(request));
+        });
+    }
+
     fn on_mail(&mut self, mail: Mail) {
         match mail {
+            Mail::Retry(request) => self.try_request(request),
             Mail::For(id, job) => {
                 self.conversations.iter_mut().find(|it| it.id == id).map_or((), job)
             }

@@ -22,7 +22,7 @@ impl Supervisor {
     pub(super) fn on_request(
         &mut self,
         method: &str,
-        params: Value,
+        params: &Value,
         reply: &mut Reply,
     ) -> Result<()> {
         let result = match method {
@@ -221,18 +221,18 @@ fn reference(conversation: &Conversation) -> ConversationRef {
     ConversationRef { conversation: Some(conversation.id.clone()) }
 }
 
-fn conversation_in(params: Value) -> Result<Option<String>> {
+fn conversation_in(params: &Value) -> Result<Option<String>> {
     Ok(parse::<ConversationRef>(params, "conversation")?.conversation)
 }
 
 /// A string alone stands for the field `shorthand`. Lua sends an empty table as a list.
-fn parse<T: DeserializeOwned>(params: Value, shorthand: &str) -> Result<T> {
+fn parse<T: DeserializeOwned>(params: &Value, shorthand: &str) -> Result<T> {
     let params = match params {
-        Value::String(_) => json!({ shorthand: params }),
-        _ if params.is_null() || params == json!([]) => json!({}),
+        Value::String(_) => &json!({ shorthand: params }),
+        _ if params.is_null() || *params == json!([]) => &json!({}),
         params => params,
     };
-    serde_json::from_value(params).map_err(|error| {
+    T::deserialize(params).map_err(|error| {
         Failure::because(Cause::BadArgument, format!("The argument is not valid: {error}."))
     })
 }

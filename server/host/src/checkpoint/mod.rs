@@ -26,7 +26,7 @@ use countersign_core::limits;
 
 pub use self::apply::{Applied, Failed};
 use self::blobs::{Blobs, create_private_folder};
-pub use self::revert::{Concern, Plan, Step};
+pub use self::revert::{Concern, Step};
 pub use self::snapshot::{Snapshot, SnapshotId};
 use crate::git::Git;
 use crate::paths::Workspace;

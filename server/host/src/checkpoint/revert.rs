@@ -12,12 +12,6 @@ use super::apply::Obstacle;
 use super::{Store, StoreError};
 use crate::disk::place::Found;
 
-/// One step for each file that has to change, sorted by path.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Plan {
-    pub steps: Vec<Step>,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     /// From what is on disk to what would be written. Both are in the store, unless the file cannot be restored.
@@ -46,26 +40,6 @@ impl fmt::Display for Concern {
             }
             Self::CannotRestore(reason) => write!(formatter, "it cannot be restored: {reason}"),
         }
-    }
-}
-
-impl Plan {
-    /// The changes that need no question.
-    pub fn safe(&self) -> Vec<FileChange> {
-        self.changes(|concern| concern.is_none())
-    }
-
-    /// Every change that can be made, once the user has agreed.
-    pub fn forced(&self) -> Vec<FileChange> {
-        self.changes(|concern| !matches!(concern, Some(Concern::CannotRestore(_))))
-    }
-
-    fn changes(&self, keep: impl Fn(&Option<Concern>) -> bool) -> Vec<FileChange> {
-        self.steps
-            .iter()
-            .filter(|step| keep(&step.concern))
-            .map(|step| step.change.clone())
-            .collect()
     }
 }
 
@@ -100,12 +74,12 @@ impl Store {
 
     /// Plans to take `changes` back, in the whole workspace or `only` in one file or folder, given relative to the root.
     ///
-    /// To redo, plan to take back what [`Store::apply`] did.
+    /// There is one step for each file that has to change, sorted by path. To redo, plan to take back what [`Store::apply`] did.
     pub fn plan_revert(
         &self,
         changes: &[FileChange],
         only: Option<&Path>,
-    ) -> Result<Plan, StoreError> {
+    ) -> Result<Vec<Step>, StoreError> {
         let _shared = self.share()?;
         let mut files = runs_by_file(changes);
         files.retain(|path, _| only.is_none_or(|only| path.starts_with(only)));
@@ -141,7 +115,7 @@ impl Store {
                 None => step,
             }
         });
-        Ok(Plan { steps: steps.collect() })
+        Ok(steps.collect())
     }
 
     fn plan_file(

@@ -18,6 +18,7 @@ use super::unusable;
 use crate::conversation::changes::side;
 use crate::conversation::edit::{Edit, Obstacle, View, hidden_characters};
 use crate::conversation::writes::digest;
+use crate::denied::Denied;
 use crate::failure::Result;
 use crate::project::Project;
 
@@ -43,7 +44,12 @@ pub(super) struct File {
 
 impl File {
     /// Blocks.
-    pub fn new(change: &FileChange, draft: &Draft, project: &Project) -> Result<Self> {
+    pub fn new(
+        change: &FileChange,
+        draft: &Draft,
+        project: &Project,
+        denied: &Denied,
+    ) -> Result<Self> {
         let (store, path) = (project.store()?, project.workspace.literally(&change.path)?);
         let bytes = |content| digest(content).map(|digest| store.get(digest)).transpose();
         let (before, after) =
@@ -62,6 +68,8 @@ impl File {
                 "It holds lines from a secret file's stand-in, not that file's real ones.".into(),
             );
         }
+        warnings
+            .extend(bar_to_landing(change, denied).map(|bar| format!("It cannot land, as {bar}.")));
         let is_flagged = !warnings.is_empty();
         warnings.extend(mode_warning(change));
         if let (Some((_, new)), Some(_), Some(_)) = (&texts, &change.before, &change.after) {
@@ -97,6 +105,14 @@ impl File {
             rejected: Vec::new(),
         })
     }
+}
+
+/// Why a change must not land, as a clause. One that itself makes a read-only file writable is reviewed as that.
+pub(super) fn bar_to_landing(change: &FileChange, denied: &Denied) -> Option<String> {
+    let is_read_only = |content: &Option<Content>| content.as_ref().map(Content::is_read_only);
+    let makes_writable =
+        (is_read_only(&change.before), is_read_only(&change.after)) == (Some(true), Some(false));
+    denied.bar_to_writing(&change.path, !makes_writable)
 }
 
 /// Two texts that differ, for a change that has no lines of its own.

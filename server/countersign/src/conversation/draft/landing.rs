@@ -8,13 +8,16 @@ use countersign_core::state::Pending;
 use countersign_core::{draft, visible};
 use countersign_host::checkpoint::Store;
 use countersign_host::draft::real_content;
+use countersign_host::write_lock::WriteLock;
 use countersign_protocol::{Decision, Level};
 
+use super::files::bar_to_landing;
 use crate::conversation::Conversation;
 use crate::conversation::edit::Edit;
 use crate::conversation::turn::Phase;
 use crate::conversation::undo::because;
 use crate::conversation::writes::digest;
+use crate::denied::Denied;
 use crate::editor::Notice;
 use crate::failure::{Failure, Reply, Result, fail};
 
@@ -72,7 +75,7 @@ impl Plan {
 }
 
 /// Blocks. If a step fails, the others are taken back. Running it again after a kill gets to one of the same two ends.
-fn apply(store: &Store, steps: &[FileChange]) -> Result<(), String> {
+fn apply(store: &Store, steps: &[FileChange], _held: WriteLock) -> Result<(), String> {
     let applied = store.apply(steps);
     if applied.failed.is_empty() {
         return Ok(());
@@ -114,22 +117,22 @@ impl Conversation {
             .into_iter()
             .chain(said.map(|it| format!("The user said:\n{it}")))
             .collect();
-        let (store, draft, reply) = (self.project.store()?, self.draft.open.clone(), reply.defer());
+        let (project, draft, reply) =
+            (self.project.clone(), self.draft.open.clone(), reply.defer());
         (self.phase, self.draft.trial) = (Phase::Busy, None);
         let keep = move || {
             // A draft outlasts checkpoints, so this puts its files into the store again.
             drop(draft.map(|draft| draft.changes()));
+            let (store, lock) = project.store_for_writing()?;
             let mut kept = blobs.iter().filter(|(path, bytes)| !store.excludes(path, bytes));
-            kept.try_for_each(|(_, bytes)| store.put(bytes).map(drop)).map(|()| store)
+            kept.try_for_each(|(_, bytes)| store.put(bytes).map(drop))?;
+            Result::Ok((store, lock))
         };
         self.mailbox.offload(keep, move |conversation, kept| {
             let land = Input::Draft(draft::Input::Land { seen, steps: steps.clone() });
-            match kept
-                .map_err(Failure::from)
-                .and_then(|store| conversation.commit(land).map(|()| store))
-            {
-                Ok(store) => conversation.mailbox.offload(
-                    move || apply(&store, &steps),
+            match kept.and_then(|kept| conversation.commit(land).map(|()| kept)) {
+                Ok((store, lock)) => conversation.mailbox.offload(
+                    move || apply(&store, &steps, lock),
                     move |conversation, applied| match conversation.finish_landing(applied, news) {
                         Ok(_) => {
                             reply.send(Ok(()));
@@ -162,6 +165,18 @@ impl Conversation {
                 "Nothing was written, as the draft has a conflict with your own changes to {files}. Amend or reject those, and land it again."
             );
         }
+        let denied = Denied::load(&self.project)?;
+        let kept = self.draft_files().filter(|(_, edit, pending)| !edit.is_dropped(&pending.hunks));
+        let changes = kept.filter_map(|(_, edit, _)| Some(&edit.source.as_ref()?.change));
+        let barred: Vec<_> = changes
+            .filter_map(|it| Some(because(&it.path, bar_to_landing(it, &denied)?)))
+            .collect();
+        if !barred.is_empty() {
+            fail!(
+                "Nothing was written, as the draft changes {}. Reject those, or clear the way, and land it again.",
+                visible::list(barred)
+            );
+        }
         if let Some(files) = named(|edit| edit.view.is_unsaved).filter(|_| !may_save) {
             fail!(
                 "Nothing was written, as there are unsaved changes in {files}. Save them first, or choose \"Save, and land the draft\"."
@@ -190,9 +205,9 @@ impl Conversation {
         };
         let applied = self
             .project
-            .store()
+            .store_for_writing()
             .map_err(|failure| failure.message)
-            .and_then(|store| apply(&store, &steps));
+            .and_then(|(store, lock)| apply(&store, &steps, lock));
         let finished = self.finish_landing(applied, Vec::new());
         self.editor().tell(match &finished {
             Ok(message) => {

@@ -17,6 +17,7 @@ use super::{Offer, summary, unusable};
 use crate::conversation::Conversation;
 use crate::conversation::edit::Edit;
 use crate::conversation::turn::Phase;
+use crate::denied::Denied;
 use crate::editor::Notice;
 use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
@@ -32,12 +33,12 @@ fn collect(draft: Arc<Draft>, project: &Project) -> Result<Collected> {
     let changes = draft.changes().map_err(unusable)?;
     let renames = summary::renames(&changes.files);
     let new_names: HashMap<_, _> = renames.iter().map(|(to, from)| (*from, *to)).collect();
-    let mut files = Vec::new();
+    let (mut files, denied) = (Vec::new(), Denied::load(project)?);
     for change in &changes.files {
         if real_content(&project.workspace, &change.path).is_ok_and(|now| now == change.after) {
             continue;
         }
-        let mut file = File::new(change, &draft, project)?;
+        let mut file = File::new(change, &draft, project, &denied)?;
         let moved = new_names.get(change.path.as_path());
         file.warnings.extend(moved.map(|to| {
             format!("It was renamed to {}, so decide the two alike.", visible::path(to))

@@ -43,6 +43,17 @@ fn around(store: &Store, action: impl FnOnce()) -> (Vec<FileChange>, Vec<LeftOut
     store.snapshot().unwrap().changes_since(&before)
 }
 
+/// The changes that need no question.
+fn safe(plan: &[Step]) -> Vec<FileChange> {
+    plan.iter().filter(|step| step.concern.is_none()).map(|step| step.change.clone()).collect()
+}
+
+/// Every change that can be made, once the user has agreed.
+fn forced(plan: &[Step]) -> Vec<FileChange> {
+    let possible = plan.iter().filter(|it| !matches!(it.concern, Some(Concern::CannotRestore(_))));
+    possible.map(|step| step.change.clone()).collect()
+}
+
 /// Such as `+created ~changed -deleted ?uncertain`.
 fn summary(changes: &[FileChange]) -> String {
     let describe = |change: &FileChange| {

@@ -87,7 +87,7 @@ fn kills_during_checkpoints_and_undo_leave_git_alone_and_can_be_rolled_forward()
             "cd sub; rm 1; mkdir 1; for n in 1/x 2 3 4 5 6 7; do echo new {round} $n > $n; done"
         );
         let (changes, _) = around(&store, || shell(&project, &script));
-        let steps = store.plan_revert(&changes, None).unwrap().safe();
+        let steps = safe(&store.plan_revert(&changes, None).unwrap());
         fs::write(project.beside.path().join("plan"), serde_json::to_vec(&steps).unwrap()).unwrap();
 
         let mut victim = Command::new(std::env::current_exe().unwrap())

@@ -15,8 +15,8 @@ fn agent(project: &Project, store: &Store, script: &str) -> Vec<FileChange> {
 /// Returns what was done.
 fn revert(store: &Store, changes: &[FileChange]) -> Vec<FileChange> {
     let plan = store.plan_revert(changes, None).unwrap();
-    assert_eq!(plan.safe().len(), plan.steps.len(), "{plan:?}");
-    let applied = store.apply(&plan.safe());
+    assert_eq!(safe(&plan).len(), plan.len(), "{plan:?}");
+    let applied = store.apply(&safe(&plan));
     assert_eq!(applied.failed, []);
     applied.done
 }
@@ -24,7 +24,7 @@ fn revert(store: &Store, changes: &[FileChange]) -> Vec<FileChange> {
 fn concerns(plan: &Plan) -> Vec<String> {
     let describe =
         |step: &Step| Some(format!("{}: {}", step.change.path.display(), step.concern.as_ref()?));
-    plan.steps.iter().filter_map(describe).collect()
+    plan.iter().filter_map(describe).collect()
 }
 
 /// Writes each version of one file in turn: the first and those marked `true` are the user's.
@@ -128,9 +128,9 @@ fn an_overlap_asks_first_and_a_forced_undo_can_be_redone() {
     let (project, store, turn) =
         history("a\nb\nc\n", &[(AGENT, "A\nb\nc\n"), (USER, "mine\nb\nC\n")]);
     let plan = store.plan_revert(&turn, None).unwrap();
-    assert_eq!((&plan.steps[0].concern, plan.safe()), (&Some(Concern::Overlap), vec![]));
+    assert_eq!((&plan[0].concern, safe(&plan)), (&Some(Concern::Overlap), vec![]));
     assert_eq!(project.text("file"), "mine\nb\nC\n", "planning writes nothing");
-    let undone = store.apply(&plan.forced()).done;
+    let undone = store.apply(&forced(&plan)).done;
     assert_eq!(project.text("file"), "a\nb\nC\n");
     revert(&store, &undone);
     assert_eq!(project.text("file"), "mine\nb\nC\n");
@@ -141,8 +141,8 @@ fn an_undo_that_has_lost_the_agents_version_asks_first() {
     let (project, store, turn) = history("a\nb\n", &[(AGENT, "A\nb\n"), (USER, "A\nb\nc\n")]);
     fs::remove_file(store.blobs.path(&Digest::of(b"A\nb\n"))).unwrap();
     let plan = store.plan_revert(&turn, None).unwrap();
-    assert_eq!(plan.steps[0].concern, Some(Concern::Overlap));
-    store.apply(&plan.forced());
+    assert_eq!(plan[0].concern, Some(Concern::Overlap));
+    store.apply(&forced(&plan));
     assert_eq!(project.text("file"), "a\nb\n");
 }
 
@@ -177,7 +177,7 @@ fn one_file_is_undone_after_a_commit_with_its_later_mode_and_git_untouched() {
         "chmod 700 a; git add .; git -c user.name=t -c user.email=t@example.com -c maintenance.auto=false commit -qm turn",
     );
     let git = state(&project.at(".git"));
-    store.apply(&store.plan_revert(&changes, Some(Path::new("a"))).unwrap().safe());
+    store.apply(&safe(&store.plan_revert(&changes, Some(Path::new("a"))).unwrap()));
     assert_eq!([project.text("a"), project.text("b")], ["1", "2\n"]);
     assert_eq!(project.at("a").metadata().unwrap().permissions().mode() & 0o777, 0o700);
     assert_eq!(state(&project.at(".git")), git);
@@ -190,7 +190,7 @@ fn undo_keeps_a_hard_link_but_never_writes_through_one_that_the_agent_made() {
     shell(&project, "printf old > a; ln a twin; printf old > b");
     let changes = agent(&project, &store, "echo new > a; ln -f ../outside b");
     assert_eq!(summary(&changes), "~a ?b ~twin");
-    assert_eq!(store.apply(&store.plan_revert(&changes, None).unwrap().forced()).failed, []);
+    assert_eq!(store.apply(&forced(&store.plan_revert(&changes, None).unwrap())).failed, []);
     shell(&project, "test a -ef twin");
     assert_eq!(
         ["twin", "b", "../outside"].map(|name| project.text(name)),
@@ -218,8 +218,8 @@ fn what_cannot_be_restored_is_named_and_left_alone() {
             "secret: it cannot be restored: it may hold a secret, so no copy is kept",
         ]
     );
-    assert_eq!(summary(&plan.forced()), "~fine");
-    let applied = store.apply(&plan.steps.into_iter().map(|step| step.change).collect::<Vec<_>>());
+    assert_eq!(summary(&forced(&plan)), "~fine");
+    let applied = store.apply(&plan.into_iter().map(|step| step.change).collect::<Vec<_>>());
     assert_eq!((&*summary(&applied.done), applied.failed.len()), ("~fine", 3));
     assert_eq!(
         ["blocked/mine", "expired", "secret"].map(|name| project.text(name)),
@@ -230,7 +230,7 @@ fn what_cannot_be_restored_is_named_and_left_alone() {
 #[test]
 fn a_file_saved_after_the_preview_is_reported_and_left_alone() {
     let (project, store, turn) = history("a", &[(AGENT, "b")]);
-    let steps = store.plan_revert(&turn, None).unwrap().safe();
+    let steps = safe(&store.plan_revert(&turn, None).unwrap());
     project.write("file", "saved since");
     assert!(store.apply(&steps).failed[0].reason.starts_with("it changed on disk"));
     assert_eq!(project.text("file"), "saved since");
@@ -298,7 +298,7 @@ proptest! {
             make(&project, users);
         }
         let before = state(project.workspace.root());
-        let undone = store.apply(&store.plan_revert(&turn, None).unwrap().forced());
+        let undone = store.apply(&forced(&store.plan_revert(&turn, None).unwrap()));
         prop_assert_eq!(undone.failed, []);
         revert(&store, &undone.done);
         prop_assert_eq!(state(project.workspace.root()), before);

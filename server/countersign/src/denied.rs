@@ -1,9 +1,10 @@
-//! The deny rules that keep a file from the model, whether it asks for the file or the user attaches it.
+//! The deny rules on files, for what does not pass the gate as a call: attachments, imports, landings and undo.
 
 use std::path::Path;
 
-use countersign_core::action::{Action, Mode, ReadExtent};
+use countersign_core::action::{Action, Fate, Mode, ReadExtent};
 use countersign_core::verdict::{Decider, Verdict};
+use countersign_host::disk;
 use countersign_policy::gate::{self, Context, Sandboxing};
 use countersign_policy::rules::{Effect, Pattern, Rule};
 
@@ -31,8 +32,24 @@ impl<'a> Denied<'a> {
 
     /// The rule that forbids reading the file at `real`, which was reached as `named`.
     pub fn rule_against(&self, named: &Path, real: &Path) -> Option<String> {
-        let read =
-            Action::Read { path: real.into(), named: Some(named.into()), extent: ReadExtent::File };
+        self.rule_on(&Action::Read {
+            path: real.into(),
+            named: Some(named.into()),
+            extent: ReadExtent::File,
+        })
+    }
+
+    /// Why an edit of this file would be refused, as a clause. With `heeds_mode` false, it may be read-only.
+    pub fn bar_to_writing(&self, relative: &Path, heeds_mode: bool) -> Option<String> {
+        let path = self.project.workspace.literally(relative).ok()?;
+        let edit = Action::Edit { path: path.absolute().into(), named: None, fate: Fate::Stays };
+        match self.rule_on(&edit) {
+            Some(rule) => Some(format!("a rule forbids changing it: {rule}")),
+            None => (heeds_mode && disk::is_read_only(&path)).then(|| "it is read-only".into()),
+        }
+    }
+
+    fn rule_on(&self, action: &Action) -> Option<String> {
         let context = Context {
             workspace: self.project.root(),
             home: &self.project.setup.folders.home,
@@ -42,7 +59,7 @@ impl<'a> Denied<'a> {
             public: &[],
             sandbox: &Sandboxing::Off,
         };
-        match gate::judge(&read, None, &context) {
+        match gate::judge(action, None, &context) {
             Verdict::Refuse { by: Decider::Rule { rules }, .. } => Some(rules.join(", ")),
             _ => None,
         }

@@ -1,0 +1,211 @@
+//! Edits, landings and undo meet the same checks, and writers of one file take turns.
+
+use std::thread;
+
+use crate::drafts::{draft, files, on, whole};
+use crate::support::*;
+
+const WRITERS: usize = 4;
+const EDITS: usize = 20;
+
+/// Each writer has every fourth entry, and entries are apart so that their edits can be merged.
+fn entries(state: &str) -> String {
+    (0..WRITERS * EDITS).map(|entry| format!("entry {entry}: {state}\n\n\n")).collect()
+}
+
+fn world_of_writers() -> World {
+    let world = world_with("shared.txt", entries("open"));
+    for writer in 0..WRITERS {
+        let own = (0..EDITS).map(|round| round * WRITERS + writer);
+        world.model.script(own.map(|entry| {
+            edit("shared.txt", &format!("entry {entry}: open"), &format!("entry {entry}: done"))
+                .route(&format!("writer {writer}"))
+        }));
+    }
+    world
+}
+
+#[test]
+fn every_approved_edit_survives_when_four_windows_edit_one_file() {
+    let world = world_of_writers();
+    thread::scope(|scope| {
+        for writer in 0..WRITERS {
+            let world = &world;
+            scope.spawn(move || {
+                let mut editor = world.editor();
+                editor.start_turn(format!("writer {writer}"));
+                assert_eq!(editor.approve_all().len(), EDITS);
+            });
+        }
+    });
+    assert_eq!(world.read("shared.txt").matches("done").count(), WRITERS * EDITS);
+}
+
+#[test]
+fn every_edit_that_a_rule_allows_survives_when_four_conversations_edit_one_file() {
+    let world = world_of_writers();
+    cli(&world, &["rules", "allow", "edit", "shared.txt"]);
+    let mut editor = world.editor();
+    for writer in 0..WRITERS {
+        editor.command::<ConversationRef>(NEW_CONVERSATION, ());
+        editor.start_turn(format!("writer {writer}"));
+    }
+    (0..WRITERS).for_each(|_| editor.finish_turn());
+    assert_eq!(world.read("shared.txt").matches("done").count(), WRITERS * EDITS);
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Edit,
+    Landing,
+    Undo,
+}
+
+/// Tries to change `a.txt` this way once `obstruct` has run. Returns what the user or the model was told.
+fn try_writing(way: Way, obstruct: fn(&World)) -> String {
+    let world = world_with("a.txt", "old\n");
+    let mut editor = world.editor();
+    let (told, kept) = match way {
+        Way::Edit => {
+            obstruct(&world);
+            world.model.script([edit("a.txt", "old", "new")]);
+            editor.start_turn("go");
+            let is_settled = || !world.model.tool_results().is_empty();
+            eventually("an approval or a refusal", || {
+                is_settled() || !editor.status().approvals.is_empty()
+            });
+            if let Some(approval) = editor.status().approvals.first() {
+                editor.refused(APPROVE, on(approval));
+            }
+            eventually("the refusal", is_settled);
+            (last_result(&world).text, "old\n")
+        }
+        Way::Landing => {
+            world.write("script.sh", "sed -i s/old/new/ a.txt; echo b > b.txt");
+            obstruct(&world);
+            let first = draft(&mut editor, [bash("sh script.sh")]);
+            assert_has!(files(&editor)["a.txt"].warnings[0], "cannot land");
+            let told = editor.refused(APPROVE, on(&first)).message;
+            assert!(!world.exists("b.txt"));
+            editor.command::<()>(REJECT, on(&files(&editor)["a.txt"]));
+            editor.command::<()>(APPROVE, on(&whole(&editor)));
+            assert!(world.exists("b.txt"));
+            (told, "old\n")
+        }
+        Way::Undo => {
+            editor.run("echo new > a.txt");
+            obstruct(&world);
+            (editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" })).message, "new\n")
+        }
+    };
+    assert_eq!(world.read("a.txt"), kept, "{way:?}");
+    told
+}
+
+#[test]
+fn a_read_only_file_is_never_written() {
+    for way in [Way::Edit, Way::Landing, Way::Undo] {
+        assert_has!(
+            try_writing(way, |world| drop(world.shell("chmod 444 a.txt"))),
+            "a.txt",
+            "read-only"
+        );
+    }
+}
+
+#[test]
+fn a_denied_file_is_never_written() {
+    for way in [Way::Edit, Way::Landing, Way::Undo] {
+        let told = try_writing(way, |world| drop(cli(world, &["rules", "deny", "edit", "a.txt"])));
+        assert_has!(told, "a rule forbids", "a.txt");
+    }
+}
+
+#[test]
+fn what_a_turn_made_read_only_can_be_undone_and_a_draft_can_make_a_file_writable() {
+    let world = world_with("a.txt", "old\n");
+    let mut editor = world.editor();
+    editor.run("echo new | tee a.txt b.txt; chmod 444 a.txt b.txt");
+    assert_eq!(editor.command::<Reverted>(UNDO, ()).restored, ["a.txt", "b.txt"]);
+
+    world.shell("chmod 444 a.txt");
+    let whole = draft(&mut editor, [bash("chmod 644 a.txt; echo new > a.txt")]);
+    editor.command::<()>(APPROVE, on(&whole));
+    assert_eq!(world.read("a.txt"), "new\n");
+}
+
+#[test]
+fn a_choice_to_overwrite_covers_only_what_was_shown() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.run("echo agent | tee a.txt b.txt");
+    world.write("a.txt", "mine\n");
+    assert_lacks!(editor.refused(UNDO, ()).message, "b.txt");
+
+    let overwrite = json!({ "concerns": "overwrite" });
+    for path in ["b.txt", "a.txt"] {
+        world.write(path, "mine, later\n");
+        assert_has!(editor.refused(UNDO, &overwrite).message, "a.txt", "b.txt");
+        assert_eq!(world.read(path), "mine, later\n");
+    }
+    assert_eq!(editor.command::<Reverted>(UNDO, &overwrite).restored, ["a.txt", "b.txt"]);
+}
+
+#[test]
+fn no_conflict_marker_of_ours_is_written() {
+    let world = world_with("a.txt", "old\n");
+    let mut editor = world.editor();
+    let pending = editor.asks("edit", edit("a.txt", "old", "agent"));
+    world.write("a.txt", "mine\n");
+    let review = editor.review(&pending);
+    let base = review.edit.map(|edit| edit.base);
+    let amended = |text: &str| Decision {
+        text: Some(text.into()),
+        base: base.clone(),
+        ..on(&review.approval)
+    };
+    for text in ["mine\nagent\n>>>>>>> proposed\n", "mine\n=======\nagent\n"] {
+        assert_has!(editor.refused(APPROVE, amended(text)).message, "conflict markers");
+    }
+    editor.command::<()>(APPROVE, amended("mine\nagent\n"));
+    assert_eq!(world.read("a.txt"), "mine\nagent\n");
+}
+
+#[test]
+fn an_always_allow_that_is_refused_stores_no_rule() {
+    let world = world_with("a.txt", "old\n");
+    let mut editor = world.editor();
+    let pending = editor.asks("edit", edit("a.txt", "old", "new"));
+    let always = editor.decision(&pending, ALLOW_ALWAYS);
+    editor.refused(
+        ALLOW_ALWAYS,
+        Decision {
+            text: Some("<<<<<<< yours\n".into()),
+            scope: Some(RuleScope::Project),
+            ..always
+        },
+    );
+    assert_lacks!(cli(&world, &["rules", "list"]), "allow");
+}
+
+#[test]
+fn edits_work_after_the_workspace_is_cloned_again_at_the_same_path() {
+    let world = world_with("a.txt", "old\n");
+    world.commit();
+    let mut editor = world.editor();
+    editor.turn("go");
+    world.shell("cd ..; mv project earlier; git clone -q earlier project; rm -rf earlier");
+    editor.play([edit("a.txt", "old", "new")]);
+    assert_eq!(world.read("a.txt"), "new\n");
+}
+
+#[test]
+fn deleting_a_conversation_waits_for_its_landing() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let whole = draft(&mut editor, [bash("seq 200 | xargs touch")]);
+    let landing = editor.send_command(APPROVE, on(&whole));
+    editor.command::<()>(DELETE, ConversationRef::default());
+    assert_eq!(world.files(".").len(), 200);
+    editor.wait("the landing's answer", |seen| seen.response(landing)).unwrap();
+}
