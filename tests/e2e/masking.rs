@@ -189,3 +189,15 @@ fn a_committed_file_that_a_soft_reset_left_staged_is_still_no_secret() {
     world.shell("git gc -q; git reset -q --soft HEAD~1");
     assert_has!(output(&world.editor().unasked(bash("git diff --cached"))), "+CERTIFICATE");
 }
+
+#[test]
+fn a_sparse_clone_that_lacks_a_committed_file_still_runs_commands_unasked() {
+    let world = world_with("web/cert.pem", "CERTIFICATE\n");
+    world.write("api/.env.test", "PORT=1\n");
+    world.commit();
+    world.shell(
+        "git config uploadpack.allowFilter true; cd ..; mv project origin
+         git clone -q --sparse --filter=blob:none file://$PWD/origin project; git -C project sparse-checkout set web",
+    );
+    assert_eq!(output(&world.editor().unasked(bash("cat web/cert.pem"))), "CERTIFICATE");
+}

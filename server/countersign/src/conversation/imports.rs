@@ -14,6 +14,9 @@ use crate::denied::Denied;
 use crate::failure::{Result, fail};
 use crate::project::Project;
 
+/// No path is longer.
+const PATH_BYTES: usize = 4096;
+
 /// Globs for what must not be loaded, as an agent that works in `root` names it.
 pub(super) fn forbidden(project: &Project, kind: &Kind, root: &Path) -> Result<Vec<String>> {
     let denied = Denied::load(project)?;
@@ -76,7 +79,8 @@ fn mentions(text: &str) -> impl Iterator<Item = String> {
         let word = word.replace('\0', " ").replace('\\', "");
         let ends =
             word.match_indices(|it: char| it.is_ascii_punctuation() && it != '/').map(|(at, _)| at);
-        let ends: Vec<_> = ends.chain([word.len()]).filter(|end| *end > 0).collect();
+        let ends: Vec<_> =
+            ends.chain([word.len()]).filter(|end| (1..=PATH_BYTES).contains(end)).collect();
         ends.into_iter().map(move |end| word[..end].to_owned())
     })
 }

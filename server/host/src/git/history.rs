@@ -18,6 +18,9 @@ const TIPS: [&str; 8] = [
     "--tags",
 ];
 
+/// A partial clone lacks some objects.
+const PASS_OVER_MISSING: &str = "--missing=allow-any";
+
 #[derive(Debug, Default)]
 pub(crate) struct Versions {
     pub committed: Vec<u8>,
@@ -59,8 +62,11 @@ impl Git {
         let Some(stashes) = stashes.flatten() else { return Some(Vec::new()) };
         let ranges: String =
             String::from_utf8_lossy(&stashes).lines().map(|id| format!("{id}\n^{id}^\n")).collect();
-        let listing =
-            self.ask(repository, &["rev-list", "--objects", "--stdin"], ranges.as_bytes())?;
+        let listing = self.ask(
+            repository,
+            &["rev-list", "--objects", "--stdin", PASS_OVER_MISSING],
+            ranges.as_bytes(),
+        )?;
         let named = listing.split(|byte| *byte == b'\n').filter_map(|line| {
             let (id, name) = line.split_at(line.iter().position(|byte| *byte == b' ')?);
             Some((id, Path::new(OsStr::from_bytes(&name[1..])))).filter(|(_, name)| wanted(name))
@@ -97,8 +103,14 @@ impl Git {
         };
         let mut in_tips = Vec::new();
         if pairs.iter().any(is_staged) {
-            let list =
-                ["rev-list", "--objects", "--no-object-names", "--no-walk", "--ignore-missing"];
+            let list = [
+                "rev-list",
+                "--objects",
+                "--no-object-names",
+                "--no-walk",
+                "--ignore-missing",
+                PASS_OVER_MISSING,
+            ];
             let args = [&list[..], &TIPS, &["--"]].concat();
             in_tips = self.ask(repository, &args, &[]).unwrap_or_default();
         }

@@ -219,9 +219,17 @@ impl Secrets {
             }
             _ => tracked.paths().filter(|path| (self.policy.is_named)(path)).collect(),
         };
-        let versions =
-            if names.is_empty() { Vec::new() } else { self.git.versions(repository, &names)? };
-        let files = names.into_iter().map(Path::to_owned).zip(versions).collect();
+        let ask = |names: &[&Path]| -> Option<Vec<_>> {
+            let versions = self.git.versions(repository, names)?;
+            Some(names.iter().map(PathBuf::from).zip(versions).collect())
+        };
+        let mut files: BTreeMap<_, _> =
+            names.iter().map(|it| (it.into(), Versions::default())).collect();
+        if !names.is_empty() {
+            // A partial clone may lack the files that are not checked out, and an older git then gives up.
+            let present = || names.iter().copied().filter(|it| repository.top.join(it).exists());
+            files.extend(ask(&names).or_else(|| ask(&Vec::from_iter(present())))?);
+        }
         let stashed = self.git.stashed(repository, self.policy.is_named)?;
         let history = Arc::new(History { tracked, files, stashed });
         histories.insert(repository.top.clone(), history.clone());
