@@ -21,7 +21,7 @@ fn revert(store: &Store, changes: &[FileChange]) -> Vec<FileChange> {
     applied.done
 }
 
-fn concerns(plan: &Plan) -> Vec<String> {
+fn concerns(plan: &[Step]) -> Vec<String> {
     let describe =
         |step: &Step| Some(format!("{}: {}", step.change.path.display(), step.concern.as_ref()?));
     plan.iter().filter_map(describe).collect()
@@ -70,7 +70,7 @@ fn shell_changes_of_every_kind_are_undone_and_redone() {
     let undone = revert(&open(&project), &changes);
     assert_eq!((everything(), project.names()), (before, names));
     assert_eq!(store.apply(&undone).done, undone, "applying again finds everything done");
-    assert_eq!(store.plan_revert(&changes, None).unwrap(), Plan::default());
+    assert_eq!(store.plan_revert(&changes, None).unwrap(), []);
     revert(&store, &undone);
     assert_eq!(everything(), after);
 }
@@ -158,13 +158,8 @@ fn edits_that_cannot_be_merged_and_uncertain_changes_ask_first() {
     let mut changes = agent(&project, &store, script);
     changes[4].certain = false;
     shell(&project, "echo c >> binary; echo 2 >> created; echo 2 > deleted; rm removed-later");
-    let found: Vec<_> = store
-        .plan_revert(&changes, None)
-        .unwrap()
-        .steps
-        .into_iter()
-        .map(|step| step.concern)
-        .collect();
+    let found: Vec<_> =
+        store.plan_revert(&changes, None).unwrap().into_iter().map(|step| step.concern).collect();
     assert_eq!(found, [vec![Some(Concern::Overlap); 4], vec![Some(Concern::Uncertain)]].concat());
 }
 
