@@ -87,6 +87,12 @@ pub enum Heard {
     Broken(String),
 }
 
+impl Heard {
+    pub(crate) fn request(id: RequestId, call: Call, subagent: bool) -> Self {
+        Self::Request { id, call, subagent, caveats: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Ending {
     #[default]

@@ -9,10 +9,11 @@ mod codex;
 mod credentials;
 mod delegate;
 pub mod demo;
-mod json;
 mod kind;
+mod message;
 mod paths;
 mod rpc;
+mod settings;
 mod splice;
 #[cfg(test)]
 mod testing;

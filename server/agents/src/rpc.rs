@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use countersign_core::visible;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::json::text;
+use crate::message::{self, Lenient, structs};
 use crate::{Heard, Output};
 
 const METHOD_NOT_FOUND: i64 = -32601;
@@ -23,14 +21,24 @@ pub struct Failure {
     pub message: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Line {
-    id: Value,
-    method: Option<String>,
-    params: Value,
-    result: Value,
-    error: Value,
+/// What follows a step of a handshake.
+pub enum Progress<Step, Session> {
+    Next(Step, &'static str, Value),
+    Done(Session),
+    Failed(Heard),
+}
+
+impl<Step, Session> Progress<Step, Session> {
+    pub fn broken(why: String) -> Self {
+        Self::Failed(Heard::Broken(why))
+    }
+}
+
+structs! { "camelCase":
+    #[serde(default)]
+    struct Line { id: Value, method: Option<String>, params: Value, result: Value, error: Option<Lenient<Error>> }
+    struct Error { code: Lenient<i64>, message: Lenient<String>, data: Lenient<ErrorData> }
+    struct ErrorData { details: String }
 }
 
 /// Remembers what each request of ours was for.
@@ -52,11 +60,7 @@ impl<Purpose> Peer<Purpose> {
 
     pub fn read(&mut self, bytes: &[u8], out: &mut Output) -> Option<Message<Purpose>> {
         let Ok(Line { id, method, params, result, error }) = serde_json::from_slice(bytes) else {
-            // The line may have been a request, and the agent would wait for its answer for ever.
-            let start = visible::headline(&String::from_utf8_lossy(bytes), 120);
-            out.heard.push(Heard::Broken(format!(
-                "printed a line that is not part of its protocol: `{start}`. Check `countersign doctor`"
-            )));
+            out.heard.push(message::outside_protocol(bytes));
             return None;
         };
         Some(match method {
@@ -64,16 +68,16 @@ impl<Purpose> Peer<Purpose> {
             Some(method) => Message::Request { id, method, params },
             None => Message::Response {
                 purpose: self.waiting.remove(&id.as_u64()?)?,
-                outcome: if error.is_null() { Ok(result) } else { Err(Failure::new(&error)) },
+                outcome: error.map_or(Ok(result), |error| Err(Failure::new(&error))),
             },
         })
     }
 }
 
 impl Failure {
-    fn new(error: &Value) -> Self {
-        let message = format!("{} {}", text(&error["message"]), text(&error["data"]["details"]));
-        Self { code: error["code"].as_i64().unwrap_or_default(), message: message.trim().into() }
+    fn new(error: &Error) -> Self {
+        let message = format!("{} {}", *error.message, error.data.details);
+        Self { code: *error.code, message: message.trim().into() }
     }
 }
 

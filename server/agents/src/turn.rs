@@ -8,6 +8,7 @@ use countersign_core::action::{Action, Mode};
 
 use crate::{Answer, Call, Ending, Heard, Image, Output, Prompt, RequestId};
 
+pub const COMPACTED: &str = "The agent summarised its context to make room.";
 const PLAN_TAGS: (&str, &str) = ("<proposed_plan>", "</proposed_plan>");
 const PLAN_MODE: &str = "You are in plan mode: read what you need, but change nothing. End with your plan between \
     <proposed_plan> and </proposed_plan>, and the user will be asked to approve it.";
@@ -123,8 +124,7 @@ impl Turn {
                 self.plans += 1;
                 let id = RequestId(format!("plan-{}", self.plans));
                 self.plan_request = Some(id.clone());
-                let call = Call::Other(Action::Plan { text });
-                out.heard.push(Heard::Request { id, call, subagent: false, caveats: Vec::new() });
+                out.heard.push(Heard::request(id, Call::Other(Action::Plan { text }), false));
             }
             // A prompt that came after an interrupt starts a turn of its own.
             (Ending::Interrupted, _) if self.due => {
@@ -153,7 +153,9 @@ impl Turn {
             }
             _ => format!("The user approved the plan. {PLAN_MODE_OVER} Carry it out."),
         });
-        note.iter().for_each(|note| self.mention(note));
+        if let Some(note) = note {
+            self.mention(&note);
+        }
         out.heard.push(Heard::Finished { id, succeeded, output: String::new() });
     }
 }

@@ -7,9 +7,9 @@ use countersign_core::limits::OPEN_CALLS;
 use countersign_core::visible;
 use serde_json::{Value, json};
 
+use super::wire::{CallUpdate, PermissionOption, PermissionRequest};
 use super::{Dialect, ToolCall, shell, tools};
 use crate::ask::{Ask, Verdict};
-use crate::json::{list, take, text};
 use crate::turn::Turn;
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, rpc};
 
@@ -23,17 +23,17 @@ pub struct Calls {
     dialect: &'static Dialect,
     workspace: PathBuf,
     explain_output: fn(&str) -> Option<String>,
-    open: Vec<Open>,
+    open: Vec<OpenCall>,
     scripts: Vec<Script>,
-    /// Held back until the rest is decided, since a rejection stops the agent's other calls too.
+    /// Rejections are held back until the rest is decided, since a rejection stops the agent's other calls too.
     rejections: Vec<Request>,
-    /// The calls that the latest rejection took with it. Their requests may still be on the way.
-    swept: Vec<String>,
+    /// The calls that the latest rejection stopped too. Their requests may still be on the way.
+    cut_off: Vec<String>,
     asked: u64,
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenCall {
     call: ToolCall,
     started: bool,
     request: Option<Request>,
@@ -45,7 +45,7 @@ struct Open {
 
 struct Request {
     id: Value,
-    options: Value,
+    options: Vec<PermissionOption>,
 }
 
 /// A command that reached the shell with no approval, and waits there for one.
@@ -64,51 +64,57 @@ impl Calls {
             open: Vec::new(),
             scripts: Vec::new(),
             rejections: Vec::new(),
-            swept: Vec::new(),
+            cut_off: Vec::new(),
             asked: 0,
         }
     }
 
     fn find_or_add(&mut self, id: &str) -> usize {
         self.open.iter().rposition(|open| open.call.id == id).unwrap_or_else(|| {
-            self.open.push(Open { call: ToolCall::new(id), ..Open::default() });
+            self.open.push(OpenCall { call: ToolCall::new(id), ..OpenCall::default() });
             self.open.len() - 1
         })
     }
 
-    pub fn on_update(&mut self, mut update: Value, turn: &mut Turn, out: &mut Output) {
-        if update["sessionUpdate"] == "tool_call" {
+    pub fn on_update(
+        &mut self,
+        update: CallUpdate,
+        is_new: bool,
+        turn: &mut Turn,
+        out: &mut Output,
+    ) {
+        if is_new {
             // Some providers use a call's id again.
-            self.swept.retain(|call| update["toolCallId"] != *call);
+            self.cut_off.retain(|call| *call != update.tool_call_id);
         }
-        let index = self.find_or_add(text(&update["toolCallId"]));
-        let status = take(&mut update, "status");
+        let index = self.find_or_add(&update.tool_call_id);
+        let status = update.status.clone().unwrap_or_default();
         if status == "completed" || status == "failed" {
             let mut open = self.open.remove(index);
             let output = tools::output(&update);
+            let exit = update.raw_output.metadata.exit;
             if open.call.kind.is_empty() {
-                open.call.merge(&mut update);
+                open.call.merge(update);
             }
-            let exit = update["rawOutput"]["metadata"]["exit"].as_i64();
             return self.finish(open, status == "completed", exit, &output, turn, out);
         }
         let open = &mut self.open[index];
         // What the user was shown must stay what the shell is matched against.
         match (&open.ask, &open.request) {
-            (None, None) => open.call.merge(&mut update),
-            (None, Some(_)) => open.call.merge_late(&mut update),
+            (None, None) => open.call.merge(update),
+            (None, Some(_)) => open.call.merge_late(update),
             (Some(_), _) => {}
         }
         open.started |= status == "in_progress";
         self.raise(index, out);
     }
 
-    pub fn on_request(&mut self, id: Value, mut params: Value, out: &mut Output) {
-        let mut described = take(&mut params, "toolCall");
-        if self.swept.iter().any(|call| described["toolCallId"] == *call) {
+    pub fn on_request(&mut self, id: Value, request: PermissionRequest, out: &mut Output) {
+        let PermissionRequest { tool_call, options } = request;
+        if self.cut_off.contains(&tool_call.tool_call_id) {
             return cancel(&id, out);
         }
-        let index = self.find_or_add(text(&described["toolCallId"]));
+        let index = self.find_or_add(&tool_call.tool_call_id);
         let open = &mut self.open[index];
         if open.request.is_some() {
             return rpc::refuse(&id, "this tool call already waits for an answer", out);
@@ -119,9 +125,9 @@ impl Calls {
         if let Some(earlier) = open.ask.take() {
             earlier.finish(true, "", out);
         }
-        open.call.merge(&mut described);
-        (open.request, open.allowed) =
-            (Some(Request { id, options: take(&mut params, "options") }), false);
+        open.call.merge(tool_call);
+        open.request = Some(Request { id, options });
+        open.allowed = false;
         self.raise(index, out);
     }
 
@@ -182,7 +188,7 @@ impl Calls {
             };
             return out.heard.push(Heard::ScriptSettled { ticket: script.ticket, outcome });
         }
-        let awaits = |open: &&mut Open| open.ask.as_ref().is_some_and(|ask| ask.awaits(id));
+        let awaits = |open: &&mut OpenCall| open.ask.as_ref().is_some_and(|ask| ask.awaits(id));
         let Some(open) = self.open.iter_mut().find(awaits) else { return };
         let Some(verdict) = open.ask.as_mut().and_then(|ask| ask.answer(id, answer, note, out))
         else {
@@ -195,7 +201,9 @@ impl Calls {
                 self.rejections.push(request);
             }
             Verdict::Proceed { answer, note } => {
-                note.iter().for_each(|note| turn.tell(note));
+                if let Some(note) = note {
+                    turn.tell(&note);
+                }
                 if let Answer::Run { placeholder } = answer {
                     open.placeholder = Some(placeholder);
                 }
@@ -227,7 +235,7 @@ impl Calls {
         turn.mention(OTHER_CALLS);
         if self.dialect.stops_when_rejected {
             let unasked = self.open.iter().filter(|open| open.ask.is_none());
-            self.swept = unasked.map(|open| open.call.id.clone()).collect();
+            self.cut_off = unasked.map(|open| open.call.id.clone()).collect();
         }
         for request in self.rejections.drain(..) {
             request.choose("reject_once", out);
@@ -236,7 +244,7 @@ impl Calls {
 
     fn finish(
         &mut self,
-        open: Open,
+        open: OpenCall,
         completed: bool,
         exit: Option<i64>,
         output: &str,
@@ -261,37 +269,43 @@ impl Calls {
         } else if completed && !open.allowed && EFFECTS.contains(&open.call.kind.as_str()) {
             out.heard.push(Heard::Unasked(summary));
         }
-        script.into_iter().for_each(|script| script.finish(succeeded, output, out));
-        open.request.iter().for_each(|request| request.cancel(out));
-        let news = open.ask.and_then(|ask| ask.finish(succeeded, output, out));
-        news.iter().for_each(|news| turn.tell(news));
-        (self.explain_output)(output)
-            .iter()
-            .filter(|_| is_command)
-            .for_each(|why| turn.mention(why));
+        if let Some(script) = script {
+            script.finish(succeeded, output, out);
+        }
+        if let Some(request) = open.request {
+            cancel(&request.id, out);
+        }
+        if let Some(news) = open.ask.and_then(|ask| ask.finish(succeeded, output, out)) {
+            turn.tell(&news);
+        }
+        if is_command && let Some(why) = (self.explain_output)(output) {
+            turn.mention(&why);
+        }
     }
 
     /// Cancels whatever waits for an answer. Calls that are running can still finish.
     pub fn withdraw(&mut self, turn: &mut Turn, out: &mut Output) {
-        self.rejections.drain(..).for_each(|request| request.cancel(out));
+        for request in self.rejections.drain(..) {
+            cancel(&request.id, out);
+        }
         for open in &mut self.open {
             let Some(request) = open.request.take() else { continue };
-            request.cancel(out);
-            open.ask
-                .take()
-                .and_then(|ask| ask.finish(false, "", out))
-                .iter()
-                .for_each(|news| turn.tell(news));
+            cancel(&request.id, out);
+            if let Some(news) = open.ask.take().and_then(|ask| ask.finish(false, "", out)) {
+                turn.tell(&news);
+            }
         }
-        self.scripts
-            .extract_if(.., |script| script.ask.is_undecided())
-            .for_each(|script| script.finish(false, "", out));
+        for script in self.scripts.extract_if(.., |script| script.ask.is_undecided()) {
+            script.finish(false, "", out);
+        }
     }
 
     /// The prompt is over. An agent need not report the end of a call.
     pub fn finish_all(&mut self, succeeded: bool, turn: &mut Turn, out: &mut Output) {
         self.withdraw(turn, out);
-        self.scripts.drain(..).for_each(|script| script.finish(succeeded, "", out));
+        for script in self.scripts.drain(..) {
+            script.finish(succeeded, "", out);
+        }
         for ask in self.open.drain(..).filter_map(|open| open.ask) {
             ask.finish(succeeded, "", out);
         }
@@ -309,22 +323,15 @@ impl Script {
 }
 
 impl Request {
-    /// Ids differ between agents. With no option of this kind it cancels, since any other would outlast the call.
+    /// Ids differ between agents. With no option of this kind the request is cancelled, since any other would outlast the call.
     fn choose(&self, kind: &str, out: &mut Output) -> bool {
-        let Some(option) = list(&self.options).iter().find(|option| option["kind"] == kind) else {
-            self.cancel(out);
+        let Some(option) = self.options.iter().find(|option| option.kind == kind) else {
+            cancel(&self.id, out);
             return false;
         };
-        rpc::respond(
-            &self.id,
-            json!({ "outcome": { "outcome": "selected", "optionId": option["optionId"] } }),
-            out,
-        );
+        let outcome = json!({ "outcome": "selected", "optionId": option.option_id });
+        rpc::respond(&self.id, json!({ "outcome": outcome }), out);
         true
-    }
-
-    fn cancel(&self, out: &mut Output) {
-        cancel(&self.id, out);
     }
 }
 

@@ -4,35 +4,28 @@ use std::path::Path;
 
 use countersign_core::merge;
 use countersign_core::text::{encode_like, normalize};
-use serde_json::Value;
 
-use crate::json::{list, text};
+use super::wire::{Block, PatchedFile};
+use crate::message::Lenient;
 use crate::{Call, Rewrite, paths};
 
-/// One call for each diff in `content`. `input` is the tool's own arguments.
-pub fn calls(content: &[Value], input: &Value, cwd: &Path) -> Option<Vec<Call>> {
-    let diffs: Vec<&Value> = content.iter().filter(|block| block["type"] == "diff").collect();
-    // A diff cannot show a move or a deletion. OpenCode lists those beside it, in the same order.
-    let files = list(&input["files"]);
-    let call = |(index, diff): (usize, &&Value)| {
-        let path = paths::locate(diff["path"].as_str()?, cwd);
-        let file = files.get(index).unwrap_or(&Value::Null);
-        let rewrite = || {
-            let (old, new) = (text(&diff["oldText"]).into(), diff["newText"].as_str()?.into());
-            Some(Box::new(Replacement { old, new, alone: diffs.len() == 1 }))
-        };
-        Some(match text(&file["type"]) {
-            "delete" => Call::Delete { path },
-            "move" => Call::Move {
-                path: paths::locate(file["filePath"].as_str()?, cwd),
-                to: path,
-                rewrite: rewrite()?,
-            },
-            _ => Call::Edit { path, rewrite: rewrite()? },
+/// One call for each diff. A diff cannot show a move or a deletion, so OpenCode lists `files` in the same order.
+pub fn calls(diffs: Vec<Block>, files: &[Lenient<PatchedFile>], cwd: &Path) -> Option<Vec<Call>> {
+    let count = diffs.len();
+    let call = |(index, diff)| {
+        let Block::Diff { path, old_text, new_text } = diff else { return None };
+        let (path, old) = (paths::locate(path, cwd), old_text.unwrap_or_default());
+        let rewrite = new_text.map(|new| Box::new(Replacement { old, new, alone: count == 1 }));
+        let file: Option<&Lenient<PatchedFile>> = files.get(index);
+        Some(match file.map(|file| (file.r#type.as_str(), file.file_path.as_ref())) {
+            Some(("delete", _)) => Call::Delete { path },
+            Some(("move", from)) => {
+                Call::Move { path: paths::locate(from?, cwd), to: path, rewrite: rewrite? }
+            }
+            _ => Call::Edit { path, rewrite: rewrite? },
         })
     };
-    let complete = !diffs.is_empty() && files.len() <= diffs.len();
-    diffs.iter().enumerate().map(call).collect::<Option<_>>().filter(|_| complete)
+    diffs.into_iter().enumerate().map(call).collect::<Option<_>>().filter(|_| files.len() <= count)
 }
 
 /// `old` is the whole file as the agent read it, a part of the file, or empty for a new one.

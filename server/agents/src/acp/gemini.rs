@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::session::Session;
 use super::{Dialect, generic, refuse, shell};
 use crate::{
-    Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, json, paths,
+    Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths, settings,
 };
 
 pub const KIND: Kind = Kind {
@@ -100,14 +100,14 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
 }
 
 fn launch(setting: Setting) -> Launch {
-    let settings = own_folder(&setting.home, &setting.environment).join("settings.json");
+    let file = own_folder(&setting.home, &setting.environment).join("settings.json");
     // No flag or variable switches this off.
-    let discovery = &json::in_file(setting.read, &settings)["tools"]["discoveryCommand"];
-    if !setting.trusted && !json::text(discovery).is_empty() {
+    let discovery = &settings::in_file(setting.read, &file)["tools"]["discoveryCommand"];
+    if !setting.trusted && !settings::text(discovery).is_empty() {
         let why = format!(
             "was not started: `tools.discoveryCommand` in {} would run in the project unasked. Remove it, or add this \
             project to `trusted_projects` in your config.toml and do not use draft mode",
-            settings.display()
+            file.display()
         );
         return refuse(&DIALECT, setting, why);
     }

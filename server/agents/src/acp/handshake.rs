@@ -1,11 +1,13 @@
 //! The requests that lead to a session, and the check that the agent asks in it.
 
+use std::mem::take;
+
 use countersign_core::action::Choice;
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 
 use super::Dialect;
-use crate::json::{list, text};
-use crate::rpc::Failure;
+use super::wire::{ConfigOption, Initialized, Model, OpenedSession};
+use crate::rpc::{self, Failure};
 use crate::{Ending, Heard, Output, Setting};
 
 const PROTOCOL_VERSION: u64 = 1;
@@ -18,26 +20,23 @@ pub enum Step {
     Model,
 }
 
-pub enum Progress {
-    Ask(Step, &'static str, Value),
-    Done { session: String, takes_images: bool },
-    Failed(Heard),
-}
+/// A handshake ends with the session's id.
+pub type Progress = rpc::Progress<Step, String>;
 
 #[derive(Default)]
 pub struct Handshake {
     version: String,
-    takes_images: bool,
+    pub takes_images: bool,
     session: String,
     models: Vec<Choice>,
 }
 
 impl Handshake {
-    /// It offers neither files nor terminals: agents do not use them for their reads and commands.
+    /// Countersign offers neither files nor terminals: agents do not use them for their reads and commands.
     pub fn begin() -> Progress {
         let client = json!({ "name": "countersign", "version": env!("CARGO_PKG_VERSION") });
         let params = json!({ "protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client });
-        Progress::Ask(Step::Initialize, "initialize", params)
+        Progress::Next(Step::Initialize, "initialize", params)
     }
 
     pub fn advance(
@@ -47,10 +46,13 @@ impl Handshake {
         dialect: &Dialect,
         setting: &Setting,
         out: &mut Output,
-    ) -> Progress {
-        match (step, outcome) {
-            (Step::Initialize, Ok(result)) => self.open_session(&result, setting),
-            (Step::Session, Ok(result)) => self.check_session(&result, dialect, setting, out),
+    ) -> serde_json::Result<Progress> {
+        Ok(match (step, outcome) {
+            (Step::Initialize, Ok(result)) => self.open_session(from_value(result)?, setting),
+            (Step::Session, Ok(result)) => {
+                let session = from_value::<Option<_>>(result)?.unwrap_or_default();
+                self.check_session(session, dialect, setting, out)
+            }
             (Step::Model, Ok(_)) => self.finish(out),
             (_, Err(Failure { code: NOT_LOGGED_IN, message })) => {
                 Progress::Failed(Heard::TurnEnded(Ending::NotLoggedIn(message)))
@@ -59,27 +61,27 @@ impl Handshake {
                 Progress::Failed(Heard::SessionLost)
             }
             (Step::Model, Err(failure)) => {
-                broken(format!("refused the model: {}", failure.message))
+                Progress::broken(format!("refused the model: {}", failure.message))
             }
-            (_, Err(failure)) => broken(format!("could not start: {}", failure.message)),
-        }
+            (_, Err(failure)) => Progress::broken(format!("could not start: {}", failure.message)),
+        })
     }
 
-    fn open_session(&mut self, agent: &Value, setting: &Setting) -> Progress {
-        if agent["protocolVersion"] != PROTOCOL_VERSION {
-            let version = &agent["protocolVersion"];
-            return broken(format!(
+    fn open_session(&mut self, agent: Initialized, setting: &Setting) -> Progress {
+        let version = agent.protocol_version;
+        if version != PROTOCOL_VERSION {
+            return Progress::broken(format!(
                 "speaks version {version} of ACP, and Countersign speaks {PROTOCOL_VERSION}"
             ));
         }
-        self.version = text(&agent["agentInfo"]["version"]).into();
-        self.takes_images = agent["agentCapabilities"]["promptCapabilities"]["image"] == true;
+        self.version = agent.agent_info.0.version;
+        self.takes_images = agent.agent_capabilities.prompt_capabilities.image;
         let mut params = json!({ "cwd": setting.workspace.to_string_lossy(), "mcpServers": [] });
         match &setting.resume {
-            None => Progress::Ask(Step::Session, "session/new", params),
-            Some(session) if agent["agentCapabilities"]["loadSession"] == true => {
+            None => Progress::Next(Step::Session, "session/new", params),
+            Some(session) if *agent.agent_capabilities.load_session => {
                 params["sessionId"] = json!(session);
-                Progress::Ask(Step::Session, "session/load", params)
+                Progress::Next(Step::Session, "session/load", params)
             }
             Some(_) => Progress::Failed(Heard::SessionLost),
         }
@@ -87,54 +89,56 @@ impl Handshake {
 
     fn check_session(
         &mut self,
-        session: &Value,
+        session: OpenedSession,
         dialect: &Dialect,
         setting: &Setting,
         out: &mut Output,
     ) -> Progress {
-        let mode = session["modes"]["currentModeId"].as_str().or_else(|| mode_option(session));
-        if let Some(refusal) = check_mode(mode.unwrap_or_default(), dialect) {
+        let options = session.config_options.unwrap_or_default();
+        let mode = session.modes.as_ref().map(|it| it.current_mode_id.as_str());
+        if let Some(refusal) = check_mode(mode.or(mode_in(&options)).unwrap_or_default(), dialect) {
             return Progress::Failed(refusal);
         }
-        self.session = setting.resume.clone().unwrap_or_else(|| text(&session["sessionId"]).into());
-        let option = option(session, "model");
-        let choice = |model: &Value| Choice {
-            label: text(model.get("modelId").unwrap_or(&model["value"])).into(),
-            description: text(&model["name"]).into(),
+        let Some(id) = setting.resume.clone().or(session.session_id) else {
+            return Progress::broken("opened a session that has no `sessionId`".into());
         };
-        let offered =
-            option.map_or(&session["models"]["availableModels"], |option| &option["options"]);
-        self.models =
-            list(offered).iter().map(choice).filter(|choice| !choice.label.is_empty()).collect();
+        self.session = id;
+        let option = option(&options, "model");
+        let choice = |model: &Model| {
+            let label =
+                model.model_id.clone().or(model.value.clone()).filter(|it| !it.is_empty())?;
+            Some(Choice { label, description: model.name.clone() })
+        };
+        let offered = option.map_or(&session.models.available_models, |option| &option.options);
+        self.models = offered.iter().filter_map(choice).collect();
         match (&setting.model, option) {
             (None, _) => self.finish(out),
             (Some(model), Some(option)) => {
                 let params =
-                    json!({ "sessionId": self.session, "configId": option["id"], "value": model });
-                Progress::Ask(Step::Model, "session/set_config_option", params)
+                    json!({ "sessionId": self.session, "configId": option.id, "value": model });
+                Progress::Next(Step::Model, "session/set_config_option", params)
             }
-            (Some(model), None) => Progress::Ask(
-                Step::Model,
-                "session/set_model",
-                json!({ "sessionId": self.session, "modelId": model }),
-            ),
+            (Some(model), None) => {
+                let params = json!({ "sessionId": self.session, "modelId": model });
+                Progress::Next(Step::Model, "session/set_model", params)
+            }
         }
     }
 
     fn finish(&mut self, out: &mut Output) -> Progress {
-        let Self { version, takes_images, session, models } = std::mem::take(self);
+        let (version, models) = (take(&mut self.version), take(&mut self.models));
         out.heard.push(Heard::Ready { version, models, commands: Vec::new() });
-        out.heard.push(Heard::Session(session.clone()));
-        Progress::Done { session, takes_images }
+        out.heard.push(Heard::Session(self.session.clone()));
+        Progress::Done(take(&mut self.session))
     }
 }
 
-fn option<'a>(session: &'a Value, category: &str) -> Option<&'a Value> {
-    list(&session["configOptions"]).iter().find(|option| option["category"] == category)
+fn option<'a>(options: &'a [ConfigOption], category: &str) -> Option<&'a ConfigOption> {
+    options.iter().find(|option| option.category.as_deref() == Some(category))
 }
 
-pub fn mode_option(session: &Value) -> Option<&str> {
-    option(session, "mode")?["currentValue"].as_str()
+pub fn mode_in(options: &[ConfigOption]) -> Option<&str> {
+    option(options, "mode")?.current_value.as_deref()
 }
 
 pub fn check_mode(mode: &str, dialect: &Dialect) -> Option<Heard> {
@@ -142,8 +146,4 @@ pub fn check_mode(mode: &str, dialect: &Dialect) -> Option<Heard> {
         "is in its mode `{mode}`, in which it may act without asking. Check its `args` and its own settings"
     );
     (!(dialect.asks_in_mode)(mode)).then_some(Heard::Broken(why))
-}
-
-fn broken(why: String) -> Progress {
-    Progress::Failed(Heard::Broken(why))
 }

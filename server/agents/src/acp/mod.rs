@@ -11,6 +11,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod wire;
 
 use session::Session;
 use tools::ToolCall;
@@ -19,9 +20,9 @@ use crate::{Launch, Setting};
 
 /// What the protocol leaves open, as one agent does it.
 struct Dialect {
-    /// Whether the agent asks in the session mode of this id. It is empty if the agent names none.
+    /// Whether the agent asks in the session mode of this id. The id is empty if the agent names none.
     asks_in_mode: fn(&str) -> bool,
-    /// Which of the agent's own tools a call is for. It is empty if that cannot be told.
+    /// Which of the agent's own tools a call is for. The name is empty if that cannot be told.
     tool_name: fn(&ToolCall) -> &str,
     /// Tools that touch nothing but the conversation itself.
     bookkeeping: &'static [&'static str],

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::session::Session;
 use super::{Dialect, generic, refuse, shell};
-use crate::json::{self, fields, text};
+use crate::settings::{self, fields, text};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
@@ -110,10 +110,11 @@ pub fn configs(
     files.extend(
         paths::folder_in(environment, "OPENCODE_CONFIG_DIR").into_iter().flat_map(in_folder),
     );
-    let mut configs: Vec<_> = files.iter().map(|file| json::in_file(read, file)).collect();
-    configs
-        .extend(environment.get(OsStr::new(CONFIG)).map(|it| json::parse(&it.to_string_lossy())));
-    configs.extend(in_folder("/etc/opencode".into()).map(|file| json::in_file(read, &file)));
+    let mut configs: Vec<_> = files.iter().map(|file| settings::in_file(read, file)).collect();
+    configs.extend(
+        environment.get(OsStr::new(CONFIG)).map(|it| settings::parse(&it.to_string_lossy())),
+    );
+    configs.extend(in_folder("/etc/opencode".into()).map(|file| settings::in_file(read, &file)));
     configs
 }
 

@@ -1,12 +1,13 @@
 //! The prompts and streamed text of one ACP agent process.
 
 use countersign_core::limits::{OPEN_CALLS, TEXT_BLOCK_BYTES};
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 
 use super::Dialect;
 use super::calls::{self, Calls};
 use super::handshake::{self, Handshake, NOT_LOGGED_IN, Progress, Step};
-use crate::json::{take, text};
+use super::wire::{Notification, PromptResult, Update};
+use crate::message::{self, tagged};
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::Turn;
 use crate::{Adapter, Ending, Heard, Order, Output, Setting};
@@ -20,7 +21,7 @@ enum Purpose {
 enum State {
     Idle,
     Working,
-    /// Cancelled by the user, or by us so that it hears of a rejection.
+    /// Cancelled by the user, or by us so that the agent hears of a rejection.
     Stopping,
 }
 
@@ -32,7 +33,6 @@ pub struct Session {
     handshake: Handshake,
     /// Known once the handshake has shown that the gate is in force.
     id: Option<String>,
-    takes_images: bool,
     state: State,
     turn: Turn,
     calls: Calls,
@@ -50,7 +50,6 @@ impl Session {
             peer: Peer::new(),
             handshake: Handshake::default(),
             id: None,
-            takes_images: false,
             state: State::Idle,
             turn: Turn::default(),
             streamed: String::new(),
@@ -58,20 +57,18 @@ impl Session {
         }
     }
 
-    /// Makes it report `why` and never start.
+    /// Makes the adapter report `why` and never start.
     pub fn refusing(self, why: String) -> Self {
         Self { refusal: Some(why), ..self }
     }
 
-    fn shake(&mut self, progress: Progress, out: &mut Output) {
+    fn continue_handshake(&mut self, progress: Progress, out: &mut Output) {
         match progress {
-            Progress::Ask(step, method, params) => {
+            Progress::Next(step, method, params) => {
                 self.peer.request(Purpose::Handshake(step), method, params, out)
             }
             Progress::Failed(heard) => out.heard.push(heard),
-            Progress::Done { session, takes_images } => {
-                (self.id, self.takes_images) = (Some(session), takes_images)
-            }
+            Progress::Done(session) => self.id = Some(session),
         }
     }
 
@@ -95,7 +92,7 @@ impl Session {
             && self.state == State::Idle
             && let Some(mut input) = self.turn.next()
         {
-            if !self.takes_images && !std::mem::take(&mut input.images).is_empty() {
+            if !self.handshake.takes_images && !std::mem::take(&mut input.images).is_empty() {
                 out.heard.push(Heard::Notice(
                     "This agent takes no images, so they were left out.".into(),
                 ));
@@ -139,50 +136,88 @@ impl Session {
         }
     }
 
-    fn on_update(&mut self, update: Value, out: &mut Output) {
-        let mode = update["currentModeId"].as_str().or_else(|| handshake::mode_option(&update));
-        out.heard.extend(
-            mode.filter(|_| self.id.is_some())
-                .and_then(|mode| handshake::check_mode(mode, self.dialect)),
-        );
-        match text(&update["sessionUpdate"]) {
+    fn on_message(
+        &mut self,
+        message: Message<Purpose>,
+        out: &mut Output,
+    ) -> serde_json::Result<()> {
+        match message {
+            Message::Request { id, method, params } => self.on_request(id, &method, params, out),
+            Message::Notification { method, params } if method == "session/update" => {
+                let Notification { update } = from_value(params)?;
+                if let Some(update) = tagged("sessionUpdate", update)? {
+                    self.on_update(update, out);
+                }
+            }
+            Message::Notification { .. } => {}
+            Message::Response { purpose: Purpose::Handshake(step), outcome } => {
+                let progress =
+                    self.handshake.advance(step, outcome, self.dialect, &self.setting, out)?;
+                self.continue_handshake(progress, out);
+            }
+            Message::Response { purpose: Purpose::Prompt, outcome } => {
+                self.on_prompt_over(outcome.map(|it| from_value(it).unwrap_or_default()), out)
+            }
+        }
+        Ok(())
+    }
+
+    fn on_request(&mut self, id: Value, method: &str, params: Value, out: &mut Output) {
+        match (method, self.state) {
+            ("session/request_permission", State::Working) => {
+                self.end_text(out);
+                match from_value(params) {
+                    Ok(request) => self.calls.on_request(id, request, out),
+                    Err(cause) => rpc::refuse(&id, &message::denial(&cause), out),
+                }
+            }
+            ("session/request_permission", _) => calls::cancel(&id, out),
+            _ => rpc::unsupported(&id, out),
+        }
+    }
+
+    fn on_update(&mut self, update: Update, out: &mut Output) {
+        let is_announcement = matches!(update, Update::ToolCall(_));
+        match update {
+            Update::CurrentModeUpdate(modes) => self.on_mode(Some(&modes.current_mode_id), out),
+            Update::ConfigOptionUpdate { config_options } => {
+                self.on_mode(handshake::mode_in(&config_options), out)
+            }
             // A session that is loaded replays its history.
             _ if self.state == State::Idle => {}
-            "agent_message_chunk" => {
-                if update["_meta"]["reset"] == true {
+            Update::AgentMessageChunk(chunk) => {
+                if chunk.meta.reset {
                     self.streamed.clear();
                     out.heard.push(Heard::Text(String::new()));
                 }
-                let delta = text(&update["content"]["text"]);
-                self.streamed.push_str(delta);
-                out.heard.push(Heard::TextDelta(delta.into()));
+                let delta = chunk.content.0.text.unwrap_or_default();
+                self.streamed.push_str(&delta);
+                out.heard.push(Heard::TextDelta(delta));
                 if self.streamed.len() >= TEXT_BLOCK_BYTES {
                     self.end_text(out);
                 }
             }
-            "tool_call" | "tool_call_update" => {
+            Update::ToolCall(call) | Update::ToolCallUpdate(call) => {
                 self.end_text(out);
-                self.calls.on_update(update, &mut self.turn, out);
+                self.calls.on_update(call, is_announcement, &mut self.turn, out);
             }
-            "usage_update" if update["cost"]["currency"] == "USD" => {
-                self.cost_usd = update["cost"]["amount"].as_f64()
+            Update::UsageUpdate { cost } if cost.currency == "USD" => {
+                self.cost_usd = Some(cost.amount)
             }
-            _ => {}
+            Update::UsageUpdate { .. } => {}
         }
     }
 
-    fn on_prompt_over(&mut self, outcome: Result<Value, Failure>, out: &mut Output) {
+    fn on_mode(&self, mode: Option<&str>, out: &mut Output) {
+        let mode = mode.filter(|_| self.id.is_some());
+        out.heard.extend(mode.and_then(|mode| handshake::check_mode(mode, self.dialect)));
+    }
+
+    fn on_prompt_over(&mut self, outcome: Result<PromptResult, Failure>, out: &mut Output) {
         let was_cancelled = std::mem::replace(&mut self.state, State::Idle) == State::Stopping;
         self.end_text(out);
-        if let Ok(Some(usage)) = outcome.as_ref().map(|result| result.get("usage")) {
-            let tokens = |field: &str| usage[field].as_u64().unwrap_or_default();
-            let (input_tokens, output_tokens) = (tokens("inputTokens"), tokens("outputTokens"));
-            out.heard.push(Heard::Used {
-                input_tokens,
-                output_tokens,
-                total_cost_usd: self.cost_usd,
-            });
-        }
+        let usage = outcome.as_ref().ok().and_then(|result| result.usage.as_ref());
+        out.heard.extend(usage.map(|usage| usage.costing(self.cost_usd)));
         let ending = if was_cancelled { Ending::Completed } else { ending(outcome) };
         self.calls.finish_all(ending == Ending::Completed && !was_cancelled, &mut self.turn, out);
         self.turn.stopped(ending, out);
@@ -195,7 +230,7 @@ impl Adapter for Session {
     }
 
     fn start(&mut self, out: &mut Output) {
-        self.shake(Handshake::begin(), out);
+        self.continue_handshake(Handshake::begin(), out);
     }
 
     fn hear(&mut self, line: &[u8], out: &mut Output) {
@@ -203,27 +238,10 @@ impl Adapter for Session {
         if !line.trim_ascii_start().starts_with(b"{") {
             return;
         }
-        match self.peer.read(line, out) {
-            Some(Message::Request { id, method, params }) => match (method.as_str(), self.state) {
-                ("session/request_permission", State::Working) => {
-                    self.end_text(out);
-                    self.calls.on_request(id, params, out);
-                }
-                ("session/request_permission", _) => calls::cancel(&id, out),
-                _ => rpc::unsupported(&id, out),
-            },
-            Some(Message::Notification { method, mut params }) if method == "session/update" => {
-                self.on_update(take(&mut params, "update"), out);
-            }
-            Some(Message::Response { purpose: Purpose::Handshake(step), outcome }) => {
-                let progress =
-                    self.handshake.advance(step, outcome, self.dialect, &self.setting, out);
-                self.shake(progress, out);
-            }
-            Some(Message::Response { purpose: Purpose::Prompt, outcome }) => {
-                self.on_prompt_over(outcome, out)
-            }
-            _ => {}
+        if let Some(message) = self.peer.read(line, out)
+            && let Err(cause) = self.on_message(message, out)
+        {
+            return out.heard.push(message::malformed(cause));
         }
         self.proceed(out);
     }
@@ -259,9 +277,9 @@ fn is_space(character: char) -> bool {
     character.is_whitespace() || character == '\u{feff}'
 }
 
-fn ending(outcome: Result<Value, Failure>) -> Ending {
+fn ending(outcome: Result<PromptResult, Failure>) -> Ending {
     let why = match outcome {
-        Ok(result) => match text(&result["stopReason"]) {
+        Ok(result) => match result.stop_reason.as_str() {
             "cancelled" => return Ending::Interrupted,
             "max_tokens" => "The model ran out of room.".into(),
             "max_turn_requests" => "The agent reached its limit of steps for one turn.".into(),

@@ -97,8 +97,7 @@ fn a_request_waits_for_arguments_that_lag() {
 #[test]
 fn always_is_never_chosen() {
     let mut rig = working(ACP, "");
-    let params =
-        json!({ "toolCall": {}, "options": [{ "kind": "allow_always", "optionId": "a" }] });
+    let params = json!({ "toolCall": { "toolCallId": "1" }, "options": [{ "kind": "allow_always", "optionId": "a" }] });
     let [id] = rig
         .hear(json!({ "id": 0, "method": "session/request_permission", "params": params }))
         .requests();
@@ -180,4 +179,32 @@ fn an_agent_that_finishes_no_call_is_stopped() {
         update(rig.lacks("Broken"), json!({ "toolCallId": call.to_string() }));
     }
     rig.shows(&["Broken", "unfinished"]);
+}
+
+#[test]
+fn a_malformed_request_is_denied_with_its_cause() {
+    let call = json!({ "toolCallId": "1" });
+    for (params, cause) in [
+        (json!(null), "invalid type: null"),
+        (json!({ "toolCall": call }), "missing field `options`"),
+        (json!({ "toolCall": {}, "options": [] }), "missing field `toolCallId`"),
+        (
+            json!({ "toolCall": call, "options": [{ "kind": "allow_once" }] }),
+            "missing field `optionId`",
+        ),
+    ] {
+        working(ACP, "")
+            .hear(json!({ "id": 7, "method": "session/request_permission", "params": params }))
+            .shows(&[r#""id":7,"error""#, cause])
+            .lacks("Request {")
+            .lacks("Broken");
+    }
+}
+
+#[test]
+fn a_diff_that_cannot_be_read_is_not_left_out_of_a_preview() {
+    let diff = |path| json!({ "type": "diff", "path": path, "newText": "y" });
+    let call =
+        json!({ "toolCallId": "1", "kind": "edit", "content": [diff(json!("a")), diff(json!(1))] });
+    ask(&mut working(ACP, ""), call).shows(&["Tool {", "no preview"]).lacks("Edit {");
 }

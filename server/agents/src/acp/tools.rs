@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, ReadExtent};
 use countersign_core::limits::OPEN_CALLS;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::wire::{Arguments, Block, CallUpdate, Command, Location};
 use super::{Dialect, edits};
-use crate::json::{fields, list, pretty, take, text};
+use crate::message::tagged;
 use crate::{Call, paths};
 
 const NO_PREVIEW: &str = "There is no preview: the agent did not say what it will change.";
@@ -32,34 +34,37 @@ impl ToolCall {
     }
 
     /// A request often repeats a field as empty, which does not undo an earlier update.
-    pub fn merge(&mut self, update: &mut Value) {
-        for (field, known) in [("title", &mut self.title), ("kind", &mut self.kind)] {
-            if let Some(given) = update[field].as_str() {
-                *known = given.into();
+    pub fn merge(&mut self, update: CallUpdate) {
+        for (given, known) in [(update.title, &mut self.title), (update.kind, &mut self.kind)] {
+            if let Some(given) = given {
+                *known = given;
             }
         }
         if self.first_title.is_empty() {
             self.first_title = self.title.clone();
         }
-        for (field, known) in [("content", &mut self.content), ("locations", &mut self.locations)] {
-            if let Value::Array(given) = take(update, field)
-                && !given.is_empty()
-            {
+        let lists = [(update.content, &mut self.content), (update.locations, &mut self.locations)];
+        for (given, known) in lists {
+            if let Some(given) = given.filter(|given| !given.is_empty()) {
                 *known = given;
             }
         }
-        match (take(update, "rawInput"), &mut self.input) {
-            (Value::Null, _) => {}
-            (Value::Object(given), Value::Object(known)) => known.extend(given),
-            (given, known) => *known = given,
+        match (update.raw_input, &mut self.input) {
+            (None, _) => {}
+            (Some(Value::Object(given)), Value::Object(known)) => known.extend(given),
+            (Some(given), known) => *known = given,
         }
     }
 
     /// Takes an update that was overtaken by the request. The model wrote its input, and must not undo the agent's.
-    pub fn merge_late(&mut self, update: &mut Value) {
-        let mut requested = json!({ "rawInput": self.input });
+    pub fn merge_late(&mut self, update: CallUpdate) {
+        let requested = CallUpdate { raw_input: Some(self.input.clone()), ..CallUpdate::default() };
         self.merge(update);
-        self.merge(&mut requested);
+        self.merge(requested);
+    }
+
+    fn arguments(&self) -> Arguments {
+        self.input.as_object().and_then(|it| Arguments::deserialize(it).ok()).unwrap_or_default()
     }
 
     pub fn is_command(&self) -> bool {
@@ -71,22 +76,19 @@ impl ToolCall {
     }
 
     fn exact_command(&self) -> Option<String> {
-        match &self.input["command"] {
-            Value::String(line) => Some(line.clone()),
-            Value::Array(words) => {
-                shlex::try_join(words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).ok()
-            }
-            _ => None,
+        match self.arguments().command.0? {
+            Command::Line(line) => Some(line),
+            Command::Words(words) => shlex::try_join(words.iter().map(String::as_str)).ok(),
         }
     }
 
     /// Gemini CLI names the folder only in prose, as `[in FOLDER]`.
     pub fn cwd(&self, workspace: &Path) -> PathBuf {
-        let given = ["workdir", "cwd"].into_iter().find_map(|field| self.input[field].as_str());
+        let Arguments { workdir, cwd, .. } = self.arguments();
         let in_prose = || {
-            text(&self.content.first()?["content"]["text"]).strip_prefix("[in ")?.split(']').next()
+            Some(text_in(self.content.first()?)?.strip_prefix("[in ")?.split(']').next()?.into())
         };
-        paths::locate(given.or_else(in_prose).unwrap_or_default(), workspace)
+        paths::locate(workdir.0.or(cwd.0).or_else(in_prose).unwrap_or_default(), workspace)
     }
 
     /// The calls for the gate, and the caveats that go with them.
@@ -112,14 +114,16 @@ impl ToolCall {
 
     fn known(&self, dialect: &Dialect, workspace: &Path) -> Option<Vec<Call>> {
         let name = (dialect.tool_name)(self);
-        let mut places =
-            self.locations.iter().map(|it| Some(paths::locate(it["path"].as_str()?, workspace)));
+        let arguments = self.arguments();
+        let place = |it| Some(paths::locate(Location::deserialize(it).ok()?.path, workspace));
+        let mut places = self.locations.iter().map(place);
+        // A block that cannot be read may be a diff, and a preview must not leave a file out.
+        let blocks = self.content.iter().filter_map(|it| tagged("type", it.clone()).transpose());
+        let diffs: Vec<_> = blocks.filter(|it| !matches!(it, Ok(Block::Content { .. }))).collect();
         let action = match self.kind.as_str() {
-            _ if self.content.iter().any(|block| block["type"] == "diff")
-                && !self.is_command()
-                && self.kind != "delete" =>
-            {
-                return edits::calls(&self.content, &self.input, workspace);
+            _ if !diffs.is_empty() && !self.is_command() && self.kind != "delete" => {
+                let diffs = diffs.into_iter().collect::<Result<_, _>>().ok()?;
+                return edits::calls(diffs, &arguments.files, workspace);
             }
             _ if dialect.bookkeeping.contains(&name) => {
                 Action::Bookkeeping { tool: name.into(), summary: String::new() }
@@ -137,9 +141,9 @@ impl ToolCall {
             "execute" => Action::Command {
                 line: self.command(),
                 cwd: self.cwd(workspace),
-                description: self.input["description"].as_str().map(Into::into),
+                description: arguments.description.0,
             },
-            "fetch" => Action::Fetch { url: self.input["url"].as_str()?.into() },
+            "fetch" => Action::Fetch { url: arguments.url.0? },
             _ => return None,
         };
         Some(vec![Call::Other(action)])
@@ -148,18 +152,24 @@ impl ToolCall {
     fn unknown(&self, dialect: &Dialect) -> Action {
         let name =
             Some((dialect.tool_name)(self)).filter(|name| !name.is_empty()).unwrap_or(&self.title);
-        let said = json!({ "title": self.title, "input": self.input, "locations": self.locations, "content": self.content });
-        let is_empty = |value: &Value| *value == json!({}) || *value == json!([]);
-        let said = fields(&said)
-            .filter(|(_, value)| !is_empty(value))
-            .map(|(field, value)| (field.clone(), value.clone()));
-        Action::Tool { name: name.into(), input: pretty(&Value::Object(said.collect())) }
+        let said = [
+            ("title", json!(self.title)),
+            ("input", json!(self.input)),
+            ("locations", json!(self.locations)),
+            ("content", json!(self.content)),
+        ];
+        let said = said.into_iter().filter(|(_, value)| *value != json!({}) && *value != json!([]));
+        Action::Tool { name: name.into(), input: format!("{:#}", Value::from_iter(said)) }
     }
 }
 
 /// The text in an update's content.
-pub fn output(update: &Value) -> String {
-    let texts =
-        list(&update["content"]).iter().filter_map(|block| block["content"]["text"].as_str());
-    texts.map(str::trim_end).collect::<Vec<_>>().join("\n")
+pub fn output(update: &CallUpdate) -> String {
+    let texts = update.content.iter().flatten().filter_map(text_in);
+    texts.map(|text| text.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+fn text_in(block: &Value) -> Option<String> {
+    let Block::Content { content } = tagged("type", block.clone()).ok()?? else { return None };
+    content.0.text
 }

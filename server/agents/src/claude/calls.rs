@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use countersign_core::visible;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::tools::{self, Tools};
-use super::wire;
+use super::edits::{Overwrite, Replace};
+use super::tools::{self, Input, Tools};
+use super::wire::{self, HookInput, Printed, ToolRequest};
 use super::{editor_tools, hooks, notebook};
-use crate::json::{list, take, text};
+use crate::message::{self, variant};
 use crate::{Answer, Heard, Output, RequestId, Setting};
 
 pub struct Calls {
@@ -16,14 +18,14 @@ pub struct Calls {
     setting: Setting,
     /// The working folder as of the latest call, which `cd` changes.
     cwd: std::path::PathBuf,
-    open: HashMap<String, Call>,
+    open: HashMap<String, OpenCall>,
     stand_ins: u64,
 }
 
 #[derive(Default)]
-struct Call {
+struct OpenCall {
     tool: String,
-    /// What to say if it runs without asking.
+    /// What to say if the call runs without asking.
     summary: String,
     input: Value,
     /// The control request that waits for an answer.
@@ -48,68 +50,64 @@ impl Calls {
         self.open.clear();
     }
 
-    pub fn on_announced(&mut self, block: &Value) {
-        let call = self.open.entry(text(&block["id"]).into()).or_default();
-        call.summary = format!(
-            "{} {}",
-            text(&block["name"]),
-            visible::headline(tools::subject(&block["input"]), 200)
-        );
+    pub fn on_announced(&mut self, id: String, tool: &str, input: &Value) {
+        let subject = visible::headline(tools::subject(input), 200);
+        self.open.entry(id).or_default().summary = format!("{tool} {subject}");
     }
 
-    pub fn on_hook(&mut self, mut request: Value) -> Value {
-        let mut input = take(&mut request, "input");
-        let event = text(&input["hook_event_name"]).to_owned();
-        if request["callback_id"] == "before" {
-            if let Some(cwd) = input["cwd"].as_str() {
-                self.cwd = self.setting.workspace.join(cwd);
-            }
-            // Reads and calls that an allow rule covers never reach `can_use_tool` otherwise.
-            return json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } });
+    pub fn before_tool(&mut self, hook: HookInput) -> Value {
+        if let Some(cwd) = hook.cwd {
+            self.cwd = self.setting.workspace.join(cwd);
         }
-        let Some(call) = self.open.get_mut(text(&request["tool_use_id"])) else { return json!({}) };
+        // Reads and calls that an allow rule covers never reach `can_use_tool` otherwise.
+        json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } })
+    }
+
+    pub fn after_tool(&mut self, id: &str, hook: HookInput) -> Value {
+        let Some(call) = self.open.get_mut(id) else { return json!({}) };
         let mut output = serde_json::Map::new();
         let blocked = matches!(call.allowed, Some(Answer::Run { .. })).then(|| {
-            let printed = [
-                &input["error"],
-                &input["tool_response"]["stdout"],
-                &input["tool_response"]["stderr"],
-            ];
-            (self.setting.explain_output)(&printed.map(text).join("\n"))
+            let printed = Printed::deserialize(&hook.tool_response).unwrap_or_default();
+            (self.setting.explain_output)(
+                &[hook.error.0, printed.stdout.0, printed.stderr.0].join("\n"),
+            )
         });
         let notes: Vec<String> = call.note.take().into_iter().chain(blocked.flatten()).collect();
         if !notes.is_empty() {
             output.insert("additionalContext".into(), notes.join("\n\n").into());
         }
-        if let Some(result) = call.corrected_result(take(&mut input, "tool_response")) {
+        if let Some(result) = call.corrected_result(hook.tool_response) {
             output.insert("updatedToolOutput".into(), result);
         }
         if output.is_empty() {
             return json!({});
         }
-        output.insert("hookEventName".into(), event.into());
+        output.insert("hookEventName".into(), hook.hook_event_name.into());
         json!({ "hookSpecificOutput": output })
     }
 
-    pub fn on_request(&mut self, control_id: Value, mut request: Value, out: &mut Output) {
-        let id = text(&request["tool_use_id"]).to_owned();
-        let call = self.open.entry(id.clone()).or_default();
-        if id.is_empty() || call.asking.is_some() {
-            return out.lines.push(wire::error_response(
-                &control_id,
-                "the request does not name a new tool call",
-            ));
+    pub fn on_request(&mut self, control_id: &Value, request: ToolRequest, out: &mut Output) {
+        let id = RequestId(request.tool_use_id);
+        let call = self.open.entry(id.0.clone()).or_default();
+        if id.0.is_empty() || call.asking.is_some() {
+            let why = "the request does not name a new tool call";
+            return out.lines.push(wire::error_response(control_id, why));
         }
-        call.tool = text(&request["tool_name"]).into();
-        call.input = take(&mut request, "input");
-        (call.asking, call.was_asked) = (Some(control_id), true);
-        if call.tool == editor_tools::DELEGATE && request["mcp_server"]["source"] == "sdk" {
+        call.tool = request.tool_name;
+        call.input = request.input.into();
+        call.asking = Some(control_id.clone());
+        call.was_asked = true;
+        let is_ours = request.mcp_server.is_some_and(|server| *server.source == "sdk");
+        if is_ours && call.tool == editor_tools::DELEGATE {
             // The call comes straight back to Countersign, and meets the gate then.
-            return self.answer(&RequestId(id), Answer::Allow, None, out);
+            return self.answer(&id, Answer::Allow, None, out);
         }
-        let subagent = !request["agent_id"].is_null();
-        let call = self.tools.translate(&call.tool, &call.input, &request["mcp_server"], &self.cwd);
-        out.heard.push(Heard::Request { id: RequestId(id), call, subagent, caveats: Vec::new() });
+        match self.tools.translate(&call.tool, &call.input, is_ours, &self.cwd) {
+            Ok(call) => out.heard.push(Heard::request(id, call, request.agent_id.is_some())),
+            Err(why) => {
+                self.answer(&id, Answer::Deny { message: message::denial(&why) }, None, out)
+            }
+        }
     }
 
     pub fn on_cancelled(&mut self, control_id: &Value, out: &mut Output) {
@@ -121,18 +119,11 @@ impl Calls {
         }
     }
 
-    pub fn on_result(&mut self, block: &Value, out: &mut Output) {
-        let id = text(&block["tool_use_id"]);
-        let Some(call) = self.open.remove(id) else { return };
-        let succeeded = block["is_error"] != true;
+    pub fn on_result(&mut self, id: String, succeeded: bool, output: String, out: &mut Output) {
+        let Some(call) = self.open.remove(&id) else { return };
         if call.was_asked {
-            let output = wire::content_text(&block["content"]);
-            out.heard.push(Heard::Finished { id: RequestId(id.into()), succeeded, output });
-        }
-        if !call.was_asked
-            && let Some(why) =
-                wire::content_text(&block["content"]).strip_prefix("<tool_use_error>")
-        {
+            out.heard.push(Heard::Finished { id: RequestId(id), succeeded, output });
+        } else if let Some(why) = output.strip_prefix("<tool_use_error>") {
             let why = why.trim_end_matches("</tool_use_error>");
             let (who, why) = match hooks::block_reason(why) {
                 Some(reason) => ("Your administrator's hook blocked", reason),
@@ -162,10 +153,8 @@ impl Calls {
         };
         let input = match &answer {
             Answer::Deny { message } => {
-                return out.lines.push(wire::response(
-                    &control_id,
-                    json!({ "behavior": "deny", "message": message }),
-                ));
+                let response = json!({ "behavior": "deny", "message": message });
+                return out.lines.push(wire::response(&control_id, response));
             }
             Answer::Allow
             | Answer::ReadAs { .. }
@@ -174,17 +163,22 @@ impl Calls {
             Answer::Plan { amended: Some(plan) } => with("plan", json!(plan)),
             Answer::Run { placeholder } => with("command", json!(placeholder)),
             Answer::SearchWithout { globs } => {
+                let own = match call.typed_input() {
+                    Some(Input::Grep { glob: Some(glob), .. }) => glob,
+                    _ => String::new(),
+                };
                 // The last glob that matches wins, so the model's own cannot bring a file back.
                 let without = globs.iter().map(|glob| format!(" !{glob}")).collect::<String>();
-                with("glob", json!(format!("{}{without}", text(&call.input["glob"])).trim_start()))
+                with("glob", json!(format!("{own}{without}").trim_start()))
             }
             Answer::Answers(answers) => {
-                let questions = list(&call.input["questions"])
-                    .iter()
-                    .map(|it| text(&it["question"]).to_owned());
+                let asked = match call.typed_input() {
+                    Some(Input::AskUserQuestion { questions }) => questions,
+                    _ => Vec::new(),
+                };
                 with(
                     "answers",
-                    Value::Object(questions.zip(answers.iter().map(|it| json!(it))).collect()),
+                    asked.into_iter().map(|it| it.question).zip(answers.clone()).collect(),
                 )
             }
             // A denial would tell the model that its edit failed, so the tool runs on a stand-in file instead.
@@ -209,31 +203,35 @@ impl Calls {
     }
 }
 
-impl Call {
+impl OpenCall {
+    fn typed_input(&self) -> Option<Input> {
+        variant(&self.tool, &self.input).ok()?
+    }
+
     /// The tool's result as the model should see it, where that is not what the tool gave.
     fn corrected_result(&self, result: Value) -> Option<Value> {
         let Value::Object(mut result) = result else { return None };
-        match self.allowed.as_ref()? {
-            Answer::Written if self.tool == "NotebookEdit" => {
-                for field in ["notebook_path", "cell_id", "new_source"] {
-                    result.insert(field.into(), text(&self.input[field]).into());
-                }
-                result.insert(
-                    "edit_mode".into(),
-                    self.input["edit_mode"].as_str().unwrap_or("replace").into(),
-                );
+        match (self.allowed.as_ref()?, self.typed_input()?) {
+            (Answer::Written, Input::NotebookEdit(edit)) => {
+                result.insert("edit_mode".into(), edit.mode().into());
+                result.insert("notebook_path".into(), edit.notebook_path.into());
+                result.insert("cell_id".into(), edit.cell_id.unwrap_or_default().into());
+                result.insert("new_source".into(), edit.new_source.into());
             }
-            Answer::Written => {
-                result.insert("filePath".into(), self.input["file_path"].clone());
+            (
+                Answer::Written,
+                Input::Edit(Replace { file_path, .. }) | Input::Write(Overwrite { file_path, .. }),
+            ) => {
+                result.insert("filePath".into(), file_path.into());
                 result.insert("userModified".into(), false.into());
                 if result.contains_key("type") {
                     result.insert("type".into(), "update".into());
                 }
             }
-            Answer::ReadAs { text }
+            (Answer::ReadAs { text }, Input::Read(excerpt))
                 if matches!(result.get("type")?.as_str()?, "text" | "file_unchanged") =>
             {
-                return Some(tools::read_result(&self.input, text));
+                return Some(tools::read_result(&excerpt, text));
             }
             _ => return None,
         }
@@ -245,6 +243,7 @@ impl Call {
 mod tests {
     use serde_json::json;
 
+    use crate::Answer;
     use crate::claude::KIND;
     use crate::testing::{Rig, setting};
 
@@ -254,5 +253,45 @@ mod tests {
         let hook = json!({ "subtype": "hook_callback", "callback_id": "before", "input": { "cwd": "sub" } });
         let ask = json!({ "subtype": "can_use_tool", "tool_use_id": "t", "tool_name": "Read", "input": { "file_path": "a" } });
         Rig::start(&KIND, setting()).hear(control(hook)).hear(control(ask)).shows(&["/w/sub/a"]);
+    }
+
+    #[test]
+    fn a_malformed_request_is_denied_with_its_cause() {
+        let bash = |input| json!({ "subtype": "can_use_tool", "tool_use_id": "t", "tool_name": "Bash", "input": input });
+        for (request, denial, cause) in [
+            (bash(json!({ "cmd": "ls" })), "deny", "missing field `command`"),
+            (bash(json!({ "command": 1 })), "deny", "expected a string"),
+            (bash(json!("ls")), "error", "expected a map"),
+            (json!({ "subtype": "can_use_tool" }), "error", "missing field `tool_use_id`"),
+            (json!({ "subtype": "hook_callback" }), "error", "missing field `callback_id`"),
+            (json!(null), "error", "missing field `subtype`"),
+            (json!({ "subtype": "new" }), "error", "does not support"),
+        ] {
+            Rig::start(&KIND, setting())
+                .hear(json!({ "type": "control_request", "request_id": "r", "request": request }))
+                .shows(&[r#""request_id":"r""#, denial, cause])
+                .lacks("Request")
+                .lacks("Broken");
+        }
+    }
+
+    #[test]
+    fn an_unknown_message_is_ignored_and_a_malformed_one_stops_the_agent() {
+        let mut rig = Rig::start(&KIND, setting());
+        rig.hear(json!({ "type": "new", "message": 1 })).lacks("Broken");
+        rig.hear(json!({ "type": "system", "subtype": "new" })).lacks("Broken");
+        rig.hear(json!({ "type": "rate_limit_event", "rate_limit_info": 1 })).lacks("Broken");
+        rig.hear(json!({ "type": "system", "subtype": "session_state_changed" }));
+        rig.shows(&["Broken", "missing field `state`"]);
+    }
+
+    #[test]
+    fn an_input_that_is_handed_back_keeps_its_unknown_fields() {
+        let input = json!({ "command": "ls", "new": [1] });
+        let ask = json!({ "subtype": "can_use_tool", "tool_use_id": "t", "tool_name": "Bash", "input": input });
+        let mut rig = Rig::start(&KIND, setting());
+        let [id] = rig.hear(json!({ "type": "control_request", "request": ask })).requests();
+        rig.answer(&id, Answer::Run { placeholder: "grant".into() });
+        rig.shows(&[r#""updatedInput":{"command":"grant","new":[1]}"#]);
     }
 }

@@ -2,15 +2,20 @@
 
 use std::collections::HashMap;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::wire;
-use crate::json::text;
+use super::wire::{self, McpMessage, McpParams};
+use crate::message::structs;
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate};
 
 pub const SERVER: &str = "countersign";
 pub const DIAGNOSTICS: &str = "mcp__countersign__diagnostics";
 pub const DELEGATE: &str = "mcp__countersign__delegate";
+
+structs! { "snake_case":
+    struct DiagnosticsInput { path: Option<std::path::PathBuf> }
+}
 
 pub struct EditorTools {
     offered: Vec<Value>,
@@ -20,7 +25,8 @@ pub struct EditorTools {
 
 impl EditorTools {
     pub fn new(setting: &Setting) -> Self {
-        let tool = |name: &str, description: &str, schema: Value| json!({ "name": name, "description": description, "inputSchema": schema, "_meta": { "anthropic/alwaysLoad": true } });
+        let meta = json!({ "anthropic/alwaysLoad": true });
+        let tool = |name: &str, description: &str, schema: Value| json!({ "name": name, "description": description, "inputSchema": schema, "_meta": meta });
         let diagnostics = setting.offers_diagnostics.then(|| {
             let path = json!({ "type": "string", "description": "Only this file. Leave it out for every file." });
             let description = "The errors and warnings that the user's editor shows now. Check them after you edit code.";
@@ -40,26 +46,26 @@ impl EditorTools {
         self.waiting.contains_key(id)
     }
 
-    pub fn on_message(&mut self, control_id: Value, message: &Value, out: &mut Output) {
-        let result = match text(&message["method"]) {
+    pub fn on_message(&mut self, control_id: &Value, message: McpMessage, out: &mut Output) {
+        let result = match message.method.as_str() {
             "initialize" => json!({
-                "protocolVersion": message["params"]["protocolVersion"],
+                "protocolVersion": message.params.protocol_version,
                 "capabilities": { "tools": {} },
                 "serverInfo": { "name": SERVER, "version": env!("CARGO_PKG_VERSION") },
             }),
             "tools/list" => json!({ "tools": self.offered }),
             "tools/call" => {
                 let id = RequestId(control_id.to_string());
-                self.waiting.insert(id.clone(), (control_id, message["id"].clone()));
-                return self.on_call(id, &message["params"], out);
+                self.waiting.insert(id.clone(), (control_id.clone(), message.id));
+                return self.on_call(id, message.params, out);
             }
             _ => json!({}),
         };
-        out.lines.push(reply(&control_id, &message["id"], result));
+        out.lines.push(reply(control_id, &message.id, result));
     }
 
-    /// A worker's answer, or why there is none.
-    pub fn settle(&mut self, id: RequestId, answer: Answer, out: &mut Output) {
+    /// Gives the model a worker's answer, or why there is none.
+    pub fn finish_delegation(&mut self, id: RequestId, answer: Answer, out: &mut Output) {
         let (succeeded, output) = match answer {
             Answer::Result { text } => (true, text),
             Answer::Deny { message } => (false, message),
@@ -71,28 +77,19 @@ impl EditorTools {
 
     pub fn answer(&mut self, id: &RequestId, text: &str, succeeded: bool, out: &mut Output) {
         if let Some((control_id, call_id)) = self.waiting.remove(id) {
-            out.lines.push(reply(
-                &control_id,
-                &call_id,
-                json!({ "content": [{ "type": "text", "text": text }], "isError": !succeeded }),
-            ));
+            let result =
+                json!({ "content": [{ "type": "text", "text": text }], "isError": !succeeded });
+            out.lines.push(reply(&control_id, &call_id, result));
         }
     }
 
-    fn on_call(&mut self, id: RequestId, params: &Value, out: &mut Output) {
-        if params["name"] != delegate::NAME {
-            return out.heard.push(Heard::WantsDiagnostics {
-                id,
-                path: params["arguments"]["path"].as_str().map(Into::into),
-            });
+    fn on_call(&mut self, id: RequestId, params: McpParams, out: &mut Output) {
+        if params.name != delegate::NAME {
+            let path = DiagnosticsInput::deserialize(params.arguments).unwrap_or_default().path;
+            return out.heard.push(Heard::WantsDiagnostics { id, path });
         }
-        match delegate::action(&params["arguments"]) {
-            Ok(action) => out.heard.push(Heard::Request {
-                id,
-                call: Call::Other(action),
-                subagent: false,
-                caveats: Vec::new(),
-            }),
+        match delegate::action(&params.arguments) {
+            Ok(action) => out.heard.push(Heard::request(id, Call::Other(action), false)),
             Err(why) => self.answer(&id, &why, false, out),
         }
     }

@@ -1,45 +1,37 @@
 //! What Edit and Write would do to a file.
 
 use countersign_core::{limits, text};
-use serde_json::Value;
 
 use crate::Rewrite;
+use crate::message::{Lenient, structs};
 
 const BOM: char = '\u{feff}';
 
-#[derive(Debug)]
-pub struct Replace {
-    old: String,
-    new: String,
-    all: bool,
+structs! { "snake_case":
+    struct Replace { file_path: String, old_string: String, new_string: String, replace_all: Lenient<bool> }
+    struct Overwrite { file_path: String, content: String }
 }
 
 impl Replace {
-    pub fn new(input: &Value) -> Option<Self> {
-        let (old, new) =
-            (input["old_string"].as_str()?.into(), input["new_string"].as_str()?.into());
-        Some(Self { old, new, all: input["replace_all"] == true })
-    }
-
     /// The text to replace as the file spells it: the model's straight quotes also match curly ones.
     fn spelled_in<'a>(&'a self, file: &'a str) -> Option<&'a str> {
-        if file.contains(&self.old) {
-            return Some(&self.old);
+        if file.contains(&self.old_string) {
+            return Some(&self.old_string);
         }
         let straighten = |text: &str| text.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
         let straight = straighten(file);
-        let before = straight[..straight.find(&straighten(&self.old))?].chars().count();
+        let before = straight[..straight.find(&straighten(&self.old_string))?].chars().count();
         let offset = |characters| {
             file.char_indices().nth(characters).map_or(file.len(), |(offset, _)| offset)
         };
-        Some(&file[offset(before)..offset(before + self.old.chars().count())])
+        Some(&file[offset(before)..offset(before + self.old_string.chars().count())])
     }
 }
 
 impl Rewrite for Replace {
     fn apply(&self, before: Option<&str>) -> Result<String, String> {
-        let new = self.new.replace("\r\n", "\n");
-        if self.old.is_empty() {
+        let new = self.new_string.replace("\r\n", "\n");
+        if self.old_string.is_empty() {
             return match before {
                 Some(text) if !text.trim().is_empty() => {
                     Err("The file already exists. Read it, then edit it.".into())
@@ -52,7 +44,7 @@ impl Rewrite for Replace {
             .spelled_in(file)
             .ok_or("The text to replace is not in the file. Read the file again.")?;
         let matches = file.matches(old).count();
-        if matches > 1 && !self.all {
+        if matches > 1 && !*self.replace_all {
             return Err(format!(
                 "The text to replace is in the file {matches} times. Give more of it."
             ));
@@ -75,24 +67,16 @@ impl Rewrite for Replace {
         let count = |pattern| saved.matches(pattern).count();
         let uniform_endings =
             count("\r") == 0 || (count("\r") == count("\r\n") && count("\n") == count("\r\n"));
-        let plain_match = if self.old.is_empty() {
+        let plain_match = if self.old_string.is_empty() {
             saved.is_empty()
         } else {
-            text::normalize(saved).contains(&self.old)
+            text::normalize(saved).contains(&self.old_string)
         };
-        let line_end_in_question = self.new.is_empty() && !self.old.ends_with('\n');
-        uniform_endings && plain_match && !line_end_in_question && !self.new.contains(['\r', BOM])
-    }
-}
-
-#[derive(Debug)]
-pub struct Overwrite {
-    content: String,
-}
-
-impl Overwrite {
-    pub fn new(input: &Value) -> Option<Self> {
-        Some(Self { content: input["content"].as_str()?.into() })
+        let line_end_in_question = self.new_string.is_empty() && !self.old_string.ends_with('\n');
+        uniform_endings
+            && plain_match
+            && !line_end_in_question
+            && !self.new_string.contains(['\r', BOM])
     }
 }
 
@@ -113,7 +97,7 @@ mod tests {
     use super::*;
 
     fn check(file: &str, old: &str, new: &str) -> (Result<String, String>, bool) {
-        let edit = Replace { old: old.into(), new: new.into(), all: false };
+        let edit = Replace { old_string: old.into(), new_string: new.into(), ..Replace::default() };
         (edit.apply(Some(&text::normalize(file))), edit.is_exact(file.as_bytes()))
     }
 

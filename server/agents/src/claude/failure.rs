@@ -2,11 +2,8 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde_json::Value;
-
-use super::wire::Line;
+use super::wire::{Limit, Retry, TurnResult};
 use crate::Ending;
-use crate::json::{list, text};
 
 /// The last second that RFC 3339 can write.
 const END_OF_TIME: u64 = 253_402_300_799;
@@ -21,60 +18,35 @@ pub struct Failures {
 }
 
 impl Failures {
-    pub fn note_error(&mut self, error: &str) {
-        self.last_error = error.into();
+    pub fn note_error(&mut self, error: String) {
+        self.last_error = error;
     }
 
     /// A warning for the user, when a limit is near.
-    pub fn note_limit(&mut self, info: &Value) -> Option<String> {
-        let name = info["rateLimitType"]
-            .as_str()
-            .map(|name| format!("{} ", name.replace('_', "-")))
-            .unwrap_or_default();
-        let reset = info["resetsAt"].as_u64().map(|seconds| {
+    pub fn note_limit(&mut self, limit: Limit) -> Option<String> {
+        let name = limit.rate_limit_type.map(|it| it.replace('_', "-") + " ").unwrap_or_default();
+        let reset = limit.resets_at.map(|seconds| {
             let time = UNIX_EPOCH + Duration::from_secs(seconds.min(END_OF_TIME));
             format!(" It resets at {}.", humantime::format_rfc3339_seconds(time))
         });
         let reset = reset.unwrap_or_default();
-        self.limit = (info["status"] == "rejected")
+        self.limit = (limit.status == "rejected")
             .then(|| format!("You have reached the {name}usage limit.{reset}"));
-        (info["status"] == "allowed_warning")
+        (limit.status == "allowed_warning")
             .then(|| format!("You are close to the {name}usage limit.{reset}"))
     }
 
-    /// The CLI retries a refused login for minutes. The first retries may refresh it, and the rest cannot help.
-    pub fn hopeless(&self, retry: &Line) -> Option<Ending> {
-        (retry.error_status == 401 && retry.attempt.as_u64() > Some(LOGIN_RETRIES))
-            .then(|| Ending::NotLoggedIn("the service refused its token".into()))
-    }
-
-    pub fn retrying(&self, line: &Line) -> String {
-        let cause = match line.error_status.as_u64() {
-            Some(401) => "The login was refused (401)".into(),
-            Some(429) => "Rate limited (429)".into(),
-            Some(status) => format!("The model service answered {status}"),
-            None => "The model service cannot be reached".into(),
-        };
-        let seconds = line.retry_delay_ms.as_f64().unwrap_or_default() / 1000.0;
-        format!("{cause}; retry {} of {} in {seconds:.0} s", line.attempt, line.max_retries)
-    }
-
     /// A failed request arrives as a "success" with `is_error`, and an interrupt as an error.
-    pub fn ending(&mut self, result: &Line) -> Ending {
+    pub fn ending(&mut self, result: TurnResult) -> Ending {
         let error = std::mem::take(&mut self.last_error);
-        if text(&result.terminal_reason).starts_with("aborted") {
+        if result.terminal_reason.starts_with("aborted") {
             return Ending::Interrupted;
         }
-        if result.is_error != true {
+        if !result.is_error {
             return Ending::Completed;
         }
-        let said: Vec<&str> = [&result.result]
-            .into_iter()
-            .chain(list(&result.errors))
-            .filter_map(Value::as_str)
-            .collect();
-        let said = said.join(" ");
-        match result.api_error_status.as_u64() {
+        let said = Vec::from_iter(result.result.0.into_iter().chain(result.errors.0)).join(" ");
+        match *result.api_error_status {
             status if status == Some(401) || error == "authentication_failed" => {
                 Ending::NotLoggedIn(said)
             }
@@ -84,5 +56,24 @@ impl Failures {
             }
             _ => Ending::Failed(format!("{said} Send another prompt to try again.")),
         }
+    }
+}
+
+impl Retry {
+    /// The CLI retries a refused login for minutes. The first retries may refresh it, and the rest cannot help.
+    pub fn refused_login(&self) -> Option<Ending> {
+        (*self.error_status == Some(401) && *self.attempt > LOGIN_RETRIES)
+            .then(|| Ending::NotLoggedIn("the service refused its token".into()))
+    }
+
+    pub fn describe(&self) -> String {
+        let cause = match *self.error_status {
+            Some(401) => "The login was refused (401)".into(),
+            Some(429) => "Rate limited (429)".into(),
+            Some(status) => format!("The model service answered {status}"),
+            None => "The model service cannot be reached".into(),
+        };
+        let seconds = *self.retry_delay_ms / 1000.0;
+        format!("{cause}; retry {} of {} in {seconds:.0} s", *self.attempt, *self.max_retries)
     }
 }

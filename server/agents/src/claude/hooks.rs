@@ -6,7 +6,8 @@
 use countersign_core::hook::{Outcome, Protocol};
 use serde_json::Value;
 
-use crate::json::list;
+use super::wire::Settings;
+use crate::settings::list;
 
 pub const PROTOCOL: Protocol = Protocol { event, review };
 
@@ -35,7 +36,7 @@ fn review(event: &str, mut outcome: Outcome) -> Outcome {
     outcome
 }
 
-/// Printed afresh, so that the CLI cannot read the output in another way.
+/// A hook's denial is printed afresh, so that the CLI cannot read the output in another way.
 fn denial(output: &[u8]) -> Option<Vec<u8>> {
     let output: Value = serde_json::from_slice(output).ok()?;
     (output["hookSpecificOutput"]["decision"]["behavior"] == "deny")
@@ -43,11 +44,10 @@ fn denial(output: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Whether a hook that can approve would miss the wrapper. Only a shell command goes through it.
-/// `settings` is the answer to `get_settings`.
-pub fn can_approve_unseen(settings: &Value) -> bool {
-    let managed = list(&settings["sources"]).iter().filter(|it| it["source"] == "policySettings");
+pub fn can_approve_unseen(all: Settings) -> bool {
+    let managed = all.sources.iter().flatten().filter(|it| it.source == "policySettings");
     managed
-        .map(|source| &source["settings"])
+        .map(|source| &source.settings)
         .filter(|settings| settings["disableAllHooks"] != true)
         .flat_map(|settings| list(&settings["hooks"][APPROVES]))
         .flat_map(|matcher| list(&matcher["hooks"]))

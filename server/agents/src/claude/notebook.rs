@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::Rewrite;
+use crate::message::structs;
 use crate::splice::Container;
 
 pub const EMPTY: &str = r#"{"cells":[],"metadata":{},"nbformat":4,"nbformat_minor":5}"#;
@@ -21,29 +22,24 @@ pub fn stand_in_edit(scratch: &Path) -> Value {
     json!({ "notebook_path": path.to_string_lossy(), "edit_mode": "insert", "cell_type": "code", "new_source": "" })
 }
 
-#[derive(Debug)]
-pub struct CellEdit {
-    cell: Option<String>,
-    source: String,
-    cell_type: Option<String>,
-    mode: String,
+structs! { "snake_case":
+    struct CellEdit {
+        notebook_path: String,
+        cell_id: Option<String>,
+        new_source: String,
+        cell_type: Option<String>,
+        edit_mode: Option<String>,
+    }
 }
 
 impl CellEdit {
-    pub fn new(input: &Value) -> Option<Self> {
-        let string = |field: &str| input[field].as_str().map(String::from);
-        let mode = string("edit_mode").unwrap_or_else(|| "replace".into());
-        Some(Self {
-            cell: string("cell_id"),
-            source: string("new_source")?,
-            cell_type: string("cell_type"),
-            mode,
-        })
+    pub fn mode(&self) -> &str {
+        self.edit_mode.as_deref().unwrap_or("replace")
     }
 
     /// Cells without an id are called `cell-N`.
     fn position(&self, text: &str, cells: &Container) -> Result<usize, String> {
-        let id = self.cell.as_deref().ok_or("The edit names no cell.")?;
+        let id = self.cell_id.as_deref().ok_or("The edit names no cell.")?;
         let numbered =
             || id.strip_prefix("cell-")?.parse().ok().filter(|index| *index < cells.items.len());
         let has_id = |start| Container::at(text, start).is_ok_and(|cell| cell.get("id") == id);
@@ -53,10 +49,10 @@ impl CellEdit {
     }
 
     fn lines(&self) -> Vec<&str> {
-        self.source.split_inclusive('\n').collect()
+        self.new_source.split_inclusive('\n').collect()
     }
 
-    /// With its fields in the order that Jupyter writes them.
+    /// The new cell has its fields in the order that Jupyter writes them.
     fn new_cell(&self, id: Option<&str>) -> Value {
         let cell_type = self.cell_type.as_deref().unwrap_or("code");
         let is_code = cell_type == "code";
@@ -88,7 +84,7 @@ impl CellEdit {
         let cell = object(&text, start)?;
         Ok(match array(&text, &cell, "source") {
             Some(lines) => lines.fill(&self.lines()),
-            None => cell.set("source", &json!(self.source)),
+            None => cell.set("source", &json!(self.new_source)),
         })
     }
 }
@@ -100,10 +96,10 @@ impl Rewrite for CellEdit {
             .map_err(|error| format!("The notebook is not JSON: {error}."))?;
         let notebook = object(text, text.len() - text.trim_start().len())?;
         let cells = array(text, &notebook, "cells").ok_or("The notebook has no list of cells.")?;
-        match self.mode.as_str() {
+        match self.mode() {
             "delete" => Ok(cells.remove(self.position(text, &cells)?)),
             "insert" => {
-                let at = if self.cell.is_some() { self.position(text, &cells)? + 1 } else { 0 };
+                let at = if self.cell_id.is_some() { self.position(text, &cells)? + 1 } else { 0 };
                 let digest = Digest::of(text.as_bytes()).to_string();
                 let id = (notebook.get("nbformat_minor").as_u64() >= Some(5)).then(|| &digest[..8]);
                 Ok(cells.insert(at, &self.new_cell(id)))
@@ -133,8 +129,11 @@ mod tests {
     use super::*;
 
     /// Notebooks are written with `'` for `"`.
-    fn apply(before: &str, edit: Value) -> Result<String, String> {
-        let after = CellEdit::new(&edit).unwrap().apply(Some(&before.replace('\'', "\"")))?;
+    fn apply(before: &str, mut edit: Value) -> Result<String, String> {
+        edit["notebook_path"] = "n.ipynb".into();
+        let after = serde_json::from_value::<CellEdit>(edit)
+            .unwrap()
+            .apply(Some(&before.replace('\'', "\"")))?;
         Ok(after.replace('"', "'"))
     }
 

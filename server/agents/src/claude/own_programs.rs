@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::launch::{MANAGED_FOLDER, account_file, own_folder};
-use crate::json::{fields, in_file, list};
+use crate::settings::{fields, in_file, list};
 use crate::{Setting, paths};
 
 /// The settings that name a shell command, which the CLI runs to log in.

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use countersign_core::action::{Choice, Mode};
-use countersign_core::visible;
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Result, Value, from_slice, from_value, json};
 
 use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::hooks;
-use super::wire::{self, Line};
-use crate::json::{list, text};
-use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting};
+use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, StdioServer, System};
+use crate::message::{self, Lenient, tagged, variant};
+use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, turn};
 
 const HANDSHAKE: &str = "initialize";
 const SETTINGS: &str = "get_settings";
@@ -96,84 +96,115 @@ impl Session {
         }
     }
 
-    fn on_request(&mut self, id: Value, request: Value, out: &mut Output) {
-        match text(&request["subtype"]) {
-            "hook_callback" => out.lines.push(wire::response(&id, self.calls.on_hook(request))),
-            "can_use_tool" => self.calls.on_request(id, request, out),
-            "mcp_message" => self.editor_tools.on_message(id, &request["message"], out),
-            _ => out
-                .lines
-                .push(wire::error_response(&id, "Countersign does not support this request")),
+    fn on_line(&mut self, head: &Head, bytes: &[u8], out: &mut Output) -> Result<()> {
+        let raw: &RawValue = from_slice(bytes)?;
+        let is_main = head.parent_tool_use_id.is_none();
+        match variant(&head.r#type, raw)? {
+            Some(Line::ControlRequest { request }) => {
+                self.on_request(&head.request_id, request, out)?
+            }
+            Some(Line::ControlResponse { response }) => self.on_response(response, out)?,
+            Some(Line::ControlCancelRequest {}) => self.calls.on_cancelled(&head.request_id, out),
+            Some(Line::System {}) => {
+                if let Some(mode) = &*head.permission_mode {
+                    self.in_plan_mode = mode == "plan";
+                }
+                if let Some(system) = variant(&head.subtype, raw)? {
+                    self.on_system(system, out);
+                }
+            }
+            Some(Line::StreamEvent { event }) if is_main => {
+                out.heard.extend(event.0.delta.text.map(Heard::TextDelta))
+            }
+            // The error's text comes again in the result.
+            Some(Line::Assistant { error: Lenient(Some(error)), .. }) => {
+                self.failures.note_error(error)
+            }
+            Some(Line::Assistant { message, .. }) => {
+                self.on_content(message.content, is_main, out)?
+            }
+            Some(Line::User { message }) => self.on_content(message.content, false, out)?,
+            Some(Line::RateLimitEvent { rate_limit_info }) => {
+                out.heard.extend(self.failures.note_limit(rate_limit_info.0).map(Heard::Notice))
+            }
+            Some(Line::Result(result)) => self.on_result(result, out),
+            _ => {}
         }
+        Ok(())
     }
 
-    fn on_response(&mut self, response: &Value, out: &mut Output) {
-        let (id, body) = (text(&response["request_id"]), &response["response"]);
-        if let Some((ticket, script)) = self.services.remove(id) {
-            let is_users_own = list(&body["mcpServers"])
-                .iter()
-                .any(|server| starts_server(&script, &server["config"]));
+    fn on_request(&mut self, id: &Value, request: Value, out: &mut Output) -> Result<()> {
+        match tagged("subtype", request)? {
+            Some(Request::HookCallback { callback_id, tool_use_id, input }) => {
+                let response = match callback_id.as_str() {
+                    "before" => self.calls.before_tool(input),
+                    _ => self.calls.after_tool(&tool_use_id.unwrap_or_default(), input),
+                };
+                out.lines.push(wire::response(id, response));
+            }
+            Some(Request::CanUseTool(request)) => self.calls.on_request(id, request, out),
+            Some(Request::McpMessage { message }) => self.editor_tools.on_message(id, message, out),
+            None => out
+                .lines
+                .push(wire::error_response(id, "Countersign does not support this request")),
+        }
+        Ok(())
+    }
+
+    fn on_response(&mut self, response: wire::Response, out: &mut Output) -> Result<()> {
+        let id = response.request_id;
+        let body = response.response.unwrap_or_else(|| json!({}));
+        if let Some((ticket, script)) = self.services.remove(&id) {
+            let servers = from_value::<McpStatus>(body)?.mcp_servers;
+            let is_users_own =
+                servers.iter().flat_map(|it| &*it.config).any(|it| starts_server(&script, it));
             out.heard.push(Heard::ServiceVetted { ticket, is_users_own });
         } else if id == HANDSHAKE {
-            self.finish_handshake(body, out);
-        } else if id == SETTINGS && hooks::can_approve_unseen(body) {
+            self.finish_handshake(from_value(body)?, out);
+        } else if id == SETTINGS && hooks::can_approve_unseen(from_value(body)?) {
             let why = "has a `PermissionRequest` hook in its managed settings that could approve a call in your place. \
                 Ask your administrator to make it a shell command with no `args`, which Countersign can keep from approving";
             out.heard.push(Heard::Broken(why.into()));
         }
+        Ok(())
     }
 
-    fn finish_handshake(&mut self, body: &Value, out: &mut Output) {
-        if body["hooks_applied"] != true || body["hook_on_failure_supported"] != true {
+    fn finish_handshake(&mut self, cli: Initialized, out: &mut Output) {
+        if !(*cli.hooks_applied && *cli.hook_on_failure_supported) {
             let why = "did not confirm that it asks before every tool call. Update it with `claude update`";
             return out.heard.push(Heard::Broken(why.into()));
         }
-        let choices = |field: &str, name: &str| -> Vec<Choice> {
-            let choice = |it: &Value| Choice {
-                label: text(&it[name]).into(),
-                description: text(&it["description"]).into(),
-            };
-            list(&body[field])
-                .iter()
-                .map(choice)
-                .filter(|choice| !choice.label.starts_with('_'))
-                .collect()
+        let listed = |label: String, Lenient(description)| {
+            (!label.starts_with('_')).then_some(Choice { label, description })
         };
-        let version = text(&body["claude_code_version"]).into();
+        let models = cli.models.0.into_iter().filter_map(|it| listed(it.value, it.description));
+        let commands = cli.commands.0.into_iter().filter_map(|it| listed(it.name, it.description));
+        let version = cli.claude_code_version.0;
         out.heard.push(Heard::Ready {
             version,
-            models: choices("models", "value"),
-            commands: choices("commands", "name"),
+            models: models.collect(),
+            commands: commands.collect(),
         });
         for prompt in self.held.take().unwrap_or_default() {
             self.prompt(prompt, out);
         }
     }
 
-    fn on_system(&mut self, line: &Line, out: &mut Output) {
-        if let Some(mode) = line.permission_mode.as_str() {
-            self.in_plan_mode = mode == "plan";
-        }
-        match text(&line.subtype) {
-            "init" => {
-                out.heard.extend(line.session_id.as_str().map(|id| Heard::Session(id.into())))
+    fn on_system(&mut self, system: System, out: &mut Output) {
+        match system {
+            System::Init { session_id } => out.heard.push(Heard::Session(session_id)),
+            System::SessionStateChanged { state } => self.on_state(state != "idle", out),
+            System::ApiRetry(retry) => {
+                out.heard.extend([Heard::Text(String::new()), Heard::Retrying(retry.describe())]);
+                out.heard.extend(retry.refused_login().map(Heard::TurnEnded));
             }
-            "session_state_changed" => self.on_state(line.state != "idle", out),
-            "api_retry" => {
-                out.heard.push(Heard::Text(String::new()));
-                out.heard.push(Heard::Retrying(self.failures.retrying(line)));
-                out.heard.extend(self.failures.hopeless(line).map(Heard::TurnEnded));
+            System::CompactBoundary {} => out.heard.push(Heard::Notice(turn::COMPACTED.into())),
+            // An administrator's hook that blocks the prompt is reported in this way.
+            System::Informational { content, prevent_continuation } => {
+                out.heard.extend(prevent_continuation.then_some(Heard::Notice(content.0)))
             }
-            "compact_boundary" => out
-                .heard
-                .push(Heard::Notice("The agent summarised its context to make room.".into())),
-            // As when an administrator's hook blocks the prompt.
-            "informational" if line.prevent_continuation == true => {
-                out.heard.push(Heard::Notice(text(&line.content).into()))
-            }
-            "task_started" => drop(self.background_tasks.insert(text(&line.task_id).into())),
-            "task_notification" => drop(self.background_tasks.remove(text(&line.task_id))),
-            _ => {}
+            System::TaskStarted { task_id } => drop(self.background_tasks.insert(task_id)),
+            System::TaskNotification { task_id } => drop(self.background_tasks.remove(&task_id)),
         }
     }
 
@@ -188,37 +219,33 @@ impl Session {
         }
     }
 
-    fn on_assistant(&mut self, line: &Line, out: &mut Output) {
-        if let Some(error) = line.error.as_str() {
-            // Its text comes again in the result.
-            return self.failures.note_error(error);
-        }
-        for block in list(&line.message["content"]) {
-            match text(&block["type"]) {
-                "text" if line.parent_tool_use_id.is_null() => {
-                    out.heard.push(Heard::Text(text(&block["text"]).into()))
+    fn on_content(&mut self, content: Value, shows_text: bool, out: &mut Output) -> Result<()> {
+        for block in wire::blocks(content)? {
+            match block {
+                Block::Text { text } => out.heard.extend(shows_text.then_some(Heard::Text(text))),
+                Block::ToolUse { id, name, input } => self.calls.on_announced(id, &name, &input),
+                Block::ToolResult { tool_use_id, content, is_error } => {
+                    let output = wire::content_text(content);
+                    self.calls.on_result(tool_use_id, is_error != Some(true), output, out);
                 }
-                "tool_use" => self.calls.on_announced(block),
-                _ => {}
             }
         }
+        Ok(())
     }
 
-    fn on_result(&mut self, line: &Line, out: &mut Output) {
-        if self.held.is_some()
-            && wire::content_text(&line.result).is_empty()
-            && line.is_error == true
-        {
+    fn on_result(&mut self, result: wire::TurnResult, out: &mut Output) {
+        if self.held.is_some() && result.is_error && result.result.iter().all(String::is_empty) {
             return out.heard.push(Heard::SessionLost);
         }
-        let tokens = |field: &str| line.usage[field].as_u64().unwrap_or_default();
-        let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+        let usage = &result.usage;
+        let cached =
+            usage.cache_creation_input_tokens.saturating_add(*usage.cache_read_input_tokens);
         out.heard.push(Heard::Used {
-            input_tokens: inputs.into_iter().map(tokens).fold(0, u64::saturating_add),
-            output_tokens: tokens("output_tokens"),
-            total_cost_usd: line.total_cost_usd.as_f64(),
+            input_tokens: usage.input_tokens.saturating_add(cached),
+            output_tokens: *usage.output_tokens,
+            total_cost_usd: *result.total_cost_usd,
         });
-        self.ending = self.failures.ending(line);
+        self.ending = self.failures.ending(result);
     }
 }
 
@@ -235,40 +262,20 @@ impl Adapter for Session {
             HANDSHAKE,
             json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers }),
         ));
-        // It answers in order, so this answer comes before it reads a prompt.
+        // The CLI answers in order, so this answer comes before it reads a prompt.
         out.lines.push(wire::request(SETTINGS, json!({ "subtype": SETTINGS })));
     }
 
     fn hear(&mut self, bytes: &[u8], out: &mut Output) {
-        let Ok(line) = serde_json::from_slice::<Line>(bytes) else {
-            // The line may have been a request, and the agent would wait for its answer for ever.
-            let start = visible::headline(&String::from_utf8_lossy(bytes), 120);
-            let why = format!(
-                "printed a line that is not part of its protocol: `{start}`. Check `countersign doctor`"
-            );
-            return out.heard.push(Heard::Broken(why));
+        let Ok(head) = from_slice::<Head>(bytes) else {
+            return out.heard.push(message::outside_protocol(bytes));
         };
-        match line.kind.as_str() {
-            "control_request" => self.on_request(line.request_id, line.request, out),
-            "control_response" => self.on_response(&line.response, out),
-            "control_cancel_request" => self.calls.on_cancelled(&line.request_id, out),
-            "system" => self.on_system(&line, out),
-            "stream_event" if line.parent_tool_use_id.is_null() => {
-                out.heard.extend(
-                    line.event["delta"]["text"]
-                        .as_str()
-                        .map(|delta| Heard::TextDelta(delta.into())),
-                );
+        match self.on_line(&head, bytes, out) {
+            Ok(()) => {}
+            Err(cause) if head.r#type == "control_request" => {
+                out.lines.push(wire::error_response(&head.request_id, &message::denial(&cause)))
             }
-            "assistant" => self.on_assistant(&line, out),
-            "user" => list(&line.message["content"])
-                .iter()
-                .for_each(|block| self.calls.on_result(block, out)),
-            "rate_limit_event" => {
-                out.heard.extend(self.failures.note_limit(&line.rate_limit_info).map(Heard::Notice))
-            }
-            "result" => self.on_result(&line, out),
-            _ => {}
+            Err(cause) => out.heard.push(message::malformed(cause)),
         }
     }
 
@@ -289,7 +296,7 @@ impl Adapter for Session {
         match order {
             Order::Prompt(prompt) => self.prompt(prompt, out),
             Order::Answer { id, answer, .. } if self.editor_tools.is_waiting(&id) => {
-                self.editor_tools.settle(id, answer, out)
+                self.editor_tools.finish_delegation(id, answer, out)
             }
             Order::Answer { id, answer, note } => self.calls.answer(&id, answer, note, out),
             Order::Diagnostics { id, text } => self.editor_tools.answer(&id, &text, true, out),
@@ -303,15 +310,10 @@ impl Adapter for Session {
 }
 
 /// Whether `script` is the command line of a configured stdio server. A word with a variable matches any word.
-fn starts_server(script: &str, config: &Value) -> bool {
-    let expected: Vec<&str> =
-        [&config["command"]].into_iter().chain(list(&config["args"])).map(text).collect();
-    shlex::split(script).is_some_and(|words| {
-        config["command"].is_string()
-            && words.len() == expected.len()
-            && words
-                .iter()
-                .zip(expected)
-                .all(|(word, expected)| word == expected || expected.contains("${"))
-    })
+fn starts_server(script: &str, server: &StdioServer) -> bool {
+    let expected: Vec<_> =
+        [&server.command].into_iter().chain(server.args.iter().flatten()).collect();
+    let fits = |(word, expected): (&String, &&String)| word == *expected || expected.contains("${");
+    shlex::split(script)
+        .is_some_and(|words| words.len() == expected.len() && words.iter().zip(&expected).all(fits))
 }

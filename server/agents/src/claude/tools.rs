@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, Mode, ReadExtent};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Result, Value, json};
 
 use super::edits::{Overwrite, Replace};
 use super::notebook::CellEdit;
 use super::{editor_tools, launch};
-use crate::json::{list, question};
+use crate::message::{Asked, Lenient, structs, variant};
 use crate::{Call, Rewrite, Setting, paths};
 
 /// Tools that touch nothing but the conversation itself. Whatever they lead to meets the gate in turn.
@@ -30,6 +32,27 @@ const BOOKKEEPING: &[&str] = &[
 ];
 const READ_LINES: u64 = 2000;
 
+/// What Countersign reads of each tool's input.
+#[derive(Deserialize)]
+pub enum Input {
+    Edit(Replace),
+    Write(Overwrite),
+    NotebookEdit(CellEdit),
+    Read(Excerpt),
+    Grep { path: Option<String>, glob: Option<String> },
+    Glob { path: Option<String>, pattern: String },
+    Bash { command: String, description: Option<String> },
+    Monitor { command: Option<String>, description: Option<String> },
+    WebFetch { url: String },
+    AskUserQuestion { questions: Vec<Asked> },
+    ExitPlanMode { plan: Option<String> },
+}
+
+structs! { "snake_case":
+    struct Excerpt { file_path: String, offset: Lenient<u64>, limit: Lenient<Option<u64>> }
+    struct BookkeepingInput { isolation: Option<IgnoredAny>, mode: Lenient<String> }
+}
+
 pub struct Tools {
     home: PathBuf,
     plans: PathBuf,
@@ -41,55 +64,52 @@ impl Tools {
         Self { home: setting.home.clone(), plans }
     }
 
-    pub fn translate(&self, tool: &str, input: &Value, mcp_server: &Value, cwd: &Path) -> Call {
-        let is_ours = tool == editor_tools::DIAGNOSTICS && mcp_server["source"] == "sdk";
+    /// `is_ours` says that Countersign serves the tool.
+    pub fn translate(&self, tool: &str, input: &Value, is_ours: bool, cwd: &Path) -> Result<Call> {
+        let is_diagnostics = is_ours && tool == editor_tools::DIAGNOSTICS;
+        let BookkeepingInput { isolation, mode } = BookkeepingInput::deserialize(input)?;
         // A subagent with `isolation` gets a git worktree, which writes to the repository.
-        if is_ours || (BOOKKEEPING.contains(&tool) && input["isolation"].is_null()) {
-            let tool = if is_ours { "Check the editor's diagnostics" } else { tool };
+        if is_diagnostics || (BOOKKEEPING.contains(&tool) && isolation.is_none()) {
+            let tool = if is_diagnostics { "Check the editor's diagnostics" } else { tool };
             let action = Action::Bookkeeping { tool: tool.into(), summary: subject(input).into() };
-            return match input["mode"] == "bypassPermissions" {
-                true => Call::Elevated { action, mode: Mode::Dangerous },
-                false => Call::Other(action),
-            };
+            return Ok(match mode.as_str() {
+                "bypassPermissions" => Call::Elevated { action, mode: Mode::Dangerous },
+                _ => Call::Other(action),
+            });
         }
-        self.known(tool, input, cwd).unwrap_or_else(|| {
-            Call::Other(Action::Tool {
-                name: tool.into(),
-                input: serde_json::to_string_pretty(input).unwrap_or_default(),
-            })
-        })
+        let unknown =
+            || Call::Other(Action::Tool { name: tool.into(), input: format!("{input:#}") });
+        Ok(variant(tool, input)?.and_then(|input| self.known(input, cwd)).unwrap_or_else(unknown))
     }
 
-    fn known(&self, tool: &str, input: &Value, cwd: &Path) -> Option<Call> {
-        let string = |field: &str| input[field].as_str().map(String::from);
-        let path = |field: &str| input[field].as_str().map(|path| self.locate(path, cwd));
-        let folder = || path("path").unwrap_or_else(|| cwd.to_owned());
-        Some(match tool {
-            "Edit" => self.edit(path("file_path")?, Box::new(Replace::new(input)?)),
-            "Write" => self.edit(path("file_path")?, Box::new(Overwrite::new(input)?)),
-            "NotebookEdit" => Call::Edit {
-                path: path("notebook_path")?,
-                rewrite: Box::new(CellEdit::new(input)?),
-            },
-            "Read" => Call::Read { path: path("file_path")?, extent: ReadExtent::File },
-            "Grep" => Call::Read { path: folder(), extent: ReadExtent::Search },
-            "Glob" => {
-                let path = self.locate(fixed_part(input["pattern"].as_str()?)?, &folder());
+    fn known(&self, input: Input, cwd: &Path) -> Option<Call> {
+        let locate = |path: &str| self.locate(path, cwd);
+        let folder = |path: Option<String>| path.as_deref().map_or_else(|| cwd.to_owned(), locate);
+        let run =
+            |line, description| Call::Other(Action::Command { line, cwd: cwd.into(), description });
+        Some(match input {
+            Input::Edit(edit) => self.edit(locate(&edit.file_path), Box::new(edit)),
+            Input::Write(write) => self.edit(locate(&write.file_path), Box::new(write)),
+            Input::NotebookEdit(edit) => {
+                Call::Edit { path: locate(&edit.notebook_path), rewrite: Box::new(edit) }
+            }
+            Input::Read(it) => Call::Read { path: locate(&it.file_path), extent: ReadExtent::File },
+            Input::Grep { path, .. } => {
+                Call::Read { path: folder(path), extent: ReadExtent::Search }
+            }
+            Input::Glob { path, pattern } => {
+                let path = self.locate(fixed_part(&pattern)?, &folder(path));
                 Call::Read { path, extent: ReadExtent::Names }
             }
-            "Bash" | "Monitor" => Call::Other(Action::Command {
-                line: string("command")?,
-                cwd: cwd.into(),
-                description: string("description"),
+            Input::Bash { command, description } => run(command, description),
+            Input::Monitor { command, description } => run(command?, description),
+            Input::WebFetch { url } => Call::Other(Action::Fetch { url }),
+            Input::AskUserQuestion { questions } => Call::Other(Action::Question {
+                questions: questions.into_iter().map(Into::into).collect(),
             }),
-            "WebFetch" => Call::Other(Action::Fetch { url: string("url")? }),
-            "AskUserQuestion" => Call::Other(Action::Question {
-                questions: list(&input["questions"]).iter().map(question).collect(),
+            Input::ExitPlanMode { plan } => Call::Other(Action::Plan {
+                text: plan.unwrap_or_else(|| "The agent wrote no plan.".into()),
             }),
-            "ExitPlanMode" => Call::Other(Action::Plan {
-                text: string("plan").unwrap_or_else(|| "The agent wrote no plan.".into()),
-            }),
-            _ => return None,
         })
     }
 
@@ -138,12 +158,12 @@ pub fn subject(input: &Value) -> &str {
 }
 
 /// What Read would have returned had the file held `whole`.
-pub fn read_result(input: &Value, whole: &str) -> Value {
-    let first = input["offset"].as_u64().unwrap_or(1).max(1);
-    let most = input["limit"].as_u64().unwrap_or(READ_LINES);
+pub fn read_result(excerpt: &Excerpt, whole: &str) -> Value {
+    let first = excerpt.offset.0.max(1);
+    let most = excerpt.limit.unwrap_or(READ_LINES);
     let lines: Vec<&str> = whole.split('\n').skip(first as usize - 1).take(most as usize).collect();
     json!({ "type": "text", "file": {
-        "filePath": input["file_path"],
+        "filePath": excerpt.file_path,
         "content": lines.join("\n"),
         "numLines": lines.len(),
         "startLine": first,
@@ -157,7 +177,7 @@ mod tests {
 
     fn translate(tool: &str, input: Value) -> Call {
         let tools = Tools { home: "/home/dev".into(), plans: "/home/dev/.claude/plans".into() };
-        tools.translate(tool, &input, &Value::Null, Path::new("/w/sub"))
+        tools.translate(tool, &input, false, Path::new("/w/sub")).unwrap()
     }
 
     #[test]
@@ -180,7 +200,7 @@ mod tests {
     fn what_cannot_be_understood_is_an_unknown_tool() {
         for (tool, input) in [
             ("Teleport", json!({})),
-            ("Bash", json!({"command": 1})),
+            ("Monitor", json!({})),
             ("Glob", json!({"pattern": "*/../../*"})),
             ("Agent", json!({"isolation": "worktree"})),
             (editor_tools::DIAGNOSTICS, json!({})),

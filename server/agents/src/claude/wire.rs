@@ -1,55 +1,139 @@
-//! The shapes of stream-json lines. Unknown types and fields are expected.
+//! The shapes of stream-json lines.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::{Map, Result, Value, json};
 
-use crate::json::list;
+use crate::message::{Lenient, Text, structs, tagged};
 
-/// One flat type for every line: serde would buffer a tagged enum, and lines reach 15 MB.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Line {
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub subtype: Value,
-    pub request_id: Value,
-    pub request: Value,
-    pub response: Value,
-    pub event: Value,
-    pub message: Value,
-    pub parent_tool_use_id: Value,
-    pub session_id: Value,
-    pub state: Value,
-    #[serde(rename = "permissionMode")]
-    pub permission_mode: Value,
-    pub content: Value,
-    pub prevent_continuation: Value,
-    pub task_id: Value,
-    pub attempt: Value,
-    pub max_retries: Value,
-    pub retry_delay_ms: Value,
-    pub error_status: Value,
-    pub error: Value,
-    pub errors: Value,
-    pub is_error: Value,
-    pub result: Value,
-    pub terminal_reason: Value,
-    pub api_error_status: Value,
-    pub rate_limit_info: Value,
-    pub usage: Value,
-    pub total_cost_usd: Value,
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line {
+    ControlRequest { request: Value },
+    ControlResponse { response: Response },
+    ControlCancelRequest {},
+    System {},
+    StreamEvent { event: Lenient<Event> },
+    Assistant { message: Message, error: Lenient<Option<String>> },
+    User { message: Message },
+    RateLimitEvent { rate_limit_info: Lenient<Limit> },
+    Result(TurnResult),
 }
 
-/// The text of a message's or a tool result's `content`, which is a string or a list of blocks.
-pub fn content_text(content: &Value) -> String {
-    match content {
-        Value::String(text) => text.clone(),
-        blocks => list(blocks)
-            .iter()
-            .filter_map(|block| block["text"].as_str())
-            .collect::<Vec<_>>()
-            .join("\n"),
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    HookCallback { callback_id: String, tool_use_id: Option<String>, input: HookInput },
+    CanUseTool(ToolRequest),
+    McpMessage { message: McpMessage },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum System {
+    Init { session_id: String },
+    SessionStateChanged { state: String },
+    ApiRetry(Retry),
+    CompactBoundary {},
+    Informational { content: Lenient<String>, prevent_continuation: Lenient<bool> },
+    TaskStarted { task_id: String },
+    TaskNotification { task_id: String },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Block {
+    Text { text: String },
+    ToolUse { id: String, name: String, input: Value },
+    ToolResult { tool_use_id: String, content: Option<Value>, is_error: Option<bool> },
+}
+
+structs! { "snake_case":
+    /// The fields that say how to read a line, and how to answer it if the rest cannot be read.
+    #[serde(default)]
+    struct Head {
+        r#type: String,
+        subtype: Lenient<String>,
+        request_id: Value,
+        parent_tool_use_id: Option<IgnoredAny>,
+        #[serde(rename = "permissionMode")]
+        permission_mode: Lenient<Option<String>>,
     }
+    struct Event { delta: Text }
+    struct Message { content: Value }
+    struct Retry { attempt: Lenient<u64>, max_retries: Lenient<u64>, retry_delay_ms: Lenient<f64>, error_status: Status }
+    struct TurnResult {
+        is_error: bool,
+        result: Lenient<Option<String>>,
+        errors: Lenient<Vec<String>>,
+        terminal_reason: Lenient<String>,
+        api_error_status: Status,
+        usage: Lenient<Usage>,
+        total_cost_usd: Lenient<Option<f64>>,
+    }
+    struct Usage {
+        input_tokens: Lenient<u64>,
+        cache_creation_input_tokens: Lenient<u64>,
+        cache_read_input_tokens: Lenient<u64>,
+        output_tokens: Lenient<u64>,
+    }
+
+    struct ToolRequest {
+        tool_use_id: String,
+        tool_name: String,
+        /// Kept whole, because it may be handed back.
+        input: Map<String, Value>,
+        mcp_server: Option<ToolServer>,
+        agent_id: Option<IgnoredAny>,
+    }
+    struct ToolServer { source: Lenient<String> }
+    #[serde(default)]
+    struct HookInput { hook_event_name: String, cwd: Option<String>, error: Lenient<String>, tool_response: Value }
+    struct Printed { stdout: Lenient<String>, stderr: Lenient<String> }
+    #[serde(default)]
+    struct McpMessage { id: Value, method: String, params: McpParams }
+
+    /// An error has no `response`.
+    struct Response { request_id: String, response: Option<Value> }
+    struct Initialized {
+        hooks_applied: Lenient<bool>,
+        hook_on_failure_supported: Lenient<bool>,
+        claude_code_version: Lenient<String>,
+        models: Lenient<Vec<Model>>,
+        commands: Lenient<Vec<SlashCommand>>,
+    }
+    struct Model { value: String, description: Lenient<String> }
+    struct SlashCommand { name: String, description: Lenient<String> }
+}
+
+structs! { "camelCase":
+    struct Limit { status: String, rate_limit_type: Option<String>, resets_at: Lenient<Option<u64>> }
+    #[serde(default)]
+    struct McpParams { protocol_version: Value, name: String, arguments: Value }
+    struct McpStatus { mcp_servers: Lenient<Vec<McpServer>> }
+    struct McpServer { config: Lenient<Option<StdioServer>> }
+    struct StdioServer { command: String, args: Option<Vec<String>> }
+    struct Settings { sources: Option<Vec<SettingsSource>> }
+    struct SettingsSource { source: String, settings: Value }
+}
+
+/// An HTTP status, if the service answered.
+type Status = Lenient<Option<u64>>;
+
+/// The known blocks of a message's or a tool result's `content`, which is a string or a list.
+pub fn blocks(content: Value) -> Result<Vec<Block>> {
+    if let Value::String(text) = content {
+        return Ok(vec![Block::Text { text }]);
+    }
+    let blocks = Vec::<Value>::deserialize(content)?.into_iter();
+    blocks.filter_map(|block| tagged("type", block).transpose()).collect()
+}
+
+pub fn content_text(content: Option<Value>) -> String {
+    let blocks = content.and_then(|content| blocks(content).ok()).into_iter().flatten();
+    let texts =
+        blocks.filter_map(|it| if let Block::Text { text } = it { Some(text) } else { None });
+    texts.collect::<Vec<_>>().join("\n")
 }
 
 pub fn request(id: &str, request: Value) -> String {

@@ -4,9 +4,9 @@ use countersign_core::action::Action;
 use countersign_core::visible;
 use serde_json::{Map, Value, json};
 
+use super::wire::{Elicitation, Item, Request, Subject, Work};
 use super::{patch, shell};
 use crate::ask::{Ask, Verdict};
-use crate::json::{list, pretty, question, take, text};
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate, paths, rpc};
 
 const NOT_WRAPPED: &str = "The command was not run, because it would not have gone through Countersign's sandbox. \
@@ -15,7 +15,7 @@ const NO_PREVIEW: &str = "The patch was not applied, because Countersign could n
     Send it in smaller parts.";
 
 /// The response to one request, and what the model must read with it.
-pub struct Reply {
+pub struct Response {
     pub id: Value,
     pub result: Value,
     pub message: Option<String>,
@@ -24,18 +24,18 @@ pub struct Reply {
 
 #[derive(Default)]
 pub struct Calls {
-    items: Vec<Item>,
+    items: Vec<OpenCall>,
     asked: u64,
 }
 
 #[derive(Default)]
-struct Item {
+struct OpenCall {
     thread: String,
     id: String,
-    /// As `item/started` gave it, until it is asked about.
-    started: Value,
+    /// What `item/started` said, until Codex asks about the call.
+    started: Option<Work>,
     /// The request that waits for an answer.
-    request: Option<(Value, Form)>,
+    request: Option<(Value, ResponseKind)>,
     ask: Option<Ask>,
     allowed: bool,
     payload: String,
@@ -43,7 +43,7 @@ struct Item {
 }
 
 /// The shape of response that a request takes.
-enum Form {
+enum ResponseKind {
     Decision,
     Elicitation,
     Questions(Vec<String>),
@@ -51,63 +51,67 @@ enum Form {
 }
 
 impl Calls {
-    pub fn on_started(&mut self, thread: &str, item: Value) {
-        if item["type"] == "fileChange" || item["type"] == "mcpToolCall" {
-            let id = text(&item["id"]).into();
-            self.items.push(Item { thread: thread.into(), id, started: item, ..Item::default() });
+    pub fn on_started(&mut self, thread: String, item: Item, started: Option<Work>) {
+        if let Some(Work::FileChange { .. } | Work::McpToolCall { .. }) = started {
+            self.items.push(OpenCall { thread, id: item.id.0, started, ..OpenCall::default() });
         }
     }
 
-    /// Returns the reply to a request that cannot be put to the gate.
+    /// Returns the response to a request that cannot be put to the gate.
     pub fn on_request(
         &mut self,
         id: Value,
-        method: &str,
-        params: &Value,
+        request: Request,
+        subject: Subject,
         subagent: bool,
         setting: &Setting,
         out: &mut Output,
-    ) -> Option<Reply> {
-        let mut item = self.claim(method, params);
-        let mut subject = "your tool call".to_owned();
-        let (form, calls) = match method {
-            "item/commandExecution/requestApproval" => {
-                let wrapped = shell::unwrap(setting, text(&params["command"]));
-                let call = wrapped.filter(|_| params["kind"] != "writeStdin").map(|wrapped| {
+    ) -> Option<Response> {
+        let mut item = self.claim(&request, subject);
+        let mut name = "your tool call".to_owned();
+        let (kind, calls) = match request {
+            Request::Command(asked) => {
+                let wrapped = asked.command.and_then(|it| shell::parse_wrapped(setting, &it));
+                let is_typing = asked.kind.is_some_and(|kind| kind == "writeStdin");
+                let call = wrapped.filter(|_| !is_typing).map(|wrapped| {
                     item.payload = wrapped.payload;
-                    subject = format!("`{}`", visible::headline(&wrapped.line, 120));
+                    name = format!("`{}`", visible::headline(&wrapped.line, 120));
                     vec![Call::Other(Action::Command {
                         line: wrapped.line,
-                        cwd: paths::locate(text(&params["cwd"]), &setting.workspace),
-                        description: params["reason"].as_str().map(Into::into),
+                        cwd: paths::locate(asked.cwd.unwrap_or_default(), &setting.workspace),
+                        description: asked.reason,
                     })]
                 });
-                (Form::Decision, call.ok_or(NOT_WRAPPED.into()))
+                (ResponseKind::Decision, call.ok_or(NOT_WRAPPED.into()))
             }
-            "item/fileChange/requestApproval" => {
-                let calls =
-                    patch::calls(list(&take(&mut item.started, "changes")), &setting.workspace);
-                (Form::Decision, calls.ok_or(NO_PREVIEW.into()))
+            Request::Patch {} => {
+                let calls = match item.started.take() {
+                    Some(Work::FileChange { changes }) => {
+                        patch::calls(&changes, &setting.workspace)
+                    }
+                    _ => None,
+                };
+                (ResponseKind::Decision, calls.ok_or(NO_PREVIEW.into()))
             }
-            "mcpServer/elicitation/request"
-                if params["_meta"]["codex_approval_kind"] == "mcp_tool_call" =>
+            Request::Elicitation(Elicitation { server_name, meta: Some(meta) })
+                if meta.codex_approval_kind == "mcp_tool_call" =>
             {
-                let (server, meta) = (text(&params["serverName"]), &params["_meta"]);
-                let name = format!("mcp__{server}__{}", text(&meta["tool_name"]));
-                let action = Action::Tool { name, input: pretty(&meta["tool_params"]) };
-                (Form::Elicitation, Ok(vec![Call::Other(action)]))
+                let name = format!("mcp__{server_name}__{}", meta.tool_name);
+                let action = Action::Tool { name, input: format!("{:#}", meta.tool_params) };
+                (ResponseKind::Elicitation, Ok(vec![Call::Other(action)]))
             }
-            "item/tool/requestUserInput" => {
-                let asked = list(&params["questions"]);
-                let action = Action::Question { questions: asked.iter().map(question).collect() };
-                let ids = asked.iter().map(|it| text(&it["id"]).into()).collect();
-                (Form::Questions(ids), Ok(vec![Call::Other(action)]))
+            Request::Questions { questions } => {
+                let ids = questions.iter().map(|it| it.id.clone().unwrap_or_default()).collect();
+                let questions = questions.into_iter().map(Into::into).collect();
+                (
+                    ResponseKind::Questions(ids),
+                    Ok(vec![Call::Other(Action::Question { questions })]),
+                )
             }
-            "item/tool/call" if params["tool"] == delegate::NAME => (
-                Form::ToolResult,
-                delegate::action(&params["arguments"]).map(|it| vec![Call::Other(it)]),
-            ),
-            // An error denies.
+            Request::ToolCall { tool, arguments } if tool == delegate::NAME => {
+                let call = delegate::action(&arguments).map(|it| vec![Call::Other(it)]);
+                (ResponseKind::ToolResult, call)
+            }
             _ => {
                 rpc::unsupported(&id, out);
                 return None;
@@ -116,30 +120,31 @@ impl Calls {
         match calls {
             Ok(calls) => {
                 self.asked += 1;
-                item.ask = Some(Ask::raise(self.asked, &subject, calls, subagent, Vec::new(), out));
-                item.request = Some((id, form));
+                item.ask = Some(Ask::raise(self.asked, &name, calls, subagent, Vec::new(), out));
+                item.request = Some((id, kind));
                 self.items.push(item);
                 None
             }
-            Err(why) => Some(form.reply(id, item.thread, Verdict::Stop(why))),
+            Err(why) => Some(kind.response(id, item.thread, Verdict::Stop(why))),
         }
     }
 
-    /// Removes the started item that a request is about, or makes one. An MCP request does not name its item.
-    fn claim(&mut self, method: &str, params: &Value) -> Item {
-        let thread = text(&params["threadId"]);
-        let id = text(params.get("itemId").unwrap_or(&params["callId"]));
-        let is_meant = |item: &Item| match method {
-            "mcpServer/elicitation/request" => {
-                item.started["server"] == params["serverName"]
-                    && item.started["tool"] == params["_meta"]["tool_name"]
+    /// Removes the started item that a request is about, or makes one.
+    fn claim(&mut self, request: &Request, subject: Subject) -> OpenCall {
+        let thread = subject.thread_id;
+        let id = subject.item_id.or(subject.call_id).unwrap_or_default();
+        let is_meant = |item: &OpenCall| match (request, &item.started) {
+            (Request::Elicitation(asked), Some(Work::McpToolCall { server, tool, .. })) => {
+                asked.server_name == *server && asked.meta.iter().any(|it| it.tool_name == *tool)
             }
+            (Request::Elicitation(_), _) => false,
             _ => item.id == id,
         };
-        let unasked = |item: &Item| item.thread == thread && item.ask.is_none() && is_meant(item);
+        let unasked =
+            |item: &OpenCall| item.thread == thread && item.ask.is_none() && is_meant(item);
         match self.items.iter().position(unasked) {
             Some(index) => self.items.remove(index),
-            None => Item { thread: thread.into(), id: id.into(), ..Item::default() },
+            None => OpenCall { thread, id, ..OpenCall::default() },
         }
     }
 
@@ -149,13 +154,13 @@ impl Calls {
         answer: Answer,
         note: Option<String>,
         out: &mut Output,
-    ) -> Option<Reply> {
+    ) -> Option<Response> {
         let item = self
             .items
             .iter_mut()
             .find(|item| item.ask.as_ref().is_some_and(|ask| ask.awaits(id)))?;
         let verdict = item.ask.as_mut()?.answer(id, answer, note, out)?;
-        let (request, form) = item.request.take()?;
+        let (request, kind) = item.request.take()?;
         if let Verdict::Proceed { answer, .. } = &verdict {
             item.allowed = true;
             if let Answer::Run { placeholder } = answer {
@@ -163,10 +168,10 @@ impl Calls {
             }
         }
         // A question has no item to complete.
-        if matches!(form, Form::Questions(_)) {
+        if matches!(kind, ResponseKind::Questions(_)) {
             item.ask.take()?.finish(true, "", out);
         }
-        Some(form.reply(request, item.thread.clone(), verdict))
+        Some(kind.response(request, item.thread.clone(), verdict))
     }
 
     /// The placeholder for the approved command that this script stands for.
@@ -181,23 +186,32 @@ impl Calls {
     pub fn on_completed(
         &mut self,
         thread: &str,
-        done: &Value,
+        done: &Item,
+        work: Option<Work>,
         setting: &Setting,
         out: &mut Output,
     ) -> Option<String> {
-        let index =
-            self.items.iter().position(|item| item.thread == thread && done["id"] == item.id);
+        let index = self.items.iter().position(|item| item.thread == thread && item.id == *done.id);
         let item = index.map(|index| self.items.remove(index)).unwrap_or_default();
-        if !item.allowed {
-            out.heard.extend(unasked(done, setting).map(Heard::Unasked));
+        let status = done.status.as_deref().unwrap_or_default();
+        if let Some(work) = work.as_ref().filter(|_| !item.allowed) {
+            out.heard.extend(unasked(&done.r#type, status, work, setting).map(Heard::Unasked));
         }
-        let blocks = list(&done["result"]["content"]).iter().chain(list(&done["contentItems"]));
-        let texts = blocks
-            .map(|block| &block["text"])
-            .chain([&done["aggregatedOutput"], &done["error"]["message"]]);
-        let output = texts.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
-        let news = item.ask?.finish(done["status"] == "completed", &output, out);
-        let ran = item.allowed && done["type"] == "commandExecution";
+        let ran = item.allowed && matches!(work, Some(Work::CommandExecution { .. }));
+        let texts: Vec<String> = match work {
+            Some(Work::CommandExecution { aggregated_output, .. }) => {
+                Vec::from_iter(aggregated_output)
+            }
+            Some(Work::McpToolCall { result, error, .. }) => {
+                result.0.content.into_iter().flat_map(|it| it.text).chain(error.0.message).collect()
+            }
+            Some(Work::DynamicToolCall { content_items }) => {
+                content_items.0.into_iter().flat_map(|it| it.text).collect()
+            }
+            _ => Vec::new(),
+        };
+        let output = texts.join("\n");
+        let news = item.ask?.finish(status == "completed", &output, out);
         news.or_else(|| (setting.explain_output)(&output).filter(|_| ran))
     }
 
@@ -207,7 +221,7 @@ impl Calls {
         is_over: impl Fn(&str, &Value) -> bool,
         out: &mut Output,
     ) -> Vec<String> {
-        let over = |item: &mut Item| {
+        let over = |item: &mut OpenCall| {
             item.request.as_ref().is_some_and(|(id, _)| is_over(&item.thread, id))
         };
         self.items
@@ -224,8 +238,8 @@ impl Calls {
     }
 }
 
-impl Form {
-    fn reply(self, id: Value, thread: String, verdict: Verdict) -> Reply {
+impl ResponseKind {
+    fn response(self, id: Value, thread: String, verdict: Verdict) -> Response {
         let (answer, mut message) = match verdict {
             Verdict::Proceed { answer, note } => (Some(answer), note),
             Verdict::Stop(message) => (None, Some(message)),
@@ -250,24 +264,24 @@ impl Form {
                 json!({ "success": success, "contentItems": items.collect::<Vec<_>>() })
             }
         };
-        Reply { id, result, message, thread }
+        Response { id, result, message, thread }
     }
 }
 
 /// What a completed item did, if it is something that needs a decision.
-fn unasked(item: &Value, setting: &Setting) -> Option<String> {
-    let succeeded = item["status"] == "completed";
-    let summary = match text(&item["type"]) {
-        "commandExecution" if item["exitCode"].is_number() && item["status"] != "declined" => {
-            let command = text(&item["command"]);
-            shell::unwrap(setting, command).is_none().then(|| command.to_owned())?
+fn unasked(kind: &str, status: &str, work: &Work, setting: &Setting) -> Option<String> {
+    let summary = match work {
+        Work::CommandExecution { command, exit_code: Some(_), .. } if status != "declined" => {
+            shell::parse_wrapped(setting, command).is_none().then(|| command.clone())?
         }
-        "fileChange" if succeeded => {
-            let paths = list(&item["changes"]).iter().map(|change| text(&change["path"]));
+        Work::FileChange { changes } if status == "completed" => {
+            let paths = changes.iter().map(|change| change.path.as_str());
             format!("apply_patch {}", paths.collect::<Vec<_>>().join(", "))
         }
-        "mcpToolCall" if succeeded => format!("{} {}", text(&item["server"]), text(&item["tool"])),
-        kind @ ("webSearch" | "imageView" | "imageGeneration") => kind.into(),
+        Work::McpToolCall { server, tool, .. } if status == "completed" => {
+            format!("{server} {tool}")
+        }
+        Work::WebSearch {} | Work::ImageView {} | Work::ImageGeneration {} => kind.into(),
         _ => return None,
     };
     Some(visible::headline(&summary, 200))

@@ -1,10 +1,12 @@
 //! The requests that lead to a thread, and the checks that the gate is in force in it.
 
 use countersign_core::action::Choice;
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 
+use super::wire::{
+    Account, Approvals, Config, Hook, HookList, Initialized, ModelList, OpenedThread,
+};
 use super::{launch, shell};
-use crate::json::{list, take, text};
 use crate::rpc::{self, Failure};
 use crate::{Ending, Heard, Output, Setting, delegate};
 
@@ -23,16 +25,13 @@ pub enum Step {
     Thread,
 }
 
-pub enum Progress {
-    Ask(Step, &'static str, Value),
-    Done { thread: String },
-    Failed(Heard),
-}
+/// A handshake ends with the thread's id.
+pub type Progress = rpc::Progress<Step, String>;
 
 #[derive(Default)]
 pub struct Handshake {
     version: String,
-    hooks: Vec<Value>,
+    hooks: Vec<Hook>,
     user_config: Value,
     models: Vec<Choice>,
 }
@@ -41,7 +40,7 @@ impl Handshake {
     pub fn begin() -> Progress {
         let client = json!({ "name": "countersign", "version": env!("CARGO_PKG_VERSION") });
         let params = json!({ "clientInfo": client, "capabilities": { "experimentalApi": true } });
-        Progress::Ask(Step::Initialize, "initialize", params)
+        Progress::Next(Step::Initialize, "initialize", params)
     }
 
     pub fn advance(
@@ -50,70 +49,71 @@ impl Handshake {
         outcome: Result<Value, Failure>,
         setting: &Setting,
         out: &mut Output,
-    ) -> Progress {
-        let mut result = match (step, outcome) {
+    ) -> serde_json::Result<Progress> {
+        let result = match (step, outcome) {
             (_, Ok(result)) => result,
             (Step::Models, Err(_)) => Value::Null,
             (Step::Thread, Err(failure)) if failure.message.starts_with("no rollout found") => {
-                return Progress::Failed(Heard::SessionLost);
+                return Ok(Progress::Failed(Heard::SessionLost));
             }
-            (_, Err(failure)) => return broken(&format!("could not start: {}", failure.message)),
+            (_, Err(failure)) => {
+                return Ok(Progress::broken(format!("could not start: {}", failure.message)));
+            }
         };
-        let read_account = Progress::Ask(Step::Account, "account/read", json!({}));
-        match step {
+        let read_account = Progress::Next(Step::Account, "account/read", json!({}));
+        Ok(match step {
             Step::Initialize => {
-                let product = text(&result["userAgent"]).split(' ').next().unwrap_or_default();
+                let Initialized { user_agent } = from_value(result)?;
+                let product = user_agent.split(' ').next().unwrap_or_default();
                 self.version = product.rsplit('/').next().unwrap_or_default().into();
                 rpc::notify("initialized", json!({}), out);
                 launch::key(setting).map_or(read_account, |key| {
                     let params = json!({ "type": "apiKey", "apiKey": key });
-                    Progress::Ask(Step::LogIn, "account/login/start", params)
+                    Progress::Next(Step::LogIn, "account/login/start", params)
                 })
             }
             Step::LogIn => read_account,
-            Step::Account
-                if result["requiresOpenaiAuth"] == true && result["account"].is_null() =>
-            {
-                Progress::Failed(Heard::TurnEnded(Ending::NotLoggedIn(
-                    "it has no account or key".into(),
-                )))
-            }
             Step::Account => {
+                let Account { requires_openai_auth, account } = from_value(result)?;
+                if *requires_openai_auth && account.is_none() {
+                    let ending = Ending::NotLoggedIn("it has no account or key".into());
+                    return Ok(Progress::Failed(Heard::TurnEnded(ending)));
+                }
                 let params = json!({ "cwds": [setting.workspace.to_string_lossy()] });
-                Progress::Ask(Step::Hooks, "hooks/list", params)
+                Progress::Next(Step::Hooks, "hooks/list", params)
             }
             Step::Hooks => {
-                self.hooks = list(&result["data"][0]["hooks"]).to_vec();
+                let folder = from_value::<HookList>(result)?.data.into_iter().next();
+                self.hooks = folder.unwrap_or_default().hooks;
                 if !self.hooks.iter().any(|hook| shell::is_our_hook(setting, hook)) {
-                    return not_gated(
+                    return Ok(not_gated(
                         "did not load the hook that sends its commands to the sandbox",
-                    );
+                    ));
                 }
-                Progress::Ask(Step::Config, "config/read", json!({}))
+                Progress::Next(Step::Config, "config/read", json!({}))
             }
             Step::Config => {
-                self.user_config = take(&mut result, "config");
-                Progress::Ask(Step::Models, "model/list", json!({}))
+                self.user_config = from_value::<Config>(result)?.config;
+                Progress::Next(Step::Models, "model/list", json!({}))
             }
             Step::Models => {
-                let choice = |model: &Value| Choice {
-                    label: text(&model["model"]).into(),
-                    description: text(&model["description"]).into(),
-                };
-                self.models = list(&result["data"]).iter().map(choice).collect();
+                let models = from_value::<ModelList>(result).unwrap_or_default().data.into_iter();
+                self.models = models
+                    .map(|it| Choice { label: it.model, description: it.description.0 })
+                    .collect();
                 self.open_thread(setting)
             }
-            Step::Thread if !is_gated(&result) => {
-                not_gated("did not confirm that it asks you before every call")
-            }
             Step::Thread => {
+                let OpenedThread { thread, approvals } = from_value(result)?;
+                if !is_gated(&approvals) {
+                    return Ok(not_gated("did not confirm that it asks you before every call"));
+                }
                 let Self { version, models, .. } = std::mem::take(self);
-                let thread = text(&result["thread"]["id"]).to_owned();
                 out.heard.push(Heard::Ready { version, models, commands: Vec::new() });
-                out.heard.push(Heard::Session(thread.clone()));
-                Progress::Done { thread }
+                out.heard.push(Heard::Session(thread.id.clone()));
+                Progress::Done(thread.id)
             }
-        }
+        })
     }
 
     fn open_thread(&self, setting: &Setting) -> Progress {
@@ -129,7 +129,7 @@ impl Handshake {
         if let Some(thread) = &setting.resume {
             params["threadId"] = json!(thread);
             params["excludeTurns"] = true.into();
-            return Progress::Ask(Step::Thread, "thread/resume", params);
+            return Progress::Next(Step::Thread, "thread/resume", params);
         }
         if !setting.delegates.is_empty() {
             params["dynamicTools"] = json!([{
@@ -139,22 +139,17 @@ impl Handshake {
                 "inputSchema": delegate::schema(&setting.delegates),
             }]);
         }
-        Progress::Ask(Step::Thread, "thread/start", params)
+        Progress::Next(Step::Thread, "thread/start", params)
     }
 }
 
-/// Takes a thread's settings, as Codex reports them.
-pub fn is_gated(settings: &Value) -> bool {
-    settings["approvalPolicy"] == POLICY && settings["approvalsReviewer"] == REVIEWER
+pub fn is_gated(thread: &Approvals) -> bool {
+    *thread.approval_policy == POLICY && *thread.approvals_reviewer == REVIEWER
 }
 
 fn not_gated(why: &str) -> Progress {
     let tested = launch::KIND.tested_version.unwrap_or_default();
-    broken(&format!(
+    Progress::broken(format!(
         "{why}. Install the tested version with `npm install -g @openai/codex@{tested}`"
     ))
-}
-
-fn broken(why: &str) -> Progress {
-    Progress::Failed(Heard::Broken(why.into()))
 }

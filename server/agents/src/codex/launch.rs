@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::session::Session;
 use super::shell;
-use crate::json::{fields, list, text};
+use super::wire::Hook;
+use crate::settings::{fields, list, text};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
@@ -54,7 +55,7 @@ pub const KIND: Kind = Kind {
 
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
 
-/// Most act without asking or start turns by themselves. With `instant_interrupt`, a reason would cut other calls short.
+/// Most of these features act without asking or start turns by themselves. With `instant_interrupt`, a reason would cut other calls short.
 const FEATURES_OFF: [&str; 13] = [
     "apps",
     "browser_use",
@@ -145,17 +146,17 @@ fn folders(setting: &Setting) -> impl Iterator<Item = String> {
     setting.workspace.ancestors().map(|folder| folder.to_string_lossy().into_owned())
 }
 
-/// For starting and for resuming, which restores none of it. `hooks` and `user_config` are as Codex listed them.
-pub fn thread_config(setting: &Setting, hooks: &[Value], user_config: &Value) -> Value {
+/// The config for starting a thread and for resuming one, which restores none of it. `hooks` and `user_config` are as Codex listed them.
+pub fn thread_config(setting: &Setting, hooks: &[Hook], user_config: &Value) -> Value {
     let distrusted = folders(setting).map(|folder| (folder, json!({ "trust_level": "untrusted" })));
     // A hook can approve a call behind the gate.
-    let hook_states = hooks.iter().filter(|hook| hook["isManaged"] != true).map(|hook| {
+    let hook_states = hooks.iter().filter(|hook| !*hook.is_managed).map(|hook| {
         let state = if shell::is_our_hook(setting, hook) {
-            json!({ "enabled": true, "trusted_hash": hook["currentHash"] })
+            json!({ "enabled": true, "trusted_hash": hook.current_hash })
         } else {
             json!({ "enabled": false })
         };
-        (text(&hook["key"]).to_owned(), state)
+        (hook.key.clone(), state)
     });
     let servers = fields(&user_config["mcp_servers"]).map(|(name, server)| {
         let tools = fields(&server["tools"])

@@ -8,5 +8,6 @@ mod session;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod wire;
 
 pub(crate) use launch::{KIND, own_folder};

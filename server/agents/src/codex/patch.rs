@@ -4,21 +4,19 @@ use std::path::Path;
 
 use countersign_core::limits::OPEN_CALLS;
 use countersign_core::text::normalize;
-use serde_json::Value;
 
-use crate::json::text;
+use super::wire::Change;
 use crate::{Call, Rewrite, paths};
 
 const BOM: char = '\u{feff}';
 
 /// `None` if there is a change that cannot be shown.
-pub fn calls(changes: &[Value], cwd: &Path) -> Option<Vec<Call>> {
+pub fn calls(changes: &[Change], cwd: &Path) -> Option<Vec<Call>> {
     // Codex takes one decision for a whole patch, so the files of a larger one are written by Countersign.
     let alone = changes.len() == 1;
-    let call = |change: &Value| {
-        let path = paths::locate(change["path"].as_str()?, cwd);
-        let diff = change["diff"].as_str()?;
-        Some(match (text(&change["kind"]["type"]), change["kind"]["move_path"].as_str()) {
+    let call = |Change { path, kind, diff }: &Change| {
+        let path = paths::locate(path, cwd);
+        Some(match (kind.r#type.as_str(), &kind.move_path) {
             ("add", _) => {
                 Call::Edit { path, rewrite: Box::new(Add { content: diff.into(), alone }) }
             }
@@ -46,7 +44,7 @@ fn is_plain(text: &str) -> bool {
     !text.contains(['\r', BOM])
 }
 
-/// It replaces a file that exists, without saying so.
+/// A new file. Codex replaces one that exists, without saying so.
 #[derive(Debug)]
 struct Add {
     content: String,

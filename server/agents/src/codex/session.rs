@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::calls::{Calls, Reply};
+use super::calls::{Calls, Response};
 use super::handshake::{self, Handshake, POLICY, Progress, REVIEWER, Step};
-use crate::json::{fields, take, text};
+use super::wire::{self, EndedTurn, ErrorInfo, Notification, Origin, Subject, Work};
+use crate::message::{self, variant};
 use crate::rpc::{self, Failure, Message, Peer};
-use crate::turn::{Input, Turn, from_countersign};
+use crate::turn::{COMPACTED, Input, Turn, from_countersign};
 use crate::{Adapter, Ending, Heard, Order, Output, Setting};
 
 enum Purpose {
@@ -60,13 +62,13 @@ impl Session {
         self.thread.as_deref() == Some(thread)
     }
 
-    fn shake(&mut self, progress: Progress, out: &mut Output) {
+    fn continue_handshake(&mut self, progress: Progress, out: &mut Output) {
         match progress {
-            Progress::Ask(step, method, params) => {
+            Progress::Next(step, method, params) => {
                 self.peer.request(Purpose::Handshake(step), method, params, out)
             }
             Progress::Failed(heard) => out.heard.push(heard),
-            Progress::Done { thread } => {
+            Progress::Done(thread) => {
                 self.thread = Some(thread);
                 self.send_due(out);
             }
@@ -112,8 +114,8 @@ impl Session {
         self.steer(thread, input, Purpose::Explain { message, then }, out);
     }
 
-    /// A response cannot carry a reason. Steered in first, it follows the tool's result in the next model request.
-    fn reply(&mut self, Reply { id, result, message, thread }: Reply, out: &mut Output) {
+    /// A response cannot carry a reason. A reason that is steered in first follows the tool's result in the next model request.
+    fn respond(&mut self, Response { id, result, message, thread }: Response, out: &mut Output) {
         match message {
             Some(message) => self.explain(&thread, message, Some((id, result)), out),
             None => rpc::respond(&id, result, out),
@@ -121,7 +123,9 @@ impl Session {
     }
 
     fn withdraw(&mut self, is_over: impl Fn(&str, &Value) -> bool, out: &mut Output) {
-        self.calls.withdraw(is_over, out).iter().for_each(|news| self.turn.mention(news));
+        for news in self.calls.withdraw(is_over, out) {
+            self.turn.mention(&news);
+        }
     }
 
     fn interrupt(&mut self, out: &mut Output) {
@@ -130,27 +134,19 @@ impl Session {
         for (thread, turn) in self.running.clone() {
             self.stop(&thread, &turn, out);
         }
-        self.settle(out);
+        self.go_on_if_idle(out);
     }
 
     fn stop(&mut self, thread: &str, turn: &str, out: &mut Output) {
-        self.peer.request(
-            Purpose::Stop,
-            "turn/interrupt",
-            json!({ "threadId": thread, "turnId": turn }),
-            out,
-        );
+        let params = json!({ "threadId": thread, "turnId": turn });
+        self.peer.request(Purpose::Stop, "turn/interrupt", params, out);
         // An interrupt leaves commands running.
-        self.peer.request(
-            Purpose::Stop,
-            "thread/backgroundTerminals/clean",
-            json!({ "threadId": thread }),
-            out,
-        );
+        let params = json!({ "threadId": thread });
+        self.peer.request(Purpose::Stop, "thread/backgroundTerminals/clean", params, out);
     }
 
     /// Ends the turn or goes on with it, if Codex has nothing left to do.
-    fn settle(&mut self, out: &mut Output) {
+    fn go_on_if_idle(&mut self, out: &mut Output) {
         if self.running.is_empty() && !self.starting && self.steering == 0 {
             self.calls
                 .finish_all(self.ending == Ending::Completed && !self.turn.is_interrupted(), out);
@@ -163,7 +159,9 @@ impl Session {
         match (purpose, outcome) {
             (Purpose::Handshake(step), outcome) => {
                 let progress = self.handshake.advance(step, outcome, &self.setting, out);
-                return self.shake(progress, out);
+                let progress =
+                    progress.unwrap_or_else(|it| Progress::Failed(message::malformed(it)));
+                return self.continue_handshake(progress, out);
             }
             (Purpose::Stop, _) | (Purpose::StartTurn, Ok(_)) => return,
             (Purpose::StartTurn, Err(failure)) => {
@@ -182,62 +180,86 @@ impl Session {
                     (Err(_), Some(_)) => self.turn.tell(&message),
                     (Err(_), None) => self.turn.mention(&message),
                 }
-                then.into_iter().for_each(|(id, result)| rpc::respond(&id, result, out));
+                if let Some((id, result)) = then {
+                    rpc::respond(&id, result, out);
+                }
             }
         }
-        self.settle(out);
+        self.go_on_if_idle(out);
     }
 
+    /// Codex takes an error for a denial.
     fn on_request(&mut self, id: Value, method: &str, params: &Value, out: &mut Output) {
         if self.turn.is_interrupted() || !self.turn.is_open() {
             return rpc::refuse(&id, "the turn is over", out);
         }
-        let subagent = !self.is_main(text(&params["threadId"]));
-        if let Some(reply) = self.calls.on_request(id, method, params, subagent, &self.setting, out)
+        let (request, subject) = match (variant(method, params), Subject::deserialize(params)) {
+            (Ok(Some(request)), Ok(subject)) => (request, subject),
+            (Ok(None), _) => return rpc::unsupported(&id, out),
+            (Err(why), _) | (_, Err(why)) => return rpc::refuse(&id, &message::denial(&why), out),
+        };
+        let subagent = !self.is_main(&subject.thread_id);
+        if let Some(response) =
+            self.calls.on_request(id, request, subject, subagent, &self.setting, out)
         {
-            self.reply(reply, out);
+            self.respond(response, out);
         }
     }
 
-    fn on_notification(&mut self, method: &str, mut params: Value, out: &mut Output) {
-        let thread = text(&params["threadId"]).to_owned();
+    fn on_notification(
+        &mut self,
+        method: &str,
+        params: Value,
+        out: &mut Output,
+    ) -> serde_json::Result<()> {
+        let thread = Origin::deserialize(&params).unwrap_or_default().thread_id.0;
         let is_main = self.is_main(&thread);
-        match method {
-            "turn/started" => self.on_turn_started(thread, text(&params["turn"]["id"]), out),
-            "turn/completed" if self.running.remove(&thread).is_some() => {
+        let Some(notification) = variant(method, params)? else { return Ok(()) };
+        match notification {
+            Notification::TurnStarted { turn } => self.on_turn_started(thread, &turn.id, out),
+            Notification::TurnCompleted { turn } if self.running.remove(&thread).is_some() => {
                 self.withdraw(|asker, _| asker == thread, out);
                 if is_main {
-                    self.ending = ending(&params["turn"]);
+                    self.ending = ending(&turn);
                 }
-                self.settle(out);
+                self.go_on_if_idle(out);
             }
-            "item/started" => self.calls.on_started(&thread, take(&mut params, "item")),
-            "item/completed" => self.on_item_completed(&thread, &params["item"], out),
-            "item/agentMessage/delta" if is_main => {
-                out.heard.push(Heard::TextDelta(text(&params["delta"]).into()))
+            Notification::ItemStarted { item } => {
+                let (item, work) = wire::read_item(item)?;
+                self.calls.on_started(thread, item, work);
             }
-            "serverRequest/resolved" => self.withdraw(|_, id| *id == params["requestId"], out),
-            "thread/tokenUsage/updated" if self.running.contains_key(&thread) => {
-                let tokens =
-                    |field: &str| params["tokenUsage"]["last"][field].as_u64().unwrap_or_default();
-                out.heard.push(Heard::Used {
-                    input_tokens: tokens("inputTokens"),
-                    output_tokens: tokens("outputTokens"),
-                    total_cost_usd: None,
-                });
+            Notification::ItemCompleted { item } => match wire::read_item(item)? {
+                (_, Some(Work::AgentMessage { text })) if is_main => self.turn.said(text, out),
+                (_, Some(Work::ContextCompaction {})) if is_main => {
+                    out.heard.push(Heard::Notice(COMPACTED.into()))
+                }
+                (item, work) => {
+                    if let Some(news) =
+                        self.calls.on_completed(&thread, &item, work, &self.setting, out)
+                    {
+                        self.explain(&thread, news, None, out);
+                    }
+                }
+            },
+            Notification::TextDelta { delta } if is_main => {
+                out.heard.push(Heard::TextDelta(delta.0))
             }
-            "thread/settings/updated" if !handshake::is_gated(&params["threadSettings"]) => {
+            Notification::Resolved { request_id } => self.withdraw(|_, id| *id == request_id, out),
+            Notification::Used { token_usage } if self.running.contains_key(&thread) => {
+                out.heard.push(token_usage.last.costing(None))
+            }
+            Notification::Settings { thread_settings }
+                if !handshake::is_gated(&thread_settings) =>
+            {
                 out.heard.push(Heard::Broken("stopped asking you before every call".into()));
             }
-            "error" if is_main && params["willRetry"] == true => {
-                out.heard.extend([
-                    Heard::Text(String::new()),
-                    Heard::Retrying(describe(&params["error"])),
-                ]);
+            Notification::Error { error, will_retry } if is_main && *will_retry => {
+                out.heard.extend([Heard::Text(String::new()), Heard::Retrying(describe(&error))]);
             }
-            "warning" => out.heard.push(Heard::Notice(text(&params["message"]).into())),
+            Notification::Warning { message } => out.heard.push(Heard::Notice(message.0)),
             _ => {}
         }
+        Ok(())
     }
 
     fn on_turn_started(&mut self, thread: String, turn: &str, out: &mut Output) {
@@ -249,28 +271,11 @@ impl Session {
         self.running.insert(thread, turn.into());
         self.send_due(out);
     }
-
-    fn on_item_completed(&mut self, thread: &str, item: &Value, out: &mut Output) {
-        match text(&item["type"]) {
-            "agentMessage" if self.is_main(thread) => {
-                self.turn.said(text(&item["text"]).into(), out)
-            }
-            "contextCompaction" if self.is_main(thread) => {
-                out.heard
-                    .push(Heard::Notice("The agent summarised its context to make room.".into()));
-            }
-            _ => {
-                if let Some(news) = self.calls.on_completed(thread, item, &self.setting, out) {
-                    self.explain(thread, news, None, out);
-                }
-            }
-        }
-    }
 }
 
 impl Adapter for Session {
     fn start(&mut self, out: &mut Output) {
-        self.shake(Handshake::begin(), out);
+        self.continue_handshake(Handshake::begin(), out);
     }
 
     fn hear(&mut self, line: &[u8], out: &mut Output) {
@@ -279,7 +284,8 @@ impl Adapter for Session {
                 self.on_request(id, &method, &params, out)
             }
             Some(Message::Notification { method, params }) => {
-                self.on_notification(&method, params, out)
+                let outcome = self.on_notification(&method, params, out);
+                out.heard.extend(outcome.err().map(message::malformed));
             }
             Some(Message::Response { purpose, outcome }) => self.on_response(purpose, outcome, out),
             None => {}
@@ -301,8 +307,8 @@ impl Adapter for Session {
                 self.send_due(out);
             }
             Order::Answer { id, answer, note } => {
-                if let Some(reply) = self.calls.answer(&id, answer, note, out) {
-                    self.reply(reply, out);
+                if let Some(response) = self.calls.answer(&id, answer, note, out) {
+                    self.respond(response, out);
                 }
             }
             Order::VetService { ticket, script } => {
@@ -324,15 +330,18 @@ fn encode(input: &Input) -> Value {
     images.chain(input.texts.iter().map(|text| json!({ "type": "text", "text": text }))).collect()
 }
 
-fn describe(error: &Value) -> String {
-    format!("{} {}", text(&error["message"]), text(&error["additionalDetails"])).trim().into()
+fn describe(error: &wire::Error) -> String {
+    let message = error.message.as_deref().unwrap_or_default();
+    format!("{message} {}", *error.additional_details).trim().into()
 }
 
-fn ending(turn: &Value) -> Ending {
-    let (said, kind) = (describe(&turn["error"]), &turn["error"]["codexErrorInfo"]);
-    let refused =
-        kind == "unauthorized" || fields(kind).any(|(_, detail)| detail["httpStatusCode"] == 401);
-    match text(&turn["status"]) {
+fn ending(turn: &EndedTurn) -> Ending {
+    let said = describe(&turn.error);
+    let refused = turn.error.codex_error_info.as_ref().is_some_and(|info| match info {
+        ErrorInfo::Named(name) => name == "unauthorized",
+        ErrorInfo::Detailed(it) => it.values().any(|http| http.http_status_code == Some(401)),
+    });
+    match turn.status.as_str() {
         "completed" => Ending::Completed,
         "interrupted" => Ending::Interrupted,
         _ if refused => Ending::NotLoggedIn(said),

@@ -8,8 +8,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
 
+use super::wire::{Hook, HookInput};
 use crate::{Setting, paths};
 
 /// Codex takes a command that starts with `apply_patch` for a patch, and asks about it as one.
@@ -40,18 +40,17 @@ pub fn hook_command(setting: &Setting) -> String {
     format!("/bin/sh {hook} {wrapper}")
 }
 
-pub fn is_our_hook(setting: &Setting, hook: &Value) -> bool {
-    hook["source"] == "sessionFlags" && hook["command"] == hook_command(setting)
+pub fn is_our_hook(setting: &Setting, hook: &Hook) -> bool {
+    hook.source == "sessionFlags" && hook.command == Some(hook_command(setting))
 }
 
 /// `command` is the whole command line that Codex would start.
-pub fn unwrap(setting: &Setting, command: &str) -> Option<Wrapped> {
+pub fn parse_wrapped(setting: &Setting, command: &str) -> Option<Wrapped> {
     let [shell, flag, script] = <[String; 3]>::try_from(shlex::split(command)?).ok()?;
     let payload = script.strip_prefix(&format!("exec {} ", setting.shell_wrapper.display()))?;
-    let input: Value = serde_json::from_slice(&BASE64_STANDARD.decode(payload).ok()?).ok()?;
-    let line = input["tool_input"]["command"].as_str()?.into();
+    let input: HookInput = serde_json::from_slice(&BASE64_STANDARD.decode(payload).ok()?).ok()?;
     (flag == "-c" && is_plain_shell(setting, Path::new(&shell)))
-        .then(|| Wrapped { payload: payload.into(), line })
+        .then(|| Wrapped { payload: payload.into(), line: input.tool_input.command })
 }
 
 fn is_plain_shell(setting: &Setting, shell: &Path) -> bool {

@@ -16,7 +16,9 @@ fn at_hooks() -> Rig {
 fn at_thread() -> Rig {
     let ours = json!({ "key": "ours", "source": "sessionFlags", "command": shell::hook_command(&setting()) });
     let mut rig = at_hooks();
-    rig.respond(json!({ "data": [{ "hooks": [ours] }] })).respond(json!({})).respond(json!({}));
+    rig.respond(json!({ "data": [{ "hooks": [ours] }] }))
+        .respond(json!({ "config": {} }))
+        .respond(json!({}));
     rig
 }
 
@@ -56,7 +58,8 @@ fn only_our_hook_is_left_on() {
     let ours = json!({ "key": "ours", "source": "sessionFlags", "command": shell::hook_command(&setting()), "currentHash": "h" });
     let users =
         json!({ "key": "users", "source": "user", "command": ours["command"], "currentHash": "h" });
-    let config = super::launch::thread_config(&setting(), &[ours, users], &Value::Null);
+    let hooks = [ours, users].map(|hook| serde_json::from_value(hook).unwrap());
+    let config = super::launch::thread_config(&setting(), &hooks, &Value::Null);
     assert_eq!(
         config["hooks.state"],
         json!({ "ours": { "enabled": true, "trusted_hash": "h" }, "users": { "enabled": false } })
@@ -151,4 +154,38 @@ fn a_request_that_cannot_be_shown_is_refused() {
     rig.shows(&[r#""id":7,"error""#]);
     rig.step(|adapter, out| adapter.skip(br#"{"id":7,"result":{"a"#, out)).shows(&["Broken"]);
     rig.step(|adapter, out| adapter.hear(b"Segmentation fault", out)).shows(&["Broken"]);
+}
+
+#[test]
+fn a_malformed_request_is_denied_with_its_cause() {
+    for (method, params, cause) in [
+        (
+            "item/commandExecution/requestApproval",
+            json!({ "threadId": "t", "command": ["ls"] }),
+            "expected a string",
+        ),
+        ("item/fileChange/requestApproval", json!({ "thread": "t" }), "missing field `threadId`"),
+        ("mcpServer/elicitation/request", json!({ "threadId": "t" }), "missing field `serverName`"),
+        (
+            "item/tool/requestUserInput",
+            json!({ "threadId": "t", "questions": [{}] }),
+            "missing field `question`",
+        ),
+        ("item/tool/call", json!(null), "invalid type: null"),
+    ] {
+        working()
+            .hear(json!({ "method": method, "id": 7, "params": params }))
+            .shows(&[r#""id":7,"error""#, cause])
+            .lacks("Request {")
+            .lacks("Broken");
+    }
+}
+
+#[test]
+fn an_unknown_notification_is_ignored_and_a_malformed_one_stops_the_agent() {
+    let mut rig = working();
+    rig.notify("new/method", json!(1)).lacks("Broken");
+    rig.notify("item/completed", json!({ "item": { "type": "new", "text": 1 } })).lacks("Broken");
+    rig.notify("turn/completed", json!({ "threadId": "t" }))
+        .shows(&["Broken", "missing field `turn`"]);
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::search::{Cloud, Search};
 use crate::claude::{MANAGED_FOLDER, own_folder};
-use crate::json::{fields, text};
+use crate::settings::{fields, text};
 
 /// Beside those that a stored token replaces.
 const VARIABLES: [&str; 17] = [

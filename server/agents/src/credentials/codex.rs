@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::search::{Cloud, Search};
 use crate::codex::own_folder;
-use crate::json::{fields, text};
+use crate::settings::{fields, text};
 
 pub fn find(search: &mut Search) {
     let own = own_folder(search.sources.home, search.sources.environment);

@@ -2,7 +2,7 @@
 
 use super::search::{Cloud, Search};
 use crate::acp::gemini::own_folder;
-use crate::json::text;
+use crate::settings::text;
 
 /// The ways to log in that use Google Cloud's default credentials.
 const CLOUD_LOGINS: [&str; 2] = ["compute-default-credentials", "vertex-ai"];

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::search::{Cloud, Search};
 use crate::acp::opencode::{configs, folders};
-use crate::json::{self, fields, list, text};
+use crate::settings::{self, fields, list, text};
 
 /// The keys in its catalogue that do not end in `_API_KEY`, and that serve only a model.
 const OTHER_KEYS: [&str; 9] = [
@@ -40,7 +40,7 @@ pub fn find(search: &mut Search) {
     let configs = configs(search.sources.home, search.sources.environment, search.sources.read);
     search.variable("OPENCODE_CONSOLE_TOKEN");
     for logins in search.values("OPENCODE_AUTH_CONTENT") {
-        search.tokens_in(&json::parse(&logins));
+        search.tokens_in(&settings::parse(&logins));
     }
     for (_, provider) in configs.iter().flat_map(|config| fields(&config["provider"])) {
         for name in list(&provider["env"]) {

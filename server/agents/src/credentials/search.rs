@@ -7,7 +7,7 @@ use countersign_core::text;
 use serde_json::Value;
 
 use super::{Credentials, Sources};
-use crate::json::{self, fields};
+use crate::settings::{self, fields};
 
 /// A shorter value is a setting, unless it is where only a credential can be.
 const SHORTEST_TOKEN: usize = 20;
@@ -69,7 +69,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn read_json(&self, file: &Path) -> Value {
-        json::in_file(self.sources.read, file)
+        settings::in_file(self.sources.read, file)
     }
 
     pub(super) fn names(&self) -> Vec<String> {
