@@ -51,6 +51,8 @@ pub struct Kind {
     pub is_staging_suffix: fn(&str) -> bool,
     /// How it runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
     pub hooks: Option<hook::Protocol>,
+    /// Parts a script for the wrapper into the command and the file that the script writes its working folder to.
+    pub split_cwd_file: fn(&str) -> Option<(&str, &Path)>,
     pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,
@@ -61,6 +63,9 @@ pub const KINDS: &[&Kind] =
 
 /// For an agent that is known only by its `command`.
 pub const ACP: &Kind = &acp::generic::KIND;
+
+/// No command gets these, whichever agent runs it, since the editor may have inherited them from another agent.
+pub const PRIVATE_VARIABLES: &[&str] = claude::PRIVATE_VARIABLES;
 
 pub fn kind(name: &str) -> Option<&'static Kind> {
     KINDS.iter().copied().find(|kind| kind.name == name)

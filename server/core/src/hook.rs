@@ -14,6 +14,14 @@ pub struct Outcome {
     pub code: i32,
     pub output: Vec<u8>,
     pub errors: Vec<u8>,
-    /// Why it failed, where that was Countersign's doing.
-    pub hindrance: Option<String>,
+    pub hindrance: Option<Hindrance>,
+}
+
+/// Why a hook failed, where that was Countersign's doing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hindrance {
+    /// The error that kept the hook from starting.
+    NotRun(String),
+    /// The explanation of what the sandbox stopped.
+    Blocked(String),
 }

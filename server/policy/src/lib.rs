@@ -1,5 +1,6 @@
 //! Shell analysis, the destructive floor, rules and the gate, with no I/O.
 
+pub mod blocked;
 pub mod ceiling;
 pub mod conceal;
 pub mod files;

@@ -26,6 +26,7 @@ pub const KIND: Kind = Kind {
     may_edit_unasked: true,
     is_staging_suffix: |_| false,
     hooks: None,
+    split_cwd_file: |_| None,
     capabilities: Capabilities {
         gated: "only what it asks about",
         amendments: "told in a follow-up prompt",

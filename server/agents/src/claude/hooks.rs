@@ -3,7 +3,7 @@
 //! A `PreToolUse` hook needs no watching: our own callback overrules its `allow`, and the gate sees the input that it
 //! changed. A `PermissionRequest` hook answers in the gate's place.
 
-use countersign_core::hook::{Outcome, Protocol};
+use countersign_core::hook::{Hindrance, Outcome, Protocol};
 use serde_json::Value;
 
 use super::wire::Settings;
@@ -26,7 +26,11 @@ fn review(event: &str, mut outcome: Outcome) -> Outcome {
     if event == APPROVES {
         outcome.output = denial(&outcome.output).unwrap_or_default();
     }
-    if let Some(why) = outcome.hindrance.as_ref().filter(|_| outcome.code != BLOCKS) {
+    if let Some(hindrance) = outcome.hindrance.take().filter(|_| outcome.code != BLOCKS) {
+        let why = match hindrance {
+            Hindrance::NotRun(error) => format!("It was not run: {error}."),
+            Hindrance::Blocked(explanation) => explanation,
+        };
         let told = format!("Your administrator's hook could not do its work. {why}\n");
         outcome.errors = told.into_bytes();
         if GUARDS.contains(&event) {

@@ -44,6 +44,7 @@ pub const KIND: Kind = Kind {
     may_edit_unasked: false,
     is_staging_suffix,
     hooks: Some(hooks::PROTOCOL),
+    split_cwd_file,
     capabilities: Capabilities {
         gated: "every tool call",
         amendments: "told in the tool's result",
@@ -55,6 +56,20 @@ pub const KIND: Kind = Kind {
     footprint,
     launch,
 };
+
+/// The CLI's ways in and out. A CLI started by a command would also find its shell prefix refusing everything.
+pub const PRIVATE_VARIABLES: &[&str] = &[
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_IGNORE_PERSISTED_TRUST",
+    "CLAUDE_CODE_MESSAGING_*",
+    "CLAUDE_CODE_SHELL_PREFIX",
+    "CLAUDE_CODE_TMPDIR",
+];
+
+fn split_cwd_file(script: &str) -> Option<(&str, &Path)> {
+    let (command, file) = script.rsplit_once(" && pwd -P >| ")?;
+    Some((command, Path::new(file.trim_matches('\''))))
+}
 
 /// As in `.tmp.29115.5c70edfdd35a`: its process id and a random number.
 fn is_staging_suffix(suffix: &str) -> bool {

@@ -12,4 +12,4 @@ mod session;
 mod tools;
 mod wire;
 
-pub(crate) use launch::{KIND, MANAGED_FOLDER, launch, own_folder};
+pub(crate) use launch::{KIND, MANAGED_FOLDER, PRIVATE_VARIABLES, launch, own_folder};

@@ -5,7 +5,8 @@ use countersign_core::action::Action;
 use countersign_core::decide::Refusal;
 use countersign_core::event::{Confinement, Grant, ItemId};
 use countersign_core::state::Stage;
-use countersign_host::{sandbox, shell};
+use countersign_host::shell;
+use countersign_policy::blocked;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::{Level, Problem};
 
@@ -138,7 +139,7 @@ impl Conversation {
                 )
             )
         });
-        if let Some(explanation) = is_sandboxed.then(|| sandbox::explain_blocked(output)).flatten()
+        if let Some(explanation) = is_sandboxed.then(|| blocked::explain_blocked(output)).flatten()
         {
             self.tell_user(
                 "blocked",

@@ -11,6 +11,7 @@ use countersign_host::process::{self, Spec};
 use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
 use countersign_host::{file_facts, folders};
+use countersign_policy::blocked;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 
@@ -119,6 +120,8 @@ impl Conversation {
             bash: bash.program.clone(),
             sandbox: sandbox.clone(),
             environment: for_commands,
+            private_variables: countersign_agents::PRIVATE_VARIABLES,
+            split_cwd_file: agent.kind.split_cwd_file,
         })
         .map_err(|error| {
             Failure::new(format!(
@@ -135,7 +138,11 @@ impl Conversation {
                 _ if trusted || sandboxing == Sandboxing::Off => shell::Confinement::Unconfined,
                 _ => shell::Confinement::Workspace,
             };
-            broker.serve_hooks(protocol, confinement);
+            let explain = match recipe.mode {
+                Mode::Draft => blocked::explain_blocked_hook_in_draft,
+                _ => blocked::explain_blocked_hook,
+            };
+            broker.serve_hooks(protocol, confinement, explain);
         }
         environment.insert("TMPDIR".into(), broker.agent_tmp().into());
 
@@ -156,8 +163,8 @@ impl Conversation {
             scratch: broker.agent_tmp(),
             read: file_facts::contents,
             explain_output: match &sandbox {
-                Some(sandbox) if sandbox.is_draft() => sandbox::explain_blocked_in_draft,
-                Some(_) => sandbox::explain_blocked,
+                Some(sandbox) if sandbox.is_draft() => blocked::explain_blocked_in_draft,
+                Some(_) => blocked::explain_blocked,
                 None => |_| None,
             },
         });

@@ -1,6 +1,5 @@
 //! Confines commands and the agent with what the system offers: bubblewrap, Landlock or `sandbox-exec`.
 
-mod blocked;
 mod bubblewrap;
 mod caches;
 mod git;
@@ -25,7 +24,6 @@ mod workspace;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-pub use blocked::{NETWORK_MARK, explain_blocked, explain_blocked_in_draft};
 use bubblewrap::Bubblewrap;
 use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
 use layout::{Layout, Purpose};

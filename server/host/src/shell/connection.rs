@@ -215,8 +215,7 @@ fn assemble(
     shared: &Shared,
 ) -> io::Result<(Launch, Option<CwdRecord>)> {
     let mut env = shared.environment.apply(request.env);
-    let script =
-        Script::adapt(&request.script.to_string_lossy(), &granted.variable, &shared.agent_tmp)?;
+    let script = Script::adapt(&request.script.to_string_lossy(), &granted.variable, shared)?;
     overlay(&mut env, enclosure.variables);
     env.push((granted.variable.into(), granted.command.into()));
     let launch = Launch {

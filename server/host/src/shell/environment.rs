@@ -5,15 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::sandbox::sockets::{EDITOR_VARIABLES, matches};
 
-/// The agent's ways in and out. An agent started by a command would also find its shell prefix refusing everything.
-const AGENT_VARIABLES: &[&str] = &[
-    "CLAUDE_CODE_CHILD_NOTES_DIR",
-    "CLAUDE_CODE_IGNORE_PERSISTED_TRUST",
-    "CLAUDE_CODE_MESSAGING_*",
-    "CLAUDE_CODE_SHELL_PREFIX",
-    "CLAUDE_CODE_TMPDIR",
-    "COUNTERSIGN_GRANT_*",
-];
+const GRANT_VARIABLES: &str = "COUNTERSIGN_GRANT_*";
 
 /// A shorter value, such as `1`, is no token, and would match by chance.
 const SHORTEST_SECRET: usize = 8;
@@ -29,6 +21,11 @@ pub struct Environment {
 }
 
 impl Environment {
+    pub(super) fn without(mut self, names: &[&str]) -> Self {
+        self.unset.extend(names.iter().map(|name| name.to_string()));
+        self
+    }
+
     pub(super) fn apply(&self, mut env: Vec<(OsString, OsString)>) -> Vec<(OsString, OsString)> {
         let is_secret = |name: &OsString| self.secret.iter().any(|pattern| matches(pattern, name));
         // The agent may have been given one token and this process another.
@@ -47,7 +44,8 @@ impl Environment {
             .unset
             .iter()
             .map(String::as_str)
-            .chain(AGENT_VARIABLES.iter().chain(EDITOR_VARIABLES).copied());
+            .chain(EDITOR_VARIABLES.iter().copied())
+            .chain([GRANT_VARIABLES]);
         env.retain(|(name, _)| !unset.clone().any(|pattern| matches(pattern, name)));
         overlay(&mut env, self.set.clone());
         env.retain(|(name, value)| !is_secret(name) && !holds_secret(value));

@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use countersign_core::hook::{Outcome, Protocol};
+use countersign_core::hook::{Hindrance, Outcome, Protocol};
 use countersign_core::limits::{AGENT_LINE_BYTES, SANDBOX_PROBE_TIME};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
@@ -20,7 +20,6 @@ use super::connection::{exit_code, prepare};
 use super::wrapper::Request;
 use super::{Confinement, GrantError, Shared};
 use crate::process::CANNOT_RUN;
-use crate::sandbox;
 
 /// The event is named ahead of anything long.
 const PEEKED_BYTES: usize = 16 * 1024;
@@ -29,6 +28,7 @@ const PEEKED_BYTES: usize = 16 * 1024;
 pub(super) struct Hooks {
     pub protocol: Protocol,
     pub confinement: Confinement,
+    pub explain_blocked: fn(&str) -> Option<String>,
 }
 
 impl Hooks {
@@ -49,10 +49,10 @@ impl Hooks {
     ) -> io::Result<i32> {
         let outcome = self.capture(request, input, shared).await.unwrap_or_else(|error| Outcome {
             code: CANNOT_RUN,
-            hindrance: Some(format!("It was not run: {error}.")),
+            hindrance: Some(Hindrance::NotRun(error.to_string())),
             ..Outcome::default()
         });
-        // Like a command, it may have changed what a sandbox must protect.
+        // Like a command, the hook may have changed what a sandbox must protect.
         shared.standby.discard();
         let outcome = (self.protocol.review)(event, outcome);
         tokio::task::spawn_blocking(move || {
@@ -88,24 +88,15 @@ impl Hooks {
         if running.never_began() {
             return Err(io::Error::other(String::from_utf8_lossy(&errors).trim()).into());
         }
-        let hindrance = if code == 0 { None } else { self.hindrance(&errors) };
-        Ok(Outcome { code, output, errors, hindrance })
-    }
-
-    fn hindrance(&self, errors: &[u8]) -> Option<String> {
-        let errors = String::from_utf8_lossy(errors);
-        let way_out = match self.confinement {
-            Confinement::Unconfined => return None,
-            Confinement::Offline => {
-                sandbox::explain_blocked_in_draft(&errors)?;
-                "In a draft it has no network and can write only to the draft. The user can choose another mode."
-            }
-            Confinement::ReadOnly | Confinement::Workspace => {
-                sandbox::explain_blocked(&errors)?;
-                "The user can add the folder that it writes to `sandbox_writable`, or this project to `trusted_projects`."
-            }
-        };
-        Some(format!("The sandbox stopped it ({}). {way_out}", errors.trim().lines().last()?))
+        let may_be_blocked = code != 0 && self.confinement != Confinement::Unconfined;
+        let explanation =
+            may_be_blocked.then(|| (self.explain_blocked)(&String::from_utf8_lossy(&errors)));
+        Ok(Outcome {
+            code,
+            output,
+            errors,
+            hindrance: explanation.flatten().map(Hindrance::Blocked),
+        })
     }
 }
 

@@ -25,6 +25,7 @@ pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
 use hook::Hooks;
 use run_folder::RunFolder;
 pub(crate) use run_folder::remove_tree;
+pub use script::SplitCwdFile;
 use standby::Standby;
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -39,6 +40,9 @@ pub struct Options {
     /// Without one, only [`Confinement::Unconfined`] can be granted.
     pub sandbox: Option<WorkspaceSandbox>,
     pub environment: Environment,
+    /// Kept from commands, and from an agent that is confined with its commands. A final `*` stands for any ending.
+    pub private_variables: &'static [&'static str],
+    pub split_cwd_file: SplitCwdFile,
 }
 
 #[derive(Debug)]
@@ -99,6 +103,8 @@ impl Reply {
 struct Shared {
     bash: Program,
     environment: Environment,
+    private_variables: &'static [&'static str],
+    split_cwd_file: SplitCwdFile,
     grants: Grants,
     hooks: OnceLock<Hooks>,
     session: Option<Session>,
@@ -123,7 +129,9 @@ impl Broker {
         let (events, receiver) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             bash: options.bash,
-            environment: options.environment,
+            environment: options.environment.without(options.private_variables),
+            private_variables: options.private_variables,
+            split_cwd_file: options.split_cwd_file,
             grants: Grants::new(options.sandbox.clone()),
             hooks: OnceLock::new(),
             session: options.sandbox.map(|sandbox| Session::new(sandbox, folder.for_sandbox())),
@@ -136,12 +144,12 @@ impl Broker {
         Ok((Self { shared, listener, folder }, receiver))
     }
 
-    /// For `CLAUDE_CODE_SHELL_PREFIX`. It takes one argument, a bash script, and its path needs no quoting.
+    /// The program that the agent starts in place of a command. It takes one argument, a bash script, and its path needs no quoting.
     pub fn wrapper(&self) -> PathBuf {
         self.folder.wrapper()
     }
 
-    /// For `CLAUDE_CODE_TMPDIR`, and the agent's `TMPDIR`. Confined commands cannot see it.
+    /// The agent's `TMPDIR`. Confined commands cannot see it.
     pub fn agent_tmp(&self) -> PathBuf {
         self.folder.agent_tmp()
     }
@@ -158,7 +166,8 @@ impl Broker {
         agent: &mut Spec,
         files: &sandbox::AgentFiles,
     ) -> Result<(), sandbox::Error> {
-        agent.env = Environment::default().apply(std::mem::take(&mut agent.env));
+        let environment = Environment::default().without(self.shared.private_variables);
+        agent.env = environment.apply(std::mem::take(&mut agent.env));
         let Some(session) = &self.shared.session else { return Ok(()) };
         let enclosure = session.enclose_agent(files, &agent.env)?;
         environment::overlay(&mut agent.env, enclosure.variables);
@@ -166,13 +175,15 @@ impl Broker {
         Ok(())
     }
 
-    /// From now on, a script that `protocol` takes for a hook runs with no grant.
+    /// From now on, a script that `protocol` takes for a hook runs with no grant. `explain_blocked` is given the
+    /// errors of a hook that failed in the sandbox.
     pub fn serve_hooks(
         &self,
         protocol: countersign_core::hook::Protocol,
         confinement: Confinement,
+        explain_blocked: fn(&str) -> Option<String>,
     ) {
-        self.shared.hooks.get_or_init(|| Hooks { protocol, confinement });
+        self.shared.hooks.get_or_init(|| Hooks { protocol, confinement, explain_blocked });
     }
 
     /// Clone it to grant off the main loop.

@@ -1,6 +1,6 @@
 //! Adapts the agent's script around a granted command.
 //!
-//! The script ends by writing its working folder to a file in the agent's temporary folder. Commands may not touch that
+//! A script may end by writing its working folder to a file in the agent's temporary folder. Commands may not touch that
 //! folder, so the script writes to a descriptor instead, and the sidecar writes the file.
 
 use std::fs::File;
@@ -9,9 +9,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use super::Shared;
 use crate::process::launch::EXTRA_FD;
 
-const RECORDS_CWD: &str = " && pwd -P >| ";
+/// Parts a script that ends by writing its working folder into what comes before, and the file that it writes.
+pub type SplitCwdFile = fn(script: &str) -> Option<(&str, &Path)>;
 
 pub(super) struct Script {
     pub text: String,
@@ -20,10 +22,9 @@ pub(super) struct Script {
 
 impl Script {
     /// `variable` holds the command. It is not exported, so that only the shell sees it.
-    pub fn adapt(script: &str, variable: &str, agent_tmp: &Path) -> io::Result<Self> {
-        let split = script
-            .rsplit_once(RECORDS_CWD)
-            .map(|(body, file)| (body, Path::new(file.trim_matches('\''))));
+    pub fn adapt(script: &str, variable: &str, shared: &Shared) -> io::Result<Self> {
+        let agent_tmp = shared.agent_tmp.as_path();
+        let split = (shared.split_cwd_file)(script);
         Ok(match split.filter(|(_, file)| file.parent() == Some(agent_tmp)) {
             Some((body, file)) => Self {
                 text: format!(

@@ -139,9 +139,7 @@ async fn an_ungranted_script_can_be_run_as_a_server_or_refused_with_a_reason() {
 async fn no_command_gets_the_token_or_the_way_to_the_editor() {
     for mut world in worlds() {
         world.set("HEADER", format!("Bearer {TOKEN}"));
-        for name in
-            ["NVIM", "VSCODE_IPC_HOOK_CLI", "CLAUDE_CODE_MESSAGING_TOKEN", "AGENT_ONLY_X", "KEPT"]
-        {
+        for name in ["NVIM", "VSCODE_IPC_HOOK_CLI", "PRIVATE_TOKEN", "AGENT_ONLY_X", "KEPT"] {
             world.set(name, "value");
         }
         for confinement in CONFINEMENTS {

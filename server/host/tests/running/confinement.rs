@@ -3,8 +3,8 @@
 use std::os::unix::net::UnixListener;
 
 use countersign_core::limits::MASKED_FILES;
-use countersign_host::sandbox::explain_blocked;
 use countersign_host::shell::{Confinement, Event};
+use countersign_policy::blocked::explain_blocked;
 
 use crate::support::{Setting, World, finish, own_files, worlds, write};
 

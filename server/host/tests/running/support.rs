@@ -255,7 +255,16 @@ fn start_broker(finder: &Finder, sandbox: &WorkspaceSandbox) -> (Broker, Unbound
         set: vec![("RESTORED".into(), "yes".into())],
     };
     let (bash, sandbox) = (finder.find("bash").unwrap(), Some(sandbox.clone()));
-    Broker::start(shell::Options { bash, sandbox, environment }).unwrap()
+    Broker::start(shell::Options {
+        bash,
+        sandbox,
+        environment,
+        private_variables: &["PRIVATE_*"],
+        split_cwd_file: |script| {
+            script.rsplit_once(" && pwd -P >| ").map(|(command, file)| (command, Path::new(file)))
+        },
+    })
+    .unwrap()
 }
 
 pub fn is_held(folder: &Path, name: &str) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::action::Action;
 use countersign_core::verdict::Verdict;
 use countersign_host::draft::Draft;
-use countersign_host::sandbox::NETWORK_MARK;
+use countersign_policy::blocked::NETWORK_MARK;
 use countersign_policy::shell::Analysis;
 
 use crate::analyser;

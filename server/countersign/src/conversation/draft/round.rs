@@ -10,7 +10,7 @@ use countersign_core::event::{Event, HunkState, TurnOutcome};
 use countersign_core::proposal::quote_comments;
 use countersign_core::visible;
 use countersign_host::draft::{Draft, Error};
-use countersign_host::sandbox::NETWORK_MARK;
+use countersign_policy::blocked::NETWORK_MARK;
 use countersign_protocol::{Level, Revision, StartTurn};
 
 use super::unusable;

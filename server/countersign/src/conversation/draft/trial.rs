@@ -30,7 +30,13 @@ impl Conversation {
         let environment = shell::Environment { secret, ..Default::default() };
         let sandbox = Some(draft.sandbox().clone());
         let (bash, finder) = (setup.bash()?, setup.finder());
-        let options = shell::Options { bash: bash.program.clone(), sandbox, environment };
+        let options = shell::Options {
+            bash: bash.program.clone(),
+            sandbox,
+            environment,
+            private_variables: countersign_agents::PRIVATE_VARIABLES,
+            split_cwd_file: |_| None,
+        };
         let (broker, _) = Broker::start(options)?;
         let shell = Shell::new(
             bash,

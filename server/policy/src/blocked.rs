@@ -58,7 +58,7 @@ const OFFLINE: [&str; 7] = [
     "dns error",
 ];
 
-/// The same for a command in a draft, where other rules hold.
+/// Like [`explain_blocked`], for a command in a draft, where other rules hold.
 pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
     let lower = output.to_ascii_lowercase();
     if OFFLINE.iter().any(|text| lower.contains(text)) {
@@ -69,6 +69,27 @@ pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
     explain_blocked(output).map(|_| {
         "A command in a draft can write only to the draft and $TMPDIR, and cannot read secret files.".to_owned()
     })
+}
+
+/// Why an administrator's hook failed, if its `errors` show that the sandbox stopped it.
+pub fn explain_blocked_hook(errors: &str) -> Option<String> {
+    explain_blocked(errors)?;
+    stopped_hook(
+        errors,
+        "The user can add the folder that it writes to `sandbox_writable`, or this project to `trusted_projects`.",
+    )
+}
+
+pub fn explain_blocked_hook_in_draft(errors: &str) -> Option<String> {
+    explain_blocked_in_draft(errors)?;
+    stopped_hook(
+        errors,
+        "In a draft it has no network and can write only to the draft. The user can choose another mode.",
+    )
+}
+
+fn stopped_hook(errors: &str, remedy: &str) -> Option<String> {
+    Some(format!("The sandbox stopped it ({}). {remedy}", errors.trim().lines().last()?))
 }
 
 #[cfg(test)]
