@@ -6,7 +6,7 @@ use countersign_core::action::{Action, Choice, Mode, ReadExtent};
 
 /// One agent process's side of a conversation.
 pub trait Adapter: Send {
-    /// Why the agent must not be started at all. It completes a sentence that starts with the agent's name.
+    /// Why the agent must not be started at all. The reason completes a sentence that starts with the agent's name.
     fn refusal(&self) -> Option<&str> {
         None
     }
@@ -21,7 +21,7 @@ pub trait Adapter: Send {
 #[derive(Debug, Default)]
 pub struct Output {
     pub heard: Vec<Heard>,
-    /// For the agent's input, without line ends.
+    /// Lines for the agent's input, without line ends.
     pub lines: Vec<String>,
 }
 
@@ -178,7 +178,7 @@ pub struct Image {
 
 #[derive(Debug)]
 pub enum Answer {
-    /// Also the answer to a command, where [`crate::Kind::wraps_commands`] is false.
+    /// This is also the answer to a command, where [`crate::Kind::wraps_commands`] is false.
     Allow,
     /// Countersign has written the edit, so the agent's tool must not.
     Written,

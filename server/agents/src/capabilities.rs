@@ -9,12 +9,12 @@ pub struct Capabilities {
     pub gated: &'static str,
     /// How the model learns of a rejection's reason, or that its edit was changed.
     pub amendments: &'static str,
-    /// It reads a file's unsaved text, not the disk's.
+    /// The agent reads a file's unsaved text, not the disk's.
     pub unsaved_reads: bool,
     /// A prompt sent during a turn reaches the model at its next step, not once it has finished.
     pub steering: bool,
     pub subagents: bool,
-    /// It can be offered the `delegate` tool. Any agent can be a worker.
+    /// The agent can be offered the `delegate` tool. Any agent can be a worker.
     pub delegation: bool,
 }
 

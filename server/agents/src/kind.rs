@@ -21,35 +21,35 @@ pub struct Kind {
     pub install_hint: &'static str,
     pub login_hint: &'static str,
     pub tested_version: Option<&'static str>,
-    /// Arguments that make it exit with 0 when it is logged in.
+    /// Arguments that make the agent exit with 0 when it is logged in.
     pub login_check: &'static [&'static str],
     /// The credentials that a stored token replaces.
     pub token_variables: &'static [&'static str],
-    /// Finds its other credentials.
+    /// Finds the agent's other credentials.
     pub find_credentials: fn(&mut Search),
     /// The variable that a stored token goes in.
     pub variable_for_token: fn(&str) -> &'static str,
-    /// The workspace's files and folders of instructions that it loads itself, with whatever they import.
+    /// The workspace's files and folders of instructions that the agent loads itself, with whatever they import.
     pub own_instructions: &'static [&'static str],
-    /// The instruction files that it does not load from subfolders itself.
+    /// The instruction files that the agent does not load from subfolders itself.
     pub nested_instructions: &'static [&'static str],
-    /// The workspace's instruction file that it does not load itself, since it is told not to trust the project.
+    /// The workspace's instruction file that the agent does not load itself, since it is told not to trust the project.
     pub root_instructions: Option<&'static str>,
-    /// A project's files that it would run code from, whatever it is told. They are hidden from its process.
+    /// A project's files that the agent would run code from, whatever it is told. They are hidden from its process.
     pub unsafe_project_files: &'static [&'static str],
-    /// The git that it runs by itself obeys a repository's config, which can name programs.
+    /// The git that the agent runs by itself obeys a repository's config, which can name programs.
     pub runs_git_unguarded: bool,
     /// What is switched off to keep the gate whole.
     pub switched_off: &'static [&'static str],
-    /// Models to offer before it has named its own.
+    /// Models to offer before the agent has named its own.
     pub models: &'static [&'static str],
     /// Each command goes through [`Setting::shell_wrapper`]. If not, commands share the agent's own confinement.
     pub wraps_commands: bool,
-    /// It may edit without asking, so it gets no prompt until the turn has a checkpoint.
+    /// The agent may edit without asking, so it gets no prompt until the turn has a checkpoint.
     pub may_edit_unasked: bool,
-    /// Whether it stages an edit under the file's name plus this suffix, before it renames that into place.
+    /// Whether the agent stages an edit under the file's name plus this suffix, before it renames that into place.
     pub is_staging_suffix: fn(&str) -> bool,
-    /// How it runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
+    /// How the agent runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
     pub hooks: Option<hook::Protocol>,
     /// Parts a script for the wrapper into the command and the file that the script writes its working folder to.
     pub split_cwd_file: fn(&str) -> Option<(&str, &Path)>,
@@ -61,7 +61,7 @@ pub struct Kind {
 pub const KINDS: &[&Kind] =
     &[&claude::KIND, &codex::KIND, &acp::gemini::KIND, &acp::opencode::KIND, &demo::KIND];
 
-/// For an agent that is known only by its `command`.
+/// The kind of an agent that is known only by its `command`.
 pub const ACP: &Kind = &acp::generic::KIND;
 
 /// No command gets these, whichever agent runs it, since the editor may have inherited them from another agent.
@@ -78,13 +78,13 @@ pub struct Footprint {
     pub folders: Vec<PathBuf>,
     /// Files that the agent process must write.
     pub files: Vec<PathBuf>,
-    /// What it will not start without, with the text to create each with. They stay read-only.
+    /// What the agent will not start without, with the text to create each with. They stay read-only.
     pub expected: Vec<(PathBuf, &'static str)>,
-    /// Inside `folders`, but read-only: they could make it run something unconfined later.
+    /// Paths inside `folders` that stay read-only: they could make the agent run something unconfined later.
     pub settings: Vec<PathBuf>,
-    /// Hidden from its tools.
+    /// Files that are hidden from the agent's tools.
     pub logins: Vec<PathBuf>,
-    /// What its commands must be able to read.
+    /// What the agent's commands must be able to read.
     pub for_commands: Vec<PathBuf>,
 }
 
@@ -98,11 +98,11 @@ pub struct Setting {
     pub resume: Option<String>,
     /// The user's own config lets this project's skills, commands and MCP servers load.
     pub trusted: bool,
-    /// Globs for the absolute paths of secret and denied files, which it must not load by itself.
+    /// Globs for the absolute paths of secret and denied files, which the agent must not load by itself.
     pub unreadable: Vec<String>,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].
     pub offers_diagnostics: bool,
-    /// The agents that it may hand a task to. With none, it is offered no `delegate` tool.
+    /// The agents that this one may hand a task to. With none, it is offered no `delegate` tool.
     pub delegates: Vec<String>,
     /// The mode at launch. Between `plan` and `confirm` it can change with a prompt; any other change relaunches.
     pub mode: Mode,

@@ -2,7 +2,6 @@
 
 mod acp;
 mod adapter;
-mod ask;
 mod capabilities;
 mod claude;
 mod codex;
@@ -12,6 +11,7 @@ pub mod demo;
 mod kind;
 mod message;
 mod paths;
+mod request_group;
 mod rpc;
 mod settings;
 mod splice;

@@ -91,6 +91,9 @@ pub fn tagged<T: DeserializeOwned>(tag: &'static str, body: Value) -> Result<Opt
     variant(&name, body)
 }
 
+pub const UNSUPPORTED: &str = "Countersign does not support this request";
+pub const TOO_LARGE: &str = "the request is too large for Countersign to review";
+
 pub fn denial(cause: &Error) -> String {
     format!("Countersign denied this request, because it cannot read it: {cause}")
 }

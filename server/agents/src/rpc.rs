@@ -22,13 +22,13 @@ pub struct Failure {
 }
 
 /// What follows a step of a handshake.
-pub enum Progress<Step, Session> {
+pub enum Progress<Step> {
     Next(Step, &'static str, Value),
-    Done(Session),
+    Done(String),
     Failed(Heard),
 }
 
-impl<Step, Session> Progress<Step, Session> {
+impl<Step> Progress<Step> {
     pub fn broken(why: String) -> Self {
         Self::Failed(Heard::Broken(why))
     }
@@ -56,6 +56,23 @@ impl<Purpose> Peer<Purpose> {
         self.sent += 1;
         self.waiting.insert(self.sent, purpose);
         send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }), out);
+    }
+
+    /// Acts on a handshake's progress, and returns the session's id once the handshake is done.
+    pub fn advance<Step>(
+        &mut self,
+        progress: Progress<Step>,
+        purpose: fn(Step) -> Purpose,
+        out: &mut Output,
+    ) -> Option<String> {
+        match progress {
+            Progress::Next(step, method, params) => {
+                self.request(purpose(step), method, params, out)
+            }
+            Progress::Failed(heard) => out.heard.push(heard),
+            Progress::Done(session) => return Some(session),
+        }
+        None
     }
 
     pub fn read(&mut self, bytes: &[u8], out: &mut Output) -> Option<Message<Purpose>> {
@@ -90,7 +107,7 @@ pub fn skip(start: &[u8], is_notification: fn(&str) -> bool, out: &mut Output) {
         .and_then(|end| serde_json::from_slice(&[&start[..end], b"}"].concat()).ok());
     match head {
         Some(Line { id, method: Some(_), .. }) if !id.is_null() => {
-            refuse(&id, "the request is too large for Countersign to review", out);
+            refuse(&id, message::TOO_LARGE, out);
         }
         Some(Line { method: Some(method), .. }) if is_notification(&method) => {}
         _ => out.heard.push(Heard::Broken("sent a message too large to read or answer".into())),
@@ -110,7 +127,7 @@ pub fn refuse(id: &Value, why: &str, out: &mut Output) {
 }
 
 pub fn unsupported(id: &Value, out: &mut Output) {
-    fail(id, METHOD_NOT_FOUND, "Countersign does not support this request", out);
+    fail(id, METHOD_NOT_FOUND, message::UNSUPPORTED, out);
 }
 
 fn fail(id: &Value, code: i64, message: &str, out: &mut Output) {

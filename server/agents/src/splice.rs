@@ -18,7 +18,7 @@ pub struct Container<'a> {
 }
 
 pub struct Item {
-    /// Empty in an array.
+    /// The key is empty in an array.
     pub key: String,
     /// Where its key starts, or else its value.
     start: usize,
@@ -26,7 +26,7 @@ pub struct Item {
 }
 
 impl<'a> Container<'a> {
-    /// The one that starts at this offset.
+    /// The container that starts at this offset.
     pub fn at(text: &'a str, start: usize) -> serde_json::Result<Self> {
         let span = |raw: &RawValue| {
             let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
@@ -59,7 +59,7 @@ impl<'a> Container<'a> {
         &self.text[self.items[index].value.clone()]
     }
 
-    /// Null if it is missing.
+    /// A missing field is null.
     pub fn get(&self, key: &str) -> Value {
         self.position(key)
             .and_then(|at| serde_json::from_str(self.raw(at)).ok())
@@ -145,7 +145,7 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// That of its items, if each has a line of its own.
+    /// The indentation of the items, if each has a line of its own.
     fn indentation(&self) -> Option<String> {
         match self.items.first() {
             Some(first) => Some(self.text[self.start..first.start].rsplit_once('\n')?.1.into()),

@@ -16,7 +16,7 @@ const PLAN_MODE_OVER: &str = "Plan mode is over, so you may make changes.";
 
 /// One prompt for the agent.
 #[derive(Default)]
-pub struct Input {
+pub struct AgentPrompt {
     pub texts: Vec<String>,
     pub images: Vec<Image>,
 }
@@ -25,7 +25,7 @@ pub struct Input {
 pub struct Turn {
     open: bool,
     interrupted: bool,
-    unsent: Input,
+    unsent: AgentPrompt,
     /// Something in `unsent` is worth a prompt of its own.
     due: bool,
     /// News that is still true if the turn is interrupted. It goes ahead of `unsent`.
@@ -67,7 +67,7 @@ impl Turn {
     }
 
     /// Takes back what the agent would not accept in the middle of its work.
-    pub fn put_back(&mut self, input: Input) {
+    pub fn put_back(&mut self, input: AgentPrompt) {
         if !self.interrupted {
             self.unsent.texts.extend(input.texts);
             self.unsent.images.extend(input.images);
@@ -75,24 +75,24 @@ impl Turn {
         }
     }
 
-    /// For the model, with whichever prompt comes next.
+    /// Tells the model with whichever prompt comes next.
     pub fn mention(&mut self, text: &str) {
         self.news.push(from_countersign(text));
     }
 
-    /// For the model, before this turn ends.
+    /// Tells the model before this turn ends.
     pub fn tell(&mut self, text: &str) {
         self.mention(text);
         self.due |= self.open && !self.interrupted;
     }
 
     /// The next prompt for the agent, if one is due.
-    pub fn next(&mut self) -> Option<Input> {
+    pub fn next(&mut self) -> Option<AgentPrompt> {
         if self.plan_request.is_some() || !take(&mut self.due) {
             return None;
         }
-        let Input { texts, images } = take(&mut self.unsent);
-        Some(Input { texts: [take(&mut self.news), texts].concat(), images })
+        let AgentPrompt { texts, images } = take(&mut self.unsent);
+        Some(AgentPrompt { texts: [take(&mut self.news), texts].concat(), images })
     }
 
     /// Takes one whole message of the model's.
@@ -109,7 +109,7 @@ impl Turn {
     /// The caller stops the agent, and calls [`Self::stopped`] once it is idle.
     pub fn interrupt(&mut self, out: &mut Output) {
         self.interrupted = self.open;
-        (self.unsent, self.due) = (Input::default(), false);
+        (self.unsent, self.due) = (AgentPrompt::default(), false);
         out.heard.extend(self.plan_request.take().map(Heard::Withdrawn));
     }
 
@@ -160,7 +160,7 @@ impl Turn {
     }
 }
 
-/// It travels as a message from the user, so it says who wrote it.
+/// The text travels as a message from the user, so it says who wrote it.
 pub fn from_countersign(text: &str) -> String {
     format!("[Countersign] {text}\n")
 }

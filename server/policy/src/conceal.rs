@@ -76,7 +76,9 @@ fn npm_setting(line: &str) -> Option<String> {
     let host = host_start
         .map_or(0..0, |at| at..line[at..].find(['/', '?']).map_or(line.len(), |end| at + end));
     let query = line.find('?').map(|at| at + 1..line.trim_end().len());
-    login.into_iter().chain(query).filter(|span| !span.is_empty()).for_each(&mut star);
+    for span in login.into_iter().chain(query).filter(|span| !span.is_empty()) {
+        star(span);
+    }
 
     let mut start = 0;
     for part in line.split_inclusive(|c| !is_in_token(c)) {

@@ -31,7 +31,7 @@ pub struct Context<'a> {
 /// How far commands can be confined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sandboxing {
-    /// It can also give a read-only workspace, with no network and with secret files masked.
+    /// The sandbox can also give a read-only workspace, with no network and with secret files masked.
     Full,
     WritesOnly,
     /// The user set `sandbox = "off"`.
@@ -52,26 +52,27 @@ pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) ->
         (Action::Command { .. }, None) => &Analysis::unparsed("it was not analysed"),
         _ => &Analysis::default(),
     };
-    let case = Case { action, analysis, context };
-    case.floor()
-        .or_else(|| case.containment())
-        .or_else(|| case.deny_rules())
-        .or_else(|| case.mode())
-        .or_else(|| case.missing_sandbox())
-        .or_else(|| case.draft())
-        .or_else(|| case.warnings())
-        .or_else(|| case.built_in_rules())
-        .or_else(|| case.allow_rules())
+    let input = GateInput { action, analysis, context };
+    input
+        .floor()
+        .or_else(|| input.containment())
+        .or_else(|| input.deny_rules())
+        .or_else(|| input.mode())
+        .or_else(|| input.missing_sandbox())
+        .or_else(|| input.draft())
+        .or_else(|| input.warnings())
+        .or_else(|| input.built_in_rules())
+        .or_else(|| input.allow_rules())
         .unwrap_or(Verdict::Ask { warnings: Vec::new() })
 }
 
-struct Case<'a> {
+struct GateInput<'a> {
     action: &'a Action,
     analysis: &'a Analysis,
     context: &'a Context<'a>,
 }
 
-impl Case<'_> {
+impl GateInput<'_> {
     fn floor(&self) -> Option<Verdict> {
         (self.analysis.risk == Risk::Deny)
             .then(|| refuse(Decider::Floor, self.analysis.reasons.join(" ")))
@@ -211,7 +212,7 @@ impl Case<'_> {
 
     fn allow_rules(&self) -> Option<Verdict> {
         let (context, analysis) = (self.context, self.analysis);
-        let covers: Vec<Cover> = match self.action {
+        let covers: Vec<CoveredBy> = match self.action {
             Action::Command { .. } if !analysis.literal => return None,
             Action::Command { .. } => {
                 let reads = analysis.reads.iter().map(|path| context.cover_for_reading(path));
@@ -221,13 +222,13 @@ impl Case<'_> {
             Action::Edit { .. } => edited(self.action)
                 .map(|path| context.cover_for_editing(path))
                 .collect::<Option<_>>()?,
-            action => vec![Cover::Rule(
+            action => vec![CoveredBy::Rule(
                 context.rules(Effect::Allow).find(|rule| rule.pattern.covers(action))?,
             )],
         };
         let rules = distinct(covers.iter().filter_map(|cover| match cover {
-            Cover::Rule(rule) => Some(rule.to_string()),
-            Cover::BuiltIn => None,
+            CoveredBy::Rule(rule) => Some(rule.to_string()),
+            CoveredBy::BuiltIn => None,
         }));
         let rules: Vec<String> = rules.collect();
         (!rules.is_empty()).then_some(Verdict::Allow { by: Decider::Rule { rules } })
@@ -277,7 +278,7 @@ impl Case<'_> {
 }
 
 /// What lets one part of a command, or one of its reads, go unasked.
-pub(crate) enum Cover<'a> {
+pub(crate) enum CoveredBy<'a> {
     BuiltIn,
     Rule(&'a Rule),
 }
@@ -291,21 +292,25 @@ impl<'a> Context<'a> {
         *self.sandbox == Sandboxing::Full && analysis.only_reads()
     }
 
-    pub(crate) fn cover_for_reading(&self, path: &Path) -> Option<Cover<'a>> {
+    pub(crate) fn cover_for_reading(&self, path: &Path) -> Option<CoveredBy<'a>> {
         if is_under(path, self.workspace) {
-            return Some(Cover::BuiltIn);
+            return Some(CoveredBy::BuiltIn);
         }
-        self.rules(Effect::Allow).find(|rule| rule.pattern.covers_reading(path)).map(Cover::Rule)
+        self.rules(Effect::Allow)
+            .find(|rule| rule.pattern.covers_reading(path))
+            .map(CoveredBy::Rule)
     }
 
-    pub(crate) fn cover_for_editing(&self, path: &Path) -> Option<Cover<'a>> {
-        self.rules(Effect::Allow).find(|rule| rule.pattern.covers_editing(path)).map(Cover::Rule)
+    pub(crate) fn cover_for_editing(&self, path: &Path) -> Option<CoveredBy<'a>> {
+        self.rules(Effect::Allow)
+            .find(|rule| rule.pattern.covers_editing(path))
+            .map(CoveredBy::Rule)
     }
 
     /// Beside a part that a rule covers, secret files are not masked, so a search needs a rule of its own.
-    pub(crate) fn cover_for_part(&self, part: &Part) -> Option<Cover<'a>> {
+    pub(crate) fn cover_for_part(&self, part: &Part) -> Option<CoveredBy<'a>> {
         let rule = self.rules(Effect::Allow).find(|rule| rule.pattern.covers_part(part));
-        rule.map(Cover::Rule).or((part.access == Access::Reads).then_some(Cover::BuiltIn))
+        rule.map(CoveredBy::Rule).or((part.access == Access::Reads).then_some(CoveredBy::BuiltIn))
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     normalise(path).starts_with(folder)
 }
 
-/// The same, ignoring case as macOS does. This is the test for withholding something.
+/// Whether the path is under the folder, ignoring case as macOS does. This is the test for withholding something.
 pub(crate) fn may_be_under(path: &Path, folder: &Path) -> bool {
     let lower = |path: &Path| {
         let mut bytes = Vec::new();

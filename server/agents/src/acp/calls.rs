@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::wire::{CallUpdate, PermissionOption, PermissionRequest};
 use super::{Dialect, ToolCall, shell, tools};
-use crate::ask::{Ask, Verdict};
+use crate::request_group::{RequestGroup, Resolution};
 use crate::turn::Turn;
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, rpc};
 
@@ -24,9 +24,9 @@ pub struct Calls {
     workspace: PathBuf,
     explain_output: fn(&str) -> Option<String>,
     open: Vec<OpenCall>,
-    scripts: Vec<Script>,
+    scripts: Vec<WaitingScript>,
     /// Rejections are held back until the rest is decided, since a rejection stops the agent's other calls too.
-    rejections: Vec<Request>,
+    rejections: Vec<WaitingRequest>,
     /// The calls that the latest rejection stopped too. Their requests may still be on the way.
     cut_off: Vec<String>,
     asked: u64,
@@ -36,23 +36,23 @@ pub struct Calls {
 struct OpenCall {
     call: ToolCall,
     started: bool,
-    request: Option<Request>,
-    ask: Option<Ask>,
+    request: Option<WaitingRequest>,
+    group: Option<RequestGroup>,
     allowed: bool,
     placeholder: Option<String>,
     reached_shell: bool,
 }
 
-struct Request {
+struct WaitingRequest {
     id: Value,
     options: Vec<PermissionOption>,
 }
 
 /// A command that reached the shell with no approval, and waits there for one.
-struct Script {
+struct WaitingScript {
     ticket: u64,
     line: String,
-    ask: Ask,
+    group: RequestGroup,
 }
 
 impl Calls {
@@ -100,7 +100,7 @@ impl Calls {
         }
         let open = &mut self.open[index];
         // What the user was shown must stay what the shell is matched against.
-        match (&open.ask, &open.request) {
+        match (&open.group, &open.request) {
             (None, None) => open.call.merge(update),
             (None, Some(_)) => open.call.merge_late(update),
             (Some(_), _) => {}
@@ -122,11 +122,11 @@ impl Calls {
         // No update will follow for a call that was never announced.
         open.started |= open.call.first_title.is_empty();
         // One call can ask twice, say for a folder and then for the edit.
-        if let Some(earlier) = open.ask.take() {
+        if let Some(earlier) = open.group.take() {
             earlier.finish(true, "", out);
         }
         open.call.merge(tool_call);
-        open.request = Some(Request { id, options });
+        open.request = Some(WaitingRequest { id, options });
         open.allowed = false;
         self.raise(index, out);
     }
@@ -134,13 +134,14 @@ impl Calls {
     fn raise(&mut self, index: usize, out: &mut Output) {
         let open = &mut self.open[index];
         if open.request.is_some()
-            && open.ask.is_none()
+            && open.group.is_none()
             && (open.started || !self.dialect.arguments_may_lag)
         {
             let (calls, caveats) = open.call.translate(self.dialect, &self.workspace);
             self.asked += 1;
             let subject = format!("`{}`", visible::headline(&open.call.title, 120));
-            open.ask = Some(Ask::raise(self.asked, &subject, calls, false, caveats, out));
+            open.group =
+                Some(RequestGroup::raise(self.asked, &subject, calls, false, caveats, out));
         }
     }
 
@@ -166,8 +167,9 @@ impl Calls {
         }
         self.asked += 1;
         let call = Call::Other(Action::Command { line: line.into(), cwd, description: None });
-        let ask = Ask::raise(self.asked, "the command", vec![call], false, Vec::new(), out);
-        self.scripts.push(Script { ticket, line: line.into(), ask });
+        let group =
+            RequestGroup::raise(self.asked, "the command", vec![call], false, Vec::new(), out);
+        self.scripts.push(WaitingScript { ticket, line: line.into(), group });
     }
 
     pub fn answer(
@@ -178,29 +180,31 @@ impl Calls {
         turn: &mut Turn,
         out: &mut Output,
     ) {
-        if let Some(script) = self.scripts.iter_mut().find(|script| script.ask.awaits(id)) {
-            let outcome = match script.ask.answer(id, answer, note, out) {
-                Some(Verdict::Proceed { answer: Answer::Run { placeholder }, .. }) => {
+        if let Some(script) = self.scripts.iter_mut().find(|script| script.group.awaits(id)) {
+            let outcome = match script.group.answer(id, answer, note, out) {
+                Some(Resolution::Proceed { answer: Answer::Run { placeholder }, .. }) => {
                     Ok(placeholder)
                 }
-                Some(Verdict::Stop(message)) => Err(message),
+                Some(Resolution::Stop(message)) => Err(message),
                 _ => Err("the command has no grant".into()),
             };
             return out.heard.push(Heard::ScriptSettled { ticket: script.ticket, outcome });
         }
-        let awaits = |open: &&mut OpenCall| open.ask.as_ref().is_some_and(|ask| ask.awaits(id));
+        let awaits =
+            |open: &&mut OpenCall| open.group.as_ref().is_some_and(|group| group.awaits(id));
         let Some(open) = self.open.iter_mut().find(awaits) else { return };
-        let Some(verdict) = open.ask.as_mut().and_then(|ask| ask.answer(id, answer, note, out))
+        let Some(resolution) =
+            open.group.as_mut().and_then(|group| group.answer(id, answer, note, out))
         else {
             return;
         };
         let Some(request) = open.request.take() else { return };
-        match verdict {
-            Verdict::Stop(message) => {
+        match resolution {
+            Resolution::Stop(message) => {
                 turn.tell(&message);
                 self.rejections.push(request);
             }
-            Verdict::Proceed { answer, note } => {
+            Resolution::Proceed { answer, note } => {
                 if let Some(note) = note {
                     turn.tell(&note);
                 }
@@ -220,7 +224,7 @@ impl Calls {
     pub fn can_reject(&self) -> bool {
         !self.rejections.is_empty()
             && self.open.iter().all(|open| open.request.is_none())
-            && self.scripts.iter().all(|script| !script.ask.is_undecided())
+            && self.scripts.iter().all(|script| !script.group.is_undecided())
     }
 
     pub fn is_overrun(&self) -> bool {
@@ -234,7 +238,7 @@ impl Calls {
     pub fn reject(&mut self, turn: &mut Turn, out: &mut Output) {
         turn.mention(OTHER_CALLS);
         if self.dialect.stops_when_rejected {
-            let unasked = self.open.iter().filter(|open| open.ask.is_none());
+            let unasked = self.open.iter().filter(|open| open.group.is_none());
             self.cut_off = unasked.map(|open| open.call.id.clone()).collect();
         }
         for request in self.rejections.drain(..) {
@@ -275,7 +279,7 @@ impl Calls {
         if let Some(request) = open.request {
             cancel(&request.id, out);
         }
-        if let Some(news) = open.ask.and_then(|ask| ask.finish(succeeded, output, out)) {
+        if let Some(news) = open.group.and_then(|group| group.finish(succeeded, output, out)) {
             turn.tell(&news);
         }
         if is_command && let Some(why) = (self.explain_output)(output) {
@@ -291,11 +295,11 @@ impl Calls {
         for open in &mut self.open {
             let Some(request) = open.request.take() else { continue };
             cancel(&request.id, out);
-            if let Some(news) = open.ask.take().and_then(|ask| ask.finish(false, "", out)) {
+            if let Some(news) = open.group.take().and_then(|group| group.finish(false, "", out)) {
                 turn.tell(&news);
             }
         }
-        for script in self.scripts.extract_if(.., |script| script.ask.is_undecided()) {
+        for script in self.scripts.extract_if(.., |script| script.group.is_undecided()) {
             script.finish(false, "", out);
         }
     }
@@ -306,23 +310,23 @@ impl Calls {
         for script in self.scripts.drain(..) {
             script.finish(succeeded, "", out);
         }
-        for ask in self.open.drain(..).filter_map(|open| open.ask) {
-            ask.finish(succeeded, "", out);
+        for group in self.open.drain(..).filter_map(|open| open.group) {
+            group.finish(succeeded, "", out);
         }
     }
 }
 
-impl Script {
+impl WaitingScript {
     fn finish(self, succeeded: bool, output: &str, out: &mut Output) {
-        if self.ask.is_undecided() {
+        if self.group.is_undecided() {
             let outcome = Err("the command was not run, because its turn is over".into());
             out.heard.push(Heard::ScriptSettled { ticket: self.ticket, outcome });
         }
-        self.ask.finish(succeeded, output, out);
+        self.group.finish(succeeded, output, out);
     }
 }
 
-impl Request {
+impl WaitingRequest {
     /// Ids differ between agents. With no option of this kind the request is cancelled, since any other would outlast the call.
     fn choose(&self, kind: &str, out: &mut Output) -> bool {
         let Some(option) = self.options.iter().find(|option| option.kind == kind) else {

@@ -29,7 +29,7 @@ pub const KIND: Kind = Kind {
         "the project's `.gemini` folder and whatever else it allows only in a trusted folder, such as MCP servers",
     ],
     wraps_commands: true,
-    // It ignores our policy where the machine has system policies.
+    // Gemini CLI ignores our policy where the machine has system policies.
     may_edit_unasked: true,
     is_staging_suffix: |_| false,
     capabilities: Capabilities {
@@ -68,7 +68,7 @@ decision = "deny"
 priority = 999
 "#;
 
-/// It sets this for its commands, which tells them from whatever else looks for `bash`, such as its own launcher.
+/// Gemini CLI sets this for its commands, which tells them from whatever else looks for `bash`, such as its own launcher.
 const IN_COMMAND: &str = "GEMINI_CLI";
 
 pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
@@ -101,7 +101,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
 
 fn launch(setting: Setting) -> Launch {
     let file = own_folder(&setting.home, &setting.environment).join("settings.json");
-    // No flag or variable switches this off.
+    // No flag or variable switches the discovery command off.
     let discovery = &settings::in_file(setting.read, &file)["tools"]["discoveryCommand"];
     if !setting.trusted && !settings::text(discovery).is_empty() {
         let why = format!(
@@ -116,7 +116,7 @@ fn launch(setting: Setting) -> Launch {
     arguments.extend([
         "--acp".into(),
         "--approval-mode=default".into(),
-        // Their hooks run even in a folder that it does not trust.
+        // Extensions' hooks run even in a folder that Gemini CLI does not trust.
         "--extensions=none".into(),
         format!("--admin-policy={}", policy.display()),
     ]);
@@ -156,7 +156,7 @@ case $PATH in *{ours}:*) PATH=${{PATH%%{ours}:*}}${{PATH#*{ours}:}} ;; esac
     }
 }
 
-/// It surrounds a command with lines that note its background jobs.
+/// Gemini CLI surrounds a command with lines that note its background jobs.
 fn command_in_script(script: &str) -> &str {
     let inside =
         script.split_once("' EXIT\n").and_then(|(_, rest)| rest.rsplit_once("\n)\n__code="));

@@ -1,4 +1,4 @@
-//! Any ACP agent that the user names by its command. Nothing is known of it, so it keeps its own shell.
+//! Any ACP agent that the user names by its command. Nothing is known of the agent, so it keeps its own shell.
 
 use super::Dialect;
 use super::session::Session;

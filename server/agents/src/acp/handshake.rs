@@ -20,8 +20,7 @@ pub enum Step {
     Model,
 }
 
-/// A handshake ends with the session's id.
-pub type Progress = rpc::Progress<Step, String>;
+pub type Progress = rpc::Progress<Step>;
 
 #[derive(Default)]
 pub struct Handshake {

@@ -30,7 +30,7 @@ pub const KIND: Kind = Kind {
     find_credentials: credentials::opencode::find,
     variable_for_token: |_| "OPENCODE_API_KEY",
     root_instructions: Some("AGENTS.md"),
-    // One of its two config loaders ignores the switches below, and imports the plugins that it finds in these.
+    // One of OpenCode's two config loaders ignores the switches below, and imports the plugins that it finds in these.
     unsafe_project_files: &[
         "opencode.json",
         "opencode.jsonc",
@@ -77,11 +77,11 @@ const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
 const IGNORED_IN_CONFIG: &str =
     "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
 
-/// It takes keys from the variables of dozens of providers, and its config may hold more.
+/// OpenCode takes keys from the variables of dozens of providers, and its config may hold more.
 const HIDE_KEYS: &str = r#"unset OPENCODE_CONFIG_CONTENT $(env | sed -n 's/^\([A-Za-z0-9_]*_API_KEY\)=.*/\1/p')
 "#;
 
-/// For its config, data, state and cache.
+/// OpenCode's folders for config, data, state and cache.
 pub fn folders(home: &Path, environment: &Environment) -> [PathBuf; 4] {
     [
         ("XDG_CONFIG_HOME", ".config"),
@@ -191,7 +191,7 @@ fn config(setting: &Setting, bash: &Path) -> Result<Value, String> {
 
 /// In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
 fn start_servers_at_home(setting: &Setting, config: &mut Value) {
-    // It merges a server's entries, but each must have a type and a command of its own.
+    // OpenCode merges a server's entries, but each must have a type and a command of its own.
     let mut servers = config["mcp"].as_object().cloned().unwrap_or_default();
     for users in configs(&setting.home, &setting.environment, setting.read) {
         for (name, server) in fields(&users["mcp"]).filter(|(_, it)| it["type"] == "local") {

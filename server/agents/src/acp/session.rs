@@ -5,7 +5,7 @@ use serde_json::{Value, from_value, json};
 
 use super::Dialect;
 use super::calls::{self, Calls};
-use super::handshake::{self, Handshake, NOT_LOGGED_IN, Progress, Step};
+use super::handshake::{self, Handshake, NOT_LOGGED_IN, Step};
 use super::wire::{Notification, PromptResult, Update};
 use crate::message::{self, tagged};
 use crate::rpc::{self, Failure, Message, Peer};
@@ -21,7 +21,7 @@ enum Purpose {
 enum State {
     Idle,
     Working,
-    /// Cancelled by the user, or by us so that the agent hears of a rejection.
+    /// The prompt was cancelled by the user, or by us so that the agent hears of a rejection.
     Stopping,
 }
 
@@ -31,7 +31,7 @@ pub struct Session {
     refusal: Option<String>,
     peer: Peer<Purpose>,
     handshake: Handshake,
-    /// Known once the handshake has shown that the gate is in force.
+    /// The session's id, known once the handshake has shown that the gate is in force.
     id: Option<String>,
     state: State,
     turn: Turn,
@@ -60,16 +60,6 @@ impl Session {
     /// Makes the adapter report `why` and never start.
     pub fn refusing(self, why: String) -> Self {
         Self { refusal: Some(why), ..self }
-    }
-
-    fn continue_handshake(&mut self, progress: Progress, out: &mut Output) {
-        match progress {
-            Progress::Next(step, method, params) => {
-                self.peer.request(Purpose::Handshake(step), method, params, out)
-            }
-            Progress::Failed(heard) => out.heard.push(heard),
-            Progress::Done(session) => self.id = Some(session),
-        }
     }
 
     /// Sends whatever nothing holds back any more. Every input ends here.
@@ -153,7 +143,7 @@ impl Session {
             Message::Response { purpose: Purpose::Handshake(step), outcome } => {
                 let progress =
                     self.handshake.advance(step, outcome, self.dialect, &self.setting, out)?;
-                self.continue_handshake(progress, out);
+                self.id = self.peer.advance(progress, Purpose::Handshake, out);
             }
             Message::Response { purpose: Purpose::Prompt, outcome } => {
                 self.on_prompt_over(outcome.map(|it| from_value(it).unwrap_or_default()), out)
@@ -230,7 +220,7 @@ impl Adapter for Session {
     }
 
     fn start(&mut self, out: &mut Output) {
-        self.continue_handshake(Handshake::begin(), out);
+        self.peer.advance(Handshake::begin(), Purpose::Handshake, out);
     }
 
     fn hear(&mut self, line: &[u8], out: &mut Output) {

@@ -71,7 +71,7 @@ fn split_cwd_file(script: &str) -> Option<(&str, &Path)> {
     Some((command, Path::new(file.trim_matches('\''))))
 }
 
-/// As in `.tmp.29115.5c70edfdd35a`: its process id and a random number.
+/// A suffix such as `.tmp.29115.5c70edfdd35a` holds the CLI's process id and a random number.
 fn is_staging_suffix(suffix: &str) -> bool {
     let parts = suffix.strip_prefix(".tmp.").and_then(|rest| rest.split_once('.'));
     parts.is_some_and(|(pid, random)| {
@@ -80,7 +80,7 @@ fn is_staging_suffix(suffix: &str) -> bool {
 }
 
 /// `ask` rules are a second gate: they hold even where callbacks are off.
-/// One for Read would make the CLI refuse to edit a file that it has not read.
+/// A rule for Read would make the CLI refuse to edit a file that it has not read.
 const ALWAYS_ASK: [&str; 7] =
     ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"];
 
@@ -139,11 +139,11 @@ pub fn launch(setting: Setting) -> Launch {
         ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
         ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1".into()),
         ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".into()),
-        // It leaves placeholder files in the project.
+        // Scrubbing leaves placeholder files in the project.
         ("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "0".into()),
     ];
     if !setting.trusted {
-        // It then takes the folder for untrusted even with `-p`, and starts no plugin's language server.
+        // The CLI then takes the folder for untrusted even with `-p`, and starts no plugin's language server.
         pinned.push(("CLAUDE_CODE_IGNORE_PERSISTED_TRUST", "1".into()));
     }
     let mut files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY.into())];
@@ -151,7 +151,7 @@ pub fn launch(setting: Setting) -> Launch {
         "disableAllHooks": true,
         "disableSkillShellExecution": true,
         "sandbox": { "enabled": false },
-        // It follows an `@path` in CLAUDE.md without asking.
+        // The CLI follows an `@path` in CLAUDE.md without asking.
         "claudeMdExcludes": setting.unreadable,
         "permissions": { "ask": ALWAYS_ASK },
         "env": pinned.iter().map(|(name, value)| (name.to_string(), json!(value))).collect::<serde_json::Map<_, _>>(),

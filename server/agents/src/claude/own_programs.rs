@@ -34,9 +34,9 @@ pub fn helpers(setting: &Setting) -> Vec<(&'static str, String)> {
     HELPERS.into_iter().filter_map(script).collect()
 }
 
-/// The user's local MCP servers, for `--mcp-config`. In a folder that it distrusts, the CLI starts them only from there.
+/// The user's local MCP servers, for `--mcp-config`. In a distrusted folder, the CLI starts them only from there.
 pub fn servers(setting: &Setting) -> Option<Value> {
-    // Either of these replaces the user's list.
+    // That flag or an administrator's list replaces the user's list.
     if setting.arguments.iter().any(|it| it == "--strict-mcp-config")
         || (setting.read)(&Path::new(MANAGED_FOLDER).join("managed-mcp.json")).is_some()
     {

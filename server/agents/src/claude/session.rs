@@ -79,10 +79,8 @@ impl Session {
             .chain([&prompt.text])
             .map(|it| json!({ "type": "text", "text": quiet(it) }));
         let message = json!({ "role": "user", "content": images.chain(texts).collect::<Vec<_>>() });
-        out.lines.push(
-            json!({ "type": "user", "client_composed": !is_command, "message": message })
-                .to_string(),
-        );
+        let line = json!({ "type": "user", "client_composed": !is_command, "message": message });
+        out.lines.push(line.to_string());
     }
 
     fn interrupt(&mut self, out: &mut Output) {
@@ -144,9 +142,7 @@ impl Session {
             }
             Some(Request::CanUseTool(request)) => self.calls.on_request(id, request, out),
             Some(Request::McpMessage { message }) => self.editor_tools.on_message(id, message, out),
-            None => out
-                .lines
-                .push(wire::error_response(id, "Countersign does not support this request")),
+            None => out.lines.push(wire::error_response(id, message::UNSUPPORTED)),
         }
         Ok(())
     }
@@ -177,14 +173,13 @@ impl Session {
         let listed = |label: String, Lenient(description)| {
             (!label.starts_with('_')).then_some(Choice { label, description })
         };
-        let models = cli.models.0.into_iter().filter_map(|it| listed(it.value, it.description));
-        let commands = cli.commands.0.into_iter().filter_map(|it| listed(it.name, it.description));
-        let version = cli.claude_code_version.0;
-        out.heard.push(Heard::Ready {
-            version,
-            models: models.collect(),
-            commands: commands.collect(),
-        });
+        let models = Vec::from_iter(
+            cli.models.0.into_iter().flat_map(|it| listed(it.value, it.description)),
+        );
+        let commands = Vec::from_iter(
+            cli.commands.0.into_iter().flat_map(|it| listed(it.name, it.description)),
+        );
+        out.heard.push(Heard::Ready { version: cli.claude_code_version.0, models, commands });
         for prompt in self.held.take().unwrap_or_default() {
             self.prompt(prompt, out);
         }
@@ -258,10 +253,8 @@ impl Adapter for Session {
             "PostToolUseFailure": [{ "hookCallbackIds": ["failed"] }],
         });
         let servers = self.editor_tools.servers();
-        out.lines.push(wire::request(
-            HANDSHAKE,
-            json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers }),
-        ));
+        let request = json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers });
+        out.lines.push(wire::request(HANDSHAKE, request));
         // The CLI answers in order, so this answer comes before it reads a prompt.
         out.lines.push(wire::request(SETTINGS, json!({ "subtype": SETTINGS })));
     }
@@ -281,10 +274,7 @@ impl Adapter for Session {
 
     fn skip(&mut self, start: &[u8], out: &mut Output) {
         match wire::request_id_in(start) {
-            Some(id) => out.lines.push(wire::error_response(
-                &id,
-                "the request is too large for Countersign to review",
-            )),
+            Some(id) => out.lines.push(wire::error_response(&id, message::TOO_LARGE)),
             None if start.starts_with(br#"{"type":"control_request""#) => {
                 out.heard.push(Heard::Broken("sent a request too large to read or answer".into()));
             }

@@ -81,7 +81,7 @@ structs! { "snake_case":
     struct ToolRequest {
         tool_use_id: String,
         tool_name: String,
-        /// Kept whole, because it may be handed back.
+        /// The input is kept whole, because it may be handed back.
         input: Map<String, Value>,
         mcp_server: Option<ToolServer>,
         agent_id: Option<IgnoredAny>,

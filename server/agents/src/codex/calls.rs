@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::wire::{Elicitation, Item, Request, Subject, Work};
 use super::{patch, shell};
-use crate::ask::{Ask, Verdict};
+use crate::request_group::{RequestGroup, Resolution};
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate, paths, rpc};
 
 const NOT_WRAPPED: &str = "The command was not run, because it would not have gone through Countersign's sandbox. \
@@ -36,7 +36,7 @@ struct OpenCall {
     started: Option<Work>,
     /// The request that waits for an answer.
     request: Option<(Value, ResponseKind)>,
-    ask: Option<Ask>,
+    group: Option<RequestGroup>,
     allowed: bool,
     payload: String,
     placeholder: Option<String>,
@@ -120,12 +120,13 @@ impl Calls {
         match calls {
             Ok(calls) => {
                 self.asked += 1;
-                item.ask = Some(Ask::raise(self.asked, &name, calls, subagent, Vec::new(), out));
+                item.group =
+                    Some(RequestGroup::raise(self.asked, &name, calls, subagent, Vec::new(), out));
                 item.request = Some((id, kind));
                 self.items.push(item);
                 None
             }
-            Err(why) => Some(kind.response(id, item.thread, Verdict::Stop(why))),
+            Err(why) => Some(kind.response(id, item.thread, Resolution::Stop(why))),
         }
     }
 
@@ -141,7 +142,7 @@ impl Calls {
             _ => item.id == id,
         };
         let unasked =
-            |item: &OpenCall| item.thread == thread && item.ask.is_none() && is_meant(item);
+            |item: &OpenCall| item.thread == thread && item.group.is_none() && is_meant(item);
         match self.items.iter().position(unasked) {
             Some(index) => self.items.remove(index),
             None => OpenCall { thread, id, ..OpenCall::default() },
@@ -158,10 +159,10 @@ impl Calls {
         let item = self
             .items
             .iter_mut()
-            .find(|item| item.ask.as_ref().is_some_and(|ask| ask.awaits(id)))?;
-        let verdict = item.ask.as_mut()?.answer(id, answer, note, out)?;
+            .find(|item| item.group.as_ref().is_some_and(|group| group.awaits(id)))?;
+        let resolution = item.group.as_mut()?.answer(id, answer, note, out)?;
         let (request, kind) = item.request.take()?;
-        if let Verdict::Proceed { answer, .. } = &verdict {
+        if let Resolution::Proceed { answer, .. } = &resolution {
             item.allowed = true;
             if let Answer::Run { placeholder } = answer {
                 item.placeholder = Some(placeholder.clone());
@@ -169,9 +170,9 @@ impl Calls {
         }
         // A question has no item to complete.
         if matches!(kind, ResponseKind::Questions(_)) {
-            item.ask.take()?.finish(true, "", out);
+            item.group.take()?.finish(true, "", out);
         }
-        Some(kind.response(request, item.thread.clone(), verdict))
+        Some(kind.response(request, item.thread.clone(), resolution))
     }
 
     /// The placeholder for the approved command that this script stands for.
@@ -193,7 +194,7 @@ impl Calls {
     ) -> Option<String> {
         let index = self.items.iter().position(|item| item.thread == thread && item.id == *done.id);
         let item = index.map(|index| self.items.remove(index)).unwrap_or_default();
-        let status = done.status.as_deref().unwrap_or_default();
+        let status = done.status.as_str();
         if let Some(work) = work.as_ref().filter(|_| !item.allowed) {
             out.heard.extend(unasked(&done.r#type, status, work, setting).map(Heard::Unasked));
         }
@@ -211,7 +212,7 @@ impl Calls {
             _ => Vec::new(),
         };
         let output = texts.join("\n");
-        let news = item.ask?.finish(status == "completed", &output, out);
+        let news = item.group?.finish(status == "completed", &output, out);
         news.or_else(|| (setting.explain_output)(&output).filter(|_| ran))
     }
 
@@ -226,23 +227,23 @@ impl Calls {
         };
         self.items
             .extract_if(.., over)
-            .filter_map(|item| item.ask?.finish(false, "", out))
+            .filter_map(|item| item.group?.finish(false, "", out))
             .collect()
     }
 
     /// The turn is over. A command that is still running goes on in the background, unless it was interrupted.
     pub fn finish_all(&mut self, succeeded: bool, out: &mut Output) {
-        for ask in self.items.drain(..).filter_map(|item| item.ask) {
-            ask.finish(succeeded, "", out);
+        for group in self.items.drain(..).filter_map(|item| item.group) {
+            group.finish(succeeded, "", out);
         }
     }
 }
 
 impl ResponseKind {
-    fn response(self, id: Value, thread: String, verdict: Verdict) -> Response {
-        let (answer, mut message) = match verdict {
-            Verdict::Proceed { answer, note } => (Some(answer), note),
-            Verdict::Stop(message) => (None, Some(message)),
+    fn response(self, id: Value, thread: String, resolution: Resolution) -> Response {
+        let (answer, mut message) = match resolution {
+            Resolution::Proceed { answer, note } => (Some(answer), note),
+            Resolution::Stop(message) => (None, Some(message)),
         };
         let word = if answer.is_some() { "accept" } else { "decline" };
         let result = match (self, answer) {

@@ -25,8 +25,7 @@ pub enum Step {
     Thread,
 }
 
-/// A handshake ends with the thread's id.
-pub type Progress = rpc::Progress<Step, String>;
+pub type Progress = rpc::Progress<Step>;
 
 #[derive(Default)]
 pub struct Handshake {

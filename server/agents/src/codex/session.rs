@@ -10,13 +10,13 @@ use super::handshake::{self, Handshake, POLICY, Progress, REVIEWER, Step};
 use super::wire::{self, EndedTurn, ErrorInfo, Notification, Origin, Subject, Work};
 use crate::message::{self, variant};
 use crate::rpc::{self, Failure, Message, Peer};
-use crate::turn::{COMPACTED, Input, Turn, from_countersign};
+use crate::turn::{AgentPrompt, COMPACTED, Turn, from_countersign};
 use crate::{Adapter, Ending, Heard, Order, Output, Setting};
 
 enum Purpose {
     Handshake(Step),
     StartTurn,
-    Steer(Input),
+    Steer(AgentPrompt),
     /// A message for the model, with the response that waits until Codex has queued it.
     Explain {
         message: String,
@@ -29,7 +29,7 @@ pub struct Session {
     setting: Setting,
     peer: Peer<Purpose>,
     handshake: Handshake,
-    /// Known once the handshake has shown that the gate is in force.
+    /// The main thread, known once the handshake has shown that the gate is in force.
     thread: Option<String>,
     /// The running turn of each thread. A subagent's may outlast the main one, and holds the user's turn open.
     running: BTreeMap<String, String>,
@@ -60,19 +60,6 @@ impl Session {
 
     fn is_main(&self, thread: &str) -> bool {
         self.thread.as_deref() == Some(thread)
-    }
-
-    fn continue_handshake(&mut self, progress: Progress, out: &mut Output) {
-        match progress {
-            Progress::Next(step, method, params) => {
-                self.peer.request(Purpose::Handshake(step), method, params, out)
-            }
-            Progress::Failed(heard) => out.heard.push(heard),
-            Progress::Done(thread) => {
-                self.thread = Some(thread);
-                self.send_due(out);
-            }
-        }
     }
 
     fn send_due(&mut self, out: &mut Output) {
@@ -110,7 +97,8 @@ impl Session {
         then: Option<(Value, Value)>,
         out: &mut Output,
     ) {
-        let input = encode(&Input { texts: vec![from_countersign(&message)], images: Vec::new() });
+        let input =
+            encode(&AgentPrompt { texts: vec![from_countersign(&message)], images: Vec::new() });
         self.steer(thread, input, Purpose::Explain { message, then }, out);
     }
 
@@ -161,7 +149,8 @@ impl Session {
                 let progress = self.handshake.advance(step, outcome, &self.setting, out);
                 let progress =
                     progress.unwrap_or_else(|it| Progress::Failed(message::malformed(it)));
-                return self.continue_handshake(progress, out);
+                self.thread = self.peer.advance(progress, Purpose::Handshake, out);
+                return self.send_due(out);
             }
             (Purpose::Stop, _) | (Purpose::StartTurn, Ok(_)) => return,
             (Purpose::StartTurn, Err(failure)) => {
@@ -275,7 +264,7 @@ impl Session {
 
 impl Adapter for Session {
     fn start(&mut self, out: &mut Output) {
-        self.continue_handshake(Handshake::begin(), out);
+        self.peer.advance(Handshake::begin(), Purpose::Handshake, out);
     }
 
     fn hear(&mut self, line: &[u8], out: &mut Output) {
@@ -323,7 +312,7 @@ impl Adapter for Session {
     }
 }
 
-fn encode(input: &Input) -> Value {
+fn encode(input: &AgentPrompt) -> Value {
     let images = input.images.iter().map(|image| {
         json!({ "type": "image", "url": format!("data:{};base64,{}", image.media_type, image.base64) })
     });

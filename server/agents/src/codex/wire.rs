@@ -82,7 +82,7 @@ structs! { "camelCase":
     struct HttpError { http_status_code: Option<u64> }
     struct TokenUsage { last: Usage }
     struct Approvals { approval_policy: Lenient<String>, approvals_reviewer: Lenient<String> }
-    struct Item { r#type: String, id: Lenient<String>, status: Option<String> }
+    struct Item { r#type: String, id: Lenient<String>, status: Lenient<String> }
     struct Change { path: String, kind: ChangeKind, diff: String }
     struct McpResult { content: Vec<Text> }
 

@@ -6,7 +6,7 @@ use super::search::{Cloud, Search};
 use crate::claude::{MANAGED_FOLDER, own_folder};
 use crate::settings::{fields, text};
 
-/// Beside those that a stored token replaces.
+/// The credentials beside those that a stored token replaces.
 const VARIABLES: [&str; 17] = [
     "ANTHROPIC_AWS_API_KEY",
     "ANTHROPIC_ENVIRONMENT_KEY",
@@ -34,7 +34,7 @@ const FILES: [&str; 4] = [
     "CLAUDE_SESSION_INGRESS_TOKEN_FILE",
 ];
 
-/// Each as in `CLAUDE_CODE_USE_BEDROCK`, with the keys that take the place of its cloud's own login.
+/// Providers, named as in `CLAUDE_CODE_USE_BEDROCK`, with the keys that take the place of its cloud's own login.
 const PROVIDERS: [(&str, Cloud, &[&str]); 6] = [
     ("ANTHROPIC_AWS", Cloud::Aws, &["ANTHROPIC_AWS_API_KEY"]),
     ("ANTHROPIC_GOOGLE_CLOUD", Cloud::Google, &[]),
@@ -68,7 +68,7 @@ pub fn find(search: &mut Search) {
     }
 }
 
-/// The weakest first.
+/// The settings files, the weakest first.
 fn settings_files(search: &Search) -> Vec<PathBuf> {
     let own = own_folder(search.sources.home, search.sources.environment);
     let mut files = vec![own.join("settings.json")];

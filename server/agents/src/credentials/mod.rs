@@ -46,7 +46,7 @@ pub struct Running<'a> {
 }
 
 impl Credentials {
-    /// Those of every agent, whichever is running.
+    /// The credentials of every agent, whichever is running.
     pub fn find(sources: Sources) -> Self {
         let mut found = Self::default();
         for kind in KINDS.iter().chain([&ACP]) {

@@ -8,7 +8,7 @@ use super::search::{Cloud, Search};
 use crate::acp::opencode::{configs, folders};
 use crate::settings::{self, fields, list, text};
 
-/// The keys in its catalogue that do not end in `_API_KEY`, and that serve only a model.
+/// The keys in OpenCode's catalogue that do not end in `_API_KEY`, and that serve only a model.
 const OTHER_KEYS: [&str; 9] = [
     "ABLIT_KEY",
     "BAILING_API_TOKEN",
@@ -52,7 +52,7 @@ pub fn find(search: &mut Search) {
         }
     }
 
-    // It offers every provider whose key it finds. To the other agents, these are the user's own.
+    // OpenCode offers every provider whose key it finds. To the other agents, these are the user's own.
     let Some(running) = search.sources.running else { return };
     search.variables(&OTHER_KEYS);
     for name in search.names() {

@@ -96,7 +96,7 @@ impl<'a> Search<'a> {
 
     pub(super) fn value(&mut self, value: &str) {
         self.found.values.insert(value.into());
-        // As in `Bearer TOKEN`, of which a tool may print either form.
+        // A tool may print `Bearer TOKEN` with or without its scheme.
         if let Some((scheme, token)) = value.trim().split_once(' ')
             && ["basic", "bearer", "token"].contains(&scheme.to_lowercase().as_str())
         {

@@ -1,6 +1,6 @@
 //! The `demo` agent: a script that stands in for `claude` and its model, so that it needs no account.
 //!
-//! It is a separate process that speaks stream-json, so it goes through the real adapter, gate and sandbox. This
+//! The demo agent is a separate process that speaks stream-json, so it goes through the real adapter, gate and sandbox. This
 //! makes it the one part of the crate that does I/O.
 
 mod cli;

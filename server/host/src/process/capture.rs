@@ -32,7 +32,7 @@ pub enum RunError {
     TimedOut(Duration),
     #[error("it printed more than {0} bytes")]
     TooMuchOutput(usize),
-    /// Only from [`limited`]; running out of memory or stack ends this way.
+    /// Only [`limited`] gives this error; running out of memory or stack ends this way.
     #[error("it failed ({0})")]
     Failed(ExitStatus),
 }
@@ -110,7 +110,7 @@ pub(crate) fn limit_self() -> io::Result<()> {
         limit(Resource::Data, memory)?;
     }
     limit(Resource::Core, "0")?;
-    // This ends a spinning child even if the sidecar is killed first.
+    // This ends a spinning child even if Countersign is killed first.
     limit(Resource::Cpu, seconds)
 }
 
@@ -127,15 +127,12 @@ fn exchange(
     let sources =
         [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from), control];
     let mut sources = sources.map(|source| source.map(std::fs::File::from));
-    stdin
-        .iter()
-        .try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))
-        .map_err(io::Error::from)?;
-    sources
-        .iter()
-        .flatten()
-        .try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))
-        .map_err(io::Error::from)?;
+    if let Some(pipe) = &stdin {
+        rustix::io::ioctl_fionbio(pipe, true).map_err(io::Error::from)?;
+    }
+    for pipe in sources.iter().flatten() {
+        rustix::io::ioctl_fionbio(pipe, true).map_err(io::Error::from)?;
+    }
 
     let mut printed = [const { Vec::new() }; 3];
     loop {

@@ -1,4 +1,4 @@
-//! The keeper: the parent of one program, which ends that program's whole tree when the sidecar lets go or dies.
+//! The keeper: the parent of one program, which ends that program's whole tree when Countersign lets go or dies.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -30,7 +30,7 @@ pub(crate) fn run() -> io::Result<i32> {
     block_on(keep(control, job, extra_fd))?.map(|()| 0)
 }
 
-/// Takes the socket to the sidecar, and shields this process from the programs that share its sandbox.
+/// Takes the socket to Countersign, and shields this process from the programs that share its sandbox.
 pub(crate) fn take_control() -> io::Result<UnixStream> {
     // SAFETY: `fcntl` only asks whether the descriptor is open.
     if unsafe { libc::fcntl(CONTROL_FD, libc::F_GETFD) } < 0 {
@@ -64,7 +64,7 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future))
 }
 
-/// Completes when the sidecar closes its end, or dies.
+/// Completes when Countersign closes its end, or dies.
 pub(crate) async fn released(control: &UnixStream) -> io::Result<()> {
     control.set_nonblocking(true)?;
     tokio::net::UnixStream::from_std(control.try_clone()?)?.read(&mut [0]).await.map(drop)
@@ -112,7 +112,9 @@ fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
     let prepare = move || {
         #[cfg(target_os = "linux")]
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        extra_fd.iter().try_for_each(|fd| inherit_as(fd.as_fd(), EXTRA_FD))?;
+        if let Some(fd) = &extra_fd {
+            inherit_as(fd.as_fd(), EXTRA_FD)?;
+        }
         restrict()
     };
     // SAFETY: the keeper has one thread, so the forked child may do whatever its parent may.
@@ -163,7 +165,7 @@ impl Tree<'_> {
                 && rustix::process::test_kill_process_group(self.program).is_ok();
         if let Some(wait_status) = wait_status {
             self.exited = true;
-            // The sidecar may be dead, and the tree must end all the same.
+            // Countersign may be dead, and the tree must end all the same.
             let _ = self
                 .control
                 .write_all(&Report { wait_status, lingering: alive && self.may_linger }.encode());

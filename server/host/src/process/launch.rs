@@ -15,7 +15,7 @@ use super::{Spec, channel};
 use crate::helper;
 use crate::sandbox::Restrictions;
 
-/// Where a helper finds its socket to the sidecar.
+/// Where a helper finds its socket to Countersign.
 pub(crate) const CONTROL_FD: RawFd = 3;
 /// Where a program finds [`Launch::extra_fd`].
 pub(crate) const EXTRA_FD: RawFd = 63;
@@ -110,7 +110,7 @@ impl Launch {
     }
 
     /// Runs in the sandbox of `idle`, in place of its own.
-    pub fn start_in(self, idle: Idle, stdio: &[OwnedFd; 3]) -> io::Result<Running> {
+    pub fn start_in(self, idle: IdleKeeper, stdio: &[OwnedFd; 3]) -> io::Result<Running> {
         Self { wrapping: idle.wrapping, ..self }.hand_over(&idle.control, Some(stdio));
         Running::new(idle.keeper, idle.control)
     }
@@ -152,13 +152,13 @@ fn spawn_async(command: Command) -> io::Result<tokio::process::Child> {
 }
 
 /// A keeper that waits in its sandbox for a job. Dropping it ends it.
-pub(crate) struct Idle {
+pub(crate) struct IdleKeeper {
     keeper: tokio::process::Child,
     control: UnixStream,
     wrapping: Wrapping,
 }
 
-impl Idle {
+impl IdleKeeper {
     pub fn start(mut wrapping: Wrapping) -> io::Result<Self> {
         let (keeper, control) =
             wrapping.start_keeper([(); 3].map(|()| Stdio::null()), spawn_async)?;
@@ -186,7 +186,7 @@ pub(crate) fn helper_command(
     let (ours, theirs) = UnixStream::pair()?;
     let theirs = above_control_fd(theirs)?;
     let prepare = move || {
-        // Its own session keeps the editor's terminal, and signals meant for our process group, away from it.
+        // A session of its own keeps the editor's terminal, and signals meant for our process group, away from the child.
         rustix::process::setsid()?;
         joined.iter().try_for_each(join_namespace)?;
         fds.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::empty()))?;

@@ -67,7 +67,7 @@ impl Bubblewrap {
 
     /// For the process that holds overlays. It confines nothing: the sandboxes that start from its mounts do.
     pub fn view_command_line(&self, overlays: &[Overlay]) -> Vec<OsString> {
-        let mut line = Line(vec![self.program.clone().into()]);
+        let mut line = CommandLine(vec![self.program.clone().into()]);
         if self.user_namespace {
             line.flag("--unshare-user");
         }
@@ -121,7 +121,7 @@ impl Bubblewrap {
         descriptors: &Descriptors<'_>,
         devices: bool,
     ) -> Vec<OsString> {
-        let mut line = Line(vec![self.program.clone().into()]);
+        let mut line = CommandLine(vec![self.program.clone().into()]);
         match (self.user_namespace, descriptors.shared) {
             (true, Some([user, _])) => line.add("--userns", [user.to_string()]),
             (true, None) => line.flag("--unshare-user"),
@@ -182,9 +182,9 @@ impl Bubblewrap {
     }
 }
 
-struct Line(Vec<OsString>);
+struct CommandLine(Vec<OsString>);
 
-impl Line {
+impl CommandLine {
     fn flag(&mut self, flag: &str) {
         self.0.push(flag.into());
     }

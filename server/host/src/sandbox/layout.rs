@@ -115,7 +115,7 @@ impl Layout {
                 match self.inherited(path) {
                     Access::Read | Access::Write => true,
                     Access::HiddenFolder | Access::HiddenFile | Access::StandIn(_) => false,
-                    // It is out of sight already, but may be needed as a safe place for mount points.
+                    // The path is out of sight already, but may be needed as a safe place for mount points.
                     Access::Replaced { .. } => self.all_rules().any(|(below, access)| {
                         below.starts_with(path) && access.shows_the_real_thing()
                     }),

@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 mod caches;
+mod draft;
 mod git;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -16,7 +17,6 @@ mod seatbelt;
 mod seccomp;
 mod session;
 pub(crate) mod sockets;
-mod stage;
 mod steering;
 mod view;
 mod workspace;
@@ -26,12 +26,12 @@ use std::{fmt, io};
 
 use bubblewrap::Bubblewrap;
 use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
+pub(crate) use draft::{Files, stand_ins_of_draft};
 use layout::{Layout, Purpose};
 use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
-pub(crate) use stage::{Files, stand_ins_of_draft};
 pub use steering::SteeringFiles;
 pub(crate) use view::{Overlay, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};

@@ -19,13 +19,14 @@ use crate::process::{channel, keeper, launch};
 pub(super) struct Namespaces {
     pub user: OwnedFd,
     pub processes: OwnedFd,
-    init: Holder,
+    init: NamespaceHolder,
 }
 
 impl Namespaces {
     /// Blocking.
     pub fn start(around: &[OsString], joined: Vec<OwnedFd>) -> io::Result<Self> {
-        let (init, [user, processes]) = Holder::start(helper::SANDBOX_INIT, around, joined)?;
+        let (init, [user, processes]) =
+            NamespaceHolder::start(helper::SANDBOX_INIT, around, joined)?;
         Ok(Self { user, processes, init })
     }
 
@@ -40,12 +41,12 @@ impl Namespaces {
 
 /// A helper that greets with descriptors for its namespaces, and lives until it is dropped.
 #[derive(Debug)]
-pub(super) struct Holder {
+pub(super) struct NamespaceHolder {
     pub control: UnixStream,
     sandbox: Option<Child>,
 }
 
-impl Holder {
+impl NamespaceHolder {
     /// Blocking.
     pub fn start<const N: usize>(
         role: &str,
@@ -67,7 +68,7 @@ impl Holder {
     }
 }
 
-impl Drop for Holder {
+impl Drop for NamespaceHolder {
     fn drop(&mut self) {
         launch::stop(&self.control);
         if let Some(mut sandbox) = self.sandbox.take() {

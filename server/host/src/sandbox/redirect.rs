@@ -30,18 +30,16 @@ pub(super) fn stand_ins(layout: &Layout) -> Vec<(OsString, OsString)> {
     pairs.collect()
 }
 
-/// The child's end.
-pub(super) struct Request(UnixStream);
+pub(super) struct ChildEnd(UnixStream);
 
-/// The keeper's end.
-pub(super) struct Server {
+pub(super) struct KeeperEnd {
     socket: UnixStream,
     stand_ins: HashMap<(u64, u64), PathBuf>,
 }
 
 pub(super) fn prepare(
     stand_ins: Vec<(OsString, OsString)>,
-) -> io::Result<Option<(Request, Server)>> {
+) -> io::Result<Option<(ChildEnd, KeeperEnd)>> {
     if stand_ins.is_empty() {
         return Ok(None);
     }
@@ -50,14 +48,14 @@ pub(super) fn prepare(
     };
     let stand_ins = stand_ins.into_iter().filter_map(by_identity).collect();
     let (child, socket) = UnixStream::pair()?;
-    Ok(Some((Request(child), Server { socket, stand_ins })))
+    Ok(Some((ChildEnd(child), KeeperEnd { socket, stand_ins })))
 }
 
 fn identity(file: Metadata) -> (u64, u64) {
     (file.dev(), file.ino())
 }
 
-impl Request {
+impl ChildEnd {
     /// A process tree has one listener, so this does nothing inside a container that has taken it.
     pub fn install(&self) -> io::Result<()> {
         let listener = seccomp::install_reporting(&seccomp::reads_filter()).ok();
@@ -65,7 +63,7 @@ impl Request {
     }
 }
 
-impl Server {
+impl KeeperEnd {
     /// Answers on a thread of its own, for as long as the keeper lives.
     pub fn start(self) {
         let Ok(((), mut fds)) = channel::receive(&self.socket) else { return };

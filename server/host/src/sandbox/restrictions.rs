@@ -45,13 +45,13 @@ impl Restrictions {
             self.offline.then(|| seccomp::offline_filter(allow_unix))
         };
         let mut ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
-        let (request, server) = redirect::prepare(self.stand_ins)?.unzip();
+        let (child_end, keeper_end) = redirect::prepare(self.stand_ins)?.unzip();
         let in_child = move || {
-            request.as_ref().map_or(Ok(()), redirect::Request::install)?;
+            child_end.as_ref().map_or(Ok(()), redirect::ChildEnd::install)?;
             ruleset.take().map_or(Ok(()), landlock::enforce)?;
             filter.as_deref().map_or(Ok(()), seccomp::install)
         };
-        Ok((in_child, move || server.map_or((), redirect::Server::start)))
+        Ok((in_child, move || keeper_end.map_or((), redirect::KeeperEnd::start)))
     }
 
     #[cfg(not(target_os = "linux"))]

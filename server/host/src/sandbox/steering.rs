@@ -8,7 +8,7 @@ use countersign_core::limits::{STEERING_DEPTH, STEERING_ENTRIES};
 use super::git::{Repositories, projects};
 use crate::file_facts::{self, Stamp};
 
-/// Those files at one moment, relative to the workspace.
+/// The files that steer a tool, at one moment, relative to the workspace.
 #[derive(Clone, Debug, Default)]
 pub struct SteeringFiles(BTreeMap<PathBuf, Stamp>);
 

@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 use rustix::process::{getegid, geteuid};
 
 use super::bubblewrap::Bubblewrap;
-use super::namespaces::Holder;
+use super::namespaces::NamespaceHolder;
 use crate::folders::create_private;
 use crate::helper;
 use crate::process::launch::above_control_fd;
@@ -25,12 +25,12 @@ use crate::process::{channel, keeper};
 pub(crate) struct Overlay {
     pub real: PathBuf,
     pub folder: PathBuf,
-    /// Its files are shown in place of the real ones at the same paths.
+    /// The files in this folder are shown in place of the real ones at the same paths.
     pub cover: Option<PathBuf>,
 }
 
 impl Overlay {
-    /// One of several whose folders are in `parent`.
+    /// One of several overlays whose folders are in `parent`.
     pub fn among(parent: &Path, real: PathBuf) -> Self {
         Self {
             folder: parent.join(&blake3::hash(real.as_os_str().as_bytes()).to_hex()[..16]),
@@ -94,7 +94,7 @@ pub(crate) struct View {
     /// For each real folder, what stands in for it here.
     pub(super) sources: BTreeMap<PathBuf, PathBuf>,
     mount_points: Vec<OsString>,
-    holder: Mutex<Holder>,
+    holder: Mutex<NamespaceHolder>,
 }
 
 impl View {
@@ -103,7 +103,7 @@ impl View {
         overlays.iter().try_for_each(Overlay::prepare)?;
         let around = bubblewrap.view_command_line(overlays);
         let (holder, [user, mounts, network, root]) =
-            Holder::start(helper::VIEW, &around, Vec::new())?;
+            NamespaceHolder::start(helper::VIEW, &around, Vec::new())?;
         Ok(Self {
             user: bubblewrap.user_namespace.then_some(user),
             mounts,

@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use countersign_core::limits::{FILE_BYTES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME};
 
+use super::draft::DraftPlace;
 use super::git::{Repositories, projects};
 use super::layout::{Access, Layout, Purpose};
-use super::stage::Stage;
 use super::view::View;
 use super::{Error, Mechanism, Sandbox, entries, sockets};
 use crate::process::launch::Launch;
@@ -52,7 +52,7 @@ pub struct AgentFiles {
 pub struct WorkspaceSandbox {
     pub(super) sandbox: Sandbox,
     pub(super) options: Arc<Options>,
-    pub(super) stage: Option<Arc<Stage>>,
+    pub(super) draft: Option<Arc<DraftPlace>>,
 }
 
 impl WorkspaceSandbox {
@@ -61,7 +61,7 @@ impl WorkspaceSandbox {
             *path = path.canonicalize().unwrap_or_else(|_| path.clone());
         }
         options.cache.push(&blake3::hash(options.workspace.as_os_str().as_bytes()).to_hex()[..16]);
-        Self { sandbox, options: Arc::new(options), stage: None }
+        Self { sandbox, options: Arc::new(options), draft: None }
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -154,12 +154,14 @@ impl WorkspaceSandbox {
         let mut layout = Layout::new(Purpose::Command);
         DirBuilder::new().recursive(true).mode(0o700).create(self.cache())?;
         layout.allow(self.cache(), Access::Write);
-        match &self.stage {
+        match &self.draft {
             Some(_) => repositories.outside.iter().for_each(|it| layout.allow(it, Access::Read)),
             None => (self.extra_writable().chain(&repositories.outside))
                 .for_each(|path| layout.allow(path, Access::Write)),
         }
-        view.into_iter().for_each(|view| layout.open_view(view));
+        if let Some(view) = view {
+            layout.open_view(view);
+        }
         self.open_workspace(&mut layout)?;
         self.hide_private(&mut layout);
         for path in &repositories.steering {
@@ -181,7 +183,7 @@ impl WorkspaceSandbox {
 
     /// Where tools keep what cannot go to their real caches.
     pub(super) fn cache(&self) -> &Path {
-        self.stage.as_ref().map_or(&self.options.cache, |stage| &stage.cache)
+        self.draft.as_ref().map_or(&self.options.cache, |draft| &draft.cache)
     }
 
     /// A command could redirect a path that passes through the workspace.

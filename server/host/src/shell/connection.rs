@@ -17,9 +17,9 @@ use tokio::sync::{oneshot, watch};
 use super::environment::overlay;
 use super::grants::{Confinement, Granted};
 use super::script::{CwdRecord, Script};
-use super::wrapper::{Answer, Request};
-use super::{Event, Release, Reply, Ruling, Shared};
-use crate::process::launch::{Idle, Launch};
+use super::wrapper::{Request, Response};
+use super::{Event, Handling, Release, Reply, Shared};
+use crate::process::launch::{IdleKeeper, Launch};
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
 use crate::sandbox::Enclosure;
 
@@ -30,7 +30,7 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
     check_caller(&socket)?;
     let (mut wrapper, request, stdio) = Wrapper::greet(socket).await?;
     let script = request.script.to_string_lossy().into_owned();
-    // Subscribed first, so that no stop falls between redeeming and running.
+    // The stop signal is subscribed to first, so that no stop falls between redeeming and running.
     let stop = shared.stop.subscribe();
     if let Some(granted) = shared.grants.redeem(&script) {
         return run_granted(wrapper, granted, request, stdio, shared, stop).await;
@@ -39,23 +39,23 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
         && let Some(event) = hooks.event(&stdio[0]).await
     {
         return tokio::select! {
-            code = hooks.run(&event, request, stdio, &shared) => wrapper.answer(&Answer::Exit(code?)),
+            code = hooks.run(&event, request, stdio, &shared) => wrapper.respond(&Response::Exit(code?)),
             () = wrapper.gone() => Ok(()),
         };
     }
 
-    let (reply, ruling) = oneshot::channel();
+    let (reply, handling) = oneshot::channel();
     let _ = shared.events.send(Event::Ungranted { script, reply: Reply(reply) });
-    let ruling = tokio::select! {
-        ruling = ruling => ruling.unwrap_or_else(|_| Ruling::Refuse(NO_GRANT.to_owned())),
+    let handling = tokio::select! {
+        handling = handling => handling.unwrap_or_else(|_| Handling::Refuse(NO_GRANT.to_owned())),
         () = wrapper.gone() => return Ok(()),
     };
-    let cwd = match ruling {
-        Ruling::Serve(folder) => folder.unwrap_or(request.cwd.into()),
-        Ruling::Refuse(reason) => return wrapper.answer(&Answer::Refused(reason)),
-        Ruling::Redeem(placeholder) => {
+    let cwd = match handling {
+        Handling::RunAsServer(folder) => folder.unwrap_or(request.cwd.into()),
+        Handling::Refuse(reason) => return wrapper.respond(&Response::Refused(reason)),
+        Handling::RunInstead(placeholder) => {
             let Some(granted) = shared.grants.redeem(&placeholder) else {
-                return wrapper.answer(&Answer::Refused(NO_GRANT.to_owned()));
+                return wrapper.respond(&Response::Refused(NO_GRANT.to_owned()));
             };
             let request = Request { script: placeholder.into(), ..request };
             return run_granted(wrapper, granted, request, stdio, shared, stop).await;
@@ -71,7 +71,7 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
     };
     let mut server = launch.start(stdio.map(Stdio::from))?;
     tokio::select! {
-        report = server.exited() => wrapper.answer(&Answer::Exit(exit_code(report?.status()))),
+        report = server.exited() => wrapper.respond(&Response::Exit(exit_code(report?.status()))),
         () = wrapper.gone() => Ok(()),
     }
 }
@@ -85,7 +85,7 @@ async fn run_granted(
     mut stop: watch::Receiver<()>,
 ) -> io::Result<()> {
     let grant = granted.id;
-    let mut attempt = async |standby: Option<(Idle, _)>| {
+    let mut attempt = async |standby: Option<(IdleKeeper, _)>| {
         let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
         let (idle, variables) = standby.unzip();
         let (launch, cwd_record) = match variables {
@@ -125,16 +125,16 @@ async fn run_granted(
         }
         io::Result::Ok((child, report))
     };
-    let (lingering, status, answer) = match ran.await {
+    let (lingering, status, response) = match ran.await {
         Ok((child, report)) => (
             report.lingering.then_some(child),
             report.status(),
-            Answer::Exit(exit_code(report.status())),
+            Response::Exit(exit_code(report.status())),
         ),
         Err(error) => (
             None,
             ExitStatus::from_raw(CANNOT_RUN << 8),
-            Answer::Refused(format!("the command was not run: {error}")),
+            Response::Refused(format!("the command was not run: {error}")),
         ),
     };
 
@@ -152,7 +152,7 @@ async fn run_granted(
     });
     let answering = async {
         tokio::select! {
-            _ = released => wrapper.answer(&answer).is_ok(),
+            _ = released => wrapper.respond(&response).is_ok(),
             () = wrapper.gone() => false,
         }
     };
@@ -234,7 +234,7 @@ fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
     vec![shared.bash.path().into(), "--norc".into(), "-c".into(), script]
 }
 
-/// As a shell reports it.
+/// The status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(CANNOT_RUN)
 }
@@ -263,9 +263,9 @@ impl Wrapper {
         let _ = self.0.read(&mut [0]).await;
     }
 
-    fn answer(self, answer: &Answer) -> io::Result<()> {
+    fn respond(self, response: &Response) -> io::Result<()> {
         let socket: BlockingStream = self.0.into_std()?;
-        channel::send(&socket, answer, &[])
+        channel::send(&socket, response, &[])
     }
 }
 

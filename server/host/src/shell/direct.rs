@@ -16,9 +16,9 @@ use super::{Broker, Confinement, GrantError};
 
 #[derive(Debug)]
 pub struct Ran {
-    /// As a shell reports it.
+    /// The status as a shell reports it.
     pub code: i32,
-    /// The end of what it printed, on either stream.
+    /// The end of what the command printed, on either stream.
     pub output: Vec<u8>,
     pub is_cut: bool,
 }

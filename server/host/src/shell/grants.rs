@@ -14,7 +14,7 @@ pub enum Confinement {
     ReadOnly,
     /// The workspace, the scratch folder and the tool caches are writable. In a draft, secret files are masked.
     Workspace,
-    /// The same, with no network.
+    /// Like `Workspace`, with no network.
     Offline,
     Unconfined,
 }

@@ -1,6 +1,6 @@
 //! The broker, which runs an agent's commands for it.
 //!
-//! The agent starts the wrapper in place of each command, and the wrapper passes the request here. So the sidecar is the
+//! The agent starts the wrapper in place of each command, and the wrapper passes the request here. So Countersign is the
 //! command's parent and picks its sandbox, whatever confines the agent, and what runs is the text that was granted.
 
 mod connection;
@@ -37,7 +37,7 @@ use crate::sandbox::{self, Session, WorkspaceSandbox};
 
 pub struct Options {
     pub bash: Program,
-    /// Without one, only [`Confinement::Unconfined`] can be granted.
+    /// Without a sandbox, only [`Confinement::Unconfined`] can be granted.
     pub sandbox: Option<WorkspaceSandbox>,
     pub environment: Environment,
     /// Kept from commands, and from an agent that is confined with its commands. A final `*` stands for any ending.
@@ -47,7 +47,7 @@ pub struct Options {
 
 #[derive(Debug)]
 pub enum Event {
-    /// Sent once for each grant redeemed, even if the command could not start or was stopped.
+    /// This event is sent once for each grant redeemed, even if the command could not start or was stopped.
     Exited {
         grant: GrantId,
         status: ExitStatus,
@@ -71,31 +71,31 @@ pub struct Release {
     _sender: oneshot::Sender<()>,
 }
 
-/// Dropping it refuses.
+/// Says what to do with a script that has no grant. Dropping the reply refuses the script.
 #[derive(Debug)]
-pub struct Reply(oneshot::Sender<Ruling>);
+pub struct Reply(oneshot::Sender<Handling>);
 
 #[derive(Debug)]
-enum Ruling {
-    Serve(Option<PathBuf>),
-    Redeem(String),
+enum Handling {
+    RunAsServer(Option<PathBuf>),
+    RunInstead(String),
     Refuse(String),
 }
 
 impl Reply {
     /// Runs the script unconfined, with the agent's environment, in `folder` or else the agent's. It sends no further events.
     pub fn run_as_server(self, folder: Option<PathBuf>) {
-        let _ = self.0.send(Ruling::Serve(folder));
+        let _ = self.0.send(Handling::RunAsServer(folder));
     }
 
     /// Runs a grant's placeholder in place of the script, for an agent that cannot be handed one.
     pub fn run_instead(self, placeholder: String) {
-        let _ = self.0.send(Ruling::Redeem(placeholder));
+        let _ = self.0.send(Handling::RunInstead(placeholder));
     }
 
     /// The wrapper prints `message` and exits with 126.
     pub fn refuse(self, message: impl Into<String>) {
-        let _ = self.0.send(Ruling::Refuse(message.into()));
+        let _ = self.0.send(Handling::Refuse(message.into()));
     }
 }
 
@@ -114,7 +114,7 @@ struct Shared {
     stop: watch::Sender<()>,
 }
 
-/// One for each agent process. Dropping it ends everything it started and removes its folder.
+/// Each agent process has one broker. Dropping the broker ends everything it started and removes its folder.
 pub struct Broker {
     shared: Arc<Shared>,
     listener: JoinHandle<()>,
@@ -186,7 +186,7 @@ impl Broker {
         self.shared.hooks.get_or_init(|| Hooks { protocol, confinement, explain_blocked });
     }
 
-    /// Clone it to grant off the main loop.
+    /// The grants can be cloned, to grant off the main loop.
     pub fn grants(&self) -> &Grants {
         &self.shared.grants
     }
@@ -210,7 +210,9 @@ impl Broker {
     pub fn stop_commands(&self) {
         self.shared.stop.send_replace(());
         self.shared.standby.discard();
-        self.shared.session.iter().for_each(Session::end_processes);
+        if let Some(session) = &self.shared.session {
+            session.end_processes();
+        }
     }
 }
 

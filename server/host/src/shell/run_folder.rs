@@ -20,7 +20,7 @@ const STAND_INS: &str = "stand-ins";
 /// A socket's path has room for about 100 bytes, and the agent puts one of its own below ours.
 const LONGEST_BASE: usize = 40;
 
-/// Locked while in use, which tells it from one that a killed sidecar left. Dropping it removes it.
+/// The folder is locked while in use, which tells it from one that a killed Countersign left. Dropping it removes it.
 pub(super) struct RunFolder {
     path: PathBuf,
     _lock: File,
@@ -29,7 +29,7 @@ pub(super) struct RunFolder {
 impl RunFolder {
     pub fn create() -> io::Result<Self> {
         let parent = users_folder()?;
-        // Held until the new folder is locked, so that no other sidecar takes it for abandoned.
+        // This lock is held until the new folder is locked, so that no other Countersign takes it for abandoned.
         let creating = File::open(&parent)?;
         creating.lock()?;
         let abandoned = lock_abandoned(&parent);
@@ -38,7 +38,7 @@ impl RunFolder {
         let folder = Self::lock(path)?;
         drop(creating);
         if !abandoned.is_empty() {
-            // They may be large.
+            // Abandoned folders may be large, so another thread removes them.
             let _ = std::thread::Builder::new().spawn(move || drop(abandoned));
         }
 

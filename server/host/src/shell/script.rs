@@ -1,7 +1,7 @@
 //! Adapts the agent's script around a granted command.
 //!
 //! A script may end by writing its working folder to a file in the agent's temporary folder. Commands may not touch that
-//! folder, so the script writes to a descriptor instead, and the sidecar writes the file.
+//! folder, so the script writes to a descriptor instead, and Countersign writes the file.
 
 use std::fs::File;
 use std::io::{self, Write};

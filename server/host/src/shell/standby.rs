@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 
 use super::connection::enclose;
 use super::{GrantId, Shared};
-use crate::process::launch::Idle;
+use crate::process::launch::IdleKeeper;
 
 type Variables = Vec<(OsString, OsString)>;
 
@@ -28,7 +28,7 @@ struct State {
 struct Building {
     grant: GrantId,
     began: Instant,
-    task: JoinHandle<io::Result<(Idle, Variables)>>,
+    task: JoinHandle<io::Result<(IdleKeeper, Variables)>>,
 }
 
 impl Standby {
@@ -40,7 +40,7 @@ impl Standby {
         let (for_task, for_timer) = (shared.clone(), Arc::downgrade(shared));
         let task = tokio::task::spawn_blocking(move || {
             let enclosure = enclose(&granted, &for_task.environment.apply(env), &for_task)?;
-            Ok((Idle::start(enclosure.wrapping)?, enclosure.variables))
+            Ok((IdleKeeper::start(enclosure.wrapping)?, enclosure.variables))
         });
         state.building = Some(Building { grant, began: Instant::now(), task });
         tokio::spawn(async move {
@@ -51,7 +51,7 @@ impl Standby {
     }
 
     /// The sandbox and its variables, if it was built just now, for this grant and this environment.
-    pub async fn take(&self, grant: GrantId, env: &Variables) -> Option<(Idle, Variables)> {
+    pub async fn take(&self, grant: GrantId, env: &Variables) -> Option<(IdleKeeper, Variables)> {
         let building = {
             let mut state = self.state();
             let is_same_env = state.last_env.replace(env.clone()).as_ref() == Some(env);

@@ -1,4 +1,4 @@
-//! The shell wrapper: what the agent runs in place of a command. It hands the request to the sidecar and waits.
+//! The shell wrapper: what the agent runs in place of a command. It hands the request to Countersign and waits.
 
 use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::run_folder::SOCKET_NAME;
 use crate::process::channel;
 
-/// Sent with the wrapper's standard input, output and error.
+/// The request is sent with the wrapper's standard input, output and error.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Request {
     pub script: OsString,
@@ -21,7 +21,7 @@ pub(super) struct Request {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Answer {
+pub(super) enum Response {
     Exit(i32),
     Refused(String),
 }
@@ -39,8 +39,8 @@ pub(crate) fn run(script: OsString) -> io::Result<i32> {
     let broker = UnixStream::connect(socket).map_err(not_run)?;
     channel::send(&broker, &request, &[stdin(), stdout(), stderr()]).map_err(not_run)?;
     match channel::receive(&broker) {
-        Ok((Answer::Exit(code), _)) => Ok(code),
-        Ok((Answer::Refused(reason), _)) => Err(io::Error::other(reason)),
+        Ok((Response::Exit(code), _)) => Ok(code),
+        Ok((Response::Refused(reason), _)) => Err(io::Error::other(reason)),
         Err(_) => {
             // The agent is being ended too. An answer before then would send it back to the model.
             std::thread::sleep(STOP_GRACE_TIME * 3);

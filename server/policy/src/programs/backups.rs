@@ -2,11 +2,11 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect};
 
-pub(super) const TABLE: &[Harm] = &[
-    Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "delete backups or snapshots, which may be the only other copy",
         forms: &[
@@ -39,7 +39,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("vssadmin wbadmin", "delete"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "go back to a snapshot, and lose all that has changed since",
         forms: &[

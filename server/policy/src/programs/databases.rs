@@ -2,7 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect};
 use crate::paths::listed;
 use crate::text::UNKNOWN;
@@ -28,7 +28,7 @@ const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task";
 
 const DROPS: &str = "drop or empty a database, and the data in it would be lost";
 
-pub(super) const TABLE: &[Harm] = &[Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
     risk: Risk::Warn,
     consequence: DROPS,
     forms: &[

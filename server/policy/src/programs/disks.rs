@@ -2,7 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Damage, Effect};
 use crate::paths::listed;
 use crate::text;
@@ -33,7 +33,7 @@ const WRITERS: &[(&str, &str)] = &[
     ("mdadm", "--zero-superblock|--create|-C"),
 ];
 
-pub(super) const TABLE: &[Harm] = &[Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
     risk: Risk::Deny,
     consequence: "erase a disk or volume and all that is on it",
     forms: &[

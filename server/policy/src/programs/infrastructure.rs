@@ -2,7 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect};
 
 const TERRAFORM: &str = "terraform tofu terragrunt tflocal";
@@ -10,8 +10,8 @@ const AWS: &str = "aws awslocal";
 const DOCKER: &str = "docker podman nerdctl";
 const KUBECTL: &str = "kubectl oc k";
 
-pub(super) const TABLE: &[Harm] = &[
-    Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "destroy live infrastructure and the data that it holds",
         forms: &[
@@ -32,7 +32,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("virsh", "destroy|undefine|vol-delete"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "change live infrastructure with no review of what gets replaced or destroyed",
         forms: &[
@@ -40,7 +40,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("pulumi", "up -y|--yes|-f|--skip-preview"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "delete stored objects in the cloud",
         forms: &[
@@ -60,7 +60,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("dbfs dbxcli", "rm"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "delete a cloud resource and the data that it holds",
         forms: &[
@@ -84,7 +84,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("consul", "kv delete -recurse"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "remove workloads or data from a cluster",
         forms: &[
@@ -100,7 +100,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("nomad", ".. stop -purge"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "delete container volumes and the data in them",
         forms: &[
@@ -109,7 +109,7 @@ pub(super) const TABLE: &[Harm] = &[
             (DOCKER, "volume rm|remove|prune"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "delete containers, images or services beyond this project's",
         forms: &[
@@ -123,7 +123,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("podman", "machine rm|reset"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "delete something on the hosting service for everyone",
         forms: &[

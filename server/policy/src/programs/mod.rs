@@ -120,7 +120,7 @@ pub(crate) enum Machine {
     This,
     /// Over SSH. Paths there are guesses, so nothing is refused outright.
     Remote,
-    /// Its own files are disposable, but the data and services that it reaches are not.
+    /// A container's own files are disposable, but the data and services that it reaches are not.
     Container,
 }
 
@@ -144,7 +144,7 @@ const FAMILIES: &[fn(&Call) -> Vec<Effect>] = &[
     output::effects,
 ];
 
-const TABLES: &[&[table::Harm]] = &[
+const TABLES: &[&[table::HarmfulForms]] = &[
     system::TABLE,
     disks::TABLE,
     version_control::TABLE,

@@ -79,7 +79,7 @@ impl<'a> Options<'a> {
         self.options.iter().any(|(name, _)| listed(names, name))
     }
 
-    /// The same, for a program that accepts the start of a long option, as in `--recur`.
+    /// Like [`Self::has`], for a program that accepts the start of a long option, as in `--recur`.
     pub fn may_have(&self, names: &str) -> bool {
         let abbreviates = |name: &str| {
             name.len() > 2 && names.split_whitespace().any(|full| full.starts_with(name))

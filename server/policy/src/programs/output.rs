@@ -67,7 +67,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         }
         "http" | "https" | "xh" | "fetch" | "lynx" | "nc" | "ncat" | "netcat" => download(None),
         _ if is_one_of(DOWNLOADS, call) => download(None),
-        // Only what is harmless to `eval`.
+        // These programs print only what is harmless to `eval`.
         _ if is_one_of(SHELL_SET_UPS, call) => vec![line(":")],
         "mktemp" => vec![line(TEMPORARY)],
         "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {

@@ -2,11 +2,11 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect};
 
-pub(super) const TABLE: &[Harm] = &[
-    Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "publish a release, which cannot be taken back",
         forms: &[
@@ -50,7 +50,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("docker", "build|buildx --push"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "withdraw a release that others may depend on",
         forms: &[

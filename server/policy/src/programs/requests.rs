@@ -111,7 +111,7 @@ pub(super) fn are_local(urls: &[&str]) -> bool {
 }
 
 /// Whether the address is that of a program under development on this machine, whose data is there to be tested on.
-/// It may lack a scheme or hold unknown text, so it is no job for a URL parser.
+/// The address may lack a scheme or hold unknown text, so it is no job for a URL parser.
 fn is_local(url: &str) -> bool {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();

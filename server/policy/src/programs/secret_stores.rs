@@ -2,10 +2,10 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect};
 
-pub(super) const TABLE: &[Harm] = &[Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
     risk: Risk::Warn,
     consequence: "delete secrets or keys, of which there may be no other copy",
     forms: &[

@@ -2,14 +2,14 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect, Options};
 
 const POWERS_OFF: &str = "shut down or restart the machine, ending everything that runs on it";
 const ESCALATES: &str = "run with another user's privileges, beyond any check";
 
-pub(super) const TABLE: &[Harm] = &[
-    Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[
+    HarmfulForms {
         risk: Risk::Deny,
         consequence: POWERS_OFF,
         forms: &[
@@ -30,13 +30,17 @@ pub(super) const TABLE: &[Harm] = &[
             ("dbus-send gdbus busctl qdbus", ".. *PowerOff|*Reboot|*Halt"),
         ],
     },
-    Harm { risk: Risk::Deny, consequence: ESCALATES, forms: &[("machinectl", "shell|login")] },
-    Harm {
+    HarmfulForms {
+        risk: Risk::Deny,
+        consequence: ESCALATES,
+        forms: &[("machinectl", "shell|login")],
+    },
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "remove an account or all of its scheduled jobs",
         forms: &[("userdel deluser groupdel delgroup", ""), ("crontab", "-r")],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "end programs that it did not start, your editor among them",
         forms: &[
@@ -45,7 +49,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("loginctl", "terminate-user|terminate-session|kill-user|kill-session"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "drop the machine's firewall rules",
         forms: &[

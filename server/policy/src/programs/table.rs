@@ -17,7 +17,7 @@ use crate::paths::listed;
 use crate::text;
 
 /// Forms that do the same harm.
-pub(super) struct Harm {
+pub(super) struct HarmfulForms {
     pub risk: Risk,
     /// Words that complete "would".
     pub consequence: &'static str,
@@ -25,7 +25,7 @@ pub(super) struct Harm {
     pub forms: &'static [(&'static str, &'static str)],
 }
 
-const REHEARSALS: &str =
+const DRY_RUN_OPTIONS: &str =
     "--help -help --dry-run --dryrun -dry-run --dry --pretend --what-if --preview-only";
 
 /// Options that take a value in whichever program has them.
@@ -48,7 +48,7 @@ const OWN_VALUED: &[(&str, &str)] = &[
     ("make", "-C -f"),
 ];
 
-pub(super) fn look_up(table: &[Harm], call: &Call) -> Vec<Effect> {
+pub(super) fn look_up(table: &[HarmfulForms], call: &Call) -> Vec<Effect> {
     if !lists(table, call.program) || is_rehearsal(call.args) {
         return Vec::new();
     }
@@ -59,7 +59,7 @@ pub(super) fn look_up(table: &[Harm], call: &Call) -> Vec<Effect> {
     harms.map(|harm| Effect::Harm(harm.risk, harm.consequence)).collect()
 }
 
-pub(super) fn lists(table: &[Harm], program: &str) -> bool {
+pub(super) fn lists(table: &[HarmfulForms], program: &str) -> bool {
     table.iter().flat_map(|harm| harm.forms).any(|(programs, _)| names(programs, program))
 }
 
@@ -85,7 +85,7 @@ pub(super) fn with_values_joined(call: &Call) -> Vec<String> {
 pub(super) fn is_rehearsal(args: &[String]) -> bool {
     args.iter().any(|arg| {
         let (name, value) = arg.split_once('=').unwrap_or((arg, ""));
-        listed(REHEARSALS, name) && !matches!(value, "false" | "none")
+        listed(DRY_RUN_OPTIONS, name) && !matches!(value, "false" | "none")
     })
 }
 

@@ -2,16 +2,16 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, Harm};
+use super::table::{self, HarmfulForms};
 use super::{Call, Effect};
 
-pub(super) const TABLE: &[Harm] = &[
-    Harm {
+pub(super) const TABLE: &[HarmfulForms] = &[
+    HarmfulForms {
         risk: Risk::Deny,
         consequence: "overwrite history on the remote, other people's commits included",
         forms: &[("hg", "push -f|--force")],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "discard uncommitted changes or untracked files",
         forms: &[
@@ -21,7 +21,7 @@ pub(super) const TABLE: &[Harm] = &[
             ("svn", "cleanup --remove-unversioned|--remove-ignored"),
         ],
     },
-    Harm {
+    HarmfulForms {
         risk: Risk::Warn,
         consequence: "drop or replace commits",
         forms: &[("hg", "strip|rollback"), ("gh", "repo sync --force")],

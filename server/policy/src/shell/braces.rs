@@ -9,7 +9,7 @@ use crate::text::NAME;
 const RANGE_WORDS: u64 = 16;
 
 /// A character of the word's source, and whether it is outside all quotes and expansions.
-type Letter = (char, bool);
+type SourceChar = (char, bool);
 
 /// The source of each word that `source` expands to, or `None` if there are too many.
 pub(super) fn expand(source: &str, pieces: &[WordPieceWithSource]) -> Option<Vec<String>> {
@@ -18,7 +18,7 @@ pub(super) fn expand(source: &str, pieces: &[WordPieceWithSource]) -> Option<Vec
         let text = source.get(piece.start_index..piece.end_index).unwrap_or_default();
         text.chars().map(move |c| (c, bare))
     });
-    let mut pending: Vec<Vec<Letter>> = vec![letters.collect()];
+    let mut pending: Vec<Vec<SourceChar>> = vec![letters.collect()];
     let mut words = Vec::new();
     let mut copied = 0;
     while let Some(word) = pending.pop() {
@@ -40,7 +40,7 @@ pub(super) fn expand(source: &str, pieces: &[WordPieceWithSource]) -> Option<Vec
 }
 
 /// The first group to close: the positions of its braces, and its choices.
-fn first_group(word: &[Letter]) -> Option<(usize, usize, Vec<Vec<Letter>>)> {
+fn first_group(word: &[SourceChar]) -> Option<(usize, usize, Vec<Vec<SourceChar>>)> {
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for (index, letter) in word.iter().enumerate() {
         match (letter, groups.last_mut()) {
@@ -65,7 +65,7 @@ fn first_group(word: &[Letter]) -> Option<(usize, usize, Vec<Vec<Letter>>)> {
     None
 }
 
-fn range(inside: &[Letter]) -> Option<Vec<Vec<Letter>>> {
+fn range(inside: &[SourceChar]) -> Option<Vec<Vec<SourceChar>>> {
     let text: String = inside.iter().take(64).map(|(c, _)| c).collect();
     let (first, rest) = text.split_once("..")?;
     let (last, stepped) = rest.split_once("..").map_or((rest, false), |(last, _)| (last, true));

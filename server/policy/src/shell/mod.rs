@@ -69,7 +69,7 @@ pub struct Part {
     pub assignments: Vec<String>,
     pub words: Vec<String>,
     pub access: Access,
-    /// Its input is a here-document or here-string, which no rule's words can describe.
+    /// The command's input is a here-document or here-string, which no rule's words can describe.
     pub inline_input: bool,
 }
 
@@ -77,9 +77,9 @@ pub struct Part {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
-    /// It only reads, and only the contents of files that it names.
+    /// The command only reads, and only the contents of files that it names.
     Reads,
-    /// It only reads, but may come across a secret file that it does not name.
+    /// The command only reads, but may come across a secret file that it does not name.
     Searches,
     Unknown,
 }

@@ -12,7 +12,7 @@ use super::parse::{self, MESSAGE_VARIABLE};
 /// What an old bash could misread in a command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Misreading {
-    /// It has `$(cat <<EOF …)`, which [`with_messages_apart`] makes safe.
+    /// The command has `$(cat <<EOF …)`, which [`with_messages_apart`] makes safe.
     pub in_messages: bool,
     /// Elsewhere in the line itself.
     pub in_line: bool,

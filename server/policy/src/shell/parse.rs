@@ -42,7 +42,11 @@ fn part_nested_subshells(tokens: &[Token]) -> Vec<Token> {
     for (index, token) in tokens.iter().enumerate() {
         match token.to_str() {
             "(" => open.push(index),
-            ")" => open.pop().into_iter().for_each(|opener| closers[opener] = Some(index)),
+            ")" => {
+                if let Some(opener) = open.pop() {
+                    closers[opener] = Some(index);
+                }
+            }
             _ => {}
         }
     }
@@ -177,9 +181,9 @@ pub(super) struct Message {
     pub text: String,
     /// The `cat` that prints it, with its here-document.
     pub command: String,
-    /// Its tag was not quoted.
+    /// The here-document's tag was not quoted.
     pub expands: bool,
-    /// Its variable has been met as a real expansion.
+    /// The message's variable has been met as a real expansion.
     pub met: bool,
 }
 

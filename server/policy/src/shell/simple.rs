@@ -44,7 +44,7 @@ impl Walker<'_> {
             match item {
                 Item::AssignmentWord(assignment, _) if declares => {
                     let word = self.assign(assignment);
-                    // With `-n` it is another name for a variable, and takes whatever value that gets.
+                    // With `-n` the name stands for another variable, and takes whatever value that gets.
                     if name != Some("export") && words.iter().any(|word| word == "-n") {
                         self.state.set(variable(assignment), UNKNOWN);
                     }
@@ -52,9 +52,9 @@ impl Walker<'_> {
                 }
                 Item::Word(word) if declares => {
                     for word in self.fields(&word.value) {
-                        word.split_once('=')
-                            .into_iter()
-                            .for_each(|(name, value)| self.state.set(name, value));
+                        if let Some((name, value)) = word.split_once('=') {
+                            self.state.set(name, value);
+                        }
                         words.push(word);
                     }
                 }
@@ -118,7 +118,9 @@ impl Walker<'_> {
             AssignmentValue::Array(elements) => {
                 self.analysis.literal = false;
                 for (key, word) in elements {
-                    key.iter().for_each(|key| drop(self.joined(&key.value)));
+                    if let Some(key) = key {
+                        self.joined(&key.value);
+                    }
                     values.extend(self.fields(&word.value));
                 }
             }

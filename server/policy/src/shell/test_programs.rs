@@ -5,7 +5,7 @@ use crate::programs::Options;
 
 const TEST_PROGRAMS: &str = "pytest py.test unittest nose2 cargo-nextest ctest jest vitest mocha ava tap karma \
                              jasmine rspec phpunit pest tox nox bats busted prove gotestsum";
-/// With one of these, a test program runs no test.
+/// With one of these options, a test program runs no test.
 const RUNS_NOTHING: &str = "-h --help --version --collect-only --co --no-run --list --listTests --dry-run \
                             --fixtures --markers --showConfig --notest --listenvs --list-sessions -list -DskipTests \
                             -Dmaven.test.skip";
@@ -148,7 +148,7 @@ fn interprets_tests(args: &[String]) -> bool {
             runs_tests(&[&[module.to_owned()], &args[after..]].concat())
         }
         _ if options.has("--test") => true,
-        // These take a script as text, or only check its syntax.
+        // These options take a script as text, or only check its syntax.
         _ if options.has("-c -n -l --check --eval") => false,
         (None, Some((script, args))) => is_test_script(base_name(script), args),
         (None, None) => false,

@@ -31,7 +31,7 @@ pub struct TestRuns {
 struct Run {
     /// In bytes of the line.
     span: Range<usize>,
-    /// It is part of a script that a shell is given in double quotes.
+    /// The run is part of a script that a shell is given in double quotes.
     is_in_double_quotes: bool,
 }
 

@@ -20,7 +20,7 @@ const HARMLESS_DEVICES: &str =
     "null zero full random urandom stdin stdout stderr tty fd pts tcp udp";
 const DISKS: &str = "sd hd vd xvd nvme mmcblk mtd disk rdisk md dm- mapper loop nbd zd root mem kmem port vg ada da";
 
-// These are relative to the home folder.
+// These paths are relative to the home folder.
 const KEYS: &str = ".ssh .gnupg .aws .kube .password-store Library/Keychains";
 const PERSONAL: &str = ".local/share Library/Preferences";
 const CACHES: &str =

@@ -12,7 +12,7 @@ use crate::text;
 
 pub(crate) struct Reading {
     pub paths: Vec<String>,
-    /// It may print the contents of files that it does not name.
+    /// The program may print the contents of files that it does not name.
     pub searches: bool,
 }
 

@@ -10,7 +10,7 @@ use crate::text;
 
 #[derive(Clone, Copy)]
 enum Operands {
-    /// None of them is a file.
+    /// No operand is a file.
     Text,
     Files,
     /// A second file would be written.
@@ -123,7 +123,7 @@ pub(super) fn reading(program: &str, args: &[String]) -> Option<Reading> {
         },
     }
     .to_vec();
-    // So may a value, unless it is joined to its option.
+    // An option's value may turn into files too, unless it is joined to its option.
     let values =
         args.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[1].starts_with('-'));
     paths.extend(values.map(|pair| pair[1].as_str()).filter(|value| text::is_glob(value)));

@@ -8,15 +8,15 @@ const NOT_WRITTEN: &str = "The change was approved but not made, since it shared
     Propose it again by itself.";
 const NAMED_FILES: usize = 10;
 
-/// An agent that takes only yes or no.
-pub enum Verdict {
+/// The joined answers, for an agent that takes only yes or no.
+pub enum Resolution {
     /// Every part got this answer.
     Proceed { answer: Answer, note: Option<String> },
     /// The agent must not act, and the model must be told this.
     Stop(String),
 }
 
-pub struct Ask {
+pub struct RequestGroup {
     parts: Vec<Part>,
 }
 
@@ -29,11 +29,11 @@ struct Part {
 enum State {
     Waiting,
     Allowed(Option<String>),
-    /// Finished without the agent, with this to say.
+    /// The part was finished without the agent, and the model must be told this.
     Settled(String),
 }
 
-impl Ask {
+impl RequestGroup {
     /// `key` is unique in this process. `subject` names the call to the model, where it has no path.
     pub fn raise(
         key: u64,
@@ -67,14 +67,14 @@ impl Ask {
         self.parts.iter().any(Part::is_waiting)
     }
 
-    /// Gives the verdict with the last answer.
+    /// Gives the resolution with the last answer.
     pub fn answer(
         &mut self,
         id: &RequestId,
         answer: Answer,
         note: Option<String>,
         out: &mut Output,
-    ) -> Option<Verdict> {
+    ) -> Option<Resolution> {
         let part = self.parts.iter_mut().find(|part| part.id == *id && part.is_waiting())?;
         let noted = |text: &str| format!("{text} {}", note.as_deref().unwrap_or_default());
         match &answer {
@@ -95,12 +95,12 @@ impl Ask {
         }
         if self.parts.iter().all(|part| matches!(part.state, State::Allowed(_))) {
             let notes: Vec<&str> = self.parts.iter().filter_map(Part::note).collect();
-            return Some(Verdict::Proceed { answer, note: joined(&notes) });
+            return Some(Resolution::Proceed { answer, note: joined(&notes) });
         }
         for part in self.parts.iter_mut().filter(|part| matches!(part.state, State::Allowed(_))) {
             part.settle(false, NOT_WRITTEN, out);
         }
-        self.take_news().map(Verdict::Stop)
+        self.take_news().map(Resolution::Stop)
     }
 
     /// The agent's tool is over, or will never run. Returns what the model has yet to learn.

@@ -19,17 +19,17 @@ use crate::secrets::Mask;
 /// Where a draft's files are.
 pub(crate) enum Files {
     Overlay(Overlay),
-    /// It holds stand-ins in place of the secret files.
+    /// The copy holds stand-ins in place of the secret files.
     Copy(PathBuf),
 }
 
 #[derive(Debug)]
-pub(super) struct Stage {
-    /// Without one, there are no mounts, and the draft is at a path of its own.
+pub(super) struct DraftPlace {
+    /// Without a view, there are no mounts, and the draft is at a path of its own.
     pub view: Option<Arc<View>>,
-    /// Where programs in the draft find it.
+    /// Where programs in the draft find the workspace.
     pub root: PathBuf,
-    /// For tools whose real caches are not overlaid.
+    /// The cache for tools whose real caches are not overlaid.
     pub cache: PathBuf,
     /// `None` for a copy.
     overlay: Option<Overlay>,
@@ -70,22 +70,22 @@ impl WorkspaceSandbox {
             (_, Files::Copy(copy)) => (None, copy.clone()),
             (_, Files::Overlay(_)) => return Err(io::Error::other("overlays need bubblewrap")),
         };
-        let stage = Stage {
+        let draft = DraftPlace {
             view,
             root,
             cache: folder.join("caches"),
             overlay: if let Files::Overlay(overlay) = files { Some(overlay) } else { None },
         };
-        Ok(Self { stage: Some(Arc::new(stage)), ..self.clone() })
+        Ok(Self { draft: Some(Arc::new(draft)), ..self.clone() })
     }
 
     /// Where confined programs find the files that they work on.
     pub fn root(&self) -> &Path {
-        self.stage.as_ref().map_or(&self.options.workspace, |stage| &stage.root)
+        self.draft.as_ref().map_or(&self.options.workspace, |draft| &draft.root)
     }
 
     pub fn is_draft(&self) -> bool {
-        self.stage.is_some()
+        self.draft.is_some()
     }
 
     /// How this process reaches what confined programs find at [`Self::root`].
@@ -95,7 +95,7 @@ impl WorkspaceSandbox {
     }
 
     pub(crate) fn view(&self) -> Option<&Arc<View>> {
-        self.stage.as_ref()?.view.as_ref()
+        self.draft.as_ref()?.view.as_ref()
     }
 
     pub(crate) fn options(&self) -> &super::Options {
@@ -124,19 +124,19 @@ impl WorkspaceSandbox {
         folder: &Path,
         env: &[(OsString, OsString)],
     ) -> Result<Vec<(OsString, OsString)>, Error> {
-        let Some(stage) = &self.stage else { return Ok(Vec::new()) };
+        let Some(draft) = &self.draft else { return Ok(Vec::new()) };
         let super::Options { workspace, home, secrets, .. } = &*self.options;
         layout.hide_credentials(home);
         let masks = secrets.masks(WALK_TIME)?;
-        if let Some((overlay, view)) = stage.overlay.as_ref().zip(stage.view.as_ref())
+        if let Some((overlay, view)) = draft.overlay.as_ref().zip(draft.view.as_ref())
             && overlay.cover_secrets(&masks)?
         {
             view.refresh();
         }
         for mask in &masks {
             match mask.path.strip_prefix(workspace) {
-                Ok(_) if stage.view.is_none() => layout.hide(&mask.path),
-                Ok(relative) if !self.may_show(stage, relative, mask) => {}
+                Ok(_) if draft.view.is_none() => layout.hide(&mask.path),
+                Ok(relative) if !self.may_show(draft, relative, mask) => {}
                 _ => layout.mask(mask, folder)?,
             }
         }
@@ -145,8 +145,8 @@ impl WorkspaceSandbox {
     }
 
     /// Whether the mounted draft may show the real file. An overlay that a process is working in can miss a new stand-in.
-    fn may_show(&self, stage: &Stage, relative: &Path, mask: &Mask) -> bool {
-        let Some(overlay) = &stage.overlay else { return false };
+    fn may_show(&self, draft: &DraftPlace, relative: &Path, mask: &Mask) -> bool {
+        let Some(overlay) = &draft.overlay else { return false };
         let Some(stand_in) = &mask.stand_in else { return true };
         let is_drafted = || {
             let upper = Workspace::unresolved(&overlay.upper());
