@@ -6,7 +6,7 @@ use serde_json::{Value, from_value, json};
 use super::Dialect;
 use super::calls::{self, Calls};
 use super::handshake::{self, Handshake, NOT_LOGGED_IN, Step};
-use super::wire::{Notification, PromptResult, Update};
+use super::wire::{Notification, PromptResult, SessionEvent};
 use crate::message::{self, tagged};
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::Turn;
@@ -166,16 +166,18 @@ impl Session {
         }
     }
 
-    fn on_update(&mut self, update: Update, out: &mut Output) {
-        let is_announcement = matches!(update, Update::ToolCall(_));
+    fn on_update(&mut self, update: SessionEvent, out: &mut Output) {
+        let is_announcement = matches!(update, SessionEvent::ToolCall(_));
         match update {
-            Update::CurrentModeUpdate(modes) => self.on_mode(Some(&modes.current_mode_id), out),
-            Update::ConfigOptionUpdate { config_options } => {
+            SessionEvent::CurrentModeUpdate(modes) => {
+                self.on_mode(Some(&modes.current_mode_id), out)
+            }
+            SessionEvent::ConfigOptionUpdate { config_options } => {
                 self.on_mode(handshake::mode_in(&config_options), out)
             }
             // A session that is loaded replays its history.
             _ if self.state == State::Idle => {}
-            Update::AgentMessageChunk(chunk) => {
+            SessionEvent::AgentMessageChunk(chunk) => {
                 if chunk.meta.reset {
                     self.streamed.clear();
                     out.heard.push(Heard::Text(String::new()));
@@ -187,14 +189,14 @@ impl Session {
                     self.end_text(out);
                 }
             }
-            Update::ToolCall(call) | Update::ToolCallUpdate(call) => {
+            SessionEvent::ToolCall(call) | SessionEvent::ToolCallUpdate(call) => {
                 self.end_text(out);
                 self.calls.on_update(call, is_announcement, &mut self.turn, out);
             }
-            Update::UsageUpdate { cost } if cost.currency == "USD" => {
+            SessionEvent::UsageUpdate { cost } if cost.currency == "USD" => {
                 self.cost_usd = Some(cost.amount)
             }
-            Update::UsageUpdate { .. } => {}
+            SessionEvent::UsageUpdate { .. } => {}
         }
     }
 

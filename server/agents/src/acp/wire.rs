@@ -10,7 +10,7 @@ use crate::message::{Lenient, Text, Usage, structs};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
-pub enum Update {
+pub enum SessionEvent {
     AgentMessageChunk(Chunk),
     ToolCall(CallUpdate),
     ToolCallUpdate(CallUpdate),
