@@ -188,7 +188,7 @@ fn shell_effects_are_reviewed_and_what_cannot_land_is_named() {
         [bash("make test 2>/dev/null || true"), bash(script), edit("crlf.txt", "two", "TWO")],
     );
     assert_has!(
-        whole.detail.replace('\\', ""),
+        whole.detail,
         "Deleted gone.txt",
         "Renamed old.txt to new.txt",
         "build (an ignore",
@@ -199,7 +199,7 @@ fn shell_effects_are_reviewed_and_what_cannot_land_is_named() {
     assert_has!(files(&editor)["out"].warnings[0], "leaves the workspace");
     let preview: Changes =
         editor.call(CHANGES, ChangesQuery { draft: Some(true), ..Default::default() });
-    assert_eq!(preview.files.len(), 11);
+    assert_eq!(preview.files.len(), 10);
 
     editor.command::<()>(REJECT, on(&files(&editor)["out"]));
     editor.command::<()>(APPROVE, on(&whole));

@@ -6,7 +6,7 @@ use crate::support::*;
 on_every_machine!(a_piped_test_run_is_judged_by_the_test_programs_own_status);
 
 const FAILING: &str = "def test_a():\n    assert 1 == 2\n";
-const PASSING: &str = "def test_a():\n    assert 1 == 1\n";
+const PASSING: &str = "def test_a():\n    assert True\n";
 const PIPED: &str = "pytest -q 2>&1 | tail -20";
 
 fn project(world: World) -> World {

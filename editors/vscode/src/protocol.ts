@@ -28,8 +28,16 @@ export interface Commands {
   "countersign.acceptHunk": { params: Decision; result: null };
   /** Rejects one hunk. Deciding the last hunk settles the approval. */
   "countersign.rejectHunk": { params: Decision; result: null };
-  /** Replaces an edit's proposal with `text`, and leaves it pending under a new digest, with new hunks. */
+  /** Replaces an edit's proposal or a plan with `text`, and leaves it pending under a new digest, with new hunks. */
   "countersign.amend": { params: Decision; result: Review };
+  /** Adds `comments` to a review, which keeps them until they go to the model. */
+  "countersign.comment": { params: Decision; result: Review };
+  /** Settles a conflict for one `side`. It decides nothing else. */
+  "countersign.resolve": { params: Decision; result: Review };
+  /** Takes back the decision on one hunk, or on all of a file's. */
+  "countersign.reopen": { params: Decision; result: Review };
+  /** Goes back to the agent's own proposal, with no amendment and nothing decided. Comments stay. */
+  "countersign.reset": { params: Decision; result: Review };
   /** Answers the agent's questions. */
   "countersign.answer": { params: Decision; result: null };
   /** Stores the rule named in the action's title, and approves the call. */
@@ -56,7 +64,7 @@ export interface Commands {
 
 /** Requests from the editor to the server. */
 export interface Requests {
-  /** The state that `countersign/didChangeStatus` last sent. */
+  /** The whole status, as it is now. */
   "countersign/status": { params: Empty; result: Status };
   /** A pending approval in full. It restarts the approval's clock. */
   "countersign/review": { params: ApprovalRef; result: Review };
@@ -133,7 +141,7 @@ export interface Approval {
   line: number;
   /** A Markdown file that shows the whole request. For an edit it exists after `countersign.show`. */
   page: string;
-  /** The exact command, URL, path, plan, tool input or summary of a draft. Empty for edits and questions. */
+  /** The exact command, URL, path, plan or tool input, or what landing a draft would do now. Empty for edits and questions. */
   detail: string;
   /** The folder a command runs in. */
   folder?: string | null;
@@ -202,6 +210,8 @@ export interface ChangedFile {
   uri: string;
   path: string;
   change: ChangeKind;
+  /** Its new path, if it is renamed too. */
+  renamedTo?: string | null;
   /** The text on each side; empty where the file is absent, and a description where it is not text. */
   before: string;
   after: string;
@@ -276,6 +286,14 @@ export type ConcernChoice =
   | "skip"
   | "overwrite";
 
+/** A place where the user's own changes and the proposal disagree. */
+export interface Conflict {
+  /** Its lines in `proposed`, markers included. For the whole file, they are those of the first hunk. */
+  proposed: Lines;
+  /** Keep mine, and take theirs. A marker that an amendment left behind has neither. */
+  actions: OfferedAction[];
+}
+
 export interface Conversation {
   id: string;
   title: string;
@@ -290,7 +308,7 @@ export interface Conversation {
   /** How the latest turn ended. */
   outcome?: TurnOutcome | null;
   usage: Usage;
-  /** A passing condition, such as a retry. */
+  /** A passing condition, such as a retry or the progress of a landing. */
   detail?: string | null;
   /** The URI of the Markdown transcript, which `countersign.show` writes. */
   transcript: string;
@@ -309,13 +327,17 @@ export interface Decision {
   text?: string | null;
   /** With `text`: the `base` of the review it was made from. If the file still has that text, `text` is taken as it is. Otherwise it is merged with what the user has changed since the proposal. */
   base?: string | null;
-  /** Consent to write the buffer's unsaved changes along with the edit. */
+  /** Consent to write unsaved changes along with the edit. Without it, a decision that would is refused with the problem `unsaved`. An extension then saves those buffers, without formatting, and sends it again. */
   save?: boolean | null;
   /** `reject`, `rejectHunk`: told to the model. */
   reason?: string | null;
-  /** `reject`, `approve`: told to the model, each with the line it is about. */
+  /** Added to the review's comments, each in place of any on its line. One with no text removes that. */
   comments?: LineComment[] | null;
-  /** `acceptHunk`, `rejectHunk`: the hunk's `index`. */
+  /** `resolve`: the conflict's place among the review's `conflicts`. `base` must be the review's too. */
+  conflict?: number | null;
+  /** `resolve`: whose version stays. */
+  side?: Side | null;
+  /** `acceptHunk`, `rejectHunk`, `reopen`: the hunk's `index`. */
   hunk?: number | null;
   /** `answer`: for each question in order, the chosen labels or free text. */
   answers?: string[][] | null;
@@ -362,6 +384,9 @@ export interface EditReview {
   /** What approving now would write: `current` with every hunk not rejected. In a conflict it has markers. */
   proposed: string;
   hunks: Hunk[];
+  /** They go to the model with the decision, with a draft's next round, or when the approval expires. */
+  comments: LineComment[];
+  conflicts: Conflict[];
 }
 
 export interface EditSummary {
@@ -370,14 +395,18 @@ export interface EditSummary {
   /** Its path within the workspace root. */
   path: string;
   change: ChangeKind;
+  /** Its new path, if it is renamed too. */
+  renamedTo?: string | null;
   added: number;
   removed: number;
-  /** The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes. */
+  /** The buffer has unsaved changes. */
   unsaved: boolean;
-  /** The user's own changes overlap the proposal, so it can only be amended or rejected. */
+  /** The user's own changes overlap the proposal, so it must be resolved, amended or rejected. */
   conflict: boolean;
   /** The id of the draft's approval, where this file is part of one. A decision on the file then writes nothing until the draft lands, which it does when its last file is decided. */
   draft?: string | null;
+  /** `rejected` if nothing of it would be written, and else `accepted` once every hunk is decided. */
+  state: HunkState;
 }
 
 /** A problem that another tool reports in the editor. */
@@ -431,6 +460,8 @@ export interface Hunk {
   current: Lines;
   /** Its lines in `proposed`. */
   proposed: Lines;
+  /** The decisions that would change its state. */
+  actions: OfferedAction[];
 }
 
 export type HunkState =
@@ -524,15 +555,22 @@ export interface OfferedAction {
   title: string;
   command: string;
   argument: unknown;
+  /** It ends the approval, or moves a draft's file among the decided ones. */
+  settles?: boolean | null;
+  /** It lands a draft. */
+  lands?: boolean | null;
+  /** It saves the user's unsaved changes too. Its title says so, and its argument carries that consent. */
+  saves?: boolean | null;
 }
 
-/** Also sent as `data.problem` in a JSON-RPC error. */
+/** Also sent as `data.problem` in a JSON-RPC error. With the last two, `data.unsaved` lists the URIs of buffers to save. */
 export type Problem =
   | "agentMissing"
   | "notLoggedIn"
   | "config"
   | "sandbox"
-  | "undoConcerns";
+  | "undoConcerns"
+  | "unsaved";
 
 export interface Question {
   text: string;
@@ -552,7 +590,7 @@ export interface Revert {
   turn?: number | null;
   /** Only this file. */
   uri?: string | null;
-  /** What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. */
+  /** What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. Overwriting saves unsaved changes, and keeps those that do not overlap. */
   concerns?: ConcernChoice | null;
 }
 
@@ -623,6 +661,10 @@ export interface Show {
   draft?: boolean | null;
 }
 
+export type Side =
+  | "mine"
+  | "theirs";
+
 /** The argument of `startTurn`, which also takes the prompt alone as a string. */
 export interface StartTurn {
   prompt: string;
@@ -646,6 +688,10 @@ export interface Status {
   conversations: Conversation[];
   /** Oldest first. */
   approvals: Approval[];
+  /** The files of drafts that have been decided. Each can be decided again until its draft lands. */
+  decided: Approval[];
+  /** Only in a notification, and only with a large draft: the ids of drafts' files that are gone. The two lists then hold only those files that changed, and every other approval. */
+  removed?: string[] | null;
   /** The URIs of the workspace roots. */
   roots: string[];
 }

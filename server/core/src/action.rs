@@ -55,7 +55,7 @@ pub enum Action {
         task: String,
         mode: Mode,
     },
-    /// Lands the files of a draft. `summary` is Markdown of Countersign's own.
+    /// Lands the files of a draft. Only format 1 stored a `summary`, which is now derived from the review.
     Draft {
         title: String,
         summary: String,

@@ -41,6 +41,16 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf
     Stored::deserialize(deserializer).map(PathBuf::from)
 }
 
+/// A path that is stored in this way wherever it stands, as in a list.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AnyPath(#[serde(with = "self")] pub PathBuf);
+
+impl From<PathBuf> for AnyPath {
+    fn from(path: PathBuf) -> Self {
+        Self(path)
+    }
+}
+
 /// The same for an `Option`. Its field also needs `#[serde(default)]`.
 pub mod optional {
     use super::*;

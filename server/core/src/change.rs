@@ -9,12 +9,17 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::{any_path, limits};
 
 /// The BLAKE3 hash of some bytes, written in hex.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest([u8; 32]);
 
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
+    }
+
+    /// Names a value by its JSON.
+    pub fn of_value(value: &impl Serialize) -> Self {
+        Self::of(&serde_json::to_vec(value).unwrap_or_default())
     }
 
     pub fn from_bytes(hash: [u8; 32]) -> Self {
@@ -78,8 +83,15 @@ impl Content {
         }
     }
 
+    pub fn mode(&self) -> Option<u32> {
+        match self {
+            Self::File { mode, .. } => Some(*mode),
+            Self::Symlink { .. } => None,
+        }
+    }
+
     pub fn is_read_only(&self) -> bool {
-        matches!(self, Self::File { mode, .. } if mode & 0o222 == 0)
+        self.mode().is_some_and(|mode| mode & 0o222 == 0)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::action::{Action, Mode};
 use crate::change::Digest;
-use crate::event::{CallOutcome, Event, Grant, HunkState, ItemId, Revert, TurnOutcome};
+use crate::event::{CallOutcome, Event, Grant, ItemId, Revert, TurnOutcome};
 use crate::limits;
 use crate::state::{Call, Pending, Stage, State};
 use crate::verdict::Decider;
@@ -21,33 +21,30 @@ pub enum Input {
         model: Option<String>,
         mode: Mode,
     },
-    /// A tool call, with what the gate made of it.
+    /// A tool call, which then waits at the gate.
     Call {
         call: ItemId,
         action: Action,
         subagent: bool,
-        ruling: Ruling,
     },
+    Ask {
+        call: ItemId,
+        digest: Digest,
+        hunks: usize,
+        warnings: Vec<String>,
+    },
+    /// `seen` is the digest of the approval, or `None` for a call that is at the gate.
     Allow {
-        seen: Seen,
+        call: ItemId,
+        seen: Option<Digest>,
         by: Decider,
         grant: Grant,
     },
     Deny {
-        seen: Seen,
+        call: ItemId,
+        seen: Option<Digest>,
         by: Decider,
         reason: Option<String>,
-    },
-    DecideHunk {
-        seen: Seen,
-        hunk: usize,
-        state: HunkState,
-        reason: Option<String>,
-    },
-    Amend {
-        seen: Seen,
-        digest: Digest,
-        hunks: Vec<HunkState>,
     },
     Expire {
         call: ItemId,
@@ -70,11 +67,10 @@ pub enum Input {
     Record(Event),
 }
 
-#[derive(Clone, Debug)]
-pub enum Ruling {
-    Allow { by: Decider, grant: Grant },
-    Deny { by: Decider, reason: String },
-    Ask { digest: Digest, hunks: usize, warnings: Vec<String> },
+impl From<Event> for Input {
+    fn from(event: Event) -> Self {
+        Self::Record(event)
+    }
 }
 
 /// The approval that the user was looking at.
@@ -98,6 +94,11 @@ pub enum Refusal {
     NoSuchHunk(usize),
     #[error("That decision does not fit this kind of approval.")]
     WrongKind,
+    #[error(
+        "{} approvals are already waiting. Ask again when the user has decided them.",
+        limits::PENDING_APPROVALS
+    )]
+    TooManyWaiting,
     #[error("A turn is running. Wait for it to end, or interrupt it.")]
     TurnRunning,
     #[error("No turn is running.")]
@@ -133,39 +134,34 @@ pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
             vec![Event::Configured { model, mode }]
         }
         Input::Call { .. } if !state.running => return Err(Refusal::NoTurn),
-        Input::Call { call, action, subagent, ruling } => {
-            let ruled = rule(state, call, &action, ruling);
-            vec![Event::Called { call, action, subagent }, ruled]
+        Input::Call { call, action, subagent } => vec![Event::Called { call, action, subagent }],
+        Input::Ask { .. } if state.pending().count() >= limits::PENDING_APPROVALS => {
+            return Err(Refusal::TooManyWaiting);
         }
-        Input::Allow { seen, by, grant } => {
-            let (call, _) = pending(state, seen)?;
-            if !fits(&call.action, &grant) {
+        Input::Ask { call, digest, hunks, warnings } => {
+            undecided(state, call, None)?;
+            vec![Event::Asked { call, digest, hunks, warnings }]
+        }
+        Input::Allow { call, seen, by, grant } => {
+            if !fits(&undecided(state, call, seen)?.action, &grant) {
                 return Err(Refusal::WrongKind);
             }
             let leaves_plan_mode = matches!(grant, Grant::Plan { .. }) && state.mode == Mode::Plan;
-            let mut events = vec![Event::Allowed { call: seen.call, by, grant }];
+            let mut events = vec![Event::Allowed { call, by, grant }];
             events.extend(
                 leaves_plan_mode
                     .then(|| Event::Configured { model: state.model.clone(), mode: Mode::Confirm }),
             );
             events
         }
-        Input::Deny { seen, by, reason } => {
-            pending(state, seen)?;
-            vec![Event::Denied { call: seen.call, by, reason }]
-        }
-        Input::DecideHunk { seen, hunk, state: decided, reason } => {
-            if hunk >= pending(state, seen)?.1.hunks.len() {
-                return Err(Refusal::NoSuchHunk(hunk));
-            }
-            vec![Event::HunkDecided { call: seen.call, hunk, state: decided, reason }]
-        }
-        Input::Amend { seen, digest, hunks } => {
-            pending(state, seen)?;
-            vec![Event::Amended { call: seen.call, digest, hunks }]
+        Input::Deny { call, seen, by, reason } => {
+            undecided(state, call, seen)?;
+            vec![Event::Denied { call, by, reason }]
         }
         Input::Expire { call } => if_stage(state, call, is_pending, Event::Expired { call }),
-        Input::Withdraw { call } => if_stage(state, call, is_pending, Event::Withdrawn { call }),
+        Input::Withdraw { call } => {
+            if_stage(state, call, |it| !matches!(it, Stage::Allowed(_)), Event::Withdrawn { call })
+        }
         Input::Finish { call, outcome, output } => if_stage(
             state,
             call,
@@ -195,7 +191,7 @@ pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
 pub fn pending(state: &State, seen: Seen) -> Result<(&Call, &Pending), Refusal> {
     let call = state.calls.get(&seen.call).ok_or(Refusal::NotPending)?;
     match &call.stage {
-        Stage::Pending(pending) if pending.digest == seen.digest => Ok((call, pending)),
+        Stage::Pending(pending) if pending.marks.digest == seen.digest => Ok((call, pending)),
         Stage::Pending(_) => Err(Refusal::Changed),
         _ => Err(Refusal::NotPending),
     }
@@ -218,22 +214,12 @@ fn start_turn(state: &State) -> Result<Vec<Event>, Refusal> {
     Ok(vec![Event::TurnStarted])
 }
 
-fn rule(state: &State, call: ItemId, action: &Action, ruling: Ruling) -> Event {
-    let failure =
-        |reason: String| Event::Denied { call, by: Decider::Failure, reason: Some(reason) };
-    match ruling {
-        Ruling::Allow { by, grant } if fits(action, &grant) => Event::Allowed { call, by, grant },
-        Ruling::Allow { .. } => {
-            failure("Countersign could not match its decision to this call.".into())
+fn undecided(state: &State, call: ItemId, seen: Option<Digest>) -> Result<&Call, Refusal> {
+    match seen {
+        Some(digest) => Ok(pending(state, Seen { call, digest })?.0),
+        None => {
+            state.calls.get(&call).filter(|it| it.stage == Stage::AtGate).ok_or(Refusal::NotPending)
         }
-        Ruling::Deny { by, reason } => Event::Denied { call, by, reason: Some(reason) },
-        Ruling::Ask { .. } if state.pending().count() >= limits::PENDING_APPROVALS => {
-            failure(format!(
-                "{} approvals are already waiting. Ask again when the user has decided them.",
-                limits::PENDING_APPROVALS
-            ))
-        }
-        Ruling::Ask { digest, hunks, warnings } => Event::Asked { call, digest, hunks, warnings },
     }
 }
 
@@ -284,29 +270,34 @@ mod tests {
         Ok(events)
     }
 
-    fn ask(state: &mut State, call: ItemId) -> (Seen, Vec<Event>) {
-        step(state, Input::AgentResumed).unwrap();
+    fn try_asking(state: &mut State, call: ItemId) -> Result<Seen, Refusal> {
+        step(state, Input::AgentResumed)?;
         let digest = Digest::of(&call.to_le_bytes());
         let action = Action::Command { line: "make".into(), cwd: "/w".into(), description: None };
-        let ruling = Ruling::Ask { digest, hunks: 0, warnings: Vec::new() };
-        (
-            Seen { call, digest },
-            step(state, Input::Call { call, action, subagent: false, ruling }).unwrap(),
-        )
+        step(state, Input::Call { call, action, subagent: false })?;
+        step(state, Input::Ask { call, digest, hunks: 0, warnings: Vec::new() })?;
+        Ok(Seen { call, digest })
     }
 
-    fn allow(seen: Seen, grant: Grant) -> Input {
-        Input::Allow { seen, by: Decider::User, grant }
+    fn ask(state: &mut State, call: ItemId) -> Seen {
+        try_asking(state, call).unwrap()
+    }
+
+    fn allow(Seen { call, digest }: Seen, grant: Grant) -> Input {
+        Input::Allow { call, seen: Some(digest), by: Decider::User, grant }
     }
 
     #[test]
     fn an_approval_is_decided_once() {
         let mut state = State::default();
-        let (seen, _) = ask(&mut state, 1);
+        let seen = ask(&mut state, 1);
         step(&mut state, allow(seen, RUN)).unwrap();
         assert_eq!(step(&mut state, allow(seen, RUN)), Err(Refusal::NotPending));
         assert_eq!(
-            step(&mut state, Input::Deny { seen, by: Decider::User, reason: None }),
+            step(
+                &mut state,
+                Input::Deny { call: 1, seen: Some(seen.digest), by: Decider::User, reason: None }
+            ),
             Err(Refusal::NotPending)
         );
     }
@@ -314,24 +305,26 @@ mod tests {
     #[test]
     fn a_decision_on_other_content_is_stale() {
         let mut state = State::default();
-        let (seen, _) = ask(&mut state, 1);
-        step(&mut state, Input::Amend { seen, digest: Digest::of(b"new"), hunks: Vec::new() })
-            .unwrap();
+        let seen = ask(&mut state, 1);
+        let marks = Box::new(crate::review::Marks::new(Digest::of(b"new"), 0));
+        state.apply(&Event::Marked { call: 1, file: None, what: String::new(), marks });
         assert_eq!(step(&mut state, allow(seen, RUN)), Err(Refusal::Changed));
+        let unseen = Input::Allow { call: 1, seen: None, by: Decider::User, grant: RUN };
+        assert_eq!(step(&mut state, unseen), Err(Refusal::NotPending));
     }
 
     #[test]
     fn a_command_is_never_allowed_without_its_confinement() {
         let mut state = State::default();
-        let (seen, _) = ask(&mut state, 1);
+        let seen = ask(&mut state, 1);
         assert_eq!(step(&mut state, allow(seen, Grant::AsAsked)), Err(Refusal::WrongKind));
     }
 
     #[test]
     fn the_end_of_a_turn_voids_what_waits_and_marks_what_ran_as_unknown() {
         let mut state = State::default();
-        let (running, _) = ask(&mut state, 1);
-        let (waiting, _) = ask(&mut state, 2);
+        let running = ask(&mut state, 1);
+        let waiting = ask(&mut state, 2);
         step(&mut state, allow(running, RUN)).unwrap();
         let outcome = TurnOutcome::Interrupted;
         assert_eq!(
@@ -347,13 +340,10 @@ mod tests {
     }
 
     #[test]
-    fn calls_past_the_pending_limit_are_denied() {
+    fn no_call_waits_past_the_pending_limit() {
         let mut state = State::default();
-        let last = (0..=limits::PENDING_APPROVALS)
-            .map(|call| ask(&mut state, call as u64).1)
-            .last()
-            .unwrap();
-        assert!(matches!(last[1], Event::Denied { by: Decider::Failure, .. }));
+        let asked = (0..=limits::PENDING_APPROVALS).map(|it| try_asking(&mut state, it as u64));
+        assert_eq!(asked.last(), Some(Err(Refusal::TooManyWaiting)));
         assert_eq!(state.pending().count(), limits::PENDING_APPROVALS);
     }
 }

@@ -1,23 +1,29 @@
 //! A draft's part of the state and of the reducer.
 //!
-//! Under review, each changed file is a pending edit, and one more approval stands for the whole. Deciding a file only
-//! decides its hunks, and it stays pending until the draft closes.
+//! Under review, a draft is one pending approval. The user's marks on its files are kept by path, so that they outlast
+//! that approval, which is replaced whenever the draft changes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
 use crate::change::{Digest, FileChange};
 use crate::decide::{Refusal, Seen, pending, require_idle};
-use crate::event::{CallOutcome, Event, Grant, HunkState, ItemId};
-use crate::state::{Stage, State};
+use crate::event::{CallOutcome, Event, Grant, ItemId, Landing};
+use crate::review::Marks;
+use crate::state::State;
 use crate::verdict::Decider;
 
 /// A draft that has neither landed nor been discarded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Draft {
     pub commands: Vec<Ran>,
-    /// The approval and the steps of a landing that has begun to write.
-    pub landing: Option<(ItemId, Vec<FileChange>)>,
+    /// By relative path, for the files that the user has worked on.
+    pub marks: BTreeMap<PathBuf, Marks>,
+    /// A landing that has begun to write.
+    pub landing: Option<Landing>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,27 +41,26 @@ pub struct Ran {
 
 #[derive(Clone, Debug)]
 pub enum Input {
-    /// Puts a file, or the whole, before the user.
+    /// Puts the draft before the user, in place of any earlier approval. `marks` are those of all its files.
     Offer {
         call: ItemId,
-        action: Action,
+        title: String,
         digest: Digest,
-        hunks: usize,
         warnings: Vec<String>,
+        marks: BTreeMap<PathBuf, Marks>,
     },
-    /// Accepts a file's undecided hunks, or rejects them all.
-    Stage {
-        seen: Seen,
-        state: HunkState,
-        reason: Option<String>,
+    /// Takes the approval down for another round. `news` is for the model.
+    Revise {
+        news: Option<String>,
+        marks: BTreeMap<PathBuf, Marks>,
     },
     Land {
-        seen: Seen,
-        steps: Vec<FileChange>,
+        digest: Digest,
+        landing: Landing,
     },
-    /// Every step is on disk. `news` is for the model.
+    /// Every step is on disk.
     Landed {
-        news: String,
+        changed: Vec<FileChange>,
     },
     /// A step failed, and the others were taken back.
     NotLanded {
@@ -66,76 +71,77 @@ pub enum Input {
         reason: Option<String>,
         news: String,
     },
+    /// The draft has nothing to land.
+    Close {
+        news: Option<String>,
+    },
 }
 
 pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
     let draft = state.draft.as_ref().ok_or(Refusal::NoDraft)?;
-    let denied = |call, reason| Event::Denied { call, by: Decider::User, reason };
-    let finished = |call, outcome, output| Event::Finished { call, outcome, output };
     if !matches!(input, Input::Landed { .. } | Input::NotLanded { .. }) {
         require_idle(state)?;
     }
+    let withdraw_all_but = |kept: Option<ItemId>| -> Vec<Event> {
+        let others = state.calls.keys().filter(|call| Some(**call) != kept);
+        others.map(|&call| Event::Withdrawn { call }).collect()
+    };
     Ok(match input {
-        Input::Offer { call, action, digest, hunks, warnings } => vec![
-            Event::Called { call, action, subagent: false },
-            Event::Asked { call, digest, hunks, warnings },
-        ],
-        Input::Stage { seen, state: decided, mut reason } => {
-            let hunks = pending(state, seen)?.1.hunks.iter().enumerate();
-            hunks
-                .filter(|(_, was)| **was == HunkState::Undecided || decided == HunkState::Rejected)
-                .map(|(hunk, _)| Event::HunkDecided {
-                    call: seen.call,
-                    hunk,
-                    state: decided,
-                    reason: reason.take(),
-                })
-                .collect()
-        }
-        Input::Land { seen, steps } => {
-            whole(state, seen)?;
-            let allowed =
-                Event::Allowed { call: seen.call, by: Decider::User, grant: Grant::AsAsked };
-            vec![Event::LandingStarted { call: seen.call, steps }, allowed]
-        }
-        Input::Landed { news } => {
-            let (landing, steps) = draft.landing.clone().ok_or(Refusal::NoDraft)?;
-            let mut events = Vec::new();
-            for (&call, open) in &state.calls {
-                let is_landed = match &open.action {
-                    Action::Edit { path, .. } => {
-                        let relative = path.strip_prefix(&state.root).unwrap_or(path);
-                        steps.binary_search_by(|step| step.path.as_path().cmp(relative)).is_ok()
-                    }
-                    _ => true,
-                };
-                if let (Stage::Pending(_), true) = (&open.stage, is_landed) {
-                    events.push(Event::Allowed { call, by: Decider::User, grant: Grant::AsAsked });
-                }
-                events.push(match is_landed {
-                    true => finished(call, CallOutcome::Done, String::new()),
-                    false => denied(call, None),
-                });
+        Input::Offer { call, title, digest, warnings, marks } => {
+            let mut events = withdraw_all_but(Some(call));
+            let needs_marks = marks != draft.marks || !marks.is_empty() && !events.is_empty();
+            if !state.calls.contains_key(&call) {
+                let action = Action::Draft { title, summary: String::new() };
+                events.push(Event::Called { call, action, subagent: false });
+                events.push(Event::Asked { call, digest, hunks: 0, warnings });
             }
-            if !steps.is_empty() && state.history.turn_of(landing).is_none() {
-                let (call, turn) = (landing, state.turn);
-                events.push(Event::Changed { call, turn, files: steps, left_out: Vec::new() });
+            events.extend(needs_marks.then(|| carried(marks)));
+            events
+        }
+        Input::Revise { news, marks } => {
+            let news = news.map(|text| Event::News { text });
+            withdraw_all_but(None).into_iter().chain([carried(marks)]).chain(news).collect()
+        }
+        Input::Land { digest, landing } => {
+            let call = landing.call;
+            whole(state, Seen { call, digest })?;
+            let allowed = Event::Allowed { call, by: Decider::User, grant: Grant::AsAsked };
+            vec![Event::LandingStarted(landing), allowed]
+        }
+        Input::Landed { changed } => {
+            let Landing { call, news, .. } = draft.landing.clone().ok_or(Refusal::NoDraft)?;
+            let mut events = withdraw_all_but(Some(call));
+            events.push(Event::Finished {
+                call,
+                outcome: CallOutcome::Done,
+                output: String::new(),
+            });
+            if !changed.is_empty() && state.history.turn_of(call).is_none() {
+                let turn = state.turn;
+                events.push(Event::Changed { call, turn, files: changed, left_out: Vec::new() });
             }
-            events.push(Event::DraftClosed { news: Some(news) });
+            events.push(Event::DraftClosed { news });
             events
         }
         Input::NotLanded { why } => {
-            let (call, _) = draft.landing.as_ref().ok_or(Refusal::NoDraft)?;
-            vec![Event::LandingUndone, finished(*call, CallOutcome::Failed, why)]
+            let call = draft.landing.as_ref().ok_or(Refusal::NoDraft)?.call;
+            let failed = Event::Finished { call, outcome: CallOutcome::Failed, output: why };
+            vec![Event::LandingUndone, failed]
         }
         Input::Discard { seen, reason, news } => {
             whole(state, seen)?;
-            let files = state.calls.keys().filter(|call| **call != seen.call);
-            let mut events: Vec<_> = files.map(|call| denied(*call, None)).collect();
-            events.extend([denied(seen.call, reason), Event::DraftClosed { news: Some(news) }]);
-            events
+            let denied = Event::Denied { call: seen.call, by: Decider::User, reason };
+            vec![denied, Event::DraftClosed { news: Some(news) }]
+        }
+        Input::Close { news } => {
+            withdraw_all_but(None).into_iter().chain([Event::DraftClosed { news }]).collect()
         }
     })
+}
+
+fn carried(marks: BTreeMap<PathBuf, Marks>) -> Event {
+    let files = marks.into_iter().map(|(path, marks)| (path.into(), marks));
+    Event::MarksCarried { files: files.collect() }
 }
 
 fn whole(state: &State, seen: Seen) -> Result<(), Refusal> {

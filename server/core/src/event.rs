@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Mode};
-use crate::any_path;
+use crate::any_path::{self, AnyPath};
 use crate::change::{Digest, FileChange, LeftOut};
+use crate::review::Marks;
 use crate::verdict::Decider;
 
 /// The version in the first record of each journal.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Numbers a conversation's prompts, texts, notices and tool calls, in the order they began.
 pub type ItemId = u64;
@@ -74,7 +75,23 @@ pub enum Event {
         hunks: usize,
         warnings: Vec<String>,
     },
-    /// The user changed the proposal, and has yet to decide.
+    /// The user worked on a review: the call's own, or that of one `file` of a draft. `what` says how, in words.
+    Marked {
+        call: ItemId,
+        #[serde(default, with = "any_path::optional")]
+        file: Option<PathBuf>,
+        what: String,
+        marks: Box<Marks>,
+    },
+    /// The marks on all files of a draft that has changed.
+    MarksCarried {
+        files: Vec<(AnyPath, Marks)>,
+    },
+    /// For the model, with the next prompt.
+    News {
+        text: String,
+    },
+    /// Format 1 had this and `HunkDecided` in place of `Marked`, and a call for each file of a draft.
     Amended {
         call: ItemId,
         digest: Digest,
@@ -137,17 +154,14 @@ pub enum Event {
         applied: Vec<FileChange>,
         /// Files that were not written, and that the next undo or redo is not to stop at.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        passed_over: Vec<PassedOver>,
+        passed_over: Vec<AnyPath>,
         summary: String,
     },
 
     DraftOpened,
     DraftRan(crate::draft::Ran),
-    /// Like [`Event::RevertStarted`]. `call` is the draft's approval, and `steps` are sorted by path.
-    LandingStarted {
-        call: ItemId,
-        steps: Vec<FileChange>,
-    },
+    /// Like [`Event::RevertStarted`].
+    LandingStarted(Landing),
     LandingUndone,
     /// The draft has landed or is gone. `news` is for the model.
     DraftClosed {
@@ -169,6 +183,9 @@ pub enum Grant {
         /// For a move, where `change` removes the old name: the file under its new one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         moved: Option<Box<FileChange>>,
+        /// The user's typing that is saved along with it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        saves: Vec<FileChange>,
     },
     Run {
         confinement: Confinement,
@@ -221,6 +238,20 @@ pub struct Revert {
     pub turn: u32,
     pub direction: Direction,
     pub steps: Vec<FileChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub saves: Vec<FileChange>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    /// The draft's approval.
+    pub call: ItemId,
+    pub steps: Vec<FileChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub saves: Vec<FileChange>,
+    /// For the model, once the draft has landed.
+    #[serde(default)]
+    pub news: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -229,9 +260,6 @@ pub enum Direction {
     Undo,
     Redo,
 }
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PassedOver(#[serde(with = "any_path")] pub PathBuf);
 
 impl Direction {
     pub fn name(self) -> &'static str {
@@ -249,12 +277,12 @@ impl Event {
             self,
             Event::Allowed { .. }
                 | Event::Denied { .. }
-                | Event::HunkDecided { .. }
+                | Event::Marked { .. }
                 | Event::Expired { .. }
                 | Event::ModeRefused { .. }
                 | Event::RevertStarted(_)
                 | Event::RevertFinished { .. }
-                | Event::LandingStarted { .. }
+                | Event::LandingStarted(_)
                 | Event::LandingUndone
                 | Event::DraftClosed { .. }
                 | Event::TurnEnded { .. }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::any_path::AnyPath;
 use crate::change::{Content, FileChange, LeftOut};
-use crate::event::{Direction, ItemId, PassedOver};
+use crate::event::{Direction, ItemId};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
@@ -121,12 +122,12 @@ impl History {
         turn: u32,
         direction: Direction,
         applied: &[FileChange],
-        passed_over: &[PassedOver],
+        passed_over: &[AnyPath],
     ) {
         let changes = self.turns.entry(turn).or_default();
         changes
             .passed_over
-            .extend(passed_over.iter().map(|PassedOver(path)| (direction, path.clone())));
+            .extend(passed_over.iter().map(|AnyPath(path)| (direction, path.clone())));
         let (grown, shrunk) = match direction {
             Direction::Undo => (&mut changes.undo_steps, &mut changes.redo_steps),
             Direction::Redo => (&mut changes.redo_steps, &mut changes.undo_steps),

@@ -1,4 +1,4 @@
-//! Actions, approvals, the reducer, diffs and merges, with no I/O.
+//! Actions, the reducer, reviews, diffs and merges, with no I/O.
 
 pub mod action;
 pub mod any_path;
@@ -11,10 +11,13 @@ pub mod history;
 pub mod hook;
 pub mod limits;
 pub mod merge;
-pub mod proposal;
+pub mod patch;
 pub mod redact;
+pub mod review;
 pub mod state;
 pub mod text;
+pub mod transaction;
 pub mod transcript;
 pub mod verdict;
+pub mod version;
 pub mod visible;

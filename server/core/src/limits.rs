@@ -21,6 +21,9 @@ pub const ATTACHED_DIAGNOSTICS: usize = 200;
 pub const SHOWN_DIFF_BYTES: usize = 64 * KIB;
 pub const SHOWN_CHANGES_BYTES: usize = 32 * MIB;
 pub const NOTICES: usize = 20;
+pub const COMMENTS_BYTES: usize = 64 * KIB;
+/// With more files of drafts than this, a notified status lists only those that changed.
+pub const STATUS_FILES: usize = 50;
 
 // The agent. A 5 MB write makes lines of 15 MB.
 pub const AGENT_LINE_BYTES: usize = 64 * MIB;

@@ -150,6 +150,44 @@ fn next_region<'a>(ours: &mut Side<'a>, theirs: &mut Side<'a>) -> Option<Region>
     })
 }
 
+/// The lines that mark one conflict, counted from zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Block {
+    pub opening: usize,
+    divider: usize,
+    pub closing: usize,
+}
+
+impl Block {
+    pub fn ours(&self) -> Range<usize> {
+        self.opening + 1..self.divider
+    }
+
+    pub fn theirs(&self) -> Range<usize> {
+        self.divider + 1..self.closing
+    }
+}
+
+/// The conflicts that are marked in `text`, but for any that the `sides` which were merged hold as text of their own.
+pub fn blocks(text: &str, sides @ [ours, _]: [&str; 2]) -> Vec<Block> {
+    let (lines, mut found, mut start) = (diff::lines(text), Vec::new(), None);
+    for (closing, line) in lines.iter().enumerate() {
+        start = if *line == OPENING { Some(closing) } else { start };
+        let Some(opening) = start.take_if(|_| line.trim_end() == CLOSING.trim_end()) else {
+            continue;
+        };
+        let mut dividers = (opening..closing).filter(|at| lines[*at] == DIVIDER);
+        // A Markdown heading on either side is underlined with what looks like the divider.
+        let ends_ours = |at: &usize| ours.contains(lines[opening + 1..*at].concat().trim_end());
+        let divider = dividers.clone().rfind(ends_ours).or(dividers.next());
+        let whole = lines[opening..=closing].concat();
+        if !sides.iter().any(|side| side.contains(&whole)) {
+            found.extend(divider.map(|divider| Block { opening, divider, closing }));
+        }
+    }
+    found
+}
+
 /// The index of a line of `text` that marks a conflict, and that the `sides` which were merged do not account for.
 ///
 /// A divider is also how Markdown underlines a heading, so it counts only if the text was made from a marked one.

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::action::{Action, Mode};
+use crate::any_path::AnyPath;
 use crate::change::{Digest, FileChange};
 use crate::draft::Draft;
 use crate::event::{
-    CallOutcome, Direction, Event, Grant, HunkState, ItemId, PassedOver, Revert, TurnOutcome,
+    CallOutcome, Confinement, Direction, Event, Grant, ItemId, Revert, TurnOutcome,
 };
 use crate::history::History;
+use crate::review::Marks;
 use crate::visible;
 
 const TITLE_CHARS: usize = 60;
@@ -38,6 +40,8 @@ pub struct State {
     pub untold: Vec<String>,
     /// Sent with a prompt that the model has not answered yet, so it may never have seen it.
     unconfirmed: Vec<String>,
+    /// The marks on approvals that went away undecided, by origin. They come back if the agent asks the same again.
+    set_aside: BTreeMap<Digest, Marks>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -65,11 +69,19 @@ pub enum Stage {
 /// A call that waits for the user.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pending {
-    pub digest: Digest,
     pub warnings: Vec<String>,
-    pub hunks: Vec<HunkState>,
-    /// The reasons given for rejecting single hunks.
-    pub reasons: Vec<String>,
+    pub marks: Marks,
+}
+
+impl Call {
+    /// Of a command that has been allowed.
+    pub fn confinement(&self) -> Option<Confinement> {
+        if let Stage::Allowed(Grant::Run { confinement }) = self.stage {
+            Some(confinement)
+        } else {
+            None
+        }
+    }
 }
 
 impl State {
@@ -90,7 +102,10 @@ impl State {
             Event::TurnStarted => {
                 (self.turn, self.running, self.outcome) = (self.turn + 1, true, None)
             }
-            Event::TurnEnded { outcome } => (self.running, self.outcome) = (false, Some(*outcome)),
+            Event::TurnEnded { outcome } => {
+                (self.running, self.outcome) = (false, Some(*outcome));
+                self.set_aside.retain(|_, _| *outcome != TurnOutcome::Completed);
+            }
             Event::Prompted { text, .. } => {
                 self.unconfirmed.append(&mut self.untold);
                 if self.title.is_empty() {
@@ -114,41 +129,48 @@ impl State {
                 );
             }
             Event::Asked { call, digest, hunks, warnings } => {
-                let hunks = vec![HunkState::Undecided; (*hunks).min(crate::limits::HUNKS)];
-                let pending = Pending {
-                    digest: *digest,
-                    warnings: warnings.clone(),
-                    hunks,
-                    reasons: Vec::new(),
-                };
-                self.advance(*call, Stage::Pending(pending));
+                let marks = self.set_aside.remove(digest).unwrap_or(Marks::new(*digest, *hunks));
+                self.advance(*call, Stage::Pending(Pending { warnings: warnings.clone(), marks }));
             }
-            Event::Amended { call, digest, hunks } => {
+            Event::Marked { file: Some(path), marks, .. } => {
+                self.draft.get_or_insert_default().marks.insert(path.clone(), *marks.clone());
+            }
+            Event::Marked { call, marks, .. } => {
                 if let Some(pending) = self.pending_mut(*call) {
-                    (pending.digest, pending.hunks) = (*digest, hunks.clone());
+                    pending.marks = *marks.clone();
                 }
             }
+            Event::MarksCarried { files } => {
+                let files =
+                    files.iter().map(|(AnyPath(path), marks)| (path.clone(), marks.clone()));
+                self.draft.get_or_insert_default().marks = files.collect();
+            }
+            Event::News { text } => self.untold.push(text.clone()),
+            Event::Amended { call, digest, hunks } => self.fold_step(*call, |marks| {
+                let reasons = std::mem::take(&mut marks.reasons);
+                *marks = Marks { reasons, ..Marks::new(*digest, hunks.len()) };
+                marks.hunks.iter_mut().zip(hunks).for_each(|(slot, state)| *slot = *state);
+            }),
             Event::HunkDecided { call, hunk, state, reason } => {
-                if let Some(pending) = self.pending_mut(*call)
-                    && let Some(slot) = pending.hunks.get_mut(*hunk)
-                {
-                    *slot = *state;
-                    pending.reasons.extend(reason.clone());
-                }
+                self.fold_step(*call, |marks| marks.decide(Some(*hunk), *state, reason.clone()))
             }
             Event::Allowed { call, grant, .. } => {
                 self.advance(*call, Stage::Allowed(grant.clone()))
             }
-            Event::Denied { call, .. } | Event::Withdrawn { call } => self.close(*call, None),
+            Event::Denied { call, .. } => self.close(*call, None),
+            Event::Withdrawn { call } => {
+                let work = self.set_marks_aside(*call);
+                self.close(*call, work.map(|work| format!("was stopped, and did not run. {work}")));
+            }
             Event::Expired { call } => {
-                self.close(
-                    *call,
-                    Some("expired before the user saw it. It was not rejected, and it did not run"),
-                );
+                let news =
+                    "expired before the user decided it. It was not rejected, and it did not run.";
+                let work = self.set_marks_aside(*call).map(|work| format!(" {work}"));
+                self.close(*call, Some(format!("{news}{}", work.unwrap_or_default())));
             }
             Event::Finished { call, outcome, .. } => {
-                let caution = "was cut off, and its outcome is unknown. Check what it did before you repeat it";
-                self.close(*call, (*outcome == CallOutcome::Unknown).then_some(caution));
+                let caution = "was cut off, and its outcome is unknown. Check what it did before you repeat it.";
+                self.close(*call, (*outcome == CallOutcome::Unknown).then(|| caution.into()));
             }
             Event::Checkpointed { call, checkpoint } => {
                 if let Some(call) = self.calls.get_mut(call) {
@@ -164,12 +186,14 @@ impl State {
             }
             Event::DraftOpened => self.draft = Some(Draft::default()),
             Event::DraftRan(ran) => {
-                self.draft.iter_mut().for_each(|it| it.commands.push(ran.clone()))
+                if let Some(draft) = &mut self.draft {
+                    draft.commands.push(ran.clone());
+                }
             }
-            Event::LandingStarted { call, steps } => {
-                self.draft.get_or_insert_default().landing = Some((*call, steps.clone()))
+            Event::LandingStarted(landing) => {
+                self.draft.get_or_insert_default().landing = Some(landing.clone())
             }
-            Event::LandingUndone => self.draft.iter_mut().for_each(|it| it.landing = None),
+            Event::LandingUndone => self.draft.get_or_insert_default().landing = None,
             Event::DraftClosed { news } => {
                 self.draft = None;
                 self.untold.extend(news.clone());
@@ -198,19 +222,49 @@ impl State {
         }
     }
 
+    /// Format 1 recorded each step of a review, and gave each file of a draft a call, outside any turn.
+    fn fold_step(&mut self, call: ItemId, step: impl FnOnce(&mut Marks)) {
+        let Some(Call { action, stage: Stage::Pending(pending), .. }) = self.calls.get_mut(&call)
+        else {
+            return;
+        };
+        step(&mut pending.marks);
+        if let (Action::Edit { path, .. }, Some(draft), false) =
+            (action, &mut self.draft, self.running)
+            && let Ok(relative) = path.strip_prefix(&self.root)
+        {
+            draft.marks.insert(relative.into(), pending.marks.clone());
+        }
+    }
+
+    /// Returns what the model is to be told of them.
+    fn set_marks_aside(&mut self, call: ItemId) -> Option<String> {
+        let marks = self.pending_mut(call)?.marks.clone();
+        if !self.running {
+            // A file of a format 1 draft was withdrawn when its marks had been used up.
+            self.draft.as_mut()?.marks.retain(|_, kept| *kept != marks);
+            return None;
+        }
+        let work = marks.unfinished();
+        if !marks.is_untouched() {
+            self.set_aside.insert(marks.origin, marks);
+        }
+        work.map(|work| format!("The user had begun to review it.\n{work}"))
+    }
+
     fn advance(&mut self, call: ItemId, stage: Stage) {
         if let Some(call) = self.calls.get_mut(&call) {
             call.stage = stage;
         }
     }
 
-    fn close(&mut self, call: ItemId, tell_model: Option<&str>) {
+    fn close(&mut self, call: ItemId, tell_model: Option<String>) {
         if let (Some(call), Some(news)) = (self.calls.remove(&call), tell_model) {
-            self.untold.push(format!("Your call \"{}\" {news}.", call.action.title(&self.root)));
+            self.untold.push(format!("Your call \"{}\" {news}", call.action.title(&self.root)));
         }
     }
 
-    fn finish_revert(&mut self, applied: &[FileChange], passed_over: &[PassedOver]) {
+    fn finish_revert(&mut self, applied: &[FileChange], passed_over: &[AnyPath]) {
         let Some(Revert { turn, direction, .. }) = self.reverting.take() else { return };
         self.history.reverted(turn, direction, applied, passed_over);
         if applied.is_empty() {

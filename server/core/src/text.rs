@@ -34,6 +34,11 @@ pub fn normalize(text: &str) -> Cow<'_, str> {
     with_lf(text.strip_prefix(BOM).unwrap_or(text))
 }
 
+/// Whether a buffer and a file agree. Neovim and Helix end a buffer with a newline that its file may lack.
+pub fn same(one: &str, other: &str) -> bool {
+    one == other || one.strip_suffix('\n') == Some(other) || other.strip_suffix('\n') == Some(one)
+}
+
 /// Reviewable `text` as bytes, with the encoding, BOM and line endings of `original`.
 ///
 /// An `original` that is empty or not text gives UTF-8 with LF.

@@ -140,6 +140,11 @@ pub fn list(names: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// A file with the reason that it is named, as an entry of a list.
+pub fn because(file: &Path, why: impl Display) -> String {
+    headline(&format!("{} ({why})", path(file)), usize::MAX)
+}
+
 /// A number with its noun, as in "1 file" and "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -15,14 +15,15 @@ use crate::config::{AgentConfig, Config};
 use crate::failure::{Failure, Result, fail};
 use crate::setup::Setup;
 
+/// An agent that can be started, with the user's settings for it.
 #[derive(Clone)]
-pub struct Agent {
+pub struct Profile {
     pub name: String,
     pub kind: &'static Kind,
     pub config: AgentConfig,
 }
 
-impl Agent {
+impl Profile {
     pub fn all(config: &Config) -> Vec<Self> {
         let built_in = KINDS.iter().map(|kind| Self {
             name: kind.name.into(),
@@ -51,6 +52,12 @@ impl Agent {
                 visible::list(all.iter().map(|agent| &agent.name))
             ),
         }
+    }
+
+    /// The installed agents that the one with this name may hand a task to.
+    pub fn delegates(of: &str, config: &Config, setup: &Setup) -> Vec<String> {
+        let others = Self::all(config).into_iter().filter(|it| it.name != of && it.takes_tasks());
+        others.filter(|it| it.program(setup).is_ok()).map(|it| it.name).collect()
     }
 
     pub fn permits(&self, mode: Mode) -> Result<(), AboveCeiling> {

@@ -59,6 +59,10 @@ impl Audit {
             Event::Asked { call, warnings, .. } => {
                 format!("#{call} waits for the user. {}", warnings.join(" "))
             }
+            Event::Marked { call, file: Some(path), what, .. } => {
+                format!("#{call} {}: {what}", visible::path(path))
+            }
+            Event::Marked { call, what, .. } => format!("#{call} {what}"),
             Event::Amended { call, .. } => format!("#{call} amended by the user"),
             Event::HunkDecided { call, hunk, state, reason } => {
                 let verb = if *state == HunkState::Rejected { "rejected" } else { "accepted" };

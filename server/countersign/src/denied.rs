@@ -41,15 +41,15 @@ impl<'a> Denied<'a> {
 
     /// Why an edit of this file would be refused, as a clause. With `heeds_mode` false, it may be read-only.
     pub fn bar_to_writing(&self, relative: &Path, heeds_mode: bool) -> Option<String> {
-        let path = self.project.workspace.literally(relative).ok()?;
-        let edit = Action::Edit { path: path.absolute().into(), named: None, fate: Fate::Stays };
-        match self.rule_on(&edit) {
-            Some(rule) => Some(format!("a rule forbids changing it: {rule}")),
-            None => (heeds_mode && disk::is_read_only(&path)).then(|| "it is read-only".into()),
-        }
+        let path = self.project.root().join(relative);
+        let is_read_only = heeds_mode && disk::is_read_only(&path);
+        let rule = self.rule_on(&Action::Edit { path, named: None, fate: Fate::Stays });
+        let forbidden = rule.map(|rule| format!("a rule forbids changing it: {rule}"));
+        forbidden.or(is_read_only.then(|| "it is read-only".into()))
     }
 
     fn rule_on(&self, action: &Action) -> Option<String> {
+        self.rules.iter().find(|rule| rule.effect == Effect::Deny)?;
         let context = Context {
             workspace: self.project.root(),
             home: &self.project.setup.folders.home,

@@ -6,7 +6,7 @@ use countersign_host::process::{self, Output, Spec};
 use countersign_host::programs::Program;
 use countersign_protocol::{Check, Level};
 
-use crate::agents::Agent;
+use crate::agents::Profile;
 use crate::config::{Policy, Switch};
 use crate::failure::Result;
 use crate::project::Project;
@@ -17,10 +17,10 @@ pub fn check(project: &Project) -> Vec<Check> {
     let policy = doctor.config();
     doctor.state();
     doctor.sandbox(&policy);
-    if let Err(failure) = Agent::named(&policy.config.default_agent, &policy.config) {
+    if let Err(failure) = Profile::named(&policy.config.default_agent, &policy.config) {
         doctor.say(Level::Error, "default_agent", failure);
     }
-    for agent in Agent::all(&policy.config).iter().filter(|agent| agent.takes_tasks()) {
+    for agent in Profile::all(&policy.config).iter().filter(|agent| agent.takes_tasks()) {
         let is_wanted = agent.name == policy.config.default_agent
             || policy.config.agents.contains_key(&agent.name);
         match agent.program(&project.setup) {
@@ -123,8 +123,8 @@ impl Doctor<'_> {
         }
     }
 
-    fn agent(&mut self, agent: &Agent, program: &Program, is_wanted: bool) {
-        let Agent { name, kind, .. } = agent;
+    fn agent(&mut self, agent: &Profile, program: &Program, is_wanted: bool) {
+        let Profile { name, kind, .. } = agent;
         let trouble = if is_wanted { Level::Error } else { Level::Warning };
         let version = match self.run(agent, program, &["--version"]) {
             Ok(output) => visible::headline(&String::from_utf8_lossy(&output.stdout), 80),
@@ -152,7 +152,7 @@ impl Doctor<'_> {
     }
 
     /// In the home folder, where the project's files cannot steer it.
-    fn run(&self, agent: &Agent, program: &Program, arguments: &[&str]) -> Result<Output> {
+    fn run(&self, agent: &Profile, program: &Program, arguments: &[&str]) -> Result<Output> {
         let setup = &self.project.setup;
         let spec = Spec {
             program: program.clone(),

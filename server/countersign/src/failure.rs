@@ -13,6 +13,8 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub struct Failure {
     pub message: String,
     pub cause: Cause,
+    /// The URIs of the buffers that an extension should save before it tries again.
+    pub unsaved: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +34,7 @@ impl Failure {
     }
 
     pub fn because(cause: Cause, message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), cause }
+        Self { message: message.to_string(), cause, unsaved: Vec::new() }
     }
 
     pub fn of(problem: Problem, message: impl fmt::Display) -> Self {

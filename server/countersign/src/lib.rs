@@ -13,6 +13,8 @@ mod editor;
 mod export;
 mod failure;
 pub mod lsp;
+mod mailbox;
+mod present;
 mod project;
 mod rule_book;
 mod script;

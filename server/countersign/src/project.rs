@@ -12,7 +12,6 @@ use countersign_host::journal::{self, Stored};
 use countersign_host::mentions::Index;
 use countersign_host::paths::Workspace;
 use countersign_host::secrets::{self, Secrets};
-use countersign_host::write_lock::WriteLock;
 use countersign_policy::conceal::conceal;
 use countersign_policy::files::is_secret;
 
@@ -94,14 +93,17 @@ impl Project {
         Ok(opened.insert(Arc::new(store)).clone())
     }
 
-    /// The store, once no edit is being written and none can be until the lock is dropped. Blocks.
-    pub fn store_for_writing(&self) -> Result<(Arc<Store>, WriteLock)> {
-        Ok((self.store()?, WriteLock::every_file(&self.setup.folders)?))
-    }
-
-    /// To be asked once at the end of each turn, of any conversation.
-    pub fn is_due_a_trim(&self) -> bool {
-        self.ended_turns.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY)
+    /// To be called once at the end of each turn, of any conversation.
+    pub fn trim_checkpoints_if_due(self: &Arc<Self>) {
+        if self.ended_turns.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY) {
+            let project = self.clone();
+            tokio::task::spawn_blocking(move || {
+                if let Err(failure) = project.store().and_then(|store| Ok(store.collect_garbage()?))
+                {
+                    tracing::warn!(%failure, "the checkpoints were not trimmed");
+                }
+            });
+        }
     }
 
     /// Newest first.

@@ -1,9 +1,11 @@
 //! What every conversation of this process shares: folders, programs, the sandbox and the known secrets.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_agents::{Credentials, Environment, Footprint, KINDS, Running, Sources};
+use countersign_core::action::Choice;
 use countersign_core::redact::Redactor;
 use countersign_host::bash::Bash;
 use countersign_host::folders::{self, Folders};
@@ -16,10 +18,17 @@ use crate::failure::{Failure, Result};
 pub struct Setup {
     pub folders: Folders,
     pub environment: Environment,
+    /// What each agent said it offers, when it last started.
+    pub menus: Mutex<HashMap<String, Menu>>,
     finder: Mutex<Finder>,
     redactor: Mutex<Arc<Redactor>>,
     sandbox: Mutex<Option<Sandbox>>,
     bash: Mutex<Option<Bash>>,
+}
+
+pub struct Menu {
+    pub models: Vec<Choice>,
+    pub commands: Vec<Choice>,
 }
 
 impl Setup {
@@ -29,6 +38,7 @@ impl Setup {
             finder: Mutex::new(finder(roots, &folders)),
             folders,
             environment: std::env::vars_os().collect(),
+            menus: Mutex::default(),
             redactor: Mutex::default(),
             sandbox: Mutex::default(),
             bash: Mutex::default(),

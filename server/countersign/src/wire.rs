@@ -9,7 +9,7 @@ use countersign_core::visible;
 use countersign_protocol as wire;
 use serde::Serialize;
 
-use crate::conversation::approval_id;
+use crate::conversation::Subject;
 use crate::editor::Editor;
 
 /// Declares a conversion between two enums whose variants have the same names.
@@ -71,7 +71,8 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
             let call = wire::ToolCall {
                 kind: kind(&tool.action),
                 state: tool_state(tool.state),
-                approval: (tool.state == ToolState::Pending).then(|| approval_id(conversation, id)),
+                approval: (tool.state == ToolState::Pending)
+                    .then(|| Subject::Call(id).id(conversation)),
                 uri,
                 decision: tool.decision,
                 output: tool.output,
@@ -88,5 +89,10 @@ pub fn offer(
     argument: impl Serialize,
 ) -> wire::OfferedAction {
     let argument = serde_json::to_value(argument).unwrap_or_default();
-    wire::OfferedAction { title: title.into(), command: command.into(), argument }
+    wire::OfferedAction {
+        title: title.into(),
+        command: command.into(),
+        argument,
+        ..Default::default()
+    }
 }

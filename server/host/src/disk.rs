@@ -1,16 +1,25 @@
-//! Reads workspace files, and replaces them with approved bytes.
+//! Reads and replaces files in a workspace or a draft, following no symlink.
 
 pub(crate) mod place;
 mod write;
 
+use std::collections::BTreeSet;
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use countersign_core::change::{Content, Digest};
+use countersign_core::change::Content;
+use countersign_core::version::Version;
 use countersign_core::{limits, visible};
 
+use rustix::fs::Access;
+use rustix::io::Errno;
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
 use self::place::{Found, Place};
-use crate::paths::{self, WorkspacePath};
+use crate::paths::{self, Workspace, WorkspacePath};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", visible::path(path))]
@@ -82,88 +91,150 @@ impl Cause {
 
 /// The bytes of an ordinary file, or `None` when it is missing.
 pub fn read(path: &WorkspacePath) -> Result<Option<Vec<u8>>, DiskError> {
-    match Found::at(path.workspace(), path.relative()) {
+    read_in(path.workspace(), path.relative())
+}
+
+pub(crate) fn read_in(tree: &Workspace, relative: &Path) -> Result<Option<Vec<u8>>, DiskError> {
+    match Found::at(tree, relative) {
         Ok(Found::Nothing) => Ok(None),
         Ok(Found::File(file)) => Ok(Some(file.bytes)),
         Ok(Found::Symlink(_)) => Err(Cause::Symlink),
         Err(cause) => Err(cause),
     }
-    .map_err(|cause| cause.at(path.relative()))
+    .map_err(|cause| cause.at(relative))
 }
 
-/// Whether [`replace`] would refuse the file as read-only.
-pub fn is_read_only(path: &WorkspacePath) -> bool {
-    let Ok(Some(place)) = Place::find(path.workspace(), path.relative()) else { return false };
-    matches!(place.read(), Ok(Found::File(file)) if place.is_read_only(&file))
+/// What a path holds, following no symlink. A folder counts as nothing.
+pub fn version(workspace: &Workspace, relative: &Path) -> Result<Version, Cause> {
+    match Found::at(workspace, relative) {
+        Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(Version::default()),
+        found => Ok(found?.into_version()),
+    }
 }
 
-/// What [`replace`] found and what it left, as a `FileChange` holds them.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Replaced {
-    pub before: Option<Content>,
-    pub after: Option<Content>,
+/// The mode is checked too, because root may write anything.
+pub fn is_read_only(path: &Path) -> bool {
+    let is_denied = || rustix::fs::access(path, Access::WRITE_OK) == Err(Errno::ACCESS);
+    path.symlink_metadata()
+        .is_ok_and(|found| found.is_file() && (found.permissions().readonly() || is_denied()))
 }
 
-/// Writes `new`, or deletes the file for `None`, if the disk still holds `expected` (`None`: no file).
-///
-/// On success the change has been synced and read back.
-pub fn replace(
-    path: &WorkspacePath,
-    expected: Option<&Digest>,
-    new: Option<&[u8]>,
-) -> Result<Replaced, DiskError> {
-    replace_as(path, expected, new, None)
+/// Why no file can be put at a path as things stand.
+pub(crate) fn obstruction(workspace: &Workspace, relative: &Path) -> Option<Cause> {
+    match workspace.root().join(relative).symlink_metadata() {
+        _ if paths::is_in_git(relative) => Some(Cause::InGit),
+        Ok(found) if found.is_dir() => {
+            Place::find(workspace, relative).err().or(Some(Cause::Folder))
+        }
+        _ => Place::find(workspace, relative).err(),
+    }
 }
 
-/// The same. A `mode` is for a moved file, which would otherwise follow the umask.
-pub fn replace_as(
-    path: &WorkspacePath,
-    expected: Option<&Digest>,
-    new: Option<&[u8]>,
-    mode: Option<u32>,
-) -> Result<Replaced, DiskError> {
-    try_replace(path, expected, new, mode).map_err(|cause| cause.at(path.relative()))
+/// How [`replace`] writes.
+#[derive(Clone, Copy)]
+pub(crate) struct Manner<'a> {
+    /// Without it, a file keeps its mode and a new one follows the umask.
+    pub sets_mode: bool,
+    /// The file's other hard links keep the old bytes.
+    pub parts_links: bool,
+    pub is_synced: bool,
+    /// A private folder outside the workspace, where a new file can have a name until it takes its own.
+    pub staging: Option<&'a Path>,
 }
 
-fn try_replace(
-    path: &WorkspacePath,
-    expected: Option<&Digest>,
-    new: Option<&[u8]>,
-    mode: Option<u32>,
-) -> Result<Replaced, Cause> {
-    let (workspace, relative) = (path.workspace(), path.relative());
-    if paths::is_in_git(path.absolute()) {
+impl Manner<'_> {
+    pub const EDIT: Self =
+        Self { sets_mode: false, parts_links: false, is_synced: true, staging: None };
+}
+
+/// Makes a path hold `new`, if it holds `expected` or that already. Returns what was read back.
+pub(crate) fn replace(
+    workspace: &Workspace,
+    relative: &Path,
+    expected: &Option<Content>,
+    new: &Version,
+    manner: Manner,
+) -> Result<Option<Content>, Cause> {
+    if paths::is_in_git(relative) {
         return Err(Cause::InGit);
     }
-    if new.is_some_and(|bytes| bytes.len() > limits::FILE_BYTES) {
+    if new.bytes.len() > limits::FILE_BYTES {
         return Err(Cause::TooLarge);
     }
-    let found = Found::at(workspace, relative)?;
-    if matches!(found, Found::Symlink(_)) {
-        return Err(Cause::Symlink);
+    let is = |found: &Option<Content>, wanted: &Option<Content>| match (found, wanted) {
+        (Some(Content::File { digest, .. }), Some(wanted)) if !manner.sets_mode => {
+            Some(digest) == wanted.digest()
+        }
+        _ => found == wanted,
+    };
+    let (found, is_folder) = match Found::at(workspace, relative) {
+        Err(Cause::Folder) => (Found::Nothing, true),
+        Err(Cause::NotAFolder(_)) => (Found::Nothing, false),
+        found => (found?, false),
+    };
+    match found.content() {
+        content if is(&content, &new.content) => return Ok(content),
+        content if !is(&content, expected) => return Err(Cause::Changed),
+        _ => {}
     }
-    let before = found.content();
-    if before.as_ref().and_then(Content::digest) != expected {
-        return Err(Cause::Changed);
+    if is_folder {
+        let entries: Vec<_> = entries_under(workspace, relative).collect();
+        if entries.iter().any(|(entry, is_folder)| !is_folder || paths::is_in_git(entry)) {
+            return Err(Cause::Folder);
+        }
+        remove_if_empty(workspace, entries.iter().map(|(folder, _)| folder.as_path()).collect());
     }
-    let wanted = new.map(Digest::of);
-    if wanted.as_ref() == expected {
-        return Ok(Replaced { after: before.clone(), before });
-    }
-
-    let place = Place::make(workspace, relative)?;
-    if matches!(&found, Found::File(file) if place.is_read_only(file)) {
-        return Err(Cause::ReadOnly);
-    }
-    match new {
-        Some(bytes) => place.write(&found, bytes, mode)?,
+    let place = Place::make(workspace, relative, manner.is_synced)?;
+    match &new.content {
         None => place.remove(&found)?,
+        Some(Content::Symlink { target }) => place.symlink(&found, target)?,
+        Some(Content::File { mode, .. }) => {
+            place.write(&found, &new.bytes, manner.sets_mode.then_some(*mode), manner)?
+        }
     }
     let after = place.read()?.content();
-    if after.as_ref().map(Content::digest) != wanted.as_ref().map(Some) {
-        return Err(Cause::Unverified);
+    if is(&after, &new.content) { Ok(after) } else { Err(Cause::Unverified) }
+}
+
+pub(crate) fn staging_folder() -> Option<TempDir> {
+    let private = Permissions::from_mode(0o700);
+    tempfile::Builder::new().prefix("countersign-").permissions(private).tempdir().ok()
+}
+
+/// Many files are quicker to sync together, with the rest of their file system. Only Linux can wait for that.
+pub(crate) fn syncs_one_by_one(files: usize) -> bool {
+    files <= 32 || !cfg!(target_os = "linux")
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn sync_file_system(folder: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(std::fs::File::open(folder)?)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn sync_file_system(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// `folder` and all in it, each with whether it is a folder.
+pub(crate) fn entries_under(
+    workspace: &Workspace,
+    folder: &Path,
+) -> impl Iterator<Item = (PathBuf, bool)> {
+    let root = workspace.root();
+    let entries = WalkDir::new(root.join(folder)).follow_root_links(false).into_iter().flatten();
+    entries.filter_map(move |entry| {
+        Some((entry.path().strip_prefix(root).ok()?.to_owned(), entry.file_type().is_dir()))
+    })
+}
+
+pub(crate) fn remove_if_empty(workspace: &Workspace, folders: BTreeSet<&Path>) {
+    // In reverse order, a folder comes after all that is in it.
+    for folder in folders.into_iter().rev().filter(|folder| !paths::is_in_git(folder)) {
+        if let Ok(Some(place)) = Place::find(workspace, folder) {
+            place.remove_folder().ok();
+        }
     }
-    Ok(Replaced { before, after })
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use countersign_core::change::{Content, Digest};
 use countersign_core::limits;
 
 /// Changes whenever the file does.
@@ -29,11 +28,6 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
 pub fn contents(path: &Path) -> Option<Vec<u8>> {
     let file = path.metadata().ok()?;
     (file.is_file() && file.len() <= limits::FILE_BYTES as u64).then(|| std::fs::read(path).ok())?
-}
-
-/// How the journal names `bytes` at `path`: with that file's mode, or the usual one for a new file.
-pub fn content_at(path: &Path, bytes: &[u8]) -> Content {
-    Content::File { digest: Digest::of(bytes), mode: mode(path).unwrap_or(0o644) }
 }
 
 /// Tells a folder from another that has taken its place.

@@ -22,5 +22,6 @@ pub mod shell;
 pub mod terminal;
 pub mod tokens;
 pub mod toml_file;
+pub mod transaction;
 pub mod write_lock;
 pub mod writers;

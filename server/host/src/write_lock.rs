@@ -3,9 +3,10 @@
 //! An edit holds its files' locks from reading them until its bytes are checked on disk, also while the agent's tool does
 //! the writing. A landing or an undo may have thousands of files, so it takes one lock that excludes every edit.
 
+use std::collections::BTreeSet;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use countersign_core::change::Digest;
@@ -22,33 +23,35 @@ pub struct WriteLock {
 }
 
 impl WriteLock {
-    /// Takes real paths. `None` if another writer has one of them.
-    pub fn try_files<'a>(
-        folders: &Folders,
-        paths: impl Iterator<Item = &'a Path>,
-    ) -> io::Result<Option<Self>> {
+    /// Takes real paths, and blocks until no other writer has one of them.
+    pub fn files(folders: &Folders, paths: &[PathBuf]) -> io::Result<Self> {
         // Paths share 4,096 locks, so that the folder stays small.
-        let name = |path: &Path| format!("{:.3}", Digest::of(path.as_os_str().as_encoded_bytes()));
-        let mut names: Vec<_> = paths.map(name).collect();
-        names.sort();
-        names.dedup();
-        let shared = attempt(folders, EVERY_FILE, File::try_lock_shared);
-        let own = names.iter().map(|name| attempt(folders, name, File::try_lock));
-        let held = [shared].into_iter().chain(own).collect::<io::Result<Option<_>>>()?;
-        Ok(held.map(|_held| Self { _held }))
+        let name =
+            |path: &PathBuf| format!("{:.3}", Digest::of(path.as_os_str().as_encoded_bytes()));
+        let names: BTreeSet<_> = paths.iter().map(name).collect();
+        Self::wait(|| {
+            let shared = attempt(folders, EVERY_FILE, File::try_lock_shared);
+            let own = names.iter().map(|name| attempt(folders, name, File::try_lock));
+            [shared].into_iter().chain(own).collect()
+        })
     }
 
-    /// Blocks until the edits under way are done. The wait is bounded, as their editor may have been suspended.
+    /// Blocks until the edits under way are done.
     pub fn every_file(folders: &Folders) -> io::Result<Self> {
+        Self::wait(|| Ok(attempt(folders, EVERY_FILE, File::try_lock)?.map(|file| vec![file])))
+    }
+
+    /// The wait is bounded, as the other writer's editor may have been suspended.
+    fn wait(take: impl Fn() -> io::Result<Option<Vec<File>>>) -> io::Result<Self> {
         let started = Instant::now();
         while started.elapsed() < WRITE_LOCK_TIME {
-            if let Some(file) = attempt(folders, EVERY_FILE, File::try_lock)? {
-                return Ok(Self { _held: vec![file] });
+            if let Some(_held) = take()? {
+                return Ok(Self { _held });
             }
             std::thread::sleep(WRITE_RETRY_TIME);
         }
         Err(io::Error::other(
-            "another conversation is still writing an edit; let it finish, and try again",
+            "Another conversation is still writing. Let it finish, and try again.",
         ))
     }
 }

@@ -18,7 +18,7 @@ wire! {
         pub line: u32,
         /// A Markdown file that shows the whole request. For an edit it exists after `countersign.show`.
         pub page: String,
-        /// The exact command, URL, path, plan, tool input or summary of a draft. Empty for edits and questions.
+        /// The exact command, URL, path, plan or tool input, or what landing a draft would do now. Empty for edits and questions.
         pub detail: String,
         /// The folder a command runs in.
         pub folder: Option<String>,
@@ -49,15 +49,19 @@ wire! {
         /// Its path within the workspace root.
         pub path: String,
         pub change: crate::ChangeKind,
+        /// Its new path, if it is renamed too.
+        pub renamed_to: Option<String>,
         pub added: u32,
         pub removed: u32,
-        /// The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes.
+        /// The buffer has unsaved changes.
         pub unsaved: bool,
-        /// The user's own changes overlap the proposal, so it can only be amended or rejected.
+        /// The user's own changes overlap the proposal, so it must be resolved, amended or rejected.
         pub conflict: bool,
         /// The id of the draft's approval, where this file is part of one. A decision on the file then writes
         /// nothing until the draft lands, which it does when its last file is decided.
         pub draft: Option<String>,
+        /// `rejected` if nothing of it would be written, and else `accepted` once every hunk is decided.
+        pub state: HunkState,
     }
 
     pub struct Question {
@@ -73,10 +77,20 @@ wire! {
     }
 
     /// A command for `workspace/executeCommand`, ready to send.
+    #[derive(Default)]
     pub struct OfferedAction {
         pub title: String,
         pub command: String,
         pub argument: serde_json::Value,
+        /// It ends the approval, or moves a draft's file among the decided ones.
+        #[serde(default)]
+        pub settles: bool,
+        /// It lands a draft.
+        #[serde(default)]
+        pub lands: bool,
+        /// It saves the user's unsaved changes too. Its title says so, and its argument carries that consent.
+        #[serde(default)]
+        pub saves: bool,
     }
 
     /// The argument of every command that decides.
@@ -91,16 +105,23 @@ wire! {
         /// taken as it is. Otherwise it is merged with what the user has changed since the proposal.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub base: Option<String>,
-        /// Consent to write the buffer's unsaved changes along with the edit.
+        /// Consent to write unsaved changes along with the edit. Without it, a decision that would is refused with the
+        /// problem `unsaved`. An extension then saves those buffers, without formatting, and sends it again.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub save: Option<bool>,
         /// `reject`, `rejectHunk`: told to the model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub reason: Option<String>,
-        /// `reject`, `approve`: told to the model, each with the line it is about.
+        /// Added to the review's comments, each in place of any on its line. One with no text removes that.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub comments: Option<Vec<LineComment>>,
-        /// `acceptHunk`, `rejectHunk`: the hunk's `index`.
+        /// `resolve`: the conflict's place among the review's `conflicts`. `base` must be the review's too.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub conflict: Option<usize>,
+        /// `resolve`: whose version stays.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub side: Option<Side>,
+        /// `acceptHunk`, `rejectHunk`, `reopen`: the hunk's `index`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub hunk: Option<usize>,
         /// `answer`: for each question in order, the chosen labels or free text.
@@ -113,6 +134,9 @@ wire! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub scope: Option<crate::RuleScope>,
     }
+
+    #[derive(Copy, Eq)]
+    pub enum Side { Mine, Theirs }
 
     pub struct LineComment {
         /// A zero-based line of the review's `proposed` text, or of `text` where the decision has one.
@@ -174,6 +198,17 @@ wire! {
         /// What approving now would write: `current` with every hunk not rejected. In a conflict it has markers.
         pub proposed: String,
         pub hunks: Vec<Hunk>,
+        /// They go to the model with the decision, with a draft's next round, or when the approval expires.
+        pub comments: Vec<LineComment>,
+        pub conflicts: Vec<Conflict>,
+    }
+
+    /// A place where the user's own changes and the proposal disagree.
+    pub struct Conflict {
+        /// Its lines in `proposed`, markers included. For the whole file, they are those of the first hunk.
+        pub proposed: Lines,
+        /// Keep mine, and take theirs. A marker that an amendment left behind has neither.
+        pub actions: Vec<OfferedAction>,
     }
 
     pub struct Hunk {
@@ -183,6 +218,8 @@ wire! {
         pub current: Lines,
         /// Its lines in `proposed`.
         pub proposed: Lines,
+        /// The decisions that would change its state.
+        pub actions: Vec<OfferedAction>,
     }
 
     #[derive(Copy, Eq)]

@@ -33,6 +33,8 @@ wire! {
         pub uri: String,
         pub path: String,
         pub change: ChangeKind,
+        /// Its new path, if it is renamed too.
+        pub renamed_to: Option<String>,
         /// The text on each side; empty where the file is absent, and a description where it is not text.
         pub before: String,
         pub after: String,
@@ -58,7 +60,7 @@ wire! {
         #[serde(default)]
         pub uri: Option<String>,
         /// What to do with files that have a concern. Without it, nothing is written and the command fails
-        /// with the problem `undoConcerns`.
+        /// with the problem `undoConcerns`. Overwriting saves unsaved changes, and keeps those that do not overlap.
         #[serde(default)]
         pub concerns: Option<ConcernChoice>,
     }

@@ -10,6 +10,12 @@ wire! {
         pub conversations: Vec<Conversation>,
         /// Oldest first.
         pub approvals: Vec<crate::Approval>,
+        /// The files of drafts that have been decided. Each can be decided again until its draft lands.
+        pub decided: Vec<crate::Approval>,
+        /// Only in a notification, and only with a large draft: the ids of drafts' files that are gone. The two lists
+        /// then hold only those files that changed, and every other approval.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub removed: Option<Vec<String>>,
         /// The URIs of the workspace roots.
         pub roots: Vec<String>,
     }
@@ -28,7 +34,7 @@ wire! {
         /// How the latest turn ended.
         pub outcome: Option<TurnOutcome>,
         pub usage: Usage,
-        /// A passing condition, such as a retry.
+        /// A passing condition, such as a retry or the progress of a landing.
         pub detail: Option<String>,
         /// The URI of the Markdown transcript, which `countersign.show` writes.
         pub transcript: String,
@@ -211,9 +217,9 @@ wire! {
     #[derive(Copy, Eq)]
     pub enum Level { Info, Warning, Error }
 
-    /// Also sent as `data.problem` in a JSON-RPC error.
+    /// Also sent as `data.problem` in a JSON-RPC error. With the last two, `data.unsaved` lists the URIs of buffers to save.
     #[derive(Copy, Eq)]
-    pub enum Problem { AgentMissing, NotLoggedIn, Config, Sandbox, UndoConcerns }
+    pub enum Problem { AgentMissing, NotLoggedIn, Config, Sandbox, UndoConcerns, Unsaved }
 
     /// What `countersign.show` opens.
     pub struct Show {

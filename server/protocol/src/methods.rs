@@ -65,8 +65,16 @@ methods! {
     Command ACCEPT_HUNK = "countersign.acceptHunk" (Decision) -> ();
     /// Rejects one hunk. Deciding the last hunk settles the approval.
     Command REJECT_HUNK = "countersign.rejectHunk" (Decision) -> ();
-    /// Replaces an edit's proposal with `text`, and leaves it pending under a new digest, with new hunks.
+    /// Replaces an edit's proposal or a plan with `text`, and leaves it pending under a new digest, with new hunks.
     Command AMEND = "countersign.amend" (Decision) -> Review;
+    /// Adds `comments` to a review, which keeps them until they go to the model.
+    Command COMMENT = "countersign.comment" (Decision) -> Review;
+    /// Settles a conflict for one `side`. It decides nothing else.
+    Command RESOLVE = "countersign.resolve" (Decision) -> Review;
+    /// Takes back the decision on one hunk, or on all of a file's.
+    Command REOPEN = "countersign.reopen" (Decision) -> Review;
+    /// Goes back to the agent's own proposal, with no amendment and nothing decided. Comments stay.
+    Command RESET = "countersign.reset" (Decision) -> Review;
     /// Answers the agent's questions.
     Command ANSWER = "countersign.answer" (Decision) -> ();
     /// Stores the rule named in the action's title, and approves the call.
@@ -90,7 +98,7 @@ methods! {
     /// Writes a Markdown document in the state folder, and asks an editor with no extension to show it.
     Command SHOW = "countersign.show" (Show) -> DocumentRef;
 
-    /// The state that `countersign/didChangeStatus` last sent.
+    /// The whole status, as it is now.
     Request STATUS = "countersign/status" (Empty) -> Status;
     /// A pending approval in full. It restarts the approval's clock.
     Request REVIEW = "countersign/review" (ApprovalRef) -> Review;

@@ -234,6 +234,7 @@ impl Client<'_> {
             title,
             command,
             argument: arguments.into_iter().flatten().next().unwrap_or_default(),
+            ..OfferedAction::default()
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The editor's side of the session: what the server has sent, and how the editor answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::error::Error;
 use std::path::PathBuf;
 
 use countersign_protocol::{
-    EditorDiagnostic, FilesChanged, ItemUpdate, Notice, Status, TextDelta, methods,
+    Approval, EditorDiagnostic, FilesChanged, ItemUpdate, Notice, Status, TextDelta, methods,
 };
 use lsp_types::{Diagnostic, PositionEncodingKind, PublishDiagnosticsParams, Url};
 use serde::Deserialize;
@@ -96,6 +96,21 @@ impl Seen {
         replies
     }
 
+    /// With a large draft, a status lists only the files that changed.
+    fn take_status(&mut self, mut status: Status) {
+        if let Some(removed) = status.removed.take() {
+            let sent = status.approvals.iter().chain(&status.decided).map(|it| it.id.clone());
+            let outdated: HashSet<String> = sent.chain(removed).collect();
+            let is_kept = |it: &Approval| {
+                it.edit.as_ref().is_some_and(|edit| edit.draft.is_some())
+                    && !outdated.contains(&it.id)
+            };
+            status.approvals.extend(self.status.approvals.drain(..).filter(is_kept));
+            status.decided.extend(self.status.decided.drain(..).filter(is_kept));
+        }
+        self.status = status;
+    }
+
     fn settle(&mut self, response: &Value) -> Result<(), Objection> {
         let error = response.get("error").cloned().map(from_value::<RpcError>).transpose()?;
         match response["id"].as_u64() {
@@ -172,7 +187,7 @@ impl Seen {
                 self.messages.extend(self.extension.then(|| notice.message.clone()));
                 self.notices.push(notice);
             }
-            methods::DID_CHANGE_STATUS => self.status = from_value(params)?,
+            methods::DID_CHANGE_STATUS => self.take_status(from_value(params)?),
             methods::ITEM => self.items.push(from_value(params)?),
             methods::TEXT => self.deltas.push(from_value(params)?),
             methods::FILES_CHANGED => {

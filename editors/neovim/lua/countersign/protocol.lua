@@ -16,6 +16,10 @@
 ---| 'countersign.acceptHunk' # countersign.Decision -> nil
 ---| 'countersign.rejectHunk' # countersign.Decision -> nil
 ---| 'countersign.amend' # countersign.Decision -> countersign.Review
+---| 'countersign.comment' # countersign.Decision -> countersign.Review
+---| 'countersign.resolve' # countersign.Decision -> countersign.Review
+---| 'countersign.reopen' # countersign.Decision -> countersign.Review
+---| 'countersign.reset' # countersign.Decision -> countersign.Review
 ---| 'countersign.answer' # countersign.Decision -> nil
 ---| 'countersign.allowAlways' # countersign.Decision -> nil
 ---| 'countersign.runUnsandboxed' # countersign.Decision -> nil
@@ -64,7 +68,7 @@
 ---@field uri string # Where its first diagnostic is: the real file for an edit that has a line to sit on, else `page`.
 ---@field line integer # The zero-based line of that diagnostic.
 ---@field page string # A Markdown file that shows the whole request. For an edit it exists after `countersign.show`.
----@field detail string # The exact command, URL, path, plan, tool input or summary of a draft. Empty for edits and questions.
+---@field detail string # The exact command, URL, path, plan or tool input, or what landing a draft would do now. Empty for edits and questions.
 ---@field folder? string # The folder a command runs in.
 ---@field modelDescription? string # The model's own description of a command. Label it as the model's: it may be untrue.
 ---@field warnings string[] # Why this needs care: what would be lost, a secret file, a symlink's real target.
@@ -114,6 +118,7 @@
 ---@field uri string
 ---@field path string
 ---@field change countersign.ChangeKind
+---@field renamedTo? string # Its new path, if it is renamed too.
 ---@field before string # The text on each side; empty where the file is absent, and a description where it is not text.
 ---@field after string
 ---@field line integer # The zero-based first line that differs.
@@ -165,6 +170,11 @@
 ---| 'skip'
 ---| 'overwrite'
 
+--- A place where the user's own changes and the proposal disagree.
+---@class countersign.Conflict
+---@field proposed countersign.Lines # Its lines in `proposed`, markers included. For the whole file, they are those of the first hunk.
+---@field actions countersign.OfferedAction[] # Keep mine, and take theirs. A marker that an amendment left behind has neither.
+
 ---@class countersign.Conversation
 ---@field id string
 ---@field title string
@@ -176,7 +186,7 @@
 ---@field turns integer # How many turns have started. Turns are numbered from 1.
 ---@field outcome? countersign.TurnOutcome # How the latest turn ended.
 ---@field usage countersign.Usage
----@field detail? string # A passing condition, such as a retry.
+---@field detail? string # A passing condition, such as a retry or the progress of a landing.
 ---@field transcript string # The URI of the Markdown transcript, which `countersign.show` writes.
 
 --- A conversation. The default is the current one, even if it is empty or idle. While there is none, `delete` is refused, `interrupt` stops nothing, and the others take the latest and say so. Commands also take the id alone as a string.
@@ -189,10 +199,12 @@
 ---@field digest string
 ---@field text? string # `approve`, `amend`: the whole amended file, or the amended plan.
 ---@field base? string # With `text`: the `base` of the review it was made from. If the file still has that text, `text` is taken as it is. Otherwise it is merged with what the user has changed since the proposal.
----@field save? boolean # Consent to write the buffer's unsaved changes along with the edit.
+---@field save? boolean # Consent to write unsaved changes along with the edit. Without it, a decision that would is refused with the problem `unsaved`. An extension then saves those buffers, without formatting, and sends it again.
 ---@field reason? string # `reject`, `rejectHunk`: told to the model.
----@field comments? countersign.LineComment[] # `reject`, `approve`: told to the model, each with the line it is about.
----@field hunk? integer # `acceptHunk`, `rejectHunk`: the hunk's `index`.
+---@field comments? countersign.LineComment[] # Added to the review's comments, each in place of any on its line. One with no text removes that.
+---@field conflict? integer # `resolve`: the conflict's place among the review's `conflicts`. `base` must be the review's too.
+---@field side? countersign.Side # `resolve`: whose version stays.
+---@field hunk? integer # `acceptHunk`, `rejectHunk`, `reopen`: the hunk's `index`.
 ---@field answers? string[][] # `answer`: for each question in order, the chosen labels or free text.
 ---@field partial? boolean # `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices.
 ---@field scope? countersign.RuleScope # `allowAlways`: where the rule applies. The default is the conversation.
@@ -227,16 +239,20 @@
 ---@field base string # Names `current`. Send it back with an amended `text`.
 ---@field proposed string # What approving now would write: `current` with every hunk not rejected. In a conflict it has markers.
 ---@field hunks countersign.Hunk[]
+---@field comments countersign.LineComment[] # They go to the model with the decision, with a draft's next round, or when the approval expires.
+---@field conflicts countersign.Conflict[]
 
 ---@class countersign.EditSummary
 ---@field uri string # The real file, which may not exist yet.
 ---@field path string # Its path within the workspace root.
 ---@field change countersign.ChangeKind
+---@field renamedTo? string # Its new path, if it is renamed too.
 ---@field added integer
 ---@field removed integer
----@field unsaved boolean # The buffer has unsaved changes. An extension saves it, without formatting, before a decision that writes.
----@field conflict boolean # The user's own changes overlap the proposal, so it can only be amended or rejected.
+---@field unsaved boolean # The buffer has unsaved changes.
+---@field conflict boolean # The user's own changes overlap the proposal, so it must be resolved, amended or rejected.
 ---@field draft? string # The id of the draft's approval, where this file is part of one. A decision on the file then writes nothing until the draft lands, which it does when its last file is decided.
+---@field state countersign.HunkState # `rejected` if nothing of it would be written, and else `accepted` once every hunk is decided.
 
 --- A problem that another tool reports in the editor.
 ---@class countersign.EditorDiagnostic
@@ -276,6 +292,7 @@
 ---@field state countersign.HunkState
 ---@field current countersign.Lines # The lines of `current` that it replaces.
 ---@field proposed countersign.Lines # Its lines in `proposed`.
+---@field actions countersign.OfferedAction[] # The decisions that would change its state.
 
 ---@alias countersign.HunkState
 ---| 'undecided'
@@ -352,14 +369,18 @@
 ---@field title string
 ---@field command string
 ---@field argument any
+---@field settles? boolean # It ends the approval, or moves a draft's file among the decided ones.
+---@field lands? boolean # It lands a draft.
+---@field saves? boolean # It saves the user's unsaved changes too. Its title says so, and its argument carries that consent.
 
---- Also sent as `data.problem` in a JSON-RPC error.
+--- Also sent as `data.problem` in a JSON-RPC error. With the last two, `data.unsaved` lists the URIs of buffers to save.
 ---@alias countersign.Problem
 ---| 'agentMissing'
 ---| 'notLoggedIn'
 ---| 'config'
 ---| 'sandbox'
 ---| 'undoConcerns'
+---| 'unsaved'
 
 ---@class countersign.Question
 ---@field text string
@@ -375,7 +396,7 @@
 ---@field conversation? string
 ---@field turn? integer
 ---@field uri? string # Only this file.
----@field concerns? countersign.ConcernChoice # What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`.
+---@field concerns? countersign.ConcernChoice # What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. Overwriting saves unsaved changes, and keeps those that do not overlap.
 
 ---@class countersign.Reverted
 ---@field restored string[] # The paths whose bytes were restored and checked.
@@ -425,6 +446,10 @@
 ---@field preview? countersign.Direction # Show what this would do to the files as they are now.
 ---@field draft? boolean # Show what landing the conversation's draft would do.
 
+---@alias countersign.Side
+---| 'mine'
+---| 'theirs'
+
 --- The argument of `startTurn`, which also takes the prompt alone as a string.
 ---@class countersign.StartTurn
 ---@field prompt string
@@ -441,6 +466,8 @@
 ---@field current? string # The conversation that commands act on by default.
 ---@field conversations countersign.Conversation[] # The conversations open in this server.
 ---@field approvals countersign.Approval[] # Oldest first.
+---@field decided countersign.Approval[] # The files of drafts that have been decided. Each can be decided again until its draft lands.
+---@field removed? string[] # Only in a notification, and only with a large draft: the ids of drafts' files that are gone. The two lists then hold only those files that changed, and every other approval.
 ---@field roots string[] # The URIs of the workspace roots.
 
 --- Appends to a text item, creating it if it is new. An `ItemUpdate` with the whole text follows.

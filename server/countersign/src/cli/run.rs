@@ -84,17 +84,26 @@ impl Client {
         loop {
             // Only the newest status is acted on.
             if self.unread.is_empty() {
-                // A draft is decided as a whole.
+                // A draft is decided as a whole, and one that waits in another conversation is not ours to decide.
+                let is_ours = |it: &Approval| {
+                    it.kind != ApprovalKind::Draft
+                        || Some(&it.conversation) == conversation.as_ref()
+                };
                 let is_new = |it: &&Approval| {
-                    it.edit.as_ref().is_none_or(|edit| edit.draft.is_none())
+                    is_ours(it)
+                        && it.edit.as_ref().is_none_or(|edit| edit.draft.is_none())
                         && asked.insert(it.id.clone())
                 };
                 if let Some(approval) = status.approvals.iter().find(is_new) {
-                    self.ask(approval, &status, options.yes)
+                    self.ask(approval, options.yes)
                         .unwrap_or_else(|failure| self.line(&failure.message));
                     let is_draft = approval.kind == ApprovalKind::Draft;
                     status = self.request(methods::STATUS, json!({}))?;
-                    if is_draft && status.approvals.iter().any(|it| it.kind == ApprovalKind::Draft)
+                    if is_draft
+                        && status
+                            .approvals
+                            .iter()
+                            .any(|it| it.kind == ApprovalKind::Draft && is_ours(it))
                     {
                         self.line("The draft is kept. Resume it in your editor, or go on with `--continue`.");
                         return Ok(ExitCode::FAILURE);
@@ -124,24 +133,19 @@ impl Client {
         }
     }
 
-    fn ask(&mut self, approval: &Approval, status: &Status, yes: bool) -> Result<()> {
+    fn ask(&mut self, approval: &Approval, yes: bool) -> Result<()> {
         self.line(&format!("\n── {}: {}", approval.asker, approval.title));
-        let in_draft = status.approvals.iter().filter(|it| {
-            it.edit.as_ref().is_some_and(|edit| edit.draft.as_ref() == Some(&approval.id))
-        });
-        for file in [approval].into_iter().filter(|it| it.edit.is_some()).chain(in_draft) {
-            let Review { edit, .. } =
-                self.request(methods::REVIEW, ApprovalRef { id: file.id.clone() })?;
-            let Some((EditReview { current, proposed, .. }, summary)) =
-                edit.zip(file.edit.as_ref())
-            else {
-                continue;
-            };
-            print(&format!(
-                "--- {}\n{}",
-                summary.path,
-                diff::unified(&current, &proposed, &diff::hunks(&current, &proposed), 3)
-            ));
+        let show = |path: &str, old: &str, new: &str| {
+            print(&format!("--- {path}\n{}", diff::unified(old, new, &diff::hunks(old, new), 3)));
+        };
+        if let Some(EditSummary { path, .. }) = &approval.edit {
+            let review: Review =
+                self.request(methods::REVIEW, ApprovalRef { id: approval.id.clone() })?;
+            review.edit.iter().for_each(|edit| show(path, &edit.current, &edit.proposed));
+        } else if approval.kind == ApprovalKind::Draft {
+            let query = json!({ "conversation": approval.conversation, "draft": true });
+            let changes: Changes = self.request(methods::CHANGES, query)?;
+            changes.files.iter().for_each(|file| show(&file.path, &file.before, &file.after));
         }
         if !approval.title.contains(&approval.detail) {
             say!("{}", approval.detail);

@@ -8,7 +8,7 @@ use countersign_policy::rules::{Pattern, Rule};
 use secrecy::SecretString;
 
 use super::say;
-use crate::agents::Agent;
+use crate::agents::Profile;
 use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
 use crate::rule_book::{Entry, parse_pattern};
@@ -81,7 +81,7 @@ pub fn rules(action: RulesAction) -> Result<()> {
 pub fn auth(action: AuthAction, agent: Option<String>) -> Result<()> {
     let project = Project::here()?;
     let config = project.policy()?.config;
-    let agent = Agent::named(agent.as_ref().unwrap_or(&config.default_agent), &config)?;
+    let agent = Profile::named(agent.as_ref().unwrap_or(&config.default_agent), &config)?;
     let (name, file) = (&agent.name, agent.token_file(&project.setup));
     let in_state = |error: io::Error| {
         Failure::new(format!(

@@ -1,349 +1,468 @@
-//! A tool call's way from the agent's request, through the gate's ruling, to being carried out or denied.
+//! A tool call's way from the agent's request, through the gate and the user, to being carried out or denied.
 
 use countersign_agents::{Answer, Call, Order, RequestId};
 use countersign_core::action::Action;
 use countersign_core::change::Digest;
-use countersign_core::decide::{Input, Ruling};
-use countersign_core::event::{CallOutcome, Grant, ItemId, TurnOutcome};
+use countersign_core::decide::{Input, Refusal, Seen};
+use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, visible};
 use countersign_host::paths;
-use countersign_host::write_lock::WriteLock;
-use countersign_protocol::{Level, Problem};
-use tokio::time::Instant;
+use countersign_protocol::{Decision, Level, Problem, RuleScope};
 
-use super::Conversation;
-use super::commands::Run;
-use super::examine::Case;
-use super::turn::Phase;
-use super::writes::Landing;
+use super::agent::{Agent, reads};
+use super::approvals::{Approvals, Consent, Outcome, Subject, Verb};
+use super::commands::{self, Commands, Run};
+use super::context::{Context, Effect};
+use super::delegation::{self, Delegation};
+use super::edit::Edit;
+use super::gate::{Case, Gate};
+use super::writer::{self, EditTask, Refused, Task, Writer};
 use crate::editor::Notice;
-use crate::failure::{Cause, Reply, Result, fail};
+use crate::failure::{Reply, Result, fail};
+use crate::mailbox::Mailbox;
+use crate::rule_book;
 
-/// A longer message would make Neovim ask for Enter.
-const MESSAGE_CHARS: usize = 50;
-
-/// A call that is not over.
-#[derive(Default)]
-pub struct Live {
-    pub request: Option<RequestId>,
-    pub waiting: Option<Waiting>,
-    /// Answered once the approved bytes have been checked.
-    pub approver: Reply,
-    /// Held while the agent's own tool writes an approved edit.
-    pub lock: Option<WriteLock>,
+pub struct Calls {
+    mailbox: Mailbox<Message>,
+    pub approvals: Approvals,
+    pub commands: Commands,
+    pub writer: Writer,
+    pub delegation: Delegation,
 }
 
-/// What a pending approval needs besides its place in the state.
-pub struct Waiting {
-    pub case: Case,
-    pub since: Instant,
-    /// Choices made so far, one code action at a time.
-    pub answers: Vec<Vec<String>>,
-}
-
-/// Exactly what a call may do. It is journalled as a [`Grant`] before it is carried out.
-pub enum Permit {
-    AsAsked,
-    /// A search that leaves out the files with these names.
-    Search(Vec<String>),
-    Write(Box<Landing>),
-    Draft(super::draft::Drafted),
-    Run(Run),
-    Answers(Vec<String>),
-    Plan(Option<String>),
-}
-
-impl Permit {
-    pub fn grant(&self) -> Grant {
-        match self {
-            Self::AsAsked | Self::Search(_) => Grant::AsAsked,
-            Self::Write(landing) => landing.grant(),
-            Self::Draft(_) => Grant::Drafted,
-            Self::Run(run) => Grant::Run { confinement: run.confinement },
-            Self::Answers(answers) => Grant::Answers { answers: answers.clone() },
-            Self::Plan(amended) => Grant::Plan { amended: amended.clone() },
-        }
-    }
-}
-
-impl Conversation {
-    pub(super) fn on_request(
-        &mut self,
-        id: RequestId,
-        call: Call,
-        subagent: bool,
-        caveats: Vec<String>,
-    ) {
-        let Some(gate) = self.gate().filter(|_| self.state().running && self.phase == Phase::Free)
-        else {
-            let answer = Answer::Deny { message: "The turn was stopped. Do nothing more.".into() };
-            return self.tell_agent(Order::Answer { id, answer, note: None });
-        };
-        let unsaved = match &call {
-            Call::Edit { path, .. } => paths::resolve(path)
-                .ok()
-                .and_then(|path| self.editor().buffers.borrow().unsaved(&path)),
-            _ => None,
-        };
-        let item = self.next_item();
-        self.live.insert(item, Live { request: Some(id), ..Live::default() });
-        self.mailbox.offload(
-            move || gate.examine(call, unsaved),
-            move |conversation, (action, verdict, case)| {
-                conversation.rule_on(item, action, subagent, verdict, case, caveats)
-            },
-        );
-    }
-
-    fn rule_on(
-        &mut self,
+pub enum Message {
+    Examined {
         call: ItemId,
-        action: Action,
         subagent: bool,
+        action: Action,
         verdict: Verdict,
-        mut case: Case,
-        caveats: Vec<String>,
-    ) {
-        // The call may have been withdrawn meanwhile.
-        if !self.live.contains_key(&call) {
-            return;
+        case: Box<Case>,
+    },
+    /// What the rules say now of calls that were waiting.
+    JudgedAgain(Vec<(Seen, Verdict)>),
+    /// The rules of an "Always allow" are stored, and its approval can go ahead.
+    RulesStored {
+        call: ItemId,
+        rules: Result<Vec<String>>,
+        outcome: Outcome,
+        reply: Reply,
+    },
+    MayHaveExpired(ItemId),
+    /// An edit was made in the draft. The notes are for the model.
+    Drafted(ItemId, Result<Vec<String>>),
+    Commands(commands::Message),
+    Writer(writer::Message),
+    Delegation(delegation::Message),
+}
+
+impl Calls {
+    pub fn new(mailbox: Mailbox<Message>, tasks: Mailbox<delegation::Task>) -> Self {
+        Self {
+            approvals: Approvals::new(),
+            commands: Commands::new(mailbox.of(Message::Commands)),
+            writer: Writer::new(mailbox.of(Message::Writer)),
+            delegation: Delegation::new(mailbox.of(Message::Delegation), tasks),
+            mailbox,
         }
-        let input = |ruling| Input::Call { call, action: action.clone(), subagent, ruling };
-        let warnings = match verdict {
-            Verdict::Refuse { by, reason } => {
-                if self
-                    .commit(input(Ruling::Deny { by: by.clone(), reason: reason.clone() }))
-                    .is_ok()
-                {
-                    self.refuse(call, &action, &by, &reason);
+    }
+
+    pub fn handle(&mut self, cx: &mut Context, agent: &mut Agent, message: Message) {
+        match message {
+            // The call may have been withdrawn meanwhile.
+            Message::Examined { call, .. } if !agent.calls().contains(&call) => {}
+            Message::Examined { call, subagent, action, verdict, case } => {
+                if cx.commit(Input::Call { call, action, subagent }).is_ok() {
+                    self.approvals.admit(call, *case);
+                    self.follow_verdict(cx, agent, (call, None), verdict);
                 }
-                return;
             }
-            Verdict::Allow { by } => match self.permit_unasked(&action, &mut case) {
-                Ok(permit) => {
-                    if self.commit(input(Ruling::Allow { by, grant: permit.grant() })).is_ok() {
-                        self.carry_out(call, permit, None);
+            Message::JudgedAgain(verdicts) => {
+                for (seen, verdict) in verdicts {
+                    if self.approvals.untouched(cx).iter().any(|(untouched, ..)| *untouched == seen)
+                    {
+                        self.follow_verdict(cx, agent, (seen.call, Some(seen.digest)), verdict);
                     }
-                    return;
                 }
-                Err(failure)
-                    if failure.cause == Cause::Busy
-                        && case.waiting_to_write.get_or_insert_with(Instant::now).elapsed()
-                            < limits::WRITE_LOCK_TIME =>
-                {
-                    return self.mailbox.after(limits::WRITE_RETRY_TIME, move |conversation| {
-                        conversation.rule_on(
-                            call,
-                            action,
-                            subagent,
-                            Verdict::Allow { by },
-                            case,
-                            caveats,
-                        )
-                    });
+            }
+            Message::RulesStored { call, rules, outcome, mut reply } => {
+                self.set_settling(call, false);
+                let done = rules.and_then(|rules| {
+                    rules
+                        .into_iter()
+                        .try_for_each(|rule| cx.commit(Event::RuleAdded { rule }.into()))?;
+                    cx.effects.push_back(Effect::RulesChanged);
+                    self.carry_out(cx, agent, outcome, &mut reply)
+                });
+                reply.send(done);
+            }
+            Message::MayHaveExpired(call)
+                if self.approvals.time_left(cx, call).is_some_and(|it| it.is_zero()) =>
+            {
+                agent.forget(call);
+                cx.record(Input::Expire { call });
+                cx.effects.push_back(Effect::Interrupt(TurnOutcome::Expired));
+            }
+            Message::MayHaveExpired(call) => self.expire_in_time(cx, call),
+            Message::Drafted(call, Err(failure)) => agent.give_up(cx, call, failure.message),
+            Message::Drafted(call, Ok(notes)) => {
+                cx.record(Input::Finish {
+                    call,
+                    outcome: CallOutcome::Done,
+                    output: String::new(),
+                });
+                agent.answer_edit(call, true, notes);
+            }
+            Message::Commands(message) => self.commands.handle(cx, agent, message),
+            Message::Delegation(message) => {
+                self.delegation.handle(cx, agent, &mut self.commands, message)
+            }
+            Message::Writer(message) => {
+                if let Some(refused) = self.writer.handle(cx, agent, &mut self.commands, message) {
+                    self.on_write_refused(cx, agent, refused);
                 }
-                Err(failure) => vec![failure.message],
-            },
-            Verdict::Ask { warnings } => warnings,
-        };
-
-        let (digest, hunks) = case.edit.as_ref().map_or_else(
-            || (Digest::of(format!("{action:?}").as_bytes()), 0),
-            |edit| (edit.digest(), edit.proposal.hunks.len()),
-        );
-        let warnings = [warnings, caveats, self.link_warning(&action)].concat();
-        if self.commit(input(Ruling::Ask { digest, hunks, warnings })).is_err() {
-            return;
+            }
         }
-        if self.state().calls.contains_key(&call) {
-            self.wait_for_user(call, case);
-            self.expire_in_time(call);
-            self.point_out(&action);
-        } else {
-            self.deny(
+    }
+
+    /// Sends a call to the gate. With `is_wanted` false, the turn is over or being stopped.
+    pub fn on_request(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        request: Request,
+        is_wanted: bool,
+    ) {
+        let Request { id, call: asked, subagent, caveats } = request;
+        let Some(gate) = agent.process().filter(|_| is_wanted).map(|it| Gate::new(cx, it)) else {
+            let answer = Answer::Deny { message: "The turn was stopped. Do nothing more.".into() };
+            return agent.tell(Order::Answer { id, answer, note: None });
+        };
+        let edited =
+            if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
+        let unsaved = edited.and_then(|path| cx.editor.buffers.borrow().unsaved(&path));
+        let call = agent.take_request(cx, id);
+        self.mailbox.offload(move || {
+            let (action, verdict, case) = gate.examine(asked, unsaved);
+            Message::Examined {
                 call,
-                format!(
-                    "{} approvals are already waiting. Ask again later.",
-                    limits::PENDING_APPROVALS
-                ),
-            );
+                subagent,
+                action,
+                verdict,
+                case: Box::new(Case { caveats, ..case }),
+            }
+        });
+    }
+
+    pub fn on_withdrawn(&mut self, cx: &mut Context, agent: &mut Agent, call: ItemId) {
+        if !cx.is_allowed(call) {
+            agent.forget(call);
+            cx.record(Input::Withdraw { call });
         }
     }
 
-    pub(super) fn wait_for_user(&mut self, call: ItemId, case: Case) {
-        self.live.entry(call).or_default().waiting =
-            Some(Waiting { case, since: Instant::now(), answers: Vec::new() });
-        self.look_at_edit(call, false);
-        if let Some(Err(failure)) =
-            self.approval(call).filter(|it| it.needs_page()).map(|it| it.write_page())
+    pub fn on_finished(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        call: ItemId,
+        succeeded: bool,
+        output: &str,
+    ) {
+        self.on_withdrawn(cx, agent, call);
+        let redactor = cx.project.setup.redactor();
+        let output =
+            visible::shorten(&redactor.redact(output), limits::TOOL_OUTPUT_BYTES).into_owned();
+        agent.forget(call);
+        // An approved edit ends by what is on the disk, whatever the agent says.
+        if self.writer.verify(cx, Some(call), &output)
+            || cx.state().transactions().any(|it| it.is_edit(call))
         {
-            self.abort(failure);
-        }
-    }
-
-    /// What a rule permits. It fails where only the user can decide, as over unsaved changes.
-    pub(super) fn permit_unasked(&self, action: &Action, case: &mut Case) -> Result<Permit> {
-        if let Some(drafted) = case.drafted.take() {
-            return Ok(Permit::Draft(drafted));
-        }
-        match (action, &mut case.edit) {
-            (Action::Edit { .. }, Some(edit)) => {
-                Ok(Permit::Write(self.plan_write(edit, &[], false, None)?))
-            }
-            (Action::Command { line, .. }, _) => {
-                Ok(Permit::Run(self.plan_run(line, &case.script, case.read_only.take(), false)?))
-            }
-            (Action::Edit { .. } | Action::Question { .. } | Action::Plan { .. }, _) => {
-                fail!("Only you can decide this.")
-            }
-            _ => Ok(case.secret_names.take().map_or(Permit::AsAsked, Permit::Search)),
-        }
-    }
-
-    /// The decision must be in the journal by now. `note` reaches the model with the call's result.
-    pub(super) fn carry_out(&mut self, call: ItemId, permit: Permit, note: Option<String>) {
-        self.live.entry(call).or_default().waiting = None;
-        let Some(action) = self.state().calls.get(&call).map(|it| it.action.clone()) else {
             return;
-        };
-        match (permit, action) {
-            (Permit::Write(landing), _) => self.write(call, *landing),
-            (Permit::Draft(drafted), action) => self.write_in_draft(call, &action, drafted),
-            (Permit::Run(run), _) => self.run(call, run, note),
-            (Permit::Answers(answers), _) => self.answer(call, Answer::Answers(answers), note),
-            (Permit::Plan(amended), _) => self.answer(call, Answer::Plan { amended }, note),
-            (Permit::AsAsked, Action::Read { path, extent, .. }) => {
-                self.read(call, &path, extent, None)
-            }
-            (Permit::Search(names), Action::Read { path, extent, .. }) => {
-                self.read(call, &path, extent, Some(names))
-            }
-            (Permit::AsAsked, Action::Delegate { agent, task, mode }) => {
-                self.delegate(call, agent, task, mode)
-            }
-            // There is no telling what an unknown tool writes.
-            (Permit::AsAsked, Action::Tool { .. }) => {
-                self.answer_and_watch(call, None, Answer::Allow, note)
-            }
-            (Permit::AsAsked | Permit::Search(_), _) => self.answer(call, Answer::Allow, note),
         }
-    }
-
-    pub(super) fn answer(&mut self, call: ItemId, answer: Answer, note: Option<String>) {
-        if let Some(id) = self.live.get(&call).and_then(|live| live.request.clone()) {
-            self.tell_agent(Order::Answer { id, answer, note });
-        }
-    }
-
-    pub(super) fn deny(&mut self, call: ItemId, message: String) {
-        if let Some(id) = self.live.remove(&call).and_then(|live| live.request) {
-            self.tell_agent(Order::Answer { id, answer: Answer::Deny { message }, note: None });
-        }
-    }
-
-    pub(super) fn refuse(&mut self, call: ItemId, action: &Action, by: &Decider, reason: &str) {
-        // These two are for the model to sort out, and the transcript shows them.
-        if !matches!(by, Decider::PlanMode | Decider::Failure) {
-            let message =
-                format!("Refused by {by}: {}. {reason}", action.title(self.project.root()));
-            let problem = (*by == Decider::Sandbox).then_some(Problem::Sandbox);
-            self.tell_user("refused", Notice { problem, ..Notice::new(Level::Warning, message) });
-        }
-        self.deny(call, format!("Countersign refused this call, and it did not run. {reason}"));
-    }
-
-    /// Ends a call that was allowed but cannot go ahead.
-    pub(super) fn give_up(&mut self, call: ItemId, why: String) {
-        self.record(Input::Finish { call, outcome: CallOutcome::Failed, output: why.clone() });
-        self.deny(call, format!("The call was approved, but it failed. {why}"));
-    }
-
-    pub(super) fn on_withdrawn(&mut self, id: &RequestId) {
-        let Some(call) = self.call_of(id).filter(|call| !self.is_allowed(*call)) else { return };
-        self.live.remove(&call);
-        self.record(Input::Withdraw { call });
-    }
-
-    pub(super) fn on_finished(&mut self, id: &RequestId, succeeded: bool, output: &str) {
-        self.on_withdrawn(id);
-        let Some(call) = self.call_of(id) else { return };
-        let output = visible::shorten(
-            &self.project.setup.redactor().redact(output),
-            limits::TOOL_OUTPUT_BYTES,
-        )
-        .into_owned();
-        self.check_write(call, Some(&output));
-        self.finished_in_draft(call, succeeded);
-        self.command_finished(call, succeeded, &output);
-        self.stop_worker(call);
-        self.live.remove(&call);
+        self.commands.on_finished(cx, agent, call, succeeded, &output);
+        self.delegation.stop(call);
         let outcome = if succeeded { CallOutcome::Done } else { CallOutcome::Failed };
-        self.record(Input::Finish { call, outcome, output });
+        cx.record(Input::Finish { call, outcome, output });
     }
 
     /// Voids what waits, for the gate or for the user, and what was granted but has not started.
-    pub(super) fn withdraw_everything(&mut self) {
-        let undecided: Vec<ItemId> =
-            self.live.keys().copied().filter(|call| !self.is_allowed(*call)).collect();
-        for call in undecided {
-            self.live.remove(&call);
-            self.record(Input::Withdraw { call });
+    pub fn withdraw_all(&mut self, cx: &mut Context, agent: &mut Agent, cuts_off: bool) {
+        self.commands.stop(cx, agent, cuts_off);
+        self.delegation.stop_all();
+        for call in agent.calls() {
+            self.on_withdrawn(cx, agent, call);
         }
-        self.revoke_grants();
-        self.stop_workers();
     }
 
-    pub(super) fn is_allowed(&self, call: ItemId) -> bool {
-        self.state()
-            .calls
-            .get(&call)
-            .is_some_and(|call| matches!(call.stage, countersign_core::state::Stage::Allowed(_)))
+    pub fn decide(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        (subject, verb): (Subject, Verb),
+        decision: &Decision,
+        reply: &mut Reply,
+    ) -> Result<()> {
+        let call = if let (Subject::Call(call), Verb::AllowAlways) = (subject, verb) {
+            Some(call)
+        } else {
+            None
+        };
+        let rules =
+            call.and_then(|call| self.approvals.waiting(call)).map(|it| it.case.rules.clone());
+        if rules.as_ref().is_some_and(Vec::is_empty) {
+            fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
+        }
+        let outcome = self.approvals.decide(cx, subject, verb, decision)?;
+        let (Some(call), Some(rules), Outcome::Allowed { .. } | Outcome::Write(_)) =
+            (call, rules, &outcome)
+        else {
+            return self.carry_out(cx, agent, outcome, reply);
+        };
+        if let Outcome::Write(task) = &outcome {
+            self.approvals.check_writable(cx, task)?;
+        }
+        let conversation = (decision.scope != Some(RuleScope::Project)).then(|| cx.id.clone());
+        let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone() };
+        let (entries, project, reply) =
+            (Vec::from_iter(rules.into_iter().map(entry)), cx.project.clone(), reply.defer());
+        self.set_settling(call, true);
+        self.mailbox.offload(move || {
+            let stored = project.rules.add(&entries);
+            let rules =
+                stored.map(|()| entries.iter().map(|entry| entry.rule.to_string()).collect());
+            Message::RulesStored { call, rules, outcome, reply }
+        });
+        Ok(())
     }
 
-    fn call_of(&self, id: &RequestId) -> Option<ItemId> {
-        self.live.iter().find(|(_, live)| live.request.as_ref() == Some(id)).map(|(call, _)| *call)
-    }
-
-    /// Reviewing any of a conversation's approvals restarts the clock of each, since one expiry stops the whole turn.
-    fn expire_in_time(&mut self, call: ItemId) {
-        let waiting = self.live.get(&call).and_then(|live| live.waiting.as_ref());
-        let (Some(waiting), Some(timeout)) = (waiting, self.policy.config.approval_timeout.0)
+    /// Settles whatever waits that the rules now speak for.
+    pub fn apply_rules(&self, cx: &Context, agent: &Agent) {
+        let waiting = self.approvals.untouched(cx).into_iter();
+        let waiting: Vec<_> =
+            waiting.map(|(seen, action, case)| (seen, action, case.analysis.clone())).collect();
+        let Some(gate) = agent.process().filter(|_| cx.state().running).map(|it| Gate::new(cx, it))
         else {
             return;
         };
-        match timeout.checked_sub(waiting.since.max(self.last_reviewed).elapsed()) {
-            Some(left) => {
-                self.mailbox.after(left, move |conversation| conversation.expire_in_time(call))
+        self.mailbox.offload(move || {
+            let judged = waiting.into_iter().filter_map(|(seen, action, analysis)| {
+                let (verdict, _) = gate.judge(&action, analysis.as_deref()).ok()?;
+                matches!(
+                    verdict,
+                    Verdict::Allow { by: Decider::Rule { .. } } | Verdict::Refuse { .. }
+                )
+                .then_some((seen, verdict))
+            });
+            Message::JudgedAgain(judged.collect())
+        });
+    }
+
+    fn carry_out(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        outcome: Outcome,
+        reply: &mut Reply,
+    ) -> Result<()> {
+        match outcome {
+            Outcome::Waits => {}
+            Outcome::Denied { call, message } => agent.deny(call, message),
+            Outcome::Write(task) => self.write(cx, task, reply.defer()),
+            Outcome::Allowed { seen, consent, remarks } => {
+                let note = remarks.map(|said| format!("The user approved this, and said:\n{said}"));
+                self.allow(
+                    cx,
+                    agent,
+                    (seen.call, Some(seen.digest)),
+                    (Decider::User, consent),
+                    note,
+                )?;
             }
-            None => {
-                self.live.remove(&call);
-                self.record(Input::Expire { call });
-                self.interrupt(TurnOutcome::Expired);
+        }
+        Ok(())
+    }
+
+    /// `seen` is the approval's digest, or `None` for a call that is at the gate.
+    fn follow_verdict(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        (call, seen): Target,
+        verdict: Verdict,
+    ) {
+        let warnings = match verdict {
+            Verdict::Refuse { by, reason } => return refuse(cx, agent, (call, seen), by, reason),
+            Verdict::Ask { warnings } => warnings,
+            Verdict::Allow { by } => {
+                match self.allow(cx, agent, (call, seen), (by, Consent::AsAsked), None) {
+                    Ok(()) => return,
+                    Err(failure) => vec![failure.message],
+                }
             }
+        };
+        if seen.is_none() {
+            self.ask(cx, agent, call, warnings);
         }
     }
 
-    /// With no plugin, a diagnostic in a file that is not open is easy to miss. One short line takes no keys.
-    fn point_out(&self, action: &Action) {
-        if !self.editor().is_extension {
-            let message =
-                format!("Waiting in the diagnostics: {}", action.title(self.project.root()));
-            self.editor()
-                .outbox
-                .show_message(Level::Info, &visible::headline(&message, MESSAGE_CHARS));
+    fn ask(&mut self, cx: &mut Context, agent: &mut Agent, call: ItemId, warnings: Vec<String>) {
+        if let Err(failure) = self.approvals.ask(cx, call, warnings) {
+            return refuse(cx, agent, (call, None), Decider::Failure, failure.message);
+        }
+        self.expire_in_time(cx, call);
+        if let Some(open) = cx.state().calls.get(&call) {
+            cx.editor.point_out(&open.action.title(cx.project.root()));
         }
     }
 
-    fn link_warning(&self, action: &Action) -> Vec<String> {
-        let (Action::Edit { path, named: Some(named), .. }
-        | Action::Read { path, named: Some(named), .. }) = action
-        else {
-            return Vec::new();
-        };
-        let shown = |path: &'_ std::path::Path| {
-            visible::path(path.strip_prefix(self.project.root()).unwrap_or(path))
-        };
-        vec![format!("The agent named `{}`, which is a link to `{}`.", shown(named), shown(path))]
+    /// Journals exactly what a call may do, and only then does it.
+    fn allow(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        (call, seen): Target,
+        (by, consent): (Decider, Consent),
+        note: Option<String>,
+    ) -> Result<()> {
+        let action = cx.state().calls.get(&call).ok_or(Refusal::NotPending)?.action.clone();
+        let case = &mut self.approvals.waiting_mut(call)?.case;
+        let commit =
+            |cx: &mut Context, grant| cx.commit(Input::Allow { call, seen, by: by.clone(), grant });
+        match (action, consent, case.edit.clone()) {
+            (_, _, Some(Edit { file, is_exact })) if cx.workplace.is_real() => {
+                let task =
+                    EditTask { call, seen, by, file, is_exact, may_save: false, last_hunk: None };
+                self.write(cx, Task::Edit(Box::new(task)), Reply::default());
+            }
+            (_, _, Some(edit)) => {
+                commit(cx, Grant::Drafted)?;
+                self.write_in_draft(cx, agent, call, edit);
+            }
+            (Action::Command { line, .. }, consent, _) => {
+                let Some(process) = agent.process() else { fail!("The agent has stopped.") };
+                let is_outside = matches!(consent, Consent::OutsideSandbox);
+                let run = Run::of_command(cx, process, (call, line), case, is_outside)?;
+                commit(cx, Grant::Run { confinement: run.confinement })?;
+                self.commands.start(cx, agent, run, note);
+            }
+            (_, Consent::Answers(answers), _) => {
+                commit(cx, Grant::Answers { answers: answers.clone() })?;
+                agent.answer(call, Answer::Answers(answers), note);
+            }
+            (_, Consent::Plan(amended), _) => {
+                commit(cx, Grant::Plan { amended: amended.clone() })?;
+                agent.answer(call, Answer::Plan { amended }, note);
+            }
+            (Action::Read { path, extent, .. }, ..) => {
+                commit(cx, Grant::AsAsked)?;
+                let (answer, own) = reads::answer(cx, &path, extent, case.secret_names.take());
+                let notes = agent
+                    .instructions_for(cx, call)
+                    .into_iter()
+                    .chain(own.map(Into::into))
+                    .chain(note);
+                agent.answer(call, answer, notes.reduce(|all, next| format!("{all}\n\n{next}")));
+            }
+            (Action::Delegate { agent: worker, task, mode }, ..) => {
+                commit(cx, Grant::AsAsked)?;
+                if let Err(why) = self.delegation.delegate(cx, call, worker, task, mode) {
+                    agent.give_up(cx, call, why);
+                }
+            }
+            (Action::Tool { .. }, ..) => {
+                commit(cx, Grant::AsAsked)?;
+                self.commands.start(cx, agent, Run::of_tool(cx, call), note);
+            }
+            _ => {
+                commit(cx, Grant::AsAsked)?;
+                agent.answer(call, Answer::Allow, note);
+            }
+        }
+        Ok(())
     }
+
+    fn write(&mut self, cx: &Context, task: Task, reply: Reply) {
+        if let Task::Edit(edit) = &task {
+            self.set_settling(edit.call, true);
+        }
+        self.writer.submit(cx, task, reply);
+    }
+
+    fn write_in_draft(
+        &self,
+        cx: &Context,
+        agent: &mut Agent,
+        call: ItemId,
+        Edit { file, is_exact }: Edit,
+    ) {
+        let notes = agent.instructions_for(cx, call);
+        let Some(draft) = cx.workplace.draft().filter(|_| !is_exact).cloned() else {
+            return agent.answer_edit(call, false, notes);
+        };
+        self.mailbox.offload(move || {
+            let written =
+                draft.edit(&file.path, &file.before, &file.after, file.renamed_to.as_deref());
+            Message::Drafted(call, written.map(|()| notes).map_err(Into::into))
+        });
+    }
+
+    fn on_write_refused(&mut self, cx: &mut Context, agent: &mut Agent, refused: Refused) {
+        self.approvals.look(cx, None);
+        let Refused { task: Task::Edit(edit), failure, is_final } = refused else { return };
+        self.set_settling(edit.call, false);
+        match edit.seen {
+            _ if !agent.calls().contains(&edit.call) => {}
+            seen if is_final => {
+                refuse(cx, agent, (edit.call, seen), Decider::Failure, failure.message)
+            }
+            // Only the user can decide it, as over unsaved changes.
+            None => self.ask(cx, agent, edit.call, vec![failure.message]),
+            Some(_) => {}
+        }
+    }
+
+    fn expire_in_time(&self, cx: &Context, call: ItemId) {
+        if let Some(left) = self.approvals.time_left(cx, call) {
+            self.mailbox.after(left, Message::MayHaveExpired(call));
+        }
+    }
+
+    fn set_settling(&mut self, call: ItemId, is_settling: bool) {
+        if let Ok(waiting) = self.approvals.waiting_mut(call) {
+            waiting.is_settling = is_settling;
+        }
+    }
+}
+
+/// A call, with its approval's digest if the user has been asked.
+type Target = (ItemId, Option<Digest>);
+
+pub struct Request {
+    pub id: RequestId,
+    pub call: Call,
+    pub subagent: bool,
+    pub caveats: Vec<String>,
+}
+
+fn refuse(cx: &mut Context, agent: &mut Agent, (call, seen): Target, by: Decider, reason: String) {
+    let title = cx
+        .state()
+        .calls
+        .get(&call)
+        .map(|it| it.action.title(cx.project.root()))
+        .unwrap_or_default();
+    if cx.commit(Input::Deny { call, seen, by: by.clone(), reason: Some(reason.clone()) }).is_err()
+    {
+        return;
+    }
+    // These two are for the model to sort out, and the transcript shows them.
+    if !matches!(by, Decider::PlanMode | Decider::Failure) {
+        let notice = Notice::new(Level::Warning, format!("Refused by {by}: {title}. {reason}"));
+        cx.tell_user(
+            "refused",
+            Notice { problem: (by == Decider::Sandbox).then_some(Problem::Sandbox), ..notice },
+        );
+    }
+    agent.deny(call, format!("Countersign refused this call, and it did not run. {reason}"));
 }

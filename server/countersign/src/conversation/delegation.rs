@@ -5,187 +5,174 @@ use std::sync::Arc;
 
 use countersign_agents::Answer;
 use countersign_core::action::Mode;
-use countersign_core::decide::Input;
+use countersign_core::change::{FileChange, LeftOut};
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::limits;
-use countersign_protocol::StartTurn;
 
-use super::mailbox::Mailbox;
-use super::{Conversation, Mail};
-use crate::agents::Agent;
+use super::agent::Agent;
+use super::commands::Commands;
+use super::context::{Context, Effect};
+use crate::agents::Profile;
 use crate::failure::{Failure, Result};
+use crate::mailbox::Mailbox;
 use crate::project::Project;
 
 /// A task on its way to a worker.
-pub struct Errand {
+pub struct Task {
     pub project: Arc<Project>,
     pub agent: String,
     pub mode: Mode,
-    task: String,
-    delegator: Delegator,
+    pub prompt: String,
+    /// The agents above the worker, the nearest last.
+    pub delegators: Vec<String>,
+    pub delegator: Delegator,
 }
 
-#[derive(Clone)]
-struct Delegator {
-    mailbox: Mailbox,
+/// A worker's way back to the call that it works for.
+pub struct Delegator {
+    mailbox: Mailbox<Message>,
     call: ItemId,
     turn: u32,
-    agent: String,
-    /// How many conversations are above the worker.
-    depth: usize,
 }
 
-#[derive(Default)]
-pub struct Team {
+pub struct Delegation {
+    mailbox: Mailbox<Message>,
+    tasks: Mailbox<Task>,
     delegator: Option<Delegator>,
-    workers: BTreeMap<ItemId, Mailbox>,
-    /// In this turn.
-    pub delegations: usize,
+    /// A worker that has yet to start has no mailbox.
+    workers: BTreeMap<ItemId, Option<Mailbox<Message>>>,
+    in_this_turn: usize,
 }
 
-impl Errand {
-    /// `worker` is a new conversation with the errand's agent and mode. It is returned if it is now at work.
-    pub fn give_to(self, worker: Result<Conversation>) -> Option<Conversation> {
-        let Delegator { mailbox, call, .. } = self.delegator.clone();
-        let started = worker.and_then(|mut worker| {
-            worker.team.delegator = Some(self.delegator);
-            worker.prompt(
-                &StartTurn { prompt: self.task, literal: Some(true), ..StartTurn::default() },
-                &Ok(Vec::new()),
-            )?;
-            Ok(worker)
-        });
-        let outcome = started.as_ref().map(|worker| worker.mailbox.clone()).map_err(Clone::clone);
-        mailbox.send(move |delegator| delegator.worker_started(call, outcome));
-        started.ok()
+pub enum Message {
+    Started(ItemId, Mailbox<Message>),
+    Changed {
+        call: ItemId,
+        turn: u32,
+        files: Vec<FileChange>,
+        left_out: Vec<LeftOut>,
+    },
+    Finished(ItemId, TurnOutcome, Result<String>),
+    TimeUp(ItemId),
+    /// From the delegator to its worker.
+    Stop,
+}
+
+impl Delegator {
+    pub fn report(&self, outcome: TurnOutcome, answer: Result<String>) {
+        self.mailbox.send(Message::Finished(self.call, outcome, answer));
     }
 }
 
-impl Conversation {
-    pub fn is_worker(&self) -> bool {
-        self.team.delegator.is_some()
+impl Delegation {
+    pub fn new(mailbox: Mailbox<Message>, tasks: Mailbox<Task>) -> Self {
+        Self { mailbox, tasks, delegator: None, workers: BTreeMap::new(), in_this_turn: 0 }
     }
 
-    /// Who asks, as approvals name it.
-    pub(super) fn asker(&self, subagent: bool) -> String {
-        let working_for =
-            self.team.delegator.as_ref().map(|delegator| format!(" (for {})", delegator.agent));
-        format!(
-            "{}{}{}",
-            self.state().agent,
-            if subagent { " subagent" } else { "" },
-            working_for.unwrap_or_default()
-        )
-    }
-
-    /// The agents that this one may hand a task to: those that are installed.
-    pub(super) fn delegates(&self) -> Vec<String> {
-        let is_usable =
-            |agent: &Agent| agent.takes_tasks() && agent.program(&self.project.setup).is_ok();
-        let all = Agent::all(&self.policy.config).into_iter().filter(|_| {
-            self.depth() < limits::DELEGATION_DEPTH && self.state().mode != Mode::Draft
-        });
-        all.filter(|agent| agent.name != self.state().agent && is_usable(agent))
-            .map(|agent| agent.name)
-            .collect()
-    }
-
-    pub(super) fn delegate(&mut self, call: ItemId, agent: String, task: String, mode: Mode) {
-        self.team.delegations += 1;
-        if self.team.delegations > limits::DELEGATIONS_PER_TURN {
-            return self.give_up(
-                call,
-                format!("A turn can delegate {} times.", limits::DELEGATIONS_PER_TURN),
-            );
+    pub fn handle(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        commands: &mut Commands,
+        message: Message,
+    ) {
+        match message {
+            Message::Started(call, worker) => match self.workers.get_mut(&call) {
+                Some(place) => *place = Some(worker),
+                None => worker.send(Message::Stop),
+            },
+            Message::Changed { call, turn, files, left_out } => {
+                commands.expect(cx, &files);
+                cx.record(Event::Changed { call, turn, files, left_out });
+            }
+            Message::Finished(call, outcome, answer) => {
+                self.workers.remove(&call);
+                match answer {
+                    // The delegator must not work around an approval that nobody saw.
+                    _ if outcome == TurnOutcome::Expired => {
+                        cx.effects.push_back(Effect::Interrupt(outcome))
+                    }
+                    Ok(text) => agent.answer(call, Answer::Result { text }, None),
+                    Err(failure) => agent.give_up(cx, call, failure.message),
+                }
+            }
+            Message::TimeUp(call) => self.stop(call),
+            Message::Stop => cx.effects.push_back(Effect::Interrupt(TurnOutcome::Interrupted)),
         }
-        if !self.delegates().contains(&agent) {
-            return self.give_up(
-                call,
-                format!("`{agent}` is not one of the agents that you can delegate to."),
-            );
+    }
+
+    /// The error is for the model.
+    pub fn delegate(
+        &mut self,
+        cx: &Context,
+        call: ItemId,
+        agent: String,
+        prompt: String,
+        mode: Mode,
+    ) -> Result<(), String> {
+        let (own, most) = (&cx.state().agent, limits::DELEGATIONS_PER_TURN);
+        let may_delegate = cx.delegators.len() < limits::DELEGATION_DEPTH && cx.workplace.is_real();
+        self.in_this_turn += 1;
+        if self.in_this_turn > most {
+            return Err(format!("A turn can delegate {most} times."));
+        }
+        if !may_delegate
+            || !Profile::delegates(own, &cx.policy.config, &cx.project.setup).contains(&agent)
+        {
+            return Err(format!("`{agent}` is not one of the agents that you can delegate to."));
         }
         if mode == Mode::Draft {
-            return self.give_up(
-                call,
-                "A worker cannot make a draft. Choose another permission_mode.".into(),
-            );
+            return Err("A worker cannot make a draft. Choose another permission_mode.".into());
         }
-        let delegator = Delegator {
-            mailbox: self.mailbox.clone(),
-            call,
-            turn: self.state().turn,
-            agent: self.state().agent.clone(),
-            depth: self.depth() + 1,
-        };
-        let _ = self.window.post.mail.send(Mail::Errand(Errand {
-            project: self.project.clone(),
+        let delegator = Delegator { mailbox: self.mailbox.clone(), call, turn: cx.state().turn };
+        let delegators = cx.delegators.iter().chain([own]).cloned().collect();
+        self.workers.insert(call, None);
+        self.tasks.send(Task {
+            project: cx.project.clone(),
             agent,
             mode,
-            task,
+            prompt,
+            delegators,
             delegator,
-        }));
-    }
-
-    pub(super) fn stop_worker(&mut self, call: ItemId) {
-        if let Some(worker) = self.team.workers.remove(&call) {
-            worker.send(|worker| worker.interrupt(TurnOutcome::Interrupted));
-        }
-    }
-
-    pub(super) fn stop_workers(&mut self) {
-        while let Some(&call) = self.team.workers.keys().next() {
-            self.stop_worker(call);
-        }
-    }
-
-    /// A worker's changes count as its delegator's too, so that undoing that turn takes them back.
-    pub(super) fn share_changes(&self, event: &Event) {
-        let (Some(Delegator { mailbox, call, turn, .. }), Event::Changed { files, left_out, .. }) =
-            (&self.team.delegator, event)
-        else {
-            return;
-        };
-        let (call, turn, files, left_out) = (*call, *turn, files.clone(), left_out.clone());
-        mailbox.send(move |delegator| {
-            files.iter().for_each(|change| delegator.expect_change(change));
-            delegator.record(Input::Record(Event::Changed { call, turn, files, left_out }));
         });
+        self.mailbox.after(limits::DELEGATION_TIME, Message::TimeUp(call));
+        Ok(())
     }
 
-    pub(super) fn report_to_delegator(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
-        let Some(Delegator { mailbox, call, .. }) = self.team.delegator.clone() else { return };
-        let answer = match (outcome, failure) {
-            (TurnOutcome::Completed, _) => Ok(std::mem::take(&mut self.speech.last_block)),
-            (_, Some(failure)) => Err(failure),
-            (_, None) => Err(Failure::new("The worker was stopped before it finished.")),
+    pub fn work_for(&mut self, delegator: Delegator) {
+        delegator.mailbox.send(Message::Started(delegator.call, self.mailbox.clone()));
+        self.delegator = Some(delegator);
+    }
+
+    pub fn stop(&mut self, call: ItemId) {
+        if let Some(Some(worker)) = self.workers.remove(&call) {
+            worker.send(Message::Stop);
+        }
+    }
+
+    pub fn stop_all(&mut self) {
+        self.in_this_turn = 0;
+        for worker in std::mem::take(&mut self.workers).into_values().flatten() {
+            worker.send(Message::Stop);
+        }
+    }
+
+    /// Undoing the delegator's turn takes a worker's changes back too.
+    pub fn share_changes(&self, files: Vec<FileChange>, left_out: Vec<LeftOut>) {
+        if let Some(Delegator { mailbox, call, turn }) = &self.delegator {
+            mailbox.send(Message::Changed { call: *call, turn: *turn, files, left_out });
+        }
+    }
+
+    /// Tells the delegator how a worker's turn ended. `said` is its last block of text.
+    pub fn report(&self, outcome: TurnOutcome, failure: Option<Failure>, said: String) {
+        let Some(delegator) = &self.delegator else { return };
+        let stopped = || Failure::new("The worker was stopped before it finished.");
+        let answer = if outcome == TurnOutcome::Completed {
+            Ok(said)
+        } else {
+            Err(failure.unwrap_or_else(stopped))
         };
-        mailbox.send(move |delegator| delegator.worker_finished(call, outcome, answer));
-        let _ = self.window.post.mail.send(Mail::Retire(self.id.clone()));
-    }
-
-    fn worker_started(&mut self, call: ItemId, worker: Result<Mailbox>) {
-        match worker {
-            Err(failure) => self.give_up(call, failure.message),
-            Ok(worker) => {
-                self.team.workers.insert(call, worker);
-                let is_wanted = self.is_allowed(call) && self.phase == super::turn::Phase::Free;
-                let time = if is_wanted { limits::DELEGATION_TIME } else { Default::default() };
-                self.mailbox.after(time, move |delegator| delegator.stop_worker(call));
-            }
-        }
-    }
-
-    fn worker_finished(&mut self, call: ItemId, outcome: TurnOutcome, answer: Result<String>) {
-        self.team.workers.remove(&call);
-        match answer {
-            // The delegator must not work around an approval that nobody saw.
-            _ if outcome == TurnOutcome::Expired => self.interrupt(outcome),
-            Ok(text) => self.answer(call, Answer::Result { text }, None),
-            Err(failure) => self.give_up(call, failure.message),
-        }
-    }
-
-    fn depth(&self) -> usize {
-        self.team.delegator.as_ref().map_or(0, |delegator| delegator.depth)
+        delegator.report(outcome, answer);
     }
 }

@@ -1,105 +1,144 @@
-//! One conversation: its journal, its agent process and the calls that pass between them.
+//! One conversation: a coordinator over parts that each own their state, and that never see it.
 //!
-//! A tool call goes from `events` to `calls`, which has `examine` judge it off the loop. If it must wait, `approvals`
-//! and `offers` show it and `decisions` settles it. Then `writes`, `commands`, `reads` or `delegation` carries it out.
+//! This file has what can happen to a conversation, and `turn` has how a turn begins and ends. `calls` takes each tool
+//! call from the `agent`, through the `gate` and `approvals`, to `commands`, the `writer` or `delegation`.
 
+mod agent;
 mod approvals;
 mod calls;
-mod changes;
-mod checkpoints;
 mod commands;
-mod decisions;
+mod context;
 mod delegation;
-mod draft;
+mod drafts;
 mod edit;
-mod events;
-mod examine;
-mod imports;
-mod launch;
-mod ledger;
-mod leftovers;
-mod mailbox;
-mod offers;
-mod pages;
-mod process;
-mod reads;
+mod entry;
+mod gate;
+mod log;
+mod prompts;
 mod recovery;
 mod speech;
+mod testing;
 mod turn;
-mod undo;
-mod writes;
+mod workplace;
+mod writer;
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use approvals::Approval;
-pub use changes::page as changes_page;
-use countersign_core::action::{Choice, Mode};
-use countersign_core::decide::Input;
-use countersign_core::event::{Event, ItemId};
+use agent::Agent;
+pub use approvals::{Approvals, DraftReview, FileId, Subject, Verb, Waiting};
+use calls::Calls;
+pub use context::Context;
+use context::Effect;
+use countersign_agents::Prompt;
+use countersign_core::action::Mode;
+use countersign_core::decide::{self, Input, Refusal};
+use countersign_core::event::{Direction, Event, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
 use countersign_host::folders;
-use countersign_protocol::{self as protocol, Activity, ItemUpdate, methods};
-pub use delegation::Errand;
-use ledger::Ledger;
-use mailbox::Mailbox;
-pub use mailbox::{Job, Mail, Post, Request};
-use tokio::time::Instant;
+use countersign_protocol::{
+    ConversationRef, Decision, EditorDiagnostic, Level, Revert, Revision, Settings, StartTurn,
+};
+pub use delegation::Task;
+use drafts::Drafts;
+pub use drafts::Summary;
+pub use entry::Entry;
+pub use log::Log;
+use prompts::Outgoing;
+use serde_json::Value;
+use speech::Speech;
+pub use writer::Undo;
 
-use crate::config::Policy;
-use crate::editor::{Editor, Notice};
-use crate::failure::Result;
+use crate::editor::Editor;
+use crate::failure::{Cause, Failure, Reply, Result, fail};
+use crate::mailbox::Mailbox;
 use crate::project::Project;
 use crate::wire;
 
-/// What the conversations of one editor window share.
-pub struct Window {
-    pub editor: Editor,
-    pub post: Post,
-    /// What each agent said it offers, when it last started.
-    pub menus: RefCell<HashMap<String, Menu>>,
-}
-
-#[derive(Clone, Default)]
-pub struct Menu {
-    pub models: Vec<Choice>,
-    pub commands: Vec<Choice>,
-}
-
 pub struct Conversation {
-    pub id: String,
-    pub project: Arc<Project>,
-    window: Rc<Window>,
-    pub mailbox: Mailbox,
-    ledger: Ledger,
-    /// As of the start of the latest turn.
-    policy: Arc<Policy>,
-    process: Option<process::AgentProcess>,
-    launches: u64,
-    phase: turn::Phase,
-    /// What waits for the phase to be free again, in order.
-    deferred: VecDeque<Job>,
-    live: BTreeMap<ItemId, calls::Live>,
-    last_item: ItemId,
-    last_reviewed: Instant,
-    speech: speech::Speech,
-    tracker: checkpoints::Tracker,
-    team: delegation::Team,
-    draft: draft::Desk,
-    /// A passing condition, such as a retry.
-    detail: Option<String>,
-    /// What the latest undo or redo asked whether to overwrite.
-    undo_question: Option<undo::Question>,
+    pub cx: Context,
+    mailbox: Mailbox<Message>,
+    supervisor: Mailbox<Mail>,
+    agent: Agent,
+    calls: Calls,
+    drafts: Drafts,
+    speech: Speech,
+    activity: Activity,
+    /// The turn's prompts that wait for its draft, its agent or its first checkpoint.
+    prompts: Vec<Prompt>,
+    /// What waits for the conversation to be free, in order.
+    requests: VecDeque<(Request, Reply)>,
+}
+
+/// What a conversation sends to the loop.
+pub enum Mail {
+    For(String, Message),
+    StartWorker(Task),
+    /// Close this conversation: a worker that is done, or one that could not start.
+    Close(String),
+    RulesChanged,
+}
+
+pub enum Message {
+    Request(Request, Reply),
+    Agent(agent::Message),
+    Calls(calls::Message),
+    Drafts(drafts::Message),
+    Recovered(recovery::Found),
+    /// The agent was told to stop this turn a while ago.
+    StopTimeUp(u32),
+}
+
+/// What the user or the supervisor asks of a conversation.
+pub enum Request {
+    /// Starts a turn, or steers the one that runs. With `is_first`, a refusal closes the conversation.
+    Prompt {
+        turn: Box<StartTurn>,
+        diagnostics: Result<Vec<EditorDiagnostic>>,
+        is_first: bool,
+    },
+    Configure(Settings),
+    WarmUp(Settings),
+    /// Answered once whatever was cut off has been settled.
+    Resume,
+    Interrupt,
+    Decide(Subject, Verb, Box<Decision>),
+    Revise(Revision),
+    RunInDraft(String),
+    Revert(Direction, Revert),
+    Record(Event),
+    ApplyRules,
+}
+
+enum Activity {
+    Free,
+    /// The agent or the draft is being made ready off the loop, for what comes next.
+    Preparing(Next, Reply),
+    /// The agent has been told to stop, and the turn will end in this way.
+    Stopping(TurnOutcome),
+    /// The turn's writes are being checked, and then its last checkpoint is taken and its draft is read.
+    Ending {
+        outcome: TurnOutcome,
+        failure: Option<Failure>,
+        awaits_writes: bool,
+    },
+    /// The disk or the draft is being read between turns. The reply gets the result afterwards.
+    Reading(Reply, Result<Value>),
+}
+
+enum Next {
+    Nothing,
+    Prompt { prompt: Box<Outgoing>, is_first: bool },
+    RunInDraft(String),
 }
 
 impl Conversation {
     /// Nothing is stored until something happens in it.
     pub fn create(
-        window: &Rc<Window>,
+        (editor, supervisor): (&Rc<Editor>, &Mailbox<Mail>),
         project: &Arc<Project>,
         agent: String,
         model: Option<String>,
@@ -110,170 +149,286 @@ impl Conversation {
             Event::Opened { root: project.root().into(), agent },
             Event::Configured { model, mode },
         ];
-        let ledger = Ledger::create(project.folder.journal(&id), opening);
-        Ok(Self::with(window, project, id, ledger))
+        let log = Log::create(project.folder.journal(&id), opening);
+        Ok(Self::new(Context::new(id, project, editor, log), supervisor))
     }
 
-    /// Takes a stored conversation's lock, and settles whatever a crash left open in it.
-    pub fn open(window: &Rc<Window>, project: &Arc<Project>, id: String) -> Result<Self> {
-        let ledger = Ledger::open(project.folder.journal(&id))?;
-        let mut conversation = Self::with(window, project, id, ledger);
-        conversation.recover();
-        Ok(conversation)
-    }
-
-    fn with(window: &Rc<Window>, project: &Arc<Project>, id: String, ledger: Ledger) -> Self {
-        Self {
-            mailbox: Mailbox::new(&id, &window.post),
-            id,
-            project: project.clone(),
-            window: window.clone(),
-            last_item: ledger.state.last_item,
-            ledger,
-            policy: Arc::default(),
-            process: None,
-            launches: 0,
-            phase: turn::Phase::Free,
-            deferred: VecDeque::new(),
-            live: BTreeMap::new(),
-            last_reviewed: Instant::now(),
-            speech: Default::default(),
-            tracker: Default::default(),
-            team: Default::default(),
-            draft: Default::default(),
-            detail: None,
-            undo_question: None,
+    /// Takes up a stored conversation, and settles whatever a crash left open in it.
+    pub fn open(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
+        let mut conversation = Self::new(cx, supervisor);
+        if recovery::is_needed(conversation.state()) {
+            let look = recovery::look(&conversation.cx);
+            conversation.mailbox.offload(|| Message::Recovered(look()));
+            conversation.activity = Activity::Reading(Reply::default(), Ok(Value::Null));
+        } else {
+            conversation.reopen_draft();
         }
+        conversation
+    }
+
+    fn new(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
+        let id = cx.id.clone();
+        let mailbox = supervisor.of(move |message| Mail::For(id.clone(), message));
+        Self {
+            cx,
+            agent: Agent::new(mailbox.of(Message::Agent)),
+            calls: Calls::new(mailbox.of(Message::Calls), supervisor.of(Mail::StartWorker)),
+            drafts: Drafts::new(mailbox.of(Message::Drafts)),
+            speech: Speech::default(),
+            activity: Activity::Free,
+            prompts: Vec::new(),
+            requests: VecDeque::new(),
+            supervisor: supervisor.clone(),
+            mailbox,
+        }
+    }
+
+    /// Makes a new conversation the worker for a task.
+    pub fn work_on(&mut self, task: Task) {
+        self.cx.delegators = task.delegators;
+        self.calls.delegation.work_for(task.delegator);
+        let turn = Box::new(StartTurn {
+            prompt: task.prompt,
+            literal: Some(true),
+            ..StartTurn::default()
+        });
+        let request = Request::Prompt { turn, diagnostics: Ok(Vec::new()), is_first: true };
+        self.handle(Message::Request(request, Reply::default()));
     }
 
     pub fn state(&self) -> &State {
-        &self.ledger.state
+        self.cx.state()
     }
 
-    /// Whether closing it would cut nothing short.
+    pub fn approvals(&self) -> &Approvals {
+        &self.calls.approvals
+    }
+
+    pub fn is_worker(&self) -> bool {
+        !self.cx.delegators.is_empty()
+    }
+
+    /// Whether it can take any request now.
+    pub fn is_free(&self) -> bool {
+        matches!(self.activity, Activity::Free) && !self.calls.writer.is_exclusive()
+    }
+
+    pub fn is_reading(&self) -> bool {
+        matches!(self.activity, Activity::Reading(..))
+    }
+
+    /// Whether closing it would cut nothing short. A draft can wait on disk.
     pub fn is_at_rest(&self) -> bool {
-        !self.state().running
-            && self.phase == turn::Phase::Free
-            && self.state().calls.is_empty()
-            && !self.tracker.is_watching()
+        self.is_free()
+            && !self.state().running
+            && !self.calls.commands.is_watching()
+            && !self.drafts.is_trying()
     }
 
-    /// Whether it is writing a landing or an undo, or getting one ready.
-    pub fn is_busy(&self) -> bool {
-        self.phase == turn::Phase::Busy
+    pub fn reference(&self) -> ConversationRef {
+        ConversationRef { conversation: Some(self.cx.id.clone()) }
     }
 
-    pub fn summary(&self) -> protocol::Conversation {
-        let state = self.state();
-        let usage = state.usage;
-        protocol::Conversation {
-            id: self.id.clone(),
-            title: state.title.clone(),
-            root: self.editor().uri_of(self.project.root()),
-            agent: state.agent.clone(),
-            model: state.model.clone(),
-            mode: wire::mode(state.mode),
-            activity: match (state.pending().next(), state.running) {
-                (Some(_), _) => Activity::Waiting,
-                (None, true) => Activity::Working,
-                (None, false) => Activity::Idle,
+    pub fn streaming_item(&self) -> Option<Item> {
+        self.speech.streaming(&self.cx)
+    }
+
+    /// Has the approvals follow the files, and returns those that the editor must be told about again.
+    pub fn look(&mut self, touched: Option<&[PathBuf]>) -> Vec<Subject> {
+        self.calls.approvals.look(&self.cx, touched);
+        self.calls.approvals.take_changed()
+    }
+
+    /// The user is looking at an approval, so its file is checked, and nothing expires just yet.
+    pub fn note_review(&mut self, subject: Subject) {
+        let path =
+            self.approvals().entry(subject).map(|it| self.cx.project.root().join(&it.file.path));
+        self.calls.approvals.look(&self.cx, Some(path.as_slice()));
+        self.calls.approvals.restart_clock();
+    }
+
+    pub fn handle(&mut self, message: Message) {
+        match message {
+            Message::Request(request, reply) => self.answer(request, reply),
+            Message::Agent(message) => match self.agent.handle(&mut self.cx, message) {
+                Some(agent::News::Started(started)) => self.on_agent_started(started),
+                Some(agent::News::Command(event)) => {
+                    self.calls.commands.on_shell_event(&self.cx, event)
+                }
+                None => {}
             },
-            turns: state.turn,
-            outcome: state.outcome.map(wire::outcome),
-            usage: protocol::Usage {
-                input_tokens: usage.input_tokens,
-                output_tokens: usage.output_tokens,
-                cost_usd: usage.cost_usd,
-            },
-            detail: self.detail.clone(),
-            transcript: self.editor().uri_of(&self.page("transcript")),
+            Message::Calls(message) => self.calls.handle(&mut self.cx, &mut self.agent, message),
+            Message::Drafts(message) => self.on_draft(message),
+            Message::StopTimeUp(turn) => self.on_stop_time_up(turn),
+            Message::Recovered(found) => {
+                let (was_running, title) = (self.state().running, self.state().title.clone());
+                recovery::settle(&mut self.cx, found);
+                if was_running {
+                    self.cx.announce(Level::Info, format!(
+                        "The last turn of \"{title}\" was cut off. Its pending approvals are void, and nothing was repeated."
+                    ));
+                }
+                self.reopen_draft();
+            }
+        }
+        self.carry_on();
+    }
+
+    /// Work that ends later takes `reply` with it.
+    pub fn request(&mut self, request: Request, reply: &mut Reply) -> Result<()> {
+        let result = self.serve(request, reply);
+        self.carry_on();
+        result
+    }
+
+    /// Ends the agent and the turn at once, because the server is exiting. A write under way is left to the next start.
+    pub fn shut_down(&mut self) {
+        self.agent.end();
+        if self.state().running && !self.calls.writer.is_writing() && !self.is_reading() {
+            self.cx.editor.end_progress(self.cx.progress_token(), "interrupted".into());
+            self.speech.end(&mut self.cx, None);
+            let found = recovery::look(&self.cx)();
+            recovery::settle(&mut self.cx, found);
         }
     }
 
-    /// Where a Markdown page of this conversation goes.
-    pub fn page(&self, name: &str) -> PathBuf {
-        self.project.folder.pages(&self.id).join(format!("{name}.md"))
+    /// Does all that the last message has made possible.
+    fn carry_on(&mut self) {
+        loop {
+            self.calls.approvals.follow(&self.cx);
+            // What the agent says next waits for an edit's check, or its next command could pass for a wrong write.
+            let is_writing = self.calls.writer.is_writing();
+            let listens =
+                !is_writing && (self.is_free() || matches!(self.activity, Activity::Stopping(_)));
+            if let Some(effect) = self.cx.effects.pop_front() {
+                self.apply(effect);
+            } else if let (Activity::Ending { awaits_writes: awaits @ true, .. }, false) =
+                (&mut self.activity, is_writing)
+            {
+                *awaits = false;
+                self.calls.commands.end_turn(&mut self.cx);
+            } else if let Some(heard) = listens.then(|| self.agent.next_heard(&self.cx)).flatten() {
+                self.hear(heard);
+            } else if let Some((request, reply)) =
+                self.is_free().then(|| self.requests.pop_front()).flatten()
+            {
+                self.answer(request, reply);
+            } else {
+                return;
+            }
+        }
     }
 
-    pub fn delete(mut self) -> Result<()> {
-        self.ledger.delete()
+    fn apply(&mut self, effect: Effect) {
+        match effect {
+            Effect::Abort(failure) => self.abort(failure),
+            Effect::Interrupt(outcome) => self.interrupt(outcome),
+            Effect::ShareChanges(files, left_out) => {
+                self.calls.delegation.share_changes(files, left_out)
+            }
+            Effect::SendPrompts => self.send_prompts(),
+            Effect::EndRound => self.end_round(),
+            Effect::ClearDraft => {
+                self.end_agent();
+                self.drafts.remove(&mut self.cx);
+            }
+            Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
+            Effect::RulesChanged => self.supervisor.send(Mail::RulesChanged),
+        }
     }
 
-    /// Decides, journals and applies an input. If the journal cannot be written, nothing is decided.
-    pub fn commit(&mut self, input: Input) -> Result<()> {
-        let events = countersign_core::decide::decide(self.state(), input)?;
-        let written = self.ledger.append(&events, &self.project.setup.redactor());
-        written.inspect_err(|failure| self.abort(failure.clone()))?;
-        events.iter().for_each(|event| self.apply(event));
+    fn answer(&mut self, request: Request, mut reply: Reply) {
+        let result = self.serve(request, &mut reply);
+        reply.send(result);
+    }
+
+    fn serve(&mut self, request: Request, reply: &mut Reply) -> Result<()> {
+        match request {
+            Request::Interrupt => self.interrupt(TurnOutcome::Interrupted),
+            Request::Record(event) => self.cx.commit(event.into())?,
+            Request::ApplyRules => self.calls.apply_rules(&self.cx, &self.agent),
+            Request::Decide(..)
+                if !self.is_free() && !self.state().running && self.state().draft.is_some() =>
+            {
+                return Err(Failure::because(
+                    Cause::Busy,
+                    "The draft is being read or landed. Try again in a moment.",
+                ));
+            }
+            Request::Decide(subject, verb, decision) => {
+                self.calls.decide(
+                    &mut self.cx,
+                    &mut self.agent,
+                    (subject, verb),
+                    &decision,
+                    reply,
+                )?;
+                if self.calls.writer.is_exclusive() {
+                    self.drafts.stop();
+                }
+            }
+            request if !self.is_free() => self.requests.push_back((request, reply.defer())),
+            Request::Resume => reply.defer().send(Ok(self.reference())),
+            Request::Configure(settings) => {
+                self.configure(&settings)?;
+                reply.defer().send(Ok(self.reference()));
+            }
+            Request::WarmUp(settings) => {
+                self.configure(&settings)?;
+                self.prepare(Next::Nothing, reply)?;
+            }
+            Request::Prompt { turn, diagnostics, is_first } => {
+                let prompted = self.prompt(*turn, &diagnostics, is_first, reply);
+                prompted.inspect_err(|failure| self.on_prompt_refused(failure, is_first))?;
+            }
+            Request::Revise(revision) => {
+                self.require_review()?;
+                let turn = prompts::revision(&mut self.cx, &mut self.calls.approvals, revision)?;
+                self.prompt(turn, &Ok(Vec::new()), false, reply)?;
+            }
+            Request::RunInDraft(line) => {
+                self.require_review()?;
+                if line.trim().is_empty() {
+                    fail!("The command is empty. Say what to run in the draft.");
+                }
+                if self.drafts.is_trying() {
+                    fail!(
+                        "A command of yours is still running in the draft. Wait for it, or interrupt it."
+                    );
+                }
+                self.drafts.check(&self.cx, self.approvals().draft.rewrites(false)?, false)?;
+                self.activity = Activity::Preparing(Next::RunInDraft(line), reply.defer());
+            }
+            Request::Revert(direction, request) => {
+                decide::require_idle(self.state())?;
+                let undo = Undo::new(&self.cx, direction, request)?;
+                self.calls.writer.submit(&self.cx, writer::Task::Revert(undo), reply.defer());
+            }
+        }
         Ok(())
     }
 
-    /// As [`Self::commit`], for what has happened whether or not it can be written. The journal catches up later.
-    fn record(&mut self, input: Input) {
-        let events = countersign_core::decide::decide(self.state(), input).unwrap_or_default();
-        let written = self.ledger.append(&events, &self.project.setup.redactor());
-        events.iter().for_each(|event| self.apply(event));
-        if let Err(failure) = written {
-            self.ledger.write_later(events);
-            self.abort(failure);
+    fn configure(&mut self, settings: &Settings) -> Result<()> {
+        let mode = settings.mode.map(wire::mode_from);
+        if let Some(mode) = mode {
+            let policy = self.cx.project.policy()?;
+            self.check_ceiling(&policy, mode)?;
+        }
+        let chosen = settings.model.clone().map(|model| (!model.is_empty()).then_some(model));
+        let model = chosen.unwrap_or_else(|| self.state().model.clone());
+        self.cx.commit(Input::Configure { model, mode: mode.unwrap_or(self.state().mode) })
+    }
+
+    pub fn require_review(&self) -> Result<()> {
+        match self.approvals().draft.offer() {
+            Some(_) => Ok(()),
+            None if self.state().draft.is_none() => {
+                fail!("This conversation has no draft. Start a turn in draft mode.")
+            }
+            None if self.state().running => {
+                fail!("The agent is still working in the draft. Wait for it, or interrupt it.")
+            }
+            None => Err(Failure::because(Cause::Busy, Refusal::Landing)),
         }
     }
-
-    fn apply(&mut self, event: &Event) {
-        self.share_changes(event);
-        if let Some(item) = self.ledger.apply(event) {
-            self.send_item(item);
-        }
-    }
-
-    fn send_item(&self, item: Item) {
-        let item = wire::item(item, &self.id, self.project.root(), self.editor());
-        self.editor()
-            .outbox
-            .notify(methods::ITEM, ItemUpdate { conversation: self.id.clone(), item });
-    }
-
-    fn next_item(&mut self) -> ItemId {
-        self.last_item += 1;
-        self.last_item
-    }
-
-    /// Adds a line of Countersign's own to the transcript.
-    fn note(&mut self, text: impl Into<String>) {
-        let item = self.next_item();
-        self.record(Input::Record(Event::Noted { item, text: text.into() }));
-    }
-
-    fn editor(&self) -> &Editor {
-        &self.window.editor
-    }
-
-    fn tell_user(&self, code: &'static str, notice: Notice) {
-        self.editor().tell(self.anchored(code, notice));
-    }
-
-    fn anchored(&self, code: &'static str, notice: Notice) -> Notice {
-        Notice {
-            conversation: Some(self.id.clone()),
-            anchor: Some((code, self.project.folder.pages(&self.id))),
-            ..notice
-        }
-    }
-}
-
-impl Drop for Conversation {
-    fn drop(&mut self) {
-        self.editor().notices.borrow_mut().clear(&self.id);
-        let _ = std::fs::remove_dir_all(self.project.folder.pages(&self.id));
-    }
-}
-
-pub fn approval_id(conversation: &str, call: ItemId) -> String {
-    format!("{conversation}-{call}")
-}
-
-/// The inverse of [`approval_id`].
-pub fn parse_approval_id(id: &str) -> Option<(&str, ItemId)> {
-    let (conversation, call) = id.rsplit_once('-')?;
-    Some((conversation, call.parse().ok()?))
 }

@@ -1,88 +1,90 @@
-//! Settles what was cut off by a crash or an exit. Nothing is repeated: the disk is only looked at.
+//! Settles what was cut off by a crash or an exit. No call is repeated: the disk is only looked at.
 //!
-//! The exception is an undo or redo, whose steps are safe to run again.
+//! A landing, an undo or a redo is finished, since its steps are safe to write again.
 
+use countersign_core::change::{FileChange, LeftOut};
 use countersign_core::decide::Input;
 use countersign_core::event::{Event, ItemId, TurnOutcome};
+use countersign_core::state::State;
+use countersign_core::transaction::{Purpose, Transaction};
 use countersign_host::checkpoint::SnapshotId;
+use countersign_host::transaction::{self, Outcome};
+use countersign_host::write_lock::WriteLock;
 use countersign_protocol::Level;
 
-use super::Conversation;
-use super::turn::Phase;
+use super::context::Context;
+use super::writer;
 use crate::editor::Notice;
 use crate::failure::Result;
+use crate::project::Project;
 
-impl Conversation {
-    /// Ends the agent and the turn at once, because the server is exiting.
-    pub fn shut_down(&mut self) {
-        self.process = None;
-        if self.state().running {
-            self.editor().end_progress(self.progress_token(), "interrupted".into());
-            self.end_speech(None);
-            self.close_cut_off_turn();
+pub struct Found {
+    transactions: Vec<(Transaction, Result<Outcome>)>,
+    /// What changed since the checkpoint of the first command that was running.
+    command: Option<(ItemId, Result<Changes>)>,
+}
+
+type Changes = (Vec<FileChange>, Vec<LeftOut>);
+
+pub fn is_needed(state: &State) -> bool {
+    state.running || state.transactions().next().is_some()
+}
+
+/// The work that it returns blocks.
+pub fn look(cx: &Context) -> impl FnOnce() -> Found + Send + use<> {
+    let (project, is_staging_suffix) = (cx.project.clone(), writer::staging_test(cx));
+    let transactions: Vec<_> = cx.state().transactions().collect();
+    let started = cx.state().calls.iter().find_map(|(call, open)| {
+        Some((*call, serde_json::from_value::<SnapshotId>(open.checkpoint.clone()?).ok()?))
+    });
+    move || {
+        let resume = |it: &Transaction| {
+            let lock = || WriteLock::every_file(&project.setup.folders);
+            Ok(transaction::resume(&*project.store()?, it, is_staging_suffix, lock)?)
+        };
+        Found {
+            transactions: transactions.into_iter().map(|it| (it.clone(), resume(&it))).collect(),
+            command: started.map(|(call, checkpoint)| (call, changes_since(&project, &checkpoint))),
         }
     }
+}
 
-    pub(super) fn recover(&mut self) {
-        if self.state().running {
-            self.close_cut_off_turn();
-            let message = format!(
-                "The last turn of \"{}\" was cut off. Its pending approvals are void, and nothing was repeated.",
-                self.state().title
-            );
-            self.editor().tell(Notice::new(Level::Info, &message));
-            self.note(message);
-        }
-        if let Some(revert) = self.state().reverting.clone() {
-            match self.project.store_for_writing() {
-                Ok((store, _held)) => {
-                    let reverted = self.finish_revert(
-                        &revert,
-                        store.apply(&revert.steps),
-                        Default::default(),
-                        Vec::new(),
-                    );
-                    self.editor().tell(Notice::new(
-                        Level::Info,
-                        format!("Finished what was cut off. {}", reverted.message),
-                    ));
-                }
-                Err(failure) => self.editor().tell(Notice::new(
-                    Level::Error,
-                    format!("An undo was cut off, and cannot be finished: {failure}."),
-                )),
+pub fn settle(cx: &mut Context, Found { transactions, command }: Found) {
+    for (transaction, outcome) in transactions {
+        let ended = outcome.and_then(|it| {
+            writer::end(cx, &transaction, it, "The turn ended first.", Default::default())
+        });
+        cx.editor.tell(match (transaction.purpose(), ended) {
+            (Purpose::Edit(_), _) => continue,
+            (_, Ok(ended)) => Notice::new(Level::Info, format!("Finished what was cut off. {}", ended.message)),
+            (_, Err(failure)) => Notice::new(
+                Level::Warning,
+                format!("A landing or an undo was cut off, and could not be finished. {failure} Some of its files may be written."),
+            ),
+        });
+    }
+    let turn = cx.state().turn;
+    match command {
+        Some((call, Ok((mut files, left_out)))) => {
+            let recorded = cx.state().history.latest_contents(turn);
+            files.retain(|change| recorded.get(change.path.as_path()) != Some(&&change.after));
+            // The user may have worked on since, so undo asks about each of these.
+            files.iter_mut().for_each(|change| change.certain = false);
+            if !files.is_empty() || !left_out.is_empty() {
+                cx.record(Event::Changed { call, turn, files, left_out });
             }
         }
-        self.recover_draft();
-    }
-
-    fn close_cut_off_turn(&mut self) {
-        self.phase = Phase::Busy;
-        self.check_writes();
-        let started = self.state().calls.iter().find_map(|(call, open)| {
-            Some((*call, serde_json::from_value(open.checkpoint.clone()?).ok()?))
-        });
-        if let Some(Err(failure)) =
-            started.map(|(call, checkpoint)| self.find_changes_of(call, &checkpoint))
-        {
-            self.note(format!(
+        Some((_, Err(failure))) => {
+            cx.note(format!(
                 "What a command changed before it was cut off cannot be undone: {failure}."
             ));
         }
-        self.record(Input::EndTurn { outcome: TurnOutcome::Interrupted });
-        self.phase = Phase::Free;
+        None => {}
     }
+    cx.record(Input::EndTurn { outcome: TurnOutcome::Interrupted });
+}
 
-    /// The user may have worked on since, so undo asks about each of these.
-    fn find_changes_of(&mut self, call: ItemId, checkpoint: &SnapshotId) -> Result<()> {
-        let (store, turn) = (self.project.store()?, self.state().turn);
-        let (mut files, left_out) = store.snapshot()?.changes_since(&store.load(checkpoint)?);
-        let recorded = self.state().history.latest_contents(turn);
-        files.retain(|change| recorded.get(change.path.as_path()) != Some(&&change.after));
-        files.iter_mut().for_each(|change| change.certain = false);
-        if !files.is_empty() || !left_out.is_empty() {
-            self.record(Input::Record(Event::Changed { call, turn, files, left_out }));
-        }
-        Ok(())
-    }
+fn changes_since(project: &Project, checkpoint: &SnapshotId) -> Result<Changes> {
+    let store = project.store()?;
+    Ok(store.snapshot()?.changes_since(&store.load(checkpoint)?))
 }

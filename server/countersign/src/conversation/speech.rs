@@ -1,12 +1,11 @@
 //! The model's text: streamed as it comes, within limits, and journalled when a block is whole.
 
-use countersign_core::decide::Input;
 use countersign_core::event::{Event, ItemId};
 use countersign_core::transcript::{Body, Item};
 use countersign_core::{limits, visible};
 use countersign_protocol::{TextDelta, methods};
 
-use super::Conversation;
+use super::context::Context;
 
 /// One turn's text.
 #[derive(Default)]
@@ -21,59 +20,54 @@ pub struct Speech {
     pub last_block: String,
 }
 
-impl Conversation {
+impl Speech {
     /// The block that is streaming, which the journal does not have yet.
-    pub fn streaming_item(&self) -> Option<Item> {
-        Some(Item {
-            id: self.speech.item?,
-            turn: self.state().turn,
-            body: Body::Text(self.speech.shown.clone()),
-        })
+    pub fn streaming(&self, cx: &Context) -> Option<Item> {
+        Some(Item { id: self.item?, turn: cx.state().turn, body: Body::Text(self.shown.clone()) })
     }
 
-    pub(super) fn speak(&mut self, text: &str) {
-        let Speech { shown, bytes_in_turn, .. } = &self.speech;
-        if shown.len() + text.len() > limits::TEXT_BLOCK_BYTES
-            || *bytes_in_turn > limits::TURN_OUTPUT_BYTES
-        {
+    pub fn add(&mut self, cx: &mut Context, text: &str) {
+        if self.shown.len() + text.len() > limits::TEXT_BLOCK_BYTES || self.is_past_limit() {
             return;
         }
-        self.speech.unsent += text;
-        let text = self.project.setup.redactor().release(&mut self.speech.unsent);
+        self.unsent += text;
+        let text = cx.project.setup.redactor().release(&mut self.unsent);
         if text.is_empty() {
             return;
         }
-        let item = self.speech.item.unwrap_or_else(|| self.next_item());
-        self.speech.item = Some(item);
-        self.speech.shown += &text;
-        let delta =
-            TextDelta { conversation: self.id.clone(), item, turn: self.state().turn, text };
-        self.editor().outbox.notify(methods::TEXT, delta);
+        let item = *self.item.get_or_insert_with(|| cx.next_item());
+        self.shown += &text;
+        let delta = TextDelta { conversation: cx.id.clone(), item, turn: cx.state().turn, text };
+        cx.editor.outbox.notify(methods::TEXT, delta);
     }
 
     /// Closes the block with its `whole` text, or with what was shown if it was cut off.
-    pub(super) fn end_speech(&mut self, whole: Option<&str>) {
-        let (streamed, shown) = (self.speech.item.take(), std::mem::take(&mut self.speech.shown));
-        self.speech.unsent.clear();
+    pub fn end(&mut self, cx: &mut Context, whole: Option<&str>) {
+        let (streamed, shown) = (self.item.take(), std::mem::take(&mut self.shown));
+        self.unsent.clear();
         // Redacting comes first, or a cut could leave half a token.
-        let redactor = self.project.setup.redactor();
-        let text =
-            visible::shorten(&redactor.redact(whole.unwrap_or(&shown)), limits::TEXT_BLOCK_BYTES)
-                .into_owned();
-        if text.is_empty() || self.speech.bytes_in_turn > limits::TURN_OUTPUT_BYTES {
-            let removal = streamed.map(|id| Item {
-                id,
-                turn: self.state().turn,
-                body: Body::Text(String::new()),
-            });
-            return removal.into_iter().for_each(|item| self.send_item(item));
+        let redactor = cx.project.setup.redactor();
+        let text = redactor.redact(whole.unwrap_or(&shown));
+        let text = visible::shorten(&text, limits::TEXT_BLOCK_BYTES).into_owned();
+        if text.is_empty() || self.is_past_limit() {
+            if let Some(id) = streamed {
+                cx.send_item(Item { id, turn: cx.state().turn, body: Body::Text(String::new()) });
+            }
+            return;
         }
-        self.speech.bytes_in_turn += text.len();
-        self.speech.last_block.clone_from(&text);
-        let item = streamed.unwrap_or_else(|| self.next_item());
-        self.record(Input::Record(Event::Said { item, text }));
-        if self.speech.bytes_in_turn > limits::TURN_OUTPUT_BYTES {
-            self.note(format!("The agent has said over {} MiB in this turn, so the rest of its text is truncated.", limits::TURN_OUTPUT_BYTES >> 20));
+        self.bytes_in_turn += text.len();
+        self.last_block.clone_from(&text);
+        let item = streamed.unwrap_or_else(|| cx.next_item());
+        cx.record(Event::Said { item, text });
+        if self.is_past_limit() {
+            let most = limits::TURN_OUTPUT_BYTES >> 20;
+            cx.note(format!(
+                "The agent has said over {most} MiB in this turn, so the rest of its text is truncated."
+            ));
         }
+    }
+
+    fn is_past_limit(&self) -> bool {
+        self.bytes_in_turn > limits::TURN_OUTPUT_BYTES
     }
 }

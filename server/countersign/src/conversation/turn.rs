@@ -1,217 +1,348 @@
-//! A turn's beginning and its ends: completed, interrupted, expired or failed.
+//! A turn from its prompt to its end, and the draft that it may leave for review.
 
 use std::sync::Arc;
 
-use countersign_agents::{Order, Prompt};
+use countersign_agents::{Ending, Heard, Order};
 use countersign_core::action::Mode;
 use countersign_core::decide::Input;
 use countersign_core::event::{Event, TurnOutcome};
-use countersign_core::limits;
-use countersign_protocol::{EditorDiagnostic, Level, Settings, StartTurn, methods};
+use countersign_core::{limits, visible};
+use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn, methods};
+use serde_json::{Value, json};
 
-use super::Conversation;
-use crate::agents::Agent;
-use crate::attachments::Sources;
+use super::agent::{Launcher, reads};
+use super::prompts::Outgoing;
+use super::workplace::Workplace;
+use super::{Activity, Conversation, Mail, Message, Next, Request, calls, drafts};
+use crate::agents::Profile;
+use crate::config::Policy;
 use crate::editor::{Notice, Progress};
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Failure, Reply, Result};
 use crate::wire;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
-    Free,
-    /// The agent has been told to stop, and the turn will end in this way.
-    Stopping(TurnOutcome),
-    /// A last checkpoint, an undo or a redo is under way, and the agent's events wait for it too.
-    Busy,
-}
-
 impl Conversation {
-    /// Runs `job` now, or as soon as the turn has finished ending.
-    pub fn when_free(&mut self, job: impl FnOnce(&mut Self) + 'static) {
-        if self.phase == Phase::Free { job(self) } else { self.deferred.push_back(Box::new(job)) }
-    }
-
-    pub(super) fn become_free(&mut self) {
-        self.phase = Phase::Free;
-        while self.phase == Phase::Free
-            && let Some(job) = self.deferred.pop_front()
-        {
-            job(self);
-        }
-    }
-
-    pub fn configure(&mut self, settings: &Settings) -> Result<()> {
-        if let Some(mode) = settings.mode.map(wire::mode_from) {
-            let agent = Agent::named(&self.state().agent, &self.project.policy()?.config)?;
-            self.check_ceiling(&agent, mode)?;
-        }
-        let model = settings
-            .model
-            .clone()
-            .map_or(self.state().model.clone(), |model| (!model.is_empty()).then_some(model));
-        self.commit(Input::Configure {
-            model,
-            mode: settings.mode.map_or(self.state().mode, wire::mode_from),
-        })
-    }
-
-    /// Reads the config and the rules again, and starts the agent, unless a turn is running.
-    pub fn prepare(&mut self) -> Result<()> {
-        if self.state().running {
-            return Ok(());
-        }
-        let policy = Arc::new(self.project.policy()?);
-        if let Some(warning) = policy.warning().filter(|_| policy.ignored != self.policy.ignored) {
-            self.editor().tell(Notice::new(Level::Warning, warning));
-        }
-        self.policy = policy;
-        let agent = Agent::named(&self.state().agent, &self.policy.config)?;
-        self.check_ceiling(&agent, self.state().mode)?;
-        if let Some(warning) = self.project.rules.load()?.warning {
-            self.editor().tell(Notice::new(Level::Warning, warning));
-        }
-        if self.state().mode == Mode::Draft {
-            self.check_draft(&agent)
-        } else {
-            self.ensure_agent(agent)
-        }
-    }
-
-    /// Starts a turn, or steers the one that runs.
-    pub fn prompt(
+    pub(super) fn prompt(
         &mut self,
-        turn: &StartTurn,
+        turn: StartTurn,
         diagnostics: &Result<Vec<EditorDiagnostic>>,
+        is_first: bool,
+        reply: &mut Reply,
     ) -> Result<()> {
-        if turn.prompt.trim().is_empty() {
-            fail!("The prompt is empty. Say what the agent should do.");
-        }
-        if turn.prompt.len() > limits::PROMPT_BYTES {
-            fail!(
-                "The prompt is longer than {} MiB. Put the text in a file, and name that.",
-                limits::PROMPT_BYTES >> 20
-            );
-        }
-        let sources = Sources { project: &self.project, editor: self.editor(), diagnostics };
-        let gathered = sources.gather(turn)?;
-        self.configure(&turn.settings)?;
-        self.prepare()?;
-        let (begins, reviewed) = (!self.state().running, self.end_review()?);
-
-        let (sent, withheld): (Vec<_>, Vec<_>) =
-            gathered.previews.into_iter().partition(|it| it.withheld.is_none());
-        let context =
-            [self.root_instructions(), self.state().untold.clone(), reviewed, gathered.texts]
-                .concat();
-        let (item, attachments) = (self.next_item(), sent.into_iter().map(|it| it.label).collect());
-        self.begin_turn(Input::Prompt { item, text: turn.prompt.clone(), attachments })?;
-        for preview in withheld {
-            let message = format!(
-                "{} was withheld: {}.",
-                preview.label,
-                preview.withheld.unwrap_or_default()
-            );
-            self.editor().tell(Notice::new(Level::Warning, &message));
-            self.note(message);
-        }
-        let mode = self.state().mode;
-        let prompt = Prompt { text: text_for_agent(turn), context, images: gathered.images, mode };
-        if mode == Mode::Draft {
-            self.prompt_in_draft(prompt, begins)
-        } else {
-            self.send_prompt(prompt)
-        }
-        Ok(())
+        let settings = turn.settings.clone();
+        let prompt = Box::new(Outgoing::new(&self.cx, &self.approvals().draft, turn, diagnostics)?);
+        self.configure(&settings)?;
+        self.prepare(Next::Prompt { prompt, is_first }, reply)
     }
 
-    pub(super) fn send_prompt(&mut self, prompt: Prompt) {
-        let send = |conversation: &mut Self| {
-            conversation.process.iter_mut().for_each(|it| it.prompts.push(prompt.clone()));
-            conversation.tell_agent(Order::Prompt(prompt));
-        };
-        if !self.prompt_needs_checkpoint() {
-            return send(self);
+    /// Between turns, this reads the config and the rules again, and makes the agent or the draft ready.
+    pub(super) fn prepare(&mut self, next: Next, reply: &mut Reply) -> Result<()> {
+        if self.state().running {
+            return self.go_on(next, reply);
         }
-        // What such an agent wrote during the turn's first checkpoint would pass for the user's.
-        let turn = self.state().turn;
-        self.checkpoint(move |conversation, _| match conversation.phase {
-            _ if conversation.state().turn != turn || !conversation.state().running => {}
-            Phase::Free => send(conversation),
-            Phase::Stopping(outcome) => conversation.end_turn(outcome, None),
-            Phase::Busy => {}
-        });
-    }
-
-    pub(super) fn begin_turn(&mut self, input: Input) -> Result<()> {
-        let was_running = self.state().running;
-        self.commit(input)?;
-        if !was_running {
-            self.editor().notices.borrow_mut().clear(&self.id);
-            self.editor().progress(
-                &self.progress_token(),
-                Progress::Begin(&format!("{} is working", self.state().agent)),
-            );
-            self.speech = Default::default();
-            self.team.delegations = 0;
-            self.tracker.suspects_agent =
-                self.process.as_ref().is_some_and(|it| !it.agent.kind.wraps_commands);
-            if self.state().mode != Mode::Draft {
-                self.first_checkpoint();
+        let policy = self.cx.project.policy()?;
+        let ignored = policy.warning().filter(|_| policy.ignored != self.cx.policy.ignored);
+        self.check_ceiling(&policy, self.state().mode)?;
+        self.cx.policy = Arc::new(policy);
+        for warning in ignored.into_iter().chain(self.cx.project.rules.load()?.warning) {
+            self.cx.editor.tell(Notice::new(Level::Warning, warning));
+        }
+        let launcher = Launcher::new(&self.cx)?;
+        match (self.state().mode, &next) {
+            (Mode::Draft, Next::Nothing) => self.drafts.check(&self.cx, Vec::new(), true)?,
+            (Mode::Draft, _) => {
+                self.drafts.check(&self.cx, self.approvals().draft.rewrites(true)?, true)?;
+                self.drafts.stop();
+            }
+            _ if self.agent.fits(&launcher) => return self.go_on(next, reply),
+            _ => {
+                self.end_agent();
+                self.agent.start(launcher);
             }
         }
+        self.activity = Activity::Preparing(next, reply.defer());
         Ok(())
+    }
+
+    fn on_prepared(&mut self, prepared: Result<()>) {
+        let Activity::Preparing(next, mut reply) =
+            std::mem::replace(&mut self.activity, Activity::Free)
+        else {
+            return;
+        };
+        let is_first = matches!(next, Next::Prompt { is_first: true, .. });
+        let done = prepared.and_then(|()| self.go_on(next, &mut reply));
+        reply.send(done.inspect_err(|failure| self.on_prompt_refused(failure, is_first)));
+    }
+
+    fn go_on(&mut self, next: Next, reply: &mut Reply) -> Result<()> {
+        let prompt = match next {
+            Next::Nothing => return Ok(()),
+            Next::Prompt { prompt, .. } => prompt,
+            Next::RunInDraft(line) => {
+                self.calls.approvals.draft.note_rewritten();
+                return self.drafts.run(&self.cx, line, reply);
+            }
+        };
+        let (begins, others_wait) = (!self.state().running, !self.prompts.is_empty());
+        self.calls.approvals.draft.end(&mut self.cx, prompt.has_comments)?;
+        self.prompts.push(prompt.journal(&mut self.cx)?);
+        reply.defer().send(Ok(self.reference()));
+        if begins {
+            self.begin_turn();
+        }
+        if begins && self.state().mode == Mode::Draft {
+            self.drafts.begin_round(&self.cx).unwrap_or_else(|failure| self.abort(failure));
+        } else if !others_wait {
+            self.calls.commands.clear_for_prompts(&mut self.cx, &self.agent);
+        }
+        Ok(())
+    }
+
+    /// The next prompt must not find itself with the agent or the mode that was just refused.
+    pub(super) fn on_prompt_refused(&mut self, failure: &Failure, is_first: bool) {
+        if is_first && self.state().turn == 0 {
+            self.calls.delegation.report(TurnOutcome::Failed, Some(failure.clone()), String::new());
+            self.supervisor.send(Mail::Close(self.cx.id.clone()));
+        }
+    }
+
+    fn begin_turn(&mut self) {
+        let (cx, working) = (&self.cx, format!("{} is working", self.state().agent));
+        cx.editor.notices.borrow_mut().clear(&cx.id);
+        cx.editor.progress(&cx.progress_token(), Progress::Begin(&working));
+        self.speech = Default::default();
+        self.calls.commands.begin_turn(cx, &self.agent);
+    }
+
+    /// Has a running turn's prompts go to an agent that fits.
+    fn start_agent(&mut self) {
+        match Launcher::new(&self.cx) {
+            Ok(launcher) if self.agent.fits(&launcher) => self.on_agent_started(Ok(())),
+            Ok(launcher) => {
+                self.end_agent();
+                self.agent.start(launcher);
+            }
+            Err(failure) => self.abort(failure),
+        }
+    }
+
+    pub(super) fn on_agent_started(&mut self, started: Result<()>) {
+        match (&self.activity, started) {
+            (Activity::Preparing(..), started) => self.on_prepared(started),
+            (_, Ok(())) => self.calls.commands.clear_for_prompts(&mut self.cx, &self.agent),
+            (_, Err(failure)) => self.abort(failure),
+        }
+    }
+
+    pub(super) fn send_prompts(&mut self) {
+        if self.agent.process().is_some() {
+            for prompt in self.prompts.drain(..) {
+                self.agent.prompt(&self.cx, prompt);
+            }
+        }
+    }
+
+    pub(super) fn hear(&mut self, heard: Heard) {
+        let Self { cx, agent, calls, speech, .. } = self;
+        if matches!(heard, Heard::TextDelta(_) | Heard::Request { .. }) {
+            cx.detail = None;
+        }
+        match heard {
+            Heard::TurnBegan => {}
+            Heard::Session(_) => calls.commands.take_first_checkpoint_soon(),
+            _ => calls.commands.take_first_checkpoint(cx),
+        }
+        match heard {
+            Heard::Session(token) if cx.state().agent_session.as_ref() == Some(&token) => {}
+            Heard::Session(token) => cx.record(Event::AgentSession { token: Some(token) }),
+            Heard::SessionLost => self.start_afresh(),
+            Heard::TurnBegan => self.on_turn_began(),
+            Heard::TextDelta(text) => speech.add(cx, &text),
+            Heard::Text(text) => speech.end(cx, Some(&text)),
+            Heard::Request { id, call, subagent, caveats } => {
+                let is_wanted = cx.state().running && matches!(self.activity, Activity::Free);
+                calls.on_request(
+                    cx,
+                    agent,
+                    calls::Request { id, call, subagent, caveats },
+                    is_wanted,
+                );
+            }
+            Heard::Withdrawn(id) => {
+                if let Some(call) = agent.call_of(&id) {
+                    calls.on_withdrawn(cx, agent, call);
+                }
+            }
+            Heard::Finished { id, succeeded, output } => {
+                if let Some(call) = agent.call_of(&id) {
+                    calls.on_finished(cx, agent, call, succeeded, &output);
+                }
+            }
+            Heard::Unasked(what) => calls.commands.note_unasked(cx, what),
+            Heard::WantsDiagnostics { id, path } => {
+                agent.send_diagnostics(
+                    id,
+                    reads::diagnostics(cx, path, calls.commands.last_change()),
+                );
+            }
+            Heard::Retrying(why) => cx.report_progress(visible::headline(&why, 200)),
+            Heard::Notice(text) => cx.note(visible::shorten(&text, limits::TOOL_OUTPUT_BYTES)),
+            Heard::Used { input_tokens, output_tokens, total_cost_usd } => {
+                cx.record(Event::Used { input_tokens, output_tokens, total_cost_usd });
+            }
+            Heard::TurnEnded(Ending::Completed) => self.end_turn(TurnOutcome::Completed, None),
+            Heard::TurnEnded(Ending::Interrupted) => self.end_turn(TurnOutcome::Interrupted, None),
+            Heard::TurnEnded(Ending::Failed(why)) => {
+                self.end_turn(TurnOutcome::Failed, Some(Failure::new(why)))
+            }
+            // The process ends too, so that the next one picks up a new login.
+            Heard::TurnEnded(Ending::NotLoggedIn(why)) => {
+                let hint = agent.process().map_or("", |process| process.profile.kind.login_hint);
+                let message = format!(
+                    "{} is not logged in ({}). {hint}.",
+                    cx.state().agent,
+                    why.trim_end_matches('.')
+                );
+                self.abort(Failure::of(Problem::NotLoggedIn, message));
+            }
+            Heard::Broken(why) => {
+                let message = format!("{} {}.", cx.state().agent, why.trim_end_matches('.'));
+                self.abort(Failure::new(message));
+            }
+            // The agent part takes these in itself.
+            Heard::Ready { .. } | Heard::ServiceVetted { .. } | Heard::ScriptSettled { .. } => {}
+        }
+    }
+
+    /// Stopped means stopped: only after a turn that completed may a background task wake the agent, and only under the
+    /// config that it was started with.
+    fn on_turn_began(&mut self) {
+        let state = self.state();
+        if state.running {
+            return;
+        }
+        let is_current = self.cx.project.policy().is_ok_and(|now| now == *self.cx.policy)
+            && Launcher::new(&self.cx)
+                .is_ok_and(|it| self.agent.process().is_some_and(|now| now.recipe == it.recipe));
+        let may_wake =
+            state.outcome == Some(TurnOutcome::Completed) && state.draft.is_none() && is_current;
+        match may_wake && self.cx.commit(Input::AgentResumed).is_ok() {
+            true => self.begin_turn(),
+            false => self.agent.tell(Order::Interrupt),
+        }
+    }
+
+    fn start_afresh(&mut self) {
+        let name = self.state().agent.clone();
+        if self.state().agent_session.is_none() {
+            return self.abort(Failure::new(format!(
+                "{name} could not start a session. Check `countersign doctor`."
+            )));
+        }
+        self.prompts.splice(..0, self.agent.end_turn());
+        self.end_agent();
+        self.cx.record(Event::AgentSession { token: None });
+        let message = format!(
+            "{name} no longer has this conversation, so it goes on without the earlier context."
+        );
+        self.cx.announce(Level::Warning, message);
+        match self.activity {
+            Activity::Stopping(outcome) => self.end_turn(outcome, None),
+            _ if self.state().running => self.start_agent(),
+            _ => {}
+        }
     }
 
     /// Stops the turn, its commands and its workers. Between turns, it stops what still runs in the background.
-    pub fn interrupt(&mut self, outcome: TurnOutcome) {
-        self.stop_trial();
-        if let Some(process) = &self.process {
+    pub(super) fn interrupt(&mut self, outcome: TurnOutcome) {
+        self.drafts.stop();
+        if let Some(process) = self.agent.process() {
             process.broker.stop_commands();
         }
-        if !self.state().running || self.phase != Phase::Free {
-            return;
-        }
-        self.phase = Phase::Stopping(outcome);
-        self.cut_off_windows();
-        self.withdraw_everything();
-        let turn = self.state().turn;
-        self.mailbox.after(limits::AGENT_STOP_TIME, move |conversation| {
-            if conversation.state().turn == turn && matches!(conversation.phase, Phase::Stopping(_))
-            {
-                conversation.end_agent();
-                conversation.end_turn(outcome, None);
+        match self.activity {
+            Activity::Preparing(..) => {
+                self.requests.push_front((Request::Interrupt, Reply::default()))
             }
-        });
-        self.tell_agent(Order::Interrupt);
+            Activity::Free
+                if self.state().running
+                    && !self.prompts.is_empty()
+                    && !self.agent.was_prompted() =>
+            {
+                self.end_turn(outcome, None);
+            }
+            Activity::Free if self.state().running => {
+                self.activity = Activity::Stopping(outcome);
+                self.prompts.clear();
+                self.calls.withdraw_all(&mut self.cx, &mut self.agent, true);
+                self.mailbox.after(limits::AGENT_STOP_TIME, Message::StopTimeUp(self.state().turn));
+                self.agent.tell(Order::Interrupt);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_stop_time_up(&mut self, turn: u32) {
+        if let (Activity::Stopping(outcome), true) = (&self.activity, self.state().turn == turn) {
+            let outcome = *outcome;
+            self.end_agent();
+            self.end_turn(outcome, None);
+        }
     }
 
     /// Ends the agent and the turn, because going on would not be safe.
     pub(super) fn abort(&mut self, failure: Failure) {
-        tracing::warn!(conversation = self.id, %failure, "ended the agent");
+        tracing::warn!(conversation = self.cx.id, %failure, "ended the agent");
+        let is_starting =
+            self.agent.is_starting() && matches!(self.activity, Activity::Preparing(..));
         self.end_agent();
-        self.end_turn(TurnOutcome::Failed, Some(failure));
+        match is_starting {
+            true => self.on_prepared(Err(failure)),
+            false => self.end_turn(TurnOutcome::Failed, Some(failure)),
+        }
     }
 
-    pub(super) fn end_turn(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
-        let (outcome, failure) = match self.phase {
-            Phase::Busy => return,
-            _ if !self.state().running => return,
-            Phase::Stopping(outcome) => (outcome, None),
-            Phase::Free => (outcome, failure),
+    pub(super) fn end_agent(&mut self) {
+        self.agent.end();
+        self.calls.commands.end_all(&self.cx);
+    }
+
+    fn end_turn(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
+        let (outcome, failure) = match self.activity {
+            Activity::Free if self.state().running => (outcome, failure),
+            Activity::Stopping(outcome) => (outcome, None),
+            _ => return,
         };
-        self.phase = Phase::Busy;
-        self.end_speech(None);
-        self.withdraw_everything();
-        self.check_writes();
-        self.last_checkpoint(move |conversation| {
-            conversation.end_round(move |it| it.finish_turn(outcome, failure))
-        });
+        self.activity = Activity::Ending { outcome, failure, awaits_writes: true };
+        if self.agent.is_starting() {
+            self.agent.end();
+        }
+        self.prompts.clear();
+        self.speech.end(&mut self.cx, None);
+        self.calls.withdraw_all(&mut self.cx, &mut self.agent, false);
+        self.calls.writer.verify(&self.cx, None, "The turn ended first.");
     }
 
-    fn finish_turn(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
+    pub(super) fn end_round(&mut self) {
+        if self.state().draft.is_none() {
+            return self.finish_turn();
+        }
+        // What is reviewed should stay still.
+        if let Some(process) = self.agent.process() {
+            process.broker.stop_commands();
+        }
+        self.drafts.collect(&self.cx);
+    }
+
+    fn finish_turn(&mut self) {
+        let Activity::Ending { outcome, failure, .. } =
+            std::mem::replace(&mut self.activity, Activity::Free)
+        else {
+            return;
+        };
+        let cx = &mut self.cx;
         if let Some(failure) = &failure {
-            self.note(&failure.message);
-            self.tell_user(
+            cx.note(&failure.message);
+            cx.tell_user(
                 "failed",
                 Notice {
                     problem: failure.problem(),
@@ -219,69 +350,109 @@ impl Conversation {
                 },
             );
         }
-        self.record(Input::EndTurn { outcome });
+        cx.record(Input::EndTurn { outcome });
         if outcome == TurnOutcome::Expired {
-            self.offer_to_go_on();
+            cx.tell_user("expired", offer_to_go_on(&cx.id, &cx.state().agent));
         }
-        self.live.clear();
-        self.detail = None;
-        self.process.iter_mut().for_each(|process| process.prompts.clear());
-        self.editor().end_progress(self.progress_token(), format!("{outcome:?}").to_lowercase());
-        self.offer_collected();
-        self.report_to_delegator(outcome, failure);
-        if self.project.is_due_a_trim() {
-            let project = self.project.clone();
-            self.mailbox.offload(
-                move || Ok::<_, Failure>(project.store()?.collect_garbage()?),
-                |_, trimmed| {
-                    trimmed.unwrap_or_else(
-                        |failure| tracing::warn!(%failure, "the checkpoints were not trimmed"),
-                    )
-                },
-            );
+        cx.detail = None;
+        cx.editor.end_progress(cx.progress_token(), format!("{outcome:?}").to_lowercase());
+        cx.project.trim_checkpoints_if_due();
+        self.agent.end_turn();
+        self.calls.delegation.report(outcome, failure, std::mem::take(&mut self.speech.last_block));
+        if self.is_worker() {
+            self.supervisor.send(Mail::Close(self.cx.id.clone()));
         }
-        self.become_free();
     }
 
-    fn offer_to_go_on(&self) {
-        let settings = Settings {
-            conversation: Some(self.id.clone()),
-            agent: Some(self.state().agent.clone()),
-            ..Settings::default()
-        };
-        let go_on = StartTurn {
-            prompt: "I am back. Go on from where you stopped.".into(),
-            settings,
-            ..StartTurn::default()
-        };
-        let message = "An approval expired, so the turn stopped and the call did not run. `approval_timeout` sets how long one waits.";
-        self.tell_user(
-            "expired",
-            Notice::new(Level::Warning, message).offering(wire::offer(
-                "Ask the agent to go on",
-                methods::START_TURN,
-                go_on,
-            )),
-        );
+    pub(super) fn on_draft(&mut self, message: drafts::Message) {
+        match message {
+            drafts::Message::Checked(checked) => self.on_prepared(checked),
+            drafts::Message::Copying(percent) => {
+                self.cx.report_progress(format!("Copying the workspace: {percent}%"))
+            }
+            drafts::Message::Ready(ready) => {
+                let is_wanted = !self.prompts.is_empty() && self.state().mode == Mode::Draft;
+                match (self.drafts.enter(&mut self.cx, ready, is_wanted), self.prompts.first_mut())
+                {
+                    (Ok(Some(briefing)), Some(first)) => {
+                        first.context.insert(0, briefing);
+                        self.start_agent();
+                    }
+                    (Err(failure), _) => self.abort(failure),
+                    _ => {}
+                }
+            }
+            drafts::Message::Collected(draft, collected) => {
+                self.cx.workplace = draft.map_or(Workplace::Real, Workplace::Draft);
+                if let Activity::Ending { .. } = self.activity {
+                    self.finish_turn();
+                    // The draft's approvals follow the end of the turn, so that none looks like a prompt within it.
+                    self.cx.editor.flush_progress();
+                }
+                self.calls.approvals.draft.show(&mut self.cx, collected);
+                if let Activity::Reading(reply, result) =
+                    std::mem::replace(&mut self.activity, Activity::Free)
+                {
+                    reply.send(result);
+                }
+            }
+            // The reply waits until the review shows whatever the command changed.
+            drafts::Message::Tried(tried, reply) => {
+                let result = tried.map(|(ran, result)| {
+                    self.cx.record(Event::DraftRan(ran));
+                    json!(result)
+                });
+                match self.is_free() && self.approvals().draft.offer().is_some() {
+                    true => self.review_again(reply, result),
+                    false => reply.send(result),
+                }
+            }
+        }
     }
 
-    fn check_ceiling(&mut self, agent: &Agent, mode: Mode) -> Result<()> {
-        let Err(refusal) = agent.permits(mode) else { return Ok(()) };
-        self.commit(Input::Record(Event::ModeRefused { mode, reason: refusal.to_string() }))?;
+    /// Brings a stored conversation's draft back for review.
+    pub(super) fn reopen_draft(&mut self) {
+        self.activity = Activity::Free;
+        match &self.state().draft {
+            None => self.drafts.remove(&mut self.cx),
+            Some(draft) if draft.landing.is_some() => {}
+            Some(_) => {
+                self.cx.policy = self.cx.project.policy().map(Arc::new).unwrap_or_default();
+                self.review_again(Reply::default(), Ok(Value::Null));
+            }
+        }
+    }
+
+    pub(super) fn review_again(&mut self, reply: Reply, result: Result<Value>) {
+        self.activity = Activity::Reading(reply, result);
+        self.drafts.collect(&self.cx);
+    }
+
+    pub(super) fn check_ceiling(&mut self, policy: &Policy, mode: Mode) -> Result<()> {
+        let Err(refusal) = Profile::named(&self.state().agent, &policy.config)?.permits(mode)
+        else {
+            return Ok(());
+        };
+        self.cx.commit(Event::ModeRefused { mode, reason: refusal.to_string() }.into())?;
         Err(refusal.into())
-    }
-
-    pub(super) fn progress_token(&self) -> String {
-        format!("countersign/turn/{}/{}", self.id, self.state().turn)
     }
 }
 
-/// Agents run a prompt that starts with `/` or `$` as a command of theirs, which only the user's own typing may do.
-fn text_for_agent(turn: &StartTurn) -> String {
-    // What counts as space before the mark differs between agents, so only a word is a safe start.
-    if turn.literal == Some(true) && !turn.prompt.starts_with(char::is_alphanumeric) {
-        format!("The task:\n{}", turn.prompt)
-    } else {
-        turn.prompt.clone()
-    }
+fn offer_to_go_on(conversation: &str, agent: &str) -> Notice {
+    let settings = Settings {
+        conversation: Some(conversation.into()),
+        agent: Some(agent.into()),
+        ..Settings::default()
+    };
+    let go_on = StartTurn {
+        prompt: "I am back. Go on from where you stopped.".into(),
+        settings,
+        ..StartTurn::default()
+    };
+    let message = "An approval expired, so the turn stopped and the call did not run. `approval_timeout` sets how long one waits.";
+    Notice::new(Level::Warning, message).offering(wire::offer(
+        "Ask the agent to go on",
+        methods::START_TURN,
+        go_on,
+    ))
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use countersign_core::text::{self, PositionEncoding};
+use countersign_core::review::Typing;
+use countersign_core::text::{self, PositionEncoding, same};
 use countersign_host::file_facts::{self, Stamp};
 
 use super::tasks::Untyped;
@@ -16,6 +17,8 @@ pub struct Buffers {
     open: HashMap<PathBuf, Vec<Buffer>>,
     saves: HashMap<PathBuf, SystemTime>,
     edits_seen: u64,
+    /// The files whose buffers have changed since they were last taken.
+    pub touched: Vec<PathBuf>,
 }
 
 pub struct Buffer {
@@ -41,7 +44,13 @@ pub struct Change {
 
 impl Buffers {
     pub fn new(encoding: PositionEncoding) -> Self {
-        Self { encoding, open: HashMap::new(), saves: HashMap::new(), edits_seen: 0 }
+        Self {
+            encoding,
+            open: HashMap::new(),
+            saves: HashMap::new(),
+            edits_seen: 0,
+            touched: Vec::new(),
+        }
     }
 
     /// Of several buffers of one file, one with changes matters most.
@@ -60,6 +69,24 @@ impl Buffers {
     pub fn unsaved(&self, path: &Path) -> Option<String> {
         let text = text::normalize(&self.get(path).filter(|buffer| buffer.is_edited())?.text);
         (!same(&text, &on_disk(path).unwrap_or_default())).then(|| text.into_owned())
+    }
+
+    pub fn typing(&self, path: &Path) -> Option<Typing> {
+        let buffer = self.get(path).filter(|buffer| buffer.is_edited())?;
+        Some(Typing { text: text::normalize(&buffer.text).into(), saved: buffer.saved.clone() })
+    }
+
+    /// Of the files in `root`, by their paths within it.
+    pub fn typing_in(
+        &self,
+        root: &Path,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> HashMap<PathBuf, Typing> {
+        let relative = self.open.keys().filter_map(|path| path.strip_prefix(root).ok());
+        relative
+            .filter(|it| wanted(it))
+            .filter_map(|it| Some((it.into(), self.typing(&root.join(it))?)))
+            .collect()
     }
 
     pub fn was_saved_since(&self, path: &Path, time: SystemTime) -> bool {
@@ -88,12 +115,14 @@ impl Buffers {
             stamp,
             untyped,
         };
+        self.touched.push(path.clone());
         self.open.entry(path).or_default().push(buffer);
     }
 
     pub fn changed(&mut self, uri: &str, version: i32, changes: Vec<Change>) {
         let Some((path, buffer)) = named(&mut self.open, uri) else { return };
         buffer.look_at_the_file(path);
+        self.touched.push(path.clone());
         for Change { span, text } in changes {
             let range = span.map_or(0..buffer.text.len(), |span| {
                 let start = offset(&buffer.text, span.start, self.encoding);
@@ -114,23 +143,26 @@ impl Buffers {
             }
             // The file says what was saved, as typing may have gone on between the write and this news of it.
             buffer.agree_on(on_disk(path), self.edits_seen);
+            self.touched.push(path.clone());
         }
         self.saves.extend(real_path(uri).map(|path| (path, SystemTime::now())));
     }
 
-    /// Countersign has written all that was typed in this file's buffer.
-    pub fn saved_for_user(&mut self, path: &Path) {
+    /// Countersign has written `typed`, which this file's buffer held a moment ago.
+    pub fn saved_for_user(&mut self, path: &Path, typed: String) {
         let uri = self.get(path).map(|buffer| buffer.uri.clone()).unwrap_or_default();
         if let Some((_, buffer)) = named(&mut self.open, &uri) {
             self.edits_seen += 1;
-            buffer.agree_on(None, self.edits_seen);
+            buffer.agree_on(Some(typed), self.edits_seen);
+            self.touched.push(path.into());
         }
         self.saves.insert(path.into(), SystemTime::now());
     }
 
     pub fn closed(&mut self, uri: &str) {
-        self.open.retain(|_, buffers| {
-            buffers.retain(|buffer| buffer.uri != uri);
+        self.open.retain(|path, buffers| {
+            let closed = buffers.extract_if(.., |buffer| buffer.uri == uri);
+            self.touched.extend(closed.map(|_| path.clone()));
             !buffers.is_empty()
         });
     }
@@ -178,11 +210,6 @@ fn named<'a>(
 
 fn on_disk(path: &Path) -> Option<String> {
     text::decode(&file_facts::contents(path)?).ok()
-}
-
-/// Neovim and Helix end a buffer with a newline that its file may lack.
-pub fn same(one: &str, other: &str) -> bool {
-    one == other || one.strip_suffix('\n') == Some(other) || other.strip_suffix('\n') == Some(one)
 }
 
 fn offset(text: &str, point: Point, encoding: PositionEncoding) -> usize {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use buffers::{Buffers, Change, same};
+pub use buffers::{Buffers, Change};
 use countersign_core::text::{self, PositionEncoding};
 use countersign_core::{diff, limits};
 use countersign_host::{file_facts, paths};
@@ -125,15 +125,16 @@ impl Editor {
         if self.is_extension && !paths.is_empty() {
             let uris = paths.iter().map(|path| self.uri_of(path)).collect();
             self.outbox.notify(methods::FILES_CHANGED, FilesChanged { uris });
-        } else if self.traits.applies_edits {
+        } else {
             paths.iter().for_each(|path| self.mirror(path).unwrap_or_default());
         }
     }
 
     /// An editor with no plugin keeps showing the old text of a file that was rewritten.
-    fn mirror(&self, path: &Path) -> Option<()> {
+    pub fn mirror(&self, path: &Path) -> Option<()> {
         let buffers = self.buffers.borrow();
-        let buffer = buffers.get(path).filter(|buffer| !buffer.is_edited())?;
+        let can_edit = self.traits.applies_edits && !self.is_extension;
+        let buffer = buffers.get(path).filter(|buffer| can_edit && !buffer.is_edited())?;
         let bytes =
             file_facts::contents(path).filter(|bytes| !self.setup.redactor().finds(bytes))?;
         let (old, new) = (text::normalize(&buffer.text), text::decode(&bytes).ok()?);
@@ -154,9 +155,13 @@ impl Editor {
         Some(())
     }
 
+    pub fn shares_diagnostics(&self) -> bool {
+        self.is_extension
+    }
+
     /// What other tools report right now. Only an extension can tell.
     pub async fn diagnostics(&self) -> Result<Vec<EditorDiagnostic>> {
-        if !self.is_extension {
+        if !self.shares_diagnostics() {
             fail!("this editor does not share its diagnostics");
         }
         let answer = self.outbox.request(methods::DIAGNOSTICS, Some(json!({})));

@@ -9,6 +9,9 @@ use countersign_protocol::{self as protocol, IdRef, Level, OfferedAction, Proble
 use super::{Editor, Marker, Span};
 use crate::wire;
 
+/// A longer message would make Neovim ask for Enter.
+const MESSAGE_CHARS: usize = 50;
+
 pub struct Notice {
     pub level: Level,
     pub message: String,
@@ -57,6 +60,29 @@ impl Editor {
             protocol::Notice { conversation, level, message, problem, actions },
         );
         self.pin(notice);
+    }
+
+    /// For what an extension shows in its own way, in a transcript or a dialog.
+    pub fn pin_for_plain_editor(&self, notice: Notice) {
+        if !self.is_extension {
+            self.pin(notice);
+        }
+    }
+
+    /// Tells the result of a command, which an extension shows itself, in place of the conversation's notices.
+    pub fn sum_up_for_plain_editor(&self, conversation: &str, notice: Notice) {
+        if !self.is_extension {
+            self.notices.borrow_mut().clear(conversation);
+            self.tell(notice);
+        }
+    }
+
+    /// With no plugin, a diagnostic in a file that is not open is easy to miss. One short line takes no keys.
+    pub fn point_out(&self, title: &str) {
+        if !self.is_extension {
+            let message = format!("Waiting in the diagnostics: {title}");
+            self.outbox.show_message(Level::Info, &visible::headline(&message, MESSAGE_CHARS));
+        }
     }
 
     /// Shows a notice as a diagnostic alone.

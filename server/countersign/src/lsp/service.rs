@@ -56,7 +56,9 @@ impl Backend {
                 Cause::UnknownMethod => ErrorCode::MethodNotFound,
                 Cause::Refused | Cause::Busy | Cause::Problem(_) => ErrorCode::ServerError(REFUSED),
             },
-            data: failure.problem().map(|problem| json!({ "problem": problem })),
+            data: failure
+                .problem()
+                .map(|problem| json!({ "problem": problem, "unsaved": failure.unsaved })),
             message: failure.message.into(),
         })
     }
@@ -127,8 +129,10 @@ impl LanguageServer for Backend {
         self.tell(FromEditor::Closed { uri: params.text_document.uri.into() });
     }
 
-    async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {
-        self.tell(FromEditor::DiskChanged);
+    async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
+        self.tell(FromEditor::DiskChanged(
+            params.changes.into_iter().map(|it| it.uri.into()).collect(),
+        ));
     }
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {

@@ -1,18 +1,19 @@
 //! The requests that list things: rules, agents, history, transcripts, completions and checks.
 
-use countersign_core::decide::Input;
 use countersign_core::event::{Event, ItemId};
 use countersign_core::visible;
 use countersign_policy::rules::Rule;
 use countersign_protocol::{self as protocol, *};
 use serde::Serialize;
 
-use super::Supervisor;
 use super::conversations::stored_in;
-use crate::agents::Agent;
+use super::{Message, Supervisor};
+use crate::agents::Profile;
 use crate::attachments::{self, Sources};
+use crate::conversation::Request;
 use crate::failure::{Reply, Result};
 use crate::rule_book::{Entry, parse_pattern};
+use crate::setup::lock;
 use crate::{doctor, transcript, wire};
 
 const COMPLETIONS: usize = 30;
@@ -55,7 +56,7 @@ impl Supervisor {
         Ok(entries.map(rule).collect())
     }
 
-    pub(super) fn add_rule(&mut self, new: &NewRule) -> Result<()> {
+    pub(super) fn add_rule(&mut self, new: &NewRule, reply: &mut Reply) -> Result<()> {
         let project = self.project(None)?;
         let pattern = parse_pattern(&new.kind, &new.pattern, project.root())?;
         let rule = if new.effect == RuleEffect::Allow {
@@ -63,23 +64,32 @@ impl Supervisor {
         } else {
             Rule::deny(pattern)
         };
-        project.rules.add(&[Entry { rule: rule.clone(), conversation: None }])?;
-        self.journal_rule(Event::RuleAdded { rule: rule.to_string() })?;
-        self.apply_rules();
+        let reply = reply.defer();
+        self.mailbox.offload(move || {
+            let stored = project.rules.add(&[Entry { rule: rule.clone(), conversation: None }]);
+            Message::RuleChanged(
+                stored.map(|()| Event::RuleAdded { rule: rule.to_string() }),
+                reply,
+            )
+        });
         Ok(())
     }
 
-    pub(super) fn revoke_rule(&mut self, id: &str) -> Result<()> {
-        let entry = self.project(None)?.rules.revoke(id)?;
-        self.journal_rule(Event::RuleRevoked { rule: entry.rule.to_string() })
+    pub(super) fn revoke_rule(&mut self, id: String, reply: &mut Reply) -> Result<()> {
+        let (project, reply) = (self.project(None)?, reply.defer());
+        self.mailbox.offload(move || {
+            let revoked = project.rules.revoke(&id);
+            Message::RuleChanged(
+                revoked.map(|it| Event::RuleRevoked { rule: it.rule.to_string() }),
+                reply,
+            )
+        });
+        Ok(())
     }
 
     pub(super) fn agents(&mut self) -> Result<Vec<protocol::Agent>> {
-        let describe = |agent: Agent| {
-            let named = self
-                .window
-                .menus
-                .borrow()
+        let describe = |agent: Profile| {
+            let named = lock(&self.setup.menus)
                 .get(&agent.name)
                 .map(|menu| menu.models.iter().map(wire::choice).collect::<Vec<_>>());
             let known = || {
@@ -99,11 +109,13 @@ impl Supervisor {
                 name: agent.name,
             }
         };
-        let config = self.current().map(|it| it.project.policy().map(|policy| policy.config));
-        Ok(Agent::all(&config.unwrap_or_else(|| crate::config::Config::load(&self.setup.folders))?)
-            .into_iter()
-            .map(describe)
-            .collect())
+        let config = self.current().map(|it| it.cx.project.policy().map(|policy| policy.config));
+        Ok(Profile::all(
+            &config.unwrap_or_else(|| crate::config::Config::load(&self.setup.folders))?,
+        )
+        .into_iter()
+        .map(describe)
+        .collect())
     }
 
     pub(super) fn doctor(&mut self, reply: &mut Reply) -> Result<()> {
@@ -123,9 +135,9 @@ impl Supervisor {
         let projects = self.all_projects();
         let uris: Vec<_> = projects
             .iter()
-            .map(|project| (project.root().to_owned(), self.editor().uri_of(project.root())))
+            .map(|project| (project.root().to_owned(), self.editor.uri_of(project.root())))
             .collect();
-        let open: Vec<String> = self.conversations.iter().map(|it| it.id.clone()).collect();
+        let open: Vec<String> = self.conversations.iter().map(|it| it.cx.id.clone()).collect();
         move || {
             let entries = stored_in(&projects)?.into_iter().map(|(project, stored)| {
                 let heading = stored.heading().unwrap_or_default();
@@ -151,8 +163,8 @@ impl Supervisor {
         let (before, limit) =
             (query.before.unwrap_or(ItemId::MAX), query.limit.unwrap_or(TRANSCRIPT_PAGE));
         let streaming =
-            self.conversations.iter().find(|it| it.id == id).and_then(|it| it.streaming_item());
-        let (journal, window) = (project.folder.journal(&id), self.window.clone());
+            self.conversations.iter().find(|it| it.cx.id == id).and_then(|it| it.streaming_item());
+        let (journal, editor) = (project.folder.journal(&id), self.editor.clone());
         answer_later(
             reply,
             move || transcript::page(&journal, before, limit),
@@ -163,7 +175,7 @@ impl Supervisor {
                 let items = page
                     .items
                     .into_iter()
-                    .map(|item| wire::item(item, &id, project.root(), &window.editor));
+                    .map(|item| wire::item(item, &id, project.root(), &editor));
                 Transcript { items: items.collect(), more: page.more }
             },
         );
@@ -171,16 +183,16 @@ impl Supervisor {
     }
 
     pub(super) fn preview_context(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
-        let (project, window, reply) =
-            (self.project(turn.settings.root.as_deref())?, self.window.clone(), reply.defer());
+        let (project, editor, reply) =
+            (self.project(turn.settings.root.as_deref())?, self.editor.clone(), reply.defer());
         tokio::task::spawn_local(async move {
             let diagnostics = if attachments::wants_diagnostics(&turn) {
-                window.editor.diagnostics().await
+                editor.diagnostics().await
             } else {
                 Ok(Vec::new())
             };
             reply.send(
-                Sources { project: &project, editor: &window.editor, diagnostics: &diagnostics }
+                Sources { project: &project, editor: &editor, diagnostics: &diagnostics }
                     .gather(&turn)
                     .map(|it| it.previews),
             );
@@ -212,7 +224,7 @@ impl Supervisor {
             );
             return Ok(());
         }
-        let menus = self.window.menus.borrow();
+        let menus = lock(&self.setup.menus);
         let menu = self
             .current()
             .and_then(|it| menus.get(&it.state().agent))
@@ -234,11 +246,14 @@ impl Supervisor {
         Ok(())
     }
 
-    fn journal_rule(&mut self, event: Event) -> Result<()> {
+    pub(super) fn on_rule_changed(&mut self, event: Event) -> Result<()> {
+        self.apply_rules();
         let current = self
             .conversations
             .iter_mut()
-            .find(|it| Some(&it.id) == self.current.as_ref() && it.state().turn > 0);
-        current.map_or(Ok(()), |conversation| conversation.commit(Input::Record(event)))
+            .find(|it| Some(&it.cx.id) == self.current.as_ref() && it.state().turn > 0);
+        current.map_or(Ok(()), |conversation| {
+            conversation.request(Request::Record(event), &mut Reply::default())
+        })
     }
 }

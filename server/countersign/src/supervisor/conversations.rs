@@ -6,13 +6,14 @@ use countersign_core::{limits, visible};
 use countersign_host::journal::{self, Stored};
 use countersign_protocol::{Level, Settings};
 
-use super::Supervisor;
-use crate::agents::Agent;
+use super::{Message, Supervisor};
+use crate::agents::Profile;
 use crate::config::{Config, Switch};
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, Log};
 use crate::editor::{Notice, real_path};
-use crate::failure::{Cause, Failure, Result, fail};
+use crate::failure::{Cause, Failure, Reply, Result, fail};
 use crate::project::Project;
+use crate::supervisor::catalogue::answer_later;
 use crate::wire;
 
 /// How many of a project's latest conversations are checked for a cut-off turn at start. Resuming checks any other.
@@ -43,7 +44,7 @@ impl Supervisor {
                     path.display()
                 ),
             },
-            (None, Some(current)) => return Ok(current.project.clone()),
+            (None, Some(current)) => return Ok(current.cx.project.clone()),
             (None, None) if self.roots.is_empty() => {
                 fail!("No folder is open. Open the project's folder first.")
             }
@@ -56,8 +57,13 @@ impl Supervisor {
         self.roots.clone().iter().filter_map(|root| self.project_at(root).ok()).collect()
     }
 
+    /// The conversations that the user has worked in, the latest last.
+    pub(super) fn chosen(&self) -> impl DoubleEndedIterator<Item = &Conversation> {
+        self.conversations.iter().filter(|it| !it.is_worker() && !self.unchosen.contains(&it.cx.id))
+    }
+
     pub(super) fn current(&self) -> Option<&Conversation> {
-        self.conversations.iter().find(|it| Some(&it.id) == self.current.as_ref())
+        self.conversations.iter().find(|it| Some(&it.cx.id) == self.current.as_ref())
     }
 
     /// The conversation that `settings` asks to go on with, or a new one where none fits. It becomes the current one.
@@ -65,15 +71,15 @@ impl Supervisor {
         let (project, found) = match &settings.conversation {
             Some(id) => {
                 let named = self.find(Some(id))?;
-                (named.project.clone(), Some(named.id.clone()))
+                (named.cx.project.clone(), Some(named.cx.id.clone()))
             }
             None => {
                 let project = self.project(settings.root.as_deref())?;
-                let is_here = |it: &&Conversation| it.project.root() == project.root();
-                let latest = self.conversations.iter().filter(|it| !it.is_worker()).rfind(is_here);
+                let is_here = |it: &&Conversation| it.cx.project.root() == project.root();
+                let latest = self.chosen().rfind(is_here);
                 let found =
                     self.current().filter(is_here).or(latest.filter(|_| settings.root.is_some()));
-                let found = found.map(|it| it.id.clone());
+                let found = found.map(|it| it.cx.id.clone());
                 (project, found)
             }
         };
@@ -90,7 +96,8 @@ impl Supervisor {
                 None => true,
             }
         };
-        match self.conversations.iter().position(|it| Some(&it.id) == found.as_ref() && fits(it)) {
+        match self.conversations.iter().position(|it| Some(&it.cx.id) == found.as_ref() && fits(it))
+        {
             Some(index) => Ok(self.make_current(index)),
             None => self.create(&project, settings),
         }
@@ -104,13 +111,19 @@ impl Supervisor {
         let config = project.policy()?.config;
         let usual = self.usual_agent(&config);
         let agent = settings.agent.clone().unwrap_or_else(|| self.next_agent(&config));
-        let agent = Agent::named(&agent, &config)?.name;
+        let agent = Profile::named(&agent, &config)?.name;
         let model = self.defaults.model.clone().filter(|model| agent == usual && !model.is_empty());
         let mode = self.defaults.mode.map_or(config.default_mode, wire::mode_from);
         if is_demo(&agent) {
             self.agent_before_demo = self.chosen_agent();
         }
-        let index = self.admit(Conversation::create(&self.window, project, agent, model, mode)?)?;
+        let index = self.admit(Conversation::create(
+            (&self.editor, &self.mail()),
+            project,
+            agent,
+            model,
+            mode,
+        )?)?;
         Ok(self.make_current(index))
     }
 
@@ -127,16 +140,25 @@ impl Supervisor {
 
     /// The agent of a new conversation that names none.
     fn next_agent(&self, config: &Config) -> String {
-        let chosen = self.chosen_agent().filter(|agent| Agent::named(agent, config).is_ok());
+        let chosen = self.chosen_agent().filter(|agent| Profile::named(agent, config).is_ok());
         chosen.unwrap_or_else(|| self.usual_agent(config))
     }
 
     /// The conversation with this id. With none, the current one, or else the latest stored, which becomes current.
+    ///
+    /// A stored one is replayed off the loop, and the request that this fails is tried again after that.
     pub(super) fn find(&mut self, id: Option<&str>) -> Result<&mut Conversation> {
         let (project, wanted) = self.locate(id)?;
-        let index = match self.conversations.iter().position(|it| it.id == wanted) {
+        let index = match self.conversations.iter().position(|it| it.cx.id == wanted) {
             Some(index) => index,
-            None => self.admit(Conversation::open(&self.window, &project, wanted)?)?,
+            None => {
+                self.current = self.current.take().or(id.is_none().then(|| wanted.clone()));
+                self.replay(project, wanted);
+                return Err(Failure::because(
+                    Cause::Busy,
+                    "The conversation is still being opened.",
+                ));
+            }
         };
         Ok(if id.is_none() { self.make_current(index) } else { &mut self.conversations[index] })
     }
@@ -149,11 +171,11 @@ impl Supervisor {
             };
             let title = visible::headline(&latest.heading().unwrap_or_default().title, usize::MAX);
             let message = format!("No conversation was open, so this is about the latest: {title}");
-            self.editor().tell(Notice::new(Level::Info, message));
+            self.editor.tell(Notice::new(Level::Info, message));
             return Ok((project, latest.id));
         };
-        if let Some(open) = self.conversations.iter().find(|it| it.id == id) {
-            return Ok((open.project.clone(), id));
+        if let Some(open) = self.conversations.iter().find(|it| it.cx.id == id) {
+            return Ok((open.cx.project.clone(), id));
         }
         match stored_in(&self.all_projects())?.into_iter().find(|(_, stored)| stored.id == id) {
             Some((project, _)) => Ok((project, id)),
@@ -182,7 +204,7 @@ impl Supervisor {
     /// What `resume` goes on with when it is given no id. A demonstration is nothing to go on with, so it comes last.
     fn latest(&mut self) -> Result<String> {
         if let Some(current) = self.current().filter(|it| it.state().turn > 0) {
-            return Ok(current.id.clone());
+            return Ok(current.cx.id.clone());
         }
         let stored = self.free_stored()?;
         let is_real = |it: &&Stored| it.heading().is_ok_and(|heading| !is_demo(&heading.agent));
@@ -191,59 +213,77 @@ impl Supervisor {
         latest.or(self.current.clone()).ok_or_else(|| Failure::new(NONE_YET))
     }
 
-    pub(super) fn resume(&mut self, id: Option<String>) -> Result<String> {
+    pub(super) fn resume(&mut self, id: Option<String>) -> Result<&mut Conversation> {
         let id = id.map_or_else(|| self.latest(), Ok)?;
         self.find(Some(&id))?;
-        if let Some(index) = self.conversations.iter().position(|it| it.id == id) {
-            self.make_current(index);
-        }
-        Ok(id)
+        self.current = Some(id);
+        self.find(None)
     }
 
-    pub(super) fn delete(&mut self, id: Option<&str>) -> Result<()> {
+    pub(super) fn delete(&mut self, id: Option<&str>, reply: &mut Reply) -> Result<()> {
         if id.is_none() && self.current.is_none() {
             fail!("No conversation is open. Choose the one to delete from the history.");
         }
         let (project, id) = self.locate(id)?;
-        if self.conversations.iter().any(|it| it.id == id && it.state().running) {
+        if self.conversations.iter().any(|it| it.cx.id == id && it.state().running) {
             fail!("A turn is running in that conversation. Interrupt it first.");
         }
-        if self.conversations.iter().any(|it| it.id == id && it.is_busy()) {
+        if self.conversations.iter().any(|it| it.cx.id == id && !it.is_free()) {
             return Err(Failure::because(
                 Cause::Busy,
                 "That conversation is still writing. Try again in a moment.",
             ));
         }
         match self.close(&id) {
-            Some(open) => open.delete()?,
+            Some(mut open) => open.cx.log.delete()?,
             None => journal::delete(&project.folder.journal(&id))?,
         }
         project.folder.remove_traces(&id)?;
         countersign_host::draft::discard(&project.folder.draft(&id))?;
-        project.rules.forget(&id)
+        answer_later(reply, move || project.rules.forget(&id), |()| ());
+        Ok(())
     }
 
     pub(super) fn close(&mut self, id: &str) -> Option<Conversation> {
         self.current.take_if(|current| current == id);
-        let index = self.conversations.iter().position(|it| it.id == id)?;
+        self.unchosen.remove(id);
+        let index = self.conversations.iter().position(|it| it.cx.id == id)?;
         Some(self.conversations.remove(index))
     }
 
     pub(super) fn is_open(&self, id: &str) -> bool {
-        self.conversations.iter().any(|it| it.id == id)
+        self.conversations.iter().any(|it| it.cx.id == id)
     }
 
-    /// Opening a conversation is what settles it. The sandbox is probed meanwhile, so that the first turn need not wait.
-    pub(super) fn recover_cut_off_turns(&mut self) {
-        for project in self.all_projects() {
-            let latest =
-                project.conversations().unwrap_or_default().into_iter().take(CHECKED_AT_START);
-            for stored in latest.filter(|stored| stored.may_be_cut_off() && !stored.is_in_use()) {
-                if let Err(failure) = Conversation::open(&self.window, &project, stored.id) {
-                    tracing::warn!(%failure, "a conversation could not be recovered");
-                }
-            }
-        }
+    pub(super) fn replay(&mut self, project: Arc<Project>, id: String) {
+        self.opening += 1;
+        self.mailbox.offload(move || {
+            let log = Box::new(Log::open(project.folder.journal(&id)));
+            Message::Replayed(project, id, log)
+        });
+    }
+
+    /// A conversation that was opened only to be recovered stays open only if it has a draft to show.
+    pub(super) fn close_recovered(&mut self) {
+        let is_done = |it: &Conversation| it.is_at_rest() && it.state().draft.is_none();
+        self.conversations.retain(|it| !(is_done(it) && self.unchosen.remove(&it.cx.id)));
+    }
+
+    /// Opening a conversation settles what was cut off in it, and shows its draft. The sandbox is probed meanwhile, so
+    /// that the first turn need not wait.
+    pub(super) fn find_unsettled(&mut self) {
+        let projects = self.all_projects();
+        self.opening += 1;
+        self.mailbox.offload(move || {
+            let all = stored_in(&projects).unwrap_or_default().into_iter().enumerate();
+            let unsettled = all.filter(|(index, (project, stored))| {
+                let has_draft = project.folder.draft(&stored.id).exists();
+                (has_draft || *index < CHECKED_AT_START * projects.len() && stored.may_be_cut_off())
+                    && !stored.is_in_use()
+            });
+            let found = unsettled.map(|(_, (project, stored))| (project, stored.id));
+            Message::Unsettled(found.take(limits::OPEN_CONVERSATIONS - 1).collect())
+        });
         let setup = self.setup.clone();
         std::thread::spawn(move || {
             if Config::load(&setup.folders).is_ok_and(|config| config.sandbox == Switch::On) {
@@ -263,11 +303,14 @@ impl Supervisor {
     }
 
     /// Makes room by closing what was never used, and then what has been at rest the longest. Returns its index.
-    fn admit(&mut self, conversation: Conversation) -> Result<usize> {
-        self.conversations
-            .retain(|it| it.state().turn > 0 || it.project.root() != conversation.project.root());
+    pub(super) fn admit(&mut self, conversation: Conversation) -> Result<usize> {
+        self.conversations.retain(|it| {
+            it.state().turn > 0 || it.cx.project.root() != conversation.cx.project.root()
+        });
         if self.conversations.len() >= limits::OPEN_CONVERSATIONS {
-            match self.conversations.iter().position(Conversation::is_at_rest) {
+            match self.conversations.iter().position(|it| {
+                it.is_at_rest() && (it.state().draft.is_none() || self.unchosen.contains(&it.cx.id))
+            }) {
                 Some(oldest) => drop(self.conversations.remove(oldest)),
                 None => fail!(
                     "{} conversations are at work already. Wait for one, or interrupt it.",
@@ -276,14 +319,15 @@ impl Supervisor {
             }
         }
         self.conversations.push(conversation);
-        self.current = self.current().map(|current| current.id.clone());
+        self.current = self.current().map(|current| current.cx.id.clone());
         Ok(self.conversations.len() - 1)
     }
 
     fn make_current(&mut self, index: usize) -> &mut Conversation {
         self.conversations[index..].rotate_left(1);
         let last = self.conversations.len() - 1;
-        self.current = Some(self.conversations[last].id.clone());
+        self.current = Some(self.conversations[last].cx.id.clone());
+        self.unchosen.remove(&self.conversations[last].cx.id);
         &mut self.conversations[last]
     }
 }

@@ -6,15 +6,15 @@ use countersign_core::decide::Refusal;
 use countersign_core::visible;
 use countersign_host::folders;
 use countersign_host::journal::{self, Stored};
-use countersign_protocol::{Document, DocumentRef, Export, HistoryEntry, Rule, Show};
+use countersign_protocol::{Changes, Document, DocumentRef, Export, HistoryEntry, Rule, Show};
 
 use super::Supervisor;
 use super::catalogue::answer_later;
 use crate::audit::Audit;
-use crate::conversation::{Window, changes_page};
-use crate::editor::named_path;
+use crate::editor::{Editor, named_path};
 use crate::export;
 use crate::failure::{Reply, Result};
+use crate::present::changes;
 use crate::project::Project;
 
 const CONFIG_TEMPLATE: &str =
@@ -27,44 +27,36 @@ impl Supervisor {
         let conversation = show.changes.conversation.clone();
         match show.what {
             Document::Approval => {
-                let oldest = self
-                    .conversations
-                    .iter()
-                    .flat_map(|it| it.approvals())
-                    .next()
-                    .map(|approval| approval.id());
-                let (conversation, call) =
-                    self.approval(&show.id.or(oldest).ok_or(Refusal::NotPending)?)?;
-                conversation.review(call)?;
-                let approval = conversation.approval(call).ok_or(Refusal::NotPending)?;
-                let page = approval.page();
-                if !page.exists() {
-                    approval.write_page()?;
+                let oldest = || self.status().approvals.into_iter().next().map(|it| it.id);
+                let id = show.id.or_else(oldest).ok_or(Refusal::NotPending)?;
+                let page = self.review(&id)?.page();
+                self.shown.update(&self.editor, &mut self.conversations, false);
+                for approval in self.shown.at(&self.conversations, &page) {
+                    self.shown.write_page(approval)?;
                 }
-                reply.defer().send(Ok(open(&self.window, &page)));
+                reply.defer().send(Ok(open(&self.editor, &page)));
             }
             Document::Config => {
                 let file = self.setup.folders.config_file();
                 if !file.exists() {
                     folders::create_with(&file, CONFIG_TEMPLATE)?;
                 }
-                reply.defer().send(Ok(open(&self.window, &file)));
+                reply.defer().send(Ok(open(&self.editor, &file)));
             }
             Document::Changes => {
-                let (window, query) = (self.window.clone(), show.changes.clone());
-                self.find(conversation.as_deref())?.changes(
-                    &show.changes,
-                    reply.defer(),
-                    move |conversation, changes| {
-                        let page = write_version(
-                            &conversation.project,
-                            &conversation.id,
-                            "changes",
-                            &changes_page(&changes, &query),
-                        )?;
-                        Ok(open(&window, &page))
-                    },
-                );
+                let (query, conversation) =
+                    (show.changes.clone(), self.for_changes(&show.changes)?);
+                let (project, id) = (conversation.cx.project.clone(), conversation.cx.id.clone());
+                let (found, search) = changes::query(conversation, &query)?;
+                self.show_later(reply, move || {
+                    let files = search()?.into_iter().map(|(_, file)| file).collect();
+                    write_version(
+                        &project,
+                        &id,
+                        "changes",
+                        &changes::page(&Changes { files, ..found }, &query),
+                    )
+                });
             }
             Document::Transcript => {
                 let (project, id) = self.locate(conversation.as_deref())?;
@@ -119,17 +111,17 @@ impl Supervisor {
         reply: &mut Reply,
         write: impl FnOnce() -> Result<PathBuf> + Send + 'static,
     ) {
-        let window = self.window.clone();
-        answer_later(reply, write, move |page| open(&window, &page));
+        let editor = self.editor.clone();
+        answer_later(reply, write, move |page| open(&editor, &page));
     }
 }
 
 /// Showing a document always disturbs, so this is only ever the answer to the user's own command.
-fn open(window: &Window, page: &Path) -> DocumentRef {
-    let uri = window.editor.uri_of(page);
-    if !window.editor.is_extension {
-        window.editor.outbox.show_document(&uri);
-        window.editor.files_changed([page.to_owned()]);
+fn open(editor: &Editor, page: &Path) -> DocumentRef {
+    let uri = editor.uri_of(page);
+    if !editor.is_extension {
+        editor.outbox.show_document(&uri);
+        editor.files_changed([page.to_owned()]);
     }
     DocumentRef { uri }
 }

@@ -6,26 +6,28 @@ mod documents;
 mod requests;
 mod surface;
 
+use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use countersign_core::event::Event;
 use countersign_core::limits;
 use countersign_host::paths;
-use countersign_protocol::{InitializationOptions, OfferedAction};
+use countersign_protocol::{InitializationOptions, OfferedAction, methods};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::conversation::{Conversation, Mail, Post, Request, Window};
-use crate::editor::{Change, Editor, Span, Traits, named_path};
-use crate::failure::{Cause, Failure, Reply};
+use crate::conversation::{self, Context, Conversation, Log, Mail};
+use crate::editor::{Change, Editor, Span, Traits, named_path, real_path};
+use crate::failure::{Cause, Failure, Reply, Result};
 use crate::lsp::Outbox;
+use crate::mailbox::Mailbox;
+use crate::present::Shown;
 use crate::project::Project;
 use crate::setup::Setup;
 
-/// How many of the agents' lines may wait for the loop.
-const OUTPUT_QUEUE: usize = 8;
 /// How many messages are handled before the editor is brought up to date.
 const BATCH: usize = 64;
 const SLOW: Duration = Duration::from_millis(250);
@@ -40,7 +42,7 @@ pub enum FromEditor {
     Changed { uri: String, version: i32, changes: Vec<Change> },
     Saved { uri: String },
     Closed { uri: String },
-    DiskChanged,
+    DiskChanged(Vec<String>),
     Actions { spot: Spot, problems: Vec<OtherProblem>, reply: oneshot::Sender<Vec<OfferedAction>> },
     Lenses { uri: String, reply: oneshot::Sender<Vec<(Span, OfferedAction)>> },
     Hover { spot: Spot, reply: oneshot::Sender<Option<String>> },
@@ -58,9 +60,29 @@ pub struct OtherProblem {
     pub message: String,
 }
 
+/// What comes back to the loop.
+enum Message {
+    Mail(Mail),
+    /// A request of the editor's that found what it needs busy.
+    Retry(Request),
+    /// The stored conversations that may have something to settle or to show.
+    Unsettled(Vec<(Arc<Project>, String)>),
+    Replayed(Arc<Project>, String, Box<Result<Log>>),
+    /// A rule has been stored or revoked.
+    RuleChanged(Result<Event>, Reply),
+}
+
+struct Request {
+    method: String,
+    params: Value,
+    reply: Reply,
+    received: Instant,
+}
+
 struct Supervisor {
     setup: Arc<Setup>,
-    window: Rc<Window>,
+    editor: Rc<Editor>,
+    mailbox: Mailbox<Message>,
     defaults: InitializationOptions,
     /// Real paths.
     roots: Vec<PathBuf>,
@@ -70,7 +92,12 @@ struct Supervisor {
     current: Option<String>,
     /// The real agent that was chosen when the demonstration began, and is again after it.
     agent_before_demo: Option<String>,
-    shown: surface::Shown,
+    /// The conversations that were opened only to be recovered, or to show a waiting draft.
+    unchosen: HashSet<String>,
+    /// How many journals are being looked for or replayed. Requests wait for them, in order.
+    opening: usize,
+    held: VecDeque<Request>,
+    shown: Shown,
 }
 
 pub async fn run(
@@ -90,25 +117,26 @@ pub async fn run(
             Some(_) => {}
         }
     };
-    let ((mail, mut inbox), (output, mut printed)) =
-        (mpsc::unbounded_channel(), mpsc::channel(OUTPUT_QUEUE));
+    let (sender, mut inbox) = mpsc::unbounded_channel();
     let editor =
         Editor::new(outbox.clone(), traits, options.extension == Some(true), setup.clone());
-    let window = Rc::new(Window { editor, post: Post { mail, output }, menus: Default::default() });
     let mut supervisor = Supervisor {
         setup,
-        window,
+        editor: Rc::new(editor),
+        mailbox: Mailbox::new(move |message| drop(sender.send(message))),
         defaults: options,
         roots: Vec::new(),
         projects: Vec::new(),
         conversations: Vec::new(),
         current: None,
         agent_before_demo: None,
-        shown: Default::default(),
+        unchosen: HashSet::new(),
+        opening: 0,
+        held: VecDeque::new(),
+        shown: Shown::default(),
     };
     supervisor.change_roots(&roots, &[]);
-    // Nothing may be sent before the reply to `initialize`.
-    supervisor.shown.status = supervisor.status();
+    supervisor.shown = Shown::new(supervisor.bare_status());
 
     let mut handled = 0;
     loop {
@@ -120,12 +148,12 @@ pub async fn run(
                 Some(FromEditor::Exit) | None => return supervisor.close_all(),
                 Some(message) => timed(|| supervisor.on_editor(message)),
             },
-            Some(mail) = inbox.recv() => timed(|| supervisor.on_mail(mail)),
-            Some(mail) = printed.recv(), if !is_congested => timed(|| supervisor.on_mail(mail)),
+            Some(message) = inbox.recv() => timed(|| supervisor.on_message(message)),
+            () = tokio::task::yield_now(), if supervisor.shown.is_behind() && !is_congested => {}
             () = outbox.unread_at_most(limits::UNREAD_OUTPUT_BYTES), if is_congested => {}
         }
         handled += 1;
-        let is_quiet = from_editor.is_empty() && inbox.is_empty() && printed.is_empty();
+        let is_quiet = from_editor.is_empty() && inbox.is_empty();
         if (is_quiet || handled >= BATCH) && !outbox.is_congested() {
             timed(|| supervisor.refresh());
             handled = 0;
@@ -143,10 +171,10 @@ fn timed(step: impl FnOnce()) {
 
 impl Supervisor {
     fn on_editor(&mut self, message: FromEditor) {
-        let window = self.window.clone();
-        let buffers = &window.editor.buffers;
+        let editor = self.editor.clone();
+        let buffers = &editor.buffers;
         match message {
-            FromEditor::Initialized => self.recover_cut_off_turns(),
+            FromEditor::Initialized => self.find_unsettled(),
             FromEditor::Shutdown(done) => {
                 self.close_all();
                 self.refresh();
@@ -154,7 +182,9 @@ impl Supervisor {
             }
             FromEditor::Roots { added, removed } => self.change_roots(&added, &removed),
             FromEditor::Opened { uri, version, text } => {
-                self.shown.forget(&uri);
+                if let Ok(path) = real_path(&uri) {
+                    self.shown.publish_again(path);
+                }
                 buffers.borrow_mut().opened(uri, version, text);
             }
             FromEditor::Changed { uri, version, changes } => {
@@ -170,58 +200,120 @@ impl Supervisor {
             FromEditor::Request { method, params, reply } => {
                 self.try_request(Request { method, params, reply, received: Instant::now() })
             }
-            // The refresh that follows every message looks at the disk.
-            FromEditor::DiskChanged | FromEditor::Initialize { .. } | FromEditor::Exit => {}
+            FromEditor::DiskChanged(uris) => buffers
+                .borrow_mut()
+                .touched
+                .extend(uris.iter().filter_map(|uri| real_path(uri).ok())),
+            FromEditor::Initialize { .. } | FromEditor::Exit => {}
         }
     }
 
     fn try_request(&mut self, mut request: Request) {
+        if self.opening > 0 && request.method != methods::INTERRUPT {
+            return self.held.push_back(request);
+        }
         let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
         else {
             return;
         };
-        if failure.cause != Cause::Busy || request.received.elapsed() > limits::WRITE_LOCK_TIME {
-            return request.reply.fail(failure);
+        match failure.cause {
+            Cause::Busy if self.opening > 0 => self.held.push_front(request),
+            Cause::Busy if request.received.elapsed() < limits::WRITE_LOCK_TIME => {
+                self.mailbox.after(limits::WRITE_RETRY_TIME, Message::Retry(request));
+            }
+            _ => request.reply.fail(failure),
         }
-        let mail = self.window.post.mail.clone();
-        tokio::task::spawn_local(async move {
-            tokio::time::sleep(limits::WRITE_RETRY_TIME).await;
-            let _ = mail.send(Mail::Retry(request));
-        });
+    }
+
+    fn on_message(&mut self, message: Message) {
+        match message {
+            Message::Mail(mail) => self.on_mail(mail),
+            Message::Retry(request) => self.try_request(request),
+            Message::RuleChanged(changed, reply) => {
+                reply.send(changed.and_then(|it| self.on_rule_changed(it)))
+            }
+            Message::Unsettled(found) => {
+                self.opening -= 1;
+                for (project, id) in found {
+                    self.unchosen.insert(id.clone());
+                    self.replay(project, id);
+                }
+            }
+            Message::Replayed(project, id, log) => {
+                self.opening -= 1;
+                let open = |log| {
+                    Conversation::open(
+                        Context::new(id.clone(), &project, &self.editor, log),
+                        &self.mail(),
+                    )
+                };
+                if let Err(failure) =
+                    log.map(open).and_then(|conversation| self.admit(conversation))
+                {
+                    self.current.take_if(|current| *current == id);
+                    match self.unchosen.remove(&id) {
+                        true => tracing::warn!(%failure, "a conversation could not be recovered"),
+                        false => {
+                            self.held.pop_front().map_or((), |request| request.reply.fail(failure))
+                        }
+                    }
+                }
+            }
+        }
+        self.close_recovered();
+        while self.opening == 0
+            && let Some(request) = self.held.pop_front()
+        {
+            self.try_request(request);
+        }
     }
 
     fn on_mail(&mut self, mail: Mail) {
         match mail {
-            Mail::Retry(request) => self.try_request(request),
-            Mail::For(id, job) => {
-                self.conversations.iter_mut().find(|it| it.id == id).map_or((), job)
+            Mail::For(id, message) => {
+                if let Some(conversation) = self.conversations.iter_mut().find(|it| it.cx.id == id)
+                {
+                    conversation.handle(message);
+                }
             }
-            Mail::Errand(errand) => {
-                let worker = Conversation::create(
-                    &self.window,
-                    &errand.project,
-                    errand.agent.clone(),
+            Mail::StartWorker(task) => {
+                let shared = (&self.editor, &self.mail());
+                match Conversation::create(
+                    shared,
+                    &task.project,
+                    task.agent.clone(),
                     None,
-                    errand.mode,
-                );
-                self.conversations.extend(errand.give_to(worker));
+                    task.mode,
+                ) {
+                    Ok(mut worker) => {
+                        worker.work_on(task);
+                        self.conversations.push(worker);
+                    }
+                    Err(failure) => task
+                        .delegator
+                        .report(countersign_core::event::TurnOutcome::Failed, Err(failure)),
+                }
             }
-            Mail::Retire(id) => {
+            Mail::Close(id) => {
                 let was_current = self.current.as_ref() == Some(&id);
                 self.close(&id);
                 if was_current {
-                    self.current = self
-                        .conversations
-                        .iter()
-                        .rfind(|it| !it.is_worker())
-                        .map(|it| it.id.clone());
+                    let latest = self.chosen().next_back().map(|it| it.cx.id.clone());
+                    self.current = latest;
                 }
             }
+            Mail::RulesChanged => self.apply_rules(),
         }
     }
 
-    fn editor(&self) -> &Editor {
-        &self.window.editor
+    fn apply_rules(&mut self) {
+        for conversation in &mut self.conversations {
+            let _ = conversation.request(conversation::Request::ApplyRules, &mut Reply::default());
+        }
+    }
+
+    fn mail(&self) -> Mailbox<Mail> {
+        self.mailbox.of(Message::Mail)
     }
 
     fn change_roots(&mut self, added: &[String], removed: &[String]) {
@@ -231,7 +323,7 @@ impl Supervisor {
         let removed: Vec<_> = removed.iter().filter_map(locate).map(|(real, _)| real).collect();
         self.roots.retain(|root| !removed.contains(root));
         for (real, named) in added.iter().filter_map(locate) {
-            self.editor().name_root(&real, &named);
+            self.editor.name_root(&real, &named);
             self.roots.retain(|root| *root != real);
             self.roots.push(real);
         }

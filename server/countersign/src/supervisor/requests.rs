@@ -1,7 +1,7 @@
 //! Routes each command and request. Whatever happens, it gets one reply.
 
-use countersign_core::decide::{Input, Refusal};
-use countersign_core::event::{Direction, Event, HunkState, ItemId, TurnOutcome};
+use countersign_core::decide::Refusal;
+use countersign_core::event::{Direction, Event, HunkState};
 use countersign_core::visible;
 use countersign_protocol::methods::*;
 use countersign_protocol::*;
@@ -9,12 +9,28 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Supervisor;
+use super::catalogue::answer_later;
 use super::conversations::Aim;
-use crate::conversation::{Conversation, Mail, parse_approval_id};
+use crate::conversation::{Conversation, Mail, Message, Request, Subject, Verb};
 use crate::editor::Notice;
 use crate::failure::{Cause, Failure, Reply, Result, fail};
+use crate::present::{self, changes};
 use crate::{attachments, wire};
 
+const DECISIONS: [(&str, Verb); 12] = [
+    (APPROVE, Verb::Approve),
+    (ALLOW_ALWAYS, Verb::AllowAlways),
+    (RUN_UNSANDBOXED, Verb::RunUnsandboxed),
+    (ANSWER, Verb::Answer),
+    (REJECT, Verb::Reject),
+    (ACCEPT_HUNK, Verb::Hunk(HunkState::Accepted)),
+    (REJECT_HUNK, Verb::Hunk(HunkState::Rejected)),
+    (AMEND, Verb::Amend),
+    (COMMENT, Verb::Comment),
+    (RESOLVE, Verb::Resolve),
+    (REOPEN, Verb::Reopen),
+    (RESET, Verb::Reset),
+];
 const TITLE_CHARS: usize = 200;
 
 impl Supervisor {
@@ -27,133 +43,140 @@ impl Supervisor {
     ) -> Result<()> {
         let result = match method {
             START_TURN => json!(self.start_turn(parse(params, "prompt")?, reply)?),
-            WARM_UP => {
-                json!(self.with_settings(parse(params, "conversation")?, reply, |it| it.prepare())?)
+            WARM_UP | CONFIGURE => {
+                let settings: Settings = parse(params, "conversation")?;
+                let conversation = self.choose(&settings, Aim::SetUp)?;
+                let request = if method == WARM_UP { Request::WarmUp } else { Request::Configure };
+                json!(conversation.request(request(settings), reply)?)
             }
-            CONFIGURE => json!(self.with_settings(
-                parse(params, "conversation")?,
-                reply,
-                |it| Ok(reference(it))
-            )?),
             NEW_CONVERSATION => {
                 let settings: Settings = parse(params, "agent")?;
                 let project = self.project(settings.root.as_deref())?;
-                let conversation = self.create(&project, &settings)?;
-                conversation.configure(&settings)?;
-                json!(reference(conversation))
+                json!(
+                    self.create(&project, &settings)?
+                        .request(Request::Configure(settings), reply)?
+                )
             }
             INTERRUPT => json!(self.interrupt(conversation_in(params)?)?),
-            RESUME => json!(ConversationRef {
-                conversation: Some(self.resume(conversation_in(params)?)?)
-            }),
-            RENAME => json!(self.rename(parse(params, "title")?)?),
-            DELETE => json!(self.delete(conversation_in(params)?.as_deref())?),
+            RESUME => {
+                json!(self.resume(conversation_in(params)?)?.request(Request::Resume, reply)?)
+            }
+            RENAME => json!(self.rename(parse(params, "title")?, reply)?),
+            DELETE => json!(self.delete(conversation_in(params)?.as_deref(), reply)?),
             EXPORT => json!(self.export(parse(params, "conversation")?, reply)?),
 
-            APPROVE | REJECT | ACCEPT_HUNK | REJECT_HUNK | AMEND | ANSWER | ALLOW_ALWAYS
-            | RUN_UNSANDBOXED => self.decide(method, &parse(params, "id")?, reply)?,
-            REVIEW => {
-                let (conversation, call) =
-                    self.approval(&parse::<ApprovalRef>(params, "id")?.id)?;
-                json!(conversation.review(call)?)
-            }
-
+            REVIEW => json!(self.review(&parse::<ApprovalRef>(params, "id")?.id)?.review()),
             REVISE_DRAFT => {
                 let revision: Revision = parse(params, "prompt")?;
-                let conversation = self.find(revision.conversation.as_deref())?;
-                json!(conversation.revise_draft(&revision).map(|()| reference(conversation))?)
+                json!(
+                    self.find(revision.conversation.as_deref())?
+                        .request(Request::Revise(revision), reply)?
+                )
             }
             RUN_IN_DRAFT => {
                 let DraftCommand { conversation, command } = parse(params, "command")?;
-                json!(self.find(conversation.as_deref())?.run_in_draft(&command, reply)?)
+                json!(
+                    self.find(conversation.as_deref())?
+                        .request(Request::RunInDraft(command), reply)?
+                )
             }
-
-            UNDO => json!(self.revert(Direction::Undo, parse(params, "conversation")?, reply)?),
-            REDO => json!(self.revert(Direction::Redo, parse(params, "conversation")?, reply)?),
+            UNDO | REDO => {
+                let revert: Revert = parse(params, "conversation")?;
+                let direction = if method == UNDO { Direction::Undo } else { Direction::Redo };
+                json!(
+                    self.find(revert.conversation.as_deref())?
+                        .request(Request::Revert(direction, revert), reply)?
+                )
+            }
             CHANGES => {
                 let query: ChangesQuery = parse(params, "conversation")?;
-                let conversation = self.find(query.conversation.as_deref())?;
-                json!(conversation.changes(&query, reply.defer(), |_, changes| Ok(changes)))
+                let ((found, search), editor) =
+                    (changes::query(self.for_changes(&query)?, &query)?, self.editor.clone());
+                json!(answer_later(reply, search, move |files| changes::with_files(
+                    found, files, &editor
+                )))
             }
 
             RULES => json!(self.rules(conversation_in(params)?)?),
-            ADD_RULE => json!(self.add_rule(&parse(params, "pattern")?)?),
-            REVOKE_RULE => json!(self.revoke_rule(&parse::<IdRef>(params, "id")?.id)?),
+            ADD_RULE => json!(self.add_rule(&parse(params, "pattern")?, reply)?),
+            REVOKE_RULE => json!(self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply)?),
             DISMISS => {
-                json!(self.editor().notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id))
+                json!(self.editor.notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id))
             }
             SHOW => json!(self.show(parse(params, "what")?, reply)?),
-            STATUS => {
-                self.refresh();
-                json!(self.status())
-            }
+            STATUS => json!(self.status()),
             TRANSCRIPT => json!(self.transcript(parse(params, "conversation")?, reply)?),
             HISTORY => json!(self.history(reply)),
             CONTEXT => json!(self.preview_context(parse(params, "prompt")?, reply)?),
             COMPLETE => json!(self.complete(parse(params, "text")?, reply)?),
             AGENTS => json!(self.agents()?),
             DOCTOR => json!(self.doctor(reply)?),
-            _ => {
-                return Err(Failure::because(
-                    Cause::UnknownMethod,
-                    format!("Countersign has no `{method}`. It may need an update."),
-                ));
-            }
+            _ => match DECISIONS.iter().find(|(command, _)| *command == method) {
+                Some((_, verb)) => self.decide(*verb, parse(params, "id")?, reply)?,
+                None => {
+                    let message = format!("Countersign has no `{method}`. It may need an update.");
+                    return Err(Failure::because(Cause::UnknownMethod, message));
+                }
+            },
         };
         reply.defer().send(Ok(result));
         Ok(())
     }
 
-    pub(super) fn approval(&mut self, id: &str) -> Result<(&mut Conversation, ItemId)> {
-        let (conversation, call) = parse_approval_id(id).ok_or(Refusal::NotPending)?;
-        Ok((
-            self.conversations
-                .iter_mut()
-                .find(|it| it.id == conversation)
-                .ok_or(Refusal::NotPending)?,
-            call,
-        ))
+    /// An approval that the user is looking at, as it stands against its file now.
+    pub(super) fn review(&mut self, id: &str) -> Result<present::Approval<'_>> {
+        let (conversation, subject) = self.owner_of(id)?;
+        conversation.note_review(subject);
+        Ok(present::Approval::of(conversation, subject).ok_or(Refusal::NotPending)?)
     }
 
-    pub(super) fn apply_rules(&mut self) {
-        self.conversations.iter_mut().for_each(Conversation::apply_rules);
+    /// The conversation that a query is about, once its changes are known.
+    pub(super) fn for_changes(&mut self, query: &ChangesQuery) -> Result<&Conversation> {
+        self.shown.update(&self.editor, &mut self.conversations, query.draft == Some(true));
+        match self.find(query.conversation.as_deref())? {
+            found if found.is_reading() => {
+                Err(Failure::because(Cause::Busy, "The conversation is still being read."))
+            }
+            found => Ok(found),
+        }
+    }
+
+    fn owner_of(&mut self, id: &str) -> Result<(&mut Conversation, Subject)> {
+        let (conversation, subject) = Subject::parse(id).ok_or(Refusal::NotPending)?;
+        let found = self.conversations.iter_mut().find(|it| it.cx.id == conversation);
+        Ok((found.ok_or(Refusal::NotPending)?, subject))
+    }
+
+    fn decide(&mut self, verb: Verb, decision: Decision, reply: &mut Reply) -> Result<Value> {
+        let (conversation, subject) = self.owner_of(&decision.id)?;
+        conversation.request(Request::Decide(subject, verb, Box::new(decision)), reply)?;
+        let id = conversation.cx.id.clone();
+        let pending = present::Approval::of(conversation, subject).filter(|_| !verb.decides());
+        let review = json!(pending.map(|approval| approval.review()));
+        // Undo and the like are to find a draft that was shown after a restart, once the user has worked on it.
+        if self.unchosen.remove(&id) {
+            self.current.get_or_insert(id);
+        }
+        Ok(review)
     }
 
     fn start_turn(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
-        let (window, wants_diagnostics) =
-            (self.window.clone(), attachments::wants_diagnostics(&turn));
-        let open_before: Vec<String> = self.conversations.iter().map(|it| it.id.clone()).collect();
+        let (editor, mail) = (self.editor.clone(), self.mail());
+        let open_before: Vec<String> =
+            self.conversations.iter().map(|it| it.cx.id.clone()).collect();
         let conversation = self.choose(&turn.settings, Aim::Prompt)?;
-        let (reply, mail) = (reply.defer(), window.post.mail.clone());
-        let send = move |conversation: &mut Conversation, diagnostics| {
-            conversation.when_free(move |it| {
-                let started = it.prompt(&turn, &diagnostics).map(|()| reference(it));
-                // The next prompt must not find itself with the agent or the mode that was just refused.
-                if started.is_err() && it.state().turn == 0 && !open_before.contains(&it.id) {
-                    let _ = mail.send(Mail::Retire(it.id.clone()));
-                }
-                reply.send(started);
-            });
-        };
-        match wants_diagnostics {
-            true => conversation
-                .mailbox
-                .await_then(async move { window.editor.diagnostics().await }, send),
-            false => send(conversation, Ok(Vec::new())),
+        let (id, wants_diagnostics) =
+            (conversation.cx.id.clone(), attachments::wants_diagnostics(&turn));
+        let is_first = !open_before.contains(&id);
+        let prompt =
+            move |diagnostics| Request::Prompt { turn: Box::new(turn), diagnostics, is_first };
+        if !wants_diagnostics {
+            return conversation.request(prompt(Ok(Vec::new())), reply);
         }
-        Ok(())
-    }
-
-    fn with_settings<T: serde::Serialize>(
-        &mut self,
-        settings: Settings,
-        reply: &mut Reply,
-        then: impl FnOnce(&mut Conversation) -> Result<T> + 'static,
-    ) -> Result<()> {
-        let conversation = self.choose(&settings, Aim::SetUp)?;
         let reply = reply.defer();
-        conversation
-            .when_free(move |it| reply.send(it.configure(&settings).and_then(|()| then(it))));
+        mail.when(async move {
+            Mail::For(id, Message::Request(prompt(editor.diagnostics().await), reply))
+        });
         Ok(())
     }
 
@@ -163,9 +186,10 @@ impl Supervisor {
             Some(id) => Some(self.locate(Some(&id))?.1),
             None => None,
         };
-        if let Some(named) = self.conversations.iter_mut().find(|it| Some(&it.id) == id.as_ref()) {
+        if let Some(named) = self.conversations.iter_mut().find(|it| Some(&it.cx.id) == id.as_ref())
+        {
             let was_running = named.state().running;
-            named.interrupt(TurnOutcome::Interrupted);
+            named.request(Request::Interrupt, &mut Reply::default())?;
             if was_running {
                 return Ok(());
             }
@@ -175,50 +199,20 @@ impl Supervisor {
                 "No turn is running in this conversation. Another is still at work: {}",
                 other.state().title
             );
-            let stop = wire::offer("Interrupt that one", INTERRUPT, reference(other));
-            self.editor().tell(Notice::new(Level::Info, message).offering(stop));
+            let stop = wire::offer("Interrupt that one", INTERRUPT, other.reference());
+            self.editor.tell(Notice::new(Level::Info, message).offering(stop));
         }
         Ok(())
     }
 
-    fn rename(&mut self, Rename { conversation, title }: Rename) -> Result<()> {
+    fn rename(&mut self, Rename { conversation, title }: Rename, reply: &mut Reply) -> Result<()> {
         let title = visible::headline(&title, TITLE_CHARS);
         if title.is_empty() {
             fail!("The title is empty.");
         }
-        self.find(conversation.as_deref())?.commit(Input::Record(Event::Renamed { title }))
+        self.find(conversation.as_deref())?
+            .request(Request::Record(Event::Renamed { title }), reply)
     }
-
-    fn decide(&mut self, command: &str, decision: &Decision, reply: &mut Reply) -> Result<Value> {
-        let (conversation, call) = self.approval(&decision.id)?;
-        match command {
-            AMEND => return Ok(json!(conversation.amend(call, decision)?)),
-            APPROVE => conversation.approve(call, decision, reply)?,
-            ACCEPT_HUNK => conversation.decide_hunk(call, decision, HunkState::Accepted, reply)?,
-            REJECT_HUNK => conversation.decide_hunk(call, decision, HunkState::Rejected, reply)?,
-            ANSWER => conversation.answer_questions(call, decision)?,
-            RUN_UNSANDBOXED => conversation.run_unsandboxed(call, decision)?,
-            ALLOW_ALWAYS => {
-                conversation.allow_always(call, decision, reply)?;
-                self.apply_rules();
-            }
-            _ => conversation.reject(call, decision, reply)?,
-        }
-        Ok(Value::Null)
-    }
-
-    fn revert(&mut self, direction: Direction, request: Revert, reply: &mut Reply) -> Result<()> {
-        let conversation = self.find(request.conversation.as_deref())?;
-        let mut reply = reply.defer();
-        conversation.when_free(move |it| {
-            it.revert(direction, request, &mut reply).unwrap_or_else(|failure| reply.fail(failure))
-        });
-        Ok(())
-    }
-}
-
-fn reference(conversation: &Conversation) -> ConversationRef {
-    ConversationRef { conversation: Some(conversation.id.clone()) }
 }
 
 fn conversation_in(params: &Value) -> Result<Option<String>> {

@@ -49,20 +49,15 @@ impl Blobs {
     }
 
     /// Also repairs a damaged copy, and restarts the blob's retention.
-    pub fn put(&self, bytes: &[u8]) -> io::Result<Digest> {
+    pub fn put(&self, bytes: &[u8], is_synced: bool) -> io::Result<()> {
         let digest = Digest::of(bytes);
         match self.get(&digest)? {
             Some(_) => File::open(self.path(&digest))?.set_modified(SystemTime::now())?,
             None => self.write(&digest, bytes)?,
         }
-        Ok(digest)
-    }
-
-    pub fn put_synced(&self, bytes: &[u8]) -> io::Result<Digest> {
-        let digest = self.put(bytes)?;
         // The blob, its shard, `blobs/` and the store: any of them may be new.
-        self.path(&digest).ancestors().take(4).try_for_each(|path| File::open(path)?.sync_all())?;
-        Ok(digest)
+        let levels = if is_synced { 4 } else { 0 };
+        self.path(&digest).ancestors().take(levels).try_for_each(|it| File::open(it)?.sync_all())
     }
 
     fn write(&self, digest: &Digest, bytes: &[u8]) -> io::Result<()> {

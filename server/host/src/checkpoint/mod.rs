@@ -1,13 +1,11 @@
-//! Checkpoints of a workspace, kept outside it, and undo. Every call blocks.
+//! Checkpoints of a workspace, kept outside it. Every call blocks.
 //!
 //! `blobs/` holds files and folder listings by digest, and `snapshots/` an empty file named for each snapshot. Both only
 //! gain whole files, so a kill damages nothing and several processes can share a store. Those who add to it share
 //! `lock`; garbage collection holds it alone.
 
-mod apply;
 mod blobs;
 mod retention;
-mod revert;
 mod scan;
 mod snapshot;
 #[cfg(test)]
@@ -21,13 +19,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use countersign_core::change::{Digest, Why};
+use countersign_core::change::{Content, Digest, Why};
 use countersign_core::limits;
+use countersign_core::version::Version;
+use rayon::prelude::*;
 
-pub use self::apply::{Applied, Failed};
 use self::blobs::{Blobs, create_private_folder};
-pub use self::revert::{Concern, Step};
 pub use self::snapshot::{Snapshot, SnapshotId};
+use crate::disk;
 use crate::git::Git;
 use crate::paths::Workspace;
 
@@ -124,26 +123,55 @@ impl Store {
         })
     }
 
+    pub(crate) fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    /// Uses the store's threads, unless there is too little to share out.
+    pub fn map_in_parallel<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        each: impl Fn(&T) -> R + Sync + Send,
+    ) -> Vec<R> {
+        match items.len() {
+            ..16 => items.iter().map(each).collect(),
+            _ => self.threads.install(|| items.par_iter().map(each).collect()),
+        }
+    }
+
     pub(crate) fn git(&self) -> &Git {
         &self.exclude.git
     }
 
-    /// Whether a file must stay out of the store. [`Store::put`] leaves that check to its caller.
+    /// Whether a file must stay out of the store.
     pub fn excludes(&self, relative: &Path, bytes: &[u8]) -> bool {
         (self.exclude.path)(relative) && !(self.exclude.is_harmless)(relative, bytes)
             || (self.exclude.content)(bytes)
     }
 
-    /// Keeps `bytes`, synced to disk.
-    pub fn put(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
-        let _shared = self.share()?;
-        self.blobs.put_synced(bytes).map_err(|cause| self.failed(cause))
+    /// Keeps the bytes of those files that the store does not exclude.
+    pub(crate) fn keep(
+        &self,
+        files: &[&(PathBuf, Version)],
+        is_synced: bool,
+    ) -> Result<(), StoreError> {
+        let (_shared, one_by_one) = (self.share()?, disk::syncs_one_by_one(files.len()));
+        let put = |(path, file): &&(PathBuf, Version)| match self.excludes(path, &file.bytes) {
+            true => Ok(()),
+            false => self.blobs.put(&file.bytes, is_synced && one_by_one),
+        };
+        let kept: io::Result<()> = self.map_in_parallel(files, put).into_iter().collect();
+        let sync = |()| {
+            if is_synced && !one_by_one { disk::sync_file_system(&self.folder) } else { Ok(()) }
+        };
+        kept.and_then(sync).map_err(|cause| self.failed(cause))
     }
 
-    /// The same without the sync, for bytes that are safe elsewhere too.
-    pub fn put_copy(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
-        let _shared = self.share()?;
-        self.blobs.put(bytes).map_err(|cause| self.failed(cause))
+    /// What a path held, with its bytes.
+    pub fn version(&self, content: &Option<Content>) -> Result<Version, StoreError> {
+        let bytes =
+            content.as_ref().and_then(Content::digest).map(|it| self.get(it)).transpose()?;
+        Ok(Version { content: content.clone(), bytes: bytes.unwrap_or_default().into() })
     }
 
     /// The bytes that were kept, checked against their digest.

@@ -10,7 +10,8 @@ use std::path::{Component, Path, PathBuf};
 
 use countersign_core::change::{Content, Digest};
 use countersign_core::limits;
-use rustix::fs::{self, Access, AtFlags, FileType, Mode, OFlags};
+use countersign_core::version::Version;
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::Cause;
@@ -25,6 +26,7 @@ pub(super) const CAREFULLY: OFlags =
 pub(crate) struct Place {
     pub(super) folder: OwnedFd,
     pub(super) name: OsString,
+    pub(super) is_synced: bool,
 }
 
 pub(crate) enum Found {
@@ -47,15 +49,20 @@ pub(crate) fn open_folder(parent: impl AsFd, name: &OsStr) -> Result<OwnedFd, Er
 impl Place {
     /// `None` when a folder on the way is missing.
     pub fn find(workspace: &Workspace, relative: &Path) -> Result<Option<Self>, Cause> {
-        Self::reach(workspace, relative, false)
+        Self::reach(workspace, relative, false, true)
     }
 
     /// Creates the missing folders on the way.
-    pub fn make(workspace: &Workspace, relative: &Path) -> Result<Self, Cause> {
-        Self::reach(workspace, relative, true)?.ok_or(Cause::Changed)
+    pub fn make(workspace: &Workspace, relative: &Path, is_synced: bool) -> Result<Self, Cause> {
+        Self::reach(workspace, relative, true, is_synced)?.ok_or(Cause::Changed)
     }
 
-    fn reach(workspace: &Workspace, relative: &Path, create: bool) -> Result<Option<Self>, Cause> {
+    fn reach(
+        workspace: &Workspace,
+        relative: &Path,
+        create: bool,
+        is_synced: bool,
+    ) -> Result<Option<Self>, Cause> {
         if !relative.components().all(|component| matches!(component, Component::Normal(_))) {
             return Err(Cause::Outside);
         }
@@ -66,7 +73,7 @@ impl Place {
             let mut opened = open_folder(&folder, name);
             if create && matches!(opened, Err(Errno::NOENT)) {
                 match fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
-                    Ok(()) | Err(Errno::EXIST) => sync_folder(&folder)?,
+                    Ok(()) | Err(Errno::EXIST) => sync_folder(&folder, is_synced)?,
                     Err(errno) => return Err(errno.into()),
                 }
                 opened = open_folder(&folder, name);
@@ -79,23 +86,16 @@ impl Place {
                 opened => opened?,
             };
         }
-        Ok(Some(Self { folder, name }))
+        Ok(Some(Self { folder, name, is_synced }))
     }
 
     pub fn read(&self) -> Result<Found, Cause> {
         Found::in_folder(&self.folder, &self.name)
     }
-
-    /// The mode is checked too, because root may write anything.
-    pub fn is_read_only(&self, file: &OpenFile) -> bool {
-        file.metadata.permissions().readonly()
-            || fs::accessat(&self.folder, &self.name, Access::WRITE_OK, AtFlags::empty())
-                == Err(Errno::ACCESS)
-    }
 }
 
-pub(super) fn sync_folder(folder: &OwnedFd) -> Result<(), Errno> {
-    match fs::fsync(folder) {
+pub(super) fn sync_folder(folder: &OwnedFd, is_wanted: bool) -> Result<(), Errno> {
+    match if is_wanted { fs::fsync(folder) } else { Ok(()) } {
         // Some network and shared file systems cannot sync a folder.
         Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
         result => result,
@@ -121,6 +121,12 @@ impl Found {
             FileType::Directory => Err(Cause::Folder),
             _ => Err(Cause::Special),
         }
+    }
+
+    pub fn into_version(self) -> Version {
+        let content = self.content();
+        let bytes = if let Self::File(file) = self { file.bytes } else { Vec::new() };
+        Version { content, bytes: bytes.into() }
     }
 
     pub fn content(&self) -> Option<Content> {

@@ -11,19 +11,27 @@ use countersign_core::change::Digest;
 use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::Cause;
 use super::place::{CAREFULLY, Found, OpenFile, PERMISSION_BITS, Place, sync_folder};
+use super::{Cause, Manner};
 
 impl Place {
     /// Puts `bytes` where `old` was found. With no `mode`, a file keeps its own and a new one follows the umask.
-    pub fn write(&self, old: &Found, bytes: &[u8], mode: Option<u32>) -> Result<(), Cause> {
-        let Found::File(file) = old else { return self.swap_in(old, bytes, mode) };
+    pub fn write(
+        &self,
+        old: &Found,
+        bytes: &[u8],
+        mode: Option<u32>,
+        manner: Manner,
+    ) -> Result<(), Cause> {
+        let (Found::File(file), false) = (old, manner.parts_links) else {
+            return self.swap_in(old, bytes, mode, manner.staging);
+        };
         let mode = mode.unwrap_or(file.metadata.mode() & PERMISSION_BITS);
         if file.bytes == bytes {
             return Ok(file.handle.set_permissions(Permissions::from_mode(mode))?);
         }
         if file.metadata.nlink() == 1 {
-            match self.swap_in(old, bytes, Some(mode)) {
+            match self.swap_in(old, bytes, Some(mode), manner.staging) {
                 // The owner cannot be kept, the folder cannot be written, or the file is a mount point.
                 Err(Cause::Io(error))
                     if matches!(
@@ -39,7 +47,7 @@ impl Place {
     pub fn remove(&self, old: &Found) -> Result<(), Cause> {
         self.check_still(old)?;
         fs::unlinkat(&self.folder, &self.name, AtFlags::empty())?;
-        Ok(sync_folder(&self.folder)?)
+        Ok(sync_folder(&self.folder, self.is_synced)?)
     }
 
     pub fn symlink(&self, old: &Found, target: &Path) -> Result<(), Cause> {
@@ -52,15 +60,27 @@ impl Place {
     }
 
     /// Writes a new file and gives it the name, which parts it from the old file's hard links.
-    pub fn swap_in(&self, old: &Found, bytes: &[u8], mode: Option<u32>) -> Result<(), Cause> {
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    fn swap_in(
+        &self,
+        old: &Found,
+        bytes: &[u8],
+        mode: Option<u32>,
+        staging: Option<&Path>,
+    ) -> Result<(), Cause> {
         let created_mode = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
         #[cfg(target_os = "linux")]
-        if self.swap_in_unnamed(old, bytes, mode, created_mode)? {
-            return Ok(sync_folder(&self.folder)?);
+        if self.swap_in_unnamed(old, bytes, mode, created_mode, staging)? {
+            return Ok(sync_folder(&self.folder, self.is_synced)?);
         }
         self.through_spare_name(old, |spare| {
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | CAREFULLY;
-            fill(&fs::openat(&self.folder, spare, flags, created_mode)?.into(), old, bytes, mode)
+            self.fill(
+                &fs::openat(&self.folder, spare, flags, created_mode)?.into(),
+                old,
+                bytes,
+                mode,
+            )
         })
     }
 
@@ -73,6 +93,7 @@ impl Place {
         bytes: &[u8],
         mode: Option<u32>,
         created_mode: Mode,
+        staging: Option<&Path>,
     ) -> Result<bool, Cause> {
         use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -80,7 +101,7 @@ impl Place {
         let Ok(file) = fs::openat(&self.folder, ".", flags, created_mode).map(File::from) else {
             return Ok(false);
         };
-        fill(&file, old, bytes, mode)?;
+        self.fill(&file, old, bytes, mode)?;
         let source = format!("/proc/self/fd/{}", file.as_raw_fd());
         let link = |folder: BorrowedFd, name: &OsStr| {
             fs::linkat(fs::CWD, &source, folder, name, AtFlags::SYMLINK_FOLLOW)
@@ -92,12 +113,8 @@ impl Place {
             };
         }
         // Only a rename can replace a file, and that needs a name: outside the workspace, if on the same mount.
-        if let Ok(outside) = tempfile::Builder::new()
-            .prefix("countersign-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()
-        {
-            let staged = outside.path().join("staged");
+        if let Some(outside) = staging {
+            let staged = outside.join(file.metadata()?.ino().to_string());
             if link(fs::CWD, staged.as_os_str()).is_ok() {
                 return self.take_name(old, fs::CWD, staged.as_os_str()).map(|()| true);
             }
@@ -108,7 +125,8 @@ impl Place {
         }
     }
 
-    /// The spare name follows from the file's, so that trying again after a kill clears it away.
+    /// The spare name follows from the file's, so that trying again after a kill clears it away. The write lock
+    /// keeps two writers from sharing it.
     fn through_spare_name(
         &self,
         old: &Found,
@@ -116,16 +134,11 @@ impl Place {
     ) -> Result<(), Cause> {
         let spare = format!(".countersign-{:.16}.tmp", Digest::of(self.name.as_encoded_bytes()));
         let clear = || fs::unlinkat(&self.folder, &spare, AtFlags::empty()).ok();
-        // Two sidecars must not share the name. Where folders cannot be locked, the read-back still notices.
-        fs::flock(&self.folder, fs::FlockOperation::NonBlockingLockExclusive).or_else(|errno| {
-            if errno == Errno::WOULDBLOCK { Err(Cause::Changed) } else { Ok(()) }
-        })?;
         clear();
         let result =
             create(spare.as_ref()).and_then(|()| self.take_name(old, &self.folder, spare.as_ref()));
         clear();
-        fs::flock(&self.folder, fs::FlockOperation::Unlock).ok();
-        result.and_then(|()| Ok(sync_folder(&self.folder)?))
+        result.and_then(|()| Ok(sync_folder(&self.folder, self.is_synced)?))
     }
 
     fn take_name(&self, old: &Found, folder: impl AsFd, name: &OsStr) -> Result<(), Cause> {
@@ -173,26 +186,35 @@ impl Place {
         };
         if is_same { Ok(()) } else { Err(Cause::Changed) }
     }
-}
 
-fn fill(mut file: &File, old: &Found, bytes: &[u8], mode: Option<u32>) -> Result<(), Cause> {
-    file.write_all(bytes)?;
-    if let Found::File(old) = old {
-        let (created, owner) = (file.metadata()?, (old.metadata.uid(), old.metadata.gid()));
-        if (created.uid(), created.gid()) != owner {
-            fchown(file, Some(owner.0), Some(owner.1))?;
+    fn fill(
+        &self,
+        mut file: &File,
+        old: &Found,
+        bytes: &[u8],
+        mode: Option<u32>,
+    ) -> Result<(), Cause> {
+        file.write_all(bytes)?;
+        if let Found::File(old) = old {
+            let (created, owner) = (file.metadata()?, (old.metadata.uid(), old.metadata.gid()));
+            if (created.uid(), created.gid()) != owner {
+                fchown(file, Some(owner.0), Some(owner.1))?;
+            }
+            copy_attributes(&old.handle, file);
         }
-        copy_attributes(&old.handle, file);
+        if let Some(mode) = mode {
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        Ok(if self.is_synced { file.sync_all() } else { Ok(()) }?)
     }
-    if let Some(mode) = mode {
-        file.set_permissions(Permissions::from_mode(mode))?;
-    }
-    Ok(file.sync_all()?)
 }
 
 /// Extended attributes hold access lists and labels. Those that we may not set are skipped.
 fn copy_attributes(from: &File, to: &File) {
     const LARGEST: usize = 64 * 1024;
+    if fs::flistxattr(from, &mut [0u8; 0][..]).unwrap_or(0) == 0 {
+        return;
+    }
     let (mut names, mut value) = (vec![0u8; LARGEST], vec![0u8; LARGEST]);
     let listed = fs::flistxattr(from, &mut names[..]).unwrap_or(0);
     // A capability was granted to the old bytes, and any write drops it.

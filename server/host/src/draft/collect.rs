@@ -5,14 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
+use countersign_core::any_path::AnyPath;
+use countersign_core::change::{Content, Digest, LeftOut, Why};
 use countersign_core::limits::DRAFT_FILES;
+use countersign_core::version::Version;
 
-use super::ledger::{Backend, Ledger, Name, changed_at};
+use super::ledger::{Backend, Ledger, changed_at};
 use super::walk::Touched;
-use super::{Changes, Draft, Error, base, copy, overlay, workspace_overlay};
-use crate::disk::Cause;
-use crate::disk::place::Found;
+use super::{Changed, Changes, Draft, Error, base, copy, overlay, workspace_overlay};
+use crate::disk::{self, Cause};
 use crate::file_facts;
 use crate::folders::replace;
 use crate::paths::Workspace;
@@ -24,32 +25,11 @@ const CLOCK_LAG: Duration = Duration::from_millis(20);
 /// The file by which Cargo, pytest, Ruff and others mark a folder as a cache.
 const CACHE_TAG: &str = "CACHEDIR.TAG";
 
-/// What a path holds, with the bytes of a file.
-#[derive(Clone, Default)]
-struct Version {
-    content: Option<Content>,
-    bytes: Vec<u8>,
-}
-
-impl Version {
-    fn file(bytes: Vec<u8>, mode: u32) -> Self {
-        Self { content: Some(Content::File { digest: Digest::of(&bytes), mode }), bytes }
-    }
-
-    fn at(tree: &Workspace, path: &Path) -> Result<Self, Why> {
-        match Found::at(tree, path) {
-            Ok(found) => Ok(Self {
-                content: found.content(),
-                bytes: if let Found::File(file) = found { file.bytes } else { Vec::new() },
-            }),
-            Err(Cause::Folder | Cause::NotAFolder(_) | Cause::Special) => Ok(Self::default()),
-            Err(Cause::TooLarge) => Err(Why::TooLarge),
-            Err(_) => Err(Why::Unreadable),
-        }
-    }
-
-    fn mode(&self) -> Option<u32> {
-        if let Some(Content::File { mode, .. }) = self.content { Some(mode) } else { None }
+fn version_at(tree: &Workspace, path: &Path) -> Result<Version, Why> {
+    match disk::version(tree, path) {
+        Err(Cause::Special) => Ok(Version::default()),
+        Err(Cause::TooLarge) => Err(Why::TooLarge),
+        found => found.map_err(|_| Why::Unreadable),
     }
 }
 
@@ -88,35 +68,35 @@ impl Draft {
         let Touched { written, deleted, mut left_out, mut git } = self.settle(&mut ledger)?;
         let tree = self.tree(&ledger);
         let deleted = deleted.into_iter().map(|path| (path, Ok(Version::default())));
-        let written = written.into_iter().map(|path| (Version::at(&tree, &path), path));
+        let written = written.into_iter().map(|path| (version_at(&tree, &path), path));
         let stand_ins = file_facts::files_under(&stand_ins_of_draft(&self.folder));
         let stand_ins: HashSet<_> =
             stand_ins.filter_map(|it| Some(Digest::of(&file_facts::contents(&it)?))).collect();
-        let is_stand_in = |it: &Version| {
-            it.content.as_ref().and_then(Content::digest).is_some_and(|it| stand_ins.contains(it))
-        };
+        let is_stand_in = |it: &Version| it.digest().is_some_and(|it| stand_ins.contains(it));
         let mut files = Vec::new();
         for (path, after) in deleted.chain(written.map(|(after, path)| (path, after))) {
-            let Some(before) = ledger.bases.get(&Name(path.clone())) else { continue };
+            let Some(before) = ledger.bases.get(&AnyPath(path.clone())) else { continue };
             match after {
                 Ok(after) if after.content == *before => {}
                 Ok(after) if self.store.excludes(&path, &after.bytes) || is_stand_in(&after) => {
                     left_out.push(LeftOut { path, why: Why::Secret })
                 }
                 Ok(after) => {
-                    if let Some(digest) = before.as_ref().and_then(Content::digest) {
-                        self.store.put_copy(&self.base_bytes(digest)?)?;
-                    }
-                    if after.mode().is_some() {
-                        self.store.put_copy(&after.bytes)?;
-                    }
-                    let (before, after) = (before.clone(), after.content);
-                    files.push(FileChange { path, before, after, certain: true });
+                    let bytes =
+                        before.as_ref().and_then(Content::digest).map(|it| self.base_bytes(it));
+                    let bytes = bytes.transpose()?.unwrap_or_default().into();
+                    files.push(Changed {
+                        path,
+                        before: Version { content: before.clone(), bytes },
+                        after,
+                    });
                 }
                 Err(why) => left_out.push(LeftOut { path, why }),
             }
         }
-        if files.len() > DRAFT_FILES {
+        // A deleted file may turn out to be a written one under its old name, so the two are counted apart.
+        let deletions = files.iter().filter(|it| !it.after.exists()).count();
+        if deletions.max(files.len() - deletions) > DRAFT_FILES {
             return Err(Error::TooManyChanges(busiest_folder(files.iter().map(|it| &it.path))));
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
@@ -147,7 +127,7 @@ impl Draft {
     }
 
     /// The draft's own copy is not synced, so after a power cut the checkpoint's may be the only one.
-    pub(super) fn base_bytes(&self, digest: &Digest) -> Result<Vec<u8>, Error> {
+    fn base_bytes(&self, digest: &Digest) -> Result<Vec<u8>, Error> {
         match fs::read(Ledger::blob(&self.folder, digest)) {
             Ok(bytes) if Digest::of(&bytes) == *digest => Ok(bytes),
             _ => Ok(self.store.get(digest)?),
@@ -172,35 +152,34 @@ impl Draft {
             Backend::Copy { made, .. } => copy::touched(git, &self.folder, workspace, made)?,
         };
         let mut bases = BTreeMap::new();
-        let mut added = 0;
+        let mut added = [0; 2];
         let written = touched.written.iter().map(|path| (path, true));
         for (path, is_written) in written.chain(touched.deleted.iter().map(|path| (path, false))) {
             if let Some(stand_in) = self.stand_in(path) {
                 let is_same =
-                    is_written && Version::at(&tree, path).is_ok_and(|it| it.bytes == stand_in);
+                    is_written && version_at(&tree, path).is_ok_and(|it| *it.bytes == *stand_in);
                 touched
                     .left_out
                     .extend((!is_same).then(|| LeftOut { path: path.clone(), why: Why::Secret }));
                 continue;
             }
-            let name = Name(path.clone());
+            let name = AnyPath(path.clone());
             if let Some(base) = ledger.bases.get(&name) {
                 bases.insert(name, base.clone());
                 continue;
             }
-            let drafted =
-                if is_written { Version::at(&tree, path) } else { Ok(Version::default()) };
+            let drafted = if is_written { version_at(&tree, path) } else { Ok(Version::default()) };
             match drafted.and_then(|drafted| Ok((self.base(ledger, path, &drafted)?, drafted))) {
                 Ok((base, _)) if self.store.excludes(path, &base.bytes) => {
                     touched.left_out.push(LeftOut { path: path.clone(), why: Why::Secret })
                 }
                 Ok((base, drafted)) => {
-                    added += usize::from(base.content != drafted.content);
-                    if added > DRAFT_FILES {
+                    added[usize::from(is_written)] += usize::from(base != drafted);
+                    if added[usize::from(is_written)] > DRAFT_FILES {
                         let paths = touched.written.iter().chain(&touched.deleted);
                         return Err(Error::TooManyChanges(busiest_folder(paths)));
                     }
-                    if let Some(digest) = base.content.as_ref().and_then(Content::digest) {
+                    if let Some(digest) = base.digest() {
                         replace(&Ledger::blob(&self.folder, digest), &base.bytes)?;
                     }
                     bases.insert(name, base.content);
@@ -217,7 +196,7 @@ impl Draft {
 
     /// The version of the user's that `drafted` was made from.
     fn base(&self, ledger: &mut Ledger, path: &Path, drafted: &Version) -> Result<Version, Why> {
-        let now = Version::at(&self.workspace, path)?;
+        let now = version_at(&self.workspace, path)?;
         if now.content == drafted.content {
             return Ok(now);
         }
@@ -252,8 +231,8 @@ impl Draft {
         let content = ledger.snapshot.as_ref()?.content(path).ok()?;
         let bytes = match content.as_ref().and_then(Content::digest) {
             _ if content == now.content => now.bytes.clone(),
-            Some(digest) => self.store.get(digest).ok()?,
-            None => Vec::new(),
+            Some(digest) => self.store.get(digest).ok()?.into(),
+            None => Default::default(),
         };
         Some(Version { content, bytes })
     }

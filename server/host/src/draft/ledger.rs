@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use countersign_core::any_path;
+use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Content, Digest};
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +26,6 @@ pub(super) enum Backend {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Name(#[serde(with = "any_path")] pub PathBuf);
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct Ledger {
     pub backend: Backend,
@@ -37,7 +34,7 @@ pub(super) struct Ledger {
     pub started: SystemTime,
     /// What each changed file started from. The bytes are kept beside the ledger, since checkpoints expire.
     #[serde(with = "as_pairs")]
-    pub bases: BTreeMap<Name, Option<Content>>,
+    pub bases: BTreeMap<AnyPath, Option<Content>>,
     #[serde(skip)]
     pub snapshot: Option<Snapshot>,
     /// When the overlay last looked at the workspace afresh.
@@ -80,7 +77,7 @@ mod as_pairs {
 
     use super::*;
 
-    type Bases = BTreeMap<Name, Option<Content>>;
+    type Bases = BTreeMap<AnyPath, Option<Content>>;
 
     pub fn serialize<S: Serializer>(bases: &Bases, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(bases)

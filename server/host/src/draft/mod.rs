@@ -14,14 +14,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-use countersign_core::change::{Content, Digest, FileChange, LeftOut};
+use countersign_core::any_path::AnyPath;
+use countersign_core::change::{Content, LeftOut};
 use countersign_core::limits;
+use countersign_core::version::Version;
 
 pub use self::copy::Progress;
-use self::ledger::{Backend, Ledger, Name};
+use self::ledger::{Backend, Ledger};
 use crate::checkpoint::{Store, StoreError};
-use crate::disk::place::{Found, Place};
-use crate::disk::{self, Cause, DiskError};
+use crate::disk::{self, Cause, DiskError, Manner};
 use crate::file_facts;
 use crate::folders::{create_private, if_present, new_id, replace_durably};
 use crate::paths::{self, Workspace};
@@ -79,14 +80,21 @@ pub enum Error {
 /// What landing the whole draft would do, were the workspace as the draft found it.
 #[derive(Debug, Default)]
 pub struct Changes {
-    /// Sorted by path. Both sides are in the checkpoint store.
-    pub files: Vec<FileChange>,
+    /// Sorted by path.
+    pub files: Vec<Changed>,
     /// Changed in the draft, and never to land.
     pub left_out: Vec<LeftOut>,
     /// Each `.git` whose history changed, which does not land either.
     pub git: Vec<PathBuf>,
     /// Some of what does not land is more than a cache.
     pub holds_other_work: bool,
+}
+
+#[derive(Debug)]
+pub struct Changed {
+    pub path: PathBuf,
+    pub before: Version,
+    pub after: Version,
 }
 
 /// Share it between threads in an `Arc`.
@@ -202,13 +210,7 @@ impl Draft {
 
     /// The bytes of an ordinary file in the draft, or `None` when it is missing.
     pub fn read(&self, relative: &Path) -> Result<Option<Vec<u8>>, DiskError> {
-        match Found::at(&self.files, relative) {
-            Ok(Found::Nothing) => Ok(None),
-            Ok(Found::File(file)) => Ok(Some(file.bytes)),
-            Ok(Found::Symlink(_)) => Err(Cause::Symlink),
-            Err(cause) => Err(cause),
-        }
-        .map_err(|cause| cause.at(relative))
+        disk::read_in(&self.files, relative)
     }
 
     /// What the draft was given in place of a secret file, if it was.
@@ -216,69 +218,53 @@ impl Draft {
         file_facts::contents(&sandbox::stand_ins_of_draft(&self.folder).join(relative))
     }
 
-    /// Makes an agent's edit, if the file still holds `expected`. `new` is `None` to delete it, and `to` moves it.
+    /// Makes an agent's edit, if the file still holds `old`. `to` moves it.
     pub fn edit(
         &self,
         relative: &Path,
-        expected: Option<&Digest>,
-        new: Option<&[u8]>,
+        old: &Version,
+        new: &Version,
         to: Option<&Path>,
     ) -> Result<(), Error> {
         let _one_at_a_time = self.ledger();
-        let path = self.files.literally(relative)?;
-        let Some(to) = to else { return Ok(disk::replace(&path, expected, new).map(drop)?) };
-        let mode = file_facts::mode(path.absolute());
-        disk::replace_as(&self.files.literally(to)?, None, new, mode)?;
-        Ok(disk::replace(&path, expected, None).map(drop)?)
-    }
-
-    /// Returns what the file then holds.
-    fn write(&self, relative: &Path, bytes: &[u8]) -> Result<Option<Content>, DiskError> {
-        let write = || {
-            let place = Place::make(&self.files, relative)?;
-            place.write(&place.read()?, bytes, None)?;
-            Ok(place.read()?.content())
-        };
-        write().map_err(|cause: Cause| cause.at(relative))
-    }
-
-    /// Puts a changed file back to its base.
-    pub fn restore(&self, relative: &Path) -> Result<(), Error> {
-        let base = self.ledger().bases.get(&Name(relative.into())).cloned();
-        let Some(base) = base else { return Ok(()) };
-        let bytes = base.as_ref().and_then(Content::digest).map(|it| self.base_bytes(it));
-        let bytes = bytes.transpose()?.unwrap_or_default();
-        let restore = || {
-            let place = Place::make(&self.files, relative)?;
-            // An empty folder may have been left in its place.
-            place.remove_folder().ok();
-            match (place.read()?, &base) {
-                (Found::Nothing, None) => Ok(()),
-                (found, None) => place.remove(&found),
-                (found, Some(Content::Symlink { target })) => place.symlink(&found, target),
-                (found, Some(Content::File { mode, .. })) => {
-                    place.swap_in(&found, &bytes, Some(*mode))
-                }
-            }
-        };
-        Ok(restore().map_err(|cause| cause.at(relative))?)
-    }
-
-    /// Writes a changed file as the user wants it. `base` is the version of theirs that they made it from.
-    pub fn amend(&self, relative: &Path, base: Option<&[u8]>, bytes: &[u8]) -> Result<(), Error> {
-        let mut ledger = self.ledger();
-        let (name, written) = (Name(relative.into()), self.write(relative, bytes)?);
-        let modes = [ledger.bases.get(&name).cloned().flatten(), written].into_iter().flatten();
-        let mode = modes
-            .filter_map(|it| if let Content::File { mode, .. } = it { Some(mode) } else { None })
-            .next();
-        if let Some(base) = base {
-            replace_durably(&Ledger::blob(&self.folder, &Digest::of(base)), base)?;
+        let path = self.files.root().join(relative);
+        if disk::is_read_only(&path) {
+            return Err(Cause::ReadOnly.at(relative).into());
         }
-        let base =
-            base.zip(mode).map(|(base, mode)| Content::File { digest: Digest::of(base), mode });
-        ledger.bases.insert(name, base);
-        Ok(ledger.save(&self.folder)?)
+        let Some(to) = to else { return self.replace(relative, &old.content, new, Manner::EDIT) };
+        let moved = Version::file(
+            new.bytes.clone(),
+            file_facts::mode(&path).unwrap_or(Version::USUAL_MODE),
+        );
+        self.replace(to, &None, &moved, Manner { sets_mode: true, ..Manner::EDIT })?;
+        self.replace(relative, &old.content, &Version::default(), Manner::EDIT)
+    }
+
+    /// Makes a changed file hold `new`, as the user wants it, and start from `base`, the version of theirs that they made it from.
+    pub fn rewrite(&self, relative: &Path, base: &Version, new: &Version) -> Result<(), Error> {
+        let mut ledger = self.ledger();
+        let found = disk::version(&self.files, relative).map_err(|cause| cause.at(relative))?;
+        let manner = Manner { sets_mode: true, parts_links: true, ..Manner::EDIT };
+        self.replace(relative, &found.content, new, manner)?;
+        if ledger.bases.get(&AnyPath(relative.into())) != Some(&base.content) {
+            if let Some(digest) = base.digest() {
+                replace_durably(&Ledger::blob(&self.folder, digest), &base.bytes)?;
+            }
+            ledger.bases.insert(AnyPath(relative.into()), base.content.clone());
+            ledger.save(&self.folder)?;
+        }
+        Ok(())
+    }
+
+    fn replace(
+        &self,
+        relative: &Path,
+        expected: &Option<Content>,
+        new: &Version,
+        manner: Manner,
+    ) -> Result<(), Error> {
+        let replaced = disk::replace(&self.files, relative, expected, new, manner);
+        Ok(replaced.map(drop).map_err(|cause| cause.at(relative))?)
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -302,14 +288,6 @@ fn stage(options: &Options, backend: &Backend) -> io::Result<WorkspaceSandbox> {
         Backend::Copy { .. } => Files::Copy(copy::tree(&folder, sandbox.root())),
     };
     sandbox.staged(files, &folder)
-}
-
-/// What a path of the real workspace holds, following no symlink. A folder counts as nothing.
-pub fn real_content(workspace: &Workspace, relative: &Path) -> Result<Option<Content>, DiskError> {
-    match Found::at(workspace, relative) {
-        Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(None),
-        found => Ok(found.map_err(|cause| cause.at(relative))?.content()),
-    }
 }
 
 /// Ends the draft in `folder`, if there is one, in a single step. Its files are removed in the background, along with any

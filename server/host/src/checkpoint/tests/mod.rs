@@ -2,7 +2,6 @@
 
 mod snapshots;
 mod store;
-mod undo;
 
 use std::process::Command;
 

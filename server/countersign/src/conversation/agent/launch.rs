@@ -1,0 +1,329 @@
+//! Starts a conversation's agent, confined, with a broker for its commands.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use countersign_agents::{Adapter, Credentials, Environment, Footprint, Running, Setting};
+use countersign_core::action::Mode;
+use countersign_core::limits;
+use countersign_host::process::{self, Kept, Spec};
+use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
+use countersign_host::shell::{self, Broker};
+use countersign_host::{file_facts, folders};
+use countersign_policy::blocked;
+use countersign_policy::gate::Sandboxing;
+use countersign_protocol::Problem;
+use tokio::sync::mpsc;
+
+use super::imports;
+use crate::agents::Profile;
+use crate::config::{Policy, Switch};
+use crate::conversation::context::Context;
+use crate::conversation::workplace::Workplace;
+use crate::failure::{Failure, Result, fail};
+use crate::project::Project;
+use crate::script::Shell;
+
+/// What a process was started with. When any of it changes, the next turn gets a new process.
+#[derive(PartialEq)]
+pub struct Recipe {
+    model: Option<String>,
+    mode: Mode,
+    pub policy: Arc<Policy>,
+    workplace: Workplace,
+    /// A sandbox holds on to the folder that it was given, even once another has taken its place.
+    folder: Option<(u64, Option<SystemTime>)>,
+}
+
+/// A copy of what starting an agent depends on, so that it can be done off the loop. Its methods block.
+pub struct Launcher {
+    pub project: Arc<Project>,
+    pub profile: Profile,
+    pub recipe: Recipe,
+    mode: Mode,
+    session: Option<String>,
+    offers_diagnostics: bool,
+    may_delegate: bool,
+}
+
+/// What a running agent's calls are judged and run with.
+pub struct Process {
+    pub profile: Profile,
+    pub recipe: Recipe,
+    pub broker: Broker,
+    pub shell: Arc<Shell>,
+    pub sandbox: Option<WorkspaceSandbox>,
+    pub sandboxing: Arc<Sandboxing>,
+}
+
+pub(super) struct Started {
+    pub process: Process,
+    pub child: Kept,
+    pub adapter: Box<dyn Adapter>,
+    pub from_broker: mpsc::UnboundedReceiver<shell::Event>,
+}
+
+impl Process {
+    /// Whether a command would be sandboxed, and could instead run outside.
+    pub fn can_leave_sandbox(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|it| !it.is_draft()) && self.profile.kind.wraps_commands
+    }
+}
+
+impl Launcher {
+    /// This one does not block.
+    pub fn new(cx: &Context) -> Result<Self> {
+        let (state, is_real) = (cx.state(), cx.workplace.is_real());
+        let profile = Profile::named(&state.agent, &cx.policy.config)?;
+        let recipe = Recipe {
+            model: state.model.clone().or(profile.config.model.clone()),
+            // An agent can go in and out of planning as it runs.
+            mode: state.mode.max(Mode::Confirm),
+            policy: cx.policy.clone(),
+            workplace: cx.workplace.clone(),
+            folder: file_facts::identity(cx.project.root()),
+        };
+        Ok(Self {
+            project: cx.project.clone(),
+            profile,
+            recipe,
+            mode: state.mode,
+            session: state.agent_session.clone(),
+            offers_diagnostics: cx.editor.shares_diagnostics() && is_real,
+            may_delegate: cx.delegators.len() < limits::DELEGATION_DEPTH && is_real,
+        })
+    }
+
+    pub(super) fn start(self) -> Result<Started> {
+        let Self { project, profile: agent, recipe, .. } = &self;
+        let (setup, policy, draft) = (&project.setup, &recipe.policy, recipe.workplace.draft());
+        if (recipe.mode == Mode::Draft) != draft.is_some() {
+            fail!("The agent was not started, as its mode and its draft do not agree.");
+        }
+        let (program, mut environment, footprint) =
+            (agent.program(setup)?, agent.environment(setup)?, agent.footprint(setup));
+        let (sandbox, sandboxing) = self.sandbox();
+        let sandbox = draft.map(|draft| draft.sandbox().clone()).or(sandbox);
+        let root = sandbox.as_ref().map_or(self.project.root(), WorkspaceSandbox::root);
+        if let (Sandboxing::Unavailable { why }, false) = (&sandboxing, agent.kind.wraps_commands) {
+            return Err(Failure::of(
+                Problem::Sandbox,
+                format!(
+                    "{} cannot start, as its commands could not be confined: {why}",
+                    agent.name
+                ),
+            ));
+        }
+
+        let bash = setup.bash()?;
+        let mut for_commands = shell::Environment {
+            secret: Vec::from_iter(self.credentials().variables),
+            unset: vec!["TMPDIR".into()],
+            set: environment
+                .get_key_value(std::ffi::OsStr::new("TMPDIR"))
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .into_iter()
+                .collect(),
+        };
+        let distrusts_git = agent.kind.runs_git_unguarded && !self.recipe.policy.is_trusted;
+        if (recipe.mode == Mode::Draft || distrusts_git) && agent.kind.wraps_commands {
+            hide_repository(&mut environment, &mut for_commands);
+        }
+        let (broker, from_broker) = Broker::start(shell::Options {
+            bash: bash.program.clone(),
+            sandbox: sandbox.clone(),
+            environment: for_commands,
+            private_variables: countersign_agents::PRIVATE_VARIABLES,
+            split_cwd_file: agent.kind.split_cwd_file,
+        })
+        .map_err(|error| {
+            Failure::new(format!(
+                "A temporary folder for {} cannot be made: {error}. Check TMPDIR.",
+                agent.name
+            ))
+        })?;
+        // In a draft, the project's settings are the agent's to write.
+        let trusted = self.recipe.policy.is_trusted && recipe.mode != Mode::Draft;
+        if let Some(protocol) = agent.kind.hooks {
+            // A hook may run the project's code, as with `npm run lint`.
+            let confinement = match recipe.mode {
+                Mode::Draft => shell::Confinement::Offline,
+                _ if trusted || sandboxing == Sandboxing::Off => shell::Confinement::Unconfined,
+                _ => shell::Confinement::Workspace,
+            };
+            let explain = match recipe.mode {
+                Mode::Draft => blocked::explain_blocked_hook_in_draft,
+                _ => blocked::explain_blocked_hook,
+            };
+            broker.serve_hooks(protocol, confinement, explain);
+        }
+        environment.insert("TMPDIR".into(), broker.agent_tmp().into());
+
+        let launch = (agent.kind.launch)(Setting {
+            workspace: root.into(),
+            home: setup.folders.home.clone(),
+            environment,
+            model: recipe.model.clone(),
+            resume: self.session.clone(),
+            trusted,
+            unreadable: imports::forbidden(&self.project, agent.kind, root)?,
+            offers_diagnostics: self.offers_diagnostics,
+            delegates: match self.may_delegate {
+                true => Profile::delegates(&agent.name, &policy.config, setup),
+                false => Vec::new(),
+            },
+            mode: self.mode,
+            arguments: agent.config.args.clone(),
+            shell: bash.program.path().into(),
+            shell_wrapper: broker.wrapper(),
+            scratch: broker.agent_tmp(),
+            read: file_facts::contents,
+            explain_output: match &sandbox {
+                Some(sandbox) if sandbox.is_draft() => blocked::explain_blocked_in_draft,
+                Some(_) => blocked::explain_blocked,
+                None => |_| None,
+            },
+        });
+        if let Some(why) = launch.adapter.refusal() {
+            fail!("{} {why}.", agent.name);
+        }
+        for (path, content) in &launch.files {
+            folders::create_with(path, content)?;
+        }
+        let mut spec = Spec {
+            program: program.clone(),
+            args: launch.arguments.iter().map(Into::into).collect(),
+            env: launch.environment.into_iter().collect(),
+            cwd: root.into(),
+            confinement: None,
+        };
+        let unseen = self.files_to_hide(sandbox.as_ref())?;
+        if let Some(sandbox) = &sandbox {
+            confine(&mut spec, agent, footprint, unseen, sandbox, &broker)?;
+        }
+        let child = process::spawn(spec)
+            .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
+        tracing::info!(%program, "started the agent");
+        let scratch = (recipe.mode == Mode::Draft).then(|| broker.scratch());
+        let shell =
+            Shell::new(bash, launch.prelude, &setup.finder(), self.project.root(), root, scratch);
+        let process = Process {
+            profile: self.profile,
+            recipe: self.recipe,
+            broker,
+            shell: Arc::new(shell),
+            sandbox,
+            sandboxing: Arc::new(sandboxing),
+        };
+        Ok(Started { process, child, adapter: launch.adapter, from_broker })
+    }
+
+    pub fn credentials(&self) -> Credentials {
+        self.project.setup.credentials(Some(Running {
+            kind: self.profile.kind,
+            model: self.recipe.model.as_deref(),
+            arguments: &self.profile.config.args,
+            trusted_project: self.recipe.policy.is_trusted.then(|| self.project.root()),
+        }))
+    }
+
+    /// The files that the agent would run an untrusted project's code from. It fails if they cannot be hidden.
+    fn files_to_hide(&self, sandbox: Option<&WorkspaceSandbox>) -> Result<Vec<PathBuf>> {
+        let agent = &self.profile;
+        let (root, home) = (self.project.root(), &self.project.setup.folders.home);
+        let (names, draft) = (agent.kind.unsafe_project_files, self.recipe.workplace.draft());
+        if let Some(name) =
+            names.iter().find(|name| draft.is_some_and(|it| it.has_its_own(name.as_ref())))
+        {
+            fail!(
+                "{} was not started: it could run code from `{name}`, which is new in the draft. Land or discard the draft first.",
+                agent.name
+            );
+        }
+        let is_trusted = self.recipe.policy.is_trusted && draft.is_none();
+        let folders = (root.ancestors().chain(draft.map(|it| it.root()).filter(|it| *it != root)))
+            .filter(|folder| !is_trusted && !home.starts_with(folder));
+        let named = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        let files: Vec<PathBuf> = named.filter(|file| file.exists()).collect();
+        let can_hide = sandbox.is_some_and(|it| it.sandbox().mechanism() != Mechanism::Landlock);
+        match files.first().filter(|_| !can_hide) {
+            None => Ok(files),
+            Some(file) => Err(Failure::of(
+                Problem::Config,
+                format!(
+                    "{} was not started: it could run the project's code from `{}`, and hiding that takes a sandbox other than Landlock. \
+                If you trust this project, add it to `trusted_projects` in your config.toml, and do not use draft mode.",
+                    agent.name,
+                    file.display()
+                ),
+            )),
+        }
+    }
+
+    /// The sandbox of the real workspace.
+    pub fn sandbox(&self) -> (Option<WorkspaceSandbox>, Sandboxing) {
+        let (setup, config) = (&self.project.setup, &self.recipe.policy.config);
+        if config.sandbox == Switch::Off || self.mode == Mode::Dangerous {
+            return (None, Sandboxing::Off);
+        }
+        let mechanism = match setup.sandbox() {
+            Ok(mechanism) => mechanism,
+            Err(unavailable) => {
+                return (None, Sandboxing::Unavailable { why: unavailable.causes_and_fix() });
+            }
+        };
+        let sandbox = mechanism.for_workspace(sandbox::Options {
+            workspace: self.project.root().into(),
+            home: setup.folders.home.clone(),
+            cache: self.project.folder.caches(),
+            hidden: setup.hidden().into_iter().chain(self.credentials().files).collect(),
+            writable: config.sandbox_writable.clone(),
+            readable: self.profile.footprint(setup).for_commands,
+            secrets: self.project.secrets.clone(),
+        });
+        let is_full = mechanism.guarantees_read_only() && self.profile.kind.wraps_commands;
+        (Some(sandbox), if is_full { Sandboxing::Full } else { Sandboxing::WritesOnly })
+    }
+}
+
+/// An agent runs `git status` by itself, with its token and the network. A command could make that run anything, by way of a
+/// repository's config, so only commands get to find one.
+fn hide_repository(of_agent: &mut Environment, of_commands: &mut shell::Environment) {
+    const NAME: &str = "GIT_DIR";
+    let users = of_agent.insert(NAME.into(), "/dev/null".into());
+    of_commands.unset.push(NAME.into());
+    of_commands.set.extend(users.map(|value| (NAME.into(), value)));
+}
+
+fn confine(
+    spec: &mut Spec,
+    agent: &Profile,
+    footprint: Footprint,
+    unseen: Vec<PathBuf>,
+    sandbox: &WorkspaceSandbox,
+    broker: &Broker,
+) -> Result<()> {
+    // Only what exists can be made writable.
+    footprint.folders.iter().try_for_each(|folder| folders::create_private(folder))?;
+    footprint
+        .files
+        .iter()
+        .filter(|file| !file.exists())
+        .try_for_each(|file| folders::create_with(file, "{}"))?;
+    footprint
+        .expected
+        .iter()
+        .filter(|(file, _)| !file.exists())
+        .try_for_each(|(file, text)| folders::create_with(file, text))?;
+    let own = [footprint.folders, footprint.files, vec![broker.agent_tmp()]].concat();
+    let files = AgentFiles { own, settings: footprint.settings, unseen };
+    let confined = if agent.kind.wraps_commands {
+        sandbox.confine_agent(&files).map(|it| spec.confinement = Some(it))
+    } else {
+        broker.confine_with_commands(spec, &files)
+    };
+    confined.map_err(|error| {
+        Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}."))
+    })
+}

@@ -1,0 +1,297 @@
+//! A conversation's agent: its process, what it has said, and the requests that it waits on.
+
+mod imports;
+mod launch;
+mod pipes;
+pub mod reads;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
+use countersign_core::decide::Input;
+use countersign_core::event::{CallOutcome, ItemId};
+use countersign_core::limits;
+use countersign_host::shell;
+use countersign_policy::gate::Sandboxing;
+use countersign_protocol::Level;
+pub use launch::{Launcher, Process};
+use pipes::{FromProcess, Pipes};
+use reads::Instructions;
+
+use super::context::Context;
+use crate::editor::Notice;
+use crate::failure::Result;
+use crate::mailbox::Mailbox;
+use crate::setup::{Menu, lock};
+
+pub struct Agent {
+    mailbox: Mailbox<Message>,
+    /// Tells a process's messages from those of one that it replaced.
+    generation: u64,
+    running: Option<Running>,
+    is_starting: bool,
+    /// What the agent has said and the conversation has yet to act on.
+    heard: VecDeque<Heard>,
+    requests: BTreeMap<ItemId, RequestId>,
+}
+
+/// Dropping it ends the agent and everything it started.
+struct Running {
+    process: Process,
+    pipes: Pipes,
+    is_ready: bool,
+    /// This turn's prompts, to send again if the agent turns out to have lost its session.
+    prompts: Vec<Prompt>,
+    instructions: Instructions,
+    /// Scripts that came with no grant, by the ticket under which the adapter was asked about them.
+    scripts: HashMap<u64, shell::Reply>,
+}
+
+pub struct Message(u64, Event);
+
+enum Event {
+    Started(Result<Box<launch::Started>>),
+    StartTimeUp,
+    Process(FromProcess),
+    Diagnostics(RequestId, String),
+}
+
+/// What the conversation must act on at once.
+pub enum News {
+    Started(Result<()>),
+    Command(shell::Event),
+}
+
+impl Agent {
+    pub fn new(mailbox: Mailbox<Message>) -> Self {
+        let (heard, requests) = Default::default();
+        Self { mailbox, generation: 0, running: None, is_starting: false, heard, requests }
+    }
+
+    pub fn process(&self) -> Option<&Process> {
+        self.running.as_ref().map(|running| &running.process)
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.is_starting
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.running.as_ref().is_some_and(|running| running.is_ready)
+    }
+
+    /// Whether the running agent is the one that `launcher` would start. One that found no sandbox gets another try.
+    pub fn fits(&self, launcher: &Launcher) -> bool {
+        self.process().is_some_and(|process| {
+            process.recipe == launcher.recipe
+                && !matches!(*process.sandboxing, Sandboxing::Unavailable { .. })
+        })
+    }
+
+    /// [`News::Started`] follows, unless the agent is ended first.
+    pub fn start(&mut self, launcher: Launcher) {
+        self.end();
+        self.is_starting = true;
+        self.events().offload(move || Event::Started(launcher.start().map(Box::new)));
+    }
+
+    pub fn end(&mut self) {
+        self.generation += 1;
+        (self.running, self.is_starting) = (None, false);
+        self.heard.clear();
+    }
+
+    pub fn handle(
+        &mut self,
+        cx: &mut Context,
+        Message(generation, event): Message,
+    ) -> Option<News> {
+        match event {
+            _ if generation != self.generation => {}
+            Event::Started(started) => {
+                self.is_starting = false;
+                return Some(News::Started(started.map(|it| self.connect(cx, *it))));
+            }
+            Event::StartTimeUp if self.is_ready() => {}
+            Event::StartTimeUp => self.heard.push_back(Heard::Broken(format!(
+                "did not answer within {} seconds. Check `countersign doctor`",
+                limits::AGENT_START_TIME.as_secs()
+            ))),
+            Event::Diagnostics(id, text) => self.tell(Order::Diagnostics { id, text }),
+            Event::Process(FromProcess::Line(line, _room)) => {
+                self.drive(|it, out| it.hear(&line, out))
+            }
+            Event::Process(FromProcess::Oversized(start)) => {
+                let most = limits::AGENT_LINE_BYTES >> 20;
+                let message = format!(
+                    "The agent sent a message over the limit of {most} MiB, which was dropped."
+                );
+                cx.tell_user("failed", Notice::new(Level::Warning, &message));
+                cx.note(message);
+                self.drive(|adapter, output| adapter.skip(&start, output));
+            }
+            Event::Process(FromProcess::Exited { status, complaint }) => {
+                let printed = match complaint.is_empty() {
+                    true => complaint,
+                    false => format!(" It printed: {complaint}\n"),
+                };
+                self.heard.push_back(Heard::Broken(format!(
+                    "stopped unexpectedly ({status}).{printed} Send a prompt to go on, or check `countersign doctor`"
+                )));
+            }
+            Event::Process(FromProcess::Shell(shell::Event::Ungranted { script, reply })) => {
+                let ticket = cx.next_item();
+                self.running.as_mut()?.scripts.insert(ticket, reply);
+                self.tell(Order::VetService { ticket, script });
+            }
+            Event::Process(FromProcess::Shell(event)) => return Some(News::Command(event)),
+        }
+        None
+    }
+
+    /// The next thing that the agent said, unless it concerns the process alone.
+    pub fn next_heard(&mut self, cx: &Context) -> Option<Heard> {
+        loop {
+            let (heard, running) = (self.heard.pop_front()?, self.running.as_mut()?);
+            match heard {
+                Heard::Ready { version, models, commands } => {
+                    running.is_ready = true;
+                    note_version(cx, &running.process, &version, Menu { models, commands });
+                }
+                Heard::ServiceVetted { ticket, is_users_own } => {
+                    // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
+                    let is_trusted = cx.policy.is_trusted && cx.workplace.is_real();
+                    let folder = (!is_trusted).then(|| cx.project.setup.folders.home.clone());
+                    // Dropping the reply refuses the script.
+                    if let Some(reply) = running.scripts.remove(&ticket).filter(|_| is_users_own) {
+                        reply.run_as_server(folder);
+                    }
+                }
+                Heard::ScriptSettled { ticket, outcome } => {
+                    match (running.scripts.remove(&ticket), outcome) {
+                        (Some(reply), Ok(placeholder)) => reply.run_instead(placeholder),
+                        (Some(reply), Err(message)) => reply.refuse(message),
+                        (None, _) => {}
+                    }
+                }
+                heard => return Some(heard),
+            }
+        }
+    }
+
+    pub fn tell(&mut self, order: Order) {
+        self.drive(|adapter, output| adapter.tell(order, output));
+    }
+
+    pub fn prompt(&mut self, cx: &Context, mut prompt: Prompt) {
+        let Some(running) = &mut self.running else { return };
+        running.prompts.push(prompt.clone());
+        prompt.context.splice(..0, running.instructions.of_root(cx));
+        self.tell(Order::Prompt(prompt));
+    }
+
+    pub fn was_prompted(&self) -> bool {
+        self.running.as_ref().is_some_and(|running| !running.prompts.is_empty())
+    }
+
+    /// Forgets the turn's requests, and returns its prompts.
+    pub fn end_turn(&mut self) -> Vec<Prompt> {
+        self.requests.clear();
+        self.running.as_mut().map(|it| std::mem::take(&mut it.prompts)).unwrap_or_default()
+    }
+
+    /// Numbers a request as a call.
+    pub fn take_request(&mut self, cx: &mut Context, id: RequestId) -> ItemId {
+        let call = cx.next_item();
+        self.requests.insert(call, id);
+        call
+    }
+
+    pub fn call_of(&self, id: &RequestId) -> Option<ItemId> {
+        self.requests.iter().find(|(_, request)| *request == id).map(|(call, _)| *call)
+    }
+
+    /// The calls whose result the agent has yet to report.
+    pub fn calls(&self) -> Vec<ItemId> {
+        self.requests.keys().copied().collect()
+    }
+
+    pub fn forget(&mut self, call: ItemId) {
+        self.requests.remove(&call);
+    }
+
+    /// The decision must be in the journal by now. `note` reaches the model with the call's result.
+    pub fn answer(&mut self, call: ItemId, answer: Answer, note: Option<String>) {
+        let is_final = matches!(answer, Answer::Deny { .. } | Answer::Written);
+        if let Some(id) = self.requests.get(&call).cloned() {
+            self.tell(Order::Answer { id, answer, note });
+        }
+        if is_final {
+            self.forget(call);
+        }
+    }
+
+    /// Answers an approved edit. `is_written` keeps the agent's tool from writing it.
+    pub fn answer_edit(&mut self, call: ItemId, is_written: bool, mut notes: Vec<String>) {
+        let written =
+            "Countersign wrote the file for you. Read it again before you next change it.";
+        notes.extend(is_written.then(|| written.to_owned()));
+        let answer = if is_written { Answer::Written } else { Answer::Allow };
+        self.answer(call, answer, (!notes.is_empty()).then(|| notes.join("\n\n")));
+    }
+
+    /// The instructions for the file of a call that the agent has not been given yet.
+    pub fn instructions_for(&mut self, cx: &Context, call: ItemId) -> Vec<String> {
+        self.running.as_mut().map(|it| it.instructions.for_call(cx, call)).unwrap_or_default()
+    }
+
+    pub fn deny(&mut self, call: ItemId, message: String) {
+        self.answer(call, Answer::Deny { message }, None);
+    }
+
+    /// Ends a call that was allowed but cannot go ahead.
+    pub fn give_up(&mut self, cx: &mut Context, call: ItemId, why: String) {
+        cx.record(Input::Finish { call, outcome: CallOutcome::Failed, output: why.clone() });
+        self.deny(call, format!("The call was approved, but it failed. {why}"));
+    }
+
+    pub fn send_diagnostics(&self, id: RequestId, text: impl Future<Output = String> + 'static) {
+        self.events().when(async { Event::Diagnostics(id, text.await) });
+    }
+
+    fn events(&self) -> Mailbox<Event> {
+        let generation = self.generation;
+        self.mailbox.of(move |event| Message(generation, event))
+    }
+
+    fn connect(&mut self, cx: &Context, started: launch::Started) {
+        let launch::Started { process, child, adapter, from_broker } = started;
+        let (mailbox, outbox) = (self.events().of(Event::Process), cx.editor.outbox.clone());
+        self.running = Some(Running {
+            pipes: Pipes::connect(child, adapter, from_broker, mailbox, outbox),
+            instructions: Instructions::new(process.profile.kind),
+            process,
+            is_ready: false,
+            prompts: Vec::new(),
+            scripts: HashMap::new(),
+        });
+        self.drive(|adapter, output| adapter.start(output));
+        self.events().after(limits::AGENT_START_TIME, Event::StartTimeUp);
+    }
+
+    fn drive(&mut self, act: impl FnOnce(&mut dyn Adapter, &mut Output)) {
+        if let Some(running) = &mut self.running {
+            self.heard.extend(running.pipes.step(act));
+        }
+    }
+}
+
+fn note_version(cx: &Context, process: &Process, version: &str, menu: Menu) {
+    let (name, tested) = (&process.profile.name, process.profile.kind.tested_version);
+    let is_first_start = lock(&cx.project.setup.menus).insert(name.clone(), menu).is_none();
+    if let Some(tested) = tested.filter(|tested| is_first_start && !version.contains(tested)) {
+        let message =
+            format!("{name} {version} is untested; Countersign was tested with {tested}.");
+        cx.editor.tell(Notice::new(Level::Warning, message));
+    }
+}

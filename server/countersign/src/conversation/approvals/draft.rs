@@ -1,0 +1,379 @@
+//! A draft's review. A decision on a file is only noted; one on the whole, or on the last file, settles the draft.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use countersign_core::change::Digest;
+use countersign_core::decide::{Input, Refusal, Seen};
+use countersign_core::event::ItemId;
+use countersign_core::review::{File, Marks, Obstacle};
+use countersign_core::{draft, limits, visible};
+use countersign_protocol::{Decision, Level};
+
+use super::decisions::{Outcome, Verb, said, work_on};
+use super::marked;
+use crate::conversation::context::{Context, Effect};
+use crate::conversation::drafts::{Collected, Summary};
+use crate::conversation::entry::Entry;
+use crate::conversation::writer::Task;
+use crate::failure::{Failure, Result, fail};
+
+/// How many files are checked against the disk after each message, in turn, so that no message costs more in a larger draft.
+const LOOKED_AT_ONCE: usize = 64;
+
+/// Follows from a file's path, so it is the same in every round and after a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(pub u128);
+
+#[derive(Default)]
+pub struct DraftReview {
+    /// Sorted by path.
+    entries: Vec<Entry>,
+    places: HashMap<FileId, usize>,
+    undecided: BTreeSet<usize>,
+    offer: Option<Offer>,
+    next_to_look_at: usize,
+    changed_calls: BTreeSet<ItemId>,
+    changed_files: BTreeSet<FileId>,
+}
+
+/// The approval of the whole, while it is pending.
+pub struct Offer {
+    pub seen: Seen,
+    pub since: Instant,
+    /// Fails if nothing can land. The files are then out of sight, and keep their marks.
+    pub summary: Result<Summary>,
+}
+
+impl FileId {
+    pub fn of(path: &Path) -> Self {
+        let digest = Digest::of(path.as_os_str().as_encoded_bytes());
+        Self(digest.as_bytes()[..16].iter().fold(0, |name, byte| name << 8 | u128::from(*byte)))
+    }
+}
+
+impl DraftReview {
+    pub fn offer(&self) -> Option<&Offer> {
+        self.offer.as_ref()
+    }
+
+    /// The files under review, decided or not.
+    pub fn entries(&self) -> &[Entry] {
+        if self.offer.as_ref().is_some_and(|it| it.summary.is_ok()) { &self.entries } else { &[] }
+    }
+
+    /// With its place among the files.
+    pub fn entry(&self, id: FileId) -> Option<(usize, &Entry)> {
+        let place = *self.places.get(&id)?;
+        Some((place, self.entries().get(place)?))
+    }
+
+    /// Whether deciding this file settles the draft.
+    pub fn is_last(&self, place: usize) -> bool {
+        self.undecided.len() == 1 && self.undecided.contains(&place)
+    }
+
+    /// Puts what was collected before the user, or closes a draft that holds nothing.
+    pub fn show(&mut self, cx: &mut Context, collected: Result<Collected>) {
+        let Some(mut marks) = cx.state().draft.as_ref().map(|it| it.marks.clone()) else { return };
+        self.note_all_changed();
+        let summary = match collected {
+            Ok(Collected { entries, summary }) if entries.is_empty() => {
+                match summary.nothing_lands() {
+                    Some(why) => Err(Failure::new(why)),
+                    None => return close_empty(cx, &summary),
+                }
+            }
+            Ok(Collected { entries, summary }) => {
+                self.take_over(cx, entries, &marks);
+                marks = marks_of(self.entries.iter().map(|entry| &entry.file));
+                Ok(summary)
+            }
+            Err(failure) => Err(failure),
+        };
+        let (title, warnings) = Summary::heading(summary.as_ref(), &self.entries);
+        let origins: Vec<_> =
+            self.entries.iter().map(|it| (it.file.marks.origin, &it.flags)).collect();
+        let digest = Digest::of_value(&(origins, summary.as_ref().map_err(|it| &it.message)));
+        let same = cx.state().pending().find(|(.., it)| it.marks.digest == digest).map(|it| it.0);
+        let call = same.unwrap_or_else(|| cx.next_item());
+        cx.record(Input::Draft(draft::Input::Offer { call, title, digest, warnings, marks }));
+        self.offer = Some(Offer { seen: Seen { call, digest }, since: Instant::now(), summary });
+        self.note_all_changed();
+    }
+
+    /// The files that the draft's tree must take in before a command of the user's, or without their rejected hunks
+    /// before another round.
+    pub fn rewrites(&self, for_round: bool) -> Result<Vec<File>> {
+        let differs = |entry: &&Entry| {
+            let file = &entry.file;
+            file.proposal != entry.in_draft
+                || for_round && (file.is_dropped() || file.kept() != file.proposal.proposed)
+        };
+        let rewritten = || self.entries().iter().filter(differs);
+        let has_marker = |entry: &&Entry| {
+            matches!(entry.view.obstacle, Some(Obstacle::Lines { marker: Some(_), .. }))
+                && !(for_round && entry.file.is_dropped())
+        };
+        if let Some(Entry { file, .. }) = rewritten().find(has_marker) {
+            let name = visible::path(&file.path);
+            fail!("Your amendment of `{name}` still has conflict markers. Resolve them first.");
+        }
+        Ok(rewritten().map(|entry| entry.file.clone()).collect())
+    }
+
+    pub fn note_rewritten(&mut self) {
+        for entry in &mut self.entries {
+            entry.in_draft = entry.file.proposal.clone();
+        }
+    }
+
+    /// The line comments, for a prompt: what the user typed, and the same with each file and line that it is about.
+    pub fn comments(&self) -> Option<(String, String)> {
+        let (mut typed, mut quoted) = (Vec::new(), Vec::new());
+        for Entry { file, view, .. } in
+            self.entries().iter().filter(|it| !it.file.marks.comments.is_empty())
+        {
+            let lines = file.comments_in(&view.merged).map(|(line, comment)| comment.quoted(line));
+            quoted.push(format!(
+                "In {}:\n{}",
+                visible::path(file.new_path()),
+                lines.collect::<Vec<_>>().join("\n")
+            ));
+            typed.extend(file.marks.comments.iter().map(|comment| comment.text.as_str()));
+        }
+        (!typed.is_empty()).then(|| (typed.join("\n"), quoted.join("\n\n")))
+    }
+
+    /// Takes the review down for another round, whose tree has been rewritten. `has_comments` is whether its prompt does.
+    pub fn end(&mut self, cx: &mut Context, has_comments: bool) -> Result<()> {
+        let Some(stored) = cx.state().draft.as_ref().filter(|_| !cx.state().running) else {
+            return Ok(());
+        };
+        if self.entries().is_empty() {
+            let marks = stored.marks.clone();
+            return cx.commit(Input::Draft(draft::Input::Revise { news: None, marks }));
+        }
+        let kept = self.entries.iter().filter(|entry| !entry.file.is_dropped());
+        let next: Vec<_> = kept.map(|entry| Entry::of_text(entry.file.for_next_round())).collect();
+        let (news, marks) = (self.news(!has_comments), marks_of(next.iter().map(|it| &it.file)));
+        cx.commit(Input::Draft(draft::Input::Revise { news, marks }))?;
+        self.follow(cx);
+        self.set_entries(next);
+        Ok(())
+    }
+
+    pub(super) fn decide(
+        &mut self,
+        cx: &mut Context,
+        seen: Seen,
+        verb: Verb,
+        decision: &Decision,
+    ) -> Result<Outcome> {
+        match verb {
+            Verb::Approve => self.land(cx, seen, decision.save, said(decision)),
+            Verb::Reject => self.discard(cx, seen, said(decision)),
+            _ => Err(Refusal::WrongKind.into()),
+        }
+    }
+
+    pub(super) fn decide_file(
+        &mut self,
+        cx: &mut Context,
+        (id, digest): (FileId, Digest),
+        verb: Verb,
+        decision: &Decision,
+    ) -> Result<Outcome> {
+        let (place, _) = self.entry(id).ok_or(Refusal::NotPending)?;
+        let whole = self.offer.as_ref().ok_or(Refusal::NotPending)?.seen;
+        self.update(place, |entry| entry.look(cx, verb != Verb::Comment));
+        let mut entry = self.entries[place].clone();
+        if entry.file.marks.digest != digest {
+            return Err(Refusal::Changed.into());
+        }
+        let (file, what) = work_on(cx, &entry, verb, decision)?;
+        entry.set(file);
+        let (file, name) = (&entry.file, visible::path(&entry.file.path));
+        match entry.view.obstacle.as_ref().filter(|_| !file.is_dropped()) {
+            _ if verb == Verb::AllowAlways => {
+                fail!("No rule can cover a draft's file. Approve it instead.")
+            }
+            Some(obstacle) if verb == Verb::Approve => {
+                fail!("`{name}` cannot be accepted. {}", obstacle.explain())
+            }
+            _ => {}
+        }
+        let settles = verb.decides() && self.is_last(place) && entry.is_decided();
+        // A decision that would land the draft is not noted until the buffers that landing writes may be saved.
+        let others =
+            self.entries.iter().enumerate().filter(|(other, _)| *other != place).map(|it| it.1);
+        if settles && decision.save != Some(true) {
+            Task::refuse_unsaved(cx, others.chain([&entry]))?;
+        }
+        if file.marks != self.entries[place].file.marks {
+            cx.commit(marked(whole.call, Some(file.path.clone()), file, &what).into())?;
+        }
+        self.update(place, |slot| {
+            *slot = entry;
+            true
+        });
+        if settles { self.land(cx, whole, decision.save, None) } else { Ok(Outcome::Waits) }
+    }
+
+    pub(super) fn follow(&mut self, cx: &Context) {
+        let is_pending = |offer: &Offer| cx.state().pending().any(|it| it.0 == offer.seen.call);
+        if self.offer.as_ref().is_some_and(|offer| !is_pending(offer)) {
+            self.note_all_changed();
+            self.offer = None;
+        }
+        if cx.state().draft.is_none() && !self.entries.is_empty() {
+            self.set_entries(Vec::new());
+        }
+    }
+
+    pub(super) fn look(&mut self, cx: &Context, touched: Option<&[PathBuf]>) {
+        let count = self.entries().len();
+        let in_turn = touched.map_or(count, |_| count.min(LOOKED_AT_ONCE));
+        let mut places: Vec<usize> =
+            (0..in_turn).map(|step| (self.next_to_look_at + step) % count).collect();
+        self.next_to_look_at = places.last().map_or(0, |last| last + 1);
+        let relative =
+            touched.into_iter().flatten().filter_map(|it| it.strip_prefix(cx.project.root()).ok());
+        places.extend(relative.filter_map(|path| Some(self.entry(FileId::of(path))?.0)));
+        for place in places {
+            self.update(place, |entry| entry.look(cx, false));
+        }
+    }
+
+    pub(super) fn take_changed(&mut self) -> (BTreeSet<ItemId>, BTreeSet<FileId>) {
+        (std::mem::take(&mut self.changed_calls), std::mem::take(&mut self.changed_files))
+    }
+
+    fn land(
+        &mut self,
+        cx: &mut Context,
+        seen: Seen,
+        save: Option<bool>,
+        said: Option<String>,
+    ) -> Result<Outcome> {
+        self.offer.as_ref().ok_or(Refusal::NotPending)?.summary.as_ref().map_err(Clone::clone)?;
+        if self.entries.iter().all(|entry| entry.file.is_dropped()) {
+            return self.discard(cx, seen, said);
+        }
+        let news = self
+            .news(true)
+            .into_iter()
+            .chain(said.map(|it| format!("The user said:\n{it}")))
+            .collect();
+        let files = self.entries.iter().map(|entry| entry.file.clone()).collect();
+        Ok(Outcome::Write(Task::Landing { seen, files, may_save: save == Some(true), news }))
+    }
+
+    fn discard(&self, cx: &mut Context, seen: Seen, reason: Option<String>) -> Result<Outcome> {
+        let opening = "The user discarded your draft, so none of its changes are in the workspace. Do not make them again unless asked.";
+        let said = reason.as_ref().map(|reason| format!("They said:\n{reason}"));
+        let parts: Vec<_> =
+            [opening.to_owned()].into_iter().chain(self.news(true)).chain(said).collect();
+        cx.commit(Input::Draft(draft::Input::Discard { seen, reason, news: parts.join("\n\n") }))?;
+        cx.effects.push_back(Effect::ClearDraft);
+        Ok(Outcome::Waits)
+    }
+
+    /// What the user has rejected, amended or said, for the model.
+    fn news(&self, with_comments: bool) -> Option<String> {
+        let touched = self.entries().iter().filter(|entry| !entry.file.marks.is_untouched());
+        let news = touched.filter_map(|Entry { file, .. }| {
+            let mut file = file.clone();
+            file.marks.comments.retain(|_| with_comments);
+            let outcome = match file.is_dropped() {
+                true => {
+                    Some("The user rejected this change. Do not make it again unless asked.".into())
+                }
+                false => file.report(&file.kept()),
+            };
+            let said = file.remarks(&file.kept()).map(|said| format!("The user said:\n{said}"));
+            let parts: Vec<String> = outcome.into_iter().chain(said).collect();
+            (!parts.is_empty())
+                .then(|| format!("About {}:\n{}", visible::path(&file.path), parts.join("\n")))
+        });
+        let news = news.collect::<Vec<_>>().join("\n\n");
+        (!news.is_empty())
+            .then(|| visible::shorten(&news, limits::ATTACHED_TEXT_BYTES).into_owned())
+    }
+
+    /// Replaces the files with those of the draft as it is now, and carries the user's work over to them.
+    fn take_over(
+        &mut self,
+        cx: &Context,
+        mut entries: Vec<Entry>,
+        stored: &BTreeMap<PathBuf, Marks>,
+    ) {
+        for entry in &mut entries {
+            let earlier =
+                self.places.get(&FileId::of(&entry.file.path)).map(|it| &self.entries[*it]);
+            let mut file = entry.file.clone();
+            match (earlier, stored.get(&file.path)) {
+                (Some(earlier), _) if !earlier.file.marks.is_untouched() => {
+                    file.carry(&earlier.file, &earlier.in_draft)
+                }
+                (None, Some(marks)) => file.restore(marks),
+                _ => {}
+            }
+            if file.marks != entry.file.marks {
+                entry.set(file);
+            }
+            if cx.editor.buffers.borrow().get(&cx.project.root().join(&entry.file.path)).is_some() {
+                entry.look(cx, false);
+            }
+        }
+        self.set_entries(entries);
+    }
+
+    fn set_entries(&mut self, entries: Vec<Entry>) {
+        self.places = (entries.iter().zip(0..))
+            .map(|(it, place)| (FileId::of(&it.file.path), place))
+            .collect();
+        self.undecided = (0..entries.len()).filter(|place| !entries[*place].is_decided()).collect();
+        self.entries = entries;
+    }
+
+    /// `change` says whether it changed the entry.
+    fn update(&mut self, place: usize, change: impl FnOnce(&mut Entry) -> bool) {
+        if !change(&mut self.entries[place]) {
+            return;
+        }
+        match self.entries[place].is_decided() {
+            true => self.undecided.remove(&place),
+            false => self.undecided.insert(place),
+        };
+        // The last undecided file's actions land the draft, so they change along with any other file.
+        let places = self.undecided.iter().take(2).chain([&place]);
+        self.changed_files.extend(places.map(|place| FileId::of(&self.entries[*place].file.path)));
+        self.changed_calls.extend(self.offer.as_ref().map(|offer| offer.seen.call));
+    }
+
+    fn note_all_changed(&mut self) {
+        self.changed_files.extend(self.places.keys());
+        self.changed_calls.extend(self.offer.as_ref().map(|offer| offer.seen.call));
+    }
+}
+
+fn marks_of<'a>(files: impl Iterator<Item = &'a File>) -> BTreeMap<PathBuf, Marks> {
+    let touched = files.filter(|file| !file.marks.is_untouched());
+    touched.map(|file| (file.path.clone(), file.marks.clone())).collect()
+}
+
+fn close_empty(cx: &mut Context, summary: &Summary) {
+    let left_out = visible::list(&summary.left_out);
+    let left_out = (!left_out.is_empty()).then(|| format!(" Left out: {left_out}."));
+    let news = left_out
+        .as_ref()
+        .map(|it| format!("Your last draft had nothing to land, and is gone.{it}"));
+    cx.record(Input::Draft(draft::Input::Close { news }));
+    cx.effects.push_back(Effect::ClearDraft);
+    cx.announce(
+        Level::Info,
+        format!("The draft has nothing to land.{}", left_out.unwrap_or_default()),
+    );
+}

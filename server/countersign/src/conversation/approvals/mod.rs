@@ -1,0 +1,279 @@
+//! Everything that waits for the user: calls, and the files of a draft.
+
+mod decisions;
+mod draft;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use countersign_core::action::Action;
+use countersign_core::change::Digest;
+use countersign_core::decide::{self, Input, Refusal, Seen};
+use countersign_core::event::{Event, ItemId};
+use countersign_core::review::File;
+use countersign_core::state::Stage;
+use countersign_core::verdict::Decider;
+use countersign_core::version::Version;
+use countersign_core::{text, visible};
+use countersign_protocol::Decision;
+pub use decisions::{Consent, Outcome, Verb};
+pub use draft::{DraftReview, FileId};
+
+use super::context::Context;
+use super::entry::Entry;
+use super::gate::Case;
+use super::writer::{EditTask, Task};
+use crate::failure::{Cause, Failure, Result, fail};
+
+/// What an approval's id names within its conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    Call(ItemId),
+    File(FileId),
+}
+
+pub struct Approvals {
+    /// The calls that are neither allowed nor over. Those that are pending in the state are shown.
+    calls: BTreeMap<ItemId, Waiting>,
+    /// Kept while another round runs, so that its decisions carry over.
+    pub draft: DraftReview,
+    /// The calls that the editor has to be told about again.
+    changed: BTreeSet<ItemId>,
+    last_reviewed: Instant,
+}
+
+pub struct Waiting {
+    pub case: Case,
+    pub since: Instant,
+    /// For an edit or a plan, once the user is asked.
+    pub entry: Option<Entry>,
+    /// Choices made so far, one code action at a time.
+    pub answers: Vec<Vec<String>>,
+    /// A decision on it is being made ready off the loop.
+    pub is_settling: bool,
+}
+
+impl Subject {
+    pub fn id(self, conversation: &str) -> String {
+        match self {
+            Self::Call(call) => format!("{conversation}-{call}"),
+            Self::File(FileId(name)) => format!("{conversation}-f{name:x}"),
+        }
+    }
+
+    /// The inverse of [`Self::id`].
+    pub fn parse(id: &str) -> Option<(&str, Self)> {
+        let (conversation, name) = id.rsplit_once('-')?;
+        let subject = match name.strip_prefix('f') {
+            Some(name) => Self::File(FileId(u128::from_str_radix(name, 16).ok()?)),
+            None => Self::Call(name.parse().ok()?),
+        };
+        Some((conversation, subject))
+    }
+}
+
+impl Approvals {
+    pub fn new() -> Self {
+        let (calls, draft, changed) = Default::default();
+        Self { calls, draft, changed, last_reviewed: Instant::now() }
+    }
+
+    pub fn waiting(&self, call: ItemId) -> Option<&Waiting> {
+        self.calls.get(&call)
+    }
+
+    pub fn entry(&self, subject: Subject) -> Option<&Entry> {
+        match subject {
+            Subject::Call(call) => self.calls.get(&call)?.entry.as_ref(),
+            Subject::File(id) => Some(self.draft.entry(id)?.1),
+        }
+    }
+
+    pub fn waiting_mut(&mut self, call: ItemId) -> Result<&mut Waiting> {
+        Ok(self.calls.get_mut(&call).ok_or(Refusal::NotPending)?)
+    }
+
+    /// Holds a call that is at the gate.
+    pub fn admit(&mut self, call: ItemId, case: Case) {
+        let since = Instant::now();
+        self.calls.insert(
+            call,
+            Waiting { case, since, entry: None, answers: Vec::new(), is_settling: false },
+        );
+    }
+
+    /// Puts an admitted call before the user.
+    pub fn ask(&mut self, cx: &mut Context, call: ItemId, warnings: Vec<String>) -> Result<()> {
+        let action = cx.state().calls.get(&call).ok_or(Refusal::NotPending)?.action.clone();
+        let waiting = self.waiting_mut(call)?;
+        let mut entry = match (&waiting.case.edit, &action) {
+            (Some(edit), _) => Some(Entry::new(&cx.project, edit.file.clone())),
+            (_, Action::Plan { text }) => {
+                let plan = Version::file(text::normalize(text).as_bytes(), Version::USUAL_MODE);
+                Some(Entry::of_text(File::new(
+                    "".as_ref(),
+                    PathBuf::new(),
+                    None,
+                    Version::default(),
+                    plan,
+                )))
+            }
+            _ => None,
+        };
+        let (digest, hunks) = match &entry {
+            Some(Entry { file, .. }) => (file.marks.digest, file.marks.hunks.len()),
+            None => (Digest::of_value(&action), 0),
+        };
+        let warnings = [warnings, waiting.case.caveats.clone(), link_warning(cx, &action)].concat();
+        cx.commit(Input::Ask { call, digest, hunks, warnings })?;
+
+        // The user may have begun on this very change before, in an approval that went away.
+        let marks = cx.state().pending().find(|it| it.0 == call).map(|it| it.2.marks.clone());
+        if let Some((entry, marks)) = entry.as_mut().zip(marks.filter(|it| !it.is_untouched())) {
+            let mut file = entry.file.clone();
+            file.restore(&marks);
+            cx.commit(marked(call, None, &file, "has the user's earlier review again").into())?;
+            entry.set(file);
+        }
+        if let Some(entry) = &mut entry {
+            entry.look(cx, false);
+        }
+        (waiting.entry, waiting.since, waiting.is_settling) = (entry, Instant::now(), false);
+        self.changed.insert(call);
+        Ok(())
+    }
+
+    /// Lets go of what the state says is decided or gone.
+    pub fn follow(&mut self, cx: &Context) {
+        let is_over = |call: &ItemId| {
+            cx.state().calls.get(call).is_none_or(|it| matches!(it.stage, Stage::Allowed(_)))
+        };
+        self.changed.extend(self.calls.extract_if(.., |call, _| is_over(call)).map(|it| it.0));
+        self.draft.follow(cx);
+    }
+
+    /// Has the views follow the disk and the buffers. Of a draft's files, only those in `touched` are sure to be looked at.
+    pub fn look(&mut self, cx: &Context, touched: Option<&[PathBuf]>) {
+        for (call, waiting) in &mut self.calls {
+            if waiting.entry.as_mut().is_some_and(|entry| entry.look(cx, false)) {
+                self.changed.insert(*call);
+            }
+        }
+        self.draft.look(cx, touched);
+    }
+
+    pub fn take_changed(&mut self) -> Vec<Subject> {
+        let (whole, files) = self.draft.take_changed();
+        let calls = std::mem::take(&mut self.changed).into_iter().chain(whole).map(Subject::Call);
+        calls.chain(files.into_iter().map(Subject::File)).collect()
+    }
+
+    /// The user is looking, so nothing expires just yet.
+    pub fn restart_clock(&mut self) {
+        self.last_reviewed = Instant::now();
+    }
+
+    /// Reviewing any of a conversation's approvals restarts the clock of each, since one expiry stops the whole turn.
+    pub fn time_left(&self, cx: &Context, call: ItemId) -> Option<Duration> {
+        let (waiting, timeout) = (self.calls.get(&call)?, cx.policy.config.approval_timeout.0?);
+        let waited = waiting.since.max(self.last_reviewed).elapsed();
+        Some(if waiting.is_settling { timeout } else { timeout.saturating_sub(waited) })
+    }
+
+    /// Takes what the user said. Whatever is refused leaves no trace.
+    pub fn decide(
+        &mut self,
+        cx: &mut Context,
+        subject: Subject,
+        verb: Verb,
+        decision: &Decision,
+    ) -> Result<Outcome> {
+        self.restart_clock();
+        let digest: Digest = decision.digest.parse().map_err(|_| Refusal::Changed)?;
+        let call = match subject {
+            Subject::File(id) => return self.draft.decide_file(cx, (id, digest), verb, decision),
+            Subject::Call(call) => call,
+        };
+        let seen = Seen { call, digest };
+        let action = decide::pending(cx.state(), seen)?.0.action.clone();
+        if let Action::Draft { .. } = action {
+            return self.draft.decide(cx, seen, verb, decision);
+        }
+        self.changed.insert(call);
+        let waiting = self.waiting_mut(call)?;
+        if waiting.is_settling {
+            return Err(Failure::because(Cause::Busy, "Another decision on this is on its way."));
+        }
+        let Some(entry) = &mut waiting.entry else {
+            return decisions::on_request(
+                cx,
+                seen,
+                (&action, &mut waiting.answers),
+                verb,
+                decision,
+            );
+        };
+        entry.look(cx, verb != Verb::Comment);
+        let (file, what) = decisions::work_on(cx, entry, verb, decision)?;
+        if !verb.decides() || !file.marks.is_decided() {
+            if file.marks != entry.file.marks {
+                cx.commit(marked(call, None, &file, &what).into())?;
+            }
+            entry.set(file);
+            return Ok(Outcome::Waits);
+        }
+        // The last hunk stays undecided, and so in sight, for as long as the edit cannot be written.
+        let last_hunk = matches!(verb, Verb::Hunk(_)).then(|| marked(call, None, &file, &what));
+        let remarks = || file.remarks(decision.text.as_deref().unwrap_or(&entry.view.merged));
+        if file.is_dropped() {
+            last_hunk.map_or(Ok(()), |event| cx.commit(event.into()))?;
+            return decisions::reject(cx, seen, remarks());
+        }
+        if let Action::Plan { .. } = action {
+            let is_amended = file.marks.amendment.is_some();
+            let consent = Consent::Plan(is_amended.then(|| file.proposal.proposed.to_string()));
+            return Ok(Outcome::Allowed { seen, consent, remarks: remarks() });
+        }
+        let is_exact = waiting.case.edit.as_ref().is_some_and(|edit| edit.is_exact);
+        let (seen, may_save) = (Some(digest), decision.save == Some(true));
+        let task = EditTask { call, seen, by: Decider::User, file, is_exact, may_save, last_hunk };
+        Ok(Outcome::Write(Task::Edit(Box::new(task))))
+    }
+
+    /// The pending calls that a rule may settle. What the user has begun to review stays theirs.
+    pub fn untouched(&self, cx: &Context) -> Vec<(Seen, Action, &Case)> {
+        let pending = cx.state().pending().filter(|(.., pending)| pending.marks.is_untouched());
+        let with_case = pending.filter_map(|(call, open, pending)| {
+            let waiting = self.calls.get(&call).filter(|it| !it.is_settling)?;
+            Some((Seen { call, digest: pending.marks.digest }, open.action.clone(), &waiting.case))
+        });
+        with_case.collect()
+    }
+
+    /// Fails unless approving could write the edit now, going by its view.
+    pub fn check_writable(&self, cx: &Context, task: &Task) -> Result<()> {
+        let Task::Edit(edit) = task else { fail!("No rule can cover a draft.") };
+        let mut entry =
+            self.waiting(edit.call).and_then(|it| it.entry.clone()).ok_or(Refusal::NotPending)?;
+        entry.set(edit.file.clone());
+        let planned =
+            countersign_core::review::plan(&[(entry.file, entry.view)], |_, _| None, edit.may_save);
+        planned.map(drop).map_err(|hindrance| task.refusal(cx, &hindrance))
+    }
+}
+
+fn marked(call: ItemId, path: Option<PathBuf>, file: &File, what: &str) -> Event {
+    Event::Marked { call, file: path, what: what.into(), marks: Box::new(file.marks.clone()) }
+}
+
+fn link_warning(cx: &Context, action: &Action) -> Vec<String> {
+    let (Action::Edit { path, named: Some(named), .. }
+    | Action::Read { path, named: Some(named), .. }) = action
+    else {
+        return Vec::new();
+    };
+    let shown =
+        |path: &PathBuf| visible::path(path.strip_prefix(cx.project.root()).unwrap_or(path));
+    vec![format!("The agent named `{}`, which is a link to `{}`.", shown(named), shown(path))]
+}

@@ -1,0 +1,95 @@
+//! One command, from its grant to the end of its last process.
+
+use countersign_core::event::{Confinement, ItemId};
+use countersign_host::shell;
+use countersign_host::writers::Writing;
+use countersign_policy::gate::Sandboxing;
+
+use crate::conversation::agent::Process;
+use crate::conversation::context::Context;
+use crate::conversation::gate::Case;
+use crate::failure::{Failure, Result, fail};
+use crate::script::Tests;
+
+/// A tool that Countersign does not know counts as one too, as there is no telling what it writes.
+pub struct Run {
+    pub call: ItemId,
+    pub turn: u32,
+    pub line: String,
+    pub confinement: Confinement,
+    /// `None` for what the agent runs itself. It is worthless until the agent learns its placeholder.
+    pub grant: Option<shell::Grant>,
+    pub tests: Option<Tests>,
+    /// It was being waited for when the turn was stopped. The agent may report its end before we have seen it.
+    pub was_cut_off: bool,
+    /// Tells other conversations that changes to the real workspace may be this one's.
+    pub writing: Option<Writing>,
+}
+
+impl Run {
+    pub fn of_tool(cx: &Context, call: ItemId) -> Self {
+        Self {
+            call,
+            turn: cx.state().turn,
+            line: String::new(),
+            confinement: Confinement::Unconfined,
+            grant: None,
+            tests: None,
+            was_cut_off: false,
+            writing: None,
+        }
+    }
+
+    /// Nothing runs until the agent is answered.
+    pub fn of_command(
+        cx: &Context,
+        process: &Process,
+        (call, line): (ItemId, String),
+        case: &mut Case,
+        outside_sandbox: bool,
+    ) -> Result<Self> {
+        let run = Self { line, ..Self::of_tool(cx, call) };
+        if let grant @ Some(_) = case.read_only.take() {
+            return Ok(Self { confinement: Confinement::ReadOnly, grant, ..run });
+        }
+        let is_off = *process.sandboxing == Sandboxing::Off;
+        let is_wrapped = process.profile.kind.wraps_commands;
+        if outside_sandbox && !cx.workplace.is_real() {
+            fail!("No command can leave a draft's sandbox, as it would change your real files.");
+        }
+        if outside_sandbox && !is_off && !process.can_leave_sandbox() {
+            fail!(
+                "{}'s commands share its own sandbox, so none can run outside it. Run this one in a terminal.",
+                process.profile.name
+            );
+        }
+        let confinement = match is_off || outside_sandbox {
+            true => Confinement::Unconfined,
+            false => cx.workplace.confinement(&run.line, is_wrapped),
+        };
+        let grant =
+            || process.broker.grant(&case.script.with_users_path(), for_broker(confinement));
+        let grant = is_wrapped.then(grant).transpose();
+        let grant =
+            grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
+        Ok(Self { confinement, grant, tests: case.script.tests.clone(), ..run })
+    }
+
+    pub fn grant_id(&self) -> Option<shell::GrantId> {
+        self.grant.as_ref().map(|grant| grant.id)
+    }
+
+    /// Whether it can change the real workspace.
+    pub fn is_watched(&self) -> bool {
+        matches!(self.confinement, Confinement::Workspace | Confinement::Unconfined)
+    }
+}
+
+pub fn for_broker(confinement: Confinement) -> shell::Confinement {
+    match confinement {
+        Confinement::ReadOnly => shell::Confinement::ReadOnly,
+        Confinement::Draft => shell::Confinement::Offline,
+        Confinement::Workspace | Confinement::DraftWithNetwork => shell::Confinement::Workspace,
+        Confinement::Unconfined => shell::Confinement::Unconfined,
+    }
+}

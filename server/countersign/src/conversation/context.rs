@@ -1,0 +1,190 @@
+//! What every part of a conversation is given: its journal and state, its project, and the editor.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use countersign_core::change::{FileChange, LeftOut};
+use countersign_core::decide::{Input, decide};
+use countersign_core::event::{Event, ItemId, TurnOutcome};
+use countersign_core::state::{Stage, State};
+use countersign_core::transcript::{self, Item};
+use countersign_protocol::{ChangesQuery, Document, ItemUpdate, Level, Revert, Show, methods};
+
+use super::log::Log;
+use super::workplace::Workplace;
+use crate::config::Policy;
+use crate::editor::{Editor, Notice, Progress};
+use crate::failure::{Failure, Reply, Result};
+use crate::project::Project;
+use crate::wire;
+
+pub struct Context {
+    pub id: String,
+    pub project: Arc<Project>,
+    pub editor: Rc<Editor>,
+    /// As of the start of the latest turn.
+    pub policy: Arc<Policy>,
+    pub workplace: Workplace,
+    /// For a worker: the agents above it, the nearest last.
+    pub delegators: Vec<String>,
+    /// A passing condition, such as a retry.
+    pub detail: Option<String>,
+    pub effects: VecDeque<Effect>,
+    pub log: Log,
+    last_item: ItemId,
+}
+
+/// What a part asks of the conversation. It is done once the present message has been handled.
+pub enum Effect {
+    /// End the agent and the turn, because going on would not be safe.
+    Abort(Failure),
+    Interrupt(TurnOutcome),
+    /// A worker's changes count as its delegator's too.
+    ShareChanges(Vec<FileChange>, Vec<LeftOut>),
+    /// The checkpoint that the turn's prompts waited for has been taken.
+    SendPrompts,
+    /// The turn's last checkpoint has been taken.
+    EndRound,
+    /// The draft has landed or was discarded.
+    ClearDraft,
+    /// A landing failed. The reply waits until the draft is under review again.
+    ReviewAgain(Reply, Failure),
+    RulesChanged,
+}
+
+impl Context {
+    pub fn new(id: String, project: &Arc<Project>, editor: &Rc<Editor>, log: Log) -> Self {
+        Self {
+            id,
+            project: project.clone(),
+            editor: editor.clone(),
+            policy: Arc::default(),
+            workplace: Workplace::Real,
+            delegators: Vec::new(),
+            detail: None,
+            effects: VecDeque::new(),
+            last_item: log.state.last_item,
+            log,
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.log.state
+    }
+
+    pub fn is_allowed(&self, call: ItemId) -> bool {
+        self.state().calls.get(&call).is_some_and(|it| matches!(it.stage, Stage::Allowed(_)))
+    }
+
+    /// Decides, journals and applies an input. If the journal cannot be written, nothing is decided.
+    pub fn commit(&mut self, input: Input) -> Result<()> {
+        let events = decide(self.state(), input)?;
+        self.append(&events)?;
+        events.iter().for_each(|event| self.apply(event));
+        Ok(())
+    }
+
+    /// As [`Self::commit`], for what has happened whether or not it can be written. The journal catches up later.
+    pub fn record(&mut self, input: impl Into<Input>) {
+        let events = decide(self.state(), input.into()).unwrap_or_default();
+        let written = self.append(&events);
+        events.iter().for_each(|event| self.apply(event));
+        if written.is_err() {
+            self.log.write_later(events);
+        }
+    }
+
+    pub fn next_item(&mut self) -> ItemId {
+        self.last_item += 1;
+        self.last_item
+    }
+
+    pub fn send_item(&self, item: Item) {
+        let item = wire::item(item, &self.id, self.project.root(), &self.editor);
+        self.editor
+            .outbox
+            .notify(methods::ITEM, ItemUpdate { conversation: self.id.clone(), item });
+    }
+
+    /// Adds a line of Countersign's own to the transcript.
+    pub fn note(&mut self, text: impl Into<String>) {
+        let item = self.next_item();
+        self.record(Event::Noted { item, text: text.into() });
+    }
+
+    /// Tells the user something, and keeps it in the transcript.
+    pub fn announce(&mut self, level: Level, message: String) {
+        self.editor.tell(Notice::new(level, &message));
+        self.note(message);
+    }
+
+    /// Tells the user something that also stays as a diagnostic with this code.
+    pub fn tell_user(&self, code: &'static str, notice: Notice) {
+        self.editor.tell(self.anchored(code, notice));
+    }
+
+    pub fn anchored(&self, code: &'static str, notice: Notice) -> Notice {
+        let anchor = Some((code, self.project.folder.pages(&self.id)));
+        Notice { conversation: Some(self.id.clone()), anchor, ..notice }
+    }
+
+    /// A notice with the actions that show and take back a call's changes, or the turn's.
+    pub fn undoable(&self, level: Level, message: &str, item: Option<ItemId>) -> Notice {
+        let (conversation, turn) = (Some(self.id.clone()), Some(self.state().turn));
+        let changes =
+            ChangesQuery { conversation: conversation.clone(), turn, item, ..Default::default() };
+        let show = Show { what: Document::Changes, id: None, changes };
+        let undo = Revert { conversation, turn, ..Default::default() };
+        Notice::new(level, message)
+            .offering(wire::offer("Show the changes", methods::SHOW, show))
+            .offering(wire::offer("Undo the turn", methods::UNDO, undo))
+    }
+
+    pub fn report_unasked(&mut self, what: String) -> ItemId {
+        let item = self.next_item();
+        self.tell_user("unasked", self.undoable(Level::Warning, &transcript::unasked(&what), None));
+        self.record(Event::Unasked { item, what });
+        item
+    }
+
+    /// Shows a passing condition of the running turn.
+    pub fn report_progress(&mut self, detail: String) {
+        if self.state().running {
+            self.editor.progress(&self.progress_token(), Progress::Report(&detail));
+            self.detail = Some(detail);
+        }
+    }
+
+    pub fn progress_token(&self) -> String {
+        format!("countersign/turn/{}/{}", self.id, self.state().turn)
+    }
+
+    /// Where a Markdown page of this conversation goes.
+    pub fn page(&self, name: &str) -> PathBuf {
+        self.project.folder.pages(&self.id).join(format!("{name}.md"))
+    }
+
+    fn append(&mut self, events: &[Event]) -> Result<()> {
+        let written = self.log.append(events, &self.project.setup.redactor());
+        written.inspect_err(|failure| self.effects.push_front(Effect::Abort(failure.clone())))
+    }
+
+    fn apply(&mut self, event: &Event) {
+        if let (Event::Changed { files, left_out, .. }, false) = (event, self.delegators.is_empty())
+        {
+            self.effects.push_back(Effect::ShareChanges(files.clone(), left_out.clone()));
+        }
+        if let Some(item) = self.log.apply(event) {
+            self.send_item(item);
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.editor.notices.borrow_mut().clear(&self.id);
+        let _ = std::fs::remove_dir_all(self.project.folder.pages(&self.id));
+    }
+}

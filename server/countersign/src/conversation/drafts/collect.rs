@@ -1,0 +1,126 @@
+//! Reads what a draft changed, as files to review. All of it blocks.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use countersign_core::change::Content;
+use countersign_core::draft::Ran;
+use countersign_core::review::{File, pair_renames};
+use countersign_core::version::Version;
+use countersign_core::{limits, visible};
+use countersign_host::disk;
+use countersign_host::draft::{Changed, Draft};
+use countersign_policy::conceal::has_notice;
+use countersign_policy::files::steers;
+
+use super::{Summary, unusable};
+use crate::conversation::entry::Entry;
+use crate::conversation::writer::makes_writable;
+use crate::denied::Denied;
+use crate::failure::{Result, fail};
+use crate::project::Project;
+
+pub struct Collected {
+    /// Sorted by path.
+    pub entries: Vec<Entry>,
+    pub summary: Summary,
+}
+
+pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Collected> {
+    let (mut changes, denied) = (draft.changes().map_err(unusable)?, Denied::load(project)?);
+    let summary = Summary::new(&changes, commands);
+    changes
+        .files
+        .retain(|it| !disk::version(&project.workspace, &it.path).is_ok_and(|now| now == it.after));
+    let files = with_renames(&changes.files);
+    if files.len() > limits::DRAFT_FILES {
+        fail!(
+            "The draft changes more than {} files. Have the agent remove or ignore what is generated.",
+            limits::DRAFT_FILES
+        );
+    }
+    let entries = project.store()?.map_in_parallel(&files, |(old, new)| {
+        let renamed_to = (old.path != new.path).then(|| new.path.clone());
+        let file = File::new(
+            project.root(),
+            old.path.clone(),
+            renamed_to,
+            old.before.clone(),
+            new.after.clone(),
+        );
+        Entry { flags: flags(&file, draft, project.root(), &denied), ..Entry::new(project, file) }
+    });
+    Ok(Collected { entries, summary })
+}
+
+/// Makes the draft's tree hold files as the user has amended them. For a round, their rejected hunks go too.
+pub fn rewrite(draft: &Draft, mut files: Vec<File>, for_round: bool) -> Result<()> {
+    // A new file may be in the way of one that comes back.
+    files.sort_by_key(|file| file.before.exists());
+    let nothing = Version::default();
+    for file in files {
+        let is_dropped = for_round && file.is_dropped();
+        let base = match is_dropped || file.proposal.base == file.original.base {
+            true => file.before.clone(),
+            false => file.before.with_text(&file.proposal.base),
+        };
+        let new = match () {
+            _ if file.is_opaque || file.deletes() => file.after.clone(),
+            _ if for_round => file.after.with_text(&file.kept()),
+            _ => file.after.with_text(&file.proposal.proposed),
+        };
+        let at_old_name = match (&file.renamed_to, is_dropped) {
+            (_, true) => &base,
+            (Some(_), false) => &nothing,
+            (None, false) => &new,
+        };
+        if let Some(new_name) = &file.renamed_to {
+            draft
+                .rewrite(new_name, &nothing, if is_dropped { &nothing } else { &new })
+                .map_err(unusable)?;
+        }
+        draft.rewrite(&file.path, &base, at_old_name).map_err(unusable)?;
+    }
+    Ok(())
+}
+
+/// Each change as where it starts and where it ends, which differ for a rename.
+fn with_renames(changes: &[Changed]) -> Vec<(&Changed, &Changed)> {
+    let deleted: Vec<_> = changes.iter().filter(|it| !it.after.exists()).collect();
+    let added: Vec<_> = changes.iter().filter(|it| !it.before.exists()).collect();
+    let pairs = pair_renames(
+        &deleted.iter().map(|it| (&*it.path, &it.before)).collect::<Vec<_>>(),
+        &added.iter().map(|it| (&*it.path, &it.after)).collect::<Vec<_>>(),
+    );
+    let mut files: Vec<_> =
+        pairs.into_iter().map(|(from, to)| (deleted[from], added[to])).collect();
+    let paired: HashSet<_> = files.iter().flat_map(|(old, new)| [&old.path, &new.path]).collect();
+    files.extend(changes.iter().filter(|it| !paired.contains(&it.path)).map(|it| (it, it)));
+    files.sort_by_key(|(old, _)| &old.path);
+    files
+}
+
+fn flags(file: &File, draft: &Draft, root: &Path, denied: &Denied) -> Vec<String> {
+    let paths = || [&file.path].into_iter().chain(&file.renamed_to);
+    let steering = paths().find_map(|path| steers(path));
+    let steering = steering
+        .map(|it| format!("It steers {it}, so a change to it can act later without asking."));
+    let link = match &file.after.content {
+        Some(Content::Symlink { target }) => {
+            let stays_inside =
+                draft.resolve(&root.join(&file.path)).is_ok_and(|it| it.starts_with(root));
+            let names_the_copy = draft.root() != root && target.starts_with(draft.root());
+            (!stays_inside || names_the_copy).then(|| {
+                format!("It is a symlink that leaves the workspace, to {}.", visible::path(target))
+            })
+        }
+        _ => None,
+    };
+    let stand_in = (has_notice(&file.after.bytes) && !has_notice(&file.before.bytes))
+        .then(|| "It holds lines from a secret file's stand-in, not that file's real ones.".into());
+    let bar = paths().find_map(|path| denied.bar_to_writing(path, !makes_writable(file)));
+    [steering, link, stand_in, bar.map(|bar| format!("It cannot land, as {bar}."))]
+        .into_iter()
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,227 @@
+//! The private version of the workspace that an agent works on in draft mode: making it, reading it, and removing it.
+
+mod collect;
+mod summary;
+mod trial;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use collect::Collected;
+use countersign_core::draft::Ran;
+use countersign_core::event::Event;
+use countersign_core::limits;
+use countersign_core::review::File;
+use countersign_host::draft::{self, Draft};
+use countersign_policy::blocked::NETWORK_MARK;
+use countersign_policy::gate::Sandboxing;
+use countersign_protocol::{CommandResult, Level, Problem};
+pub use summary::Summary;
+use tokio::sync::oneshot;
+
+use super::agent::Launcher;
+use super::context::Context;
+use super::workplace::Workplace;
+use crate::config::DraftBackend;
+use crate::failure::{Failure, Reply, Result, fail};
+use crate::mailbox::Mailbox;
+
+pub struct Drafts {
+    mailbox: Mailbox<Message>,
+    /// While the draft is being made ready for a round: whether to give up copying.
+    is_stopped: Option<Arc<AtomicBool>>,
+    /// Dropping it stops the user's own command.
+    trial: Option<oneshot::Sender<()>>,
+}
+
+pub enum Message {
+    /// A draft can be had, and its tree holds what the user amended.
+    Checked(Result<()>),
+    Copying(u64),
+    /// For a round. `None` if it was given up.
+    Ready(Result<Option<Arc<Draft>>>),
+    Collected(Option<Arc<Draft>>, Result<Collected>),
+    Tried(Result<(Ran, CommandResult)>, Reply),
+}
+
+impl Drafts {
+    pub fn new(mailbox: Mailbox<Message>) -> Self {
+        Self { mailbox, is_stopped: None, trial: None }
+    }
+
+    /// Finds out what can be known before a draft is made, so that the request itself is refused, and rewrites `files`.
+    pub fn check(&self, cx: &Context, files: Vec<File>, for_round: bool) -> Result<()> {
+        let (options, launcher, open) =
+            (options(cx)?, Launcher::new(cx)?, cx.workplace.draft().cloned());
+        let check = move || {
+            if for_round {
+                launcher.profile.program(&launcher.project.setup)?;
+            }
+            options()?;
+            open.map_or(Ok(()), |draft| collect::rewrite(&draft, files, for_round))
+        };
+        self.mailbox.offload(|| Message::Checked(check()));
+        Ok(())
+    }
+
+    /// Makes the draft, or has it catch up with the workspace. One that was being made for an earlier turn will do.
+    pub fn begin_round(&mut self, cx: &Context) -> Result<()> {
+        if self.is_stopped.is_some() {
+            return Ok(());
+        }
+        let (options, open, is_new) =
+            (options(cx)?, cx.workplace.draft().cloned(), cx.state().draft.is_none());
+        let (is_stopped, mailbox) =
+            (self.is_stopped.insert(Arc::default()).clone(), self.mailbox.clone());
+        let prepare = move || {
+            let options = options()?;
+            let earlier = match open {
+                None if !is_new => Draft::reopen(options.clone()).map_err(unusable)?.map(Arc::new),
+                open => open,
+            };
+            if let Some(draft) = earlier {
+                return draft.begin_round().map(|()| Some(draft)).map_err(unusable);
+            }
+            let mut reported = 0;
+            let created = Draft::create(options, &mut |now| {
+                let percent = now.copied_bytes * 100 / now.total_bytes.max(1);
+                if std::mem::replace(&mut reported, percent / 10) != percent / 10 {
+                    mailbox.send(Message::Copying(percent));
+                }
+                !is_stopped.load(Ordering::Relaxed)
+            });
+            match created {
+                Err(draft::Error::Stopped) => Ok(None),
+                Err(error) => fail!("No draft could be made: {error}."),
+                Ok(draft) => Ok(Some(Arc::new(draft))),
+            }
+        };
+        self.mailbox.offload(|| Message::Ready(prepare()));
+        Ok(())
+    }
+
+    /// Takes up the draft of [`Message::Ready`], and returns what the model must know of it. `None` if there is none yet.
+    pub fn enter(
+        &mut self,
+        cx: &mut Context,
+        ready: Result<Option<Arc<Draft>>>,
+        is_wanted: bool,
+    ) -> Result<Option<String>> {
+        (self.is_stopped, cx.detail) = (None, None);
+        let is_new = cx.state().draft.is_none();
+        if !is_wanted {
+            if is_new {
+                self.remove(cx);
+            }
+            return Ok(None);
+        }
+        let Some(draft) = ready? else { return self.begin_round(cx).map(|()| None) };
+        cx.workplace = Workplace::Draft(draft.clone());
+        if is_new {
+            cx.commit(Event::DraftOpened.into())?;
+            if let caveats @ [_, ..] = &draft.caveats()[..] {
+                cx.announce(Level::Info, caveats.join(" "));
+            }
+        }
+        Ok(Some(briefing(
+            &draft,
+            cx.project.root(),
+            Launcher::new(cx)?.profile.kind.wraps_commands,
+        )))
+    }
+
+    pub fn collect(&self, cx: &Context) {
+        let (options, open, project) =
+            (options(cx), cx.workplace.draft().cloned(), cx.project.clone());
+        let commands = cx.state().draft.as_ref().map(|it| it.commands.clone()).unwrap_or_default();
+        let reopen = move || match Draft::reopen(options?()?).map_err(unusable)? {
+            Some(draft) => Ok(Arc::new(draft)),
+            None => fail!("The draft's files are no longer in Countersign's state folder."),
+        };
+        self.mailbox.offload(move || {
+            let draft = open.map_or_else(reopen, Ok);
+            let collected =
+                draft.clone().and_then(|draft| collect::collect(&project, &draft, &commands));
+            Message::Collected(draft.ok(), collected)
+        });
+    }
+
+    pub fn is_trying(&self) -> bool {
+        self.trial.as_ref().is_some_and(|running| !running.is_closed())
+    }
+
+    pub fn run(&mut self, cx: &Context, line: String, reply: &mut Reply) -> Result<()> {
+        let Some(draft) = cx.workplace.draft().cloned() else {
+            fail!("The draft cannot be opened.")
+        };
+        let (running, stopped) = oneshot::channel();
+        let (trial, reply) = (trial::run(Launcher::new(cx)?, draft, line, stopped), reply.defer());
+        self.trial = Some(running);
+        self.mailbox.when(async { Message::Tried(trial.await, reply) });
+        Ok(())
+    }
+
+    /// Stops the user's own command, and any copying.
+    pub fn stop(&mut self) {
+        self.trial = None;
+        if let Some(is_stopped) = &self.is_stopped {
+            is_stopped.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn remove(&mut self, cx: &mut Context) {
+        (self.trial, cx.workplace) = (None, Workplace::Real);
+        if let Err(error) = draft::discard(&cx.project.folder.draft(&cx.id)) {
+            tracing::warn!(%error, "a draft's folder was not removed");
+        }
+    }
+}
+
+/// The work that it returns blocks, and fails if there is no sandbox to keep a draft apart.
+fn options(cx: &Context) -> Result<impl FnOnce() -> Result<draft::Options> + Send + use<>> {
+    let (launcher, folder) = (Launcher::new(cx)?, cx.project.folder.draft(&cx.id));
+    Ok(move || {
+        let why = match launcher.sandbox() {
+            (Some(sandbox), _) => {
+                return Ok(draft::Options {
+                    folder,
+                    sandbox,
+                    store: launcher.project.store()?,
+                    always_copy: launcher.recipe.policy.config.draft_backend == DraftBackend::Copy,
+                    copy_bytes: limits::DRAFT_COPY_BYTES as u64,
+                });
+            }
+            (None, Sandboxing::Unavailable { why }) => format!("there is none: {why}"),
+            (None, _) => {
+                "your config has `sandbox = \"off\"`. Remove that, or use confirm mode.".into()
+            }
+        };
+        Err(Failure::of(Problem::Sandbox, format!("Draft mode needs a sandbox, and {why}")))
+    })
+}
+
+fn briefing(draft: &Draft, workspace: &Path, is_offline: bool) -> String {
+    let mut text = "You are working in a private draft of the workspace. Edit, build and test freely: the user reviews all \
+                    of your changes once, when your turn ends. Ignored files, secret files and `.git` never leave the \
+                    draft, so do not commit."
+        .to_owned();
+    if draft.root() != workspace {
+        text += &format!(
+            " The draft is at {}; {} is read-only.",
+            draft.root().display(),
+            workspace.display()
+        );
+    }
+    if is_offline {
+        text += &format!(
+            " Commands have no network and cannot read secret files. If one needs the network, run it again with the \
+             comment `{NETWORK_MARK}` at its end, and the user will be asked."
+        );
+    }
+    text
+}
+
+fn unusable(error: draft::Error) -> Failure {
+    Failure::new(format!("The draft cannot be used: {error}."))
+}

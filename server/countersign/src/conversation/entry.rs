@@ -1,0 +1,104 @@
+//! A file under review, kept in step with the disk and the editor's buffer.
+
+use std::path::Path;
+
+use countersign_core::review::{Current, File, Proposal, Typing, View};
+use countersign_core::visible;
+use countersign_host::disk;
+use countersign_host::file_facts::{self, Stamp};
+
+use super::context::Context;
+use crate::project::Project;
+
+#[derive(Clone)]
+pub struct Entry {
+    pub file: File,
+    pub view: View,
+    /// For a file of a draft: why it needs care, which the approval of the whole points out too.
+    pub flags: Vec<String>,
+    /// For a file of a draft: the proposal that the draft's own tree holds.
+    pub in_draft: Proposal,
+    /// What the view was made from: the buffer's revision and the file's stamp.
+    pub(super) looked_at: Option<(Option<u64>, Option<Stamp>)>,
+}
+
+impl Entry {
+    /// Looks at the disk alone, so that it can be made off the loop.
+    pub fn new(project: &Project, file: File) -> Self {
+        let looked_at = Some((None, file_facts::stamp(&project.root().join(&file.path))));
+        let view = View::new(&file, current(project, &file.path, file.renamed_to.as_deref(), None));
+        Self { looked_at, ..Self::with(file, view) }
+    }
+
+    /// For a text that is no file, such as a plan.
+    pub fn of_text(file: File) -> Self {
+        let view = View::new(&file, Current::default());
+        Self::with(file, view)
+    }
+
+    fn with(file: File, view: View) -> Self {
+        Self { in_draft: file.original.clone(), file, view, flags: Vec::new(), looked_at: None }
+    }
+
+    /// Brings the view up to date, and says whether it had to. `reread` does not trust the file's stamp.
+    pub fn look(&mut self, cx: &Context, reread: bool) -> bool {
+        let (path, buffers) = (cx.project.root().join(&self.file.path), cx.editor.buffers.borrow());
+        let now = Some((buffers.get(&path).map(|it| it.revision), file_facts::stamp(&path)));
+        if self.looked_at.is_none() || self.looked_at == now && !reread {
+            return false;
+        }
+        let File { path: relative, renamed_to, .. } = &self.file;
+        let current = current(&cx.project, relative, renamed_to.as_deref(), buffers.typing(&path));
+        (self.view, self.looked_at) = (View::new(&self.file, current), now);
+        true
+    }
+
+    pub fn set(&mut self, file: File) {
+        self.view = View::new(&file, std::mem::take(&mut self.view.current));
+        self.file = file;
+    }
+
+    /// A draft's file stays decided until the draft lands, or a conflict brings it back.
+    pub fn is_decided(&self) -> bool {
+        self.file.marks.is_decided() && (self.view.obstacle.is_none() || self.file.is_dropped())
+    }
+
+    /// Why it needs care, the most pressing first.
+    pub fn warnings(&self) -> Vec<String> {
+        let (file, obstacle) = (&self.file, self.view.obstacle.as_ref());
+        let again = "It has changed since you rejected some of it, so decide it again.";
+        // A diff view shows one path.
+        let renamed = file.renamed_to.as_ref().map(visible::path);
+        (obstacle.filter(|_| !file.marks.rejects_all()).map(|it| it.explain()).into_iter())
+            .chain(file.marks.needs_deciding_again.then(|| again.into()))
+            .chain(file.proposal.hidden_character())
+            .chain(self.flags.iter().cloned())
+            .chain(renamed.map(|to| format!("It also moves the file to `{to}`.")))
+            .chain(file.unseen_changes.iter().cloned())
+            .map(|warning| visible::text(&warning))
+            .collect()
+    }
+}
+
+/// Reads a file of the workspace, which a change may be about to rename.
+pub fn current(
+    project: &Project,
+    path: &Path,
+    renamed_to: Option<&Path>,
+    typing: Option<Typing>,
+) -> Current {
+    let read = |path: &Path| disk::version(&project.workspace, path);
+    let (disk, unreadable) = match read(path) {
+        Ok(disk) => (disk, None),
+        Err(cause) => (Default::default(), Some(cause.to_string())),
+    };
+    // Where names ignore case, a file that only changes its case is found under both.
+    let is_taken = |to: &&Path| {
+        read(to).is_ok_and(|there| {
+            there.exists() && !(there == disk && to.as_os_str().eq_ignore_ascii_case(path))
+        })
+    };
+    let taken = renamed_to.filter(is_taken).map(visible::path);
+    let taken = taken.map(|to| format!("its new name, {to}, is taken. Move that file away first."));
+    Current { disk, typing, fault: unreadable.or(taken) }
+}

@@ -1,0 +1,258 @@
+//! Puts a call before the gate, with what the gate needs to know: real paths, a command's analysis, an edit's diff.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use countersign_agents::{Call, Rewrite};
+use countersign_core::action::{Action, Fate, Mode, ReadExtent};
+use countersign_core::verdict::{Decider, Verdict};
+use countersign_core::visible;
+use countersign_host::sandbox::WorkspaceSandbox;
+use countersign_host::shell::{self, Grants};
+use countersign_policy::files::is_secret;
+use countersign_policy::gate::{self, Sandboxing};
+use countersign_policy::rules::{self, Pattern, Rule};
+use countersign_policy::shell::Analysis;
+
+use super::agent::{Process, reads};
+use super::context::Context;
+use super::edit::Edit;
+use super::workplace::Workplace;
+use crate::agents::Profile;
+use crate::config::Policy;
+use crate::failure::Result;
+use crate::project::Project;
+use crate::script::{Script, Shell};
+
+/// A copy of what the gate depends on, so that it can work off the loop.
+pub struct Gate {
+    project: Arc<Project>,
+    policy: Arc<Policy>,
+    conversation: String,
+    agent: Profile,
+    mode: Mode,
+    sandboxing: Arc<Sandboxing>,
+    sandbox: Option<WorkspaceSandbox>,
+    grants: Grants,
+    shell: Arc<Shell>,
+    can_leave_sandbox: bool,
+    workplace: Workplace,
+    /// Where the agent and its commands leave output for it to read.
+    scratch: [PathBuf; 2],
+}
+
+/// What was learned about a call.
+#[derive(Default)]
+pub struct Case {
+    pub analysis: Option<Arc<Analysis>>,
+    /// For a command.
+    pub script: Script,
+    /// What "Always allow" would store.
+    pub rules: Vec<Rule>,
+    pub edit: Option<Edit>,
+    pub can_leave_sandbox: bool,
+    /// What the user should know that the call does not show.
+    pub caveats: Vec<String>,
+    /// For a command that runs unasked in the read-only sandbox.
+    pub read_only: Option<shell::Grant>,
+    /// For a search that runs unasked: the names of the secret files that there are.
+    pub secret_names: Option<Vec<String>>,
+}
+
+impl Gate {
+    pub fn new(cx: &Context, process: &Process) -> Self {
+        Self {
+            project: cx.project.clone(),
+            policy: cx.policy.clone(),
+            conversation: cx.id.clone(),
+            agent: process.profile.clone(),
+            mode: cx.state().mode,
+            sandboxing: process.sandboxing.clone(),
+            sandbox: process.sandbox.clone(),
+            workplace: cx.workplace.clone(),
+            shell: process.shell.clone(),
+            can_leave_sandbox: process.can_leave_sandbox(),
+            grants: process.broker.grants().clone(),
+            scratch: [process.broker.agent_tmp(), process.broker.scratch()],
+        }
+    }
+
+    /// Blocks. `unsaved` is the text of the buffer that an edit is aimed at.
+    pub fn examine(&self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
+        let caught_up = self.workplace.draft().map_or(Ok(()), |draft| draft.catch_up());
+        let locate = |path| self.workplace.locate(&self.project, path);
+        let mut case = Case { can_leave_sandbox: self.can_leave_sandbox, ..Case::default() };
+        let mut given = None;
+        let mut edit = |path: PathBuf, fate| {
+            given = Some(path.clone());
+            let (path, named) = locate(path);
+            Action::Edit { path, named, fate }
+        };
+        let (action, rewrite, asks_for) = match call {
+            Call::Edit { path, rewrite } => (edit(path, Fate::Stays), Some(rewrite), None),
+            Call::Move { path, to, rewrite } => {
+                (edit(path, Fate::MovedTo(locate(to).0)), Some(rewrite), None)
+            }
+            Call::Delete { path } => (edit(path, Fate::Deleted), None, None),
+            Call::Read { path, extent } => {
+                let (path, named) = locate(path);
+                (Action::Read { path, named, extent }, None, None)
+            }
+            Call::Elevated { action, mode } => (action, None, Some(mode)),
+            Call::Other(Action::Command { line, cwd, description }) => {
+                (Action::Command { line, cwd: locate(cwd).0, description }, None, None)
+            }
+            Call::Other(action) => (action, None, None),
+        };
+        let verdict = caught_up.map_err(Into::into).and_then(|()| {
+            self.weigh(&action, (rewrite.as_deref(), given), asks_for, unsaved, &mut case)
+        });
+        (
+            action,
+            verdict.unwrap_or_else(|failure| Verdict::Refuse {
+                by: Decider::Failure,
+                reason: failure.message,
+            }),
+            case,
+        )
+    }
+
+    /// The gate's verdict under the rules as they are now, and the rules that would let the action through.
+    pub fn judge(
+        &self,
+        action: &Action,
+        analysis: Option<&Analysis>,
+    ) -> Result<(Verdict, Vec<Rule>)> {
+        let stored = self
+            .project
+            .rules
+            .load()?
+            .all
+            .into_iter()
+            .filter(|entry| entry.applies_to(Some(&self.conversation)));
+        let mut rules: Vec<Rule> =
+            stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
+        rules.extend(
+            self.scratch.iter().map(|folder| Rule::allow(Pattern::Read { folder: folder.clone() })),
+        );
+        let context = gate::Context {
+            workspace: self.project.root(),
+            home: &self.project.setup.folders.home,
+            mode: self.mode,
+            rules: &rules,
+            hidden: &self.project.setup.hidden(),
+            public: &self.public_files(action, analysis),
+            sandbox: &self.sandboxing,
+        };
+        let verdict = gate::judge(action, analysis, &context);
+        let can_be_offline = self.agent.kind.wraps_commands;
+        let asking = self.workplace.asking_for_network(action, analysis, &verdict, can_be_offline);
+        Ok(match asking {
+            Some(asking) => (asking, Vec::new()),
+            None => (verdict, rules::suggest(action, analysis, &context)),
+        })
+    }
+
+    fn weigh(
+        &self,
+        action: &Action,
+        (rewrite, given): (Option<&dyn Rewrite>, Option<PathBuf>),
+        asks_for: Option<Mode>,
+        unsaved: Option<String>,
+        case: &mut Case,
+    ) -> Result<Verdict> {
+        let ceiling = match (action, asks_for) {
+            (Action::Delegate { agent, mode, .. }, _) => {
+                Profile::named(agent, &self.policy.config)?.permits(*mode)
+            }
+            (_, Some(mode)) => self.agent.permits(mode),
+            _ => Ok(()),
+        };
+        if let Err(refusal) = ceiling {
+            return Ok(Verdict::Refuse { by: Decider::Ceiling, reason: refusal.to_string() });
+        }
+        if let Action::Command { line, cwd, .. } = action {
+            case.analysis = Some(Arc::new(self.workplace.analyse(&self.project, line, cwd)));
+        }
+        let (mut verdict, rules) = self.judge(action, case.analysis.as_deref())?;
+        // A rule made in the demonstration would outlast it.
+        case.rules = if self.agent.takes_tasks() { rules } else { Vec::new() };
+        if let (Action::Command { line, .. }, Some(analysis)) = (action, &case.analysis)
+            && !matches!(verdict, Verdict::Refuse { .. })
+        {
+            case.script = self.shell.script(line, analysis, self.agent.kind.wraps_commands)?;
+        }
+        match (action, &mut verdict) {
+            (_, Verdict::Refuse { .. }) => {}
+            (Action::Edit { .. }, _) => {
+                let place = (&*self.project, &self.workplace);
+                case.edit = Some(Edit::propose(place, action, given, rewrite, unsaved)?);
+                if !self.workplace.is_real() {
+                    verdict = Verdict::Allow { by: Decider::DraftMode };
+                }
+            }
+            (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => match self
+                .grants
+                .grant(&case.script.with_agents_path(), shell::Confinement::ReadOnly)
+            {
+                Ok(grant) => case.read_only = Some(grant),
+                Err(error) => {
+                    verdict =
+                        Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] }
+                }
+            },
+            (
+                Action::Read { extent: ReadExtent::Search, .. },
+                Verdict::Allow { by: Decider::WorkspaceRead },
+            ) => {
+                case.secret_names = reads::secret_names(&self.project);
+            }
+            (_, Verdict::Ask { warnings })
+                if case.analysis.as_ref().is_some_and(|it| it.discards_uncommitted)
+                    && self.workplace.is_real() =>
+            {
+                warnings.extend(self.uncommitted_work());
+            }
+            _ => {}
+        }
+        Ok(verdict)
+    }
+
+    /// The action's files that have a secret's name and nothing to hide.
+    fn public_files(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
+        let none = Analysis::default();
+        let named = gate::touched(action, analysis.unwrap_or(&none)).filter(|it| is_secret(it));
+        let is_public = |path: &&PathBuf| {
+            let relative = path.strip_prefix(self.project.root());
+            relative.is_ok_and(|it| is_secret(it) && !self.project.secrets.is_secret(it))
+        };
+        named.filter(is_public).cloned().collect()
+    }
+
+    /// Only in the read-only sandbox, since a repository's config can make `git status` run anything.
+    fn uncommitted_work(&self) -> Option<String> {
+        let git = self.project.setup.finder().find("git").ok()?;
+        let status = self
+            .sandbox
+            .as_ref()?
+            .run_read_only(&git, &["status", "--porcelain", "-z", "--no-renames"])
+            .ok()?;
+        let listing = String::from_utf8_lossy(&status.stdout);
+        let (untracked, changed): (Vec<&str>, Vec<&str>) =
+            listing.split_terminator('\0').partition(|entry| entry.starts_with("??"));
+        let sentence = |(label, entries): (&str, Vec<&str>)| {
+            (!entries.is_empty()).then(|| {
+                format!(
+                    "{label}: {}.",
+                    visible::list(entries.iter().filter_map(|entry| entry.get(3..)))
+                )
+            })
+        };
+        let sentences: Vec<_> =
+            [("Uncommitted changes at risk", changed), ("Untracked", untracked)]
+                .into_iter()
+                .filter_map(sentence)
+                .collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+}

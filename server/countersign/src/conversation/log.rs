@@ -1,0 +1,77 @@
+//! A journal, with the state and transcript that its events add up to.
+
+use std::path::PathBuf;
+
+use countersign_core::event::Event;
+use countersign_core::redact::Redactor;
+use countersign_core::state::State;
+use countersign_core::transcript::{Item, Transcript};
+use countersign_host::journal::Journal;
+
+use crate::failure::Result;
+
+pub struct Log {
+    pub state: State,
+    transcript: Transcript,
+    path: PathBuf,
+    journal: Option<Journal>,
+    /// Applied, but not in the journal yet. They go ahead of the next events.
+    unwritten: Vec<Event>,
+}
+
+impl Log {
+    pub fn create(path: PathBuf, opening: Vec<Event>) -> Self {
+        let mut log = Self {
+            state: State::default(),
+            transcript: Transcript::default(),
+            path,
+            journal: None,
+            unwritten: Vec::new(),
+        };
+        opening.iter().for_each(|event| drop(log.apply(event)));
+        log.unwritten = opening;
+        log
+    }
+
+    /// Takes the journal's lock, and blocks while it is replayed.
+    pub fn open(path: PathBuf) -> Result<Self> {
+        let (mut state, mut transcript) = (State::default(), Transcript::default());
+        let journal = Journal::open(&path, |record| {
+            state.apply(&record.event);
+            transcript.apply(&record.event);
+        })?;
+        Ok(Self { state, transcript, path, journal: Some(journal), unwritten: Vec::new() })
+    }
+
+    pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<()> {
+        let is_only_set_up =
+            |event: &Event| matches!(event, Event::Configured { .. } | Event::AgentSession { .. });
+        if events.is_empty() || (self.journal.is_none() && events.iter().all(is_only_set_up)) {
+            self.unwritten.extend_from_slice(events);
+            return Ok(());
+        }
+        let journal = match &mut self.journal {
+            Some(journal) => journal,
+            none => none.insert(Journal::create(&self.path)?),
+        };
+        if !self.unwritten.is_empty() {
+            journal.append(&self.unwritten, redactor)?;
+            self.unwritten.clear();
+        }
+        Ok(journal.append(events, redactor)?)
+    }
+
+    pub fn write_later(&mut self, events: Vec<Event>) {
+        self.unwritten.extend(events);
+    }
+
+    /// Returns the transcript item that the event adds or changes.
+    pub fn apply(&mut self, event: &Event) -> Option<Item> {
+        self.state.apply(event);
+        self.transcript.apply(event)
+    }
+
+    pub fn delete(&mut self) -> Result<()> {
+        Ok(self.journal.take().map_or(Ok(()), Journal::delete)?)
+    }
+}

@@ -1,0 +1,133 @@
+//! Turns what the user sent into a prompt for the agent.
+
+use countersign_agents::Prompt;
+use countersign_core::decide::Input;
+use countersign_core::{limits, visible};
+use countersign_protocol::{
+    AttachmentPreview, Decision, EditorDiagnostic, Level, Revision, StartTurn,
+};
+
+use super::approvals::{Approvals, DraftReview, Subject, Verb};
+use super::context::Context;
+use crate::attachments::{Gathered, Sources};
+use crate::failure::{Result, fail};
+
+/// A prompt with its attachments read.
+pub struct Outgoing {
+    turn: StartTurn,
+    gathered: Gathered,
+    /// It holds the line comments on a draft.
+    pub has_comments: bool,
+}
+
+impl Outgoing {
+    pub fn new(
+        cx: &Context,
+        draft: &DraftReview,
+        mut turn: StartTurn,
+        diagnostics: &Result<Vec<EditorDiagnostic>>,
+    ) -> Result<Self> {
+        let sources = Sources { project: &cx.project, editor: &cx.editor, diagnostics };
+        let is_command =
+            turn.literal != Some(true) && turn.prompt.trim_start().starts_with(['/', '$']);
+        let comments = draft.comments().filter(|_| !is_command);
+        if let Some((typed, quoted)) = &comments {
+            add_untyped(&sources, &mut turn, typed, |prompt| {
+                format!("{prompt}\n\n{quoted}").trim_start().into()
+            });
+        }
+        if turn.prompt.trim().is_empty() {
+            fail!("The prompt is empty. Say what the agent should do.");
+        }
+        if turn.prompt.len() > limits::PROMPT_BYTES {
+            let most = limits::PROMPT_BYTES >> 20;
+            fail!("The prompt is longer than {most} MiB. Put the text in a file, and name that.");
+        }
+        Ok(Self { gathered: sources.gather(&turn)?, turn, has_comments: comments.is_some() })
+    }
+
+    /// Starts a turn with it, or adds it to the one that runs.
+    pub fn journal(self, cx: &mut Context) -> Result<Prompt> {
+        let Gathered { previews, texts, images } = self.gathered;
+        let (sent, withheld): (Vec<_>, Vec<_>) =
+            previews.into_iter().partition(|it| it.withheld.is_none());
+        let context = [cx.state().untold.clone(), texts].concat();
+        let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
+        cx.commit(Input::Prompt { item, text: self.turn.prompt.clone(), attachments })?;
+        for AttachmentPreview { label, withheld, .. } in withheld {
+            cx.announce(
+                Level::Warning,
+                format!("{label} was withheld: {}.", withheld.unwrap_or_default()),
+            );
+        }
+        Ok(Prompt { text: text_for_agent(self.turn), context, images, mode: cx.state().mode })
+    }
+}
+
+/// The turn that asks for another round of a draft. Comments that come with it join the review's first.
+pub fn revision(
+    cx: &mut Context,
+    approvals: &mut Approvals,
+    revision: Revision,
+) -> Result<StartTurn> {
+    let file_named = |approvals: &Approvals, id: &str| {
+        let wanted = Subject::parse(id).filter(|(conversation, _)| *conversation == cx.id);
+        match wanted.and_then(|(_, subject)| Some((subject, approvals.entry(subject)?))) {
+            Some((subject @ Subject::File(_), entry)) => Ok((subject, entry.file.clone())),
+            _ => fail!("`{id}` is not a file of this draft as it is now. Nothing was sent."),
+        }
+    };
+    let about = revision.about.map(|id| file_named(approvals, &id)).transpose()?;
+    let files = revision
+        .files
+        .into_iter()
+        .flatten()
+        .map(|it| Ok((file_named(approvals, &it.id)?, it.comments)));
+    for ((subject, file), comments) in files.collect::<Result<Vec<_>>>()? {
+        let decision = Decision {
+            digest: file.marks.digest.to_string(),
+            comments: Some(comments),
+            ..Decision::default()
+        };
+        approvals.decide(cx, subject, Verb::Comment, &decision)?;
+    }
+    let mut turn =
+        StartTurn { prompt: revision.prompt.unwrap_or_default(), ..StartTurn::default() };
+    match about {
+        _ if turn.prompt.trim().is_empty() && approvals.draft.comments().is_none() => {
+            fail!("Say what the agent should change, in a prompt or in comments on lines.")
+        }
+        Some((_, file)) if !turn.prompt.trim().is_empty() => {
+            let sources =
+                Sources { project: &cx.project, editor: &cx.editor, diagnostics: &Ok(Vec::new()) };
+            let name = visible::path(file.new_path());
+            add_untyped(&sources, &mut turn, "", |prompt| format!("About {name}:\n{prompt}"));
+        }
+        _ => {}
+    }
+    Ok(turn)
+}
+
+/// Names of files and quoted lines are the model's words, so mentions are taken from what the user `typed` alone.
+fn add_untyped(
+    sources: &Sources,
+    turn: &mut StartTurn,
+    typed: &str,
+    extend: impl FnOnce(&str) -> String,
+) {
+    let own = if turn.literal == Some(true) { "" } else { &turn.prompt };
+    turn.attachments
+        .get_or_insert_default()
+        .extend(sources.mentioned_in(&format!("{own}\n{typed}")));
+    (turn.prompt, turn.literal) = (extend(&turn.prompt), Some(true));
+}
+
+/// Agents run a prompt that starts with `/` or `$` as a command of theirs, which only the user's own typing may do.
+fn text_for_agent(turn: StartTurn) -> String {
+    // What counts as space before the mark differs between agents, so only a word is a safe start.
+    if turn.literal == Some(true) && !turn.prompt.starts_with(char::is_alphanumeric) {
+        format!("The task:\n{}", turn.prompt)
+    } else {
+        turn.prompt
+    }
+}

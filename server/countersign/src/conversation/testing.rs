@@ -1,0 +1,88 @@
+//! Whether a draft is tested: how its test runs ended, and whether they saw the files as they are now.
+
+use std::collections::HashSet;
+
+use countersign_core::change::Digest;
+use countersign_core::draft::Ran;
+use countersign_core::visible;
+use countersign_host::draft::{Changed, Changes, Draft};
+
+use crate::script::Tests;
+
+const RECORDED_BYTES: usize = 1024;
+const LINE_CHARS: usize = 200;
+/// The shell's status for a program that is not installed, which says nothing about the code.
+const NOT_FOUND: i32 = 127;
+
+pub(super) struct Standing {
+    pub text: String,
+    pub warnings: Vec<String>,
+}
+
+/// The record of a command that has just ended in a draft. For a test run, it names the files that the tests saw. Blocks.
+pub(super) fn ran(draft: &Draft, line: &str, status: i32, tests: Option<Tests>) -> Ran {
+    let is_readable = draft.catch_up().is_ok();
+    let (test_status, ended) = tests.as_ref().map(Tests::outcome).unwrap_or_default();
+    let tested = tests.map(|_| {
+        // The rest of its command line may have changed them, as in `pytest; ruff format`.
+        let is_as_tested = is_readable && !ended.is_some_and(|time| draft.was_changed_after(time));
+        match is_as_tested.then(|| draft.changes()) {
+            Some(Ok(changes)) => fingerprint(&changes.files),
+            // It is still the last test run, and matches no later state of the draft.
+            _ => Digest::of(b"unknown"),
+        }
+    });
+    let line = visible::shorten(line, RECORDED_BYTES).into_owned();
+    Ran { line, status, by_user: false, tested, test_status }
+}
+
+/// Journals hold this, so what it hashes is part of their format.
+fn fingerprint(files: &[Changed]) -> Digest {
+    let contents: Vec<_> = files.iter().map(|file| (&file.path, &file.after.content)).collect();
+    Digest::of(format!("{contents:?}").as_bytes())
+}
+
+pub(super) fn standing(commands: &[Ran], changes: &Changes) -> Standing {
+    let mut runs = commands.iter().rev().filter(|ran| ran.tested.is_some());
+    let Some(last) = runs.next() else {
+        return Standing { text: "No tests were run.".into(), warnings: Vec::new() };
+    };
+    let shown = |ran: &Ran| visible::headline(&ran.line, LINE_CHARS);
+    let outcome = match last.test_status {
+        Some(0) => "The last test run passed".to_owned(),
+        Some(status) => format!("The last test run failed with exit status {status}"),
+        None => "The outcome of the last test run is unknown".to_owned(),
+    };
+    let mut text = format!("{outcome}: {}.", shown(last));
+    let mut warnings = Vec::from_iter((last.test_status != Some(0)).then(|| format!("{outcome}.")));
+
+    let now = Some(fingerprint(&changes.files));
+    if last.tested == now {
+        text += " No file changed after it.";
+    } else {
+        text += " Files changed after it.";
+        warnings.push("Files changed after the last test run.".into());
+    }
+    // One test that passes does not make up for the suite that failed just before it.
+    let mut seen = HashSet::from([&last.line]);
+    let mut latest = runs.filter(|ran| ran.tested == now && seen.insert(&ran.line));
+    let has_failed = |ran: &&Ran| ran.test_status.is_some_and(|it| it != 0 && it != NOT_FOUND);
+    if let Some(failed) = latest.find(has_failed).filter(|_| last.test_status == Some(0)) {
+        let warning = format!("An earlier test run of the same files failed: {}.", shown(failed));
+        text += &format!(" {warning}");
+        warnings.push(warning);
+    }
+    Standing { text, warnings }
+}
+
+/// A command's line in the list. The tests' status follows where the command's own would mislead.
+pub(super) fn row(ran: &Ran) -> String {
+    let tests = match (ran.tested, ran.test_status) {
+        (Some(_), None) => "  (tests: unknown)".into(),
+        (_, Some(status)) if status != ran.status => format!("  (tests: exit {status})"),
+        _ => String::new(),
+    };
+    let (line, whose) =
+        (visible::headline(&ran.line, LINE_CHARS), if ran.by_user { "  (yours)" } else { "" });
+    format!("exit {:<3} {line}{tests}{whose}", ran.status)
+}

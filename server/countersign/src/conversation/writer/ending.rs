@@ -1,0 +1,118 @@
+//! Journals how a transaction ended, going by what was read back from the disk.
+
+use countersign_core::change::FileChange;
+use countersign_core::decide::Input;
+use countersign_core::draft;
+use countersign_core::event::{CallOutcome, Direction, Event, ItemId};
+use countersign_core::transaction::{Purpose, Transaction};
+use countersign_core::visible::{self, because};
+use countersign_host::transaction::Outcome;
+use countersign_protocol::{Level, Reverted};
+
+use super::undo::Leftovers;
+use crate::conversation::context::{Context, Effect};
+use crate::failure::{Failure, Result};
+
+/// Succeeds unless an edit or a landing was not written. `said` is an edit's writer's own account of that.
+pub fn end(
+    cx: &mut Context,
+    transaction: &Transaction,
+    outcome: Outcome,
+    said: &str,
+    leftovers: Leftovers,
+) -> Result<Reverted> {
+    cx.editor.files_changed(outcome.done.iter().map(|step| cx.project.root().join(&step.path)));
+    let restored = outcome.done.iter().map(|step| visible::path(&step.path)).collect();
+    let mut left: Vec<_> = outcome.failed.iter().map(|(path, why)| because(path, why)).collect();
+    let message = match transaction.purpose() {
+        Purpose::Edit(call) => end_edit(cx, call, outcome, said).map(|()| String::new())?,
+        Purpose::Landing(call) => end_landing(cx, call, outcome.done, &left)?,
+        Purpose::Revert { turn, direction } => {
+            let Leftovers { left: unwritten, mut passed_over, to_try_again } = leftovers;
+            left.splice(..0, unwritten);
+            let verb = if direction == Direction::Undo { "Undid" } else { "Redid" };
+            let mut summary =
+                format!("{verb} turn {turn} in {}.", visible::count(outcome.done.len(), "file"));
+            if !left.is_empty() {
+                summary += &format!(" Not restored: {}.", visible::list(&left));
+            }
+            if outcome.done.is_empty() {
+                summary += &format!(" The next {} goes on to another turn.", direction.name());
+                passed_over.extend(to_try_again);
+            }
+            let (item, passed_over) =
+                (cx.next_item(), passed_over.into_iter().map(Into::into).collect());
+            cx.record(Event::RevertFinished {
+                item,
+                applied: outcome.done,
+                passed_over,
+                summary: summary.clone(),
+            });
+            summary
+        }
+    };
+    Ok(Reverted { restored, left, message })
+}
+
+fn end_edit(
+    cx: &mut Context,
+    call: ItemId,
+    Outcome { done, failed }: Outcome,
+    said: &str,
+) -> Result<()> {
+    let files = changes_among(done);
+    let name = failed.last().map(|(path, _)| visible::path(path));
+    let result = match name {
+        None => Ok(()),
+        Some(name) if files.is_empty() => {
+            Err(format!("`{name}` was not written, and is as it was. {said}"))
+        }
+        Some(name) => {
+            let message = format!(
+                "`{name}` does not hold the approved bytes. The agent or another program wrote something else."
+            );
+            cx.tell_user("unasked", cx.undoable(Level::Warning, &message, Some(call)));
+            Err(message)
+        }
+    };
+    let turn = cx.state().turn;
+    let is_recorded =
+        cx.state().history.turn(turn).is_some_and(|it| it.made.iter().any(|it| it.0 == call));
+    if !files.is_empty() && !is_recorded {
+        cx.record(Event::Changed { call, turn, files, left_out: Vec::new() });
+    }
+    let outcome = if result.is_ok() { CallOutcome::Done } else { CallOutcome::Failed };
+    cx.record(Input::Finish { call, outcome, output: result.clone().err().unwrap_or_default() });
+    result.map_err(Failure::new)
+}
+
+/// After a failure, `done` is what could not be put back.
+fn end_landing(
+    cx: &mut Context,
+    call: ItemId,
+    done: Vec<FileChange>,
+    failed: &[String],
+) -> Result<String> {
+    if !failed.is_empty() {
+        let rest = match visible::list(done.iter().map(|step| visible::path(&step.path))) {
+            stuck if stuck.is_empty() => "Your other files are as they were.".into(),
+            stuck => format!("These files were written, and could not be put back: {stuck}."),
+        };
+        let why = format!("The draft did not land: {}. {rest}", visible::list(failed));
+        cx.record(Input::Draft(draft::Input::NotLanded { why: why.clone() }));
+        return Err(Failure::new(why));
+    }
+    let message = format!("Landed the draft in {}.", visible::count(done.len(), "file"));
+    cx.record(Input::Draft(draft::Input::Landed { changed: changes_among(done) }));
+    cx.effects.push_back(Effect::ClearDraft);
+    cx.editor.pin_for_plain_editor(
+        cx.anchored("changed", cx.undoable(Level::Info, &message, Some(call))),
+    );
+    Ok(message)
+}
+
+/// A step may have done no more than save the user's typing.
+fn changes_among(mut steps: Vec<FileChange>) -> Vec<FileChange> {
+    steps.retain(|step| step.before != step.after);
+    steps
+}

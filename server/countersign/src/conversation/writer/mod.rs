@@ -1,0 +1,309 @@
+//! Takes edits, landings and undo to the disk, one at a time: prepared off the loop, journalled on it, written off it.
+
+mod ending;
+mod task;
+mod undo;
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+
+use countersign_core::change::Digest;
+use countersign_core::event::{Direction, ItemId};
+use countersign_core::review::Hindrance;
+use countersign_core::transaction::{Purpose, Transaction};
+use countersign_core::visible;
+use countersign_host::transaction::{self, Outcome};
+use countersign_host::write_lock::WriteLock;
+use countersign_protocol::Level;
+pub use ending::end;
+pub use task::{EditTask, Task, makes_writable};
+use task::{Ready, Stopped, Typed};
+use undo::Leftovers;
+pub use undo::Undo;
+
+use super::agent::Agent;
+use super::commands::Commands;
+use super::context::{Context, Effect};
+use crate::editor::{Notice, Progress};
+use crate::failure::{Failure, Reply, Result};
+use crate::mailbox::Mailbox;
+
+/// A write of fewer files is over before its progress could be read.
+const STEPS_WITH_PROGRESS: usize = 100;
+
+pub struct Writer {
+    mailbox: Mailbox<Message>,
+    queue: VecDeque<(Task, Reply)>,
+    /// What is being prepared or written.
+    current: Option<Purpose>,
+    /// The edits that the agent's own tool is writing.
+    by_agent: BTreeMap<ItemId, (WriteLock, Reply)>,
+    /// How many transactions are being written or checked off the loop.
+    in_flight: usize,
+    /// What the latest undo or redo asked whether to overwrite.
+    asked: Option<(u32, Direction, HashSet<Digest>)>,
+}
+
+pub enum Message {
+    Prepared(Task, Reply, Typed, Result<Box<Ready>, Stopped>),
+    Progress(usize),
+    Ended(Box<Ended>),
+}
+
+pub struct Ended {
+    transaction: Transaction,
+    outcome: Outcome,
+    reply: Reply,
+    said: String,
+    /// What Countersign needs to end a transaction that it wrote itself.
+    own: Option<(Typed, Option<String>, Leftovers)>,
+}
+
+/// A task that was refused before anything was journalled.
+pub struct Refused {
+    pub task: Task,
+    pub failure: Failure,
+    /// No decision of the user's can change that.
+    pub is_final: bool,
+}
+
+impl Writer {
+    pub fn new(mailbox: Mailbox<Message>) -> Self {
+        let (queue, by_agent) = Default::default();
+        Self { mailbox, queue, current: None, by_agent, in_flight: 0, asked: None }
+    }
+
+    /// Whether a landing or an undo is under way.
+    pub fn is_exclusive(&self) -> bool {
+        let all = self.current.into_iter().chain(self.queue.iter().map(|(task, _)| task.purpose()));
+        all.into_iter().any(|purpose| !matches!(purpose, Purpose::Edit(_)))
+    }
+
+    /// Whether the end of a transaction is about to be known.
+    pub fn is_writing(&self) -> bool {
+        self.in_flight > 0
+    }
+
+    /// `reply` is answered when the bytes are on disk.
+    pub fn submit(&mut self, cx: &Context, mut task: Task, reply: Reply) {
+        if let Task::Revert(undo) = &mut task {
+            let asked = self.asked.take().filter(|it| (it.0, it.1) == (undo.turn, undo.direction));
+            undo.shown = asked.map(|(.., shown)| shown);
+        }
+        self.queue.push_back((task, reply));
+        self.prepare_next(cx);
+    }
+
+    pub fn handle(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        commands: &mut Commands,
+        message: Message,
+    ) -> Option<Refused> {
+        let mut refused = None;
+        match message {
+            // The user typed while it was being prepared.
+            Message::Prepared(task, reply, typed, _) if task.typed(cx) != typed => {
+                self.queue.push_front((task, reply));
+                self.current = None;
+            }
+            Message::Prepared(task, mut reply, typed, prepared) => {
+                self.current = None;
+                let is_final = matches!(prepared, Err(Stopped::Hindered(Hindrance::Barred(_))));
+                let begun = prepared.map_err(|stopped| self.explain(cx, &task, stopped)).and_then(
+                    |ready| {
+                        task.journal(cx, &ready)?;
+                        commands.expect(cx, &ready.plan.steps);
+                        self.begin(cx, agent, task.purpose(), (*ready, typed), &mut reply)
+                    },
+                );
+                if let Err(failure) = begun {
+                    reply.fail(failure.clone());
+                    refused = Some(Refused { task, failure, is_final });
+                }
+            }
+            Message::Progress(percent) if self.is_writing() => {
+                let detail = format!("Writing files: {percent}%");
+                cx.editor.progress(&progress_token(cx), Progress::Report(&detail));
+                cx.detail = Some(detail);
+            }
+            Message::Progress(_) => {}
+            Message::Ended(ended) => self.finish(cx, agent, commands, *ended),
+        }
+        self.prepare_next(cx);
+        refused
+    }
+
+    /// Checks an edit that the agent was to write, or all of them. Says whether there was one. `said` is the agent's own account.
+    pub fn verify(&mut self, cx: &Context, only: Option<ItemId>, said: &str) -> bool {
+        let (before, is_staging_suffix) = (self.in_flight, staging_test(cx));
+        for (call, (lock, reply)) in
+            self.by_agent.extract_if(.., |call, _| only.is_none_or(|it| it == *call))
+        {
+            let transaction = cx.state().transaction(Purpose::Edit(call));
+            let (Some(transaction), Ok(store)) = (transaction, cx.project.store()) else {
+                continue;
+            };
+            let said = said.to_owned();
+            self.in_flight += 1;
+            self.mailbox.offload(move || {
+                let outcome = transaction::verify(&store, &transaction, is_staging_suffix);
+                drop(lock);
+                Message::Ended(Box::new(Ended { transaction, outcome, reply, said, own: None }))
+            });
+        }
+        self.in_flight > before
+    }
+
+    fn prepare_next(&mut self, cx: &Context) {
+        let next = self.current.is_none().then(|| self.queue.pop_front()).flatten();
+        let Some((task, reply)) = next else { return };
+        self.current = Some(task.purpose());
+        // An agent may hold back its write until this call is decided too, so waiting for that file's lock could never end.
+        let others =
+            self.by_agent.keys().filter_map(|call| cx.state().transaction(Purpose::Edit(*call)));
+        let is_its_file = |path: &_| matches!(&task, Task::Edit(edit) if edit.file.path == *path);
+        let held = others.flat_map(|it| it.steps().to_vec()).find(|step| is_its_file(&step.path));
+        let (project, typed) = (cx.project.clone(), task.typed(cx));
+        self.mailbox.offload(move || {
+            let prepared = match held.map(|step| visible::path(step.path)) {
+                Some(name) => Err(Stopped::Failed(Failure::new(format!(
+                    "Another edit to `{name}` is being written. Approve this one in a moment."
+                )))),
+                None => task.prepare(&project, &typed).map(Box::new),
+            };
+            Message::Prepared(task, reply, typed, prepared)
+        });
+    }
+
+    fn explain(&mut self, cx: &Context, task: &Task, stopped: Stopped) -> Failure {
+        match (stopped, task) {
+            (Stopped::Failed(failure), _) => failure,
+            (Stopped::Hindered(hindrance), _) => task.refusal(cx, &hindrance),
+            (Stopped::Asks(question), Task::Revert(undo)) => {
+                let failure = undo.ask(cx, &question);
+                self.asked = Some((undo.turn, undo.direction, question.shown));
+                failure
+            }
+            (Stopped::Asks(_), _) => Failure::new("Nothing was written."),
+        }
+    }
+
+    fn begin(
+        &mut self,
+        cx: &Context,
+        agent: &mut Agent,
+        purpose: Purpose,
+        (ready, typed): (Ready, Typed),
+        reply: &mut Reply,
+    ) -> Result<()> {
+        let transaction =
+            cx.state().transaction(purpose).ok_or_else(|| Failure::new("Nothing was written."))?;
+        let (store, reply) = (cx.project.store()?, reply.defer());
+        let Ready { kept, lock, note, by_agent, leftovers, .. } = ready;
+        if let (Purpose::Edit(call), true) = (purpose, by_agent) {
+            let notes = agent.instructions_for(cx, call).into_iter().chain(note).collect();
+            agent.answer_edit(call, false, notes);
+            self.by_agent.insert(call, (lock, reply));
+            return Ok(());
+        }
+        let (total, mailbox, is_staging_suffix) =
+            (transaction.steps().len(), self.mailbox.clone(), staging_test(cx));
+        if total >= STEPS_WITH_PROGRESS {
+            cx.editor.progress(&progress_token(cx), Progress::Begin("Writing files"));
+        }
+        (self.current, self.in_flight) = (Some(purpose), self.in_flight + 1);
+        self.mailbox.offload(move || {
+            let report = |done: usize| {
+                if total >= STEPS_WITH_PROGRESS && done.is_multiple_of(total / 10) {
+                    mailbox.send(Message::Progress(done * 100 / total));
+                }
+            };
+            let mut outcome = transaction::write(&store, &transaction, &kept, &lock, &report);
+            let said =
+                visible::list(outcome.failed.iter().map(|(_, why)| format!("The cause: {why}.")));
+            if matches!(purpose, Purpose::Edit(_)) && !outcome.failed.is_empty() {
+                outcome = transaction::verify(&store, &transaction, is_staging_suffix);
+            }
+            Message::Ended(Box::new(Ended {
+                transaction,
+                outcome,
+                reply,
+                said,
+                own: Some((typed, note, leftovers)),
+            }))
+        });
+        Ok(())
+    }
+
+    fn finish(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        commands: &mut Commands,
+        ended: Ended,
+    ) {
+        let Ended { transaction, outcome, reply, said, own } = ended;
+        let (purpose, is_own) = (transaction.purpose(), own.is_some());
+        let (typed, note, leftovers) = own.unwrap_or_default();
+        self.in_flight -= 1;
+        self.current.take_if(|current| *current == purpose);
+        if transaction.steps().len() >= STEPS_WITH_PROGRESS {
+            cx.editor.progress(&progress_token(cx), Progress::End("done"));
+            cx.detail = None;
+        }
+        let done: HashSet<_> = outcome.done.iter().map(|step| &step.path).collect();
+        let undone = transaction.steps().iter().filter(|step| !done.contains(&step.path));
+        let as_it_was = |step: &_| countersign_core::change::FileChange {
+            after: transaction.on_disk(step).clone(),
+            ..step.clone()
+        };
+        commands.expect(
+            cx,
+            &undone.map(as_it_was).chain(outcome.done.iter().cloned()).collect::<Vec<_>>(),
+        );
+        for (path, typing) in typed.into_iter().filter(|(path, _)| done.contains(path)) {
+            cx.editor
+                .buffers
+                .borrow_mut()
+                .saved_for_user(&cx.project.root().join(path), typing.text);
+        }
+
+        let mut notes = Vec::new();
+        if let (Purpose::Edit(call), true) = (purpose, is_own) {
+            notes = agent.instructions_for(cx, call).into_iter().chain(note).collect();
+        }
+        match (purpose, end(cx, &transaction, outcome, &said, leftovers)) {
+            (Purpose::Edit(call), result) => {
+                match &result {
+                    _ if !is_own => agent.forget(call),
+                    Ok(_) => agent.answer_edit(call, true, notes),
+                    Err(failure) => agent.deny(call, failure.message.clone()),
+                }
+                reply.send(result.map(drop));
+            }
+            (Purpose::Landing(_), Ok(_)) => reply.send(Ok(())),
+            (Purpose::Landing(_), Err(failure)) => {
+                cx.effects.push_back(Effect::ReviewAgain(reply, failure))
+            }
+            (Purpose::Revert { .. }, result) => {
+                if let Ok(reverted) = &result {
+                    cx.editor.sum_up_for_plain_editor(
+                        &cx.id,
+                        Notice::new(Level::Info, &reverted.message),
+                    );
+                }
+                reply.send(result);
+            }
+        }
+    }
+}
+
+/// Tells the name of a temporary file that this conversation's agent makes as it writes.
+pub fn staging_test(cx: &Context) -> fn(&str) -> bool {
+    countersign_agents::kind(&cx.state().agent).map_or(|_| false, |kind| kind.is_staging_suffix)
+}
+
+fn progress_token(cx: &Context) -> String {
+    format!("countersign/write/{}", cx.id)
+}

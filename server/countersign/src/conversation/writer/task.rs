@@ -1,0 +1,253 @@
+//! What is to be written, and the checks that an edit, a landing and an undo all meet first.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use countersign_core::change::{Content, Digest, FileChange};
+use countersign_core::decide::{Input, Seen};
+use countersign_core::draft;
+use countersign_core::event::{Event, Grant, ItemId, Landing, Revert};
+use countersign_core::review::{self, File, Hindrance, Plan, Typing, View};
+use countersign_core::transaction::Purpose;
+use countersign_core::verdict::Decider;
+use countersign_core::visible::{self, because};
+use countersign_host::file_facts;
+use countersign_host::transaction::{self, Kept};
+use countersign_host::write_lock::WriteLock;
+use countersign_protocol::Problem;
+
+use super::undo::{Leftovers, Question, Undo};
+use crate::conversation::context::Context;
+use crate::conversation::entry::{self, Entry};
+use crate::denied::Denied;
+use crate::failure::{Failure, Result};
+use crate::project::Project;
+
+pub enum Task {
+    Edit(Box<EditTask>),
+    /// `news` is for the model.
+    Landing {
+        seen: Seen,
+        files: Vec<File>,
+        may_save: bool,
+        news: Vec<String>,
+    },
+    Revert(Undo),
+}
+
+pub struct EditTask {
+    pub call: ItemId,
+    /// The approval's digest, or `None` for an edit that a rule allowed at the gate.
+    pub seen: Option<Digest>,
+    pub by: Decider,
+    pub file: File,
+    /// The agent's own tool writes exactly the proposal, over the file that it was made from.
+    pub is_exact: bool,
+    pub may_save: bool,
+    /// The decision on the last hunk, which is journalled only if the edit goes ahead.
+    pub last_hunk: Option<Event>,
+}
+
+/// The edited buffers of a task's files, by relative path.
+pub type Typed = HashMap<PathBuf, Typing>;
+
+/// A task that can be journalled. No other writer gets at its files until `lock` is dropped.
+pub struct Ready {
+    pub plan: Plan,
+    pub kept: Kept,
+    pub lock: WriteLock,
+    /// For an edit: how it differs from the proposal, and what the user said.
+    pub note: Option<String>,
+    /// The agent's own tool writes it, which keeps the agent's idea of the file fresh.
+    pub by_agent: bool,
+    pub leftovers: Leftovers,
+}
+
+pub enum Stopped {
+    Hindered(Hindrance),
+    Asks(Question),
+    Failed(Failure),
+}
+
+impl<E: Into<Failure>> From<E> for Stopped {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Task {
+    pub fn purpose(&self) -> Purpose {
+        match self {
+            Self::Edit(edit) => Purpose::Edit(edit.call),
+            Self::Landing { seen, .. } => Purpose::Landing(seen.call),
+            Self::Revert(undo) => Purpose::Revert { turn: undo.turn, direction: undo.direction },
+        }
+    }
+
+    pub fn typed(&self, cx: &Context) -> Typed {
+        cx.editor.buffers.borrow().typing_in(cx.project.root(), |path| match self {
+            Self::Edit(edit) => edit.file.path == *path,
+            Self::Landing { files, .. } => files.iter().any(|file| file.path == *path),
+            Self::Revert(undo) => undo.changes.iter().any(|change| change.path == *path),
+        })
+    }
+
+    /// Works out what to write, from the files as they are once no other writer has them. Blocks.
+    pub fn prepare(&self, project: &Project, typed: &Typed) -> Result<Ready, Stopped> {
+        let (folders, store) = (&project.setup.folders, project.store()?);
+        let lock = match self {
+            Self::Edit(edit) => {
+                let paths = edit.file.renamed_to.iter().chain([&edit.file.path]);
+                WriteLock::files(
+                    folders,
+                    &paths.map(|it| project.root().join(it)).collect::<Vec<_>>(),
+                )?
+            }
+            _ => WriteLock::every_file(folders)?,
+        };
+        let denied = Denied::load(project)?;
+        let look = |file: &File| {
+            let typing = typed.get(&file.path).cloned();
+            let current = entry::current(project, &file.path, file.renamed_to.as_deref(), typing);
+            (file.clone(), View::new(file, current))
+        };
+        let mut leftovers = Leftovers::default();
+        let (review, may_save) = match self {
+            Self::Edit(edit) => (vec![look(&edit.file)], edit.may_save),
+            Self::Landing { files, may_save, .. } => {
+                (store.map_in_parallel(files, look), *may_save)
+            }
+            Self::Revert(undo) => {
+                let steps = undo.steps(project, &denied, typed)?;
+                (undo.choose(steps, &mut leftovers).map_err(Stopped::Asks)?, true)
+            }
+        };
+        let kept = review.iter().map(|(file, _)| file).filter(|file| !file.is_dropped());
+        let deleted: HashSet<&Path> =
+            kept.filter(|it| it.deletes() || it.renamed_to.is_some()).map(|it| &*it.path).collect();
+        let bar = |file: &File, path: &Path| match self {
+            // An undo leaves such a file out, and writes the rest.
+            Self::Revert(_) => None,
+            _ => denied.bar_to_writing(path, !makes_writable(file)).or_else(|| {
+                let is_new = path != file.path || !file.before.exists();
+                is_new.then(|| transaction::in_the_way(&project.workspace, path, &deleted))?
+            }),
+        };
+        let mut plan = review::plan(&review, bar, may_save).map_err(Stopped::Hindered)?;
+
+        let (mut note, mut by_agent) = (None, false);
+        if let (Self::Edit(edit), [(file, view)]) = (self, &review[..]) {
+            let report = file.report(&view.merged);
+            by_agent = edit.is_exact
+                && report.is_none()
+                && !view.is_unsaved()
+                && view.current.disk.digest() == file.before.digest()
+                && file_facts::is_replaceable(&project.root().join(&file.path));
+            let said = file.remarks(&view.merged).map(|said| format!("The user said:\n{said}"));
+            note =
+                report.into_iter().chain(said).reduce(|first, second| format!("{first}\n{second}"));
+            if plan.steps.is_empty() {
+                let content = view.current.disk.content.clone();
+                let (path, before) = (file.path.clone(), content.clone());
+                plan.steps.push(FileChange { path, before, after: content, certain: true });
+            }
+        }
+        let kept = transaction::keep(&store, &plan, self.purpose())?;
+        Ok(Ready { plan, kept, lock, note, by_agent, leftovers })
+    }
+
+    /// Makes it a transaction.
+    pub fn journal(&self, cx: &mut Context, ready: &Ready) -> Result<()> {
+        let (mut steps, saves) = (ready.plan.steps.clone(), ready.plan.saves.clone());
+        let input = match self {
+            Self::Edit(edit) => {
+                let EditTask { call, seen, by, file, last_hunk, .. } = &**edit;
+                if let Some(event) =
+                    last_hunk.clone().filter(|_| cx.state().calls.contains_key(call))
+                {
+                    cx.commit(event.into())?;
+                }
+                let moved =
+                    steps.extract_if(.., |step| step.path != file.path).next().map(Box::new);
+                let change =
+                    steps.pop().ok_or_else(|| Failure::new("The edit has nothing to write."))?;
+                let grant = Grant::Write { change, note: ready.note.clone(), moved, saves };
+                Input::Allow { call: *call, seen: *seen, by: by.clone(), grant }
+            }
+            Self::Landing { seen, news, .. } => {
+                let names = visible::list(steps.iter().map(|step| visible::path(&step.path)));
+                let opening = format!(
+                    "The user landed your draft, which changed {names}. They may have merged in their own edits, so read a file again before you change it."
+                );
+                let news = Some([&[opening], &news[..]].concat().join("\n\n"));
+                let landing = Landing { call: seen.call, steps, saves, news };
+                Input::Draft(draft::Input::Land { digest: seen.digest, landing })
+            }
+            Self::Revert(Undo { turn, direction, .. }) => {
+                Input::Revert(Revert { turn: *turn, direction: *direction, steps, saves })
+            }
+        };
+        cx.commit(input)
+    }
+
+    pub fn refusal(&self, cx: &Context, hindrance: &Hindrance) -> Failure {
+        let name = match self {
+            Self::Edit(edit) => Some(visible::path(&edit.file.path)),
+            _ => None,
+        };
+        match (hindrance, name) {
+            (Hindrance::Unsaved(paths), name) => unsaved(cx, paths, name.is_some()),
+            (Hindrance::Conflicts(files), Some(name)) => {
+                let why = visible::list(files.iter().map(|(_, why)| why));
+                Failure::new(format!("`{name}` was not written. {why}"))
+            }
+            (Hindrance::Conflicts(files), None) => Failure::new(format!(
+                "Nothing was written, as the draft has a conflict with your own changes to {}. Resolve or reject those, and land it again.",
+                visible::list(files.iter().map(|(path, _)| visible::path(path)))
+            )),
+            (Hindrance::Barred(files), name) => {
+                let files = visible::list(files.iter().map(|(path, why)| because(path, why)));
+                let way_out = if name.is_some() {
+                    "Clear the way first"
+                } else {
+                    "Reject those, or clear the way, and land it again"
+                };
+                Failure::new(format!(
+                    "Your files are as they were, since these cannot be written: {files}. {way_out}."
+                ))
+            }
+        }
+    }
+
+    /// Fails if landing these files would write unsaved typing.
+    pub fn refuse_unsaved<'a>(
+        cx: &Context,
+        entries: impl Iterator<Item = &'a Entry>,
+    ) -> Result<()> {
+        let written = entries.filter(|entry| entry.view.is_unsaved() && !entry.file.is_dropped());
+        let paths: Vec<PathBuf> = written.map(|entry| entry.file.path.clone()).collect();
+        if paths.is_empty() { Ok(()) } else { Err(unsaved(cx, &paths, false)) }
+    }
+}
+
+/// A change that itself makes a read-only file writable is reviewed as that.
+pub fn makes_writable(file: &File) -> bool {
+    let [before, after] =
+        [&file.before, &file.after].map(|it| it.content.as_ref().map(Content::is_read_only));
+    (before, after) == (Some(true), Some(false))
+}
+
+fn unsaved(cx: &Context, paths: &[PathBuf], is_edit: bool) -> Failure {
+    let names = visible::list(paths.iter().map(visible::path));
+    let message = match is_edit {
+        true => {
+            format!("`{names}` has unsaved changes. Save it first, or choose \"Save and approve\".")
+        }
+        false => format!(
+            "Nothing was written, as there are unsaved changes in {names}. Save them first, or choose \"Save, and land the draft\"."
+        ),
+    };
+    let unsaved =
+        paths.iter().map(|path| cx.editor.uri_of(&cx.project.root().join(path))).collect();
+    Failure { unsaved, ..Failure::of(Problem::Unsaved, message) }
+}

@@ -1,0 +1,230 @@
+//! An undo or redo as a review: each of a turn's files, from what the user has now to that without the turn's changes.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
+use countersign_core::event::Direction;
+use countersign_core::review::{File, View, undo};
+use countersign_core::visible::{self, because};
+use countersign_host::checkpoint::Store;
+use countersign_host::transaction;
+use countersign_protocol::{
+    ChangesQuery, ConcernChoice, Document, Level, Problem, Revert, Show, methods,
+};
+
+use super::task::Typed;
+use crate::conversation::context::Context;
+use crate::conversation::entry;
+use crate::denied::Denied;
+use crate::editor::{Notice, named_path};
+use crate::failure::{Failure, Result, fail};
+use crate::project::Project;
+use crate::wire;
+
+pub struct Undo {
+    pub turn: u32,
+    pub direction: Direction,
+    /// What is to be reversed, oldest first.
+    pub changes: Vec<FileChange>,
+    pub left_out: Vec<LeftOut>,
+    request: Revert,
+    /// The steps that the user was last asked about. Their choice covers these and no others.
+    pub shown: Option<HashSet<Digest>>,
+}
+
+pub struct Step {
+    pub file: File,
+    view: View,
+    /// Why the user must be asked before it is written, or why it cannot be, as a clause.
+    pub concern: Option<String>,
+    is_lost: bool,
+}
+
+pub struct Question {
+    pub shown: HashSet<Digest>,
+    concerns: Vec<String>,
+    unsaved: Vec<PathBuf>,
+}
+
+/// What an undo does not write.
+#[derive(Default)]
+pub struct Leftovers {
+    /// Each with the reason.
+    pub left: Vec<String>,
+    /// The next undo is not to stop at these.
+    pub passed_over: HashSet<PathBuf>,
+    /// These get another try with the next undo, which the user may have cleared the way for.
+    pub to_try_again: Vec<PathBuf>,
+}
+
+impl Undo {
+    pub fn new(cx: &Context, direction: Direction, request: Revert) -> Result<Self> {
+        let only =
+            request.uri.as_deref().map(|uri| file_in_workspace(&cx.project, uri)).transpose()?;
+        let (history, only) = (&cx.state().history, only.as_deref());
+        let turn = request.turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
+        let changes = history.to_reverse(turn, direction, only);
+        let recorded = history.turn(turn).filter(|_| direction == Direction::Undo);
+        let left_out = recorded.into_iter().flat_map(|turn| &turn.left_out).map(|(_, file)| file);
+        let left_out: Vec<_> =
+            left_out.filter(|it| only.is_none_or(|only| it.path == only)).cloned().collect();
+        if changes.is_empty() && left_out.is_empty() {
+            fail!("There is nothing to {} in this conversation.", direction.name());
+        }
+        let request = Revert { turn: Some(turn), conversation: Some(cx.id.clone()), ..request };
+        Ok(Self { turn, direction, changes, left_out, request, shown: None })
+    }
+
+    /// One for each file that has to change, sorted by path. Blocks.
+    pub fn steps(&self, project: &Project, denied: &Denied, typed: &Typed) -> Result<Vec<Step>> {
+        let (store, files) = (project.store()?, Vec::from_iter(undo::runs_by_file(&self.changes)));
+        let steps = store.map_in_parallel(&files, |(path, runs)| {
+            let view = View::of(entry::current(project, path, None, typed.get(*path).cloned()));
+            let mut step = step(&store, path, runs, view)?;
+            // What the turn itself left read-only is not the user's protection.
+            let is_turns_mode = runs.last()?.after.as_ref().is_some_and(Content::is_read_only);
+            step.lose(denied.bar_to_writing(path, !is_turns_mode));
+            Some(step)
+        });
+        let mut steps: Vec<Step> = steps.into_iter().flatten().collect();
+        let deleted = steps
+            .iter()
+            .filter(|it| it.file.deletes() && !it.is_lost)
+            .map(|it| it.file.path.clone());
+        let deleted: Vec<PathBuf> = deleted.collect();
+        let deleted = deleted.iter().map(PathBuf::as_path).collect();
+        for step in steps.iter_mut().filter(|step| !step.file.before.exists()) {
+            step.lose(transaction::in_the_way(&project.workspace, &step.file.path, &deleted));
+        }
+        Ok(steps)
+    }
+
+    /// The files to write under the user's choice, or the question to put to them first.
+    pub fn choose(
+        &self,
+        steps: Vec<Step>,
+        leftovers: &mut Leftovers,
+    ) -> Result<Vec<(File, View)>, Question> {
+        let left_out = self.left_out.iter().map(|file| &file.path);
+        leftovers.left = self.left_out.iter().map(|file| because(&file.path, file.why)).collect();
+        leftovers.passed_over =
+            self.changes.iter().map(|it| &it.path).chain(left_out).cloned().collect();
+        let (mut review, mut concerns, mut shown, mut unsaved) =
+            <(Vec<_>, Vec<_>, HashSet<_>, Vec<_>)>::default();
+        for Step { file, view, concern, is_lost } in steps {
+            leftovers.to_try_again.extend(leftovers.passed_over.take(&file.path));
+            match concern.map(|concern| because(&file.path, concern)) {
+                Some(concern) if is_lost || self.request.concerns == Some(ConcernChoice::Skip) => {
+                    leftovers.left.push(concern);
+                    continue;
+                }
+                Some(concern) => {
+                    concerns.push(concern);
+                    shown.insert(Digest::of_value(&(
+                        visible::path(&file.path),
+                        &file.before.content,
+                        &file.after.content,
+                    )));
+                    unsaved.extend(view.is_unsaved().then(|| file.path.clone()));
+                }
+                None => {}
+            }
+            review.push((file, view));
+        }
+        let is_covered = self.request.concerns.is_some()
+            && self.shown.as_ref().is_none_or(|it| shown.is_subset(it));
+        if shown.is_empty() || is_covered {
+            Ok(review)
+        } else {
+            Err(Question { shown, concerns, unsaved })
+        }
+    }
+
+    /// The refusal that puts the question. An editor with no plugin gets the choices as code actions.
+    pub fn ask(&self, cx: &Context, question: &Question) -> Failure {
+        let (name, files) = (self.direction.name(), visible::list(&question.concerns));
+        let message = format!(
+            "Nothing was written. The {name} needs your choice, to skip or overwrite, for {files}."
+        );
+        let command = if self.direction == Direction::Undo { methods::UNDO } else { methods::REDO };
+        let choose = |title: String, choice| {
+            wire::offer(title, command, Revert { concerns: Some(choice), ..self.request.clone() })
+        };
+        let changes = ChangesQuery {
+            conversation: Some(cx.id.clone()),
+            turn: Some(self.turn),
+            preview: Some(wire::direction(self.direction)),
+            ..Default::default()
+        };
+        let preview = Show { what: Document::Changes, id: None, changes };
+        let overwrite =
+            if question.unsaved.is_empty() { "Overwrite" } else { "Save and overwrite" };
+        let notice = Notice::new(Level::Warning, &message)
+            .offering(wire::offer(format!("Preview the {name}"), methods::SHOW, preview))
+            .offering(choose(format!("Skip those files, and {name} the rest"), ConcernChoice::Skip))
+            .offering(choose(
+                format!("{overwrite} those files, and {name} everything"),
+                ConcernChoice::Overwrite,
+            ));
+        cx.editor.pin_for_plain_editor(cx.anchored("undo", notice));
+        let unsaved =
+            question.unsaved.iter().map(|path| cx.editor.uri_of(&cx.project.root().join(path)));
+        Failure { unsaved: unsaved.collect(), ..Failure::of(Problem::UndoConcerns, message) }
+    }
+}
+
+impl Step {
+    fn lose(&mut self, why: Option<String>) {
+        if let Some(why) = why.filter(|_| !self.is_lost) {
+            (self.concern, self.is_lost) = (Some(format!("it cannot be restored: {why}")), true);
+        }
+    }
+}
+
+/// `None` if the file has nothing left to take back.
+fn step(store: &Store, path: &Path, runs: &[FileChange], view: View) -> Option<Step> {
+    let own = view.own();
+    let reverted = match &view.obstacle {
+        Some(obstacle) => Err(view.current.fault.clone().unwrap_or_else(|| obstacle.explain())),
+        None if own.content == runs.first()?.before => return None,
+        // Redo could not bring back a version that the store must not hold.
+        None if own
+            .digest()
+            .is_some_and(|it| store.excludes(path, &own.bytes) && store.get(it).is_err()) =>
+        {
+            Err(Why::Secret.to_string())
+        }
+        None => {
+            undo::revert(own.clone(), runs, |it| store.version(it)).map_err(|it| it.to_string())
+        }
+    };
+    let is_uncertain = runs.iter().any(|run| !run.certain);
+    let concern = match &reverted {
+        Ok(reverted) if reverted.version == own => return None,
+        Ok(reverted) if reverted.overlaps => {
+            Some("a later edit overlaps the change, and would go with it")
+        }
+        _ if is_uncertain => Some("the change may be your own work or another conversation's"),
+        _ => view.is_unsaved().then_some("it has unsaved changes, which would be saved too"),
+    };
+    let after = reverted.as_ref().map_or_else(|_| own.clone(), |it| it.version.clone());
+    let mut step = Step {
+        file: File::whole(path.into(), own, after),
+        view,
+        concern: concern.map(Into::into),
+        is_lost: false,
+    };
+    step.file.is_uncertain = is_uncertain;
+    step.lose(reverted.err());
+    Some(step)
+}
+
+/// The last part is not resolved, since undo can restore a symlink itself.
+fn file_in_workspace(project: &Project, uri: &str) -> Result<PathBuf> {
+    let path = named_path(uri)?;
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+        fail!("`{uri}` is not a file.")
+    };
+    Ok(project.workspace.confine(folder)?.relative().join(name))
+}

@@ -1,0 +1,42 @@
+//! What the editor is shown of the conversations: status, diagnostics, code actions, lenses, hovers and pages.
+//!
+//! All of it is derived from their state, and made again only for the approvals that changed.
+
+mod approval;
+pub mod changes;
+mod offers;
+pub mod pages;
+mod shown;
+
+pub use approval::Approval;
+use countersign_protocol::{self as protocol, Activity};
+pub use shown::Shown;
+
+use crate::conversation::Context;
+use crate::wire;
+
+fn conversation(cx: &Context) -> protocol::Conversation {
+    let (state, usage) = (cx.state(), cx.state().usage);
+    protocol::Conversation {
+        id: cx.id.clone(),
+        title: state.title.clone(),
+        root: cx.editor.uri_of(cx.project.root()),
+        agent: state.agent.clone(),
+        model: state.model.clone(),
+        mode: wire::mode(state.mode),
+        activity: match (state.pending().next(), state.running) {
+            (Some(_), _) => Activity::Waiting,
+            (None, true) => Activity::Working,
+            (None, false) => Activity::Idle,
+        },
+        turns: state.turn,
+        outcome: state.outcome.map(wire::outcome),
+        usage: protocol::Usage {
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            cost_usd: usage.cost_usd,
+        },
+        detail: cx.detail.clone(),
+        transcript: cx.editor.uri_of(&cx.page("transcript")),
+    }
+}

@@ -1,0 +1,360 @@
+//! The decisions on offer for a pending approval. Each says what it would do, so that no extension has to work that out.
+
+use countersign_core::action::{Action, Question};
+use countersign_core::event::HunkState;
+use countersign_core::review::{Marks, Obstacle};
+use countersign_core::visible;
+use countersign_protocol::{
+    ChangesQuery, Decision, Document, OfferedAction, Revision, RuleScope, Show, Side, methods,
+};
+
+use super::Approval;
+use super::pages::REPLY_HEADING;
+use crate::conversation::{Entry, FileId, Subject};
+use crate::editor::Span;
+use crate::wire::offer;
+
+/// How many decided files a draft's page offers to reopen. Each also offers that on its own lines.
+const REOPENED_FROM_PAGE: usize = 20;
+
+pub struct Offers<'a>(pub(super) Approval<'a>);
+
+impl Offers<'_> {
+    pub fn on_whole(&self) -> Vec<OfferedAction> {
+        let Approval { call, waiting, edit, .. } = self.0;
+        let settling = |title: &str, command| OfferedAction {
+            settles: true,
+            ..offer(title, command, self.decision())
+        };
+        let mut offers = match (&call.action, edit) {
+            (_, Some(edit)) => self.on_file(edit),
+            (Action::Draft { .. }, _) => self.on_draft(),
+            (Action::Question { questions }, _) => {
+                [self.answers(questions), vec![settling("Reject", methods::REJECT)]].concat()
+            }
+            _ => vec![settling("Approve", methods::APPROVE), settling("Reject", methods::REJECT)],
+        };
+        let Some((case, approve)) = waiting.map(|it| &it.case).zip(offers.first().cloned()) else {
+            return offers;
+        };
+        let rules: Vec<_> =
+            case.rules.iter().map(|it| it.pattern.describe(self.0.cx.project.root())).collect();
+        for (scope, name) in
+            [(RuleScope::Conversation, "conversation"), (RuleScope::Project, "project")]
+        {
+            if !rules.is_empty() && approve.command == methods::APPROVE {
+                let saves = if approve.saves { ", and save" } else { "" };
+                let title = format!("Always allow {} in this {name}{saves}", rules.join(" and "));
+                let decision = Decision {
+                    scope: Some(scope),
+                    save: approve.saves.then_some(true),
+                    ..self.decision()
+                };
+                let always =
+                    offer(visible::headline(&title, usize::MAX), methods::ALLOW_ALWAYS, decision);
+                offers.push(OfferedAction { settles: true, saves: approve.saves, ..always });
+            }
+        }
+        if matches!(call.action, Action::Command { .. }) && case.can_leave_sandbox {
+            offers.push(settling("Run outside the sandbox, this once", methods::RUN_UNSANDBOXED));
+        }
+        offers
+    }
+
+    /// The decisions that would change a hunk's state.
+    pub fn on_hunk(&self, hunk: usize) -> Vec<OfferedAction> {
+        let Some(edit) = self.0.edit else { return Vec::new() };
+        let (states, mut offers) = (&edit.file.marks.hunks, Vec::new());
+        let which = format!("hunk {} of {}", hunk + 1, states.len());
+        if states[hunk] != HunkState::Accepted && !self.0.is_blocked() {
+            offers.push(self.deciding(
+                edit,
+                format!("Accept {which}"),
+                Some(hunk),
+                HunkState::Accepted,
+            ));
+        }
+        if states[hunk] != HunkState::Rejected {
+            offers.push(self.deciding(
+                edit,
+                format!("Reject {which}"),
+                Some(hunk),
+                HunkState::Rejected,
+            ));
+        }
+        if states[hunk] != HunkState::Undecided {
+            let decision = Decision { hunk: Some(hunk), ..self.decision() };
+            offers.push(offer(format!("Decide {which} again"), methods::REOPEN, decision));
+        }
+        offers
+    }
+
+    pub fn on_conflict(&self, index: usize) -> Vec<OfferedAction> {
+        let Some(edit) = self.0.edit else { return Vec::new() };
+        let resolve = |title: &str, side| {
+            let base = Some(edit.view.name().to_string());
+            offer(
+                title,
+                methods::RESOLVE,
+                Decision { conflict: Some(index), side: Some(side), base, ..self.decision() },
+            )
+        };
+        let mine = match edit.view.obstacle {
+            Some(Obstacle::WholeFile(_)) => {
+                let mut reject = self.deciding(edit, "Keep mine".into(), None, HunkState::Rejected);
+                reject.argument["reason"] =
+                    "They have changed this file themselves, and kept their version.".into();
+                reject
+            }
+            _ => resolve("Keep mine", Side::Mine),
+        };
+        vec![mine, resolve("Take theirs", Side::Theirs)]
+    }
+
+    /// The code actions for these hunks, or for its page. With several approvals there, each title names its own.
+    pub fn actions(&self, hunks: &[usize], is_one_of_several: bool) -> Vec<OfferedAction> {
+        let conflicts = self.0.conflicts_by_hunk();
+        let mut conflicts: Vec<usize> =
+            hunks.iter().flat_map(|hunk| conflicts[*hunk].clone()).collect();
+        conflicts.dedup();
+        // An editor preselects the first, and a stray Enter must not approve a diff that was never shown.
+        let mut offers: Vec<_> = (self.show().into_iter())
+            .chain(conflicts.into_iter().flat_map(|index| self.on_conflict(index)))
+            .chain(self.on_whole())
+            .chain(hunks.iter().flat_map(|hunk| self.on_hunk(*hunk)))
+            .chain(self.reply())
+            .chain(self.of_draft())
+            .collect();
+        let name = if let Subject::Call(call) = self.0.subject {
+            format!("#{call}")
+        } else {
+            "draft".into()
+        };
+        for offer in offers.iter_mut().filter(|_| is_one_of_several) {
+            offer.title += &format!(" ({name}, {})", self.0.asker());
+        }
+        offers
+    }
+
+    pub fn lenses(&self) -> Vec<(Span, OfferedAction)> {
+        let (approval, conflicts) = (self.0, self.0.conflicts_by_hunk());
+        let is_brief =
+            |it: &OfferedAction| approval.needs_page() || it.command != methods::ALLOW_ALWAYS;
+        let mut whole =
+            Some(self.show().into_iter().chain(self.on_whole().into_iter().filter(is_brief)));
+        let mut lenses = Vec::new();
+        for (span, hunk) in approval.places().into_iter().filter(|_| !approval.is_decided()) {
+            let conflict =
+                hunk.and_then(|hunk| conflicts[hunk].first()).map(|it| self.on_conflict(*it));
+            let own = hunk.filter(|_| conflicts.len() > 1).map(|hunk| self.on_hunk(hunk));
+            let here =
+                whole.take().into_iter().flatten().chain(conflict.into_iter().chain(own).flatten());
+            lenses.extend(here.map(|offer| (span, offer)));
+        }
+        lenses
+    }
+
+    fn on_file(&self, edit: &Entry) -> Vec<OfferedAction> {
+        let (marks, is_decided) = (&edit.file.marks, self.0.is_decided());
+        let mut offers = Vec::new();
+        if edit.view.obstacle.is_none() && (!is_decided || marks.rejects_all()) {
+            offers.push(self.deciding(edit, "Approve".into(), None, HunkState::Accepted));
+        }
+        if !is_decided || !marks.rejects_all() {
+            offers.push(self.deciding(edit, "Reject".into(), None, HunkState::Rejected));
+        }
+        if let (Some(Obstacle::WholeFile(_)), true) = (&edit.view.obstacle, self.0.is_blocked()) {
+            offers.extend(self.on_conflict(0));
+        }
+        if is_decided {
+            offers.push(offer("Decide it again", methods::REOPEN, self.decision()));
+        }
+        if marks.amendment.is_some() || marks.replaces.is_some() {
+            offers.push(offer("Go back to the agent's proposal", methods::RESET, self.decision()));
+        }
+        offers
+    }
+
+    /// A decision on a file or one of its hunks, titled with all that it does.
+    fn deciding(
+        &self,
+        edit: &Entry,
+        mut title: String,
+        hunk: Option<usize>,
+        state: HunkState,
+    ) -> OfferedAction {
+        let mut marks = Marks { hunks: edit.file.marks.hunks.clone(), ..Marks::default() };
+        marks.decide(hunk, state, None);
+        let (settles, is_kept) = (marks.is_decided(), !marks.rejects_all());
+        let (mut lands, mut saves) = (false, settles && is_kept && edit.view.is_unsaved());
+        if let Subject::File(id) = self.0.subject {
+            let is_last =
+                settles && self.0.draft.entry(id).is_some_and(|it| self.0.draft.is_last(it.0));
+            let others = self.0.draft.entries().iter().filter(|it| it.file.path != edit.file.path);
+            let mut others =
+                others.take_while(|_| is_last).filter(|it| !it.file.is_dropped()).peekable();
+            lands = is_last && (is_kept || others.peek().is_some());
+            saves = lands && (saves || others.any(|it| it.view.is_unsaved()));
+            title += match (lands, is_kept) {
+                (true, true) => ", and land the draft",
+                (true, false) => ", and land the rest",
+                (false, _) if is_last => ", and discard the draft",
+                (false, _) => "",
+            };
+        }
+        if saves {
+            title = format!("Save and {}{}", title[..1].to_lowercase(), &title[1..]);
+        }
+        let command = match (hunk, state) {
+            (None, HunkState::Rejected) => methods::REJECT,
+            (None, _) => methods::APPROVE,
+            (Some(_), HunkState::Rejected) => methods::REJECT_HUNK,
+            (Some(_), _) => methods::ACCEPT_HUNK,
+        };
+        let decision = Decision { hunk, save: saves.then_some(true), ..self.decision() };
+        OfferedAction { settles, lands, saves, ..offer(title, command, decision) }
+    }
+
+    fn on_draft(&self) -> Vec<OfferedAction> {
+        let Some(whole) = self.0.draft.offer() else { return Vec::new() };
+        let id = Subject::Call(whole.seen.call).id(&self.0.cx.id);
+        let decision =
+            Decision { id, digest: whole.seen.digest.to_string(), ..Decision::default() };
+        let discard = OfferedAction {
+            settles: true,
+            ..offer("Discard the draft", methods::REJECT, &decision)
+        };
+        let mut kept = self.0.draft.entries().iter().filter(|it| !it.file.is_dropped()).peekable();
+        if kept.peek().is_none() {
+            return vec![discard];
+        }
+        let saves = kept.any(|entry| entry.view.is_unsaved());
+        let title = if saves { "Save, and land the draft" } else { "Land the draft" };
+        let land =
+            offer(title, methods::APPROVE, Decision { save: saves.then_some(true), ..decision });
+        vec![OfferedAction { settles: true, lands: true, saves, ..land }, discard]
+    }
+
+    /// The code actions that a draft adds to those of the whole, or of one of its files.
+    fn of_draft(&self) -> Vec<OfferedAction> {
+        let (Approval { cx, draft, edit, .. }, Action::Draft { .. }) =
+            (self.0, &self.0.call.action)
+        else {
+            return Vec::new();
+        };
+        let changes = ChangesQuery {
+            conversation: Some(cx.id.clone()),
+            draft: Some(true),
+            ..Default::default()
+        };
+        let show = offer(
+            "Review the whole draft",
+            methods::SHOW,
+            Show { what: Document::Changes, id: None, changes },
+        );
+        let reopen = |Entry { file, .. }: &Entry| {
+            let id = Subject::File(FileId::of(&file.path)).id(&cx.id);
+            let decision =
+                Decision { id, digest: file.marks.digest.to_string(), ..Decision::default() };
+            offer(format!("Decide {} again", visible::path(&file.path)), methods::REOPEN, decision)
+        };
+        let decided = draft.entries().iter().filter(|it| it.is_decided()).take(REOPENED_FROM_PAGE);
+        match edit {
+            Some(_) => [self.on_draft(), vec![show]].concat(),
+            None => [show].into_iter().chain(decided.map(reopen)).collect(),
+        }
+    }
+
+    /// One action for each option. Where more than one choice is needed, they add up until one sends them.
+    fn answers(&self, questions: &[Question]) -> Vec<OfferedAction> {
+        let so_far = self.answers_so_far(questions);
+        let is_whole = |answers: &[Vec<String>]| answers.iter().all(|choices| !choices.is_empty());
+        let needs_sending = questions.iter().any(|question| question.multiple);
+        let mut offers = Vec::new();
+        if is_whole(&so_far) {
+            let title =
+                format!("Answer: send {}", visible::headline(&so_far.concat().join(", "), 80));
+            offers.push(self.answer(title, so_far.clone(), true));
+        }
+        for (index, question) in questions.iter().enumerate() {
+            for option in &question.options {
+                let (mut answers, is_chosen) =
+                    (so_far.clone(), so_far[index].contains(&option.label));
+                answers[index].retain(|label| question.multiple && *label != option.label);
+                answers[index].extend((!is_chosen).then(|| option.label.clone()));
+                let number =
+                    if questions.len() > 1 { format!(" {}", index + 1) } else { String::new() };
+                let title = format!(
+                    "Answer{number}: {}{}",
+                    visible::headline(&option.label, 80),
+                    if is_chosen { " (chosen; unchoose)" } else { "" }
+                );
+                let settles = !needs_sending && is_whole(&answers);
+                offers.push(self.answer(title, answers, settles));
+            }
+        }
+        offers
+    }
+
+    fn answer(&self, title: String, answers: Vec<Vec<String>>, settles: bool) -> OfferedAction {
+        let decision = Decision {
+            answers: Some(answers),
+            partial: (!settles).then_some(true),
+            ..self.decision()
+        };
+        OfferedAction { settles, ..offer(title, methods::ANSWER, decision) }
+    }
+
+    fn answers_so_far(&self, questions: &[Question]) -> Vec<Vec<String>> {
+        let chosen = |index| self.0.waiting.and_then(|it| it.answers.get(index)).cloned();
+        (0..questions.len()).map(|index| chosen(index).unwrap_or_default()).collect()
+    }
+
+    /// With no plugin, what the user types at the end of the page is the only way to give a reason or free text.
+    fn reply(&self) -> Vec<OfferedAction> {
+        let (approval, buffers) = (self.0, self.0.cx.editor.buffers.borrow());
+        let typed = buffers.get(&approval.page()).and_then(|it| it.text.rsplit_once(REPLY_HEADING));
+        let Some(typed) = typed.map(|it| it.1.trim()).filter(|it| !it.is_empty()) else {
+            return Vec::new();
+        };
+        let reject = Decision { reason: Some(typed.into()), ..self.decision() };
+        let mut offers = vec![OfferedAction {
+            settles: true,
+            ..offer("Reject with your reply", methods::REJECT, reject)
+        }];
+        match &approval.call.action {
+            Action::Draft { .. } => {
+                let revision = Revision {
+                    conversation: Some(approval.cx.id.clone()),
+                    prompt: Some(typed.into()),
+                    files: None,
+                    about: approval.edit.map(|_| approval.id()),
+                };
+                offers.insert(
+                    0,
+                    offer("Send your reply for another round", methods::REVISE_DRAFT, revision),
+                );
+            }
+            Action::Question { questions } => {
+                let mut answers = self.answers_so_far(questions);
+                if let Some(choices) = answers.iter_mut().find(|choices| choices.is_empty()) {
+                    choices.push(typed.into());
+                }
+                let settles = !answers.iter().any(Vec::is_empty);
+                offers.push(self.answer("Answer with your reply".into(), answers, settles));
+            }
+            _ => {}
+        }
+        offers
+    }
+
+    fn show(&self) -> Option<OfferedAction> {
+        let show =
+            Show { what: Document::Approval, id: Some(self.0.id()), changes: Default::default() };
+        (!self.0.needs_page()).then(|| offer("Review the diff", methods::SHOW, show))
+    }
+
+    fn decision(&self) -> Decision {
+        Decision { id: self.0.id(), digest: self.0.digest.to_string(), ..Decision::default() }
+    }
+}
