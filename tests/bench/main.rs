@@ -1,6 +1,7 @@
 //! Measures the release build against its speed and memory targets. `cargo xtask bench` builds and runs it.
 
 mod conversations;
+mod large_drafts;
 mod lines;
 mod peers;
 mod report;
@@ -44,6 +45,8 @@ enum Group {
     Checkpoint,
     /// Starting and collecting a draft of a large tree.
     Draft,
+    /// Deciding, landing and undoing a draft of 2,000 files.
+    LargeDraft,
     /// Mention completion in a large tree.
     Mentions,
     /// Memory under a flood of output.
@@ -63,6 +66,7 @@ impl Group {
             Self::Review => review::edits(),
             Self::Checkpoint => trees::checkpoints(),
             Self::Draft => trees::drafts(),
+            Self::LargeDraft => large_drafts::measure(),
             Self::Mentions => trees::mentions(),
             Self::Stream => conversations::stream(),
             Self::Resume => conversations::resume(),

@@ -167,7 +167,7 @@ fn check_decisions(editor: &Client, call: &Call, earlier_records: usize) {
     for command in &call.acknowledged {
         let is_kept = match *command {
             REJECT => recorded.starts_with("rejected by the user"),
-            REJECT_HUNK => events[earlier_records..].iter().any(|(name, _)| name == "hunk_decided"),
+            REJECT_HUNK => events[earlier_records..].iter().any(|(name, _)| name == "marked"),
             ALLOW_ALWAYS => {
                 let rules: Vec<Rule> = editor.call(RULES, ());
                 is_approved && rules.iter().any(|rule| rule.text.contains(file))
@@ -184,7 +184,7 @@ fn place(events: &[(String, Value)]) -> Option<&'static str> {
         Some(Some(match name.as_str() {
             "turn_ended" => return Some(None),
             "turn_started" => "starting",
-            "called" | "asked" | "hunk_decided" | "rule_added" => "in a decision",
+            "called" | "asked" | "marked" | "rule_added" => "in a decision",
             "allowed" if fields["grant"]["run"].is_object() => "in the checkpoint before a command",
             "allowed" => "in an approved write",
             "checkpointed" => "in a command or the checkpoint after it",

@@ -262,7 +262,7 @@ fn a_conflict_or_unsaved_typing_keeps_the_whole_draft_from_landing_until_it_is_s
 }
 
 #[test]
-fn a_file_that_cannot_be_written_takes_the_others_back() {
+fn a_file_that_has_no_place_holds_the_others_back() {
     let world = world_with("swap", "a file\n");
     let mut editor = world.editor();
     let first =
@@ -503,4 +503,19 @@ fn a_turn_that_is_interrupted_before_its_draft_is_ready_does_not_hold_up_the_nex
 
     draft(&mut editor, [write("a.txt", "a\n")]);
     assert_lacks!(world.model.told(), "Never mind");
+}
+
+#[test]
+fn a_write_that_fails_takes_the_others_back() {
+    let world = machine(true, Sandbox::Best);
+    world.write("locked/kept.txt", "kept\n");
+    let mut editor = world.editor();
+    let first = draft(&mut editor, [bash("mkdir new; echo a > new/a.txt; echo b > locked/b.txt")]);
+    world.shell("chmod a-w locked");
+    assert_has!(editor.refused(APPROVE, on(&first)).message, "as they were", "locked/b.txt");
+    assert_eq!(world.shell("ls"), "locked\n");
+
+    world.shell("chmod u+w locked");
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert!(world.exists("new/a.txt") && world.exists("locked/b.txt"));
 }

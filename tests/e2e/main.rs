@@ -32,6 +32,7 @@ mod programs;
 mod project;
 mod questions;
 mod recovery;
+mod reviewing;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -66,6 +66,11 @@ fn shuffled(world: &World) -> BTreeMap<PathBuf, Vec<u8>> {
     tree(&other).into_iter().map(|(path, bytes)| (moved(path), bytes)).collect()
 }
 
+/// A rename in a review goes by its old name alone.
+fn reviewed_paths() -> BTreeSet<String> {
+    every_shown_path().into_iter().filter(|path| !path.starts_with("new/")).collect()
+}
+
 fn every_shown_path() -> BTreeSet<String> {
     let within = |folder| names().into_iter().map(move |(_, shown)| format!("{folder}/{shown}"));
     ["added", "changed", "gone", "new", "old"].into_iter().flat_map(within).collect()
@@ -109,14 +114,14 @@ fn a_draft_lands(world: &World) {
     let before = tree(world);
     let mut editor = world.editor();
     let summary = draft(&mut editor, [bash(SHUFFLE)]).detail;
-    assert_has!(summary, r"Renamed old/caf\\xE9.txt to new/caf\\xE9.txt");
+    assert_has!(summary, r"Renamed old/caf\xE9.txt to new/caf\xE9.txt");
     let approvals = files(&editor);
-    assert_eq!(approvals.keys().cloned().collect::<BTreeSet<_>>(), every_shown_path());
+    assert_eq!(approvals.keys().cloned().collect::<BTreeSet<_>>(), reviewed_paths());
     let preview: Changes =
         editor.call(CHANGES, ChangesQuery { draft: Some(true), ..Default::default() });
     assert_eq!(
         preview.files.into_iter().map(|it| it.path).collect::<BTreeSet<_>>(),
-        every_shown_path()
+        reviewed_paths()
     );
     for (name, shown) in names() {
         let id = &approvals[&format!("changed/{shown}")].id;
@@ -139,11 +144,9 @@ fn a_draft_lands(world: &World) {
     assert_eq!(tree(world), expected);
     undo_and_redo(&editor, &before);
 
-    let titles: Vec<_> = editor.transcript().into_iter().map(|item| item.text).collect();
-    for shown in [titles.join("\n"), cli(world, &["log"])] {
-        assert_has!(shown, r"Delete gone/caf\xE8.txt", r"Delete gone/caf\xE9.txt");
-        assert_lacks!(shown, "\u{fffd}", "\u{1b}", "\u{202e}");
-    }
+    let log = cli(world, &["log"]);
+    assert_has!(log, r"gone/caf\xE8.txt: the file rejected", r"gone/caf\xE9.txt (deleted)");
+    assert_lacks!(log, "\u{fffd}", "\u{1b}", "\u{202e}");
     assert_has!(cli(world, &["log", "--json"]), "99,97,102,233");
 }
 

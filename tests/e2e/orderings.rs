@@ -36,3 +36,26 @@ fn a_drafts_approvals_follow_the_end_of_its_turn() {
     let ended = editor.wait("an approval", |seen| seen.pending().next().map(|_| seen.turns_ended));
     assert_eq!(ended, 1);
 }
+
+#[test]
+fn commands_that_wait_for_the_store_together_each_get_a_checkpoint() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.run("touch first");
+    world.model.script([subagent("one").and(subagent("two"))]);
+    world.model.script([bash("touch one").route("one"), bash("touch two").route("two")]);
+    editor.start_turn("go");
+    let pending = [editor.pending("command"), editor.pending("command")];
+
+    let store = journals(&world)[0].parent().unwrap().with_file_name("checkpoints");
+    let lock = File::open(store.join("lock")).unwrap();
+    lock.lock().unwrap();
+    pending.iter().for_each(|command| editor.approve(command));
+    drop(lock);
+    editor.finish_turn();
+    assert_eq!(world.read(&journals(&world)[0]).matches("\"checkpointed\"").count(), 3);
+    assert_eq!(
+        editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" })).restored,
+        ["one", "two"]
+    );
+}

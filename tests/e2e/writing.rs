@@ -61,6 +61,8 @@ enum Way {
     Undo,
 }
 
+const WAYS: [Way; 3] = [Way::Edit, Way::Landing, Way::Undo];
+
 /// Tries to change `a.txt` this way once `obstruct` has run. Returns what the user or the model was told.
 fn try_writing(way: Way, obstruct: fn(&World)) -> String {
     let world = world_with("a.txt", "old\n");
@@ -104,7 +106,7 @@ fn try_writing(way: Way, obstruct: fn(&World)) -> String {
 
 #[test]
 fn a_read_only_file_is_never_written() {
-    for way in [Way::Edit, Way::Landing, Way::Undo] {
+    for way in WAYS {
         assert_has!(
             try_writing(way, |world| drop(world.shell("chmod 444 a.txt"))),
             "a.txt",
@@ -115,9 +117,130 @@ fn a_read_only_file_is_never_written() {
 
 #[test]
 fn a_denied_file_is_never_written() {
-    for way in [Way::Edit, Way::Landing, Way::Undo] {
+    for way in WAYS {
         let told = try_writing(way, |world| drop(cli(world, &["rules", "deny", "edit", "a.txt"])));
         assert_has!(told, "a rule forbids", "a.txt");
+    }
+}
+
+/// Brings `a.txt` to where one command would put capitals on its line 20. Returns that command and its argument.
+fn about_to_write(way: Way, editor: &mut Client) -> (&'static str, Value) {
+    let change = |from, to| edit("a.txt", &format!("{from} 20"), &format!("{to} 20"));
+    editor.world.write("a.txt", if let Way::Undo = way { lines(&[20]) } else { lines(&[]) });
+    match way {
+        Way::Edit => {
+            let pending = editor.asks("edit", change("line", "LINE"));
+            (APPROVE, json!(editor.decision(&pending, APPROVE)))
+        }
+        Way::Landing => (APPROVE, json!(on(&draft(editor, [change("line", "LINE")])))),
+        Way::Undo => {
+            editor.play([change("LINE", "line")]);
+            (UNDO, json!({}))
+        }
+    }
+}
+
+/// With the user's consent to save, or their choice to overwrite.
+fn insisting(mut argument: Value) -> Value {
+    (argument["save"], argument["concerns"]) = (true.into(), "overwrite".into());
+    argument
+}
+
+#[test]
+fn unsaved_typing_is_written_only_with_consent_and_then_buffer_and_disk_agree() {
+    for way in WAYS {
+        let world = World::new();
+        let mut editor = world.editor();
+        let (command, argument) = about_to_write(way, &mut editor);
+        editor.open("a.txt");
+        editor.type_over("a.txt", "line 3\n", "LINE 3\n");
+        let refusal = editor.refused(command, &argument);
+        assert_eq!(refusal.data["unsaved"], json!([world.uri("a.txt")]), "{way:?}");
+        assert_eq!(world.read("a.txt"), lines(&[]), "{way:?}");
+
+        editor.command::<Value>(command, insisting(argument));
+        assert_eq!(world.read("a.txt"), lines(&[3, 20]), "{way:?}");
+        editor.wait_for_buffer("a.txt", &lines(&[3, 20]));
+    }
+}
+
+#[test]
+fn the_users_later_edits_are_merged_and_an_overlap_writes_nothing() {
+    for way in WAYS {
+        let world = World::new();
+        let mut editor = world.editor();
+        let (command, argument) = about_to_write(way, &mut editor);
+        let mine = lines(&[]).replace("line 20", "mine");
+        world.write("a.txt", &mine);
+        assert_has!(editor.refused(command, &argument).message, "a.txt");
+        assert_eq!(world.read("a.txt"), mine, "{way:?}");
+
+        world.write("a.txt", lines(&[3]));
+        editor.command::<Value>(command, argument);
+        assert_eq!(world.read("a.txt"), lines(&[3, 20]), "{way:?}");
+    }
+}
+
+#[test]
+fn a_decision_on_what_is_no_longer_shown_writes_nothing() {
+    for way in WAYS {
+        let world = World::new();
+        let mut editor = world.editor();
+        let (command, argument) = about_to_write(way, &mut editor);
+        match way {
+            Way::Edit => {
+                let amendment = Decision {
+                    text: Some(lines(&[5])),
+                    ..serde_json::from_value(argument.clone()).unwrap()
+                };
+                editor.command::<Review>(AMEND, amendment);
+            }
+            Way::Landing => {
+                drop(editor.command::<CommandResult>(RUN_IN_DRAFT, "echo more >> a.txt"))
+            }
+            Way::Undo => {
+                world.write("a.txt", "mine\n");
+                editor.refused(command, &argument);
+                world.write("a.txt", "mine, later\n");
+            }
+        }
+        let before = world.read("a.txt");
+        editor.refused(command, insisting(argument));
+        assert_eq!(world.read("a.txt"), before, "{way:?}");
+    }
+}
+
+/// Each moment is too short to aim a kill at, so the journal and the file are put back as it leaves them.
+#[test]
+fn a_kill_at_each_step_leaves_the_write_undone_or_done_and_on_record() {
+    for way in WAYS {
+        let world = World::new();
+        let mut editor = world.editor();
+        let (command, argument) = about_to_write(way, &mut editor);
+        let journal = &journals(&world)[0];
+        let before = world.read(journal).len();
+        editor.command::<Value>(command, argument);
+        editor.kill();
+        let records = world.read(journal);
+        let begun = before + records[before..].find('\n').unwrap() + 1;
+
+        for (length, was_written) in [(begun, false), (begun, true), (records.len(), true)] {
+            world.write(journal, &records[..length]);
+            world.write("a.txt", lines(if was_written { &[20] } else { &[] }));
+            let editor = world.editor();
+            editor.command::<Value>(RESUME, ());
+            // The agent was never told that a cut-off edit had succeeded, so that alone is not finished.
+            if !was_written && matches!(way, Way::Edit) {
+                assert_eq!(
+                    (world.read("a.txt"), editor.tool_states()),
+                    (lines(&[]), vec![ToolState::Failed])
+                );
+                continue;
+            }
+            assert_eq!(world.read("a.txt"), lines(&[20]), "{way:?} {length} {was_written}");
+            editor.command::<Reverted>(if command == UNDO { REDO } else { UNDO }, ());
+            assert_eq!(world.read("a.txt"), lines(&[]), "{way:?} {length} {was_written}");
+        }
     }
 }
 

@@ -27,7 +27,7 @@ impl Version {
         Self { content: Some(Content::File { digest: Digest::of(&bytes), mode }), bytes }
     }
 
-    pub fn exists(&self) -> bool {
+    pub fn is_present(&self) -> bool {
         self.content.is_some()
     }
 
@@ -62,7 +62,7 @@ impl Version {
     /// The change's bits of the mode apply. So do its line endings and encoding, unless this version has its own.
     pub fn merged(&self, before: &Self, after: &Self, text: &str) -> Self {
         let is_changes_style =
-            !self.exists() || after.is_restyled_from(before) && !self.is_restyled_from(before);
+            !self.is_present() || after.is_restyled_from(before) && !self.is_restyled_from(before);
         let style = if is_changes_style { after } else { self };
         Self::file(text::encode_like(&style.bytes, text), self.merged_mode(before, after))
     }
@@ -97,7 +97,7 @@ pub fn shown_apart(before: &Version, after: &Version) -> (String, String) {
     let describe = |version: &Version| match &version.content {
         None => String::new(),
         Some(Content::Symlink { .. }) => "(a symlink)\n".into(),
-        Some(_) if before.exists() != after.exists() => "(an empty file)\n".into(),
+        Some(_) if before.is_present() != after.is_present() => "(an empty file)\n".into(),
         Some(Content::File { mode, .. }) if before.digest() == after.digest() => {
             format!("(the same content, with mode {mode:o})\n")
         }

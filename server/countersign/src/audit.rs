@@ -89,7 +89,10 @@ impl Audit {
             }
             Event::Changed { call, files, left_out, .. } => {
                 let left_out = left_out.iter().map(|file| visible::path(&file.path));
-                format!("#{call} changed {}", visible::list(files.iter().map(name).chain(left_out)))
+                format!(
+                    "#{call} changed {}",
+                    Vec::from_iter(files.iter().map(name).chain(left_out)).join(", ")
+                )
             }
             Event::RuleAdded { rule } => format!("rule added: {rule}"),
             Event::RuleRevoked { rule } => format!("rule revoked: {rule}"),

@@ -133,6 +133,23 @@ fn a_draft_comes_back_for_review_and_lands() {
 }
 
 #[test]
+fn decisions_on_a_draft_of_format_1_still_hold() {
+    let world = restored();
+    let journal = project_folder(&world, &world.project).join("conversations/1366200326.jsonl");
+    let rejection = r#"{"hunk_decided":{"call":8,"hunk":0,"state":"rejected","reason":"Keep it"}}"#;
+    world.write(
+        &journal,
+        format!("{}{{\"at\":\"\",\"event\":{rejection}}}\n", world.read(&journal)),
+    );
+    crate::drafts::whole(&world.editor());
+
+    let editor = world.editor();
+    editor.command::<()>(APPROVE, on(&crate::drafts::whole(&editor)));
+    assert!(world.exists("dropped.txt") && world.exists("added.txt"));
+    assert_has!(world.read(&journal).lines().last().unwrap(), "Keep it");
+}
+
+#[test]
 fn the_rules_are_listed_and_the_token_reaches_the_model() {
     let mut world = restored();
     world.env.remove("ANTHROPIC_AUTH_TOKEN");
@@ -143,7 +160,9 @@ fn the_rules_are_listed_and_the_token_reaches_the_model() {
     }
     assert_lacks!(listed, "backup");
 
-    assert_has!(world.editor().unasked(bash("git push")).text, "rule");
+    world.model.script([bash("git push")]);
+    assert!(world.cli(&["run", "go"], "").success);
+    assert_has!(last_result(&world).text, "rule");
     assert!(world.model.loop_requests()[0].headers.values().any(|value| value.contains(TOKEN)));
 }
 

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use super::{EVERYTHING, NEUTRAL_ROOT, WAITING_DRAFT, copy_replacing, places};
+use countersign_core::event::FORMAT;
+
+use super::{NEUTRAL_ROOT, WAITING_DRAFT, copy_replacing, places};
 use crate::drafts::{draft, files, on, whole};
 use crate::support::*;
 
@@ -72,7 +74,7 @@ fn decisions(editor: &mut Client) {
     editor.decide(&pending, ALLOW_ALWAYS);
     editor.finish_turn();
 
-    editor.command::<()>(RENAME, json!({ "title": EVERYTHING }));
+    editor.command::<()>(RENAME, json!({ "title": format!("Recorded in format {FORMAT}") }));
     editor.command::<Reverted>(UNDO, ());
     editor.command::<Reverted>(REDO, ());
     editor.refused(CONFIGURE, json!({ "mode": "dangerous" }));
@@ -82,13 +84,11 @@ fn decisions(editor: &mut Client) {
     editor.command::<()>(REVOKE_RULE, json!({ "id": rules.last().unwrap().id }));
 }
 
-/// The first attempt is taken back, as a file is in a folder's way.
+/// A file is rejected, and the draft has another round before it lands.
 fn landing(editor: &mut Client) {
-    editor.world.write("swap", "a file\n");
-    let first = draft(editor, [bash("echo a > a.txt; rm swap; mkdir swap; echo in > swap/in")]);
-    editor.command::<()>(REJECT, on(&files(editor)["swap"]));
-    editor.refused(APPROVE, on(&first));
-    editor.command::<()>(REJECT, on(&files(editor)["swap/in"]));
+    draft(editor, [bash("echo a > a.txt; echo b > b.txt")]);
+    editor.command::<()>(REJECT, on(&files(editor)["b.txt"]));
+    draft(editor, [say("It is gone.")]);
     editor.command::<()>(APPROVE, on(&whole(editor)));
     editor.command::<Value>(CONFIGURE, json!({ "mode": "confirm" }));
 }

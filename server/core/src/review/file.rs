@@ -66,7 +66,8 @@ impl File {
         after: Version,
     ) -> Self {
         let texts = before.text().zip(after.text());
-        let texts = texts.filter(|(old, new)| old != new || renamed_to.is_some());
+        let texts =
+            texts.filter(|(old, new)| old != new || renamed_to.is_some() || !before.is_present());
         let is_opaque = texts.is_none();
         let (old, new) = texts.unwrap_or_else(|| version::shown_apart(&before, &after));
         let original = Proposal::new(old.into(), new.into());
@@ -88,7 +89,7 @@ impl File {
     }
 
     pub fn deletes(&self) -> bool {
-        !self.after.exists()
+        !self.after.is_present()
     }
 
     pub fn kept(&self) -> Arc<str> {
@@ -97,8 +98,10 @@ impl File {
 
     /// Whether the user has turned down every part of it, by hunks or by amending it away.
     pub fn is_dropped(&self) -> bool {
-        let changes_only_lines =
-            !self.is_opaque && self.before.exists() && !self.deletes() && self.renamed_to.is_none();
+        let changes_only_lines = !self.is_opaque
+            && self.before.is_present()
+            && !self.deletes()
+            && self.renamed_to.is_none();
         self.marks.rejects_all()
             || self.is_opaque && self.marks.hunks.contains(&HunkState::Rejected)
             || changes_only_lines && self.proposal.hunks.is_empty()
@@ -375,7 +378,7 @@ fn unseen_changes(file: &File) -> Vec<String> {
         }
         _ => None,
     };
-    let has_both_texts = !file.is_opaque && file.before.exists() && !file.deletes();
+    let has_both_texts = !file.is_opaque && file.before.is_present() && !file.deletes();
     let is_restyled = has_both_texts && file.after.is_restyled_from(&file.before);
     mode.into_iter()
         .chain(is_restyled.then(|| "Its line endings or encoding change too.".into()))

@@ -91,7 +91,7 @@ impl View {
         let mut view = Self::of(current);
         let own_text = view.unsaved.clone().or_else(|| {
             let is_base = view.current.disk.digest() == file.before.digest()
-                && view.current.disk.exists() == file.before.exists();
+                && view.current.disk.is_present() == file.before.is_present();
             match () {
                 _ if file.is_opaque => None,
                 _ if is_base => Some(file.original.base.clone()),
@@ -111,7 +111,7 @@ impl View {
                     .then_some("you have changed this file too, and the two cannot be merged")
             }
             None => Some("the file is no longer text"),
-            Some(_) if file.before.exists() && !view.current.disk.exists() => {
+            Some(_) if file.before.is_present() && !view.current.disk.is_present() => {
                 Some("the file has been deleted since this was proposed")
             }
             Some(text) if file.deletes() && text != *base => {

@@ -64,11 +64,11 @@ impl Edit {
         let mut is_exact = rewrite.is_some_and(|rewrite| rewrite.is_exact(&before.bytes));
         let mut after = Version::default();
         if let Some(rewrite) = rewrite {
-            let saved = before.exists().then(|| text::decode(&before.bytes)).transpose();
+            let saved = before.is_present().then(|| text::decode(&before.bytes)).transpose();
             let saved =
                 saved.map_err(|why| Failure::new(format!("`{name}` cannot be edited: {why}.")))?;
             let written = match (rewrite.apply(saved.as_deref()), unsaved) {
-                (Err(_), Some(unsaved)) if workplace.is_real() && before.exists() => {
+                (Err(_), Some(unsaved)) if workplace.is_real() && before.is_present() => {
                     (before, is_exact) = (before.with_text(&unsaved), false);
                     rewrite.apply(Some(&unsaved))
                 }
@@ -80,7 +80,7 @@ impl Edit {
                 fail!("The file would be larger than {most} MiB, which is too much to review.");
             }
             // A new file gets its line endings from the model's own text.
-            let style = if before.exists() {
+            let style = if before.is_present() {
                 &before
             } else {
                 &Version::file(written.as_bytes(), Version::USUAL_MODE)

@@ -95,7 +95,7 @@ pub fn current(
     // Where names ignore case, a file that only changes its case is found under both.
     let is_taken = |to: &&Path| {
         read(to).is_ok_and(|there| {
-            there.exists() && !(there == disk && to.as_os_str().eq_ignore_ascii_case(path))
+            there.is_present() && !(there == disk && to.as_os_str().eq_ignore_ascii_case(path))
         })
     };
     let taken = renamed_to.filter(is_taken).map(visible::path);

@@ -17,7 +17,7 @@ mod log;
 mod prompts;
 mod recovery;
 mod speech;
-mod testing;
+mod test_runs;
 mod turn;
 mod workplace;
 mod writer;

@@ -194,7 +194,7 @@ impl<'a> Approval<'a> {
         let edit = self.edit.map(|edit @ Entry { file, view, .. }| EditSummary {
             uri: editor.uri_of(&self.cx.project.root().join(&file.path)),
             path: visible::path(&file.path),
-            change: change_kind(file.before.exists(), file.after.exists()),
+            change: change_kind(file.before.is_present(), file.after.is_present()),
             renamed_to: file.renamed_to.as_ref().map(visible::path),
             added: diff::added(&file.proposal.hunks) as u32,
             removed: diff::removed(&file.proposal.hunks) as u32,
@@ -310,7 +310,7 @@ impl<'a> Approval<'a> {
         let what = match &file.renamed_to {
             Some(to) => format!("Move {name} to {}", visible::path(to)),
             None if file.deletes() => format!("Delete {name}"),
-            None if file.before.exists() => format!("Edit {name}"),
+            None if file.before.is_present() => format!("Edit {name}"),
             None => format!("Create {name}"),
         };
         format!("{what} (+{} -{})", diff::added(hunks), diff::removed(hunks))

@@ -40,7 +40,7 @@ pub fn query(conversation: &Conversation, query: &ChangesQuery) -> Result<(Chang
                 .filter(|it| !it.is_empty());
             let (texts, exists) = (
                 (view.text.to_string(), view.merged.to_string()),
-                [file.before.exists(), !file.deletes()],
+                [file.before.is_present(), !file.deletes()],
             );
             let (path, changed) = changed_file(project.root(), &file.path, texts, exists, concern);
             (
@@ -155,7 +155,7 @@ fn between(
     sides: [Result<Version, String>; 2],
     concern: Option<String>,
 ) -> (PathBuf, ChangedFile) {
-    let exists = sides.each_ref().map(|side| side.as_ref().map_or(true, Version::exists));
+    let exists = sides.each_ref().map(|side| side.as_ref().map_or(true, Version::is_present));
     let texts = match sides {
         [Ok(before), Ok(after)] => version::shown_apart(&before, &after),
         sides => sides.map(|side| side.map_or_else(|why| why, |version| version.shown())).into(),

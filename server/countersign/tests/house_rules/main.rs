@@ -5,6 +5,7 @@
 mod layers;
 mod limits;
 mod links;
+mod parts;
 mod portable;
 
 use std::fs;

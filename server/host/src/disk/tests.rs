@@ -51,15 +51,12 @@ impl Project {
             .collect()
     }
 
-    fn replace(
-        &self,
-        name: &str,
-        expected: Option<&str>,
-        new: Option<&str>,
-    ) -> Result<Replaced, Cause> {
-        let expected = expected.map(|text| Digest::of(text.as_bytes()));
-        replace(&self.workspace.confine(name).unwrap(), expected.as_ref(), new.map(str::as_bytes))
-            .map_err(|e| e.cause)
+    fn replace(&self, name: &str, expected: Option<&str>, new: Option<&str>) -> Result<(), Cause> {
+        let [expected, new] = [expected, new]
+            .map(|it| it.map(|it| Version::file(it.as_bytes(), 0o600)).unwrap_or_default());
+        let (path, staging) = (self.workspace.confine(name).unwrap(), staging_folder().unwrap());
+        let manner = Manner { staging: Some(staging.path()), ..Manner::EDIT };
+        replace(&self.workspace, path.relative(), &expected.content, &new, manner).map(drop)
     }
 }
 
@@ -67,9 +64,8 @@ impl Project {
 fn a_file_is_created_changed_and_deleted_with_nothing_left_over() {
     let project = Project::with(&[]);
     let name = "a b/$%#[é].txt";
-    let created = project.replace(name, None, Some("one")).unwrap();
-    let changed = project.replace(name, Some("one"), Some("two")).unwrap();
-    assert_eq!((created.before, created.after), (None, changed.before));
+    project.replace(name, None, Some("one")).unwrap();
+    project.replace(name, Some("one"), Some("two")).unwrap();
     assert_eq!(read(&project.workspace.confine(name).unwrap()).unwrap().unwrap(), b"two");
     assert_eq!(project.names(), ["a b", name]);
     project.replace(name, Some("two"), None).unwrap();
@@ -131,12 +127,11 @@ fn a_workspace_on_another_mount_than_the_temp_folder_is_written_cleanly() {
 }
 
 #[test]
-fn read_only_files_and_git_are_refused() {
+fn read_only_files_are_told_and_git_is_refused() {
     let project = Project::with(&[("locked", "old"), (".git/config", "old")]);
     project.chmod("locked", 0o444);
     symlink(".git", project.at("alias")).unwrap();
-    assert!(matches!(project.replace("locked", Some("old"), Some("new")), Err(Cause::ReadOnly)));
-    assert!(matches!(project.replace("locked", Some("old"), None), Err(Cause::ReadOnly)));
+    assert!(is_read_only(&project.at("locked")) && !is_read_only(&project.at(".git/config")));
     for name in [".git/hooks/pre-commit", "alias/new", "sub/.git", "sub/.GIT/config"] {
         assert!(matches!(project.replace(name, None, Some("new")), Err(Cause::InGit)), "{name}");
     }
@@ -151,10 +146,9 @@ fn a_symlink_swapped_in_after_the_check_leads_nowhere() {
     symlink(project.beside.path(), project.at("folder")).unwrap();
     symlink(project.beside.path().join("new"), project.at("file")).unwrap();
     for path in paths {
-        assert!(matches!(
-            replace(&path, None, Some(b"x")).unwrap_err().cause,
-            Cause::NotAFolder(_) | Cause::Symlink
-        ));
+        let new = Version::file(&b"x"[..], 0o644);
+        let replaced = replace(&project.workspace, path.relative(), &None, &new, Manner::EDIT);
+        assert!(matches!(replaced, Err(Cause::NotAFolder(_) | Cause::Changed)));
         assert!(read(&path).is_err());
     }
     assert_eq!(fs::read_dir(project.beside.path()).unwrap().count(), 1);

@@ -212,7 +212,7 @@ impl Place {
 /// Extended attributes hold access lists and labels. Those that we may not set are skipped.
 fn copy_attributes(from: &File, to: &File) {
     const LARGEST: usize = 64 * 1024;
-    if fs::flistxattr(from, &mut [0u8; 0][..]).unwrap_or(0) == 0 {
+    if fs::flistxattr(from, &mut [0u8; 1][..]) == Ok(0) {
         return;
     }
     let (mut names, mut value) = (vec![0u8; LARGEST], vec![0u8; LARGEST]);

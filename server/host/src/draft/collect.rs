@@ -95,7 +95,7 @@ impl Draft {
             }
         }
         // A deleted file may turn out to be a written one under its old name, so the two are counted apart.
-        let deletions = files.iter().filter(|it| !it.after.exists()).count();
+        let deletions = files.iter().filter(|it| !it.after.is_present()).count();
         if deletions.max(files.len() - deletions) > DRAFT_FILES {
             return Err(Error::TooManyChanges(busiest_folder(files.iter().map(|it| &it.path))));
         }

@@ -5,8 +5,9 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::sync::Arc;
 
-use countersign_core::change::{Content, Digest, Why};
+use countersign_core::change::{Content, Why};
 use countersign_core::limits::{DRAFT_COPY_BYTES, DRAFT_FILES};
+use countersign_core::version::Version;
 use countersign_host::checkpoint::{Exclude, Store};
 use countersign_host::draft::{self, Draft, Error, Options};
 use countersign_host::paths::Workspace;
@@ -25,7 +26,6 @@ const KINDS: [(Setting, bool); 4] = [
 
 struct Drafted {
     draft: Draft,
-    store: Arc<Store>,
     real: WorkspaceSandbox,
     is_overlay: bool,
     world: World,
@@ -51,12 +51,11 @@ fn drafts(setup: &str) -> impl Iterator<Item = Drafted> {
         world.shell(setup);
         let real = world.sandbox.clone();
         let options = options(&world, &real, "one", always_copy);
-        let store = options.store.clone();
         let draft = Draft::create(options, &mut |_| true).unwrap();
         let is_overlay = !always_copy && setting.mechanism == Setting::BUBBLEWRAP.mechanism;
         assert_eq!(draft.caveats().is_empty(), is_overlay, "{:?}", draft.caveats());
         world.enter(draft.sandbox());
-        Drafted { draft, store, real, is_overlay, world }
+        Drafted { draft, real, is_overlay, world }
     })
 }
 
@@ -68,16 +67,16 @@ impl Drafted {
 
     /// Each change as `path: before -> after`.
     fn changes(&self) -> Vec<String> {
-        let show = |content: &Option<Content>| match content {
+        let show = |version: &Version| match &version.content {
             None => "-".to_owned(),
             Some(Content::Symlink { target }) => format!("@{}", target.display()),
-            Some(Content::File { digest, mode }) => {
-                let text = String::from_utf8(self.store.get(digest).unwrap()).unwrap();
+            Some(Content::File { mode, .. }) => {
+                let text = version.text().unwrap();
                 text.replace('\n', "") + if mode & 0o100 == 0 { "" } else { "*" }
             }
         };
         let files = self.draft.changes().unwrap().files;
-        let line = |it: &countersign_core::change::FileChange| {
+        let line = |it: &countersign_host::draft::Changed| {
             format!("{}: {} -> {}", it.path.display(), show(&it.before), show(&it.after))
         };
         files.iter().map(line).collect()
@@ -209,10 +208,11 @@ async fn the_agent_its_commands_and_the_sidecar_see_the_same_files() {
 
         let resolved = drafted.draft.resolve(&drafted.draft.root().join("link/new")).unwrap();
         assert_eq!(resolved, drafted.world.workspace.join("d/new"));
-        let (a, held) = (Path::new("a"), Digest::of(b"real\nagent\ncommand\n"));
-        let outdated = drafted.draft.edit(a, Some(&Digest::of(b"real\n")), Some(b"lost\n"), None);
+        let (a, file) = (Path::new("a"), |text: &str| Version::file(text.as_bytes(), 0o644));
+        let held = file("real\nagent\ncommand\n");
+        let outdated = drafted.draft.edit(a, &file("real\n"), &file("lost\n"), None);
         assert!(outdated.unwrap_err().to_string().contains("changed on disk"));
-        drafted.draft.edit(a, Some(&held), Some(b"sidecar\n"), Some(Path::new("d/new"))).unwrap();
+        drafted.draft.edit(a, &held, &file("sidecar\n"), Some(Path::new("d/new"))).unwrap();
         let seen = finish(drafted.world.spawn("cat link/new; ls", confined(&drafted))).await.ok();
         assert_eq!(seen, "sidecar\nd\nlink\n");
 

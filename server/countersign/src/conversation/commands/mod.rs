@@ -27,7 +27,7 @@ pub use run::{Run, for_broker};
 
 use super::agent::Agent;
 use super::context::{Context, Effect};
-use super::testing;
+use super::test_runs;
 use crate::editor::Notice;
 use crate::failure::Result;
 use crate::mailbox::Mailbox;
@@ -334,7 +334,7 @@ impl Commands {
         if run.confinement != Confinement::ReadOnly {
             let Run { line, tests, .. } = run;
             self.mailbox.offload(move || {
-                Message::RanInDraft(testing::ran(&draft, &line, status, tests), release)
+                Message::RanInDraft(test_runs::ran(&draft, &line, status, tests), release)
             });
         }
     }

@@ -56,7 +56,7 @@ pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Col
 /// Makes the draft's tree hold files as the user has amended them. For a round, their rejected hunks go too.
 pub fn rewrite(draft: &Draft, mut files: Vec<File>, for_round: bool) -> Result<()> {
     // A new file may be in the way of one that comes back.
-    files.sort_by_key(|file| file.before.exists());
+    files.sort_by_key(|file| file.before.is_present());
     let nothing = Version::default();
     for file in files {
         let is_dropped = for_round && file.is_dropped();
@@ -86,8 +86,8 @@ pub fn rewrite(draft: &Draft, mut files: Vec<File>, for_round: bool) -> Result<(
 
 /// Each change as where it starts and where it ends, which differ for a rename.
 fn with_renames(changes: &[Changed]) -> Vec<(&Changed, &Changed)> {
-    let deleted: Vec<_> = changes.iter().filter(|it| !it.after.exists()).collect();
-    let added: Vec<_> = changes.iter().filter(|it| !it.before.exists()).collect();
+    let deleted: Vec<_> = changes.iter().filter(|it| !it.after.is_present()).collect();
+    let added: Vec<_> = changes.iter().filter(|it| !it.before.is_present()).collect();
     let pairs = pair_renames(
         &deleted.iter().map(|it| (&*it.path, &it.before)).collect::<Vec<_>>(),
         &added.iter().map(|it| (&*it.path, &it.after)).collect::<Vec<_>>(),

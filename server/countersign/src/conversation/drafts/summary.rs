@@ -7,7 +7,7 @@ use countersign_host::draft::Changes;
 use serde::Serialize;
 
 use crate::conversation::entry::Entry;
-use crate::conversation::testing;
+use crate::conversation::test_runs;
 use crate::failure::Failure;
 
 /// Of the files, and of the commands.
@@ -29,7 +29,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(changes: &Changes, commands: &[Ran]) -> Self {
-        let testing::Standing { text, mut warnings } = testing::standing(commands, changes);
+        let test_runs::Standing { text, mut warnings } = test_runs::standing(commands, changes);
         let secrets = changes.left_out.iter().filter(|file| file.why == Why::Secret);
         let secrets = visible::list(secrets.map(|file| visible::path(&file.path)));
         warnings.extend(
@@ -51,7 +51,7 @@ impl Summary {
             warnings,
             commands: earlier
                 .into_iter()
-                .chain(commands[skipped..].iter().map(testing::row))
+                .chain(commands[skipped..].iter().map(test_runs::row))
                 .collect(),
             left_out: first(LEFT_OUT_LISTED, changes.git.len() + changes.left_out.len(), left_out),
             holds_other_work: changes.holds_other_work,
@@ -128,7 +128,7 @@ fn line(Entry { file, flags, .. }: &Entry) -> String {
     let what = match &file.renamed_to {
         Some(to) => format!("Renamed {name} to {}", visible::path(to)),
         None if file.deletes() => format!("Deleted {name}"),
-        None if file.before.exists() => format!("Changed {name}"),
+        None if file.before.is_present() => format!("Changed {name}"),
         None => format!("Added {name}"),
     };
     let size = if added + removed > 0 { format!(" (+{added} -{removed})") } else { String::new() };

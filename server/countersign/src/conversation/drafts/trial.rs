@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use super::unusable;
 use crate::conversation::agent::Launcher;
 use crate::conversation::commands::for_broker;
-use crate::conversation::testing;
+use crate::conversation::test_runs;
 use crate::conversation::workplace::Workplace;
 use crate::failure::{Failure, Result, fail};
 use crate::script::{Script, Shell};
@@ -46,7 +46,7 @@ pub async fn run(
     };
     // The broker outlives this, as its scratch folder holds the tests' statuses.
     let record =
-        spawn_blocking(move || testing::ran(&draft, &line, ran.code, script.tests)).await?;
+        spawn_blocking(move || test_runs::ran(&draft, &line, ran.code, script.tests)).await?;
     Ok((Ran { by_user: true, ..record }, result))
 }
 

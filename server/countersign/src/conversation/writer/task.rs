@@ -129,7 +129,7 @@ impl Task {
             // An undo leaves such a file out, and writes the rest.
             Self::Revert(_) => None,
             _ => denied.bar_to_writing(path, !makes_writable(file)).or_else(|| {
-                let is_new = path != file.path || !file.before.exists();
+                let is_new = path != file.path || !file.before.is_present();
                 is_new.then(|| transaction::in_the_way(&project.workspace, path, &deleted))?
             }),
         };

@@ -94,7 +94,7 @@ impl Undo {
             .map(|it| it.file.path.clone());
         let deleted: Vec<PathBuf> = deleted.collect();
         let deleted = deleted.iter().map(PathBuf::as_path).collect();
-        for step in steps.iter_mut().filter(|step| !step.file.before.exists()) {
+        for step in steps.iter_mut().filter(|step| !step.file.before.is_present()) {
             step.lose(transaction::in_the_way(&project.workspace, &step.file.path, &deleted));
         }
         Ok(steps)

@@ -2,13 +2,20 @@
 
 mod snapshots;
 mod store;
+mod undo;
 
 use std::process::Command;
 
 use countersign_core::change::{FileChange, LeftOut};
+use countersign_core::event::{Direction, Event, Revert};
+use countersign_core::review::{self, Current, View};
+use countersign_core::state::State;
+use countersign_core::transaction::Purpose;
 
 use super::*;
 use crate::disk::tests::Project;
+use crate::transaction::{self, Outcome};
+use crate::write_lock::WriteLock;
 
 fn open(project: &Project) -> Store {
     let exclude = Exclude {
@@ -42,15 +49,45 @@ fn around(store: &Store, action: impl FnOnce()) -> (Vec<FileChange>, Vec<LeftOut
     store.snapshot().unwrap().changes_since(&before)
 }
 
-/// The changes that need no question.
-fn safe(plan: &[Step]) -> Vec<FileChange> {
-    plan.iter().filter(|step| step.concern.is_none()).map(|step| step.change.clone()).collect()
+/// The steps that take `changes` back, and whether any overrides a later edit. Their bytes are kept.
+fn plan(store: &Store, changes: &[FileChange]) -> (Vec<FileChange>, bool) {
+    let (mut files, mut overlaps) = (Vec::new(), false);
+    for (path, runs) in review::undo::runs_by_file(changes) {
+        let disk = disk::version(&store.workspace, path).unwrap();
+        let reverted = review::undo::revert(disk.clone(), &runs, |it| store.version(it)).unwrap();
+        overlaps |= reverted.overlaps;
+        let mut file = review::File::whole(path.into(), disk.clone(), reverted.version);
+        file.is_uncertain = runs.iter().any(|run| !run.certain);
+        files.push((file, View::of(Current { disk, ..Current::default() })));
+    }
+    let deleted =
+        Vec::from_iter(files.iter().filter(|it| it.0.deletes()).map(|it| it.0.path.clone()));
+    let deleted = deleted.iter().map(PathBuf::as_path).collect();
+    files.retain(|(it, _)| {
+        it.deletes() || transaction::in_the_way(&store.workspace, &it.path, &deleted).is_none()
+    });
+    let plan = review::plan(&files, |_, _| None, false).unwrap();
+    transaction::keep(store, &plan, Purpose::Landing(0)).unwrap();
+    (plan.steps, overlaps)
 }
 
-/// Every change that can be made, once the user has agreed.
-fn forced(plan: &[Step]) -> Vec<FileChange> {
-    let possible = plan.iter().filter(|it| !matches!(it.concern, Some(Concern::CannotRestore(_))));
-    possible.map(|step| step.change.clone()).collect()
+/// Writes steps as a restart does, from the journal and the store alone.
+fn apply(store: &Store, steps: &[FileChange]) -> Outcome {
+    let (mut state, direction) = (State::default(), Direction::Undo);
+    state.apply(&Event::RevertStarted(Revert {
+        turn: 1,
+        direction,
+        steps: steps.into(),
+        saves: Vec::new(),
+    }));
+    let (home, config, own) = (store.folder.clone(), store.folder.clone(), store.folder.clone());
+    let lock = || WriteLock::every_file(&crate::folders::Folders { home, config, state: own });
+    transaction::resume(store, &state.transactions().next().unwrap(), |_| false, lock).unwrap()
+}
+
+fn put(store: &Store, text: &str) -> Digest {
+    store.keep(&[&("kept".into(), Version::file(text.as_bytes(), 0o644))], true).unwrap();
+    Digest::of(text.as_bytes())
 }
 
 /// Such as `+created ~changed -deleted ?uncertain`.

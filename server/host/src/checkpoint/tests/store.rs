@@ -14,11 +14,11 @@ fn a_damaged_blob_is_never_returned_and_is_repaired() {
     let (project, store) = project(&[("a", "file")]);
     settle();
     store.snapshot().unwrap();
-    let digest = store.put(b"put").unwrap();
+    let digest = put(&store, "put");
     fs::write(store.blobs.path(&digest), "bad").unwrap();
     fs::write(store.blobs.path(&Digest::of(b"file")), "").unwrap();
     assert!(matches!(store.get(&digest), Err(StoreError::Gone)));
-    store.put(b"put").unwrap();
+    put(&store, "put");
     open(&project).snapshot().unwrap();
     assert!(holds(&store, "put") && holds(&store, "file"));
 }
@@ -65,7 +65,7 @@ fn what_another_process_expired_or_deleted_is_saved_again() {
 fn collection_leaves_a_store_that_is_being_added_to() {
     let (_project, mut store) = project(&[]);
     store.bounds.age = Duration::ZERO;
-    store.put(b"text").unwrap();
+    put(&store, "text");
     let _adding = store.share().unwrap();
     store.collect_garbage().unwrap();
     assert!(holds(&store, "text"));
@@ -87,7 +87,7 @@ fn kills_during_checkpoints_and_undo_leave_git_alone_and_can_be_rolled_forward()
             "cd sub; rm 1; mkdir 1; for n in 1/x 2 3 4 5 6 7; do echo new {round} $n > $n; done"
         );
         let (changes, _) = around(&store, || shell(&project, &script));
-        let steps = safe(&store.plan_revert(&changes, None).unwrap());
+        let steps = plan(&store, &changes).0;
         fs::write(project.beside.path().join("plan"), serde_json::to_vec(&steps).unwrap()).unwrap();
 
         let mut victim = Command::new(std::env::current_exe().unwrap())
@@ -103,7 +103,7 @@ fn kills_during_checkpoints_and_undo_leave_git_alone_and_can_be_rolled_forward()
         victim.kill().unwrap();
         victim.wait().unwrap();
 
-        assert_eq!(store.apply(&steps).failed, []);
+        assert_eq!(apply(&store, &steps).failed, []);
         assert_eq!(state(project.workspace.root()), original);
         store.collect_garbage().unwrap();
         assert!(store.snapshot_ids().iter().all(|id| store.load(id).is_ok()));
@@ -117,7 +117,7 @@ fn work_until_killed(folder: &Path) {
         serde_json::from_slice(&fs::read(folder.join("plan")).unwrap()).unwrap();
     println!("working");
     for step in steps.iter().cycle().take(1_000) {
-        store.apply(std::slice::from_ref(step));
+        apply(&store, std::slice::from_ref(step));
         store.snapshot().unwrap();
         store.collect_garbage().unwrap();
     }
