@@ -107,10 +107,11 @@ impl File {
             || changes_only_lines && self.proposal.hunks.is_empty()
     }
 
-    /// The lines that it adds and removes, without the rejected hunks.
+    /// The lines that it adds and removes, without the rejected hunks unless all of them are.
     pub fn size(&self) -> (usize, usize) {
         let hunks = self.proposal.hunks.iter().zip(&self.marks.hunks);
-        let kept = hunks.filter(|(_, state)| **state != HunkState::Rejected);
+        let rejects_all = self.marks.rejects_all();
+        let kept = hunks.filter(|(_, state)| rejects_all || **state != HunkState::Rejected);
         kept.fold((0, 0), |sum, (hunk, _)| (sum.0 + hunk.new.len(), sum.1 + hunk.old.len()))
     }
 

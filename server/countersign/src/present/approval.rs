@@ -196,8 +196,8 @@ impl<'a> Approval<'a> {
             path: visible::path(&file.path),
             change: change_kind(file.before.is_present(), file.after.is_present()),
             renamed_to: file.renamed_to.as_ref().map(visible::path),
-            added: diff::added(&file.proposal.hunks) as u32,
-            removed: diff::removed(&file.proposal.hunks) as u32,
+            added: file.size().0 as u32,
+            removed: file.size().1 as u32,
             unsaved: view.is_unsaved(),
             conflict: self.is_blocked(),
             draft: draft.map(|offer| Subject::Call(offer.seen.call).id(&self.cx.id)),
@@ -306,14 +306,14 @@ impl<'a> Approval<'a> {
             let own = || plan.as_ref().unwrap_or(&self.call.action).title(self.cx.project.root());
             return self.draft_heading().map_or_else(own, |(title, _)| title);
         };
-        let (name, hunks) = (visible::path(&file.path), &file.proposal.hunks);
+        let (name, (added, removed)) = (visible::path(&file.path), file.size());
         let what = match &file.renamed_to {
             Some(to) => format!("Move {name} to {}", visible::path(to)),
             None if file.deletes() => format!("Delete {name}"),
             None if file.before.is_present() => format!("Edit {name}"),
             None => format!("Create {name}"),
         };
-        format!("{what} (+{} -{})", diff::added(hunks), diff::removed(hunks))
+        format!("{what} (+{added} -{removed})")
     }
 
     /// The whole request, exactly, with nothing in it hidden.
