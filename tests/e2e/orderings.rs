@@ -59,3 +59,13 @@ fn commands_that_wait_for_the_store_together_each_get_a_checkpoint() {
         ["one", "two"]
     );
 }
+
+#[test]
+fn a_first_prompt_outlasts_a_conversation_that_is_opened_while_its_agent_starts() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.send_command(START_TURN, "Remember the walrus");
+    editor.command::<Value>(NEW_CONVERSATION, ());
+    editor.finish_turn();
+    assert_has!(world.model.told(), "walrus");
+}

@@ -106,11 +106,11 @@ fn work_on_a_draft_outlasts_a_restart_and_goes_with_any_prompt() {
     editor.kill();
 
     let mut editor = world.editor();
-    let waiting = whole(&editor);
+    assert_eq!(editor.status().approvals.len(), 2, "the very first status has the draft");
     assert_eq!(editor.status().current, None, "a new prompt is not taken for another round");
     assert_eq!(review(&editor, &files(&editor)["a.txt"]).comments[0].text, "Why shout?");
     world.model.script([bash("grep -c LINE a.txt")]);
-    editor.turn(json!({ "prompt": "Go on", "conversation": waiting.conversation }));
+    editor.turn("Go on");
     assert_has!(world.model.told(), "`LINE 2`): Why shout?", "+LINE 10");
     assert_eq!(last_result(&world).text.trim(), "3");
 
@@ -255,4 +255,18 @@ fn a_locked_store_holds_up_only_the_write_that_needs_it() {
     drop(lock);
     editor.wait("the approval's answer", |seen| seen.response(approval)).unwrap_err();
     assert_eq!(world.read("a.txt"), "old\n");
+}
+
+#[test]
+fn what_the_user_types_into_a_secret_file_reaches_neither_the_model_nor_the_journal() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let pending = editor.asks("edit", write(".env", "KEY=put-it-here\n"));
+    let amended = amend(&editor, &editor.review(&pending).approval, "KEY=walrus\n".into());
+    comment(&editor, &amended, 0, "Filled in");
+    editor.command::<()>(APPROVE, on(&amended));
+    editor.finish_turn();
+    assert_eq!(world.read(".env"), "KEY=walrus\n");
+    assert_has!(world.model.told(), "amended", "Filled in");
+    assert_lacks!(world.model.told() + &world.read(&journals(&world)[0]), "walrus");
 }

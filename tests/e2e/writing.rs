@@ -308,7 +308,15 @@ fn an_always_allow_that_is_refused_stores_no_rule() {
             ..always
         },
     );
+    world.shell("chmod 444 a.txt");
+    let amended =
+        Decision { text: Some("mine\n".into()), ..editor.decision(&pending, ALLOW_ALWAYS) };
+    assert_has!(editor.refused(ALLOW_ALWAYS, &amended).message, "read-only");
     assert_lacks!(cli(&world, &["rules", "list"]), "allow");
+
+    world.shell("chmod 644 a.txt");
+    editor.command::<()>(APPROVE, amended);
+    assert_eq!(world.read("a.txt"), "mine\n");
 }
 
 #[test]

@@ -10,7 +10,6 @@ use super::proposal::is_rejected;
 use super::{Amendment, Comment, Marks, Obstacle, Proposal, View};
 use crate::change::Digest;
 use crate::event::HunkState;
-use crate::patch::Patch;
 use crate::version::{self, Version};
 use crate::{diff, limits, merge, text, visible};
 
@@ -25,6 +24,8 @@ pub struct File {
     pub is_opaque: bool,
     /// For an undo: the change that it takes back may not have been the agent's.
     pub is_uncertain: bool,
+    /// It may hold secrets, so what the user has or types in it goes to neither the model nor the journal.
+    pub is_secret: bool,
     /// The agent's proposal, which amendments leave alone.
     pub original: Proposal,
     pub proposal: Proposal,
@@ -168,7 +169,8 @@ impl File {
         marks.follow(&self.proposal.proposed, &self.original.proposed);
         self.proposal = self.original.clone();
         let fresh = Marks::new(self.digest_of(&self.original), self.original.hunks.len());
-        self.marks = Marks { comments: marks.comments, ..fresh };
+        self.marks =
+            Marks { comments: marks.comments, back_to_origin: marks.back_to_origin, ..fresh };
     }
 
     /// Sets the comment on a line of `shown`, which was made from the proposal. An empty one removes it.
@@ -176,7 +178,8 @@ impl File {
         let others = self.comments_in(shown).filter(|(at, _)| *at != line);
         let mut comments: Vec<Comment> = others.map(|(_, comment)| comment.clone()).collect();
         if !text.trim().is_empty() {
-            let quote = Comment::quote_of(shown.lines().nth(line).unwrap_or_default());
+            let quoted = shown.lines().nth(line).filter(|_| !self.is_secret);
+            let quote = Comment::quote_of(quoted.unwrap_or_default());
             let place = follow_lines(shown, &self.proposal.proposed, [line].into_iter());
             comments.push(Comment { line: place[0], quote, text: text.into() });
         }
@@ -229,7 +232,7 @@ impl File {
             "The user reviewed this edit, and the file is not exactly what you proposed.\n",
         );
         let rejected = self.proposal.hunks_where(|hunk| is_rejected(&self.marks.hunks, hunk));
-        if !rejected.is_empty() {
+        if !rejected.is_empty() && !self.is_secret {
             let (some, all) = (rejected.len(), visible::count(hunks.len(), "hunk"));
             let _ = writeln!(report, "They rejected {some} of {all}. This was NOT applied:");
             report += &shown(base, proposed, &rejected);
@@ -241,7 +244,7 @@ impl File {
         if is_merged {
             report += "It was merged with their own changes to the file.\n";
         }
-        if is_amended || is_merged {
+        if (is_amended || is_merged) && !self.is_secret {
             report += "From your proposal to the file as it is now:\n";
             report += &shown(asked, written, &diff::hunks(asked, written));
         }
@@ -258,14 +261,24 @@ impl File {
         own.merged(&self.before, &self.after, &view.merged)
     }
 
+    /// The marks for the journal.
+    pub fn stored_marks(&self) -> Marks {
+        let amendment = self.marks.amendment.clone().filter(|_| !self.is_secret);
+        Marks { amendment, ..self.marks.clone() }
+    }
+
     /// Takes up stored marks. Those for an earlier version of the change only say that it needs another look.
     pub fn restore(&mut self, marks: &Marks) {
+        let agents = marks.back_to_origin.as_ref().and_then(|back| back.apply(&self.original));
+        if let Some(agents) = agents.filter(|it| self.digest_of(it) == marks.origin) {
+            if agents.base != self.original.base {
+                self.before = self.before.with_text(&agents.base);
+            }
+            (self.after, self.original) = (self.after.with_text(&agents.proposed), agents);
+            self.reset();
+        }
         let amended = marks.amendment.as_ref().filter(|_| marks.origin == self.marks.origin);
-        let proposal = amended.and_then(|Amendment { base, proposed, .. }| {
-            let texts =
-                base.apply(&self.original.base).zip(proposed.apply(&self.original.proposed));
-            texts.map(|(base, proposed)| Proposal::new(base.into(), proposed.into()))
-        });
+        let proposal = amended.and_then(|amendment| amendment.apply(&self.original));
         let proposal = proposal.unwrap_or_else(|| self.original.clone());
         if self.digest_of(&proposal) == marks.digest
             && proposal.hunks.len().max(1) == marks.hunks.len()
@@ -281,11 +294,14 @@ impl File {
     /// Takes over the user's work on an earlier version of the change. `tried` is the text that this one was made from.
     pub fn carry(&mut self, earlier: &Self, tried: &Proposal) {
         if self.marks.origin == earlier.marks.origin {
-            (self.proposal, self.marks) = (earlier.proposal.clone(), earlier.marks.clone());
+            self.proposal = earlier.proposal.clone();
+            self.marks = Marks { back_to_origin: None, ..earlier.marks.clone() };
             return;
         }
         if self.marks.origin == earlier.digest_of(tried) {
-            return self.clone_from(earlier);
+            self.clone_from(earlier);
+            self.marks.back_to_origin = Some(Amendment::between(tried, &earlier.original, false));
+            return;
         }
         if earlier.proposal != *tried && !self.is_opaque && !self.deletes() {
             // The user went on amending while the file was being changed.
@@ -303,7 +319,7 @@ impl File {
         let mut next = self.clone();
         next.original = Proposal::new(self.proposal.base.clone(), self.kept());
         next.proposal = next.original.clone();
-        next.marks.comments.clear();
+        next.marks = Marks::default();
         next.reset();
         let kept = self.marks.hunks.iter().filter(|state| **state != HunkState::Rejected);
         if kept.clone().count() == next.marks.hunks.len() {
@@ -349,11 +365,8 @@ impl File {
     fn propose(&mut self, proposal: Proposal, has_markers: bool) {
         self.marks.follow(&self.proposal.proposed, &proposal.proposed);
         let had_markers = self.marks.amendment.as_ref().is_some_and(|it| it.had_markers);
-        self.marks.amendment = (proposal != self.original).then(|| Amendment {
-            base: Patch::between(&self.original.base, &proposal.base),
-            proposed: Patch::between(&self.original.proposed, &proposal.proposed),
-            had_markers: has_markers || had_markers,
-        });
+        self.marks.amendment = (proposal != self.original)
+            .then(|| Amendment::between(&self.original, &proposal, has_markers || had_markers));
         self.marks.digest = self.digest_of(&proposal);
         self.marks.hunks = vec![HunkState::Undecided; proposal.hunks.len().max(1)];
         self.proposal = proposal;

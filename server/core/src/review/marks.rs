@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Proposal;
 use crate::change::Digest;
 use crate::diff::{self, Hunk};
 use crate::event::HunkState;
@@ -22,6 +23,8 @@ pub struct Marks {
     pub reasons: Vec<Reason>,
     pub comments: Vec<Comment>,
     pub amendment: Option<Amendment>,
+    /// Where an earlier amendment was written into a draft: the way from that back to the agent's texts.
+    pub back_to_origin: Option<Amendment>,
     /// Names the version of their own that the user chose to replace, where lines cannot be merged.
     pub replaces: Option<Digest>,
     /// The file changed after the user rejected part of it, and that part cannot be found again.
@@ -51,6 +54,21 @@ pub struct Amendment {
     pub proposed: Patch,
     /// It was made from a text with conflict markers.
     pub had_markers: bool,
+}
+
+impl Amendment {
+    pub(super) fn between(from: &Proposal, to: &Proposal, had_markers: bool) -> Self {
+        let (base, proposed) =
+            (Patch::between(&from.base, &to.base), Patch::between(&from.proposed, &to.proposed));
+        Self { base, proposed, had_markers }
+    }
+
+    pub(super) fn apply(&self, to: &Proposal) -> Option<Proposal> {
+        Some(Proposal::new(
+            self.base.apply(&to.base)?.into(),
+            self.proposed.apply(&to.proposed)?.into(),
+        ))
+    }
 }
 
 impl Marks {

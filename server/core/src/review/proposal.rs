@@ -105,7 +105,8 @@ impl Proposal {
             };
             proposal.splices().iter().map(state).collect()
         };
-        if !rejected.is_empty() {
+        // With only rejected hunks left, the file would pass for one that was rejected whole, which approving takes back.
+        if !rejected.is_empty() && !typed.hunks.is_empty() {
             let mut all = [typed.splices(), rejected.clone()].concat();
             all.sort_by_key(|splice| splice.line);
             let whole = Patch(all).apply(&base).map(|whole| Self::new(base, whole.into()));

@@ -185,6 +185,28 @@ fn an_amendment_made_while_a_command_changed_the_file_is_merged_with_that() {
 }
 
 #[test]
+fn an_amendment_made_after_another_was_written_into_the_draft_is_restored() {
+    let (mut earlier, in_draft) = (file("abcde", "Abcde"), file("abcde", "AbXde"));
+    amend(&mut earlier, "abcde", "AbXde");
+    let (mut later, mut restored) = (in_draft.clone(), in_draft);
+    later.carry(&earlier, &earlier.proposal);
+    amend(&mut later, "abcde", "AbXdY");
+    restored.restore(&later.marks);
+    assert_eq!(written(&restored, "abcde"), "AbXdY");
+    restored.reset();
+    assert_eq!(written(&restored, "abcde"), "Abcde");
+}
+
+#[test]
+fn approving_an_edit_that_was_typed_away_does_not_write_its_rejected_hunk() {
+    let mut file = file("abcde", "AbcdE");
+    decide(&mut file, 0, Rejected);
+    amend(&mut file, "abcde", "abcde");
+    file.marks.decide(None, Accepted, None);
+    assert_eq!(written(&file, "abcde"), "abcde");
+}
+
+#[test]
 fn the_digest_of_a_plain_change_is_the_one_that_format_1_stored() {
     let parts = ["/w/f", "a\n", "b\n"].map(|part| *Digest::of(part.as_bytes()).as_bytes());
     assert_eq!(file("a", "b").marks.digest, Digest::of(&parts.concat()));

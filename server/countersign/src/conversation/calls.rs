@@ -4,7 +4,7 @@ use countersign_agents::{Answer, Call, Order, RequestId};
 use countersign_core::action::Action;
 use countersign_core::change::Digest;
 use countersign_core::decide::{Input, Refusal, Seen};
-use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
+use countersign_core::event::{CallOutcome, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, visible};
 use countersign_host::paths;
@@ -44,7 +44,7 @@ pub enum Message {
     /// The rules of an "Always allow" are stored, and its approval can go ahead.
     RulesStored {
         call: ItemId,
-        rules: Result<Vec<String>>,
+        rules: Result<Vec<rule_book::Entry>>,
         outcome: Outcome,
         reply: Reply,
     },
@@ -87,13 +87,8 @@ impl Calls {
             }
             Message::RulesStored { call, rules, outcome, mut reply } => {
                 self.set_settling(call, false);
-                let done = rules.and_then(|rules| {
-                    rules
-                        .into_iter()
-                        .try_for_each(|rule| cx.commit(Event::RuleAdded { rule }.into()))?;
-                    cx.effects.push_back(Effect::RulesChanged);
-                    self.carry_out(cx, agent, outcome, &mut reply)
-                });
+                let noted = rules.and_then(|rules| cx.note_rules(&rules));
+                let done = noted.and_then(|()| self.carry_out(cx, agent, outcome, &mut reply));
                 reply.send(done);
             }
             Message::MayHaveExpired(call)
@@ -213,24 +208,20 @@ impl Calls {
         if rules.as_ref().is_some_and(Vec::is_empty) {
             fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
         }
-        let outcome = self.approvals.decide(cx, subject, verb, decision)?;
-        let (Some(call), Some(rules), Outcome::Allowed { .. } | Outcome::Write(_)) =
-            (call, rules, &outcome)
-        else {
-            return self.carry_out(cx, agent, outcome, reply);
-        };
-        if let Outcome::Write(task) = &outcome {
-            self.approvals.check_writable(cx, task)?;
-        }
+        let mut outcome = self.approvals.decide(cx, subject, verb, decision)?;
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| cx.id.clone());
         let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone() };
-        let (entries, project, reply) =
-            (Vec::from_iter(rules.into_iter().map(entry)), cx.project.clone(), reply.defer());
+        let mut entries = Vec::from_iter(rules.into_iter().flatten().map(entry));
+        if let Outcome::Write(Task::Edit(edit)) = &mut outcome {
+            edit.rules = std::mem::take(&mut entries);
+        }
+        let Some(call) = call.filter(|_| matches!(outcome, Outcome::Allowed { .. })) else {
+            return self.carry_out(cx, agent, outcome, reply);
+        };
+        let (project, reply) = (cx.project.clone(), reply.defer());
         self.set_settling(call, true);
         self.mailbox.offload(move || {
-            let stored = project.rules.add(&entries);
-            let rules =
-                stored.map(|()| entries.iter().map(|entry| entry.rule.to_string()).collect());
+            let rules = project.rules.add(&entries).map(|()| entries);
             Message::RulesStored { call, rules, outcome, reply }
         });
         Ok(())
@@ -331,8 +322,16 @@ impl Calls {
             |cx: &mut Context, grant| cx.commit(Input::Allow { call, seen, by: by.clone(), grant });
         match (action, consent, case.edit.clone()) {
             (_, _, Some(Edit { file, is_exact })) if cx.workplace.is_real() => {
-                let task =
-                    EditTask { call, seen, by, file, is_exact, may_save: false, last_hunk: None };
+                let task = EditTask {
+                    call,
+                    seen,
+                    by,
+                    file,
+                    is_exact,
+                    may_save: false,
+                    last_hunk: None,
+                    rules: Vec::new(),
+                };
                 self.write(cx, Task::Edit(Box::new(task)), Reply::default());
             }
             (_, _, Some(edit)) => {
@@ -411,6 +410,9 @@ impl Calls {
         self.approvals.look(cx, None);
         let Refused { task: Task::Edit(edit), failure, is_final } = refused else { return };
         self.set_settling(edit.call, false);
+        // The user's work on an edit stays theirs until they have cleared the way, or rejected it.
+        let is_final =
+            is_final && edit.file.report(&edit.file.kept()).or(edit.file.remarks("")).is_none();
         match edit.seen {
             _ if !agent.calls().contains(&edit.call) => {}
             seen if is_final => {

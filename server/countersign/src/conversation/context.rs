@@ -18,7 +18,7 @@ use crate::config::Policy;
 use crate::editor::{Editor, Notice, Progress};
 use crate::failure::{Failure, Reply, Result};
 use crate::project::Project;
-use crate::wire;
+use crate::{rule_book, wire};
 
 pub struct Context {
     pub id: String,
@@ -140,6 +140,14 @@ impl Context {
         Notice::new(level, message)
             .offering(wire::offer("Show the changes", methods::SHOW, show))
             .offering(wire::offer("Undo the turn", methods::UNDO, undo))
+    }
+
+    /// Journals rules that have been stored, and has them applied to whatever waits.
+    pub fn note_rules(&mut self, stored: &[rule_book::Entry]) -> Result<()> {
+        self.effects.extend((!stored.is_empty()).then_some(Effect::RulesChanged));
+        stored
+            .iter()
+            .try_for_each(|it| self.commit(Event::RuleAdded { rule: it.rule.to_string() }.into()))
     }
 
     pub fn report_unasked(&mut self, what: String) -> ItemId {

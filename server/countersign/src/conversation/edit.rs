@@ -8,6 +8,7 @@ use countersign_core::review::File;
 use countersign_core::version::Version;
 use countersign_core::{limits, text, visible};
 use countersign_host::{disk, file_facts};
+use countersign_policy::files::is_secret;
 
 use super::workplace::Workplace;
 use crate::failure::{Failure, Result, fail};
@@ -95,7 +96,8 @@ impl Edit {
             None => named.is_none(),
         };
         is_exact &= fate.is_stays() && is_named_plainly && file_facts::has_room_for_suffix(path);
-        let file = File::new(project.root(), relative, renamed_to, before, after);
+        let mut file = File::new(project.root(), relative, renamed_to, before, after);
+        file.is_secret = is_secret(&file.path);
         Ok(Self { file, is_exact })
     }
 }

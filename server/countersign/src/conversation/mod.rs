@@ -213,6 +213,12 @@ impl Conversation {
         matches!(self.activity, Activity::Free) && !self.calls.writer.is_exclusive()
     }
 
+    /// Whether a prompt waits for the agent to start.
+    pub fn has_prompt(&self) -> bool {
+        matches!(self.activity, Activity::Preparing(Next::Prompt { .. }, _))
+            || self.requests.iter().any(|(request, _)| matches!(request, Request::Prompt { .. }))
+    }
+
     pub fn is_reading(&self) -> bool {
         matches!(self.activity, Activity::Reading(..))
     }

@@ -160,6 +160,7 @@ impl Supervisor {
                 ));
             }
         };
+        self.unchosen.remove(&self.conversations[index].cx.id);
         Ok(if id.is_none() { self.make_current(index) } else { &mut self.conversations[index] })
     }
 
@@ -305,7 +306,9 @@ impl Supervisor {
     /// Makes room by closing what was never used, and then what has been at rest the longest. Returns its index.
     pub(super) fn admit(&mut self, conversation: Conversation) -> Result<usize> {
         self.conversations.retain(|it| {
-            it.state().turn > 0 || it.cx.project.root() != conversation.cx.project.root()
+            it.state().turn > 0
+                || it.has_prompt()
+                || it.cx.project.root() != conversation.cx.project.root()
         });
         if self.conversations.len() >= limits::OPEN_CONVERSATIONS {
             match self.conversations.iter().position(|it| {

@@ -209,7 +209,7 @@ impl Supervisor {
     }
 
     fn try_request(&mut self, mut request: Request) {
-        if self.opening > 0 && request.method != methods::INTERRUPT {
+        if self.is_opening() && request.method != methods::INTERRUPT {
             return self.held.push_back(request);
         }
         let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
@@ -261,7 +261,7 @@ impl Supervisor {
             }
         }
         self.close_recovered();
-        while self.opening == 0
+        while !self.is_opening()
             && let Some(request) = self.held.pop_front()
         {
             self.try_request(request);
@@ -304,6 +304,12 @@ impl Supervisor {
             }
             Mail::RulesChanged => self.apply_rules(),
         }
+    }
+
+    /// The first status after a restart must have the drafts that wait.
+    fn is_opening(&self) -> bool {
+        let is_unread = |it: &Conversation| it.is_reading() && self.unchosen.contains(&it.cx.id);
+        self.opening > 0 || self.conversations.iter().any(is_unread)
     }
 
     fn apply_rules(&mut self) {

@@ -143,6 +143,10 @@ impl Supervisor {
 
     fn owner_of(&mut self, id: &str) -> Result<(&mut Conversation, Subject)> {
         let (conversation, subject) = Subject::parse(id).ok_or(Refusal::NotPending)?;
+        // Once the user looks at a draft from before a restart, their next prompt or undo is about it.
+        if self.unchosen.remove(conversation) {
+            self.current.get_or_insert_with(|| conversation.into());
+        }
         let found = self.conversations.iter_mut().find(|it| it.cx.id == conversation);
         Ok((found.ok_or(Refusal::NotPending)?, subject))
     }
@@ -150,14 +154,8 @@ impl Supervisor {
     fn decide(&mut self, verb: Verb, decision: Decision, reply: &mut Reply) -> Result<Value> {
         let (conversation, subject) = self.owner_of(&decision.id)?;
         conversation.request(Request::Decide(subject, verb, Box::new(decision)), reply)?;
-        let id = conversation.cx.id.clone();
         let pending = present::Approval::of(conversation, subject).filter(|_| !verb.decides());
-        let review = json!(pending.map(|approval| approval.review()));
-        // Undo and the like are to find a draft that was shown after a restart, once the user has worked on it.
-        if self.unchosen.remove(&id) {
-            self.current.get_or_insert(id);
-        }
-        Ok(review)
+        Ok(json!(pending.map(|approval| approval.review())))
     }
 
     fn start_turn(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {

@@ -24,7 +24,7 @@ use super::context::Context;
 use super::entry::Entry;
 use super::gate::Case;
 use super::writer::{EditTask, Task};
-use crate::failure::{Cause, Failure, Result, fail};
+use crate::failure::{Cause, Failure, Result};
 
 /// What an approval's id names within its conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -237,7 +237,16 @@ impl Approvals {
         }
         let is_exact = waiting.case.edit.as_ref().is_some_and(|edit| edit.is_exact);
         let (seen, may_save) = (Some(digest), decision.save == Some(true));
-        let task = EditTask { call, seen, by: Decider::User, file, is_exact, may_save, last_hunk };
+        let task = EditTask {
+            call,
+            seen,
+            by: Decider::User,
+            file,
+            is_exact,
+            may_save,
+            last_hunk,
+            rules: Vec::new(),
+        };
         Ok(Outcome::Write(Task::Edit(Box::new(task))))
     }
 
@@ -250,21 +259,10 @@ impl Approvals {
         });
         with_case.collect()
     }
-
-    /// Fails unless approving could write the edit now, going by its view.
-    pub fn check_writable(&self, cx: &Context, task: &Task) -> Result<()> {
-        let Task::Edit(edit) = task else { fail!("No rule can cover a draft.") };
-        let mut entry =
-            self.waiting(edit.call).and_then(|it| it.entry.clone()).ok_or(Refusal::NotPending)?;
-        entry.set(edit.file.clone());
-        let planned =
-            countersign_core::review::plan(&[(entry.file, entry.view)], |_, _| None, edit.may_save);
-        planned.map(drop).map_err(|hindrance| task.refusal(cx, &hindrance))
-    }
 }
 
 fn marked(call: ItemId, path: Option<PathBuf>, file: &File, what: &str) -> Event {
-    Event::Marked { call, file: path, what: what.into(), marks: Box::new(file.marks.clone()) }
+    Event::Marked { call, file: path, what: what.into(), marks: Box::new(file.stored_marks()) }
 }
 
 fn link_warning(cx: &Context, action: &Action) -> Vec<String> {

@@ -22,6 +22,7 @@ use crate::conversation::entry::{self, Entry};
 use crate::denied::Denied;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
+use crate::rule_book;
 
 pub enum Task {
     Edit(Box<EditTask>),
@@ -46,6 +47,8 @@ pub struct EditTask {
     pub may_save: bool,
     /// The decision on the last hunk, which is journalled only if the edit goes ahead.
     pub last_hunk: Option<Event>,
+    /// What "Always allow" stores, once the edit is known to be writable.
+    pub rules: Vec<rule_book::Entry>,
 }
 
 /// The edited buffers of a task's files, by relative path.
@@ -153,6 +156,11 @@ impl Task {
             }
         }
         let kept = transaction::keep(&store, &plan, self.purpose())?;
+        if let Self::Edit(edit) = self
+            && !edit.rules.is_empty()
+        {
+            project.rules.add(&edit.rules)?;
+        }
         Ok(Ready { plan, kept, lock, note, by_agent, leftovers })
     }
 
@@ -161,7 +169,8 @@ impl Task {
         let (mut steps, saves) = (ready.plan.steps.clone(), ready.plan.saves.clone());
         let input = match self {
             Self::Edit(edit) => {
-                let EditTask { call, seen, by, file, last_hunk, .. } = &**edit;
+                let EditTask { call, seen, by, file, last_hunk, rules, .. } = &**edit;
+                cx.note_rules(rules)?;
                 if let Some(event) =
                     last_hunk.clone().filter(|_| cx.state().calls.contains_key(call))
                 {
