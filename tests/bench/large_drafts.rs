@@ -54,8 +54,8 @@ fn time_interrupts() -> f64 {
         let pending = client.pending("edit");
         sleep(Duration::from_millis(500));
         let files = world.files(world.state_folder()).into_keys();
-        let locks = files.filter(|path| path.ends_with("checkpoints/lock")).map(File::open);
-        let lock = locks.last().expect("a store").expect("its lock");
+        let mut locks = files.filter(|path| path.ends_with("checkpoints/lock")).map(File::open);
+        let lock = locks.next().expect("a store").expect("its lock");
         lock.lock().expect("the store locks");
         client.send_command(methods::APPROVE, client.decision(&pending, methods::APPROVE));
         sleep(Duration::from_millis(50));

@@ -270,3 +270,18 @@ fn what_the_user_types_into_a_secret_file_reaches_neither_the_model_nor_the_jour
     assert_has!(world.model.told(), "amended", "Filled in");
     assert_lacks!(world.model.told() + &world.read(&journals(&world)[0]), "walrus");
 }
+
+#[test]
+fn a_rejected_rename_stays_rejected_when_a_command_takes_it_apart() {
+    let world = world_with("old.txt", lines(&[]));
+    let mut editor = world.editor();
+    draft(&mut editor, [bash("mv old.txt new.txt; echo b > b.txt")]);
+    world.write("new.txt", "in the way\n");
+    assert_has!(files(&editor)["old.txt"].warnings[0], "is taken");
+    world.shell("rm new.txt");
+    editor.command::<()>(REJECT, on(&files(&editor)["old.txt"]));
+
+    editor.command::<CommandResult>(RUN_IN_DRAFT, "sed -i s/line/LINE/ new.txt");
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!(world.shell("ls"), "b.txt\nold.txt\n");
+}

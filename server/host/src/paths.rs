@@ -55,16 +55,6 @@ impl Workspace {
         &self.root
     }
 
-    /// The very name `relative`, even if it is a symlink or has one above it. Reading or writing it follows neither.
-    pub fn literally(&self, relative: &Path) -> Result<WorkspacePath, PathError> {
-        let (workspace, absolute) = (self.clone(), self.root.join(relative));
-        if relative.components().all(|component| matches!(component, Component::Normal(_))) {
-            Ok(WorkspacePath { workspace, absolute, relative: relative.to_owned() })
-        } else {
-            Err(PathError::Outside { real: absolute, root: self.root.to_path_buf() })
-        }
-    }
-
     /// Checks where `path` really leads. A relative path starts from the root.
     pub fn confine(&self, path: impl AsRef<Path>) -> Result<WorkspacePath, PathError> {
         let path = self.root.join(path);

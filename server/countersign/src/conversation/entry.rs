@@ -18,16 +18,16 @@ pub struct Entry {
     pub flags: Vec<String>,
     /// For a file of a draft: the proposal that the draft's own tree holds.
     pub in_draft: Proposal,
-    /// What the view was made from: the buffer's revision and the file's stamp.
-    pub(super) looked_at: Option<(Option<u64>, Option<Stamp>)>,
+    /// What the view was made from: the buffer's revision, and the stamps of the file and of its new name.
+    looked_at: Option<(Option<u64>, [Option<Stamp>; 2])>,
 }
 
 impl Entry {
     /// Looks at the disk alone, so that it can be made off the loop.
-    pub fn new(project: &Project, file: File) -> Self {
-        let looked_at = Some((None, file_facts::stamp(&project.root().join(&file.path))));
+    pub fn new(project: &Project, file: File, flags: Vec<String>) -> Self {
+        let looked_at = Some((None, stamps(project, &file)));
         let view = View::new(&file, current(project, &file.path, file.renamed_to.as_deref(), None));
-        Self { looked_at, ..Self::with(file, view) }
+        Self { looked_at, flags, ..Self::with(file, view) }
     }
 
     /// For a text that is no file, such as a plan.
@@ -43,7 +43,7 @@ impl Entry {
     /// Brings the view up to date, and says whether it had to. `reread` does not trust the file's stamp.
     pub fn look(&mut self, cx: &Context, reread: bool) -> bool {
         let (path, buffers) = (cx.project.root().join(&self.file.path), cx.editor.buffers.borrow());
-        let now = Some((buffers.get(&path).map(|it| it.revision), file_facts::stamp(&path)));
+        let now = Some((buffers.get(&path).map(|it| it.revision), stamps(&cx.project, &self.file)));
         if self.looked_at.is_none() || self.looked_at == now && !reread {
             return false;
         }
@@ -78,6 +78,11 @@ impl Entry {
             .map(|warning| visible::text(&warning))
             .collect()
     }
+}
+
+fn stamps(project: &Project, file: &File) -> [Option<Stamp>; 2] {
+    [Some(&file.path), file.renamed_to.as_ref()]
+        .map(|it| file_facts::stamp(&project.root().join(it?)))
 }
 
 /// Reads a file of the workspace, which a change may be about to rename.

@@ -316,7 +316,7 @@ impl Conversation {
             } else if let Some(heard) = listens.then(|| self.agent.next_heard(&self.cx)).flatten() {
                 self.hear(heard);
             } else if let Some((request, reply)) =
-                self.is_free().then(|| self.requests.pop_front()).flatten()
+                (self.is_free() && !is_writing).then(|| self.requests.pop_front()).flatten()
             {
                 self.answer(request, reply);
             } else {
@@ -373,7 +373,10 @@ impl Conversation {
                     self.drafts.stop();
                 }
             }
-            request if !self.is_free() => self.requests.push_back((request, reply.defer())),
+            // The agent may have ended the turn, which is heard only after the check of its last edit.
+            request if !self.is_free() || self.calls.writer.is_writing() => {
+                self.requests.push_back((request, reply.defer()))
+            }
             Request::Resume => reply.defer().send(Ok(self.reference())),
             Request::Configure(settings) => {
                 self.configure(&settings)?;

@@ -16,8 +16,8 @@ use crate::failure::{Result, fail};
 pub struct Outgoing {
     turn: StartTurn,
     gathered: Gathered,
-    /// It holds the line comments on a draft.
-    pub has_comments: bool,
+    /// As the transcript has it, with the line comments on a draft. The model gets those with the rest of the review.
+    shown: String,
 }
 
 impl Outgoing {
@@ -28,13 +28,14 @@ impl Outgoing {
         diagnostics: &Result<Vec<EditorDiagnostic>>,
     ) -> Result<Self> {
         let sources = Sources { project: &cx.project, editor: &cx.editor, diagnostics };
-        let is_command =
-            turn.literal != Some(true) && turn.prompt.trim_start().starts_with(['/', '$']);
-        let comments = draft.comments().filter(|_| !is_command);
-        if let Some((typed, quoted)) = &comments {
-            add_untyped(&sources, &mut turn, typed, |prompt| {
-                format!("{prompt}\n\n{quoted}").trim_start().into()
-            });
+        let mut shown = turn.prompt.clone();
+        if let Some((typed, quoted)) = draft.comments() {
+            shown = format!("{shown}\n\n{quoted}").trim_start().into();
+            // Names of files and quoted lines are the model's words, so mentions are taken from what was typed alone.
+            turn.attachments.get_or_insert_default().extend(sources.mentioned_in(&typed));
+            if turn.prompt.trim().is_empty() {
+                turn.prompt = "Go on from my comments on the draft.".into();
+            }
         }
         if turn.prompt.trim().is_empty() {
             fail!("The prompt is empty. Say what the agent should do.");
@@ -43,7 +44,7 @@ impl Outgoing {
             let most = limits::PROMPT_BYTES >> 20;
             fail!("The prompt is longer than {most} MiB. Put the text in a file, and name that.");
         }
-        Ok(Self { gathered: sources.gather(&turn)?, turn, has_comments: comments.is_some() })
+        Ok(Self { gathered: sources.gather(&turn)?, turn, shown })
     }
 
     /// Starts a turn with it, or adds it to the one that runs.
@@ -53,7 +54,7 @@ impl Outgoing {
             previews.into_iter().partition(|it| it.withheld.is_none());
         let context = [cx.state().untold.clone(), texts].concat();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
-        cx.commit(Input::Prompt { item, text: self.turn.prompt.clone(), attachments })?;
+        cx.commit(Input::Prompt { item, text: self.shown, attachments })?;
         for AttachmentPreview { label, withheld, .. } in withheld {
             cx.announce(
                 Level::Warning,
@@ -100,26 +101,14 @@ pub fn revision(
         Some((_, file)) if !turn.prompt.trim().is_empty() => {
             let sources =
                 Sources { project: &cx.project, editor: &cx.editor, diagnostics: &Ok(Vec::new()) };
-            let name = visible::path(file.new_path());
-            add_untyped(&sources, &mut turn, "", |prompt| format!("About {name}:\n{prompt}"));
+            // The file's name is the model's word, so it must not count as a mention.
+            (turn.attachments, turn.literal) =
+                (Some(sources.mentioned_in(&turn.prompt)), Some(true));
+            turn.prompt = format!("About {}:\n{}", visible::path(file.new_path()), turn.prompt);
         }
         _ => {}
     }
     Ok(turn)
-}
-
-/// Names of files and quoted lines are the model's words, so mentions are taken from what the user `typed` alone.
-fn add_untyped(
-    sources: &Sources,
-    turn: &mut StartTurn,
-    typed: &str,
-    extend: impl FnOnce(&str) -> String,
-) {
-    let own = if turn.literal == Some(true) { "" } else { &turn.prompt };
-    turn.attachments
-        .get_or_insert_default()
-        .extend(sources.mentioned_in(&format!("{own}\n{typed}")));
-    (turn.prompt, turn.literal) = (extend(&turn.prompt), Some(true));
 }
 
 /// Agents run a prompt that starts with `/` or `$` as a command of theirs, which only the user's own typing may do.

@@ -19,7 +19,7 @@ use crate::failure::Result;
 use crate::project::Project;
 
 pub struct Found {
-    transactions: Vec<(Transaction, Result<Outcome>)>,
+    transactions: Vec<(Transaction, Outcome)>,
     /// What changed since the checkpoint of the first command that was running.
     command: Option<(ItemId, Result<Changes>)>,
 }
@@ -40,7 +40,15 @@ pub fn look(cx: &Context) -> impl FnOnce() -> Found + Send + use<> {
     move || {
         let resume = |it: &Transaction| {
             let lock = || WriteLock::every_file(&project.setup.folders);
-            Ok(transaction::resume(&*project.store()?, it, is_staging_suffix, lock)?)
+            let resumed = project
+                .store()
+                .and_then(|store| Ok(transaction::resume(&store, it, is_staging_suffix, lock)?));
+            // It ends all the same, or the conversation could take no other request.
+            resumed.unwrap_or_else(|failure| {
+                let failed =
+                    it.steps().iter().map(|step| (step.path.clone(), failure.message.clone()));
+                Outcome { done: Vec::new(), failed: failed.collect() }
+            })
         };
         Found {
             transactions: transactions.into_iter().map(|it| (it.clone(), resume(&it))).collect(),
@@ -51,15 +59,14 @@ pub fn look(cx: &Context) -> impl FnOnce() -> Found + Send + use<> {
 
 pub fn settle(cx: &mut Context, Found { transactions, command }: Found) {
     for (transaction, outcome) in transactions {
-        let ended = outcome.and_then(|it| {
-            writer::end(cx, &transaction, it, "The turn ended first.", Default::default())
-        });
+        let ended =
+            writer::end(cx, &transaction, outcome, "The turn ended first.", Default::default());
         cx.editor.tell(match (transaction.purpose(), ended) {
             (Purpose::Edit(_), _) => continue,
             (_, Ok(ended)) => Notice::new(Level::Info, format!("Finished what was cut off. {}", ended.message)),
             (_, Err(failure)) => Notice::new(
                 Level::Warning,
-                format!("A landing or an undo was cut off, and could not be finished. {failure} Some of its files may be written."),
+                format!("A landing was cut off, and could not be finished. {failure} A file named here may hold the draft's change."),
             ),
         });
     }

@@ -84,7 +84,7 @@ impl Conversation {
             }
         };
         let (begins, others_wait) = (!self.state().running, !self.prompts.is_empty());
-        self.calls.approvals.draft.end(&mut self.cx, prompt.has_comments)?;
+        self.calls.approvals.draft.end(&mut self.cx)?;
         self.prompts.push(prompt.journal(&mut self.cx)?);
         reply.defer().send(Ok(self.reference()));
         if begins {
@@ -100,7 +100,7 @@ impl Conversation {
 
     /// The next prompt must not find itself with the agent or the mode that was just refused.
     pub(super) fn on_prompt_refused(&mut self, failure: &Failure, is_first: bool) {
-        if is_first && self.state().turn == 0 {
+        if is_first && self.state().turn == 0 && !self.has_prompt() {
             self.calls.delegation.report(TurnOutcome::Failed, Some(failure.clone()), String::new());
             self.supervisor.send(Mail::Close(self.cx.id.clone()));
         }
@@ -415,7 +415,6 @@ impl Conversation {
         self.activity = Activity::Free;
         match &self.state().draft {
             None => self.drafts.remove(&mut self.cx),
-            Some(draft) if draft.landing.is_some() => {}
             Some(_) => {
                 self.cx.policy = self.cx.project.policy().map(Arc::new).unwrap_or_default();
                 self.review_again(Reply::default(), Ok(Value::Null));

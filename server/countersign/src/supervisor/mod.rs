@@ -63,8 +63,7 @@ pub struct OtherProblem {
 /// What comes back to the loop.
 enum Message {
     Mail(Mail),
-    /// A request of the editor's that found what it needs busy.
-    Retry(Request),
+    Retry,
     /// The stored conversations that may have something to settle or to show.
     Unsettled(Vec<(Arc<Project>, String)>),
     Replayed(Arc<Project>, String, Box<Result<Log>>),
@@ -97,6 +96,8 @@ struct Supervisor {
     /// How many journals are being looked for or replayed. Requests wait for them, in order.
     opening: usize,
     held: VecDeque<Request>,
+    /// The requests that found what they need busy. They are tried again ahead of any later one.
+    busy: Vec<Request>,
     shown: Shown,
 }
 
@@ -133,6 +134,7 @@ pub async fn run(
         unchosen: HashSet::new(),
         opening: 0,
         held: VecDeque::new(),
+        busy: Vec::new(),
         shown: Shown::default(),
     };
     supervisor.change_roots(&roots, &[]);
@@ -198,6 +200,7 @@ impl Supervisor {
             FromEditor::Lenses { uri, reply } => drop(reply.send(self.lenses(&uri))),
             FromEditor::Hover { spot, reply } => drop(reply.send(self.hover(&spot))),
             FromEditor::Request { method, params, reply } => {
+                self.retry();
                 self.try_request(Request { method, params, reply, received: Instant::now() })
             }
             FromEditor::DiskChanged(uris) => buffers
@@ -219,16 +222,25 @@ impl Supervisor {
         match failure.cause {
             Cause::Busy if self.opening > 0 => self.held.push_front(request),
             Cause::Busy if request.received.elapsed() < limits::WRITE_LOCK_TIME => {
-                self.mailbox.after(limits::WRITE_RETRY_TIME, Message::Retry(request));
+                self.busy.push(request);
+                if self.busy.len() == 1 {
+                    self.mailbox.after(limits::WRITE_RETRY_TIME, Message::Retry);
+                }
             }
             _ => request.reply.fail(failure),
+        }
+    }
+
+    fn retry(&mut self) {
+        for request in std::mem::take(&mut self.busy) {
+            self.try_request(request);
         }
     }
 
     fn on_message(&mut self, message: Message) {
         match message {
             Message::Mail(mail) => self.on_mail(mail),
-            Message::Retry(request) => self.try_request(request),
+            Message::Retry => self.retry(),
             Message::RuleChanged(changed, reply) => {
                 reply.send(changed.and_then(|it| self.on_rule_changed(it)))
             }

@@ -54,7 +54,8 @@ impl Stored {
     }
 
     pub fn is_in_use(&self) -> bool {
-        File::open(&self.path).is_ok_and(|file| file.try_lock_shared().is_err())
+        File::open(&self.path)
+            .is_ok_and(|file| file.try_lock_shared().is_err() || file.unlock().is_err())
     }
 
     /// False when the end of the journal shows that no turn, undo, redo or landing was under way.

@@ -138,6 +138,13 @@ impl Journal {
     }
 }
 
+impl Drop for Journal {
+    /// A child that is being started holds the file too, so closing it would not free the lock at once.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
 /// Replays a journal that may be in use, without changing it.
 pub fn read(path: &Path, each: impl FnMut(Record)) -> Result<(), JournalError> {
     at(path, || replay(BufReader::new(File::open(path)?), each).map(drop))

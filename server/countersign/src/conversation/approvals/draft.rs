@@ -1,12 +1,12 @@
 //! A draft's review. A decision on a file is only noted; one on the whole, or on the last file, settles the draft.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use countersign_core::change::Digest;
 use countersign_core::decide::{Input, Refusal, Seen};
-use countersign_core::event::ItemId;
+use countersign_core::event::{HunkState, ItemId};
 use countersign_core::review::{File, Marks, Obstacle};
 use countersign_core::{draft, limits, visible};
 use countersign_protocol::{Decision, Level};
@@ -146,8 +146,8 @@ impl DraftReview {
         (!typed.is_empty()).then(|| (typed.join("\n"), quoted.join("\n\n")))
     }
 
-    /// Takes the review down for another round, whose tree has been rewritten. `has_comments` is whether its prompt does.
-    pub fn end(&mut self, cx: &mut Context, has_comments: bool) -> Result<()> {
+    /// Takes the review down for another round, whose tree has been rewritten.
+    pub fn end(&mut self, cx: &mut Context) -> Result<()> {
         let Some(stored) = cx.state().draft.as_ref().filter(|_| !cx.state().running) else {
             return Ok(());
         };
@@ -157,7 +157,7 @@ impl DraftReview {
         }
         let kept = self.entries.iter().filter(|entry| !entry.file.is_dropped());
         let next: Vec<_> = kept.map(|entry| Entry::of_text(entry.file.for_next_round())).collect();
-        let (news, marks) = (self.news(!has_comments), marks_of(next.iter().map(|it| &it.file)));
+        let (news, marks) = (self.news(), marks_of(next.iter().map(|it| &it.file)));
         cx.commit(Input::Draft(draft::Input::Revise { news, marks }))?;
         self.follow(cx);
         self.set_entries(next);
@@ -261,11 +261,8 @@ impl DraftReview {
         if self.entries.iter().all(|entry| entry.file.is_dropped()) {
             return self.discard(cx, seen, said);
         }
-        let news = self
-            .news(true)
-            .into_iter()
-            .chain(said.map(|it| format!("The user said:\n{it}")))
-            .collect();
+        let news =
+            self.news().into_iter().chain(said.map(|it| format!("The user said:\n{it}"))).collect();
         let files = self.entries.iter().map(|entry| entry.file.clone()).collect();
         Ok(Outcome::Write(Task::Landing { seen, files, may_save: save == Some(true), news }))
     }
@@ -274,18 +271,16 @@ impl DraftReview {
         let opening = "The user discarded your draft, so none of its changes are in the workspace. Do not make them again unless asked.";
         let said = reason.as_ref().map(|reason| format!("They said:\n{reason}"));
         let parts: Vec<_> =
-            [opening.to_owned()].into_iter().chain(self.news(true)).chain(said).collect();
+            [opening.to_owned()].into_iter().chain(self.news()).chain(said).collect();
         cx.commit(Input::Draft(draft::Input::Discard { seen, reason, news: parts.join("\n\n") }))?;
         cx.effects.push_back(Effect::ClearDraft);
         Ok(Outcome::Waits)
     }
 
     /// What the user has rejected, amended or said, for the model.
-    fn news(&self, with_comments: bool) -> Option<String> {
+    fn news(&self) -> Option<String> {
         let touched = self.entries().iter().filter(|entry| !entry.file.marks.is_untouched());
         let news = touched.filter_map(|Entry { file, .. }| {
-            let mut file = file.clone();
-            file.marks.comments.retain(|_| with_comments);
             let outcome = match file.is_dropped() {
                 true => {
                     Some("The user rejected this change. Do not make it again unless asked.".into())
@@ -309,6 +304,11 @@ impl DraftReview {
         mut entries: Vec<Entry>,
         stored: &BTreeMap<PathBuf, Marks>,
     ) {
+        // A rename may have come apart since, or a file may have become half of one.
+        let mut rejected: HashSet<&Path> =
+            stored.iter().filter(|it| it.1.rejects_all()).map(|it| &**it.0).collect();
+        let renames = self.entries.iter().map(|it| &it.file).filter(|it| it.marks.rejects_all());
+        rejected.extend(renames.filter_map(|file| file.renamed_to.as_deref()));
         for entry in &mut entries {
             let earlier =
                 self.places.get(&FileId::of(&entry.file.path)).map(|it| &self.entries[*it]);
@@ -319,6 +319,9 @@ impl DraftReview {
                 }
                 (None, Some(marks)) => file.restore(marks),
                 _ => {}
+            }
+            if rejected.contains(file.new_path()) && !file.marks.rejects_all() {
+                file.marks.decide(None, HunkState::Rejected, None);
             }
             if file.marks != entry.file.marks {
                 entry.set(file);

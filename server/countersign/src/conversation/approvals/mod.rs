@@ -108,7 +108,7 @@ impl Approvals {
         let action = cx.state().calls.get(&call).ok_or(Refusal::NotPending)?.action.clone();
         let waiting = self.waiting_mut(call)?;
         let mut entry = match (&waiting.case.edit, &action) {
-            (Some(edit), _) => Some(Entry::new(&cx.project, edit.file.clone())),
+            (Some(edit), _) => Some(Entry::new(&cx.project, edit.file.clone(), Vec::new())),
             (_, Action::Plan { text }) => {
                 let plan = Version::file(text::normalize(text).as_bytes(), Version::USUAL_MODE);
                 Some(Entry::of_text(File::new(

@@ -48,7 +48,8 @@ pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Col
             old.before.clone(),
             new.after.clone(),
         );
-        Entry { flags: flags(&file, draft, project.root(), &denied), ..Entry::new(project, file) }
+        let flags = flags(&file, draft, project.root(), &denied);
+        Entry::new(project, file, flags)
     });
     Ok(Collected { entries, summary })
 }

@@ -4,7 +4,7 @@ mod ending;
 mod task;
 mod undo;
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use countersign_core::change::Digest;
 use countersign_core::event::{Direction, ItemId};
@@ -39,8 +39,8 @@ pub struct Writer {
     by_agent: BTreeMap<ItemId, (WriteLock, Reply)>,
     /// How many transactions are being written or checked off the loop.
     in_flight: usize,
-    /// What the latest undo or redo asked whether to overwrite.
-    asked: Option<(u32, Direction, HashSet<Digest>)>,
+    /// What each undo or redo last asked whether to overwrite.
+    asked: HashMap<(u32, Direction), HashSet<Digest>>,
 }
 
 pub enum Message {
@@ -69,7 +69,7 @@ pub struct Refused {
 impl Writer {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
         let (queue, by_agent) = Default::default();
-        Self { mailbox, queue, current: None, by_agent, in_flight: 0, asked: None }
+        Self { mailbox, queue, current: None, by_agent, in_flight: 0, asked: HashMap::new() }
     }
 
     /// Whether a landing or an undo is under way.
@@ -86,8 +86,7 @@ impl Writer {
     /// `reply` is answered when the bytes are on disk.
     pub fn submit(&mut self, cx: &Context, mut task: Task, reply: Reply) {
         if let Task::Revert(undo) = &mut task {
-            let asked = self.asked.take().filter(|it| (it.0, it.1) == (undo.turn, undo.direction));
-            undo.shown = asked.map(|(.., shown)| shown);
+            undo.shown = self.asked.get(&(undo.turn, undo.direction)).cloned();
         }
         self.queue.push_back((task, reply));
         self.prepare_next(cx);
@@ -182,7 +181,7 @@ impl Writer {
             (Stopped::Hindered(hindrance), _) => task.refusal(cx, &hindrance),
             (Stopped::Asks(question), Task::Revert(undo)) => {
                 let failure = undo.ask(cx, &question);
-                self.asked = Some((undo.turn, undo.direction, question.shown));
+                self.asked.insert((undo.turn, undo.direction), question.shown);
                 failure
             }
             (Stopped::Asks(_), _) => Failure::new("Nothing was written."),
@@ -278,7 +277,8 @@ impl Writer {
                 match &result {
                     _ if !is_own => agent.forget(call),
                     Ok(_) => agent.answer_edit(call, true, notes),
-                    Err(failure) => agent.deny(call, failure.message.clone()),
+                    Err(failure) => agent
+                        .deny(call, [vec![failure.message.clone()], notes].concat().join("\n\n")),
                 }
                 reply.send(result.map(drop));
             }

@@ -145,6 +145,7 @@ impl Task {
                 && report.is_none()
                 && !view.is_unsaved()
                 && view.current.disk.digest() == file.before.digest()
+                && view.current.disk.is_present() == file.before.is_present()
                 && file_facts::is_replaceable(&project.root().join(&file.path));
             let said = file.remarks(&view.merged).map(|said| format!("The user said:\n{said}"));
             note =
