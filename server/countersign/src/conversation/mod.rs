@@ -410,7 +410,7 @@ impl Conversation {
             }
             Request::Revert(direction, request) => {
                 decide::require_idle(self.state())?;
-                let undo = Undo::new(&self.cx, direction, request)?;
+                let undo = Box::new(Undo::new(&self.cx, direction, request)?);
                 self.calls.writer.submit(&self.cx, writer::Task::Revert(undo), reply.defer());
             }
         }

@@ -32,9 +32,11 @@ pub struct Checkpoints<Then> {
 
 pub struct Taken {
     began: SystemTime,
-    /// The inner error is a workspace that is past the limits, which must not stop all work in it.
-    result: Result<Result<(Snapshot, Found), StoreError>>,
+    result: Attempt<(Snapshot, Found)>,
 }
+
+/// The inner error is a workspace that is past the limits, which must not stop all work in it.
+type Attempt<T> = Result<Result<T, StoreError>>;
 
 /// What changed since the last checkpoint, and is not accounted for.
 pub struct Found {
@@ -83,7 +85,7 @@ impl<Then> Checkpoints<Then> {
         &mut self,
         cx: &Context,
         Taken { began, result }: Taken,
-    ) -> (Option<Then>, Result<Result<(SnapshotId, Found), StoreError>>) {
+    ) -> (Option<Then>, Attempt<(SnapshotId, Found)>) {
         let mut absorb = |(snapshot, mut found): (Snapshot, Found)| {
             found.files.retain_mut(|change| match self.expected.get(&change.path) {
                 Some((content, _)) if *content == change.after => false,
@@ -121,7 +123,7 @@ fn take(
     last: Option<(Snapshot, SystemTime)>,
     began: SystemTime,
     steering: &mut SteeringFiles,
-) -> Result<Result<(Snapshot, Found), StoreError>> {
+) -> Attempt<(Snapshot, Found)> {
     let snapshot = match project.store()?.snapshot() {
         Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
         snapshot => snapshot?,

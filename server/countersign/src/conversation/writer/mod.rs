@@ -44,7 +44,7 @@ pub struct Writer {
 }
 
 pub enum Message {
-    Prepared(Task, Reply, Typed, Result<Box<Ready>, Stopped>),
+    Prepared(Box<Task>, Reply, Typed, Box<Result<Ready, Stopped>>),
     Progress(usize),
     Ended(Box<Ended>),
 }
@@ -103,17 +103,18 @@ impl Writer {
         match message {
             // The user typed while it was being prepared.
             Message::Prepared(task, reply, typed, _) if task.typed(cx) != typed => {
-                self.queue.push_front((task, reply));
+                self.queue.push_front((*task, reply));
                 self.current = None;
             }
             Message::Prepared(task, mut reply, typed, prepared) => {
+                let (task, prepared) = (*task, *prepared);
                 self.current = None;
                 let is_final = matches!(prepared, Err(Stopped::Hindered(Hindrance::Barred(_))));
                 let begun = prepared.map_err(|stopped| self.explain(cx, &task, stopped)).and_then(
                     |ready| {
                         task.journal(cx, &ready)?;
                         commands.expect(cx, &ready.plan.steps);
-                        self.begin(cx, agent, task.purpose(), (*ready, typed), &mut reply)
+                        self.begin(cx, agent, task.purpose(), (ready, typed), &mut reply)
                     },
                 );
                 if let Err(failure) = begun {
@@ -169,9 +170,9 @@ impl Writer {
                 Some(name) => Err(Stopped::Failed(Failure::new(format!(
                     "Another edit to `{name}` is being written. Approve this one in a moment."
                 )))),
-                None => task.prepare(&project, &typed).map(Box::new),
+                None => task.prepare(&project, &typed),
             };
-            Message::Prepared(task, reply, typed, prepared)
+            Message::Prepared(Box::new(task), reply, typed, Box::new(prepared))
         });
     }
 

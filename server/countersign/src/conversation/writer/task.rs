@@ -33,7 +33,7 @@ pub enum Task {
         may_save: bool,
         news: Vec<String>,
     },
-    Revert(Undo),
+    Revert(Box<Undo>),
 }
 
 pub struct EditTask {
@@ -193,8 +193,8 @@ impl Task {
                 let landing = Landing { call: seen.call, steps, saves, news };
                 Input::Draft(draft::Input::Land { digest: seen.digest, landing })
             }
-            Self::Revert(Undo { turn, direction, .. }) => {
-                Input::Revert(Revert { turn: *turn, direction: *direction, steps, saves })
+            Self::Revert(undo) => {
+                Input::Revert(Revert { turn: undo.turn, direction: undo.direction, steps, saves })
             }
         };
         cx.commit(input)
