@@ -28,14 +28,10 @@ export function sameUri(a: vscode.Uri | string, b: vscode.Uri | string): boolean
   return normal(a) === normal(b);
 }
 
-export function openDocument(uri: vscode.Uri | string): vscode.TextDocument | undefined {
-  return vscode.workspace.textDocuments.find((document) => sameUri(document.uri, uri));
-}
-
 /** A URI under one of our schemes that reads as the file's place in the workspace, and keeps its language. */
-export function standIn(scheme: string, file: { uri: string; path: string }, query: string): vscode.Uri {
+export function standIn(scheme: string, file: { uri?: string; path: string }, query: string): vscode.Uri {
   const hasSeveralRoots = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
-  const root = hasSeveralRoots ? vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri)) : undefined;
+  const root = hasSeveralRoots && file.uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri));
   // The server's `path` spells out what a label would hide or reorder.
   return vscode.Uri.from({ scheme, path: `${root ? `/${root.name}` : ""}/${file.path}`, query });
 }
@@ -56,14 +52,35 @@ export function tabsWhere(matches: (uri: vscode.Uri) => boolean): vscode.Tab[] {
     });
 }
 
-/** Saves exactly what is on screen. Only the active editor can be saved without formatters, so `reveal` comes first. */
-export async function saveAsIs(document: vscode.TextDocument, reveal: () => Thenable<unknown>): Promise<void> {
-  await reveal();
-  const active = tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
-  if (active && sameUri(active, document.uri)) {
-    await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
+/** Saves exactly what is on screen. Only the active editor can be saved without formatters, so each is shown first. */
+export async function saveAsIs(uris: string[]): Promise<void> {
+  for (const document of vscode.workspace.textDocuments) {
+    if (!document.isDirty || !uris.some((uri) => sameUri(uri, document.uri))) continue;
+    await vscode.window.showTextDocument(document, { preview: false });
+    const active = tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
+    if (active && sameUri(active, document.uri)) {
+      await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
+    }
+    if (document.isDirty) {
+      throw new Failure(`${vscode.workspace.asRelativePath(document.uri)} was not saved, so nothing was written.`);
+    }
   }
-  if (document.isDirty) {
-    throw new Failure(`${vscode.workspace.asRelativePath(document.uri)} was not saved, so nothing was decided.`);
-  }
+}
+
+/** The editor gives every line of a document the same ending. */
+export function unified(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
+}
+
+/** Leaves the cursor and the focus alone. The editor refuses the edit if the user has typed meanwhile. */
+export function replaceText(document: vscode.TextDocument, text: string): Thenable<boolean> {
+  const [old, lines] = [unified(document.getText()).split(/(?<=\n)/), text.split(/(?<=\n)/)];
+  const most = Math.min(old.length, lines.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head] === lines[head]) head++;
+  while (head + tail < most && old.at(-1 - tail) === lines.at(-1 - tail)) tail++;
+  const edit = new vscode.WorkspaceEdit();
+  const range = document.validateRange(new vscode.Range(head, 0, old.length - tail, 0));
+  edit.replace(document.uri, range, lines.slice(head, lines.length - tail).join(""));
+  return vscode.workspace.applyEdit(edit);
 }

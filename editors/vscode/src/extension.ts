@@ -12,7 +12,7 @@ import { registerPendingList } from "./pending/list";
 import { registerStatusBar } from "./pending/statusBar";
 import { ChangesEditor } from "./review/changes";
 import { registerReviewCommands } from "./review/commands";
-import { Comments } from "./review/comments";
+import { registerComments } from "./review/comments";
 import { interceptDecisions } from "./review/decisions";
 import { Drafts } from "./review/drafts";
 import { registerLenses } from "./review/lenses";
@@ -25,18 +25,17 @@ let running: Server | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const server = new Server(context.asAbsolutePath("dist/countersign"));
   const proposals = new Proposals(server);
-  const comments = new Comments(proposals);
-  const drafts = new Drafts(server, proposals, comments);
+  const drafts = new Drafts(server, proposals);
   const changes = new ChangesEditor(server);
   const view = new ConversationView(server, vscode.Uri.joinPath(context.extensionUri, "dist", "webview"));
 
   context.subscriptions.push(
     proposals,
-    comments,
     drafts,
     changes,
     view,
     registerSides(proposals),
+    registerComments(proposals),
     registerLenses(proposals),
     registerReviewCommands(server, proposals, drafts),
     registerPendingList(server),
@@ -46,7 +45,7 @@ export function activate(context: vscode.ExtensionContext): void {
     registerSetupCommands(server),
   );
 
-  interceptDecisions(server, proposals, comments);
+  interceptDecisions(server, proposals);
   server.intercept("countersign.show", async (show) => {
     if (show.what === "approval" && show.id) return vscode.commands.executeCommand("countersign.ui.review", show);
     if (show.what === "changes") return changes.show(show);

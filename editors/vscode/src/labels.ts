@@ -1,6 +1,6 @@
 // Words and icons shared by the workbench and the conversation view.
 
-import type { ApprovalKind, Mode, Usage } from "./protocol";
+import type { Approval, ApprovalKind, Mode, Status, Usage } from "./protocol";
 
 export const KIND_ICONS: Record<ApprovalKind, string> = {
   edit: "edit",
@@ -21,6 +21,11 @@ export const MODES: Record<Mode, { label: string; icon: string; about: string }>
   },
   dangerous: { label: "Dangerous", icon: "warning", about: "No prompts and no sandbox; undo still works" },
 };
+
+/** The title of its conversation, where that is not the current one: a delegated task's, for instance. */
+export function elsewhere({ conversations, current }: Status, { conversation }: Approval): string | undefined {
+  return conversations.find(({ id }) => id === conversation && id !== current)?.title;
+}
 
 export function cost({ costUsd }: Usage): string | undefined {
   if (!costUsd) return undefined;

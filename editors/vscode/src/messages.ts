@@ -21,6 +21,7 @@ const REMEDIES: Record<Cause, Button[]> = {
   config: [CONFIG],
   sandbox: [DOCTOR, CONFIG],
   undoConcerns: [],
+  unsaved: [],
   noFolder: [{ title: "Open Folder", command: "workbench.action.files.openFolder" }],
   otherDraft: [{ title: "Review That Draft", command: "countersign.ui.reviewDraft" }],
   server: [
@@ -40,10 +41,9 @@ export class Failure extends Error {
   }
 }
 
-export function problemOf(error: unknown): Cause | undefined {
-  if (error instanceof Failure) return error.problem;
-  if (error instanceof ResponseError) return (error.data as { problem?: Problem } | null | undefined)?.problem;
-  return undefined;
+export function detailsOf(error: unknown): { problem?: Cause; unsaved?: string[] } {
+  if (error instanceof Failure) return error;
+  return (error instanceof ResponseError && (error.data as object | undefined)) || {};
 }
 
 /** Keeps text literal where the workbench would read `[label](command:…)` as a link or `$(name)` as an icon. */
@@ -65,7 +65,7 @@ export function tell(level: Level, message: string, buttons: Button[] = []): voi
 }
 
 export function report(error: unknown): void {
-  const problem = problemOf(error);
+  const { problem } = detailsOf(error);
   tell("error", error instanceof Error ? error.message : String(error), problem ? REMEDIES[problem] : []);
 }
 

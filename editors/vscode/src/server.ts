@@ -6,6 +6,8 @@ import * as vscode from "vscode";
 import { CloseAction, ErrorAction, ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
 import type { CloseHandlerResult } from "vscode-languageclient/node";
 import { Failure, report, tell } from "./messages";
+import { DraftFiles } from "./pending/files";
+import type { FilesChange } from "./pending/files";
 import type {
   Approval,
   Commands,
@@ -21,16 +23,21 @@ import type {
 export type Health = "starting" | "running" | "stopped";
 type Params<Name extends keyof Commands> = Commands[Name]["params"];
 
-const NO_STATUS: Status = { conversations: [], approvals: [], roots: [] };
+const NO_STATUS: Status = { conversations: [], approvals: [], decided: [], roots: [] };
+const WORK = ["countersign.startTurn", "countersign.reviseDraft", "countersign.runInDraft"];
 const CRASH_LIMIT = 4;
 const CRASH_WINDOW_MS = 3 * 60_000;
 
 export class Server {
+  /** Without the files of drafts, which are in `files`. */
   status = NO_STATUS;
+  readonly files = new DraftFiles();
+  /** Runs before a prompt, a round or a command in a draft is sent. */
+  beforeWork?: () => Promise<void>;
   health: Health = "starting";
   readonly output = vscode.window.createOutputChannel("Countersign", { log: true });
 
-  private readonly changed = new vscode.EventEmitter<void>();
+  private readonly changed = new vscode.EventEmitter<FilesChange>();
   /** Fires when `status` or `health` changes. */
   readonly onDidChange = this.changed.event;
 
@@ -49,7 +56,7 @@ export class Server {
   }
 
   approval(id: string): Approval | undefined {
-    return this.status.approvals.find((approval) => approval.id === id);
+    return this.files.byId.get(id) ?? this.status.approvals.find((approval) => approval.id === id);
   }
 
   /** The program to run. PATH is not searched, since a project can add to it. */
@@ -106,6 +113,7 @@ export class Server {
 
   /** Sends a command as it is. */
   async send<Name extends keyof Commands>(command: Name, argument: Params<Name>): Promise<Commands[Name]["result"]> {
+    if (WORK.includes(command)) await this.beforeWork?.();
     const client = await this.running();
     return client.sendRequest(ExecuteCommandRequest.method, { command, arguments: [argument] });
   }
@@ -190,7 +198,7 @@ export class Server {
 
   private update(health: Health, status: Status): void {
     this.health = health;
-    this.status = status;
-    this.changed.fire();
+    this.status = { ...status, approvals: status.approvals.filter(({ edit }) => !edit?.draft), decided: [] };
+    this.changed.fire(this.files.merge(status));
   }
 }

@@ -144,7 +144,7 @@ test("questions take several choices and free text", async ({ open, model }) => 
   expect(await model.told()).toMatch(/JSON, YAML, CSV[^]*alphabet soup/);
 });
 
-test("a plan opens as Markdown and can be amended", async ({ open, model }) => {
+test("a plan opens as Markdown and can be amended, and its card follows", async ({ open, model }) => {
   const code = await open();
   await code.command("Countersign: Choose Mode…");
   await code.pick("Plan");
@@ -160,10 +160,12 @@ test("a plan opens as Markdown and can be amended", async ({ open, model }) => {
   await code.picture("plan");
   await code.goToEndOf("Measure");
   await code.keyboard.type(" twice");
+  await expect(code.card).toContainText("Measure twice");
+  await code.keyboard.type(", cut once");
   await code.titleButton(/^Approve/).click();
   await code.finished();
   await expect(code.tab("Plan.md")).toBeHidden();
-  expect(await model.told()).toContain("Measure twice");
+  expect(await model.told()).toContain("Measure twice, cut once");
 });
 
 test("a transcript of 5,000 messages keeps a bounded page, and earlier ones load on request", async ({

@@ -34,16 +34,13 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await code.keyboard.type(" mine");
   await model.release();
   await expect(code.card).toContainText("Land this draft?", { timeout: 90_000 });
-  await expect(code.card.getByRole("listitem")).toHaveCount(5);
+  await expect(code.card.locator("pre")).toContainText(/a\.txt[^]*e\.txt/);
   await expect(code.card).toContainText("grep 2 e.txt");
   await expect(code.status).toContainText("1 approval waiting");
 
   await code.review();
   await expect(code.tab("Draft")).toContainText("5 files");
-  await code.editor
-    .locator(".codelens-decoration", { hasText: /Change\s2\sof\s2/ })
-    .getByText("Reject")
-    .click();
+  await code.clickLens("Reject hunk 2 of 2");
   await expect(code.editor).toContainText("Rejected");
   await code.picture("draft");
   expect(names.map((name) => project.read(name))).toEqual(before);
@@ -92,7 +89,7 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await code.keyboard.type(" amended");
   await code.keyboard.press("Control+Alt+a");
   await code.keyboard.press("y");
-  await expect(code.tab("Draft")).toContainText("1 file");
+  await expect(code.pending.filter({ hasText: "a.txt" })).toContainText("accepted");
   await code.command("Countersign: Preview Landing");
   await expect(code.editor).toContainText(/second-try\samended/);
   await code.tab("Draft").click();
@@ -101,6 +98,87 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await code.serverIsIdle();
   await expect(code.tab("Draft")).toBeHidden();
   expect([project.read("a.txt"), project.read("b.txt")]).toEqual(["old\n", undefined]);
+});
+
+test("every kind of change is decided in the draft's editor, and can be decided again", async ({
+  open,
+  project,
+  model,
+}) => {
+  project.write("gone.txt", "bye\n");
+  project.write("old.txt", spread("kept", "whole"));
+  await model.script(bash("rm gone.txt; mv old.txt renamed.txt; mkdir pkg; touch pkg/__init__.py 2>&1"));
+  const code = await open();
+  await startDraft(code);
+  const summary = code.card.locator("pre");
+  await expect(summary).toContainText(/gone\.txt[^]*pkg\/__init__\.py[^]*2>&1/);
+  await code.review();
+  await expect(code.tab("Draft")).toContainText("3 files");
+  await code.picture("kinds");
+
+  await code.clickLens("Reject", code.entry("gone.txt"));
+  await code.answer("Reject", "");
+  await expect(code.lens("Rejected", code.entry("gone.txt"))).toBeVisible();
+  await expect(code.pending.filter({ hasText: "gone.txt" })).toContainText("rejected");
+  await expect(summary).not.toContainText(/[Dd]elete.*gone\.txt/);
+  await code.clickLens("Reject", code.entry("renamed.txt"));
+  await code.answer("Reject", "");
+  await expect(code.lens("Approve, and land the draft", code.entry("__init__.py"))).toBeVisible();
+  await code.picture("decided");
+  await code.clickLens("Decide it again", code.entry("gone.txt"));
+  await code.clickLens("Approve", code.entry("__init__.py"));
+  await code.clickLens("Approve, and land the draft", code.entry("gone.txt"));
+  await code.serverIsIdle();
+  const names = ["gone.txt", "old.txt", "renamed.txt", "pkg/__init__.py"];
+  await expect
+    .poll(() => names.map((name) => project.read(name)))
+    .toEqual([undefined, spread("kept", "whole"), undefined, ""]);
+});
+
+test("a draft's comments and typing outlive a reload, and go with a prompt from the composer", async ({
+  open,
+  project,
+  model,
+}) => {
+  await model.script(write("a.txt", "first\nsecond\n"), say("Drafted"));
+  const code = await open();
+  await startDraft(code);
+  await code.pending.filter({ hasText: "a.txt" }).click();
+  await code.comment("first", "Name it better");
+  await code.goToEndOf("second", code.proposed);
+  await code.keyboard.type(" amended");
+  await expect(code.lens("Go back to the agent's proposal")).toBeVisible();
+
+  await code.page.reload();
+  await expect(code.status).toContainText("1 approval waiting", { timeout: 120_000 });
+  await expect(code.card).toContainText("Land this draft?");
+  await code.picture("reloaded");
+  await code.command("Countersign: Resume Conversation…");
+  await code.pick("Renumber everything");
+  await code.pending.filter({ hasText: "a.txt" }).click();
+  await expect(code.page.locator(".review-comment")).toContainText("Name it better");
+  await code.composer.fill("Once more");
+  await code.goToEndOf(/second\samended/, code.proposed);
+  await code.keyboard.type(" twice");
+  await code.composer.press("Enter");
+  await expect.poll(() => model.told()).toMatch(/Once more[^]*Name it better/);
+  expect(await model.told()).toContain("second amended twice");
+  await code.decideOnCard("Land the draft");
+  await expect.poll(() => project.read("a.txt")).toBe("first\nsecond amended twice\n");
+});
+
+test("a large draft keeps all its files, in order, as one is decided", async ({ open, project, model }) => {
+  await model.script(bash("for n in $(seq 100 159); do echo $n > f$n.txt; done"));
+  const code = await open();
+  await startDraft(code);
+  await code.pending.filter({ hasText: "f100.txt" }).click();
+  await code.clickLens("Reject");
+  await code.answer("Reject", "");
+  await expect(code.pending.nth(1)).toContainText(/f100\.txt.*rejected/);
+  await expect(code.pending.nth(2)).toContainText("f101.txt");
+  await expect(code.pending.nth(2)).toHaveAttribute("aria-setsize", "60");
+  await code.decideOnCard("Land the draft");
+  await expect.poll(() => ["f100.txt", "f159.txt"].map((name) => project.read(name))).toEqual([undefined, "159\n"]);
 });
 
 test("a delegated task's requests are decided from the conversation that waits for it", async ({

@@ -6,6 +6,7 @@ import { bash, edit, together, use, write } from "./support/model.mjs";
 /** Three lines far enough apart to be three hunks. */
 const settings = (first, second, third) =>
   [first, ..."abcdefgh", second, ..."ijklmnop", third].map((line) => `${line}\n`).join("");
+const spread = (first, second) => `${[first, ..."abcdefgh", second].join("\n")}\n`;
 const BEFORE = settings("one = 1", "two = 2", "three = 3");
 const PROPOSED = settings("one = 10", "two = 20", "three = 30");
 
@@ -33,14 +34,14 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
 
   await test.step("only the accepted hunks land", async () => {
     await code.review();
-    await code.clickLens("Reject", 1);
+    await code.clickLens("Reject hunk 2 of 3");
     await expect(code.proposed).toContainText("Rejected");
     await expect(code.proposed).not.toContainText(/two\s=\s20/);
-    await code.clickLens("Accept", 0);
+    await code.clickLens("Accept hunk 1 of 3");
     await expect(code.proposed).toContainText("Accepted");
     await code.picture("hunks");
     expect(project.read("settings.txt")).toBe(BEFORE);
-    await code.clickLens("Accept", 1);
+    await code.clickLens("Accept hunk 3 of 3");
     await expect(code.tab("settings.txt (Proposed)")).toBeHidden();
     expect(project.read("settings.txt")).toBe(settings("one = 10", "two = 2", "three = 30"));
   });
@@ -201,7 +202,7 @@ test("typing that overlaps the proposal is shown as a conflict to resolve", asyn
   await code.keyboard.type(" there");
   await code.review();
   await expect(code.proposed).toContainText("<<<<<<<");
-  await expect(code.proposed).toContainText("Overlaps your changes");
+  await expect(code.proposed).toContainText(/Keep\smine/);
   await code.picture("conflict");
   expect(project.read("greeting.txt")).toBe("Hello\n");
 
@@ -228,6 +229,109 @@ test("a hunk is decided after an amendment has moved it", async ({ open, project
   await code.titleButton(/^Approve/).click();
   await code.finished();
   expect(project.read("settings.txt")).toBe(settings("one = 10\n11\n12", "two = 2", "three = 30"));
+});
+
+test("a rejected hunk that Ctrl+Z brings back is undecided, and a decision can be taken back", async ({
+  open,
+  project,
+  model,
+}) => {
+  project.write("settings.txt", BEFORE);
+  await model.script(write("settings.txt", PROPOSED));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.clickLens("Reject hunk 2 of 3");
+  await expect(code.lens("Rejected")).toBeVisible();
+  await code.goToEndOf(/one\s=\s10/, code.proposed);
+  await code.keyboard.press("Control+z");
+  await expect(code.proposed).toContainText(/two\s=\s20/);
+  await expect(code.lens("Rejected")).toBeHidden();
+
+  await code.goToEndOf(/one\s=\s10/, code.proposed);
+  await code.keyboard.type("0");
+  await expect(code.lens("Go back to the agent's proposal")).toBeVisible();
+  await code.clickLens("Reject hunk 2 of 3");
+  await expect(code.proposed).not.toContainText(/two\s=\s20/);
+  await code.clickLens("Decide hunk 2 of 3 again");
+  await expect(code.proposed).toContainText(/two\s=\s20/);
+  await code.clickLens("Go back to the agent's proposal");
+  await expect(code.proposed).not.toContainText("100");
+  await code.titleButton(/^Approve/).click();
+  await code.finished();
+  expect(project.read("settings.txt")).toBe(PROPOSED);
+});
+
+test("a comment follows its line, and one that is typed but not added is sent too", async ({
+  open,
+  project,
+  model,
+}) => {
+  project.write("notes.txt", spread("one", "two"));
+  await model.script(write("notes.txt", spread("one\nmore\nstill more", "second")));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.comment("second", "Keep the numeral");
+  await code.clickLens("Reject hunk 1 of 2");
+  await expect(code.proposed).not.toContainText("still");
+  await code.typeComment("one", "Never mind");
+  await code.page
+    .locator(".review-widget", { hasText: /Never\smind/ })
+    .getByRole("button", { name: /Collapse|Delete/ })
+    .click();
+  await code.dialog.getByRole("button", { name: /Yes|Discard/ }).click();
+  await code.typeComment("one", "Half a thought");
+  await code.picture("unadded");
+  await code.titleButton(/^Reject/).click();
+  await code.answer("Reject", "");
+  await code.finished();
+  const told = await model.told();
+  expect(told).toMatch(/ine 10\b.*second[^]*Keep the numeral/);
+  expect(told).toContain("Half a thought");
+  expect(told).not.toContain("Never mind");
+});
+
+test("each conflict is marked where it is, until mine or theirs is chosen", async ({ open, project, model }) => {
+  project.write("settings.txt", BEFORE);
+  await model.script(write("settings.txt", PROPOSED));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toBeVisible();
+  project.write("settings.txt", settings("one = 1", "two = mine", "three = 3"));
+  await code.review();
+  await expect(code.lens("Keep mine")).toBeVisible();
+  await expect(code.lens("Take theirs")).toBeVisible();
+  const marker = code.proposed.locator(".view-line", { hasText: "<<<<<<<" });
+  const gap = async () => (await marker.boundingBox()).y - (await code.lens("Keep mine").boundingBox()).y;
+  await expect.poll(async () => Math.abs((await gap()) - 20)).toBeLessThan(20);
+  await code.picture("conflicts");
+  await code.clickLens("Keep mine");
+  await expect(marker).toBeHidden();
+  await expect(code.lens("Conflict")).toBeHidden();
+  await code.titleButton(/^Approve/).click();
+  await code.finished();
+  expect(project.read("settings.txt")).toBe(settings("one = 10", "two = mine", "three = 30"));
+});
+
+test("an undo over unsaved typing saves it first, and buffer and disk agree", async ({ open, project, model }) => {
+  project.write("settings.txt", BEFORE);
+  await model.script(edit("settings.txt", "two = 2", "two = 20"));
+  const code = await open();
+  await code.startTurn();
+  await code.decideOnCard("Approve");
+  await code.finished();
+  await code.openFile(project.path("settings.txt"));
+  await code.goToEndOf(/one\s=\s1/);
+  await code.keyboard.type(" mine");
+  await code.command("Countersign: Undo Turn");
+  await code.dialog.getByRole("button", { name: "Save and Overwrite Them" }).click();
+  await expect.poll(() => project.read("settings.txt")).toBe(settings("one = 1 mine", "two = 2", "three = 3"));
+  await expect(code.editor).not.toContainText(/two\s=\s20/);
+  await code.goToEndOf(/three\s=\s3/);
+  await code.keyboard.type("3");
+  await code.keyboard.press("Control+s");
+  await expect.poll(() => project.read("settings.txt")).toBe(settings("one = 1 mine", "two = 2", "three = 33"));
 });
 
 test("a proposal withdrawn under unsaved amendments keeps them, and cannot be saved", async ({

@@ -1,12 +1,10 @@
 // A pending approval, with the decisions that the server offers for it.
 
 import { useRef } from "preact/hooks";
-import { elsewhere } from "../src/approvals";
-import { KIND_ICONS } from "../src/labels";
+import { KIND_ICONS, elsewhere } from "../src/labels";
 import type { Approval, OfferedAction, Status } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
-import { Markdown } from "./markdown";
 
 /** A click this soon after a card appears was aimed at whatever was there before. */
 const SETTLE_MS = 400;
@@ -39,11 +37,12 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       {other && <p class="muted">For “{other}”</p>}
       {edit && (
         <p>
-          <span>{edit.path}</span> <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
+          <span>{edit.renamedTo ? `${edit.path} → ${edit.renamedTo}` : edit.path}</span>{" "}
+          <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
         </p>
       )}
-      {/* Markdown could hide a line of a plan. A draft's summary is the server's own. */}
-      {kind === "draft" ? <Markdown text={detail} /> : detail && <pre>{detail}</pre>}
+      {/* Markdown could hide a line of a plan, or change a file's name. */}
+      {detail && <pre>{detail}</pre>}
       {questions.map(({ text }) => (
         <p>{text}</p>
       ))}

@@ -1,7 +1,6 @@
 // The scrolling part of the view: the transcript, then whatever is pending.
 
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { requests } from "../src/approvals";
 import type { Approval, Conversation, Item, Status } from "../src/protocol";
 import { Card } from "./card";
 import { Button, Icon } from "./controls";
@@ -20,7 +19,7 @@ interface Props {
 
 export function Log({ conversation, status, following }: Props) {
   // Those of other conversations too, since this one may be waiting for a task that it delegated.
-  const approvals = requests(status);
+  const { approvals } = status;
   const { items, more, loadEarlier } = useTranscript(conversation.id, following);
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
@@ -84,7 +83,7 @@ function Ending({
   conversation: Conversation;
   items: Item[];
 }) {
-  if (activity === "working") {
+  if (activity === "working" || detail) {
     return (
       <p class="row notice">
         <Icon name="loading" spin />

@@ -8,6 +8,7 @@ import { render } from "preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ViewState } from "../src/conversation/bridge";
+import { Card } from "./card";
 import { Composer } from "./composer";
 import { Button, Icon } from "./controls";
 import { call, useHostEvents } from "./host";
@@ -80,6 +81,9 @@ function Start({ state }: { state?: ViewState }) {
       <Button icon="history" onClick={() => call("run", "resumeConversation")}>
         Resume a conversation
       </Button>
+      {state.status.approvals.map(
+        (it) => it.kind === "draft" && <Card key={it.id} approval={it} status={state.status} />,
+      )}
     </Welcome>
   );
 }

@@ -53,7 +53,7 @@ export function createHost(server: Server, ready: () => void): Host {
     },
     async runOnDraft({ command, draft }) {
       if (!DRAFT_COMMANDS.includes(command)) return;
-      await vscode.commands.executeCommand(`countersign.ui.${command}`, server.approval(draft));
+      await vscode.commands.executeCommand(`countersign.ui.${command}`, draft);
     },
     showChanges: async (query) => void (await server.invoke("countersign.show", { ...query, what: "changes" })),
     undo: async ({ conversation, turn }) => void (await server.invoke("countersign.undo", { conversation, turn })),

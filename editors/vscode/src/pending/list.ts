@@ -1,32 +1,40 @@
 // The list of pending approvals, its badge, and the badges on their files.
 
 import * as vscode from "vscode";
-import { elsewhere, filesOf, requests } from "../approvals";
-import { sameUri } from "../editor";
-import { KIND_ICONS } from "../labels";
+import { setContext } from "../editor";
+import { KIND_ICONS, elsewhere } from "../labels";
 import { count } from "../messages";
-import type { Approval } from "../protocol";
 import type { Server } from "../server";
+import type { FilesChange } from "./files";
 
 export function registerPendingList(server: Server): vscode.Disposable {
-  const rowsChanged = new vscode.EventEmitter<void>();
-  const badgesChanged = new vscode.EventEmitter<undefined>();
-  const view = vscode.window.createTreeView<Approval>("countersign.approvals", {
+  const rowsChanged = new vscode.EventEmitter<string[] | undefined>();
+  const badgesChanged = new vscode.EventEmitter<vscode.Uri[] | undefined>();
+  const view = vscode.window.createTreeView<string>("countersign.approvals", {
     treeDataProvider: {
       onDidChangeTreeData: rowsChanged.event,
-      getChildren: (parent) => (parent ? filesOf(server.status, parent.id) : requests(server.status)),
-      getTreeItem: (approval) => row(server, approval),
+      getChildren: (draft) => (draft ? server.files.of(draft) : server.status.approvals).map(({ id }) => id),
+      getTreeItem: (id) => row(server, id),
     },
   });
 
   let listed = "";
-  function update(): void {
-    const listing = JSON.stringify([server.status.approvals, server.status.current]);
-    if (listing === listed) return;
+  let byFile = new Map<string, string>();
+  /** A decision on one of a draft's files redraws that file's row alone, unless a request's row changes too. */
+  function update({ files, regrouped }: FilesChange): void {
+    const { approvals } = server.status;
+    const listing = JSON.stringify(approvals.map(({ id }) => row(server, id)));
+    if (listing === listed && !regrouped) {
+      if (files.length === 0) return;
+      rowsChanged.fire([...new Set(files.map(({ id }) => id))]);
+      return badgesChanged.fire(files.flatMap(({ edit }) => (edit ? vscode.Uri.parse(edit.uri) : [])));
+    }
     listed = listing;
-    const { length } = requests(server.status);
-    view.badge = { value: length, tooltip: `${count(length, "approval")} waiting` };
-    rowsChanged.fire();
+    const all = [...server.files.byId.values(), ...approvals];
+    byFile = new Map(all.flatMap(({ id, edit }) => (edit ? [[vscode.Uri.parse(edit.uri).path, id] as const] : [])));
+    setContext("pendingFiles", [...byFile.keys()]);
+    view.badge = { value: approvals.length, tooltip: `${count(approvals.length, "approval")} waiting` };
+    rowsChanged.fire(undefined);
     badgesChanged.fire(undefined);
   }
 
@@ -36,7 +44,8 @@ export function registerPendingList(server: Server): vscode.Disposable {
     vscode.window.registerFileDecorationProvider({
       onDidChangeFileDecorations: badgesChanged.event,
       provideFileDecoration(uri) {
-        if (!server.status.approvals.some(({ edit }) => edit && sameUri(edit.uri, uri))) return undefined;
+        const edit = uri.scheme === "file" ? server.approval(byFile.get(uri.path) ?? "")?.edit : undefined;
+        if (!edit || (edit.draft && edit.state !== "undecided")) return undefined;
         const color = new vscode.ThemeColor("list.warningForeground");
         return { badge: "✎", tooltip: "An edit is waiting for your decision", color, propagate: true };
       },
@@ -44,21 +53,26 @@ export function registerPendingList(server: Server): vscode.Disposable {
   );
 }
 
-function row(server: Server, approval: Approval): vscode.TreeItem {
-  const { id, kind, title, asker, detail, folder, warnings, edit } = approval;
-  const risky = warnings.length > 0 || edit?.conflict;
+function row(server: Server, id: string): vscode.TreeItem {
+  const approval = server.approval(id);
+  if (!approval) return { id, label: "" };
+  const { kind, title, asker, detail, folder, warnings, edit } = approval;
+  const decided = edit?.draft && edit.state !== "undecided" ? edit.state : undefined;
+  const risky = (warnings.length > 0 && decided !== "rejected") || edit?.conflict;
   return {
     id,
     label: title,
-    description: edit?.draft ? undefined : [asker, elsewhere(server.status, approval)].filter(Boolean).join(" · "),
+    description: edit?.draft ? decided : [asker, elsewhere(server.status, approval)].filter(Boolean).join(" · "),
     collapsibleState: kind === "draft" ? vscode.TreeItemCollapsibleState.Expanded : undefined,
-    tooltip: [kind === "plan" ? title : detail || title, folder && `In ${folder}`, ...warnings]
+    tooltip: [kind === "plan" || kind === "draft" ? title : detail || title, folder && `In ${folder}`, ...warnings]
       .filter(Boolean)
       .join("\n"),
     iconPath: risky
       ? new vscode.ThemeIcon("warning", new vscode.ThemeColor("list.warningForeground"))
-      : new vscode.ThemeIcon(KIND_ICONS[kind]),
-    contextValue: kind,
-    command: { title: "Review", command: "countersign.ui.review", arguments: [approval] },
+      : new vscode.ThemeIcon(
+          decided ? { accepted: "pass-filled", rejected: "circle-slash" }[decided] : KIND_ICONS[kind],
+        ),
+    contextValue: decided ?? kind,
+    command: { title: "Review", command: "countersign.ui.review", arguments: [{ id }] },
   };
 }

@@ -1,7 +1,6 @@
 // The status bar item: state, pending count and cost.
 
 import * as vscode from "vscode";
-import { requests } from "../approvals";
 import { MODES, cost, tokens } from "../labels";
 import { count } from "../messages";
 import type { Server } from "../server";
@@ -36,8 +35,7 @@ export function registerStatusBar(server: Server): vscode.Disposable {
 }
 
 function appearance(server: Server): { icon: string; text: string; command: string; background?: "warning" | "error" } {
-  const { conversations } = server.status;
-  const approvals = requests(server.status);
+  const { conversations, approvals } = server.status;
   if (server.health === "stopped")
     return { icon: "error", text: "Countersign stopped", command: "restart", background: "error" };
   if (approvals.length > 0) {

@@ -2,8 +2,8 @@
 
 import * as vscode from "vscode";
 import { conversationInView } from "../conversation/stored";
-import { registerCommands, sameUri, standIn } from "../editor";
-import { literal, problemOf, tell } from "../messages";
+import { registerCommands, sameUri, saveAsIs, standIn } from "../editor";
+import { detailsOf, literal, tell } from "../messages";
 import type { ChangedFile, ChangesQuery, Direction, Revert } from "../protocol";
 import type { Server } from "../server";
 
@@ -51,10 +51,10 @@ export class ChangesEditor implements vscode.Disposable {
     const view = ++this.latestView;
     this.views.set(view, changes.files);
     this.views.delete(view - KEPT_VIEWS);
-    const resources = changes.files.map(({ uri, path, change }, index) => [
+    const resources = changes.files.map(({ uri, path, change, renamedTo }, index) => [
       vscode.Uri.parse(uri),
       change === "added" ? undefined : standIn(SCHEME, { uri, path }, `${view}-${index}-before`),
-      change === "deleted" ? undefined : standIn(SCHEME, { uri, path }, `${view}-${index}-after`),
+      change === "deleted" ? undefined : standIn(SCHEME, { uri, path: renamedTo ?? path }, `${view}-${index}-after`),
     ]);
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
     const title = preview ? `${preview === "undo" ? "Undo" : "Redo"} Preview of ${subject}` : `Changes in ${subject}`;
@@ -81,18 +81,20 @@ export class ChangesEditor implements vscode.Disposable {
         : [];
       tell(left.length > 0 ? "warning" : "info", message, buttons);
     } catch (error) {
-      if (problemOf(error) !== "undoConcerns" || !(error instanceof Error)) throw error;
+      const { problem, unsaved = [] } = detailsOf(error);
+      if (problem !== "undoConcerns" || !(error instanceof Error)) throw error;
+      const overwrite = unsaved.length > 0 ? "Save and Overwrite Them" : "Overwrite Them";
       // Enter chooses the first button, so that one writes nothing.
       const choice = await vscode.window.showWarningMessage(
         `This ${direction} may touch work that is not the agent's.`,
         { modal: true, detail: literal(error.message) },
         "Preview",
         "Skip Those Files",
-        "Overwrite Them",
+        overwrite,
       );
-      if (choice === "Preview") await this.show({ ...revert, preview: direction }, revert.uri);
-      else if (choice)
-        await this.revert(direction, { ...revert, concerns: choice === "Overwrite Them" ? "overwrite" : "skip" });
+      if (choice === "Preview") return this.show({ ...revert, preview: direction }, revert.uri);
+      if (choice === overwrite) await saveAsIs(unsaved);
+      if (choice) await this.revert(direction, { ...revert, concerns: choice === overwrite ? "overwrite" : "skip" });
     }
   }
 

@@ -1,19 +1,18 @@
 // Opening approvals, and the title-bar, list and keyboard commands that decide the one in view.
 
 import * as vscode from "vscode";
-import { needsSaving, requests } from "../approvals";
-import { registerCommands, sameUri, setContext, standIn, tabUri, tabsWhere } from "../editor";
+import { registerCommands, sameUri, setContext, tabUri, tabsWhere } from "../editor";
 import { Failure, literal, tell } from "../messages";
-import type { Approval, Decision } from "../protocol";
+import type { FilesChange } from "../pending/files";
+import type { Approval, Decision, OfferedAction } from "../protocol";
 import type { Server } from "../server";
 import type { Drafts } from "./drafts";
-import { savesFile } from "./lenses";
-import { CURRENT_SCHEME, PROPOSED_SCHEME } from "./proposal";
+import { CURRENT_SCHEME, PROPOSED_SCHEME, proposedUri } from "./proposal";
 import type { Proposals } from "./proposals";
 import { answerQuestions } from "./questions";
 
 /** A title bar passes its document, the list passes its row, and the palette and keys pass nothing. */
-type Target = vscode.Uri | Approval | undefined;
+type Target = vscode.Uri | string | undefined;
 
 export function registerReviewCommands(server: Server, proposals: Proposals, drafts: Drafts): vscode.Disposable {
   async function show(id: string): Promise<void> {
@@ -27,12 +26,13 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
   }
 
   const activeUri = () => tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
+  const all = () => [...server.status.approvals, ...server.files.byId.values()];
 
   /** Only an approval that is on screen, or named by its row, can be decided. A row has no button that approves. */
   function find(target: Target = activeUri()): Approval | undefined {
-    if (!(target instanceof vscode.Uri)) return target;
+    if (!(target instanceof vscode.Uri)) return server.approval(target ?? "");
     if (target.scheme === PROPOSED_SCHEME || target.scheme === CURRENT_SCHEME) return server.approval(target.query);
-    return server.status.approvals.find(({ page }) => sameUri(page, target));
+    return all().find(({ page }) => sameUri(page, target));
   }
 
   function inView(target: Target): Approval {
@@ -41,24 +41,30 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     return approval;
   }
 
-  function decide(command: string, target: Target, save?: true): Promise<unknown> {
-    const { id, digest } = inView(target);
-    const onScreen = target === undefined || target instanceof vscode.Uri ? proposals.get(id)?.reference : undefined;
-    const decision: Decision = { id, digest, ...onScreen, save };
-    return server.invoke(command, decision);
+  /** A key or a fixed button does not show the action's title, so it asks before it lands a draft, and never saves unasked. */
+  async function run(actions: OfferedAction[], command: string, save?: true): Promise<void> {
+    const action = actions.find((it) => it.command === command);
+    if (!action) throw new Failure("That is decided already, or has a conflict to resolve first.");
+    const question = "This is the draft's last undecided change.";
+    if (action.lands && !(await vscode.window.showWarningMessage(question, { modal: true }, action.title))) return;
+    const decision = action.argument as Decision;
+    await server.invoke(command, { ...decision, save: action.lands ? decision.save : save });
   }
 
-  async function decideHunk(accept: boolean): Promise<unknown> {
+  async function decide(command: string, target: Target, save?: true): Promise<void> {
+    const approval = inView(target);
+    const proposal = typeof target === "string" ? undefined : proposals.get(approval.id);
+    // Typing may have resolved a conflict, and only then is approving on offer.
+    if (command === "countersign.approve") await proposal?.flush();
+    await run((proposal?.shown.approval ?? approval).actions, command, save);
+  }
+
+  async function decideHunk(command: string): Promise<void> {
     const editor = vscode.window.activeTextEditor;
     const proposal = editor?.document.uri.scheme === PROPOSED_SCHEME ? proposals.at(editor.document.uri) : undefined;
     const hunk = editor && proposal?.hunkAt(editor.selection.active.line);
-    if (!proposal || !hunk) throw new Failure("Put the cursor on a change, on the right side of a proposal.");
-    const decision: Decision = { ...proposal.reference, hunk: hunk.index, save: savesFile(proposal, hunk, accept) };
-    if (decision.save) {
-      const question = "This last decision writes the file, which has unsaved changes. Save them too?";
-      if (!(await vscode.window.showWarningMessage(question, { modal: true }, "Save"))) return;
-    }
-    return server.invoke(accept ? "countersign.acceptHunk" : "countersign.rejectHunk", decision);
+    if (!hunk) throw new Failure("Put the cursor on a change, on the right side of a proposal.");
+    await run(hunk.actions, command);
   }
 
   async function chooseDecision(target: Target): Promise<void> {
@@ -73,7 +79,10 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
   async function next(): Promise<void> {
     // From inside a draft, its files come in turn.
     const here = find(undefined);
-    const approvals = here?.edit?.draft ? server.status.approvals : requests(server.status);
+    const files = server.files
+      .of(here?.edit?.draft ?? "")
+      .filter((it) => it === here || it.edit?.state === "undecided");
+    const approvals = [...files, ...server.status.approvals];
     const position = approvals.findIndex(({ id }) => id === (putOff ?? (here ?? drafts.inView())?.id));
     const approval = approvals[(position + 1) % approvals.length];
     putOff = approval?.kind === "question" ? approval.id : undefined;
@@ -82,27 +91,23 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
   }
 
   async function reviewFile(file = activeUri()): Promise<void> {
-    const approval = server.status.approvals.find(({ edit }) => edit && file && sameUri(edit.uri, file));
+    const approval = all().find(({ edit }) => edit && file && sameUri(edit.uri, file));
     if (approval) await show(approval.id);
   }
 
-  let pages: string[] = [];
-  function update(): void {
+  let earlier: Approval[] = [];
+  function update({ files }: FilesChange): void {
     const { approvals } = server.status;
-    const edits = approvals.flatMap(({ edit }) => edit ?? []);
-    const pathOf = (uri: string) => vscode.Uri.parse(uri).path;
-    const settled = pages.filter((page) => !approvals.some((approval) => approval.page === page));
-    pages = approvals.map(({ page }) => page);
-    setContext("pages", pages.map(pathOf));
-    setContext(
-      "pendingFiles",
-      edits.map(({ uri }) => pathOf(uri)),
+    const settled = [...earlier, ...files].filter(({ id, page }) => server.approval(id)?.page !== page);
+    earlier = approvals;
+    const pagePaths = approvals.map(({ page }) => vscode.Uri.parse(page).path);
+    const saving = approvals.flatMap((it) =>
+      it.edit && it.actions.some(({ saves }) => saves) ? proposedUri(it).path : [],
     );
-    setContext(
-      "unsavedProposals",
-      approvals.filter(needsSaving).flatMap(({ edit }) => (edit ? standIn(PROPOSED_SCHEME, edit, "").path : [])),
-    );
-    const leftOpen = tabsWhere((uri) => settled.some((page) => sameUri(page, uri))).filter((tab) => !tab.isDirty);
+    setContext("pages", pagePaths);
+    setContext("unsavedProposals", saving);
+    const pages = new Set(settled.map(({ page }) => vscode.Uri.parse(page).toString()));
+    const leftOpen = tabsWhere((uri) => pages.has(uri.toString())).filter((tab) => !tab.isDirty);
     if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);
   }
 
@@ -116,8 +121,8 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
       saveAndApprove: (target: Target) => decide("countersign.approve", target, true),
       reject: (target: Target) => decide("countersign.reject", target),
       chooseDecision,
-      acceptHunk: () => decideHunk(true),
-      rejectHunk: () => decideHunk(false),
+      acceptHunk: () => decideHunk("countersign.acceptHunk"),
+      rejectHunk: () => decideHunk("countersign.rejectHunk"),
     }),
   );
 }

@@ -1,16 +1,14 @@
 // A draft: all its files in one multi-file editor, another round, and a command of the user's own.
 
 import * as vscode from "vscode";
-import { filesOf } from "../approvals";
 import { registerCommands, setContext, tabUri } from "../editor";
-import { Failure, count, literal, report, tell } from "../messages";
+import { Failure, literal, report, tell } from "../messages";
 import type { Approval } from "../protocol";
 import type { Server } from "../server";
-import type { Comments } from "./comments";
 import type { Proposals } from "./proposals";
 
 /** The list and the card name the draft; a title bar passes some URI, and the palette nothing. */
-type Target = vscode.Uri | Approval | undefined;
+type Target = vscode.Uri | string | undefined;
 
 export class Drafts implements vscode.Disposable {
   /** By draft: the title of its editor, which is all that identifies such a tab, and the files in it. */
@@ -24,14 +22,13 @@ export class Drafts implements vscode.Disposable {
   constructor(
     private readonly server: Server,
     private readonly proposals: Proposals,
-    private readonly comments: Comments,
   ) {
     // One restored from the last window is empty.
     void vscode.window.tabGroups.close(tabsTitled("Draft"), true);
     const updateContext = () => setContext("draftInView", this.inView() !== undefined);
     this.parts = vscode.Disposable.from(
       this.output,
-      server.onDidChange(() => this.follow()),
+      server.onDidChange(({ regrouped }) => this.follow(regrouped)),
       vscode.window.tabGroups.onDidChangeTabs(updateContext),
       vscode.window.tabGroups.onDidChangeTabGroups(updateContext),
       registerCommands({
@@ -51,13 +48,15 @@ export class Drafts implements vscode.Disposable {
   }
 
   async show(draft: Approval): Promise<void> {
-    const files = filesOf(this.server.status, draft.id);
+    const files = this.server.files.of(draft.id);
     if (files.length === 0) return void (await vscode.window.showTextDocument(vscode.Uri.parse(draft.page)));
     const proposals = await Promise.all(files.map(({ id }) => this.proposals.load(id)));
-    const resources = proposals.map(({ uri, currentUri, latest }) => {
-      const change = latest.approval.edit?.change;
-      return [uri, change === "added" ? undefined : currentUri, change === "deleted" ? undefined : uri];
-    });
+    // A deleted file keeps its empty right side, since that is where its lenses are.
+    const resources = proposals.map(({ uri, currentUri }, index) => [
+      uri,
+      files[index]?.edit?.change === "added" ? undefined : currentUri,
+      uri,
+    ]);
     if (draft.warnings.length > 0 && !this.warned.has(draft.id)) tell("warning", draft.warnings.join(" "));
     this.warned.add(draft.id);
     await this.close(draft.id);
@@ -92,12 +91,13 @@ export class Drafts implements vscode.Disposable {
 
   /** The draft that is named or on screen, else the current conversation's. Another's may be opened, and no more. */
   private find(target: Target, orAnother = false): Approval {
-    if (target && !(target instanceof vscode.Uri)) return target;
     const { approvals, current } = this.server.status;
     const drafts = approvals.filter(({ kind }) => kind === "draft");
     const file = this.server.approval(tabUri(vscode.window.tabGroups.activeTabGroup.activeTab)?.query ?? "");
+    if (typeof target === "string" && !this.server.approval(target))
+      throw new Failure("That draft is no longer waiting.");
     const draft =
-      this.inView() ??
+      (typeof target === "string" ? this.server.approval(target) : this.inView()) ??
       drafts.find(({ id }) => id === file?.edit?.draft) ??
       drafts.find(({ conversation }) => conversation === current) ??
       (orAnother ? drafts[0] : undefined);
@@ -113,25 +113,17 @@ export class Drafts implements vscode.Disposable {
   }
 
   private async revise(draft: Approval): Promise<void> {
-    const files = this.proposals
-      .ofDraft(draft.id)
-      .map((proposal) => ({ id: proposal.id, comments: this.comments.of(proposal) }))
-      .filter(({ comments }) => comments.length > 0);
-    const comments = files.flatMap((file) => file.comments).length;
     const prompt = await vscode.window.showInputBox({
       title: "Revise Draft",
       placeHolder: "What should the agent change?",
-      prompt: `The agent goes on in the same draft.${comments > 0 ? ` Sent with ${count(comments, "line comment")}.` : ""}`,
+      prompt: "The agent goes on in the same draft. Your line comments go with it.",
       ignoreFocusOut: true,
     });
     if (prompt === undefined) return;
-    await this.proposals.saveAmendments(draft.id);
     await this.server.send("countersign.reviseDraft", {
       conversation: draft.conversation,
       prompt: prompt.trim() || null,
-      files,
     });
-    for (const proposal of this.proposals.ofDraft(draft.id)) this.comments.clear(proposal);
   }
 
   private async run(draft: Approval): Promise<void> {
@@ -144,7 +136,6 @@ export class Drafts implements vscode.Disposable {
     });
     if (!command?.trim()) return;
     this.lastCommand = command;
-    await this.proposals.saveAmendments(draft.id);
     const progress = { location: vscode.ProgressLocation.Window, title: `In the draft: ${literal(command)}` };
     const { status, output } = await vscode.window.withProgress(progress, () =>
       this.server.send("countersign.runInDraft", { conversation: draft.conversation, command }),
@@ -153,23 +144,16 @@ export class Drafts implements vscode.Disposable {
     this.output.show(true);
   }
 
-  /** The editor cannot drop one file, so it is opened again without those that are decided. */
-  private follow(): void {
-    const { status } = this.server;
+  /** The editor cannot gain or drop a file, so it is opened again when a command changes which there are. */
+  private follow(regrouped: boolean): void {
     setContext(
       "hasDraft",
-      status.approvals.some(({ kind }) => kind === "draft"),
+      this.server.status.approvals.some(({ kind }) => kind === "draft"),
     );
-    for (const [id, { title, files }] of this.editors) {
+    for (const [id, { files }] of this.editors) {
       const draft = this.server.approval(id);
-      if (draft && files.every((file) => this.server.approval(file))) continue;
-      const reopens = draft && this.inView() === draft && filesOf(status, id).length > 0;
-      // Closing under unsaved amendments would ask about them.
-      if (!draft && tabsTitled(title).some(({ isDirty }) => isDirty)) this.editors.delete(id);
-      else
-        void this.close(id)
-          .then(() => (reopens ? this.show(draft) : undefined))
-          .catch(report);
+      if (draft && (!regrouped || String(this.server.files.of(id).map(({ id }) => id)) === String(files))) continue;
+      void (draft && this.inView() === draft ? this.show(draft) : this.close(id)).catch(report);
     }
   }
 
@@ -177,7 +161,6 @@ export class Drafts implements vscode.Disposable {
     const title = this.editors.get(draft)?.title;
     if (!title) return;
     this.editors.delete(draft);
-    await this.proposals.saveAmendments(draft);
     await vscode.window.tabGroups.close(tabsTitled(title), true);
   }
 }

@@ -1,12 +1,13 @@
-// Accept and Reject above each hunk of a proposal.
+// The server's actions, above the file, each conflict and each hunk of a proposal.
 
 import * as vscode from "vscode";
-import { needsSaving } from "../approvals";
 import { literal } from "../messages";
-import type { Decision, Hunk } from "../protocol";
+import type { OfferedAction } from "../protocol";
 import { PROPOSED_SCHEME } from "./proposal";
 import type { Proposal } from "./proposal";
 import type { Proposals } from "./proposals";
+
+const STATES = { accepted: "$(pass-filled)\u00a0Accepted", rejected: "$(circle-slash)\u00a0Rejected", undecided: "" };
 
 export function registerLenses(proposals: Proposals): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
@@ -25,54 +26,31 @@ export function registerLenses(proposals: Proposals): vscode.Disposable {
   );
 }
 
-/** Whether this decision is the last one and writes a file that has unsaved changes. */
-export function savesFile(proposal: Proposal, hunk: Hunk, accept: boolean): boolean {
-  if (!needsSaving(proposal.latest.approval)) return false;
-  const others = proposal.hunks.filter(({ index }) => index !== hunk.index);
-  if (others.some(({ state }) => state === "undecided")) return false;
-  return accept || others.some(({ state }) => state === "accepted");
-}
-
-/** A lens drops a plain space after an icon. */
-function spaced(title: string): string {
-  return title.replace(/^(\$\([\w-]+\)) /, "$1\u00a0");
-}
-
-function lenses(proposal: Proposal, lastLine: number): vscode.CodeLens[] {
+function lenses({ shown, hunks, state }: Proposal, lastLine: number): vscode.CodeLens[] {
   const lens = (line: number, title: string, command = "", argument?: unknown) => {
     const at = new vscode.Position(Math.min(line, lastLine), 0);
-    return new vscode.CodeLens(new vscode.Range(at, at), { title: spaced(title), command, arguments: [argument] });
+    return new vscode.CodeLens(new vscode.Range(at, at), { title, command, arguments: [argument] });
   };
-  const { approval } = proposal.latest;
-  // A diff opens at its first change, so that is where a warning is seen.
-  const top = proposal.hunks[0]?.proposed.start ?? 0;
-  if (proposal.state === "void") return [lens(top, "$(circle-slash) No longer pending. Nothing here will be written.")];
+  const row = (line: number, label: string, actions: OfferedAction[] = []) => [
+    ...(label ? [lens(line, label)] : []),
+    ...actions.map(({ title, command, argument }) => lens(line, literal(title), command, argument)),
+  ];
+  // A diff opens at its first change, so that is where the file's own lenses are seen.
+  const top = hunks[0]?.proposed.start ?? 0;
+  if (state === "void") return row(top, "$(circle-slash)\u00a0No longer pending. Nothing here will be written.");
 
-  const warnings = approval.warnings.map((warning) => lens(top, `$(warning) ${literal(warning)}`));
-  if (approval.edit?.conflict) {
-    return [lens(top, "$(warning) Overlaps your changes. Resolve, or reject."), ...warnings];
-  }
-  if (!approval.edit) {
-    return approval.actions.map(({ title, command, argument }) => lens(0, literal(title), command, argument));
-  }
-
-  const decisions = proposal.hunks.flatMap((hunk, position) => {
-    const line = hunk.proposed.start;
-    const offer = (accept: boolean) => {
-      const save = savesFile(proposal, hunk, accept);
-      const verb = accept ? "Accept" : "Reject";
-      const title = `${accept ? "$(check)" : "$(close)"} ${save ? `Save and ${verb.toLowerCase()}` : verb}`;
-      const decision: Decision = { ...proposal.reference, hunk: hunk.index, save };
-      return lens(line, title, accept ? "countersign.acceptHunk" : "countersign.rejectHunk", decision);
-    };
-    switch (hunk.state) {
-      case "undecided":
-        return [offer(true), offer(false), lens(line, `Change ${position + 1} of ${proposal.hunks.length}`)];
-      case "accepted":
-        return [lens(line, "$(pass-filled) Accepted"), offer(false)];
-      case "rejected":
-        return [lens(line, "$(circle-slash) Rejected"), offer(true)];
-    }
-  });
-  return [...decisions, ...warnings];
+  const { edit, actions, warnings } = shown.approval;
+  const conflicts = shown.edit?.conflicts ?? [];
+  // A draft's editor has no title bar for each file. With one hunk, the file's actions are that hunk's.
+  const isWhole = !edit || hunks.length < (edit.draft ? 2 : 1);
+  const titles = conflicts.flatMap((it) => it.actions.map(({ title }) => title));
+  const isOwn = ({ command, title }: OfferedAction) => command !== "countersign.allowAlways" && !titles.includes(title);
+  const ofFile = actions.filter((it) => (isWhole ? isOwn(it) : it.command === "countersign.reset"));
+  return [
+    ...conflicts.flatMap(({ proposed, actions }) => row(proposed.start, "Conflict", actions)),
+    ...(isWhole ? [] : hunks).flatMap(({ proposed, state, actions }) => row(proposed.start, STATES[state], actions)),
+    ...row(top, isWhole && edit ? STATES[edit.state] : "", ofFile),
+    ...row(top, edit?.change === "deleted" ? "$(trash)\u00a0Deletes the file" : ""),
+    ...warnings.flatMap((warning) => row(conflicts[0]?.proposed.start ?? top, `$(warning)\u00a0${literal(warning)}`)),
+  ];
 }

@@ -1,29 +1,42 @@
-// One proposed edit or plan, open in an editor where the user can amend it.
+// One proposed edit or plan in an editor: typing goes to the server's review, and the review comes back.
 
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { openDocument, sameUri, saveAsIs, standIn, tabsWhere } from "../editor";
-import { Failure } from "../messages";
-import type { Decision, Hunk, Lines, Review } from "../protocol";
+import { replaceText, standIn, tabsWhere, unified } from "../editor";
+import { Failure, report } from "../messages";
+import type { Approval, Decision, Hunk, LineComment, Lines, Review } from "../protocol";
 import type { Server } from "../server";
 
 export const PROPOSED_SCHEME = "countersign-proposed";
 /** The left side is a read-only copy, because saving a diff saves both of its sides. */
 export const CURRENT_SCHEME = "countersign-current";
+const PAUSE_MS = 400;
+
+export function proposedUri({ id, edit }: Approval): vscode.Uri {
+  return standIn(PROPOSED_SCHEME, { uri: edit?.uri, path: edit?.renamedTo ?? edit?.path ?? "Plan.md" }, id);
+}
 
 export class Proposal {
   readonly uri: vscode.Uri;
   readonly currentUri: vscode.Uri;
-  /** What the file system serves for `uri`. */
+  /** What the file system serves for `uri`. The editor reloads a clean document when `modified` rises. */
   stored: string;
-  modified = Date.now();
+  modified = 0;
   /** The review that the text on screen was made from. It stays behind `latest` while the user is typing. */
   shown: Review;
-  /** The hunks of `shown`, with their `proposed` lines following the user's typing. */
-  hunks: Hunk[];
-  private wasSaved = false;
   /** `void` is an approval that went away under amendments, which stay on screen. */
   state: "pending" | "deciding" | "closing" | "void" = "pending";
+  wasAmended = false;
+  /** The user's text, until the server has it. */
+  typed: string | undefined;
+  /** The hunks of each digest that only typing has replaced, with their lines following that typing. */
+  private readonly places = new Map<string, Hunk[]>();
+  /** The server's texts on their way into the document, whose arrival is not typing. */
+  private readonly incoming = new Set<string>();
+  private hasMatched = false;
+  private readonly deferred = new Map<unknown, () => Promise<void>>();
+  private sending: Promise<unknown> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly server: Server,
@@ -31,13 +44,10 @@ export class Proposal {
     private readonly changed: (proposal: Proposal) => void,
   ) {
     const { id, edit } = latest.approval;
-    this.uri = edit
-      ? standIn(PROPOSED_SCHEME, edit, id)
-      : vscode.Uri.from({ scheme: PROPOSED_SCHEME, path: "/Plan.md", query: id });
-    this.currentUri = this.uri.with({ scheme: CURRENT_SCHEME });
+    this.uri = proposedUri(latest.approval);
+    this.currentUri = edit ? standIn(CURRENT_SCHEME, edit, id) : this.uri;
     this.shown = latest;
-    this.hunks = latest.edit?.hunks ?? [];
-    this.stored = latest.edit?.proposed ?? latest.approval.detail;
+    this.stored = this.text;
   }
 
   get id(): string {
@@ -45,117 +55,117 @@ export class Proposal {
   }
 
   get document(): vscode.TextDocument | undefined {
-    return openDocument(this.uri);
+    return vscode.workspace.textDocuments.find(({ uri }) => uri.query === this.id && uri.scheme === PROPOSED_SCHEME);
   }
 
   get tabs(): vscode.Tab[] {
-    return tabsWhere((uri) => sameUri(uri, this.uri));
+    return tabsWhere(({ scheme, query }) => query === this.id && scheme === PROPOSED_SCHEME);
   }
 
-  /** It has no tab of its own in a draft's multi-file editor. */
-  get isOnScreen(): boolean {
-    return this.tabs.length > 0 || vscode.window.visibleTextEditors.some(({ document }) => document === this.document);
+  get hunks(): Hunk[] {
+    return this.places.get(this.shown.approval.digest) ?? this.shown.edit?.hunks ?? [];
   }
 
-  /** Names what is on screen. */
-  get reference(): Decision {
-    return { id: this.id, digest: this.shown.approval.digest };
-  }
-
-  /** The user's text, where the server does not have it yet. */
-  get amendment(): string | undefined {
-    const document = this.document;
-    if (document?.isDirty) return document.getText();
-    return this.latest.edit || this.stored === this.latest.approval.detail ? undefined : this.stored;
-  }
-
-  /** Whether closing it would lose typing. A draft itself holds what was saved to it. */
-  get holdsTyping(): boolean {
-    return Boolean(this.document?.isDirty) || (this.wasSaved && !this.latest.approval.edit?.draft && this.isOnScreen);
+  private get text(): string {
+    return unified(this.latest.edit?.proposed ?? this.latest.approval.detail);
   }
 
   async reveal(): Promise<void> {
     const document = await vscode.workspace.openTextDocument(this.uri, { encoding: "utf8" });
     const options = { preview: false, viewColumn: this.tabs[0]?.group.viewColumn };
     const edit = this.latest.approval.edit;
-    if (!edit) {
-      await vscode.window.showTextDocument(document, options);
-      return;
-    }
+    if (!edit) return void (await vscode.window.showTextDocument(document, options));
     const kind = { added: "Proposed New File", modified: "Proposed", deleted: "Proposed Deletion" }[edit.change];
-    const title = `${path.posix.basename(this.uri.path)} (${kind})`;
+    const title = `${path.posix.basename(this.uri.path)} (${edit.renamedTo ? "Proposed Rename" : kind})`;
     await vscode.commands.executeCommand("vscode.diff", this.currentUri, this.uri, title, options);
   }
 
   async refresh(): Promise<void> {
-    this.latest = await this.server.request("countersign/review", { id: this.id });
-    this.sync();
+    this.take(await this.server.request("countersign/review", { id: this.id }));
   }
 
-  /** Brings the screen up to `latest`, unless that would discard the user's typing. */
-  sync(): void {
-    const edit = this.latest.edit;
-    const document = this.document;
-    if (edit && !document?.isDirty) {
-      if (this.stored !== edit.proposed) this.store(edit.proposed);
-      if (!document || this.showsLatest()) {
-        this.shown = this.latest;
-        this.hunks = edit.hunks;
-      }
+  /** Brings the screen up to the review, unless that would discard the user's typing. */
+  take(review = this.latest): void {
+    if (review.approval.digest !== this.latest.approval.digest && this.typed === undefined) this.places.clear();
+    this.latest = review;
+    const { document, text } = this;
+    const onScreen = document && unified(document.getText());
+    // A dirty document that was never in step has been restored from the last window.
+    if (document?.isDirty && !this.hasMatched) this.typed ??= onScreen;
+    this.hasMatched ||= onScreen === text || this.typed !== undefined;
+    if (this.typed === undefined && (onScreen ?? text) === text) {
+      if (!document) this.stored = text;
+      this.shown = review;
+      this.places.set(review.approval.digest, review.edit?.hunks ?? []);
+      this.incoming.clear();
+    } else if (this.typed === undefined && document && !this.incoming.has(text)) {
+      this.incoming.add(text);
+      if (document.isDirty) void replaceText(document, (this.stored = text)).then(() => this.incoming.delete(text));
+      else this.store(text);
     }
     this.changed(this);
   }
 
-  follow(changes: readonly vscode.TextDocumentContentChangeEvent[]): void {
-    for (const { range, text } of changes) {
+  follow({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
+    const text = unified(document.getText());
+    if (contentChanges.length > 0 && !this.incoming.delete(text)) {
+      this.typed = text;
+      this.wasAmended ||= text !== this.text;
+      this.sendAfterPause();
+    }
+    for (const { range, text } of contentChanges) {
       const added = text.split("\n").length - 1 - (range.end.line - range.start.line);
       const move = (line: number) => (line > range.start.line ? Math.max(line + added, range.start.line) : line);
-      this.hunks = this.hunks.map((hunk) => ({
-        ...hunk,
-        proposed: { start: move(hunk.proposed.start), end: move(hunk.proposed.end) },
-      }));
+      const moved = (it: Hunk) => ({ ...it, proposed: { start: move(it.proposed.start), end: move(it.proposed.end) } });
+      for (const [digest, hunks] of this.places) this.places.set(digest, hunks.map(moved));
     }
-    this.sync();
+    this.take();
   }
 
-  /** Saving amends the proposal and leaves it pending. */
+  /** Saving amends the proposal at once, and leaves it pending. */
   async save(text: string): Promise<void> {
     if (this.state === "void") throw new Failure("This proposal is no longer pending, so it cannot be saved.");
-    if (this.state !== "closing" && this.shown.edit && text !== this.stored) {
-      const { id, digest } = this.latest.approval;
-      this.latest = await this.server.send("countersign.amend", { id, digest, text, base: this.shown.edit.base });
-    }
-    this.wasSaved ||= text !== this.stored;
+    await this.flush();
     this.store(text);
   }
 
-  /** Adds the user's amendment to a decision that can carry one. */
-  withAmendment(decision: Decision): Decision {
-    const text = this.amendment;
-    if (text === undefined || !this.knows(decision)) return decision;
-    return { ...decision, digest: this.latest.approval.digest, text, base: this.shown.edit?.base };
+  /** Runs `job` with the next amendment, in place of an earlier one with that key. */
+  defer(key: unknown, job: () => Promise<void>): void {
+    this.deferred.set(key, job);
+    this.sendAfterPause();
   }
 
-  /** Saves with no formatter, which needs the proposal in a tab of its own for a moment. */
-  async saveAmendment(): Promise<void> {
-    // The workbench gives a dirty document a plain tab by itself.
-    const hadTab = !this.latest.edit || this.tabs.some(({ input }) => input instanceof vscode.TabInputTextDiff);
-    if (this.document) await saveAsIs(this.document, () => this.reveal());
-    if (!hadTab) await vscode.window.tabGroups.close(this.tabs);
+  /** Hands the server all that the user has typed. */
+  flush(): Promise<void> {
+    clearTimeout(this.timer);
+    const sent = this.sending.then(async () => {
+      if (this.state === "void" || this.state === "closing") return;
+      await this.amend();
+      for (const [key, job] of this.deferred) if (this.deferred.delete(key)) await job();
+    });
+    this.sending = sent.catch(() => undefined);
+    return sent;
   }
 
-  /** Saves the user's amendment, and points the decision at the result. */
-  async afterSaving(decision: Decision): Promise<Decision> {
-    const document = this.document;
-    if (!document?.isDirty || !this.knows(decision)) return decision;
-    const onScreen = decision.digest === this.reference.digest;
-    const lines = this.hunks.find(({ index }) => onScreen && index === decision.hunk)?.proposed;
-    await this.saveAmendment();
-    const hunk = lines && this.latest.edit?.hunks.find(({ proposed }) => overlap(proposed, lines));
-    if (!this.showsLatest() || (decision.hunk != null && !hunk)) {
-      throw new Failure("Your amendment was saved and the changes have moved. Look at them, then decide again.");
+  async comment(comment: LineComment): Promise<void> {
+    const { id, digest } = this.latest.approval;
+    const text = this.document?.getText();
+    this.take(await this.server.send("countersign.comment", { id, digest, text, comments: [comment] }));
+  }
+
+  /** Points a decision from before the user's typing at the result. Any other goes on for the server to judge. */
+  updated(decision: Decision): Decision {
+    const { digest } = this.latest.approval;
+    const hunks = this.places.get(decision.digest);
+    if (!hunks || decision.digest === digest || decision.conflict != null) return decision;
+    if (decision.hunk == null) return { ...decision, digest };
+    const before = hunks.find(({ index }) => index === decision.hunk);
+    const now = before && this.hunks.find(({ proposed }) => overlap(proposed, before.proposed));
+    const settles = ({ actions }: Hunk) => actions.some((action) => action.settles);
+    if (!now || this.shown !== this.latest || (settles(now) && !settles(before))) {
+      throw new Failure("Your amendment has moved the hunks. Look at them, then decide again.");
     }
-    return { ...decision, digest: this.latest.approval.digest, hunk: hunk?.index };
+    return { ...decision, digest, hunk: now.index };
   }
 
   hunkAt(line: number): Hunk | undefined {
@@ -163,21 +173,27 @@ export class Proposal {
   }
 
   async close(): Promise<void> {
-    this.state = "closing";
     // A dirty tab would ask before it closes.
     if (this.document?.isDirty) await this.document.save();
-    await vscode.window.tabGroups.close(this.tabs, true);
+    if (this.tabs.length > 0) await vscode.window.tabGroups.close(this.tabs, true);
   }
 
-  /** A decision about other content goes on unchanged, for the server to refuse. */
-  private knows({ digest }: Decision): boolean {
-    return digest === this.shown.approval.digest || digest === this.latest.approval.digest;
+  private sendAfterPause(): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void this.flush().catch(report), PAUSE_MS);
   }
 
-  private showsLatest(): boolean {
-    // The editor gives every line of a document the same ending.
-    const unified = (text?: string) => text?.replace(/\r\n?/g, "\n");
-    return unified(this.document?.getText()) === unified(this.latest.edit?.proposed);
+  private async amend(): Promise<void> {
+    const text = this.typed;
+    if (text === undefined) return;
+    this.wasAmended = true;
+    if (text !== this.text) {
+      const { id, digest } = this.latest.approval;
+      if (!this.places.has(digest)) this.places.set(digest, []);
+      this.latest = await this.server.send("countersign.amend", { id, digest, text, base: this.shown.edit?.base });
+    }
+    if (this.typed === text) this.typed = undefined;
+    this.take();
   }
 
   private store(text: string): void {

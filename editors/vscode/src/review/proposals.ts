@@ -1,7 +1,7 @@
 // Keeps the open proposals in step with the server, and closes each when it is settled.
 
 import * as vscode from "vscode";
-import { tabsWhere } from "../editor";
+import { tabUri, tabsWhere } from "../editor";
 import { report } from "../messages";
 import type { Server } from "../server";
 import { PROPOSED_SCHEME, Proposal } from "./proposal";
@@ -11,9 +11,7 @@ const LOOK_EVERY_MS = 20_000;
 export class Proposals implements vscode.Disposable {
   private readonly open = new Map<string, Proposal>();
   private readonly changed = new vscode.EventEmitter<Proposal>();
-  private readonly settled = new vscode.EventEmitter<Proposal>();
   readonly onDidChange = this.changed.event;
-  readonly onDidSettle = this.settled.event;
   private readonly listeners: vscode.Disposable;
   private refreshing = false;
   private outdated = false;
@@ -24,8 +22,8 @@ export class Proposals implements vscode.Disposable {
       server.onDidChange(() => void this.refresh().catch(report)),
       vscode.window.onDidChangeVisibleTextEditors(() => void this.refresh().catch(report)),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.noteLook(textEditor.document.uri)),
-      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        if (document.uri.scheme === PROPOSED_SCHEME) this.at(document.uri)?.follow(contentChanges);
+      vscode.workspace.onDidChangeTextDocument((event) => {
+        if (event.document.uri.scheme === PROPOSED_SCHEME) this.at(event.document.uri)?.follow(event);
       }),
     );
     // Tabs restored from the last window belong to a server that is gone. A dirty one holds the user's typing.
@@ -42,24 +40,18 @@ export class Proposals implements vscode.Disposable {
     return this.open.get(uri.query);
   }
 
-  ofDraft(draft: string): Proposal[] {
-    return [...this.open.values()].filter(({ latest }) => latest.approval.edit?.draft === draft);
-  }
-
   async load(id: string): Promise<Proposal> {
     const review = await this.server.request("countersign/review", { id });
     const proposal = this.open.get(id) ?? new Proposal(this.server, review, (it) => this.changed.fire(it));
     this.open.set(id, proposal);
-    proposal.latest = review;
-    proposal.sync();
+    proposal.take(review);
     return proposal;
   }
 
-  /** Hands the server what the user has typed in a draft's files, and says whether there was any. */
-  async saveAmendments(draft: string): Promise<boolean> {
-    const amended = this.ofDraft(draft).filter(({ state, document }) => state === "pending" && document?.isDirty);
-    for (const proposal of amended) await proposal.saveAmendment();
-    return amended.length > 0;
+  /** Hands the server what the user has typed in a proposal, in a draft's files, or anywhere. */
+  async flush(id?: string): Promise<void> {
+    const within = [...this.open.values()].filter((it) => !id || it.id === id || it.latest.approval.edit?.draft === id);
+    await Promise.all(within.map((proposal) => proposal.flush()));
   }
 
   /** Status changes come with each keystroke in the real file, so only one round of requests is in flight. */
@@ -70,7 +62,11 @@ export class Proposals implements vscode.Disposable {
     try {
       while (this.outdated) {
         this.outdated = false;
-        await Promise.all([...this.open.values()].map((proposal) => this.update(proposal)));
+        // A draft's file has no tab of its own in the multi-file editor.
+        const inTabs = tabsWhere(({ scheme }) => scheme === PROPOSED_SCHEME).map((tab) => tabUri(tab)?.query);
+        const shown = new Set([...inTabs, ...vscode.window.visibleTextEditors.map((it) => it.document.uri.query)]);
+        const due = [...this.open.values()].filter(({ id }) => shown.has(id) || !this.server.approval(id));
+        await Promise.all(due.map((proposal) => this.update(proposal, shown.has(proposal.id))));
       }
     } finally {
       this.refreshing = false;
@@ -88,19 +84,20 @@ export class Proposals implements vscode.Disposable {
     void this.refresh().catch(report);
   }
 
-  private async update(proposal: Proposal): Promise<void> {
+  private async update(proposal: Proposal, isShown: boolean): Promise<void> {
+    // A draft itself keeps the amendments that it was sent.
+    const holdsTyping = proposal.typed !== undefined || (proposal.wasAmended && !proposal.latest.approval.edit?.draft);
     if (this.server.approval(proposal.id)) {
+      // A draft's file comes back under the same id after a round.
+      if (proposal.state === "void") proposal.state = "pending";
       // It can be settled before the request arrives, and then another status follows.
-      if (proposal.isOnScreen) await proposal.refresh().catch((error) => this.server.output.debug(String(error)));
-    } else if (proposal.state === "deciding") {
-      return;
-    } else if (proposal.state !== "closing" && proposal.holdsTyping) {
-      proposal.state = "void";
+      await proposal.refresh().catch((error) => this.server.output.debug(String(error)));
+    } else if (proposal.state !== "deciding") {
+      proposal.state = proposal.state !== "closing" && holdsTyping && isShown ? "void" : "closing";
       this.changed.fire(proposal);
-    } else {
+      if (proposal.state === "void") return;
       await proposal.close();
       this.open.delete(proposal.id);
-      this.settled.fire(proposal);
     }
   }
 }

@@ -11,11 +11,12 @@ export function registerSides(proposals: Proposals): vscode.Disposable {
   const currentChanged = new vscode.EventEmitter<vscode.Uri>();
   const announced = new WeakMap<Proposal, { modified: number; base?: string }>();
 
-  const find = (uri: vscode.Uri): Proposal => {
-    const proposal = proposals.at(uri);
-    if (!proposal) throw vscode.FileSystemError.FileNotFound("This proposal is no longer pending.");
-    return proposal;
-  };
+  // A draft outlives the window, so a document restored from the last one can still have its review.
+  const find = async (uri: vscode.Uri) =>
+    proposals.at(uri) ??
+    proposals.load(uri.query).catch(() => {
+      throw vscode.FileSystemError.FileNotFound("This proposal is no longer pending.");
+    });
   const refuse = (): never => {
     throw vscode.FileSystemError.NoPermissions("Only the text of a proposal can be changed.");
   };
@@ -23,14 +24,15 @@ export function registerSides(proposals: Proposals): vscode.Disposable {
   const proposed: vscode.FileSystemProvider = {
     onDidChangeFile: proposedChanged.event,
     watch: () => vscode.Disposable.from(),
-    stat(uri) {
-      const { modified, stored } = find(uri);
-      return { type: vscode.FileType.File, ctime: 0, mtime: modified, size: Buffer.byteLength(stored) };
+    async stat(uri) {
+      const { modified, stored, latest } = await find(uri);
+      const permissions = latest.approval.edit?.change === "deleted" ? vscode.FilePermission.Readonly : undefined;
+      return { type: vscode.FileType.File, ctime: 0, mtime: modified, size: Buffer.byteLength(stored), permissions };
     },
-    readFile: (uri) => Buffer.from(find(uri).stored),
+    readFile: async (uri) => Buffer.from((await find(uri)).stored),
     async writeFile(uri, content) {
       try {
-        await find(uri).save(new TextDecoder().decode(content));
+        await (await find(uri)).save(new TextDecoder().decode(content));
       } catch (error) {
         throw vscode.FileSystemError.Unavailable(literal(error instanceof Error ? error.message : String(error)));
       }

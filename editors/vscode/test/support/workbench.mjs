@@ -32,21 +32,19 @@ export class Workbench {
     return this.page.locator(".editor-group-container.active .editor-actions").getByRole("button", { name });
   }
 
-  /** The lenses of the active editor with a given title, from the top. */
-  async lens(title, position = 0) {
-    const lenses = this.editor.locator(".codelens-decoration a", { hasText: new RegExp(`^\\s*${title}\\s*$`) });
-    let tops;
-    await expect(async () => {
-      tops = await lenses.evaluateAll((all) => all.map((lens) => lens.getBoundingClientRect().top));
-      expect(tops.length).toBeGreaterThan(position);
-      // New lenses lie on top of each other until the next frame.
-      expect(new Set(tops).size).toBe(tops.length);
-    }).toPass({ timeout: 30_000 });
-    return lenses.nth(tops.indexOf(tops.toSorted((a, b) => a - b)[position]));
+  /** The lenses of the active editor that have this title. */
+  lens(title, editor = this.editor) {
+    const hasText = new RegExp(`^\\s*${title.replaceAll(" ", "\\s")}\\s*$`);
+    return editor.locator(".codelens-decoration > *", { hasText });
   }
 
-  async clickLens(title, position) {
-    await (await this.lens(title, position)).click();
+  async clickLens(title, editor) {
+    await this.lens(title, editor).click();
+  }
+
+  /** One file's part of the multi-file editor. */
+  entry(name) {
+    return this.editor.locator(".multiDiffEntry", { has: this.page.locator(".header", { hasText: name }) });
   }
 
   row(label) {
@@ -119,11 +117,15 @@ export class Workbench {
     await this.keyboard.press("End");
   }
 
-  async comment(line, text) {
+  async typeComment(line, text) {
     await this.goToEndOf(line, this.proposed);
     await this.command("Comments: Add Comment on Current Selection");
-    await this.page.locator(".review-widget .view-lines").click();
+    await this.page.locator(".review-widget .view-lines:visible").last().click();
     await this.keyboard.type(text);
+  }
+
+  async comment(line, text) {
+    await this.typeComment(line, text);
     await this.page.locator(".review-widget .monaco-button", { hasText: "Add Comment" }).click();
     await expect(this.page.locator(".review-comment")).toContainText(text);
   }
