@@ -7,6 +7,9 @@ import { count } from "../messages";
 import type { Server } from "../server";
 import type { FilesChange } from "./files";
 
+const WARNING = new vscode.ThemeColor("list.warningForeground");
+const ICONS = { ...KIND_ICONS, accepted: "pass-filled", rejected: "circle-slash" };
+
 export function registerPendingList(server: Server): vscode.Disposable {
   const rowsChanged = new vscode.EventEmitter<string[] | undefined>();
   const badgesChanged = new vscode.EventEmitter<vscode.Uri[] | undefined>();
@@ -46,8 +49,7 @@ export function registerPendingList(server: Server): vscode.Disposable {
       provideFileDecoration(uri) {
         const edit = uri.scheme === "file" ? server.approval(byFile.get(uri.path) ?? "")?.edit : undefined;
         if (!edit || (edit.draft && edit.state !== "undecided")) return undefined;
-        const color = new vscode.ThemeColor("list.warningForeground");
-        return { badge: "✎", tooltip: "An edit is waiting for your decision", color, propagate: true };
+        return { badge: "✎", tooltip: "An edit is waiting for your decision", color: WARNING, propagate: true };
       },
     }),
   );
@@ -59,19 +61,14 @@ function row(server: Server, id: string): vscode.TreeItem {
   const { kind, title, asker, detail, folder, warnings, edit } = approval;
   const decided = edit?.draft && edit.state !== "undecided" ? edit.state : undefined;
   const risky = (warnings.length > 0 && decided !== "rejected") || edit?.conflict;
+  const about = kind === "plan" || kind === "draft" ? title : detail || title;
   return {
     id,
     label: title,
     description: edit?.draft ? decided : [asker, elsewhere(server.status, approval)].filter(Boolean).join(" · "),
     collapsibleState: kind === "draft" ? vscode.TreeItemCollapsibleState.Expanded : undefined,
-    tooltip: [kind === "plan" || kind === "draft" ? title : detail || title, folder && `In ${folder}`, ...warnings]
-      .filter(Boolean)
-      .join("\n"),
-    iconPath: risky
-      ? new vscode.ThemeIcon("warning", new vscode.ThemeColor("list.warningForeground"))
-      : new vscode.ThemeIcon(
-          decided ? { accepted: "pass-filled", rejected: "circle-slash" }[decided] : KIND_ICONS[kind],
-        ),
+    tooltip: [about, folder && `In ${folder}`, ...warnings].filter(Boolean).join("\n"),
+    iconPath: risky ? new vscode.ThemeIcon("warning", WARNING) : new vscode.ThemeIcon(ICONS[decided ?? kind]),
     contextValue: decided ?? kind,
     command: { title: "Review", command: "countersign.ui.review", arguments: [{ id }] },
   };

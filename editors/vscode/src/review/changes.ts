@@ -75,11 +75,8 @@ export class ChangesEditor implements vscode.Disposable {
   private async revert(direction: Direction, revert: Revert): Promise<void> {
     try {
       const { message, restored, left } = await this.server.send(`countersign.${direction}`, revert);
-      const reverse = direction === "undo" && restored.length > 0;
-      const buttons = reverse
-        ? [{ title: "Redo", command: "countersign.redo", argument: { conversation: revert.conversation } }]
-        : [];
-      tell(left.length > 0 ? "warning" : "info", message, buttons);
+      const redo = { title: "Redo", command: "countersign.redo", argument: { conversation: revert.conversation } };
+      tell(left.length > 0 ? "warning" : "info", message, direction === "undo" && restored.length > 0 ? [redo] : []);
     } catch (error) {
       const { problem, unsaved = [] } = detailsOf(error);
       if (problem !== "undoConcerns" || !(error instanceof Error)) throw error;

@@ -41,7 +41,7 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     return approval;
   }
 
-  /** A key or a fixed button does not show the action's title, so it asks before it lands a draft, and never saves unasked. */
+  /** A key or a fixed button does not show the action's title, so it asks before it lands a draft or saves. */
   async function run(actions: OfferedAction[], command: string, save?: true): Promise<void> {
     const action = actions.find((it) => it.command === command);
     if (!action) throw new Failure("That is decided already, or has a conflict to resolve first.");
@@ -79,10 +79,8 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
   async function next(): Promise<void> {
     // From inside a draft, its files come in turn.
     const here = find(undefined);
-    const files = server.files
-      .of(here?.edit?.draft ?? "")
-      .filter((it) => it === here || it.edit?.state === "undecided");
-    const approvals = [...files, ...server.status.approvals];
+    const isDue = (file: Approval) => file === here || file.edit?.state === "undecided";
+    const approvals = [...server.files.of(here?.edit?.draft ?? "").filter(isDue), ...server.status.approvals];
     const position = approvals.findIndex(({ id }) => id === (putOff ?? (here ?? drafts.inView())?.id));
     const approval = approvals[(position + 1) % approvals.length];
     putOff = approval?.kind === "question" ? approval.id : undefined;
@@ -101,11 +99,10 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     const settled = [...earlier, ...files].filter(({ id, page }) => server.approval(id)?.page !== page);
     earlier = approvals;
     const pagePaths = approvals.map(({ page }) => vscode.Uri.parse(page).path);
-    const saving = approvals.flatMap((it) =>
-      it.edit && it.actions.some(({ saves }) => saves) ? proposedUri(it).path : [],
-    );
+    const saving = approvals.filter(({ edit, actions }) => edit && actions.some(({ saves }) => saves)).map(proposedUri);
+    const savingPaths = saving.map(({ path }) => path);
     setContext("pages", pagePaths);
-    setContext("unsavedProposals", saving);
+    setContext("unsavedProposals", savingPaths);
     const pages = new Set(settled.map(({ page }) => vscode.Uri.parse(page).toString()));
     const leftOpen = tabsWhere((uri) => pages.has(uri.toString())).filter((tab) => !tab.isDirty);
     if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);

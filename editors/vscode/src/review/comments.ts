@@ -14,11 +14,9 @@ const CLOSING_MS = 100;
 export function registerComments(proposals: Proposals): vscode.Disposable {
   const controller = vscode.comments.createCommentController("countersign", "Countersign");
   controller.options = { prompt: "Add to this comment…", placeHolder: "Tell the agent about this line" };
+  const takesComments = (uri: vscode.Uri) => uri.scheme === PROPOSED_SCHEME && proposals.at(uri)?.latest.edit;
   controller.commentingRangeProvider = {
-    provideCommentingRanges: ({ uri, lineCount }) =>
-      uri.scheme === PROPOSED_SCHEME && proposals.at(uri)?.latest.edit
-        ? [new vscode.Range(0, 0, lineCount - 1, 0)]
-        : [],
+    provideCommentingRanges: (it) => (takesComments(it.uri) ? [new vscode.Range(0, 0, it.lineCount - 1, 0)] : []),
   };
   const threads = new WeakMap<Proposal, vscode.CommentThread[]>();
   const boxes = new Map<vscode.TextDocument, { proposal: Proposal; line: number; kept: string }>();
@@ -33,9 +31,8 @@ export function registerComments(proposals: Proposals): vscode.Disposable {
     const drawn = (proposal.state === "closing" ? [] : comments).map(({ line, text }) => {
       const range = new vscode.Range(line, 0, line, 0);
       const body = { body: text, mode: vscode.CommentMode.Preview, author: { name: "You" } };
-      const thread =
-        [...unused].find((it) => it.comments[0]?.body === text) ??
-        controller.createCommentThread(proposal.uri, range, [body]);
+      const same = [...unused].find((it) => it.comments[0]?.body === text);
+      const thread = same ?? controller.createCommentThread(proposal.uri, range, [body]);
       if (!unused.delete(thread)) thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
       thread.range = range;
       thread.label ??= "Goes to the agent with your decision";

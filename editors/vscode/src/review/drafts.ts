@@ -33,12 +33,7 @@ export class Drafts implements vscode.Disposable {
       vscode.window.tabGroups.onDidChangeTabGroups(updateContext),
       registerCommands({
         reviewDraft: (target: Target) => this.show(this.find(target, true)),
-        previewDraft: (target: Target) =>
-          server.invoke("countersign.show", {
-            what: "changes",
-            conversation: this.find(target).conversation,
-            draft: true,
-          }),
+        previewDraft: (target: Target) => this.preview(this.find(target)),
         landDraft: () => this.decide("countersign.approve", this.shown()),
         discardDraft: (target: Target) => this.decide("countersign.reject", this.find(target)),
         reviseDraft: (target: Target) => this.revise(this.find(target)),
@@ -49,17 +44,14 @@ export class Drafts implements vscode.Disposable {
 
   async show(draft: Approval): Promise<void> {
     const files = this.server.files.of(draft.id);
+    await this.close(draft.id);
     if (files.length === 0) return void (await vscode.window.showTextDocument(vscode.Uri.parse(draft.page)));
     const proposals = await Promise.all(files.map(({ id }) => this.proposals.load(id)));
     // A deleted file keeps its empty right side, since that is where its lenses are.
-    const resources = proposals.map(({ uri, currentUri }, index) => [
-      uri,
-      files[index]?.edit?.change === "added" ? undefined : currentUri,
-      uri,
-    ]);
+    const isNew = (index: number) => files[index]?.edit?.change === "added";
+    const resources = proposals.map(({ uri, currentUri }, index) => [uri, isNew(index) ? undefined : currentUri, uri]);
     if (draft.warnings.length > 0 && !this.warned.has(draft.id)) tell("warning", draft.warnings.join(" "));
     this.warned.add(draft.id);
-    await this.close(draft.id);
     const taken = [...this.editors.values()].map(({ title }) => title);
     let title = "Draft";
     for (let number = 2; taken.includes(title); number++) title = `Draft ${number}`;
@@ -94,10 +86,10 @@ export class Drafts implements vscode.Disposable {
     const { approvals, current } = this.server.status;
     const drafts = approvals.filter(({ kind }) => kind === "draft");
     const file = this.server.approval(tabUri(vscode.window.tabGroups.activeTabGroup.activeTab)?.query ?? "");
-    if (typeof target === "string" && !this.server.approval(target))
-      throw new Failure("That draft is no longer waiting.");
+    const named = typeof target === "string" ? this.server.approval(target) : this.inView();
+    if (typeof target === "string" && !named) throw new Failure("That draft is no longer waiting.");
     const draft =
-      (typeof target === "string" ? this.server.approval(target) : this.inView()) ??
+      named ??
       drafts.find(({ id }) => id === file?.edit?.draft) ??
       drafts.find(({ conversation }) => conversation === current) ??
       (orAnother ? drafts[0] : undefined);
@@ -112,7 +104,11 @@ export class Drafts implements vscode.Disposable {
     return this.server.invoke(command, { id, digest });
   }
 
-  private async revise(draft: Approval): Promise<void> {
+  private preview({ conversation }: Approval): Promise<unknown> {
+    return this.server.invoke("countersign.show", { what: "changes", conversation, draft: true });
+  }
+
+  private async revise({ conversation }: Approval): Promise<void> {
     const prompt = await vscode.window.showInputBox({
       title: "Revise Draft",
       placeHolder: "What should the agent change?",
@@ -120,10 +116,7 @@ export class Drafts implements vscode.Disposable {
       ignoreFocusOut: true,
     });
     if (prompt === undefined) return;
-    await this.server.send("countersign.reviseDraft", {
-      conversation: draft.conversation,
-      prompt: prompt.trim() || null,
-    });
+    await this.server.send("countersign.reviseDraft", { conversation, prompt: prompt.trim() || null });
   }
 
   private async run(draft: Approval): Promise<void> {
@@ -146,10 +139,8 @@ export class Drafts implements vscode.Disposable {
 
   /** The editor cannot gain or drop a file, so it is opened again when a command changes which there are. */
   private follow(regrouped: boolean): void {
-    setContext(
-      "hasDraft",
-      this.server.status.approvals.some(({ kind }) => kind === "draft"),
-    );
+    const hasDraft = this.server.status.approvals.some(({ kind }) => kind === "draft");
+    setContext("hasDraft", hasDraft);
     for (const [id, { files }] of this.editors) {
       const draft = this.server.approval(id);
       if (draft && (!regrouped || String(this.server.files.of(id).map(({ id }) => id)) === String(files))) continue;

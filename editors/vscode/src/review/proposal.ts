@@ -43,9 +43,8 @@ export class Proposal {
     public latest: Review,
     private readonly changed: (proposal: Proposal) => void,
   ) {
-    const { id, edit } = latest.approval;
     this.uri = proposedUri(latest.approval);
-    this.currentUri = edit ? standIn(CURRENT_SCHEME, edit, id) : this.uri;
+    this.currentUri = standIn(CURRENT_SCHEME, latest.approval.edit ?? { path: "Plan.md" }, this.id);
     this.shown = latest;
     this.stored = this.text;
   }
@@ -110,7 +109,6 @@ export class Proposal {
     const text = unified(document.getText());
     if (contentChanges.length > 0 && !this.incoming.delete(text)) {
       this.typed = text;
-      this.wasAmended ||= text !== this.text;
       this.sendAfterPause();
     }
     for (const { range, text } of contentChanges) {
@@ -160,7 +158,7 @@ export class Proposal {
     if (!hunks || decision.digest === digest || decision.conflict != null) return decision;
     if (decision.hunk == null) return { ...decision, digest };
     const before = hunks.find(({ index }) => index === decision.hunk);
-    const now = before && this.hunks.find(({ proposed }) => overlap(proposed, before.proposed));
+    const now = before && this.hunkAt(before.proposed.start, before.proposed.end);
     const settles = ({ actions }: Hunk) => actions.some((action) => action.settles);
     if (!now || this.shown !== this.latest || (settles(now) && !settles(before))) {
       throw new Failure("Your amendment has moved the hunks. Look at them, then decide again.");
@@ -168,8 +166,8 @@ export class Proposal {
     return { ...decision, digest, hunk: now.index };
   }
 
-  hunkAt(line: number): Hunk | undefined {
-    return this.hunks.find(({ proposed }) => overlap(proposed, { start: line, end: line + 1 }));
+  hunkAt(start: number, end = start + 1): Hunk | undefined {
+    return this.hunks.find(({ proposed }) => overlap(proposed, { start, end }));
   }
 
   async close(): Promise<void> {

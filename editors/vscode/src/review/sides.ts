@@ -11,12 +11,9 @@ export function registerSides(proposals: Proposals): vscode.Disposable {
   const currentChanged = new vscode.EventEmitter<vscode.Uri>();
   const announced = new WeakMap<Proposal, { modified: number; base?: string }>();
 
+  const gone = () => Promise.reject(vscode.FileSystemError.FileNotFound("This proposal is no longer pending."));
   // A draft outlives the window, so a document restored from the last one can still have its review.
-  const find = async (uri: vscode.Uri) =>
-    proposals.at(uri) ??
-    proposals.load(uri.query).catch(() => {
-      throw vscode.FileSystemError.FileNotFound("This proposal is no longer pending.");
-    });
+  const find = async (uri: vscode.Uri) => proposals.at(uri) ?? proposals.load(uri.query).catch(gone);
   const refuse = (): never => {
     throw vscode.FileSystemError.NoPermissions("Only the text of a proposal can be changed.");
   };
