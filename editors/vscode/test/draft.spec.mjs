@@ -91,6 +91,7 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await code.keyboard.press("y");
   await expect(code.pending.filter({ hasText: "a.txt" })).toContainText("accepted");
   await code.command("Countersign: Preview Landing");
+  await expect(code.tab("Landing Preview")).toContainText("2 files");
   await expect(code.editor).toContainText(/second-try\samended/);
   await code.tab("Draft").click();
   await code.titleButton("Discard Draft").click();

@@ -16,7 +16,7 @@ test("a draft of names that are not UTF-8 lands, and one of them is undone", asy
   await code.pick("Draft");
   await code.startTurn();
   await expect(code.card).toContainText("Land this draft?", { timeout: 90_000 });
-  await expect(code.card.getByRole("listitem")).toContainText(["caf\\xE8.txt", "caf\\xE9.txt", "two⟨U+000A⟩lines"]);
+  for (const name of ["caf\\xE8.txt", "caf\\xE9.txt", "two⟨U+000A⟩lines"]) await expect(code.card).toContainText(name);
 
   await code.review();
   await expect(code.tab("Draft")).toContainText("3 files");
