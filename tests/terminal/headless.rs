@@ -160,7 +160,7 @@ impl<'a> Neovim<'a> {
         self.wait(&format!(
             "local status = require('countersign.status')
              local now = status.conversation()
-             return now and now.turns == {turns} and not status.is_in_turn(now, status.current)"
+             return now and now.turns == {turns} and not status.is_in_turn(now)"
         ));
     }
 }

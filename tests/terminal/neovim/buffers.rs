@@ -8,6 +8,9 @@ on_each_neovim!(
     unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown,
     an_approved_edit_keeps_the_cursor_marks_undo_history_and_line_endings,
     a_turn_is_listed_previewed_undone_and_redone,
+    each_conflict_is_marked_where_it_is_until_it_is_resolved,
+    an_action_whose_title_says_that_it_saves_asks_nothing_more,
+    undo_over_unsaved_typing_saves_it_first,
 );
 
 fn unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown(world: &World, nvim: &Path) {
@@ -31,7 +34,7 @@ fn unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown(world: &Wor
     editor.review();
     assert_has!(editor.sees("Conflict"), "<<<<<<<", "mine", "theirs");
     editor.keys("\\A");
-    editor.is_told("overlap");
+    editor.is_told("was not written");
     assert_eq!(world.read(NOTES), lines(&[3, 20]));
     editor.keys(":/^<lt><lt><lt>/,/^>>>/d<CR>Oboth<Esc>\\A");
     editor.choose("Save");
@@ -99,4 +102,57 @@ fn a_turn_is_listed_previewed_undone_and_redone(world: &World, nvim: &Path) {
     editor.choose("Overwrite");
     editor.wait_for_buffer(NOTES, &lines(&[]));
     assert_eq!(editor.lua("vim.fn.tabpagenr('$')"), 1);
+}
+
+fn each_conflict_is_marked_where_it_is_until_it_is_resolved(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[2, 9, 20]);
+    editor.keys("10Gccmine 9<Esc>21Gccmine 20<Esc>:w<CR>");
+    editor.review();
+    let offers = "\\k Keep mine · \\t Take theirs";
+    let page = editor.sees(&format!("@9 {offers}"));
+    assert_eq!(page.matches(offers).count(), 2, "{page}");
+    assert_has!(editor.string("vim.fn.getline('.')"), "<<<<<<<");
+    editor.keys("\\k");
+    editor.sees(&format!("@20 {offers}"));
+    assert_lacks!(editor.string("T.page()"), "@9 \\k");
+
+    editor.keys(":/^=======/d<CR>:g/^<lt><lt><lt>/d<CR>");
+    editor.sees("Remove this marker");
+    editor.keys("\\A");
+    editor.is_told("conflict markers");
+    editor.keys("uu");
+    editor.sees(&format!("@20 {offers}"));
+    editor.run("take-theirs");
+    editor.wait("not T.page():find('Conflict')");
+    assert_lacks!(editor.string("T.page()"), "Keep mine", "<<<<<<<", ">>>>>>>");
+    editor.keys("\\A");
+    editor.is_told("Approved");
+    assert_eq!(world.read(NOTES), lines(&[2, 20]).replace("line 9\n", "mine 9\n"));
+}
+
+fn an_action_whose_title_says_that_it_saves_asks_nothing_more(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[20]);
+    editor.keys("4GgUU");
+    editor.review();
+    editor.sees("unsaved changes");
+    editor.keys("\\m");
+    editor.choose("Save and approve");
+    editor.is_told("Approved");
+    editor.wait_for_buffer(NOTES, &lines(&[3, 20]));
+    assert_eq!(world.read(NOTES), lines(&[3, 20]));
+}
+
+fn undo_over_unsaved_typing_saves_it_first(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[2]);
+    editor.review();
+    editor.keys("\\A");
+    editor.finish_turn(1);
+    editor.wait_for_buffer(NOTES, &lines(&[2]));
+    editor.keys("21GgUU");
+    editor.run("undo");
+    editor.choose("Save your changes, and overwrite");
+    editor.wait_for_buffer(NOTES, &lines(&[20]));
+    assert_eq!((world.read(NOTES), editor.lua("vim.bo.modified")), (lines(&[20]), json!(false)));
+    editor.keys("26GgUU:w<CR>");
+    eventually("the next save", || world.read(NOTES) == lines(&[20, 25]));
 }

@@ -147,3 +147,43 @@ fn requests_that_arrive_during_typing_take_no_key_and_approve_nothing() {
     eventually("the save", || world.read(NOTES).starts_with("half typed\n"));
     assert!(!world.exists("marker") && !world.exists("new.txt"));
 }
+
+#[test]
+fn a_draft_with_a_rename_and_a_conflict_at_80_columns() {
+    let world = World::new();
+    world.write("cart.py", CART);
+    world.write("old.txt", lines(&[]));
+    world.write("stale.txt", "stale\n");
+    world.model.script([
+        bash("mv old.txt new.txt; rm stale.txt; mkdir pkg; echo x > pkg/__init__.py 2>&1"),
+        read("cart.py"),
+        write("cart.py", &proposed_cart()),
+    ]);
+    let terminal = Terminal::neovim(&world, (80, 24), &tools::nvim(), "cart.py");
+    terminal.types(":lua require('countersign').setup({ mode = 'draft' })\n:Countersign ask go\n");
+    terminal.sees("1 waiting");
+    terminal.types(":3s/0.2/0.1/ | write\n:Countersign review\n");
+    terminal.sees("overlaps your changes");
+    terminal.types("j\\a");
+    terminal.sees("✓ R old.txt → new.txt");
+    terminal.types("jj\\r");
+    assert_has!(terminal.sees("✗ D stale.txt"), "Draft of 3 files", "A pkg/__init__.py", "2>&1");
+    terminal.keep_screen("draft");
+    terminal.types("kkk\n");
+    terminal.sees("\\k Keep mine · \\t Take theirs");
+    terminal.keep_screen("conflict");
+    terminal.types("\\k");
+    terminal.no_longer_sees("Keep mine");
+    terminal.types("\\A");
+    terminal.sees("Approve, and land the draft");
+    terminal.keep_screen("last-file");
+    terminal.types("[f");
+    terminal.sees("This file is accepted");
+    terminal.keep_screen("decided");
+    terminal.types("]f");
+    terminal.sees("Approve, and land the draft");
+    terminal.types("\\A");
+    terminal.no_longer_sees("draft file");
+    assert_eq!(world.read("cart.py"), proposed_cart().replace("0.25", "0.1"));
+    assert!(world.exists("new.txt") && world.exists("stale.txt") && !world.exists("old.txt"));
+}

@@ -46,8 +46,6 @@ fn nothing_loads_until_it_is_used_and_mistakes_are_named(world: &World, nvim: &P
         ("approve now", "takes no argument"),
         ("undo everything", "not `everything`"),
         ("attach missing.txt", "no file missing.txt"),
-        ("revise", "No draft is waiting"),
-        ("approve", "Nothing is waiting"),
     ] {
         editor.run(subcommand);
         editor.is_told(problem);
@@ -56,6 +54,13 @@ fn nothing_loads_until_it_is_used_and_mistakes_are_named(world: &World, nvim: &P
     editor.choose("messages");
     editor.sees("no subcommand `aprove`");
     assert!(process::below(editor.pid()).is_empty());
+
+    // Only the server knows whether a draft waits from an earlier run.
+    editor.keys("q");
+    editor.run("revise");
+    editor.is_told("No draft is waiting");
+    editor.run("approve");
+    editor.is_told("Nothing is waiting");
 }
 
 fn the_server_is_found_and_checked_or_the_way_out_is_given(world: &World, nvim: &Path) {

@@ -10,3 +10,4 @@ mod manners;
 mod names;
 mod requests;
 mod review;
+mod typing;

@@ -31,7 +31,7 @@ fn a_draft_of_odd_names_is_reviewed_landed_and_undone_by_file(world: &World, nvi
     editor.keys("<CR>");
     assert_has!(editor.sees("draft file 1 of 3"), r"caf\xE8.txt");
     editor.keys("\\r");
-    assert_has!(editor.sees("draft file 1 of 2"), r"caf\xE9.txt");
+    assert_has!(editor.sees("draft file 2 of 3"), r"caf\xE9.txt");
     editor.run("draft");
     editor.sees("has finished a draft");
     editor.keys("\\A");

@@ -107,6 +107,14 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
     ]);
     editor.run("review");
     editor.sees("proposes a plan");
+    editor.keys("A, or not<Esc>");
+    let on_server = "require('countersign').status().approvals[1].detail";
+    editor.wait(&format!("{on_server}:find('Take care, or not')"));
+    editor.keys("q");
+    editor.run("review");
+    editor.sees("Take care, or not");
+    editor.keys("\\U");
+    editor.wait("T.text(0) == 'Take care\\n'");
     editor.keys("A, great care<Esc>\\A");
     wait_until_told(world, &["Take care, great care"]);
 

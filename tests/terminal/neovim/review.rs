@@ -56,9 +56,7 @@ fn saving_and_closing_leave_it_pending_and_the_amendment_lands_on_approval(
     editor.wait("#vim.diagnostic.get(0) == 2");
     let before = editor.lua("T.layout()");
     editor.keys(":write<CR>");
-    for close in
-        [":q<CR>", ":tabclose<CR>", "<C-w>hq", "A dropped<Esc>:q!<CR>", "A, saved<Esc>:wq<CR>"]
-    {
+    for close in [":q<CR>", ":tabclose<CR>", "<C-w>hq", "A,<Esc>:q!<CR>", "A saved<Esc>:wq<CR>"] {
         editor.review();
         editor.keys(close);
         editor.wait("vim.fn.tabpagenr('$') == 1");
@@ -151,9 +149,9 @@ fn an_amendment_is_previewed_and_outlasts_its_approval(world: &World, nvim: &Pat
     editor.run("preview");
     editor.sees("@2 LINE 2 typed");
     editor.run("interrupt");
-    let told = editor.is_told("Your text is in buffer ");
-    let buffer: String = told.rsplit("buffer ").next().unwrap().split('.').take(1).collect();
-    assert_has!(editor.string(&format!("T.text({buffer})")), "LINE 2 typed");
+    editor.finish_turn(1);
+    editor.run("ask Go on");
+    wait_until_told(world, &["Go on", "LINE 2 typed"]);
 }
 
 fn a_request_that_came_while_approve_was_typed_is_opened_instead(world: &World, nvim: &Path) {

@@ -39,9 +39,8 @@ local HANDLERS = {
   end,
 }
 
-local DECISIONS =
-  { 'approve', 'reject', 'acceptHunk', 'rejectHunk', 'allowAlways', 'runUnsandboxed', 'answer' }
-for _, name in ipairs(DECISIONS) do
+local DECISIONS = 'approve reject acceptHunk rejectHunk allowAlways runUnsandboxed answer'
+for name in (DECISIONS .. ' resolve reopen reset'):gmatch('%a+') do
   HANDLERS['countersign.' .. name] = function(decision, command)
     require('countersign.review.decide').send(command, decision)
   end

@@ -8,6 +8,7 @@ local BLOCK_TIMEOUT_MS = 60000
 ---@class countersign.Failure
 ---@field message string
 ---@field problem? countersign.Problem
+---@field unsaved? string[] The URIs of the buffers that stand in the way.
 
 ---@param thread thread
 ---@param ... any
@@ -32,7 +33,7 @@ function M.run(task, ...)
 end
 
 --- Runs a task and blocks until it ends, for the few places where Neovim needs an answer at once.
----@param task async fun()
+---@param task async fun(): ...
 function M.block_on(task)
   local thread = M.run(task)
   vim.wait(BLOCK_TIMEOUT_MS, function()
@@ -67,6 +68,19 @@ function M.await(start)
     resume(thread, ...)
   end))
   return coroutine.yield()
+end
+
+--- Waits until a condition holds, or the time is up.
+---@async
+---@param timeout_ms number
+---@param holds fun(): boolean
+function M.wait_until(timeout_ms, holds)
+  local deadline = vim.uv.now() + timeout_ms
+  while not holds() and vim.uv.now() < deadline do
+    M.await(function(done)
+      vim.defer_fn(done, 2)
+    end)
+  end
 end
 
 --- Makes a function that runs `task` once more after the run under way, however often it is called.

@@ -3,6 +3,7 @@
 local DiffTab = require('countersign.ui.diff_tab')
 local async = require('countersign.async')
 local dialog = require('countersign.ui.dialog')
+local files = require('countersign.files')
 local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
@@ -26,7 +27,8 @@ end
 ---@param file countersign.ChangedFile
 ---@return string
 local function summary_of(file)
-  return ('%s, +%d -%d'):format(file.change, file.added, file.removed)
+  local change = file.renamedTo and 'renamed to ' .. file.renamedTo or file.change
+  return ('%s, +%d -%d'):format(change, file.added, file.removed)
 end
 
 ---@async
@@ -67,35 +69,28 @@ end
 ---@param index integer
 ---@param only? string
 local function show_file(query, changes, index, only)
-  local file, direction, tab = changes.files[index], query.preview, nil
+  local file, direction = changes.files[index], query.preview
 
   ---@param step integer
-  ---@return fun()
+  ---@return async fun()
   local function move(step)
-    return function()
-      show_file(query, changes, (index + step - 1) % #changes.files + 1, only)
-    end
+    return async.bind(show_file, query, changes, (index + step - 1) % #changes.files + 1, only)
   end
   ---@param uri? string
   ---@return async fun()
   local function revert(uri)
     return function()
-      assert(tab):close()
-      M.revert(
-        assert(direction),
-        { conversation = query.conversation, turn = changes.turn, uri = uri }
-      )
+      DiffTab.close_open()
+      local request = { conversation = query.conversation, turn = changes.turn, uri = uri }
+      M.revert(assert(direction), request)
     end
-  end
-  local function close()
-    assert(tab):close()
   end
 
   ---@type countersign.Binding[]
   local bindings = {
     { 'next_file', 'Go to the next file', move(1), hint = 'next file' },
     { 'previous_file', 'Go to the previous file', move(-1), hint = 'previous' },
-    { 'close', 'Close', close, hint = 'close' },
+    { 'close', 'Close', DiffTab.close_open, hint = 'close' },
   }
   if direction then
     bindings = vim.list_extend({
@@ -104,7 +99,7 @@ local function show_file(query, changes, index, only)
     }, bindings)
   end
   local before = scratch.file('before', file.path, file.before)
-  tab = DiffTab.open(before, scratch.file('after', file.path, file.after), bindings)
+  local tab = DiffTab.open(before, scratch.file('after', file.path, file.after), bindings)
 
   local heading = '%s · %s (%s) · file %d of %d'
   heading =
@@ -150,24 +145,23 @@ function M.revert(direction, revert)
     error(failure)
   end
 
+  local unsaved = failure.unsaved or {}
   ---@param concerns countersign.ConcernChoice
   ---@return async fun()
   local function again(concerns)
     return function()
+      files.save_as_is(concerns == 'overwrite' and unsaved or {})
       M.revert(direction, vim.tbl_extend('force', revert, { concerns = concerns }))
     end
   end
-  ---@async
-  local function preview()
-    M.show(
-      { conversation = revert.conversation, turn = revert.turn, preview = direction },
-      revert.uri
-    )
-  end
+  local query = { conversation = revert.conversation, turn = revert.turn, preview = direction }
   dialog.menu(failure.message, {
-    { 'Preview', preview },
+    { 'Preview', async.bind(M.show, query, revert.uri) },
     { 'Skip those files', again('skip') },
-    { 'Overwrite them', again('overwrite') },
+    {
+      #unsaved > 0 and 'Save your changes, and overwrite those files' or 'Overwrite them',
+      again('overwrite'),
+    },
   })
 end
 

@@ -26,7 +26,7 @@ local function palette(lines)
     approval = #status.current.approvals > 0,
     conversation = status.conversation() ~= nil,
     review = views.current() ~= nil,
-    draft = vim.iter(status.current.approvals):any(function(approval)
+    draft = vim.iter(status.requests()):any(function(approval)
       return approval.kind == 'draft'
     end),
   }

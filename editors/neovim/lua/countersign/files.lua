@@ -68,15 +68,20 @@ function M.reload(buffer)
   end
 end
 
+---@param uri string
+---@return string
+function M.name(uri)
+  return vim.fn.fnamemodify(vim.uri_to_fname(uri), ':~:.')
+end
+
 ---@param change countersign.FilesChanged
 function M.changed(change)
   local buffers = workspace.file_buffers()
   for _, uri in ipairs(change.uris) do
-    local path = workspace.real(vim.uri_to_fname(uri))
-    local buffer = buffers[path]
+    local buffer = buffers[workspace.real(vim.uri_to_fname(uri))]
     if buffer and vim.bo[buffer].modified then
       local message = '%s changed on disk. Your unsaved changes are kept, so it was not reloaded.'
-      messages.tell('warning', message:format(vim.fn.fnamemodify(path, ':~:.')))
+      messages.tell('warning', message:format(M.name(uri)))
     elseif buffer then
       M.reload(buffer)
     end
@@ -85,18 +90,20 @@ function M.changed(change)
 end
 
 --- Saves exactly what was reviewed: no formatter runs.
----@param buffer integer
-function M.save_as_is(buffer)
-  local saved, problem
-  api.nvim_buf_call(buffer, function()
-    saved, problem = pcall(api.nvim_command, 'silent noautocmd write')
-  end)
-  if not saved or vim.bo[buffer].modified then
-    local name = vim.fn.fnamemodify(api.nvim_buf_get_name(buffer), ':~:.')
-    error({ message = ('%s was not saved, so nothing was decided. %s'):format(name, problem or '') })
+---@param uris string[]
+function M.save_as_is(uris)
+  for _, buffer in pairs(vim.tbl_map(workspace.buffer_of, uris)) do
+    local saved, problem
+    api.nvim_buf_call(buffer, function()
+      saved, problem = pcall(api.nvim_command, 'silent noautocmd update')
+    end)
+    local uri = vim.uri_from_bufnr(buffer)
+    if not saved or vim.bo[buffer].modified then
+      local message = '%s was not saved, so nothing was done. %s'
+      error({ message = message:format(M.name(uri), problem or '') })
+    end
+    require('countersign.server').notify('textDocument/didSave', { textDocument = { uri = uri } })
   end
-  local document = { uri = vim.uri_from_bufnr(buffer) }
-  require('countersign.server').notify('textDocument/didSave', { textDocument = document })
 end
 
 --- Shows a file in a window that holds files, or in a new one.

@@ -78,7 +78,7 @@ vim.api.nvim_create_autocmd('User', {
   pattern = 'CountersignApproval',
   callback = function(event)
     local approval = event.data ---@type countersign.Approval
-    if approval.edit and approval.edit.draft then
+    if status.draft_of(approval) then
       return
     end
     local others = #status.requests() - 1

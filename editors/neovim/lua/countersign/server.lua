@@ -168,9 +168,7 @@ function M.ensure_running()
     local _, failure = async.await(function(done)
       live.waiting[done] = true
     end)
-    if failure then
-      error(failure)
-    end
+    messages.raise(failure)
   end
 end
 
@@ -225,9 +223,9 @@ function M.try_request(method, params)
   return async.await(function(done)
     local function answered(refusal, result)
       live.waiting[done] = nil
-      local data = refusal and without_nulls(refusal.data)
-      local problem = type(data) == 'table' and data.problem or nil
-      done(without_nulls(result), refusal and { message = refusal.message, problem = problem })
+      local data = refusal and type(refusal.data) == 'table' and without_nulls(refusal.data) or {}
+      local failure = refusal and vim.tbl_extend('keep', { message = refusal.message }, data)
+      done(without_nulls(result), failure)
     end
     local object = params and next(params) and params or vim.empty_dict()
     if call(live.client, 'request', method, object, answered) then
@@ -254,9 +252,7 @@ end
 ---@param failure? countersign.Failure
 ---@return any
 local function or_fail(result, failure)
-  if failure then
-    error(failure)
-  end
+  messages.raise(failure)
   return result
 end
 
@@ -276,20 +272,10 @@ function M.command(command, argument)
   return or_fail(M.try_command(command, argument))
 end
 
---- Fetches the status, for when the next step cannot wait for its notification.
+--- Waits for the latest status, which the server notifies before it answers. It is costly with a large draft.
 ---@async
 function M.sync_status()
-  if not M.is_running() then
-    return
-  end
-  local before = status.current
-  local latest = M.try_request('countersign/status')
-  if latest and status.current == before then
-    status.update(latest)
-  elseif latest and not vim.deep_equal(latest, status.current) then
-    -- A notification came meanwhile, and either of the two may be the newer.
-    M.sync_status()
-  end
+  M.request('countersign/status')
 end
 
 return M

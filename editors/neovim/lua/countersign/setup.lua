@@ -8,6 +8,7 @@ local messages = require('countersign.ui.messages')
 local program = require('countersign.program')
 local server = require('countersign.server')
 local status = require('countersign.status')
+local views = require('countersign.review.views')
 
 local M = {}
 
@@ -47,6 +48,7 @@ end
 ---@async
 function M.restart()
   local conversation = status.conversation()
+  views.flush()
   server.stop()
   server.ensure_running()
   if conversation and conversation.turns > 0 then

@@ -3,7 +3,7 @@
 local M = {}
 
 ---@type countersign.Status
-M.EMPTY = { conversations = {}, approvals = {}, roots = {} }
+M.EMPTY = { conversations = {}, approvals = {}, decided = {}, roots = {} }
 
 M.current = M.EMPTY
 
@@ -20,84 +20,128 @@ function M.emit(name, data)
   )
 end
 
----@generic T: { id: string }
----@param list T[]
----@return table<string, T>
-local function by_id(list)
-  local index = {}
-  for _, each in ipairs(list) do
-    index[each.id] = each
-  end
-  return index
-end
-
 local approvals = {} ---@type table<string, countersign.Approval>
+local requests = {} ---@type countersign.Approval[]
+--- The ids of every draft's files, in path order.
+local file_ids = {} ---@type string[]
 
 ---@return countersign.Conversation?
 function M.conversation()
-  return by_id(M.current.conversations)[M.current.current]
+  return vim.iter(M.current.conversations):find(function(conversation)
+    return conversation.id == M.current.current
+  end)
 end
 
+--- A pending approval, or a decided file of a draft.
 ---@param id? string
 ---@return countersign.Approval?
 function M.approval(id)
   return approvals[id]
 end
 
---- The approvals of a draft's undecided files.
+--- The id of the draft that an approval is a file of.
+---@param approval countersign.Approval
+---@return string?
+function M.draft_of(approval)
+  return approval.edit and approval.edit.draft
+end
+
+---@param approval? countersign.Approval
+---@return boolean
+function M.is_pending(approval)
+  return approval ~= nil and not (M.draft_of(approval) and approval.edit.state ~= 'undecided')
+end
+
+--- A draft's files, decided or not.
 ---@param draft string
 ---@return countersign.Approval[]
 function M.files_of(draft)
-  return vim.tbl_filter(function(approval)
-    return approval.edit ~= nil and approval.edit.draft == draft
-  end, M.current.approvals)
+  local files = {}
+  for _, id in ipairs(file_ids) do
+    files[#files + 1] = approvals[id].edit.draft == draft and approvals[id] or nil
+  end
+  return files
 end
 
 --- The pending approvals, with a draft and its files counted as one.
 ---@return countersign.Approval[]
 function M.requests()
-  return vim.tbl_filter(function(approval)
-    return not (approval.edit and approval.edit.draft)
-  end, M.current.approvals)
+  return requests
+end
+
+--- Every approval, oldest first, with a draft's files ahead of it.
+---@return countersign.Approval[]
+function M.all()
+  local all = {}
+  for _, request in ipairs(requests) do
+    table.insert(vim.list_extend(all, M.files_of(request.id)), request)
+  end
+  return all
 end
 
 --- A draft waits for the user after its turn has ended.
 ---@param conversation? countersign.Conversation
----@param status countersign.Status
 ---@return boolean
-function M.is_in_turn(conversation, status)
+function M.is_in_turn(conversation)
   return conversation ~= nil
     and conversation.activity ~= 'idle'
-    and not vim.iter(status.approvals):any(function(approval)
+    and not vim.iter(requests):any(function(approval)
       return approval.kind == 'draft' and approval.conversation == conversation.id
     end)
 end
 
+--- Takes in a status. One with `removed` lists only those of the drafts' files that changed.
+---@param status countersign.Status
+local function merge(status)
+  local known, has_new_files = approvals, false
+  approvals, requests = {}, {}
+  for _, id in ipairs(status.removed and file_ids or {}) do
+    approvals[id] = known[id]
+  end
+  for _, id in ipairs(status.removed or {}) do
+    approvals[id] = nil
+  end
+  file_ids = vim.tbl_filter(M.approval, file_ids)
+  for _, approval in ipairs(vim.list_extend(vim.list_slice(status.approvals), status.decided)) do
+    if not M.draft_of(approval) then
+      requests[#requests + 1] = approval
+    elseif not approvals[approval.id] then
+      file_ids[#file_ids + 1], has_new_files = approval.id, true
+    end
+    approvals[approval.id] = approval
+  end
+  if has_new_files then
+    table.sort(file_ids, function(one, other)
+      return approvals[one].edit.path < approvals[other].edit.path
+    end)
+  end
+  M.current = vim.tbl_extend('force', status, { approvals = {}, decided = {} })
+  M.current.removed = nil
+  for _, approval in ipairs(M.all()) do
+    table.insert(M.is_pending(approval) and M.current.approvals or M.current.decided, approval)
+  end
+end
+
 ---@param status countersign.Status
 function M.update(status)
-  local before = M.current
-  if vim.deep_equal(before, status) then
-    -- The text under a pending edit can change while its summary does not.
-    M.emit('Status')
-    return
+  local before, known, was_busy = M.current, approvals, {}
+  for _, conversation in ipairs(before.conversations) do
+    was_busy[conversation.id] = M.is_in_turn(conversation)
   end
-  local known_approvals, known_conversations = approvals, by_id(before.conversations)
-  M.current, approvals = status, by_id(status.approvals)
+  merge(status)
   for _, approval in ipairs(before.approvals) do
-    if not M.approval(approval.id) then
+    if not M.is_pending(approvals[approval.id]) then
       M.came_during_a_command[approval.id] = nil
       M.emit('Settled', approval)
     end
   end
   for _, conversation in ipairs(status.conversations) do
-    local earlier = known_conversations[conversation.id]
-    local was_busy = M.is_in_turn(earlier, before)
-    if was_busy ~= M.is_in_turn(conversation, status) then
-      M.emit(was_busy and 'TurnEnd' or 'TurnStart', conversation)
+    if (was_busy[conversation.id] or false) ~= M.is_in_turn(conversation) then
+      M.emit(was_busy[conversation.id] and 'TurnEnd' or 'TurnStart', conversation)
     end
   end
   for _, approval in ipairs(status.approvals) do
-    if not known_approvals[approval.id] then
+    if not M.is_pending(known[approval.id]) then
       M.came_during_a_command[approval.id] = vim.fn.mode() == 'c'
       M.emit('Approval', approval)
     end

@@ -27,17 +27,21 @@ local function misused(argument, usage)
   async.fail(('Expected %s, not `%s`.'):format(usage, argument or ''))
 end
 
----@async
----@param argument? string
----@return countersign.ChangesQuery?
-local function changes_query(argument)
-  if argument == 'draft' then
-    return { conversation = draft.find().conversation, draft = true }
-  elseif argument and not argument:find('^%d+$') then
-    misused(argument, "a turn's number or `draft`")
+---@param present async fun(query: countersign.ChangesQuery)
+---@return async fun(argument?: string)
+local function with_changes(present)
+  ---@async
+  return function(argument)
+    if argument == 'draft' then
+      return present({ conversation = draft.find().conversation, draft = true })
+    elseif argument and not argument:find('^%d+$') then
+      misused(argument, "a turn's number or `draft`")
+    end
+    local conversation = stored.in_view()
+    if conversation then
+      present({ conversation = conversation.id, turn = tonumber(argument) })
+    end
   end
-  local conversation = stored.in_view()
-  return conversation and { conversation = conversation.id, turn = tonumber(argument) }
 end
 
 ---@param direction countersign.Direction
@@ -111,23 +115,16 @@ local function attach(argument, lines)
   prompt.attach(lines or attachments.named(argument or 'buffer', 0))
 end
 
----@param typed string
----@return string[]
-local function files(typed)
-  return vim.fn.getcompletion(typed, 'file')
+---@param kind 'file'|'dir'
+---@param words? string[]
+---@return fun(typed: string): string[]
+local function paths(kind, words)
+  return function(typed)
+    return vim.list_extend(vim.fn.getcompletion(typed, kind), words or {})
+  end
 end
 
----@param typed string
----@return string[]
-local function attachable(typed)
-  return vim.list_extend(files(typed), attachments.WORDS)
-end
-
----@param typed string
----@return string[]
-local function folders(typed)
-  return vim.fn.getcompletion(typed, 'dir')
-end
+local files, folders, attachable = paths('file'), paths('dir'), paths('file', attachments.WORDS)
 
 ---@async
 ---@param reason? string
@@ -139,24 +136,6 @@ end
 ---@param reason? string
 local function reject_hunk(reason)
   review.decide_hunk(false, reason)
-end
-
----@async
----@param argument? string
-local function list_changes(argument)
-  local query = changes_query(argument)
-  if query then
-    changes.list(query)
-  end
-end
-
----@async
----@param argument? string
-local function show_changes(argument)
-  local query = changes_query(argument)
-  if query then
-    changes.show(query)
-  end
 end
 
 ---@async
@@ -192,15 +171,12 @@ local function token(argument)
   setup.token(action, agent ~= '' and agent or nil)
 end
 
-local function doctor()
-  vim.cmd.checkhealth('countersign')
-end
-
 local bind = async.bind
+local list_changes, show_changes = with_changes(changes.list), with_changes(changes.show)
 
 ---@type countersign.Subcommand[]
 return {
-  { 'review', 'Open the next approval', bind(review.open), needs = 'approval' },
+  { 'review', 'Open the next approval', bind(review.open) },
   { 'pending', 'List what is waiting', review.list, needs = 'approval' },
   { 'preview', 'Show an edit in its real buffer', review.preview, needs = 'approval' },
   { 'approve', 'Approve it', bind(review.approve, true), needs = 'review' },
@@ -208,6 +184,10 @@ return {
   { 'accept-hunk', 'Accept this hunk', bind(review.decide_hunk, true), needs = 'review' },
   { 'reject-hunk', 'Reject this hunk', reject_hunk, argument = true, needs = 'review' },
   { 'comment', 'Comment on this line', review.comment, argument = true, needs = 'review' },
+  { 'reopen', 'Take back the decision on this hunk or file', review.reopen, needs = 'review' },
+  { 'reset', "Go back to the agent's proposal", review.reset, needs = 'review' },
+  { 'keep-mine', 'Keep your side of this conflict', bind(review.resolve, 1), needs = 'review' },
+  { 'take-theirs', "Take the agent's side of it", bind(review.resolve, 2), needs = 'review' },
   { 'actions', 'List every decision on offer', review.choose_action, needs = 'review' },
   { 'draft', 'Open the draft', review.open_draft, needs = 'draft' },
   { 'revise', 'Send comments on the draft', draft.revise, argument = true, needs = 'draft' },
@@ -236,7 +216,7 @@ return {
   { 'dismiss', 'Remove the diagnostics of notices', setup.dismiss_notices, needs = 'conversation' },
   { 'config', "Edit the server's config", bind(setup.open_document, { what = 'config' }) },
   { 'token', "Store an agent's token", token, argument = { 'set', 'clear' } },
-  { 'doctor', 'Check the set-up', doctor },
+  { 'doctor', 'Check the set-up', bind(vim.cmd.checkhealth, 'countersign') },
   { 'restart', 'Start or restart the server', setup.restart },
   { 'build', 'Build the server with cargo', setup.build },
 }

@@ -91,11 +91,8 @@ function M.menu_items(buffer, add)
   }
   local file = vim.api.nvim_buf_is_valid(buffer) and workspace.file_of(buffer)
   if file then
-    table.insert(
-      items,
-      1,
-      { 'Attach ' .. vim.fn.fnamemodify(file, ':~:.'), async.bind(attach, 'buffer') }
-    )
+    local label = 'Attach ' .. vim.fn.fnamemodify(file, ':~:.')
+    table.insert(items, 1, { label, async.bind(attach, 'buffer') })
   end
   return items
 end

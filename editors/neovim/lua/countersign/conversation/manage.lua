@@ -7,6 +7,7 @@ local server = require('countersign.server')
 local status = require('countersign.status')
 local stored = require('countersign.conversation.stored')
 local transcript = require('countersign.conversation.transcript')
+local views = require('countersign.review.views')
 local workspace = require('countersign.workspace')
 
 local M = {}
@@ -20,6 +21,7 @@ local MODES = {
 
 ---@async
 function M.interrupt()
+  views.flush()
   server.command('countersign.interrupt')
 end
 

@@ -11,6 +11,7 @@ local server = require('countersign.server')
 local status = require('countersign.status')
 local text = require('countersign.text')
 local transcript = require('countersign.conversation.transcript')
+local views = require('countersign.review.views')
 local workspace = require('countersign.workspace')
 
 local api = vim.api
@@ -112,6 +113,7 @@ end
 local function try_turn(turn)
   transcript.reveal()
   turn.root = turn.root or server.use_root(workspace.default_root())
+  views.flush()
   local _, failure = server.try_command('countersign.startTurn', turn)
   return failure
 end
@@ -119,10 +121,7 @@ end
 ---@async
 ---@param turn countersign.StartTurn
 function M.start_turn(turn)
-  local failure = try_turn(turn)
-  if failure then
-    error(failure)
-  end
+  messages.raise(try_turn(turn))
 end
 
 ---@async
@@ -137,9 +136,7 @@ local function send()
   vim.cmd.stopinsert()
   local failure = try_turn({ prompt = prompt, attachments = attached, root = uri })
   is_sending = false
-  if failure then
-    error(failure)
-  end
+  messages.raise(failure)
   attached, previews, is_warm = {}, {}, false
   if buffer and vim.trim(typed()) == prompt then
     -- `u` brings the prompt back.

@@ -29,7 +29,9 @@ end
 ---@async
 ---@return countersign.Conversation?
 function M.in_view()
-  server.sync_status()
+  if server.is_running() then
+    server.sync_status()
+  end
   local entry = not status.conversation() and M.pick('No conversation is open. Choose one')
   if entry then
     server.command('countersign.resume', { conversation = entry.id })

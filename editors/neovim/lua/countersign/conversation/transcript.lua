@@ -125,24 +125,14 @@ local function open_item()
   end
 end
 
----@async
-local function ask()
-  require('countersign.conversation.prompt').ask()
-end
-
----@async
-local function interrupt()
-  require('countersign.conversation.manage').interrupt()
-end
-
 local function close()
   scratch.wipe(shown and shown.page.buffer)
 end
 
 local BINDINGS = keys.with_help({
-  { 'ask', 'Write a prompt', ask, hint = 'ask' },
+  { 'ask', 'Write a prompt', require('countersign').ask, hint = 'ask' },
   { 'open', "Open this call's approval, changes or file", open_item, hint = 'open' },
-  { 'interrupt', 'Stop the turn', interrupt, hint = 'stop' },
+  { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
   { 'older', 'Load older messages', load_older },
   { 'close', 'Close the transcript', close },
 })

@@ -2,32 +2,23 @@
 
 local M = {}
 
----@param name string
----@param ... any
----@return async fun()
-local function review(name, ...)
-  local arguments = { ... }
-  return function()
-    require('countersign.review')[name](unpack(arguments))
+--- The modules are loaded late, since they need these keys themselves.
+---@param module string
+---@return fun(name: string, first?: any, second?: any): async fun()
+local function in_module(module)
+  return function(name, first, second)
+    return function()
+      require(module)[name](first, second)
+    end
   end
 end
 
----@param name string
----@return async fun()
-local function draft(name)
-  return function()
-    require('countersign.review.draft')[name]()
-  end
-end
+local review, draft = in_module('countersign.review'), in_module('countersign.review.draft')
 
 ---@param ... countersign.Binding[]
 ---@return countersign.Binding[]
 local function join(...)
-  local all = {}
-  for _, list in ipairs({ ... }) do
-    vim.list_extend(all, list)
-  end
-  return all
+  return vim.iter({ ... }):fold({}, vim.list_extend)
 end
 
 ---@type countersign.Binding[]
@@ -40,6 +31,7 @@ local WHOLE = {
 local HUNKS = {
   { 'accept_hunk', 'Accept this hunk', review('decide_hunk', true), hint = 'accept hunk' },
   { 'reject_hunk', 'Reject this hunk', review('decide_hunk', false), hint = 'reject hunk' },
+  { 'reopen', 'Take back the decision on this hunk, or on all', review('reopen') },
 }
 
 ---@type countersign.Binding[]
@@ -51,8 +43,16 @@ local AROUND = {
   { 'previous_file', 'Go to the previous file', review('move', -1, true) },
 }
 
+---@type countersign.Binding
+local RESET = { 'reset', "Go back to the agent's proposal", review('reset') }
+
 ---@type countersign.Binding[]
-local COMMENT = { { 'comment', 'Comment on this line', review('comment'), hint = 'comment' } }
+local TEXT = {
+  { 'comment', 'Comment on this line', review('comment'), hint = 'comment' },
+  { 'keep_mine', 'Keep your side of this conflict', review('resolve', 1) },
+  { 'take_theirs', "Take the agent's side of this conflict", review('resolve', 2) },
+  RESET,
+}
 
 ---@type countersign.Binding[]
 local DRAFT = {
@@ -61,13 +61,18 @@ local DRAFT = {
 }
 
 M.inline = join(WHOLE, HUNKS)
-M.edit = join(WHOLE, HUNKS, COMMENT, AROUND)
-M.draft_file = join(WHOLE, HUNKS, COMMENT, DRAFT, AROUND)
+M.edit = join(WHOLE, HUNKS, TEXT, AROUND)
+M.draft_file = join(WHOLE, HUNKS, TEXT, DRAFT, AROUND)
 M.request = join(WHOLE, AROUND)
+M.plan = join(WHOLE, { RESET }, AROUND)
 M.draft = join({
   { 'open', 'Review this file', review('open_draft_file'), hint = 'review' },
   { 'approve', 'Land all that is not rejected', review('approve'), hint = 'land' },
   { 'reject', 'Discard the draft', review('reject'), hint = 'discard' },
+  { 'accept_hunk', 'Accept this file', review('decide_hunk', true) },
+  { 'reject_hunk', 'Reject this file', review('decide_hunk', false) },
+  { 'reopen', 'Take back the decision on this file', review('reopen'), hint = 'reopen' },
+  RESET,
 }, DRAFT, AROUND)
 
 return M

@@ -3,7 +3,6 @@
 local Inline = require('countersign.review.inline')
 local Proposal = require('countersign.review.proposal')
 local Request = require('countersign.review.request')
-local actions = require('countersign.actions')
 local async = require('countersign.async')
 local bindings = require('countersign.review.bindings')
 local decide = require('countersign.review.decide')
@@ -24,20 +23,15 @@ local NOTHING = 'Nothing is waiting for a decision.'
 local GONE = 'That request is no longer pending.'
 
 --- The approval whose file or page is in the current buffer.
+---@param among countersign.Approval[]
 ---@return countersign.Approval?
-local function approval_here()
+local function approval_here(among)
   local file = workspace.file_of(0)
   file = file and workspace.real(file)
-  return vim.iter(status.current.approvals):find(function(approval)
+  return vim.iter(file and among or {}):find(function(approval)
     return workspace.real(vim.uri_to_fname(approval.page)) == file
       or approval.edit ~= nil and workspace.real(vim.uri_to_fname(approval.edit.uri)) == file
   end)
-end
-
----@param approval countersign.Approval
----@return string
-local function label(approval)
-  return ('%s · %s'):format(approval.title, approval.asker)
 end
 
 --- A question has no view to move on from, so one that was put off makes way once.
@@ -59,8 +53,8 @@ function M.open(id)
     M.move(1)
     return
   end
-  local here = approval_here()
-  here = here and not (here.edit and here.edit.draft) and here or nil
+  draft.recover()
+  local here = not id and approval_here(status.requests())
   local approval = id and status.approval(id) or not id and (here or oldest())
   if not approval then
     messages.tell('info', id and GONE or NOTHING)
@@ -76,23 +70,24 @@ function M.open(id)
     put_off = approval.id
     questions.answer(approval)
   else
-    Request.open(approval, approval.kind == 'draft' and bindings.draft or bindings.request)
+    Request.open(approval, bindings[approval.kind] or bindings.request)
   end
 end
 
---- Goes to the next or previous approval, or only among those that edit a file.
+--- Goes to the next or previous approval, or to a file, decided or not.
 ---@async
 ---@param step 1|-1
 ---@param only_files? boolean
 function M.move(step, only_files)
-  local view, all = views.current(), status.current.approvals
+  local view, all = views.current(), status.all()
   local from = step == 1 and 0 or 1
   for index, approval in ipairs(all) do
     from = view and approval.id == view.approval.id and index or from
   end
   for distance = 1, #all do
     local approval = all[(from + step * distance - 1) % #all + 1]
-    if (approval.edit or not only_files) and not (view and approval.id == view.approval.id) then
+    local is_wanted = only_files and approval.edit or not only_files and status.is_pending(approval)
+    if is_wanted and not (view and approval.id == view.approval.id) then
       M.open(approval.id)
       return
     end
@@ -102,10 +97,13 @@ end
 
 ---@async
 function M.list()
+  draft.recover()
   if #status.current.approvals == 0 then
     return messages.tell('info', NOTHING)
   end
-  local chosen = dialog.select('Waiting for you', status.current.approvals, label)
+  local chosen = dialog.select('Waiting for you', status.current.approvals, function(approval)
+    return ('%s · %s'):format(approval.title, approval.asker)
+  end)
   if chosen then
     M.open(chosen.id)
   end
@@ -118,10 +116,9 @@ end
 
 ---@async
 function M.open_draft_file()
-  local view = views.current() --[[@as countersign.Request]]
-  local id = view:file_at_cursor()
-  if id then
-    M.open(id)
+  local file = (views.current() --[[@as countersign.Request]]):file_at_cursor()
+  if file then
+    M.open(file.id)
   else
     M.move(1, true)
   end
@@ -134,8 +131,9 @@ function M.preview()
   if view and getmetatable(view) == Inline then
     return view:dispose()
   end
+  draft.recover()
   local approval = view and view.approval
-    or approval_here()
+    or approval_here(status.all())
     or vim.iter(status.current.approvals):find(function(each)
       return each.edit ~= nil
     end)
@@ -144,12 +142,7 @@ function M.preview()
   elseif approval.edit.change ~= 'modified' or approval.edit.conflict then
     return M.open(approval.id)
   end
-  local proposal = views.find(approval.id, Proposal)
-  local failure = proposal and proposal:amend()
-  if failure then
-    error(failure)
-  end
-  approval = proposal and proposal.approval or approval
+  messages.raise(views.flush(approval))
   local earlier = views.find(approval.id, Inline)
   if earlier then
     earlier:dispose()
@@ -190,15 +183,32 @@ local function target(typed)
   M.open()
 end
 
---- A draft is reviewed file after file.
+--- Sends a decision, and goes on to the next hunk, or to a draft's next undecided file.
 ---@async
----@param approval countersign.Approval
-local function go_on_in_draft(approval)
-  local following = approval.edit
-    and approval.edit.draft
-    and status.files_of(approval.edit.draft)[1]
-  if following and not status.approval(approval.id) then
-    M.open(following.id)
+---@param command string
+---@param argument countersign.Decision
+local function carry_out(command, argument)
+  local view, before = views.current(), status.approval(argument.id)
+  if not decide.send(command, vim.deepcopy(argument)) or not view or view ~= views.current() then
+    return
+  end
+  local after = status.approval(argument.id)
+  if view.edit and after and not status.is_pending(after) and status.is_pending(before) then
+    local following = vim.iter(status.files_of(after.edit.draft)):find(status.is_pending)
+    M.open(following and following.id or after.edit.draft)
+  elseif view.edit then
+    view:go_to_undecided()
+  end
+end
+
+---@async
+---@param verb string
+---@param approval? countersign.Approval
+---@param more? table
+local function act(verb, approval, more)
+  if approval then
+    local decision = { id = approval.id, digest = approval.digest }
+    carry_out('countersign.' .. verb, vim.tbl_extend('force', decision, more or {}))
   end
 end
 
@@ -206,14 +216,11 @@ end
 ---@param typed? boolean
 function M.approve(typed)
   local approval = target(typed)
-  if not approval then
-    return
-  elseif approval.kind == 'question' then
+  if approval and approval.kind == 'question' then
     M.open(approval.id)
-    return
+  else
+    act('approve', approval)
   end
-  decide.send('countersign.approve', { id = approval.id, digest = approval.digest })
-  go_on_in_draft(approval)
 end
 
 ---@async
@@ -222,40 +229,74 @@ end
 function M.reject(reason, typed)
   local waiting = status.requests()
   local is_only = typed and #waiting == 1 and waiting[1].kind ~= 'draft' and not views.current()
-  local approval = is_only and waiting[1] or target()
-  if approval then
-    decide.send(
-      'countersign.reject',
-      { id = approval.id, digest = approval.digest, reason = reason }
-    )
-    go_on_in_draft(approval)
-  end
+  act('reject', is_only and waiting[1] or target(), { reason = reason })
 end
 
+--- What the cursor is on, once the server has what the user typed. In a draft's list, that is a file.
+---@async
+---@return countersign.Approval?
+---@return countersign.Hunk?
+---@return countersign.Conflict?
+local function at_cursor()
+  local approval, view = target(), views.current()
+  if not (approval and view) then
+    return nil
+  elseif not view.edit then
+    return (view --[[@as countersign.Request]]):file_at_cursor() or approval
+  end
+  local shown = view.amendment and view.amendment:text()
+  messages.raise(views.flush(approval))
+  if view ~= views.current() or view.amendment and shown ~= view.amendment:text() then
+    async.fail('Your amendment was merged, and the hunks have moved. Look, then decide again.')
+  end
+  return view.approval, view:at_cursor()
+end
+
+--- Decides the hunk under the cursor. A file in a draft's list, or one with no hunks, is decided whole.
 ---@async
 ---@param accept boolean
 ---@param reason? string
 function M.decide_hunk(accept, reason)
   local view = views.current()
-  if not (view and view.hunk_at_cursor) then
+  if not view then
     M.preview()
     return
-  elseif view.void then
-    async.fail(GONE)
   end
-  local hunk = view:hunk_at_cursor()
-  if not hunk then
-    async.fail('The cursor is not on a hunk.')
-    return
-  end
-  local approval = view.approval
-  local decision =
-    { id = approval.id, digest = approval.digest, hunk = hunk.index, reason = reason }
-  decide.send(accept and 'countersign.acceptHunk' or 'countersign.rejectHunk', decision)
-  if status.approval(approval.id) then
-    view:after_hunk()
+  local approval, hunk = at_cursor()
+  if hunk then
+    act(accept and 'acceptHunk' or 'rejectHunk', approval, { hunk = hunk.index, reason = reason })
+  elseif approval and approval.edit and not (view.edit and #view.edit.hunks > 0) then
+    act(accept and 'approve' or 'reject', approval, { reason = reason or '' })
   else
-    go_on_in_draft(approval)
+    async.fail('The cursor is not on a hunk.')
+  end
+end
+
+--- Takes back the decision on the hunk under the cursor, or else all those on its file.
+---@async
+function M.reopen()
+  local approval, hunk = at_cursor()
+  act('reopen', approval, { hunk = hunk and hunk.index })
+end
+
+---@async
+function M.reset()
+  local view = views.current()
+  act('reset', view and view.amendment and target() or (at_cursor()))
+end
+
+--- Settles the conflict under the cursor, or else the only one.
+---@async
+---@param side 1|2 Mine or theirs.
+function M.resolve(side)
+  local approval, _, conflict = at_cursor()
+  local edit = approval and assert(views.current()).edit
+  conflict = conflict or edit and #edit.conflicts == 1 and edit.conflicts[1] or nil
+  local action = conflict and conflict.actions[side]
+  if action then
+    carry_out(action.command, action.argument)
+  elseif approval then
+    async.fail('The cursor is not on a conflict that has two sides.')
   end
 end
 
@@ -263,22 +304,35 @@ end
 ---@param comment? string
 function M.comment(comment)
   local view = views.current()
-  if getmetatable(view) ~= Proposal then
-    async.fail('Comments go on the lines of a proposal. Open one with :Countersign review.')
+  if not (view and view.edit and view.amendment and vim.bo.buftype == 'acwrite') then
+    error({ message = 'Put the cursor on a line of a proposal to comment on it.' })
   end
-  (view --[[@as countersign.Proposal]]):comment(comment)
+  -- The line is named along with its text, which can change while the comment is typed.
+  local line, shown = vim.fn.line('.') - 1, view.amendment:text()
+  messages.raise(views.flush(view.approval), comment)
+  local earlier = vim.iter(view.edit.comments):find(function(each)
+    return each.line == line
+  end)
+  comment = comment or dialog.input(('Comment on line %d:'):format(line + 1), (earlier or {}).text)
+  if comment then
+    local decision = { id = view.approval.id, digest = view.approval.digest, text = shown }
+    decision.comments = { { line = line, text = comment } }
+    messages.raise(select(2, server.try_command('countersign.comment', decision)), comment)
+  end
 end
 
---- Lists every decision that the server offers.
+--- Lists every decision that the server offers, on the whole and on what is under the cursor.
 ---@async
 function M.choose_action()
-  local approval = target()
-  local chosen = approval
-    and dialog.select(approval.title, approval.actions, function(action)
-      return action.title
-    end)
-  if chosen then
-    actions.invoke(chosen.command, chosen.argument)
+  local approval, hunk, conflict = at_cursor()
+  local items = {} ---@type countersign.MenuItem[]
+  for _, part in ipairs({ conflict or {}, approval or {}, hunk or {} }) do
+    for _, action in ipairs(part.actions or {}) do
+      table.insert(items, { action.title, async.bind(carry_out, action.command, action.argument) })
+    end
+  end
+  if approval then
+    dialog.menu(approval.title, items)
   end
 end
 

@@ -1,6 +1,5 @@
 -- A proposed edit drawn over the real buffer with virtual lines. The buffer's text is not touched.
 
-local async = require('countersign.async')
 local files = require('countersign.files')
 local keys = require('countersign.ui.keys')
 local marks = require('countersign.review.marks')
@@ -15,11 +14,9 @@ local NAMESPACE = api.nvim_create_namespace('countersign.inline')
 
 ---@class countersign.Inline: countersign.View
 ---@field private buffer integer
----@field private hunks countersign.Hunk[]
+---@field edit countersign.EditReview
 ---@field private unmap fun()
----@field private fetch fun()
 ---@field private hidden? vim.diagnostic.Filter The diagnostics that the preview stands in for.
----@field private disposed? boolean
 local Inline = {}
 Inline.__index = Inline
 
@@ -51,40 +48,34 @@ function Inline.open(approval, bindings)
   local buffer = api.nvim_get_current_buf()
   files.reload(buffer)
   local review = server.request('countersign/review', { id = approval.id })
-  local self = setmetatable({ buffer = buffer, approval = approval, hunks = {} }, Inline)
+  local self = setmetatable({ buffer = buffer, approval = approval, edit = review.edit }, Inline)
   self.unmap = keys.borrow(buffer, bindings)
   local diagnostics = { bufnr = buffer, ns_id = server.namespace() }
   if diagnostics.ns_id and vim.diagnostic.is_enabled(diagnostics) then
     self.hidden = diagnostics
     vim.diagnostic.enable(false, diagnostics)
   end
-  ---@async
-  self.fetch = async.coalesced(function()
-    self:draw(server.try_request('countersign/review', { id = approval.id }))
-  end)
   views.add(self)
-  self:draw(review)
+  self:show(review)
   self:go_to_undecided(0)
 end
 
----@param review? countersign.Review
-function Inline:draw(review)
-  if self.disposed or not review then
-    return
-  elseif not scratch.is_loaded(self.buffer) or review.approval.edit.conflict then
+---@param review countersign.Review
+function Inline:show(review)
+  if not self:is_open() or review.approval.edit.conflict then
     self:dispose()
     return
   end
-  self.approval, self.hunks = review.approval, review.edit.hunks
+  self.approval, self.edit = review.approval, assert(review.edit)
   api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, 0, -1)
   local proposed, count = text.lines(review.edit.proposed), api.nvim_buf_line_count(self.buffer)
-  for position, hunk in ipairs(self.hunks) do
+  for position, hunk in ipairs(self.edit.hunks) do
     local start, stop = math.min(hunk.current.start, count), math.min(hunk.current['end'], count)
     local state = marks.STATES[hunk.state]
     api.nvim_buf_set_extmark(self.buffer, NAMESPACE, math.min(start, count - 1), 0, {
       sign_text = state.sign,
       sign_hl_group = state.group,
-      virt_text = { { (' %d/%d %s'):format(position, #self.hunks, hunk.state), state.group } },
+      virt_text = { { (' %d/%d %s'):format(position, #self.edit.hunks, hunk.state), state.group } },
     })
     if hunk.state ~= 'rejected' then
       if stop > start then
@@ -100,10 +91,9 @@ function Inline:draw(review)
   end
 end
 
----@private
----@param line integer
+---@param line? integer The default is the cursor's.
 function Inline:go_to_undecided(line)
-  local hunk = marks.next_undecided(self.hunks, 'current', line)
+  local hunk = marks.next_undecided(self.edit.hunks, 'current', line or vim.fn.line('.') - 1)
   if hunk and self:is_current() then
     vim.fn.cursor(hunk.current.start + 1, 1)
     vim.cmd('normal! zv')
@@ -119,12 +109,12 @@ function Inline:is_current()
   return api.nvim_get_current_buf() == self.buffer
 end
 
-function Inline:refresh()
-  self.fetch()
+---@return boolean
+function Inline:is_open()
+  return scratch.is_loaded(self.buffer)
 end
 
 function Inline:dispose()
-  self.disposed = true
   views.remove(self)
   if api.nvim_buf_is_valid(self.buffer) then
     api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, 0, -1)
@@ -138,14 +128,8 @@ end
 Inline.withdraw = Inline.dispose
 
 ---@return countersign.Hunk?
-function Inline:hunk_at_cursor()
-  return marks.hunk_at(self.hunks, 'current', vim.fn.line('.') - 1)
-end
-
----@async
-function Inline:after_hunk()
-  self:draw(server.try_request('countersign/review', { id = self.approval.id }))
-  self:go_to_undecided(vim.fn.line('.') - 1)
+function Inline:at_cursor()
+  return marks.at(self.edit.hunks, 'current', vim.fn.line('.') - 1)
 end
 
 return Inline

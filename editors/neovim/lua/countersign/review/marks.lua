@@ -1,13 +1,13 @@
--- The hunks and the user's comments in a proposal, as extmarks that follow typing.
+-- The hunks, conflicts and comments of a review, as extmarks that follow typing.
 
+local keys = require('countersign.ui.keys')
 local text = require('countersign.text')
 
 local api = vim.api
 
 local M = {}
 
-local HUNKS = api.nvim_create_namespace('countersign.hunks')
-local COMMENTS = api.nvim_create_namespace('countersign.comments')
+local NAMESPACE = api.nvim_create_namespace('countersign.marks')
 
 M.STATES = {
   undecided = { sign = '?', group = 'CountersignPending' },
@@ -15,37 +15,63 @@ M.STATES = {
   rejected = { sign = '✗', group = 'CountersignRejected' },
 }
 
+--- The titles of two actions, each after its key.
+---@param names string[]
+---@param actions countersign.OfferedAction[]
+---@return string
+function M.offers(names, actions)
+  local parts = {}
+  for index, action in ipairs(vim.list_slice(actions, 1, #names)) do
+    parts[index] = vim.trim((keys.label(names[index]) or '') .. ' ' .. action.title)
+  end
+  return table.concat(parts, ' · ')
+end
+
 ---@param buffer integer
----@param hunks countersign.Hunk[]
-function M.show_hunks(buffer, hunks)
-  api.nvim_buf_clear_namespace(buffer, HUNKS, 0, -1)
+---@param edit countersign.EditReview
+function M.draw(buffer, edit)
+  api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
   local last = api.nvim_buf_line_count(buffer) - 1
-  for position, hunk in ipairs(hunks) do
-    local state = M.STATES[hunk.state]
-    local label = ('%d/%d'):format(position, #hunks)
-    label = hunk.state == 'undecided' and label or label .. ' ' .. hunk.state
-    api.nvim_buf_set_extmark(buffer, HUNKS, math.min(hunk.proposed.start, last), 0, {
-      sign_text = state.sign,
-      sign_hl_group = state.group,
-      virt_text = { { ' ' .. label, state.group } },
+  local function mark(line, sign, label, group)
+    api.nvim_buf_set_extmark(buffer, NAMESPACE, math.min(line, last), 0, {
+      sign_text = sign,
+      sign_hl_group = group,
+      virt_text = label and { { ' ' .. label, group } },
       hl_mode = 'combine',
     })
   end
+  for position, hunk in ipairs(edit.hunks) do
+    local state, label = M.STATES[hunk.state], ('%d/%d'):format(position, #edit.hunks)
+    label = hunk.state == 'undecided' and label or label .. ' ' .. hunk.state
+    mark(hunk.proposed.start, state.sign, label, state.group)
+  end
+  for _, conflict in ipairs(edit.conflicts) do
+    local start = conflict.proposed.start
+    local offers = M.offers({ 'keep_mine', 'take_theirs' }, conflict.actions)
+    for line = start, math.max(start, conflict.proposed['end'] - 1) do
+      local label = line == start and (offers ~= '' and offers or 'Remove this marker') or nil
+      mark(line, '!', label, 'CountersignError')
+    end
+  end
+  for _, comment in ipairs(edit.comments) do
+    mark(comment.line, '»', '◂ ' .. text.one_line(comment.text), 'CountersignComment')
+  end
 end
 
---- The hunk on a zero-based line. One with no lines on this side counts for the lines beside it.
----@param hunks countersign.Hunk[]
+--- The hunk or conflict on a zero-based line. One with no lines on this side counts for the lines beside it.
+---@generic T: countersign.Hunk|countersign.Conflict
+---@param parts T[]
 ---@param side 'current'|'proposed'
 ---@param line integer
----@return countersign.Hunk?
-function M.hunk_at(hunks, side, line)
+---@return T?
+function M.at(parts, side, line)
   local beside
-  for _, hunk in ipairs(hunks) do
-    local start, stop = hunk[side].start, hunk[side]['end']
+  for _, part in ipairs(parts) do
+    local start, stop = part[side].start, part[side]['end']
     if start <= line and line < stop then
-      return hunk
+      return part
     elseif start == stop and (line == start or line == start - 1) then
-      beside = hunk
+      beside = part
     end
   end
   return beside
@@ -79,34 +105,6 @@ function M.summary(hunks)
     parts[#parts + 1] = counts[state] and ('%d %s'):format(counts[state], state) or nil
   end
   return text.count(#hunks, 'hunk') .. (#parts > 0 and ': ' .. table.concat(parts, ', ') or '')
-end
-
-local COMMENT_PREFIX = ' ◂ '
-
----@param buffer integer
----@return countersign.LineComment[]
-function M.comments(buffer)
-  local last = api.nvim_buf_line_count(buffer) - 1
-  return vim.tbl_map(function(mark)
-    local shown = mark[4].virt_text[1][1]
-    return { line = math.min(mark[2], last), text = shown:sub(#COMMENT_PREFIX + 1) }
-  end, api.nvim_buf_get_extmarks(buffer, COMMENTS, 0, -1, { details = true }))
-end
-
---- Replaces the comment on a zero-based line. An empty one removes it.
----@param buffer integer
----@param line integer
----@param comment string
-function M.set_comment(buffer, line, comment)
-  api.nvim_buf_clear_namespace(buffer, COMMENTS, line, line + 1)
-  if comment ~= '' then
-    api.nvim_buf_set_extmark(buffer, COMMENTS, line, 0, {
-      virt_text = { { COMMENT_PREFIX .. text.one_line(comment), 'CountersignComment' } },
-      sign_text = '»',
-      sign_hl_group = 'CountersignComment',
-      hl_mode = 'combine',
-    })
-  end
 end
 
 return M

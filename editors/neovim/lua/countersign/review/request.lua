@@ -1,7 +1,9 @@
 -- A command, plan, draft or other tool call in a float, with its exact text and its risks.
 
+local Amendment = require('countersign.review.amendment')
 local float = require('countersign.ui.float')
 local keys = require('countersign.ui.keys')
+local marks = require('countersign.review.marks')
 local scratch = require('countersign.ui.scratch')
 local status = require('countersign.status')
 local text = require('countersign.text')
@@ -15,7 +17,7 @@ local TITLES = {
   tool = '%s asks to use a tool',
   draft = '%s has finished a draft',
 }
-local CHANGES = { added = 'A', modified = 'M', deleted = 'D' }
+local CHANGES = { added = 'A ', modified = 'M ', deleted = 'D ' }
 
 ---@class countersign.Request: countersign.View
 ---@field private buffer integer
@@ -25,23 +27,41 @@ local CHANGES = { added = 'A', modified = 'M', deleted = 'D' }
 local Request = {}
 Request.__index = Request
 
+---@param file countersign.Approval
+---@return countersign.Row
+local function file_row(file)
+  local edit = assert(file.edit)
+  local name = edit.renamedTo and ('R %s → %s'):format(edit.path, edit.renamedTo)
+  local row = marks.STATES[edit.state].sign .. ' ' .. (name or CHANGES[edit.change] .. edit.path)
+  if edit.state == 'rejected' then
+    return { row .. '  rejected: will not land', 'Muted' }
+  end
+  local flags = edit.conflict and 'overlaps your changes' or table.concat(file.warnings, ' ')
+  row = ('%s  +%d -%d'):format(row, edit.added, edit.removed)
+  return flags == '' and { row } or { text.one_line(row .. '  ! ' .. flags), 'Warning' }
+end
+
 ---@param approval countersign.Approval
----@return countersign.Row[]
+---@return countersign.Row[] rows
+---@return table<integer, string> files
 local function rows_of(approval)
-  local rows = {} ---@type countersign.Row[]
+  local rows, files, detail = {}, {}, approval.detail
+  if approval.kind == 'tool' or approval.kind == 'draft' then
+    rows[1] = { approval.title, 'Title' }
+  end
   for _, warning in ipairs(approval.warnings) do
-    rows[#rows + 1] = { '! ' .. warning, 'Warning' }
+    rows[#rows + 1] = { '! ' .. text.one_line(warning), 'Warning' }
   end
-  if #rows > 0 then
-    rows[#rows + 1] = { '' }
+  rows[#rows + 1] = #rows > 0 and { '' } or nil
+  if approval.kind == 'draft' then
+    for _, file in ipairs(status.files_of(approval.id)) do
+      rows[#rows + 1], files[#rows + 1] = file_row(file), file.id
+    end
+    -- These rows stand in for the server's own list, which is cut short and cannot be opened.
+    detail = '\n' .. vim.trim(((detail .. '\n\n'):gsub('\n\nFiles:\n.-\n\n', '\n\n', 1)))
   end
-  if approval.kind == 'tool' then
-    rows[#rows + 1] = { approval.title, 'Title' }
-  end
-  rows[#rows + 1] = { approval.detail }
-  if approval.folder or approval.modelDescription then
-    rows[#rows + 1] = { '' }
-  end
+  rows[#rows + 1] = { detail }
+  rows[#rows + 1] = (approval.folder or approval.modelDescription) and { '' } or nil
   if approval.folder then
     rows[#rows + 1] = { 'In ' .. vim.fn.fnamemodify(approval.folder, ':~'), 'Muted' }
   end
@@ -49,53 +69,53 @@ local function rows_of(approval)
     local description = text.one_line(approval.modelDescription)
     rows[#rows + 1] = { 'The model says, unchecked: ' .. description, 'Muted' }
   end
-  return rows
+  return rows, files
 end
 
 ---@param approval countersign.Approval
 ---@param bindings countersign.Binding[]
 function Request.open(approval, bindings)
   local self = views.find(approval.id, Request)
-  if self and not (approval.kind == 'plan' and scratch.is_loaded(self.buffer)) then
+  if self and not (self.amendment and scratch.is_loaded(self.buffer)) then
     self:dispose()
     self = nil
   end
   if not self then
     self = setmetatable({ approval = approval, buffer = scratch.buffer(), files = {} }, Request)
-    self:fill()
+    if approval.kind == 'plan' then
+      self.amendment = Amendment.new(self, self.buffer, approval.detail)
+      vim.bo[self.buffer].filetype = 'markdown'
+    end
     views.add(self)
   end
+  self:show({ approval = approval })
   float.close(self.window)
-  local close = float.close_binding(function()
-    return self.window
-  end)
-  self.bindings = keys.with_help(vim.list_extend({ unpack(bindings) }, { close }))
+  self.bindings = keys.with_help(vim.list_extend({ unpack(bindings) }, { float.CLOSE }))
   self.window = float.open(self.buffer, self:title(), self.bindings)
+  vim.fn.cursor(vim.fn.min(vim.tbl_keys(self.files)), 0)
 end
 
----@private
-function Request:fill()
-  if self.approval.kind == 'plan' then
-    scratch.set_text(self.buffer, self.approval.detail)
-    scratch.make_editable(self.buffer)
-    vim.bo[self.buffer].filetype = 'markdown'
+---@param review countersign.Review
+function Request:show(review)
+  if not scratch.is_loaded(self.buffer) then
     return
+  elseif not self.amendment then
+    local rows, files = rows_of(review.approval)
+    local chosen = self:is_current() and self.files[vim.fn.line('.')]
+    self.approval, self.files = review.approval, files
+    scratch.set_rows(self.buffer, rows)
+    -- A warning that comes or goes must not put another file under the next key.
+    for place, id in pairs(chosen and files or {}) do
+      if id == chosen then
+        vim.fn.cursor(place, 0)
+      end
+    end
+  elseif self.amendment:replace(review.approval.detail) then
+    self.approval = review.approval
   end
-  if self.approval.kind == 'draft' then
-    vim.bo[self.buffer].syntax = 'markdown'
+  if self:is_open() then
+    float.fit(self.window, self:title(), self.bindings)
   end
-  local rows = {} ---@type countersign.Row[]
-  self.files = {}
-  for line, file in ipairs(status.files_of(self.approval.id)) do
-    local edit = assert(file.edit)
-    local flags = edit.conflict and { 'overlaps your changes' } or file.warnings
-    local row = ('%s %s  +%d -%d'):format(CHANGES[edit.change], edit.path, edit.added, edit.removed)
-    row = #flags > 0 and ('%s  ! %s'):format(row, table.concat(flags, ' ')) or row
-    rows[line], self.files[line] =
-      { text.one_line(row), #flags > 0 and 'Warning' or 'Info' }, file.id
-  end
-  rows[#rows + 1] = #rows > 0 and { '' } or nil
-  scratch.set_rows(self.buffer, vim.list_extend(rows, rows_of(self.approval)))
 end
 
 ---@private
@@ -108,16 +128,15 @@ function Request:title()
   return waiting > 1 and ('%s · %d waiting'):format(title, waiting) or title
 end
 
----@private
 ---@return boolean
 function Request:is_open()
   return self.window ~= nil and api.nvim_win_is_valid(self.window)
 end
 
 --- The approval of the draft's file under the cursor.
----@return string?
+---@return countersign.Approval?
 function Request:file_at_cursor()
-  return self.files[vim.fn.line('.')]
+  return status.approval(self.files[vim.fn.line('.')])
 end
 
 ---@return boolean
@@ -125,51 +144,21 @@ function Request:is_current()
   return api.nvim_get_current_buf() == self.buffer
 end
 
-function Request:refresh()
-  if not self:is_open() then
-    return
-  end
-  if self.approval.kind == 'draft' then
-    self.approval = status.approval(self.approval.id) or self.approval
-    self:fill()
-  end
-  float.fit(self.window, self:title(), self.bindings)
-end
-
 function Request:withdraw()
   if not self:is_open() then
-    if self:amendment().text and not self.void then
-      return views.keep_text(self, self.buffer)
-    end
     return self:dispose()
   end
   -- Closing now would send the user's next keys to another buffer.
-  self.void = true
-  self:lock(true)
-  float.fit(self.window, self:title(), { self.bindings[#self.bindings - 1] })
+  self.void, vim.bo[self.buffer].modifiable = true, false
+  float.fit(self.window, self:title(), { float.CLOSE })
 end
 
 function Request:dispose()
   views.remove(self)
   float.close(self.window)
-  scratch.wipe(self.buffer)
-end
-
----@param locked boolean
-function Request:lock(locked)
-  if scratch.is_loaded(self.buffer) then
-    vim.bo[self.buffer].modifiable = not locked and self.approval.kind == 'plan'
+  if not (self.amendment and self.amendment:close()) then
+    scratch.wipe(self.buffer)
   end
-end
-
----@return countersign.Amendment
-function Request:amendment()
-  if self.approval.kind ~= 'plan' or not scratch.is_loaded(self.buffer) then
-    return {}
-  end
-  local lines = scratch.lines(self.buffer)
-  local is_amended = not vim.deep_equal(lines, text.lines(self.approval.detail))
-  return { text = is_amended and table.concat(lines, '\n') or nil }
 end
 
 return Request

@@ -1,42 +1,45 @@
 -- The approvals that are on screen, or that hold the user's amendments, kept in step with the server.
 
 local async = require('countersign.async')
-local messages = require('countersign.ui.messages')
 local server = require('countersign.server')
 local status = require('countersign.status')
 
 local M = {}
 
-local LOOK_EVERY_MS = 20000
+local LOOK_EVERY_MS, STATUS_LAG_MS = 20000, 3000
 
 ---@class countersign.View
 ---@field approval countersign.Approval As it was shown. Decisions carry this digest.
 ---@field void? boolean The approval is gone, and this stays only so that typing lands nowhere else.
+---@field edit? countersign.EditReview What the text on screen was made from.
+---@field amendment? countersign.Amendment
+---@field refresh fun() Shows its latest review, if it is open.
+---@field is_open fun(self): boolean
 ---@field is_current fun(self): boolean
----@field refresh fun(self) The status changed, and the approval is still pending.
+---@field show fun(self, review: countersign.Review)
 ---@field withdraw fun(self) The approval went away without a decision from this editor.
 ---@field dispose fun(self)
----@field amendment? fun(self): countersign.Amendment
----@field hunk_at_cursor? async fun(self): countersign.Hunk?, countersign.Hunk[]
----@field after_hunk? async fun(self)
----@field lock? fun(self, locked: boolean)
-
---- What the user has added to a proposal.
----@class countersign.Amendment
----@field text? string
----@field base? string
----@field comments? countersign.LineComment[]
+---@field at_cursor? fun(self): countersign.Hunk?, countersign.Conflict?
+---@field go_to_undecided? fun(self)
 
 ---@type countersign.View[]
 local views = {}
 
 --- While a decision is on its way, the approval that it names.
----@type countersign.Approval?
-M.deciding = nil
+local deciding ---@type countersign.Approval?
 
 ---@param view countersign.View
 function M.add(view)
   views[#views + 1] = view
+  ---@async
+  view.refresh = async.coalesced(function()
+    local shown = view.approval
+    -- It can be settled or amended before the answer comes, and then another status follows.
+    local latest = view:is_open() and server.try_request('countersign/review', { id = shown.id })
+    if latest and view.approval == shown and vim.list_contains(views, view) then
+      view:show(latest)
+    end
+  end)
 end
 
 ---@param view countersign.View
@@ -54,60 +57,79 @@ function M.current()
   end)
 end
 
---- An approval's view of one class.
----@generic T
+--- An approval's view of one class, or else the one in which it can be amended.
+---@generic T: countersign.View
 ---@param id string
----@param class T
+---@param class? T
 ---@return T?
 function M.find(id, class)
   return vim.iter(views):find(function(view)
-    return view.approval.id == id and getmetatable(view) == class
+    return view.approval.id == id and (getmetatable(view) == class or not class and view.amendment)
   end)
-end
-
---- The view in which an approval can be amended.
----@param id string
----@return countersign.View?
-function M.editable(id)
-  return vim.iter(views):find(function(view)
-    return view.approval.id == id and view.amendment ~= nil
-  end)
-end
-
---- Lets go of a view whose approval is gone, and leaves the user's text in a listed buffer.
----@param view countersign.View
----@param buffer integer
-function M.keep_text(view, buffer)
-  M.remove(view)
-  view.void = true
-  vim.bo[buffer].modifiable, vim.bo[buffer].modified = false, false
-  vim.bo[buffer].bufhidden, vim.bo[buffer].buflisted = 'hide', true
-  local message = 'A proposal that you changed is no longer pending. Your text is in buffer %d.'
-  messages.tell('warning', message:format(buffer))
 end
 
 --- A draft's files belong with the draft.
----@param approval countersign.Approval
----@return string
+---@param approval? countersign.Approval
+---@return string?
 local function family(approval)
-  return approval.edit and approval.edit.draft or approval.id
+  return approval and (status.draft_of(approval) or approval.id)
+end
+
+--- Sends what the user has typed in any review, and returns a refusal that concerns `approval`.
+---@async
+---@param approval? countersign.Approval
+---@return countersign.Failure?
+function M.flush(approval)
+  local refusal
+  for _, view in ipairs(vim.list_slice(views)) do
+    local failure = view.amendment and view.amendment:send()
+    refusal = refusal or family(view.approval) == family(approval) and failure or nil
+  end
+  return refusal
 end
 
 --- Updates every view, and closes those that the user has just settled.
 ---@param decided? countersign.Approval
-function M.update(decided)
-  for _, view in ipairs({ unpack(views) }) do
-    local is_decided = decided and family(decided) == family(view.approval)
-    local is_deciding = M.deciding and family(M.deciding) == family(view.approval)
+local function update(decided)
+  for _, view in ipairs(vim.list_slice(views)) do
     if status.approval(view.approval.id) then
       view.void = nil
-      view:refresh()
-    elseif is_decided then
+      view.refresh()
+    elseif family(decided) == family(view.approval) then
       view:dispose()
-    elseif not is_deciding then
+    elseif family(deciding) ~= family(view.approval) then
       view:withdraw()
     end
   end
+end
+
+--- Sends a command that may settle an approval, and brings the status and the views up to its outcome.
+---@async
+---@param approval countersign.Approval
+---@param command string
+---@param argument table
+---@return countersign.Failure?
+function M.settle(approval, command, argument)
+  if deciding then
+    return { message = 'The last decision is still on its way.' }
+  end
+  deciding = approval
+  local _, failure = server.try_command(command, argument)
+  local review = not failure and server.try_request('countersign/review', { id = approval.id })
+  -- The notification can come after the answer, and asking for the whole status is costly.
+  async.wait_until(STATUS_LAG_MS, function()
+    local known = status.approval(approval.id)
+    local agrees = review and status.is_pending(known) == status.is_pending(review.approval)
+    return failure ~= nil or not known or agrees
+  end)
+  deciding = nil
+  for _, view in ipairs(vim.list_slice(views)) do
+    if review and view.approval.id == approval.id then
+      view:show(review)
+    end
+  end
+  update(not failure and approval or nil)
+  return failure
 end
 
 local group = vim.api.nvim_create_augroup('countersign.views', {})
@@ -120,10 +142,7 @@ vim.api.nvim_create_autocmd({ 'CursorMoved', 'CursorMovedI' }, {
     local view = vim.uv.now() - last_look > LOOK_EVERY_MS and M.current()
     if view and not view.void then
       last_look = vim.uv.now()
-      ---@async
-      async.run(function()
-        server.try_request('countersign/review', { id = view.approval.id })
-      end)
+      view.refresh()
     end
   end,
 })
@@ -132,7 +151,14 @@ vim.api.nvim_create_autocmd('User', {
   group = group,
   pattern = 'CountersignStatus',
   callback = function()
-    M.update()
+    update()
+  end,
+})
+
+vim.api.nvim_create_autocmd('QuitPre', {
+  group = group,
+  callback = function()
+    async.block_on(M.flush)
   end,
 })
 

@@ -46,6 +46,12 @@ DiffTab.__index = DiffTab
 ---@type countersign.DiffTab?
 local open
 
+function DiffTab.close_open()
+  if open then
+    open:close()
+  end
+end
+
 ---@param left integer
 ---@param right integer
 ---@param bindings countersign.Binding[]
@@ -53,9 +59,7 @@ local open
 function DiffTab.open(left, right, bindings)
   messages.clear()
   float.leave()
-  if open then
-    open:close()
-  end
+  DiffTab.close_open()
   local self = setmetatable({ left = left, right = right, scrollopt = vim.o.scrollopt }, DiffTab)
   self.header, self.origin = scratch.buffer('review'), api.nvim_get_current_win()
   self.bindings = keys.with_help(bindings)
@@ -83,6 +87,10 @@ function DiffTab.open(left, right, bindings)
   self.group = api.nvim_create_augroup('countersign.diff_tab', {})
   for _, buffer in ipairs({ self.header, left, right }) do
     keys.map(buffer, self.bindings)
+    -- In the proposal, `q` still records a macro.
+    if not vim.bo[buffer].modifiable then
+      keys.map(buffer, { { 'close', 'Close the review', DiffTab.close_open } })
+    end
     api.nvim_create_autocmd('BufWinLeave', {
       group = self.group,
       buffer = buffer,
@@ -100,15 +108,6 @@ function DiffTab.open(left, right, bindings)
       self:fit_header()
     end,
   })
-  -- In the proposal, `q` still records a macro.
-  local function close()
-    self:close()
-  end
-  for _, buffer in ipairs({ self.header, left, right }) do
-    if not vim.bo[buffer].modifiable then
-      keys.map(buffer, { { 'close', 'Close the review', close } })
-    end
-  end
   open = self
   return self
 end

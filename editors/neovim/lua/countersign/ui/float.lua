@@ -47,14 +47,8 @@ function M.leave()
   end
 end
 
----@param window fun(): integer?
----@return countersign.Binding
-function M.close_binding(window)
-  local function close()
-    M.close(window())
-  end
-  return { 'close', 'Close this window', close, hint = 'close' }
-end
+---@type countersign.Binding
+M.CLOSE = { 'close', 'Close this window', M.leave, hint = 'close' }
 
 --- Opens and enters a float, which closes when the user goes to an ordinary window.
 ---@param buffer integer
@@ -94,13 +88,9 @@ end
 ---@param title string
 ---@param rows countersign.Row[]
 function M.show(title, rows)
-  local buffer, window = scratch.buffer(), nil
+  local buffer = scratch.buffer()
   scratch.set_rows(buffer, rows)
-  window = M.open(buffer, title, {
-    M.close_binding(function()
-      return window
-    end),
-  })
+  M.open(buffer, title, { M.CLOSE })
 end
 
 return M

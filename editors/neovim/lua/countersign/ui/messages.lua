@@ -124,6 +124,16 @@ function M.report(failure)
   M.tell('error', with_remedy(failure.message, failure.problem))
 end
 
+--- Ends the running task if there is a failure. Its message keeps what the user typed for the task.
+---@param failure? countersign.Failure
+---@param typed? string
+function M.raise(failure, typed)
+  if failure then
+    failure.message = failure.message .. (typed and '\nThis was not sent: ' .. typed or '')
+    error(failure)
+  end
+end
+
 ---@param notice countersign.Notice
 function M.notice(notice)
   local message = with_remedy(notice.message, notice.problem)
