@@ -54,10 +54,10 @@ fn a_draft_lands_all_but_one_hunk_beside_the_users_own_edit(world: &World, nvim:
     assert!(world.files(".") == before);
 
     editor.run("draft");
-    editor.sees("has finished a draft");
+    assert_has!(editor.sees("has finished a draft"), "✓ M a.txt  +1 -1", "5 files (+5 -5)");
     editor.keys("\\A");
     editor.choose("Save");
-    editor.wait_for_pending(0);
+    editor.is_told("Approved");
     let merged = lines(&[2, 9]).replace("LINE 2\n", "LINE 2, amended\n");
     editor.wait_for_buffer("b.txt", &merged);
     for file in FILES {
@@ -141,7 +141,7 @@ fn a_decision_on_a_file_can_be_changed_until_the_draft_lands(world: &World, nvim
     editor.run("draft");
     editor.sees("Draft of 3 files");
     editor.keys("\\A");
-    editor.wait_for_pending(0);
+    editor.is_told("Approved");
     FILES[..3].iter().for_each(|file| assert_eq!(world.read(file), lines(&[2])));
 }
 
@@ -225,7 +225,7 @@ fn a_draft_waits_after_quitting_with_its_comments_and_the_last_typing(world: &Wo
     editor.keys("<CR>");
     assert_has!(editor.sees("@2 ◂ Too loud"), "LINE 2, amended");
     editor.keys("\\A");
-    editor.wait_for_pending(0);
+    editor.is_told("the draft is settled");
     assert_has!(world.read(NOTES), "LINE 2, amended\n");
 }
 
@@ -244,9 +244,8 @@ fn a_large_draft_is_kept_whole_and_in_order_from_partial_statuses() {
            return request(method, params)
          end",
     );
-    editor.keys("j\\r");
+    editor.keys("j\\rj\\a");
     editor.sees("✗ A many/1001.txt");
-    editor.keys("j\\a");
     editor.wait_for_pending(1999);
     editor.keys("k\\u");
     editor.wait_for_pending(2000);

@@ -35,7 +35,7 @@ fn a_draft_of_odd_names_is_reviewed_landed_and_undone_by_file(world: &World, nvi
     editor.run("draft");
     editor.sees("has finished a draft");
     editor.keys("\\A");
-    editor.wait_for_pending(0);
+    editor.is_told("Approved");
     assert_eq!(names.map(|name| world.read(name)), ["old\n", "new\n", "new\n"]);
     editor.wait(r"vim.fn.bufname() == 'caf\233.txt' and vim.fn.getline(1) == 'new'");
 

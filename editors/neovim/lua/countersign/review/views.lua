@@ -110,9 +110,10 @@ end
 ---@param argument table
 ---@return countersign.Failure?
 function M.settle(approval, command, argument)
-  if deciding then
-    return { message = 'The last decision is still on its way.' }
-  end
+  async.wait_until(math.huge, function()
+    return not deciding
+  end)
+  server.ensure_running()
   deciding = approval
   local _, failure = server.try_command(command, argument)
   local review = not failure and server.try_request('countersign/review', { id = approval.id })
