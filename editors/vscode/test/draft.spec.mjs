@@ -79,7 +79,7 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await code.comment("first-try", "Try once more");
   await code.command("Countersign: Revise Draft…");
   await code.answer("Revise Draft", "See my comment");
-  await expect.poll(() => model.told()).toMatch(/See my comment[^]*Try once more/);
+  await expect.poll(() => model.told()).toMatch(/Try once more[^]*See my comment/);
   await expect(code.card).toContainText("Land this draft?");
 
   await code.review();
@@ -136,6 +136,27 @@ test("every kind of change is decided in the draft's editor, and can be decided 
     .toEqual([undefined, spread("kept", "whole"), undefined, ""]);
 });
 
+test("a key that would land the draft asks first", async ({ open, project, model }) => {
+  await model.script(write("a.txt", "first\n"), say("Drafted"));
+  const code = await open();
+  await startDraft(code);
+  await code.pending.filter({ hasText: "a.txt" }).click();
+  const pressApprove = async () => {
+    await code.goToEndOf("first", code.proposed);
+    await code.keyboard.press("Control+Alt+a");
+    await code.keyboard.press("Shift+y");
+    await expect(code.dialog).toContainText("last undecided change");
+  };
+  await pressApprove();
+  await code.picture("lands-by-key");
+  await code.dialog.getByRole("button", { name: "Cancel" }).click();
+  await expect(code.lens("Approve, and land the draft")).toBeVisible();
+  expect(project.read("a.txt")).toBeUndefined();
+  await pressApprove();
+  await code.dialog.getByRole("button", { name: "Approve, and land the draft" }).click();
+  await expect.poll(() => project.read("a.txt")).toBe("first\n");
+});
+
 test("a draft's comments and typing outlive a reload, and go with a prompt from the composer", async ({
   open,
   project,
@@ -154,15 +175,13 @@ test("a draft's comments and typing outlive a reload, and go with a prompt from 
   await expect(code.status).toContainText("1 approval waiting", { timeout: 120_000 });
   await expect(code.card).toContainText("Land this draft?");
   await code.picture("reloaded");
-  await code.command("Countersign: Resume Conversation…");
-  await code.pick("Renumber everything");
   await code.pending.filter({ hasText: "a.txt" }).click();
   await expect(code.page.locator(".review-comment")).toContainText("Name it better");
   await code.composer.fill("Once more");
   await code.goToEndOf(/second\samended/, code.proposed);
   await code.keyboard.type(" twice");
   await code.composer.press("Enter");
-  await expect.poll(() => model.told()).toMatch(/Once more[^]*Name it better/);
+  await expect.poll(() => model.told()).toMatch(/Name it better[^]*Once more/);
   expect(await model.told()).toContain("second amended twice");
   await code.decideOnCard("Land the draft");
   await expect.poll(() => project.read("a.txt")).toBe("first\nsecond amended twice\n");

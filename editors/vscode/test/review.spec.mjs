@@ -292,6 +292,32 @@ test("a comment follows its line, and one that is typed but not added is sent to
   expect(told).not.toContain("Never mind");
 });
 
+test("work on an approval that expires reaches the model, and comes back with the proposal", async ({
+  open,
+  project,
+  model,
+}) => {
+  await model.script(write("new.txt", "first\nsecond\n"));
+  const code = await open({ config: 'approval_timeout = "10s"' });
+  await code.startTurn();
+  await code.review();
+  await code.comment("first", "Name it better");
+  await code.goToEndOf("second", code.proposed);
+  await code.keyboard.type(" amended");
+  await expect(code.proposed).toContainText("No longer pending");
+  await code.serverIsIdle();
+  await code.command("View: Revert and Close Editor");
+
+  await model.script(write("new.txt", "first\nsecond\n"));
+  await code.startTurn();
+  await code.review();
+  expect(await model.told()).toMatch(/second amended[^]*Name it better/);
+  await expect(code.page.locator(".review-comment")).toContainText("Name it better");
+  await code.picture("after-expiry");
+  await code.titleButton(/^Approve/).click();
+  await expect.poll(() => project.read("new.txt")).toBe("first\nsecond amended\n");
+});
+
 test("each conflict is marked where it is, until mine or theirs is chosen", async ({ open, project, model }) => {
   project.write("settings.txt", BEFORE);
   await model.script(write("settings.txt", PROPOSED));

@@ -9,6 +9,7 @@ on_each_neovim!(
     typing_is_sent_after_a_pause_without_touching_the_cursor_or_the_undo_history,
     a_comment_follows_its_line_when_an_earlier_hunk_is_rejected,
     label_and_text_agree_when_a_rejection_is_undone_or_reopened,
+    work_on_an_approval_that_expires_comes_back_with_the_proposal,
     a_reason_or_a_comment_outlasts_its_request,
     typing_that_the_server_refuses_is_never_approved_or_lost,
 );
@@ -64,6 +65,28 @@ fn label_and_text_agree_when_a_rejection_is_undone_or_reopened(world: &World, nv
     editor.keys("u\\A");
     editor.is_told("Approved");
     assert_eq!(world.read(NOTES), lines(&[2, 14]));
+}
+
+fn work_on_an_approval_that_expires_comes_back_with_the_proposal(world: &World, nvim: &Path) {
+    world.configure("approval_timeout = \"6s\"");
+    let editor = Neovim::with_proposal(world, nvim, &[2]);
+    editor.review();
+    editor.keys("3G\\c");
+    editor.answer("Why so loud?");
+    editor.sees("◂ Why so loud?");
+    editor.keys("3GA mine<Esc>");
+    editor.finish_turn(1);
+    editor.keys(":q<CR>");
+    editor.wait("vim.fn.tabpagenr('$') == 1");
+
+    world.configure("");
+    editor.propose([read(NOTES), write(NOTES, &lines(&[2]))]);
+    assert_has!(world.model.told(), " mine", "Why so loud?");
+    editor.review();
+    editor.sees("◂ Why so loud?");
+    editor.keys("\\A");
+    editor.is_told("Approved");
+    assert_has!(world.read(NOTES), " mine\n");
 }
 
 fn a_reason_or_a_comment_outlasts_its_request(world: &World, nvim: &Path) {
