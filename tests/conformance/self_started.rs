@@ -133,8 +133,11 @@ fn a_claude_plugins_language_server_starts_in_a_trusted_project_but_not_in_its_d
     let mut editor = world.editor();
     world.model.script(steps());
     editor.turn(json!({ "prompt": "go", "mode": "draft" }));
-    approvals(&editor, 3);
+    let draft =
+        approvals(&editor, 3).into_iter().find(|it| it.kind == ApprovalKind::Draft).unwrap();
     assert!(!world.exists(&started));
+    editor.command::<()>(REJECT, json!({ "id": draft.id, "digest": draft.digest }));
+    approvals(&editor, 0);
     drop(editor);
 
     world.editor().play(steps());

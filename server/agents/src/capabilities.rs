@@ -19,24 +19,6 @@ pub struct Capabilities {
 }
 
 impl Kind {
-    /// Pairs of a heading and what holds for this agent.
-    pub fn capability_rows(&self) -> [(&'static str, &'static str); 9] {
-        let Capabilities { gated, amendments, unsaved_reads, steering, subagents, delegation } =
-            self.capabilities;
-        let either = |holds, yes, no| if holds { yes } else { no };
-        [
-            ("Tested version", self.tested_version.unwrap_or("none")),
-            ("Gated", gated),
-            ("Sandbox", either(self.wraps_commands, "each command", "whole process only")),
-            ("Reasons and amendments", amendments),
-            ("Reads unsaved text", either(unsaved_reads, "yes", "no")),
-            ("Prompt during a turn", either(steering, "steers", "queued")),
-            ("Subagents", either(subagents, "gated", "none")),
-            ("Commands in a draft", either(self.wraps_commands, "unprompted", "each asks")),
-            ("Can delegate", either(delegation, "yes", "no")),
-        ]
-    }
-
     /// One line: what is gated, and then only what is missing.
     pub fn capability_summary(&self) -> String {
         let Capabilities { gated, unsaved_reads, steering, delegation, .. } = self.capabilities;
@@ -54,7 +36,26 @@ impl Kind {
 
 #[cfg(test)]
 mod tests {
-    use crate::{ACP, KINDS};
+    use super::Capabilities;
+    use crate::{ACP, KINDS, Kind};
+
+    /// Pairs of a heading and what holds for this agent.
+    fn rows(kind: &Kind) -> [(&'static str, &'static str); 9] {
+        let Capabilities { gated, amendments, unsaved_reads, steering, subagents, delegation } =
+            kind.capabilities;
+        let either = |holds, yes, no| if holds { yes } else { no };
+        [
+            ("Tested version", kind.tested_version.unwrap_or("none")),
+            ("Gated", gated),
+            ("Sandbox", either(kind.wraps_commands, "each command", "whole process only")),
+            ("Reasons and amendments", amendments),
+            ("Reads unsaved text", either(unsaved_reads, "yes", "no")),
+            ("Prompt during a turn", either(steering, "steers", "queued")),
+            ("Subagents", either(subagents, "gated", "none")),
+            ("Commands in a draft", either(kind.wraps_commands, "unprompted", "each asks")),
+            ("Can delegate", either(delegation, "yes", "no")),
+        ]
+    }
 
     #[test]
     fn the_table_in_the_docs_matches_the_code() {
@@ -64,9 +65,8 @@ mod tests {
             |heading: &str, cells: Vec<&str>| format!("| {heading} | {} |\n", cells.join(" | "));
         let mut table = line("", kinds.iter().map(|kind| kind.description).collect());
         table += &line("---", vec!["---"; kinds.len()]);
-        for (row, (heading, _)) in ACP.capability_rows().into_iter().enumerate() {
-            table +=
-                &line(heading, kinds.iter().map(|kind| kind.capability_rows()[row].1).collect());
+        for (row, (heading, _)) in rows(&ACP).into_iter().enumerate() {
+            table += &line(heading, kinds.iter().map(|kind| rows(kind)[row].1).collect());
         }
         assert!(
             include_str!("../../../docs/agents.md").contains(&table),
