@@ -198,6 +198,37 @@ fn undo_does_not_discard_unsaved_typing() {
 }
 
 #[test]
+fn a_reload_that_is_reported_after_the_next_change_is_not_typing() {
+    let world = world_with("a.txt", "first\n");
+    let mut editor = world.extension();
+    editor.open("a.txt");
+    editor.play([edit("a.txt", "first", "second")]);
+    world.write("a.txt", "third\n");
+    editor.type_over("a.txt", "first", "second");
+
+    let refusal = editor.refused(UNDO, ());
+    assert_has!(refusal.message, "a later edit overlaps");
+    assert_lacks!(refusal.data.to_string(), "a.txt");
+}
+
+#[test]
+fn a_buffer_at_odds_with_its_file_stops_an_undo_and_the_next_is_of_the_same_turn() {
+    let world = world_with("notes.txt", lines(&[]));
+    let mut editor = world.extension();
+    editor.play([write("older.txt", "kept\n")]);
+    editor.play([edit("notes.txt", "line 20\n", "LINE 20\n")]);
+    editor.open("notes.txt");
+    editor.type_over("notes.txt", "line 3\n", "LINE 3\n");
+    world.write("notes.txt", lines(&[20]).replace("line 3\n", "other\n"));
+    assert_has!(editor.refused(UNDO, ()).message, "notes.txt", "Save or reload");
+
+    editor.save("notes.txt");
+    assert_eq!(undo(&editor).restored, ["notes.txt"]);
+    assert_eq!(world.read("notes.txt"), lines(&[3]));
+    assert!(world.exists("older.txt"));
+}
+
+#[test]
 fn what_cannot_be_restored_is_named_and_links_are_not_followed() {
     let world = world_with(".gitignore", "build/\n");
     world.write("huge.bin", vec![0; 40 << 20]);

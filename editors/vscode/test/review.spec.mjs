@@ -424,22 +424,22 @@ test("edits to three files are all listed and viewable before any decision", asy
 });
 
 test("an undo that overlaps later work asks first", async ({ open, project, model }) => {
-  project.write("greeting.txt", "Hello\n");
-  await model.script(edit("greeting.txt", "Hello", "Goodbye"));
+  project.write("farewell.txt", "Hello\n");
+  await model.script(edit("farewell.txt", "Hello", "Goodbye"));
   const code = await open();
   await code.startTurn();
   await code.decideOnCard("Approve");
   await code.finished();
-  project.write("greeting.txt", "Goodbye, and mine\n");
+  project.write("farewell.txt", "Goodbye, and mine\n");
 
   await code.view.getByRole("button", { name: "Undo turn" }).click();
-  await expect(code.dialog).toContainText("greeting.txt");
+  await expect(code.dialog).toContainText("farewell.txt");
   await code.picture("undo");
   await code.keyboard.press("Enter");
   await expect(code.tab("Undo Preview")).toBeVisible();
   await expect(code.editor).toContainText(/and\smine/);
-  expect(project.read("greeting.txt")).toBe("Goodbye, and mine\n");
+  expect(project.read("farewell.txt")).toBe("Goodbye, and mine\n");
   await code.command("Countersign: Undo Turn");
   await code.dialog.getByRole("button", { name: "Overwrite Them" }).click();
-  await expect.poll(() => project.read("greeting.txt")).toBe("Hello\n");
+  await expect.poll(() => project.read("farewell.txt")).toBe("Hello\n");
 });

@@ -11,6 +11,9 @@ use countersign_host::file_facts::{self, Stamp};
 use super::tasks::Untyped;
 use super::{Point, Span, real_path};
 
+/// How many of Countersign's writes to a file its editor may be behind.
+const WRITES_REMEMBERED: usize = 4;
+
 pub struct Buffers {
     encoding: PositionEncoding,
     /// By real path. Through a symlink, one file can be open under several names.
@@ -32,6 +35,8 @@ pub struct Buffer {
     pub saved: String,
     /// The file's text, while it is newer than `saved`.
     newer_on_disk: Option<String>,
+    /// Countersign's writes since `saved`, oldest first. News of a reload can come after the file has changed again.
+    written: Vec<String>,
     stamp: Option<Stamp>,
     pub untyped: Untyped,
 }
@@ -112,6 +117,7 @@ impl Buffers {
             revision: self.edits_seen,
             saved,
             newer_on_disk: None,
+            written: Vec::new(),
             stamp,
             untyped,
         };
@@ -159,6 +165,13 @@ impl Buffers {
         self.saves.insert(path.into(), SystemTime::now());
     }
 
+    pub fn written(&mut self, path: &Path) {
+        for buffer in self.open.get_mut(path).into_iter().flatten() {
+            buffer.written.drain(..buffer.written.len().saturating_sub(WRITES_REMEMBERED - 1));
+            buffer.written.extend(on_disk(path).filter(|text| *text != buffer.saved));
+        }
+    }
+
     pub fn closed(&mut self, uri: &str) {
         self.open.retain(|path, buffers| {
             let closed = buffers.extract_if(.., |buffer| buffer.uri == uri);
@@ -178,6 +191,7 @@ impl Buffer {
         self.saved = text.unwrap_or_else(|| text::normalize(&self.text).into());
         self.untyped.note(&self.saved, &self.text);
         (self.revision, self.newer_on_disk, self.stamp) = (revision, None, None);
+        self.written.clear();
     }
 
     /// To be called before a change is applied, since that change may be the file's new text arriving.
@@ -191,10 +205,14 @@ impl Buffer {
 
     /// An editor reports a reload as an ordinary change, so it shows only as the text coming to match the file.
     fn notice_a_reload(&mut self) {
-        if let Some(text) =
-            self.newer_on_disk.take_if(|text| same(text, &text::normalize(&self.text)))
-        {
+        let is_loaded = |text: &String| same(text, &text::normalize(&self.text));
+        if let Some(text) = self.newer_on_disk.take_if(|text| is_loaded(text)) {
             self.saved = text;
+            self.written.clear();
+        } else if let Some(index) = self.written.iter().rposition(is_loaded) {
+            self.saved = self.written.drain(..=index).next_back().unwrap_or_default();
+            // The file is to be compared again, with what is now saved.
+            self.stamp = None;
         }
     }
 }

@@ -122,6 +122,7 @@ impl Editor {
     /// Has open buffers follow files that were just written. One with unsaved changes is left alone.
     pub fn files_changed(&self, paths: impl IntoIterator<Item = PathBuf>) {
         let paths: Vec<PathBuf> = paths.into_iter().collect();
+        paths.iter().for_each(|path| self.buffers.borrow_mut().written(path));
         if self.is_extension && !paths.is_empty() {
             let uris = paths.iter().map(|path| self.uri_of(path)).collect();
             self.outbox.notify(methods::FILES_CHANGED, FilesChanged { uris });

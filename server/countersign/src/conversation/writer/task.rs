@@ -122,6 +122,7 @@ impl Task {
             }
             Self::Revert(undo) => {
                 let steps = undo.steps(project, &denied, typed)?;
+                undo.check_buffers(&steps)?;
                 (undo.choose(steps, &mut leftovers).map_err(Stopped::Asks)?, true)
             }
         };

@@ -100,6 +100,22 @@ impl Undo {
         Ok(steps)
     }
 
+    /// A buffer at odds with its file is soon mended, so it stops the undo. Passing it over would send the next undo on to
+    /// an older turn.
+    pub fn check_buffers(&self, steps: &[Step]) -> Result<()> {
+        let is_at_odds = |step: &&Step| step.view.is_unsaved() && step.view.obstacle.is_some();
+        let names: Vec<_> =
+            steps.iter().filter(is_at_odds).map(|step| visible::path(&step.file.path)).collect();
+        if !names.is_empty() && self.request.concerns != Some(ConcernChoice::Skip) {
+            fail!(
+                "Nothing was written, as unsaved typing overlaps a change on disk in {}. Save or reload, and {} again.",
+                visible::list(&names),
+                self.direction.name()
+            );
+        }
+        Ok(())
+    }
+
     /// The files to write under the user's choice, or the question to put to them first.
     pub fn choose(
         &self,
