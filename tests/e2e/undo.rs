@@ -219,6 +219,8 @@ fn a_buffer_at_odds_with_its_file_stops_an_undo_and_the_next_is_of_the_same_turn
     editor.play([edit("notes.txt", "line 20\n", "LINE 20\n")]);
     editor.open("notes.txt");
     editor.type_over("notes.txt", "line 3\n", "LINE 3\n");
+    // The answer shows that the server has the typing.
+    editor.status();
     world.write("notes.txt", lines(&[20]).replace("line 3\n", "other\n"));
     assert_has!(editor.refused(UNDO, ()).message, "notes.txt", "Save or reload");
 

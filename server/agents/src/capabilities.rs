@@ -65,7 +65,7 @@ mod tests {
             |heading: &str, cells: Vec<&str>| format!("| {heading} | {} |\n", cells.join(" | "));
         let mut table = line("", kinds.iter().map(|kind| kind.description).collect());
         table += &line("---", vec!["---"; kinds.len()]);
-        for (row, (heading, _)) in rows(&ACP).into_iter().enumerate() {
+        for (row, (heading, _)) in rows(ACP).into_iter().enumerate() {
             table += &line(heading, kinds.iter().map(|kind| rows(kind)[row].1).collect());
         }
         assert!(
