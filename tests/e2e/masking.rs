@@ -6,6 +6,8 @@ use crate::support::*;
 on_every_machine!(
     a_committed_file_with_a_secrets_name_is_no_secret,
     git_tells_the_truth_about_secrets_and_shows_none,
+    a_stashed_secret_is_not_shown_wherever_git_keeps_it,
+    a_secret_file_too_large_to_read_has_a_stand_in,
     a_draft_can_add_stash_move_and_copy_secret_files,
     npm_obeys_its_settings_in_a_draft_and_sees_no_token,
 );
@@ -67,7 +69,7 @@ fn git_tells_the_truth_about_secrets_and_shows_none(world: World) {
     plant_secrets(&world);
     world.write("staged.env", format!("KEY={SECRET}\n"));
     // Git compares the content of a file that is no older than the index.
-    world.shell("touch -d '1 minute ago' staged.env; git add staged.env");
+    world.shell("touch -d '1 minute' staged.env; git add staged.env");
     let mut editor = world.editor();
     for command in ["git status --short", "git diff HEAD --stat", "ls -l config"] {
         assert_eq!(output(&editor.unasked(bash(command))), world.shell(command).trim());
@@ -79,14 +81,65 @@ fn git_tells_the_truth_about_secrets_and_shows_none(world: World) {
     assert_lacks!(world.model.told(), SECRET);
 }
 
-#[test]
-fn a_stashed_secret_is_not_shown() {
-    let world = World::new();
+fn a_stashed_secret_is_not_shown_wherever_git_keeps_it(world: World) {
+    // Git stores the committed file as a difference from the longer, stashed one.
+    world.write("prod.env", lines(&[]));
     plant_secrets(&world);
-    world.shell("git stash -qu");
-    let shown = world.editor().unasked(bash("git show stash^3 && git diff HEAD stash"));
-    assert_has!(output(&shown), "b/config/server.key", "+save-exact=true");
-    assert_lacks!(shown.text, SECRET);
+    world.write("prod.env", format!("KEY={SECRET}\n{}", lines(&[])));
+    let stash = world.shell("git stash -qu; git rev-parse stash");
+    let show = format!("git show {0}^3 && git diff HEAD {0} && git log -p", stash.trim());
+    let mut editor = world.editor();
+    let steps = [
+        "true",
+        "git repack -qa",
+        "git gc -q; git multi-pack-index write",
+        "git stash pop -q",
+        "git repack -qadk",
+    ];
+    for step in steps {
+        world.shell(step);
+        let shown = editor.unasked(bash(&show));
+        assert_has!(
+            output(&shown),
+            "b/config/server.key",
+            "+save-exact=true",
+            "+line 0\n+line 1\n"
+        );
+        assert_lacks!(shown.text, SECRET, "error", "warning");
+    }
+    let dump = "git cat-file --batch-all-objects --batch | grep -ac -e hunter -e 'line 29'";
+    let unpack = "git init -q $TMPDIR/r; for p in .git/objects/pack/*.pack; do git -C $TMPDIR/r unpack-objects -q < $p; done
+        git -C $TMPDIR/r cat-file --batch-all-objects --batch | grep -a -e hunter -e 'line 29'";
+    draft(&mut editor, [bash(&show), bash(dump), bash(unpack), bash("touch b")]);
+    let results = world.model.tool_results();
+    let [.., shown, dumped, unpacked, _] = &results[..] else { panic!() };
+    assert_has!(output(shown), "+save-exact=true");
+    assert_eq!(output(dumped), "2");
+    assert_eq!(output(unpacked), "line 29\nline 29");
+    assert_lacks!(world.model.told(), SECRET);
+}
+
+#[test]
+fn a_secret_that_was_once_committed_stays_in_the_history() {
+    let world = world_with(".env", "KEY=known\n");
+    world.commit();
+    world.write(".gitignore", ".env\n");
+    world.shell("git rm -q --cached .env");
+    world.commit();
+    world.shell("git gc -q");
+    assert_has!(output(&world.editor().unasked(bash("git log -p"))), "+KEY=known");
+}
+
+fn a_secret_file_too_large_to_read_has_a_stand_in(world: World) {
+    world.write("talks/big.key", SECRET.repeat(3_000_000));
+    let mut editor = world.editor();
+    let looked = editor.unasked(bash("grep -rc hunter talks || true"));
+    assert_eq!(output(&looked), "talks/big.key:0");
+    draft(
+        &mut editor,
+        [bash("touch b; mv talks old && cp -r old talks && grep -r hunter . | wc -c")],
+    );
+    assert_eq!(output(&last_result(&world)), "0");
 }
 
 fn a_draft_can_add_stash_move_and_copy_secret_files(world: World) {

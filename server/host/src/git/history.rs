@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Repository};
+use super::{Git, Object, Repository};
 
 /// The commits that a staged file may have come from: by a rename, a merge, a reset or a checkout of one file.
 const TIPS: [&str; 8] = [
@@ -28,26 +28,21 @@ pub(crate) struct Versions {
     pub only_staged: Option<Object>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Object {
-    pub bytes: Vec<u8>,
-    /// Where git keeps it until it is packed.
-    pub file: PathBuf,
-}
-
-struct Blob<'a> {
-    id: &'a str,
-    bytes: &'a [u8],
-}
-
-impl Blob<'_> {
-    fn in_store_of(&self, repository: &Repository) -> Object {
-        let (folder, name) = self.id.split_at(2);
-        Object { bytes: self.bytes.into(), file: repository.objects.join(folder).join(name) }
-    }
-}
-
 impl Git {
+    /// Whether some commit has `object` at `path`. This walks the history, and says no if that takes too long.
+    pub(crate) fn has_committed(
+        &self,
+        repository: &Repository,
+        path: &Path,
+        object: &Object,
+    ) -> bool {
+        let list = ["rev-list", "--stdin", "--objects", "--no-object-names", "--full-history"];
+        let options = ["--ignore-missing", PASS_OVER_MISSING];
+        let only_path = [b"--\n:(literal)", path.as_os_str().as_bytes(), b"\n"].concat();
+        let ids = self.ask(repository, &[&list[..], &options, &TIPS].concat(), &only_path);
+        ids.is_some_and(|ids| lists(&ids, object))
+    }
+
     /// The `wanted` files that a stash holds and the commit under it does not.
     pub(crate) fn stashed(
         &self,
@@ -75,9 +70,8 @@ impl Git {
             named.map(|(id, name)| ([id, b"\n"].concat(), name)).unzip();
         let printed = self.ask(repository, &["cat-file", "--batch"], &ids.concat())?;
         let mut rest = &printed[..];
-        let objects = names
-            .into_iter()
-            .filter_map(|name| Some((name.into(), take_blob(&mut rest)??.in_store_of(repository))));
+        let objects =
+            names.into_iter().filter_map(|name| Some((name.into(), take_blob(&mut rest)??)));
         Some(objects.collect())
     }
 
@@ -98,7 +92,7 @@ impl Git {
         let pairs = paths.iter().map(|_| Some((take_blob(&mut rest)?, take_blob(&mut rest)?)));
         let pairs: Vec<_> = pairs.collect::<Option<_>>()?;
 
-        let is_staged = |(head, staged): &(Option<Blob>, Option<Blob>)| {
+        let is_staged = |(head, staged): &(Option<Object>, Option<Object>)| {
             staged.as_ref().is_some_and(|it| head.as_ref().is_none_or(|head| head.id != it.id))
         };
         let mut in_tips = Vec::new();
@@ -114,30 +108,35 @@ impl Git {
             let args = [&list[..], &TIPS, &["--"]].concat();
             in_tips = self.ask(repository, &args, &[]).unwrap_or_default();
         }
-        let is_in_tips = |id: &str| in_tips.split(|it| *it == b'\n').any(|it| it == id.as_bytes());
-        let versions = pairs.iter().map(|pair| match pair {
-            (head, Some(staged)) if is_staged(pair) && !is_in_tips(staged.id) => Versions {
-                committed: head.as_ref().map_or(Vec::new(), |it| it.bytes.into()),
-                only_staged: Some(staged.in_store_of(repository)),
+        let versions = pairs.into_iter().map(|pair| match (is_staged(&pair), pair) {
+            (true, (head, Some(staged))) if !lists(&in_tips, &staged) => Versions {
+                committed: head.map(|it| it.bytes).unwrap_or_default(),
+                only_staged: Some(staged),
             },
-            (_, Some(blob)) | (Some(blob), None) => {
-                Versions { committed: blob.bytes.into(), only_staged: None }
-            }
-            (None, None) => Versions::default(),
+            (_, (head, staged)) => Versions {
+                committed: staged.or(head).map(|it| it.bytes).unwrap_or_default(),
+                only_staged: None,
+            },
         });
         Some(versions.collect())
     }
 }
 
+/// Whether `object` is among `ids`, which has one on each line.
+fn lists(ids: &[u8], object: &Object) -> bool {
+    let id = hex::encode(&object.id);
+    ids.split(|byte| *byte == b'\n').any(|line| line == id.as_bytes())
+}
+
 /// Reads one answer of `git cat-file --batch`. `Some(None)` says that there is no such file.
-fn take_blob<'a>(rest: &mut &'a [u8]) -> Option<Option<Blob<'a>>> {
+fn take_blob(rest: &mut &[u8]) -> Option<Option<Object>> {
     let (header, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')?);
     *rest = &after[1..];
     let words: Vec<_> = str::from_utf8(header).unwrap_or_default().split(' ').collect();
     let [id, kind, size] = words[..] else { return Some(None) };
-    let is_id = id.len() > 2 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let Some(size) = size.parse().ok().filter(|_| is_id) else { return Some(None) };
+    let id = hex::decode(id).ok().filter(|id| id.len() > 1);
+    let Some((id, size)) = id.zip(size.parse().ok()) else { return Some(None) };
     let (bytes, after) = rest.split_at_checked(size)?;
     *rest = after.get(1..)?;
-    Some((kind == "blob").then_some(Blob { id, bytes }))
+    Some((kind == "blob").then(|| Object { id, bytes: bytes.into() }))
 }

@@ -1,9 +1,11 @@
 //! Asks the user's own git what a repository ignores, tracks and has committed. Every call blocks.
 //!
-//! The repository may be hostile. So only commands that read are used, with the two ways in which they could start a
+//! The repository may be hostile. So only commands that leave it as it is are used, with the two ways in which they could start a
 //! program switched off: the file system monitor, and fetching a missing object.
 
 mod history;
+mod object;
+mod pack;
 mod tracked;
 
 use std::collections::HashMap;
@@ -14,7 +16,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use countersign_core::limits::{GIT_OUTPUT_BYTES, READ_ONLY_RUN_TIME};
 
-pub(crate) use self::history::{Object, Versions};
+pub(crate) use self::history::Versions;
+pub(crate) use self::object::Object;
+pub(crate) use self::pack::Pack;
 pub(crate) use self::tracked::Tracked;
 use crate::file_facts::{self, Stamp};
 use crate::process::{self, Spec};
@@ -42,6 +46,7 @@ pub(crate) struct Repository {
     /// `core.excludesFile` and `info/exclude`. The later one overrides the earlier.
     pub exclude_files: [PathBuf; 2],
     pub ignores_case: bool,
+    uses_sha256: bool,
 }
 
 impl Git {
@@ -133,6 +138,7 @@ impl Shared {
             objects,
             exclude_files: [users.join("ignore"), info_exclude],
             ignores_case: false,
+            uses_sha256: false,
         };
         let listing = run(self.spec(top, &["config", "-z", "--show-origin", "--list"])?, &[])?;
         let mut fields = listing.as_deref().unwrap_or_default().split(|byte| *byte == 0);
@@ -150,6 +156,7 @@ impl Shared {
                     repository.ignores_case = value
                         .is_none_or(|value| !no.iter().any(|it| it.eq_ignore_ascii_case(value)));
                 }
+                (b"extensions.objectformat", Some(b"sha256")) => repository.uses_sha256 = true,
                 _ => {}
             }
         }

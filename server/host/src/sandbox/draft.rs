@@ -14,7 +14,7 @@ use super::{Backend, Error, WorkspaceSandbox, caches, masks};
 use crate::disk::Cause;
 use crate::disk::place::Found;
 use crate::paths::Workspace;
-use crate::secrets::Mask;
+use crate::secrets::{Mask, Role};
 
 /// Where a draft's files are.
 pub(crate) enum Files {
@@ -137,6 +137,8 @@ impl WorkspaceSandbox {
             match mask.path.strip_prefix(workspace) {
                 Ok(_) if draft.view.is_none() => layout.hide(&mask.path),
                 Ok(relative) if !self.may_show(draft, relative, mask) => {}
+                // Git replaces its index, which a mount would prevent.
+                _ if mask.role == Role::Index => {}
                 _ => layout.mask(mask, folder)?,
             }
         }
@@ -150,10 +152,15 @@ impl WorkspaceSandbox {
         let Some(stand_in) = &mask.stand_in else { return true };
         let is_drafted = || {
             let upper = Workspace::unresolved(&overlay.upper());
-            matches!(Found::at(&upper, relative), Ok(Found::File(_) | Found::Symlink(_)))
+            matches!(
+                Found::at(&upper, relative),
+                Ok(Found::File(_) | Found::Symlink(_)) | Err(Cause::TooLarge)
+            )
         };
         match Found::at(&Workspace::unresolved(&self.reach_root()), relative) {
-            Ok(Found::File(file)) => file.bytes != stand_in.bytes && !is_drafted(),
+            Ok(Found::File(_)) | Err(Cause::TooLarge) => {
+                !stand_in.is_at(&self.reach_root().join(relative)) && !is_drafted()
+            }
             Ok(Found::Nothing | Found::Symlink(_)) | Err(Cause::Folder | Cause::NotAFolder(_)) => {
                 false
             }

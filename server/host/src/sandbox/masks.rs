@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::layout::{Access, Layout};
-use crate::secrets::{Mask, Secrets};
+use crate::secrets::{Mask, Role, Secrets};
 
 /// Relative to the home folder.
 const CREDENTIALS: &[&str] = &[
@@ -44,6 +44,9 @@ const NPM_SETTINGS_VARIABLE: &str = "npm_config_userconfig";
 const GIT_SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
 /// A stand-in has its file's size and time, but not its inode. With these, git takes it for unchanged if the file is.
 const GIT_SETTINGS: &str = "'core.checkstat=minimal' 'core.trustctime=false'";
+/// A pack's stand-in has its objects in other places than git's lookup tables say.
+const PACK_SETTINGS: &str =
+    "'core.multipackindex=false' 'pack.readreverseindex=false' 'pack.usebitmaps=false'";
 
 type Variable = (OsString, OsString);
 
@@ -88,8 +91,11 @@ impl Layout {
 
 /// The variable that git needs to tell the truth about `masks`, if it needs one.
 pub(super) fn git_settings(masks: &[Mask], env: &[Variable]) -> Option<Variable> {
-    masks.iter().any(|mask| mask.is_tracked).then(|| {
-        let mut value = OsString::from(GIT_SETTINGS);
+    let needed = [(Role::Tracked, GIT_SETTINGS), (Role::Pack, PACK_SETTINGS)].into_iter();
+    let needed = needed.filter(|(role, _)| masks.iter().any(|mask| mask.role == *role));
+    let settings: Vec<_> = needed.map(|(_, settings)| settings).collect();
+    (!settings.is_empty()).then(|| {
+        let mut value = OsString::from(settings.join(" "));
         let users = env.iter().find(|(name, it)| name == GIT_SETTINGS_VARIABLE && !it.is_empty());
         if let Some((_, users)) = users {
             value.extend([" ".as_ref(), users.as_os_str()]);

@@ -30,7 +30,11 @@ pub(super) fn stand_ins(layout: &Layout) -> Vec<(OsString, OsString)> {
     pairs.collect()
 }
 
-pub(super) struct ChildEnd(UnixStream);
+pub(super) struct ChildEnd {
+    socket: UnixStream,
+    /// A pack's stand-in has another size than the pack, and git refuses a pack whose size changes as it is opened.
+    has_other_sizes: bool,
+}
 
 pub(super) struct KeeperEnd {
     socket: UnixStream,
@@ -43,12 +47,14 @@ pub(super) fn prepare(
     if stand_ins.is_empty() {
         return Ok(None);
     }
+    let size = |path: &OsString| Path::new(path).metadata().map(|it| it.len()).ok();
+    let has_other_sizes = stand_ins.iter().any(|(real, stand_in)| size(real) != size(stand_in));
     let by_identity = |(real, stand_in): (OsString, OsString)| {
         Some((identity(Path::new(&real).metadata().ok()?), stand_in.into()))
     };
     let stand_ins = stand_ins.into_iter().filter_map(by_identity).collect();
     let (child, socket) = UnixStream::pair()?;
-    Ok(Some((ChildEnd(child), KeeperEnd { socket, stand_ins })))
+    Ok(Some((ChildEnd { socket: child, has_other_sizes }, KeeperEnd { socket, stand_ins })))
 }
 
 fn identity(file: Metadata) -> (u64, u64) {
@@ -58,8 +64,9 @@ fn identity(file: Metadata) -> (u64, u64) {
 impl ChildEnd {
     /// A process tree has one listener, so this does nothing inside a container that has taken it.
     pub fn install(&self) -> io::Result<()> {
-        let listener = seccomp::install_reporting(&seccomp::reads_filter()).ok();
-        channel::send(&self.0, &(), listener.as_ref().map(AsFd::as_fd).as_slice())
+        let listener =
+            seccomp::install_reporting(&seccomp::reads_filter(self.has_other_sizes)).ok();
+        channel::send(&self.socket, &(), listener.as_ref().map(AsFd::as_fd).as_slice())
     }
 }
 
@@ -92,38 +99,56 @@ impl KeeperEnd {
         if !request(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) {
             return Some(());
         }
-        let is_redirected = self.stand_in_for(&call).is_some_and(|file| {
+        if self.redirect(listener, &call).is_none() {
+            respond(listener, &call, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+        }
+        Some(())
+    }
+
+    /// Answers the call, if it is about a file that has a stand-in.
+    fn redirect(&self, listener: &OwnedFd, call: &libc::seccomp_notif) -> Option<()> {
+        let [first, second, third, fourth, ..] = call.data.args;
+        let (folder, name, follows, result) = match libc::c_long::from(call.data.nr) {
+            libc::SYS_openat => (first as i32, second, third as i32 & libc::O_NOFOLLOW == 0, None),
+            libc::SYS_newfstatat => {
+                (first as i32, second, fourth as i32 & libc::AT_SYMLINK_NOFOLLOW == 0, Some(third))
+            }
+            _ => (libc::AT_FDCWD, first, true, Some(second)),
+        };
+        let process = PathBuf::from(format!("/proc/{}", call.pid));
+        let memory = File::options().read(true).write(true).open(process.join("mem")).ok()?;
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        memory.read_at(&mut bytes, name).ok()?;
+        let name = OsStr::from_bytes(CStr::from_bytes_until_nul(&bytes).ok()?.to_bytes());
+        let path = match folder {
+            libc::AT_FDCWD => process.join("cwd").join(name),
+            folder => process.join(format!("fd/{folder}")).join(name),
+        };
+        let found = if follows { path.metadata() } else { path.symlink_metadata() };
+        let file = File::open(self.stand_ins.get(&identity(found.ok()?))?).ok()?;
+
+        let Some(result) = result else {
             let mut answer = libc::seccomp_notif_addfd {
                 id: call.id,
                 flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
                 srcfd: file.as_raw_fd() as u32,
                 newfd: 0,
-                newfd_flags: call.data.args[2] as u32 & libc::O_CLOEXEC as u32,
+                newfd_flags: third as u32 & libc::O_CLOEXEC as u32,
             };
-            request(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut answer)
-        });
-        if !is_redirected {
-            let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-            let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
-            request(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
-        }
+            return request(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut answer).then_some(());
+        };
+        let mut stat = [0_u64; size_of::<libc::stat>() / size_of::<u64>()];
+        // SAFETY: the buffer has the size and alignment of the structure that the call fills in.
+        (unsafe { libc::fstat(file.as_raw_fd(), stat.as_mut_ptr().cast()) } == 0).then_some(())?;
+        memory.write_all_at(stat.map(u64::to_ne_bytes).as_flattened(), result).ok()?;
+        respond(listener, call, 0);
         Some(())
     }
+}
 
-    fn stand_in_for(&self, call: &libc::seccomp_notif) -> Option<File> {
-        let [folder, address, flags, ..] = call.data.args;
-        let process = PathBuf::from(format!("/proc/{}", call.pid));
-        let mut memory = [0; libc::PATH_MAX as usize];
-        File::open(process.join("mem")).ok()?.read_at(&mut memory, address).ok()?;
-        let name = OsStr::from_bytes(CStr::from_bytes_until_nul(&memory).ok()?.to_bytes());
-        let path = match folder as i32 {
-            libc::AT_FDCWD => process.join("cwd").join(name),
-            folder => process.join(format!("fd/{folder}")).join(name),
-        };
-        let follows = flags as i32 & libc::O_NOFOLLOW == 0;
-        let found = if follows { path.metadata() } else { path.symlink_metadata() };
-        File::open(self.stand_ins.get(&identity(found.ok()?))?).ok()
-    }
+fn respond(listener: &OwnedFd, call: &libc::seccomp_notif, flags: u32) {
+    let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+    request(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
 }
 
 /// Says whether it worked. `T` must be the structure that `code` takes.

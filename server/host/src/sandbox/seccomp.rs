@@ -53,6 +53,12 @@ const REFUSED_OLD_FORMS: &[c_long] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const REFUSED_OLD_FORMS: &[c_long] = &[];
 
+const STAT_CALLS: &[c_long] = &[
+    libc::SYS_newfstatat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_stat,
+];
+
 const SIGNALS: &[c_long] = &[
     libc::SYS_kill,
     libc::SYS_tkill,
@@ -88,11 +94,15 @@ pub(super) fn offline_filter(allow_unix: bool) -> Vec<sock_filter> {
     filter
 }
 
-/// Reports each `openat` that reads a file.
-pub(super) fn reads_filter() -> Vec<sock_filter> {
+/// Reports each `openat` that reads a file, and `with_sizes` each call that asks for a file's size by its name.
+pub(super) fn reads_filter(with_sizes: bool) -> Vec<sock_filter> {
     let flags = std::mem::offset_of!(libc::seccomp_data, args) + 2 * size_of::<u64>();
     let not_a_read = libc::O_WRONLY | libc::O_RDWR | libc::O_DIRECTORY | libc::O_PATH;
     let mut filter = refusing(&[]);
+    for call in STAT_CALLS.iter().filter(|_| with_sizes) {
+        filter.push(step(BPF_JMP | BPF_JEQ | BPF_K, *call as u32, 0, 1));
+        filter.push(answer(libc::SECCOMP_RET_USER_NOTIF));
+    }
     filter.extend([
         step(BPF_JMP | BPF_JEQ | BPF_K, libc::SYS_openat as u32, 0, 3),
         load(flags),

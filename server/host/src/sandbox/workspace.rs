@@ -18,7 +18,7 @@ use super::{Error, Mechanism, Sandbox, entries, sockets};
 use crate::process::launch::Launch;
 use crate::process::{self, Output, RunError, Spec, Wrapping};
 use crate::programs::{self, Program};
-use crate::secrets::{Mask, Secrets, Unmasked};
+use crate::secrets::{Mask, Role, Secrets, Unmasked};
 
 /// Paths are absolute. Those that do not exist are passed over until they do.
 #[derive(Clone, Debug)]
@@ -133,7 +133,7 @@ impl WorkspaceSandbox {
         let masks = self.options.secrets.masks(SECRET_WALK_TIME)?;
         // This mechanism can only refuse a read, which would make git fail.
         let is_refused = self.sandbox.mechanism() == Mechanism::SandboxExec;
-        if is_refused && masks.iter().any(|mask| mask.is_tracked) {
+        if is_refused && masks.iter().any(|mask| mask.role != Role::Untracked) {
             return Err(Unmasked("git tracks one that has uncommitted changes".into()).into());
         }
         Ok(masks)

@@ -2,6 +2,7 @@
 //!
 //! A file is secret if it has a secret's name and holds something that is not committed. Every call blocks.
 
+mod objects;
 mod stand_in;
 mod walk;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use countersign_core::limits::MASKED_FILES;
 
+use self::objects::{Concealed, Copies, Origin};
 pub(crate) use self::stand_in::StandIn;
 use self::walk::Walk;
 use crate::file_facts;
@@ -35,10 +37,20 @@ pub struct Unmasked(pub(crate) String);
 pub struct Mask {
     /// With no symlink in it.
     pub path: PathBuf,
-    /// A folder, or a file that is too large or cannot be read, has none.
+    /// A folder, or a file that cannot be read, has none.
     pub(crate) stand_in: Option<Arc<StandIn>>,
-    /// Git compares it with its index.
-    pub(crate) is_tracked: bool,
+    pub(crate) role: Role,
+}
+
+/// What a masked file is to git.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Untracked,
+    /// Git compares it with its index, or with what is committed.
+    Tracked,
+    Pack,
+    /// The index holds no secret. Its stand-in only keeps git from taking another for a change.
+    Index,
 }
 
 /// Clones share what has been found.
@@ -50,6 +62,7 @@ pub struct Secrets {
     walk: Arc<Mutex<Walk>>,
     /// By the top of each checkout.
     histories: Arc<Mutex<HashMap<PathBuf, Arc<History>>>>,
+    copies: Arc<Mutex<Copies>>,
 }
 
 /// What git holds of the files with a secret's name, by their paths from the top of the checkout.
@@ -69,8 +82,8 @@ impl History {
 impl Secrets {
     /// `workspace` has no symlink in it.
     pub fn new(workspace: &Path, git: Git, policy: Policy) -> Self {
-        let (walk, histories) = Default::default();
-        Self { workspace: workspace.to_owned(), git, policy, walk, histories }
+        let (walk, histories, copies) = Default::default();
+        Self { workspace: workspace.to_owned(), git, policy, walk, histories, copies }
     }
 
     /// Takes a path relative to the workspace. A file that does not exist yet goes by its name alone.
@@ -90,7 +103,7 @@ impl Secrets {
             || (self.policy.conceal)(relative, bytes, &[]) == bytes
     }
 
-    /// Every secret file, and the copy that git keeps of one that is staged or stashed.
+    /// Every secret file, and the copies that git keeps of what is not committed.
     pub fn masks(&self, time: Duration) -> Result<Vec<Mask>, Unmasked> {
         let deadline = Deadline { started: Instant::now(), time };
         let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
@@ -111,8 +124,9 @@ impl Secrets {
             folders.filter_map(|it| self.git.repository_around(it)).collect();
         repositories.sort_by(|a, b| a.top.cmp(&b.top));
         repositories.dedup_by(|a, b| a.top == b.top);
+        let files = masks.len();
         for repository in repositories {
-            masks.extend(self.objects(&repository)?);
+            masks.extend(self.in_store(&repository, &masks[..files])?);
         }
         Ok(masks)
     }
@@ -141,7 +155,7 @@ impl Secrets {
     pub(crate) fn mask_in_home(&self, name: &Path) -> Option<Mask> {
         let path = name.canonicalize().ok()?;
         let concealed = (self.policy.conceal)(name, &file_facts::contents(&path)?, &[]);
-        Some(Mask { stand_in: StandIn::for_file(&path, concealed), path, is_tracked: false })
+        Some(Mask { stand_in: StandIn::new(&path, concealed), path, role: Role::Untracked })
     }
 
     /// `None` if the file has nothing to hide. `name` is `path`, or a symlink to it.
@@ -159,7 +173,7 @@ impl Secrets {
         let is_tracked =
             history.as_ref().is_some_and(|(path, history)| history.tracked.holds(path));
         let stand_in = match file_facts::contents(path) {
-            None => None,
+            None => StandIn::for_large(path),
             Some(bytes) => {
                 let committed = versions.map_or(&[][..], |it| &it.committed);
                 let concealed = (self.policy.conceal)(name, &bytes, committed);
@@ -168,42 +182,43 @@ impl Secrets {
                 {
                     return None;
                 }
-                StandIn::for_file(path, concealed)
+                StandIn::new(path, concealed)
             }
         };
-        Some(Mask { path: path.to_owned(), stand_in, is_tracked })
+        let role = if is_tracked { Role::Tracked } else { Role::Untracked };
+        Some(Mask { path: path.to_owned(), stand_in, role })
     }
 
-    /// `git diff --cached` and `git stash show` read git's own copies.
-    fn objects(&self, repository: &Repository) -> Result<Vec<Mask>, Unmasked> {
+    /// The masks for what `repository` holds of secret files, given the masks of the files themselves.
+    fn in_store(&self, repository: &Repository, files: &[Mask]) -> Result<Vec<Mask>, Unmasked> {
         let unanswered = || Unmasked("git did not say which of them are committed".into());
         let history = self.history(repository).ok_or_else(unanswered)?;
-        let staged = history
-            .files
+        let as_they_are: Vec<_> = files
             .iter()
-            .filter_map(|(name, it)| Some((name, it.only_staged.as_ref()?, true)));
-        let stashed = history.stashed.iter().map(|(name, object)| (name, object, false));
-        let mut masks = Vec::new();
-        for (name, Object { bytes, file }, is_staged) in staged.chain(stashed) {
+            .filter_map(|Mask { path, .. }| {
+                let name = path.strip_prefix(&repository.top).ok()?;
+                Some((name, Object::new(repository, file_facts::contents(path)?)))
+            })
+            .collect();
+        let staged = |name: &Path| history.files.get(name)?.only_staged.as_ref();
+
+        let names = history.files.keys();
+        let all = (names.filter_map(|name| Some((&**name, staged(name)?, Origin::Staged))))
+            .chain(history.stashed.iter().map(|(name, it)| (&**name, it, Origin::Stashed)))
+            .chain(as_they_are.iter().map(|(name, it)| (*name, it, Origin::Dropped)));
+        let mut concealed: Vec<Concealed<'_>> = Vec::new();
+        for (name, Object { id, bytes }, origin) in all {
             let committed = history.files.get(name).map_or(&[][..], |it| &it.committed);
-            let concealed = (self.policy.conceal)(name, bytes, committed);
-            match file.canonicalize() {
-                _ if concealed == *bytes => {}
-                Ok(path) => masks.push(Mask {
-                    stand_in: StandIn::for_object(&path, &concealed),
-                    path,
-                    is_tracked: is_staged,
-                }),
-                Err(_) if is_staged => {
-                    return Err(Unmasked(format!(
-                        "`{}` is staged; unstage or commit it",
-                        name.display()
-                    )));
-                }
-                // A packed stash is as much a part of the history as any commit.
-                Err(_) => {}
+            let object =
+                Object { id: id.clone(), bytes: (self.policy.conceal)(name, bytes, committed) };
+            if object.bytes != *bytes && concealed.iter().all(|it| it.object.id != *id) {
+                concealed.push(Concealed { name, origin, object });
             }
         }
+        let mut copies = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut masks = copies.masks(&self.git, repository, &concealed)?;
+        let unchanged = as_they_are.iter().filter(|(name, object)| staged(name) == Some(object));
+        masks.extend(objects::mask_index(repository, unchanged));
         Ok(masks)
     }
 
