@@ -2,37 +2,15 @@
 
 use crate::action::{Action, Mode};
 use crate::change::Digest;
-use crate::event::{CallOutcome, Event, Grant, ItemId, Revert, TurnOutcome};
+use crate::event::{CallOutcome, Event, Grant, ItemId};
 use crate::limits;
 use crate::state::{Call, Pending, Stage, State};
 use crate::verdict::Decider;
 
 #[derive(Clone, Debug)]
 pub enum Input {
-    /// Starts a turn, or joins the one that runs.
-    Prompt {
-        item: ItemId,
-        text: String,
-        attachments: Vec<String>,
-    },
-    /// The agent went on by itself, as it does when a background command ends.
-    AgentResumed,
-    Configure {
-        model: Option<String>,
-        mode: Mode,
-    },
-    /// A tool call, which then waits at the gate.
-    Call {
-        call: ItemId,
-        action: Action,
-        subagent: bool,
-    },
-    Ask {
-        call: ItemId,
-        digest: Digest,
-        hunks: usize,
-        warnings: Vec<String>,
-    },
+    /// It is checked against the state, which may refuse it, drop it or add to it.
+    Event(Event),
     /// `seen` is the digest of the approval, or `None` for a call that is at the gate.
     Allow {
         call: ItemId,
@@ -46,30 +24,12 @@ pub enum Input {
         by: Decider,
         reason: Option<String>,
     },
-    Expire {
-        call: ItemId,
-    },
-    Withdraw {
-        call: ItemId,
-    },
-    Finish {
-        call: ItemId,
-        outcome: CallOutcome,
-        output: String,
-    },
-    /// Ends the turn and whatever is still open in it.
-    EndTurn {
-        outcome: TurnOutcome,
-    },
-    Revert(Revert),
     Draft(crate::draft::Input),
-    /// Something that happened and needs no decision.
-    Record(Event),
 }
 
 impl From<Event> for Input {
     fn from(event: Event) -> Self {
-        Self::Record(event)
+        Self::Event(event)
     }
 }
 
@@ -117,31 +77,7 @@ pub enum Refusal {
 
 pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
     Ok(match input {
-        Input::Prompt { item, text, attachments } => {
-            let mut events = start_turn(state)?;
-            events.push(Event::Prompted { item, text, attachments });
-            events
-        }
-        Input::AgentResumed => start_turn(state)?,
-        Input::Configure { model, mode } if (&model, mode) == (&state.model, state.mode) => {
-            Vec::new()
-        }
-        Input::Configure { mode, .. } if mode != Mode::Draft && state.draft.is_some() => {
-            return Err(Refusal::DraftOpen);
-        }
-        Input::Configure { model, mode } => {
-            require_idle(state)?;
-            vec![Event::Configured { model, mode }]
-        }
-        Input::Call { .. } if !state.running => return Err(Refusal::NoTurn),
-        Input::Call { call, action, subagent } => vec![Event::Called { call, action, subagent }],
-        Input::Ask { .. } if state.pending().count() >= limits::PENDING_APPROVALS => {
-            return Err(Refusal::TooManyWaiting);
-        }
-        Input::Ask { call, digest, hunks, warnings } => {
-            undecided(state, call, None)?;
-            vec![Event::Asked { call, digest, hunks, warnings }]
-        }
+        Input::Event(event) => admit(state, event)?,
         Input::Allow { call, seen, by, grant } => {
             if !fits(&undecided(state, call, seen)?.action, &grant) {
                 return Err(Refusal::WrongKind);
@@ -158,33 +94,56 @@ pub fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal> {
             undecided(state, call, seen)?;
             vec![Event::Denied { call, by, reason }]
         }
-        Input::Expire { call } => if_stage(state, call, is_pending, Event::Expired { call }),
-        Input::Withdraw { call } => {
-            if_stage(state, call, |it| !matches!(it, Stage::Allowed(_)), Event::Withdrawn { call })
-        }
-        Input::Finish { call, outcome, output } => if_stage(
-            state,
-            call,
-            |stage| matches!(stage, Stage::Allowed(_)),
-            Event::Finished { call, outcome, output },
-        ),
-        Input::EndTurn { .. } if !state.running => Vec::new(),
-        Input::EndTurn { outcome } => {
-            let cut_off = state.calls.iter().map(|(&call, open)| match open.stage {
-                Stage::Allowed(_) => {
-                    Event::Finished { call, outcome: CallOutcome::Unknown, output: String::new() }
-                }
-                Stage::AtGate | Stage::Pending(_) => Event::Withdrawn { call },
-            });
-            cut_off.chain([Event::TurnEnded { outcome }]).collect()
-        }
-        Input::Revert(revert) => {
-            require_idle(state)?;
-            vec![Event::RevertStarted(revert)]
-        }
         Input::Draft(input) => crate::draft::decide(state, input)?,
-        Input::Record(event) => vec![event],
     })
+}
+
+/// The event, after any that must come first. One that is too late, or changes nothing, is dropped.
+fn admit(state: &State, event: Event) -> Result<Vec<Event>, Refusal> {
+    let mut events = Vec::new();
+    match &event {
+        _ if is_void(state, &event) => return Ok(events),
+        // A prompt joins the turn that runs, or starts one.
+        Event::Prompted { .. } => events = admit(state, Event::TurnStarted)?,
+        Event::Configured { mode, .. } if *mode != Mode::Draft && state.draft.is_some() => {
+            return Err(Refusal::DraftOpen);
+        }
+        Event::TurnStarted | Event::Configured { .. } | Event::RevertStarted(_) => {
+            require_idle(state)?
+        }
+        Event::Called { .. } if !state.running => return Err(Refusal::NoTurn),
+        Event::Asked { .. } if state.pending().count() >= limits::PENDING_APPROVALS => {
+            return Err(Refusal::TooManyWaiting);
+        }
+        Event::Asked { call, .. } => _ = undecided(state, *call, None)?,
+        Event::TurnEnded { .. } => events.extend(state.calls.iter().map(cut_off)),
+        _ => {}
+    }
+    events.push(event);
+    Ok(events)
+}
+
+fn is_void(state: &State, event: &Event) -> bool {
+    let stage = |call| state.calls.get(call).map(|it| &it.stage);
+    match event {
+        Event::TurnStarted => state.running,
+        Event::TurnEnded { .. } => !state.running,
+        Event::Configured { model, mode } => *model == state.model && *mode == state.mode,
+        Event::Expired { call } => !matches!(stage(call), Some(Stage::Pending(_))),
+        Event::Withdrawn { call } => matches!(stage(call), None | Some(Stage::Allowed(_))),
+        Event::Finished { call, .. } => !matches!(stage(call), Some(Stage::Allowed(_))),
+        _ => false,
+    }
+}
+
+/// Ends a call that is still open when its turn ends.
+fn cut_off((&call, open): (&ItemId, &Call)) -> Event {
+    match open.stage {
+        Stage::Allowed(_) => {
+            Event::Finished { call, outcome: CallOutcome::Unknown, output: String::new() }
+        }
+        Stage::AtGate | Stage::Pending(_) => Event::Withdrawn { call },
+    }
 }
 
 /// The approval that `seen` names, if it still waits with that very content.
@@ -204,14 +163,6 @@ pub fn require_idle(state: &State) -> Result<(), Refusal> {
         State { draft: Some(draft), .. } if draft.landing.is_some() => Err(Refusal::Landing),
         _ => Ok(()),
     }
-}
-
-fn start_turn(state: &State) -> Result<Vec<Event>, Refusal> {
-    if state.running {
-        return Ok(Vec::new());
-    }
-    require_idle(state)?;
-    Ok(vec![Event::TurnStarted])
 }
 
 fn undecided(state: &State, call: ItemId, seen: Option<Digest>) -> Result<&Call, Refusal> {
@@ -244,23 +195,10 @@ fn fits(action: &Action, grant: &Grant) -> bool {
     }
 }
 
-fn is_pending(stage: &Stage) -> bool {
-    matches!(stage, Stage::Pending(_))
-}
-
-fn if_stage(
-    state: &State,
-    call: ItemId,
-    wanted: impl Fn(&Stage) -> bool,
-    event: Event,
-) -> Vec<Event> {
-    state.calls.get(&call).filter(|call| wanted(&call.stage)).map(|_| event).into_iter().collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::event::Confinement;
+    use crate::event::{Confinement, TurnOutcome};
 
     const RUN: Grant = Grant::Run { confinement: Confinement::Workspace };
 
@@ -271,11 +209,11 @@ mod tests {
     }
 
     fn try_asking(state: &mut State, call: ItemId) -> Result<Seen, Refusal> {
-        step(state, Input::AgentResumed)?;
+        step(state, Event::TurnStarted.into())?;
         let digest = Digest::of(&call.to_le_bytes());
         let action = Action::Command { line: "make".into(), cwd: "/w".into(), description: None };
-        step(state, Input::Call { call, action, subagent: false })?;
-        step(state, Input::Ask { call, digest, hunks: 0, warnings: Vec::new() })?;
+        step(state, Event::Called { call, action, subagent: false }.into())?;
+        step(state, Event::Asked { call, digest, hunks: 0, warnings: Vec::new() }.into())?;
         Ok(Seen { call, digest })
     }
 
@@ -328,7 +266,7 @@ mod tests {
         step(&mut state, allow(running, RUN)).unwrap();
         let outcome = TurnOutcome::Interrupted;
         assert_eq!(
-            step(&mut state, Input::EndTurn { outcome }).unwrap(),
+            step(&mut state, Event::TurnEnded { outcome }.into()).unwrap(),
             [
                 Event::Finished { call: 1, outcome: CallOutcome::Unknown, output: String::new() },
                 Event::Withdrawn { call: 2 },
@@ -337,6 +275,27 @@ mod tests {
         );
         assert_eq!(step(&mut state, allow(waiting, RUN)), Err(Refusal::NotPending));
         assert!(state.untold[0].contains("outcome is unknown"), "{:?}", state.untold);
+    }
+
+    #[test]
+    fn an_event_that_comes_too_late_is_dropped() {
+        let mut state = State::default();
+        let finished =
+            |call| Event::Finished { call, outcome: CallOutcome::Done, output: String::new() };
+        let allowed = ask(&mut state, 1);
+        ask(&mut state, 2);
+        step(&mut state, allow(allowed, RUN)).unwrap();
+        for event in [
+            Event::TurnStarted,
+            Event::Configured { model: None, mode: Mode::Confirm },
+            Event::Expired { call: 1 },
+            Event::Withdrawn { call: 1 },
+            Event::Withdrawn { call: 3 },
+            finished(2),
+            finished(3),
+        ] {
+            assert_eq!(step(&mut state, event.clone().into()), Ok(Vec::new()), "{event:?}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use countersign_agents::{Answer, Call, Order, RequestId};
 use countersign_core::action::Action;
 use countersign_core::change::Digest;
 use countersign_core::decide::{Input, Refusal, Seen};
-use countersign_core::event::{CallOutcome, Grant, ItemId, TurnOutcome};
+use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, visible};
 use countersign_host::paths;
@@ -72,7 +72,7 @@ impl Calls {
             // The call may have been withdrawn meanwhile.
             Message::Examined { call, .. } if !agent.calls().contains(&call) => {}
             Message::Examined { call, subagent, action, verdict, case } => {
-                if cx.commit(Input::Call { call, action, subagent }).is_ok() {
+                if cx.commit(Event::Called { call, action, subagent }.into()).is_ok() {
                     self.approvals.admit(call, *case);
                     self.follow_verdict(cx, agent, (call, None), verdict);
                 }
@@ -95,13 +95,13 @@ impl Calls {
                 if self.approvals.time_left(cx, call).is_some_and(|it| it.is_zero()) =>
             {
                 agent.forget(call);
-                cx.record(Input::Expire { call });
+                cx.record(Event::Expired { call });
                 cx.effects.push_back(Effect::Interrupt(TurnOutcome::Expired));
             }
             Message::MayHaveExpired(call) => self.expire_in_time(cx, call),
             Message::Drafted(call, Err(failure)) => agent.give_up(cx, call, failure.message),
             Message::Drafted(call, Ok(notes)) => {
-                cx.record(Input::Finish {
+                cx.record(Event::Finished {
                     call,
                     outcome: CallOutcome::Done,
                     output: String::new(),
@@ -152,7 +152,7 @@ impl Calls {
     pub fn on_withdrawn(&mut self, cx: &mut Context, agent: &mut Agent, call: ItemId) {
         if !cx.is_allowed(call) {
             agent.forget(call);
-            cx.record(Input::Withdraw { call });
+            cx.record(Event::Withdrawn { call });
         }
     }
 
@@ -178,7 +178,7 @@ impl Calls {
         self.commands.on_finished(cx, agent, call, succeeded, &output);
         self.delegation.stop(call);
         let outcome = if succeeded { CallOutcome::Done } else { CallOutcome::Failed };
-        cx.record(Input::Finish { call, outcome, output });
+        cx.record(Event::Finished { call, outcome, output });
     }
 
     /// Voids what waits, for the gate or for the user, and what was granted but has not started.

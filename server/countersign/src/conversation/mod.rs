@@ -34,7 +34,7 @@ pub use context::Context;
 use context::Effect;
 use countersign_agents::Prompt;
 use countersign_core::action::Mode;
-use countersign_core::decide::{self, Input, Refusal};
+use countersign_core::decide::{self, Refusal};
 use countersign_core::event::{Direction, Event, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
@@ -425,7 +425,7 @@ impl Conversation {
         }
         let chosen = settings.model.clone().map(|model| (!model.is_empty()).then_some(model));
         let model = chosen.unwrap_or_else(|| self.state().model.clone());
-        self.cx.commit(Input::Configure { model, mode: mode.unwrap_or(self.state().mode) })
+        self.cx.commit(Event::Configured { model, mode: mode.unwrap_or(self.state().mode) }.into())
     }
 
     pub fn require_review(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Turns what the user sent into a prompt for the agent.
 
 use countersign_agents::Prompt;
-use countersign_core::decide::Input;
+use countersign_core::event::Event;
 use countersign_core::{limits, visible};
 use countersign_protocol::{
     AttachmentPreview, Decision, EditorDiagnostic, Level, Revision, StartTurn,
@@ -54,7 +54,7 @@ impl Outgoing {
             previews.into_iter().partition(|it| it.withheld.is_none());
         let context = [cx.state().untold.clone(), texts].concat();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
-        cx.commit(Input::Prompt { item, text: self.shown, attachments })?;
+        cx.commit(Event::Prompted { item, text: self.shown, attachments }.into())?;
         for AttachmentPreview { label, withheld, .. } in withheld {
             cx.announce(
                 Level::Warning,

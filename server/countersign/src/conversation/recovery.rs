@@ -3,7 +3,6 @@
 //! A landing, an undo or a redo is finished, since its steps are safe to write again.
 
 use countersign_core::change::{FileChange, LeftOut};
-use countersign_core::decide::Input;
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transaction::{Purpose, Transaction};
@@ -88,7 +87,7 @@ pub fn settle(cx: &mut Context, Found { transactions, command }: Found) {
         }
         None => {}
     }
-    cx.record(Input::EndTurn { outcome: TurnOutcome::Interrupted });
+    cx.record(Event::TurnEnded { outcome: TurnOutcome::Interrupted });
 }
 
 fn changes_since(project: &Project, checkpoint: &SnapshotId) -> Result<Changes> {

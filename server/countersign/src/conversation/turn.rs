@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use countersign_agents::{Ending, Heard, Order};
 use countersign_core::action::Mode;
-use countersign_core::decide::Input;
 use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::{limits, visible};
 use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn, methods};
@@ -226,7 +225,7 @@ impl Conversation {
                 .is_ok_and(|it| self.agent.process().is_some_and(|now| now.recipe == it.recipe));
         let may_wake =
             state.outcome == Some(TurnOutcome::Completed) && state.draft.is_none() && is_current;
-        match may_wake && self.cx.commit(Input::AgentResumed).is_ok() {
+        match may_wake && self.cx.commit(Event::TurnStarted.into()).is_ok() {
             true => self.begin_turn(),
             false => self.agent.tell(Order::Interrupt),
         }
@@ -350,7 +349,7 @@ impl Conversation {
                 },
             );
         }
-        cx.record(Input::EndTurn { outcome });
+        cx.record(Event::TurnEnded { outcome });
         if outcome == TurnOutcome::Expired {
             cx.tell_user("expired", offer_to_go_on(&cx.id, &cx.state().agent));
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use countersign_core::action::Action;
 use countersign_core::change::Digest;
-use countersign_core::decide::{self, Input, Refusal, Seen};
+use countersign_core::decide::{self, Refusal, Seen};
 use countersign_core::event::{Event, ItemId};
 use countersign_core::review::File;
 use countersign_core::state::Stage;
@@ -126,7 +126,7 @@ impl Approvals {
             None => (Digest::of_value(&action), 0),
         };
         let warnings = [warnings, waiting.case.caveats.clone(), link_warning(cx, &action)].concat();
-        cx.commit(Input::Ask { call, digest, hunks, warnings })?;
+        cx.commit(Event::Asked { call, digest, hunks, warnings }.into())?;
 
         // The user may have begun on this very change before, in an approval that went away.
         let marks = cx.state().pending().find(|it| it.0 == call).map(|it| it.2.marks.clone());

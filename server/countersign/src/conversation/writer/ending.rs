@@ -82,7 +82,7 @@ fn end_edit(
         cx.record(Event::Changed { call, turn, files, left_out: Vec::new() });
     }
     let outcome = if result.is_ok() { CallOutcome::Done } else { CallOutcome::Failed };
-    cx.record(Input::Finish { call, outcome, output: result.clone().err().unwrap_or_default() });
+    cx.record(Event::Finished { call, outcome, output: result.clone().err().unwrap_or_default() });
     result.map_err(Failure::new)
 }
 

@@ -195,7 +195,8 @@ impl Task {
                 Input::Draft(draft::Input::Land { digest: seen.digest, landing })
             }
             Self::Revert(undo) => {
-                Input::Revert(Revert { turn: undo.turn, direction: undo.direction, steps, saves })
+                let revert = Revert { turn: undo.turn, direction: undo.direction, steps, saves };
+                Event::RevertStarted(revert).into()
             }
         };
         cx.commit(input)
