@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::{any_path, visible};
@@ -83,26 +84,20 @@ impl Action {
             Action::Delegate { agent, task, .. } => format!("Delegate to {agent}: {task}"),
             Action::Draft { title, .. } => title.clone(),
             Action::Command { line, .. } => format!("Run {line}"),
-            Action::Read { path, extent: ReadExtent::File, .. } => {
-                format!("Read {}", relative(path))
-            }
-            Action::Read { path, extent: ReadExtent::Search, .. } => {
-                format!("Search {}", relative(path))
-            }
-            Action::Read { path, extent: ReadExtent::Names, .. } => {
-                format!("List files in {}", relative(path))
-            }
+            Action::Read { path, extent, .. } => match extent {
+                ReadExtent::File => format!("Read {}", relative(path)),
+                ReadExtent::Search => format!("Search {}", relative(path)),
+                ReadExtent::Names => format!("List files in {}", relative(path)),
+            },
             Action::Fetch { url } => format!("Fetch {url}"),
             Action::Question { questions } => {
-                format!(
-                    "Question: {}",
-                    questions.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(" ")
-                )
+                let texts: Vec<_> = questions.iter().map(|it| it.text.as_str()).collect();
+                format!("Question: {}", texts.join(" "))
             }
-            Action::Plan { text } => format!(
-                "Plan: {}",
-                text.lines().next().unwrap_or_default().trim_matches(['#', ' '])
-            ),
+            Action::Plan { text } => {
+                let heading = text.lines().next().unwrap_or_default();
+                format!("Plan: {}", heading.trim_matches(['#', ' ']))
+            }
             Action::Bookkeeping { tool, summary } if summary.is_empty() => tool.clone(),
             Action::Bookkeeping { tool, summary } => format!("{tool}: {summary}"),
             Action::Tool { name, .. } => format!("Use {name}"),
@@ -155,23 +150,15 @@ pub struct Choice {
 }
 
 /// How much an agent may do without asking.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum Mode {
     Plan,
     #[default]
     Confirm,
     Draft,
     Dangerous,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Mode::Plan => "plan",
-            Mode::Confirm => "confirm",
-            Mode::Draft => "draft",
-            Mode::Dangerous => "dangerous",
-        }
-    }
 }

@@ -8,47 +8,31 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Serialize, Deserialize)]
+/// A path that is stored in this way wherever it stands, as in a list.
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::From,
+)]
+pub struct AnyPath(#[serde(with = "self")] pub PathBuf);
+
+#[derive(Deserialize)]
 #[serde(untagged)]
 enum Stored {
     Text(String),
     Bytes(Vec<u8>),
 }
 
-impl From<&Path> for Stored {
-    fn from(path: &Path) -> Self {
-        match path.to_str() {
-            Some(text) => Self::Text(text.into()),
-            None => Self::Bytes(path.as_os_str().as_bytes().into()),
-        }
-    }
-}
-
-impl From<Stored> for PathBuf {
-    fn from(stored: Stored) -> Self {
-        match stored {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        }
-    }
-}
-
 pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    Stored::from(path).serialize(serializer)
+    match path.to_str() {
+        Some(text) => serializer.serialize_str(text),
+        None => serializer.collect_seq(path.as_os_str().as_bytes()),
+    }
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-    Stored::deserialize(deserializer).map(PathBuf::from)
-}
-
-/// A path that is stored in this way wherever it stands, as in a list.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct AnyPath(#[serde(with = "self")] pub PathBuf);
-
-impl From<PathBuf> for AnyPath {
-    fn from(path: PathBuf) -> Self {
-        Self(path)
-    }
+    Ok(match Stored::deserialize(deserializer)? {
+        Stored::Text(text) => text.into(),
+        Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+    })
 }
 
 /// The same for an `Option`. Its field also needs `#[serde(default)]`.
@@ -59,13 +43,13 @@ pub mod optional {
         path: &Option<PathBuf>,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
-        path.as_deref().map(Stored::from).serialize(serializer)
+        path.clone().map(AnyPath).serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Option<PathBuf>, D::Error> {
-        Ok(Option::<Stored>::deserialize(deserializer)?.map(PathBuf::from))
+        Ok(Option::deserialize(deserializer)?.map(|AnyPath(path)| path))
     }
 }
 

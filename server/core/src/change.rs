@@ -117,41 +117,27 @@ pub struct LeftOut {
 }
 
 /// Why something was left out. It prints as a clause, such as "it could not be read".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Why {
+    #[display("it is larger than {} MiB", limits::FILE_BYTES >> 20)]
     TooLarge,
+    #[display("it may hold a secret, so no copy is kept")]
     Secret,
+    #[display("an ignore file covers it, or did before")]
     Ignored,
+    #[display("it could not be read")]
     Unreadable,
+    #[display("the checkpoint reached its size limit; ignore large generated files")]
     NoRoom,
+    #[display("it is nested too deeply")]
     TooDeep,
+    #[display("the workspace has too many files; ignore generated folders")]
     TooMany,
+    #[display("the checkpoint ran out of time; the next one carries on")]
     OutOfTime,
+    #[display("it is inside `.git`")]
     InGit,
-}
-
-impl fmt::Display for Why {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::TooLarge => {
-                write!(formatter, "it is larger than {} MiB", limits::FILE_BYTES >> 20)
-            }
-            Self::Secret => formatter.write_str("it may hold a secret, so no copy is kept"),
-            Self::Ignored => formatter.write_str("an ignore file covers it, or did before"),
-            Self::InGit => formatter.write_str("it is inside `.git`"),
-            Self::Unreadable => formatter.write_str("it could not be read"),
-            Self::NoRoom => formatter
-                .write_str("the checkpoint reached its size limit; ignore large generated files"),
-            Self::TooDeep => formatter.write_str("it is nested too deeply"),
-            Self::TooMany => {
-                formatter.write_str("the workspace has too many files; ignore generated folders")
-            }
-            Self::OutOfTime => {
-                formatter.write_str("the checkpoint ran out of time; the next one carries on")
-            }
-        }
-    }
 }
 
 #[cfg(test)]

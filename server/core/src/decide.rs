@@ -7,9 +7,10 @@ use crate::limits;
 use crate::state::{Call, Pending, Stage, State};
 use crate::verdict::Decider;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::From)]
 pub enum Input {
     /// It is checked against the state, which may refuse it, drop it or add to it.
+    #[from]
     Event(Event),
     /// `seen` is the digest of the approval, or `None` for a call that is at the gate.
     Allow {
@@ -24,13 +25,8 @@ pub enum Input {
         by: Decider,
         reason: Option<String>,
     },
+    #[from]
     Draft(crate::draft::Input),
-}
-
-impl From<Event> for Input {
-    fn from(event: Event) -> Self {
-        Self::Event(event)
-    }
 }
 
 /// The approval that the user was looking at.

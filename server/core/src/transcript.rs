@@ -36,8 +36,10 @@ pub struct ToolUse {
     pub changed_files: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "snake_case")]
 pub enum ToolState {
+    #[display("waiting for you")]
     Pending,
     Running,
     Done,
@@ -46,23 +48,8 @@ pub enum ToolState {
     Refused,
     Expired,
     Withdrawn,
+    #[display("outcome unknown")]
     Unknown,
-}
-
-impl ToolState {
-    pub fn name(self) -> &'static str {
-        match self {
-            ToolState::Pending => "waiting for you",
-            ToolState::Running => "running",
-            ToolState::Done => "done",
-            ToolState::Failed => "failed",
-            ToolState::Rejected => "rejected",
-            ToolState::Refused => "refused",
-            ToolState::Expired => "expired",
-            ToolState::Withdrawn => "withdrawn",
-            ToolState::Unknown => "outcome unknown",
-        }
-    }
 }
 
 #[derive(Debug, Default)]

@@ -27,50 +27,39 @@ pub enum Verdict {
     },
 }
 
-/// The person, rule or step of the gate that settled a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The person, rule or step of the gate that settled a call. It prints as the end of "allowed by" or "refused by".
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "who", rename_all = "snake_case")]
 pub enum Decider {
+    #[display("the user")]
     User,
     /// `rules` holds the text of each of the user's rules that took part.
-    Rule {
-        rules: Vec<String>,
-    },
-    /// The built-in rule for reading inside the workspace.
+    #[display("rule: {}", rules.join("; "))]
+    Rule { rules: Vec<String> },
+    #[display("the built-in rule for reading the workspace")]
     WorkspaceRead,
-    /// The built-in rule for plainly read-only commands, which then run in the read-only sandbox.
+    /// The command then runs in the read-only sandbox.
+    #[display("the built-in rule for read-only commands")]
     ReadOnlyCommand,
+    #[display("the built-in rule for the agent's bookkeeping")]
     Bookkeeping,
     /// It stays inside a draft, which the user reviews as a whole.
+    #[display("draft mode")]
     DraftMode,
+    #[display("dangerous mode")]
     DangerousMode,
+    #[display("plan mode")]
     PlanMode,
+    #[display("the ceiling")]
     Ceiling,
+    #[display("the destructive floor")]
     Floor,
+    #[display("workspace containment")]
     Containment,
     /// No sandbox is available for a command.
+    #[display("the sandbox requirement")]
     Sandbox,
     /// Countersign could not go on safely: a limit, an unreadable file, a failed write.
+    #[display("Countersign")]
     Failure,
-}
-
-/// Completes "allowed by" or "refused by".
-impl std::fmt::Display for Decider {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Decider::User => "the user",
-            Decider::Rule { rules } => return write!(f, "rule: {}", rules.join("; ")),
-            Decider::WorkspaceRead => "the built-in rule for reading the workspace",
-            Decider::ReadOnlyCommand => "the built-in rule for read-only commands",
-            Decider::Bookkeeping => "the built-in rule for the agent's bookkeeping",
-            Decider::DraftMode => "draft mode",
-            Decider::DangerousMode => "dangerous mode",
-            Decider::PlanMode => "plan mode",
-            Decider::Ceiling => "the ceiling",
-            Decider::Floor => "the destructive floor",
-            Decider::Containment => "workspace containment",
-            Decider::Sandbox => "the sandbox requirement",
-            Decider::Failure => "Countersign",
-        })
-    }
 }

@@ -31,17 +31,17 @@ impl Audit {
                 format!("opened with {agent} in {}", visible::path(root))
             }
             Event::Configured { model, mode } => {
-                format!("mode {}, model {}", mode.name(), model.as_deref().unwrap_or("default"))
+                format!("mode {mode}, model {}", model.as_deref().unwrap_or("default"))
             }
             Event::ModeRefused { mode, reason } => {
-                format!("mode {} refused: {reason}", mode.name())
+                format!("mode {mode} refused: {reason}")
             }
             Event::TurnStarted => {
                 self.turn += 1;
                 format!("turn {} started", self.turn)
             }
             Event::TurnEnded { outcome } => {
-                format!("turn {} {}", self.turn, format!("{outcome:?}").to_lowercase())
+                format!("turn {} {outcome}", self.turn)
             }
             Event::Prompted { text, attachments, .. } if attachments.is_empty() => {
                 format!("prompt: {text}")

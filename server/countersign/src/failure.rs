@@ -9,7 +9,8 @@ use tokio::sync::oneshot;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{message}")]
 pub struct Failure {
     pub message: String,
     pub cause: Cause,
@@ -52,12 +53,6 @@ impl Failure {
 impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
         Self::new(error)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 

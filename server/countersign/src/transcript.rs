@@ -74,7 +74,7 @@ pub fn markdown(journal: &Path, title: &str) -> Result<String> {
                     .map(|it| format!(" ({})", visible::headline(&it, usize::MAX)))
                     .unwrap_or_default();
                 let (title, outcome) =
-                    (tool.action.title(&root), format!("{}{decision}", tool.state.name()));
+                    (tool.action.title(&root), format!("{}{decision}", tool.state));
                 let output = if tool.output.is_empty() {
                     String::new()
                 } else {

@@ -14,9 +14,8 @@ pub enum Ceiling {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error(
-    "The {} mode is above the ceiling for {agent}. To permit it, set \
-     `agents.{agent}.max_permission_mode = \"dangerous\"` in your own config.toml.",
-    mode.name()
+    "The {mode} mode is above the ceiling for {agent}. To permit it, set \
+     `agents.{agent}.max_permission_mode = \"dangerous\"` in your own config.toml."
 )]
 pub struct AboveCeiling {
     pub agent: String,

@@ -354,7 +354,7 @@ impl Conversation {
             cx.tell_user("expired", offer_to_go_on(&cx.id, &cx.state().agent));
         }
         cx.detail = None;
-        cx.editor.end_progress(cx.progress_token(), format!("{outcome:?}").to_lowercase());
+        cx.editor.end_progress(cx.progress_token(), outcome.to_string());
         cx.project.trim_checkpoints_if_due();
         self.agent.end_turn();
         self.calls.delegation.report(outcome, failure, std::mem::take(&mut self.speech.last_block));

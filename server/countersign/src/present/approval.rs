@@ -331,7 +331,7 @@ impl<'a> Approval<'a> {
                 summary.map(|it| it.text(self.draft.entries())).unwrap_or_default()
             }
             Action::Delegate { agent, task, mode } => {
-                visible::text(&format!("{agent}, in {} mode:\n{task}", mode.name()))
+                visible::text(&format!("{agent}, in {mode} mode:\n{task}"))
             }
             Action::Read { path, .. } => visible::path(path),
             Action::Edit { .. } | Action::Question { .. } | Action::Bookkeeping { .. } => {

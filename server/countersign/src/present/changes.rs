@@ -189,7 +189,7 @@ fn changed_file(
 /// The changes as one Markdown diff.
 pub fn page(changes: &Changes, query: &ChangesQuery) -> String {
     let heading = query.preview.map_or("Changes of".into(), |direction| {
-        format!("What {} would do to", wire::direction_from(direction).name())
+        format!("What {} would do to", wire::direction_from(direction))
     });
     let heading = if query.draft == Some(true) { "The draft after".into() } else { heading };
     let mut page = format!("# {heading} turn {}\n", changes.turn);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use countersign_core::change::Digest;
-use countersign_core::decide::{Input, Refusal, Seen};
+use countersign_core::decide::{Refusal, Seen};
 use countersign_core::event::{HunkState, ItemId};
 use countersign_core::review::{File, Marks, Obstacle};
 use countersign_core::{draft, limits, visible};
@@ -98,7 +98,7 @@ impl DraftReview {
         let digest = Digest::of_value(&(origins, summary.as_ref().map_err(|it| &it.message)));
         let same = cx.state().pending().find(|(.., it)| it.marks.digest == digest).map(|it| it.0);
         let call = same.unwrap_or_else(|| cx.next_item());
-        cx.record(Input::Draft(draft::Input::Offer { call, title, digest, warnings, marks }));
+        cx.record(draft::Input::Offer { call, title, digest, warnings, marks });
         self.offer = Some(Offer { seen: Seen { call, digest }, since: Instant::now(), summary });
         self.note_all_changed();
     }
@@ -153,12 +153,12 @@ impl DraftReview {
         };
         if self.entries().is_empty() {
             let marks = stored.marks.clone();
-            return cx.commit(Input::Draft(draft::Input::Revise { news: None, marks }));
+            return cx.commit(draft::Input::Revise { news: None, marks }.into());
         }
         let kept = self.entries.iter().filter(|entry| !entry.file.is_dropped());
         let next: Vec<_> = kept.map(|entry| Entry::of_text(entry.file.for_next_round())).collect();
         let (news, marks) = (self.news(), marks_of(next.iter().map(|it| &it.file)));
-        cx.commit(Input::Draft(draft::Input::Revise { news, marks }))?;
+        cx.commit(draft::Input::Revise { news, marks }.into())?;
         self.follow(cx);
         self.set_entries(next);
         Ok(())
@@ -272,7 +272,7 @@ impl DraftReview {
         let said = reason.as_ref().map(|reason| format!("They said:\n{reason}"));
         let parts: Vec<_> =
             [opening.to_owned()].into_iter().chain(self.news()).chain(said).collect();
-        cx.commit(Input::Draft(draft::Input::Discard { seen, reason, news: parts.join("\n\n") }))?;
+        cx.commit(draft::Input::Discard { seen, reason, news: parts.join("\n\n") }.into())?;
         cx.effects.push_back(Effect::ClearDraft);
         Ok(Outcome::Waits)
     }
@@ -373,7 +373,7 @@ fn close_empty(cx: &mut Context, summary: &Summary) {
     let news = left_out
         .as_ref()
         .map(|it| format!("Your last draft had nothing to land, and is gone.{it}"));
-    cx.record(Input::Draft(draft::Input::Close { news }));
+    cx.record(draft::Input::Close { news });
     cx.effects.push_back(Effect::ClearDraft);
     cx.announce(
         Level::Info,

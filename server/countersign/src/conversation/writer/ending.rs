@@ -1,7 +1,6 @@
 //! Journals how a transaction ended, going by what was read back from the disk.
 
 use countersign_core::change::FileChange;
-use countersign_core::decide::Input;
 use countersign_core::draft;
 use countersign_core::event::{CallOutcome, Direction, Event, ItemId};
 use countersign_core::transaction::{Purpose, Transaction};
@@ -37,7 +36,7 @@ pub fn end(
                 summary += &format!(" Not restored: {}.", visible::list(&left));
             }
             if outcome.done.is_empty() {
-                summary += &format!(" The next {} goes on to another turn.", direction.name());
+                summary += &format!(" The next {direction} goes on to another turn.");
                 passed_over.extend(to_try_again);
             }
             let (item, passed_over) =
@@ -99,11 +98,11 @@ fn end_landing(
             stuck => format!("These files were written, and could not be put back: {stuck}."),
         };
         let why = format!("The draft did not land: {}. {rest}", visible::list(failed));
-        cx.record(Input::Draft(draft::Input::NotLanded { why: why.clone() }));
+        cx.record(draft::Input::NotLanded { why: why.clone() });
         return Err(Failure::new(why));
     }
     let message = format!("Landed the draft in {}.", visible::count(done.len(), "file"));
-    cx.record(Input::Draft(draft::Input::Landed { changed: changes_among(done) }));
+    cx.record(draft::Input::Landed { changed: changes_among(done) });
     cx.effects.push_back(Effect::ClearDraft);
     cx.editor.pin_for_plain_editor(
         cx.anchored("changed", cx.undoable(Level::Info, &message, Some(call))),

@@ -70,7 +70,7 @@ impl Undo {
         let left_out: Vec<_> =
             left_out.filter(|it| only.is_none_or(|only| it.path == only)).cloned().collect();
         if changes.is_empty() && left_out.is_empty() {
-            fail!("There is nothing to {} in this conversation.", direction.name());
+            fail!("There is nothing to {direction} in this conversation.");
         }
         let request = Revert { turn: Some(turn), conversation: Some(cx.id.clone()), ..request };
         Ok(Self { turn, direction, changes, left_out, request, shown: None })
@@ -110,7 +110,7 @@ impl Undo {
             fail!(
                 "Nothing was written, as unsaved typing overlaps a change on disk in {}. Save or reload, and {} again.",
                 visible::list(&names),
-                self.direction.name()
+                self.direction
             );
         }
         Ok(())
@@ -159,7 +159,7 @@ impl Undo {
 
     /// The refusal that puts the question. An editor with no plugin gets the choices as code actions.
     pub fn ask(&self, cx: &Context, question: &Question) -> Failure {
-        let (name, files) = (self.direction.name(), visible::list(&question.concerns));
+        let (name, files) = (self.direction, visible::list(&question.concerns));
         let message = format!(
             "Nothing was written. The {name} needs your choice, to skip or overwrite, for {files}."
         );
