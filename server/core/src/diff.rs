@@ -10,6 +10,8 @@ use similar::algorithms::{DiffHook, myers};
 
 use crate::limits;
 
+pub const CONTEXT_LINES: usize = 3;
+
 /// The lines `old` are replaced by the lines `new`. Both count from zero, and either may be empty.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hunk {
@@ -190,6 +192,11 @@ pub fn unified(old: &str, new: &str, hunks: &[Hunk], context: usize) -> String {
         push_marked(&mut result, ' ', &old[next..shown.end]);
     }
     result
+}
+
+/// All that differs, as a unified diff for people to read.
+pub fn between(old: &str, new: &str) -> String {
+    unified(old, new, &hunks(old, new), CONTEXT_LINES)
 }
 
 fn span(start: usize, length: usize) -> String {

@@ -19,7 +19,7 @@ pub struct Denied<'a> {
 impl<'a> Denied<'a> {
     /// A conversation's own rules only ever allow, so the project's and the config's are all that count.
     pub fn load(project: &'a Project) -> Result<Self> {
-        let stored = project.rules.load()?.all.into_iter().map(|entry| entry.rule);
+        let stored = project.rules.all()?.into_iter().map(|entry| entry.rule);
         Ok(Self { project, rules: stored.chain(project.policy()?.deny).collect() })
     }
 

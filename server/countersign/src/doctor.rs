@@ -90,7 +90,7 @@ impl Doctor<'_> {
                 format!("{state} cannot be written: {error}. No turn can start until it can."),
             ),
         }
-        match self.project.rules.load().map(|entries| entries.warning) {
+        match self.project.rules.warning() {
             Ok(None) => {}
             Ok(Some(warning)) => self.say(Level::Warning, "rules", warning),
             Err(failure) => self.say(Level::Error, "rules", failure),

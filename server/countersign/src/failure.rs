@@ -38,6 +38,10 @@ impl Failure {
         Self { message: message.to_string(), cause, unsaved: Vec::new() }
     }
 
+    pub fn busy(message: impl fmt::Display) -> Self {
+        Self::because(Cause::Busy, message)
+    }
+
     pub fn of(problem: Problem, message: impl fmt::Display) -> Self {
         Self::because(Cause::Problem(problem), message)
     }
@@ -80,6 +84,22 @@ impl Reply {
 
     pub fn fail(self, failure: Failure) {
         self.send(Err::<(), _>(failure));
+    }
+
+    /// Answers now, for a handler that has nothing else to do.
+    pub fn with(&mut self, value: impl Serialize) -> Result<()> {
+        self.defer().send(Ok(value));
+        Ok(())
+    }
+
+    /// The same, once `answer` is ready.
+    pub fn when<T: Serialize>(
+        &mut self,
+        answer: impl Future<Output = Result<T>> + 'static,
+    ) -> Result<()> {
+        let reply = self.defer();
+        tokio::task::spawn_local(async { reply.send(answer.await) });
+        Ok(())
     }
 
     /// Hands the duty to answer to work that ends later.

@@ -3,6 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::failure::Result;
+
+/// Starts blocking `work` on another thread, for a request that waits for it.
+pub fn off_loop<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let done = tokio::task::spawn_blocking(work);
+    async { done.await? }
+}
+
 /// Delivers one part's messages. They are dropped if that part has gone by then.
 pub struct Mailbox<M>(Arc<dyn Fn(M) + Send + Sync>);
 

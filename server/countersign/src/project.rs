@@ -49,7 +49,7 @@ impl Project {
         let policy = secrets::Policy { is_named: is_secret, conceal };
         Ok(Arc::new(Self {
             setup: setup.clone(),
-            rules: RuleBook::new(folder.rules()),
+            rules: RuleBook { file: folder.rules() },
             mentions: Index::new(workspace.clone(), git.clone()),
             secrets: Secrets::new(workspace.root(), git.clone(), policy),
             git,
@@ -115,15 +115,12 @@ impl Project {
 
     /// The conversation with this id, or the latest.
     pub fn conversation(&self, id: Option<&str>) -> Result<Stored> {
-        match (
-            self.conversations()?.into_iter().find(|stored| id.is_none_or(|id| stored.id == id)),
-            id,
-        ) {
+        let found = self.conversations()?.into_iter().find(|it| id.is_none_or(|id| it.id == id));
+        let root = self.root().display();
+        match (found, id) {
             (Some(stored), _) => Ok(stored),
-            (None, Some(id)) => {
-                fail!("There is no conversation `{id}` in {}.", self.root().display())
-            }
-            (None, None) => fail!("There is no conversation in {} yet.", self.root().display()),
+            (None, Some(id)) => fail!("There is no conversation `{id}` in {root}."),
+            (None, None) => fail!("There is no conversation in {root} yet."),
         }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Result, fail};
 
 pub struct RuleBook {
-    file: PathBuf,
+    pub file: PathBuf,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,31 +31,29 @@ pub struct Entry {
     pub conversation: Option<String>,
 }
 
-pub struct Entries {
-    pub all: Vec<Entry>,
-    /// Says that the file is damaged, and its backup was used.
-    pub warning: Option<String>,
-}
-
 impl Entry {
     pub fn id(&self) -> String {
         let named = format!("{} {}", self.conversation.as_deref().unwrap_or_default(), self.rule);
         Digest::of(named.as_bytes()).to_string()[..8].to_owned()
     }
-
-    pub fn applies_to(&self, conversation: Option<&str>) -> bool {
-        self.conversation.is_none() || self.conversation.as_deref() == conversation
-    }
 }
 
 impl RuleBook {
-    pub fn new(file: PathBuf) -> Self {
-        Self { file }
+    pub fn all(&self) -> Result<Vec<Entry>> {
+        Ok(shared_file::load::<Stored>(&self.file)?.content.rules)
     }
 
-    pub fn load(&self) -> Result<Entries> {
-        let loaded = shared_file::load::<Stored>(&self.file)?;
-        Ok(Entries { all: loaded.content.rules, warning: loaded.warning })
+    /// The project's rules, and those of this conversation.
+    pub fn in_force(&self, conversation: Option<&str>) -> Result<Vec<Entry>> {
+        let mut entries = self.all()?;
+        entries
+            .retain(|it| it.conversation.is_none() || it.conversation.as_deref() == conversation);
+        Ok(entries)
+    }
+
+    /// Says that the file is damaged, and its backup is used.
+    pub fn warning(&self) -> Result<Option<String>> {
+        Ok(shared_file::load::<Stored>(&self.file)?.warning)
     }
 
     pub fn add(&self, entries: &[Entry]) -> Result<()> {
@@ -79,7 +77,7 @@ impl RuleBook {
 
     pub fn forget(&self, conversation: &str) -> Result<()> {
         let is_its = |entry: &Entry| entry.conversation.as_deref() == Some(conversation);
-        if self.load()?.all.iter().any(is_its) {
+        if self.all()?.iter().any(is_its) {
             self.update(|rules| rules.retain(|entry| !is_its(entry)))?;
         }
         Ok(())

@@ -83,16 +83,17 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
     }
 }
 
+/// The action that shows a document about these changes, or about their conversation.
+pub fn show(title: &str, what: wire::Document, changes: wire::ChangesQuery) -> wire::OfferedAction {
+    offer(title, wire::methods::SHOW, wire::Show { what, id: None, changes })
+}
+
 pub fn offer(
     title: impl Into<String>,
     command: &str,
     argument: impl Serialize,
 ) -> wire::OfferedAction {
+    let (title, command) = (title.into(), command.into());
     let argument = serde_json::to_value(argument).unwrap_or_default();
-    wire::OfferedAction {
-        title: title.into(),
-        command: command.into(),
-        argument,
-        ..Default::default()
-    }
+    wire::OfferedAction { title, command, argument, ..Default::default() }
 }

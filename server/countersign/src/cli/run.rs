@@ -136,7 +136,7 @@ impl Client {
     fn ask(&mut self, approval: &Approval, yes: bool) -> Result<()> {
         self.line(&format!("\n── {}: {}", approval.asker, approval.title));
         let show = |path: &str, old: &str, new: &str| {
-            print(&format!("--- {path}\n{}", diff::unified(old, new, &diff::hunks(old, new), 3)));
+            print(&format!("--- {path}\n{}", diff::between(old, new)))
         };
         if let Some(EditSummary { path, .. }) = &approval.edit {
             let review: Review =

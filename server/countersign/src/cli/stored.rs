@@ -46,31 +46,28 @@ pub enum AuthAction {
 pub fn rules(action: RulesAction) -> Result<()> {
     let project = Project::here()?;
     let add = |effect: fn(Pattern) -> Rule, new: NewRule| {
-        let entry = Entry {
-            rule: effect(parse_pattern(&new.kind, &new.pattern, project.root())?),
-            conversation: None,
-        };
-        project
-            .rules
-            .add(std::slice::from_ref(&entry))
-            .map(|()| say!("Added {}: {}", entry.id(), entry.rule))
+        let rule = effect(parse_pattern(&new.kind, &new.pattern, project.root())?);
+        let entry = Entry { rule, conversation: None };
+        let added = project.rules.add(std::slice::from_ref(&entry));
+        added.map(|()| say!("Added {}: {}", entry.id(), entry.rule))
     };
     match action {
         RulesAction::Allow(new) => add(Rule::allow, new)?,
         RulesAction::Deny(new) => add(Rule::deny, new)?,
         RulesAction::Revoke { id } => say!("Revoked: {}", project.rules.revoke(&id)?.rule),
         RulesAction::List => {
-            let (entries, configured) = (project.rules.load()?, project.policy()?.deny);
-            entries.warning.iter().for_each(|warning| eprintln!("countersign: {warning}"));
-            for entry in &entries.all {
-                let scope = entry
-                    .conversation
-                    .as_ref()
-                    .map_or("this project".into(), |id| format!("conversation {id}"));
-                say!("{}  {} ({scope})", entry.id(), entry.rule);
+            let (entries, configured) = (project.rules.all()?, project.policy()?.deny);
+            if let Some(warning) = project.rules.warning()? {
+                eprintln!("countersign: {warning}");
+            }
+            for entry in &entries {
+                match &entry.conversation {
+                    Some(id) => say!("{}  {} (conversation {id})", entry.id(), entry.rule),
+                    None => say!("{}  {} (this project)", entry.id(), entry.rule),
+                }
             }
             configured.iter().for_each(|rule| say!("config    {rule}"));
-            if entries.all.is_empty() && configured.is_empty() {
+            if entries.is_empty() && configured.is_empty() {
                 say!("There are no rules for {}.", project.root().display());
             }
         }

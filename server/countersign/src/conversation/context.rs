@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use countersign_core::action::Mode;
 use countersign_core::change::{FileChange, LeftOut};
 use countersign_core::decide::{Input, decide};
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::{Stage, State};
 use countersign_core::transcript::{self, Item};
-use countersign_protocol::{ChangesQuery, Document, ItemUpdate, Level, Revert, Show, methods};
+use countersign_host::folders;
+use countersign_protocol::{ChangesQuery, Document, ItemUpdate, Level, Revert, methods};
 
 use super::log::Log;
 use super::workplace::Workplace;
@@ -55,6 +57,19 @@ pub enum Effect {
 }
 
 impl Context {
+    /// For a new conversation. Nothing is stored until something happens in it.
+    pub fn create(
+        project: &Arc<Project>,
+        editor: &Rc<Editor>,
+        agent: String,
+        model: Option<String>,
+        mode: Mode,
+    ) -> Result<Self> {
+        let (id, root) = (folders::new_id()?, project.root().into());
+        let opening = vec![Event::Opened { root, agent }, Event::Configured { model, mode }];
+        let log = Log::create(project.folder.journal(&id), opening);
+        Ok(Self::new(id, project, editor, log))
+    }
     pub fn new(id: String, project: &Arc<Project>, editor: &Rc<Editor>, log: Log) -> Self {
         Self {
             id,
@@ -130,15 +145,18 @@ impl Context {
         Notice { conversation: Some(self.id.clone()), anchor, ..notice }
     }
 
+    /// A query for this conversation's latest changes.
+    pub fn changes(&self) -> ChangesQuery {
+        ChangesQuery { conversation: Some(self.id.clone()), ..Default::default() }
+    }
+
     /// A notice with the actions that show and take back a call's changes, or the turn's.
     pub fn undoable(&self, level: Level, message: &str, item: Option<ItemId>) -> Notice {
-        let (conversation, turn) = (Some(self.id.clone()), Some(self.state().turn));
-        let changes =
-            ChangesQuery { conversation: conversation.clone(), turn, item, ..Default::default() };
-        let show = Show { what: Document::Changes, id: None, changes };
-        let undo = Revert { conversation, turn, ..Default::default() };
+        let turn = Some(self.state().turn);
+        let changes = ChangesQuery { turn, item, ..self.changes() };
+        let undo = Revert { conversation: Some(self.id.clone()), turn, ..Default::default() };
         Notice::new(level, message)
-            .offering(wire::offer("Show the changes", methods::SHOW, show))
+            .offering(wire::show("Show the changes", Document::Changes, changes))
             .offering(wire::offer("Undo the turn", methods::UNDO, undo))
     }
 

@@ -123,13 +123,7 @@ impl Gate {
         action: &Action,
         analysis: Option<&Analysis>,
     ) -> Result<(Verdict, Vec<Rule>)> {
-        let stored = self
-            .project
-            .rules
-            .load()?
-            .all
-            .into_iter()
-            .filter(|entry| entry.applies_to(Some(&self.conversation)));
+        let stored = self.project.rules.in_force(Some(&self.conversation))?.into_iter();
         let mut rules: Vec<Rule> =
             stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
         rules.extend(

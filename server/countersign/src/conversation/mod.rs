@@ -24,8 +24,6 @@ mod writer;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::rc::Rc;
-use std::sync::Arc;
 
 use agent::Agent;
 pub use approvals::{Approvals, DraftReview, FileId, Subject, Verb, Waiting};
@@ -33,12 +31,10 @@ use calls::Calls;
 pub use context::Context;
 use context::Effect;
 use countersign_agents::Prompt;
-use countersign_core::action::Mode;
 use countersign_core::decide::{self, Refusal};
 use countersign_core::event::{Direction, Event, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
-use countersign_host::folders;
 use countersign_protocol::{
     ConversationRef, Decision, EditorDiagnostic, Level, Revert, Revision, Settings, StartTurn,
 };
@@ -52,10 +48,8 @@ use serde_json::Value;
 use speech::Speech;
 pub use writer::Undo;
 
-use crate::editor::Editor;
-use crate::failure::{Cause, Failure, Reply, Result, fail};
+use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
-use crate::project::Project;
 use crate::wire;
 
 pub struct Conversation {
@@ -136,23 +130,6 @@ enum Next {
 }
 
 impl Conversation {
-    /// Nothing is stored until something happens in it.
-    pub fn create(
-        (editor, supervisor): (&Rc<Editor>, &Mailbox<Mail>),
-        project: &Arc<Project>,
-        agent: String,
-        model: Option<String>,
-        mode: Mode,
-    ) -> Result<Self> {
-        let id = folders::new_id()?;
-        let opening = vec![
-            Event::Opened { root: project.root().into(), agent },
-            Event::Configured { model, mode },
-        ];
-        let log = Log::create(project.folder.journal(&id), opening);
-        Ok(Self::new(Context::new(id, project, editor, log), supervisor))
-    }
-
     /// Takes up a stored conversation, and settles whatever a crash left open in it.
     pub fn open(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
         let mut conversation = Self::new(cx, supervisor);
@@ -166,7 +143,7 @@ impl Conversation {
         conversation
     }
 
-    fn new(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
+    pub fn new(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
         let id = cx.id.clone();
         let mailbox = supervisor.of(move |message| Mail::For(id.clone(), message));
         Self {
@@ -183,17 +160,16 @@ impl Conversation {
         }
     }
 
-    /// Makes a new conversation the worker for a task.
-    pub fn work_on(&mut self, task: Task) {
-        self.cx.delegators = task.delegators;
-        self.calls.delegation.work_for(task.delegator);
-        let turn = Box::new(StartTurn {
-            prompt: task.prompt,
-            literal: Some(true),
-            ..StartTurn::default()
-        });
-        let request = Request::Prompt { turn, diagnostics: Ok(Vec::new()), is_first: true };
-        self.handle(Message::Request(request, Reply::default()));
+    /// A new conversation that is already at work on a task.
+    pub fn worker(mut cx: Context, supervisor: &Mailbox<Mail>, task: Task) -> Self {
+        cx.delegators = task.delegators;
+        let mut worker = Self::new(cx, supervisor);
+        worker.calls.delegation.work_for(task.delegator);
+        let turn = StartTurn { prompt: task.prompt, literal: Some(true), ..StartTurn::default() };
+        let request =
+            Request::Prompt { turn: turn.into(), diagnostics: Ok(Vec::new()), is_first: true };
+        worker.handle(Message::Request(request, Reply::default()));
+        worker
     }
 
     pub fn state(&self) -> &State {
@@ -356,19 +332,12 @@ impl Conversation {
             Request::Decide(..)
                 if !self.is_free() && !self.state().running && self.state().draft.is_some() =>
             {
-                return Err(Failure::because(
-                    Cause::Busy,
-                    "The draft is being read or landed. Try again in a moment.",
-                ));
+                let message = "The draft is being read or landed. Try again in a moment.";
+                return Err(Failure::busy(message));
             }
             Request::Decide(subject, verb, decision) => {
-                self.calls.decide(
-                    &mut self.cx,
-                    &mut self.agent,
-                    (subject, verb),
-                    &decision,
-                    reply,
-                )?;
+                let Self { cx, agent, calls, .. } = self;
+                calls.decide(cx, agent, (subject, verb), &decision, reply)?;
                 if self.calls.writer.is_exclusive() {
                     self.drafts.stop();
                 }
@@ -377,10 +346,10 @@ impl Conversation {
             request if !self.is_free() || self.calls.writer.is_writing() => {
                 self.requests.push_back((request, reply.defer()))
             }
-            Request::Resume => reply.defer().send(Ok(self.reference())),
+            Request::Resume => reply.with(self.reference())?,
             Request::Configure(settings) => {
                 self.configure(&settings)?;
-                reply.defer().send(Ok(self.reference()));
+                reply.with(self.reference())?;
             }
             Request::WarmUp(settings) => {
                 self.configure(&settings)?;
@@ -437,7 +406,7 @@ impl Conversation {
             None if self.state().running => {
                 fail!("The agent is still working in the draft. Wait for it, or interrupt it.")
             }
-            None => Err(Failure::because(Cause::Busy, Refusal::Landing)),
+            None => Err(Failure::busy(Refusal::Landing)),
         }
     }
 }

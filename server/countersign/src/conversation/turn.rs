@@ -42,7 +42,7 @@ impl Conversation {
         let ignored = policy.warning().filter(|_| policy.ignored != self.cx.policy.ignored);
         self.check_ceiling(&policy, self.state().mode)?;
         self.cx.policy = Arc::new(policy);
-        for warning in ignored.into_iter().chain(self.cx.project.rules.load()?.warning) {
+        for warning in ignored.into_iter().chain(self.cx.project.rules.warning()?) {
             self.cx.editor.tell(Notice::new(Level::Warning, warning));
         }
         let launcher = Launcher::new(&self.cx)?;

@@ -194,7 +194,7 @@ impl<'a> Approval<'a> {
         let edit = self.edit.map(|edit @ Entry { file, view, .. }| EditSummary {
             uri: editor.uri_of(&self.cx.project.root().join(&file.path)),
             path: visible::path(&file.path),
-            change: change_kind(file.before.is_present(), file.after.is_present()),
+            change: change_kind([file.before.is_present(), file.after.is_present()]),
             renamed_to: file.renamed_to.as_ref().map(visible::path),
             added: file.size().0 as u32,
             removed: file.size().1 as u32,
@@ -327,8 +327,7 @@ impl<'a> Approval<'a> {
                 visible::characters(self.amended_plan().unwrap_or(text)).into()
             }
             Action::Draft { .. } => {
-                let summary = self.draft.offer().and_then(|offer| offer.summary.as_ref().ok());
-                summary.map(|it| it.text(self.draft.entries())).unwrap_or_default()
+                self.draft.summary().map(|it| it.text(self.draft.entries())).unwrap_or_default()
             }
             Action::Delegate { agent, task, mode } => {
                 visible::text(&format!("{agent}, in {mode} mode:\n{task}"))
@@ -377,7 +376,7 @@ impl<'a> Approval<'a> {
     }
 }
 
-pub(super) fn change_kind(existed: bool, exists: bool) -> ChangeKind {
+pub(super) fn change_kind([existed, exists]: [bool; 2]) -> ChangeKind {
     match (existed, exists) {
         (false, _) => ChangeKind::Added,
         (_, false) => ChangeKind::Deleted,

@@ -1,6 +1,6 @@
 //! A pending approval as Markdown, for its hover and its page. All that the agent wrote is escaped or fenced.
 
-use countersign_core::action::Action;
+use countersign_core::action::{Action, Choice};
 use countersign_core::event::HunkState;
 use countersign_core::{diff, limits, visible};
 
@@ -8,7 +8,6 @@ use super::Approval;
 use crate::conversation::Entry;
 
 pub const REPLY_HEADING: &str = "## Your reply";
-const CONTEXT_LINES: usize = 3;
 
 pub fn hover(approval: Approval, hunk: Option<usize>) -> String {
     format!("**{}**\n{}", heading(approval), body(approval, hunk, limits::SHOWN_DIFF_BYTES))
@@ -16,11 +15,8 @@ pub fn hover(approval: Approval, hunk: Option<usize>) -> String {
 
 pub fn page(approval: Approval) -> String {
     let help = "Decide with a code action on this page. To give a reason or your own answer, type it at the end first.";
-    format!(
-        "# {}\n{}\n{help}\n\n{REPLY_HEADING}\n\n",
-        heading(approval),
-        body(approval, None, usize::MAX)
-    )
+    let body = body(approval, None, usize::MAX);
+    format!("# {}\n{body}\n{help}\n\n{REPLY_HEADING}\n\n", heading(approval))
 }
 
 fn heading(approval: Approval) -> String {
@@ -28,34 +24,29 @@ fn heading(approval: Approval) -> String {
 }
 
 fn body(approval: Approval, hunk: Option<usize>, most: usize) -> String {
-    let line = |text: &str| visible::markdown(&visible::headline(text, usize::MAX));
+    let line = visible::markdown;
     let warnings =
         approval.warnings().into_iter().map(|it| format!("\n**Take care:** {}\n", line(&it)));
     let request = match (&approval.call.action, approval.edit) {
-        (_, Some(edit)) => visible::fenced(
-            "diff",
-            &visible::characters(&visible::shorten(&diff(edit, hunk), most)),
-        ),
+        (_, Some(edit)) => {
+            let diff = diff(edit, hunk);
+            visible::fenced("diff", &visible::characters(&visible::shorten(&diff, most)))
+        }
         (Action::Command { cwd, description, .. }, _) => {
-            let claim = description.as_ref().map(|it| line(it));
-            let claim = claim
-                .map(|it| format!("\nThe model's own description, which may be untrue: {it}\n"));
-            let (command, folder) =
-                (visible::fenced("sh", &approval.detail()), line(&visible::path(cwd)));
-            format!("{command}\nIn {folder}\n{}", claim.unwrap_or_default())
+            let command = visible::fenced("sh", &approval.detail());
+            let mut text = format!("{command}\nIn {}\n", line(&visible::path(cwd)));
+            if let Some(claim) = description.as_deref().map(line) {
+                text += &format!("\nThe model's own description, which may be untrue: {claim}\n");
+            }
+            text
         }
         (Action::Question { questions }, _) => {
+            let option =
+                |it: &Choice| format!("- {}: {}\n", line(&it.label), line(&it.description));
             let asked = questions.iter().zip(1..).map(|(question, number)| {
                 let several = if question.multiple { " Choose one or more." } else { "" };
-                let options = question
-                    .options
-                    .iter()
-                    .map(|it| format!("- {}: {}\n", line(&it.label), line(&it.description)));
-                format!(
-                    "**{number}. {}**{several}\n\n{}",
-                    line(&question.text),
-                    options.collect::<String>()
-                )
+                let options: String = question.options.iter().map(option).collect();
+                format!("**{number}. {}**{several}\n\n{options}", line(&question.text))
             });
             asked.collect::<Vec<_>>().join("\n")
         }
@@ -67,16 +58,11 @@ fn body(approval: Approval, hunk: Option<usize>, most: usize) -> String {
 
 fn diff(Entry { file, view, .. }: &Entry, only: Option<usize>) -> String {
     if view.obstacle.is_some() {
-        return diff::unified(
-            &view.text,
-            &view.merged,
-            &diff::hunks(&view.text, &view.merged),
-            CONTEXT_LINES,
-        );
+        return diff::between(&view.text, &view.merged);
     }
     let is_kept =
         |hunk: usize| file.marks.rejects_all() || file.marks.hunks[hunk] != HunkState::Rejected;
     let hunks =
         file.proposal.hunks_where(|hunk| only.map_or_else(|| is_kept(hunk), |only| only == hunk));
-    diff::unified(&file.proposal.base, &file.proposal.proposed, &hunks, CONTEXT_LINES)
+    diff::unified(&file.proposal.base, &file.proposal.proposed, &hunks, diff::CONTEXT_LINES)
 }

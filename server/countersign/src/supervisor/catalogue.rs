@@ -1,35 +1,27 @@
 //! The requests that list things: rules, agents, history, transcripts, completions and checks.
 
+use std::collections::HashMap;
+
 use countersign_core::event::{Event, ItemId};
 use countersign_core::visible;
 use countersign_policy::rules::Rule;
 use countersign_protocol::{self as protocol, *};
-use serde::Serialize;
 
 use super::conversations::stored_in;
 use super::{Message, Supervisor};
 use crate::agents::Profile;
 use crate::attachments::{self, Sources};
+use crate::config::Config;
 use crate::conversation::Request;
 use crate::failure::{Reply, Result};
+use crate::mailbox::off_loop;
+use crate::project::Project;
 use crate::rule_book::{Entry, parse_pattern};
 use crate::setup::lock;
-use crate::{doctor, transcript, wire};
+use crate::{transcript, wire};
 
 const COMPLETIONS: usize = 30;
 const TRANSCRIPT_PAGE: usize = 500;
-
-/// Answers with what `work` finds on another thread, once `finish` has had it back on the loop's.
-pub fn answer_later<T: Send + 'static, R: Serialize>(
-    reply: &mut Reply,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-    finish: impl FnOnce(T) -> R + 'static,
-) {
-    let reply = reply.defer();
-    tokio::task::spawn_local(async move {
-        reply.send(async { Ok(finish(tokio::task::spawn_blocking(work).await??)) }.await)
-    });
-}
 
 impl Supervisor {
     pub(super) fn rules(&mut self, conversation: Option<String>) -> Result<Vec<protocol::Rule>> {
@@ -38,116 +30,71 @@ impl Supervisor {
             Some(id) => self.locate(Some(id))?.0,
             None => self.project(None)?,
         };
-        let entries = project
-            .rules
-            .load()?
-            .all
-            .into_iter()
-            .filter(|entry| entry.applies_to(conversation.as_deref()));
         let rule = |entry: Entry| protocol::Rule {
             id: entry.id(),
-            scope: if entry.conversation.is_some() {
-                RuleScope::Conversation
-            } else {
-                RuleScope::Project
-            },
             text: visible::headline(&entry.rule.to_string(), usize::MAX),
+            scope: entry.conversation.map_or(RuleScope::Project, |_| RuleScope::Conversation),
         };
-        Ok(entries.map(rule).collect())
+        Ok(project.rules.in_force(conversation.as_deref())?.into_iter().map(rule).collect())
     }
 
-    pub(super) fn add_rule(&mut self, new: &NewRule, reply: &mut Reply) -> Result<()> {
-        let project = self.project(None)?;
-        let pattern = parse_pattern(&new.kind, &new.pattern, project.root())?;
-        let rule = if new.effect == RuleEffect::Allow {
-            Rule::allow(pattern)
-        } else {
-            Rule::deny(pattern)
-        };
-        let reply = reply.defer();
-        self.mailbox.offload(move || {
-            let stored = project.rules.add(&[Entry { rule: rule.clone(), conversation: None }]);
-            Message::RuleChanged(
-                stored.map(|()| Event::RuleAdded { rule: rule.to_string() }),
-                reply,
-            )
-        });
-        Ok(())
+    pub(super) fn add_rule(&mut self, new: NewRule, reply: &mut Reply) -> Result<()> {
+        self.change_rules(reply, move |project| {
+            let effect = if new.effect == RuleEffect::Allow { Rule::allow } else { Rule::deny };
+            let rule = effect(parse_pattern(&new.kind, &new.pattern, project.root())?);
+            project.rules.add(&[Entry { rule: rule.clone(), conversation: None }])?;
+            Ok(Event::RuleAdded { rule: rule.to_string() })
+        })
     }
 
     pub(super) fn revoke_rule(&mut self, id: String, reply: &mut Reply) -> Result<()> {
-        let (project, reply) = (self.project(None)?, reply.defer());
-        self.mailbox.offload(move || {
-            let revoked = project.rules.revoke(&id);
-            Message::RuleChanged(
-                revoked.map(|it| Event::RuleRevoked { rule: it.rule.to_string() }),
-                reply,
-            )
-        });
-        Ok(())
+        self.change_rules(reply, move |project| {
+            Ok(Event::RuleRevoked { rule: project.rules.revoke(&id)?.rule.to_string() })
+        })
     }
 
-    pub(super) fn agents(&mut self) -> Result<Vec<protocol::Agent>> {
-        let describe = |agent: Profile| {
-            let named = lock(&self.setup.menus)
-                .get(&agent.name)
-                .map(|menu| menu.models.iter().map(wire::choice).collect::<Vec<_>>());
-            let known = || {
-                agent
-                    .kind
-                    .models
-                    .iter()
-                    .map(|model| Choice { label: model.to_string(), description: String::new() })
-                    .collect()
-            };
-            protocol::Agent {
-                description: agent.description(),
-                unavailable: agent.program(&self.setup).err().map(|failure| failure.message),
-                modes: agent.modes().into_iter().map(wire::mode).collect(),
-                models: named.filter(|models| !models.is_empty()).unwrap_or_else(known),
-                has_token: agent.token_file(&self.setup).exists(),
-                name: agent.name,
-            }
-        };
-        let config = self.current().map(|it| it.cx.project.policy().map(|policy| policy.config));
-        Ok(Profile::all(
-            &config.unwrap_or_else(|| crate::config::Config::load(&self.setup.folders))?,
-        )
-        .into_iter()
-        .map(describe)
-        .collect())
-    }
-
-    pub(super) fn doctor(&mut self, reply: &mut Reply) -> Result<()> {
-        let project = self.project(None)?;
-        answer_later(reply, move || Ok(doctor::check(&project)), |checks| checks);
-        Ok(())
-    }
-
-    pub(super) fn history(&mut self, reply: &mut Reply) {
-        answer_later(reply, self.history_reader(), |entries| entries);
-    }
-
-    /// The returned work blocks.
-    pub(super) fn history_reader(
+    fn change_rules(
         &mut self,
-    ) -> impl FnOnce() -> Result<Vec<HistoryEntry>> + Send + use<> {
-        let projects = self.all_projects();
-        let uris: Vec<_> = projects
+        reply: &mut Reply,
+        change: impl FnOnce(&Project) -> Result<Event> + Send + 'static,
+    ) -> Result<()> {
+        let (project, reply) = (self.project(None)?, reply.defer());
+        self.mailbox.offload(move || Message::RuleChanged(change(&project), reply));
+        Ok(())
+    }
+
+    pub(super) fn agents(&self) -> Result<Vec<protocol::Agent>> {
+        let config = match self.current() {
+            Some(current) => current.cx.project.policy()?.config,
+            None => Config::load(&self.setup.folders)?,
+        };
+        let choice = |model: &&str| Choice { label: model.to_string(), description: String::new() };
+        let describe = |agent: Profile| protocol::Agent {
+            description: agent.description(),
+            unavailable: agent.program(&self.setup).err().map(|failure| failure.message),
+            modes: agent.modes().into_iter().map(wire::mode).collect(),
+            models: match lock(&self.setup.menus).get(&agent.name).map(|menu| &menu.models[..]) {
+                None | Some([]) => agent.kind.models.iter().map(choice).collect(),
+                Some(named) => named.iter().map(wire::choice).collect(),
+            },
+            has_token: agent.token_file(&self.setup).exists(),
+            name: agent.name,
+        };
+        Ok(Profile::all(&config).into_iter().map(describe).collect())
+    }
+
+    pub(super) fn history(&mut self) -> impl Future<Output = Result<Vec<HistoryEntry>>> + use<> {
+        let (projects, open) = (self.all_projects(), self.open_ids());
+        let uris: HashMap<_, _> = projects
             .iter()
-            .map(|project| (project.root().to_owned(), self.editor.uri_of(project.root())))
+            .map(|it| (it.root().to_owned(), self.editor.uri_of(it.root())))
             .collect();
-        let open: Vec<String> = self.conversations.iter().map(|it| it.cx.id.clone()).collect();
-        move || {
+        off_loop(move || {
             let entries = stored_in(&projects)?.into_iter().map(|(project, stored)| {
                 let heading = stored.heading().unwrap_or_default();
                 HistoryEntry {
                     title: if heading.title.is_empty() { "Untitled".into() } else { heading.title },
-                    root: uris
-                        .iter()
-                        .find(|(root, _)| root == project.root())
-                        .map(|(_, uri)| uri.clone())
-                        .unwrap_or_default(),
+                    root: uris[project.root()].clone(),
                     agent: heading.agent,
                     updated: humantime::format_rfc3339_seconds(stored.updated).to_string(),
                     open_elsewhere: !open.contains(&stored.id) && stored.is_in_use(),
@@ -155,105 +102,74 @@ impl Supervisor {
                 }
             });
             Ok(entries.collect())
-        }
+        })
     }
 
     pub(super) fn transcript(&mut self, query: TranscriptQuery, reply: &mut Reply) -> Result<()> {
         let (project, id) = self.locate(query.conversation.as_deref())?;
         let (before, limit) =
             (query.before.unwrap_or(ItemId::MAX), query.limit.unwrap_or(TRANSCRIPT_PAGE));
-        let streaming =
-            self.conversations.iter().find(|it| it.cx.id == id).and_then(|it| it.streaming_item());
+        let streaming = self.opened(&id).and_then(|it| it.streaming_item());
         let (journal, editor) = (project.folder.journal(&id), self.editor.clone());
-        answer_later(
-            reply,
-            move || transcript::page(&journal, before, limit),
-            move |mut page| {
-                page.items.extend(streaming.filter(|item| {
-                    item.id < before && page.items.last().is_none_or(|last| last.id < item.id)
-                }));
-                let items = page
-                    .items
-                    .into_iter()
-                    .map(|item| wire::item(item, &id, project.root(), &editor));
-                Transcript { items: items.collect(), more: page.more }
-            },
-        );
-        Ok(())
+        reply.when(async move {
+            let mut page = off_loop(move || transcript::page(&journal, before, limit)).await?;
+            page.items.extend(streaming.filter(|item| {
+                item.id < before && page.items.last().is_none_or(|last| last.id < item.id)
+            }));
+            let shown = |item| wire::item(item, &id, project.root(), &editor);
+            Ok(Transcript { items: page.items.into_iter().map(shown).collect(), more: page.more })
+        })
     }
 
     pub(super) fn preview_context(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
-        let (project, editor, reply) =
-            (self.project(turn.settings.root.as_deref())?, self.editor.clone(), reply.defer());
-        tokio::task::spawn_local(async move {
-            let diagnostics = if attachments::wants_diagnostics(&turn) {
-                editor.diagnostics().await
-            } else {
-                Ok(Vec::new())
-            };
-            reply.send(
-                Sources { project: &project, editor: &editor, diagnostics: &diagnostics }
-                    .gather(&turn)
-                    .map(|it| it.previews),
-            );
-        });
-        Ok(())
+        let (project, editor) = (self.project(turn.settings.root.as_deref())?, self.editor.clone());
+        reply.when(async move {
+            let is_wanted = attachments::wants_diagnostics(&turn);
+            let diagnostics = if is_wanted { editor.diagnostics().await } else { Ok(Vec::new()) };
+            let sources = Sources { project: &project, editor: &editor, diagnostics: &diagnostics };
+            Ok(sources.gather(&turn)?.previews)
+        })
     }
 
     pub(super) fn complete(&mut self, query: CompletionQuery, reply: &mut Reply) -> Result<()> {
         let word = query.text.rsplit(char::is_whitespace).next().unwrap_or_default().to_owned();
-        if let Some(typed) =
-            word.strip_prefix('@').map(|typed| typed.trim_start_matches('"').to_owned())
-        {
+        if word.starts_with('@') {
             let index = self.project(query.root.as_deref())?.mentions.clone();
-            answer_later(
-                reply,
-                move || Ok(index.complete(&typed, COMPLETIONS)),
-                |found| {
-                    let item = |path: String| Completion {
-                        insert: attachments::mention(&path),
-                        label: visible::headline(&path, usize::MAX),
-                        detail: None,
-                    };
-                    Completions {
-                        replaces: word,
-                        items: found.paths.into_iter().map(item).collect(),
-                        partial: found.is_partial,
-                    }
-                },
-            );
-            return Ok(());
+            return reply.when(off_loop(move || {
+                let found = index.complete(word[1..].trim_start_matches('"'), COMPLETIONS);
+                let item = |path: String| Completion {
+                    insert: attachments::mention(&path),
+                    label: visible::headline(&path, usize::MAX),
+                    detail: None,
+                };
+                let items = found.paths.into_iter().map(item).collect();
+                Ok(Completions { replaces: word, items, partial: found.is_partial })
+            }));
         }
         let menus = lock(&self.setup.menus);
-        let menu = self
-            .current()
-            .and_then(|it| menus.get(&it.state().agent))
-            .filter(|_| word == query.text);
-        let matching = menu.zip(word.strip_prefix('/')).into_iter().flat_map(|(menu, typed)| {
-            menu.commands.iter().filter(move |it| it.label.contains(typed))
-        });
-        let mut items: Vec<Completion> = matching
-            .map(wire::choice)
-            .map(|it| Completion {
+        let mut items = Vec::new();
+        if let Some(typed) = word.strip_prefix('/').filter(|_| word == query.text)
+            && let Some(menu) = self.current().and_then(|it| menus.get(&it.state().agent))
+        {
+            let matching = menu.commands.iter().filter(|it| it.label.contains(typed));
+            items.extend(matching.map(wire::choice).map(|it| Completion {
                 label: format!("/{}", it.label),
                 insert: format!("/{}", it.label),
                 detail: Some(visible::headline(&it.description, 120)),
-            })
-            .collect();
+            }));
+        }
         items.sort_by_key(|item| !item.label.starts_with(&word));
         let replaces = if items.is_empty() { String::new() } else { word };
-        reply.defer().send(Ok(Completions { replaces, items, partial: false }));
-        Ok(())
+        reply.with(Completions { replaces, items, partial: false })
     }
 
     pub(super) fn on_rule_changed(&mut self, event: Event) -> Result<()> {
         self.apply_rules();
-        let current = self
-            .conversations
-            .iter_mut()
-            .find(|it| Some(&it.cx.id) == self.current.as_ref() && it.state().turn > 0);
-        current.map_or(Ok(()), |conversation| {
-            conversation.request(Request::Record(event), &mut Reply::default())
-        })
+        match self.current.clone().and_then(|id| self.opened_mut(&id)) {
+            Some(it) if it.state().turn > 0 => {
+                it.request(Request::Record(event), &mut Reply::default())
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -9,11 +9,11 @@ use countersign_protocol::{Level, Settings};
 use super::{Message, Supervisor};
 use crate::agents::Profile;
 use crate::config::{Config, Switch};
-use crate::conversation::{Conversation, Log};
+use crate::conversation::{Context, Conversation, Log};
 use crate::editor::{Notice, real_path};
-use crate::failure::{Cause, Failure, Reply, Result, fail};
+use crate::failure::{Failure, Reply, Result, fail};
+use crate::mailbox::off_loop;
 use crate::project::Project;
-use crate::supervisor::catalogue::answer_later;
 use crate::wire;
 
 /// How many of a project's latest conversations are checked for a cut-off turn at start. Resuming checks any other.
@@ -32,18 +32,16 @@ impl Supervisor {
     /// The project that holds `uri`, or else the current conversation's, or else the first.
     pub(super) fn project(&mut self, uri: Option<&str>) -> Result<Arc<Project>> {
         let root = match (uri.map(real_path).transpose()?, self.current()) {
-            (Some(path), _) => match self
-                .roots
-                .iter()
-                .filter(|root| path.starts_with(root))
-                .max_by_key(|root| root.as_os_str().len())
-            {
-                Some(root) => root,
-                None => fail!(
-                    "{} is not in any of the workspace's folders. Add its folder to the workspace first.",
-                    path.display()
-                ),
-            },
+            (Some(path), _) => {
+                let holders = self.roots.iter().filter(|root| path.starts_with(root));
+                let Some(root) = holders.max_by_key(|root| root.as_os_str().len()) else {
+                    fail!(
+                        "{} is not in any of the workspace's folders. Add its folder to the workspace first.",
+                        path.display()
+                    )
+                };
+                root
+            }
             (None, Some(current)) => return Ok(current.cx.project.clone()),
             (None, None) if self.roots.is_empty() => {
                 fail!("No folder is open. Open the project's folder first.")
@@ -63,7 +61,23 @@ impl Supervisor {
     }
 
     pub(super) fn current(&self) -> Option<&Conversation> {
-        self.conversations.iter().find(|it| Some(&it.cx.id) == self.current.as_ref())
+        self.opened(self.current.as_ref()?)
+    }
+
+    pub(super) fn opened(&self, id: &str) -> Option<&Conversation> {
+        Some(&self.conversations[self.index_of(id)?])
+    }
+
+    pub(super) fn opened_mut(&mut self, id: &str) -> Option<&mut Conversation> {
+        self.index_of(id).map(|index| &mut self.conversations[index])
+    }
+
+    pub(super) fn open_ids(&self) -> Vec<String> {
+        self.conversations.iter().map(|it| it.cx.id.clone()).collect()
+    }
+
+    fn index_of(&self, id: &str) -> Option<usize> {
+        self.conversations.iter().position(|it| it.cx.id == id)
     }
 
     /// The conversation that `settings` asks to go on with, or a new one where none fits. It becomes the current one.
@@ -96,10 +110,9 @@ impl Supervisor {
                 None => true,
             }
         };
-        match self.conversations.iter().position(|it| Some(&it.cx.id) == found.as_ref() && fits(it))
-        {
-            Some(index) => Ok(self.make_current(index)),
-            None => self.create(&project, settings),
+        match found.and_then(|id| self.index_of(&id)) {
+            Some(index) if fits(&self.conversations[index]) => Ok(self.make_current(index)),
+            _ => self.create(&project, settings),
         }
     }
 
@@ -117,13 +130,8 @@ impl Supervisor {
         if is_demo(&agent) {
             self.agent_before_demo = self.chosen_agent();
         }
-        let index = self.admit(Conversation::create(
-            (&self.editor, &self.mail()),
-            project,
-            agent,
-            model,
-            mode,
-        )?)?;
+        let cx = Context::create(project, &self.editor, agent, model, mode)?;
+        let index = self.admit(Conversation::new(cx, &self.mail()))?;
         Ok(self.make_current(index))
     }
 
@@ -149,18 +157,12 @@ impl Supervisor {
     /// A stored one is replayed off the loop, and the request that this fails is tried again after that.
     pub(super) fn find(&mut self, id: Option<&str>) -> Result<&mut Conversation> {
         let (project, wanted) = self.locate(id)?;
-        let index = match self.conversations.iter().position(|it| it.cx.id == wanted) {
-            Some(index) => index,
-            None => {
-                self.current = self.current.take().or(id.is_none().then(|| wanted.clone()));
-                self.replay(project, wanted);
-                return Err(Failure::because(
-                    Cause::Busy,
-                    "The conversation is still being opened.",
-                ));
-            }
+        let Some(index) = self.index_of(&wanted) else {
+            self.current = self.current.take().or(id.is_none().then(|| wanted.clone()));
+            self.replay(project, wanted);
+            return Err(Failure::busy("The conversation is still being opened."));
         };
-        self.unchosen.remove(&self.conversations[index].cx.id);
+        self.unchosen.remove(&wanted);
         Ok(if id.is_none() { self.make_current(index) } else { &mut self.conversations[index] })
     }
 
@@ -175,7 +177,7 @@ impl Supervisor {
             self.editor.tell(Notice::new(Level::Info, message));
             return Ok((project, latest.id));
         };
-        if let Some(open) = self.conversations.iter().find(|it| it.cx.id == id) {
+        if let Some(open) = self.opened(&id) {
             return Ok((open.cx.project.clone(), id));
         }
         match stored_in(&self.all_projects())?.into_iter().find(|(_, stored)| stored.id == id) {
@@ -198,7 +200,7 @@ impl Supervisor {
     /// The stored conversations that no other window has open, newest first.
     fn free_stored(&mut self) -> Result<Vec<(Arc<Project>, Stored)>> {
         let mut all = stored_in(&self.all_projects())?;
-        all.retain(|(_, stored)| self.is_open(&stored.id) || !stored.is_in_use());
+        all.retain(|(_, stored)| self.opened(&stored.id).is_some() || !stored.is_in_use());
         Ok(all)
     }
 
@@ -226,12 +228,11 @@ impl Supervisor {
             fail!("No conversation is open. Choose the one to delete from the history.");
         }
         let (project, id) = self.locate(id)?;
-        if self.conversations.iter().any(|it| it.cx.id == id && it.state().running) {
+        if self.opened(&id).is_some_and(|it| it.state().running) {
             fail!("A turn is running in that conversation. Interrupt it first.");
         }
-        if self.conversations.iter().any(|it| it.cx.id == id && !it.is_free()) {
-            return Err(Failure::because(
-                Cause::Busy,
+        if self.opened(&id).is_some_and(|it| !it.is_free()) {
+            return Err(Failure::busy(
                 "That conversation is still writing. Try again in a moment.",
             ));
         }
@@ -241,19 +242,13 @@ impl Supervisor {
         }
         project.folder.remove_traces(&id)?;
         countersign_host::draft::discard(&project.folder.draft(&id))?;
-        answer_later(reply, move || project.rules.forget(&id), |()| ());
-        Ok(())
+        reply.when(off_loop(move || project.rules.forget(&id)))
     }
 
     pub(super) fn close(&mut self, id: &str) -> Option<Conversation> {
         self.current.take_if(|current| current == id);
         self.unchosen.remove(id);
-        let index = self.conversations.iter().position(|it| it.cx.id == id)?;
-        Some(self.conversations.remove(index))
-    }
-
-    pub(super) fn is_open(&self, id: &str) -> bool {
-        self.conversations.iter().any(|it| it.cx.id == id)
+        self.index_of(id).map(|index| self.conversations.remove(index))
     }
 
     pub(super) fn replay(&mut self, project: Arc<Project>, id: String) {

@@ -1,19 +1,21 @@
 //! Markdown documents in the state folder, which give an editor with no plugin everything that an extension shows.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use countersign_core::change::Digest;
 use countersign_core::decide::Refusal;
 use countersign_core::visible;
 use countersign_host::folders;
 use countersign_host::journal::{self, Stored};
-use countersign_protocol::{Changes, Document, DocumentRef, Export, HistoryEntry, Rule, Show};
+use countersign_protocol::{Document, DocumentRef, Export, HistoryEntry, Rule, Show};
 
 use super::Supervisor;
-use super::catalogue::answer_later;
 use crate::audit::Audit;
 use crate::editor::{Editor, named_path};
 use crate::export;
 use crate::failure::{Reply, Result};
+use crate::mailbox::off_loop;
 use crate::present::changes;
 use crate::project::Project;
 
@@ -34,58 +36,53 @@ impl Supervisor {
                 for approval in self.shown.at(&self.conversations, &page) {
                     self.shown.write_page(approval)?;
                 }
-                reply.defer().send(Ok(open(&self.editor, &page)));
+                reply.with(open(&self.editor, &page))
             }
             Document::Config => {
                 let file = self.setup.folders.config_file();
                 if !file.exists() {
                     folders::create_with(&file, CONFIG_TEMPLATE)?;
                 }
-                reply.defer().send(Ok(open(&self.editor, &file)));
+                reply.with(open(&self.editor, &file))
             }
             Document::Changes => {
-                let (query, conversation) =
-                    (show.changes.clone(), self.for_changes(&show.changes)?);
+                let conversation = self.for_changes(&show.changes)?;
                 let (project, id) = (conversation.cx.project.clone(), conversation.cx.id.clone());
-                let (found, search) = changes::query(conversation, &query)?;
-                self.show_later(reply, move || {
-                    let files = search()?.into_iter().map(|(_, file)| file).collect();
-                    write_version(
-                        &project,
-                        &id,
-                        "changes",
-                        &changes::page(&Changes { files, ..found }, &query),
-                    )
-                });
+                let found = changes::query(conversation, &show.changes)?;
+                self.show_later(reply, async move {
+                    let found = found.await?;
+                    let page = move || Ok(changes::page(&found, &show.changes));
+                    write_version(project, &id, "changes", page).await
+                })
             }
             Document::Transcript => {
                 let (project, id) = self.locate(conversation.as_deref())?;
-                self.show_later(reply, move || {
-                    let page = project.folder.pages(&id).join("transcript.md");
-                    project.setup.write_page(&page, &export::markdown(&project, &id)?)?;
-                    Ok(page)
-                });
+                let page = project.folder.pages(&id).join("transcript.md");
+                let write = move || {
+                    project
+                        .setup
+                        .write_page(&page, &export::markdown(&project, &id)?)
+                        .map(|()| page)
+                };
+                self.show_later(reply, off_loop(write))
             }
             Document::Log => {
-                let (project, stored) = self.locate_stored(conversation.as_deref())?;
-                self.show_later(reply, move || {
-                    write_version(&project, &stored.id, "log", &log_page(&stored)?)
-                });
+                let (project, Stored { id, path, .. }) =
+                    self.locate_stored(conversation.as_deref())?;
+                self.show_later(reply, write_version(project, &id, "log", move || log_page(&path)))
             }
             Document::Rules => {
                 let (project, page) = (self.project(None)?, rules_page(&self.rules(conversation)?));
-                self.show_later(reply, move || {
-                    write_version(&project, PROJECT_PAGES, "rules", &page)
-                });
+                self.show_later(reply, write_version(project, PROJECT_PAGES, "rules", || Ok(page)))
             }
             Document::History => {
-                let (project, read) = (self.project(None)?, self.history_reader());
-                self.show_later(reply, move || {
-                    write_version(&project, PROJECT_PAGES, "history", &history_page(&read()?))
-                });
+                let (project, entries) = (self.project(None)?, self.history());
+                self.show_later(reply, async {
+                    let page = history_page(&entries.await?);
+                    write_version(project, PROJECT_PAGES, "history", || Ok(page)).await
+                })
             }
         }
-        Ok(())
     }
 
     pub(super) fn export(&mut self, request: Export, reply: &mut Reply) -> Result<()> {
@@ -98,21 +95,21 @@ impl Supervisor {
             }),
             None => None,
         };
-        self.show_later(reply, move || match to {
-            Some(file) => export::save_as(&project, &id, &file, request.overwrite == Some(true))
-                .map(|()| file),
+        let overwrite = request.overwrite == Some(true);
+        let save = move || match to {
+            Some(file) => export::save_as(&project, &id, &file, overwrite).map(|()| file),
             None => export::save(&project, &id),
-        });
-        Ok(())
+        };
+        self.show_later(reply, off_loop(save))
     }
 
     fn show_later(
         &self,
         reply: &mut Reply,
-        write: impl FnOnce() -> Result<PathBuf> + Send + 'static,
-    ) {
+        page: impl Future<Output = Result<PathBuf>> + 'static,
+    ) -> Result<()> {
         let editor = self.editor.clone();
-        answer_later(reply, write, move |page| open(&editor, &page));
+        reply.when(async move { Ok(open(&editor, &page.await?)) })
     }
 }
 
@@ -127,24 +124,33 @@ fn open(editor: &Editor, page: &Path) -> DocumentRef {
 }
 
 /// Editors keep showing a file's old text, so other content gets another name.
-fn write_version(project: &Project, folder: &str, name: &str, text: &str) -> Result<PathBuf> {
-    let version = countersign_core::change::Digest::of(text.as_bytes()).to_string();
-    let page = project.folder.pages(folder).join(format!("{name}-{}.md", &version[..6]));
-    project.setup.write_page(&page, text).map(|()| page)
+fn write_version<F>(
+    project: Arc<Project>,
+    folder: &str,
+    name: &'static str,
+    text: F,
+) -> impl Future<Output = Result<PathBuf>> + use<F>
+where
+    F: FnOnce() -> Result<String> + Send + 'static,
+{
+    let folder = project.folder.pages(folder);
+    off_loop(move || {
+        let text = text()?;
+        let page = folder.join(format!("{name}-{:.6}.md", Digest::of(text.as_bytes())));
+        project.setup.write_page(&page, &text).map(|()| page)
+    })
 }
 
-fn log_page(stored: &Stored) -> Result<String> {
+fn log_page(journal: &Path) -> Result<String> {
     let (mut audit, mut lines) = (Audit::default(), Vec::new());
-    journal::read(&stored.path, |record| lines.extend(audit.line(&record)))?;
+    journal::read(journal, |record| lines.extend(audit.line(&record)))?;
     Ok(format!("# Audit log\n\n{}", visible::fenced("text", &lines.join("\n"))))
 }
 
 fn rules_page(rules: &[Rule]) -> String {
     let line = |rule: &Rule| {
-        entry(
-            &rule.id,
-            &format!("{} (this {})", rule.text, format!("{:?}", rule.scope).to_lowercase()),
-        )
+        let scope = format!("{:?}", rule.scope).to_lowercase();
+        entry(&rule.id, &format!("{} (this {scope})", rule.text))
     };
     let hint =
         if rules.is_empty() { "There are none." } else { "A code action on a rule revokes it." };

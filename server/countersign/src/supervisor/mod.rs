@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use countersign_core::event::Event;
+use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::limits;
 use countersign_host::paths;
 use countersign_protocol::{InitializationOptions, OfferedAction, methods};
@@ -203,10 +203,9 @@ impl Supervisor {
                 self.retry();
                 self.try_request(Request { method, params, reply, received: Instant::now() })
             }
-            FromEditor::DiskChanged(uris) => buffers
-                .borrow_mut()
-                .touched
-                .extend(uris.iter().filter_map(|uri| real_path(uri).ok())),
+            FromEditor::DiskChanged(uris) => {
+                buffers.borrow_mut().touched.extend(uris.iter().flat_map(|uri| real_path(uri)))
+            }
             FromEditor::Initialize { .. } | FromEditor::Exit => {}
         }
     }
@@ -217,7 +216,7 @@ impl Supervisor {
         }
         let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
         else {
-            return;
+            return request.reply.send(Ok(()));
         };
         match failure.cause {
             Cause::Busy if self.opening > 0 => self.held.push_front(request),
@@ -253,21 +252,14 @@ impl Supervisor {
             }
             Message::Replayed(project, id, log) => {
                 self.opening -= 1;
-                let open = |log| {
-                    Conversation::open(
-                        Context::new(id.clone(), &project, &self.editor, log),
-                        &self.mail(),
-                    )
-                };
-                if let Err(failure) =
-                    log.map(open).and_then(|conversation| self.admit(conversation))
-                {
+                let cx = log.map(|log| Context::new(id.clone(), &project, &self.editor, log));
+                let opened = cx.map(|cx| Conversation::open(cx, &self.mail()));
+                if let Err(failure) = opened.and_then(|conversation| self.admit(conversation)) {
                     self.current.take_if(|current| *current == id);
-                    match self.unchosen.remove(&id) {
-                        true => tracing::warn!(%failure, "a conversation could not be recovered"),
-                        false => {
-                            self.held.pop_front().map_or((), |request| request.reply.fail(failure))
-                        }
+                    if self.unchosen.remove(&id) {
+                        tracing::warn!(%failure, "a conversation could not be recovered");
+                    } else if let Some(request) = self.held.pop_front() {
+                        request.reply.fail(failure);
                     }
                 }
             }
@@ -283,27 +275,20 @@ impl Supervisor {
     fn on_mail(&mut self, mail: Mail) {
         match mail {
             Mail::For(id, message) => {
-                if let Some(conversation) = self.conversations.iter_mut().find(|it| it.cx.id == id)
-                {
+                if let Some(conversation) = self.opened_mut(&id) {
                     conversation.handle(message);
                 }
             }
             Mail::StartWorker(task) => {
-                let shared = (&self.editor, &self.mail());
-                match Conversation::create(
-                    shared,
+                match Context::create(
                     &task.project,
+                    &self.editor,
                     task.agent.clone(),
                     None,
                     task.mode,
                 ) {
-                    Ok(mut worker) => {
-                        worker.work_on(task);
-                        self.conversations.push(worker);
-                    }
-                    Err(failure) => task
-                        .delegator
-                        .report(countersign_core::event::TurnOutcome::Failed, Err(failure)),
+                    Ok(cx) => self.conversations.push(Conversation::worker(cx, &self.mail(), task)),
+                    Err(failure) => task.delegator.report(TurnOutcome::Failed, Err(failure)),
                 }
             }
             Mail::Close(id) => {

@@ -9,13 +9,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Supervisor;
-use super::catalogue::answer_later;
 use super::conversations::Aim;
 use crate::conversation::{Conversation, Mail, Message, Request, Subject, Verb};
 use crate::editor::Notice;
 use crate::failure::{Cause, Failure, Reply, Result, fail};
+use crate::mailbox::off_loop;
 use crate::present::{self, changes};
-use crate::{attachments, wire};
+use crate::{attachments, doctor, wire};
 
 const DECISIONS: [(&str, Verb); 12] = [
     (APPROVE, Verb::Approve),
@@ -34,93 +34,78 @@ const DECISIONS: [(&str, Verb); 12] = [
 const TITLE_CHARS: usize = 200;
 
 impl Supervisor {
-    /// A handler that answers later takes `reply` with it.
+    /// A handler that has a result, or answers later, takes `reply` with it.
     pub(super) fn on_request(
         &mut self,
         method: &str,
         params: &Value,
         reply: &mut Reply,
     ) -> Result<()> {
-        let result = match method {
-            START_TURN => json!(self.start_turn(parse(params, "prompt")?, reply)?),
+        match method {
+            START_TURN => self.start_turn(parse(params, "prompt")?, reply),
             WARM_UP | CONFIGURE => {
                 let settings: Settings = parse(params, "conversation")?;
-                let conversation = self.choose(&settings, Aim::SetUp)?;
                 let request = if method == WARM_UP { Request::WarmUp } else { Request::Configure };
-                json!(conversation.request(request(settings), reply)?)
+                self.choose(&settings, Aim::SetUp)?.request(request(settings), reply)
             }
             NEW_CONVERSATION => {
                 let settings: Settings = parse(params, "agent")?;
                 let project = self.project(settings.root.as_deref())?;
-                json!(
-                    self.create(&project, &settings)?
-                        .request(Request::Configure(settings), reply)?
-                )
+                self.create(&project, &settings)?.request(Request::Configure(settings), reply)
             }
-            INTERRUPT => json!(self.interrupt(conversation_in(params)?)?),
-            RESUME => {
-                json!(self.resume(conversation_in(params)?)?.request(Request::Resume, reply)?)
-            }
-            RENAME => json!(self.rename(parse(params, "title")?, reply)?),
-            DELETE => json!(self.delete(conversation_in(params)?.as_deref(), reply)?),
-            EXPORT => json!(self.export(parse(params, "conversation")?, reply)?),
+            INTERRUPT => self.interrupt(conversation_in(params)?),
+            RESUME => self.resume(conversation_in(params)?)?.request(Request::Resume, reply),
+            RENAME => self.rename(parse(params, "title")?, reply),
+            DELETE => self.delete(conversation_in(params)?.as_deref(), reply),
+            EXPORT => self.export(parse(params, "conversation")?, reply),
 
-            REVIEW => json!(self.review(&parse::<ApprovalRef>(params, "id")?.id)?.review()),
+            REVIEW => reply.with(self.review(&parse::<ApprovalRef>(params, "id")?.id)?.review()),
             REVISE_DRAFT => {
                 let revision: Revision = parse(params, "prompt")?;
-                json!(
-                    self.find(revision.conversation.as_deref())?
-                        .request(Request::Revise(revision), reply)?
-                )
+                let conversation = self.find(revision.conversation.as_deref())?;
+                conversation.request(Request::Revise(revision), reply)
             }
             RUN_IN_DRAFT => {
                 let DraftCommand { conversation, command } = parse(params, "command")?;
-                json!(
-                    self.find(conversation.as_deref())?
-                        .request(Request::RunInDraft(command), reply)?
-                )
+                self.find(conversation.as_deref())?.request(Request::RunInDraft(command), reply)
             }
             UNDO | REDO => {
                 let revert: Revert = parse(params, "conversation")?;
                 let direction = if method == UNDO { Direction::Undo } else { Direction::Redo };
-                json!(
-                    self.find(revert.conversation.as_deref())?
-                        .request(Request::Revert(direction, revert), reply)?
-                )
+                let conversation = self.find(revert.conversation.as_deref())?;
+                conversation.request(Request::Revert(direction, revert), reply)
             }
             CHANGES => {
                 let query: ChangesQuery = parse(params, "conversation")?;
-                let ((found, search), editor) =
-                    (changes::query(self.for_changes(&query)?, &query)?, self.editor.clone());
-                json!(answer_later(reply, search, move |files| changes::with_files(
-                    found, files, &editor
-                )))
+                reply.when(changes::query(self.for_changes(&query)?, &query)?)
             }
 
-            RULES => json!(self.rules(conversation_in(params)?)?),
-            ADD_RULE => json!(self.add_rule(&parse(params, "pattern")?, reply)?),
-            REVOKE_RULE => json!(self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply)?),
+            RULES => reply.with(self.rules(conversation_in(params)?)?),
+            ADD_RULE => self.add_rule(parse(params, "pattern")?, reply),
+            REVOKE_RULE => self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply),
             DISMISS => {
-                json!(self.editor.notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id))
+                self.editor.notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id);
+                Ok(())
             }
-            SHOW => json!(self.show(parse(params, "what")?, reply)?),
-            STATUS => json!(self.status()),
-            TRANSCRIPT => json!(self.transcript(parse(params, "conversation")?, reply)?),
-            HISTORY => json!(self.history(reply)),
-            CONTEXT => json!(self.preview_context(parse(params, "prompt")?, reply)?),
-            COMPLETE => json!(self.complete(parse(params, "text")?, reply)?),
-            AGENTS => json!(self.agents()?),
-            DOCTOR => json!(self.doctor(reply)?),
+            SHOW => self.show(parse(params, "what")?, reply),
+            STATUS => reply.with(self.status()),
+            TRANSCRIPT => self.transcript(parse(params, "conversation")?, reply),
+            HISTORY => reply.when(self.history()),
+            CONTEXT => self.preview_context(parse(params, "prompt")?, reply),
+            COMPLETE => self.complete(parse(params, "text")?, reply),
+            AGENTS => reply.with(self.agents()?),
+            DOCTOR => {
+                let project = self.project(None)?;
+                reply.when(off_loop(move || Ok(doctor::check(&project))))
+            }
             _ => match DECISIONS.iter().find(|(command, _)| *command == method) {
-                Some((_, verb)) => self.decide(*verb, parse(params, "id")?, reply)?,
+                Some((_, verb)) => self.decide(*verb, parse(params, "id")?, reply),
                 None => {
                     let message = format!("Countersign has no `{method}`. It may need an update.");
-                    return Err(Failure::because(Cause::UnknownMethod, message));
+                    Err(Failure::because(Cause::UnknownMethod, message))
                 }
             },
-        };
-        reply.defer().send(Ok(result));
-        Ok(())
+        }
     }
 
     /// An approval that the user is looking at, as it stands against its file now.
@@ -135,7 +120,7 @@ impl Supervisor {
         self.shown.update(&self.editor, &mut self.conversations, query.draft == Some(true));
         match self.find(query.conversation.as_deref())? {
             found if found.is_reading() => {
-                Err(Failure::because(Cause::Busy, "The conversation is still being read."))
+                Err(Failure::busy("The conversation is still being read."))
             }
             found => Ok(found),
         }
@@ -147,21 +132,19 @@ impl Supervisor {
         if self.unchosen.remove(conversation) {
             self.current.get_or_insert_with(|| conversation.into());
         }
-        let found = self.conversations.iter_mut().find(|it| it.cx.id == conversation);
-        Ok((found.ok_or(Refusal::NotPending)?, subject))
+        Ok((self.opened_mut(conversation).ok_or(Refusal::NotPending)?, subject))
     }
 
-    fn decide(&mut self, verb: Verb, decision: Decision, reply: &mut Reply) -> Result<Value> {
+    fn decide(&mut self, verb: Verb, decision: Decision, reply: &mut Reply) -> Result<()> {
         let (conversation, subject) = self.owner_of(&decision.id)?;
         conversation.request(Request::Decide(subject, verb, Box::new(decision)), reply)?;
         let pending = present::Approval::of(conversation, subject).filter(|_| !verb.decides());
-        Ok(json!(pending.map(|approval| approval.review())))
+        reply.with(pending.map(|approval| approval.review()))
     }
 
     fn start_turn(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
         let (editor, mail) = (self.editor.clone(), self.mail());
-        let open_before: Vec<String> =
-            self.conversations.iter().map(|it| it.cx.id.clone()).collect();
+        let open_before = self.open_ids();
         let conversation = self.choose(&turn.settings, Aim::Prompt)?;
         let (id, wants_diagnostics) =
             (conversation.cx.id.clone(), attachments::wants_diagnostics(&turn));
@@ -180,11 +163,9 @@ impl Supervisor {
 
     /// With nothing running there is nothing to do, which is no error: the turn may just have ended.
     fn interrupt(&mut self, id: Option<String>) -> Result<()> {
-        let id = match id.or(self.current.clone()) {
-            Some(id) => Some(self.locate(Some(&id))?.1),
-            None => None,
-        };
-        if let Some(named) = self.conversations.iter_mut().find(|it| Some(&it.cx.id) == id.as_ref())
+        if let Some(id) = id.or(self.current.clone())
+            && let (_, id) = self.locate(Some(&id))?
+            && let Some(named) = self.opened_mut(&id)
         {
             let was_running = named.state().running;
             named.request(Request::Interrupt, &mut Reply::default())?;
@@ -193,9 +174,9 @@ impl Supervisor {
             }
         }
         for other in self.conversations.iter().filter(|it| it.state().running && !it.is_worker()) {
+            let title = &other.state().title;
             let message = format!(
-                "No turn is running in this conversation. Another is still at work: {}",
-                other.state().title
+                "No turn is running in this conversation. Another is still at work: {title}"
             );
             let stop = wire::offer("Interrupt that one", INTERRUPT, other.reference());
             self.editor.tell(Notice::new(Level::Info, message).offering(stop));

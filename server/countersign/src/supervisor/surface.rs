@@ -10,7 +10,7 @@ use super::{OtherProblem, Spot, Supervisor};
 use crate::conversation::Conversation;
 use crate::editor::{Span, real_path, task_in};
 use crate::present::{Approval, pages};
-use crate::wire::offer;
+use crate::wire::{offer, show};
 
 impl Supervisor {
     pub(super) fn refresh(&mut self) {
@@ -81,13 +81,10 @@ impl Supervisor {
 
     pub(super) fn hover(&mut self, spot: &Spot) -> Option<String> {
         let path = self.look_at(&spot.uri)?;
-        let here = self.approvals_at(&path, spot.span).into_iter();
-        let (ids, hovers): (Vec<_>, Vec<_>) = here
-            .map(|(approval, hunks)| {
-                (approval.id(), pages::hover(approval, hunks.first().copied()))
-            })
-            .unzip();
-        for id in ids {
+        let here = self.approvals_at(&path, spot.span);
+        let hovers: Vec<_> =
+            here.iter().map(|(it, hunks)| pages::hover(*it, hunks.first().copied())).collect();
+        for id in here.iter().map(|(approval, _)| approval.id()).collect::<Vec<_>>() {
             let _ = self.review(&id);
         }
         (!hovers.is_empty()).then(|| hovers.join("\n---\n\n"))
@@ -123,19 +120,14 @@ impl Supervisor {
         else {
             return Vec::new();
         };
-        let (id, state) = (&conversation.cx.id, conversation.state());
-        let show = |title, what| {
-            let changes = ChangesQuery { conversation: Some(id.clone()), ..Default::default() };
-            offer(title, methods::SHOW, Show { what, id: None, changes })
-        };
-        let mut offers = vec![show("Show the transcript", Document::Transcript)];
-        offers.extend(state.running.then(|| offer("Interrupt the turn", methods::INTERRUPT, id)));
-        offers.extend(
-            state
-                .history
-                .latest_turn()
-                .map(|_| show("Show the last turn's changes", Document::Changes)),
-        );
+        let (cx, state) = (&conversation.cx, conversation.state());
+        let mut offers = vec![show("Show the transcript", Document::Transcript, cx.changes())];
+        if state.running {
+            offers.push(offer("Interrupt the turn", methods::INTERRUPT, &cx.id));
+        }
+        if state.history.latest_turn().is_some() {
+            offers.push(show("Show the last turn's changes", Document::Changes, cx.changes()));
+        }
         offers
     }
 }

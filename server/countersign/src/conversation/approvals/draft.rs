@@ -60,7 +60,16 @@ impl DraftReview {
 
     /// The files under review, decided or not.
     pub fn entries(&self) -> &[Entry] {
-        if self.offer.as_ref().is_some_and(|it| it.summary.is_ok()) { &self.entries } else { &[] }
+        if self.summary().is_some() { &self.entries } else { &[] }
+    }
+
+    /// Those that are to land.
+    pub fn kept(&self) -> impl Iterator<Item = &Entry> {
+        self.entries().iter().filter(|entry| !entry.file.is_dropped())
+    }
+
+    pub fn summary(&self) -> Option<&Summary> {
+        self.offer.as_ref()?.summary.as_ref().ok()
     }
 
     /// With its place among the files.
@@ -155,8 +164,7 @@ impl DraftReview {
             let marks = stored.marks.clone();
             return cx.commit(draft::Input::Revise { news: None, marks }.into());
         }
-        let kept = self.entries.iter().filter(|entry| !entry.file.is_dropped());
-        let next: Vec<_> = kept.map(|entry| Entry::of_text(entry.file.for_next_round())).collect();
+        let next: Vec<_> = self.kept().map(|it| Entry::of_text(it.file.for_next_round())).collect();
         let (news, marks) = (self.news(), marks_of(next.iter().map(|it| &it.file)));
         cx.commit(draft::Input::Revise { news, marks }.into())?;
         self.follow(cx);
@@ -258,7 +266,7 @@ impl DraftReview {
         said: Option<String>,
     ) -> Result<Outcome> {
         self.offer.as_ref().ok_or(Refusal::NotPending)?.summary.as_ref().map_err(Clone::clone)?;
-        if self.entries.iter().all(|entry| entry.file.is_dropped()) {
+        if self.kept().next().is_none() {
             return self.discard(cx, seen, said);
         }
         let news =

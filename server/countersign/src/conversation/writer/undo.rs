@@ -10,7 +10,7 @@ use countersign_core::visible::{self, because};
 use countersign_host::checkpoint::Store;
 use countersign_host::transaction;
 use countersign_protocol::{
-    ChangesQuery, ConcernChoice, Document, Level, Problem, Revert, Show, methods,
+    ChangesQuery, ConcernChoice, Document, Level, Problem, Revert, methods,
 };
 
 use super::task::Typed;
@@ -167,17 +167,12 @@ impl Undo {
         let choose = |title: String, choice| {
             wire::offer(title, command, Revert { concerns: Some(choice), ..self.request.clone() })
         };
-        let changes = ChangesQuery {
-            conversation: Some(cx.id.clone()),
-            turn: Some(self.turn),
-            preview: Some(wire::direction(self.direction)),
-            ..Default::default()
-        };
-        let preview = Show { what: Document::Changes, id: None, changes };
+        let preview = Some(wire::direction(self.direction));
+        let preview = ChangesQuery { turn: Some(self.turn), preview, ..cx.changes() };
         let overwrite =
             if question.unsaved.is_empty() { "Overwrite" } else { "Save and overwrite" };
         let notice = Notice::new(Level::Warning, &message)
-            .offering(wire::offer(format!("Preview the {name}"), methods::SHOW, preview))
+            .offering(wire::show(&format!("Preview the {name}"), Document::Changes, preview))
             .offering(choose(format!("Skip those files, and {name} the rest"), ConcernChoice::Skip))
             .offering(choose(
                 format!("{overwrite} those files, and {name} everything"),
