@@ -11,9 +11,10 @@ use countersign_host::file_facts::{self, Stamp};
 use super::tasks::Untyped;
 use super::{Point, Span, real_path};
 
-/// How many of Countersign's writes to a file its editor may be behind.
-const WRITES_REMEMBERED: usize = 4;
+/// How many versions of a file its editor may be behind.
+const VERSIONS_REMEMBERED: usize = 4;
 
+#[derive(Default)]
 pub struct Buffers {
     encoding: PositionEncoding,
     /// By real path. Through a symlink, one file can be open under several names.
@@ -24,6 +25,7 @@ pub struct Buffers {
     pub touched: Vec<PathBuf>,
 }
 
+#[derive(Default)]
 pub struct Buffer {
     pub uri: String,
     pub version: i32,
@@ -33,10 +35,8 @@ pub struct Buffer {
     pub revision: u64,
     /// The reviewable text at the last moment when buffer and file agreed.
     pub saved: String,
-    /// The file's text, while it is newer than `saved`.
-    newer_on_disk: Option<String>,
-    /// Countersign's writes since `saved`, oldest first. News of a reload can come after the file has changed again.
-    written: Vec<String>,
+    /// The file's other texts since `saved`, oldest first. News of a reload can come after the file has changed again.
+    newer: Vec<String>,
     stamp: Option<Stamp>,
     pub untyped: Untyped,
 }
@@ -49,13 +49,7 @@ pub struct Change {
 
 impl Buffers {
     pub fn new(encoding: PositionEncoding) -> Self {
-        Self {
-            encoding,
-            open: HashMap::new(),
-            saves: HashMap::new(),
-            edits_seen: 0,
-            touched: Vec::new(),
-        }
+        Self { encoding, ..Self::default() }
     }
 
     /// Of several buffers of one file, one with changes matters most.
@@ -72,8 +66,7 @@ impl Buffers {
 
     /// The reviewable text of a buffer that holds changes which the file lacks.
     pub fn unsaved(&self, path: &Path) -> Option<String> {
-        let text = text::normalize(&self.get(path).filter(|buffer| buffer.is_edited())?.text);
-        (!same(&text, &on_disk(path).unwrap_or_default())).then(|| text.into_owned())
+        Some(self.typing(path)?.text).filter(|text| !same(text, &on_disk(path).unwrap_or_default()))
     }
 
     pub fn typing(&self, path: &Path) -> Option<Typing> {
@@ -107,20 +100,10 @@ impl Buffers {
             if stamp.is_some() { text::normalize(&text).into() } else { String::new() }
         });
         self.closed(&uri);
-        let mut untyped = Untyped::default();
-        untyped.note(&text, "");
-        untyped.note(&saved, "");
-        let buffer = Buffer {
-            uri,
-            version,
-            text,
-            revision: self.edits_seen,
-            saved,
-            newer_on_disk: None,
-            written: Vec::new(),
-            stamp,
-            untyped,
-        };
+        let revision = self.edits_seen;
+        let mut buffer = Buffer { uri, version, text, revision, saved, stamp, ..Buffer::default() };
+        buffer.untyped.note(&buffer.text, "");
+        buffer.untyped.note(&buffer.saved, "");
         self.touched.push(path.clone());
         self.open.entry(path).or_default().push(buffer);
     }
@@ -138,7 +121,7 @@ impl Buffers {
         }
         self.edits_seen += 1;
         (buffer.version, buffer.revision) = (version, self.edits_seen);
-        buffer.notice_a_reload();
+        buffer.notice_a_reload(path);
     }
 
     pub fn saved(&mut self, uri: &str) {
@@ -167,8 +150,7 @@ impl Buffers {
 
     pub fn written(&mut self, path: &Path) {
         for buffer in self.open.get_mut(path).into_iter().flatten() {
-            buffer.written.drain(..buffer.written.len().saturating_sub(WRITES_REMEMBERED - 1));
-            buffer.written.extend(on_disk(path).filter(|text| *text != buffer.saved));
+            buffer.remember(on_disk(path).filter(|text| *text != buffer.saved));
         }
     }
 
@@ -190,29 +172,33 @@ impl Buffer {
     fn agree_on(&mut self, text: Option<String>, revision: u64) {
         self.saved = text.unwrap_or_else(|| text::normalize(&self.text).into());
         self.untyped.note(&self.saved, &self.text);
-        (self.revision, self.newer_on_disk, self.stamp) = (revision, None, None);
-        self.written.clear();
+        (self.revision, self.stamp) = (revision, None);
+        self.newer.clear();
+    }
+
+    fn remember(&mut self, newer: Option<String>) {
+        self.newer.extend(newer);
+        self.newer.dedup();
+        self.newer.drain(..self.newer.len().saturating_sub(VERSIONS_REMEMBERED));
     }
 
     /// To be called before a change is applied, since that change may be the file's new text arriving.
     fn look_at_the_file(&mut self, path: &Path) {
         let stamp = file_facts::stamp(path);
         if std::mem::replace(&mut self.stamp, stamp) != stamp {
-            self.newer_on_disk = on_disk(path).filter(|text| *text != self.saved);
-            self.untyped.note(self.newer_on_disk.as_deref().unwrap_or_default(), &self.text);
+            let newer = on_disk(path).filter(|text| *text != self.saved);
+            self.untyped.note(newer.as_deref().unwrap_or_default(), &self.text);
+            self.remember(newer);
         }
     }
 
     /// An editor reports a reload as an ordinary change, so it shows only as the text coming to match the file.
-    fn notice_a_reload(&mut self) {
+    fn notice_a_reload(&mut self, path: &Path) {
         let is_loaded = |text: &String| same(text, &text::normalize(&self.text));
-        if let Some(text) = self.newer_on_disk.take_if(|text| is_loaded(text)) {
-            self.saved = text;
-            self.written.clear();
-        } else if let Some(index) = self.written.iter().rposition(is_loaded) {
-            self.saved = self.written.drain(..=index).next_back().unwrap_or_default();
-            // The file is to be compared again, with what is now saved.
-            self.stamp = None;
+        if let Some(index) = self.newer.iter().rposition(is_loaded) {
+            self.saved = self.newer.drain(..=index).next_back().unwrap_or_default();
+            // A file that has changed again is to be compared again, with what is now saved.
+            self.stamp.take_if(|_| on_disk(path).as_ref() != Some(&self.saved));
         }
     }
 }
