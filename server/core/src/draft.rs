@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::Action;
 use crate::change::{Digest, FileChange};
 use crate::decide::{Refusal, Seen, pending, require_idle};
-use crate::event::{CallOutcome, Event, Grant, ItemId, Landing};
+use crate::event::{Event, Grant, ItemId, Landing};
 use crate::review::Marks;
 use crate::state::State;
 use crate::verdict::Decider;
@@ -111,11 +111,7 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
         Input::Landed { changed } => {
             let Landing { call, news, .. } = draft.landing.clone().ok_or(Refusal::NoDraft)?;
             let mut events = withdraw_all_but(Some(call));
-            events.push(Event::Finished {
-                call,
-                outcome: CallOutcome::Done,
-                output: String::new(),
-            });
+            events.push(Event::done(call));
             if !changed.is_empty() && state.history.turn_of(call).is_none() {
                 let turn = state.turn;
                 events.push(Event::Changed { call, turn, files: changed, left_out: Vec::new() });
@@ -125,8 +121,7 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
         }
         Input::NotLanded { why } => {
             let call = draft.landing.as_ref().ok_or(Refusal::NoDraft)?.call;
-            let failed = Event::Finished { call, outcome: CallOutcome::Failed, output: why };
-            vec![Event::LandingUndone, failed]
+            vec![Event::LandingUndone, Event::failed(call, why)]
         }
         Input::Discard { seen, reason, news } => {
             whole(state, seen)?;

@@ -265,6 +265,13 @@ pub enum Direction {
 }
 
 impl Event {
+    pub fn done(call: ItemId) -> Self {
+        Self::Finished { call, outcome: CallOutcome::Done, output: String::new() }
+    }
+
+    pub fn failed(call: ItemId, why: String) -> Self {
+        Self::Finished { call, outcome: CallOutcome::Failed, output: why }
+    }
     /// Whether the event must be on disk before anything acts on it.
     pub fn needs_sync(&self) -> bool {
         matches!(

@@ -37,30 +37,17 @@ impl History {
     }
 
     pub fn turn_of(&self, call: ItemId) -> Option<u32> {
-        self.turns
-            .iter()
-            .find(|(_, changes)| changes.made.iter().any(|(by, _)| *by == call))
-            .map(|(turn, _)| *turn)
+        let has_call = |changes: &TurnChanges| changes.made.iter().any(|(by, _)| *by == call);
+        self.turns.iter().find(|(_, changes)| has_call(changes)).map(|(turn, _)| *turn)
     }
 
     /// The turn that undo or redo acts on when none is named.
     pub fn next_to(&self, direction: Direction, only: Option<&Path>) -> Option<u32> {
         let has_work = |turn: &&u32| {
             let Some(changes) = self.turns.get(turn) else { return false };
-            let left_out = changes
-                .left_out
-                .iter()
-                .filter(|_| direction == Direction::Undo)
-                .map(|(_, file)| file.path.clone());
-            let mut files = self
-                .to_reverse(**turn, direction, only)
-                .into_iter()
-                .map(|step| step.path)
-                .chain(left_out);
-            files.any(|path| {
-                only.is_none_or(|only| only == path)
-                    && !changes.passed_over.contains(&(direction, path))
-            })
+            let steps = self.to_reverse(**turn, direction, only).into_iter().map(|it| it.path);
+            let left_out = self.left_out(**turn, direction, only).into_iter().map(|it| it.path);
+            steps.chain(left_out).any(|path| !changes.passed_over.contains(&(direction, path)))
         };
         match direction {
             Direction::Undo => self.turns.keys().rev().find(has_work).copied(),
@@ -86,21 +73,21 @@ impl History {
                     .collect()
             }
         };
-        steps
-            .into_iter()
-            .filter(|step| only.is_none_or(|path| step.path == path))
-            .cloned()
-            .collect()
+        steps.into_iter().filter(|it| only.is_none_or(|only| it.path == only)).cloned().collect()
+    }
+
+    /// What an undo would have to reverse as well, and cannot.
+    pub fn left_out(&self, turn: u32, direction: Direction, only: Option<&Path>) -> Vec<LeftOut> {
+        let changes = self.turns.get(&turn).filter(|_| direction == Direction::Undo);
+        let files = changes.into_iter().flat_map(|it| &it.left_out).map(|(_, file)| file);
+        files.filter(|it| only.is_none_or(|only| it.path == only)).cloned().collect()
     }
 
     /// What this conversation last left in each file, since the turn `from`.
     pub fn latest_contents(&self, from: u32) -> BTreeMap<&Path, &Option<Content>> {
         let steps = self.turns.range(from..).flat_map(|(_, turn)| {
-            turn.made
-                .iter()
-                .map(|(_, change)| change)
-                .chain(&turn.undo_steps)
-                .chain(&turn.redo_steps)
+            let made = turn.made.iter().map(|(_, change)| change);
+            made.chain(&turn.undo_steps).chain(&turn.redo_steps)
         });
         steps.map(|step| (step.path.as_path(), &step.after)).collect()
     }
@@ -125,17 +112,14 @@ impl History {
         passed_over: &[AnyPath],
     ) {
         let changes = self.turns.entry(turn).or_default();
-        changes
-            .passed_over
-            .extend(passed_over.iter().map(|AnyPath(path)| (direction, path.clone())));
         let (grown, shrunk) = match direction {
             Direction::Undo => (&mut changes.undo_steps, &mut changes.redo_steps),
             Direction::Redo => (&mut changes.redo_steps, &mut changes.undo_steps),
         };
         let written = paths(applied);
-        changes
-            .passed_over
-            .retain(|(other, path)| *other == direction || !written.contains(path.as_path()));
+        let passed = &mut changes.passed_over;
+        passed.extend(passed_over.iter().map(|AnyPath(path)| (direction, path.clone())));
+        passed.retain(|(other, path)| *other == direction || !written.contains(path.as_path()));
         shrunk.retain(|step| !written.contains(step.path.as_path()));
         grown.extend_from_slice(applied);
         if direction == Direction::Undo {

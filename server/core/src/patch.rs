@@ -57,12 +57,8 @@ impl Patch {
             text.lines().map(|line| format!("{mark}{line}\n")).collect()
         };
         let splices = self.0.iter().map(|Splice { line, old, new }| {
-            format!(
-                "@@ line {} @@\n{}{}",
-                line.saturating_add(1),
-                marked('-', old),
-                marked('+', new)
-            )
+            let number = line.saturating_add(1);
+            format!("@@ line {number} @@\n{}{}", marked('-', old), marked('+', new))
         });
         splices.collect()
     }

@@ -76,11 +76,8 @@ pub struct Pending {
 impl Call {
     /// Of a command that has been allowed.
     pub fn confinement(&self) -> Option<Confinement> {
-        if let Stage::Allowed(Grant::Run { confinement }) = self.stage {
-            Some(confinement)
-        } else {
-            None
-        }
+        let Stage::Allowed(Grant::Run { confinement }) = self.stage else { return None };
+        Some(confinement)
     }
 }
 
@@ -118,15 +115,8 @@ impl State {
                 self.usage.cost_usd = total_cost_usd.or(self.usage.cost_usd);
             }
             Event::Called { call, action, subagent } => {
-                self.calls.insert(
-                    *call,
-                    Call {
-                        action: action.clone(),
-                        subagent: *subagent,
-                        stage: Stage::AtGate,
-                        checkpoint: None,
-                    },
-                );
+                let (action, subagent, stage) = (action.clone(), *subagent, Stage::AtGate);
+                self.calls.insert(*call, Call { action, subagent, stage, checkpoint: None });
             }
             Event::Asked { call, digest, hunks, warnings } => {
                 let marks = self.set_aside.remove(digest).unwrap_or(Marks::new(*digest, *hunks));
@@ -270,7 +260,7 @@ impl State {
         if applied.is_empty() {
             return;
         }
-        let files = visible::list(applied.iter().map(|step| visible::path(&step.path)));
+        let files = visible::paths(applied.iter().map(|step| &step.path));
         self.untold.push(match direction {
             Direction::Undo => format!(
                 "The user undid your changes of turn {turn} to {files}. Do not make them again unless asked, \

@@ -46,32 +46,27 @@ impl Transaction {
 
 impl State {
     pub fn transactions(&self) -> impl Iterator<Item = Transaction> {
-        let edits = self.calls.keys().filter_map(|&call| self.transaction(Purpose::Edit(call)));
-        let landing = self.draft.iter().flat_map(|it| &it.landing);
-        let others = (landing.map(|it| Purpose::Landing(it.call))).chain(
-            (self.reverting.iter())
-                .map(|it| Purpose::Revert { turn: it.turn, direction: it.direction }),
-        );
-        edits.chain(others.filter_map(|purpose| self.transaction(purpose)))
+        let new = |purpose, steps: &[FileChange], saves: &[FileChange]| Transaction {
+            purpose,
+            steps: steps.into(),
+            saves: saves.into(),
+        };
+        let edits = self.calls.iter().filter_map(move |(call, open)| {
+            let Stage::Allowed(Grant::Write { change, moved, saves, .. }) = &open.stage else {
+                return None;
+            };
+            let steps: Vec<_> = moved.as_deref().into_iter().chain([change]).cloned().collect();
+            Some(new(Purpose::Edit(*call), &steps, saves))
+        });
+        let landing = self.draft.iter().flat_map(|draft| &draft.landing);
+        let landing = landing.map(move |it| new(Purpose::Landing(it.call), &it.steps, &it.saves));
+        let revert = self.reverting.iter().map(move |it| {
+            new(Purpose::Revert { turn: it.turn, direction: it.direction }, &it.steps, &it.saves)
+        });
+        edits.chain(landing).chain(revert)
     }
 
     pub fn transaction(&self, purpose: Purpose) -> Option<Transaction> {
-        let (steps, saves) = match purpose {
-            Purpose::Edit(call) => match &self.calls.get(&call)?.stage {
-                Stage::Allowed(Grant::Write { change, moved, saves, .. }) => {
-                    (moved.as_deref().into_iter().chain([change]).cloned().collect(), saves)
-                }
-                _ => return None,
-            },
-            Purpose::Landing(_) => {
-                let landing = self.draft.as_ref()?.landing.as_ref()?;
-                (landing.steps.clone(), &landing.saves)
-            }
-            Purpose::Revert { .. } => {
-                let revert = self.reverting.as_ref()?;
-                (revert.steps.clone(), &revert.saves)
-            }
-        };
-        Some(Transaction { purpose, steps, saves: saves.clone() })
+        self.transactions().find(|it| it.purpose == purpose)
     }
 }

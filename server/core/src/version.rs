@@ -47,6 +47,11 @@ impl Version {
         }
     }
 
+    /// Whatever their modes.
+    pub fn has_bytes_of(&self, other: &Self) -> bool {
+        self.digest() == other.digest() && self.is_present() == other.is_present()
+    }
+
     /// The same file with other text, in its own line endings, encoding and mode.
     pub fn with_text(&self, text: &str) -> Self {
         Self::file(text::encode_like(&self.bytes, text), self.mode().unwrap_or(Self::USUAL_MODE))

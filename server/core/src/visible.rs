@@ -121,12 +121,8 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
     let head = text.floor_char_boundary(most / 2);
     let tail = text.ceil_char_boundary(text.len() - most / 2);
-    Cow::Owned(format!(
-        "{}\n[… {} bytes truncated …]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    ))
+    let cut = tail - head;
+    Cow::Owned(format!("{}\n[… {cut} bytes truncated …]\n{}", &text[..head], &text[tail..]))
 }
 
 /// The first few names, and a count of the rest.
@@ -138,6 +134,16 @@ pub fn list(names: impl IntoIterator<Item = impl Display>) -> String {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
     }
+}
+
+/// A [`list`] of files.
+pub fn paths(files: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+    list(files.into_iter().map(path))
+}
+
+/// `None` if there are no parts.
+pub fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> Option<String> {
+    parts.into_iter().reduce(|all, next| all + separator + &next)
 }
 
 /// A file with the reason that it is named, as an entry of a list.

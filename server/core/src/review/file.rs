@@ -99,13 +99,13 @@ impl File {
 
     /// Whether the user has turned down every part of it, by hunks or by amending it away.
     pub fn is_dropped(&self) -> bool {
-        let changes_only_lines = !self.is_opaque
-            && self.before.is_present()
-            && !self.deletes()
-            && self.renamed_to.is_none();
         self.marks.rejects_all()
             || self.is_opaque && self.marks.hunks.contains(&HunkState::Rejected)
-            || changes_only_lines && self.proposal.hunks.is_empty()
+            || self.has_both_texts() && self.renamed_to.is_none() && self.proposal.hunks.is_empty()
+    }
+
+    fn has_both_texts(&self) -> bool {
+        !self.is_opaque && self.before.is_present() && !self.deletes()
     }
 
     /// The lines that it adds and removes, without the rejected hunks unless all of them are.
@@ -216,8 +216,7 @@ impl File {
     pub fn remarks(&self, shown: &str) -> Option<String> {
         let reasons = self.marks.reasons.iter().map(|reason| reason.text.clone());
         let comments = self.comments_in(shown).map(|(line, comment)| comment.quoted(line));
-        let all: Vec<String> = reasons.chain(comments).collect();
-        (!all.is_empty()).then(|| all.join("\n"))
+        visible::joined(reasons.chain(comments), "\n")
     }
 
     /// Tells the model how `written` differs from what it asked for, and why. `None` when it does not.
@@ -351,14 +350,10 @@ impl File {
                 *state = HunkState::Undecided;
             }
         }
-        let Marks { reasons, comments, needs_deciding_again, .. } = marks;
-        self.marks = Marks {
-            hunks: states,
-            reasons,
-            comments,
-            needs_deciding_again,
-            ..std::mem::take(&mut self.marks)
-        };
+        self.marks.hunks = states;
+        self.marks.reasons = marks.reasons;
+        self.marks.comments = marks.comments;
+        self.marks.needs_deciding_again = marks.needs_deciding_again;
     }
 
     /// Replaces the proposal, with its hunks undecided.
@@ -383,7 +378,7 @@ impl File {
 }
 
 fn unseen_changes(file: &File) -> Vec<String> {
-    let mode = match (file.before.mode(), file.after.mode()) {
+    let mut sentences = Vec::from_iter(match (file.before.mode(), file.after.mode()) {
         (Some(old), Some(new)) if old != new => {
             Some(format!("Its mode changes from {old:o} to {new:o}."))
         }
@@ -391,10 +386,9 @@ fn unseen_changes(file: &File) -> Vec<String> {
             Some(format!("It is executable, with mode {mode:o}."))
         }
         _ => None,
-    };
-    let has_both_texts = !file.is_opaque && file.before.is_present() && !file.deletes();
-    let is_restyled = has_both_texts && file.after.is_restyled_from(&file.before);
-    mode.into_iter()
-        .chain(is_restyled.then(|| "Its line endings or encoding change too.".into()))
-        .collect()
+    });
+    if file.has_both_texts() && file.after.is_restyled_from(&file.before) {
+        sentences.push("Its line endings or encoding change too.".into());
+    }
+    sentences
 }

@@ -64,10 +64,8 @@ impl Amendment {
     }
 
     pub(super) fn apply(&self, to: &Proposal) -> Option<Proposal> {
-        Some(Proposal::new(
-            self.base.apply(&to.base)?.into(),
-            self.proposed.apply(&to.proposed)?.into(),
-        ))
+        let (base, proposed) = (self.base.apply(&to.base)?, self.proposed.apply(&to.proposed)?);
+        Some(Proposal::new(base.into(), proposed.into()))
     }
 }
 
@@ -124,17 +122,15 @@ impl Marks {
         let rejected = visible::list(numbered.map(|(number, _)| number));
         let mut parts = Vec::new();
         if !rejected.is_empty() {
-            parts.push(format!(
-                "They rejected these of its {} hunks: {rejected}.",
-                self.hunks.len()
-            ));
+            let all = self.hunks.len();
+            parts.push(format!("They rejected these of its {all} hunks: {rejected}."));
         }
         if let Some(amendment) = self.amendment.as_ref().filter(|it| !it.proposed.0.is_empty()) {
             parts.push(format!("They amended it:\n{}", fenced_diff(&amendment.proposed.shown())));
         }
         parts.extend(self.reasons.iter().map(|reason| format!("They said: {}", reason.text)));
         parts.extend(self.comments.iter().map(|comment| comment.quoted(comment.line)));
-        (!parts.is_empty()).then(|| parts.join("\n"))
+        visible::joined(parts, "\n")
     }
 }
 

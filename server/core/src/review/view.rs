@@ -8,6 +8,9 @@ use crate::merge::{self, Block};
 use crate::text;
 use crate::version::Version;
 
+const AT_ODDS: &str =
+    "the file changed on disk, and so did the same lines of its buffer. Save or reload it first.";
+
 /// A file on disk and in the editor.
 #[derive(Clone, Debug, Default)]
 pub struct Current {
@@ -69,35 +72,30 @@ impl View {
     /// The file alone, before any change is set against it.
     pub fn of(current: Current) -> Self {
         let mut obstacle = current.fault.clone().map(Obstacle::Unusable);
-        let unsaved = current.typing.as_ref().and_then(|typing| {
+        let unsaved = current.typing.as_ref().and_then(|Typing { text, saved }| {
             let on_disk = current.disk.text().unwrap_or_default();
-            if text::same(&typing.text, &on_disk) {
+            if text::same(text, &on_disk) {
                 return None;
             }
-            let merged = merge::three_way(&typing.saved, &typing.text, &on_disk);
-            Some(merged.map_or_else(
-                |_| {
-                    let why = "the file changed on disk, and so did the same lines of its buffer. Save or reload it first.";
-                    obstacle = Some(Obstacle::Unusable(why.into()));
-                    typing.text.as_str().into()
-                },
-                Arc::from,
-            ))
+            let merged = merge::three_way(saved, text, &on_disk);
+            if merged.is_err() {
+                obstacle = Some(Obstacle::Unusable(AT_ODDS.into()));
+            }
+            Some(merged.as_deref().unwrap_or(text).into())
         });
         Self { current, unsaved, obstacle, ..Self::default() }
     }
 
     pub fn new(file: &File, current: Current) -> Self {
         let mut view = Self::of(current);
-        let own_text = view.unsaved.clone().or_else(|| {
-            let is_base = view.current.disk.digest() == file.before.digest()
-                && view.current.disk.is_present() == file.before.is_present();
-            match () {
-                _ if file.is_opaque => None,
-                _ if is_base => Some(file.original.base.clone()),
-                _ => view.current.disk.text().map(Arc::from),
+        let own_text = match &view.unsaved {
+            Some(unsaved) => Some(unsaved.clone()),
+            None if file.is_opaque => None,
+            None if view.current.disk.has_bytes_of(&file.before) => {
+                Some(file.original.base.clone())
             }
-        });
+            None => view.current.disk.text().map(Arc::from),
+        };
         let (base, kept) = (&file.proposal.base, file.kept());
         view.text = match &own_text {
             Some(text) => text.clone(),

@@ -118,9 +118,8 @@ impl Context {
 
     pub fn send_item(&self, item: Item) {
         let item = wire::item(item, &self.id, self.project.root(), &self.editor);
-        self.editor
-            .outbox
-            .notify(methods::ITEM, ItemUpdate { conversation: self.id.clone(), item });
+        let update = ItemUpdate { conversation: self.id.clone(), item };
+        self.editor.outbox.notify(methods::ITEM, update);
     }
 
     /// Adds a line of Countersign's own to the transcript.
@@ -185,6 +184,11 @@ impl Context {
 
     pub fn progress_token(&self) -> String {
         format!("countersign/turn/{}/{}", self.id, self.state().turn)
+    }
+
+    /// The editor's names for files of the workspace.
+    pub fn uris(&self, relative: &[PathBuf]) -> Vec<String> {
+        relative.iter().map(|path| self.editor.uri_of(&self.project.root().join(path))).collect()
     }
 
     /// Where a Markdown page of this conversation goes.

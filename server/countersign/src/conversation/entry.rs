@@ -27,16 +27,12 @@ impl Entry {
     pub fn new(project: &Project, file: File, flags: Vec<String>) -> Self {
         let looked_at = Some((None, stamps(project, &file)));
         let view = View::new(&file, current(project, &file.path, file.renamed_to.as_deref(), None));
-        Self { looked_at, flags, ..Self::with(file, view) }
+        Self { in_draft: file.original.clone(), file, view, flags, looked_at }
     }
 
     /// For a text that is no file, such as a plan.
     pub fn of_text(file: File) -> Self {
         let view = View::new(&file, Current::default());
-        Self::with(file, view)
-    }
-
-    fn with(file: File, view: View) -> Self {
         Self { in_draft: file.original.clone(), file, view, flags: Vec::new(), looked_at: None }
     }
 

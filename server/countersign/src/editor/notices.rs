@@ -12,6 +12,7 @@ use crate::wire;
 /// A longer message would make Neovim ask for Enter.
 const MESSAGE_CHARS: usize = 50;
 
+#[derive(Clone)]
 pub struct Notice {
     pub level: Level,
     pub message: String,
@@ -49,16 +50,12 @@ impl Notice {
 
 impl Editor {
     pub fn tell(&self, notice: Notice) {
-        let Notice { level, problem, .. } = notice;
-        let (conversation, message, actions) =
-            (notice.conversation.clone(), notice.message.clone(), notice.actions.clone());
+        let Notice { conversation, level, message, problem, actions, .. } = notice.clone();
         if !self.is_extension {
             self.outbox.show_message(level, &message);
         }
-        self.outbox.notify(
-            methods::NOTICE,
-            protocol::Notice { conversation, level, message, problem, actions },
-        );
+        let told = protocol::Notice { conversation, level, message, problem, actions };
+        self.outbox.notify(methods::NOTICE, told);
         self.pin(notice);
     }
 
@@ -70,10 +67,10 @@ impl Editor {
     }
 
     /// Tells the result of a command, which an extension shows itself, in place of the conversation's notices.
-    pub fn sum_up_for_plain_editor(&self, conversation: &str, notice: Notice) {
+    pub fn sum_up_for_plain_editor(&self, conversation: &str, result: &str) {
         if !self.is_extension {
             self.notices.borrow_mut().clear(conversation);
-            self.tell(notice);
+            self.tell(Notice::new(Level::Info, result));
         }
     }
 
@@ -96,15 +93,8 @@ impl Editor {
         if let Err(failure) = self.setup.write_page(&path, &page) {
             return tracing::warn!(%failure, "a notice has no page");
         }
-        let marker = Marker {
-            path,
-            span: Span::HEADING,
-            level: notice.level,
-            code,
-            message: notice.message.clone(),
-            id,
-            hunk: None,
-        };
+        let (level, message) = (notice.level, notice.message.clone());
+        let marker = Marker { path, span: Span::HEADING, level, code, message, id, hunk: None };
         notices.standing.push_back((marker, notice));
         if notices.standing.len() > limits::NOTICES {
             notices.standing.pop_front();

@@ -7,7 +7,7 @@ use std::time::Instant;
 use countersign_core::action::Action;
 use countersign_core::change::Digest;
 use countersign_core::event::HunkState;
-use countersign_core::review::Obstacle;
+use countersign_core::review::{Comment, Obstacle};
 use countersign_core::state::{Call, Stage};
 use countersign_core::{diff, text, visible};
 use countersign_protocol::{
@@ -64,30 +64,29 @@ impl<'a> Approval<'a> {
         Offers(self)
     }
 
+    /// Its change to a file, if that has lines in the workspace to sit on.
+    fn in_workspace(&self) -> Option<&'a Entry> {
+        self.edit.filter(|it| !it.file.is_opaque && it.view.current.disk.digest().is_some())
+    }
+
     /// Editors keep showing a file's old text, so each version of a proposal has a page of its own.
     pub fn page(&self) -> PathBuf {
-        let version = match self.edit.filter(|_| !self.needs_page()) {
-            Some(Entry { file, view, .. }) => Digest::of_value(&(
-                self.digest,
-                &file.marks.hunks,
-                self.is_blocked().then(|| view.name()),
-            )),
-            None => self.digest,
-        };
+        let version = self.in_workspace().map_or(self.digest, |Entry { file, view, .. }| {
+            let conflict = self.is_blocked().then(|| view.name());
+            Digest::of_value(&(self.digest, &file.marks.hunks, conflict))
+        });
         let name = self.subject.id("approval");
         self.cx.page(&format!("{name:.22}-{version:.6}"))
     }
 
-    /// Whether it has no line in the workspace to sit on.
     pub fn needs_page(&self) -> bool {
-        self.edit
-            .is_none_or(|edit| edit.file.is_opaque || edit.view.current.disk.digest().is_none())
+        self.in_workspace().is_none()
     }
 
     /// The file that its diagnostics are on.
     pub fn anchor(&self) -> PathBuf {
-        let edit = self.edit.filter(|_| !self.needs_page());
-        edit.map_or_else(|| self.page(), |edit| self.cx.project.root().join(&edit.file.path))
+        let root = self.cx.project.root();
+        self.in_workspace().map_or_else(|| self.page(), |edit| root.join(&edit.file.path))
     }
 
     /// A draft's file that has been decided has no diagnostics, and its decisions can still be changed.
@@ -97,36 +96,26 @@ impl<'a> Approval<'a> {
 
     /// Where each hunk is in the editor's text.
     pub fn spans(&self) -> Vec<Span> {
-        let Some(Entry { file, view, .. }) = self.edit.filter(|_| !self.needs_page()) else {
-            return Vec::new();
-        };
+        let Some(Entry { file, view, .. }) = self.in_workspace() else { return Vec::new() };
         let (buffers, encoding) = (self.cx.editor.buffers.borrow(), self.cx.editor.traits.encoding);
         let in_editor = buffers.get(&self.anchor()).map(|buffer| text::normalize(&buffer.text));
         let shown = in_editor.as_deref().unwrap_or(&view.text);
         let lines = diff::lines(shown);
-        file.proposal
-            .hunks_in_current(shown)
-            .iter()
-            .map(|it| Span::over(&lines, it, encoding))
-            .collect()
+        let hunks = file.proposal.hunks_in_current(shown);
+        hunks.iter().map(|it| Span::over(&lines, it, encoding)).collect()
     }
 
     /// Where its diagnostics are: one for each hunk that is undecided or in conflict, or else one for the whole.
     pub fn places(&self) -> Vec<(Span, Option<usize>)> {
-        let Some(edit) = self.edit.filter(|_| !self.needs_page()) else {
-            return vec![(Span::HEADING, None)];
-        };
+        let Some(edit) = self.in_workspace() else { return vec![(Span::HEADING, None)] };
         let (spans, conflicts) = (self.spans(), self.conflicts_by_hunk());
         let is_open = |hunk: usize| {
             edit.file.marks.hunks[hunk] == HunkState::Undecided || !conflicts[hunk].is_empty()
         };
         let open: Vec<_> =
             (0..spans.len()).filter(|it| is_open(*it)).map(|it| (spans[it], Some(it))).collect();
-        if open.is_empty() {
-            vec![(spans.first().copied().unwrap_or_default(), None)]
-        } else {
-            open
-        }
+        let first = spans.first().copied().unwrap_or_default();
+        if open.is_empty() { vec![(first, None)] } else { open }
     }
 
     pub fn markers(&self) -> Vec<Marker> {
@@ -136,7 +125,7 @@ impl<'a> Approval<'a> {
         let (title, detail, warnings) = (self.title(), self.detail(), self.warnings());
         let is_whole = title.contains(&detail)
             || matches!(self.kind(), ApprovalKind::Plan | ApprovalKind::Draft);
-        let conflicts = self.conflicts_by_hunk();
+        let (code, conflicts) = (self.code(), self.conflicts_by_hunk());
         let is_placed = conflicts.iter().any(|of_hunk| !of_hunk.is_empty());
         let proposal = self.edit.map(|edit| &edit.file.proposal);
         let sides =
@@ -144,12 +133,11 @@ impl<'a> Approval<'a> {
         let marker = |(span, hunk): (Span, Option<usize>)| {
             // A conflict is marked on its own hunks alone. Its warning comes first.
             let is_elsewhere = is_placed && hunk.is_some_and(|hunk| conflicts[hunk].is_empty());
-            let lines = (!is_whole)
-                .then_some(&detail)
-                .into_iter()
-                .chain(&warnings[usize::from(is_elsewhere)..]);
-            let (mut position, mut body) =
-                (String::new(), lines.map(|line| format!("\n{line}")).collect::<String>());
+            let (mut position, mut body) = (String::new(), String::new());
+            let warnings = &warnings[usize::from(is_elsewhere)..];
+            for line in (!is_whole).then_some(&detail).into_iter().chain(warnings) {
+                body += &format!("\n{line}");
+            }
             if let (Some(index), Some((hunks, old, new))) = (hunk, &sides) {
                 if hunks.len() > 1 {
                     position = format!(", hunk {} of {}", index + 1, hunks.len());
@@ -157,30 +145,18 @@ impl<'a> Approval<'a> {
                 body += &quoted('-', &old[hunks[index].old.clone()]);
                 body += &quoted('+', &new[hunks[index].new.clone()]);
             }
-            Marker {
-                path: self.anchor(),
-                span,
-                level: if self.is_blocked() && !is_elsewhere {
-                    Level::Error
-                } else {
-                    Level::Warning
-                },
-                code: self.code(),
-                message: format!("{}: {title}{position}{body}", self.asker()),
-                id: self.id(),
-                hunk,
-            }
+            let is_error = self.is_blocked() && !is_elsewhere;
+            let level = if is_error { Level::Error } else { Level::Warning };
+            let message = format!("{}: {title}{position}{body}", self.asker());
+            Marker { path: self.anchor(), span, level, code, message, id: self.id(), hunk }
         };
         self.places().into_iter().map(marker).collect()
     }
 
     pub fn summary(&self) -> protocol::Approval {
         let (editor, action) = (&self.cx.editor, &self.call.action);
-        let (folder, model_description) = match action {
-            Action::Command { cwd, description, .. } => (
-                Some(visible::path(cwd)),
-                description.as_deref().map(|it| visible::headline(it, 300)),
-            ),
+        let (folder, claim) = match action {
+            Action::Command { cwd, description, .. } => (Some(cwd), description.as_deref()),
             _ => (None, None),
         };
         let questions =
@@ -190,7 +166,7 @@ impl<'a> Approval<'a> {
             options: it.options.iter().map(wire::choice).collect(),
             multiple: it.multiple,
         });
-        let draft = self.draft.offer().filter(|_| matches!(self.subject, Subject::File(_)));
+        let draft = self.draft.whole().filter(|_| matches!(self.subject, Subject::File(_)));
         let edit = self.edit.map(|edit @ Entry { file, view, .. }| EditSummary {
             uri: editor.uri_of(&self.cx.project.root().join(&file.path)),
             path: visible::path(&file.path),
@@ -200,7 +176,7 @@ impl<'a> Approval<'a> {
             removed: file.size().1 as u32,
             unsaved: view.is_unsaved(),
             conflict: self.is_blocked(),
-            draft: draft.map(|offer| Subject::Call(offer.seen.call).id(&self.cx.id)),
+            draft: draft.map(|whole| whole.id(&self.cx.id)),
             state: match edit.is_decided() {
                 false => protocol::HunkState::Undecided,
                 true if file.is_dropped() => protocol::HunkState::Rejected,
@@ -218,8 +194,8 @@ impl<'a> Approval<'a> {
             line: self.places().first().map_or(0, |(span, _)| span.start.line),
             page: editor.uri_of(&self.page()),
             detail: self.detail(),
-            folder,
-            model_description,
+            folder: folder.map(visible::path),
+            model_description: claim.map(|it| visible::headline(it, 300)),
             warnings: self.warnings(),
             edit,
             questions: questions.collect(),
@@ -253,15 +229,16 @@ impl<'a> Approval<'a> {
                     .map(|(it, index)| conflict(it.opening..it.closing + 1, Some(index)))
                     .collect(),
             };
-            let comments = file.comments_in(&view.merged);
+            let comment = |(line, it): (usize, &Comment)| LineComment {
+                line: line as u32,
+                text: it.text.clone(),
+            };
             EditReview {
                 current: view.text.to_string(),
                 base: view.name().to_string(),
                 proposed: view.merged.to_string(),
                 hunks: hunks.collect(),
-                comments: comments
-                    .map(|(line, it)| LineComment { line: line as u32, text: it.text.clone() })
-                    .collect(),
+                comments: file.comments_in(&view.merged).map(comment).collect(),
                 conflicts,
             }
         });
@@ -301,10 +278,12 @@ impl<'a> Approval<'a> {
     }
 
     pub(super) fn title(&self) -> String {
+        if let Some(offer) = self.draft.offer().filter(|_| self.is_whole_draft()) {
+            return Summary::title(&offer.summary, self.draft.entries());
+        }
         let Some(Entry { file, .. }) = self.edit else {
             let plan = self.amended_plan().map(|text| Action::Plan { text: text.into() });
-            let own = || plan.as_ref().unwrap_or(&self.call.action).title(self.cx.project.root());
-            return self.draft_heading().map_or_else(own, |(title, _)| title);
+            return plan.as_ref().unwrap_or(&self.call.action).title(self.cx.project.root());
         };
         let (name, (added, removed)) = (visible::path(&file.path), file.size());
         let what = match &file.renamed_to {
@@ -340,17 +319,19 @@ impl<'a> Approval<'a> {
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        let recorded = match (&self.call.stage, self.waiting) {
-            (Stage::Pending(pending), Some(_)) => pending.warnings.clone(),
-            _ => self.draft_heading().map(|(_, warnings)| warnings).unwrap_or_default(),
+        let recorded = match (&self.call.stage, self.draft.offer()) {
+            (_, Some(offer)) if self.is_whole_draft() => {
+                Summary::warnings(&offer.summary, self.draft.entries())
+            }
+            (Stage::Pending(pending), _) if self.waiting.is_some() => pending.warnings.clone(),
+            _ => Vec::new(),
         };
         let of_edit = self.edit.map(Entry::warnings).unwrap_or_default();
         of_edit.into_iter().chain(recorded.iter().map(|warning| visible::text(warning))).collect()
     }
 
-    fn draft_heading(&self) -> Option<(String, Vec<String>)> {
-        let offer = self.draft.offer().filter(|it| self.subject == Subject::Call(it.seen.call))?;
-        Some(Summary::heading(offer.summary.as_ref(), self.draft.entries()))
+    fn is_whole_draft(&self) -> bool {
+        self.draft.whole() == Some(self.subject)
     }
 
     fn amended_plan(&self) -> Option<&str> {

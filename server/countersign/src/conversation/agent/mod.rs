@@ -8,7 +8,7 @@ pub mod reads;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
-use countersign_core::event::{self, CallOutcome, ItemId};
+use countersign_core::event::{self, ItemId};
 use countersign_core::limits;
 use countersign_host::shell;
 use countersign_policy::gate::Sandboxing;
@@ -251,7 +251,7 @@ impl Agent {
     /// Ends a call that was allowed but cannot go ahead.
     pub fn give_up(&mut self, cx: &mut Context, call: ItemId, why: String) {
         let message = format!("The call was approved, but it failed. {why}");
-        cx.record(event::Event::Finished { call, outcome: CallOutcome::Failed, output: why });
+        cx.record(event::Event::failed(call, why));
         self.deny(call, message);
     }
 

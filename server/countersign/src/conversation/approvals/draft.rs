@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use countersign_core::change::Digest;
 use countersign_core::decide::{Refusal, Seen};
-use countersign_core::event::{HunkState, ItemId};
+use countersign_core::event::HunkState;
 use countersign_core::review::{File, Marks, Obstacle};
 use countersign_core::{draft, limits, visible};
 use countersign_protocol::{Decision, Level};
 
 use super::decisions::{Outcome, Verb, said, work_on};
-use super::marked;
+use super::{Subject, marked};
 use crate::conversation::context::{Context, Effect};
 use crate::conversation::drafts::{Collected, Summary};
 use crate::conversation::entry::Entry;
@@ -34,8 +34,8 @@ pub struct DraftReview {
     undecided: BTreeSet<usize>,
     offer: Option<Offer>,
     next_to_look_at: usize,
-    changed_calls: BTreeSet<ItemId>,
-    changed_files: BTreeSet<FileId>,
+    /// What the editor has to be told about again.
+    pub(super) changed: BTreeSet<Subject>,
 }
 
 /// The approval of the whole, while it is pending.
@@ -56,6 +56,11 @@ impl FileId {
 impl DraftReview {
     pub fn offer(&self) -> Option<&Offer> {
         self.offer.as_ref()
+    }
+
+    /// The approval of the whole.
+    pub fn whole(&self) -> Option<Subject> {
+        Some(Subject::Call(self.offer.as_ref()?.seen.call))
     }
 
     /// The files under review, decided or not.
@@ -101,7 +106,8 @@ impl DraftReview {
             }
             Err(failure) => Err(failure),
         };
-        let (title, warnings) = Summary::heading(summary.as_ref(), &self.entries);
+        let title = Summary::title(&summary, &self.entries);
+        let warnings = Summary::warnings(&summary, &self.entries);
         let origins: Vec<_> =
             self.entries.iter().map(|it| (it.file.marks.origin, &it.flags)).collect();
         let digest = Digest::of_value(&(origins, summary.as_ref().map_err(|it| &it.message)));
@@ -141,15 +147,11 @@ impl DraftReview {
     /// The line comments, for a prompt: what the user typed, and the same with each file and line that it is about.
     pub fn comments(&self) -> Option<(String, String)> {
         let (mut typed, mut quoted) = (Vec::new(), Vec::new());
-        for Entry { file, view, .. } in
-            self.entries().iter().filter(|it| !it.file.marks.comments.is_empty())
-        {
+        let commented = self.entries().iter().filter(|it| !it.file.marks.comments.is_empty());
+        for Entry { file, view, .. } in commented {
             let lines = file.comments_in(&view.merged).map(|(line, comment)| comment.quoted(line));
-            quoted.push(format!(
-                "In {}:\n{}",
-                visible::path(file.new_path()),
-                lines.collect::<Vec<_>>().join("\n")
-            ));
+            let lines: Vec<_> = lines.collect();
+            quoted.push(format!("In {}:\n{}", visible::path(file.new_path()), lines.join("\n")));
             typed.extend(file.marks.comments.iter().map(|comment| comment.text.as_str()));
         }
         (!typed.is_empty()).then(|| (typed.join("\n"), quoted.join("\n\n")))
@@ -254,10 +256,6 @@ impl DraftReview {
         }
     }
 
-    pub(super) fn take_changed(&mut self) -> (BTreeSet<ItemId>, BTreeSet<FileId>) {
-        (std::mem::take(&mut self.changed_calls), std::mem::take(&mut self.changed_files))
-    }
-
     fn land(
         &mut self,
         cx: &mut Context,
@@ -289,20 +287,15 @@ impl DraftReview {
     fn news(&self) -> Option<String> {
         let touched = self.entries().iter().filter(|entry| !entry.file.marks.is_untouched());
         let news = touched.filter_map(|Entry { file, .. }| {
-            let outcome = match file.is_dropped() {
-                true => {
-                    Some("The user rejected this change. Do not make it again unless asked.".into())
-                }
-                false => file.report(&file.kept()),
-            };
-            let said = file.remarks(&file.kept()).map(|said| format!("The user said:\n{said}"));
-            let parts: Vec<String> = outcome.into_iter().chain(said).collect();
-            (!parts.is_empty())
-                .then(|| format!("About {}:\n{}", visible::path(&file.path), parts.join("\n")))
+            let rejected = "The user rejected this change. Do not make it again unless asked.";
+            let kept = file.kept();
+            let outcome =
+                if file.is_dropped() { Some(rejected.into()) } else { file.report(&kept) };
+            let said = file.remarks(&kept).map(|said| format!("The user said:\n{said}"));
+            let parts = visible::joined(outcome.into_iter().chain(said), "\n")?;
+            Some(format!("About {}:\n{parts}", visible::path(&file.path)))
         });
-        let news = news.collect::<Vec<_>>().join("\n\n");
-        (!news.is_empty())
-            .then(|| visible::shorten(&news, limits::ATTACHED_TEXT_BYTES).into_owned())
+        Some(visible::shorten(&visible::joined(news, "\n\n")?, limits::ATTACHED_TEXT_BYTES).into())
     }
 
     /// Replaces the files with those of the draft as it is now, and carries the user's work over to them.
@@ -342,9 +335,7 @@ impl DraftReview {
     }
 
     fn set_entries(&mut self, entries: Vec<Entry>) {
-        self.places = (entries.iter().zip(0..))
-            .map(|(it, place)| (FileId::of(&it.file.path), place))
-            .collect();
+        self.places = entries.iter().map(|it| FileId::of(&it.file.path)).zip(0..).collect();
         self.undecided = (0..entries.len()).filter(|place| !entries[*place].is_decided()).collect();
         self.entries = entries;
     }
@@ -360,13 +351,13 @@ impl DraftReview {
         };
         // The last undecided file's actions land the draft, so they change along with any other file.
         let places = self.undecided.iter().take(2).chain([&place]);
-        self.changed_files.extend(places.map(|place| FileId::of(&self.entries[*place].file.path)));
-        self.changed_calls.extend(self.offer.as_ref().map(|offer| offer.seen.call));
+        let files = places.map(|place| FileId::of(&self.entries[*place].file.path));
+        self.changed.extend(files.map(Subject::File));
+        self.changed.extend(self.whole());
     }
 
     fn note_all_changed(&mut self) {
-        self.changed_files.extend(self.places.keys());
-        self.changed_calls.extend(self.offer.as_ref().map(|offer| offer.seen.call));
+        self.changed.extend(self.places.keys().copied().map(Subject::File).chain(self.whole()));
     }
 }
 
@@ -377,14 +368,14 @@ fn marks_of<'a>(files: impl Iterator<Item = &'a File>) -> BTreeMap<PathBuf, Mark
 
 fn close_empty(cx: &mut Context, summary: &Summary) {
     let left_out = visible::list(&summary.left_out);
-    let left_out = (!left_out.is_empty()).then(|| format!(" Left out: {left_out}."));
-    let news = left_out
-        .as_ref()
-        .map(|it| format!("Your last draft had nothing to land, and is gone.{it}"));
+    let (mut news, mut message) = (None, "The draft has nothing to land.".to_owned());
+    if !left_out.is_empty() {
+        news = Some(format!(
+            "Your last draft had nothing to land, and is gone. Left out: {left_out}."
+        ));
+        message += &format!(" Left out: {left_out}.");
+    }
     cx.record(draft::Input::Close { news });
     cx.effects.push_back(Effect::ClearDraft);
-    cx.announce(
-        Level::Info,
-        format!("The draft has nothing to land.{}", left_out.unwrap_or_default()),
-    );
+    cx.announce(Level::Info, message);
 }

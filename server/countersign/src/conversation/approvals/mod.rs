@@ -164,9 +164,8 @@ impl Approvals {
     }
 
     pub fn take_changed(&mut self) -> Vec<Subject> {
-        let (whole, files) = self.draft.take_changed();
-        let calls = std::mem::take(&mut self.changed).into_iter().chain(whole).map(Subject::Call);
-        calls.chain(files.into_iter().map(Subject::File)).collect()
+        let calls = std::mem::take(&mut self.changed).into_iter().map(Subject::Call);
+        calls.chain(std::mem::take(&mut self.draft.changed)).collect()
     }
 
     /// The user is looking, so nothing expires just yet.

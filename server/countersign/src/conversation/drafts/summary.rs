@@ -1,5 +1,7 @@
 //! What landing a draft would do, in plain text: its files, what ran, whether it is tested, and what stays behind.
 
+use std::path::PathBuf;
+
 use countersign_core::change::Why;
 use countersign_core::draft::Ran;
 use countersign_core::visible::{self, because};
@@ -8,7 +10,7 @@ use serde::Serialize;
 
 use crate::conversation::entry::Entry;
 use crate::conversation::test_runs;
-use crate::failure::Failure;
+use crate::failure::Result;
 
 /// Of the files, and of the commands.
 const LISTED: usize = 100;
@@ -31,28 +33,20 @@ impl Summary {
     pub fn new(changes: &Changes, commands: &[Ran]) -> Self {
         let test_runs::Standing { text, mut warnings } = test_runs::standing(commands, changes);
         let secrets = changes.left_out.iter().filter(|file| file.why == Why::Secret);
-        let secrets = visible::list(secrets.map(|file| visible::path(&file.path)));
-        warnings.extend(
-            (!secrets.is_empty())
-                .then(|| format!("Changes to secret files do not land: {secrets}.")),
-        );
+        warnings.extend(naming("Changes to secret files do not land", secrets.map(|it| &it.path)));
 
         let skipped = commands.len().saturating_sub(LISTED);
         let earlier =
             (skipped > 0).then(|| format!("({skipped} earlier ones are in the transcript)"));
-        let git = changes
-            .git
-            .iter()
-            .map(|path| because(path, "commits and branches made in a draft never land"));
+        let rows = commands[skipped..].iter().map(test_runs::row);
+        let never = "commits and branches made in a draft never land";
+        let git = changes.git.iter().map(|path| because(path, never));
         let left_out = git.chain(changes.left_out.iter().map(|file| because(&file.path, file.why)));
         Self {
             tests: text,
             was_tested: commands.iter().any(|ran| ran.tested.is_some()),
             warnings,
-            commands: earlier
-                .into_iter()
-                .chain(commands[skipped..].iter().map(test_runs::row))
-                .collect(),
+            commands: earlier.into_iter().chain(rows).collect(),
             left_out: first(LEFT_OUT_LISTED, changes.git.len() + changes.left_out.len(), left_out),
             holds_other_work: changes.holds_other_work,
             has_history: !changes.git.is_empty(),
@@ -69,39 +63,32 @@ impl Summary {
         })
     }
 
-    /// The title and the warnings of the approval of the whole. Rejected files and hunks count for nothing.
-    pub fn heading(summary: Result<&Self, &Failure>, entries: &[Entry]) -> (String, Vec<String>) {
-        let summary = match summary {
-            Ok(summary) => summary,
-            Err(cause) => {
-                let warning = format!("{cause} Send a prompt to go on in it, or discard it.");
-                return ("Draft that cannot land".into(), vec![warning]);
-            }
-        };
+    /// Of the approval of the whole. Rejected files and hunks count for nothing, here and in the warnings.
+    pub fn title(summary: &Result<Self>, entries: &[Entry]) -> String {
+        if summary.is_err() {
+            return "Draft that cannot land".into();
+        }
         let (added, removed) =
             kept(entries).map(|it| it.file.size()).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
-        let title = format!(
-            "Draft of {} (+{added} -{removed})",
-            visible::count(kept(entries).count(), "file")
-        );
-        let named = |wanted: fn(&Entry) -> bool, heading: &str| {
-            let names = visible::list(
-                kept(entries).filter(|it| wanted(it)).map(|it| visible::path(&it.file.path)),
-            );
-            (!names.is_empty()).then(|| format!("{heading}: {names}."))
+        format!("Draft of {} (+{added} -{removed})", visible::count(kept(entries).count(), "file"))
+    }
+
+    pub fn warnings(summary: &Result<Self>, entries: &[Entry]) -> Vec<String> {
+        let (mut warnings, was_tested) = match summary {
+            Ok(summary) => (summary.warnings.clone(), summary.was_tested),
+            Err(why) => return vec![format!("{why} Send a prompt to go on in it, or discard it.")],
         };
-        let is_amended = |entry: &Entry| {
-            entry.file.marks.amendment.is_some() && entry.file.proposal != entry.in_draft
-        };
-        let untested = summary.was_tested && kept(entries).any(is_amended);
-        let warnings = (summary.warnings.iter().cloned())
-            .chain(named(
-                |it| !it.flags.is_empty() || it.file.marks.needs_deciding_again,
-                "Flagged",
-            ))
-            .chain(untested.then(|| "You amended the draft after the last test run.".into()))
-            .chain(named(|it| it.view.obstacle.is_some(), "In conflict with your own changes"));
-        (title, warnings.collect())
+        let flagged =
+            kept(entries).filter(|it| !it.flags.is_empty() || it.file.marks.needs_deciding_again);
+        warnings.extend(naming("Flagged", flagged.map(|it| &it.file.path)));
+        let is_amended =
+            |it: &Entry| it.file.marks.amendment.is_some() && it.file.proposal != it.in_draft;
+        if was_tested && kept(entries).any(is_amended) {
+            warnings.push("You amended the draft after the last test run.".into());
+        }
+        let blocked = kept(entries).filter(|it| it.view.obstacle.is_some()).map(|it| &it.file.path);
+        warnings.extend(naming("In conflict with your own changes", blocked));
+        warnings
     }
 
     pub fn text(&self, entries: &[Entry]) -> String {
@@ -117,6 +104,12 @@ impl Summary {
             filled.map(|(heading, lines)| format!("\n\n{heading}:\n  {}", lines.join("\n  ")));
         self.tests.clone() + &sections.collect::<String>()
     }
+}
+
+/// A sentence that lists files, if there are any.
+fn naming<'a>(heading: &str, files: impl Iterator<Item = &'a PathBuf>) -> Option<String> {
+    let names = visible::paths(files);
+    (!names.is_empty()).then(|| format!("{heading}: {names}."))
 }
 
 fn kept(entries: &[Entry]) -> impl Iterator<Item = &Entry> {

@@ -2,7 +2,7 @@
 
 use countersign_core::change::FileChange;
 use countersign_core::draft;
-use countersign_core::event::{CallOutcome, Direction, Event, ItemId};
+use countersign_core::event::{Direction, Event, ItemId};
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible::{self, because};
 use countersign_host::transaction::Outcome;
@@ -39,11 +39,11 @@ pub fn end(
                 summary += &format!(" The next {direction} goes on to another turn.");
                 passed_over.extend(to_try_again);
             }
-            let (item, passed_over) =
-                (cx.next_item(), passed_over.into_iter().map(Into::into).collect());
+            let passed_over = passed_over.into_iter().map(Into::into).collect();
+            let (item, applied) = (cx.next_item(), outcome.done);
             cx.record(Event::RevertFinished {
                 item,
-                applied: outcome.done,
+                applied,
                 passed_over,
                 summary: summary.clone(),
             });
@@ -75,13 +75,10 @@ fn end_edit(
         }
     };
     let turn = cx.state().turn;
-    let is_recorded =
-        cx.state().history.turn(turn).is_some_and(|it| it.made.iter().any(|it| it.0 == call));
-    if !files.is_empty() && !is_recorded {
+    if !files.is_empty() && cx.state().history.turn_of(call).is_none() {
         cx.record(Event::Changed { call, turn, files, left_out: Vec::new() });
     }
-    let outcome = if result.is_ok() { CallOutcome::Done } else { CallOutcome::Failed };
-    cx.record(Event::Finished { call, outcome, output: result.clone().err().unwrap_or_default() });
+    cx.record(result.clone().map_or_else(|why| Event::failed(call, why), |()| Event::done(call)));
     result.map_err(Failure::new)
 }
 
@@ -93,7 +90,7 @@ fn end_landing(
     failed: &[String],
 ) -> Result<String> {
     if !failed.is_empty() {
-        let rest = match visible::list(done.iter().map(|step| visible::path(&step.path))) {
+        let rest = match visible::paths(done.iter().map(|step| &step.path)) {
             stuck if stuck.is_empty() => "Your other files are as they were.".into(),
             stuck => format!("These files were written, and could not be put back: {stuck}."),
         };
@@ -104,9 +101,8 @@ fn end_landing(
     let message = format!("Landed the draft in {}.", visible::count(done.len(), "file"));
     cx.record(draft::Input::Landed { changed: changes_among(done) });
     cx.effects.push_back(Effect::ClearDraft);
-    cx.editor.pin_for_plain_editor(
-        cx.anchored("changed", cx.undoable(Level::Info, &message, Some(call))),
-    );
+    let landed = cx.undoable(Level::Info, &message, Some(call));
+    cx.editor.pin_for_plain_editor(cx.anchored("changed", landed));
     Ok(message)
 }
 

@@ -6,24 +6,22 @@ mod undo;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use countersign_core::change::Digest;
+use countersign_core::change::{Digest, FileChange};
 use countersign_core::event::{Direction, ItemId};
 use countersign_core::review::Hindrance;
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible;
 use countersign_host::transaction::{self, Outcome};
 use countersign_host::write_lock::WriteLock;
-use countersign_protocol::Level;
 pub use ending::end;
 pub use task::{EditTask, Task, makes_writable};
-use task::{Ready, Stopped, Typed};
-use undo::Leftovers;
+use task::{Ready, Sequel, Stopped, Typed};
 pub use undo::Undo;
 
 use super::agent::Agent;
 use super::commands::Commands;
 use super::context::{Context, Effect};
-use crate::editor::{Notice, Progress};
+use crate::editor::Progress;
 use crate::failure::{Failure, Reply, Result};
 use crate::mailbox::Mailbox;
 
@@ -54,8 +52,8 @@ pub struct Ended {
     outcome: Outcome,
     reply: Reply,
     said: String,
-    /// What Countersign needs to end a transaction that it wrote itself.
-    own: Option<(Typed, Option<String>, Leftovers)>,
+    /// For a transaction that Countersign wrote itself.
+    own: Option<Sequel>,
 }
 
 /// A task that was refused before anything was journalled.
@@ -74,8 +72,8 @@ impl Writer {
 
     /// Whether a landing or an undo is under way.
     pub fn is_exclusive(&self) -> bool {
-        let all = self.current.into_iter().chain(self.queue.iter().map(|(task, _)| task.purpose()));
-        all.into_iter().any(|purpose| !matches!(purpose, Purpose::Edit(_)))
+        let queued = self.queue.iter().map(|(task, _)| task.purpose());
+        queued.chain(self.current).any(|purpose| !matches!(purpose, Purpose::Edit(_)))
     }
 
     /// Whether the end of a transaction is about to be known.
@@ -106,20 +104,18 @@ impl Writer {
                 self.queue.push_front((*task, reply));
                 self.current = None;
             }
-            Message::Prepared(task, mut reply, typed, prepared) => {
-                let (task, prepared) = (*task, *prepared);
+            Message::Prepared(task, mut reply, _, prepared) => {
                 self.current = None;
-                let is_final = matches!(prepared, Err(Stopped::Hindered(Hindrance::Barred(_))));
-                let begun = prepared.map_err(|stopped| self.explain(cx, &task, stopped)).and_then(
-                    |ready| {
-                        task.journal(cx, &ready)?;
-                        commands.expect(cx, &ready.plan.steps);
-                        self.begin(cx, agent, task.purpose(), (ready, typed), &mut reply)
-                    },
-                );
+                let is_final = matches!(*prepared, Err(Stopped::Hindered(Hindrance::Barred(_))));
+                let ready = prepared.map_err(|stopped| self.explain(cx, &task, stopped));
+                let begun = ready.and_then(|ready| {
+                    task.journal(cx, &ready)?;
+                    commands.expect(cx, &ready.plan.steps);
+                    self.begin(cx, agent, task.purpose(), ready, &mut reply)
+                });
                 if let Err(failure) = begun {
                     reply.fail(failure.clone());
-                    refused = Some(Refused { task, failure, is_final });
+                    refused = Some(Refused { task: *task, failure, is_final });
                 }
             }
             Message::Progress(percent) if self.is_writing() => {
@@ -194,15 +190,15 @@ impl Writer {
         cx: &Context,
         agent: &mut Agent,
         purpose: Purpose,
-        (ready, typed): (Ready, Typed),
+        ready: Ready,
         reply: &mut Reply,
     ) -> Result<()> {
         let transaction =
             cx.state().transaction(purpose).ok_or_else(|| Failure::new("Nothing was written."))?;
         let (store, reply) = (cx.project.store()?, reply.defer());
-        let Ready { kept, lock, note, by_agent, leftovers, .. } = ready;
+        let Ready { kept, lock, by_agent, sequel, .. } = ready;
         if let (Purpose::Edit(call), true) = (purpose, by_agent) {
-            let notes = agent.instructions_for(cx, call).into_iter().chain(note).collect();
+            let notes = agent.instructions_for(cx, call).into_iter().chain(sequel.note).collect();
             agent.answer_edit(call, false, notes);
             self.by_agent.insert(call, (lock, reply));
             return Ok(());
@@ -225,13 +221,7 @@ impl Writer {
             if matches!(purpose, Purpose::Edit(_)) && !outcome.failed.is_empty() {
                 outcome = transaction::verify(&store, &transaction, is_staging_suffix);
             }
-            Message::Ended(Box::new(Ended {
-                transaction,
-                outcome,
-                reply,
-                said,
-                own: Some((typed, note, leftovers)),
-            }))
+            Message::Ended(Box::new(Ended { transaction, outcome, reply, said, own: Some(sequel) }))
         });
         Ok(())
     }
@@ -245,7 +235,7 @@ impl Writer {
     ) {
         let Ended { transaction, outcome, reply, said, own } = ended;
         let (purpose, is_own) = (transaction.purpose(), own.is_some());
-        let (typed, note, leftovers) = own.unwrap_or_default();
+        let Sequel { typed, note, leftovers } = own.unwrap_or_default();
         self.in_flight -= 1;
         self.current.take_if(|current| *current == purpose);
         if transaction.steps().len() >= STEPS_WITH_PROGRESS {
@@ -254,19 +244,13 @@ impl Writer {
         }
         let done: HashSet<_> = outcome.done.iter().map(|step| &step.path).collect();
         let undone = transaction.steps().iter().filter(|step| !done.contains(&step.path));
-        let as_it_was = |step: &_| countersign_core::change::FileChange {
-            after: transaction.on_disk(step).clone(),
-            ..step.clone()
-        };
-        commands.expect(
-            cx,
-            &undone.map(as_it_was).chain(outcome.done.iter().cloned()).collect::<Vec<_>>(),
-        );
+        let as_it_was =
+            |step: &_| FileChange { after: transaction.on_disk(step).clone(), ..step.clone() };
+        let on_disk: Vec<_> = undone.map(as_it_was).chain(outcome.done.iter().cloned()).collect();
+        commands.expect(cx, &on_disk);
         for (path, typing) in typed.into_iter().filter(|(path, _)| done.contains(path)) {
-            cx.editor
-                .buffers
-                .borrow_mut()
-                .saved_for_user(&cx.project.root().join(path), typing.text);
+            let path = cx.project.root().join(path);
+            cx.editor.buffers.borrow_mut().saved_for_user(&path, typing.text);
         }
 
         let mut notes = Vec::new();
@@ -287,15 +271,8 @@ impl Writer {
             (Purpose::Landing(_), Err(failure)) => {
                 cx.effects.push_back(Effect::ReviewAgain(reply, failure))
             }
-            (Purpose::Revert { .. }, result) => {
-                if let Ok(reverted) = &result {
-                    cx.editor.sum_up_for_plain_editor(
-                        &cx.id,
-                        Notice::new(Level::Info, &reverted.message),
-                    );
-                }
-                reply.send(result);
-            }
+            (Purpose::Revert { .. }, result) => reply
+                .send(result.inspect(|it| cx.editor.sum_up_for_plain_editor(&cx.id, &it.message))),
         }
     }
 }

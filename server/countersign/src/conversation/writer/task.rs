@@ -59,10 +59,18 @@ pub struct Ready {
     pub plan: Plan,
     pub kept: Kept,
     pub lock: WriteLock,
-    /// For an edit: how it differs from the proposal, and what the user said.
-    pub note: Option<String>,
     /// The agent's own tool writes it, which keeps the agent's idea of the file fresh.
     pub by_agent: bool,
+    pub sequel: Sequel,
+}
+
+/// What there is to do and to say once a task is written.
+#[derive(Default)]
+pub struct Sequel {
+    /// The typing that is saved along with it.
+    pub typed: Typed,
+    /// For an edit: how it differs from the proposal, and what the user said.
+    pub note: Option<String>,
     pub leftovers: Leftovers,
 }
 
@@ -101,10 +109,8 @@ impl Task {
         let lock = match self {
             Self::Edit(edit) => {
                 let paths = edit.file.renamed_to.iter().chain([&edit.file.path]);
-                WriteLock::files(
-                    folders,
-                    &paths.map(|it| project.root().join(it)).collect::<Vec<_>>(),
-                )?
+                let paths: Vec<_> = paths.map(|it| project.root().join(it)).collect();
+                WriteLock::files(folders, &paths)?
             }
             _ => WriteLock::every_file(folders)?,
         };
@@ -114,7 +120,7 @@ impl Task {
             let current = entry::current(project, &file.path, file.renamed_to.as_deref(), typing);
             (file.clone(), View::new(file, current))
         };
-        let mut leftovers = Leftovers::default();
+        let mut sequel = Sequel { typed: typed.clone(), ..Sequel::default() };
         let (review, may_save) = match self {
             Self::Edit(edit) => (vec![look(&edit.file)], edit.may_save),
             Self::Landing { files, may_save, .. } => {
@@ -123,7 +129,7 @@ impl Task {
             Self::Revert(undo) => {
                 let steps = undo.steps(project, &denied, typed)?;
                 undo.check_buffers(&steps)?;
-                (undo.choose(steps, &mut leftovers).map_err(Stopped::Asks)?, true)
+                (undo.choose(steps, &mut sequel.leftovers).map_err(Stopped::Asks)?, true)
             }
         };
         let kept = review.iter().map(|(file, _)| file).filter(|file| !file.is_dropped());
@@ -139,18 +145,16 @@ impl Task {
         };
         let mut plan = review::plan(&review, bar, may_save).map_err(Stopped::Hindered)?;
 
-        let (mut note, mut by_agent) = (None, false);
+        let mut by_agent = false;
         if let (Self::Edit(edit), [(file, view)]) = (self, &review[..]) {
             let report = file.report(&view.merged);
             by_agent = edit.is_exact
                 && report.is_none()
                 && !view.is_unsaved()
-                && view.current.disk.digest() == file.before.digest()
-                && view.current.disk.is_present() == file.before.is_present()
+                && view.current.disk.has_bytes_of(&file.before)
                 && file_facts::is_replaceable(&project.root().join(&file.path));
             let said = file.remarks(&view.merged).map(|said| format!("The user said:\n{said}"));
-            note =
-                report.into_iter().chain(said).reduce(|first, second| format!("{first}\n{second}"));
+            sequel.note = visible::joined(report.into_iter().chain(said), "\n");
             if plan.steps.is_empty() {
                 let content = view.current.disk.content.clone();
                 let (path, before) = (file.path.clone(), content.clone());
@@ -163,7 +167,7 @@ impl Task {
         {
             project.rules.add(&edit.rules)?;
         }
-        Ok(Ready { plan, kept, lock, note, by_agent, leftovers })
+        Ok(Ready { plan, kept, lock, by_agent, sequel })
     }
 
     /// Makes it a transaction.
@@ -182,17 +186,17 @@ impl Task {
                     steps.extract_if(.., |step| step.path != file.path).next().map(Box::new);
                 let change =
                     steps.pop().ok_or_else(|| Failure::new("The edit has nothing to write."))?;
-                let grant = Grant::Write { change, note: ready.note.clone(), moved, saves };
+                let grant = Grant::Write { change, note: ready.sequel.note.clone(), moved, saves };
                 Input::Allow { call: *call, seen: *seen, by: by.clone(), grant }
             }
             Self::Landing { seen, news, .. } => {
-                let names = visible::list(steps.iter().map(|step| visible::path(&step.path)));
+                let names = visible::paths(steps.iter().map(|step| &step.path));
                 let opening = format!(
                     "The user landed your draft, which changed {names}. They may have merged in their own edits, so read a file again before you change it."
                 );
                 let news = Some([&[opening], &news[..]].concat().join("\n\n"));
                 let landing = Landing { call: seen.call, steps, saves, news };
-                Input::Draft(draft::Input::Land { digest: seen.digest, landing })
+                draft::Input::Land { digest: seen.digest, landing }.into()
             }
             Self::Revert(undo) => {
                 let revert = Revert { turn: undo.turn, direction: undo.direction, steps, saves };
@@ -203,32 +207,32 @@ impl Task {
     }
 
     pub fn refusal(&self, cx: &Context, hindrance: &Hindrance) -> Failure {
-        let name = match self {
-            Self::Edit(edit) => Some(visible::path(&edit.file.path)),
-            _ => None,
-        };
-        match (hindrance, name) {
-            (Hindrance::Unsaved(paths), name) => unsaved(cx, paths, name.is_some()),
-            (Hindrance::Conflicts(files), Some(name)) => {
+        let (files, way_out) = match (hindrance, self) {
+            (Hindrance::Unsaved(paths), _) => {
+                return unsaved(cx, paths, matches!(self, Self::Edit(_)));
+            }
+            (Hindrance::Conflicts(files), Self::Edit(edit)) => {
                 let why = visible::list(files.iter().map(|(_, why)| why));
-                Failure::new(format!("`{name}` was not written. {why}"))
+                return Failure::new(format!(
+                    "`{}` was not written. {why}",
+                    visible::path(&edit.file.path)
+                ));
             }
-            (Hindrance::Conflicts(files), None) => Failure::new(format!(
-                "Nothing was written, as the draft has a conflict with your own changes to {}. Resolve or reject those, and land it again.",
-                visible::list(files.iter().map(|(path, _)| visible::path(path)))
-            )),
-            (Hindrance::Barred(files), name) => {
-                let files = visible::list(files.iter().map(|(path, why)| because(path, why)));
-                let way_out = if name.is_some() {
-                    "Clear the way first"
-                } else {
-                    "Reject those, or clear the way, and land it again"
-                };
-                Failure::new(format!(
-                    "Your files are as they were, since these cannot be written: {files}. {way_out}."
-                ))
+            (Hindrance::Conflicts(files), _) => {
+                return Failure::new(format!(
+                    "Nothing was written, as the draft has a conflict with your own changes to {}. Resolve or reject those, and land it again.",
+                    visible::paths(files.iter().map(|(path, _)| path))
+                ));
             }
-        }
+            (Hindrance::Barred(files), Self::Edit(_)) => (files, "Clear the way first"),
+            (Hindrance::Barred(files), _) => {
+                (files, "Reject those, or clear the way, and land it again")
+            }
+        };
+        let files = visible::list(files.iter().map(|(path, why)| because(path, why)));
+        Failure::new(format!(
+            "Your files are as they were, since these cannot be written: {files}. {way_out}."
+        ))
     }
 
     /// Fails if landing these files would write unsaved typing.
@@ -250,7 +254,7 @@ pub fn makes_writable(file: &File) -> bool {
 }
 
 fn unsaved(cx: &Context, paths: &[PathBuf], is_edit: bool) -> Failure {
-    let names = visible::list(paths.iter().map(visible::path));
+    let names = visible::paths(paths);
     let message = match is_edit {
         true => {
             format!("`{names}` has unsaved changes. Save it first, or choose \"Save and approve\".")
@@ -259,7 +263,5 @@ fn unsaved(cx: &Context, paths: &[PathBuf], is_edit: bool) -> Failure {
             "Nothing was written, as there are unsaved changes in {names}. Save them first, or choose \"Save, and land the draft\"."
         ),
     };
-    let unsaved =
-        paths.iter().map(|path| cx.editor.uri_of(&cx.project.root().join(path))).collect();
-    Failure { unsaved, ..Failure::of(Problem::Unsaved, message) }
+    Failure { unsaved: cx.uris(paths), ..Failure::of(Problem::Unsaved, message) }
 }

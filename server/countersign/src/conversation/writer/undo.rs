@@ -41,6 +41,7 @@ pub struct Step {
     is_lost: bool,
 }
 
+#[derive(Default)]
 pub struct Question {
     pub shown: HashSet<Digest>,
     concerns: Vec<String>,
@@ -65,10 +66,7 @@ impl Undo {
         let (history, only) = (&cx.state().history, only.as_deref());
         let turn = request.turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
         let changes = history.to_reverse(turn, direction, only);
-        let recorded = history.turn(turn).filter(|_| direction == Direction::Undo);
-        let left_out = recorded.into_iter().flat_map(|turn| &turn.left_out).map(|(_, file)| file);
-        let left_out: Vec<_> =
-            left_out.filter(|it| only.is_none_or(|only| it.path == only)).cloned().collect();
+        let left_out = history.left_out(turn, direction, only);
         if changes.is_empty() && left_out.is_empty() {
             fail!("There is nothing to {direction} in this conversation.");
         }
@@ -88,11 +86,8 @@ impl Undo {
             Some(step)
         });
         let mut steps: Vec<Step> = steps.into_iter().flatten().collect();
-        let deleted = steps
-            .iter()
-            .filter(|it| it.file.deletes() && !it.is_lost)
-            .map(|it| it.file.path.clone());
-        let deleted: Vec<PathBuf> = deleted.collect();
+        let deleted = steps.iter().filter(|it| it.file.deletes() && !it.is_lost);
+        let deleted: Vec<PathBuf> = deleted.map(|it| it.file.path.clone()).collect();
         let deleted = deleted.iter().map(PathBuf::as_path).collect();
         for step in steps.iter_mut().filter(|step| !step.file.before.is_present()) {
             step.lose(transaction::in_the_way(&project.workspace, &step.file.path, &deleted));
@@ -104,12 +99,10 @@ impl Undo {
     /// an older turn.
     pub fn check_buffers(&self, steps: &[Step]) -> Result<()> {
         let is_at_odds = |step: &&Step| step.view.is_unsaved() && step.view.obstacle.is_some();
-        let names: Vec<_> =
-            steps.iter().filter(is_at_odds).map(|step| visible::path(&step.file.path)).collect();
+        let names = visible::paths(steps.iter().filter(is_at_odds).map(|step| &step.file.path));
         if !names.is_empty() && self.request.concerns != Some(ConcernChoice::Skip) {
             fail!(
-                "Nothing was written, as unsaved typing overlaps a change on disk in {}. Save or reload, and {} again.",
-                visible::list(&names),
+                "Nothing was written, as unsaved typing overlaps a change on disk in {names}. Save or reload, and {} again.",
                 self.direction
             );
         }
@@ -126,8 +119,7 @@ impl Undo {
         leftovers.left = self.left_out.iter().map(|file| because(&file.path, file.why)).collect();
         leftovers.passed_over =
             self.changes.iter().map(|it| &it.path).chain(left_out).cloned().collect();
-        let (mut review, mut concerns, mut shown, mut unsaved) =
-            <(Vec<_>, Vec<_>, HashSet<_>, Vec<_>)>::default();
+        let (mut review, mut question) = (Vec::new(), Question::default());
         for Step { file, view, concern, is_lost } in steps {
             leftovers.to_try_again.extend(leftovers.passed_over.take(&file.path));
             match concern.map(|concern| because(&file.path, concern)) {
@@ -136,25 +128,19 @@ impl Undo {
                     continue;
                 }
                 Some(concern) => {
-                    concerns.push(concern);
-                    shown.insert(Digest::of_value(&(
-                        visible::path(&file.path),
-                        &file.before.content,
-                        &file.after.content,
-                    )));
-                    unsaved.extend(view.is_unsaved().then(|| file.path.clone()));
+                    let step =
+                        (visible::path(&file.path), &file.before.content, &file.after.content);
+                    question.shown.insert(Digest::of_value(&step));
+                    question.concerns.push(concern);
+                    question.unsaved.extend(view.is_unsaved().then(|| file.path.clone()));
                 }
                 None => {}
             }
             review.push((file, view));
         }
         let is_covered = self.request.concerns.is_some()
-            && self.shown.as_ref().is_none_or(|it| shown.is_subset(it));
-        if shown.is_empty() || is_covered {
-            Ok(review)
-        } else {
-            Err(Question { shown, concerns, unsaved })
-        }
+            && self.shown.as_ref().is_none_or(|it| question.shown.is_subset(it));
+        if question.shown.is_empty() || is_covered { Ok(review) } else { Err(question) }
     }
 
     /// The refusal that puts the question. An editor with no plugin gets the choices as code actions.
@@ -169,19 +155,17 @@ impl Undo {
         };
         let preview = Some(wire::direction(self.direction));
         let preview = ChangesQuery { turn: Some(self.turn), preview, ..cx.changes() };
-        let overwrite =
-            if question.unsaved.is_empty() { "Overwrite" } else { "Save and overwrite" };
+        let verb = if question.unsaved.is_empty() { "Overwrite" } else { "Save and overwrite" };
+        let overwrite = format!("{verb} those files, and {name} everything");
         let notice = Notice::new(Level::Warning, &message)
             .offering(wire::show(&format!("Preview the {name}"), Document::Changes, preview))
             .offering(choose(format!("Skip those files, and {name} the rest"), ConcernChoice::Skip))
-            .offering(choose(
-                format!("{overwrite} those files, and {name} everything"),
-                ConcernChoice::Overwrite,
-            ));
+            .offering(choose(overwrite, ConcernChoice::Overwrite));
         cx.editor.pin_for_plain_editor(cx.anchored("undo", notice));
-        let unsaved =
-            question.unsaved.iter().map(|path| cx.editor.uri_of(&cx.project.root().join(path)));
-        Failure { unsaved: unsaved.collect(), ..Failure::of(Problem::UndoConcerns, message) }
+        Failure {
+            unsaved: cx.uris(&question.unsaved),
+            ..Failure::of(Problem::UndoConcerns, message)
+        }
     }
 }
 
@@ -196,16 +180,12 @@ impl Step {
 /// `None` if the file has nothing left to take back.
 fn step(store: &Store, path: &Path, runs: &[FileChange], view: View) -> Option<Step> {
     let own = view.own();
+    // Redo could not bring back a version that the store must not hold.
+    let cannot_be_kept = |digest| store.excludes(path, &own.bytes) && store.get(digest).is_err();
     let reverted = match &view.obstacle {
         Some(obstacle) => Err(view.current.fault.clone().unwrap_or_else(|| obstacle.explain())),
         None if own.content == runs.first()?.before => return None,
-        // Redo could not bring back a version that the store must not hold.
-        None if own
-            .digest()
-            .is_some_and(|it| store.excludes(path, &own.bytes) && store.get(it).is_err()) =>
-        {
-            Err(Why::Secret.to_string())
-        }
+        None if own.digest().is_some_and(cannot_be_kept) => Err(Why::Secret.to_string()),
         None => {
             undo::revert(own.clone(), runs, |it| store.version(it)).map_err(|it| it.to_string())
         }
@@ -220,13 +200,9 @@ fn step(store: &Store, path: &Path, runs: &[FileChange], view: View) -> Option<S
         _ => view.is_unsaved().then_some("it has unsaved changes, which would be saved too"),
     };
     let after = reverted.as_ref().map_or_else(|_| own.clone(), |it| it.version.clone());
-    let mut step = Step {
-        file: File::whole(path.into(), own, after),
-        view,
-        concern: concern.map(Into::into),
-        is_lost: false,
-    };
-    step.file.is_uncertain = is_uncertain;
+    let mut file = File::whole(path.into(), own, after);
+    file.is_uncertain = is_uncertain;
+    let mut step = Step { file, view, concern: concern.map(Into::into), is_lost: false };
     step.lose(reverted.err());
     Some(step)
 }
