@@ -4,7 +4,7 @@ mod diagnostics;
 mod mentions;
 mod selection;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -55,6 +55,10 @@ pub fn wants_diagnostics(turn: &StartTurn) -> bool {
     turn.attachments.iter().flatten().any(|it| it.kind == AttachmentKind::Diagnostics)
 }
 
+pub fn of_file(kind: AttachmentKind, uri: String) -> Attachment {
+    Attachment { kind, uri: Some(uri), lines: None, text: None, data: None, insist: None }
+}
+
 impl Sources<'_> {
     pub fn gather(&self, turn: &StartTurn) -> Result<Gathered> {
         let mut all = turn.attachments.clone().unwrap_or_default();
@@ -66,10 +70,8 @@ impl Sources<'_> {
             }
         }
         if all.len() > limits::ATTACHMENTS {
-            fail!(
-                "A prompt can carry {} attachments and mentions. Leave some out.",
-                limits::ATTACHMENTS
-            );
+            let most = limits::ATTACHMENTS;
+            fail!("A prompt can carry {most} attachments and mentions. Leave some out.");
         }
         let mut gathered = Gathered::default();
         if all.is_empty() {
@@ -93,24 +95,18 @@ impl Sources<'_> {
     /// The files that `typed` mentions. Nothing but the user's own typing may be passed.
     pub fn mentioned_in(&self, typed: &str) -> Vec<Attachment> {
         let attach = |path: PathBuf| {
-            let is_image = path.extension().is_some_and(|it| {
-                IMAGE_EXTENSIONS.iter().any(|known| it.eq_ignore_ascii_case(known))
-            });
-            Attachment {
-                kind: if is_image { AttachmentKind::Image } else { AttachmentKind::File },
-                uri: Some(self.editor.uri_of(&path)),
-                lines: None,
-                text: None,
-                data: None,
-                insist: None,
-            }
+            let extension = path.extension().unwrap_or_default();
+            let is_image = IMAGE_EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it));
+            let kind = if is_image { AttachmentKind::Image } else { AttachmentKind::File };
+            of_file(kind, self.editor.uri_of(&path))
         };
         mentions::files(typed, self.project.root()).into_iter().map(attach).collect()
     }
 
     fn label(&self, attachment: &Attachment, denied: &Denied) -> String {
         let file = attachment.uri.as_deref().and_then(|uri| real_path(uri).ok());
-        let file = file.map(|path| visible::path(self.relative(&path)));
+        let file =
+            file.map(|path| visible::path(path.strip_prefix(self.project.root()).unwrap_or(&path)));
         match (attachment.kind, file, attachment.lines) {
             (AttachmentKind::OpenFiles, ..) => "the names of the open files".into(),
             (AttachmentKind::Diagnostics, None, _) => "diagnostics".into(),
@@ -138,21 +134,16 @@ impl Sources<'_> {
             (AttachmentKind::OpenFiles, _) => self.open_files(denied),
             (AttachmentKind::Diagnostics, _) => {
                 let only = attachment.uri.as_deref().map(real_path).transpose()?;
-                describe_diagnostics(
-                    self.diagnostics.as_ref().map_err(Clone::clone)?,
-                    only.as_deref(),
-                    self.project,
-                )?
+                let all = self.diagnostics.as_ref().map_err(Clone::clone)?;
+                describe_diagnostics(all, only.as_deref(), self.project)?
             }
             (AttachmentKind::File | AttachmentKind::Selection, _) => {
                 self.text(attachment, denied)?
             }
         };
         if body.len() > limits::ATTACHED_TEXT_BYTES {
-            fail!(
-                "it is larger than {} KiB; select a part, or let the agent read it",
-                limits::ATTACHED_TEXT_BYTES >> 10
-            );
+            let most = limits::ATTACHED_TEXT_BYTES >> 10;
+            fail!("it is larger than {most} KiB; select a part, or let the agent read it");
         }
         Ok(Part::Text(format!("The user attached {label}:\n{}", visible::fenced("", &body))))
     }
@@ -210,10 +201,6 @@ impl Sources<'_> {
             .collect();
         names.sort();
         names.concat()
-    }
-
-    fn relative<'p>(&self, path: &'p Path) -> &'p Path {
-        path.strip_prefix(self.project.root()).unwrap_or(path)
     }
 }
 

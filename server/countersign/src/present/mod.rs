@@ -15,7 +15,7 @@ pub use shown::Shown;
 use crate::conversation::Context;
 use crate::wire;
 
-fn conversation(cx: &Context) -> protocol::Conversation {
+pub fn conversation(cx: &Context) -> protocol::Conversation {
     let (state, usage) = (cx.state(), cx.state().usage);
     protocol::Conversation {
         id: cx.id.clone(),

@@ -1,6 +1,7 @@
 //! The decisions on offer for a pending approval. Each says what it would do, so that no extension has to work that out.
 
 use countersign_core::action::{Action, Question};
+use countersign_core::change::Digest;
 use countersign_core::event::HunkState;
 use countersign_core::review::{Marks, Obstacle};
 use countersign_core::visible;
@@ -12,51 +13,44 @@ use super::Approval;
 use super::pages::REPLY_HEADING;
 use crate::conversation::{Entry, FileId, Subject};
 use crate::editor::Span;
-use crate::wire::offer;
+use crate::wire::{self, offer};
 
 /// How many decided files a draft's page offers to reopen. Each also offers that on its own lines.
 const REOPENED_FROM_PAGE: usize = 20;
+const SCOPES: [(RuleScope, &str); 2] =
+    [(RuleScope::Conversation, "conversation"), (RuleScope::Project, "project")];
 
 pub struct Offers<'a>(pub(super) Approval<'a>);
 
 impl Offers<'_> {
     pub fn on_whole(&self) -> Vec<OfferedAction> {
         let Approval { call, waiting, edit, .. } = self.0;
-        let settling = |title: &str, command| OfferedAction {
-            settles: true,
-            ..offer(title, command, self.decision())
-        };
+        let reject = settling("Reject", methods::REJECT, self.decision());
         let mut offers = match (&call.action, edit) {
             (_, Some(edit)) => self.on_file(edit),
             (Action::Draft { .. }, _) => self.on_draft(),
-            (Action::Question { questions }, _) => {
-                [self.answers(questions), vec![settling("Reject", methods::REJECT)]].concat()
-            }
-            _ => vec![settling("Approve", methods::APPROVE), settling("Reject", methods::REJECT)],
+            (Action::Question { questions }, _) => [self.answers(questions), vec![reject]].concat(),
+            _ => vec![settling("Approve", methods::APPROVE, self.decision()), reject],
         };
         let Some((case, approve)) = waiting.map(|it| &it.case).zip(offers.first().cloned()) else {
             return offers;
         };
         let rules: Vec<_> =
             case.rules.iter().map(|it| it.pattern.describe(self.0.cx.project.root())).collect();
-        for (scope, name) in
-            [(RuleScope::Conversation, "conversation"), (RuleScope::Project, "project")]
-        {
-            if !rules.is_empty() && approve.command == methods::APPROVE {
-                let saves = if approve.saves { ", and save" } else { "" };
-                let title = format!("Always allow {} in this {name}{saves}", rules.join(" and "));
-                let decision = Decision {
-                    scope: Some(scope),
-                    save: approve.saves.then_some(true),
-                    ..self.decision()
-                };
-                let always =
-                    offer(visible::headline(&title, usize::MAX), methods::ALLOW_ALWAYS, decision);
-                offers.push(OfferedAction { settles: true, saves: approve.saves, ..always });
+        if !rules.is_empty() && approve.command == methods::APPROVE {
+            let (saves, rules) = (approve.saves, rules.join(" and "));
+            let and_save = if saves { ", and save" } else { "" };
+            for (scope, name) in SCOPES {
+                let title = format!("Always allow {rules} in this {name}{and_save}");
+                let title = visible::headline(&title, usize::MAX);
+                let decision =
+                    Decision { scope: Some(scope), save: saves.then_some(true), ..self.decision() };
+                offers.push(settling(title, methods::ALLOW_ALWAYS, decision));
             }
         }
         if matches!(call.action, Action::Command { .. }) && case.can_leave_sandbox {
-            offers.push(settling("Run outside the sandbox, this once", methods::RUN_UNSANDBOXED));
+            let title = "Run outside the sandbox, this once";
+            offers.push(settling(title, methods::RUN_UNSANDBOXED, self.decision()));
         }
         offers
     }
@@ -66,21 +60,13 @@ impl Offers<'_> {
         let Some(edit) = self.0.edit else { return Vec::new() };
         let (states, mut offers) = (&edit.file.marks.hunks, Vec::new());
         let which = format!("hunk {} of {}", hunk + 1, states.len());
+        let deciding =
+            |verb, state| self.deciding(edit, format!("{verb} {which}"), Some(hunk), state);
         if states[hunk] != HunkState::Accepted && !self.0.is_blocked() {
-            offers.push(self.deciding(
-                edit,
-                format!("Accept {which}"),
-                Some(hunk),
-                HunkState::Accepted,
-            ));
+            offers.push(deciding("Accept", HunkState::Accepted));
         }
         if states[hunk] != HunkState::Rejected {
-            offers.push(self.deciding(
-                edit,
-                format!("Reject {which}"),
-                Some(hunk),
-                HunkState::Rejected,
-            ));
+            offers.push(deciding("Reject", HunkState::Rejected));
         }
         if states[hunk] != HunkState::Undecided {
             let decision = Decision { hunk: Some(hunk), ..self.decision() };
@@ -92,12 +78,9 @@ impl Offers<'_> {
     pub fn on_conflict(&self, index: usize) -> Vec<OfferedAction> {
         let Some(edit) = self.0.edit else { return Vec::new() };
         let resolve = |title: &str, side| {
-            let base = Some(edit.view.name().to_string());
-            offer(
-                title,
-                methods::RESOLVE,
-                Decision { conflict: Some(index), side: Some(side), base, ..self.decision() },
-            )
+            let (conflict, base) = (Some(index), Some(edit.view.name().to_string()));
+            let decision = Decision { conflict, side: Some(side), base, ..self.decision() };
+            offer(title, methods::RESOLVE, decision)
         };
         let mine = match edit.view.obstacle {
             Some(Obstacle::WholeFile(_)) => {
@@ -125,10 +108,9 @@ impl Offers<'_> {
             .chain(self.reply())
             .chain(self.of_draft())
             .collect();
-        let name = if let Subject::Call(call) = self.0.subject {
-            format!("#{call}")
-        } else {
-            "draft".into()
+        let name = match self.0.subject {
+            Subject::Call(call) => format!("#{call}"),
+            Subject::File(_) => "draft".into(),
         };
         for offer in offers.iter_mut().filter(|_| is_one_of_several) {
             offer.title += &format!(" ({name}, {})", self.0.asker());
@@ -188,11 +170,13 @@ impl Offers<'_> {
         let (settles, is_kept) = (marks.is_decided(), !marks.rejects_all());
         let (mut lands, mut saves) = (false, settles && is_kept && edit.view.is_unsaved());
         if let Subject::File(id) = self.0.subject {
-            let is_last =
-                settles && self.0.draft.entry(id).is_some_and(|it| self.0.draft.is_last(it.0));
-            let others = self.0.draft.entries().iter().filter(|it| it.file.path != edit.file.path);
-            let mut others =
-                others.take_while(|_| is_last).filter(|it| !it.file.is_dropped()).peekable();
+            let draft = self.0.draft;
+            let is_last = settles && draft.entry(id).is_some_and(|it| draft.is_last(it.0));
+            let mut others = draft
+                .kept()
+                .take_while(|_| is_last)
+                .filter(|it| it.file.path != edit.file.path)
+                .peekable();
             lands = is_last && (is_kept || others.peek().is_some());
             saves = lands && (saves || others.any(|it| it.view.is_unsaved()));
             title += match (lands, is_kept) {
@@ -217,45 +201,26 @@ impl Offers<'_> {
 
     fn on_draft(&self) -> Vec<OfferedAction> {
         let Some(whole) = self.0.draft.offer() else { return Vec::new() };
-        let id = Subject::Call(whole.seen.call).id(&self.0.cx.id);
-        let decision =
-            Decision { id, digest: whole.seen.digest.to_string(), ..Decision::default() };
-        let discard = OfferedAction {
-            settles: true,
-            ..offer("Discard the draft", methods::REJECT, &decision)
-        };
-        let mut kept = self.0.draft.entries().iter().filter(|it| !it.file.is_dropped()).peekable();
-        if kept.peek().is_none() {
+        let decision = self.decision_on(Subject::Call(whole.seen.call), whole.seen.digest);
+        let discard = settling("Discard the draft", methods::REJECT, decision.clone());
+        if self.0.draft.kept().next().is_none() {
             return vec![discard];
         }
-        let saves = kept.any(|entry| entry.view.is_unsaved());
+        let saves = self.0.draft.kept().any(|entry| entry.view.is_unsaved());
         let title = if saves { "Save, and land the draft" } else { "Land the draft" };
-        let land =
-            offer(title, methods::APPROVE, Decision { save: saves.then_some(true), ..decision });
-        vec![OfferedAction { settles: true, lands: true, saves, ..land }, discard]
+        let decision = Decision { save: saves.then_some(true), ..decision };
+        vec![OfferedAction { lands: true, ..settling(title, methods::APPROVE, decision) }, discard]
     }
 
     /// The code actions that a draft adds to those of the whole, or of one of its files.
     fn of_draft(&self) -> Vec<OfferedAction> {
-        let (Approval { cx, draft, edit, .. }, Action::Draft { .. }) =
-            (self.0, &self.0.call.action)
-        else {
-            return Vec::new();
-        };
-        let changes = ChangesQuery {
-            conversation: Some(cx.id.clone()),
-            draft: Some(true),
-            ..Default::default()
-        };
-        let show = offer(
-            "Review the whole draft",
-            methods::SHOW,
-            Show { what: Document::Changes, id: None, changes },
-        );
+        let Approval { cx, call, draft, edit, .. } = self.0;
+        let Action::Draft { .. } = call.action else { return Vec::new() };
+        let changes = ChangesQuery { draft: Some(true), ..cx.changes() };
+        let show = wire::show("Review the whole draft", Document::Changes, changes);
         let reopen = |Entry { file, .. }: &Entry| {
-            let id = Subject::File(FileId::of(&file.path)).id(&cx.id);
             let decision =
-                Decision { id, digest: file.marks.digest.to_string(), ..Decision::default() };
+                self.decision_on(Subject::File(FileId::of(&file.path)), file.marks.digest);
             offer(format!("Decide {} again", visible::path(&file.path)), methods::REOPEN, decision)
         };
         let decided = draft.entries().iter().filter(|it| it.is_decided()).take(REOPENED_FROM_PAGE);
@@ -284,11 +249,9 @@ impl Offers<'_> {
                 answers[index].extend((!is_chosen).then(|| option.label.clone()));
                 let number =
                     if questions.len() > 1 { format!(" {}", index + 1) } else { String::new() };
-                let title = format!(
-                    "Answer{number}: {}{}",
-                    visible::headline(&option.label, 80),
-                    if is_chosen { " (chosen; unchoose)" } else { "" }
-                );
+                let chosen = if is_chosen { " (chosen; unchoose)" } else { "" };
+                let title =
+                    format!("Answer{number}: {}{chosen}", visible::headline(&option.label, 80));
                 let settles = !needs_sending && is_whole(&answers);
                 offers.push(self.answer(title, answers, settles));
             }
@@ -297,11 +260,8 @@ impl Offers<'_> {
     }
 
     fn answer(&self, title: String, answers: Vec<Vec<String>>, settles: bool) -> OfferedAction {
-        let decision = Decision {
-            answers: Some(answers),
-            partial: (!settles).then_some(true),
-            ..self.decision()
-        };
+        let partial = (!settles).then_some(true);
+        let decision = Decision { answers: Some(answers), partial, ..self.decision() };
         OfferedAction { settles, ..offer(title, methods::ANSWER, decision) }
     }
 
@@ -318,10 +278,7 @@ impl Offers<'_> {
             return Vec::new();
         };
         let reject = Decision { reason: Some(typed.into()), ..self.decision() };
-        let mut offers = vec![OfferedAction {
-            settles: true,
-            ..offer("Reject with your reply", methods::REJECT, reject)
-        }];
+        let mut offers = vec![settling("Reject with your reply", methods::REJECT, reject)];
         match &approval.call.action {
             Action::Draft { .. } => {
                 let revision = Revision {
@@ -330,10 +287,8 @@ impl Offers<'_> {
                     files: None,
                     about: approval.edit.map(|_| approval.id()),
                 };
-                offers.insert(
-                    0,
-                    offer("Send your reply for another round", methods::REVISE_DRAFT, revision),
-                );
+                let title = "Send your reply for another round";
+                offers.insert(0, offer(title, methods::REVISE_DRAFT, revision));
             }
             Action::Question { questions } => {
                 let mut answers = self.answers_so_far(questions);
@@ -355,6 +310,22 @@ impl Offers<'_> {
     }
 
     fn decision(&self) -> Decision {
-        Decision { id: self.0.id(), digest: self.0.digest.to_string(), ..Decision::default() }
+        self.decision_on(self.0.subject, self.0.digest)
+    }
+
+    fn decision_on(&self, subject: Subject, digest: Digest) -> Decision {
+        Decision {
+            id: subject.id(&self.0.cx.id),
+            digest: digest.to_string(),
+            ..Decision::default()
+        }
+    }
+}
+
+fn settling(title: impl Into<String>, command: &str, decision: Decision) -> OfferedAction {
+    OfferedAction {
+        settles: true,
+        saves: decision.save == Some(true),
+        ..offer(title, command, decision)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use countersign_core::change::Digest;
 use countersign_core::limits;
-use countersign_protocol::{self as protocol, HunkState, Level, Status, methods};
+use countersign_protocol::{self as protocol, EditSummary, HunkState, Level, Status, methods};
 
 use super::{Approval, pages};
 use crate::conversation::{Conversation, Subject};
@@ -68,10 +68,8 @@ impl Shown {
         let touched = std::mem::take(&mut editor.buffers.borrow_mut().touched);
         for conversation in conversations.iter_mut() {
             for subject in conversation.look((!thorough).then_some(&touched)) {
-                self.set(
-                    (conversation.cx.id.clone(), subject),
-                    Approval::of(conversation, subject),
-                );
+                let key = (conversation.cx.id.clone(), subject);
+                self.set(key, Approval::of(conversation, subject));
             }
         }
         let is_closed = |id: &String| conversations.iter().all(|it| it.cx.id != *id);
@@ -94,21 +92,23 @@ impl Shown {
         here
     }
 
-    /// `status` with its conversations and every approval.
-    pub fn whole(&self, conversations: &[Conversation], status: Status) -> Status {
-        let conversations = conversations.iter().map(|it| super::conversation(&it.cx)).collect();
-        self.with_approvals(Status { conversations, ..status }, self.files.values())
+    /// Those of them with their diagnostics there.
+    pub fn anchored_at<'a>(&self, all: &'a [Conversation], path: &Path) -> Vec<Approval<'a>> {
+        self.at(all, path).into_iter().filter(|it| it.anchor() == path).collect()
     }
 
-    /// Sends what has changed. `status` has neither conversations nor approvals.
+    /// `status` with every approval.
+    pub fn whole(&self, status: Status) -> Status {
+        self.with_approvals(status, self.files.values())
+    }
+
+    /// Sends what has changed. `status` has no approvals.
     pub fn send(&mut self, editor: &Editor, conversations: &[Conversation], status: Status) {
         let has_published = self.publish(editor, conversations);
         if (has_published || !self.changed.is_empty()) && editor.traits.refreshes_lenses {
             editor.outbox.refresh_lenses();
         }
-        let conversations = conversations.iter().map(|it| super::conversation(&it.cx)).collect();
-        let (status, changed) =
-            (Status { conversations, ..status }, std::mem::take(&mut self.changed));
+        let changed = std::mem::take(&mut self.changed);
         if changed.is_empty() && status == self.status {
             return;
         }
@@ -118,12 +118,10 @@ impl Shown {
             let (present, gone): (Vec<_>, Vec<_>) =
                 files.partition(|key| self.files.contains_key(key));
             let removed = Some(gone.into_iter().map(|(id, subject)| subject.id(id)).collect());
-            self.with_approvals(
-                Status { removed, ..status },
-                present.into_iter().map(|key| &self.files[key]),
-            )
+            let present = present.into_iter().map(|key| &self.files[key]);
+            self.with_approvals(Status { removed, ..status }, present)
         } else {
-            self.with_approvals(status, self.files.values())
+            self.whole(status)
         };
         editor.outbox.notify(methods::DID_CHANGE_STATUS, status);
     }
@@ -147,11 +145,10 @@ impl Shown {
     ) -> Status {
         let mut all: Vec<_> = self.requests.values().chain(files).collect();
         all.sort_by_key(|summary| summary.order);
-        let (decided, approvals) = all.into_iter().map(|it| it.approval.clone()).partition(|it| {
-            it.edit
-                .as_ref()
-                .is_some_and(|edit| edit.draft.is_some() && edit.state != HunkState::Undecided)
-        });
+        let is_decided =
+            |edit: &EditSummary| edit.draft.is_some() && edit.state != HunkState::Undecided;
+        let all = all.into_iter().map(|it| it.approval.clone());
+        let (decided, approvals) = all.partition(|it| it.edit.as_ref().is_some_and(is_decided));
         Status { approvals, decided, ..status }
     }
 
@@ -175,10 +172,8 @@ impl Shown {
                 self.at.entry(path.clone()).or_default().insert(key.clone());
             }
             self.outdated.insert((is_file, paths[0].clone()));
-            summaries.insert(
-                key.clone(),
-                Summary { approval: approval.summary(), order: approval.order, paths },
-            );
+            let summary = Summary { approval: approval.summary(), order: approval.order, paths };
+            summaries.insert(key.clone(), summary);
         }
         if earlier.is_some() || approval.is_some() {
             self.changed.insert(key);
@@ -200,9 +195,7 @@ impl Shown {
             room -= usize::from(is_file);
             let mut markers: Vec<Marker> =
                 self.notices.iter().filter(|it| it.path == path).cloned().collect();
-            for approval in
-                self.at(conversations, &path).into_iter().filter(|it| it.anchor() == path)
-            {
+            for approval in self.anchored_at(conversations, &path) {
                 if let Some(Err(failure)) = approval.needs_page().then(|| self.write_page(approval))
                 {
                     editor.tell(Notice::new(Level::Error, failure.message));

@@ -7,9 +7,10 @@ use countersign_protocol::*;
 
 use super::documents::{self, PROJECT_PAGES};
 use super::{OtherProblem, Spot, Supervisor};
+use crate::attachments;
 use crate::conversation::Conversation;
 use crate::editor::{Span, real_path, task_in};
-use crate::present::{Approval, pages};
+use crate::present::{self, Approval, pages};
 use crate::wire::{offer, show};
 
 impl Supervisor {
@@ -22,22 +23,25 @@ impl Supervisor {
     pub(super) fn status(&mut self) -> Status {
         self.shown.update(&self.editor, &mut self.conversations, true);
         self.refresh();
-        self.shown.whole(&self.conversations, self.bare_status())
+        self.shown.whole(self.bare_status())
     }
 
-    /// With no conversations or approvals.
+    /// With no approvals.
     pub(super) fn bare_status(&self) -> Status {
         let roots = self.roots.iter().map(|root| self.editor.uri_of(root)).collect();
-        Status { current: self.current().map(|it| it.cx.id.clone()), roots, ..Status::default() }
+        let conversations =
+            self.conversations.iter().map(|it| present::conversation(&it.cx)).collect();
+        let current = self.current().map(|it| it.cx.id.clone());
+        Status { current, conversations, roots, ..Status::default() }
     }
 
     pub(super) fn actions(&mut self, spot: &Spot, problems: &[OtherProblem]) -> Vec<OfferedAction> {
         let Some(path) = self.look_at(&spot.uri) else { return Vec::new() };
         let here = self.approvals_at(&path, spot.span);
-        let mut offers: Vec<_> = here
-            .iter()
-            .flat_map(|(approval, hunks)| approval.offers().actions(hunks, here.len() > 1))
-            .collect();
+        let mut offers = Vec::new();
+        for (approval, hunks) in &here {
+            offers.extend(approval.offers().actions(hunks, here.len() > 1));
+        }
         offers.extend(self.editor.notices.borrow().actions(&path));
         let buffers = self.editor.buffers.borrow();
         let buffer = buffers.get(&path);
@@ -45,9 +49,9 @@ impl Supervisor {
         let line = line_at(spot.span.start.line).unwrap_or_default();
         if path.starts_with(&self.setup.folders.state) {
             offers.extend(on_list_page(&path, line));
-            let owner = self.conversations.iter().find(|it| {
-                path.parent().is_some_and(|folder| folder == it.cx.project.folder.pages(&it.cx.id))
-            });
+            let is_owner =
+                |it: &&Conversation| path.parent() == Some(&it.cx.project.folder.pages(&it.cx.id));
+            let owner = self.conversations.iter().find(is_owner);
             offers.extend(self.conversation_actions(owner));
         } else if self.roots.iter().any(|root| path.starts_with(root)) {
             if let Some(task) = task_in(line) {
@@ -73,8 +77,7 @@ impl Supervisor {
     pub(super) fn lenses(&mut self, uri: &str) -> Vec<(Span, OfferedAction)> {
         let Some(path) = self.look_at(uri) else { return Vec::new() };
         let on_notice = self.editor.notices.borrow().actions(&path);
-        let here =
-            self.shown.at(&self.conversations, &path).into_iter().filter(|it| it.anchor() == path);
+        let here = self.shown.anchored_at(&self.conversations, &path).into_iter();
         let on_approvals = here.flat_map(|approval| approval.offers().lenses());
         on_approvals.chain(on_notice.into_iter().map(|offer| (Span::HEADING, offer))).collect()
     }
@@ -133,9 +136,7 @@ impl Supervisor {
 }
 
 fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
-    let name = page
-        .file_name()
-        .filter(|_| page.parent().is_some_and(|folder| folder.ends_with(PROJECT_PAGES)));
+    let name = page.file_name().filter(|_| page.with_file_name("").ends_with(PROJECT_PAGES));
     match (name.unwrap_or_default().to_string_lossy().split('-').next(), documents::id_on(line)) {
         (Some("rules"), Some(id)) => vec![offer("Revoke this rule", methods::REVOKE_RULE, id)],
         (Some("history"), Some(id)) => {
@@ -150,12 +151,9 @@ fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
 /// A turn with no prompt yet, which carries one line of a file.
 fn about_line(uri: &str, line: u32, text: Option<&str>) -> StartTurn {
     let here = Attachment {
-        kind: AttachmentKind::Selection,
-        uri: Some(uri.into()),
         lines: Some(Lines { start: line, end: line.saturating_add(1) }),
         text: text.map(String::from),
-        data: None,
-        insist: None,
+        ..attachments::of_file(AttachmentKind::Selection, uri.into())
     };
     let settings = Settings { root: Some(uri.into()), ..Settings::default() };
     StartTurn { settings, attachments: Some(vec![here]), ..StartTurn::default() }
