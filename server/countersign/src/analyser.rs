@@ -13,18 +13,11 @@ use crate::project::Project;
 /// The first argument that makes this executable act as the analyser.
 pub const ROLE: &str = "__analyse";
 
-/// Blocks. The paths that the command reads come back with their real targets.
-pub fn analyse(command: &str, cwd: &Path, project: &Project) -> Analysis {
-    analyse_in(project.root(), command, cwd, project)
-}
-
-/// The same, for a workspace that the command finds at `root`.
-pub fn analyse_in(root: &Path, command: &str, cwd: &Path, project: &Project) -> Analysis {
+/// Blocks. The paths that the command reads come back with their real targets. It finds the workspace at `root`.
+pub fn analyse(root: &Path, command: &str, cwd: &Path, project: &Project) -> Analysis {
     if command.len() > limits::COMMAND_BYTES {
-        return Analysis::unparsed(format_args!(
-            "it is longer than {} KiB",
-            limits::COMMAND_BYTES >> 10
-        ));
+        let most = limits::COMMAND_BYTES >> 10;
+        return Analysis::unparsed(format!("it is longer than {most} KiB"));
     }
     let place = Place {
         workspace: root.into(),
@@ -34,7 +27,10 @@ pub fn analyse_in(root: &Path, command: &str, cwd: &Path, project: &Project) -> 
     };
     match ask_child(command, &place) {
         Ok(analysis) if place.cwd == cwd => with_real_paths(analysis),
-        Ok(analysis) => with_real_paths(moved(analysis, &place.cwd, cwd)),
+        // The folder's name is not UTF-8. Globs and paths through `..` keep the wrong one, so no rule may vouch for the command.
+        Ok(analysis) => {
+            with_real_paths(Analysis { literal: false, ..moved(analysis, &place.cwd, cwd) })
+        }
         Err(RunError::Failed(_) | RunError::TimedOut(_)) => {
             Analysis::unparsed("it is too intricate for the parser")
         }
@@ -55,16 +51,18 @@ fn ask_child(command: &str, place: &Place) -> Result<Analysis, RunError> {
     Ok(serde_json::from_slice(&output).map_err(io::Error::from)?)
 }
 
-/// Carries an analysis from a folder's name as text to its true name, which is not UTF-8.
-fn moved(mut analysis: Analysis, from: &Path, to: &Path) -> Analysis {
+/// Carries an analysis from one name of a folder to another.
+pub fn moved(mut analysis: Analysis, from: &Path, to: &Path) -> Analysis {
     let Analysis { reads, mentions, writes, .. } = &mut analysis;
     for path in reads.iter_mut().chain(mentions).chain(writes) {
-        if let Ok(rest) = path.strip_prefix(from) {
-            *path = to.join(rest);
-        }
+        *path = rebase(path, from, to);
     }
-    // Globs and paths through `..` still have the wrong name, so no rule may vouch for the command.
-    Analysis { literal: false, ..analysis }
+    analysis
+}
+
+pub fn rebase(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    let Ok(rest) = path.strip_prefix(from) else { return path.into() };
+    to.components().chain(rest.components()).collect()
 }
 
 fn with_real_paths(mut analysis: Analysis) -> Analysis {

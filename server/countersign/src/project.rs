@@ -18,7 +18,7 @@ use countersign_policy::files::is_secret;
 use crate::config::Policy;
 use crate::failure::{Failure, Result, fail};
 use crate::rule_book::RuleBook;
-use crate::setup::{Setup, lock};
+use crate::setup::{Setup, cached};
 
 /// How often, in turns, the checkpoint store is trimmed. No checkpoint can be taken meanwhile.
 const TRIM_EVERY: u32 = 10;
@@ -77,10 +77,10 @@ impl Project {
     }
 
     pub fn store(&self) -> Result<Arc<Store>> {
-        let mut opened = lock(&self.store);
-        if let Some(store) = &*opened {
-            return Ok(store.clone());
-        }
+        cached(&self.store, || self.open_store().map(Arc::new))
+    }
+
+    fn open_store(&self) -> Result<Store> {
         let (setup, by_name, by_bytes) =
             (self.setup.clone(), self.secrets.clone(), self.secrets.clone());
         let exclude = Exclude {
@@ -89,8 +89,7 @@ impl Project {
             is_harmless: Box::new(move |path, bytes| by_bytes.is_public(path, bytes)),
             content: Box::new(move |bytes| setup.redactor().finds(bytes)),
         };
-        let store = Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?;
-        Ok(opened.insert(Arc::new(store)).clone())
+        Ok(Store::open(self.folder.checkpoints(), self.workspace.clone(), exclude)?)
     }
 
     /// To be called once at the end of each turn, of any conversation.
@@ -126,8 +125,6 @@ impl Project {
 }
 
 fn unusable(root: &Path, error: std::io::Error) -> Failure {
-    Failure::new(format!(
-        "The workspace {} cannot be used: {error}. Open another folder.",
-        visible::path(root)
-    ))
+    let root = visible::path(root);
+    Failure::new(format!("The workspace {root} cannot be used: {error}. Open another folder."))
 }

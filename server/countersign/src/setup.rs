@@ -86,20 +86,12 @@ impl Setup {
 
     /// Blocks while it probes. A failure is not remembered, so that an install is noticed.
     pub fn sandbox(&self) -> Result<Sandbox, Unavailable> {
-        let mut found = lock(&self.sandbox);
-        if let Some(sandbox) = &*found {
-            return Ok(sandbox.clone());
-        }
-        Ok(found.insert(Sandbox::probe(&self.finder())?).clone())
+        cached(&self.sandbox, || Sandbox::probe(&self.finder()))
     }
 
     /// Blocks the first time, while it asks each bash for its version.
     pub fn bash(&self) -> Result<Bash> {
-        let mut found = lock(&self.bash);
-        if let Some(bash) = &*found {
-            return Ok(bash.clone());
-        }
-        Ok(found.insert(Bash::find(&self.finder())?).clone())
+        Ok(cached(&self.bash, || Bash::find(&self.finder()))?)
     }
 
     /// What no agent's tool may read or write.
@@ -119,16 +111,24 @@ impl Setup {
     /// Writes one of our own Markdown files, which can always be made again.
     pub fn write_page(&self, path: &std::path::Path, text: &str) -> Result<()> {
         folders::replace(path, self.redactor().redact(text).as_bytes()).map_err(|error| {
-            Failure::new(format!(
-                "{} cannot be written: {error}. Check that its disk has free space.",
-                path.display()
-            ))
+            let remedy = "Check that its disk has free space";
+            Failure::new(format!("{} cannot be written: {error}. {remedy}.", path.display()))
         })
     }
 }
 
 fn finder(roots: &[PathBuf], folders: &Folders) -> Finder {
     Finder::new(roots, &std::env::var_os("PATH").unwrap_or_default(), &folders.home)
+}
+
+/// The value in `slot`, which `make` fills if it is empty. Other callers wait meanwhile.
+pub fn cached<T: Clone, E>(
+    slot: &Mutex<Option<T>>,
+    make: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    let mut slot = lock(slot);
+    let value = slot.take().map_or_else(make, Ok)?;
+    Ok(slot.insert(value).clone())
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,5 +1,6 @@
 //! The commands that only look: `doctor`, `config`, `check`, `log` and `export`.
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -8,7 +9,7 @@ use countersign_host::journal;
 use countersign_protocol::Level;
 use serde_json::json;
 
-use super::{print, say};
+use super::{exit_code, print, say};
 use crate::audit::Audit;
 use crate::failure::Result;
 use crate::project::Project;
@@ -17,28 +18,17 @@ use crate::{analyser, doctor, export};
 pub fn doctor() -> Result<ExitCode> {
     let checks = doctor::check(&*Project::here()?);
     for check in &checks {
-        let level = match check.level {
-            Level::Info => "info",
-            Level::Warning => "warning",
-            Level::Error => "error",
-        };
+        let level = format!("{:?}", check.level).to_lowercase();
         say!("{level:<8}{}: {}", check.subject, check.message);
     }
-    Ok(if checks.iter().any(|check| check.level == Level::Error) {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(exit_code(checks.iter().all(|check| check.level != Level::Error)))
 }
 
 pub fn config() -> Result<()> {
     let project = Project::here()?;
     let (folders, policy) = (&project.setup.folders, project.policy()?);
-    say!(
-        "# From {}\n# State is kept in {}\n",
-        folders.config_file().display(),
-        folders.state.display()
-    );
+    say!("# From {}", folders.config_file().display());
+    say!("# State is kept in {}\n", folders.state.display());
     print(&project.setup.redactor().redact(&toml::to_string(&policy.config)?));
     Ok(())
 }
@@ -49,7 +39,7 @@ pub fn check(words: &[String], as_json: bool) -> Result<()> {
         [line] => line.clone(),
         words => shlex::try_join(words.iter().map(String::as_str))?,
     };
-    let analysis = analyser::analyse(&command, project.root(), &project);
+    let analysis = analyser::analyse(project.root(), &command, project.root(), &project);
     if as_json {
         println!("{}", json!({ "risk": analysis.risk, "reasons": analysis.reasons }));
         return Ok(());
@@ -69,13 +59,13 @@ pub fn check(words: &[String], as_json: bool) -> Result<()> {
 }
 
 pub fn log(conversation: Option<&str>, as_json: bool) -> Result<()> {
-    let mut audit = Audit::default();
-    Ok(journal::read(&Project::here()?.conversation(conversation)?.path, |record| match as_json {
-        true => drop(std::io::Write::write_all(
-            &mut std::io::stdout(),
-            format!("{}\n", json!(record)).as_bytes(),
-        )),
-        false => audit.line(&record).into_iter().for_each(|line| say!("{}", line.trim_end())),
+    let (stored, mut audit) = (Project::here()?.conversation(conversation)?, Audit::default());
+    Ok(journal::read(&stored.path, |record| {
+        if as_json {
+            let _ = writeln!(io::stdout(), "{}", json!(record));
+        } else if let Some(line) = audit.line(&record) {
+            say!("{}", line.trim_end());
+        }
     })?)
 }
 

@@ -107,6 +107,10 @@ fn perform(command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
 /// Prints text that may come from anywhere, with nothing in it that a terminal would act on. A closed pipe is no error.
 fn print(text: &str) {
     let _ = std::io::Write::write_all(&mut std::io::stdout(), visible::characters(text).as_bytes());

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 
-use super::{print, say};
+use super::{exit_code, print, say};
 use crate::failure::{Result, fail};
 use crate::lsp::framing;
 
@@ -43,15 +43,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let (Some(input), Some(output)) = (server.stdin.take(), server.stdout.take()) else {
         fail!("The server has no pipes.")
     };
+    let (output, unread) = (BufReader::new(output), VecDeque::new());
     // Dropping the client closes the server's input, which ends it and the agent.
-    let outcome = Client {
-        input,
-        output: BufReader::new(output),
-        requests: 0,
-        unread: VecDeque::new(),
-        is_mid_line: false,
-    }
-    .play(&options);
+    let outcome = Client { input, output, requests: 0, unread, is_mid_line: false }.play(&options);
     server.wait()?;
     outcome
 }
@@ -67,10 +61,8 @@ struct Client {
 
 impl Client {
     fn play(mut self, options: &Options) -> Result<ExitCode> {
-        self.request::<Value>(
-            "initialize",
-            json!({ "capabilities": {}, "initializationOptions": { "extension": true } }),
-        )?;
+        let hello = json!({ "capabilities": {}, "initializationOptions": { "extension": true } });
+        self.request::<Value>("initialize", hello)?;
         self.send(json!({ "method": "initialized", "params": {} }))?;
         if options.resume {
             self.command::<Value>(methods::RESUME, json!({}))?;
@@ -79,46 +71,34 @@ impl Client {
         let turn = json!({ "prompt": options.prompt.join(" "), "agent": agent, "model": model, "mode": mode });
         let ConversationRef { conversation } = self.command(methods::START_TURN, turn)?;
 
-        let (mut asked, mut status) =
-            (HashSet::new(), self.request::<Status>(methods::STATUS, json!({}))?);
+        let is_ours = |id: &String| Some(id) == conversation.as_ref();
+        let is_our_draft =
+            |it: &Approval| it.kind == ApprovalKind::Draft && is_ours(&it.conversation);
+        // A draft is decided as a whole, and one that waits in another conversation is not ours to decide.
+        let is_to_decide = |it: &&Approval| match it.kind {
+            ApprovalKind::Draft => is_our_draft(it),
+            _ => it.edit.as_ref().is_none_or(|edit| edit.draft.is_none()),
+        };
+        let mut asked = HashSet::new();
+        let mut status: Status = self.request(methods::STATUS, json!({}))?;
         loop {
             // Only the newest status is acted on.
             if self.unread.is_empty() {
-                // A draft is decided as a whole, and one that waits in another conversation is not ours to decide.
-                let is_ours = |it: &Approval| {
-                    it.kind != ApprovalKind::Draft
-                        || Some(&it.conversation) == conversation.as_ref()
-                };
-                let is_new = |it: &&Approval| {
-                    is_ours(it)
-                        && it.edit.as_ref().is_none_or(|edit| edit.draft.is_none())
-                        && asked.insert(it.id.clone())
-                };
-                if let Some(approval) = status.approvals.iter().find(is_new) {
-                    self.ask(approval, options.yes)
-                        .unwrap_or_else(|failure| self.line(&failure.message));
-                    let is_draft = approval.kind == ApprovalKind::Draft;
+                let mut waiting = status.approvals.iter().filter(is_to_decide);
+                if let Some(approval) = waiting.find(|it| asked.insert(it.id.clone())) {
+                    self.ask(approval, options.yes).unwrap_or_else(|why| self.line(&why.message));
+                    let is_draft = is_our_draft(approval);
                     status = self.request(methods::STATUS, json!({}))?;
-                    if is_draft
-                        && status
-                            .approvals
-                            .iter()
-                            .any(|it| it.kind == ApprovalKind::Draft && is_ours(it))
-                    {
+                    if is_draft && status.approvals.iter().any(is_our_draft) {
                         self.line("The draft is kept. Resume it in your editor, or go on with `--continue`.");
                         return Ok(ExitCode::FAILURE);
                     }
                     continue;
                 }
-                if let Some(ended) = status.conversations.iter().find(|it| {
-                    Some(&it.id) == conversation.as_ref() && it.activity == Activity::Idle
-                }) {
+                let ours = status.conversations.iter().find(|it| is_ours(&it.id));
+                if let Some(ended) = ours.filter(|it| it.activity == Activity::Idle) {
                     self.stream("");
-                    return Ok(if ended.outcome == Some(TurnOutcome::Completed) {
-                        ExitCode::SUCCESS
-                    } else {
-                        ExitCode::FAILURE
-                    });
+                    return Ok(exit_code(ended.outcome == Some(TurnOutcome::Completed)));
                 }
             }
             let mut message = self.unread.pop_front().map_or_else(|| self.receive(), Ok)?;
@@ -153,11 +133,8 @@ impl Client {
         approval.model_description.iter().for_each(|claim| say!("The model says: {claim}"));
         approval.warnings.iter().for_each(|warning| say!("Take care: {warning}"));
 
-        let mut decision = Decision {
-            id: approval.id.clone(),
-            digest: approval.digest.clone(),
-            ..Decision::default()
-        };
+        let (id, digest) = (approval.id.clone(), approval.digest.clone());
+        let mut decision = Decision { id, digest, ..Decision::default() };
         if approval.kind == ApprovalKind::Draft {
             // Only a typed answer throws a whole turn's work away.
             let scripted = yes.then_some(if approval.warnings.is_empty() { "y" } else { "keep" });
@@ -187,15 +164,11 @@ impl Client {
     fn report(&mut self, item: Item) {
         match item.tool {
             Some(tool) if !matches!(tool.state, ToolState::Pending | ToolState::Running) => {
-                self.line(&format!(
-                    "[{}] {}",
-                    format!("{:?}", tool.state).to_lowercase(),
-                    item.text
-                ));
-                tool.output
-                    .lines()
-                    .filter(|_| tool.kind == ApprovalKind::Command)
-                    .for_each(|line| say!("    {line}"));
+                let state = format!("{:?}", tool.state).to_lowercase();
+                self.line(&format!("[{state}] {}", item.text));
+                if tool.kind == ApprovalKind::Command {
+                    tool.output.lines().for_each(|line| say!("    {line}"));
+                }
             }
             None if item.kind == ItemKind::Text => self.stream(""),
             _ => {}
@@ -219,10 +192,8 @@ impl Client {
         command: &str,
         argument: impl Serialize,
     ) -> Result<T> {
-        self.request(
-            "workspace/executeCommand",
-            json!({ "command": command, "arguments": [argument] }),
-        )
+        let params = json!({ "command": command, "arguments": [argument] });
+        self.request("workspace/executeCommand", params)
     }
 
     fn request<T: DeserializeOwned>(&mut self, method: &str, params: impl Serialize) -> Result<T> {
@@ -257,17 +228,12 @@ impl Client {
 
 fn answer(question: &Question, yes: bool) -> Option<Vec<String>> {
     say!("{}", question.text);
-    question
-        .options
-        .iter()
-        .zip(1..)
-        .for_each(|(option, number)| say!("  {number}. {}: {}", option.label, option.description));
-    let hint = if question.multiple {
-        "Numbers, or your own answer: "
-    } else {
-        "A number, or your own answer: "
-    };
-    let typed = read_line(hint, yes.then_some("1")).filter(|typed| !typed.is_empty())?;
+    for (option, number) in question.options.iter().zip(1..) {
+        say!("  {number}. {}: {}", option.label, option.description);
+    }
+    let hint = if question.multiple { "Numbers" } else { "A number" };
+    let typed = read_line(&format!("{hint}, or your own answer: "), yes.then_some("1"))
+        .filter(|typed| !typed.is_empty())?;
     let option = |number: &str| {
         Some(question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?)?.label.clone())
     };

@@ -81,16 +81,14 @@ pub fn auth(action: AuthAction, agent: Option<String>) -> Result<()> {
     let agent = Profile::named(agent.as_ref().unwrap_or(&config.default_agent), &config)?;
     let (name, file) = (&agent.name, agent.token_file(&project.setup));
     let in_state = |error: io::Error| {
-        Failure::new(format!(
-            "The token in {} cannot be changed: {error}.",
-            project.setup.folders.state.display()
-        ))
+        let state = project.setup.folders.state.display();
+        Failure::new(format!("The token in {state} cannot be changed: {error}."))
     };
     match action {
-        AuthAction::Set => file
-            .store(&read_token()?)
-            .map(|()| say!("Stored a token for {name}."))
-            .map_err(in_state)?,
+        AuthAction::Set => {
+            file.store(&read_token()?).map_err(in_state)?;
+            say!("Stored a token for {name}.");
+        }
         AuthAction::Clear if file.clear().map_err(in_state)? => {
             say!("Removed the token for {name}.")
         }

@@ -11,7 +11,7 @@ use countersign_host::paths;
 use countersign_policy::blocked::NETWORK_MARK;
 use countersign_policy::shell::Analysis;
 
-use crate::analyser;
+use crate::analyser::{self, rebase};
 use crate::project::Project;
 
 #[derive(Clone)]
@@ -55,14 +55,10 @@ impl Workplace {
 
     /// Blocks.
     pub fn analyse(&self, project: &Project, line: &str, cwd: &Path) -> Analysis {
-        let Self::Draft(draft) = self else { return analyser::analyse(line, cwd, project) };
-        let cwd = rebase(cwd, project.root(), draft.root());
-        let mut analysis = analyser::analyse_in(draft.root(), line, &cwd, project);
-        let paths = [&mut analysis.reads, &mut analysis.mentions, &mut analysis.writes];
-        for path in paths.into_iter().flatten() {
-            *path = rebase(path, draft.root(), project.root());
-        }
-        analysis
+        let root = project.root();
+        let Self::Draft(draft) = self else { return analyser::analyse(root, line, cwd, project) };
+        let cwd = rebase(cwd, root, draft.root());
+        analyser::moved(analyser::analyse(draft.root(), line, &cwd, project), draft.root(), root)
     }
 
     /// Of a sandboxed command. An agent that runs its commands itself cannot be cut off from the network.
@@ -94,9 +90,4 @@ impl Workplace {
         let own = "It runs in the draft with the network, and may run code of the agent's that you have not reviewed.";
         Some(Verdict::Ask { warnings: [own.to_owned()].into_iter().chain(warnings).collect() })
     }
-}
-
-fn rebase(path: &Path, from: &Path, to: &Path) -> PathBuf {
-    path.strip_prefix(from)
-        .map_or_else(|_| path.to_owned(), |rest| to.components().chain(rest.components()).collect())
 }

@@ -10,6 +10,7 @@ use countersign_policy::files::{SECRET_GLOBS, is_secret};
 use countersign_policy::normalise;
 
 use super::reads::in_any_case;
+use crate::analyser::rebase;
 use crate::denied::Denied;
 use crate::failure::{Result, fail};
 use crate::project::Project;
@@ -22,11 +23,8 @@ pub(super) fn forbidden(project: &Project, kind: &Kind, root: &Path) -> Result<V
     let denied = Denied::load(project)?;
     let hidden = project.setup.hidden();
     let is_withheld = |real: &Path| {
-        is_secret(real)
-            || denied
-                .folders()
-                .chain(hidden.iter().map(PathBuf::as_path))
-                .any(|it| real.starts_with(it))
+        let mut folders = denied.folders().chain(hidden.iter().map(PathBuf::as_path));
+        is_secret(real) || folders.any(|folder| real.starts_with(folder))
     };
     let mut links = imported(project.root(), kind)?;
     links.retain(|name| name.canonicalize().is_ok_and(|real| real != *name && is_withheld(&real)));
@@ -34,8 +32,7 @@ pub(super) fn forbidden(project: &Project, kind: &Kind, root: &Path) -> Result<V
     let mut globs: Vec<_> =
         SECRET_GLOBS.iter().map(|glob| format!("**/{}", in_any_case(glob))).collect();
     for path in denied.folders().chain(links.iter().map(PathBuf::as_path)) {
-        let path: PathBuf =
-            root.join(path.strip_prefix(project.root()).unwrap_or(path)).components().collect();
+        let path = rebase(path, project.root(), root);
         // Dialects escape differently, whereas `?` stands for one character in all of them.
         let glob = path.to_string_lossy().replace(|it| r#"*[]{}()!+@|\""#.contains(it), "?");
         globs.extend([format!("{glob}/**"), glob]);
