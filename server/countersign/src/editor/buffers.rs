@@ -225,3 +225,34 @@ fn offset(text: &str, point: Point, encoding: PositionEncoding) -> usize {
     let line = text[start..].split(['\r', '\n']).next().unwrap_or_default();
     start + text::byte_offset(line, point.column, encoding)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_reload_is_not_typing_whoever_wrote_the_file() {
+        for is_ours in [true, false] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().canonicalize().unwrap().join("file");
+            let uri = url::Url::from_file_path(&path).unwrap().to_string();
+            let is_typing = |buffers: &mut Buffers, text: &str| {
+                buffers.changed(&uri, 1, vec![Change { span: None, text: text.into() }]);
+                buffers.typing(&path).is_some()
+            };
+            let mut buffers = Buffers::default();
+            std::fs::write(&path, "first\n").unwrap();
+            buffers.opened(uri.clone(), 0, "first\n".into());
+
+            std::fs::write(&path, "the second\n").unwrap();
+            match is_ours {
+                true => buffers.written(&path),
+                false => assert!(is_typing(&mut buffers, "typed\n")),
+            }
+            std::fs::write(&path, "first\n").unwrap();
+            assert!(!is_typing(&mut buffers, "the second\n"));
+            assert!(!is_typing(&mut buffers, "first\n"));
+            assert!(is_typing(&mut buffers, "the second\n"));
+        }
+    }
+}
