@@ -25,21 +25,13 @@ pub struct Profile {
 
 impl Profile {
     pub fn all(config: &Config) -> Vec<Self> {
-        let built_in = KINDS.iter().map(|kind| Self {
-            name: kind.name.into(),
-            kind,
-            config: config.agent(kind.name),
-        });
+        let built_in = KINDS.iter().map(|kind| (kind.name, *kind));
         let others = config
             .agents
             .iter()
             .filter(|(name, it)| it.command.is_some() && countersign_agents::kind(name).is_none());
-        built_in
-            .chain(others.map(|(name, config)| Self {
-                name: name.clone(),
-                kind: ACP,
-                config: config.clone(),
-            }))
+        let all = built_in.chain(others.map(|(name, _)| (name.as_str(), ACP)));
+        all.map(|(name, kind)| Self { name: name.into(), kind, config: config.agent(name) })
             .collect()
     }
 
@@ -83,10 +75,8 @@ impl Profile {
             let (name, install) = (&self.name, self.kind.install_hint);
             let remedy =
                 format!("{install}, or set `command` under `[agents.{name}]` in your config.toml");
-            let message = format!(
-                "{name} is missing. {remedy}. {}.",
-                error.to_string().trim_end_matches('.')
-            );
+            let cause = error.to_string();
+            let message = format!("{name} is missing. {remedy}. {}.", cause.trim_end_matches('.'));
             Failure::of(Problem::AgentMissing, message)
         })
     }
@@ -112,13 +102,11 @@ impl Profile {
     /// For the agent picker.
     pub fn description(&self) -> String {
         let Kind { description, tested_version, .. } = self.kind;
-        let tested =
-            tested_version.map(|version| format!(" (tested with {version})")).unwrap_or_default();
-        if self.takes_tasks() {
-            format!("{description}{tested}: {}", self.kind.capability_summary())
-        } else {
-            description.to_string()
+        if !self.takes_tasks() {
+            return description.to_string();
         }
+        let tested = tested_version.map(|it| format!(" (tested with {it})")).unwrap_or_default();
+        format!("{description}{tested}: {}", self.kind.capability_summary())
     }
 
     pub fn token_file(&self, setup: &Setup) -> TokenFile {

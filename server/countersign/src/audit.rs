@@ -66,11 +66,8 @@ impl Audit {
             Event::Amended { call, .. } => format!("#{call} amended by the user"),
             Event::HunkDecided { call, hunk, state, reason } => {
                 let verb = if *state == HunkState::Rejected { "rejected" } else { "accepted" };
-                format!(
-                    "#{call} hunk {} {verb}. {}",
-                    hunk + 1,
-                    reason.as_deref().unwrap_or_default()
-                )
+                let reason = reason.as_deref().unwrap_or_default();
+                format!("#{call} hunk {} {verb}. {reason}", hunk + 1)
             }
             Event::Allowed { call, by, grant } => {
                 self.settle(*call, transcript::allowed(by, grant))
@@ -89,10 +86,8 @@ impl Audit {
             }
             Event::Changed { call, files, left_out, .. } => {
                 let left_out = left_out.iter().map(|file| visible::path(&file.path));
-                format!(
-                    "#{call} changed {}",
-                    Vec::from_iter(files.iter().map(name).chain(left_out)).join(", ")
-                )
+                let names: Vec<_> = files.iter().map(name).chain(left_out).collect();
+                format!("#{call} changed {}", names.join(", "))
             }
             Event::RuleAdded { rule } => format!("rule added: {rule}"),
             Event::RuleRevoked { rule } => format!("rule revoked: {rule}"),

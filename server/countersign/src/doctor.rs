@@ -4,7 +4,8 @@ use countersign_core::{limits, visible};
 use countersign_host::folders;
 use countersign_host::process::{self, Output, Spec};
 use countersign_host::programs::Program;
-use countersign_protocol::{Check, Level};
+use countersign_protocol::Check;
+use countersign_protocol::Level::{self, Error, Info, Warning};
 
 use crate::agents::Profile;
 use crate::config::{Policy, Switch};
@@ -18,19 +19,16 @@ pub fn check(project: &Project) -> Vec<Check> {
     doctor.state();
     doctor.sandbox(&policy);
     if let Err(failure) = Profile::named(&policy.config.default_agent, &policy.config) {
-        doctor.say(Level::Error, "default_agent", failure);
+        doctor.say(Error, "default_agent", failure);
     }
     for agent in Profile::all(&policy.config).iter().filter(|agent| agent.takes_tasks()) {
-        let is_wanted = agent.name == policy.config.default_agent
-            || policy.config.agents.contains_key(&agent.name);
+        let Profile { name, kind, .. } = agent;
+        let is_wanted =
+            *name == policy.config.default_agent || policy.config.agents.contains_key(name);
         match agent.program(&project.setup) {
             Ok(program) => doctor.agent(agent, &program, is_wanted),
-            Err(failure) if is_wanted => doctor.say(Level::Error, &agent.name, failure),
-            Err(_) => doctor.say(
-                Level::Info,
-                &agent.name,
-                format!("Not installed. {}.", agent.kind.install_hint),
-            ),
+            Err(failure) if is_wanted => doctor.say(Error, name, failure),
+            Err(_) => doctor.say(Info, name, format!("Not installed. {}.", kind.install_hint)),
         }
     }
     doctor.checks
@@ -54,100 +52,82 @@ impl Doctor<'_> {
         let policy = match self.project.policy() {
             Ok(policy) => policy,
             Err(failure) => {
-                self.say(Level::Error, "config", failure);
+                self.say(Error, "config", failure);
                 return Policy::default();
             }
         };
         let state =
             if file.exists() { "is valid" } else { "does not exist, so the defaults apply" };
-        self.say(Level::Info, "config", format!("{} {state}.", file.display()));
-        policy
-            .warning()
-            .into_iter()
-            .for_each(|warning| self.say(Level::Warning, "config", warning));
+        self.say(Info, "config", format!("{} {state}.", file.display()));
+        if let Some(warning) = policy.warning() {
+            self.say(Warning, "config", warning);
+        }
         if policy.is_trusted {
-            self.say(
-                Level::Info,
-                "config",
-                "This project is trusted: its agent settings, skills and MCP servers load.",
-            );
+            let trusted =
+                "This project is trusted: its agent settings, skills and MCP servers load.";
+            self.say(Info, "config", trusted);
         }
         policy
     }
 
     fn state(&mut self) {
         let folders = &self.project.setup.folders;
-        let (state, logs) = (folders.state.display(), folders.logs());
-        match folders::replace(&logs.join(".probe"), b"") {
-            Ok(()) => self.say(
-                Level::Info,
-                "state",
-                format!("{state} holds journals, rules, checkpoints and logs."),
-            ),
-            Err(error) => self.say(
-                Level::Error,
-                "state",
-                format!("{state} cannot be written: {error}. No turn can start until it can."),
-            ),
-        }
+        let (level, finding) = match folders::replace(&folders.logs().join(".probe"), b"") {
+            Ok(()) => (Info, "holds journals, rules, checkpoints and logs".into()),
+            Err(why) => {
+                (Error, format!("cannot be written: {why}. No turn can start until it can"))
+            }
+        };
+        self.say(level, "state", format!("{} {finding}.", folders.state.display()));
         match self.project.rules.warning() {
             Ok(None) => {}
-            Ok(Some(warning)) => self.say(Level::Warning, "rules", warning),
-            Err(failure) => self.say(Level::Error, "rules", failure),
+            Ok(Some(warning)) => self.say(Warning, "rules", warning),
+            Err(failure) => self.say(Error, "rules", failure),
         }
     }
 
     fn sandbox(&mut self, policy: &Policy) {
         if let Some(caveat) = self.project.setup.bash().ok().as_ref().and_then(Shell::caveat) {
-            self.say(Level::Warning, "bash", caveat);
+            self.say(Warning, "bash", caveat);
         }
         if policy.config.sandbox == Switch::Off {
-            return self.say(
-                Level::Warning,
-                "sandbox",
-                "Off: approved commands can write wherever you can, and every command asks.",
-            );
+            let off = "Off: approved commands can write wherever you can, and every command asks.";
+            return self.say(Warning, "sandbox", off);
         }
         match self.project.setup.sandbox() {
             Ok(sandbox) => {
-                self.say(
-                    Level::Info,
-                    "sandbox",
-                    format!("{} confines commands and the agent.", sandbox.mechanism()),
-                );
-                sandbox.limits().iter().for_each(|limit| self.say(Level::Info, "sandbox", limit));
+                let mechanism = sandbox.mechanism();
+                self.say(Info, "sandbox", format!("{mechanism} confines commands and the agent."));
+                sandbox.limits().iter().for_each(|limit| self.say(Info, "sandbox", limit));
             }
             Err(unavailable) => {
-                self.say(Level::Error, "sandbox", format!("Commands are refused, as {unavailable}"))
+                self.say(Error, "sandbox", format!("Commands are refused, as {unavailable}"))
             }
         }
     }
 
     fn agent(&mut self, agent: &Profile, program: &Program, is_wanted: bool) {
         let Profile { name, kind, .. } = agent;
-        let trouble = if is_wanted { Level::Error } else { Level::Warning };
+        let trouble = if is_wanted { Error } else { Warning };
         let version = match self.run(agent, program, &["--version"]) {
             Ok(output) => visible::headline(&String::from_utf8_lossy(&output.stdout), 80),
             Err(failure) => {
                 return self.say(trouble, name, format!("{program} does not run: {failure}."));
             }
         };
-        self.say(Level::Info, name, format!("{program}, {version}"));
+        self.say(Info, name, format!("{program}, {version}"));
         if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested)) {
-            self.say(
-                Level::Warning,
-                name,
-                format!("This version is untested; Countersign was tested with {tested}."),
-            );
+            let note = format!("This version is untested; Countersign was tested with {tested}.");
+            self.say(Warning, name, note);
         }
         if !kind.login_check.is_empty()
             && !self.run(agent, program, kind.login_check).is_ok_and(|it| it.status.success())
         {
             self.say(trouble, name, format!("Not logged in. {}.", kind.login_hint));
         }
-        self.say(Level::Info, name, format!("{}.", agent.description()));
+        self.say(Info, name, format!("{}.", agent.description()));
         for feature in kind.switched_off {
-            self.say(Level::Info, name, format!("Switched off: {feature}."));
+            self.say(Info, name, format!("Switched off: {feature}."));
         }
     }
 

@@ -1,7 +1,6 @@
 //! Reads a transcript out of a journal, as a page of items or as Markdown. Both block.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use countersign_core::event::ItemId;
@@ -51,43 +50,24 @@ pub fn markdown(journal: &Path, title: &str) -> Result<String> {
         format!("# {}\n", visible::markdown(if title.is_empty() { "Conversation" } else { title }));
     let block = |language, content: &str| visible::fenced(language, &visible::characters(content));
     for item in items {
-        let _ = match item.body {
+        match item.body {
             Body::Prompt { text: prompt, attachments } => {
-                let attached = attachments
-                    .iter()
-                    .map(|label| format!("- Attached: {}\n", visible::markdown(label)));
-                write!(
-                    text,
-                    "\n## Turn {}: you\n\n{}{}",
-                    item.turn,
-                    block("text", &prompt),
-                    attached.collect::<String>()
-                )
+                text += &format!("\n## Turn {}: you\n\n{}", item.turn, block("text", &prompt));
+                for label in attachments {
+                    text += &format!("- Attached: {}\n", visible::markdown(&label));
+                }
             }
-            Body::Text(said) => write!(text, "\n{}", block("markdown", &said)),
-            Body::Notice(notice) => {
-                write!(text, "\n> {}\n", visible::markdown(&visible::headline(&notice, usize::MAX)))
-            }
+            Body::Text(said) => text += &format!("\n{}", block("markdown", &said)),
+            Body::Notice(notice) => text += &format!("\n> {}\n", visible::markdown(&notice)),
             Body::Tool(tool) => {
-                let decision = tool
-                    .decision
-                    .map(|it| format!(" ({})", visible::headline(&it, usize::MAX)))
-                    .unwrap_or_default();
-                let (title, outcome) =
-                    (tool.action.title(&root), format!("{}{decision}", tool.state));
-                let output = if tool.output.is_empty() {
-                    String::new()
-                } else {
-                    format!("\n{}", block("text", &tool.output))
-                };
-                write!(
-                    text,
-                    "\n**{}**: {}\n{output}",
-                    visible::markdown(&title),
-                    visible::markdown(&outcome)
-                )
+                let title = visible::markdown(&tool.action.title(&root));
+                let decision = tool.decision.map(|it| format!(" ({})", visible::markdown(&it)));
+                text += &format!("\n**{title}**: {}{}\n", tool.state, decision.unwrap_or_default());
+                if !tool.output.is_empty() {
+                    text += &format!("\n{}", block("text", &tool.output));
+                }
             }
-        };
+        }
     }
     Ok(text)
 }

@@ -127,14 +127,8 @@ impl Delegation {
         let delegator = Delegator { mailbox: self.mailbox.clone(), call, turn: cx.state().turn };
         let delegators = cx.delegators.iter().chain([own]).cloned().collect();
         self.workers.insert(call, None);
-        self.tasks.send(Task {
-            project: cx.project.clone(),
-            agent,
-            mode,
-            prompt,
-            delegators,
-            delegator,
-        });
+        let project = cx.project.clone();
+        self.tasks.send(Task { project, agent, mode, prompt, delegators, delegator });
         self.mailbox.after(limits::DELEGATION_TIME, Message::TimeUp(call));
         Ok(())
     }
@@ -168,10 +162,9 @@ impl Delegation {
     pub fn report(&self, outcome: TurnOutcome, failure: Option<Failure>, said: String) {
         let Some(delegator) = &self.delegator else { return };
         let stopped = || Failure::new("The worker was stopped before it finished.");
-        let answer = if outcome == TurnOutcome::Completed {
-            Ok(said)
-        } else {
-            Err(failure.unwrap_or_else(stopped))
+        let answer = match outcome {
+            TurnOutcome::Completed => Ok(said),
+            _ => Err(failure.unwrap_or_else(stopped)),
         };
         delegator.report(outcome, answer);
     }

@@ -81,11 +81,8 @@ impl Edit {
                 fail!("The file would be larger than {most} MiB, which is too much to review.");
             }
             // A new file gets its line endings from the model's own text.
-            let style = if before.is_present() {
-                &before
-            } else {
-                &Version::file(written.as_bytes(), Version::USUAL_MODE)
-            };
+            let as_given = || Version::file(written.as_bytes(), Version::USUAL_MODE);
+            let style = if before.is_present() { &before } else { &as_given() };
             after = style.with_text(&text::normalize(&written));
         }
         if workplace.is_real() && fate.is_stays() && before == after {

@@ -20,7 +20,7 @@ use super::edit::Edit;
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::project::Project;
 use crate::script::{Script, Shell};
 
@@ -107,14 +107,8 @@ impl Gate {
         let verdict = caught_up.map_err(Into::into).and_then(|()| {
             self.weigh(&action, (rewrite.as_deref(), given), asks_for, unsaved, &mut case)
         });
-        (
-            action,
-            verdict.unwrap_or_else(|failure| Verdict::Refuse {
-                by: Decider::Failure,
-                reason: failure.message,
-            }),
-            case,
-        )
+        let refuse = |why: Failure| Verdict::Refuse { by: Decider::Failure, reason: why.message };
+        (action, verdict.unwrap_or_else(refuse), case)
     }
 
     /// The gate's verdict under the rules as they are now, and the rules that would let the action through.
@@ -126,9 +120,7 @@ impl Gate {
         let stored = self.project.rules.in_force(Some(&self.conversation))?.into_iter();
         let mut rules: Vec<Rule> =
             stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
-        rules.extend(
-            self.scratch.iter().map(|folder| Rule::allow(Pattern::Read { folder: folder.clone() })),
-        );
+        rules.extend(self.scratch.clone().map(|folder| Rule::allow(Pattern::Read { folder })));
         let context = gate::Context {
             workspace: self.project.root(),
             home: &self.project.setup.folders.home,
@@ -185,16 +177,17 @@ impl Gate {
                     verdict = Verdict::Allow { by: Decider::DraftMode };
                 }
             }
-            (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => match self
-                .grants
-                .grant(&case.script.with_agents_path(), shell::Confinement::ReadOnly)
-            {
-                Ok(grant) => case.read_only = Some(grant),
-                Err(error) => {
-                    verdict =
-                        Verdict::Ask { warnings: vec![format!("It only reads, but {error}.")] }
+            (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => {
+                let script = case.script.with_agents_path();
+                match self.grants.grant(&script, shell::Confinement::ReadOnly) {
+                    Ok(grant) => case.read_only = Some(grant),
+                    Err(error) => {
+                        return Ok(Verdict::Ask {
+                            warnings: vec![format!("It only reads, but {error}.")],
+                        });
+                    }
                 }
-            },
+            }
             (
                 Action::Read { extent: ReadExtent::Search, .. },
                 Verdict::Allow { by: Decider::WorkspaceRead },
@@ -226,27 +219,16 @@ impl Gate {
     /// Only in the read-only sandbox, since a repository's config can make `git status` run anything.
     fn uncommitted_work(&self) -> Option<String> {
         let git = self.project.setup.finder().find("git").ok()?;
-        let status = self
-            .sandbox
-            .as_ref()?
-            .run_read_only(&git, &["status", "--porcelain", "-z", "--no-renames"])
-            .ok()?;
+        let arguments = ["status", "--porcelain", "-z", "--no-renames"];
+        let status = self.sandbox.as_ref()?.run_read_only(&git, &arguments).ok()?;
         let listing = String::from_utf8_lossy(&status.stdout);
         let (untracked, changed): (Vec<&str>, Vec<&str>) =
             listing.split_terminator('\0').partition(|entry| entry.starts_with("??"));
         let sentence = |(label, entries): (&str, Vec<&str>)| {
-            (!entries.is_empty()).then(|| {
-                format!(
-                    "{label}: {}.",
-                    visible::list(entries.iter().filter_map(|entry| entry.get(3..)))
-                )
-            })
+            let names = visible::list(entries.iter().filter_map(|entry| entry.get(3..)));
+            (!entries.is_empty()).then(|| format!("{label}: {names}."))
         };
-        let sentences: Vec<_> =
-            [("Uncommitted changes at risk", changed), ("Untracked", untracked)]
-                .into_iter()
-                .filter_map(sentence)
-                .collect();
-        (!sentences.is_empty()).then(|| sentences.join(" "))
+        let kinds = [("Uncommitted changes at risk", changed), ("Untracked", untracked)];
+        visible::joined(kinds.into_iter().filter_map(sentence), " ")
     }
 }

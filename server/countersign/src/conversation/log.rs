@@ -21,15 +21,9 @@ pub struct Log {
 
 impl Log {
     pub fn create(path: PathBuf, opening: Vec<Event>) -> Self {
-        let mut log = Self {
-            state: State::default(),
-            transcript: Transcript::default(),
-            path,
-            journal: None,
-            unwritten: Vec::new(),
-        };
+        let (state, transcript) = Default::default();
+        let mut log = Self { state, transcript, path, journal: None, unwritten: opening.clone() };
         opening.iter().for_each(|event| drop(log.apply(event)));
-        log.unwritten = opening;
         log
     }
 

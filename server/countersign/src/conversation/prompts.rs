@@ -56,10 +56,8 @@ impl Outgoing {
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
         cx.commit(Event::Prompted { item, text: self.shown, attachments }.into())?;
         for AttachmentPreview { label, withheld, .. } in withheld {
-            cx.announce(
-                Level::Warning,
-                format!("{label} was withheld: {}.", withheld.unwrap_or_default()),
-            );
+            let why = withheld.unwrap_or_default();
+            cx.announce(Level::Warning, format!("{label} was withheld: {why}."));
         }
         Ok(Prompt { text: text_for_agent(self.turn), context, images, mode: cx.state().mode })
     }
@@ -79,17 +77,11 @@ pub fn revision(
         }
     };
     let about = revision.about.map(|id| file_named(approvals, &id)).transpose()?;
-    let files = revision
-        .files
-        .into_iter()
-        .flatten()
-        .map(|it| Ok((file_named(approvals, &it.id)?, it.comments)));
+    let files = revision.files.into_iter().flatten();
+    let files = files.map(|it| Ok((file_named(approvals, &it.id)?, it.comments)));
     for ((subject, file), comments) in files.collect::<Result<Vec<_>>>()? {
-        let decision = Decision {
-            digest: file.marks.digest.to_string(),
-            comments: Some(comments),
-            ..Decision::default()
-        };
+        let digest = file.marks.digest.to_string();
+        let decision = Decision { digest, comments: Some(comments), ..Decision::default() };
         approvals.decide(cx, subject, Verb::Comment, &decision)?;
     }
     let mut turn =

@@ -6,7 +6,7 @@ use countersign_agents::{Ending, Heard, Order};
 use countersign_core::action::Mode;
 use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::{limits, visible};
-use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn, methods};
+use countersign_protocol::{EditorDiagnostic, Level, Problem, StartTurn, methods};
 use serde_json::{Value, json};
 
 use super::agent::{Launcher, reads};
@@ -85,7 +85,7 @@ impl Conversation {
         let (begins, others_wait) = (!self.state().running, !self.prompts.is_empty());
         self.calls.approvals.draft.end(&mut self.cx)?;
         self.prompts.push(prompt.journal(&mut self.cx)?);
-        reply.defer().send(Ok(self.reference()));
+        reply.with(self.reference())?;
         if begins {
             self.begin_turn();
         }
@@ -160,12 +160,8 @@ impl Conversation {
             Heard::Text(text) => speech.end(cx, Some(&text)),
             Heard::Request { id, call, subagent, caveats } => {
                 let is_wanted = cx.state().running && matches!(self.activity, Activity::Free);
-                calls.on_request(
-                    cx,
-                    agent,
-                    calls::Request { id, call, subagent, caveats },
-                    is_wanted,
-                );
+                let request = calls::Request { id, call, subagent, caveats };
+                calls.on_request(cx, agent, request, is_wanted);
             }
             Heard::Withdrawn(id) => {
                 if let Some(call) = agent.call_of(&id) {
@@ -179,10 +175,8 @@ impl Conversation {
             }
             Heard::Unasked(what) => calls.commands.note_unasked(cx, what),
             Heard::WantsDiagnostics { id, path } => {
-                agent.send_diagnostics(
-                    id,
-                    reads::diagnostics(cx, path, calls.commands.last_change()),
-                );
+                let last_change = calls.commands.last_change();
+                agent.send_diagnostics(id, reads::diagnostics(cx, path, last_change));
             }
             Heard::Retrying(why) => cx.report_progress(visible::headline(&why, 200)),
             Heard::Notice(text) => cx.note(visible::shorten(&text, limits::TOOL_OUTPUT_BYTES)),
@@ -197,11 +191,8 @@ impl Conversation {
             // The process ends too, so that the next one picks up a new login.
             Heard::TurnEnded(Ending::NotLoggedIn(why)) => {
                 let hint = agent.process().map_or("", |process| process.profile.kind.login_hint);
-                let message = format!(
-                    "{} is not logged in ({}). {hint}.",
-                    cx.state().agent,
-                    why.trim_end_matches('.')
-                );
+                let (name, why) = (&cx.state().agent, why.trim_end_matches('.'));
+                let message = format!("{name} is not logged in ({why}). {hint}.");
                 self.abort(Failure::of(Problem::NotLoggedIn, message));
             }
             Heard::Broken(why) => {
@@ -262,14 +253,11 @@ impl Conversation {
             Activity::Preparing(..) => {
                 self.requests.push_front((Request::Interrupt, Reply::default()))
             }
-            Activity::Free
-                if self.state().running
-                    && !self.prompts.is_empty()
-                    && !self.agent.was_prompted() =>
-            {
-                self.end_turn(outcome, None);
+            Activity::Free if !self.state().running => {}
+            Activity::Free if !self.prompts.is_empty() && !self.agent.was_prompted() => {
+                self.end_turn(outcome, None)
             }
-            Activity::Free if self.state().running => {
+            Activity::Free => {
                 self.activity = Activity::Stopping(outcome);
                 self.prompts.clear();
                 self.calls.withdraw_all(&mut self.cx, &mut self.agent, true);
@@ -341,13 +329,8 @@ impl Conversation {
         let cx = &mut self.cx;
         if let Some(failure) = &failure {
             cx.note(&failure.message);
-            cx.tell_user(
-                "failed",
-                Notice {
-                    problem: failure.problem(),
-                    ..Notice::new(Level::Error, &failure.message)
-                },
-            );
+            let notice = Notice::new(Level::Error, &failure.message);
+            cx.tell_user("failed", Notice { problem: failure.problem(), ..notice });
         }
         cx.record(Event::TurnEnded { outcome });
         if outcome == TurnOutcome::Expired {
@@ -437,20 +420,13 @@ impl Conversation {
 }
 
 fn offer_to_go_on(conversation: &str, agent: &str) -> Notice {
-    let settings = Settings {
-        conversation: Some(conversation.into()),
-        agent: Some(agent.into()),
-        ..Settings::default()
-    };
-    let go_on = StartTurn {
+    let mut go_on = StartTurn {
         prompt: "I am back. Go on from where you stopped.".into(),
-        settings,
         ..StartTurn::default()
     };
+    go_on.settings.conversation = Some(conversation.into());
+    go_on.settings.agent = Some(agent.into());
+    let go_on = wire::offer("Ask the agent to go on", methods::START_TURN, go_on);
     let message = "An approval expired, so the turn stopped and the call did not run. `approval_timeout` sets how long one waits.";
-    Notice::new(Level::Warning, message).offering(wire::offer(
-        "Ask the agent to go on",
-        methods::START_TURN,
-        go_on,
-    ))
+    Notice::new(Level::Warning, message).offering(go_on)
 }

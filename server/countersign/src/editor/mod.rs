@@ -72,16 +72,8 @@ pub struct Editor {
 impl Editor {
     pub fn new(outbox: Rc<Outbox>, traits: Traits, is_extension: bool, setup: Arc<Setup>) -> Self {
         let buffers = RefCell::new(Buffers::new(traits.encoding));
-        Self {
-            outbox,
-            traits,
-            is_extension,
-            buffers,
-            notices: RefCell::default(),
-            root_names: RefCell::default(),
-            ended: RefCell::default(),
-            setup,
-        }
+        let (notices, root_names, ended) = Default::default();
+        Self { outbox, traits, is_extension, buffers, notices, root_names, ended, setup }
     }
 
     pub fn name_root(&self, real: &Path, named: &Path) {
@@ -113,10 +105,9 @@ impl Editor {
     }
 
     pub fn flush_progress(&self) {
-        self.ended
-            .take()
-            .iter()
-            .for_each(|(token, message)| self.progress(token, Progress::End(message)));
+        for (token, message) in self.ended.take() {
+            self.progress(&token, Progress::End(&message));
+        }
     }
 
     /// Has open buffers follow files that were just written. One with unsaved changes is left alone.
@@ -141,17 +132,11 @@ impl Editor {
         let (old, new) = (text::normalize(&buffer.text), text::decode(&bytes).ok()?);
         let hunks = diff::hunks(&old, &new);
         let (first, last) = (hunks.first()?, hunks.last()?);
-        let replacement = diff::lines(&new)[first.new.start..last.new.end].concat();
-        let replacement = if buffer.text.contains("\r\n") {
-            replacement.replace('\n', "\r\n")
-        } else {
-            replacement
-        };
-        let span = Span::with_line_ends(
-            &diff::lines(&old),
-            first.old.start..last.old.end,
-            self.traits.encoding,
-        );
+        let line_end = if buffer.text.contains("\r\n") { "\r\n" } else { "\n" };
+        let replacement =
+            diff::lines(&new)[first.new.start..last.new.end].concat().replace('\n', line_end);
+        let replaced = first.old.start..last.old.end;
+        let span = Span::with_line_ends(&diff::lines(&old), replaced, self.traits.encoding);
         self.outbox.edit_buffer(&buffer.uri, buffer.version, span, &replacement);
         Some(())
     }

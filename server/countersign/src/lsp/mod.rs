@@ -30,7 +30,7 @@ pub(crate) async fn serve(setup: Arc<Setup>) -> ExitCode {
     let (to_supervisor, from_editor) = mpsc::unbounded_channel();
     let supervisor = tokio::task::spawn_local(supervisor::run(setup, outbox.clone(), from_editor));
     let code = tokio::select! {
-        code = dispatch(Backend::new(to_supervisor.clone()), &outbox) => code,
+        code = dispatch(Backend { supervisor: to_supervisor.clone() }, &outbox) => code,
         // With its loop gone, the server could only pretend to supervise.
         () = to_supervisor.closed() => ExitCode::FAILURE,
     };

@@ -95,10 +95,8 @@ impl Outbox {
 
     pub fn publish(&self, uri: &str, markers: &[Marker]) {
         let diagnostics: Vec<_> = markers.iter().map(service::diagnostic).collect();
-        self.notify(
-            "textDocument/publishDiagnostics",
-            json!({ "uri": uri, "diagnostics": diagnostics }),
-        );
+        let params = json!({ "uri": uri, "diagnostics": diagnostics });
+        self.notify("textDocument/publishDiagnostics", params);
     }
 
     pub fn refresh_lenses(&self) {
@@ -121,10 +119,8 @@ impl Outbox {
     }
 
     pub fn show_message(&self, level: Level, message: &str) {
-        self.notify(
-            "window/showMessage",
-            json!({ "type": service::severity(level), "message": message }),
-        );
+        let params = json!({ "type": service::severity(level), "message": message });
+        self.notify("window/showMessage", params);
     }
 
     pub fn show_document(&self, uri: &str) {
@@ -135,9 +131,7 @@ impl Outbox {
     pub fn edit_buffer(&self, uri: &str, version: i32, span: Span, text: &str) {
         let edits = [json!({ "range": service::range(span), "newText": text })];
         let change = json!({ "textDocument": { "uri": uri, "version": version }, "edits": edits });
-        self.request(
-            "workspace/applyEdit",
-            Some(json!({ "label": "Countersign", "edit": { "documentChanges": [change] } })),
-        );
+        let params = json!({ "label": "Countersign", "edit": { "documentChanges": [change] } });
+        self.request("workspace/applyEdit", Some(params));
     }
 }

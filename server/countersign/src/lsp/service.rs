@@ -17,23 +17,17 @@ const REFUSED: i64 = -32803;
 
 #[derive(Clone)]
 pub struct Backend {
-    supervisor: mpsc::UnboundedSender<FromEditor>,
+    pub supervisor: mpsc::UnboundedSender<FromEditor>,
 }
 
 impl Backend {
-    pub fn new(supervisor: mpsc::UnboundedSender<FromEditor>) -> Self {
-        Self { supervisor }
-    }
-
     pub async fn extension_request(
         self,
         request: Request,
     ) -> std::result::Result<Option<Response>, ExitedError> {
         let (method, Some(id), params) = request.into_parts() else { return Ok(None) };
-        Ok(Some(Response::from_parts(
-            id,
-            self.request(method.into(), params.unwrap_or_default()).await,
-        )))
+        let result = self.request(method.into(), params.unwrap_or_default()).await;
+        Ok(Some(Response::from_parts(id, result)))
     }
 
     fn tell(&self, message: FromEditor) {
@@ -101,10 +95,8 @@ impl LanguageServer for Backend {
     }
 
     async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
-        self.tell(FromEditor::Roots {
-            added: uris(params.event.added),
-            removed: uris(params.event.removed),
-        });
+        let WorkspaceFoldersChangeEvent { added, removed } = params.event;
+        self.tell(FromEditor::Roots { added: uris(added), removed: uris(removed) });
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
@@ -114,10 +106,8 @@ impl LanguageServer for Backend {
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
         let VersionedTextDocumentIdentifier { uri, version } = params.text_document;
-        let changes = params
-            .content_changes
-            .into_iter()
-            .map(|it| Change { span: it.range.map(span), text: it.text });
+        let changes = params.content_changes.into_iter();
+        let changes = changes.map(|it| Change { span: it.range.map(span), text: it.text });
         self.tell(FromEditor::Changed { uri: uri.into(), version, changes: changes.collect() });
     }
 
@@ -137,19 +127,16 @@ impl LanguageServer for Backend {
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
         // Actions on save and fix-all name the kinds they want and run whatever they get, so they must get nothing.
-        let is_automatic = params.context.trigger_kind == Some(CodeActionTriggerKind::AUTOMATIC);
+        let CodeActionContext { diagnostics, only, trigger_kind } = params.context;
+        let is_automatic = trigger_kind == Some(CodeActionTriggerKind::AUTOMATIC);
         let wants_fixes = |kind: &CodeActionKind| ["", "quickfix"].contains(&kind.as_str());
-        if params.context.only.is_some_and(|kinds| is_automatic || !kinds.iter().any(wants_fixes)) {
+        if only.is_some_and(|kinds| is_automatic || !kinds.iter().any(wants_fixes)) {
             return Ok(Some(Vec::new()));
         }
-        let others = params
-            .context
-            .diagnostics
-            .into_iter()
-            .filter(|it| it.source.as_deref() != Some(SOURCE));
-        let problems = others
-            .map(|it| OtherProblem { line: it.range.start.line, message: it.message })
-            .collect();
+        let others = diagnostics.into_iter().filter(|it| it.source.as_deref() != Some(SOURCE));
+        let problem =
+            |it: Diagnostic| OtherProblem { line: it.range.start.line, message: it.message };
+        let problems = others.map(problem).collect();
         let spot = Spot { uri: params.text_document.uri.into(), span: span(params.range) };
         let offers = self.ask(|reply| FromEditor::Actions { spot, problems, reply }).await;
         // With no diagnostic attached and none preferred, no auto-fix can pick one.
@@ -163,9 +150,8 @@ impl LanguageServer for Backend {
     }
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
-        let lenses = self
-            .ask(|reply| FromEditor::Lenses { uri: params.text_document.uri.into(), reply })
-            .await;
+        let uri = params.text_document.uri.into();
+        let lenses = self.ask(|reply| FromEditor::Lenses { uri, reply }).await;
         let lens =
             |(at, offer)| CodeLens { range: range(at), command: Some(command(offer)), data: None };
         Ok(Some(lenses.into_iter().map(lens).collect()))
@@ -184,25 +170,20 @@ impl LanguageServer for Backend {
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
-        self.request(params.command, params.arguments.into_iter().next().unwrap_or_default())
-            .await
-            .map(Some)
+        let argument = params.arguments.into_iter().next().unwrap_or_default();
+        self.request(params.command, argument).await.map(Some)
     }
 }
 
 fn negotiate(offered: &[PositionEncodingKind]) -> (PositionEncodingKind, PositionEncoding) {
-    let known = |kind: &PositionEncodingKind| match kind.as_str() {
+    // Neovim warns when two servers on a buffer differ, and UTF-16 is what the others are likely to use.
+    let offered = if offered.contains(&PositionEncodingKind::UTF16) { &[] } else { offered };
+    let known = offered.iter().find_map(|kind| match kind.as_str() {
         "utf-8" => Some((kind.clone(), PositionEncoding::Utf8)),
-        "utf-16" => Some((kind.clone(), PositionEncoding::Utf16)),
         "utf-32" => Some((kind.clone(), PositionEncoding::Utf32)),
         _ => None,
-    };
-    // Neovim warns when two servers on a buffer differ, and UTF-16 is what the others are likely to use.
-    let shared = offered.iter().filter(|kind| **kind == PositionEncodingKind::UTF16);
-    shared
-        .chain(offered)
-        .find_map(known)
-        .unwrap_or((PositionEncodingKind::UTF16, PositionEncoding::Utf16))
+    });
+    known.unwrap_or((PositionEncodingKind::UTF16, PositionEncoding::Utf16))
 }
 
 fn capabilities(encoding: PositionEncodingKind) -> ServerCapabilities {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
 use countersign_core::event::{self, ItemId};
-use countersign_core::limits;
+use countersign_core::{limits, visible};
 use countersign_host::shell;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Level;
@@ -236,7 +236,7 @@ impl Agent {
             "Countersign wrote the file for you. Read it again before you next change it.";
         notes.extend(is_written.then(|| written.to_owned()));
         let answer = if is_written { Answer::Written } else { Answer::Allow };
-        self.answer(call, answer, (!notes.is_empty()).then(|| notes.join("\n\n")));
+        self.answer(call, answer, visible::joined(notes, "\n\n"));
     }
 
     /// The instructions for the file of a call that the agent has not been given yet.

@@ -46,11 +46,9 @@ pub fn answer(
         // A search that names a secret file or folder has been approved as such.
         (ReadExtent::Search, _) if path.is_dir() && !is_secret(path) => {
             let any = SECRET_GLOBS.iter().filter(|it| secret_names.is_none() || it.contains('/'));
-            let any: Vec<_> = any.map(|glob| in_any_case(glob)).collect();
-            (
-                Answer::SearchWithout { globs: [any, secret_names.unwrap_or_default()].concat() },
-                None,
-            )
+            let globs =
+                any.map(|glob| in_any_case(glob)).chain(secret_names.iter().flatten().cloned());
+            (Answer::SearchWithout { globs: globs.collect() }, None)
         }
         _ => (Answer::Allow, None),
     }
@@ -118,11 +116,9 @@ impl Instructions {
         let content = text::decode(&disk::read(&path).ok()??).ok()?;
         self.sent.insert((file.into(), subagent));
         let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);
-        Some(format!(
-            "The project's instructions in {}:\n{}",
-            visible::path(path.relative()),
-            visible::fenced("markdown", &content)
-        ))
+        let (name, content) =
+            (visible::path(path.relative()), visible::fenced("markdown", &content));
+        Some(format!("The project's instructions in {name}:\n{content}"))
     }
 }
 
@@ -133,10 +129,8 @@ pub fn secret_names(project: &Project) -> Option<Vec<String>> {
     let as_glob = |name: &OsStr| {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         // To a search tool, `?` is any one byte.
-        name.as_encoded_bytes()
-            .iter()
-            .map(|it| if is_plain(*it) { char::from(*it) } else { '?' })
-            .collect()
+        let in_glob = |byte: &u8| if is_plain(*byte) { char::from(*byte) } else { '?' };
+        name.as_encoded_bytes().iter().map(in_glob).collect()
     };
     let globs: BTreeSet<String> =
         names.filter(|name| is_secret(name.as_ref())).map(as_glob).collect();
@@ -145,12 +139,9 @@ pub fn secret_names(project: &Project) -> Option<Vec<String>> {
 
 /// Search tools match globs by case, whereas `KEY.PEM` is as secret as `key.pem`.
 pub(super) fn in_any_case(glob: &str) -> String {
-    let either = |it: char| {
-        if it.is_ascii_lowercase() {
-            format!("[{it}{}]", it.to_ascii_uppercase())
-        } else {
-            it.into()
-        }
+    let either = |it: char| match it {
+        'a'..='z' => format!("[{it}{}]", it.to_ascii_uppercase()),
+        _ => it.into(),
     };
     glob.chars().map(either).collect()
 }

@@ -124,11 +124,8 @@ impl Drafts {
                 cx.announce(Level::Info, caveats.join(" "));
             }
         }
-        Ok(Some(briefing(
-            &draft,
-            cx.project.root(),
-            Launcher::new(cx)?.profile.kind.wraps_commands,
-        )))
+        let is_offline = Launcher::new(cx)?.profile.kind.wraps_commands;
+        Ok(Some(briefing(&draft, cx.project.root(), is_offline)))
     }
 
     pub fn collect(&self, cx: &Context) {
@@ -207,11 +204,8 @@ fn briefing(draft: &Draft, workspace: &Path, is_offline: bool) -> String {
                     draft, so do not commit."
         .to_owned();
     if draft.root() != workspace {
-        text += &format!(
-            " The draft is at {}; {} is read-only.",
-            draft.root().display(),
-            workspace.display()
-        );
+        let (draft, workspace) = (draft.root().display(), workspace.display());
+        text += &format!(" The draft is at {draft}; {workspace} is read-only.");
     }
     if is_offline {
         text += &format!(

@@ -40,14 +40,11 @@ pub async fn run(
     };
     let ran = ran.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
     let cut = if ran.is_cut { "(earlier output was cut)\n" } else { "" };
-    let result = CommandResult {
-        status: ran.code,
-        output: format!("{cut}{}", String::from_utf8_lossy(&ran.output)),
-    };
+    let output = format!("{cut}{}", String::from_utf8_lossy(&ran.output));
     // The broker outlives this, as its scratch folder holds the tests' statuses.
     let record =
         spawn_blocking(move || test_runs::ran(&draft, &line, ran.code, script.tests)).await?;
-    Ok((Ran { by_user: true, ..record }, result))
+    Ok((Ran { by_user: true, ..record }, CommandResult { status: ran.code, output }))
 }
 
 /// Blocks.
@@ -61,14 +58,8 @@ fn prepare(launcher: &Launcher, draft: Arc<Draft>, line: &str) -> Result<(Broker
         private_variables: countersign_agents::PRIVATE_VARIABLES,
         split_cwd_file: |_| None,
     })?;
-    let shell = Shell::new(
-        bash,
-        "",
-        &project.setup.finder(),
-        project.root(),
-        draft.root(),
-        Some(broker.scratch()),
-    );
+    let (finder, scratch) = (project.setup.finder(), Some(broker.scratch()));
+    let shell = Shell::new(bash, "", &finder, project.root(), draft.root(), scratch);
     draft.catch_up().map_err(unusable)?;
     let analysis = Workplace::Draft(draft).analyse(project, line, project.root());
     Ok((broker, shell.script(line, &analysis, true)?))
