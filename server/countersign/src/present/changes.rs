@@ -23,12 +23,13 @@ use crate::wire;
 
 /// Each with its relative path, from which it is yet to get its URI.
 type Files = Vec<(PathBuf, ChangedFile)>;
+type FindFiles = dyn FnOnce(&Project) -> Result<Files> + Send;
 
 /// What is known of some changes at once, and the blocking search for their files.
 struct Search {
     turn: u32,
     left_out: Vec<String>,
-    files: Box<dyn FnOnce(&Project) -> Result<Files> + Send>,
+    files: Box<FindFiles>,
 }
 
 pub fn query(
