@@ -1,33 +1,28 @@
 //! The audit trail: what was asked, who or which rule decided, and what came of it.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-
 use countersign_core::action::Action;
 use countersign_core::change::FileChange;
 use countersign_core::event::{CallOutcome, Event, HunkState, ItemId};
+use countersign_core::state::State;
 use countersign_core::{transcript, visible};
 use countersign_host::journal::Record;
 
 /// Turns a journal's records into lines, in order.
 #[derive(Default)]
 pub struct Audit {
-    root: PathBuf,
-    turn: u32,
-    /// The titles of the calls that are not over, so that a decision's line says what it is about.
-    titles: HashMap<ItemId, String>,
+    state: State,
 }
 
 impl Audit {
     pub fn line(&mut self, record: &Record) -> Option<String> {
-        let text = self.describe(&record.event)?;
-        Some(format!("{}  {}", record.at, visible::characters(&text).replace('\n', "\n    ")))
+        let text = self.describe(&record.event);
+        self.state.apply(&record.event);
+        Some(format!("{}  {}", record.at, visible::characters(&text?).replace('\n', "\n    ")))
     }
 
-    fn describe(&mut self, event: &Event) -> Option<String> {
+    fn describe(&self, event: &Event) -> Option<String> {
         Some(match event {
             Event::Opened { root, agent } => {
-                self.root = root.clone();
                 format!("opened with {agent} in {}", visible::path(root))
             }
             Event::Configured { model, mode } => {
@@ -37,11 +32,10 @@ impl Audit {
                 format!("mode {mode} refused: {reason}")
             }
             Event::TurnStarted => {
-                self.turn += 1;
-                format!("turn {} started", self.turn)
+                format!("turn {} started", self.state.turn + 1)
             }
             Event::TurnEnded { outcome } => {
-                format!("turn {} {outcome}", self.turn)
+                format!("turn {} {outcome}", self.state.turn)
             }
             Event::Prompted { text, attachments, .. } if attachments.is_empty() => {
                 format!("prompt: {text}")
@@ -52,7 +46,6 @@ impl Audit {
             Event::Noted { text, .. } | Event::RevertFinished { summary: text, .. } => text.clone(),
             Event::Unasked { what, .. } => transcript::unasked(what),
             Event::Called { call, action, subagent } => {
-                self.titles.insert(*call, action.title(&self.root));
                 let asker = if *subagent { "a subagent" } else { "the agent" };
                 format!("#{call} {asker} asks: {}", self.in_full(action))
             }
@@ -95,8 +88,10 @@ impl Audit {
         })
     }
 
-    fn settle(&mut self, call: ItemId, outcome: String) -> String {
-        format!("#{call} {outcome} ({})", self.titles.remove(&call).unwrap_or_default())
+    /// A decision's line says what it is about.
+    fn settle(&self, call: ItemId, outcome: String) -> String {
+        let title = self.state.calls.get(&call).map(|it| it.action.title(&self.state.root));
+        format!("#{call} {outcome} ({})", title.unwrap_or_default())
     }
 
     fn in_full(&self, action: &Action) -> String {
@@ -104,7 +99,7 @@ impl Audit {
             Action::Command { line, .. } => format!("Run {line}"),
             Action::Fetch { url } => format!("Fetch {url}"),
             Action::Tool { name, input } => format!("Use {name} {input}"),
-            other => other.title(&self.root),
+            other => other.title(&self.state.root),
         }
     }
 }
