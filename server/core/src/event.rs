@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Mode};
@@ -224,8 +225,9 @@ pub enum CallOutcome {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum TurnOutcome {
     Completed,
     Interrupted,
@@ -254,23 +256,22 @@ pub struct Landing {
     pub news: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum Direction {
     Undo,
     Redo,
 }
 
-impl Direction {
-    pub fn name(self) -> &'static str {
-        match self {
-            Direction::Undo => "undo",
-            Direction::Redo => "redo",
-        }
-    }
-}
-
 impl Event {
+    pub fn done(call: ItemId) -> Self {
+        Self::Finished { call, outcome: CallOutcome::Done, output: String::new() }
+    }
+
+    pub fn failed(call: ItemId, why: String) -> Self {
+        Self::Finished { call, outcome: CallOutcome::Failed, output: why }
+    }
     /// Whether the event must be on disk before anything acts on it.
     pub fn needs_sync(&self) -> bool {
         matches!(

@@ -7,10 +7,11 @@ use countersign_protocol::*;
 
 use super::documents::{self, PROJECT_PAGES};
 use super::{OtherProblem, Spot, Supervisor};
+use crate::attachments;
 use crate::conversation::Conversation;
 use crate::editor::{Span, real_path, task_in};
-use crate::present::{Approval, pages};
-use crate::wire::offer;
+use crate::present::{self, Approval, pages};
+use crate::wire::{offer, show};
 
 impl Supervisor {
     pub(super) fn refresh(&mut self) {
@@ -22,22 +23,25 @@ impl Supervisor {
     pub(super) fn status(&mut self) -> Status {
         self.shown.update(&self.editor, &mut self.conversations, true);
         self.refresh();
-        self.shown.whole(&self.conversations, self.bare_status())
+        self.shown.whole(self.bare_status())
     }
 
-    /// With no conversations or approvals.
+    /// With no approvals.
     pub(super) fn bare_status(&self) -> Status {
         let roots = self.roots.iter().map(|root| self.editor.uri_of(root)).collect();
-        Status { current: self.current().map(|it| it.cx.id.clone()), roots, ..Status::default() }
+        let conversations =
+            self.conversations.iter().map(|it| present::conversation(&it.cx)).collect();
+        let current = self.current().map(|it| it.cx.id.clone());
+        Status { current, conversations, roots, ..Status::default() }
     }
 
     pub(super) fn actions(&mut self, spot: &Spot, problems: &[OtherProblem]) -> Vec<OfferedAction> {
         let Some(path) = self.look_at(&spot.uri) else { return Vec::new() };
         let here = self.approvals_at(&path, spot.span);
-        let mut offers: Vec<_> = here
-            .iter()
-            .flat_map(|(approval, hunks)| approval.offers().actions(hunks, here.len() > 1))
-            .collect();
+        let mut offers = Vec::new();
+        for (approval, hunks) in &here {
+            offers.extend(approval.offers().actions(hunks, here.len() > 1));
+        }
         offers.extend(self.editor.notices.borrow().actions(&path));
         let buffers = self.editor.buffers.borrow();
         let buffer = buffers.get(&path);
@@ -45,9 +49,9 @@ impl Supervisor {
         let line = line_at(spot.span.start.line).unwrap_or_default();
         if path.starts_with(&self.setup.folders.state) {
             offers.extend(on_list_page(&path, line));
-            let owner = self.conversations.iter().find(|it| {
-                path.parent().is_some_and(|folder| folder == it.cx.project.folder.pages(&it.cx.id))
-            });
+            let is_owner =
+                |it: &&Conversation| path.parent() == Some(&it.cx.project.folder.pages(&it.cx.id));
+            let owner = self.conversations.iter().find(is_owner);
             offers.extend(self.conversation_actions(owner));
         } else if self.roots.iter().any(|root| path.starts_with(root)) {
             if let Some(task) = task_in(line) {
@@ -73,21 +77,17 @@ impl Supervisor {
     pub(super) fn lenses(&mut self, uri: &str) -> Vec<(Span, OfferedAction)> {
         let Some(path) = self.look_at(uri) else { return Vec::new() };
         let on_notice = self.editor.notices.borrow().actions(&path);
-        let here =
-            self.shown.at(&self.conversations, &path).into_iter().filter(|it| it.anchor() == path);
+        let here = self.shown.anchored_at(&self.conversations, &path).into_iter();
         let on_approvals = here.flat_map(|approval| approval.offers().lenses());
         on_approvals.chain(on_notice.into_iter().map(|offer| (Span::HEADING, offer))).collect()
     }
 
     pub(super) fn hover(&mut self, spot: &Spot) -> Option<String> {
         let path = self.look_at(&spot.uri)?;
-        let here = self.approvals_at(&path, spot.span).into_iter();
-        let (ids, hovers): (Vec<_>, Vec<_>) = here
-            .map(|(approval, hunks)| {
-                (approval.id(), pages::hover(approval, hunks.first().copied()))
-            })
-            .unzip();
-        for id in ids {
+        let here = self.approvals_at(&path, spot.span);
+        let hovers: Vec<_> =
+            here.iter().map(|(it, hunks)| pages::hover(*it, hunks.first().copied())).collect();
+        for id in here.iter().map(|(approval, _)| approval.id()).collect::<Vec<_>>() {
             let _ = self.review(&id);
         }
         (!hovers.is_empty()).then(|| hovers.join("\n---\n\n"))
@@ -123,27 +123,20 @@ impl Supervisor {
         else {
             return Vec::new();
         };
-        let (id, state) = (&conversation.cx.id, conversation.state());
-        let show = |title, what| {
-            let changes = ChangesQuery { conversation: Some(id.clone()), ..Default::default() };
-            offer(title, methods::SHOW, Show { what, id: None, changes })
-        };
-        let mut offers = vec![show("Show the transcript", Document::Transcript)];
-        offers.extend(state.running.then(|| offer("Interrupt the turn", methods::INTERRUPT, id)));
-        offers.extend(
-            state
-                .history
-                .latest_turn()
-                .map(|_| show("Show the last turn's changes", Document::Changes)),
-        );
+        let (cx, state) = (&conversation.cx, conversation.state());
+        let mut offers = vec![show("Show the transcript", Document::Transcript, cx.changes())];
+        if state.running {
+            offers.push(offer("Interrupt the turn", methods::INTERRUPT, &cx.id));
+        }
+        if state.history.latest_turn().is_some() {
+            offers.push(show("Show the last turn's changes", Document::Changes, cx.changes()));
+        }
         offers
     }
 }
 
 fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
-    let name = page
-        .file_name()
-        .filter(|_| page.parent().is_some_and(|folder| folder.ends_with(PROJECT_PAGES)));
+    let name = page.file_name().filter(|_| page.with_file_name("").ends_with(PROJECT_PAGES));
     match (name.unwrap_or_default().to_string_lossy().split('-').next(), documents::id_on(line)) {
         (Some("rules"), Some(id)) => vec![offer("Revoke this rule", methods::REVOKE_RULE, id)],
         (Some("history"), Some(id)) => {
@@ -158,12 +151,9 @@ fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {
 /// A turn with no prompt yet, which carries one line of a file.
 fn about_line(uri: &str, line: u32, text: Option<&str>) -> StartTurn {
     let here = Attachment {
-        kind: AttachmentKind::Selection,
-        uri: Some(uri.into()),
         lines: Some(Lines { start: line, end: line.saturating_add(1) }),
         text: text.map(String::from),
-        data: None,
-        insist: None,
+        ..attachments::of_file(AttachmentKind::Selection, uri.into())
     };
     let settings = Settings { root: Some(uri.into()), ..Settings::default() };
     StartTurn { settings, attachments: Some(vec![here]), ..StartTurn::default() }

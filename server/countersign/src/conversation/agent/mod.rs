@@ -8,9 +8,8 @@ pub mod reads;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
-use countersign_core::decide::Input;
-use countersign_core::event::{CallOutcome, ItemId};
-use countersign_core::limits;
+use countersign_core::event::{self, ItemId};
+use countersign_core::{limits, visible};
 use countersign_host::shell;
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Level;
@@ -237,7 +236,7 @@ impl Agent {
             "Countersign wrote the file for you. Read it again before you next change it.";
         notes.extend(is_written.then(|| written.to_owned()));
         let answer = if is_written { Answer::Written } else { Answer::Allow };
-        self.answer(call, answer, (!notes.is_empty()).then(|| notes.join("\n\n")));
+        self.answer(call, answer, visible::joined(notes, "\n\n"));
     }
 
     /// The instructions for the file of a call that the agent has not been given yet.
@@ -251,8 +250,9 @@ impl Agent {
 
     /// Ends a call that was allowed but cannot go ahead.
     pub fn give_up(&mut self, cx: &mut Context, call: ItemId, why: String) {
-        cx.record(Input::Finish { call, outcome: CallOutcome::Failed, output: why.clone() });
-        self.deny(call, format!("The call was approved, but it failed. {why}"));
+        let message = format!("The call was approved, but it failed. {why}");
+        cx.record(event::Event::failed(call, why));
+        self.deny(call, message);
     }
 
     pub fn send_diagnostics(&self, id: RequestId, text: impl Future<Output = String> + 'static) {

@@ -1,9 +1,8 @@
 //! Journals how a transaction ended, going by what was read back from the disk.
 
 use countersign_core::change::FileChange;
-use countersign_core::decide::Input;
 use countersign_core::draft;
-use countersign_core::event::{CallOutcome, Direction, Event, ItemId};
+use countersign_core::event::{Direction, Event, ItemId};
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible::{self, because};
 use countersign_host::transaction::Outcome;
@@ -37,14 +36,14 @@ pub fn end(
                 summary += &format!(" Not restored: {}.", visible::list(&left));
             }
             if outcome.done.is_empty() {
-                summary += &format!(" The next {} goes on to another turn.", direction.name());
+                summary += &format!(" The next {direction} goes on to another turn.");
                 passed_over.extend(to_try_again);
             }
-            let (item, passed_over) =
-                (cx.next_item(), passed_over.into_iter().map(Into::into).collect());
+            let passed_over = passed_over.into_iter().map(Into::into).collect();
+            let (item, applied) = (cx.next_item(), outcome.done);
             cx.record(Event::RevertFinished {
                 item,
-                applied: outcome.done,
+                applied,
                 passed_over,
                 summary: summary.clone(),
             });
@@ -76,13 +75,10 @@ fn end_edit(
         }
     };
     let turn = cx.state().turn;
-    let is_recorded =
-        cx.state().history.turn(turn).is_some_and(|it| it.made.iter().any(|it| it.0 == call));
-    if !files.is_empty() && !is_recorded {
+    if !files.is_empty() && cx.state().history.turn_of(call).is_none() {
         cx.record(Event::Changed { call, turn, files, left_out: Vec::new() });
     }
-    let outcome = if result.is_ok() { CallOutcome::Done } else { CallOutcome::Failed };
-    cx.record(Input::Finish { call, outcome, output: result.clone().err().unwrap_or_default() });
+    cx.record(result.clone().map_or_else(|why| Event::failed(call, why), |()| Event::done(call)));
     result.map_err(Failure::new)
 }
 
@@ -94,20 +90,19 @@ fn end_landing(
     failed: &[String],
 ) -> Result<String> {
     if !failed.is_empty() {
-        let rest = match visible::list(done.iter().map(|step| visible::path(&step.path))) {
+        let rest = match visible::paths(done.iter().map(|step| &step.path)) {
             stuck if stuck.is_empty() => "Your other files are as they were.".into(),
             stuck => format!("These files were written, and could not be put back: {stuck}."),
         };
         let why = format!("The draft did not land: {}. {rest}", visible::list(failed));
-        cx.record(Input::Draft(draft::Input::NotLanded { why: why.clone() }));
+        cx.record(draft::Input::NotLanded { why: why.clone() });
         return Err(Failure::new(why));
     }
     let message = format!("Landed the draft in {}.", visible::count(done.len(), "file"));
-    cx.record(Input::Draft(draft::Input::Landed { changed: changes_among(done) }));
+    cx.record(draft::Input::Landed { changed: changes_among(done) });
     cx.effects.push_back(Effect::ClearDraft);
-    cx.editor.pin_for_plain_editor(
-        cx.anchored("changed", cx.undoable(Level::Info, &message, Some(call))),
-    );
+    let landed = cx.undoable(Level::Info, &message, Some(call));
+    cx.editor.pin_for_plain_editor(cx.anchored("changed", landed));
     Ok(message)
 }
 
