@@ -26,7 +26,7 @@ const DESTRUCTIVE_CALLS: &[&str] = &[
 
 const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task";
 
-const DROPS: &str = "drop or empty a database, and the data in it would be lost";
+pub(super) const DROPS: &str = "drop or empty a database, and the data in it would be lost";
 
 pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
     risk: Risk::Warn,
@@ -115,16 +115,12 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let by_argument = !call.program.ends_with("-cli")
         && call.args.iter().any(|arg| is_destructive(without_option(arg)));
     if by_input || by_argument {
-        vec![drops()]
+        vec![Effect::warn(DROPS)]
     } else if call.args.windows(2).any(is_computed_query) {
-        vec![Effect::Harm(Risk::Warn, "run a query that is only known when it runs")]
+        vec![Effect::warn("run a query that is only known when it runs")]
     } else {
         table::look_up(TABLE, call)
     }
-}
-
-pub(super) fn drops() -> Effect {
-    Effect::Harm(Risk::Warn, DROPS)
 }
 
 fn is_computed_query(pair: &[String]) -> bool {

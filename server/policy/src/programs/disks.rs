@@ -82,12 +82,9 @@ fn family(program: &str) -> &str {
 }
 
 fn overwrite(path: &str) -> Vec<Effect> {
-    let mut effects = vec![Effect::Damage(Damage::Overwrite, path.to_owned())];
+    let mut effects = vec![Damage::Overwrite.to(path)];
     if path.ends_with([text::UNKNOWN, text::STAR]) && text::is_unknown(path) {
-        effects.push(Effect::Harm(
-            Risk::Warn,
-            "overwrite a file or disk that is only known when it runs",
-        ));
+        effects.push(Effect::warn("overwrite a file or disk that is only known when it runs"));
     }
     effects
 }

@@ -1,7 +1,5 @@
 //! Programs that delete, move, overwrite or change the permissions of the paths that they are given.
 
-use countersign_core::verdict::Risk;
-
 use super::{Call, Damage, Effect, Options};
 use crate::paths::base_name;
 use crate::text::{self, STAR};
@@ -54,9 +52,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "rsync" => rsync(&parse(RSYNC_VALUED)),
         "tar" if parse("").has("--remove-files") => {
             let options = parse("-f -C --file --directory --exclude");
-            let folder = options
-                .value("-C --directory")
-                .map(|folder| Effect::ChangeFolder(folder.to_owned()));
+            let folder = options.value("-C --directory").map(Effect::cd);
             folder.into_iter().chain(Damage::Move.to_each(&options.operands)).collect()
         }
         _ => Vec::new(),
@@ -87,15 +83,12 @@ fn transfer(options: &Options, moves: bool) -> Vec<Effect> {
         effects.extend(Damage::DeleteTree.to_each(sources));
     }
     let empties = matches!(sources, ["/dev/null" | "/dev/zero" | "/dev/urandom"]);
-    effects.push(Effect::Damage(
-        if empties { Damage::Overwrite } else { Damage::Write },
-        destination.to_owned(),
-    ));
+    effects.push(if empties { Damage::Overwrite } else { Damage::Write }.to(destination));
     // The destination may be a folder, in which each source keeps its name.
-    let inside = |source: &&str| {
-        Effect::Damage(Damage::Write, format!("{destination}/{}", base_name(source)))
-    };
-    effects.extend(sources.iter().filter(|_| !destination.starts_with("/dev/")).map(inside));
+    if !destination.starts_with("/dev/") {
+        let inside = sources.iter().map(|source| format!("{destination}/{}", base_name(source)));
+        effects.extend(Damage::Write.to_each(inside));
+    }
     effects
 }
 
@@ -149,10 +142,8 @@ fn rsync(options: &Options) -> Vec<Effect> {
         options.has("--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded");
     let remote = destination.split('/').next().is_some_and(|start| start.contains(':'));
     if deletes && remote {
-        effects.push(Effect::Harm(
-            Risk::Warn,
-            "delete whatever on the other machine is missing from the source",
-        ));
+        effects
+            .push(Effect::warn("delete whatever on the other machine is missing from the source"));
     } else if deletes {
         // Only a source that ends in a slash is mirrored onto the destination itself.
         let mirror = |source: &&str| match base_name(source) {
@@ -160,11 +151,9 @@ fn rsync(options: &Options) -> Vec<Effect> {
             name if text::is_glob(name) => format!("{destination}/{}", text::NAME),
             name => format!("{destination}/{name}"),
         };
-        effects.extend(
-            sources.iter().map(|source| Effect::Damage(Damage::DeleteTree, mirror(source))),
-        );
+        effects.extend(Damage::DeleteTree.to_each(sources.iter().map(mirror)));
     } else if !remote {
-        effects.push(Effect::Damage(Damage::Write, (*destination).to_owned()));
+        effects.push(Damage::Write.to(destination));
     }
     effects
 }

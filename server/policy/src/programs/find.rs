@@ -35,12 +35,7 @@ fn find(args: &[String]) -> Vec<Effect> {
     let mut words = expression.iter();
     while let Some(word) = words.next().filter(|_| effects.len() < ITEMS * ITEMS) {
         if word == "-delete" {
-            effects.extend(
-                selection
-                    .paths(roots)
-                    .into_iter()
-                    .map(|path| Effect::Damage(Damage::DeleteTree, path)),
-            );
+            effects.extend(Damage::DeleteTree.to_each(selection.paths(roots)));
         } else if listed(RUNNING_ACTIONS, word) {
             let command: Vec<String> =
                 words.by_ref().take_while(|word| !listed("; +", word)).cloned().collect();
@@ -54,7 +49,7 @@ fn find(args: &[String]) -> Vec<Effect> {
         }
     }
     if effects.is_empty() {
-        effects.push(Effect::Print(selection.paths(roots).join("\n") + "\n"));
+        effects.push(Effect::print_line(selection.paths(roots).join("\n")));
     }
     effects
 }
@@ -172,7 +167,7 @@ fn fd(args: &[String]) -> Vec<Effect> {
         Some((_, command)) => {
             paths.iter().map(|path| Effect::Run(fill_or_append(command, path))).collect()
         }
-        None => vec![Effect::Print(paths.join("\n") + "\n")],
+        None => vec![Effect::print_line(paths.join("\n"))],
     }
 }
 

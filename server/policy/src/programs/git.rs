@@ -2,7 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::{Call, Damage, Effect, Language, Options};
+use super::{Call, Damage, Effect, Options};
 use crate::paths::{base_name, listed};
 use crate::text::{self, NAME, STAR};
 
@@ -32,18 +32,17 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     if args.first().is_some_and(|first| first == "--help" || first == "-h") {
         return Vec::new();
     }
-    let mut effects: Vec<Effect> = globals
-        .values("-C")
-        .into_iter()
-        .map(|folder| Effect::ChangeFolder(folder.to_owned()))
-        .collect();
+    let mut effects: Vec<Effect> = globals.values("-C").into_iter().map(Effect::cd).collect();
     let alias = format!("alias.{subcommand}=");
     match globals.values("-c").into_iter().find_map(|setting| setting.strip_prefix(&alias)) {
         Some(expansion) => {
             let command = expansion
                 .strip_prefix('!')
                 .map_or_else(|| format!("git {expansion}"), str::to_owned);
-            effects.extend([Effect::Arguments(args.to_vec()), shell(format!("{command} \"$@\""))]);
+            effects.extend([
+                Effect::Arguments(args.to_vec()),
+                Effect::shell(format!("{command} \"$@\"")),
+            ]);
         }
         None if subcommand == "push" && globals.values("-c").into_iter().any(forces_pushes) => {
             effects.extend(subcommand_effects("push", &[args, &["--force".to_owned()]].concat()))
@@ -84,7 +83,7 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
                 args.iter().position(|arg| arg == action).map_or(&[], |at| &args[at + 1..]),
                 "",
             );
-            vec![Effect::ChangeFolder(NAME.into()), shell(command.join(" "))]
+            vec![Effect::ChangeFolder(NAME.into()), Effect::shell(command.join(" "))]
         }
         "submodule" if forced && listed("deinit update", action) => {
             warns("discard uncommitted changes in submodules")
@@ -117,12 +116,10 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
             warns("rewrite the repository's history")
         }
 
-        "rebase" => {
-            options.values("-x --exec").into_iter().map(|code| shell(code.to_owned())).collect()
-        }
+        "rebase" => options.values("-x --exec").into_iter().map(Effect::shell).collect(),
         "bisect" if action == "run" => vec![Effect::Run(args[1..].to_vec())],
         "config" if writes_config(&options) => {
-            vec![Effect::Damage(Damage::Write, ".git/config".to_owned())]
+            vec![Damage::Write.to(".git/config")]
         }
         "rev-parse" if options.has("--show-toplevel") => vec![Effect::PrintWorkspace],
         "rev-parse" if options.has("--git-dir --git-common-dir --absolute-git-dir") => {
@@ -143,6 +140,8 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
     }
 }
 
+pub(super) const REWRITES_REMOTE: &str =
+    "overwrite history on the remote, other people's commits included";
 const OVERWRITES: &str = "overwrite uncommitted changes";
 const UNRECOVERABLE: &str = "erase the records by which lost commits are recovered";
 
@@ -168,10 +167,7 @@ fn push(options: &Options) -> Vec<Effect> {
         || options.may_have("--mirror")
         || refspecs().any(|spec| spec.starts_with('+'))
     {
-        return vec![Effect::Harm(
-            Risk::Deny,
-            "overwrite history on the remote, other people's commits included",
-        )];
+        return vec![Effect::Harm(Risk::Deny, REWRITES_REMOTE)];
     }
     if options.may_have("-d --delete --prune")
         || refspecs().any(|spec| spec.len() > 1 && spec.starts_with(':'))
@@ -239,17 +235,13 @@ fn writes_config(options: &Options) -> bool {
 }
 
 fn warns(consequence: &'static str) -> Vec<Effect> {
-    vec![Effect::Harm(Risk::Warn, consequence)]
+    vec![Effect::warn(consequence)]
 }
 
 fn discards(consequence: &'static str) -> Vec<Effect> {
-    vec![Effect::Harm(Risk::Warn, consequence), Effect::DiscardsUncommitted]
+    vec![Effect::warn(consequence), Effect::DiscardsUncommitted]
 }
 
 fn prints(line: impl std::fmt::Display) -> Vec<Effect> {
-    vec![Effect::Print(format!("{line}\n"))]
-}
-
-fn shell(code: String) -> Effect {
-    Effect::Code { language: Language::Shell, code }
+    vec![Effect::print_line(line)]
 }

@@ -3,7 +3,7 @@
 //! Only a call whose first argument is a plain string, a list of them or the home folder is seen. The sandbox confines
 //! the rest.
 
-use super::{Damage, Effect, Language, databases, requests};
+use super::{Damage, Effect, databases, requests};
 use crate::paths::listed;
 use crate::text::{self, DOWNLOAD};
 
@@ -85,7 +85,7 @@ pub(crate) fn effects(code: &str) -> Vec<Effect> {
         && names.iter().any(|it| it.before.ends_with('.') && it.name.starts_with("delete_"));
     if (deletes_on_aws || names.iter().any(is_delete_request)) && !requests::are_local(&urls(code))
     {
-        effects.push(requests::deletion());
+        effects.push(Effect::warn(requests::DELETES));
     }
     effects
 }
@@ -122,16 +122,16 @@ fn urls(code: &str) -> Vec<&str> {
 fn call(name: &str, arguments: &str) -> Option<Effect> {
     let text = whole_string(arguments);
     if listed(SQL_CALLS, name) && text.is_some_and(databases::destroys_with_sql) {
-        return Some(databases::drops());
+        return Some(Effect::warn(databases::DROPS));
     }
     if listed(EVALUATING_CALLS, name) && text.is_none() && downloads(arguments) {
-        return Some(Effect::Code { language: Language::Shell, code: DOWNLOAD.into() });
+        return Some(Effect::shell(DOWNLOAD));
     }
     if listed(TREE_DELETING_CALLS, name) {
         return deletion(arguments);
     }
     if listed(FILE_DELETING_CALLS, name) {
-        return Some(Effect::Damage(Damage::DeleteFile, text?.to_owned()));
+        return Some(Damage::DeleteFile.to(text?));
     }
     match text {
         _ if !listed(SHELL_CALLS, name) => None,
@@ -147,7 +147,7 @@ fn downloads(arguments: &str) -> bool {
 
 fn deletion(arguments: &str) -> Option<Effect> {
     if let Some(path) = whole_string(arguments) {
-        return Some(Effect::Damage(Damage::DeleteTree, path.to_owned()));
+        return Some(Damage::DeleteTree.to(path));
     }
     let arguments = arguments.replace('"', "'");
     let is_one_of = |expressions: &[&str]| {
@@ -157,7 +157,7 @@ fn deletion(arguments: &str) -> Option<Effect> {
             .any(|(owner, after)| is_owner(owner) && ends_argument(after))
     };
     if is_one_of(WORKING_FOLDER_EXPRESSIONS) {
-        return Some(Effect::Damage(Damage::DeleteTree, ".".to_owned()));
+        return Some(Damage::DeleteTree.to("."));
     }
     if is_one_of(HOME_EXPRESSIONS) {
         return Some(Effect::DeleteInHome(String::new()));

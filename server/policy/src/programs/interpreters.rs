@@ -72,26 +72,19 @@ fn shell(call: &Call) -> Vec<Effect> {
     let args: Vec<String> = call.args.iter().map(as_option).collect();
     let (options, rest) = Options::leading(&args, "-o -O --rcfile --init-file");
     let rest = &call.args[args.len() - rest.len()..];
-    match rest {
-        _ if options.has("-n") => Vec::new(),
-        [code, arguments @ ..] if options.has("-c --command") => vec![
-            Effect::Set(
-                "0".to_owned(),
-                arguments.first().cloned().unwrap_or_else(|| UNKNOWN.into()),
-            ),
-            Effect::Arguments(arguments.iter().skip(1).cloned().collect()),
-            Effect::Code { language: Language::Shell, code: code.clone() },
-        ],
-        [path, arguments @ ..] if !options.has("-s") => {
-            let mut effects = vec![Effect::Arguments(arguments.to_vec())];
-            effects.extend(script(Language::Shell, path, call.input));
-            effects
+    let (path, arguments) = match rest {
+        _ if options.has("-n") => return Vec::new(),
+        [code, arguments @ ..] if options.has("-c --command") => {
+            let name = arguments.first().cloned().unwrap_or_else(|| UNKNOWN.into());
+            let arguments = Effect::Arguments(arguments.iter().skip(1).cloned().collect());
+            return vec![Effect::Set("0".to_owned(), name), arguments, Effect::shell(code)];
         }
-        _ => [Effect::Arguments(rest.to_vec())]
-            .into_iter()
-            .chain(script(Language::Shell, "-", call.input))
-            .collect(),
-    }
+        [path, arguments @ ..] if !options.has("-s") => (path.as_str(), arguments),
+        _ => ("-", rest),
+    };
+    let mut effects = vec![Effect::Arguments(arguments.to_vec())];
+    effects.extend(script(Language::Shell, path, call.input));
+    effects
 }
 
 fn interpreter(args: &[String], input: &str, code_options: &str, valued: &str) -> Vec<Effect> {

@@ -80,6 +80,24 @@ pub(crate) enum Effect {
     },
 }
 
+impl Effect {
+    fn warn(consequence: &'static str) -> Self {
+        Self::Harm(Risk::Warn, consequence)
+    }
+
+    fn shell(code: impl Into<String>) -> Self {
+        Self::Code { language: Language::Shell, code: code.into() }
+    }
+
+    fn cd(folder: &str) -> Self {
+        Self::ChangeFolder(folder.to_owned())
+    }
+
+    fn print_line(text: impl std::fmt::Display) -> Self {
+        Self::Print(format!("{text}\n"))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Damage {
     DeleteTree,
@@ -104,8 +122,12 @@ impl Damage {
         }
     }
 
-    fn to_each<'a>(self, paths: impl IntoIterator<Item = &'a &'a str>) -> Vec<Effect> {
-        paths.into_iter().map(|path| Effect::Damage(self, (*path).to_owned())).collect()
+    fn to(self, path: &str) -> Effect {
+        Effect::Damage(self, path.to_owned())
+    }
+
+    fn to_each(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Effect> {
+        paths.into_iter().map(|path| self.to(path.as_ref())).collect()
     }
 }
 

@@ -33,15 +33,11 @@ const FORMAT_ROUNDS: usize = 64;
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let parse = |valued| Options::parse(call.args, valued);
-    let line = |text: &str| Effect::Print(format!("{text}\n"));
+
     match call.program {
         "echo" => {
-            let flags = call
-                .args
-                .iter()
-                .take_while(|arg| matches!(arg.as_str(), "-n" | "-e" | "-ne" | "-en"))
-                .count();
-            vec![line(&text::unescape(&call.args[flags..].join(" ")))]
+            let words = call.args.iter().skip_while(|arg| listed("-n -e -ne -en", arg));
+            vec![Effect::print_line(text::unescape(&Vec::from_iter(words.cloned()).join(" ")))]
         }
         "printf" => vec![Effect::Print(printf(Options::leading(call.args, "").1))],
         "cat" | "sort" | "uniq" | "tac" | "pv" => match parse("-k -t").operands.as_slice() {
@@ -55,11 +51,8 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "ls" => ls(&parse("")),
         "curl" => {
             let options = parse(CURL_VALUED);
-            download(
-                options
-                    .value("-o --output")
-                    .or(remote_name(&options).filter(|_| options.has("-O --remote-name"))),
-            )
+            let remote_name = remote_name(&options).filter(|_| options.has("-O --remote-name"));
+            download(options.value("-o --output").or(remote_name))
         }
         "wget" => {
             let options = parse(WGET_VALUED);
@@ -68,23 +61,28 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "http" | "https" | "xh" | "fetch" | "lynx" | "nc" | "ncat" | "netcat" => download(None),
         _ if is_one_of(DOWNLOADS, call) => download(None),
         // These programs print only what is harmless to `eval`.
-        _ if is_one_of(SHELL_SET_UPS, call) => vec![line(":")],
-        "mktemp" => vec![line(TEMPORARY)],
+        _ if is_one_of(SHELL_SET_UPS, call) => vec![Effect::print_line(":")],
+        "mktemp" => vec![Effect::print_line(TEMPORARY)],
         "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {
-            vec![line(&NAME.to_string())]
+            vec![Effect::print_line(NAME)]
         }
         "whoami" | "logname" | "id" => vec![Effect::PrintUser],
         "realpath" | "readlink" => {
             parse("").operands.iter().map(|path| Effect::PrintPath((*path).to_owned())).collect()
         }
-        "which" => {
-            parse("").operands.iter().map(|name| line(&format!("{UNKNOWN}/{name}"))).collect()
-        }
+        "which" => parse("")
+            .operands
+            .iter()
+            .map(|name| Effect::print_line(format!("{UNKNOWN}/{name}")))
+            .collect(),
         "command" if parse("").has("-v") => effects(&Call { program: "which", ..*call }),
-        "basename" => Vec::from_iter(
-            parse("-s").operands.first().map(|path| line(base_name(path.trim_end_matches('/')))),
-        ),
-        "dirname" => parse("").operands.iter().map(|path| line(&dirname(path))).collect(),
+        "basename" => match parse("-s").operands.first() {
+            Some(path) => vec![Effect::print_line(base_name(path.trim_end_matches('/')))],
+            None => Vec::new(),
+        },
+        "dirname" => {
+            parse("").operands.iter().map(|path| Effect::print_line(dirname(path))).collect()
+        }
         "true" | "false" | ":" | "test" | "[" | "mkdir" | "sleep" => {
             vec![Effect::Print(String::new())]
         }
@@ -145,8 +143,8 @@ fn ls(options: &Options) -> Vec<Effect> {
         if options.has("-d") || text::has_marks(path) { (*path).to_owned() } else { STAR.into() }
     };
     match options.operands.as_slice() {
-        [] | ["."] => vec![Effect::Print(format!("{STAR}\n"))],
-        paths => paths.iter().map(|path| Effect::Print(listing(path) + "\n")).collect(),
+        [] | ["."] => vec![Effect::print_line(STAR)],
+        paths => paths.iter().map(|path| Effect::print_line(listing(path))).collect(),
     }
 }
 
@@ -157,7 +155,7 @@ fn remote_name<'a>(options: &Options<'a>) -> Option<&'a str> {
 fn download(file: Option<&str>) -> Vec<Effect> {
     match file.filter(|path| !matches!(*path, "-" | "/dev/stdout")) {
         Some(path) => vec![
-            Effect::Damage(Damage::Write, path.to_owned()),
+            Damage::Write.to(path),
             Effect::Store { path: path.to_owned(), contents: DOWNLOAD.into() },
             Effect::Print(String::new()),
         ],

@@ -1,7 +1,7 @@
 //! GNU `parallel`, which builds shell code from a template and lists of items.
 
 use super::find::{ITEMS, items};
-use super::{Call, Effect, Language, Machine, Options};
+use super::{Call, Effect, Machine, Options};
 use crate::paths::{base_name, listed};
 use crate::text::{self, UNKNOWN};
 
@@ -25,13 +25,12 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         Some(own) => template.replace(own, "{}"),
         None => template,
     };
-    let shell = |code| Effect::Code { language: Language::Shell, code };
 
     let mut effects = Vec::new();
     effects.extend(options.has("-S --sshlogin").then_some(Effect::MoveTo(Machine::Remote)));
-    effects.extend(options.value("--wd --workdir").map(|it| Effect::ChangeFolder(it.to_owned())));
+    effects.extend(options.value("--wd --workdir").map(Effect::cd));
     if call.program == "sem" || options.has("--pipe") {
-        effects.push(shell(template));
+        effects.push(Effect::shell(template));
         return effects;
     }
     let unknown = || items("", &[]);
@@ -46,7 +45,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     }
     let jobs = combinations(&lists).unwrap_or_else(|| vec![unknown()]);
     effects.push(Effect::TakeInput);
-    effects.extend(jobs.iter().map(|job| shell(fill(&template, job))));
+    effects.extend(jobs.iter().map(|job| Effect::shell(fill(&template, job))));
     effects
 }
 

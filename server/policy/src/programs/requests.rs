@@ -1,9 +1,9 @@
 //! Network clients that ask a service to delete something.
 
-use countersign_core::verdict::Risk;
-
 use super::{Call, Effect, Options};
 use crate::paths::{base_name, listed};
+
+pub(super) const DELETES: &str = "delete data on a service, where undo cannot reach";
 
 pub(super) const CURL_VALUED: &str =
     "-o -H -d -X -u -A -e -F -T -b -c -m -w -x -K -D -E -Q --output --header --data --request --user
@@ -58,11 +58,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         }
         _ => false,
     };
-    Vec::from_iter(deletes.then(deletion))
-}
-
-pub(super) fn deletion() -> Effect {
-    Effect::Harm(Risk::Warn, "delete data on a service, where undo cannot reach")
+    Vec::from_iter(deletes.then_some(Effect::warn(DELETES)))
 }
 
 fn curl(options: &Options) -> bool {

@@ -8,7 +8,7 @@ use super::{Call, Effect};
 pub(super) const TABLE: &[HarmfulForms] = &[
     HarmfulForms {
         risk: Risk::Deny,
-        consequence: "overwrite history on the remote, other people's commits included",
+        consequence: super::git::REWRITES_REMOTE,
         forms: &[("hg", "push -f|--force")],
     },
     HarmfulForms {

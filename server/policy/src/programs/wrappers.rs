@@ -1,7 +1,7 @@
 //! Programs that run another program: here or on another machine.
 
 use super::table::after_operands;
-use super::{Call, Effect, Language, Machine, Options};
+use super::{Call, Effect, Machine, Options};
 use crate::paths::listed;
 
 /// Programs, their options that take a value, and how many operands come before the command.
@@ -78,25 +78,21 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             (options, _) if options.has("-v -V") => Vec::new(),
             (_, command) => run(command),
         },
-        "watch" => vec![shell(Options::leading(call.args, "-n --interval").1.join(" "))],
+        "watch" => vec![Effect::shell(Options::leading(call.args, "-n --interval").1.join(" "))],
         "flock" => match Options::leading(call.args, "-w -E --timeout").1 {
-            [_, option, code] if option == "-c" => vec![shell(code.clone())],
+            [_, option, code] if option == "-c" => vec![Effect::shell(code)],
             rest => run(rest.get(1..).unwrap_or_default()),
         },
         "script" | "nix-shell" | "sg" | "nodemon" => {
             let valued = "-c -x --command --run --exec";
-            Options::parse(call.args, valued)
-                .value(valued)
-                .map(|code| shell(code.to_owned()))
-                .into_iter()
-                .collect()
+            Vec::from_iter(Options::parse(call.args, valued).value(valued).map(Effect::shell))
         }
         "sops" => match after(call.args, "exec-env|exec-file") {
-            Some([_, .., code]) => vec![shell(code.clone())],
+            Some([_, .., code]) => vec![Effect::shell(code)],
             _ => Vec::new(),
         },
         "ssh" => ssh(call),
-        "at" | "batch" if !call.input.is_empty() => vec![shell(call.input.to_owned())],
+        "at" | "batch" if !call.input.is_empty() => vec![Effect::shell(call.input)],
         "concurrently" | "hyperfine" => {
             let valued = "-n -c -p -w -r -L --names --prefix-colors --prefix --warmup --runs";
             let scripts = Options::parse(call.args, valued).operands;
@@ -106,7 +102,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "entr" | "watchexec" => {
             let valued = "-w -e -i -f -d --watch --exts --ignore --filter";
             match Options::leading(call.args, valued).1 {
-                [code] => vec![Effect::TakeInput, shell(code.clone())],
+                [code] => vec![Effect::TakeInput, Effect::shell(code)],
                 command => run(command),
             }
         }
@@ -133,10 +129,6 @@ fn run(command: &[String]) -> Vec<Effect> {
     effects
 }
 
-fn shell(code: String) -> Effect {
-    Effect::Code { language: Language::Shell, code }
-}
-
 fn wrapped<'a>(call: &Call<'a>) -> Option<&'a [String]> {
     let (_, valued, operands) =
         WRAPPERS.iter().find(|(programs, ..)| listed(programs, call.program))?;
@@ -159,7 +151,7 @@ fn tool(call: &Call) -> Option<Vec<Effect>> {
     };
     let (options, command) = Options::leading(rest, &format!("{RUNNER_VALUED} -c --call"));
     if let Some(code) = options.value("-c --call").filter(|_| command.is_empty()) {
-        return Some(vec![shell(code.to_owned())]);
+        return Some(vec![Effect::shell(code)]);
     }
     let mut command = command.to_vec();
     // `prisma@latest` runs `prisma`.
@@ -174,13 +166,12 @@ fn tool(call: &Call) -> Option<Vec<Effect>> {
 fn env(args: &[String]) -> Vec<Effect> {
     let (options, command) = Options::leading(args, "-u -C -S -P --unset --chdir --split-string");
     let command = command.strip_prefix(&["-".to_owned()]).unwrap_or(command);
-    let mut effects = Vec::from_iter(
-        options.value("-C --chdir").map(|folder| Effect::ChangeFolder(folder.to_owned())),
-    );
+    let mut effects = Vec::from_iter(options.value("-C --chdir").map(Effect::cd));
     match options.value("-S --split-string") {
-        Some(start) => {
-            effects.extend([Effect::Arguments(command.to_vec()), shell(format!("{start} \"$@\""))])
-        }
+        Some(start) => effects.extend([
+            Effect::Arguments(command.to_vec()),
+            Effect::shell(format!("{start} \"$@\"")),
+        ]),
         None => effects.extend(run(command)),
     }
     effects
@@ -201,5 +192,5 @@ fn ssh(call: &Call) -> Vec<Effect> {
     };
     let command = Options::leading(rest, SSH_VALUED).1;
     let code = if command.is_empty() { call.input.to_owned() } else { command.join(" ") };
-    vec![Effect::MoveTo(Machine::Remote), shell(code)]
+    vec![Effect::MoveTo(Machine::Remote), Effect::shell(code)]
 }

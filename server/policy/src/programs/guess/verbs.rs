@@ -1,7 +1,5 @@
 //! Subcommands whose name says that something is lost, whatever the program.
 
-use countersign_core::verdict::Risk;
-
 use super::{Operand, operands};
 use crate::paths::listed;
 use crate::programs::{Call, Effect, is_in_a_table, table};
@@ -28,8 +26,7 @@ pub(super) fn effect(call: &Call) -> Option<Effect> {
     let is_unknown = !is_in_a_table(call.program);
     let destroys = has_verb(&table::with_values_joined(call), is_unknown)
         || is_unknown && has_option(call.args);
-    (destroys && !asks_for_help && !table::is_rehearsal(call.args)).then_some(Effect::Harm(
-        Risk::Warn,
+    (destroys && !asks_for_help && !table::is_rehearsal(call.args)).then_some(Effect::warn(
         "delete something, going by its own words, and undo may not bring that back",
     ))
 }
