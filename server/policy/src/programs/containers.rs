@@ -1,6 +1,6 @@
 //! Commands that run in a container, whose own files are disposable.
 
-use super::wrappers::after;
+use super::table::after;
 use super::{Call, Effect, Machine, Options};
 use crate::paths::listed;
 
@@ -22,10 +22,8 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let names_container = usize::from(call.program != "heroku");
     let command = Options::leading(rest.get(names_container..).unwrap_or_default(), VALUED).1;
     let through_mounts = through_mounts(command, &options.values("-v --volume")).map(Effect::Run);
-    through_mounts
-        .into_iter()
-        .chain([Effect::MoveTo(Machine::Container), Effect::Run(command.to_vec())])
-        .collect()
+    let inside = [Effect::MoveTo(Machine::Container), Effect::Run(command.to_vec())];
+    through_mounts.into_iter().chain(inside).collect()
 }
 
 /// The command as it acts on this machine: with mounted paths translated, and the container's own left out.

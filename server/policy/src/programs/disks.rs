@@ -59,10 +59,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         let is_output = call.args.iter().any(|arg| listed("convert -ra -o", arg));
         return last.filter(|_| is_output).map(|path| overwrite(path)).unwrap_or_default();
     }
-    if WRITERS
-        .iter()
-        .any(|(programs, form)| listed(programs, program) && table::has_form(call.args, form))
-    {
+    if table::has_any_form(WRITERS, program, call.args) {
         let devices = call.args.iter().filter(|arg| {
             arg.starts_with("/dev/")
                 || !listed("tar openssl", program) && arg.starts_with(text::UNKNOWN)

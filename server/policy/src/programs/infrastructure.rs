@@ -2,8 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, HarmfulForms};
-use super::{Call, Effect};
+use super::table::HarmfulForms;
 
 const TERRAFORM: &str = "terraform tofu terragrunt tflocal";
 const AWS: &str = "aws awslocal";
@@ -133,7 +132,3 @@ pub(super) const TABLE: &[HarmfulForms] = &[
         ],
     },
 ];
-
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
-    table::look_up(TABLE, call)
-}

@@ -76,7 +76,7 @@ impl<'a> Options<'a> {
     }
 
     pub fn has(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| listed(names, name))
+        self.names().any(|name| listed(names, name))
     }
 
     /// Like [`Self::has`], for a program that accepts the start of a long option, as in `--recur`.
@@ -84,7 +84,7 @@ impl<'a> Options<'a> {
         let abbreviates = |name: &str| {
             name.len() > 2 && names.split_whitespace().any(|full| full.starts_with(name))
         };
-        self.has(names) || self.options.iter().any(|(name, _)| abbreviates(name))
+        self.has(names) || self.names().any(abbreviates)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -93,15 +93,12 @@ impl<'a> Options<'a> {
 
     /// Whether no option but these is given.
     pub fn only(&self, names: &str) -> bool {
-        self.options.iter().all(|(name, _)| listed(names, name))
+        self.names().all(|name| listed(names, name))
     }
 
     pub fn values(&self, names: &str) -> Vec<&'a str> {
-        self.options
-            .iter()
-            .filter(|(name, _)| listed(names, name))
-            .filter_map(|(_, value)| *value)
-            .collect()
+        let given = self.options.iter().filter(|(name, _)| listed(names, name));
+        given.filter_map(|(_, value)| *value).collect()
     }
 
     pub fn value(&self, names: &str) -> Option<&'a str> {

@@ -59,9 +59,11 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
             download(options.value("-O --output-document").or(remote_name(&options)))
         }
         "http" | "https" | "xh" | "fetch" | "lynx" | "nc" | "ncat" | "netcat" => download(None),
-        _ if is_one_of(DOWNLOADS, call) => download(None),
+        _ if table::has_any_form(DOWNLOADS, call.program, call.args) => download(None),
         // These programs print only what is harmless to `eval`.
-        _ if is_one_of(SHELL_SET_UPS, call) => vec![Effect::print_line(":")],
+        _ if table::has_any_form(SHELL_SET_UPS, call.program, call.args) => {
+            vec![Effect::print_line(":")]
+        }
         "mktemp" => vec![Effect::print_line(TEMPORARY)],
         "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {
             vec![Effect::print_line(NAME)]
@@ -88,12 +90,6 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         }
         _ => Vec::new(),
     }
-}
-
-fn is_one_of(forms: &[(&str, &str)], call: &Call) -> bool {
-    forms
-        .iter()
-        .any(|(programs, form)| listed(programs, call.program) && table::has_form(call.args, form))
 }
 
 fn printf(args: &[String]) -> String {

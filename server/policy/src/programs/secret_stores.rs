@@ -2,8 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, HarmfulForms};
-use super::{Call, Effect};
+use super::table::HarmfulForms;
 
 pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
     risk: Risk::Warn,
@@ -40,7 +39,3 @@ pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
         ("dotnet", "user-secrets clear"),
     ],
 }];
-
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
-    table::look_up(TABLE, call)
-}

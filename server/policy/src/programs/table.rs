@@ -53,9 +53,7 @@ pub(super) fn look_up(table: &[HarmfulForms], call: &Call) -> Vec<Effect> {
         return Vec::new();
     }
     let args = with_values_joined(call);
-    let applies =
-        |(programs, form): &(&str, &str)| names(programs, call.program) && has_form(&args, form);
-    let harms = table.iter().filter(|harm| harm.forms.iter().any(applies));
+    let harms = table.iter().filter(|harm| has_any_form(harm.forms, call.program, &args));
     harms.map(|harm| Effect::Harm(harm.risk, harm.consequence)).collect()
 }
 
@@ -89,7 +87,12 @@ pub(super) fn is_rehearsal(args: &[String]) -> bool {
     })
 }
 
-pub(super) fn has_form(args: &[String], form: &str) -> bool {
+/// `forms` pairs programs with a form of their arguments.
+pub(super) fn has_any_form(forms: &[(&str, &str)], program: &str, args: &[String]) -> bool {
+    forms.iter().any(|(programs, form)| names(programs, program) && has_form(args, form))
+}
+
+fn has_form(args: &[String], form: &str) -> bool {
     let mut operands = Vec::new();
     for term in form.split_whitespace() {
         let present =
@@ -101,8 +104,12 @@ pub(super) fn has_form(args: &[String], form: &str) -> bool {
             _ => {}
         }
     }
-    let matches = |term: &str, arg: &str| term.split('|').any(|word| fits(word, arg));
-    after_operands(args, &operands, matches).is_some()
+    after_operands(args, &operands, fits_term).is_some()
+}
+
+/// The arguments that follow a form that has only operands.
+pub(super) fn after<'a>(args: &'a [String], form: &str) -> Option<&'a [String]> {
+    after_operands(args, &Vec::from_iter(form.split_whitespace()), fits_term)
 }
 
 /// The arguments that follow `terms`, if the operands start with them.
@@ -153,6 +160,10 @@ pub(crate) fn is_argument(word: &str, arg: &str) -> bool {
     in_cluster
         || fits(word, arg)
         || arg.split_once('=').is_some_and(|(name, value)| name == word && value != "false")
+}
+
+fn fits_term(term: &str, arg: &str) -> bool {
+    term.split('|').any(|word| fits(word, arg))
 }
 
 fn fits(word: &str, arg: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Programs that run another program: here or on another machine.
 
-use super::table::after_operands;
+use super::table::after;
 use super::{Call, Effect, Machine, Options};
 use crate::paths::listed;
 
@@ -134,11 +134,6 @@ fn wrapped<'a>(call: &Call<'a>) -> Option<&'a [String]> {
         WRAPPERS.iter().find(|(programs, ..)| listed(programs, call.program))?;
     let command = Options::leading(call.args, valued).1.get(*operands..)?;
     command.first().filter(|first| call.program != "dotenv" || *first != "run").map(|_| command)
-}
-
-pub(super) fn after<'a>(args: &'a [String], subcommand: &str) -> Option<&'a [String]> {
-    let terms: Vec<&str> = subcommand.split_whitespace().collect();
-    after_operands(args, &terms, |term, arg| term == "*" || term.split('|').any(|word| word == arg))
 }
 
 fn tool(call: &Call) -> Option<Vec<Effect>> {
