@@ -19,6 +19,19 @@ pub fn normalise(path: &Path) -> PathBuf {
     normal
 }
 
+/// Whether some `..` in the path leaves a folder of which `is_meant` holds.
+pub(crate) fn climbs_out_of(path: &Path, is_meant: impl Fn(&Path) -> bool) -> bool {
+    let mut reached = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir if is_meant(&reached) => return true,
+            Component::ParentDir => drop(reached.pop()),
+            other => reached.push(other),
+        }
+    }
+    false
+}
+
 /// Whether `path` is `folder` or lies beneath it. This is the test for granting something.
 pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     normalise(path).starts_with(folder)

@@ -32,11 +32,9 @@ impl Walker<'_> {
             "set" => self.set(args),
             "shift" => {
                 let count = operand.and_then(|count| count.parse().ok()).unwrap_or(1);
-                let rest = self
-                    .state
-                    .get(ARGUMENTS)
-                    .map(|values| values.iter().skip(count).cloned().collect());
-                self.state.restore(ARGUMENTS, rest);
+                if let Some(values) = self.state.get(ARGUMENTS) {
+                    self.state.set_all(ARGUMENTS, values.iter().skip(count).cloned().collect());
+                }
             }
             "alias" => {
                 self.analysis.literal = false;
@@ -108,18 +106,18 @@ impl Walker<'_> {
         input: &str,
     ) -> String {
         if self.calls.contains(&words[0]) {
-            if self.forked {
+            if self.state.forked {
                 self.flag(Risk::Deny, "start copies of itself until the machine stops responding");
             }
             return UNKNOWN.into();
         }
         let arguments = self.state.get(ARGUMENTS);
-        let forked = std::mem::take(&mut self.forked);
+        let forked = std::mem::take(&mut self.state.forked);
         self.state.set_all(ARGUMENTS, words[1..].to_vec());
         self.calls.push(words[0].clone());
         let output = self.redirected(&body.0, body.1.as_ref(), input);
         self.calls.pop();
-        self.forked = forked;
+        self.state.forked = forked;
         self.state.restore(ARGUMENTS, arguments);
         output
     }

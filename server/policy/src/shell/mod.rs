@@ -118,17 +118,13 @@ pub fn analyse(command: &str, place: &Place) -> Analysis {
         return Analysis::unparsed("it holds a character that is not text");
     }
     // The parser panics on a number too large for its type.
-    catch_unwind(|| {
-        let analysis = follow(command, place)?;
+    let outcome = catch_unwind(|| {
+        let mut analysis = follow(command, place)?;
         let invocations = |line: &str| follow(line, place).unwrap_or_default().invocations;
-        Some(Analysis {
-            tests: TestRuns::find(command, &analysis.invocations, invocations),
-            ..analysis
-        })
-    })
-    .ok()
-    .flatten()
-    .unwrap_or_else(|| Analysis::unparsed("the shell parser failed on it"))
+        analysis.tests = TestRuns::find(command, &analysis.invocations, invocations);
+        Some(analysis)
+    });
+    outcome.ok().flatten().unwrap_or_else(|| Analysis::unparsed("the shell parser failed on it"))
 }
 
 fn follow(command: &str, place: &Place) -> Option<Analysis> {

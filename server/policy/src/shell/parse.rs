@@ -62,7 +62,7 @@ fn part_nested_subshells(tokens: &[Token]) -> Vec<Token> {
     for (index, token) in tokens.iter().enumerate() {
         parted.push(token.clone());
         let opens = |index: usize| tokens.get(index).is_some_and(|token| token.to_str() == "(");
-        in_test = token.to_str() == "[[" && (index == 0 || starts_command(&tokens[index - 1]))
+        in_test = token.to_str() == "[[" && starts_command(&tokens[..index])
             || in_test && token.to_str() != "]]";
         if in_test || index < arithmetic_end || !opens(index) || !opens(index + 1) {
             continue;
@@ -78,7 +78,7 @@ fn part_nested_subshells(tokens: &[Token]) -> Vec<Token> {
 /// The parser lacks `select`, whose body may run for any of its words, as that of `for` does.
 fn read_select_as_for(tokens: &mut [Token]) {
     for index in 0..tokens.len().saturating_sub(2) {
-        if (index == 0 || starts_command(&tokens[index - 1]))
+        if starts_command(&tokens[..index])
             && tokens[index + 2].to_str() == "in"
             && let Token::Word(word, _) = &mut tokens[index]
             && word == "select"
@@ -88,10 +88,10 @@ fn read_select_as_for(tokens: &mut [Token]) {
     }
 }
 
-/// Whether a command can come straight after `previous`.
-fn starts_command(previous: &Token) -> bool {
-    let text = previous.to_str();
-    text == "\n" || listed("; && || | ( { ! if then else elif do while until", text)
+/// Whether a command can come straight after these tokens.
+fn starts_command(before: &[Token]) -> bool {
+    let previous = before.last().map_or("\n", Token::to_str);
+    previous == "\n" || listed("; && || | ( { ! if then else elif do while until", previous)
 }
 
 pub(super) fn word(source: &str) -> Result<Vec<WordPieceWithSource>, String> {
@@ -151,8 +151,7 @@ fn is_too_deep(tokens: &[Token]) -> bool {
                 backtracking = backtracking.saturating_sub(1);
             }
             "esac" if starts_command => backtracking = backtracking.saturating_sub(1),
-            "{" | "if" | "do" | "coproc" if starts_command => depth += 1,
-            "while" | "until" if starts_command => depth += 1,
+            "{" | "if" | "do" | "coproc" | "while" | "until" if starts_command => depth += 1,
             "}" | "fi" if starts_command => depth = depth.saturating_sub(1),
             "done" if starts_command => depth = depth.saturating_sub(2),
             "[[" => test_start = test_start.or(Some(index)),

@@ -1,5 +1,6 @@
 //! Follows one simple command: its assignments, words and redirections, and the files it names.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use brush_parser::ast::{
@@ -106,11 +107,7 @@ impl Walker<'_> {
     /// Sets the variable, and returns the assignment as one word.
     fn assign(&mut self, assignment: &ast::Assignment) -> String {
         let name = variable(assignment);
-        let mut values = match self.state.get(name) {
-            _ if !assignment.append => Vec::new(),
-            Some(values) => values.to_vec(),
-            None => vec![UNKNOWN.into()],
-        };
+        let mut values = if assignment.append { self.state.values(name) } else { Vec::new() };
         match &assignment.value {
             AssignmentValue::Scalar(word) => {
                 values = vec![values.concat() + &self.joined(&word.value)]
@@ -168,10 +165,8 @@ impl Walker<'_> {
             if !self.spend(whole.len()) || text::is_unknown(&whole) {
                 self.analysis.literal = false;
             } else if text::is_glob(&whole) {
-                let fixed: PathBuf = path
-                    .iter()
-                    .take_while(|name| !text::is_glob(&name.to_string_lossy()))
-                    .collect();
+                let is_fixed = |name: &&OsStr| !text::is_glob(&name.to_string_lossy());
+                let fixed: PathBuf = path.iter().take_while(is_fixed).collect();
                 let rest = path.strip_prefix(&fixed).unwrap_or(&path).to_string_lossy();
                 // In older shells `.*` matches `..`, so either may lead anywhere.
                 let climbs = Path::new(&*rest).parent().is_some_and(|folders| {
@@ -179,11 +174,8 @@ impl Walker<'_> {
                 });
                 self.analysis.literal &= !climbs;
                 let folder = glob::Pattern::escape(&fixed.to_string_lossy());
-                self.analysis.read_globs.push(format!(
-                    "{}/{}",
-                    folder.trim_end_matches('/'),
-                    text::plain(&rest)
-                ));
+                let glob = format!("{}/{}", folder.trim_end_matches('/'), text::plain(&rest));
+                self.analysis.read_globs.push(glob);
                 self.analysis.reads.push(fixed);
             } else {
                 self.analysis.reads.push(path);

@@ -1,13 +1,13 @@
 //! What a shell knows at one point of a command: its folder, variables and functions.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
 
 use super::Place;
-use crate::paths::normalise;
+use crate::paths::{climbs_out_of, normalise};
 use crate::text::{NAME, TEMPORARY, UNKNOWN, derived_from, is_unknown};
 
 /// The variable that holds the positional parameters.
@@ -17,7 +17,7 @@ const TOOLS: &str = "SHELL=sh BASH=bash CC=cc CXX=c++ AR=ar LD=ld MAKE=make CMAK
     PYTHON=python PIP=pip NODE=node NPM=npm JAVA=java GIT=git DOCKER=docker EDITOR=vi VISUAL=vi PAGER=less BROWSER=open";
 const STRANDED_FOLDERS: usize = 8;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct State {
     /// Absolute, unless it is unknown text.
     pub cwd: String,
@@ -27,6 +27,8 @@ pub(super) struct State {
     pub exits_on_error: bool,
     /// The command being followed is a guess that may well be wrong.
     pub doubtful: bool,
+    /// Inside a pipeline or a background job.
+    pub forked: bool,
     pub functions: BTreeMap<String, Rc<FunctionBody>>,
     /// Every variable is held as an array.
     variables: BTreeMap<String, Rc<[String]>>,
@@ -34,15 +36,7 @@ pub(super) struct State {
 
 impl State {
     pub fn new(place: &Place) -> Self {
-        let mut state = Self {
-            cwd: place.cwd.to_string_lossy().into_owned(),
-            stranded: Vec::new(),
-            pushed: Vec::new(),
-            exits_on_error: false,
-            doubtful: false,
-            functions: BTreeMap::new(),
-            variables: BTreeMap::new(),
-        };
+        let mut state = Self { cwd: place.cwd.to_string_lossy().into_owned(), ..Self::default() };
         state.set("HOME", place.home.to_string_lossy());
         state.set("PWD", state.cwd.clone());
         state.set("TMPDIR", TEMPORARY);
@@ -59,6 +53,11 @@ impl State {
 
     pub fn get(&self, name: &str) -> Option<Rc<[String]>> {
         self.variables.get(name).cloned()
+    }
+
+    /// A variable that the command has not set is one unknown value.
+    pub fn values(&self, name: &str) -> Vec<String> {
+        self.get(name).map_or_else(|| vec![UNKNOWN.into()], |values| values.to_vec())
     }
 
     pub fn value(&self, name: &str) -> String {
@@ -123,12 +122,8 @@ impl State {
     /// Roughly the bytes that a copy takes.
     pub fn weight(&self) -> usize {
         let names = self.variables.keys().chain(self.functions.keys());
-        names
-            .chain(&self.pushed)
-            .chain(&self.stranded)
-            .chain([&self.cwd])
-            .map(|text| text.len() + 8)
-            .sum()
+        let folders = self.pushed.iter().chain(&self.stranded).chain([&self.cwd]);
+        names.chain(folders).map(|text| text.len() + 8).sum()
     }
 }
 
@@ -140,20 +135,8 @@ pub(super) fn resolve_from(cwd: &str, path: &str) -> PathBuf {
     }
     let normal = normalise(&joined);
     // The neighbours of a temporary folder need not be temporary: it may be `/tmp` itself.
-    if normal.starts_with("/tmp") && leaves_temporary_folder(&joined) {
+    if normal.starts_with("/tmp") && climbs_out_of(&joined, |it| it == Path::new(TEMPORARY)) {
         return PathBuf::from(format!("{UNKNOWN}/.."));
     }
     normal
-}
-
-fn leaves_temporary_folder(path: &Path) -> bool {
-    let mut reached = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir if reached == Path::new(TEMPORARY) => return true,
-            Component::ParentDir => drop(reached.pop()),
-            other => reached.push(other),
-        }
-    }
-    false
 }

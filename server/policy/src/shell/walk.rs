@@ -32,8 +32,6 @@ pub(super) struct Walker<'a> {
     pub quoted: bool,
     /// The functions being called, outermost first.
     pub calls: Vec<String>,
-    /// Inside a pipeline or a background job.
-    pub forked: bool,
     reasons: Vec<(Risk, String)>,
     depth: usize,
     spent: usize,
@@ -51,7 +49,6 @@ impl<'a> Walker<'a> {
             messages,
             quoted: false,
             calls: Vec::new(),
-            forked: false,
             reasons: Vec::new(),
             depth: 0,
             spent: 0,
@@ -161,10 +158,10 @@ impl<'a> Walker<'a> {
     }
 
     fn fork(&mut self, step: impl FnOnce(&mut Self) -> String) -> String {
-        let forked = std::mem::replace(&mut self.forked, true);
-        let output = self.subshell(step);
-        self.forked = forked;
-        output
+        self.subshell(|walker| {
+            walker.state.forked = true;
+            step(walker)
+        })
     }
 
     pub fn script(&mut self, source: &str, input: &str) -> String {
@@ -254,10 +251,8 @@ impl<'a> Walker<'a> {
             Command::Function(definition) => {
                 walker.analysis.literal = false;
                 walker.spend(definition.body.to_string().len());
-                walker
-                    .state
-                    .functions
-                    .insert(definition.fname.value.clone(), Rc::new(definition.body.clone()));
+                let body = Rc::new(definition.body.clone());
+                walker.state.functions.insert(definition.fname.value.clone(), body);
                 String::new()
             }
             Command::ExtendedTest(test, redirects) => {
@@ -352,10 +347,7 @@ impl<'a> Walker<'a> {
     fn for_clause(&mut self, clause: &ast::ForClauseCommand, input: &str) -> String {
         let values = match &clause.values {
             Some(words) => words.iter().flat_map(|word| self.fields(&word.value)).collect(),
-            None => self
-                .state
-                .get(ARGUMENTS)
-                .map_or_else(|| vec![UNKNOWN.into()], |values| values.to_vec()),
+            None => self.state.values(ARGUMENTS),
         };
         let turn = |value| {
             self.state.set(&clause.variable_name, value);

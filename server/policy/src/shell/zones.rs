@@ -5,6 +5,7 @@ use std::path::Path;
 use countersign_core::verdict::Risk;
 
 use super::Place;
+use crate::paths::{base_name, climbs_out_of};
 use crate::programs::Damage;
 use crate::text::{self, STAR, may_match};
 
@@ -106,10 +107,11 @@ pub(super) fn assess(damage: Damage, path: &Path, place: &Place) -> (Risk, Strin
 pub(super) fn zone(path: &Path, place: &Place) -> Zone {
     let written = path.to_string_lossy();
     if text::is_unknown(&written) {
+        let has_unknown_name = |it: &Path| text::is_unknown(base_name(&it.to_string_lossy()));
         // Whatever the rest is, `/dev/$DISK` is a device.
         return if written.starts_with("/dev/") && !written.starts_with("/dev/tcp") {
             Zone::Disk
-        } else if climbs_out(&written) {
+        } else if climbs_out_of(path, has_unknown_name) {
             Zone::AboveUnknown
         } else {
             Zone::Unknown
@@ -159,31 +161,15 @@ pub(super) fn zone(path: &Path, place: &Place) -> Zone {
     }
 }
 
-/// Whether a `..` in the path cancels a name that is not known.
-fn climbs_out(path: &str) -> bool {
-    let mut names = Vec::new();
-    for name in components(path) {
-        match name {
-            "." => {}
-            ".." if names.last().copied().is_some_and(text::is_unknown) => return true,
-            ".." => drop(names.pop()),
-            _ => names.push(name),
-        }
-    }
-    false
-}
-
 fn in_workspace(names: &[&str]) -> Zone {
-    match beneath(names, &[".git"]) {
-        None => Zone::Ordinary,
-        Some([.., last]) if last.ends_with(".lock") => Zone::Ordinary,
-        Some(inside) if within(inside, GIT_LEFTOVERS).is_some() && !text::is_glob(inside[0]) => {
-            Zone::Ordinary
-        }
-        Some(inside) if within(inside, GIT_EXTRAS).is_some() && !text::is_glob(inside[0]) => {
-            Zone::GitExtras
-        }
-        Some(_) => Zone::History,
+    let Some(inside) = beneath(names, &[".git"]) else { return Zone::Ordinary };
+    let is_in = |folders| within(inside, folders).is_some() && !text::is_glob(inside[0]);
+    if inside.last().is_some_and(|last| last.ends_with(".lock")) || is_in(GIT_LEFTOVERS) {
+        Zone::Ordinary
+    } else if is_in(GIT_EXTRAS) {
+        Zone::GitExtras
+    } else {
+        Zone::History
     }
 }
 
