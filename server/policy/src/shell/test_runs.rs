@@ -42,18 +42,15 @@ impl TestRuns {
         known: &[Vec<String>],
         invocations: impl FnOnce(&str) -> Vec<Vec<String>>,
     ) -> Self {
-        let mut runs = Vec::new();
-        Text { source: line, offset: 0, is_in_double_quotes: false, depth: 0 }.script(&mut runs);
+        let runs = Search { source: line, ..Search::default() }.run();
         let mut found = Self { runs, has_unseen: false };
-        let is_doubtful = known.iter().any(|words| proves_little(words));
-        let has_tests = |all: &[Vec<String>]| all.iter().any(|words| runs_tests(words));
-        found.has_unseen = is_doubtful
-            || match found.runs.is_empty() {
-                true => has_tests(known),
-                false => has_tests(&invocations(
-                    &found.surround(line, |_, _| (": ".into(), String::new())),
-                )),
-            };
+        let others = if found.runs.is_empty() {
+            known
+        } else {
+            &invocations(&found.surround(line, |_, _| (": ".into(), String::new())))
+        };
+        found.has_unseen = known.iter().any(|words| proves_little(words))
+            || others.iter().any(|words| runs_tests(words));
         found
     }
 
@@ -104,41 +101,37 @@ impl TestRuns {
     }
 }
 
-/// A script that stands in the line exactly as it will run.
-#[derive(Clone, Copy)]
-struct Text<'a> {
+/// The search of a script that stands in the line exactly as it will run.
+#[derive(Default)]
+struct Search<'a> {
     source: &'a str,
     offset: usize,
     is_in_double_quotes: bool,
     depth: usize,
-}
-
-impl Text<'_> {
-    fn script(self, runs: &mut Vec<Run>) {
-        if let (Ok(program), true) =
-            (parse::program(self.source), self.depth < COMMAND_WORD_NESTING)
-        {
-            let starts: Vec<_> =
-                self.source.char_indices().map(|(at, _)| at).chain([self.source.len()]).collect();
-            let mut search = Search { text: self, starts, runs };
-            program.complete_commands.iter().for_each(|list| search.list(list));
-        }
-    }
-
-    fn part(self, span: Range<usize>, is_in_double_quotes: bool) -> Option<Self> {
-        let (offset, depth) = (self.offset + span.start, self.depth + 1);
-        Some(Self { source: self.source.get(span)?, offset, is_in_double_quotes, depth })
-    }
-}
-
-struct Search<'a> {
-    text: Text<'a>,
     /// Where each character starts, since the parser counts those.
     starts: Vec<usize>,
-    runs: &'a mut Vec<Run>,
+    runs: Vec<Run>,
 }
 
 impl Search<'_> {
+    fn run(mut self) -> Vec<Run> {
+        if self.depth < COMMAND_WORD_NESTING
+            && let Ok(program) = parse::program(self.source)
+        {
+            self.starts =
+                self.source.char_indices().map(|(at, _)| at).chain([self.source.len()]).collect();
+            program.complete_commands.iter().for_each(|list| self.list(list));
+        }
+        self.runs
+    }
+
+    fn nested(&mut self, span: Range<usize>, is_in_double_quotes: bool) {
+        let (offset, depth) = (self.offset + span.start, self.depth + 1);
+        let Some(source) = self.source.get(span) else { return };
+        let search = Search { source, offset, is_in_double_quotes, depth, ..Search::default() };
+        self.runs.extend(search.run());
+    }
+
     fn list(&mut self, list: &ast::CompoundList) {
         // Braces around a background job would change which process `$!` is.
         for item in list.0.iter().filter(|item| matches!(item.1, SeparatorOperator::Sequence)) {
@@ -189,14 +182,12 @@ impl Search<'_> {
             && !suffix.iter().any(|item| matches!(item, Item::ProcessSubstitution(..)));
         let all = || assignments.iter().chain(&words);
         if can_surround && runs_tests(&values) {
-            let ends = all()
-                .next()
-                .and_then(|it| self.span(it))
-                .zip(words.last().and_then(|it| self.span(it)));
-            self.runs.extend(ends.map(|(first, last)| Run {
-                span: self.text.offset + first.start..self.text.offset + last.end,
-                is_in_double_quotes: self.text.is_in_double_quotes,
-            }));
+            if let Some(first) = all().next().and_then(|it| self.span(it))
+                && let Some(last) = words.last().and_then(|it| self.span(it))
+            {
+                let span = self.offset + first.start..self.offset + last.end;
+                self.runs.push(Run { span, is_in_double_quotes: self.is_in_double_quotes });
+            }
             return;
         }
         let inner = launched(&values);
@@ -214,23 +205,18 @@ impl Search<'_> {
 
     fn quoted_script(&mut self, span: Range<usize>, pieces: &[WordPieceWithSource]) {
         let [only] = pieces else { return };
-        let is_double = match &only.piece {
-            WordPiece::SingleQuotedText(_) => self.text.is_in_double_quotes,
+        let is_in_double_quotes = match &only.piece {
+            WordPiece::SingleQuotedText(_) => self.is_in_double_quotes,
+            // Twice in double quotes, the note would need escaping twice.
             WordPiece::DoubleQuotedSequence(inner)
-                if inner.iter().all(|it| matches!(it.piece, WordPiece::Text(_))) =>
+                if !self.is_in_double_quotes
+                    && inner.iter().all(|it| matches!(it.piece, WordPiece::Text(_))) =>
             {
                 true
             }
             _ => return,
         };
-        // Twice in double quotes, the note would need escaping twice.
-        let is_twice = self.text.is_in_double_quotes
-            && matches!(only.piece, WordPiece::DoubleQuotedSequence(_));
-        if let Some(text) =
-            self.text.part(span.start + 1..span.end - 1, is_double).filter(|_| !is_twice)
-        {
-            text.script(self.runs);
-        }
+        self.nested(span.start + 1..span.end - 1, is_in_double_quotes);
     }
 
     fn substitutions(&mut self, word_start: usize, pieces: &[WordPieceWithSource]) {
@@ -240,9 +226,8 @@ impl Search<'_> {
                 WordPiece::CommandSubstitution(source) => {
                     let span =
                         word_start + start_index + "$(".len()..word_start + end_index - ")".len();
-                    let text = self.text.part(span, self.text.is_in_double_quotes);
-                    if let Some(text) = text.filter(|text| text.source == source) {
-                        text.script(self.runs);
+                    if self.source.get(span.clone()) == Some(source) {
+                        self.nested(span, self.is_in_double_quotes);
                     }
                 }
                 _ => {}
@@ -254,7 +239,7 @@ impl Search<'_> {
     fn span(&self, word: &ast::Word) -> Option<Range<usize>> {
         let end = *self.starts.get(word.loc.as_ref()?.end.index)?;
         let span = end.checked_sub(word.value.len())?..end;
-        (self.text.source.get(span.clone()) == Some(&word.value)).then_some(span)
+        (self.source.get(span.clone()) == Some(&word.value)).then_some(span)
     }
 }
 
