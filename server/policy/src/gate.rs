@@ -1,5 +1,7 @@
 //! The gate: the steps that every action meets, in order. The first that answers wins.
 
+use std::collections::HashSet;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, Fate, Mode, ReadExtent};
@@ -104,14 +106,10 @@ impl GateInput<'_> {
     }
 
     fn deny_rules(&self) -> Option<Verdict> {
-        let rule = self
-            .context
-            .rules(Effect::Deny)
-            .find(|rule| rule.pattern.forbids(self.action, self.analysis))?;
-        Some(refuse(
-            Decider::Rule { rules: vec![rule.to_string()] },
-            format!("A rule forbids this: {rule}."),
-        ))
+        let mut rules = self.context.rules(Effect::Deny);
+        let rule = rules.find(|rule| rule.pattern.forbids(self.action, self.analysis))?;
+        let reason = format!("A rule forbids this: {rule}.");
+        Some(refuse(Decider::Rule { rules: vec![rule.to_string()] }, reason))
     }
 
     fn mode(&self) -> Option<Verdict> {
@@ -200,7 +198,8 @@ impl GateInput<'_> {
             Action::Bookkeeping { .. } => Decider::Bookkeeping,
             Action::Read { path, .. } if inside(path) => Decider::WorkspaceRead,
             Action::Command { cwd, .. }
-                if self.context.runs_read_only(self.analysis)
+                if *self.context.sandbox == Sandboxing::Full
+                    && self.analysis.only_reads()
                     && self.analysis.reads.iter().chain([cwd]).all(inside) =>
             {
                 Decider::ReadOnlyCommand
@@ -222,15 +221,13 @@ impl GateInput<'_> {
             Action::Edit { .. } => edited(self.action)
                 .map(|path| context.cover_for_editing(path))
                 .collect::<Option<_>>()?,
-            action => vec![CoveredBy::Rule(
-                context.rules(Effect::Allow).find(|rule| rule.pattern.covers(action))?,
-            )],
+            Action::Read { path, .. } => vec![context.cover_for_reading(path)?],
+            action => vec![context.cover(|pattern| pattern.covers(action))?],
         };
         let rules = distinct(covers.iter().filter_map(|cover| match cover {
             CoveredBy::Rule(rule) => Some(rule.to_string()),
             CoveredBy::BuiltIn => None,
         }));
-        let rules: Vec<String> = rules.collect();
         (!rules.is_empty()).then_some(Verdict::Allow { by: Decider::Rule { rules } })
     }
 
@@ -260,11 +257,8 @@ impl GateInput<'_> {
             Pattern::Read { folder } => Some(folder),
             _ => None,
         });
-        self.context
-            .hidden
-            .iter()
-            .chain(denied)
-            .filter(move |path| roots.iter().any(|root| may_be_under(path, root)))
+        let withheld = self.context.hidden.iter().chain(denied);
+        withheld.filter(move |path| roots.iter().any(|root| may_be_under(path, root)))
     }
 
     fn relative(&self, path: &Path) -> PathBuf {
@@ -288,29 +282,25 @@ impl<'a> Context<'a> {
         self.rules.iter().filter(move |rule| rule.effect == effect)
     }
 
-    fn runs_read_only(&self, analysis: &Analysis) -> bool {
-        *self.sandbox == Sandboxing::Full && analysis.only_reads()
+    fn cover(&self, covers: impl Fn(&Pattern) -> bool) -> Option<CoveredBy<'a>> {
+        self.rules(Effect::Allow).find(|rule| covers(&rule.pattern)).map(CoveredBy::Rule)
     }
 
     pub(crate) fn cover_for_reading(&self, path: &Path) -> Option<CoveredBy<'a>> {
         if is_under(path, self.workspace) {
             return Some(CoveredBy::BuiltIn);
         }
-        self.rules(Effect::Allow)
-            .find(|rule| rule.pattern.covers_reading(path))
-            .map(CoveredBy::Rule)
+        self.cover(|it| matches!(it, Pattern::Read { folder } if is_under(path, folder)))
     }
 
     pub(crate) fn cover_for_editing(&self, path: &Path) -> Option<CoveredBy<'a>> {
-        self.rules(Effect::Allow)
-            .find(|rule| rule.pattern.covers_editing(path))
-            .map(CoveredBy::Rule)
+        self.cover(|it| matches!(it, Pattern::Edit { folder } if is_under(path, folder)))
     }
 
     /// Beside a part that a rule covers, secret files are not masked, so a search needs a rule of its own.
     pub(crate) fn cover_for_part(&self, part: &Part) -> Option<CoveredBy<'a>> {
-        let rule = self.rules(Effect::Allow).find(|rule| rule.pattern.covers_part(part));
-        rule.map(CoveredBy::Rule).or((part.access == Access::Reads).then_some(CoveredBy::BuiltIn))
+        let built_in = (part.access == Access::Reads).then_some(CoveredBy::BuiltIn);
+        self.cover(|pattern| pattern.covers_part(part)).or(built_in)
     }
 }
 
@@ -350,11 +340,12 @@ fn refuse(by: Decider, reason: String) -> Verdict {
     Verdict::Refuse { by, reason }
 }
 
-fn distinct(lines: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
-    let mut seen = std::collections::HashSet::new();
-    lines.filter(move |line| seen.insert(line.clone()))
+/// Keeps the first of each.
+pub(crate) fn distinct<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }
 
 fn a_few(lines: impl Iterator<Item = String>) -> Vec<String> {
-    distinct(lines).take(FILES_NAMED).collect()
+    distinct(lines).into_iter().take(FILES_NAMED).collect()
 }

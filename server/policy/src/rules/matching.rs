@@ -6,7 +6,7 @@ use countersign_core::action::Action;
 
 use super::{Pattern, host_of};
 use crate::gate::edited;
-use crate::paths::{base_name, is_under, listed, may_be_under};
+use crate::paths::{base_name, listed, may_be_under};
 use crate::programs::read_only;
 use crate::programs::table::{after_operands, is_argument};
 use crate::shell::{Access, Analysis, Part};
@@ -26,22 +26,13 @@ const PROGRAM_OPTIONS: &[(&str, &str)] = &[
 ];
 
 impl Pattern {
-    /// For every action but a command or an edit, which are covered a part or a path at a time.
+    /// For every action but a command, an edit or a read, which are covered a part or a path at a time.
     pub(crate) fn covers(&self, action: &Action) -> bool {
         match (self, action) {
-            (Self::Read { .. }, Action::Read { path, .. }) => self.covers_reading(path),
             (Self::Fetch { host }, Action::Fetch { url }) => host_of(url).as_ref() == Some(host),
             (Self::Tool { name }, Action::Tool { name: tool, .. }) => name == tool,
             _ => false,
         }
-    }
-
-    pub(crate) fn covers_reading(&self, path: &Path) -> bool {
-        matches!(self, Self::Read { folder } if is_under(path, folder))
-    }
-
-    pub(crate) fn covers_editing(&self, path: &Path) -> bool {
-        matches!(self, Self::Edit { folder } if is_under(path, folder))
     }
 
     pub(crate) fn covers_part(&self, part: &Part) -> bool {
@@ -82,10 +73,7 @@ impl Pattern {
             }
             (Self::ExactCommand { words }, Action::Command { .. }) => {
                 let length = without_assignments(words).len();
-                analysis
-                    .invocations
-                    .iter()
-                    .any(|invocation| invocation.len() == length && invokes(invocation, words))
+                analysis.invocations.iter().any(|it| it.len() == length && invokes(it, words))
             }
             (Self::Fetch { host }, Action::Fetch { url }) => is_at(url, host),
             (Self::Fetch { host }, Action::Command { .. }) => {

@@ -26,7 +26,7 @@ pub enum Effect {
     Deny,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Pattern {
     /// A command that starts with these words, any `NAME=value` before the program included.
@@ -119,7 +119,7 @@ impl Pattern {
         Ok(pattern)
     }
 
-    /// The same as `Display`, with folders relative to the workspace: for the title of an action.
+    /// Folders inside the workspace are given relative to it.
     pub fn describe(&self, workspace: &Path) -> String {
         let folder = |folder: &Path| {
             if folder == workspace {
@@ -139,29 +139,20 @@ impl Pattern {
     }
 }
 
-impl fmt::Display for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.describe(Path::new("")))
-    }
-}
-
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let effect = match self.effect {
             Effect::Allow => "allow",
             Effect::Deny => "deny",
         };
-        write!(f, "{effect} {}", self.pattern)
+        write!(f, "{effect} {}", self.pattern.describe(Path::new("")))
     }
 }
 
 fn parse_words(text: &str) -> Result<Vec<String>, PatternError> {
     let words = shlex::split(text).ok_or_else(|| PatternError::UnclosedQuote(text.to_owned()))?;
-    let outside_quotes = text.split(['\'', '"']).step_by(2);
-    if outside_quotes
-        .into_iter()
-        .any(|bare| bare.contains([';', '&', '|', '<', '>', '$', '`', '\n']))
-    {
+    let mut outside_quotes = text.split(['\'', '"']).step_by(2);
+    if outside_quotes.any(|bare| bare.contains([';', '&', '|', '<', '>', '$', '`', '\n'])) {
         return Err(PatternError::Compound(text.to_owned()));
     }
     if words.is_empty() { Err(PatternError::Empty) } else { Ok(words) }

@@ -50,16 +50,8 @@ const SUBCOMMANDS: &[(&str, &str)] = &[
 ];
 
 /// The words with which a program runs a tool. The rule then goes on to name the tool.
-const LAUNCHERS: &[&[&str]] = &[
-    &["npx"],
-    &["bunx"],
-    &["pnpm", "exec"],
-    &["uv", "run"],
-    &["poetry", "run"],
-    &["bundle", "exec"],
-    &["python", "-m"],
-    &["python3", "-m"],
-];
+const LAUNCHERS: &[&str] =
+    &["npx", "bunx", "pnpm exec", "uv run", "poetry run", "bundle exec", "python -m", "python3 -m"];
 
 /// Programs that run whatever they are piped, so that even an exact rule would cover anything.
 const RUN_THEIR_INPUT: &str =
@@ -77,24 +69,18 @@ pub fn suggest(action: &Action, analysis: Option<&Analysis>, context: &Context) 
             .filter(|path| context.cover_for_editing(path).is_none())
             .filter_map(|path| Some(Pattern::Edit { folder: path.parent()?.into() }))
             .collect(),
-        (Action::Read { path, extent: ReadExtent::File, .. }, _) => Vec::from_iter(
-            path.parent()
-                .and_then(|folder| for_reading(folder, context))
-                .or_else(|| for_reading(path, context)),
-        ),
-        (Action::Read { path, .. }, _) => Vec::from_iter(for_reading(path, context)),
+        (Action::Read { path, extent, .. }, _) => {
+            let folder = path.parent().filter(|_| *extent == ReadExtent::File);
+            let for_folder = folder.and_then(|folder| for_reading(folder, context));
+            Vec::from_iter(for_folder.or_else(|| for_reading(path, context)))
+        }
         (Action::Fetch { url }, _) => {
             Vec::from_iter(host_of(url).map(|host| Pattern::Fetch { host }))
         }
         (Action::Tool { name, .. }, _) => vec![Pattern::Tool { name: name.clone() }],
         _ => Vec::new(),
     };
-    let mut rules: Vec<Rule> = Vec::new();
-    for rule in patterns.into_iter().map(Rule::allow) {
-        if !rules.contains(&rule) {
-            rules.push(rule);
-        }
-    }
+    let rules: Vec<Rule> = gate::distinct(patterns).into_iter().map(Rule::allow).collect();
     // The gate has the last word on whether they are enough.
     let together = [context.rules, &rules].concat();
     let verdict = gate::judge(action, analysis, &Context { rules: &together, ..*context });
@@ -141,9 +127,11 @@ fn for_part(part: &Part) -> Option<Pattern> {
 
 /// How many words say what the command does, if the rest cannot change that.
 fn prefix_length(command: &[String]) -> Option<usize> {
-    let launches = |launcher: &&&[&str]| command.iter().take(launcher.len()).eq(launcher.iter());
-    if let Some(launcher) = LAUNCHERS.iter().find(launches) {
-        return Some(launcher.len() + prefix_length(&command[launcher.len()..])?);
+    for launcher in LAUNCHERS {
+        let length = launcher.split(' ').count();
+        if command.iter().take(length).eq(launcher.split(' ')) {
+            return Some(length + prefix_length(&command[length..])?);
+        }
     }
     let program = base_name(command.first()?);
     if listed(SINGLE_PURPOSE, program) {
