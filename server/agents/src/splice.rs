@@ -1,53 +1,50 @@
 //! Changes one part of a JSON text, and leaves every other byte as it was.
 
-use std::fmt;
 use std::ops::Range;
 
-use serde::Serialize;
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
+use serde_json::{Deserializer, Value};
 
-/// An array or an object in a text. A change to the text outdates it, apart from its `start`.
+/// An array or an object in a text. A change to the text outdates it.
 pub struct Container<'a> {
     text: &'a str,
-    pub start: usize,
+    start: usize,
     end: usize,
     pub items: Vec<Item>,
 }
 
 pub struct Item {
     /// The key is empty in an array.
-    pub key: String,
+    key: String,
     /// Where its key starts, or else its value.
     start: usize,
     pub value: Range<usize>,
 }
 
 impl<'a> Container<'a> {
-    /// The container that starts at this offset.
-    pub fn at(text: &'a str, start: usize) -> serde_json::Result<Self> {
-        let span = |raw: &RawValue| {
-            let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
-            start..start + raw.get().len()
-        };
-        let mut items = Vec::new();
-        for (key, value) in
-            serde_json::Deserializer::from_str(&text[start..]).deserialize_any(Raw)?
-        {
-            items.push(Item {
-                key: key.map_or(Ok(String::new()), |key| serde_json::from_str(key.get()))?,
-                start: span(key.unwrap_or(value)).start,
-                value: span(value),
-            });
-        }
-        let rest = &text[items.last().map_or(start + 1, |last| last.value.end)..];
-        Ok(Self { text, start, end: text.len() - rest.trim_start().len() + 1, items })
+    /// The array that starts at this offset of a text, which must be valid JSON.
+    pub fn array(text: &'a str, start: usize) -> Option<Self> {
+        text[start..].starts_with('[').then(|| Self::read(text, start, false))?
     }
 
-    pub fn is_array(&self) -> bool {
-        self.text[self.start..].starts_with('[')
+    pub fn object(text: &'a str, start: usize) -> Option<Self> {
+        text[start..].starts_with('{').then(|| Self::read(text, start, true))?
+    }
+
+    fn read(text: &'a str, start: usize, has_keys: bool) -> Option<Self> {
+        let (mut items, mut done) = (Vec::new(), start + 1);
+        while let Some(first) = next_span(text, done) {
+            let (key, value) = if has_keys {
+                (serde_json::from_str(&text[first.clone()]).ok()?, next_span(text, first.end)?)
+            } else {
+                (String::new(), first.clone())
+            };
+            done = value.end;
+            items.push(Item { key, start: first.start, value });
+        }
+        Some(Self { text, start, end: text.len() - text[done..].trim_start().len() + 1, items })
     }
 
     /// Of a key that is there twice, the last counts.
@@ -177,22 +174,10 @@ impl<'a> Container<'a> {
     }
 }
 
-/// Reads the keys and values of one level, as they are written.
-struct Raw;
-
-impl<'de> Visitor<'de> for Raw {
-    type Value = Vec<(Option<&'de RawValue>, &'de RawValue)>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an array or an object")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| array.next_element().transpose()).map(|it| Ok((None, it?))).collect()
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        let entries = std::iter::from_fn(|| object.next_entry().transpose());
-        entries.map(|entry| entry.map(|(key, value)| (Some(key), value))).collect()
-    }
+/// Where the next key or value of a container is, at or after this offset. `None` if the container ends first.
+fn next_span(text: &str, offset: usize) -> Option<Range<usize>> {
+    let rest = text[offset..].trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
+    let raw = <&RawValue>::deserialize(&mut Deserializer::from_str(rest)).ok()?;
+    let start = text.len() - rest.len();
+    Some(start..start + raw.get().len())
 }

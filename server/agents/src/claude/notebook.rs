@@ -42,7 +42,8 @@ impl CellEdit {
         let id = self.cell_id.as_deref().ok_or("The edit names no cell.")?;
         let numbered =
             || id.strip_prefix("cell-")?.parse().ok().filter(|index| *index < cells.items.len());
-        let has_id = |start| Container::at(text, start).is_ok_and(|cell| cell.get("id") == id);
+        let has_id =
+            |start| Container::object(text, start).is_some_and(|cell| cell.get("id") == id);
         (cells.items.iter().position(|cell| has_id(cell.value.start)))
             .or_else(numbered)
             .ok_or(format!("The notebook has no cell `{id}`."))
@@ -115,13 +116,12 @@ impl Rewrite for CellEdit {
 }
 
 fn object(text: &str, start: usize) -> Result<Container<'_>, String> {
-    let object = Container::at(text, start).ok().filter(|it| !it.is_array());
-    object.ok_or_else(|| "The notebook or its cell is not a JSON object.".into())
+    Container::object(text, start)
+        .ok_or_else(|| "The notebook or its cell is not a JSON object.".into())
 }
 
 fn array<'a>(text: &'a str, object: &Container, key: &str) -> Option<Container<'a>> {
-    let start = object.items[object.position(key)?].value.start;
-    Container::at(text, start).ok().filter(Container::is_array)
+    Container::array(text, object.items[object.position(key)?].value.start)
 }
 
 #[cfg(test)]
