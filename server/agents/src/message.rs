@@ -5,7 +5,7 @@
 
 use std::ops::Deref;
 
-use countersign_core::action::{Choice, Question};
+use countersign_core::action::{Action, Choice, Question};
 use countersign_core::visible;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::de::{DeserializeOwned, IntoDeserializer};
@@ -43,12 +43,13 @@ impl Usage {
     }
 }
 
-impl From<Asked> for Question {
-    fn from(asked: Asked) -> Self {
-        let choice = |it: Offered| Choice { label: it.label, description: it.description.0 };
+pub fn question(asked: Vec<Asked>) -> Action {
+    let choice = |it: Offered| Choice { label: it.label, description: it.description.0 };
+    let questions = asked.into_iter().map(|asked| {
         let options = asked.options.into_iter().flatten().map(choice).collect();
-        Self { text: asked.question, options, multiple: *asked.multi_select }
-    }
+        Question { text: asked.question, options, multiple: *asked.multi_select }
+    });
+    Action::Question { questions: questions.collect() }
 }
 
 /// A field that takes its default when it is missing or of another type.

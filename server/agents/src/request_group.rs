@@ -24,13 +24,16 @@ struct Part {
     id: RequestId,
     subject: String,
     state: State,
+    /// What the model must be told of this part.
+    note: Option<String>,
 }
 
+#[derive(PartialEq)]
 enum State {
     Waiting,
-    Allowed(Option<String>),
-    /// The part was finished without the agent, and the model must be told this.
-    Settled(String),
+    Allowed,
+    /// The part was finished without the agent.
+    Settled,
 }
 
 impl RequestGroup {
@@ -47,6 +50,7 @@ impl RequestGroup {
             id: RequestId(format!("call-{key}.{index}")),
             subject: path_of(call).unwrap_or_else(|| subject.into()),
             state: State::Waiting,
+            note: None,
         };
         let parts: Vec<Part> = calls.iter().enumerate().map(part).collect();
         if parts.len() > 1 {
@@ -60,11 +64,11 @@ impl RequestGroup {
     }
 
     pub fn awaits(&self, id: &RequestId) -> bool {
-        self.parts.iter().any(|part| part.id == *id && part.is_waiting())
+        self.parts.iter().any(|part| part.id == *id && part.state == State::Waiting)
     }
 
     pub fn is_undecided(&self) -> bool {
-        self.parts.iter().any(Part::is_waiting)
+        self.parts.iter().any(|part| part.state == State::Waiting)
     }
 
     /// Gives the resolution with the last answer.
@@ -75,7 +79,8 @@ impl RequestGroup {
         note: Option<String>,
         out: &mut Output,
     ) -> Option<Resolution> {
-        let part = self.parts.iter_mut().find(|part| part.id == *id && part.is_waiting())?;
+        let part =
+            self.parts.iter_mut().find(|part| part.id == *id && part.state == State::Waiting)?;
         let noted = |text: &str| format!("{text} {}", note.as_deref().unwrap_or_default());
         match &answer {
             Answer::Deny { message } => part.settle(false, &noted(message), out),
@@ -88,16 +93,15 @@ impl RequestGroup {
                 let why = "This search would read secret files. Search with `rg` or `grep` in the shell instead.";
                 part.settle(false, why, out);
             }
-            _ => part.state = State::Allowed(note),
+            _ => (part.state, part.note) = (State::Allowed, note),
         }
         if self.is_undecided() {
             return None;
         }
-        if self.parts.iter().all(|part| matches!(part.state, State::Allowed(_))) {
-            let notes: Vec<&str> = self.parts.iter().filter_map(Part::note).collect();
-            return Some(Resolution::Proceed { answer, note: joined(&notes) });
+        if self.parts.iter().all(|part| part.state == State::Allowed) {
+            return Some(Resolution::Proceed { answer, note: notes(&self.parts) });
         }
-        for part in self.parts.iter_mut().filter(|part| matches!(part.state, State::Allowed(_))) {
+        for part in self.parts.iter_mut().filter(|part| part.state == State::Allowed) {
             part.settle(false, NOT_WRITTEN, out);
         }
         self.take_news().map(Resolution::Stop)
@@ -115,34 +119,22 @@ impl RequestGroup {
 
     /// Removes the parts that are settled.
     fn take_news(&mut self) -> Option<String> {
-        let settled = self.parts.extract_if(.., |part| matches!(part.state, State::Settled(_)));
-        let settled: Vec<Part> = settled.collect();
-        joined(&settled.iter().filter_map(Part::note).collect::<Vec<_>>())
+        let settled = self.parts.extract_if(.., |part| part.state == State::Settled);
+        notes(&Vec::from_iter(settled))
     }
 }
 
 impl Part {
-    fn is_waiting(&self) -> bool {
-        matches!(self.state, State::Waiting)
-    }
-
-    fn note(&self) -> Option<&str> {
-        match &self.state {
-            State::Waiting => None,
-            State::Allowed(note) => note.as_deref(),
-            State::Settled(news) => Some(news),
-        }
-    }
-
     fn settle(&mut self, succeeded: bool, news: &str, out: &mut Output) {
-        self.state =
-            State::Settled(format!("About {}: {}", self.subject, news.trim_end_matches(' ')));
+        self.state = State::Settled;
+        self.note = Some(format!("About {}: {}", self.subject, news.trim_end_matches(' ')));
         out.heard.push(Heard::Finished { id: self.id.clone(), succeeded, output: String::new() });
     }
 }
 
-fn joined(texts: &[&str]) -> Option<String> {
-    (!texts.is_empty()).then(|| texts.join("\n\n"))
+fn notes(parts: &[Part]) -> Option<String> {
+    let notes: Vec<&str> = parts.iter().filter_map(|part| part.note.as_deref()).collect();
+    (!notes.is_empty()).then(|| notes.join("\n\n"))
 }
 
 fn path_of(call: &Call) -> Option<String> {

@@ -58,6 +58,11 @@ impl<Purpose> Peer<Purpose> {
         send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }), out);
     }
 
+    /// What the requests that have no response yet were for.
+    pub fn unanswered(&self) -> impl Iterator<Item = &Purpose> {
+        self.waiting.values()
+    }
+
     /// Acts on a handshake's progress, and returns the session's id once the handshake is done.
     pub fn advance<Step>(
         &mut self,

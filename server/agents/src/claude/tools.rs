@@ -10,7 +10,7 @@ use serde_json::{Result, Value, json};
 use super::edits::{Overwrite, Replace};
 use super::notebook::CellEdit;
 use super::{editor_tools, launch};
-use crate::message::{Asked, Lenient, structs, variant};
+use crate::message::{self, Asked, Lenient, structs, variant};
 use crate::{Call, Rewrite, Setting, paths};
 
 /// Tools that touch nothing but the conversation itself. Whatever they lead to meets the gate in turn.
@@ -104,9 +104,7 @@ impl Tools {
             Input::Bash { command, description } => run(command, description),
             Input::Monitor { command, description } => run(command?, description),
             Input::WebFetch { url } => Call::Other(Action::Fetch { url }),
-            Input::AskUserQuestion { questions } => Call::Other(Action::Question {
-                questions: questions.into_iter().map(Into::into).collect(),
-            }),
+            Input::AskUserQuestion { questions } => Call::Other(message::question(questions)),
             Input::ExitPlanMode { plan } => Call::Other(Action::Plan {
                 text: plan.unwrap_or_else(|| "The agent wrote no plan.".into()),
             }),

@@ -4,10 +4,12 @@ use countersign_core::action::Action;
 use countersign_core::visible;
 use serde_json::{Map, Value, json};
 
-use super::wire::{Elicitation, Item, Request, Subject, Work};
-use super::{patch, shell};
+use super::patch;
+use super::shell::{self, Wrapped};
+use super::wire::{Command, Elicitation, Item, Request, Subject, Work};
 use crate::request_group::{RequestGroup, Resolution};
-use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate, paths, rpc};
+use crate::turn::Turn;
+use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate, message, paths, rpc};
 
 const NOT_WRAPPED: &str = "The command was not run, because it would not have gone through Countersign's sandbox. \
     Leave `shell` and `login` unset, and send a patch with the apply_patch tool.";
@@ -51,9 +53,9 @@ enum ResponseKind {
 }
 
 impl Calls {
-    pub fn on_started(&mut self, thread: String, item: Item, started: Option<Work>) {
-        if let Some(Work::FileChange { .. } | Work::McpToolCall { .. }) = started {
-            self.items.push(OpenCall { thread, id: item.id.0, started, ..OpenCall::default() });
+    pub fn on_started(&mut self, thread: String, Item { id, work, .. }: Item) {
+        if let Some(Work::FileChange { .. } | Work::McpToolCall { .. }) = work {
+            self.items.push(OpenCall { thread, id: id.0, started: work, ..OpenCall::default() });
         }
     }
 
@@ -69,28 +71,25 @@ impl Calls {
     ) -> Option<Response> {
         let mut item = self.claim(&request, subject);
         let mut name = "your tool call".to_owned();
+        let single = |action| vec![Call::Other(action)];
         let (kind, calls) = match request {
-            Request::Command(asked) => {
-                let wrapped = asked.command.and_then(|it| shell::parse_wrapped(setting, &it));
-                let is_typing = asked.kind.is_some_and(|kind| kind == "writeStdin");
-                let call = wrapped.filter(|_| !is_typing).map(|wrapped| {
-                    item.payload = wrapped.payload;
-                    name = format!("`{}`", visible::headline(&wrapped.line, 120));
-                    vec![Call::Other(Action::Command {
-                        line: wrapped.line,
-                        cwd: paths::locate(asked.cwd.unwrap_or_default(), &setting.workspace),
-                        description: asked.reason,
-                    })]
+            Request::Command(Command { command, kind, cwd, reason }) => {
+                let wrapped = command.and_then(|it| shell::parse_wrapped(setting, &it));
+                let is_typing = kind.is_some_and(|kind| kind == "writeStdin");
+                let calls = wrapped.filter(|_| !is_typing).map(|Wrapped { payload, line }| {
+                    item.payload = payload;
+                    name = format!("`{}`", visible::headline(&line, 120));
+                    let cwd = paths::locate(cwd.unwrap_or_default(), &setting.workspace);
+                    single(Action::Command { line, cwd, description: reason })
                 });
-                (ResponseKind::Decision, call.ok_or(NOT_WRAPPED.into()))
+                (ResponseKind::Decision, calls.ok_or(NOT_WRAPPED.into()))
             }
             Request::Patch {} => {
-                let calls = match item.started.take() {
-                    Some(Work::FileChange { changes }) => {
-                        patch::calls(&changes, &setting.workspace)
-                    }
-                    _ => None,
+                let changes = match item.started.take() {
+                    Some(Work::FileChange { changes }) => changes.0,
+                    _ => Vec::new(),
                 };
+                let calls = patch::calls(&changes, &setting.workspace);
                 (ResponseKind::Decision, calls.ok_or(NO_PREVIEW.into()))
             }
             Request::Elicitation(Elicitation { server_name, meta: Some(meta) })
@@ -98,36 +97,29 @@ impl Calls {
             {
                 let name = format!("mcp__{server_name}__{}", meta.tool_name);
                 let action = Action::Tool { name, input: format!("{:#}", meta.tool_params) };
-                (ResponseKind::Elicitation, Ok(vec![Call::Other(action)]))
+                (ResponseKind::Elicitation, Ok(single(action)))
             }
             Request::Questions { questions } => {
                 let ids = questions.iter().map(|it| it.id.clone().unwrap_or_default()).collect();
-                let questions = questions.into_iter().map(Into::into).collect();
-                (
-                    ResponseKind::Questions(ids),
-                    Ok(vec![Call::Other(Action::Question { questions })]),
-                )
+                (ResponseKind::Questions(ids), Ok(single(message::question(questions))))
             }
             Request::ToolCall { tool, arguments } if tool == delegate::NAME => {
-                let call = delegate::action(&arguments).map(|it| vec![Call::Other(it)]);
-                (ResponseKind::ToolResult, call)
+                (ResponseKind::ToolResult, delegate::action(&arguments).map(single))
             }
             _ => {
                 rpc::unsupported(&id, out);
                 return None;
             }
         };
-        match calls {
-            Ok(calls) => {
-                self.asked += 1;
-                item.group =
-                    Some(RequestGroup::raise(self.asked, &name, calls, subagent, Vec::new(), out));
-                item.request = Some((id, kind));
-                self.items.push(item);
-                None
-            }
-            Err(why) => Some(kind.response(id, item.thread, Resolution::Stop(why))),
-        }
+        let calls = match calls {
+            Ok(calls) => calls,
+            Err(why) => return Some(kind.response(id, item.thread, Resolution::Stop(why))),
+        };
+        self.asked += 1;
+        item.group = Some(RequestGroup::raise(self.asked, &name, calls, subagent, Vec::new(), out));
+        item.request = Some((id, kind));
+        self.items.push(item);
+        None
     }
 
     /// Removes the started item that a request is about, or makes one.
@@ -156,10 +148,8 @@ impl Calls {
         note: Option<String>,
         out: &mut Output,
     ) -> Option<Response> {
-        let item = self
-            .items
-            .iter_mut()
-            .find(|item| item.group.as_ref().is_some_and(|group| group.awaits(id)))?;
+        let awaits = |item: &&mut OpenCall| item.group.as_ref().is_some_and(|it| it.awaits(id));
+        let item = self.items.iter_mut().find(awaits)?;
         let resolution = item.group.as_mut()?.answer(id, answer, note, out)?;
         let (request, kind) = item.request.take()?;
         if let Resolution::Proceed { answer, .. } = &resolution {
@@ -177,32 +167,26 @@ impl Calls {
 
     /// The placeholder for the approved command that this script stands for.
     pub fn redeem(&mut self, script: &str) -> Option<String> {
-        self.items
-            .iter_mut()
-            .filter(|item| item.payload == script)
-            .find_map(|item| item.placeholder.take())
+        let mut items = self.items.iter_mut().filter(|item| item.payload == script);
+        items.find_map(|item| item.placeholder.take())
     }
 
     /// Returns what the model has yet to learn.
     pub fn on_completed(
         &mut self,
         thread: &str,
-        done: &Item,
-        work: Option<Work>,
+        done: Item,
         setting: &Setting,
         out: &mut Output,
     ) -> Option<String> {
         let index = self.items.iter().position(|item| item.thread == thread && item.id == *done.id);
         let item = index.map(|index| self.items.remove(index)).unwrap_or_default();
-        let status = done.status.as_str();
-        if let Some(work) = work.as_ref().filter(|_| !item.allowed) {
-            out.heard.extend(unasked(&done.r#type, status, work, setting).map(Heard::Unasked));
+        if !item.allowed {
+            out.heard.extend(unasked(&done, setting).map(Heard::Unasked));
         }
-        let ran = item.allowed && matches!(work, Some(Work::CommandExecution { .. }));
-        let texts: Vec<String> = match work {
-            Some(Work::CommandExecution { aggregated_output, .. }) => {
-                Vec::from_iter(aggregated_output)
-            }
+        let ran = item.allowed && matches!(done.work, Some(Work::CommandExecution { .. }));
+        let texts: Vec<String> = match done.work {
+            Some(Work::CommandExecution { aggregated_output: Some(output), .. }) => vec![output],
             Some(Work::McpToolCall { result, error, .. }) => {
                 result.0.content.into_iter().flat_map(|it| it.text).chain(error.0.message).collect()
             }
@@ -212,23 +196,24 @@ impl Calls {
             _ => Vec::new(),
         };
         let output = texts.join("\n");
-        let news = item.group?.finish(status == "completed", &output, out);
+        let news = item.group?.finish(*done.status == "completed", &output, out);
         news.or_else(|| (setting.explain_output)(&output).filter(|_| ran))
     }
 
-    /// Withdraws the requests that `is_over` picks by thread and id. Returns what the model has yet to learn.
+    /// Withdraws the requests that `is_over` picks by thread and id.
     pub fn withdraw(
         &mut self,
         is_over: impl Fn(&str, &Value) -> bool,
+        turn: &mut Turn,
         out: &mut Output,
-    ) -> Vec<String> {
+    ) {
         let over = |item: &mut OpenCall| {
             item.request.as_ref().is_some_and(|(id, _)| is_over(&item.thread, id))
         };
-        self.items
-            .extract_if(.., over)
-            .filter_map(|item| item.group?.finish(false, "", out))
-            .collect()
+        let groups = self.items.extract_if(.., over).filter_map(|item| item.group);
+        for news in groups.filter_map(|group| group.finish(false, "", out)) {
+            turn.mention(&news);
+        }
     }
 
     /// The turn is over. A command that is still running goes on in the background, unless it was interrupted.
@@ -255,14 +240,14 @@ impl ResponseKind {
             }
             (Self::Questions(_), _) => json!({ "answers": {} }),
             (Self::ToolResult, answer) => {
-                let text =
-                    if let Some(Answer::Result { text }) = answer { Some(text) } else { None };
-                let success = text.is_some();
-                let items = text
-                    .into_iter()
-                    .chain(message.take())
-                    .map(|it| json!({ "type": "inputText", "text": it }));
-                json!({ "success": success, "contentItems": items.collect::<Vec<_>>() })
+                let text = match answer {
+                    Some(Answer::Result { text }) => Some(text),
+                    _ => None,
+                };
+                let note = message.take();
+                let items =
+                    text.iter().chain(&note).map(|it| json!({ "type": "inputText", "text": it }));
+                json!({ "success": text.is_some(), "contentItems": Vec::from_iter(items) })
             }
         };
         Response { id, result, message, thread }
@@ -270,8 +255,9 @@ impl ResponseKind {
 }
 
 /// What a completed item did, if it is something that needs a decision.
-fn unasked(kind: &str, status: &str, work: &Work, setting: &Setting) -> Option<String> {
-    let summary = match work {
+fn unasked(item: &Item, setting: &Setting) -> Option<String> {
+    let status = item.status.as_str();
+    let summary = match item.work.as_ref()? {
         Work::CommandExecution { command, exit_code: Some(_), .. } if status != "declined" => {
             shell::parse_wrapped(setting, command).is_none().then(|| command.clone())?
         }
@@ -282,7 +268,7 @@ fn unasked(kind: &str, status: &str, work: &Work, setting: &Setting) -> Option<S
         Work::McpToolCall { server, tool, .. } if status == "completed" => {
             format!("{server} {tool}")
         }
-        Work::WebSearch {} | Work::ImageView {} | Work::ImageGeneration {} => kind.into(),
+        Work::WebSearch {} | Work::ImageView {} | Work::ImageGeneration {} => item.r#type.clone(),
         _ => return None,
     };
     Some(visible::headline(&summary, 200))

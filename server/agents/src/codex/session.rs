@@ -7,11 +7,14 @@ use serde_json::{Value, json};
 
 use super::calls::{Calls, Response};
 use super::handshake::{self, Handshake, POLICY, Progress, REVIEWER, Step};
-use super::wire::{self, EndedTurn, ErrorInfo, Notification, Origin, Subject, Work};
+use super::wire::{self, EndedTurn, ErrorInfo, Item, Notification, Origin, Subject, Work};
 use crate::message::{self, variant};
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::{AgentPrompt, COMPACTED, Turn, from_countersign};
 use crate::{Adapter, Ending, Heard, Order, Output, Setting};
+
+/// A request's id, and its result.
+type Reply = (Value, Value);
 
 enum Purpose {
     Handshake(Step),
@@ -20,7 +23,7 @@ enum Purpose {
     /// A message for the model, with the response that waits until Codex has queued it.
     Explain {
         message: String,
-        then: Option<(Value, Value)>,
+        then: Option<Reply>,
     },
     Stop,
 }
@@ -35,8 +38,6 @@ pub struct Session {
     running: BTreeMap<String, String>,
     /// A turn was asked for and has not been announced.
     starting: bool,
-    /// Steering requests with no response yet. If one fails, its text is still to be sent.
-    steering: usize,
     ending: Ending,
     turn: Turn,
     calls: Calls,
@@ -51,7 +52,6 @@ impl Session {
             thread: None,
             running: BTreeMap::new(),
             starting: false,
-            steering: 0,
             ending: Ending::Completed,
             turn: Turn::default(),
             calls: Calls::default(),
@@ -84,22 +84,14 @@ impl Session {
     }
 
     fn steer(&mut self, thread: &str, input: Value, purpose: Purpose, out: &mut Output) {
-        self.steering += 1;
         let turn = self.running.get(thread).cloned().unwrap_or_default();
         let params = json!({ "threadId": thread, "expectedTurnId": turn, "input": input });
         self.peer.request(purpose, "turn/steer", params, out);
     }
 
-    fn explain(
-        &mut self,
-        thread: &str,
-        message: String,
-        then: Option<(Value, Value)>,
-        out: &mut Output,
-    ) {
-        let input =
-            encode(&AgentPrompt { texts: vec![from_countersign(&message)], images: Vec::new() });
-        self.steer(thread, input, Purpose::Explain { message, then }, out);
+    fn explain(&mut self, thread: &str, message: String, then: Option<Reply>, out: &mut Output) {
+        let input = AgentPrompt { texts: vec![from_countersign(&message)], images: Vec::new() };
+        self.steer(thread, encode(&input), Purpose::Explain { message, then }, out);
     }
 
     /// A response cannot carry a reason. A reason that is steered in first follows the tool's result in the next model request.
@@ -110,15 +102,9 @@ impl Session {
         }
     }
 
-    fn withdraw(&mut self, is_over: impl Fn(&str, &Value) -> bool, out: &mut Output) {
-        for news in self.calls.withdraw(is_over, out) {
-            self.turn.mention(&news);
-        }
-    }
-
     fn interrupt(&mut self, out: &mut Output) {
         self.turn.interrupt(out);
-        self.withdraw(|_, _| true, out);
+        self.calls.withdraw(|_, _| true, &mut self.turn, out);
         for (thread, turn) in self.running.clone() {
             self.stop(&thread, &turn, out);
         }
@@ -135,9 +121,14 @@ impl Session {
 
     /// Ends the turn or goes on with it, if Codex has nothing left to do.
     fn go_on_if_idle(&mut self, out: &mut Output) {
-        if self.running.is_empty() && !self.starting && self.steering == 0 {
-            self.calls
-                .finish_all(self.ending == Ending::Completed && !self.turn.is_interrupted(), out);
+        // If a steering request fails, its text is still to be sent.
+        let is_steering = self
+            .peer
+            .unanswered()
+            .any(|it| matches!(it, Purpose::Steer(_) | Purpose::Explain { .. }));
+        if self.running.is_empty() && !self.starting && !is_steering {
+            let succeeded = self.ending == Ending::Completed && !self.turn.is_interrupted();
+            self.calls.finish_all(succeeded, out);
             self.turn.stopped(std::mem::take(&mut self.ending), out);
             self.send_due(out);
         }
@@ -156,23 +147,15 @@ impl Session {
             (Purpose::StartTurn, Err(failure)) => {
                 (self.starting, self.ending) = (false, Ending::Failed(failure.message));
             }
-            (Purpose::Steer(input), outcome) => {
-                self.steering -= 1;
+            (Purpose::Steer(input), Err(_)) => self.turn.put_back(input),
+            (Purpose::Explain { message, then: Some((id, result)) }, outcome) => {
                 if outcome.is_err() {
-                    self.turn.put_back(input);
+                    self.turn.tell(&message);
                 }
+                rpc::respond(&id, result, out);
             }
-            (Purpose::Explain { message, then }, outcome) => {
-                self.steering -= 1;
-                match (outcome, &then) {
-                    (Ok(_), _) => {}
-                    (Err(_), Some(_)) => self.turn.tell(&message),
-                    (Err(_), None) => self.turn.mention(&message),
-                }
-                if let Some((id, result)) = then {
-                    rpc::respond(&id, result, out);
-                }
-            }
+            (Purpose::Explain { message, then: None }, Err(_)) => self.turn.mention(&message),
+            (Purpose::Steer(_) | Purpose::Explain { .. }, Ok(_)) => {}
         }
         self.go_on_if_idle(out);
     }
@@ -188,9 +171,8 @@ impl Session {
             (Err(why), _) | (_, Err(why)) => return rpc::refuse(&id, &message::denial(&why), out),
         };
         let subagent = !self.is_main(&subject.thread_id);
-        if let Some(response) =
-            self.calls.on_request(id, request, subject, subagent, &self.setting, out)
-        {
+        let response = self.calls.on_request(id, request, subject, subagent, &self.setting, out);
+        if let Some(response) = response {
             self.respond(response, out);
         }
     }
@@ -207,33 +189,22 @@ impl Session {
         match notification {
             Notification::TurnStarted { turn } => self.on_turn_started(thread, &turn.id, out),
             Notification::TurnCompleted { turn } if self.running.remove(&thread).is_some() => {
-                self.withdraw(|asker, _| asker == thread, out);
+                self.calls.withdraw(|asker, _| asker == thread, &mut self.turn, out);
                 if is_main {
                     self.ending = ending(&turn);
                 }
                 self.go_on_if_idle(out);
             }
-            Notification::ItemStarted { item } => {
-                let (item, work) = wire::read_item(item)?;
-                self.calls.on_started(thread, item, work);
+            Notification::ItemStarted { item } => self.calls.on_started(thread, Item::read(item)?),
+            Notification::ItemCompleted { item } => {
+                self.on_item_completed(&thread, Item::read(item)?, out)
             }
-            Notification::ItemCompleted { item } => match wire::read_item(item)? {
-                (_, Some(Work::AgentMessage { text })) if is_main => self.turn.said(text, out),
-                (_, Some(Work::ContextCompaction {})) if is_main => {
-                    out.heard.push(Heard::Notice(COMPACTED.into()))
-                }
-                (item, work) => {
-                    if let Some(news) =
-                        self.calls.on_completed(&thread, &item, work, &self.setting, out)
-                    {
-                        self.explain(&thread, news, None, out);
-                    }
-                }
-            },
             Notification::TextDelta { delta } if is_main => {
                 out.heard.push(Heard::TextDelta(delta.0))
             }
-            Notification::Resolved { request_id } => self.withdraw(|_, id| *id == request_id, out),
+            Notification::Resolved { request_id } => {
+                self.calls.withdraw(|_, id| *id == request_id, &mut self.turn, out)
+            }
             Notification::Used { token_usage } if self.running.contains_key(&thread) => {
                 out.heard.push(token_usage.last.costing(None))
             }
@@ -249,6 +220,20 @@ impl Session {
             _ => {}
         }
         Ok(())
+    }
+
+    fn on_item_completed(&mut self, thread: &str, item: Item, out: &mut Output) {
+        match item.work {
+            Some(Work::AgentMessage { text }) if self.is_main(thread) => self.turn.said(text, out),
+            Some(Work::ContextCompaction {}) if self.is_main(thread) => {
+                out.heard.push(Heard::Notice(COMPACTED.into()))
+            }
+            _ => {
+                if let Some(news) = self.calls.on_completed(thread, item, &self.setting, out) {
+                    self.explain(thread, news, None, out);
+                }
+            }
+        }
     }
 
     fn on_turn_started(&mut self, thread: String, turn: &str, out: &mut Output) {

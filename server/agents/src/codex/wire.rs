@@ -47,7 +47,7 @@ pub enum Notification {
     Warning { message: Lenient<String> },
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Work {
     AgentMessage { text: String },
@@ -82,7 +82,8 @@ structs! { "camelCase":
     struct HttpError { http_status_code: Option<u64> }
     struct TokenUsage { last: Usage }
     struct Approvals { approval_policy: Lenient<String>, approvals_reviewer: Lenient<String> }
-    struct Item { r#type: String, id: Lenient<String>, status: Lenient<String> }
+    /// `work` has the fields of the item's type, if that is known.
+    struct Item { r#type: String, id: Lenient<String>, status: Lenient<String>, #[serde(skip)] work: Option<Work> }
     struct Change { path: String, kind: ChangeKind, diff: String }
     struct McpResult { content: Vec<Text> }
 
@@ -105,9 +106,9 @@ structs! { "snake_case":
     struct ShellInput { command: String }
 }
 
-/// The fields that every item has, and those of its type if that is known.
-pub fn read_item(item: Value) -> Result<(Item, Option<Work>)> {
-    let common = Item::deserialize(&item)?;
-    let work = variant(&common.r#type, item)?;
-    Ok((common, work))
+impl Item {
+    pub fn read(item: Value) -> Result<Self> {
+        let common = Self::deserialize(&item)?;
+        Ok(Self { work: variant(&common.r#type, item)?, ..common })
+    }
 }
