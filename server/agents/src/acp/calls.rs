@@ -76,27 +76,17 @@ impl Calls {
         })
     }
 
-    pub fn on_update(
-        &mut self,
-        update: CallUpdate,
-        is_new: bool,
-        turn: &mut Turn,
-        out: &mut Output,
-    ) {
-        if is_new {
-            // Some providers use a call's id again.
-            self.cut_off.retain(|call| *call != update.tool_call_id);
-        }
+    /// Some providers use a call's id again.
+    pub fn on_announced(&mut self, update: CallUpdate, turn: &mut Turn, out: &mut Output) {
+        self.cut_off.retain(|call| *call != update.tool_call_id);
+        self.on_update(update, turn, out);
+    }
+
+    pub fn on_update(&mut self, update: CallUpdate, turn: &mut Turn, out: &mut Output) {
         let index = self.find_or_add(&update.tool_call_id);
         let status = update.status.clone().unwrap_or_default();
         if status == "completed" || status == "failed" {
-            let mut open = self.open.remove(index);
-            let output = tools::output(&update);
-            let exit = update.raw_output.metadata.exit;
-            if open.call.kind.is_empty() {
-                open.call.merge(update);
-            }
-            return self.finish(open, status == "completed", exit, &output, turn, out);
+            return self.finish(index, update, turn, out);
         }
         let open = &mut self.open[index];
         // What the user was shown must stay what the shell is matched against.
@@ -153,17 +143,16 @@ impl Calls {
         };
         let line = command_in(script).trim();
         // An agent may take a command out of its `bash -c`. What runs is the approved text in any case.
-        let approved = self
-            .open
-            .iter_mut()
-            .filter(|open| open.placeholder.is_some() && open.call.cwd(&self.workspace) == cwd);
+        let approved = self.open.iter_mut().filter(|open| open.placeholder.is_some());
         let likeliest = approved
+            .filter(|open| open.call.cwd(&self.workspace) == cwd)
             .filter_map(|open| Some((likeness(&open.call.command(), line)?, open)))
             .max_by_key(|it| it.0);
-        if let Some((_, open)) = likeliest {
+        if let Some((_, open)) = likeliest
+            && let Some(placeholder) = open.placeholder.take()
+        {
             open.reached_shell = true;
-            let outcome = open.placeholder.take().ok_or_else(String::new);
-            return out.heard.push(Heard::ScriptSettled { ticket, outcome });
+            return out.heard.push(Heard::ScriptSettled { ticket, outcome: Ok(placeholder) });
         }
         self.asked += 1;
         let call = Call::Other(Action::Command { line: line.into(), cwd, description: None });
@@ -190,14 +179,10 @@ impl Calls {
             };
             return out.heard.push(Heard::ScriptSettled { ticket: script.ticket, outcome });
         }
-        let awaits =
-            |open: &&mut OpenCall| open.group.as_ref().is_some_and(|group| group.awaits(id));
+        let awaits = |open: &&mut OpenCall| open.group.as_ref().is_some_and(|it| it.awaits(id));
         let Some(open) = self.open.iter_mut().find(awaits) else { return };
-        let Some(resolution) =
-            open.group.as_mut().and_then(|group| group.answer(id, answer, note, out))
-        else {
-            return;
-        };
+        let resolution = open.group.as_mut().and_then(|group| group.answer(id, answer, note, out));
+        let Some(resolution) = resolution else { return };
         let Some(request) = open.request.take() else { return };
         match resolution {
             Resolution::Stop(message) => {
@@ -246,29 +231,24 @@ impl Calls {
         }
     }
 
-    fn finish(
-        &mut self,
-        open: OpenCall,
-        completed: bool,
-        exit: Option<i64>,
-        output: &str,
-        turn: &mut Turn,
-        out: &mut Output,
-    ) {
-        let (succeeded, is_command) =
-            (completed && exit.unwrap_or_default() == 0, open.call.is_command());
-        let command = open.call.command();
-        let script = self
-            .scripts
-            .iter()
-            .position(|script| is_command && likeness(&command, &script.line).is_some());
-        let script = script.map(|index| self.scripts.remove(index));
+    fn finish(&mut self, index: usize, update: CallUpdate, turn: &mut Turn, out: &mut Output) {
+        let mut open = self.open.remove(index);
+        let completed = update.status.as_deref() == Some("completed");
+        let exit = update.raw_output.metadata.exit;
+        let succeeded = completed && exit.unwrap_or_default() == 0;
+        let output = &tools::output(&update);
+        if open.call.kind.is_empty() {
+            open.call.merge(update);
+        }
+        let (is_command, command) = (open.call.is_command(), open.call.command());
+        let is_its_own =
+            |it: &mut WaitingScript| is_command && likeness(&command, &it.line).is_some();
+        let script = self.scripts.extract_if(.., is_its_own).next();
         let summary = visible::headline(&command, 200);
         if is_command && self.dialect.command_in_script.is_some() {
             if exit.is_some() && !open.reached_shell && script.is_none() {
-                out.heard.push(Heard::Unasked(format!(
-                    "{summary}, in a shell that was not Countersign's"
-                )));
+                let summary = format!("{summary}, in a shell that was not Countersign's");
+                out.heard.push(Heard::Unasked(summary));
             }
         } else if completed && !open.allowed && EFFECTS.contains(&open.call.kind.as_str()) {
             out.heard.push(Heard::Unasked(summary));

@@ -9,8 +9,8 @@ use super::handshake::{self, Handshake, NOT_LOGGED_IN, Step};
 use super::wire::{Notification, PromptResult, SessionEvent};
 use crate::message::{self, tagged};
 use crate::rpc::{self, Failure, Message, Peer};
-use crate::turn::Turn;
-use crate::{Adapter, Ending, Heard, Order, Output, Setting};
+use crate::turn::{AgentPrompt, Turn};
+use crate::{Adapter, Ending, Heard, Image, Order, Output, Setting};
 
 enum Purpose {
     Handshake(Step),
@@ -80,29 +80,30 @@ impl Session {
         // A second prompt would cancel the first with some agents.
         if self.id.is_some()
             && self.state == State::Idle
-            && let Some(mut input) = self.turn.next()
+            && let Some(input) = self.turn.next()
         {
-            if !self.handshake.takes_images && !std::mem::take(&mut input.images).is_empty() {
-                out.heard.push(Heard::Notice(
-                    "This agent takes no images, so they were left out.".into(),
-                ));
-            }
-            // In a slash command's arguments, OpenCode reads any `@path` and runs any !`command` behind the gate.
-            if input.texts.concat().trim_start_matches(is_space).starts_with('/') {
-                for text in &mut input.texts {
-                    *text = text.replace('@', "@\u{200A}").replace("!`", "!\u{200A}`");
-                }
-            }
-            let texts = input.texts.iter().map(|text| json!({ "type": "text", "text": text }));
-            let images = input
-                .images
-                .iter()
-                .map(|it| json!({ "type": "image", "mimeType": it.media_type, "data": it.base64 }));
-            let params =
-                json!({ "sessionId": self.id, "prompt": texts.chain(images).collect::<Vec<_>>() });
-            self.peer.request(Purpose::Prompt, "session/prompt", params, out);
-            self.state = State::Working;
+            self.prompt(input, out);
         }
+    }
+
+    fn prompt(&mut self, AgentPrompt { mut texts, mut images }: AgentPrompt, out: &mut Output) {
+        if !self.handshake.takes_images && !std::mem::take(&mut images).is_empty() {
+            let why = "This agent takes no images, so they were left out.";
+            out.heard.push(Heard::Notice(why.into()));
+        }
+        // In a slash command's arguments, OpenCode reads any `@path` and runs any !`command` behind the gate.
+        if texts.concat().trim_start_matches(is_space).starts_with('/') {
+            for text in &mut texts {
+                *text = text.replace('@', "@\u{200A}").replace("!`", "!\u{200A}`");
+            }
+        }
+        let image =
+            |it: Image| json!({ "type": "image", "mimeType": it.media_type, "data": it.base64 });
+        let texts = texts.iter().map(|text| json!({ "type": "text", "text": text }));
+        let prompt: Value = texts.chain(images.into_iter().map(image)).collect();
+        let params = json!({ "sessionId": self.id, "prompt": prompt });
+        self.peer.request(Purpose::Prompt, "session/prompt", params, out);
+        self.state = State::Working;
     }
 
     fn cancel(&mut self, out: &mut Output) {
@@ -167,7 +168,6 @@ impl Session {
     }
 
     fn on_update(&mut self, update: SessionEvent, out: &mut Output) {
-        let is_announcement = matches!(update, SessionEvent::ToolCall(_));
         match update {
             SessionEvent::CurrentModeUpdate(modes) => {
                 self.on_mode(Some(&modes.current_mode_id), out)
@@ -189,9 +189,13 @@ impl Session {
                     self.end_text(out);
                 }
             }
-            SessionEvent::ToolCall(call) | SessionEvent::ToolCallUpdate(call) => {
+            SessionEvent::ToolCall(call) => {
                 self.end_text(out);
-                self.calls.on_update(call, is_announcement, &mut self.turn, out);
+                self.calls.on_announced(call, &mut self.turn, out);
+            }
+            SessionEvent::ToolCallUpdate(call) => {
+                self.end_text(out);
+                self.calls.on_update(call, &mut self.turn, out);
             }
             SessionEvent::UsageUpdate { cost } if cost.currency == "USD" => {
                 self.cost_usd = Some(cost.amount)
