@@ -25,6 +25,12 @@ pub struct Output {
     pub lines: Vec<String>,
 }
 
+impl Output {
+    pub(crate) fn send(&mut self, message: serde_json::Value) {
+        self.lines.push(message.to_string());
+    }
+}
+
 /// The agent's name for one tool call, or for another question that it waits on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(pub String);

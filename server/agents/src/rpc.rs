@@ -55,7 +55,7 @@ impl<Purpose> Peer<Purpose> {
     pub fn request(&mut self, purpose: Purpose, method: &str, params: Value, out: &mut Output) {
         self.sent += 1;
         self.waiting.insert(self.sent, purpose);
-        send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }), out);
+        out.send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }));
     }
 
     /// What the requests that have no response yet were for.
@@ -120,11 +120,11 @@ pub fn skip(start: &[u8], is_notification: fn(&str) -> bool, out: &mut Output) {
 }
 
 pub fn notify(method: &str, params: Value, out: &mut Output) {
-    send(json!({ "jsonrpc": "2.0", "method": method, "params": params }), out);
+    out.send(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
 }
 
 pub fn respond(id: &Value, result: Value, out: &mut Output) {
-    send(json!({ "jsonrpc": "2.0", "id": id, "result": result }), out);
+    out.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }));
 }
 
 pub fn refuse(id: &Value, why: &str, out: &mut Output) {
@@ -136,9 +136,5 @@ pub fn unsupported(id: &Value, out: &mut Output) {
 }
 
 fn fail(id: &Value, code: i64, message: &str, out: &mut Output) {
-    send(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }), out);
-}
-
-fn send(message: Value, out: &mut Output) {
-    out.lines.push(message.to_string());
+    out.send(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }));
 }

@@ -65,24 +65,23 @@ impl Calls {
 
     pub fn after_tool(&mut self, id: &str, hook: HookInput) -> Value {
         let Some(call) = self.open.get_mut(id) else { return json!({}) };
-        let mut output = serde_json::Map::new();
-        let blocked = matches!(call.allowed, Some(Answer::Run { .. })).then(|| {
+        let mut notes = Vec::from_iter(call.note.take());
+        if let Some(Answer::Run { .. }) = call.allowed {
             let printed = Printed::deserialize(&hook.tool_response).unwrap_or_default();
-            (self.setting.explain_output)(
-                &[hook.error.0, printed.stdout.0, printed.stderr.0].join("\n"),
-            )
-        });
-        let notes: Vec<String> = call.note.take().into_iter().chain(blocked.flatten()).collect();
+            let printed = [hook.error.0, printed.stdout.0, printed.stderr.0].join("\n");
+            notes.extend((self.setting.explain_output)(&printed));
+        }
+        let mut output = json!({});
         if !notes.is_empty() {
-            output.insert("additionalContext".into(), notes.join("\n\n").into());
+            output["additionalContext"] = notes.join("\n\n").into();
         }
         if let Some(result) = call.corrected_result(hook.tool_response) {
-            output.insert("updatedToolOutput".into(), result);
+            output["updatedToolOutput"] = result;
         }
-        if output.is_empty() {
-            return json!({});
+        if output == json!({}) {
+            return output;
         }
-        output.insert("hookEventName".into(), hook.hook_event_name.into());
+        output["hookEventName"] = hook.hook_event_name.into();
         json!({ "hookSpecificOutput": output })
     }
 
@@ -91,7 +90,7 @@ impl Calls {
         let call = self.open.entry(id.0.clone()).or_default();
         if id.0.is_empty() || call.asking.is_some() {
             let why = "the request does not name a new tool call";
-            return out.lines.push(wire::error_response(control_id, why));
+            return wire::refuse(control_id, why, out);
         }
         call.tool = request.tool_name;
         call.input = request.input.into();
@@ -147,14 +146,14 @@ impl Calls {
         let Some(call) = self.open.get_mut(&id.0) else { return };
         let Some(control_id) = call.asking.take() else { return };
         let with = |field: &str, value: Value| {
-            let mut input = call.input.as_object().cloned().unwrap_or_default();
-            input.insert(field.into(), value);
-            Some(Value::Object(input))
+            let mut input = call.input.clone();
+            input[field] = value;
+            Some(input)
         };
         let input = match &answer {
             Answer::Deny { message } => {
                 let response = json!({ "behavior": "deny", "message": message });
-                return out.lines.push(wire::response(&control_id, response));
+                return wire::respond(&control_id, response, out);
             }
             Answer::Allow
             | Answer::ReadAs { .. }
@@ -176,21 +175,20 @@ impl Calls {
                     Some(Input::AskUserQuestion { questions }) => questions,
                     _ => Vec::new(),
                 };
-                with(
-                    "answers",
-                    asked.into_iter().map(|it| it.question).zip(answers.clone()).collect(),
-                )
+                let questions = asked.into_iter().map(|it| it.question);
+                with("answers", questions.zip(answers.clone()).collect())
             }
             // A denial would tell the model that its edit failed, so the tool runs on a stand-in file instead.
             Answer::Written => {
                 self.stand_ins += 1;
                 let path = self.setting.scratch.join(format!("written-{}", self.stand_ins));
+                let path = path.to_string_lossy();
                 Some(match call.tool.as_str() {
                     "NotebookEdit" => notebook::stand_in_edit(&self.setting.scratch),
                     "Edit" => {
-                        json!({ "file_path": path.to_string_lossy(), "old_string": "", "new_string": "-" })
+                        json!({ "file_path": path, "old_string": "", "new_string": "-" })
                     }
-                    _ => json!({ "file_path": path.to_string_lossy(), "content": "-" }),
+                    _ => json!({ "file_path": path, "content": "-" }),
                 })
             }
         };
@@ -199,7 +197,7 @@ impl Calls {
             response["updatedInput"] = input;
         }
         (call.allowed, call.note) = (Some(answer), note);
-        out.lines.push(wire::response(&control_id, response));
+        wire::respond(&control_id, response, out);
     }
 }
 

@@ -61,7 +61,7 @@ impl EditorTools {
             }
             _ => json!({}),
         };
-        out.lines.push(reply(control_id, &message.id, result));
+        reply(control_id, &message.id, result, out);
     }
 
     /// Gives the model a worker's answer, or why there is none.
@@ -79,7 +79,7 @@ impl EditorTools {
         if let Some((control_id, call_id)) = self.waiting.remove(id) {
             let result =
                 json!({ "content": [{ "type": "text", "text": text }], "isError": !succeeded });
-            out.lines.push(reply(&control_id, &call_id, result));
+            reply(&control_id, &call_id, result, out);
         }
     }
 
@@ -95,10 +95,8 @@ impl EditorTools {
     }
 }
 
-fn reply(control_id: &Value, call_id: &Value, result: Value) -> String {
+fn reply(control_id: &Value, call_id: &Value, result: Value, out: &mut Output) {
     let id = if call_id.is_null() { &json!(0) } else { call_id };
-    wire::response(
-        control_id,
-        json!({ "mcp_response": { "jsonrpc": "2.0", "id": id, "result": result } }),
-    )
+    let response = json!({ "mcp_response": { "jsonrpc": "2.0", "id": id, "result": result } });
+    wire::respond(control_id, response, out);
 }

@@ -12,16 +12,12 @@ const LOGIN_RETRIES: u64 = 2;
 
 #[derive(Default)]
 pub struct Failures {
-    last_error: String,
+    pub last_error: String,
     /// The usage limit that the service last reported as reached.
     limit: Option<String>,
 }
 
 impl Failures {
-    pub fn note_error(&mut self, error: String) {
-        self.last_error = error;
-    }
-
     /// A warning for the user, when a limit is near.
     pub fn note_limit(&mut self, limit: Limit) -> Option<String> {
         let name = limit.rate_limit_type.map(|it| it.replace('_', "-") + " ").unwrap_or_default();

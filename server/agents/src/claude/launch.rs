@@ -79,6 +79,18 @@ fn is_staging_suffix(suffix: &str) -> bool {
     })
 }
 
+const FLAGS: [&str; 8] = [
+    "-p",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--include-partial-messages",
+    "--permission-prompt-tool=stdio",
+    "--permission-mode=default",
+    // These tools exist only when named. They still ask.
+    "--allowedTools=Grep,Glob",
+];
+
 /// `ask` rules are a second gate: they hold even where callbacks are off.
 /// A rule for Read would make the CLI refuse to edit a file that it has not read.
 const ALWAYS_ASK: [&str; 7] =
@@ -162,20 +174,8 @@ pub fn launch(setting: Setting) -> Launch {
         settings[name] = format!("/bin/sh {}", paths::quoted(&file)).into();
         files.push((file, script));
     }
-    let mut arguments = [
-        "-p",
-        "--input-format=stream-json",
-        "--output-format=stream-json",
-        "--verbose",
-        "--include-partial-messages",
-        "--permission-prompt-tool=stdio",
-        "--permission-mode=default",
-        // These tools exist only when named. They still ask.
-        "--allowedTools=Grep,Glob",
-    ]
-    .map(String::from)
-    .to_vec();
-    arguments.splice(0..0, setting.arguments.clone());
+    let mut arguments = setting.arguments.clone();
+    arguments.extend(FLAGS.map(String::from));
     arguments.push(format!("--settings={settings}"));
     if !setting.trusted {
         // The first flag drops the project's CLAUDE.md with its settings, and the second brings it back.

@@ -52,7 +52,7 @@ impl Session {
     fn request(&mut self, request: Value, out: &mut Output) -> String {
         self.requests_sent += 1;
         let id = format!("countersign-{}", self.requests_sent);
-        out.lines.push(wire::request(&id, request));
+        wire::request(&id, request, out);
         id
     }
 
@@ -73,14 +73,10 @@ impl Session {
         let images = prompt.images.iter().map(|image| {
             json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
         });
-        let texts = prompt
-            .context
-            .iter()
-            .chain([&prompt.text])
-            .map(|it| json!({ "type": "text", "text": quiet(it) }));
+        let texts = prompt.context.iter().chain([&prompt.text]);
+        let texts = texts.map(|it| json!({ "type": "text", "text": quiet(it) }));
         let message = json!({ "role": "user", "content": images.chain(texts).collect::<Vec<_>>() });
-        let line = json!({ "type": "user", "client_composed": !is_command, "message": message });
-        out.lines.push(line.to_string());
+        out.send(json!({ "type": "user", "client_composed": !is_command, "message": message }));
     }
 
     fn interrupt(&mut self, out: &mut Output) {
@@ -97,13 +93,12 @@ impl Session {
     fn on_line(&mut self, head: &Head, bytes: &[u8], out: &mut Output) -> Result<()> {
         let raw: &RawValue = from_slice(bytes)?;
         let is_main = head.parent_tool_use_id.is_none();
-        match variant(&head.r#type, raw)? {
-            Some(Line::ControlRequest { request }) => {
-                self.on_request(&head.request_id, request, out)?
-            }
-            Some(Line::ControlResponse { response }) => self.on_response(response, out)?,
-            Some(Line::ControlCancelRequest {}) => self.calls.on_cancelled(&head.request_id, out),
-            Some(Line::System {}) => {
+        let Some(line) = variant(&head.r#type, raw)? else { return Ok(()) };
+        match line {
+            Line::ControlRequest { request } => self.on_request(&head.request_id, request, out)?,
+            Line::ControlResponse { response } => self.on_response(response, out)?,
+            Line::ControlCancelRequest {} => self.calls.on_cancelled(&head.request_id, out),
+            Line::System {} => {
                 if let Some(mode) = &*head.permission_mode {
                     self.in_plan_mode = mode == "plan";
                 }
@@ -111,22 +106,18 @@ impl Session {
                     self.on_system(system, out);
                 }
             }
-            Some(Line::StreamEvent { event }) if is_main => {
+            Line::StreamEvent { event } if is_main => {
                 out.heard.extend(event.0.delta.text.map(Heard::TextDelta))
             }
             // The error's text comes again in the result.
-            Some(Line::Assistant { error: Lenient(Some(error)), .. }) => {
-                self.failures.note_error(error)
-            }
-            Some(Line::Assistant { message, .. }) => {
-                self.on_content(message.content, is_main, out)?
-            }
-            Some(Line::User { message }) => self.on_content(message.content, false, out)?,
-            Some(Line::RateLimitEvent { rate_limit_info }) => {
+            Line::Assistant { error: Lenient(Some(error)), .. } => self.failures.last_error = error,
+            Line::Assistant { message, .. } => self.on_content(message.content, is_main, out)?,
+            Line::User { message } => self.on_content(message.content, false, out)?,
+            Line::RateLimitEvent { rate_limit_info } => {
                 out.heard.extend(self.failures.note_limit(rate_limit_info.0).map(Heard::Notice))
             }
-            Some(Line::Result(result)) => self.on_result(result, out),
-            _ => {}
+            Line::Result(result) => self.on_result(result, out),
+            Line::StreamEvent { .. } => {}
         }
         Ok(())
     }
@@ -138,11 +129,11 @@ impl Session {
                     "before" => self.calls.before_tool(input),
                     _ => self.calls.after_tool(&tool_use_id.unwrap_or_default(), input),
                 };
-                out.lines.push(wire::response(id, response));
+                wire::respond(id, response, out);
             }
             Some(Request::CanUseTool(request)) => self.calls.on_request(id, request, out),
             Some(Request::McpMessage { message }) => self.editor_tools.on_message(id, message, out),
-            None => out.lines.push(wire::error_response(id, message::UNSUPPORTED)),
+            None => wire::refuse(id, message::UNSUPPORTED, out),
         }
         Ok(())
     }
@@ -173,12 +164,9 @@ impl Session {
         let listed = |label: String, Lenient(description)| {
             (!label.starts_with('_')).then_some(Choice { label, description })
         };
-        let models = Vec::from_iter(
-            cli.models.0.into_iter().flat_map(|it| listed(it.value, it.description)),
-        );
-        let commands = Vec::from_iter(
-            cli.commands.0.into_iter().flat_map(|it| listed(it.name, it.description)),
-        );
+        let models = cli.models.0.into_iter().flat_map(|it| listed(it.value, it.description));
+        let commands = cli.commands.0.into_iter().flat_map(|it| listed(it.name, it.description));
+        let (models, commands) = (models.collect(), commands.collect());
         out.heard.push(Heard::Ready { version: cli.claude_code_version.0, models, commands });
         for prompt in self.held.take().unwrap_or_default() {
             self.prompt(prompt, out);
@@ -254,9 +242,9 @@ impl Adapter for Session {
         });
         let servers = self.editor_tools.servers();
         let request = json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers });
-        out.lines.push(wire::request(HANDSHAKE, request));
+        wire::request(HANDSHAKE, request, out);
         // The CLI answers in order, so this answer comes before it reads a prompt.
-        out.lines.push(wire::request(SETTINGS, json!({ "subtype": SETTINGS })));
+        wire::request(SETTINGS, json!({ "subtype": SETTINGS }), out);
     }
 
     fn hear(&mut self, bytes: &[u8], out: &mut Output) {
@@ -266,7 +254,7 @@ impl Adapter for Session {
         match self.on_line(&head, bytes, out) {
             Ok(()) => {}
             Err(cause) if head.r#type == "control_request" => {
-                out.lines.push(wire::error_response(&head.request_id, &message::denial(&cause)))
+                wire::refuse(&head.request_id, &message::denial(&cause), out)
             }
             Err(cause) => out.heard.push(message::malformed(cause)),
         }
@@ -274,7 +262,7 @@ impl Adapter for Session {
 
     fn skip(&mut self, start: &[u8], out: &mut Output) {
         match wire::request_id_in(start) {
-            Some(id) => out.lines.push(wire::error_response(&id, message::TOO_LARGE)),
+            Some(id) => wire::refuse(&id, message::TOO_LARGE, out),
             None if start.starts_with(br#"{"type":"control_request""#) => {
                 out.heard.push(Heard::Broken("sent a request too large to read or answer".into()));
             }

@@ -112,13 +112,9 @@ impl Tools {
     }
 
     fn edit(&self, path: PathBuf, rewrite: Box<dyn Rewrite>) -> Call {
-        if path.parent() == Some(&self.plans)
-            && path.extension().is_some_and(|extension| extension == "md")
-        {
-            return Call::Other(Action::Bookkeeping {
-                tool: "Draft the plan".into(),
-                summary: String::new(),
-            });
+        if path.parent() == Some(&self.plans) && path.extension().is_some_and(|it| it == "md") {
+            let tool = "Draft the plan".into();
+            return Call::Other(Action::Bookkeeping { tool, summary: String::new() });
         }
         Call::Edit { path, rewrite }
     }

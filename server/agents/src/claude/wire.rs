@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Result, Value, json};
 
+use crate::Output;
 use crate::message::{Lenient, Text, structs, tagged};
 
 #[derive(Deserialize)]
@@ -136,18 +137,18 @@ pub fn content_text(content: Option<Value>) -> String {
     texts.collect::<Vec<_>>().join("\n")
 }
 
-pub fn request(id: &str, request: Value) -> String {
-    json!({ "type": "control_request", "request_id": id, "request": request }).to_string()
+pub fn request(id: &str, request: Value, out: &mut Output) {
+    out.send(json!({ "type": "control_request", "request_id": id, "request": request }));
 }
 
-pub fn response(id: &Value, response: Value) -> String {
-    json!({ "type": "control_response", "response": { "subtype": "success", "request_id": id, "response": response } })
-        .to_string()
+pub fn respond(id: &Value, response: Value, out: &mut Output) {
+    let response = json!({ "subtype": "success", "request_id": id, "response": response });
+    out.send(json!({ "type": "control_response", "response": response }));
 }
 
-pub fn error_response(id: &Value, error: &str) -> String {
-    json!({ "type": "control_response", "response": { "subtype": "error", "request_id": id, "error": error } })
-        .to_string()
+pub fn refuse(id: &Value, error: &str, out: &mut Output) {
+    let response = json!({ "subtype": "error", "request_id": id, "error": error });
+    out.send(json!({ "type": "control_response", "response": response }));
 }
 
 /// The id of a control request of which only the start is known.
