@@ -16,6 +16,10 @@ pub fn locate(path: impl AsRef<Path>, cwd: &Path) -> PathBuf {
     })
 }
 
+pub fn inside(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+    names.iter().map(|name| folder.join(name)).collect()
+}
+
 /// The folder that a variable names, if it is set to an absolute path.
 pub fn folder_in(environment: &Environment, variable: &str) -> Option<PathBuf> {
     environment.get(OsStr::new(variable)).map(PathBuf::from).filter(|folder| folder.is_absolute())

@@ -1,6 +1,6 @@
 //! Gemini CLI, set to ask about every tool and to ignore the project's settings.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::session::Session;
@@ -31,7 +31,6 @@ pub const KIND: Kind = Kind {
     wraps_commands: true,
     // Gemini CLI ignores our policy where the machine has system policies.
     may_edit_unasked: true,
-    is_staging_suffix: |_| false,
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,
@@ -77,23 +76,18 @@ pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
 
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
     let folder = own_folder(home, environment);
-    let inside = |names: &[&str]| names.iter().map(|name| folder.join(name)).collect();
+    let logins = [
+        "oauth_creds.json",
+        "gemini-credentials.json",
+        "mcp-oauth-tokens.json",
+        ".env",
+        "settings.json",
+    ];
+    let settings =
+        ["settings.json", ".env", "trustedFolders.json", "policies", "extensions", "GEMINI.md"];
     Footprint {
-        logins: inside(&[
-            "oauth_creds.json",
-            "gemini-credentials.json",
-            "mcp-oauth-tokens.json",
-            ".env",
-            "settings.json",
-        ]),
-        settings: inside(&[
-            "settings.json",
-            ".env",
-            "trustedFolders.json",
-            "policies",
-            "extensions",
-            "GEMINI.md",
-        ]),
+        logins: paths::inside(&folder, &logins),
+        settings: paths::inside(&folder, &settings),
         folders: vec![folder],
         ..Footprint::default()
     }
@@ -123,13 +117,8 @@ fn launch(setting: Setting) -> Launch {
 
     let mut environment = setting.environment.clone();
     environment.remove(OsStr::new(IN_COMMAND));
-    let mut path = OsString::from(format!("{}:", bin.display()));
-    path.push(
-        environment
-            .get(OsStr::new("PATH"))
-            .map_or(OsStr::new("/usr/bin:/bin"), OsString::as_os_str),
-    );
-    environment.insert("PATH".into(), path);
+    let path = environment.entry("PATH".into()).or_insert_with(|| "/usr/bin:/bin".into());
+    *path = [bin.as_os_str(), path].join(OsStr::new(":"));
     let pinned = [
         ("GEMINI_CLI_TRUST_WORKSPACE", "false"),
         ("GEMINI_SANDBOX", "false"),
@@ -147,13 +136,8 @@ case $PATH in *{ours}:*) PATH=${{PATH%%{ours}:*}}${{PATH#*{ours}:}} ;; esac
     );
     let files =
         vec![(policy, POLICY.into()), (bin.join("bash"), shell::stand_in(&setting, &prelude))];
-    Launch {
-        arguments,
-        environment,
-        files,
-        prelude: "",
-        adapter: Box::new(Session::new(&DIALECT, setting)),
-    }
+    let adapter = Box::new(Session::new(&DIALECT, setting));
+    Launch { arguments, environment, files, prelude: "", adapter }
 }
 
 /// Gemini CLI surrounds a command with lines that note its background jobs.

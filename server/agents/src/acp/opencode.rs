@@ -49,7 +49,6 @@ pub const KIND: Kind = Kind {
     ],
     wraps_commands: true,
     may_edit_unasked: false,
-    is_staging_suffix: |_| false,
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,
@@ -73,6 +72,7 @@ const DIALECT: Dialect = Dialect {
 /// An agent's own permissions come last and win, and the user's config has nothing to merge into this one's.
 const AGENT: &str = "countersign";
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const CONFIG_FILES: &[&str] = &["config.json", "opencode.json", "opencode.jsonc"];
 const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
 const IGNORED_IN_CONFIG: &str =
     "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
@@ -100,37 +100,28 @@ pub fn configs(
     environment: &Environment,
     read: fn(&Path) -> Option<Vec<u8>>,
 ) -> Vec<Value> {
-    let in_folder = |folder: PathBuf| {
-        ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name))
-    };
+    let in_folder = |folder: PathBuf| paths::inside(&folder, CONFIG_FILES);
+    let chosen = |variable| paths::folder_in(environment, variable);
+    let read_file = |file: &PathBuf| settings::in_file(read, file);
     let [own, ..] = folders(home, environment);
-    let mut files = in_folder(own).to_vec();
-    files.extend(paths::folder_in(environment, "OPENCODE_CONFIG"));
+    let mut files = in_folder(own);
+    files.extend(chosen("OPENCODE_CONFIG"));
     files.extend(in_folder(home.join(".opencode")));
-    files.extend(
-        paths::folder_in(environment, "OPENCODE_CONFIG_DIR").into_iter().flat_map(in_folder),
-    );
-    let mut configs: Vec<_> = files.iter().map(|file| settings::in_file(read, file)).collect();
-    configs.extend(
-        environment.get(OsStr::new(CONFIG)).map(|it| settings::parse(&it.to_string_lossy())),
-    );
-    configs.extend(in_folder("/etc/opencode".into()).map(|file| settings::in_file(read, &file)));
+    files.extend(chosen("OPENCODE_CONFIG_DIR").into_iter().flat_map(in_folder));
+    let mut configs: Vec<_> = files.iter().map(read_file).collect();
+    let inline = environment.get(OsStr::new(CONFIG));
+    configs.extend(inline.map(|it| settings::parse(&it.to_string_lossy())));
+    configs.extend(in_folder("/etc/opencode".into()).iter().map(read_file));
     configs
 }
 
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
     let [config, data, state, cache] = folders(home, environment);
-    let logins = ["auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"]
-        .map(|name| data.join(name));
+    let logins = ["auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"];
     Footprint {
-        logins: logins
-            .into_iter()
-            .chain(["config.json", "opencode.json", "opencode.jsonc"].map(|name| config.join(name)))
-            .collect(),
+        logins: [paths::inside(&data, &logins), paths::inside(&config, CONFIG_FILES)].concat(),
         expected: vec![(config.join(".gitignore"), IGNORED_IN_CONFIG)],
-        settings: ["opencode.json", "opencode.jsonc", "plugins", "tools"]
-            .map(|name| config.join(name))
-            .into(),
+        settings: paths::inside(&config, &["opencode.json", "opencode.jsonc", "plugins", "tools"]),
         folders: vec![data, state, cache],
         ..Footprint::default()
     }

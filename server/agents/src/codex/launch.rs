@@ -79,16 +79,11 @@ pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
 
 fn footprint(home: &Path, environment: &Environment) -> Footprint {
     let folder = own_folder(home, environment);
-    let inside = |names: &[&str]| names.iter().map(|name| folder.join(name)).collect();
+    let logins = ["auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots"];
+    let settings = ["config.toml", ".env", "hooks.json", "rules", "AGENTS.md"];
     Footprint {
-        logins: inside(&[
-            "auth.json",
-            ".credentials.json",
-            ".env",
-            "config.toml",
-            "shell_snapshots",
-        ]),
-        settings: inside(&["config.toml", ".env", "hooks.json", "rules", "AGENTS.md"]),
+        logins: paths::inside(&folder, &logins),
+        settings: paths::inside(&folder, &settings),
         folders: vec![folder],
         ..Footprint::default()
     }
