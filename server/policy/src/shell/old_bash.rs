@@ -40,13 +40,15 @@ pub(super) fn may_misread(source: &str) -> bool {
     let Ok(tokens) = parse::tokens(source) else { return true };
     let before =
         |index: usize, steps: usize| index.checked_sub(steps).map_or("", |at| tokens[at].to_str());
+    let closers = parse::closers(&tokens);
     let characters: Vec<char> = source.chars().collect();
     let written = |start: usize, end: usize| -> String {
         characters.get(start..end.min(characters.len())).unwrap_or(&characters).iter().collect()
     };
     tokens.iter().enumerate().any(|(index, token)| match token {
         Token::Operator(bracket, at) if bracket == "(" && matches!(before(index, 1), "<" | ">") => {
-            is_hard(&written(at.start.index, closing(&tokens[index..]).unwrap_or(usize::MAX)))
+            let end = closers[index].map_or(usize::MAX, |it| tokens[it].location().end.index);
+            is_hard(&written(at.start.index, end))
         }
         Token::Word(body, _) if matches!(before(index, 2), "<<" | "<<-") => {
             let expands = body.contains("$(") && !before(index, 1).contains(['\'', '"', '\\']);
@@ -60,16 +62,6 @@ pub(super) fn may_misread(source: &str) -> bool {
         }
         _ => false,
     })
-}
-
-/// Where the bracket that starts these tokens is closed, in characters.
-fn closing(tokens: &[Token]) -> Option<usize> {
-    let mut depth = 0;
-    let closer = tokens.iter().find(|token| {
-        depth += i32::from(token.to_str() == "(") - i32::from(token.to_str() == ")");
-        depth == 0
-    });
-    closer.map(|token| token.location().end.index)
 }
 
 fn has_hard_piece(word: &str, pieces: &[WordPieceWithSource]) -> bool {

@@ -37,19 +37,7 @@ pub(super) fn program(source: &str) -> Result<ast::Program, String> {
 /// The parser takes any two opening brackets for arithmetic, which would hide the command in `( ( rm a ) )`.
 /// A shell needs both pairs to touch. Where they do not, a newline goes between.
 fn part_nested_subshells(tokens: &[Token]) -> Vec<Token> {
-    let mut closers = vec![None; tokens.len()];
-    let mut open = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        match token.to_str() {
-            "(" => open.push(index),
-            ")" => {
-                if let Some(opener) = open.pop() {
-                    closers[opener] = Some(index);
-                }
-            }
-            _ => {}
-        }
-    }
+    let closers = closers(tokens);
     let touches_next = |index: usize, bracket: &str| {
         tokens.get(index + 1).is_some_and(|next| {
             next.to_str() == bracket
@@ -73,6 +61,22 @@ fn part_nested_subshells(tokens: &[Token]) -> Vec<Token> {
         }
     }
     parted
+}
+
+/// For each token that opens a bracket, the token that closes it.
+pub(super) fn closers(tokens: &[Token]) -> Vec<Option<usize>> {
+    let mut closers = vec![None; tokens.len()];
+    let mut open = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        if token.to_str() == "(" {
+            open.push(index);
+        } else if token.to_str() == ")"
+            && let Some(opener) = open.pop()
+        {
+            closers[opener] = Some(index);
+        }
+    }
+    closers
 }
 
 /// The parser lacks `select`, whose body may run for any of its words, as that of `for` does.
