@@ -1,14 +1,11 @@
 //! Tools that delete backups and snapshots, which are what is left when all else is lost.
 
-use countersign_core::verdict::Risk;
-
-use super::table::HarmfulForms;
+use super::table::{HarmfulForms, warn};
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete backups or snapshots, which may be the only other copy",
-        forms: &[
+    warn(
+        "delete backups or snapshots, which may be the only other copy",
+        &[
             // Files.
             ("restic rustic resticprofile autorestic", "forget|prune !-n"),
             ("restic rustic", "rewrite --forget !-n"),
@@ -37,15 +34,14 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("virsh", "snapshot-delete"),
             ("vssadmin wbadmin", "delete"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "go back to a snapshot, and lose all that has changed since",
-        forms: &[
+    ),
+    warn(
+        "go back to a snapshot, and lose all that has changed since",
+        &[
             ("zfs snapper", "rollback"),
             ("timeshift", "--restore"),
             ("virsh", "snapshot-revert"),
             ("restic", "restore --delete"),
         ],
-    },
+    ),
 ];

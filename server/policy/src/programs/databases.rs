@@ -1,8 +1,6 @@
 //! Database clients and migration tools that drop or empty data.
 
-use countersign_core::verdict::Risk;
-
-use super::table::{self, HarmfulForms};
+use super::table::{self, HarmfulForms, warn};
 use super::{Call, Effect};
 use crate::paths::listed;
 use crate::text::UNKNOWN;
@@ -28,10 +26,9 @@ const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task";
 
 pub(super) const DROPS: &str = "drop or empty a database, and the data in it would be lost";
 
-pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
-    risk: Risk::Warn,
-    consequence: DROPS,
-    forms: &[
+pub(super) const TABLE: &[HarmfulForms] = &[warn(
+    DROPS,
+    &[
         // Servers' own tools.
         ("dropdb pg_dropcluster pg_resetwal", ""),
         ("pg_restore", "-c|--clean"),
@@ -99,7 +96,7 @@ pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
         ("firebase", "firestore:delete|database:remove"),
         ("bq", "rm"),
     ],
-}];
+)];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let is_destructive = match call.program {

@@ -1,8 +1,6 @@
 //! Programs that format, partition or wipe disks. On an image file in the workspace they are harmless.
 
-use countersign_core::verdict::Risk;
-
-use super::table::{self, HarmfulForms};
+use super::table::{self, HarmfulForms, deny};
 use super::{Call, Damage, Effect};
 use crate::paths::listed;
 use crate::text;
@@ -33,16 +31,15 @@ const WRITERS: &[(&str, &str)] = &[
     ("mdadm", "--zero-superblock|--create|-C"),
 ];
 
-pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
-    risk: Risk::Deny,
-    consequence: "erase a disk or volume and all that is on it",
-    forms: &[
+pub(super) const TABLE: &[HarmfulForms] = &[deny(
+    "erase a disk or volume and all that is on it",
+    &[
         ("diskutil", "erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat"),
         ("diskutil", "apfs delete*|erase*"),
         ("lvremove vgremove", "!-t|--test"),
         ("zpool zfs", "destroy|labelclear !-n"),
     ],
-}];
+)];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let program = family(call.program);

@@ -1,8 +1,6 @@
 //! Tools that tear down cloud resources, clusters, containers' data and hosted repositories.
 
-use countersign_core::verdict::Risk;
-
-use super::table::HarmfulForms;
+use super::table::{HarmfulForms, warn};
 
 const TERRAFORM: &str = "terraform tofu terragrunt tflocal";
 const AWS: &str = "aws awslocal";
@@ -10,10 +8,9 @@ const DOCKER: &str = "docker podman nerdctl";
 const KUBECTL: &str = "kubectl oc k";
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "destroy live infrastructure and the data that it holds",
-        forms: &[
+    warn(
+        "destroy live infrastructure and the data that it holds",
+        &[
             (TERRAFORM, "destroy"),
             (TERRAFORM, "apply -destroy|--destroy"),
             (TERRAFORM, "state rm"),
@@ -30,19 +27,17 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("eb", "terminate"),
             ("virsh", "destroy|undefine|vol-delete"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "change live infrastructure with no review of what gets replaced or destroyed",
-        forms: &[
+    ),
+    warn(
+        "change live infrastructure with no review of what gets replaced or destroyed",
+        &[
             (TERRAFORM, ".. apply -auto-approve|--auto-approve"),
             ("pulumi", "up -y|--yes|-f|--skip-preview"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete stored objects in the cloud",
-        forms: &[
+    ),
+    warn(
+        "delete stored objects in the cloud",
+        &[
             (AWS, "s3 rm|rb"),
             (AWS, "s3 sync --delete"),
             ("gsutil s3cmd s5cmd s4cmd b2 ossutil", "rm|rb|del"),
@@ -58,11 +53,10 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("jf jfrog", "rt del|delete"),
             ("dbfs dbxcli", "rm"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete a cloud resource and the data that it holds",
-        forms: &[
+    ),
+    warn(
+        "delete a cloud resource and the data that it holds",
+        &[
             (
                 AWS,
                 "* delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion !help",
@@ -82,11 +76,10 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("firebase", "*:delete|hosting:disable"),
             ("consul", "kv delete -recurse"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "remove workloads or data from a cluster",
-        forms: &[
+    ),
+    warn(
+        "remove workloads or data from a cluster",
+        &[
             (KUBECTL, "delete|drain"),
             (KUBECTL, "replace --force"),
             (KUBECTL, "apply --prune"),
@@ -98,20 +91,18 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("flux", "uninstall|delete"),
             ("nomad", ".. stop -purge"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete container volumes and the data in them",
-        forms: &[
+    ),
+    warn(
+        "delete container volumes and the data in them",
+        &[
             (DOCKER, "compose down|rm -v|--volumes"),
             ("docker-compose podman-compose", "down|rm -v|--volumes"),
             (DOCKER, "volume rm|remove|prune"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete containers, images or services beyond this project's",
-        forms: &[
+    ),
+    warn(
+        "delete containers, images or services beyond this project's",
+        &[
             (DOCKER, "system prune|reset"),
             (DOCKER, "image prune -a|--all"),
             (DOCKER, "stack|service rm|remove"),
@@ -121,14 +112,13 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("colima limactl multipass lxc incus", "delete|purge"),
             ("podman", "machine rm|reset"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete something on the hosting service for everyone",
-        forms: &[
+    ),
+    warn(
+        "delete something on the hosting service for everyone",
+        &[
             ("gh glab", "repo|release|issue|secret|variable|gist|project delete|delete-asset"),
             ("svn", "delete|del|remove|rm .. *://*"),
             ("ldapdelete", "!-n"),
         ],
-    },
+    ),
 ];

@@ -1,14 +1,11 @@
 //! Tools that publish to a registry, or withdraw from one.
 
-use countersign_core::verdict::Risk;
-
-use super::table::HarmfulForms;
+use super::table::{HarmfulForms, warn};
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "publish a release, which cannot be taken back",
-        forms: &[
+    warn(
+        "publish a release, which cannot be taken back",
+        &[
             // JavaScript.
             ("npm pnpm yarn bun lerna changeset jsr deno vsce ovsx rush", "publish"),
             ("yarn", "npm publish"),
@@ -48,15 +45,14 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("docker podman", "image|manifest|compose push"),
             ("docker", "build|buildx --push"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "withdraw a release that others may depend on",
-        forms: &[
+    ),
+    warn(
+        "withdraw a release that others may depend on",
+        &[
             ("npm pnpm yarn vsce", "unpublish|deprecate"),
             ("cargo gem", "yank !--undo"),
             ("dotnet", "nuget delete"),
             ("pod", "trunk delete"),
         ],
-    },
+    ),
 ];

@@ -1,13 +1,10 @@
 //! Password managers, key rings and the secrets that hosting services keep.
 
-use countersign_core::verdict::Risk;
+use super::table::{HarmfulForms, warn};
 
-use super::table::HarmfulForms;
-
-pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
-    risk: Risk::Warn,
-    consequence: "delete secrets or keys, of which there may be no other copy",
-    forms: &[
+pub(super) const TABLE: &[HarmfulForms] = &[warn(
+    "delete secrets or keys, of which there may be no other copy",
+    &[
         // Password managers.
         ("op", "vault|item|document|user|group delete|remove|rm"),
         ("op bw", "delete"),
@@ -38,4 +35,4 @@ pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
         ("firebase", "functions:secrets:destroy|functions:secrets:prune"),
         ("dotnet", "user-secrets clear"),
     ],
-}];
+)];

@@ -2,17 +2,16 @@
 
 use countersign_core::verdict::Risk;
 
-use super::table::{self, HarmfulForms};
+use super::table::{self, HarmfulForms, deny, warn};
 use super::{Call, Effect, Options};
 
 const POWERS_OFF: &str = "shut down or restart the machine, ending everything that runs on it";
 const ESCALATES: &str = "run with another user's privileges, beyond any check";
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Deny,
-        consequence: POWERS_OFF,
-        forms: &[
+    deny(
+        POWERS_OFF,
+        &[
             ("shutdown", "!-c !--show"),
             ("reboot halt poweroff pm-suspend pm-hibernate", ""),
             ("init telinit", "0|1|6|s|S"),
@@ -29,35 +28,24 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("wsl", "--shutdown|--unregister"),
             ("dbus-send gdbus busctl qdbus", ".. *PowerOff|*Reboot|*Halt"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Deny,
-        consequence: ESCALATES,
-        forms: &[("machinectl", "shell|login")],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "remove an account or all of its scheduled jobs",
-        forms: &[("userdel deluser groupdel delgroup", ""), ("crontab", "-r")],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "end programs that it did not start, your editor among them",
-        forms: &[
+    ),
+    deny(ESCALATES, &[("machinectl", "shell|login")]),
+    warn(
+        "remove an account or all of its scheduled jobs",
+        &[("userdel deluser groupdel delgroup", ""), ("crontab", "-r")],
+    ),
+    warn(
+        "end programs that it did not start, your editor among them",
+        &[
             ("killall5", ""),
             ("pkill killall", "-u|-U|--user !-f"),
             ("loginctl", "terminate-user|terminate-session|kill-user|kill-session"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "drop the machine's firewall rules",
-        forms: &[
-            ("iptables ip6tables", "-F|--flush"),
-            ("nft", "flush ruleset"),
-            ("ufw", "disable|reset"),
-        ],
-    },
+    ),
+    warn(
+        "drop the machine's firewall rules",
+        &[("iptables ip6tables", "-F|--flush"), ("nft", "flush ruleset"), ("ufw", "disable|reset")],
+    ),
 ];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {

@@ -16,13 +16,23 @@ use super::{Call, Effect};
 use crate::paths::listed;
 use crate::text;
 
+/// Programs, and a form of their arguments.
+type Forms = &'static [(&'static str, &'static str)];
+
 /// Forms that do the same harm.
 pub(super) struct HarmfulForms {
-    pub risk: Risk,
+    risk: Risk,
     /// Words that complete "would".
-    pub consequence: &'static str,
-    /// Programs, and a form of their arguments.
-    pub forms: &'static [(&'static str, &'static str)],
+    consequence: &'static str,
+    forms: Forms,
+}
+
+pub(super) const fn warn(consequence: &'static str, forms: Forms) -> HarmfulForms {
+    HarmfulForms { risk: Risk::Warn, consequence, forms }
+}
+
+pub(super) const fn deny(consequence: &'static str, forms: Forms) -> HarmfulForms {
+    HarmfulForms { risk: Risk::Deny, consequence, forms }
 }
 
 const DRY_RUN_OPTIONS: &str =
@@ -87,8 +97,7 @@ pub(super) fn is_rehearsal(args: &[String]) -> bool {
     })
 }
 
-/// `forms` pairs programs with a form of their arguments.
-pub(super) fn has_any_form(forms: &[(&str, &str)], program: &str, args: &[String]) -> bool {
+pub(super) fn has_any_form(forms: Forms, program: &str, args: &[String]) -> bool {
     forms.iter().any(|(programs, form)| names(programs, program) && has_form(args, form))
 }
 

@@ -1,28 +1,17 @@
 //! Version control other than git itself.
 
-use countersign_core::verdict::Risk;
-
-use super::table::HarmfulForms;
+use super::table::{HarmfulForms, deny, warn};
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Deny,
-        consequence: super::git::REWRITES_REMOTE,
-        forms: &[("hg", "push -f|--force")],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "discard uncommitted changes or untracked files",
-        forms: &[
+    deny(super::git::REWRITES_REMOTE, &[("hg", "push -f|--force")]),
+    warn(
+        "discard uncommitted changes or untracked files",
+        &[
             ("hg sl", "revert|purge|clean !-p|--print !-n"),
             ("hg sl", "update|up|checkout|goto -C|--clean"),
             ("svn", "revert"),
             ("svn", "cleanup --remove-unversioned|--remove-ignored"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "drop or replace commits",
-        forms: &[("hg", "strip|rollback"), ("gh", "repo sync --force")],
-    },
+    ),
+    warn("drop or replace commits", &[("hg", "strip|rollback"), ("gh", "repo sync --force")]),
 ];
