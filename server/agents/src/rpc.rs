@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use countersign_core::action::Choice;
 use serde_json::{Value, json};
 
 use crate::message::{self, Lenient, structs};
@@ -24,7 +25,7 @@ pub struct Failure {
 /// What follows a step of a handshake.
 pub enum Progress<Step> {
     Next(Step, &'static str, Value),
-    Done(String),
+    Done { session: String, version: String, models: Vec<Choice> },
     Failed(Heard),
 }
 
@@ -75,7 +76,11 @@ impl<Purpose> Peer<Purpose> {
                 self.request(purpose(step), method, params, out)
             }
             Progress::Failed(heard) => out.heard.push(heard),
-            Progress::Done(session) => return Some(session),
+            Progress::Done { session, version, models } => {
+                out.heard.push(Heard::Ready { version, models, commands: Vec::new() });
+                out.heard.push(Heard::Session(session.clone()));
+                return Some(session);
+            }
         }
         None
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, from_value, json};
 use super::Dialect;
 use super::wire::{ConfigOption, Initialized, Model, OpenedSession};
 use crate::rpc::{self, Failure};
-use crate::{Ending, Heard, Output, Setting};
+use crate::{Ending, Heard, Setting};
 
 const PROTOCOL_VERSION: u64 = 1;
 pub const NOT_LOGGED_IN: i64 = -32000;
@@ -44,15 +44,14 @@ impl Handshake {
         outcome: Result<Value, Failure>,
         dialect: &Dialect,
         setting: &Setting,
-        out: &mut Output,
     ) -> serde_json::Result<Progress> {
         Ok(match (step, outcome) {
             (Step::Initialize, Ok(result)) => self.open_session(from_value(result)?, setting),
             (Step::Session, Ok(result)) => {
                 let session = from_value::<Option<_>>(result)?.unwrap_or_default();
-                self.check_session(session, dialect, setting, out)
+                self.check_session(session, dialect, setting)
             }
-            (Step::Model, Ok(_)) => self.finish(out),
+            (Step::Model, Ok(_)) => self.finish(),
             (_, Err(Failure { code: NOT_LOGGED_IN, message })) => {
                 Progress::Failed(Heard::TurnEnded(Ending::NotLoggedIn(message)))
             }
@@ -91,7 +90,6 @@ impl Handshake {
         session: OpenedSession,
         dialect: &Dialect,
         setting: &Setting,
-        out: &mut Output,
     ) -> Progress {
         let options = session.config_options.unwrap_or_default();
         let mode = session.modes.as_ref().map(|it| it.current_mode_id.as_str());
@@ -111,7 +109,7 @@ impl Handshake {
         let offered = option.map_or(&session.models.available_models, |option| &option.options);
         self.models = offered.iter().filter_map(choice).collect();
         match (&setting.model, option) {
-            (None, _) => self.finish(out),
+            (None, _) => self.finish(),
             (Some(model), Some(option)) => {
                 let params =
                     json!({ "sessionId": self.session, "configId": option.id, "value": model });
@@ -124,11 +122,9 @@ impl Handshake {
         }
     }
 
-    fn finish(&mut self, out: &mut Output) -> Progress {
+    fn finish(&mut self) -> Progress {
         let (version, models) = (take(&mut self.version), take(&mut self.models));
-        out.heard.push(Heard::Ready { version, models, commands: Vec::new() });
-        out.heard.push(Heard::Session(self.session.clone()));
-        Progress::Done(take(&mut self.session))
+        Progress::Done { session: take(&mut self.session), version, models }
     }
 }
 

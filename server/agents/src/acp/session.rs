@@ -143,7 +143,7 @@ impl Session {
             Message::Notification { .. } => {}
             Message::Response { purpose: Purpose::Handshake(step), outcome } => {
                 let progress =
-                    self.handshake.advance(step, outcome, self.dialect, &self.setting, out)?;
+                    self.handshake.advance(step, outcome, self.dialect, &self.setting)?;
                 self.id = self.peer.advance(progress, Purpose::Handshake, out);
             }
             Message::Response { purpose: Purpose::Prompt, outcome } => {

@@ -85,9 +85,8 @@ impl Handshake {
                 let folder = from_value::<HookList>(result)?.data.into_iter().next();
                 self.hooks = folder.unwrap_or_default().hooks;
                 if !self.hooks.iter().any(|hook| shell::is_our_hook(setting, hook)) {
-                    return Ok(not_gated(
-                        "did not load the hook that sends its commands to the sandbox",
-                    ));
+                    let why = "did not load the hook that sends its commands to the sandbox";
+                    return Ok(not_gated(why));
                 }
                 Progress::Next(Step::Config, "config/read", json!({}))
             }
@@ -108,9 +107,7 @@ impl Handshake {
                     return Ok(not_gated("did not confirm that it asks you before every call"));
                 }
                 let Self { version, models, .. } = std::mem::take(self);
-                out.heard.push(Heard::Ready { version, models, commands: Vec::new() });
-                out.heard.push(Heard::Session(thread.id.clone()));
-                Progress::Done(thread.id)
+                Progress::Done { session: thread.id, version, models }
             }
         })
     }
