@@ -122,11 +122,8 @@ impl Session {
     /// Ends the turn or goes on with it, if Codex has nothing left to do.
     fn go_on_if_idle(&mut self, out: &mut Output) {
         // If a steering request fails, its text is still to be sent.
-        let is_steering = self
-            .peer
-            .unanswered()
-            .any(|it| matches!(it, Purpose::Steer(_) | Purpose::Explain { .. }));
-        if self.running.is_empty() && !self.starting && !is_steering {
+        let steers = |it: &Purpose| matches!(it, Purpose::Steer(_) | Purpose::Explain { .. });
+        if self.running.is_empty() && !self.starting && !self.peer.unanswered().any(steers) {
             let succeeded = self.ending == Ending::Completed && !self.turn.is_interrupted();
             self.calls.finish_all(succeeded, out);
             self.turn.stopped(std::mem::take(&mut self.ending), out);

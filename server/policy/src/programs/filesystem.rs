@@ -142,8 +142,8 @@ fn rsync(options: &Options) -> Vec<Effect> {
         options.has("--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded");
     let remote = destination.split('/').next().is_some_and(|start| start.contains(':'));
     if deletes && remote {
-        effects
-            .push(Effect::warn("delete whatever on the other machine is missing from the source"));
+        let consequence = "delete whatever on the other machine is missing from the source";
+        effects.push(Effect::warn(consequence));
     } else if deletes {
         // Only a source that ends in a slash is mirrored onto the destination itself.
         let mirror = |source: &&str| match base_name(source) {

@@ -33,11 +33,11 @@ const FORMAT_ROUNDS: usize = 64;
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let parse = |valued| Options::parse(call.args, valued);
-
+    let line = |text: &str| Effect::print_line(text);
     match call.program {
         "echo" => {
             let words = call.args.iter().skip_while(|arg| listed("-n -e -ne -en", arg));
-            vec![Effect::print_line(text::unescape(&Vec::from_iter(words.cloned()).join(" ")))]
+            vec![line(&text::unescape(&Vec::from_iter(words.cloned()).join(" ")))]
         }
         "printf" => vec![Effect::Print(printf(Options::leading(call.args, "").1))],
         "cat" | "sort" | "uniq" | "tac" | "pv" => match parse("-k -t").operands.as_slice() {
@@ -62,9 +62,9 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         _ if table::has_any_form(DOWNLOADS, call.program, call.args) => download(None),
         // These programs print only what is harmless to `eval`.
         _ if table::has_any_form(SHELL_SET_UPS, call.program, call.args) => {
-            vec![Effect::print_line(":")]
+            vec![line(":")]
         }
-        "mktemp" => vec![Effect::print_line(TEMPORARY)],
+        "mktemp" => vec![line(TEMPORARY)],
         "date" | "uuidgen" | "nproc" | "seq" | "hostname" | "uname" => {
             vec![Effect::print_line(NAME)]
         }
@@ -72,19 +72,15 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "realpath" | "readlink" => {
             parse("").operands.iter().map(|path| Effect::PrintPath((*path).to_owned())).collect()
         }
-        "which" => parse("")
-            .operands
-            .iter()
-            .map(|name| Effect::print_line(format!("{UNKNOWN}/{name}")))
-            .collect(),
+        "which" => {
+            parse("").operands.iter().map(|name| line(&format!("{UNKNOWN}/{name}"))).collect()
+        }
         "command" if parse("").has("-v") => effects(&Call { program: "which", ..*call }),
         "basename" => match parse("-s").operands.first() {
-            Some(path) => vec![Effect::print_line(base_name(path.trim_end_matches('/')))],
+            Some(path) => vec![line(base_name(path.trim_end_matches('/')))],
             None => Vec::new(),
         },
-        "dirname" => {
-            parse("").operands.iter().map(|path| Effect::print_line(dirname(path))).collect()
-        }
+        "dirname" => parse("").operands.iter().map(|path| line(&dirname(path))).collect(),
         "true" | "false" | ":" | "test" | "[" | "mkdir" | "sleep" => {
             vec![Effect::Print(String::new())]
         }
