@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use countersign_core::action::Choice;
 use serde_json::{Value, json};
 
 use crate::message::{self, Lenient, structs};
@@ -24,7 +25,7 @@ pub struct Failure {
 /// What follows a step of a handshake.
 pub enum Progress<Step> {
     Next(Step, &'static str, Value),
-    Done(String),
+    Done { session: String, version: String, models: Vec<Choice> },
     Failed(Heard),
 }
 
@@ -55,7 +56,12 @@ impl<Purpose> Peer<Purpose> {
     pub fn request(&mut self, purpose: Purpose, method: &str, params: Value, out: &mut Output) {
         self.sent += 1;
         self.waiting.insert(self.sent, purpose);
-        send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }), out);
+        out.send(json!({ "jsonrpc": "2.0", "id": self.sent, "method": method, "params": params }));
+    }
+
+    /// What the requests that have no response yet were for.
+    pub fn unanswered(&self) -> impl Iterator<Item = &Purpose> {
+        self.waiting.values()
     }
 
     /// Acts on a handshake's progress, and returns the session's id once the handshake is done.
@@ -70,7 +76,11 @@ impl<Purpose> Peer<Purpose> {
                 self.request(purpose(step), method, params, out)
             }
             Progress::Failed(heard) => out.heard.push(heard),
-            Progress::Done(session) => return Some(session),
+            Progress::Done { session, version, models } => {
+                out.heard.push(Heard::Ready { version, models, commands: Vec::new() });
+                out.heard.push(Heard::Session(session.clone()));
+                return Some(session);
+            }
         }
         None
     }
@@ -115,11 +125,11 @@ pub fn skip(start: &[u8], is_notification: fn(&str) -> bool, out: &mut Output) {
 }
 
 pub fn notify(method: &str, params: Value, out: &mut Output) {
-    send(json!({ "jsonrpc": "2.0", "method": method, "params": params }), out);
+    out.send(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
 }
 
 pub fn respond(id: &Value, result: Value, out: &mut Output) {
-    send(json!({ "jsonrpc": "2.0", "id": id, "result": result }), out);
+    out.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }));
 }
 
 pub fn refuse(id: &Value, why: &str, out: &mut Output) {
@@ -131,9 +141,5 @@ pub fn unsupported(id: &Value, out: &mut Output) {
 }
 
 fn fail(id: &Value, code: i64, message: &str, out: &mut Output) {
-    send(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }), out);
-}
-
-fn send(message: Value, out: &mut Output) {
-    out.lines.push(message.to_string());
+    out.send(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }));
 }

@@ -1,15 +1,11 @@
 //! Tools that delete backups and snapshots, which are what is left when all else is lost.
 
-use countersign_core::verdict::Risk;
-
-use super::table::{self, HarmfulForms};
-use super::{Call, Effect};
+use super::table::{HarmfulForms, warn};
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "delete backups or snapshots, which may be the only other copy",
-        forms: &[
+    warn(
+        "delete backups or snapshots, which may be the only other copy",
+        &[
             // Files.
             ("restic rustic resticprofile autorestic", "forget|prune !-n"),
             ("restic rustic", "rewrite --forget !-n"),
@@ -38,19 +34,14 @@ pub(super) const TABLE: &[HarmfulForms] = &[
             ("virsh", "snapshot-delete"),
             ("vssadmin wbadmin", "delete"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "go back to a snapshot, and lose all that has changed since",
-        forms: &[
+    ),
+    warn(
+        "go back to a snapshot, and lose all that has changed since",
+        &[
             ("zfs snapper", "rollback"),
             ("timeshift", "--restore"),
             ("virsh", "snapshot-revert"),
             ("restic", "restore --delete"),
         ],
-    },
+    ),
 ];
-
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
-    table::look_up(TABLE, call)
-}

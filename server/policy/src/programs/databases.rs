@@ -1,8 +1,6 @@
 //! Database clients and migration tools that drop or empty data.
 
-use countersign_core::verdict::Risk;
-
-use super::table::{self, HarmfulForms};
+use super::table::{self, HarmfulForms, warn};
 use super::{Call, Effect};
 use crate::paths::listed;
 use crate::text::UNKNOWN;
@@ -26,12 +24,11 @@ const DESTRUCTIVE_CALLS: &[&str] = &[
 
 const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task";
 
-const DROPS: &str = "drop or empty a database, and the data in it would be lost";
+pub(super) const DROPS: &str = "drop or empty a database, and the data in it would be lost";
 
-pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
-    risk: Risk::Warn,
-    consequence: DROPS,
-    forms: &[
+pub(super) const TABLE: &[HarmfulForms] = &[warn(
+    DROPS,
+    &[
         // Servers' own tools.
         ("dropdb pg_dropcluster pg_resetwal", ""),
         ("pg_restore", "-c|--clean"),
@@ -99,7 +96,7 @@ pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
         ("firebase", "firestore:delete|database:remove"),
         ("bq", "rm"),
     ],
-}];
+)];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let is_destructive = match call.program {
@@ -115,16 +112,12 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let by_argument = !call.program.ends_with("-cli")
         && call.args.iter().any(|arg| is_destructive(without_option(arg)));
     if by_input || by_argument {
-        vec![drops()]
+        vec![Effect::warn(DROPS)]
     } else if call.args.windows(2).any(is_computed_query) {
-        vec![Effect::Harm(Risk::Warn, "run a query that is only known when it runs")]
+        vec![Effect::warn("run a query that is only known when it runs")]
     } else {
         table::look_up(TABLE, call)
     }
-}
-
-pub(super) fn drops() -> Effect {
-    Effect::Harm(Risk::Warn, DROPS)
 }
 
 fn is_computed_query(pair: &[String]) -> bool {

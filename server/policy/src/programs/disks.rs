@@ -1,8 +1,6 @@
 //! Programs that format, partition or wipe disks. On an image file in the workspace they are harmless.
 
-use countersign_core::verdict::Risk;
-
-use super::table::{self, HarmfulForms};
+use super::table::{self, HarmfulForms, deny};
 use super::{Call, Damage, Effect};
 use crate::paths::listed;
 use crate::text;
@@ -33,16 +31,15 @@ const WRITERS: &[(&str, &str)] = &[
     ("mdadm", "--zero-superblock|--create|-C"),
 ];
 
-pub(super) const TABLE: &[HarmfulForms] = &[HarmfulForms {
-    risk: Risk::Deny,
-    consequence: "erase a disk or volume and all that is on it",
-    forms: &[
+pub(super) const TABLE: &[HarmfulForms] = &[deny(
+    "erase a disk or volume and all that is on it",
+    &[
         ("diskutil", "erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat"),
         ("diskutil", "apfs delete*|erase*"),
         ("lvremove vgremove", "!-t|--test"),
         ("zpool zfs", "destroy|labelclear !-n"),
     ],
-}];
+)];
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {
     let program = family(call.program);
@@ -59,10 +56,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         let is_output = call.args.iter().any(|arg| listed("convert -ra -o", arg));
         return last.filter(|_| is_output).map(|path| overwrite(path)).unwrap_or_default();
     }
-    if WRITERS
-        .iter()
-        .any(|(programs, form)| listed(programs, program) && table::has_form(call.args, form))
-    {
+    if table::has_any_form(WRITERS, program, call.args) {
         let devices = call.args.iter().filter(|arg| {
             arg.starts_with("/dev/")
                 || !listed("tar openssl", program) && arg.starts_with(text::UNKNOWN)
@@ -82,12 +76,9 @@ fn family(program: &str) -> &str {
 }
 
 fn overwrite(path: &str) -> Vec<Effect> {
-    let mut effects = vec![Effect::Damage(Damage::Overwrite, path.to_owned())];
+    let mut effects = vec![Damage::Overwrite.to(path)];
     if path.ends_with([text::UNKNOWN, text::STAR]) && text::is_unknown(path) {
-        effects.push(Effect::Harm(
-            Risk::Warn,
-            "overwrite a file or disk that is only known when it runs",
-        ));
+        effects.push(Effect::warn("overwrite a file or disk that is only known when it runs"));
     }
     effects
 }

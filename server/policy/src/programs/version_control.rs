@@ -1,33 +1,17 @@
 //! Version control other than git itself.
 
-use countersign_core::verdict::Risk;
-
-use super::table::{self, HarmfulForms};
-use super::{Call, Effect};
+use super::table::{HarmfulForms, deny, warn};
 
 pub(super) const TABLE: &[HarmfulForms] = &[
-    HarmfulForms {
-        risk: Risk::Deny,
-        consequence: "overwrite history on the remote, other people's commits included",
-        forms: &[("hg", "push -f|--force")],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "discard uncommitted changes or untracked files",
-        forms: &[
+    deny(super::git::REWRITES_REMOTE, &[("hg", "push -f|--force")]),
+    warn(
+        "discard uncommitted changes or untracked files",
+        &[
             ("hg sl", "revert|purge|clean !-p|--print !-n"),
             ("hg sl", "update|up|checkout|goto -C|--clean"),
             ("svn", "revert"),
             ("svn", "cleanup --remove-unversioned|--remove-ignored"),
         ],
-    },
-    HarmfulForms {
-        risk: Risk::Warn,
-        consequence: "drop or replace commits",
-        forms: &[("hg", "strip|rollback"), ("gh", "repo sync --force")],
-    },
+    ),
+    warn("drop or replace commits", &[("hg", "strip|rollback"), ("gh", "repo sync --force")]),
 ];
-
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
-    table::look_up(TABLE, call)
-}
