@@ -226,8 +226,10 @@ export interface ChangedFile {
 export interface Changes {
   turn: number;
   files: ChangedFile[];
-  /** What the checkpoints could not cover, each with the reason. */
+  /** What undo does not cover, each with the reason. */
   leftOut: string[];
+  /** What happened, or would happen, to git's branches, tags, stashes and index, in words. */
+  git: string[];
 }
 
 export interface ChangesQuery {

@@ -61,6 +61,12 @@ pub enum Action {
         title: String,
         summary: String,
     },
+    /// A running command, whose `title` this is, asks to destroy a file that undo could not bring back.
+    Loss {
+        title: String,
+        #[serde(with = "any_path")]
+        path: PathBuf,
+    },
     /// Any other tool. `input` is its arguments as JSON text.
     Tool {
         name: String,
@@ -69,6 +75,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether a running command asks for it. That can happen between turns, and outlast one.
+    pub fn is_a_commands(&self) -> bool {
+        matches!(self, Action::Loss { .. })
+    }
+
     /// One line for lists, such as "Edit src/lib.rs", with paths relative to `root`.
     pub fn title(&self, root: &Path) -> String {
         let relative = |path: &Path| match path.strip_prefix(root) {
@@ -82,6 +93,7 @@ impl Action {
                 format!("Move {} to {}", relative(path), relative(to))
             }
             Action::Delegate { agent, task, .. } => format!("Delegate to {agent}: {task}"),
+            Action::Loss { path, .. } => format!("Lose {} for good", relative(path)),
             Action::Draft { title, .. } => title.clone(),
             Action::Command { line, .. } => format!("Run {line}"),
             Action::Read { path, extent, .. } => match extent {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::structure::Structure;
 use crate::{any_path, limits};
 
 /// The BLAKE3 hash of some bytes, written in hex.
@@ -64,7 +65,7 @@ impl<'de> Deserialize<'de> for Digest {
 }
 
 /// What a path holds.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Content {
     /// `mode` holds the permission bits alone.
@@ -96,7 +97,7 @@ impl Content {
 }
 
 /// One step in the life of a file. `None` means that there was no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileChange {
     /// Relative to the workspace root.
     #[serde(with = "any_path")]
@@ -107,7 +108,46 @@ pub struct FileChange {
     pub certain: bool,
 }
 
-/// A file or folder that a checkpoint does not hold, so that undo cannot restore it.
+/// All that some work did to the workspace.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Changes {
+    pub files: Vec<FileChange>,
+    pub left_out: Vec<LeftOut>,
+    #[serde(default, skip_serializing_if = "Structure::is_empty")]
+    pub structure: Structure,
+    /// The writes were watched, so no folder was made or removed that `structure` lacks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_watched: bool,
+}
+
+impl Changes {
+    pub fn to_files(files: Vec<FileChange>) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    /// Every path that is named, whether or not it was kept.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> + Clone {
+        self.files.iter().map(|it| &it.path).chain(self.left_out.iter().map(|it| &it.path))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.left_out.is_empty() && self.structure.is_empty()
+    }
+
+    pub fn extend(&mut self, later: Self) {
+        self.files.extend(later.files);
+        self.left_out.extend(later.left_out);
+        self.structure.extend(&later.structure);
+        self.is_watched |= later.is_watched;
+    }
+
+    pub fn make_uncertain(&mut self) {
+        self.files.iter_mut().for_each(|change| change.certain = false);
+        self.structure.git.iter_mut().for_each(|change| change.certain = false);
+    }
+}
+
+/// A file or folder of which there is no copy, so that undo cannot restore it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftOut {
     /// Relative to the workspace root.
@@ -128,16 +168,22 @@ pub enum Why {
     Ignored,
     #[display("it could not be read")]
     Unreadable,
-    #[display("the checkpoint reached its size limit; ignore large generated files")]
+    #[display("no more than {} MiB are kept at a time", limits::CHECKPOINT_BYTES >> 20)]
     NoRoom,
     #[display("it is nested too deeply")]
     TooDeep,
-    #[display("the workspace has too many files; ignore generated folders")]
+    #[display("there are more than {} files to keep", limits::WALK_ENTRIES)]
     TooMany,
     #[display("the checkpoint ran out of time; the next one carries on")]
     OutOfTime,
     #[display("it is inside `.git`")]
     InGit,
+    #[display("tools make that folder again, so it is not kept")]
+    Rebuilt,
+    #[display("its copy could not be written; check that the disk has room")]
+    NotStored,
+    #[display("a 32-bit or protected program ran, whose writes cannot be seen")]
+    Unwatched,
 }
 
 #[cfg(test)]

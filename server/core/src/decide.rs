@@ -107,12 +107,17 @@ fn admit(state: &State, event: Event) -> Result<Vec<Event>, Refusal> {
         Event::TurnStarted | Event::Configured { .. } | Event::RevertStarted(_) => {
             require_idle(state)?
         }
-        Event::Called { .. } if !state.running => return Err(Refusal::NoTurn),
+        Event::Called { action, .. } if !state.running && !action.is_a_commands() => {
+            return Err(Refusal::NoTurn);
+        }
         Event::Asked { .. } if state.pending().count() >= limits::PENDING_APPROVALS => {
             return Err(Refusal::TooManyWaiting);
         }
         Event::Asked { call, .. } => _ = undecided(state, *call, None)?,
-        Event::TurnEnded { .. } => events.extend(state.calls.iter().map(cut_off)),
+        Event::TurnEnded { .. } => {
+            let of_turn = state.calls.iter().filter(|(_, call)| !call.action.is_a_commands());
+            events.extend(of_turn.map(cut_off))
+        }
         _ => {}
     }
     events.push(event);
@@ -187,6 +192,7 @@ fn fits(action: &Action, grant: &Grant) -> bool {
         | Action::Bookkeeping { .. }
         | Action::Delegate { .. }
         | Action::Draft { .. }
+        | Action::Loss { .. }
         | Action::Tool { .. } => *grant == Grant::AsAsked,
     }
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
-use crate::change::{Digest, FileChange};
+use crate::change::{Changes, Digest, FileChange};
 use crate::decide::{Refusal, Seen, pending, require_idle};
 use crate::event::{Event, Grant, ItemId, Landing};
 use crate::review::Marks;
@@ -114,7 +114,7 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
             events.push(Event::done(call));
             if !changed.is_empty() && state.history.turn_of(call).is_none() {
                 let turn = state.turn;
-                events.push(Event::Changed { call, turn, files: changed, left_out: Vec::new() });
+                events.push(Event::Changed { call, turn, changes: Changes::to_files(changed) });
             }
             events.push(Event::DraftClosed { news });
             events

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Mode};
 use crate::any_path::{self, AnyPath};
-use crate::change::{Digest, FileChange, LeftOut};
+use crate::change::{Changes, Digest, FileChange};
 use crate::review::Marks;
+use crate::structure::Structure;
 use crate::verdict::Decider;
 
 /// The version in the first record of each journal.
@@ -137,16 +138,19 @@ pub enum Event {
         rule: String,
     },
 
-    /// The workspace as it was before the call ran, so that what it did can be found after a crash.
+    /// What changes after this checkpoint is the work of `call`, or of the agent itself with 0, so that it can be found after
+    /// a crash. That ends with the next, which may be null. In format 1, it never outlasted its call.
     Checkpointed {
         call: ItemId,
         checkpoint: serde_json::Value,
+        #[serde(default)]
+        outlasts_call: bool,
     },
     Changed {
         call: ItemId,
         turn: u32,
-        files: Vec<FileChange>,
-        left_out: Vec<LeftOut>,
+        #[serde(flatten)]
+        changes: Changes,
     },
     /// Synced before the first step is written, so that a restart can finish the rest.
     RevertStarted(Revert),
@@ -156,6 +160,9 @@ pub enum Event {
         /// Files that were not written, and that the next undo or redo is not to stop at.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         passed_over: Vec<AnyPath>,
+        /// `None` if it was about one file.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        structure: Option<Structure>,
         summary: String,
     },
 
@@ -242,6 +249,8 @@ pub struct Revert {
     pub steps: Vec<FileChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub saves: Vec<FileChange>,
+    #[serde(default, skip_serializing_if = "Structure::is_empty")]
+    pub structure: Structure,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -272,6 +281,7 @@ impl Event {
     pub fn failed(call: ItemId, why: String) -> Self {
         Self::Finished { call, outcome: CallOutcome::Failed, output: why }
     }
+
     /// Whether the event must be on disk before anything acts on it.
     pub fn needs_sync(&self) -> bool {
         matches!(

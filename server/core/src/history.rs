@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::any_path::AnyPath;
-use crate::change::{Content, FileChange, LeftOut};
+use crate::change::{Changes, Content, FileChange, LeftOut};
 use crate::event::{Direction, ItemId};
+use crate::review::undo::runs_by_file;
+use crate::structure::{GitChange, Structure};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
@@ -19,12 +21,52 @@ pub struct TurnChanges {
     /// Every change in order, with the call that made it.
     pub made: Vec<(ItemId, FileChange)>,
     pub left_out: Vec<(ItemId, LeftOut)>,
+    pub git: Vec<(ItemId, GitChange)>,
+    /// The calls whose writes were watched.
+    watched: HashSet<ItemId>,
+    to_undo: Reversible,
+    to_redo: Reversible,
     /// What undo wrote, for the files that are undone now.
     undo_steps: Vec<FileChange>,
     /// What redo wrote. For its files, this stands in for `made`.
     redo_steps: Vec<FileChange>,
     /// Files that no longer keep undo or redo from going on to another turn. Naming this turn still tries them.
     passed_over: HashSet<(Direction, PathBuf)>,
+}
+
+/// The changes to folders and git that one direction has to take back.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Reversible {
+    structure: Structure,
+    /// A folder that is left after one try has something of the user's in it.
+    was_tried: bool,
+    /// A try did nothing at all.
+    is_passed_over: bool,
+}
+
+impl Reversible {
+    fn add(&mut self, structure: &Structure) {
+        if !structure.is_empty() {
+            self.structure.extend(structure);
+            (self.was_tried, self.is_passed_over) = (false, false);
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        let Structure { folders, git } = self.structure.reversed();
+        !self.was_tried && !folders.is_empty() || !self.is_passed_over && !git.is_empty()
+    }
+}
+
+impl TurnChanges {
+    fn reversible(&self, direction: Direction) -> &Reversible {
+        if direction == Direction::Undo { &self.to_undo } else { &self.to_redo }
+    }
+
+    /// The files for which nothing says what became of their folders.
+    pub fn unwatched(&self) -> impl Iterator<Item = &Path> {
+        self.made.iter().filter(|(call, _)| !self.watched.contains(call)).map(|(_, it)| &*it.path)
+    }
 }
 
 impl History {
@@ -37,22 +79,35 @@ impl History {
     }
 
     pub fn turn_of(&self, call: ItemId) -> Option<u32> {
-        let has_call = |changes: &TurnChanges| changes.made.iter().any(|(by, _)| *by == call);
+        let has_call = |changes: &TurnChanges| {
+            changes.watched.contains(&call) || changes.made.iter().any(|(by, _)| *by == call)
+        };
         self.turns.iter().find(|(_, changes)| has_call(changes)).map(|(turn, _)| *turn)
     }
 
     /// The turn that undo or redo acts on when none is named.
     pub fn next_to(&self, direction: Direction, only: Option<&Path>) -> Option<u32> {
-        let has_work = |turn: &&u32| {
-            let Some(changes) = self.turns.get(turn) else { return false };
-            let steps = self.to_reverse(**turn, direction, only).into_iter().map(|it| it.path);
-            let left_out = self.left_out(**turn, direction, only).into_iter().map(|it| it.path);
-            steps.chain(left_out).any(|path| !changes.passed_over.contains(&(direction, path)))
-        };
+        let has_work = |turn: &&u32| self.has_work(**turn, direction, only);
         match direction {
             Direction::Undo => self.turns.keys().rev().find(has_work).copied(),
             Direction::Redo => self.undone.iter().rev().find(has_work).copied(),
         }
+    }
+
+    /// Whether a turn has something to undo or redo that has not been passed over.
+    pub fn has_work(&self, turn: u32, direction: Direction, only: Option<&Path>) -> bool {
+        let Some(changes) = self.turns.get(&turn) else { return false };
+        let steps = self.to_reverse(turn, direction, only);
+        let files = runs_by_file(&steps).into_keys().map(Path::to_owned);
+        let left_out = self.left_out(turn, direction, only).into_iter().map(|it| it.path);
+        files.chain(left_out).any(|path| !changes.passed_over.contains(&(direction, path)))
+            || only.is_none() && changes.reversible(direction).has_work()
+    }
+
+    /// The steps that take back a turn's changes to folders and git, were nothing changed since.
+    pub fn structure_steps(&self, turn: u32, direction: Direction) -> Structure {
+        let changes = self.turns.get(&turn);
+        changes.map(|it| it.reversible(direction).structure.reversed()).unwrap_or_default()
     }
 
     /// The changes that undo or redo must reverse, oldest first.
@@ -80,7 +135,11 @@ impl History {
     pub fn left_out(&self, turn: u32, direction: Direction, only: Option<&Path>) -> Vec<LeftOut> {
         let changes = self.turns.get(&turn).filter(|_| direction == Direction::Undo);
         let files = changes.into_iter().flat_map(|it| &it.left_out).map(|(_, file)| file);
-        files.filter(|it| only.is_none_or(|only| it.path == only)).cloned().collect()
+        let mut named = HashSet::new();
+        let is_wanted = |it: &&LeftOut| {
+            only.is_none_or(|only| it.path == only) && named.insert(it.path.clone())
+        };
+        files.filter(is_wanted).cloned().collect()
     }
 
     /// What this conversation last left in each file, since the turn `from`.
@@ -92,26 +151,33 @@ impl History {
         steps.map(|step| (step.path.as_path(), &step.after)).collect()
     }
 
-    pub(crate) fn record(
-        &mut self,
-        turn: u32,
-        call: ItemId,
-        files: &[FileChange],
-        left_out: &[LeftOut],
-    ) {
+    pub(crate) fn record(&mut self, turn: u32, call: ItemId, new: &Changes) {
         let changes = self.turns.entry(turn).or_default();
-        changes.made.extend(files.iter().map(|file| (call, file.clone())));
-        changes.left_out.extend(left_out.iter().map(|file| (call, file.clone())));
+        changes.made.extend(new.files.iter().map(|file| (call, file.clone())));
+        changes.left_out.extend(new.left_out.iter().map(|file| (call, file.clone())));
+        changes.git.extend(new.structure.git.iter().map(|it| (call, it.clone())));
+        changes.watched.extend(new.is_watched.then_some(call));
+        changes.to_undo.add(&new.structure);
     }
 
     pub(crate) fn reverted(
         &mut self,
-        turn: u32,
-        direction: Direction,
+        (turn, direction): (u32, Direction),
         applied: &[FileChange],
         passed_over: &[AnyPath],
+        structure: Option<&Structure>,
     ) {
         let changes = self.turns.entry(turn).or_default();
+        if let Some(structure) = structure {
+            let (done, to_do) = match direction {
+                Direction::Undo => (&mut changes.to_undo, &mut changes.to_redo),
+                Direction::Redo => (&mut changes.to_redo, &mut changes.to_undo),
+            };
+            done.structure.remove(structure);
+            (done.was_tried, done.is_passed_over) =
+                (true, applied.is_empty() && structure.is_empty());
+            to_do.add(structure);
+        }
         let (grown, shrunk) = match direction {
             Direction::Undo => (&mut changes.undo_steps, &mut changes.redo_steps),
             Direction::Redo => (&mut changes.redo_steps, &mut changes.undo_steps),

@@ -15,6 +15,7 @@ pub mod patch;
 pub mod redact;
 pub mod review;
 pub mod state;
+pub mod structure;
 pub mod text;
 pub mod transaction;
 pub mod transcript;

@@ -69,8 +69,15 @@ pub const MENTION_QUERY_BYTES: usize = KIB;
 // Checkpoints. Past its time a checkpoint stops copying, but still notes which files changed.
 pub const CHECKPOINT_BYTES: usize = 1024 * MIB;
 pub const CHECKPOINT_COPY_TIME: Duration = Duration::from_secs(15);
+/// A checkpoint takes an ignored file or folder that is no larger.
+pub const IGNORED_FILE_BYTES: usize = MIB;
+pub const IGNORED_FOLDER_ENTRIES: usize = 200;
 pub const CHECKPOINT_STORE_BYTES: usize = 2048 * MIB;
 pub const CHECKPOINT_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// How soon after a command's write its file is looked at, and at the latest while the command keeps it open.
+pub const WRITE_SETTLE_TIME: Duration = Duration::from_millis(50);
+pub const OPEN_FILE_SETTLE_TIME: Duration = Duration::from_secs(2);
 
 // Drafts.
 /// Changed files in one draft.

@@ -12,6 +12,7 @@ use crate::event::{
 };
 use crate::history::History;
 use crate::review::Marks;
+use crate::structure::{Structure, describe_git};
 use crate::visible;
 
 const TITLE_CHARS: usize = 60;
@@ -33,6 +34,7 @@ pub struct State {
     /// The calls that are not over yet.
     pub calls: BTreeMap<ItemId, Call>,
     pub history: History,
+    pub checkpoint: Option<Checkpoint>,
     /// An undo or redo that has begun to write.
     pub reverting: Option<Revert>,
     pub draft: Option<Draft>,
@@ -56,7 +58,15 @@ pub struct Call {
     pub action: Action,
     pub subagent: bool,
     pub stage: Stage,
-    pub checkpoint: Option<serde_json::Value>,
+}
+
+/// What has changed since it was taken is not in the journal yet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkpoint {
+    pub id: serde_json::Value,
+    /// Whose work that is. 0 is the agent itself.
+    pub call: ItemId,
+    outlasts_call: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,7 +126,7 @@ impl State {
             }
             Event::Called { call, action, subagent } => {
                 let (action, subagent, stage) = (action.clone(), *subagent, Stage::AtGate);
-                self.calls.insert(*call, Call { action, subagent, stage, checkpoint: None });
+                self.calls.insert(*call, Call { action, subagent, stage });
             }
             Event::Asked { call, digest, hunks, warnings } => {
                 let marks = self.set_aside.remove(digest).unwrap_or(Marks::new(*digest, *hunks));
@@ -162,17 +172,14 @@ impl State {
                 let caution = "was cut off, and its outcome is unknown. Check what it did before you repeat it.";
                 self.close(*call, (*outcome == CallOutcome::Unknown).then(|| caution.into()));
             }
-            Event::Checkpointed { call, checkpoint } => {
-                if let Some(call) = self.calls.get_mut(call) {
-                    call.checkpoint = Some(checkpoint.clone());
-                }
+            Event::Checkpointed { call, checkpoint, outlasts_call } => {
+                let (id, call, outlasts_call) = (checkpoint.clone(), *call, *outlasts_call);
+                self.checkpoint = (!id.is_null()).then_some(Checkpoint { id, call, outlasts_call });
             }
-            Event::Changed { call, turn, files, left_out } => {
-                self.history.record(*turn, *call, files, left_out)
-            }
+            Event::Changed { call, turn, changes } => self.history.record(*turn, *call, changes),
             Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
-            Event::RevertFinished { applied, passed_over, .. } => {
-                self.finish_revert(applied, passed_over)
+            Event::RevertFinished { applied, passed_over, structure, .. } => {
+                self.finish_revert(applied, passed_over, structure.as_ref())
             }
             Event::DraftOpened => self.draft = Some(Draft::default()),
             Event::DraftRan(ran) => {
@@ -249,14 +256,25 @@ impl State {
     }
 
     fn close(&mut self, call: ItemId, tell_model: Option<String>) {
-        if let (Some(call), Some(news)) = (self.calls.remove(&call), tell_model) {
+        self.checkpoint.take_if(|it| it.call == call && !it.outlasts_call);
+        let call = self.calls.remove(&call).filter(|it| !it.action.is_a_commands());
+        if let (Some(call), Some(news)) = (call, tell_model) {
             self.untold.push(format!("Your call \"{}\" {news}", call.action.title(&self.root)));
         }
     }
 
-    fn finish_revert(&mut self, applied: &[FileChange], passed_over: &[AnyPath]) {
+    fn finish_revert(
+        &mut self,
+        applied: &[FileChange],
+        passed_over: &[AnyPath],
+        structure: Option<&Structure>,
+    ) {
         let Some(Revert { turn, direction, .. }) = self.reverting.take() else { return };
-        self.history.reverted(turn, direction, applied, passed_over);
+        self.history.reverted((turn, direction), applied, passed_over, structure);
+        if let Some(git) = structure.map(|it| &it.git).filter(|it| !it.is_empty()) {
+            let what = visible::list(describe_git(git));
+            self.untold.push(format!("The user's {direction} of turn {turn} changed git: {what}."));
+        }
         if applied.is_empty() {
             return;
         }

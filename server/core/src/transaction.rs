@@ -5,6 +5,7 @@
 use crate::change::{Content, FileChange};
 use crate::event::{Direction, Grant, ItemId};
 use crate::state::{Stage, State};
+use crate::structure::Structure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -22,6 +23,7 @@ pub struct Transaction {
     purpose: Purpose,
     steps: Vec<FileChange>,
     saves: Vec<FileChange>,
+    structure: Structure,
 }
 
 impl Transaction {
@@ -38,6 +40,11 @@ impl Transaction {
         &self.steps
     }
 
+    /// The steps for folders and git, which only an undo or a redo has.
+    pub fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
     /// What the disk holds before a step. It differs from `before` where the step saves the user's typing too.
     pub fn on_disk<'a>(&'a self, step: &'a FileChange) -> &'a Option<Content> {
         &self.saves.iter().find(|save| save.path == step.path).unwrap_or(step).before
@@ -50,6 +57,7 @@ impl State {
             purpose,
             steps: steps.into(),
             saves: saves.into(),
+            structure: Structure::default(),
         };
         let edits = self.calls.iter().filter_map(move |(call, open)| {
             let Stage::Allowed(Grant::Write { change, moved, saves, .. }) = &open.stage else {
@@ -61,7 +69,8 @@ impl State {
         let landing = self.draft.iter().flat_map(|draft| &draft.landing);
         let landing = landing.map(move |it| new(Purpose::Landing(it.call), &it.steps, &it.saves));
         let revert = self.reverting.iter().map(move |it| {
-            new(Purpose::Revert { turn: it.turn, direction: it.direction }, &it.steps, &it.saves)
+            let purpose = Purpose::Revert { turn: it.turn, direction: it.direction };
+            Transaction { structure: it.structure.clone(), ..new(purpose, &it.steps, &it.saves) }
         });
         edits.chain(landing).chain(revert)
     }

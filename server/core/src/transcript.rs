@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::action::Action;
+use crate::change::{Content, FileChange};
 use crate::event::{CallOutcome, Confinement, Event, Grant, ItemId};
 use crate::verdict::Decider;
 
@@ -58,6 +59,8 @@ pub struct Transcript {
     turn: u32,
     open: BTreeMap<ItemId, (u32, ToolUse)>,
     finished: BTreeMap<ItemId, (u32, ToolUse)>,
+    /// For those calls: what each file that they have changed held at first.
+    originals: BTreeMap<ItemId, BTreeMap<PathBuf, Option<Content>>>,
 }
 
 impl Transcript {
@@ -121,8 +124,17 @@ impl Transcript {
                     CallOutcome::Unknown => ToolState::Unknown,
                 };
             }),
-            Event::Changed { call, files, .. } => {
-                self.update(*call, |tool| tool.changed_files += files.len())
+            Event::Changed { call, changes, .. } => {
+                let originals = self.originals.entry(*call).or_default();
+                for FileChange { path, before, after, .. } in &changes.files {
+                    if originals.entry(path.clone()).or_insert_with(|| before.clone()) == after {
+                        originals.remove(path);
+                    }
+                }
+                let count = originals.len();
+                self.originals
+                    .retain(|it, _| self.open.contains_key(it) || self.finished.contains_key(it));
+                self.update(*call, |tool| tool.changed_files = count)
             }
             _ => None,
         }

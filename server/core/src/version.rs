@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::change::{Content, Digest};
 use crate::{text, visible};
 
-/// The default is no file. Only an ordinary file has bytes.
+/// The default is no file. Only an ordinary file has bytes, unless it [is large](Self::is_large).
 #[derive(Clone, Debug, Default)]
 pub struct Version {
     pub content: Option<Content>,
@@ -39,10 +39,16 @@ impl Version {
         self.content.as_ref().and_then(Content::mode)
     }
 
-    /// The reviewable text, which is empty for no file. A symlink or a binary file has none.
+    /// Whether it is a file that is too large for its bytes to be here.
+    pub fn is_large(&self) -> bool {
+        self.bytes.is_empty() && self.digest().is_some_and(|it| *it != Digest::of(&[]))
+    }
+
+    /// The reviewable text, which is empty for no file. A symlink, or a binary or large file, has none.
     pub fn text(&self) -> Option<String> {
         match self.content {
             Some(Content::Symlink { .. }) => None,
+            _ if self.is_large() => None,
             _ => text::decode(&self.bytes).ok(),
         }
     }
@@ -84,6 +90,9 @@ impl Version {
     /// The text, or a description of what is there instead.
     pub fn shown(&self) -> String {
         self.text().unwrap_or_else(|| match &self.content {
+            Some(Content::File { digest, .. }) if self.is_large() => {
+                format!("(a file too large to show; content {digest:.8})\n")
+            }
             Some(Content::File { digest, .. }) => {
                 let size = visible::count(self.bytes.len(), "byte");
                 format!("(a binary file of {size}; content {digest:.8})\n")

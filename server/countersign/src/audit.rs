@@ -4,6 +4,7 @@ use countersign_core::action::Action;
 use countersign_core::change::FileChange;
 use countersign_core::event::{CallOutcome, Event, HunkState, ItemId};
 use countersign_core::state::State;
+use countersign_core::structure::describe_git;
 use countersign_core::{transcript, visible};
 use countersign_host::journal::Record;
 
@@ -77,9 +78,15 @@ impl Audit {
             Event::Finished { call, outcome: CallOutcome::Unknown, .. } => {
                 format!("#{call} was cut off; its outcome is unknown")
             }
-            Event::Changed { call, files, left_out, .. } => {
-                let left_out = left_out.iter().map(|file| visible::path(&file.path));
-                let names: Vec<_> = files.iter().map(name).chain(left_out).collect();
+            Event::Changed { call, changes, .. } => {
+                let left_out = changes.left_out.iter().map(|file| visible::path(&file.path));
+                let folders = changes
+                    .structure
+                    .folders
+                    .iter()
+                    .map(|it| format!("{}/", visible::path(&it.path)));
+                let files = changes.files.iter().map(name).chain(left_out).chain(folders);
+                let names: Vec<_> = files.chain(describe_git(&changes.structure.git)).collect();
                 format!("#{call} changed {}", names.join(", "))
             }
             Event::RuleAdded { rule } => format!("rule added: {rule}"),

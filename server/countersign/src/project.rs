@@ -94,15 +94,22 @@ impl Project {
 
     /// To be called once at the end of each turn, of any conversation.
     pub fn trim_checkpoints_if_due(self: &Arc<Self>) {
-        if self.ended_turns.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY) {
-            let project = self.clone();
-            tokio::task::spawn_blocking(move || {
-                if let Err(failure) = project.store().and_then(|store| Ok(store.collect_garbage()?))
-                {
-                    tracing::warn!(%failure, "the checkpoints were not trimmed");
+        let is_due = self.ended_turns.fetch_add(1, Ordering::Relaxed).is_multiple_of(TRIM_EVERY);
+        let project = self.clone();
+        tokio::task::spawn_blocking(move || {
+            let trimmed = project.store().and_then(|store| {
+                if is_due || store.has_grown() {
+                    store.collect_garbage()?;
+                    store.collect_garbage_in(
+                        project.setup.folders.projects().map(|it| it.checkpoints()),
+                    )?;
                 }
+                Ok(())
             });
-        }
+            if let Err(failure) = trimmed {
+                tracing::warn!(%failure, "the checkpoints were not trimmed");
+            }
+        });
     }
 
     /// Newest first.

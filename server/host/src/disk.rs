@@ -4,7 +4,7 @@ pub(crate) mod place;
 mod write;
 
 use std::collections::BTreeSet;
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use rustix::io::Errno;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use self::place::{Found, Place};
+use self::place::{Found, Place, Source};
 use crate::paths::{self, Workspace, WorkspacePath};
 
 #[derive(Debug, thiserror::Error)]
@@ -112,6 +112,24 @@ pub fn version(workspace: &Workspace, relative: &Path) -> Result<Version, Cause>
     }
 }
 
+/// The same for a file of any size.
+pub fn any_version(workspace: &Workspace, relative: &Path) -> Result<Version, Cause> {
+    match Found::of_any_size(workspace, relative) {
+        Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(Version::default()),
+        found => Ok(found?.into_version()),
+    }
+}
+
+/// The mode of the folder at a path, if one is there.
+pub fn folder_mode(workspace: &Workspace, relative: &Path) -> Option<u32> {
+    let is_reached =
+        relative.as_os_str().is_empty() || matches!(Place::find(workspace, relative), Ok(Some(_)));
+    let found = workspace.root().join(relative).symlink_metadata().ok();
+    found
+        .filter(|it| it.is_dir() && is_reached)
+        .map(|it| it.permissions().mode() & place::PERMISSION_BITS)
+}
+
 /// The mode is checked too, because root may write anything.
 pub fn is_read_only(path: &Path) -> bool {
     let is_denied = || rustix::fs::access(path, Access::WRITE_OK) == Err(Errno::ACCESS);
@@ -120,13 +138,33 @@ pub fn is_read_only(path: &Path) -> bool {
 }
 
 /// Why no file can be put at a path as things stand.
-pub(crate) fn obstruction(workspace: &Workspace, relative: &Path) -> Option<Cause> {
+pub(crate) fn obstruction(
+    workspace: &Workspace,
+    relative: &Path,
+    may_enter_git: bool,
+) -> Option<Cause> {
     match workspace.root().join(relative).symlink_metadata() {
-        _ if paths::is_in_git(relative) => Some(Cause::InGit),
+        _ if paths::is_in_git(relative) && !may_enter_git => Some(Cause::InGit),
         Ok(found) if found.is_dir() => {
             Place::find(workspace, relative).err().or(Some(Cause::Folder))
         }
         _ => Place::find(workspace, relative).err(),
+    }
+}
+
+/// Makes a path a folder with `mode`. With none, it removes the folder there, which must be empty.
+pub(crate) fn set_folder(
+    workspace: &Workspace,
+    relative: &Path,
+    mode: Option<u32>,
+) -> Result<(), Cause> {
+    match mode {
+        Some(mode) if relative.as_os_str().is_empty() => {
+            Ok(std::fs::set_permissions(workspace.root(), Permissions::from_mode(mode))?)
+        }
+        Some(mode) => Place::make(workspace, relative, false)?.set_folder(mode),
+        None if folder_mode(workspace, relative).is_none() => Ok(()),
+        None => Place::find(workspace, relative)?.map_or(Ok(()), |it| it.remove_folder()),
     }
 }
 
@@ -138,13 +176,23 @@ pub(crate) struct Manner<'a> {
     /// The file's other hard links keep the old bytes.
     pub parts_links: bool,
     pub is_synced: bool,
+    /// Only undo and redo write inside a `.git`, to put back what a command did there.
+    pub may_enter_git: bool,
+    /// Holds the new version's bytes, if it is large.
+    pub large: Option<&'a File>,
     /// A private folder outside the workspace, where a new file can have a name until it takes its own.
     pub staging: Option<&'a Path>,
 }
 
 impl Manner<'_> {
-    pub const EDIT: Self =
-        Self { sets_mode: false, parts_links: false, is_synced: true, staging: None };
+    pub const EDIT: Self = Self {
+        sets_mode: false,
+        parts_links: false,
+        is_synced: true,
+        may_enter_git: false,
+        large: None,
+        staging: None,
+    };
 }
 
 /// Makes a path hold `new`, if it holds `expected` or that already. Returns what was read back.
@@ -155,10 +203,10 @@ pub(crate) fn replace(
     new: &Version,
     manner: Manner,
 ) -> Result<Option<Content>, Cause> {
-    if paths::is_in_git(relative) {
+    if paths::is_in_git(relative) && !manner.may_enter_git {
         return Err(Cause::InGit);
     }
-    if new.bytes.len() > limits::FILE_BYTES {
+    if new.bytes.len() > limits::FILE_BYTES || new.is_large() && manner.large.is_none() {
         return Err(Cause::TooLarge);
     }
     let is = |found: &Option<Content>, wanted: &Option<Content>| match (found, wanted) {
@@ -167,7 +215,7 @@ pub(crate) fn replace(
         }
         _ => found == wanted,
     };
-    let (found, is_folder) = match Found::at(workspace, relative) {
+    let (found, is_folder) = match Found::of_any_size(workspace, relative) {
         Err(Cause::Folder) => (Found::Nothing, true),
         Err(Cause::NotAFolder(_)) => (Found::Nothing, false),
         found => (found?, false),
@@ -179,7 +227,7 @@ pub(crate) fn replace(
     }
     if is_folder {
         let entries: Vec<_> = entries_under(workspace, relative).collect();
-        if entries.iter().any(|(entry, is_folder)| !is_folder || paths::is_in_git(entry)) {
+        if entries.iter().any(|(_, is_folder)| !is_folder) {
             return Err(Cause::Folder);
         }
         remove_if_empty(workspace, entries.iter().map(|(folder, _)| folder.as_path()).collect());
@@ -189,7 +237,8 @@ pub(crate) fn replace(
         None => place.remove(&found)?,
         Some(Content::Symlink { target }) => place.symlink(&found, target)?,
         Some(Content::File { mode, .. }) => {
-            place.write(&found, &new.bytes, manner.sets_mode.then_some(*mode), manner)?
+            let source = manner.large.map_or(Source::Bytes(&new.bytes), Source::File);
+            place.write(&found, source, manner.sets_mode.then_some(*mode), manner)?
         }
     }
     let after = place.read()?.content();

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use countersign_core::limits;
 
 /// Changes whenever the file does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stamp {
     inode: u64,
     length: u64,

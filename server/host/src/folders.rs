@@ -44,6 +44,12 @@ impl Folders {
         self.state.join("locks")
     }
 
+    /// Those of every workspace that has ever been opened.
+    pub fn projects(&self) -> impl Iterator<Item = ProjectFolder> + use<> {
+        let entries = self.state.join("projects").read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| ProjectFolder(entry.path()))
+    }
+
     pub fn project(&self, workspace: &Workspace) -> ProjectFolder {
         let root = workspace.root();
         let name = root.file_name().unwrap_or_default().to_string_lossy();
@@ -78,7 +84,7 @@ impl ProjectFolder {
     /// Removes what a conversation leaves besides its journal. Its exports are the user's, and stay.
     pub fn remove_traces(&self, conversation: &str) -> io::Result<()> {
         if_present(std::fs::remove_dir_all(self.pages(conversation)))?;
-        if_present(std::fs::remove_file(self.writers().join(conversation))).map(drop)
+        if_present(std::fs::remove_dir_all(self.watched(conversation))).map(drop)
     }
 
     pub fn rules(&self) -> PathBuf {
@@ -93,8 +99,9 @@ impl ProjectFolder {
         self.0.join("drafts").join(conversation)
     }
 
-    pub fn writers(&self) -> PathBuf {
-        self.0.join("writers")
+    /// The logs of a conversation's watches.
+    pub fn watched(&self, conversation: &str) -> PathBuf {
+        self.0.join("watched").join(conversation)
     }
 
     pub fn caches(&self) -> PathBuf {

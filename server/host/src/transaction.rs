@@ -11,13 +11,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::review::Plan;
+use countersign_core::structure::{FolderChange, Structure};
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::version::Version;
 use countersign_core::visible;
 
 use crate::checkpoint::{Store, StoreError};
 use crate::disk::{self, Cause, Manner, entries_under, remove_if_empty};
-use crate::paths::{self, Workspace};
+use crate::paths::Workspace;
 use crate::write_lock::WriteLock;
 
 #[derive(Debug, Default, PartialEq)]
@@ -26,9 +27,11 @@ pub struct Outcome {
     pub done: Vec<FileChange>,
     /// Each with the reason.
     pub failed: Vec<(PathBuf, String)>,
+    /// The steps for folders and git that were taken.
+    pub structure: Structure,
 }
 
-/// A transaction's bytes. A file with secrets is only here, as the store never gets it.
+/// A transaction's bytes, so that they need not be read from the store again.
 #[derive(Default)]
 pub struct Kept(HashMap<Digest, Arc<[u8]>>);
 
@@ -65,6 +68,8 @@ pub fn write(
         is_synced: disk::syncs_one_by_one(steps.len()),
         staging: staging.as_ref().map(|folder| folder.path()),
         parts_links: false,
+        may_enter_git: !is_all_or_nothing,
+        large: None,
     };
     let put = |step: &FileChange, from: &Option<Content>, to: &Option<Content>| {
         let bytes = to.as_ref().and_then(Content::digest).and_then(|it| kept.0.get(it));
@@ -75,11 +80,17 @@ pub fn write(
         let written = match new {
             Ok(new) => {
                 // The change may have been to link another file here, and that file must keep its bytes.
-                let manner = Manner { parts_links: !step.certain, ..manner };
-                disk::replace(workspace, &step.path, from, &new, manner)
-                    .map_err(|it| it.to_string())
+                let large = new.digest().filter(|_| new.is_large()).map(|it| store.open_large(it));
+                large.transpose().map_err(|it| it.to_string()).and_then(|large| {
+                    let manner =
+                        Manner { parts_links: !step.certain, large: large.as_ref(), ..manner };
+                    disk::replace(workspace, &step.path, from, &new, manner)
+                        .map_err(|it| it.to_string())
+                })
             }
-            Err(_) if disk::version(workspace, &step.path).is_ok_and(|it| it.content == *to) => {
+            Err(_)
+                if disk::any_version(workspace, &step.path).is_ok_and(|it| it.content == *to) =>
+            {
                 Ok(to.clone())
             }
             Err(why) => Err(why),
@@ -89,6 +100,16 @@ pub fn write(
     };
 
     let mut outcome = Outcome::default();
+    let Structure { folders, git } = transaction.structure();
+    for FolderChange { path, before, after } in folders {
+        // A folder's own mode comes last, as it may forbid writing in it.
+        if let Some(mode) = after
+            .or(*before)
+            .filter(|_| after.is_some() || disk::folder_mode(workspace, path).is_some())
+        {
+            let _ = disk::set_folder(workspace, path, Some(mode | 0o700));
+        }
+    }
     for batch in in_order(steps.iter(), |step| &step.after) {
         if is_all_or_nothing && !outcome.failed.is_empty() {
             break;
@@ -113,8 +134,25 @@ pub fn write(
             }
         }
     }
-    if !is_edit {
-        let was_taken_back = is_all_or_nothing && !outcome.failed.is_empty();
+    for step in folders.iter().rev() {
+        match disk::set_folder(workspace, &step.path, step.after) {
+            Ok(()) => outcome.structure.folders.push(step.clone()),
+            Err(cause) if step.after.is_some() => {
+                outcome.failed.push((step.path.clone(), cause.to_string()))
+            }
+            // Something that is not the turn's is in it.
+            Err(_) => drop(disk::set_folder(workspace, &step.path, step.before)),
+        }
+    }
+    for steps in git.chunk_by(|a, b| a.repository == b.repository) {
+        let name = &steps[0].repository;
+        match store.git().rewrite(&workspace.root().join(name), steps) {
+            Ok(()) => outcome.structure.git.extend_from_slice(steps),
+            Err(why) => outcome.failed.push((name.join(".git"), why)),
+        }
+    }
+    if matches!(transaction.purpose(), Purpose::Landing(_)) {
+        let was_taken_back = !outcome.failed.is_empty();
         let emptied =
             steps.iter().filter(|it| if was_taken_back { &it.before } else { &it.after }.is_none());
         remove_if_empty(workspace, emptied.flat_map(|it| it.path.ancestors().skip(1)).collect());
@@ -169,12 +207,17 @@ pub fn resume(
 }
 
 /// Says what would keep a file from `path` once the `deleted` files are gone.
-pub fn in_the_way(workspace: &Workspace, path: &Path, deleted: &HashSet<&Path>) -> Option<String> {
-    match disk::obstruction(workspace, path)? {
+pub fn in_the_way(
+    workspace: &Workspace,
+    path: &Path,
+    deleted: &HashSet<&Path>,
+    purpose: Purpose,
+) -> Option<String> {
+    match disk::obstruction(workspace, path, matches!(purpose, Purpose::Revert { .. }))? {
         Cause::NotAFolder(parent) if deleted.contains(parent.as_path()) => None,
         Cause::Folder => {
             let stays = |(entry, is_folder): &(PathBuf, bool)| {
-                paths::is_in_git(entry) || !is_folder && !deleted.contains(entry.as_path())
+                !is_folder && !deleted.contains(entry.as_path())
             };
             let (entry, _) = entries_under(workspace, path).find(stays)?;
             Some(format!(
@@ -217,7 +260,6 @@ fn remove_staged_copies(store: &Store, step: &FileChange, is_staging_suffix: fn(
         if sibling.strip_prefix(name).is_some_and(is_staging_suffix)
             && let Ok(found) = disk::version(workspace, &path)
             && let Some(digest) = found.digest()
-            // The store has no copy of a file with secrets.
             && (digest == wanted || store.get(wanted).unwrap_or_default().starts_with(&found.bytes))
         {
             let _ =

@@ -46,7 +46,9 @@ pub enum Sandboxing {
 
 /// A command needs its `analysis`; without one it counts as unparsed.
 pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) -> Verdict {
-    if matches!(action, Action::Question { .. } | Action::Plan { .. } | Action::Draft { .. }) {
+    if matches!(action, Action::Question { .. } | Action::Plan { .. } | Action::Draft { .. })
+        || action.is_a_commands()
+    {
         return Verdict::Ask { warnings: Vec::new() };
     }
     let analysis = match (action, analysis) {

@@ -25,8 +25,10 @@ wire! {
     pub struct Changes {
         pub turn: u32,
         pub files: Vec<ChangedFile>,
-        /// What the checkpoints could not cover, each with the reason.
+        /// What undo does not cover, each with the reason.
         pub left_out: Vec<String>,
+        /// What happened, or would happen, to git's branches, tags, stashes and index, in words.
+        pub git: Vec<String>,
     }
 
     pub struct ChangedFile {

@@ -129,7 +129,8 @@
 ---@class countersign.Changes
 ---@field turn integer
 ---@field files countersign.ChangedFile[]
----@field leftOut string[] # What the checkpoints could not cover, each with the reason.
+---@field leftOut string[] # What undo does not cover, each with the reason.
+---@field git string[] # What happened, or would happen, to git's branches, tags, stashes and index, in words.
 
 ---@class countersign.ChangesQuery
 ---@field conversation? string

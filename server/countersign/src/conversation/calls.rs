@@ -1,5 +1,7 @@
 //! A tool call's way from the agent's request, through the gate and the user, to being carried out or denied.
 
+use std::time::UNIX_EPOCH;
+
 use countersign_agents::{Answer, Call, Order, RequestId};
 use countersign_core::action::Action;
 use countersign_core::change::Digest;
@@ -7,12 +9,12 @@ use countersign_core::decide::{Input, Refusal, Seen};
 use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, visible};
-use countersign_host::paths;
+use countersign_host::{paths, watch};
 use countersign_protocol::{Decision, Level, Problem, RuleScope};
 
 use super::agent::{Agent, reads};
 use super::approvals::{Approvals, Consent, Outcome, Subject, Verb};
-use super::commands::{self, Commands, Run};
+use super::commands::{self, Commands, Loss, Run};
 use super::context::{Context, Effect};
 use super::delegation::{self, Delegation};
 use super::edit::Edit;
@@ -108,7 +110,15 @@ impl Calls {
                 });
                 agent.answer_edit(call, true, notes);
             }
-            Message::Commands(message) => self.commands.handle(cx, agent, message),
+            Message::Commands(message) => {
+                if let Some(Loss { call, action, warning }) =
+                    self.commands.handle(cx, agent, message)
+                    && cx.commit(Event::Called { call, action, subagent: false }.into()).is_ok()
+                {
+                    self.approvals.admit(call, Case::default());
+                    self.ask(cx, agent, call, vec![warning]);
+                }
+            }
             Message::Delegation(message) => {
                 self.delegation.handle(cx, agent, &mut self.commands, message)
             }
@@ -118,6 +128,11 @@ impl Calls {
                 }
             }
         }
+    }
+
+    pub fn on_agent_wrote(&mut self, cx: &mut Context, agent: &mut Agent, event: watch::Event) {
+        let message = commands::Message::Watched(watch::Source::Agent, UNIX_EPOCH, event);
+        self.handle(cx, agent, Message::Commands(message));
     }
 
     /// Sends a call to the gate. With `is_wanted` false, the turn is over or being stopped.
@@ -368,6 +383,11 @@ impl Calls {
                 if let Err(why) = self.delegation.delegate(cx, call, worker, task, mode) {
                     agent.give_up(cx, call, why);
                 }
+            }
+            (Action::Loss { .. }, ..) => {
+                commit(cx, Grant::AsAsked)?;
+                self.commands.losses.permit(call);
+                cx.record(Event::done(call));
             }
             (Action::Tool { .. }, ..) => {
                 commit(cx, Grant::AsAsked)?;

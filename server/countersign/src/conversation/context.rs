@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use countersign_core::action::Mode;
-use countersign_core::change::{FileChange, LeftOut};
+use countersign_core::change::Changes;
 use countersign_core::decide::{Input, decide};
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::{Stage, State};
@@ -44,7 +44,7 @@ pub enum Effect {
     Abort(Failure),
     Interrupt(TurnOutcome),
     /// A worker's changes count as its delegator's too.
-    ShareChanges(Vec<FileChange>, Vec<LeftOut>),
+    ShareChanges(Changes),
     /// The checkpoint that the turn's prompts waited for has been taken.
     SendPrompts,
     /// The turn's last checkpoint has been taken.
@@ -202,9 +202,8 @@ impl Context {
     }
 
     fn apply(&mut self, event: &Event) {
-        if let (Event::Changed { files, left_out, .. }, false) = (event, self.delegators.is_empty())
-        {
-            self.effects.push_back(Effect::ShareChanges(files.clone(), left_out.clone()));
+        if let (Event::Changed { changes, .. }, false) = (event, self.delegators.is_empty()) {
+            self.effects.push_back(Effect::ShareChanges(changes.clone()));
         }
         if let Some(item) = self.log.apply(event) {
             self.send_item(item);

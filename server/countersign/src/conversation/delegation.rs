@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use countersign_agents::Answer;
 use countersign_core::action::Mode;
-use countersign_core::change::{FileChange, LeftOut};
+use countersign_core::change::Changes;
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::limits;
 
@@ -49,8 +49,7 @@ pub enum Message {
     Changed {
         call: ItemId,
         turn: u32,
-        files: Vec<FileChange>,
-        left_out: Vec<LeftOut>,
+        changes: Changes,
     },
     Finished(ItemId, TurnOutcome, Result<String>),
     TimeUp(ItemId),
@@ -81,9 +80,9 @@ impl Delegation {
                 Some(place) => *place = Some(worker),
                 None => worker.send(Message::Stop),
             },
-            Message::Changed { call, turn, files, left_out } => {
-                commands.expect(cx, &files);
-                cx.record(Event::Changed { call, turn, files, left_out });
+            Message::Changed { call, turn, changes } => {
+                commands.expect(&changes.files);
+                cx.record(Event::Changed { call, turn, changes });
             }
             Message::Finished(call, outcome, answer) => {
                 self.workers.remove(&call);
@@ -152,9 +151,9 @@ impl Delegation {
     }
 
     /// Undoing the delegator's turn takes a worker's changes back too.
-    pub fn share_changes(&self, files: Vec<FileChange>, left_out: Vec<LeftOut>) {
+    pub fn share_changes(&self, changes: Changes) {
         if let Some(Delegator { mailbox, call, turn }) = &self.delegator {
-            mailbox.send(Message::Changed { call: *call, turn: *turn, files, left_out });
+            mailbox.send(Message::Changed { call: *call, turn: *turn, changes });
         }
     }
 

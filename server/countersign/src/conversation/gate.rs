@@ -36,6 +36,7 @@ pub struct Gate {
     grants: Grants,
     shell: Arc<Shell>,
     can_leave_sandbox: bool,
+    is_watched: bool,
     workplace: Workplace,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
@@ -72,6 +73,7 @@ impl Gate {
             workplace: cx.workplace.clone(),
             shell: process.shell.clone(),
             can_leave_sandbox: process.can_leave_sandbox(),
+            is_watched: process.watched.is_some(),
             grants: process.broker.grants().clone(),
             scratch: [process.broker.agent_tmp(), process.broker.scratch()],
         }
@@ -202,7 +204,27 @@ impl Gate {
             }
             _ => {}
         }
+        if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
+            && let Some(warning) = case.analysis.as_ref().and_then(|it| self.beyond_undo(it))
+        {
+            let warnings =
+                if let Verdict::Ask { warnings } = verdict { warnings } else { Vec::new() };
+            verdict = Verdict::Ask { warnings: [warnings, vec![warning]].concat() };
+        }
         Ok(verdict)
+    }
+
+    /// Where writes are not watched: what a command visibly changes, and a checkpoint would not hold.
+    fn beyond_undo(&self, analysis: &Analysis) -> Option<String> {
+        let written = analysis.writes.iter().filter(|path| path.exists());
+        let written: Vec<_> =
+            written.filter_map(|it| it.strip_prefix(self.project.root()).ok()).collect();
+        if self.is_watched || !self.workplace.is_real() || written.is_empty() {
+            return None;
+        }
+        let left_out = self.project.store().ok()?.would_leave_out(&written).ok()?;
+        let names = visible::list(left_out.iter().map(|it| visible::because(&it.path, it.why)));
+        (!left_out.is_empty()).then(|| format!("Undo could not bring back {names}."))
     }
 
     /// The action's files that have a secret's name and nothing to hide.

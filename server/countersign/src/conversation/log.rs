@@ -55,6 +55,11 @@ impl Log {
         Ok(journal.append(events, redactor)?)
     }
 
+    /// Whether the journal has every event.
+    pub fn is_written(&self) -> bool {
+        self.unwritten.is_empty()
+    }
+
     pub fn write_later(&mut self, events: Vec<Event>) {
         self.unwritten.extend(events);
     }

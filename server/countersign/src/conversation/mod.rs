@@ -133,8 +133,8 @@ impl Conversation {
     /// Takes up a stored conversation, and settles whatever a crash left open in it.
     pub fn open(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
         let mut conversation = Self::new(cx, supervisor);
-        if recovery::is_needed(conversation.state()) {
-            let look = recovery::look(&conversation.cx);
+        if recovery::is_needed(&conversation.cx) {
+            let look = recovery::look(&conversation.cx, true);
             conversation.mailbox.offload(|| Message::Recovered(look()));
             conversation.activity = Activity::Reading(Reply::default(), Ok(Value::Null));
         } else {
@@ -203,7 +203,7 @@ impl Conversation {
     pub fn is_at_rest(&self) -> bool {
         self.is_free()
             && !self.state().running
-            && !self.calls.commands.is_watching()
+            && !self.calls.commands.may_write()
             && !self.drafts.is_trying()
     }
 
@@ -237,6 +237,9 @@ impl Conversation {
                 Some(agent::News::Command(event)) => {
                     self.calls.commands.on_shell_event(&self.cx, event)
                 }
+                Some(agent::News::Wrote(event)) => {
+                    self.calls.on_agent_wrote(&mut self.cx, &mut self.agent, event)
+                }
                 None => {}
             },
             Message::Calls(message) => self.calls.handle(&mut self.cx, &mut self.agent, message),
@@ -263,13 +266,18 @@ impl Conversation {
         result
     }
 
-    /// Ends the agent and the turn at once, because the server is exiting. A write under way is left to the next start.
+    /// Ends the agent and the turn at once, because the server is exiting. A write under way, and what the watches have in
+    /// their logs, are left to the next start.
     pub fn shut_down(&mut self) {
         self.agent.end();
-        if self.state().running && !self.calls.writer.is_writing() && !self.is_reading() {
-            self.cx.editor.end_progress(self.cx.progress_token(), "interrupted".into());
+        self.calls.commands.flush_watches();
+        let is_open = self.state().running || self.state().checkpoint.is_some();
+        if is_open && !self.calls.writer.is_writing() && !self.is_reading() {
+            if self.state().running {
+                self.cx.editor.end_progress(self.cx.progress_token(), "interrupted".into());
+            }
             self.speech.end(&mut self.cx, None);
-            let found = recovery::look(&self.cx)();
+            let found = recovery::look(&self.cx, false)();
             recovery::settle(&mut self.cx, found);
         }
     }
@@ -278,6 +286,7 @@ impl Conversation {
     fn carry_on(&mut self) {
         loop {
             self.calls.approvals.follow(&self.cx);
+            self.calls.commands.losses.follow(&self.cx);
             // What the agent says next waits for an edit's check, or its next command could pass for a wrong write.
             let is_writing = self.calls.writer.is_writing();
             let listens =
@@ -305,9 +314,7 @@ impl Conversation {
         match effect {
             Effect::Abort(failure) => self.abort(failure),
             Effect::Interrupt(outcome) => self.interrupt(outcome),
-            Effect::ShareChanges(files, left_out) => {
-                self.calls.delegation.share_changes(files, left_out)
-            }
+            Effect::ShareChanges(changes) => self.calls.delegation.share_changes(changes),
             Effect::SendPrompts => self.send_prompts(),
             Effect::EndRound => self.end_round(),
             Effect::ClearDraft => {

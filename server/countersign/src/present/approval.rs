@@ -301,6 +301,7 @@ impl<'a> Approval<'a> {
             _ if self.edit.is_some() => String::new(),
             Action::Command { line: text, .. }
             | Action::Fetch { url: text }
+            | Action::Loss { title: text, .. }
             | Action::Tool { input: text, .. } => visible::text(text),
             Action::Plan { text } => {
                 visible::characters(self.amended_plan().unwrap_or(text)).into()

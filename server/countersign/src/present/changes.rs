@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use countersign_core::change::{Content, FileChange};
 use countersign_core::history::TurnChanges;
 use countersign_core::review::undo;
+use countersign_core::structure::describe_git;
 use countersign_core::version::{self, Version};
 use countersign_core::visible::{self, because};
 use countersign_core::{diff, limits};
 use countersign_host::checkpoint::Store;
-use countersign_policy::files::steers;
+use countersign_policy::files::{is_secret, steers};
 use countersign_protocol::{ChangedFile, Changes, ChangesQuery, Revert};
 
 use super::approval::change_kind;
@@ -23,9 +24,9 @@ use crate::wire;
 
 /// Each with its relative path, from which it is yet to get its URI.
 type Files = Vec<(PathBuf, ChangedFile)>;
-type FindFiles = dyn FnOnce(&Project) -> Result<Files> + Send;
+type FindFiles = dyn FnOnce(&Project) -> Result<(Files, Vec<String>)> + Send;
 
-/// What is known of some changes at once, and the blocking search for their files.
+/// What is known of some changes at once, and the blocking search for their files and what they do to git.
 struct Search {
     turn: u32,
     left_out: Vec<String>,
@@ -48,9 +49,9 @@ pub fn query(
     let (project, editor) = (cx.project.clone(), cx.editor.clone());
     Ok(async move {
         let root = project.root().to_owned();
-        let files = off_loop(move || files(&project)).await?.into_iter();
+        let (files, git) = off_loop(move || files(&project)).await?;
         let with_uri = |(path, file)| ChangedFile { uri: editor.uri_of(&root.join(path)), ..file };
-        Ok(Changes { turn, files: files.map(with_uri).collect(), left_out })
+        Ok(Changes { turn, files: files.into_iter().map(with_uri).collect(), left_out, git })
     })
 }
 
@@ -68,7 +69,7 @@ fn of_draft(cx: &Context, draft: &DraftReview) -> Search {
     Search {
         turn: cx.state().turn,
         left_out: draft.summary().map(|it| it.left_out.clone()).unwrap_or_default(),
-        files: Box::new(move |_| Ok(kept.iter().map(shown).collect())),
+        files: Box::new(move |_| Ok((kept.iter().map(shown).collect(), Vec::new()))),
     }
 }
 
@@ -80,11 +81,18 @@ fn of_undo(cx: &Context, undo: Undo) -> Search {
         files: Box::new(move |project| {
             let (steps, room) =
                 (undo.steps(project, &Denied::load(project)?, &typed)?, Room::default());
-            let admit = |it: Version| room.admit(&it.content, || Ok(it.clone()));
             let shown = steps.into_iter().map(|it| {
-                between(&it.file.path, [it.file.before, it.file.after].map(admit), it.concern)
+                let admit = |side: Version| {
+                    room.admit(&side.content, || Ok(side.clone()))
+                        .and_then(|side| unless_secret(project, &it.file.path, side))
+                };
+                between(
+                    &it.file.path,
+                    [it.file.before.clone(), it.file.after.clone()].map(admit),
+                    it.concern.clone(),
+                )
             });
-            Ok(shown.collect())
+            Ok((shown.collect(), undo.git_steps(project)?.iter().map(|it| it.describe()).collect()))
         }),
     }
 }
@@ -94,16 +102,22 @@ fn of_turn(cx: &Context, query: &ChangesQuery) -> Search {
     let turn = query.item.map_or(query.turn.or(history.latest_turn()), |it| history.turn_of(it));
     let turn = turn.unwrap_or(cx.state().turn);
     let is_wanted = |call| query.item.is_none_or(|it| it == call);
-    let TurnChanges { made, left_out, .. } = history.turn(turn).cloned().unwrap_or_default();
+    let TurnChanges { made, left_out, git, .. } = history.turn(turn).cloned().unwrap_or_default();
     let made: Vec<_> = made.into_iter().filter(|it| is_wanted(it.0)).map(|it| it.1).collect();
     let left_out = left_out.iter().filter(|it| is_wanted(it.0));
     let left_out = left_out.map(|(_, file)| because(&file.path, file.why)).collect();
-    Search { turn, left_out, files: Box::new(move |project| Ok(net(&*project.store()?, &made))) }
+    let git =
+        describe_git(&Vec::from_iter(git.into_iter().filter(|it| is_wanted(it.0)).map(|it| it.1)));
+    Search {
+        turn,
+        left_out,
+        files: Box::new(move |project| Ok((net(project, &*project.store()?, &made), git))),
+    }
 }
 
 /// A turn's changes without the edits that the user made between them. Where those cannot be separated, a file has
 /// several entries, in order.
-fn net(store: &Store, made: &[FileChange]) -> Files {
+fn net(project: &Project, store: &Store, made: &[FileChange]) -> Files {
     let (room, mut files) = (Room::default(), Vec::new());
     let load = |content: &Option<Content>| {
         room.admit(content, || store.version(content).map_err(|it| it.to_string()))
@@ -118,9 +132,21 @@ fn net(store: &Store, made: &[FileChange]) -> Files {
         let sides = joined
             .unwrap_or_else(|| runs.iter().map(|it| [load(&it.before), load(&it.after)]).collect());
         let concern = || steers(path).map(|steered| format!("it steers {steered}"));
-        files.extend(sides.into_iter().map(|sides| between(path, sides, concern())));
+        let hide =
+            |side: Result<Version, String>| side.and_then(|it| unless_secret(project, path, it));
+        files.extend(sides.into_iter().map(|sides| between(path, sides.map(hide), concern())));
     }
     files
+}
+
+/// A secret file is kept for undo, and never shown.
+fn unless_secret(project: &Project, path: &Path, version: Version) -> Result<Version, String> {
+    match version.digest() {
+        Some(digest) if is_secret(path) && !project.secrets.is_public(path, &version.bytes) => {
+            Err(format!("(not shown: it may hold a secret; content {digest:.8})\n"))
+        }
+        _ => Ok(version),
+    }
 }
 
 /// Counts the bytes that are shown, and gives a description in place of whatever is past the limit or cannot be had.
@@ -189,9 +215,11 @@ pub fn page(changes: &Changes, query: &ChangesQuery) -> String {
         }
         page += &visible::fenced("diff", &visible::characters(&diff::between(before, after)));
     }
-    if !changes.left_out.is_empty() {
-        page += "\n## Left out\n\n";
-        page.extend(changes.left_out.iter().map(|file| format!("- {}\n", visible::markdown(file))));
+    for (heading, lines) in [("Git", &changes.git), ("Left out", &changes.left_out)] {
+        if !lines.is_empty() {
+            page += &format!("\n## {heading}\n\n");
+            page.extend(lines.iter().map(|line| format!("- {}\n", visible::markdown(line))));
+        }
     }
     page
 }

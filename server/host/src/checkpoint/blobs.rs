@@ -1,13 +1,16 @@
 //! Bytes stored under their digest. A blob's modification time is when it was last put.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use countersign_core::change::Digest;
 use tempfile::NamedTempFile;
+
+use crate::disk::place::{Source, digest_of};
+use crate::folders::if_present;
 
 pub(super) struct Blobs {
     pub folder: PathBuf,
@@ -39,34 +42,41 @@ impl Blobs {
         }
     }
 
+    /// A blob that is too large to read whole. `None` when it is missing or damaged.
+    pub fn open(&self, digest: &Digest) -> io::Result<Option<File>> {
+        let Some(file) = if_present(File::open(self.path(digest)))? else { return Ok(None) };
+        Ok((digest_of(&file)? == *digest).then_some(file))
+    }
+
     /// The quickest put, for a blob that a snapshot will keep alive.
     pub fn add(&self, bytes: &[u8]) -> io::Result<Digest> {
         let digest = Digest::of(bytes);
         if !self.has(&digest, bytes.len()) {
-            self.write(&digest, bytes)?;
+            self.write(&digest, Source::Bytes(bytes))?;
         }
         Ok(digest)
     }
 
-    /// Also repairs a damaged copy, and restarts the blob's retention.
-    pub fn put(&self, bytes: &[u8], is_synced: bool) -> io::Result<()> {
-        let digest = Digest::of(bytes);
-        match self.get(&digest)? {
-            Some(_) => File::open(self.path(&digest))?.set_modified(SystemTime::now())?,
-            None => self.write(&digest, bytes)?,
+    /// Also repairs a damaged copy, and restarts the blob's retention. Says whether the blob is new.
+    pub fn put(&self, digest: &Digest, source: Source<'_>, is_synced: bool) -> io::Result<bool> {
+        let found = self.open(digest)?;
+        match &found {
+            Some(file) => file.set_modified(SystemTime::now())?,
+            None => self.write(digest, source)?,
         }
         // The blob, its shard, `blobs/` and the store: any of them may be new.
         let levels = if is_synced { 4 } else { 0 };
-        self.path(&digest).ancestors().take(levels).try_for_each(|it| File::open(it)?.sync_all())
+        self.path(digest).ancestors().take(levels).try_for_each(|it| File::open(it)?.sync_all())?;
+        Ok(found.is_none())
     }
 
-    fn write(&self, digest: &Digest, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, digest: &Digest, source: Source<'_>) -> io::Result<()> {
         let shard = self.shard(digest);
-        let mut file = NamedTempFile::new_in(&shard).or_else(|_| {
+        let file = NamedTempFile::new_in(&shard).or_else(|_| {
             create_private_folder(&shard)?;
             NamedTempFile::new_in(&shard)
         })?;
-        file.write_all(bytes)?;
+        source.write_to(file.as_file())?;
         file.persist(self.path(digest))?;
         Ok(())
     }

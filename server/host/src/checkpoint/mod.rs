@@ -5,6 +5,7 @@
 //! `lock`; garbage collection holds it alone.
 
 mod blobs;
+mod held;
 mod retention;
 mod scan;
 mod snapshot;
@@ -16,19 +17,23 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use countersign_core::change::{Content, Digest, Why};
+use countersign_core::change::{Content, Digest, LeftOut, Why};
 use countersign_core::limits;
 use countersign_core::version::Version;
 use rayon::prelude::*;
 
 use self::blobs::{Blobs, create_private_folder};
+pub(crate) use self::held::Held;
 pub use self::snapshot::{Snapshot, SnapshotId};
 use crate::disk;
+use crate::disk::place::{Found, Source};
 use crate::git::Git;
 use crate::paths::Workspace;
+use crate::rebuilt::is_rebuilt;
 
 /// One workspace's checkpoints. Share it between threads in an `Arc`.
 pub struct Store {
@@ -40,18 +45,21 @@ pub struct Store {
     threads: rayon::ThreadPool,
     /// The stat cache. It stays locked during a scan, so that a second scan waits and finds it warm.
     latest: Mutex<Option<Snapshot>>,
+    /// The bytes that watches have added since garbage was last collected.
+    growth: AtomicU64,
 }
 
 type Test<T> = Box<dyn Fn(&T) -> bool + Send + Sync>;
 type FileTest = Box<dyn Fn(&Path, &[u8]) -> bool + Send + Sync>;
 
-/// What must never be copied into a checkpoint. Answers are remembered until a file changes or the store is reopened.
+/// What is secret. A checkpoint enters no such folder and copies no such content, and no such file lands from a draft.
+/// Answers are remembered until a file changes or the store is reopened.
 pub struct Exclude {
     /// Says what is ignored.
     pub git: Git,
     /// Is given each file and folder, relative to the workspace root.
     pub path: Test<Path>,
-    /// Says whether a file that `path` excludes may be kept all the same, going by its bytes.
+    /// Says whether a file that `path` excludes is no secret after all, going by its bytes.
     pub is_harmless: FileTest,
     pub content: Test<[u8]>,
 }
@@ -120,6 +128,7 @@ impl Store {
             exclude,
             bounds,
             latest: Mutex::default(),
+            growth: AtomicU64::new(0),
         })
     }
 
@@ -139,26 +148,51 @@ impl Store {
         }
     }
 
-    pub(crate) fn git(&self) -> &Git {
+    pub fn git(&self) -> &Git {
         &self.exclude.git
     }
 
-    /// Whether a file must stay out of the store.
+    /// Whether a file is secret.
     pub fn excludes(&self, relative: &Path, bytes: &[u8]) -> bool {
         (self.exclude.path)(relative) && !(self.exclude.is_harmless)(relative, bytes)
             || (self.exclude.content)(bytes)
     }
 
-    /// Keeps the bytes of those files that the store does not exclude.
+    pub(crate) fn put(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
+        let digest = Digest::of(bytes);
+        self.put_from(&digest, Source::Bytes(bytes)).map(|_| digest)
+    }
+
+    /// Says whether the store has grown.
+    fn put_from(&self, digest: &Digest, source: Source<'_>) -> Result<bool, StoreError> {
+        let _shared = self.share()?;
+        self.blobs.put(digest, source, false).map_err(|cause| self.failed(cause))
+    }
+
     pub(crate) fn keep(
         &self,
         files: &[&(PathBuf, Version)],
         is_synced: bool,
     ) -> Result<(), StoreError> {
         let (_shared, one_by_one) = (self.share()?, disk::syncs_one_by_one(files.len()));
-        let put = |(path, file): &&(PathBuf, Version)| match self.excludes(path, &file.bytes) {
-            true => Ok(()),
-            false => self.blobs.put(&file.bytes, is_synced && one_by_one),
+        let put = |(path, version): &&(PathBuf, Version)| {
+            let Some(digest) = version.digest() else { return Ok(()) };
+            let put = |source: Source<'_>| {
+                self.blobs.put(digest, source, is_synced && one_by_one).map(drop)
+            };
+            if !version.is_large() {
+                return put(Source::Bytes(&version.bytes));
+            }
+            // A large version is in the workspace, or else it came from the store.
+            match Found::of_any_size(&self.workspace, path) {
+                Ok(Found::File(file))
+                    if file.digest() == *digest
+                        && file.metadata.len() <= self.bounds.bytes as u64 =>
+                {
+                    put(file.source())
+                }
+                _ => Ok(()),
+            }
         };
         let kept: io::Result<()> = self.map_in_parallel(files, put).into_iter().collect();
         let sync = |()| {
@@ -169,9 +203,20 @@ impl Store {
 
     /// What a path held, with its bytes.
     pub fn version(&self, content: &Option<Content>) -> Result<Version, StoreError> {
-        let bytes =
-            content.as_ref().and_then(Content::digest).map(|it| self.get(it)).transpose()?;
-        Ok(Version { content: content.clone(), bytes: bytes.unwrap_or_default().into() })
+        let bytes = match content.as_ref().and_then(Content::digest) {
+            Some(digest) if !self.is_large(digest) => self.get(digest)?,
+            _ => Vec::new(),
+        };
+        Ok(Version { content: content.clone(), bytes: bytes.into() })
+    }
+
+    fn is_large(&self, digest: &Digest) -> bool {
+        self.blobs.path(digest).metadata().is_ok_and(|it| it.len() > limits::FILE_BYTES as u64)
+    }
+
+    /// A large file that was kept, checked against its digest.
+    pub(crate) fn open_large(&self, digest: &Digest) -> Result<File, StoreError> {
+        self.blobs.open(digest).map_err(|cause| self.failed(cause))?.ok_or(StoreError::Gone)
     }
 
     /// The bytes that were kept, checked against their digest.
@@ -194,6 +239,13 @@ impl Store {
             .and_then(|()| open_private_file(&self.marker(&snapshot.id())))
             .map_err(|cause| self.failed(cause))?;
         Ok(latest.insert(snapshot).clone())
+    }
+
+    /// What a checkpoint would not hold at or below these paths, apart from folders that tools rebuild.
+    pub fn would_leave_out(&self, paths: &[&Path]) -> Result<Vec<LeftOut>, StoreError> {
+        let (snapshot, root) = (self.snapshot()?, self.workspace.root());
+        let all = paths.iter().flat_map(|path| snapshot.left_out(root, path));
+        Ok(all.filter(|it| !is_rebuilt(self.git(), &root.join(&it.path))).collect())
     }
 
     /// A snapshot taken earlier, by any process.

@@ -4,15 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use countersign_core::change::Digest;
 use walkdir::WalkDir;
 
 use super::tree::{self, Listing, Node, Time};
-use super::{Store, StoreError};
+use super::{Exclude, Store, StoreError};
+use crate::file_facts;
 
 const LOCK_WAIT: Duration = Duration::from_secs(1);
+const OTHERS_EVERY: Duration = Duration::from_secs(24 * 60 * 60);
 
 struct Usage {
     last_used: Time,
@@ -20,14 +24,35 @@ struct Usage {
 }
 
 impl Store {
-    /// Removes what is too old, then the oldest of the rest until the store fits. Size alone never removes the newest
-    /// snapshot. While another process is adding to the store, this leaves it for the next call.
+    /// Removes what is too old, then the oldest of the rest until the store fits. A snapshot never goes for its own
+    /// size. While another process is adding to the store, this leaves it for the next call.
     pub fn collect_garbage(&self) -> Result<(), StoreError> {
-        let _alone = match self.lock(File::try_lock, LOCK_WAIT) {
+        let alone = match self.lock(File::try_lock, LOCK_WAIT) {
             Err(StoreError::Busy(_)) => return Ok(()),
             lock => lock?,
         };
-        self.collect().map_err(|cause| self.failed(cause))
+        self.growth.store(0, Ordering::Relaxed);
+        let collected = self.collect().and_then(|()| alone.set_modified(SystemTime::now()));
+        collected.map_err(|cause| self.failed(cause))
+    }
+
+    /// Whether so much has been kept since the last collection that the next should not wait.
+    pub fn has_grown(&self) -> bool {
+        self.growth.load(Ordering::Relaxed) > self.bounds.store_bytes / 8
+    }
+
+    /// Does the same for other workspaces' stores, of which nobody may ever open one again.
+    pub fn collect_garbage_in(
+        &self,
+        folders: impl Iterator<Item = PathBuf>,
+    ) -> Result<(), StoreError> {
+        let is_due = |folder: &PathBuf| {
+            let collected = file_facts::modified(&folder.join("lock"));
+            collected.is_some_and(|it| it.elapsed().is_ok_and(|age| age > OTHERS_EVERY))
+        };
+        folders.filter(is_due).try_for_each(|folder| {
+            Self::open(folder, self.workspace.clone(), Exclude::default())?.collect_garbage()
+        })
     }
 
     fn collect(&self) -> io::Result<()> {
@@ -59,13 +84,14 @@ impl Store {
             }
         }
 
-        let newest = ids.first().map_or(Time::MAX, |id| id.taken);
+        let newest = ids.first().map(|id| id.taken);
         let mut by_age: Vec<&Usage> = blobs.values().collect();
         by_age.sort_unstable_by_key(|usage| std::cmp::Reverse(usage.last_used));
         let mut total = 0;
+        // What a watch kept after the newest snapshot counts as newer, and may push that out.
         let first_too_many = by_age.into_iter().find(|usage| {
             total += usage.bytes;
-            total > self.bounds.store_bytes && usage.last_used < newest
+            total > self.bounds.store_bytes && Some(usage.last_used) != newest
         });
         let horizon = first_too_many.map_or(expired, |usage| usage.last_used.max(expired));
 

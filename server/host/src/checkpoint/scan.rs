@@ -15,6 +15,7 @@ use countersign_core::limits;
 use rayon::prelude::*;
 use rustix::fs::{self, AtFlags, Dir, FileType, Stat};
 use rustix::io::Errno;
+use walkdir::WalkDir;
 
 use super::tree::{self, Folder, Listing, Node, SavedFile, Stamp, Time};
 use super::{Snapshot, Store, StoreError};
@@ -22,10 +23,19 @@ use crate::disk::Cause;
 use crate::disk::place::{Found, PERMISSION_BITS, open_folder};
 use crate::ignores::{IGNORE_FILE, Rules};
 use crate::paths;
+use crate::rebuilt::is_rebuilt;
 
 const THREADS: usize = 4;
 /// Room for the deepest walk, with stolen work stacked on top of it.
 const STACK_BYTES: usize = 16 << 20;
+/// A larger file is taken for an asset, as is one with an ending from [`MEDIA`].
+const SOURCE_BYTES: usize = 256 << 10;
+const MEDIA: &str = "avif bin gif gz ico jpeg jpg mov mp3 mp4 npy ogg parquet pdf png ttf wav webm webp woff woff2 zip";
+
+fn is_media(name: &OsStr) -> bool {
+    let ending = Path::new(name).extension();
+    ending.is_some_and(|ending| MEDIA.split(' ').any(|it| ending.eq_ignore_ascii_case(it)))
+}
 
 pub(super) fn threads() -> io::Result<rayon::ThreadPool> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -69,12 +79,13 @@ impl Allowance {
         Self(AtomicUsize::new(limit.saturating_sub(spent)))
     }
 
-    fn grow(&self, from: usize, to: usize) -> bool {
+    /// Leaves at least `reserve`.
+    fn grow(&self, from: usize, to: usize, reserve: usize) -> bool {
         to <= from
             || self
                 .0
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
-                    left.checked_sub(to - from)
+                    left.checked_sub(to - from).filter(|left| *left >= reserve)
                 })
                 .is_ok()
     }
@@ -160,7 +171,7 @@ impl Scan<'_> {
         }
         names.sort_unstable();
         names.dedup();
-        if self.entries.grow(earlier_count, names.len()) {
+        if self.entries.grow(earlier_count, names.len(), 0) {
             Ok(names.join(&b'/'))
         } else {
             Err(Why::TooMany)
@@ -179,21 +190,21 @@ impl Scan<'_> {
             FileType::RegularFile | FileType::Symlink => false,
             _ => return Ok(Node::Absent),
         };
-        let was_folder = match old {
-            Node::Absent | Node::Unseen(Why::Unreadable) => None,
-            old => Some(matches!(old, Node::Folder(_) | Node::Unseen(_))),
-        };
-        let is_ignored = if parent.has_same_rules && was_folder == Some(is_folder) {
-            old.left_out() == Some(Why::Ignored)
-        } else {
-            parent.rules.ignores(&parent.path.join(name), is_folder)
-        };
-        match (is_folder, is_ignored) {
-            (true, true) => Ok(Node::Unseen(Why::Ignored)),
-            (true, false) => self.subfolder(parent, name, stamp, old.folder()),
-            (false, true) => Ok(Node::Unsaved(stamp, Why::Ignored)),
-            (false, false) => self.file(parent, name, &stat, stamp, old),
+        let is_ignored = || parent.rules.ignores(&parent.path.join(name), is_folder);
+        match old {
+            Node::Unseen(Why::Ignored) if is_folder && parent.has_same_rules => Ok(old.clone()),
+            _ if is_folder && is_ignored() && !self.is_small(&parent.path.join(name)) => {
+                Ok(Node::Unseen(Why::Ignored))
+            }
+            _ if is_folder => self.subfolder(parent, name, stamp, old.folder()),
+            _ => self.file(parent, name, &stat, stamp, old),
         }
+    }
+
+    /// Whether an ignored folder is worth entering.
+    fn is_small(&self, folder: &Path) -> bool {
+        !is_rebuilt(self.store.git(), folder)
+            && WalkDir::new(folder).into_iter().nth(limits::IGNORED_FOLDER_ENTRIES).is_none()
     }
 
     fn subfolder(
@@ -237,9 +248,6 @@ impl Scan<'_> {
             return Ok(old.clone());
         }
         let unsaved = |why| Ok(Node::Unsaved(stamp, why));
-        if self.excludes(&parent.path.join(name)) {
-            return unsaved(Why::Secret);
-        }
         if is_unchanged
             && old
                 .file()
@@ -247,15 +255,27 @@ impl Scan<'_> {
         {
             return Ok(old.clone());
         }
+        let is_ignored =
+            old.file().is_none() && parent.rules.ignores(&parent.path.join(name), false);
+        if is_ignored && stat.st_size > limits::IGNORED_FILE_BYTES as _ {
+            return unsaved(Why::Ignored);
+        }
         let Some(size) =
             usize::try_from(stat.st_size).ok().filter(|size| *size <= limits::FILE_BYTES)
         else {
             return unsaved(Why::TooLarge);
         };
-        if self.started.elapsed() >= self.store.bounds.copy_time {
+        // Assets leave half of the time and a quarter of the room to source.
+        let is_asset =
+            old.file().is_none() && (is_ignored || size > SOURCE_BYTES || is_media(name));
+        let (time, reserve) = match is_asset {
+            true => (self.store.bounds.copy_time / 2, self.store.bounds.bytes / 4),
+            false => (self.store.bounds.copy_time, 0),
+        };
+        if self.started.elapsed() >= time {
             return unsaved(Why::OutOfTime);
         }
-        if !self.bytes.grow(old.file().map_or(0, |file| file.size as usize), size) {
+        if !self.bytes.grow(old.file().map_or(0, |file| file.size as usize), size, reserve) {
             return unsaved(Why::NoRoom);
         }
         match Found::in_folder(&parent.descriptor, name) {

@@ -1,10 +1,10 @@
 //! The workspace at one moment, and what changed between two moments.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
+use countersign_core::change::{Changes, Content, Digest, FileChange, LeftOut, Why};
 use serde::{Deserialize, Serialize};
 
 use super::tree::{Folder, Node, SavedFile, Time};
@@ -55,33 +55,38 @@ impl Snapshot {
         Ok(content)
     }
 
-    /// Everything that this snapshot does not hold, apart from what is ignored.
-    pub fn left_out(&self) -> Vec<LeftOut> {
-        fn gather(path: &Path, folder: &Folder, found: &mut Vec<LeftOut>) {
+    /// Everything at or below `relative` that this snapshot does not hold. `root` is the workspace's.
+    pub fn left_out(&self, root: &Path, relative: &Path) -> Vec<LeftOut> {
+        let (mut found, mut folders) = (Vec::new(), vec![(PathBuf::new(), &self.root)]);
+        while let Some((path, folder)) = folders.pop() {
+            let git = path.join(".git");
+            if (git.starts_with(relative) || relative.starts_with(&git)) && root.join(&git).is_dir()
+            {
+                found.push(LeftOut { path: git, why: Why::InGit });
+            }
             for (name, node) in folder.listing.entries() {
-                if let Some(why) = node.left_out().filter(|why| *why != Why::Ignored) {
-                    found.push(LeftOut { path: path.join(name), why });
-                } else if let Some(folder) = node.folder() {
-                    gather(&path.join(name), folder, found);
+                let path = path.join(name);
+                if path.starts_with(relative) || relative.starts_with(&path) {
+                    found.extend(node.left_out().map(|why| LeftOut { path: path.clone(), why }));
+                    folders.extend(node.folder().map(|it| (path, it)));
                 }
             }
         }
-        let mut found = Vec::new();
-        gather(Path::new(""), &self.root, &mut found);
+        found.sort_by(|a, b| a.path.cmp(&b.path));
         found
     }
 
     /// The changes that can be undone, and the paths that changed, or may have, and cannot be. Both are sorted.
     ///
     /// A file moved in from where no checkpoint reaches is not `certain`: removing it would lose the user's only copy.
-    pub fn changes_since(&self, earlier: &Snapshot) -> (Vec<FileChange>, Vec<LeftOut>) {
+    pub fn changes_since(&self, earlier: &Snapshot) -> Changes {
         let mut comparison = Comparison::default();
         comparison.folders(Path::new(""), Some(&earlier.root), Some(&self.root));
         let changes = comparison.changes.into_iter().map(|(change, born)| {
             let is_new = born == 0 || born + CLOCK_LAG >= earlier.taken;
             FileChange { certain: is_new || comparison.replaced_births.contains(&born), ..change }
         });
-        (changes.collect(), comparison.left_out)
+        Changes { files: changes.collect(), left_out: comparison.left_out, ..Changes::default() }
     }
 }
 

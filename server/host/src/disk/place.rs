@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
-use std::io::Read;
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
@@ -39,7 +39,33 @@ pub(crate) struct OpenFile {
     pub(super) handle: File,
     /// Taken before the bytes were read.
     pub metadata: Metadata,
+    /// Empty for a large file.
     pub bytes: Vec<u8>,
+    /// Only a large file's is worked out at once.
+    large: Option<Digest>,
+}
+
+/// Where a file's bytes come from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Bytes(&'a [u8]),
+    /// For a large one.
+    File(&'a File),
+}
+
+impl Source<'_> {
+    pub fn write_to(self, mut target: &File) -> io::Result<()> {
+        match self {
+            Self::Bytes(bytes) => target.write_all(bytes),
+            Self::File(mut file) => {
+                file.rewind().and_then(|()| io::copy(&mut file, &mut target).map(drop))
+            }
+        }
+    }
+}
+
+pub(crate) fn digest_of(file: &File) -> io::Result<Digest> {
+    Ok(Digest::from_bytes(blake3::Hasher::new().update_reader(file)?.finalize().into()))
 }
 
 pub(crate) fn open_folder(parent: impl AsFd, name: &OsStr) -> Result<OwnedFd, Errno> {
@@ -90,7 +116,7 @@ impl Place {
     }
 
     pub fn read(&self) -> Result<Found, Cause> {
-        Found::in_folder(&self.folder, &self.name)
+        Found::within(&self.folder, &self.name, true)
     }
 }
 
@@ -104,17 +130,29 @@ pub(super) fn sync_folder(folder: &OwnedFd, is_wanted: bool) -> Result<(), Errno
 
 impl Found {
     pub fn at(workspace: &Workspace, relative: &Path) -> Result<Self, Cause> {
+        let place = Place::find(workspace, relative)?;
+        place.map_or(Ok(Self::Nothing), |it| Self::in_folder(&it.folder, &it.name))
+    }
+
+    /// A file past the size limit is found too, without its bytes.
+    pub fn of_any_size(workspace: &Workspace, relative: &Path) -> Result<Self, Cause> {
         Place::find(workspace, relative)?.map_or(Ok(Self::Nothing), |place| place.read())
     }
 
     pub fn in_folder(folder: &OwnedFd, name: &OsStr) -> Result<Self, Cause> {
+        Self::within(folder, name, false)
+    }
+
+    fn within(folder: &OwnedFd, name: &OsStr, may_be_large: bool) -> Result<Self, Cause> {
         // Merely opening a device can have effects, so look first.
         let kind = match fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Err(Errno::NOENT) => return Ok(Self::Nothing),
             stat => FileType::from_raw_mode(stat?.st_mode),
         };
         match kind {
-            FileType::RegularFile => Ok(Self::File(Box::new(OpenFile::read(folder, name)?))),
+            FileType::RegularFile => {
+                Ok(Self::File(Box::new(OpenFile::read(folder, name, may_be_large)?)))
+            }
             FileType::Symlink => Ok(Self::Symlink(
                 OsString::from_vec(fs::readlinkat(folder, name, Vec::new())?.into_bytes()).into(),
             )),
@@ -133,7 +171,7 @@ impl Found {
         match self {
             Self::Nothing => None,
             Self::File(file) => Some(Content::File {
-                digest: Digest::of(&file.bytes),
+                digest: file.digest(),
                 mode: file.metadata.mode() & PERMISSION_BITS,
             }),
             Self::Symlink(target) => Some(Content::Symlink { target: target.clone() }),
@@ -142,7 +180,15 @@ impl Found {
 }
 
 impl OpenFile {
-    fn read(folder: &OwnedFd, name: &OsStr) -> Result<Self, Cause> {
+    pub fn digest(&self) -> Digest {
+        self.large.unwrap_or_else(|| Digest::of(&self.bytes))
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        if self.large.is_some() { Source::File(&self.handle) } else { Source::Bytes(&self.bytes) }
+    }
+
+    fn read(folder: &OwnedFd, name: &OsStr, may_be_large: bool) -> Result<Self, Cause> {
         const LIMIT: u64 = limits::FILE_BYTES as u64;
         let handle =
             File::from(fs::openat(folder, name, OFlags::RDONLY | CAREFULLY, Mode::empty())?);
@@ -151,12 +197,13 @@ impl OpenFile {
             return Err(Cause::Special);
         }
         if metadata.len() > LIMIT {
-            return Err(Cause::TooLarge);
+            let large = may_be_large.then(|| digest_of(&handle)).ok_or(Cause::TooLarge)??;
+            return Ok(Self { handle, metadata, bytes: Vec::new(), large: Some(large) });
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         if (&handle).take(LIMIT + 1).read_to_end(&mut bytes)? > limits::FILE_BYTES {
             return Err(Cause::TooLarge);
         }
-        Ok(Self { handle, metadata, bytes })
+        Ok(Self { handle, metadata, bytes, large: None })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Permissions};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
@@ -11,7 +11,7 @@ use countersign_core::change::Digest;
 use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::place::{CAREFULLY, Found, OpenFile, PERMISSION_BITS, Place, sync_folder};
+use super::place::{CAREFULLY, Found, OpenFile, PERMISSION_BITS, Place, Source, sync_folder};
 use super::{Cause, Manner};
 
 impl Place {
@@ -19,7 +19,7 @@ impl Place {
     pub fn write(
         &self,
         old: &Found,
-        bytes: &[u8],
+        bytes: Source<'_>,
         mode: Option<u32>,
         manner: Manner,
     ) -> Result<(), Cause> {
@@ -27,7 +27,11 @@ impl Place {
             return self.swap_in(old, bytes, mode, manner.staging);
         };
         let mode = mode.unwrap_or(file.metadata.mode() & PERMISSION_BITS);
-        if file.bytes == bytes {
+        // A large file is never written in place, as a failure could not be taken back.
+        let (Source::Bytes(old_bytes), Source::Bytes(new_bytes)) = (file.source(), bytes) else {
+            return self.swap_in(old, bytes, Some(mode), manner.staging);
+        };
+        if old_bytes == new_bytes {
             return Ok(file.handle.set_permissions(Permissions::from_mode(mode))?);
         }
         if file.metadata.nlink() == 1 {
@@ -41,7 +45,7 @@ impl Place {
                 result => return result,
             }
         }
-        self.overwrite(old, file, bytes, mode)
+        self.overwrite(old, file, new_bytes, mode)
     }
 
     pub fn remove(&self, old: &Found) -> Result<(), Cause> {
@@ -54,6 +58,16 @@ impl Place {
         self.through_spare_name(old, |spare| Ok(fs::symlinkat(target, &self.folder, spare)?))
     }
 
+    /// Makes a folder here if there is nothing, and gives it `mode`.
+    pub fn set_folder(&self, mode: u32) -> Result<(), Cause> {
+        match fs::statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => fs::mkdirat(&self.folder, &self.name, Mode::RWXU)?,
+            Ok(found) if fs::FileType::from_raw_mode(found.st_mode).is_dir() => {}
+            found => return Err(found.map_or_else(Cause::from, |_| Cause::Changed)),
+        }
+        Ok(fs::chmodat(&self.folder, &self.name, Mode::from_raw_mode(mode as _), AtFlags::empty())?)
+    }
+
     /// Fails unless this is an empty folder.
     pub fn remove_folder(&self) -> Result<(), Cause> {
         Ok(fs::unlinkat(&self.folder, &self.name, AtFlags::REMOVEDIR)?)
@@ -64,7 +78,7 @@ impl Place {
     fn swap_in(
         &self,
         old: &Found,
-        bytes: &[u8],
+        bytes: Source<'_>,
         mode: Option<u32>,
         staging: Option<&Path>,
     ) -> Result<(), Cause> {
@@ -90,7 +104,7 @@ impl Place {
     fn swap_in_unnamed(
         &self,
         old: &Found,
-        bytes: &[u8],
+        bytes: Source<'_>,
         mode: Option<u32>,
         created_mode: Mode,
         staging: Option<&Path>,
@@ -180,7 +194,9 @@ impl Place {
     fn check_still(&self, old: &Found) -> Result<(), Cause> {
         let is_same = match (old, &self.read()?) {
             (Found::Nothing, Found::Nothing) => true,
-            (Found::File(old), Found::File(now)) => old.bytes == now.bytes,
+            (Found::File(old), Found::File(now)) => {
+                old.bytes == now.bytes && (!old.bytes.is_empty() || old.digest() == now.digest())
+            }
             (Found::Symlink(old), Found::Symlink(now)) => old == now,
             _ => false,
         };
@@ -189,12 +205,12 @@ impl Place {
 
     fn fill(
         &self,
-        mut file: &File,
+        file: &File,
         old: &Found,
-        bytes: &[u8],
+        bytes: Source<'_>,
         mode: Option<u32>,
     ) -> Result<(), Cause> {
-        file.write_all(bytes)?;
+        bytes.write_to(file)?;
         if let Found::File(old) = old {
             let (created, owner) = (file.metadata()?, (old.metadata.uid(), old.metadata.gid()));
             if (created.uid(), created.gid()) != owner {

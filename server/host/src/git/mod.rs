@@ -1,11 +1,13 @@
-//! Asks the user's own git what a repository ignores, tracks and has committed. Every call blocks.
+//! Asks the user's own git what a repository ignores, tracks and has committed, and has it undo a turn. Every call blocks.
 //!
-//! The repository may be hostile. So only commands that leave it as it is are used, with the two ways in which they could start a
-//! program switched off: the file system monitor, and fetching a missing object.
+//! The repository may be hostile. So only plain commands are used, with the ways in which they could start a program
+//! switched off: the file system monitor, fetching a missing object and, for those that write, hooks and filters.
 
 mod history;
 mod object;
 mod pack;
+mod rewrite;
+mod state;
 mod tracked;
 
 use std::collections::HashMap;
@@ -19,6 +21,8 @@ use countersign_core::limits::{GIT_OUTPUT_BYTES, READ_ONLY_RUN_TIME};
 pub(crate) use self::history::Versions;
 pub(crate) use self::object::Object;
 pub(crate) use self::pack::Pack;
+pub use self::rewrite::UNDONE;
+pub use self::state::State;
 pub(crate) use self::tracked::Tracked;
 use crate::file_facts::{self, Stamp};
 use crate::process::{self, Spec};
@@ -36,6 +40,8 @@ struct Shared {
     repositories: Answers<Option<Arc<Repository>>>,
     /// By index file.
     indexes: Answers<Arc<Tracked>>,
+    /// By the top folder of a checkout.
+    states: Answers<Arc<State>>,
 }
 
 #[derive(Debug)]
@@ -49,6 +55,14 @@ pub(crate) struct Repository {
     uses_sha256: bool,
 }
 
+impl Repository {
+    /// Git's own folder for this checkout, and the one that all its checkouts share.
+    pub fn folders(&self) -> Option<[PathBuf; 2]> {
+        let folder_of = |file: &Path| file.parent()?.canonicalize().ok();
+        Some([folder_of(&self.index)?, folder_of(&self.objects)?])
+    }
+}
+
 impl Git {
     /// `env` is the user's environment, from which only the whereabouts of their git config are taken.
     pub fn new(finder: Finder, env: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
@@ -60,8 +74,8 @@ impl Git {
         let mut env: Vec<_> = env.into_iter().filter(|(name, _)| is_wanted(name)).collect();
         env.push(("GIT_ALLOW_PROTOCOL".into(), "".into()));
         env.push(("GIT_NO_LAZY_FETCH".into(), "1".into()));
-        let (repositories, indexes) = Default::default();
-        Self(Some(Arc::new(Shared { finder, env, repositories, indexes })))
+        let (repositories, indexes, states) = Default::default();
+        Self(Some(Arc::new(Shared { finder, env, repositories, indexes, states })))
     }
 
     /// The repository whose checkout starts at `top`, if one does.
@@ -88,6 +102,14 @@ impl Git {
             Some((Arc::new(Tracked::new(run(spec, &[])?.unwrap_or_default())), sources))
         };
         shared.indexes.get(index, list).unwrap_or_default()
+    }
+
+    /// Whether `path` is tracked, or is a folder with something tracked in it.
+    pub(crate) fn tracks(&self, path: &Path) -> bool {
+        path.parent().and_then(|folder| self.repository_around(folder)).is_some_and(|repository| {
+            let tracked = self.tracked(&repository, &repository.index);
+            path.strip_prefix(&repository.top).is_ok_and(|it| tracked.holds(it))
+        })
     }
 
     /// What a command prints, if it succeeds.

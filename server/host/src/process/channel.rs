@@ -13,8 +13,8 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// Standard input, output and error, and one more.
-const MOST_DESCRIPTORS: usize = 4;
+/// Standard input, output and error, and two more.
+const MOST_DESCRIPTORS: usize = 5;
 
 /// Blocking. The descriptors travel with the first byte.
 pub(crate) fn send(

@@ -26,8 +26,8 @@ pub(crate) fn run() -> io::Result<i32> {
     if job.brings_stdio {
         adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
     }
-    let extra_fd = fds.pop();
-    block_on(keep(control, job, extra_fd))?.map(|()| 0)
+    let tap = if job.is_watched { fds.pop() } else { None };
+    block_on(keep(control, job, [fds.pop(), tap]))?.map(|()| 0)
 }
 
 /// Takes the socket to Countersign, and shields this process from the programs that share its sandbox.
@@ -70,15 +70,14 @@ pub(crate) async fn released(control: &UnixStream) -> io::Result<()> {
     tokio::net::UnixStream::from_std(control.try_clone()?)?.read(&mut [0]).await.map(drop)
 }
 
-async fn keep(control: UnixStream, job: Job, extra_fd: Option<OwnedFd>) -> io::Result<()> {
+async fn keep(control: UnixStream, job: Job, fds: [Option<OwnedFd>; 2]) -> io::Result<()> {
     let mut child_changed = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
 
     let may_linger = job.may_linger;
-    let mut tree =
-        Tree { program: start(job, extra_fd)?, control: &control, may_linger, exited: false };
+    let mut tree = Tree { program: start(job, fds)?, control: &control, may_linger, exited: false };
     release_stdio();
     let mut released = std::pin::pin!(released(&control));
     while tree.reap() && (may_linger || !tree.exited) {
@@ -95,7 +94,7 @@ async fn keep(control: UnixStream, job: Job, extra_fd: Option<OwnedFd>) -> io::R
     Ok(())
 }
 
-fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
+fn start(job: Job, [extra_fd, tap]: [Option<OwnedFd>; 2]) -> io::Result<Pid> {
     let [program, args @ ..] = &job.argv[..] else {
         return Err(io::Error::other("there is no program to run"));
     };
@@ -108,7 +107,7 @@ fn start(job: Job, extra_fd: Option<OwnedFd>) -> io::Result<Pid> {
     let mut command = Command::new(program);
     // In a group of its own, the program's `kill 0` spares the keeper.
     command.args(args).env_clear().envs(job.env).process_group(0);
-    let (mut restrict, serve) = job.restrictions.prepare()?;
+    let (mut restrict, serve) = job.restrictions.prepare(tap)?;
     let prepare = move || {
         #[cfg(target_os = "linux")]
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -182,8 +181,10 @@ impl Tree<'_> {
                 known.clear();
             }
             // Where orphans are not adopted, those seen earlier and the program's group are all that can be found.
-            let found: Vec<_> =
-                tree::descendants().into_iter().filter(|pid| !known.contains(pid)).collect();
+            let found: Vec<_> = tree::descendants(rustix::process::getpid())
+                .into_iter()
+                .filter(|pid| !known.contains(pid))
+                .collect();
             known.extend(found);
             for pid in &known {
                 let _ = rustix::process::kill_process(*pid, signal);

@@ -14,6 +14,7 @@ use tokio::io::AsyncReadExt;
 use super::{Spec, channel};
 use crate::helper;
 use crate::sandbox::Restrictions;
+use crate::watch::Tap;
 
 /// Where a helper finds its socket to Countersign.
 pub(crate) const CONTROL_FD: RawFd = 3;
@@ -32,6 +33,8 @@ pub struct Wrapping {
     /// A command line that the program's own is appended to.
     pub(crate) around_program: Vec<OsString>,
     pub(crate) restrictions: Restrictions,
+    /// Has the program's writes watched.
+    pub tap: Option<Tap>,
 }
 
 /// What a keeper runs. It travels over the socket, so the sandbox program and the keeper have an empty environment:
@@ -45,6 +48,8 @@ pub(crate) struct Job {
     pub restrictions: Restrictions,
     /// The standard streams come with it, ahead of [`Launch::extra_fd`].
     pub brings_stdio: bool,
+    /// A tap comes with it, last.
+    pub is_watched: bool,
 }
 
 /// What a keeper says when its program has exited.
@@ -111,7 +116,8 @@ impl Launch {
 
     /// Runs in the sandbox of `idle`, in place of its own.
     pub fn start_in(self, idle: IdleKeeper, stdio: &[OwnedFd; 3]) -> io::Result<Running> {
-        Self { wrapping: idle.wrapping, ..self }.hand_over(&idle.control, Some(stdio));
+        let wrapping = Wrapping { tap: self.wrapping.tap, ..idle.wrapping };
+        Self { wrapping, ..self }.hand_over(&idle.control, Some(stdio));
         Running::new(idle.keeper, idle.control)
     }
 
@@ -123,8 +129,10 @@ impl Launch {
             may_linger: self.may_linger,
             restrictions: self.wrapping.restrictions,
             brings_stdio: stdio.is_some(),
+            is_watched: self.wrapping.tap.is_some(),
         };
-        let fds = stdio.into_iter().flatten().chain(&self.extra_fd).map(AsFd::as_fd);
+        let tap = self.wrapping.tap.as_ref().map(|tap| &*tap.0);
+        let fds = stdio.into_iter().flatten().chain(&self.extra_fd).chain(tap).map(AsFd::as_fd);
         // A sandbox that fails to start says why on standard error, which helps more than a broken pipe.
         if let Err(error) = channel::send(control, &job, &fds.collect::<Vec<_>>()) {
             tracing::debug!(%error, "the keeper did not take its job");

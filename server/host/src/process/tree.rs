@@ -8,15 +8,15 @@ pub(crate) use system::parent;
 /// Whether a keeper becomes the parent of its program's orphans.
 pub(crate) const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 
-/// Every process below this one, parents first.
-pub(crate) fn descendants() -> Vec<Pid> {
+/// Every process below `ancestor`, parents first.
+pub(crate) fn descendants(ancestor: Pid) -> Vec<Pid> {
     let mut children = HashMap::<Pid, Vec<Pid>>::new();
     for pid in system::all() {
         if let Some(parent) = parent(pid) {
             children.entry(parent).or_default().push(pid);
         }
     }
-    let mut found = children.remove(&getpid()).unwrap_or_default();
+    let mut found = children.remove(&ancestor).unwrap_or_default();
     let mut next = 0;
     while let Some(pid) = found.get(next) {
         found.extend(children.remove(pid).unwrap_or_default());

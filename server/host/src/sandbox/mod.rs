@@ -11,10 +11,12 @@ mod masks;
 mod namespaces;
 #[cfg(target_os = "linux")]
 mod redirect;
+#[cfg(target_os = "linux")]
+pub(crate) mod reports;
 mod restrictions;
 mod seatbelt;
 #[cfg(target_os = "linux")]
-mod seccomp;
+pub(crate) mod seccomp;
 mod session;
 pub(crate) mod sockets;
 mod steering;

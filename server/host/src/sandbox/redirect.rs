@@ -7,18 +7,16 @@ use std::collections::HashMap;
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use super::layout::{Access, Layout, Purpose};
+use super::reports::Reports;
 use super::{Restrictions, seccomp};
 use crate::process::channel;
-
-/// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`: the keeper runs on the processor of the caller, which waits for it anyway.
-const WAKE_ON_SAME_PROCESSOR: libc::c_ulong = 1;
 
 /// Other commands build things, and would be slowed by it. In a draft, the stand-ins are in the copy.
 pub(super) fn stand_ins(layout: &Layout) -> Vec<(OsString, OsString)> {
@@ -73,40 +71,18 @@ impl ChildEnd {
 impl KeeperEnd {
     /// Answers on a thread of its own, for as long as the keeper lives.
     pub fn start(self) {
-        let Ok(((), mut fds)) = channel::receive(&self.socket) else { return };
-        let Some(listener) = fds.pop() else { return };
-        // SAFETY: this request takes a number. A kernel before 6.6 refuses it, and is only slower.
-        unsafe {
-            libc::ioctl(
-                listener.as_raw_fd(),
-                libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
-                WAKE_ON_SAME_PROCESSOR,
-            )
-        };
-        std::thread::spawn(move || while self.answer_next(&listener).is_some() {});
-    }
-
-    /// `None` once no process is left to ask.
-    fn answer_next(&self, listener: &OwnedFd) -> Option<()> {
-        use rustix::event::{PollFd, PollFlags, poll};
-        let mut waiting = [PollFd::new(listener, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut waiting, None)).ok()?;
-        waiting[0].revents().contains(PollFlags::IN).then_some(())?;
-
-        // SAFETY: the structure is plain numbers, and the kernel wants it zeroed.
-        let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-        // A request fails if the caller has been killed meanwhile, and then needs no answer.
-        if !request(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) {
-            return Some(());
-        }
-        if self.redirect(listener, &call).is_none() {
-            respond(listener, &call, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
-        }
-        Some(())
+        let Some(reports) = Reports::receive(&self.socket) else { return };
+        std::thread::spawn(move || {
+            while let Some(call) = reports.next() {
+                if self.redirect(&reports, &call).is_none() {
+                    reports.let_go_on(call.id);
+                }
+            }
+        });
     }
 
     /// Answers the call, if it is about a file that has a stand-in.
-    fn redirect(&self, listener: &OwnedFd, call: &libc::seccomp_notif) -> Option<()> {
+    fn redirect(&self, reports: &Reports, call: &libc::seccomp_notif) -> Option<()> {
         let [first, second, third, fourth, ..] = call.data.args;
         let (folder, name, follows, result) = match libc::c_long::from(call.data.nr) {
             libc::SYS_openat => (first as i32, second, third as i32 & libc::O_NOFOLLOW == 0, None),
@@ -128,31 +104,13 @@ impl KeeperEnd {
         let file = File::open(self.stand_ins.get(&identity(found.ok()?))?).ok()?;
 
         let Some(result) = result else {
-            let mut answer = libc::seccomp_notif_addfd {
-                id: call.id,
-                flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
-                srcfd: file.as_raw_fd() as u32,
-                newfd: 0,
-                newfd_flags: third as u32 & libc::O_CLOEXEC as u32,
-            };
-            return request(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut answer).then_some(());
+            return reports.hand_over(call.id, &file, third as u32).then_some(());
         };
         let mut stat = [0_u64; size_of::<libc::stat>() / size_of::<u64>()];
         // SAFETY: the buffer has the size and alignment of the structure that the call fills in.
         (unsafe { libc::fstat(file.as_raw_fd(), stat.as_mut_ptr().cast()) } == 0).then_some(())?;
         memory.write_all_at(stat.map(u64::to_ne_bytes).as_flattened(), result).ok()?;
-        respond(listener, call, 0);
+        reports.answer(call.id, 0);
         Some(())
     }
-}
-
-fn respond(listener: &OwnedFd, call: &libc::seccomp_notif, flags: u32) {
-    let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
-    request(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
-}
-
-/// Says whether it worked. `T` must be the structure that `code` takes.
-fn request<T>(listener: &OwnedFd, code: libc::Ioctl, argument: &mut T) -> bool {
-    // SAFETY: the kernel touches only `argument`, whose size is part of `code`.
-    unsafe { libc::ioctl(listener.as_raw_fd(), code, std::ptr::from_mut(argument)) >= 0 }
 }

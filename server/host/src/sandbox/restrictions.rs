@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::OwnedFd;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,13 +29,16 @@ pub(super) struct LandlockRules {
 }
 
 impl Restrictions {
-    pub(super) const CAN_FILTER_CALLS: bool =
+    pub(crate) const CAN_FILTER_CALLS: bool =
         cfg!(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")));
 
     /// Does in the keeper whatever can fail with a message. Returns the step for the child, and the one for the keeper
     /// once the child has started.
     #[cfg(target_os = "linux")]
-    pub(crate) fn prepare(self) -> io::Result<(impl ChildStep, impl FnOnce())> {
+    pub(crate) fn prepare(
+        self,
+        mut tap: Option<OwnedFd>,
+    ) -> io::Result<(impl ChildStep, impl FnOnce())> {
         use super::{landlock, redirect, seccomp};
 
         let refuse_signals = self.landlock.as_ref().is_some_and(landlock::leaves_signals_open);
@@ -48,6 +52,7 @@ impl Restrictions {
         let (child_end, keeper_end) = redirect::prepare(self.stand_ins)?.unzip();
         let in_child = move || {
             child_end.as_ref().map_or(Ok(()), redirect::ChildEnd::install)?;
+            tap.take().map_or(Ok(()), crate::watch::install)?;
             ruleset.take().map_or(Ok(()), landlock::enforce)?;
             filter.as_deref().map_or(Ok(()), seccomp::install)
         };
@@ -55,7 +60,10 @@ impl Restrictions {
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub(crate) fn prepare(self) -> io::Result<(impl ChildStep, impl FnOnce())> {
+    pub(crate) fn prepare(
+        self,
+        _tap: Option<OwnedFd>,
+    ) -> io::Result<(impl ChildStep, impl FnOnce())> {
         Ok((|| Ok(()), || {}))
     }
 }

@@ -9,8 +9,9 @@ use libc::{
 };
 
 /// `AUDIT_ARCH_*`. A program of another architecture has other call numbers, and is ended.
-const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
-const FCHMODAT2: c_long = 452;
+pub(crate) const ARCHITECTURE: u32 =
+    if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
+pub(crate) const FCHMODAT2: c_long = 452;
 /// `setxattrat`. This and all later calls are reported as missing, which also covers the x32 numbers.
 const FIRST_UNREVIEWED: u32 = 463;
 
@@ -113,6 +114,39 @@ pub(super) fn reads_filter(with_sizes: bool) -> Vec<sock_filter> {
     filter
 }
 
+/// Reports each of `opens` whose flags, at the given argument, have a bit of `writing`, and each of `others`.
+pub(crate) fn writes_filter(
+    opens: &[(c_long, usize)],
+    writing: i32,
+    others: &[c_long],
+) -> Vec<sock_filter> {
+    /// `exit_group` for 32-bit x86 and Arm. Such a program's calls are not understood, so its end alone is reported.
+    const FOREIGN_EXIT: u32 = if cfg!(target_arch = "x86_64") { 252 } else { 248 };
+    let (report, allow) = (answer(libc::SECCOMP_RET_USER_NOTIF), answer(libc::SECCOMP_RET_ALLOW));
+    let unless = |call: u32, skipped| step(BPF_JMP | BPF_JEQ | BPF_K, call, 0, skipped);
+    let number = load(std::mem::offset_of!(libc::seccomp_data, nr));
+    let mut filter = vec![
+        load(std::mem::offset_of!(libc::seccomp_data, arch)),
+        step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 4, 0),
+        number,
+        unless(FOREIGN_EXIT, 1),
+        report,
+        allow,
+        number,
+        // What is done through a ring goes round the filter. Programs fall back on ordinary calls.
+        unless(libc::SYS_io_uring_setup as u32, 1),
+        answer(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+    ];
+    for (call, place) in opens {
+        let flags = std::mem::offset_of!(libc::seccomp_data, args) + place * size_of::<u64>();
+        let writes = step(BPF_JMP | BPF_JSET | BPF_K, writing as u32, 0, 1);
+        filter.extend([unless(*call as u32, 4), load(flags), writes, report, allow]);
+    }
+    filter.extend(others.iter().flat_map(|call| [unless(*call as u32, 1), report]));
+    filter.push(allow);
+    filter
+}
+
 /// The start of a filter. It leaves the call's number loaded.
 fn refusing<'a>(calls: impl IntoIterator<Item = &'a c_long>) -> Vec<sock_filter> {
     let fail_if = |test, call, errno: i32| {
@@ -146,7 +180,7 @@ pub(super) fn install(filter: &[sock_filter]) -> io::Result<()> {
 }
 
 /// Returns the descriptor that the filter's reports come from.
-pub(super) fn install_reporting(filter: &[sock_filter]) -> io::Result<OwnedFd> {
+pub(crate) fn install_reporting(filter: &[sock_filter]) -> io::Result<OwnedFd> {
     let flags =
         libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     // SAFETY: with these flags the call returns a new descriptor, which nothing else owns.

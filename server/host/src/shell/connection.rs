@@ -142,8 +142,8 @@ async fn run_granted(
     drop(stdio);
     shared.standby.discard();
 
-    let (sender, released) = oneshot::channel::<()>();
-    let release = Release { _sender: sender };
+    let (sender, released) = oneshot::channel();
+    let release = Release(sender);
     let _ = shared.events.send(Event::Exited {
         grant,
         status,
@@ -152,7 +152,10 @@ async fn run_granted(
     });
     let answering = async {
         tokio::select! {
-            _ = released => wrapper.respond(&response).is_ok(),
+            remark = released => wrapper.respond(&match (response, remark) {
+                (Response::Exit(code), Ok(remark)) => Response::Remark(code, remark),
+                (response, _) => response,
+            }).is_ok(),
             () = wrapper.gone() => false,
         }
     };
@@ -222,7 +225,7 @@ fn assemble(
         argv: bash(shared, script.text.into()),
         env,
         cwd: request.cwd.into(),
-        wrapping: enclosure.wrapping,
+        wrapping: Wrapping { tap: granted.tap, ..enclosure.wrapping },
         may_linger: granted.confinement != Confinement::ReadOnly,
         extra_fd: script.cwd_record.as_ref().map(CwdRecord::descriptor).transpose()?,
     };

@@ -7,6 +7,7 @@ use countersign_core::limits::COMMAND_BYTES;
 
 use crate::sandbox::{self, WorkspaceSandbox};
 use crate::secrets::Mask;
+use crate::watch::Tap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confinement {
@@ -54,6 +55,7 @@ pub(super) struct Granted {
     pub command: String,
     pub confinement: Confinement,
     pub secret_files: Vec<Mask>,
+    pub tap: Option<Tap>,
 }
 
 impl Granted {
@@ -111,10 +113,18 @@ impl Grants {
             command: command.into(),
             confinement,
             secret_files,
+            tap: None,
         };
         let grant = Grant { id: granted.id, placeholder: granted.placeholder() };
         table.unused.push(granted);
         Ok(grant)
+    }
+
+    /// Has the writes of an unused grant's command watched.
+    pub fn watch(&self, id: GrantId, tap: Tap) {
+        if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
+            granted.tap = Some(tap);
+        }
     }
 
     /// Says whether the grant was still unused, in which case its command has not run and never will.

@@ -67,8 +67,13 @@ pub enum Event {
 }
 
 #[derive(Debug)]
-pub struct Release {
-    _sender: oneshot::Sender<()>,
+pub struct Release(oneshot::Sender<String>);
+
+impl Release {
+    /// Adds a line of Countersign's own to the command's errors.
+    pub fn with_remark(self, remark: String) {
+        let _ = self.0.send(remark);
+    }
 }
 
 /// Says what to do with a script that has no grant. Dropping the reply refuses the script.

@@ -1,6 +1,7 @@
 //! The shell wrapper: what the agent runs in place of a command. It hands the request to Countersign and waits.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::{env, io};
@@ -23,6 +24,7 @@ pub(super) struct Request {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Response {
     Exit(i32),
+    Remark(i32, String),
     Refused(String),
 }
 
@@ -40,6 +42,10 @@ pub(crate) fn run(script: OsString) -> io::Result<i32> {
     channel::send(&broker, &request, &[stdin(), stdout(), stderr()]).map_err(not_run)?;
     match channel::receive(&broker) {
         Ok((Response::Exit(code), _)) => Ok(code),
+        Ok((Response::Remark(code, remark), _)) => {
+            let _ = writeln!(io::stderr(), "countersign: {remark}");
+            Ok(code)
+        }
         Ok((Response::Refused(reason), _)) => Err(io::Error::other(reason)),
         Err(_) => {
             // The agent is being ended too. An answer before then would send it back to the model.

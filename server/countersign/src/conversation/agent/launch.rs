@@ -7,9 +7,10 @@ use std::time::SystemTime;
 use countersign_agents::{Adapter, Credentials, Environment, Footprint, Running, Setting};
 use countersign_core::action::Mode;
 use countersign_core::limits;
-use countersign_host::process::{self, Kept, Spec};
+use countersign_host::process::{self, Kept, Spec, Wrapping};
 use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
+use countersign_host::watch::{self, Watch, Watcher};
 use countersign_host::{file_facts, folders};
 use countersign_policy::blocked;
 use countersign_policy::gate::Sandboxing;
@@ -22,6 +23,7 @@ use crate::config::{Policy, Switch};
 use crate::conversation::context::Context;
 use crate::conversation::workplace::Workplace;
 use crate::failure::{Failure, Result, fail};
+use crate::mailbox::Mailbox;
 use crate::project::Project;
 use crate::script::Shell;
 
@@ -43,6 +45,7 @@ pub struct Launcher {
     pub recipe: Recipe,
     mode: Mode,
     session: Option<String>,
+    watch_logs: PathBuf,
     offers_diagnostics: bool,
     may_delegate: bool,
 }
@@ -55,6 +58,8 @@ pub struct Process {
     pub shell: Arc<Shell>,
     pub sandbox: Option<WorkspaceSandbox>,
     pub sandboxing: Arc<Sandboxing>,
+    /// Where writes to the real workspace are watched: what starts a command's watch, and the agent's own.
+    pub watched: Option<(Watcher, Watch)>,
 }
 
 pub(super) struct Started {
@@ -89,13 +94,14 @@ impl Launcher {
             profile,
             recipe,
             mode: state.mode,
+            watch_logs: cx.project.folder.watched(&cx.id),
             session: state.agent_session.clone(),
             offers_diagnostics: cx.editor.shares_diagnostics() && is_real,
             may_delegate: cx.delegators.len() < limits::DELEGATION_DEPTH && is_real,
         })
     }
 
-    pub(super) fn start(self) -> Result<Started> {
+    pub(super) fn start(self, writes: Mailbox<watch::Event>) -> Result<Started> {
         let Self { project, profile: agent, recipe, .. } = &self;
         let (setup, policy, draft) = (&project.setup, &recipe.policy, recipe.workplace.draft());
         if (recipe.mode == Mode::Draft) != draft.is_some() {
@@ -202,6 +208,10 @@ impl Launcher {
         if let Some(sandbox) = &sandbox {
             confine(&mut spec, agent, footprint, unseen, sandbox, &broker)?;
         }
+        let watched = match &mut spec.confinement {
+            Some(wrapping) if draft.is_none() => self.watch(wrapping, writes)?,
+            _ => None,
+        };
         let child = process::spawn(spec)
             .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
         tracing::info!(%program, "started the agent");
@@ -215,8 +225,22 @@ impl Launcher {
             shell: Arc::new(shell),
             sandbox,
             sandboxing: Arc::new(sandboxing),
+            watched,
         };
         Ok(Started { process, child, adapter: launch.adapter, from_broker })
+    }
+
+    fn watch(
+        &self,
+        agent: &mut Wrapping,
+        writes: Mailbox<watch::Event>,
+    ) -> Result<Option<(Watcher, Watch)>> {
+        let Some(watcher) = Watcher::new(self.project.store()?, self.watch_logs.clone()) else {
+            return Ok(None);
+        };
+        let (watch, tap) = watcher.start(watch::Source::Agent, move |event| writes.send(event))?;
+        agent.tap = Some(tap);
+        Ok(Some((watcher, watch)))
     }
 
     pub fn credentials(&self) -> Credentials {

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
 use countersign_core::event::{self, ItemId};
 use countersign_core::{limits, visible};
-use countersign_host::shell;
+use countersign_host::{shell, watch};
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Level;
 pub use launch::{Launcher, Process};
@@ -53,12 +53,15 @@ enum Event {
     StartTimeUp,
     Process(FromProcess),
     Diagnostics(RequestId, String),
+    Wrote(watch::Event),
 }
 
 /// What the conversation must act on at once.
 pub enum News {
     Started(Result<()>),
     Command(shell::Event),
+    /// From the watch on the agent's own process, or on one that it replaced.
+    Wrote(watch::Event),
 }
 
 impl Agent {
@@ -91,7 +94,8 @@ impl Agent {
     pub fn start(&mut self, launcher: Launcher) {
         self.end();
         self.is_starting = true;
-        self.events().offload(move || Event::Started(launcher.start().map(Box::new)));
+        let writes = self.events().of(Event::Wrote);
+        self.events().offload(move || Event::Started(launcher.start(writes).map(Box::new)));
     }
 
     pub fn end(&mut self) {
@@ -106,6 +110,7 @@ impl Agent {
         Message(generation, event): Message,
     ) -> Option<News> {
         match event {
+            Event::Wrote(event) => return Some(News::Wrote(event)),
             _ if generation != self.generation => {}
             Event::Started(started) => {
                 self.is_starting = false;

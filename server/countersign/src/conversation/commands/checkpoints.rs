@@ -1,15 +1,17 @@
-//! Takes one conversation's checkpoints in turn, and finds what changed from each to the next.
+//! Brings the journal up to date with the workspace, one request at a time: by flushing watches, and where writes are not
+//! watched, by comparing a checkpoint with the one before.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use countersign_core::change::{Content, FileChange, LeftOut, Why};
+use countersign_core::change::{Changes, Content, LeftOut, Why};
 use countersign_host::checkpoint::{Snapshot, SnapshotId, StoreError};
+use countersign_host::git;
 use countersign_host::paths::is_in_git;
 use countersign_host::sandbox::SteeringFiles;
-use countersign_host::writers;
+use countersign_host::watch::Watch;
 use countersign_policy::files::steers;
 
 use crate::conversation::context::Context;
@@ -21,50 +23,68 @@ use crate::setup::lock;
 /// `Then` is what waits for a checkpoint.
 pub struct Checkpoints<Then> {
     mailbox: Mailbox<Taken>,
-    last: Option<(Snapshot, SystemTime)>,
+    last: Option<Checkpoint>,
     /// As of the last checkpoint.
     steering: Arc<Mutex<SteeringFiles>>,
     /// What approved edits and undo have left in files since the last checkpoint, and when.
     expected: HashMap<PathBuf, (Option<Content>, SystemTime)>,
     /// The first is being taken. Each waiter gets a checkpoint that began after it asked.
-    queue: VecDeque<Then>,
+    queue: VecDeque<(Then, Means)>,
+    /// When a watch last reported a change.
+    last_watched: Option<SystemTime>,
 }
 
-pub struct Taken {
-    began: SystemTime,
-    result: Attempt<(Snapshot, Found)>,
+/// How changes are to be found.
+#[derive(Clone)]
+pub struct Means {
+    pub watches: Vec<Watch>,
+    pub takes_checkpoint: bool,
 }
+
+#[derive(Clone)]
+struct Checkpoint {
+    files: Snapshot,
+    git: Option<Arc<git::State>>,
+    began: SystemTime,
+}
+
+/// `None` if no checkpoint was asked for.
+pub struct Taken(Option<Attempt<(Checkpoint, Found)>>);
 
 /// The inner error is a workspace that is past the limits, which must not stop all work in it.
 type Attempt<T> = Result<Result<T, StoreError>>;
 
 /// What changed since the last checkpoint, and is not accounted for.
 pub struct Found {
-    pub files: Vec<FileChange>,
-    pub left_out: Vec<LeftOut>,
+    pub changes: Changes,
     pub since: SystemTime,
-    /// Another conversation was writing meanwhile.
-    pub was_shared: bool,
 }
 
 impl<Then> Checkpoints<Then> {
     pub fn new(mailbox: Mailbox<Taken>) -> Self {
         let (steering, expected, queue) = Default::default();
-        Self { mailbox, last: None, steering, expected, queue }
+        Self { mailbox, last: None, steering, expected, queue, last_watched: None }
     }
 
     pub fn has_one(&self) -> bool {
         self.last.is_some()
     }
 
-    /// When an edit was last written, if one has been since the last checkpoint, or else that checkpoint.
+    /// When the workspace was last known to change, or else the last checkpoint.
     pub fn last_change(&self) -> Option<SystemTime> {
         let edits = self.expected.values().map(|(_, time)| *time);
-        edits.chain(self.last.as_ref().map(|(_, time)| *time)).max()
+        edits.chain(self.last.as_ref().map(|it| it.began)).chain(self.last_watched).max()
     }
 
     pub fn expect(&mut self, path: PathBuf, content: Option<Content>) {
         self.expected.insert(path, (content, SystemTime::now()));
+    }
+
+    pub fn expect_watched(&mut self, changes: &Changes) {
+        self.last_watched = Some(SystemTime::now());
+        if self.has_one() {
+            changes.files.iter().for_each(|it| self.expect(it.path.clone(), it.after.clone()));
+        }
     }
 
     /// What happens between turns is the user's, so nothing is compared across that time.
@@ -73,45 +93,44 @@ impl<Then> Checkpoints<Then> {
         self.expected.clear();
     }
 
-    pub fn request(&mut self, cx: &Context, then: Then) {
-        self.queue.push_back(then);
+    pub fn request(&mut self, cx: &Context, then: Then, means: Means) {
+        self.queue.push_back((then, means));
         if self.queue.len() == 1 {
             self.take(cx);
         }
     }
 
-    /// Returns what waited for this checkpoint, and begins the next.
+    /// Returns what waited, and what its checkpoint found if it had one. Then it begins on the next request.
     pub fn absorb(
         &mut self,
         cx: &Context,
-        Taken { began, result }: Taken,
-    ) -> (Option<Then>, Attempt<(SnapshotId, Found)>) {
-        let mut absorb = |(snapshot, mut found): (Snapshot, Found)| {
-            found.files.retain_mut(|change| match self.expected.get(&change.path) {
+        Taken(result): Taken,
+    ) -> (Option<Then>, Option<Attempt<(SnapshotId, Found)>>) {
+        let mut absorb = |(checkpoint, mut found): (Checkpoint, Found)| {
+            found.changes.files.retain_mut(|change| match self.expected.get(&change.path) {
                 Some((content, _)) if *content == change.after => false,
-                Some((content, time)) if *time < began => {
+                Some((content, time)) if *time < checkpoint.began => {
                     change.before.clone_from(content);
                     true
                 }
                 _ => true,
             });
-            self.expected.retain(|_, (_, time)| *time >= began);
-            (self.last.insert((snapshot, began)).0.id(), found)
+            self.expected.retain(|_, (_, time)| *time >= checkpoint.began);
+            (self.last.insert(checkpoint).files.id(), found)
         };
-        let result = result.map(|taken| taken.map(&mut absorb));
-        let then = self.queue.pop_front();
-        if !self.queue.is_empty() {
-            self.take(cx);
-        }
+        let result = result.map(|result| result.map(|taken| taken.map(&mut absorb)));
+        let then = self.queue.pop_front().map(|(then, _)| then);
+        self.take(cx);
         (then, result)
     }
 
     fn take(&self, cx: &Context) {
-        let (project, id, began) = (cx.project.clone(), cx.id.clone(), SystemTime::now());
+        let Some((_, means)) = self.queue.front() else { return };
+        let (project, means) = (cx.project.clone(), means.clone());
         let (last, steering) = (self.last.clone(), self.steering.clone());
-        self.mailbox.offload(move || Taken {
-            began,
-            result: take(&project, &id, last, began, &mut lock(&steering)),
+        self.mailbox.offload(move || {
+            means.watches.iter().for_each(Watch::flush);
+            Taken(means.takes_checkpoint.then(|| take(&project, last, &mut lock(&steering))))
         });
     }
 }
@@ -119,29 +138,35 @@ impl<Then> Checkpoints<Then> {
 /// Blocks.
 fn take(
     project: &Project,
-    conversation: &str,
-    last: Option<(Snapshot, SystemTime)>,
-    began: SystemTime,
+    last: Option<Checkpoint>,
     steering: &mut SteeringFiles,
-) -> Attempt<(Snapshot, Found)> {
-    let snapshot = match project.store()?.snapshot() {
+) -> Attempt<(Checkpoint, Found)> {
+    let (store, began) = (project.store()?, SystemTime::now());
+    let files = match store.snapshot() {
         Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
         snapshot => snapshot?,
     };
-    let (files, mut left_out) =
-        last.as_ref().map(|(earlier, _)| snapshot.changes_since(earlier)).unwrap_or_default();
-    let now =
-        SteeringFiles::find(project.root(), &project.setup.folders.home, |it| steers(it).is_some());
-    let earlier = std::mem::replace(steering, now);
-    for path in steering.changed_since(&earlier).filter(|_| last.is_some()) {
+    let now = Checkpoint { files, git: store.git().state(project.root()), began };
+    let steers = |path: &_| steers(path).is_some();
+    let earlier = std::mem::replace(
+        steering,
+        SteeringFiles::find(project.root(), &project.setup.folders.home, steers),
+    );
+    let Some(last) = last else {
+        return Ok(Ok((now, Found { changes: Changes::default(), since: began })));
+    };
+    let mut changes = now.files.changes_since(&last.files);
+    for path in steering.changed_since(&earlier) {
         let why = if is_in_git(path) { Why::InGit } else { Why::Ignored };
-        let is_covered = why == Why::Ignored && snapshot.content(path) != Err(why);
-        if !is_covered && left_out.iter().all(|file| file.path != path) {
-            left_out.push(LeftOut { path: path.into(), why });
+        let is_covered = why == Why::Ignored && now.files.content(path) != Err(why);
+        if !is_covered && changes.left_out.iter().all(|file| file.path != path) {
+            changes.left_out.push(LeftOut { path: path.into(), why });
         }
     }
-    let since = last.map(|(_, since)| since);
-    let was_shared =
-        since.is_some_and(|it| writers::others_since(&project.folder, conversation, it));
-    Ok(Ok((snapshot, Found { files, left_out, since: since.unwrap_or(began), was_shared })))
+    if let Some((git, earlier)) = now.git.as_ref().zip(last.git) {
+        changes.structure.git = git.changes_since(&earlier, "".as_ref());
+    }
+    // Two checkpoints cannot tell a command's work from what the user did meanwhile.
+    changes.make_uncertain();
+    Ok(Ok((now, Found { changes, since: last.began })))
 }

@@ -1,28 +1,30 @@
 //! The commands that are running, and whose each change to the workspace is.
 //!
-//! What changes between two checkpoints is put down to the command that was running. With none, a change is the user's,
-//! unless this agent can act without asking or has been seen to.
+//! A watch says so exactly. Where writes are not watched, what changes between two checkpoints is put down to the command
+//! that was running. With none, a change is the user's, unless this agent can act without asking or has been seen to.
 
 mod checkpoints;
+mod losses;
+pub mod report;
 mod run;
 
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, SystemTime};
 
-use checkpoints::{Checkpoints, Found, Taken};
+use checkpoints::{Checkpoints, Found, Means, Taken};
 use countersign_agents::Answer;
 use countersign_core::action::Mode;
-use countersign_core::change::FileChange;
+use countersign_core::change::{Changes, FileChange};
 use countersign_core::draft::Ran;
 use countersign_core::event::{Confinement, Event, ItemId};
-use countersign_core::visible;
+use countersign_core::limits::OPEN_FILE_SETTLE_TIME;
 use countersign_host::checkpoint::SnapshotId;
-use countersign_host::paths::is_in_git;
 use countersign_host::shell;
-use countersign_host::writers::Writing;
+use countersign_host::watch::{self, Source, Watch};
 use countersign_policy::blocked;
-use countersign_policy::files::steers;
 use countersign_protocol::{Level, Problem};
+pub use losses::Loss;
+use losses::Losses;
 pub use run::{Run, for_broker};
 
 use super::agent::Agent;
@@ -39,7 +41,12 @@ pub struct Commands {
     mailbox: Mailbox<Message>,
     runs: Vec<Run>,
     checkpoints: Checkpoints<Then>,
-    /// For this turn: the agent can act without asking, or has been seen to.
+    pub losses: Losses,
+    /// The watch on the agent's own process, which is kept until the turn's end even if the agent has gone.
+    agent_watch: Option<Watch>,
+    /// The item that this turn's unasked changes belong to.
+    unasked: Option<ItemId>,
+    /// For this turn: the agent is not watched, and can act without asking or has been seen to.
     suspects_agent: bool,
     /// The first checkpoint waits until the agent has started, so that the two do not compete.
     needs_first_checkpoint: bool,
@@ -49,6 +56,8 @@ pub struct Commands {
 
 pub enum Message {
     Checkpoint(Taken),
+    /// With the time at which the watch began.
+    Watched(Source, SystemTime, watch::Event),
     FirstCheckpointDue,
     /// The agent hears of the command's end only now, so that its next edit does not count as tested.
     RanInDraft(Ran, Option<shell::Release>),
@@ -59,7 +68,7 @@ enum Then {
     Nothing,
     Start(Box<Run>, Option<String>),
     /// These runs are over. The agent hears of an end only now, so that its next call is not mistaken for this one.
-    End(Vec<ItemId>, Option<shell::Release>),
+    End(Vec<ItemId>, Option<(shell::Release, Source)>),
     SendPrompts,
     EndTurn,
 }
@@ -70,6 +79,9 @@ impl Commands {
             checkpoints: Checkpoints::new(mailbox.of(Message::Checkpoint)),
             mailbox,
             runs: Vec::new(),
+            losses: Losses::default(),
+            agent_watch: None,
+            unasked: None,
             suspects_agent: false,
             needs_first_checkpoint: false,
             is_stopped: false,
@@ -77,64 +89,119 @@ impl Commands {
     }
 
     /// Whether something runs that can change the real workspace.
-    pub fn is_watching(&self) -> bool {
-        self.runs.iter().any(Run::is_watched)
+    pub fn may_write(&self) -> bool {
+        self.runs.iter().any(Run::may_write)
     }
 
     pub fn last_change(&self) -> Option<SystemTime> {
         self.checkpoints.last_change()
     }
 
-    pub fn handle(&mut self, cx: &mut Context, agent: &mut Agent, message: Message) {
+    /// Returns a question that a running command has for the user.
+    pub fn handle(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        message: Message,
+    ) -> Option<Loss> {
         match message {
             Message::FirstCheckpointDue => self.take_first_checkpoint(cx),
             Message::RanInDraft(ran, _release) => cx.record(Event::DraftRan(ran)),
-            Message::Checkpoint(taken) => {
-                let (then, taken) = self.checkpoints.absorb(cx, taken);
-                let taken = taken.map(|taken| match taken {
-                    Ok((id, found)) => {
-                        self.attribute(cx, found);
-                        Some(id)
-                    }
-                    Err(too_large) => {
-                        let message = format!("Undo does not cover commands here: {too_large}.");
-                        cx.editor.pin(cx.anchored("undo", Notice::new(Level::Warning, message)));
-                        None
-                    }
-                });
-                if let (Err(failure), true) = (&taken, self.is_watching()) {
-                    let message = format!(
-                        "What a command changed could not be recorded, so undo will not cover it: {failure}."
-                    );
-                    cx.tell_user("undo", Notice::new(Level::Error, &message));
-                    cx.note(message);
-                }
-                match then {
-                    Some(Then::Start(run, note)) => {
-                        self.start_watched(cx, agent, *run, note, taken)
-                    }
-                    Some(Then::End(calls, _release)) => {
-                        self.runs.retain(|it| !calls.contains(&it.call))
-                    }
-                    Some(Then::SendPrompts) => cx.effects.push_back(Effect::SendPrompts),
-                    Some(Then::EndTurn) => self.finish_turn(cx),
-                    Some(Then::Nothing) | None => {}
-                }
-                if !cx.state().running && !self.is_watching() {
-                    self.checkpoints.forget();
+            Message::Checkpoint(taken) => self.on_checkpoint(cx, agent, taken),
+            Message::Watched(source, began, watch::Event::Changed(changes, receipt)) => {
+                self.on_watched(cx, source, began, changes);
+                if cx.log.is_written() {
+                    receipt.journalled();
                 }
             }
+            Message::Watched(source, _, watch::Event::WouldLose(file, permission)) => {
+                let run = self.runs.iter().rfind(|run| match source {
+                    Source::Command { call, .. } => run.call == call,
+                    Source::Agent => run.grant.is_none(),
+                });
+                let title = run.map_or(cx.state().agent.clone(), |run| run.line.clone());
+                return Some(self.losses.add(cx, source, title, file, permission));
+            }
+            Message::Watched(source, _, watch::Event::Ended) => self.losses.withdraw(cx, source),
+        }
+        None
+    }
+
+    fn on_checkpoint(&mut self, cx: &mut Context, agent: &mut Agent, taken: Taken) {
+        let (then, taken) = self.checkpoints.absorb(cx, taken);
+        let taken = taken.transpose().map(|taken| match taken? {
+            Ok((id, found)) => {
+                self.attribute(cx, found);
+                Some(id)
+            }
+            Err(too_large) => {
+                let message = format!("Undo does not cover commands here: {too_large}.");
+                cx.editor.pin(cx.anchored("undo", Notice::new(Level::Warning, message)));
+                None
+            }
+        });
+        if let (Err(failure), true) = (&taken, self.runs.iter().any(Run::needs_checkpoints)) {
+            let message = format!(
+                "What a command changed could not be recorded, so undo will not cover it: {failure}."
+            );
+            cx.tell_user("undo", Notice::new(Level::Error, &message));
+            cx.note(message);
+        }
+        let id = taken.as_ref().ok().copied().flatten();
+        match then {
+            Some(Then::Start(run, note)) => self.start_now(cx, agent, *run, note, taken),
+            Some(Then::End(calls, release)) => {
+                self.runs.retain(|it| !calls.contains(&it.call));
+                if let Some((release, source)) = release
+                    && let Some(remark) = self.losses.take_remark(source)
+                {
+                    release.with_remark(remark);
+                }
+                self.note_checkpoint(cx, id);
+            }
+            Some(Then::EndTurn) => {
+                self.finish_turn(cx);
+                self.note_checkpoint(cx, id);
+            }
+            Some(Then::SendPrompts) => {
+                self.note_checkpoint(cx, id);
+                cx.effects.push_back(Effect::SendPrompts);
+            }
+            Some(Then::Nothing) | None => self.note_checkpoint(cx, id),
+        }
+        if !cx.state().running && !self.may_write() {
+            self.checkpoints.forget();
+        }
+    }
+
+    /// Journals whose work follows a new checkpoint, so that a restart finds what was never compared with it.
+    fn note_checkpoint(&self, cx: &mut Context, id: Option<SnapshotId>) {
+        let run = self.runs.iter().rfind(|run| run.needs_checkpoints());
+        match (run.map(|run| run.call).or(self.suspects_agent.then_some(0)), id) {
+            (Some(call), Some(id)) => cx.record(checkpointed(call, Some(id))),
+            (None, _) if cx.state().checkpoint.is_some() => cx.record(checkpointed(0, None)),
+            _ => {}
         }
     }
 
     pub fn begin_turn(&mut self, cx: &Context, agent: &Agent) {
-        let process = agent.process().filter(|_| cx.state().mode != Mode::Draft);
-        self.is_stopped = false;
-        self.suspects_agent = process.is_some_and(|it| !it.profile.kind.wraps_commands);
-        self.needs_first_checkpoint = process.is_some();
+        (self.is_stopped, self.unasked) = (false, None);
+        self.follow_agent(cx, agent);
         if agent.is_ready() {
             self.take_first_checkpoint(cx);
         }
+    }
+
+    fn follow_agent(&mut self, cx: &Context, agent: &Agent) {
+        let process = agent.process().filter(|_| cx.state().mode != Mode::Draft);
+        let watched = process.and_then(|it| it.watched.as_ref());
+        if let Some((watcher, _)) = watched {
+            watcher.begin_turn(cx.state().turn);
+        }
+        self.agent_watch = watched.map(|(_, watch)| watch.clone());
+        let unwatched = process.filter(|_| watched.is_none());
+        self.suspects_agent = unwatched.is_some_and(|it| !it.profile.kind.wraps_commands);
+        self.needs_first_checkpoint = unwatched.is_some();
     }
 
     pub fn take_first_checkpoint(&mut self, cx: &Context) {
@@ -149,38 +216,64 @@ impl Commands {
 
     /// What an agent that may edit unasked wrote during the turn's first checkpoint would pass for the user's.
     pub fn clear_for_prompts(&mut self, cx: &mut Context, agent: &Agent) {
-        let may_edit = agent.process().is_some_and(|it| it.profile.kind.may_edit_unasked);
-        match cx.workplace.is_real() && (self.suspects_agent || may_edit) {
+        let process = agent.process();
+        // The agent may have been started again in the middle of the turn.
+        self.agent_watch = process.and_then(|it| Some(it.watched.as_ref()?.1.clone()));
+        let may_edit = self.agent_watch.is_none()
+            && process.is_some_and(|it| it.profile.kind.may_edit_unasked);
+        self.suspects_agent |= may_edit && cx.workplace.is_real();
+        match self.suspects_agent {
             true => self.checkpoint(cx, Then::SendPrompts),
             false => cx.effects.push_back(Effect::SendPrompts),
         }
     }
 
     pub fn note_unasked(&mut self, cx: &mut Context, mut what: String) {
-        self.suspects_agent = cx.workplace.is_real();
+        self.suspects_agent = cx.workplace.is_real() && self.agent_watch.is_none();
         if self.suspects_agent && !self.checkpoints.has_one() {
             what.push_str(". There was no checkpoint yet, so undo may not cover it.");
         }
-        cx.report_unasked(what);
+        self.unasked = Some(cx.report_unasked(what));
     }
 
     /// Keeps changes that are already accounted for from being put down to a command as well.
-    pub fn expect(&mut self, cx: &Context, changes: &[FileChange]) {
-        // Other conversations go by the time at which this mark was last dropped.
-        drop(Writing::begin(&cx.project.folder, &cx.id));
+    pub fn expect(&mut self, changes: &[FileChange]) {
         for change in changes {
             self.checkpoints.expect(change.path.clone(), change.after.clone());
         }
     }
 
-    /// Lets an allowed call go ahead, once a checkpoint holds what it might destroy.
-    pub fn start(&mut self, cx: &Context, agent: &mut Agent, run: Run, note: Option<String>) {
-        if let Some((process, grant)) = agent.process().zip(run.grant_id()) {
+    /// Lets an allowed call go ahead, once it is watched or a checkpoint holds what it might destroy.
+    pub fn start(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        mut run: Run,
+        note: Option<String>,
+    ) {
+        let Some(process) = agent.process() else { return };
+        let watched =
+            process.watched.as_ref().filter(|_| run.confinement == Confinement::Workspace);
+        match (watched, run.grant_id()) {
+            (Some((watcher, _)), Some(grant)) => {
+                let source = Source::Command { call: run.call, turn: run.turn };
+                let (mailbox, began) = (self.mailbox.clone(), SystemTime::now());
+                let tell = move |event| mailbox.send(Message::Watched(source, began, event));
+                if let Ok((watch, tap)) = watcher.start(source, tell) {
+                    process.broker.grants().watch(grant, tap);
+                    run.watch = Some(watch);
+                }
+            }
+            (Some((_, of_agent)), None) => run.watch = Some(of_agent.clone()),
+            (None, _) => {}
+        }
+        if let Some(grant) = run.grant_id() {
             process.broker.expect(grant);
         }
-        match run.is_watched() {
+        // What the agent wrote before it runs a command itself is not that command's.
+        match run.needs_checkpoints() || run.may_write() && run.grant.is_none() {
             true => self.checkpoint(cx, Then::Start(Box::new(run), note)),
-            false => self.answer(agent, run, note),
+            false => self.start_now(cx, agent, run, note, Ok(None)),
         }
     }
 
@@ -196,11 +289,12 @@ impl Commands {
             return;
         };
         let call = self.runs[index].call;
-        match (self.runs[index].is_watched(), exit) {
+        match (self.runs[index].may_write(), exit) {
             (true, None) => self.checkpoint(cx, Then::End(vec![call], None)),
             (true, Some((_, is_lingering, release))) => {
                 let ended = if is_lingering { Vec::new() } else { vec![call] };
-                self.checkpoint(cx, Then::End(ended, Some(release)));
+                let source = Source::Command { call, turn: self.runs[index].turn };
+                self.checkpoint(cx, Then::End(ended, Some((release, source))));
             }
             (false, Some((status, _, release))) => {
                 let mut run = self.runs.remove(index);
@@ -232,7 +326,7 @@ impl Commands {
         }
         let Some(index) = self.runs.iter().position(|run| run.call == call) else { return };
         match (self.runs[index].grant_id(), agent.process()) {
-            (None, _) if self.runs[index].is_watched() => {
+            (None, _) if self.runs[index].may_write() => {
                 self.checkpoint(cx, Then::End(vec![call], None))
             }
             (None, _) => {
@@ -256,9 +350,18 @@ impl Commands {
         }
     }
 
+    /// Blocks, so it is only for when the server exits.
+    pub fn flush_watches(&self) {
+        self.watches().for_each(Watch::flush);
+    }
+
+    fn watches(&self) -> impl Iterator<Item = &Watch> {
+        self.runs.iter().flat_map(|run| &run.watch).chain(&self.agent_watch)
+    }
+
     /// The agent's commands have ended with it.
     pub fn end_all(&mut self, cx: &Context) {
-        self.runs.retain(Run::is_watched);
+        self.runs.retain(Run::may_write);
         if !self.runs.is_empty() {
             self.checkpoint(cx, Then::End(self.runs.iter().map(|run| run.call).collect(), None));
         }
@@ -266,7 +369,7 @@ impl Commands {
 
     /// [`Effect::EndRound`] follows. Only a background command outlasts its turn.
     pub fn end_turn(&mut self, cx: &mut Context) {
-        match self.is_watching() || self.suspects_agent {
+        match self.may_write() || self.suspects_agent || self.agent_watch.is_some() {
             true => self.checkpoint(cx, Then::EndTurn),
             false => self.finish_turn(cx),
         }
@@ -275,22 +378,29 @@ impl Commands {
     fn finish_turn(&mut self, cx: &mut Context) {
         self.runs.retain(|run| run.grant.is_some());
         (self.suspects_agent, self.needs_first_checkpoint) = (false, false);
-        if !self.is_watching() {
+        if !self.may_write() {
             self.checkpoints.forget();
         }
         cx.effects.push_back(Effect::EndRound);
     }
 
     fn checkpoint(&mut self, cx: &Context, then: Then) {
-        self.needs_first_checkpoint = false;
-        self.checkpoints.request(cx, then);
+        let starting = if let Then::Start(run, _) = &then { Some(&**run) } else { None };
+        let takes_checkpoint = std::mem::take(&mut self.needs_first_checkpoint)
+            || self.suspects_agent
+            || self.runs.iter().chain(starting).any(Run::needs_checkpoints);
+        self.checkpoints.request(
+            cx,
+            then,
+            Means { watches: self.watches().cloned().collect(), takes_checkpoint },
+        );
     }
 
-    fn start_watched(
+    fn start_now(
         &mut self,
         cx: &mut Context,
         agent: &mut Agent,
-        mut run: Run,
+        run: Run,
         note: Option<String>,
         checkpoint: Result<Option<SnapshotId>>,
     ) {
@@ -306,21 +416,15 @@ impl Commands {
                 cx.tell_user("failed", Notice::new(Level::Error, &message));
                 agent.give_up(cx, call, message);
             }
-            Ok(checkpoint) => {
-                let checkpoint = serde_json::to_value(checkpoint).unwrap_or_default();
-                if cx.commit(Event::Checkpointed { call, checkpoint }.into()).is_ok() {
-                    run.writing = Writing::begin(&cx.project.folder, &cx.id).ok();
-                    self.answer(agent, run, note);
-                }
+            Ok(id) if id.is_some() && cx.commit(checkpointed(call, id).into()).is_err() => {}
+            Ok(_) => {
+                let placeholder = run.grant.as_ref().map(|grant| grant.placeholder.clone());
+                let answer =
+                    placeholder.map_or(Answer::Allow, |placeholder| Answer::Run { placeholder });
+                agent.answer(call, answer, note);
+                self.runs.push(run);
             }
         }
-    }
-
-    fn answer(&mut self, agent: &mut Agent, run: Run, note: Option<String>) {
-        let placeholder = run.grant.as_ref().map(|grant| grant.placeholder.clone());
-        let answer = placeholder.map_or(Answer::Allow, |placeholder| Answer::Run { placeholder });
-        agent.answer(run.call, answer, note);
-        self.runs.push(run);
     }
 
     fn record_in_draft(
@@ -339,43 +443,64 @@ impl Commands {
         }
     }
 
-    fn attribute(&self, cx: &mut Context, Found { mut files, left_out, since, was_shared }: Found) {
-        let mut watched = self.runs.iter().filter(|run| run.is_watched());
+    fn on_watched(
+        &mut self,
+        cx: &mut Context,
+        source: Source,
+        began: SystemTime,
+        mut changes: Changes,
+    ) {
+        // The user may have saved a file while the command had it open.
+        let since =
+            if source == Source::Agent { SystemTime::now() - OPEN_FILE_SETTLE_TIME } else { began };
+        for change in &mut changes.files {
+            let path = cx.project.root().join(&change.path);
+            change.certain &= !cx.editor.buffers.borrow().was_saved_since(&path, since);
+        }
+        self.checkpoints.expect_watched(&changes);
+        let agents_run = self.runs.iter().rfind(|run| run.may_write() && run.grant.is_none());
+        let (call, turn) = match (source, agents_run) {
+            _ if changes.is_empty() => return,
+            (Source::Command { call, turn }, _) => (call, turn),
+            (Source::Agent, Some(run)) => (run.call, run.turn),
+            (Source::Agent, None)
+                if changes.files.is_empty() && changes.structure.git.is_empty() =>
+            {
+                return;
+            }
+            (Source::Agent, None) => (
+                *self.unasked.get_or_insert_with(|| report::unasked(cx, &changes)),
+                cx.state().turn,
+            ),
+        };
+        report::changed(cx, call, turn, changes);
+    }
+
+    fn attribute(&self, cx: &mut Context, Found { mut changes, since }: Found) {
+        let mut unwatched = self.runs.iter().filter(|run| run.needs_checkpoints());
         let is_awaited =
             |run: &&Run| run.grant.is_none() || run.was_cut_off || cx.is_allowed(run.call);
-        let foreground = watched.clone().rfind(is_awaited);
-        files.retain_mut(|change| {
+        let foreground = unwatched.clone().rfind(is_awaited);
+        changes.files.retain(|change| {
             let path = cx.project.root().join(&change.path);
-            let was_saved = cx.editor.buffers.borrow().was_saved_since(&path, since);
-            change.certain &= foreground.is_some() && !was_shared && !was_saved;
-            foreground.is_some() || !was_saved
+            foreground.is_some() || !cx.editor.buffers.borrow().was_saved_since(&path, since)
         });
-        let (call, turn) = match foreground.or(watched.next_back()) {
-            Some(run) if !files.is_empty() || !left_out.is_empty() => (run.call, run.turn),
-            None if !files.is_empty() && self.suspects_agent => {
-                let names = visible::list(files.iter().map(|file| visible::path(&file.path)));
-                let what = format!(
-                    "no approval covers the changes to {names}. If they are your own, ignore this."
-                );
-                (cx.report_unasked(what), cx.state().turn)
+        let (call, turn) = match foreground.or(unwatched.next_back()) {
+            Some(run) if !changes.is_empty() => (run.call, run.turn),
+            None if !changes.files.is_empty() && self.suspects_agent => {
+                changes.left_out.clear();
+                (report::unasked(cx, &changes), cx.state().turn)
             }
             _ => return,
         };
-        let paths = || files.iter().map(|it| &it.path).chain(left_out.iter().map(|it| &it.path));
-        cx.editor.files_changed(paths().map(|path| cx.project.root().join(path)));
-        let steering = paths().filter(|path| steers(path).is_some() || is_in_git(path));
-        let steering = visible::list(steering.map(visible::path));
-        if !steering.is_empty() {
-            let message = format!(
-                "A command changed {steering}, which can steer an agent, an editor or git later, without asking."
-            );
-            cx.tell_user("steering", cx.undoable(Level::Warning, &message, Some(call)));
-        }
-        let (count, names) =
-            (visible::count(paths().count(), "file"), visible::list(paths().map(visible::path)));
-        let changed =
-            cx.undoable(Level::Info, &format!("A command changed {count}: {names}."), Some(call));
-        cx.editor.pin_for_plain_editor(cx.anchored("changed", changed));
-        cx.record(Event::Changed { call, turn, files, left_out });
+        report::changed(cx, call, turn, changes);
+    }
+}
+
+fn checkpointed(call: ItemId, id: Option<SnapshotId>) -> Event {
+    Event::Checkpointed {
+        call,
+        checkpoint: serde_json::to_value(id).unwrap_or_default(),
+        outlasts_call: true,
     }
 }

@@ -2,7 +2,7 @@
 
 use countersign_core::event::{Confinement, ItemId};
 use countersign_host::shell;
-use countersign_host::writers::Writing;
+use countersign_host::watch::Watch;
 use countersign_policy::gate::Sandboxing;
 
 use crate::conversation::agent::Process;
@@ -22,8 +22,8 @@ pub struct Run {
     pub tests: Option<Tests>,
     /// It was being waited for when the turn was stopped. The agent may report its end before we have seen it.
     pub was_cut_off: bool,
-    /// Tells other conversations that changes to the real workspace may be this one's.
-    pub writing: Option<Writing>,
+    /// Its own, or the agent's if that runs it. With none, checkpoints find what it changes.
+    pub watch: Option<Watch>,
 }
 
 impl Run {
@@ -36,7 +36,7 @@ impl Run {
             grant: None,
             tests: None,
             was_cut_off: false,
-            writing: None,
+            watch: None,
         }
     }
 
@@ -80,8 +80,12 @@ impl Run {
     }
 
     /// Whether it can change the real workspace.
-    pub fn is_watched(&self) -> bool {
+    pub fn may_write(&self) -> bool {
         matches!(self.confinement, Confinement::Workspace | Confinement::Unconfined)
+    }
+
+    pub fn needs_checkpoints(&self) -> bool {
+        self.may_write() && self.watch.is_none()
     }
 }
 

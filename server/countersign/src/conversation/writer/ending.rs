@@ -1,8 +1,9 @@
 //! Journals how a transaction ended, going by what was read back from the disk.
 
-use countersign_core::change::FileChange;
+use countersign_core::change::{Changes, FileChange};
 use countersign_core::draft;
 use countersign_core::event::{Direction, Event, ItemId};
+use countersign_core::structure::describe_git;
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible::{self, because};
 use countersign_host::transaction::Outcome;
@@ -27,15 +28,20 @@ pub fn end(
         Purpose::Edit(call) => end_edit(cx, call, outcome, said).map(|()| String::new())?,
         Purpose::Landing(call) => end_landing(cx, call, outcome.done, &left)?,
         Purpose::Revert { turn, direction } => {
-            let Leftovers { left: unwritten, mut passed_over, to_try_again } = leftovers;
+            let Leftovers { left: unwritten, mut passed_over, to_try_again, is_of_one_file } =
+                leftovers;
             left.splice(..0, unwritten);
             let verb = if direction == Direction::Undo { "Undid" } else { "Redid" };
             let mut summary =
                 format!("{verb} turn {turn} in {}.", visible::count(outcome.done.len(), "file"));
+            let git = describe_git(&outcome.structure.git);
+            if !git.is_empty() {
+                summary += &format!(" In git: {}.", visible::list(&git));
+            }
             if !left.is_empty() {
                 summary += &format!(" Not restored: {}.", visible::list(&left));
             }
-            if outcome.done.is_empty() {
+            if outcome.done.is_empty() && outcome.structure.is_empty() {
                 summary += &format!(" The next {direction} goes on to another turn.");
                 passed_over.extend(to_try_again);
             }
@@ -45,6 +51,7 @@ pub fn end(
                 item,
                 applied,
                 passed_over,
+                structure: Some(outcome.structure).filter(|_| !is_of_one_file),
                 summary: summary.clone(),
             });
             summary
@@ -56,7 +63,7 @@ pub fn end(
 fn end_edit(
     cx: &mut Context,
     call: ItemId,
-    Outcome { done, failed }: Outcome,
+    Outcome { done, failed, .. }: Outcome,
     said: &str,
 ) -> Result<()> {
     let files = changes_among(done);
@@ -76,7 +83,7 @@ fn end_edit(
     };
     let turn = cx.state().turn;
     if !files.is_empty() && cx.state().history.turn_of(call).is_none() {
-        cx.record(Event::Changed { call, turn, files, left_out: Vec::new() });
+        cx.record(Event::Changed { call, turn, changes: Changes::to_files(files) });
     }
     cx.record(result.clone().map_or_else(|why| Event::failed(call, why), |()| Event::done(call)));
     result.map_err(Failure::new)

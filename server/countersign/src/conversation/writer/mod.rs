@@ -1,6 +1,7 @@
 //! Takes edits, landings and undo to the disk, one at a time: prepared off the loop, journalled on it, written off it.
 
 mod ending;
+mod structure;
 mod task;
 mod undo;
 
@@ -12,6 +13,7 @@ use countersign_core::review::Hindrance;
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible;
 use countersign_host::transaction::{self, Outcome};
+use countersign_host::watch::Excuse;
 use countersign_host::write_lock::WriteLock;
 pub use ending::end;
 pub use task::{EditTask, Task, makes_writable};
@@ -34,7 +36,7 @@ pub struct Writer {
     /// What is being prepared or written.
     current: Option<Purpose>,
     /// The edits that the agent's own tool is writing.
-    by_agent: BTreeMap<ItemId, (WriteLock, Reply)>,
+    by_agent: BTreeMap<ItemId, (WriteLock, Option<Excuse>, Reply)>,
     /// How many transactions are being written or checked off the loop.
     in_flight: usize,
     /// What each undo or redo last asked whether to overwrite.
@@ -110,7 +112,7 @@ impl Writer {
                 let ready = prepared.map_err(|stopped| self.explain(cx, &task, stopped));
                 let begun = ready.and_then(|ready| {
                     task.journal(cx, &ready)?;
-                    commands.expect(cx, &ready.plan.steps);
+                    commands.expect(&ready.plan.steps);
                     self.begin(cx, agent, task.purpose(), ready, &mut reply)
                 });
                 if let Err(failure) = begun {
@@ -133,7 +135,7 @@ impl Writer {
     /// Checks an edit that the agent was to write, or all of them. Says whether there was one. `said` is the agent's own account.
     pub fn verify(&mut self, cx: &Context, only: Option<ItemId>, said: &str) -> bool {
         let (before, is_staging_suffix) = (self.in_flight, staging_test(cx));
-        for (call, (lock, reply)) in
+        for (call, (lock, excuse, reply)) in
             self.by_agent.extract_if(.., |call, _| only.is_none_or(|it| it == *call))
         {
             let transaction = cx.state().transaction(Purpose::Edit(call));
@@ -144,7 +146,7 @@ impl Writer {
             self.in_flight += 1;
             self.mailbox.offload(move || {
                 let outcome = transaction::verify(&store, &transaction, is_staging_suffix);
-                drop(lock);
+                drop((lock, excuse));
                 Message::Ended(Box::new(Ended { transaction, outcome, reply, said, own: None }))
             });
         }
@@ -199,8 +201,12 @@ impl Writer {
         let Ready { kept, lock, by_agent, sequel, .. } = ready;
         if let (Purpose::Edit(call), true) = (purpose, by_agent) {
             let notes = agent.instructions_for(cx, call).into_iter().chain(sequel.note).collect();
+            let watched = agent.process().and_then(|it| it.watched.as_ref());
+            let excuse = watched
+                .zip(transaction.steps().first())
+                .map(|((watcher, _), step)| watcher.excuse(step.path.clone()));
             agent.answer_edit(call, false, notes);
-            self.by_agent.insert(call, (lock, reply));
+            self.by_agent.insert(call, (lock, excuse, reply));
             return Ok(());
         }
         let (total, mailbox, is_staging_suffix) =
@@ -247,7 +253,7 @@ impl Writer {
         let as_it_was =
             |step: &_| FileChange { after: transaction.on_disk(step).clone(), ..step.clone() };
         let on_disk: Vec<_> = undone.map(as_it_was).chain(outcome.done.iter().cloned()).collect();
-        commands.expect(cx, &on_disk);
+        commands.expect(&on_disk);
         for (path, typing) in typed.into_iter().filter(|(path, _)| done.contains(path)) {
             let path = cx.project.root().join(path);
             cx.editor.buffers.borrow_mut().saved_for_user(&path, typing.text);

@@ -8,6 +8,7 @@ use countersign_core::decide::{Input, Seen};
 use countersign_core::draft;
 use countersign_core::event::{Event, Grant, ItemId, Landing, Revert};
 use countersign_core::review::{self, File, Hindrance, Plan, Typing, View};
+use countersign_core::structure::Structure;
 use countersign_core::transaction::Purpose;
 use countersign_core::verdict::Decider;
 use countersign_core::visible::{self, because};
@@ -57,6 +58,7 @@ pub type Typed = HashMap<PathBuf, Typing>;
 /// A task that can be journalled. No other writer gets at its files until `lock` is dropped.
 pub struct Ready {
     pub plan: Plan,
+    pub structure: Structure,
     pub kept: Kept,
     pub lock: WriteLock,
     /// The agent's own tool writes it, which keeps the agent's idea of the file fresh.
@@ -91,7 +93,7 @@ impl Task {
         match self {
             Self::Edit(edit) => Purpose::Edit(edit.call),
             Self::Landing { seen, .. } => Purpose::Landing(seen.call),
-            Self::Revert(undo) => Purpose::Revert { turn: undo.turn, direction: undo.direction },
+            Self::Revert(undo) => undo.purpose(),
         }
     }
 
@@ -121,6 +123,7 @@ impl Task {
             (file.clone(), View::new(file, current))
         };
         let mut sequel = Sequel { typed: typed.clone(), ..Sequel::default() };
+        let mut structure = Structure::default();
         let (review, may_save) = match self {
             Self::Edit(edit) => (vec![look(&edit.file)], edit.may_save),
             Self::Landing { files, may_save, .. } => {
@@ -129,7 +132,11 @@ impl Task {
             Self::Revert(undo) => {
                 let steps = undo.steps(project, &denied, typed)?;
                 undo.check_buffers(&steps)?;
-                (undo.choose(steps, &mut sequel.leftovers).map_err(Stopped::Asks)?, true)
+                let chosen =
+                    undo.choose(project, (steps, undo.git_steps(project)?), &mut sequel.leftovers);
+                let review;
+                (review, structure) = chosen.map_err(Stopped::Asks)?;
+                (review, true)
             }
         };
         let kept = review.iter().map(|(file, _)| file).filter(|file| !file.is_dropped());
@@ -140,7 +147,9 @@ impl Task {
             Self::Revert(_) => None,
             _ => denied.bar_to_writing(path, !makes_writable(file)).or_else(|| {
                 let is_new = path != file.path || !file.before.is_present();
-                is_new.then(|| transaction::in_the_way(&project.workspace, path, &deleted))?
+                is_new.then(|| {
+                    transaction::in_the_way(&project.workspace, path, &deleted, self.purpose())
+                })?
             }),
         };
         let mut plan = review::plan(&review, bar, may_save).map_err(Stopped::Hindered)?;
@@ -167,7 +176,7 @@ impl Task {
         {
             project.rules.add(&edit.rules)?;
         }
-        Ok(Ready { plan, kept, lock, by_agent, sequel })
+        Ok(Ready { plan, structure, kept, lock, by_agent, sequel })
     }
 
     /// Makes it a transaction.
@@ -199,7 +208,9 @@ impl Task {
                 draft::Input::Land { digest: seen.digest, landing }.into()
             }
             Self::Revert(undo) => {
-                let revert = Revert { turn: undo.turn, direction: undo.direction, steps, saves };
+                let (turn, direction, structure) =
+                    (undo.turn, undo.direction, ready.structure.clone());
+                let revert = Revert { turn, direction, steps, saves, structure };
                 Event::RevertStarted(revert).into()
             }
         };

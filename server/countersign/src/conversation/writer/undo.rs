@@ -5,17 +5,21 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
 use countersign_core::event::Direction;
-use countersign_core::review::{File, View, undo};
+use countersign_core::limits::CHECKPOINT_BYTES;
+use countersign_core::review::{Current, File, View, undo};
+use countersign_core::structure::Structure;
+use countersign_core::transaction::Purpose;
 use countersign_core::visible::{self, because};
 use countersign_host::checkpoint::Store;
-use countersign_host::transaction;
+use countersign_host::paths::is_in_git;
+use countersign_host::{disk, transaction};
 use countersign_protocol::{
     ChangesQuery, ConcernChoice, Document, Level, Problem, Revert, methods,
 };
 
+use super::structure::{GitSteps, folder_steps, git_steps};
 use super::task::Typed;
 use crate::conversation::context::Context;
-use crate::conversation::entry;
 use crate::denied::Denied;
 use crate::editor::{Notice, named_path};
 use crate::failure::{Failure, Result, fail};
@@ -28,6 +32,10 @@ pub struct Undo {
     /// What is to be reversed, oldest first.
     pub changes: Vec<FileChange>,
     pub left_out: Vec<LeftOut>,
+    /// The steps for folders and git, were nothing changed since.
+    structure: Structure,
+    /// The files whose folders `structure` knows nothing of.
+    unwatched: HashSet<PathBuf>,
     request: Revert,
     /// The steps that the user was last asked about. Their choice covers these and no others.
     pub shown: Option<HashSet<Digest>>,
@@ -57,6 +65,8 @@ pub struct Leftovers {
     pub passed_over: HashSet<PathBuf>,
     /// These get another try with the next undo, which the user may have cleared the way for.
     pub to_try_again: Vec<PathBuf>,
+    /// It is about one file, and leaves the rest of its turn alone.
+    pub is_of_one_file: bool,
 }
 
 impl Undo {
@@ -67,18 +77,38 @@ impl Undo {
         let turn = request.turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
         let changes = history.to_reverse(turn, direction, only);
         let left_out = history.left_out(turn, direction, only);
-        if changes.is_empty() && left_out.is_empty() {
+        let structure = if only.is_none() {
+            history.structure_steps(turn, direction)
+        } else {
+            Structure::default()
+        };
+        let unwatched =
+            history.turn(turn).into_iter().flat_map(|it| it.unwatched()).map(Into::into).collect();
+        if changes.is_empty() && left_out.is_empty() && structure.is_empty() {
             fail!("There is nothing to {direction} in this conversation.");
         }
         let request = Revert { turn: Some(turn), conversation: Some(cx.id.clone()), ..request };
-        Ok(Self { turn, direction, changes, left_out, request, shown: None })
+        Ok(Self { turn, direction, changes, left_out, structure, unwatched, request, shown: None })
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        Purpose::Revert { turn: self.turn, direction: self.direction }
+    }
+
+    /// Blocks.
+    pub fn git_steps(&self, project: &Project) -> Result<Vec<GitSteps>> {
+        Ok(git_steps(project, &*project.store()?, &self.structure.git))
     }
 
     /// One for each file that has to change, sorted by path. Blocks.
     pub fn steps(&self, project: &Project, denied: &Denied, typed: &Typed) -> Result<Vec<Step>> {
         let (store, files) = (project.store()?, Vec::from_iter(undo::runs_by_file(&self.changes)));
         let steps = store.map_in_parallel(&files, |(path, runs)| {
-            let view = View::of(entry::current(project, path, None, typed.get(*path).cloned()));
+            let (disk, fault) = match disk::any_version(&project.workspace, path) {
+                Ok(disk) => (disk, None),
+                Err(cause) => (Default::default(), Some(cause.to_string())),
+            };
+            let view = View::of(Current { disk, fault, typing: typed.get(*path).cloned() });
             let mut step = step(&store, path, runs, view)?;
             // What the turn itself left read-only is not the user's protection.
             let is_turns_mode = runs.last()?.after.as_ref().is_some_and(Content::is_read_only);
@@ -86,13 +116,41 @@ impl Undo {
             Some(step)
         });
         let mut steps: Vec<Step> = steps.into_iter().flatten().collect();
+        keep_repositories_whole(&mut steps);
         let deleted = steps.iter().filter(|it| it.file.deletes() && !it.is_lost);
         let deleted: Vec<PathBuf> = deleted.map(|it| it.file.path.clone()).collect();
         let deleted = deleted.iter().map(PathBuf::as_path).collect();
         for step in steps.iter_mut().filter(|step| !step.file.before.is_present()) {
-            step.lose(transaction::in_the_way(&project.workspace, &step.file.path, &deleted));
+            step.lose(transaction::in_the_way(
+                &project.workspace,
+                &step.file.path,
+                &deleted,
+                self.purpose(),
+            ));
         }
+        self.guard_only_copies(project, &mut steps);
         Ok(steps)
+    }
+
+    /// A new file may be all that is left of one that cannot be brought back, as an archive is.
+    fn guard_only_copies(&self, project: &Project, steps: &mut [Step]) {
+        let size =
+            |path: &Path| project.root().join(path).symlink_metadata().ok().map(|it| it.len());
+        let never_kept =
+            self.left_out.iter().filter(|it| it.why != Why::Rebuilt).map(|it| &it.path);
+        let expired = steps.iter().filter(|it| it.is_lost).map(|it| &it.file.path);
+        let gone = visible::paths(never_kept.chain(expired).filter(|path| size(path).is_none()));
+        for step in steps.iter_mut().filter(|it| !it.is_lost && it.file.before.is_present()) {
+            if step.file.deletes() && !gone.is_empty() {
+                step.concern =
+                    Some(format!("it may be all that is left of {gone}, which cannot be restored"));
+            } else if step.file.before.is_large()
+                && size(&step.file.path) > Some(CHECKPOINT_BYTES as u64)
+            {
+                step.concern =
+                    Some("it is too large to keep, so it could not be brought back".into());
+            }
+        }
     }
 
     /// A buffer at odds with its file is soon mended, so it stops the undo. Passing it over would send the next undo on to
@@ -109,12 +167,14 @@ impl Undo {
         Ok(())
     }
 
-    /// The files to write under the user's choice, or the question to put to them first.
+    /// What to write under the user's choice, or the question to put to them first. Blocks.
     pub fn choose(
         &self,
-        steps: Vec<Step>,
+        project: &Project,
+        (steps, repositories): (Vec<Step>, Vec<GitSteps>),
         leftovers: &mut Leftovers,
-    ) -> Result<Vec<(File, View)>, Question> {
+    ) -> Result<(Vec<(File, View)>, Structure), Question> {
+        leftovers.is_of_one_file = self.request.uri.is_some();
         let left_out = self.left_out.iter().map(|file| &file.path);
         leftovers.left = self.left_out.iter().map(|file| because(&file.path, file.why)).collect();
         leftovers.passed_over =
@@ -138,9 +198,33 @@ impl Undo {
             }
             review.push((file, view));
         }
+        let mut git = Vec::new();
+        for repository in repositories {
+            match repository.concern.as_ref().map(|_| repository.describe()) {
+                Some(concern) if self.request.concerns == Some(ConcernChoice::Skip) => {
+                    leftovers.left.push(concern);
+                    continue;
+                }
+                Some(concern) => {
+                    question.shown.insert(Digest::of_value(&repository.steps));
+                    question.concerns.insert(0, concern);
+                }
+                None => {}
+            }
+            git.extend(repository.steps);
+        }
+        let deleted = review
+            .iter()
+            .map(|(file, _)| file)
+            .filter(|it| it.deletes() && self.unwatched.contains(&it.path));
+        let folders = folder_steps(project, &self.structure.folders, deleted.map(|it| &*it.path));
         let is_covered = self.request.concerns.is_some()
             && self.shown.as_ref().is_none_or(|it| question.shown.is_subset(it));
-        if question.shown.is_empty() || is_covered { Ok(review) } else { Err(question) }
+        if question.shown.is_empty() || is_covered {
+            Ok((review, Structure { folders, git }))
+        } else {
+            Err(question)
+        }
     }
 
     /// The refusal that puts the question. An editor with no plugin gets the choices as code actions.
@@ -177,15 +261,39 @@ impl Step {
     }
 }
 
+/// The files in a `.git` only make sense together. So a concern about one is about all, and a repository that stays
+/// loses no object.
+fn keep_repositories_whole(steps: &mut Vec<Step>) {
+    let repository = |step: &Step| {
+        let path = &step.file.path;
+        path.ancestors().skip(1).take_while(|it| is_in_git(it)).last().map(Path::to_owned)
+    };
+    let deleted = steps.iter().filter(|it| it.file.deletes() && it.file.path.ends_with("HEAD"));
+    let removed: HashSet<_> =
+        deleted.filter_map(|it| it.file.path.parent()).map(Path::to_owned).collect();
+    steps.retain(|step| {
+        let path = &step.file.path;
+        let store = path
+            .ancestors()
+            .find(|it| it.ends_with("objects") && is_in_git(it))
+            .and_then(Path::parent);
+        !step.file.deletes() || store.is_none_or(|it| removed.contains(it))
+    });
+    let in_doubt: HashSet<_> =
+        steps.iter().filter(|it| it.concern.is_some()).filter_map(repository).collect();
+    for step in
+        steps.iter_mut().filter(|it| repository(it).is_some_and(|it| in_doubt.contains(&it)))
+    {
+        step.concern.get_or_insert_with(|| "its repository has changed since".into());
+    }
+}
+
 /// `None` if the file has nothing left to take back.
 fn step(store: &Store, path: &Path, runs: &[FileChange], view: View) -> Option<Step> {
     let own = view.own();
-    // Redo could not bring back a version that the store must not hold.
-    let cannot_be_kept = |digest| store.excludes(path, &own.bytes) && store.get(digest).is_err();
     let reverted = match &view.obstacle {
         Some(obstacle) => Err(view.current.fault.clone().unwrap_or_else(|| obstacle.explain())),
         None if own.content == runs.first()?.before => return None,
-        None if own.digest().is_some_and(cannot_be_kept) => Err(Why::Secret.to_string()),
         None => {
             undo::revert(own.clone(), runs, |it| store.version(it)).map_err(|it| it.to_string())
         }

@@ -46,7 +46,8 @@ fn shell(project: &Project, script: &str) {
 fn around(store: &Store, action: impl FnOnce()) -> (Vec<FileChange>, Vec<LeftOut>) {
     let before = store.snapshot().unwrap();
     action();
-    store.snapshot().unwrap().changes_since(&before)
+    let changes = store.snapshot().unwrap().changes_since(&before);
+    (changes.files, changes.left_out)
 }
 
 /// The steps that take `changes` back, and whether any overrides a later edit. Their bytes are kept.
@@ -64,7 +65,9 @@ fn plan(store: &Store, changes: &[FileChange]) -> (Vec<FileChange>, bool) {
         Vec::from_iter(files.iter().filter(|it| it.0.deletes()).map(|it| it.0.path.clone()));
     let deleted = deleted.iter().map(PathBuf::as_path).collect();
     files.retain(|(it, _)| {
-        it.deletes() || transaction::in_the_way(&store.workspace, &it.path, &deleted).is_none()
+        it.deletes()
+            || transaction::in_the_way(&store.workspace, &it.path, &deleted, Purpose::Landing(0))
+                .is_none()
     });
     let plan = review::plan(&files, |_, _| None, false).unwrap();
     transaction::keep(store, &plan, Purpose::Landing(0)).unwrap();
@@ -79,6 +82,7 @@ fn apply(store: &Store, steps: &[FileChange]) -> Outcome {
         direction,
         steps: steps.into(),
         saves: Vec::new(),
+        structure: Default::default(),
     }));
     let (home, config, own) = (store.folder.clone(), store.folder.clone(), store.folder.clone());
     let lock = || WriteLock::every_file(&crate::folders::Folders { home, config, state: own });

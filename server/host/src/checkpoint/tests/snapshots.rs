@@ -31,74 +31,98 @@ fn a_write_that_keeps_the_size_and_modification_time_is_seen() {
     check(&[("a", "1")], "cp -p a ../was; printf 2 > a; touch -r ../was a", "~a", "");
 }
 
+/// Past the sizes up to which a checkpoint takes what is ignored.
+const MAKE_LARGE: &str = "large() { for it; do head -c 1100000 /dev/zero > $it; done; }
+    full() { for it; do mkdir -p $it; (cd $it; touch $(seq 200)); done; }";
+
+fn check_after(files: &[(&str, &str)], set_up: &str, script: &str, expected: [&str; 2]) {
+    let (project, store) = project(files);
+    shell(&project, &format!("{MAKE_LARGE}\n{set_up}"));
+    settle();
+    let (changes, left_out) =
+        around(&store, || shell(&project, &format!("{MAKE_LARGE}\n{script}")));
+    assert_eq!([&*summary(&changes), &*named(&left_out)], expected, "{script}");
+}
+
 #[test]
 fn ignore_files_count_outside_a_repository() {
     let files =
         [(".gitignore", "\u{feff}*.log\r\n/out/\r\n"), ("sub/.gitignore", "!keep.log\n/tmp")];
     let script =
-        "mkdir out sub/out; touch a.log out/x sub/out/x sub/keep.log sub/b.log sub/tmp tmp";
-    check(&files, script, "+sub/keep.log +sub/out/x +tmp", "");
+        "mkdir out sub/out; large a.log out/x sub/out/x sub/keep.log sub/b.log sub/tmp tmp";
+    check_after(&files, "", script, ["+sub/keep.log +sub/out/x +tmp", ""]);
 }
 
 #[test]
 fn the_surrounding_repositorys_rules_count_unless_they_ignore_the_workspace() {
     for (rules, expected) in [("*.log", "+a.rs"), ("*", "+a.log +a.rs")] {
-        check(&[("../.git/HEAD", ""), ("../.gitignore", rules)], "touch a.log a.rs", expected, "");
+        let files = [("../.git/HEAD", ""), ("../.gitignore", rules)];
+        check_after(&files, "", "large a.log a.rs", [expected, ""]);
     }
 }
 
 #[test]
 fn editing_an_ignore_file_makes_nothing_look_created_or_deleted() {
-    let files = [
-        (".gitignore", "mine\ndata\n"),
-        ("mine", "1"),
-        ("data/db", "1"),
-        ("src/a", "1"),
-        ("src/b", "1"),
-    ];
-    check(&files, "rm .gitignore", "-.gitignore", "data:Ignored");
-    check(&files, "echo src >> .gitignore", "~.gitignore", "src:Ignored");
-    check(&files, "echo '[ab]' >> .gitignore; echo 2 > src/a", "~.gitignore", "src/a:Ignored");
+    let (files, set_up) = ([(".gitignore", "mine\ndata\n")], "large mine; full data src");
+    check_after(&files, set_up, "rm .gitignore", ["-.gitignore", "data:Ignored"]);
+    check_after(&files, set_up, "echo src >> .gitignore", ["~.gitignore", "src:Ignored"]);
 }
 
 #[test]
-fn changes_to_files_with_no_copy_are_named() {
-    let files = [
-        (".gitignore", "*.db\nout\n"),
-        ("a.db", "1"),
-        ("b.db", "1"),
-        ("out/x", "1"),
-        (".env", "1"),
-        ("conf", "TOKEN"),
-    ];
-    check(&files, "true", "", "");
-    let script = "echo 2 >> a.db; rm -r out; echo 2 >> .env; rm conf; dd if=/dev/null of=huge bs=1048576 seek=17";
-    check(&files, script, "", ".env:Secret a.db:Ignored conf:Secret huge:TooLarge out:Ignored");
+fn small_ignored_and_secret_files_are_kept_and_changes_to_files_with_no_copy_are_named() {
+    let ignored = (".gitignore", "*.db\nout\ndata\nnode_modules\n");
+    let small = ["a.db", "data/x", "node_modules/x", ".env"].map(|name| (name, "1"));
+    let (files, set_up) =
+        ([&small[..], &[ignored, ("conf", "TOKEN")]].concat(), "large b.db; full out");
+    check_after(&files, set_up, "true", ["", ""]);
+    let script = "echo 2 | tee -a a.db b.db .env; rm -r out data node_modules conf
+        dd if=/dev/null of=huge bs=1048576 seek=17";
+    let left_out = "b.db:Ignored conf:Secret huge:TooLarge node_modules:Ignored out:Ignored";
+    check_after(&files, set_up, script, ["~.env ~a.db -data/x", left_out]);
 }
 
 #[test]
 fn a_file_moved_in_from_beyond_the_checkpoint_is_not_certain() {
-    let (project, store) = project(&[(".gitignore", "out"), ("out/thesis", "only copy")]);
-    settle();
-    project.write("a", "1");
-    settle();
-    let (changes, _) = around(&store, || shell(&project, "mv out/thesis .; mv a b; echo 2 >> b"));
-    assert_eq!(summary(&changes), "-a +b ?thesis");
+    let files = [(".gitignore", "out"), ("out/thesis", "only copy")];
+    let script = "mv out/thesis .; mv a b; echo 2 >> b";
+    check_after(&files, "full out; sleep 0.1; echo 1 > a", script, ["-a +b ?thesis", ""]);
 }
 
 #[test]
-fn secrets_and_whatever_lies_behind_a_symlink_or_in_git_are_never_copied() {
-    let private = [".env", ".ssh/key", "../outside/file", ".git/config", "sub/.git"]
-        .map(|name| (name, "private"));
+fn assets_leave_room_for_source() {
+    let (project, mut store) = project(&[]);
+    store.bounds.bytes = 4000;
+    shell(
+        &project,
+        "mkdir a z; for n in $(seq 50); do printf %100s $n > a/$n.png; printf %10s $n > z/$n.rs; done",
+    );
+    let left_out = store.snapshot().unwrap().left_out(project.workspace.root(), "".as_ref());
+    assert!(
+        left_out.len() >= 20 && left_out.iter().all(|it| it.path.starts_with("a")),
+        "{left_out:?}"
+    );
+}
+
+#[test]
+fn a_token_a_folder_of_secrets_and_whatever_lies_behind_a_symlink_or_in_git_are_never_copied() {
+    let private =
+        [".ssh/key", "../outside/file", ".git/config", "sub/.git"].map(|name| (name, "private"));
     let (project, store) = project(&private);
     shell(
         &project,
         "ln -s ../outside folder; ln -s ../outside/file file; echo private TOKEN > conf",
     );
-    assert_eq!(named(&store.snapshot().unwrap().left_out()), ".env:Secret .ssh:Secret conf:Secret");
+    assert_eq!(
+        all_left_out(&store, &store.snapshot().unwrap()),
+        ".git:InGit .ssh:Secret conf:Secret"
+    );
     for (path, mode, content) in state(&store.folder) {
         assert!(!content.contains("private") && mode & 0o077 == 0, "{path:?}");
     }
+}
+
+fn all_left_out(store: &Store, snapshot: &Snapshot) -> String {
+    named(&snapshot.left_out(store.workspace.root(), "".as_ref()))
 }
 
 #[test]
@@ -128,7 +152,7 @@ fn unchanged_files_are_not_read_again_even_after_a_restart() {
     let later = snapshot();
     assert_eq!(reads.load(Ordering::Relaxed), 3);
     let earlier = open(&project).load(&serde_json::from_str(&id).unwrap()).unwrap();
-    assert_eq!(summary(&later.changes_since(&earlier).0), "~a");
+    assert_eq!(summary(&later.changes_since(&earlier).files), "~a");
 }
 
 #[test]
@@ -158,7 +182,7 @@ fn new_files_past_a_limit_are_named_and_push_out_no_saved_ones() {
 fn a_tree_nested_too_deeply_is_cut_off() {
     let (_project, store) = project(&[(&format!("{}file", "d/".repeat(100)), "")]);
     assert_eq!(
-        named(&store.snapshot().unwrap().left_out()),
+        all_left_out(&store, &store.snapshot().unwrap()),
         format!("{}d:TooDeep", "d/".repeat(limits::WALK_DEPTH))
     );
 }
@@ -168,12 +192,13 @@ fn what_a_slow_checkpoint_missed_does_not_look_created_later() {
     let (project, mut store) = project(&[("same", "1"), ("edited", "1"), ("sub/a", "1")]);
     (store.bounds.copy_time, store.bounds.walk_time) = (Duration::ZERO, Duration::ZERO);
     let rushed = store.snapshot().unwrap();
-    assert_eq!(named(&rushed.left_out()), "edited:OutOfTime same:OutOfTime sub:OutOfTime");
+    assert_eq!(all_left_out(&store, &rushed), "edited:OutOfTime same:OutOfTime sub:OutOfTime");
     project.write("edited", "22");
     let full = open(&project).snapshot().unwrap();
-    let (changes, left_out) = full.changes_since(&rushed);
+    let countersign_core::change::Changes { files: changes, left_out, .. } =
+        full.changes_since(&rushed);
     assert_eq!((&*summary(&changes), &*named(&left_out)), ("", "edited:OutOfTime sub:OutOfTime"));
-    assert_eq!(full.left_out(), []);
+    assert_eq!(all_left_out(&store, &full), "");
 }
 
 #[test]

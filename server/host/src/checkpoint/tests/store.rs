@@ -122,3 +122,25 @@ fn work_until_killed(folder: &Path) {
         store.collect_garbage().unwrap();
     }
 }
+
+#[test]
+fn what_watches_keep_is_bounded_and_so_is_a_store_that_nobody_opens() {
+    let (project, mut store) = project(&[("a", "1")]);
+    store.snapshot().unwrap();
+    let version = |number: usize| number.to_string().repeat(100_000);
+    for number in 0..4 {
+        settle();
+        project.write("file", version(number));
+        store.look("file".as_ref(), Some(&mut (1 << 20)));
+    }
+    let kept = |store: &Store| [0, 1, 2, 3].map(|number| holds(store, &version(number)));
+    store.bounds.store_bytes = 250_000;
+    assert!(store.has_grown());
+    store.collect_garbage().unwrap();
+    assert_eq!((kept(&store), store.has_grown()), ([false, false, true, true], false));
+
+    shell(&project, "find ../store -type f -exec touch -t 200001010000 {} +");
+    let (_other_project, other) = super::project(&[]);
+    other.collect_garbage_in([store.folder.clone()].into_iter()).unwrap();
+    assert_eq!(kept(&store), [false; 4]);
+}

@@ -175,8 +175,12 @@ fn a_step_that_cannot_be_written_is_named_and_the_others_are_done() {
     let (steps, _) = plan(&store, &changes);
     shell(&project, "touch blocked/mine");
     fs::remove_file(store.blobs.path(&Digest::of(b"old"))).unwrap();
-    let in_the_way =
-        transaction::in_the_way(&project.workspace, "blocked".as_ref(), &Default::default());
+    let in_the_way = transaction::in_the_way(
+        &project.workspace,
+        "blocked".as_ref(),
+        &Default::default(),
+        Purpose::Landing(0),
+    );
     assert!(in_the_way.unwrap().contains("holds blocked/mine"));
 
     let applied = apply(&store, &steps);
@@ -194,11 +198,11 @@ fn a_file_saved_after_the_preview_is_reported_and_left_alone() {
 }
 
 #[test]
-fn a_step_cannot_reach_outside_the_workspace_or_into_git() {
+fn a_step_cannot_reach_outside_the_workspace() {
     let (project, store, turn) = history("a", &[(AGENT, "b")]);
     shell(&project, "ln -s .. up");
     let outside = project.beside.path().join("new");
-    for path in ["../new".into(), outside.clone(), "up/new".into(), ".git/new".into(), "".into()] {
+    for path in ["../new".into(), outside.clone(), "up/new".into(), "".into()] {
         assert_eq!(apply(&store, &[FileChange { path, before: None, ..turn[0].clone() }]).done, []);
     }
     assert!(!outside.exists());

@@ -1,0 +1,170 @@
+//! What a turn changed besides files: folders, and what git holds. This is a stored format.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::any_path::{self, AnyPath};
+use crate::visible;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Structure {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<FolderChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub git: Vec<GitChange>,
+}
+
+/// `before` and `after` are modes. `None` means that there was no folder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FolderChange {
+    /// Relative to the workspace root.
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    pub before: Option<u32>,
+    pub after: Option<u32>,
+}
+
+/// `before` and `after` are lines in git's own notation, as [`GitItem`] says. With none, the item did not exist.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitChange {
+    /// The top of the checkout, relative to the workspace root. It is empty for the repository at or around the root.
+    #[serde(with = "any_path")]
+    pub repository: PathBuf,
+    pub item: GitItem,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+    /// False when the user or another conversation may have made this change.
+    pub certain: bool,
+    /// For a branch or tag: no ref had the commit that it was given, so that may be the turn's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_new: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GitItem {
+    /// A branch or tag, by its full name. Its line is an id.
+    Ref(AnyPath),
+    /// Its line is the full name of a branch, or else an id.
+    Head,
+    /// Each line is an id and a message, oldest first.
+    Stashes,
+    /// A path in the index. Each line is a mode, an id and a stage.
+    Staged(AnyPath),
+}
+
+impl Structure {
+    pub fn is_empty(&self) -> bool {
+        self.folders.is_empty() && self.git.is_empty()
+    }
+
+    pub fn extend(&mut self, later: &Self) {
+        self.folders.extend_from_slice(&later.folders);
+        self.git.extend_from_slice(&later.git);
+    }
+
+    /// One change for each folder and item, which takes back all of its changes. They are sorted.
+    pub fn reversed(&self) -> Self {
+        let (mut folders, mut git) = (BTreeMap::new(), BTreeMap::new());
+        for FolderChange { path, before, after } in &self.folders {
+            let back = FolderChange { path: path.clone(), before: None, after: *before };
+            folders.entry(path).or_insert(back).before = *after;
+        }
+        for change in &self.git {
+            let (before, after) = (change.before.clone(), change.before.clone());
+            let key = (&change.repository, &change.item);
+            let back = git.entry(key).or_insert(GitChange { before, after, ..change.clone() });
+            // Someone else's change to the item in between would go too.
+            back.certain &= change.certain && back.before == change.before;
+            back.before.clone_from(&change.after);
+            back.is_new |= change.is_new;
+        }
+        Self {
+            folders: folders.into_values().filter(|it| it.before != it.after).collect(),
+            git: git.into_values().filter(|it| it.before != it.after).collect(),
+        }
+    }
+
+    /// Drops the changes to each folder and repository that `other` has a change for.
+    pub fn remove(&mut self, other: &Self) {
+        let folders: std::collections::HashSet<_> =
+            other.folders.iter().map(|it| &it.path).collect();
+        self.folders.retain(|it| !folders.contains(&it.path));
+        let mut repositories: Vec<_> = other.git.iter().map(|it| &it.repository).collect();
+        repositories.dedup();
+        self.git.retain(|it| !repositories.contains(&&it.repository));
+    }
+}
+
+impl GitChange {
+    /// What it does, such as "branch fix is removed".
+    pub fn describe(&self) -> String {
+        let short = |name: &str| match name.strip_prefix("refs/heads/") {
+            Some(branch) => visible::headline(branch, 80),
+            None => format!("{name:.8}"),
+        };
+        let what = match (&self.item, &self.before[..], &self.after[..]) {
+            (GitItem::Ref(AnyPath(name)), before, after) => {
+                let name = match name.strip_prefix("refs/heads") {
+                    Ok(branch) => format!("branch {}", visible::path(branch)),
+                    _ => format!(
+                        "tag {}",
+                        visible::path(name.strip_prefix("refs/tags").unwrap_or(name))
+                    ),
+                };
+                match (before.first(), after.first()) {
+                    (Some(old), Some(new)) => format!("{name} from {old:.8} to {new:.8}"),
+                    (Some(old), None) => format!("{name} removed from {old:.8}"),
+                    (None, new) => format!("{name} created at {:.8}", new.map_or("", |it| it)),
+                }
+            }
+            (GitItem::Head, before, after) => {
+                let [old, new] = [before, after].map(|it| short(it.first().map_or("", |it| it)));
+                format!("checkout from {old} to {new}")
+            }
+            (GitItem::Stashes, before, after) => {
+                format!("stashes from {} to {}", before.len(), after.len())
+            }
+            (GitItem::Staged(_), ..) => "the index".into(),
+        };
+        match self.repository.as_os_str().is_empty() {
+            true => what,
+            false => format!("{what} in {}", visible::path(&self.repository)),
+        }
+    }
+}
+
+/// One phrase for each change, with all of an index's in one.
+pub fn describe_git(changes: &[GitChange]) -> Vec<String> {
+    let mut phrases: Vec<_> = changes.iter().map(GitChange::describe).collect();
+    phrases.dedup();
+    phrases
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn branch(before: &str, after: &str) -> GitChange {
+        let lines = |ids: &str| ids.split_whitespace().map(Into::into).collect();
+        GitChange {
+            repository: PathBuf::new(),
+            item: GitItem::Ref(AnyPath("refs/heads/fix".into())),
+            before: lines(before),
+            after: lines(after),
+            certain: true,
+            is_new: false,
+        }
+    }
+
+    #[test]
+    fn a_turns_changes_to_one_item_are_taken_back_in_one_step() {
+        let back = |git: Vec<GitChange>| Structure { git, folders: Vec::new() }.reversed().git;
+        assert_eq!(back(vec![branch("", "a"), branch("a", "b")]), [branch("b", "")]);
+        assert_eq!(back(vec![branch("", "a"), branch("a", "")]), []);
+        let over_anothers = GitChange { certain: false, ..branch("d", "a") };
+        assert_eq!(back(vec![branch("a", "b"), branch("c", "d")]), [over_anothers]);
+    }
+}

@@ -1,0 +1,122 @@
+//! The part of an undo or redo that is about folders and git.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use countersign_core::any_path::AnyPath;
+use countersign_core::structure::{FolderChange, GitChange, GitItem, describe_git};
+use countersign_core::visible;
+use countersign_host::checkpoint::Store;
+use countersign_host::disk;
+use countersign_host::git::UNDONE;
+
+use crate::project::Project;
+
+/// One repository's steps, which are taken together or not at all.
+pub struct GitSteps {
+    pub steps: Vec<GitChange>,
+    /// Why the user must be asked first, as a clause.
+    pub concern: Option<String>,
+}
+
+impl GitSteps {
+    pub fn describe(&self) -> String {
+        let concern = self.concern.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        format!("git: {}{concern}", visible::list(describe_git(&self.steps)))
+    }
+}
+
+/// Those of `wanted` that fit the folders as they are now. With them go the folders around `deleted`, files for which nothing
+/// says whether their folders were there before. A folder is only ever removed if it is empty by then. Blocks.
+pub fn folder_steps<'a>(
+    project: &Project,
+    wanted: &[FolderChange],
+    deleted: impl Iterator<Item = &'a Path>,
+) -> Vec<FolderChange> {
+    let around =
+        deleted.flat_map(|it| it.ancestors().skip(1)).filter(|it| it.file_name().is_some());
+    let mut steps: BTreeMap<&Path, _> = around.map(|folder| (folder, (None, None))).collect();
+    steps.extend(wanted.iter().map(|it| (&*it.path, (it.before, it.after))));
+    let step = |(path, (recorded, after)): (&Path, (Option<u32>, Option<u32>))| {
+        let before = disk::folder_mode(&project.workspace, path);
+        // A mode that the user has set since is theirs, and so is a folder that they have made again or removed.
+        let is_wanted = before != after && (after.is_none() || before == recorded);
+        is_wanted.then(|| FolderChange { path: path.into(), before, after })
+    };
+    steps.into_iter().filter_map(step).collect()
+}
+
+/// `wanted`, which is sorted, fitted to each repository as it is now. Blocks.
+pub fn git_steps(project: &Project, store: &Store, wanted: &[GitChange]) -> Vec<GitSteps> {
+    let repositories = wanted.chunk_by(|a, b| a.repository == b.repository);
+    repositories.map(|it| fit(project, store, it)).filter(|it| !it.steps.is_empty()).collect()
+}
+
+fn fit(project: &Project, store: &Store, wanted: &[GitChange]) -> GitSteps {
+    let name = &wanted[0].repository;
+    let folder = project.root().join(name);
+    let is_there = name.as_os_str().is_empty() || folder.join(".git").exists();
+    // A repository that the turn went on to remove comes back with its files.
+    let Some(state) = store.git().state(&folder).filter(|_| is_there) else {
+        return GitSteps { steps: wanted.into(), concern: None };
+    };
+    let (items, mut concerns, mut steps) = (state.items(), Vec::new(), Vec::new());
+    let now = |item: &GitItem| items.get(item).cloned().unwrap_or_default();
+    for recorded in wanted {
+        let mut step = GitChange { before: now(&recorded.item), ..recorded.clone() };
+        if step.item == GitItem::Stashes {
+            // What the user has stashed or dropped since stays so.
+            let (was, is) = (&recorded.before, &step.before);
+            step.after.retain(|it| is.contains(it) || !was.contains(it));
+            let new = is.iter().filter(|it| !was.contains(it) && !recorded.after.contains(it));
+            step.after.extend(new.cloned());
+        } else if step.before != recorded.before && step.before != step.after {
+            concerns.push(
+                match step.item {
+                    GitItem::Staged(_) => "you have staged other changes since",
+                    GitItem::Head => "you have checked out something else since",
+                    _ => "it has been built on since",
+                }
+                .to_owned(),
+            );
+        }
+        if step.before != step.after {
+            concerns.extend((!step.certain).then(|| "it may be your own work".into()));
+            steps.push(step);
+        }
+    }
+    let moved: HashSet<PathBuf> = steps.iter().filter_map(branch).map(Into::into).collect();
+    let checked_out = now(&GitItem::Head);
+    let changes_checkout = steps.iter().any(|it| it.item == GitItem::Head);
+    for step in steps.iter().filter(|it| !it.before.is_empty()) {
+        let Some(name) = branch(step) else { continue };
+        if step.after.is_empty()
+            && !changes_checkout
+            && checked_out.first().is_some_and(|it| name == Path::new(it))
+            && moved.len() < items.keys().filter(|it| matches!(it, GitItem::Ref(_))).count()
+        {
+            concerns.push("you have checked it out since".into());
+        }
+        if !step.is_new {
+            continue;
+        }
+        let holders = store.git().refs_holding(&folder, &step.before[0]);
+        let holders: BTreeSet<_> =
+            holders.iter().filter(|it| !moved.contains(Path::new(it))).collect();
+        concerns.extend(holders.last().map(|holder| match holder.strip_prefix("refs/remotes/") {
+            Some(remote) => format!("it has been pushed to {}", visible::headline(remote, 80)),
+            None => format!(
+                "{} is built on it",
+                visible::headline(holder.splitn(3, '/').last().unwrap_or(holder), 80)
+            ),
+        }));
+    }
+    let concern =
+        concerns.first().map(|it| format!("{it}; `git reflog {UNDONE}` would keep the commits"));
+    GitSteps { steps, concern }
+}
+
+/// The full name of a branch or tag.
+fn branch(step: &GitChange) -> Option<&Path> {
+    if let GitItem::Ref(AnyPath(name)) = &step.item { Some(name) } else { None }
+}

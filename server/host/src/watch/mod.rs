@@ -1,0 +1,179 @@
+//! Records what one tree of processes does to the workspace, and keeps each file just before it changes.
+//!
+//! The kernel holds each call that would write, and reports it. The `listener` lets it go on at once unless it is aimed
+//! at the workspace. Then the `recorder` keeps what is there and notes that in its `log` first. Once the write is over,
+//! the recorder looks again, and reports the change.
+//!
+//! A process can change a call's path after it has been looked at, so this serves undo and never confinement.
+
+#[cfg(target_os = "linux")]
+mod calls;
+mod inbox;
+#[cfg(target_os = "linux")]
+mod listener;
+mod log;
+mod rebuilt;
+mod recorder;
+mod repositories;
+mod writers;
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+
+use countersign_core::change::{Changes, Content, LeftOut};
+use countersign_core::event::ItemId;
+use serde::{Deserialize, Serialize};
+
+use self::inbox::{Inbox, Message};
+#[cfg(target_os = "linux")]
+pub(crate) use self::listener::install;
+pub use self::log::{Receipt, Recovered, recover};
+use self::rebuilt::Rebuilt;
+use self::recorder::Recorder;
+use crate::checkpoint::Store;
+use crate::file_facts::Stamp;
+
+/// Whose writes they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    Command {
+        call: ItemId,
+        turn: u32,
+    },
+    /// The agent's own process.
+    Agent,
+}
+
+pub enum Event {
+    Changed(Changes, Receipt),
+    /// A call would destroy this file, which cannot be kept. Its process waits for the answer.
+    WouldLose(LeftOut, Permission),
+    /// The last process has ended, and all that was written has been reported.
+    Ended,
+}
+
+/// Dropping it refuses. Either answer holds, for the rest of the turn, for all else that the same watch cannot keep.
+pub struct Permission {
+    recorder: mpsc::Sender<Message>,
+    is_given: bool,
+}
+
+impl Permission {
+    pub fn give(mut self) {
+        self.is_given = true;
+    }
+}
+
+impl Drop for Permission {
+    fn drop(&mut self) {
+        let _ = self.recorder.send(Message::Answer(self.is_given));
+    }
+}
+
+/// Until it is dropped, the agent's writes to one file are not recorded, nor those to temporary files named after it.
+pub struct Excuse(#[expect(dead_code)] Arc<PathBuf>);
+
+/// Starts the watches of one agent. Clones share what they have learnt.
+#[derive(Clone)]
+pub struct Watcher {
+    store: Arc<Store>,
+    logs: PathBuf,
+    memory: Arc<Mutex<Memory>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    turn: u32,
+    /// The folders that this turn made.
+    new_folders: HashSet<PathBuf>,
+    /// The large files that this turn left. Undo goes back past them, so they need not be kept.
+    written: HashMap<PathBuf, (Stamp, Content)>,
+    /// The files that the user has agreed to lose, such as a database that every test run opens.
+    given_up: HashSet<PathBuf>,
+    excused: Vec<Weak<PathBuf>>,
+}
+
+/// The end of a watch that goes to the process that is to be watched.
+#[derive(Clone, Debug)]
+pub struct Tap(pub(crate) Arc<OwnedFd>);
+
+/// The watch goes on until its last process has ended, whether or not this is kept.
+#[derive(Clone)]
+pub struct Watch(mpsc::Sender<Message>);
+
+impl Watcher {
+    /// `None` where writes cannot be watched. `logs` is a folder of this conversation's own. Blocks.
+    pub fn new(store: Arc<Store>, logs: PathBuf) -> Option<Self> {
+        is_possible().then(|| Self { store, logs, memory: Arc::default() })
+    }
+
+    pub fn begin_turn(&self, turn: u32) {
+        let mut memory = self.memory();
+        memory.turn = turn;
+        memory.new_folders.clear();
+        memory.written.clear();
+    }
+
+    /// For an approved edit that the agent's own tool writes, which its transaction keeps and checks.
+    pub fn excuse(&self, relative: PathBuf) -> Excuse {
+        let (path, mut memory) = (Arc::new(relative), self.memory());
+        memory.excused.retain(|it| it.strong_count() > 0);
+        memory.excused.push(Arc::downgrade(&path));
+        Excuse(path)
+    }
+
+    /// The folders on the way to an excused file are excused too.
+    fn is_excused(&self, path: &Path) -> bool {
+        let name = |path: &Path| path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
+        self.memory().excused.iter().filter_map(Weak::upgrade).any(|file| {
+            file.starts_with(path)
+                || file.parent() == path.parent() && name(path).starts_with(&name(&file))
+        })
+    }
+
+    /// `tell` is called on another thread.
+    pub fn start(
+        &self,
+        source: Source,
+        tell: impl Fn(Event) + Send + 'static,
+    ) -> io::Result<(Watch, Tap)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let (messages, inbox) = mpsc::channel();
+        let rebuilt = Rebuilt::new(self.store.clone());
+        let inbox = Inbox::new(messages.clone(), inbox, Box::new(tell));
+        let recorder = Recorder::new(self.clone(), source, rebuilt.clone(), inbox);
+        std::thread::Builder::new().spawn(move || recorder.run())?;
+        #[cfg(target_os = "linux")]
+        listener::start(ours, self.store.workspace().root().into(), rebuilt, messages.clone())?;
+        #[cfg(not(target_os = "linux"))]
+        drop(ours);
+        Ok((Watch(messages), Tap(Arc::new(theirs.into()))))
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watch {
+    /// Returns once all that has been written so far is reported, also in files that are still open. While the user is
+    /// being asked, it returns at once.
+    pub fn flush(&self) {
+        let (done, flushed) = mpsc::channel::<()>();
+        if self.0.send(Message::Flush(done)).is_ok() {
+            let _ = flushed.recv();
+        }
+    }
+}
+
+/// Whether this system reports a process's writes. It does not before Linux 5.19, nor where another program listens already.
+pub fn is_possible() -> bool {
+    #[cfg(target_os = "linux")]
+    return listener::is_possible();
+    #[cfg(not(target_os = "linux"))]
+    false
+}

@@ -1,0 +1,51 @@
+//! Which of the folders that a watch meets are rebuilt ones.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::checkpoint::Store;
+use crate::rebuilt::is_rebuilt;
+
+/// Paths are relative to the workspace root. An answer holds for the whole watch, so a folder stays what it was while it is
+/// being removed, and a command cannot give up a folder of the user's by putting a mark in it.
+#[derive(Clone)]
+pub(super) struct Rebuilt {
+    store: Arc<Store>,
+    known: Arc<Mutex<HashMap<PathBuf, bool>>>,
+}
+
+impl Rebuilt {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store, known: Arc::default() }
+    }
+
+    /// The outermost such folder that is `path`, or holds it. With `is_new_folder`, a folder is about to be made there.
+    pub fn around<'a>(&self, path: &'a Path, is_new_folder: bool) -> Option<&'a Path> {
+        let mut folders: Vec<_> = path.ancestors().filter(|it| it.file_name().is_some()).collect();
+        folders.reverse();
+        folders.into_iter().find(|folder| {
+            let known = self.known().get(*folder).copied();
+            known.unwrap_or_else(|| {
+                let is_folder =
+                    || self.absolute(folder).symlink_metadata().is_ok_and(|it| it.is_dir());
+                (*folder != path || is_new_folder || is_folder())
+                    && self.set(folder, is_rebuilt(self.store.git(), &self.absolute(folder)))
+            })
+        })
+    }
+
+    /// For a folder that is being made or moved there.
+    pub fn set(&self, folder: &Path, is_rebuilt: bool) -> bool {
+        self.known().insert(folder.into(), is_rebuilt);
+        is_rebuilt
+    }
+
+    fn absolute(&self, relative: &Path) -> PathBuf {
+        self.store.workspace().root().join(relative)
+    }
+
+    fn known(&self) -> MutexGuard<'_, HashMap<PathBuf, bool>> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

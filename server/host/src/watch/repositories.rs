@@ -1,0 +1,146 @@
+//! Follows git at work in its own repository. That is recorded as changes to refs, stashes and the index, not as files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_core::any_path::AnyPath;
+use countersign_core::change::Digest;
+use countersign_core::structure::{GitChange, GitItem};
+
+use super::Watcher;
+use super::log::{Log, Record};
+use super::writers::Thread;
+use crate::checkpoint::Store;
+use crate::git::State;
+
+/// What is in git's folder and is recorded as files all the same: settings, an unfinished operation, other checkouts.
+const FILES: &[&str] = &[
+    "config",
+    "hooks",
+    "info",
+    "modules",
+    "worktrees",
+    "rebase-apply",
+    "rebase-merge",
+    "sequencer",
+    "CHERRY_PICK_HEAD",
+    "MERGE_HEAD",
+    "MERGE_MODE",
+    "MERGE_MSG",
+    "REBASE_HEAD",
+    "REVERT_HEAD",
+];
+
+/// By each repository's name, as in [`GitChange`].
+#[derive(Default)]
+pub(super) struct Repositories(BTreeMap<PathBuf, InUse>);
+
+struct InUse {
+    /// Git's own folder for this checkout, and the one that all its checkouts share.
+    folders: [PathBuf; 2],
+    top: PathBuf,
+    /// `None` until git goes to change something that is recorded.
+    before: Option<Arc<State>>,
+    /// What git has taken a lock on. Another program may be changing the rest.
+    locked: HashSet<PathBuf>,
+    threads: HashSet<u32>,
+}
+
+impl Repositories {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether a write to `path` is git's own work. If so, the repository's state has been kept.
+    pub fn take(&mut self, watcher: &Watcher, log: &Log, thread: &Thread, path: &Path) -> bool {
+        let Some((name, used, inside)) = self.find(watcher, thread, path) else { return false };
+        used.threads.insert(thread.id());
+        let locked = inside.as_os_str().as_bytes().strip_suffix(b".lock");
+        let Some(locked) = locked.map(|it| Path::new(std::ffi::OsStr::from_bytes(it))) else {
+            return true;
+        };
+        used.locked.insert(locked.into());
+        if used.before.is_none() {
+            used.before = watcher.store.git().state(&used.top);
+            let keep = |state: &State| {
+                let kept = watcher.store.put(&state.encode()).map_err(io::Error::other)?;
+                log.append(&Record::GitTouched(AnyPath(name), kept))
+            };
+            if let Some(Err(error)) = used.before.as_deref().map(keep) {
+                tracing::warn!(%error, "a restart would not know what git changed");
+            }
+        }
+        true
+    }
+
+    fn find<'a>(
+        &mut self,
+        watcher: &Watcher,
+        thread: &Thread,
+        path: &'a Path,
+    ) -> Option<(PathBuf, &mut InUse, &'a Path)> {
+        let root = watcher.store.workspace().root();
+        let in_git = path.ancestors().find(|it| it.as_os_str().as_bytes().ends_with(b".git"))?;
+        let is_new = |folder: &Path| {
+            folder.strip_prefix(root).is_ok_and(|it| watcher.memory().new_folders.contains(it))
+        };
+        let program = thread.link("exe")?;
+        let program = program.file_name()?.as_bytes();
+        // Undo removes a repository that the turn made, file by file.
+        if is_new(in_git) || program != b"git" && !program.starts_with(b"git-") {
+            return None;
+        }
+        let cwd = thread.link("cwd")?;
+        let top = cwd.ancestors().find(|it| it.join(".git").symlink_metadata().is_ok())?;
+        let name =
+            if root.starts_with(top) { Path::new("") } else { top.strip_prefix(root).ok()? };
+        if !self.0.contains_key(name) {
+            let folders = watcher.store.git().repository(top)?.folders()?;
+            let (before, locked, threads) = Default::default();
+            self.0.insert(name.into(), InUse { folders, top: top.into(), before, locked, threads });
+        }
+        let used = self.0.get_mut(name).filter(|it| !is_new(&it.folders[0]))?;
+        let inside = used.folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
+        FILES.iter().all(|it| !inside.starts_with(it)).then(|| (name.into(), used, inside))
+    }
+
+    /// Returns the repositories that git has finished with, or with `is_forced` all, and adds what it changed in them.
+    pub fn settle(
+        &mut self,
+        store: &Store,
+        is_forced: bool,
+        changes: &mut Vec<GitChange>,
+    ) -> Vec<AnyPath> {
+        let is_over = |_: &PathBuf, used: &mut InUse| {
+            used.threads.retain(|id| Path::new(&format!("/proc/{id}/cwd")).exists());
+            is_forced || used.threads.is_empty()
+        };
+        let mut settled = Vec::new();
+        for (name, InUse { top, before, locked, .. }) in self.0.extract_if(.., is_over) {
+            let Some(before) = before else { continue };
+            let is_ours = |item: &GitItem| {
+                let file = match item {
+                    GitItem::Staged(_) => return locked.contains(Path::new("index")),
+                    GitItem::Ref(AnyPath(name)) => name,
+                    GitItem::Head => Path::new("HEAD"),
+                    GitItem::Stashes => Path::new("refs/stash"),
+                };
+                locked.contains(file) || locked.contains(Path::new("reftable/tables.list"))
+            };
+            let found = store.git().state(&top).map(|now| now.changes_since(&before, &name));
+            changes.extend(found.into_iter().flatten().filter(|it| is_ours(&it.item)));
+            settled.push(AnyPath(name));
+        }
+        settled
+    }
+}
+
+/// What has changed in a repository since the state that the store keeps as `earlier`.
+pub(super) fn changes_since(store: &Store, name: &Path, earlier: &Digest) -> Vec<GitChange> {
+    let earlier = store.get(earlier).ok().and_then(|bytes| State::decode(&bytes));
+    let now = store.git().state(&store.workspace().root().join(name));
+    now.zip(earlier).map(|(now, earlier)| now.changes_since(&earlier, name)).unwrap_or_default()
+}
