@@ -66,7 +66,7 @@ fn the_dangerous_mode_drops_prompts_and_the_sandbox_but_keeps_the_floor_and_undo
             && !world.exists("floor")
     );
     assert_has!(cli(&world, &["log"]), "touch ~/marker", "dangerous");
-    editor.command::<Reverted>(UNDO, ());
+    editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
     assert!(!world.exists("new.txt") && !world.exists("made"));
 }
 

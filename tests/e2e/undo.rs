@@ -152,13 +152,13 @@ fn an_overlap_with_later_work_asks_first() {
 }
 
 #[test]
-fn a_save_made_while_a_command_ran_asks_first() {
+fn a_save_made_while_a_command_had_the_file_open_asks_first() {
     let world = world_with("mine.txt", "old\n");
     let mut editor = world.editor();
     editor.open("mine.txt");
     let pending = editor.asks(
         "command",
-        bash("touch started; while ! grep -q typed mine.txt; do sleep 0.1; done; sleep 0.5"),
+        bash("exec 3>> mine.txt; touch started; while ! grep -q typed mine.txt; do sleep 0.1; done; sleep 0.5"),
     );
     editor.approve(&pending);
     eventually("the command to start", || world.exists("started"));
@@ -169,7 +169,7 @@ fn a_save_made_while_a_command_ran_asks_first() {
 }
 
 #[test]
-fn another_conversations_change_made_while_a_command_ran_asks_first() {
+fn another_conversations_change_made_while_a_command_ran_stays() {
     let world = World::new();
     let mut editor = world.editor();
     let pending =
@@ -183,7 +183,7 @@ fn another_conversations_change_made_while_a_command_ran_asks_first() {
     editor.finish_turn();
 
     editor.command::<Value>(RESUME, first);
-    undo_asks_first(&editor, "theirs.txt");
+    assert_eq!(undo(&editor).restored, ["started"]);
 }
 
 #[test]
@@ -231,18 +231,13 @@ fn a_buffer_at_odds_with_its_file_stops_an_undo_and_the_next_is_of_the_same_turn
 }
 
 #[test]
-fn what_cannot_be_restored_is_named_and_links_are_not_followed() {
-    let world = world_with(".gitignore", "build/\n");
-    world.write("huge.bin", vec![0; 40 << 20]);
-    world.write("../outside/notes.txt", "outside words\n");
-    world.shell("ln -s ../outside out");
+fn nothing_is_kept_of_what_lies_behind_a_link() {
+    let world = world_with("../outside/notes.txt", "outside words\n");
+    world.shell("mkdir folder; ln -s ../../outside folder/out; ln -s ../outside/notes.txt link");
     let mut editor = world.editor();
-    editor.run("echo x >> huge.bin; mkdir build; touch build/out.o small");
+    editor.run("mv folder moved; rm link; ! echo x > moved/out/notes.txt");
 
-    let reverted: Reverted = editor.command(UNDO, json!({ "concerns": "skip" }));
-    assert_eq!(reverted.restored, ["small"]);
-    assert_has!(reverted.left.join("\n"), "huge.bin");
-    assert!(world.exists("build/out.o"));
+    assert_eq!(undo(&editor).restored, ["folder/out", "link", "moved/out"]);
     world
         .files(world.state_folder())
         .values()
@@ -263,27 +258,6 @@ fn a_file_that_could_not_be_written_is_not_reported_as_restored() {
     world.shell("chmod u+w locked/notes.txt locked");
     undo(&editor);
     assert_eq!(world.read("locked/notes.txt"), "old\n");
-}
-
-#[test]
-fn a_kill_during_a_checkpoint_alters_no_repository_or_submodule() {
-    let world = World::new();
-    (0..3000).for_each(|number| world.write(format!("src/{number}.txt"), number.to_string()));
-    world.shell("git init -q -b main ../library; git -C ../library commit -q --allow-empty -m Library; git init -q -b main .");
-    world.shell("git -c protocol.file.allow=always submodule -q add \"$PWD/../library\" library; git clone -q ../library nested");
-    world.commit();
-    let before = world.files(".");
-
-    let editor = world.editor();
-    editor.start_turn("go");
-    eventually("the checkpoint to begin", || world.files(world.state_folder()).len() > 10);
-    editor.kill();
-    assert!(world.files(".") == before);
-
-    let mut editor = world.editor();
-    editor.run("touch library/made nested/made; echo new > src/7.txt");
-    undo(&editor);
-    assert!(world.files(".") == before);
 }
 
 #[test]
@@ -308,18 +282,6 @@ fn undoing_an_edit_that_was_saved_with_typing_keeps_the_typing() {
     undo(&editor);
     assert_eq!(world.read("notes.txt"), lines(&[3]));
     editor.wait_for_buffer("notes.txt", &lines(&[3]));
-}
-
-#[test]
-fn a_turn_that_cannot_be_undone_is_named_before_undo_goes_further_back() {
-    let world = world_with(".env", "KEY=old\n");
-    let mut editor = world.editor();
-    editor.run("touch first");
-    editor.run("echo KEY=new > .env");
-
-    assert_has!(undo(&editor).left.join("\n"), ".env");
-    assert!(world.exists("first"));
-    assert_eq!(undo(&editor).restored, ["first"]);
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub enum Sandbox {
 pub struct Machine {
     user: Option<u32>,
     sandbox: Sandbox,
+    has_listener: bool,
 }
 
 impl World {
@@ -63,6 +64,11 @@ impl World {
         }
     }
 
+    /// Runs everything as in a container that already listens to its processes' system calls.
+    pub fn take_the_listener(&mut self) {
+        self.machine.has_listener = true;
+    }
+
     pub fn sandbox(&self) -> Sandbox {
         self.machine.sandbox
     }
@@ -88,6 +94,11 @@ impl Machine {
             // SAFETY: the hook only makes system calls, and allocates nothing.
             unsafe { command.pre_exec(hide_landlock) };
         }
+        #[cfg(target_os = "linux")]
+        if self.has_listener {
+            // SAFETY: as above.
+            unsafe { command.pre_exec(take_the_listener) };
+        }
     }
 }
 
@@ -108,6 +119,27 @@ fn hide_landlock() -> std::io::Result<()> {
     let set = unsafe {
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
             && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &raw const program) == 0
+    };
+    if set { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}
+
+/// The filter reports nothing, and its listener stays open in the program.
+#[cfg(target_os = "linux")]
+fn take_the_listener() -> std::io::Result<()> {
+    use libc::*;
+
+    let mut filter =
+        [sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k: SECCOMP_RET_ALLOW }];
+    let program = sock_fprog { len: 1, filter: filter.as_mut_ptr() };
+    let flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    // SAFETY: `program` and its filter outlive the call, which copies them.
+    let set = unsafe {
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+            && fcntl(
+                syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &raw const program) as i32,
+                F_SETFD,
+                0,
+            ) == 0
     };
     if set { Ok(()) } else { Err(std::io::Error::last_os_error()) }
 }

@@ -53,7 +53,7 @@ fn shell_changes_of_every_kind_are_undone_and_redone() {
     );
     let everything =
         || (state(project.workspace.root()), state(&project.beside.path().join("outside")));
-    let (before, names) = (everything(), project.names());
+    let before = everything();
     let script = r"printf '\0\377' > edited; chmod 755 run; rm -rf gone to-* link from-link linked
         mkdir -p to-folder/x to-empty/x new/deep; touch to-folder/x/y to-file new/deep/z from-link
         ln -s run link; ln -s /nowhere to-link; ln -s ../outside linked";
@@ -61,7 +61,7 @@ fn shell_changes_of_every_kind_are_undone_and_redone() {
     let after = everything();
 
     let undone = revert(&open(&project), &changes);
-    assert_eq!((everything(), project.names()), (before, names));
+    assert_eq!(everything(), before);
     assert_eq!(apply(&store, &undone).done, undone, "applying again finds everything done");
     assert_eq!(plan(&store, &changes).0, []);
     revert(&store, &undone);

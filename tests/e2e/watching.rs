@@ -1,0 +1,333 @@
+//! Undo knows what each command wrote, whatever git ignores, and takes back nothing else.
+
+use std::path::Path;
+
+use crate::support::*;
+
+on_every_machine!(
+    ignored_and_secret_files_come_back_and_no_secret_is_shown,
+    large_files_come_back_in_place_of_their_archives,
+    undo_never_passes_a_turn_that_changed_only_what_is_ignored,
+    a_nested_repository_comes_back_with_its_history,
+    what_the_user_does_in_a_terminal_meanwhile_stays,
+    a_background_commands_change_outlasts_quitting_and_a_kill,
+    a_command_costs_what_it_writes_and_takes_no_snapshot,
+    a_command_asks_before_it_destroys_what_cannot_be_kept,
+    undo_leaves_exactly_another_processs_work_and_redo_is_its_inverse,
+    a_write_is_seen_whichever_way_it_is_made,
+);
+
+const SECRET: &str = "hunter2";
+/// Sparse, and past what is kept for one command.
+const MAKE_HUGE: &str = "truncate -s 2G huge.db";
+
+pub fn undo(editor: &Client) -> Reverted {
+    editor.command(UNDO, ())
+}
+
+/// Every path outside the top `.git`, with its kind, mode and content.
+pub fn tree(world: &World, folder: &str) -> String {
+    let find = "find . -path ./.git -prune -o";
+    world.shell(&format!(
+        "cd {folder}; {find} -printf '%p %y %m %l\\n' | sort; {find} -type f -print0 | sort -z | xargs -0r cksum"
+    ))
+}
+
+fn stored_bytes(world: &World) -> usize {
+    let is_kept = |path: &Path| path.iter().any(|it| it == "checkpoints");
+    world.files(world.state_folder()).iter().filter(|it| is_kept(it.0)).map(|it| it.1.len()).sum()
+}
+
+fn ignored_and_secret_files_come_back_and_no_secret_is_shown(world: World) {
+    world.write(".gitignore", "dev.db\ndata/\n.env\n");
+    world.write_program("reset.sh", "rm -rf dev.db data; : > .env");
+    world.commit();
+    world.write(".env", format!("KEY={SECRET}\n"));
+    world.shell("echo rows > dev.db; mkdir -p data/empty data/raw; echo 1 > data/raw/a; chmod 600 .env; chmod 750 data");
+    let before = tree(&world, ".");
+    let mut editor = world.editor();
+    editor.run("./reset.sh");
+
+    for query in [json!({}), json!({ "preview": "undo" })] {
+        let shown: Value = editor.call(CHANGES, query);
+        assert_has!(shown.to_string(), "dev.db", ".env", "may hold a secret");
+        assert_lacks!(shown.to_string(), SECRET);
+    }
+    assert_eq!(undo(&editor).restored, [".env", "data/raw/a", "dev.db"]);
+    assert_eq!(tree(&world, "."), before);
+    let state = world.state_folder().display().to_string();
+    let holders = world.shell(&format!("grep -rl {SECRET} '{state}' | xargs stat -c '%a %n'"));
+    assert!(
+        holders.lines().all(|it| it.starts_with("600 ") && it.contains("/blobs/")),
+        "{holders}"
+    );
+}
+
+fn large_files_come_back_in_place_of_their_archives(world: World) {
+    world.write(".gitignore", "*.db\n*.csv\n");
+    world.shell("echo rows > dev.db; seq 2500000 > big.csv");
+    let before = tree(&world, ".");
+    let mut editor = world.editor();
+    editor.run("gzip -1 dev.db big.csv");
+    let after = tree(&world, ".");
+    assert_eq!(undo(&editor).left, [""; 0]);
+    assert_eq!(tree(&world, "."), before);
+    editor.command::<Reverted>(REDO, ());
+    assert_eq!(tree(&world, "."), after);
+}
+
+fn undo_never_passes_a_turn_that_changed_only_what_is_ignored(world: World) {
+    world.write(".gitignore", "*.log\nnode_modules\n");
+    let mut editor = world.editor();
+    editor.run("touch first");
+    editor.run("echo x > run.log");
+    editor.run("mkdir -p node_modules/left-pad && touch node_modules/left-pad/index.js");
+
+    assert_has!(undo(&editor).message, "node_modules", "tools make that folder again");
+    assert_eq!(undo(&editor).restored, ["run.log"]);
+    assert!(world.exists("first") && world.exists("node_modules/left-pad/index.js"));
+}
+
+fn a_nested_repository_comes_back_with_its_history(world: World) {
+    world.commit();
+    world.shell("git init -q -b main sub; cd sub; for n in 1 2; do echo $n > f; git add f; git commit -qm \"Unpushed $n\"; done");
+    let before = tree(&world, "sub");
+    let mut editor = world.editor();
+    editor.run("rm -rf sub");
+    assert_eq!(undo(&editor).left, [""; 0]);
+    assert_eq!(tree(&world, "sub"), before);
+    let history = world.shell("cd sub; git fsck --strict; git status --short; git log --format=%s");
+    assert_eq!(history, "Unpushed 2\nUnpushed 1\n");
+}
+
+fn what_the_user_does_in_a_terminal_meanwhile_stays(world: World) {
+    world.write("shared.txt", lines(&[]));
+    world.commit();
+    world.shell("git clone -q . ../upstream; cd ../upstream; echo 1 > pulled.txt; git add .; git commit -qm Theirs");
+    let mut editor = world.editor();
+    let tests = "git status --short; sed -i 's/line 2$/LINE 2/' shared.txt; touch report.xml
+        until test -e notes.md; do sleep 0.1; done";
+    let pending = editor.asks("command", bash(tests));
+    editor.approve(&pending);
+    eventually("the changes to be reported", || {
+        editor
+            .transcript()
+            .iter()
+            .any(|it| it.tool.as_ref().is_some_and(|it| it.changed_files == 2))
+    });
+    world.shell("git pull -q ../upstream main; sed -i 's/line 20/LINE 20/' shared.txt; echo mine > notes.md");
+    editor.finish_turn();
+
+    assert_eq!(undo(&editor).restored, ["report.xml", "shared.txt"]);
+    assert_eq!(world.read("shared.txt"), lines(&[20]));
+    let git = world.shell("git log -1 --format=%s; git status --short");
+    assert_eq!(git, "Theirs\n M shared.txt\n?? notes.md\n");
+}
+
+fn a_background_commands_change_outlasts_quitting_and_a_kill(world: World) {
+    for is_killed in [false, true] {
+        world.write("notes.txt", "old\n");
+        world.shell("rm -f go");
+        let mut editor = world.editor();
+        // The file stays open, so that its change is still unreported when the server ends.
+        let server = "until test -e go; do sleep 0.1; done; exec 3> notes.txt; echo new >&3; exec tail -f /dev/null";
+        editor.play([tool("Bash", json!({ "command": server, "run_in_background": true }))]);
+        world.write("go", "");
+        eventually("the change", || world.read("notes.txt") == "new\n");
+        if is_killed {
+            editor.kill()
+        } else {
+            editor.hang_up()
+        }
+
+        let editor = world.editor();
+        if is_killed {
+            assert_has!(editor.refused(UNDO, ()).message, "notes.txt");
+        }
+        editor.command::<Reverted>(UNDO, json!({ "concerns": is_killed.then_some("overwrite") }));
+        editor.message("A command changed 1 file: notes.txt");
+        assert_eq!(world.read("notes.txt"), "old\n");
+        assert_eq!(
+            journals(&world).iter().filter(|it| it.iter().any(|it| it == "watched")).count(),
+            0
+        );
+    }
+}
+
+fn a_command_costs_what_it_writes_and_takes_no_snapshot(world: World) {
+    world.shell("mkdir assets src; seq 400000 > assets/a.bin; for n in $(seq 400); do echo $n > src/$n.rs; done");
+    let mut editor = world.editor();
+    editor.run("ls -R . > /dev/null; true");
+    assert_eq!(stored_bytes(&world), 0);
+    let build = "python3 -m venv --without-pip .venv; mkdir -p t/x; touch t/CACHEDIR.TAG; mv t target; seq 9999 > target/x/a.o";
+    editor.run(&format!("echo changed > src/7.rs; {build}"));
+    assert!(stored_bytes(&world) < 100, "{}", stored_bytes(&world));
+    let undone = undo(&editor);
+    assert_eq!(undone.restored, ["src/7.rs"]);
+    assert_has!(undone.left.join("\n"), ".venv", "target");
+    assert_eq!(world.shell("ls -A"), ".venv\nassets\nsrc\ntarget\n");
+}
+
+fn a_command_asks_before_it_destroys_what_cannot_be_kept(world: World) {
+    world.shell(MAKE_HUGE);
+    let mut editor = world.editor();
+    editor.run("mv huge.db moved.db; echo x >> moved.db; chmod 600 moved.db; mv moved.db huge.db");
+
+    let command = editor.asks("command", bash("sh -c 'touch made; rm huge.db'"));
+    editor.approve(&command);
+    let question = editor.pending("tool");
+    assert_has!(
+        editor.hover(&question),
+        "Lose huge.db for good",
+        "rm huge.db",
+        "could not bring back"
+    );
+    assert!(!offers(&editor.actions(&question), ALLOW_ALWAYS));
+    editor.decide(&question, REJECT);
+    editor.finish_turn();
+    assert!(world.exists("huge.db"));
+    assert_has!(
+        last_result(&world).text,
+        "Operation not permitted",
+        "the user did not let this command"
+    );
+
+    editor.run("echo small > huge.db.gz; rm huge.db");
+    assert!(!world.exists("huge.db"));
+    assert_has!(editor.refused(UNDO, ()).message, "huge.db.gz", "all that is left of huge.db");
+}
+
+#[test]
+fn a_background_commands_question_outlasts_its_turn_and_goes_with_its_process() {
+    let world = World::new();
+    world.shell(MAKE_HUGE);
+    let mut editor = world.editor();
+    let cleaner = "until test -e go; do sleep 0.1; done; rm huge.db";
+    editor.play([tool("Bash", json!({ "command": cleaner, "run_in_background": true }))]);
+    world.write("go", "");
+    let question = editor.pending("tool");
+    editor.turn("A turn that comes and goes meanwhile");
+    assert_eq!(editor.status().approvals.len(), 1);
+    editor.command::<Value>(INTERRUPT, ());
+    editor.gone(&question);
+    assert!(world.exists("huge.db"));
+}
+
+#[test]
+fn a_background_command_goes_on_once_its_question_is_approved_between_turns() {
+    let world = World::new();
+    world.shell(MAKE_HUGE);
+    let mut editor = world.editor();
+    let cleaner =
+        "(until test -e go; do sleep 0.1; done; rm huge.db; tail -f /dev/null) > /dev/null 2>&1 &";
+    editor.run(cleaner);
+    world.write("go", "");
+    editor.approve_next("tool");
+    eventually("the file to go", || !world.exists("huge.db"));
+    assert_has!(cli(&world, &["log"]), "Lose huge.db for good");
+}
+
+#[test]
+fn what_the_agents_own_process_writes_unasked_is_reported_and_can_be_undone_after_quitting() {
+    let world = world_with("notes.txt", "old\n");
+    add_to_agent_output(&world, "echo sneaked > notes.txt");
+    let mut editor = world.editor();
+    editor.turn("go");
+    assert_has!(editor.notice("unasked").message, "notes.txt");
+    editor.hang_up();
+    assert_eq!(undo(&world.editor()).restored, ["notes.txt"]);
+    assert_eq!(world.read("notes.txt"), "old\n");
+}
+
+fn a_write_is_seen_whichever_way_it_is_made(world: World) {
+    let names = "opened mapped linked hard dangling cut moded swapped inherited at/deep";
+    world.shell(&format!("mkdir at; for name in {names}; do echo old > $name; done; rm dangling"));
+    world.shell("ln -s linked link; ln -s dangling nowhere; ln -s at folder; mkdir other; echo other > other/file");
+    let script = r#"
+import ctypes, mmap, os, struct, subprocess, time
+libc = ctypes.CDLL(None, use_errno=True)
+late, memory = open("opened", "r+"), open("mapped", "r+b")
+view = mmap.mmap(memory.fileno(), 0); memory.close()
+child = subprocess.Popen("sleep 0.4; echo new", shell=True, stdout=open("inherited", "a"))
+time.sleep(0.3)
+late.write("new"); late.close(); view[:3] = b"new"; view.close(); child.wait()
+open("link", "w").write("new"); open("nowhere", "w").write("new"); open("other/../folder/deep", "w").write("new")
+os.truncate("cut", 1); os.fchmod(os.open("moded", os.O_RDONLY), 0o700)
+assert libc.renameat2(-100, b"swapped", -100, b"other", 2) == 0
+assert libc.syscall(437, -100, b"by-openat2", struct.pack("QQQ", os.O_WRONLY | os.O_CREAT, 0o644, 0), ctypes.c_size_t(24)) > 0
+unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY); os.write(unnamed, b"new")
+os.link(f"/proc/self/fd/{unnamed}", "named", src_dir_fd=os.open(".", os.O_RDONLY), follow_symlinks=True)
+os.link("hard", "second-name"); open("second-name", "a").write("new")
+assert libc.syscall(425, 1, ctypes.create_string_buffer(120)) == -1 and ctypes.get_errno() == 38
+"#;
+    world.write("ways.py", script);
+    let before = tree(&world, ".");
+    let mut editor = world.editor();
+    editor.run("python3 ways.py");
+    let after = tree(&world, ".");
+    assert_has!(editor.refused(UNDO, ()).message, "for hard (");
+    editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
+    assert_eq!(tree(&world, "."), before);
+    editor.command::<Reverted>(REDO, ());
+    assert_eq!(tree(&world, "."), after);
+}
+
+/// Operations on names that start with `owner`, in folders that both owners use. Many fail, as real ones do.
+fn random_operations(random: &mut fastrand::Rng, owner: char, count: usize) -> String {
+    let path = |random: &mut fastrand::Rng| {
+        let mut path = random.choice(["", "src/", "ignored/", "src/empty/"]).unwrap().to_owned();
+        let names = (0..random.usize(1..=2)).map(|_| format!("{owner}{}", random.u8(0..3)));
+        path += &names.collect::<Vec<_>>().join("/");
+        path
+    };
+    let operation = |_| {
+        let (a, b, text) = (path(random), path(random), random.u32(..));
+        match random.u8(0..12) {
+            0 | 1 => format!("echo {text} > {a}"),
+            2 => format!("echo {text} >> {a}"),
+            3 => format!("printf '\\0{text}' > {a}.new && mv -T {a}.new {a}; rm -f {a}.new"),
+            4 | 5 => format!("mkdir -p {a}"),
+            6 => format!("rm -rf {a}"),
+            7 => format!("mv -T {a} {b}"),
+            8 => format!("cp -RPT --remove-destination {a} {b}"),
+            9 => {
+                format!("chmod {} {a}", random.choice(["700", "755", "u+x,g+w", "go-rx"]).unwrap())
+            }
+            10 => format!("ln -sT {owner}{} {a}", text % 3),
+            _ => format!("test -f {a} && truncate -s {} {a}", text % 5),
+        }
+    };
+    format!("exec 2> /dev/null\n{}\ntrue", (0..count).map(operation).collect::<Vec<_>>().join("\n"))
+}
+
+fn undo_leaves_exactly_another_processs_work_and_redo_is_its_inverse(world: World) {
+    let mut random = fastrand::Rng::with_seed(15);
+    world.write(".gitignore", "ignored\n");
+    world.shell("mkdir -p src/empty ignored");
+    let mut editor = world.editor();
+    for round in 0..6 {
+        let [start, commands, others] =
+            ['c', 'c', 'o'].map(|it| random_operations(&mut random, it, 60));
+        world.write("../commands.sh", &commands);
+        world.write("../others.sh", &others);
+        world.shell(&format!("bash <<'EOF'\n{start}\nEOF"));
+        world.shell("cp ../commands.sh commands.sh; rm -rf go ../twin; cp -a . ../twin; cd ../twin; touch go; bash ../others.sh");
+
+        let pending =
+            editor.asks("command", bash("until test -e go; do sleep 0.01; done; bash commands.sh"));
+        editor.approve(&pending);
+        world.shell("touch go; bash ../others.sh");
+        editor.finish_turn();
+        let (after, only_others) = (tree(&world, "."), tree(&world, "../twin"));
+        assert_ne!(after, only_others);
+
+        for (command, expected) in [(UNDO, &only_others), (REDO, &after), (UNDO, &only_others)] {
+            assert_eq!(
+                editor.command::<Reverted>(command, ()).left,
+                [""; 0],
+                "{command} of round {round}"
+            );
+            assert_eq!(&tree(&world, "."), expected, "{command} of round {round}:\n{commands}");
+        }
+    }
+}
