@@ -1,4 +1,4 @@
-//! Files whose names are not UTF-8, or not plain. macOS allows only UTF-8.
+//! Files whose names or text are not UTF-8, or not plain. macOS allows only UTF-8 in names.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -6,7 +6,12 @@ use std::path::Path;
 
 use crate::support::*;
 
-on_each_neovim!(a_draft_of_odd_names_is_reviewed_landed_and_undone_by_file);
+on_each_neovim!(
+    a_draft_of_odd_names_is_reviewed_landed_and_undone_by_file,
+    a_buffer_that_is_not_utf8_is_opened_and_its_unsaved_typing_is_known,
+    an_amendment_that_is_not_utf8_is_refused,
+    a_workspace_whose_path_is_not_utf8_is_refused_in_words,
+);
 
 fn a_draft_of_odd_names_is_reviewed_landed_and_undone_by_file(world: &World, nvim: &Path) {
     let names = [&b"caf\xe8.txt"[..], b"caf\xe9.txt", b"two\nlines %41#? "].map(OsStr::from_bytes);
@@ -42,4 +47,30 @@ fn a_draft_of_odd_names_is_reviewed_landed_and_undone_by_file(world: &World, nvi
     editor.run("undo file");
     editor.wait("vim.fn.getline(1) == 'old'");
     assert_eq!(names.map(|name| world.read(name)), ["old\n", "old\n", "new\n"]);
+}
+
+fn a_buffer_that_is_not_utf8_is_opened_and_its_unsaved_typing_is_known(world: &World, nvim: &Path) {
+    world.write(OsStr::from_bytes(b"caf\xe9.txt"), b"caf\xe9 \xc0\x80 \xed\xa0\x80 \0\n");
+    let editor = Neovim::with_proposal(world, nvim, &[20]);
+    editor.lua(r"vim.cmd('split ++bin caf\233.txt | close')");
+    editor.lua(r"vim.fn.setline(1, 'caf\233 é 日 🙂')");
+    editor.review();
+    assert_has!(editor.sees("unsaved changes"), "caf\u{fffd} é 日 🙂");
+}
+
+fn an_amendment_that_is_not_utf8_is_refused(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[2]);
+    editor.review();
+    editor.lua(r"vim.fn.setline(1, 'caf\233')");
+    editor.keys("\\A");
+    editor.is_told("not UTF-8");
+    assert_eq!(world.read(NOTES), lines(&[]));
+}
+
+fn a_workspace_whose_path_is_not_utf8_is_refused_in_words(world: &World, nvim: &Path) {
+    world.write(OsStr::from_bytes(b"caf\xe9/notes.txt"), "text\n");
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.lua(r"vim.cmd.cd('caf\233')");
+    editor.run("ask go");
+    editor.is_told("its path is not UTF-8");
 }

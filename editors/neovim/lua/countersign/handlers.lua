@@ -25,7 +25,7 @@ local function editor_diagnostics(query)
         line = diagnostic.lnum,
         level = level,
         source = diagnostic.source,
-        message = diagnostic.message,
+        message = text.as_utf8(diagnostic.message),
       }
     end
   end

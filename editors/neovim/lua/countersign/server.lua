@@ -5,6 +5,7 @@ local config = require('countersign.config')
 local messages = require('countersign.ui.messages')
 local program = require('countersign.program')
 local status = require('countersign.status')
+local text = require('countersign.text')
 local workspace = require('countersign.workspace')
 
 local M = {}
@@ -94,6 +95,20 @@ local function lsp_handlers()
   return handlers
 end
 
+--- Neovim sends a buffer's or a folder's bytes as they are, and the server reads only UTF-8.
+---@param send fun(method: string, params: any, ...): ...
+---@return fun(method: string, params: any, ...): ...
+local function in_utf8(send)
+  return function(method, params, ...)
+    local json = vim.json.encode(params)
+    local repaired = text.as_utf8(json)
+    if repaired ~= json then
+      params = vim.json.decode(repaired)
+    end
+    return send(method, params, ...)
+  end
+end
+
 ---@return countersign.Connection
 local function start()
   local path, problem = program.find()
@@ -105,7 +120,11 @@ local function start()
   ---@type vim.lsp.ClientConfig
   local settings = {
     name = 'countersign',
-    cmd = { path, 'serve' },
+    cmd = function(dispatchers)
+      local rpc = vim.lsp.rpc.start({ path, 'serve' }, dispatchers)
+      rpc.notify, rpc.request = in_utf8(rpc.notify), in_utf8(rpc.request)
+      return rpc
+    end,
     root_dir = root,
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
       -- Some of Neovim's own functions assume that a buffer's clients share one encoding.
@@ -219,6 +238,11 @@ function M.try_request(method, params)
   local stopped = { message = 'The server has stopped. Try again to start it.' }
   if not (live and live.client) then
     return nil, stopped
+  end
+  -- What the user typed must not be changed on its way.
+  local json = vim.json.encode(params)
+  if text.as_utf8(json) ~= json then
+    return nil, { message = 'That holds bytes which are not UTF-8, so it was not sent.' }
   end
   return async.await(function(done)
     local function answered(refusal, result)

@@ -27,6 +27,21 @@ function M.one_line(text)
   return (vim.trim(text):gsub('%s*\n%s*', ' ⏎ '):gsub('%c', ' '))
 end
 
+local R = vim.lpeg.R
+local TAIL = R('\128\191')
+local CHARACTER = R('\0\127')
+  + R('\194\223') * TAIL
+  + ('\224' * R('\160\191') + '\237' * R('\128\159') + R('\225\236', '\238\239') * TAIL) * TAIL
+  + ('\240' * R('\144\191') + '\244' * R('\128\143') + R('\241\243') * TAIL) * TAIL * TAIL
+local REPAIRED = vim.lpeg.Cs((CHARACTER + vim.lpeg.P(1) / '\239\191\189') ^ 0)
+
+--- Puts U+FFFD in place of each byte that is not part of a UTF-8 character.
+---@param text string
+---@return string
+function M.as_utf8(text)
+  return REPAIRED:match(text)
+end
+
 ---@param amount integer
 ---@param noun string
 ---@return string

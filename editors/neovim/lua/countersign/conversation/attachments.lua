@@ -2,6 +2,7 @@
 
 local async = require('countersign.async')
 local dialog = require('countersign.ui.dialog')
+local text = require('countersign.text')
 local workspace = require('countersign.workspace')
 
 local M = {}
@@ -30,12 +31,11 @@ function M.with_text(attachment)
     return attachment
   end
   local stop = math.max(lines['end'], lines.start + 1)
-  local text = table.concat(vim.api.nvim_buf_get_lines(buffer, lines.start, stop, false), '\n')
-  -- Unlike the LSP client's encoder, this one refuses what is not UTF-8.
-  if not pcall(vim.fn.json_encode, text) then
+  local selected = table.concat(vim.api.nvim_buf_get_lines(buffer, lines.start, stop, false), '\n')
+  if text.as_utf8(selected) ~= selected then
     async.fail('These lines are not text, so they cannot be attached.')
   end
-  return vim.tbl_extend('force', attachment, { text = text .. '\n' })
+  return vim.tbl_extend('force', attachment, { text = selected .. '\n' })
 end
 
 --- Lines of the current buffer.
