@@ -3,6 +3,7 @@
 local M = {}
 
 local BLOCK_TIMEOUT_MS = 60000
+local STOPPED = {}
 
 --- An error whose message is written for the user.
 ---@class countersign.Failure
@@ -14,7 +15,7 @@ local BLOCK_TIMEOUT_MS = 60000
 ---@param ... any
 local function resume(thread, ...)
   local ok, failure = coroutine.resume(thread, ...)
-  if ok then
+  if ok or failure == STOPPED then
     return
   elseif type(failure) ~= 'table' then
     failure = { message = debug.traceback(thread, tostring(failure)) }
@@ -56,6 +57,11 @@ end
 ---@param message string
 function M.fail(message)
   error({ message = message })
+end
+
+--- Ends the running task with nothing to tell.
+function M.stop()
+  error(STOPPED)
 end
 
 --- Waits until `start` calls its argument, and returns what it passed.

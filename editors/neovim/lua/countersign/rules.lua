@@ -23,23 +23,20 @@ local PATTERNS = {
 ---@param pattern? string
 function M.add(effect, kind, pattern)
   kind = kind or dialog.select(('Always %s in this project'):format(effect), M.KINDS)
-  if kind and not PATTERNS[kind] then
+  if not PATTERNS[kind] then
     async.fail(('A rule is for one of %s, not `%s`.'):format(table.concat(M.KINDS, ', '), kind))
   end
-  pattern = kind and dialog.required(pattern, PATTERNS[kind])
-  if pattern then
-    server.command('countersign.addRule', { effect = effect, kind = kind, pattern = pattern })
-    messages.tell('info', ('This project will always %s %s `%s`.'):format(effect, kind, pattern))
-  end
+  pattern = pattern or dialog.required(PATTERNS[kind])
+  server.command('countersign.addRule', { effect = effect, kind = kind, pattern = pattern })
+  messages.tell('info', ('This project will always %s %s `%s`.'):format(effect, kind, pattern))
 end
 
 ---@async
 ---@param rule countersign.Rule
 local function revoke(rule)
-  if dialog.confirm(rule.text, 'Revoke this rule') then
-    server.command('countersign.revokeRule', { id = rule.id })
-    messages.tell('info', 'Revoked: ' .. rule.text)
-  end
+  dialog.confirm(rule.text, 'Revoke this rule')
+  server.command('countersign.revokeRule', { id = rule.id })
+  messages.tell('info', 'Revoked: ' .. rule.text)
 end
 
 ---@async

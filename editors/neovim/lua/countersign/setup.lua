@@ -64,17 +64,12 @@ end
 ---@param agent? string
 function M.token(action, agent)
   if not agent then
-    local chosen = dialog.select(
-      'Which agent?',
-      server.request('countersign/agents'),
-      function(each)
-        return each.name .. (each.hasToken and ' (has a token)' or '')
-      end
-    )
-    agent = chosen and chosen.name
+    agent = dialog.select('Which agent?', server.request('countersign/agents'), function(each)
+      return each.name .. (each.hasToken and ' (has a token)' or '')
+    end).name
   end
-  local token = agent and action == 'set' and vim.fn.inputsecret(('Token for %s: '):format(agent))
-  if not agent or token == '' then
+  local token = action == 'set' and vim.fn.inputsecret(('Token for %s: '):format(agent))
+  if token == '' then
     return
   end
   local path, problem = program.find()

@@ -37,10 +37,7 @@ local function with_changes(present)
     elseif argument and not argument:find('^%d+$') then
       misused(argument, "a turn's number or `draft`")
     end
-    local conversation = stored.in_view()
-    if conversation then
-      present({ conversation = conversation.id, turn = tonumber(argument) })
-    end
+    present({ conversation = stored.in_view().id, turn = tonumber(argument) })
   end
 end
 
@@ -62,13 +59,10 @@ local function revert(direction)
       end
     end
     -- Naming the conversation keeps a preview or a question with it, whichever is current by then.
-    local conversation = stored.in_view()
-    if not conversation then
-      return
-    end
-    request.conversation = conversation.id
+    request.conversation = stored.in_view().id
     if preview then
-      local query = { conversation = conversation.id, turn = request.turn, preview = direction }
+      local query =
+        { conversation = request.conversation, turn = request.turn, preview = direction }
       changes.show(query, request.uri)
     else
       changes.revert(direction, request)

@@ -79,10 +79,7 @@ function M.menu_items(buffer, add)
   ---@async
   ---@param name? string
   local function attach(name)
-    name = name or dialog.input('File or image:', nil, 'file')
-    if name and name ~= '' then
-      add(M.named(name, buffer))
-    end
+    add(M.named(name or dialog.required('File or image:', nil, 'file'), buffer))
   end
   local items = {
     { 'Attach a file or an image…', attach },

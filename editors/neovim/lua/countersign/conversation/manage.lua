@@ -4,6 +4,7 @@ local async = require('countersign.async')
 local dialog = require('countersign.ui.dialog')
 local messages = require('countersign.ui.messages')
 local server = require('countersign.server')
+local setup = require('countersign.setup')
 local status = require('countersign.status')
 local stored = require('countersign.conversation.stored')
 local transcript = require('countersign.conversation.transcript')
@@ -47,21 +48,15 @@ end
 
 ---@async
 function M.history()
-  local entry = stored.pick('Resume a conversation')
-  if entry then
-    M.resume(entry.id)
-  end
+  M.resume(stored.pick('Resume a conversation').id)
 end
 
 ---@async
 function M.delete()
   local entry = stored.pick('Delete a conversation')
-  if
-    entry and dialog.confirm(entry.title, 'Delete it and its log; your files and exports stay')
-  then
-    server.command('countersign.delete', { conversation = entry.id })
-    messages.tell('info', 'The conversation is deleted.')
-  end
+  dialog.confirm(entry.title, 'Delete it and its log; your files and exports stay')
+  server.command('countersign.delete', { conversation = entry.id })
+  messages.tell('info', 'The conversation is deleted.')
 end
 
 ---@async
@@ -73,40 +68,31 @@ function M.rename(title)
     return
   end
   local conversation = stored.in_view()
-  title = conversation and dialog.required(title, 'Title:', conversation.title)
-  if conversation and title then
-    server.command('countersign.rename', { conversation = conversation.id, title = title })
-  end
+  title = title or dialog.required('Title:', conversation.title)
+  server.command('countersign.rename', { conversation = conversation.id, title = title })
 end
 
 --- Saves the conversation as Markdown, and opens that.
 ---@async
 ---@param file? string The default is a new file in the server's state folder.
 function M.export(file)
-  local conversation = stored.in_view()
-  if not conversation then
-    return
-  end
-  local request = { conversation = conversation.id } ---@type countersign.Export
+  local request = { conversation = stored.in_view().id } ---@type countersign.Export
   if file then
     -- Completion escapes the characters that are special on the command line.
     local path = vim.fn.fnamemodify((file:gsub('\\(.)', '%1')), ':p')
     request.to, request.overwrite = vim.uri_from_fname(path), vim.fn.filereadable(path) == 1
-    if request.overwrite and not dialog.confirm(file .. ' exists already', 'Overwrite it') then
-      return
+    if request.overwrite then
+      dialog.confirm(file .. ' exists already', 'Overwrite it')
     end
   end
-  require('countersign.setup').open_written(server.command('countersign.export', request))
+  setup.open_written(server.command('countersign.export', request))
   local hint = '  (:Countersign export FILE chooses where)'
   messages.tell('info', 'The conversation is saved in this file.' .. (file and '' or hint))
 end
 
 ---@async
 function M.log()
-  local conversation = stored.in_view()
-  if conversation then
-    require('countersign.setup').open_document({ what = 'log', conversation = conversation.id })
-  end
+  setup.open_document({ what = 'log', conversation = stored.in_view().id })
 end
 
 --- The current conversation, opened first if there is none.
@@ -157,12 +143,10 @@ function M.configure(setting, value)
       local mark = choice.label == conversation[setting] and ' (current)' or ''
       return choice.label .. mark .. (choice.description ~= '' and ': ' .. choice.description or '')
     end)
-    value = chosen and dialog.required(chosen ~= other and chosen.label or nil, "The model's name:")
+    value = chosen == other and dialog.required("The model's name:") or chosen.label
   end
-  if value then
-    server.command('countersign.configure', { conversation = conversation.id, [setting] = value })
-    messages.tell('info', ('The %s is now %s.'):format(setting, value))
-  end
+  server.command('countersign.configure', { conversation = conversation.id, [setting] = value })
+  messages.tell('info', ('The %s is now %s.'):format(setting, value))
 end
 
 return M

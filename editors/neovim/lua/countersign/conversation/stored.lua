@@ -9,7 +9,7 @@ local M = {}
 
 ---@async
 ---@param prompt string
----@return countersign.HistoryEntry?
+---@return countersign.HistoryEntry
 function M.pick(prompt)
   local history = server.request('countersign/history') ---@type countersign.HistoryEntry[]
   if #history == 0 then
@@ -25,19 +25,19 @@ function M.pick(prompt)
   end)
 end
 
---- The conversation in view. With none, the user chooses one to open, and may decline.
+--- The conversation in view. With none, the user chooses one to open.
 ---@async
----@return countersign.Conversation?
+---@return countersign.Conversation
 function M.in_view()
   if server.is_running() then
     server.sync_status()
   end
-  local entry = not status.conversation() and M.pick('No conversation is open. Choose one')
-  if entry then
+  if not status.conversation() then
+    local entry = M.pick('No conversation is open. Choose one')
     server.command('countersign.resume', { conversation = entry.id })
     server.sync_status()
   end
-  return status.conversation()
+  return assert(status.conversation())
 end
 
 return M

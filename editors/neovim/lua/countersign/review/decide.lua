@@ -53,20 +53,16 @@ local function announce(approval, command)
   end
 end
 
---- Sends a decision, and closes the approval's views if that settles it. Returns false if the user cancels.
+--- Sends a decision, and closes the approval's views if that settles it.
 ---@async
 ---@param command string
 ---@param decision countersign.Decision
----@return boolean
 function M.send(command, decision)
   -- The server words the refusal of a decision on something that is gone.
   local approval = status.approval(decision.id) or { id = decision.id, title = '' }
   if command == REJECT and not decision.reason and approval.kind then
     local verb = approval.kind == 'draft' and 'Discard the draft' or 'Reject'
     decision.reason = dialog.input(verb .. '. Tell the agent why (optional):')
-    if not decision.reason then
-      return false
-    end
   end
   local may_save = decision.save
   decision.reason, decision.save = decision.reason ~= '' and decision.reason or nil, nil
@@ -75,8 +71,8 @@ function M.send(command, decision)
   if failure and failure.problem == 'unsaved' then
     local names = table.concat(vim.tbl_map(files.name, failure.unsaved), ', ')
     local question = ('You have unsaved changes in %s.'):format(names)
-    if not (may_save or dialog.confirm(question, 'Save them, and write the edit too')) then
-      return false
+    if not may_save then
+      dialog.confirm(question, 'Save them, and write the edit too')
     end
     files.save_as_is(failure.unsaved)
     decision.save = true
@@ -87,7 +83,6 @@ function M.send(command, decision)
   if not status.approval(approval.id) then
     announce(approval, command)
   end
-  return true
 end
 
 return M

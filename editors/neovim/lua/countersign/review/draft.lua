@@ -48,21 +48,16 @@ end
 function M.revise(prompt)
   local draft = M.find()
   prompt = prompt or dialog.input('What should change, besides what your comments say?')
-  if prompt then
-    local revision = { conversation = draft.conversation, prompt = prompt ~= '' and prompt or nil }
-    messages.raise(views.settle(draft, 'countersign.reviseDraft', revision), revision.prompt)
-    transcript.reveal()
-  end
+  local revision = { conversation = draft.conversation, prompt = prompt ~= '' and prompt or nil }
+  messages.raise(views.settle(draft, 'countersign.reviseDraft', revision), revision.prompt)
+  transcript.reveal()
 end
 
 ---@async
 ---@param command? string
 function M.run(command)
   local draft = M.find()
-  command = dialog.required(command, 'Run in the draft:')
-  if not command then
-    return
-  end
+  command = command or dialog.required('Run in the draft:')
   messages.tell('info', 'Running in the draft: ' .. command)
   local origin, tick = vim.api.nvim_get_current_win(), vim.b.changedtick
   local argument = { conversation = draft.conversation, command = command }

@@ -104,9 +104,7 @@ function M.list()
   local chosen = dialog.select('Waiting for you', status.current.approvals, function(approval)
     return ('%s · %s'):format(approval.title, approval.asker)
   end)
-  if chosen then
-    M.open(chosen.id)
-  end
+  M.open(chosen.id)
 end
 
 ---@async
@@ -167,20 +165,25 @@ local function is_plain(approval)
     and not status.came_during_a_command[approval.id]
 end
 
---- The approval to decide: the one on screen. If there is none, one is opened for the user to see.
----@async
----@param typed? boolean A typed command may also decide the only request, if it is plain.
+--- The only request, which a typed command may decide although no review is on screen.
 ---@return countersign.Approval?
-local function target(typed)
-  local view, waiting = views.current(), status.requests()
-  if view and view.void then
+local function only_request()
+  local waiting = status.requests()
+  return #waiting == 1 and not views.current() and waiting[1] or nil
+end
+
+--- The review to decide. If none is on screen, one is opened for the user to see, and the task ends.
+---@async
+---@return countersign.View
+local function in_view()
+  local view = views.current()
+  if not view then
+    M.open()
+    async.stop()
+  elseif view.void then
     async.fail(GONE)
-  elseif view then
-    return view.approval
-  elseif typed and #waiting == 1 and is_plain(waiting[1]) then
-    return waiting[1]
   end
-  M.open()
+  return assert(view)
 end
 
 --- Sends a decision, and goes on to the next hunk, or to a draft's next undecided file.
@@ -189,7 +192,8 @@ end
 ---@param argument countersign.Decision
 local function carry_out(command, argument)
   local view, before = views.current(), status.approval(argument.id)
-  if not decide.send(command, vim.deepcopy(argument)) or not view or view ~= views.current() then
+  decide.send(command, vim.deepcopy(argument))
+  if not view or view ~= views.current() then
     return
   end
   local after = status.approval(argument.id)
@@ -203,20 +207,19 @@ end
 
 ---@async
 ---@param verb string
----@param approval? countersign.Approval
+---@param approval countersign.Approval
 ---@param more? table
 local function act(verb, approval, more)
-  if approval then
-    local decision = { id = approval.id, digest = approval.digest }
-    carry_out('countersign.' .. verb, vim.tbl_extend('force', decision, more or {}))
-  end
+  local decision = { id = approval.id, digest = approval.digest }
+  carry_out('countersign.' .. verb, vim.tbl_extend('force', decision, more or {}))
 end
 
 ---@async
 ---@param typed? boolean
 function M.approve(typed)
-  local approval = target(typed)
-  if approval and approval.kind == 'question' then
+  local only = typed and only_request()
+  local approval = only and is_plain(only) and only or in_view().approval
+  if approval.kind == 'question' then
     M.open(approval.id)
   else
     act('approve', approval)
@@ -227,25 +230,22 @@ end
 ---@param reason? string Asked for if it is left out.
 ---@param typed? boolean
 function M.reject(reason, typed)
-  local waiting = status.requests()
-  local is_only = typed and #waiting == 1 and waiting[1].kind ~= 'draft' and not views.current()
-  act('reject', is_only and waiting[1] or target(), { reason = reason })
+  local only = typed and only_request()
+  act('reject', only and only.kind ~= 'draft' and only or in_view().approval, { reason = reason })
 end
 
 --- What the cursor is on, once the server has what the user typed. In a draft's list, that is a file.
 ---@async
----@return countersign.Approval?
+---@return countersign.Approval
 ---@return countersign.Hunk?
 ---@return countersign.Conflict?
 local function at_cursor()
-  local approval, view = target(), views.current()
-  if not (approval and view) then
-    return nil
-  elseif not view.edit then
-    return (view --[[@as countersign.Request]]):file_at_cursor() or approval
+  local view = in_view()
+  if not view.edit then
+    return (view --[[@as countersign.Request]]):file_at_cursor() or view.approval
   end
   local shown = view.amendment and view.amendment:text()
-  messages.raise(views.flush(approval))
+  messages.raise(views.flush(view.approval))
   if view ~= views.current() or view.amendment and shown ~= view.amendment:text() then
     async.fail('Your amendment was merged, and the hunks have moved. Look, then decide again.')
   end
@@ -265,7 +265,7 @@ function M.decide_hunk(accept, reason)
   local approval, hunk = at_cursor()
   if hunk then
     act(accept and 'acceptHunk' or 'rejectHunk', approval, { hunk = hunk.index, reason = reason })
-  elseif approval and approval.edit and not (view.edit and #view.edit.hunks > 0) then
+  elseif approval.edit and not (view.edit and #view.edit.hunks > 0) then
     act(accept and 'approve' or 'reject', approval, { reason = reason or '' })
   else
     async.fail('The cursor is not on a hunk.')
@@ -281,21 +281,21 @@ end
 
 ---@async
 function M.reset()
-  local view = views.current()
-  act('reset', view and view.amendment and target() or (at_cursor()))
+  local view = in_view()
+  act('reset', view.amendment and view.approval or (at_cursor()))
 end
 
 --- Settles the conflict under the cursor, or else the only one.
 ---@async
 ---@param side 1|2 Mine or theirs.
 function M.resolve(side)
-  local approval, _, conflict = at_cursor()
-  local edit = approval and assert(views.current()).edit
+  local _, _, conflict = at_cursor()
+  local edit = in_view().edit
   conflict = conflict or edit and #edit.conflicts == 1 and edit.conflicts[1] or nil
   local action = conflict and conflict.actions[side]
   if action then
     carry_out(action.command, action.argument)
-  elseif approval then
+  else
     async.fail('The cursor is not on a conflict that has two sides.')
   end
 end
@@ -314,11 +314,9 @@ function M.comment(comment)
     return each.line == line
   end)
   comment = comment or dialog.input(('Comment on line %d:'):format(line + 1), (earlier or {}).text)
-  if comment then
-    local decision = { id = view.approval.id, digest = view.approval.digest, text = shown }
-    decision.comments = { { line = line, text = comment } }
-    messages.raise(select(2, server.try_command('countersign.comment', decision)), comment)
-  end
+  local decision = { id = view.approval.id, digest = view.approval.digest, text = shown }
+  decision.comments = { { line = line, text = comment } }
+  messages.raise(select(2, server.try_command('countersign.comment', decision)), comment)
 end
 
 --- Lists every decision that the server offers, on the whole and on what is under the cursor.
@@ -326,14 +324,12 @@ end
 function M.choose_action()
   local approval, hunk, conflict = at_cursor()
   local items = {} ---@type countersign.MenuItem[]
-  for _, part in ipairs({ conflict or {}, approval or {}, hunk or {} }) do
+  for _, part in ipairs({ conflict or {}, approval, hunk or {} }) do
     for _, action in ipairs(part.actions or {}) do
       table.insert(items, { action.title, async.bind(carry_out, action.command, action.argument) })
     end
   end
-  if approval then
-    dialog.menu(approval.title, items)
-  end
+  dialog.menu(approval.title, items)
 end
 
 return M

@@ -12,8 +12,7 @@ local DECLINE = { label = 'Decline to answer', description = '' }
 ---@async
 ---@param question countersign.Question
 ---@param prompt string
----@return string[]? answers
----@return boolean? declined
+---@return string[]? answers None if the user declines.
 local function ask(question, prompt)
   local ticked = {} ---@type table<countersign.Choice, boolean>
 
@@ -33,13 +32,12 @@ local function ask(question, prompt)
     local choices = { unpack(question.options) }
     choices[#choices + 1] = #answers > 0 and DONE or nil
     local chosen = dialog.select(prompt, vim.list_extend(choices, { OWN, DECLINE }), label)
-    if not chosen or chosen == DECLINE then
-      return nil, chosen == DECLINE
+    if chosen == DECLINE then
+      return nil
     elseif chosen == DONE then
       return answers
     elseif chosen == OWN then
-      local own = dialog.required(nil, 'Your answer:')
-      return own and vim.list_extend(answers, { own })
+      return vim.list_extend(answers, { dialog.required('Your answer:') })
     elseif not question.multiple then
       return { chosen.label }
     end
@@ -55,14 +53,11 @@ function M.answer(approval)
   for index, question in ipairs(approval.questions) do
     local step = #approval.questions > 1 and (' (%d of %d)'):format(index, #approval.questions)
       or ''
-    local answer, declined = ask(question, question.text .. step)
-    if declined then
+    answers[index] = ask(question, question.text .. step)
+    if not answers[index] then
       decide.send('countersign.reject', decision)
       return
-    elseif not answer then
-      return
     end
-    answers[index] = answer
   end
   decision.answers = answers
   decide.send('countersign.answer', decision)

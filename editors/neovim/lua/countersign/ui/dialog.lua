@@ -1,4 +1,5 @@
 -- `vim.ui.select` and `vim.ui.input` as coroutines. Only a user's own action may lead here.
+-- Cancelling a dialog ends the task that opened it.
 
 local async = require('countersign.async')
 local messages = require('countersign.ui.messages')
@@ -6,16 +7,27 @@ local text = require('countersign.text')
 
 local M = {}
 
---- Returns the chosen item, or nothing if the user cancels.
+---@async
+---@param open fun(done: fun(answer: any))
+---@return any
+local function answer_to(open)
+  messages.clear()
+  local answer = async.await(open)
+  messages.clear()
+  if not answer then
+    async.stop()
+  end
+  return answer
+end
+
 ---@async
 ---@generic T
 ---@param prompt string
 ---@param items T[]
 ---@param label? fun(item: T): string
----@return T?
+---@return T
 function M.select(prompt, items, label)
-  messages.clear()
-  local chosen = async.await(function(done)
+  return answer_to(function(done)
     vim.ui.select(items, {
       prompt = text.one_line(prompt),
       kind = 'countersign',
@@ -24,8 +36,6 @@ function M.select(prompt, items, label)
       end,
     }, done)
   end)
-  messages.clear()
-  return chosen
 end
 
 ---@class countersign.MenuItem
@@ -40,46 +50,44 @@ function M.menu(prompt, items)
   local chosen = M.select(prompt, items, function(item)
     return item[1]
   end)
-  if chosen then
-    chosen[2]()
-  end
+  chosen[2]()
 end
 
---- The first choice is the one that a stray Enter picks, so it is always to cancel.
+--- Returns only with consent. The first choice is the one that a stray Enter picks, so it is to cancel.
 ---@async
 ---@param question string
 ---@param consent string
----@return boolean
 function M.confirm(question, consent)
-  return M.select(question, { 'Cancel', consent }) == consent
+  if M.select(question, { 'Cancel', consent }) ~= consent then
+    async.stop()
+  end
 end
 
---- Returns what was typed, or nothing if the user cancels.
 ---@async
 ---@param prompt string
 ---@param default? string
 ---@param completion? string
----@return string?
+---@return string
 function M.input(prompt, default, completion)
-  messages.clear()
-  local typed = async.await(function(done)
-    local options = { prompt = text.one_line(prompt) .. ' ', default = default }
-    options.completion = completion
+  local options = { prompt = text.one_line(prompt) .. ' ', default = default }
+  options.completion = completion
+  return vim.trim(answer_to(function(done)
     vim.ui.input(options, done)
-  end)
-  messages.clear()
-  return typed and vim.trim(typed)
+  end))
 end
 
---- Returns `given`, or else asks. An empty answer is none.
+--- Like `input`, but an empty answer cancels too.
 ---@async
----@param given? string
 ---@param prompt string
 ---@param default? string
----@return string?
-function M.required(given, prompt, default)
-  local value = given or M.input(prompt, default)
-  return value ~= '' and value or nil
+---@param completion? string
+---@return string
+function M.required(prompt, default, completion)
+  local typed = M.input(prompt, default, completion)
+  if typed == '' then
+    async.stop()
+  end
+  return typed
 end
 
 return M
