@@ -55,6 +55,7 @@ end
 
 --- Ends the running task with a message.
 ---@param message string
+---@return any never
 function M.fail(message)
   error({ message = message })
 end

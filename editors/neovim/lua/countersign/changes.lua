@@ -121,8 +121,7 @@ function M.show(query, only)
   local here = workspace.file_of(0)
   local changes, first = fetch(query), 1
   changes.files = vim.tbl_filter(function(file)
-    return not only
-      or workspace.real(vim.uri_to_fname(file.uri)) == workspace.real(vim.uri_to_fname(only))
+    return not only or workspace.path_of(file.uri) == workspace.path_of(only)
   end, changes.files)
   if #changes.files == 0 then
     async.fail('That turn did not change this file.')

@@ -39,7 +39,7 @@ local function palette(lines)
   end
   for _, offer in ipairs(lines and {} or messages.offers) do
     local label = ('%-12s%s'):format('(notice)', offer.title)
-    items[#items + 1] = { label, async.bind(actions.invoke, offer.command, offer.argument) }
+    items[#items + 1] = { label, async.bind(actions.invoke, offer) }
   end
   dialog.menu('Countersign', items)
 end

@@ -78,7 +78,7 @@ end
 function M.changed(change)
   local buffers = workspace.file_buffers()
   for _, uri in ipairs(change.uris) do
-    local buffer = buffers[workspace.real(vim.uri_to_fname(uri))]
+    local buffer = buffers[workspace.path_of(uri)]
     if buffer and vim.bo[buffer].modified then
       local message = '%s changed on disk. Your unsaved changes are kept, so it was not reloaded.'
       messages.tell('warning', message:format(M.name(uri)))

@@ -14,7 +14,7 @@ local LEVELS = { 'error', 'warning', 'info' }
 ---@param query countersign.DiagnosticsQuery
 ---@return countersign.EditorDiagnostic[]
 local function editor_diagnostics(query)
-  local only = query.uri and workspace.real(vim.uri_to_fname(query.uri))
+  local only = query.uri and workspace.path_of(query.uri)
   local found = {}
   for _, diagnostic in ipairs(vim.diagnostic.get()) do
     local buffer, level = diagnostic.bufnr, LEVELS[diagnostic.severity]

@@ -10,11 +10,11 @@ function M.check()
   local health = vim.health
   health.start('Plugin')
   health.ok('Neovim ' .. tostring(vim.version()))
-  local path, problem = program.find()
-  if not path then
-    return health.error(assert(problem))
+  local is_found, found = pcall(program.find)
+  if not is_found then
+    return health.error((found --[[@as countersign.Failure]]).message)
   end
-  health.ok('The server is ' .. path)
+  health.ok('The server is ' .. found)
   health.info("Its own errors go to Neovim's LSP log, " .. vim.fn.stdpath('log') .. '/lsp.log')
 
   health.start('Server')

@@ -1,5 +1,6 @@
 -- Finds the programs that the plugin starts.
 
+local async = require('countersign.async')
 local config = require('countersign.config')
 local status = require('countersign.status')
 local workspace = require('countersign.workspace')
@@ -46,26 +47,23 @@ function M.cargo()
   return first_in('cargo', vim.list_extend(trusted_path(), { vim.fs.normalize(CARGO_BIN) }))
 end
 
----@return string? path
----@return string? problem
+--- The server's program.
+---@return string
 function M.find()
   local chosen = config.options.server and vim.fs.normalize(config.options.server)
   if chosen and not vim.startswith(chosen, '/') then
-    return nil, ('The option `server` must be an absolute path, not %s.'):format(chosen)
+    async.fail(('The option `server` must be an absolute path, not %s.'):format(chosen))
   elseif chosen and vim.fn.executable(chosen) == 0 then
-    return nil, ('There is no program at %s. Correct the option `server`.'):format(chosen)
+    async.fail(('There is no program at %s. Correct the option `server`.'):format(chosen))
   elseif chosen then
     return chosen
   end
 
   local built, installed = M.checkout() .. '/target/release', vim.fs.normalize(CARGO_BIN)
   local path = first_in('countersign', vim.list_extend(trusted_path(), { built, installed }))
-  if path then
-    return path
-  end
   local problem = 'The `countersign` program is not on PATH, in %s or in %s. '
     .. 'Run :Countersign build, or set the option `server`.'
-  return nil, problem:format(built, installed)
+  return path or async.fail(problem:format(built, installed))
 end
 
 return M

@@ -84,15 +84,20 @@ local function exited(live, code, signal)
   end
 end
 
----@return table<string, lsp.Handler>
-local function lsp_handlers()
-  local handlers = {}
-  for method, handle in pairs(require('countersign.handlers').methods) do
-    handlers[method] = function(_, params, context)
-      return handle(without_nulls(params), context)
-    end
+---@param handle fun(params: any, context: lsp.HandlerContext): any
+---@return lsp.Handler
+local function lsp_handler(handle)
+  return function(_, params, context)
+    return handle(without_nulls(params), context)
   end
-  return handlers
+end
+
+---@param handle async fun(argument: any)
+---@return fun(command: lsp.Command)
+local function lsp_command(handle)
+  return function(command)
+    async.run(handle, without_nulls(vim.deepcopy(command.arguments or {}))[1] or {})
+  end
 end
 
 --- Neovim sends a buffer's or a folder's bytes as they are, and the server reads only UTF-8.
@@ -111,10 +116,7 @@ end
 
 ---@return countersign.Connection
 local function start()
-  local path, problem = program.find()
-  if not path then
-    error({ message = problem })
-  end
+  local path = program.find()
   local live = { waiting = {} } ---@type countersign.Connection
   local options, root = config.options, workspace.default_root()
   ---@type vim.lsp.ClientConfig
@@ -136,8 +138,8 @@ local function start()
       model = options.model,
       mode = options.mode,
     },
-    handlers = lsp_handlers(),
-    commands = require('countersign.actions').lsp_commands(),
+    handlers = vim.tbl_map(lsp_handler, require('countersign.handlers').methods),
+    commands = vim.tbl_map(lsp_command, require('countersign.actions').handlers),
     on_init = vim.schedule_wrap(function(client)
       live.client = client
       status.update(vim.tbl_extend('force', status.EMPTY, { roots = { vim.uri_from_fname(root) } }))
@@ -262,22 +264,12 @@ end
 
 ---@async
 ---@param command countersign.CommandName|string
----@param argument? table|string
+---@param argument? table
 ---@return any result
 ---@return countersign.Failure? failure
 function M.try_command(command, argument)
-  if argument == nil or type(argument) == 'table' and next(argument) == nil then
-    argument = vim.empty_dict()
-  end
-  return M.try_request('workspace/executeCommand', { command = command, arguments = { argument } })
-end
-
----@param result any
----@param failure? countersign.Failure
----@return any
-local function or_fail(result, failure)
-  messages.raise(failure)
-  return result
+  local object = argument and next(argument) and argument or vim.empty_dict()
+  return M.try_request('workspace/executeCommand', { command = command, arguments = { object } })
 end
 
 ---@async
@@ -285,15 +277,19 @@ end
 ---@param params? table
 ---@return any
 function M.request(method, params)
-  return or_fail(M.try_request(method, params))
+  local result, failure = M.try_request(method, params)
+  messages.raise(failure)
+  return result
 end
 
 ---@async
 ---@param command countersign.CommandName|string
----@param argument? table|string
+---@param argument? table
 ---@return any
 function M.command(command, argument)
-  return or_fail(M.try_command(command, argument))
+  local result, failure = M.try_command(command, argument)
+  messages.raise(failure)
+  return result
 end
 
 --- Waits for the latest status, which the server notifies before it answers. It is costly with a large draft.

@@ -72,11 +72,7 @@ function M.token(action, agent)
   if token == '' then
     return
   end
-  local path, problem = program.find()
-  if not path then
-    error({ message = problem })
-  end
-  run({ path, 'auth', action, '--agent', agent }, { stdin = token or '' })
+  run({ program.find(), 'auth', action, '--agent', agent }, { stdin = token or '' })
   messages.tell('info', ('The token for %s is %s.'):format(agent, token and 'stored' or 'removed'))
 end
 
@@ -103,7 +99,8 @@ function M.open_written(document)
 end
 
 function M.show_messages()
-  float.show('Messages', messages.rows())
+  local history = messages.history
+  float.show('Messages', #history > 0 and history or { { 'There are no messages.', 'Muted' } })
 end
 
 --- Removes the diagnostics of notices, which are those that wait for no decision.

@@ -170,7 +170,7 @@ local list_changes, show_changes = with_changes(changes.list), with_changes(chan
 
 ---@type countersign.Subcommand[]
 return {
-  { 'review', 'Open the next approval', bind(review.open) },
+  { 'review', 'Open the next approval', review.open },
   { 'pending', 'List what is waiting', review.list, needs = 'approval' },
   { 'preview', 'Show an edit in its real buffer', review.preview, needs = 'approval' },
   { 'approve', 'Approve it', bind(review.approve, true), needs = 'review' },

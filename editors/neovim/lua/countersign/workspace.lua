@@ -10,6 +10,13 @@ function M.real(path)
   return vim.uv.fs_realpath(path) or vim.fs.normalize(path, { expand_env = false })
 end
 
+--- The real path that a URI names.
+---@param uri string
+---@return string
+function M.path_of(uri)
+  return M.real(vim.uri_to_fname(uri))
+end
+
 ---@param folder string
 ---@param path string
 ---@return boolean
@@ -47,7 +54,7 @@ end
 ---@param uri string
 ---@return integer?
 function M.buffer_of(uri)
-  return M.file_buffers()[M.real(vim.uri_to_fname(uri))]
+  return M.file_buffers()[M.path_of(uri)]
 end
 
 --- The innermost of the server's roots that holds a path.
@@ -56,7 +63,7 @@ end
 function M.root_of(path)
   local found ---@type string?
   for _, uri in ipairs(status.current.roots) do
-    local root = M.real(vim.uri_to_fname(uri))
+    local root = M.path_of(uri)
     if M.contains(root, path) and #root > #(found or '') then
       found = root
     end
@@ -70,7 +77,7 @@ function M.default_root()
   local file, directory = M.file_of(0), vim.fn.getcwd()
   local conversation = not file and status.conversation()
   local root = file and M.root_of(file)
-    or conversation and vim.bo.buftype ~= '' and M.real(vim.uri_to_fname(conversation.root))
+    or conversation and vim.bo.buftype ~= '' and M.path_of(conversation.root)
     or M.root_of(directory)
     or directory
   -- `nvim project/file`, run from the home folder, means the project.

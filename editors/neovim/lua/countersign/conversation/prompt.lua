@@ -156,9 +156,7 @@ local BINDINGS = keys.with_help({
 local function describe()
   local conversation = status.conversation()
   local parts = { vim.fs.basename(root) }
-  if
-    conversation and workspace.real(vim.uri_to_fname(conversation.root)) == workspace.real(root)
-  then
+  if conversation and workspace.path_of(conversation.root) == workspace.real(root) then
     parts = { parts[1], conversation.agent, conversation.mode }
   end
   for _, window in ipairs(buffer and vim.fn.win_findbuf(buffer) or {}) do

@@ -1,19 +1,10 @@
 -- The keys of each kind of review.
 
+local bind = require('countersign.async').bind
+local draft = require('countersign.review.draft')
+local review = require('countersign.review')
+
 local M = {}
-
---- The modules are loaded late, since they need these keys themselves.
----@param module string
----@return fun(name: string, first?: any, second?: any): async fun()
-local function in_module(module)
-  return function(name, first, second)
-    return function()
-      require(module)[name](first, second)
-    end
-  end
-end
-
-local review, draft = in_module('countersign.review'), in_module('countersign.review.draft')
 
 ---@param ... countersign.Binding[]
 ---@return countersign.Binding[]
@@ -23,41 +14,41 @@ end
 
 ---@type countersign.Binding[]
 local WHOLE = {
-  { 'approve', 'Approve all that is not rejected', review('approve'), hint = 'approve' },
-  { 'reject', 'Reject it, with a reason', review('reject'), hint = 'reject' },
+  { 'approve', 'Approve all that is not rejected', review.approve, hint = 'approve' },
+  { 'reject', 'Reject it, with a reason', review.reject, hint = 'reject' },
 }
 
 ---@type countersign.Binding[]
 local HUNKS = {
-  { 'accept_hunk', 'Accept this hunk', review('decide_hunk', true), hint = 'accept hunk' },
-  { 'reject_hunk', 'Reject this hunk', review('decide_hunk', false), hint = 'reject hunk' },
-  { 'reopen', 'Take back the decision on this hunk, or on all', review('reopen') },
+  { 'accept_hunk', 'Accept this hunk', bind(review.decide_hunk, true), hint = 'accept hunk' },
+  { 'reject_hunk', 'Reject this hunk', bind(review.decide_hunk, false), hint = 'reject hunk' },
+  { 'reopen', 'Take back the decision on this hunk, or on all', review.reopen },
 }
 
 ---@type countersign.Binding[]
 local AROUND = {
-  { 'actions', 'Other decisions, such as "Always allow"', review('choose_action'), hint = 'more' },
-  { 'next_approval', 'Go to the next approval', review('move', 1), hint = 'next' },
-  { 'previous_approval', 'Go to the previous approval', review('move', -1) },
-  { 'next_file', 'Go to the next file', review('move', 1, true) },
-  { 'previous_file', 'Go to the previous file', review('move', -1, true) },
+  { 'actions', 'Other decisions, such as "Always allow"', review.choose_action, hint = 'more' },
+  { 'next_approval', 'Go to the next approval', bind(review.move, 1), hint = 'next' },
+  { 'previous_approval', 'Go to the previous approval', bind(review.move, -1) },
+  { 'next_file', 'Go to the next file', bind(review.move, 1, true) },
+  { 'previous_file', 'Go to the previous file', bind(review.move, -1, true) },
 }
 
 ---@type countersign.Binding
-local RESET = { 'reset', "Go back to the agent's proposal", review('reset') }
+local RESET = { 'reset', "Go back to the agent's proposal", review.reset }
 
 ---@type countersign.Binding[]
 local TEXT = {
-  { 'comment', 'Comment on this line', review('comment'), hint = 'comment' },
-  { 'keep_mine', 'Keep your side of this conflict', review('resolve', 1) },
-  { 'take_theirs', "Take the agent's side of this conflict", review('resolve', 2) },
+  { 'comment', 'Comment on this line', review.comment, hint = 'comment' },
+  { 'keep_mine', 'Keep your side of this conflict', bind(review.resolve, 1) },
+  { 'take_theirs', "Take the agent's side of this conflict", bind(review.resolve, 2) },
   RESET,
 }
 
 ---@type countersign.Binding[]
 local DRAFT = {
-  { 'revise', 'Send comments for another round', draft('revise'), hint = 'revise' },
-  { 'run', 'Run a command in the draft', draft('run'), hint = 'run' },
+  { 'revise', 'Send comments for another round', draft.revise, hint = 'revise' },
+  { 'run', 'Run a command in the draft', draft.run, hint = 'run' },
 }
 
 M.inline = join(WHOLE, HUNKS)
@@ -66,12 +57,12 @@ M.draft_file = join(WHOLE, HUNKS, TEXT, DRAFT, AROUND)
 M.request = join(WHOLE, AROUND)
 M.plan = join(WHOLE, { RESET }, AROUND)
 M.draft = join({
-  { 'open', 'Review this file', review('open_draft_file'), hint = 'review' },
-  { 'approve', 'Land all that is not rejected', review('approve'), hint = 'land' },
-  { 'reject', 'Discard the draft', review('reject'), hint = 'discard' },
-  { 'accept_hunk', 'Accept this file', review('decide_hunk', true) },
-  { 'reject_hunk', 'Reject this file', review('decide_hunk', false) },
-  { 'reopen', 'Take back the decision on this file', review('reopen'), hint = 'reopen' },
+  { 'open', 'Review this file', review.open_draft_file, hint = 'review' },
+  { 'approve', 'Land all that is not rejected', review.approve, hint = 'land' },
+  { 'reject', 'Discard the draft', review.reject, hint = 'discard' },
+  { 'accept_hunk', 'Accept this file', bind(review.decide_hunk, true) },
+  { 'reject_hunk', 'Reject this file', bind(review.decide_hunk, false) },
+  { 'reopen', 'Take back the decision on this file', review.reopen, hint = 'reopen' },
   RESET,
 }, DRAFT, AROUND)
 

@@ -4,12 +4,10 @@ local Inline = require('countersign.review.inline')
 local Proposal = require('countersign.review.proposal')
 local Request = require('countersign.review.request')
 local async = require('countersign.async')
-local bindings = require('countersign.review.bindings')
 local decide = require('countersign.review.decide')
 local dialog = require('countersign.ui.dialog')
 local draft = require('countersign.review.draft')
 local float = require('countersign.ui.float')
-local keys = require('countersign.ui.keys')
 local messages = require('countersign.ui.messages')
 local questions = require('countersign.review.questions')
 local server = require('countersign.server')
@@ -29,8 +27,8 @@ local function approval_here(among)
   local file = workspace.file_of(0)
   file = file and workspace.real(file)
   return vim.iter(file and among or {}):find(function(approval)
-    return workspace.real(vim.uri_to_fname(approval.page)) == file
-      or approval.edit ~= nil and workspace.real(vim.uri_to_fname(approval.edit.uri)) == file
+    return workspace.path_of(approval.page) == file
+      or approval.edit ~= nil and workspace.path_of(approval.edit.uri) == file
   end)
 end
 
@@ -60,6 +58,8 @@ function M.open(id)
     messages.tell('info', id and GONE or NOTHING)
     return
   end
+  -- The keys call this module, so they are loaded after it.
+  local bindings = require('countersign.review.bindings')
   float.leave()
   if approval.edit then
     Proposal.open(approval.id, approval.edit.draft and bindings.draft_file or bindings.edit)
@@ -141,19 +141,10 @@ function M.preview()
     return M.open(approval.id)
   end
   messages.raise(views.flush(approval))
-  local earlier = views.find(approval.id, Inline)
-  if earlier then
-    earlier:dispose()
-  end
   if view then
     (view --[[@as countersign.Proposal]]).tab:close()
   end
-  Inline.open(approval, bindings.inline)
-  local hints = vim.tbl_map(function(chunk)
-    return chunk[1]
-  end, keys.hints(bindings.inline, vim.o.columns))
-  local lines = vim.list_extend({ vim.trim(table.concat(hints)) }, approval.warnings)
-  messages.tell(#lines > 1 and 'warning' or 'info', table.concat(lines, '\n! '))
+  Inline.open(approval, require('countersign.review.bindings').inline)
 end
 
 --- Whether the message that announced a request is enough to decide it by.

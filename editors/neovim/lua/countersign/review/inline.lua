@@ -3,6 +3,7 @@
 local files = require('countersign.files')
 local keys = require('countersign.ui.keys')
 local marks = require('countersign.review.marks')
+local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
 local text = require('countersign.text')
@@ -44,6 +45,10 @@ end
 ---@param approval countersign.Approval
 ---@param bindings countersign.Binding[]
 function Inline.open(approval, bindings)
+  local earlier = views.find(approval.id, Inline)
+  if earlier then
+    earlier:dispose()
+  end
   files.open(approval.edit.uri)
   local buffer = api.nvim_get_current_buf()
   files.reload(buffer)
@@ -58,6 +63,12 @@ function Inline.open(approval, bindings)
   views.add(self)
   self:show(review)
   self:go_to_undecided(0)
+
+  local hints = vim.tbl_map(function(chunk)
+    return chunk[1]
+  end, keys.hints(bindings, vim.o.columns))
+  local lines = vim.list_extend({ vim.trim(table.concat(hints)) }, approval.warnings)
+  messages.tell(#lines > 1 and 'warning' or 'info', table.concat(lines, '\n! '))
 end
 
 ---@param review countersign.Review

@@ -20,7 +20,8 @@ local REMEDIES = {
   sandbox = 'See :Countersign doctor.',
 }
 
----@type { level: countersign.Level, message: string }[]
+--- The latest messages, newest first.
+---@type countersign.Row[]
 M.history = {}
 
 --- What the latest notice with actions offers. The palette lists them.
@@ -84,10 +85,8 @@ end
 ---@param level countersign.Level
 ---@param message string
 function M.tell(level, message)
-  table.insert(M.history, { level = level, message = message })
-  if #M.history > KEPT then
-    table.remove(M.history, 1)
-  end
+  table.insert(M.history, 1, { '• ' .. message, level ~= 'info' and GROUPS[level] or nil })
+  M.history[KEPT + 1] = nil
   if not notify_is_built_in() or #api.nvim_list_uis() == 0 then
     vim.notify(message, vim.log.levels[LEVELS[level]], { title = 'Countersign' })
     return
@@ -145,17 +144,6 @@ function M.notice(notice)
     message = ('%s\n:Countersign offers: %s'):format(message, table.concat(titles, ', '))
   end
   M.tell(notice.level, message)
-end
-
---- The history, newest first.
----@return countersign.Row[]
-function M.rows()
-  local rows = {}
-  for index = #M.history, 1, -1 do
-    local each = M.history[index]
-    rows[#rows + 1] = { '• ' .. each.message, each.level ~= 'info' and GROUPS[each.level] or nil }
-  end
-  return #rows > 0 and rows or { { 'There are no messages.', 'Muted' } }
 end
 
 return M
