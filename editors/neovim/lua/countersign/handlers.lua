@@ -57,11 +57,9 @@ M.methods = {
   ['textDocument/publishDiagnostics'] = publish_diagnostics,
 }
 
-local group = vim.api.nvim_create_augroup('countersign.handlers', {})
-
 -- A diagnostic can lead to a conversation's pages, which quote the model.
 vim.api.nvim_create_autocmd('BufReadPre', {
-  group = group,
+  group = vim.api.nvim_create_augroup('countersign.handlers', {}),
   pattern = '*.md',
   callback = function(event)
     for _, conversation in ipairs(status.current.conversations) do
@@ -73,40 +71,26 @@ vim.api.nvim_create_autocmd('BufReadPre', {
   end,
 })
 
-vim.api.nvim_create_autocmd('User', {
-  group = group,
-  pattern = 'CountersignApproval',
-  callback = function(event)
-    local approval = event.data ---@type countersign.Approval
-    if status.draft_of(approval) then
-      return
-    end
-    local others = #status.requests() - 1
-    local more = others > 0 and (', and %d more'):format(others) or ''
-    local title = text.one_line(approval.title)
-    messages.tell(
-      'info',
-      ('%s asks: %s%s  (:Countersign review)'):format(approval.asker, title, more)
-    )
-  end,
-})
+---@param approval countersign.Approval
+status.on('Approval', function(approval)
+  if status.draft_of(approval) then
+    return
+  end
+  local others = #status.requests() - 1
+  local more = others > 0 and (', and %d more'):format(others) or ''
+  local request = text.one_line(approval.title) .. more
+  messages.tell('info', ('%s asks: %s  (:Countersign review)'):format(approval.asker, request))
+end)
 
-vim.api.nvim_create_autocmd('User', {
-  group = group,
-  pattern = 'CountersignTurnEnd',
-  callback = function(event)
-    local conversation = event.data ---@type countersign.Conversation
-    if
-      conversation.outcome == 'completed'
-      and #status.requests() == 0
-      and not transcript.window()
-    then
-      messages.tell(
-        'info',
-        ('%s has finished.  (:Countersign transcript)'):format(conversation.agent)
-      )
-    end
-  end,
-})
+---@param conversation countersign.Conversation
+status.on('TurnEnd', function(conversation)
+  if
+    conversation.outcome == 'completed'
+    and #status.requests() == 0
+    and not transcript.window()
+  then
+    messages.tell('info', conversation.agent .. ' has finished.  (:Countersign transcript)')
+  end
+end)
 
 return M

@@ -2,6 +2,8 @@
 
 local M = {}
 
+local GROUP = vim.api.nvim_create_augroup('countersign.status', {})
+
 ---@type countersign.Status
 M.EMPTY = { conversations = {}, approvals = {}, decided = {}, roots = {} }
 
@@ -18,6 +20,18 @@ function M.emit(name, data)
     'User',
     { pattern = 'Countersign' .. name, data = data, modeline = false }
   )
+end
+
+---@param name string
+---@param callback fun(data: any)
+function M.on(name, callback)
+  vim.api.nvim_create_autocmd('User', {
+    group = GROUP,
+    pattern = 'Countersign' .. name,
+    callback = function(event)
+      callback(event.data)
+    end,
+  })
 end
 
 local approvals = {} ---@type table<string, countersign.Approval>

@@ -15,6 +15,22 @@ function M.lines(text)
   return lines
 end
 
+--- Text, which may span lines, and its highlight group without the prefix.
+---@alias countersign.Row { [1]: string, [2]: string? }
+
+--- A row for each line.
+---@param rows countersign.Row[]
+---@return countersign.Row[]
+function M.split_rows(rows)
+  local split = {}
+  for _, row in ipairs(rows) do
+    for _, line in ipairs(M.lines(row[1])) do
+      split[#split + 1] = { line, row[2] }
+    end
+  end
+  return split
+end
+
 ---@param text string
 ---@return boolean
 function M.lacks_final_newline(text)

@@ -1,6 +1,7 @@
 -- Completes `@` mentions and slash commands while a prompt is typed.
 
 local async = require('countersign.async')
+local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
 
 local api = vim.api
@@ -49,31 +50,25 @@ function M.attach(buffer, root)
   local request = async.coalesced(function()
     complete(buffer, root())
   end)
-  api.nvim_create_autocmd({ 'TextChangedI', 'TextChangedP' }, {
-    buffer = buffer,
-    callback = function()
-      -- Opening the menu fires these events too.
-      local typed = text_before_cursor()
-      if typed ~= asked then
-        asked = typed
-        request()
-      end
-    end,
-  })
+  scratch.on(buffer, { 'TextChangedI', 'TextChangedP' }, function()
+    -- Opening the menu fires these events too.
+    local typed = text_before_cursor()
+    if typed ~= asked then
+      asked = typed
+      request()
+    end
+  end)
 
   -- 'completeopt' has no local value in Neovim 0.10.
   local users ---@type string?
-  api.nvim_create_autocmd({ 'BufEnter', 'BufLeave' }, {
-    buffer = buffer,
-    callback = function(event)
-      if event.event == 'BufEnter' then
-        users = users or vim.go.completeopt
-        vim.go.completeopt = 'menuone,noselect'
-      elseif users then
-        vim.go.completeopt, users = users, nil
-      end
-    end,
-  })
+  scratch.on(buffer, { 'BufEnter', 'BufLeave' }, function(event)
+    if event.event == 'BufEnter' then
+      users = users or vim.go.completeopt
+      vim.go.completeopt = 'menuone,noselect'
+    elseif users then
+      vim.go.completeopt, users = users, nil
+    end
+  end)
 end
 
 return M

@@ -3,14 +3,10 @@
 local render = require('countersign.conversation.render')
 local scratch = require('countersign.ui.scratch')
 
-local api = vim.api
-
-local NAMESPACE = api.nvim_create_namespace('countersign.transcript')
-
 ---@class countersign.Entry
 ---@field item countersign.Item
 ---@field start integer Its zero-based first line.
----@field rendered countersign.Rendered
+---@field rows countersign.Row[] One for each line.
 
 --- The buffer ends with one empty line after the last entry.
 ---@class countersign.Page
@@ -22,8 +18,7 @@ Page.__index = Page
 ---@param buffer integer
 ---@return countersign.Page
 function Page.new(buffer)
-  api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
-  scratch.set_lines(buffer, 0, -1, {})
+  scratch.set_rows(buffer, {})
   return setmetatable({ buffer = buffer, entries = {} }, Page)
 end
 
@@ -69,52 +64,34 @@ function Page:put(item)
   local known, index = self:find(item.id)
   if not known then
     local previous = self.entries[index]
-    local start = previous and previous.start + #previous.rendered.lines or 0
+    local start = previous and previous.start + #previous.rows or 0
     index = index + 1
-    table.insert(
-      self.entries,
-      index,
-      { item = item, start = start, rendered = { lines = {}, groups = {} } }
-    )
+    table.insert(self.entries, index, { item = item, start = start, rows = {} })
   end
   local entry = self.entries[index]
-  local old, new = entry.rendered.lines, render.item(item)
-  entry.item, entry.rendered = item, new
+  local old, new = entry.rows, render.item(item)
+  entry.item, entry.rows = item, new
   for later = index + 1, #self.entries do
-    self.entries[later].start = self.entries[later].start + #new.lines - #old
+    self.entries[later].start = self.entries[later].start + #new - #old
   end
 
   local same = 0
-  while item.kind == 'text' and same < #old and old[same + 1] == new.lines[same + 1] do
+  while item.kind == 'text' and same < #old and vim.deep_equal(old[same + 1], new[same + 1]) do
     same = same + 1
   end
-  if #old > 0 then
-    api.nvim_buf_clear_namespace(self.buffer, NAMESPACE, entry.start, entry.start + #old)
-  end
-  scratch.set_lines(
-    self.buffer,
-    entry.start + same,
-    entry.start + #old,
-    vim.list_slice(new.lines, same + 1)
-  )
-  for line, group in pairs(new.groups) do
-    api.nvim_buf_set_extmark(self.buffer, NAMESPACE, entry.start + line - 1, 0, {
-      end_col = #new.lines[line],
-      hl_group = 'Countersign' .. group,
-    })
-  end
+  local changed = vim.list_slice(new, same + 1)
+  scratch.set_rows(self.buffer, changed, entry.start + same, entry.start + #old)
 end
 
---- The value of 'foldexpr'.
+--- The value of 'foldexpr'. A tool call of several lines is a fold, without its empty last one.
 ---@param line integer
 ---@return string
 function Page:fold_level(line)
   local entry = self:at(line)
-  local offset = entry and line - entry.start
-  if not entry or offset > (entry.rendered.folded or 0) then
+  if not (entry and entry.item.tool and #entry.rows > 2 and line < entry.start + #entry.rows) then
     return '0'
   end
-  return offset == 1 and '>1' or '1'
+  return line == entry.start + 1 and '>1' or '1'
 end
 
 return Page

@@ -21,7 +21,7 @@ local M = {}
 local NAMESPACE = api.nvim_create_namespace('countersign.prompt')
 local HEIGHT = 6
 
-local buffer ---@type integer?
+local buffer = -1
 local attached = {} ---@type countersign.Attachment[]
 local previews = {} ---@type countersign.AttachmentPreview[]
 local root = ''
@@ -30,7 +30,7 @@ local is_warm, is_sending = false, false
 
 ---@return string
 local function typed()
-  return buffer and scratch.is_loaded(buffer) and table.concat(scratch.lines(buffer), '\n') or ''
+  return scratch.is_loaded(buffer) and table.concat(scratch.lines(buffer), '\n') or ''
 end
 
 --- Lists below the text what would go with it, and what would be withheld.
@@ -39,7 +39,7 @@ local show_attachments = async.coalesced(function()
   local turn = { prompt = typed(), attachments = attached, root = server.use_root(root) }
   -- A refusal comes back when the prompt is sent, and is reported then.
   previews = server.try_request('countersign/context', turn) or {}
-  if not (buffer and scratch.is_loaded(buffer)) then
+  if not scratch.is_loaded(buffer) then
     return
   end
   local rows = {}
@@ -99,7 +99,7 @@ local function close()
   if was_current then
     vim.cmd.stopinsert()
   end
-  for _, window in ipairs(buffer and vim.fn.win_findbuf(buffer) or {}) do
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
     pcall(api.nvim_win_close, window, true)
   end
   if was_current and api.nvim_win_is_valid(origin.window) then
@@ -138,7 +138,7 @@ local function send()
   is_sending = false
   messages.raise(failure)
   attached, previews, is_warm = {}, {}, false
-  if buffer and vim.trim(typed()) == prompt then
+  if vim.trim(typed()) == prompt then
     -- `u` brings the prompt back.
     api.nvim_buf_set_lines(buffer, 0, -1, true, {})
     api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
@@ -154,16 +154,19 @@ local BINDINGS = keys.with_help({
 })
 
 local function describe()
-  local conversation = status.conversation()
-  local parts = { vim.fs.basename(root) }
+  if not scratch.is_loaded(buffer) then
+    return
+  end
+  local conversation, label = status.conversation(), 'Ask in ' .. vim.fs.basename(root)
   if conversation and workspace.path_of(conversation.root) == workspace.real(root) then
-    parts = { parts[1], conversation.agent, conversation.mode }
+    label = ('%s · %s · %s'):format(label, conversation.agent, conversation.mode)
   end
-  for _, window in ipairs(buffer and vim.fn.win_findbuf(buffer) or {}) do
-    local label = 'Ask in ' .. table.concat(parts, ' · ')
-    scratch.set_options(window, { winbar = keys.winbar(window, label, BINDINGS) })
-  end
+  keys.set_winbar(buffer, label, BINDINGS)
 end
+
+local group = api.nvim_create_augroup('countersign.prompt', {})
+api.nvim_create_autocmd('WinResized', { group = group, callback = describe })
+status.on('Status', describe)
 
 ---@async
 local function warm_up()
@@ -192,34 +195,21 @@ local function create_buffer()
   completion.attach(new, function()
     return root
   end)
-  local group = api.nvim_create_augroup('countersign.prompt', {})
-  local typing = { 'TextChanged', 'TextChangedI', 'TextChangedP' }
-  api.nvim_create_autocmd(typing, { group = group, buffer = new, callback = changed })
-  api.nvim_create_autocmd(
-    'User',
-    { group = group, pattern = 'CountersignStatus', callback = describe }
-  )
-  api.nvim_create_autocmd('WinResized', { group = group, callback = describe })
-  api.nvim_create_autocmd('BufHidden', {
-    group = group,
-    buffer = new,
-    callback = function()
-      -- Closing an empty prompt abandons its attachments.
-      attached = vim.trim(typed()) == '' and {} or attached
-    end,
-  })
+  scratch.on(new, { 'TextChanged', 'TextChangedI', 'TextChangedP' }, changed)
+  scratch.on(new, 'BufHidden', function()
+    -- Closing an empty prompt abandons its attachments.
+    attached = vim.trim(typed()) == '' and {} or attached
+  end)
   return new
 end
 
 --- Opens and enters the prompt buffer.
----@param folder? string The root to work in.
-function M.open(folder)
+local function open()
   if api.nvim_get_current_buf() ~= buffer then
     origin = { window = api.nvim_get_current_win(), buffer = api.nvim_get_current_buf() }
     root = workspace.default_root()
   end
-  root = folder or root
-  buffer = buffer and scratch.is_loaded(buffer) and buffer or create_buffer()
+  buffer = scratch.is_loaded(buffer) and buffer or create_buffer()
   local window = vim.fn.bufwinid(buffer)
   if window == -1 then
     local above = transcript.window()
@@ -246,7 +236,7 @@ end
 function M.ask(prompt, extra)
   extra = vim.tbl_map(attachments.with_text, extra or {})
   if not prompt then
-    M.open()
+    open()
     vim.tbl_map(add, extra)
     return
   end
@@ -271,7 +261,7 @@ end
 ---@async
 ---@param attachment countersign.Attachment
 function M.attach(attachment)
-  if not (buffer and vim.fn.bufwinid(buffer) ~= -1) then
+  if vim.fn.bufwinid(buffer) == -1 then
     root = workspace.default_root()
     messages.tell('info', 'It will go with the next prompt.  (:Countersign ask)')
   end

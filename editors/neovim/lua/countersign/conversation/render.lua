@@ -1,14 +1,9 @@
 -- One transcript item as lines of Markdown.
+-- The plugin's own lines are highlighted, which the model's text cannot imitate.
 
 local text = require('countersign.text')
 
 local M = {}
-
---- An item's lines. The plugin's own are highlighted, which the model's text cannot imitate.
----@class countersign.Rendered
----@field lines string[]
----@field groups table<integer, string> The highlight group of a line, without the prefix.
----@field folded? integer How many of the first lines make a fold.
 
 ---@type table<countersign.ToolState, { [1]: string, [2]: string, [3]: string? }>
 local STATES = {
@@ -36,61 +31,52 @@ end
 
 ---@param item countersign.Item
 ---@param tool countersign.ToolCall
----@return countersign.Rendered
+---@return countersign.Row[]
 local function tool_call(item, tool)
   local state = STATES[tool.state]
-  local output = vim.trim(tool.output) ~= '' and text.lines(tool.output) or {}
+  local has_output = vim.trim(tool.output) ~= ''
   local parts = { ('%s %s'):format(state[1], text.one_line(item.text)), state[3] }
   if tool.changedFiles > 0 and tool.kind ~= 'edit' then
     parts[#parts + 1] = 'changed ' .. text.count(tool.changedFiles, 'file')
   end
-  parts[#parts + 1] = #output > 0 and text.count(#output, 'line') .. ' ▸' or nil
+  parts[#parts + 1] = has_output and text.count(#text.lines(tool.output), 'line') .. ' ▸' or nil
 
-  local lines, groups = { table.concat(parts, ' · ') }, { state[2] }
-  if tool.decision then
-    lines[2], groups[2] = '  ' .. text.one_line(tool.decision), 'Muted'
-  end
-  if #output > 0 then
+  local rows = { { table.concat(parts, ' · '), state[2] } }
+  rows[2] = tool.decision and { '  ' .. text.one_line(tool.decision), 'Muted' }
+  if has_output then
     local fence = fence_for(tool.output)
-    lines[#lines + 1] = fence
-    vim.list_extend(lines, output)
-    lines[#lines + 1] = fence
+    vim.list_extend(rows, { { fence }, { tool.output }, { fence } })
   end
-  return { lines = lines, groups = groups, folded = #lines > 1 and #lines or nil }
+  return rows
 end
 
 ---@param item countersign.Item
----@return countersign.Rendered
+---@return countersign.Row[]
 local function prompt(item)
-  local lines, groups = { ('## You · turn %d'):format(item.turn) }, { 'Title' }
-  for _, line in ipairs(text.lines(item.text)) do
-    lines[#lines + 1] = '> ' .. line
-  end
+  local quoted = '> ' .. table.concat(text.lines(item.text), '\n> ')
+  local rows = { { ('## You · turn %d'):format(item.turn), 'Title' }, { quoted } }
   for _, label in ipairs(item.attachments) do
-    lines[#lines + 1] = '> + ' .. text.one_line(label)
-    groups[#lines] = 'Muted'
+    rows[#rows + 1] = { '> + ' .. text.one_line(label), 'Muted' }
   end
-  return { lines = lines, groups = groups }
+  return rows
 end
 
+--- A row for each line, and an empty one after them.
 ---@param item countersign.Item
----@return countersign.Rendered
+---@return countersign.Row[]
 function M.item(item)
-  local rendered ---@type countersign.Rendered
+  local rows ---@type countersign.Row[]
   if item.tool then
-    rendered = tool_call(item, item.tool)
+    rows = tool_call(item, item.tool)
   elseif item.kind == 'prompt' then
-    rendered = prompt(item)
+    rows = prompt(item)
   elseif item.text == '' then
-    return { lines = {}, groups = {} }
+    return {}
   else
-    rendered = { lines = text.lines(item.text), groups = {} }
-    for index = 1, item.kind == 'notice' and #rendered.lines or 0 do
-      rendered.groups[index] = 'Warning'
-    end
+    rows = { { item.text, item.kind == 'notice' and 'Warning' or nil } }
   end
-  table.insert(rendered.lines, '')
-  return rendered
+  table.insert(rows, { '' })
+  return text.split_rows(rows)
 end
 
 return M

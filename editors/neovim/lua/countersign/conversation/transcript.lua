@@ -120,7 +120,7 @@ local function open_item()
     require('countersign.changes').show({ conversation = shown.conversation, item = entry.item.id })
   elseif tool.uri then
     require('countersign.files').open(tool.uri)
-  elseif entry.rendered.folded then
+  elseif vim.fn.foldlevel('.') > 0 then
     vim.cmd('silent! normal! za')
   end
 end
@@ -158,14 +158,11 @@ local function update()
   end
   local current = status.current.current
   if current and current ~= shown.conversation then
-    local buffer = shown.page.buffer
     shown.page.entries = {}
-    shown = { page = Page.new(buffer), conversation = current, queued = {} }
+    shown = { page = Page.new(shown.page.buffer), conversation = current, queued = {} }
     async.run(load, shown)
   end
-  for _, window in ipairs(vim.fn.win_findbuf(shown.page.buffer)) do
-    scratch.set_options(window, { winbar = keys.winbar(window, heading(), BINDINGS) })
-  end
+  keys.set_winbar(shown.page.buffer, heading(), BINDINGS)
 end
 
 ---@return string
@@ -184,29 +181,23 @@ local function leave_with_last_window()
   end
 end
 
+local group = api.nvim_create_augroup('countersign.transcript', {})
+api.nvim_create_autocmd(
+  'QuitPre',
+  { group = group, nested = true, callback = leave_with_last_window }
+)
+api.nvim_create_autocmd('WinResized', { group = group, callback = update })
+status.on('Status', update)
+
 ---@return integer
 local function create_buffer()
   local buffer = scratch.buffer('transcript')
   shown = { page = Page.new(buffer), queued = {} }
   vim.bo[buffer].filetype = 'markdown'
   keys.map(buffer, BINDINGS)
-  local group = api.nvim_create_augroup('countersign.transcript', {})
-  api.nvim_create_autocmd(
-    'User',
-    { group = group, pattern = 'CountersignStatus', callback = update }
-  )
-  api.nvim_create_autocmd('WinResized', { group = group, callback = update })
-  api.nvim_create_autocmd(
-    'QuitPre',
-    { group = group, nested = true, callback = leave_with_last_window }
-  )
-  api.nvim_create_autocmd('BufUnload', {
-    group = group,
-    buffer = buffer,
-    callback = function()
-      shown = nil
-    end,
-  })
+  scratch.on(buffer, 'BufUnload', function()
+    shown = nil
+  end)
   return buffer
 end
 

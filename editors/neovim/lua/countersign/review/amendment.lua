@@ -39,21 +39,15 @@ function Amendment.new(view, buffer, content)
     end
   end
   local events = { 'TextChanged', 'TextChangedI', 'TextChangedP', 'InsertLeave', 'BufLeave' }
-  api.nvim_create_autocmd(events, {
-    buffer = buffer,
-    callback = function(event)
-      changes = changes + 1
-      local pause = event.event == 'BufLeave' and 0 or PAUSE_MS
-      vim.defer_fn(async.bind(async.run, after_pause, changes), pause)
-    end,
-  })
-  api.nvim_create_autocmd('BufReadCmd', {
-    buffer = buffer,
-    callback = function()
-      self:set(self.source)
-      view.refresh()
-    end,
-  })
+  scratch.on(buffer, events, function(event)
+    changes = changes + 1
+    local pause = event.event == 'BufLeave' and 0 or PAUSE_MS
+    vim.defer_fn(async.bind(async.run, after_pause, changes), pause)
+  end)
+  scratch.on(buffer, 'BufReadCmd', function()
+    self:set(self.source)
+    view.refresh()
+  end)
   return self
 end
 

@@ -31,13 +31,10 @@ local function create(review)
   self.buffer = scratch.file('proposed', review.approval.edit.path, review.edit.proposed)
   vim.bo[self.buffer].buftype = 'acwrite'
   self.amendment = Amendment.new(self, self.buffer, review.edit.proposed)
-  api.nvim_create_autocmd('BufWriteCmd', {
-    buffer = self.buffer,
-    callback = function(event)
-      -- It waits for the server, so that `:wq` knows whether it worked.
-      async.block_on(async.bind(self.write, self, event.match))
-    end,
-  })
+  scratch.on(self.buffer, 'BufWriteCmd', function(event)
+    -- It waits for the server, so that `:wq` knows whether it worked.
+    async.block_on(async.bind(self.write, self, event.match))
+  end)
   views.add(self)
   return self
 end

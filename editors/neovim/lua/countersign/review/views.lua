@@ -148,13 +148,7 @@ vim.api.nvim_create_autocmd({ 'CursorMoved', 'CursorMovedI' }, {
   end,
 })
 
-vim.api.nvim_create_autocmd('User', {
-  group = group,
-  pattern = 'CountersignStatus',
-  callback = function()
-    update()
-  end,
-})
+status.on('Status', update)
 
 vim.api.nvim_create_autocmd('QuitPre', {
   group = group,

@@ -9,6 +9,7 @@ local text = require('countersign.text')
 
 local api = vim.api
 
+local GROUP = api.nvim_create_augroup('countersign.diff_tab', {})
 local SIDE_BY_SIDE_COLUMNS = 100
 
 -- Set one by one, since `:diffthis` and `:diffoff` also change the global 'scrollopt'.
@@ -36,9 +37,7 @@ local DIFF = {
 ---@field private page integer
 ---@field private origin integer The window to go back to.
 ---@field private bindings countersign.Binding[]
----@field private group integer
 ---@field private scrollopt string
----@field private closed? boolean
 local DiffTab = {}
 DiffTab.__index = DiffTab
 
@@ -84,7 +83,6 @@ function DiffTab.open(left, right, bindings)
   scratch.set_options(before, DIFF)
   scratch.set_options(after, DIFF)
 
-  self.group = api.nvim_create_augroup('countersign.diff_tab', {})
   for _, buffer in ipairs({ self.header, left, right }) do
     keys.map(buffer, self.bindings)
     -- In the proposal, `q` still records a macro.
@@ -92,7 +90,7 @@ function DiffTab.open(left, right, bindings)
       keys.map(buffer, { { 'close', 'Close the review', DiffTab.close_open } })
     end
     api.nvim_create_autocmd('BufWinLeave', {
-      group = self.group,
+      group = GROUP,
       buffer = buffer,
       callback = function()
         local was_current = self:is_current()
@@ -103,7 +101,7 @@ function DiffTab.open(left, right, bindings)
     })
   end
   api.nvim_create_autocmd('VimResized', {
-    group = self.group,
+    group = GROUP,
     callback = function()
       self:fit_header()
     end,
@@ -114,18 +112,18 @@ end
 
 ---@return boolean
 function DiffTab:is_open()
-  return not self.closed
+  return open == self
 end
 
 ---@return boolean
 function DiffTab:is_current()
-  return not self.closed and api.nvim_get_current_tabpage() == self.page
+  return self:is_open() and api.nvim_get_current_tabpage() == self.page
 end
 
 ---@param buffer integer
 ---@return integer?
 function DiffTab:window(buffer)
-  return not self.closed and vim.fn.win_findbuf(buffer)[1] or nil
+  return self:is_open() and vim.fn.win_findbuf(buffer)[1] or nil
 end
 
 ---@package
@@ -134,7 +132,7 @@ function DiffTab:fit_header()
   if not window then
     return
   end
-  scratch.set_options(window, { winbar = keys.winbar(window, '', self.bindings) })
+  keys.set_winbar(self.header, '', self.bindings)
   local wanted = math.min(api.nvim_win_text_height(window, {}).all, math.floor(vim.o.lines / 3)) + 1
   if api.nvim_win_get_height(window) ~= wanted then
     api.nvim_win_set_height(window, wanted)
@@ -176,14 +174,13 @@ end
 
 ---@param go_back? boolean Whether to return to the earlier window. The default is: if this tab is current.
 function DiffTab:close(go_back)
-  if self.closed then
+  if not self:is_open() then
     return
   end
   go_back = go_back or self:is_current()
-  self.closed, open = true, nil
-  api.nvim_del_augroup_by_id(self.group)
-  local ours = { self.header, self.left, self.right }
-  for _, buffer in ipairs(ours) do
+  open = nil
+  api.nvim_clear_autocmds({ group = GROUP })
+  for _, buffer in ipairs({ self.header, self.left, self.right }) do
     for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
       -- The editor's last window cannot close.
       if api.nvim_win_is_valid(window) and not pcall(api.nvim_win_close, window, true) then

@@ -2,6 +2,7 @@
 
 local async = require('countersign.async')
 local config = require('countersign.config')
+local scratch = require('countersign.ui.scratch')
 local text = require('countersign.text')
 
 local M = {}
@@ -108,18 +109,19 @@ function M.hints(bindings, width)
   end
 end
 
---- A winbar with literal text on the left, and on the right the hints that fit.
----@param window integer
+--- Gives a buffer's windows a winbar with literal text on the left, and on the right the hints that fit.
+---@param buffer integer
 ---@param label string
 ---@param bindings countersign.Binding[]
----@return string
-function M.winbar(window, label, bindings)
-  local room = vim.api.nvim_win_get_width(window) - vim.fn.strdisplaywidth(label)
-  local parts = { label == '' and '' or ' ' .. text.for_statusline(label) .. '%<%=' }
-  for _, chunk in ipairs(M.hints(bindings, label == '' and room or room - 2)) do
-    parts[#parts + 1] = ('%%#%s#%s'):format(chunk[2], (chunk[1]:gsub('%%', '%%%%')))
+function M.set_winbar(buffer, label, bindings)
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    local room = vim.api.nvim_win_get_width(window) - vim.fn.strdisplaywidth(label)
+    local parts = { label == '' and '' or ' ' .. text.for_statusline(label) .. '%<%=' }
+    for _, chunk in ipairs(M.hints(bindings, label == '' and room or room - 2)) do
+      parts[#parts + 1] = ('%%#%s#%s'):format(chunk[2], (chunk[1]:gsub('%%', '%%%%')))
+    end
+    scratch.set_options(window, { winbar = table.concat(parts) .. '%*' })
   end
-  return table.concat(parts) .. '%*'
 end
 
 return M

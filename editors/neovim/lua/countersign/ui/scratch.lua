@@ -10,9 +10,6 @@ local M = {}
 
 local NAMESPACE = api.nvim_create_namespace('countersign.rows')
 
---- Text, which may span lines, and its highlight group without the prefix.
----@alias countersign.Row { [1]: string, [2]: string? }
-
 --- A read-only buffer that is wiped when hidden.
 ---@param name? string
 ---@return integer
@@ -34,6 +31,14 @@ function M.make_editable(buffer)
   local options = vim.bo[buffer]
   options.modifiable, options.modified = true, false
   options.bufhidden, options.undolevels = 'hide', vim.go.undolevels
+end
+
+--- Handles a buffer's events for as long as it exists.
+---@param buffer integer
+---@param events vim.api.keyset.events|vim.api.keyset.events[]
+---@param callback fun(event: vim.api.keyset.create_autocmd.callback_args)
+function M.on(buffer, events, callback)
+  api.nvim_create_autocmd(events, { buffer = buffer, callback = callback })
 end
 
 ---@param buffer? integer
@@ -92,21 +97,25 @@ function M.file(side, path, content)
   return buffer
 end
 
+--- Replaces the zero-based lines from `first` up to `last`, which by default are all.
 ---@param buffer integer
 ---@param rows countersign.Row[]
-function M.set_rows(buffer, rows)
-  local lines, groups = {}, {}
-  for _, row in ipairs(rows) do
-    for _, line in ipairs(text.lines(row[1])) do
-      lines[#lines + 1] = line
-      groups[#lines] = row[2]
-    end
+---@param first? integer
+---@param last? integer
+function M.set_rows(buffer, rows, first, last)
+  first, last, rows = first or 0, last or -1, text.split_rows(rows)
+  local lines = vim.tbl_map(function(row)
+    return row[1]
+  end, rows)
+  if first ~= last then
+    api.nvim_buf_clear_namespace(buffer, NAMESPACE, first, last)
   end
-  api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
-  M.set_lines(buffer, 0, -1, lines)
-  for line, group in pairs(groups) do
-    local mark = { end_col = #lines[line], hl_group = 'Countersign' .. group }
-    api.nvim_buf_set_extmark(buffer, NAMESPACE, line - 1, 0, mark)
+  M.set_lines(buffer, first, last, lines)
+  for index, row in ipairs(rows) do
+    if row[2] then
+      local mark = { end_col = #row[1], hl_group = 'Countersign' .. row[2] }
+      api.nvim_buf_set_extmark(buffer, NAMESPACE, first + index - 1, 0, mark)
+    end
   end
 end
 
