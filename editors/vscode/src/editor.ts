@@ -3,19 +3,21 @@
 import * as vscode from "vscode";
 import { Failure, report } from "./messages";
 
+/** All that is registered while the extension activates. It lasts as long as the extension. */
+export const subscriptions: vscode.Disposable[] = [];
+
 /** Registers `countersign.ui.NAME` for each handler. The server's own commands take the shorter ids. */
-export function registerCommands(handlers: Record<string, (...args: never[]) => unknown>): vscode.Disposable {
-  return vscode.Disposable.from(
-    ...Object.entries(handlers).map(([name, handler]) =>
-      vscode.commands.registerCommand(`countersign.ui.${name}`, async (...args: never[]) => {
-        try {
-          await handler(...args);
-        } catch (error) {
-          report(error);
-        }
-      }),
-    ),
-  );
+export function registerCommands(handlers: Record<string, (...args: never[]) => unknown>): void {
+  for (const [name, handler] of Object.entries(handlers)) {
+    const run = async (...args: never[]) => {
+      try {
+        await handler(...args);
+      } catch (error) {
+        report(error);
+      }
+    };
+    subscriptions.push(vscode.commands.registerCommand(`countersign.ui.${name}`, run));
+  }
 }
 
 export function setContext(key: string, value: unknown): void {

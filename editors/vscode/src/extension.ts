@@ -7,6 +7,7 @@ import { registerSetupCommands } from "./commands/setup";
 import { registerTurnCommands } from "./commands/turns";
 import { editorDiagnostics } from "./context";
 import { ConversationView } from "./conversation/view";
+import { subscriptions } from "./editor";
 import { showNotice } from "./messages";
 import { registerPendingList } from "./pending/list";
 import { registerStatusBar } from "./pending/statusBar";
@@ -29,21 +30,16 @@ export function activate(context: vscode.ExtensionContext): void {
   const changes = new ChangesEditor(server);
   const view = new ConversationView(server, vscode.Uri.joinPath(context.extensionUri, "dist", "webview"));
 
-  context.subscriptions.push(
-    proposals,
-    drafts,
-    changes,
-    view,
-    registerSides(proposals),
-    registerComments(proposals),
-    registerLenses(proposals),
-    registerReviewCommands(server, proposals, drafts),
-    registerPendingList(server),
-    registerStatusBar(server),
-    registerTurnCommands(server, view),
-    registerConversationCommands(server, view),
-    registerSetupCommands(server),
-  );
+  registerSides(proposals);
+  registerComments(proposals);
+  registerLenses(proposals);
+  registerReviewCommands(server, proposals, drafts);
+  registerPendingList(server);
+  registerStatusBar(server);
+  registerTurnCommands(server, view);
+  registerConversationCommands(server, view);
+  registerSetupCommands(server);
+  context.subscriptions.push(...subscriptions);
 
   interceptDecisions(server, proposals);
   server.intercept("countersign.show", async (show) => {

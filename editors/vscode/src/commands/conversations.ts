@@ -10,7 +10,7 @@ import { Failure, literal } from "../messages";
 import type { Agent, Conversation, Settings } from "../protocol";
 import type { Server } from "../server";
 
-export function registerConversationCommands(server: Server, view: ConversationView): vscode.Disposable {
+export function registerConversationCommands(server: Server, view: ConversationView): void {
   async function newConversation(root = requireRoot(server)): Promise<void> {
     await server.send("countersign.newConversation", { root: root.uri.toString() });
     await view.compose();
@@ -123,7 +123,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
     if (root) await newConversation(root);
   }
 
-  return registerCommands({
+  registerCommands({
     openConversation: () => view.compose(),
     newConversation: () => newConversation(),
     resumeConversation: resume,

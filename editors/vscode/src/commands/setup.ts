@@ -3,7 +3,7 @@
 import { execFile } from "node:child_process";
 import * as vscode from "vscode";
 import { conversationInView } from "../conversation/stored";
-import { registerCommands } from "../editor";
+import { registerCommands, subscriptions } from "../editor";
 import { Failure, literal, tell } from "../messages";
 import type { Agent, Check } from "../protocol";
 import type { Server } from "../server";
@@ -11,7 +11,7 @@ import { manageRules } from "./rules";
 
 const DOCTOR = vscode.Uri.from({ scheme: "countersign-doctor", path: "/Countersign Doctor" });
 
-export function registerSetupCommands(server: Server): vscode.Disposable {
+export function registerSetupCommands(server: Server): void {
   const doctorChanged = new vscode.EventEmitter<vscode.Uri>();
   let findings = "";
 
@@ -59,7 +59,17 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
     tell("info", `The token for ${agent} is removed.`);
   }
 
-  return vscode.Disposable.from(
+  registerCommands({
+    doctor,
+    setToken,
+    clearToken,
+    manageRules: () => manageRules(server),
+    openConfig: () => server.invoke("countersign.show", { what: "config" }),
+    showLog,
+    showOutput: () => server.output.show(true),
+    restart: () => server.start(),
+  });
+  subscriptions.push(
     vscode.workspace.registerTextDocumentContentProvider(DOCTOR.scheme, {
       onDidChange: doctorChanged.event,
       provideTextDocumentContent: () => findings,
@@ -69,16 +79,6 @@ export function registerSetupCommands(server: Server): vscode.Disposable {
       tell("info", "Countersign's settings take effect when its server restarts.", [
         { title: "Restart", command: "countersign.ui.restart" },
       ]);
-    }),
-    registerCommands({
-      doctor,
-      setToken,
-      clearToken,
-      manageRules: () => manageRules(server),
-      openConfig: () => server.invoke("countersign.show", { what: "config" }),
-      showLog,
-      showOutput: () => server.output.show(true),
-      restart: () => server.start(),
     }),
   );
 }

@@ -3,14 +3,14 @@
 import * as vscode from "vscode";
 import { fileEditor, hasSeveralRoots, linesOf, requireRoot, selection } from "../context";
 import type { ConversationView } from "../conversation/view";
-import { registerCommands } from "../editor";
+import { registerCommands, subscriptions } from "../editor";
 import { Failure, literal } from "../messages";
 import type { Attachment, StartTurn } from "../protocol";
 import type { Server } from "../server";
 
 const CHOOSE_ROOT = { iconPath: new vscode.ThemeIcon("root-folder"), tooltip: "Choose Another Folder" };
 
-export function registerTurnCommands(server: Server, view: ConversationView): vscode.Disposable {
+export function registerTurnCommands(server: Server, view: ConversationView): void {
   async function start(turn: StartTurn): Promise<void> {
     await view.reveal();
     await server.send("countersign.startTurn", turn);
@@ -47,16 +47,16 @@ export function registerTurnCommands(server: Server, view: ConversationView): vs
     });
   }
 
-  return vscode.Disposable.from(
-    registerCommands({
-      startTurn: () => startTurn(),
-      askAboutSelection,
-      fixProblem: () => fixProblem(),
-      fixProblemAt: fixProblem,
-      interrupt: () => server.send("countersign.interrupt", {}),
-      playDemo: () =>
-        start({ prompt: "Show me how this works.", agent: "demo", root: requireRoot(server).uri.toString() }),
-    }),
+  registerCommands({
+    startTurn: () => startTurn(),
+    askAboutSelection,
+    fixProblem: () => fixProblem(),
+    fixProblemAt: fixProblem,
+    interrupt: () => server.send("countersign.interrupt", {}),
+    playDemo: () =>
+      start({ prompt: "Show me how this works.", agent: "demo", root: requireRoot(server).uri.toString() }),
+  });
+  subscriptions.push(
     vscode.languages.registerCodeActionsProvider(
       { scheme: "file" },
       {

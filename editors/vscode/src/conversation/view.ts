@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { hasSeveralRoots } from "../context";
+import { subscriptions } from "../editor";
 import { report } from "../messages";
 import type { Attachment } from "../protocol";
 import type { Server } from "../server";
@@ -14,13 +15,12 @@ const BATCH_MS = 30;
 /** These run as the user types. Whatever makes them fail is reported when the prompt is sent. */
 const QUIET: (keyof Host)[] = ["complete", "preview", "warmUp"];
 
-export class ConversationView implements vscode.WebviewViewProvider, vscode.Disposable {
+export class ConversationView implements vscode.WebviewViewProvider {
   private view: vscode.WebviewView | undefined;
   private ready = false;
   private queue: PageEvent[] = [];
   private timer: NodeJS.Timeout | undefined;
   private readonly host: Host;
-  private readonly parts: vscode.Disposable;
 
   constructor(
     private readonly server: Server,
@@ -33,7 +33,7 @@ export class ConversationView implements vscode.WebviewViewProvider, vscode.Disp
     // A page that loads later fetches the transcript itself.
     server.on("countersign/item", (update) => this.ready && this.post({ type: "item", update }));
     server.on("countersign/text", (delta) => this.ready && this.post({ type: "text", delta }));
-    this.parts = vscode.Disposable.from(
+    subscriptions.push(
       vscode.window.registerWebviewViewProvider(ID, this, { webviewOptions: { retainContextWhenHidden: true } }),
       server.onDidChange(() => this.postState()),
       vscode.window.onDidChangeActiveTextEditor(() => this.postState()),
@@ -61,11 +61,6 @@ export class ConversationView implements vscode.WebviewViewProvider, vscode.Disp
       this.ready = false;
     });
     view.webview.html = page(view.webview, this.assets);
-  }
-
-  dispose(): void {
-    clearTimeout(this.timer);
-    this.parts.dispose();
   }
 
   private async answer({ id, method, argument }: Call): Promise<void> {

@@ -1,7 +1,7 @@
 // The list of pending approvals, its badge, and the badges on their files.
 
 import * as vscode from "vscode";
-import { setContext } from "../editor";
+import { setContext, subscriptions } from "../editor";
 import { KIND_ICONS, elsewhere } from "../labels";
 import { count } from "../messages";
 import type { Server } from "../server";
@@ -10,7 +10,7 @@ import type { FilesChange } from "./files";
 const WARNING = new vscode.ThemeColor("list.warningForeground");
 const ICONS = { ...KIND_ICONS, accepted: "pass-filled", rejected: "circle-slash" };
 
-export function registerPendingList(server: Server): vscode.Disposable {
+export function registerPendingList(server: Server): void {
   const rowsChanged = new vscode.EventEmitter<string[] | undefined>();
   const badgesChanged = new vscode.EventEmitter<vscode.Uri[] | undefined>();
   const view = vscode.window.createTreeView<string>("countersign.approvals", {
@@ -41,7 +41,7 @@ export function registerPendingList(server: Server): vscode.Disposable {
     badgesChanged.fire(undefined);
   }
 
-  return vscode.Disposable.from(
+  subscriptions.push(
     view,
     server.onDidChange(update),
     vscode.window.registerFileDecorationProvider({

@@ -1,11 +1,12 @@
 // The status bar item: state, pending count and cost.
 
 import * as vscode from "vscode";
+import { subscriptions } from "../editor";
 import { MODES, cost, tokens } from "../labels";
 import { count } from "../messages";
 import type { Server } from "../server";
 
-export function registerStatusBar(server: Server): vscode.Disposable {
+export function registerStatusBar(server: Server): void {
   const item = vscode.window.createStatusBarItem("countersign.status", vscode.StatusBarAlignment.Left, 10);
   item.name = "Countersign";
 
@@ -31,7 +32,7 @@ export function registerStatusBar(server: Server): vscode.Disposable {
 
   update();
   item.show();
-  return vscode.Disposable.from(item, server.onDidChange(update));
+  subscriptions.push(item, server.onDidChange(update));
 }
 
 function appearance(server: Server): { icon: string; text: string; command: string; background?: "warning" | "error" } {

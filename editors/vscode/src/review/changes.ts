@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { conversationInView } from "../conversation/stored";
-import { registerCommands, sameUri, saveAsIs, standIn } from "../editor";
+import { registerCommands, sameUri, saveAsIs, standIn, subscriptions } from "../editor";
 import { detailsOf, literal, tell } from "../messages";
 import type { ChangedFile, ChangesQuery, Direction, Revert } from "../protocol";
 import type { Server } from "../server";
@@ -11,10 +11,9 @@ const SCHEME = "countersign-changes";
 /** The editor does not say when a changes tab closes, so only the texts of the latest few are kept. */
 const KEPT_VIEWS = 8;
 
-export class ChangesEditor implements vscode.Disposable {
+export class ChangesEditor {
   private readonly views = new Map<number, ChangedFile[]>();
   private latestView = Date.now();
-  private readonly parts: vscode.Disposable;
 
   constructor(private readonly server: Server) {
     server.intercept("countersign.undo", (revert) => this.revert("undo", revert));
@@ -24,16 +23,16 @@ export class ChangesEditor implements vscode.Disposable {
       const conversation = await conversationInView(server, title);
       if (conversation) await act(conversation);
     };
-    this.parts = vscode.Disposable.from(
+    registerCommands({
+      reviewTurn: inView("Review Turn", (conversation) => this.show({ conversation })),
+      previewUndo: inView("Preview Undo", (conversation) => this.show({ conversation, preview: "undo" })),
+      undo: inView("Undo Turn", (conversation) => this.revert("undo", { conversation })),
+      undoFile: inView("Undo One File", (conversation) => this.undoFile(conversation)),
+      redo: inView("Redo Turn", (conversation) => this.revert("redo", { conversation })),
+    });
+    subscriptions.push(
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
         provideTextDocumentContent: (uri) => this.text(uri),
-      }),
-      registerCommands({
-        reviewTurn: inView("Review Turn", (conversation) => this.show({ conversation })),
-        previewUndo: inView("Preview Undo", (conversation) => this.show({ conversation, preview: "undo" })),
-        undo: inView("Undo Turn", (conversation) => this.revert("undo", { conversation })),
-        undoFile: inView("Undo One File", (conversation) => this.undoFile(conversation)),
-        redo: inView("Redo Turn", (conversation) => this.revert("redo", { conversation })),
       }),
     );
   }
@@ -59,10 +58,6 @@ export class ChangesEditor implements vscode.Disposable {
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
     const title = preview ? `${preview === "undo" ? "Undo" : "Redo"} Preview of ${subject}` : `Changes in ${subject}`;
     await vscode.commands.executeCommand("vscode.changes", draft ? "Landing Preview" : title, resources);
-  }
-
-  dispose(): void {
-    this.parts.dispose();
   }
 
   private text({ query }: vscode.Uri): string {

@@ -1,7 +1,7 @@
 // Opening approvals, and the title-bar, list and keyboard commands that decide the one in view.
 
 import * as vscode from "vscode";
-import { registerCommands, sameUri, setContext, tabUri, tabsWhere } from "../editor";
+import { registerCommands, sameUri, setContext, subscriptions, tabUri, tabsWhere } from "../editor";
 import { Failure, literal, tell } from "../messages";
 import type { FilesChange } from "../pending/files";
 import type { Approval, Decision, OfferedAction } from "../protocol";
@@ -14,7 +14,7 @@ import { answerQuestions } from "./questions";
 /** A title bar passes its document, the list passes its row, and the palette and keys pass nothing. */
 type Target = vscode.Uri | string | undefined;
 
-export function registerReviewCommands(server: Server, proposals: Proposals, drafts: Drafts): vscode.Disposable {
+export function registerReviewCommands(server: Server, proposals: Proposals, drafts: Drafts): void {
   async function show(id: string): Promise<void> {
     const approval = server.approval(id);
     if (!approval) throw new Failure("That request is no longer pending.");
@@ -108,18 +108,16 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);
   }
 
-  return vscode.Disposable.from(
-    server.onDidChange(update),
-    registerCommands({
-      nextApproval: next,
-      review: ({ id }: { id: string }) => show(id),
-      reviewFile,
-      approve: (target: Target) => decide("countersign.approve", target),
-      saveAndApprove: (target: Target) => decide("countersign.approve", target, true),
-      reject: (target: Target) => decide("countersign.reject", target),
-      chooseDecision,
-      acceptHunk: () => decideHunk("countersign.acceptHunk"),
-      rejectHunk: () => decideHunk("countersign.rejectHunk"),
-    }),
-  );
+  registerCommands({
+    nextApproval: next,
+    review: ({ id }: { id: string }) => show(id),
+    reviewFile,
+    approve: (target: Target) => decide("countersign.approve", target),
+    saveAndApprove: (target: Target) => decide("countersign.approve", target, true),
+    reject: (target: Target) => decide("countersign.reject", target),
+    chooseDecision,
+    acceptHunk: () => decideHunk("countersign.acceptHunk"),
+    rejectHunk: () => decideHunk("countersign.rejectHunk"),
+  });
+  subscriptions.push(server.onDidChange(update));
 }

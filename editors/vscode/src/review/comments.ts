@@ -1,7 +1,7 @@
 // Draws a review's line comments, and hands the server those that the user writes.
 
 import * as vscode from "vscode";
-import { registerCommands } from "../editor";
+import { registerCommands, subscriptions } from "../editor";
 import { PROPOSED_SCHEME } from "./proposal";
 import type { Proposal } from "./proposal";
 import type { Proposals } from "./proposals";
@@ -11,7 +11,7 @@ const UNADDED = "(Typed but not added, so it may be about another line.) ";
 /** A box and its proposal leave the screen in separate events. */
 const CLOSING_MS = 100;
 
-export function registerComments(proposals: Proposals): vscode.Disposable {
+export function registerComments(proposals: Proposals): void {
   const controller = vscode.comments.createCommentController("countersign", "Countersign");
   controller.options = { prompt: "Add to this comment…", placeHolder: "Tell the agent about this line" };
   const takesComments = (uri: vscode.Uri) => uri.scheme === PROPOSED_SCHEME && proposals.at(uri)?.latest.edit;
@@ -82,13 +82,13 @@ export function registerComments(proposals: Proposals): vscode.Disposable {
     }
   }
 
-  return vscode.Disposable.from(
+  registerCommands({
+    addComment: ({ thread, text }: vscode.CommentReply) => write(thread, text),
+    deleteComment: (thread: vscode.CommentThread) => write(thread),
+  });
+  subscriptions.push(
     controller,
     proposals.onDidChange(draw),
-    registerCommands({
-      addComment: ({ thread, text }: vscode.CommentReply) => write(thread, text),
-      deleteComment: (thread: vscode.CommentThread) => write(thread),
-    }),
     vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => {
       if (textEditor.document.uri.scheme === PROPOSED_SCHEME) lastEditor = textEditor;
     }),

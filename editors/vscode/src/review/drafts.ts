@@ -1,7 +1,7 @@
 // A draft: all its files in one multi-file editor, another round, and a command of the user's own.
 
 import * as vscode from "vscode";
-import { registerCommands, setContext, tabUri } from "../editor";
+import { registerCommands, setContext, subscriptions, tabUri } from "../editor";
 import { Failure, literal, report, tell } from "../messages";
 import type { Approval } from "../protocol";
 import type { Server } from "../server";
@@ -10,13 +10,12 @@ import type { Proposals } from "./proposals";
 /** The list and the card name the draft; a title bar passes some URI, and the palette nothing. */
 type Target = vscode.Uri | string | undefined;
 
-export class Drafts implements vscode.Disposable {
+export class Drafts {
   /** By draft: the title of its editor, which is all that identifies such a tab, and the files in it. */
   private readonly editors = new Map<string, { title: string; files: string[] }>();
   /** The editor has no place for the warnings of the whole, so each draft's are told once. */
   private readonly warned = new Set<string>();
   private readonly output = vscode.window.createOutputChannel("Countersign Draft");
-  private readonly parts: vscode.Disposable;
   private lastCommand = "";
 
   constructor(
@@ -26,19 +25,19 @@ export class Drafts implements vscode.Disposable {
     // One restored from the last window is empty.
     void vscode.window.tabGroups.close(tabsTitled("Draft"), true);
     const updateContext = () => setContext("draftInView", this.inView() !== undefined);
-    this.parts = vscode.Disposable.from(
+    registerCommands({
+      reviewDraft: (target: Target) => this.show(this.find(target, true)),
+      previewDraft: (target: Target) => this.preview(this.find(target)),
+      landDraft: () => this.decide("countersign.approve", this.shown()),
+      discardDraft: (target: Target) => this.decide("countersign.reject", this.find(target)),
+      reviseDraft: (target: Target) => this.revise(this.find(target)),
+      runInDraft: (target: Target) => this.run(this.find(target)),
+    });
+    subscriptions.push(
       this.output,
       server.onDidChange(({ regrouped }) => this.follow(regrouped)),
       vscode.window.tabGroups.onDidChangeTabs(updateContext),
       vscode.window.tabGroups.onDidChangeTabGroups(updateContext),
-      registerCommands({
-        reviewDraft: (target: Target) => this.show(this.find(target, true)),
-        previewDraft: (target: Target) => this.preview(this.find(target)),
-        landDraft: () => this.decide("countersign.approve", this.shown()),
-        discardDraft: (target: Target) => this.decide("countersign.reject", this.find(target)),
-        reviseDraft: (target: Target) => this.revise(this.find(target)),
-        runInDraft: (target: Target) => this.run(this.find(target)),
-      }),
     );
   }
 
@@ -68,10 +67,6 @@ export class Drafts implements vscode.Disposable {
     const active = vscode.window.tabGroups.activeTabGroup.activeTab;
     const [id] = [...this.editors].find(([, { title }]) => active && hasTitle(active, title)) ?? [];
     return id === undefined ? undefined : this.server.approval(id);
-  }
-
-  dispose(): void {
-    this.parts.dispose();
   }
 
   /** Only a draft that is on screen can be landed. */

@@ -1,6 +1,7 @@
 // The server's actions, above the file, each conflict and each hunk of a proposal.
 
 import * as vscode from "vscode";
+import { subscriptions } from "../editor";
 import { literal } from "../messages";
 import type { OfferedAction } from "../protocol";
 import { PROPOSED_SCHEME } from "./proposal";
@@ -9,9 +10,9 @@ import type { Proposals } from "./proposals";
 
 const STATES = { accepted: "$(pass-filled)\u00a0Accepted", rejected: "$(circle-slash)\u00a0Rejected", undecided: "" };
 
-export function registerLenses(proposals: Proposals): vscode.Disposable {
+export function registerLenses(proposals: Proposals): void {
   const changed = new vscode.EventEmitter<void>();
-  return vscode.Disposable.from(
+  subscriptions.push(
     proposals.onDidChange(() => changed.fire()),
     vscode.languages.registerCodeLensProvider(
       { scheme: PROPOSED_SCHEME },

@@ -1,24 +1,23 @@
 // Keeps the open proposals in step with the server, and closes each when it is settled.
 
 import * as vscode from "vscode";
-import { tabUri, tabsWhere } from "../editor";
+import { subscriptions, tabUri, tabsWhere } from "../editor";
 import { report } from "../messages";
 import type { Server } from "../server";
 import { PROPOSED_SCHEME, Proposal } from "./proposal";
 
 const LOOK_EVERY_MS = 20_000;
 
-export class Proposals implements vscode.Disposable {
+export class Proposals {
   private readonly open = new Map<string, Proposal>();
   private readonly changed = new vscode.EventEmitter<Proposal>();
   readonly onDidChange = this.changed.event;
-  private readonly listeners: vscode.Disposable;
   private refreshing = false;
   private outdated = false;
   private lastLook = Date.now();
 
   constructor(private readonly server: Server) {
-    this.listeners = vscode.Disposable.from(
+    subscriptions.push(
       server.onDidChange(() => void this.refresh().catch(report)),
       vscode.window.onDidChangeVisibleTextEditors(() => void this.refresh().catch(report)),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.noteLook(textEditor.document.uri)),
@@ -71,10 +70,6 @@ export class Proposals implements vscode.Disposable {
     } finally {
       this.refreshing = false;
     }
-  }
-
-  dispose(): void {
-    this.listeners.dispose();
   }
 
   /** Asking for a review restarts the approval's clock, so that it does not expire under the cursor. */

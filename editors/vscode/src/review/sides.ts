@@ -1,12 +1,13 @@
 // Serves the two sides of a proposal's diff from memory.
 
 import * as vscode from "vscode";
+import { subscriptions } from "../editor";
 import { literal } from "../messages";
 import { CURRENT_SCHEME, PROPOSED_SCHEME } from "./proposal";
 import type { Proposal } from "./proposal";
 import type { Proposals } from "./proposals";
 
-export function registerSides(proposals: Proposals): vscode.Disposable {
+export function registerSides(proposals: Proposals): void {
   const proposedChanged = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
   const currentChanged = new vscode.EventEmitter<vscode.Uri>();
   const announced = new WeakMap<Proposal, { modified: number; base?: string }>();
@@ -40,7 +41,7 @@ export function registerSides(proposals: Proposals): vscode.Disposable {
     rename: refuse,
   };
 
-  return vscode.Disposable.from(
+  subscriptions.push(
     vscode.workspace.registerFileSystemProvider(PROPOSED_SCHEME, proposed, { isCaseSensitive: true }),
     vscode.workspace.registerTextDocumentContentProvider(CURRENT_SCHEME, {
       onDidChange: currentChanged.event,
