@@ -34,10 +34,6 @@ export function rootNamed(uri: string): vscode.WorkspaceFolder | undefined {
   return vscode.workspace.workspaceFolders?.find((folder) => sameUri(folder.uri, uri.replace(/\/$/, "")));
 }
 
-export function hasSeveralRoots(): boolean {
-  return (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
-}
-
 export function linesOf(uri: vscode.Uri, { start, end }: vscode.Range): Attachment {
   // A selection of whole lines ends at the start of the next one.
   const last = end.character === 0 && end.line > start.line ? end.line - 1 : end.line;

@@ -30,10 +30,13 @@ export function sameUri(a: vscode.Uri | string, b: vscode.Uri | string): boolean
   return normal(a) === normal(b);
 }
 
+export function hasSeveralRoots(): boolean {
+  return (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
+}
+
 /** A URI under one of our schemes that reads as the file's place in the workspace, and keeps its language. */
 export function standIn(scheme: string, file: { uri?: string; path: string }, query: string): vscode.Uri {
-  const hasSeveralRoots = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
-  const root = hasSeveralRoots && file.uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri));
+  const root = hasSeveralRoots() && file.uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri));
   // The server's `path` spells out what a label would hide or reorder.
   return vscode.Uri.from({ scheme, path: `${root ? `/${root.name}` : ""}/${file.path}`, query });
 }

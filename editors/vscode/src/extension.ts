@@ -2,7 +2,6 @@
 
 import * as vscode from "vscode";
 import { registerConversationCommands } from "./commands/conversations";
-import { manageRules } from "./commands/rules";
 import { registerSetupCommands } from "./commands/setup";
 import { registerTurnCommands } from "./commands/turns";
 import { editorDiagnostics } from "./context";
@@ -43,11 +42,9 @@ export function activate(context: vscode.ExtensionContext): void {
 
   interceptDecisions(server, proposals);
   server.intercept("countersign.show", async (show) => {
-    if (show.what === "approval" && show.id) return vscode.commands.executeCommand("countersign.ui.review", show);
+    if (show.what === "approval" && show.id) return vscode.commands.executeCommand("countersign.ui.review", show.id);
     if (show.what === "changes") return changes.show(show);
     if (show.what === "transcript") return view.compose();
-    if (show.what === "rules") return manageRules(server);
-    if (show.what === "history") return vscode.commands.executeCommand("countersign.ui.resumeConversation");
     const { uri } = await server.send("countersign.show", show);
     return vscode.window.showTextDocument(vscode.Uri.parse(uri));
   });

@@ -23,6 +23,7 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       if (event.detail > 1 || performance.now() - appeared.current < SETTLE_MS) return;
       void call("decide", { approval: id, digest, title });
     };
+  const open = () => call("runOn", { command: "review", id });
   const opener = OPENERS[kind];
   const other = elsewhere(status, approval);
 
@@ -32,7 +33,7 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
         <Icon name={KIND_ICONS[kind]} />
         <h2>{heading(approval)}</h2>
         <span class="muted">{asker}</span>
-        {!opener && <Button icon="go-to-file" label="Open in the editor" onClick={() => call("review", id)} />}
+        {!opener && <Button icon="go-to-file" label="Open in the editor" onClick={open} />}
       </header>
       {other && <p class="muted">For “{other}”</p>}
       {edit && (
@@ -56,7 +57,7 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       ))}
       <div class="buttons">
         {opener && (
-          <Button kind="primary" onClick={() => call("review", id)}>
+          <Button kind="primary" onClick={open}>
             {opener}
           </Button>
         )}
@@ -73,10 +74,10 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       </div>
       {kind === "draft" && (
         <div class="buttons">
-          <Button icon="comment" onClick={() => call("runOnDraft", { command: "reviseDraft", draft: id })}>
+          <Button icon="comment" onClick={() => call("runOn", { command: "reviseDraft", id })}>
             Revise…
           </Button>
-          <Button icon="terminal" onClick={() => call("runOnDraft", { command: "runInDraft", draft: id })}>
+          <Button icon="terminal" onClick={() => call("runOn", { command: "runInDraft", id })}>
             Run a command…
           </Button>
         </div>

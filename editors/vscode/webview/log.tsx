@@ -76,13 +76,8 @@ export function Log({ conversation, status, following }: Props) {
   );
 }
 
-function Ending({
-  conversation: { id, activity, detail, turns },
-  items,
-}: {
-  conversation: Conversation;
-  items: Item[];
-}) {
+function Ending({ conversation, items }: { conversation: Conversation; items: Item[] }) {
+  const { id, activity, detail, turns } = conversation;
   if (activity === "working" || detail) {
     return (
       <p class="row notice">

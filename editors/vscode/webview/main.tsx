@@ -5,7 +5,7 @@ import "./base.css";
 import "./log.css";
 import "./composer.css";
 import { render } from "preact";
-import type { ComponentChildren } from "preact";
+import type { RenderableProps } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ViewState } from "../src/conversation/bridge";
 import { Card } from "./card";
@@ -88,17 +88,7 @@ function Start({ state }: { state?: ViewState }) {
   );
 }
 
-function Welcome({
-  icon,
-  title,
-  text,
-  children,
-}: {
-  icon: string;
-  title: string;
-  text: string;
-  children: ComponentChildren;
-}) {
+function Welcome({ icon, title, text, children }: RenderableProps<{ icon: string; title: string; text: string }>) {
   return (
     <main class="welcome">
       <Icon name={icon} />

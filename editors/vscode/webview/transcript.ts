@@ -1,6 +1,6 @@
 // The part of a conversation's transcript that is on the page.
 
-import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Item, TextDelta, Transcript } from "../src/protocol";
 import { call, useHostEvents } from "./host";
 
@@ -8,57 +8,36 @@ const PAGE_ITEMS = 100;
 /** While the view follows the newest item, older ones leave the page. The server still has them. */
 const KEPT_ITEMS = 300;
 
-type Change =
-  | { type: "clear" }
-  | { type: "page"; page: Transcript }
-  | { type: "item"; item: Item; following: boolean }
-  | { type: "text"; delta: TextDelta; following: boolean };
-
-const EMPTY: Transcript = { items: [], more: false };
-
-export function useTranscript(conversation: string | undefined, following: { current: boolean }) {
-  const [transcript, change] = useReducer(apply, EMPTY);
-  const shown = useRef(conversation);
+/** The caller is keyed by `conversation`, which therefore never changes. */
+export function useTranscript(conversation: string, following: { current: boolean }) {
+  const [transcript, setTranscript] = useState<Transcript>({ items: [], more: false });
 
   async function load(before?: number): Promise<void> {
     const reply = await call("transcript", { conversation, before, limit: PAGE_ITEMS });
-    if (reply && shown.current === conversation) change({ type: "page", page: reply.result });
+    if (reply) setTranscript((now) => withPage(now, reply.result));
   }
-
-  useLayoutEffect(() => {
-    shown.current = conversation;
-    change({ type: "clear" });
-    if (conversation) void load();
-  }, [conversation]);
+  useLayoutEffect(() => void load(), []);
 
   useHostEvents((event) => {
-    if (event.type === "item" && event.update.conversation === shown.current) {
-      change({ type: "item", item: event.update.item, following: following.current });
-    } else if (event.type === "text" && event.delta.conversation === shown.current) {
-      change({ type: "text", delta: event.delta, following: following.current });
+    if (event.type === "item" && event.update.conversation === conversation) {
+      setTranscript((now) => put(now, event.update.item, following.current));
+    } else if (event.type === "text" && event.delta.conversation === conversation) {
+      setTranscript((now) => put(now, extended(now, event.delta), following.current));
     }
   });
 
   return { ...transcript, loadEarlier: () => load(transcript.items[0]?.id) };
 }
 
-function apply(transcript: Transcript, change: Change): Transcript {
-  switch (change.type) {
-    case "clear":
-      return EMPTY;
-    case "page": {
-      // What arrived while the page was on its way is at least as new.
-      const byId = new Map([...change.page.items, ...transcript.items].map((item) => [item.id, item]));
-      return { items: [...byId.values()].sort((a, b) => a.id - b.id), more: change.page.more };
-    }
-    case "item":
-      return put(transcript, change.item, change.following);
-    case "text": {
-      const { item: id, turn, text } = change.delta;
-      const before = transcript.items.findLast((item) => item.id === id)?.text ?? "";
-      return put(transcript, { id, turn, kind: "text", text: before + text, attachments: [] }, change.following);
-    }
-  }
+function withPage({ items }: Transcript, page: Transcript): Transcript {
+  // What arrived while the page was on its way is at least as new.
+  const byId = new Map([...page.items, ...items].map((item) => [item.id, item]));
+  return { items: [...byId.values()].sort((a, b) => a.id - b.id), more: page.more };
+}
+
+function extended({ items }: Transcript, { item: id, turn, text }: TextDelta): Item {
+  const before = items.findLast((item) => item.id === id)?.text ?? "";
+  return { id, turn, kind: "text", text: before + text, attachments: [] };
 }
 
 function put({ items, more }: Transcript, item: Item, following: boolean): Transcript {

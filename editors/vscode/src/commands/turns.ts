@@ -1,9 +1,9 @@
 // Starting and stopping turns from the palette, the keyboard and quick fixes.
 
 import * as vscode from "vscode";
-import { fileEditor, hasSeveralRoots, linesOf, requireRoot, selection } from "../context";
+import { fileEditor, linesOf, requireRoot, selection } from "../context";
 import type { ConversationView } from "../conversation/view";
-import { registerCommands, subscriptions } from "../editor";
+import { hasSeveralRoots, registerCommands, subscriptions } from "../editor";
 import { Failure, literal } from "../messages";
 import type { Attachment, StartTurn } from "../protocol";
 import type { Server } from "../server";

@@ -32,7 +32,8 @@ export const PAGE_COMMANDS = [
   "showOutput",
 ] as const;
 
-export const DRAFT_COMMANDS = ["reviseDraft", "runInDraft"] as const;
+/** These take the id of an approval, and decide nothing. */
+export const APPROVAL_COMMANDS = ["review", "reviseDraft", "runInDraft"] as const;
 
 export interface Unsent {
   prompt: string;
@@ -50,10 +51,9 @@ export interface Host {
   pickAttachment(): Promise<Attachment | undefined>;
   warmUp(): Promise<void>;
   send(unsent: Unsent): Promise<void>;
-  review(approval: string): Promise<void>;
   /** Runs one of the actions that the server offers for that approval. */
   decide(choice: { approval: string; digest: string; title: string }): Promise<void>;
-  runOnDraft(choice: { command: (typeof DRAFT_COMMANDS)[number]; draft: string }): Promise<void>;
+  runOn(choice: { command: (typeof APPROVAL_COMMANDS)[number]; id: string }): Promise<void>;
   showChanges(query: ChangesQuery): Promise<void>;
   undo(target: { conversation: string; turn: number }): Promise<void>;
   /** `link` is a file URI or a path, with an optional `:line` or `#Lline`. */

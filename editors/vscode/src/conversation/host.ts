@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { defaultRoot, pickAttachment, rootNamed } from "../context";
 import { Failure } from "../messages";
 import type { Server } from "../server";
-import { DRAFT_COMMANDS, PAGE_COMMANDS } from "./bridge";
+import { APPROVAL_COMMANDS, PAGE_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
 
 /** A conversation stays in its folder, whichever file is active. */
@@ -44,16 +44,14 @@ export function createHost(server: Server, ready: () => void): Host {
     pickAttachment: () => pickAttachment(server),
     warmUp: async () => void (await server.send("countersign.warmUp", where())),
     send: async (unsent) => void (await server.send("countersign.startTurn", { ...unsent, ...where() })),
-    review: async (id) => void (await server.invoke("countersign.show", { what: "approval", id })),
     async decide({ approval: id, digest, title }) {
       const approval = server.approval(id);
       const action = approval?.digest === digest && approval.actions.find((offered) => offered.title === title);
       if (!action) throw new Failure("That request has changed or is no longer pending, so nothing was decided.");
       await server.invoke(action.command, action.argument);
     },
-    async runOnDraft({ command, draft }) {
-      if (!DRAFT_COMMANDS.includes(command)) return;
-      await vscode.commands.executeCommand(`countersign.ui.${command}`, draft);
+    async runOn({ command, id }) {
+      if (APPROVAL_COMMANDS.includes(command)) await vscode.commands.executeCommand(`countersign.ui.${command}`, id);
     },
     showChanges: async (query) => void (await server.invoke("countersign.show", { ...query, what: "changes" })),
     undo: async ({ conversation, turn }) => void (await server.invoke("countersign.undo", { conversation, turn })),

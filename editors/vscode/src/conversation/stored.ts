@@ -1,7 +1,8 @@
 // Choosing a stored conversation, and the one that a command acts on.
 
 import * as vscode from "vscode";
-import { hasSeveralRoots, rootNamed } from "../context";
+import { rootNamed } from "../context";
+import { hasSeveralRoots } from "../editor";
 import { literal, tell } from "../messages";
 import type { HistoryEntry } from "../protocol";
 import type { Server } from "../server";

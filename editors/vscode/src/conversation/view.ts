@@ -1,8 +1,7 @@
 // The conversation view in the side bar: its page, and the stream of events to it.
 
 import * as vscode from "vscode";
-import { hasSeveralRoots } from "../context";
-import { subscriptions } from "../editor";
+import { hasSeveralRoots, subscriptions } from "../editor";
 import { report } from "../messages";
 import type { Attachment } from "../protocol";
 import type { Server } from "../server";

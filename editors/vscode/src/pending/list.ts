@@ -70,6 +70,6 @@ function row(server: Server, id: string): vscode.TreeItem {
     tooltip: [about, folder && `In ${folder}`, ...warnings].filter(Boolean).join("\n"),
     iconPath: risky ? new vscode.ThemeIcon("warning", WARNING) : new vscode.ThemeIcon(ICONS[decided ?? kind]),
     contextValue: decided ?? kind,
-    command: { title: "Review", command: "countersign.ui.review", arguments: [{ id }] },
+    command: { title: "Review", command: "countersign.ui.review", arguments: [id] },
   };
 }

@@ -110,7 +110,7 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
 
   registerCommands({
     nextApproval: next,
-    review: ({ id }: { id: string }) => show(id),
+    review: show,
     reviewFile,
     approve: (target: Target) => decide("countersign.approve", target),
     saveAndApprove: (target: Target) => decide("countersign.approve", target, true),
