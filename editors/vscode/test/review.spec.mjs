@@ -329,7 +329,8 @@ test("each conflict is marked where it is, until mine or theirs is chosen", asyn
   await expect(code.lens("Keep mine")).toBeVisible();
   await expect(code.lens("Take theirs")).toBeVisible();
   const marker = code.proposed.locator(".view-line", { hasText: "<<<<<<<" });
-  const gap = async () => (await marker.boundingBox()).y - (await code.lens("Keep mine").boundingBox()).y;
+  // A lens has no box while it is being drawn again.
+  const gap = async () => (await marker.boundingBox())?.y - (await code.lens("Keep mine").boundingBox())?.y;
   await expect.poll(async () => Math.abs((await gap()) - 20)).toBeLessThan(20);
   await code.picture("conflicts");
   await code.clickLens("Keep mine");

@@ -95,6 +95,7 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
     editor.run("mode");
     editor.choose("plan");
     editor.is_told("The mode is now plan");
+    assert_has!(editor.lua("vim.fn.getcompletion('Countersign model ', 'cmdline')"), "haiku");
     editor.run("ask Look around");
     editor.finish_turn(1);
     // The CLI shows the user its plan file, which it has named to the model.
