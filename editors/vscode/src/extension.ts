@@ -2,11 +2,11 @@
 
 import * as vscode from "vscode";
 import { registerConversationCommands } from "./commands/conversations";
-import { manageRules } from "./commands/rules";
 import { registerSetupCommands } from "./commands/setup";
 import { registerTurnCommands } from "./commands/turns";
 import { editorDiagnostics } from "./context";
 import { ConversationView } from "./conversation/view";
+import { subscriptions } from "./editor";
 import { showNotice } from "./messages";
 import { registerPendingList } from "./pending/list";
 import { registerStatusBar } from "./pending/statusBar";
@@ -29,29 +29,22 @@ export function activate(context: vscode.ExtensionContext): void {
   const changes = new ChangesEditor(server);
   const view = new ConversationView(server, vscode.Uri.joinPath(context.extensionUri, "dist", "webview"));
 
-  context.subscriptions.push(
-    proposals,
-    drafts,
-    changes,
-    view,
-    registerSides(proposals),
-    registerComments(proposals),
-    registerLenses(proposals),
-    registerReviewCommands(server, proposals, drafts),
-    registerPendingList(server),
-    registerStatusBar(server),
-    registerTurnCommands(server, view),
-    registerConversationCommands(server, view),
-    registerSetupCommands(server),
-  );
+  registerSides(proposals);
+  registerComments(proposals);
+  registerLenses(proposals);
+  registerReviewCommands(server, proposals, drafts);
+  registerPendingList(server);
+  registerStatusBar(server);
+  registerTurnCommands(server, view);
+  registerConversationCommands(server, view);
+  registerSetupCommands(server);
+  context.subscriptions.push(...subscriptions);
 
   interceptDecisions(server, proposals);
   server.intercept("countersign.show", async (show) => {
-    if (show.what === "approval" && show.id) return vscode.commands.executeCommand("countersign.ui.review", show);
+    if (show.what === "approval" && show.id) return vscode.commands.executeCommand("countersign.ui.review", show.id);
     if (show.what === "changes") return changes.show(show);
     if (show.what === "transcript") return view.compose();
-    if (show.what === "rules") return manageRules(server);
-    if (show.what === "history") return vscode.commands.executeCommand("countersign.ui.resumeConversation");
     const { uri } = await server.send("countersign.show", show);
     return vscode.window.showTextDocument(vscode.Uri.parse(uri));
   });

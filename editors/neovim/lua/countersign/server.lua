@@ -5,6 +5,7 @@ local config = require('countersign.config')
 local messages = require('countersign.ui.messages')
 local program = require('countersign.program')
 local status = require('countersign.status')
+local text = require('countersign.text')
 local workspace = require('countersign.workspace')
 
 local M = {}
@@ -83,29 +84,49 @@ local function exited(live, code, signal)
   end
 end
 
----@return table<string, lsp.Handler>
-local function lsp_handlers()
-  local handlers = {}
-  for method, handle in pairs(require('countersign.handlers').methods) do
-    handlers[method] = function(_, params, context)
-      return handle(without_nulls(params), context)
-    end
+---@param handle fun(params: any, context: lsp.HandlerContext): any
+---@return lsp.Handler
+local function lsp_handler(handle)
+  return function(_, params, context)
+    return handle(without_nulls(params), context)
   end
-  return handlers
+end
+
+---@param handle async fun(argument: any)
+---@return fun(command: lsp.Command)
+local function lsp_command(handle)
+  return function(command)
+    async.run(handle, without_nulls(vim.deepcopy(command.arguments or {}))[1] or {})
+  end
+end
+
+--- Neovim sends a buffer's or a folder's bytes as they are, and the server reads only UTF-8.
+---@param send fun(method: string, params: any, ...): ...
+---@return fun(method: string, params: any, ...): ...
+local function in_utf8(send)
+  return function(method, params, ...)
+    local json = vim.json.encode(params)
+    local repaired = text.as_utf8(json)
+    if repaired ~= json then
+      params = vim.json.decode(repaired)
+    end
+    return send(method, params, ...)
+  end
 end
 
 ---@return countersign.Connection
 local function start()
-  local path, problem = program.find()
-  if not path then
-    error({ message = problem })
-  end
+  local path = program.find()
   local live = { waiting = {} } ---@type countersign.Connection
   local options, root = config.options, workspace.default_root()
   ---@type vim.lsp.ClientConfig
   local settings = {
     name = 'countersign',
-    cmd = { path, 'serve' },
+    cmd = function(dispatchers)
+      local rpc = vim.lsp.rpc.start({ path, 'serve' }, dispatchers)
+      rpc.notify, rpc.request = in_utf8(rpc.notify), in_utf8(rpc.request)
+      return rpc
+    end,
     root_dir = root,
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
       -- Some of Neovim's own functions assume that a buffer's clients share one encoding.
@@ -117,8 +138,8 @@ local function start()
       model = options.model,
       mode = options.mode,
     },
-    handlers = lsp_handlers(),
-    commands = require('countersign.actions').lsp_commands(),
+    handlers = vim.tbl_map(lsp_handler, require('countersign.handlers').methods),
+    commands = vim.tbl_map(lsp_command, require('countersign.actions').handlers),
     on_init = vim.schedule_wrap(function(client)
       live.client = client
       status.update(vim.tbl_extend('force', status.EMPTY, { roots = { vim.uri_from_fname(root) } }))
@@ -220,6 +241,11 @@ function M.try_request(method, params)
   if not (live and live.client) then
     return nil, stopped
   end
+  -- What the user typed must not be changed on its way.
+  local json = vim.json.encode(params)
+  if text.as_utf8(json) ~= json then
+    return nil, { message = 'That holds bytes which are not UTF-8, so it was not sent.' }
+  end
   return async.await(function(done)
     local function answered(refusal, result)
       live.waiting[done] = nil
@@ -238,22 +264,12 @@ end
 
 ---@async
 ---@param command countersign.CommandName|string
----@param argument? table|string
+---@param argument? table
 ---@return any result
 ---@return countersign.Failure? failure
 function M.try_command(command, argument)
-  if argument == nil or type(argument) == 'table' and next(argument) == nil then
-    argument = vim.empty_dict()
-  end
-  return M.try_request('workspace/executeCommand', { command = command, arguments = { argument } })
-end
-
----@param result any
----@param failure? countersign.Failure
----@return any
-local function or_fail(result, failure)
-  messages.raise(failure)
-  return result
+  local object = argument and next(argument) and argument or vim.empty_dict()
+  return M.try_request('workspace/executeCommand', { command = command, arguments = { object } })
 end
 
 ---@async
@@ -261,15 +277,19 @@ end
 ---@param params? table
 ---@return any
 function M.request(method, params)
-  return or_fail(M.try_request(method, params))
+  local result, failure = M.try_request(method, params)
+  messages.raise(failure)
+  return result
 end
 
 ---@async
 ---@param command countersign.CommandName|string
----@param argument? table|string
+---@param argument? table
 ---@return any
 function M.command(command, argument)
-  return or_fail(M.try_command(command, argument))
+  local result, failure = M.try_command(command, argument)
+  messages.raise(failure)
+  return result
 end
 
 --- Waits for the latest status, which the server notifies before it answers. It is costly with a large draft.

@@ -64,24 +64,15 @@ end
 ---@param agent? string
 function M.token(action, agent)
   if not agent then
-    local chosen = dialog.select(
-      'Which agent?',
-      server.request('countersign/agents'),
-      function(each)
-        return each.name .. (each.hasToken and ' (has a token)' or '')
-      end
-    )
-    agent = chosen and chosen.name
+    agent = dialog.select('Which agent?', server.request('countersign/agents'), function(each)
+      return each.name .. (each.hasToken and ' (has a token)' or '')
+    end).name
   end
-  local token = agent and action == 'set' and vim.fn.inputsecret(('Token for %s: '):format(agent))
-  if not agent or token == '' then
+  local token = action == 'set' and vim.fn.inputsecret(('Token for %s: '):format(agent))
+  if token == '' then
     return
   end
-  local path, problem = program.find()
-  if not path then
-    error({ message = problem })
-  end
-  run({ path, 'auth', action, '--agent', agent }, { stdin = token or '' })
+  run({ program.find(), 'auth', action, '--agent', agent }, { stdin = token or '' })
   messages.tell('info', ('The token for %s is %s.'):format(agent, token and 'stored' or 'removed'))
 end
 
@@ -108,7 +99,8 @@ function M.open_written(document)
 end
 
 function M.show_messages()
-  float.show('Messages', messages.rows())
+  local history = messages.history
+  float.show('Messages', #history > 0 and history or { { 'There are no messages.', 'Muted' } })
 end
 
 --- Removes the diagnostics of notices, which are those that wait for no decision.
