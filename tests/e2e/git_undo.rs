@@ -22,8 +22,8 @@ fn at_work(world: &World) {
 }
 
 pub fn everything(world: &World) -> String {
-    let git = "git status; git for-each-ref; git rev-parse HEAD || true; git stash list --format='%H %gs'; git ls-files -s";
-    world.shell(&format!("({git}) 2>&1")) + &tree(world, ".")
+    let git = "git status; git for-each-ref; git rev-parse HEAD; git stash list --format='%H %gs'; git ls-files -s";
+    world.shell(&format!("({git}) 2>&1 || true")) + &tree(world, ".")
 }
 
 #[track_caller]
@@ -104,7 +104,7 @@ fn a_first_commit_a_new_repository_and_a_nested_one_are_undone() {
     undoes_and_redoes(&world, &mut editor, "git add . && git commit -qm First");
 
     world.shell("git init -q -b main sub; git -C sub commit -q --allow-empty -m Theirs");
-    for then in ["true", "cd .. && rm -rf sub"] {
+    for then in ["true", "cd .. && rm -rf sub; true"] {
         editor.run(&format!("cd \"$(git rev-parse --show-toplevel)\"; (cd sub && touch f && git add f && git commit -qm Agents && {then})"));
         assert_eq!(undo(&editor).left, [""; 0]);
         assert_eq!(world.shell("cd sub; git log --format=%s; git status --short"), "Theirs\n");

@@ -93,7 +93,9 @@ fn a_nested_repository_comes_back_with_its_history(world: World) {
     world.shell("git init -q -b main sub; cd sub; for n in 1 2; do echo $n > f; git add f; git commit -qm \"Unpushed $n\"; done");
     let before = tree(&world, "sub");
     let mut editor = world.editor();
-    editor.run("rm -rf sub");
+    // Under bubblewrap the hooks and config stay, so `rm` fails.
+    editor.play([bash("rm -rf sub")]);
+    assert!(!world.exists("sub/.git/objects"));
     assert_eq!(undo(&editor).left, [""; 0]);
     assert_eq!(tree(&world, "sub"), before);
     let history = world.shell("cd sub; git fsck --strict; git status --short; git log --format=%s");

@@ -37,7 +37,7 @@ pub struct GitChange {
     pub after: Vec<String>,
     /// False when the user or another conversation may have made this change.
     pub certain: bool,
-    /// For a branch or tag: no ref had the commit that it was given, so that may be the turn's own.
+    /// For a branch: it gained a commit that the repository did not have.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_new: bool,
 }

@@ -146,7 +146,7 @@ pub fn write(
     }
     for steps in git.chunk_by(|a, b| a.repository == b.repository) {
         let name = &steps[0].repository;
-        match store.git().rewrite(&workspace.root().join(name), steps) {
+        match store.git().rewrite(workspace.root(), name, steps) {
             Ok(()) => outcome.structure.git.extend_from_slice(steps),
             Err(why) => outcome.failed.push((name.join(".git"), why)),
         }

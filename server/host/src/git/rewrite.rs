@@ -1,7 +1,6 @@
 //! Sets a repository's refs, stashes and index, through git, for undo and redo.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -18,19 +17,24 @@ const REASON: &str = "Countersign: undo or redo";
 
 impl Git {
     /// The full names of the branches, tags and remote branches that hold `commit`.
-    pub fn refs_holding(&self, folder: &Path, commit: &str) -> Vec<String> {
+    pub fn refs_holding(&self, root: &Path, name: &Path, commit: &str) -> Vec<String> {
         let args = ["for-each-ref", "--format=%(refname)", "--contains", commit];
         let args = [&args[..], &["refs/heads", "refs/tags", "refs/remotes"]].concat();
-        let printed = self.repository_around(folder).and_then(|it| self.ask(&it, &args, &[]));
+        let printed = self.named(root, name).and_then(|it| self.ask(&it, &args, &[]));
         String::from_utf8_lossy(&printed.unwrap_or_default()).lines().map(Into::into).collect()
     }
 
-    /// Takes the steps for the repository at or around `folder`. One that is at its result already is done, so taking them
+    /// Takes the steps for one repository. One that is at its result already is done, so taking them
     /// again after a kill is safe. The error is git's reason.
-    pub(crate) fn rewrite(&self, folder: &Path, steps: &[GitChange]) -> Result<(), String> {
+    pub(crate) fn rewrite(
+        &self,
+        root: &Path,
+        name: &Path,
+        steps: &[GitChange],
+    ) -> Result<(), String> {
         let gone = || "it is no longer a repository".to_owned();
-        let repository = self.repository_around(folder).ok_or_else(gone)?;
-        let items = self.state(folder).ok_or_else(gone)?.items();
+        let repository = self.named(root, name).ok_or_else(gone)?;
+        let items = self.state(root, name).ok_or_else(gone)?.items();
         let rewriter = Rewriter { git: self, repository: &repository, items };
         let steps: Vec<_> = steps.iter().filter(|it| rewriter.now(&it.item) != it.after).collect();
         let is_moved =
@@ -141,7 +145,8 @@ impl Rewriter<'_> {
             .as_ref()
             .and_then(|it| it.spec(&self.repository.top, &["-c", "core.hooksPath=/dev/null"]));
         let mut spec = spec.ok_or("git is not installed")?;
-        spec.args.extend([OsStr::new("--work-tree"), empty.path().as_os_str()].map(Into::into));
+        spec.cwd = empty.path().into();
+        spec.args.extend(["--git-dir".into(), self.repository.top.join(".git").into()]);
         spec.args.extend(args.iter().map(Into::into));
         let output = process::run_with_input(spec, input, WALK_TIME, GIT_OUTPUT_BYTES);
         let output = output.map_err(|error| error.to_string())?;

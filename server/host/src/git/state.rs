@@ -23,9 +23,17 @@ pub struct State {
 }
 
 impl Git {
-    /// Of the repository at or around `folder`.
-    pub fn state(&self, folder: &Path) -> Option<Arc<State>> {
-        let repository = self.repository_around(folder)?;
+    /// `name` is as in [`GitChange`]. One that has been removed is not taken for the repository around it.
+    pub(super) fn named(&self, root: &Path, name: &Path) -> Option<Arc<Repository>> {
+        if name.as_os_str().is_empty() {
+            self.repository_around(root)
+        } else {
+            self.repository(&root.join(name))
+        }
+    }
+
+    pub fn state(&self, root: &Path, name: &Path) -> Option<Arc<State>> {
+        let repository = self.named(root, name)?;
         self.0.as_ref()?.states.get(&repository.top, || {
             let [own, shared] = repository.folders()?;
             let refs = WalkDir::new(shared.join("refs")).into_iter().flatten();
@@ -36,6 +44,41 @@ impl Git {
             let sources = sources.map(stamped).collect();
             Some((Arc::new(self.read_state(&repository)?), sources))
         })
+    }
+
+    pub fn changes_since(&self, earlier: &State, root: &Path, name: &Path) -> Vec<GitChange> {
+        let now = self.state(root, name).filter(|now| **now != *earlier);
+        let Some((now, repository)) = now.zip(self.named(root, name)) else {
+            return Vec::new();
+        };
+        let tips = lines(&earlier.refs).filter_map(|line| line.split(|it| *it == b' ').next());
+        let known: Vec<u8> = tips.flat_map(|id| [b"^", id, b"\n"].concat()).collect();
+        let is_new = |id: &String| {
+            let listed = self.ask(
+                &repository,
+                &["rev-list", "-1", "--ignore-missing", id, "--stdin"],
+                &known,
+            );
+            listed.is_none_or(|commits| !commits.is_empty())
+        };
+        let (before, after) = (earlier.items(), now.items());
+        let items: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+        let changed = items.into_iter().filter(|item| before.get(item) != after.get(item));
+        let change = |item: &GitItem| {
+            let [before, after] =
+                [&before, &after].map(|it| it.get(item).cloned().unwrap_or_default());
+            let is_branch = matches!(item, GitItem::Ref(name) if name.0.starts_with("refs/heads"));
+            let is_new = is_branch && after.iter().any(is_new);
+            GitChange {
+                repository: name.into(),
+                item: item.clone(),
+                before,
+                after,
+                certain: true,
+                is_new,
+            }
+        };
+        changed.map(change).collect()
     }
 
     fn read_state(&self, repository: &Repository) -> Option<State> {
@@ -61,29 +104,6 @@ impl State {
 
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
         postcard::from_bytes(bytes).ok()
-    }
-
-    pub fn changes_since(&self, earlier: &Self, repository: &Path) -> Vec<GitChange> {
-        if self == earlier {
-            return Vec::new();
-        }
-        let (before, after) = (earlier.items(), self.items());
-        let items: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-        let changed = items.into_iter().filter(|item| before.get(item) != after.get(item));
-        let change = |item: &GitItem| GitChange {
-            repository: repository.into(),
-            item: item.clone(),
-            before: before.get(item).cloned().unwrap_or_default(),
-            after: after.get(item).cloned().unwrap_or_default(),
-            certain: true,
-            is_new: matches!(item, GitItem::Ref(_))
-                && after
-                    .get(item)
-                    .into_iter()
-                    .flatten()
-                    .any(|id| !lines(&earlier.refs).any(|it| it.starts_with(id.as_bytes()))),
-        };
-        changed.map(change).collect()
     }
 
     pub fn items(&self) -> BTreeMap<GitItem, Vec<String>> {

@@ -108,19 +108,20 @@ impl Recorder {
 
     /// Keeps all that a call would change, and says whether it may go on.
     fn before(&mut self, Write { path, effect }: Write, thread: Thread) -> bool {
-        let store = self.watcher.store.clone();
-        let root = store.workspace().root();
-        let mut ours = |path: &Path| {
-            let is_gits = self.repositories.take(&self.watcher, &self.log, &thread, path);
-            let path = path.strip_prefix(root).ok().filter(|_| !is_gits)?;
-            (self.source != Source::Agent || !self.watcher.is_excused(path))
-                .then(|| path.to_owned())
+        let target = self.recorded_as(&path, &thread);
+        let source = if let Effect::Moves { from, .. } = &effect {
+            self.recorded_as(from, &thread)
+        } else {
+            None
         };
-        let (target, exists) = (ours(&path), path.symlink_metadata().is_ok());
+        let removed = if effect == Effect::Removes { &target } else { &source };
+        if removed.as_ref().is_some_and(|it| self.repositories.would_break(&self.absolute(it))) {
+            self.settle(true);
+        }
+        let exists = path.symlink_metadata().is_ok();
         let mut paths = Vec::new();
         let may_go_on = match (effect, target) {
             (Effect::Moves { from, swaps }, target) => {
-                let source = ours(&from);
                 let may_replace =
                     target.as_ref().is_none_or(|it| self.touch(it, !swaps, &mut paths));
                 self.before_move(&from, [source.as_deref(), target.as_deref()], &mut paths);
@@ -141,6 +142,14 @@ impl Recorder {
         };
         self.writers.add(thread, paths);
         may_go_on
+    }
+
+    /// The relative path under which a write is recorded as a file's or a folder's, if it is.
+    fn recorded_as(&mut self, path: &Path, thread: &Thread) -> Option<PathBuf> {
+        let is_gits = self.repositories.take(&self.watcher, &self.log, thread, path);
+        let path =
+            path.strip_prefix(self.watcher.store.workspace().root()).ok().filter(|_| !is_gits)?;
+        (self.source != Source::Agent || !self.watcher.is_excused(path)).then(|| path.to_owned())
     }
 
     fn note_new(&mut self, path: &Path, effect: &Effect) {

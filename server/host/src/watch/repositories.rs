@@ -41,7 +41,6 @@ pub(super) struct Repositories(BTreeMap<PathBuf, InUse>);
 struct InUse {
     /// Git's own folder for this checkout, and the one that all its checkouts share.
     folders: [PathBuf; 2],
-    top: PathBuf,
     /// `None` until git goes to change something that is recorded.
     before: Option<Arc<State>>,
     /// What git has taken a lock on. Another program may be changing the rest.
@@ -64,7 +63,7 @@ impl Repositories {
         };
         used.locked.insert(locked.into());
         if used.before.is_none() {
-            used.before = watcher.store.git().state(&used.top);
+            used.before = watcher.store.git().state(watcher.store.workspace().root(), &name);
             let keep = |state: &State| {
                 let kept = watcher.store.put(&state.encode()).map_err(io::Error::other)?;
                 log.append(&Record::GitTouched(AnyPath(name), kept))
@@ -74,6 +73,15 @@ impl Repositories {
             }
         }
         true
+    }
+
+    /// Whether removing or moving `path`, which is not git's own work, would take away a repository that git has just changed.
+    pub fn would_break(&self, path: &Path) -> bool {
+        let holds = |folder: &PathBuf| match path.strip_prefix(folder) {
+            Ok(inside) => FILES.iter().all(|it| !inside.starts_with(it)),
+            Err(_) => folder.starts_with(path),
+        };
+        self.0.values().any(|used| used.before.is_some() && used.folders.iter().any(holds))
     }
 
     fn find<'a>(
@@ -100,7 +108,7 @@ impl Repositories {
         if !self.0.contains_key(name) {
             let folders = watcher.store.git().repository(top)?.folders()?;
             let (before, locked, threads) = Default::default();
-            self.0.insert(name.into(), InUse { folders, top: top.into(), before, locked, threads });
+            self.0.insert(name.into(), InUse { folders, before, locked, threads });
         }
         let used = self.0.get_mut(name).filter(|it| !is_new(&it.folders[0]))?;
         let inside = used.folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
@@ -119,7 +127,7 @@ impl Repositories {
             is_forced || used.threads.is_empty()
         };
         let mut settled = Vec::new();
-        for (name, InUse { top, before, locked, .. }) in self.0.extract_if(.., is_over) {
+        for (name, InUse { before, locked, .. }) in self.0.extract_if(.., is_over) {
             let Some(before) = before else { continue };
             let is_ours = |item: &GitItem| {
                 let file = match item {
@@ -130,8 +138,8 @@ impl Repositories {
                 };
                 locked.contains(file) || locked.contains(Path::new("reftable/tables.list"))
             };
-            let found = store.git().state(&top).map(|now| now.changes_since(&before, &name));
-            changes.extend(found.into_iter().flatten().filter(|it| is_ours(&it.item)));
+            let found = store.git().changes_since(&before, store.workspace().root(), &name);
+            changes.extend(found.into_iter().filter(|it| is_ours(&it.item)));
             settled.push(AnyPath(name));
         }
         settled
@@ -141,6 +149,6 @@ impl Repositories {
 /// What has changed in a repository since the state that the store keeps as `earlier`.
 pub(super) fn changes_since(store: &Store, name: &Path, earlier: &Digest) -> Vec<GitChange> {
     let earlier = store.get(earlier).ok().and_then(|bytes| State::decode(&bytes));
-    let now = store.git().state(&store.workspace().root().join(name));
-    now.zip(earlier).map(|(now, earlier)| now.changes_since(&earlier, name)).unwrap_or_default()
+    let since = |earlier| store.git().changes_since(&earlier, store.workspace().root(), name);
+    earlier.map(since).unwrap_or_default()
 }

@@ -146,7 +146,7 @@ fn take(
         Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
         snapshot => snapshot?,
     };
-    let now = Checkpoint { files, git: store.git().state(project.root()), began };
+    let now = Checkpoint { files, git: store.git().state(project.root(), "".as_ref()), began };
     let steers = |path: &_| steers(path).is_some();
     let earlier = std::mem::replace(
         steering,
@@ -163,8 +163,8 @@ fn take(
             changes.left_out.push(LeftOut { path: path.into(), why });
         }
     }
-    if let Some((git, earlier)) = now.git.as_ref().zip(last.git) {
-        changes.structure.git = git.changes_since(&earlier, "".as_ref());
+    if let Some(earlier) = last.git {
+        changes.structure.git = store.git().changes_since(&earlier, project.root(), "".as_ref());
     }
     // Two checkpoints cannot tell a command's work from what the user did meanwhile.
     changes.make_uncertain();

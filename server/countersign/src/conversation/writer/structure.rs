@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::any_path::AnyPath;
+use countersign_core::event::Direction;
 use countersign_core::structure::{FolderChange, GitChange, GitItem, describe_git};
 use countersign_core::visible;
 use countersign_host::checkpoint::Store;
@@ -47,17 +48,23 @@ pub fn folder_steps<'a>(
 }
 
 /// `wanted`, which is sorted, fitted to each repository as it is now. Blocks.
-pub fn git_steps(project: &Project, store: &Store, wanted: &[GitChange]) -> Vec<GitSteps> {
+pub fn git_steps(
+    project: &Project,
+    store: &Store,
+    wanted: &[GitChange],
+    direction: Direction,
+) -> Vec<GitSteps> {
     let repositories = wanted.chunk_by(|a, b| a.repository == b.repository);
-    repositories.map(|it| fit(project, store, it)).filter(|it| !it.steps.is_empty()).collect()
+    repositories
+        .map(|it| fit(project, store, it, direction))
+        .filter(|it| !it.steps.is_empty())
+        .collect()
 }
 
-fn fit(project: &Project, store: &Store, wanted: &[GitChange]) -> GitSteps {
-    let name = &wanted[0].repository;
-    let folder = project.root().join(name);
-    let is_there = name.as_os_str().is_empty() || folder.join(".git").exists();
+fn fit(project: &Project, store: &Store, wanted: &[GitChange], direction: Direction) -> GitSteps {
+    let repository = &wanted[0].repository;
     // A repository that the turn went on to remove comes back with its files.
-    let Some(state) = store.git().state(&folder).filter(|_| is_there) else {
+    let Some(state) = store.git().state(project.root(), repository) else {
         return GitSteps { steps: wanted.into(), concern: None };
     };
     let (items, mut concerns, mut steps) = (state.items(), Vec::new(), Vec::new());
@@ -97,14 +104,16 @@ fn fit(project: &Project, store: &Store, wanted: &[GitChange]) -> GitSteps {
         {
             concerns.push("you have checked it out since".into());
         }
-        if !step.is_new {
+        if !step.is_new || direction == Direction::Redo {
             continue;
         }
-        let holders = store.git().refs_holding(&folder, &step.before[0]);
+        let holders = store.git().refs_holding(project.root(), repository, &step.before[0]);
         let holders: BTreeSet<_> =
             holders.iter().filter(|it| !moved.contains(Path::new(it))).collect();
         concerns.extend(holders.last().map(|holder| match holder.strip_prefix("refs/remotes/") {
-            Some(remote) => format!("it has been pushed to {}", visible::headline(remote, 80)),
+            Some(remote) => {
+                format!("it was pushed to {}, or came from there", visible::headline(remote, 80))
+            }
             None => format!(
                 "{} is built on it",
                 visible::headline(holder.splitn(3, '/').last().unwrap_or(holder), 80)

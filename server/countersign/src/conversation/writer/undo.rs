@@ -97,7 +97,7 @@ impl Undo {
 
     /// Blocks.
     pub fn git_steps(&self, project: &Project) -> Result<Vec<GitSteps>> {
-        Ok(git_steps(project, &*project.store()?, &self.structure.git))
+        Ok(git_steps(project, &*project.store()?, &self.structure.git, self.direction))
     }
 
     /// One for each file that has to change, sorted by path. Blocks.
