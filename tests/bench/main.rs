@@ -10,6 +10,7 @@ mod samples;
 mod stand_in;
 mod trees;
 mod turns;
+mod watching;
 
 use std::process::ExitCode;
 use std::time::Instant;
@@ -41,7 +42,9 @@ enum Group {
     Check,
     /// A proposed edit's way to its diagnostic, and to the disk.
     Review,
-    /// Checkpoints of a large tree.
+    /// What watching writes costs a command.
+    Watch,
+    /// Checkpoints of a large tree, where writes cannot be watched.
     Checkpoint,
     /// Starting and collecting a draft of a large tree.
     Draft,
@@ -64,6 +67,7 @@ impl Group {
             Self::Commands => turns::commands(),
             Self::Check => review::shell_check(),
             Self::Review => review::edits(),
+            Self::Watch => watching::measure(),
             Self::Checkpoint => trees::checkpoints(),
             Self::Draft => trees::drafts(),
             Self::LargeDraft => large_drafts::measure(),

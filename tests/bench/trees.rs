@@ -26,6 +26,7 @@ const AGEING: Duration = Duration::from_secs(2);
 
 pub fn checkpoints() -> Vec<Row> {
     let mut world = World::new();
+    world.take_the_listener();
     grow_repository(&world, 0..5_000);
     let small = time_checkpoints(&world);
     grow_repository(&world, 5_000..50_000);
@@ -46,10 +47,14 @@ pub fn drafts() -> Vec<Row> {
     generate(&world, 0..5_000, 40);
     let (_, [in_small, _]) = time_drafts(&world);
     generate(&world, 5_000..50_000, 40);
-    let (start, [ten, hundred]) = time_drafts(&world);
+    let (starts, [ten, hundred]) = time_drafts(&world);
     vec![
-        Row::new("Draft of 50,000 files, Enter until the agent has the prompt", ms(start))
-            .at_most(300.0),
+        Row::new(
+            "Draft of 50,000 files, Enter until the agent has the prompt",
+            ms(starts.median()),
+        )
+        .beside(format!("the project's first {}", ms(starts.percentile(100))))
+        .at_most(300.0),
         Row::new("Collecting 10 changed files from that draft", ms(ten)),
         Row::growth("collecting, 10 to 100 changed files", ten, hundred),
         Row::flat("collecting 10 changed files, among 5,000 to 50,000", in_small, ten),
@@ -145,14 +150,9 @@ fn first_request(world: &mut World) -> Row {
 }
 
 /// The time to start a draft, and to collect 10 and 100 changed files.
-fn time_drafts(world: &World) -> (f64, [f64; 2]) {
+fn time_drafts(world: &World) -> (Samples, [f64; 2]) {
     sleep(AGEING);
-    let (mut agent, client) = (StandIn::install(world), &mut world.extension());
-    agent.begin_turn(client, "Build.");
-    warm_up(client, &mut agent, &mut Samples::default());
-    agent.end_turn();
-    client.finish_turn();
-
+    let client = &mut world.extension();
     let mut starts = Samples::default();
     let collected = [10, 100].map(|count| {
         let mut times = Samples::default();
@@ -180,10 +180,10 @@ fn time_drafts(world: &World) -> (f64, [f64; 2]) {
         }
         times.median()
     });
-    (starts.median(), collected)
+    (starts, collected)
 }
 
-fn grow_repository(world: &World, files: Range<usize>) {
+pub fn grow_repository(world: &World, files: Range<usize>) {
     generate(world, files, 40);
     sleep(AGEING);
     // Git would otherwise start packing in the background.
@@ -206,5 +206,6 @@ fn generate(world: &World, files: Range<usize>, lines: usize) {
 /// Ten files to a folder, five folders deep.
 fn file(number: usize) -> String {
     let [a, b, c, d, name] = [10_000, 1_000, 100, 10, 1].map(|place| WORDS[number / place % 10]);
-    format!("packages/{a}/{b}/{c}/{d}/{name}_{number}.ts")
+    let more = "_".repeat(number / 100_000);
+    format!("packages{more}/{a}/{b}/{c}/{d}/{name}_{number}.ts")
 }

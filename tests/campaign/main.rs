@@ -6,6 +6,7 @@
 mod aftermath;
 mod aim;
 mod calls;
+mod commands;
 mod drafts;
 mod rules;
 mod turns;
@@ -32,9 +33,10 @@ type Play = fn(&mut Round);
 
 /// What each round does in a new world, and how many kills it takes. The list repeats.
 const ROUNDS: &[(&str, Play, usize)] = &[
-    ("turn", turns::play, 20),
+    ("turn", turns::play, 16),
+    ("command", commands::play, 8),
     ("undo", undo::play, 13),
-    ("rules", rules::play, 12),
+    ("rules", rules::play, 8),
     ("draft", drafts::play, 5),
 ];
 

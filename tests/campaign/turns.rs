@@ -16,7 +16,7 @@ use crate::{Round, aim};
 const START_TIME: Duration = Duration::from_millis(800);
 const DECISION_TIME: Duration = Duration::from_millis(20);
 const EFFECT_TIME: Duration = Duration::from_millis(400);
-/// Files that the user changes before each turn, so that its first checkpoint has work to do.
+/// Files that the user changes before each turn, so that its first checkpoint, if it takes one, has work to do.
 const USERS_FILES: usize = 20;
 
 /// The decision that the kill followed.
@@ -27,7 +27,10 @@ struct Latest {
 }
 
 pub fn play(round: &mut Round) {
-    let world = World::new();
+    let mut world = World::new();
+    if round.random.u8(..3) == 0 {
+        world.take_the_listener();
+    }
     let mut editor = world.extension();
     while !round.is_over() {
         let random = &mut round.random;
@@ -185,9 +188,9 @@ fn place(events: &[(String, Value)]) -> Option<&'static str> {
             "turn_ended" => return Some(None),
             "turn_started" => "starting",
             "called" | "asked" | "marked" | "rule_added" => "in a decision",
-            "allowed" if fields["grant"]["run"].is_object() => "in the checkpoint before a command",
+            "allowed" if fields["grant"]["run"].is_object() => "in a command",
             "allowed" => "in an approved write",
-            "checkpointed" => "in a command or the checkpoint after it",
+            "checkpointed" => "in a command, or at a checkpoint",
             "denied" | "changed" | "finished" => "reporting a call's outcome",
             _ => return None,
         }))

@@ -5,12 +5,15 @@ use countersign_tests::World;
 use countersign_tests::model::bash;
 
 use crate::Round;
-use crate::aftermath::{self, Tree, differences, tree};
+use crate::aftermath::{self, Tree, differences};
 use crate::aim::Pace;
 
 /// Changes, deletes and creates files, and puts a folder where a file was.
 pub const CHANGES: &str = "for n in 1 2 3; do echo once >> changed/$n; mv moved/$n moved-$n; done; \
     mv swapped kept; mkdir -p swapped/deep; echo new > swapped/deep/file";
+/// The same kills must leave git all or nothing too.
+const IN_GIT: &str =
+    "git stash -q; git stash apply -q; git switch -qc fix; git add -A; git commit -qm Fix";
 
 pub fn world_to_change() -> World {
     let world = World::new();
@@ -21,11 +24,21 @@ pub fn world_to_change() -> World {
     world
 }
 
+/// The files, and in place of git's own folder what git says of it.
+fn tree(world: &World) -> Tree {
+    let mut tree = aftermath::tree(world);
+    tree.retain(|name, _| !name.starts_with(".git/"));
+    let git = "git symbolic-ref HEAD; git for-each-ref; git stash list; git ls-files -s; find .git -name '*.lock'";
+    tree.insert(".git".into(), world.shell(git));
+    tree
+}
+
 pub fn play(round: &mut Round) {
     let (world, mut pace) = (world_to_change(), Pace::default());
+    world.commit();
     let original = tree(&world);
     let mut editor = world.extension();
-    world.model.script([bash(CHANGES)]);
+    world.model.script([bash(&format!("{CHANGES}; {IN_GIT}"))]);
     editor.start_turn("Change the files");
     editor.approve_all();
     let changed = tree(&world);

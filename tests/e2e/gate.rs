@@ -95,7 +95,8 @@ fn an_inherited_variable_cannot_switch_the_gate_off() {
 
 #[test]
 fn a_tool_that_the_agent_runs_without_asking_raises_a_warning() {
-    let world = World::new();
+    let mut world = World::new();
+    world.take_the_listener();
     let call = json!({ "type": "tool_use", "id": "t1", "name": "Write", "input": { "file_path": world.path("a.txt"), "content": "x" } });
     let result = json!({ "type": "tool_result", "tool_use_id": "t1", "content": "File created" });
     let asked = json!({ "type": "assistant", "message": { "id": "m1", "content": [call] } });

@@ -40,7 +40,7 @@ fn a_file_that_a_draft_renames_with_git_stays_tracked() {
 }
 
 #[test]
-fn undo_and_mentions_cover_what_git_does_not_ignore() {
+fn mentions_cover_what_git_does_not_ignore_and_undo_covers_all() {
     let world = project("");
     let mut editor = world.extension();
     editor.run(WORK);
@@ -50,7 +50,7 @@ fn undo_and_mentions_cover_what_git_does_not_ignore() {
 
     editor.command::<Reverted>(UNDO, ());
     assert_eq!(world.read("src/lib/util.py"), "old\n");
-    assert_eq!(["notes.md", "a.scratch", "a.swp"].map(|it| world.exists(it)), [false, true, true]);
+    assert_eq!(["notes.md", "a.scratch", "a.swp"].map(|it| world.exists(it)), [false; 3]);
 }
 
 #[test]

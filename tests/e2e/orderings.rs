@@ -7,7 +7,8 @@ use crate::support::*;
 
 #[test]
 fn the_agent_hears_of_a_commands_end_only_after_its_checkpoint() {
-    let world = World::new();
+    let mut world = World::new();
+    world.take_the_listener();
     let mut editor = world.editor();
     let waits = "touch started; until [ -e go ]; do sleep 0.05; done; touch ended";
     let pending = editor.asks("command", bash(waits));
@@ -24,7 +25,8 @@ fn the_agent_hears_of_a_commands_end_only_after_its_checkpoint() {
 
     drop(lock);
     editor.finish_turn();
-    assert!(editor.command::<Reverted>(UNDO, ()).restored.contains(&"ended".into()));
+    let undone: Reverted = editor.command(UNDO, json!({ "concerns": "overwrite" }));
+    assert!(undone.restored.contains(&"ended".into()));
 }
 
 #[test]
@@ -39,7 +41,8 @@ fn a_drafts_approvals_follow_the_end_of_its_turn() {
 
 #[test]
 fn commands_that_wait_for_the_store_together_each_get_a_checkpoint() {
-    let world = World::new();
+    let mut world = World::new();
+    world.take_the_listener();
     let mut editor = world.editor();
     editor.run("touch first");
     world.model.script([subagent("one").and(subagent("two"))]);
@@ -53,7 +56,11 @@ fn commands_that_wait_for_the_store_together_each_get_a_checkpoint() {
     pending.iter().for_each(|command| editor.approve(command));
     drop(lock);
     editor.finish_turn();
-    assert_eq!(world.read(&journals(&world)[0]).matches("\"checkpointed\"").count(), 3);
+    let events = world.read(&journals(&world)[0]);
+    let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let calls = events
+        .filter_map(|it| it["event"]["checkpointed"]["call"].as_u64().filter(|call| *call > 0));
+    assert_eq!(calls.collect::<std::collections::BTreeSet<_>>().len(), 3);
     assert_eq!(
         editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" })).restored,
         ["one", "two"]

@@ -333,3 +333,44 @@ fn undo_leaves_exactly_another_processs_work_and_redo_is_its_inverse(world: Worl
         }
     }
 }
+
+#[test]
+fn the_agents_token_is_kept_only_as_part_of_a_secret_file() {
+    let world = world_with(".env", format!("KEY={TOKEN}\n"));
+    world.write("notes.txt", TOKEN);
+    let mut editor = world.editor();
+    let command = editor.asks("command", bash("rm .env; rm notes.txt"));
+    editor.approve(&command);
+    let question = editor.pending("tool");
+    assert_has!(editor.hover(&question), "Lose notes.txt");
+    editor.decide(&question, REJECT);
+    editor.finish_turn();
+    assert_eq!(undo(&editor).restored, [".env"]);
+    assert_has!(world.read(".env"), TOKEN);
+}
+
+/// Git removes its lock as it is stopped, which is a write like any other.
+#[test]
+fn a_command_can_clean_up_when_the_server_quits_and_git_even_when_it_is_killed() {
+    for is_killed in [false, true] {
+        let world = world_with("a.txt", "old\n");
+        world.commit();
+        let mut editor = world.editor();
+        let waits = "echo new > a.txt; trap 'touch cleaned' TERM; GIT_EDITOR='touch editing; tail -f' git commit -a";
+        let command = editor.asks("command", bash(waits));
+        editor.approve(&command);
+        eventually("git to wait", || world.exists("editing"));
+        assert!(world.exists(".git/index.lock"));
+        let processes = process::below(editor.pid());
+        if is_killed {
+            editor.kill()
+        } else {
+            editor.hang_up()
+        }
+        process::wait_until_ended(&processes);
+        assert_eq!((world.exists(".git/index.lock"), world.exists("cleaned")), (false, !is_killed));
+
+        world.editor().command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
+        assert_eq!(world.shell("git status --short"), "");
+    }
+}

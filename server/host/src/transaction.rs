@@ -31,7 +31,7 @@ pub struct Outcome {
     pub structure: Structure,
 }
 
-/// A transaction's bytes, so that they need not be read from the store again.
+/// A transaction's bytes. A file with an agent's token in it is only here, as the store never gets it.
 #[derive(Default)]
 pub struct Kept(HashMap<Digest, Arc<[u8]>>);
 

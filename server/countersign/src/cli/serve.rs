@@ -27,6 +27,7 @@ pub fn serve() -> Result<ExitCode> {
     let code = tokio::task::LocalSet::new().block_on(&runtime, lsp::serve(setup));
     // A checkpoint may still be scanning, and is safe to cut short.
     runtime.shutdown_background();
+    countersign_host::watch::wait_for_commands();
     Ok(code)
 }
 

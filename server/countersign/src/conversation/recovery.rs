@@ -141,15 +141,17 @@ fn agents_command(cx: &Context) -> ItemId {
 
 /// A `call` of 0 is the agent's own process.
 fn record(cx: &mut Context, call: ItemId, turn: u32, changes: Changes) {
+    let mut reports = report::Reports::default();
     match call {
         _ if changes.is_empty() => {}
         0 if changes.files.is_empty() => {}
         0 => {
             let item = report::unasked(cx, &changes);
-            report::changed(cx, item, turn, changes);
+            reports.record(cx, item, turn, changes);
         }
         call => {
-            report::changed(cx, call, turn, changes);
+            reports.record(cx, call, turn, changes);
+            reports.tell(cx);
             if let Some(changed) = report::sum_up(cx, call, turn).filter(|_| !cx.state().running) {
                 cx.announce(
                     Level::Info,

@@ -47,6 +47,9 @@ impl Store {
             Err(_) => return not_kept(Why::Unreadable),
         };
         if let (Found::File(file), Some(room)) = (&found, room) {
+            if self.must_not_keep(relative, &file.bytes) {
+                return not_kept(Why::Secret);
+            }
             match self.put_from(&file.digest(), file.source()) {
                 Ok(false) => {}
                 Ok(true) => {

@@ -158,6 +158,11 @@ impl Store {
             || (self.exclude.content)(bytes)
     }
 
+    /// An agent's token is only ever copied as part of a secret file, whose loss would be the greater harm.
+    pub fn must_not_keep(&self, relative: &Path, bytes: &[u8]) -> bool {
+        (self.exclude.content)(bytes) && !(self.exclude.path)(relative)
+    }
+
     pub(crate) fn put(&self, bytes: &[u8]) -> Result<Digest, StoreError> {
         let digest = Digest::of(bytes);
         self.put_from(&digest, Source::Bytes(bytes)).map(|_| digest)
@@ -176,7 +181,8 @@ impl Store {
     ) -> Result<(), StoreError> {
         let (_shared, one_by_one) = (self.share()?, disk::syncs_one_by_one(files.len()));
         let put = |(path, version): &&(PathBuf, Version)| {
-            let Some(digest) = version.digest() else { return Ok(()) };
+            let digest = version.digest().filter(|_| !self.must_not_keep(path, &version.bytes));
+            let Some(digest) = digest else { return Ok(()) };
             let put = |source: Source<'_>| {
                 self.blobs.put(digest, source, is_synced && one_by_one).map(drop)
             };

@@ -1,7 +1,7 @@
 //! The calls that a filter reports. Each waits in the kernel until it is answered.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -14,6 +14,10 @@ const WAKE_ON_SAME_PROCESSOR: libc::c_ulong = 1;
 pub(crate) struct Reports(OwnedFd);
 
 impl Reports {
+    pub fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+
     /// Waits for the filtered process to send its end. `None` if it never does.
     pub fn receive(socket: &UnixStream) -> Option<Self> {
         let ((), mut fds) = channel::receive(socket).ok()?;

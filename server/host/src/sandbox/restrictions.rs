@@ -37,7 +37,7 @@ impl Restrictions {
     #[cfg(target_os = "linux")]
     pub(crate) fn prepare(
         self,
-        mut tap: Option<OwnedFd>,
+        tap: Option<OwnedFd>,
     ) -> io::Result<(impl ChildStep, impl FnOnce())> {
         use super::{landlock, redirect, seccomp};
 
@@ -50,13 +50,22 @@ impl Restrictions {
         };
         let mut ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
         let (child_end, keeper_end) = redirect::prepare(self.stand_ins)?.unzip();
+        let (watch_child, watch_keeper) = tap.map(crate::watch::prepare).transpose()?.unzip();
         let in_child = move || {
             child_end.as_ref().map_or(Ok(()), redirect::ChildEnd::install)?;
-            tap.take().map_or(Ok(()), crate::watch::install)?;
+            watch_child.as_ref().map_or(Ok(()), |install| install())?;
             ruleset.take().map_or(Ok(()), landlock::enforce)?;
             filter.as_deref().map_or(Ok(()), seccomp::install)
         };
-        Ok((in_child, move || keeper_end.map_or((), redirect::KeeperEnd::start)))
+        let in_keeper = move || {
+            if let Some(redirect) = keeper_end {
+                redirect.start();
+            }
+            if let Some(start_watch) = watch_keeper {
+                start_watch();
+            }
+        };
+        Ok((in_child, in_keeper))
     }
 
     #[cfg(not(target_os = "linux"))]

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -33,14 +33,14 @@ pub(super) fn is_possible() -> bool {
     })
 }
 
-fn filter() -> io::Result<OwnedFd> {
+pub(super) fn filter() -> io::Result<OwnedFd> {
     let others = [OTHER_WRITES, OLD_FORMS].concat();
     seccomp::install_reporting(&seccomp::writes_filter(OPENS, OPEN_FOR_WRITING, &others))
 }
 
-/// Runs in the process that is to be watched, just before it starts its program.
-pub(crate) fn install(tap: OwnedFd) -> io::Result<()> {
-    channel::send(&tap.into(), &(), &[filter()?.as_fd()])
+/// The repository of a worktree, or of a project opened at a subfolder, is outside the workspace.
+pub(super) fn is_in_a_repository(path: &Path) -> bool {
+    path.iter().any(|name| name.as_bytes().ends_with(b".git"))
 }
 
 pub(super) fn start(
@@ -49,6 +49,7 @@ pub(super) fn start(
     rebuilt: Rebuilt,
     recorder: mpsc::Sender<Message>,
 ) -> io::Result<()> {
+    channel::send(&socket, &root.as_os_str(), &[])?;
     std::thread::Builder::new().spawn(move || {
         if let Some(reports) = Reports::receive(&socket).map(Arc::new) {
             let (recorder, named) = (recorder.clone(), RefCell::default());
@@ -98,8 +99,7 @@ impl Listener {
 
     fn concerns_us(&self, Write { path, effect }: &Write) -> bool {
         let is_ours = |path: &Path| match path.strip_prefix(&self.root) {
-            // The repository of a worktree, or of a project opened at a subfolder, is outside the workspace.
-            Err(_) => path.iter().any(|name| name.as_bytes().ends_with(b".git")),
+            Err(_) => is_in_a_repository(path),
             Ok(relative) => {
                 let Some(folder) = self.rebuilt.around(relative, *effect == Effect::MakesFolder)
                 else {

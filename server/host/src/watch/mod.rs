@@ -8,6 +8,8 @@
 
 #[cfg(target_os = "linux")]
 mod calls;
+#[cfg(target_os = "linux")]
+mod in_keeper;
 mod inbox;
 #[cfg(target_os = "linux")]
 mod listener;
@@ -22,20 +24,25 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::time::{Duration, Instant};
 
 use countersign_core::change::{Changes, Content, LeftOut};
 use countersign_core::event::ItemId;
+use countersign_core::limits::STOP_GRACE_TIME;
 use serde::{Deserialize, Serialize};
 
-use self::inbox::{Inbox, Message};
 #[cfg(target_os = "linux")]
-pub(crate) use self::listener::install;
+pub(crate) use self::in_keeper::prepare;
+use self::inbox::{Inbox, Message};
 pub use self::log::{Receipt, Recovered, recover};
 use self::rebuilt::Rebuilt;
 use self::recorder::Recorder;
 use crate::checkpoint::Store;
 use crate::file_facts::Stamp;
+
+/// Each command's watch holds a clone of this until it has ended.
+static COMMANDS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 /// Whose writes they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +97,7 @@ struct Memory {
     turn: u32,
     /// The folders that this turn made.
     new_folders: HashSet<PathBuf>,
-    /// The large files that this turn left. Undo goes back past them, so they need not be kept.
+    /// The files that this turn left, and of which there is no copy. Undo goes back past them, so they need not be kept.
     written: HashMap<PathBuf, (Stamp, Content)>,
     /// The files that the user has agreed to lose, such as a database that every test run opens.
     given_up: HashSet<PathBuf>,
@@ -146,7 +153,11 @@ impl Watcher {
         let rebuilt = Rebuilt::new(self.store.clone());
         let inbox = Inbox::new(messages.clone(), inbox, Box::new(tell));
         let recorder = Recorder::new(self.clone(), source, rebuilt.clone(), inbox);
-        std::thread::Builder::new().spawn(move || recorder.run())?;
+        let running = (source != Source::Agent).then(|| COMMANDS.clone());
+        std::thread::Builder::new().spawn(move || {
+            recorder.run();
+            drop(running);
+        })?;
         #[cfg(target_os = "linux")]
         listener::start(ours, self.store.workspace().root().into(), rebuilt, messages.clone())?;
         #[cfg(not(target_os = "linux"))]
@@ -167,6 +178,14 @@ impl Watch {
         if self.0.send(Message::Flush(done)).is_ok() {
             let _ = flushed.recv();
         }
+    }
+}
+
+/// For a process that is about to exit, and has stopped its commands. It waits a moment, so that they can clean up.
+pub fn wait_for_commands() {
+    let began = Instant::now();
+    while Arc::strong_count(&COMMANDS) > 1 && began.elapsed() < 2 * STOP_GRACE_TIME {
+        std::thread::sleep(Duration::from_millis(2));
     }
 }
 

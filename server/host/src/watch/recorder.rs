@@ -333,10 +333,13 @@ impl Recorder {
     fn look_after(&mut self, path: &Path) -> Held {
         let absolute = self.absolute(path);
         let size = absolute.symlink_metadata().map_or(0, |it| it.len());
-        let is_kept = size <= FILE_BYTES as u64 && size <= self.room[1];
+        let mut is_kept = size <= FILE_BYTES as u64 && size <= self.room[1];
         let stamp = file_facts::stamp(&absolute);
         let after = match self.watcher.store.look(path, is_kept.then_some(&mut self.room[1])) {
-            Held::NotKept(..) => self.watcher.store.look(path, None),
+            Held::NotKept(..) => {
+                is_kept = false;
+                self.watcher.store.look(path, None)
+            }
             held => held,
         };
         if let (Held::File(content), Some(stamp), false) = (&after, stamp, is_kept) {

@@ -25,6 +25,7 @@ use countersign_policy::blocked;
 use countersign_protocol::{Level, Problem};
 pub use losses::Loss;
 use losses::Losses;
+use report::Reports;
 pub use run::{Run, for_broker};
 
 use super::agent::Agent;
@@ -42,6 +43,7 @@ pub struct Commands {
     runs: Vec<Run>,
     checkpoints: Checkpoints<Then>,
     pub losses: Losses,
+    reports: Reports,
     /// The watch on the agent's own process, which is kept until the turn's end even if the agent has gone.
     agent_watch: Option<Watch>,
     /// The item that this turn's unasked changes belong to.
@@ -80,6 +82,7 @@ impl Commands {
             mailbox,
             runs: Vec::new(),
             losses: Losses::default(),
+            reports: Reports::default(),
             agent_watch: None,
             unasked: None,
             suspects_agent: false,
@@ -122,7 +125,10 @@ impl Commands {
                 let title = run.map_or(cx.state().agent.clone(), |run| run.line.clone());
                 return Some(self.losses.add(cx, source, title, file, permission));
             }
-            Message::Watched(source, _, watch::Event::Ended) => self.losses.withdraw(cx, source),
+            Message::Watched(source, _, watch::Event::Ended) => {
+                self.reports.tell(cx);
+                self.losses.withdraw(cx, source);
+            }
         }
         None
     }
@@ -147,6 +153,7 @@ impl Commands {
             cx.tell_user("undo", Notice::new(Level::Error, &message));
             cx.note(message);
         }
+        self.reports.tell(cx);
         let id = taken.as_ref().ok().copied().flatten();
         match then {
             Some(Then::Start(run, note)) => self.start_now(cx, agent, *run, note, taken),
@@ -473,10 +480,10 @@ impl Commands {
                 cx.state().turn,
             ),
         };
-        report::changed(cx, call, turn, changes);
+        self.reports.record(cx, call, turn, changes);
     }
 
-    fn attribute(&self, cx: &mut Context, Found { mut changes, since }: Found) {
+    fn attribute(&mut self, cx: &mut Context, Found { mut changes, since }: Found) {
         let mut unwatched = self.runs.iter().filter(|run| run.needs_checkpoints());
         let is_awaited =
             |run: &&Run| run.grant.is_none() || run.was_cut_off || cx.is_allowed(run.call);
@@ -493,7 +500,7 @@ impl Commands {
             }
             _ => return,
         };
-        report::changed(cx, call, turn, changes);
+        self.reports.record(cx, call, turn, changes);
     }
 }
 

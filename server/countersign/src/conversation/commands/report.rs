@@ -1,7 +1,7 @@
 //! Journals what a command or the agent changed, and tells the user.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use countersign_core::change::{Changes, Why};
 use countersign_core::event::{Event, ItemId};
@@ -22,29 +22,57 @@ pub fn unasked(cx: &mut Context, changes: &Changes) -> ItemId {
     cx.report_unasked(format!("no approval covers the changes to {names}.{doubt}"))
 }
 
-pub fn changed(cx: &mut Context, call: ItemId, turn: u32, changes: Changes) {
-    cx.editor.files_changed(changes.paths().map(|path| cx.project.root().join(path)));
-    // Undo restores a repository that was removed, whose files steer nothing any more.
-    let files = changes.files.iter().filter(|it| it.after.is_some() || !is_in_git(&it.path));
-    let steers_git = |path: &Path| path.iter().any(|it| it == "hooks" || it == "config");
-    let files = files.map(|it| &it.path).filter(|it| match is_in_git(it) {
-        true => steers_git(it) && it.extension().is_none_or(|it| it != "sample"),
-        false => steers(it).is_some(),
-    });
-    let left_out = changes.left_out.iter().map(|it| &it.path);
-    let steering =
-        visible::paths(files.chain(left_out.filter(|it| steers(it).is_some() || is_in_git(it))));
-    if !steering.is_empty() {
-        let message = format!(
-            "A command changed {steering}, which can steer an agent, an editor or git later, without asking."
-        );
-        cx.tell_user("steering", cx.undoable(Level::Warning, &message, Some(call)));
+/// A watch reports a command's changes in pieces, and the user is told of them together.
+#[derive(Default)]
+pub struct Reports {
+    /// By call, with its turn: the files that steer a tool, among the changes that the user has not been told of.
+    untold: BTreeMap<(ItemId, u32), BTreeSet<PathBuf>>,
+    /// The commands that the user knows to be changing files in the background.
+    in_background: HashSet<ItemId>,
+}
+
+impl Reports {
+    pub fn record(&mut self, cx: &mut Context, call: ItemId, turn: u32, changes: Changes) {
+        cx.editor.files_changed(changes.paths().map(|path| cx.project.root().join(path)));
+        // A repository that was removed steers nothing any more.
+        let files = changes.files.iter().filter(|it| it.after.is_some() || !is_in_git(&it.path));
+        let files = files.map(|it| &it.path).filter(|path| match is_in_git(path) {
+            true => steers_git(path),
+            false => steers(path).is_some(),
+        });
+        let left_out = changes.left_out.iter().map(|it| &it.path);
+        let left_out = left_out.filter(|it| steers(it).is_some() || is_in_git(it));
+        let steering = self.untold.entry((call, turn)).or_default();
+        steering.extend(files.chain(left_out).cloned());
+        // Nothing else may happen for hours.
+        let is_urgent =
+            !cx.is_allowed(call) && (self.in_background.insert(call) || !steering.is_empty());
+        cx.record(Event::Changed { call, turn, changes });
+        if is_urgent {
+            self.tell(cx);
+        }
     }
-    cx.record(Event::Changed { call, turn, changes });
-    if let Some(message) = sum_up(cx, call, turn) {
-        let notice = cx.undoable(Level::Info, &message, Some(call));
-        cx.editor.pin_for_plain_editor(cx.anchored("changed", notice));
+
+    pub fn tell(&mut self, cx: &Context) {
+        for ((call, turn), steering) in std::mem::take(&mut self.untold) {
+            if !steering.is_empty() {
+                let message = format!(
+                    "A command changed {}, which can steer an agent, an editor or git later, without asking.",
+                    visible::paths(steering)
+                );
+                cx.tell_user("steering", cx.undoable(Level::Warning, &message, Some(call)));
+            }
+            if let Some(message) = sum_up(cx, call, turn) {
+                let notice = cx.undoable(Level::Info, &message, Some(call));
+                cx.editor.pin_for_plain_editor(cx.anchored("changed", notice));
+            }
+        }
     }
+}
+
+fn steers_git(path: &Path) -> bool {
+    path.iter().any(|it| it == "hooks" || it == "config")
+        && path.extension().is_none_or(|it| it != "sample")
 }
 
 /// All that a call has changed so far, if that is more than folders that tools rebuild.

@@ -144,6 +144,11 @@ impl Undo {
             if step.file.deletes() && !gone.is_empty() {
                 step.concern =
                     Some(format!("it may be all that is left of {gone}, which cannot be restored"));
+            } else if project
+                .store()
+                .is_ok_and(|it| it.must_not_keep(&step.file.path, &step.file.before.bytes))
+            {
+                step.concern = Some("it holds your token, so it could not be brought back".into());
             } else if step.file.before.is_large()
                 && size(&step.file.path) > Some(CHECKPOINT_BYTES as u64)
             {
