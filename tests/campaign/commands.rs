@@ -1,5 +1,6 @@
 //! Kills while a command writes, removes and commits. Whatever it got done, undo must bring back all that was there.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use countersign_protocol::methods::UNDO;
@@ -11,15 +12,16 @@ use crate::{Round, aftermath};
 
 const COMMAND: &str = "echo > started; exec 3>> open.log; rm -r data; echo more >&3; : > .env; mv src lib; \
     chmod 700 lib; git switch -qc fix; git add -A; git commit -qm Fix; echo later > lib/1; git stash -q; touch done";
-/// Longer than the command takes on an idle machine.
-const COMMAND_TIME: Duration = Duration::from_millis(250);
+/// About what the command takes for its files, and again for git.
+const HALF_TIME: Duration = Duration::from_millis(150);
 
 /// The files with their modes and contents, and what git says of them.
-fn everything(world: &World) -> String {
-    world.shell(
+fn everything(world: &World) -> BTreeSet<String> {
+    let printed = world.shell(
         "find . -path ./.git -prune -o -printf '%p %m\\n' -type f -exec cksum {} + | sort; find .git -name '*.lock'
          git status; git for-each-ref; git ls-files -s",
-    )
+    );
+    printed.lines().map(Into::into).collect()
 }
 
 pub fn play(round: &mut Round) {
@@ -33,8 +35,9 @@ pub fn play(round: &mut Round) {
         world.model.script([bash(COMMAND)]);
         editor.start_turn("Change everything");
         editor.approve_next("command");
-        eventually("the command to start", || world.exists("started"));
-        std::thread::sleep(COMMAND_TIME.mul_f64(round.random.f64().powi(2)));
+        let sign = if round.random.bool() { "started" } else { "lib" };
+        eventually("the command to get so far", || world.exists(sign));
+        std::thread::sleep(HALF_TIME.mul_f64(round.random.f64()));
         aftermath::kill_server(&mut editor);
         match () {
             _ if world.exists("done") => {}
@@ -43,6 +46,12 @@ pub fn play(round: &mut Round) {
         }
         editor = aftermath::restart(&world);
         let undone: serde_json::Value = editor.command(UNDO, json!({ "concerns": "overwrite" }));
-        assert_eq!(everything(&world), original, "the command could not be undone: {undone}");
+        let now = everything(&world);
+        let wrong: Vec<_> = now.symmetric_difference(&original).collect();
+        assert!(
+            wrong.is_empty(),
+            "the command could not be undone: {wrong:#?} {}",
+            undone["message"]
+        );
     }
 }

@@ -113,15 +113,15 @@ fn a_first_commit_a_new_repository_and_a_nested_one_are_undone() {
 
 #[test]
 fn a_commit_is_undone_in_a_worktree_and_in_a_project_opened_at_a_subfolder() {
-    for folder in ["../tree", "web"] {
+    for folder in ["../tree", "../bare.git/main", "web"] {
         let mut world = world_with("web/a.txt", "a\n");
         world.commit();
-        world.shell("git worktree add -q ../tree");
+        world.shell("git worktree add -q ../tree; git clone -q --bare . ../bare.git; git -C ../bare.git worktree add -q main");
         world.project = world.path(folder).canonicalize().unwrap();
         undoes_and_redoes(
             &world,
             &mut world.editor(),
-            "git switch -qc fix && touch b && git add b && git commit -qm B",
+            "git switch -qc fix && touch b.lock && git add b.lock && git rm -q \"$(git ls-files | grep a.txt)\" && git commit -qm B",
         );
     }
 }

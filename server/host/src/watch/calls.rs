@@ -201,6 +201,16 @@ impl Caller {
         }
     }
 
+    /// Whether SIGTERM waits for the call to end.
+    pub fn is_being_ended(&self) -> bool {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.0)).unwrap_or_default();
+        let pending = status.lines().filter_map(|line| line.strip_prefix("ShdPnd:"));
+        pending
+            .filter_map(|it| u64::from_str_radix(it.trim(), 16).ok())
+            .any(|it| it >> (libc::SIGTERM - 1) & 1 == 1)
+    }
+
     /// Whether this process may look into its children at all. Some containers and hardened systems forbid it.
     pub fn can_be_read() -> bool {
         let scope =

@@ -3,14 +3,15 @@
 //! The program then has a moment to clean up. With no listener, each of its writes would fail, and git would leave its locks.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::calls::Caller;
 use super::inbox::{Effect, Write};
-use super::listener::{filter, is_in_a_repository};
+use super::listener::{REPORT_EVERY, filter, is_gits_lock};
+use super::repositories::may_be_gits;
 use crate::process::channel;
 use crate::sandbox::reports::Reports;
 
@@ -19,13 +20,19 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
     let (child, keeper) = UnixStream::pair()?;
     let in_child = move || channel::send(&child, &(), &[filter()?.as_fd()]);
     let in_keeper = move || {
-        let (Some(reports), mut tap) = (Reports::receive(&keeper), UnixStream::from(tap)) else {
+        let (Some(reports), tap) = (Reports::receive(&keeper), UnixStream::from(tap)) else {
             return;
         };
         let _ = channel::send(&tap, &(), &[reports.as_fd()]);
         std::thread::spawn(move || {
             let Ok((root, _)) = channel::receive::<OsString>(&tap) else { return };
-            let _ = tap.read_to_end(&mut Vec::new());
+            let recent = std::iter::from_fn(|| channel::receive::<u64>(&tap).ok()).last();
+            // A call that Countersign had taken would wait for ever, deaf to SIGTERM. The kernel numbers them in order.
+            if let Some((recent, _)) = recent {
+                let first = recent.wrapping_sub(4 * REPORT_EVERY);
+                (0..5 * REPORT_EVERY)
+                    .for_each(|it| reports.answer(first.wrapping_add(it), libc::EROFS));
+            }
             while let Some(call) = reports.next() {
                 match Caller(call.pid).write(&call.data) {
                     Ok(write)
@@ -42,11 +49,9 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
 }
 
 fn needs_no_record(Write { path, effect }: &Write, root: &Path) -> bool {
-    let is_elsewhere = |path: &Path| !path.starts_with(root) && !is_in_a_repository(path);
+    let is_elsewhere = |path: &Path| !path.starts_with(root) && !may_be_gits(root, path);
     match effect {
-        Effect::Removes if is_in_a_repository(path) => {
-            path.extension().is_some_and(|it| it == "lock")
-        }
+        Effect::Removes if is_gits_lock(root, path) => true,
         Effect::Moves { from, .. } => is_elsewhere(from) && is_elsewhere(path),
         _ => is_elsewhere(path),
     }

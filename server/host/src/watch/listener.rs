@@ -6,7 +6,6 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, mpsc};
@@ -16,11 +15,15 @@ use countersign_core::change::{LeftOut, Why};
 use super::calls::{Caller, OLD_FORMS, OPEN_FOR_WRITING, OPENS, OTHER_WRITES};
 use super::inbox::{Effect, Message, Write};
 use super::rebuilt::Rebuilt;
+use super::repositories::may_be_gits;
 use super::writers::Thread;
 use crate::process::channel;
 use crate::sandbox::Restrictions;
 use crate::sandbox::reports::Reports;
 use crate::sandbox::seccomp::{self, ARCHITECTURE};
+
+/// How often the keeper is told the number of a call.
+pub(super) const REPORT_EVERY: u64 = 512;
 
 pub(super) fn is_possible() -> bool {
     static IS_POSSIBLE: OnceLock<bool> = OnceLock::new();
@@ -38,9 +41,8 @@ pub(super) fn filter() -> io::Result<OwnedFd> {
     seccomp::install_reporting(&seccomp::writes_filter(OPENS, OPEN_FOR_WRITING, &others))
 }
 
-/// The repository of a worktree, or of a project opened at a subfolder, is outside the workspace.
-pub(super) fn is_in_a_repository(path: &Path) -> bool {
-    path.iter().any(|name| name.as_bytes().ends_with(b".git"))
+pub(super) fn is_gits_lock(root: &Path, path: &Path) -> bool {
+    may_be_gits(root, path) && path.extension().is_some_and(|it| it == "lock")
 }
 
 pub(super) fn start(
@@ -54,7 +56,11 @@ pub(super) fn start(
         if let Some(reports) = Reports::receive(&socket).map(Arc::new) {
             let (recorder, named) = (recorder.clone(), RefCell::default());
             let listener = Listener { reports, root, rebuilt, recorder, named };
+            let mut reported = None::<u64>;
             while let Some(call) = listener.reports.next() {
+                if reported.is_none_or(|id| call.id.wrapping_sub(id) >= REPORT_EVERY) {
+                    reported = channel::send(&socket, &call.id, &[]).ok().map(|()| call.id);
+                }
                 listener.pass_on(call);
             }
         }
@@ -81,9 +87,15 @@ impl Listener {
         match write {
             Ok(Some(write)) if self.concerns_us(&write) => {
                 let (reports, id) = (self.reports.clone(), call.id);
-                let answer = Box::new(move |may_go_on| match may_go_on {
-                    true => reports.let_go_on(id),
-                    false => reports.answer(id, libc::EPERM),
+                // Git would get the signal between making the lock and noting it, and leave the lock behind.
+                let locker = (write.effect == Effect::Creates
+                    && is_gits_lock(&self.root, &write.path))
+                .then_some(Caller(call.pid));
+                let answer = Box::new(move |may_go_on| {
+                    match may_go_on && !locker.is_some_and(|it| it.is_being_ended()) {
+                        true => reports.let_go_on(id),
+                        false => reports.answer(id, libc::EPERM),
+                    }
                 });
                 let thread = Thread::new(call.pid, call.data.nr, call.data.args);
                 if self.recorder.send(Message::Write(write, thread, answer)).is_err() {
@@ -99,7 +111,7 @@ impl Listener {
 
     fn concerns_us(&self, Write { path, effect }: &Write) -> bool {
         let is_ours = |path: &Path| match path.strip_prefix(&self.root) {
-            Err(_) => is_in_a_repository(path),
+            Err(_) => may_be_gits(&self.root, path),
             Ok(relative) => {
                 let Some(folder) = self.rebuilt.around(relative, *effect == Effect::MakesFolder)
                 else {
@@ -112,6 +124,7 @@ impl Listener {
             }
         };
         match effect {
+            Effect::Removes if is_gits_lock(&self.root, path) => false,
             Effect::Moves { from, .. } => is_ours(from) | is_ours(path),
             _ => is_ours(path),
         }

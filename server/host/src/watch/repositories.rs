@@ -15,6 +15,7 @@ use super::log::{Log, Record};
 use super::writers::Thread;
 use crate::checkpoint::Store;
 use crate::git::State;
+use crate::paths::is_in_git;
 
 /// What is in git's folder and is recorded as files all the same: settings, an unfinished operation, other checkouts.
 const FILES: &[&str] = &[
@@ -33,6 +34,14 @@ const FILES: &[&str] = &[
     "REBASE_HEAD",
     "REVERT_HEAD",
 ];
+
+/// The repository of a worktree, or of a project opened at a subfolder, is outside the workspace, and may be a bare one.
+pub(super) fn may_be_gits(root: &Path, path: &Path) -> bool {
+    match path.strip_prefix(root) {
+        Ok(relative) => is_in_git(relative),
+        Err(_) => path.iter().any(|name| name.as_bytes().ends_with(b".git")),
+    }
+}
 
 /// By each repository's name, as in [`GitChange`].
 #[derive(Default)]
@@ -91,6 +100,7 @@ impl Repositories {
         path: &'a Path,
     ) -> Option<(PathBuf, &mut InUse, &'a Path)> {
         let root = watcher.store.workspace().root();
+        may_be_gits(root, path).then_some(())?;
         let in_git = path.ancestors().find(|it| it.as_os_str().as_bytes().ends_with(b".git"))?;
         let is_new = |folder: &Path| {
             folder.strip_prefix(root).is_ok_and(|it| watcher.memory().new_folders.contains(it))
