@@ -4,7 +4,10 @@ use std::os::unix::net::UnixListener;
 
 use crate::prelude::*;
 
-with_every_agent!(a_command_asks_runs_once_and_is_confined);
+with_every_agent!(
+    a_command_asks_runs_once_and_is_confined,
+    a_commit_is_undone_and_a_lingering_process_holds_nothing_up
+);
 #[cfg(target_os = "linux")]
 with_every_agent!(landlock_confines_it_too_and_only_the_dangerous_mode_does_not);
 
@@ -133,4 +136,23 @@ fn named_credential(agent: Agent) {
     let journal = world.read(&journals(&world)[0]);
     assert_has!(journal, "[redacted]");
     assert_lacks!(journal, secret, TOKEN);
+}
+
+fn a_commit_is_undone_and_a_lingering_process_holds_nothing_up(agent: Agent) {
+    let world = World::with_agent(agent);
+    world.write("a.txt", "old\n");
+    world.commit();
+    let mut editor = world.editor();
+    // As the agent's first command, it finds no sandbox built for it ahead.
+    let lingers = "setsid tail -f /dev/null > /dev/null 2>&1 & sleep 0.3";
+    editor.play([
+        bash(lingers),
+        write("b.txt", "new\n"),
+        bash("rm a.txt; git add -A; git commit -qm New"),
+    ]);
+    assert_eq!(world.shell("git log -1 --format=%s"), "New\n");
+    assert!(editor.transcript().iter().all(|it| !it.text.contains("without asking")));
+
+    editor.command::<Reverted>(UNDO, ());
+    assert_eq!(world.shell("git log --oneline | wc -l; git status --short; ls"), "1\na.txt\n");
 }

@@ -82,6 +82,8 @@ fn each_kind_of_work_in_git_is_undone_and_redone() {
         "echo mine > a.txt && git commit -qam Mine && ! git merge other",
         "echo mine > a.txt && git commit -qam Mine && ! git rebase other",
         "git commit -qam Packed && git gc -q",
+        "git stash drop -q && git branch -qD other && git reflog expire --expire=now --all && git gc -q --prune=now",
+        "git stash -q && git bisect start main main~1",
         "git clone -q . copy && cd copy && git commit -q --allow-empty -m Inside",
         "git worktree add -q .trees/other other",
     ] {
@@ -175,4 +177,53 @@ fn undo_keeps_the_users_later_stash_and_runs_nothing_that_the_repository_configu
     let stashes = world.shell("git stash list --format=%gs | cut -c -13");
     assert_eq!(stashes, "On main: mine\nWIP on main: \n");
     assert_eq!(world.read("c.txt"), "unstaged\n");
+}
+
+#[test]
+fn what_is_unusual_in_a_repository_comes_back_as_it_was() {
+    let world = World::new();
+    at_work(&world);
+    world.shell(
+        "git stash -qu; git switch -qc deps; mkdir -p x y fixtures/node_modules; touch x/f y/f fixtures/node_modules/f
+         git add .; git commit -qm Deps; git switch -q main",
+    );
+    let mut editor = world.editor();
+    for (set_up, command) in [
+        ("true", "git switch -q deps"),
+        (
+            "echo new > n.txt; git add -N n.txt; git update-index --assume-unchanged c.txt",
+            "git rm -q c.txt; git commit -qam All",
+        ),
+        (
+            "git rm -qf n.txt; echo mine > a.txt; git commit -qam Mine; echo wip > b.txt",
+            "! git merge --autostash other",
+        ),
+        (
+            "git switch -qf deps; git switch -qc later; git rm -q y/f; git commit -qm Gone; git switch -q deps; git sparse-checkout set x",
+            "git merge -q later",
+        ),
+    ] {
+        world.shell(set_up);
+        let flags = world.shell("git ls-files -v; ls .git | grep MERGE || true");
+        undoes_and_redoes(&world, &mut editor, command);
+        assert_eq!(
+            world.shell("git ls-files -v; ls .git | grep -v AUTO_MERGE | grep MERGE || true"),
+            flags
+        );
+    }
+}
+
+#[test]
+fn undo_brings_back_no_stale_lock_leaves_fetched_tags_and_asks_about_a_branch_that_was_built_on() {
+    let world = World::new();
+    at_work(&world);
+    world.shell("git clone -q . ../upstream; git -C ../upstream tag v1; touch .git/index.lock");
+    let mut editor = world.editor();
+    editor.run("rm .git/index.lock && git commit -qm Staged && git fetch -q --tags ../upstream");
+    assert_eq!(undo(&editor).left, [""; 0]);
+    assert_eq!(world.shell("git tag; git log -1 --format=%s; git stash -qu"), "v1\nSecond\n");
+
+    editor.run("git switch -q other");
+    world.shell("git commit -q --allow-empty -m Mine");
+    assert_has!(editor.refused(UNDO, ()).message, "built on since");
 }

@@ -254,3 +254,11 @@ fn a_sparse_clone_that_lacks_a_committed_file_still_runs_commands_unasked() {
     );
     assert_eq!(output(&world.editor().unasked(bash("cat web/cert.pem"))), "CERTIFICATE");
 }
+
+#[test]
+fn a_secret_file_that_was_copied_from_its_committed_example_does_not_hide_that() {
+    let world = world_with(".env.example", "PORT=8080\n");
+    world.commit();
+    world.shell("cp .env.example .env; echo MORE=1 >> .env.example");
+    assert_has!(output(&world.editor().unasked(bash("git diff"))), " PORT=8080\n+MORE=1");
+}

@@ -7,8 +7,8 @@ use crate::support::*;
 
 #[test]
 fn the_agent_hears_of_a_commands_end_only_after_its_checkpoint() {
-    let mut world = World::new();
-    world.take_the_listener();
+    let world = World::new();
+    world.configure("watch_writes = \"off\"");
     let mut editor = world.editor();
     let waits = "touch started; until [ -e go ]; do sleep 0.05; done; touch ended";
     let pending = editor.asks("command", bash(waits));

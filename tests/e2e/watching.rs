@@ -374,3 +374,34 @@ fn a_command_can_clean_up_when_the_server_quits_and_git_even_when_it_is_killed()
         assert_eq!(world.shell("git status --short"), "");
     }
 }
+
+#[test]
+fn undo_asks_about_a_file_that_another_program_may_have_written_while_a_command_had_it() {
+    let often =
+        "for n in $(seq 18); do echo $n > dev.db; sleep 0.$((n < 15 ? 4 : 1)); done; sleep 0.3";
+    for (server, is_open) in [("exec 3<> dev.db", true), (often, false)] {
+        let world = world_with("dev.db", "rows\n");
+        let mut editor = world.editor();
+        let server = format!("{server}; touch up; tail -f /dev/null");
+        editor.play([tool("Bash", json!({ "command": server, "run_in_background": true }))]);
+        eventually("the server", || world.exists("up"));
+        if is_open {
+            editor.turn("A question");
+        }
+        world.shell("echo mine >> dev.db");
+        editor.turn("Another");
+        assert_has!(editor.refused(UNDO, ()).message, "dev.db");
+    }
+}
+
+#[test]
+fn source_beside_a_tools_mark_is_kept_and_many_links_cost_no_more_than_many_files() {
+    let world = world_with("solver/main.c", "old\n");
+    world.shell("touch solver/CMakeLists.txt solver/CMakeCache.txt; mkdir app; touch app/main.py app/pyvenv.cfg");
+    world.shell(MAKE_HUGE);
+    let before = world.shell("find . | sort");
+    let mut editor = world.editor();
+    editor.run("rm -r solver app; : <> huge.db; mkdir l; touch l/0; python3 -c 'import os; [os.link(\"l/0\", f\"l/{n}\") for n in range(1, 2000)]'");
+    assert_eq!(undo(&editor).left, [""; 0]);
+    assert_eq!(world.shell("find . | sort"), before);
+}

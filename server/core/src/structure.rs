@@ -40,6 +40,9 @@ pub struct GitChange {
     /// For a branch: it gained a commit that the repository did not have.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_new: bool,
+    /// For `Head`: the commit that the branch which it was given was at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tip: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,7 +54,7 @@ pub enum GitItem {
     Head,
     /// Each line is an id and a message, oldest first.
     Stashes,
-    /// A path in the index. Each line is a mode, an id and a stage.
+    /// A path in the index. Each line is a tag for its flags, a mode, an id and a stage.
     Staged(AnyPath),
 }
 
@@ -80,6 +83,7 @@ impl Structure {
             back.certain &= change.certain && back.before == change.before;
             back.before.clone_from(&change.after);
             back.is_new |= change.is_new;
+            back.tip.clone_from(&change.tip);
         }
         Self {
             folders: folders.into_values().filter(|it| it.before != it.after).collect(),
@@ -156,6 +160,7 @@ mod tests {
             after: lines(after),
             certain: true,
             is_new: false,
+            tip: None,
         }
     }
 

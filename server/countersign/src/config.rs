@@ -26,6 +26,7 @@ pub struct Config {
     pub approval_timeout: Timeout,
     pub sandbox: Switch,
     pub sandbox_writable: Vec<PathBuf>,
+    pub watch_writes: Switch,
     pub draft_backend: DraftBackend,
     pub trusted_projects: Vec<PathBuf>,
     /// Each entry maps a kind of rule to its pattern, as in `{ command = "git push" }`.
@@ -101,6 +102,7 @@ impl Default for Config {
             approval_timeout: Timeout(Some(Duration::from_secs(600))),
             sandbox: Switch::On,
             sandbox_writable: Vec::new(),
+            watch_writes: Switch::On,
             draft_backend: DraftBackend::Auto,
             trusted_projects: Vec::new(),
             deny: Vec::new(),

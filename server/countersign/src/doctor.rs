@@ -99,11 +99,11 @@ impl Doctor<'_> {
                 let mechanism = sandbox.mechanism();
                 self.say(Info, "sandbox", format!("{mechanism} confines commands and the agent."));
                 sandbox.limits().iter().for_each(|limit| self.say(Info, "sandbox", limit));
-                let undo = match countersign_host::watch::is_possible() {
+                let undo = match policy.config.watch_writes == Switch::On
+                    && countersign_host::watch::is_possible()
+                {
                     true => "Each command's writes are watched, so undo takes back those alone.",
-                    false => {
-                        "Writes cannot be watched here, so undo goes by checkpoints, and asks."
-                    }
+                    false => "Writes are not watched here, so undo goes by checkpoints, and asks.",
                 };
                 self.say(Info, "undo", undo);
             }

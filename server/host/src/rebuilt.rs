@@ -21,6 +21,8 @@ const NAMES: &[&str] = &[
 ];
 /// A file by which a tool marks the folder as its own.
 const MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+const IN_A_VENV: &str =
+    "bin etc include lib lib64 man share pyvenv.cfg CACHEDIR.TAG .gitignore .lock";
 /// A folder's name, and the file beside it that makes it a build's.
 const BESIDE: &[(&str, &str)] = &[
     ("target", "Cargo.toml"),
@@ -39,11 +41,20 @@ pub(crate) fn is_rebuilt(git: &Git, folder: &Path) -> bool {
     };
     let looks_so = NAMES.iter().any(|name| folder.ends_with(name))
         || BESIDE.iter().any(is_beside)
-        || MARKS.iter().any(|mark| folder.join(mark).is_file());
+        || MARKS.iter().any(|mark| folder.join(mark).is_file() && is_mark(&folder.join(mark)));
     looks_so && !git.tracks(folder)
 }
 
-/// Whether a file at `path` would mark the folder that it is in.
+/// Whether a file at `path` would mark the folder that it is in. `cmake .` and `python -m venv .` put theirs among the source.
 pub(crate) fn is_mark(path: &Path) -> bool {
-    MARKS.iter().any(|mark| path.ends_with(mark))
+    let entries =
+        || path.parent().and_then(|it| it.read_dir().ok()).into_iter().flatten().flatten();
+    match path.file_name().and_then(|name| name.to_str()) {
+        Some("CMakeCache.txt") => !path.with_file_name("CMakeLists.txt").exists(),
+        Some(_) if path.ends_with(".venv/pyvenv.cfg") || path.ends_with("venv/pyvenv.cfg") => true,
+        Some("pyvenv.cfg") => {
+            entries().all(|it| IN_A_VENV.split(' ').any(|name| it.file_name() == name))
+        }
+        name => name.is_some_and(|name| MARKS.contains(&name)),
+    }
 }

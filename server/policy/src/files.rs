@@ -104,6 +104,9 @@ pub fn is_secret(path: &Path) -> bool {
     static SECRETS: LazyLock<Globs> = LazyLock::new(|| Globs::new(SECRET_GLOBS.iter().copied()));
     static EXCEPTIONS: LazyLock<Globs> =
         LazyLock::new(|| Globs::new(SECRET_EXCEPTIONS.iter().copied()));
+    // An editor's or sed's backup holds the same.
+    let name = path.as_os_str().to_str().and_then(|it| it.strip_suffix('~'));
+    let path = name.map_or(path, Path::new);
     // A folder of secrets counts, as a search of it would return them.
     let is_folder = [".ssh", ".gnupg", ".aws"].iter().any(|name| path.ends_with(name));
     let is_environment = path.starts_with("/proc") && path.ends_with("environ");

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use countersign_core::change::Digest;
+use countersign_core::limits::FILE_BYTES;
 use walkdir::WalkDir;
 
 use super::tree::{self, Listing, Node, Time};
@@ -84,6 +85,7 @@ impl Store {
             }
         }
 
+        self.drop_large(&mut blobs)?;
         let newest = ids.first().map(|id| id.taken);
         let mut by_age: Vec<&Usage> = blobs.values().collect();
         by_age.sort_unstable_by_key(|usage| std::cmp::Reverse(usage.last_used));
@@ -101,6 +103,23 @@ impl Store {
         }
         let mut unused = blobs.iter().filter(|(_, usage)| usage.last_used <= horizon);
         unused.try_for_each(|(digest, _)| fs::remove_file(self.blobs.path(digest)))
+    }
+
+    /// A few copies of a database must not push out every source file's. So large ones go first, down to half of the store.
+    fn drop_large(&self, blobs: &mut HashMap<Digest, Usage>) -> io::Result<()> {
+        let (mut large, small): (Vec<_>, Vec<_>) =
+            blobs.iter().partition(|it| it.1.bytes > 2 * FILE_BYTES as u64);
+        let mut total =
+            small.iter().map(|it| it.1.bytes).sum::<u64>().min(self.bounds.store_bytes / 2);
+        large.sort_unstable_by_key(|it| std::cmp::Reverse(it.1.last_used));
+        let too_many = large.into_iter().filter(|(_, usage)| {
+            total += usage.bytes;
+            total > self.bounds.store_bytes
+        });
+        Vec::from_iter(too_many.map(|it| *it.0)).iter().try_for_each(|digest| {
+            blobs.remove(digest);
+            fs::remove_file(self.blobs.path(digest))
+        })
     }
 
     /// Also clears away the temporary files of killed processes.

@@ -29,6 +29,20 @@ pub(crate) struct Versions {
 }
 
 impl Git {
+    /// Whether the commit that is checked out has `object`, under any name.
+    pub(crate) fn is_in_head(&self, repository: &Repository, object: &Object) -> bool {
+        let list = [
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--no-walk",
+            PASS_OVER_MISSING,
+            "HEAD",
+            "--",
+        ];
+        self.ask(repository, &list, &[]).is_some_and(|ids| lists(&ids, object))
+    }
+
     /// Whether some commit has `object` at `path`. This walks the history, and says no if that takes too long.
     pub(crate) fn has_committed(
         &self,

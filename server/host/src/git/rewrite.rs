@@ -35,7 +35,8 @@ impl Git {
         let gone = || "it is no longer a repository".to_owned();
         let repository = self.named(root, name).ok_or_else(gone)?;
         let items = self.state(root, name).ok_or_else(gone)?.items();
-        let rewriter = Rewriter { git: self, repository: &repository, items };
+        let work_tree = tempfile::tempdir().map_err(|error| error.to_string())?;
+        let rewriter = Rewriter { git: self, repository: &repository, items, work_tree };
         let steps: Vec<_> = steps.iter().filter(|it| rewriter.now(&it.item) != it.after).collect();
         let is_moved =
             |it: &&&GitChange| it.item != GitItem::Stashes && rewriter.now(&it.item) != it.before;
@@ -62,6 +63,8 @@ struct Rewriter<'a> {
     git: &'a Git,
     repository: &'a Repository,
     items: BTreeMap<GitItem, Vec<String>>,
+    /// Git is given this in place of the real files, so that it runs no filter on them.
+    work_tree: tempfile::TempDir,
 }
 
 impl Rewriter<'_> {
@@ -90,19 +93,47 @@ impl Rewriter<'_> {
     fn set_index(&self, steps: &[&GitChange]) -> Result<(), String> {
         let no_id = "0".repeat(if self.repository.uses_sha256 { 64 } else { 40 });
         let removal = format!("0 {no_id}");
-        let mut input = Vec::new();
+        let (mut entries, mut skipped, mut assumed, mut intended) =
+            <(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
         for step in steps {
             let GitItem::Staged(AnyPath(path)) = &step.item else { continue };
-            for entry in [&removal].into_iter().chain(&step.after) {
-                input
-                    .extend([entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
+            let name = [path.as_os_str().as_bytes(), b"\0"].concat();
+            entries.extend([removal.as_bytes(), b"\t", &name].concat());
+            for (tag, entry) in step.after.iter().filter_map(|it| it.split_once(' ')) {
+                match tag {
+                    "N" => intended.push(path),
+                    _ => entries.extend([entry.as_bytes(), b"\t", &name].concat()),
+                }
+                skipped.extend(name.iter().filter(|_| matches!(tag, "S" | "s")));
+                assumed.extend(name.iter().filter(|_| matches!(tag, "h" | "s")));
             }
         }
-        if input.is_empty() {
-            Ok(())
-        } else {
-            self.run(&["update-index", "-z", "--index-info"], &input)
+        let options = [
+            &["--index-info"][..],
+            &["--skip-worktree", "--stdin"],
+            &["--assume-unchanged", "--stdin"],
+        ];
+        for (options, input) in
+            options.into_iter().zip([entries, skipped, assumed]).filter(|it| !it.1.is_empty())
+        {
+            self.run(&[&["update-index", "-z"], options].concat(), &input)?;
         }
+        for path in &intended {
+            crate::folders::replace(&self.work_tree.path().join(path), &[])
+                .map_err(|it| it.to_string())?;
+        }
+        let names = Vec::from_iter(
+            intended.iter().flat_map(|it| [it.as_os_str().as_bytes(), b"\0"].concat()),
+        );
+        let add = [
+            "--literal-pathspecs",
+            "add",
+            "-N",
+            "-f",
+            "--pathspec-file-nul",
+            "--pathspec-from-file=-",
+        ];
+        if names.is_empty() { Ok(()) } else { self.run(&add, &names) }
     }
 
     /// Removals go first, as `fix` and `fix/a` cannot both exist, nor change places in one step.
@@ -136,16 +167,14 @@ impl Rewriter<'_> {
         })
     }
 
-    /// No hook runs. Nor does a filter, since git is given an empty folder for its files.
     fn run(&self, args: &[&str], input: &[u8]) -> Result<(), String> {
-        let empty = tempfile::tempdir().map_err(|error| error.to_string())?;
         let spec = self
             .git
             .0
             .as_ref()
             .and_then(|it| it.spec(&self.repository.top, &["-c", "core.hooksPath=/dev/null"]));
         let mut spec = spec.ok_or("git is not installed")?;
-        spec.cwd = empty.path().into();
+        spec.cwd = self.work_tree.path().into();
         spec.args.extend(["--git-dir".into(), self.repository.top.join(".git").into()]);
         spec.args.extend(args.iter().map(Into::into));
         let output = process::run_with_input(spec, input, WALK_TIME, GIT_OUTPUT_BYTES);

@@ -1,6 +1,6 @@
 //! What a turn can change in a repository: its branches, tags, stashes and index, and what is checked out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -11,7 +11,11 @@ use countersign_core::structure::{GitChange, GitItem};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Git, Repository, stamped};
+use super::{Git, Object, Repository, stamped};
+
+const INTENT_TO_ADD: u32 = 1 << 29;
+/// As many names as surely fit on a command line.
+const EMPTY_FILES_CHECKED: usize = 2_000;
 
 /// What git printed. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,11 +66,17 @@ impl Git {
             listed.is_none_or(|commits| !commits.is_empty())
         };
         let (before, after) = (earlier.items(), now.items());
+        let now_items = &after;
         let items: BTreeSet<_> = before.keys().chain(after.keys()).collect();
         let changed = items.into_iter().filter(|item| before.get(item) != after.get(item));
         let change = |item: &GitItem| {
             let [before, after] =
                 [&before, &after].map(|it| it.get(item).cloned().unwrap_or_default());
+            let branch = after
+                .first()
+                .filter(|_| *item == GitItem::Head)
+                .map(|it| GitItem::Ref(AnyPath(it.into())));
+            let tip = branch.and_then(|it| now_items.get(&it)?.first().cloned());
             let is_branch = matches!(item, GitItem::Ref(name) if name.0.starts_with("refs/heads"));
             let is_new = is_branch && after.iter().any(is_new);
             GitChange {
@@ -76,6 +86,7 @@ impl Git {
                 after,
                 certain: true,
                 is_new,
+                tip,
             }
         };
         changed.map(change).collect()
@@ -91,9 +102,46 @@ impl Git {
         Some(State {
             head: ask(&["symbolic-ref", "-q", "HEAD"]).or_else(|| ask(&["rev-parse", "HEAD"]))?,
             stashes: if has_stashes { ask(&stashes)? } else { Vec::new() },
-            index: ask(&["ls-files", "-z", "--stage"])?,
+            index: self.read_index(repository)?,
             refs,
         })
+    }
+
+    /// Each entry starts with the tag of `git ls-files -v`, or with `N` for what `git add -N` made.
+    fn read_index(&self, repository: &Repository) -> Option<Vec<u8>> {
+        let mut index = self.ask(repository, &["ls-files", "-z", "--stage", "-v"], &[])?;
+        let empty = format!(" {} 0\t", hex::encode(Object::new(repository, Vec::new()).id));
+        let entries = index.split(|byte| *byte == 0).filter_map(|it| str::from_utf8(it).ok());
+        let empty_files =
+            entries.filter_map(|it| Some(it.split_once(&empty)?.1)).take(EMPTY_FILES_CHECKED);
+        let args = Vec::from_iter(
+            ["--literal-pathspecs", "ls-files", "-z", "--debug", "--"]
+                .into_iter()
+                .chain(empty_files),
+        );
+        if args.last() == Some(&"--") {
+            return Some(index);
+        }
+        // After each name come five lines about it, and the last ends in its flags.
+        let details = String::from_utf8_lossy(&self.ask(repository, &args, &[])?).into_owned();
+        let (mut name, mut intended) = ("", HashSet::new());
+        for piece in details.split('\0') {
+            let lines = if name.is_empty() { vec![piece] } else { piece.splitn(6, '\n').collect() };
+            let flags =
+                lines.get(4).and_then(|it| u32::from_str_radix(it.rsplit(' ').next()?, 16).ok());
+            intended.extend(flags.filter(|it| it & INTENT_TO_ADD != 0).map(|_| name.as_bytes()));
+            name = lines.last().copied().unwrap_or_default();
+        }
+        for entry in index.split_mut(|byte| *byte == 0) {
+            if entry
+                .splitn(2, |byte| *byte == b'\t')
+                .nth(1)
+                .is_some_and(|name| intended.contains(name))
+            {
+                entry[0] = b'N';
+            }
+        }
+        Some(index)
     }
 }
 

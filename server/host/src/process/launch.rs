@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::{io, mem};
 
+use countersign_core::limits::AGENT_STDERR_BYTES;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
@@ -167,9 +168,10 @@ pub(crate) struct IdleKeeper {
 }
 
 impl IdleKeeper {
+    /// The sandbox program gets no stream of the job's, as it would hold that open for as long as anything lingers.
     pub fn start(mut wrapping: Wrapping) -> io::Result<Self> {
         let (keeper, control) =
-            wrapping.start_keeper([(); 3].map(|()| Stdio::null()), spawn_async)?;
+            wrapping.start_keeper([Stdio::null(), Stdio::null(), Stdio::piped()], spawn_async)?;
         Ok(Self { keeper, control, wrapping })
     }
 }
@@ -266,6 +268,15 @@ impl Running {
     pub fn never_began(&mut self) -> bool {
         self.report.is_empty()
             && self.keeper.try_wait().ok().flatten().is_some_and(|status| status.code() == Some(1))
+    }
+
+    /// What the sandbox program said as it gave up, for a keeper that was idle.
+    pub async fn complaint(&mut self) -> String {
+        let mut said = String::new();
+        if let Some(errors) = self.keeper.stderr.take() {
+            let _ = errors.take(AGENT_STDERR_BYTES as u64).read_to_string(&mut said).await;
+        }
+        said.trim().into()
     }
 
     /// Waits for the whole tree. Cancel-safe.

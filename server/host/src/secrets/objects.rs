@@ -9,6 +9,7 @@ use std::sync::Arc;
 use countersign_core::limits::MASKED_PACK_BYTES;
 
 use super::{Mask, Role, StandIn, Unmasked};
+use crate::file_facts::{self, Stamp};
 use crate::git::{Git, Object, Pack, Repository};
 
 /// Why git has a copy of a secret file.
@@ -30,8 +31,8 @@ pub(super) struct Concealed<'a> {
 /// Remembers what takes long to find out.
 #[derive(Debug, Default)]
 pub(super) struct Copies {
-    /// Whether a commit leads to the object with an id.
-    committed: HashMap<Vec<u8>, bool>,
+    /// Whether a commit leads to the object with an id, and the index as it was when that was last asked.
+    committed: HashMap<Vec<u8>, (bool, Option<Stamp>)>,
     repacked: HashMap<Pack, Repacked>,
 }
 
@@ -64,12 +65,8 @@ impl Copies {
                 (Origin::Dropped, false) => continue,
                 (_, false) => return Err(copy.unmasked(&"it is in another repository's store")),
                 (Origin::Staged, true) => {}
-                (_, true) => {
-                    let ask = || git.has_committed(repository, name, object);
-                    if *self.committed.entry(object.id.clone()).or_insert_with(ask) {
-                        continue;
-                    }
-                }
+                (_, true) if self.is_committed(git, repository, name, object) => continue,
+                (_, true) => {}
             }
             masks.extend(loose.map(|path| Mask {
                 stand_in: object.loose_bytes().ok().and_then(|it| StandIn::new(&path, it)),
@@ -91,6 +88,26 @@ impl Copies {
             masks.extend(made.map_err(|cause| copies[0].unmasked(&cause))?);
         }
         Ok(masks)
+    }
+
+    /// The history is walked once. A commit that is made later changes the index, and is checked out.
+    fn is_committed(
+        &mut self,
+        git: &Git,
+        repository: &Repository,
+        name: &Path,
+        object: &Object,
+    ) -> bool {
+        let index = file_facts::stamp(&repository.index);
+        let is_committed = match self.committed.get(&object.id) {
+            Some((answer, asked)) if *answer || *asked == index => return *answer,
+            Some(_) => git.is_in_head(repository, object),
+            None => {
+                git.is_in_head(repository, object) || git.has_committed(repository, name, object)
+            }
+        };
+        self.committed.insert(object.id.clone(), (is_committed, index));
+        is_committed
     }
 }
 
@@ -142,7 +159,7 @@ pub(super) fn mask_index<'a>(
         .filter_map(|(name, it)| Some((repository.top.join(name).metadata().ok()?, &it.id)));
     let racy: Vec<_> = files.filter(|(file, _)| file.mtime() >= written).collect();
     racy.first()?;
-    let mut index = crate::file_facts::contents(&path)?;
+    let mut index = file_facts::contents(&path)?;
     for (file, id) in racy {
         let inode = (file.ino() as u32).to_be_bytes();
         let is_entry = |it: &[u8]| it.starts_with(&inode) && it[INODE_TO_ID..].starts_with(id);

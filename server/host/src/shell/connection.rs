@@ -88,7 +88,7 @@ async fn run_granted(
     let mut attempt = async |standby: Option<(IdleKeeper, _)>| {
         let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
         let (idle, variables) = standby.unzip();
-        let (launch, cwd_record) = match variables {
+        let (mut launch, cwd_record) = match variables {
             Some(variables) => {
                 let enclosure = Enclosure { variables, ..Enclosure::default() };
                 assemble(granted, request, enclosure, &shared)?
@@ -100,13 +100,17 @@ async fn run_granted(
         if stop.has_changed().unwrap_or(true) {
             return Err(io::Error::other("it was stopped before it began"));
         }
-        let mut child = match idle {
-            Some(idle) => launch.start_in(idle, &stdio)?,
+        let idle = match idle {
+            Some(idle) => idle,
             None => {
-                let [input, output, errors] = stdio.each_ref().map(OwnedFd::try_clone);
-                launch.start([input?, output?, errors?].map(Stdio::from))?
+                let tap = launch.wrapping.tap.take();
+                IdleKeeper::start(std::mem::replace(
+                    &mut launch.wrapping,
+                    Wrapping { tap, ..Wrapping::default() },
+                ))?
             }
         };
+        let mut child = launch.start_in(idle, &stdio)?;
         let report = tokio::select! {
             report = child.exited() => report?,
             _ = async { tokio::select! { () = wrapper.gone() => {}, _ = stop.changed() => {} } } => child.end().await?,
@@ -119,6 +123,9 @@ async fn run_granted(
         // Bubblewrap gives up if a socket that it was to hide has just been removed.
         if child.never_began() {
             (child, report, cwd_record) = attempt(None).await?;
+        }
+        if child.never_began() {
+            return Err(io::Error::other(child.complaint().await));
         }
         if let Some(Err(error)) = cwd_record.map(CwdRecord::deliver) {
             tracing::warn!(%error, "the command's working folder was not passed on");

@@ -10,8 +10,8 @@ use std::path::Path;
 
 use super::calls::Caller;
 use super::inbox::{Effect, Write};
-use super::listener::{REPORT_EVERY, filter, is_gits_lock};
-use super::repositories::may_be_gits;
+use super::listener::{REPORT_EVERY, filter};
+use super::repositories::{is_gits_lock, may_be_gits};
 use crate::process::channel;
 use crate::sandbox::reports::Reports;
 

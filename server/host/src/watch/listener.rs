@@ -15,7 +15,7 @@ use countersign_core::change::{LeftOut, Why};
 use super::calls::{Caller, OLD_FORMS, OPEN_FOR_WRITING, OPENS, OTHER_WRITES};
 use super::inbox::{Effect, Message, Write};
 use super::rebuilt::Rebuilt;
-use super::repositories::may_be_gits;
+use super::repositories::{is_git, is_gits_lock, may_be_gits};
 use super::writers::Thread;
 use crate::process::channel;
 use crate::sandbox::Restrictions;
@@ -39,10 +39,6 @@ pub(super) fn is_possible() -> bool {
 pub(super) fn filter() -> io::Result<OwnedFd> {
     let others = [OTHER_WRITES, OLD_FORMS].concat();
     seccomp::install_reporting(&seccomp::writes_filter(OPENS, OPEN_FOR_WRITING, &others))
-}
-
-pub(super) fn is_gits_lock(root: &Path, path: &Path) -> bool {
-    may_be_gits(root, path) && path.extension().is_some_and(|it| it == "lock")
 }
 
 pub(super) fn start(
@@ -85,7 +81,7 @@ impl Listener {
             _ => Err(io::ErrorKind::Unsupported.into()),
         };
         match write {
-            Ok(Some(write)) if self.concerns_us(&write) => {
+            Ok(Some(write)) if self.concerns_us(&write, call.pid) => {
                 let (reports, id) = (self.reports.clone(), call.id);
                 // Git would get the signal between making the lock and noting it, and leave the lock behind.
                 let locker = (write.effect == Effect::Creates
@@ -109,7 +105,14 @@ impl Listener {
         self.reports.let_go_on(call.id);
     }
 
-    fn concerns_us(&self, Write { path, effect }: &Write) -> bool {
+    fn concerns_us(&self, Write { path, effect }: &Write, thread: u32) -> bool {
+        // What git checks out is tracked, whatever it is called.
+        if let (Effect::MakesFolder, Ok(folder)) = (effect, path.strip_prefix(&self.root))
+            && self.rebuilt.around(folder, true) == Some(folder)
+            && is_git(thread)
+        {
+            self.rebuilt.set(folder, false);
+        }
         let is_ours = |path: &Path| match path.strip_prefix(&self.root) {
             Err(_) => may_be_gits(&self.root, path),
             Ok(relative) => {

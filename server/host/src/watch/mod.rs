@@ -11,12 +11,14 @@ mod calls;
 #[cfg(target_os = "linux")]
 mod in_keeper;
 mod inbox;
+mod links;
 #[cfg(target_os = "linux")]
 mod listener;
 mod log;
 mod rebuilt;
 mod recorder;
 mod repositories;
+mod touched;
 mod writers;
 
 use std::collections::{HashMap, HashSet};

@@ -2,34 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Changes, LeftOut, Why};
-use countersign_core::limits::{
-    CHECKPOINT_BYTES, FILE_BYTES, OPEN_FILE_SETTLE_TIME, WALK_ENTRIES, WRITE_SETTLE_TIME,
-};
+use countersign_core::limits::{CHECKPOINT_BYTES, FILE_BYTES, WALK_ENTRIES, WRITE_SETTLE_TIME};
 
 use super::inbox::{Effect, Inbox, Message, Write};
+use super::links::Links;
 use super::log::{Log, Record};
 use super::rebuilt::Rebuilt;
-use super::repositories::Repositories;
+use super::repositories::{Repositories, is_gits_lock};
+use super::touched::Touched;
 use super::writers::{Thread, Writers};
 use super::{Event, Source, Watcher};
 use crate::checkpoint::Held;
 use crate::file_facts;
 use crate::rebuilt::is_mark;
-
-/// A file that is written again and again is looked at less and less often, down to this.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-
-/// A path that has been kept, and whose write may not be over.
-struct Touched {
-    before: Held,
-    /// It is not looked at again before this.
-    due: Instant,
-    since: Instant,
-}
 
 /// Paths are relative to the workspace root.
 pub(super) struct Recorder {
@@ -43,8 +32,7 @@ pub(super) struct Recorder {
     touched: BTreeMap<PathBuf, Touched>,
     /// How often each path has been reported.
     reported: HashMap<PathBuf, u32>,
-    /// The names that these processes have given one file. A write through one changes all.
-    links: HashMap<PathBuf, Vec<PathBuf>>,
+    links: Links,
     left_out: Vec<LeftOut>,
     named: HashSet<PathBuf>,
     /// How many more bytes may be kept of what is replaced, and of what is written.
@@ -65,7 +53,7 @@ impl Recorder {
             writers: Writers::default(),
             touched: BTreeMap::new(),
             reported: HashMap::new(),
-            links: HashMap::new(),
+            links: Links::default(),
             left_out: Vec::new(),
             named: HashSet::new(),
             room: [CHECKPOINT_BYTES as u64; 2],
@@ -133,10 +121,17 @@ impl Recorder {
             (_, None) => true,
             (Effect::Creates | Effect::MakesFolder | Effect::Links(_), _) if exists => true,
             (Effect::Removes | Effect::SetsMode, _) if !exists => true,
-            (Effect::Removes, Some(target)) => self.touch(&target, true, &mut paths),
+            (Effect::Removes, Some(target)) => {
+                self.links.remove(&target);
+                self.touch(&target, true, &mut paths)
+            }
+            (effect @ (Effect::Creates | Effect::MakesFolder | Effect::Links(_)), Some(target)) => {
+                self.note_new(&target, &effect);
+                self.touch(&target, false, &mut paths)
+            }
             (effect, Some(target)) => {
                 self.note_new(&target, &effect);
-                let names = self.links.get(&target).cloned().unwrap_or_else(|| vec![target]);
+                let names = self.links.names(&target);
                 names.iter().all(|it| self.touch(it, effect == Effect::Overwrites, &mut paths))
             }
         };
@@ -147,24 +142,25 @@ impl Recorder {
     /// The relative path under which a write is recorded as a file's or a folder's, if it is.
     fn recorded_as(&mut self, path: &Path, thread: &Thread) -> Option<PathBuf> {
         let is_gits = self.repositories.take(&self.watcher, &self.log, thread, path);
+        let root = self.watcher.store.workspace().root();
         let path =
-            path.strip_prefix(self.watcher.store.workspace().root()).ok().filter(|_| !is_gits)?;
+            path.strip_prefix(root).ok().filter(|_| !is_gits && !is_gits_lock(root, path))?;
         (self.source != Source::Agent || !self.watcher.is_excused(path)).then(|| path.to_owned())
     }
 
     fn note_new(&mut self, path: &Path, effect: &Effect) {
-        let mut memory = self.watcher.memory();
+        let watcher = self.watcher.clone();
+        let mut memory = watcher.memory();
         match (effect, path.parent()) {
             (Effect::MakesFolder, _) => drop(memory.new_folders.insert(path.into())),
             (Effect::Links(file), _) => {
-                let Ok(file) = file.strip_prefix(self.watcher.store.workspace().root()) else {
-                    return;
-                };
-                let mut names = self.links.get(file).cloned().unwrap_or_else(|| vec![file.into()]);
-                names.push(path.into());
-                self.links.extend(names.iter().map(|name| (name.clone(), names.clone())));
+                if let Ok(file) = file.strip_prefix(self.watcher.store.workspace().root()) {
+                    self.links.add(file, path);
+                }
             }
-            (_, Some(folder)) if is_mark(path) && memory.new_folders.contains(folder) => {
+            (_, Some(folder))
+                if is_mark(&self.absolute(path)) && memory.new_folders.contains(folder) =>
+            {
                 self.rebuilt.set(folder, true);
             }
             _ => {}
@@ -206,9 +202,8 @@ impl Recorder {
             {
                 touched.before = lost;
             }
-            if let Some((mut names, new)) = old.and_then(|it| self.links.remove(&it)).zip(new) {
-                names.push(new);
-                self.links.extend(names.iter().map(|name| (name.clone(), names.clone())));
+            if let Some((old, new)) = old.zip(new) {
+                self.links.rename(&old, &new);
             }
         }
     }
@@ -226,13 +221,10 @@ impl Recorder {
             }
             None => self.keep(path),
         };
-        let reports = self.reported.get(path).map_or(0, |it| it.saturating_sub(8).min(16));
-        let due = Instant::now() + LONGEST_WAIT.min(WRITE_SETTLE_TIME * ((1 << reports) - 1));
-        self.touched.entry(path.into()).or_insert(Touched {
-            before: before.clone(),
-            due,
-            since: Instant::now(),
-        });
+        let (reports, absolute) =
+            (self.reported.get(path).copied().unwrap_or_default(), self.absolute(path));
+        let touched = self.touched.entry(path.into());
+        touched.or_insert_with(|| Touched::new(before.clone(), reports)).note_call(&absolute);
         paths.push(path.into());
         match before {
             Held::NotKept(why, _) if destroys && self.absolute(path).is_file() => {
@@ -275,21 +267,25 @@ impl Recorder {
     /// Reports the writes that are over. With `is_forced` it reports the others too, as far as they have got.
     fn settle(&mut self, is_forced: bool) {
         let (store, now) = (self.watcher.store.clone(), Instant::now());
-        let is_due = |touched: &Touched| is_forced || touched.due <= now;
-        let busy = match self.touched.values().any(is_due) {
+        let needs_look = |touched: &Touched| is_forced || touched.needs_look(now);
+        let busy = match self.touched.values().any(needs_look) {
             true => self.writers.busy(store.workspace().root()),
             false => HashSet::new(),
         };
+        let busy: HashSet<_> = busy.iter().flat_map(|path| self.links.names(path)).collect();
         let mut changes = Changes { is_watched: true, ..Changes::default() };
         let (mut paths, mut still_open) = (Vec::new(), Vec::new());
-        for (path, touched) in std::mem::take(&mut self.touched) {
-            let is_busy = self
-                .links
-                .get(&path)
-                .map_or(busy.contains(&path), |names| names.iter().any(|it| busy.contains(it)));
-            if !is_due(&touched) || is_busy && !is_forced {
-                let later = now + OPEN_FILE_SETTLE_TIME.min(touched.since.elapsed() / 10);
-                let touched = Touched { due: touched.due.max(later), ..touched };
+        for (path, mut touched) in std::mem::take(&mut self.touched) {
+            let (absolute, is_busy) = (self.absolute(&path), busy.contains(&path));
+            if needs_look(&touched) {
+                touched.note_look(&absolute, is_busy);
+            }
+            let waits = if is_forced {
+                is_busy && touched.is_as_reported(&absolute)
+            } else {
+                is_busy || touched.due > now
+            };
+            if waits {
                 self.touched.insert(path, touched);
                 continue;
             }
@@ -298,20 +294,12 @@ impl Recorder {
             if let Some(folder) = rebuilt {
                 self.name(LeftOut { path: folder.into(), why: Why::Rebuilt });
             } else {
-                let after = self.look_after(&path);
-                if after != touched.before {
-                    *self.reported.entry(path.clone()).or_default() += 1;
-                }
-                touched.before.compare(&after, path.clone(), &mut changes);
-                still_open.extend(is_busy.then(|| (path.clone(), after)));
+                let stamp = file_facts::stamp(&absolute);
+                let after = self.report(&path, &touched, &mut changes);
+                still_open
+                    .extend(is_busy.then(|| (path.clone(), Touched::still_open(after, stamp))));
             }
             paths.push(AnyPath(path));
-        }
-        // Undo must part these names from the file that they now share, and only does that when it asks.
-        for change in
-            changes.files.iter_mut().filter(|it| it.before.is_some() && it.after.is_some())
-        {
-            change.certain = !self.links.contains_key(&change.path);
         }
         let repositories = self.repositories.settle(&store, is_forced, &mut changes.structure.git);
         changes.left_out.append(&mut self.left_out);
@@ -319,14 +307,33 @@ impl Recorder {
             return;
         }
         let mut records = vec![Record::Settled { paths, repositories, changes: changes.clone() }];
-        for (path, before) in still_open {
-            records.push(Record::Touched(AnyPath(path.clone()), before.clone()));
-            self.touched.insert(path, Touched { before, due: now, since: now });
+        for (path, touched) in still_open {
+            records.push(Record::Touched(AnyPath(path.clone()), touched.before.clone()));
+            self.touched.insert(path, touched);
         }
         if let Err(error) = records.iter().try_for_each(|it| self.log.append(it)) {
             tracing::warn!(%error, "a restart would not know of some changes");
         }
         (self.inbox.tell)(Event::Changed(changes, self.log.receipt()));
+    }
+
+    /// Adds what became of a path, and returns what it holds now.
+    fn report(&mut self, path: &Path, touched: &Touched, changes: &mut Changes) -> Held {
+        let after = match touched.before {
+            Held::NotKept(why, _) => Held::NotKept(why, file_facts::stamp(&self.absolute(path))),
+            _ => self.look_after(path),
+        };
+        if after != touched.before {
+            *self.reported.entry(path.into()).or_default() += 1;
+        }
+        let first = changes.files.len();
+        touched.before.compare(&after, path.into(), changes);
+        for change in &mut changes.files[first..] {
+            // Undo must part a name from a file that it now shares, and only does that when it asks.
+            let is_linked = change.before.is_some() && self.links.is_shared(path);
+            change.certain = !touched.is_doubtful && !is_linked;
+        }
+        after
     }
 
     /// What was written is kept too, if it is small enough to show and to merge with the user's later edits.

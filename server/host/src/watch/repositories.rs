@@ -17,7 +17,7 @@ use crate::checkpoint::Store;
 use crate::git::State;
 use crate::paths::is_in_git;
 
-/// What is in git's folder and is recorded as files all the same: settings, an unfinished operation, other checkouts.
+/// Settings, an unfinished operation, and other checkouts.
 const FILES: &[&str] = &[
     "config",
     "hooks",
@@ -26,13 +26,16 @@ const FILES: &[&str] = &[
     "worktrees",
     "rebase-apply",
     "rebase-merge",
+    "refs/bisect",
     "sequencer",
     "CHERRY_PICK_HEAD",
+    "MERGE_AUTOSTASH",
     "MERGE_HEAD",
     "MERGE_MODE",
     "MERGE_MSG",
     "REBASE_HEAD",
     "REVERT_HEAD",
+    "SQUASH_MSG",
 ];
 
 /// The repository of a worktree, or of a project opened at a subfolder, is outside the workspace, and may be a bare one.
@@ -41,6 +44,30 @@ pub(super) fn may_be_gits(root: &Path, path: &Path) -> bool {
         Ok(relative) => is_in_git(relative),
         Err(_) => path.iter().any(|name| name.as_bytes().ends_with(b".git")),
     }
+}
+
+pub(super) fn is_gits_lock(root: &Path, path: &Path) -> bool {
+    may_be_gits(root, path) && path.extension().is_some_and(|it| it == "lock")
+}
+
+pub(super) fn is_git(thread: u32) -> bool {
+    let program = std::fs::read_link(format!("/proc/{thread}/exe")).unwrap_or_default();
+    program.file_name().is_some_and(|name| name == "git" || name.as_bytes().starts_with(b"git-"))
+}
+
+/// Whether a path in git's folder is recorded as a file all the same.
+fn is_a_file(inside: &Path) -> bool {
+    FILES.iter().any(|it| inside.starts_with(it))
+        || inside.as_os_str().as_bytes().starts_with(b"BISECT_")
+}
+
+/// Whether git was told to drop objects that nothing leads to at once. Undo may need those, so they are kept as files.
+fn prunes(thread: &Thread) -> bool {
+    let arguments = thread.arguments();
+    let has = |words: &[&str]| arguments.iter().any(|it| words.contains(&it.as_str()));
+    has(&["prune"])
+        || has(&["repack"])
+            && (has(&["-a", "-ad", "-da"]) || arguments.iter().any(|it| it.ends_with("=now")))
 }
 
 /// By each repository's name, as in [`GitChange`].
@@ -70,7 +97,10 @@ impl Repositories {
         let Some(locked) = locked.map(|it| Path::new(std::ffi::OsStr::from_bytes(it))) else {
             return true;
         };
-        used.locked.insert(locked.into());
+        // A tag that was fetched stays, like all else that was.
+        if !locked.starts_with("refs/tags") || !thread.arguments().contains(&"fetch".into()) {
+            used.locked.insert(locked.into());
+        }
         if used.before.is_none() {
             used.before = watcher.store.git().state(watcher.store.workspace().root(), &name);
             let keep = |state: &State| {
@@ -87,7 +117,7 @@ impl Repositories {
     /// Whether removing or moving `path`, which is not git's own work, would take away a repository that git has just changed.
     pub fn would_break(&self, path: &Path) -> bool {
         let holds = |folder: &PathBuf| match path.strip_prefix(folder) {
-            Ok(inside) => FILES.iter().all(|it| !inside.starts_with(it)),
+            Ok(inside) => !is_a_file(inside) && !inside.starts_with("objects"),
             Err(_) => folder.starts_with(path),
         };
         self.0.values().any(|used| used.before.is_some() && used.folders.iter().any(holds))
@@ -105,10 +135,8 @@ impl Repositories {
         let is_new = |folder: &Path| {
             folder.strip_prefix(root).is_ok_and(|it| watcher.memory().new_folders.contains(it))
         };
-        let program = thread.link("exe")?;
-        let program = program.file_name()?.as_bytes();
         // Undo removes a repository that the turn made, file by file.
-        if is_new(in_git) || program != b"git" && !program.starts_with(b"git-") {
+        if is_new(in_git) || !is_git(thread.id()) {
             return None;
         }
         let cwd = thread.link("cwd")?;
@@ -122,7 +150,8 @@ impl Repositories {
         }
         let used = self.0.get_mut(name).filter(|it| !is_new(&it.folders[0]))?;
         let inside = used.folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
-        FILES.iter().all(|it| !inside.starts_with(it)).then(|| (name.into(), used, inside))
+        let is_pruned = inside.starts_with("objects") && path.is_file() && prunes(thread);
+        (!is_a_file(inside) && !is_pruned).then(|| (name.into(), used, inside))
     }
 
     /// Returns the repositories that git has finished with, or with `is_forced` all, and adds what it changed in them.

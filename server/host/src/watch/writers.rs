@@ -32,6 +32,11 @@ impl Thread {
         fs::read_link(format!("/proc/{}/{name}", self.id)).ok()
     }
 
+    pub fn arguments(&self) -> Vec<String> {
+        let line = fs::read(format!("/proc/{}/cmdline", self.id)).unwrap_or_default();
+        String::from_utf8_lossy(&line).split('\0').map(Into::into).collect()
+    }
+
     fn may_be_in_call(&mut self) -> bool {
         let read = |name| fs::read_to_string(format!("/proc/{}/{name}", self.id));
         let Ok(now) = read("syscall") else { return false };

@@ -209,7 +209,9 @@ impl Launcher {
             confine(&mut spec, agent, footprint, unseen, sandbox, &broker)?;
         }
         let watched = match &mut spec.confinement {
-            Some(wrapping) if draft.is_none() => self.watch(wrapping, writes)?,
+            Some(wrapping) if draft.is_none() && policy.config.watch_writes == Switch::On => {
+                self.watch(wrapping, writes)?
+            }
             _ => None,
         };
         let child = process::spawn(spec)

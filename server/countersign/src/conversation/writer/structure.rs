@@ -93,6 +93,15 @@ fn fit(project: &Project, store: &Store, wanted: &[GitChange], direction: Direct
         }
     }
     let moved: HashSet<PathBuf> = steps.iter().filter_map(branch).map(Into::into).collect();
+    let tip_of = |head: &[String]| now(&GitItem::Ref(AnyPath(head.first()?.into()))).pop();
+    for step in steps.iter_mut().filter(|it| it.item == GitItem::Head) {
+        let is_turns = step.before.first().is_some_and(|it| moved.contains(Path::new(it)));
+        if !is_turns && step.tip.is_some() && tip_of(&step.before) != step.tip {
+            concerns.push("the branch that is checked out has been built on since".into());
+        }
+        step.tip = tip_of(&step.after)
+            .filter(|_| !step.after.iter().any(|it| moved.contains(Path::new(it))));
+    }
     let checked_out = now(&GitItem::Head);
     let changes_checkout = steps.iter().any(|it| it.item == GitItem::Head);
     for step in steps.iter().filter(|it| !it.before.is_empty()) {

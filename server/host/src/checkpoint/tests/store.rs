@@ -144,3 +144,19 @@ fn what_watches_keep_is_bounded_and_so_is_a_store_that_nobody_opens() {
     other.collect_garbage_in([store.folder.clone()].into_iter()).unwrap();
     assert_eq!(kept(&store), [false; 4]);
 }
+
+#[test]
+fn large_copies_are_dropped_before_older_small_ones() {
+    let (project, mut store) = project(&[("source", "old source")]);
+    store.bounds.store_bytes = 80 << 20;
+    store.look("source".as_ref(), Some(&mut (1 << 30)));
+    let kept = [34, 35, 36].map(|size| {
+        settle();
+        shell(&project, &format!("dd if=/dev/null of=db bs=1048576 seek={size}"));
+        store.look("db".as_ref(), Some(&mut (1 << 30)))
+    });
+    store.collect_garbage().unwrap();
+    let is_kept =
+        |held: Held| matches!(held, Held::File(it) if store.version(&Some(it.clone())).is_ok());
+    assert_eq!((kept.map(is_kept), holds(&store, "old source")), ([false, true, true], true));
+}

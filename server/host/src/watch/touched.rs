@@ -1,0 +1,82 @@
+//! A path that has been kept, until its change is reported: when to look at it, and whether another program may have written it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use countersign_core::limits::{OPEN_FILE_SETTLE_TIME, WRITE_SETTLE_TIME};
+
+use crate::checkpoint::Held;
+use crate::file_facts::{self, Stamp};
+
+/// A file that is written again and again is reported less and less often, down to this.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+pub(super) struct Touched {
+    pub before: Held,
+    /// It is not reported before this.
+    pub due: Instant,
+    /// The change may be another program's, in whole or in part.
+    pub is_doubtful: bool,
+    written: Instant,
+    seen: Seen,
+}
+
+/// What was found since the latest call that was aimed at it.
+#[derive(PartialEq)]
+enum Seen {
+    Nothing,
+    Busy,
+    Over(Option<Stamp>),
+    /// It was reported like this, and is still open.
+    Reported(Option<Stamp>),
+}
+
+impl Touched {
+    /// `reports` is how often the path has been reported in this turn.
+    pub fn new(before: Held, reports: u32) -> Self {
+        let wait = WRITE_SETTLE_TIME * ((1 << reports.saturating_sub(8).min(16)) - 1);
+        let (written, due) = (Instant::now(), Instant::now() + wait.min(LONGEST_WAIT));
+        Self { before, due, is_doubtful: false, written, seen: Seen::Nothing }
+    }
+
+    /// For a file that stays open once it has been reported. Nothing says who writes it from then on.
+    pub fn still_open(before: Held, stamp: Option<Stamp>) -> Self {
+        Self { is_doubtful: true, seen: Seen::Reported(stamp), ..Self::new(before, 0) }
+    }
+
+    pub fn note_call(&mut self, path: &Path) {
+        self.note_over(path);
+        (self.written, self.seen) = (Instant::now(), Seen::Nothing);
+    }
+
+    pub fn needs_look(&self, now: Instant) -> bool {
+        self.due <= now || self.seen == Seen::Nothing
+    }
+
+    pub fn note_look(&mut self, path: &Path, is_busy: bool) {
+        let open_for = self.written.elapsed();
+        match self.seen {
+            Seen::Over(_) => self.note_over(path),
+            _ if is_busy => {
+                self.is_doubtful |=
+                    open_for > OPEN_FILE_SETTLE_TIME && self.before != Held::Nothing;
+                self.due = self.due.max(Instant::now() + OPEN_FILE_SETTLE_TIME.min(open_for / 10));
+                if self.seen == Seen::Nothing {
+                    self.seen = Seen::Busy;
+                }
+            }
+            _ => self.seen = Seen::Over(file_facts::stamp(path)),
+        }
+    }
+
+    /// Whether it is still as it was last reported, so that it need not be read again.
+    pub fn is_as_reported(&self, path: &Path) -> bool {
+        self.seen == Seen::Reported(file_facts::stamp(path))
+    }
+
+    fn note_over(&mut self, path: &Path) {
+        if let (Seen::Over(stamp), false) = (&self.seen, path.is_symlink() || path.is_dir()) {
+            self.is_doubtful |= *stamp != file_facts::stamp(path);
+        }
+    }
+}
