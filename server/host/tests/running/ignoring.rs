@@ -9,8 +9,9 @@ use countersign_host::paths::Workspace;
 
 use crate::support::{Setting, World};
 
+/// A checkpoint takes smaller files even if they are ignored.
 const FILES: &str = "mkdir -p lib/deep src/lib docs/a/b
-    touch a.log A.LOG keep.log a1 ab '{a,b}' a b '#x' '!y' 'sp ' '$z' é lib/t lib/u lib/deep/t src/lib/v docs/a/b/c.md";
+    truncate -s 1100000 a.log A.LOG keep.log a1 ab '{a,b}' a b '#x' '!y' 'sp ' '$z' é lib/t lib/u lib/deep/t src/lib/v docs/a/b/c.md";
 
 /// Each changes the repository that the one before it left.
 const STEPS: [&str; 12] = [
@@ -23,9 +24,9 @@ const STEPS: [&str; 12] = [
     "echo 'a*' > ~/mine; printf '[core]\nexcludesFile = ~/mine\n' > ~/included; git config --global include.path ~/included",
     "echo '!a' >> .git/info/exclude",
     "git config core.ignoreCase true; git config core.excludesFile /dev/null",
-    "echo '*' > all; ln -s ../all docs/.gitignore; touch docs/seen",
+    "echo '*' > all; ln -s ../all docs/.gitignore; truncate -s 1100000 docs/seen",
     "git update-index --split-index --index-version 4; git add -f src/lib/v",
-    "git init -q nested; touch nested/own.log nested/not; echo not > nested/.git/info/exclude",
+    "git init -q nested; truncate -s 1100000 nested/own.log nested/not; echo not > nested/.git/info/exclude",
 ];
 
 #[tokio::test]
@@ -34,12 +35,15 @@ async fn checkpoints_and_mentions_agree_with_git_as_the_repository_changes() {
     world.shell(FILES);
     let git = Git::new(world.finder.clone(), world.env.clone());
     let workspace = Workspace::new(&world.workspace).unwrap();
-    let exclude = Exclude { git: git.clone(), ..Exclude::default() };
-    let store = Store::open(world.root.join("store"), workspace.clone(), exclude).unwrap();
+    let open = |name: &str| {
+        let exclude = Exclude { git: git.clone(), ..Exclude::default() };
+        Store::open(world.root.join(name), workspace.clone(), exclude).unwrap()
+    };
+    let store = open("store");
     let names = |script: &str| -> BTreeSet<String> {
         world.shell(script).split_terminator('\0').map(Into::into).collect()
     };
-    for step in STEPS {
+    for (number, step) in STEPS.into_iter().enumerate() {
         world.shell(step);
         let list = "git ls-files -z --cached --others --exclude-standard";
         let all = names(
@@ -48,9 +52,15 @@ async fn checkpoints_and_mentions_agree_with_git_as_the_repository_changes() {
         let in_nested = format!("[ ! -d nested ] || (cd nested; {list} | sed -z s,^,nested/,)");
         let expected = &names(&format!("{list}; {in_nested}")) & &all;
 
-        let snapshot = store.snapshot().unwrap();
-        let kept = all.iter().filter(|path| snapshot.content(path.as_ref()).is_ok()).cloned();
-        assert_eq!(kept.collect::<BTreeSet<_>>(), expected, "after {step}");
+        let kept = |store: &Store| {
+            let snapshot = store.snapshot().unwrap();
+            BTreeSet::from_iter(
+                all.iter().filter(|path| snapshot.content(path.as_ref()).is_ok()).cloned(),
+            )
+        };
+        assert_eq!(kept(&open(&format!("new-{number}"))), expected, "after {step}");
+        // A file that has been saved once goes on being saved.
+        assert!(kept(&store).is_superset(&expected), "after {step}");
         let offered = Index::new(workspace.clone(), git.clone()).complete("", 100).paths;
         assert_eq!(BTreeSet::from_iter(offered), expected, "after {step}");
     }
