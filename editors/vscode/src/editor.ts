@@ -3,19 +3,21 @@
 import * as vscode from "vscode";
 import { Failure, report } from "./messages";
 
+/** All that is registered while the extension activates. It lasts as long as the extension. */
+export const subscriptions: vscode.Disposable[] = [];
+
 /** Registers `countersign.ui.NAME` for each handler. The server's own commands take the shorter ids. */
-export function registerCommands(handlers: Record<string, (...args: never[]) => unknown>): vscode.Disposable {
-  return vscode.Disposable.from(
-    ...Object.entries(handlers).map(([name, handler]) =>
-      vscode.commands.registerCommand(`countersign.ui.${name}`, async (...args: never[]) => {
-        try {
-          await handler(...args);
-        } catch (error) {
-          report(error);
-        }
-      }),
-    ),
-  );
+export function registerCommands(handlers: Record<string, (...args: never[]) => unknown>): void {
+  for (const [name, handler] of Object.entries(handlers)) {
+    const run = async (...args: never[]) => {
+      try {
+        await handler(...args);
+      } catch (error) {
+        report(error);
+      }
+    };
+    subscriptions.push(vscode.commands.registerCommand(`countersign.ui.${name}`, run));
+  }
 }
 
 export function setContext(key: string, value: unknown): void {
@@ -28,10 +30,13 @@ export function sameUri(a: vscode.Uri | string, b: vscode.Uri | string): boolean
   return normal(a) === normal(b);
 }
 
+export function hasSeveralRoots(): boolean {
+  return (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
+}
+
 /** A URI under one of our schemes that reads as the file's place in the workspace, and keeps its language. */
 export function standIn(scheme: string, file: { uri?: string; path: string }, query: string): vscode.Uri {
-  const hasSeveralRoots = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
-  const root = hasSeveralRoots && file.uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri));
+  const root = hasSeveralRoots() && file.uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri));
   // The server's `path` spells out what a label would hide or reorder.
   return vscode.Uri.from({ scheme, path: `${root ? `/${root.name}` : ""}/${file.path}`, query });
 }

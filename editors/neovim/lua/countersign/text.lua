@@ -15,6 +15,22 @@ function M.lines(text)
   return lines
 end
 
+--- Text, which may span lines, and its highlight group without the prefix.
+---@alias countersign.Row { [1]: string, [2]: string? }
+
+--- A row for each line.
+---@param rows countersign.Row[]
+---@return countersign.Row[]
+function M.split_rows(rows)
+  local split = {}
+  for _, row in ipairs(rows) do
+    for _, line in ipairs(M.lines(row[1])) do
+      split[#split + 1] = { line, row[2] }
+    end
+  end
+  return split
+end
+
 ---@param text string
 ---@return boolean
 function M.lacks_final_newline(text)
@@ -25,6 +41,21 @@ end
 ---@return string
 function M.one_line(text)
   return (vim.trim(text):gsub('%s*\n%s*', ' ⏎ '):gsub('%c', ' '))
+end
+
+local R = vim.lpeg.R
+local TAIL = R('\128\191')
+local CHARACTER = R('\0\127')
+  + R('\194\223') * TAIL
+  + ('\224' * R('\160\191') + '\237' * R('\128\159') + R('\225\236', '\238\239') * TAIL) * TAIL
+  + ('\240' * R('\144\191') + '\244' * R('\128\143') + R('\241\243') * TAIL) * TAIL * TAIL
+local REPAIRED = vim.lpeg.Cs((CHARACTER + vim.lpeg.P(1) / '\239\191\189') ^ 0)
+
+--- Puts U+FFFD in place of each byte that is not part of a UTF-8 character.
+---@param text string
+---@return string
+function M.as_utf8(text)
+  return REPAIRED:match(text)
 end
 
 ---@param amount integer
