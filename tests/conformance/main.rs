@@ -34,6 +34,7 @@ mod mentions;
 mod opencode;
 mod project;
 mod review;
+mod rewind;
 mod self_started;
 
 mod prelude {

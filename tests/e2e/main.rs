@@ -33,6 +33,7 @@ mod project;
 mod questions;
 mod recovery;
 mod reviewing;
+mod rewind;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -52,6 +52,10 @@ export interface Commands {
   "countersign.undo": { params: Revert; result: Reverted };
   /** Reverses the latest undo, and returns when done. */
   "countersign.redo": { params: Revert; result: Reverted };
+  /** Takes the files and the conversation back to just before a turn, and returns when done. */
+  "countersign.rewind": { params: Revert; result: Rewound };
+  /** Opens a new conversation with what came before a turn, and makes it the current one. The files stay as they are. */
+  "countersign.fork": { params: Fork; result: Rewound };
   /** Stores a rule for the project. */
   "countersign.addRule": { params: NewRule; result: null };
   /** Removes a rule. */
@@ -70,7 +74,7 @@ export interface Requests {
   "countersign/review": { params: ApprovalRef; result: Review };
   /** A page of a conversation's transcript. */
   "countersign/transcript": { params: TranscriptQuery; result: Transcript };
-  /** What a turn or a call changed, or what undo or redo would change. */
+  /** What a turn or a call changed, or what undo, redo or rewind would change. */
   "countersign/changes": { params: ChangesQuery; result: Changes };
   /** The stored conversations of every root, newest first. */
   "countersign/history": { params: Empty; result: HistoryEntry[] };
@@ -223,6 +227,12 @@ export interface ChangedFile {
   concern?: string | null;
 }
 
+export interface ChangedTurn {
+  turn: number;
+  /** It has been undone, and can be redone. */
+  undone: boolean;
+}
+
 export interface Changes {
   turn: number;
   files: ChangedFile[];
@@ -305,8 +315,10 @@ export interface Conversation {
   model?: string | null;
   mode: Mode;
   activity: Activity;
-  /** How many turns have started. Turns are numbered from 1. */
+  /** How many turns have started. Turns are numbered from 1, and one that was rewound keeps its number. */
   turns: number;
+  /** The latest turn that was not rewound, if it changed something. */
+  changed?: ChangedTurn | null;
   /** How the latest turn ended. */
   outcome?: TurnOutcome | null;
   usage: Usage;
@@ -356,7 +368,8 @@ export interface DiagnosticsQuery {
 
 export type Direction =
   | "undo"
-  | "redo";
+  | "redo"
+  | "rewind";
 
 export type Document =
   | "approval"
@@ -443,6 +456,12 @@ export interface FilesChanged {
   uris: string[];
 }
 
+export interface Fork {
+  conversation?: string | null;
+  /** The new conversation has the turns before this one. */
+  turn: number;
+}
+
 /** A stored conversation. */
 export interface HistoryEntry {
   id: string;
@@ -496,6 +515,8 @@ export interface Item {
   /** For a prompt: the labels of what was attached. */
   attachments: string[];
   tool?: ToolCall | null;
+  /** For the notice of a rewind: the items from this id up to the notice have left the transcript. */
+  rewindsFrom?: number | null;
 }
 
 export type ItemKind =
@@ -586,13 +607,14 @@ export interface Rename {
   title: string;
 }
 
-/** The argument of `undo` and `redo`. */
+/** The argument of `undo`, `redo` and `rewind`. */
 export interface Revert {
   conversation?: string | null;
+  /** A rewind needs it, and takes back every later turn too. */
   turn?: number | null;
-  /** Only this file. */
+  /** Only this file. A rewind takes none. */
   uri?: string | null;
-  /** What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. Overwriting saves unsaved changes, and keeps those that do not overlap. */
+  /** What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. So it does if something cannot be restored, and then either choice goes on; `data.onlyLosses` says that the two would do the same. Overwriting saves unsaved changes, and keeps those that do not overlap. */
   concerns?: ConcernChoice | null;
 }
 
@@ -619,6 +641,21 @@ export interface Revision {
   files?: FileComments[] | null;
   /** The id of a file's approval, if `prompt` is about that one file. */
   about?: string | null;
+}
+
+/** The result of a rewind or a fork. */
+export interface Rewound {
+  /** The paths whose bytes were restored and checked. */
+  restored: string[];
+  /** The paths left as they are, each with the reason. */
+  left: string[];
+  /** All of it in a sentence. */
+  message: string;
+  /** The conversation to go on in. */
+  conversation: string;
+  /** For the composer: the turn's prompt, followed by any that steered it. */
+  prompt: string;
+  attachments: Attachment[];
 }
 
 export interface Rule {

@@ -45,6 +45,8 @@ pub enum Heard {
     },
     /// What a later process needs to resume this conversation.
     Session(String),
+    /// The agent's name for the end of the session as it is now, for [`crate::Setting::resume_at`].
+    Reached(String),
     TurnBegan,
     TextDelta(String),
     /// The whole of the text that was streaming. It is empty when the model's answer was dropped for a retry.
@@ -87,7 +89,7 @@ pub enum Heard {
         total_cost_usd: Option<f64>,
     },
     TurnEnded(Ending),
-    /// The agent does not have the session that it was told to resume.
+    /// The agent does not have the session that it was told to resume, or the place in it.
     SessionLost,
     /// The process cannot be used any further.
     Broken(String),

@@ -16,17 +16,21 @@ pub struct Capabilities {
     pub subagents: bool,
     /// The agent can be offered the `delegate` tool. Any agent can be a worker.
     pub delegation: bool,
+    /// The agent takes its own memory back for a rewind or a fork. If not, it starts afresh with the transcript.
+    pub rewinding: bool,
 }
 
 impl Kind {
     /// One line: what is gated, and then only what is missing.
     pub fn capability_summary(&self) -> String {
-        let Capabilities { gated, unsaved_reads, steering, delegation, .. } = self.capabilities;
+        let Capabilities { gated, unsaved_reads, steering, delegation, rewinding, .. } =
+            self.capabilities;
         let limits = [
             (self.wraps_commands, "commands share the agent's sandbox and token"),
             (unsaved_reads, "reads saved files only"),
             (steering, "no steering mid-turn"),
             (delegation, "cannot delegate"),
+            (rewinding, "rewinds by transcript"),
         ];
         let limits =
             limits.into_iter().filter(|(holds, _)| !holds).map(|(_, limit)| format!("; {limit}"));
@@ -40,9 +44,16 @@ mod tests {
     use crate::{ACP, KINDS, Kind};
 
     /// Pairs of a heading and what holds for this agent.
-    fn rows(kind: &Kind) -> [(&'static str, &'static str); 9] {
-        let Capabilities { gated, amendments, unsaved_reads, steering, subagents, delegation } =
-            kind.capabilities;
+    fn rows(kind: &Kind) -> [(&'static str, &'static str); 10] {
+        let Capabilities {
+            gated,
+            amendments,
+            unsaved_reads,
+            steering,
+            subagents,
+            delegation,
+            rewinding,
+        } = kind.capabilities;
         let either = |holds, yes, no| if holds { yes } else { no };
         [
             ("Tested version", kind.tested_version.unwrap_or("none")),
@@ -54,6 +65,7 @@ mod tests {
             ("Subagents", either(subagents, "gated", "none")),
             ("Commands in a draft", either(kind.wraps_commands, "unprompted", "each asks")),
             ("Can delegate", either(delegation, "yes", "no")),
+            ("Rewind and fork", either(rewinding, "its own memory", "afresh, with the transcript")),
         ]
     }
 

@@ -47,6 +47,8 @@ pub struct Kind {
     pub wraps_commands: bool,
     /// The agent may edit without asking, so it gets no prompt until the turn has a checkpoint.
     pub may_edit_unasked: bool,
+    /// A slash command still works with other text ahead of it.
+    pub commands_take_context: bool,
     /// Whether the agent stages an edit under the file's name plus this suffix, before it renames that into place.
     pub is_staging_suffix: fn(&str) -> bool,
     /// How the agent runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
@@ -96,6 +98,8 @@ pub struct Setting {
     pub model: Option<String>,
     /// From an earlier [`crate::Heard::Session`].
     pub resume: Option<String>,
+    /// From an earlier [`crate::Heard::Reached`]: go on in a copy of that session, which ends there.
+    pub resume_at: Option<String>,
     /// The user's own config lets this project's skills, commands and MCP servers load.
     pub trusted: bool,
     /// Globs for the absolute paths of secret and denied files, which the agent must not load by itself.

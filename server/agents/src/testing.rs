@@ -13,6 +13,7 @@ pub fn setting() -> Setting {
         environment: Default::default(),
         model: None,
         resume: None,
+        resume_at: None,
         trusted: false,
         unreadable: Vec::new(),
         offers_diagnostics: false,

@@ -1,5 +1,6 @@
 //! The records of a journal. This is a stored format: add to it, and never change what a record means.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use derive_more::Display;
@@ -37,6 +38,17 @@ pub enum Event {
     AgentSession {
         token: Option<String>,
     },
+    /// The agent's name for how far its session has got, which a rewind can go back to.
+    AgentReached {
+        mark: String,
+    },
+    /// All before this is a copy of the journal of `from`, up to `turn`. `untold` is for the model.
+    Forked {
+        from: String,
+        turn: u32,
+        untold: Vec<String>,
+        recap: Option<String>,
+    },
     ModeRefused {
         mode: Mode,
         reason: String,
@@ -47,6 +59,11 @@ pub enum Event {
         item: ItemId,
         text: String,
         attachments: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attached: Vec<Attached>,
+        /// It is a slash command, which the model may never see. So news stays untold.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_command: bool,
     },
     Said {
         item: ItemId,
@@ -164,6 +181,9 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         structure: Option<Structure>,
         summary: String,
+        /// The conversation went back too, to before this item.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rewinds_from: Option<ItemId>,
     },
 
     DraftOpened,
@@ -175,6 +195,24 @@ pub enum Event {
     DraftClosed {
         news: Option<String>,
     },
+}
+
+/// What it takes to attach something to a prompt again. Its content is not kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    pub kind: AttachedKind,
+    pub uri: Option<String>,
+    pub lines: Option<Range<u32>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AttachedKind {
+    File,
+    Selection,
+    OpenFiles,
+    Diagnostics,
+    Image,
 }
 
 /// What an allowed call may do.
@@ -251,6 +289,17 @@ pub struct Revert {
     pub saves: Vec<FileChange>,
     #[serde(default, skip_serializing_if = "Structure::is_empty")]
     pub structure: Structure,
+    /// It undoes every turn from `turn` on, and the conversation goes back when it ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewind: Option<Rewind>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    /// The transcript of the turns that stay, for an agent that cannot go back by itself.
+    pub recap: Option<String>,
+    /// What it leaves as it is, each with the reason.
+    pub left: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -32,6 +32,10 @@ pub struct TurnChanges {
     redo_steps: Vec<FileChange>,
     /// Files that no longer keep undo or redo from going on to another turn. Naming this turn still tries them.
     passed_over: HashSet<(Direction, PathBuf)>,
+    /// Its last undo or redo was an undo of the whole turn.
+    pub is_undone: bool,
+    /// What it had left to undo has gone to the first of the turns that were rewound with it.
+    is_rewound: bool,
 }
 
 /// The changes to folders and git that one direction has to take back.
@@ -75,7 +79,13 @@ impl History {
     }
 
     pub fn latest_turn(&self) -> Option<u32> {
-        self.turns.keys().next_back().copied()
+        let stands = |changes: &TurnChanges| !changes.is_rewound;
+        self.turns.iter().rfind(|(_, changes)| stands(changes)).map(|(turn, _)| *turn)
+    }
+
+    /// The turns from this one on that changed something.
+    pub fn turns_from(&self, turn: u32) -> Vec<u32> {
+        self.turns.range(turn..).map(|(turn, _)| *turn).collect()
     }
 
     pub fn turn_of(&self, call: ItemId) -> Option<u32> {
@@ -104,10 +114,13 @@ impl History {
             || only.is_none() && changes.reversible(direction).has_work()
     }
 
-    /// The steps that take back a turn's changes to folders and git, were nothing changed since.
-    pub fn structure_steps(&self, turn: u32, direction: Direction) -> Structure {
-        let changes = self.turns.get(&turn);
-        changes.map(|it| it.reversible(direction).structure.reversed()).unwrap_or_default()
+    /// The steps that take back these turns' changes to folders and git, were nothing changed since.
+    pub fn structure_steps(&self, turns: &[u32], direction: Direction) -> Structure {
+        let mut all = Structure::default();
+        for changes in turns.iter().filter_map(|turn| self.turns.get(turn)) {
+            all.extend(&changes.reversible(direction).structure);
+        }
+        all.reversed()
     }
 
     /// The changes that undo or redo must reverse, oldest first.
@@ -123,7 +136,7 @@ impl History {
             Direction::Undo => {
                 let reverted = paths(changes.undo_steps.iter().chain(&changes.redo_steps));
                 let made = changes.made.iter().map(|(_, change)| change);
-                made.filter(|change| !reverted.contains(change.path.as_path()))
+                made.filter(|it| !changes.is_rewound && !reverted.contains(it.path.as_path()))
                     .chain(&changes.redo_steps)
                     .collect()
             }
@@ -133,7 +146,8 @@ impl History {
 
     /// What an undo would have to reverse as well, and cannot.
     pub fn left_out(&self, turn: u32, direction: Direction, only: Option<&Path>) -> Vec<LeftOut> {
-        let changes = self.turns.get(&turn).filter(|_| direction == Direction::Undo);
+        let changes =
+            self.turns.get(&turn).filter(|it| direction == Direction::Undo && !it.is_rewound);
         let files = changes.into_iter().flat_map(|it| &it.left_out).map(|(_, file)| file);
         let mut named = HashSet::new();
         let is_wanted = |it: &&LeftOut| {
@@ -160,6 +174,19 @@ impl History {
         changes.to_undo.add(&new.structure);
     }
 
+    /// Makes all that is left to undo from `first` on that one turn's, so that one redo reverses a whole rewind.
+    pub(crate) fn join_from(&mut self, first: u32) {
+        let (mut steps, mut to_undo) = (Vec::new(), Reversible::default());
+        for turn in self.turns_from(first) {
+            steps.extend(self.to_reverse(turn, Direction::Undo, None));
+            let changes = self.turns.entry(turn).or_default();
+            to_undo.add(&std::mem::take(&mut changes.to_undo).structure);
+            (changes.redo_steps, changes.is_rewound) = (Vec::new(), true);
+        }
+        let changes = self.turns.entry(first).or_default();
+        (changes.redo_steps, changes.to_undo, changes.is_rewound) = (steps, to_undo, true);
+    }
+
     pub(crate) fn reverted(
         &mut self,
         (turn, direction): (u32, Direction),
@@ -168,6 +195,9 @@ impl History {
         structure: Option<&Structure>,
     ) {
         let changes = self.turns.entry(turn).or_default();
+        if !applied.is_empty() || structure.is_some_and(|it| !it.is_empty()) {
+            changes.is_undone = direction == Direction::Undo && structure.is_some();
+        }
         if let Some(structure) = structure {
             let (done, to_do) = match direction {
                 Direction::Undo => (&mut changes.to_undo, &mut changes.to_redo),

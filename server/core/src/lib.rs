@@ -17,6 +17,7 @@ pub mod review;
 pub mod state;
 pub mod structure;
 pub mod text;
+pub mod timeline;
 pub mod transaction;
 pub mod transcript;
 pub mod verdict;

@@ -40,6 +40,9 @@ pub const REPORTED_DIFF_BYTES: usize = 4 * KIB;
 pub const TOOL_OUTPUT_BYTES: usize = 8 * KIB;
 pub const TEXT_BLOCK_BYTES: usize = 256 * KIB;
 pub const TURN_OUTPUT_BYTES: usize = 8 * MIB;
+/// The transcript for an agent that starts afresh after a rewind, and each tool's output in it.
+pub const RECAP_BYTES: usize = 128 * KIB;
+pub const RECAP_OUTPUT_BYTES: usize = KIB;
 
 // What is stored.
 pub const CONFIG_BYTES: usize = MIB;

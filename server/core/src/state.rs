@@ -1,6 +1,6 @@
 //! A conversation's state, which is nothing but its events applied in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use crate::action::{Action, Mode};
@@ -8,14 +8,17 @@ use crate::any_path::AnyPath;
 use crate::change::{Digest, FileChange};
 use crate::draft::Draft;
 use crate::event::{
-    CallOutcome, Confinement, Direction, Event, Grant, ItemId, Revert, TurnOutcome,
+    CallOutcome, Confinement, Direction, Event, Grant, ItemId, Revert, Rewind, TurnOutcome,
 };
 use crate::history::History;
 use crate::review::Marks;
 use crate::structure::{Structure, describe_git};
+use crate::timeline::{Point, Timeline};
 use crate::visible;
 
 const TITLE_CHARS: usize = 60;
+const DRAFT_GONE: &str =
+    "The draft that you were working in is gone. Do not count on its changes being in the files.";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -34,6 +37,7 @@ pub struct State {
     /// The calls that are not over yet.
     pub calls: BTreeMap<ItemId, Call>,
     pub history: History,
+    pub timeline: Timeline,
     pub checkpoint: Option<Checkpoint>,
     /// An undo or redo that has begun to write.
     pub reverting: Option<Revert>,
@@ -105,16 +109,34 @@ impl State {
             }
             Event::Renamed { title } => self.title = title.clone(),
             Event::Configured { model, mode } => (self.model, self.mode) = (model.clone(), *mode),
+            // With no session to lose, the agent has lost the one that it was to go back in.
+            Event::AgentSession { token: None } if self.agent_session.is_none() => {
+                self.timeline.reach(None)
+            }
             Event::AgentSession { token } => self.agent_session = token.clone(),
+            Event::AgentReached { mark } => {
+                let point = |session| Point { session, mark: mark.clone() };
+                self.timeline.reach(self.agent_session.clone().map(point));
+            }
+            Event::Forked { untold, recap, .. } => {
+                (self.draft, self.checkpoint, self.calls) = Default::default();
+                let untold = self.timeline.recall_reached(untold.clone(), recap.clone());
+                self.go_back(untold);
+            }
             Event::TurnStarted => {
-                (self.turn, self.running, self.outcome) = (self.turn + 1, true, None)
+                (self.turn, self.running, self.outcome) = (self.turn + 1, true, None);
+                let mut untold = self.untold.clone();
+                untold.extend(self.draft.as_ref().map(|_| DRAFT_GONE.into()));
+                self.timeline.begin(self.turn, self.last_item.saturating_add(1), untold);
             }
             Event::TurnEnded { outcome } => {
                 (self.running, self.outcome) = (false, Some(*outcome));
                 self.set_aside.retain(|_, _| *outcome != TurnOutcome::Completed);
             }
-            Event::Prompted { text, .. } => {
-                self.unconfirmed.append(&mut self.untold);
+            Event::Prompted { text, is_command, .. } => {
+                if !is_command {
+                    self.unconfirmed.append(&mut self.untold);
+                }
                 if self.title.is_empty() {
                     self.title = visible::headline(text, TITLE_CHARS);
                 }
@@ -178,8 +200,19 @@ impl State {
             }
             Event::Changed { call, turn, changes } => self.history.record(*turn, *call, changes),
             Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
-            Event::RevertFinished { applied, passed_over, structure, .. } => {
-                self.finish_revert(applied, passed_over, structure.as_ref())
+            Event::RevertFinished { applied, passed_over, structure, rewinds_from, .. } => {
+                match self.reverting.take() {
+                    Some(revert @ Revert { rewind: None, .. }) => {
+                        self.finish_revert(&revert, applied, passed_over, structure.as_ref())
+                    }
+                    Some(revert) if rewinds_from.is_some() => {
+                        self.history.join_from(revert.turn);
+                        let undo = (revert.turn, Direction::Undo);
+                        self.history.reverted(undo, applied, passed_over, structure.as_ref());
+                        self.finish_rewind(revert, applied);
+                    }
+                    _ => {}
+                }
             }
             Event::DraftOpened => self.draft = Some(Draft::default()),
             Event::DraftRan(ran) => {
@@ -265,26 +298,52 @@ impl State {
 
     fn finish_revert(
         &mut self,
+        &Revert { turn, direction, .. }: &Revert,
         applied: &[FileChange],
         passed_over: &[AnyPath],
         structure: Option<&Structure>,
     ) {
-        let Some(Revert { turn, direction, .. }) = self.reverting.take() else { return };
         self.history.reverted((turn, direction), applied, passed_over, structure);
-        if let Some(git) = structure.map(|it| &it.git).filter(|it| !it.is_empty()) {
+        let git = structure.map(|it| &it.git).filter(|it| !it.is_empty()).map(|git| {
             let what = visible::list(describe_git(git));
-            self.untold.push(format!("The user's {direction} of turn {turn} changed git: {what}."));
-        }
-        if applied.is_empty() {
-            return;
-        }
+            format!("The user's {direction} of turn {turn} changed git: {what}.")
+        });
         let files = visible::paths(applied.iter().map(|step| &step.path));
-        self.untold.push(match direction {
+        let files = (!applied.is_empty()).then(|| match direction {
+            _ if self.timeline.start(turn).is_none() => {
+                format!("The user changed {files}. Read those files again before you change them.")
+            }
             Direction::Undo => format!(
                 "The user undid your changes of turn {turn} to {files}. Do not make them again unless asked, \
                  and read those files again before you change them."
             ),
             Direction::Redo => format!("The user restored your changes of turn {turn} to {files}, after undoing them."),
         });
+        for news in git.into_iter().chain(files) {
+            self.timeline.keep_news(turn, &news);
+            self.untold.push(news);
+        }
+    }
+
+    fn finish_rewind(
+        &mut self,
+        Revert { turn, steps, rewind, .. }: Revert,
+        applied: &[FileChange],
+    ) {
+        let Some(Rewind { recap, mut left }) = rewind else { return };
+        let written: HashSet<_> = applied.iter().map(|step| &step.path).collect();
+        let failed = steps.iter().filter(|step| !written.contains(&step.path));
+        left.extend(failed.map(|step| visible::path(&step.path)));
+        let mut untold = self.timeline.rewind(turn, recap);
+        untold.extend((!left.is_empty()).then(|| {
+            let left = visible::list(left);
+            format!("The user took back some later turns, which you do not remember. These keep changes from them: {left}.")
+        }));
+        self.go_back(untold);
+    }
+
+    fn go_back(&mut self, untold: Vec<String>) {
+        (self.agent_session, self.outcome, self.untold) = (None, None, untold);
+        self.set_aside.clear();
     }
 }

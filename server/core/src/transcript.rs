@@ -20,9 +20,17 @@ pub struct Item {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
-    Prompt { text: String, attachments: Vec<String> },
+    Prompt {
+        text: String,
+        attachments: Vec<String>,
+    },
     Text(String),
     Notice(String),
+    /// The items from `from` up to this one were taken back.
+    Rewind {
+        from: ItemId,
+        summary: String,
+    },
     Tool(ToolUse),
 }
 
@@ -75,10 +83,13 @@ impl Transcript {
                 self.turn += 1;
                 return None;
             }
-            Event::Prompted { item, text, attachments } => {
+            Event::Prompted { item, text, attachments, .. } => {
                 (item, Body::Prompt { text: text.clone(), attachments: attachments.clone() })
             }
             Event::Said { item, text } => (item, Body::Text(text.clone())),
+            Event::RevertFinished { item, summary, rewinds_from: Some(from), .. } => {
+                (item, Body::Rewind { from: *from, summary: summary.clone() })
+            }
             Event::Noted { item, text } | Event::RevertFinished { item, summary: text, .. } => {
                 (item, Body::Notice(text.clone()))
             }

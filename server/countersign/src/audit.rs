@@ -32,6 +32,9 @@ impl Audit {
             Event::ModeRefused { mode, reason } => {
                 format!("mode {mode} refused: {reason}")
             }
+            Event::Forked { from, turn, .. } => {
+                format!("forked from {from} before turn {turn}; all above happened there")
+            }
             Event::TurnStarted => {
                 format!("turn {} started", self.state.turn + 1)
             }

@@ -16,6 +16,8 @@ pub struct Failure {
     pub cause: Cause,
     /// The URIs of the buffers that an extension should save before it tries again.
     pub unsaved: Vec<String>,
+    /// An undo asks only whether to go on, and has nothing to skip or overwrite.
+    pub only_losses: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +37,7 @@ impl Failure {
     }
 
     pub fn because(cause: Cause, message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), cause, unsaved: Vec::new() }
+        Self { message: message.to_string(), cause, unsaved: Vec::new(), only_losses: false }
     }
 
     pub fn busy(message: impl fmt::Display) -> Self {

@@ -1,6 +1,7 @@
 //! Reads a transcript out of a journal, as a page of items or as Markdown. Both block.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use countersign_core::event::ItemId;
@@ -21,7 +22,7 @@ pub struct Page {
     pub more: bool,
 }
 
-/// The newest `limit` items with an id below `before`. A conversation with no journal yet has none.
+/// The newest `limit` items with an id below `before`, without those that were rewound. A conversation with no journal yet has none.
 pub fn page(journal: &Path, before: ItemId, limit: usize) -> Result<Page> {
     if !journal.exists() {
         return Ok(Page::default());
@@ -32,33 +33,68 @@ pub fn page(journal: &Path, before: ItemId, limit: usize) -> Result<Page> {
     }
 }
 
+/// A rewind comes after what it takes back, so a journal that has one is read twice.
 fn page_within(journal: &Path, last_bytes: u64, before: ItemId, limit: usize) -> Result<Page> {
+    let (page, rewound) = read(journal, last_bytes, limit, |id| id < before)?;
+    if rewound.is_empty() {
+        return Ok(page);
+    }
+    let stands = |id| id < before && !rewound.iter().any(|items| items.contains(&id));
+    Ok(read(journal, last_bytes, limit, stands)?.0)
+}
+
+/// Also returns the items that each rewind took back.
+fn read(
+    journal: &Path,
+    last_bytes: u64,
+    limit: usize,
+    is_wanted: impl Fn(ItemId) -> bool,
+) -> Result<(Page, Vec<Range<ItemId>>)> {
     let (mut transcript, mut items, mut more) = (Transcript::default(), BTreeMap::new(), false);
+    let mut rewound = Vec::new();
     journal::read_latest(journal, last_bytes, |record| {
-        if let Some(item) = transcript.apply(&record.event).filter(|item| item.id < before) {
+        let Some(item) = transcript.apply(&record.event) else { return };
+        if let Body::Rewind { from, .. } = item.body {
+            rewound.push(from..item.id);
+        }
+        if is_wanted(item.id) {
             items.insert(item.id, item);
             more |= items.len() > limit && items.pop_first().is_some();
         }
     })?;
-    Ok(Page { root: transcript.root, items: items.into_values().collect(), more })
+    Ok((Page { root: transcript.root, items: items.into_values().collect(), more }, rewound))
 }
 
-/// The model's words are fenced, since a preview would otherwise load their images and links.
+/// The turn whose prompt is the last to begin by this zero-based line of [`markdown`].
+pub fn turn_at(markdown: &str, line: usize) -> Option<u32> {
+    let turn = |line: &str| line.strip_prefix("## Turn ")?.split_once(": you")?.0.parse().ok();
+    markdown.lines().take(line.saturating_add(1)).filter_map(turn).last()
+}
+
+/// With the turns that were rewound. The model's words are fenced, since a preview would otherwise load their images and links.
 pub fn markdown(journal: &Path, title: &str) -> Result<String> {
-    let Page { root, items, .. } = page(journal, ItemId::MAX, usize::MAX)?;
+    let (Page { root, items, .. }, rewound) = match journal.exists() {
+        true => read(journal, u64::MAX, usize::MAX, |_| true)?,
+        false => Default::default(),
+    };
     let mut text =
         format!("# {}\n", visible::markdown(if title.is_empty() { "Conversation" } else { title }));
     let block = |language, content: &str| visible::fenced(language, &visible::characters(content));
     for item in items {
         match item.body {
             Body::Prompt { text: prompt, attachments } => {
-                text += &format!("\n## Turn {}: you\n\n{}", item.turn, block("text", &prompt));
+                let is_rewound = rewound.iter().any(|items| items.contains(&item.id));
+                let remark = if is_rewound { " (rewound)" } else { "" };
+                text +=
+                    &format!("\n## Turn {}: you{remark}\n\n{}", item.turn, block("text", &prompt));
                 for label in attachments {
                     text += &format!("- Attached: {}\n", visible::markdown(&label));
                 }
             }
             Body::Text(said) => text += &format!("\n{}", block("markdown", &said)),
-            Body::Notice(notice) => text += &format!("\n> {}\n", visible::markdown(&notice)),
+            Body::Notice(notice) | Body::Rewind { summary: notice, .. } => {
+                text += &format!("\n> {}\n", visible::markdown(&notice))
+            }
             Body::Tool(tool) => {
                 let title = visible::markdown(&tool.action.title(&root));
                 let decision = tool.decision.map(|it| format!(" ({})", visible::markdown(&it)));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use countersign_core::action::{Action, Choice, Mode};
-use countersign_core::event::{Direction, HunkState, TurnOutcome};
+use countersign_core::event::{Attached, AttachedKind, HunkState, TurnOutcome};
 use countersign_core::transcript::{Body, Item, ToolState};
 use countersign_core::visible;
 use countersign_protocol as wire;
@@ -25,8 +25,8 @@ macro_rules! convert {
 
 convert!(mode: Mode => wire::Mode: Plan Confirm Draft Dangerous);
 convert!(mode_from: wire::Mode => Mode: Plan Confirm Draft Dangerous);
-convert!(direction_from: wire::Direction => Direction: Undo Redo);
-convert!(direction: Direction => wire::Direction: Undo Redo);
+convert!(attached_kind: wire::AttachmentKind => AttachedKind: File Selection OpenFiles Diagnostics Image);
+convert!(attachment_kind: AttachedKind => wire::AttachmentKind: File Selection OpenFiles Diagnostics Image);
 convert!(outcome: TurnOutcome => wire::TurnOutcome: Completed Interrupted Expired Failed);
 convert!(hunk_state: HunkState => wire::HunkState: Undecided Accepted Rejected);
 convert!(tool_state: ToolState => wire::ToolState: Pending Running Done Failed Rejected Refused Expired Withdrawn Unknown);
@@ -53,16 +53,52 @@ pub fn lines(lines: &std::ops::Range<usize>) -> wire::Lines {
     wire::Lines { start: lines.start as u32, end: lines.end as u32 }
 }
 
+pub fn attached(attachment: &wire::Attachment) -> Attached {
+    let lines = attachment.lines.map(|it| it.start..it.end);
+    Attached { kind: attached_kind(attachment.kind), uri: attachment.uri.clone(), lines }
+}
+
+pub fn attachment(Attached { kind, uri, lines }: Attached) -> wire::Attachment {
+    let lines = lines.map(|it| wire::Lines { start: it.start, end: it.end });
+    wire::Attachment {
+        kind: attachment_kind(kind),
+        uri,
+        lines,
+        text: None,
+        data: None,
+        insist: None,
+    }
+}
+
+/// The word for it, and its command.
+pub fn reversal(direction: wire::Direction) -> (&'static str, &'static str) {
+    match direction {
+        wire::Direction::Undo => ("undo", wire::methods::UNDO),
+        wire::Direction::Redo => ("redo", wire::methods::REDO),
+        wire::Direction::Rewind => ("rewind", wire::methods::REWIND),
+    }
+}
+
 pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wire::Item {
     let Item { id, turn, body } = item;
-    let plain =
-        |kind, text| wire::Item { id, turn, kind, text, attachments: Vec::new(), tool: None };
+    let plain = |kind, text| wire::Item {
+        id,
+        turn,
+        kind,
+        text,
+        attachments: Vec::new(),
+        tool: None,
+        rewinds_from: None,
+    };
     match body {
         Body::Prompt { text, attachments } => {
             wire::Item { attachments, ..plain(wire::ItemKind::Prompt, text) }
         }
         Body::Text(text) => plain(wire::ItemKind::Text, text),
         Body::Notice(text) => plain(wire::ItemKind::Notice, text),
+        Body::Rewind { from, summary } => {
+            wire::Item { rewinds_from: Some(from), ..plain(wire::ItemKind::Notice, summary) }
+        }
         Body::Tool(tool) => {
             let uri = match &tool.action {
                 Action::Edit { path, .. } | Action::Read { path, .. } => Some(editor.uri_of(path)),

@@ -66,6 +66,7 @@ impl Talk {
             environment: Default::default(),
             model: chosen("model"),
             resume: chosen("resume"),
+            resume_at: None,
             trusted: chosen("trusted").is_some(),
             unreadable: Vec::new(),
             offers_diagnostics: true,

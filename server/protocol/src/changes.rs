@@ -20,7 +20,7 @@ wire! {
     }
 
     #[derive(Copy, Eq)]
-    pub enum Direction { Undo, Redo }
+    pub enum Direction { Undo, Redo, Rewind }
 
     pub struct Changes {
         pub turn: u32,
@@ -51,18 +51,20 @@ wire! {
     #[derive(Copy, Eq)]
     pub enum ChangeKind { Added, Modified, Deleted }
 
-    /// The argument of `undo` and `redo`.
+    /// The argument of `undo`, `redo` and `rewind`.
     #[derive(Default)]
     pub struct Revert {
         #[serde(default)]
         pub conversation: Option<String>,
+        /// A rewind needs it, and takes back every later turn too.
         #[serde(default)]
         pub turn: Option<u32>,
-        /// Only this file.
+        /// Only this file. A rewind takes none.
         #[serde(default)]
         pub uri: Option<String>,
         /// What to do with files that have a concern. Without it, nothing is written and the command fails
-        /// with the problem `undoConcerns`. Overwriting saves unsaved changes, and keeps those that do not overlap.
+        /// with the problem `undoConcerns`. So it does if something cannot be restored, and then either choice goes on;
+        /// `data.onlyLosses` says that the two would do the same. Overwriting saves unsaved changes, and keeps those that do not overlap.
         #[serde(default)]
         pub concerns: Option<ConcernChoice>,
     }
@@ -77,6 +79,24 @@ wire! {
         pub left: Vec<String>,
         /// All of it in a sentence.
         pub message: String,
+    }
+
+    pub struct Fork {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// The new conversation has the turns before this one.
+        pub turn: u32,
+    }
+
+    /// The result of a rewind or a fork.
+    pub struct Rewound {
+        #[serde(flatten)]
+        pub files: Reverted,
+        /// The conversation to go on in.
+        pub conversation: String,
+        /// For the composer: the turn's prompt, followed by any that steered it.
+        pub prompt: String,
+        pub attachments: Vec<crate::Attachment>,
     }
 
     /// Files that changed on disk, so that open buffers can be reloaded.

@@ -29,8 +29,10 @@ wire! {
         pub model: Option<String>,
         pub mode: Mode,
         pub activity: Activity,
-        /// How many turns have started. Turns are numbered from 1.
+        /// How many turns have started. Turns are numbered from 1, and one that was rewound keeps its number.
         pub turns: u32,
+        /// The latest turn that was not rewound, if it changed something.
+        pub changed: Option<ChangedTurn>,
         /// How the latest turn ended.
         pub outcome: Option<TurnOutcome>,
         pub usage: Usage,
@@ -38,6 +40,13 @@ wire! {
         pub detail: Option<String>,
         /// The URI of the Markdown transcript, which `countersign.show` writes.
         pub transcript: String,
+    }
+
+    #[derive(Copy, Eq)]
+    pub struct ChangedTurn {
+        pub turn: u32,
+        /// It has been undone, and can be redone.
+        pub undone: bool,
     }
 
     #[derive(Copy, Eq)]
@@ -153,6 +162,9 @@ wire! {
         /// For a prompt: the labels of what was attached.
         pub attachments: Vec<String>,
         pub tool: Option<ToolCall>,
+        /// For the notice of a rewind: the items from this id up to the notice have left the transcript.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub rewinds_from: Option<u64>,
     }
 
     #[derive(Copy, Eq)]

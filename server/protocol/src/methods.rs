@@ -89,6 +89,10 @@ methods! {
     Command UNDO = "countersign.undo" (Revert) -> Reverted;
     /// Reverses the latest undo, and returns when done.
     Command REDO = "countersign.redo" (Revert) -> Reverted;
+    /// Takes the files and the conversation back to just before a turn, and returns when done.
+    Command REWIND = "countersign.rewind" (Revert) -> Rewound;
+    /// Opens a new conversation with what came before a turn, and makes it the current one. The files stay as they are.
+    Command FORK = "countersign.fork" (Fork) -> Rewound;
     /// Stores a rule for the project.
     Command ADD_RULE = "countersign.addRule" (NewRule) -> ();
     /// Removes a rule.
@@ -104,7 +108,7 @@ methods! {
     Request REVIEW = "countersign/review" (ApprovalRef) -> Review;
     /// A page of a conversation's transcript.
     Request TRANSCRIPT = "countersign/transcript" (TranscriptQuery) -> Transcript;
-    /// What a turn or a call changed, or what undo or redo would change.
+    /// What a turn or a call changed, or what undo, redo or rewind would change.
     Request CHANGES = "countersign/changes" (ChangesQuery) -> Changes;
     /// The stored conversations of every root, newest first.
     Request HISTORY = "countersign/history" (Empty) -> Vec<HistoryEntry>;

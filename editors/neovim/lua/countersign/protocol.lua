@@ -27,6 +27,8 @@
 ---| 'countersign.runInDraft' # countersign.DraftCommand -> countersign.CommandResult
 ---| 'countersign.undo' # countersign.Revert -> countersign.Reverted
 ---| 'countersign.redo' # countersign.Revert -> countersign.Reverted
+---| 'countersign.rewind' # countersign.Revert -> countersign.Rewound
+---| 'countersign.fork' # countersign.Fork -> countersign.Rewound
 ---| 'countersign.addRule' # countersign.NewRule -> nil
 ---| 'countersign.revokeRule' # countersign.IdRef -> nil
 ---| 'countersign.dismiss' # countersign.IdRef -> nil
@@ -126,6 +128,10 @@
 ---@field removed integer
 ---@field concern? string # Why it needs a look: it steers a tool, or an undo would overlap the user's own work.
 
+---@class countersign.ChangedTurn
+---@field turn integer
+---@field undone boolean # It has been undone, and can be redone.
+
 ---@class countersign.Changes
 ---@field turn integer
 ---@field files countersign.ChangedFile[]
@@ -184,7 +190,8 @@
 ---@field model? string
 ---@field mode countersign.Mode
 ---@field activity countersign.Activity
----@field turns integer # How many turns have started. Turns are numbered from 1.
+---@field turns integer # How many turns have started. Turns are numbered from 1, and one that was rewound keeps its number.
+---@field changed? countersign.ChangedTurn # The latest turn that was not rewound, if it changed something.
 ---@field outcome? countersign.TurnOutcome # How the latest turn ended.
 ---@field usage countersign.Usage
 ---@field detail? string # A passing condition, such as a retry or the progress of a landing.
@@ -216,6 +223,7 @@
 ---@alias countersign.Direction
 ---| 'undo'
 ---| 'redo'
+---| 'rewind'
 
 ---@alias countersign.Document
 ---| 'approval'
@@ -279,6 +287,10 @@
 ---@class countersign.FilesChanged
 ---@field uris string[]
 
+---@class countersign.Fork
+---@field conversation? string
+---@field turn integer # The new conversation has the turns before this one.
+
 --- A stored conversation.
 ---@class countersign.HistoryEntry
 ---@field id string
@@ -319,6 +331,7 @@
 ---@field text string # The prompt, the model's Markdown, a tool call's title or a notice. Never trust it as markup.
 ---@field attachments string[] # For a prompt: the labels of what was attached.
 ---@field tool? countersign.ToolCall
+---@field rewindsFrom? integer # For the notice of a rewind: the items from this id up to the notice have left the transcript.
 
 ---@alias countersign.ItemKind
 ---| 'prompt'
@@ -392,12 +405,12 @@
 ---@field conversation? string
 ---@field title string
 
---- The argument of `undo` and `redo`.
+--- The argument of `undo`, `redo` and `rewind`.
 ---@class countersign.Revert
 ---@field conversation? string
----@field turn? integer
----@field uri? string # Only this file.
----@field concerns? countersign.ConcernChoice # What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. Overwriting saves unsaved changes, and keeps those that do not overlap.
+---@field turn? integer # A rewind needs it, and takes back every later turn too.
+---@field uri? string # Only this file. A rewind takes none.
+---@field concerns? countersign.ConcernChoice # What to do with files that have a concern. Without it, nothing is written and the command fails with the problem `undoConcerns`. So it does if something cannot be restored, and then either choice goes on; `data.onlyLosses` says that the two would do the same. Overwriting saves unsaved changes, and keeps those that do not overlap.
 
 ---@class countersign.Reverted
 ---@field restored string[] # The paths whose bytes were restored and checked.
@@ -415,6 +428,15 @@
 ---@field prompt? string # What the agent should change.
 ---@field files? countersign.FileComments[]
 ---@field about? string # The id of a file's approval, if `prompt` is about that one file.
+
+--- The result of a rewind or a fork.
+---@class countersign.Rewound
+---@field restored string[] # The paths whose bytes were restored and checked.
+---@field left string[] # The paths left as they are, each with the reason.
+---@field message string # All of it in a sentence.
+---@field conversation string # The conversation to go on in.
+---@field prompt string # For the composer: the turn's prompt, followed by any that steered it.
+---@field attachments countersign.Attachment[]
 
 ---@class countersign.Rule
 ---@field id string

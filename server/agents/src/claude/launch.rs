@@ -42,6 +42,7 @@ pub const KIND: Kind = Kind {
     models: &["default", "opus", "sonnet", "haiku"],
     wraps_commands: true,
     may_edit_unasked: false,
+    commands_take_context: true,
     is_staging_suffix,
     hooks: Some(hooks::PROTOCOL),
     split_cwd_file,
@@ -52,6 +53,7 @@ pub const KIND: Kind = Kind {
         steering: true,
         subagents: true,
         delegation: true,
+        rewinding: true,
     },
     footprint,
     launch,
@@ -189,6 +191,9 @@ pub fn launch(setting: Setting) -> Launch {
     }
     arguments.extend(setting.model.iter().map(|model| format!("--model={model}")));
     arguments.extend(setting.resume.iter().map(|session| format!("--resume={session}")));
+    if let Some(message) = &setting.resume_at {
+        arguments.extend([format!("--resume-session-at={message}"), "--fork-session".into()]);
+    }
 
     let mut environment = setting.environment.clone();
     environment.extend(pinned.iter().map(|(name, value)| (name.into(), value.as_ref().into())));

@@ -27,6 +27,8 @@ pub struct Session {
     in_turn: bool,
     /// `result` does not mean idle, so its news waits for the state event that does.
     ending: Ending,
+    /// The id of the turn's latest message.
+    last_message: Option<String>,
     background_tasks: HashSet<String>,
     /// Scripts to compare with the list of MCP servers, by the request that asks for it.
     services: HashMap<String, (u64, String)>,
@@ -43,6 +45,7 @@ impl Session {
             in_plan_mode: false,
             in_turn: false,
             ending: Ending::Completed,
+            last_message: None,
             background_tasks: HashSet::new(),
             services: HashMap::new(),
             requests_sent: 0,
@@ -94,6 +97,9 @@ impl Session {
         let raw: &RawValue = from_slice(bytes)?;
         let is_main = head.parent_tool_use_id.is_none();
         let Some(line) = variant(&head.r#type, raw)? else { return Ok(()) };
+        if is_main && matches!(line, Line::Assistant { .. } | Line::User { .. }) {
+            self.last_message.clone_from(&head.uuid);
+        }
         match line {
             Line::ControlRequest { request } => self.on_request(&head.request_id, request, out)?,
             Line::ControlResponse { response } => self.on_response(response, out)?,
@@ -196,6 +202,7 @@ impl Session {
             (false, true) => out.heard.push(Heard::TurnBegan),
             (true, false) => {
                 self.calls.forget_all();
+                out.heard.extend(self.last_message.take().map(Heard::Reached));
                 out.heard.push(Heard::TurnEnded(std::mem::take(&mut self.ending)));
             }
             _ => {}

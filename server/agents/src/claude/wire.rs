@@ -56,6 +56,7 @@ structs! { "snake_case":
         r#type: String,
         subtype: Lenient<String>,
         request_id: Value,
+        uuid: Lenient<Option<String>>,
         parent_tool_use_id: Option<IgnoredAny>,
         #[serde(rename = "permissionMode")]
         permission_mode: Lenient<Option<String>>,

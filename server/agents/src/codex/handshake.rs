@@ -52,7 +52,10 @@ impl Handshake {
         let result = match (step, outcome) {
             (_, Ok(result)) => result,
             (Step::Models, Err(_)) => Value::Null,
-            (Step::Thread, Err(failure)) if failure.message.starts_with("no rollout found") => {
+            (Step::Thread, Err(failure))
+                if setting.resume_at.is_some()
+                    || failure.message.starts_with("no rollout found") =>
+            {
                 return Ok(Progress::Failed(Heard::SessionLost));
             }
             (_, Err(failure)) => {
@@ -125,7 +128,11 @@ impl Handshake {
         if let Some(thread) = &setting.resume {
             params["threadId"] = json!(thread);
             params["excludeTurns"] = true.into();
-            return Progress::Next(Step::Thread, "thread/resume", params);
+            let Some(turn) = &setting.resume_at else {
+                return Progress::Next(Step::Thread, "thread/resume", params);
+            };
+            params["lastTurnId"] = json!(turn);
+            return Progress::Next(Step::Thread, "thread/fork", params);
         }
         if !setting.delegates.is_empty() {
             params["dynamicTools"] = json!([{

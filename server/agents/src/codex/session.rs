@@ -185,10 +185,12 @@ impl Session {
         let Some(notification) = variant(method, params)? else { return Ok(()) };
         match notification {
             Notification::TurnStarted { turn } => self.on_turn_started(thread, &turn.id, out),
-            Notification::TurnCompleted { turn } if self.running.remove(&thread).is_some() => {
+            Notification::TurnCompleted { turn } => {
+                let Some(id) = self.running.remove(&thread) else { return Ok(()) };
                 self.calls.withdraw(|asker, _| asker == thread, &mut self.turn, out);
                 if is_main {
                     self.ending = ending(&turn);
+                    out.heard.push(Heard::Reached(id));
                 }
                 self.go_on_if_idle(out);
             }

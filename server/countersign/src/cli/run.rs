@@ -98,6 +98,8 @@ impl Client {
                 let ours = status.conversations.iter().find(|it| is_ours(&it.id));
                 if let Some(ended) = ours.filter(|it| it.activity == Activity::Idle) {
                     self.stream("");
+                    let query = json!({ "conversation": ended.id, "turn": ended.turns });
+                    list_beyond_files(&self.request(methods::CHANGES, query)?);
                     return Ok(exit_code(ended.outcome == Some(TurnOutcome::Completed)));
                 }
             }
@@ -126,6 +128,7 @@ impl Client {
             let query = json!({ "conversation": approval.conversation, "draft": true });
             let changes: Changes = self.request(methods::CHANGES, query)?;
             changes.files.iter().for_each(|file| show(&file.path, &file.before, &file.after));
+            list_beyond_files(&changes);
         }
         if !approval.title.contains(&approval.detail) {
             say!("{}", approval.detail);
@@ -224,6 +227,11 @@ impl Client {
         }
         Ok(message)
     }
+}
+
+fn list_beyond_files(changes: &Changes) {
+    changes.git.iter().for_each(|change| say!("In git: {change}"));
+    changes.left_out.iter().for_each(|entry| say!("Not covered: {entry}"));
 }
 
 fn answer(question: &Question, yes: bool) -> Option<Vec<String>> {

@@ -401,7 +401,7 @@ impl Calls {
         Ok(())
     }
 
-    fn write(&mut self, cx: &Context, task: Task, reply: Reply) {
+    fn write(&mut self, cx: &mut Context, task: Task, reply: Reply) {
         if let Task::Edit(edit) = &task {
             self.set_settling(edit.call, true);
         }

@@ -17,7 +17,7 @@ use countersign_protocol::{ChangesQuery, Document, ItemUpdate, Level, Revert, me
 use super::log::Log;
 use super::workplace::Workplace;
 use crate::config::Policy;
-use crate::editor::{Editor, Notice, Progress};
+use crate::editor::{Editor, Notice, Progress, PromptPage};
 use crate::failure::{Failure, Reply, Result};
 use crate::project::Project;
 use crate::{rule_book, wire};
@@ -33,6 +33,8 @@ pub struct Context {
     pub delegators: Vec<String>,
     /// A passing condition, such as a retry.
     pub detail: Option<String>,
+    /// Where an editor with no plugin edits the prompt that a rewind gave back.
+    pub prompt_page: Option<PromptPage>,
     pub effects: VecDeque<Effect>,
     pub log: Log,
     last_item: ItemId,
@@ -51,6 +53,8 @@ pub enum Effect {
     EndRound,
     /// The draft has landed or was discarded.
     ClearDraft,
+    /// The running agent remembers turns that have been rewound.
+    EndAgent,
     /// A landing failed. The reply waits until the draft is under review again.
     ReviewAgain(Reply, Failure),
     RulesChanged,
@@ -79,6 +83,7 @@ impl Context {
             workplace: Workplace::Real,
             delegators: Vec::new(),
             detail: None,
+            prompt_page: None,
             effects: VecDeque::new(),
             last_item: log.state.last_item,
             log,

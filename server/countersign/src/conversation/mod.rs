@@ -12,8 +12,10 @@ mod delegation;
 mod drafts;
 mod edit;
 mod entry;
+mod fork;
 mod gate;
 mod log;
+mod past;
 mod prompts;
 mod recovery;
 mod speech;
@@ -32,16 +34,18 @@ pub use context::Context;
 use context::Effect;
 use countersign_agents::Prompt;
 use countersign_core::decide::{self, Refusal};
-use countersign_core::event::{Direction, Event, TurnOutcome};
+use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
 use countersign_protocol::{
-    ConversationRef, Decision, EditorDiagnostic, Level, Revert, Revision, Settings, StartTurn,
+    ConversationRef, Decision, Direction, EditorDiagnostic, Level, Revert, Revision, Settings,
+    StartTurn,
 };
 pub use delegation::Task;
 use drafts::Drafts;
 pub use drafts::Summary;
 pub use entry::Entry;
+pub use fork::Fork;
 pub use log::Log;
 use prompts::Outgoing;
 use serde_json::Value;
@@ -321,6 +325,7 @@ impl Conversation {
                 self.end_agent();
                 self.drafts.remove(&mut self.cx);
             }
+            Effect::EndAgent => self.end_agent(),
             Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
             Effect::RulesChanged => self.supervisor.send(Mail::RulesChanged),
         }
@@ -386,8 +391,16 @@ impl Conversation {
             }
             Request::Revert(direction, request) => {
                 decide::require_idle(self.state())?;
-                let undo = Box::new(Undo::new(&self.cx, direction, request)?);
-                self.calls.writer.submit(&self.cx, writer::Task::Revert(undo), reply.defer());
+                let is_agreed = request.concerns.is_some();
+                let mut undo = Box::new(Undo::new(&self.cx, direction, request)?);
+                undo.stops_commands = undo.rewind.is_some() && self.calls.commands.may_write();
+                if undo.stops_commands && is_agreed {
+                    self.end_agent();
+                    return Err(Failure::busy(
+                        "A command is being stopped. Try again in a moment.",
+                    ));
+                }
+                self.calls.writer.submit(&mut self.cx, writer::Task::Revert(undo), reply.defer());
             }
         }
         Ok(())

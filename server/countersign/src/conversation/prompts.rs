@@ -11,6 +11,7 @@ use super::approvals::{Approvals, DraftReview, Subject, Verb};
 use super::context::Context;
 use crate::attachments::{Gathered, Sources};
 use crate::failure::{Result, fail};
+use crate::wire;
 
 /// A prompt with its attachments read.
 pub struct Outgoing {
@@ -52,14 +53,22 @@ impl Outgoing {
         let Gathered { previews, texts, images } = self.gathered;
         let (sent, withheld): (Vec<_>, Vec<_>) =
             previews.into_iter().partition(|it| it.withheld.is_none());
-        let context = [cx.state().untold.clone(), texts].concat();
+        let attached = self.turn.attachments.iter().flatten().map(wire::attached).collect();
+        let text = text_for_agent(self.turn);
+        let is_command = is_command(&text);
+        let kind = countersign_agents::kind(&cx.state().agent).unwrap_or(countersign_agents::ACP);
+        let takes_news = !is_command || kind.commands_take_context;
+        let context =
+            cx.state().untold.iter().filter(|_| takes_news).cloned().chain(texts).collect();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
-        cx.commit(Event::Prompted { item, text: self.shown, attachments }.into())?;
+        cx.commit(
+            Event::Prompted { item, text: self.shown, attachments, attached, is_command }.into(),
+        )?;
         for AttachmentPreview { label, withheld, .. } in withheld {
             let why = withheld.unwrap_or_default();
             cx.announce(Level::Warning, format!("{label} was withheld: {why}."));
         }
-        Ok(Prompt { text: text_for_agent(self.turn), context, images, mode: cx.state().mode })
+        Ok(Prompt { text, context, images, mode: cx.state().mode })
     }
 }
 
@@ -101,6 +110,12 @@ pub fn revision(
         _ => {}
     }
     Ok(turn)
+}
+
+/// Whether the agent may answer it without the model. A path at the start is no command.
+pub fn is_command(prompt: &str) -> bool {
+    let word = prompt.split_whitespace().next().unwrap_or_default();
+    word.strip_prefix('/').is_some_and(|name| !name.contains('/'))
 }
 
 /// Agents run a prompt that starts with `/` or `$` as a command of theirs, which only the user's own typing may do.

@@ -77,6 +77,7 @@ pub fn settle(cx: &mut Context, Found { transactions, unwatched, watched }: Foun
         cx.editor.tell(match (transaction.purpose(), ended) {
             (Purpose::Edit(_), _) => continue,
             (_, Ok(ended)) => Notice::new(Level::Info, format!("Finished what was cut off. {}", ended.message)),
+            (Purpose::Revert { .. }, Err(failure)) => Notice::new(Level::Warning, failure.message),
             (_, Err(failure)) => Notice::new(
                 Level::Warning,
                 format!("A landing was cut off, and could not be finished. {failure} A file named here may hold the draft's change."),

@@ -10,7 +10,7 @@ use countersign_protocol::{EditorDiagnostic, Level, Problem, StartTurn, methods}
 use serde_json::{Value, json};
 
 use super::agent::{Launcher, reads};
-use super::prompts::Outgoing;
+use super::prompts::{Outgoing, is_command};
 use super::workplace::Workplace;
 use super::{Activity, Conversation, Mail, Message, Next, Request, calls, drafts};
 use crate::agents::Profile;
@@ -154,6 +154,7 @@ impl Conversation {
         match heard {
             Heard::Session(token) if cx.state().agent_session.as_ref() == Some(&token) => {}
             Heard::Session(token) => cx.record(Event::AgentSession { token: Some(token) }),
+            Heard::Reached(mark) => cx.record(Event::AgentReached { mark }),
             Heard::SessionLost => self.start_afresh(),
             Heard::TurnBegan => self.on_turn_began(),
             Heard::TextDelta(text) => speech.add(cx, &text),
@@ -224,7 +225,9 @@ impl Conversation {
 
     fn start_afresh(&mut self) {
         let name = self.state().agent.clone();
-        if self.state().agent_session.is_none() {
+        let (had_session, recall) =
+            (self.state().agent_session.is_some(), self.state().timeline.recall.clone());
+        if !had_session && recall.is_none() {
             return self.abort(Failure::new(format!(
                 "{name} could not start a session. Check `countersign doctor`."
             )));
@@ -232,10 +235,21 @@ impl Conversation {
         self.prompts.splice(..0, self.agent.end_turn());
         self.end_agent();
         self.cx.record(Event::AgentSession { token: None });
-        let message = format!(
-            "{name} no longer has this conversation, so it goes on without the earlier context."
-        );
-        self.cx.announce(Level::Warning, message);
+        match recall {
+            None => self.cx.announce(Level::Warning, format!(
+                "{name} no longer has this conversation, so it goes on without the earlier context."
+            )),
+            // Only the copy is lost, and the next start makes another.
+            Some(_) if had_session => {}
+            Some(recall) => {
+                self.cx.note(format!("{name} cannot go back to that turn by itself, so it starts afresh with the transcript."));
+                match (recall.recap, self.prompts.first_mut()) {
+                    (Some(recap), Some(first)) if !is_command(&first.text) => first.context.insert(0, recap),
+                    (Some(text), _) => self.cx.record(Event::News { text }),
+                    (None, _) => {}
+                }
+            }
+        }
         match self.activity {
             Activity::Stopping(outcome) => self.end_turn(outcome, None),
             _ if self.state().running => self.start_agent(),

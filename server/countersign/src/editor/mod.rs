@@ -2,6 +2,7 @@
 
 mod buffers;
 mod notices;
+mod prompt_page;
 mod span;
 mod tasks;
 
@@ -16,6 +17,7 @@ use countersign_core::{diff, limits};
 use countersign_host::{file_facts, paths};
 use countersign_protocol::{EditorDiagnostic, FilesChanged, Level, methods};
 pub use notices::{Notice, Notices};
+pub use prompt_page::PromptPage;
 use serde_json::json;
 pub use span::{Point, Span};
 pub use tasks::task_in;

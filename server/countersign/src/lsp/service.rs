@@ -52,7 +52,7 @@ impl Backend {
             },
             data: failure
                 .problem()
-                .map(|problem| json!({ "problem": problem, "unsaved": failure.unsaved })),
+                .map(|problem| json!({ "problem": problem, "unsaved": failure.unsaved, "onlyLosses": failure.only_losses })),
             message: failure.message.into(),
         })
     }

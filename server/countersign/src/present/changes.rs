@@ -12,7 +12,7 @@ use countersign_core::visible::{self, because};
 use countersign_core::{diff, limits};
 use countersign_host::checkpoint::Store;
 use countersign_policy::files::{is_secret, steers};
-use countersign_protocol::{ChangedFile, Changes, ChangesQuery, Revert};
+use countersign_protocol::{ChangedFile, Changes, ChangesQuery, Direction, Revert};
 
 use super::approval::change_kind;
 use crate::conversation::{Context, Conversation, DraftReview, Entry, Undo};
@@ -41,7 +41,7 @@ pub fn query(
     let Search { turn, left_out, files } = if query.draft == Some(true) {
         conversation.require_review()?;
         of_draft(cx, &conversation.approvals().draft)
-    } else if let Some(direction) = query.preview.map(wire::direction_from) {
+    } else if let Some(direction) = query.preview {
         of_undo(cx, Undo::new(cx, direction, Revert { turn: query.turn, ..Revert::default() })?)
     } else {
         of_turn(cx, query)
@@ -199,9 +199,10 @@ fn changed_file(path: &Path, (before, after): (String, String), exists: [bool; 2
 
 /// The changes as one Markdown diff.
 pub fn page(changes: &Changes, query: &ChangesQuery) -> String {
-    let heading = match query.preview.map(wire::direction_from) {
+    let heading = match query.preview {
         _ if query.draft == Some(true) => "The draft after".into(),
-        Some(direction) => format!("What {direction} would do to"),
+        Some(Direction::Rewind) => "What rewind would do, going back to before".into(),
+        Some(direction) => format!("What {} would do to", wire::reversal(direction).0),
         None => "Changes of".into(),
     };
     let mut page = format!("# {heading} turn {}\n", changes.turn);

@@ -30,6 +30,11 @@ pub fn conversation(cx: &Context) -> protocol::Conversation {
             (None, false) => Activity::Idle,
         },
         turns: state.turn,
+        changed: state.timeline.latest_turn().and_then(|turn| {
+            let changes =
+                state.history.turn(turn).filter(|it| !it.made.is_empty() || !it.git.is_empty())?;
+            Some(protocol::ChangedTurn { turn, undone: changes.is_undone })
+        }),
         outcome: state.outcome.map(wire::outcome),
         usage: protocol::Usage {
             input_tokens: usage.input_tokens,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use countersign_core::{limits, visible};
 use countersign_host::journal::{self, Stored};
-use countersign_protocol::{Level, Settings};
+use countersign_protocol::{self as protocol, Level, Rewound, Settings};
 
 use super::{Message, Supervisor};
 use crate::agents::Profile;
 use crate::config::{Config, Switch};
-use crate::conversation::{Context, Conversation, Log};
+use crate::conversation::{Context, Conversation, Fork, Log};
 use crate::editor::{Notice, real_path};
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::off_loop;
@@ -221,6 +221,20 @@ impl Supervisor {
         self.find(Some(&id))?;
         self.current = Some(id);
         self.find(None)
+    }
+
+    pub(super) fn fork(&mut self, request: protocol::Fork, reply: &mut Reply) -> Result<()> {
+        let make = Fork::of(&self.find(request.conversation.as_deref())?.cx, request.turn)?;
+        let reply = reply.defer();
+        self.opening += 1;
+        self.mailbox.offload(move || Message::Forked(Box::new(make()), reply));
+        Ok(())
+    }
+
+    pub(super) fn open_fork(&mut self, Fork { project, id, log, answer }: Fork) -> Result<Rewound> {
+        let cx = Context::new(id, &project, &self.editor, log);
+        let index = self.admit(Conversation::new(cx, &self.mail()))?;
+        Ok(answer.give(&mut self.make_current(index).cx))
     }
 
     pub(super) fn delete(&mut self, id: Option<&str>, reply: &mut Reply) -> Result<()> {

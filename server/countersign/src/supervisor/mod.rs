@@ -19,7 +19,7 @@ use countersign_protocol::{InitializationOptions, OfferedAction, methods};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::conversation::{self, Context, Conversation, Log, Mail};
+use crate::conversation::{self, Context, Conversation, Fork, Log, Mail};
 use crate::editor::{Change, Editor, Span, Traits, named_path, real_path};
 use crate::failure::{Cause, Failure, Reply, Result};
 use crate::lsp::Outbox;
@@ -67,6 +67,7 @@ enum Message {
     /// The stored conversations that may have something to settle or to show.
     Unsettled(Vec<(Arc<Project>, String)>),
     Replayed(Arc<Project>, String, Box<Result<Log>>),
+    Forked(Box<Result<Fork>>, Reply),
     /// A rule has been stored or revoked.
     RuleChanged(Result<Event>, Reply),
 }
@@ -242,6 +243,13 @@ impl Supervisor {
             Message::Retry => self.retry(),
             Message::RuleChanged(changed, reply) => {
                 reply.send(changed.and_then(|it| self.on_rule_changed(it)))
+            }
+            Message::Forked(fork, reply) => {
+                self.opening -= 1;
+                let rewound = fork.and_then(|fork| self.open_fork(fork));
+                // The editor must know the conversation by the time that it has the prompt for it.
+                self.refresh();
+                reply.send(rewound);
             }
             Message::Unsettled(found) => {
                 self.opening -= 1;

@@ -1,7 +1,7 @@
 //! Routes each command and request. Whatever happens, it gets one reply.
 
 use countersign_core::decide::Refusal;
-use countersign_core::event::{Direction, Event, HunkState};
+use countersign_core::event::{Event, HunkState};
 use countersign_core::visible;
 use countersign_protocol::methods::*;
 use countersign_protocol::*;
@@ -69,12 +69,17 @@ impl Supervisor {
                 let DraftCommand { conversation, command } = parse(params, "command")?;
                 self.find(conversation.as_deref())?.request(Request::RunInDraft(command), reply)
             }
-            UNDO | REDO => {
+            UNDO | REDO | REWIND => {
                 let revert: Revert = parse(params, "conversation")?;
-                let direction = if method == UNDO { Direction::Undo } else { Direction::Redo };
+                let direction = match method {
+                    UNDO => Direction::Undo,
+                    REDO => Direction::Redo,
+                    _ => Direction::Rewind,
+                };
                 let conversation = self.find(revert.conversation.as_deref())?;
                 conversation.request(Request::Revert(direction, revert), reply)
             }
+            FORK => self.fork(parse(params, "conversation")?, reply),
             CHANGES => {
                 let query: ChangesQuery = parse(params, "conversation")?;
                 reply.when(changes::query(self.for_changes(&query)?, &query)?)

@@ -7,11 +7,11 @@ use countersign_protocol::*;
 
 use super::documents::{self, PROJECT_PAGES};
 use super::{OtherProblem, Spot, Supervisor};
-use crate::attachments;
-use crate::conversation::Conversation;
+use crate::conversation::{Context, Conversation};
 use crate::editor::{Span, real_path, task_in};
 use crate::present::{self, Approval, pages};
 use crate::wire::{offer, show};
+use crate::{attachments, transcript};
 
 impl Supervisor {
     pub(super) fn refresh(&mut self) {
@@ -52,7 +52,13 @@ impl Supervisor {
             let is_owner =
                 |it: &&Conversation| path.parent() == Some(&it.cx.project.folder.pages(&it.cx.id));
             let owner = self.conversations.iter().find(is_owner);
+            let (cx, text) = (owner.map(|it| &it.cx), buffer.map_or("", |it| &it.text));
+            offers.extend(cx.and_then(|cx| cx.prompt_page.as_ref()?.action(&path, text)));
             offers.extend(self.conversation_actions(owner));
+            if let Some(cx) = cx.filter(|cx| path == cx.page("transcript")) {
+                let turn = transcript::turn_at(text, spot.span.start.line as usize);
+                offers.extend(going_back(cx, turn.or(cx.state().timeline.latest_turn())));
+            }
         } else if self.roots.iter().any(|root| path.starts_with(root)) {
             if let Some(task) = task_in(line) {
                 let literal = buffer.map(|it| it.untyped.has_part_of(task));
@@ -60,6 +66,9 @@ impl Supervisor {
                 let turn = StartTurn { prompt: task.into(), literal, ..turn };
                 offers.push(ask("Ask the agent", task, turn));
                 offers.extend(self.conversation_actions(self.current()));
+                if let Some(Conversation { cx, .. }) = self.current() {
+                    offers.extend(going_back(cx, cx.state().timeline.latest_turn()));
+                }
             }
             // An extension has its own action for this.
             for problem in problems.iter().filter(|_| !self.editor.is_extension) {
@@ -133,6 +142,28 @@ impl Supervisor {
         }
         offers
     }
+}
+
+/// The ways back to before a turn, unless that has been rewound.
+fn going_back(cx: &Context, turn: Option<u32>) -> Vec<OfferedAction> {
+    let Some(number) = turn.filter(|it| cx.state().timeline.start(*it).is_some()) else {
+        return Vec::new();
+    };
+    let conversation = Some(cx.id.clone());
+    let mut offers = Vec::new();
+    if !cx.state().running && cx.state().draft.is_none() {
+        let preview = ChangesQuery { turn, preview: Some(Direction::Rewind), ..cx.changes() };
+        let rewind = Revert { conversation: conversation.clone(), turn, ..Revert::default() };
+        offers.push(show(
+            &format!("Preview a rewind to before turn {number}"),
+            Document::Changes,
+            preview,
+        ));
+        offers.push(offer(format!("Rewind to before turn {number}"), methods::REWIND, rewind));
+    }
+    let fork = Fork { conversation, turn: number };
+    offers.push(offer(format!("Fork from before turn {number}"), methods::FORK, fork));
+    offers
 }
 
 fn on_list_page(page: &Path, line: &str) -> Vec<OfferedAction> {

@@ -59,7 +59,13 @@ fn there_is_one_writer() {
 #[test]
 fn a_listing_gives_the_latest_title_and_spots_a_cut_off_turn() {
     let opened = Event::Opened { root: "/w".into(), agent: "claude".into() };
-    let prompted = Event::Prompted { item: 1, text: "first".into(), attachments: Vec::new() };
+    let prompted = Event::Prompted {
+        item: 1,
+        text: "first".into(),
+        attachments: Vec::new(),
+        attached: Vec::new(),
+        is_command: false,
+    };
     let events =
         [opened, Event::TurnStarted, prompted, ENDED, Event::Renamed { title: "second".into() }];
     for (count, title, cut_off) in [(3, "first", true), (5, "second", false)] {

@@ -45,6 +45,8 @@ pub struct Launcher {
     pub recipe: Recipe,
     mode: Mode,
     session: Option<String>,
+    /// Where in that session to go on from, after a rewind or a fork.
+    mark: Option<String>,
     watch_logs: PathBuf,
     offers_diagnostics: bool,
     may_delegate: bool,
@@ -89,13 +91,17 @@ impl Launcher {
             workplace: cx.workplace.clone(),
             folder: file_facts::identity(cx.project.root()),
         };
+        let recall = state.timeline.recall.as_ref().filter(|_| state.agent_session.is_none());
+        let (recalled, mark) =
+            recall.map(|it| (it.point.session.clone(), it.point.mark.clone())).unzip();
         Ok(Self {
             project: cx.project.clone(),
             profile,
             recipe,
             mode: state.mode,
             watch_logs: cx.project.folder.watched(&cx.id),
-            session: state.agent_session.clone(),
+            session: state.agent_session.clone().or(recalled),
+            mark,
             offers_diagnostics: cx.editor.shares_diagnostics() && is_real,
             may_delegate: cx.delegators.len() < limits::DELEGATION_DEPTH && is_real,
         })
@@ -172,6 +178,7 @@ impl Launcher {
             environment,
             model: recipe.model.clone(),
             resume: self.session.clone(),
+            resume_at: self.mark.clone(),
             trusted,
             unreadable: imports::forbidden(&self.project, agent.kind, root)?,
             offers_diagnostics: self.offers_diagnostics,

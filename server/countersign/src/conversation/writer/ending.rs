@@ -13,7 +13,7 @@ use super::undo::Leftovers;
 use crate::conversation::context::{Context, Effect};
 use crate::failure::{Failure, Result};
 
-/// Succeeds unless an edit or a landing was not written. `said` is an edit's writer's own account of that.
+/// Succeeds unless an edit, a landing or a rewind was not written. `said` is an edit's writer's own account of that.
 pub fn end(
     cx: &mut Context,
     transaction: &Transaction,
@@ -30,10 +30,26 @@ pub fn end(
         Purpose::Revert { turn, direction } => {
             let Leftovers { left: unwritten, mut passed_over, to_try_again, is_of_one_file } =
                 leftovers;
-            left.splice(..0, unwritten);
-            let verb = if direction == Direction::Undo { "Undid" } else { "Redid" };
-            let mut summary =
-                format!("{verb} turn {turn} in {}.", visible::count(outcome.done.len(), "file"));
+            let rewind = cx.state().reverting.as_ref().and_then(|it| it.rewind.as_ref());
+            let is_rewind = rewind.is_some();
+            // After a restart, only the journal knows what a rewind left.
+            left.splice(..0, rewind.map_or(unwritten, |it| it.left.clone()));
+            let did_nothing = outcome.done.is_empty() && outcome.structure.is_empty();
+            let goes_back = is_rewind && (!did_nothing || outcome.failed.is_empty());
+            let start = cx.state().timeline.start(turn).filter(|_| goes_back);
+            let rewinds_from = start.map(|it| it.first_item);
+            let files = visible::count(outcome.done.len(), "file");
+            let mut summary = match direction {
+                _ if goes_back && outcome.done.is_empty() => {
+                    format!("Rewound to before turn {turn}.")
+                }
+                _ if goes_back => format!("Rewound to before turn {turn}, and restored {files}."),
+                _ if is_rewind => {
+                    "Nothing could be written, so the conversation was not rewound.".into()
+                }
+                Direction::Undo => format!("Undid turn {turn} in {files}."),
+                Direction::Redo => format!("Redid turn {turn} in {files}."),
+            };
             let git = describe_git(&outcome.structure.git);
             if !git.is_empty() {
                 summary += &format!(" In git: {}.", visible::list(&git));
@@ -41,7 +57,9 @@ pub fn end(
             if !left.is_empty() {
                 summary += &format!(" Not restored: {}.", visible::list(&left));
             }
-            if outcome.done.is_empty() && outcome.structure.is_empty() {
+            if is_rewind {
+                passed_over.extend(to_try_again);
+            } else if did_nothing {
                 summary += &format!(" The next {direction} goes on to another turn.");
                 passed_over.extend(to_try_again);
             }
@@ -53,7 +71,12 @@ pub fn end(
                 passed_over,
                 structure: Some(outcome.structure).filter(|_| !is_of_one_file),
                 summary: summary.clone(),
+                rewinds_from,
             });
+            if is_rewind && !goes_back {
+                return Err(Failure::new(summary));
+            }
+            cx.effects.extend(goes_back.then_some(Effect::EndAgent));
             summary
         }
     };

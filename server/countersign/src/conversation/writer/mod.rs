@@ -29,6 +29,7 @@ use crate::mailbox::Mailbox;
 
 /// A write of fewer files is over before its progress could be read.
 const STEPS_WITH_PROGRESS: usize = 100;
+const CHECKING: &str = "Checking files";
 
 pub struct Writer {
     mailbox: Mailbox<Message>,
@@ -84,7 +85,7 @@ impl Writer {
     }
 
     /// `reply` is answered when the bytes are on disk.
-    pub fn submit(&mut self, cx: &Context, mut task: Task, reply: Reply) {
+    pub fn submit(&mut self, cx: &mut Context, mut task: Task, reply: Reply) {
         if let Task::Revert(undo) = &mut task {
             undo.shown = self.asked.get(&(undo.turn, undo.direction)).cloned();
         }
@@ -100,6 +101,12 @@ impl Writer {
         message: Message,
     ) -> Option<Refused> {
         let mut refused = None;
+        if let Message::Prepared(task, ..) = &message
+            && is_slow_to_check(task)
+        {
+            cx.editor.progress(&checking_token(cx), Progress::End("done"));
+            cx.detail = None;
+        }
         match message {
             // The user typed while it was being prepared.
             Message::Prepared(task, reply, typed, _) if task.typed(cx) != typed => {
@@ -153,10 +160,14 @@ impl Writer {
         self.in_flight > before
     }
 
-    fn prepare_next(&mut self, cx: &Context) {
+    fn prepare_next(&mut self, cx: &mut Context) {
         let next = self.current.is_none().then(|| self.queue.pop_front()).flatten();
         let Some((task, reply)) = next else { return };
         self.current = Some(task.purpose());
+        if is_slow_to_check(&task) {
+            cx.editor.progress(&checking_token(cx), Progress::Begin(CHECKING));
+            cx.detail = Some(CHECKING.into());
+        }
         // An agent may hold back its write until this call is decided too, so waiting for that file's lock could never end.
         let others =
             self.by_agent.keys().filter_map(|call| cx.state().transaction(Purpose::Edit(*call)));
@@ -189,7 +200,7 @@ impl Writer {
 
     fn begin(
         &mut self,
-        cx: &Context,
+        cx: &mut Context,
         agent: &mut Agent,
         purpose: Purpose,
         ready: Ready,
@@ -213,6 +224,7 @@ impl Writer {
             (transaction.steps().len(), self.mailbox.clone(), staging_test(cx));
         if total >= STEPS_WITH_PROGRESS {
             cx.editor.progress(&progress_token(cx), Progress::Begin("Writing files"));
+            cx.detail = Some("Writing files".into());
         }
         (self.current, self.in_flight) = (Some(purpose), self.in_flight + 1);
         self.mailbox.offload(move || {
@@ -241,7 +253,7 @@ impl Writer {
     ) {
         let Ended { transaction, outcome, reply, said, own } = ended;
         let (purpose, is_own) = (transaction.purpose(), own.is_some());
-        let Sequel { typed, note, leftovers } = own.unwrap_or_default();
+        let Sequel { typed, note, leftovers, past } = own.unwrap_or_default();
         self.in_flight -= 1;
         self.current.take_if(|current| *current == purpose);
         if transaction.steps().len() >= STEPS_WITH_PROGRESS {
@@ -277,8 +289,12 @@ impl Writer {
             (Purpose::Landing(_), Err(failure)) => {
                 cx.effects.push_back(Effect::ReviewAgain(reply, failure))
             }
-            (Purpose::Revert { .. }, result) => reply
-                .send(result.inspect(|it| cx.editor.sum_up_for_plain_editor(&cx.id, &it.message))),
+            (Purpose::Revert { .. }, result) => match past {
+                Some(past) => reply.send(result.map(|files| past.give_back(cx, files))),
+                None => reply.send(
+                    result.inspect(|it| cx.editor.sum_up_for_plain_editor(&cx.id, &it.message)),
+                ),
+            },
         }
     }
 }
@@ -290,4 +306,12 @@ pub fn staging_test(cx: &Context) -> fn(&str) -> bool {
 
 fn progress_token(cx: &Context) -> String {
     format!("countersign/write/{}", cx.id)
+}
+
+fn checking_token(cx: &Context) -> String {
+    format!("countersign/check/{}", cx.id)
+}
+
+fn is_slow_to_check(task: &Task) -> bool {
+    matches!(task, Task::Revert(undo) if undo.changes.len() >= STEPS_WITH_PROGRESS)
 }

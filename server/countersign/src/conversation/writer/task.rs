@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::decide::{Input, Seen};
 use countersign_core::draft;
-use countersign_core::event::{Event, Grant, ItemId, Landing, Revert};
+use countersign_core::event::{Event, Grant, ItemId, Landing, Revert, Rewind};
 use countersign_core::review::{self, File, Hindrance, Plan, Typing, View};
 use countersign_core::structure::Structure;
 use countersign_core::transaction::Purpose;
@@ -20,6 +20,7 @@ use countersign_protocol::Problem;
 use super::undo::{Leftovers, Question, Undo};
 use crate::conversation::context::Context;
 use crate::conversation::entry::{self, Entry};
+use crate::conversation::past::{Moment, Past};
 use crate::denied::Denied;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
@@ -74,6 +75,8 @@ pub struct Sequel {
     /// For an edit: how it differs from the proposal, and what the user said.
     pub note: Option<String>,
     pub leftovers: Leftovers,
+    /// For a rewind.
+    pub past: Option<Past>,
 }
 
 pub enum Stopped {
@@ -136,6 +139,7 @@ impl Task {
                     undo.choose(project, (steps, undo.git_steps(project)?), &mut sequel.leftovers);
                 let review;
                 (review, structure) = chosen.map_err(Stopped::Asks)?;
+                sequel.past = undo.rewind.as_ref().map(Moment::read).transpose()?;
                 (review, true)
             }
         };
@@ -210,7 +214,11 @@ impl Task {
             Self::Revert(undo) => {
                 let (turn, direction, structure) =
                     (undo.turn, undo.direction, ready.structure.clone());
-                let revert = Revert { turn, direction, steps, saves, structure };
+                let Sequel { past, leftovers, .. } = &ready.sequel;
+                let rewind = past
+                    .as_ref()
+                    .map(|it| Rewind { recap: it.recap.clone(), left: leftovers.left.clone() });
+                let revert = Revert { turn, direction, steps, saves, structure, rewind };
                 Event::RevertStarted(revert).into()
             }
         };

@@ -1,9 +1,10 @@
-//! An undo or redo as a review: each of a turn's files, from what the user has now to that without the turn's changes.
+//! An undo, redo or rewind as a review: each file, from what the user has now to that without the turns' changes.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::change::{Content, Digest, FileChange, LeftOut, Why};
+use countersign_core::decide::Refusal;
 use countersign_core::event::Direction;
 use countersign_core::limits::CHECKPOINT_BYTES;
 use countersign_core::review::{Current, File, View, undo};
@@ -14,12 +15,13 @@ use countersign_host::checkpoint::Store;
 use countersign_host::paths::is_in_git;
 use countersign_host::{disk, transaction};
 use countersign_protocol::{
-    ChangesQuery, ConcernChoice, Document, Level, Problem, Revert, methods,
+    self as protocol, ChangesQuery, ConcernChoice, Document, Level, Problem, Revert,
 };
 
 use super::structure::{GitSteps, folder_steps, git_steps};
 use super::task::Typed;
 use crate::conversation::context::Context;
+use crate::conversation::past::Moment;
 use crate::denied::Denied;
 use crate::editor::{Notice, named_path};
 use crate::failure::{Failure, Result, fail};
@@ -29,6 +31,10 @@ use crate::wire;
 pub struct Undo {
     pub turn: u32,
     pub direction: Direction,
+    /// It is a rewind to this moment, and so covers the later turns too.
+    pub rewind: Option<Moment>,
+    /// A command is running in the background, which a rewind ends with the agent.
+    pub stops_commands: bool,
     /// What is to be reversed, oldest first.
     pub changes: Vec<FileChange>,
     pub left_out: Vec<LeftOut>,
@@ -36,6 +42,8 @@ pub struct Undo {
     structure: Structure,
     /// The files whose folders `structure` knows nothing of.
     unwatched: HashSet<PathBuf>,
+    /// What the user asked for.
+    kind: protocol::Direction,
     request: Revert,
     /// The steps that the user was last asked about. Their choice covers these and no others.
     pub shown: Option<HashSet<Digest>>,
@@ -53,6 +61,8 @@ pub struct Step {
 pub struct Question {
     pub shown: HashSet<Digest>,
     concerns: Vec<String>,
+    /// What cannot be restored, whatever the user chooses.
+    losses: Vec<String>,
     unsaved: Vec<PathBuf>,
 }
 
@@ -70,25 +80,46 @@ pub struct Leftovers {
 }
 
 impl Undo {
-    pub fn new(cx: &Context, direction: Direction, request: Revert) -> Result<Self> {
+    pub fn new(cx: &Context, kind: protocol::Direction, request: Revert) -> Result<Self> {
+        let (direction, rewind) = match kind {
+            protocol::Direction::Undo => (Direction::Undo, None),
+            protocol::Direction::Redo => (Direction::Redo, None),
+            protocol::Direction::Rewind => (Direction::Undo, Some(rewinds_to(cx, &request)?)),
+        };
         let only =
             request.uri.as_deref().map(|uri| file_in_workspace(&cx.project, uri)).transpose()?;
         let (history, only) = (&cx.state().history, only.as_deref());
         let turn = request.turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
-        let changes = history.to_reverse(turn, direction, only);
-        let left_out = history.left_out(turn, direction, only);
+        let turns = if rewind.is_some() { history.turns_from(turn) } else { vec![turn] };
+        let changes =
+            Vec::from_iter(turns.iter().flat_map(|it| history.to_reverse(*it, direction, only)));
+        let (mut left_out, mut named) = (Vec::new(), HashSet::new());
+        left_out.extend(turns.iter().flat_map(|it| history.left_out(*it, direction, only)));
+        left_out.retain(|file| named.insert(file.path.clone()));
         let structure = if only.is_none() {
-            history.structure_steps(turn, direction)
+            history.structure_steps(&turns, direction)
         } else {
             Structure::default()
         };
-        let unwatched =
-            history.turn(turn).into_iter().flat_map(|it| it.unwatched()).map(Into::into).collect();
-        if changes.is_empty() && left_out.is_empty() && structure.is_empty() {
+        let recorded = turns.iter().filter_map(|it| history.turn(*it));
+        let unwatched = recorded.flat_map(|it| it.unwatched()).map(Into::into).collect();
+        if rewind.is_none() && changes.is_empty() && left_out.is_empty() && structure.is_empty() {
             fail!("There is nothing to {direction} in this conversation.");
         }
         let request = Revert { turn: Some(turn), conversation: Some(cx.id.clone()), ..request };
-        Ok(Self { turn, direction, changes, left_out, structure, unwatched, request, shown: None })
+        Ok(Self {
+            turn,
+            direction,
+            rewind,
+            stops_commands: false,
+            changes,
+            left_out,
+            structure,
+            unwatched,
+            kind,
+            request,
+            shown: None,
+        })
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -161,7 +192,7 @@ impl Undo {
         if !names.is_empty() && self.request.concerns != Some(ConcernChoice::Skip) {
             fail!(
                 "Nothing was written, as unsaved typing overlaps a change on disk in {names}. Save or reload, and {} again.",
-                self.direction
+                wire::reversal(self.kind).0
             );
         }
         Ok(())
@@ -180,10 +211,13 @@ impl Undo {
         leftovers.passed_over =
             self.changes.iter().map(|it| &it.path).chain(left_out).cloned().collect();
         let (mut review, mut question) = (Vec::new(), Question::default());
+        let never_kept = self.left_out.iter().filter(|file| file.why != Why::Rebuilt);
+        question.losses = never_kept.map(|file| because(&file.path, file.why)).collect();
         for Step { file, view, concern, is_lost } in steps {
             leftovers.to_try_again.extend(leftovers.passed_over.take(&file.path));
             match concern.map(|concern| because(&file.path, concern)) {
                 Some(concern) if is_lost || self.request.concerns == Some(ConcernChoice::Skip) => {
+                    question.losses.extend(is_lost.then(|| concern.clone()));
                     leftovers.left.push(concern);
                     continue;
                 }
@@ -218,9 +252,10 @@ impl Undo {
             .map(|(file, _)| file)
             .filter(|it| it.deletes() && self.unwatched.contains(&it.path));
         let folders = folder_steps(project, &self.structure.folders, deleted.map(|it| &*it.path));
+        question.shown.extend(question.losses.iter().map(Digest::of_value));
         let is_covered = self.request.concerns.is_some()
             && self.shown.as_ref().is_none_or(|it| question.shown.is_subset(it));
-        if question.shown.is_empty() || is_covered {
+        if !self.stops_commands && (question.shown.is_empty() || is_covered) {
             Ok((review, Structure { folders, git }))
         } else {
             Err(question)
@@ -229,25 +264,44 @@ impl Undo {
 
     /// The refusal that puts the question. An editor with no plugin gets the choices as code actions.
     pub fn ask(&self, cx: &Context, question: &Question) -> Failure {
-        let (name, files) = (self.direction, visible::list(&question.concerns));
-        let message = format!(
-            "Nothing was written. The {name} needs your choice, to skip or overwrite, for {files}."
-        );
-        let command = if self.direction == Direction::Undo { methods::UNDO } else { methods::REDO };
+        let (name, command) = wire::reversal(self.kind);
+        let only_losses = question.concerns.is_empty();
+        let mut message = "Nothing was written.".to_owned();
+        if self.stops_commands {
+            message += " The rewind stops a command that is still running in the background.";
+        }
+        if !question.losses.is_empty() {
+            message += &format!(" The {name} cannot restore {}.", visible::list(&question.losses));
+        }
+        message += &match visible::list(&question.concerns) {
+            _ if only_losses => " Choose whether to go on.".into(),
+            files => format!(" The {name} needs your choice, to skip or overwrite, for {files}."),
+        };
         let choose = |title: String, choice| {
             wire::offer(title, command, Revert { concerns: Some(choice), ..self.request.clone() })
         };
-        let preview = Some(wire::direction(self.direction));
-        let preview = ChangesQuery { turn: Some(self.turn), preview, ..cx.changes() };
+        let preview =
+            ChangesQuery { turn: Some(self.turn), preview: Some(self.kind), ..cx.changes() };
+        let mut notice = Notice::new(Level::Warning, &message).offering(wire::show(
+            &format!("Preview the {name}"),
+            Document::Changes,
+            preview,
+        ));
         let verb = if question.unsaved.is_empty() { "Overwrite" } else { "Save and overwrite" };
-        let overwrite = format!("{verb} those files, and {name} everything");
-        let notice = Notice::new(Level::Warning, &message)
-            .offering(wire::show(&format!("Preview the {name}"), Document::Changes, preview))
-            .offering(choose(format!("Skip those files, and {name} the rest"), ConcernChoice::Skip))
-            .offering(choose(overwrite, ConcernChoice::Overwrite));
+        notice.actions.extend(match only_losses {
+            true => vec![choose(format!("Go on, and {name} the rest"), ConcernChoice::Skip)],
+            false => vec![
+                choose(format!("Skip those files, and {name} the rest"), ConcernChoice::Skip),
+                choose(
+                    format!("{verb} those files, and {name} everything"),
+                    ConcernChoice::Overwrite,
+                ),
+            ],
+        });
         cx.editor.pin_for_plain_editor(cx.anchored("undo", notice));
         Failure {
             unsaved: cx.uris(&question.unsaved),
+            only_losses,
             ..Failure::of(Problem::UndoConcerns, message)
         }
     }
@@ -313,6 +367,19 @@ fn step(store: &Store, path: &Path, runs: &[FileChange], view: View) -> Option<S
     let mut step = Step { file, view, concern: concern.map(Into::into), is_lost: false };
     step.lose(reverted.err());
     Some(step)
+}
+
+fn rewinds_to(cx: &Context, request: &Revert) -> Result<Moment> {
+    match request {
+        Revert { uri: Some(_), .. } => {
+            fail!("A rewind takes back whole turns. To take back one file, undo it.")
+        }
+        Revert { turn: None, .. } => {
+            fail!("A rewind needs a `turn`. It goes back to just before that one.")
+        }
+        _ if cx.state().draft.is_some() => Err(Refusal::DraftOpen.into()),
+        Revert { turn: Some(turn), .. } => Moment::before(cx, *turn),
+    }
 }
 
 /// The last part is not resolved, since undo can restore a symlink itself.

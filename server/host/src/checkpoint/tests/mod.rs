@@ -83,6 +83,7 @@ fn apply(store: &Store, steps: &[FileChange]) -> Outcome {
         steps: steps.into(),
         saves: Vec::new(),
         structure: Default::default(),
+        rewind: None,
     }));
     let (home, config, own) = (store.folder.clone(), store.folder.clone(), store.folder.clone());
     let lock = || WriteLock::every_file(&crate::folders::Folders { home, config, state: own });
