@@ -31,7 +31,7 @@ pub struct Outcome {
     pub structure: Structure,
 }
 
-/// A transaction's bytes, so that they need not be read from the store again.
+/// A transaction's bytes. A file with an agent's token in it is only here, as the store never gets it.
 #[derive(Default)]
 pub struct Kept(HashMap<Digest, Arc<[u8]>>);
 
@@ -146,7 +146,7 @@ pub fn write(
     }
     for steps in git.chunk_by(|a, b| a.repository == b.repository) {
         let name = &steps[0].repository;
-        match store.git().rewrite(&workspace.root().join(name), steps) {
+        match store.git().rewrite(workspace.root(), name, steps) {
             Ok(()) => outcome.structure.git.extend_from_slice(steps),
             Err(why) => outcome.failed.push((name.join(".git"), why)),
         }
