@@ -385,9 +385,10 @@ fn a_draft_stops_a_rewind_and_stays_with_the_original_of_a_fork() {
     assert_has!(editor.refused(REWIND, json!({ "turn": 2 })).message, "Land or discard");
 
     editor.command::<Rewound>(FORK, json!({ "turn": 2 }));
-    let memory = memory(&mut editor);
-    assert_has!(memory, "Add apple", "draft that you were working in is gone");
-    assert_lacks!(memory, "banana");
+    editor.start_turn("And now?");
+    eventually("the prompt to be sent", || world.model.told().contains("And now?"));
+    assert_has!(world.model.told(), "Add apple", "draft that you were working in is gone");
+    assert_lacks!(world.model.told(), "banana");
     let approvals = editor.status().approvals;
     assert!(!approvals.is_empty() && approvals.iter().all(|it| it.conversation == original));
 }

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { registerConversationCommands } from "./commands/conversations";
+import { registerRewindCommands } from "./commands/rewind";
 import { registerSetupCommands } from "./commands/setup";
 import { registerTurnCommands } from "./commands/turns";
 import { editorDiagnostics } from "./context";
@@ -37,6 +38,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerStatusBar(server);
   registerTurnCommands(server, view);
   registerConversationCommands(server, view);
+  registerRewindCommands(server, view, changes);
   registerSetupCommands(server);
   context.subscriptions.push(...subscriptions);
 

@@ -41,7 +41,7 @@ export class Failure extends Error {
   }
 }
 
-export function detailsOf(error: unknown): { problem?: Cause; unsaved?: string[] } {
+export function detailsOf(error: unknown): { problem?: Cause; unsaved?: string[]; onlyLosses?: boolean } {
   if (error instanceof Failure) return error;
   return (error instanceof ResponseError && (error.data as object | undefined)) || {};
 }

@@ -1,6 +1,7 @@
 // Where the prompt is written, with its attachments and the conversation's settings.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Unsent } from "../src/conversation/bridge";
 import { MODES, cost, tokens } from "../src/labels";
 import type { Attachment, Conversation } from "../src/protocol";
 import { Attachments, imageAttachment } from "./attachments";
@@ -30,7 +31,20 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
     if (attachment) setAttachments((all) => (all.some(same) ? all : [...all, attachment]));
     input.current?.focus();
   }
-  useHostEvents((event) => event.type === "compose" && attach(event.attachment));
+
+  // What the user has typed stays. A prompt that was given back earlier, and not touched since, makes way.
+  const givenBack = useRef<Unsent>({ prompt: "", attachments: [] });
+  function takeBack(unsent: Unsent): void {
+    const earlier = givenBack.current;
+    givenBack.current = unsent;
+    setPrompt((now) => (now.trim() && now !== earlier.prompt ? `${unsent.prompt}\n\n${now}` : unsent.prompt));
+    setAttachments((now) => [...unsent.attachments, ...now.filter((it) => !earlier.attachments.includes(it))]);
+    setCursor(0);
+  }
+  useHostEvents((event) => {
+    if (event.type === "compose") attach(event.attachment);
+    else if (event.type === "giveBack") takeBack(event.unsent);
+  });
 
   function read({ value, selectionStart }: HTMLTextAreaElement): void {
     if (value && !prompt) void call("warmUp");

@@ -36,6 +36,7 @@ export function Row({ item, conversation }: { item: Item; conversation: string }
           <span>{item.text}</span>
         </p>
       );
+    const goBack = (command: "rewind" | "fork") => call("runOnTurn", { command, conversation, turn: item.turn });
     return (
       <article class="row prompt" aria-label="You">
         <p>{item.text}</p>
@@ -48,6 +49,10 @@ export function Row({ item, conversation }: { item: Item; conversation: string }
             ))}
           </ul>
         )}
+        <div class="ways-back">
+          <Button icon="history" label={`Rewind to before turn ${item.turn}`} onClick={() => goBack("rewind")} />
+          <Button icon="repo-forked" label={`Fork from before turn ${item.turn}`} onClick={() => goBack("fork")} />
+        </div>
       </article>
     );
   }, [item, conversation]);

@@ -67,7 +67,7 @@ export function Log({ conversation, status, following }: Props) {
         {approvals.map((approval) => (
           <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} />
         ))}
-        <Ending conversation={conversation} items={items} />
+        <Ending conversation={conversation} />
       </div>
       <div class="unseen" role="status">
         {announcement(conversation, approvals, items)}
@@ -76,8 +76,8 @@ export function Log({ conversation, status, following }: Props) {
   );
 }
 
-function Ending({ conversation, items }: { conversation: Conversation; items: Item[] }) {
-  const { id, activity, detail, turns } = conversation;
+function Ending({ conversation }: { conversation: Conversation }) {
+  const { id, activity, detail, changed } = conversation;
   if (activity === "working" || detail) {
     return (
       <p class="row notice">
@@ -86,14 +86,18 @@ function Ending({ conversation, items }: { conversation: Conversation; items: It
       </p>
     );
   }
-  if (activity === "waiting" || !items.some(({ turn, tool }) => turn === turns && tool?.changedFiles)) return null;
+  if (activity === "waiting" || !changed) return null;
+  const { turn, undone } = changed;
   return (
     <div class="row buttons">
-      <Button icon="diff-multiple" onClick={() => call("showChanges", { conversation: id, turn: turns })}>
+      <Button icon="diff-multiple" onClick={() => call("showChanges", { conversation: id, turn })}>
         Review changes
       </Button>
-      <Button icon="discard" onClick={() => call("undo", { conversation: id, turn: turns })}>
-        Undo turn
+      <Button
+        icon={undone ? "redo" : "discard"}
+        onClick={() => call("runOnTurn", { command: undone ? "redo" : "undo", conversation: id, turn })}
+      >
+        {undone ? "Redo turn" : "Undo turn"}
       </Button>
     </div>
   );

@@ -21,6 +21,8 @@ export function useTranscript(conversation: string, following: { current: boolea
   useHostEvents((event) => {
     if (event.type === "item" && event.update.conversation === conversation) {
       setTranscript((now) => put(now, event.update.item, following.current));
+      // A rewind can take back the whole page.
+      if (event.update.item.rewindsFrom != null) void load();
     } else if (event.type === "text" && event.delta.conversation === conversation) {
       setTranscript((now) => put(now, extended(now, event.delta), following.current));
     }
@@ -40,7 +42,9 @@ function extended({ items }: Transcript, { item: id, turn, text }: TextDelta): I
   return { id, turn, kind: "text", text: before + text, attachments: [] };
 }
 
-function put({ items, more }: Transcript, item: Item, following: boolean): Transcript {
+function put({ items: all, more }: Transcript, item: Item, following: boolean): Transcript {
+  const { rewindsFrom } = item;
+  const items = rewindsFrom == null ? all : all.filter(({ id }) => id < rewindsFrom || id >= item.id);
   const position = items.findLastIndex(({ id }) => id < item.id) + 1;
   const replaces = items[position]?.id === item.id;
   if (more && position === 0 && !replaces) return { items, more };

@@ -47,6 +47,8 @@ pub enum Heard {
     Session(String),
     /// The agent's name for the end of the session as it is now, for [`crate::Setting::resume_at`].
     Reached(String),
+    /// The agent has forgotten the conversation, at the user's command.
+    Cleared,
     TurnBegan,
     TextDelta(String),
     /// The whole of the text that was streaming. It is empty when the model's answer was dropped for a retry.

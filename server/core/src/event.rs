@@ -42,6 +42,8 @@ pub enum Event {
     AgentReached {
         mark: String,
     },
+    /// The agent has forgotten all so far, at the user's command.
+    AgentCleared,
     /// All before this is a copy of the journal of `from`, up to `turn`. `untold` is for the model.
     Forked {
         from: String,

@@ -118,6 +118,7 @@ impl State {
                 let point = |session| Point { session, mark: mark.clone() };
                 self.timeline.reach(self.agent_session.clone().map(point));
             }
+            Event::AgentCleared => self.timeline.clear(self.last_item),
             Event::Forked { untold, recap, .. } => {
                 (self.draft, self.checkpoint, self.calls) = Default::default();
                 let untold = self.timeline.recall_reached(untold.clone(), recap.clone());

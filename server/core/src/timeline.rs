@@ -19,6 +19,8 @@ pub struct Point {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Start {
     pub first_item: ItemId,
+    /// The agent had been told to forget this item and all before it.
+    pub cleared_to: ItemId,
     /// What a model that remembers nothing later has to be told.
     pub untold: Vec<String>,
     point: Option<Point>,
@@ -37,6 +39,7 @@ pub struct Timeline {
     starts: BTreeMap<u32, Start>,
     /// The end of the latest turn, if the agent named it.
     reached: Option<Point>,
+    cleared_to: ItemId,
     /// It lasts until the agent has ended a turn, since a copied session may not be stored before that.
     pub recall: Option<Recall>,
 }
@@ -52,7 +55,12 @@ impl Timeline {
     }
 
     pub(crate) fn begin(&mut self, turn: u32, first_item: ItemId, untold: Vec<String>) {
-        self.starts.insert(turn, Start { first_item, untold, point: self.reached.take() });
+        let (cleared_to, point) = (self.cleared_to, self.reached.take());
+        self.starts.insert(turn, Start { first_item, cleared_to, untold, point });
+    }
+
+    pub(crate) fn clear(&mut self, last_item: ItemId) {
+        (self.cleared_to, self.recall) = (last_item, None);
     }
 
     pub(crate) fn reach(&mut self, point: Option<Point>) {
@@ -69,7 +77,7 @@ impl Timeline {
     /// Drops `turn` and all later ones. Returns what the model must be told.
     pub(crate) fn rewind(&mut self, turn: u32, recap: Option<String>) -> Vec<String> {
         let Some(start) = self.starts.split_off(&turn).remove(&turn) else { return Vec::new() };
-        self.reached = start.point;
+        (self.reached, self.cleared_to) = (start.point, start.cleared_to);
         self.recall_reached(start.untold, recap)
     }
 

@@ -10,4 +10,5 @@ mod manners;
 mod names;
 mod requests;
 mod review;
+mod rewind;
 mod typing;

@@ -4,6 +4,7 @@ local changes = require('countersign.changes')
 local decide = require('countersign.review.decide')
 local prompt = require('countersign.conversation.prompt')
 local review = require('countersign.review')
+local rewind = require('countersign.conversation.rewind')
 local server = require('countersign.server')
 local setup = require('countersign.setup')
 local transcript = require('countersign.conversation.transcript')
@@ -38,6 +39,8 @@ M.handlers = {
   ['countersign.redo'] = function(revert)
     changes.revert('redo', revert)
   end,
+  ['countersign.rewind'] = rewind.offer,
+  ['countersign.fork'] = rewind.fork,
 }
 
 local DECISIONS = 'approve reject acceptHunk rejectHunk allowAlways runUnsandboxed answer'

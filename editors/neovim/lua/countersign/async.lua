@@ -10,6 +10,7 @@ local STOPPED = {}
 ---@field message string
 ---@field problem? countersign.Problem
 ---@field unsaved? string[] The URIs of the buffers that stand in the way.
+---@field onlyLosses? boolean An undo asks only whether to go on.
 
 ---@param thread thread
 ---@param ... any

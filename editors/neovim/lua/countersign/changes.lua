@@ -18,6 +18,8 @@ local M = {}
 local function title_of(query, changes)
   if query.draft then
     return 'The draft'
+  elseif query.preview == 'rewind' then
+    return ('What a rewind to before turn %d would do'):format(changes.turn)
   elseif query.preview then
     return ('What %s of turn %d would do'):format(query.preview, changes.turn)
   end
@@ -31,15 +33,28 @@ local function summary_of(file)
   return ('%s, +%d -%d'):format(change, file.added, file.removed)
 end
 
+--- What no diff shows.
+---@param changes countersign.Changes
+---@return string[]
+local function remarks(changes)
+  local all = {}
+  for _, change in ipairs(changes.git) do
+    all[#all + 1] = 'In git: ' .. text.one_line(change)
+  end
+  for _, entry in ipairs(changes.leftOut) do
+    all[#all + 1] = 'Not covered: ' .. text.one_line(entry)
+  end
+  return all
+end
+
 ---@async
 ---@param query countersign.ChangesQuery
 ---@return countersign.Changes
 local function fetch(query)
   local changes = server.request('countersign/changes', query) ---@type countersign.Changes
   if #changes.files == 0 then
-    async.fail(
-      table.concat({ 'No files were changed.', unpack(changes.leftOut) }, '\nNot covered: ')
-    )
+    local none = query.preview and 'No files would change.' or 'No files were changed.'
+    async.fail(table.concat(vim.list_extend({ none }, remarks(changes)), '\n'))
   end
   return changes
 end
@@ -57,8 +72,8 @@ function M.list(query)
       text = summary_of(file) .. (file.concern and ': ' .. text.one_line(file.concern) or ''),
     }
   end
-  for _, entry in ipairs(changes.leftOut) do
-    items[#items + 1] = { text = 'Not covered: ' .. text.one_line(entry) }
+  for _, remark in ipairs(remarks(changes)) do
+    items[#items + 1] = { text = remark }
   end
   vim.fn.setqflist({}, ' ', { title = 'Countersign: ' .. title_of(query, changes), items = items })
   vim.cmd.copen({ count = math.min(#items, 10), mods = { split = 'botright' } })
@@ -92,7 +107,9 @@ local function show_file(query, changes, index, only)
     { 'previous_file', 'Go to the previous file', move(-1), hint = 'previous' },
     { 'close', 'Close', DiffTab.close_open, hint = 'close' },
   }
-  if direction then
+  if direction == 'rewind' then
+    table.insert(bindings, 1, { 'approve', 'Go ahead with the rewind', revert(), hint = 'rewind' })
+  elseif direction then
     bindings = vim.list_extend({
       { 'approve', 'Go ahead with every file', revert(only), hint = direction .. ' all' },
       { 'accept_hunk', 'Go ahead with this file', revert(file.uri), hint = direction .. ' file' },
@@ -106,8 +123,8 @@ local function show_file(query, changes, index, only)
     heading:format(title_of(query, changes), file.path, summary_of(file), index, #changes.files)
   local rows = { { text.one_line(heading), 'Title' } }
   rows[2] = file.concern and { '! ' .. file.concern, 'Warning' } or nil
-  for _, entry in ipairs(changes.leftOut) do
-    rows[#rows + 1] = { 'Not covered: ' .. entry, 'Muted' }
+  for _, remark in ipairs(remarks(changes)) do
+    rows[#rows + 1] = { remark, 'Muted' }
   end
   tab:describe(rows, (direction or query.draft) and 'Now' or 'Before', 'After')
   tab:go_to(file.line)
@@ -139,6 +156,9 @@ function M.revert(direction, revert)
   local reverted, failure = server.try_command('countersign.' .. direction, revert)
   if not failure then
     messages.tell(#reverted.left > 0 and 'warning' or 'info', reverted.message)
+    if direction == 'rewind' then
+      require('countersign.conversation.prompt').take_back(reverted)
+    end
     return
   elseif failure.problem ~= 'undoConcerns' then
     error(failure)
@@ -154,13 +174,12 @@ function M.revert(direction, revert)
     end
   end
   local query = { conversation = revert.conversation, turn = revert.turn, preview = direction }
+  local overwrite = #unsaved > 0 and 'Save your changes, and overwrite those files'
+    or 'Overwrite them'
   dialog.menu(failure.message, {
     { 'Preview', async.bind(M.show, query, revert.uri) },
-    { 'Skip those files', again('skip') },
-    {
-      #unsaved > 0 and 'Save your changes, and overwrite those files' or 'Overwrite them',
-      again('overwrite'),
-    },
+    { failure.onlyLosses and 'Go on' or 'Skip those files', again('skip') },
+    not failure.onlyLosses and { overwrite, again('overwrite') } or nil,
   })
 end
 

@@ -82,6 +82,14 @@ status.on('Approval', function(approval)
   messages.tell('info', ('%s asks: %s  (:Countersign review)'):format(approval.asker, request))
 end)
 
+-- Between turns, a detail is the progress of a large undo or landing.
+status.on('Status', function()
+  local conversation = status.conversation()
+  if conversation and conversation.detail and not status.is_in_turn(conversation) then
+    messages.progress('Countersign: ' .. text.one_line(conversation.detail))
+  end
+end)
+
 ---@param conversation countersign.Conversation
 status.on('TurnEnd', function(conversation)
   if

@@ -7,6 +7,7 @@ local draft = require('countersign.review.draft')
 local manage = require('countersign.conversation.manage')
 local prompt = require('countersign.conversation.prompt')
 local review = require('countersign.review')
+local rewind = require('countersign.conversation.rewind')
 local rules = require('countersign.rules')
 local server = require('countersign.server')
 local setup = require('countersign.setup')
@@ -68,6 +69,39 @@ local function revert(direction)
       changes.revert(direction, request)
     end
   end
+end
+
+---@async
+---@param turn? string Its number. With none, the user chooses.
+---@param usage string
+---@return countersign.Fork
+local function turn_named(turn, usage)
+  if turn and not turn:find('^%d+$') then
+    misused(turn, usage)
+  end
+  local conversation = stored.in_view().id
+  return { conversation = conversation, turn = tonumber(turn) or rewind.pick_turn(conversation) }
+end
+
+---@async
+---@param argument? string
+local function go_back(argument)
+  local rest, previews = (argument or ''):gsub('preview', '', 1)
+  local turn = rest:match('%S.*') and vim.trim(rest)
+  local target = turn_named(turn, "`preview` or a turn's number")
+  if previews > 0 then
+    rewind.preview(target)
+  elseif turn then
+    changes.revert('rewind', { conversation = target.conversation, turn = target.turn })
+  else
+    rewind.offer(target)
+  end
+end
+
+---@async
+---@param turn? string
+local function fork(turn)
+  rewind.fork(turn_named(turn, "a turn's number"))
 end
 
 ---@param name countersign.Setting
@@ -195,6 +229,8 @@ return {
   { 'diff', "Show a turn's changes as diffs", show_changes, argument = { 'draft' } },
   { 'undo', "Take back a turn's changes", revert('undo'), argument = { 'preview', 'file' } },
   { 'redo', 'Reverse the latest undo', revert('redo'), argument = { 'preview', 'file' } },
+  { 'rewind', 'Take files and conversation back', go_back, argument = { 'preview' } },
+  { 'fork', 'Go back in a new conversation', fork, argument = true },
   { 'new', 'Start a new conversation', manage.new, argument = folders },
   { 'resume', 'Go on with the latest conversation', manage.resume },
   { 'history', 'Choose a stored conversation', manage.history },

@@ -35,6 +35,9 @@ export const PAGE_COMMANDS = [
 /** These take the id of an approval, and decide nothing. */
 export const APPROVAL_COMMANDS = ["review", "reviseDraft", "runInDraft"] as const;
 
+/** These take a turn. */
+export const TURN_COMMANDS = ["undo", "redo", "rewind", "fork"] as const;
+
 export interface Unsent {
   prompt: string;
   attachments: Attachment[];
@@ -55,7 +58,7 @@ export interface Host {
   decide(choice: { approval: string; digest: string; title: string }): Promise<void>;
   runOn(choice: { command: (typeof APPROVAL_COMMANDS)[number]; id: string }): Promise<void>;
   showChanges(query: ChangesQuery): Promise<void>;
-  undo(target: { conversation: string; turn: number }): Promise<void>;
+  runOnTurn(choice: { command: (typeof TURN_COMMANDS)[number]; conversation: string; turn: number }): Promise<void>;
   /** `link` is a file URI or a path, with an optional `:line` or `#Lline`. */
   isFile(link: string): Promise<boolean>;
   openFile(link: string): Promise<void>;
@@ -73,4 +76,5 @@ export type PageEvent =
   | { type: "item"; update: ItemUpdate }
   | { type: "text"; delta: TextDelta }
   | { type: "compose"; attachment?: Attachment }
+  | { type: "giveBack"; unsent: Unsent }
   | { type: "reply"; id: number; result?: unknown; failed?: true };

@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { defaultRoot, pickAttachment, rootNamed } from "../context";
 import { Failure } from "../messages";
 import type { Server } from "../server";
-import { APPROVAL_COMMANDS, PAGE_COMMANDS } from "./bridge";
+import { APPROVAL_COMMANDS, PAGE_COMMANDS, TURN_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
 
 /** A conversation stays in its folder, whichever file is active. */
@@ -54,7 +54,9 @@ export function createHost(server: Server, ready: () => void): Host {
       if (APPROVAL_COMMANDS.includes(command)) await vscode.commands.executeCommand(`countersign.ui.${command}`, id);
     },
     showChanges: async (query) => void (await server.invoke("countersign.show", { ...query, what: "changes" })),
-    undo: async ({ conversation, turn }) => void (await server.invoke("countersign.undo", { conversation, turn })),
+    async runOnTurn({ command, conversation, turn }) {
+      if (TURN_COMMANDS.includes(command)) await server.invoke(`countersign.${command}`, { conversation, turn });
+    },
     isFile: async (link) => (await resolve(link)) !== undefined,
     async openFile(link) {
       const target = await resolve(link);

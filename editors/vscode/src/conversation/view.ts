@@ -5,7 +5,7 @@ import { hasSeveralRoots, subscriptions } from "../editor";
 import { report } from "../messages";
 import type { Attachment } from "../protocol";
 import type { Server } from "../server";
-import type { Call, Host, PageEvent } from "./bridge";
+import type { Call, Host, PageEvent, Unsent } from "./bridge";
 import { composerRoot, createHost } from "./host";
 
 const ID = "countersign.conversation";
@@ -49,6 +49,12 @@ export class ConversationView implements vscode.WebviewViewProvider {
   async compose(attachment?: Attachment): Promise<void> {
     await vscode.commands.executeCommand(`${ID}.focus`);
     this.post({ type: "compose", attachment });
+  }
+
+  /** Puts the prompt of a turn that was taken back in the composer. */
+  async giveBack({ prompt, attachments }: Unsent): Promise<void> {
+    this.post({ type: "giveBack", unsent: { prompt, attachments } });
+    await this.compose();
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {

@@ -4,12 +4,13 @@ import * as vscode from "vscode";
 import { conversationInView } from "../conversation/stored";
 import { registerCommands, sameUri, saveAsIs, standIn, subscriptions } from "../editor";
 import { detailsOf, literal, tell } from "../messages";
-import type { ChangedFile, ChangesQuery, Direction, Revert } from "../protocol";
+import type { ChangedFile, ChangesQuery, Commands, Direction, Revert } from "../protocol";
 import type { Server } from "../server";
 
 const SCHEME = "countersign-changes";
 /** The editor does not say when a changes tab closes, so only the texts of the latest few are kept. */
 const KEPT_VIEWS = 8;
+const PREVIEWS = { undo: "Undo Preview of", redo: "Redo Preview of", rewind: "Rewind Preview to Before" };
 
 export class ChangesEditor {
   private readonly views = new Map<number, ChangedFile[]>();
@@ -45,7 +46,10 @@ export class ChangesEditor {
       ...changes.leftOut.map((entry) => `Not covered: ${entry}`),
     ];
     if (cautions.length > 0) tell("warning", cautions.join(" · "));
-    if (changes.files.length === 0) return tell("info", "No files were changed.");
+    const git = changes.git.map((change) => `In git: ${change}`);
+    const none = preview ? "No files would change." : "No files were changed.";
+    if (changes.files.length === 0) return tell("info", [none, ...git].join(" · "));
+    if (git.length > 0) tell("info", git.join(" · "));
 
     const view = ++this.latestView;
     this.views.set(view, changes.files);
@@ -56,7 +60,7 @@ export class ChangesEditor {
       change === "deleted" ? undefined : standIn(SCHEME, { uri, path: renamedTo ?? path }, `${view}-${index}-after`),
     ]);
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
-    const title = preview ? `${preview === "undo" ? "Undo" : "Redo"} Preview of ${subject}` : `Changes in ${subject}`;
+    const title = `${preview ? PREVIEWS[preview] : "Changes in"} ${subject}`;
     await vscode.commands.executeCommand("vscode.changes", draft ? "Landing Preview" : title, resources);
   }
 
@@ -67,26 +71,36 @@ export class ChangesEditor {
     return side === "before" ? file.before : file.after;
   }
 
-  private async revert(direction: Direction, revert: Revert): Promise<void> {
+  private async revert(direction: "undo" | "redo", revert: Revert): Promise<void> {
+    const reverted = await this.write(direction, revert);
+    if (!reverted) return;
+    const { message, restored, left } = reverted;
+    const redo = { title: "Redo", command: "countersign.redo", argument: { conversation: revert.conversation } };
+    tell(left.length > 0 ? "warning" : "info", message, direction === "undo" && restored.length > 0 ? [redo] : []);
+  }
+
+  /** Puts the server's question to the user, if it has one. Resolves to `undefined` if they do not go on. */
+  async write<Kind extends Direction>(
+    direction: Kind,
+    revert: Revert,
+  ): Promise<Commands[`countersign.${Kind}`]["result"] | undefined> {
     try {
-      const { message, restored, left } = await this.server.send(`countersign.${direction}`, revert);
-      const redo = { title: "Redo", command: "countersign.redo", argument: { conversation: revert.conversation } };
-      tell(left.length > 0 ? "warning" : "info", message, direction === "undo" && restored.length > 0 ? [redo] : []);
+      return await this.server.send<`countersign.${Direction}`>(`countersign.${direction}`, revert);
     } catch (error) {
-      const { problem, unsaved = [] } = detailsOf(error);
+      const { problem, unsaved = [], onlyLosses } = detailsOf(error);
       if (problem !== "undoConcerns" || !(error instanceof Error)) throw error;
       const overwrite = unsaved.length > 0 ? "Save and Overwrite Them" : "Overwrite Them";
       // Enter chooses the first button, so that one writes nothing.
       const choice = await vscode.window.showWarningMessage(
-        `This ${direction} may touch work that is not the agent's.`,
+        onlyLosses ? `Go on with this ${direction}?` : `This ${direction} may touch work that is not the agent's.`,
         { modal: true, detail: literal(error.message) },
         "Preview",
-        "Skip Those Files",
-        overwrite,
+        ...(onlyLosses ? ["Go On"] : ["Skip Those Files", overwrite]),
       );
-      if (choice === "Preview") return this.show({ ...revert, preview: direction }, revert.uri);
+      if (choice === "Preview") await this.show({ ...revert, preview: direction }, revert.uri);
+      if (!choice || choice === "Preview") return undefined;
       if (choice === overwrite) await saveAsIs(unsaved);
-      if (choice) await this.revert(direction, { ...revert, concerns: choice === overwrite ? "overwrite" : "skip" });
+      return this.write(direction, { ...revert, concerns: choice === overwrite ? "overwrite" : "skip" });
     }
   }
 

@@ -104,6 +104,7 @@ impl Session {
             Line::ControlRequest { request } => self.on_request(&head.request_id, request, out)?,
             Line::ControlResponse { response } => self.on_response(response, out)?,
             Line::ControlCancelRequest {} => self.calls.on_cancelled(&head.request_id, out),
+            Line::ConversationReset {} => out.heard.push(Heard::Cleared),
             Line::System {} => {
                 if let Some(mode) = &*head.permission_mode {
                     self.in_plan_mode = mode == "plan";

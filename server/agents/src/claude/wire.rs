@@ -14,6 +14,7 @@ pub enum Line {
     ControlResponse { response: Response },
     ControlCancelRequest {},
     System {},
+    ConversationReset {},
     StreamEvent { event: Lenient<Event> },
     Assistant { message: Message, error: Lenient<Option<String>> },
     User { message: Message },

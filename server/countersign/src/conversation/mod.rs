@@ -395,7 +395,10 @@ impl Conversation {
                 let mut undo = Box::new(Undo::new(&self.cx, direction, request)?);
                 undo.stops_commands = undo.rewind.is_some() && self.calls.commands.may_write();
                 if undo.stops_commands && is_agreed {
-                    self.end_agent();
+                    // The request is tried again until the command's last changes are in the journal.
+                    if self.agent.process().is_some() {
+                        self.end_agent();
+                    }
                     return Err(Failure::busy(
                         "A command is being stopped. Try again in a moment.",
                     ));

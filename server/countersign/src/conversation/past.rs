@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_core::event::{Attached, AttachedKind, Event, ItemId};
+use countersign_core::event::{Attached, AttachedKind, Event};
 use countersign_core::timeline::{RECAP, Start};
 use countersign_core::transcript::Body;
 use countersign_core::{limits, visible};
@@ -59,12 +59,16 @@ impl Moment {
             }
             _ => {}
         })?;
-        Ok(Past { recap: self.recap(self.start.first_item)?, ..past })
+        Ok(Past { recap: self.recap()?, ..past })
     }
 
-    fn recap(&self, before: ItemId) -> Result<Option<String>> {
-        let page = transcript::page(&self.journal, before, usize::MAX)?;
-        let items = page.items.into_iter().skip_while(|it| !matches!(it.body, Body::Prompt { .. }));
+    fn recap(&self) -> Result<Option<String>> {
+        let page = transcript::page(&self.journal, self.start.first_item, usize::MAX)?;
+        let items = page
+            .items
+            .into_iter()
+            .filter(|it| it.id > self.start.cleared_to)
+            .skip_while(|it| !matches!(it.body, Body::Prompt { .. }));
         let entries = items.filter_map(|item| match item.body {
             Body::Prompt { text, attachments } if attachments.is_empty() => {
                 Some(format!("User: {text}"))

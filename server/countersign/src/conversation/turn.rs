@@ -155,6 +155,7 @@ impl Conversation {
             Heard::Session(token) if cx.state().agent_session.as_ref() == Some(&token) => {}
             Heard::Session(token) => cx.record(Event::AgentSession { token: Some(token) }),
             Heard::Reached(mark) => cx.record(Event::AgentReached { mark }),
+            Heard::Cleared => cx.record(Event::AgentCleared),
             Heard::SessionLost => self.start_afresh(),
             Heard::TurnBegan => self.on_turn_began(),
             Heard::TextDelta(text) => speech.add(cx, &text),

@@ -1,7 +1,11 @@
 -- The transcript items in a buffer. A change rewrites only the lines that differ.
 
+local keys = require('countersign.ui.keys')
 local render = require('countersign.conversation.render')
 local scratch = require('countersign.ui.scratch')
+
+local HINTS = vim.api.nvim_create_namespace('countersign.page')
+local ON_PROMPT = { { 'rewind', hint = 'rewind' }, { 'fork', hint = 'fork' } }
 
 ---@class countersign.Entry
 ---@field item countersign.Item
@@ -19,6 +23,7 @@ Page.__index = Page
 ---@return countersign.Page
 function Page.new(buffer)
   scratch.set_rows(buffer, {})
+  vim.api.nvim_buf_clear_namespace(buffer, HINTS, 0, -1)
   return setmetatable({ buffer = buffer, entries = {} }, Page)
 end
 
@@ -81,6 +86,10 @@ function Page:put(item)
   end
   local changed = vim.list_slice(new, same + 1)
   scratch.set_rows(self.buffer, changed, entry.start + same, entry.start + #old)
+  if item.kind == 'prompt' then
+    local hints = { id = item.id, virt_text = keys.hints(ON_PROMPT, math.huge) }
+    vim.api.nvim_buf_set_extmark(self.buffer, HINTS, entry.start, 0, hints)
+  end
 end
 
 --- The value of 'foldexpr'. A tool call of several lines is a fold, without its empty last one.

@@ -25,6 +25,8 @@ local buffer = -1
 local attached = {} ---@type countersign.Attachment[]
 local previews = {} ---@type countersign.AttachmentPreview[]
 local root = ''
+--- The prompt of the latest rewind, which makes way for the next if it has not been touched.
+local given_back = ''
 local origin = { window = -1, buffer = -1 }
 local is_warm, is_sending = false, false
 
@@ -255,6 +257,24 @@ function M.ask(prompt, extra)
       messages.tell('warning', ('%s was not sent: %s'):format(preview.label, preview.withheld))
     end
   end
+end
+
+--- Opens the prompt buffer with the prompt of a turn that was taken back. What the user has typed stays below it.
+---@async
+---@param rewound countersign.Rewound
+function M.take_back(rewound)
+  server.sync_status()
+  local kept = vim.trim(typed()) == vim.trim(given_back) and '' or vim.trim(typed())
+  given_back, attached = rewound.prompt, kept == '' and {} or attached
+  open()
+  local conversation = status.conversation()
+  root = conversation and vim.uri_to_fname(conversation.root) or root
+  local whole = kept == '' and rewound.prompt or rewound.prompt .. '\n\n' .. kept
+  api.nvim_buf_set_lines(buffer, 0, -1, true, vim.split(whole, '\n'))
+  api.nvim_win_set_cursor(0, { api.nvim_buf_line_count(buffer), 0 })
+  vim.cmd.startinsert({ bang = true })
+  vim.tbl_map(add, rewound.attachments)
+  describe()
 end
 
 --- Adds an attachment to the next prompt.

@@ -65,13 +65,6 @@ local function queue(state, item)
   state.queued[item.id] = item
 end
 
----@param update countersign.ItemUpdate
-function M.on_item(update)
-  if shown and shown.conversation == update.conversation then
-    queue(shown, update.item)
-  end
-end
-
 ---@param delta countersign.TextDelta
 function M.on_text(delta)
   if shown and shown.conversation == delta.conversation then
@@ -98,6 +91,26 @@ local function load(state, before)
   draw(state)
 end
 
+--- Draws a conversation from its newest page, in place of whatever is shown.
+---@param state countersign.TranscriptState
+---@param conversation string
+local function start_over(state, conversation)
+  state.page.entries = {}
+  shown = { page = Page.new(state.page.buffer), conversation = conversation, queued = {} }
+  async.run(load, shown)
+end
+
+---@param update countersign.ItemUpdate
+function M.on_item(update)
+  if not (shown and shown.conversation == update.conversation) then
+    return
+  elseif update.item.rewindsFrom then
+    start_over(shown, update.conversation)
+  else
+    queue(shown, update.item)
+  end
+end
+
 ---@async
 local function load_older()
   if shown and shown.more then
@@ -107,12 +120,37 @@ local function load_older()
   end
 end
 
+--- The turn under the cursor. A notice may have the number of one that was rewound, so its prompt decides.
+---@return countersign.Fork
+local function turn_here()
+  local line, turn = vim.fn.line('.'), nil
+  for _, entry in ipairs(shown and shown.page.entries or {}) do
+    turn = entry.start < line and entry.item.kind == 'prompt' and entry.item.turn or turn
+  end
+  if not turn then
+    async.fail('Put the cursor on a prompt, or in its turn.')
+  end
+  return { conversation = assert(shown).conversation, turn = turn }
+end
+
+---@async
+local function rewind()
+  require('countersign.conversation.rewind').offer(turn_here())
+end
+
+---@async
+local function fork()
+  require('countersign.conversation.rewind').fork(turn_here())
+end
+
 --- Opens what the item under the cursor is about.
 ---@async
 local function open_item()
   local entry = shown and shown.page:at(vim.fn.line('.'))
   local tool = entry and entry.item.tool
-  if not (shown and entry and tool) then
+  if entry and entry.item.kind == 'prompt' then
+    require('countersign.conversation.rewind').offer(turn_here(), true)
+  elseif not (shown and entry and tool) then
     return
   elseif tool.approval then
     require('countersign.review').open(tool.approval)
@@ -133,6 +171,8 @@ local BINDINGS = keys.with_help({
   { 'ask', 'Write a prompt', require('countersign').ask, hint = 'ask' },
   { 'open', "Open this call's approval, changes or file", open_item, hint = 'open' },
   { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
+  { 'rewind', 'Rewind to before this turn', rewind },
+  { 'fork', 'Fork from before this turn', fork },
   { 'older', 'Load older messages', load_older },
   { 'close', 'Close the transcript', close },
 })
@@ -158,9 +198,7 @@ local function update()
   end
   local current = status.current.current
   if current and current ~= shown.conversation then
-    shown.page.entries = {}
-    shown = { page = Page.new(shown.page.buffer), conversation = current, queued = {} }
-    async.run(load, shown)
+    start_over(shown, current)
   end
   keys.set_winbar(shown.page.buffer, heading(), BINDINGS)
 end

@@ -102,6 +102,15 @@ function M.tell(level, message)
   end
 end
 
+--- Shows how far some work has got, where that disturbs no typing. It is not kept.
+---@param message string
+function M.progress(message)
+  if vim.o.cmdheight > 0 and #api.nvim_list_uis() > 0 and api.nvim_get_mode().mode == 'n' then
+    vim.cmd.redraw()
+    api.nvim_echo({ { vim.fn.strcharpart(message, 0, vim.v.echospace - 1) } }, false, {})
+  end
+end
+
 --- Takes down the latest message, once the user has acted on it.
 function M.clear()
   M.dismiss_toast()
