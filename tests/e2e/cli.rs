@@ -35,6 +35,16 @@ fn run_prints_each_approval_and_takes_answers_from_stdin() {
 }
 
 #[test]
+fn run_lists_what_the_turn_did_to_git_and_what_undo_does_not_cover() {
+    let world = world_with("notes.txt", "old\n");
+    world.commit();
+    world.model.script([bash("git branch fix; mkdir node_modules; touch node_modules/a")]);
+    world.write(".gitignore", "node_modules/\n");
+    let printed = cli(&world, &["run", "--yes", "go"]);
+    assert_has!(printed, "In git: branch fix created", "Not covered: node_modules");
+}
+
+#[test]
 fn run_keeps_the_models_escape_codes_off_the_terminal_and_fails_when_the_turn_does() {
     let world = World::new();
     world

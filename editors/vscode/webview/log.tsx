@@ -77,7 +77,7 @@ export function Log({ conversation, status, following }: Props) {
 }
 
 function Ending({ conversation }: { conversation: Conversation }) {
-  const { id, activity, detail, changed } = conversation;
+  const { id, activity, detail, turns, changed } = conversation;
   if (activity === "working" || detail) {
     return (
       <p class="row notice">
@@ -88,6 +88,8 @@ function Ending({ conversation }: { conversation: Conversation }) {
   }
   if (activity === "waiting" || !changed) return null;
   const { turn, undone } = changed;
+  // Below the notice of a rewind, "Undo turn" would seem to take back the rewind.
+  const which = turn === turns ? "turn" : `turn ${turn}`;
   return (
     <div class="row buttons">
       <Button icon="diff-multiple" onClick={() => call("showChanges", { conversation: id, turn })}>
@@ -97,7 +99,7 @@ function Ending({ conversation }: { conversation: Conversation }) {
         icon={undone ? "redo" : "discard"}
         onClick={() => call("runOnTurn", { command: undone ? "redo" : "undo", conversation: id, turn })}
       >
-        {undone ? "Redo turn" : "Undo turn"}
+        {`${undone ? "Redo" : "Undo"} ${which}`}
       </Button>
     </div>
   );

@@ -18,6 +18,7 @@ use crate::support::*;
 const NEUTRAL_ROOT: &str = "/machine";
 const EVERYTHING: &str = "Every kind of event";
 const WAITING_DRAFT: &str = "A draft that waits";
+const GOING_BACK: &str = "A fork after a rewind, in format 2";
 
 fn fixture(name: &str) -> PathBuf {
     tools::repository().join("tests/fixtures/stored").join(name)
@@ -116,6 +117,33 @@ fn a_journal_replays_to_its_transcript_and_its_checkpoints_undo_a_turn() {
     assert_eq!((undone.restored.len(), undone.left), (3, vec![]));
     assert_eq!([world.read("edited.txt"), world.read("src/removed.txt")], ["before\n", "kept\n"]);
     assert!(!world.exists("made.txt"));
+}
+
+#[test]
+fn a_journal_of_format_1_is_rewound_by_its_transcript() {
+    let world = restored();
+    let editor = world.editor();
+    resume(&editor, EVERYTHING);
+    assert_eq!(editor.command::<Rewound>(REWIND, json!({ "turn": 6 })).prompt, "go");
+    assert_eq!(world.read("edited.txt"), "before\n");
+    editor.start_turn(json!({ "prompt": "And now?", "mode": "confirm" }));
+    eventually("the prompt to be sent", || world.model.told().contains("And now?"));
+    assert_has!(world.model.told(), "User: Edit the notes", "Too loud");
+    assert_lacks!(world.model.told(), "That is everything");
+}
+
+#[test]
+fn a_fork_after_a_rewind_has_what_was_kept() {
+    let world = restored();
+    let editor = world.editor();
+    resume(&editor, GOING_BACK);
+    editor.start_turn("And now?");
+    eventually("the prompt to be sent", || world.model.told().contains("And now?"));
+    assert_has!(world.model.told(), "attaching notes.txt: Kept");
+    assert_lacks!(world.model.told(), "Cleared", "Rewound", "Left out");
+    eventually("the turn to end", || editor.conversation().activity == Activity::Idle);
+    let rewound: Rewound = editor.command(REWIND, json!({ "turn": 3 }));
+    assert_eq!(rewound.attachments[0].uri, Some(world.uri("notes.txt").into()));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use countersign_core::event::FORMAT;
 
-use super::{NEUTRAL_ROOT, WAITING_DRAFT, copy_replacing, places};
+use super::{GOING_BACK, NEUTRAL_ROOT, WAITING_DRAFT, copy_replacing, places};
 use crate::drafts::{draft, files, on, whole};
 use crate::support::*;
 
@@ -33,6 +33,7 @@ fn record() {
     mishaps(editor);
     last_turn(&world);
     waiting_draft(&world);
+    going_back(&world);
 
     let recording = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stored");
     let _ = fs::remove_dir_all(&recording);
@@ -139,4 +140,19 @@ fn waiting_draft(world: &World) {
     let change = edit("drafted.txt", "before", "after");
     draft(&mut editor, [change, bash("echo added > added.txt; rm dropped.txt")]);
     editor.command::<()>(RENAME, json!({ "title": WAITING_DRAFT }));
+}
+
+fn going_back(world: &World) {
+    let editor = world.extension();
+    editor.command::<Value>(NEW_CONVERSATION, json!({ "mode": "confirm" }));
+    let notes = json!({ "kind": "file", "uri": world.uri("notes.txt") });
+    let play = |editor: &Client, prompt: &str| {
+        editor.start_turn(json!({ "prompt": prompt, "attachments": [notes] }));
+        eventually("the turn to end", || editor.conversation().activity == Activity::Idle);
+    };
+    ["Cleared", "/clear", "Kept", "Rewound"].iter().for_each(|prompt| play(&editor, prompt));
+    editor.command::<Value>(REWIND, json!({ "turn": 4 }));
+    play(&editor, "Left out of the fork");
+    editor.command::<Value>(FORK, json!({ "turn": 5 }));
+    editor.command::<()>(RENAME, json!({ "title": GOING_BACK }));
 }

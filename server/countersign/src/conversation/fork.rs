@@ -36,8 +36,7 @@ impl Fork {
         let (state, moment) = (cx.state(), Moment::before(cx, turn)?);
         let (project, from) = (cx.project.clone(), cx.id.clone());
         let title = state.title.trim_end_matches(" (fork)");
-        let message =
-            format!("Forked from \"{title}\" before turn {turn}. The files are as they were left.");
+        let message = format!("Forked from \"{title}\" before turn {turn}. No file was changed.");
         let title = format!("{} (fork)", visible::headline(title, 60));
         let settings = Event::Configured { model: state.model.clone(), mode: state.mode };
         Ok(move || {

@@ -23,7 +23,7 @@ pub struct GitSteps {
 impl GitSteps {
     pub fn describe(&self) -> String {
         let concern = self.concern.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-        format!("git: {}{concern}", visible::list(describe_git(&self.steps)))
+        format!("{}{concern}", visible::list(describe_git(&self.steps)))
     }
 }
 

@@ -28,6 +28,8 @@ use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
 use crate::wire;
 
+const LOST: &str = "it cannot be restored: ";
+
 pub struct Undo {
     pub turn: u32,
     pub direction: Direction,
@@ -222,7 +224,7 @@ impl Undo {
             leftovers.to_try_again.extend(leftovers.passed_over.take(&file.path));
             match concern.map(|concern| because(&file.path, concern)) {
                 Some(concern) if is_lost || self.request.concerns == Some(ConcernChoice::Skip) => {
-                    question.losses.extend(is_lost.then(|| concern.clone()));
+                    question.losses.extend(is_lost.then(|| concern.replacen(LOST, "", 1)));
                     leftovers.left.push(concern);
                     continue;
                 }
@@ -239,7 +241,7 @@ impl Undo {
         }
         let mut git = Vec::new();
         for repository in repositories {
-            match repository.concern.as_ref().map(|_| repository.describe()) {
+            match repository.concern.as_ref().map(|_| format!("git: {}", repository.describe())) {
                 Some(concern) if self.request.concerns == Some(ConcernChoice::Skip) => {
                     leftovers.left.push(concern);
                     continue;
@@ -315,7 +317,7 @@ impl Undo {
 impl Step {
     fn lose(&mut self, why: Option<String>) {
         if let Some(why) = why.filter(|_| !self.is_lost) {
-            (self.concern, self.is_lost) = (Some(format!("it cannot be restored: {why}")), true);
+            (self.concern, self.is_lost) = (Some(format!("{LOST}{why}")), true);
         }
     }
 }
