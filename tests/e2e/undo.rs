@@ -291,7 +291,11 @@ fn undo_tries_a_file_again_once_its_way_is_clear() {
     editor.run("touch first");
     editor.run("rm notes; touch second");
     world.write("notes/mine.txt", "in the way\n");
-    assert_eq!(undo(&editor).restored, ["second"]);
+    undo_asks_first(&editor, "notes");
+    assert_eq!(
+        editor.command::<Reverted>(UNDO, json!({ "concerns": "skip" })).restored,
+        ["second"]
+    );
 
     world.shell("mv notes moved");
     assert_eq!(undo(&editor).restored, ["notes"]);

@@ -50,7 +50,11 @@ export function Row({ item, conversation }: { item: Item; conversation: string }
           </ul>
         )}
         <div class="ways-back">
-          <Button icon="debug-step-back" label={`Rewind to before turn ${item.turn}`} onClick={() => goBack("rewind")} />
+          <Button
+            icon="debug-step-back"
+            label={`Rewind to before turn ${item.turn}`}
+            onClick={() => goBack("rewind")}
+          />
           <Button icon="repo-forked" label={`Fork from before turn ${item.turn}`} onClick={() => goBack("fork")} />
         </div>
       </article>

@@ -13,7 +13,7 @@ use crate::event::{
 use crate::history::History;
 use crate::review::Marks;
 use crate::structure::{Structure, describe_git};
-use crate::timeline::{Point, Timeline};
+use crate::timeline::{Point, RECAP, Timeline};
 use crate::visible;
 
 const TITLE_CHARS: usize = 60;
@@ -118,7 +118,10 @@ impl State {
                 let point = |session| Point { session, mark: mark.clone() };
                 self.timeline.reach(self.agent_session.clone().map(point));
             }
-            Event::AgentCleared => self.timeline.clear(self.last_item),
+            Event::AgentCleared => {
+                self.untold.retain(|news| !news.starts_with(RECAP));
+                self.timeline.clear(self.last_item);
+            }
             Event::Forked { untold, recap, .. } => {
                 (self.draft, self.checkpoint, self.calls) = Default::default();
                 let untold = self.timeline.recall_reached(untold.clone(), recap.clone());

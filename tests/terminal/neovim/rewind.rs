@@ -85,7 +85,8 @@ fn a_key_on_a_prompt_rewinds_and_a_large_undo_shows_its_progress() {
     terminal.sees("Countersign: Writing files");
     terminal.keep_screen("rewind-progress");
     terminal.sees("Ask in project");
-    terminal.no_longer_sees("Added many.");
+    assert_has!(terminal.no_longer_sees("Added many."), "Added apple.");
+    terminal.sees("Rewound to before turn 2");
     terminal.types(" more");
     terminal.sees("Add many more");
     terminal.keep_screen("rewound");

@@ -92,6 +92,18 @@ function Page:put(item)
   end
 end
 
+--- Removes the item with this id, and all later ones.
+---@param id integer
+function Page:drop_from(id)
+  local _, kept = self:find(id - 1)
+  local first, last = self.entries[kept + 1], self.entries[#self.entries]
+  if first then
+    vim.api.nvim_buf_clear_namespace(self.buffer, HINTS, first.start, -1)
+    scratch.set_rows(self.buffer, {}, first.start, last.start + #last.rows)
+    self.entries = vim.list_slice(self.entries, 1, kept)
+  end
+end
+
 --- The value of 'foldexpr'. A tool call of several lines is a fold, without its empty last one.
 ---@param line integer
 ---@return string

@@ -91,24 +91,17 @@ local function load(state, before)
   draw(state)
 end
 
---- Draws a conversation from its newest page, in place of whatever is shown.
----@param state countersign.TranscriptState
----@param conversation string
-local function start_over(state, conversation)
-  state.page.entries = {}
-  shown = { page = Page.new(state.page.buffer), conversation = conversation, queued = {} }
-  async.run(load, shown)
-end
-
 ---@param update countersign.ItemUpdate
 function M.on_item(update)
   if not (shown and shown.conversation == update.conversation) then
     return
   elseif update.item.rewindsFrom then
-    start_over(shown, update.conversation)
-  else
-    queue(shown, update.item)
+    draw(shown)
+    shown.page:drop_from(update.item.rewindsFrom)
+    -- A rewind can take back the whole page.
+    async.run(load, shown)
   end
+  queue(shown, update.item)
 end
 
 ---@async
@@ -198,7 +191,9 @@ local function update()
   end
   local current = status.current.current
   if current and current ~= shown.conversation then
-    start_over(shown, current)
+    shown.page.entries = {}
+    shown = { page = Page.new(shown.page.buffer), conversation = current, queued = {} }
+    async.run(load, shown)
   end
   keys.set_winbar(shown.page.buffer, heading(), BINDINGS)
 end
