@@ -61,3 +61,23 @@ fn the_model_forgets_what_was_rewound_or_left_out_of_a_fork(agent: Agent) {
     editor.turn("And now?");
     assert_has!(world.model.told(), "undid your changes of turn 4");
 }
+
+#[test]
+fn codex_goes_back_to_an_interrupted_turn_and_by_the_transcript_once_it_has_lost_its_threads() {
+    let world = World::with_agent(Agent::Codex);
+    let mut editor = world.extension();
+    editor.asks("command", bash("touch apple"));
+    editor.command::<Value>(INTERRUPT, ());
+    editor.finish_turn();
+    editor.turn("Make banana");
+    editor.command::<Value>(REWIND, json!({ "turn": 2 }));
+    editor.turn("Make cherry");
+    assert_has!(memory(&world), "touch apple");
+    assert_lacks!(memory(&world), "banana", "its transcript so far");
+
+    editor.command::<Value>(REWIND, json!({ "turn": 3 }));
+    world.shell(&format!("rm -r '{}'", in_home(&world, ".codex/sessions")));
+    editor.turn("Make damson");
+    assert_has!(memory(&world), "its transcript so far", "touch apple", "Make damson");
+    assert_lacks!(memory(&world), "banana", "cherry");
+}

@@ -332,7 +332,7 @@ fn a_rewind_goes_to_either_side_of_a_compaction() {
     rewind(&editor, 2);
     let memory = memory(&mut editor);
     assert_has!(memory, "Added apple");
-    assert_lacks!(memory, "banana", "Some fruit so far");
+    assert_lacks!(memory, "banana", "Some fruit so far", AFRESH);
 }
 
 #[test]
@@ -371,6 +371,21 @@ fn a_fork_leaves_the_files_and_the_original_and_can_be_rewound_itself() {
     assert_lacks!(memory, "banana", AFRESH);
     editor.command::<Rewound>(REWIND, json!({ "turn": 1, "concerns": "skip" }));
     assert_eq!(world.shell("ls"), "banana\nlist.txt\n");
+}
+
+#[test]
+fn a_turn_that_is_running_can_be_forked_and_goes_on() {
+    let world = World::new();
+    let mut editor = world.extension();
+    grow(&mut editor, &["apple"]);
+    let pending = editor.asks("command", bash("touch banana"));
+    editor.command::<Rewound>(FORK, json!({ "turn": 2 }));
+    editor.approve(&pending);
+    editor.finish_turn();
+    assert!(world.exists("banana"));
+    let memory = memory(&mut editor);
+    assert_has!(memory, "Added apple");
+    assert_lacks!(memory, "banana", AFRESH);
 }
 
 #[test]

@@ -19,31 +19,27 @@ fn play(editor: &Neovim, world: &World, (turn, prompt): (usize, &str), call: Rep
 
 fn commands_rewind_and_fork_and_give_the_prompt_back(world: &World, nvim: &Path) {
     world.write(NOTES, lines(&[]));
+    world.write("old", "old\n");
     world.commit();
     let editor = Neovim::start(world, nvim, &[NOTES]);
     play(&editor, world, (1, "Add apple"), write("apple", "x\n"));
     editor.run("attach notes.txt");
-    play(
-        &editor,
-        world,
-        (2, "Add banana | %s"),
-        bash("git branch fix; touch banana; rm notes.txt"),
-    );
+    play(&editor, world, (2, "Add banana | %s"), bash("git branch fix; touch banana; rm old"));
     editor.run("changes");
     editor.sees("In git: branch fix created");
     editor.keys(":cclose<CR>");
     editor.run("rewind two");
     editor.is_told("Expected `preview` or a turn's number");
 
-    world.write("notes.txt/mine", "in the way\n");
+    world.write("old/mine", "in the way\n");
     editor.run("rewind preview 2");
     assert_has!(editor.sees("What a rewind to before turn 2"), "In git: branch fix removed");
     editor.keys("\\A");
-    editor.wait("T.dialog and T.dialog.prompt:find('cannot restore notes.txt', 1, true)");
+    editor.wait("T.dialog and T.dialog.prompt:find('cannot restore old', 1, true)");
     assert!(world.exists("banana"));
     editor.choose("Go on");
-    assert_has!(editor.sees("Add banana | %s\n\n@0"), "notes.txt");
-    assert_eq!(world.shell("ls; git branch --list fix"), "apple\nnotes.txt\n");
+    assert_has!(editor.sees("@0 + notes.txt"), "Add banana | %s");
+    assert_eq!(world.shell("ls; git branch --list fix"), "apple\nnotes.txt\nold\n");
     editor.keys("<Esc>ccAdd cherry<C-s>");
     editor.finish_turn(3);
     assert_has!(world.model.told(), "Add apple", "Add cherry");
