@@ -14,6 +14,7 @@ pub enum Line {
     ControlResponse { response: Response },
     ControlCancelRequest {},
     System {},
+    ConversationReset {},
     StreamEvent { event: Lenient<Event> },
     Assistant { message: Message, error: Lenient<Option<String>> },
     User { message: Message },
@@ -56,6 +57,7 @@ structs! { "snake_case":
         r#type: String,
         subtype: Lenient<String>,
         request_id: Value,
+        uuid: Lenient<Option<String>>,
         parent_tool_use_id: Option<IgnoredAny>,
         #[serde(rename = "permissionMode")]
         permission_mode: Lenient<Option<String>>,
