@@ -71,4 +71,11 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
         if world.read(path) == source { Ok(()) } else { Err(helix.screen()) }
     });
     eventually("the command's file to go", || !world.exists("marker"));
+
+    helix.types(":lsp-workspace-command countersign.rewind {\"turn\":1}\n");
+    helix.sees("# Your prompt");
+    let requests = world.model.loop_requests().len();
+    act("Send this prompt", "Send this prompt");
+    eventually("the prompt to be sent again", || world.model.loop_requests().len() > requests);
+    assert_lacks!(world.model.told(), "LINE_2");
 }
