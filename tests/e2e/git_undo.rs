@@ -227,3 +227,20 @@ fn undo_brings_back_no_stale_lock_leaves_fetched_tags_and_asks_about_a_branch_th
     world.shell("git commit -q --allow-empty -m Mine");
     assert_has!(editor.refused(UNDO, ()).message, "built on since");
 }
+
+#[test]
+fn a_repository_that_one_turn_made_and_the_next_committed_in_is_undone_without_asking() {
+    let world = world_with("a.txt", "a\n");
+    let mut editor = world.editor();
+    editor.run("git init -q -b main && git add . && git commit -qm First");
+    editor.run("echo b > a.txt && git commit -qam Second");
+    let after = everything(&world);
+    for command in [UNDO, UNDO] {
+        assert_eq!(editor.command::<Reverted>(command, ()).left, [""; 0]);
+    }
+    assert_has!(everything(&world), "not a git repository");
+    for command in [REDO, REDO] {
+        assert_eq!(editor.command::<Reverted>(command, ()).left, [""; 0]);
+    }
+    assert_eq!(everything(&world), after);
+}

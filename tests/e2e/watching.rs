@@ -406,3 +406,29 @@ fn source_beside_a_tools_mark_is_kept_and_many_links_cost_no_more_than_many_file
     assert_eq!(undo(&editor).left, [""; 0]);
     assert_eq!(world.shell("find . | sort"), before);
 }
+
+#[test]
+fn undoing_an_edit_removes_only_the_folders_that_it_made() {
+    let world = World::new();
+    world.shell("mkdir -p uploads/tmp");
+    let before = tree(&world, ".");
+    let mut editor = world.editor();
+    editor.play([write("uploads/tmp/a.txt", "a\n"), write("new/deep/b.txt", "b\n")]);
+    let after = tree(&world, ".");
+    undo(&editor);
+    assert_eq!(tree(&world, "."), before);
+    editor.command::<Reverted>(REDO, ());
+    assert_eq!(tree(&world, "."), after);
+}
+
+#[test]
+fn a_secret_is_not_shown_under_the_name_that_it_was_moved_to() {
+    let world = world_with(".env", format!("KEY={SECRET}\nPORT=1\n"));
+    let mut editor = world.editor();
+    editor.run("sed -i~ s/PORT=1/PORT=2/ .env; mv .env env.disabled");
+    for query in [json!({}), json!({ "preview": "undo" })] {
+        let shown: Value = editor.call(CHANGES, query);
+        assert_has!(shown.to_string(), ".env~");
+        assert_lacks!(shown.to_string(), SECRET);
+    }
+}

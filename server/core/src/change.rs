@@ -115,9 +115,9 @@ pub struct Changes {
     pub left_out: Vec<LeftOut>,
     #[serde(default, skip_serializing_if = "Structure::is_empty")]
     pub structure: Structure,
-    /// The writes were watched, so no folder was made or removed that `structure` lacks.
+    /// No folder was made or removed that `structure` lacks, as when the writes were watched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_watched: bool,
+    pub is_exact: bool,
 }
 
 impl Changes {
@@ -138,7 +138,7 @@ impl Changes {
         self.files.extend(later.files);
         self.left_out.extend(later.left_out);
         self.structure.extend(&later.structure);
-        self.is_watched |= later.is_watched;
+        self.is_exact |= later.is_exact;
     }
 
     pub fn make_uncertain(&mut self) {

@@ -234,6 +234,9 @@ pub enum Grant {
         /// The user's typing that is saved along with it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         saves: Vec<FileChange>,
+        /// The folders that are made for it. Format 1 did not say.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        new_folders: Option<Vec<AnyPath>>,
     },
     Run {
         confinement: Confinement,

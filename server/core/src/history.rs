@@ -22,7 +22,7 @@ pub struct TurnChanges {
     pub made: Vec<(ItemId, FileChange)>,
     pub left_out: Vec<(ItemId, LeftOut)>,
     pub git: Vec<(ItemId, GitChange)>,
-    /// The calls whose writes were watched.
+    /// The calls whose changes to folders are all known.
     watched: HashSet<ItemId>,
     to_undo: Reversible,
     to_redo: Reversible,
@@ -170,7 +170,7 @@ impl History {
         changes.made.extend(new.files.iter().map(|file| (call, file.clone())));
         changes.left_out.extend(new.left_out.iter().map(|file| (call, file.clone())));
         changes.git.extend(new.structure.git.iter().map(|it| (call, it.clone())));
-        changes.watched.extend(new.is_watched.then_some(call));
+        changes.watched.extend(new.is_exact.then_some(call));
         changes.to_undo.add(&new.structure);
     }
 

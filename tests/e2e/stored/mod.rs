@@ -197,7 +197,7 @@ fn the_rules_are_listed_and_the_token_reaches_the_model() {
 #[test]
 fn the_config_has_every_key_and_each_is_read() {
     let world = World::new();
-    let text = world.read(fixture("config.toml"));
+    let text = world.read(fixture("later.toml")) + &world.read(fixture("config.toml"));
     let stored: Value = toml::from_str(&text).unwrap();
     for (header, table) in [("", &stored), ("[agents.other]", &stored["agents"]["other"])] {
         world.configure(&format!("{header}\nunknown = 1"));

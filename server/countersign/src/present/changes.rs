@@ -1,6 +1,7 @@
 //! Shows what a turn or a call changed, or what a landing, an undo or a redo would change.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::change::{Content, FileChange};
@@ -81,10 +82,11 @@ fn of_undo(cx: &Context, undo: Undo) -> Search {
         files: Box::new(move |project| {
             let (steps, room) =
                 (undo.steps(project, &Denied::load(project)?, &typed)?, Room::default());
+            let secrets = SecretVersions::among(project, &undo.changes);
             let shown = steps.into_iter().map(|it| {
                 let admit = |side: Version| {
                     room.admit(&side.content, || Ok(side.clone()))
-                        .and_then(|side| unless_secret(project, &it.file.path, side))
+                        .and_then(|side| secrets.hide(&it.file.path, side))
                 };
                 between(
                     &it.file.path,
@@ -119,6 +121,7 @@ fn of_turn(cx: &Context, query: &ChangesQuery) -> Search {
 /// several entries, in order.
 fn net(project: &Project, store: &Store, made: &[FileChange]) -> Files {
     let (room, mut files) = (Room::default(), Vec::new());
+    let secrets = SecretVersions::among(project, made);
     let load = |content: &Option<Content>| {
         room.admit(content, || store.version(content).map_err(|it| it.to_string()))
     };
@@ -132,20 +135,52 @@ fn net(project: &Project, store: &Store, made: &[FileChange]) -> Files {
         let sides = joined
             .unwrap_or_else(|| runs.iter().map(|it| [load(&it.before), load(&it.after)]).collect());
         let concern = || steers(path).map(|steered| format!("it steers {steered}"));
-        let hide =
-            |side: Result<Version, String>| side.and_then(|it| unless_secret(project, path, it));
+        let hide = |side: Result<Version, String>| side.and_then(|it| secrets.hide(path, it));
         files.extend(sides.into_iter().map(|sides| between(path, sides.map(hide), concern())));
     }
     files
 }
 
-/// A secret file is kept for undo, and never shown.
-fn unless_secret(project: &Project, path: &Path, version: Version) -> Result<Version, String> {
-    match version.digest() {
-        Some(digest) if is_secret(path) && !project.secrets.is_public(path, &version.bytes) => {
-            Err(format!("(not shown: it may hold a secret; content {digest:.8})\n"))
+/// A secret file is kept for undo and never shown, nor under the name that it was moved to.
+struct SecretVersions<'a> {
+    project: &'a Project,
+    /// Of the secret files among the changes.
+    lines: HashSet<String>,
+}
+
+impl<'a> SecretVersions<'a> {
+    fn among(project: &'a Project, changes: &[FileChange]) -> Self {
+        let texts = changes.iter().filter(|it| is_secret(&it.path)).flat_map(|change| {
+            let sides = [&change.before, &change.after].into_iter();
+            let versions = sides.filter_map(|side| project.store().ok()?.version(side).ok());
+            versions
+                .filter(|it| !project.secrets.is_public(&change.path, &it.bytes))
+                .filter_map(|it| it.text())
+        });
+        Self {
+            project,
+            lines: texts.flat_map(|text| Vec::from_iter(text.lines().map(Into::into))).collect(),
         }
-        _ => Ok(version),
+    }
+
+    fn hide(&self, path: &Path, version: Version) -> Result<Version, String> {
+        let Some(digest) = version.digest() else { return Ok(version) };
+        let is_mostly_the_same = || {
+            let text = version.text().unwrap_or_default();
+            let lines = text.lines().filter(|line| !line.trim().is_empty());
+            let (same, others): (Vec<_>, Vec<_>) =
+                lines.partition(|line| self.lines.contains(*line));
+            same.len() >= others.len().max(1)
+        };
+        let is_hidden = match is_secret(path) {
+            true => !self.project.secrets.is_public(path, &version.bytes),
+            false => !self.lines.is_empty() && is_mostly_the_same(),
+        };
+        if is_hidden {
+            Err(format!("(not shown: it may hold a secret; content {digest:.8})\n"))
+        } else {
+            Ok(version)
+        }
     }
 }
 

@@ -140,7 +140,7 @@ fn read(store: &Store, file: PathBuf) -> Option<Recovered> {
             Record::Journalled => journalled += 1,
         }
     }
-    let mut unseen = Changes { is_watched: true, ..Changes::default() };
+    let mut unseen = Changes { is_exact: true, ..Changes::default() };
     let mut room = countersign_core::limits::CHECKPOINT_BYTES as u64;
     for (AnyPath(path), before) in touched {
         before.compare(&store.look(&path, Some(&mut room)), path, &mut unseen);

@@ -273,7 +273,7 @@ impl Recorder {
             false => HashSet::new(),
         };
         let busy: HashSet<_> = busy.iter().flat_map(|path| self.links.names(path)).collect();
-        let mut changes = Changes { is_watched: true, ..Changes::default() };
+        let mut changes = Changes { is_exact: true, ..Changes::default() };
         let (mut paths, mut still_open) = (Vec::new(), Vec::new());
         for (path, mut touched) in std::mem::take(&mut self.touched) {
             let (absolute, is_busy) = (self.absolute(&path), busy.contains(&path));

@@ -18,7 +18,7 @@ use crate::conversation::context::Context;
 pub fn unasked(cx: &mut Context, changes: &Changes) -> ItemId {
     let git = describe_git(&changes.structure.git);
     let names = visible::list(changes.paths().map(visible::path).chain(git));
-    let doubt = if changes.is_watched { "" } else { " If they are your own, ignore this." };
+    let doubt = if changes.is_exact { "" } else { " If they are your own, ignore this." };
     cx.report_unasked(format!("no approval covers the changes to {names}.{doubt}"))
 }
 

@@ -1,9 +1,11 @@
 //! Journals how a transaction ended, going by what was read back from the disk.
 
+use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Changes, FileChange};
 use countersign_core::draft;
-use countersign_core::event::{Direction, Event, ItemId};
-use countersign_core::structure::describe_git;
+use countersign_core::event::{Direction, Event, Grant, ItemId};
+use countersign_core::state::Stage;
+use countersign_core::structure::{FolderChange, describe_git};
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible::{self, because};
 use countersign_host::transaction::Outcome;
@@ -106,7 +108,20 @@ fn end_edit(
     };
     let turn = cx.state().turn;
     if !files.is_empty() && cx.state().history.turn_of(call).is_none() {
-        cx.record(Event::Changed { call, turn, changes: Changes::to_files(files) });
+        let mut changes = Changes::to_files(files);
+        if let Some(Stage::Allowed(Grant::Write { new_folders: Some(folders), .. })) =
+            cx.state().calls.get(&call).map(|it| &it.stage)
+        {
+            // Undo only removes these, so their modes do not matter.
+            let made = |it: &AnyPath| FolderChange {
+                path: it.0.clone(),
+                before: None,
+                after: Some(0o755),
+            };
+            (changes.structure.folders, changes.is_exact) =
+                (folders.iter().map(made).collect(), true);
+        }
+        cx.record(Event::Changed { call, turn, changes });
     }
     cx.record(result.clone().map_or_else(|why| Event::failed(call, why), |()| Event::done(call)));
     result.map_err(Failure::new)

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::decide::{Input, Seen};
 use countersign_core::draft;
@@ -60,6 +61,8 @@ pub type Typed = HashMap<PathBuf, Typing>;
 pub struct Ready {
     pub plan: Plan,
     pub structure: Structure,
+    /// For an edit.
+    new_folders: Vec<AnyPath>,
     pub kept: Kept,
     pub lock: WriteLock,
     /// The agent's own tool writes it, which keeps the agent's idea of the file fresh.
@@ -158,8 +161,12 @@ impl Task {
         };
         let mut plan = review::plan(&review, bar, may_save).map_err(Stopped::Hindered)?;
 
-        let mut by_agent = false;
+        let (mut by_agent, mut new_folders) = (false, Vec::new());
         if let (Self::Edit(edit), [(file, view)]) = (self, &review[..]) {
+            let folders = file.renamed_to.as_ref().unwrap_or(&file.path).ancestors().skip(1);
+            new_folders.extend(
+                folders.filter(|it| !project.root().join(it).exists()).map(|it| AnyPath(it.into())),
+            );
             let report = file.report(&view.merged);
             by_agent = edit.is_exact
                 && report.is_none()
@@ -180,7 +187,7 @@ impl Task {
         {
             project.rules.add(&edit.rules)?;
         }
-        Ok(Ready { plan, structure, kept, lock, by_agent, sequel })
+        Ok(Ready { plan, structure, new_folders, kept, lock, by_agent, sequel })
     }
 
     /// Makes it a transaction.
@@ -199,7 +206,9 @@ impl Task {
                     steps.extract_if(.., |step| step.path != file.path).next().map(Box::new);
                 let change =
                     steps.pop().ok_or_else(|| Failure::new("The edit has nothing to write."))?;
-                let grant = Grant::Write { change, note: ready.sequel.note.clone(), moved, saves };
+                let (note, new_folders) =
+                    (ready.sequel.note.clone(), Some(ready.new_folders.clone()));
+                let grant = Grant::Write { change, note, moved, saves, new_folders };
                 Input::Allow { call: *call, seen: *seen, by: by.clone(), grant }
             }
             Self::Landing { seen, news, .. } => {

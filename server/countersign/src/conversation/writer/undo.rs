@@ -30,6 +30,8 @@ use crate::wire;
 
 const LOST: &str = "it cannot be restored: ";
 
+const GITS_BOOKKEEPING: [&str; 5] = ["index", "logs", "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD"];
+
 pub struct Undo {
     pub turn: u32,
     pub direction: Direction,
@@ -340,6 +342,16 @@ fn keep_repositories_whole(steps: &mut Vec<Step>) {
             .and_then(Path::parent);
         !step.file.deletes() || store.is_none_or(|it| removed.contains(it))
     });
+    // Git rewrites these by itself, so only a repository's refs and settings say whether the user has worked in it.
+    for step in steps.iter_mut().filter(|it| it.file.deletes() && !it.is_lost) {
+        let mut inside = removed
+            .iter()
+            .filter(|it| is_in_git(it))
+            .filter_map(|it| step.file.path.strip_prefix(it).ok());
+        if inside.any(|it| GITS_BOOKKEEPING.iter().any(|name| it.starts_with(name))) {
+            step.concern = None;
+        }
+    }
     let in_doubt: HashSet<_> =
         steps.iter().filter(|it| it.concern.is_some()).filter_map(repository).collect();
     for step in
