@@ -345,8 +345,8 @@ fn the_agents_token_is_kept_only_as_part_of_a_secret_file() {
     assert_has!(editor.hover(&question), "Lose notes.txt");
     editor.decide(&question, REJECT);
     editor.finish_turn();
-    assert_has!(editor.refused(UNDO, ()).message, "cannot restore notes.txt");
-    assert_eq!(editor.command::<Reverted>(UNDO, json!({ "concerns": "skip" })).restored, [".env"]);
+    assert_eq!(world.read("notes.txt"), TOKEN);
+    assert_eq!(undo(&editor).restored, [".env"]);
     assert_has!(world.read(".env"), TOKEN);
 }
 
