@@ -8,6 +8,7 @@ mod aim;
 mod calls;
 mod commands;
 mod drafts;
+mod rewinds;
 mod rules;
 mod turns;
 mod undo;
@@ -33,10 +34,11 @@ type Play = fn(&mut Round);
 
 /// What each round does in a new world, and how many kills it takes. The list repeats.
 const ROUNDS: &[(&str, Play, usize)] = &[
-    ("turn", turns::play, 16),
-    ("command", commands::play, 8),
-    ("undo", undo::play, 13),
-    ("rules", rules::play, 8),
+    ("turn", turns::play, 15),
+    ("command", commands::play, 7),
+    ("undo", undo::play, 11),
+    ("rewind", rewinds::play, 5),
+    ("rules", rules::play, 7),
     ("draft", drafts::play, 5),
 ];
 

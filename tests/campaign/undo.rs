@@ -81,7 +81,7 @@ pub fn play(round: &mut Round) {
 
 pub fn progress(now: &Tree, from: &Tree, to: &Tree) -> &'static str {
     match () {
-        _ if now == from => "journalled, no file written",
+        _ if now == from => "no file written",
         _ if now == to => "every file written, not acknowledged",
         _ => "some files written",
     }
