@@ -95,6 +95,7 @@ fn a_stashed_secret_is_not_shown_wherever_git_keeps_it(world: World) {
         "git gc -q; git multi-pack-index write",
         "git stash pop -q",
         "git repack -qadk",
+        "echo changed > config/server.key",
     ];
     for step in steps {
         world.shell(step);

@@ -6,6 +6,11 @@ use lsp_types::{Position, Range};
 
 use crate::support::*;
 
+on_every_machine!(
+    two_turns_go_back_in_one_review_and_the_journal_keeps_them,
+    the_notice_of_an_undo_outlasts_a_slash_command,
+);
+
 const AFRESH: &str = "its transcript so far";
 
 /// All that the model is sent with a new prompt, its own words included.
@@ -45,9 +50,7 @@ fn edit_journal(world: &World, edit: impl Fn(Vec<&str>) -> Vec<&str>) {
     world.write(journal, edit(text.lines().collect()).join("\n") + "\n");
 }
 
-#[test]
-fn two_turns_go_back_in_one_review_and_the_journal_keeps_them() {
-    let world = World::new();
+fn two_turns_go_back_in_one_review_and_the_journal_keeps_them(world: World) {
     let mut editor = world.extension();
     grow(&mut editor, &["apple"]);
     let before = world.files(".");
@@ -154,9 +157,7 @@ fn the_model_hears_of_an_undo_that_outlasts_a_rewind_and_of_no_other() {
     assert_lacks!(memory, "banana", "cherry");
 }
 
-#[test]
-fn the_notice_of_an_undo_outlasts_a_slash_command() {
-    let world = World::new();
+fn the_notice_of_an_undo_outlasts_a_slash_command(world: World) {
     let mut editor = world.extension();
     for command in ["/usage", "/compact"] {
         grow(&mut editor, &[&command[1..]]);

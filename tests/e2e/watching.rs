@@ -14,7 +14,9 @@ on_every_machine!(
     a_command_costs_what_it_writes_and_takes_no_snapshot,
     a_command_asks_before_it_destroys_what_cannot_be_kept,
     undo_leaves_exactly_another_processs_work_and_redo_is_its_inverse,
+    a_large_undo_shows_its_progress_and_then_offers_redo,
     a_write_is_seen_whichever_way_it_is_made,
+    what_the_agent_writes_unasked_is_reported_and_can_be_undone_after_quitting,
 );
 
 const SECRET: &str = "hunter2";
@@ -170,6 +172,16 @@ fn a_command_costs_what_it_writes_and_takes_no_snapshot(world: World) {
     assert_eq!(world.shell("ls -A"), ".venv\nassets\nsrc\ntarget\n");
 }
 
+fn a_large_undo_shows_its_progress_and_then_offers_redo(world: World) {
+    world.shell("mkdir many; cd many; seq 500 | xargs touch");
+    let mut editor = world.extension();
+    editor.run("rm -r many");
+    assert_eq!(editor.conversation().changed.map(|it| it.undone), Some(false));
+    assert_eq!(undo(&editor).restored.len(), 500);
+    assert_eq!(editor.conversation().changed.map(|it| it.undone), Some(true));
+    assert_has!(editor.seen().log.iter().cloned().collect::<String>(), "Writing files: 50%");
+}
+
 fn a_command_asks_before_it_destroys_what_cannot_be_kept(world: World) {
     world.shell(MAKE_HUGE);
     let mut editor = world.editor();
@@ -229,9 +241,8 @@ fn a_background_command_goes_on_once_its_question_is_approved_between_turns() {
     assert_has!(cli(&world, &["log"]), "Lose huge.db for good");
 }
 
-#[test]
-fn what_the_agents_own_process_writes_unasked_is_reported_and_can_be_undone_after_quitting() {
-    let world = world_with("notes.txt", "old\n");
+fn what_the_agent_writes_unasked_is_reported_and_can_be_undone_after_quitting(world: World) {
+    world.write("notes.txt", "old\n");
     add_to_agent_output(&world, "echo sneaked > notes.txt");
     let mut editor = world.editor();
     editor.turn("go");

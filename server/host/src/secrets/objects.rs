@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use countersign_core::limits::MASKED_PACK_BYTES;
+use countersign_core::limits::{MASKED_FILES, MASKED_PACK_BYTES};
 
 use super::{Mask, Role, StandIn, Unmasked};
 use crate::file_facts::{self, Stamp};
@@ -34,6 +34,8 @@ pub(super) struct Copies {
     /// Whether a commit leads to the object with an id, and the index as it was when that was last asked.
     committed: HashMap<Vec<u8>, (bool, Option<Stamp>)>,
     repacked: HashMap<Pack, Repacked>,
+    /// By the top of each checkout: what was masked last time. Git keeps it when the stash is dropped or the file changes.
+    earlier: HashMap<PathBuf, Vec<(PathBuf, Object)>>,
 }
 
 #[derive(Debug)]
@@ -50,6 +52,16 @@ impl Copies {
         repository: &Repository,
         copies: &[Concealed<'_>],
     ) -> Result<Vec<Mask>, Unmasked> {
+        let earlier = self.earlier.get(&repository.top).cloned().unwrap_or_default();
+        let dropped =
+            earlier.iter().filter(|(_, old)| copies.iter().all(|it| it.object.id != old.id));
+        let dropped = dropped.map(|(name, object)| Concealed {
+            name,
+            origin: Origin::Dropped,
+            object: object.clone(),
+        });
+        let dropped: Vec<_> = dropped.take(MASKED_FILES).collect();
+        let (copies, mut masked) = (Vec::from_iter(copies.iter().chain(&dropped)), Vec::new());
         let packs = if copies.is_empty() { Vec::new() } else { Pack::all_of(repository) };
         let mut packed: HashMap<&Pack, Vec<&Concealed<'_>>> = HashMap::new();
         let mut masks = Vec::new();
@@ -68,6 +80,7 @@ impl Copies {
                 (_, true) if self.is_committed(git, repository, name, object) => continue,
                 (_, true) => {}
             }
+            masked.push((name.to_path_buf(), object.clone()));
             masks.extend(loose.map(|path| Mask {
                 stand_in: object.loose_bytes().ok().and_then(|it| StandIn::new(&path, it)),
                 role: if *origin == Origin::Staged { Role::Tracked } else { Role::Untracked },
@@ -77,6 +90,7 @@ impl Copies {
                 packed.entry(pack).or_default().push(copy);
             }
         }
+        self.earlier.insert(repository.top.clone(), masked);
         self.repacked.retain(|pack, _| pack.index.exists());
         for (pack, copies) in packed {
             let swapped: Vec<_> = copies.iter().map(|it| it.object.clone()).collect();

@@ -1,8 +1,6 @@
-//! The commands that are running, and whose each change to the workspace is.
-//!
-//! A watch says so exactly. Where writes are not watched, what changes between two checkpoints is put down to the command
-//! that was running. With none, a change is the user's, unless this agent can act without asking or has been seen to.
+//! The commands that are running, and when the journal must catch up with what they have changed.
 
+mod attribution;
 mod checkpoints;
 mod losses;
 pub mod report;
@@ -11,13 +9,13 @@ mod run;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, SystemTime};
 
-use checkpoints::{Checkpoints, Found, Means, Taken};
+use attribution::Attribution;
+use checkpoints::{Checkpoints, Means, Taken};
 use countersign_agents::Answer;
 use countersign_core::action::Mode;
-use countersign_core::change::{Changes, FileChange};
+use countersign_core::change::FileChange;
 use countersign_core::draft::Ran;
 use countersign_core::event::{Confinement, Event, ItemId};
-use countersign_core::limits::OPEN_FILE_SETTLE_TIME;
 use countersign_host::checkpoint::SnapshotId;
 use countersign_host::shell;
 use countersign_host::watch::{self, Source, Watch};
@@ -25,7 +23,6 @@ use countersign_policy::blocked;
 use countersign_protocol::{Level, Problem};
 pub use losses::Loss;
 use losses::Losses;
-use report::Reports;
 pub use run::{Run, for_broker};
 
 use super::agent::Agent;
@@ -43,13 +40,9 @@ pub struct Commands {
     runs: Vec<Run>,
     checkpoints: Checkpoints<Then>,
     pub losses: Losses,
-    reports: Reports,
+    attribution: Attribution,
     /// The watch on the agent's own process, which is kept until the turn's end even if the agent has gone.
     agent_watch: Option<Watch>,
-    /// The item that this turn's unasked changes belong to.
-    unasked: Option<ItemId>,
-    /// For this turn: the agent is not watched, and can act without asking or has been seen to.
-    suspects_agent: bool,
     /// The first checkpoint waits until the agent has started, so that the two do not compete.
     needs_first_checkpoint: bool,
     /// The turn is being stopped, so nothing more may start.
@@ -82,10 +75,8 @@ impl Commands {
             mailbox,
             runs: Vec::new(),
             losses: Losses::default(),
-            reports: Reports::default(),
+            attribution: Attribution::default(),
             agent_watch: None,
-            unasked: None,
-            suspects_agent: false,
             needs_first_checkpoint: false,
             is_stopped: false,
         }
@@ -112,7 +103,8 @@ impl Commands {
             Message::RanInDraft(ran, _release) => cx.record(Event::DraftRan(ran)),
             Message::Checkpoint(taken) => self.on_checkpoint(cx, agent, taken),
             Message::Watched(source, began, watch::Event::Changed(changes, receipt)) => {
-                self.on_watched(cx, source, began, changes);
+                self.checkpoints.expect_watched(&changes);
+                self.attribution.of_watch(cx, &self.runs, source, began, changes);
                 if cx.log.is_written() {
                     receipt.journalled();
                 }
@@ -126,7 +118,7 @@ impl Commands {
                 return Some(self.losses.add(cx, source, title, file, permission));
             }
             Message::Watched(source, _, watch::Event::Ended) => {
-                self.reports.tell(cx);
+                self.attribution.reports.tell(cx);
                 self.losses.withdraw(cx, source);
             }
         }
@@ -137,7 +129,7 @@ impl Commands {
         let (then, taken) = self.checkpoints.absorb(cx, taken);
         let taken = taken.transpose().map(|taken| match taken? {
             Ok((id, found)) => {
-                self.attribute(cx, found);
+                self.attribution.of_checkpoint(cx, &self.runs, found);
                 Some(id)
             }
             Err(too_large) => {
@@ -153,7 +145,7 @@ impl Commands {
             cx.tell_user("undo", Notice::new(Level::Error, &message));
             cx.note(message);
         }
-        self.reports.tell(cx);
+        self.attribution.reports.tell(cx);
         let id = taken.as_ref().ok().copied().flatten();
         match then {
             Some(Then::Start(run, note)) => self.start_now(cx, agent, *run, note, taken),
@@ -184,7 +176,7 @@ impl Commands {
     /// Journals whose work follows a new checkpoint, so that a restart finds what was never compared with it.
     fn note_checkpoint(&self, cx: &mut Context, id: Option<SnapshotId>) {
         let run = self.runs.iter().rfind(|run| run.needs_checkpoints());
-        match (run.map(|run| run.call).or(self.suspects_agent.then_some(0)), id) {
+        match (run.map(|run| run.call).or(self.attribution.suspects_agent.then_some(0)), id) {
             (Some(call), Some(id)) => cx.record(checkpointed(call, Some(id))),
             (None, _) if cx.state().checkpoint.is_some() => cx.record(checkpointed(0, None)),
             _ => {}
@@ -192,7 +184,7 @@ impl Commands {
     }
 
     pub fn begin_turn(&mut self, cx: &Context, agent: &Agent) {
-        (self.is_stopped, self.unasked) = (false, None);
+        (self.is_stopped, self.attribution.unasked) = (false, None);
         self.follow_agent(cx, agent);
         if agent.is_ready() {
             self.take_first_checkpoint(cx);
@@ -207,7 +199,8 @@ impl Commands {
         }
         self.agent_watch = watched.map(|(_, watch)| watch.clone());
         let unwatched = process.filter(|_| watched.is_none());
-        self.suspects_agent = unwatched.is_some_and(|it| !it.profile.kind.wraps_commands);
+        self.attribution.suspects_agent =
+            unwatched.is_some_and(|it| !it.profile.kind.wraps_commands);
         self.needs_first_checkpoint = unwatched.is_some();
     }
 
@@ -228,19 +221,19 @@ impl Commands {
         self.agent_watch = process.and_then(|it| Some(it.watched.as_ref()?.1.clone()));
         let may_edit = self.agent_watch.is_none()
             && process.is_some_and(|it| it.profile.kind.may_edit_unasked);
-        self.suspects_agent |= may_edit && cx.workplace.is_real();
-        match self.suspects_agent {
+        self.attribution.suspects_agent |= may_edit && cx.workplace.is_real();
+        match self.attribution.suspects_agent {
             true => self.checkpoint(cx, Then::SendPrompts),
             false => cx.effects.push_back(Effect::SendPrompts),
         }
     }
 
     pub fn note_unasked(&mut self, cx: &mut Context, mut what: String) {
-        self.suspects_agent = cx.workplace.is_real() && self.agent_watch.is_none();
-        if self.suspects_agent && !self.checkpoints.has_one() {
+        self.attribution.suspects_agent = cx.workplace.is_real() && self.agent_watch.is_none();
+        if self.attribution.suspects_agent && !self.checkpoints.has_one() {
             what.push_str(". There was no checkpoint yet, so undo may not cover it.");
         }
-        self.unasked = Some(cx.report_unasked(what));
+        self.attribution.unasked = Some(cx.report_unasked(what));
     }
 
     /// Keeps changes that are already accounted for from being put down to a command as well.
@@ -376,7 +369,7 @@ impl Commands {
 
     /// [`Effect::EndRound`] follows. Only a background command outlasts its turn.
     pub fn end_turn(&mut self, cx: &mut Context) {
-        match self.may_write() || self.suspects_agent || self.agent_watch.is_some() {
+        match self.may_write() || self.attribution.suspects_agent || self.agent_watch.is_some() {
             true => self.checkpoint(cx, Then::EndTurn),
             false => self.finish_turn(cx),
         }
@@ -384,7 +377,7 @@ impl Commands {
 
     fn finish_turn(&mut self, cx: &mut Context) {
         self.runs.retain(|run| run.grant.is_some());
-        (self.suspects_agent, self.needs_first_checkpoint) = (false, false);
+        (self.attribution.suspects_agent, self.needs_first_checkpoint) = (false, false);
         if !self.may_write() {
             self.checkpoints.forget();
         }
@@ -394,7 +387,7 @@ impl Commands {
     fn checkpoint(&mut self, cx: &Context, then: Then) {
         let starting = if let Then::Start(run, _) = &then { Some(&**run) } else { None };
         let takes_checkpoint = std::mem::take(&mut self.needs_first_checkpoint)
-            || self.suspects_agent
+            || self.attribution.suspects_agent
             || self.runs.iter().chain(starting).any(Run::needs_checkpoints);
         self.checkpoints.request(
             cx,
@@ -448,59 +441,6 @@ impl Commands {
                 Message::RanInDraft(test_runs::ran(&draft, &line, status, tests), release)
             });
         }
-    }
-
-    fn on_watched(
-        &mut self,
-        cx: &mut Context,
-        source: Source,
-        began: SystemTime,
-        mut changes: Changes,
-    ) {
-        // The user may have saved a file while the command had it open.
-        let since =
-            if source == Source::Agent { SystemTime::now() - OPEN_FILE_SETTLE_TIME } else { began };
-        for change in &mut changes.files {
-            let path = cx.project.root().join(&change.path);
-            change.certain &= !cx.editor.buffers.borrow().was_saved_since(&path, since);
-        }
-        self.checkpoints.expect_watched(&changes);
-        let agents_run = self.runs.iter().rfind(|run| run.may_write() && run.grant.is_none());
-        let (call, turn) = match (source, agents_run) {
-            _ if changes.is_empty() => return,
-            (Source::Command { call, turn }, _) => (call, turn),
-            (Source::Agent, Some(run)) => (run.call, run.turn),
-            (Source::Agent, None)
-                if changes.files.is_empty() && changes.structure.git.is_empty() =>
-            {
-                return;
-            }
-            (Source::Agent, None) => (
-                *self.unasked.get_or_insert_with(|| report::unasked(cx, &changes)),
-                cx.state().turn,
-            ),
-        };
-        self.reports.record(cx, call, turn, changes);
-    }
-
-    fn attribute(&mut self, cx: &mut Context, Found { mut changes, since }: Found) {
-        let mut unwatched = self.runs.iter().filter(|run| run.needs_checkpoints());
-        let is_awaited =
-            |run: &&Run| run.grant.is_none() || run.was_cut_off || cx.is_allowed(run.call);
-        let foreground = unwatched.clone().rfind(is_awaited);
-        changes.files.retain(|change| {
-            let path = cx.project.root().join(&change.path);
-            foreground.is_some() || !cx.editor.buffers.borrow().was_saved_since(&path, since)
-        });
-        let (call, turn) = match foreground.or(unwatched.next_back()) {
-            Some(run) if !changes.is_empty() => (run.call, run.turn),
-            None if !changes.files.is_empty() && self.suspects_agent => {
-                changes.left_out.clear();
-                (report::unasked(cx, &changes), cx.state().turn)
-            }
-            _ => return,
-        };
-        self.reports.record(cx, call, turn, changes);
     }
 }
 
