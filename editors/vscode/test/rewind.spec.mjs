@@ -1,5 +1,7 @@
 // Going back: rewind, fork, and what an undo shows on its way.
 
+import { existsSync, truncateSync } from "node:fs";
+
 import { expect, test } from "./support/fixtures.mjs";
 import { bash, say, write } from "./support/model.mjs";
 
@@ -110,4 +112,19 @@ test("changes to git are shown, and an undo asks before it leaves something behi
   await code.dialog.getByRole("button", { name: "Go On" }).click();
   await expect(code.toast("Not restored: notes")).toBeVisible();
   expect(project.read("made")).toBeUndefined();
+});
+
+test("a running command asks before it destroys what cannot be kept", async ({ open, project, model }) => {
+  project.write("huge.db", "");
+  truncateSync(project.path("huge.db"), 2 ** 31);
+  const code = await open();
+  await model.script(bash("rm huge.db"), say("It stays"));
+  await code.startTurn("Clean up");
+  await code.decideOnCard("Approve");
+  await expect(code.view.getByText("which undo could not bring back")).toBeVisible();
+  await code.picture("loss-question");
+  await code.decideOnCard("Reject");
+  await code.answer("Reject", "");
+  await code.finished("It stays");
+  expect(existsSync(project.path("huge.db"))).toBe(true);
 });

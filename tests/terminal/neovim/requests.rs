@@ -8,6 +8,7 @@ on_each_neovim!(
     a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoked,
     several_requests_are_counted_and_a_mapping_decides_only_what_is_on_screen,
     a_plan_is_amended_and_questions_take_choices_and_free_text,
+    a_running_command_asks_before_it_destroys_what_cannot_be_kept,
 );
 
 fn a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoked(
@@ -128,4 +129,24 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
         .into_iter()
         .for_each(|label| editor.choose(label));
     wait_until_told(world, &["Mauve", "Mon, Wed"]);
+}
+
+fn a_running_command_asks_before_it_destroys_what_cannot_be_kept(world: &World, nvim: &Path) {
+    world.shell("truncate -s 2G huge.db");
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.propose([bash("rm huge.db")]);
+    editor.run("review");
+    editor.sees("asks to run");
+    editor.run("approve");
+    editor.is_told("Lose huge.db");
+    editor.run("review");
+    assert_has!(
+        editor.sees("asks for approval"),
+        "Lose huge.db for good",
+        "could not bring back",
+        "\nrm huge.db"
+    );
+    editor.run("reject");
+    editor.finish_turn(1);
+    assert!(world.exists("huge.db"));
 }

@@ -14,7 +14,7 @@ local api = vim.api
 local TITLES = {
   command = '%s asks to run a command',
   plan = '%s proposes a plan, which you can edit',
-  tool = '%s asks to use a tool',
+  tool = '%s asks for approval',
   draft = '%s has finished a draft',
 }
 local CHANGES = { added = 'A ', modified = 'M ', deleted = 'D ' }
