@@ -53,9 +53,9 @@ fn time_interrupts() -> f64 {
         agent.ask("Write", &json!({ "file_path": world.path("new.txt"), "content": "new\n" }));
         let pending = client.pending("edit");
         sleep(Duration::from_millis(500));
-        let files = world.files(world.state_folder()).into_keys();
-        let mut locks = files.filter(|path| path.ends_with("checkpoints/lock")).map(File::open);
-        let lock = locks.next().expect("a store").expect("its lock");
+        let mut projects = world.state_folder().join("projects").read_dir().expect("the state");
+        let project = projects.next().expect("a project").expect("its folder").path();
+        let lock = File::create(project.join("checkpoints/lock")).expect("the store's lock");
         lock.lock().expect("the store locks");
         client.send_command(methods::APPROVE, client.decision(&pending, methods::APPROVE));
         sleep(Duration::from_millis(50));
