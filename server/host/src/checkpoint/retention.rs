@@ -64,8 +64,12 @@ impl Store {
 
         // Newest first, so a shared folder needs only its first visit.
         let mut visited = HashSet::new();
+        let mut in_newest = HashSet::new();
         for id in ids.iter().filter(|id| id.taken > expired) {
             let mut mark = |digest: &Digest| {
+                if ids.first() == Some(id) {
+                    in_newest.insert(*digest);
+                }
                 if let Some(usage) = blobs.get_mut(digest) {
                     usage.last_used = usage.last_used.max(id.taken);
                 }
@@ -86,16 +90,16 @@ impl Store {
         }
 
         self.drop_large(&mut blobs)?;
-        let newest = ids.first().map(|id| id.taken);
-        let mut by_age: Vec<&Usage> = blobs.values().collect();
-        by_age.sort_unstable_by_key(|usage| std::cmp::Reverse(usage.last_used));
+        let mut by_age = Vec::from_iter(&blobs);
+        by_age.sort_unstable_by_key(|(_, usage)| std::cmp::Reverse(usage.last_used));
         let mut total = 0;
-        // What a watch kept after the newest snapshot counts as newer, and may push that out.
-        let first_too_many = by_age.into_iter().find(|usage| {
+        // What a watch kept after the newest snapshot may push that out. Its own blobs may not,
+        // though they too are written after it was taken.
+        let first_too_many = by_age.into_iter().find(|(digest, usage)| {
             total += usage.bytes;
-            total > self.bounds.store_bytes && Some(usage.last_used) != newest
+            total > self.bounds.store_bytes && !in_newest.contains(digest)
         });
-        let horizon = first_too_many.map_or(expired, |usage| usage.last_used.max(expired));
+        let horizon = first_too_many.map_or(expired, |(_, usage)| usage.last_used.max(expired));
 
         // Markers go first: a process that finds its snapshot's marker trusts all of its blobs.
         for id in ids.iter().filter(|id| id.taken <= horizon) {

@@ -32,6 +32,9 @@ fn collection_drops_the_oldest_until_the_store_fits() {
         store.snapshot().unwrap();
         settle();
     }
+    // A slow disk writes a snapshot's blobs well after it was taken.
+    let late = fs::File::open(store.blobs.path(&Digest::of(version(3).as_bytes()))).unwrap();
+    late.set_modified(std::time::SystemTime::now()).unwrap();
     let kept = |store: &Store| [0, 1, 2, 3].map(|number| holds(store, &version(number)));
     for (bytes, expected) in [
         (1 << 20, [true; 4]),
