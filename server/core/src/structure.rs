@@ -103,7 +103,7 @@ impl Structure {
 }
 
 impl GitChange {
-    /// What it does, such as "branch fix is removed".
+    /// What it does, such as "branch fix removed from 1a2b3c4d".
     pub fn describe(&self) -> String {
         let short = |name: &str| match name.strip_prefix("refs/heads/") {
             Some(branch) => visible::headline(branch, 80),

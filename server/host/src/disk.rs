@@ -106,15 +106,16 @@ pub(crate) fn read_in(tree: &Workspace, relative: &Path) -> Result<Option<Vec<u8
 
 /// What a path holds, following no symlink. A folder counts as nothing.
 pub fn version(workspace: &Workspace, relative: &Path) -> Result<Version, Cause> {
-    match Found::at(workspace, relative) {
-        Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(Version::default()),
-        found => Ok(found?.into_version()),
-    }
+    version_of(Found::at(workspace, relative))
 }
 
 /// The same for a file of any size.
 pub fn any_version(workspace: &Workspace, relative: &Path) -> Result<Version, Cause> {
-    match Found::of_any_size(workspace, relative) {
+    version_of(Found::of_any_size(workspace, relative))
+}
+
+fn version_of(found: Result<Found, Cause>) -> Result<Version, Cause> {
+    match found {
         Err(Cause::Folder | Cause::NotAFolder(_)) => Ok(Version::default()),
         found => Ok(found?.into_version()),
     }

@@ -51,9 +51,10 @@ pub(crate) fn is_mark(path: &Path) -> bool {
         || path.parent().and_then(|it| it.read_dir().ok()).into_iter().flatten().flatten();
     match path.file_name().and_then(|name| name.to_str()) {
         Some("CMakeCache.txt") => !path.with_file_name("CMakeLists.txt").exists(),
-        Some(_) if path.ends_with(".venv/pyvenv.cfg") || path.ends_with("venv/pyvenv.cfg") => true,
         Some("pyvenv.cfg") => {
-            entries().all(|it| IN_A_VENV.split(' ').any(|name| it.file_name() == name))
+            path.ends_with(".venv/pyvenv.cfg")
+                || path.ends_with("venv/pyvenv.cfg")
+                || entries().all(|it| IN_A_VENV.split(' ').any(|name| it.file_name() == name))
         }
         name => name.is_some_and(|name| MARKS.contains(&name)),
     }

@@ -65,18 +65,17 @@ impl Git {
             );
             listed.is_none_or(|commits| !commits.is_empty())
         };
-        let (before, after) = (earlier.items(), now.items());
-        let now_items = &after;
-        let items: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-        let changed = items.into_iter().filter(|item| before.get(item) != after.get(item));
+        let (old_items, new_items) = (earlier.items(), now.items());
+        let items: BTreeSet<_> = old_items.keys().chain(new_items.keys()).collect();
+        let changed = items.into_iter().filter(|item| old_items.get(item) != new_items.get(item));
         let change = |item: &GitItem| {
             let [before, after] =
-                [&before, &after].map(|it| it.get(item).cloned().unwrap_or_default());
+                [&old_items, &new_items].map(|it| it.get(item).cloned().unwrap_or_default());
             let branch = after
                 .first()
                 .filter(|_| *item == GitItem::Head)
                 .map(|it| GitItem::Ref(AnyPath(it.into())));
-            let tip = branch.and_then(|it| now_items.get(&it)?.first().cloned());
+            let tip = branch.and_then(|it| new_items.get(&it)?.first().cloned());
             let is_branch = matches!(item, GitItem::Ref(name) if name.0.starts_with("refs/heads"));
             let is_new = is_branch && after.iter().any(is_new);
             GitChange {
