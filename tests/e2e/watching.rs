@@ -16,6 +16,8 @@ on_every_machine!(
     undo_leaves_exactly_another_processs_work_and_redo_is_its_inverse,
     a_large_undo_shows_its_progress_and_then_offers_redo,
     a_write_is_seen_whichever_way_it_is_made,
+    a_signal_never_fails_a_write_and_still_ends_a_wait,
+    a_debugger_can_have_a_process_that_takes_signals,
     what_the_agent_writes_unasked_is_reported_and_can_be_undone_after_quitting,
 );
 
@@ -283,6 +285,87 @@ assert libc.syscall(425, 1, ctypes.create_string_buffer(120)) == -1 and ctypes.g
     assert_eq!(tree(&world, "."), before);
     editor.command::<Reverted>(REDO, ());
     assert_eq!(tree(&world, "."), after);
+}
+
+fn a_signal_never_fails_a_write_and_still_ends_a_wait(world: World) {
+    let script = r#"
+import os, signal, threading, time
+failed, rang = [], []
+def churn(name):
+    for _ in range(1500):
+        for call in (os.mkdir, os.rmdir):
+            try: call(os.path.join(os.environ["TMPDIR"], name))
+            except OSError as error: failed.append(error)
+def under_alarms(name):
+    signal.setitimer(signal.ITIMER_REAL, 0.0003, 0.0003)
+    churn(name)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+earlier = threading.Thread(target=churn, args=["thread"]); earlier.start()
+signal.signal(signal.SIGALRM, lambda *_: rang.append(1))
+under_alarms("main"); earlier.join()
+if (child := os.fork()) == 0:
+    under_alarms("fork"); os.kill(os.getpid(), signal.SIGSTOP); os._exit(min(len(failed), 99))
+stopped = os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
+time.sleep(0.1); stays = os.waitpid(child, os.WNOHANG) == (0, 0)
+os.kill(child, signal.SIGCONT)
+print("failed", len(failed), os.waitpid(child, 0)[1], "rang", bool(rang), "stopped", stopped and stays)
+print("blocked", signal.pthread_sigmask(signal.SIG_BLOCK, []))
+
+def give_up(*_): raise TimeoutError
+signal.signal(signal.SIGALRM, give_up)
+os.mkfifo("pipe")
+for wait in (lambda: open("pipe", "w"), lambda: open("pipe"), lambda: os.read(os.pipe()[0], 1)):
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    try: wait()
+    except TimeoutError: print("timed out")
+"#;
+    world.write("signals.py", script);
+    let expected =
+        "failed 0 0 rang True stopped True\nblocked set()\ntimed out\ntimed out\ntimed out";
+    assert_eq!(world.editor().run("python3 signals.py").trim(), expected);
+}
+
+fn a_debugger_can_have_a_process_that_takes_signals(world: World) {
+    let script = r#"
+import ctypes, os, signal, subprocess
+ptrace = ctypes.CDLL(None).ptrace
+TRACEME, SEIZE = 0, 0x4206
+signal.signal(signal.SIGALRM, print)
+print(subprocess.check_output(["grep", "TracerPid", "/proc/self/status"]).split()[1].decode())
+for request in (TRACEME, SEIZE):
+    signal.signal(signal.SIGALRM, print)
+    if (child := os.fork()) == 0:
+        os._exit(ptrace(TRACEME, 0, 0, 0) & 1) if request == TRACEME else signal.pause()
+    if request == SEIZE:
+        print(ptrace(SEIZE, child, 0, 0)); os.kill(child, signal.SIGKILL)
+    print(os.waitpid(child, 0)[1])
+"#;
+    world.write("debug.py", script);
+    assert_eq!(world.editor().run("python3 debug.py").trim(), "0\n0\n0\n9");
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_32_bit_programs_writes_are_undone() {
+    // It calls `unlink`, `creat`, `renameat` and `exit`.
+    let program = r#"
+.globl _start
+_start: mov $10, %eax; mov $gone, %ebx; int $0x80
+    mov $8, %eax; mov $emptied, %ebx; mov $0644, %ecx; int $0x80
+    mov $302, %eax; mov $-100, %ebx; mov $emptied, %ecx; mov $-100, %edx; mov $moved, %esi; int $0x80
+    mov $1, %eax; xor %ebx, %ebx; int $0x80
+.data
+gone: .asciz "gone"
+emptied: .asciz "emptied"
+moved: .asciz "moved"
+"#;
+    let world = world_with("old.s", program);
+    world.shell("cc -m32 -nostdlib -static old.s -o old; echo 1 > gone; echo 2 > emptied");
+    let before = tree(&world, ".");
+    let mut editor = world.editor();
+    editor.run("./old");
+    assert_eq!(undo(&editor).restored, ["emptied", "gone", "moved"]);
+    assert_eq!(tree(&world, "."), before);
 }
 
 /// Operations on names that start with `owner`, in folders that both owners use. Many fail, as real ones do.

@@ -182,7 +182,7 @@ pub enum Why {
     Rebuilt,
     #[display("its copy could not be written; check that the disk has room")]
     NotStored,
-    #[display("a 32-bit or protected program ran, whose writes cannot be seen")]
+    #[display("a protected program ran, whose writes cannot be seen")]
     Unwatched,
 }
 

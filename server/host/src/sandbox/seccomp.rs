@@ -4,14 +4,14 @@ use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::{
-    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long,
+    BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long,
     sock_filter,
 };
 
 /// `AUDIT_ARCH_*`. A program of another architecture has other call numbers, and is ended.
 pub(crate) const ARCHITECTURE: u32 =
     if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
-pub(crate) const FCHMODAT2: c_long = 452;
+const FCHMODAT2: c_long = 452;
 /// `setxattrat`. This and all later calls are reported as missing, which also covers the x32 numbers.
 const FIRST_UNREVIEWED: u32 = 463;
 
@@ -114,37 +114,59 @@ pub(super) fn reads_filter(with_sizes: bool) -> Vec<sock_filter> {
     filter
 }
 
-/// Reports each of `opens` whose flags, at the given argument, have a bit of `writing`, and each of `others`.
-pub(crate) fn writes_filter(
-    opens: &[(c_long, usize)],
-    writing: i32,
-    others: &[c_long],
-) -> Vec<sock_filter> {
-    /// `exit_group` for 32-bit x86 and Arm. Such a program's calls are not understood, so its end alone is reported.
-    const FOREIGN_EXIT: u32 = if cfg!(target_arch = "x86_64") { 252 } else { 248 };
-    let (report, allow) = (answer(libc::SECCOMP_RET_USER_NOTIF), answer(libc::SECCOMP_RET_ALLOW));
-    let unless = |call: u32, skipped| step(BPF_JMP | BPF_JEQ | BPF_K, call, 0, skipped);
-    let number = load(std::mem::offset_of!(libc::seccomp_data, nr));
-    let mut filter = vec![
-        load(std::mem::offset_of!(libc::seccomp_data, arch)),
-        step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 4, 0),
-        number,
-        unless(FOREIGN_EXIT, 1),
-        report,
-        allow,
-        number,
-        // What is done through a ring goes round the filter. Programs fall back on ordinary calls.
-        unless(libc::SYS_io_uring_setup as u32, 1),
-        answer(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
-    ];
-    for (call, place) in opens {
-        let flags = std::mem::offset_of!(libc::seccomp_data, args) + place * size_of::<u64>();
-        let writes = step(BPF_JMP | BPF_JSET | BPF_K, writing as u32, 0, 1);
-        filter.extend([unless(*call as u32, 4), load(flags), writes, report, allow]);
+/// What the low half of the argument at some place must be like for a rule to apply.
+#[derive(Clone, Copy)]
+pub(crate) enum Argument {
+    Is(usize, i32),
+    IsNot(usize, i32),
+    HasAnyOf(usize, i32),
+}
+
+pub(crate) struct Rule {
+    pub call: u32,
+    pub arguments: Vec<Argument>,
+    /// One of `SECCOMP_RET_*`.
+    pub action: u32,
+}
+
+/// Each architecture has its own rules, of which the first that applies decides. Every other call is allowed.
+pub(crate) fn filter_of(architectures: &[(u32, Vec<Rule>)]) -> Vec<sock_filter> {
+    let mut filter = Vec::new();
+    for (architecture, rules) in architectures {
+        let steps: Vec<_> = rules.iter().flat_map(Rule::steps).collect();
+        filter.extend([
+            load(std::mem::offset_of!(libc::seccomp_data, arch)),
+            step(BPF_JMP | BPF_JEQ | BPF_K, *architecture, 1, 0),
+            step(BPF_JMP | BPF_JA, steps.len() as u32, 0, 0),
+        ]);
+        filter.extend(steps);
     }
-    filter.extend(others.iter().flat_map(|call| [unless(*call as u32, 1), report]));
-    filter.push(allow);
+    filter.push(answer(libc::SECCOMP_RET_ALLOW));
     filter
+}
+
+impl Rule {
+    fn steps(&self) -> Vec<sock_filter> {
+        // A test that fails jumps over the later ones, and over the answer.
+        let to_end = |tests_done: usize| (2 * (self.arguments.len() - tests_done) + 1) as u8;
+        let mut steps = vec![
+            load(std::mem::offset_of!(libc::seccomp_data, nr)),
+            step(BPF_JMP | BPF_JEQ | BPF_K, self.call, 0, to_end(0)),
+        ];
+        for (index, argument) in self.arguments.iter().enumerate() {
+            let (place, test, value, (if_so, if_not)) = match *argument {
+                Argument::Is(place, value) => (place, BPF_JEQ, value, (0, to_end(index + 1))),
+                Argument::IsNot(place, value) => (place, BPF_JEQ, value, (to_end(index + 1), 0)),
+                Argument::HasAnyOf(place, bits) => (place, BPF_JSET, bits, (0, to_end(index + 1))),
+            };
+            steps.extend([
+                load(std::mem::offset_of!(libc::seccomp_data, args) + place * size_of::<u64>()),
+                step(BPF_JMP | test | BPF_K, value as u32, if_so, if_not),
+            ]);
+        }
+        steps.push(answer(self.action));
+        steps
+    }
 }
 
 /// The start of a filter. It leaves the call's number loaded.

@@ -6,52 +6,11 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use libc::{AT_FDCWD, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_TMPFILE, O_TRUNC, c_long};
+use libc::{AT_FDCWD, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_TMPFILE, O_TRUNC};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
+use super::filter::{self, NARROW_ARCHITECTURE, OPEN_FOR_WRITING};
 use super::inbox::{Effect, Write};
-use crate::sandbox::seccomp::FCHMODAT2;
-
-pub(super) const OPEN_FOR_WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | O_CREAT | O_TRUNC;
-
-/// Each with the place of its flags among its arguments.
-pub(super) const OPENS: &[(c_long, usize)] = &[
-    (libc::SYS_openat, 2),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_open, 1),
-];
-
-pub(super) const OTHER_WRITES: &[c_long] = &[
-    libc::SYS_openat2,
-    libc::SYS_truncate,
-    libc::SYS_unlinkat,
-    libc::SYS_mkdirat,
-    libc::SYS_mknodat,
-    libc::SYS_symlinkat,
-    libc::SYS_linkat,
-    RENAMEAT,
-    libc::SYS_renameat2,
-    libc::SYS_fchmod,
-    libc::SYS_fchmodat,
-    FCHMODAT2,
-];
-
-#[cfg(target_arch = "x86_64")]
-pub(super) const OLD_FORMS: &[c_long] = &[
-    libc::SYS_creat,
-    libc::SYS_unlink,
-    libc::SYS_rmdir,
-    libc::SYS_mkdir,
-    libc::SYS_mknod,
-    libc::SYS_symlink,
-    libc::SYS_link,
-    libc::SYS_rename,
-    libc::SYS_chmod,
-];
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) const OLD_FORMS: &[c_long] = &[];
-
-const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 /// The thread that made a call, and waits in it.
 pub(super) struct Caller(pub u32);
@@ -84,42 +43,50 @@ impl Caller {
             let to = self.path(folder, name, flags & libc::AT_SYMLINK_FOLLOW != 0)?;
             on(new_folder, new_name, false, to.map_or(Effect::Creates, Effect::Links))
         };
-        match c_long::from(call.nr) {
-            libc::SYS_openat => open(a, b, c as i32),
-            libc::SYS_openat2 => {
+        match filter::name(call).unwrap_or_default() {
+            "open" => open(here, a, b as i32),
+            "openat" => open(a, b, c as i32),
+            "openat2" => {
                 let mut flags = [0; size_of::<u64>()];
                 self.read(c, &mut flags)?;
                 open(a, b, u64::from_ne_bytes(flags) as i32)
             }
-            libc::SYS_truncate => on(here, a, true, Effect::Overwrites),
-            libc::SYS_unlinkat => on(a, b, false, Effect::Removes),
-            libc::SYS_mkdirat => on(a, b, false, Effect::MakesFolder),
-            libc::SYS_mknodat => on(a, b, false, Effect::Creates),
-            libc::SYS_symlinkat => on(b, c, false, Effect::Creates),
-            libc::SYS_linkat => link([a, b, c, d], e as i32),
-            RENAMEAT => rename([a, b, c, d], 0),
-            libc::SYS_renameat2 => rename([a, b, c, d], e as u32),
-            libc::SYS_fchmod => {
+            "creat" => open(here, a, O_CREAT | O_TRUNC),
+            "truncate" | "truncate64" => on(here, a, true, Effect::Overwrites),
+            "unlink" | "rmdir" => on(here, a, false, Effect::Removes),
+            "unlinkat" => on(a, b, false, Effect::Removes),
+            "mkdir" => on(here, a, false, Effect::MakesFolder),
+            "mkdirat" => on(a, b, false, Effect::MakesFolder),
+            "mknod" => on(here, a, false, Effect::Creates),
+            "mknodat" => on(a, b, false, Effect::Creates),
+            "symlink" => on(here, b, false, Effect::Creates),
+            "symlinkat" => on(b, c, false, Effect::Creates),
+            "link" => link([here, a, here, b], 0),
+            "linkat" => link([a, b, c, d], e as i32),
+            "rename" => rename([here, a, here, b], 0),
+            "renameat" => rename([a, b, c, d], 0),
+            "renameat2" => rename([a, b, c, d], e as u32),
+            "chmod" => on(here, a, true, Effect::SetsMode),
+            "fchmodat" | "fchmodat2" => on(a, b, true, Effect::SetsMode),
+            "fchmod" => {
                 let path = self.resolve(&self.entry(&format!("fd/{}", a as i32))?, false);
                 Ok(path.map(|path| Write { path, effect: Effect::SetsMode }))
             }
-            libc::SYS_fchmodat | FCHMODAT2 => on(a, b, true, Effect::SetsMode),
-            #[cfg(target_arch = "x86_64")]
-            old => match old {
-                libc::SYS_open => open(here, a, b as i32),
-                libc::SYS_creat => open(here, a, O_CREAT | O_TRUNC),
-                libc::SYS_unlink | libc::SYS_rmdir => on(here, a, false, Effect::Removes),
-                libc::SYS_mkdir => on(here, a, false, Effect::MakesFolder),
-                libc::SYS_mknod => on(here, a, false, Effect::Creates),
-                libc::SYS_symlink => on(here, b, false, Effect::Creates),
-                libc::SYS_link => link([here, a, here, b], 0),
-                libc::SYS_rename => rename([here, a, here, b], 0),
-                libc::SYS_chmod => on(here, a, true, Effect::SetsMode),
-                _ => Err(io::ErrorKind::Unsupported.into()),
-            },
-            #[cfg(not(target_arch = "x86_64"))]
-            _ => Err(io::ErrorKind::Unsupported.into()),
+            _ => Ok(None),
         }
+    }
+
+    /// Whether `rt_sigaction` is setting a lasting handler that makes an interrupted call fail.
+    pub fn sets_interrupting_handler(&self, call: &libc::seccomp_data) -> bool {
+        let mut action = [0; 16];
+        let word = if call.arch == NARROW_ARCHITECTURE { 4 } else { 8 };
+        let is_read = self.read(call.args[1], &mut action).is_ok();
+        let [handler, flags] = [0, word].map(|start| {
+            action[start..start + word].iter().rfold(0, |all, byte| all << 8 | usize::from(*byte))
+        });
+        is_read
+            && ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
+            && flags as i32 & (libc::SA_RESTART | libc::SA_RESETHAND) == 0
     }
 
     /// Where the name at `address` leads from the descriptor `folder`. With `follows`, it may end in a symlink to there.
@@ -191,7 +158,7 @@ impl Caller {
     }
 
     /// Fills `buffer` up to the first page that the caller does not have.
-    fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
         let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
         let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
         // SAFETY: the kernel writes only to `buffer`, and no more than its length.
@@ -203,12 +170,16 @@ impl Caller {
 
     /// Whether SIGTERM waits for the call to end.
     pub fn is_being_ended(&self) -> bool {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.0)).unwrap_or_default();
-        let pending = status.lines().filter_map(|line| line.strip_prefix("ShdPnd:"));
-        pending
-            .filter_map(|it| u64::from_str_radix(it.trim(), 16).ok())
-            .any(|it| it >> (libc::SIGTERM - 1) & 1 == 1)
+        let pending = self.status("ShdPnd").and_then(|it| u64::from_str_radix(&it, 16).ok());
+        pending.is_some_and(|it| it >> (libc::SIGTERM - 1) & 1 == 1)
+    }
+
+    /// The last word of one line of the thread's status.
+    pub fn status(&self, field: &str) -> Option<String> {
+        let status = std::fs::read(format!("/proc/{}/status", self.0)).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+        line.split_whitespace().last().map(Into::into)
     }
 
     /// Whether this process may look into its children at all. Some containers and hardened systems forbid it.

@@ -9,8 +9,9 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::calls::Caller;
+use super::filter;
 use super::inbox::{Effect, Write};
-use super::listener::{REPORT_EVERY, filter};
+use super::listener::REPORT_EVERY;
 use super::repositories::{is_gits_lock, may_be_gits};
 use crate::process::channel;
 use crate::sandbox::reports::Reports;
@@ -18,7 +19,7 @@ use crate::sandbox::reports::Reports;
 /// Returns the step for the child, between fork and exec, and the one for the keeper once the child has started.
 pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce())> {
     let (child, keeper) = UnixStream::pair()?;
-    let in_child = move || channel::send(&child, &(), &[filter()?.as_fd()]);
+    let in_child = move || channel::send(&child, &(), &[filter::install()?.as_fd()]);
     let in_keeper = move || {
         let (Some(reports), tap) = (Reports::receive(&keeper), UnixStream::from(tap)) else {
             return;

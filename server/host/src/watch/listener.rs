@@ -1,26 +1,25 @@
 //! Takes the kernel's reports, and passes those that concern the workspace to the recorder.
 //!
-//! It never waits for the recorder: until a report has been taken, a signal would make its call fail with `EINTR`.
+//! It never waits for the recorder: until a report has been taken, a signal can interrupt its call.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, mpsc};
 
 use countersign_core::change::{LeftOut, Why};
 
-use super::calls::{Caller, OLD_FORMS, OPEN_FOR_WRITING, OPENS, OTHER_WRITES};
+use super::calls::Caller;
 use super::inbox::{Effect, Message, Write};
 use super::rebuilt::Rebuilt;
 use super::repositories::{is_git, is_gits_lock, may_be_gits};
 use super::writers::Thread;
+use super::{filter, signals};
 use crate::process::channel;
 use crate::sandbox::Restrictions;
 use crate::sandbox::reports::Reports;
-use crate::sandbox::seccomp::{self, ARCHITECTURE};
 
 /// How often the keeper is told the number of a call.
 pub(super) const REPORT_EVERY: u64 = 512;
@@ -29,16 +28,11 @@ pub(super) fn is_possible() -> bool {
     static IS_POSSIBLE: OnceLock<bool> = OnceLock::new();
     *IS_POSSIBLE.get_or_init(|| {
         // A filter ends with the thread that it was put on.
-        let trial = std::thread::Builder::new().spawn(|| filter().map(drop));
+        let trial = std::thread::Builder::new().spawn(|| filter::install().map(drop));
         Restrictions::CAN_FILTER_CALLS
             && Caller::can_be_read()
             && trial.is_ok_and(|it| it.join().is_ok_and(|it| it.is_ok()))
     })
-}
-
-pub(super) fn filter() -> io::Result<OwnedFd> {
-    let others = [OTHER_WRITES, OLD_FORMS].concat();
-    seccomp::install_reporting(&seccomp::writes_filter(OPENS, OPEN_FOR_WRITING, &others))
 }
 
 pub(super) fn start(
@@ -76,13 +70,18 @@ struct Listener {
 
 impl Listener {
     fn pass_on(&self, call: libc::seccomp_notif) {
-        let write = match call.data.arch {
-            ARCHITECTURE => Caller(call.pid).write(&call.data),
-            _ => Err(io::ErrorKind::Unsupported.into()),
-        };
-        match write {
+        let (reports, id) = (self.reports.clone(), call.id);
+        match filter::name(&call.data) {
+            Some("rt_sigaction") if Caller(call.pid).sets_interrupting_handler(&call.data) => {
+                return signals::guard(call.pid, move || reports.let_go_on(id));
+            }
+            Some("ptrace") => {
+                return signals::make_way(call.pid, &call.data, move || reports.let_go_on(id));
+            }
+            _ => {}
+        }
+        match Caller(call.pid).write(&call.data) {
             Ok(Some(write)) if self.concerns_us(&write, call.pid) => {
-                let (reports, id) = (self.reports.clone(), call.id);
                 // Git would get the signal between making the lock and noting it, and leave the lock behind.
                 let locker = (write.effect == Effect::Creates
                     && is_gits_lock(&self.root, &write.path))

@@ -9,6 +9,8 @@
 #[cfg(target_os = "linux")]
 mod calls;
 #[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
 mod in_keeper;
 mod inbox;
 mod links;
@@ -18,6 +20,8 @@ mod log;
 mod rebuilt;
 mod recorder;
 mod repositories;
+#[cfg(target_os = "linux")]
+mod signals;
 mod touched;
 mod writers;
 
