@@ -1,5 +1,6 @@
 //! Undo knows what each command wrote, whatever git ignores, and takes back nothing else.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::support::*;
@@ -16,6 +17,8 @@ on_every_machine!(
     undo_leaves_exactly_another_processs_work_and_redo_is_its_inverse,
     a_large_undo_shows_its_progress_and_then_offers_redo,
     a_write_is_seen_whichever_way_it_is_made,
+    a_moved_folder_goes_back_whole_with_what_was_not_kept,
+    a_background_commands_log_goes_without_a_question,
     a_signal_never_fails_a_write_and_still_ends_a_wait,
     a_debugger_can_have_a_process_that_takes_signals,
     what_the_agent_writes_unasked_is_reported_and_can_be_undone_after_quitting,
@@ -182,6 +185,57 @@ fn a_large_undo_shows_its_progress_and_then_offers_redo(world: World) {
     assert_eq!(undo(&editor).restored.len(), 500);
     assert_eq!(editor.conversation().changed.map(|it| it.undone), Some(true));
     assert_has!(editor.seen().log.iter().cloned().collect::<String>(), "Writing files: 50%");
+}
+
+fn a_moved_folder_goes_back_whole_with_what_was_not_kept(world: World) {
+    world.shell(&format!(
+        "mkdir -p app/node_modules/left-pad taken/full; cd app; echo 1 > main.js; echo 2 > node_modules/left-pad/index.js; {MAKE_HUGE}"
+    ));
+    let listing =
+        || world.shell("find . -printf '%p %y %m\\n' | sort; find . -size +1G -printf '%i'");
+    let before = listing();
+    let mut editor = world.editor();
+    editor.run("mv -T app taken; mkdir t; mv app t; mv t/app web; rmdir t; echo 3 >> web/main.js");
+    let after = listing();
+
+    let preview: Changes = editor.call(CHANGES, json!({ "preview": "undo" }));
+    let moves = preview.files.iter().filter_map(|it| Some((&*it.path, it.renamed_to.as_deref()?)));
+    assert_eq!(
+        BTreeSet::from_iter(moves),
+        [("web/huge.db", "app/huge.db"), ("web/node_modules", "app/node_modules")].into()
+    );
+    for (command, expected) in [(UNDO, &before), (REDO, &after), (UNDO, &before)] {
+        assert_eq!(editor.command::<Reverted>(command, ()).left, [""; 0]);
+        assert_eq!(&listing(), expected, "{command}");
+    }
+
+    editor.run("mv app/huge.db app/old.db; echo fresh > app/huge.db");
+    assert_eq!(undo(&editor).left, [""; 0]);
+    assert_eq!(listing(), before);
+
+    editor.run("mv app/huge.db app/old.db");
+    world.write("app/huge.db", "mine\n");
+    assert_has!(editor.refused(UNDO, ()).message, "app/huge.db", "app/old.db cannot go there");
+    editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
+    assert!(world.read("app/huge.db") == "mine\n" && world.exists("app/old.db"));
+}
+
+fn a_background_commands_log_goes_without_a_question(world: World) {
+    let mut editor = world.editor();
+    let server = "(seq 9; until test -e go; do sleep 0.1; done; echo later; exec tail -f /dev/null) > dev.log 2>&1 &";
+    for is_mine_too in [false, true] {
+        world.shell("rm -f go");
+        editor.run(server);
+        world.write("go", "");
+        eventually("the log to grow", || world.read("dev.log").ends_with("later\n"));
+        if is_mine_too {
+            world.shell("echo mine >> dev.log");
+            assert_has!(editor.refused(UNDO, ()).message, "dev.log", "your own work");
+        } else {
+            assert_eq!(undo(&editor).restored, ["dev.log"]);
+            assert!(!world.exists("dev.log"));
+        }
+    }
 }
 
 fn a_command_asks_before_it_destroys_what_cannot_be_kept(world: World) {

@@ -127,7 +127,9 @@ impl Changes {
 
     /// Every path that is named, whether or not it was kept.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> + Clone {
-        self.files.iter().map(|it| &it.path).chain(self.left_out.iter().map(|it| &it.path))
+        let moved = self.structure.moves.iter().flat_map(|it| [&it.from, &it.to]);
+        let left_out = self.left_out.iter().map(|it| &it.path);
+        self.files.iter().map(|it| &it.path).chain(left_out).chain(moved)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -7,7 +7,7 @@ use crate::any_path::AnyPath;
 use crate::change::{Changes, Content, FileChange, LeftOut};
 use crate::event::{Direction, ItemId};
 use crate::review::undo::runs_by_file;
-use crate::structure::{GitChange, Structure};
+use crate::structure::{GitChange, Move, Structure};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
@@ -22,6 +22,7 @@ pub struct TurnChanges {
     pub made: Vec<(ItemId, FileChange)>,
     pub left_out: Vec<(ItemId, LeftOut)>,
     pub git: Vec<(ItemId, GitChange)>,
+    pub moves: Vec<(ItemId, Move)>,
     /// The calls whose changes to folders are all known.
     watched: HashSet<ItemId>,
     to_undo: Reversible,
@@ -57,8 +58,9 @@ impl Reversible {
     }
 
     fn has_work(&self) -> bool {
-        let Structure { folders, git } = self.structure.reversed();
-        !self.was_tried && !folders.is_empty() || !self.is_passed_over && !git.is_empty()
+        let Structure { folders, git, moves } = self.structure.reversed();
+        !self.was_tried && (!folders.is_empty() || !moves.is_empty())
+            || !self.is_passed_over && !git.is_empty()
     }
 }
 
@@ -170,6 +172,7 @@ impl History {
         changes.made.extend(new.files.iter().map(|file| (call, file.clone())));
         changes.left_out.extend(new.left_out.iter().map(|file| (call, file.clone())));
         changes.git.extend(new.structure.git.iter().map(|it| (call, it.clone())));
+        changes.moves.extend(new.structure.moves.iter().map(|it| (call, it.clone())));
         changes.watched.extend(new.is_exact.then_some(call));
         changes.to_undo.add(&new.structure);
     }

@@ -1,6 +1,6 @@
-//! What a turn changed besides files: folders, and what git holds. This is a stored format.
+//! What a turn changed besides the files that were kept: folders, moves, and what git holds. This is a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,19 @@ pub struct Structure {
     pub folders: Vec<FolderChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub git: Vec<GitChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<Move>,
+}
+
+/// A new name for a file or folder of which there is no copy. Paths are relative to the workspace root.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Move {
+    #[serde(with = "any_path")]
+    pub from: PathBuf,
+    #[serde(with = "any_path")]
+    pub to: PathBuf,
+    /// It is a folder that tools make again.
+    pub is_rebuilt: bool,
 }
 
 /// `before` and `after` are modes. `None` means that there was no folder.
@@ -60,15 +73,17 @@ pub enum GitItem {
 
 impl Structure {
     pub fn is_empty(&self) -> bool {
-        self.folders.is_empty() && self.git.is_empty()
+        self.folders.is_empty() && self.git.is_empty() && self.moves.is_empty()
     }
 
     pub fn extend(&mut self, later: &Self) {
         self.folders.extend_from_slice(&later.folders);
         self.git.extend_from_slice(&later.git);
+        self.moves.extend_from_slice(&later.moves);
     }
 
-    /// One change for each folder and item, which takes back all of its changes. They are sorted.
+    /// One change for each folder, item and moved thing, which takes back all of its changes. Moves come in the order
+    /// to make them in, and the rest are sorted.
     pub fn reversed(&self) -> Self {
         let (mut folders, mut git) = (BTreeMap::new(), BTreeMap::new());
         for FolderChange { path, before, after } in &self.folders {
@@ -88,18 +103,40 @@ impl Structure {
         Self {
             folders: folders.into_values().filter(|it| it.before != it.after).collect(),
             git: git.into_values().filter(|it| it.before != it.after).collect(),
+            moves: net_moves(&self.moves).into_iter().rev().map(Move::reversed).collect(),
         }
     }
 
-    /// Drops the changes to each folder and repository that `other` has a change for.
+    /// Drops the changes to each folder and repository that `other` has a change for, and the moves that it takes back.
     pub fn remove(&mut self, other: &Self) {
-        let folders: std::collections::HashSet<_> =
-            other.folders.iter().map(|it| &it.path).collect();
+        self.moves = net_moves(self.moves.iter().chain(&other.moves));
+        let folders: HashSet<_> = other.folders.iter().map(|it| &it.path).collect();
         self.folders.retain(|it| !folders.contains(&it.path));
         let mut repositories: Vec<_> = other.git.iter().map(|it| &it.repository).collect();
         repositories.dedup();
         self.git.retain(|it| !repositories.contains(&&it.repository));
     }
+}
+
+impl Move {
+    fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, ..self }
+    }
+}
+
+/// One move for each thing that has not come back to where it was.
+pub fn net_moves<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Vec<Move> {
+    let (mut net, mut now_at) = (Vec::<Move>::new(), HashMap::new());
+    for step in moves {
+        let index = now_at.remove(&step.from).unwrap_or_else(|| {
+            net.push(step.clone());
+            net.len() - 1
+        });
+        net[index].to.clone_from(&step.to);
+        now_at.insert(&step.to, index);
+    }
+    net.retain(|it| it.from != it.to);
+    net
 }
 
 impl GitChange {
@@ -165,8 +202,22 @@ mod tests {
     }
 
     #[test]
+    fn moves_are_taken_back_in_one_step_each_and_the_latest_first() {
+        let moves = |steps: &str| -> Vec<Move> {
+            let pairs = steps.split_whitespace().filter_map(|it| it.split_once('>'));
+            pairs.map(|(a, b)| Move { from: a.into(), to: b.into(), is_rebuilt: false }).collect()
+        };
+        for (made, back) in [("a>t t>b", "b>a"), ("a>b b>a", ""), ("b>c a>b", "b>a c>b")] {
+            let mut made = Structure { moves: moves(made), ..Structure::default() };
+            assert_eq!(made.reversed().moves, moves(back));
+            made.remove(&made.reversed());
+            assert!(made.is_empty(), "{made:?}");
+        }
+    }
+
+    #[test]
     fn a_turns_changes_to_one_item_are_taken_back_in_one_step() {
-        let back = |git: Vec<GitChange>| Structure { git, folders: Vec::new() }.reversed().git;
+        let back = |git: Vec<GitChange>| Structure { git, ..Structure::default() }.reversed().git;
         assert_eq!(back(vec![branch("", "a"), branch("a", "b")]), [branch("b", "")]);
         assert_eq!(back(vec![branch("", "a"), branch("a", "")]), []);
         let over_anothers = GitChange { certain: false, ..branch("d", "a") };

@@ -83,12 +83,17 @@ impl Audit {
             }
             Event::Changed { call, changes, .. } => {
                 let left_out = changes.left_out.iter().map(|file| visible::path(&file.path));
+                let moves = changes.structure.moves.iter();
+                let moves = moves.map(|it| {
+                    format!("{} (moved to {})", visible::path(&it.from), visible::path(&it.to))
+                });
                 let folders = changes
                     .structure
                     .folders
                     .iter()
                     .map(|it| format!("{}/", visible::path(&it.path)));
-                let files = changes.files.iter().map(name).chain(left_out).chain(folders);
+                let files =
+                    changes.files.iter().map(name).chain(moves).chain(left_out).chain(folders);
                 let names: Vec<_> = files.chain(describe_git(&changes.structure.git)).collect();
                 format!("#{call} changed {}", names.join(", "))
             }

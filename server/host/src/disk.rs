@@ -169,6 +169,16 @@ pub(crate) fn set_folder(
     }
 }
 
+/// Gives a file or folder a name that is free. One that has it already is left there.
+pub(crate) fn rename(workspace: &Workspace, from: &Path, to: &Path) -> Result<(), Cause> {
+    let taken = |path| Ok::<_, Cause>(Place::find(workspace, path)?.filter(Place::is_taken));
+    match (taken(from)?, taken(to)?) {
+        (Some(source), None) => source.move_to(&Place::make(workspace, to, true)?),
+        (None, Some(_)) => Ok(()),
+        _ => Err(Cause::Changed),
+    }
+}
+
 /// How [`replace`] writes.
 #[derive(Clone, Copy)]
 pub(crate) struct Manner<'a> {

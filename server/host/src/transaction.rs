@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use countersign_core::change::{Content, Digest, FileChange};
+use countersign_core::event::Direction;
 use countersign_core::review::Plan;
 use countersign_core::structure::{FolderChange, Structure};
 use countersign_core::transaction::{Purpose, Transaction};
@@ -27,7 +28,7 @@ pub struct Outcome {
     pub done: Vec<FileChange>,
     /// Each with the reason.
     pub failed: Vec<(PathBuf, String)>,
-    /// The steps for folders and git that were taken.
+    /// The steps for folders, moves and git that were taken.
     pub structure: Structure,
 }
 
@@ -100,7 +101,18 @@ pub fn write(
     };
 
     let mut outcome = Outcome::default();
-    let Structure { folders, git } = transaction.structure();
+    let Structure { folders, git, moves } = transaction.structure();
+    let make_moves = |outcome: &mut Outcome| {
+        for step in moves {
+            match disk::rename(workspace, &step.from, &step.to) {
+                Ok(()) => outcome.structure.moves.push(step.clone()),
+                Err(cause) => outcome.failed.push((step.to.clone(), cause.to_string())),
+            }
+        }
+    };
+    // What a command did under either name after a move is undone before it, and redone after it.
+    let is_redo =
+        matches!(transaction.purpose(), Purpose::Revert { direction: Direction::Redo, .. });
     for FolderChange { path, before, after } in folders {
         // A folder's own mode comes last, as it may forbid writing in it.
         if let Some(mode) = after
@@ -109,6 +121,9 @@ pub fn write(
         {
             let _ = disk::set_folder(workspace, path, Some(mode | 0o700));
         }
+    }
+    if is_redo {
+        make_moves(&mut outcome);
     }
     for batch in in_order(steps.iter(), |step| &step.after) {
         if is_all_or_nothing && !outcome.failed.is_empty() {
@@ -133,6 +148,9 @@ pub fn write(
                 outcome.done.push(step.clone());
             }
         }
+    }
+    if !is_redo {
+        make_moves(&mut outcome);
     }
     for step in folders.iter().rev() {
         match disk::set_folder(workspace, &step.path, step.after) {

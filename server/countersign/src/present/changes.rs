@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::change::{Content, FileChange};
 use countersign_core::history::TurnChanges;
 use countersign_core::review::undo;
-use countersign_core::structure::describe_git;
+use countersign_core::structure::{Move, describe_git, net_moves};
 use countersign_core::version::{self, Version};
 use countersign_core::visible::{self, because};
 use countersign_core::{diff, limits};
@@ -80,8 +80,10 @@ fn of_undo(cx: &Context, undo: Undo) -> Search {
         turn: undo.turn,
         left_out: undo.left_out.iter().map(|file| because(&file.path, file.why)).collect(),
         files: Box::new(move |project| {
-            let (steps, room) =
-                (undo.steps(project, &Denied::load(project)?, &typed)?, Room::default());
+            let (denied, room) = (Denied::load(project)?, Room::default());
+            let steps = undo.steps(project, &denied, &typed)?;
+            let moves = undo.move_steps(&denied, project, steps.iter().map(|it| &it.file));
+            let moves = moves.into_iter().map(|(step, obstacle)| moved(step, obstacle));
             let secrets = SecretVersions::among(project, &undo.changes);
             let shown = steps.into_iter().map(|it| {
                 let admit = |side: Version| {
@@ -94,7 +96,10 @@ fn of_undo(cx: &Context, undo: Undo) -> Search {
                     it.concern.clone(),
                 )
             });
-            Ok((shown.collect(), undo.git_steps(project)?.iter().map(|it| it.describe()).collect()))
+            Ok((
+                shown.chain(moves).collect(),
+                undo.git_steps(project)?.iter().map(|it| it.describe()).collect(),
+            ))
         }),
     }
 }
@@ -104,17 +109,26 @@ fn of_turn(cx: &Context, query: &ChangesQuery) -> Search {
     let turn = query.item.map_or(query.turn.or(history.latest_turn()), |it| history.turn_of(it));
     let turn = turn.unwrap_or(cx.state().turn);
     let is_wanted = |call| query.item.is_none_or(|it| it == call);
-    let TurnChanges { made, left_out, git, .. } = history.turn(turn).cloned().unwrap_or_default();
+    let TurnChanges { made, left_out, git, moves, .. } =
+        history.turn(turn).cloned().unwrap_or_default();
     let made: Vec<_> = made.into_iter().filter(|it| is_wanted(it.0)).map(|it| it.1).collect();
     let left_out = left_out.iter().filter(|it| is_wanted(it.0));
     let left_out = left_out.map(|(_, file)| because(&file.path, file.why)).collect();
     let git =
         describe_git(&Vec::from_iter(git.into_iter().filter(|it| is_wanted(it.0)).map(|it| it.1)));
-    Search {
-        turn,
-        left_out,
-        files: Box::new(move |project| Ok((net(project, &*project.store()?, &made), git))),
-    }
+    let moves = net_moves(moves.iter().filter(|it| is_wanted(it.0)).map(|it| &it.1));
+    let files = Box::new(move |project: &Project| {
+        let mut files = net(project, &*project.store()?, &made);
+        files.extend(moves.into_iter().map(|step| moved(step, None)));
+        Ok((files, git))
+    });
+    Search { turn, left_out, files }
+}
+
+fn moved(Move { from, to, .. }: Move, concern: Option<String>) -> (PathBuf, ChangedFile) {
+    let text = || "(not shown: it is moved as it is)\n".to_owned();
+    let file = changed_file(&from, (text(), text()), [true; 2]);
+    (from, ChangedFile { renamed_to: Some(visible::path(to)), concern, ..file })
 }
 
 /// A turn's changes without the edits that the user made between them. Where those cannot be separated, a file has

@@ -31,8 +31,10 @@ pub fn conversation(cx: &Context) -> protocol::Conversation {
         },
         turns: state.turn,
         changed: state.timeline.latest_turn().and_then(|turn| {
-            let changes =
-                state.history.turn(turn).filter(|it| !it.made.is_empty() || !it.git.is_empty())?;
+            let changes = state
+                .history
+                .turn(turn)
+                .filter(|it| !it.made.is_empty() || !it.git.is_empty() || !it.moves.is_empty())?;
             Some(protocol::ChangedTurn { turn, undone: changes.is_undone })
         }),
         outcome: state.outcome.map(wire::outcome),

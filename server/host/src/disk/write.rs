@@ -54,6 +54,23 @@ impl Place {
         Ok(sync_folder(&self.folder, self.is_synced)?)
     }
 
+    /// Fails if anything is at `target`.
+    pub fn move_to(&self, target: &Self) -> Result<(), Cause> {
+        let (from, to) = (&self.folder, &target.folder);
+        match fs::renameat_with(from, &self.name, to, &target.name, fs::RenameFlags::NOREPLACE) {
+            // Some network file systems cannot promise that.
+            Err(Errno::INVAL) if !target.is_taken() => {
+                fs::renameat(from, &self.name, to, &target.name)
+            }
+            result => result,
+        }?;
+        Ok(sync_folder(to, target.is_synced)?)
+    }
+
+    pub fn is_taken(&self) -> bool {
+        fs::statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW).is_ok()
+    }
+
     pub fn symlink(&self, old: &Found, target: &Path) -> Result<(), Cause> {
         self.through_spare_name(old, |spare| Ok(fs::symlinkat(target, &self.folder, spare)?))
     }

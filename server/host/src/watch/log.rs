@@ -10,8 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Changes, Digest};
+use countersign_core::structure::Move;
 use serde::{Deserialize, Serialize};
 
+use super::moves::Moves;
 use super::{Source, repositories};
 use crate::checkpoint::{Held, Store};
 use crate::folders::{new_id, open_private};
@@ -24,10 +26,14 @@ pub(super) enum Record {
     Touched(AnyPath, Held),
     /// The same for a repository, whose state is in the store.
     GitTouched(AnyPath, Digest),
-    /// What became of these paths and repositories.
+    /// A move that a call is about to make, with the inode of what it moves.
+    Moving(Move, u64),
+    /// What became of these paths and repositories. `moves` is how many were open, or 0 if those still are.
     Settled {
         paths: Vec<AnyPath>,
         repositories: Vec<AnyPath>,
+        #[serde(default)]
+        moves: usize,
         changes: Changes,
     },
     /// The oldest `Settled` that was not in the journal now is.
@@ -41,7 +47,7 @@ struct State {
     folder: PathBuf,
     source: Source,
     file: Option<(PathBuf, File)>,
-    /// How many `Touched`, `GitTouched` and `Settled` still matter.
+    /// How many `Touched`, `GitTouched`, `Moving` and `Settled` still matter.
     open: usize,
 }
 
@@ -68,8 +74,8 @@ impl Log {
     pub fn append(&self, record: &Record) -> io::Result<()> {
         let mut state = self.state();
         state.open = match record {
-            Record::Settled { paths, repositories, .. } => {
-                state.open.saturating_sub(paths.len() + repositories.len()) + 1
+            Record::Settled { paths, repositories, moves, .. } => {
+                state.open.saturating_sub(paths.len() + repositories.len() + moves) + 1
             }
             Record::Journalled => state.open.saturating_sub(1),
             _ => state.open + 1,
@@ -125,14 +131,18 @@ pub fn recover(store: &Store, folder: &Path) -> Vec<Recovered> {
 
 fn read(store: &Store, file: PathBuf) -> Option<Recovered> {
     let (mut source, mut settled, mut journalled) = (Source::Agent, Vec::new(), 0);
-    let (mut touched, mut git) = (BTreeMap::new(), BTreeMap::new());
+    let (mut touched, mut git, mut moving) = (BTreeMap::new(), BTreeMap::new(), Moves::default());
     let lines = BufReader::new(File::open(&file).ok()?).split(b'\n').map_while(Result::ok);
     for record in lines.filter_map(|line| serde_json::from_slice(&line).ok()) {
         match record {
             Record::Source(it) => source = it,
             Record::Touched(path, held) => drop(touched.insert(path, held)),
             Record::GitTouched(repository, state) => drop(git.insert(repository, state)),
-            Record::Settled { paths, repositories, changes } => {
+            Record::Moving(step, inode) => moving.add(step, inode),
+            Record::Settled { paths, repositories, moves, changes } => {
+                if moves > 0 {
+                    moving = Moves::default();
+                }
                 paths.iter().for_each(|path| drop(touched.remove(path)));
                 git.retain(|repository, _| !repositories.contains(repository));
                 settled.push(changes);
@@ -148,6 +158,7 @@ fn read(store: &Store, file: PathBuf) -> Option<Recovered> {
     for (AnyPath(repository), state) in git {
         unseen.structure.git.extend(repositories::changes_since(store, &repository, &state));
     }
+    unseen.structure.moves = moving.finish(store.workspace().root());
     unseen.make_uncertain();
     let mut changes = Changes::default();
     settled.into_iter().skip(journalled).chain([unseen]).for_each(|it| changes.extend(it));

@@ -17,6 +17,7 @@ mod links;
 #[cfg(target_os = "linux")]
 mod listener;
 mod log;
+mod moves;
 mod rebuilt;
 mod recorder;
 mod repositories;
@@ -103,6 +104,8 @@ struct Memory {
     turn: u32,
     /// The folders that this turn made.
     new_folders: HashSet<PathBuf>,
+    /// Where this turn has moved rebuilt folders that were there before it.
+    moved_folders: HashSet<PathBuf>,
     /// The files that this turn left, and of which there is no copy. Undo goes back past them, so they need not be kept.
     written: HashMap<PathBuf, (Stamp, Content)>,
     /// The files that the user has agreed to lose, such as a database that every test run opens.
@@ -128,6 +131,7 @@ impl Watcher {
         let mut memory = self.memory();
         memory.turn = turn;
         memory.new_folders.clear();
+        memory.moved_folders.clear();
         memory.written.clear();
     }
 

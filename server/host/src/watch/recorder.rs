@@ -7,14 +7,16 @@ use std::time::Instant;
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Changes, LeftOut, Why};
 use countersign_core::limits::{CHECKPOINT_BYTES, FILE_BYTES, WALK_ENTRIES, WRITE_SETTLE_TIME};
+use countersign_core::structure::Move;
 
 use super::inbox::{Effect, Inbox, Message, Write};
 use super::links::Links;
 use super::log::{Log, Record};
+use super::moves::{self, Moves};
 use super::rebuilt::Rebuilt;
 use super::repositories::{Repositories, is_gits_lock};
 use super::touched::Touched;
-use super::writers::{Thread, Writers};
+use super::writers::{Busy, Thread, Writers};
 use super::{Event, Source, Watcher};
 use crate::checkpoint::Held;
 use crate::file_facts;
@@ -33,6 +35,7 @@ pub(super) struct Recorder {
     /// How often each path has been reported.
     reported: HashMap<PathBuf, u32>,
     links: Links,
+    moves: Moves,
     left_out: Vec<LeftOut>,
     named: HashSet<PathBuf>,
     /// How many more bytes may be kept of what is replaced, and of what is written.
@@ -54,6 +57,7 @@ impl Recorder {
             touched: BTreeMap::new(),
             reported: HashMap::new(),
             links: Links::default(),
+            moves: Moves::default(),
             left_out: Vec::new(),
             named: HashSet::new(),
             room: [CHECKPOINT_BYTES as u64; 2],
@@ -86,8 +90,10 @@ impl Recorder {
                 Some(time) if time <= Instant::now() => {
                     self.settle(false);
                     let due = self.touched.values().map(|it| it.due);
-                    let git = (!self.repositories.is_empty()).then_some(soon);
-                    due.chain(git).min().map(|it| it.max(Instant::now() + WRITE_SETTLE_TIME))
+                    let is_waiting = !self.repositories.is_empty() || self.moves.len() > 0;
+                    due.chain(is_waiting.then_some(soon))
+                        .min()
+                        .map(|it| it.max(Instant::now() + WRITE_SETTLE_TIME))
                 }
                 time => Some(time.map_or(soon, |it| it.min(soon))),
             };
@@ -110,8 +116,8 @@ impl Recorder {
         let mut paths = Vec::new();
         let may_go_on = match (effect, target) {
             (Effect::Moves { from, swaps }, target) => {
-                let may_replace =
-                    target.as_ref().is_none_or(|it| self.touch(it, !swaps, &mut paths));
+                let replaced = target.as_ref().filter(|_| exists);
+                let may_replace = replaced.is_none_or(|it| self.touch(it, !swaps, &mut paths));
                 self.before_move(&from, [source.as_deref(), target.as_deref()], &mut paths);
                 if swaps {
                     self.before_move(&path, [target.as_deref(), source.as_deref()], &mut paths);
@@ -167,7 +173,8 @@ impl Recorder {
         }
     }
 
-    /// A move is recorded as the removal of each path under one name, and its creation under the other.
+    /// A move is recorded as the removal of each path under one name, and its creation under the other. So it merges
+    /// with other changes to those files. Only what cannot be kept is recorded as moved.
     fn before_move(&mut self, from: &Path, names: [Option<&Path>; 2], paths: &mut Vec<PathBuf>) {
         let names =
             names.map(|it| it.filter(|it| it.parent().is_none_or(|it| !self.is_rebuilt(it))));
@@ -183,12 +190,14 @@ impl Recorder {
                     self.rebuilt.set(new, is_rebuilt);
                 }
                 if is_rebuilt {
-                    for path in old.into_iter().chain(new) {
-                        self.name(LeftOut { path, why: Why::Rebuilt });
-                    }
+                    self.before_moving_rebuilt([old, new], paths);
                     entries.skip_current_dir();
                     continue;
                 }
+            } else if let (Some(old), Some(new)) = (&old, &new)
+                && self.moves_unkept_file(old, new, paths)
+            {
+                continue;
             }
             for path in old.iter().chain(&new) {
                 self.touch(path, false, paths);
@@ -208,43 +217,102 @@ impl Recorder {
         }
     }
 
+    /// Undo leaves a rebuilt folder that this turn made wherever it went, as its first place may be gone.
+    fn before_moving_rebuilt(&mut self, names: [Option<PathBuf>; 2], paths: &mut Vec<PathBuf>) {
+        if let [Some(old), Some(new)] = &names {
+            let watcher = self.watcher.clone();
+            let mut memory = watcher.memory();
+            let is_old = memory.moved_folders.contains(old)
+                || old.ancestors().all(|it| !memory.new_folders.contains(it));
+            if is_old
+                && self
+                    .note_move(Move { from: old.clone(), to: new.clone(), is_rebuilt: true }, paths)
+            {
+                memory.moved_folders.insert(new.clone());
+                return;
+            }
+        }
+        for path in names.into_iter().flatten() {
+            self.name(LeftOut { path, why: Why::Rebuilt });
+        }
+    }
+
+    /// Keeps the file, or else notes its move and says so.
+    fn moves_unkept_file(&mut self, old: &Path, new: &Path, paths: &mut Vec<PathBuf>) -> bool {
+        let before = match self.touched.get(old) {
+            Some(touched) => touched.before.clone(),
+            None if self.is_full(old) => Held::NotKept(Why::TooMany, None),
+            None => self.look_before(old),
+        };
+        if !matches!(before, Held::NotKept(..)) {
+            self.hold(old, before);
+            return false;
+        }
+        self.note_move(Move { from: old.into(), to: new.into(), is_rebuilt: false }, paths)
+    }
+
+    /// Says whether undo will be able to take the move back. It will not if something is replaced by it.
+    fn note_move(&mut self, step: Move, paths: &mut Vec<PathBuf>) -> bool {
+        let [from, to] = [&step.from, &step.to].map(|it| moves::inode(&self.absolute(it)));
+        let (Some(inode), None) = (from, to) else { return false };
+        let is_noted = self.log.append(&Record::Moving(step.clone(), inode)).is_ok();
+        if is_noted {
+            paths.push(step.to.clone());
+            self.moves.add(step, inode);
+        }
+        is_noted
+    }
+
     /// Keeps what is at `path`, unless that has been done. Says whether the call may go on.
     fn touch(&mut self, path: &Path, destroys: bool, paths: &mut Vec<PathBuf>) -> bool {
         let before = match self.touched.get(path) {
             Some(touched) => touched.before.clone(),
-            None if self.reported.len() + self.touched.len() >= WALK_ENTRIES
-                && !self.reported.contains_key(path) =>
-            {
+            None if self.is_full(path) => {
                 self.name(LeftOut { path: PathBuf::new(), why: Why::TooMany });
                 let is_lost = destroys && self.absolute(path).is_file();
                 return !is_lost || self.may_lose(path, Why::TooMany);
             }
-            None => self.keep(path),
+            None => self.look_before(path),
         };
-        let (reports, absolute) =
-            (self.reported.get(path).copied().unwrap_or_default(), self.absolute(path));
-        let touched = self.touched.entry(path.into());
-        touched.or_insert_with(|| Touched::new(before.clone(), reports)).note_call(&absolute);
+        let absolute = self.absolute(path);
+        let touched = self.hold(path, before);
+        touched.note_call(&absolute);
         paths.push(path.into());
-        match before {
-            Held::NotKept(why, _) if destroys && self.absolute(path).is_file() => {
-                self.may_lose(path, why)
-            }
+        match touched.before {
+            Held::NotKept(why, _) if destroys && absolute.is_file() => self.may_lose(path, why),
             _ => true,
         }
     }
 
-    fn keep(&mut self, path: &Path) -> Held {
-        let stamp = file_facts::stamp(&self.absolute(path));
+    fn is_full(&self, path: &Path) -> bool {
+        self.reported.len() + self.touched.len() >= WALK_ENTRIES
+            && !self.reported.contains_key(path)
+    }
+
+    fn look_before(&mut self, path: &Path) -> Held {
         let written = self.watcher.memory().written.get(path).cloned();
-        let held = match written {
-            Some((then, content)) if Some(then) == stamp => Held::File(content),
+        match written {
+            Some((then, content)) if Some(then) == file_facts::stamp(&self.absolute(path)) => {
+                Held::File(content)
+            }
             _ => self.watcher.store.look(path, Some(&mut self.room[0])),
-        };
-        match self.log.append(&Record::Touched(AnyPath(path.into()), held.clone())) {
-            Err(_) if matches!(held, Held::File(_)) => Held::NotKept(Why::NotStored, stamp),
-            _ => held,
         }
+    }
+
+    /// Notes what a path held before, unless it is noted already.
+    fn hold(&mut self, path: &Path, before: Held) -> &mut Touched {
+        let (reports, absolute) =
+            (self.reported.get(path).copied().unwrap_or_default(), self.absolute(path));
+        self.touched.entry(path.into()).or_insert_with(|| {
+            let before =
+                match self.log.append(&Record::Touched(AnyPath(path.into()), before.clone())) {
+                    Err(_) if matches!(before, Held::File(_)) => {
+                        Held::NotKept(Why::NotStored, file_facts::stamp(&absolute))
+                    }
+                    _ => before,
+                };
+            Touched::new(before, reports)
+        })
     }
 
     /// Blocks while the user is asked.
@@ -268,17 +336,18 @@ impl Recorder {
     fn settle(&mut self, is_forced: bool) {
         let (store, now) = (self.watcher.store.clone(), Instant::now());
         let needs_look = |touched: &Touched| is_forced || touched.needs_look(now);
-        let busy = match self.touched.values().any(needs_look) {
+        let busy = match self.moves.len() > 0 || self.touched.values().any(needs_look) {
             true => self.writers.busy(store.workspace().root()),
-            false => HashSet::new(),
+            false => Busy::default(),
         };
+        let Busy { paths: busy, logs } = busy;
         let busy: HashSet<_> = busy.iter().flat_map(|path| self.links.names(path)).collect();
         let mut changes = Changes { is_exact: true, ..Changes::default() };
         let (mut paths, mut still_open) = (Vec::new(), Vec::new());
         for (path, mut touched) in std::mem::take(&mut self.touched) {
             let (absolute, is_busy) = (self.absolute(&path), busy.contains(&path));
             if needs_look(&touched) {
-                touched.note_look(&absolute, is_busy);
+                touched.note_look(&absolute, is_busy, logs.get(&path).copied());
             }
             let waits = if is_forced {
                 is_busy && touched.is_as_reported(&absolute)
@@ -297,16 +366,23 @@ impl Recorder {
                 let stamp = file_facts::stamp(&absolute);
                 let after = self.report(&path, &touched, &mut changes);
                 still_open
-                    .extend(is_busy.then(|| (path.clone(), Touched::still_open(after, stamp))));
+                    .extend(is_busy.then(|| (path.clone(), touched.still_open(after, stamp))));
             }
             paths.push(AnyPath(path));
         }
         let repositories = self.repositories.settle(&store, is_forced, &mut changes.structure.git);
         changes.left_out.append(&mut self.left_out);
-        if paths.is_empty() && repositories.is_empty() && changes.is_empty() {
+        let mut moves = 0;
+        if !self.moves.are_under_way(store.workspace().root(), |path| busy.contains(path)) {
+            moves = self.moves.len();
+            changes.structure.moves =
+                std::mem::take(&mut self.moves).finish(store.workspace().root());
+        }
+        if paths.is_empty() && repositories.is_empty() && moves == 0 && changes.is_empty() {
             return;
         }
-        let mut records = vec![Record::Settled { paths, repositories, changes: changes.clone() }];
+        let mut records =
+            vec![Record::Settled { paths, repositories, moves, changes: changes.clone() }];
         for (path, touched) in still_open {
             records.push(Record::Touched(AnyPath(path.clone()), touched.before.clone()));
             self.touched.insert(path, touched);

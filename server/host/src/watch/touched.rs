@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use countersign_core::limits::{OPEN_FILE_SETTLE_TIME, WRITE_SETTLE_TIME};
 
+use super::writers::LogKind;
 use crate::checkpoint::Held;
 use crate::file_facts::{self, Stamp};
 
@@ -19,6 +20,10 @@ pub(super) struct Touched {
     pub is_doubtful: bool,
     written: Instant,
     seen: Seen,
+    /// The command made the file.
+    is_new: bool,
+    /// At the last look, the command was writing it as a log.
+    is_log: bool,
 }
 
 /// What was found since the latest call that was aimed at it.
@@ -36,12 +41,20 @@ impl Touched {
     pub fn new(before: Held, reports: u32) -> Self {
         let wait = WRITE_SETTLE_TIME * ((1 << reports.saturating_sub(8).min(16)) - 1);
         let (written, due) = (Instant::now(), Instant::now() + wait.min(LONGEST_WAIT));
-        Self { before, due, is_doubtful: false, written, seen: Seen::Nothing }
+        let (is_new, seen) = (before == Held::Nothing, Seen::Nothing);
+        Self { before, due, is_doubtful: false, written, seen, is_new, is_log: false }
     }
 
-    /// For a file that stays open once it has been reported. Nothing says who writes it from then on.
-    pub fn still_open(before: Held, stamp: Option<Stamp>) -> Self {
-        Self { is_doubtful: true, seen: Seen::Reported(stamp), ..Self::new(before, 0) }
+    /// For a file that stays open once it has been reported. Unless it is a log, nothing says who writes it from then on.
+    pub fn still_open(&self, before: Held, stamp: Option<Stamp>) -> Self {
+        let Self { is_new, is_log, .. } = *self;
+        Self {
+            is_doubtful: !is_log,
+            seen: Seen::Reported(stamp),
+            is_new,
+            is_log,
+            ..Self::new(before, 0)
+        }
     }
 
     pub fn note_call(&mut self, path: &Path) {
@@ -53,13 +66,16 @@ impl Touched {
         self.due <= now || self.seen == Seen::Nothing
     }
 
-    pub fn note_look(&mut self, path: &Path, is_busy: bool) {
+    pub fn note_look(&mut self, path: &Path, is_busy: bool, log: Option<LogKind>) {
         let open_for = self.written.elapsed();
         match self.seen {
             Seen::Over(_) => self.note_over(path),
             _ if is_busy => {
-                self.is_doubtful |=
-                    open_for > OPEN_FILE_SETTLE_TIME && self.before != Held::Nothing;
+                let was_log = self.is_log;
+                self.is_log = log.is_some_and(|it| it == LogKind::Own || self.is_new);
+                self.is_doubtful |= !self.is_log
+                    && self.before != Held::Nothing
+                    && (was_log || open_for > OPEN_FILE_SETTLE_TIME);
                 self.due = self.due.max(Instant::now() + OPEN_FILE_SETTLE_TIME.min(open_for / 10));
                 if self.seen == Seen::Nothing {
                     self.seen = Seen::Busy;

@@ -62,6 +62,22 @@ pub(super) struct Writers {
     ancestor: Option<Pid>,
 }
 
+/// Paths are relative to the workspace root.
+#[derive(Default)]
+pub(super) struct Busy {
+    /// Those that a call may yet change, and the files that are open for writing.
+    pub paths: HashSet<PathBuf>,
+    /// The files that are only written, and that end where that writing does. Another program's would have gone past it.
+    pub logs: HashMap<PathBuf, LogKind>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LogKind {
+    Own,
+    /// Each write goes to the end, so another program's lines may lie between them.
+    Appended,
+}
+
 impl Writers {
     pub fn add(&mut self, thread: Thread, paths: Vec<PathBuf>) {
         if self.ancestor.is_none() {
@@ -70,30 +86,51 @@ impl Writers {
         self.calls.insert(thread.id, (thread, paths));
     }
 
-    /// The paths that a call may yet change, and those of the files that are open for writing. All are relative to `root`.
-    pub fn busy(&mut self, root: &Path) -> HashSet<PathBuf> {
+    pub fn busy(&mut self, root: &Path) -> Busy {
         // The calls come first, as one that ends meanwhile leaves an open file.
         self.calls.retain(|_, (thread, _)| thread.may_be_in_call());
-        let mut busy: HashSet<_> =
-            self.calls.values().flat_map(|(_, paths)| paths).cloned().collect();
+        let paths = self.calls.values().flat_map(|(_, paths)| paths).cloned().collect();
+        let mut busy = Busy { paths, logs: HashMap::new() };
         let processes = self.ancestor.into_iter().flat_map(tree::descendants);
-        let open = processes.flat_map(open_for_writing);
-        busy.extend(open.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned())));
+        for (file, details) in processes.flat_map(open_for_writing) {
+            let Ok(path) = file.strip_prefix(root) else { continue };
+            busy.logs
+                .extend(details.and_then(|it| log_kind(&file, &it)).map(|it| (path.into(), it)));
+            busy.paths.insert(path.into());
+        }
         busy
     }
 }
 
-fn open_for_writing(process: Pid) -> Vec<PathBuf> {
+/// `details` is where `/proc` describes a descriptor of `file`.
+fn log_kind(file: &Path, details: &Path) -> Option<LogKind> {
+    // The size comes first, as a log may grow meanwhile.
+    let size = file.metadata().ok()?.len();
+    let details = fs::read_to_string(details).ok()?;
+    let number = |name, radix| {
+        let line = details.lines().find_map(|line| line.strip_prefix(name))?;
+        u64::from_str_radix(line.trim(), radix).ok()
+    };
+    let flags = number("flags:", 8)? as i32;
+    let kind = if flags & libc::O_APPEND == 0 { LogKind::Own } else { LogKind::Appended };
+    (flags & libc::O_ACCMODE == libc::O_WRONLY && number("pos:", 10)? >= size).then_some(kind)
+}
+
+/// Each file, with the place in `/proc` that describes its descriptor.
+fn open_for_writing(process: Pid) -> Vec<(PathBuf, Option<PathBuf>)> {
     let folder = PathBuf::from(format!("/proc/{}", process.as_raw_nonzero()));
     let links = folder.join("fd").read_dir().into_iter().flatten().flatten();
     // A descriptor's link has the permissions that it was opened with.
     let writable =
         links.filter(|it| it.metadata().is_ok_and(|it| it.permissions().mode() & 0o200 != 0));
-    let mut files: Vec<_> = writable.filter_map(|it| it.path().read_link().ok()).collect();
+    let file = |link: fs::DirEntry| {
+        Some((link.path().read_link().ok()?, Some(folder.join("fdinfo").join(link.file_name()))))
+    };
+    let mut files: Vec<_> = writable.filter_map(file).collect();
     // A shared mapping can be written after its descriptor has been closed.
     let maps = fs::read(folder.join("maps")).unwrap_or_default();
     let maps = String::from_utf8_lossy(&maps);
     let shared = maps.lines().filter(|line| line.split(' ').nth(1) == Some("rw-s"));
-    files.extend(shared.filter_map(|line| Some(PathBuf::from(&line[line.find('/')?..]))));
+    files.extend(shared.filter_map(|line| Some((PathBuf::from(&line[line.find('/')?..]), None))));
     files
 }

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use countersign_core::change::Changes;
 use countersign_core::event::ItemId;
 use countersign_core::limits::OPEN_FILE_SETTLE_TIME;
+use countersign_core::structure::Structure;
 use countersign_host::watch::Source;
 
 use super::checkpoints::Found;
@@ -42,7 +43,8 @@ impl Attribution {
             change.certain &= !cx.editor.buffers.borrow().was_saved_since(&path, since);
         }
         let agents_run = runs.iter().rfind(|run| run.may_write() && run.grant.is_none());
-        let is_only_folders = changes.files.is_empty() && changes.structure.git.is_empty();
+        let Structure { git, moves, .. } = &changes.structure;
+        let is_only_folders = changes.files.is_empty() && git.is_empty() && moves.is_empty();
         let (call, turn) = match (source, agents_run) {
             _ if changes.is_empty() => return,
             (Source::Command { call, turn }, _) => (call, turn),

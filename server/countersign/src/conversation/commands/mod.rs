@@ -355,7 +355,7 @@ impl Commands {
         self.watches().for_each(Watch::flush);
     }
 
-    fn watches(&self) -> impl Iterator<Item = &Watch> {
+    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
         self.runs.iter().flat_map(|run| &run.watch).chain(&self.agent_watch)
     }
 

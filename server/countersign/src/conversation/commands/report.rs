@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::change::{Changes, Why};
 use countersign_core::event::{Event, ItemId};
 use countersign_core::review::undo::runs_by_file;
-use countersign_core::structure::describe_git;
+use countersign_core::structure::{describe_git, net_moves};
 use countersign_core::visible;
 use countersign_host::paths::is_in_git;
 use countersign_policy::files::steers;
@@ -18,7 +18,13 @@ use crate::conversation::context::Context;
 pub fn unasked(cx: &mut Context, changes: &Changes) -> ItemId {
     let git = describe_git(&changes.structure.git);
     let names = visible::list(changes.paths().map(visible::path).chain(git));
-    let doubt = if changes.is_exact { "" } else { " If they are your own, ignore this." };
+    let has_own_commands =
+        countersign_agents::kind(&cx.state().agent).is_some_and(|it| !it.wraps_commands);
+    let doubt = match changes.is_exact {
+        true if has_own_commands => " The agent made them, or a command that it left running.",
+        true => "",
+        false => " If they are your own, ignore this.",
+    };
     cx.report_unasked(format!("no approval covers the changes to {names}.{doubt}"))
 }
 
@@ -80,8 +86,9 @@ pub fn sum_up(cx: &Context, call: ItemId, turn: u32) -> Option<String> {
     let changes = cx.state().history.turn(turn)?;
     let made = Vec::from_iter(changes.made.iter().filter(|it| it.0 == call).map(|it| it.1.clone()));
     let left_out = changes.left_out.iter().filter(|(by, it)| *by == call && it.why != Why::Rebuilt);
-    let paths: BTreeSet<_> =
-        runs_by_file(&made).into_keys().chain(left_out.map(|it| &*it.1.path)).collect();
+    let moves = net_moves(changes.moves.iter().filter(|it| it.0 == call).map(|it| &it.1));
+    let others = left_out.map(|it| &*it.1.path).chain(moves.iter().map(|it| &*it.from));
+    let paths: BTreeSet<_> = runs_by_file(&made).into_keys().chain(others).collect();
     let files = format!("{}: {}", visible::count(paths.len(), "file"), visible::paths(&paths));
     let git = Vec::from_iter(changes.git.iter().filter(|it| it.0 == call).map(|it| it.1.clone()));
     let in_git = format!("git: {}", visible::list(describe_git(&git)));

@@ -23,8 +23,10 @@ pub fn end(
     said: &str,
     leftovers: Leftovers,
 ) -> Result<Reverted> {
-    cx.editor.files_changed(outcome.done.iter().map(|step| cx.project.root().join(&step.path)));
-    let restored = outcome.done.iter().map(|step| visible::path(&step.path)).collect();
+    let moved = outcome.structure.moves.iter().map(|step| &step.to);
+    let written = outcome.done.iter().map(|step| &step.path).chain(moved);
+    cx.editor.files_changed(written.clone().map(|path| cx.project.root().join(path)));
+    let restored: Vec<_> = written.map(visible::path).collect();
     let mut left: Vec<_> = outcome.failed.iter().map(|(path, why)| because(path, why)).collect();
     let message = match transaction.purpose() {
         Purpose::Edit(call) => end_edit(cx, call, outcome, said).map(|()| String::new())?,
@@ -40,9 +42,9 @@ pub fn end(
             let goes_back = is_rewind && (!did_nothing || outcome.failed.is_empty());
             let start = cx.state().timeline.start(turn).filter(|_| goes_back);
             let rewinds_from = start.map(|it| it.first_item);
-            let files = visible::count(outcome.done.len(), "file");
+            let files = visible::count(restored.len(), "file");
             let mut summary = match direction {
-                _ if goes_back && outcome.done.is_empty() => {
+                _ if goes_back && restored.is_empty() => {
                     format!("Rewound to before turn {turn}.")
                 }
                 _ if goes_back => format!("Rewound to before turn {turn}, and restored {files}."),

@@ -13,7 +13,7 @@ use countersign_core::review::Hindrance;
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::visible;
 use countersign_host::transaction::{self, Outcome};
-use countersign_host::watch::Excuse;
+use countersign_host::watch::{Excuse, Watch};
 use countersign_host::write_lock::WriteLock;
 pub use ending::end;
 pub use task::{EditTask, Task, makes_writable};
@@ -45,6 +45,8 @@ pub struct Writer {
 }
 
 pub enum Message {
+    /// What background commands have written is in the journal.
+    CaughtUp(Box<Undo>, Reply),
     Prepared(Box<Task>, Reply, Typed, Box<Result<Ready, Stopped>>),
     Progress(usize),
     Ended(Box<Ended>),
@@ -108,6 +110,13 @@ impl Writer {
             cx.detail = None;
         }
         match message {
+            Message::CaughtUp(undo, reply) => {
+                self.current = None;
+                match undo.again(cx) {
+                    Ok(undo) => self.submit(cx, Task::Revert(Box::new(undo)), reply),
+                    Err(failure) => reply.fail(failure),
+                }
+            }
             // The user typed while it was being prepared.
             Message::Prepared(task, reply, typed, _) if task.typed(cx) != typed => {
                 self.queue.push_front((*task, reply));
@@ -164,6 +173,15 @@ impl Writer {
         let next = self.current.is_none().then(|| self.queue.pop_front()).flatten();
         let Some((task, reply)) = next else { return };
         self.current = Some(task.purpose());
+        let task = match task {
+            Task::Revert(undo) if !undo.watches.is_empty() => {
+                return self.mailbox.offload(move || {
+                    undo.watches.iter().for_each(Watch::flush);
+                    Message::CaughtUp(undo, reply)
+                });
+            }
+            task => task,
+        };
         if is_slow_to_check(&task) {
             cx.editor.progress(&checking_token(cx), Progress::Begin(CHECKING));
             cx.detail = Some(CHECKING.into());

@@ -1,16 +1,17 @@
-//! The part of an undo or redo that is about folders and git.
+//! The part of an undo or redo that is about folders, moves and git.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::event::Direction;
-use countersign_core::structure::{FolderChange, GitChange, GitItem, describe_git};
+use countersign_core::structure::{FolderChange, GitChange, GitItem, Move, describe_git};
 use countersign_core::visible;
 use countersign_host::checkpoint::Store;
 use countersign_host::disk;
 use countersign_host::git::UNDONE;
 
+use crate::denied::Denied;
 use crate::project::Project;
 
 /// One repository's steps, which are taken together or not at all.
@@ -45,6 +46,36 @@ pub fn folder_steps<'a>(
         is_wanted.then(|| FolderChange { path: path.into(), before, after })
     };
     steps.into_iter().filter_map(step).collect()
+}
+
+/// Each of `wanted` that is still to be made, with why it cannot be, as a clause. `files` says whether each file that is
+/// written first will then exist. Blocks.
+pub fn move_steps(
+    project: &Project,
+    denied: &Denied,
+    wanted: &[Move],
+    mut files: HashMap<PathBuf, bool>,
+) -> Vec<(Move, Option<String>)> {
+    let step = |step: &Move| {
+        let Move { from, to, .. } = step;
+        let exists = |path: &PathBuf| {
+            let now = || project.root().join(path).symlink_metadata().is_ok();
+            files.get(path).copied().unwrap_or_else(now)
+        };
+        let obstacle = match (exists(from), exists(to)) {
+            (true, false) => [from, to].iter().find_map(|it| denied.bar_to_writing(it, false)),
+            (false, true) => return None,
+            (true, true) => {
+                Some(format!("it is taken, so {} cannot go there", visible::path(from)))
+            }
+            (false, false) => Some(format!("{} is no longer there", visible::path(from))),
+        };
+        if obstacle.is_none() {
+            files.extend([(from.clone(), false), (to.clone(), true)]);
+        }
+        Some((step.clone(), obstacle))
+    };
+    wanted.iter().filter_map(step).collect()
 }
 
 /// `wanted`, which is sorted, fitted to each repository as it is now. Blocks.

@@ -138,8 +138,12 @@ impl Task {
             Self::Revert(undo) => {
                 let steps = undo.steps(project, &denied, typed)?;
                 undo.check_buffers(&steps)?;
-                let chosen =
-                    undo.choose(project, (steps, undo.git_steps(project)?), &mut sequel.leftovers);
+                let chosen = undo.choose(
+                    project,
+                    &denied,
+                    (steps, undo.git_steps(project)?),
+                    &mut sequel.leftovers,
+                );
                 let review;
                 (review, structure) = chosen.map_err(Stopped::Asks)?;
                 sequel.past = undo.rewind.as_ref().map(Moment::read).transpose()?;

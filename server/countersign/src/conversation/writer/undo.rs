@@ -8,17 +8,18 @@ use countersign_core::decide::Refusal;
 use countersign_core::event::Direction;
 use countersign_core::limits::CHECKPOINT_BYTES;
 use countersign_core::review::{Current, File, View, undo};
-use countersign_core::structure::Structure;
+use countersign_core::structure::{Move, Structure};
 use countersign_core::transaction::Purpose;
 use countersign_core::visible::{self, because};
 use countersign_host::checkpoint::Store;
 use countersign_host::paths::is_in_git;
+use countersign_host::watch::Watch;
 use countersign_host::{disk, transaction};
 use countersign_protocol::{
     self as protocol, ChangesQuery, ConcernChoice, Document, Level, Problem, Revert,
 };
 
-use super::structure::{GitSteps, folder_steps, git_steps};
+use super::structure::{GitSteps, folder_steps, git_steps, move_steps};
 use super::task::Typed;
 use crate::conversation::context::Context;
 use crate::conversation::past::Moment;
@@ -39,10 +40,12 @@ pub struct Undo {
     pub rewind: Option<Moment>,
     /// A command is running in the background, which a rewind ends with the agent.
     pub stops_commands: bool,
+    /// The watches of background commands, which may have written more than the journal has.
+    pub watches: Vec<Watch>,
     /// What is to be reversed, oldest first.
     pub changes: Vec<FileChange>,
     pub left_out: Vec<LeftOut>,
-    /// The steps for folders and git, were nothing changed since.
+    /// The steps for folders, moves and git, were nothing changed since.
     structure: Structure,
     /// The files whose folders `structure` knows nothing of.
     unwatched: HashSet<PathBuf>,
@@ -116,6 +119,7 @@ impl Undo {
             direction,
             rewind,
             stops_commands: false,
+            watches: Vec::new(),
             changes,
             left_out,
             structure,
@@ -126,6 +130,11 @@ impl Undo {
         })
     }
 
+    /// The same request, for the changes that the journal has now.
+    pub fn again(self, cx: &Context) -> Result<Self> {
+        Ok(Self { stops_commands: self.stops_commands, ..Self::new(cx, self.kind, self.request)? })
+    }
+
     pub fn purpose(&self) -> Purpose {
         Purpose::Revert { turn: self.turn, direction: self.direction }
     }
@@ -133,6 +142,18 @@ impl Undo {
     /// Blocks.
     pub fn git_steps(&self, project: &Project) -> Result<Vec<GitSteps>> {
         Ok(git_steps(project, &*project.store()?, &self.structure.git, self.direction))
+    }
+
+    /// The moves to make, each with why it cannot be, given the `files` that are written. Blocks.
+    pub fn move_steps<'a>(
+        &self,
+        denied: &Denied,
+        project: &Project,
+        files: impl Iterator<Item = &'a File>,
+    ) -> Vec<(Move, Option<String>)> {
+        let first = files.filter(|_| self.direction == Direction::Undo);
+        let first = first.map(|it| (it.path.clone(), !it.deletes())).collect();
+        move_steps(project, denied, &self.structure.moves, first)
     }
 
     /// One for each file that has to change, sorted by path. Blocks.
@@ -211,6 +232,7 @@ impl Undo {
     pub fn choose(
         &self,
         project: &Project,
+        denied: &Denied,
         (steps, repositories): (Vec<Step>, Vec<GitSteps>),
         leftovers: &mut Leftovers,
     ) -> Result<(Vec<(File, View)>, Structure), Question> {
@@ -256,6 +278,16 @@ impl Undo {
             }
             git.extend(repository.steps);
         }
+        let mut moves = Vec::new();
+        for (step, obstacle) in self.move_steps(denied, project, review.iter().map(|it| &it.0)) {
+            match obstacle.map(|why| because(&step.to, why)) {
+                Some(why) => {
+                    question.losses.extend((!step.is_rebuilt).then(|| why.clone()));
+                    leftovers.left.push(why);
+                }
+                None => moves.push(step),
+            }
+        }
         let deleted = review
             .iter()
             .map(|(file, _)| file)
@@ -265,7 +297,7 @@ impl Undo {
         let is_covered = self.request.concerns.is_some()
             && self.shown.as_ref().is_none_or(|it| question.shown.is_subset(it));
         if !self.stops_commands && (question.shown.is_empty() || is_covered) {
-            Ok((review, Structure { folders, git }))
+            Ok((review, Structure { folders, git, moves }))
         } else {
             Err(question)
         }
