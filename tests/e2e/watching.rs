@@ -209,6 +209,10 @@ fn a_moved_folder_goes_back_whole_with_what_was_not_kept(world: World) {
         assert_eq!(&listing(), expected, "{command}");
     }
 
+    editor.run("mkdir empty; mv app/node_modules empty; mv -T empty/node_modules taken; touch {empty,taken}/new");
+    assert_eq!(undo(&editor).left, [""; 0]);
+    assert_eq!(listing(), before);
+
     editor.run("mv app/huge.db app/old.db; echo fresh > app/huge.db");
     assert_eq!(undo(&editor).left, [""; 0]);
     assert_eq!(listing(), before);

@@ -37,7 +37,8 @@ impl Caller {
         let rename = |[folder, name, new_folder, new_name]: [u64; 4], flags: u32| {
             let Some(from) = self.path(folder, name, false)? else { return Ok(None) };
             let swaps = flags & libc::RENAME_EXCHANGE != 0;
-            on(new_folder, new_name, false, Effect::Moves { from, swaps })
+            let replaces = flags & libc::RENAME_NOREPLACE == 0;
+            on(new_folder, new_name, false, Effect::Moves { from, swaps, replaces })
         };
         let link = |[folder, name, new_folder, new_name]: [u64; 4], flags: i32| {
             let to = self.path(folder, name, flags & libc::AT_SYMLINK_FOLLOW != 0)?;

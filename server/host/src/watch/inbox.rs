@@ -43,6 +43,8 @@ pub(super) enum Effect {
     Moves {
         from: PathBuf,
         swaps: bool,
+        /// Without it, the call fails if anything is there.
+        replaces: bool,
     },
 }
 

@@ -119,6 +119,9 @@ impl Listener {
                 else {
                     return true;
                 };
+                if folder == relative && matches!(effect, Effect::Moves { .. }) {
+                    return true;
+                }
                 if self.named.borrow_mut().insert(folder.into()) {
                     self.name(folder.into(), Why::Rebuilt);
                 }

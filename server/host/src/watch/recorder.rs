@@ -115,7 +115,10 @@ impl Recorder {
         let exists = path.symlink_metadata().is_ok();
         let mut paths = Vec::new();
         let may_go_on = match (effect, target) {
-            (Effect::Moves { from, swaps }, target) => {
+            // These fail. `mv` begins with one, to learn whether its target is a folder.
+            (Effect::Moves { replaces: false, .. }, _) if exists => true,
+            (Effect::Moves { swaps: false, .. }, _) if is_full_folder(&path) => true,
+            (Effect::Moves { from, swaps, .. }, target) => {
                 let replaced = target.as_ref().filter(|_| exists);
                 let may_replace = replaced.is_none_or(|it| self.touch(it, !swaps, &mut paths));
                 self.before_move(&from, [source.as_deref(), target.as_deref()], &mut paths);
@@ -438,4 +441,8 @@ impl Recorder {
     fn absolute(&self, path: &Path) -> PathBuf {
         self.watcher.store.workspace().root().join(path)
     }
+}
+
+fn is_full_folder(path: &Path) -> bool {
+    !path.is_symlink() && path.read_dir().is_ok_and(|mut entries| entries.next().is_some())
 }
