@@ -137,6 +137,7 @@ impl Transcript {
             }),
             Event::Changed { call, changes, .. } => {
                 let originals = self.originals.entry(*call).or_default();
+                originals.extend(changes.structure.moves.iter().map(|it| (it.from.clone(), None)));
                 for FileChange { path, before, after, .. } in &changes.files {
                     if originals.entry(path.clone()).or_insert_with(|| before.clone()) == after {
                         originals.remove(path);
