@@ -22,6 +22,8 @@ mod ignoring;
 mod lifetime;
 mod limits;
 #[cfg(target_os = "linux")]
+mod logins;
+#[cfg(target_os = "linux")]
 mod managed;
 mod masking;
 mod modes;
@@ -39,6 +41,8 @@ mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+#[cfg(target_os = "linux")]
+mod services;
 #[cfg(target_os = "linux")]
 mod shell;
 mod stored;

@@ -201,7 +201,7 @@ fn records(world: &World) -> String {
 }
 
 #[test]
-fn no_providers_credential_reaches_a_command_or_a_record_and_the_users_own_logins_do() {
+fn no_providers_credential_reaches_a_command_or_a_record_and_a_login_that_is_lent_does() {
     let mut world = World::new();
     let inherited = [
         "ANTHROPIC_AWS_API_KEY",
@@ -232,7 +232,7 @@ fn no_providers_credential_reaches_a_command_or_a_record_and_the_users_own_login
     world.write("oops.txt", format!("{}\nplatform-tools\n", secrets.join("\n")));
 
     let mut editor = world.editor();
-    editor.run("env > env.txt; cat oops.txt");
+    editor.run("env > env.txt; cat oops.txt # needs login gh aws");
     assert_has!(world.model.loop_requests()[0].headers["x-gateway-auth"], secret("header"));
     assert_has!(world.read("env.txt"), secret(own[0]), secret(own[1]));
     assert_has!(records(&world), "platform-tools");

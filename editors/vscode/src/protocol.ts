@@ -153,6 +153,8 @@ export interface Approval {
   modelDescription?: string | null;
   /** Why this needs care: what would be lost, a secret file, a symlink's real target. */
   warnings: string[];
+  /** What approving lets a command use beyond the workspace, such as a login. Each is a sentence. */
+  access: string[];
   edit?: EditSummary | null;
   questions: Question[];
   /** The decisions on offer for the whole approval, as in its code actions. */

@@ -14,8 +14,8 @@ const SECONDARY = ["countersign.allowAlways", "countersign.runUnsandboxed"];
 const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", draft: "Review", question: "Answer…" };
 
 export function Card({ approval, status }: { approval: Approval; status: Status }) {
-  const { id, digest, kind, title, asker, detail, folder, modelDescription, warnings, edit, questions, actions } =
-    approval;
+  const { id, digest, kind, title, asker, detail, folder, modelDescription, edit, questions, actions } = approval;
+  const { warnings, access } = approval;
   const appeared = useRef(performance.now());
   const decide =
     ({ title }: OfferedAction) =>
@@ -53,6 +53,12 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
         <p class="warning">
           <Icon name="warning" />
           <span>{warning}</span>
+        </p>
+      ))}
+      {access.map((sentence) => (
+        <p class="access">
+          <Icon name="key" />
+          <span>{sentence}</span>
         </p>
       ))}
       <div class="buttons">

@@ -202,7 +202,7 @@ mod tests {
     use super::*;
     use crate::event::{Confinement, TurnOutcome};
 
-    const RUN: Grant = Grant::Run { confinement: Confinement::Workspace };
+    const RUN: Grant = Grant::Run { confinement: Confinement::Workspace, logins: Vec::new() };
 
     fn step(state: &mut State, input: Input) -> Result<Vec<Event>, Refusal> {
         let events = decide(state, input)?;

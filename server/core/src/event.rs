@@ -240,6 +240,9 @@ pub enum Grant {
     },
     Run {
         confinement: Confinement,
+        /// The names of those that it is lent.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        logins: Vec<String>,
     },
     Answers {
         answers: Vec<String>,

@@ -10,6 +10,7 @@ pub mod event;
 pub mod history;
 pub mod hook;
 pub mod limits;
+pub mod logins;
 pub mod merge;
 pub mod patch;
 pub mod redact;

@@ -90,7 +90,7 @@ pub struct Pending {
 impl Call {
     /// Of a command that has been allowed.
     pub fn confinement(&self) -> Option<Confinement> {
-        let Stage::Allowed(Grant::Run { confinement }) = self.stage else { return None };
+        let Stage::Allowed(Grant::Run { confinement, .. }) = self.stage else { return None };
         Some(confinement)
     }
 }

@@ -176,11 +176,14 @@ pub fn allowed(by: &Decider, grant: &Grant) -> String {
         Grant::Write { note: Some(_), .. } | Grant::Plan { amended: Some(_) } => {
             format!("{verb} by {by}, with changes")
         }
-        Grant::Run { confinement: Confinement::Unconfined } => {
+        Grant::Run { confinement: Confinement::Unconfined, .. } => {
             format!("{verb} by {by}, outside the sandbox")
         }
-        Grant::Run { confinement: Confinement::DraftWithNetwork } => {
+        Grant::Run { confinement: Confinement::DraftWithNetwork, .. } => {
             format!("{verb} by {by}, with the network")
+        }
+        Grant::Run { logins, .. } if let Some(logins) = crate::logins::phrase(logins) => {
+            format!("{verb} by {by}, with the user's {logins}")
         }
         _ => format!("{verb} by {by}"),
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use countersign_agents::KINDS;
 use countersign_core::action::Mode;
+use countersign_core::logins::{self, LOGINS, Logins};
 use countersign_host::folders::Folders;
 use countersign_host::{paths, toml_file};
 use countersign_policy::ceiling::Ceiling;
@@ -26,6 +27,8 @@ pub struct Config {
     pub approval_timeout: Timeout,
     pub sandbox: Switch,
     pub sandbox_writable: Vec<PathBuf>,
+    /// The names of the logins that every approved command is lent, or `*`.
+    pub sandbox_logins: Vec<String>,
     pub watch_writes: Switch,
     pub draft_backend: DraftBackend,
     pub trusted_projects: Vec<PathBuf>,
@@ -89,6 +92,7 @@ struct ProjectAgent {
 pub struct Policy {
     pub config: Config,
     pub deny: Vec<Rule>,
+    pub always_lent: Logins,
     pub is_trusted: bool,
     /// The keys of the project's file that have no effect, because only the user may set them.
     pub ignored: Vec<String>,
@@ -102,6 +106,7 @@ impl Default for Config {
             approval_timeout: Timeout(Some(Duration::from_secs(600))),
             sandbox: Switch::On,
             sandbox_writable: Vec::new(),
+            sandbox_logins: Vec::new(),
             watch_writes: Switch::On,
             draft_backend: DraftBackend::Auto,
             trusted_projects: Vec::new(),
@@ -176,7 +181,18 @@ impl Policy {
             }
             ignored.extend(agent.others.keys().map(|key| format!("agents.{name}.{key}")));
         }
-        Ok(Self { config, deny, is_trusted, ignored })
+        let always_lent = match config.sandbox_logins.iter().any(|it| it == "*") {
+            true => LOGINS.iter().collect(),
+            false => {
+                logins::parse(config.sandbox_logins.iter().map(String::as_str)).map_err(|why| {
+                    bad_config(format!(
+                        "{}: `sandbox_logins`: {why}.",
+                        folders.config_file().display()
+                    ))
+                })?
+            }
+        };
+        Ok(Self { config, deny, always_lent, is_trusted, ignored })
     }
 }
 

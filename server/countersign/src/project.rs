@@ -30,7 +30,7 @@ pub struct Project {
     pub rules: RuleBook,
     pub mentions: Index,
     pub secrets: Secrets,
-    git: Git,
+    pub git: Git,
     store: Mutex<Option<Arc<Store>>>,
     ended_turns: AtomicU32,
 }

@@ -11,6 +11,7 @@ pub mod helper;
 mod ignores;
 pub mod journal;
 pub mod log_file;
+pub mod logins;
 pub mod mentions;
 pub mod paths;
 pub mod process;

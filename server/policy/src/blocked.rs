@@ -1,4 +1,6 @@
-//! Recognises a write that the sandbox blocked in a command's output, and says what to do about it.
+//! Recognises what the sandbox blocked in a command's output, and says what to do about it.
+
+use crate::needs::{explain_missed, missed_login};
 
 /// How a read-only mount's refusal is worded.
 const CERTAIN: [&str; 2] = ["read-only file system", "EROFS"];
@@ -12,8 +14,13 @@ const GIT_CONFIG: [&str; 2] = ["could not write config file", "could not lock co
 
 const QUOTED_CHARACTERS: usize = 200;
 
-/// A paragraph for the user and the model. It quotes the line of `output` that it rests on.
+/// A paragraph for the user and the model.
 pub fn explain_blocked(output: &str) -> Option<String> {
+    missed_login(output).map(explain_missed).or_else(|| explain_blocked_write(output))
+}
+
+/// It quotes the line of `output` that it rests on.
+pub fn explain_blocked_write(output: &str) -> Option<String> {
     let find = |wanted: &[&str], unwanted: &[&str]| {
         let line = output.lines().find(|line| {
             // Phrases come in any case; an error code counts only in capitals.
@@ -67,13 +74,13 @@ pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
         ));
     }
     explain_blocked(output).map(|_| {
-        "A command in a draft can write only to the draft and $TMPDIR, and cannot read secret files.".to_owned()
+        "A command in a draft can write only to the draft and $TMPDIR, and cannot use secret files or the user's logins.".to_owned()
     })
 }
 
 /// Why an administrator's hook failed, if its `errors` show that the sandbox stopped it.
 pub fn explain_blocked_hook(errors: &str) -> Option<String> {
-    explain_blocked(errors)?;
+    explain_blocked_write(errors)?;
     stopped_hook(
         errors,
         "The user can add the folder that it writes to `sandbox_writable`, or this project to `trusted_projects`.",
@@ -118,7 +125,7 @@ mod tests {
             ("error[E0308]: mismatched types in deeper_module and zerofs", None),
             ("", None),
         ] {
-            match (explain_blocked(output), expected) {
+            match (explain_blocked_write(output), expected) {
                 (Some(explanation), Some(part)) => {
                     assert!(explanation.contains(part), "{explanation}")
                 }

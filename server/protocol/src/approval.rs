@@ -26,6 +26,8 @@ wire! {
         pub model_description: Option<String>,
         /// Why this needs care: what would be lost, a secret file, a symlink's real target.
         pub warnings: Vec<String>,
+        /// What approving lets a command use beyond the workspace, such as a login. Each is a sentence.
+        pub access: Vec<String>,
         pub edit: Option<EditSummary>,
         pub questions: Vec<Question>,
         /// The decisions on offer for the whole approval, as in its code actions.

@@ -68,7 +68,7 @@ impl Step {
             }
             Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
             Self::E2e if cfg!(target_os = "linux") => {
-                (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[OLD_BASH], true)
+                (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, SSH], &[OLD_BASH, OPENSSH, GH], true)
             }
             Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };

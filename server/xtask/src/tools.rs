@@ -27,6 +27,9 @@ pub const OLDEST_RUST: Conda = Conda {
     package: "rust",
     version: concat!(env!("CARGO_PKG_RUST_VERSION"), ".0"),
 };
+/// A system's package would also start a server.
+pub const OPENSSH: Conda = Conda { folder: "openssh", package: "openssh", version: "10.5p1" };
+pub const GH: Conda = Conda { folder: "gh", package: "gh", version: "2.102.0" };
 pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
 pub const ACTIONLINT: Conda =
     Conda { folder: "actionlint", package: "actionlint", version: "1.7.12" };
@@ -43,6 +46,7 @@ pub struct System {
 
 pub const GIT: System = System { package: "git", provides: "git", linux_only: false };
 pub const NPM: System = System { package: "npm", provides: "npm", linux_only: false };
+pub const SSH: System = System { package: "openssh-client", provides: "ssh", linux_only: false };
 pub const TMUX: System = System { package: "tmux", provides: "tmux", linux_only: false };
 pub const RIPGREP: System = System { package: "ripgrep", provides: "rg", linux_only: false };
 pub const CHROMIUM: System =

@@ -74,6 +74,7 @@
 ---@field folder? string # The folder a command runs in.
 ---@field modelDescription? string # The model's own description of a command. Label it as the model's: it may be untrue.
 ---@field warnings string[] # Why this needs care: what would be lost, a secret file, a symlink's real target.
+---@field access string[] # What approving lets a command use beyond the workspace, such as a login. Each is a sentence.
 ---@field edit? countersign.EditSummary
 ---@field questions countersign.Question[]
 ---@field actions countersign.OfferedAction[] # The decisions on offer for the whole approval, as in its code actions.

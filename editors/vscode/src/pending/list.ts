@@ -58,7 +58,7 @@ export function registerPendingList(server: Server): void {
 function row(server: Server, id: string): vscode.TreeItem {
   const approval = server.approval(id);
   if (!approval) return { id, label: "" };
-  const { kind, title, asker, detail, folder, warnings, edit } = approval;
+  const { kind, title, asker, detail, folder, warnings, access, edit } = approval;
   const decided = edit?.draft && edit.state !== "undecided" ? edit.state : undefined;
   const risky = (warnings.length > 0 && decided !== "rejected") || edit?.conflict;
   const about = kind === "plan" || kind === "draft" ? title : detail || title;
@@ -67,7 +67,7 @@ function row(server: Server, id: string): vscode.TreeItem {
     label: title,
     description: edit?.draft ? decided : [asker, elsewhere(server.status, approval)].filter(Boolean).join(" · "),
     collapsibleState: kind === "draft" ? vscode.TreeItemCollapsibleState.Expanded : undefined,
-    tooltip: [about, folder && `In ${folder}`, ...warnings].filter(Boolean).join("\n"),
+    tooltip: [about, folder && `In ${folder}`, ...warnings, ...access].filter(Boolean).join("\n"),
     iconPath: risky ? new vscode.ThemeIcon("warning", WARNING) : new vscode.ThemeIcon(ICONS[decided ?? kind]),
     contextValue: decided ?? kind,
     command: { title: "Review", command: "countersign.ui.review", arguments: [id] },

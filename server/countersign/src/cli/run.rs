@@ -135,6 +135,7 @@ impl Client {
         }
         approval.model_description.iter().for_each(|claim| say!("The model says: {claim}"));
         approval.warnings.iter().for_each(|warning| say!("Take care: {warning}"));
+        approval.access.iter().for_each(|access| say!("{access}"));
 
         let (id, digest) = (approval.id.clone(), approval.digest.clone());
         let mut decision = Decision { id, digest, ..Decision::default() };

@@ -245,6 +245,7 @@ impl Calls {
     /// Settles whatever waits that the rules now speak for.
     pub fn apply_rules(&self, cx: &Context, agent: &Agent) {
         let waiting = self.approvals.untouched(cx).into_iter();
+        let waiting = waiting.filter(|(.., case)| !case.lending.needs_the_user);
         let waiting: Vec<_> =
             waiting.map(|(seen, action, case)| (seen, action, case.analysis.clone())).collect();
         let Some(gate) = agent.process().filter(|_| cx.state().running).map(|it| Gate::new(cx, it))
@@ -357,7 +358,10 @@ impl Calls {
                 let Some(process) = agent.process() else { fail!("The agent has stopped.") };
                 let is_outside = matches!(consent, Consent::OutsideSandbox);
                 let run = Run::of_command(cx, process, (call, line), case, is_outside)?;
-                commit(cx, Grant::Run { confinement: run.confinement })?;
+                commit(
+                    cx,
+                    Grant::Run { confinement: run.confinement, logins: run.logins.clone() },
+                )?;
                 self.commands.start(cx, agent, run, note);
             }
             (_, Consent::Answers(answers), _) => {

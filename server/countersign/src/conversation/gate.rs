@@ -17,6 +17,7 @@ use countersign_policy::shell::Analysis;
 use super::agent::{Process, reads};
 use super::context::Context;
 use super::edit::Edit;
+use super::lending::Lending;
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
@@ -48,6 +49,7 @@ pub struct Case {
     pub analysis: Option<Arc<Analysis>>,
     /// For a command.
     pub script: Script,
+    pub lending: Lending,
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
     pub edit: Option<Edit>,
@@ -203,6 +205,18 @@ impl Gate {
                 warnings.extend(self.uncommitted_work());
             }
             _ => {}
+        }
+        if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
+            && let (Action::Command { line, cwd, .. }, Some(analysis)) = (action, &case.analysis)
+            && self.can_leave_sandbox
+        {
+            case.lending = Lending::of(&self.project, &self.policy, (line, cwd), analysis)?;
+            if case.lending.needs_the_user {
+                case.rules.clear();
+                if let Verdict::Allow { .. } = verdict {
+                    verdict = Verdict::Ask { warnings: Vec::new() };
+                }
+            }
         }
         if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
             && let Some(warning) = case.analysis.as_ref().and_then(|it| self.beyond_undo(it))

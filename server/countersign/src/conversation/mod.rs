@@ -14,6 +14,7 @@ mod edit;
 mod entry;
 mod fork;
 mod gate;
+mod lending;
 mod log;
 mod past;
 mod prompts;

@@ -125,7 +125,7 @@ impl<'a> Approval<'a> {
         let (title, detail, warnings) = (self.title(), self.detail(), self.warnings());
         let is_whole = title.contains(&detail)
             || matches!(self.kind(), ApprovalKind::Plan | ApprovalKind::Draft);
-        let (code, conflicts) = (self.code(), self.conflicts_by_hunk());
+        let (code, conflicts, access) = (self.code(), self.conflicts_by_hunk(), self.access());
         let is_placed = conflicts.iter().any(|of_hunk| !of_hunk.is_empty());
         let proposal = self.edit.map(|edit| &edit.file.proposal);
         let sides =
@@ -135,7 +135,7 @@ impl<'a> Approval<'a> {
             let is_elsewhere = is_placed && hunk.is_some_and(|hunk| conflicts[hunk].is_empty());
             let (mut position, mut body) = (String::new(), String::new());
             let warnings = &warnings[usize::from(is_elsewhere)..];
-            for line in (!is_whole).then_some(&detail).into_iter().chain(warnings) {
+            for line in (!is_whole).then_some(&detail).into_iter().chain(warnings).chain(&access) {
                 body += &format!("\n{line}");
             }
             if let (Some(index), Some((hunks, old, new))) = (hunk, &sides) {
@@ -197,6 +197,7 @@ impl<'a> Approval<'a> {
             folder: folder.map(visible::path),
             model_description: claim.map(|it| visible::headline(it, 300)),
             warnings: self.warnings(),
+            access: self.access(),
             edit,
             questions: questions.collect(),
             actions: self.offers().on_whole(),
@@ -329,6 +330,10 @@ impl<'a> Approval<'a> {
         };
         let of_edit = self.edit.map(Entry::warnings).unwrap_or_default();
         of_edit.into_iter().chain(recorded.iter().map(|warning| visible::text(warning))).collect()
+    }
+
+    pub(super) fn access(&self) -> Vec<String> {
+        self.waiting.and_then(|it| it.case.lending.sentence()).into_iter().collect()
     }
 
     fn is_whole_draft(&self) -> bool {

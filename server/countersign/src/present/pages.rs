@@ -53,7 +53,8 @@ fn body(approval: Approval, hunk: Option<usize>, most: usize) -> String {
         (Action::Plan { .. }, _) => visible::fenced("markdown", &approval.detail()),
         _ => visible::fenced("text", &approval.detail()),
     };
-    format!("{}\n{request}", warnings.collect::<String>())
+    let access = approval.access().into_iter().map(|it| format!("\n{}\n", line(&it)));
+    format!("{}\n{request}", warnings.chain(access).collect::<String>())
 }
 
 fn diff(Entry { file, view, .. }: &Entry, only: Option<usize>) -> String {

@@ -112,6 +112,19 @@ impl Git {
         })
     }
 
+    /// The settings that git has in `folder`, in order. A key with no value has `true`.
+    pub fn settings(&self, folder: &Path) -> Vec<(String, String)> {
+        let top = self.repository_around(folder).map_or(folder.to_owned(), |it| it.top.clone());
+        let list =
+            |shared: &Arc<Shared>| run(shared.spec(&top, &["config", "-z", "--list"])?, &[])?;
+        let listing = self.0.as_ref().filter(|_| top.is_dir()).and_then(list).unwrap_or_default();
+        let setting = |text: &str| {
+            let (key, value) = text.split_once('\n').unwrap_or((text, "true"));
+            (key.to_owned(), value.to_owned())
+        };
+        String::from_utf8_lossy(&listing).split_terminator('\0').map(setting).collect()
+    }
+
     /// What a command prints, if it succeeds.
     fn ask(&self, repository: &Repository, args: &[&str], input: &[u8]) -> Option<Vec<u8>> {
         run(self.0.as_ref()?.spec(&repository.top, args)?, input)?

@@ -131,6 +131,10 @@ impl Bubblewrap {
         if !self.user_namespace {
             ROOT_CAPABILITIES.iter().for_each(|capability| line.add("--cap-add", [capability]));
         }
+        // A process cannot look into one that has a capability which it lacks. This one opens nothing.
+        if layout.has_logins {
+            line.add("--cap-add", ["CAP_FSETID"]);
+        }
         line.add("--ro-bind", ["/", "/"]);
         if devices {
             line.add("--dev", ["/dev"]);

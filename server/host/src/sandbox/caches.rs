@@ -67,7 +67,7 @@ fn seed_cargo(real: &Path, ours: &Path) -> io::Result<()> {
         return Ok(());
     };
     let seed = tempfile::tempdir_in(parent.parent().unwrap_or(parent))?;
-    let parts = ["config", "config.toml", "registry/index", "registry/cache"];
+    let parts = ["config", "config.toml", "credentials.toml", "registry/index", "registry/cache"];
     let entries = parts.into_iter().flat_map(|part| walkdir::WalkDir::new(real.join(part)));
     for entry in entries.flatten().take(WALK_ENTRIES) {
         let link = seed.path().join(entry.path().strip_prefix(real).map_err(io::Error::other)?);

@@ -126,7 +126,7 @@ impl WorkspaceSandbox {
     ) -> Result<Vec<(OsString, OsString)>, Error> {
         let Some(draft) = &self.draft else { return Ok(Vec::new()) };
         let super::Options { workspace, home, secrets, .. } = &*self.options;
-        layout.hide_credentials(home);
+        layout.hide_credentials(self.whereabouts(env));
         let masks = secrets.masks(WALK_TIME)?;
         if let Some((overlay, view)) = draft.overlay.as_ref().zip(draft.view.as_ref())
             && overlay.cover_secrets(&masks)?

@@ -1,40 +1,20 @@
-//! Keeps the workspace's secret files and the user's credentials from a command that runs unasked.
+//! Keeps the workspace's secret files and the user's logins from the commands that may not see them.
 
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use countersign_core::logins::{LOGINS, Logins};
+
 use super::layout::{Access, Layout};
+use super::sockets::is_socket;
+use crate::logins::Whereabouts;
 use crate::secrets::{Mask, Role, Secrets};
 
-/// Relative to the home folder.
-const CREDENTIALS: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".bash_history",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/glab-cli",
-    ".config/op",
-    ".docker",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".terraform.d",
-    ".vault-token",
-    ".zsh_history",
-];
+/// What lies beside the user's logins, and is only hidden from a command that nobody has read. Relative to the home folder.
+const CREDENTIALS: &[&str] =
+    &[".aws", ".bash_history", ".docker", NPM_SETTINGS, ".terraform.d", ".zsh_history"];
 
 /// This credential file also holds settings, such as `ignore-scripts`, that a command must go on obeying.
 const NPM_SETTINGS: &str = ".npmrc";
@@ -51,8 +31,23 @@ const PACK_SETTINGS: &str =
 type Variable = (OsString, OsString);
 
 impl Layout {
-    pub(super) fn hide_credentials(&mut self, home: &Path) {
-        CREDENTIALS.iter().for_each(|path| self.hide(&home.join(path)));
+    pub(super) fn hide_credentials(&mut self, whereabouts: Whereabouts) {
+        self.hide_logins(whereabouts, &Logins::new());
+        CREDENTIALS.iter().for_each(|path| self.hide(&whereabouts.home.join(path)));
+    }
+
+    /// Hides every login but those that are `lent`, whose sockets it opens.
+    pub(super) fn hide_logins(&mut self, whereabouts: Whereabouts, lent: &Logins) {
+        for login in LOGINS {
+            for place in whereabouts.places(login) {
+                match lent.contains(login) {
+                    false => self.hide(&place),
+                    true if is_socket(&place) => self.allow(&place, Access::Write),
+                    true => {}
+                }
+            }
+        }
+        self.has_logins = !lent.is_empty();
     }
 
     /// Shows the stand-in, which is kept in `folder`, in place of the file. With none, the file is hidden.
@@ -70,7 +65,7 @@ impl Layout {
         Ok(())
     }
 
-    /// Gives npm the user's settings without their tokens, and returns the variable that tells it where they are.
+    /// If they are hidden, gives npm the user's settings without their tokens, and returns the variable that tells it where they are.
     pub(super) fn lend_npm_settings(
         &mut self,
         secrets: &Secrets,
@@ -79,6 +74,9 @@ impl Layout {
         env: &[Variable],
     ) -> io::Result<Option<Variable>> {
         let Some(mask) = secrets.mask_in_home(&home.join(NPM_SETTINGS)) else { return Ok(None) };
+        if self.access(&mask.path).shows_the_real_thing() {
+            return Ok(None);
+        }
         self.mask(&mask, folder)?;
         let is_set = env.iter().any(|(name, _)| name.eq_ignore_ascii_case(NPM_SETTINGS_VARIABLE));
         let (Access::StandIn(kept), false) = (self.access(&mask.path).clone(), is_set) else {

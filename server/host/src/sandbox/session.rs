@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fs, io};
 
+use countersign_core::logins::Logins;
+
 use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
@@ -51,8 +53,13 @@ impl Session {
         Self { sandbox, folders, namespaces: Mutex::default(), layers: OnceLock::new() }
     }
 
-    /// Blocking. `env` is the command's environment.
-    pub fn enclose(&self, env: &[(OsString, OsString)], offline: bool) -> Result<Enclosure, Error> {
+    /// Blocking. `env` is the command's environment. In a draft, no login is `lent`.
+    pub fn enclose(
+        &self,
+        env: &[(OsString, OsString)],
+        offline: bool,
+        lent: &Logins,
+    ) -> Result<Enclosure, Error> {
         let view = if self.sandbox.is_draft() {
             self.sandbox.view()
         } else {
@@ -62,7 +69,20 @@ impl Session {
         let mut layout = self.sandbox.command_layout(view)?;
         layout.offline = offline;
         let home = &self.sandbox.options.home;
-        let mut variables = self.sandbox.mask_draft(&mut layout, &self.folders.stand_ins, env)?;
+        let (whereabouts, stand_ins) = (self.sandbox.whereabouts(env), &self.folders.stand_ins);
+        let mut variables = self.sandbox.mask_draft(&mut layout, stand_ins, env)?;
+        if self.sandbox.is_draft() {
+            variables.extend(whereabouts.emptied(&Logins::new()));
+        } else {
+            layout.hide_logins(whereabouts, lent);
+            variables.extend(layout.lend_npm_settings(
+                &self.sandbox.options.secrets,
+                home,
+                stand_ins,
+                env,
+            )?);
+            variables.extend(whereabouts.emptied(lent));
+        }
         variables.extend(caches::variables(&layout, home, self.sandbox.cache()));
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
 
@@ -99,12 +119,13 @@ impl Session {
         secrets: &[Mask],
         env: &[(OsString, OsString)],
     ) -> Result<Enclosure, Error> {
-        let mut layout = self.sandbox.read_only_layout();
+        let mut layout = self.sandbox.read_only_layout(env);
         secrets.iter().try_for_each(|mask| layout.mask(mask, &self.folders.stand_ins))?;
         layout.set(&self.folders.scratch, Access::Read);
         let mut variables = self.finish(&mut layout, &self.folders.read_only_scratch, env)?;
         variables.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
         variables.extend(masks::git_settings(secrets, env));
+        variables.extend(self.sandbox.whereabouts(env).emptied(&Logins::new()));
         Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
     }
 

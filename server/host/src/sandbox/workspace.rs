@@ -15,6 +15,7 @@ use super::git::{Repositories, projects};
 use super::layout::{Access, Layout, Purpose};
 use super::view::View;
 use super::{Error, Mechanism, Sandbox, entries, sockets};
+use crate::logins::Whereabouts;
 use crate::process::launch::Launch;
 use crate::process::{self, Output, RunError, Spec, Wrapping};
 use crate::programs::{self, Program};
@@ -105,7 +106,7 @@ impl WorkspaceSandbox {
                 io::Error::other(Error::NoReadOnlyGuarantee(self.sandbox.mechanism())).into()
             );
         }
-        let mut layout = self.read_only_layout();
+        let mut layout = self.read_only_layout(&[]);
         layout.allow(program.path(), Access::Read);
         let path = std::env::join_paths(
             program.path().parent().into_iter().chain(["/usr/bin", "/bin"].map(Path::new)),
@@ -139,11 +140,11 @@ impl WorkspaceSandbox {
         Ok(masks)
     }
 
-    pub(super) fn read_only_layout(&self) -> Layout {
+    pub(super) fn read_only_layout(&self, env: &[(OsString, OsString)]) -> Layout {
         let mut layout = Layout::new(Purpose::ReadOnlyCommand);
         layout.allow(&self.options.workspace, Access::Read);
         self.repositories().outside.iter().for_each(|folder| layout.allow(folder, Access::Read));
-        layout.hide_credentials(&self.options.home);
+        layout.hide_credentials(self.whereabouts(env));
         self.hide_private(&mut layout);
         layout
     }
@@ -179,6 +180,10 @@ impl WorkspaceSandbox {
             layout.protect(path);
         }
         Ok(layout)
+    }
+
+    pub(super) fn whereabouts<'a>(&'a self, env: &'a [(OsString, OsString)]) -> Whereabouts<'a> {
+        Whereabouts { home: &self.options.home, workspace: &self.options.workspace, env }
     }
 
     /// Where tools keep what cannot go to their real caches.

@@ -201,8 +201,8 @@ pub(super) fn enclose(
     let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
     match granted.confinement {
         Confinement::ReadOnly => session?.enclose_read_only(&granted.secret_files, env),
-        Confinement::Workspace => session?.enclose(env, false),
-        Confinement::Offline => session?.enclose(env, true),
+        Confinement::Workspace => session?.enclose(env, false, &granted.logins),
+        Confinement::Offline => session?.enclose(env, true, &granted.logins),
         Confinement::Unconfined => Ok(Enclosure::default()),
     }
     .map_err(io::Error::other)

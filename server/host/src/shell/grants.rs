@@ -4,6 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_core::limits::COMMAND_BYTES;
+use countersign_core::logins::Logins;
 
 use crate::sandbox::{self, WorkspaceSandbox};
 use crate::secrets::Mask;
@@ -56,6 +57,7 @@ pub(super) struct Granted {
     pub confinement: Confinement,
     pub secret_files: Vec<Mask>,
     pub tap: Option<Tap>,
+    pub logins: Logins,
 }
 
 impl Granted {
@@ -114,6 +116,7 @@ impl Grants {
             confinement,
             secret_files,
             tap: None,
+            logins: Logins::new(),
         };
         let grant = Grant { id: granted.id, placeholder: granted.placeholder() };
         table.unused.push(granted);
@@ -124,6 +127,13 @@ impl Grants {
     pub fn watch(&self, id: GrantId, tap: Tap) {
         if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
             granted.tap = Some(tap);
+        }
+    }
+
+    /// Lets an unused grant's command see these logins.
+    pub fn lend(&self, id: GrantId, logins: Logins) {
+        if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
+            granted.logins = logins;
         }
     }
 

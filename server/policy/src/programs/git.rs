@@ -6,7 +6,7 @@ use super::{Call, Damage, Effect, Options};
 use crate::paths::{base_name, listed};
 use crate::text::{self, NAME, STAR};
 
-const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
+pub(crate) const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
 
 /// Extensions by which an operand of `checkout` is taken for a file rather than a branch.
 const FILE_EXTENSIONS: &str = "c cc cfg conf cpp cs css csv dart ex go gradle h hpp html ini java js json jsx kt lock

@@ -6,7 +6,7 @@ mod databases;
 mod disks;
 mod filesystem;
 mod find;
-mod git;
+pub(crate) mod git;
 mod guess;
 mod infrastructure;
 pub(crate) mod inline_code;

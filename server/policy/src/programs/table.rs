@@ -76,7 +76,7 @@ fn names(programs: &str, program: &str) -> bool {
 }
 
 /// The arguments with `-n x` written as `-n=x`, so that a value is not taken for a subcommand.
-pub(super) fn with_values_joined(call: &Call) -> Vec<String> {
+pub(crate) fn with_values_joined(call: &Call) -> Vec<String> {
     let own = OWN_VALUED.iter().find(|(programs, _)| listed(programs, call.program));
     let takes_value =
         |arg: &str| listed(VALUED, arg) || own.is_some_and(|(_, valued)| listed(valued, arg));
@@ -97,7 +97,7 @@ pub(super) fn is_rehearsal(args: &[String]) -> bool {
     })
 }
 
-pub(super) fn has_any_form(forms: Forms, program: &str, args: &[String]) -> bool {
+pub(crate) fn has_any_form(forms: &[(&str, &str)], program: &str, args: &[String]) -> bool {
     forms.iter().any(|(programs, form)| names(programs, program) && has_form(args, form))
 }
 

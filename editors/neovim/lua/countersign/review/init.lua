@@ -152,6 +152,7 @@ end
 ---@return boolean
 local function is_plain(approval)
   return #approval.warnings == 0
+    and #approval.access == 0
     and approval.title:find(approval.detail, 1, true) ~= nil
     and not status.came_during_a_command[approval.id]
 end

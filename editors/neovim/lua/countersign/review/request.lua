@@ -52,6 +52,9 @@ local function rows_of(approval)
   for _, warning in ipairs(approval.warnings) do
     rows[#rows + 1] = { '! ' .. text.one_line(warning), 'Warning' }
   end
+  for _, sentence in ipairs(approval.access) do
+    rows[#rows + 1] = { sentence, 'Title' }
+  end
   rows[#rows + 1] = #rows > 0 and { '' } or nil
   if approval.kind == 'draft' then
     for _, file in ipairs(status.files_of(approval.id)) do

@@ -194,7 +194,8 @@ impl Launcher {
             read: file_facts::contents,
             explain_output: match &sandbox {
                 Some(sandbox) if sandbox.is_draft() => blocked::explain_blocked_in_draft,
-                Some(_) => blocked::explain_blocked,
+                Some(_) if agent.kind.wraps_commands => blocked::explain_blocked,
+                Some(_) => blocked::explain_blocked_write,
                 None => |_| None,
             },
         });

@@ -15,11 +15,12 @@ use countersign_agents::Answer;
 use countersign_core::action::Mode;
 use countersign_core::change::FileChange;
 use countersign_core::draft::Ran;
-use countersign_core::event::{Confinement, Event, ItemId};
+use countersign_core::event::{Confinement, Event, Grant, ItemId};
+use countersign_core::state::Stage;
 use countersign_host::checkpoint::SnapshotId;
 use countersign_host::shell;
 use countersign_host::watch::{self, Source, Watch};
-use countersign_policy::blocked;
+use countersign_policy::{blocked, needs};
 use countersign_protocol::{Level, Problem};
 pub use losses::Loss;
 use losses::Losses;
@@ -317,9 +318,14 @@ impl Commands {
         succeeded: bool,
         output: &str,
     ) {
-        let confinement = cx.state().calls.get(&call).and_then(|call| call.confinement());
-        if confinement == Some(Confinement::Workspace)
-            && let Some(explanation) = blocked::explain_blocked(output)
+        if let Some(Stage::Allowed(Grant::Run { confinement: Confinement::Workspace, logins })) =
+            cx.state().calls.get(&call).map(|call| &call.stage)
+            && let Some(explanation) = match needs::missed_login(output) {
+                Some(missed) if agent.process().is_some_and(|it| it.can_leave_sandbox()) => {
+                    logins.iter().all(|it| it != missed.name).then(|| needs::explain_missed(missed))
+                }
+                _ => blocked::explain_blocked_write(output),
+            }
         {
             let notice = Notice::new(Level::Warning, explanation);
             cx.tell_user("blocked", Notice { problem: Some(Problem::Config), ..notice });

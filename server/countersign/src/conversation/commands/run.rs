@@ -19,6 +19,8 @@ pub struct Run {
     pub confinement: Confinement,
     /// `None` for what the agent runs itself. It is worthless until the agent learns its placeholder.
     pub grant: Option<shell::Grant>,
+    /// The names of those that it is lent.
+    pub logins: Vec<String>,
     pub tests: Option<Tests>,
     /// It was being waited for when the turn was stopped. The agent may report its end before we have seen it.
     pub was_cut_off: bool,
@@ -34,6 +36,7 @@ impl Run {
             line: String::new(),
             confinement: Confinement::Unconfined,
             grant: None,
+            logins: Vec::new(),
             tests: None,
             was_cut_off: false,
             watch: None,
@@ -72,7 +75,12 @@ impl Run {
         let grant = is_wrapped.then(grant).transpose();
         let grant =
             grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
-        Ok(Self { confinement, grant, tests: case.script.tests.clone(), ..run })
+        let mut logins = Vec::new();
+        if let (Some(grant), Confinement::Workspace) = (&grant, confinement) {
+            process.broker.grants().lend(grant.id, case.lending.logins.clone());
+            logins = case.lending.names();
+        }
+        Ok(Self { confinement, grant, logins, tests: case.script.tests.clone(), ..run })
     }
 
     pub fn grant_id(&self) -> Option<shell::GrantId> {

@@ -1,0 +1,155 @@
+//! The logins that git needs, going by the remote that it talks to and by how it signs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use countersign_core::logins::Logins;
+
+use super::{Machine, named, programs};
+use crate::paths::{listed, normalise};
+use crate::programs::git::GLOBAL_VALUED;
+use crate::programs::{Options, table};
+use crate::shell::Analysis;
+
+const TALKS: &str = "push pull fetch clone ls-remote request-pull subtree";
+/// With a partial clone or LFS, these fetch what they lack.
+const MAY_FETCH: &str =
+    "checkout switch restore reset merge rebase cherry-pick stash worktree sparse-checkout";
+const SIGNS: &str = "commit merge pull rebase cherry-pick revert am commit-tree";
+/// Other programs that run git against the project's remotes.
+const RUN_GIT: &[(&str, &str)] =
+    &[("gh glab", "pr|mr create|checkout|merge"), ("gh glab", "repo sync|fork|create")];
+
+/// Each repository costs a run of git.
+const MOST_FOLDERS: usize = 4;
+
+type Settings = [(String, String)];
+
+pub(super) struct Git<'a, M> {
+    machine: &'a M,
+    /// Where the command's programs may start.
+    folders: Vec<PathBuf>,
+    settings: HashMap<PathBuf, Vec<(String, String)>>,
+}
+
+impl<'a, M: Machine> Git<'a, M> {
+    pub fn new(cwd: &Path, analysis: &Analysis, machine: &'a M) -> Self {
+        let changes = analysis.invocations.iter().filter_map(|words| match &words[..] {
+            [program, .., folder] if listed("cd pushd", program) => Some(folder),
+            _ => None,
+        });
+        let mut folders = vec![cwd.to_owned()];
+        for change in changes.take(MOST_FOLDERS - 1) {
+            folders.extend(folders.last().map(|it| normalise(&it.join(change))));
+        }
+        Self { machine, folders, settings: HashMap::new() }
+    }
+
+    /// `words` are a program's name and its arguments.
+    pub fn logins(&mut self, words: &[String]) -> Logins {
+        let Some((program, args)) = words.split_first() else { return Logins::new() };
+        let (globals, rest) = Options::leading(args, GLOBAL_VALUED);
+        let (subcommand, args) = match rest.split_first() {
+            Some((subcommand, args)) if program == "git" => (subcommand.as_str(), args),
+            _ if table::has_any_form(RUN_GIT, program, args) => ("fetch", &[][..]),
+            _ => return Logins::new(),
+        };
+        if ![TALKS, MAY_FETCH, SIGNS, "remote submodule lfs tag"]
+            .iter()
+            .any(|it| listed(it, subcommand))
+        {
+            return Logins::new();
+        }
+        let mut logins = Logins::new();
+        for folder in &self.folders {
+            let folder = globals.values("-C").iter().fold(folder.clone(), |it, next| it.join(next));
+            if self.settings.len() >= MOST_FOLDERS && !self.settings.contains_key(&folder) {
+                continue;
+            }
+            let settings = self.settings.entry(folder);
+            let settings = settings.or_insert_with_key(|it| self.machine.git_settings(it));
+            logins.extend(for_remotes(subcommand, args, settings));
+            logins.extend(named(for_signing(subcommand, args, settings)));
+        }
+        logins
+    }
+}
+
+fn for_remotes(subcommand: &str, args: &[String], settings: &Settings) -> Logins {
+    let has = |words: &str| args.iter().any(|arg| listed(words, arg));
+    let is_partial = settings.iter().any(|(key, _)| {
+        key.ends_with(".promisor") || key.starts_with("lfs.") && key.ends_with(".access")
+    });
+    // The addresses of submodules that are yet to be cloned are not known.
+    let with_submodules = subcommand == "submodule" && has("update add")
+        || listed(TALKS, subcommand) && has("--recurse-submodules --recursive");
+    let talks = match subcommand {
+        "remote" => has("update show prune set-head -f --fetch"),
+        "lfs" => has("push pull fetch lock locks unlock"),
+        _ => {
+            with_submodules
+                || listed(TALKS, subcommand)
+                || is_partial && listed(MAY_FETCH, subcommand)
+        }
+    };
+    if !talks {
+        return Logins::new();
+    }
+    let remotes = settings.iter().filter_map(|(key, url)| {
+        let (name, field) = key.strip_prefix("remote.")?.rsplit_once('.')?;
+        listed("url pushurl", field).then_some((name, url.as_str()))
+    });
+    let is_address = |arg: &&str| arg.contains("://") || arg.contains('@') && arg.contains(':');
+    let mut urls: Vec<&str> = args.iter().map(String::as_str).filter(is_address).collect();
+    urls.extend(
+        remotes.clone().filter(|(name, _)| args.iter().any(|it| it == name)).map(|it| it.1),
+    );
+    if subcommand == "clone" {
+        urls.extend(args.iter().map(String::as_str).filter(|it| !it.starts_with('-')));
+    } else if urls.is_empty() {
+        urls.extend(remotes.map(|it| it.1));
+    }
+    let rewrites = settings.iter().filter_map(|(key, start)| {
+        let (base, field) = key.strip_prefix("url.")?.rsplit_once('.')?;
+        let applies = listed("insteadof pushinsteadof", field)
+            && urls.iter().any(|url| url.starts_with(start.as_str()));
+        applies.then_some(base)
+    });
+    let urls: Vec<&str> = rewrites.collect::<Vec<_>>().into_iter().chain(urls).collect();
+
+    let mut logins = Logins::new();
+    if with_submodules || urls.iter().any(|url| is_ssh(url)) {
+        logins.extend(named("ssh"));
+    }
+    if with_submodules || urls.iter().any(|url| url.starts_with("http")) {
+        let helpers = settings
+            .iter()
+            .filter(|(key, _)| key.starts_with("credential.") && key.ends_with(".helper"));
+        logins.extend(named("git netrc"));
+        logins.extend(helpers.flat_map(|(_, helper)| programs::helpers_in(helper)));
+    }
+    logins
+}
+
+fn is_ssh(url: &str) -> bool {
+    match url.split_once("://") {
+        Some((scheme, _)) => scheme.contains("ssh"),
+        None => url.split_once(':').is_some_and(|(host, _)| !host.contains('/')),
+    }
+}
+
+fn for_signing(subcommand: &str, args: &[String], settings: &Settings) -> &'static str {
+    let value = |name: &str| settings.iter().rfind(|(key, _)| key == name).map(|it| it.1.as_str());
+    let is_on = |name| value(name).is_some_and(|it| !listed("false no off 0", &it.to_lowercase()));
+    let has = |option: &str| args.iter().any(|arg| table::is_argument(option, arg));
+    let signs = match subcommand {
+        "tag" => is_on("tag.gpgsign") || ["-s", "--sign", "-u", "-v"].into_iter().any(has),
+        _ if has("--no-gpg-sign") || !listed(SIGNS, subcommand) => false,
+        _ => is_on("commit.gpgsign") || has("-S*") || has("-S") || has("--gpg-sign"),
+    };
+    match value("gpg.format") {
+        _ if !signs => "",
+        Some("ssh") => "ssh",
+        _ => "gpg",
+    }
+}

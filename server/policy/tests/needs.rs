@@ -1,0 +1,132 @@
+//! A command is lent the logins that it evidently needs, and no others.
+
+use std::path::{Path, PathBuf};
+
+use countersign_core::logins::{Login, Logins};
+use countersign_policy::needs::{self, Machine, Needs};
+use countersign_policy::shell::{Place, analyse};
+
+/// Git's settings in the workspace. The repository in `sub` has a remote over SSH.
+struct Settings(&'static str);
+
+impl Machine for Settings {
+    fn git_settings(&self, folder: &Path) -> Vec<(String, String)> {
+        let text = if folder.ends_with("sub") { "remote.origin.url=work:sub.git" } else { self.0 };
+        let pairs = text.split(';').filter_map(|it| it.trim().split_once('='));
+        pairs.map(|(key, value)| (key.into(), value.into())).collect()
+    }
+
+    fn places(&self, login: &Login) -> Vec<PathBuf> {
+        login.places.split_whitespace().map(|it| Path::new("/home/u").join(it)).collect()
+    }
+
+    fn settings(&self, login: &Login) -> String {
+        if login.name == "kube" { "exec:\n  command: /usr/bin/aws\n" } else { "{}" }.into()
+    }
+}
+
+fn needs(line: &str, settings: &'static str) -> Result<Needs, String> {
+    let cwd = PathBuf::from("/home/u/app");
+    let place = Place { workspace: cwd.clone(), cwd: cwd.clone(), home: "/home/u".into() };
+    needs::of_command(line, &cwd, &analyse(line, &place), &Settings(settings))
+}
+
+/// Each case is a command, and the names of its logins. Those that only the user can grant follow a `?`.
+#[track_caller]
+fn check(settings: &'static str, cases: &[(&str, &str)]) {
+    let names = |logins: &Logins, mark| {
+        Vec::from_iter(logins.iter().map(|it| format!("{mark}{}", it.name)))
+    };
+    for (line, expected) in cases {
+        let found =
+            needs(line, settings).map(|it| [names(&it.evident, ""), names(&it.asked_for, "?")]);
+        assert_eq!(found.map(|it| it.concat().join(" ")).as_deref(), Ok(*expected), "{line}");
+    }
+}
+
+#[test]
+fn a_program_gets_its_own_login_however_it_is_wrapped() {
+    check(
+        "",
+        &[
+            ("gh pr view 12 --json title | jq .title", "gh"),
+            ("timeout 60 env A=1 /usr/bin/aws s3 ls", "aws"),
+            ("npx vercel deploy", "vercel"),
+            ("for n in 1 2; do gh issue view $n; done", "gh"),
+            ("kubectl -n web get pods", "aws kube"),
+            ("docker compose up -d", "docker"),
+            ("npm ci", "npm"),
+            ("yarn", "npm"),
+            ("pnpm --filter web add left-pad", "npm"),
+            ("python3 -m pip install -r requirements.txt", "netrc"),
+            ("pip install git+ssh://git@example.invalid/a.git", "netrc ssh"),
+            ("rsync -a dist/ web:/srv", "ssh"),
+            ("cargo publish", "cargo"),
+            ("terraform plan", "aws azure gcloud terraform"),
+        ],
+    );
+}
+
+#[test]
+fn what_runs_a_projects_code_gets_none() {
+    let commands = "npm test; npm run install; yarn build; cargo build; cargo test; go test ./...; make deploy; \
+        ./deploy.sh; uv run pytest; rsync -a a/ b/; terraform fmt; echo gh aws ssh; npm test -- ssh://x; \
+        git status; git commit -sm 'Use gh and GH_TOKEN'; git remote -v; git switch main; git tag v1";
+    let cases: Vec<_> = commands.split("; ").map(|line| (line, "")).collect();
+    check("remote.origin.url=git@example.invalid:a.git", &cases);
+}
+
+#[test]
+fn git_gets_the_login_of_the_remote_that_it_talks_to() {
+    check(
+        "remote.origin.url=git@example.invalid:a.git; remote.web.url=https://example.invalid/a; remote.near.url=../a;
+         credential.https://example.invalid.helper=!/usr/bin/gh auth git-credential",
+        &[
+            ("git push -u origin HEAD", "ssh"),
+            ("git push web main:main", "gh git netrc"),
+            ("git fetch near", ""),
+            ("git pull", "gh git netrc ssh"),
+            ("git clone ssh://example.invalid/b", "ssh"),
+            ("git clone work:b.git", "ssh"),
+            ("git clone ../a copy", ""),
+            ("git submodule update --init", "gh git netrc ssh"),
+        ],
+    );
+    check("", &[("git -C sub push", "ssh"), ("cd sub && git fetch", "ssh"), ("git push", "")]);
+    check("remote.origin.url=git@example.invalid:a.git", &[("gh pr create --fill", "gh ssh")]);
+    check(
+        "remote.origin.url=https://example.invalid/a; url.git@example.invalid:.insteadof=https://example.invalid/;
+         remote.origin.promisor=true",
+        &[("git push", "git netrc ssh"), ("git switch main", "git netrc ssh")],
+    );
+}
+
+#[test]
+fn git_gets_the_key_that_it_signs_with() {
+    check("", &[("git commit -S -m a", "gpg"), ("git tag -s v1", "gpg")]);
+    check(
+        "commit.gpgsign=true; gpg.format=ssh",
+        &[("git commit -m a", "ssh"), ("git commit --no-gpg-sign -m a", ""), ("git add .", "")],
+    );
+}
+
+#[test]
+fn any_other_login_has_to_be_asked_for() {
+    check(
+        "",
+        &[
+            ("make deploy # needs login aws", "?aws"),
+            ("./release.sh\n# needs logins: gh, ssh\n", "?gh ?ssh"),
+            ("gh api user # needs login gh", "gh"),
+            ("curl -H \"Authorization: Bearer ${GITHUB_TOKEN}\" https://example.invalid", "?gh"),
+            ("npm test -- ~/.config/gh/hosts.yml", "?gh"),
+            ("ls ~/.ssh", "?ssh"),
+            ("ls ~", ""),
+        ],
+    );
+    let error = needs("make # needs login everything", "").unwrap_err();
+    assert!(
+        error.starts_with("`everything` is not a login's name. The names are: aws,"),
+        "{error}"
+    );
+}

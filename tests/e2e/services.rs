@@ -1,0 +1,84 @@
+//! Real servers that a test starts on loopback, as a user's own machine or network has them.
+
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use crate::support::*;
+
+/// It ends when this is dropped.
+pub struct Service(Child);
+
+impl Service {
+    /// Returns once `is_up` holds.
+    pub fn start(command: &mut Command, is_up: impl FnMut() -> bool) -> Self {
+        let service = Self(command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap());
+        eventually("a server to start", is_up);
+        service
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub fn listens(port: u16) -> bool {
+    TcpStream::connect(("127.0.0.1", port)).is_ok()
+}
+
+/// A bare repository behind a real `sshd`, which takes the key `~/.ssh/id_ed25519`.
+pub struct SshRemote {
+    pub url: String,
+    pub repository: PathBuf,
+    _server: Service,
+}
+
+impl SshRemote {
+    /// `ssh` would read the account's own home and not `HOME`, so git is told to use the world's settings alone.
+    pub fn start(world: &World) -> Self {
+        let (folder, port) = (world.root.join("sshd"), free_port());
+        let at = folder.display();
+        world.write(folder.join("passwd"), format!("git:x:1000:1000::{at}:/bin/sh\n"));
+        world.write(
+            folder.join("config"),
+            format!("ListenAddress 127.0.0.1:{port}\nHostKey {at}/key\nAuthorizedKeysFile {at}/keys\nStrictModes no\nPidFile none\nLogLevel QUIET\nSetEnv PATH=/usr/bin:/bin\n"),
+        );
+        let home = world.home.display();
+        world.write(
+            world.home.join(".ssh/config"),
+            format!("Host forge\nHostName localhost\nAddressFamily inet\nPort {port}\nUser git\nIdentityFile {home}/.ssh/id_ed25519\nUserKnownHostsFile {home}/.ssh/known_hosts\nBatchMode yes\n"),
+        );
+        world.shell(&format!(
+            "for key in '{at}/key' ~/.ssh/id_ed25519; do ssh-keygen -q -t ed25519 -N '' -f \"$key\"; done
+             cp ~/.ssh/id_ed25519.pub '{at}/keys'; echo \"[localhost]:{port} $(cat '{at}/key.pub')\" > ~/.ssh/known_hosts
+             git init -q --bare -b main '{at}/app.git'; git config --global core.sshCommand 'ssh -F ~/.ssh/config'"
+        ));
+        // As a user who exists only in its own namespace, it needs nothing of the machine's set-up.
+        let mut server = world.command(tools::system("bwrap"));
+        server.args([
+            "--unshare-user",
+            "--uid",
+            "1000",
+            "--gid",
+            "1000",
+            "--die-with-parent",
+            "--dev-bind",
+            "/",
+            "/",
+        ]);
+        server.arg("--ro-bind").arg(folder.join("passwd")).arg("/etc/passwd");
+        server
+            .arg(tools::pinned("openssh/bin/sshd"))
+            .args(["-D", "-e", "-f"])
+            .arg(folder.join("config"));
+        let server = Service::start(&mut server, || listens(port));
+        Self { url: "forge:app.git".into(), repository: folder.join("app.git"), _server: server }
+    }
+}
