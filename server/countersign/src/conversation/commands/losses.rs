@@ -55,9 +55,9 @@ impl Losses {
         }
     }
 
-    pub fn permit(&mut self, call: ItemId) {
+    pub fn permit(&mut self, cx: &Context, call: ItemId) {
         if let Some(waiting) = self.waiting.remove(&call) {
-            waiting.permission.give();
+            cx.syncs.release(|| waiting.permission.give());
         }
     }
 

@@ -54,7 +54,9 @@ impl Drafts {
     pub fn check(&self, cx: &Context, files: Vec<File>, for_round: bool) -> Result<()> {
         let (options, launcher, open) =
             (options(cx)?, Launcher::new(cx)?, cx.workplace.draft().cloned());
+        let synced = cx.syncs.waiter();
         let check = move || {
+            synced()?;
             if for_round {
                 launcher.profile.program(&launcher.project.setup)?;
             }
@@ -112,7 +114,8 @@ impl Drafts {
         let is_new = cx.state().draft.is_none();
         if !is_wanted {
             if is_new {
-                self.remove(cx);
+                cx.workplace = Workplace::Real;
+                let _ = draft::discard(&cx.project.folder.draft(&cx.id));
             }
             return Ok(None);
         }
@@ -167,10 +170,14 @@ impl Drafts {
         }
     }
 
-    pub fn remove(&mut self, cx: &mut Context) {
+    /// The work that it returns blocks. It removes the folder once the decision to do so is synced.
+    pub fn remove(&mut self, cx: &mut Context) -> impl FnOnce() + Send + use<> {
         (self.trial, cx.workplace) = (None, Workplace::Real);
-        if let Err(error) = draft::discard(&cx.project.folder.draft(&cx.id)) {
-            tracing::warn!(%error, "a draft's folder was not removed");
+        let (synced, folder) = (cx.syncs.waiter(), cx.project.folder.draft(&cx.id));
+        move || {
+            if let Err(failure) = synced().and_then(|()| Ok(draft::discard(&folder)?)) {
+                tracing::warn!(%failure, "a draft's folder was not removed");
+            }
         }
     }
 }
