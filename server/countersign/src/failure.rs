@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use crate::syncs::Syncs;
+
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, derive_more::Display)]
@@ -70,17 +72,23 @@ pub(crate) use fail;
 
 /// The one answer to a request. The default answers nobody.
 #[derive(Default)]
-pub struct Reply(Option<oneshot::Sender<Result<Value>>>);
+pub struct Reply {
+    sender: Option<oneshot::Sender<Result<Value>>>,
+    syncs: Option<Syncs>,
+}
 
 impl Reply {
     pub fn new() -> (Self, oneshot::Receiver<Result<Value>>) {
         let (sender, receiver) = oneshot::channel();
-        (Self(Some(sender)), receiver)
+        (Self { sender: Some(sender), syncs: None }, receiver)
     }
 
     pub fn send(self, result: Result<impl Serialize>) {
-        if let Some(sender) = self.0 {
-            let _ = sender.send(result.and_then(|value| Ok(serde_json::to_value(value)?)));
+        let Some(sender) = self.sender else { return };
+        let result = result.and_then(|value| Ok(serde_json::to_value(value)?));
+        match self.syncs {
+            Some(syncs) => syncs.then(|synced| drop(sender.send(synced.and(result)))),
+            None => drop(sender.send(result)),
         }
     }
 
@@ -102,6 +110,11 @@ impl Reply {
         let reply = self.defer();
         tokio::task::spawn_local(async { reply.send(answer.await) });
         Ok(())
+    }
+
+    /// Holds the answer back until the decisions before it are synced. It fails if they cannot be.
+    pub fn after(&mut self, syncs: &Syncs) {
+        self.syncs = Some(syncs.clone());
     }
 
     /// Hands the duty to answer to work that ends later.

@@ -20,5 +20,6 @@ mod rule_book;
 mod script;
 mod setup;
 mod supervisor;
+mod syncs;
 mod transcript;
 mod wire;

@@ -271,6 +271,10 @@ impl Calls {
         outcome: Outcome,
         reply: &mut Reply,
     ) -> Result<()> {
+        // The writer answers for itself, by what reached the disk.
+        if !matches!(outcome, Outcome::Write(_)) {
+            reply.after(&cx.syncs);
+        }
         match outcome {
             Outcome::Waits => {}
             Outcome::Denied { call, message } => agent.deny(call, message),
@@ -386,7 +390,7 @@ impl Calls {
             }
             (Action::Loss { .. }, ..) => {
                 commit(cx, Grant::AsAsked)?;
-                self.commands.losses.permit(call);
+                self.commands.losses.permit(cx, call);
                 cx.record(Event::done(call));
             }
             (Action::Tool { .. }, ..) => {
@@ -419,11 +423,13 @@ impl Calls {
         let Some(draft) = cx.workplace.draft().filter(|_| !is_exact).cloned() else {
             return agent.answer_edit(call, false, notes);
         };
-        self.mailbox.offload(move || {
-            let written =
-                draft.edit(&file.path, &file.before, &file.after, file.renamed_to.as_deref());
-            Message::Drafted(call, written.map(|()| notes).map_err(Into::into))
-        });
+        let synced = cx.syncs.waiter();
+        let write = move || {
+            synced()?;
+            draft.edit(&file.path, &file.before, &file.after, file.renamed_to.as_deref())?;
+            Ok(notes)
+        };
+        self.mailbox.offload(move || Message::Drafted(call, write()));
     }
 
     fn on_write_refused(&mut self, cx: &mut Context, agent: &mut Agent, refused: Refused) {

@@ -20,6 +20,7 @@ use crate::config::Policy;
 use crate::editor::{Editor, Notice, Progress, PromptPage};
 use crate::failure::{Failure, Reply, Result};
 use crate::project::Project;
+use crate::syncs::Syncs;
 use crate::{rule_book, wire};
 
 pub struct Context {
@@ -37,6 +38,8 @@ pub struct Context {
     pub prompt_page: Option<PromptPage>,
     pub effects: VecDeque<Effect>,
     pub log: Log,
+    /// Every effect of a decision leaves through this.
+    pub syncs: Syncs,
     last_item: ItemId,
 }
 
@@ -74,6 +77,7 @@ impl Context {
         let log = Log::create(project.folder.journal(&id), opening);
         Ok(Self::new(id, project, editor, log))
     }
+
     pub fn new(id: String, project: &Arc<Project>, editor: &Rc<Editor>, log: Log) -> Self {
         Self {
             id,
@@ -87,6 +91,7 @@ impl Context {
             effects: VecDeque::new(),
             last_item: log.state.last_item,
             log,
+            syncs: Syncs::closed(),
         }
     }
 
@@ -99,6 +104,8 @@ impl Context {
     }
 
     /// Decides, journals and applies an input. If the journal cannot be written, nothing is decided.
+    ///
+    /// It returns before the sync, so what the input allows must wait in [`Self::syncs`].
     pub fn commit(&mut self, input: Input) -> Result<()> {
         let events = decide(self.state(), input)?;
         self.append(&events)?;
@@ -203,7 +210,11 @@ impl Context {
 
     fn append(&mut self, events: &[Event]) -> Result<()> {
         let written = self.log.append(events, &self.project.setup.redactor());
-        written.inspect_err(|failure| self.effects.push_front(Effect::Abort(failure.clone())))
+        let abort = |failure: &Failure| self.effects.push_front(Effect::Abort(failure.clone()));
+        if let Some(journal) = written.inspect_err(abort)? {
+            self.syncs.sync(journal);
+        }
+        Ok(())
     }
 
     fn apply(&mut self, event: &Event) {

@@ -127,7 +127,9 @@ impl Delegation {
         let delegators = cx.delegators.iter().chain([own]).cloned().collect();
         self.workers.insert(call, None);
         let project = cx.project.clone();
-        self.tasks.send(Task { project, agent, mode, prompt, delegators, delegator });
+        let task = Task { project, agent, mode, prompt, delegators, delegator };
+        let tasks = self.tasks.clone();
+        cx.syncs.release(move || tasks.send(task));
         self.mailbox.after(limits::DELEGATION_TIME, Message::TimeUp(call));
         Ok(())
     }

@@ -6,7 +6,7 @@ use countersign_core::event::Event;
 use countersign_core::redact::Redactor;
 use countersign_core::state::State;
 use countersign_core::transcript::{Item, Transcript};
-use countersign_host::journal::Journal;
+use countersign_host::journal::{Journal, Syncer};
 
 use crate::failure::Result;
 
@@ -34,25 +34,32 @@ impl Log {
             state.apply(&record.event);
             transcript.apply(&record.event);
         })?;
+        // Recovery finishes a transaction, and a kill may have come before the sync of its record.
+        if state.transactions().next().is_some() {
+            journal.syncer().sync()?;
+        }
         Ok(Self { state, transcript, path, journal: Some(journal), unwritten: Vec::new() })
     }
 
-    pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<()> {
+    /// Returns the sync that the events need, if any.
+    pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<Option<Syncer>> {
         let is_only_set_up =
             |event: &Event| matches!(event, Event::Configured { .. } | Event::AgentSession { .. });
         if events.is_empty() || (self.journal.is_none() && events.iter().all(is_only_set_up)) {
             self.unwritten.extend_from_slice(events);
-            return Ok(());
+            return Ok(None);
         }
         let journal = match &mut self.journal {
             Some(journal) => journal,
             none => none.insert(Journal::create(&self.path)?),
         };
+        let needs_sync = self.unwritten.iter().chain(events).any(Event::needs_sync);
         if !self.unwritten.is_empty() {
             journal.append(&self.unwritten, redactor)?;
             self.unwritten.clear();
         }
-        Ok(journal.append(events, redactor)?)
+        journal.append(events, redactor)?;
+        Ok(needs_sync.then(|| journal.syncer()))
     }
 
     /// Whether the journal has every event.

@@ -86,6 +86,8 @@ pub enum Message {
     Calls(calls::Message),
     Drafts(drafts::Message),
     Recovered(recovery::Found),
+    SyncFailed(Failure),
+    DraftCleared,
     /// The agent was told to stop this turn a while ago.
     StopTimeUp(u32),
 }
@@ -123,7 +125,7 @@ enum Activity {
         failure: Option<Failure>,
         awaits_writes: bool,
     },
-    /// The disk or the draft is being read between turns. The reply gets the result afterwards.
+    /// The disk or the draft is being read or cleared between turns. The reply gets the result afterwards.
     Reading(Reply, Result<Value>),
 }
 
@@ -150,6 +152,7 @@ impl Conversation {
     pub fn new(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
         let id = cx.id.clone();
         let mailbox = supervisor.of(move |message| Mail::For(id.clone(), message));
+        cx.syncs.open(mailbox.of(Message::SyncFailed));
         Self {
             cx,
             agent: Agent::new(mailbox.of(Message::Agent)),
@@ -249,6 +252,12 @@ impl Conversation {
             Message::Calls(message) => self.calls.handle(&mut self.cx, &mut self.agent, message),
             Message::Drafts(message) => self.on_draft(message),
             Message::StopTimeUp(turn) => self.on_stop_time_up(turn),
+            // What waited for the sync is dropped. With the agent gone too, nothing later can act on those decisions.
+            Message::SyncFailed(failure) => {
+                self.cx.syncs.open(self.mailbox.of(Message::SyncFailed));
+                self.abort(failure);
+            }
+            Message::DraftCleared => self.activity = Activity::Free,
             Message::Recovered(found) => {
                 let (was_running, title) = (self.state().running, self.state().title.clone());
                 recovery::settle(&mut self.cx, found);
@@ -321,10 +330,7 @@ impl Conversation {
             Effect::ShareChanges(changes) => self.calls.delegation.share_changes(changes),
             Effect::SendPrompts => self.send_prompts(),
             Effect::EndRound => self.end_round(),
-            Effect::ClearDraft => {
-                self.end_agent();
-                self.drafts.remove(&mut self.cx);
-            }
+            Effect::ClearDraft => self.clear_draft(),
             Effect::EndAgent => self.end_agent(),
             Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
             Effect::RulesChanged => self.supervisor.send(Mail::RulesChanged),

@@ -54,11 +54,7 @@ pub fn look(cx: &Context, reads_logs: bool) -> impl FnOnce() -> Found + Send + u
                 .store()
                 .and_then(|store| Ok(transaction::resume(&store, it, is_staging_suffix, lock)?));
             // It ends all the same, or the conversation could take no other request.
-            resumed.unwrap_or_else(|failure| {
-                let failed =
-                    it.steps().iter().map(|step| (step.path.clone(), failure.message.clone()));
-                Outcome { failed: failed.collect(), ..Outcome::default() }
-            })
+            resumed.unwrap_or_else(|failure| writer::unwritten(it, &failure))
         };
         let recover = |logs: PathBuf| Some(watch::recover(&*project.store().ok()?, &logs));
         Found {

@@ -411,12 +411,26 @@ impl Conversation {
     pub(super) fn reopen_draft(&mut self) {
         self.activity = Activity::Free;
         match &self.state().draft {
-            None => self.drafts.remove(&mut self.cx),
+            None => self.clear_draft(),
             Some(_) => {
                 self.cx.policy = self.cx.project.policy().map(Arc::new).unwrap_or_default();
                 self.review_again(Reply::default(), Ok(Value::Null));
             }
         }
+    }
+
+    /// Requests wait until the folder is gone, as the next draft is made in the same place.
+    pub(super) fn clear_draft(&mut self) {
+        if self.is_reading() {
+            return;
+        }
+        self.end_agent();
+        self.activity = Activity::Reading(Reply::default(), Ok(Value::Null));
+        let remove = self.drafts.remove(&mut self.cx);
+        self.mailbox.offload(|| {
+            remove();
+            Message::DraftCleared
+        });
     }
 
     pub(super) fn review_again(&mut self, reply: Reply, result: Result<Value>) {

@@ -7,6 +7,8 @@ mod tests;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use countersign_core::event::{Event, FORMAT};
@@ -63,11 +65,34 @@ pub enum Fault {
 
 pub struct Journal {
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
+    /// Its name has yet to be synced.
+    is_new: Arc<AtomicBool>,
     /// Where the last whole record ends.
     length: u64,
     /// A failed write may have left part of a record past `length`.
     has_debris: bool,
+}
+
+/// Syncs a journal from any thread, while it takes more records.
+pub struct Syncer {
+    path: PathBuf,
+    file: Arc<File>,
+    is_new: Arc<AtomicBool>,
+}
+
+impl Syncer {
+    /// Blocks until a power cut can no longer take back what has been appended.
+    pub fn sync(&self) -> Result<(), JournalError> {
+        at(&self.path, || {
+            self.file.sync_data()?;
+            if self.is_new.load(Ordering::Relaxed) {
+                folders::sync_parent(&self.path)?;
+                self.is_new.store(false, Ordering::Relaxed);
+            }
+            Ok(())
+        })
+    }
 }
 
 impl Journal {
@@ -76,8 +101,7 @@ impl Journal {
             let file =
                 folders::open_private(path, OpenOptions::new().append(true).create_new(true))?;
             lock(&file)?;
-            folders::sync_parent(path)?;
-            Ok(Self { path: path.into(), file, length: 0, has_debris: false })
+            Ok(Self::new(path, file, 0))
         })
     }
 
@@ -92,11 +116,21 @@ impl Journal {
                 file.write_all(b"\n")?;
                 length += 1;
             }
-            Ok(Self { path: path.into(), file, length, has_debris: false })
+            Ok(Self::new(path, file, length))
         })
     }
 
-    /// Appends all of `events` or none, and syncs if one of them needs it.
+    /// Whoever made the file may have ended before syncing its name, so each opening counts as new.
+    fn new(path: &Path, file: File, length: u64) -> Self {
+        let (file, is_new) = (Arc::new(file), Arc::new(true.into()));
+        Self { path: path.into(), file, is_new, length, has_debris: false }
+    }
+
+    pub fn syncer(&self) -> Syncer {
+        Syncer { path: self.path.clone(), file: self.file.clone(), is_new: self.is_new.clone() }
+    }
+
+    /// Appends all of `events` or none. It does not sync them.
     pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), JournalError> {
         self.write(events, redactor).map_err(|fault| {
             self.has_debris = self.file.set_len(self.length).is_err();
@@ -130,9 +164,6 @@ impl Journal {
             return Err(Fault::TooLarge);
         }
         self.file.write_all(lines.as_bytes())?;
-        if events.iter().any(Event::needs_sync) {
-            self.file.sync_data()?;
-        }
         self.length += lines.len() as u64;
         Ok(())
     }

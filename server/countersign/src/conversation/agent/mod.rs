@@ -173,8 +173,10 @@ impl Agent {
                 }
                 Heard::ScriptSettled { ticket, outcome } => {
                     match (running.scripts.remove(&ticket), outcome) {
-                        (Some(reply), Ok(placeholder)) => reply.run_instead(placeholder),
-                        (Some(reply), Err(message)) => reply.refuse(message),
+                        (Some(reply), Ok(placeholder)) => {
+                            cx.syncs.release(|| reply.run_instead(placeholder))
+                        }
+                        (Some(reply), Err(message)) => cx.syncs.release(|| reply.refuse(message)),
                         (None, _) => {}
                     }
                 }
@@ -271,9 +273,14 @@ impl Agent {
 
     fn connect(&mut self, cx: &Context, started: launch::Started) {
         let launch::Started { process, child, adapter, from_broker } = started;
-        let (mailbox, outbox) = (self.events().of(Event::Process), cx.editor.outbox.clone());
         self.running = Some(Running {
-            pipes: Pipes::connect(child, adapter, from_broker, mailbox, outbox),
+            pipes: Pipes::connect(
+                child,
+                adapter,
+                from_broker,
+                self.events().of(Event::Process),
+                cx,
+            ),
             instructions: Instructions::new(process.profile.kind),
             process,
             is_ready: false,

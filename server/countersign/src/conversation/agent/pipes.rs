@@ -11,8 +11,10 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWri
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinSet;
 
+use crate::conversation::context::Context;
 use crate::lsp::Outbox;
 use crate::mailbox::Mailbox;
+use crate::syncs::Syncs;
 
 const READ_BYTES: usize = 64 * 1024;
 /// How many of an agent's lines may wait for the loop.
@@ -21,6 +23,7 @@ const WAITING_LINES: usize = 8;
 pub struct Pipes {
     adapter: Box<dyn Adapter>,
     input: mpsc::UnboundedSender<String>,
+    syncs: Syncs,
     _tasks: JoinSet<()>,
 }
 
@@ -43,7 +46,7 @@ impl Pipes {
         adapter: Box<dyn Adapter>,
         mut from_broker: mpsc::UnboundedReceiver<shell::Event>,
         mailbox: Mailbox<FromProcess>,
-        outbox: Rc<Outbox>,
+        cx: &Context,
     ) -> Self {
         let (input, mut lines) = mpsc::unbounded_channel::<String>();
         let (mut tasks, stdin, for_broker) = (JoinSet::new(), child.stdin.take(), mailbox.clone());
@@ -58,15 +61,18 @@ impl Pipes {
                 for_broker.send(FromProcess::Shell(event));
             }
         });
-        tasks.spawn_local(watch(child, mailbox, outbox));
-        Self { adapter, input, _tasks: tasks }
+        tasks.spawn_local(watch(child, mailbox, cx.editor.outbox.clone()));
+        Self { adapter, input, syncs: cx.syncs.clone(), _tasks: tasks }
     }
 
-    /// Lets the adapter act, sends the agent what it wrote, and returns what it heard.
+    /// Lets the adapter act, and returns what it heard. The agent gets what it wrote once the journal is synced.
     pub fn step(&mut self, act: impl FnOnce(&mut dyn Adapter, &mut Output)) -> Vec<Heard> {
         let mut output = Output::default();
         act(self.adapter.as_mut(), &mut output);
-        output.lines.into_iter().for_each(|line| drop(self.input.send(line)));
+        for line in output.lines {
+            let input = self.input.clone();
+            self.syncs.release(move || drop(input.send(line)));
+        }
         output.heard
     }
 }

@@ -227,13 +227,17 @@ impl Writer {
             cx.detail = Some("Writing files".into());
         }
         (self.current, self.in_flight) = (Some(purpose), self.in_flight + 1);
+        let synced = cx.syncs.waiter();
         self.mailbox.offload(move || {
             let report = |done: usize| {
                 if total >= STEPS_WITH_PROGRESS && done.is_multiple_of(total / 10) {
                     mailbox.send(Message::Progress(done * 100 / total));
                 }
             };
-            let mut outcome = transaction::write(&store, &transaction, &kept, &lock, &report);
+            let mut outcome = match synced() {
+                Ok(()) => transaction::write(&store, &transaction, &kept, &lock, &report),
+                Err(failure) => unwritten(&transaction, &failure),
+            };
             let said =
                 visible::list(outcome.failed.iter().map(|(_, why)| format!("The cause: {why}.")));
             if matches!(purpose, Purpose::Edit(_)) && !outcome.failed.is_empty() {
@@ -297,6 +301,14 @@ impl Writer {
             },
         }
     }
+}
+
+/// How a transaction ends that could not begin. One with no files fails for the workspace as a whole.
+pub fn unwritten(transaction: &Transaction, failure: &Failure) -> Outcome {
+    let paths = transaction.steps().iter().map(|step| step.path.clone());
+    let paths = paths.chain(transaction.steps().is_empty().then(|| ".".into()));
+    let failed = paths.map(|path| (path, failure.message.clone())).collect();
+    Outcome { failed, ..Outcome::default() }
 }
 
 /// Tells the name of a temporary file that this conversation's agent makes as it writes.

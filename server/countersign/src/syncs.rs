@@ -1,0 +1,68 @@
+//! Syncs one journal off the loop, and holds back each effect until the decisions before it are on the disk.
+
+use countersign_host::journal::Syncer;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::failure::{Failure, Result};
+use crate::mailbox::{Mailbox, off_loop};
+
+/// A queue of syncs and of what waits for them, taken in order.
+#[derive(Clone)]
+pub struct Syncs(mpsc::UnboundedSender<Step>);
+
+enum Step {
+    Open(Mailbox<Failure>),
+    Sync(Syncer),
+    Then(Box<dyn FnOnce(Result<()>) + Send>),
+}
+
+impl Syncs {
+    /// Whatever waits fails until [`Self::open`].
+    pub fn closed() -> Self {
+        let (sender, mut steps) = mpsc::unbounded_channel();
+        tokio::task::spawn_local(async move {
+            let mut open = Err(Failure::new("The conversation is not open."));
+            while let Some(step) = steps.recv().await {
+                match (step, &open) {
+                    (Step::Open(failures), _) => open = Ok(failures),
+                    (Step::Then(effect), _) => effect(open.clone().map(drop)),
+                    (Step::Sync(journal), Ok(failures)) => {
+                        if let Err(failure) = off_loop(move || Ok(journal.sync()?)).await {
+                            failures.send(failure.clone());
+                            open = Err(failure);
+                        }
+                    }
+                    // The system reports a lost write only once, so a second sync would prove nothing.
+                    (Step::Sync(_), Err(_)) => {}
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    /// A sync that fails is sent to `failures`, and fails all that is queued before this is called again.
+    pub fn open(&self, failures: Mailbox<Failure>) {
+        let _ = self.0.send(Step::Open(failures));
+    }
+
+    pub fn sync(&self, journal: Syncer) {
+        let _ = self.0.send(Step::Sync(journal));
+    }
+
+    /// Runs `next` on the loop, with the result of the syncs that are queued now.
+    pub fn then(&self, next: impl FnOnce(Result<()>) + Send + 'static) {
+        let _ = self.0.send(Step::Then(Box::new(next)));
+    }
+
+    /// Runs `effect` on the loop once every decision so far is synced, and otherwise drops it.
+    pub fn release(&self, effect: impl FnOnce() + Send + 'static) {
+        self.then(|synced| synced.map(|()| effect()).unwrap_or_default());
+    }
+
+    /// For work off the loop. What it returns blocks until every decision so far is synced.
+    pub fn waiter(&self) -> impl FnOnce() -> Result<()> + Send + use<> {
+        let (sender, receiver) = oneshot::channel();
+        self.then(|synced| drop(sender.send(synced)));
+        || receiver.blocking_recv()?
+    }
+}
