@@ -41,6 +41,8 @@ mod sandbox;
 mod secrets;
 #[cfg(target_os = "linux")]
 mod shell;
+#[cfg(target_os = "linux")]
+mod slow_disk;
 mod stored;
 mod toolchains;
 mod turns;

@@ -4,7 +4,9 @@ mod diagnostics;
 mod mentions;
 mod selection;
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -18,9 +20,10 @@ use countersign_protocol::{
 };
 pub use diagnostics::describe_diagnostics;
 pub use mentions::mention;
+use url::Url;
 
 use crate::denied::Denied;
-use crate::editor::{Editor, named_path, real_path};
+use crate::editor::{Edited, Editor, named_path, real_path};
 use crate::failure::{Result, fail};
 use crate::project::Project;
 
@@ -45,10 +48,14 @@ enum Part {
     Image(Image),
 }
 
-pub struct Sources<'a> {
-    pub project: &'a Project,
-    pub editor: &'a Editor,
-    pub diagnostics: &'a Result<Vec<EditorDiagnostic>>,
+/// A copy of what the editor has, so that attachments can be read off the loop.
+pub struct Sources {
+    project: Arc<Project>,
+    /// The root as the editor spells it.
+    named_root: PathBuf,
+    /// The project's open files by real path, each with its URI.
+    open: HashMap<PathBuf, (String, Option<Edited>)>,
+    diagnostics: Result<Vec<EditorDiagnostic>>,
 }
 
 pub fn wants_diagnostics(turn: &StartTurn) -> bool {
@@ -59,7 +66,21 @@ pub fn of_file(kind: AttachmentKind, uri: String) -> Attachment {
     Attachment { kind, uri: Some(uri), lines: None, text: None, data: None, insist: None }
 }
 
-impl Sources<'_> {
+impl Sources {
+    /// Only this one does not block.
+    pub fn new(
+        project: &Arc<Project>,
+        editor: &Editor,
+        diagnostics: Result<Vec<EditorDiagnostic>>,
+    ) -> Self {
+        let (root, buffers) = (project.root(), editor.buffers.borrow());
+        let open = (buffers.paths().filter(|path| path.starts_with(root)))
+            .map(|path| (path.clone(), (editor.uri_of(path), buffers.edited(path))))
+            .collect();
+        let named_root = named_path(&editor.uri_of(root)).unwrap_or_else(|_| root.into());
+        Self { project: project.clone(), named_root, open, diagnostics }
+    }
+
     pub fn gather(&self, turn: &StartTurn) -> Result<Gathered> {
         let mut all = turn.attachments.clone().unwrap_or_default();
         let typed = if turn.literal == Some(true) { "" } else { &turn.prompt };
@@ -77,7 +98,7 @@ impl Sources<'_> {
         if all.is_empty() {
             return Ok(gathered);
         }
-        let denied = Denied::load(self.project)?;
+        let denied = Denied::load(&self.project)?;
         for attachment in all {
             let label = self.label(&attachment, &denied);
             let mut withheld = None;
@@ -98,9 +119,17 @@ impl Sources<'_> {
             let extension = path.extension().unwrap_or_default();
             let is_image = IMAGE_EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it));
             let kind = if is_image { AttachmentKind::Image } else { AttachmentKind::File };
-            of_file(kind, self.editor.uri_of(&path))
+            of_file(kind, self.uri_of(&path))
         };
         mentions::files(typed, self.project.root()).into_iter().map(attach).collect()
+    }
+
+    fn uri_of(&self, path: &Path) -> String {
+        if let Some((uri, _)) = self.open.get(path) {
+            return uri.clone();
+        }
+        let named = self.named_root.join(path.strip_prefix(self.project.root()).unwrap_or(path));
+        Url::from_file_path(PathBuf::from_iter(&named)).map(String::from).unwrap_or_default()
     }
 
     fn label(&self, attachment: &Attachment, denied: &Denied) -> String {
@@ -135,7 +164,7 @@ impl Sources<'_> {
             (AttachmentKind::Diagnostics, _) => {
                 let only = attachment.uri.as_deref().map(real_path).transpose()?;
                 let all = self.diagnostics.as_ref().map_err(Clone::clone)?;
-                describe_diagnostics(all, only.as_deref(), self.project)?
+                describe_diagnostics(all, only.as_deref(), &self.project)?
             }
             (AttachmentKind::File | AttachmentKind::Selection, _) => {
                 self.text(attachment, denied)?
@@ -176,7 +205,7 @@ impl Sources<'_> {
 
     /// A file's text as the user sees it.
     fn whole(&self, path: &WorkspacePath) -> Result<String> {
-        match self.editor.buffers.borrow().unsaved(path.absolute()) {
+        match self.open.get(path.absolute()).and_then(|(_, edited)| edited.clone()?.unsaved()) {
             Some(unsaved) => Ok(unsaved),
             None => Ok(text::decode(&self.bytes(path)?)?),
         }
@@ -192,9 +221,7 @@ impl Sources<'_> {
     }
 
     fn open_files(&self, denied: &Denied) -> String {
-        let buffers = self.editor.buffers.borrow();
-        let mut names: Vec<_> = buffers
-            .paths()
+        let mut names: Vec<_> = (self.open.keys())
             .filter(|path| denied.rule_against(path, path).is_none())
             .filter_map(|path| path.strip_prefix(self.project.root()).ok())
             .map(|path| format!("{}\n", visible::path(path)))

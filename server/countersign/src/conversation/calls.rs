@@ -13,14 +13,14 @@ use countersign_host::{paths, watch};
 use countersign_protocol::{Decision, Level, Problem, RuleScope};
 
 use super::agent::{Agent, reads};
-use super::approvals::{Approvals, Consent, Outcome, Subject, Verb};
+use super::approvals::{self, Approvals, Consent, Outcome, Subject, Verb};
 use super::commands::{self, Commands, Loss, Run};
 use super::context::{Context, Effect};
 use super::delegation::{self, Delegation};
 use super::edit::Edit;
 use super::gate::{Case, Gate};
 use super::writer::{self, EditTask, Refused, Task, Writer};
-use crate::editor::Notice;
+use crate::editor::{Edited, Notice};
 use crate::failure::{Reply, Result, fail};
 use crate::mailbox::Mailbox;
 use crate::rule_book;
@@ -51,6 +51,9 @@ pub enum Message {
         reply: Reply,
     },
     MayHaveExpired(ItemId),
+    Approvals(approvals::Message),
+    /// The answer to an allowed read, and a note for the model.
+    Read(ItemId, Answer, Option<String>),
     /// An edit was made in the draft. The notes are for the model.
     Drafted(ItemId, Result<Vec<String>>),
     Commands(commands::Message),
@@ -61,7 +64,7 @@ pub enum Message {
 impl Calls {
     pub fn new(mailbox: Mailbox<Message>, tasks: Mailbox<delegation::Task>) -> Self {
         Self {
-            approvals: Approvals::new(),
+            approvals: Approvals::new(mailbox.of(Message::Approvals)),
             commands: Commands::new(mailbox.of(Message::Commands)),
             writer: Writer::new(mailbox.of(Message::Writer)),
             delegation: Delegation::new(mailbox.of(Message::Delegation), tasks),
@@ -73,7 +76,8 @@ impl Calls {
         match message {
             // The call may have been withdrawn meanwhile.
             Message::Examined { call, .. } if !agent.calls().contains(&call) => {}
-            Message::Examined { call, subagent, action, verdict, case } => {
+            Message::Examined { call, subagent, action, verdict, mut case } => {
+                agent.keep_instructions(call, std::mem::take(&mut case.instructions));
                 if cx.commit(Event::Called { call, action, subagent }.into()).is_ok() {
                     self.approvals.admit(call, *case);
                     self.follow_verdict(cx, agent, (call, None), verdict);
@@ -101,6 +105,7 @@ impl Calls {
                 cx.effects.push_back(Effect::Interrupt(TurnOutcome::Expired));
             }
             Message::MayHaveExpired(call) => self.expire_in_time(cx, call),
+            Message::Read(call, answer, note) => agent.answer(call, answer, note),
             Message::Drafted(call, Err(failure)) => agent.give_up(cx, call, failure.message),
             Message::Drafted(call, Ok(notes)) => {
                 cx.record(Event::Finished {
@@ -110,6 +115,7 @@ impl Calls {
                 });
                 agent.answer_edit(call, true, notes);
             }
+            Message::Approvals(message) => self.approvals.handle(cx, message),
             Message::Commands(message) => {
                 if let Some(Loss { call, action, warning }) =
                     self.commands.handle(cx, agent, message)
@@ -150,10 +156,10 @@ impl Calls {
         };
         let edited =
             if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
-        let unsaved = edited.and_then(|path| cx.editor.buffers.borrow().unsaved(&path));
+        let edited = edited.and_then(|path| cx.editor.buffers.borrow().edited(&path));
         let call = agent.take_request(cx, id);
         self.mailbox.offload(move || {
-            let (action, verdict, case) = gate.examine(asked, unsaved);
+            let (action, verdict, case) = gate.examine(asked, edited.and_then(Edited::unsaved));
             Message::Examined {
                 call,
                 subagent,
@@ -374,13 +380,15 @@ impl Calls {
             }
             (Action::Read { path, extent, .. }, ..) => {
                 commit(cx, Grant::AsAsked)?;
-                let (answer, own) = reads::answer(cx, &path, extent, case.secret_names.take());
-                let notes = agent
-                    .instructions_for(cx, call)
-                    .into_iter()
-                    .chain(own.map(Into::into))
-                    .chain(note);
-                agent.answer(call, answer, notes.reduce(|all, next| format!("{all}\n\n{next}")));
+                let (project, workplace) = (cx.project.clone(), cx.workplace.clone());
+                let edited = cx.editor.buffers.borrow().edited(&path);
+                let (names, notes) = (case.secret_names.take(), agent.instructions_for(cx, call));
+                self.mailbox.offload(move || {
+                    let (answer, own) =
+                        reads::answer((&project, &workplace), (&path, extent), edited, names);
+                    let notes = notes.into_iter().chain(own.map(Into::into)).chain(note);
+                    Message::Read(call, answer, visible::joined(notes, "\n\n"))
+                });
             }
             (Action::Delegate { agent: worker, task, mode }, ..) => {
                 commit(cx, Grant::AsAsked)?;

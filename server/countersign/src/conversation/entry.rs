@@ -1,6 +1,6 @@
 //! A file under review, kept in step with the disk and the editor's buffer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use countersign_core::review::{Current, File, Proposal, Typing, View};
 use countersign_core::visible;
@@ -18,14 +18,32 @@ pub struct Entry {
     pub flags: Vec<String>,
     /// For a file of a draft: the proposal that the draft's own tree holds.
     pub in_draft: Proposal,
-    /// What the view was made from: the buffer's revision, and the stamps of the file and of its new name.
-    looked_at: Option<(Option<u64>, [Option<Stamp>; 2])>,
+    /// What the view was made from: the buffer's revision, and the disk.
+    looked_at: Option<(Option<u64>, Stamps)>,
+}
+
+/// Of a file and of its new name.
+type Stamps = [Option<Stamp>; 2];
+
+/// What an entry knows of the disk, so that it can be checked off the loop.
+#[derive(PartialEq)]
+pub struct Known {
+    path: PathBuf,
+    renamed_to: Option<PathBuf>,
+    stamps: Stamps,
+}
+
+/// An entry's file as it was found on the disk.
+pub struct Reading {
+    replaces: Known,
+    stamps: Stamps,
+    current: Current,
 }
 
 impl Entry {
     /// Looks at the disk alone, so that it can be made off the loop.
     pub fn new(project: &Project, file: File, flags: Vec<String>) -> Self {
-        let looked_at = Some((None, stamps(project, &file)));
+        let looked_at = Some((None, stamps(project, &file.path, file.renamed_to.as_deref())));
         let view = View::new(&file, current(project, &file.path, file.renamed_to.as_deref(), None));
         Self { in_draft: file.original.clone(), file, view, flags, looked_at }
     }
@@ -38,14 +56,34 @@ impl Entry {
 
     /// Brings the view up to date, and says whether it had to. `reread` does not trust the file's stamp.
     pub fn look(&mut self, cx: &Context, reread: bool) -> bool {
+        let Some(known) = self.known() else { return false };
+        let reading =
+            if reread { Some(known.read(&cx.project)) } else { known.read_if_changed(&cx.project) };
+        self.follow(cx, reading)
+    }
+
+    /// `None` for a text that is no file.
+    pub fn known(&self) -> Option<Known> {
+        let (path, renamed_to) = (self.file.path.clone(), self.file.renamed_to.clone());
+        Some(Known { path, renamed_to, stamps: self.looked_at?.1 })
+    }
+
+    /// Takes in the buffer, and a reading unless a later one has overtaken it. Says whether the view changed.
+    pub fn follow(&mut self, cx: &Context, reading: Option<Reading>) -> bool {
+        let reading = reading.filter(|it| self.known().as_ref() == Some(&it.replaces));
+        let Some((revision, stamps)) = &mut self.looked_at else { return false };
         let (path, buffers) = (cx.project.root().join(&self.file.path), cx.editor.buffers.borrow());
-        let now = Some((buffers.get(&path).map(|it| it.revision), stamps(&cx.project, &self.file)));
-        if self.looked_at.is_none() || self.looked_at == now && !reread {
-            return false;
-        }
-        let File { path: relative, renamed_to, .. } = &self.file;
-        let current = current(&cx.project, relative, renamed_to.as_deref(), buffers.typing(&path));
-        (self.view, self.looked_at) = (View::new(&self.file, current), now);
+        let now = buffers.get(&path).map(|it| it.revision);
+        let current = match reading {
+            Some(reading) => {
+                *stamps = reading.stamps;
+                reading.current
+            }
+            None if *revision == now => return false,
+            None => std::mem::take(&mut self.view.current),
+        };
+        *revision = now;
+        self.view = View::new(&self.file, Current { typing: buffers.typing(&path), ..current });
         true
     }
 
@@ -76,9 +114,22 @@ impl Entry {
     }
 }
 
-fn stamps(project: &Project, file: &File) -> [Option<Stamp>; 2] {
-    [Some(&file.path), file.renamed_to.as_ref()]
-        .map(|it| file_facts::stamp(&project.root().join(it?)))
+impl Known {
+    /// Blocks.
+    pub fn read_if_changed(self, project: &Project) -> Option<Reading> {
+        (stamps(project, &self.path, self.renamed_to.as_deref()) != self.stamps)
+            .then(|| self.read(project))
+    }
+
+    fn read(self, project: &Project) -> Reading {
+        let stamps = stamps(project, &self.path, self.renamed_to.as_deref());
+        let current = current(project, &self.path, self.renamed_to.as_deref(), None);
+        Reading { replaces: self, stamps, current }
+    }
+}
+
+fn stamps(project: &Project, path: &Path, renamed_to: Option<&Path>) -> Stamps {
+    [Some(path), renamed_to].map(|it| file_facts::stamp(&project.root().join(it?)))
 }
 
 /// Reads a file of the workspace, which a change may be about to rename.

@@ -14,9 +14,10 @@ use countersign_policy::gate::{self, Sandboxing};
 use countersign_policy::rules::{self, Pattern, Rule};
 use countersign_policy::shell::Analysis;
 
-use super::agent::{Process, reads};
+use super::agent::{Instructions, Process, reads};
 use super::context::Context;
 use super::edit::Edit;
+use super::entry::Entry;
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
@@ -51,6 +52,9 @@ pub struct Case {
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
     pub edit: Option<Edit>,
+    /// For an edit that the user is to be asked about.
+    pub entry: Option<Entry>,
+    pub instructions: Vec<Instructions>,
     pub can_leave_sandbox: bool,
     /// What the user should know that the call does not show.
     pub caveats: Vec<String>,
@@ -110,7 +114,12 @@ impl Gate {
             self.weigh(&action, (rewrite.as_deref(), given), asks_for, unsaved, &mut case)
         });
         let refuse = |why: Failure| Verdict::Refuse { by: Decider::Failure, reason: why.message };
-        (action, verdict.unwrap_or_else(refuse), case)
+        let verdict = verdict.unwrap_or_else(refuse);
+        case.instructions = Instructions::for_action(&self.project, self.agent.kind, &action);
+        if let (Some(edit), Verdict::Ask { .. }) = (&case.edit, &verdict) {
+            case.entry = Some(Entry::new(&self.project, edit.file.clone(), Vec::new()));
+        }
+        (action, verdict, case)
     }
 
     /// The gate's verdict under the rules as they are now, and the rules that would let the action through.

@@ -27,7 +27,7 @@ mod writer;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use agent::Agent;
+use agent::{Agent, Instructions};
 pub use approvals::{Approvals, DraftReview, FileId, Subject, Verb, Waiting};
 use calls::Calls;
 pub use context::Context;
@@ -52,9 +52,9 @@ use serde_json::Value;
 use speech::Speech;
 pub use writer::Undo;
 
+use crate::config::Policy;
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
-use crate::wire;
 
 pub struct Conversation {
     pub cx: Context,
@@ -65,6 +65,8 @@ pub struct Conversation {
     drafts: Drafts,
     speech: Speech,
     activity: Activity,
+    /// The config is being read off the loop. Requests and what the agent says wait for it, so they keep their order.
+    is_loading: bool,
     /// The turn's prompts that wait for its draft, its agent or its first checkpoint.
     prompts: Vec<Prompt>,
     /// What waits for the conversation to be free, in order.
@@ -86,6 +88,9 @@ pub enum Message {
     Calls(calls::Message),
     Drafts(drafts::Message),
     Recovered(recovery::Found),
+    Loaded(Box<Loaded>, Reply),
+    /// The agent has begun a turn by itself, and this is the config now.
+    Woke(Result<Box<Policy>>),
     SyncFailed(Failure),
     DraftCleared,
     /// The agent was told to stop this turn a while ago.
@@ -102,6 +107,8 @@ pub enum Request {
     },
     Configure(Settings),
     WarmUp(Settings),
+    /// One of those three, once its files have been read.
+    Loaded(Box<Loaded>),
     /// Answered once whatever was cut off has been settled.
     Resume,
     Interrupt,
@@ -111,6 +118,16 @@ pub enum Request {
     Revert(Direction, Revert),
     Record(Event),
     ApplyRules,
+}
+
+pub struct Loaded {
+    settings: Settings,
+    is_first: bool,
+    /// `None` if there are only the settings.
+    next: Result<Option<Next>>,
+    policy: Result<Policy>,
+    rules_warning: Result<Option<String>>,
+    instructions: Option<Instructions>,
 }
 
 enum Activity {
@@ -160,6 +177,7 @@ impl Conversation {
             drafts: Drafts::new(mailbox.of(Message::Drafts)),
             speech: Speech::default(),
             activity: Activity::Free,
+            is_loading: false,
             prompts: Vec::new(),
             requests: VecDeque::new(),
             supervisor: supervisor.clone(),
@@ -193,13 +211,19 @@ impl Conversation {
 
     /// Whether it can take any request now.
     pub fn is_free(&self) -> bool {
-        matches!(self.activity, Activity::Free) && !self.calls.writer.is_exclusive()
+        matches!(self.activity, Activity::Free)
+            && !self.is_loading
+            && !self.calls.writer.is_exclusive()
     }
 
-    /// Whether a prompt waits for the agent to start.
+    /// Whether a prompt may be waiting, for its files or for the agent to start.
     pub fn has_prompt(&self) -> bool {
-        matches!(self.activity, Activity::Preparing(Next::Prompt { .. }, _))
-            || self.requests.iter().any(|(request, _)| matches!(request, Request::Prompt { .. }))
+        self.is_loading
+            || matches!(self.activity, Activity::Preparing(Next::Prompt { .. }, _))
+            || self
+                .requests
+                .iter()
+                .any(|(request, _)| matches!(request, Request::Prompt { .. } | Request::Loaded(_)))
     }
 
     pub fn is_reading(&self) -> bool {
@@ -228,6 +252,10 @@ impl Conversation {
         self.calls.approvals.take_changed()
     }
 
+    pub fn sweep_soon(&mut self) {
+        self.calls.approvals.sweep_soon();
+    }
+
     /// The user is looking at an approval, so its file is checked, and nothing expires just yet.
     pub fn note_review(&mut self, subject: Subject) {
         let path =
@@ -252,6 +280,11 @@ impl Conversation {
             Message::Calls(message) => self.calls.handle(&mut self.cx, &mut self.agent, message),
             Message::Drafts(message) => self.on_draft(message),
             Message::StopTimeUp(turn) => self.on_stop_time_up(turn),
+            Message::Loaded(loaded, reply) => {
+                self.is_loading = false;
+                self.requests.push_front((Request::Loaded(loaded), reply));
+            }
+            Message::Woke(policy) => self.on_woke(policy),
             // What waited for the sync is dropped. With the agent gone too, nothing later can act on those decisions.
             Message::SyncFailed(failure) => {
                 self.cx.syncs.open(self.mailbox.of(Message::SyncFailed));
@@ -344,7 +377,13 @@ impl Conversation {
 
     fn serve(&mut self, request: Request, reply: &mut Reply) -> Result<()> {
         match request {
-            Request::Interrupt => self.interrupt(TurnOutcome::Interrupted),
+            Request::Interrupt => {
+                // A prompt that was sent before it, and waits for the disk, is stopped too.
+                if self.is_loading || self.is_reading() {
+                    self.requests.push_back((Request::Interrupt, Reply::default()));
+                }
+                self.interrupt(TurnOutcome::Interrupted);
+            }
             Request::Record(event) => self.cx.commit(event.into())?,
             Request::ApplyRules => self.calls.apply_rules(&self.cx, &self.agent),
             Request::Decide(..)
@@ -365,22 +404,22 @@ impl Conversation {
                 self.requests.push_back((request, reply.defer()))
             }
             Request::Resume => reply.with(self.reference())?,
-            Request::Configure(settings) => {
-                self.configure(&settings)?;
-                reply.with(self.reference())?;
-            }
+            Request::Configure(settings) => self.load(settings, false, reply, || Ok(None)),
             Request::WarmUp(settings) => {
-                self.configure(&settings)?;
-                self.prepare(Next::Nothing, reply)?;
+                self.load(settings, false, reply, || Ok(Some(Next::Nothing)))
             }
             Request::Prompt { turn, diagnostics, is_first } => {
-                let prompted = self.prompt(*turn, &diagnostics, is_first, reply);
-                prompted.inspect_err(|failure| self.on_prompt_refused(failure, is_first))?;
+                self.prompt(*turn, diagnostics, is_first, reply)
+            }
+            Request::Loaded(loaded) => {
+                let is_first = loaded.is_first;
+                let done = self.on_loaded(*loaded, reply);
+                done.inspect_err(|failure| self.on_prompt_refused(failure, is_first))?;
             }
             Request::Revise(revision) => {
                 self.require_review()?;
                 let turn = prompts::revision(&mut self.cx, &mut self.calls.approvals, revision)?;
-                self.prompt(turn, &Ok(Vec::new()), false, reply)?;
+                self.prompt(turn, Ok(Vec::new()), false, reply);
             }
             Request::RunInDraft(line) => {
                 self.require_review()?;
@@ -413,17 +452,6 @@ impl Conversation {
             }
         }
         Ok(())
-    }
-
-    fn configure(&mut self, settings: &Settings) -> Result<()> {
-        let mode = settings.mode.map(wire::mode_from);
-        if let Some(mode) = mode {
-            let policy = self.cx.project.policy()?;
-            self.check_ceiling(&policy, mode)?;
-        }
-        let chosen = settings.model.clone().map(|model| (!model.is_empty()).then_some(model));
-        let model = chosen.unwrap_or_else(|| self.state().model.clone());
-        self.cx.commit(Event::Configured { model, mode: mode.unwrap_or(self.state().mode) }.into())
     }
 
     pub fn require_review(&self) -> Result<()> {

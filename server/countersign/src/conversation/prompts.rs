@@ -3,11 +3,9 @@
 use countersign_agents::Prompt;
 use countersign_core::event::Event;
 use countersign_core::{limits, visible};
-use countersign_protocol::{
-    AttachmentPreview, Decision, EditorDiagnostic, Level, Revision, StartTurn,
-};
+use countersign_protocol::{AttachmentPreview, Decision, Level, Revision, StartTurn};
 
-use super::approvals::{Approvals, DraftReview, Subject, Verb};
+use super::approvals::{Approvals, Subject, Verb};
 use super::context::Context;
 use crate::attachments::{Gathered, Sources};
 use crate::failure::{Result, fail};
@@ -22,15 +20,14 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    /// Blocks. `comments` are those on a draft's lines.
     pub fn new(
-        cx: &Context,
-        draft: &DraftReview,
+        sources: &Sources,
+        comments: Option<(String, String)>,
         mut turn: StartTurn,
-        diagnostics: &Result<Vec<EditorDiagnostic>>,
     ) -> Result<Self> {
-        let sources = Sources { project: &cx.project, editor: &cx.editor, diagnostics };
         let mut shown = turn.prompt.clone();
-        if let Some((typed, quoted)) = draft.comments() {
+        if let Some((typed, quoted)) = comments {
             shown = format!("{shown}\n\n{quoted}").trim_start().into();
             // Names of files and quoted lines are the model's words, so mentions are taken from what was typed alone.
             turn.attachments.get_or_insert_default().extend(sources.mentioned_in(&typed));
@@ -100,8 +97,7 @@ pub fn revision(
             fail!("Say what the agent should change, in a prompt or in comments on lines.")
         }
         Some((_, file)) if !turn.prompt.trim().is_empty() => {
-            let sources =
-                Sources { project: &cx.project, editor: &cx.editor, diagnostics: &Ok(Vec::new()) };
+            let sources = Sources::new(&cx.project, &cx.editor, Ok(Vec::new()));
             // The file's name is the model's word, so it must not count as a mention.
             (turn.attachments, turn.literal) =
                 (Some(sources.mentioned_in(&turn.prompt)), Some(true));

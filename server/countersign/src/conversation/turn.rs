@@ -6,14 +6,15 @@ use countersign_agents::{Ending, Heard, Order};
 use countersign_core::action::Mode;
 use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::{limits, visible};
-use countersign_protocol::{EditorDiagnostic, Level, Problem, StartTurn, methods};
+use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn, methods};
 use serde_json::{Value, json};
 
-use super::agent::{Launcher, reads};
+use super::agent::{Instructions, Launcher, reads};
 use super::prompts::{Outgoing, is_command};
 use super::workplace::Workplace;
-use super::{Activity, Conversation, Mail, Message, Next, Request, calls, drafts};
+use super::{Activity, Conversation, Loaded, Mail, Message, Next, Request, calls, drafts};
 use crate::agents::Profile;
+use crate::attachments::Sources;
 use crate::config::Policy;
 use crate::editor::{Notice, Progress};
 use crate::failure::{Failure, Reply, Result};
@@ -23,26 +24,65 @@ impl Conversation {
     pub(super) fn prompt(
         &mut self,
         turn: StartTurn,
-        diagnostics: &Result<Vec<EditorDiagnostic>>,
+        diagnostics: Result<Vec<EditorDiagnostic>>,
         is_first: bool,
         reply: &mut Reply,
-    ) -> Result<()> {
-        let settings = turn.settings.clone();
-        let prompt = Box::new(Outgoing::new(&self.cx, &self.approvals().draft, turn, diagnostics)?);
-        self.configure(&settings)?;
-        self.prepare(Next::Prompt { prompt, is_first }, reply)
+    ) {
+        let sources = Sources::new(&self.cx.project, &self.cx.editor, diagnostics);
+        let comments = self.approvals().draft.comments();
+        self.load(turn.settings.clone(), is_first, reply, move || {
+            Ok(Some(Next::Prompt {
+                prompt: Outgoing::new(&sources, comments, turn)?.into(),
+                is_first,
+            }))
+        });
     }
 
-    /// Between turns, this reads the config and the rules again, and makes the agent or the draft ready.
-    pub(super) fn prepare(&mut self, next: Next, reply: &mut Reply) -> Result<()> {
+    /// Reads the config, the rules and whatever `next` needs, off the loop. [`Self::on_loaded`] follows.
+    pub(super) fn load(
+        &mut self,
+        settings: Settings,
+        is_first: bool,
+        reply: &mut Reply,
+        next: impl FnOnce() -> Result<Option<Next>> + Send + 'static,
+    ) {
+        let (project, reply) = (self.cx.project.clone(), reply.defer());
+        let kind = countersign_agents::kind(&self.state().agent).unwrap_or(countersign_agents::ACP);
+        self.is_loading = true;
+        self.mailbox.offload(move || {
+            let loaded = Loaded {
+                settings,
+                is_first,
+                next: next(),
+                policy: project.policy(),
+                rules_warning: project.rules.warning(),
+                instructions: Instructions::of_root(&project, kind),
+            };
+            Message::Loaded(Box::new(loaded), reply)
+        });
+    }
+
+    /// Takes the settings. Between turns, it then makes the agent or the draft ready for what comes next.
+    pub(super) fn on_loaded(&mut self, loaded: Loaded, reply: &mut Reply) -> Result<()> {
+        let Loaded { settings, next, policy, rules_warning, instructions, .. } = loaded;
+        let (next, mode) = (next?, settings.mode.map(wire::mode_from));
+        if let Some(mode) = mode {
+            self.check_ceiling(policy.as_ref().map_err(Clone::clone)?, mode)?;
+        }
+        let chosen = settings.model.map(|model| (!model.is_empty()).then_some(model));
+        let model = chosen.unwrap_or_else(|| self.state().model.clone());
+        self.cx
+            .commit(Event::Configured { model, mode: mode.unwrap_or(self.state().mode) }.into())?;
+        let Some(next) = next else { return reply.with(self.reference()) };
+        self.agent.root_instructions = instructions;
         if self.state().running {
             return self.go_on(next, reply);
         }
-        let policy = self.cx.project.policy()?;
+        let policy = policy?;
         let ignored = policy.warning().filter(|_| policy.ignored != self.cx.policy.ignored);
         self.check_ceiling(&policy, self.state().mode)?;
         self.cx.policy = Arc::new(policy);
-        for warning in ignored.into_iter().chain(self.cx.project.rules.warning()?) {
+        for warning in ignored.into_iter().chain(rules_warning?) {
             self.cx.editor.tell(Notice::new(Level::Warning, warning));
         }
         let launcher = Launcher::new(&self.cx)?;
@@ -136,7 +176,7 @@ impl Conversation {
     pub(super) fn send_prompts(&mut self) {
         if self.agent.process().is_some() {
             for prompt in self.prompts.drain(..) {
-                self.agent.prompt(&self.cx, prompt);
+                self.agent.prompt(prompt);
             }
         }
     }
@@ -206,14 +246,20 @@ impl Conversation {
         }
     }
 
+    fn on_turn_began(&mut self) {
+        if !self.state().running {
+            let project = self.cx.project.clone();
+            self.is_loading = true;
+            self.mailbox.offload(move || Message::Woke(project.policy().map(Box::new)));
+        }
+    }
+
     /// Stopped means stopped: only after a turn that completed may a background task wake the agent, and only under the
     /// config that it was started with.
-    fn on_turn_began(&mut self) {
+    pub(super) fn on_woke(&mut self, policy: Result<Box<Policy>>) {
+        self.is_loading = false;
         let state = self.state();
-        if state.running {
-            return;
-        }
-        let is_current = self.cx.project.policy().is_ok_and(|now| now == *self.cx.policy)
+        let is_current = policy.is_ok_and(|now| *now == *self.cx.policy)
             && Launcher::new(&self.cx)
                 .is_ok_and(|it| self.agent.process().is_some_and(|now| now.recipe == it.recipe));
         let may_wake =
@@ -412,10 +458,7 @@ impl Conversation {
         self.activity = Activity::Free;
         match &self.state().draft {
             None => self.clear_draft(),
-            Some(_) => {
-                self.cx.policy = self.cx.project.policy().map(Arc::new).unwrap_or_default();
-                self.review_again(Reply::default(), Ok(Value::Null));
-            }
+            Some(_) => self.review_again(Reply::default(), Ok(Value::Null)),
         }
     }
 
@@ -438,7 +481,7 @@ impl Conversation {
         self.drafts.collect(&self.cx);
     }
 
-    pub(super) fn check_ceiling(&mut self, policy: &Policy, mode: Mode) -> Result<()> {
+    fn check_ceiling(&mut self, policy: &Policy, mode: Mode) -> Result<()> {
         let Err(refusal) = Profile::named(&self.state().agent, &policy.config)?.permits(mode)
         else {
             return Ok(());

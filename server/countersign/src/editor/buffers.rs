@@ -21,7 +21,7 @@ pub struct Buffers {
     open: HashMap<PathBuf, Vec<Buffer>>,
     saves: HashMap<PathBuf, SystemTime>,
     edits_seen: u64,
-    /// The files whose buffers have changed since they were last taken.
+    /// The files that were written, or whose buffers have changed, since they were last taken.
     pub touched: Vec<PathBuf>,
 }
 
@@ -39,6 +39,20 @@ pub struct Buffer {
     newer: Vec<String>,
     stamp: Option<Stamp>,
     pub untyped: Untyped,
+}
+
+/// A copy of a buffer that has been typed in, for work off the loop.
+#[derive(Clone)]
+pub struct Edited {
+    path: PathBuf,
+    text: String,
+}
+
+impl Edited {
+    /// Its reviewable text, if that holds changes which the file lacks. Blocks.
+    pub fn unsaved(self) -> Option<String> {
+        Some(self.text).filter(|text| !same(text, &on_disk(&self.path).unwrap_or_default()))
+    }
 }
 
 /// With no span, `text` replaces everything.
@@ -64,9 +78,8 @@ impl Buffers {
         self.open.keys()
     }
 
-    /// The reviewable text of a buffer that holds changes which the file lacks.
-    pub fn unsaved(&self, path: &Path) -> Option<String> {
-        Some(self.typing(path)?.text).filter(|text| !same(text, &on_disk(path).unwrap_or_default()))
+    pub fn edited(&self, path: &Path) -> Option<Edited> {
+        Some(Edited { path: path.into(), text: self.typing(path)?.text })
     }
 
     pub fn typing(&self, path: &Path) -> Option<Typing> {
@@ -149,6 +162,7 @@ impl Buffers {
     }
 
     pub fn written(&mut self, path: &Path) {
+        self.touched.push(path.into());
         for buffer in self.open.get_mut(path).into_iter().flatten() {
             buffer.remember(on_disk(path).filter(|text| *text != buffer.saved));
         }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use buffers::{Buffers, Change};
+pub use buffers::{Buffers, Change, Edited};
 use countersign_core::text::{self, PositionEncoding};
 use countersign_core::{diff, limits};
 use countersign_host::{file_facts, paths};

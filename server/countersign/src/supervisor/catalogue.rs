@@ -17,14 +17,17 @@ use crate::failure::{Reply, Result};
 use crate::mailbox::off_loop;
 use crate::project::Project;
 use crate::rule_book::{Entry, parse_pattern};
-use crate::setup::lock;
+use crate::setup::{Setup, lock};
 use crate::{transcript, wire};
 
 const COMPLETIONS: usize = 30;
 const TRANSCRIPT_PAGE: usize = 500;
 
 impl Supervisor {
-    pub(super) fn rules(&mut self, conversation: Option<String>) -> Result<Vec<protocol::Rule>> {
+    pub(super) fn rules(
+        &mut self,
+        conversation: Option<String>,
+    ) -> Result<impl Future<Output = Result<Vec<protocol::Rule>>> + use<>> {
         let conversation = conversation.or(self.current.clone());
         let project = match &conversation {
             Some(id) => self.locate(Some(id))?.0,
@@ -35,7 +38,9 @@ impl Supervisor {
             text: visible::headline(&entry.rule.to_string(), usize::MAX),
             scope: entry.conversation.map_or(RuleScope::Project, |_| RuleScope::Conversation),
         };
-        Ok(project.rules.in_force(conversation.as_deref())?.into_iter().map(rule).collect())
+        Ok(off_loop(move || {
+            Ok(project.rules.in_force(conversation.as_deref())?.into_iter().map(rule).collect())
+        }))
     }
 
     pub(super) fn add_rule(&mut self, new: NewRule, reply: &mut Reply) -> Result<()> {
@@ -63,24 +68,9 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) fn agents(&self) -> Result<Vec<protocol::Agent>> {
-        let config = match self.current() {
-            Some(current) => current.cx.project.policy()?.config,
-            None => Config::load(&self.setup.folders)?,
-        };
-        let choice = |model: &&str| Choice { label: model.to_string(), description: String::new() };
-        let describe = |agent: Profile| protocol::Agent {
-            description: agent.description(),
-            unavailable: agent.program(&self.setup).err().map(|failure| failure.message),
-            modes: agent.modes().into_iter().map(wire::mode).collect(),
-            models: match lock(&self.setup.menus).get(&agent.name).map(|menu| &menu.models[..]) {
-                None | Some([]) => agent.kind.models.iter().map(choice).collect(),
-                Some(named) => named.iter().map(wire::choice).collect(),
-            },
-            has_token: agent.token_file(&self.setup).exists(),
-            name: agent.name,
-        };
-        Ok(Profile::all(&config).into_iter().map(describe).collect())
+    pub(super) fn agents(&self) -> impl Future<Output = Result<Vec<protocol::Agent>>> + use<> {
+        let (setup, project) = (self.setup.clone(), self.current().map(|it| it.cx.project.clone()));
+        off_loop(move || describe_agents(&setup, project.as_deref()))
     }
 
     pub(super) fn history(&mut self) -> impl Future<Output = Result<Vec<HistoryEntry>>> + use<> {
@@ -126,8 +116,8 @@ impl Supervisor {
         reply.when(async move {
             let is_wanted = attachments::wants_diagnostics(&turn);
             let diagnostics = if is_wanted { editor.diagnostics().await } else { Ok(Vec::new()) };
-            let sources = Sources { project: &project, editor: &editor, diagnostics: &diagnostics };
-            Ok(sources.gather(&turn)?.previews)
+            let sources = Sources::new(&project, &editor, diagnostics);
+            off_loop(move || Ok(sources.gather(&turn)?.previews)).await
         })
     }
 
@@ -172,4 +162,24 @@ impl Supervisor {
             _ => Ok(()),
         }
     }
+}
+
+fn describe_agents(setup: &Setup, project: Option<&Project>) -> Result<Vec<protocol::Agent>> {
+    let config = match project {
+        Some(project) => project.policy()?.config,
+        None => Config::load(&setup.folders)?,
+    };
+    let choice = |model: &&str| Choice { label: model.to_string(), description: String::new() };
+    let describe = |agent: Profile| protocol::Agent {
+        description: agent.description(),
+        unavailable: agent.program(setup).err().map(|failure| failure.message),
+        modes: agent.modes().into_iter().map(wire::mode).collect(),
+        models: match lock(&setup.menus).get(&agent.name).map(|menu| &menu.models[..]) {
+            None | Some([]) => agent.kind.models.iter().map(choice).collect(),
+            Some(named) => named.iter().map(wire::choice).collect(),
+        },
+        has_token: agent.token_file(setup).exists(),
+        name: agent.name,
+    };
+    Ok(Profile::all(&config).into_iter().map(describe).collect())
 }

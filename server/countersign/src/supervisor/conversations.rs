@@ -97,23 +97,34 @@ impl Supervisor {
                 (project, found)
             }
         };
-        let fits = |it: &Conversation| {
-            let state = it.state();
-            let is_spent_demo =
-                is_demo(&state.agent) && state.turn > 0 && !state.running && state.calls.is_empty();
-            match &settings.agent {
-                // Choosing the demo again makes a new conversation, so that the choice lasts until the next prompt.
-                Some(agent) => *agent == state.agent && (aim == Aim::Prompt || !is_spent_demo),
-                None if is_spent_demo => project
-                    .policy()
-                    .is_ok_and(|policy| self.next_agent(&policy.config) == state.agent),
-                None => true,
-            }
+        let Some(index) = found.and_then(|id| self.index_of(&id)) else {
+            return self.create(&project, settings);
         };
-        match found.and_then(|id| self.index_of(&id)) {
-            Some(index) if fits(&self.conversations[index]) => Ok(self.make_current(index)),
-            _ => self.create(&project, settings),
+        let state = self.conversations[index].state();
+        let is_spent_demo =
+            is_demo(&state.agent) && state.turn > 0 && !state.running && state.calls.is_empty();
+        let own = state.agent.clone();
+        let fits = match &settings.agent {
+            // Choosing the demo again makes a new conversation, so that the choice lasts until the next prompt.
+            Some(agent) => *agent == own && (aim == Aim::Prompt || !is_spent_demo),
+            None if is_spent_demo => self.config(&project).map(|it| self.next_agent(&it))? == own,
+            None => true,
+        };
+        if fits { Ok(self.make_current(index)) } else { self.create(&project, settings) }
+    }
+
+    /// The config is read off the loop, and the request that this fails is tried again with it.
+    fn config(&mut self, project: &Arc<Project>) -> Result<Config> {
+        if let Some((_, config)) = self.config.as_ref().filter(|it| Arc::ptr_eq(&it.0, project)) {
+            return config.clone();
         }
+        let project = project.clone();
+        self.is_reading_config = true;
+        self.mailbox.offload(move || {
+            let config = project.policy().map(|policy| policy.config);
+            Message::Config(project, Box::new(config))
+        });
+        Err(Failure::busy("The config is still being read."))
     }
 
     pub(super) fn create(
@@ -121,7 +132,7 @@ impl Supervisor {
         project: &Arc<Project>,
         settings: &Settings,
     ) -> Result<&mut Conversation> {
-        let config = project.policy()?.config;
+        let config = self.config(project)?;
         let usual = self.usual_agent(&config);
         let agent = settings.agent.clone().unwrap_or_else(|| self.next_agent(&config));
         let agent = Profile::named(&agent, &config)?.name;
@@ -268,8 +279,12 @@ impl Supervisor {
     pub(super) fn replay(&mut self, project: Arc<Project>, id: String) {
         self.opening += 1;
         self.mailbox.offload(move || {
-            let log = Box::new(Log::open(project.folder.journal(&id)));
-            Message::Replayed(project, id, log)
+            let replayed = Log::open(project.folder.journal(&id)).map(|log| {
+                // A draft is read again before any prompt has had the config read.
+                let policy = log.state.draft.as_ref().and_then(|_| project.policy().ok());
+                (log, policy.unwrap_or_default())
+            });
+            Message::Replayed(project, id, Box::new(replayed))
         });
     }
 

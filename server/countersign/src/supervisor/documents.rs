@@ -72,8 +72,11 @@ impl Supervisor {
                 self.show_later(reply, write_version(project, &id, "log", move || log_page(&path)))
             }
             Document::Rules => {
-                let (project, page) = (self.project(None)?, rules_page(&self.rules(conversation)?));
-                self.show_later(reply, write_version(project, PROJECT_PAGES, "rules", || Ok(page)))
+                let (project, rules) = (self.project(None)?, self.rules(conversation)?);
+                self.show_later(reply, async {
+                    let page = rules_page(&rules.await?);
+                    write_version(project, PROJECT_PAGES, "rules", || Ok(page)).await
+                })
             }
             Document::History => {
                 let (project, entries) = (self.project(None)?, self.history());

@@ -16,9 +16,11 @@ use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::limits;
 use countersign_host::paths;
 use countersign_protocol::{InitializationOptions, OfferedAction, methods};
+use requests::is_decision;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::config::{Config, Policy};
 use crate::conversation::{self, Context, Conversation, Fork, Log, Mail};
 use crate::editor::{Change, Editor, Span, Traits, named_path, real_path};
 use crate::failure::{Cause, Failure, Reply, Result};
@@ -66,7 +68,8 @@ enum Message {
     Retry,
     /// The stored conversations that may have something to settle or to show.
     Unsettled(Vec<(Arc<Project>, String)>),
-    Replayed(Arc<Project>, String, Box<Result<Log>>),
+    Replayed(Arc<Project>, String, Box<Result<(Log, Policy)>>),
+    Config(Arc<Project>, Box<Result<Config>>),
     Forked(Box<Result<Fork>>, Reply),
     /// A rule has been stored or revoked.
     RuleChanged(Result<Event>, Reply),
@@ -97,6 +100,10 @@ struct Supervisor {
     /// How many journals are being looked for or replayed. Requests wait for them, in order.
     opening: usize,
     held: VecDeque<Request>,
+    /// The first held request waits for the config, to make a conversation.
+    is_reading_config: bool,
+    /// What was read for that request alone.
+    config: Option<(Arc<Project>, Result<Config>)>,
     /// The requests that found what they need busy. They are tried again ahead of any later one.
     busy: Vec<Request>,
     shown: Shown,
@@ -135,6 +142,8 @@ pub async fn run(
         unchosen: HashSet::new(),
         opening: 0,
         held: VecDeque::new(),
+        is_reading_config: false,
+        config: None,
         busy: Vec::new(),
         shown: Shown::default(),
     };
@@ -176,6 +185,7 @@ impl Supervisor {
     fn on_editor(&mut self, message: FromEditor) {
         let editor = self.editor.clone();
         let buffers = &editor.buffers;
+        self.conversations.iter_mut().for_each(Conversation::sweep_soon);
         match message {
             FromEditor::Initialized => self.find_unsettled(),
             FromEditor::Shutdown(done) => {
@@ -212,15 +222,23 @@ impl Supervisor {
     }
 
     fn try_request(&mut self, mut request: Request) {
-        if self.is_opening() && request.method != methods::INTERRUPT {
+        if self.must_wait(&request.method) {
             return self.held.push_back(request);
+        }
+        let was_reading_config = self.is_reading_config;
+        // An interrupt is also for the prompt that it has overtaken.
+        if was_reading_config && request.method == methods::INTERRUPT {
+            let (method, params) = (request.method.clone(), request.params.clone());
+            self.held.push_back(Request { method, params, reply: Reply::default(), ..request });
         }
         let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
         else {
             return request.reply.send(Ok(()));
         };
         match failure.cause {
-            Cause::Busy if self.opening > 0 => self.held.push_front(request),
+            Cause::Busy if self.opening > 0 || self.is_reading_config != was_reading_config => {
+                self.held.push_front(request)
+            }
             Cause::Busy if request.received.elapsed() < limits::WRITE_LOCK_TIME => {
                 self.busy.push(request);
                 if self.busy.len() == 1 {
@@ -229,6 +247,14 @@ impl Supervisor {
             }
             _ => request.reply.fail(failure),
         }
+    }
+
+    /// A decision names its approval, so no conversation that has yet to be made can bear on it.
+    fn must_wait(&self, method: &str) -> bool {
+        let may_overtake =
+            || is_decision(method) && !self.held.iter().any(|it| is_decision(&it.method));
+        method != methods::INTERRUPT
+            && (self.is_opening() || self.is_reading_config && !may_overtake())
     }
 
     fn retry(&mut self) {
@@ -258,10 +284,16 @@ impl Supervisor {
                     self.replay(project, id);
                 }
             }
-            Message::Replayed(project, id, log) => {
+            Message::Config(project, config) => {
+                (self.config, self.is_reading_config) = (Some((project, *config)), false);
+            }
+            Message::Replayed(project, id, replayed) => {
                 self.opening -= 1;
-                let cx = log.map(|log| Context::new(id.clone(), &project, &self.editor, log));
-                let opened = cx.map(|cx| Conversation::open(cx, &self.mail()));
+                let opened = replayed.map(|(log, policy)| {
+                    let mut cx = Context::new(id.clone(), &project, &self.editor, log);
+                    cx.policy = Arc::new(policy);
+                    Conversation::open(cx, &self.mail())
+                });
                 if let Err(failure) = opened.and_then(|conversation| self.admit(conversation)) {
                     self.current.take_if(|current| *current == id);
                     if self.unchosen.remove(&id) {
@@ -274,9 +306,11 @@ impl Supervisor {
         }
         self.close_recovered();
         while !self.is_opening()
+            && !self.is_reading_config
             && let Some(request) = self.held.pop_front()
         {
             self.try_request(request);
+            self.config = None;
         }
     }
 

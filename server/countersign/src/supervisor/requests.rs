@@ -85,7 +85,7 @@ impl Supervisor {
                 reply.when(changes::query(self.for_changes(&query)?, &query)?)
             }
 
-            RULES => reply.with(self.rules(conversation_in(params)?)?),
+            RULES => reply.when(self.rules(conversation_in(params)?)?),
             ADD_RULE => self.add_rule(parse(params, "pattern")?, reply),
             REVOKE_RULE => self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply),
             DISMISS => {
@@ -98,7 +98,7 @@ impl Supervisor {
             HISTORY => reply.when(self.history()),
             CONTEXT => self.preview_context(parse(params, "prompt")?, reply),
             COMPLETE => self.complete(parse(params, "text")?, reply),
-            AGENTS => reply.with(self.agents()?),
+            AGENTS => reply.when(self.agents()),
             DOCTOR => {
                 let project = self.project(None)?;
                 reply.when(off_loop(move || Ok(doctor::check(&project))))
@@ -197,6 +197,10 @@ impl Supervisor {
         self.find(conversation.as_deref())?
             .request(Request::Record(Event::Renamed { title }), reply)
     }
+}
+
+pub fn is_decision(method: &str) -> bool {
+    DECISIONS.iter().any(|(command, _)| *command == method)
 }
 
 fn conversation_in(params: &Value) -> Result<Option<String>> {

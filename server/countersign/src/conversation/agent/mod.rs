@@ -1,11 +1,13 @@
 //! A conversation's agent: its process, what it has said, and the requests that it waits on.
 
 mod imports;
+mod instructions;
 mod launch;
 mod pipes;
 pub mod reads;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
 
 use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
 use countersign_core::event::{self, ItemId};
@@ -13,9 +15,9 @@ use countersign_core::{limits, visible};
 use countersign_host::{shell, watch};
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Level;
+pub use instructions::Instructions;
 pub use launch::{Launcher, Process};
 use pipes::{FromProcess, Pipes};
-use reads::Instructions;
 
 use super::context::Context;
 use crate::editor::Notice;
@@ -31,7 +33,10 @@ pub struct Agent {
     is_starting: bool,
     /// What the agent has said and the conversation has yet to act on.
     heard: VecDeque<Heard>,
-    requests: BTreeMap<ItemId, RequestId>,
+    /// Each with the instructions for its file, once the gate has read them.
+    requests: BTreeMap<ItemId, (RequestId, Vec<Instructions>)>,
+    /// As of the latest prompt.
+    pub root_instructions: Option<Instructions>,
 }
 
 /// Dropping it ends the agent and everything it started.
@@ -41,7 +46,8 @@ struct Running {
     is_ready: bool,
     /// This turn's prompts, to send again if the agent turns out to have lost its session.
     prompts: Vec<Prompt>,
-    instructions: Instructions,
+    /// Each instruction file is given once, and once more to subagents, which have a context of their own.
+    instructed: HashSet<(PathBuf, bool)>,
     /// Scripts that came with no grant, by the ticket under which the adapter was asked about them.
     scripts: HashMap<u64, shell::Reply>,
 }
@@ -66,8 +72,16 @@ pub enum News {
 
 impl Agent {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
-        let (heard, requests) = Default::default();
-        Self { mailbox, generation: 0, running: None, is_starting: false, heard, requests }
+        let (heard, requests, root_instructions) = Default::default();
+        Self {
+            mailbox,
+            generation: 0,
+            running: None,
+            is_starting: false,
+            heard,
+            requests,
+            root_instructions,
+        }
     }
 
     pub fn process(&self) -> Option<&Process> {
@@ -189,10 +203,10 @@ impl Agent {
         self.drive(|adapter, output| adapter.tell(order, output));
     }
 
-    pub fn prompt(&mut self, cx: &Context, mut prompt: Prompt) {
+    pub fn prompt(&mut self, mut prompt: Prompt) {
         let Some(running) = &mut self.running else { return };
         running.prompts.push(prompt.clone());
-        prompt.context.splice(..0, running.instructions.of_root(cx));
+        prompt.context.splice(..0, running.not_given_yet(self.root_instructions.clone(), false));
         self.tell(Order::Prompt(prompt));
     }
 
@@ -209,12 +223,12 @@ impl Agent {
     /// Numbers a request as a call.
     pub fn take_request(&mut self, cx: &mut Context, id: RequestId) -> ItemId {
         let call = cx.next_item();
-        self.requests.insert(call, id);
+        self.requests.insert(call, (id, Vec::new()));
         call
     }
 
     pub fn call_of(&self, id: &RequestId) -> Option<ItemId> {
-        self.requests.iter().find(|(_, request)| *request == id).map(|(call, _)| *call)
+        self.requests.iter().find(|(_, (request, _))| request == id).map(|(call, _)| *call)
     }
 
     /// The calls whose result the agent has yet to report.
@@ -229,7 +243,7 @@ impl Agent {
     /// The decision must be in the journal by now. `note` reaches the model with the call's result.
     pub fn answer(&mut self, call: ItemId, answer: Answer, note: Option<String>) {
         let is_final = matches!(answer, Answer::Deny { .. } | Answer::Written);
-        if let Some(id) = self.requests.get(&call).cloned() {
+        if let Some(id) = self.requests.get(&call).map(|(id, _)| id.clone()) {
             self.tell(Order::Answer { id, answer, note });
         }
         if is_final {
@@ -246,9 +260,18 @@ impl Agent {
         self.answer(call, answer, visible::joined(notes, "\n\n"));
     }
 
+    pub fn keep_instructions(&mut self, call: ItemId, found: Vec<Instructions>) {
+        self.requests.entry(call).and_modify(|(_, instructions)| *instructions = found);
+    }
+
     /// The instructions for the file of a call that the agent has not been given yet.
     pub fn instructions_for(&mut self, cx: &Context, call: ItemId) -> Vec<String> {
-        self.running.as_mut().map(|it| it.instructions.for_call(cx, call)).unwrap_or_default()
+        match (&mut self.running, self.requests.get_mut(&call), cx.state().calls.get(&call)) {
+            (Some(running), Some((_, found)), Some(call)) => {
+                running.not_given_yet(std::mem::take(found), call.subagent)
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn deny(&mut self, call: ItemId, message: String) {
@@ -281,7 +304,7 @@ impl Agent {
                 self.events().of(Event::Process),
                 cx,
             ),
-            instructions: Instructions::new(process.profile.kind),
+            instructed: HashSet::new(),
             process,
             is_ready: false,
             prompts: Vec::new(),
@@ -295,6 +318,17 @@ impl Agent {
         if let Some(running) = &mut self.running {
             self.heard.extend(running.pipes.step(act));
         }
+    }
+}
+
+impl Running {
+    fn not_given_yet(
+        &mut self,
+        found: impl IntoIterator<Item = Instructions>,
+        subagent: bool,
+    ) -> Vec<String> {
+        let is_new = |it: &Instructions| self.instructed.insert((it.file.clone(), subagent));
+        found.into_iter().filter(is_new).map(|it| it.text).collect()
     }
 }
 

@@ -1,33 +1,35 @@
-//! What the model is given to read: files as the user has them, searches without secrets, instructions and diagnostics.
+//! What the model is given to read: files as the user has them, searches without secrets, and diagnostics.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use countersign_agents::{Answer, Kind};
-use countersign_core::action::{Action, ReadExtent};
-use countersign_core::event::ItemId;
-use countersign_core::{limits, text, visible};
+use countersign_agents::Answer;
+use countersign_core::action::ReadExtent;
+use countersign_core::{limits, text};
 use countersign_host::{disk, paths};
 use countersign_policy::files::{SECRET_GLOBS, is_secret};
 
 use crate::attachments::describe_diagnostics;
 use crate::conversation::context::Context;
+use crate::conversation::workplace::Workplace;
+use crate::editor::Edited;
+use crate::mailbox::off_loop;
 use crate::project::Project;
 
 /// How long the editor's other language servers get to catch up with a change.
 const DIAGNOSTICS_LAG: Duration = Duration::from_millis(1500);
 
 /// The answer to an allowed read, and a note on it. With no `secret_names`, a search leaves out every name that a secret
-/// could have.
+/// could have. Blocks.
 pub fn answer(
-    cx: &Context,
-    path: &Path,
-    extent: ReadExtent,
+    (project, workplace): (&Project, &Workplace),
+    (path, extent): (&Path, ReadExtent),
+    edited: Option<Edited>,
     secret_names: Option<Vec<String>>,
 ) -> (Answer, Option<&'static str>) {
-    let unsaved = cx.editor.buffers.borrow().unsaved(path).filter(|_| cx.workplace.is_real());
+    let unsaved = edited.filter(|_| workplace.is_real()).and_then(Edited::unsaved);
     match (extent, unsaved) {
         // The gate may have let this file through because what is saved is committed.
         (ReadExtent::File, Some(_)) if is_secret(path) => {
@@ -41,7 +43,8 @@ pub fn answer(
             (Answer::ReadAs { text }, Some(note))
         }
         (ReadExtent::File, None) => {
-            (behind_stand_in(cx, path).map_or(Answer::Allow, |text| Answer::ReadAs { text }), None)
+            let text = behind_stand_in(project, workplace, path);
+            (text.map_or(Answer::Allow, |text| Answer::ReadAs { text }), None)
         }
         // A search that names a secret file or folder has been approved as such.
         (ReadExtent::Search, _) if path.is_dir() && !is_secret(path) => {
@@ -55,9 +58,9 @@ pub fn answer(
 }
 
 /// The real text of a secret file that the user let the agent read, where a draft has only a stand-in.
-fn behind_stand_in(cx: &Context, path: &Path) -> Option<String> {
-    let path = cx.project.workspace.confine(path).ok().filter(|_| is_secret(path))?;
-    cx.workplace.draft()?.stand_in(path.relative())?;
+fn behind_stand_in(project: &Project, workplace: &Workplace, path: &Path) -> Option<String> {
+    let path = project.workspace.confine(path).ok().filter(|_| is_secret(path))?;
+    workplace.draft()?.stand_in(path.relative())?;
     text::decode(&disk::read(&path).ok()??).ok()
 }
 
@@ -71,54 +74,14 @@ pub fn diagnostics(
     let (editor, project) = (cx.editor.clone(), cx.project.clone());
     async move {
         tokio::time::sleep(DIAGNOSTICS_LAG.saturating_sub(age)).await;
-        let only = only.map(|path| paths::resolve(&project.root().join(&path)).unwrap_or(path));
-        (editor.diagnostics().await)
-            .and_then(|all| describe_diagnostics(&all, only.as_deref(), &project))
-            .unwrap_or_else(|failure| format!("There are none to be had: {failure}."))
-    }
-}
-
-/// The project's instruction files that an agent does not load itself. Each is given once.
-pub(super) struct Instructions {
-    kind: &'static Kind,
-    /// Each file, and whether it went to a subagent, which has a context of its own.
-    sent: HashSet<(PathBuf, bool)>,
-}
-
-impl Instructions {
-    pub fn new(kind: &'static Kind) -> Self {
-        Self { kind, sent: HashSet::new() }
-    }
-
-    pub fn of_root(&mut self, cx: &Context) -> Option<String> {
-        self.read(cx, &cx.project.root().join(self.kind.root_instructions?), false)
-    }
-
-    /// Those of the folders between the root and the file that a call reads or edits.
-    pub fn for_call(&mut self, cx: &Context, call: ItemId) -> Vec<String> {
-        let Some(call) = cx.state().calls.get(&call) else { return Vec::new() };
-        let (Action::Edit { path, .. } | Action::Read { path, extent: ReadExtent::File, .. }) =
-            &call.action
-        else {
-            return Vec::new();
+        let all = editor.diagnostics().await;
+        let describe = move || {
+            let only = only.map(|path| paths::resolve(&project.root().join(&path)).unwrap_or(path));
+            describe_diagnostics(&all?, only.as_deref(), &project)
         };
-        let (root, names) = (cx.project.root(), self.kind.nested_instructions);
-        let folders = path.ancestors().skip(1).take_while(|it| it.starts_with(root) && *it != root);
-        let files: Vec<PathBuf> =
-            folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect();
-        files.iter().rev().filter_map(|file| self.read(cx, file, call.subagent)).collect()
-    }
-
-    fn read(&mut self, cx: &Context, file: &Path, subagent: bool) -> Option<String> {
-        let path = cx.project.workspace.confine(file).ok().filter(|path| {
-            !self.sent.contains(&(file.into(), subagent)) && !is_secret(path.absolute())
-        })?;
-        let content = text::decode(&disk::read(&path).ok()??).ok()?;
-        self.sent.insert((file.into(), subagent));
-        let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);
-        let (name, content) =
-            (visible::path(path.relative()), visible::fenced("markdown", &content));
-        Some(format!("The project's instructions in {name}:\n{content}"))
+        off_loop(describe)
+            .await
+            .unwrap_or_else(|failure| format!("There are none to be had: {failure}."))
     }
 }
 

@@ -15,12 +15,9 @@ use super::decisions::{Outcome, Verb, said, work_on};
 use super::{Subject, marked};
 use crate::conversation::context::{Context, Effect};
 use crate::conversation::drafts::{Collected, Summary};
-use crate::conversation::entry::Entry;
+use crate::conversation::entry::{Entry, Reading};
 use crate::conversation::writer::Task;
 use crate::failure::{Failure, Result, fail};
-
-/// How many files are checked against the disk after each message, in turn, so that no message costs more in a larger draft.
-const LOOKED_AT_ONCE: usize = 64;
 
 /// Follows from a file's path, so it is the same in every round and after a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +30,6 @@ pub struct DraftReview {
     places: HashMap<FileId, usize>,
     undecided: BTreeSet<usize>,
     offer: Option<Offer>,
-    next_to_look_at: usize,
     /// What the editor has to be told about again.
     pub(super) changed: BTreeSet<Subject>,
 }
@@ -243,16 +239,22 @@ impl DraftReview {
     }
 
     pub(super) fn look(&mut self, cx: &Context, touched: Option<&[PathBuf]>) {
-        let count = self.entries().len();
-        let in_turn = touched.map_or(count, |_| count.min(LOOKED_AT_ONCE));
-        let mut places: Vec<usize> =
-            (0..in_turn).map(|step| (self.next_to_look_at + step) % count).collect();
-        self.next_to_look_at = places.last().map_or(0, |last| last + 1);
-        let relative =
-            touched.into_iter().flatten().filter_map(|it| it.strip_prefix(cx.project.root()).ok());
-        places.extend(relative.filter_map(|path| Some(self.entry(FileId::of(path))?.0)));
+        let place_of = |path: &PathBuf| {
+            Some(self.entry(FileId::of(path.strip_prefix(cx.project.root()).ok()?))?.0)
+        };
+        let places: Vec<usize> = match touched {
+            Some(touched) => touched.iter().filter_map(place_of).collect(),
+            None => (0..self.entries().len()).collect(),
+        };
         for place in places {
             self.update(place, |entry| entry.look(cx, false));
+        }
+    }
+
+    /// The files may have been collected again since the reading began.
+    pub(super) fn take_reading(&mut self, cx: &Context, place: usize, reading: Reading) {
+        if place < self.entries().len() {
+            self.update(place, |entry| entry.follow(cx, Some(reading)));
         }
     }
 

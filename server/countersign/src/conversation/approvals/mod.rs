@@ -2,6 +2,7 @@
 
 mod decisions;
 mod draft;
+mod sweep;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -19,12 +20,15 @@ use countersign_core::{text, visible};
 use countersign_protocol::Decision;
 pub use decisions::{Consent, Outcome, Verb};
 pub use draft::{DraftReview, FileId};
+pub use sweep::Message;
+use sweep::Sweep;
 
 use super::context::Context;
 use super::entry::Entry;
 use super::gate::Case;
 use super::writer::{EditTask, Task};
 use crate::failure::{Cause, Failure, Result};
+use crate::mailbox::Mailbox;
 
 /// What an approval's id names within its conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +45,7 @@ pub struct Approvals {
     /// The calls that the editor has to be told about again.
     changed: BTreeSet<ItemId>,
     last_reviewed: Instant,
+    sweep: Sweep,
 }
 
 pub struct Waiting {
@@ -74,9 +79,18 @@ impl Subject {
 }
 
 impl Approvals {
-    pub fn new() -> Self {
+    pub fn new(mailbox: Mailbox<Message>) -> Self {
         let (calls, draft, changed) = Default::default();
-        Self { calls, draft, changed, last_reviewed: Instant::now() }
+        Self { calls, draft, changed, last_reviewed: Instant::now(), sweep: Sweep::new(mailbox) }
+    }
+
+    pub fn handle(&mut self, cx: &Context, message: Message) {
+        self.sweep.handle(cx, &mut self.draft, message);
+    }
+
+    /// Has every file of the draft checked against the disk before long.
+    pub fn sweep_soon(&mut self) {
+        self.sweep.request(&self.draft);
     }
 
     pub fn waiting(&self, call: ItemId) -> Option<&Waiting> {
@@ -108,7 +122,9 @@ impl Approvals {
         let action = cx.state().calls.get(&call).ok_or(Refusal::NotPending)?.action.clone();
         let waiting = self.waiting_mut(call)?;
         let mut entry = match (&waiting.case.edit, &action) {
-            (Some(edit), _) => Some(Entry::new(&cx.project, edit.file.clone(), Vec::new())),
+            // An edit that a rule allowed, and that then could not be written, has no entry from the gate.
+            (Some(edit), _) => (waiting.case.entry.take())
+                .or_else(|| Some(Entry::new(&cx.project, edit.file.clone(), Vec::new()))),
             (_, Action::Plan { text }) => {
                 let plan = Version::file(text::normalize(text).as_bytes(), Version::USUAL_MODE);
                 Some(Entry::of_text(File::new(
@@ -153,7 +169,7 @@ impl Approvals {
         self.draft.follow(cx);
     }
 
-    /// Has the views follow the disk and the buffers. Of a draft's files, only those in `touched` are sure to be looked at.
+    /// Has the views follow the disk and the buffers. Of a draft's files, only those in `touched` are looked at, if it is given.
     pub fn look(&mut self, cx: &Context, touched: Option<&[PathBuf]>) {
         for (call, waiting) in &mut self.calls {
             if waiting.entry.as_mut().is_some_and(|entry| entry.look(cx, false)) {
