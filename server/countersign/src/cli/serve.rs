@@ -28,6 +28,7 @@ pub fn serve() -> Result<ExitCode> {
     // A checkpoint may still be scanning, and is safe to cut short.
     runtime.shutdown_background();
     countersign_host::watch::wait_for_commands();
+    countersign_host::shell::wait_for_removals();
     Ok(code)
 }
 

@@ -25,6 +25,7 @@ pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
 use hook::Hooks;
 use run_folder::RunFolder;
 pub(crate) use run_folder::remove_tree;
+pub use run_folder::wait_for_removals;
 pub use script::SplitCwdFile;
 use standby::Standby;
 use tokio::net::UnixListener;

@@ -6,6 +6,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 use crate::helper;
 use crate::sandbox::Folders;
@@ -20,10 +22,12 @@ const STAND_INS: &str = "stand-ins";
 /// A socket's path has room for about 100 bytes, and the agent puts one of its own below ours.
 const LONGEST_BASE: usize = 40;
 
+static REMOVALS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
+
 /// The folder is locked while in use, which tells it from one that a killed Countersign left. Dropping it removes it.
 pub(super) struct RunFolder {
     path: PathBuf,
-    _lock: File,
+    lock: Arc<File>,
 }
 
 impl RunFolder {
@@ -37,10 +41,7 @@ impl RunFolder {
         DirBuilder::new().mode(0o700).create(&path)?;
         let folder = Self::lock(path)?;
         drop(creating);
-        if !abandoned.is_empty() {
-            // Abandoned folders may be large, so another thread removes them.
-            let _ = std::thread::Builder::new().spawn(move || drop(abandoned));
-        }
+        drop(abandoned);
 
         for name in [AGENT_TMP, SCRATCH, READ_ONLY_SCRATCH, SLASH_TMP] {
             DirBuilder::new().mode(0o700).create(folder.path.join(name))?;
@@ -52,7 +53,7 @@ impl RunFolder {
     fn lock(path: PathBuf) -> io::Result<Self> {
         let lock = File::open(&path)?;
         lock.try_lock()?;
-        Ok(Self { path, _lock: lock })
+        Ok(Self { path, lock: Arc::new(lock) })
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -83,10 +84,26 @@ impl RunFolder {
 }
 
 impl Drop for RunFolder {
+    /// It holds whatever commands left in `/tmp`, which may be large, so another thread removes it.
     fn drop(&mut self) {
-        if let Err(error) = remove_tree(&self.path) {
-            tracing::debug!(%error, "a run folder is left for the next start to remove");
-        }
+        let (path, lock) = (self.path.clone(), self.lock.clone());
+        let removal = std::thread::Builder::new().spawn(move || {
+            if let Err(error) = remove_tree(&path) {
+                tracing::debug!(%error, "a run folder is left for the next start to remove");
+            }
+            drop(lock);
+        });
+        let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
+        removals.retain(|removal| !removal.is_finished());
+        removals.extend(removal);
+    }
+}
+
+/// Blocks until the folders of the brokers that were dropped are gone.
+pub fn wait_for_removals() {
+    let removals = std::mem::take(&mut *REMOVALS.lock().unwrap_or_else(PoisonError::into_inner));
+    for removal in removals {
+        let _ = removal.join();
     }
 }
 

@@ -260,6 +260,6 @@ async fn stopping_commands_or_dropping_the_broker_ends_what_lingers() {
         let folder = world.broker.wrapper().parent().unwrap().to_owned();
         drop(world.broker);
         eventually("it to end", || !is_held(&world.workspace, "later")).await;
-        assert!(!folder.exists());
+        eventually("its folder to go", || !folder.exists()).await;
     }
 }
