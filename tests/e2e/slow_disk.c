@@ -1,5 +1,6 @@
-// Preloaded into the server. While `$SLOW_DISK/hold` is a link to the end of a path, such as `.jsonl`, a read or a sync
-// of such a file makes `$SLOW_DISK/held` and waits. Once it goes on, it fails if `$SLOW_DISK/fail` was there.
+// Preloaded into the server. While `$SLOW_DISK/hold` is a link to the end of a path, a read of such a file makes
+// `$SLOW_DISK/held` and waits. The end `.jsonl` holds each journal's sync instead. Once the call goes on, it fails if
+// `$SLOW_DISK/fail` is there.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +24,6 @@ static int fails(int file, int is_sync) {
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     ssize_t wanted = readlink(hold, end, sizeof end - 1), length = readlink(link, path, sizeof path - 1);
     if (wanted < 0 || length < wanted || strcmp(path + length - wanted, end) != 0) return 0;
-    // A journal is held only in its sync.
     if (is_sync != (strcmp(end, ".jsonl") == 0)) return 0;
     close(creat(held, 0600));
     while (readlink(hold, end, sizeof end) >= 0) usleep(2000);

@@ -177,6 +177,20 @@ fn an_interrupt_stops_a_prompt_that_still_waits_for_the_config() {
 }
 
 #[test]
+fn an_interrupt_is_answered_while_the_latest_conversation_is_looked_for() {
+    let world = World::new();
+    let disk = Disk::under(&world);
+    world.editor().turn("hello");
+    let (editor, journal) = (world.editor(), journals(&world).remove(0));
+    editor.status();
+    let resume = disk.hold(journal.to_str().unwrap(), || editor.send_command(RESUME, json!({})));
+    editor.command::<()>(INTERRUPT, ());
+    disk.go_on();
+    response(&editor, resume).unwrap();
+    assert_eq!(editor.conversation().title, "hello");
+}
+
+#[test]
 fn the_editor_is_answered_while_instructions_are_read() {
     let world = world_with("app/CLAUDE.md", "In the app, whisper.\n");
     world.write("app/a.txt", "a\n");

@@ -1,6 +1,8 @@
 //! Syncs one journal off the loop, and holds back each effect until the decisions before it are on the disk.
 
-use countersign_host::journal::Syncer;
+use std::sync::Arc;
+
+use countersign_host::journal::OpenFile;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::failure::{Failure, Result};
@@ -12,7 +14,7 @@ pub struct Syncs(mpsc::UnboundedSender<Step>);
 
 enum Step {
     Open(Mailbox<Failure>),
-    Sync(Syncer),
+    Sync(Arc<OpenFile>),
     Then(Box<dyn FnOnce(Result<()>) + Send>),
 }
 
@@ -45,7 +47,7 @@ impl Syncs {
         let _ = self.0.send(Step::Open(failures));
     }
 
-    pub fn sync(&self, journal: Syncer) {
+    pub fn sync(&self, journal: Arc<OpenFile>) {
         let _ = self.0.send(Step::Sync(journal));
     }
 

@@ -1,12 +1,13 @@
 //! A journal, with the state and transcript that its events add up to.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use countersign_core::event::Event;
 use countersign_core::redact::Redactor;
 use countersign_core::state::State;
 use countersign_core::transcript::{Item, Transcript};
-use countersign_host::journal::{Journal, Syncer};
+use countersign_host::journal::{Journal, OpenFile};
 
 use crate::failure::Result;
 
@@ -36,13 +37,17 @@ impl Log {
         })?;
         // Recovery finishes a transaction, and a kill may have come before the sync of its record.
         if state.transactions().next().is_some() {
-            journal.syncer().sync()?;
+            journal.file().sync()?;
         }
         Ok(Self { state, transcript, path, journal: Some(journal), unwritten: Vec::new() })
     }
 
-    /// Returns the sync that the events need, if any.
-    pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<Option<Syncer>> {
+    /// Returns the file, if the events need it synced.
+    pub fn append(
+        &mut self,
+        events: &[Event],
+        redactor: &Redactor,
+    ) -> Result<Option<Arc<OpenFile>>> {
         let is_only_set_up =
             |event: &Event| matches!(event, Event::Configured { .. } | Event::AgentSession { .. });
         if events.is_empty() || (self.journal.is_none() && events.iter().all(is_only_set_up)) {
@@ -59,7 +64,11 @@ impl Log {
             self.unwritten.clear();
         }
         journal.append(events, redactor)?;
-        Ok(needs_sync.then(|| journal.syncer()))
+        Ok(needs_sync.then(|| journal.file()))
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.journal.as_ref().is_some_and(|journal| !journal.is_empty())
     }
 
     /// Whether the journal has every event.

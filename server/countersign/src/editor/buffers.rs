@@ -21,7 +21,7 @@ pub struct Buffers {
     open: HashMap<PathBuf, Vec<Buffer>>,
     saves: HashMap<PathBuf, SystemTime>,
     edits_seen: u64,
-    /// The files that were written, or whose buffers have changed, since they were last taken.
+    /// The files whose buffers have changed since they were last taken.
     pub touched: Vec<PathBuf>,
 }
 
@@ -162,7 +162,6 @@ impl Buffers {
     }
 
     pub fn written(&mut self, path: &Path) {
-        self.touched.push(path.into());
         for buffer in self.open.get_mut(path).into_iter().flatten() {
             buffer.remember(on_disk(path).filter(|text| *text != buffer.saved));
         }

@@ -6,7 +6,7 @@ mod prompt_page;
 mod span;
 mod tasks;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -64,6 +64,8 @@ pub struct Editor {
     pub is_extension: bool,
     pub buffers: RefCell<Buffers>,
     pub notices: RefCell<Notices>,
+    /// The user has done something, or files were written, since the drafts were last set to be checked.
+    pub disk_may_differ: Cell<bool>,
     /// Each root's real path, and the path that the editor knows it by.
     root_names: RefCell<Vec<(PathBuf, PathBuf)>>,
     /// The progress tokens to end, each with its last message.
@@ -74,8 +76,18 @@ pub struct Editor {
 impl Editor {
     pub fn new(outbox: Rc<Outbox>, traits: Traits, is_extension: bool, setup: Arc<Setup>) -> Self {
         let buffers = RefCell::new(Buffers::new(traits.encoding));
-        let (notices, root_names, ended) = Default::default();
-        Self { outbox, traits, is_extension, buffers, notices, root_names, ended, setup }
+        let (notices, disk_may_differ, root_names, ended) = Default::default();
+        Self {
+            outbox,
+            traits,
+            is_extension,
+            buffers,
+            notices,
+            disk_may_differ,
+            root_names,
+            ended,
+            setup,
+        }
     }
 
     pub fn name_root(&self, real: &Path, named: &Path) {
@@ -115,6 +127,7 @@ impl Editor {
     /// Has open buffers follow files that were just written. One with unsaved changes is left alone.
     pub fn files_changed(&self, paths: impl IntoIterator<Item = PathBuf>) {
         let paths: Vec<PathBuf> = paths.into_iter().collect();
+        self.disk_may_differ.set(true);
         paths.iter().for_each(|path| self.buffers.borrow_mut().written(path));
         if self.is_extension && !paths.is_empty() {
             let uris = paths.iter().map(|path| self.uri_of(path)).collect();

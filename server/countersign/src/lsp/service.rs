@@ -119,10 +119,8 @@ impl LanguageServer for Backend {
         self.tell(FromEditor::Closed { uri: params.text_document.uri.into() });
     }
 
-    async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
-        self.tell(FromEditor::DiskChanged(
-            params.changes.into_iter().map(|it| it.uri.into()).collect(),
-        ));
+    async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {
+        self.tell(FromEditor::DiskChanged);
     }
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {

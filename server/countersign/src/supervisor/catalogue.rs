@@ -7,7 +7,7 @@ use countersign_core::visible;
 use countersign_policy::rules::Rule;
 use countersign_protocol::{self as protocol, *};
 
-use super::conversations::stored_in;
+use super::lookups::stored_in;
 use super::{Message, Supervisor};
 use crate::agents::Profile;
 use crate::attachments::{self, Sources};

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use countersign_core::{limits, visible};
-use countersign_host::journal::{self, Stored};
+use countersign_core::limits;
+use countersign_host::journal;
 use countersign_protocol::{self as protocol, Level, Rewound, Settings};
 
+use super::lookups::{Latest, is_demo, stored_in};
 use super::{Message, Supervisor};
 use crate::agents::Profile;
 use crate::config::{Config, Switch};
@@ -107,24 +108,12 @@ impl Supervisor {
         let fits = match &settings.agent {
             // Choosing the demo again makes a new conversation, so that the choice lasts until the next prompt.
             Some(agent) => *agent == own && (aim == Aim::Prompt || !is_spent_demo),
-            None if is_spent_demo => self.config(&project).map(|it| self.next_agent(&it))? == own,
+            None if is_spent_demo => {
+                self.lookups.config(&project).map(|it| self.next_agent(&it))? == own
+            }
             None => true,
         };
         if fits { Ok(self.make_current(index)) } else { self.create(&project, settings) }
-    }
-
-    /// The config is read off the loop, and the request that this fails is tried again with it.
-    fn config(&mut self, project: &Arc<Project>) -> Result<Config> {
-        if let Some((_, config)) = self.config.as_ref().filter(|it| Arc::ptr_eq(&it.0, project)) {
-            return config.clone();
-        }
-        let project = project.clone();
-        self.is_reading_config = true;
-        self.mailbox.offload(move || {
-            let config = project.policy().map(|policy| policy.config);
-            Message::Config(project, Box::new(config))
-        });
-        Err(Failure::busy("The config is still being read."))
     }
 
     pub(super) fn create(
@@ -132,7 +121,7 @@ impl Supervisor {
         project: &Arc<Project>,
         settings: &Settings,
     ) -> Result<&mut Conversation> {
-        let config = self.config(project)?;
+        let config = self.lookups.config(project)?;
         let usual = self.usual_agent(&config);
         let agent = settings.agent.clone().unwrap_or_else(|| self.next_agent(&config));
         let agent = Profile::named(&agent, &config)?.name;
@@ -177,42 +166,40 @@ impl Supervisor {
         Ok(if id.is_none() { self.make_current(index) } else { &mut self.conversations[index] })
     }
 
-    /// As [`Self::find`], without opening it. An id is only ever compared with those that exist, so it cannot be a path.
+    /// As [`Self::find`], without opening it.
     pub(super) fn locate(&mut self, id: Option<&str>) -> Result<(Arc<Project>, String)> {
         let Some(id) = id.or(self.current.as_deref()).map(String::from) else {
-            let Some((project, latest)) = self.free_stored()?.into_iter().next() else {
+            let Some(Latest { project, id, title, .. }) = self.latest_stored()? else {
                 fail!("{NONE_YET}")
             };
-            let title = visible::headline(&latest.heading().unwrap_or_default().title, usize::MAX);
             let message = format!("No conversation was open, so this is about the latest: {title}");
             self.editor.tell(Notice::new(Level::Info, message));
-            return Ok((project, latest.id));
+            return Ok((project, id));
         };
         if let Some(open) = self.opened(&id) {
             return Ok((open.cx.project.clone(), id));
         }
-        match stored_in(&self.all_projects())?.into_iter().find(|(_, stored)| stored.id == id) {
-            Some((project, _)) => Ok((project, id)),
+        let projects = self.all_projects();
+        match self.lookups.holder(projects, id.clone())? {
+            Some(project) => Ok((project, id)),
             None => fail!("There is no conversation `{id}` in this workspace."),
         }
     }
 
     /// As [`Self::locate`], for what is read from the journal.
-    pub(super) fn locate_stored(&mut self, id: Option<&str>) -> Result<(Arc<Project>, Stored)> {
+    pub(super) fn locate_stored(&mut self, id: Option<&str>) -> Result<(Arc<Project>, String)> {
         let (project, id) = self.locate(id)?;
-        match project.conversations()?.into_iter().find(|stored| stored.id == id) {
-            Some(stored) => Ok((project, stored)),
-            None => fail!(
+        if self.opened(&id).is_some_and(|it| !it.cx.log.is_stored()) {
+            fail!(
                 "Nothing has happened in this conversation yet. Start a turn, or resume another."
-            ),
+            );
         }
+        Ok((project, id))
     }
 
-    /// The stored conversations that no other window has open, newest first.
-    fn free_stored(&mut self) -> Result<Vec<(Arc<Project>, Stored)>> {
-        let mut all = stored_in(&self.all_projects())?;
-        all.retain(|(_, stored)| self.opened(&stored.id).is_some() || !stored.is_in_use());
-        Ok(all)
+    fn latest_stored(&mut self) -> Result<Option<Latest>> {
+        let (projects, open) = (self.all_projects(), self.open_ids());
+        self.lookups.latest(projects, open)
     }
 
     /// What `resume` goes on with when it is given no id. A demonstration is nothing to go on with, so it comes last.
@@ -220,10 +207,7 @@ impl Supervisor {
         if let Some(current) = self.current().filter(|it| it.state().turn > 0) {
             return Ok(current.cx.id.clone());
         }
-        let stored = self.free_stored()?;
-        let is_real = |it: &&Stored| it.heading().is_ok_and(|heading| !is_demo(&heading.agent));
-        let all = || stored.iter().map(|(_, stored)| stored);
-        let latest = all().find(is_real).or(all().next()).map(|stored| stored.id.clone());
+        let latest = self.latest_stored()?.map(|it| it.real.unwrap_or(it.id));
         latest.or(self.current.clone()).ok_or_else(|| Failure::new(NONE_YET))
     }
 
@@ -261,13 +245,15 @@ impl Supervisor {
                 "That conversation is still writing. Try again in a moment.",
             ));
         }
-        match self.close(&id) {
-            Some(mut open) => open.cx.log.delete()?,
-            None => journal::delete(&project.folder.journal(&id))?,
-        }
-        project.folder.remove_traces(&id)?;
-        countersign_host::draft::discard(&project.folder.draft(&id))?;
-        reply.when(off_loop(move || project.rules.forget(&id)))
+        let closed = self.close(&id).map(|mut open| open.cx.log.delete()).transpose()?;
+        reply.when(off_loop(move || {
+            if closed.is_none() {
+                journal::delete(&project.folder.journal(&id))?;
+            }
+            project.folder.remove_traces(&id)?;
+            countersign_host::draft::discard(&project.folder.draft(&id))?;
+            project.rules.forget(&id)
+        }))
     }
 
     pub(super) fn close(&mut self, id: &str) -> Option<Conversation> {
@@ -357,18 +343,4 @@ impl Supervisor {
         self.unchosen.remove(&self.conversations[last].cx.id);
         &mut self.conversations[last]
     }
-}
-
-fn is_demo(agent: &str) -> bool {
-    countersign_agents::kind(agent).is_some_and(|kind| kind.program.is_none())
-}
-
-/// Newest first.
-pub fn stored_in(projects: &[Arc<Project>]) -> Result<Vec<(Arc<Project>, Stored)>> {
-    let mut all = Vec::new();
-    for project in projects {
-        all.extend(project.conversations()?.into_iter().map(|stored| (project.clone(), stored)));
-    }
-    all.sort_by_key(|(_, stored)| std::cmp::Reverse(stored.updated));
-    Ok(all)
 }

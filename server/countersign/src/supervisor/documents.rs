@@ -7,7 +7,7 @@ use countersign_core::change::Digest;
 use countersign_core::decide::Refusal;
 use countersign_core::visible;
 use countersign_host::folders;
-use countersign_host::journal::{self, Stored};
+use countersign_host::journal;
 use countersign_protocol::{Document, DocumentRef, Export, HistoryEntry, Rule, Show};
 
 use super::Supervisor;
@@ -67,8 +67,8 @@ impl Supervisor {
                 self.show_later(reply, off_loop(write))
             }
             Document::Log => {
-                let (project, Stored { id, path, .. }) =
-                    self.locate_stored(conversation.as_deref())?;
+                let (project, id) = self.locate_stored(conversation.as_deref())?;
+                let path = project.folder.journal(&id);
                 self.show_later(reply, write_version(project, &id, "log", move || log_page(&path)))
             }
             Document::Rules => {
@@ -89,7 +89,7 @@ impl Supervisor {
     }
 
     pub(super) fn export(&mut self, request: Export, reply: &mut Reply) -> Result<()> {
-        let (project, Stored { id, .. }) = self.locate_stored(request.conversation.as_deref())?;
+        let (project, id) = self.locate_stored(request.conversation.as_deref())?;
         let to = match request.to.as_deref() {
             Some(uri) if uri.starts_with("file:") => Some(named_path(uri)?),
             Some(path) => Some(match path.strip_prefix("~/") {

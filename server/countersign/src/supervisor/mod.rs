@@ -3,6 +3,7 @@
 mod catalogue;
 mod conversations;
 mod documents;
+mod lookups;
 mod requests;
 mod surface;
 
@@ -16,11 +17,12 @@ use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::limits;
 use countersign_host::paths;
 use countersign_protocol::{InitializationOptions, OfferedAction, methods};
+use lookups::{Found, Lookups};
 use requests::is_decision;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::config::{Config, Policy};
+use crate::config::Policy;
 use crate::conversation::{self, Context, Conversation, Fork, Log, Mail};
 use crate::editor::{Change, Editor, Span, Traits, named_path, real_path};
 use crate::failure::{Cause, Failure, Reply, Result};
@@ -32,6 +34,7 @@ use crate::setup::Setup;
 
 /// How many messages are handled before the editor is brought up to date.
 const BATCH: usize = 64;
+const PROMPTS: [&str; 2] = [methods::START_TURN, methods::REVISE_DRAFT];
 const SLOW: Duration = Duration::from_millis(250);
 
 pub enum FromEditor {
@@ -44,7 +47,7 @@ pub enum FromEditor {
     Changed { uri: String, version: i32, changes: Vec<Change> },
     Saved { uri: String },
     Closed { uri: String },
-    DiskChanged(Vec<String>),
+    DiskChanged,
     Actions { spot: Spot, problems: Vec<OtherProblem>, reply: oneshot::Sender<Vec<OfferedAction>> },
     Lenses { uri: String, reply: oneshot::Sender<Vec<(Span, OfferedAction)>> },
     Hover { spot: Spot, reply: oneshot::Sender<Option<String>> },
@@ -69,7 +72,7 @@ enum Message {
     /// The stored conversations that may have something to settle or to show.
     Unsettled(Vec<(Arc<Project>, String)>),
     Replayed(Arc<Project>, String, Box<Result<(Log, Policy)>>),
-    Config(Arc<Project>, Box<Result<Config>>),
+    LookedUp(Result<Found>),
     Forked(Box<Result<Fork>>, Reply),
     /// A rule has been stored or revoked.
     RuleChanged(Result<Event>, Reply),
@@ -100,10 +103,8 @@ struct Supervisor {
     /// How many journals are being looked for or replayed. Requests wait for them, in order.
     opening: usize,
     held: VecDeque<Request>,
-    /// The first held request waits for the config, to make a conversation.
-    is_reading_config: bool,
-    /// What was read for that request alone.
-    config: Option<(Arc<Project>, Result<Config>)>,
+    /// While it reads, that is for the first of the held requests.
+    lookups: Lookups,
     /// The requests that found what they need busy. They are tried again ahead of any later one.
     busy: Vec<Request>,
     shown: Shown,
@@ -127,12 +128,14 @@ pub async fn run(
         }
     };
     let (sender, mut inbox) = mpsc::unbounded_channel();
+    let mailbox = Mailbox::new(move |message| drop(sender.send(message)));
     let editor =
         Editor::new(outbox.clone(), traits, options.extension == Some(true), setup.clone());
     let mut supervisor = Supervisor {
         setup,
         editor: Rc::new(editor),
-        mailbox: Mailbox::new(move |message| drop(sender.send(message))),
+        lookups: Lookups::new(mailbox.of(Message::LookedUp)),
+        mailbox,
         defaults: options,
         roots: Vec::new(),
         projects: Vec::new(),
@@ -142,8 +145,6 @@ pub async fn run(
         unchosen: HashSet::new(),
         opening: 0,
         held: VecDeque::new(),
-        is_reading_config: false,
-        config: None,
         busy: Vec::new(),
         shown: Shown::default(),
     };
@@ -185,7 +186,7 @@ impl Supervisor {
     fn on_editor(&mut self, message: FromEditor) {
         let editor = self.editor.clone();
         let buffers = &editor.buffers;
-        self.conversations.iter_mut().for_each(Conversation::sweep_soon);
+        editor.disk_may_differ.set(true);
         match message {
             FromEditor::Initialized => self.find_unsettled(),
             FromEditor::Shutdown(done) => {
@@ -214,10 +215,7 @@ impl Supervisor {
                 self.retry();
                 self.try_request(Request { method, params, reply, received: Instant::now() })
             }
-            FromEditor::DiskChanged(uris) => {
-                buffers.borrow_mut().touched.extend(uris.iter().flat_map(|uri| real_path(uri)))
-            }
-            FromEditor::Initialize { .. } | FromEditor::Exit => {}
+            FromEditor::DiskChanged | FromEditor::Initialize { .. } | FromEditor::Exit => {}
         }
     }
 
@@ -225,20 +223,22 @@ impl Supervisor {
         if self.must_wait(&request.method) {
             return self.held.push_back(request);
         }
-        let was_reading_config = self.is_reading_config;
-        // An interrupt is also for the prompt that it has overtaken.
-        if was_reading_config && request.method == methods::INTERRUPT {
+        if request.method == methods::INTERRUPT && self.holds(|it| PROMPTS.contains(&it)) {
+            // It is also for the prompt that it has overtaken.
             let (method, params) = (request.method.clone(), request.params.clone());
             self.held.push_back(Request { method, params, reply: Reply::default(), ..request });
         }
-        let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
-        else {
-            return request.reply.send(Ok(()));
-        };
-        match failure.cause {
-            Cause::Busy if self.opening > 0 || self.is_reading_config != was_reading_config => {
-                self.held.push_front(request)
+        let was_reading = self.lookups.is_reading();
+        let handled = self.on_request(&request.method, &request.params, &mut request.reply);
+        if !was_reading {
+            if self.lookups.is_reading() {
+                return self.held.push_front(request);
             }
+            self.lookups.forget();
+        }
+        let Err(failure) = handled else { return request.reply.send(Ok(())) };
+        match failure.cause {
+            Cause::Busy if self.opening > 0 => self.held.push_front(request),
             Cause::Busy if request.received.elapsed() < limits::WRITE_LOCK_TIME => {
                 self.busy.push(request);
                 if self.busy.len() == 1 {
@@ -249,12 +249,15 @@ impl Supervisor {
         }
     }
 
-    /// A decision names its approval, so no conversation that has yet to be made can bear on it.
+    /// A decision names its approval, so no lookup for another request can bear on it.
     fn must_wait(&self, method: &str) -> bool {
-        let may_overtake =
-            || is_decision(method) && !self.held.iter().any(|it| is_decision(&it.method));
+        let may_overtake = || is_decision(method) && !self.holds(is_decision);
         method != methods::INTERRUPT
-            && (self.is_opening() || self.is_reading_config && !may_overtake())
+            && (self.is_opening() || self.lookups.is_reading() && !may_overtake())
+    }
+
+    fn holds(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        self.held.iter().any(|request| is_wanted(&request.method))
     }
 
     fn retry(&mut self) {
@@ -284,8 +287,12 @@ impl Supervisor {
                     self.replay(project, id);
                 }
             }
-            Message::Config(project, config) => {
-                (self.config, self.is_reading_config) = (Some((project, *config)), false);
+            Message::LookedUp(found) => {
+                if let Err(failure) = self.lookups.take_in(found)
+                    && let Some(request) = self.held.pop_front()
+                {
+                    request.reply.fail(failure);
+                }
             }
             Message::Replayed(project, id, replayed) => {
                 self.opening -= 1;
@@ -306,11 +313,10 @@ impl Supervisor {
         }
         self.close_recovered();
         while !self.is_opening()
-            && !self.is_reading_config
+            && !self.lookups.is_reading()
             && let Some(request) = self.held.pop_front()
         {
             self.try_request(request);
-            self.config = None;
         }
     }
 

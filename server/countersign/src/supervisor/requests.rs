@@ -168,14 +168,15 @@ impl Supervisor {
 
     /// With nothing running there is nothing to do, which is no error: the turn may just have ended.
     fn interrupt(&mut self, id: Option<String>) -> Result<()> {
-        if let Some(id) = id.or(self.current.clone())
-            && let (_, id) = self.locate(Some(&id))?
-            && let Some(named) = self.opened_mut(&id)
-        {
-            let was_running = named.state().running;
-            named.request(Request::Interrupt, &mut Reply::default())?;
-            if was_running {
-                return Ok(());
+        if let Some(id) = id.or(self.current.clone()) {
+            if let Some(named) = self.opened_mut(&id) {
+                let was_running = named.state().running;
+                named.request(Request::Interrupt, &mut Reply::default())?;
+                if was_running {
+                    return Ok(());
+                }
+            } else if !self.is_opening() && !self.lookups.is_reading() {
+                self.locate(Some(&id))?;
             }
         }
         for other in self.conversations.iter().filter(|it| it.state().running && !it.is_worker()) {

@@ -15,6 +15,9 @@ use crate::{attachments, transcript};
 
 impl Supervisor {
     pub(super) fn refresh(&mut self) {
+        if self.editor.disk_may_differ.take() {
+            self.conversations.iter_mut().for_each(Conversation::sweep_soon);
+        }
         self.shown.update(&self.editor, &mut self.conversations, false);
         self.shown.send(&self.editor, &self.conversations, self.bare_status());
         self.editor.flush_progress();

@@ -64,31 +64,29 @@ pub enum Fault {
 }
 
 pub struct Journal {
-    path: PathBuf,
-    file: Arc<File>,
-    /// Its name has yet to be synced.
-    is_new: Arc<AtomicBool>,
+    open: Arc<OpenFile>,
     /// Where the last whole record ends.
     length: u64,
     /// A failed write may have left part of a record past `length`.
     has_debris: bool,
 }
 
-/// Syncs a journal from any thread, while it takes more records.
-pub struct Syncer {
+/// A journal's file, which any thread can sync while it takes more records.
+pub struct OpenFile {
     path: PathBuf,
-    file: Arc<File>,
-    is_new: Arc<AtomicBool>,
+    file: File,
+    /// Whoever made the file may have ended before syncing its folder, so each opening does that once.
+    is_name_synced: AtomicBool,
 }
 
-impl Syncer {
+impl OpenFile {
     /// Blocks until a power cut can no longer take back what has been appended.
     pub fn sync(&self) -> Result<(), JournalError> {
         at(&self.path, || {
             self.file.sync_data()?;
-            if self.is_new.load(Ordering::Relaxed) {
+            if !self.is_name_synced.load(Ordering::Relaxed) {
                 folders::sync_parent(&self.path)?;
-                self.is_new.store(false, Ordering::Relaxed);
+                self.is_name_synced.store(true, Ordering::Relaxed);
             }
             Ok(())
         })
@@ -120,21 +118,20 @@ impl Journal {
         })
     }
 
-    /// Whoever made the file may have ended before syncing its name, so each opening counts as new.
     fn new(path: &Path, file: File, length: u64) -> Self {
-        let (file, is_new) = (Arc::new(file), Arc::new(true.into()));
-        Self { path: path.into(), file, is_new, length, has_debris: false }
+        let open = OpenFile { path: path.into(), file, is_name_synced: false.into() };
+        Self { open: Arc::new(open), length, has_debris: false }
     }
 
-    pub fn syncer(&self) -> Syncer {
-        Syncer { path: self.path.clone(), file: self.file.clone(), is_new: self.is_new.clone() }
+    pub fn file(&self) -> Arc<OpenFile> {
+        self.open.clone()
     }
 
     /// Appends all of `events` or none. It does not sync them.
     pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), JournalError> {
         self.write(events, redactor).map_err(|fault| {
-            self.has_debris = self.file.set_len(self.length).is_err();
-            JournalError { path: self.path.clone(), fault }
+            self.has_debris = self.open.file.set_len(self.length).is_err();
+            JournalError { path: self.open.path.clone(), fault }
         })
     }
 
@@ -144,12 +141,12 @@ impl Journal {
 
     /// Deletes the file while the lock is still held.
     pub fn delete(self) -> Result<(), JournalError> {
-        at(&self.path, || Ok(std::fs::remove_file(&self.path)?))
+        at(&self.open.path, || Ok(std::fs::remove_file(&self.open.path)?))
     }
 
     fn write(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), Fault> {
         if self.has_debris {
-            self.file.set_len(self.length)?;
+            self.open.file.set_len(self.length)?;
             self.has_debris = false;
         }
         let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
@@ -163,7 +160,7 @@ impl Journal {
         if lines.len() > limits::JOURNAL_RECORD_BYTES {
             return Err(Fault::TooLarge);
         }
-        self.file.write_all(lines.as_bytes())?;
+        (&self.open.file).write_all(lines.as_bytes())?;
         self.length += lines.len() as u64;
         Ok(())
     }
@@ -172,7 +169,7 @@ impl Journal {
 impl Drop for Journal {
     /// A child that is being started holds the file too, so closing it would not free the lock at once.
     fn drop(&mut self) {
-        let _ = self.file.unlock();
+        let _ = self.open.file.unlock();
     }
 }
 
