@@ -377,13 +377,7 @@ impl Conversation {
 
     fn serve(&mut self, request: Request, reply: &mut Reply) -> Result<()> {
         match request {
-            Request::Interrupt => {
-                // A prompt that was sent before it, and waits for the disk, is stopped too.
-                if self.is_loading || self.is_reading() {
-                    self.requests.push_back((Request::Interrupt, Reply::default()));
-                }
-                self.interrupt(TurnOutcome::Interrupted);
-            }
+            Request::Interrupt => self.interrupt(TurnOutcome::Interrupted),
             Request::Record(event) => self.cx.commit(event.into())?,
             Request::ApplyRules => self.calls.apply_rules(&self.cx, &self.agent),
             Request::Decide(..)

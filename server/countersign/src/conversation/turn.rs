@@ -306,6 +306,10 @@ impl Conversation {
 
     /// Stops the turn, its commands and its workers. Between turns, it stops what still runs in the background.
     pub(super) fn interrupt(&mut self, outcome: TurnOutcome) {
+        // A prompt that was sent before it, and waits for the disk, is stopped too.
+        if self.is_loading || self.is_reading() {
+            self.requests.push_back((Request::Interrupt, Reply::default()));
+        }
         self.drafts.stop();
         if let Some(process) = self.agent.process() {
             process.broker.stop_commands();

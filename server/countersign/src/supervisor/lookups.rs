@@ -16,14 +16,15 @@ pub struct Lookups {
     mailbox: Mailbox<Result<Found>>,
     is_reading: bool,
     /// For one request only, so that the next sees the disk as it is then.
-    found: Vec<Found>,
+    found: Found,
 }
 
-pub enum Found {
-    Config(Arc<Project>, Box<Config>),
-    /// The project of the stored conversation that was asked for.
-    Holder(Option<Arc<Project>>),
-    Latest(Option<Latest>),
+/// The answers so far. `None` is a question that has not been asked.
+#[derive(Default)]
+pub struct Found {
+    config: Option<(Arc<Project>, Box<Config>)>,
+    holder: Option<Option<Arc<Project>>>,
+    latest: Option<Option<Latest>>,
 }
 
 /// Of the stored conversations that no other window has open.
@@ -38,7 +39,7 @@ pub struct Latest {
 
 impl Lookups {
     pub fn new(mailbox: Mailbox<Result<Found>>) -> Self {
-        Self { mailbox, is_reading: false, found: Vec::new() }
+        Self { mailbox, is_reading: false, found: Found::default() }
     }
 
     pub fn is_reading(&self) -> bool {
@@ -47,38 +48,33 @@ impl Lookups {
 
     pub fn take_in(&mut self, found: Result<Found>) -> Result<()> {
         self.is_reading = false;
-        found.map(|found| self.found.push(found)).inspect_err(|_| self.forget())
+        self.found = found?;
+        Ok(())
     }
 
     pub fn forget(&mut self) {
-        self.found.clear();
+        self.found = Found::default();
     }
 
     pub fn config(&mut self, project: &Arc<Project>) -> Result<Config> {
-        let known = self.found.iter().find_map(|found| match found {
-            Found::Config(of, config) if Arc::ptr_eq(of, project) => Some(*config.clone()),
-            _ => None,
-        });
+        let known =
+            self.found.config.clone().filter(|it| Arc::ptr_eq(&it.0, project)).map(|it| *it.1);
         let project = project.clone();
-        self.or_read(known, move || {
+        self.or_read(known, move |found| {
             let config = project.policy()?.config;
-            Ok(Found::Config(project, config.into()))
+            Ok(Found { config: Some((project, config.into())), ..found })
         })
     }
 
-    /// An id is only ever compared with those that exist, so it cannot be a path.
+    /// The project of a stored conversation. An id is only ever compared with those that exist, so it cannot be a path.
     pub fn holder(
         &mut self,
         projects: Vec<Arc<Project>>,
         id: String,
     ) -> Result<Option<Arc<Project>>> {
-        let known = self.found.iter().find_map(|found| match found {
-            Found::Holder(project) => Some(project.clone()),
-            _ => None,
-        });
-        self.or_read(known, move || {
-            let found = stored_in(&projects)?.into_iter().find(|(_, stored)| stored.id == id);
-            Ok(Found::Holder(found.map(|(project, _)| project)))
+        self.or_read(self.found.holder.clone(), move |found| {
+            let stored = stored_in(&projects)?.into_iter().find(|(_, stored)| stored.id == id);
+            Ok(Found { holder: Some(stored.map(|(project, _)| project)), ..found })
         })
     }
 
@@ -88,31 +84,29 @@ impl Lookups {
         projects: Vec<Arc<Project>>,
         open: Vec<String>,
     ) -> Result<Option<Latest>> {
-        let known = self.found.iter().find_map(|found| match found {
-            Found::Latest(latest) => Some(latest.clone()),
-            _ => None,
-        });
-        self.or_read(known, move || {
+        self.or_read(self.found.latest.clone(), move |found| {
             let mut free = stored_in(&projects)?;
             free.retain(|(_, stored)| open.contains(&stored.id) || !stored.is_in_use());
             let is_real = |it: &&Stored| it.heading().is_ok_and(|heading| !is_demo(&heading.agent));
             let real = free.iter().map(|(_, stored)| stored).find(is_real).map(|it| it.id.clone());
-            Ok(Found::Latest(free.into_iter().next().map(|(project, stored)| {
+            let latest = free.into_iter().next().map(|(project, stored)| {
                 let title =
                     visible::headline(&stored.heading().unwrap_or_default().title, usize::MAX);
                 Latest { project, id: stored.id, title, real }
-            })))
+            });
+            Ok(Found { latest: Some(latest), ..found })
         })
     }
 
     fn or_read<T>(
         &mut self,
         known: Option<T>,
-        read: impl FnOnce() -> Result<Found> + Send + 'static,
+        read: impl FnOnce(Found) -> Result<Found> + Send + 'static,
     ) -> Result<T> {
         known.ok_or_else(|| {
             self.is_reading = true;
-            self.mailbox.offload(read);
+            let found = std::mem::take(&mut self.found);
+            self.mailbox.offload(|| read(found));
             Failure::busy("The disk is still being read.")
         })
     }
