@@ -45,6 +45,8 @@ mod secrets;
 mod services;
 #[cfg(target_os = "linux")]
 mod shell;
+#[cfg(target_os = "linux")]
+mod slow_disk;
 mod stored;
 mod toolchains;
 mod turns;

@@ -28,7 +28,7 @@ mod writer;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use agent::Agent;
+use agent::{Agent, Instructions};
 pub use approvals::{Approvals, DraftReview, FileId, Subject, Verb, Waiting};
 use calls::Calls;
 pub use context::Context;
@@ -53,9 +53,9 @@ use serde_json::Value;
 use speech::Speech;
 pub use writer::Undo;
 
+use crate::config::Policy;
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
-use crate::wire;
 
 pub struct Conversation {
     pub cx: Context,
@@ -66,6 +66,8 @@ pub struct Conversation {
     drafts: Drafts,
     speech: Speech,
     activity: Activity,
+    /// The config is being read off the loop. Requests and what the agent says wait for it, so they keep their order.
+    is_loading: bool,
     /// The turn's prompts that wait for its draft, its agent or its first checkpoint.
     prompts: Vec<Prompt>,
     /// What waits for the conversation to be free, in order.
@@ -87,6 +89,11 @@ pub enum Message {
     Calls(calls::Message),
     Drafts(drafts::Message),
     Recovered(recovery::Found),
+    Loaded(Box<Loaded>, Reply),
+    /// The agent has begun a turn by itself, and this is the config now.
+    Woke(Result<Box<Policy>>),
+    SyncFailed(Failure),
+    DraftCleared,
     /// The agent was told to stop this turn a while ago.
     StopTimeUp(u32),
 }
@@ -101,6 +108,8 @@ pub enum Request {
     },
     Configure(Settings),
     WarmUp(Settings),
+    /// One of those three, once its files have been read.
+    Loaded(Box<Loaded>),
     /// Answered once whatever was cut off has been settled.
     Resume,
     Interrupt,
@@ -110,6 +119,16 @@ pub enum Request {
     Revert(Direction, Revert),
     Record(Event),
     ApplyRules,
+}
+
+pub struct Loaded {
+    settings: Settings,
+    is_first: bool,
+    /// `None` if there are only the settings.
+    next: Result<Option<Next>>,
+    policy: Result<Policy>,
+    rules_warning: Result<Option<String>>,
+    instructions: Option<Instructions>,
 }
 
 enum Activity {
@@ -124,7 +143,7 @@ enum Activity {
         failure: Option<Failure>,
         awaits_writes: bool,
     },
-    /// The disk or the draft is being read between turns. The reply gets the result afterwards.
+    /// The disk or the draft is being read or cleared between turns. The reply gets the result afterwards.
     Reading(Reply, Result<Value>),
 }
 
@@ -151,6 +170,7 @@ impl Conversation {
     pub fn new(cx: Context, supervisor: &Mailbox<Mail>) -> Self {
         let id = cx.id.clone();
         let mailbox = supervisor.of(move |message| Mail::For(id.clone(), message));
+        cx.syncs.open(mailbox.of(Message::SyncFailed));
         Self {
             cx,
             agent: Agent::new(mailbox.of(Message::Agent)),
@@ -158,6 +178,7 @@ impl Conversation {
             drafts: Drafts::new(mailbox.of(Message::Drafts)),
             speech: Speech::default(),
             activity: Activity::Free,
+            is_loading: false,
             prompts: Vec::new(),
             requests: VecDeque::new(),
             supervisor: supervisor.clone(),
@@ -191,13 +212,19 @@ impl Conversation {
 
     /// Whether it can take any request now.
     pub fn is_free(&self) -> bool {
-        matches!(self.activity, Activity::Free) && !self.calls.writer.is_exclusive()
+        matches!(self.activity, Activity::Free)
+            && !self.is_loading
+            && !self.calls.writer.is_exclusive()
     }
 
-    /// Whether a prompt waits for the agent to start.
+    /// Whether a prompt may be waiting, for its files or for the agent to start.
     pub fn has_prompt(&self) -> bool {
-        matches!(self.activity, Activity::Preparing(Next::Prompt { .. }, _))
-            || self.requests.iter().any(|(request, _)| matches!(request, Request::Prompt { .. }))
+        self.is_loading
+            || matches!(self.activity, Activity::Preparing(Next::Prompt { .. }, _))
+            || self
+                .requests
+                .iter()
+                .any(|(request, _)| matches!(request, Request::Prompt { .. } | Request::Loaded(_)))
     }
 
     pub fn is_reading(&self) -> bool {
@@ -226,6 +253,10 @@ impl Conversation {
         self.calls.approvals.take_changed()
     }
 
+    pub fn sweep_soon(&mut self) {
+        self.calls.approvals.sweep_soon();
+    }
+
     /// The user is looking at an approval, so its file is checked, and nothing expires just yet.
     pub fn note_review(&mut self, subject: Subject) {
         let path =
@@ -250,6 +281,17 @@ impl Conversation {
             Message::Calls(message) => self.calls.handle(&mut self.cx, &mut self.agent, message),
             Message::Drafts(message) => self.on_draft(message),
             Message::StopTimeUp(turn) => self.on_stop_time_up(turn),
+            Message::Loaded(loaded, reply) => {
+                self.is_loading = false;
+                self.requests.push_front((Request::Loaded(loaded), reply));
+            }
+            Message::Woke(policy) => self.on_woke(policy),
+            // What waited for the sync is dropped. With the agent gone too, nothing later can act on those decisions.
+            Message::SyncFailed(failure) => {
+                self.cx.syncs.open(self.mailbox.of(Message::SyncFailed));
+                self.abort(failure);
+            }
+            Message::DraftCleared => self.activity = Activity::Free,
             Message::Recovered(found) => {
                 let (was_running, title) = (self.state().running, self.state().title.clone());
                 recovery::settle(&mut self.cx, found);
@@ -322,10 +364,7 @@ impl Conversation {
             Effect::ShareChanges(changes) => self.calls.delegation.share_changes(changes),
             Effect::SendPrompts => self.send_prompts(),
             Effect::EndRound => self.end_round(),
-            Effect::ClearDraft => {
-                self.end_agent();
-                self.drafts.remove(&mut self.cx);
-            }
+            Effect::ClearDraft => self.clear_draft(),
             Effect::EndAgent => self.end_agent(),
             Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
             Effect::RulesChanged => self.supervisor.send(Mail::RulesChanged),
@@ -360,22 +399,22 @@ impl Conversation {
                 self.requests.push_back((request, reply.defer()))
             }
             Request::Resume => reply.with(self.reference())?,
-            Request::Configure(settings) => {
-                self.configure(&settings)?;
-                reply.with(self.reference())?;
-            }
+            Request::Configure(settings) => self.load(settings, false, reply, || Ok(None)),
             Request::WarmUp(settings) => {
-                self.configure(&settings)?;
-                self.prepare(Next::Nothing, reply)?;
+                self.load(settings, false, reply, || Ok(Some(Next::Nothing)))
             }
             Request::Prompt { turn, diagnostics, is_first } => {
-                let prompted = self.prompt(*turn, &diagnostics, is_first, reply);
-                prompted.inspect_err(|failure| self.on_prompt_refused(failure, is_first))?;
+                self.prompt(*turn, diagnostics, is_first, reply)
+            }
+            Request::Loaded(loaded) => {
+                let is_first = loaded.is_first;
+                let done = self.on_loaded(*loaded, reply);
+                done.inspect_err(|failure| self.on_prompt_refused(failure, is_first))?;
             }
             Request::Revise(revision) => {
                 self.require_review()?;
                 let turn = prompts::revision(&mut self.cx, &mut self.calls.approvals, revision)?;
-                self.prompt(turn, &Ok(Vec::new()), false, reply)?;
+                self.prompt(turn, Ok(Vec::new()), false, reply);
             }
             Request::RunInDraft(line) => {
                 self.require_review()?;
@@ -409,17 +448,6 @@ impl Conversation {
             }
         }
         Ok(())
-    }
-
-    fn configure(&mut self, settings: &Settings) -> Result<()> {
-        let mode = settings.mode.map(wire::mode_from);
-        if let Some(mode) = mode {
-            let policy = self.cx.project.policy()?;
-            self.check_ceiling(&policy, mode)?;
-        }
-        let chosen = settings.model.clone().map(|model| (!model.is_empty()).then_some(model));
-        let model = chosen.unwrap_or_else(|| self.state().model.clone());
-        self.cx.commit(Event::Configured { model, mode: mode.unwrap_or(self.state().mode) }.into())
     }
 
     pub fn require_review(&self) -> Result<()> {

@@ -41,6 +41,20 @@ pub struct Buffer {
     pub untyped: Untyped,
 }
 
+/// A copy of a buffer that has been typed in, for work off the loop.
+#[derive(Clone)]
+pub struct Edited {
+    path: PathBuf,
+    text: String,
+}
+
+impl Edited {
+    /// Its reviewable text, if that holds changes which the file lacks. Blocks.
+    pub fn unsaved(self) -> Option<String> {
+        Some(self.text).filter(|text| !same(text, &on_disk(&self.path).unwrap_or_default()))
+    }
+}
+
 /// With no span, `text` replaces everything.
 pub struct Change {
     pub span: Option<Span>,
@@ -64,9 +78,8 @@ impl Buffers {
         self.open.keys()
     }
 
-    /// The reviewable text of a buffer that holds changes which the file lacks.
-    pub fn unsaved(&self, path: &Path) -> Option<String> {
-        Some(self.typing(path)?.text).filter(|text| !same(text, &on_disk(path).unwrap_or_default()))
+    pub fn edited(&self, path: &Path) -> Option<Edited> {
+        Some(Edited { path: path.into(), text: self.typing(path)?.text })
     }
 
     pub fn typing(&self, path: &Path) -> Option<Typing> {

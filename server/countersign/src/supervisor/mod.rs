@@ -3,6 +3,7 @@
 mod catalogue;
 mod conversations;
 mod documents;
+mod lookups;
 mod requests;
 mod surface;
 
@@ -16,9 +17,12 @@ use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::limits;
 use countersign_host::paths;
 use countersign_protocol::{InitializationOptions, OfferedAction, methods};
+use lookups::{Found, Lookups};
+use requests::is_decision;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::config::Policy;
 use crate::conversation::{self, Context, Conversation, Fork, Log, Mail};
 use crate::editor::{Change, Editor, Span, Traits, named_path, real_path};
 use crate::failure::{Cause, Failure, Reply, Result};
@@ -30,6 +34,7 @@ use crate::setup::Setup;
 
 /// How many messages are handled before the editor is brought up to date.
 const BATCH: usize = 64;
+const PROMPTS: [&str; 2] = [methods::START_TURN, methods::REVISE_DRAFT];
 const SLOW: Duration = Duration::from_millis(250);
 
 pub enum FromEditor {
@@ -42,7 +47,7 @@ pub enum FromEditor {
     Changed { uri: String, version: i32, changes: Vec<Change> },
     Saved { uri: String },
     Closed { uri: String },
-    DiskChanged(Vec<String>),
+    DiskChanged,
     Actions { spot: Spot, problems: Vec<OtherProblem>, reply: oneshot::Sender<Vec<OfferedAction>> },
     Lenses { uri: String, reply: oneshot::Sender<Vec<(Span, OfferedAction)>> },
     Hover { spot: Spot, reply: oneshot::Sender<Option<String>> },
@@ -66,7 +71,8 @@ enum Message {
     Retry,
     /// The stored conversations that may have something to settle or to show.
     Unsettled(Vec<(Arc<Project>, String)>),
-    Replayed(Arc<Project>, String, Box<Result<Log>>),
+    Replayed(Arc<Project>, String, Box<Result<(Log, Policy)>>),
+    LookedUp(Result<Found>),
     Forked(Box<Result<Fork>>, Reply),
     /// A rule has been stored or revoked.
     RuleChanged(Result<Event>, Reply),
@@ -97,6 +103,8 @@ struct Supervisor {
     /// How many journals are being looked for or replayed. Requests wait for them, in order.
     opening: usize,
     held: VecDeque<Request>,
+    /// While it reads, that is for the first of the held requests.
+    lookups: Lookups,
     /// The requests that found what they need busy. They are tried again ahead of any later one.
     busy: Vec<Request>,
     shown: Shown,
@@ -120,12 +128,14 @@ pub async fn run(
         }
     };
     let (sender, mut inbox) = mpsc::unbounded_channel();
+    let mailbox = Mailbox::new(move |message| drop(sender.send(message)));
     let editor =
         Editor::new(outbox.clone(), traits, options.extension == Some(true), setup.clone());
     let mut supervisor = Supervisor {
         setup,
         editor: Rc::new(editor),
-        mailbox: Mailbox::new(move |message| drop(sender.send(message))),
+        lookups: Lookups::new(mailbox.of(Message::LookedUp)),
+        mailbox,
         defaults: options,
         roots: Vec::new(),
         projects: Vec::new(),
@@ -176,6 +186,7 @@ impl Supervisor {
     fn on_editor(&mut self, message: FromEditor) {
         let editor = self.editor.clone();
         let buffers = &editor.buffers;
+        editor.disk_may_differ.set(true);
         match message {
             FromEditor::Initialized => self.find_unsettled(),
             FromEditor::Shutdown(done) => {
@@ -204,21 +215,28 @@ impl Supervisor {
                 self.retry();
                 self.try_request(Request { method, params, reply, received: Instant::now() })
             }
-            FromEditor::DiskChanged(uris) => {
-                buffers.borrow_mut().touched.extend(uris.iter().flat_map(|uri| real_path(uri)))
-            }
-            FromEditor::Initialize { .. } | FromEditor::Exit => {}
+            FromEditor::DiskChanged | FromEditor::Initialize { .. } | FromEditor::Exit => {}
         }
     }
 
     fn try_request(&mut self, mut request: Request) {
-        if self.is_opening() && request.method != methods::INTERRUPT {
+        if self.must_wait(&request.method) {
             return self.held.push_back(request);
         }
-        let Err(failure) = self.on_request(&request.method, &request.params, &mut request.reply)
-        else {
-            return request.reply.send(Ok(()));
-        };
+        if request.method == methods::INTERRUPT && self.holds(|it| PROMPTS.contains(&it)) {
+            // It is also for the prompt that it has overtaken.
+            let (method, params) = (request.method.clone(), request.params.clone());
+            self.held.push_back(Request { method, params, reply: Reply::default(), ..request });
+        }
+        let was_reading = self.lookups.is_reading();
+        let handled = self.on_request(&request.method, &request.params, &mut request.reply);
+        if !was_reading {
+            if self.lookups.is_reading() {
+                return self.held.push_front(request);
+            }
+            self.lookups.forget();
+        }
+        let Err(failure) = handled else { return request.reply.send(Ok(())) };
         match failure.cause {
             Cause::Busy if self.opening > 0 => self.held.push_front(request),
             Cause::Busy if request.received.elapsed() < limits::WRITE_LOCK_TIME => {
@@ -229,6 +247,17 @@ impl Supervisor {
             }
             _ => request.reply.fail(failure),
         }
+    }
+
+    /// A decision names its approval, so no lookup for another request can bear on it.
+    fn must_wait(&self, method: &str) -> bool {
+        let may_overtake = || is_decision(method) && !self.holds(is_decision);
+        method != methods::INTERRUPT
+            && (self.is_opening() || self.lookups.is_reading() && !may_overtake())
+    }
+
+    fn holds(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        self.held.iter().any(|request| is_wanted(&request.method))
     }
 
     fn retry(&mut self) {
@@ -258,10 +287,20 @@ impl Supervisor {
                     self.replay(project, id);
                 }
             }
-            Message::Replayed(project, id, log) => {
+            Message::LookedUp(found) => {
+                if let Err(failure) = self.lookups.take_in(found)
+                    && let Some(request) = self.held.pop_front()
+                {
+                    request.reply.fail(failure);
+                }
+            }
+            Message::Replayed(project, id, replayed) => {
                 self.opening -= 1;
-                let cx = log.map(|log| Context::new(id.clone(), &project, &self.editor, log));
-                let opened = cx.map(|cx| Conversation::open(cx, &self.mail()));
+                let opened = replayed.map(|(log, policy)| {
+                    let mut cx = Context::new(id.clone(), &project, &self.editor, log);
+                    cx.policy = Arc::new(policy);
+                    Conversation::open(cx, &self.mail())
+                });
                 if let Err(failure) = opened.and_then(|conversation| self.admit(conversation)) {
                     self.current.take_if(|current| *current == id);
                     if self.unchosen.remove(&id) {
@@ -274,6 +313,7 @@ impl Supervisor {
         }
         self.close_recovered();
         while !self.is_opening()
+            && !self.lookups.is_reading()
             && let Some(request) = self.held.pop_front()
         {
             self.try_request(request);

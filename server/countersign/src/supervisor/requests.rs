@@ -85,7 +85,7 @@ impl Supervisor {
                 reply.when(changes::query(self.for_changes(&query)?, &query)?)
             }
 
-            RULES => reply.with(self.rules(conversation_in(params)?)?),
+            RULES => reply.when(self.rules(conversation_in(params)?)?),
             ADD_RULE => self.add_rule(parse(params, "pattern")?, reply),
             REVOKE_RULE => self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply),
             DISMISS => {
@@ -98,7 +98,7 @@ impl Supervisor {
             HISTORY => reply.when(self.history()),
             CONTEXT => self.preview_context(parse(params, "prompt")?, reply),
             COMPLETE => self.complete(parse(params, "text")?, reply),
-            AGENTS => reply.with(self.agents()?),
+            AGENTS => reply.when(self.agents()),
             DOCTOR => {
                 let project = self.project(None)?;
                 reply.when(off_loop(move || Ok(doctor::check(&project))))
@@ -168,14 +168,15 @@ impl Supervisor {
 
     /// With nothing running there is nothing to do, which is no error: the turn may just have ended.
     fn interrupt(&mut self, id: Option<String>) -> Result<()> {
-        if let Some(id) = id.or(self.current.clone())
-            && let (_, id) = self.locate(Some(&id))?
-            && let Some(named) = self.opened_mut(&id)
-        {
-            let was_running = named.state().running;
-            named.request(Request::Interrupt, &mut Reply::default())?;
-            if was_running {
-                return Ok(());
+        if let Some(id) = id.or(self.current.clone()) {
+            if let Some(named) = self.opened_mut(&id) {
+                let was_running = named.state().running;
+                named.request(Request::Interrupt, &mut Reply::default())?;
+                if was_running {
+                    return Ok(());
+                }
+            } else if !self.is_opening() && !self.lookups.is_reading() {
+                self.locate(Some(&id))?;
             }
         }
         for other in self.conversations.iter().filter(|it| it.state().running && !it.is_worker()) {
@@ -197,6 +198,10 @@ impl Supervisor {
         self.find(conversation.as_deref())?
             .request(Request::Record(Event::Renamed { title }), reply)
     }
+}
+
+pub fn is_decision(method: &str) -> bool {
+    DECISIONS.iter().any(|(command, _)| *command == method)
 }
 
 fn conversation_in(params: &Value) -> Result<Option<String>> {

@@ -7,6 +7,8 @@ mod tests;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use countersign_core::event::{Event, FORMAT};
@@ -62,12 +64,33 @@ pub enum Fault {
 }
 
 pub struct Journal {
-    path: PathBuf,
-    file: File,
+    open: Arc<OpenFile>,
     /// Where the last whole record ends.
     length: u64,
     /// A failed write may have left part of a record past `length`.
     has_debris: bool,
+}
+
+/// A journal's file, which any thread can sync while it takes more records.
+pub struct OpenFile {
+    path: PathBuf,
+    file: File,
+    /// Whoever made the file may have ended before syncing its folder, so each opening does that once.
+    is_name_synced: AtomicBool,
+}
+
+impl OpenFile {
+    /// Blocks until a power cut can no longer take back what has been appended.
+    pub fn sync(&self) -> Result<(), JournalError> {
+        at(&self.path, || {
+            self.file.sync_data()?;
+            if !self.is_name_synced.load(Ordering::Relaxed) {
+                folders::sync_parent(&self.path)?;
+                self.is_name_synced.store(true, Ordering::Relaxed);
+            }
+            Ok(())
+        })
+    }
 }
 
 impl Journal {
@@ -76,8 +99,7 @@ impl Journal {
             let file =
                 folders::open_private(path, OpenOptions::new().append(true).create_new(true))?;
             lock(&file)?;
-            folders::sync_parent(path)?;
-            Ok(Self { path: path.into(), file, length: 0, has_debris: false })
+            Ok(Self::new(path, file, 0))
         })
     }
 
@@ -92,15 +114,24 @@ impl Journal {
                 file.write_all(b"\n")?;
                 length += 1;
             }
-            Ok(Self { path: path.into(), file, length, has_debris: false })
+            Ok(Self::new(path, file, length))
         })
     }
 
-    /// Appends all of `events` or none, and syncs if one of them needs it.
+    fn new(path: &Path, file: File, length: u64) -> Self {
+        let open = OpenFile { path: path.into(), file, is_name_synced: false.into() };
+        Self { open: Arc::new(open), length, has_debris: false }
+    }
+
+    pub fn file(&self) -> Arc<OpenFile> {
+        self.open.clone()
+    }
+
+    /// Appends all of `events` or none. It does not sync them.
     pub fn append(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), JournalError> {
         self.write(events, redactor).map_err(|fault| {
-            self.has_debris = self.file.set_len(self.length).is_err();
-            JournalError { path: self.path.clone(), fault }
+            self.has_debris = self.open.file.set_len(self.length).is_err();
+            JournalError { path: self.open.path.clone(), fault }
         })
     }
 
@@ -110,12 +141,12 @@ impl Journal {
 
     /// Deletes the file while the lock is still held.
     pub fn delete(self) -> Result<(), JournalError> {
-        at(&self.path, || Ok(std::fs::remove_file(&self.path)?))
+        at(&self.open.path, || Ok(std::fs::remove_file(&self.open.path)?))
     }
 
     fn write(&mut self, events: &[Event], redactor: &Redactor) -> Result<(), Fault> {
         if self.has_debris {
-            self.file.set_len(self.length)?;
+            self.open.file.set_len(self.length)?;
             self.has_debris = false;
         }
         let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
@@ -129,10 +160,7 @@ impl Journal {
         if lines.len() > limits::JOURNAL_RECORD_BYTES {
             return Err(Fault::TooLarge);
         }
-        self.file.write_all(lines.as_bytes())?;
-        if events.iter().any(Event::needs_sync) {
-            self.file.sync_data()?;
-        }
+        (&self.open.file).write_all(lines.as_bytes())?;
         self.length += lines.len() as u64;
         Ok(())
     }
@@ -141,7 +169,7 @@ impl Journal {
 impl Drop for Journal {
     /// A child that is being started holds the file too, so closing it would not free the lock at once.
     fn drop(&mut self) {
-        let _ = self.file.unlock();
+        let _ = self.open.file.unlock();
     }
 }
 
