@@ -114,6 +114,8 @@ pub const SECRET_WALK_TIME: Duration = Duration::from_secs(3);
 pub const MASKED_FILES: usize = 500;
 /// A pack of git's that holds an uncommitted secret is copied without it.
 pub const MASKED_PACK_BYTES: usize = 512 * MIB;
+/// In git's packs together. Past this or [`MASKED_PACK_BYTES`], a draft leaves git's ordinary packs unsearched.
+pub const SEARCHED_OBJECTS: usize = 200_000;
 /// At each of the two levels searched for nested repositories.
 pub const PROJECT_SCAN_ENTRIES: usize = 2_000;
 /// Agents at work in one workspace that each get overlays on the tool caches. Further ones get plain folders.

@@ -5,6 +5,7 @@ pub mod ceiling;
 pub mod conceal;
 pub mod files;
 pub mod gate;
+pub mod objects;
 mod paths;
 mod programs;
 pub mod rules;

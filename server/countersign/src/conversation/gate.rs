@@ -11,6 +11,7 @@ use countersign_host::sandbox::WorkspaceSandbox;
 use countersign_host::shell::{self, Grants};
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
+use countersign_policy::objects;
 use countersign_policy::rules::{self, Pattern, Rule};
 use countersign_policy::shell::Analysis;
 
@@ -180,8 +181,7 @@ impl Gate {
                 }
             }
             (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => {
-                let script = case.script.with_agents_path();
-                match self.grants.grant(&script, shell::Confinement::ReadOnly) {
+                match self.grant_read_only(case) {
                     Ok(grant) => case.read_only = Some(grant),
                     Err(error) => {
                         return Ok(Verdict::Ask {
@@ -212,6 +212,19 @@ impl Gate {
             verdict = Verdict::Ask { warnings: [warnings, vec![warning]].concat() };
         }
         Ok(verdict)
+    }
+
+    /// The error says what the command could read that cannot be masked.
+    fn grant_read_only(&self, case: &Case) -> Result<shell::Grant, String> {
+        if let Some(Analysis { parts, reads, .. }) = case.analysis.as_deref() {
+            if reads.iter().any(|path| objects::is_in_store(path)) {
+                return Err("git's store may hold a secret that was never committed".into());
+            }
+            let revisions = objects::named_by_id(parts);
+            self.project.secrets.expect(&revisions, reads).map_err(|error| error.to_string())?;
+        }
+        let script = case.script.with_agents_path();
+        self.grants.grant(&script, shell::Confinement::ReadOnly).map_err(|error| error.to_string())
     }
 
     /// Where writes are not watched: what a command visibly changes, and a checkpoint would not hold.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use countersign_core::change::{LeftOut, Why};
-use countersign_core::limits::{DRAFT_COPY_ENTRIES, WALK_TIME};
+use countersign_core::limits::DRAFT_COPY_ENTRIES;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use walkdir::WalkDir;
 
@@ -86,7 +86,7 @@ pub(super) fn make(
     let Some(load) = load else { return Err(Error::TooLarge { cause, bytes: options.copy_bytes }) };
 
     // Found after the walk, so that no secret file in the load is missing from them.
-    let masks = options.sandbox.options().secrets.masks(WALK_TIME)?;
+    let masks = options.sandbox.options().secrets.masks_for_draft()?;
     let masks: HashMap<_, _> = masks.iter().map(|mask| (&*mask.path, &mask.stand_in)).collect();
     let stand_ins = stand_ins_of_draft(&options.folder);
 

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Object, Repository};
+use super::{Git, Id, Object, Repository, survey};
 
 /// The commits that a staged file may have come from: by a rename, a merge, a reset or a checkout of one file.
 const TIPS: [&str; 8] = [
@@ -19,7 +19,7 @@ const TIPS: [&str; 8] = [
 ];
 
 /// A partial clone lacks some objects.
-const PASS_OVER_MISSING: &str = "--missing=allow-any";
+pub(super) const PASS_OVER_MISSING: &str = "--missing=allow-any";
 
 #[derive(Debug, Default)]
 pub(crate) struct Versions {
@@ -68,12 +68,25 @@ impl Git {
             .iter()
             .any(|it| it.exists())
             .then(|| self.ask(repository, &["rev-list", "-g", "refs/stash", "--"], &[]));
-        let Some(stashes) = stashes.flatten() else { return Some(Vec::new()) };
+        let stashes = Vec::from_iter(survey::ids(&stashes.flatten().unwrap_or_default(), &[""]));
+        self.stashed_in(repository, &stashes, wanted)
+    }
+
+    /// The same for these commits of stashes, which may have been dropped. That of the untracked files has no parent.
+    pub(crate) fn stashed_in(
+        &self,
+        repository: &Repository,
+        stashes: &[Id],
+        wanted: fn(&Path) -> bool,
+    ) -> Option<Vec<(PathBuf, Object)>> {
+        if stashes.is_empty() {
+            return Some(Vec::new());
+        }
         let ranges: String =
-            String::from_utf8_lossy(&stashes).lines().map(|id| format!("{id}\n^{id}^\n")).collect();
+            stashes.iter().map(hex::encode).map(|id| format!("{id}\n^{id}^\n")).collect();
         let listing = self.ask(
             repository,
-            &["rev-list", "--objects", "--stdin", PASS_OVER_MISSING],
+            &["rev-list", "--objects", "--ignore-missing", "--stdin", PASS_OVER_MISSING],
             ranges.as_bytes(),
         )?;
         let named = listing.split(|byte| *byte == b'\n').filter_map(|line| {

@@ -8,6 +8,7 @@ mod object;
 mod pack;
 mod rewrite;
 mod state;
+mod survey;
 mod tracked;
 
 use std::collections::HashMap;
@@ -23,6 +24,7 @@ pub(crate) use self::object::Object;
 pub(crate) use self::pack::Pack;
 pub use self::rewrite::UNDONE;
 pub use self::state::State;
+pub(crate) use self::survey::{Id, Survey};
 pub(crate) use self::tracked::Tracked;
 use crate::file_facts::{self, Stamp};
 use crate::process::{self, Spec};

@@ -1,11 +1,12 @@
-//! Git's packs: which one holds an object, and a copy of one in which some objects have other contents.
+//! Git's packs: which one holds an object, and a copy of one in which some objects have other contents or are left out.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{Git, Object, Repository, run};
+use super::{Git, Id, Object, Repository, run};
 
 /// Starts an index in version 2 of the format, which git has written since 2008.
 const INDEX_HEADER: &[u8] = b"\xfftOc\0\0\0\x02";
@@ -35,6 +36,17 @@ impl Pack {
         Ok(ids.chunks(id.len()).any(|it| it == id))
     }
 
+    pub(super) fn count(&self) -> io::Result<usize> {
+        let mut last = [0; size_of::<u32>()];
+        File::open(&self.index)?.read_exact_at(&mut last, (IDS_START - size_of::<u32>()) as u64)?;
+        Ok(u32::from_be_bytes(last) as usize)
+    }
+
+    pub(super) fn all_ids(&self, repository: &Repository) -> io::Result<Vec<Id>> {
+        let length = if repository.uses_sha256 { 32 } else { 20 };
+        Ok(self.ids(u8::MIN, u8::MAX, length)?.chunks(length).map(Vec::from).collect())
+    }
+
     /// The ids of `length` bytes whose first byte is between `first` and `last`.
     fn ids(&self, first: u8, last: u8, length: usize) -> io::Result<Vec<u8>> {
         let file = File::open(&self.index)?;
@@ -55,7 +67,8 @@ impl Pack {
 }
 
 impl Git {
-    /// The index and the data of a pack like `pack`, in which each of `swapped` has its new bytes under its old id.
+    /// The index and the data of a pack like `pack`, in which each of `swapped` has its new bytes under its old id,
+    /// and which lacks those in `omitted`.
     ///
     /// It takes two passes, because other objects may be stored as differences from the old bytes.
     pub(crate) fn repack(
@@ -63,9 +76,10 @@ impl Git {
         repository: &Repository,
         pack: &Pack,
         swapped: &[Object],
+        omitted: &BTreeSet<Id>,
     ) -> io::Result<[File; 2]> {
-        let length = swapped.first().ok_or(io::ErrorKind::InvalidInput)?.id.len();
-        let ids = pack.ids(u8::MIN, u8::MAX, length)?;
+        let mut ids = pack.all_ids(repository)?;
+        ids.retain(|id| !omitted.contains(id));
         let work = tempfile::tempdir()?;
         let [real, swapping] = ["real", "swapping"].map(|it| work.path().join(it));
         for store in [&real, &swapping] {
@@ -73,13 +87,13 @@ impl Git {
         }
         symlink(&pack.index, real.join("pack/pack-real.idx"))?;
         symlink(pack.data(), real.join("pack/pack-real.pack"))?;
-        let others = ids.chunks(length).filter(|id| swapped.iter().all(|it| it.id != *id));
+        let others = ids.iter().filter(|id| swapped.iter().all(|it| it.id != **id));
         self.pack_objects(repository, &real, others, &swapping.join("pack"))?;
 
         for object in swapped {
             crate::folders::replace(&object.loose_path(&swapping), &object.loose_bytes()?)?;
         }
-        let made = self.pack_objects(repository, &swapping, ids.chunks(length), work.path())?;
+        let made = self.pack_objects(repository, &swapping, ids.iter(), work.path())?;
         Ok([File::open(&made.index)?, File::open(made.data())?])
     }
 
@@ -88,7 +102,7 @@ impl Git {
         &self,
         repository: &Repository,
         store: &Path,
-        ids: impl Iterator<Item = &'a [u8]>,
+        ids: impl Iterator<Item = &'a Id>,
         folder: &Path,
     ) -> io::Result<Pack> {
         let settings = ["-c", "pack.packSizeLimit=0", "-c", "pack.indexVersion=2"];

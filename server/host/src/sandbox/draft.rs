@@ -1,18 +1,19 @@
 //! Puts a draft in the workspace's place, for an agent and its commands.
 
-use std::ffi::OsString;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::collections::HashSet;
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
-
-use countersign_core::limits::WALK_TIME;
 
 use super::layout::{Access, Layout};
 use super::view::{Overlay, View};
 use super::{Backend, Error, WorkspaceSandbox, caches, masks};
 use crate::disk::Cause;
 use crate::disk::place::Found;
+use crate::folders::create_private;
 use crate::paths::Workspace;
 use crate::secrets::{Mask, Role};
 
@@ -33,6 +34,8 @@ pub(super) struct DraftPlace {
     pub cache: PathBuf,
     /// `None` for a copy.
     overlay: Option<Overlay>,
+    /// Those over git's folders outside the workspace, such as a linked worktree has.
+    around: Vec<Overlay>,
 }
 
 /// Holds what a draft was given in place of each secret file, at that file's path.
@@ -45,6 +48,7 @@ impl WorkspaceSandbox {
     /// Blocking.
     pub(crate) fn staged(&self, files: Files, folder: &Path) -> io::Result<Self> {
         let workspace = &self.options.workspace;
+        let mut around = Vec::new();
         let (view, root) = match (&self.sandbox.backend, &files) {
             (Backend::Bubblewrap(bubblewrap), Files::Overlay(_)) if !bubblewrap.can_overlay => {
                 return Err(io::Error::other("overlays need bubblewrap 0.11 or later"));
@@ -58,7 +62,18 @@ impl WorkspaceSandbox {
                 if bubblewrap.can_overlay {
                     let others = self.overlayable(self.written_besides_the_workspace());
                     let layers = folder.join("layers");
-                    overlays.extend(others.into_iter().map(|it| Overlay::among(&layers, it)));
+                    let of_git = self.repositories().outside;
+                    for mut overlay in others.into_iter().map(|it| Overlay::among(&layers, it)) {
+                        if of_git.iter().any(|it| it.starts_with(&overlay.real)) {
+                            overlay.cover = Some(overlay.folder.join("cover"));
+                            around.push(overlay.clone());
+                        }
+                        overlays.push(overlay);
+                    }
+                }
+                // The agent's sandbox mounts each `.git`, and the overlay then misses a cover that is added for it.
+                for git in self.repositories().markers.iter().filter(|it| it.is_dir()) {
+                    overlays.iter().try_for_each(|overlay| overlay.make_room_in(git))?;
                 }
                 let mut view = View::start(bubblewrap, &overlays)
                     .or_else(|_| View::start(bubblewrap, &overlays[..needed]))?;
@@ -75,6 +90,7 @@ impl WorkspaceSandbox {
             root,
             cache: folder.join("caches"),
             overlay: if let Files::Overlay(overlay) = files { Some(overlay) } else { None },
+            around,
         };
         Ok(Self { draft: Some(Arc::new(draft)), ..self.clone() })
     }
@@ -127,14 +143,20 @@ impl WorkspaceSandbox {
         let Some(draft) = &self.draft else { return Ok(Vec::new()) };
         let super::Options { workspace, home, secrets, .. } = &*self.options;
         layout.hide_credentials(home);
-        let masks = secrets.masks(WALK_TIME)?;
-        if let Some((overlay, view)) = draft.overlay.as_ref().zip(draft.view.as_ref())
-            && overlay.cover_secrets(&masks)?
-        {
+        let masks = secrets.masks_for_draft()?;
+        let overlays = || draft.overlay.iter().chain(&draft.around);
+        let mut is_new = draft.overlay.as_ref().map_or(Ok(false), |it| it.cover_secrets(&masks))?;
+        for overlay in overlays() {
+            is_new |= overlay.cover_nameless(&masks)?;
+        }
+        if let Some(view) = draft.view.as_ref().filter(|_| is_new) {
             view.refresh();
         }
         for mask in &masks {
             match mask.path.strip_prefix(workspace) {
+                // The draft's own git has stored these bytes again.
+                _ if mask.role == Role::Nameless && overlays().any(|it| it.has_own(&mask.path)) => {
+                }
                 Ok(_) if draft.view.is_none() => layout.hide(&mask.path),
                 Ok(relative) if !self.may_show(draft, relative, mask) => {}
                 // Git replaces its index, which a mount would prevent.
@@ -185,15 +207,51 @@ impl Overlay {
                 continue;
             }
             is_new = true;
-            // The overlay shows these folders' modes and owners in place of the real ones.
-            for folder in relative.ancestors().skip(1) {
-                let (real, made) = (self.real.join(folder).metadata()?, cover.join(folder));
-                // Only root can give a folder away.
-                let _ = chown(&made, Some(real.uid()), Some(real.gid()));
-                fs::set_permissions(made, fs::Permissions::from_mode(real.mode() | 0o700))?;
-            }
+            self.make_room_in(mask.path.parent().unwrap_or(&self.real))?;
         }
         Ok(is_new)
+    }
+
+    /// Makes the overlay lack git's nameless objects, and show those that have got a name since. Says whether that changed it.
+    fn cover_nameless(&self, masks: &[Mask]) -> io::Result<bool> {
+        let Some(cover) = &self.cover else { return Ok(false) };
+        let nameless = masks.iter().filter(|mask| mask.role == Role::Nameless);
+        let mut wanted: HashSet<_> =
+            nameless.filter_map(|mask| mask.path.strip_prefix(&self.real).ok()).collect();
+        let mut is_changed = false;
+        for entry in walkdir::WalkDir::new(cover).into_iter().flatten() {
+            let is_wanted = entry.path().strip_prefix(cover).is_ok_and(|it| wanted.remove(it));
+            if entry.file_type().is_char_device() && !is_wanted {
+                fs::remove_file(entry.path())?;
+                is_changed = true;
+            }
+        }
+        for relative in wanted {
+            self.make_room_in(self.real.join(relative).parent().unwrap_or(&self.real))?;
+            let path = CString::new(cover.join(relative).as_os_str().as_bytes())?;
+            // SAFETY: `path` is a C string that outlives the call. If that fails, the real file is hidden by a mount.
+            is_changed |= unsafe { libc::mknod(path.as_ptr(), libc::S_IFCHR, 0) } == 0;
+        }
+        Ok(is_changed)
+    }
+
+    /// Gives the cover a real folder's path. The overlay shows its modes and owners in place of the real ones.
+    fn make_room_in(&self, folder: &Path) -> io::Result<()> {
+        let (Some(cover), Ok(relative)) = (&self.cover, folder.strip_prefix(&self.real)) else {
+            return Ok(());
+        };
+        create_private(&cover.join(relative))?;
+        for folder in relative.ancestors() {
+            let (real, made) = (self.real.join(folder).metadata()?, cover.join(folder));
+            // Only root can give a folder away.
+            let _ = chown(&made, Some(real.uid()), Some(real.gid()));
+            fs::set_permissions(made, fs::Permissions::from_mode(real.mode() | 0o700))?;
+        }
+        Ok(())
+    }
+
+    fn has_own(&self, real: &Path) -> bool {
+        real.strip_prefix(&self.real).is_ok_and(|it| self.upper().join(it).is_file())
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A file is secret if it has a secret's name and holds something that is not committed. Every call blocks.
 
+mod dropped;
 mod objects;
 mod stand_in;
 mod walk;
@@ -11,8 +12,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use countersign_core::limits::MASKED_FILES;
+use countersign_core::limits::{MASKED_FILES, WALK_TIME};
 
+use self::dropped::Dropped;
 use self::objects::{Concealed, Copies, Origin};
 pub(crate) use self::stand_in::StandIn;
 use self::walk::Walk;
@@ -37,7 +39,7 @@ pub struct Unmasked(pub(crate) String);
 pub struct Mask {
     /// With no symlink in it.
     pub path: PathBuf,
-    /// A folder, or a file that cannot be read, has none.
+    /// A folder, a nameless object, or a file that cannot be read, has none.
     pub(crate) stand_in: Option<Arc<StandIn>>,
     pub(crate) role: Role,
 }
@@ -49,6 +51,9 @@ pub(crate) enum Role {
     /// Git compares it with its index, or with what is committed.
     Tracked,
     Pack,
+    /// A loose object that no commit has, so nothing tells whether it is a secret. It must seem absent, since git would
+    /// take a stand-in for those bytes when it is given them again.
+    Nameless,
     /// The index holds no secret. Its stand-in only keeps git from taking another for a change.
     Index,
 }
@@ -63,6 +68,8 @@ pub struct Secrets {
     /// By the top of each checkout.
     histories: Arc<Mutex<HashMap<PathBuf, Arc<History>>>>,
     copies: Arc<Mutex<Copies>>,
+    /// By the top of each checkout.
+    dropped: Arc<Mutex<HashMap<PathBuf, Dropped>>>,
 }
 
 /// What git holds of the files with a secret's name, by their paths from the top of the checkout.
@@ -82,8 +89,8 @@ impl History {
 impl Secrets {
     /// `workspace` has no symlink in it.
     pub fn new(workspace: &Path, git: Git, policy: Policy) -> Self {
-        let (walk, histories, copies) = Default::default();
-        Self { workspace: workspace.to_owned(), git, policy, walk, histories, copies }
+        let (walk, histories, copies, dropped) = Default::default();
+        Self { workspace: workspace.to_owned(), git, policy, walk, histories, copies, dropped }
     }
 
     /// Takes a path relative to the workspace. A file that does not exist yet goes by its name alone.
@@ -103,8 +110,17 @@ impl Secrets {
             || (self.policy.conceal)(relative, bytes, &[]) == bytes
     }
 
-    /// Every secret file, and the copies that git keeps of what is not committed.
+    /// Every secret file, and the copies of those in git that a read-only command can name. See [`Self::expect`].
     pub fn masks(&self, time: Duration) -> Result<Vec<Mask>, Unmasked> {
+        self.find_masks(time, false)
+    }
+
+    /// A command in a draft can read all of git's store, so whatever was dropped in it is masked as well.
+    pub(crate) fn masks_for_draft(&self) -> Result<Vec<Mask>, Unmasked> {
+        self.find_masks(WALK_TIME, true)
+    }
+
+    fn find_masks(&self, time: Duration, is_for_draft: bool) -> Result<Vec<Mask>, Unmasked> {
         let deadline = Deadline { started: Instant::now(), time };
         let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
         let mut named = walk.find(&self.workspace, self.policy.is_named, &deadline)?;
@@ -119,16 +135,21 @@ impl Secrets {
                 return Err(Unmasked(format!("there are more than {MASKED_FILES}")));
             }
         }
-        let folders = named.iter().chain([&self.workspace]);
-        let mut repositories: Vec<_> =
-            folders.filter_map(|it| self.git.repository_around(it)).collect();
-        repositories.sort_by(|a, b| a.top.cmp(&b.top));
-        repositories.dedup_by(|a, b| a.top == b.top);
         let files = masks.len();
-        for repository in repositories {
-            masks.extend(self.in_store(&repository, &masks[..files])?);
+        for repository in self.repositories_around(&named) {
+            masks.extend(self.in_store(&repository, &masks[..files], is_for_draft)?);
         }
         Ok(masks)
+    }
+
+    /// With the workspace's own.
+    fn repositories_around(&self, paths: &[PathBuf]) -> Vec<Arc<Repository>> {
+        let paths = paths.iter().chain([&self.workspace]);
+        let mut repositories: Vec<_> =
+            paths.filter_map(|it| self.git.repository_around(it)).collect();
+        repositories.sort_by(|a, b| a.top.cmp(&b.top));
+        repositories.dedup_by(|a, b| a.top == b.top);
+        repositories
     }
 
     /// The files with a secret's name in the rest of the checkout that `git diff` shows, or that tools look upwards for.
@@ -190,7 +211,12 @@ impl Secrets {
     }
 
     /// The masks for what `repository` holds of secret files, given the masks of the files themselves.
-    fn in_store(&self, repository: &Repository, files: &[Mask]) -> Result<Vec<Mask>, Unmasked> {
+    fn in_store(
+        &self,
+        repository: &Repository,
+        files: &[Mask],
+        is_for_draft: bool,
+    ) -> Result<Vec<Mask>, Unmasked> {
         let unanswered = || Unmasked("git did not say which of them are committed".into());
         let history = self.history(repository).ok_or_else(unanswered)?;
         let as_they_are: Vec<_> = files
@@ -202,10 +228,17 @@ impl Secrets {
             .collect();
         let staged = |name: &Path| history.files.get(name)?.only_staged.as_ref();
 
+        let mut dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
+        let dropped = dropped.entry(repository.top.clone()).or_default();
+        if is_for_draft {
+            dropped.search(self, repository).ok_or_else(|| Unmasked::in_dropped("did not say"))?;
+        }
+
         let names = history.files.keys();
         let all = (names.filter_map(|name| Some((&**name, staged(name)?, Origin::Staged))))
             .chain(history.stashed.iter().map(|(name, it)| (&**name, it, Origin::Stashed)))
-            .chain(as_they_are.iter().map(|(name, it)| (*name, it, Origin::Dropped)));
+            .chain(as_they_are.iter().map(|(name, it)| (*name, it, Origin::Dropped)))
+            .chain(dropped.stashed.iter().map(|(name, it)| (&**name, it, Origin::Dropped)));
         let mut concealed: Vec<Concealed<'_>> = Vec::new();
         for (name, Object { id, bytes }, origin) in all {
             let committed = history.files.get(name).map_or(&[][..], |it| &it.committed);
@@ -216,7 +249,8 @@ impl Secrets {
             }
         }
         let mut copies = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut masks = copies.masks(&self.git, repository, &concealed)?;
+        let survey = is_for_draft.then_some(&dropped.survey);
+        let mut masks = copies.masks(&self.git, repository, &concealed, survey)?;
         let unchanged = as_they_are.iter().filter(|(name, object)| staged(name) == Some(object));
         masks.extend(objects::mask_index(repository, unchanged));
         Ok(masks)

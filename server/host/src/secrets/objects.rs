@@ -1,6 +1,6 @@
 //! Masks the copies of secret files in git's store, loose or packed, which `git diff --cached` and `git show` read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,14 +10,14 @@ use countersign_core::limits::{MASKED_FILES, MASKED_PACK_BYTES};
 
 use super::{Mask, Role, StandIn, Unmasked};
 use crate::file_facts::{self, Stamp};
-use crate::git::{Git, Object, Pack, Repository};
+use crate::git::{Git, Id, Object, Pack, Repository, Survey};
 
 /// Why git has a copy of a secret file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     Staged,
     Stashed,
-    /// The file has these bytes now, so an earlier `git add` or `git stash` may have left them behind.
+    /// An earlier `git add` or `git stash` may have left these bytes behind.
     Dropped,
 }
 
@@ -33,7 +33,8 @@ pub(super) struct Concealed<'a> {
 pub(super) struct Copies {
     /// Whether a commit leads to the object with an id, and the index as it was when that was last asked.
     committed: HashMap<Vec<u8>, (bool, Option<Stamp>)>,
-    repacked: HashMap<Pack, Repacked>,
+    /// By the pack, and whether the copy is for drafts, which lack its nameless objects.
+    repacked: HashMap<(Pack, bool), Repacked>,
     /// By the top of each checkout: what was masked last time. Git keeps it when the stash is dropped or the file changes.
     earlier: HashMap<PathBuf, Vec<(PathBuf, Object)>>,
 }
@@ -41,16 +42,19 @@ pub(super) struct Copies {
 #[derive(Debug)]
 struct Repacked {
     swapped: Vec<Object>,
+    omitted: BTreeSet<Id>,
     /// For the pack's index and data, or why there are none.
     masks: Result<Vec<Mask>, String>,
 }
 
 impl Copies {
+    /// With a `survey`, the objects that have no name are masked too.
     pub fn masks(
         &mut self,
         git: &Git,
         repository: &Repository,
         copies: &[Concealed<'_>],
+        survey: Option<&Survey>,
     ) -> Result<Vec<Mask>, Unmasked> {
         let earlier = self.earlier.get(&repository.top).cloned().unwrap_or_default();
         let dropped =
@@ -90,17 +94,35 @@ impl Copies {
                 packed.entry(pack).or_default().push(copy);
             }
         }
-        self.earlier.insert(repository.top.clone(), masked);
-        self.repacked.retain(|pack, _| pack.index.exists());
+        let is_nameless = |id: &Id| masked.iter().all(|(_, object)| object.id != *id);
+        if let Some(survey) = survey {
+            let loose = survey.loose.iter().filter(|(id, _)| is_nameless(id));
+            let absent = |path| Mask { path, stand_in: None, role: Role::Nameless };
+            masks.extend(loose.map(|(_, path)| absent(path.clone())));
+            for pack in survey.packed.keys() {
+                packed.entry(pack).or_default();
+            }
+        }
+        self.repacked.retain(|(pack, _), _| pack.index.exists());
         for (pack, copies) in packed {
             let swapped: Vec<_> = copies.iter().map(|it| it.object.clone()).collect();
-            if self.repacked.get(pack).is_none_or(|known| known.swapped != swapped) {
-                let masks = repack(git, repository, pack, &swapped).map_err(|it| it.to_string());
-                self.repacked.insert(pack.clone(), Repacked { swapped, masks });
+            let nameless = survey.and_then(|it| it.packed.get(pack));
+            let omitted = nameless.into_iter().flatten().filter(|it| is_nameless(it));
+            let (key, omitted) = ((pack.clone(), nameless.is_some()), omitted.cloned().collect());
+            let is_stale = |known: &Repacked| known.swapped != swapped || known.omitted != omitted;
+            if self.repacked.get(&key).is_none_or(is_stale) {
+                let masks = repack(git, repository, pack, &swapped, &omitted);
+                let masks = masks.map_err(|it| it.to_string());
+                self.repacked.insert(key.clone(), Repacked { swapped, omitted, masks });
             }
-            let made = self.repacked[pack].masks.clone();
-            masks.extend(made.map_err(|cause| copies[0].unmasked(&cause))?);
+            masks.extend(self.repacked[&key].masks.clone().map_err(
+                |cause| match copies.first() {
+                    Some(copy) => copy.unmasked(&cause),
+                    None => Unmasked::in_dropped(&cause),
+                },
+            )?);
         }
+        self.earlier.insert(repository.top.clone(), masked);
         Ok(masks)
     }
 
@@ -129,13 +151,14 @@ fn repack(
     git: &Git,
     repository: &Repository,
     pack: &Pack,
-    objects: &[Object],
+    swapped: &[Object],
+    omitted: &BTreeSet<Id>,
 ) -> io::Result<Vec<Mask>> {
     if pack.data().metadata()?.len() > MASKED_PACK_BYTES as u64 {
         let limit = MASKED_PACK_BYTES >> 20;
         return Err(io::Error::other(format!("it is in a pack of more than {limit} MiB")));
     }
-    let files = git.repack(repository, pack, objects)?;
+    let files = git.repack(repository, pack, swapped, omitted)?;
     let mask = |(path, file): (PathBuf, _)| {
         Ok(Mask {
             stand_in: Some(Arc::new(StandIn::copy_of(&path, file)?)),
@@ -144,6 +167,14 @@ fn repack(
         })
     };
     [pack.index.clone(), pack.data()].into_iter().zip(files).map(mask).collect()
+}
+
+impl Unmasked {
+    pub(super) fn in_dropped(cause: &str) -> Self {
+        Self(format!(
+            "git may have kept one that was dropped, and {cause}; run `git gc --prune=now`"
+        ))
+    }
 }
 
 impl Concealed<'_> {

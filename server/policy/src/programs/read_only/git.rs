@@ -11,10 +11,10 @@ const READERS: &str =
     "status diff log show blame shortlog describe grep rev-parse rev-list ls-files ls-tree
     merge-base show-ref for-each-ref check-ignore count-objects name-rev";
 const VALUED: &str = "-e -n -G -S -A -B -C --grep --author --since --until";
-/// Options that write, run a program or read a file that is no operand.
+/// Options that write, run a program, or read a file or revision that is no operand.
 const UNSAFE: &str =
     "-O -f -X --output --ext-diff --no-index --open-files-in-pager --contents --exclude-from
-    --show-signature --ignore-revs-file --resolve-git-dir --help";
+    --show-signature --ignore-revs-file --resolve-git-dir --stdin --help";
 /// Whole options that are also the start of an unsafe one.
 const NOT_ABBREVIATIONS: &str = "--exclude --ignore-rev";
 const LISTING: &str =
