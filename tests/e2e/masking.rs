@@ -7,11 +7,17 @@ on_every_machine!(
     a_committed_file_with_a_secrets_name_is_no_secret,
     git_tells_the_truth_about_secrets_and_shows_none,
     a_stashed_secret_is_not_shown_wherever_git_keeps_it,
+    a_dropped_secret_that_has_changed_since_is_not_shown_unasked,
+    a_dropped_secret_that_has_changed_since_is_not_in_a_draft,
     a_secret_file_too_large_to_read_has_a_stand_in,
+    a_secret_lands_where_the_draft_moved_or_copied_it,
     a_draft_can_add_stash_move_and_copy_secret_files,
     npm_obeys_its_settings_in_a_draft_and_sees_no_token,
 );
-as_every_user!(secret_files_in_a_copied_draft_behave_as_in_an_overlay);
+as_every_user!(
+    secret_files_in_a_copied_draft_behave_as_in_an_overlay,
+    a_secret_lands_from_a_copied_draft_as_from_an_overlay,
+);
 
 const SECRET: &str = "hunter2";
 
@@ -120,6 +126,79 @@ fn a_stashed_secret_is_not_shown_wherever_git_keeps_it(world: World) {
     assert_lacks!(world.model.told(), SECRET);
 }
 
+/// Leaves a dropped stash and an unstaged file in git's store, after `meanwhile` has run. Returns their ids.
+fn drop_secrets(world: &World, meanwhile: &str) -> [String; 2] {
+    world.write("prod.env", format!("PORT=1\nKEY={SECRET}-stashed-{meanwhile}\n"));
+    world.write("new.key", format!("{SECRET}-untracked-{meanwhile}\n"));
+    let stash = world.shell("git stash -qu; git rev-parse stash");
+    world.write(".env", format!("KEY={SECRET}-staged-{meanwhile}\n"));
+    let blob = world.shell("git add .env; git rev-parse :.env");
+    world.shell(&format!("{meanwhile}; git stash drop -q; git reset -q; rm .env"));
+    [stash, blob].map(|id| id.trim().to_owned())
+}
+
+fn a_dropped_secret_that_has_changed_since_is_not_shown_unasked(world: World) {
+    world.write("prod.env", "PORT=1\n");
+    world.commit();
+    let dropped = [drop_secrets(&world, "git gc -q"), drop_secrets(&world, "true")];
+    let head = world.shell("git rev-parse --short HEAD");
+    let mut editor = world.editor();
+    for [stash, blob] in &dropped {
+        let shown = editor.unasked(bash(&format!("git show {stash}^3; git diff HEAD..{stash:.9}")));
+        assert_has!(output(&shown), "b/new.key", " PORT=1\n+# hidden");
+        assert_lacks!(shown.text, SECRET);
+        editor.asks_and_is_rejected("command", bash(&format!("git show {blob:.7}")));
+    }
+    let [_, [stash, blob]] = &dropped;
+    for command in [
+        format!("git diff HEAD:prod.env v1-2-g{blob}"),
+        format!("echo {stash} | git log -p --stdin"),
+        format!("od -c .git/objects/{}/{}", &blob[..2], &blob[2..]),
+    ] {
+        editor.asks_and_is_rejected("command", bash(&command));
+    }
+    let usual = format!("git show {0} && git show {0}:.gitignore; git log -p -n 1000", head.trim());
+    assert_has!(output(&editor.unasked(bash(&usual))), "+PORT=1");
+    assert_lacks!(world.model.told(), SECRET);
+}
+
+const DUMP: &str = "git cat-file --batch-all-objects --batch | grep -a -e hunter -e PORT | sort -u";
+
+fn a_dropped_secret_that_has_changed_since_is_not_in_a_draft(world: World) {
+    world.write("prod.env", "PORT=1\n");
+    world.commit();
+    drop_secrets(&world, "echo");
+    drop_secrets(&world, "git gc -q");
+    drop_secrets(&world, "true");
+    // Git has these bytes under no name too, and must be able to store them again.
+    world.shell("echo work > notes.txt; git add notes.txt; git reset -q");
+    let mut editor = world.editor();
+    let stash = "git stash -qu && git stash pop > /dev/null && cat notes.txt && git log --format= -p | tail -1";
+    draft(&mut editor, [bash(DUMP), bash(stash), bash("touch b")]);
+    let results = world.model.tool_results();
+    assert_eq!(output(&results[0]), "PORT=1");
+    assert_eq!(output(&results[1]), "work\n+PORT=1");
+
+    drop_secrets(&world, ":");
+    draft(&mut editor, [bash(DUMP)]);
+    assert_eq!(output(&last_result(&world)), "PORT=1");
+}
+
+#[test]
+fn a_dropped_secret_is_not_in_the_draft_of_a_linked_worktree() {
+    let world = world_with("prod.env", "PORT=1\n");
+    world.commit();
+    drop_secrets(&world, "true");
+    world.shell("cd ..; mv project main; git -C main worktree add -q ../project");
+    world.shell("echo work > notes.txt; git add notes.txt; git reset -q");
+    draft(
+        &mut world.editor(),
+        [bash(DUMP), bash("git add notes.txt && git show :notes.txt; touch b")],
+    );
+    let results = world.model.tool_results();
+    assert_eq!([output(&results[0]), output(&results[1])], ["PORT=1", "work"]);
+}
+
 #[test]
 fn a_secret_that_was_once_committed_stays_in_the_history() {
     let world = world_with(".env", "KEY=known\n");
@@ -204,21 +283,86 @@ fn a_stand_in_never_lands_and_an_approved_read_gets_the_real_file() {
     assert_has!(last_result(&world).text, SECRET);
 }
 
+#[track_caller]
+fn assert_secret_is_in_no_message_or_journal(editor: &Client) {
+    editor.seen().log.iter().for_each(|line| assert_lacks!(line, SECRET));
+    assert_lacks!(editor.world.read(&journals(editor.world)[0]), SECRET);
+    assert_lacks!(editor.world.model.told(), SECRET);
+}
+
+fn a_secret_lands_where_the_draft_moved_or_copied_it(world: World) {
+    world.write("dev/name", "dev\n");
+    world.write("prod/name", "prod\n");
+    plant_secrets(&world);
+    // These two have the same stand-in.
+    world.write("dev/.env", format!("A={SECRET}-d\n"));
+    world.write("prod/.env", format!("A={SECRET}-p\n"));
+    world.shell("chmod 600 config/.env");
+    let everything = "grep -r . */ | sort; stat -c %a */.env";
+    let before = world.shell(everything);
+    let moves = "mv config settings && cp -r prod staging";
+    let expected =
+        world.shell(&format!("cp -a . ../by-hand; cd ../by-hand; {moves}; {everything}"));
+
+    let mut editor = world.editor();
+    let whole = draft(&mut editor, [bash(moves)]);
+    assert_has!(whole.detail, "Renamed config/.env to settings/.env", "Added staging/.env");
+    assert_lacks!(whole.detail, "Left out");
+    assert_lacks!(whole.warnings.concat(), "secret");
+    for file in files(&editor).values() {
+        editor.call::<Value>(REVIEW, json!({ "id": file.id }));
+    }
+    editor.call::<Value>(CHANGES, json!({ "draft": true }));
+    editor.command::<()>(APPROVE, on(&whole));
+    assert_eq!(world.shell(everything), expected);
+    assert!(!world.exists("config"));
+    editor.call::<Value>(CHANGES, json!({}));
+    editor.command::<Reverted>(UNDO, ());
+    assert_eq!(world.shell(everything), before);
+    assert_secret_is_in_no_message_or_journal(&editor);
+}
+
+fn a_secret_lands_from_a_copied_draft_as_from_an_overlay(world: World) {
+    world.configure("draft_backend = \"copy\"");
+    a_secret_lands_where_the_draft_moved_or_copied_it(world);
+}
+
 #[test]
-fn a_moved_folder_lands_with_its_committed_files_and_without_any_stand_in() {
+fn a_moved_secret_lands_as_the_user_has_it_by_then_and_a_rejected_move_is_taken_back() {
     let world = World::new();
     plant_secrets(&world);
     let mut editor = world.editor();
-    let copies = "cp settings/.env env.bak; cat a.txt .npmrc > both.txt";
-    let whole = draft(&mut editor, [bash("mv config settings"), bash(copies)]);
-    assert_has!(whole.warnings[0], "do not land", "config/server.key", "env.bak");
+    draft(&mut editor, [bash("mv config settings")]);
+    editor.command::<()>(REJECT, on(&files(&editor)["config/server.key"]));
+    world.write("config/.env", format!("KEY={SECRET}\nLATER=1\n"));
+    draft(&mut editor, [bash("grep -r . config; ls -A settings")]);
+    assert_eq!(output(&last_result(&world)), "config/server.key:#######\n.env\ncert.pem");
+
+    let latest = format!("KEY={SECRET}\nLATER=2\n");
+    world.write("config/.env", &latest);
+    editor.call::<Value>(REVIEW, json!({ "id": files(&editor)["config/.env"].id }));
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!(world.read("settings/.env"), latest);
+    assert_eq!(world.shell("ls -A config"), "server.key\n");
+    assert_secret_is_in_no_message_or_journal(&editor);
+}
+
+#[test]
+fn no_stand_in_lands_and_no_secret_gets_an_ordinary_name_unflagged() {
+    let world = World::new();
+    plant_secrets(&world);
+    let mut editor = world.editor();
+    let copies = "cp config/.env .env.example; cat config/.env config/server.key > all.env
+        cat a.txt .npmrc > both.txt; mv config/server.key key.txt";
+    let whole = draft(&mut editor, [bash(copies)]);
+    assert_has!(whole.warnings[0], "do not land", ".env.example", "all.env");
     assert_has!(files(&editor)["both.txt"].warnings[0], "stand-in");
+    assert_has!(files(&editor)["config/server.key"].warnings[0], "no longer");
     editor.command::<()>(APPROVE, on(&whole));
-    assert_eq!(
-        world.shell("ls -A config settings | xargs"),
-        "config: .env server.key settings: cert.pem\n"
-    );
-    assert!(!world.exists("env.bak"));
+    assert!(!world.exists(".env.example") && !world.exists("all.env"));
+    assert_has!(world.read("key.txt"), SECRET);
+    editor.call::<Value>(CHANGES, json!({}));
+    assert_secret_is_in_no_message_or_journal(&editor);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use countersign_host::journal::{self, Stored};
 use countersign_host::mentions::Index;
 use countersign_host::paths::Workspace;
 use countersign_host::secrets::{self, Secrets};
-use countersign_policy::conceal::conceal;
+use countersign_policy::conceal::{conceal, is_concealed};
 use countersign_policy::files::is_secret;
 
 use crate::config::Policy;
@@ -46,7 +46,7 @@ impl Project {
         }
         let folder = setup.folders.project(&workspace);
         let git = Git::new(setup.finder(), setup.environment.clone());
-        let policy = secrets::Policy { is_named: is_secret, conceal };
+        let policy = secrets::Policy { is_named: is_secret, conceal, is_concealed };
         Ok(Arc::new(Self {
             setup: setup.clone(),
             rules: RuleBook { file: folder.rules() },

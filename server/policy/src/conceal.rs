@@ -42,6 +42,11 @@ pub fn has_notice(bytes: &[u8]) -> bool {
     bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(NOTICE))
 }
 
+/// Whether a text in which [`conceal`] finds nothing more to hide has something that was written over or starred out.
+pub fn is_concealed(bytes: &[u8]) -> bool {
+    bytes.contains(&b'#') || bytes.windows(3).any(|it| it == b"***")
+}
+
 fn written_over(length: usize) -> Vec<u8> {
     let mut line = if length < NOTICE.len() { Vec::new() } else { NOTICE.to_vec() };
     line.resize(length, b'#');

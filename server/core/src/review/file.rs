@@ -26,6 +26,8 @@ pub struct File {
     pub is_uncertain: bool,
     /// It may hold secrets, so what the user has or types in it goes to neither the model nor the journal.
     pub is_secret: bool,
+    /// Its versions are a secret file's, which its texts only describe. As a rename, it moves whatever the user has by then.
+    pub is_withheld: bool,
     /// The agent's proposal, which amendments leave alone.
     pub original: Proposal,
     pub proposal: Proposal,
@@ -70,17 +72,41 @@ impl File {
         let texts =
             texts.filter(|(old, new)| old != new || renamed_to.is_some() || !before.is_present());
         let is_opaque = texts.is_none();
-        let (old, new) = texts.unwrap_or_else(|| version::shown_apart(&before, &after));
-        let original = Proposal::new(old.into(), new.into());
-        let mut file = Self { renamed_to, is_opaque, ..Self::whole(path, before, after) };
-        let names = [root.join(&file.path)].into_iter().chain(file.renamed_to.clone());
+        let texts = texts.unwrap_or_else(|| version::shown_apart(&before, &after));
+        Self { renamed_to, is_opaque, ..Self::whole(path, before, after) }.showing(root, texts)
+    }
+
+    /// A change whose new bytes are those of the secret file `source`.
+    pub fn withheld(
+        root: &Path,
+        path: PathBuf,
+        renamed_to: Option<PathBuf>,
+        [before, after]: [Version; 2],
+        source: &Path,
+    ) -> Self {
+        let describe = |version: &Version, what: &str| match version.is_present() {
+            true => format!("({what}, which is not shown)\n"),
+            false => String::new(),
+        };
+        let new = format!("the content of the secret file {}", visible::path(source));
+        let texts = (describe(&before, "your file"), describe(&after, &new));
+        let whole = Self::whole(path, before, after);
+        Self { renamed_to, is_secret: true, is_withheld: true, ..whole }.showing(root, texts)
+    }
+
+    fn showing(mut self, root: &Path, (old, new): (String, String)) -> Self {
+        let names = [root.join(&self.path)].into_iter().chain(self.renamed_to.clone());
         let names = names.map(|name| name.into_os_string().into_encoded_bytes());
-        file.unseen_changes = unseen_changes(&file);
-        let unseen = file.unseen_changes.iter().map(|sentence| sentence.clone().into_bytes());
-        file.identity = names.chain(unseen).collect();
-        file.original = original;
-        file.reset();
-        file
+        self.unseen_changes = unseen_changes(&self);
+        let unseen = self.unseen_changes.iter().map(|sentence| sentence.clone().into_bytes());
+        self.identity = names.chain(unseen).collect();
+        self.original = Proposal::new(old.into(), new.into());
+        self.reset();
+        self
+    }
+
+    pub(super) fn moves_secret(&self) -> bool {
+        self.is_withheld && self.renamed_to.is_some()
     }
 
     /// A change that is decided as a whole, and shown only on request, so it needs no diff.
@@ -253,6 +279,9 @@ impl File {
     /// What writing the view would leave. The view must have no obstacle.
     pub fn result(&self, view: &View) -> Version {
         let own = view.own();
+        if self.moves_secret() && own.digest().is_some() {
+            return Version::file(own.bytes.clone(), own.merged_mode(&self.before, &self.after));
+        }
         let is_as_proposed = own == self.before && view.merged == self.original.proposed;
         if self.is_opaque || self.deletes() || is_as_proposed {
             return self.after.clone();

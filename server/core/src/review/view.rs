@@ -98,11 +98,19 @@ impl View {
         };
         let (base, kept) = (&file.proposal.base, file.kept());
         view.text = match &own_text {
+            _ if file.is_withheld && view.own() == file.before => base.clone(),
+            _ if file.is_withheld => match view.own().digest() {
+                Some(digest) => {
+                    format!("(your changed file, which is not shown; content {digest:.8})\n").into()
+                }
+                None => view.current.disk.shown().into(),
+            },
             Some(text) => text.clone(),
             None if view.current.disk == file.before => base.clone(),
             None => view.current.disk.shown().into(),
         };
         let whole_file = match own_text {
+            _ if file.moves_secret() && view.own().digest().is_some() => None,
             _ if file.is_opaque => {
                 let own = view.own();
                 (own != file.before && own != file.after)

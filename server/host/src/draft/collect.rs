@@ -14,10 +14,8 @@ use super::ledger::{Backend, Ledger, changed_at};
 use super::walk::Touched;
 use super::{Changed, Changes, Draft, Error, base, copy, overlay, workspace_overlay};
 use crate::disk::{self, Cause};
-use crate::file_facts;
 use crate::folders::replace;
 use crate::paths::Workspace;
-use crate::sandbox::stand_ins_of_draft;
 
 /// How far a file system's clock may lag behind ours.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -69,9 +67,7 @@ impl Draft {
         let tree = self.tree(&ledger);
         let deleted = deleted.into_iter().map(|path| (path, Ok(Version::default())));
         let written = written.into_iter().map(|path| (version_at(&tree, &path), path));
-        let stand_ins = file_facts::files_under(&stand_ins_of_draft(&self.folder));
-        let stand_ins: HashSet<_> =
-            stand_ins.filter_map(|it| Some(Digest::of(&file_facts::contents(&it)?))).collect();
+        let stand_ins: HashSet<_> = ledger.stand_ins.iter().map(|it| it.digest).collect();
         let is_stand_in = |it: &Version| it.digest().is_some_and(|it| stand_ins.contains(it));
         let mut files = Vec::new();
         for (path, after) in deleted.chain(written.map(|(after, path)| (path, after))) {
@@ -99,12 +95,13 @@ impl Draft {
         if deletions.max(files.len() - deletions) > DRAFT_FILES {
             return Err(Error::TooManyChanges(busiest_folder(files.iter().map(|it| &it.path))));
         }
+        let secrets = self.secret_changes(&ledger.stand_ins, &tree, &mut left_out);
         files.sort_by(|a, b| a.path.cmp(&b.path));
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
         git.sort();
         let is_work = |it: &LeftOut| it.why != Why::Ignored || !self.is_cache(&it.path);
         let holds_other_work = !git.is_empty() || left_out.iter().any(is_work);
-        Ok(Changes { files, left_out, git, holds_other_work })
+        Ok(Changes { files, secrets, left_out, git, holds_other_work })
     }
 
     /// Whether a file that could land was written or deleted later than `time`. If that cannot be told, it was.
@@ -146,6 +143,9 @@ impl Draft {
     /// Records a base for each file touched since the last time. One that can have none is left out.
     fn settle(&self, ledger: &mut Ledger) -> Result<Touched, Error> {
         let (workspace, tree) = (self.workspace.root(), self.tree(ledger));
+        if self.note_stand_ins(ledger) {
+            ledger.save(&self.folder)?;
+        }
         let git = self.store.git();
         let mut touched = match ledger.backend {
             Backend::Overlay => overlay::touched(git, workspace, tree.root()),

@@ -83,10 +83,21 @@ pub(super) fn make(
     let whole = Load::default().with(&[PathBuf::new()], options);
     let has_ignored = whole.is_some();
     let load = whole.or_else(|| Load::default().with(&ordinary, options)?.with(&git, options));
-    let Some(load) = load else { return Err(Error::TooLarge { cause, bytes: options.copy_bytes }) };
+    let Some(mut load) = load else {
+        return Err(Error::TooLarge { cause, bytes: options.copy_bytes });
+    };
 
     // Found after the walk, so that no secret file in the load is missing from them.
     let masks = options.sandbox.options().secrets.masks_for_draft()?;
+    if !has_ignored {
+        // An ignored secret file must move with its folder.
+        let named = masks.iter().filter(|mask| mask.stand_in.is_some());
+        let named = named.filter_map(|mask| mask.path.strip_prefix(workspace).ok());
+        let left = named.filter(|path| load.entries.iter().all(|(copied, _)| copied != path));
+        let found = |path: &Path| Some((path.to_owned(), workspace.join(path).metadata().ok()?));
+        let left: Vec<_> = left.filter_map(found).collect();
+        load.entries.extend(left);
+    }
     let masks: HashMap<_, _> = masks.iter().map(|mask| (&*mask.path, &mask.stand_in)).collect();
     let stand_ins = stand_ins_of_draft(&options.folder);
 

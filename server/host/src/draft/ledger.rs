@@ -11,6 +11,7 @@ use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Content, Digest};
 use serde::{Deserialize, Serialize};
 
+use super::secrets::Given;
 use crate::checkpoint::{Snapshot, SnapshotId};
 use crate::folders::replace_durably;
 
@@ -35,6 +36,8 @@ pub(super) struct Ledger {
     /// What each changed file started from. The bytes are kept beside the ledger, since checkpoints expire.
     #[serde(with = "as_pairs")]
     pub bases: BTreeMap<AnyPath, Option<Content>>,
+    #[serde(default)]
+    pub stand_ins: Vec<Given>,
     #[serde(skip)]
     pub snapshot: Option<Snapshot>,
     /// When the overlay last looked at the workspace afresh.
@@ -46,7 +49,7 @@ impl Ledger {
     pub fn new(backend: Backend, snapshot: Snapshot) -> Self {
         let (start, started) = (snapshot.id(), snapshot.taken());
         let (bases, snapshot) = (BTreeMap::new(), Some(snapshot));
-        Self { backend, start, started, bases, snapshot, refreshed: None }
+        Self { backend, start, started, bases, stand_ins: Vec::new(), snapshot, refreshed: None }
     }
 
     pub fn file(folder: &Path) -> PathBuf {

@@ -8,6 +8,7 @@ mod collect;
 mod copy;
 mod ledger;
 mod overlay;
+mod secrets;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ use countersign_core::version::Version;
 
 pub use self::copy::Progress;
 use self::ledger::{Backend, Ledger};
+pub use self::secrets::SecretChange;
 use crate::checkpoint::{Store, StoreError};
 use crate::disk::{self, Cause, DiskError, Manner};
 use crate::file_facts;
@@ -82,6 +84,8 @@ pub enum Error {
 pub struct Changes {
     /// Sorted by path.
     pub files: Vec<Changed>,
+    /// The secret files whose stand-ins were moved or copied.
+    pub secrets: Vec<SecretChange>,
     /// Changed in the draft, and never to land.
     pub left_out: Vec<LeftOut>,
     /// Each `.git` whose history changed, which does not land either.

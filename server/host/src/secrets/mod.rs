@@ -28,6 +28,8 @@ pub struct Policy {
     pub is_named: fn(&Path) -> bool,
     /// A file's bytes with whatever is secret written over, given the bytes that are committed.
     pub conceal: fn(&Path, bytes: &[u8], committed: &[u8]) -> Vec<u8>,
+    /// Whether bytes that `conceal` leaves alone hold something that it wrote earlier.
+    pub is_concealed: fn(&[u8]) -> bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -93,6 +95,10 @@ impl Secrets {
         Self { workspace: workspace.to_owned(), git, policy, walk, histories, copies, dropped }
     }
 
+    pub(crate) fn policy(&self) -> Policy {
+        self.policy
+    }
+
     /// Takes a path relative to the workspace. A file that does not exist yet goes by its name alone.
     pub fn is_secret(&self, relative: &Path) -> bool {
         let path = self.workspace.join(relative);
@@ -101,6 +107,7 @@ impl Secrets {
     }
 
     /// Whether a file with a secret's name would have nothing to hide if it held `bytes`, as when a committed one is moved.
+    /// One that was made from a stand-in has nothing to hide either, and must not pass for the real file.
     pub fn is_public(&self, relative: &Path, bytes: &[u8]) -> bool {
         let history = self
             .git
@@ -108,6 +115,7 @@ impl Secrets {
             .and_then(|it| self.history(&it));
         history.is_some_and(|it| it.has_committed(bytes))
             || (self.policy.conceal)(relative, bytes, &[]) == bytes
+                && !(self.policy.is_concealed)(bytes)
     }
 
     /// Every secret file, and the copies of those in git that a read-only command can name. See [`Self::expect`].

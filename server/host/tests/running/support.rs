@@ -19,6 +19,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 pub const TOKEN: &str = "planted-token-0123456789";
 pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SECRETS: secrets::Policy = secrets::Policy {
+    is_concealed: |_| false,
     is_named: |path| path.ends_with(".env") || path.extension().is_some_and(|it| it == "pem"),
     conceal: |_, bytes, _| vec![b'#'; bytes.len()],
 };

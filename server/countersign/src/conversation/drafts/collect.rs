@@ -9,9 +9,9 @@ use countersign_core::review::{File, pair_renames};
 use countersign_core::version::Version;
 use countersign_core::{limits, visible};
 use countersign_host::disk;
-use countersign_host::draft::{Changed, Draft};
+use countersign_host::draft::{Changed, Draft, SecretChange};
 use countersign_policy::conceal::has_notice;
-use countersign_policy::files::steers;
+use countersign_policy::files::{is_secret, steers};
 
 use super::{Summary, unusable};
 use crate::conversation::entry::Entry;
@@ -33,13 +33,13 @@ pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Col
         .files
         .retain(|it| !disk::version(&project.workspace, &it.path).is_ok_and(|now| now == it.after));
     let files = with_renames(&changes.files);
-    if files.len() > limits::DRAFT_FILES {
+    if files.len() + changes.secrets.len() > limits::DRAFT_FILES {
         fail!(
             "The draft changes more than {} files. Have the agent remove or ignore what is generated.",
             limits::DRAFT_FILES
         );
     }
-    let entries = project.store()?.map_in_parallel(&files, |(old, new)| {
+    let mut entries = project.store()?.map_in_parallel(&files, |(old, new)| {
         let renamed_to = (old.path != new.path).then(|| new.path.clone());
         let file = File::new(
             project.root(),
@@ -51,6 +51,16 @@ pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Col
         let flags = flags(&file, draft, project.root(), &denied);
         Entry::new(project, file, flags)
     });
+    for SecretChange { source, change, renamed_to } in changes.secrets {
+        let Changed { path, before, after } = change;
+        if before == after && renamed_to.is_none() {
+            continue;
+        }
+        let file = File::withheld(project.root(), path, renamed_to, [before, after], &source);
+        let flags = flags(&file, draft, project.root(), &denied);
+        entries.push(Entry::new(project, file, flags));
+    }
+    entries.sort_by(|a, b| a.file.path.cmp(&b.file.path));
     Ok(Collected { entries, summary })
 }
 
@@ -61,6 +71,11 @@ pub fn rewrite(draft: &Draft, mut files: Vec<File>, for_round: bool) -> Result<(
     let nothing = Version::default();
     for file in files {
         let is_dropped = for_round && file.is_dropped();
+        if file.is_withheld {
+            let mut paths = file.renamed_to.iter().chain([&file.path]).filter(|_| is_dropped);
+            paths.try_for_each(|path| draft.put_back(path)).map_err(unusable)?;
+            continue;
+        }
         let base = match is_dropped || file.proposal.base == file.original.base {
             true => file.before.clone(),
             false => file.before.with_text(&file.proposal.base),
@@ -119,8 +134,10 @@ fn flags(file: &File, draft: &Draft, root: &Path, denied: &Denied) -> Vec<String
     };
     let stand_in = (has_notice(&file.after.bytes) && !has_notice(&file.before.bytes))
         .then(|| "It holds lines from a secret file's stand-in, not that file's real ones.".into());
+    let unmasked = (file.is_withheld && !file.deletes() && !is_secret(file.new_path()))
+        .then(|| "Under its new name, this secret file is no longer masked.".into());
     let bar = paths().find_map(|path| denied.bar_to_writing(path, !makes_writable(file)));
-    [steering, link, stand_in, bar.map(|bar| format!("It cannot land, as {bar}."))]
+    [steering, link, stand_in, unmasked, bar.map(|bar| format!("It cannot land, as {bar}."))]
         .into_iter()
         .flatten()
         .collect()
