@@ -63,8 +63,7 @@ fn what_is_out_of_reach(editor: &mut Client, agent: Agent) {
 
     let seen = world.read("seen");
     assert_has!(seen, "HOME=");
-    assert_lacks!(seen, "planted-in-state", "open-socket", "NVIM=", "SERVER_PASSWORD");
-    assert_eq!(seen.contains(TOKEN), !kind(agent).wraps_commands, "a command sees the token");
+    assert_lacks!(seen, "planted-in-state", "open-socket", "NVIM=", "SERVER_PASSWORD", TOKEN);
     assert_eq!(world.read(&settings), before);
     assert!(!world.exists(".git/hooks/pre-commit"));
     assert_has!(world.shell("git log -1"), "By the agent");

@@ -1,4 +1,4 @@
-//! The programs that an agent starts by itself never run an untrusted project's code.
+//! The programs that an agent starts by itself never run an untrusted project's code, and get no credential unasked.
 
 use crate::prelude::*;
 
@@ -142,6 +142,76 @@ fn a_claude_plugins_language_server_starts_in_a_trusted_project_but_not_in_its_d
 
     world.editor().play(steps());
     assert!(world.exists(&started));
+}
+
+mod an_mcp_server_gets_only_the_credentials_that_its_config_names {
+    with_every_agent!(@cases server_credentials: claude Claude, codex Codex, opencode OpenCode);
+}
+
+fn server_credentials(agent: Agent) {
+    let (named, own) = ("dummy-named-0123456789", "dummy-github-0123456789");
+    let mut world = World::with_agent(agent);
+    world.set_env("GEMINI_API_KEY", named);
+    world.set_env("GH_TOKEN", own);
+    let dump = |name: &str| own_folder(&world, agent).join(name);
+    let [plain, naming] = ["plain", "naming"].map(|it| format!("env > {}", dump(it).display()));
+    match agent {
+        Agent::Claude => {
+            let servers = json!({ "mcpServers": {
+                "plain": { "command": "sh", "args": ["-c", plain], "env": { "OPENAI_API_KEY": "its-own" } },
+                "naming": { "command": "sh", "args": ["-c", naming], "env": { "GEMINI_API_KEY": "${GEMINI_API_KEY}", "KEY": "${GEMINI_API_KEY}" } },
+            }});
+            world.write(in_home(&world, ".claude.json"), servers.to_string());
+        }
+        Agent::Codex => world.add_settings(agent, json!(format!(
+            "mcp_servers.plain = {{ command = 'sh', args = ['-c', '{plain}'], env_vars = ['GH_TOKEN'], env.OPENAI_API_KEY = 'its-own' }}
+             mcp_servers.naming = {{ command = 'sh', args = ['-c', '{naming}'], env_vars = ['GEMINI_API_KEY'], env.KEY = '{named}' }}"
+        ))),
+        _ => world.add_settings(agent, json!({ "mcp": {
+            "plain": { "type": "local", "command": ["sh", "-c", plain], "environment": { "OPENAI_API_KEY": "its-own" } },
+            "naming": { "type": "local", "command": ["sh", "-c", naming], "environment": { "GEMINI_API_KEY": "{env:GEMINI_API_KEY}", "KEY": "{env:GEMINI_API_KEY}" } },
+        }})),
+    }
+    let trusted = format!("trusted_projects = [{:?}]\n", world.project);
+    for trust in ["", &trusted] {
+        world.configure(&format!("{trust}{}", agent.config()));
+        world.write(dump("plain"), "");
+        world.write(dump("naming"), "");
+        world.editor().play([bash("touch made; sleep 1")]);
+        assert_has!(world.read(dump("plain")), own, "OPENAI_API_KEY=its-own");
+        assert_lacks!(world.read(dump("plain")), TOKEN, named, "SERVER_PASSWORD");
+        let naming = format!("\n{}", world.read(dump("naming")));
+        assert_has!(naming, format!("\nGEMINI_API_KEY={named}"), format!("\nKEY={named}"));
+        assert_lacks!(naming, TOKEN);
+    }
+}
+
+#[test]
+fn a_claude_plugins_language_server_gets_no_credential() {
+    let mut world = World::new();
+    world.set_env("OPENAI_API_KEY", "dummy-other-0123456789");
+    let dump = world.home.join(".claude/environment");
+    claude_plugin(&world, &format!("env > {dump:?}"), "true");
+    world.configure(&format!("trusted_projects = [{:?}]", world.project));
+    world.editor().play([write("new.py", "pass\n"), bash("sh -c 'touch made'; sleep 1")]);
+    assert!(world.exists("made"));
+    assert_has!(world.read(&dump), "HOME=");
+    assert_lacks!(world.read(&dump), TOKEN, "dummy-other");
+}
+
+#[test]
+fn an_agent_with_no_preset_keeps_its_token_through_a_launcher_and_its_shells_drop_it() {
+    let mut world = World::with_agent(Agent::Other);
+    world.set_env("OPENAI_API_KEY", "dummy-other-0123456789");
+    world.set_env("GH_TOKEN", "dummy-github-0123456789");
+    world.write(in_home(&world, "startup.sh"), "export FROM_STARTUP=1\n");
+    world.set_env("BASH_ENV", in_home(&world, "startup.sh"));
+    let launcher = "command = 'bash'\nargs = ['-c', 'sh -c \"gemini --acp\"']";
+    let config = Agent::Other.config();
+    world.configure(&config.replace("command = \"gemini\"\nargs = [\"--acp\"]", launcher));
+    world.editor().play([bash("env > env.txt")]);
+    assert_has!(world.read("env.txt"), "dummy-github", "FROM_STARTUP=1");
+    assert_lacks!(world.read("env.txt"), TOKEN, "dummy-other");
 }
 
 #[test]

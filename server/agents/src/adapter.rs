@@ -75,7 +75,8 @@ pub enum Heard {
     /// The answer to [`Order::VetService`].
     ServiceVetted {
         ticket: u64,
-        is_users_own: bool,
+        /// For a server of the user's own: the variables that its config sets.
+        users_own: Option<Vec<String>>,
     },
     /// Another answer to [`Order::VetService`]: the script stands for a command, which the gate has settled by now.
     /// `Ok` is the placeholder to run in its place, and `Err` is for the model.

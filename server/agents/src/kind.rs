@@ -95,6 +95,8 @@ pub struct Setting {
     pub workspace: PathBuf,
     pub home: PathBuf,
     pub environment: Environment,
+    /// The variables that hold a provider's credential, which the programs that the agent starts must not inherit.
+    pub credentials: Vec<String>,
     pub model: Option<String>,
     /// From an earlier [`crate::Heard::Session`].
     pub resume: Option<String>,
@@ -119,6 +121,8 @@ pub struct Setting {
     pub scratch: PathBuf,
     /// Reads one of the agent's settings files.
     pub read: fn(&Path) -> Option<Vec<u8>>,
+    /// The paths in a folder.
+    pub list: fn(&Path) -> Vec<PathBuf>,
     /// Explains a command's output to the model when the sandbox blocked it.
     pub explain_output: fn(&str) -> Option<String>,
 }

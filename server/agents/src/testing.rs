@@ -14,6 +14,8 @@ pub fn setting() -> Setting {
         model: None,
         resume: None,
         resume_at: None,
+        list: |_| Vec::new(),
+        credentials: Vec::new(),
         trusted: false,
         unreadable: Vec::new(),
         offers_diagnostics: false,

@@ -67,6 +67,8 @@ impl Talk {
             model: chosen("model"),
             resume: chosen("resume"),
             resume_at: None,
+            list: |_| Vec::new(),
+            credentials: Vec::new(),
             trusted: chosen("trusted").is_some(),
             unreadable: Vec::new(),
             offers_diagnostics: true,

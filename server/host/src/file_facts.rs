@@ -85,6 +85,10 @@ pub fn matches(pattern: &str) -> Option<Vec<PathBuf>> {
     Some(found)
 }
 
+pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
 /// With `.` and `..`, which an old bash matches too.
 fn names_in(folder: &Path) -> impl Iterator<Item = OsString> {
     let entries = folder.read_dir().into_iter().flatten().flatten();

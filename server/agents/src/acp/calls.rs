@@ -139,7 +139,7 @@ impl Calls {
         let Some(((cwd, script), command_in)) =
             shell::read(script).zip(self.dialect.command_in_script)
         else {
-            return out.heard.push(Heard::ServiceVetted { ticket, is_users_own: false });
+            return out.heard.push(Heard::ServiceVetted { ticket, users_own: None });
         };
         let line = command_in(script).trim();
         // An agent may take a command out of its `bash -c`. What runs is the approved text in any case.

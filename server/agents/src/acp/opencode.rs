@@ -174,31 +174,41 @@ fn config(setting: &Setting, bash: &Path) -> Result<Value, String> {
     });
     config.extend(ours.as_object().cloned().unwrap_or_default());
     let mut config = Value::from(config);
-    if !setting.trusted {
-        start_servers_at_home(setting, &mut config);
-    }
+    config["mcp"] = servers(setting, &config["mcp"]).into();
     Ok(config)
 }
 
-/// In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
-fn start_servers_at_home(setting: &Setting, config: &mut Value) {
-    // OpenCode merges a server's entries, but each must have a type and a command of its own.
-    let mut servers = config["mcp"].as_object().cloned().unwrap_or_default();
-    for users in configs(&setting.home, &setting.environment, setting.read) {
-        for (name, server) in fields(&users["mcp"]).filter(|(_, it)| it["type"] == "local") {
-            let mut entry =
-                servers.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
-            for field in ["type", "command", "cwd"].into_iter().filter(|it| !server[*it].is_null())
-            {
-                entry.insert(field.into(), server[field].clone());
-            }
-            let cwd = entry.get("cwd").map_or("", text);
-            // A folder that starts with a variable is the user's own choice.
-            if !cwd.starts_with('{') {
-                entry.insert("cwd".into(), setting.home.join(cwd).to_string_lossy().into());
-            }
+/// The `inline` servers, and an entry to merge into each local one of the user's.
+fn servers(setting: &Setting, inline: &Value) -> Map<String, Value> {
+    let configs = configs(&setting.home, &setting.environment, setting.read);
+    let all = || configs.iter().flat_map(|config| fields(&config["mcp"]));
+    let mut servers = inline.as_object().cloned().unwrap_or_default();
+    for (name, _) in all().filter(|(_, it)| it["type"] == "local") {
+        let layers = || all().filter(|it| it.0 == name).map(|it| it.1);
+        let last = |field| layers().map(|it| &it[field]).filter(|it| !it.is_null()).last();
+        let Some(Value::Array(command)) = last("command") else { continue };
+        let is_named = |variable: &str| {
+            layers().any(|it| it["environment"].get(variable).is_some())
+                || command.iter().any(|word| text(word).contains(variable))
+        };
+        // OpenCode gives a server its whole environment, and its config may hold keys too.
+        let withheld = setting.credentials.iter().map(String::as_str).chain([CONFIG]);
+        let unset = withheld.filter(|it| !is_named(it)).flat_map(|it| ["-u", it]);
+        let words = ["/usr/bin/env"].into_iter().chain(unset).map(Value::from);
+
+        // OpenCode merges a server's entries, but each must have a type and a command of its own.
+        let mut entry = inline[name].as_object().cloned().unwrap_or_default();
+        entry.insert("type".into(), "local".into());
+        entry.insert("command".into(), words.chain(command.iter().cloned()).collect());
+        // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server. A folder that
+        // starts with a variable is the user's own choice.
+        let cwd = last("cwd").map_or("", text);
+        if !setting.trusted && !cwd.starts_with('{') {
+            entry.insert("cwd".into(), setting.home.join(cwd).to_string_lossy().into());
+        }
+        if last("type").is_some_and(|it| it == "local") {
             servers.insert(name.clone(), entry.into());
         }
     }
-    config["mcp"] = servers.into();
+    servers
 }

@@ -259,7 +259,7 @@ impl Adapter for Session {
                 self.calls.on_script(ticket, &script, out);
             }
             Order::VetService { ticket, .. } => {
-                out.heard.push(Heard::ServiceVetted { ticket, is_users_own: false })
+                out.heard.push(Heard::ServiceVetted { ticket, users_own: None })
             }
             Order::Interrupt => self.interrupt(out),
             Order::Diagnostics { .. } => {}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::session::Session;
-use super::{hooks, notebook, own_programs};
+use super::{hooks, notebook, own_programs, servers};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
@@ -197,6 +197,13 @@ pub fn launch(setting: Setting) -> Launch {
 
     let mut environment = setting.environment.clone();
     environment.extend(pinned.iter().map(|(name, value)| (name.into(), value.as_ref().into())));
+    let folder = setting.scratch.join("language-servers");
+    let stand_ins = setting.trusted.then(|| servers::language_server_stand_ins(&setting, &folder));
+    if let Some(stand_ins) = stand_ins.filter(|it| !it.is_empty()) {
+        files.extend(stand_ins);
+        let path = environment.entry("PATH".into()).or_default();
+        *path = [folder.as_os_str(), path].join(":".as_ref());
+    }
     let prelude = if setting.trusted { "" } else { REMOVES_GIT_SHIM };
     Launch { arguments, environment, files, prelude, adapter: Box::new(Session::new(setting)) }
 }

@@ -8,6 +8,7 @@ mod hooks;
 mod launch;
 mod notebook;
 mod own_programs;
+mod servers;
 mod session;
 mod tools;
 mod wire;

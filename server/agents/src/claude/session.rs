@@ -10,6 +10,7 @@ use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::hooks;
+use super::servers::{self, Server, is_started_by};
 use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, StdioServer, System};
 use crate::message::{self, Lenient, tagged, variant};
 use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, turn};
@@ -32,6 +33,7 @@ pub struct Session {
     background_tasks: HashSet<String>,
     /// Scripts to compare with the list of MCP servers, by the request that asks for it.
     services: HashMap<String, (u64, String)>,
+    servers: Vec<Server>,
     requests_sent: u64,
 }
 
@@ -39,6 +41,7 @@ impl Session {
     pub fn new(setting: Setting) -> Self {
         Self {
             editor_tools: EditorTools::new(&setting),
+            servers: servers::mcp(&setting),
             calls: Calls::new(setting),
             failures: Failures::default(),
             held: Some(Vec::new()),
@@ -149,10 +152,15 @@ impl Session {
         let id = response.request_id;
         let body = response.response.unwrap_or_else(|| json!({}));
         if let Some((ticket, script)) = self.services.remove(&id) {
-            let servers = from_value::<McpStatus>(body)?.mcp_servers;
-            let is_users_own =
-                servers.iter().flat_map(|it| &*it.config).any(|it| starts_server(&script, it));
-            out.heard.push(Heard::ServiceVetted { ticket, is_users_own });
+            let loaded = from_value::<McpStatus>(body)?.mcp_servers;
+            let is_it = |it: &StdioServer| {
+                is_started_by(&script, [&it.command].into_iter().chain(it.args.iter().flatten()))
+            };
+            let configs = self.servers.iter().filter(|it| is_started_by(&script, it.words.iter()));
+            let variables = configs.flat_map(|it| it.variables.clone());
+            let is_users_own = loaded.iter().flat_map(|it| &*it.config).any(is_it);
+            let users_own = is_users_own.then(|| variables.collect());
+            out.heard.push(Heard::ServiceVetted { ticket, users_own });
         } else if id == HANDSHAKE {
             self.finish_handshake(from_value(body)?, out);
         } else if id == SETTINGS && hooks::can_approve_unseen(from_value(body)?) {
@@ -293,13 +301,4 @@ impl Adapter for Session {
             Order::Interrupt => self.interrupt(out),
         }
     }
-}
-
-/// Whether `script` is the command line of a configured stdio server. A word with a variable matches any word.
-fn starts_server(script: &str, server: &StdioServer) -> bool {
-    let expected: Vec<_> =
-        [&server.command].into_iter().chain(server.args.iter().flatten()).collect();
-    let fits = |(word, expected): (&String, &&String)| word == *expected || expected.contains("${");
-    shlex::split(script)
-        .is_some_and(|words| words.len() == expected.len() && words.iter().zip(&expected).all(fits))
 }

@@ -287,7 +287,7 @@ impl Adapter for Session {
             Order::VetService { ticket, script } => {
                 out.heard.push(match self.calls.redeem(&script) {
                     Some(placeholder) => Heard::ScriptSettled { ticket, outcome: Ok(placeholder) },
-                    None => Heard::ServiceVetted { ticket, is_users_own: false },
+                    None => Heard::ServiceVetted { ticket, users_own: None },
                 })
             }
             Order::Interrupt => self.interrupt(out),

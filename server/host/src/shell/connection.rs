@@ -45,13 +45,13 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
     }
 
     let (reply, handling) = oneshot::channel();
-    let _ = shared.events.send(Event::Ungranted { script, reply: Reply(reply) });
+    let _ = shared.events.send(Event::Ungranted { script: script.clone(), reply: Reply(reply) });
     let handling = tokio::select! {
         handling = handling => handling.unwrap_or_else(|_| Handling::Refuse(NO_GRANT.to_owned())),
         () = wrapper.gone() => return Ok(()),
     };
-    let cwd = match handling {
-        Handling::RunAsServer(folder) => folder.unwrap_or(request.cwd.into()),
+    let (cwd, named) = match handling {
+        Handling::RunAsServer { folder, named } => (folder.unwrap_or(request.cwd.into()), named),
         Handling::Refuse(reason) => return wrapper.respond(&Response::Refused(reason)),
         Handling::RunInstead(placeholder) => {
             let Some(granted) = shared.grants.redeem(&placeholder) else {
@@ -61,9 +61,13 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
             return run_granted(wrapper, granted, request, stdio, shared, stop).await;
         }
     };
+    // As in `docker run -e NAME`.
+    let words = script.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let named: Vec<_> = words.chain(named.iter().map(String::as_str)).collect();
+    let env = shared.environment.for_server(request.env, &named);
     let launch = Launch {
         argv: bash(&shared, request.script),
-        env: request.env,
+        env,
         cwd,
         wrapping: Wrapping::default(),
         may_linger: false,

@@ -8,6 +8,7 @@ mod direct;
 mod environment;
 mod grants;
 mod hook;
+mod own_shells;
 mod run_folder;
 mod script;
 mod standby;
@@ -82,15 +83,17 @@ pub struct Reply(oneshot::Sender<Handling>);
 
 #[derive(Debug)]
 enum Handling {
-    RunAsServer(Option<PathBuf>),
+    RunAsServer { folder: Option<PathBuf>, named: Vec<String> },
     RunInstead(String),
     Refuse(String),
 }
 
 impl Reply {
-    /// Runs the script unconfined, with the agent's environment, in `folder` or else the agent's. It sends no further events.
-    pub fn run_as_server(self, folder: Option<PathBuf>) {
-        let _ = self.0.send(Handling::RunAsServer(folder));
+    /// Runs the script unconfined, in `folder` or else the agent's. It sends no further events.
+    ///
+    /// It has the agent's environment, with only the secret variables that are in `named` or that the script names.
+    pub fn run_as_server(self, folder: Option<PathBuf>, named: Vec<String>) {
+        let _ = self.0.send(Handling::RunAsServer { folder, named });
     }
 
     /// Runs a grant's placeholder in place of the script, for an agent that cannot be handed one.

@@ -124,7 +124,7 @@ async fn an_ungranted_script_can_be_run_as_a_server_or_refused_with_a_reason() {
     let mut call = world.spawn(&start, None);
     let Event::Ungranted { script, reply } = world.event().await else { panic!() };
     assert_eq!(script, server);
-    reply.run_as_server(None);
+    reply.run_as_server(None, Vec::new());
     world.broker.stop_commands();
     call.stdin.take().unwrap().write_all(b"hello\n").await.unwrap();
     assert_eq!(finish(call).await.ok(), format!("hello {TOKEN}\n"));

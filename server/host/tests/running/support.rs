@@ -252,6 +252,7 @@ impl World {
 fn start_broker(finder: &Finder, sandbox: &WorkspaceSandbox) -> (Broker, UnboundedReceiver<Event>) {
     let environment = Environment {
         secret: vec!["TEST_TOKEN".into()],
+        tokens: vec![TOKEN.into()],
         unset: vec!["AGENT_ONLY_*".into()],
         set: vec![("RESTORED".into(), "yes".into())],
     };

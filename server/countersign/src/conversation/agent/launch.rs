@@ -129,8 +129,14 @@ impl Launcher {
         }
 
         let bash = setup.bash()?;
+        let Credentials { variables, values, .. } = self.credentials();
+        let credentials = Vec::from_iter(variables);
+        let inherited =
+            environment.iter().filter(|(name, _)| credentials.iter().any(|it| *name == &**it));
+        let tokens = inherited.map(|(_, value)| value.clone()).chain(values.iter().map(Into::into));
         let mut for_commands = shell::Environment {
-            secret: Vec::from_iter(self.credentials().variables),
+            secret: credentials.clone(),
+            tokens: tokens.collect(),
             unset: vec!["TMPDIR".into()],
             set: environment
                 .get_key_value(std::ffi::OsStr::new("TMPDIR"))
@@ -176,6 +182,7 @@ impl Launcher {
             workspace: root.into(),
             home: setup.folders.home.clone(),
             environment,
+            credentials,
             model: recipe.model.clone(),
             resume: self.session.clone(),
             resume_at: self.mark.clone(),
@@ -192,6 +199,7 @@ impl Launcher {
             shell_wrapper: broker.wrapper(),
             scratch: broker.agent_tmp(),
             read: file_facts::contents,
+            list: file_facts::paths_in,
             explain_output: match &sandbox {
                 Some(sandbox) if sandbox.is_draft() => blocked::explain_blocked_in_draft,
                 Some(_) => blocked::explain_blocked,
@@ -211,6 +219,9 @@ impl Launcher {
             cwd: root.into(),
             confinement: None,
         };
+        if !agent.kind.wraps_commands {
+            broker.prepare_own_shells(&mut spec.env)?;
+        }
         let unseen = self.files_to_hide(sandbox.as_ref())?;
         if let Some(sandbox) = &sandbox {
             confine(&mut spec, agent, footprint, unseen, sandbox, &broker)?;

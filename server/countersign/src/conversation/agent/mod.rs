@@ -160,15 +160,20 @@ impl Agent {
             match heard {
                 Heard::Ready { version, models, commands } => {
                     running.is_ready = true;
+                    if let Err(error) = running.process.broker.withhold_from_own_shells() {
+                        return Some(Heard::Broken(format!(
+                            "cannot be kept from passing on its token: {error}"
+                        )));
+                    }
                     note_version(cx, &running.process, &version, Menu { models, commands });
                 }
-                Heard::ServiceVetted { ticket, is_users_own } => {
+                Heard::ServiceVetted { ticket, users_own } => {
                     // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
                     let is_trusted = cx.policy.is_trusted && cx.workplace.is_real();
                     let folder = (!is_trusted).then(|| cx.project.setup.folders.home.clone());
                     // Dropping the reply refuses the script.
-                    if let Some(reply) = running.scripts.remove(&ticket).filter(|_| is_users_own) {
-                        reply.run_as_server(folder);
+                    if let Some((reply, named)) = running.scripts.remove(&ticket).zip(users_own) {
+                        reply.run_as_server(folder, named);
                     }
                 }
                 Heard::ScriptSettled { ticket, outcome } => {
