@@ -11,6 +11,7 @@ on_every_machine!(
     a_dropped_secret_that_has_changed_since_is_not_in_a_draft,
     a_secret_file_too_large_to_read_has_a_stand_in,
     a_secret_lands_where_the_draft_moved_or_copied_it,
+    secrets_follow_folders_that_are_ignored_or_trade_places,
     a_draft_can_add_stash_move_and_copy_secret_files,
     npm_obeys_its_settings_in_a_draft_and_sees_no_token,
 );
@@ -185,6 +186,31 @@ fn a_dropped_secret_that_has_changed_since_is_not_in_a_draft(world: World) {
 }
 
 #[test]
+fn a_dropped_secret_is_not_in_the_draft_of_a_large_repository() {
+    let world = world_with("prod.env", "PORT=1\n");
+    world.commit();
+    let count = countersign_core::limits::SEARCHED_OBJECTS;
+    let files = format!(
+        r#"seq {count} | awk '{{ print "M 644 inline " $1 % 400 "/" $1 "\ndata <<E\n" $1 "\nE" }}'"#
+    );
+    let commit = "commit refs/heads/large\ncommitter A <a@b.example> 1 +0000\ndata 0";
+    world.shell(&format!("(echo '{commit}'; {files}) | git fast-import --quiet"));
+    drop_secrets(&world, "true");
+    world.shell("git gc -q --cruft");
+    drop_secrets(&world, ":");
+    draft(&mut world.editor(), [bash(DUMP), bash("git show large:7/7; touch b")]);
+    let results = world.model.tool_results();
+    assert_eq!([output(&results[0]), output(&results[1])], ["PORT=1", "7"]);
+}
+
+#[test]
+fn a_draft_works_in_a_repository_that_has_no_object_yet() {
+    let world = World::new();
+    world.shell("rm -rf .git; git init -q");
+    assert_has!(draft(&mut world.editor(), [bash("touch b")]).detail, "Added b");
+}
+
+#[test]
 fn a_dropped_secret_is_not_in_the_draft_of_a_linked_worktree() {
     let world = world_with("prod.env", "PORT=1\n");
     world.commit();
@@ -319,6 +345,29 @@ fn a_secret_lands_where_the_draft_moved_or_copied_it(world: World) {
     editor.call::<Value>(CHANGES, json!({}));
     editor.command::<Reverted>(UNDO, ());
     assert_eq!(world.shell(everything), before);
+    assert_secret_is_in_no_message_or_journal(&editor);
+}
+
+fn secrets_follow_folders_that_are_ignored_or_trade_places(world: World) {
+    world.write(".gitignore", "keys*/\n");
+    world.commit();
+    world.write("keys/a.pem", format!("{SECRET}-a\n"));
+    world.write("blue/.env", format!("A={SECRET}-blue\n"));
+    world.write("green/.env", format!("A={SECRET}-green\n"));
+    world.write("red/.env", format!("A={SECRET}\n"));
+    let mut editor = world.editor();
+    let moves = "mv keys keys-old && mv blue spare && mv green blue && mv red rose && echo B=1 >> rose/.env";
+    assert_has!(draft(&mut editor, [bash(moves)]).warnings[0], "do not land: rose/.env.");
+    drop(editor);
+
+    let editor = world.editor();
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!(
+        world.shell("grep -r . */ | sort"),
+        format!(
+            "blue/.env:A={SECRET}-green\nkeys-old/a.pem:{SECRET}-a\nrose/.env:A={SECRET}\nspare/.env:A={SECRET}-blue\n"
+        )
+    );
     assert_secret_is_in_no_message_or_journal(&editor);
 }
 

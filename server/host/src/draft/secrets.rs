@@ -63,13 +63,29 @@ impl Draft {
         tree: &Workspace,
         left_out: &mut Vec<LeftOut>,
     ) -> Vec<SecretChange> {
-        let mut places: BTreeMap<&Path, Vec<(PathBuf, u32)>> = BTreeMap::new();
+        let is_named = self.sandbox.options().secrets.policy().is_named;
+        let (mut places, mut edited) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let lengths: HashSet<_> = given.iter().map(|it| it.length).collect();
+        let gone: Vec<_> = given.iter().filter(|it| self.is_gone(&it.path.0)).collect();
         let files = (!given.is_empty()).then(|| files_in(tree.root())).into_iter().flatten();
-        for (path, metadata) in files.filter(|(_, it)| lengths.contains(&it.len())) {
+        for (path, metadata) in files {
+            let namesakes = || gone.iter().filter(|it| it.path.0.file_name() == path.file_name());
+            if !lengths.contains(&metadata.len()) && namesakes().next().is_none() {
+                continue;
+            }
             let Ok(found) = disk::version(tree, &path) else { continue };
-            let alike = given.iter().filter(|it| Some(&it.digest) == found.digest());
+            let mut alike: Vec<_> =
+                given.iter().filter(|it| Some(&it.digest) == found.digest()).collect();
+            // The move of a stand-in that was also edited lands without the edit.
+            let is_edited = alike.is_empty();
+            if is_edited
+                && self.store.excludes(&path, &found.bytes)
+                && !self.workspace.root().join(&path).exists()
+            {
+                alike.extend(namesakes().filter(|it| self.has_hidden_line_of(it, &found.bytes)));
+            }
             if let Some(source) = self.source_of(&path, &metadata, alike).filter(|it| *it != path) {
+                edited.extend(is_edited.then(|| LeftOut { path: path.clone(), why: Why::Secret }));
                 places.entry(source).or_default().extend(found.mode().map(|mode| (path, mode)));
             }
         }
@@ -79,7 +95,6 @@ impl Draft {
             let real = |path: &Path| disk::version(&self.workspace, path).ok();
             let Some(secret) = real(source).filter(|it| it.digest().is_some()) else { continue };
             let mut is_to_go = self.is_gone(source);
-            let is_named = self.sandbox.options().secrets.policy().is_named;
             places.sort_by_key(|(path, _)| (!is_named(path), path.clone()));
             for (path, mode) in places {
                 let is_in_ignored_folder = || {
@@ -107,6 +122,7 @@ impl Draft {
         let landing: HashSet<_> =
             changes.iter().flat_map(|it| it.renamed_to.iter().chain([&it.change.path])).collect();
         left_out.retain(|it| !landing.contains(&it.path));
+        left_out.extend(edited.into_iter().filter(|it| landing.contains(&it.path)));
         changes
     }
 
@@ -127,7 +143,7 @@ impl Draft {
         &self,
         path: &Path,
         metadata: &Metadata,
-        alike: impl Iterator<Item = &'a Given>,
+        alike: Vec<&'a Given>,
     ) -> Option<&'a Path> {
         let evidence = |given: &'a Given| {
             let source = given.path.0.as_path();
@@ -139,7 +155,6 @@ impl Draft {
             let neighbours: usize = folders.map(|(new, old)| self.same_files(new, old)).sum();
             ((has_time, names, neighbours, has_time && self.is_gone(source)), source)
         };
-        let alike: Vec<_> = alike.collect();
         let is_own = |it: &&Given| it.path.0 == path && it.modified == metadata.modified().ok();
         if let Some(own) = alike.iter().copied().find(is_own) {
             return Some(&own.path.0);
@@ -160,6 +175,13 @@ impl Draft {
                 && disk::version(&self.files, &new.join(name)).is_ok_and(|it| it == real)
         };
         entries.take(COMPARED).map(|it| it.file_name().into()).filter(is_same).count()
+    }
+
+    fn has_hidden_line_of(&self, given: &Given, bytes: &[u8]) -> bool {
+        let is_concealed = self.sandbox.options().secrets.policy().is_concealed;
+        let lines: HashSet<_> = bytes.split(|byte| *byte == b'\n').collect();
+        let stand_in = self.stand_in(&given.path.0).unwrap_or_default();
+        stand_in.split(|byte| *byte == b'\n').any(|it| is_concealed(it) && lines.contains(it))
     }
 
     fn is_gone(&self, path: &Path) -> bool {

@@ -263,3 +263,20 @@ async fn stopping_commands_or_dropping_the_broker_ends_what_lingers() {
         assert!(!folder.exists());
     }
 }
+
+#[tokio::test]
+async fn an_agents_own_shells_drop_the_token_once_it_is_ready() {
+    let world = World::new(Setting::BUBBLEWRAP);
+    let env = [("PATH", "/usr/bin:/bin"), ("SHELL", "/bin/sh"), ("TEST_TOKEN", TOKEN)];
+    let mut env = Vec::from(env.map(|(name, value)| (name.into(), value.into())));
+    world.broker.prepare_own_shells(&mut env).unwrap();
+    let printed = || {
+        let shells = r#"for it in sh "$SHELL" /bin/bash; do "$it" -c 'echo "[$TEST_TOKEN]"'; done"#;
+        let mut agent = std::process::Command::new("/bin/sh");
+        let output = agent.args(["-c", shells]).env_clear().envs(env.clone()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(printed(), format!("[{TOKEN}]\n").repeat(3));
+    world.broker.withhold_from_own_shells().unwrap();
+    assert_eq!(printed(), "[]\n".repeat(3));
+}
