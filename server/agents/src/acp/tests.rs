@@ -134,7 +134,7 @@ fn a_grant_is_given_once_and_only_for_its_own_command_and_folder() {
     }
     rig.tell(Order::Interrupt).shows(&["Withdrawn", "outcome: Err"]);
     script(&mut rig, "/w\nls");
-    rig.shows(&["is_users_own: false"]);
+    rig.shows(&["users_own: None"]);
 }
 
 #[test]
