@@ -6,6 +6,7 @@ pub mod conceal;
 pub mod files;
 pub mod gate;
 pub mod needs;
+pub mod objects;
 mod paths;
 mod programs;
 pub mod rules;

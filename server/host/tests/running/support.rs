@@ -19,6 +19,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 pub const TOKEN: &str = "planted-token-0123456789";
 pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SECRETS: secrets::Policy = secrets::Policy {
+    is_concealed: |_| false,
     is_named: |path| path.ends_with(".env") || path.extension().is_some_and(|it| it == "pem"),
     conceal: |_, bytes, _| vec![b'#'; bytes.len()],
 };
@@ -251,6 +252,7 @@ impl World {
 fn start_broker(finder: &Finder, sandbox: &WorkspaceSandbox) -> (Broker, UnboundedReceiver<Event>) {
     let environment = Environment {
         secret: vec!["TEST_TOKEN".into()],
+        tokens: vec![TOKEN.into()],
         unset: vec!["AGENT_ONLY_*".into()],
         set: vec![("RESTORED".into(), "yes".into())],
     };
