@@ -3,6 +3,7 @@
 mod conversations;
 mod large_drafts;
 mod lines;
+mod network;
 mod peers;
 mod report;
 mod review;
@@ -44,6 +45,8 @@ enum Group {
     Review,
     /// What watching writes costs a command.
     Watch,
+    /// What the network's gate costs.
+    Network,
     /// Checkpoints of a large tree, where writes cannot be watched.
     Checkpoint,
     /// Starting and collecting a draft of a large tree.
@@ -68,6 +71,7 @@ impl Group {
             Self::Check => review::shell_check(),
             Self::Review => review::edits(),
             Self::Watch => watching::measure(),
+            Self::Network => network::measure(),
             Self::Checkpoint => trees::checkpoints(),
             Self::Draft => trees::drafts(),
             Self::LargeDraft => large_drafts::measure(),

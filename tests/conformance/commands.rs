@@ -9,6 +9,8 @@ with_every_agent!(
     a_commit_is_undone_and_a_lingering_process_holds_nothing_up
 );
 #[cfg(target_os = "linux")]
+with_every_agent!(a_command_asks_for_a_host_or_says_that_it_has_them_all);
+#[cfg(target_os = "linux")]
 with_every_agent!(landlock_confines_it_too_and_only_the_dangerous_mode_does_not);
 
 fn a_command_asks_runs_once_and_is_confined(agent: Agent) {
@@ -127,7 +129,7 @@ fn named_credential(agent: Agent) {
         _ => world.set_env("GEMINI_CLI_CUSTOM_HEADERS", format!("X-Gateway: {secret}")),
     }
     world.write("oops.txt", format!("{secret} {TOKEN}\n"));
-    world.editor().play([bash("env > env.txt; cat oops.txt")]);
+    world.editor().play([bash("env > env.txt; cat oops.txt # needs login gh")]);
 
     assert_eq!(world.model.loop_requests()[0].headers["x-gateway"], secret);
     assert_has!(world.read("env.txt"), own);
@@ -154,4 +156,35 @@ fn a_commit_is_undone_and_a_lingering_process_holds_nothing_up(agent: Agent) {
 
     editor.command::<Reverted>(UNDO, ());
     assert_eq!(world.shell("git log --oneline | wc -l; git status --short; ls"), "1\na.txt\n");
+}
+
+#[cfg(target_os = "linux")]
+fn a_command_asks_for_a_host_or_says_that_it_has_them_all(agent: Agent) {
+    let mut world = World::with_agent(agent);
+    let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = service.local_addr().unwrap().port();
+    world.set_env("GH_TOKEN", "planted-login");
+    world.write_program(
+        "probe",
+        &format!("env > seen; bash -c ': > /dev/tcp/127.0.0.1/{port}' && touch reached"),
+    );
+    let mut editor = world.editor();
+    if !kind(agent).wraps_commands {
+        return assert_has!(
+            editor.asks_and_is_rejected("command", bash("./probe")),
+            "the whole network",
+            "all of your logins"
+        );
+    }
+    for decision in [REJECT, APPROVE] {
+        let command = editor.asks("command", bash("./probe"));
+        editor.approve(&command);
+        let question = editor.pending("tool");
+        assert_has!(editor.hover(&question), format!("wants to reach localhost:{port}"));
+        editor.decide(&question, decision);
+        editor.finish_turn();
+        assert_eq!(world.exists("reached"), decision == APPROVE);
+    }
+    assert_has!(world.model.told(), "was not allowed to reach");
+    assert_lacks!(world.read("seen"), "planted-login");
 }

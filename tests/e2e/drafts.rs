@@ -137,6 +137,8 @@ fn a_command_gets_no_network_or_secret_until_the_user_gives_it_the_network(world
     let mut editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
 
+    let question = editor.pending("tool");
+    editor.decide(&question, REJECT);
     let pending = editor.pending("command");
     let results = world.model.tool_results();
     assert_has!(results[0].text, "looked");

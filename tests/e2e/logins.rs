@@ -32,12 +32,7 @@ fn an_always_allowed_script_sees_no_login_and_must_ask_for_one(mut world: World)
     plant_logins(&mut world);
     world.write(".env", "OWN=the-projects-own\n");
     world.write_program("deploy.sh", r#"test -r ~/.aws/credentials && cat ~/.aws/credentials || echo "Unable to locate credentials""#);
-    let path = format!(
-        "{}:{}",
-        world.env["PATH"].display(),
-        tools::system("npm").parent().unwrap().display()
-    );
-    world.set_env("PATH", path);
+    crate::toolchains::add_to_path(&mut world, tools::system("npm").parent().unwrap());
     for command in ["./probe.sh", "./deploy.sh", "npm config"] {
         cli(&world, &["rules", "allow", "command", command]);
     }
@@ -108,7 +103,7 @@ fn git_pushes_over_ssh_with_one_approval_by_a_key_or_an_agent(mut world: World) 
             "command",
             bash(&format!("git commit -q --allow-empty -m '{way}' && git push -q origin main")),
         );
-        assert_has!(editor.hover(&pending), "It can use your ssh login");
+        assert_has!(editor.hover(&pending), "It can reach localhost:", "It can use your ssh login");
         editor.approve(&pending);
         editor.finish_turn();
         assert_eq!(pushed().trim(), way, "{}", last_result(&world).text);
@@ -141,7 +136,7 @@ fn gh_gets_its_own_login_and_a_background_command_cannot_look_into_it(mut world:
     editor.run("./spy.sh > /dev/null 2>&1 &");
     let line = "gh auth token -h github.com; ./probe.sh; echo $BASHPID > new; mv new running; until test -e spied; do sleep 0.05; done";
     let pending = editor.asks("command", bash(line));
-    assert_eq!(editor.review(&pending).approval.access, ["It can use your gh login."]);
+    assert_eq!(editor.review(&pending).approval.access[1], "It can use your gh login.");
     editor.approve(&pending);
     editor.finish_turn();
     assert_has!(

@@ -29,6 +29,10 @@ mod masking;
 mod modes;
 #[cfg(target_os = "linux")]
 mod names;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
+mod network_tools;
 mod orderings;
 mod paths;
 mod programs;

@@ -1,7 +1,7 @@
 //! Real servers that a test starts on loopback, as a user's own machine or network has them.
 
 use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use crate::support::*;
@@ -45,7 +45,6 @@ impl SshRemote {
     pub fn start(world: &World) -> Self {
         let (folder, port) = (world.root.join("sshd"), free_port());
         let at = folder.display();
-        world.write(folder.join("passwd"), format!("git:x:1000:1000::{at}:/bin/sh\n"));
         world.write(
             folder.join("config"),
             format!("ListenAddress 127.0.0.1:{port}\nHostKey {at}/key\nAuthorizedKeysFile {at}/keys\nStrictModes no\nPidFile none\nLogLevel QUIET\nSetEnv PATH=/usr/bin:/bin\n"),
@@ -60,25 +59,66 @@ impl SshRemote {
              cp ~/.ssh/id_ed25519.pub '{at}/keys'; echo \"[localhost]:{port} $(cat '{at}/key.pub')\" > ~/.ssh/known_hosts
              git init -q --bare -b main '{at}/app.git'; git config --global core.sshCommand 'ssh -F ~/.ssh/config'"
         ));
-        // As a user who exists only in its own namespace, it needs nothing of the machine's set-up.
-        let mut server = world.command(tools::system("bwrap"));
-        server.args([
-            "--unshare-user",
-            "--uid",
-            "1000",
-            "--gid",
-            "1000",
-            "--die-with-parent",
-            "--dev-bind",
-            "/",
-            "/",
-        ]);
-        server.arg("--ro-bind").arg(folder.join("passwd")).arg("/etc/passwd");
+        let mut server = as_a_servers_user(world, &folder);
         server
             .arg(tools::pinned("openssh/bin/sshd"))
             .args(["-D", "-e", "-f"])
             .arg(folder.join("config"));
         let server = Service::start(&mut server, || listens(port));
         Self { url: "forge:app.git".into(), repository: folder.join("app.git"), _server: server }
+    }
+}
+
+/// The start of a command line that runs as `git`, a user who exists only in a namespace, and whose home is `folder`.
+pub fn as_a_servers_user(world: &World, folder: &Path) -> Command {
+    world.write(folder.join("passwd"), format!("git:x:1000:1000::{}:/bin/sh\n", folder.display()));
+    let mut command = world.command(tools::system("bwrap"));
+    command.args([
+        "--unshare-user",
+        "--uid",
+        "1000",
+        "--gid",
+        "1000",
+        "--unshare-pid",
+        "--die-with-parent",
+    ]);
+    command
+        .args(["--dev-bind", "/", "/", "--ro-bind"])
+        .arg(folder.join("passwd"))
+        .arg("/etc/passwd");
+    command
+}
+
+/// See `forge.py`.
+pub struct Forge {
+    pub port: u16,
+    pub folder: PathBuf,
+    _server: Service,
+}
+
+impl Forge {
+    pub fn start(world: &World) -> Self {
+        let (folder, port) = (world.root.join("forge"), free_port());
+        world.write(folder.join("forge.py"), include_str!("forge.py"));
+        world.write(folder.join("requests"), "");
+        let mut server = world.command("python3");
+        server.arg("forge.py").arg(port.to_string()).current_dir(&folder);
+        Self { _server: Service::start(&mut server, || listens(port)), port, folder }
+    }
+
+    /// With a certificate for `localhost`, which the world's programs trust.
+    pub fn with_tls(world: &mut World) -> Self {
+        world.shell(
+            "mkdir ../forge; cd ../forge; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem \
+             -out certificate.pem -subj /CN=localhost -addext subjectAltName=DNS:localhost",
+        );
+        for name in ["SSL_CERT_FILE", "GIT_SSL_CAINFO"] {
+            world.set_env(name, world.root.join("forge/certificate.pem"));
+        }
+        Self::start(world)
+    }
+
+    pub fn requests(&self) -> String {
+        std::fs::read_to_string(self.folder.join("requests")).unwrap()
     }
 }

@@ -80,11 +80,10 @@ fn nothing_can_be_planted_where_tools_later_run_it(world: World) {
     assert_eq!(world.shell(&format!("find {folders} -name marker")), "");
 }
 
-/// A project with a git dependency, and Cargo on PATH. Only for the current user, as the Rust toolchain may be in a folder that no other can enter.
+/// A project with a git dependency, and Cargo on PATH.
 fn cargo_project(sandbox: Sandbox) -> World {
-    let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
     let mut world = machine(false, sandbox);
-    add_to_path(&mut world, &Path::new(str::from_utf8(&sysroot).unwrap().trim()).join("bin"));
+    add_rust_to_path(&mut world);
     let manifest = |name: &str| {
         format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
     };
@@ -142,7 +141,13 @@ fn a_workspace_under_the_temp_folder_works() {
     }
 }
 
-fn add_to_path(world: &mut World, folder: &Path) {
+/// Only for the current user, as the toolchain may be in a folder that no other can enter.
+pub fn add_rust_to_path(world: &mut World) {
+    let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
+    add_to_path(world, &Path::new(str::from_utf8(&sysroot).unwrap().trim()).join("bin"));
+}
+
+pub fn add_to_path(world: &mut World, folder: &Path) {
     let path = format!("{}:{}", world.env["PATH"].display(), folder.display());
     world.set_env("PATH", path);
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
+use crate::destination::Destination;
 use crate::{any_path, visible};
 
 const TITLE_CHARS: usize = 160;
@@ -67,6 +68,14 @@ pub enum Action {
         #[serde(with = "any_path")]
         path: PathBuf,
     },
+    /// A running command, whose `title` this is, asks to connect somewhere.
+    Connect {
+        title: String,
+        to: Destination,
+        /// The package manager that the command runs, if there is just one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool: Option<String>,
+    },
     /// Any other tool. `input` is its arguments as JSON text.
     Tool {
         name: String,
@@ -77,7 +86,7 @@ pub enum Action {
 impl Action {
     /// Whether a running command asks for it. That can happen between turns, and outlast one.
     pub fn is_a_commands(&self) -> bool {
-        matches!(self, Action::Loss { .. })
+        matches!(self, Action::Loss { .. } | Action::Connect { .. })
     }
 
     /// One line for lists, such as "Edit src/lib.rs", with paths relative to `root`.
@@ -94,6 +103,7 @@ impl Action {
             }
             Action::Delegate { agent, task, .. } => format!("Delegate to {agent}: {task}"),
             Action::Loss { path, .. } => format!("Lose {} for good", relative(path)),
+            Action::Connect { to, .. } => format!("Reach {to}"),
             Action::Draft { title, .. } => title.clone(),
             Action::Command { line, .. } => format!("Run {line}"),
             Action::Read { path, extent, .. } => match extent {
@@ -116,7 +126,7 @@ impl Action {
         };
         match self {
             // Two paths may differ only at the end, and an edit's title is all that names its file.
-            Action::Edit { .. } | Action::Read { .. } => title,
+            Action::Edit { .. } | Action::Read { .. } | Action::Connect { .. } => title,
             _ => visible::headline(&title, TITLE_CHARS),
         }
     }

@@ -193,6 +193,7 @@ fn fits(action: &Action, grant: &Grant) -> bool {
         | Action::Delegate { .. }
         | Action::Draft { .. }
         | Action::Loss { .. }
+        | Action::Connect { .. }
         | Action::Tool { .. } => *grant == Grant::AsAsked,
     }
 }
@@ -202,7 +203,8 @@ mod tests {
     use super::*;
     use crate::event::{Confinement, TurnOutcome};
 
-    const RUN: Grant = Grant::Run { confinement: Confinement::Workspace, logins: Vec::new() };
+    const RUN: Grant =
+        Grant::Run { confinement: Confinement::Workspace, logins: Vec::new(), has_network: false };
 
     fn step(state: &mut State, input: Input) -> Result<Vec<Event>, Refusal> {
         let events = decide(state, input)?;

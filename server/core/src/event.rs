@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::{Action, Mode};
 use crate::any_path::{self, AnyPath};
 use crate::change::{Changes, Digest, FileChange};
+use crate::destination::Destination;
 use crate::review::Marks;
 use crate::structure::Structure;
 use crate::verdict::Decider;
@@ -171,6 +172,12 @@ pub enum Event {
         #[serde(flatten)]
         changes: Changes,
     },
+    /// A command's connection was let through, or was not.
+    Connected {
+        call: ItemId,
+        to: Destination,
+        is_allowed: bool,
+    },
     /// Synced before the first step is written, so that a restart can finish the rest.
     RevertStarted(Revert),
     RevertFinished {
@@ -243,6 +250,9 @@ pub enum Grant {
         /// The names of those that it is lent.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         logins: Vec<String>,
+        /// In the real workspace's sandbox, nothing keeps it from any host.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_network: bool,
     },
     Answers {
         answers: Vec<String>,

@@ -4,6 +4,7 @@ pub mod action;
 pub mod any_path;
 pub mod change;
 pub mod decide;
+pub mod destination;
 pub mod diff;
 pub mod draft;
 pub mod event;

@@ -128,3 +128,11 @@ pub const GIT_OUTPUT_BYTES: usize = 256 * MIB;
 pub const GIT_FOLDERS: usize = 200;
 pub const GIT_CONFIG_FILES: usize = 32;
 pub const GIT_CONFIG_BYTES: usize = MIB;
+/// Hosts that one command may be waiting on an answer for.
+pub const WAITING_HOSTS: usize = 8;
+/// Hosts that one command may try to reach.
+pub const COMMAND_HOSTS: usize = 256;
+/// Names that one agent's commands may look up.
+pub const LOOKED_UP_NAMES: usize = 65_000;
+/// The head of a request to the user's proxy.
+pub const PROXY_HEAD_BYTES: usize = 64 << 10;

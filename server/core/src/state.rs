@@ -20,6 +20,9 @@ const TITLE_CHARS: usize = 60;
 const DRAFT_GONE: &str =
     "The draft that you were working in is gone. Do not count on its changes being in the files.";
 
+/// With this much news waiting for the model, it is told of no more refused hosts.
+const REFUSALS_TOLD: usize = 20;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub root: PathBuf,
@@ -202,6 +205,17 @@ impl State {
                 let (id, call, outlasts_call) = (checkpoint.clone(), *call, *outlasts_call);
                 self.checkpoint = (!id.is_null()).then_some(Checkpoint { id, call, outlasts_call });
             }
+            // A command that is still waited for says so in its own output.
+            Event::Connected { call, to, is_allowed } => self.untold.extend(
+                (!is_allowed
+                    && !self.calls.contains_key(call)
+                    && self.untold.len() < REFUSALS_TOLD)
+                    .then(|| {
+                        format!(
+                            "A command of yours in the background was not allowed to reach {to}."
+                        )
+                    }),
+            ),
             Event::Changed { call, turn, changes } => self.history.record(*turn, *call, changes),
             Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
             Event::RevertFinished { applied, passed_over, structure, rewinds_from, .. } => {

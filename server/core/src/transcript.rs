@@ -69,6 +69,8 @@ pub struct Transcript {
     finished: BTreeMap<ItemId, (u32, ToolUse)>,
     /// For those calls: what each file that they have changed held at first.
     originals: BTreeMap<ItemId, BTreeMap<PathBuf, Option<Content>>>,
+    /// The connections that the user has not been asked about. They show on their command's row alone.
+    unasked: BTreeMap<ItemId, (u32, ToolUse)>,
 }
 
 impl Transcript {
@@ -104,7 +106,9 @@ impl Transcript {
                     output: String::new(),
                     changed_files: 0,
                 };
-                self.open.insert(*call, (self.turn, tool));
+                let is_connection = matches!(tool.action, Action::Connect { .. });
+                if is_connection { &mut self.unasked } else { &mut self.open }
+                    .insert(*call, (self.turn, tool));
                 return None;
             }
             _ => return self.update_call(event),
@@ -114,7 +118,22 @@ impl Transcript {
 
     fn update_call(&mut self, event: &Event) -> Option<Item> {
         match event {
-            Event::Asked { call, .. } => self.update(*call, |_| {}),
+            Event::Asked { call, .. } => {
+                self.open.extend(self.unasked.remove_entry(call));
+                self.update(*call, |_| {})
+            }
+            Event::Allowed { call, .. }
+            | Event::Denied { call, .. }
+            | Event::Withdrawn { call }
+                if self.unasked.remove(call).is_some() =>
+            {
+                None
+            }
+            Event::Connected { call, to, is_allowed } => self.update(*call, |tool| {
+                let (decision, not) =
+                    (tool.decision.get_or_insert_default(), if *is_allowed { "" } else { "not " });
+                *decision += &format!("; {not}allowed to reach {to}");
+            }),
             Event::Allowed { call, by, grant } => self.update(*call, |tool| {
                 (tool.state, tool.decision) = (ToolState::Running, Some(allowed(by, grant)))
             }),
@@ -182,8 +201,11 @@ pub fn allowed(by: &Decider, grant: &Grant) -> String {
         Grant::Run { confinement: Confinement::DraftWithNetwork, .. } => {
             format!("{verb} by {by}, with the network")
         }
-        Grant::Run { logins, .. } if let Some(logins) = crate::logins::phrase(logins) => {
-            format!("{verb} by {by}, with the user's {logins}")
+        Grant::Run { logins, has_network, .. } => {
+            let logins = crate::logins::phrase(logins).map(|it| format!("the user's {it}"));
+            let lent = has_network.then(|| "the whole network".into()).into_iter().chain(logins);
+            let lent = crate::visible::joined(lent, " and ").map(|it| format!(", with {it}"));
+            format!("{verb} by {by}{}", lent.unwrap_or_default())
         }
         _ => format!("{verb} by {by}"),
     }

@@ -46,6 +46,9 @@ pub enum Decider {
     /// It stays inside a draft, which the user reviews as a whole.
     #[display("draft mode")]
     DraftMode,
+    /// What let a command run named the host that it now connects to.
+    #[display("the command's approval")]
+    CommandsApproval,
     #[display("dangerous mode")]
     DangerousMode,
     #[display("plan mode")]

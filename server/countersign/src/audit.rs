@@ -81,6 +81,12 @@ impl Audit {
             Event::Finished { call, outcome: CallOutcome::Unknown, .. } => {
                 format!("#{call} was cut off; its outcome is unknown")
             }
+            Event::Connected { call, to, is_allowed } => {
+                format!(
+                    "#{call} was {}allowed to reach {to}",
+                    if *is_allowed { "" } else { "not " }
+                )
+            }
             Event::Changed { call, changes, .. } => {
                 let left_out = changes.left_out.iter().map(|file| visible::path(&file.path));
                 let moves = changes.structure.moves.iter();

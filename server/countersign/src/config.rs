@@ -29,6 +29,8 @@ pub struct Config {
     pub sandbox_writable: Vec<PathBuf>,
     /// The names of the logins that every approved command is lent, or `*`.
     pub sandbox_logins: Vec<String>,
+    /// The hosts that every command may reach, or `*`.
+    pub sandbox_hosts: Vec<String>,
     pub watch_writes: Switch,
     pub draft_backend: DraftBackend,
     pub trusted_projects: Vec<PathBuf>,
@@ -93,6 +95,8 @@ pub struct Policy {
     pub config: Config,
     pub deny: Vec<Rule>,
     pub always_lent: Logins,
+    pub open_hosts: Vec<Rule>,
+    pub is_network_open: bool,
     pub is_trusted: bool,
     /// The keys of the project's file that have no effect, because only the user may set them.
     pub ignored: Vec<String>,
@@ -107,6 +111,7 @@ impl Default for Config {
             sandbox: Switch::On,
             sandbox_writable: Vec::new(),
             sandbox_logins: Vec::new(),
+            sandbox_hosts: Vec::new(),
             watch_writes: Switch::On,
             draft_backend: DraftBackend::Auto,
             trusted_projects: Vec::new(),
@@ -192,7 +197,15 @@ impl Policy {
                 })?
             }
         };
-        Ok(Self { config, deny, always_lent, is_trusted, ignored })
+        let (all, hosts): (Vec<_>, Vec<_>) = config.sandbox_hosts.iter().partition(|it| *it == "*");
+        let open = |host: &String| {
+            parse_pattern("fetch", host, root).map(Rule::allow).map_err(|why| {
+                bad_config(format!("{}: `sandbox_hosts`: {why}", folders.config_file().display()))
+            })
+        };
+        let (is_network_open, open_hosts) =
+            (!all.is_empty(), hosts.into_iter().map(open).collect::<Result<_>>()?);
+        Ok(Self { config, deny, always_lent, open_hosts, is_network_open, is_trusted, ignored })
     }
 }
 

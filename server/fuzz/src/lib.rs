@@ -4,6 +4,7 @@ mod agent;
 mod framing;
 mod journal;
 pub mod json_lines;
+mod proxy;
 pub mod shell;
 
 pub struct Target {
@@ -19,6 +20,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "codex", run: agent::codex, is_json_lines: true },
     Target { name: "acp", run: agent::acp, is_json_lines: true },
     Target { name: "journal", run: journal::run, is_json_lines: true },
+    Target { name: "proxy", run: proxy::run, is_json_lines: false },
     Target { name: "shell", run: shell::run, is_json_lines: false },
 ];
 

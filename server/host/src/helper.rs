@@ -1,5 +1,6 @@
 //! The hidden roles of this executable: the keeper, the shell wrapper and the sandbox's first process.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, io};
@@ -10,6 +11,9 @@ pub(crate) const KEEPER: &str = "--internal-keeper";
 pub(crate) const SANDBOX_INIT: &str = "--internal-sandbox-init";
 /// The first argument of the process that holds overlays mounted.
 pub(crate) const VIEW: &str = "--internal-view";
+/// The first argument of the process that holds the network namespace for commands' UDP.
+#[cfg(target_os = "linux")]
+pub(crate) const DATAGRAMS: &str = "--internal-datagrams";
 /// The name of the symlink through which the agent runs the shell wrapper.
 pub(crate) const WRAPPER_NAME: &str = "countersign-shell";
 
@@ -26,6 +30,8 @@ pub fn run_if_helper() {
         crate::sandbox::run_init()
     } else if first == VIEW {
         crate::sandbox::run_holder()
+    } else if let Some(outcome) = play_linux_role(&first) {
+        outcome
     } else if let Err(error) = crate::process::limit_self() {
         Err(error)
     } else {
@@ -37,6 +43,16 @@ pub fn run_if_helper() {
         eprintln!("countersign: {error}");
         crate::process::CANNOT_RUN
     }));
+}
+
+#[cfg(target_os = "linux")]
+fn play_linux_role(role: &OsStr) -> Option<io::Result<i32>> {
+    (role == DATAGRAMS).then(crate::network::run_holder)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn play_linux_role(_: &OsStr) -> Option<io::Result<i32>> {
+    None
 }
 
 /// The real path of this executable.

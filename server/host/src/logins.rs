@@ -57,6 +57,18 @@ impl Whereabouts<'_> {
         self.tokens(login).next().is_some() || !self.places(login).is_empty()
     }
 
+    /// Whether `gh` is logged in, and keeps its token in the keyring.
+    pub fn gh_uses_keyring(&self, gh: &Login) -> bool {
+        let hosts = self
+            .places(gh)
+            .into_iter()
+            .filter_map(|it| file_facts::contents(&it.join("hosts.yml")));
+        let hosts: String = hosts.map(|it| String::from_utf8_lossy(&it).into_owned()).collect();
+        hosts.contains("github.com")
+            && !hosts.contains("oauth_token")
+            && self.tokens(gh).next().is_none()
+    }
+
     /// The text of the login's `config` files.
     pub fn settings(&self, login: &Login) -> String {
         let files = self.places(login).into_iter();

@@ -1,6 +1,6 @@
 //! Recognises what the sandbox blocked in a command's output, and says what to do about it.
 
-use crate::needs::{explain_missed, missed_login};
+use crate::needs::{NETWORK_MARK, explain_missed, missed_login};
 
 /// How a read-only mount's refusal is worded.
 const CERTAIN: [&str; 2] = ["read-only file system", "EROFS"];
@@ -51,9 +51,6 @@ pub fn explain_blocked_write(output: &str) -> Option<String> {
     Some(format!("The sandbox {certainty} a write ({line}). {rule}"))
 }
 
-/// The comment by which a command in a draft asks for the network. Every agent's shell tool passes a comment on.
-pub const NETWORK_MARK: &str = "# needs network";
-
 /// How programs word a missing network, in lower case.
 const OFFLINE: [&str; 7] = [
     "network is unreachable",
@@ -70,7 +67,8 @@ pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
     let lower = output.to_ascii_lowercase();
     if OFFLINE.iter().any(|text| lower.contains(text)) {
         return Some(format!(
-            "Commands in a draft have no network. To ask the user for it, end the command with `{NETWORK_MARK}`."
+            "A command in a draft has no network of its own. If this one was not asked about, and the user has not refused it, \
+             end it with `{NETWORK_MARK}` to ask for the whole network."
         ));
     }
     explain_blocked(output).map(|_| {

@@ -46,8 +46,10 @@ pub enum Sandboxing {
 
 /// A command needs its `analysis`; without one it counts as unparsed.
 pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) -> Verdict {
-    if matches!(action, Action::Question { .. } | Action::Plan { .. } | Action::Draft { .. })
-        || action.is_a_commands()
+    if let Action::Question { .. }
+    | Action::Plan { .. }
+    | Action::Draft { .. }
+    | Action::Loss { .. } = action
     {
         return Verdict::Ask { warnings: Vec::new() };
     }

@@ -3,13 +3,35 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::logins::{Login, Logins};
-use countersign_policy::needs::{self, Machine, Needs};
+use countersign_policy::needs::{self, Machine, Needs, Origin};
 use countersign_policy::shell::{Place, analyse};
 
 /// Git's settings in the workspace. The repository in `sub` has a remote over SSH.
 struct Settings(&'static str);
 
 impl Machine for Settings {
+    fn home(&self) -> &Path {
+        Path::new("/home/u")
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        (name == "GOPROXY").then(|| "https://go.example.invalid,direct".into())
+    }
+
+    fn text(&self, file: &Path) -> String {
+        match file.to_str() {
+            Some("/home/u/.ssh/config") => {
+                "Host other\n HostName no\nHost w*k\n HostName git.example.invalid\n Port=2222\n"
+            }
+            Some("/home/u/.npmrc") => {
+                "# registry=https://old.example.invalid\nregistry=https://npm.example.invalid/\n"
+            }
+            Some("/home/u/app/.npmrc") => "@a:registry=http://127.0.0.1:4873\n",
+            _ => "",
+        }
+        .into()
+    }
+
     fn git_settings(&self, folder: &Path) -> Vec<(String, String)> {
         let text = if folder.ends_with("sub") { "remote.origin.url=work:sub.git" } else { self.0 };
         let pairs = text.split(';').filter_map(|it| it.trim().split_once('='));
@@ -129,4 +151,31 @@ fn any_other_login_has_to_be_asked_for() {
         error.starts_with("`everything` is not a login's name. The names are: aws,"),
         "{error}"
     );
+}
+
+#[test]
+fn hosts_come_from_the_line_the_remote_and_the_tools_settings() {
+    for (line, expected) in [
+        ("curl -sS https://Example.invalid/a | jq .", "example.invalid"),
+        ("curl localhost:1 http://127.0.0.1:8080/x", "localhost:8080"),
+        ("curl https://$HOST/a https://.invalid", ""),
+        ("npm test -- --url=https://example.invalid", "?example.invalid"),
+        ("git commit -m 'See https://example.invalid'; echo https://example.invalid", ""),
+        ("git push", "example.invalid:22"),
+        ("git -C sub fetch", "git.example.invalid:2222"),
+        ("ssh -p 23 me@work uptime", "git.example.invalid:23"),
+        ("scp a.txt other.invalid:", "other.invalid:22"),
+        ("npm ci", "npm.example.invalid project:localhost:4873"),
+        ("npm run build", ""),
+        ("go mod tidy", "go.example.invalid"),
+        ("cargo build", ""),
+    ] {
+        let hosts = needs(line, "remote.origin.url=git@example.invalid:a.git").unwrap().hosts;
+        let names = hosts.iter().map(|host| match host.origin {
+            Origin::Tool => host.name.clone(),
+            Origin::Line => format!("?{}", host.name),
+            Origin::Project => format!("project:{}", host.name),
+        });
+        assert_eq!(names.collect::<Vec<_>>().join(" "), expected, "{line}");
+    }
 }

@@ -67,10 +67,14 @@ impl Step {
                 (&[GIT, NPM, BUBBLEWRAP, RIPGREP, CHROMIUM, FONTS], &[CODE_SERVER], true)
             }
             Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
-            Self::E2e if cfg!(target_os = "linux") => {
-                (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, SSH], &[OLD_BASH, OPENSSH, GH], true)
+            Self::E2e if cfg!(target_os = "linux") => (
+                &[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, PIP, SSH, CURL],
+                &[OLD_BASH, OPENSSH, GH, POSTGRESQL],
+                true,
+            ),
+            Self::E2e | Self::Conformance => {
+                (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, CURL], &[], true)
             }
-            Self::E2e | Self::Conformance => (&[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST], &[], true),
         };
         tools::install_system(system)?;
         conda.iter().try_for_each(Conda::install)?;

@@ -29,6 +29,8 @@ pub const OLDEST_RUST: Conda = Conda {
 };
 /// A system's package would also start a server.
 pub const OPENSSH: Conda = Conda { folder: "openssh", package: "openssh", version: "10.5p1" };
+pub const POSTGRESQL: Conda =
+    Conda { folder: "postgresql", package: "postgresql", version: "18.6" };
 pub const GH: Conda = Conda { folder: "gh", package: "gh", version: "2.102.0" };
 pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
 pub const ACTIONLINT: Conda =
@@ -47,6 +49,9 @@ pub struct System {
 pub const GIT: System = System { package: "git", provides: "git", linux_only: false };
 pub const NPM: System = System { package: "npm", provides: "npm", linux_only: false };
 pub const SSH: System = System { package: "openssh-client", provides: "ssh", linux_only: false };
+pub const PIP: System =
+    System { package: "python3-pip", provides: "/usr/bin/pip3", linux_only: true };
+pub const CURL: System = System { package: "curl", provides: "curl", linux_only: false };
 pub const TMUX: System = System { package: "tmux", provides: "tmux", linux_only: false };
 pub const RIPGREP: System = System { package: "ripgrep", provides: "rg", linux_only: false };
 pub const CHROMIUM: System =

@@ -10,11 +10,12 @@ use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, visible};
 use countersign_host::{paths, watch};
+use countersign_policy::rules::Rule;
 use countersign_protocol::{Decision, Level, Problem, RuleScope};
 
 use super::agent::{Agent, reads};
 use super::approvals::{self, Approvals, Consent, Outcome, Subject, Verb};
-use super::commands::{self, Commands, Loss, Run};
+use super::commands::{self, Commands, Question, Run};
 use super::context::{Context, Effect};
 use super::delegation::{self, Delegation};
 use super::edit::Edit;
@@ -41,6 +42,8 @@ pub enum Message {
         verdict: Verdict,
         case: Box<Case>,
     },
+    /// What the gate says of a running command's question, and the rules that would cover it.
+    Judged(ItemId, Verdict, Vec<Rule>),
     /// What the rules say now of calls that were waiting.
     JudgedAgain(Vec<(Seen, Verdict)>),
     /// The rules of an "Always allow" are stored, and its approval can go ahead.
@@ -100,9 +103,12 @@ impl Calls {
             Message::MayHaveExpired(call)
                 if self.approvals.time_left(cx, call).is_some_and(|it| it.is_zero()) =>
             {
+                // A dev server's unanswered call home is no reason to stop it, or the turn.
+                let open = cx.state().calls.get(&call);
+                let stops = !open.is_some_and(|it| matches!(it.action, Action::Connect { .. }));
                 agent.forget(call);
                 cx.record(Event::Expired { call });
-                cx.effects.push_back(Effect::Interrupt(TurnOutcome::Expired));
+                cx.effects.extend(stops.then_some(Effect::Interrupt(TurnOutcome::Expired)));
             }
             Message::MayHaveExpired(call) => self.expire_in_time(cx, call),
             Message::Read(call, answer, note) => agent.answer(call, answer, note),
@@ -117,13 +123,19 @@ impl Calls {
             }
             Message::Approvals(message) => self.approvals.handle(cx, message),
             Message::Commands(message) => {
-                if let Some(Loss { call, action, warning }) =
-                    self.commands.handle(cx, agent, message)
-                    && cx.commit(Event::Called { call, action, subagent: false }.into()).is_ok()
-                {
-                    self.approvals.admit(call, Case::default());
-                    self.ask(cx, agent, call, vec![warning]);
+                if let Some(question) = self.commands.handle(cx, agent, message) {
+                    self.on_question(cx, agent, question);
                 }
+            }
+            // It may have been withdrawn meanwhile.
+            Message::Judged(call, ..)
+                if self.approvals.waiting(call).is_none()
+                    || !cx.state().calls.contains_key(&call) => {}
+            Message::Judged(call, verdict, rules) => {
+                if let Ok(waiting) = self.approvals.waiting_mut(call) {
+                    waiting.case.rules = rules;
+                }
+                self.follow_verdict(cx, agent, (call, None), verdict);
             }
             Message::Delegation(message) => {
                 self.delegation.handle(cx, agent, &mut self.commands, message)
@@ -134,6 +146,31 @@ impl Calls {
                 }
             }
         }
+    }
+
+    fn on_question(&mut self, cx: &mut Context, agent: &Agent, question: Question) {
+        let Question { call, action, warnings, is_named } = question;
+        let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else { return };
+        if cx
+            .commit(Event::Called { call, action: action.clone(), subagent: false }.into())
+            .is_err()
+        {
+            return;
+        }
+        self.approvals.admit(call, Case::default());
+        self.mailbox.offload(move || {
+            let (verdict, rules) = match gate.judge(&action, None) {
+                Ok((Verdict::Ask { .. }, _)) if is_named => {
+                    (Verdict::Allow { by: Decider::CommandsApproval }, Vec::new())
+                }
+                Ok((Verdict::Ask { .. }, rules)) => (Verdict::Ask { warnings }, rules),
+                Ok(judged) => judged,
+                Err(why) => {
+                    (Verdict::Refuse { by: Decider::Failure, reason: why.message }, Vec::new())
+                }
+            };
+            Message::Judged(call, verdict, rules)
+        });
     }
 
     pub fn on_agent_wrote(&mut self, cx: &mut Context, agent: &mut Agent, event: watch::Event) {
@@ -254,8 +291,7 @@ impl Calls {
         let waiting = waiting.filter(|(.., case)| !case.lending.needs_the_user);
         let waiting: Vec<_> =
             waiting.map(|(seen, action, case)| (seen, action, case.analysis.clone())).collect();
-        let Some(gate) = agent.process().filter(|_| cx.state().running).map(|it| Gate::new(cx, it))
-        else {
+        let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else {
             return;
         };
         self.mailbox.offload(move || {
@@ -367,11 +403,10 @@ impl Calls {
             (Action::Command { line, .. }, consent, _) => {
                 let Some(process) = agent.process() else { fail!("The agent has stopped.") };
                 let is_outside = matches!(consent, Consent::OutsideSandbox);
-                let run = Run::of_command(cx, process, (call, line), case, is_outside)?;
-                commit(
-                    cx,
-                    Grant::Run { confinement: run.confinement, logins: run.logins.clone() },
-                )?;
+                let mut run = Run::of_command(cx, process, (call, line), case, is_outside)?;
+                run.is_users_decision = by == Decider::User;
+                let (logins, has_network) = (run.lending.names(), run.lending.has_network);
+                commit(cx, Grant::Run { confinement: run.confinement, logins, has_network })?;
                 self.commands.start(cx, agent, run, note);
             }
             (_, Consent::Answers(answers), _) => {
@@ -400,9 +435,9 @@ impl Calls {
                     agent.give_up(cx, call, why);
                 }
             }
-            (Action::Loss { .. }, ..) => {
+            (Action::Loss { .. } | Action::Connect { .. }, ..) => {
                 commit(cx, Grant::AsAsked)?;
-                self.commands.losses.permit(cx, call);
+                self.commands.questions.allow(cx, call);
                 cx.record(Event::done(call));
             }
             (Action::Tool { .. }, ..) => {

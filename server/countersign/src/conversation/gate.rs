@@ -40,6 +40,7 @@ pub struct Gate {
     shell: Arc<Shell>,
     can_leave_sandbox: bool,
     is_watched: bool,
+    can_close_network: bool,
     workplace: Workplace,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
@@ -81,6 +82,7 @@ impl Gate {
             shell: process.shell.clone(),
             can_leave_sandbox: process.can_leave_sandbox(),
             is_watched: process.watched.is_some(),
+            can_close_network: process.network.is_some(),
             grants: process.broker.grants().clone(),
             scratch: [process.broker.agent_tmp(), process.broker.scratch()],
         }
@@ -135,6 +137,9 @@ impl Gate {
         let mut rules: Vec<Rule> =
             stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
         rules.extend(self.scratch.clone().map(|folder| Rule::allow(Pattern::Read { folder })));
+        if let Action::Connect { .. } = action {
+            rules.extend(self.policy.open_hosts.clone());
+        }
         let context = gate::Context {
             workspace: self.project.root(),
             home: &self.project.setup.folders.home,
@@ -147,10 +152,27 @@ impl Gate {
         let verdict = gate::judge(action, analysis, &context);
         let can_be_offline = self.agent.kind.wraps_commands;
         let asking = self.workplace.asking_for_network(action, analysis, &verdict, can_be_offline);
-        Ok(match asking {
-            Some(asking) => (asking, Vec::new()),
-            None => (verdict, rules::suggest(action, analysis, &context)),
+        let mut suggested = rules::suggest(action, analysis, &context);
+        let open_network = Rule::allow(Pattern::OpenNetwork {});
+        let needs_network_rule = matches!(action, Action::Command { .. })
+            && self.leaves_network_open()
+            && !rules.contains(&open_network);
+        Ok(match (asking, verdict) {
+            (Some(asking), _) => (asking, Vec::new()),
+            (None, Verdict::Allow { by: Decider::Rule { .. } }) if needs_network_rule => {
+                (Verdict::Ask { warnings: Vec::new() }, vec![open_network])
+            }
+            (None, verdict) => {
+                suggested
+                    .extend((needs_network_rule && !suggested.is_empty()).then_some(open_network));
+                (verdict, suggested)
+            }
         })
+    }
+
+    /// Whether a sandboxed command gets the whole network, although the user has not chosen that.
+    fn leaves_network_open(&self) -> bool {
+        self.sandbox.is_some() && !self.can_close_network && !self.policy.is_network_open
     }
 
     fn weigh(
@@ -217,9 +239,19 @@ impl Gate {
         }
         if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
             && let (Action::Command { line, cwd, .. }, Some(analysis)) = (action, &case.analysis)
-            && self.can_leave_sandbox
+            && self.sandbox.is_some()
+            && self.workplace.is_real()
         {
-            case.lending = Lending::of(&self.project, &self.policy, (line, cwd), analysis)?;
+            case.lending = match self.agent.kind.wraps_commands {
+                true => Lending::of(
+                    &self.project,
+                    &self.policy,
+                    (line, cwd),
+                    analysis,
+                    self.can_close_network,
+                )?,
+                false => Lending::everything(),
+            };
             if case.lending.needs_the_user {
                 case.rules.clear();
                 if let Verdict::Allow { .. } = verdict {

@@ -333,7 +333,7 @@ impl Conversation {
     fn carry_on(&mut self) {
         loop {
             self.calls.approvals.follow(&self.cx);
-            self.calls.commands.losses.follow(&self.cx);
+            self.calls.commands.questions.follow(&mut self.cx);
             // What the agent says next waits for an edit's check, or its next command could pass for a wrong write.
             let is_writing = self.calls.writer.is_writing();
             let listens =

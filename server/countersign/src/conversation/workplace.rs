@@ -8,7 +8,7 @@ use countersign_core::event::Confinement;
 use countersign_core::verdict::Verdict;
 use countersign_host::draft::Draft;
 use countersign_host::paths;
-use countersign_policy::blocked::NETWORK_MARK;
+use countersign_policy::needs::asks_for_network;
 use countersign_policy::shell::Analysis;
 
 use crate::analyser::{self, rebase};
@@ -65,7 +65,7 @@ impl Workplace {
     pub fn confinement(&self, line: &str, can_be_offline: bool) -> Confinement {
         match self {
             Self::Real => Confinement::Workspace,
-            _ if can_be_offline && !line.trim_end().ends_with(NETWORK_MARK) => Confinement::Draft,
+            _ if can_be_offline && !asks_for_network(line) => Confinement::Draft,
             _ => Confinement::DraftWithNetwork,
         }
     }

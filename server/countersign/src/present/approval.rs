@@ -304,6 +304,9 @@ impl<'a> Approval<'a> {
             | Action::Fetch { url: text }
             | Action::Loss { title: text, .. }
             | Action::Tool { input: text, .. } => visible::text(text),
+            Action::Connect { title, to, .. } => {
+                visible::text(&format!("`{}` wants to reach {to}", visible::headline(title, 120)))
+            }
             Action::Plan { text } => {
                 visible::characters(self.amended_plan().unwrap_or(text)).into()
             }
@@ -333,7 +336,7 @@ impl<'a> Approval<'a> {
     }
 
     pub(super) fn access(&self) -> Vec<String> {
-        self.waiting.and_then(|it| it.case.lending.sentence()).into_iter().collect()
+        self.waiting.map(|it| it.case.lending.sentences()).unwrap_or_default()
     }
 
     fn is_whole_draft(&self) -> bool {

@@ -30,6 +30,8 @@ use bubblewrap::Bubblewrap;
 use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
 pub(crate) use draft::{Files, stand_ins_of_draft};
 use layout::{Layout, Purpose};
+#[cfg(target_os = "linux")]
+pub(crate) use namespaces::NamespaceHolder;
 use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;

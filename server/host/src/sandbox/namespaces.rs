@@ -41,7 +41,7 @@ impl Namespaces {
 
 /// A helper that greets with descriptors for its namespaces, and lives until it is dropped.
 #[derive(Debug)]
-pub(super) struct NamespaceHolder {
+pub(crate) struct NamespaceHolder {
     pub control: UnixStream,
     sandbox: Option<Child>,
 }

@@ -21,7 +21,10 @@ impl Reports {
     /// Waits for the filtered process to send its end. `None` if it never does.
     pub fn receive(socket: &UnixStream) -> Option<Self> {
         let ((), mut fds) = channel::receive(socket).ok()?;
-        let listener = fds.pop()?;
+        fds.pop().map(Self::new)
+    }
+
+    pub fn new(listener: OwnedFd) -> Self {
         // SAFETY: this request takes a number. A kernel before 6.6 refuses it, and is only slower.
         unsafe {
             libc::ioctl(
@@ -30,7 +33,7 @@ impl Reports {
                 WAKE_ON_SAME_PROCESSOR,
             )
         };
-        Some(Self(listener))
+        Self(listener)
     }
 
     /// `None` once no process is left to make a call.

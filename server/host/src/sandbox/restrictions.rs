@@ -46,7 +46,8 @@ impl Restrictions {
             Some(seccomp::read_only_filter(refuse_signals))
         } else {
             let allow_unix = self.landlock.as_ref().is_some_and(landlock::confines_socket_paths);
-            self.offline.then(|| seccomp::offline_filter(allow_unix))
+            // A tap in a draft is the network's gate, which takes this filter's place.
+            (self.offline && tap.is_none()).then(|| seccomp::offline_filter(allow_unix))
         };
         let mut ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
         let (child_end, keeper_end) = redirect::prepare(self.stand_ins)?.unzip();

@@ -4,8 +4,8 @@ use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::{
-    BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long,
-    sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET,
+    BPF_W, c_long, sock_filter,
 };
 
 /// `AUDIT_ARCH_*`. A program of another architecture has other call numbers, and is ended.
@@ -120,6 +120,8 @@ pub(crate) enum Argument {
     Is(usize, i32),
     IsNot(usize, i32),
     HasAnyOf(usize, i32),
+    /// The bits of a mask, and their value.
+    Masked(usize, i32, i32),
 }
 
 pub(crate) struct Rule {
@@ -131,13 +133,20 @@ pub(crate) struct Rule {
 
 /// Each architecture has its own rules, of which the first that applies decides. Every other call is allowed.
 pub(crate) fn filter_of(architectures: &[(u32, Vec<Rule>)]) -> Vec<sock_filter> {
+    /// Marks the numbers of a rare third kind of program, which would match no rule.
+    const X32_BIT: u32 = 0x4000_0000;
     let mut filter = Vec::new();
     for (architecture, rules) in architectures {
         let steps: Vec<_> = rules.iter().flat_map(Rule::steps).collect();
         filter.extend([
             load(std::mem::offset_of!(libc::seccomp_data, arch)),
             step(BPF_JMP | BPF_JEQ | BPF_K, *architecture, 1, 0),
-            step(BPF_JMP | BPF_JA, steps.len() as u32, 0, 0),
+            step(BPF_JMP | BPF_JA, steps.len() as u32 + 3, 0, 0),
+        ]);
+        filter.extend([
+            load(std::mem::offset_of!(libc::seccomp_data, nr)),
+            step(BPF_JMP | BPF_JSET | BPF_K, X32_BIT, 0, 1),
+            answer(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
         ]);
         filter.extend(steps);
     }
@@ -148,19 +157,23 @@ pub(crate) fn filter_of(architectures: &[(u32, Vec<Rule>)]) -> Vec<sock_filter> 
 impl Rule {
     fn steps(&self) -> Vec<sock_filter> {
         // A test that fails jumps over the later ones, and over the answer.
-        let to_end = |tests_done: usize| (2 * (self.arguments.len() - tests_done) + 1) as u8;
+        let to_end = |tests_done: usize| (3 * (self.arguments.len() - tests_done) + 1) as u8;
         let mut steps = vec![
             load(std::mem::offset_of!(libc::seccomp_data, nr)),
             step(BPF_JMP | BPF_JEQ | BPF_K, self.call, 0, to_end(0)),
         ];
         for (index, argument) in self.arguments.iter().enumerate() {
             let (place, test, value, (if_so, if_not)) = match *argument {
-                Argument::Is(place, value) => (place, BPF_JEQ, value, (0, to_end(index + 1))),
+                Argument::Is(place, value) | Argument::Masked(place, _, value) => {
+                    (place, BPF_JEQ, value, (0, to_end(index + 1)))
+                }
                 Argument::IsNot(place, value) => (place, BPF_JEQ, value, (to_end(index + 1), 0)),
                 Argument::HasAnyOf(place, bits) => (place, BPF_JSET, bits, (0, to_end(index + 1))),
             };
+            let mask = if let Argument::Masked(_, mask, _) = *argument { mask } else { -1 };
             steps.extend([
                 load(std::mem::offset_of!(libc::seccomp_data, args) + place * size_of::<u64>()),
+                step(BPF_ALU | BPF_AND | BPF_K, mask as u32, 0, 0),
                 step(BPF_JMP | test | BPF_K, value as u32, if_so, if_not),
             ]);
         }

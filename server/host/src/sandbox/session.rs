@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fs, io};
 
-use countersign_core::logins::Logins;
+use countersign_core::logins::{LOGINS, Logins};
 
 use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
 use super::{AgentFiles, Error, Mechanism, WorkspaceSandbox, caches, masks, sockets};
+use crate::network;
 use crate::process::Wrapping;
 use crate::secrets::Mask;
 
@@ -127,6 +128,24 @@ impl Session {
         variables.extend(masks::git_settings(secrets, env));
         variables.extend(self.sandbox.whereabouts(env).emptied(&Logins::new()));
         Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
+    }
+
+    /// Blocking.
+    pub fn network_options(&self, env: Vec<(OsString, OsString)>) -> network::Options {
+        let sandbox = &self.sandbox;
+        let own = [sandbox.root(), sandbox.cache(), &self.folders.scratch].map(Path::to_owned);
+        let opened = sandbox.extra_writable().filter(|_| !sandbox.is_draft()).cloned();
+        let logins = LOGINS.iter().flat_map(|login| sandbox.whereabouts(&env).places(login));
+        let hidden = sandbox.options.hidden.iter().chain([&self.folders.private]).cloned();
+        let real = |path: PathBuf| path.canonicalize().ok();
+        // A workspace that is the home folder holds the user's own sockets too.
+        let own = own.into_iter().chain(opened).filter(|it| !sandbox.options.home.starts_with(it));
+        network::Options {
+            own: own.filter_map(real).collect(),
+            hidden: hidden.chain(sockets::of_editor()).chain(logins).filter_map(real).collect(),
+            has_namespaces: sandbox.sandbox.mechanism() == Mechanism::Bubblewrap,
+            env,
+        }
     }
 
     /// Ends every process in the shared namespace.

@@ -203,13 +203,17 @@ pub(super) fn enclose(
     shared: &Shared,
 ) -> io::Result<Enclosure> {
     let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
-    match granted.confinement {
+    let mut enclosure = match granted.confinement {
         Confinement::ReadOnly => session?.enclose_read_only(&granted.secret_files, env),
         Confinement::Workspace => session?.enclose(env, false, &granted.logins),
         Confinement::Offline => session?.enclose(env, true, &granted.logins),
         Confinement::Unconfined => Ok(Enclosure::default()),
     }
-    .map_err(io::Error::other)
+    .map_err(io::Error::other)?;
+    for lookup in &granted.lookups {
+        overlay(&mut enclosure.variables, lookup.variables(env));
+    }
+    Ok(enclosure)
 }
 
 /// Blocking.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::logins::Logins;
 
+use crate::keyring::Lookup;
 use crate::sandbox::{self, WorkspaceSandbox};
 use crate::secrets::Mask;
 use crate::watch::Tap;
@@ -58,6 +59,7 @@ pub(super) struct Granted {
     pub secret_files: Vec<Mask>,
     pub tap: Option<Tap>,
     pub logins: Logins,
+    pub lookups: Vec<Lookup>,
 }
 
 impl Granted {
@@ -117,13 +119,14 @@ impl Grants {
             secret_files,
             tap: None,
             logins: Logins::new(),
+            lookups: Vec::new(),
         };
         let grant = Grant { id: granted.id, placeholder: granted.placeholder() };
         table.unused.push(granted);
         Ok(grant)
     }
 
-    /// Has the writes of an unused grant's command watched.
+    /// Has the calls of an unused grant's command listened to.
     pub fn watch(&self, id: GrantId, tap: Tap) {
         if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
             granted.tap = Some(tap);
@@ -131,9 +134,9 @@ impl Grants {
     }
 
     /// Lets an unused grant's command see these logins.
-    pub fn lend(&self, id: GrantId, logins: Logins) {
+    pub fn lend(&self, id: GrantId, logins: Logins, lookups: Vec<Lookup>) {
         if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
-            granted.logins = logins;
+            (granted.logins, granted.lookups) = (logins, lookups);
         }
     }
 

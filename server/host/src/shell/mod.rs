@@ -14,6 +14,7 @@ mod script;
 mod standby;
 pub(crate) mod wrapper;
 
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -33,6 +34,7 @@ use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
+use crate::network::Network;
 use crate::process::Spec;
 use crate::programs::Program;
 use crate::sandbox::{self, Session, WorkspaceSandbox};
@@ -193,6 +195,11 @@ impl Broker {
         explain_blocked: fn(&str) -> Option<String>,
     ) {
         self.shared.hooks.get_or_init(|| Hooks { protocol, confinement, explain_blocked });
+    }
+
+    /// What closes the network to its commands, if it can be closed. `env` is the user's. Blocking.
+    pub fn network(&self, env: Vec<(OsString, OsString)>) -> Option<Network> {
+        Network::new(self.shared.session.as_ref()?.network_options(env))
     }
 
     /// The grants can be cloned, to grant off the main loop.

@@ -13,11 +13,11 @@ use super::filter::{self, NARROW_ARCHITECTURE, OPEN_FOR_WRITING};
 use super::inbox::{Effect, Write};
 
 /// The thread that made a call, and waits in it.
-pub(super) struct Caller(pub u32);
+pub(crate) struct Caller(pub u32);
 
 impl Caller {
     /// `None` if the call will fail, or writes no named file. It is an error if that cannot be told.
-    pub fn write(&self, call: &libc::seccomp_data) -> io::Result<Option<Write>> {
+    pub(super) fn write(&self, call: &libc::seccomp_data) -> io::Result<Option<Write>> {
         let [a, b, c, d, e, _] = call.args;
         let here = AT_FDCWD as u64;
         let on = |folder, name, follows, effect| {

@@ -3,7 +3,8 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-use libc::{ENOSYS, SECCOMP_RET_ERRNO, SECCOMP_RET_USER_NOTIF, seccomp_data};
+use libc::{SECCOMP_RET_USER_NOTIF as REPORT, seccomp_data};
+use serde::{Deserialize, Serialize};
 use syscalls::Sysno;
 #[cfg(not(target_arch = "x86_64"))]
 use syscalls::arm::Sysno as NarrowSysno;
@@ -32,10 +33,18 @@ const UNGUARDED_SIGNALS: [i32; 14] = {
     ]
 };
 
+/// What is to be reported.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Wanted {
+    pub writes: bool,
+    /// With whether real UDP sockets can be handed out.
+    pub network: Option<bool>,
+}
+
 /// Puts the filter on this thread, and returns the descriptor that its reports come from.
-pub(super) fn install() -> io::Result<OwnedFd> {
-    let wide = rules(|name| Some(name.parse::<Sysno>().ok()?.id()));
-    let narrow = rules(|name| Some(name.parse::<NarrowSysno>().ok()?.id()));
+pub(super) fn install(wanted: Wanted) -> io::Result<OwnedFd> {
+    let wide = rules(wanted, |name| Some(name.parse::<Sysno>().ok()?.id()));
+    let narrow = rules(wanted, |name| Some(name.parse::<NarrowSysno>().ok()?.id()));
     let filter = seccomp::filter_of(&[(ARCHITECTURE, wide), (NARROW_ARCHITECTURE, narrow)]);
     seccomp::install_reporting(&filter)
 }
@@ -48,32 +57,80 @@ pub(super) fn name(call: &seccomp_data) -> Option<&'static str> {
     }
 }
 
-/// Whether a call is a write or a change of handler, either of which may have been reported.
-pub(super) fn holds_up(call: &seccomp_data) -> bool {
+pub(super) fn is_for_network(name: &str) -> bool {
+    matches!(name, "socket" | "listen" | "connect")
+}
+
+/// Whether a call is of a kind that is reported. A `connect` that has been taken up is not interrupted either.
+pub(super) fn holds_up(call: &seccomp_data, wanted: Wanted) -> bool {
     match name(call).unwrap_or_default() {
         "open" => call.args[1] as i32 & OPEN_FOR_WRITING != 0,
         "openat" => call.args[2] as i32 & OPEN_FOR_WRITING != 0,
+        name if is_for_network(name) => wanted.network.is_some(),
         name => name == "rt_sigaction" || OTHER_WRITES.split_whitespace().any(|it| it == name),
     }
 }
 
-fn rules(number: impl Fn(&str) -> Option<i32>) -> Vec<Rule> {
-    let rule = |name: &str, arguments: Vec<Argument>, action| {
-        Some(Rule { call: number(name)? as u32, arguments, action })
-    };
-    let report = |name, arguments| rule(name, arguments, SECCOMP_RET_USER_NOTIF);
+type Entry = (&'static str, Vec<Argument>, u32);
+
+fn rules(wanted: Wanted, number: impl Fn(&str) -> Option<i32>) -> Vec<Rule> {
     let signals = UNGUARDED_SIGNALS.map(|signal| Argument::IsNot(0, signal));
     let attaches = [libc::PTRACE_TRACEME, libc::PTRACE_ATTACH, libc::PTRACE_SEIZE];
-    let rules = [
-        report("openat", vec![Argument::HasAnyOf(2, OPEN_FOR_WRITING)]),
-        report("open", vec![Argument::HasAnyOf(1, OPEN_FOR_WRITING)]),
-        report("rt_sigaction", [&[Argument::IsNot(1, 0)], &signals[..]].concat()),
+    let mut entries = vec![
+        ("rt_sigaction", [&[Argument::IsNot(1, 0)], &signals[..]].concat(), REPORT),
         // What is done through a ring goes round the filter. Programs fall back on ordinary calls.
-        rule("io_uring_setup", Vec::new(), SECCOMP_RET_ERRNO | ENOSYS as u32),
+        ("io_uring_setup", Vec::new(), fail(libc::ENOSYS)),
     ];
-    let rules = rules
-        .into_iter()
-        .chain(OTHER_WRITES.split_whitespace().map(|name| report(name, Vec::new())))
-        .chain(attaches.map(|request| report("ptrace", vec![Argument::Is(0, request as i32)])));
-    rules.flatten().collect()
+    entries
+        .extend(attaches.map(|request| ("ptrace", vec![Argument::Is(0, request as i32)], REPORT)));
+    if wanted.writes {
+        entries.push(("openat", vec![Argument::HasAnyOf(2, OPEN_FOR_WRITING)], REPORT));
+        entries.push(("open", vec![Argument::HasAnyOf(1, OPEN_FOR_WRITING)], REPORT));
+        entries.extend(OTHER_WRITES.split_whitespace().map(|name| (name, Vec::new(), REPORT)));
+    }
+    entries.extend(wanted.network.into_iter().flat_map(for_network));
+    let rule = |(name, arguments, action): Entry| {
+        Some(Rule { call: number(name)? as u32, arguments, action })
+    };
+    entries.into_iter().filter_map(rule).collect()
+}
+
+fn for_network(has_datagrams: bool) -> Vec<Entry> {
+    use Argument::{HasAnyOf, Is, Masked};
+    use libc::*;
+    const KIND_BITS: i32 = 0xf;
+
+    let mut entries = vec![
+        ("connect", vec![], REPORT),
+        ("listen", vec![], REPORT),
+        // An old 32-bit program makes every call on a socket through this one, whose arguments a filter cannot see.
+        ("socketcall", vec![], fail(ENOSYS)),
+        // With this flag, sending connects too.
+        ("sendto", vec![HasAnyOf(3, MSG_FASTOPEN)], fail(EOPNOTSUPP)),
+        ("sendmsg", vec![HasAnyOf(2, MSG_FASTOPEN)], fail(EOPNOTSUPP)),
+        ("sendmmsg", vec![HasAnyOf(3, MSG_FASTOPEN)], fail(EOPNOTSUPP)),
+    ];
+    entries.extend(
+        [AF_UNIX, AF_NETLINK, AF_ALG].map(|it| ("socket", vec![Is(0, it)], SECCOMP_RET_ALLOW)),
+    );
+    for family in [AF_INET, AF_INET6] {
+        let of = |kind, protocol| vec![Is(0, family), Masked(1, KIND_BITS, kind), Is(2, protocol)];
+        entries
+            .extend([0, IPPROTO_TCP].map(|it| ("socket", of(SOCK_STREAM, it), SECCOMP_RET_ALLOW)));
+        entries.extend([0, IPPROTO_UDP].map(|it| ("socket", of(SOCK_DGRAM, it), REPORT)));
+        entries.push(("socket", vec![Is(0, family)], fail(EPROTONOSUPPORT)));
+    }
+    entries.push(("socket", vec![], fail(EAFNOSUPPORT)));
+    if !has_datagrams {
+        // The C library gives up a look-up if it cannot set this on what it takes for a UDP socket.
+        let options = [(SOL_IP, IP_RECVERR), (SOL_IPV6, IPV6_RECVERR)];
+        entries.extend(
+            options.map(|(level, it)| ("setsockopt", vec![Is(1, level), Is(2, it)], fail(0))),
+        );
+    }
+    entries
+}
+
+const fn fail(error: i32) -> u32 {
+    libc::SECCOMP_RET_ERRNO | error as u32
 }

@@ -9,24 +9,26 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::calls::Caller;
-use super::filter;
+use super::filter::{self, Wanted};
 use super::inbox::{Effect, Write};
 use super::listener::REPORT_EVERY;
 use super::repositories::{is_gits_lock, may_be_gits};
+use crate::network::Relay;
 use crate::process::channel;
 use crate::sandbox::reports::Reports;
 
 /// Returns the step for the child, between fork and exec, and the one for the keeper once the child has started.
 pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce())> {
     let (child, keeper) = UnixStream::pair()?;
-    let in_child = move || channel::send(&child, &(), &[filter::install()?.as_fd()]);
+    let tap = UnixStream::from(tap);
+    let ((wanted, root), _) = channel::receive::<(Wanted, Option<OsString>)>(&tap)?;
+    let relay = wanted.network.map(|_| Relay::listen()).transpose()?;
+    let in_child = move || channel::send(&child, &(), &[filter::install(wanted)?.as_fd()]);
     let in_keeper = move || {
-        let (Some(reports), tap) = (Reports::receive(&keeper), UnixStream::from(tap)) else {
-            return;
-        };
-        let _ = channel::send(&tap, &(), &[reports.as_fd()]);
+        let Some(reports) = Reports::receive(&keeper) else { return };
+        let fds: Vec<_> = relay.iter().map(AsFd::as_fd).chain([reports.as_fd()]).collect();
+        let _ = channel::send(&tap, &(), &fds);
         std::thread::spawn(move || {
-            let Ok((root, _)) = channel::receive::<OsString>(&tap) else { return };
             let recent = std::iter::from_fn(|| channel::receive::<u64>(&tap).ok()).last();
             // A call that Countersign had taken would wait for ever, deaf to SIGTERM. The kernel numbers them in order.
             if let Some((recent, _)) = recent {
@@ -35,10 +37,16 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
                     .for_each(|it| reports.answer(first.wrapping_add(it), libc::EROFS));
             }
             while let Some(call) = reports.next() {
-                match Caller(call.pid).write(&call.data) {
-                    Ok(write)
-                        if write.as_ref().is_none_or(|it| needs_no_record(it, root.as_ref())) =>
-                    {
+                let is_harmless = |write: Option<Write>| {
+                    write
+                        .zip(root.as_ref())
+                        .is_none_or(|(it, root)| needs_no_record(&it, root.as_ref()))
+                };
+                match filter::name(&call.data) {
+                    Some(name) if filter::is_for_network(name) => {
+                        reports.answer(call.id, libc::ENETDOWN)
+                    }
+                    _ if Caller(call.pid).write(&call.data).is_ok_and(is_harmless) => {
                         reports.let_go_on(call.id)
                     }
                     _ => reports.answer(call.id, libc::EROFS),

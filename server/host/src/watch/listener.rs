@@ -1,22 +1,15 @@
-//! Takes the kernel's reports, and passes those that concern the workspace to the recorder.
+//! Takes the kernel's reports, and passes each to what deals with it.
 //!
-//! It never waits for the recorder: until a report has been taken, a signal can interrupt its call.
+//! It never waits: until a report has been taken, a signal can interrupt its call.
 
-use std::cell::RefCell;
-use std::collections::HashSet;
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, mpsc};
-
-use countersign_core::change::{LeftOut, Why};
+use std::sync::{Arc, OnceLock};
 
 use super::calls::Caller;
-use super::inbox::{Effect, Message, Write};
-use super::rebuilt::Rebuilt;
-use super::repositories::{is_git, is_gits_lock, may_be_gits};
-use super::writers::Thread;
-use super::{filter, signals};
+use super::filter::{self, Wanted};
+use super::{Writes, signals};
+use crate::network::{Call, Gate, Relay};
 use crate::process::channel;
 use crate::sandbox::Restrictions;
 use crate::sandbox::reports::Reports;
@@ -28,7 +21,8 @@ pub(super) fn is_possible() -> bool {
     static IS_POSSIBLE: OnceLock<bool> = OnceLock::new();
     *IS_POSSIBLE.get_or_init(|| {
         // A filter ends with the thread that it was put on.
-        let trial = std::thread::Builder::new().spawn(|| filter::install().map(drop));
+        let wanted = Wanted { writes: true, network: None };
+        let trial = std::thread::Builder::new().spawn(move || filter::install(wanted).map(drop));
         Restrictions::CAN_FILTER_CALLS
             && Caller::can_be_read()
             && trial.is_ok_and(|it| it.join().is_ok_and(|it| it.is_ok()))
@@ -37,15 +31,21 @@ pub(super) fn is_possible() -> bool {
 
 pub(super) fn start(
     socket: UnixStream,
-    root: PathBuf,
-    rebuilt: Rebuilt,
-    recorder: mpsc::Sender<Message>,
+    writes: Option<Writes>,
+    gate: Option<Gate>,
 ) -> io::Result<()> {
-    channel::send(&socket, &root.as_os_str(), &[])?;
+    let wanted =
+        Wanted { writes: writes.is_some(), network: gate.as_ref().map(Gate::has_datagrams) };
+    channel::send(&socket, &(wanted, writes.as_ref().map(|it| it.root.as_os_str())), &[])?;
     std::thread::Builder::new().spawn(move || {
-        if let Some(reports) = Reports::receive(&socket).map(Arc::new) {
-            let (recorder, named) = (recorder.clone(), RefCell::default());
-            let listener = Listener { reports, root, rebuilt, recorder, named };
+        let (gate, mut fds) = (
+            gate.map(Arc::new),
+            channel::receive::<()>(&socket).map(|it| it.1).unwrap_or_default(),
+        );
+        if let Some(reports) = fds.pop().map(|it| Arc::new(Reports::new(it))) {
+            let relay = fds.pop().and_then(|it| Relay::new(it).ok().map(Arc::new));
+            let network = gate.clone().zip(relay);
+            let listener = Listener { reports, wanted, writes: writes.as_ref(), network };
             let mut reported = None::<u64>;
             while let Some(call) = listener.reports.next() {
                 if reported.is_none_or(|id| call.id.wrapping_sub(id) >= REPORT_EVERY) {
@@ -54,88 +54,39 @@ pub(super) fn start(
                 listener.pass_on(call);
             }
         }
-        let _ = recorder.send(Message::Ended);
+        if let Some(gate) = gate {
+            gate.end();
+        }
     })?;
     Ok(())
 }
 
-struct Listener {
+struct Listener<'a> {
     reports: Arc<Reports>,
-    root: PathBuf,
-    rebuilt: Rebuilt,
-    recorder: mpsc::Sender<Message>,
-    /// The rebuilt folders that the recorder has been told of.
-    named: RefCell<HashSet<PathBuf>>,
+    wanted: Wanted,
+    writes: Option<&'a Writes>,
+    network: Option<(Arc<Gate>, Arc<Relay>)>,
 }
 
-impl Listener {
+impl Listener<'_> {
     fn pass_on(&self, call: libc::seccomp_notif) {
         let (reports, id) = (self.reports.clone(), call.id);
-        match filter::name(&call.data) {
-            Some("rt_sigaction") if Caller(call.pid).sets_interrupting_handler(&call.data) => {
-                return signals::guard(call.pid, move || reports.let_go_on(id));
+        match (filter::name(&call.data).unwrap_or_default(), self.writes) {
+            ("rt_sigaction", _) if Caller(call.pid).sets_interrupting_handler(&call.data) => {
+                signals::guard(call.pid, self.wanted, move || reports.let_go_on(id));
             }
-            Some("ptrace") => {
-                return signals::make_way(call.pid, &call.data, move || reports.let_go_on(id));
-            }
-            _ => {}
-        }
-        match Caller(call.pid).write(&call.data) {
-            Ok(Some(write)) if self.concerns_us(&write, call.pid) => {
-                // Git would get the signal between making the lock and noting it, and leave the lock behind.
-                let locker = (write.effect == Effect::Creates
-                    && is_gits_lock(&self.root, &write.path))
-                .then_some(Caller(call.pid));
-                let answer = Box::new(move |may_go_on| {
-                    match may_go_on && !locker.is_some_and(|it| it.is_being_ended()) {
-                        true => reports.let_go_on(id),
-                        false => reports.answer(id, libc::EPERM),
-                    }
-                });
-                let thread = Thread::new(call.pid, call.data.nr, call.data.args);
-                if self.recorder.send(Message::Write(write, thread, answer)).is_err() {
-                    self.reports.answer(call.id, libc::EIO);
-                }
-                return;
-            }
-            Err(_) if self.reports.is_waiting(call.id) => self.name(PathBuf::new(), Why::Unwatched),
-            _ => {}
-        }
-        self.reports.let_go_on(call.id);
-    }
-
-    fn concerns_us(&self, Write { path, effect }: &Write, thread: u32) -> bool {
-        // What git checks out is tracked, whatever it is called.
-        if let (Effect::MakesFolder, Ok(folder)) = (effect, path.strip_prefix(&self.root))
-            && self.rebuilt.around(folder, true) == Some(folder)
-            && is_git(thread)
-        {
-            self.rebuilt.set(folder, false);
-        }
-        let is_ours = |path: &Path| match path.strip_prefix(&self.root) {
-            Err(_) => may_be_gits(&self.root, path),
-            Ok(relative) => {
-                let Some(folder) = self.rebuilt.around(relative, *effect == Effect::MakesFolder)
-                else {
-                    return true;
+            ("ptrace", _) => signals::make_way(call.pid, &call.data, move || reports.let_go_on(id)),
+            (name, _) if filter::is_for_network(name) => {
+                let carry_out = |(gate, relay)| {
+                    let call = Call { gate, relay, reports, report: call };
+                    std::thread::Builder::new().spawn(move || call.carry_out(name)).ok()
                 };
-                if folder == relative && matches!(effect, Effect::Moves { .. }) {
-                    return true;
+                if self.network.clone().and_then(carry_out).is_none() {
+                    self.reports.answer(id, libc::ENOBUFS);
                 }
-                if self.named.borrow_mut().insert(folder.into()) {
-                    self.name(folder.into(), Why::Rebuilt);
-                }
-                false
             }
-        };
-        match effect {
-            Effect::Removes if is_gits_lock(&self.root, path) => false,
-            Effect::Moves { from, .. } => is_ours(from) | is_ours(path),
-            _ => is_ours(path),
+            (_, Some(writes)) => writes.pass_on(reports, call),
+            (_, None) => reports.let_go_on(id),
         }
-    }
-
-    fn name(&self, path: PathBuf, why: Why) {
-        let _ = self.recorder.send(Message::LeftOut(LeftOut { path, why }));
     }
 }

@@ -25,6 +25,7 @@ mod repositories;
 mod signals;
 mod touched;
 mod writers;
+mod writes;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -39,14 +40,16 @@ use countersign_core::event::ItemId;
 use countersign_core::limits::STOP_GRACE_TIME;
 use serde::{Deserialize, Serialize};
 
-#[cfg(target_os = "linux")]
-pub(crate) use self::in_keeper::prepare;
 use self::inbox::{Inbox, Message};
 pub use self::log::{Receipt, Recovered, recover};
 use self::rebuilt::Rebuilt;
 use self::recorder::Recorder;
+pub use self::writes::Writes;
+#[cfg(target_os = "linux")]
+pub(crate) use self::{calls::Caller, in_keeper::prepare};
 use crate::checkpoint::Store;
 use crate::file_facts::Stamp;
+use crate::network::Gate;
 
 /// Each command's watch holds a clone of this until it has ended.
 static COMMANDS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
@@ -113,9 +116,20 @@ struct Memory {
     excused: Vec<Weak<PathBuf>>,
 }
 
-/// The end of a watch that goes to the process that is to be watched.
+/// Goes to the process whose calls are to be listened to. A tree of processes can have only one.
 #[derive(Clone, Debug)]
 pub struct Tap(pub(crate) Arc<OwnedFd>);
+
+impl Tap {
+    pub fn new(writes: Option<Writes>, gate: Option<Gate>) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        #[cfg(target_os = "linux")]
+        listener::start(ours, writes, gate)?;
+        #[cfg(not(target_os = "linux"))]
+        drop((ours, writes, gate));
+        Ok(Self(Arc::new(theirs.into())))
+    }
+}
 
 /// The watch goes on until its last process has ended, whether or not this is kept.
 #[derive(Clone)]
@@ -157,8 +171,7 @@ impl Watcher {
         &self,
         source: Source,
         tell: impl Fn(Event) + Send + 'static,
-    ) -> io::Result<(Watch, Tap)> {
-        let (ours, theirs) = UnixStream::pair()?;
+    ) -> io::Result<(Watch, Writes)> {
         let (messages, inbox) = mpsc::channel();
         let rebuilt = Rebuilt::new(self.store.clone());
         let inbox = Inbox::new(messages.clone(), inbox, Box::new(tell));
@@ -168,11 +181,8 @@ impl Watcher {
             recorder.run();
             drop(running);
         })?;
-        #[cfg(target_os = "linux")]
-        listener::start(ours, self.store.workspace().root().into(), rebuilt, messages.clone())?;
-        #[cfg(not(target_os = "linux"))]
-        drop(ours);
-        Ok((Watch(messages), Tap(Arc::new(theirs.into()))))
+        let writes = Writes::new(self.store.workspace().root().into(), rebuilt, messages.clone());
+        Ok((Watch(messages), writes))
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {

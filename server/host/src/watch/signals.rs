@@ -16,7 +16,7 @@ use std::time::Duration;
 use libc::{c_long, seccomp_data};
 
 use super::calls::Caller;
-use super::filter;
+use super::filter::{self, Wanted};
 use crate::process::tree;
 
 /// Ends a tracer's wait.
@@ -25,12 +25,12 @@ const WAKE: i32 = libc::SIGURG;
 const AT_CALL: i32 = libc::SIGTRAP | 0x80;
 
 /// Traces the process that `thread` is in, on a thread that lasts as long as that. `go_on` is called once it has begun.
-pub(super) fn guard(thread: u32, go_on: impl Fn() + Clone + Send + 'static) {
+pub(super) fn guard(thread: u32, wanted: Wanted, go_on: impl Fn() + Clone + Send + 'static) {
     let when_traced = go_on.clone();
     let trace = move || {
         seize_threads(thread);
         when_traced();
-        Tracer::default().run();
+        Tracer { wanted, held: HashMap::new() }.run();
     };
     if tracer_of(thread).is_some() || std::thread::Builder::new().spawn(trace).is_err() {
         go_on();
@@ -107,8 +107,8 @@ fn seize_threads(of: u32) {
     }
 }
 
-#[derive(Default)]
 struct Tracer {
+    wanted: Wanted,
     /// The threads whose signals are held back: each one's own mask, and whether its call has begun again.
     held: HashMap<u32, (u64, bool)>,
 }
@@ -149,7 +149,8 @@ impl Tracer {
             },
             (0, signal) => {
                 passed_on = signal as usize;
-                if !self.held.contains_key(&thread) && must_not_be_interrupted(thread) {
+                if !self.held.contains_key(&thread) && must_not_be_interrupted(thread, self.wanted)
+                {
                     let mut mask = 0_u64;
                     ptrace(libc::PTRACE_GETSIGMASK as _, thread, 8, &raw mut mask as usize);
                     self.held.insert(thread, (mask, false));
@@ -166,7 +167,7 @@ impl Tracer {
 }
 
 /// Whether a stopped thread is in a call that only its report could have made wait.
-fn must_not_be_interrupted(thread: u32) -> bool {
+fn must_not_be_interrupted(thread: u32, wanted: Wanted) -> bool {
     let Some(call) = interrupted_call(thread) else { return false };
     let is_pipe = |path: &Path| {
         let mut in_sandbox = std::ffi::OsString::from(format!("/proc/{thread}/root"));
@@ -176,7 +177,7 @@ fn must_not_be_interrupted(thread: u32) -> bool {
     match (filter::name(&call), Caller(thread).write(&call)) {
         // Opening a named pipe waits for its other end, and an alarm must be able to end that.
         (Some("open" | "openat" | "openat2" | "creat"), Ok(Some(write))) => !is_pipe(&write.path),
-        _ => filter::holds_up(&call),
+        _ => filter::holds_up(&call, wanted),
     }
 }
 

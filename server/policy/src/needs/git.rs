@@ -1,11 +1,11 @@
-//! The logins that git needs, going by the remote that it talks to and by how it signs.
+//! The hosts and logins that git needs, going by the remote that it talks to and by how it signs.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use countersign_core::logins::Logins;
 
-use super::{Machine, named, programs};
+use super::{Machine, hosts, named, programs};
 use crate::paths::{listed, normalise};
 use crate::programs::git::GLOBAL_VALUED;
 use crate::programs::{Options, table};
@@ -20,6 +20,8 @@ const SIGNS: &str = "commit merge pull rebase cherry-pick revert am commit-tree"
 const RUN_GIT: &[(&str, &str)] =
     &[("gh glab", "pr|mr create|checkout|merge"), ("gh glab", "repo sync|fork|create")];
 
+const KEYRING_HELPERS: [&str; 5] = ["keychain", "keyring", "libsecret", "manager", "oauth"];
+
 /// Each repository costs a run of git.
 const MOST_FOLDERS: usize = 4;
 
@@ -30,6 +32,8 @@ pub(super) struct Git<'a, M> {
     /// Where the command's programs may start.
     folders: Vec<PathBuf>,
     settings: HashMap<PathBuf, Vec<(String, String)>>,
+    /// See [`super::Needs::in_keyring`].
+    pub in_keyring: Vec<String>,
 }
 
 impl<'a, M: Machine> Git<'a, M> {
@@ -42,25 +46,25 @@ impl<'a, M: Machine> Git<'a, M> {
         for change in changes.take(MOST_FOLDERS - 1) {
             folders.extend(folders.last().map(|it| normalise(&it.join(change))));
         }
-        Self { machine, folders, settings: HashMap::new() }
+        Self { machine, folders, settings: HashMap::new(), in_keyring: Vec::new() }
     }
 
     /// `words` are a program's name and its arguments.
-    pub fn logins(&mut self, words: &[String]) -> Logins {
-        let Some((program, args)) = words.split_first() else { return Logins::new() };
+    pub fn needs(&mut self, words: &[String]) -> (Logins, Vec<String>) {
+        let Some((program, args)) = words.split_first() else { return Default::default() };
         let (globals, rest) = Options::leading(args, GLOBAL_VALUED);
         let (subcommand, args) = match rest.split_first() {
             Some((subcommand, args)) if program == "git" => (subcommand.as_str(), args),
             _ if table::has_any_form(RUN_GIT, program, args) => ("fetch", &[][..]),
-            _ => return Logins::new(),
+            _ => return Default::default(),
         };
         if ![TALKS, MAY_FETCH, SIGNS, "remote submodule lfs tag"]
             .iter()
             .any(|it| listed(it, subcommand))
         {
-            return Logins::new();
+            return Default::default();
         }
-        let mut logins = Logins::new();
+        let (mut logins, mut remotes) = (Logins::new(), Vec::new());
         for folder in &self.folders {
             let folder = globals.values("-C").iter().fold(folder.clone(), |it, next| it.join(next));
             if self.settings.len() >= MOST_FOLDERS && !self.settings.contains_key(&folder) {
@@ -68,14 +72,29 @@ impl<'a, M: Machine> Git<'a, M> {
             }
             let settings = self.settings.entry(folder);
             let settings = settings.or_insert_with_key(|it| self.machine.git_settings(it));
-            logins.extend(for_remotes(subcommand, args, settings));
+            let (of_remotes, urls) = for_remotes(subcommand, args, settings);
+            logins.extend(of_remotes);
+            if helpers(settings).any(|it| KEYRING_HELPERS.iter().any(|name| it.contains(name))) {
+                let secure = urls.iter().filter(|url| url.starts_with("https://"));
+                self.in_keyring.extend(secure.filter_map(|url| hosts::of_url(url)));
+                self.in_keyring.dedup();
+            }
+            remotes.extend(urls.into_iter().filter_map(|url| match is_ssh(url) {
+                true => hosts::of_ssh(url, None, self.machine),
+                false => hosts::of_url(url),
+            }));
             logins.extend(named(for_signing(subcommand, args, settings)));
         }
-        logins
+        (logins, remotes)
     }
 }
 
-fn for_remotes(subcommand: &str, args: &[String], settings: &Settings) -> Logins {
+/// Also returns the addresses that git talks to.
+fn for_remotes<'a>(
+    subcommand: &str,
+    args: &'a [String],
+    settings: &'a Settings,
+) -> (Logins, Vec<&'a str>) {
     let has = |words: &str| args.iter().any(|arg| listed(words, arg));
     let is_partial = settings.iter().any(|(key, _)| {
         key.ends_with(".promisor") || key.starts_with("lfs.") && key.ends_with(".access")
@@ -93,13 +112,15 @@ fn for_remotes(subcommand: &str, args: &[String], settings: &Settings) -> Logins
         }
     };
     if !talks {
-        return Logins::new();
+        return Default::default();
     }
     let remotes = settings.iter().filter_map(|(key, url)| {
         let (name, field) = key.strip_prefix("remote.")?.rsplit_once('.')?;
         listed("url pushurl", field).then_some((name, url.as_str()))
     });
-    let is_address = |arg: &&str| arg.contains("://") || arg.contains('@') && arg.contains(':');
+    let is_address = |arg: &&str| {
+        arg.contains("://") || arg.contains('@') && arg.contains(':') && !arg.contains("@{")
+    };
     let mut urls: Vec<&str> = args.iter().map(String::as_str).filter(is_address).collect();
     urls.extend(
         remotes.clone().filter(|(name, _)| args.iter().any(|it| it == name)).map(|it| it.1),
@@ -122,13 +143,17 @@ fn for_remotes(subcommand: &str, args: &[String], settings: &Settings) -> Logins
         logins.extend(named("ssh"));
     }
     if with_submodules || urls.iter().any(|url| url.starts_with("http")) {
-        let helpers = settings
-            .iter()
-            .filter(|(key, _)| key.starts_with("credential.") && key.ends_with(".helper"));
         logins.extend(named("git netrc"));
-        logins.extend(helpers.flat_map(|(_, helper)| programs::helpers_in(helper)));
+        logins.extend(helpers(settings).flat_map(programs::helpers_in));
     }
-    logins
+    (logins, urls)
+}
+
+fn helpers(settings: &Settings) -> impl Iterator<Item = &str> {
+    let named = settings
+        .iter()
+        .filter(|(key, _)| key.starts_with("credential.") && key.ends_with(".helper"));
+    named.map(|(_, helper)| helper.as_str())
 }
 
 fn is_ssh(url: &str) -> bool {

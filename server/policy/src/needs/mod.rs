@@ -1,9 +1,11 @@
-//! Works out which of the user's logins a command evidently needs, and which it asks for.
+//! Works out which hosts and logins a command evidently needs, and which it asks for.
 
 mod git;
+mod hosts;
 mod missed;
 mod programs;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::logins::{self, LOGINS, Login, Logins};
@@ -12,11 +14,22 @@ pub use self::missed::{explain_missed, missed_login};
 use crate::paths::{is_under, normalise};
 use crate::shell::Analysis;
 
+/// An approval names no more, and any others ask as they come.
+const HOSTS_NAMED: usize = 12;
+
 /// The comment by which a command asks for logins, whose names follow it. Every agent's shell tool passes a comment on.
 pub const LOGIN_MARK: &str = "# needs login";
 
+/// The same for the whole network, as a program needs that sends datagrams.
+pub const NETWORK_MARK: &str = "# needs network";
+
 /// What the user's machine says.
 pub trait Machine {
+    fn home(&self) -> &Path;
+    /// `None` if it is not set, or empty.
+    fn variable(&self, name: &str) -> Option<String>;
+    /// Empty for a file that cannot be read.
+    fn text(&self, file: &Path) -> String;
     /// Git's settings in a folder, in order. Section and key names are in lower case.
     fn git_settings(&self, folder: &Path) -> Vec<(String, String)>;
     /// The files and folders of a login that exist.
@@ -31,6 +44,33 @@ pub struct Needs {
     pub evident: Logins,
     /// The others that it asks for, or whose files or variables it names. Only the user can grant these.
     pub asked_for: Logins,
+    pub hosts: Vec<Host>,
+    pub asks_for_network: bool,
+    /// The package manager that it runs, if there is just one.
+    pub tool: Option<&'static str>,
+    /// The hosts for which git would get its login from a keyring, which is out of a command's reach.
+    pub in_keyring: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Host {
+    /// As [`countersign_core::destination::Destination::is`] takes it.
+    pub name: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// The program is there to reach it, or the user's settings name it. A rule that covers the command covers only these.
+    Tool,
+    /// It is among another program's arguments.
+    Line,
+    /// A file of the project's names it.
+    Project,
+}
+
+pub fn asks_for_network(line: &str) -> bool {
+    line.trim_end().ends_with(NETWORK_MARK)
 }
 
 /// `cwd` is where the command starts. The error is about a name after [`LOGIN_MARK`].
@@ -40,19 +80,37 @@ pub fn of_command(
     analysis: &Analysis,
     machine: &impl Machine,
 ) -> Result<Needs, String> {
-    let mut evident = Logins::new();
+    let (mut evident, mut hosts) = (Logins::new(), Vec::new());
     let mut git = git::Git::new(cwd, analysis, machine);
+    let tools: HashSet<_> =
+        analysis.invocations.iter().filter_map(|it| hosts::package_manager(it)).collect();
+    let tool = tools.iter().next().copied().filter(|_| tools.len() == 1);
     for words in &analysis.invocations {
         evident.extend(programs::logins(words));
-        evident.extend(git.logins(words));
+        hosts.extend(hosts::of_program(words, cwd, machine));
+        let (logins, remotes) = git.needs(words);
+        evident.extend(logins);
+        hosts.extend(remotes.into_iter().map(|name| Host { name, origin: Origin::Tool }));
     }
+    for login in evident.iter().filter(|login| login.name == "kube") {
+        let servers = machine.settings(login);
+        let servers = servers.lines().filter(|line| line.trim_start().starts_with("server:"));
+        hosts.extend(
+            servers.flat_map(hosts::in_text).map(|name| Host { name, origin: Origin::Tool }),
+        );
+    }
+    hosts.sort_by_key(|host| host.origin);
+    let mut seen = HashSet::new();
+    hosts.retain(|host| seen.insert(host.name.clone()));
+    hosts.truncate(HOSTS_NAMED);
     let helpers = evident.iter().filter(|login| programs::has_helpers(login));
     let helpers: Vec<_> = helpers.map(|it| programs::helpers_in(&machine.settings(it))).collect();
     evident.extend(helpers.into_iter().flatten());
 
     let last_line = line.trim_end().lines().last().unwrap_or_default();
     let marked = last_line.rsplit_once(LOGIN_MARK).map(|(_, names)| names.trim_start_matches('s'));
-    let names = marked.unwrap_or_default().split([' ', ',', ':']).filter(|it| !it.is_empty());
+    let marked = marked.unwrap_or_default().trim_end_matches(NETWORK_MARK);
+    let names = marked.split([' ', ',', ':']).filter(|it| !it.is_empty());
     let mut asked_for = logins::parse(names)?;
     let variables: Vec<&str> = variables(line).collect();
     let paths: Vec<_> =
@@ -62,7 +120,14 @@ pub fn of_command(
         variables.iter().any(|it| login.has_variable(it))
             || machine.places(login).iter().any(is_named)
     }));
-    Ok(Needs { asked_for: &asked_for - &evident, evident })
+    Ok(Needs {
+        asked_for: &asked_for - &evident,
+        evident,
+        hosts,
+        asks_for_network: asks_for_network(line),
+        tool,
+        in_keyring: git.in_keyring,
+    })
 }
 
 /// The names after each `$`.

@@ -9,7 +9,7 @@ use crate::programs::{Call, table};
 
 const CLOUDS: &str = "aws azure gcloud";
 const NODE_TOOLS: &str = "npm pnpm yarn bun";
-const REGISTRY_VERBS: &str = "install|i|ci|add|update|up|upgrade|outdated|audit|view|info|dedupe|dlx|\
+pub(super) const REGISTRY_VERBS: &str = "install|i|ci|add|update|up|upgrade|outdated|audit|view|info|dedupe|dlx|\
     publish|unpublish|deprecate|dist-tag|owner|access|token|whoami|login";
 
 /// Logins, and the programs that use them, each with a form of its arguments.

@@ -30,6 +30,10 @@ impl Pattern {
     pub(crate) fn covers(&self, action: &Action) -> bool {
         match (self, action) {
             (Self::Fetch { host }, Action::Fetch { url }) => host_of(url).as_ref() == Some(host),
+            (Self::Fetch { host }, Action::Connect { to, .. }) => to.is(host),
+            (Self::Registry { tool, host }, Action::Connect { to, tool: Some(own), .. }) => {
+                tool == own && to.is(host)
+            }
             (Self::Tool { name }, Action::Tool { name: tool, .. }) => name == tool,
             _ => false,
         }
@@ -76,6 +80,9 @@ impl Pattern {
                 analysis.invocations.iter().any(|it| it.len() == length && invokes(it, words))
             }
             (Self::Fetch { host }, Action::Fetch { url }) => is_at(url, host),
+            (Self::Fetch { host }, Action::Connect { to, .. }) => {
+                to.is(host) || is_at(&format!("https://{to}"), host)
+            }
             (Self::Fetch { host }, Action::Command { .. }) => {
                 analysis.invocations.iter().flatten().any(|word| is_at(word, host))
             }

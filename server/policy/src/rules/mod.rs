@@ -7,6 +7,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use countersign_core::any_path;
+use countersign_core::destination::SOCKET_PREFIX;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -46,10 +47,17 @@ pub enum Pattern {
         #[serde(with = "any_path")]
         folder: PathBuf,
     },
-    /// `host` is in lower case, with its port if that is not the default.
+    /// `host` is in lower case, with its port if that is not the default. It may also be `unix:` and a socket's path.
     Fetch {
         host: String,
     },
+    /// A host that commands may reach if they run this package manager.
+    Registry {
+        tool: String,
+        host: String,
+    },
+    /// Lets rules cover commands on a system that cannot close the network to them.
+    OpenNetwork {},
     Tool {
         name: String,
     },
@@ -107,6 +115,7 @@ impl Pattern {
             _ if text.starts_with('~') => return Err(PatternError::Tilde(text.to_owned())),
             "edit" => Self::Edit { folder: normalise(&workspace.join(text)) },
             "read" => Self::Read { folder: normalise(&workspace.join(text)) },
+            "fetch" if text.starts_with(SOCKET_PREFIX) => Self::Fetch { host: text.to_owned() },
             "fetch" => {
                 let url =
                     if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
@@ -134,6 +143,8 @@ impl Pattern {
             Self::Edit { folder: path } => format!("edits under {}", folder(path)),
             Self::Read { folder: path } => format!("reads under {}", folder(path)),
             Self::Fetch { host } => format!("fetches from `{host}`"),
+            Self::Registry { tool, host } => format!("`{host}` for {tool}"),
+            Self::OpenNetwork {} => "the whole network where it cannot be closed".into(),
             Self::Tool { name } => format!("tool `{name}`"),
         }
     }

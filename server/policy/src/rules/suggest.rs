@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use countersign_core::action::{Action, ReadExtent};
+use countersign_core::destination::Destination;
 use countersign_core::verdict::Verdict;
 
 use super::matching::without_timeout;
@@ -77,6 +78,10 @@ pub fn suggest(action: &Action, analysis: Option<&Analysis>, context: &Context) 
         (Action::Fetch { url }, _) => {
             Vec::from_iter(host_of(url).map(|host| Pattern::Fetch { host }))
         }
+        (Action::Connect { to: to @ Destination::Host { .. }, tool: Some(tool), .. }, _) => {
+            vec![Pattern::Registry { tool: tool.clone(), host: to.for_rule() }]
+        }
+        (Action::Connect { to, .. }, _) => vec![Pattern::Fetch { host: to.for_rule() }],
         (Action::Tool { name, .. }, _) => vec![Pattern::Tool { name: name.clone() }],
         _ => Vec::new(),
     };

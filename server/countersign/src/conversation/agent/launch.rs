@@ -7,10 +7,11 @@ use std::time::SystemTime;
 use countersign_agents::{Adapter, Credentials, Environment, Footprint, Running, Setting};
 use countersign_core::action::Mode;
 use countersign_core::limits;
+use countersign_host::network::Network;
 use countersign_host::process::{self, Kept, Spec, Wrapping};
 use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
-use countersign_host::watch::{self, Watch, Watcher};
+use countersign_host::watch::{self, Tap, Watch, Watcher};
 use countersign_host::{file_facts, folders};
 use countersign_policy::blocked;
 use countersign_policy::gate::Sandboxing;
@@ -62,6 +63,8 @@ pub struct Process {
     pub sandboxing: Arc<Sandboxing>,
     /// Where writes to the real workspace are watched: what starts a command's watch, and the agent's own.
     pub watched: Option<(Watcher, Watch)>,
+    /// Where the network can be closed to its commands.
+    pub network: Option<Network>,
 }
 
 pub(super) struct Started {
@@ -239,7 +242,10 @@ impl Launcher {
         let scratch = (recipe.mode == Mode::Draft).then(|| broker.scratch());
         let shell =
             Shell::new(bash, launch.prelude, &setup.finder(), self.project.root(), root, scratch);
+        let env = || Vec::from_iter(setup.environment.clone());
+        let network = agent.kind.wraps_commands.then(|| broker.network(env())).flatten();
         let process = Process {
+            network,
             profile: self.profile,
             recipe: self.recipe,
             broker,
@@ -259,8 +265,9 @@ impl Launcher {
         let Some(watcher) = Watcher::new(self.project.store()?, self.watch_logs.clone()) else {
             return Ok(None);
         };
-        let (watch, tap) = watcher.start(watch::Source::Agent, move |event| writes.send(event))?;
-        agent.tap = Some(tap);
+        let (watch, writes) =
+            watcher.start(watch::Source::Agent, move |event| writes.send(event))?;
+        agent.tap = Some(Tap::new(Some(writes), None)?);
         Ok(Some((watcher, watch)))
     }
 

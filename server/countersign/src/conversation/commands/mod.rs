@@ -2,11 +2,12 @@
 
 mod attribution;
 mod checkpoints;
-mod losses;
+mod questions;
 pub mod report;
 mod run;
 
 use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use attribution::Attribution;
@@ -18,15 +19,15 @@ use countersign_core::draft::Ran;
 use countersign_core::event::{Confinement, Event, Grant, ItemId};
 use countersign_core::state::Stage;
 use countersign_host::checkpoint::SnapshotId;
-use countersign_host::shell;
-use countersign_host::watch::{self, Source, Watch};
+use countersign_host::watch::{self, Source, Tap, Watch};
+use countersign_host::{network, shell};
 use countersign_policy::{blocked, needs};
 use countersign_protocol::{Level, Problem};
-pub use losses::Loss;
-use losses::Losses;
+pub use questions::Question;
+use questions::{Asker, Questions};
 pub use run::{Run, for_broker};
 
-use super::agent::Agent;
+use super::agent::{Agent, Process};
 use super::context::{Context, Effect};
 use super::test_runs;
 use crate::editor::Notice;
@@ -40,7 +41,7 @@ pub struct Commands {
     mailbox: Mailbox<Message>,
     runs: Vec<Run>,
     checkpoints: Checkpoints<Then>,
-    pub losses: Losses,
+    pub questions: Questions,
     attribution: Attribution,
     /// The watch on the agent's own process, which is kept until the turn's end even if the agent has gone.
     agent_watch: Option<Watch>,
@@ -54,9 +55,10 @@ pub enum Message {
     Checkpoint(Taken),
     /// With the time at which the watch began.
     Watched(Source, SystemTime, watch::Event),
+    Network(Arc<Asker>, network::Event),
     FirstCheckpointDue,
     /// The agent hears of the command's end only now, so that its next edit does not count as tested.
-    RanInDraft(Ran, Option<shell::Release>),
+    RanInDraft(Ran, Option<(shell::Release, Source)>),
 }
 
 /// What waits for a checkpoint.
@@ -75,7 +77,7 @@ impl Commands {
             checkpoints: Checkpoints::new(mailbox.of(Message::Checkpoint)),
             mailbox,
             runs: Vec::new(),
-            losses: Losses::default(),
+            questions: Questions::default(),
             attribution: Attribution::default(),
             agent_watch: None,
             needs_first_checkpoint: false,
@@ -98,10 +100,22 @@ impl Commands {
         cx: &mut Context,
         agent: &mut Agent,
         message: Message,
-    ) -> Option<Loss> {
+    ) -> Option<Question> {
         match message {
             Message::FirstCheckpointDue => self.take_first_checkpoint(cx),
-            Message::RanInDraft(ran, _release) => cx.record(Event::DraftRan(ran)),
+            Message::RanInDraft(ran, release) => {
+                cx.record(Event::DraftRan(ran));
+                self.release(release);
+            }
+            Message::Network(asker, network::Event::Wants(request, answer)) => {
+                return Some(self.questions.about_connection(cx, &asker, request, answer));
+            }
+            Message::Network(asker, network::Event::Flooded) => {
+                self.questions.note_flood(cx, &asker)
+            }
+            Message::Network(asker, network::Event::Ended) => {
+                self.questions.withdraw(cx, asker.source)
+            }
             Message::Checkpoint(taken) => self.on_checkpoint(cx, agent, taken),
             Message::Watched(source, began, watch::Event::Changed(changes, receipt)) => {
                 self.checkpoints.expect_watched(&changes);
@@ -116,11 +130,11 @@ impl Commands {
                     Source::Agent => run.grant.is_none(),
                 });
                 let title = run.map_or(cx.state().agent.clone(), |run| run.line.clone());
-                return Some(self.losses.add(cx, source, title, file, permission));
+                return Some(self.questions.about_loss(cx, source, title, file, permission));
             }
             Message::Watched(source, _, watch::Event::Ended) => {
                 self.attribution.reports.tell(cx);
-                self.losses.withdraw(cx, source);
+                self.questions.withdraw(cx, source);
             }
         }
         None
@@ -152,11 +166,7 @@ impl Commands {
             Some(Then::Start(run, note)) => self.start_now(cx, agent, *run, note, taken),
             Some(Then::End(calls, release)) => {
                 self.runs.retain(|it| !calls.contains(&it.call));
-                if let Some((release, source)) = release
-                    && let Some(remark) = self.losses.take_remark(source)
-                {
-                    release.with_remark(remark);
-                }
+                self.release(release);
                 self.note_checkpoint(cx, id);
             }
             Some(Then::EndTurn) => {
@@ -171,6 +181,15 @@ impl Commands {
         }
         if !cx.state().running && !self.may_write() {
             self.checkpoints.forget();
+        }
+    }
+
+    /// Lets the agent hear of a command's end, and of what it was not allowed.
+    fn release(&mut self, release: Option<(shell::Release, Source)>) {
+        if let Some((release, source)) = release
+            && let Some(remark) = self.questions.take_remark(source)
+        {
+            release.with_remark(remark);
         }
     }
 
@@ -253,20 +272,15 @@ impl Commands {
         note: Option<String>,
     ) {
         let Some(process) = agent.process() else { return };
-        let watched =
-            process.watched.as_ref().filter(|_| run.confinement == Confinement::Workspace);
-        match (watched, run.grant_id()) {
-            (Some((watcher, _)), Some(grant)) => {
-                let source = Source::Command { call: run.call, turn: run.turn };
-                let (mailbox, began) = (self.mailbox.clone(), SystemTime::now());
-                let tell = move |event| mailbox.send(Message::Watched(source, began, event));
-                if let Ok((watch, tap)) = watcher.start(source, tell) {
-                    process.broker.grants().watch(grant, tap);
-                    run.watch = Some(watch);
-                }
+        if let Err(error) = self.listen_to(process, &mut run) {
+            if let Some(grant) = run.grant_id() {
+                process.broker.grants().revoke(grant);
             }
-            (Some((_, of_agent)), None) => run.watch = Some(of_agent.clone()),
-            (None, _) => {}
+            return agent.give_up(
+                cx,
+                run.call,
+                format!("The command did not run, as it could not be confined: {error}."),
+            );
         }
         if let Some(grant) = run.grant_id() {
             process.broker.expect(grant);
@@ -276,6 +290,33 @@ impl Commands {
             true => self.checkpoint(cx, Then::Start(Box::new(run), note)),
             false => self.start_now(cx, agent, run, note, Ok(None)),
         }
+    }
+
+    /// Starts a run's watch and its network's gate.
+    fn listen_to(&self, process: &Process, run: &mut Run) -> std::io::Result<()> {
+        let watched =
+            process.watched.as_ref().filter(|_| run.confinement == Confinement::Workspace);
+        let Some(grant) = run.grant_id() else {
+            run.watch = watched.map(|(_, of_agent)| of_agent.clone());
+            return Ok(());
+        };
+        let source = Source::Command { call: run.call, turn: run.turn };
+        let (mailbox, began) = (self.mailbox.clone(), SystemTime::now());
+        let tell = move |event| mailbox.send(Message::Watched(source, began, event));
+        let writes;
+        (run.watch, writes) =
+            watched.and_then(|(watcher, _)| watcher.start(source, tell).ok()).unzip();
+        let gate = process.network.as_ref().filter(|_| run.needs_gate()).map(|network| {
+            let (mailbox, hosts) = (self.mailbox.clone(), run.lending.hosts(run.is_users_decision));
+            let asker =
+                Arc::new(Asker { source, line: run.line.clone(), hosts, tool: run.lending.tool });
+            let tell = move |event| mailbox.send(Message::Network(asker.clone(), event));
+            network.gate(run.lending.places.clone(), tell)
+        });
+        if writes.is_some() || gate.is_some() {
+            process.broker.grants().watch(grant, Tap::new(writes, gate)?);
+        }
+        Ok(())
     }
 
     pub fn on_shell_event(&mut self, cx: &Context, event: shell::Event) {
@@ -318,8 +359,9 @@ impl Commands {
         succeeded: bool,
         output: &str,
     ) {
-        if let Some(Stage::Allowed(Grant::Run { confinement: Confinement::Workspace, logins })) =
-            cx.state().calls.get(&call).map(|call| &call.stage)
+        if let Some(Stage::Allowed(Grant::Run {
+            confinement: Confinement::Workspace, logins, ..
+        })) = cx.state().calls.get(&call).map(|call| &call.stage)
             && let Some(explanation) = match needs::missed_login(output) {
                 Some(missed) if agent.process().is_some_and(|it| it.can_leave_sandbox()) => {
                     logins.iter().all(|it| it != missed.name).then(|| needs::explain_missed(missed))
@@ -442,7 +484,8 @@ impl Commands {
     ) {
         let Some(draft) = cx.workplace.draft().cloned() else { return };
         if run.confinement != Confinement::ReadOnly {
-            let Run { line, tests, .. } = run;
+            let Run { line, tests, call, turn, .. } = run;
+            let release = release.map(|it| (it, Source::Command { call, turn }));
             self.mailbox.offload(move || {
                 Message::RanInDraft(test_runs::ran(&draft, &line, status, tests), release)
             });

@@ -8,6 +8,7 @@ use countersign_policy::gate::Sandboxing;
 use crate::conversation::agent::Process;
 use crate::conversation::context::Context;
 use crate::conversation::gate::Case;
+use crate::conversation::lending::Lending;
 use crate::failure::{Failure, Result, fail};
 use crate::script::Tests;
 
@@ -19,8 +20,10 @@ pub struct Run {
     pub confinement: Confinement,
     /// `None` for what the agent runs itself. It is worthless until the agent learns its placeholder.
     pub grant: Option<shell::Grant>,
-    /// The names of those that it is lent.
-    pub logins: Vec<String>,
+    /// What it gets beyond the workspace.
+    pub lending: Lending,
+    /// The user decided on it, and so saw all of that.
+    pub is_users_decision: bool,
     pub tests: Option<Tests>,
     /// It was being waited for when the turn was stopped. The agent may report its end before we have seen it.
     pub was_cut_off: bool,
@@ -36,7 +39,8 @@ impl Run {
             line: String::new(),
             confinement: Confinement::Unconfined,
             grant: None,
-            logins: Vec::new(),
+            lending: Lending::default(),
+            is_users_decision: false,
             tests: None,
             was_cut_off: false,
             watch: None,
@@ -75,12 +79,12 @@ impl Run {
         let grant = is_wrapped.then(grant).transpose();
         let grant =
             grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
-        let mut logins = Vec::new();
-        if let (Some(grant), Confinement::Workspace) = (&grant, confinement) {
-            process.broker.grants().lend(grant.id, case.lending.logins.clone());
-            logins = case.lending.names();
+        let lending = (confinement == Confinement::Workspace).then(|| case.lending.clone());
+        let lending = lending.unwrap_or_default();
+        if let Some(grant) = &grant {
+            process.broker.grants().lend(grant.id, lending.logins.clone(), lending.lookups.clone());
         }
-        Ok(Self { confinement, grant, logins, tests: case.script.tests.clone(), ..run })
+        Ok(Self { confinement, grant, lending, tests: case.script.tests.clone(), ..run })
     }
 
     pub fn grant_id(&self) -> Option<shell::GrantId> {
@@ -90,6 +94,12 @@ impl Run {
     /// Whether it can change the real workspace.
     pub fn may_write(&self) -> bool {
         matches!(self.confinement, Confinement::Workspace | Confinement::Unconfined)
+    }
+
+    /// Whether its connections are to be asked about, where that can be done.
+    pub fn needs_gate(&self) -> bool {
+        matches!(self.confinement, Confinement::Workspace | Confinement::Draft)
+            && !self.lending.has_network
     }
 
     pub fn needs_checkpoints(&self) -> bool {

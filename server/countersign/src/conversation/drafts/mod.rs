@@ -14,8 +14,9 @@ use countersign_core::event::Event;
 use countersign_core::limits;
 use countersign_core::review::File;
 use countersign_host::draft::{self, Draft};
-use countersign_policy::blocked::NETWORK_MARK;
+use countersign_host::watch;
 use countersign_policy::gate::Sandboxing;
+use countersign_policy::needs::NETWORK_MARK;
 use countersign_protocol::{CommandResult, Level, Problem};
 pub use summary::Summary;
 use tokio::sync::oneshot;
@@ -214,11 +215,17 @@ fn briefing(draft: &Draft, workspace: &Path, is_offline: bool) -> String {
         let (draft, workspace) = (draft.root().display(), workspace.display());
         text += &format!(" The draft is at {draft}; {workspace} is read-only.");
     }
-    if is_offline {
-        text += &format!(
-            " Commands have no network and cannot read secret files. If one needs the network, run it again with the \
-             comment `{NETWORK_MARK}` at its end, and the user will be asked."
-        );
+    match is_offline {
+        true if watch::is_possible() => {
+            text += " Commands cannot read secret files or use the user's logins, and the user is asked about each host that one connects to."
+        }
+        true => {
+            text += &format!(
+                " Commands have no network and cannot read secret files. If one needs the network, run it again with the \
+                 comment `{NETWORK_MARK}` at its end, and the user will be asked."
+            )
+        }
+        false => {}
     }
     text
 }

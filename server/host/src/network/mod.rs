@@ -1,0 +1,117 @@
+//! Lets a command reach only what has been agreed to.
+//!
+//! The kernel holds each `connect`, and reports it. The call itself is never let go on, as its process could change the
+//! address meanwhile. Countersign makes the connection on the command's own socket, so the data does not pass through here.
+//! A name is looked up only once it has been agreed to: until then the command has a made-up address for it (`names`).
+
+mod answers;
+#[cfg(target_os = "linux")]
+mod calls;
+#[cfg(target_os = "linux")]
+mod datagrams;
+#[cfg(target_os = "linux")]
+mod names;
+pub mod proxy;
+#[cfg(target_os = "linux")]
+mod relay;
+#[cfg(target_os = "linux")]
+mod servers;
+#[cfg(target_os = "linux")]
+mod sockets;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use countersign_core::destination::Destination;
+
+pub use self::answers::Answer;
+use self::answers::Answers;
+#[cfg(target_os = "linux")]
+pub(crate) use self::{calls::Call, datagrams::run_holder, relay::Relay};
+
+pub enum Event {
+    /// The command waits for the answer. Each destination is asked about once.
+    Wants(Request, Answer),
+    /// It has tried too many hosts, and the rest are refused unasked.
+    Flooded,
+    /// The last process has ended.
+    Ended,
+}
+
+pub struct Request {
+    pub to: Destination,
+    /// The name that was agreed to, and turned out to lead to this private address.
+    pub by_way_of: Option<String>,
+}
+
+/// Paths are real ones.
+pub struct Options {
+    /// The folders that commands write. A Unix socket in one is theirs.
+    pub own: Vec<PathBuf>,
+    /// A Unix socket at or under one of these is never asked about.
+    pub hidden: Vec<PathBuf>,
+    /// Whether this system lets a user make namespaces.
+    pub has_namespaces: bool,
+    /// The user's environment, which may name a proxy.
+    pub env: Vec<(OsString, OsString)>,
+}
+
+/// What one agent's commands share. Cheap to clone.
+#[derive(Clone)]
+pub struct Network(Arc<Shared>);
+
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+struct Shared {
+    own: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    proxies: Vec<Destination>,
+    #[cfg(target_os = "linux")]
+    datagrams: datagrams::Datagrams,
+    #[cfg(target_os = "linux")]
+    servers: servers::Servers,
+}
+
+/// One command's way out.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub struct Gate {
+    network: Arc<Shared>,
+    /// The sockets of the logins that it was lent.
+    lent: Vec<PathBuf>,
+    answers: Answers,
+}
+
+impl Network {
+    /// `None` where the network cannot be closed, which is wherever calls cannot be listened to. Blocks.
+    pub fn new(Options { own, hidden, has_namespaces, env }: Options) -> Option<Self> {
+        #[cfg(not(target_os = "linux"))]
+        let _ = has_namespaces;
+        crate::watch::is_possible().then(|| {
+            Self(Arc::new(Shared {
+                own,
+                hidden,
+                proxies: proxy::named_in(&env),
+                #[cfg(target_os = "linux")]
+                datagrams: datagrams::Datagrams::new(has_namespaces),
+                #[cfg(target_os = "linux")]
+                servers: servers::Servers::default(),
+            }))
+        })
+    }
+
+    /// `tell` is called on other threads.
+    pub fn gate(&self, lent: Vec<PathBuf>, tell: impl Fn(Event) + Send + Sync + 'static) -> Gate {
+        Gate { network: self.0.clone(), lent, answers: Answers::new(Box::new(tell)) }
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Gate {
+    pub(crate) fn has_datagrams(&self) -> bool {
+        self.network.datagrams.has_namespace
+    }
+
+    pub(crate) fn end(&self) {
+        self.answers.end();
+    }
+}

@@ -1,0 +1,183 @@
+//! The hosts that programs are known to reach. No registry is named here: its host comes from the tool's own settings.
+
+use std::path::Path;
+
+use countersign_core::destination::Destination;
+use url::Url;
+
+use super::{Host, Machine, Origin};
+use crate::paths::listed;
+use crate::programs::{Options, table};
+
+/// Programs that are there to reach the address that they are given.
+const FETCHERS: &str = "curl wget http https xh aria2c";
+
+/// Programs, their service's hosts, and a variable that may name another. A leading dot stands for any name that ends so.
+const SERVICES: &[(&str, &str, &str)] = &[
+    ("gh hub", "github.com api.github.com uploads.github.com .githubusercontent.com", "GH_HOST"),
+    ("glab", "gitlab.com", "GITLAB_HOST"),
+    ("aws", ".amazonaws.com", "AWS_ENDPOINT_URL"),
+    ("gcloud gsutil bq", ".googleapis.com", ""),
+    ("az", "management.azure.com login.microsoftonline.com", ""),
+    ("vault", "", "VAULT_ADDR"),
+];
+
+/// Where a family of tools is told its registry.
+struct Registry {
+    /// This is stored in rules.
+    tool: &'static str,
+    /// Programs, each with a form of its arguments that downloads.
+    forms: &'static [(&'static str, &'static str)],
+    variables: &'static str,
+    /// Relative to the home folder.
+    users_files: &'static str,
+    projects_files: &'static str,
+}
+
+const REGISTRIES: &[Registry] = &[
+    Registry {
+        tool: "npm",
+        forms: &[
+            ("npm pnpm yarn bun", super::programs::REGISTRY_VERBS),
+            ("yarn", "!*"),
+            ("npx bunx pnpx", ""),
+        ],
+        variables: "npm_config_registry NPM_CONFIG_REGISTRY YARN_REGISTRY YARN_NPM_REGISTRY_SERVER",
+        users_files: ".npmrc .yarnrc .yarnrc.yml .bunfig.toml",
+        projects_files: ".npmrc .yarnrc .yarnrc.yml bunfig.toml",
+    },
+    Registry {
+        tool: "pip",
+        forms: &[
+            ("pip pip3", "install|download|wheel"),
+            ("python python3", "-m pip install|download|wheel"),
+            ("uv uvx pipx", ""),
+        ],
+        variables: "PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_EXTRA_INDEX_URL UV_DEFAULT_INDEX UV_INDEX",
+        users_files: ".config/pip/pip.conf .pip/pip.conf /etc/pip.conf .config/uv/uv.toml",
+        projects_files: "uv.toml requirements.txt",
+    },
+    Registry {
+        tool: "cargo",
+        forms: &[(
+            "cargo",
+            "build|b|check|c|clippy|test|t|run|r|doc|add|fetch|update|install|publish|vendor",
+        )],
+        variables: "",
+        users_files: ".cargo/config.toml .cargo/config",
+        projects_files: ".cargo/config.toml .cargo/config",
+    },
+    Registry {
+        tool: "go",
+        forms: &[("go", "build|test|run|vet|get|install|mod")],
+        variables: "GOPROXY",
+        users_files: ".config/go/env",
+        projects_files: "",
+    },
+];
+/// A line of settings with one of these in it says where packages come from.
+const REGISTRY_WORDS: [&str; 3] = ["registry", "index", "goproxy"];
+
+const SSH_VALUED: &str = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -P -R -S -W -w";
+
+/// `words` are a program's name and its arguments, and `folder` is where it runs.
+pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine) -> Vec<Host> {
+    let Some((program, args)) = words.split_first() else { return Vec::new() };
+    let mut hosts = Vec::new();
+    let mut add = |origin, names: Vec<String>| {
+        hosts.extend(names.into_iter().map(|name| Host { name, origin }))
+    };
+
+    let given = args.iter().map(|arg| {
+        arg.strip_prefix("--").and_then(|it| it.split_once('=')).map_or(&**arg, |it| it.1)
+    });
+    let given = given.filter(|it| !it.contains(char::is_whitespace)).filter_map(of_url).collect();
+    match listed(FETCHERS, program) {
+        true => add(Origin::Tool, given),
+        false if !listed("git echo printf grep rg sed", program) => add(Origin::Line, given),
+        false => {}
+    }
+    for (_, names, variable) in SERVICES.iter().filter(|(programs, ..)| listed(programs, program)) {
+        let other = machine
+            .variable(variable)
+            .and_then(|it| of_url(&it).or_else(|| of_url(&format!("https://{it}"))));
+        add(Origin::Tool, names.split_whitespace().map(Into::into).chain(other).collect());
+    }
+    for registry in REGISTRIES.iter().filter(|it| table::has_any_form(it.forms, program, args)) {
+        let in_files = |folder: &Path, files: &str| -> Vec<String> {
+            let texts: Vec<_> =
+                files.split_whitespace().map(|it| machine.text(&folder.join(it))).collect();
+            let lines = texts.iter().flat_map(|it| it.lines()).filter(|line| {
+                let line = line.trim_start().to_ascii_lowercase();
+                !line.starts_with(['#', ';']) && REGISTRY_WORDS.iter().any(|it| line.contains(it))
+            });
+            lines.flat_map(in_text).collect()
+        };
+        let values = registry.variables.split_whitespace().filter_map(|it| machine.variable(it));
+        add(Origin::Tool, values.flat_map(|it| in_text(&it)).collect());
+        add(Origin::Tool, in_files(machine.home(), registry.users_files));
+        add(Origin::Project, in_files(folder, registry.projects_files));
+    }
+    if listed("ssh sftp scp rsync", program) {
+        let options = Options::parse(args, SSH_VALUED);
+        let port = options
+            .value(if program == "ssh" { "-p" } else { "-P" })
+            .and_then(|it| it.parse().ok());
+        let targets: Vec<&str> = match listed("ssh sftp", program) {
+            true => options.operands.first().copied().into_iter().collect(),
+            false => options.operands.iter().copied().filter(|it| it.contains(':')).collect(),
+        };
+        add(Origin::Tool, targets.into_iter().filter_map(|it| of_ssh(it, port, machine)).collect());
+    }
+    hosts
+}
+
+/// The package manager that a program is, in a form that downloads.
+pub(super) fn package_manager(words: &[String]) -> Option<&'static str> {
+    let (program, args) = words.split_first()?;
+    Some(REGISTRIES.iter().find(|it| table::has_any_form(it.forms, program, args))?.tool)
+}
+
+/// The hosts of the addresses in a text.
+pub(super) fn in_text(text: &str) -> Vec<String> {
+    text.split(|it: char| it.is_whitespace() || "\"'=,|".contains(it)).filter_map(of_url).collect()
+}
+
+/// The host of a web address, as a rule has it. A tool may put its own prefix on the scheme, as in `git+https`.
+pub(super) fn of_url(text: &str) -> Option<String> {
+    let (scheme, rest) = text.split_once("://")?;
+    let scheme = scheme.rsplit('+').next().filter(|it| listed("http https", it))?;
+    let url = Url::parse(&format!("{scheme}://{rest}")).ok()?;
+    plain(url.host_str()?, url.port_or_known_default()?)
+}
+
+/// The host of `ssh://host/path`, `user@host:path` or `host`, after the user's aliases.
+pub(super) fn of_ssh(target: &str, port: Option<u16>, machine: &impl Machine) -> Option<String> {
+    let url = target.contains("://").then(|| Url::parse(target).ok()).flatten();
+    let (alias, mut port) = match &url {
+        Some(url) => (url.host_str()?, url.port().or(port)),
+        None => (target.split(':').next()?.rsplit('@').next()?, port),
+    };
+    let (settings, mut name, mut applies) =
+        (machine.text(&machine.home().join(".ssh/config")), None, true);
+    for line in settings.lines() {
+        let mut words = line.split([' ', '\t', '=']).filter(|it| !it.is_empty());
+        match words.next().unwrap_or_default().to_ascii_lowercase().as_str() {
+            "host" => {
+                applies = words.any(|it| glob::Pattern::new(it).is_ok_and(|it| it.matches(alias)))
+            }
+            "match" => applies = false,
+            "hostname" if applies => name = name.or(words.next()),
+            "port" if applies => port = port.or_else(|| words.next()?.parse().ok()),
+            _ => {}
+        }
+    }
+    plain(&name.unwrap_or(alias).replace("%h", alias), port.unwrap_or(22))
+}
+
+/// `None` for a name that is only known when the command runs. A leading dot would stand for many.
+fn plain(name: &str, port: u16) -> Option<String> {
+    let is_plain = name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.:[]".contains(&it));
+    (is_plain && !name.is_empty() && !name.starts_with('.'))
+        .then(|| Destination::host(name, port).for_rule())
+}
