@@ -16,8 +16,48 @@ const QUOTED_CHARACTERS: usize = 200;
 
 /// A paragraph for the user and the model.
 pub fn explain_blocked(output: &str) -> Option<String> {
-    missed_login(output).map(explain_missed).or_else(|| explain_blocked_write(output))
+    missed_login(output).map(explain_missed).or_else(|| explain_blocked_call(output))
 }
+
+/// The same, but for logins.
+pub fn explain_blocked_call(output: &str) -> Option<String> {
+    explain_no_network(
+        output,
+        &NOT_GATED,
+        "lets a command make only TCP connections, and look up only addresses",
+    )
+    .or_else(|| explain_blocked_write(output))
+}
+
+/// Like [`explain_blocked`], where a command has the whole network or none.
+pub fn explain_blocked_offline(output: &str) -> Option<String> {
+    explain_no_network(
+        output,
+        &OFFLINE,
+        "gives the network only to a command that evidently needs it",
+    )
+    .or_else(|| explain_blocked(output))
+}
+
+fn explain_no_network(output: &str, signs: &[&str], rule: &str) -> Option<String> {
+    let lower = output.to_ascii_lowercase();
+    signs.iter().any(|text| lower.contains(text)).then(|| {
+        format!(
+            "The sandbox {rule}. If that is why this failed, and the user has not refused it, end the command with \
+             `{NETWORK_MARK}` to ask for the whole network."
+        )
+    })
+}
+
+/// How programs word the lack of a kind of socket or of look-up, in lower case.
+const NOT_GATED: [&str; 6] = [
+    "protocol not supported",
+    "ping: socket",
+    "querysrv ",
+    "querytxt ",
+    "querymx ",
+    "status: refused",
+];
 
 /// It quotes the line of `output` that it rests on.
 pub fn explain_blocked_write(output: &str) -> Option<String> {
@@ -64,12 +104,9 @@ const OFFLINE: [&str; 7] = [
 
 /// Like [`explain_blocked`], for a command in a draft, where other rules hold.
 pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
-    let lower = output.to_ascii_lowercase();
-    if OFFLINE.iter().any(|text| lower.contains(text)) {
-        return Some(format!(
-            "A command in a draft has no network of its own. If this one was not asked about, and the user has not refused it, \
-             end it with `{NETWORK_MARK}` to ask for the whole network."
-        ));
+    let rule = "keeps a draft's command from any host that the user has not agreed to";
+    if let Some(explanation) = explain_no_network(output, &OFFLINE, rule) {
+        return Some(explanation);
     }
     explain_blocked(output).map(|_| {
         "A command in a draft can write only to the draft and $TMPDIR, and cannot use secret files or the user's logins.".to_owned()

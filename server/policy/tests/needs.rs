@@ -162,6 +162,7 @@ fn hosts_come_from_the_line_the_remote_and_the_tools_settings() {
         ("npm test -- --url=https://example.invalid", "?example.invalid"),
         ("git commit -m 'See https://example.invalid'; echo https://example.invalid", ""),
         ("git push", "example.invalid:22"),
+        ("git push https://other.invalid/a", "?other.invalid"),
         ("git -C sub fetch", "git.example.invalid:2222"),
         ("ssh -p 23 me@work uptime", "git.example.invalid:23"),
         ("scp a.txt other.invalid:", "other.invalid:22"),

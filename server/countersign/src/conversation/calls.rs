@@ -159,7 +159,7 @@ impl Calls {
         }
         self.approvals.admit(call, Case::default());
         self.mailbox.offload(move || {
-            let (verdict, rules) = match gate.judge(&action, None) {
+            let (verdict, rules) = match gate.judge(&action, None, &Default::default()) {
                 Ok((Verdict::Ask { .. }, _)) if is_named => {
                     (Verdict::Allow { by: Decider::CommandsApproval }, Vec::new())
                 }
@@ -288,15 +288,15 @@ impl Calls {
     /// Settles whatever waits that the rules now speak for.
     pub fn apply_rules(&self, cx: &Context, agent: &Agent) {
         let waiting = self.approvals.untouched(cx).into_iter();
-        let waiting = waiting.filter(|(.., case)| !case.lending.needs_the_user);
-        let waiting: Vec<_> =
-            waiting.map(|(seen, action, case)| (seen, action, case.analysis.clone())).collect();
+        let waiting: Vec<_> = waiting
+            .map(|(seen, action, case)| (seen, action, case.analysis.clone(), case.lending.clone()))
+            .collect();
         let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else {
             return;
         };
         self.mailbox.offload(move || {
-            let judged = waiting.into_iter().filter_map(|(seen, action, analysis)| {
-                let (verdict, _) = gate.judge(&action, analysis.as_deref()).ok()?;
+            let judged = waiting.into_iter().filter_map(|(seen, action, analysis, lending)| {
+                let (verdict, _) = gate.judge(&action, analysis.as_deref(), &lending).ok()?;
                 matches!(
                     verdict,
                     Verdict::Allow { by: Decider::Rule { .. } } | Verdict::Refuse { .. }

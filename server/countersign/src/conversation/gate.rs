@@ -19,7 +19,7 @@ use super::agent::{Instructions, Process, reads};
 use super::context::Context;
 use super::edit::Edit;
 use super::entry::Entry;
-use super::lending::Lending;
+use super::lending::{Closing, Lending};
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
@@ -40,7 +40,7 @@ pub struct Gate {
     shell: Arc<Shell>,
     can_leave_sandbox: bool,
     is_watched: bool,
-    can_close_network: bool,
+    closing: Option<Closing>,
     workplace: Workplace,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
@@ -82,7 +82,7 @@ impl Gate {
             shell: process.shell.clone(),
             can_leave_sandbox: process.can_leave_sandbox(),
             is_watched: process.watched.is_some(),
-            can_close_network: process.network.is_some(),
+            closing: process.closing(),
             grants: process.broker.grants().clone(),
             scratch: [process.broker.agent_tmp(), process.broker.scratch()],
         }
@@ -132,6 +132,7 @@ impl Gate {
         &self,
         action: &Action,
         analysis: Option<&Analysis>,
+        lending: &Lending,
     ) -> Result<(Verdict, Vec<Rule>)> {
         let stored = self.project.rules.in_force(Some(&self.conversation))?.into_iter();
         let mut rules: Vec<Rule> =
@@ -152,27 +153,10 @@ impl Gate {
         let verdict = gate::judge(action, analysis, &context);
         let can_be_offline = self.agent.kind.wraps_commands;
         let asking = self.workplace.asking_for_network(action, analysis, &verdict, can_be_offline);
-        let mut suggested = rules::suggest(action, analysis, &context);
-        let open_network = Rule::allow(Pattern::OpenNetwork {});
-        let needs_network_rule = matches!(action, Action::Command { .. })
-            && self.leaves_network_open()
-            && !rules.contains(&open_network);
-        Ok(match (asking, verdict) {
-            (Some(asking), _) => (asking, Vec::new()),
-            (None, Verdict::Allow { by: Decider::Rule { .. } }) if needs_network_rule => {
-                (Verdict::Ask { warnings: Vec::new() }, vec![open_network])
-            }
-            (None, verdict) => {
-                suggested
-                    .extend((needs_network_rule && !suggested.is_empty()).then_some(open_network));
-                (verdict, suggested)
-            }
+        Ok(match asking {
+            Some(asking) => (asking, Vec::new()),
+            None => lending.limit(verdict, rules::suggest(action, analysis, &context), &rules),
         })
-    }
-
-    /// Whether a sandboxed command gets the whole network, although the user has not chosen that.
-    fn leaves_network_open(&self) -> bool {
-        self.sandbox.is_some() && !self.can_close_network && !self.policy.is_network_open
     }
 
     fn weigh(
@@ -194,9 +178,14 @@ impl Gate {
             return Ok(Verdict::Refuse { by: Decider::Ceiling, reason: refusal.to_string() });
         }
         if let Action::Command { line, cwd, .. } = action {
-            case.analysis = Some(Arc::new(self.workplace.analyse(&self.project, line, cwd)));
+            let analysis = self.workplace.analyse(&self.project, line, cwd);
+            if let Some(closing) = self.closing.filter(|_| self.workplace.is_real()) {
+                case.lending =
+                    Lending::of(&self.project, &self.policy, (line, cwd), &analysis, closing)?;
+            }
+            case.analysis = Some(Arc::new(analysis));
         }
-        let (mut verdict, rules) = self.judge(action, case.analysis.as_deref())?;
+        let (mut verdict, rules) = self.judge(action, case.analysis.as_deref(), &case.lending)?;
         // A rule made in the demonstration would outlast it.
         case.rules = if self.agent.takes_tasks() { rules } else { Vec::new() };
         if let (Action::Command { line, .. }, Some(analysis)) = (action, &case.analysis)
@@ -236,28 +225,6 @@ impl Gate {
                 warnings.extend(self.uncommitted_work());
             }
             _ => {}
-        }
-        if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
-            && let (Action::Command { line, cwd, .. }, Some(analysis)) = (action, &case.analysis)
-            && self.sandbox.is_some()
-            && self.workplace.is_real()
-        {
-            case.lending = match self.agent.kind.wraps_commands {
-                true => Lending::of(
-                    &self.project,
-                    &self.policy,
-                    (line, cwd),
-                    analysis,
-                    self.can_close_network,
-                )?,
-                false => Lending::everything(),
-            };
-            if case.lending.needs_the_user {
-                case.rules.clear();
-                if let Verdict::Allow { .. } = verdict {
-                    verdict = Verdict::Ask { warnings: Vec::new() };
-                }
-            }
         }
         if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
             && let Some(warning) = case.analysis.as_ref().and_then(|it| self.beyond_undo(it))

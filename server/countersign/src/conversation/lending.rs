@@ -2,34 +2,48 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::logins::{self, Login, Logins};
+use countersign_core::destination::LOCALHOST;
+use countersign_core::logins::{self, Login};
+use countersign_core::verdict::{Decider, Verdict};
 use countersign_host::file_facts;
 use countersign_host::git::Git;
 use countersign_host::keyring::Lookup;
 use countersign_host::logins::Whereabouts;
-use countersign_policy::needs::{self, Host, Machine, Origin};
+use countersign_host::shell::Loan;
+use countersign_policy::needs::{self, Host, Machine, Needs, Origin};
+use countersign_policy::rules::{Pattern, Rule};
 use countersign_policy::shell::Analysis;
 
 use crate::config::Policy;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
 
+/// How far an agent's commands can be kept from the network.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Closing {
+    ByHost,
+    AllOrNothing,
+    Impossible,
+    /// The agent runs them itself, so nothing can be kept from them that it may need.
+    NotOurs,
+}
+
 #[derive(Clone, Default)]
 pub struct Lending {
-    /// Only those that the user has.
-    pub logins: Logins,
+    /// It has only those logins that the user has.
+    pub loan: Loan,
     /// Where those are.
     pub places: Vec<PathBuf>,
-    pub lookups: Vec<Lookup>,
     hosts: Vec<Host>,
     /// The package manager that it runs, if there is just one.
     pub tool: Option<&'static str>,
     /// It gets the whole network, and `hosts` do not matter.
     pub has_network: bool,
-    /// Its agent runs it, so nothing can be kept from it that the agent may need.
     has_every_login: bool,
-    /// The command asks for more than its programs are known to need, so no rule covers it.
-    pub needs_the_user: bool,
+    /// It gets the whole network only because no less can be given, so a rule must say so to cover it.
+    needs_network_rule: bool,
+    /// It asks for more than its programs are known to need, so no rule covers it.
+    needs_the_user: bool,
 }
 
 impl Lending {
@@ -39,48 +53,88 @@ impl Lending {
         policy: &Policy,
         (line, cwd): (&str, &Path),
         analysis: &Analysis,
-        can_close_network: bool,
+        closing: Closing,
     ) -> Result<Self> {
+        if closing == Closing::NotOurs {
+            let network = Self::of_network(&Needs::default(), closing, policy.is_network_open);
+            return Ok(Self { has_every_login: true, ..network });
+        }
         let env = Vec::from_iter(project.setup.environment.clone());
         let whereabouts =
             Whereabouts { home: &project.setup.folders.home, workspace: project.root(), env: &env };
         let machine = ThisMachine { git: &project.git, whereabouts };
         let needs = needs::of_command(line, cwd, analysis, &machine)
             .map_err(|why| Failure::new(format!("{why}.")))?;
-        let mut logins = &needs.evident | &policy.always_lent;
-        let asked_for: Logins =
-            needs.asked_for.difference(&logins).copied().filter(|it| whereabouts.has(it)).collect();
-        logins.retain(|it| whereabouts.has(it));
-        logins.extend(&asked_for);
-        let (finder, mut lookups) = (project.setup.finder(), Vec::new());
+        let mut lending = Self::of_network(&needs, closing, policy.is_network_open);
+
+        let Loan { logins, lookups, .. } = &mut lending.loan;
+        logins.extend(
+            (&needs.evident | &policy.always_lent).into_iter().filter(|it| whereabouts.has(it)),
+        );
+        for login in needs.asked_for.into_iter().filter(|it| whereabouts.has(it)) {
+            lending.needs_the_user |= logins.insert(login);
+        }
+        let find = |name| project.setup.finder().find(name);
         if logins.iter().any(|it| it.name == "gh" && whereabouts.gh_uses_keyring(it)) {
-            lookups.extend(finder.find("gh").map(Lookup::Gh));
+            lookups.extend(find("gh").map(Lookup::Gh));
         }
         if !needs.in_keyring.is_empty() {
             logins.extend(Login::named("git"));
-            lookups.extend(finder.find("git").map(|git| Lookup::Git(git, needs.in_keyring)));
+            lookups.extend(find("git").map(|git| Lookup::Git(git, needs.in_keyring)));
         }
         let places = logins.iter().flat_map(|it| whereabouts.places(it));
-        let is_open = policy.is_network_open || !can_close_network;
-        Ok(Self {
-            places: places.filter_map(|it| it.canonicalize().ok()).collect(),
-            logins,
-            lookups,
-            has_every_login: false,
-            hosts: needs.hosts,
-            tool: needs.tool,
-            has_network: is_open || needs.asks_for_network,
-            needs_the_user: !asked_for.is_empty() || needs.asks_for_network && !is_open,
-        })
+        lending.places = places.filter_map(|it| it.canonicalize().ok()).collect();
+        Ok(lending)
     }
 
-    /// For an agent that runs its commands itself.
-    pub fn everything() -> Self {
-        Self { has_network: true, has_every_login: true, ..Self::default() }
+    /// With `is_open`, the user's config opens the whole network.
+    fn of_network(needs: &Needs, closing: Closing, is_open: bool) -> Self {
+        let is_remote = |host: &Host| host.name.split(':').next() != Some(LOCALHOST);
+        let cannot_give_less = match closing {
+            Closing::ByHost => false,
+            Closing::AllOrNothing => {
+                needs.hosts.iter().any(is_remote)
+                    || needs.tool.is_some()
+                    || !needs.evident.is_empty()
+            }
+            Closing::Impossible | Closing::NotOurs => true,
+        };
+        let has_network = is_open || cannot_give_less || needs.asks_for_network;
+        Self {
+            loan: Loan {
+                stays_local: closing == Closing::AllOrNothing && !has_network,
+                ..Loan::default()
+            },
+            hosts: needs.hosts.clone(),
+            tool: needs.tool,
+            has_network,
+            needs_network_rule: cannot_give_less && !is_open,
+            needs_the_user: needs.asks_for_network && !is_open && !cannot_give_less,
+            ..Self::default()
+        }
+    }
+
+    /// Narrows what the command rules say, and what "Always allow" would store. `rules` are those in force.
+    pub fn limit(
+        &self,
+        verdict: Verdict,
+        mut suggested: Vec<Rule>,
+        rules: &[Rule],
+    ) -> (Verdict, Vec<Rule>) {
+        let open_network = Rule::allow(Pattern::OpenNetwork {});
+        let lacks_rule = self.needs_network_rule && !rules.contains(&open_network);
+        let is_by_rule = matches!(verdict, Verdict::Allow { by: Decider::Rule { .. } });
+        suggested
+            .extend((lacks_rule && (is_by_rule || !suggested.is_empty())).then_some(open_network));
+        suggested.retain(|_| !self.needs_the_user);
+        match is_by_rule && (lacks_rule || self.needs_the_user) {
+            true => (Verdict::Ask { warnings: Vec::new() }, suggested),
+            false => (verdict, suggested),
+        }
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.logins.iter().map(|login| login.name.into()).collect()
+        self.loan.logins.iter().map(|login| login.name.into()).collect()
     }
 
     /// Those that it reaches without asking. Only the user has seen all of them.
@@ -141,5 +195,35 @@ impl Machine for ThisMachine<'_> {
 
     fn settings(&self, login: &Login) -> String {
         self.whereabouts.settings(login)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_all_or_nothing_a_command_stays_local_unless_it_needs_a_host() {
+        let to = |name: &str| Needs {
+            hosts: vec![Host { name: name.into(), origin: Origin::Tool }],
+            ..Needs::default()
+        };
+        for (needs, stays_local, is_covered) in [
+            (Needs::default(), true, true),
+            (to("localhost:3000"), true, true),
+            (to("example.invalid"), false, false),
+            (Needs { tool: Some("npm"), ..Needs::default() }, false, false),
+            (Needs { asks_for_network: true, ..Needs::default() }, false, false),
+        ] {
+            let lending = Lending::of_network(&needs, Closing::AllOrNothing, false);
+            let by_rule = Verdict::Allow { by: Decider::Rule { rules: Vec::new() } };
+            let (verdict, _) = lending.limit(by_rule.clone(), Vec::new(), &[]);
+            assert_eq!(
+                (lending.loan.stays_local, verdict == by_rule),
+                (stays_local, is_covered),
+                "{needs:?}"
+            );
+            assert_eq!(lending.has_network, !stays_local);
+        }
     }
 }

@@ -49,7 +49,9 @@ pub(super) fn limits(abi: i32) -> Vec<&'static str> {
         "The names of hidden files can be listed, though not their contents.",
         "/tmp is read-only; commands must use $TMPDIR.",
     ];
-    if abi < ABI_WITH_SOCKET_PATHS {
+    if crate::watch::is_possible() {
+        limits.push("Commands cannot use UDP, even among themselves, unless they are given the whole network.");
+    } else if abi < ABI_WITH_SOCKET_PATHS {
         limits.push("Before Linux 7.1, approved commands can reach Unix sockets, such as your editor's or Docker's.");
     }
     limits

@@ -41,6 +41,8 @@ pub(super) struct Layout {
     pub purpose: Purpose,
     /// No network beyond a private loopback, and none at all where the mechanism has no such thing.
     pub offline: bool,
+    /// No network beyond this machine. Only `sandbox-exec` does this.
+    pub stays_local: bool,
     /// It was lent a login, so other commands must not look into its processes.
     pub has_logins: bool,
     /// Writable paths show what stands in for them here. Only bubblewrap can do this.
@@ -50,7 +52,14 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(purpose: Purpose) -> Self {
-        Self { purpose, offline: false, has_logins: false, view: None, rules: BTreeMap::new() }
+        Self {
+            purpose,
+            offline: false,
+            stays_local: false,
+            has_logins: false,
+            view: None,
+            rules: BTreeMap::new(),
+        }
     }
 
     /// Takes the path as it is.

@@ -206,16 +206,20 @@ impl Sandbox {
             .map(|cause| format!("A weaker sandbox is in use: {cause}. {FIX}"))
             .collect();
         let own = match self.backend {
-            Backend::Bubblewrap(_) => {
-                vec!["Abstract Unix sockets, such as X11's, are as reachable as the network."]
-            }
+            Backend::Bubblewrap(_) => Vec::new(),
             #[cfg(target_os = "linux")]
             Backend::Landlock { abi } => landlock::limits(abi),
             Backend::SandboxExec => seatbelt::LIMITS.to_vec(),
         };
         limits.extend(own.into_iter().map(str::to_owned));
-        limits
-            .push("Approved commands can use the network and read most of your files.".to_owned());
+        limits.push(
+            "Approved commands can read most of your files, though not your logins.".to_owned(),
+        );
+        if self.mechanism() != Mechanism::SandboxExec && !crate::watch::is_possible() {
+            limits.push(
+                "Approved commands have the whole network. Closing it takes Linux 5.19, and no other listener to system calls.".to_owned(),
+            );
+        }
         if !self.guarantees_read_only() {
             limits.push(
                 "Read-only commands ask, because they cannot be cut off from sockets here."

@@ -9,6 +9,7 @@ pub(super) const LIMITS: &[&str] = &[
     "This sandbox has not been run on macOS; only the generation of its profile is tested.",
     "Approved commands can see and signal your other processes, and read their environments.",
     "A process that leaves its process group and loses its parent is not ended with Countersign.",
+    "A command gets the whole network or none of it, and can always reach the services on this machine.",
     "/tmp is read-only; commands must use $TMPDIR.",
 ];
 
@@ -23,6 +24,13 @@ const BASE: &str = r#"(version 1)
 const COMMAND: &str = r#"(deny appleevent-send lsopen job-creation)
 (deny network-outbound (remote unix-socket))
 (allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+"#;
+
+/// A look-up could carry data away too. `localhost` resolves without that service.
+const LOCAL: &str = r#"(deny network-outbound (remote ip "*:*"))
+(allow network-outbound (remote ip "localhost:*"))
+(deny network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+(deny mach-lookup (global-name "com.apple.dnssd.service"))
 "#;
 
 const OFFLINE: &str = r#"(deny network-outbound)
@@ -52,6 +60,9 @@ pub(super) fn command_line(layout: &Layout) -> Vec<OsString> {
     let mut profile = BASE.to_owned();
     if layout.purpose != Purpose::Agent {
         profile += COMMAND;
+    }
+    if layout.stays_local {
+        profile += LOCAL;
     }
     if layout.offline {
         profile += OFFLINE;
@@ -114,6 +125,13 @@ mod tests {
                 "--",
             ]
         );
+    }
+
+    #[test]
+    fn the_profile_of_a_command_that_needs_no_host_takes_back_the_network_and_look_ups() {
+        let mut layout = Layout::new(Purpose::Command);
+        layout.stays_local = true;
+        assert_eq!(command_line(&layout)[2], *format!("{BASE}{COMMAND}{LOCAL}"));
     }
 
     #[test]

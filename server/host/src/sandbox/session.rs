@@ -14,6 +14,7 @@ use super::{AgentFiles, Error, Mechanism, WorkspaceSandbox, caches, masks, socke
 use crate::network;
 use crate::process::Wrapping;
 use crate::secrets::Mask;
+use crate::shell::Loan;
 
 /// Under `/run`, programs and name resolution rather than services.
 const NEEDED_FROM_RUN: [&str; 4] =
@@ -59,7 +60,7 @@ impl Session {
         &self,
         env: &[(OsString, OsString)],
         offline: bool,
-        lent: &Logins,
+        Loan { logins: lent, stays_local, .. }: &Loan,
     ) -> Result<Enclosure, Error> {
         let view = if self.sandbox.is_draft() {
             self.sandbox.view()
@@ -68,7 +69,7 @@ impl Session {
             layers.as_ref().map(|layers| &layers.view).inspect(|view| _ = view.refresh())
         };
         let mut layout = self.sandbox.command_layout(view)?;
-        layout.offline = offline;
+        (layout.offline, layout.stays_local) = (offline, *stays_local);
         let home = &self.sandbox.options.home;
         let (whereabouts, stand_ins) = (self.sandbox.whereabouts(env), &self.folders.stand_ins);
         let mut variables = self.sandbox.mask_draft(&mut layout, stand_ins, env)?;

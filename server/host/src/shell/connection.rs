@@ -205,12 +205,12 @@ pub(super) fn enclose(
     let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
     let mut enclosure = match granted.confinement {
         Confinement::ReadOnly => session?.enclose_read_only(&granted.secret_files, env),
-        Confinement::Workspace => session?.enclose(env, false, &granted.logins),
-        Confinement::Offline => session?.enclose(env, true, &granted.logins),
+        Confinement::Workspace => session?.enclose(env, false, &granted.loan),
+        Confinement::Offline => session?.enclose(env, true, &granted.loan),
         Confinement::Unconfined => Ok(Enclosure::default()),
     }
     .map_err(io::Error::other)?;
-    for lookup in &granted.lookups {
+    for lookup in &granted.loan.lookups {
         overlay(&mut enclosure.variables, lookup.variables(env));
     }
     Ok(enclosure)

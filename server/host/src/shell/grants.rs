@@ -33,6 +33,15 @@ pub struct Grant {
     pub placeholder: String,
 }
 
+/// What a command in the real workspace gets of the user's.
+#[derive(Clone, Default)]
+pub struct Loan {
+    pub logins: Logins,
+    pub lookups: Vec<Lookup>,
+    /// It reaches only this machine. This is for the sandbox of macOS, which has no gate.
+    pub stays_local: bool,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum GrantError {
     #[error("the command is longer than {COMMAND_BYTES} bytes")]
@@ -58,8 +67,7 @@ pub(super) struct Granted {
     pub confinement: Confinement,
     pub secret_files: Vec<Mask>,
     pub tap: Option<Tap>,
-    pub logins: Logins,
-    pub lookups: Vec<Lookup>,
+    pub loan: Loan,
 }
 
 impl Granted {
@@ -118,8 +126,7 @@ impl Grants {
             confinement,
             secret_files,
             tap: None,
-            logins: Logins::new(),
-            lookups: Vec::new(),
+            loan: Loan::default(),
         };
         let grant = Grant { id: granted.id, placeholder: granted.placeholder() };
         table.unused.push(granted);
@@ -133,10 +140,10 @@ impl Grants {
         }
     }
 
-    /// Lets an unused grant's command see these logins.
-    pub fn lend(&self, id: GrantId, logins: Logins, lookups: Vec<Lookup>) {
+    /// For an unused grant's command.
+    pub fn lend(&self, id: GrantId, loan: Loan) {
         if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
-            (granted.logins, granted.lookups) = (logins, lookups);
+            granted.loan = loan;
         }
     }
 

@@ -23,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 pub use connection::exit_code;
 pub use direct::Ran;
 pub use environment::Environment;
-pub use grants::{Confinement, Grant, GrantError, GrantId, Grants};
+pub use grants::{Confinement, Grant, GrantError, GrantId, Grants, Loan};
 use hook::Hooks;
 use run_folder::RunFolder;
 pub(crate) use run_folder::remove_tree;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::logins::Logins;
 
-use super::{Machine, hosts, named, programs};
+use super::{Host, Machine, Origin, hosts, named, programs};
 use crate::paths::{listed, normalise};
 use crate::programs::git::GLOBAL_VALUED;
 use crate::programs::{Options, table};
@@ -50,7 +50,7 @@ impl<'a, M: Machine> Git<'a, M> {
     }
 
     /// `words` are a program's name and its arguments.
-    pub fn needs(&mut self, words: &[String]) -> (Logins, Vec<String>) {
+    pub fn needs(&mut self, words: &[String]) -> (Logins, Vec<Host>) {
         let Some((program, args)) = words.split_first() else { return Default::default() };
         let (globals, rest) = Options::leading(args, GLOBAL_VALUED);
         let (subcommand, args) = match rest.split_first() {
@@ -79,9 +79,16 @@ impl<'a, M: Machine> Git<'a, M> {
                 self.in_keyring.extend(secure.filter_map(|url| hosts::of_url(url)));
                 self.in_keyring.dedup();
             }
-            remotes.extend(urls.into_iter().filter_map(|url| match is_ssh(url) {
-                true => hosts::of_ssh(url, None, self.machine),
-                false => hosts::of_url(url),
+            remotes.extend(urls.into_iter().filter_map(|url| {
+                let name = if is_ssh(url) {
+                    hosts::of_ssh(url, None, self.machine)
+                } else {
+                    hosts::of_url(url)
+                }?;
+                // A rule for `git push` is about the repository's own remotes.
+                let origin =
+                    if args.iter().any(|it| it == url) { Origin::Line } else { Origin::Tool };
+                Some(Host { name, origin })
             }));
             logins.extend(named(for_signing(subcommand, args, settings)));
         }

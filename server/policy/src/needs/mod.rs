@@ -90,7 +90,7 @@ pub fn of_command(
         hosts.extend(hosts::of_program(words, cwd, machine));
         let (logins, remotes) = git.needs(words);
         evident.extend(logins);
-        hosts.extend(remotes.into_iter().map(|name| Host { name, origin: Origin::Tool }));
+        hosts.extend(remotes);
     }
     for login in evident.iter().filter(|login| login.name == "kube") {
         let servers = machine.settings(login);

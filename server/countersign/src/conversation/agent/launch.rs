@@ -22,6 +22,7 @@ use super::imports;
 use crate::agents::Profile;
 use crate::config::{Policy, Switch};
 use crate::conversation::context::Context;
+use crate::conversation::lending::Closing;
 use crate::conversation::workplace::Workplace;
 use crate::failure::{Failure, Result, fail};
 use crate::mailbox::Mailbox;
@@ -75,6 +76,16 @@ pub(super) struct Started {
 }
 
 impl Process {
+    /// How far its commands can be kept from the network. `None` if they are not sandboxed.
+    pub fn closing(&self) -> Option<Closing> {
+        Some(match self.sandbox.as_ref()?.sandbox().mechanism() {
+            _ if !self.profile.kind.wraps_commands => Closing::NotOurs,
+            _ if self.network.is_some() => Closing::ByHost,
+            Mechanism::SandboxExec => Closing::AllOrNothing,
+            _ => Closing::Impossible,
+        })
+    }
+
     /// Whether a command would be sandboxed, and could instead run outside.
     pub fn can_leave_sandbox(&self) -> bool {
         self.sandbox.as_ref().is_some_and(|it| !it.is_draft()) && self.profile.kind.wraps_commands
@@ -205,8 +216,11 @@ impl Launcher {
             list: file_facts::paths_in,
             explain_output: match &sandbox {
                 Some(sandbox) if sandbox.is_draft() => blocked::explain_blocked_in_draft,
-                Some(_) if agent.kind.wraps_commands => blocked::explain_blocked,
-                Some(_) => blocked::explain_blocked_write,
+                Some(_) if !agent.kind.wraps_commands => blocked::explain_blocked_write,
+                Some(it) if it.sandbox().mechanism() == Mechanism::SandboxExec => {
+                    blocked::explain_blocked_offline
+                }
+                Some(_) => blocked::explain_blocked,
                 None => |_| None,
             },
         });

@@ -366,7 +366,7 @@ impl Commands {
                 Some(missed) if agent.process().is_some_and(|it| it.can_leave_sandbox()) => {
                     logins.iter().all(|it| it != missed.name).then(|| needs::explain_missed(missed))
                 }
-                _ => blocked::explain_blocked_write(output),
+                _ => blocked::explain_blocked_call(output),
             }
         {
             let notice = Notice::new(Level::Warning, explanation);

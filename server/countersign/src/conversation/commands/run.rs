@@ -82,7 +82,7 @@ impl Run {
         let lending = (confinement == Confinement::Workspace).then(|| case.lending.clone());
         let lending = lending.unwrap_or_default();
         if let Some(grant) = &grant {
-            process.broker.grants().lend(grant.id, lending.logins.clone(), lending.lookups.clone());
+            process.broker.grants().lend(grant.id, lending.loan.clone());
         }
         Ok(Self { confinement, grant, lending, tests: case.script.tests.clone(), ..run })
     }
