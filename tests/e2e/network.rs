@@ -38,7 +38,7 @@ fn an_always_allowed_script_asks_for_a_host_once_and_hears_a_refusal(world: Worl
     let pending =
         editor.asks("tool", bash("./reach thief.example:443 thief.example:443 thief.example:443"));
     assert_has!(editor.hover(&pending), "./reach thief", "wants to reach thief.example:443");
-    editor.titled(&pending, "Always allow fetches from `thief.example` in this project");
+    editor.titled(&pending, "Always allow connections to `thief.example` in this project");
     editor.decide(&pending, REJECT);
     editor.finish_turn();
     let told = last_result(&world).text;
@@ -64,7 +64,7 @@ fn an_always_allowed_script_asks_for_a_host_once_and_hears_a_refusal(world: Worl
         "not allowed to reach a.example:22",
         "not known"
     );
-    assert_has!(cli(&world, &["log"]), "refused by rule: deny fetches from `example`");
+    assert_has!(cli(&world, &["log"]), "refused by rule: deny connections to `example`");
 }
 
 fn nothing_gets_round_the_gate(world: World) {
@@ -222,9 +222,12 @@ fn a_background_command_asks_between_turns_and_a_flood_of_hosts_is_bounded() {
     );
     world.write("again", "");
     let question = editor.pending("tool");
-    editor.decide(&question, REJECT);
+    editor.reject(&question, "No telemetry");
     editor.turn("What now?");
-    assert_has!(world.model.told(), "in the background was not allowed to reach late.example:443");
+    assert_has!(
+        world.model.told(),
+        "in the background was not allowed to reach late.example:443. The user said: No telemetry"
+    );
 
     let hosts: Vec<_> = (0..300).map(|it| format!("h{it}.flood.example:443")).collect();
     editor.asks("tool", bash(&format!("./reach {}", hosts.join(" "))));

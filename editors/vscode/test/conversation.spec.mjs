@@ -137,6 +137,7 @@ test("a command's card names its host and login, and another host asks while it 
   await expect(code.card).toContainText("wants to reach thief.example:443");
   await code.picture("connection");
   await code.decideOnCard(/^Reject$/);
+  await code.answer("Reject", "Not that host");
   await code.finished("It was refused");
   const row = code.view.locator("details", { hasText: "ssh -V" });
   await row.locator("summary").press("Enter");

@@ -177,6 +177,9 @@ pub enum Event {
         call: ItemId,
         to: Destination,
         is_allowed: bool,
+        /// What the user said as they rejected it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
     },
     /// Synced before the first step is written, so that a restart can finish the rest.
     RevertStarted(Revert),

@@ -206,16 +206,16 @@ impl State {
                 self.checkpoint = (!id.is_null()).then_some(Checkpoint { id, call, outlasts_call });
             }
             // A command that is still waited for says so in its own output.
-            Event::Connected { call, to, is_allowed } => self.untold.extend(
-                (!is_allowed
-                    && !self.calls.contains_key(call)
-                    && self.untold.len() < REFUSALS_TOLD)
-                    .then(|| {
-                        format!(
-                            "A command of yours in the background was not allowed to reach {to}."
-                        )
-                    }),
-            ),
+            Event::Connected { call, to, is_allowed: false, reason }
+                if !self.calls.contains_key(call) && self.untold.len() < REFUSALS_TOLD =>
+            {
+                let said =
+                    reason.as_ref().map(|it| format!(" The user said: {it}")).unwrap_or_default();
+                self.untold.push(format!(
+                    "A command of yours in the background was not allowed to reach {to}.{said}"
+                ));
+            }
+            Event::Connected { .. } => {}
             Event::Changed { call, turn, changes } => self.history.record(*turn, *call, changes),
             Event::RevertStarted(revert) => self.reverting = Some(revert.clone()),
             Event::RevertFinished { applied, passed_over, structure, rewinds_from, .. } => {

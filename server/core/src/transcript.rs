@@ -129,7 +129,7 @@ impl Transcript {
             {
                 None
             }
-            Event::Connected { call, to, is_allowed } => self.update(*call, |tool| {
+            Event::Connected { call, to, is_allowed, .. } => self.update(*call, |tool| {
                 let (decision, not) =
                     (tool.decision.get_or_insert_default(), if *is_allowed { "" } else { "not " });
                 *decision += &format!("; {not}allowed to reach {to}");

@@ -81,7 +81,7 @@ impl Audit {
             Event::Finished { call, outcome: CallOutcome::Unknown, .. } => {
                 format!("#{call} was cut off; its outcome is unknown")
             }
-            Event::Connected { call, to, is_allowed } => {
+            Event::Connected { call, to, is_allowed, .. } => {
                 format!(
                     "#{call} was {}allowed to reach {to}",
                     if *is_allowed { "" } else { "not " }

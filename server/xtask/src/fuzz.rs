@@ -25,6 +25,7 @@ pub enum Target {
     Codex,
     Acp,
     Journal,
+    Proxy,
     Shell,
 }
 
@@ -114,6 +115,7 @@ impl Target {
             Self::Codex => ("text", &["agents/src/codex"]),
             Self::Acp => ("text", &["agents/src/acp"]),
             Self::Journal => ("text", &["fuzz/seeds/journal"]),
+            Self::Proxy => ("text", &["host/src/network/proxy.rs"]),
             Self::Shell => ("shell", &["policy/src/shell", "policy/src/programs"]),
         };
         let server = repository().join("server");

@@ -168,7 +168,7 @@ fn a_command_names_its_host_and_login_and_asks_for_another_host(world: &World, n
     editor.is_told("Reach thief.example:443");
     editor.run("review");
     editor.sees("`ssh forge.example uptime` wants to reach thief.example:443");
-    editor.run("reject No");
+    editor.run("reject Not that host");
     editor.finish_turn(1);
-    assert_has!(world.model.told(), "not allowed to reach thief.example:443");
+    assert_has!(world.model.told(), "not allowed to reach thief.example:443", "Not that host");
 }

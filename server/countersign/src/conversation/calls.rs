@@ -267,6 +267,9 @@ impl Calls {
             fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
         }
         let mut outcome = self.approvals.decide(cx, subject, verb, decision)?;
+        if let Outcome::Denied { call, .. } = outcome {
+            self.commands.questions.keep_reason(call, decision.reason.as_deref());
+        }
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| cx.id.clone());
         let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone() };
         let mut entries = Vec::from_iter(rules.into_iter().flatten().map(entry));

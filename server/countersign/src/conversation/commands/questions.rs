@@ -30,6 +30,8 @@ struct Waiting {
     /// For the model, if it is not allowed.
     refusal: String,
     to: Option<Destination>,
+    /// What the user said as they rejected it.
+    reason: Option<String>,
     /// Dropping it refuses.
     allow: Box<dyn FnOnce() + Send>,
 }
@@ -73,7 +75,13 @@ impl Questions {
         );
         self.waiting.insert(
             call,
-            Waiting { source, refusal, to: None, allow: Box::new(|| permission.give()) },
+            Waiting {
+                source,
+                refusal,
+                to: None,
+                reason: None,
+                allow: Box::new(|| permission.give()),
+            },
         );
         let action = Action::Loss { title, path: cx.project.root().join(file.path) };
         Question { call, action, warnings: vec![warning], is_named: false }
@@ -106,6 +114,7 @@ impl Questions {
                 source: asker.source,
                 refusal,
                 to: Some(to.clone()),
+                reason: None,
                 allow: Box::new(|| answer.allow()),
             },
         );
@@ -134,12 +143,20 @@ impl Questions {
         }
     }
 
+    pub fn keep_reason(&mut self, call: ItemId, reason: Option<&str>) {
+        if let Some(waiting) = self.waiting.get_mut(&call) {
+            waiting.reason = reason.filter(|it| !it.trim().is_empty()).map(Into::into);
+        }
+    }
+
     /// Refuses each whose approval was rejected or has gone.
     pub fn follow(&mut self, cx: &mut Context) {
         let gone = self.waiting.extract_if(.., |call, _| !cx.state().calls.contains_key(call));
         for (_, waiting) in gone.collect::<Vec<_>>() {
             waiting.note(cx, false);
-            self.refused.push((waiting.source, waiting.refusal));
+            let said =
+                waiting.reason.map(|it| format!(" The user said: {it}\n")).unwrap_or_default();
+            self.refused.push((waiting.source, waiting.refusal + &said));
         }
     }
 
@@ -162,7 +179,7 @@ impl Questions {
 impl Waiting {
     fn note(&self, cx: &mut Context, is_allowed: bool) {
         if let (Source::Command { call, .. }, Some(to)) = (self.source, self.to.clone()) {
-            cx.record(Event::Connected { call, to, is_allowed });
+            cx.record(Event::Connected { call, to, is_allowed, reason: self.reason.clone() });
         }
     }
 }
