@@ -84,6 +84,8 @@ impl Lending {
         }
         let places = logins.iter().flat_map(|it| whereabouts.places(it));
         lending.places = places.filter_map(|it| it.canonicalize().ok()).collect();
+        lending.loan.is_private =
+            lending.needs_the_user || !lending.loan.logins.is_subset(&policy.always_lent);
         Ok(lending)
     }
 

@@ -7,7 +7,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
@@ -25,26 +25,27 @@ const MOST_SERVERS: usize = 3;
 
 pub(super) struct Datagrams {
     pub names: Arc<Names>,
-    pub has_namespace: bool,
-    /// Started by the first command that needs it.
-    holder: Mutex<Option<NamespaceHolder>>,
+    has_namespace: bool,
+    /// Started by the first command that needs it. AppArmor may let bubblewrap make a namespace, and not this program.
+    holder: OnceLock<Option<Mutex<NamespaceHolder>>>,
 }
 
 impl Datagrams {
     pub fn new(has_namespace: bool) -> Self {
-        Self { names: Arc::default(), has_namespace, holder: Mutex::default() }
+        Self { names: Arc::default(), has_namespace, holder: OnceLock::new() }
     }
 
     /// Blocks.
     pub fn socket(&self, is_v6: bool) -> io::Result<OwnedFd> {
-        if !self.has_namespace {
-            return self.pair();
-        }
-        let mut holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
-        let holder = match &mut *holder {
-            Some(holder) => holder,
-            none => none.insert(self.start_holder()?),
+        let start = || {
+            let started = self.has_namespace.then(|| self.start_holder())?;
+            started
+                .inspect_err(|error| tracing::info!(%error, "commands get no UDP"))
+                .ok()
+                .map(Mutex::new)
         };
+        let Some(holder) = self.holder.get_or_init(start) else { return self.pair() };
+        let holder = holder.lock().unwrap_or_else(PoisonError::into_inner);
         channel::send(&holder.control, &is_v6, &[])?;
         let ((), mut fds) = channel::receive(&holder.control)?;
         fds.pop().ok_or_else(|| io::Error::from_raw_os_error(libc::EAFNOSUPPORT))

@@ -107,10 +107,6 @@ impl Network {
 
 #[cfg(target_os = "linux")]
 impl Gate {
-    pub(crate) fn has_datagrams(&self) -> bool {
-        self.network.datagrams.has_namespace
-    }
-
     pub(crate) fn end(&self) {
         self.answers.end();
     }

@@ -132,7 +132,7 @@ impl Bubblewrap {
             ROOT_CAPABILITIES.iter().for_each(|capability| line.add("--cap-add", [capability]));
         }
         // A process cannot look into one that has a capability which it lacks. This one opens nothing.
-        if layout.has_logins {
+        if layout.is_private {
             line.add("--cap-add", ["CAP_FSETID"]);
         }
         line.add("--ro-bind", ["/", "/"]);

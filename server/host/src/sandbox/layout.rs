@@ -43,8 +43,8 @@ pub(super) struct Layout {
     pub offline: bool,
     /// No network beyond this machine. Only `sandbox-exec` does this.
     pub stays_local: bool,
-    /// It was lent a login, so other commands must not look into its processes.
-    pub has_logins: bool,
+    /// Other commands must not look into its processes.
+    pub is_private: bool,
     /// Writable paths show what stands in for them here. Only bubblewrap can do this.
     pub view: Option<Arc<View>>,
     rules: BTreeMap<PathBuf, Access>,
@@ -56,7 +56,7 @@ impl Layout {
             purpose,
             offline: false,
             stays_local: false,
-            has_logins: false,
+            is_private: false,
             view: None,
             rules: BTreeMap::new(),
         }

@@ -47,7 +47,6 @@ impl Layout {
                 }
             }
         }
-        self.has_logins = !lent.is_empty();
     }
 
     /// Shows the stand-in, which is kept in `folder`, in place of the file. With none, the file is hidden.

@@ -60,7 +60,7 @@ impl Session {
         &self,
         env: &[(OsString, OsString)],
         offline: bool,
-        Loan { logins: lent, stays_local, .. }: &Loan,
+        Loan { logins: lent, stays_local, is_private, .. }: &Loan,
     ) -> Result<Enclosure, Error> {
         let view = if self.sandbox.is_draft() {
             self.sandbox.view()
@@ -69,7 +69,8 @@ impl Session {
             layers.as_ref().map(|layers| &layers.view).inspect(|view| _ = view.refresh())
         };
         let mut layout = self.sandbox.command_layout(view)?;
-        (layout.offline, layout.stays_local) = (offline, *stays_local);
+        (layout.offline, layout.stays_local, layout.is_private) =
+            (offline, *stays_local, *is_private);
         let home = &self.sandbox.options.home;
         let (whereabouts, stand_ins) = (self.sandbox.whereabouts(env), &self.folders.stand_ins);
         let mut variables = self.sandbox.mask_draft(&mut layout, stand_ins, env)?;

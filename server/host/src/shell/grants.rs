@@ -38,6 +38,8 @@ pub struct Grant {
 pub struct Loan {
     pub logins: Logins,
     pub lookups: Vec<Lookup>,
+    /// It has more than every command has, so the others must not look into it.
+    pub is_private: bool,
     /// It reaches only this machine. This is for the sandbox of macOS, which has no gate.
     pub stays_local: bool,
 }

@@ -37,8 +37,7 @@ const UNGUARDED_SIGNALS: [i32; 14] = {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Wanted {
     pub writes: bool,
-    /// With whether real UDP sockets can be handed out.
-    pub network: Option<bool>,
+    pub network: bool,
 }
 
 /// Puts the filter on this thread, and returns the descriptor that its reports come from.
@@ -66,7 +65,7 @@ pub(super) fn holds_up(call: &seccomp_data, wanted: Wanted) -> bool {
     match name(call).unwrap_or_default() {
         "open" => call.args[1] as i32 & OPEN_FOR_WRITING != 0,
         "openat" => call.args[2] as i32 & OPEN_FOR_WRITING != 0,
-        name if is_for_network(name) => wanted.network.is_some(),
+        name if is_for_network(name) => wanted.network,
         name => name == "rt_sigaction" || OTHER_WRITES.split_whitespace().any(|it| it == name),
     }
 }
@@ -88,14 +87,16 @@ fn rules(wanted: Wanted, number: impl Fn(&str) -> Option<i32>) -> Vec<Rule> {
         entries.push(("open", vec![Argument::HasAnyOf(1, OPEN_FOR_WRITING)], REPORT));
         entries.extend(OTHER_WRITES.split_whitespace().map(|name| (name, Vec::new(), REPORT)));
     }
-    entries.extend(wanted.network.into_iter().flat_map(for_network));
+    if wanted.network {
+        entries.extend(for_network());
+    }
     let rule = |(name, arguments, action): Entry| {
         Some(Rule { call: number(name)? as u32, arguments, action })
     };
     entries.into_iter().filter_map(rule).collect()
 }
 
-fn for_network(has_datagrams: bool) -> Vec<Entry> {
+fn for_network() -> Vec<Entry> {
     use Argument::{HasAnyOf, Is, Masked};
     use libc::*;
     const KIND_BITS: i32 = 0xf;
@@ -121,13 +122,10 @@ fn for_network(has_datagrams: bool) -> Vec<Entry> {
         entries.push(("socket", vec![Is(0, family)], fail(EPROTONOSUPPORT)));
     }
     entries.push(("socket", vec![], fail(EAFNOSUPPORT)));
-    if !has_datagrams {
-        // The C library gives up a look-up if it cannot set this on what it takes for a UDP socket.
-        let options = [(SOL_IP, IP_RECVERR), (SOL_IPV6, IPV6_RECVERR)];
-        entries.extend(
-            options.map(|(level, it)| ("setsockopt", vec![Is(1, level), Is(2, it)], fail(0))),
-        );
-    }
+    // The C library gives up a look-up if it cannot set this on a stand-in for a UDP socket.
+    let options = [(SOL_IP, IP_RECVERR), (SOL_IPV6, IPV6_RECVERR)];
+    entries
+        .extend(options.map(|(level, it)| ("setsockopt", vec![Is(1, level), Is(2, it)], fail(0))));
     entries
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
     let (child, keeper) = UnixStream::pair()?;
     let tap = UnixStream::from(tap);
     let ((wanted, root), _) = channel::receive::<(Wanted, Option<OsString>)>(&tap)?;
-    let relay = wanted.network.map(|_| Relay::listen()).transpose()?;
+    let relay = wanted.network.then(Relay::listen).transpose()?;
     let in_child = move || channel::send(&child, &(), &[filter::install(wanted)?.as_fd()]);
     let in_keeper = move || {
         let Some(reports) = Reports::receive(&keeper) else { return };

@@ -21,7 +21,7 @@ pub(super) fn is_possible() -> bool {
     static IS_POSSIBLE: OnceLock<bool> = OnceLock::new();
     *IS_POSSIBLE.get_or_init(|| {
         // A filter ends with the thread that it was put on.
-        let wanted = Wanted { writes: true, network: None };
+        let wanted = Wanted { writes: true, network: false };
         let trial = std::thread::Builder::new().spawn(move || filter::install(wanted).map(drop));
         Restrictions::CAN_FILTER_CALLS
             && Caller::can_be_read()
@@ -34,8 +34,7 @@ pub(super) fn start(
     writes: Option<Writes>,
     gate: Option<Gate>,
 ) -> io::Result<()> {
-    let wanted =
-        Wanted { writes: writes.is_some(), network: gate.as_ref().map(Gate::has_datagrams) };
+    let wanted = Wanted { writes: writes.is_some(), network: gate.is_some() };
     channel::send(&socket, &(wanted, writes.as_ref().map(|it| it.root.as_os_str())), &[])?;
     std::thread::Builder::new().spawn(move || {
         let (gate, mut fds) = (
