@@ -58,6 +58,12 @@ fn an_always_allowed_script_sees_no_login_and_must_ask_for_one(mut world: World)
         "aws, azure"
     );
     assert_lacks!(editor.unasked(bash("./probe.sh")).text, PLANTED);
+
+    cli(&world, &["rules", "allow", "command", "npm whoami"]);
+    assert_has!(
+        editor.asks_and_is_rejected("command", bash("npm whoami; ./probe.sh")),
+        "your npm login"
+    );
 }
 
 #[test]

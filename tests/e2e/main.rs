@@ -34,6 +34,8 @@ mod network;
 #[cfg(target_os = "linux")]
 mod network_tools;
 mod orderings;
+#[cfg(target_os = "linux")]
+mod other_hosts;
 mod paths;
 mod programs;
 mod project;

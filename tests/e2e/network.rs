@@ -13,6 +13,7 @@ on_every_machine!(
     nothing_gets_round_the_gate,
     the_commands_own_servers_need_no_prompt_and_the_users_ask_once,
     a_draft_asks_by_host,
+    waiting_for_its_own_server_never_asks_and_the_interfaces_are_the_machines,
 );
 
 /// Prints what came of each `host:port` that it is given, all tried at once.
@@ -366,4 +367,60 @@ fn a_host_that_a_package_manager_asked_for_is_remembered_for_it_alone() {
     editor.finish_turn();
     assert_has!(editor.unasked(bash("cargo test")).text, "hello from the service");
     editor.asks_and_is_rejected("tool", bash(&line));
+}
+
+#[test]
+fn a_program_with_an_event_loop_goes_on_while_one_of_its_connections_waits() {
+    let mut world = World::new();
+    crate::toolchains::add_to_path(&mut world, tools::system("node").parent().unwrap());
+    let forge = Forge::start(&world);
+    let script = r#"
+const fs = require("fs"), get = (url) => fetch(url).then((it) => it.text(), (error) => error.cause.code);
+setTimeout(() => fs.writeFileSync("ticked", ""), 600);
+Promise.all([get(`http://127.0.0.1:${process.argv[2]}/hello`), get("http://thief.example")]).then((it) => console.log(it.join()));"#;
+    world.write("app.js", script);
+    let mut editor = world.editor();
+    let command = editor.asks("command", bash(&format!("node app.js {}", forge.port)));
+    editor.approve(&command);
+    let questions = [editor.pending("tool"), editor.pending("tool")];
+    eventually("its timer", || world.exists("ticked"));
+    assert_eq!(forge.requests(), "");
+    for question in questions {
+        editor.decide(
+            &question,
+            if editor.hover(&question).contains("reach thief") { REJECT } else { APPROVE },
+        );
+    }
+    editor.finish_turn();
+    assert_has!(last_result(&world).text, "hello from the service,ECONNRESET");
+
+    let probe = "node -e 'require(\"net\").connect(443, \"thief.example\", () => process.exit())'";
+    let command = editor.asks("command", bash(probe));
+    editor.approve(&command);
+    eventually("the command to end", || {
+        last_result(&world).text.contains("has not reached thief.example:443")
+    });
+}
+
+fn waiting_for_its_own_server_never_asks_and_the_interfaces_are_the_machines(world: World) {
+    let script = r#"
+import array, fcntl, os, socket, struct, threading
+def serve(): servers.append(socket.create_server(("127.0.0.1", port)))
+servers = []
+for _ in range(150):
+    with socket.socket() as probe: probe.bind(("127.0.0.1", 0)); port = probe.getsockname()[1]
+    threading.Timer(0.001, serve).start()
+    while socket.socket().connect_ex(("127.0.0.1", port)): pass
+own = socket.socket(socket.AF_UNIX); own.bind(f"/dev/shm/{port}"); own.listen()
+socket.socket(socket.AF_UNIX).connect(f"/proc/self/fd/{os.open('/dev/shm', os.O_PATH)}/{port}"); os.unlink(f"/dev/shm/{port}")
+udp, listed = socket.socket(type=socket.SOCK_DGRAM), array.array("B", bytes(4000))
+length, _ = struct.unpack("iP", fcntl.ioctl(udp, 0x8912, struct.pack("iP", 4000, listed.buffer_info()[0])))
+print(bytes(listed[:length]), [fcntl.ioctl(udp, 0x8913, struct.pack("40s", it.encode())) for _, it in socket.if_nameindex()])
+"#;
+    world.write("own.py", script);
+    cli(&world, &["rules", "allow", "exact", "python3 own.py"]);
+    assert_eq!(
+        world.editor().unasked(bash("python3 own.py")).text.trim(),
+        world.shell("python3 own.py").trim()
+    );
 }

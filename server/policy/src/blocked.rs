@@ -50,9 +50,12 @@ fn explain_no_network(output: &str, signs: &[&str], rule: &str) -> Option<String
 }
 
 /// How programs word the lack of a kind of socket or of look-up, in lower case.
-const NOT_GATED: [&str; 6] = [
+const NOT_GATED: [&str; 9] = [
     "protocol not supported",
     "ping: socket",
+    "bind einval",
+    "socketexception: operation not supported",
+    "querya econnrefused",
     "querysrv ",
     "querytxt ",
     "querymx ",

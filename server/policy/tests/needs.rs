@@ -14,6 +14,10 @@ impl Machine for Settings {
         Path::new("/home/u")
     }
 
+    fn has_stand_ins(&self) -> bool {
+        false
+    }
+
     fn variable(&self, name: &str) -> Option<String> {
         (name == "GOPROXY").then(|| "https://go.example.invalid,direct".into())
     }
@@ -91,7 +95,7 @@ fn a_program_gets_its_own_login_however_it_is_wrapped() {
 
 #[test]
 fn what_runs_a_projects_code_gets_none() {
-    let commands = "npm test; npm run install; yarn build; cargo build; cargo test; go test ./...; make deploy; \
+    let commands = "npm test; npm run install; pnpm build; cargo build; cargo test; go test ./...; make deploy; \
         ./deploy.sh; uv run pytest; rsync -a a/ b/; terraform fmt; echo gh aws ssh; npm test -- ssh://x; \
         git status; git commit -sm 'Use gh and GH_TOKEN'; git remote -v; git switch main; git tag v1";
     let cases: Vec<_> = commands.split("; ").map(|line| (line, "")).collect();
@@ -144,6 +148,11 @@ fn any_other_login_has_to_be_asked_for() {
             ("npm test -- ~/.config/gh/hosts.yml", "?gh"),
             ("ls ~/.ssh", "?ssh"),
             ("ls ~", ""),
+            ("gh pr view | jq .title && git add -A; mkdir a", "gh"),
+            ("gh pr view; ./probe", "?gh"),
+            ("npm ci && npm test", "?npm"),
+            ("gh pr checkout 1 && npm ci", "npm ?gh"),
+            ("yarn build", "?npm"),
         ],
     );
     let error = needs("make # needs login everything", "").unwrap_err();
@@ -173,7 +182,7 @@ fn hosts_come_from_the_line_the_remote_and_the_tools_settings() {
     ] {
         let hosts = needs(line, "remote.origin.url=git@example.invalid:a.git").unwrap().hosts;
         let names = hosts.iter().map(|host| match host.origin {
-            Origin::Tool => host.name.clone(),
+            Origin::Settings | Origin::Tool => host.name.clone(),
             Origin::Line => format!("?{}", host.name),
             Origin::Project => format!("project:{}", host.name),
         });

@@ -68,7 +68,7 @@ impl Step {
             }
             Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
             Self::E2e if cfg!(target_os = "linux") => (
-                &[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, PIP, SSH, CURL],
+                &[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, PIP, SSH, CURL, IPROUTE],
                 &[OLD_BASH, OPENSSH, GH, POSTGRESQL],
                 true,
             ),

@@ -51,6 +51,7 @@ pub const NPM: System = System { package: "npm", provides: "npm", linux_only: fa
 pub const SSH: System = System { package: "openssh-client", provides: "ssh", linux_only: false };
 pub const PIP: System =
     System { package: "python3-pip", provides: "/usr/bin/pip3", linux_only: true };
+pub const IPROUTE: System = System { package: "iproute2", provides: "ip", linux_only: true };
 pub const CURL: System = System { package: "curl", provides: "curl", linux_only: false };
 pub const TMUX: System = System { package: "tmux", provides: "tmux", linux_only: false };
 pub const RIPGREP: System = System { package: "ripgrep", provides: "rg", linux_only: false };

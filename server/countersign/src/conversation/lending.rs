@@ -9,6 +9,7 @@ use countersign_host::file_facts;
 use countersign_host::git::Git;
 use countersign_host::keyring::Lookup;
 use countersign_host::logins::Whereabouts;
+use countersign_host::sandbox::Mechanism;
 use countersign_host::shell::Loan;
 use countersign_policy::needs::{self, Host, Machine, Needs, Origin};
 use countersign_policy::rules::{Pattern, Rule};
@@ -62,7 +63,9 @@ impl Lending {
         let env = Vec::from_iter(project.setup.environment.clone());
         let whereabouts =
             Whereabouts { home: &project.setup.folders.home, workspace: project.root(), env: &env };
-        let machine = ThisMachine { git: &project.git, whereabouts };
+        let has_stand_ins =
+            project.setup.sandbox().is_ok_and(|it| it.mechanism() == Mechanism::Bubblewrap);
+        let machine = ThisMachine { git: &project.git, whereabouts, has_stand_ins };
         let needs = needs::of_command(line, cwd, analysis, &machine)
             .map_err(|why| Failure::new(format!("{why}.")))?;
         let mut lending = Self::of_network(&needs, closing, policy.is_network_open);
@@ -98,6 +101,7 @@ impl Lending {
                 needs.hosts.iter().any(is_remote)
                     || needs.tool.is_some()
                     || !needs.evident.is_empty()
+                    || !needs.asked_for.is_empty()
             }
             Closing::Impossible | Closing::NotOurs => true,
         };
@@ -141,8 +145,17 @@ impl Lending {
 
     /// Those that it reaches without asking. Only the user has seen all of them.
     pub fn hosts(&self, is_users_decision: bool) -> Vec<String> {
-        let granted = self.hosts.iter().filter(|it| is_users_decision || it.origin == Origin::Tool);
+        let granted = self.hosts.iter().filter(|it| is_users_decision || it.origin <= Origin::Tool);
         granted.map(|it| it.name.clone()).collect()
+    }
+
+    /// Those that may lead to an address on the user's own network, as a company's registry does.
+    pub fn users_own_hosts(&self) -> Vec<String> {
+        self.hosts
+            .iter()
+            .filter(|it| it.origin == Origin::Settings)
+            .map(|it| it.name.clone())
+            .collect()
     }
 
     /// For an approval.
@@ -170,11 +183,16 @@ impl Lending {
 struct ThisMachine<'a> {
     git: &'a Git,
     whereabouts: Whereabouts<'a>,
+    has_stand_ins: bool,
 }
 
 impl Machine for ThisMachine<'_> {
     fn home(&self) -> &Path {
         self.whereabouts.home
+    }
+
+    fn has_stand_ins(&self) -> bool {
+        self.has_stand_ins
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use countersign_core::destination::Destination;
 use countersign_core::limits::{COMMAND_HOSTS, WAITING_HOSTS};
 
 use super::{Event, Request};
+
+/// An answer by a rule is journalled within this.
+const RULING_TIME: Duration = Duration::from_millis(250);
 
 /// Dropping it refuses.
 pub struct Answer(Arc<OnceLock<bool>>);
@@ -23,9 +27,15 @@ impl Drop for Answer {
     }
 }
 
+#[derive(Clone)]
+struct Asked {
+    answer: Arc<OnceLock<bool>>,
+    at: Instant,
+}
+
 pub(super) struct Answers {
     tell: Box<dyn Fn(Event) + Send + Sync>,
-    asked: Mutex<HashMap<Destination, Arc<OnceLock<bool>>>>,
+    asked: Mutex<HashMap<Destination, Asked>>,
     flooded: OnceLock<()>,
     ended: OnceLock<()>,
 }
@@ -43,10 +53,22 @@ impl Answers {
     }
 
     /// Blocks until there is an answer. While many wait for one, another waits to be asked.
-    pub fn allows(&self, request: Request) -> bool {
+    ///
+    /// `is_slow` is called once it is plain that the user is being asked.
+    pub fn allows(&self, request: Request, is_slow: &dyn Fn()) -> bool {
+        let wait = |Asked { answer, at }: &Asked| {
+            while answer.get().is_none() && at.elapsed() < RULING_TIME {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            if answer.get().is_none() {
+                is_slow();
+            }
+            *answer.wait()
+        };
         loop {
             let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
-            let waiting: Vec<_> = asked.values().filter(|it| it.get().is_none()).cloned().collect();
+            let waiting: Vec<_> =
+                asked.values().filter(|it| it.answer.get().is_none()).cloned().collect();
             let answer = match asked.get(&request.to) {
                 Some(answer) => answer.clone(),
                 None if self.ended.get().is_some() => return false,
@@ -56,17 +78,18 @@ impl Answers {
                 }
                 None if waiting.len() >= WAITING_HOSTS => {
                     drop(asked);
-                    waiting[0].wait();
+                    wait(&waiting[0]);
                     continue;
                 }
                 None => {
-                    let answer = asked.entry(request.to.clone()).or_default().clone();
-                    (self.tell)(Event::Wants(request, Answer(answer.clone())));
-                    answer
+                    let new = Asked { answer: Arc::default(), at: Instant::now() };
+                    asked.insert(request.to.clone(), new.clone());
+                    (self.tell)(Event::Wants(request, Answer(new.answer.clone())));
+                    new
                 }
             };
             drop(asked);
-            return *answer.wait();
+            return wait(&answer);
         }
     }
 }

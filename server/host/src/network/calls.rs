@@ -1,23 +1,24 @@
-//! Carries out a command's `socket`, `listen` and `connect` for it.
+//! Carries out a command's calls on sockets for it.
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use countersign_core::destination::{Destination, LOCALHOST};
-use countersign_core::limits::PROXY_HEAD_BYTES;
+use rustix::fs::OFlags;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType, sockopt};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::datagrams::DNS_PORT;
-use super::relay::{self, Relay};
-use super::{Gate, Request, proxy, servers, sockets};
+use super::relay::Relay;
+use super::tcp::Connection;
+use super::{Gate, servers, sockets};
 use crate::sandbox::reports::Reports;
+use crate::sandbox::seccomp::ARCHITECTURE;
 use crate::watch::Caller;
 
 /// One reported call, whose thread waits for its answer.
@@ -28,21 +29,16 @@ pub(crate) struct Call {
     pub report: libc::seccomp_notif,
 }
 
-/// Where a TCP connection is to go, once that has been agreed to.
-enum Way {
-    /// To a server of the commands' own.
-    Own(SocketAddr),
-    Out(Vec<SocketAddr>),
-    Proxy(String, u16),
-}
-
 impl Call {
     /// `name` is the call's. This blocks, and for a relayed connection returns only when that has ended.
     pub fn carry_out(self, name: &str) {
         let result = match name {
             "socket" => self.hand_over_datagrams(),
             "listen" => self.listen(),
-            _ => self.connect(),
+            "connect" => self.connect(),
+            _ if self.report.data.arch == ARCHITECTURE => self.describe_interfaces(),
+            // A 32-bit program's structures are laid out otherwise, so it sees the loopback alone.
+            _ => return self.reports.let_go_on(self.report.id),
         };
         if let Err(error) = result {
             self.reports.answer(self.report.id, error.raw_os_error().unwrap_or(libc::EHOSTUNREACH));
@@ -69,12 +65,12 @@ impl Call {
         };
         // A Unix socket tells its clients who called `listen`, so that must be its own process.
         if sockopt::socket_domain(&socket)? == AddressFamily::UNIX {
-            self.gate.network.servers.add(socket.as_fd(), seen_at)?;
+            self.gate.network.servers.add(socket.as_fd(), seen_at, || Ok(()))?;
             self.reports.let_go_on(self.report.id);
             return Ok(());
         }
-        rustix::net::listen(&socket, self.report.data.args[1] as i32)?;
-        self.gate.network.servers.add(socket.as_fd(), seen_at)?;
+        let listen = || rustix::net::listen(&socket, self.report.data.args[1] as i32);
+        self.gate.network.servers.add(socket.as_fd(), seen_at, listen)?;
         self.succeed();
         Ok(())
     }
@@ -129,127 +125,48 @@ impl Call {
         }
         let path =
             Path::new(OsStr::from_bytes(name.split(|byte| *byte == 0).next().unwrap_or_default()));
-        let file = sockets::open(&self.gate, self.report.pid, path)?;
+        let file = sockets::open(&self.gate, socket, self.report.pid, path)?;
         Ok(rustix::net::connect(socket, &SocketAddrUnix::new(sockets::link_to(&file))?)?)
     }
 
     fn connect_stream(&self, socket: BorrowedFd, to: SocketAddr) -> io::Result<()> {
-        // Some programs call it again to learn whether it has worked.
-        if let Ok(Some(_)) = rustix::net::getpeername(socket) {
-            return Err(error(libc::EISCONN));
-        }
-        let is_v6 = sockopt::socket_domain(socket)? == AddressFamily::INET6;
-        let (near, far) = match self.way_to(socket, to)? {
-            Way::Own(to) => return connect_to(socket, to).map(|()| self.succeed()),
-            Way::Out(all) => match all.iter().find(|it| is_v6 || it.is_ipv4()) {
-                Some(to) if !self.relay.is_apart() => {
-                    return connect_to(socket, *to).map(|()| self.succeed());
-                }
-                _ => {
-                    let far = TcpStream::connect(&all[..])?;
-                    (self.relay.take_in(socket)?, far)
-                }
-            },
-            Way::Proxy(name, port) => {
-                let near = self.relay.take_in(socket)?;
-                self.succeed();
-                return self.ask_proxy(&near, (name.trim_matches(['[', ']']), port));
-            }
+        // A program with one thread is waiting for this connection anyway, and would give up on one that stayed silent.
+        let cannot_wait = || {
+            rustix::fs::fcntl_getfl(socket).is_ok_and(|it| it.contains(OFlags::NONBLOCK))
+                && Caller(self.report.pid).status("Threads").is_some_and(|it| it != "1")
         };
-        self.succeed();
-        relay::join(&near, &far);
-        Ok(())
+        let (gate, relay) = (&*self.gate, &*self.relay);
+        Connection { gate, relay, socket, succeed: &|| self.succeed(), cannot_wait: &cannot_wait }
+            .make(to)
     }
 
-    /// Blocks while the user is asked.
-    fn way_to(&self, socket: BorrowedFd, to: SocketAddr) -> io::Result<Way> {
-        let network = &self.gate.network;
-        let allow = |to, by_way_of| match self.gate.answers.allows(Request { to, by_way_of }) {
-            true => Ok(()),
-            false => Err(error(libc::ENETUNREACH)),
-        };
-        let name = network.datagrams.names.of(to.ip());
-        let spelt = name.clone().unwrap_or_else(|| to.ip().to_string());
-        if network.proxies.contains(&Destination::host(&spelt, to.port())) {
-            return Ok(Way::Proxy(spelt, to.port()));
-        }
-        let mut all = vec![to];
-        if let Some(name) = &name {
-            allow(Destination::host(name, to.port()), None)?;
-            all = (name.as_str(), to.port()).to_socket_addrs()?.collect();
-        }
-        let all: Vec<_> = all.into_iter().map(as_the_kernel_takes).collect();
-        if let Some(own) =
-            all.iter().find(|it| is_local(it.ip()) && network.servers.has_port(socket, **it))
-        {
-            return Ok(Way::Own(*own));
-        }
-        let (private, public): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|it| is_private(it.ip()));
-        if name.is_some() && !public.is_empty() {
-            return Ok(Way::Out(public));
-        }
-        let is_there = |to: &SocketAddr| !is_local(to.ip()) || servers::is_listened_on(*to);
-        let to = private
-            .into_iter()
-            .chain(public)
-            .find(is_there)
-            .ok_or_else(|| error(libc::ECONNREFUSED))?;
-        let address = if is_local(to.ip()) { LOCALHOST.into() } else { to.ip().to_string() };
-        allow(Destination::host(&address, to.port()), name)?;
-        Ok(Way::Out(vec![to]))
-    }
-
-    /// The call has been answered by now, so a refusal is the proxy's kind.
-    fn ask_proxy(&self, mut near: &TcpStream, proxy: (&str, u16)) -> io::Result<()> {
-        let (mut reader, mut head) =
-            (BufReader::new(near.take(PROXY_HEAD_BYTES as u64)), Vec::new());
-        while !head.ends_with(b"\n\r\n")
-            && !head.ends_with(b"\n\n")
-            && reader.read_until(b'\n', &mut head)? > 0
-        {}
-        let request = proxy::parse(&head).and_then(|request| {
-            let is_allowed =
-                self.gate.answers.allows(Request { to: request.to.clone(), by_way_of: None });
-            is_allowed.then_some(request).ok_or("403 Refused by Countersign")
-        });
-        let opened = request.and_then(|it| {
-            Ok((it, TcpStream::connect(proxy).map_err(|_| "502 Your proxy did not answer")?))
-        });
-        let (request, mut far) = match opened {
-            Ok(opened) => opened,
-            Err(status) => {
-                return write!(
-                    near,
-                    "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-                );
+    /// Programs ask about the machine's interfaces through a UDP socket, and a command's is in a namespace that has none.
+    fn describe_interfaces(&self) -> io::Result<()> {
+        const REQUEST_BYTES: usize = size_of::<libc::ifreq>();
+        const MOST_LISTED: usize = 1024;
+        let ([_, code, place, ..], caller) = (self.report.data.args, Caller(self.report.pid));
+        let ask = |request: *mut u8| {
+            // SAFETY: the filter reports only codes that fill in the structure which each caller passes.
+            match unsafe { libc::ioctl(self.relay.socket.as_raw_fd(), code as u32 as _, request) } {
+                ..0 => Err(io::Error::last_os_error()),
+                _ => Ok(()),
             }
         };
-        far.write_all(&request.head)?;
-        let mut rest = reader.buffer().chain(near);
-        if let Some(length) = request.body {
-            let replies = far.try_clone()?;
-            return std::thread::scope(|scope| {
-                std::thread::Builder::new()
-                    .spawn_scoped(scope, move || io::copy(&mut rest.take(length), &mut far))?;
-                let copied = io::copy(&mut &replies, &mut near);
-                near.shutdown(std::net::Shutdown::Both).and(copied.map(drop))
-            });
+        let mut request = [0; REQUEST_BYTES];
+        caller.read(place, &mut request)?;
+        if code as u32 != libc::SIOCGIFCONF as u32 {
+            ask(request.as_mut_ptr())?;
+            return caller.write_to(place, &request).map(|()| self.succeed());
         }
-        // A proxy that refuses the tunnel may go on to read another request, so nothing is passed on until it has agreed.
-        let mut reply = Vec::new();
-        for byte in BufReader::with_capacity(1, &far).take(PROXY_HEAD_BYTES as u64).bytes() {
-            reply.push(byte?);
-            if reply.ends_with(b"\r\n\r\n") {
-                break;
-            }
+        let [length, list] =
+            [0, 8].map(|at| u64::from_ne_bytes(std::array::from_fn(|it| request[at + it])));
+        let mut listed = vec![0_u8; (length as u32 as usize).min(MOST_LISTED * REQUEST_BYTES)];
+        let mut own = [listed.len() as u64, if list == 0 { 0 } else { listed.as_mut_ptr() as u64 }];
+        ask(own.as_mut_ptr().cast())?;
+        if list != 0 {
+            caller.write_to(list, listed.get(..own[0] as u32 as usize).unwrap_or_default())?;
         }
-        near.write_all(&reply)?;
-        if reply.get(b"HTTP/1.1 ".len()) == Some(&b'2') {
-            far.write_all(rest.get_mut().0)?;
-            relay::join(near, &far);
-        }
-        Ok(())
+        caller.write_to(place, &(own[0] as u32).to_ne_bytes()).map(|()| self.succeed())
     }
 }
 
@@ -266,49 +183,6 @@ fn internet_address(family: i32, rest: &[u8]) -> Option<SocketAddr> {
         _ => return None,
     };
     Some(SocketAddr::new(address.to_canonical(), u16::from_be_bytes(*port)))
-}
-
-fn as_the_kernel_takes(to: SocketAddr) -> SocketAddr {
-    let address = match to.ip().to_canonical() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        address => address,
-    };
-    SocketAddr::new(address, to.port())
-}
-
-/// Whether it is one of this machine's.
-fn is_local(address: IpAddr) -> bool {
-    // The system sends from an address to itself only if it has that address. Connecting sends nothing.
-    let any = if address.is_ipv4() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED)
-    } else {
-        Ipv6Addr::UNSPECIFIED.into()
-    };
-    let source = || {
-        UdpSocket::bind((any, 0))
-            .and_then(|it| it.connect((address, 9)).and_then(|()| it.local_addr()))
-    };
-    address.is_loopback() || source().is_ok_and(|it| it.ip() == address)
-}
-
-fn is_private(address: IpAddr) -> bool {
-    is_local(address)
-        || match address {
-            // The last is the range that carriers and overlay networks share.
-            IpAddr::V4(it) => it.is_private() || it.is_link_local() || it.to_bits() >> 22 == 0x191,
-            IpAddr::V6(it) => it.is_unique_local() || it.is_unicast_link_local(),
-        }
-}
-
-pub(super) fn connect_to(socket: BorrowedFd, to: SocketAddr) -> io::Result<()> {
-    let address = match to.ip() {
-        IpAddr::V4(address) if sockopt::socket_domain(socket)? == AddressFamily::INET6 => {
-            address.to_ipv6_mapped().into()
-        }
-        address => address,
-    };
-    Ok(rustix::net::connect(socket, &SocketAddr::new(address, to.port()))?)
 }
 
 fn connect_as_given(socket: BorrowedFd, address: &[u8]) -> io::Result<()> {

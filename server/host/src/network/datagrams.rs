@@ -128,6 +128,8 @@ pub(crate) fn run_holder() -> io::Result<i32> {
     while let Ok((is_v6, _)) = channel::receive(&control) {
         let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
         let socket = rustix::net::socket(family, SocketType::DGRAM, None).ok();
+        // A program may bind to one of the machine's addresses, which this namespace lacks.
+        socket.iter().for_each(|it| _ = rustix::net::sockopt::set_ip_freebind(it, true));
         channel::send(&control, &(), socket.as_ref().map(AsFd::as_fd).as_slice())?;
     }
     Ok(0)

@@ -10,6 +10,8 @@ mod calls;
 #[cfg(target_os = "linux")]
 mod datagrams;
 #[cfg(target_os = "linux")]
+mod listeners;
+#[cfg(target_os = "linux")]
 mod names;
 pub mod proxy;
 #[cfg(target_os = "linux")]
@@ -18,6 +20,10 @@ mod relay;
 mod servers;
 #[cfg(target_os = "linux")]
 mod sockets;
+#[cfg(target_os = "linux")]
+mod tcp;
+#[cfg(target_os = "linux")]
+mod through_proxy;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

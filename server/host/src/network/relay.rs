@@ -9,12 +9,14 @@ use std::sync::{Mutex, PoisonError};
 use countersign_core::limits::SANDBOX_PROBE_TIME;
 use rustix::net::sockopt::{self, Timeout};
 
-use super::calls::connect_to;
 use super::servers::namespace_of;
+use super::tcp::connect_to;
 
 /// A listener on the loopback that the command has.
 pub(crate) struct Relay {
     listener: Mutex<TcpListener>,
+    /// The same, for asking about the interfaces that the command has.
+    pub(super) socket: OwnedFd,
     /// The command's network namespace, and that of this process.
     pub(super) namespaces: [u64; 2],
 }
@@ -28,7 +30,11 @@ impl Relay {
     pub fn new(listener: OwnedFd) -> io::Result<Self> {
         let namespaces = [listener.as_fd(), UnixDatagram::unbound()?.as_fd()].map(namespace_of);
         sockopt::set_socket_timeout(&listener, Timeout::Recv, Some(SANDBOX_PROBE_TIME))?;
-        Ok(Self { listener: Mutex::new(listener.into()), namespaces })
+        Ok(Self {
+            socket: listener.try_clone()?,
+            listener: Mutex::new(listener.into()),
+            namespaces,
+        })
     }
 
     pub(super) fn is_apart(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::net::{SocketAddrAny, SocketAddrUnix, sockopt};
@@ -25,8 +26,15 @@ struct Server {
 }
 
 impl Servers {
-    /// `seen_at` is the link in `/proc` to a socket that has begun to listen.
-    pub fn add(&self, socket: BorrowedFd, seen_at: String) -> rustix::io::Result<()> {
+    /// `seen_at` is the link in `/proc` to a socket that `listen` makes a server. No connection finds it in between.
+    pub fn add(
+        &self,
+        socket: BorrowedFd,
+        seen_at: String,
+        listen: impl FnOnce() -> rustix::io::Result<()>,
+    ) -> rustix::io::Result<()> {
+        let mut servers = self.servers();
+        listen()?;
         let server = Server {
             namespace: namespace_of(socket),
             address: rustix::net::getsockname(socket)?,
@@ -34,7 +42,6 @@ impl Servers {
             link: format!("socket:[{}]", rustix::fs::fstat(socket)?.st_ino),
             last_seen: seen_at,
         };
-        let mut servers = self.servers();
         servers.retain(|it| (it.namespace, &it.address) != (server.namespace, &server.address));
         if servers.len() % TIDY_AT == TIDY_AT - 1 {
             let open: Vec<_> = open_files().map(|(_, link)| link).collect();
@@ -49,6 +56,13 @@ impl Servers {
         self.has(socket, |server| {
             let Ok(own) = SocketAddr::try_from(server.address.clone()) else { return false };
             own.port() == to.port() && takes(own.ip(), server.takes_both_families, to.ip())
+        })
+    }
+
+    pub fn has_path(&self, socket: BorrowedFd, path: &Path) -> bool {
+        self.has(socket, |server| {
+            SocketAddrUnix::try_from(server.address.clone())
+                .is_ok_and(|it| it.path_bytes() == Some(path.as_os_str().as_encoded_bytes()))
         })
     }
 
@@ -95,34 +109,9 @@ fn open_files() -> impl Iterator<Item = (String, String)> {
     })
 }
 
-fn takes(own: IpAddr, takes_both_families: bool, to: IpAddr) -> bool {
+pub(super) fn takes(own: IpAddr, takes_both_families: bool, to: IpAddr) -> bool {
     let own = own.to_canonical();
     own == to || own.is_unspecified() && (own.is_ipv4() == to.is_ipv4() || takes_both_families)
-}
-
-/// Whether anything on this machine may listen there. A command that waits for its own server to start must not ask.
-pub(super) fn is_listened_on(to: SocketAddr) -> bool {
-    const LISTENING: &str = "0A";
-    let listens = |row: &str| {
-        let mut fields = row.split_whitespace().skip(1);
-        let ((address, port), state) = (fields.next()?.split_once(':')?, fields.nth(1)?);
-        let words = (0..address.len())
-            .step_by(8)
-            .map(|at| u32::from_str_radix(address.get(at..at + 8)?, 16).ok());
-        let bytes: Vec<u8> =
-            words.collect::<Option<Vec<_>>>()?.iter().flat_map(|it| it.to_ne_bytes()).collect();
-        let own = <[u8; 4]>::try_from(&bytes[..])
-            .map(IpAddr::from)
-            .or(<[u8; 16]>::try_from(&bytes[..]).map(IpAddr::from))
-            .ok()?;
-        Some(
-            state == LISTENING
-                && u16::from_str_radix(port, 16) == Ok(to.port())
-                && takes(own, own.is_ipv6(), to.ip()),
-        )
-    };
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::read_to_string);
-    tables.into_iter().any(|table| table.lines().any(|row| listens(row) == Some(true)))
 }
 
 /// Names the network namespace that a socket is in.

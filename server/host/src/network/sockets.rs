@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -39,8 +39,15 @@ const OPEN_TO_ALL: [&str; 2] = ["/var/lib/sss/pipes/nss", "/run/systemd/userdb"]
 const BY_PATH: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 /// Opens the socket at `path`, as the thread sees it or else as the user does, if the command may connect to it. Blocks.
-pub(super) fn open(gate: &Gate, thread: u32, path: &Path) -> io::Result<File> {
-    let path = std::fs::read_link(format!("/proc/{thread}/cwd"))?.join(path);
+pub(super) fn open(gate: &Gate, socket: BorrowedFd, thread: u32, path: &Path) -> io::Result<File> {
+    // A path that is too long for a socket's address is reached through a descriptor.
+    let mut rest = path.strip_prefix("/proc/self/fd").unwrap_or(path).components();
+    let start = match path.starts_with("/proc/self/fd").then(|| rest.next()).flatten() {
+        Some(number) => Path::new("fd").join(number),
+        None => "cwd".into(),
+    };
+    let start = std::fs::read_link(Path::new(&format!("/proc/{thread}")).join(start))?;
+    let path: PathBuf = start.components().chain(rest).collect();
     let root = rustix::fs::open(format!("/proc/{thread}/root"), BY_PATH, Mode::empty())?;
     let inside = rustix::fs::openat2(&root, &path, BY_PATH, Mode::empty(), ResolveFlags::IN_ROOT);
     let inside = inside.map(File::from).map_err(io::Error::from);
@@ -61,7 +68,10 @@ pub(super) fn open(gate: &Gate, thread: u32, path: &Path) -> io::Result<File> {
         _ if is_under(&gate.network.hidden) || NEVER_ASKED.iter().any(|it| text.contains(it)) => {
             false
         }
-        _ => gate.answers.allows(Request { to: Destination::Socket(real), by_way_of: None }),
+        _ if gate.network.servers.has_path(socket, &real) => true,
+        _ => {
+            gate.answers.allows(Request { to: Destination::Socket(real), by_way_of: None }, &|| {})
+        }
     };
     if is_allowed { Ok(file) } else { Err(io::Error::from_raw_os_error(libc::ECONNREFUSED)) }
 }

@@ -169,6 +169,17 @@ impl Caller {
         }
     }
 
+    pub fn write_to(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        let local =
+            libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+        // SAFETY: the kernel only reads `bytes`, and no more than its length.
+        match unsafe { libc::process_vm_writev(self.0 as libc::pid_t, &local, 1, &remote, 1, 0) } {
+            ..0 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether SIGTERM waits for the call to end.
     pub fn is_being_ended(&self) -> bool {
         let pending = self.status("ShdPnd").and_then(|it| u64::from_str_radix(&it, 16).ok());

@@ -33,6 +33,26 @@ const UNGUARDED_SIGNALS: [i32; 14] = {
     ]
 };
 
+/// These only read, and all but the first take an `ifreq`.
+const INTERFACE_QUERIES: [libc::c_ulong; 13] = {
+    use libc::*;
+    [
+        SIOCGIFCONF,
+        SIOCGIFNAME,
+        SIOCGIFFLAGS,
+        SIOCGIFADDR,
+        SIOCGIFDSTADDR,
+        SIOCGIFBRDADDR,
+        SIOCGIFNETMASK,
+        SIOCGIFMETRIC,
+        SIOCGIFMTU,
+        SIOCGIFHWADDR,
+        SIOCGIFINDEX,
+        SIOCGIFTXQLEN,
+        SIOCGIFMAP,
+    ]
+};
+
 /// What is to be reported.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Wanted {
@@ -57,7 +77,7 @@ pub(super) fn name(call: &seccomp_data) -> Option<&'static str> {
 }
 
 pub(super) fn is_for_network(name: &str) -> bool {
-    matches!(name, "socket" | "listen" | "connect")
+    matches!(name, "socket" | "listen" | "connect" | "ioctl")
 }
 
 /// Whether a call is of a kind that is reported. A `connect` that has been taken up is not interrupted either.
@@ -65,6 +85,7 @@ pub(super) fn holds_up(call: &seccomp_data, wanted: Wanted) -> bool {
     match name(call).unwrap_or_default() {
         "open" => call.args[1] as i32 & OPEN_FOR_WRITING != 0,
         "openat" => call.args[2] as i32 & OPEN_FOR_WRITING != 0,
+        "ioctl" => wanted.network && INTERFACE_QUERIES.contains(&(call.args[1] as u32).into()),
         name if is_for_network(name) => wanted.network,
         name => name == "rt_sigaction" || OTHER_WRITES.split_whitespace().any(|it| it == name),
     }
@@ -122,6 +143,7 @@ fn for_network() -> Vec<Entry> {
         entries.push(("socket", vec![Is(0, family)], fail(EPROTONOSUPPORT)));
     }
     entries.push(("socket", vec![], fail(EAFNOSUPPORT)));
+    entries.extend(INTERFACE_QUERIES.map(|it| ("ioctl", vec![Is(1, it as i32)], REPORT)));
     // The C library gives up a look-up if it cannot set this on a stand-in for a UDP socket.
     let options = [(SOL_IP, IP_RECVERR), (SOL_IPV6, IPV6_RECVERR)];
     entries

@@ -87,7 +87,7 @@ impl<'a, M: Machine> Git<'a, M> {
                 }?;
                 // A rule for `git push` is about the repository's own remotes.
                 let origin =
-                    if args.iter().any(|it| it == url) { Origin::Line } else { Origin::Tool };
+                    if args.iter().any(|it| it == url) { Origin::Line } else { Origin::Settings };
                 Some(Host { name, origin })
             }));
             logins.extend(named(for_signing(subcommand, args, settings)));

@@ -41,6 +41,7 @@ const REGISTRIES: &[Registry] = &[
             ("npm pnpm yarn bun", super::programs::REGISTRY_VERBS),
             ("yarn", "!*"),
             ("npx bunx pnpx", ""),
+            ("npm pnpm yarn bun", "exec|x|create|init"),
         ],
         variables: "npm_config_registry NPM_CONFIG_REGISTRY YARN_REGISTRY YARN_NPM_REGISTRY_SERVER",
         users_files: ".npmrc .yarnrc .yarnrc.yml .bunfig.toml",
@@ -114,8 +115,8 @@ pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine
             lines.flat_map(in_text).collect()
         };
         let values = registry.variables.split_whitespace().filter_map(|it| machine.variable(it));
-        add(Origin::Tool, values.flat_map(|it| in_text(&it)).collect());
-        add(Origin::Tool, in_files(machine.home(), registry.users_files));
+        add(Origin::Settings, values.flat_map(|it| in_text(&it)).collect());
+        add(Origin::Settings, in_files(machine.home(), registry.users_files));
         add(Origin::Project, in_files(folder, registry.projects_files));
     }
     if listed("ssh sftp scp rsync", program) {

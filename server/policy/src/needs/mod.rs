@@ -26,6 +26,8 @@ pub const NETWORK_MARK: &str = "# needs network";
 /// What the user's machine says.
 pub trait Machine {
     fn home(&self) -> &Path;
+    /// Whether the sandbox can show one file in the place of another.
+    fn has_stand_ins(&self) -> bool;
     /// `None` if it is not set, or empty.
     fn variable(&self, name: &str) -> Option<String>;
     /// Empty for a file that cannot be read.
@@ -42,7 +44,7 @@ pub trait Machine {
 pub struct Needs {
     /// Those that its programs are known to use. A rule that covers the command covers these too.
     pub evident: Logins,
-    /// The others that it asks for, or whose files or variables it names. Only the user can grant these.
+    /// Those that it asks for, names the files or variables of, or would share with a script. Only the user can grant these.
     pub asked_for: Logins,
     pub hosts: Vec<Host>,
     pub asks_for_network: bool,
@@ -61,7 +63,9 @@ pub struct Host {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
-    /// The program is there to reach it, or the user's settings name it. A rule that covers the command covers only these.
+    /// The user's own settings name it, or it is the repository's remote.
+    Settings,
+    /// The program is there to reach it. A rule that covers the command covers only this and the first kind.
     Tool,
     /// It is among another program's arguments.
     Line,
@@ -81,12 +85,19 @@ pub fn of_command(
     machine: &impl Machine,
 ) -> Result<Needs, String> {
     let (mut evident, mut hosts) = (Logins::new(), Vec::new());
+    let mut of_other_code = Vec::new();
     let mut git = git::Git::new(cwd, analysis, machine);
     let tools: HashSet<_> =
         analysis.invocations.iter().filter_map(|it| hosts::package_manager(it)).collect();
     let tool = tools.iter().next().copied().filter(|_| tools.len() == 1);
     for words in &analysis.invocations {
-        evident.extend(programs::logins(words));
+        let own = programs::logins(words);
+        // A package manager runs the scripts of what it installs.
+        let is_plain = !own.is_empty() && hosts::package_manager(words).is_none();
+        if !is_plain && programs::may_run_any_code(words) {
+            of_other_code.push(own.clone());
+        }
+        evident.extend(own);
         hosts.extend(hosts::of_program(words, cwd, machine));
         let (logins, remotes) = git.needs(words);
         evident.extend(logins);
@@ -96,7 +107,7 @@ pub fn of_command(
         let servers = machine.settings(login);
         let servers = servers.lines().filter(|line| line.trim_start().starts_with("server:"));
         hosts.extend(
-            servers.flat_map(hosts::in_text).map(|name| Host { name, origin: Origin::Tool }),
+            servers.flat_map(hosts::in_text).map(|name| Host { name, origin: Origin::Settings }),
         );
     }
     hosts.sort_by_key(|host| host.origin);
@@ -120,6 +131,15 @@ pub fn of_command(
         variables.iter().any(|it| login.has_variable(it))
             || machine.places(login).iter().any(is_named)
     }));
+    // Every part of a line sees what one is lent.
+    asked_for
+        .extend(evident.extract_if(.., |it| of_other_code.iter().any(|own| !own.contains(it))));
+    // Yarn 1 stops at a `~/.npmrc` that it cannot open, whatever it is run for.
+    if !machine.has_stand_ins()
+        && analysis.invocations.iter().any(|it| it.first().is_some_and(|it| it == "yarn"))
+    {
+        asked_for.extend(named("npm"));
+    }
     Ok(Needs {
         asked_for: &asked_for - &evident,
         evident,

@@ -5,7 +5,8 @@
 use countersign_core::logins::{Login, Logins};
 
 use super::named;
-use crate::programs::{Call, table};
+use crate::paths::listed;
+use crate::programs::{Call, read_only, table};
 
 const CLOUDS: &str = "aws azure gcloud";
 const NODE_TOOLS: &str = "npm pnpm yarn bun";
@@ -90,6 +91,13 @@ pub(super) fn logins(words: &[String]) -> Logins {
     let args = table::with_values_joined(&Call { program, args, input: "" });
     let uses = USES.iter().filter(|(_, forms)| table::has_any_form(forms, program, &args));
     uses.flat_map(|(logins, _)| named(logins)).collect()
+}
+
+/// Whether a program could do anything at all with a login, as a script, a build or a test could.
+pub(super) fn may_run_any_code(words: &[String]) -> bool {
+    const PLAIN: &str = "git cd set export unset sleep mkdir touch cp mv rm ln chmod tee env timeout time nice npx xargs exit read";
+    words.first().is_some_and(|program| !listed(PLAIN, program))
+        && read_only::reading(words).is_none()
 }
 
 pub(super) fn has_helpers(login: &Login) -> bool {

@@ -308,8 +308,13 @@ impl Commands {
             watched.and_then(|(watcher, _)| watcher.start(source, tell).ok()).unzip();
         let gate = process.network.as_ref().filter(|_| run.needs_gate()).map(|network| {
             let (mailbox, hosts) = (self.mailbox.clone(), run.lending.hosts(run.is_users_decision));
-            let asker =
-                Arc::new(Asker { source, line: run.line.clone(), hosts, tool: run.lending.tool });
+            let asker = Arc::new(Asker {
+                source,
+                line: run.line.clone(),
+                hosts,
+                users_own_hosts: run.lending.users_own_hosts(),
+                tool: run.lending.tool,
+            });
             let tell = move |event| mailbox.send(Message::Network(asker.clone(), event));
             network.gate(run.lending.places.clone(), tell)
         });

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use countersign_core::action::Action;
 use countersign_core::change::LeftOut;
-use countersign_core::destination::Destination;
+use countersign_core::destination::{Destination, LOCALHOST};
 use countersign_core::event::{Event, ItemId};
 use countersign_core::limits::COMMAND_HOSTS;
 use countersign_core::visible;
@@ -23,6 +23,8 @@ pub struct Questions {
     waiting: BTreeMap<ItemId, Waiting>,
     /// What was not allowed, for the model to hear when that command ends.
     refused: Vec<(Source, String)>,
+    /// The same for where a command was still waiting to connect to when it ended.
+    unanswered: Vec<(Source, Destination)>,
 }
 
 struct Waiting {
@@ -51,6 +53,8 @@ pub struct Asker {
     pub line: String,
     /// Those that it was allowed when it began.
     pub hosts: Vec<String>,
+    /// Those of them that may lead to a private address.
+    pub users_own_hosts: Vec<String>,
     pub tool: Option<&'static str>,
 }
 
@@ -101,6 +105,12 @@ impl Questions {
             }
             Destination::Host { port, .. } => DOCKERS_PORTS.contains(port),
         };
+        let is_users_own = match (&to, &by_way_of) {
+            (Destination::Host { name, port }, Some(named)) if name != LOCALHOST => {
+                asker.users_own_hosts.iter().any(|host| Destination::host(named, *port).is(host))
+            }
+            _ => false,
+        };
         let warnings = [
             by_way_of.map(|name| format!("`{name}` leads to this address, which is on your own machine or network.")),
             is_engine.then(|| "That amounts to leaving the sandbox, as a container can read and write any of your files.".into()),
@@ -120,7 +130,7 @@ impl Questions {
         );
         Question {
             call,
-            is_named: !is_engine && asker.hosts.iter().any(|host| to.is(host)),
+            is_named: !is_engine && (is_users_own || asker.hosts.iter().any(|host| to.is(host))),
             action: Action::Connect {
                 title: asker.line.clone(),
                 to,
@@ -162,15 +172,26 @@ impl Questions {
 
     /// For the model, whose command saw no more than an error's number.
     pub fn take_remark(&mut self, source: Source) -> Option<String> {
-        let refusals: Vec<_> =
-            self.refused.extract_if(.., |it| it.0 == source).map(|it| it.1).collect();
-        visible::joined(refusals.into_iter().take(3), " Also, ")
-            .map(|it| format!("{it} Do not try it another way unless the user asks."))
+        let refused = self.refused.extract_if(.., |it| it.0 == source).map(|it| it.1);
+        let refusals: Vec<_> = refused.collect();
+        let refusals = visible::joined(refusals.into_iter().take(3), " Also, ");
+        let waiting =
+            self.waiting.values().filter(|it| it.source == source).filter_map(|it| it.to.as_ref());
+        let unanswered =
+            self.unanswered.extract_if(.., |it| it.0 == source).map(|it| it.1.to_string());
+        let unanswered =
+            visible::list(waiting.map(ToString::to_string).chain(unanswered).collect::<Vec<_>>());
+        let remarks = [
+            refusals.map(|it| format!("{it} Do not try it another way unless the user asks.")),
+            (!unanswered.is_empty()).then(|| format!("this command has not reached {unanswered}, even if it seemed to: the user had not answered.")),
+        ];
+        visible::joined(remarks.into_iter().flatten(), " Also, ")
     }
 
     /// The processes that asked have ended.
     pub fn withdraw(&mut self, cx: &mut Context, source: Source) {
-        for (call, _) in self.waiting.extract_if(.., |_, it| it.source == source) {
+        for (call, waiting) in self.waiting.extract_if(.., |_, it| it.source == source) {
+            self.unanswered.extend(waiting.to.map(|to| (source, to)));
             cx.record(Event::Withdrawn { call });
         }
     }
