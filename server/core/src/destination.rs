@@ -1,7 +1,7 @@
 //! What a command connects to. This is a stored format.
 
+use core::net::IpAddr;
 use std::fmt;
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};

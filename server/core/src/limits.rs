@@ -135,4 +135,4 @@ pub const COMMAND_HOSTS: usize = 256;
 /// Names that one agent's commands may look up.
 pub const LOOKED_UP_NAMES: usize = 65_000;
 /// The head of a request to the user's proxy.
-pub const PROXY_HEAD_BYTES: usize = 64 << 10;
+pub const PROXY_HEAD_BYTES: usize = 64 * KIB;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use crate::campaign::Campaign;
@@ -35,9 +35,20 @@ pub enum Step {
 /// Runs the chosen steps, or all of them. A step that fails does not hide the ones after it.
 pub fn test(chosen: &[Step]) -> Result<()> {
     let steps = if chosen.is_empty() { Step::value_variants() } else { chosen };
-    steps.iter().try_for_each(|step| step.install_tools())?;
-    let outcomes: Vec<_> =
-        steps.iter().map(|step| (step, Instant::now(), step.run(), Instant::now())).collect();
+    let timed = |step: &Step| (*step, Instant::now(), step.run(), Instant::now());
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        // Installing mostly waits for the network, so compiling begins meanwhile. The steps report its errors.
+        let compiling = chosen.is_empty().then(|| scope.spawn(build_binaries));
+        steps.iter().try_for_each(|step| step.install_tools())?;
+        drop(compiling.map(|it| it.join()));
+        // This step has a build folder of its own, and takes only the time that the others leave idle.
+        let (aside, in_turn): (Vec<_>, Vec<_>) =
+            steps.iter().partition(|it| **it == Step::OldestRust);
+        let aside = scope.spawn(move || Vec::from_iter(aside.into_iter().map(timed)));
+        let outcomes = Vec::from_iter(in_turn.into_iter().map(timed));
+        let aside = aside.join().map_err(|_| anyhow!("a step crashed"))?;
+        anyhow::Ok(outcomes.into_iter().chain(aside).collect())
+    })?;
     for (step, start, outcome, end) in &outcomes {
         let verdict = outcome
             .as_ref()
@@ -132,9 +143,12 @@ fn lint() -> Result<()> {
 
 fn check_with_oldest_rust() -> Result<()> {
     let programs = OLDEST_RUST.prefix().join("bin");
-    run(command(programs.join("cargo"))
+    run(command("nice")
+        .args(["-n", "19"])
+        .arg(programs.join("cargo"))
         .args([
             "check",
+            "--quiet",
             "--workspace",
             "--all-targets",
             "--locked",

@@ -64,7 +64,8 @@ fn core_and_policy_never_touch_the_system() {
     let contact = ["fs::", "process::", "net::", "env::", "tokio", ".exists()", ".canonicalize()"];
     let offences = offending_code(
         |file| file.starts_with("server/core/") || file.starts_with("server/policy/"),
-        |line| contact.iter().any(|it| line.contains(it)),
+        // That module has addresses, and no sockets.
+        |line| contact.iter().any(|it| line.replace("core::net::", "").contains(it)),
     );
     assert_none("Find this out in server/host, and pass it in.", offences);
 }

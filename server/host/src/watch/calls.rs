@@ -17,11 +17,26 @@ pub(crate) struct Caller(pub u32);
 
 impl Caller {
     /// `None` if the call will fail, or writes no named file. It is an error if that cannot be told.
-    pub(super) fn write(&self, call: &libc::seccomp_data) -> io::Result<Option<Write>> {
+    ///
+    /// The caller has the `workspace` where this process has it, which makes a path in there quicker to follow.
+    pub(super) fn write(
+        &self,
+        call: &libc::seccomp_data,
+        workspace: Option<&Path>,
+    ) -> io::Result<Option<Write>> {
         let [a, b, c, d, e, _] = call.args;
         let here = AT_FDCWD as u64;
+        let path = |folder, name, follows| {
+            let is_as_given = |path: &PathBuf| {
+                workspace.is_some_and(|it| path.starts_with(it)) && has_no_link(path)
+            };
+            let given = self.given_path(folder, name)?;
+            io::Result::Ok(given.and_then(|it| {
+                if is_as_given(&it) { Some(it) } else { self.resolve(&it, follows) }
+            }))
+        };
         let on = |folder, name, follows, effect| {
-            Ok(self.path(folder, name, follows)?.map(|path| Write { path, effect }))
+            Ok(path(folder, name, follows)?.map(|path| Write { path, effect }))
         };
         let open = |folder, name, flags: i32| {
             let effect = match () {
@@ -35,13 +50,13 @@ impl Caller {
             on(folder, name, flags & O_NOFOLLOW == 0 && effect != Effect::Creates, effect)
         };
         let rename = |[folder, name, new_folder, new_name]: [u64; 4], flags: u32| {
-            let Some(from) = self.path(folder, name, false)? else { return Ok(None) };
+            let Some(from) = path(folder, name, false)? else { return Ok(None) };
             let swaps = flags & libc::RENAME_EXCHANGE != 0;
             let replaces = flags & libc::RENAME_NOREPLACE == 0;
             on(new_folder, new_name, false, Effect::Moves { from, swaps, replaces })
         };
         let link = |[folder, name, new_folder, new_name]: [u64; 4], flags: i32| {
-            let to = self.path(folder, name, flags & libc::AT_SYMLINK_FOLLOW != 0)?;
+            let to = path(folder, name, flags & libc::AT_SYMLINK_FOLLOW != 0)?;
             on(new_folder, new_name, false, to.map_or(Effect::Creates, Effect::Links))
         };
         match filter::name(call).unwrap_or_default() {
@@ -90,8 +105,8 @@ impl Caller {
             && flags as i32 & (libc::SA_RESTART | libc::SA_RESETHAND) == 0
     }
 
-    /// Where the name at `address` leads from the descriptor `folder`. With `follows`, it may end in a symlink to there.
-    fn path(&self, folder: u64, address: u64, follows: bool) -> io::Result<Option<PathBuf>> {
+    /// The name at `address`, after the path of the descriptor `folder`.
+    fn given_path(&self, folder: u64, address: u64) -> io::Result<Option<PathBuf>> {
         let mut memory = [0; libc::PATH_MAX as usize];
         match self.read(address, &mut memory) {
             Err(error) if error.raw_os_error() == Some(libc::EFAULT) => return Ok(None),
@@ -116,10 +131,11 @@ impl Caller {
             (_, AT_FDCWD) => (self.entry("cwd")?, name),
             (_, folder) => (self.entry(&format!("fd/{folder}"))?, name),
         };
-        Ok(self.resolve(&start.components().chain(rest.components()).collect::<PathBuf>(), follows))
+        Ok(Some(start.components().chain(rest.components()).collect()))
     }
 
-    /// Follows symlinks as the caller would, whose mounts may not be ours. `None` if a folder on the way is missing.
+    /// Follows symlinks as the caller would, whose mounts may not be ours. With `follows`, that goes for one at the end too.
+    /// `None` if a folder on the way is missing.
     fn resolve(&self, path: &Path, follows: bool) -> Option<PathBuf> {
         const FLAGS: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
         let root =
@@ -202,4 +218,12 @@ impl Caller {
         !matches!(scope.trim(), "2" | "3")
             && Self(std::process::id()).read(&raw const byte as u64, &mut [0]).is_ok()
     }
+}
+
+/// Whether as much of `path` as exists is free of symlinks and of `..`.
+fn has_no_link(path: &Path) -> bool {
+    let open = || {
+        openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+    };
+    path.iter().all(|it| it != "..") && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))
 }

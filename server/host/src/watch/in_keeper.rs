@@ -46,7 +46,7 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
                     Some(name) if filter::is_for_network(name) => {
                         reports.answer(call.id, libc::ENETDOWN)
                     }
-                    _ if Caller(call.pid).write(&call.data).is_ok_and(is_harmless) => {
+                    _ if Caller(call.pid).write(&call.data, None).is_ok_and(is_harmless) => {
                         reports.let_go_on(call.id)
                     }
                     _ => reports.answer(call.id, libc::EROFS),

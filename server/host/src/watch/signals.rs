@@ -174,7 +174,7 @@ fn must_not_be_interrupted(thread: u32, wanted: Wanted) -> bool {
         in_sandbox.push(path);
         Path::new(&in_sandbox).symlink_metadata().is_ok_and(|it| it.file_type().is_fifo())
     };
-    match (filter::name(&call), Caller(thread).write(&call)) {
+    match (filter::name(&call), Caller(thread).write(&call, None)) {
         // Opening a named pipe waits for its other end, and an alarm must be able to end that.
         (Some("open" | "openat" | "openat2" | "creat"), Ok(Some(write))) => !is_pipe(&write.path),
         _ => filter::holds_up(&call, wanted),

@@ -45,7 +45,7 @@ impl Writes {
 #[cfg(target_os = "linux")]
 impl Writes {
     pub(super) fn pass_on(&self, reports: Arc<Reports>, call: libc::seccomp_notif) {
-        match Caller(call.pid).write(&call.data) {
+        match Caller(call.pid).write(&call.data, Some(&self.root)) {
             Ok(Some(write)) if self.concerns_us(&write, call.pid) => {
                 // Git would get the signal between making the lock and noting it, and leave the lock behind.
                 let locker = (write.effect == Effect::Creates
