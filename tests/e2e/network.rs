@@ -39,7 +39,7 @@ fn an_always_allowed_script_asks_for_a_host_once_and_hears_a_refusal(world: Worl
     let pending =
         editor.asks("tool", bash("./reach thief.example:443 thief.example:443 thief.example:443"));
     assert_has!(editor.hover(&pending), "./reach thief", "wants to reach thief.example:443");
-    editor.titled(&pending, "Always allow connections to `thief.example` in this project");
+    editor.titled(&pending, "Always allow fetches from `thief.example` in this project");
     editor.decide(&pending, REJECT);
     editor.finish_turn();
     let told = last_result(&world).text;
@@ -65,7 +65,7 @@ fn an_always_allowed_script_asks_for_a_host_once_and_hears_a_refusal(world: Worl
         "not allowed to reach a.example:22",
         "not known"
     );
-    assert_has!(cli(&world, &["log"]), "refused by rule: deny connections to `example`");
+    assert_has!(cli(&world, &["log"]), "refused by rule: deny fetches from `example`");
 }
 
 fn nothing_gets_round_the_gate(world: World) {

@@ -10,6 +10,7 @@ fn worlds() -> impl Iterator<Item = World> {
         if is_off {
             world.configure("sandbox = \"off\"")
         } else {
+            world.configure("sandbox_hosts = [\"*\"]");
             world.take_the_listener()
         }
         world

@@ -194,7 +194,7 @@ fn the_narrowest_useful_rule_is_offered() {
          reads under `/opt/sdk`          | read /opt/sdk/a.h
          reads under `/etc/hosts`        | read /etc/hosts
          reads under `/home/dev/a.txt`   | read /home/dev/a.txt
-         connections to `example.com`      | fetch https://example.com/a
+         fetches from `example.com`      | fetch https://example.com/a
          tool `mcp__a__get`              | tool mcp__a__get",
     );
     check_suggestions(

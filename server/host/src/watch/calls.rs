@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use libc::{AT_FDCWD, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_TMPFILE, O_TRUNC};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
@@ -131,7 +131,13 @@ impl Caller {
             (_, AT_FDCWD) => (self.entry("cwd")?, name),
             (_, folder) => (self.entry(&format!("fd/{folder}"))?, name),
         };
-        Ok(Some(start.components().chain(rest.components()).collect()))
+        Ok(Some(
+            start
+                .components()
+                .chain(rest.components())
+                .filter(|it| *it != Component::CurDir)
+                .collect(),
+        ))
     }
 
     /// Follows symlinks as the caller would, whose mounts may not be ours. With `follows`, that goes for one at the end too.

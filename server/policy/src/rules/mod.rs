@@ -142,8 +142,8 @@ impl Pattern {
             Self::ExactCommand { words } => format!("exact command `{}`", join(words)),
             Self::Edit { folder: path } => format!("edits under {}", folder(path)),
             Self::Read { folder: path } => format!("reads under {}", folder(path)),
-            Self::Fetch { host } => format!("connections to `{host}`"),
-            Self::Registry { tool, host } => format!("connections to `{host}` for {tool}"),
+            Self::Fetch { host } => format!("fetches from `{host}`"),
+            Self::Registry { tool, host } => format!("fetches from `{host}` for {tool}"),
             Self::OpenNetwork {} => "the whole network where it cannot be closed".into(),
             Self::Tool { name } => format!("tool `{name}`"),
         }
