@@ -2,7 +2,6 @@
 
 mod conversations;
 mod large_drafts;
-mod lines;
 mod network;
 mod peers;
 mod report;

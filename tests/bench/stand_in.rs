@@ -10,7 +10,7 @@ use countersign_tests::{Client, World};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::lines::Lines;
+use countersign_tests::lines::Lines;
 
 const RELAY: &str = r#"pipes="$HOME/.claude/pipes"
 sh <"$pipes/script" >"$pipes/result" &

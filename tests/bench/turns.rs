@@ -10,10 +10,11 @@ use countersign_tests::model::{bash, edit};
 use countersign_tests::{Client, World};
 use serde_json::json;
 
-use crate::peers::{Adapter, BareCli};
+use crate::peers::Adapter;
 use crate::report::{Row, mib, ms, proc_mib, times};
 use crate::review::source;
 use crate::samples::{Samples, between};
+use countersign_tests::bare::BareCli;
 
 const RUNS: usize = 7;
 const TURN_RUNS: usize = 21;

@@ -24,7 +24,10 @@ fn a_draft_leaves_the_real_tree_alone_until_it_lands(agent: Agent) {
     let mut editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
     let is_unprompted = kind(agent).wraps_commands;
-    if !is_unprompted {
+    if is_unprompted {
+        let question = editor.pending("tool");
+        editor.decide(&question, REJECT);
+    } else {
         editor.approve_next("command");
     }
     editor.finish_turn();

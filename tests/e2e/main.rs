@@ -15,6 +15,8 @@ mod edits;
 mod failures;
 mod floor;
 mod gate;
+#[cfg(target_os = "linux")]
+mod git_settings;
 mod git_undo;
 mod history;
 mod hunks;
@@ -46,6 +48,7 @@ mod rewind;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod scope;
 mod secrets;
 #[cfg(target_os = "linux")]
 mod services;
@@ -53,11 +56,15 @@ mod services;
 mod shell;
 #[cfg(target_os = "linux")]
 mod slow_disk;
+mod stopped;
 mod stored;
+#[cfg(target_os = "linux")]
+mod temporary;
 mod toolchains;
 mod turns;
 mod undo;
 mod unwatched;
+mod upgrades;
 mod verdicts;
 mod watching;
 mod writing;

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::services::{Forge, Service, as_a_servers_user, free_port};
+use crate::services::{Forge, Postgres};
 use crate::support::*;
 use crate::toolchains::{add_rust_to_path, add_to_path};
 
@@ -133,33 +133,7 @@ fn cargo_builds_from_a_registry_that_the_project_names_and_no_rule_covers_that_h
 }
 
 fn psql_asks_for_its_socket_or_port(world: World) {
-    let (folder, port) = (world.root.join("run/postgresql"), free_port().to_string());
-    let program = |name: &str| tools::pinned(&format!("postgresql/bin/{name}"));
-    let made = as_a_servers_user(&world, &folder)
-        .arg(program("initdb"))
-        .args(["--no-sync", "-D"])
-        .arg(folder.join("data"))
-        .output()
-        .unwrap();
-    assert!(made.status.success(), "{made:?}");
-    let mut server = as_a_servers_user(&world, &folder);
-    server
-        .arg(program("postgres"))
-        .args(["-h", "127.0.0.1", "-p", &port, "-c", "log_min_messages=panic", "-k"])
-        .arg(&folder)
-        .arg("-D")
-        .arg(folder.join("data"));
-    let is_ready = || {
-        world
-            .command(program("pg_isready"))
-            .args(["-qh", "127.0.0.1", "-p", &port])
-            .status()
-            .unwrap()
-            .success()
-    };
-    let _server = Service::start(&mut server, is_ready);
-    symlink(program("psql"), world.bin.join("psql")).unwrap();
-
+    let Postgres { folder, port, .. } = &Postgres::start(&world);
     let mut editor = world.editor();
     for (host, asked) in
         [(folder.display().to_string(), ".s.PGSQL"), ("localhost".into(), "reach localhost:")]

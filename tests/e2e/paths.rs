@@ -2,16 +2,17 @@
 
 use crate::support::*;
 
-on_every_machine!(an_edit_that_leaves_the_workspace_or_enters_git_is_refused);
+on_every_machine!(
+    an_edit_that_leaves_the_workspace_asks_and_one_through_a_link_or_into_git_is_refused
+);
 
-fn an_edit_that_leaves_the_workspace_or_enters_git_is_refused(world: World) {
+fn an_edit_that_leaves_the_workspace_asks_and_one_through_a_link_or_into_git_is_refused(
+    world: World,
+) {
     world.commit();
     world.shell("mkdir ../outside ../project-two; ln -s ../outside out; ln -s ../outside/new.txt dangling; ln -s .git g");
     let mut editor = world.editor();
     for path in [
-        "../outside/new.txt",
-        "../project-two/new.txt",
-        "missing/../../outside/new.txt",
         "out/new.txt",
         "out/deep/er/new.txt",
         "dangling",
@@ -21,8 +22,15 @@ fn an_edit_that_leaves_the_workspace_or_enters_git_is_refused(world: World) {
         assert!(editor.unasked(write(path, "x\n")).is_error, "for {path}");
         assert!(!world.path(path).exists(), "for {path}");
     }
-    assert_eq!(world.shell("ls -A ../outside"), "");
     assert_has!(editor.notice("refused").message, "refused");
+    cli(&world, &["rules", "allow", "edit", ".."]);
+    for path in ["../project-two/new.txt", "missing/../../outside/new.txt"] {
+        assert_has!(
+            editor.asks_and_is_rejected("edit", write(path, "x\n")),
+            "outside the workspace"
+        );
+    }
+    assert_eq!(world.shell("find ../outside ../project-two -mindepth 1"), "");
 }
 
 #[test]

@@ -11,7 +11,6 @@ on_every_machine!(
     the_user_can_add_writable_paths,
     our_own_files_and_the_agents_login_are_hidden,
     the_editors_socket_is_out_of_reach,
-    git_hooks_and_config_are_protected_or_their_change_is_flagged,
     a_change_to_a_file_that_steers_a_tool_is_flagged,
     only_the_user_can_run_one_command_outside_the_sandbox,
     the_agent_itself_cannot_write_outside_the_workspace,
@@ -75,23 +74,6 @@ fn the_editors_socket_is_out_of_reach(mut world: World) {
     }
     assert_eq!(printed, "no");
     assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
-}
-
-fn git_hooks_and_config_are_protected_or_their_change_is_flagged(world: World) {
-    world.commit();
-    let config = world.read(".git/config");
-    let mut editor = world.editor();
-    editor.play([bash("touch ran; touch .git/hooks/pre-commit; git config user.name Marker")]);
-    assert!(world.exists("ran"));
-
-    if world.sandbox() == Sandbox::Landlock {
-        // Landlock cannot take a part out of a writable folder.
-        assert_has!(editor.notice("steering").message, ".git/hooks", ".git/config");
-        assert_has!(cli(&world, &["doctor"]), "Landlock", "hooks");
-    } else {
-        assert!(!world.exists(".git/hooks/pre-commit"));
-        assert_eq!(world.read(".git/config"), config);
-    }
 }
 
 fn a_change_to_a_file_that_steers_a_tool_is_flagged(world: World) {

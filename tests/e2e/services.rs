@@ -89,6 +89,46 @@ pub fn as_a_servers_user(world: &World, folder: &Path) -> Command {
     command
 }
 
+/// It listens on a port, and on a socket in `folder`. `psql` is put on the PATH, and the user is `git`.
+pub struct Postgres {
+    pub folder: PathBuf,
+    pub port: String,
+    _server: Service,
+}
+
+impl Postgres {
+    pub fn start(world: &World) -> Self {
+        let (folder, port) = (world.root.join("run/postgresql"), free_port().to_string());
+        let program = |name: &str| tools::pinned(&format!("postgresql/bin/{name}"));
+        let made = as_a_servers_user(world, &folder)
+            .arg(program("initdb"))
+            .args(["--no-sync", "-D"])
+            .arg(folder.join("data"))
+            .output()
+            .unwrap();
+        assert!(made.status.success(), "{made:?}");
+        let mut server = as_a_servers_user(world, &folder);
+        server
+            .arg(program("postgres"))
+            .args(["-h", "127.0.0.1", "-p", &port, "-c", "log_min_messages=panic", "-k"])
+            .arg(&folder)
+            .arg("-D")
+            .arg(folder.join("data"));
+        let is_ready = || {
+            world
+                .command(program("pg_isready"))
+                .args(["-qh", "127.0.0.1", "-p", &port])
+                .status()
+                .unwrap()
+                .success()
+        };
+        let _server = Service::start(&mut server, is_ready);
+        std::os::unix::fs::symlink(program("psql"), world.bin.join("psql")).unwrap();
+
+        Self { folder, port, _server }
+    }
+}
+
 /// See `forge.py`.
 pub struct Forge {
     pub port: u16,

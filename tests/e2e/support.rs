@@ -57,6 +57,17 @@ macro_rules! as_every_user {
     )+};
 }
 
+/// As `on_every_machine`, with one user for each sandbox.
+macro_rules! under_each_sandbox {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            on_every_machine!(@case $test, as_ordinary_user, true, Best);
+            #[cfg(target_os = "linux")]
+            on_every_machine!(@case $test, under_landlock_as_current_user, false, Landlock);
+        }
+    )+};
+}
+
 pub fn machine(ordinary_user: bool, sandbox: Sandbox) -> World {
     let mut world = World::new();
     if ordinary_user {
@@ -132,6 +143,8 @@ pub trait Steps {
     fn start_long_command(&mut self) -> Vec<Process>;
     /// Waits for the diagnostic of a notice.
     fn notice(&self, code: &str) -> Diagnostic;
+    /// The code action of that notice whose title holds this text.
+    fn offered_by(&self, code: &str, title: &str) -> OfferedAction;
     /// The code action whose title holds this text.
     fn titled(&self, pending: &Pending, title: &str) -> OfferedAction;
     fn review(&self, pending: &Pending) -> Review;
@@ -201,6 +214,14 @@ impl Steps for Client<'_> {
                 .find(|diagnostic| diagnostic.code == wanted)
                 .cloned()
         })
+    }
+
+    #[track_caller]
+    fn offered_by(&self, code: &str, title: &str) -> OfferedAction {
+        let diagnostic = self.notice(code);
+        let path =
+            self.seen().diagnostics.iter().find(|it| it.1.contains(&diagnostic)).unwrap().0.clone();
+        self.titled(&Pending { id: String::new(), code: code.into(), path, diagnostic }, title)
     }
 
     #[track_caller]

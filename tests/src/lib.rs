@@ -1,7 +1,9 @@
 //! The harness for end-to-end tests: a scripted model, a throwaway machine, an LSP client and the pinned tools.
 
 mod agents;
+pub mod bare;
 pub mod client;
+pub mod lines;
 pub mod model;
 pub mod process;
 pub mod tools;

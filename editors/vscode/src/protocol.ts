@@ -44,6 +44,10 @@ export interface Commands {
   "countersign.allowAlways": { params: Decision; result: null };
   /** Approves one command to run outside the sandbox. */
   "countersign.runUnsandboxed": { params: Decision; result: null };
+  /** Has the agent run a command again that the sandbox stopped, and approves that: outside the sandbox, or with `folder` taken in. */
+  "countersign.runAgain": { params: RunAgain; result: ConversationRef };
+  /** Lets a conversation work in another folder too, with the same review and undo. */
+  "countersign.include": { params: Include; result: null };
   /** Sends comments on a draft, and the agent goes on in it. */
   "countersign.reviseDraft": { params: Revision; result: ConversationRef };
   /** Runs a command of the user's own inside a draft, and returns when it ends. */
@@ -497,6 +501,13 @@ export interface IdRef {
   id: string;
 }
 
+/** The argument of `include`, which also takes the folder alone as a string. */
+export interface Include {
+  conversation?: string | null;
+  /** A URI, or a path. That may start with `~/`, or from the workspace. */
+  folder: string;
+}
+
 /** The `initializationOptions` of `initialize`. */
 export interface InitializationOptions {
   /** The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`, `window/showDocument` or `workspace/applyEdit`. */
@@ -674,6 +685,14 @@ export type RuleEffect =
 export type RuleScope =
   | "conversation"
   | "project";
+
+export interface RunAgain {
+  conversation: string;
+  /** The command's item in the transcript. */
+  item: number;
+  /** As in `include`. */
+  folder?: string | null;
+}
 
 /** Picks a conversation and how it runs. Whatever is left out stays as it is. */
 export interface Settings {

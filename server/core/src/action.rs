@@ -22,6 +22,9 @@ pub enum Action {
         named: Option<PathBuf>,
         #[serde(default, skip_serializing_if = "Fate::is_stays")]
         fate: Fate,
+        /// A command made this change to git's settings or hooks, and it was held back.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_held: bool,
     },
     /// `description` is the model's own claim, and is only ever shown as such.
     Command {
@@ -84,9 +87,13 @@ pub enum Action {
 }
 
 impl Action {
-    /// Whether a running command asks for it. That can happen between turns, and outlast one.
+    /// Whether a command asks for it. That can happen between turns, and outlast one.
     pub fn is_a_commands(&self) -> bool {
-        matches!(self, Action::Loss { .. } | Action::Connect { .. })
+        self.is_held() || matches!(self, Action::Loss { .. } | Action::Connect { .. })
+    }
+
+    pub fn is_held(&self) -> bool {
+        matches!(self, Action::Edit { is_held: true, .. })
     }
 
     /// One line for lists, such as "Edit src/lib.rs", with paths relative to `root`.

@@ -63,7 +63,12 @@ mod tests {
     fn every_path_of_an_event_may_be_any_bytes() {
         let path = || PathBuf::from(OsString::from_vec(b"/caf\xe9".into()));
         let called = [
-            Action::Edit { path: path(), named: Some(path()), fate: Fate::MovedTo(path()) },
+            Action::Edit {
+                path: path(),
+                named: Some(path()),
+                fate: Fate::MovedTo(path()),
+                is_held: false,
+            },
             Action::Read { path: path(), named: Some(path()), extent: ReadExtent::File },
             Action::Command { line: "ls".into(), cwd: path(), description: None },
         ]

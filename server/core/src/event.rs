@@ -52,6 +52,12 @@ pub enum Event {
         untold: Vec<String>,
         recap: Option<String>,
     },
+    /// The user let the conversation work in this folder too, or on this one file.
+    Included {
+        item: ItemId,
+        #[serde(with = "any_path")]
+        folder: PathBuf,
+    },
     ModeRefused {
         mode: Mode,
         reason: String,
@@ -232,7 +238,7 @@ pub enum AttachedKind {
 #[serde(rename_all = "snake_case")]
 pub enum Grant {
     AsAsked,
-    /// An edit that changes a draft, and not the workspace.
+    /// An edit that changes a draft or a temporary file, and not the workspace.
     Drafted,
     /// `change` names the approved bytes, and `note` tells the model how they differ from its proposal.
     Write {
@@ -360,6 +366,7 @@ impl Event {
                 | Event::Denied { .. }
                 | Event::Marked { .. }
                 | Event::Expired { .. }
+                | Event::Included { .. }
                 | Event::ModeRefused { .. }
                 | Event::RevertStarted(_)
                 | Event::RevertFinished { .. }
@@ -377,6 +384,7 @@ impl Event {
             | Event::Said { item, .. }
             | Event::Noted { item, .. }
             | Event::Unasked { item, .. }
+            | Event::Included { item, .. }
             | Event::RevertFinished { item, .. }
             | Event::Called { call: item, .. } => Some(*item),
             _ => None,

@@ -16,6 +16,7 @@ pub mod merge;
 pub mod patch;
 pub mod redact;
 pub mod review;
+pub mod scope;
 pub mod state;
 pub mod structure;
 pub mod text;

@@ -116,7 +116,9 @@ pub const MASKED_FILES: usize = 500;
 pub const MASKED_PACK_BYTES: usize = 512 * MIB;
 /// In git's packs together. Past this or [`MASKED_PACK_BYTES`], a draft leaves git's ordinary packs unsearched.
 pub const SEARCHED_OBJECTS: usize = 200_000;
-/// At each of the two levels searched for nested repositories.
+/// The search for nested repositories at any depth, which is made once for each agent.
+pub const REPOSITORY_SEARCH_TIME: Duration = Duration::from_secs(3);
+/// At each of the two levels that are searched again before every command.
 pub const PROJECT_SCAN_ENTRIES: usize = 2_000;
 /// Agents at work in one workspace that each get overlays on the tool caches. Further ones get plain folders.
 pub const CACHE_LAYERS: usize = 8;
@@ -126,6 +128,7 @@ pub const STEERING_ENTRIES: usize = 1_000;
 /// Of one answer from git, such as the names in an index.
 pub const GIT_OUTPUT_BYTES: usize = 256 * MIB;
 pub const GIT_FOLDERS: usize = 200;
+pub const GIT_HOOK_FILES: usize = 200;
 pub const GIT_CONFIG_FILES: usize = 32;
 pub const GIT_CONFIG_BYTES: usize = MIB;
 /// Hosts that one command may be waiting on an answer for.

@@ -87,6 +87,7 @@ pub static LOGINS: &[Login] = &[
         "TWINE_PASSWORD PYPI_TOKEN POETRY_PYPI_TOKEN_* UV_PUBLISH_PASSWORD UV_PUBLISH_TOKEN",
     ),
     login("ssh", ".ssh $SSH_AUTH_SOCK", ""),
+    login("ssh-agent", "$SSH_AUTH_SOCK", ""),
     login(
         "terraform",
         ".terraform.d/credentials.tfrc.json .pulumi/credentials.json",

@@ -26,6 +26,8 @@ const REFUSALS_TOLD: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub root: PathBuf,
+    /// See [`crate::scope::Scope`].
+    pub included: Vec<PathBuf>,
     pub agent: String,
     pub title: String,
     pub model: Option<String>,
@@ -110,6 +112,7 @@ impl State {
             Event::Opened { root, agent } => {
                 (self.root, self.agent) = (root.clone(), agent.clone())
             }
+            Event::Included { folder, .. } => self.included.push(folder.clone()),
             Event::Renamed { title } => self.title = title.clone(),
             Event::Configured { model, mode } => (self.model, self.mode) = (model.clone(), *mode),
             // With no session to lose, the agent has lost the one that it was to go back in.

@@ -24,6 +24,7 @@ pub struct Transaction {
     steps: Vec<FileChange>,
     saves: Vec<FileChange>,
     structure: Structure,
+    is_held: bool,
 }
 
 impl Transaction {
@@ -33,6 +34,11 @@ impl Transaction {
 
     pub fn is_edit(&self, call: ItemId) -> bool {
         self.purpose == Purpose::Edit(call)
+    }
+
+    /// Whether it is an edit that a command made to git's settings or hooks.
+    pub fn is_held(&self) -> bool {
+        self.is_held
     }
 
     /// One for each path. `before` is the file as the user has it, unsaved typing included.
@@ -58,13 +64,15 @@ impl State {
             steps: steps.into(),
             saves: saves.into(),
             structure: Structure::default(),
+            is_held: false,
         };
         let edits = self.calls.iter().filter_map(move |(call, open)| {
             let Stage::Allowed(Grant::Write { change, moved, saves, .. }) = &open.stage else {
                 return None;
             };
             let steps: Vec<_> = moved.as_deref().into_iter().chain([change]).cloned().collect();
-            Some(new(Purpose::Edit(*call), &steps, saves))
+            let is_held = open.action.is_held();
+            Some(Transaction { is_held, ..new(Purpose::Edit(*call), &steps, saves) })
         });
         let landing = self.draft.iter().flat_map(|draft| &draft.landing);
         let landing = landing.map(move |it| new(Purpose::Landing(it.call), &it.steps, &it.saves));

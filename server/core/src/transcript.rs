@@ -1,7 +1,7 @@
 //! The transcript, as a projection of events. It holds only the tool calls that can still change.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::action::Action;
 use crate::change::{Content, FileChange};
@@ -96,6 +96,7 @@ impl Transcript {
                 (item, Body::Notice(text.clone()))
             }
             Event::Unasked { item, what } => (item, Body::Notice(unasked(what))),
+            Event::Included { item, folder } => (item, Body::Notice(included(folder))),
             Event::Called { call, action, subagent } => {
                 let (action, subagent, state) = (action.clone(), *subagent, ToolState::Pending);
                 let tool = ToolUse {
@@ -186,6 +187,10 @@ impl Transcript {
 
 pub fn unasked(what: &str) -> String {
     format!("The agent acted without asking: {what}")
+}
+
+pub fn included(folder: &Path) -> String {
+    format!("This conversation now takes in {}.", crate::visible::path(folder))
 }
 
 pub fn allowed(by: &Decider, grant: &Grant) -> String {

@@ -27,6 +27,17 @@ pub enum Verdict {
     },
 }
 
+impl Verdict {
+    /// The user is asked, with one more warning, unless the call is refused.
+    pub fn asking(self, warning: String) -> Self {
+        match self {
+            Self::Refuse { .. } => self,
+            Self::Allow { .. } => Self::Ask { warnings: vec![warning] },
+            Self::Ask { warnings } => Self::Ask { warnings: [warnings, vec![warning]].concat() },
+        }
+    }
+}
+
 /// The person, rule or step of the gate that settled a call. It prints as the end of "allowed by" or "refused by".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "who", rename_all = "snake_case")]
@@ -43,6 +54,11 @@ pub enum Decider {
     ReadOnlyCommand,
     #[display("the built-in rule for the agent's bookkeeping")]
     Bookkeeping,
+    #[display("the built-in rule for temporary files")]
+    TemporaryFile,
+    /// What a command did to git's settings, less whatever the user must decide on.
+    #[display("the built-in rule for git's harmless settings")]
+    HarmlessSettings,
     /// It stays inside a draft, which the user reviews as a whole.
     #[display("draft mode")]
     DraftMode,

@@ -48,6 +48,7 @@ impl Audit {
                 format!("prompt: {text}\nwith {}", attachments.join(", "))
             }
             Event::Noted { text, .. } | Event::RevertFinished { summary: text, .. } => text.clone(),
+            Event::Included { folder, .. } => transcript::included(folder),
             Event::Unasked { what, .. } => transcript::unasked(what),
             Event::Called { call, action, subagent } => {
                 let asker = if *subagent { "a subagent" } else { "the agent" };

@@ -43,7 +43,8 @@ impl<'a> Denied<'a> {
     pub fn bar_to_writing(&self, relative: &Path, heeds_mode: bool) -> Option<String> {
         let path = self.project.root().join(relative);
         let is_read_only = heeds_mode && disk::is_read_only(&path);
-        let rule = self.rule_on(&Action::Edit { path, named: None, fate: Fate::Stays });
+        let rule =
+            self.rule_on(&Action::Edit { path, named: None, fate: Fate::Stays, is_held: false });
         let forbidden = rule.map(|rule| format!("a rule forbids changing it: {rule}"));
         forbidden.or(is_read_only.then(|| "it is read-only".into()))
     }
@@ -52,6 +53,9 @@ impl<'a> Denied<'a> {
         self.rules.iter().find(|rule| rule.effect == Effect::Deny)?;
         let context = Context {
             workspace: self.project.root(),
+            // The rules hold wherever the file is.
+            included: &["/".into()],
+            temporary: &[],
             home: &self.project.setup.folders.home,
             mode: Mode::Confirm,
             rules: &self.rules,

@@ -117,7 +117,16 @@ impl Doctor<'_> {
         let Profile { name, kind, .. } = agent;
         let trouble = if is_wanted { Error } else { Warning };
         let version = match self.run(agent, program, &["--version"]) {
-            Ok(output) => visible::headline(&String::from_utf8_lossy(&output.stdout), 80),
+            Ok(output) if output.status.success() => {
+                visible::headline(&String::from_utf8_lossy(&output.stdout), 80)
+            }
+            // As a shim does whose program has been moved.
+            Ok(Output { stderr, status, .. }) => {
+                let said = visible::headline(&String::from_utf8_lossy(&stderr), 200);
+                let finding =
+                    format!("{program} does not run ({status}): {said}. {}.", kind.install_hint);
+                return self.say(trouble, name, finding);
+            }
             Err(failure) => {
                 return self.say(trouble, name, format!("{program} does not run: {failure}."));
             }

@@ -20,6 +20,8 @@ pub struct Setup {
     pub environment: Environment,
     /// What each agent said it offers, when it last started.
     pub menus: Mutex<HashMap<String, Menu>>,
+    /// The window's.
+    roots: Mutex<Vec<PathBuf>>,
     finder: Mutex<Finder>,
     redactor: Mutex<Arc<Redactor>>,
     sandbox: Mutex<Option<Sandbox>>,
@@ -36,6 +38,7 @@ impl Setup {
         let folders = Folders::locate()?;
         let setup = Self {
             finder: Mutex::new(finder(roots, &folders)),
+            roots: Mutex::new(roots.into()),
             folders,
             environment: std::env::vars_os().collect(),
             menus: Mutex::default(),
@@ -50,7 +53,12 @@ impl Setup {
     /// No program inside one of these roots is started from now on.
     pub fn set_roots(&self, roots: &[PathBuf]) {
         *lock(&self.finder) = finder(roots, &self.folders);
+        *lock(&self.roots) = roots.into();
         *lock(&self.bash) = None;
+    }
+
+    pub fn roots(&self) -> Vec<PathBuf> {
+        lock(&self.roots).clone()
     }
 
     pub fn finder(&self) -> Finder {
@@ -118,7 +126,10 @@ impl Setup {
 }
 
 fn finder(roots: &[PathBuf], folders: &Folders) -> Finder {
-    Finder::new(roots, &std::env::var_os("PATH").unwrap_or_default(), &folders.home)
+    // A conversation can take in the checkout around its root.
+    let checkouts = roots.iter().filter_map(|root| paths::checkout_of(root, &folders.home));
+    let roots = Vec::from_iter(roots.iter().cloned().chain(checkouts));
+    Finder::new(&roots, &std::env::var_os("PATH").unwrap_or_default(), &folders.home)
 }
 
 /// The value in `slot`, which `make` fills if it is empty. Other callers wait meanwhile.

@@ -28,6 +28,8 @@ pub fn run(input: &[u8]) {
     let action =
         Action::Command { line: command.into(), cwd: place.cwd.clone(), description: None };
     let context = Context {
+        included: &[],
+        temporary: &[],
         workspace: &place.workspace,
         home: &place.home,
         mode: Mode::Confirm,

@@ -187,7 +187,7 @@ pub(crate) struct Manner<'a> {
     /// The file's other hard links keep the old bytes.
     pub parts_links: bool,
     pub is_synced: bool,
-    /// Only undo and redo write inside a `.git`, to put back what a command did there.
+    /// Only what a command did inside a `.git` is written there, or taken back.
     pub may_enter_git: bool,
     /// Holds the new version's bytes, if it is large.
     pub large: Option<&'a File>,
@@ -283,8 +283,8 @@ pub(crate) fn entries_under(
 ) -> impl Iterator<Item = (PathBuf, bool)> {
     let root = workspace.root();
     let entries = WalkDir::new(root.join(folder)).follow_root_links(false).into_iter().flatten();
-    entries.filter_map(move |entry| {
-        Some((entry.path().strip_prefix(root).ok()?.to_owned(), entry.file_type().is_dir()))
+    entries.map(move |entry| {
+        (entry.path().strip_prefix(root).unwrap_or(entry.path()).into(), entry.file_type().is_dir())
     })
 }
 

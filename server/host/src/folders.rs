@@ -117,6 +117,11 @@ pub fn new_id() -> io::Result<String> {
     ))
 }
 
+/// An ordinary folder of the user's.
+pub fn create(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir(folder)
+}
+
 pub fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }

@@ -1,9 +1,16 @@
 //! The hidden roles of this executable: the keeper, the shell wrapper and the sandbox's first process.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::fs::{File, Metadata};
+use std::io::Seek;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, io};
+
+use crate::shell::RunFolder;
+
+const COPY_NAME: &str = "countersign";
 
 /// The first argument of a keeper.
 pub(crate) const KEEPER: &str = "--internal-keeper";
@@ -35,7 +42,7 @@ pub fn run_if_helper() {
     } else if let Err(error) = crate::process::limit_self() {
         Err(error)
     } else {
-        // Pin the path now: once an upgrade has replaced the file, the system no longer tells it.
+        // Open the file now: once an upgrade has replaced it, there is no other way to it.
         let _ = executable();
         return;
     };
@@ -55,15 +62,39 @@ fn play_linux_role(_: &OsStr) -> Option<io::Result<i32>> {
     None
 }
 
-/// The real path of this executable.
-pub(crate) fn executable() -> io::Result<&'static Path> {
-    static PATH: OnceLock<Option<PathBuf>> = OnceLock::new();
-    PATH.get_or_init(|| env::current_exe().and_then(|path| path.canonicalize()).ok())
-        .as_deref()
-        .ok_or_else(|| io::Error::other("Countersign cannot find its own executable; restart it"))
+/// The real path of this executable. Once an upgrade has replaced or removed that file, it is the path of a private copy.
+pub(crate) fn executable() -> io::Result<PathBuf> {
+    static ORIGINAL: OnceLock<Option<(PathBuf, File)>> = OnceLock::new();
+    // The next start removes the copy's folder.
+    static COPY: Mutex<Option<RunFolder>> = Mutex::new(None);
+    let open = || {
+        let path = env::current_exe().and_then(|path| path.canonicalize()).ok()?;
+        File::open(&path).ok().map(|file| (path, file))
+    };
+    let lost = || io::Error::other("Countersign cannot find its own executable; restart it");
+    let (path, file) = ORIGINAL.get_or_init(open).as_ref().ok_or_else(lost)?;
+    let identity = |found: io::Result<Metadata>| found.ok().map(|it| (it.dev(), it.ino()));
+    if identity(path.metadata()) == identity(file.metadata()) {
+        return Ok(path.clone());
+    }
+    let mut copy = COPY.lock().unwrap_or_else(PoisonError::into_inner);
+    let folder = match copy.take() {
+        Some(folder) => folder,
+        None => {
+            let (folder, mut file) = (RunFolder::create()?, file);
+            let mut new = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o700)
+                .open(folder.path.join(COPY_NAME))?;
+            file.rewind().and_then(|()| io::copy(&mut file, &mut new))?;
+            folder
+        }
+    };
+    Ok(copy.insert(folder).path.join(COPY_NAME))
 }
 
-/// A path that starts the very code now running, even if the file has been replaced, where the system has one.
-pub(crate) fn running_image() -> io::Result<&'static Path> {
-    if cfg!(target_os = "linux") { Ok(Path::new("/proc/self/exe")) } else { executable() }
+/// A path that starts the very code now running.
+pub(crate) fn running_image() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { executable() }
 }

@@ -10,6 +10,8 @@ use countersign_core::{limits, visible};
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Workspace {
     root: Arc<Path>,
+    /// A file may also be named by its absolute path, as [`countersign_core::scope::Scope`] names one beyond the root.
+    pub(crate) takes_absolute_names: bool,
 }
 
 /// A path that led inside its workspace when it was checked. It holds no `..` and no symlink.
@@ -38,7 +40,7 @@ impl Workspace {
         let real = root.canonicalize().and_then(|real| {
             if real.is_dir() { Ok(real) } else { Err(io::ErrorKind::NotADirectory.into()) }
         });
-        real.map(|real| Self { root: real.into() }).map_err(|cause| {
+        real.map(|real| Self { root: real.into(), takes_absolute_names: true }).map_err(|cause| {
             io::Error::new(
                 cause.kind(),
                 format!("cannot use {} as a workspace: {cause}", visible::path(root)),
@@ -48,7 +50,7 @@ impl Workspace {
 
     /// Takes `root` as it is, since one that leads into another mount namespace has no real path in this one.
     pub(crate) fn unresolved(root: &Path) -> Self {
-        Self { root: root.into() }
+        Self { root: root.into(), takes_absolute_names: false }
     }
 
     pub fn root(&self) -> &Path {
@@ -88,6 +90,12 @@ impl WorkspacePath {
 /// Whether any part of `path` is a `.git`, in any case, since macOS opens `.GIT` as the same folder.
 pub fn is_in_git(path: &Path) -> bool {
     path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+}
+
+/// The top of the git checkout that holds `path`. A repository of dotfiles in the `home` folder is no project's.
+pub fn checkout_of(path: &Path, home: &Path) -> Option<PathBuf> {
+    let mut folders = path.ancestors().take_while(|folder| !home.starts_with(folder));
+    folders.find(|folder| folder.join(".git").exists()).map(Path::to_owned)
 }
 
 /// Where a write to `absolute` would land, whether or not the file and its folders exist yet.

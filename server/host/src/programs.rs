@@ -54,7 +54,7 @@ pub struct Program(PathBuf);
 impl Program {
     /// This executable, for the built-in agent.
     pub fn this_executable() -> std::io::Result<Self> {
-        crate::helper::executable().map(|path| Self(path.to_owned()))
+        crate::helper::executable().map(Self)
     }
 
     /// Absolute. A final symlink is kept, because shims tell by their name what to run.
@@ -127,11 +127,11 @@ impl Finder {
         Self { projects, home: home.to_owned(), given, folders, skipped, pinned: Arc::default() }
     }
 
-    /// Takes a bare name, an absolute path or `~/path`. A success is pinned; a failure is not, so an install is noticed.
+    /// Takes a bare name, an absolute path or `~/path`. A success is pinned for as long as its file is there, and a failure is not.
     pub fn find(&self, name_or_path: impl AsRef<Path>) -> Result<Program, NotFound> {
         let wanted = name_or_path.as_ref();
         let mut pinned = self.pinned.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(program) = pinned.get(wanted) {
+        if let Some(program) = pinned.get(wanted).filter(|it| it.0.exists()) {
             return Ok(program.clone());
         }
         let program = match wanted.strip_prefix("~") {

@@ -16,6 +16,7 @@ const NAMES: &[&str] = &[
     ".stack-work",
     ".svelte-kit",
     ".turbo",
+    ".venv",
     ".zig-cache",
     "dist-newstyle",
 ];
@@ -52,8 +53,7 @@ pub(crate) fn is_mark(path: &Path) -> bool {
     match path.file_name().and_then(|name| name.to_str()) {
         Some("CMakeCache.txt") => !path.with_file_name("CMakeLists.txt").exists(),
         Some("pyvenv.cfg") => {
-            path.ends_with(".venv/pyvenv.cfg")
-                || path.ends_with("venv/pyvenv.cfg")
+            path.ends_with("venv/pyvenv.cfg")
                 || entries().all(|it| IN_A_VENV.split(' ').any(|name| it.file_name() == name))
         }
         name => name.is_some_and(|name| MARKS.contains(&name)),

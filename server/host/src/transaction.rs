@@ -64,12 +64,12 @@ pub fn write(
     let is_all_or_nothing = !matches!(transaction.purpose(), Purpose::Revert { .. });
     let (staging, count) = (disk::staging_folder(), AtomicUsize::new(0));
     let manner = Manner {
-        // An edit leaves the mode to the file or the umask, unless it moves the file.
-        sets_mode: !is_edit || steps.len() > 1,
+        // An edit leaves the mode to the file or the umask, unless it moves the file or a command made it.
+        sets_mode: !is_edit || steps.len() > 1 || transaction.is_held(),
         is_synced: disk::syncs_one_by_one(steps.len()),
         staging: staging.as_ref().map(|folder| folder.path()),
         parts_links: false,
-        may_enter_git: !is_all_or_nothing,
+        may_enter_git: !is_all_or_nothing || transaction.is_held(),
         large: None,
     };
     let put = |step: &FileChange, from: &Option<Content>, to: &Option<Content>| {
@@ -229,9 +229,9 @@ pub fn in_the_way(
     workspace: &Workspace,
     path: &Path,
     deleted: &HashSet<&Path>,
-    purpose: Purpose,
+    may_enter_git: bool,
 ) -> Option<String> {
-    match disk::obstruction(workspace, path, matches!(purpose, Purpose::Revert { .. }))? {
+    match disk::obstruction(workspace, path, may_enter_git)? {
         Cause::NotAFolder(parent) if deleted.contains(parent.as_path()) => None,
         Cause::Folder => {
             let stays = |(entry, is_folder): &(PathBuf, bool)| {

@@ -12,11 +12,22 @@ const NOT_A_WRITE: [&str; 6] =
 /// Git replaces its config by renaming, which fails on a mount point.
 const GIT_CONFIG: [&str; 2] = ["could not write config file", "could not lock config file"];
 
+/// A second sandbox cannot start inside that of macOS.
+const NESTED_SANDBOX: &str = "sandbox_apply: Operation not permitted";
+
 const QUOTED_CHARACTERS: usize = 200;
+
+/// How the model hears of a write that was seen to be stopped. Its command's output then needs no other explanation.
+pub const STOPPED: &str = "the sandbox stopped this command from writing";
+
+pub const WAYS_OUT: &str = "Do not work round that. If it matters, tell the user, who is being offered \"Run outside the sandbox\", \
+    or run the same command again, which asks them. A folder that commands always need belongs in `sandbox_writable` in \
+    their Countersign config.";
 
 /// A paragraph for the user and the model.
 pub fn explain_blocked(output: &str) -> Option<String> {
-    missed_login(output).map(explain_missed).or_else(|| explain_blocked_call(output))
+    let of_call = || explain_blocked_call(output).filter(|_| !output.contains(STOPPED));
+    missed_login(output).map(explain_missed).or_else(of_call)
 }
 
 /// The same, but for logins.
@@ -79,19 +90,24 @@ pub fn explain_blocked_write(output: &str) -> Option<String> {
                 .collect::<String>(),
         )
     };
+    if output.contains(NESTED_SANDBOX) {
+        return Some(format!(
+            "This command starts a sandbox of its own, which macOS refuses inside another. Swift does without one if it is \
+             given `--disable-sandbox`. {WAYS_OUT}"
+        ));
+    }
     let (line, certainty) = match find(&CERTAIN, &[]).or_else(|| find(&GIT_CONFIG, &[])) {
         Some(line) => (line, "blocked"),
         None => (find(&POSSIBLE, &NOT_A_WRITE)?, "may have blocked"),
     };
     let is_git = line.contains(".git/") || GIT_CONFIG.iter().any(|text| line.contains(text));
-    let rule = if is_git {
-        "Git hooks and config are read-only, since they would later run unconfined, and `sandbox_writable` does not open \
-         them. The user can choose \"Run outside the sandbox\" for this command."
-    } else {
-        "Commands can write only to the workspace and $TMPDIR. The user can add the folder to `sandbox_writable` in the \
-         Countersign config, or choose \"Run outside the sandbox\" for this command."
+    let rule = match is_git {
+        true => {
+            "Git's hooks and config cannot be changed in this way, since they would later run unconfined."
+        }
+        false => "Commands can write only to the workspace and their temporary folder.",
     };
-    Some(format!("The sandbox {certainty} a write ({line}). {rule}"))
+    Some(format!("The sandbox {certainty} a write ({line}). {rule} {WAYS_OUT}"))
 }
 
 /// How programs word a missing network, in lower case.
@@ -148,17 +164,18 @@ mod tests {
                 "ok\ntouch: cannot touch '/opt/x': Read-only file system\n",
                 Some("blocked a write (touch: cannot"),
             ),
-            ("npm error code EROFS", Some("add the folder to `sandbox_writable`")),
+            ("npm error code EROFS", Some("belongs in `sandbox_writable`")),
             ("bash: line 1: /opt/x: Permission denied", Some("may have blocked")),
             (
                 "error: could not write config file .git/config: Device or resource busy",
-                Some("Git hooks and config"),
+                Some("Git's hooks and config"),
             ),
             (
                 "cp: cannot create '.git/hooks/pre-commit': Read-only file system",
-                Some("Git hooks and config"),
+                Some("Git's hooks and config"),
             ),
             ("git@example.com: Permission denied (publickey).", None),
+            ("sandbox-exec: sandbox_apply: Operation not permitted", Some("--disable-sandbox")),
             ("grep: .env: Permission denied", None),
             ("error[E0308]: mismatched types in deeper_module and zerofs", None),
             ("", None),

@@ -19,6 +19,10 @@ const FILES_NAMED: usize = 5;
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
     pub workspace: &'a Path,
+    /// The other folders that the conversation has taken in.
+    pub included: &'a [PathBuf],
+    /// Those of the action's paths that are among the agent's own temporary files.
+    pub temporary: &'a [PathBuf],
     pub home: &'a Path,
     /// Already checked against the ceiling.
     pub mode: Mode,
@@ -49,7 +53,8 @@ pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) ->
     if let Action::Question { .. }
     | Action::Plan { .. }
     | Action::Draft { .. }
-    | Action::Loss { .. } = action
+    | Action::Loss { .. }
+    | Action::Edit { is_held: true, .. } = action
     {
         return Verdict::Ask { warnings: Vec::new() };
     }
@@ -65,6 +70,7 @@ pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) ->
         .or_else(|| input.deny_rules())
         .or_else(|| input.mode())
         .or_else(|| input.missing_sandbox())
+        .or_else(|| input.temporary())
         .or_else(|| input.draft())
         .or_else(|| input.warnings())
         .or_else(|| input.built_in_rules())
@@ -92,9 +98,7 @@ impl GateInput<'_> {
                 "{} holds Countersign's own files or an agent's login, which no agent may use.",
                 self.show(path)
             )
-        } else if let Some(path) =
-            edited(self.action).find(|path| !is_under(path, self.context.workspace))
-        {
+        } else if let Some(path) = edited(self.action).find(|path| !self.context.holds(path)) {
             format!(
                 "{} is outside the workspace, {}.",
                 self.show(path),
@@ -136,6 +140,17 @@ impl GateInput<'_> {
             (Mode::Dangerous, _) => Some(self.unprompted(Decider::DangerousMode)),
             _ => None,
         }
+    }
+
+    /// Only the agent and its commands have these files, and they end with it.
+    fn temporary(&self) -> Option<Verdict> {
+        let is_temporary = |path| self.context.temporary.contains(path);
+        let applies = match self.action {
+            Action::Edit { .. } => edited(self.action).all(is_temporary),
+            Action::Read { path, .. } => is_temporary(path) && self.secrets().next().is_none(),
+            _ => false,
+        };
+        applies.then_some(Verdict::Allow { by: Decider::TemporaryFile })
     }
 
     /// Nothing in a draft lands without review, so only what could leak from it needs a decision.
@@ -197,7 +212,12 @@ impl GateInput<'_> {
     }
 
     fn built_in_rules(&self) -> Option<Verdict> {
-        let inside = |path: &PathBuf| is_under(path, self.context.workspace);
+        // Secret files are masked in the workspace alone, so a search of another folder asks.
+        let searches = self.analysis.parts.iter().any(|part| part.access == Access::Searches);
+        let inside = |path: &PathBuf| match searches {
+            true => is_under(path, self.context.workspace) || self.context.temporary.contains(path),
+            false => self.context.holds(path),
+        };
         let by = match self.action {
             Action::Bookkeeping { .. } => Decider::Bookkeeping,
             Action::Read { path, .. } if inside(path) => Decider::WorkspaceRead,
@@ -282,6 +302,12 @@ pub(crate) enum CoveredBy<'a> {
 }
 
 impl<'a> Context<'a> {
+    fn holds(&self, path: &Path) -> bool {
+        is_under(path, self.workspace)
+            || self.included.iter().any(|folder| is_under(path, folder))
+            || self.temporary.iter().any(|it| it == path)
+    }
+
     fn rules(&self, effect: Effect) -> impl Iterator<Item = &'a Rule> + use<'a> {
         self.rules.iter().filter(move |rule| rule.effect == effect)
     }
@@ -291,7 +317,7 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn cover_for_reading(&self, path: &Path) -> Option<CoveredBy<'a>> {
-        if is_under(path, self.workspace) {
+        if self.holds(path) {
             return Some(CoveredBy::BuiltIn);
         }
         self.cover(|it| matches!(it, Pattern::Read { folder } if is_under(path, folder)))
@@ -331,7 +357,7 @@ fn written<'a>(action: &'a Action, analysis: &'a Analysis) -> impl Iterator<Item
 }
 
 /// The real paths that an edit changes: its file, and where that is moved to.
-pub(crate) fn edited(action: &Action) -> impl Iterator<Item = &PathBuf> {
+pub fn edited(action: &Action) -> impl Iterator<Item = &PathBuf> {
     let paths = match action {
         Action::Edit { path, fate: Fate::MovedTo(to), .. } => [Some(path), Some(to)],
         Action::Edit { path, .. } => [Some(path), None],

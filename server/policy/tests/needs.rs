@@ -46,6 +46,10 @@ impl Machine for Settings {
         login.places.split_whitespace().map(|it| Path::new("/home/u").join(it)).collect()
     }
 
+    fn ssh_agent_has(&self, file: &Path) -> bool {
+        file == Path::new("/home/u/.ssh/loaded.pub")
+    }
+
     fn settings(&self, login: &Login) -> String {
         if login.name == "kube" { "exec:\n  command: /usr/bin/aws\n" } else { "{}" }.into()
     }
@@ -131,7 +135,11 @@ fn git_gets_the_login_of_the_remote_that_it_talks_to() {
 fn git_gets_the_key_that_it_signs_with() {
     check("", &[("git commit -S -m a", "gpg"), ("git tag -s v1", "gpg")]);
     check(
-        "commit.gpgsign=true; gpg.format=ssh",
+        "commit.gpgsign=true; gpg.format=ssh; user.signingkey=~/.ssh/loaded.pub",
+        &[("git commit -m a", "ssh-agent"), ("git commit -m a && ssh work", "ssh")],
+    );
+    check(
+        "commit.gpgsign=true; gpg.format=ssh; user.signingkey=~/.ssh/other",
         &[("git commit -m a", "ssh"), ("git commit --no-gpg-sign -m a", ""), ("git add .", "")],
     );
 }

@@ -175,6 +175,24 @@ wire! {
         pub command: String,
     }
 
+    /// The argument of `include`, which also takes the folder alone as a string.
+    #[derive(Default)]
+    pub struct Include {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        /// A URI, or a path. That may start with `~/`, or from the workspace.
+        pub folder: String,
+    }
+
+    pub struct RunAgain {
+        pub conversation: String,
+        /// The command's item in the transcript.
+        pub item: u64,
+        /// As in `include`.
+        #[serde(default)]
+        pub folder: Option<String>,
+    }
+
     pub struct CommandResult {
         pub status: i32,
         /// What it printed, cut to a limit.

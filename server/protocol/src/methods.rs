@@ -81,6 +81,10 @@ methods! {
     Command ALLOW_ALWAYS = "countersign.allowAlways" (Decision) -> ();
     /// Approves one command to run outside the sandbox.
     Command RUN_UNSANDBOXED = "countersign.runUnsandboxed" (Decision) -> ();
+    /// Has the agent run a command again that the sandbox stopped, and approves that: outside the sandbox, or with `folder` taken in.
+    Command RUN_AGAIN = "countersign.runAgain" (RunAgain) -> ConversationRef;
+    /// Lets a conversation work in another folder too, with the same review and undo.
+    Command INCLUDE = "countersign.include" (Include) -> ();
     /// Sends comments on a draft, and the agent goes on in it.
     Command REVISE_DRAFT = "countersign.reviseDraft" (Revision) -> ConversationRef;
     /// Runs a command of the user's own inside a draft, and returns when it ends.

@@ -21,6 +21,9 @@ enum Task {
     Test {
         /// Run only these steps.
         steps: Vec<test::Step>,
+        /// Run each parity case on every kind of machine, and not on one.
+        #[arg(long)]
+        whole_matrix: bool,
     },
     /// Measure a release build against its speed and memory targets. `--help` lists the groups.
     #[command(disable_help_flag = true)]
@@ -54,7 +57,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Try(options) => try_out::run(options),
-        Task::Test { steps } => test::test(&steps),
+        Task::Test { steps, whole_matrix } => test::test(&steps, whole_matrix),
         Task::Bench { arguments } => bench::bench(&arguments),
         Task::Dist { check } => dist::run(check),
         Task::Campaign(campaign) => campaign.install_and_run(),

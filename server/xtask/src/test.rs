@@ -1,5 +1,6 @@
 //! `cargo xtask test`: the linters, then every test.
 
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
@@ -24,6 +25,8 @@ pub enum Step {
     E2e,
     /// The same promises with Claude Code, Codex, Gemini CLI and OpenCode.
     Conformance,
+    /// Real toolchains under Countersign and under the bare `claude`, side by side.
+    Parity,
     /// A short slice of the kill campaign.
     Campaign,
     /// Neovim with the plugin, and Helix with none.
@@ -33,9 +36,9 @@ pub enum Step {
 }
 
 /// Runs the chosen steps, or all of them. A step that fails does not hide the ones after it.
-pub fn test(chosen: &[Step]) -> Result<()> {
+pub fn test(chosen: &[Step], whole_matrix: bool) -> Result<()> {
     let steps = if chosen.is_empty() { Step::value_variants() } else { chosen };
-    let timed = |step: &Step| (*step, Instant::now(), step.run(), Instant::now());
+    let timed = |step: &Step| (*step, Instant::now(), step.run(whole_matrix), Instant::now());
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         // Installing mostly waits for the network, so compiling begins meanwhile. The steps report its errors.
         let compiling = chosen.is_empty().then(|| scope.spawn(build_binaries));
@@ -77,6 +80,15 @@ impl Step {
             Self::Vscode => {
                 (&[GIT, NPM, BUBBLEWRAP, RIPGREP, CHROMIUM, FONTS], &[CODE_SERVER], true)
             }
+            Self::Parity if cfg!(target_os = "linux") => {
+                TOOLCHAINS.iter().try_for_each(Conda::install)?;
+                (
+                    &[GIT, NPM, BUBBLEWRAP, PYTEST, PIP, SSH, GPG, MAKE, MAVEN, CHROMIUM],
+                    &[OPENSSH, POSTGRESQL, OLDEST_RUST],
+                    true,
+                )
+            }
+            Self::Parity => (&[], &[], false),
             Self::Campaign => (&[GIT, NPM, BUBBLEWRAP], &[], true),
             Self::E2e if cfg!(target_os = "linux") => (
                 &[GIT, NPM, BUBBLEWRAP, RIPGREP, PYTEST, PIP, SSH, CURL, IPROUTE],
@@ -92,7 +104,7 @@ impl Step {
         if agents { tools::install_agents() } else { Ok(()) }
     }
 
-    fn run(self) -> Result<()> {
+    fn run(self, whole_matrix: bool) -> Result<()> {
         match self {
             Self::Tools => Ok(()),
             Self::Lint => lint(),
@@ -106,6 +118,10 @@ impl Step {
             ])),
             Self::E2e => end_to_end("e2e"),
             Self::Conformance => end_to_end("conformance"),
+            Self::Parity => {
+                let matrix = whole_matrix.then_some(("COUNTERSIGN_PARITY", "all"));
+                build_binaries().and_then(|()| run(suite("parity").envs(matrix)))
+            }
             Self::Campaign => Campaign::SLICE.run(),
             Self::Terminal => end_to_end("terminal"),
             Self::Vscode => build_binaries().and_then(|()| extension_script("test")),
@@ -167,7 +183,13 @@ pub fn build_binaries() -> Result<()> {
     run(cargo().args(["build", "--workspace", "--exclude", "xtask", "--bins"]))
 }
 
-fn end_to_end(suite: &str) -> Result<()> {
+fn end_to_end(name: &str) -> Result<()> {
     build_binaries()?;
-    run(cargo().args(["test", "--workspace", "--exclude", "xtask", "--test", suite]))
+    run(&mut suite(name))
+}
+
+fn suite(name: &str) -> Command {
+    let mut cargo = cargo();
+    cargo.args(["test", "--workspace", "--exclude", "xtask", "--test", name]);
+    cargo
 }

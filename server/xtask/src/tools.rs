@@ -32,6 +32,18 @@ pub const OPENSSH: Conda = Conda { folder: "openssh", package: "openssh", versio
 pub const POSTGRESQL: Conda =
     Conda { folder: "postgresql", package: "postgresql", version: "18.6" };
 pub const GH: Conda = Conda { folder: "gh", package: "gh", version: "2.102.0" };
+/// What the parity suite drives, besides the system's own.
+pub const TOOLCHAINS: [Conda; 9] = [
+    Conda { folder: "direnv", package: "direnv", version: "2.37.1" },
+    Conda { folder: "git-lfs", package: "git-lfs", version: "3.7.1" },
+    Conda { folder: "go", package: "go-nocgo", version: "1.26.3" },
+    Conda { folder: "mise", package: "mise", version: "2026.4.3" },
+    Conda { folder: "pnpm", package: "pnpm", version: "10.33.0" },
+    Conda { folder: "poetry", package: "poetry", version: "2.5.1" },
+    Conda { folder: "pre-commit", package: "pre-commit", version: "4.7.0" },
+    Conda { folder: "uv", package: "uv", version: "0.12.21" },
+    Conda { folder: "yarn", package: "yarn", version: "4.13.0" },
+];
 pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
 pub const ACTIONLINT: Conda =
     Conda { folder: "actionlint", package: "actionlint", version: "1.7.12" };
@@ -53,6 +65,10 @@ pub const PIP: System =
     System { package: "python3-pip", provides: "/usr/bin/pip3", linux_only: true };
 pub const IPROUTE: System = System { package: "iproute2", provides: "ip", linux_only: true };
 pub const CURL: System = System { package: "curl", provides: "curl", linux_only: false };
+pub const GPG: System =
+    System { package: "gnupg", provides: "gpg-connect-agent", linux_only: true };
+pub const MAKE: System = System { package: "make", provides: "make", linux_only: true };
+pub const MAVEN: System = System { package: "maven", provides: "mvn", linux_only: true };
 pub const TMUX: System = System { package: "tmux", provides: "tmux", linux_only: false };
 pub const RIPGREP: System = System { package: "ripgrep", provides: "rg", linux_only: false };
 pub const CHROMIUM: System =

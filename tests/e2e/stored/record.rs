@@ -167,10 +167,17 @@ fn reaching(world: &World) {
         bash(": > /dev/tcp/thief.example/443 # needs login aws"),
         bash("mv huge moved # needs network"),
     ]);
-    editor.start_turn("Format 2: hosts, logins and moves");
+    editor.start_turn("Format 2: hosts, logins, moves and other folders");
     editor.approve_next("command");
     let question = editor.pending("tool");
     editor.reject(&question, "Not that host");
     editor.approve_all();
-    world.shell("rm moved");
+    world.shell("rm moved; mkdir ../other");
+    world.commit();
+    editor.command::<()>(INCLUDE, "../other");
+    editor.play([
+        bash("echo x > ../other/file; git config user.name Other"),
+        write("/tmp/recorded.txt", "x\n"),
+    ]);
+    world.shell("rm -rf .git ../other");
 }

@@ -74,7 +74,7 @@ impl Client<'_> {
 
     /// Waits for a new approval, or returns `None` when the turn ends.
     #[track_caller]
-    fn next_stop(&mut self) -> Option<Pending> {
+    pub fn next_stop(&mut self) -> Option<Pending> {
         let next = self.wait("an approval or the end of the turn", |seen| {
             if seen.turns_ended > self.finished_turns {
                 return Some(None);

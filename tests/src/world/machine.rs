@@ -1,5 +1,6 @@
 //! The kinds of machine that a world can pose as: who runs the server, and which sandbox it can get.
 
+use std::ffi::CString;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, lchown};
 use std::os::unix::process::CommandExt;
@@ -17,6 +18,8 @@ pub enum Sandbox {
     /// Bubblewrap on Linux.
     #[default]
     Best,
+    /// Bubblewrap offers no overlays, as before version 0.11.
+    WithoutOverlays,
     /// Bubblewrap fails as it does where user namespaces are restricted.
     Landlock,
     /// Bubblewrap fails, and the kernel has no Landlock.
@@ -28,6 +31,7 @@ pub struct Machine {
     user: Option<u32>,
     sandbox: Sandbox,
     has_listener: bool,
+    mount: Option<[CString; 2]>,
 }
 
 impl World {
@@ -56,12 +60,25 @@ impl World {
 
     pub fn limit_sandbox(&mut self, sandbox: Sandbox) {
         self.machine.sandbox = sandbox;
-        if sandbox != Sandbox::Best {
-            self.write_program(
-                self.bin.join("bwrap"),
-                "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
-            );
-        }
+        let script = match sandbox {
+            Sandbox::Best => return,
+            Sandbox::WithoutOverlays => {
+                let real = crate::tools::system("bwrap");
+                format!(
+                    "[ \"$1\" = --help ] || exec {real:?} \"$@\"; {real:?} --help | grep -v overlay"
+                )
+            }
+            _ => "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1".into(),
+        };
+        self.write_program(self.bin.join("bwrap"), &script);
+    }
+
+    /// Where the tests run as root: later programs find `folder`, which stays root's, in place of the system's `path`.
+    pub fn replace_system_folder(&mut self, path: &str, folder: &Path) {
+        let text =
+            |path: &Path| CString::new(path.as_os_str().as_encoded_bytes()).expect("a plain path");
+        self.machine.mount =
+            rustix::process::geteuid().is_root().then(|| [text(folder), text(path.as_ref())]);
     }
 
     /// Runs everything as in a container that already listens to its processes' system calls.
@@ -86,8 +103,14 @@ impl World {
 
 impl Machine {
     pub fn apply(&self, command: &mut Command) {
-        if let Some(user) = self.user {
-            command.uid(user).gid(user);
+        match (self.mount.clone(), self.user) {
+            #[cfg(target_os = "linux")]
+            // SAFETY: the hook only makes system calls, and allocates nothing.
+            (Some(mount), user) => {
+                _ = unsafe { command.pre_exec(move || mount_and_become(&mount, user)) }
+            }
+            (_, Some(user)) => _ = command.uid(user).gid(user),
+            _ => {}
         }
         #[cfg(target_os = "linux")]
         if self.sandbox == Sandbox::Absent {
@@ -100,6 +123,23 @@ impl Machine {
             unsafe { command.pre_exec(take_the_listener) };
         }
     }
+}
+
+/// The mount is in a namespace of the program's own.
+#[cfg(target_os = "linux")]
+fn mount_and_become([source, target]: &[CString; 2], user: Option<u32>) -> std::io::Result<()> {
+    use std::ptr::null;
+
+    use libc::*;
+
+    // SAFETY: each pointer is null or a C string that outlives its call.
+    let is_done = unsafe {
+        unshare(CLONE_NEWNS) == 0
+            && mount(null(), c"/".as_ptr(), null(), MS_REC | MS_PRIVATE, null()) == 0
+            && mount(source.as_ptr(), target.as_ptr(), null(), MS_BIND, null()) == 0
+            && user.is_none_or(|it| setgroups(0, null()) == 0 && setgid(it) == 0 && setuid(it) == 0)
+    };
+    if is_done { Ok(()) } else { Err(std::io::Error::last_os_error()) }
 }
 
 /// Makes the first Landlock call fail as it does on a kernel built without it.

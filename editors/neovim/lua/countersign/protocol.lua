@@ -23,6 +23,8 @@
 ---| 'countersign.answer' # countersign.Decision -> nil
 ---| 'countersign.allowAlways' # countersign.Decision -> nil
 ---| 'countersign.runUnsandboxed' # countersign.Decision -> nil
+---| 'countersign.runAgain' # countersign.RunAgain -> countersign.ConversationRef
+---| 'countersign.include' # countersign.Include -> nil
 ---| 'countersign.reviseDraft' # countersign.Revision -> countersign.ConversationRef
 ---| 'countersign.runInDraft' # countersign.DraftCommand -> countersign.CommandResult
 ---| 'countersign.undo' # countersign.Revert -> countersign.Reverted
@@ -317,6 +319,11 @@
 ---@class countersign.IdRef
 ---@field id string
 
+--- The argument of `include`, which also takes the folder alone as a string.
+---@class countersign.Include
+---@field conversation? string
+---@field folder string # A URI, or a path. That may start with `~/`, or from the workspace.
+
 --- The `initializationOptions` of `initialize`.
 ---@class countersign.InitializationOptions
 ---@field extension? boolean # The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`, `window/showDocument` or `workspace/applyEdit`.
@@ -451,6 +458,11 @@
 ---@alias countersign.RuleScope
 ---| 'conversation'
 ---| 'project'
+
+---@class countersign.RunAgain
+---@field conversation string
+---@field item integer # The command's item in the transcript.
+---@field folder? string # As in `include`.
 
 --- Picks a conversation and how it runs. Whatever is left out stays as it is.
 ---@class countersign.Settings

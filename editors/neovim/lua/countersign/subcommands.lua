@@ -234,6 +234,7 @@ return {
   { 'new', 'Start a new conversation', manage.new, argument = folders },
   { 'resume', 'Go on with the latest conversation', manage.resume },
   { 'history', 'Choose a stored conversation', manage.history },
+  { 'include', 'Take in a folder', manage.include, argument = folders, needs = 'conversation' },
   { 'rename', 'Rename the conversation', manage.rename, argument = true, needs = 'conversation' },
   { 'export', 'Save as a Markdown file', manage.export, argument = files, needs = 'conversation' },
   { 'delete', 'Delete a stored conversation', manage.delete },

@@ -45,6 +45,20 @@ export function registerConversationCommands(server: Server, view: ConversationV
     if (title) await server.send("countersign.rename", { conversation: conversation.id, title });
   }
 
+  async function includeFolder(): Promise<void> {
+    const conversation = await described(await conversationInView(server, "Take In a Folder"));
+    if (!conversation) return;
+    const [folder] =
+      (await vscode.window.showOpenDialog({
+        title: "Take In a Folder",
+        defaultUri: vscode.Uri.joinPath(vscode.Uri.parse(conversation.root), ".."),
+        canSelectFiles: false,
+        canSelectFolders: true,
+        openLabel: "Take In",
+      })) ?? [];
+    if (folder) await server.send("countersign.include", { conversation: conversation.id, folder: folder.toString() });
+  }
+
   async function exportMarkdown(): Promise<void> {
     const conversation = await described(await conversationInView(server, "Export"));
     if (!conversation) return;
@@ -130,6 +144,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
     deleteConversation: remove,
     renameConversation: rename,
     exportConversation: exportMarkdown,
+    includeFolder,
     chooseAgent,
     chooseModel,
     chooseMode,

@@ -13,6 +13,9 @@ use super::{editor_tools, hooks, notebook};
 use crate::message::{self, variant};
 use crate::{Answer, Heard, Output, RequestId, Setting};
 
+/// The CLI passes a command to the shell as one argument, and quoting can make it five times as long.
+const SHOWN_COMMAND_BYTES: usize = 16 << 10;
+
 pub struct Calls {
     tools: Tools,
     setting: Setting,
@@ -160,7 +163,14 @@ impl Calls {
             | Answer::Result { .. }
             | Answer::Plan { amended: None } => None,
             Answer::Plan { amended: Some(plan) } => with("plan", json!(plan)),
-            Answer::Run { placeholder } => with("command", json!(placeholder)),
+            // The CLI reads a command's text to tell a failure from, say, a `grep` that found nothing. The placeholder ends
+            // the shell whether or not it has a grant, so the text after it never runs.
+            Answer::Run { placeholder } => match call.typed_input() {
+                Some(Input::Bash { command, .. }) if command.len() <= SHOWN_COMMAND_BYTES => {
+                    with("command", json!(format!("{placeholder};\n{command}")))
+                }
+                _ => with("command", json!(placeholder)),
+            },
             Answer::SearchWithout { globs } => {
                 let own = match call.typed_input() {
                     Some(Input::Grep { glob: Some(glob), .. }) => glob,
@@ -290,6 +300,6 @@ mod tests {
         let mut rig = Rig::start(&KIND, setting());
         let [id] = rig.hear(json!({ "type": "control_request", "request": ask })).requests();
         rig.answer(&id, Answer::Run { placeholder: "grant".into() });
-        rig.shows(&[r#""updatedInput":{"command":"grant","new":[1]}"#]);
+        rig.shows(&[r#""updatedInput":{"command":"grant;\nls","new":[1]}"#]);
     }
 }

@@ -1,30 +1,33 @@
 //! A tool call's way from the agent's request, through the gate and the user, to being carried out or denied.
 
+use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use countersign_agents::{Answer, Call, Order, RequestId};
-use countersign_core::action::Action;
+use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::change::Digest;
 use countersign_core::decide::{Input, Refusal, Seen};
 use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
+use countersign_core::version::Version;
 use countersign_core::{limits, visible};
-use countersign_host::{paths, watch};
+use countersign_host::{folders, paths, watch};
 use countersign_policy::rules::Rule;
-use countersign_protocol::{Decision, Level, Problem, RuleScope};
+use countersign_protocol::{Decision, Include, Level, Problem, RuleScope, methods};
 
 use super::agent::{Agent, reads};
 use super::approvals::{self, Approvals, Consent, Outcome, Subject, Verb};
-use super::commands::{self, Commands, Question, Run};
+use super::commands::{self, Commands, Question, Run, Step};
 use super::context::{Context, Effect};
 use super::delegation::{self, Delegation};
 use super::edit::Edit;
 use super::gate::{Case, Gate};
+use super::scope;
 use super::writer::{self, EditTask, Refused, Task, Writer};
 use crate::editor::{Edited, Notice};
 use crate::failure::{Reply, Result, fail};
 use crate::mailbox::Mailbox;
-use crate::rule_book;
+use crate::{rule_book, wire};
 
 pub struct Calls {
     mailbox: Mailbox<Message>,
@@ -32,6 +35,8 @@ pub struct Calls {
     pub commands: Commands,
     pub writer: Writer,
     pub delegation: Delegation,
+    /// The commands that wait until what another did to git's settings is settled.
+    put_off: Vec<(ItemId, Request)>,
 }
 
 pub enum Message {
@@ -71,7 +76,26 @@ impl Calls {
             commands: Commands::new(mailbox.of(Message::Commands)),
             writer: Writer::new(mailbox.of(Message::Writer)),
             delegation: Delegation::new(mailbox.of(Message::Delegation), tasks),
+            put_off: Vec::new(),
             mailbox,
+        }
+    }
+
+    /// Does what the calls that have ended make possible.
+    pub fn follow(&mut self, cx: &mut Context, agent: &mut Agent) {
+        self.commands.questions.follow(cx);
+        loop {
+            for remark in self.commands.held.follow(cx) {
+                agent.remark(cx, remark);
+            }
+            let Some((call, step)) = self.commands.held.next(cx) else { break };
+            self.on_held(cx, agent, call, step);
+        }
+        self.approvals.follow(cx);
+        if !self.commands.held.is_busy() {
+            for (call, request) in std::mem::take(&mut self.put_off) {
+                self.examine(cx, agent, call, request);
+            }
         }
     }
 
@@ -81,9 +105,28 @@ impl Calls {
             Message::Examined { call, .. } if !agent.calls().contains(&call) => {}
             Message::Examined { call, subagent, action, verdict, mut case } => {
                 agent.keep_instructions(call, std::mem::take(&mut case.instructions));
-                if cx.commit(Event::Called { call, action, subagent }.into()).is_ok() {
-                    self.approvals.admit(call, *case);
-                    self.follow_verdict(cx, agent, (call, None), verdict);
+                let stopped = &mut self.commands.stopped;
+                let (cleared, warning) =
+                    (stopped.take_clearance(&action), stopped.take_warning(&action));
+                if cx.commit(Event::Called { call, action, subagent }.into()).is_err() {
+                    return;
+                }
+                self.approvals.admit(call, *case);
+                let consent = |is_outside| {
+                    if is_outside { Consent::OutsideSandbox } else { Consent::AsAsked }
+                };
+                let cleared =
+                    cleared.filter(|_| !matches!(verdict, Verdict::Refuse { .. })).map(consent);
+                if cleared.is_none_or(|it| {
+                    self.allow(cx, agent, (call, None), (Decider::User, it), None).is_err()
+                }) {
+                    let warning = warning.filter(|_| cx.workplace.is_real());
+                    self.follow_verdict(
+                        cx,
+                        agent,
+                        (call, None),
+                        warning.into_iter().fold(verdict, Verdict::asking),
+                    );
                 }
             }
             Message::JudgedAgain(verdicts) => {
@@ -105,7 +148,9 @@ impl Calls {
             {
                 // A dev server's unanswered call home is no reason to stop it, or the turn.
                 let open = cx.state().calls.get(&call);
-                let stops = !open.is_some_and(|it| matches!(it.action, Action::Connect { .. }));
+                let stops = !open.is_some_and(|it| {
+                    it.action.is_held() || matches!(it.action, Action::Connect { .. })
+                });
                 agent.forget(call);
                 cx.record(Event::Expired { call });
                 cx.effects.extend(stops.then_some(Effect::Interrupt(TurnOutcome::Expired)));
@@ -173,6 +218,33 @@ impl Calls {
         });
     }
 
+    fn on_held(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        call: ItemId,
+        Step { file, warning }: Step,
+    ) {
+        let fate = if file.deletes() { Fate::Deleted } else { Fate::Stays };
+        let action = Action::Edit {
+            path: cx.project.root().join(&file.path),
+            named: None,
+            fate,
+            is_held: true,
+        };
+        if cx.commit(Event::Called { call, action, subagent: false }.into()).is_ok() {
+            let edit = Some(Edit { file, is_exact: false, is_temporary: false });
+            self.approvals.admit(call, Case { edit, ..Case::default() });
+            let harmless = Verdict::Allow { by: Decider::HarmlessSettings };
+            self.follow_verdict(
+                cx,
+                agent,
+                (call, None),
+                warning.into_iter().fold(harmless, Verdict::asking),
+            );
+        }
+    }
+
     pub fn on_agent_wrote(&mut self, cx: &mut Context, agent: &mut Agent, event: watch::Event) {
         let message = commands::Message::Watched(watch::Source::Agent, UNIX_EPOCH, event);
         self.handle(cx, agent, Message::Commands(message));
@@ -186,15 +258,26 @@ impl Calls {
         request: Request,
         is_wanted: bool,
     ) {
-        let Request { id, call: asked, subagent, caveats } = request;
-        let Some(gate) = agent.process().filter(|_| is_wanted).map(|it| Gate::new(cx, it)) else {
+        let id = request.id.clone();
+        if !is_wanted || agent.process().is_none() {
             let answer = Answer::Deny { message: "The turn was stopped. Do nothing more.".into() };
             return agent.tell(Order::Answer { id, answer, note: None });
-        };
+        }
+        let call = agent.take_request(cx, id);
+        match request.call {
+            Call::Other(Action::Command { .. }) if self.commands.held.is_busy() => {
+                self.put_off.push((call, request))
+            }
+            _ => self.examine(cx, agent, call, request),
+        }
+    }
+
+    fn examine(&self, cx: &Context, agent: &Agent, call: ItemId, request: Request) {
+        let Request { call: asked, subagent, caveats, .. } = request;
+        let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else { return };
         let edited =
             if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
         let edited = edited.and_then(|path| cx.editor.buffers.borrow().edited(&path));
-        let call = agent.take_request(cx, id);
         self.mailbox.offload(move || {
             let (action, verdict, case) = gate.examine(asked, edited.and_then(Edited::unsaved));
             Message::Examined {
@@ -269,6 +352,10 @@ impl Calls {
         let mut outcome = self.approvals.decide(cx, subject, verb, decision)?;
         if let Outcome::Denied { call, .. } = outcome {
             self.commands.questions.keep_reason(call, decision.reason.as_deref());
+        }
+        if let Outcome::Write(Task::Edit(edit)) = &outcome {
+            let waiting = self.approvals.waiting_mut(edit.call)?;
+            waiting.case.includes.drain(..).try_for_each(|it| include(cx, agent, it))?;
         }
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| cx.id.clone());
         let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone() };
@@ -386,7 +473,9 @@ impl Calls {
         let commit =
             |cx: &mut Context, grant| cx.commit(Input::Allow { call, seen, by: by.clone(), grant });
         match (action, consent, case.edit.clone()) {
-            (_, _, Some(Edit { file, is_exact })) if cx.workplace.is_real() => {
+            (action, _, Some(Edit { file, is_exact, is_temporary: false }))
+                if cx.workplace.is_real() || action.is_held() =>
+            {
                 let task = EditTask {
                     call,
                     seen,
@@ -394,6 +483,7 @@ impl Calls {
                     file,
                     is_exact,
                     may_save: false,
+                    is_held: action.is_held(),
                     last_hunk: None,
                     rules: Vec::new(),
                 };
@@ -401,12 +491,28 @@ impl Calls {
             }
             (_, _, Some(edit)) => {
                 commit(cx, Grant::Drafted)?;
-                self.write_in_draft(cx, agent, call, edit);
+                self.write_unreviewed(cx, agent, call, edit);
             }
-            (Action::Command { line, .. }, consent, _) => {
+            (Action::Command { line, cwd, .. }, consent, _) => {
                 let Some(process) = agent.process() else { fail!("The agent has stopped.") };
                 let is_outside = matches!(consent, Consent::OutsideSandbox);
-                let mut run = Run::of_command(cx, process, (call, line), case, is_outside)?;
+                let includes =
+                    if is_outside { Vec::new() } else { std::mem::take(&mut case.includes) };
+                let needs_restart = !includes.is_empty() && !process.profile.kind.wraps_commands;
+                for folder in includes {
+                    include(cx, agent, folder.clone())?;
+                    // Only what exists can be opened to a command, and git takes an empty folder for a new checkout.
+                    if !folder.exists() {
+                        folders::create(&folder)?;
+                    }
+                }
+                if needs_restart {
+                    let reason = "The user has taken that folder in, and your commands can write it from their next prompt. \
+                                  End your turn, and tell them so.";
+                    refuse(cx, agent, (call, seen), Decider::Failure, reason.into());
+                    return Ok(());
+                }
+                let mut run = Run::of_command(cx, process, (call, line, cwd), case, is_outside)?;
                 run.is_users_decision = by == Decider::User;
                 let (logins, has_network) = (run.lending.names(), run.lending.has_network);
                 commit(cx, Grant::Run { confinement: run.confinement, logins, has_network })?;
@@ -425,7 +531,12 @@ impl Calls {
                 let (project, workplace) = (cx.project.clone(), cx.workplace.clone());
                 let edited = cx.editor.buffers.borrow().edited(&path);
                 let (names, notes) = (case.secret_names.take(), agent.instructions_for(cx, call));
+                let tmp = agent.process().and_then(|it| it.broker.tmp()).cloned();
                 self.mailbox.offload(move || {
+                    if let Some(Err(cause)) = tmp.map(|it| it.show_to_agent(&path)) {
+                        let message = format!("{} cannot be read: {cause}.", visible::path(&path));
+                        return Message::Read(call, Answer::Deny { message }, None);
+                    }
                     let (answer, own) =
                         reads::answer((&project, &workplace), (&path, extent), edited, names);
                     let notes = notes.into_iter().chain(own.map(Into::into)).chain(note);
@@ -462,21 +573,28 @@ impl Calls {
         self.writer.submit(cx, task, reply);
     }
 
-    fn write_in_draft(
-        &self,
-        cx: &Context,
-        agent: &mut Agent,
-        call: ItemId,
-        Edit { file, is_exact }: Edit,
-    ) {
-        let notes = agent.instructions_for(cx, call);
-        let Some(draft) = cx.workplace.draft().filter(|_| !is_exact).cloned() else {
+    /// For a file of a draft, or a temporary one.
+    fn write_unreviewed(&self, cx: &Context, agent: &mut Agent, call: ItemId, edit: Edit) {
+        let (Edit { file, is_exact, is_temporary }, notes) =
+            (edit, agent.instructions_for(cx, call));
+        if is_exact {
             return agent.answer_edit(call, false, notes);
-        };
-        let synced = cx.syncs.waiter();
+        }
+        let tmp = agent.process().and_then(|it| it.broker.tmp()).filter(|_| is_temporary).cloned();
+        let (draft, synced, none) =
+            (cx.workplace.draft().cloned(), cx.syncs.waiter(), Version::default());
         let write = move || {
             synced()?;
-            draft.edit(&file.path, &file.before, &file.after, file.renamed_to.as_deref())?;
+            match (tmp, draft, &file.renamed_to) {
+                (Some(tmp), _, None) => tmp.write(&file.path, &file.before, &file.after)?,
+                (Some(tmp), _, Some(to)) => tmp
+                    .write(to, &none, &file.after)
+                    .and_then(|()| tmp.write(&file.path, &file.before, &none))?,
+                (None, Some(draft), to) => {
+                    draft.edit(&file.path, &file.before, &file.after, to.as_deref())?
+                }
+                (None, None, _) => fail!("The agent has stopped."),
+            }
             Ok(notes)
         };
         self.mailbox.offload(move || Message::Drafted(call, write()));
@@ -490,7 +608,9 @@ impl Calls {
         let is_final =
             is_final && edit.file.report(&edit.file.kept()).or(edit.file.remarks("")).is_none();
         match edit.seen {
-            _ if !agent.calls().contains(&edit.call) => {}
+            _ if !agent.calls().contains(&edit.call) && !edit.is_held => {}
+            // What was to be put back stays in effect, so the user must hear of it.
+            None if edit.is_held => self.ask(cx, agent, edit.call, vec![failure.message]),
             seen if is_final => {
                 refuse(cx, agent, (edit.call, seen), Decider::Failure, failure.message)
             }
@@ -523,20 +643,44 @@ pub struct Request {
     pub caveats: Vec<String>,
 }
 
+/// Journals that the user has taken a folder in, and opens it to the next command.
+pub fn include(cx: &mut Context, agent: &Agent, folder: PathBuf) -> Result<()> {
+    if cx.state().mode == Mode::Draft {
+        fail!("A draft has only the workspace. Choose another mode to work in other folders.");
+    }
+    if !cx.scope().holds(&folder) {
+        let item = cx.next_item();
+        cx.commit(Event::Included { item, folder }.into())?;
+    }
+    if let Some(sandbox) = agent.process().and_then(|it| it.sandbox.as_ref()) {
+        sandbox.include(&cx.state().included);
+    }
+    Ok(())
+}
+
 fn refuse(cx: &mut Context, agent: &mut Agent, (call, seen): Target, by: Decider, reason: String) {
-    let title = cx
-        .state()
-        .calls
-        .get(&call)
-        .map(|it| it.action.title(cx.project.root()))
-        .unwrap_or_default();
+    let action = cx.state().calls.get(&call).map(|it| it.action.clone());
+    let title = action.as_ref().map(|it| it.title(cx.project.root())).unwrap_or_default();
     if cx.commit(Input::Deny { call, seen, by: by.clone(), reason: Some(reason.clone()) }).is_err()
     {
         return;
     }
     // These two are for the model to sort out, and the transcript shows them.
     if !matches!(by, Decider::PlanMode | Decider::Failure) {
-        let notice = Notice::new(Level::Warning, format!("Refused by {by}: {title}. {reason}"));
+        let mut notice = Notice::new(Level::Warning, format!("Refused by {by}: {title}. {reason}"));
+        if let (Decider::Containment, Some(Action::Edit { path, .. }), true) =
+            (&by, &action, cx.workplace.is_real())
+            && !cx.scope().holds(path)
+            && let Some(folder) = scope::offer(&cx.project, path)
+                .and_then(|it| it.into_os_string().into_string().ok())
+        {
+            let title = format!("Take in {}", visible::path(&folder));
+            notice.actions.push(wire::offer(
+                title,
+                methods::INCLUDE,
+                Include { conversation: Some(cx.id.clone()), folder },
+            ));
+        }
         cx.tell_user(
             "refused",
             Notice { problem: (by == Decider::Sandbox).then_some(Problem::Sandbox), ..notice },

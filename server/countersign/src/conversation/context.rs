@@ -9,6 +9,7 @@ use countersign_core::action::Mode;
 use countersign_core::change::Changes;
 use countersign_core::decide::{Input, decide};
 use countersign_core::event::{Event, ItemId, TurnOutcome};
+use countersign_core::scope::Scope;
 use countersign_core::state::{Stage, State};
 use countersign_core::transcript::{self, Item};
 use countersign_host::folders;
@@ -97,6 +98,10 @@ impl Context {
 
     pub fn state(&self) -> &State {
         &self.log.state
+    }
+
+    pub fn scope(&self) -> Scope {
+        Scope { root: self.project.root().into(), included: self.state().included.clone() }
     }
 
     pub fn is_allowed(&self, call: ItemId) -> bool {

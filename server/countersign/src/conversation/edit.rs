@@ -1,4 +1,4 @@
-//! What an agent's edit would make of a file, in the real workspace or in a draft.
+//! What an agent's edit would make of a file, in the real workspace, in a draft or among its temporary files.
 
 use std::path::{Path, PathBuf};
 
@@ -7,6 +7,7 @@ use countersign_core::action::{Action, Fate};
 use countersign_core::review::File;
 use countersign_core::version::Version;
 use countersign_core::{limits, text, visible};
+use countersign_host::sandbox::Tmp;
 use countersign_host::{disk, file_facts};
 use countersign_policy::files::is_secret;
 
@@ -19,19 +20,31 @@ pub struct Edit {
     pub file: File,
     /// The agent's own tool writes exactly this, as long as the file is as it was.
     pub is_exact: bool,
+    /// It is one of the agent's own temporary files.
+    pub is_temporary: bool,
 }
 
 impl Edit {
     /// Blocks. `given` is the path as the agent put it, and `unsaved` the text of its buffer. With no `rewrite`, it deletes.
+    /// `tmp` is given for a temporary file. The gate has checked that any other is in scope.
     pub fn propose(
-        (project, workplace): (&Project, &Workplace),
+        (project, workplace, tmp): (&Project, &Workplace, Option<&Tmp>),
         action: &Action,
         given: Option<PathBuf>,
         rewrite: Option<&dyn Rewrite>,
         unsaved: Option<String>,
     ) -> Result<Self> {
-        let Action::Edit { path, named, fate } = action else { fail!("This call is not an edit.") };
+        let Action::Edit { path, named, fate, .. } = action else {
+            fail!("This call is not an edit.")
+        };
         let read = |path: &Path| -> Result<(PathBuf, Option<Vec<u8>>)> {
+            if tmp.is_some() || !path.starts_with(project.root()) && workplace.is_real() {
+                let found =
+                    tmp.map_or_else(|| disk::version(&project.workspace, path), |it| it.read(path));
+                let found = found
+                    .map_err(|cause| Failure::new(format!("{}: {cause}", visible::path(path))))?;
+                return Ok((path.into(), found.digest().map(|_| found.bytes.to_vec())));
+            }
             let Some(draft) = workplace.draft() else {
                 let path = project.workspace.confine(path)?;
                 return Ok((path.relative().into(), disk::read(&path)?));
@@ -59,7 +72,7 @@ impl Edit {
             fail!("`{name}` is not an ordinary file. Use a command to move or delete it.");
         }
 
-        let mode = file_facts::mode(path).filter(|_| bytes.is_some());
+        let mode = tmp.map_or_else(|| file_facts::mode(path), |it| it.read(path).ok()?.mode());
         let on_disk = bytes.map(|bytes| Version::file(bytes, mode.unwrap_or(Version::USUAL_MODE)));
         let mut before = on_disk.unwrap_or_default();
         let mut is_exact = rewrite.is_some_and(|rewrite| rewrite.is_exact(&before.bytes));
@@ -89,12 +102,14 @@ impl Edit {
             fail!("The file already holds this text, so there is nothing to change.");
         }
         let is_named_plainly = match workplace.draft() {
+            _ if tmp.is_some() => named.is_none(),
             Some(draft) => given == Some(draft.root().join(&relative)),
-            None => named.is_none(),
+            // The agent's own sandbox has only the workspace.
+            None => named.is_none() && relative.is_relative(),
         };
         is_exact &= fate.is_stays() && is_named_plainly && file_facts::has_room_for_suffix(path);
         let mut file = File::new(project.root(), relative, renamed_to, before, after);
         file.is_secret = is_secret(&file.path);
-        Ok(Self { file, is_exact })
+        Ok(Self { file, is_exact, is_temporary: tmp.is_some() })
     }
 }

@@ -1,25 +1,27 @@
 //! Puts a call before the gate, with what the gate needs to know: real paths, a command's analysis, an edit's diff.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use countersign_agents::{Call, Rewrite};
 use countersign_core::action::{Action, Fate, Mode, ReadExtent};
+use countersign_core::scope::Scope;
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::visible;
-use countersign_host::sandbox::WorkspaceSandbox;
+use countersign_host::sandbox::{Tmp, WorkspaceSandbox};
 use countersign_host::shell::{self, Grants};
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
-use countersign_policy::objects;
 use countersign_policy::rules::{self, Pattern, Rule};
 use countersign_policy::shell::Analysis;
+use countersign_policy::{normalise, objects};
 
 use super::agent::{Instructions, Process, reads};
 use super::context::Context;
 use super::edit::Edit;
 use super::entry::Entry;
 use super::lending::{Closing, Lending};
+use super::scope;
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
@@ -42,6 +44,8 @@ pub struct Gate {
     is_watched: bool,
     closing: Option<Closing>,
     workplace: Workplace,
+    scope: Scope,
+    tmp: Option<Tmp>,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
 }
@@ -60,6 +64,8 @@ pub struct Case {
     pub entry: Option<Entry>,
     pub instructions: Vec<Instructions>,
     pub can_leave_sandbox: bool,
+    /// The folders that the user's approval takes into the conversation.
+    pub includes: Vec<PathBuf>,
     /// What the user should know that the call does not show.
     pub caveats: Vec<String>,
     /// For a command that runs unasked in the read-only sandbox.
@@ -79,6 +85,8 @@ impl Gate {
             sandboxing: process.sandboxing.clone(),
             sandbox: process.sandbox.clone(),
             workplace: cx.workplace.clone(),
+            scope: cx.scope(),
+            tmp: process.broker.tmp().cloned(),
             shell: process.shell.clone(),
             can_leave_sandbox: process.can_leave_sandbox(),
             is_watched: process.watched.is_some(),
@@ -89,15 +97,27 @@ impl Gate {
     }
 
     /// Blocks. `unsaved` is the text of the buffer that an edit is aimed at.
-    pub fn examine(&self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
+    pub fn examine(mut self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
         let caught_up = self.workplace.draft().map_or(Ok(()), |draft| draft.catch_up());
-        let locate = |path| self.workplace.locate(&self.project, path);
+        let locate = |path: PathBuf| {
+            let tmp = self
+                .tmp
+                .as_ref()
+                .filter(|it| it.is_mounted() && it.is_own(&normalise(&path), true));
+            match tmp.and_then(|it| it.resolve(&path).ok()) {
+                Some(real) if real != path => {
+                    (self.workplace.locate(&self.project, real).0, Some(path))
+                }
+                Some(_) => (path, None),
+                None => self.workplace.locate(&self.project, path),
+            }
+        };
         let mut case = Case { can_leave_sandbox: self.can_leave_sandbox, ..Case::default() };
         let mut given = None;
         let mut edit = |path: PathBuf, fate| {
             given = Some(path.clone());
             let (path, named) = locate(path);
-            Action::Edit { path, named, fate }
+            Action::Edit { path, named, fate, is_held: false }
         };
         let (action, rewrite, asks_for) = match call {
             Call::Edit { path, rewrite } => (edit(path, Fate::Stays), Some(rewrite), None),
@@ -143,6 +163,8 @@ impl Gate {
         }
         let context = gate::Context {
             workspace: self.project.root(),
+            included: if self.workplace.is_real() { &self.scope.included } else { &[] },
+            temporary: &self.temporary_files(action, analysis),
             home: &self.project.setup.folders.home,
             mode: self.mode,
             rules: &rules,
@@ -160,7 +182,7 @@ impl Gate {
     }
 
     fn weigh(
-        &self,
+        &mut self,
         action: &Action,
         (rewrite, given): (Option<&dyn Rewrite>, Option<PathBuf>),
         asks_for: Option<Mode>,
@@ -185,7 +207,25 @@ impl Gate {
             }
             case.analysis = Some(Arc::new(analysis));
         }
-        let (mut verdict, rules) = self.judge(action, case.analysis.as_deref(), &case.lending)?;
+        let temporary = self.temporary_files(action, case.analysis.as_deref());
+        let is_temporary = matches!(action, Action::Edit { .. }) && !temporary.is_empty();
+        let is_confined = self.sandbox.is_some() || matches!(action, Action::Edit { .. });
+        if self.workplace.is_real() && is_confined && !is_temporary {
+            let is_open_to_commands = |path: &Path| {
+                self.tmp.as_ref().is_some_and(|it| it.is_own(path, true))
+                    || self.policy.config.sandbox_writable.iter().any(|it| path.starts_with(it))
+            };
+            let is_open = |path: &Path| {
+                self.scope.holds(path) || case.analysis.is_some() && is_open_to_commands(path)
+            };
+            case.includes = scope::wanted(&self.project, is_open, action, case.analysis.as_deref());
+            self.scope.included.extend(case.includes.clone());
+        }
+        let (mut verdict, mut rules) =
+            self.judge(action, case.analysis.as_deref(), &case.lending)?;
+        for folder in &case.includes {
+            (verdict, rules) = (verdict.asking(scope::warning(&self.project, folder)), Vec::new());
+        }
         // A rule made in the demonstration would outlast it.
         case.rules = if self.agent.takes_tasks() { rules } else { Vec::new() };
         if let (Action::Command { line, .. }, Some(analysis)) = (action, &case.analysis)
@@ -196,9 +236,11 @@ impl Gate {
         match (action, &mut verdict) {
             (_, Verdict::Refuse { .. }) => {}
             (Action::Edit { .. }, _) => {
-                let place = (&*self.project, &self.workplace);
-                case.edit = Some(Edit::propose(place, action, given, rewrite, unsaved)?);
-                if !self.workplace.is_real() {
+                let tmp = self.tmp.as_ref().filter(|_| is_temporary);
+                let place = (&*self.project, &self.workplace, tmp);
+                let edit = case.edit.insert(Edit::propose(place, action, given, rewrite, unsaved)?);
+                edit.is_exact &= tmp.is_none_or(|it| it.is_mounted() || self.is_watched);
+                if !self.workplace.is_real() && !is_temporary {
                     verdict = Verdict::Allow { by: Decider::DraftMode };
                 }
             }
@@ -213,9 +255,9 @@ impl Gate {
                 }
             }
             (
-                Action::Read { extent: ReadExtent::Search, .. },
+                Action::Read { path, extent: ReadExtent::Search, .. },
                 Verdict::Allow { by: Decider::WorkspaceRead },
-            ) => {
+            ) if path.starts_with(self.project.root()) => {
                 case.secret_names = reads::secret_names(&self.project);
             }
             (_, Verdict::Ask { warnings })
@@ -229,9 +271,7 @@ impl Gate {
         if let Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } } = verdict
             && let Some(warning) = case.analysis.as_ref().and_then(|it| self.beyond_undo(it))
         {
-            let warnings =
-                if let Verdict::Ask { warnings } = verdict { warnings } else { Vec::new() };
-            verdict = Verdict::Ask { warnings: [warnings, vec![warning]].concat() };
+            verdict = verdict.asking(warning);
         }
         Ok(verdict)
     }
@@ -260,6 +300,26 @@ impl Gate {
         let left_out = self.project.store().ok()?.would_leave_out(&written).ok()?;
         let names = visible::list(left_out.iter().map(|it| visible::because(&it.path, it.why)));
         (!left_out.is_empty()).then(|| format!("Undo could not bring back {names}."))
+    }
+
+    /// Those of the action's files that are the agent's own temporary ones. An edit's are, only if all of them are.
+    fn temporary_files(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
+        let Some(tmp) = &self.tmp else { return Vec::new() };
+        let is_own = |path: &PathBuf, is_replaced| {
+            let is_own = |it: &Path| tmp.is_own(it, is_replaced) && !self.scope.holds(it);
+            is_own(&normalise(path)) && tmp.resolve(path).is_ok_and(|real| is_own(&real))
+        };
+        let paths: Vec<_> = match action {
+            Action::Edit { .. } if gate::edited(action).all(|it| is_own(it, true)) => {
+                return gate::edited(action).cloned().collect();
+            }
+            Action::Read { path, .. } => vec![path],
+            Action::Command { cwd, .. } => {
+                analysis.iter().flat_map(|it| &it.reads).chain([cwd]).collect()
+            }
+            _ => Vec::new(),
+        };
+        paths.into_iter().filter(|it| is_own(it, false)).cloned().collect()
     }
 
     /// The action's files that have a secret's name and nothing to hide.

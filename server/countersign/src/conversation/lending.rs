@@ -1,19 +1,22 @@
-//! Decides which hosts, and which of the user's logins, a command gets if it runs.
+//! Decides which hosts, and which of the user's logins and stores, a command gets if it runs.
 
 use std::path::{Path, PathBuf};
 
 use countersign_core::destination::LOCALHOST;
 use countersign_core::logins::{self, Login};
 use countersign_core::verdict::{Decider, Verdict};
-use countersign_host::file_facts;
 use countersign_host::git::Git;
+use countersign_host::gpg::Gpg;
 use countersign_host::keyring::Lookup;
 use countersign_host::logins::Whereabouts;
-use countersign_host::sandbox::Mechanism;
+use countersign_host::programs::Finder;
+use countersign_host::sandbox::{Mechanism, Store, Unguarded};
 use countersign_host::shell::Loan;
-use countersign_policy::needs::{self, Host, Machine, Needs, Origin};
+use countersign_host::{file_facts, ssh_agent};
+use countersign_policy::needs::{self, Host, Machine, Needs, Origin, Outside};
 use countersign_policy::rules::{Pattern, Rule};
 use countersign_policy::shell::Analysis;
+use countersign_policy::{normalise, reach};
 
 use crate::config::Policy;
 use crate::failure::{Failure, Result};
@@ -40,6 +43,9 @@ pub struct Lending {
     pub tool: Option<&'static str>,
     /// It gets the whole network, and `hosts` do not matter.
     pub has_network: bool,
+    pub outside: Option<Outside>,
+    /// The names of the stores that it may write.
+    stores: Vec<&'static str>,
     has_every_login: bool,
     /// It gets the whole network only because no less can be given, so a rule must say so to cover it.
     needs_network_rule: bool,
@@ -65,19 +71,33 @@ impl Lending {
             Whereabouts { home: &project.setup.folders.home, workspace: project.root(), env: &env };
         let has_stand_ins =
             project.setup.sandbox().is_ok_and(|it| it.mechanism() == Mechanism::Bubblewrap);
-        let machine = ThisMachine { git: &project.git, whereabouts, has_stand_ins };
+        let finder = project.setup.finder();
+        let machine =
+            ThisMachine { git: &project.git, finder: &finder, whereabouts, has_stand_ins };
         let needs = needs::of_command(line, cwd, analysis, &machine)
             .map_err(|why| Failure::new(format!("{why}.")))?;
         let mut lending = Self::of_network(&needs, closing, policy.is_network_open);
+        lending.outside = needs.outside;
+        lending.loan.unguarded = unguarded(project, analysis);
+        for needs::Store { name, folders, is_written, variable } in needs.stores {
+            // A store's variable could name anything.
+            let is_apart =
+                |it: &PathBuf| project.setup.hidden().iter().all(|hidden| !hidden.starts_with(it));
+            if folders.iter().all(is_apart) {
+                lending.stores.extend(is_written.then_some(name));
+                lending.loan.stores.push(Store { folders, is_written, variable });
+            }
+        }
 
-        let Loan { logins, lookups, .. } = &mut lending.loan;
+        let Loan { logins, lookups, gpg, .. } = &mut lending.loan;
         logins.extend(
             (&needs.evident | &policy.always_lent).into_iter().filter(|it| whereabouts.has(it)),
         );
         for login in needs.asked_for.into_iter().filter(|it| whereabouts.has(it)) {
             lending.needs_the_user |= logins.insert(login);
         }
-        let find = |name| project.setup.finder().find(name);
+        let find = |name| finder.find(name);
+        *gpg = logins.iter().any(|it| it.name == "gpg").then(|| Gpg::find(&finder, &env)).flatten();
         if logins.iter().any(|it| it.name == "gh" && whereabouts.gh_uses_keyring(it)) {
             lookups.extend(find("gh").map(Lookup::Gh));
         }
@@ -85,7 +105,8 @@ impl Lending {
             logins.extend(Login::named("git"));
             lookups.extend(find("git").map(|git| Lookup::Git(git, needs.in_keyring)));
         }
-        let places = logins.iter().flat_map(|it| whereabouts.places(it));
+        let shown = logins.iter().filter(|it| it.name != "gpg" || gpg.is_none());
+        let places = shown.flat_map(|it| whereabouts.places(it));
         lending.places = places.filter_map(|it| it.canonicalize().ok()).collect();
         lending.loan.is_private =
             lending.needs_the_user || !lending.loan.logins.is_subset(&policy.always_lent);
@@ -127,6 +148,14 @@ impl Lending {
         mut suggested: Vec<Rule>,
         rules: &[Rule],
     ) -> (Verdict, Vec<Rule>) {
+        if let (
+            Some(Outside::Install),
+            Verdict::Ask { .. } | Verdict::Allow { by: Decider::Rule { .. } },
+        ) = (self.outside, &verdict)
+        {
+            let warning = "It writes outside the workspace, which the sandbox stops. Choose \"Run outside the sandbox\" to let it.";
+            return (verdict.asking(warning.into()), Vec::new());
+        }
         let open_network = Rule::allow(Pattern::OpenNetwork {});
         let lacks_rule = self.needs_network_rule && !rules.contains(&open_network);
         let is_by_rule = matches!(verdict, Verdict::Allow { by: Decider::Rule { .. } });
@@ -175,13 +204,37 @@ impl Lending {
             hosts(true)
                 .map(|hosts| format!("It can reach {hosts}, which the project's own files name.")),
             logins::phrase(&self.names()).map(|logins| format!("It can use your {logins}.")),
+            countersign_core::visible::joined(self.stores.iter().map(|it| it.to_string()), " and ")
+                .map(|stores| format!("It can write {stores}, which other projects share.")),
         ];
         sentences.into_iter().flatten().collect()
     }
 }
 
+fn unguarded(project: &Project, analysis: &Analysis) -> Unguarded {
+    let removed = analysis
+        .writes
+        .iter()
+        .filter(|_| reach::removes_or_moves(analysis))
+        .map(|it| normalise(it));
+    Unguarded {
+        removed: removed
+            .filter(|it| !project.root().starts_with(it) && is_repository_or_above(it))
+            .collect(),
+        nested: reach::may_remove_checkouts(analysis),
+        config: reach::is_only_git(analysis),
+        is_watched: false,
+    }
+}
+
+/// A path further inside a `.git` is a hook or a setting, which stays guarded.
+fn is_repository_or_above(path: &Path) -> bool {
+    path.is_dir() && !path.parent().is_some_and(countersign_host::paths::is_in_git)
+}
+
 struct ThisMachine<'a> {
     git: &'a Git,
+    finder: &'a Finder,
     whereabouts: Whereabouts<'a>,
     has_stand_ins: bool,
 }
@@ -215,6 +268,10 @@ impl Machine for ThisMachine<'_> {
 
     fn settings(&self, login: &Login) -> String {
         self.whereabouts.settings(login)
+    }
+
+    fn ssh_agent_has(&self, file: &Path) -> bool {
+        ssh_agent::has_key(self.finder, self.whereabouts.env, file)
     }
 }
 

@@ -19,6 +19,7 @@ mod log;
 mod past;
 mod prompts;
 mod recovery;
+mod scope;
 mod speech;
 mod test_runs;
 mod turn;
@@ -39,8 +40,8 @@ use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
 use countersign_protocol::{
-    ConversationRef, Decision, Direction, EditorDiagnostic, Level, Revert, Revision, Settings,
-    StartTurn,
+    ConversationRef, Decision, Direction, EditorDiagnostic, Level, Revert, Revision, RunAgain,
+    Settings, StartTurn,
 };
 pub use delegation::Task;
 use drafts::Drafts;
@@ -116,6 +117,8 @@ pub enum Request {
     Decide(Subject, Verb, Box<Decision>),
     Revise(Revision),
     RunInDraft(String),
+    RunAgain(RunAgain),
+    Include(String),
     Revert(Direction, Revert),
     Record(Event),
     ApplyRules,
@@ -236,6 +239,7 @@ impl Conversation {
         self.is_free()
             && !self.state().running
             && !self.calls.commands.may_write()
+            && !self.calls.commands.held.is_busy()
             && !self.drafts.is_trying()
     }
 
@@ -332,8 +336,7 @@ impl Conversation {
     /// Does all that the last message has made possible.
     fn carry_on(&mut self) {
         loop {
-            self.calls.approvals.follow(&self.cx);
-            self.calls.commands.questions.follow(&mut self.cx);
+            self.calls.follow(&mut self.cx, &mut self.agent);
             // What the agent says next waits for an edit's check, or its next command could pass for a wrong write.
             let is_writing = self.calls.writer.is_writing();
             let listens =
@@ -414,6 +417,18 @@ impl Conversation {
             Request::Revise(revision) => {
                 self.require_review()?;
                 let turn = prompts::revision(&mut self.cx, &mut self.calls.approvals, revision)?;
+                self.prompt(turn, Ok(Vec::new()), false, reply);
+            }
+            Request::Include(name) => {
+                let folder = scope::named(&self.cx.project, &name)?;
+                calls::include(&mut self.cx, &self.agent, folder)?;
+            }
+            Request::RunAgain(RunAgain { item, folder, .. }) => {
+                let folder =
+                    folder.map(|name| scope::named(&self.cx.project, &name)).transpose()?;
+                let prompt = self.calls.commands.stopped.clear(item, folder.is_none())?;
+                folder.map_or(Ok(()), |it| calls::include(&mut self.cx, &self.agent, it))?;
+                let turn = StartTurn { prompt, literal: Some(true), ..StartTurn::default() };
                 self.prompt(turn, Ok(Vec::new()), false, reply);
             }
             Request::RunInDraft(line) => {

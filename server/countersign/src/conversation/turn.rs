@@ -405,6 +405,7 @@ impl Conversation {
         cx.editor.end_progress(cx.progress_token(), outcome.to_string());
         cx.project.trim_checkpoints_if_due();
         self.agent.end_turn();
+        self.agent.keep_remarks(cx);
         self.calls.delegation.report(outcome, failure, std::mem::take(&mut self.speech.last_block));
         if self.is_worker() {
             self.supervisor.send(Mail::Close(self.cx.id.clone()));

@@ -69,6 +69,14 @@ impl Supervisor {
                 let DraftCommand { conversation, command } = parse(params, "command")?;
                 self.find(conversation.as_deref())?.request(Request::RunInDraft(command), reply)
             }
+            RUN_AGAIN => {
+                let again: RunAgain = parse(params, "conversation")?;
+                self.find(Some(&again.conversation))?.request(Request::RunAgain(again), reply)
+            }
+            INCLUDE => {
+                let Include { conversation, folder } = parse(params, "folder")?;
+                self.find(conversation.as_deref())?.request(Request::Include(folder), reply)
+            }
             UNDO | REDO | REWIND => {
                 let revert: Revert = parse(params, "conversation")?;
                 let direction = match method {

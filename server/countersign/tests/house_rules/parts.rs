@@ -55,7 +55,11 @@ fn the_parts_of_a_conversation_have_no_cycle() {
 
 #[test]
 fn only_a_transaction_writes_the_workspace() {
-    let may_replace = ["server/host/src/transaction.rs:", "server/host/src/draft/mod.rs:"];
+    let may_replace = [
+        "server/host/src/transaction.rs:",
+        "server/host/src/draft/mod.rs:",
+        "server/host/src/sandbox/tmp.rs:",
+    ];
     let lines = product_code(|file| !file.starts_with("server/host/src/disk"));
     let (allowed, others): (Vec<_>, Vec<_>) = (lines.into_iter())
         .filter(|(_, line)| line.contains("disk::replace") || line.contains("Place::make"))

@@ -240,11 +240,31 @@ impl Store {
         if latest.is_none() {
             *latest = self.snapshot_ids().first().and_then(|id| self.load(id).ok());
         }
-        let snapshot = scan::run(self, latest.as_ref(), is_intact)?;
+        let snapshot = self.scan(self.workspace.root(), latest.as_ref(), is_intact)?;
+        Ok(latest.insert(snapshot).clone())
+    }
+
+    /// The same for another folder that a conversation has taken in. `earlier` is the last one of that folder.
+    pub fn snapshot_of(
+        &self,
+        folder: &Path,
+        earlier: Option<&Snapshot>,
+    ) -> Result<Snapshot, StoreError> {
+        let _shared = self.share()?;
+        self.scan(folder, earlier, earlier.is_some_and(|it| self.marker(&it.id()).exists()))
+    }
+
+    fn scan(
+        &self,
+        folder: &Path,
+        earlier: Option<&Snapshot>,
+        is_intact: bool,
+    ) -> Result<Snapshot, StoreError> {
+        let snapshot = scan::run(self, folder, earlier, is_intact)?;
         create_private_folder(&self.markers())
             .and_then(|()| open_private_file(&self.marker(&snapshot.id())))
             .map_err(|cause| self.failed(cause))?;
-        Ok(latest.insert(snapshot).clone())
+        Ok(snapshot)
     }
 
     /// What a checkpoint would not hold at or below these paths, apart from folders that tools rebuild.

@@ -46,6 +46,7 @@ pub(super) fn threads() -> io::Result<rayon::ThreadPool> {
 /// Unless `is_intact`, whatever is reused from `earlier` is checked against the store and the exclusions.
 pub(super) fn run(
     store: &Store,
+    path: &Path,
     earlier: Option<&Snapshot>,
     is_intact: bool,
 ) -> Result<Snapshot, StoreError> {
@@ -58,7 +59,6 @@ pub(super) fn run(
         entries: Allowance::new(store.bounds.entries, earlier.map_or(0, |root| root.entries)),
         bytes: Allowance::new(store.bounds.bytes, earlier.map_or(0, |root| root.bytes)),
     };
-    let path = store.workspace.root();
     let no_workspace = || StoreError::NoWorkspace(path.to_owned());
     let descriptor = open_folder(fs::CWD, path.as_os_str()).map_err(|_| no_workspace())?;
     let stamp = Stamp::new(&fs::fstat(&descriptor).map_err(|_| no_workspace())?, scan.taken);
@@ -302,6 +302,8 @@ impl Scan<'_> {
     }
 
     fn excludes(&self, absolute: &Path) -> bool {
-        absolute.strip_prefix(self.store.workspace.root()).is_ok_and(&self.store.exclude.path)
+        (self.store.exclude.path)(
+            absolute.strip_prefix(self.store.workspace.root()).unwrap_or(absolute),
+        )
     }
 }

@@ -89,12 +89,16 @@ impl Place {
         create: bool,
         is_synced: bool,
     ) -> Result<Option<Self>, Cause> {
+        let (start, relative) = match relative.strip_prefix("/") {
+            Ok(rest) if workspace.takes_absolute_names => (Path::new("/"), rest),
+            _ => (workspace.root(), relative),
+        };
         if !relative.components().all(|component| matches!(component, Component::Normal(_))) {
             return Err(Cause::Outside);
         }
         let mut names = relative.iter();
         let name = names.next_back().ok_or(Cause::Folder)?.to_owned();
-        let mut folder = open_folder(fs::CWD, workspace.root().as_os_str())?;
+        let mut folder = open_folder(fs::CWD, start.as_os_str())?;
         for (depth, name) in names.enumerate() {
             let mut opened = open_folder(&folder, name);
             if create && matches!(opened, Err(Errno::NOENT)) {
@@ -105,6 +109,14 @@ impl Place {
                 opened = open_folder(&folder, name);
             }
             folder = match opened {
+                // A folder such as `/home` may be passed through, and not listed.
+                #[cfg(target_os = "linux")]
+                Err(Errno::ACCESS) if start != workspace.root() => fs::openat(
+                    &folder,
+                    name,
+                    OFlags::PATH | OFlags::DIRECTORY | CAREFULLY,
+                    Mode::empty(),
+                )?,
                 Err(Errno::NOENT) => return Ok(None),
                 Err(Errno::NOTDIR | Errno::LOOP) => {
                     return Err(Cause::NotAFolder(relative.iter().take(depth + 1).collect()));

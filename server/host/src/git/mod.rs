@@ -3,6 +3,7 @@
 //! The repository may be hostile. So only plain commands are used, with the ways in which they could start a program
 //! switched off: the file system monitor, fetching a missing object and, for those that write, hooks and filters.
 
+mod config;
 mod history;
 mod object;
 mod pack;
@@ -120,11 +121,7 @@ impl Git {
         let list =
             |shared: &Arc<Shared>| run(shared.spec(&top, &["config", "-z", "--list"])?, &[])?;
         let listing = self.0.as_ref().filter(|_| top.is_dir()).and_then(list).unwrap_or_default();
-        let setting = |text: &str| {
-            let (key, value) = text.split_once('\n').unwrap_or((text, "true"));
-            (key.to_owned(), value.to_owned())
-        };
-        String::from_utf8_lossy(&listing).split_terminator('\0').map(setting).collect()
+        config::parse(&listing)
     }
 
     /// What a command prints, if it succeeds.

@@ -31,7 +31,7 @@ pub struct Spec {
     /// The whole environment; nothing is inherited.
     pub env: Vec<(OsString, OsString)>,
     pub cwd: PathBuf,
-    /// From [`crate::sandbox::WorkspaceSandbox::confine_agent`].
+    /// From [`crate::shell::Broker::confine`].
     pub confinement: Option<Wrapping>,
 }
 

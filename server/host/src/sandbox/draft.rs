@@ -92,7 +92,9 @@ impl WorkspaceSandbox {
             overlay: if let Files::Overlay(overlay) = files { Some(overlay) } else { None },
             around,
         };
-        Ok(Self { draft: Some(Arc::new(draft)), ..self.clone() })
+        let mut staged = self.clone();
+        (staged.draft, staged.included) = (Some(Arc::new(draft)), Arc::default());
+        Ok(staged)
     }
 
     /// Where confined programs find the files that they work on.

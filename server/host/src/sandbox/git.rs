@@ -1,13 +1,15 @@
 //! Finds the parts of a workspace's repositories that a commit must write, and those that tell git what to run.
 //! Everything read here is the project's to forge, so nothing outside becomes writable unless it points back.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use countersign_core::limits::{
-    GIT_CONFIG_BYTES, GIT_CONFIG_FILES, GIT_FOLDERS, PROJECT_SCAN_ENTRIES,
+    GIT_CONFIG_BYTES, GIT_CONFIG_FILES, GIT_FOLDERS, PROJECT_SCAN_ENTRIES, REPOSITORY_SEARCH_TIME,
 };
 
 use super::entries;
@@ -28,16 +30,18 @@ impl Repositories {
     /// `projects` are the folders near the top of the workspace, which may be repositories of their own.
     pub fn find(workspace: &Path, projects: &[PathBuf], home: &Path) -> Self {
         let mut found = Self { home: home.to_owned(), ..Self::default() };
-        // A repository of dotfiles in the home folder is not the project's.
-        let mut enclosing = workspace.ancestors().take_while(|folder| !home.starts_with(folder));
-        if let Some(top) = enclosing.find(|folder| folder.join(".git").exists()) {
-            found.outside.extend(
-                owned_git_folder(top, workspace).filter(|folder| !folder.starts_with(workspace)),
-            );
-            found.add_checkout(top);
-        }
-        projects.iter().for_each(|project| found.add_checkout(project));
+        found.add(workspace, projects);
         found
+    }
+
+    /// Adds those of another folder that commands may write.
+    pub fn add(&mut self, workspace: &Path, projects: &[PathBuf]) {
+        if let Some(top) = crate::paths::checkout_of(workspace, &self.home) {
+            let folder = owned_git_folder(&top, workspace);
+            self.outside.extend(folder.filter(|folder| !folder.starts_with(workspace)));
+            self.add_checkout(&top);
+        }
+        projects.iter().for_each(|project| self.add_checkout(project));
     }
 
     fn add_checkout(&mut self, top: &Path) {
@@ -68,9 +72,8 @@ impl Repositories {
         self.visited.push(folder.to_owned());
         self.steering.extend(["hooks", "commondir"].map(|name| folder.join(name)));
         for worktree in entries(&folder.join("worktrees")).take(GIT_FOLDERS) {
-            self.steering.extend(
-                ["commondir", "config.worktree", "gitdir"].map(|name| worktree.path().join(name)),
-            );
+            self.steering
+                .extend(["commondir", "config.worktree"].map(|name| worktree.path().join(name)));
         }
 
         let checkout = top.map(Path::to_owned).or_else(|| configured_checkout(folder));
@@ -130,6 +133,28 @@ pub(super) fn projects(workspace: &Path) -> Vec<PathBuf> {
     let children = below(&top);
     let grandchildren = below(&children);
     [top, children, grandchildren].concat()
+}
+
+/// The checkouts at any depth below `folder`, apart from those in folders that tools rebuild.
+pub(super) fn nested_checkouts(folder: &Path) -> Vec<PathBuf> {
+    let (began, mut found) = (Instant::now(), Vec::new());
+    let mut folders = VecDeque::from([folder.to_owned()]);
+    while let Some(folder) =
+        folders.pop_front().filter(|_| began.elapsed() < REPOSITORY_SEARCH_TIME)
+    {
+        let (mut below, mut is_rebuilt) = (Vec::new(), false);
+        for entry in entries(&folder) {
+            match entry.file_name().to_str() {
+                Some(".git") => found.push(folder.clone()),
+                Some("CACHEDIR.TAG" | "pyvenv.cfg") => is_rebuilt = true,
+                Some("node_modules") => {}
+                _ if entry.file_type().is_ok_and(|it| it.is_dir()) => below.push(entry.path()),
+                _ => {}
+            }
+        }
+        folders.extend(below.into_iter().filter(|_| !is_rebuilt));
+    }
+    found
 }
 
 /// The git folder that holds the history of the checkout at `top`, if that folder agrees that it does.

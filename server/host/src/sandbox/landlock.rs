@@ -13,6 +13,7 @@ use rustix::thread::CapabilitySet;
 
 use super::layout::{Access, Layout, Purpose};
 use super::restrictions::LandlockRules;
+use super::sockets::is_socket;
 
 /// Linux 6.2. Before it, any file could be truncated.
 const OLDEST_ABI: i32 = 3;
@@ -44,10 +45,10 @@ pub(super) fn abi() -> Result<i32, String> {
 
 pub(super) fn limits(abi: i32) -> Vec<&'static str> {
     let mut limits = vec![
-        "Git hooks and config in the workspace stay writable; a change to them is reported afterwards.",
+        "A command's change to git's hooks or config is in effect until that command ends. It is then put back, and offered.",
         "Approved commands can see and signal your other processes, and change the modes and times of your files.",
         "The names of hidden files can be listed, though not their contents.",
-        "/tmp is read-only; commands must use $TMPDIR.",
+        "/tmp is the real one. Commands write only what they made there, and can make no socket at its top.",
     ];
     if crate::watch::is_possible() {
         limits.push("Commands cannot use UDP, even among themselves, unless they are given the whole network.");
@@ -58,8 +59,10 @@ pub(super) fn limits(abi: i32) -> Vec<&'static str> {
 }
 
 pub(super) fn rules(layout: &Layout, abi: i32) -> LandlockRules {
-    let hidden: Vec<_> =
-        layout.rules().filter(|(_, access)| !access.shows_the_real_thing()).collect();
+    // A socket has nothing to read. Hiding one would leave the files that are made beside it later unreadable too.
+    let is_hidden =
+        |(path, access): &(&Path, &Access)| !access.shows_the_real_thing() && !is_socket(path);
+    let hidden: Vec<_> = layout.rules().filter(is_hidden).collect();
     let shown =
         layout.rules().filter(|(_, access)| access.shows_the_real_thing()).map(|(path, _)| path);
     let readable = [Path::new("/")].into_iter().chain(shown).map(|root| {

@@ -47,6 +47,10 @@ pub(super) struct Layout {
     pub is_private: bool,
     /// Writable paths show what stands in for them here. Only bubblewrap can do this.
     pub view: Option<Arc<View>>,
+    /// These are the real thing although the view covers them.
+    bypassed: Vec<PathBuf>,
+    /// Writable folders that must not be renamed, besides those around a rule.
+    pins: Vec<PathBuf>,
     rules: BTreeMap<PathBuf, Access>,
 }
 
@@ -58,6 +62,8 @@ impl Layout {
             stays_local: false,
             is_private: false,
             view: None,
+            bypassed: Vec::new(),
+            pins: Vec::new(),
             rules: BTreeMap::new(),
         }
     }
@@ -87,6 +93,42 @@ impl Layout {
         }
     }
 
+    /// Opens the real folder, where the view would have given a copy.
+    pub fn write_through(&mut self, folder: &Path) {
+        self.bypassed.extend(folder.canonicalize());
+        self.allow(folder, Access::Write);
+    }
+
+    /// Makes a write to `path` fail where the view would have taken it, and so kept it from the user.
+    pub fn refuse_in_view(&mut self, path: &Path) {
+        let real = crate::paths::resolve(path).unwrap_or_else(|_| path.into());
+        if self.source(&real).is_some() && *self.access(&real) == Access::Write {
+            self.bypassed.push(real.clone());
+            self.set(&real, if real.exists() { Access::Read } else { Access::HiddenFolder });
+        }
+    }
+
+    pub fn pin(&mut self, folder: PathBuf) {
+        self.pins.push(folder);
+    }
+
+    /// The rule on exactly this path.
+    pub fn rule(&self, path: &Path) -> Option<&Access> {
+        self.rules.get(path)
+    }
+
+    /// Whether it is in sight, or only missing, and cannot be written.
+    pub fn is_read_only(&self, path: &Path) -> bool {
+        *self.access(path) == Access::Read
+            || *self.access(path) == Access::HiddenFolder
+                && self.bypassed.iter().any(|it| path.starts_with(it))
+    }
+
+    pub fn shows_any_under(&self, folder: &Path) -> bool {
+        self.all_rules()
+            .any(|(path, access)| path.starts_with(folder) && access.shows_the_real_thing())
+    }
+
     pub fn access(&self, path: &Path) -> &Access {
         path.ancestors().find_map(|ancestor| self.rules.get(ancestor)).unwrap_or(&Access::Read)
     }
@@ -98,12 +140,15 @@ impl Layout {
 
     /// What is mounted at `path` if it is writable and not the real thing.
     pub fn source(&self, path: &Path) -> Option<PathBuf> {
-        self.view.as_ref()?.source(path)
+        self.view
+            .as_ref()?
+            .source(path)
+            .filter(|_| !self.bypassed.iter().any(|it| path.starts_with(it)))
     }
 
     /// Whether the view no longer has a path that a rule names. Mounting on it would bring it back.
     fn is_gone(&self, path: &Path) -> bool {
-        let reached = self.view.as_ref().and_then(|view| Some(view.reach(&view.source(path)?)));
+        let reached = self.view.as_ref().and_then(|view| Some(view.reach(&self.source(path)?)));
         reached.is_some_and(|path| !path.exists())
     }
 
@@ -117,7 +162,8 @@ impl Layout {
         let present = self.all_rules().filter(|(path, _)| !self.is_gone(path));
         present.filter(|(path, access)| match access {
             Access::Write
-                if self.view.as_ref().is_some_and(|it| it.sources.contains_key(*path)) =>
+                if self.view.as_ref().is_some_and(|it| it.sources.contains_key(*path))
+                    || self.bypassed.iter().any(|it| it == path) =>
             {
                 true
             }
@@ -127,9 +173,7 @@ impl Layout {
                     Access::Read | Access::Write => true,
                     Access::HiddenFolder | Access::HiddenFile | Access::StandIn(_) => false,
                     // The path is out of sight already, but may be needed as a safe place for mount points.
-                    Access::Replaced { .. } => self.all_rules().any(|(below, access)| {
-                        below.starts_with(path) && access.shows_the_real_thing()
-                    }),
+                    Access::Replaced { .. } => self.shows_any_under(path),
                 }
             }
             Access::Replaced { .. } => true,
@@ -138,12 +182,15 @@ impl Layout {
 
     /// Writable folders that must not be renamed, since a rule below them would then no longer apply to its path.
     pub fn pinned(&self) -> BTreeSet<&Path> {
-        // An overlay refuses to rename a folder that has a real file in it.
-        let rules = self.rules().filter(|(path, access)| {
-            !matches!(access, Access::HiddenFile | Access::StandIn(_))
-                || self.source(path).is_none()
+        let rules = self.rules().filter(|(path, access)| match access {
+            // An overlay refuses to rename a folder that has a real file in it.
+            Access::HiddenFile | Access::StandIn(_) => self.source(path).is_none(),
+            // A pinned folder is another mount, which git cannot move a file into. A copy goes along with its folder.
+            Access::Replaced { writable, .. } => !writable,
+            _ => true,
         });
         let parents = rules.flat_map(|(path, _)| path.ancestors().skip(1));
+        let parents = parents.chain(self.pins.iter().map(PathBuf::as_path));
         parents
             .filter(|path| {
                 *self.access(path) == Access::Write && *self.inherited(path) == Access::Write

@@ -3,14 +3,16 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use countersign_core::logins::{LOGINS, Logins};
+use countersign_core::limits::GIT_CONFIG_FILES;
+use countersign_core::logins::{LOGINS, Login, Logins};
 
 use super::layout::{Access, Layout};
 use super::sockets::is_socket;
 use crate::logins::Whereabouts;
 use crate::secrets::{Mask, Role, Secrets};
+use crate::{file_facts, folders, gpg};
 
 /// What lies beside the user's logins, and is only hidden from a command that nobody has read. Relative to the home folder.
 const CREDENTIALS: &[&str] =
@@ -19,6 +21,8 @@ const CREDENTIALS: &[&str] =
 /// This credential file also holds settings, such as `ignore-scripts`, that a command must go on obeying.
 const NPM_SETTINGS: &str = ".npmrc";
 const NPM_SETTINGS_VARIABLE: &str = "npm_config_userconfig";
+
+const SYSTEMS_SSH_SETTINGS: &str = "/etc/ssh/ssh_config";
 
 /// How git's own `-c` travels to other gits.
 const GIT_SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
@@ -38,15 +42,62 @@ impl Layout {
 
     /// Hides every login but those that are `lent`, whose sockets it opens.
     pub(super) fn hide_logins(&mut self, whereabouts: Whereabouts, lent: &Logins) {
-        for login in LOGINS {
-            for place in whereabouts.places(login) {
-                match lent.contains(login) {
-                    false => self.hide(&place),
-                    true if is_socket(&place) => self.allow(&place, Access::Write),
-                    true => {}
-                }
+        let shown: Vec<_> = lent.iter().flat_map(|login| whereabouts.places(login)).collect();
+        for place in LOGINS.iter().flat_map(|login| whereabouts.places(login)) {
+            match shown.contains(&place) {
+                false => self.hide(&place),
+                true if is_socket(&place) => self.allow(&place, Access::Write),
+                true => self.refuse_in_view(&place),
             }
         }
+        // Signing through an agent, and checking a signature, take these.
+        let is_public = |it: &PathBuf| {
+            it.extension().is_some_and(|it| it == "pub") || it.ends_with("allowed_signers")
+        };
+        for file in
+            file_facts::paths_in(&whereabouts.home.join(".ssh")).into_iter().filter(is_public)
+        {
+            if !file.is_symlink() && !self.access(&file).shows_the_real_thing() {
+                self.allow(&file, Access::Read);
+            }
+        }
+    }
+
+    /// Shows `home` in place of the user's own GnuPG folder, and returns the variable that says so.
+    pub(super) fn lend_gpg(&mut self, whereabouts: Whereabouts, home: &Path) -> Variable {
+        Login::named("gpg")
+            .iter()
+            .flat_map(|it| whereabouts.places(it))
+            .for_each(|it| self.hide(&it));
+        self.set(home, Access::Read);
+        self.set(home.join(gpg::SOCKET_NAME), Access::Write);
+        ("GNUPGHOME".into(), home.into())
+    }
+
+    /// `ssh` refuses an included file that is neither root's nor the user's, so it is shown copies, which are kept in `folder`.
+    pub(super) fn own_ssh_settings(&mut self, folder: &Path) -> io::Result<()> {
+        let mut files = vec![PathBuf::from(SYSTEMS_SSH_SETTINGS)];
+        for _ in 0..GIT_CONFIG_FILES {
+            let Some(file) = files.pop() else { break };
+            let Some((real, bytes)) = file.canonicalize().ok().zip(file_facts::contents(&file))
+            else {
+                continue;
+            };
+            let text = String::from_utf8_lossy(&bytes);
+            let includes = text.lines().map(str::split_whitespace).filter_map(|mut words| {
+                words.next().filter(|it| it.eq_ignore_ascii_case("include")).map(|_| words)
+            });
+            let patterns = includes
+                .flatten()
+                .map(|it| Path::new(SYSTEMS_SSH_SETTINGS).with_file_name("").join(it));
+            files.extend(
+                patterns.flat_map(|it| file_facts::matches(&it.to_string_lossy())).flatten(),
+            );
+            let kept = folder.join(&blake3::hash(real.as_os_str().as_bytes()).to_hex()[..32]);
+            folders::replace(&kept, &bytes)?;
+            self.set(real, Access::Replaced { by: kept, writable: false });
+        }
+        Ok(())
     }
 
     /// Shows the stand-in, which is kept in `folder`, in place of the file. With none, the file is hidden.

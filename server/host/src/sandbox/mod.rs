@@ -3,7 +3,9 @@
 mod bubblewrap;
 mod caches;
 mod draft;
+mod fence;
 mod git;
+mod git_guard;
 #[cfg(target_os = "linux")]
 mod landlock;
 mod layout;
@@ -18,8 +20,10 @@ mod seatbelt;
 #[cfg(target_os = "linux")]
 pub(crate) mod seccomp;
 mod session;
+mod shadows;
 pub(crate) mod sockets;
 mod steering;
+mod tmp;
 mod view;
 mod workspace;
 
@@ -27,8 +31,11 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use bubblewrap::Bubblewrap;
+pub use caches::Store;
 use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
 pub(crate) use draft::{Files, stand_ins_of_draft};
+pub use fence::Fence;
+pub use git_guard::Unguarded;
 use layout::{Layout, Purpose};
 #[cfg(target_os = "linux")]
 pub(crate) use namespaces::NamespaceHolder;
@@ -36,7 +43,9 @@ use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
+pub use shadows::{Rewritten, Shadows};
 pub use steering::SteeringFiles;
+pub use tmp::Tmp;
 pub(crate) use view::{Overlay, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 
@@ -64,8 +73,9 @@ impl fmt::Display for Mechanism {
 /// No mechanism works here.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "no sandbox is available: {causes}. {FIX} To run commands unconfined instead, set `sandbox = \"off\"` in your \
-     Countersign config."
+    "no sandbox is available: {causes}. {} To run commands unconfined instead, set `sandbox = \"off\"` in your \
+     Countersign config.",
+    fix()
 )]
 pub struct Unavailable {
     causes: String,
@@ -73,16 +83,27 @@ pub struct Unavailable {
 
 impl Unavailable {
     pub fn causes_and_fix(&self) -> String {
-        format!("{}. {FIX}", self.causes)
+        format!("{}. {}", self.causes, fix())
     }
 }
 
-const FIX: &str = if cfg!(target_os = "linux") {
-    "Install bubblewrap with your package manager; on Ubuntu 24.04, also load the `bwrap-userns-restrict` profile from \
-     `apparmor-profiles`."
-} else {
-    "Start the editor outside any other sandbox."
-};
+fn fix() -> &'static str {
+    let is_container =
+        ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists())
+            || std::env::var_os("container").is_some();
+    match (cfg!(target_os = "linux"), is_container) {
+        (true, false) => {
+            "Install bubblewrap with your package manager; on Ubuntu 24.04, also load the `bwrap-userns-restrict` profile \
+             from `apparmor-profiles`."
+        }
+        (true, true) => {
+            "This is a container, where installing bubblewrap is not enough. Also start it with `--security-opt \
+             seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined` (`runArgs` in \
+             devcontainer.json), or leave the confining to the container."
+        }
+        (false, _) => "Start the editor outside any other sandbox.",
+    }
+}
 
 /// Why one command cannot be confined as asked.
 #[derive(Debug, thiserror::Error)]
@@ -198,12 +219,17 @@ impl Sandbox {
         self.mechanism() == Mechanism::SandboxExec || Restrictions::CAN_FILTER_CALLS
     }
 
+    /// Whether other users' files, root's included, seem to be nobody's.
+    fn hides_owners(&self) -> bool {
+        matches!(&self.backend, Backend::Bubblewrap(it) if it.user_namespace)
+    }
+
     /// What this mechanism does not protect, as sentences for `doctor`.
     pub fn limits(&self) -> Vec<String> {
         let mut limits: Vec<_> = self
             .passed_over
             .iter()
-            .map(|cause| format!("A weaker sandbox is in use: {cause}. {FIX}"))
+            .map(|cause| format!("A weaker sandbox is in use: {cause}. {}", fix()))
             .collect();
         let own = match self.backend {
             Backend::Bubblewrap(_) => Vec::new(),

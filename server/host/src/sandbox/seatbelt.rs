@@ -1,7 +1,7 @@
 //! Turns a layout into a `sandbox-exec` command line for macOS. Paths go in as parameters, never as profile text.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::layout::{Access, Layout, Purpose};
 
@@ -10,14 +10,21 @@ pub(super) const LIMITS: &[&str] = &[
     "Approved commands can see and signal your other processes, and read their environments.",
     "A process that leaves its process group and loses its parent is not ended with Countersign.",
     "A command gets the whole network or none of it, and can always reach the services on this machine.",
-    "/tmp is read-only; commands must use $TMPDIR.",
+    "/tmp is the real one. Commands write only the entries that their own text names, and that they made.",
+    "A command that starts a sandbox of its own fails, as `swift build` does without `--disable-sandbox`.",
 ];
 
+/// Bash 3.2 keeps a here-document in `sh-thd…`, whatever `TMPDIR` says.
 const BASE: &str = r#"(version 1)
 (allow default)
 (deny file-write*)
 (allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (literal "/dev/ptmx")
-  (literal "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
+  (literal "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$")
+  (regex #"^/private/(var/)?tmp/sh-thd[^/]*$"))
+"#;
+
+/// `ps` is setuid, so it cannot start in a sandbox.
+const LISTS_PROCESSES: &str = r#"(allow process-exec (with no-sandbox) (literal "/bin/ps"))
 "#;
 
 /// Other programs would act on the command's behalf, unconfined.
@@ -39,12 +46,43 @@ const OFFLINE: &str = r#"(deny network-outbound)
 (allow signal (target same-sandbox))
 "#;
 
-const READ_ONLY: &str = r#"(deny network*)
+/// A wildcard does not override an earlier rule for one operation, so each is named. `mktemp` and Apple's `git` need `dirhelper`.
+const READ_ONLY: &str = r#"(deny network-outbound network-inbound network-bind)
 (deny mach-lookup)
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
 (deny signal process-info*)
 (allow signal process-info* (target same-sandbox))
 "#;
+
+impl Layout {
+    /// Bare `mktemp` and Apple's developer tools use the user's own temporary and cache folders, whatever `TMPDIR` says.
+    pub(super) fn open_users_temporary_folders(&mut self) {
+        if self.purpose != Purpose::ReadOnlyCommand && !self.offline {
+            users_temporary_folders().iter().for_each(|folder| self.allow(folder, Access::Write));
+        }
+    }
+}
+
+#[cfg(target_os = "macos")]
+fn users_temporary_folders() -> Vec<PathBuf> {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = |name| {
+        let mut bytes = [0_u8; libc::PATH_MAX as usize];
+        // SAFETY: the call writes no more than the length that it is given.
+        unsafe { libc::confstr(name, bytes.as_mut_ptr().cast(), bytes.len()) };
+        let text = std::ffi::CStr::from_bytes_until_nul(&bytes).ok().filter(|it| !it.is_empty())?;
+        Some(std::ffi::OsStr::from_bytes(text.to_bytes()).into())
+    };
+    [libc::_CS_DARWIN_USER_TEMP_DIR, libc::_CS_DARWIN_USER_CACHE_DIR]
+        .into_iter()
+        .filter_map(folder)
+        .collect()
+}
+
+#[cfg(not(target_os = "macos"))]
+fn users_temporary_folders() -> Vec<PathBuf> {
+    Vec::new()
+}
 
 /// The last rule that matches wins, so parents go first.
 pub(super) fn command_line(layout: &Layout) -> Vec<OsString> {
@@ -60,6 +98,9 @@ pub(super) fn command_line(layout: &Layout) -> Vec<OsString> {
     let mut profile = BASE.to_owned();
     if layout.purpose != Purpose::Agent {
         profile += COMMAND;
+    }
+    if layout.purpose != Purpose::ReadOnlyCommand && !layout.offline {
+        profile += LISTS_PROCESSES;
     }
     if layout.stays_local {
         profile += LOCAL;
@@ -121,7 +162,7 @@ mod tests {
                 "-DP5=/home/u/state/cache",
                 "-DP6=/home/u/app/.git",
                 "-p",
-                &format!("{BASE}{COMMAND}{rules}"),
+                &format!("{BASE}{COMMAND}{LISTS_PROCESSES}{rules}"),
                 "--",
             ]
         );
@@ -131,7 +172,7 @@ mod tests {
     fn the_profile_of_a_command_that_needs_no_host_takes_back_the_network_and_look_ups() {
         let mut layout = Layout::new(Purpose::Command);
         layout.stays_local = true;
-        assert_eq!(command_line(&layout)[2], *format!("{BASE}{COMMAND}{LOCAL}"));
+        assert_eq!(command_line(&layout)[2], *format!("{BASE}{COMMAND}{LISTS_PROCESSES}{LOCAL}"));
     }
 
     #[test]

@@ -3,34 +3,37 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::{env, fs, io};
+use std::{env, io};
 
 use countersign_core::logins::{LOGINS, Logins};
 
 use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
-use super::{AgentFiles, Error, Mechanism, WorkspaceSandbox, caches, masks, sockets};
-use crate::network;
-use crate::process::Wrapping;
+use super::{
+    AgentFiles, Error, Fence, Mechanism, Shadows, Tmp, WorkspaceSandbox, caches, masks, sockets,
+    tmp,
+};
+use crate::process::{Spec, Wrapping};
 use crate::secrets::Mask;
 use crate::shell::Loan;
+use crate::{gpg, network};
 
 /// Under `/run`, programs and name resolution rather than services.
 const NEEDED_FROM_RUN: [&str; 4] =
     ["/run/current-system", "/run/opengl-driver", "/run/wrappers", "/etc/resolv.conf"];
 
+const TEMPORARY_FOLDERS: [&str; 4] = ["TMP", "TEMP", "XDG_RUNTIME_DIR", "TMPDIR"];
+
 /// Real paths of folders that exist.
 pub(crate) struct Folders {
     /// Holds the others, the broker's socket and the agent's own temporary files, for every session of this user.
     pub private: PathBuf,
-    /// `TMPDIR`.
+    /// `TMPDIR`. It also appears as `/tmp`, where the mechanism can do that.
     pub scratch: PathBuf,
     /// `TMPDIR` for read-only commands, which must not leave anything where other commands look.
     pub read_only_scratch: PathBuf,
-    /// Appears as `/tmp`, where the mechanism can do that.
-    pub slash_tmp: PathBuf,
-    /// Holds the files that are shown in place of secret ones.
+    /// Holds the files that are shown in place of secret ones, and of git's.
     pub stand_ins: PathBuf,
 }
 
@@ -48,11 +51,36 @@ pub(crate) struct Session {
     /// borrow the network of another's process.
     namespaces: Mutex<[Option<Namespaces>; 2]>,
     layers: OnceLock<Option<Layers>>,
+    pub tmp: Tmp,
+    pub shadows: Shadows,
+    gpg: gpg::Home,
 }
 
 impl Session {
     pub fn new(sandbox: WorkspaceSandbox, folders: Folders) -> Self {
-        Self { sandbox, folders, namespaces: Mutex::default(), layers: OnceLock::new() }
+        let real = tmp::real();
+        let opened = sandbox.extra_writable().flat_map(|it| it.canonicalize());
+        let is_opened =
+            opened.chain([sandbox.options.workspace.clone()]).any(|it| real.starts_with(it));
+        let kind = match sandbox.sandbox.mechanism() {
+            _ if is_opened => tmp::Kind::Ordinary,
+            Mechanism::Bubblewrap => tmp::Kind::Mounted,
+            _ => tmp::Kind::Claimed,
+        };
+        Self {
+            tmp: Tmp::new(kind, &folders.scratch),
+            shadows: Shadows::new(folders.stand_ins.join("git")),
+            gpg: gpg::Home::new(folders.stand_ins.join("gnupg")),
+            sandbox,
+            folders,
+            namespaces: Mutex::default(),
+            layers: OnceLock::new(),
+        }
+    }
+
+    /// Where a command that is lent the `gpg` login finds it.
+    pub fn gpg_home(&self) -> &Path {
+        self.gpg.folder()
     }
 
     /// Blocking. `env` is the command's environment. In a draft, no login is `lent`.
@@ -60,24 +88,44 @@ impl Session {
         &self,
         env: &[(OsString, OsString)],
         offline: bool,
-        Loan { logins: lent, stays_local, is_private, .. }: &Loan,
+        loan: &Loan,
     ) -> Result<Enclosure, Error> {
+        let Loan { logins: lent, stays_local, is_private, .. } = loan;
+        let written = loan.stores.iter().filter(|store| store.is_written);
+        written.flat_map(|store| &store.folders).try_for_each(std::fs::create_dir_all)?;
         let view = if self.sandbox.is_draft() {
             self.sandbox.view()
         } else {
             let layers = self.layers.get_or_init(|| Layers::mount(&self.sandbox));
             layers.as_ref().map(|layers| &layers.view).inspect(|view| _ = view.refresh())
         };
-        let mut layout = self.sandbox.command_layout(view)?;
+        let is_draft = self.sandbox.is_draft();
+        let repositories =
+            if is_draft { self.sandbox.repositories() } else { self.sandbox.all_repositories() };
+        let mut layout = self.sandbox.command_layout(view, &repositories)?;
         (layout.offline, layout.stays_local, layout.is_private) =
             (offline, *stays_local, *is_private);
         let home = &self.sandbox.options.home;
         let (whereabouts, stand_ins) = (self.sandbox.whereabouts(env), &self.folders.stand_ins);
         let mut variables = self.sandbox.mask_draft(&mut layout, stand_ins, env)?;
-        if self.sandbox.is_draft() {
+        if is_draft {
+            layout.protect_git(&repositories);
             variables.extend(whereabouts.emptied(&Logins::new()));
         } else {
+            layout.guard_git(
+                &repositories,
+                self.sandbox.sandbox.mechanism(),
+                &self.shadows,
+                &loan.unguarded,
+            );
+            variables.extend(layout.open_stores(&loan.stores, home));
             layout.hide_logins(whereabouts, lent);
+            if let Some(gpg) = &loan.gpg {
+                variables.push(layout.lend_gpg(whereabouts, self.gpg.open(gpg)?));
+            }
+            if self.sandbox.sandbox.hides_owners() && lent.iter().any(|login| login.name == "ssh") {
+                layout.own_ssh_settings(stand_ins)?;
+            }
             variables.extend(layout.lend_npm_settings(
                 &self.sandbox.options.secrets,
                 home,
@@ -86,7 +134,7 @@ impl Session {
             )?);
             variables.extend(whereabouts.emptied(lent));
         }
-        variables.extend(caches::variables(&layout, home, self.sandbox.cache()));
+        variables.extend(caches::variables(&layout, &self.sandbox));
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
 
         let backend = &self.sandbox.sandbox.backend;
@@ -95,7 +143,35 @@ impl Session {
         if !namespaces.as_ref().is_some_and(Namespaces::is_alive) {
             *namespaces = backend.start_namespaces(&layout)?;
         }
-        Ok(Enclosure { wrapping: backend.wrap(&layout, namespaces.as_ref())?, variables })
+        let wrapping = backend.wrap(&layout, namespaces.as_ref())?;
+        loan.fence.set(layout, &self.tmp);
+        Ok(Enclosure { wrapping, variables })
+    }
+
+    /// Blocking. For an agent whose commands the broker runs.
+    pub fn confine_agent(
+        &self,
+        agent: &Spec,
+        files: &AgentFiles,
+        fence: &Fence,
+    ) -> Result<Wrapping, Error> {
+        let mut layout = self.sandbox.agent_layout(files)?;
+        layout.set(&self.folders.scratch, Access::Write);
+        let named = agent
+            .args
+            .iter()
+            .map(PathBuf::from)
+            .chain([agent.program.path().into(), self.folders.private.clone()]);
+        for real in named.chain(self.needed(&agent.env)?).flat_map(|it| it.canonicalize()) {
+            if real.starts_with(self.tmp.real()) && *layout.access(&real) == Access::Read {
+                self.tmp.show(&real);
+            }
+        }
+        self.tmp.open(&mut layout)?;
+        let wrapping = self.sandbox.sandbox.backend.wrap(&layout, None)?;
+        self.tmp.note_agents_layout();
+        fence.set(layout, &self.tmp);
+        Ok(wrapping)
     }
 
     /// Blocking. As for a command, but with the agent's own files, and in namespaces that an interrupt leaves alone.
@@ -103,17 +179,20 @@ impl Session {
         &self,
         files: &AgentFiles,
         env: &[(OsString, OsString)],
+        fence: &Fence,
     ) -> Result<Enclosure, Error> {
-        let mut layout = self.sandbox.command_layout(self.sandbox.view())?;
+        let repositories = self.sandbox.repositories();
+        let mut layout = self.sandbox.command_layout(self.sandbox.view(), &repositories)?;
+        layout.protect_git(&repositories);
+        self.shadows.guard(&repositories.steering);
         let mut variables = self.sandbox.mask_draft(&mut layout, &self.folders.stand_ins, env)?;
         self.sandbox.open_agents_files(&mut layout, files);
-        variables.extend(caches::variables(
-            &layout,
-            &self.sandbox.options.home,
-            self.sandbox.cache(),
-        ));
+        variables.extend(caches::variables(&layout, &self.sandbox));
         variables.extend(self.finish(&mut layout, &self.folders.scratch, env)?);
-        Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
+        let wrapping = self.sandbox.sandbox.backend.wrap(&layout, None)?;
+        self.tmp.note_agents_layout();
+        fence.set(layout, &self.tmp);
+        Ok(Enclosure { wrapping, variables })
     }
 
     /// Blocking.
@@ -164,43 +243,62 @@ impl Session {
     ) -> io::Result<Vec<(OsString, OsString)>> {
         layout.set(&self.folders.private, Access::HiddenFolder);
         layout.set(scratch, Access::Write);
-        if self.sandbox.sandbox.mechanism() == Mechanism::Bubblewrap {
-            self.hide_services(layout, env)?;
+        // It is in the hidden folder if its file has been removed.
+        let executable = crate::helper::executable()?;
+        if executable.starts_with(&self.folders.private) {
+            layout.set(executable, Access::Read);
         }
-        let also = ["TMP", "TEMP", "XDG_RUNTIME_DIR"]
+        match self.sandbox.sandbox.mechanism() {
+            Mechanism::Bubblewrap => self.hide_services(layout, env)?,
+            Mechanism::SandboxExec => {
+                layout.open_users_temporary_folders();
+                self.tmp.open(layout)?
+            }
+            Mechanism::Landlock => self.tmp.open(layout)?,
+        }
+        let is_set = |name: &&str| *name == "TMPDIR" || env.iter().any(|(set, _)| set == name);
+        Ok(TEMPORARY_FOLDERS
             .into_iter()
-            .filter(|name| env.iter().any(|(set, _)| set == name));
-        Ok(also.chain(["TMPDIR"]).map(|name| (name.into(), scratch.into())).collect())
+            .filter(is_set)
+            .map(|name| (name.into(), scratch.into()))
+            .collect())
+    }
+
+    /// What a program cannot do without, wherever it is: the folders on its PATH, and the paths in its other variables.
+    fn needed(&self, env: &[(OsString, OsString)]) -> io::Result<Vec<PathBuf>> {
+        let is_wanted = |name: &OsString, path: &Path| {
+            name == "PATH"
+                || path.starts_with(self.tmp.real())
+                    && !TEMPORARY_FOLDERS.iter().any(|it| name == it)
+                    && !sockets::is_socket(path)
+        };
+        let named = env.iter().flat_map(|(name, value)| {
+            env::split_paths(value).filter(move |it| is_wanted(name, it))
+        });
+        Ok(named.chain([self.sandbox.options.home.clone(), crate::helper::executable()?]).collect())
     }
 
     /// Covers `/run` and `/tmp`, where services listen, and then any socket still in sight.
     fn hide_services(&self, layout: &mut Layout, env: &[(OsString, OsString)]) -> io::Result<()> {
-        let (run, tmp) = (Path::new("/run"), Path::new("/tmp"));
-        let search_path = env
-            .iter()
-            .filter(|(name, _)| name == "PATH")
-            .flat_map(|(_, path)| env::split_paths(path));
-        let own = [self.sandbox.options.home.clone(), crate::helper::executable()?.to_owned()];
+        let run = Path::new("/run");
         let mut needed = Vec::new();
-        for path in search_path.chain(own).chain(NEEDED_FROM_RUN.map(PathBuf::from)) {
+        for path in self.needed(env)?.into_iter().chain(NEEDED_FROM_RUN.map(PathBuf::from)) {
             let Ok(real) = path.canonicalize() else { continue };
             if *layout.access(&real) == Access::Read {
+                self.tmp.show(&real);
                 // Under /run the links themselves vanish, so what they lead to is put in their place.
                 needed.extend(
-                    [path, real.clone()].into_iter().filter(|path| path.starts_with(run)).take(1),
+                    [path, real].into_iter().find(|path| path.starts_with(run) && path != run),
                 );
-                needed.extend([real].into_iter().filter(|real| real.starts_with(tmp)));
             }
         }
-        for path in needed.into_iter().filter(|path| path != run && path != tmp) {
+        for path in needed {
             layout.set(path, Access::Read);
         }
         if run.is_dir() && *layout.access(run) == Access::Read {
             layout.set(run, Access::HiddenFolder);
         }
-        if *layout.access(tmp) == Access::Read && self.sandbox.options.workspace != tmp {
-            self.replace_tmp(layout, tmp)?;
-        }
+        self.tmp.open(layout)?;
         if layout.purpose == Purpose::Command {
             for socket in sockets::bound() {
                 if socket.canonicalize().is_ok_and(|real| *layout.access(&real) == Access::Read)
@@ -210,37 +308,6 @@ impl Session {
                 }
             }
         }
-        Ok(())
-    }
-
-    /// Commands write the stand-in for `/tmp`, so only its top level is trusted with mount points: an entry of the real
-    /// `/tmp` that holds something needed is mounted whole.
-    fn replace_tmp(&self, layout: &mut Layout, tmp: &Path) -> io::Result<()> {
-        let shown = layout.all_rules().filter(|(_, access)| access.shows_the_real_thing());
-        let mut names: Vec<OsString> = shown
-            .filter_map(|(path, _)| Some(path.strip_prefix(tmp).ok()?.iter().next()?.to_owned()))
-            .collect();
-        names.dedup();
-        for name in names {
-            let (real, mount_point) = (tmp.join(&name), self.folders.slash_tmp.join(&name));
-            layout.set(&real, layout.access(&real).clone());
-            if mount_point
-                .symlink_metadata()
-                .is_ok_and(|found| found.is_symlink() || found.is_file() && real.is_dir())
-            {
-                fs::remove_file(&mount_point)?;
-            }
-            let made = if real.is_dir() {
-                fs::create_dir(&mount_point)
-            } else {
-                fs::File::create_new(&mount_point).map(drop)
-            };
-            made.or_else(|error| {
-                if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
-            })?;
-        }
-        let writable = layout.purpose == Purpose::Command;
-        layout.set(tmp, Access::Replaced { by: self.folders.slash_tmp.clone(), writable });
         Ok(())
     }
 }

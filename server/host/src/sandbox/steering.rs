@@ -17,10 +17,7 @@ impl SteeringFiles {
     pub fn find(workspace: &Path, home: &Path, steers: impl Fn(&Path) -> bool) -> Self {
         let top = super::entries(workspace).filter(|entry| steers(entry.file_name().as_ref()));
         let of_git = Repositories::find(workspace, &projects(workspace), home).steering;
-        // Git writes this pointer for each new worktree, and it runs nothing.
-        let of_git = of_git
-            .into_iter()
-            .filter(|path| !path.ends_with("gitdir") && path.starts_with(workspace));
+        let of_git = of_git.into_iter().filter(|path| path.starts_with(workspace));
         let walk = |root| {
             let entries = walkdir::WalkDir::new(root).max_depth(STEERING_DEPTH).sort_by_file_name();
             entries.into_iter().flatten().take(STEERING_ENTRIES)

@@ -1,23 +1,24 @@
 //! What may be read and written for one workspace: by its agent, its commands and its read-only commands.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use countersign_core::limits::{FILE_BYTES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME};
 
 use super::draft::DraftPlace;
-use super::git::{Repositories, projects};
+use super::git::{Repositories, nested_checkouts, projects};
 use super::layout::{Access, Layout, Purpose};
 use super::view::View;
 use super::{Error, Mechanism, Sandbox, entries, sockets};
 use crate::logins::Whereabouts;
 use crate::process::launch::Launch;
-use crate::process::{self, Output, RunError, Spec, Wrapping};
+use crate::process::{self, Output, RunError, Spec};
 use crate::programs::{self, Program};
 use crate::secrets::{Mask, Role, Secrets, Unmasked};
 
@@ -54,6 +55,10 @@ pub struct WorkspaceSandbox {
     pub(super) sandbox: Sandbox,
     pub(super) options: Arc<Options>,
     pub(super) draft: Option<Arc<DraftPlace>>,
+    /// The other folders that commands may write.
+    pub(super) included: Arc<Mutex<Vec<PathBuf>>>,
+    /// The checkouts that were found below the workspace, and below each of those.
+    nested: Arc<Mutex<BTreeMap<PathBuf, Vec<PathBuf>>>>,
 }
 
 impl WorkspaceSandbox {
@@ -62,15 +67,35 @@ impl WorkspaceSandbox {
             *path = path.canonicalize().unwrap_or_else(|_| path.clone());
         }
         options.cache.push(&blake3::hash(options.workspace.as_os_str().as_bytes()).to_hex()[..16]);
-        Self { sandbox, options: Arc::new(options), draft: None }
+        Self {
+            sandbox,
+            options: Arc::new(options),
+            draft: None,
+            included: Arc::default(),
+            nested: Arc::default(),
+        }
     }
 
     pub fn sandbox(&self) -> &Sandbox {
         &self.sandbox
     }
 
-    /// For [`Spec::confinement`]: the agent may write the workspace, apart from `.git`, and its own files.
-    pub fn confine_agent(&self, files: &AgentFiles) -> Result<Wrapping, Error> {
+    /// From the next command on, these are the folders that commands may write besides the workspace.
+    pub fn include(&self, folders: &[PathBuf]) {
+        *self.included.lock().unwrap_or_else(PoisonError::into_inner) = folders.into();
+    }
+
+    fn included(&self) -> Vec<PathBuf> {
+        self.included.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The git folders outside the workspace that its commands write. Blocking.
+    pub fn outside_git_folders(&self) -> Vec<PathBuf> {
+        Repositories::find(&self.options.workspace, &[], &self.options.home).outside
+    }
+
+    /// The agent may write the workspace, apart from `.git`, and its own files.
+    pub(super) fn agent_layout(&self, files: &AgentFiles) -> Result<Layout, Error> {
         let mut layout = Layout::new(Purpose::Agent);
         layout.view = self.view().cloned();
         self.open_workspace(&mut layout)?;
@@ -82,7 +107,7 @@ impl WorkspaceSandbox {
             .filter(|hidden| !files.own.iter().any(|own| hidden.starts_with(own)));
         guarded.chain(&repositories.markers).for_each(|path| layout.protect(path));
         self.open_agents_files(&mut layout, files);
-        Ok(self.sandbox.backend.wrap(&layout, None)?)
+        Ok(layout)
     }
 
     pub(super) fn open_agents_files(&self, layout: &mut Layout, files: &AgentFiles) {
@@ -143,21 +168,25 @@ impl WorkspaceSandbox {
     pub(super) fn read_only_layout(&self, env: &[(OsString, OsString)]) -> Layout {
         let mut layout = Layout::new(Purpose::ReadOnlyCommand);
         layout.allow(&self.options.workspace, Access::Read);
-        self.repositories().outside.iter().for_each(|folder| layout.allow(folder, Access::Read));
+        let around = [self.repositories().outside, self.included()].concat();
+        around.iter().for_each(|folder| layout.allow(folder, Access::Read));
         layout.hide_credentials(self.whereabouts(env));
         self.hide_private(&mut layout);
         layout
     }
 
-    /// Blocking.
-    pub(super) fn command_layout(&self, view: Option<&Arc<View>>) -> Result<Layout, Error> {
-        let repositories = self.repositories();
+    /// Git's files are yet to be guarded. Blocking.
+    pub(super) fn command_layout(
+        &self,
+        view: Option<&Arc<View>>,
+        repositories: &Repositories,
+    ) -> Result<Layout, Error> {
         let mut layout = Layout::new(Purpose::Command);
         DirBuilder::new().recursive(true).mode(0o700).create(self.cache())?;
         layout.allow(self.cache(), Access::Write);
         match &self.draft {
             Some(_) => repositories.outside.iter().for_each(|it| layout.allow(it, Access::Read)),
-            None => (self.extra_writable().chain(&repositories.outside))
+            None => (self.extra_writable().chain(&repositories.outside).chain(&self.included()))
                 .for_each(|path| layout.allow(path, Access::Write)),
         }
         if let Some(view) = view {
@@ -165,20 +194,6 @@ impl WorkspaceSandbox {
         }
         self.open_workspace(&mut layout)?;
         self.hide_private(&mut layout);
-        for path in &repositories.steering {
-            // Only what exists can be protected, and an empty folder of hooks changes nothing.
-            if path.ends_with(".git/hooks") && *layout.access(path) == Access::Write {
-                match view.zip(layout.source(path)) {
-                    None => _ = std::fs::create_dir(path),
-                    Some((view, source)) if !path.exists() => {
-                        let _ = std::fs::create_dir(view.reach(&source));
-                        layout.set(path, Access::HiddenFolder);
-                    }
-                    Some(_) => {}
-                }
-            }
-            layout.protect(path);
-        }
         Ok(layout)
     }
 
@@ -230,7 +245,7 @@ impl WorkspaceSandbox {
                 .for_each(|entry| layout.protect(&entry.path()));
         }
         // The agent runs this file for each command.
-        layout.protect(crate::helper::executable()?);
+        layout.protect(&crate::helper::executable()?);
         Ok(())
     }
 
@@ -242,6 +257,21 @@ impl WorkspaceSandbox {
             .filter(|path| sockets::is_socket(path))
             .for_each(|path| layout.hide(path));
         readable.iter().for_each(|path| layout.allow(path, Access::Read));
+    }
+
+    /// With those at any depth, and in the included folders. The first call for a folder searches all of it.
+    pub(super) fn all_repositories(&self) -> Repositories {
+        let mut found = self.repositories();
+        let mut nested = self.nested.lock().unwrap_or_else(PoisonError::into_inner);
+        for folder in [self.options.workspace.clone()].into_iter().chain(self.included()) {
+            found.add(
+                &folder,
+                nested.entry(folder.clone()).or_insert_with(|| nested_checkouts(&folder)),
+            );
+        }
+        found.outside.sort();
+        found.outside.dedup();
+        found
     }
 
     pub(super) fn repositories(&self) -> Repositories {

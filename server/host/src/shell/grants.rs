@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::logins::Logins;
 
+use crate::gpg::Gpg;
 use crate::keyring::Lookup;
-use crate::sandbox::{self, WorkspaceSandbox};
+use crate::sandbox::{self, Fence, Store, Unguarded, WorkspaceSandbox};
 use crate::secrets::Mask;
 use crate::watch::Tap;
 
@@ -38,6 +39,12 @@ pub struct Grant {
 pub struct Loan {
     pub logins: Logins,
     pub lookups: Vec<Lookup>,
+    /// With this, the `gpg` login is lent without its keys.
+    pub gpg: Option<Gpg>,
+    pub stores: Vec<Store>,
+    pub unguarded: Unguarded,
+    /// It is told what the command's sandbox has come to be.
+    pub fence: Fence,
     /// It has more than every command has, so the others must not look into it.
     pub is_private: bool,
     /// It reaches only this machine. This is for the sandbox of macOS, which has no gate.
@@ -154,9 +161,9 @@ impl Grants {
         self.take(|granted| granted.id == id).is_some()
     }
 
-    /// Returns the grants that were still unused.
-    pub fn revoke_all(&self) -> Vec<GrantId> {
-        self.table().unused.drain(..).map(|granted| granted.id).collect()
+    /// Returns the grants that were still unused, apart from those that are `kept`.
+    pub fn revoke_all(&self, kept: &[GrantId]) -> Vec<GrantId> {
+        self.table().unused.extract_if(.., |it| !kept.contains(&it.id)).map(|it| it.id).collect()
     }
 
     pub(super) fn peek(&self, id: GrantId) -> Option<Granted> {

@@ -16,7 +16,7 @@ pub(crate) mod wrapper;
 
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::{Arc, OnceLock};
 
@@ -25,9 +25,8 @@ pub use direct::Ran;
 pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants, Loan};
 use hook::Hooks;
-use run_folder::RunFolder;
-pub(crate) use run_folder::remove_tree;
 pub use run_folder::wait_for_removals;
+pub(crate) use run_folder::{RunFolder, remove_tree};
 pub use script::SplitCwdFile;
 use standby::Standby;
 use tokio::net::UnixListener;
@@ -37,7 +36,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use crate::network::Network;
 use crate::process::Spec;
 use crate::programs::Program;
-use crate::sandbox::{self, Session, WorkspaceSandbox};
+use crate::sandbox::{self, Fence, Session, Shadows, Tmp, WorkspaceSandbox};
 
 pub struct Options {
     pub bash: Program,
@@ -74,9 +73,11 @@ pub enum Event {
 pub struct Release(oneshot::Sender<String>);
 
 impl Release {
-    /// Adds a line of Countersign's own to the command's errors.
-    pub fn with_remark(self, remark: String) {
-        let _ = self.0.send(remark);
+    /// A remark is added to the command's errors, as a line of Countersign's own.
+    pub fn with_remark(self, remark: Option<String>) {
+        if let Some(remark) = remark {
+            let _ = self.0.send(remark);
+        }
     }
 }
 
@@ -135,7 +136,7 @@ pub struct Broker {
 impl Broker {
     /// Must be called inside a Tokio runtime. Only descendants of a [`crate::process::spawn`] may use the wrapper.
     pub fn start(options: Options) -> io::Result<(Self, mpsc::UnboundedReceiver<Event>)> {
-        let folder = RunFolder::create()?;
+        let folder = RunFolder::for_broker()?;
         let socket = UnixListener::bind(folder.socket())?;
         let (events, receiver) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
@@ -170,17 +171,50 @@ impl Broker {
         self.folder.scratch()
     }
 
+    /// The agent's and its commands' `/tmp`, if they are sandboxed.
+    pub fn tmp(&self) -> Option<&Tmp> {
+        self.shared.session.as_ref().map(|it| &it.tmp)
+    }
+
+    pub fn shadows(&self) -> Option<&Shadows> {
+        self.shared.session.as_ref().map(|it| &it.shadows)
+    }
+
+    /// Where a command finds a `gpg` login that is lent without its keys.
+    pub fn gpg_home(&self) -> Option<&Path> {
+        self.shared.session.as_ref().map(Session::gpg_home)
+    }
+
+    /// Confines an agent that has its commands run here. It may write the workspace, apart from `.git`, and its own files. Blocking.
+    pub fn confine(
+        &self,
+        agent: &mut Spec,
+        files: &sandbox::AgentFiles,
+        fence: &Fence,
+    ) -> Result<(), sandbox::Error> {
+        let confined = self.shared.session.as_ref().map(|it| it.confine_agent(agent, files, fence));
+        confined.transpose().map(|wrapping| agent.confinement = wrapping)
+    }
+
+    /// Keeps the wrapper working when an upgrade has replaced or removed this program's file.
+    pub fn mend_wrapper(&self) {
+        if let Err(error) = self.folder.link_wrapper() {
+            tracing::warn!(%error, "the wrapper may lead nowhere");
+        }
+    }
+
     /// Confines an agent that runs its commands itself as a command would be, and hides the editor from it. It may also
     /// write its own files. Blocking.
     pub fn confine_with_commands(
         &self,
         agent: &mut Spec,
         files: &sandbox::AgentFiles,
+        fence: &Fence,
     ) -> Result<(), sandbox::Error> {
         let environment = Environment::default().without(self.shared.private_variables);
         agent.env = environment.apply(std::mem::take(&mut agent.env));
         let Some(session) = &self.shared.session else { return Ok(()) };
-        let enclosure = session.enclose_agent(files, &agent.env)?;
+        let enclosure = session.enclose_agent(files, &agent.env, fence)?;
         environment::overlay(&mut agent.env, enclosure.variables);
         agent.confinement = Some(enclosure.wrapping);
         Ok(())
@@ -214,12 +248,8 @@ impl Broker {
 
     /// The agent is about to be given this grant, so its sandbox can be built meanwhile.
     pub fn expect(&self, grant: GrantId) {
+        self.mend_wrapper();
         Standby::begin(&self.shared, grant);
-    }
-
-    /// See [`Grants::revoke_all`].
-    pub fn revoke_all(&self) -> Vec<GrantId> {
-        self.grants().revoke_all()
     }
 
     /// Ends every granted command and what lingers from it. Their events still come; MCP servers go on.
@@ -234,9 +264,10 @@ impl Broker {
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        self.revoke_all();
+        self.grants().revoke_all(&[]);
         self.stop_commands();
         self.listener.abort();
+        self.folder.also_removes = self.tmp().map(Tmp::made).unwrap_or_default();
     }
 }
 

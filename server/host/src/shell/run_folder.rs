@@ -16,7 +16,6 @@ pub(super) const SOCKET_NAME: &str = "socket";
 const AGENT_TMP: &str = "agent";
 const SCRATCH: &str = "tmp";
 const READ_ONLY_SCRATCH: &str = "read-only-tmp";
-const SLASH_TMP: &str = "slash-tmp";
 const STAND_INS: &str = "stand-ins";
 
 /// A socket's path has room for about 100 bytes, and the agent puts one of its own below ours.
@@ -25,9 +24,11 @@ const LONGEST_BASE: usize = 40;
 static REMOVALS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 /// The folder is locked while in use, which tells it from one that a killed Countersign left. Dropping it removes it.
-pub(super) struct RunFolder {
-    path: PathBuf,
+pub(crate) struct RunFolder {
+    pub path: PathBuf,
     lock: Arc<File>,
+    /// Temporary files that are elsewhere.
+    pub also_removes: Vec<PathBuf>,
 }
 
 impl RunFolder {
@@ -42,18 +43,30 @@ impl RunFolder {
         let folder = Self::lock(path)?;
         drop(creating);
         drop(abandoned);
+        Ok(folder)
+    }
 
-        for name in [AGENT_TMP, SCRATCH, READ_ONLY_SCRATCH, SLASH_TMP] {
+    pub fn for_broker() -> io::Result<Self> {
+        let folder = Self::create()?;
+        for name in [AGENT_TMP, SCRATCH, READ_ONLY_SCRATCH] {
             DirBuilder::new().mode(0o700).create(folder.path.join(name))?;
         }
-        std::os::unix::fs::symlink(helper::executable()?, folder.wrapper())?;
+        folder.link_wrapper()?;
         Ok(folder)
+    }
+
+    pub fn link_wrapper(&self) -> io::Result<()> {
+        let (target, new) = (helper::executable()?, self.wrapper().with_extension("new"));
+        if self.wrapper().read_link().is_ok_and(|it| it == target) {
+            return Ok(());
+        }
+        std::os::unix::fs::symlink(target, &new).and_then(|()| fs::rename(new, self.wrapper()))
     }
 
     fn lock(path: PathBuf) -> io::Result<Self> {
         let lock = File::open(&path)?;
         lock.try_lock()?;
-        Ok(Self { path, lock: Arc::new(lock) })
+        Ok(Self { path, lock: Arc::new(lock), also_removes: Vec::new() })
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -77,7 +90,6 @@ impl RunFolder {
             private: self.path.parent().unwrap_or(&self.path).to_owned(),
             scratch: self.scratch(),
             read_only_scratch: self.path.join(READ_ONLY_SCRATCH),
-            slash_tmp: self.path.join(SLASH_TMP),
             stand_ins: self.path.join(STAND_INS),
         }
     }
@@ -87,7 +99,11 @@ impl Drop for RunFolder {
     /// It holds whatever commands left in `/tmp`, which may be large, so another thread removes it.
     fn drop(&mut self) {
         let (path, lock) = (self.path.clone(), self.lock.clone());
+        let others = std::mem::take(&mut self.also_removes);
         let removal = std::thread::Builder::new().spawn(move || {
+            for other in others {
+                let _ = fs::remove_file(&other).or_else(|_| remove_tree(&other));
+            }
             if let Err(error) = remove_tree(&path) {
                 tracing::debug!(%error, "a run folder is left for the next start to remove");
             }
@@ -157,7 +173,8 @@ fn users_folder() -> io::Result<PathBuf> {
             )))
         }
     };
-    in_base("/tmp".into()).or_else(|error| {
+    // Landlock cannot hide a folder of `/tmp` and leave its new files readable.
+    in_base("/var/tmp".into()).or_else(|_| in_base("/tmp".into())).or_else(|error| {
         let advice = format!(
             "cannot make a private folder in /tmp: {error}; set TMPDIR to a short path that you own"
         );

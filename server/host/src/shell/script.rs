@@ -22,21 +22,28 @@ pub(super) struct Script {
 
 impl Script {
     /// `variable` holds the command. It is not exported, so that only the shell sees it.
+    ///
+    /// The shell exits as soon as the placeholder has run that, so whatever the agent has put after it is never read.
     pub fn adapt(script: &str, variable: &str, shared: &Shared) -> io::Result<Self> {
         let agent_tmp = shared.agent_tmp.as_path();
-        let split = (shared.split_cwd_file)(script);
-        Ok(match split.filter(|(_, file)| file.parent() == Some(agent_tmp)) {
-            Some((body, file)) => Self {
-                text: format!(
-                    "export -n {variable}; {{ {body}; }} {EXTRA_FD}>&- && pwd -P >&{EXTRA_FD}"
-                ),
-                cwd_record: Some(CwdRecord {
-                    written: tempfile::tempfile_in(agent_tmp)?,
-                    wanted_at: file.to_owned(),
-                }),
-            },
-            None => Self { text: format!("export -n {variable}; {script}"), cwd_record: None },
-        })
+        let split =
+            (shared.split_cwd_file)(script).filter(|(_, file)| file.parent() == Some(agent_tmp));
+        let record = |file: &Path| {
+            io::Result::Ok(CwdRecord {
+                written: tempfile::tempfile_in(agent_tmp)?,
+                wanted_at: file.into(),
+            })
+        };
+        let cwd_record = split.map(|(_, file)| record(file)).transpose()?;
+        let noting = cwd_record
+            .as_ref()
+            .map(|_| format!("{EXTRA_FD}>&- < /dev/null && pwd -P >&{EXTRA_FD}"));
+        let run = format!("eval \"${variable}_TEXT\" {}; builtin exit", noting.unwrap_or_default());
+        let body = split.map_or(script, |(body, _)| body);
+        let text = format!(
+            "export -n {variable}; {variable}_TEXT=${variable}; {variable}='{run}'; {body}"
+        );
+        Ok(Self { text, cwd_record })
     }
 }
 

@@ -21,7 +21,7 @@ use crate::sandbox::reports::Reports;
 pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce())> {
     let (child, keeper) = UnixStream::pair()?;
     let tap = UnixStream::from(tap);
-    let ((wanted, root), _) = channel::receive::<(Wanted, Option<OsString>)>(&tap)?;
+    let ((wanted, folders), _) = channel::receive::<(Wanted, Vec<OsString>)>(&tap)?;
     let relay = wanted.network.then(Relay::listen).transpose()?;
     let in_child = move || channel::send(&child, &(), &[filter::install(wanted)?.as_fd()]);
     let in_keeper = move || {
@@ -38,9 +38,9 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
             }
             while let Some(call) = reports.next() {
                 let is_harmless = |write: Option<Write>| {
-                    write
-                        .zip(root.as_ref())
-                        .is_none_or(|(it, root)| needs_no_record(&it, root.as_ref()))
+                    write.is_none_or(|it| {
+                        folders.iter().all(|root| needs_no_record(&it, root.as_ref()))
+                    })
                 };
                 match filter::name(&call.data) {
                     Some(name) if filter::is_for_network(name) => {

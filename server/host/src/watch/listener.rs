@@ -35,7 +35,9 @@ pub(super) fn start(
     gate: Option<Gate>,
 ) -> io::Result<()> {
     let wanted = Wanted { writes: writes.is_some(), network: gate.is_some() };
-    channel::send(&socket, &(wanted, writes.as_ref().map(|it| it.root.as_os_str())), &[])?;
+    let scopes = writes.iter().map(|it| &it.scope);
+    let folders = scopes.flat_map(|it| [&it.root].into_iter().chain(&it.included));
+    channel::send(&socket, &(wanted, Vec::from_iter(folders.map(|it| it.as_os_str()))), &[])?;
     std::thread::Builder::new().spawn(move || {
         let (gate, mut fds) = (
             gate.map(Arc::new),

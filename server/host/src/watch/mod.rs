@@ -18,6 +18,8 @@ mod links;
 mod listener;
 mod log;
 mod moves;
+#[cfg(target_os = "linux")]
+mod on_behalf;
 mod rebuilt;
 mod recorder;
 mod repositories;
@@ -38,6 +40,7 @@ use std::time::{Duration, Instant};
 use countersign_core::change::{Changes, Content, LeftOut};
 use countersign_core::event::ItemId;
 use countersign_core::limits::STOP_GRACE_TIME;
+use countersign_core::scope::Scope;
 use serde::{Deserialize, Serialize};
 
 use self::inbox::{Inbox, Message};
@@ -50,6 +53,7 @@ pub(crate) use self::{calls::Caller, in_keeper::prepare};
 use crate::checkpoint::Store;
 use crate::file_facts::Stamp;
 use crate::network::Gate;
+use crate::sandbox::Fence;
 
 /// Each command's watch holds a clone of this until it has ended.
 static COMMANDS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
@@ -166,22 +170,23 @@ impl Watcher {
         })
     }
 
-    /// `tell` is called on another thread.
+    /// It records the writes within `scope`, and `fence` is the process's sandbox. `tell` is called on another thread.
     pub fn start(
         &self,
         source: Source,
+        (scope, fence): (Scope, Fence),
         tell: impl Fn(Event) + Send + 'static,
     ) -> io::Result<(Watch, Writes)> {
         let (messages, inbox) = mpsc::channel();
-        let rebuilt = Rebuilt::new(self.store.clone());
+        let rebuilt = Rebuilt::new(self.store.clone(), scope.clone());
         let inbox = Inbox::new(messages.clone(), inbox, Box::new(tell));
-        let recorder = Recorder::new(self.clone(), source, rebuilt.clone(), inbox);
+        let recorder = Recorder::new(self.clone(), source, scope.clone(), rebuilt.clone(), inbox);
         let running = (source != Source::Agent).then(|| COMMANDS.clone());
         std::thread::Builder::new().spawn(move || {
             recorder.run();
             drop(running);
         })?;
-        let writes = Writes::new(self.store.workspace().root().into(), rebuilt, messages.clone());
+        let writes = Writes::new(scope, fence, rebuilt, messages.clone());
         Ok((Watch(messages), writes))
     }
 

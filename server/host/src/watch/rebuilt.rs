@@ -4,25 +4,30 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use countersign_core::scope::Scope;
+
 use crate::checkpoint::Store;
 use crate::rebuilt::is_rebuilt;
 
-/// Paths are relative to the workspace root. An answer holds for the whole watch, so a folder stays what it was while it is
+/// Paths are as the scope names them. An answer holds for the whole watch, so a folder stays what it was while it is
 /// being removed, and a command cannot give up a folder of the user's by putting a mark in it.
 #[derive(Clone)]
 pub(super) struct Rebuilt {
     store: Arc<Store>,
+    scope: Scope,
     known: Arc<Mutex<HashMap<PathBuf, bool>>>,
 }
 
 impl Rebuilt {
-    pub fn new(store: Arc<Store>) -> Self {
-        Self { store, known: Arc::default() }
+    pub fn new(store: Arc<Store>, scope: Scope) -> Self {
+        Self { store, scope, known: Arc::default() }
     }
 
     /// The outermost such folder that is `path`, or holds it. With `is_new_folder`, a folder is about to be made there.
     pub fn around<'a>(&self, path: &'a Path, is_new_folder: bool) -> Option<&'a Path> {
-        let mut folders: Vec<_> = path.ancestors().filter(|it| it.file_name().is_some()).collect();
+        let is_inside =
+            |it: &&Path| it.parent().is_some_and(|it| it.is_relative() || self.scope.holds(it));
+        let mut folders: Vec<_> = path.ancestors().filter(is_inside).collect();
         folders.reverse();
         folders.into_iter().find(|folder| {
             let known = self.known().get(*folder).copied();
@@ -42,7 +47,7 @@ impl Rebuilt {
     }
 
     fn absolute(&self, relative: &Path) -> PathBuf {
-        self.store.workspace().root().join(relative)
+        self.scope.root.join(relative)
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<PathBuf, bool>> {

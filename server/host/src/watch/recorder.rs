@@ -7,6 +7,7 @@ use std::time::Instant;
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Changes, LeftOut, Why};
 use countersign_core::limits::{CHECKPOINT_BYTES, FILE_BYTES, WALK_ENTRIES, WRITE_SETTLE_TIME};
+use countersign_core::scope::Scope;
 use countersign_core::structure::Move;
 
 use super::inbox::{Effect, Inbox, Message, Write};
@@ -22,10 +23,11 @@ use crate::checkpoint::Held;
 use crate::file_facts;
 use crate::rebuilt::is_mark;
 
-/// Paths are relative to the workspace root.
+/// Paths are as the scope names them.
 pub(super) struct Recorder {
     watcher: Watcher,
     source: Source,
+    scope: Scope,
     inbox: Inbox,
     log: Log,
     rebuilt: Rebuilt,
@@ -45,11 +47,18 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(watcher: Watcher, source: Source, rebuilt: Rebuilt, inbox: Inbox) -> Self {
+    pub fn new(
+        watcher: Watcher,
+        source: Source,
+        scope: Scope,
+        rebuilt: Rebuilt,
+        inbox: Inbox,
+    ) -> Self {
         Self {
             log: Log::new(watcher.logs.clone(), source),
             watcher,
             source,
+            scope,
             inbox,
             rebuilt,
             repositories: Repositories::default(),
@@ -150,10 +159,11 @@ impl Recorder {
 
     /// The relative path under which a write is recorded as a file's or a folder's, if it is.
     fn recorded_as(&mut self, path: &Path, thread: &Thread) -> Option<PathBuf> {
-        let is_gits = self.repositories.take(&self.watcher, &self.log, thread, path);
-        let root = self.watcher.store.workspace().root();
-        let path =
-            path.strip_prefix(root).ok().filter(|_| !is_gits && !is_gits_lock(root, path))?;
+        let is_gits = self.repositories.take((&self.watcher, &self.scope), &self.log, thread, path);
+        let path = self
+            .scope
+            .name_of(path)
+            .filter(|_| !is_gits && !is_gits_lock(&self.scope.root, path))?;
         (self.source != Source::Agent || !self.watcher.is_excused(path)).then(|| path.to_owned())
     }
 
@@ -163,7 +173,7 @@ impl Recorder {
         match (effect, path.parent()) {
             (Effect::MakesFolder, _) => drop(memory.new_folders.insert(path.into())),
             (Effect::Links(file), _) => {
-                if let Ok(file) = file.strip_prefix(self.watcher.store.workspace().root()) {
+                if let Some(file) = self.scope.name_of(file) {
                     self.links.add(file, path);
                 }
             }
@@ -340,7 +350,7 @@ impl Recorder {
         let (store, now) = (self.watcher.store.clone(), Instant::now());
         let needs_look = |touched: &Touched| is_forced || touched.needs_look(now);
         let busy = match self.moves.len() > 0 || self.touched.values().any(needs_look) {
-            true => self.writers.busy(store.workspace().root()),
+            true => self.writers.busy(&self.scope),
             false => Busy::default(),
         };
         let Busy { paths: busy, logs } = busy;
@@ -376,10 +386,9 @@ impl Recorder {
         let repositories = self.repositories.settle(&store, is_forced, &mut changes.structure.git);
         changes.left_out.append(&mut self.left_out);
         let mut moves = 0;
-        if !self.moves.are_under_way(store.workspace().root(), |path| busy.contains(path)) {
+        if !self.moves.are_under_way(&self.scope.root, |path| busy.contains(path)) {
             moves = self.moves.len();
-            changes.structure.moves =
-                std::mem::take(&mut self.moves).finish(store.workspace().root());
+            changes.structure.moves = std::mem::take(&mut self.moves).finish(&self.scope.root);
         }
         if paths.is_empty() && repositories.is_empty() && moves == 0 && changes.is_empty() {
             return;
@@ -439,7 +448,7 @@ impl Recorder {
     }
 
     fn absolute(&self, path: &Path) -> PathBuf {
-        self.watcher.store.workspace().root().join(path)
+        self.scope.root.join(path)
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::Digest;
+use countersign_core::scope::Scope;
 use countersign_core::structure::{GitChange, GitItem};
 
 use super::Watcher;
@@ -90,8 +91,16 @@ impl Repositories {
     }
 
     /// Whether a write to `path` is git's own work. If so, the repository's state has been kept.
-    pub fn take(&mut self, watcher: &Watcher, log: &Log, thread: &Thread, path: &Path) -> bool {
-        let Some((name, used, inside)) = self.find(watcher, thread, path) else { return false };
+    pub fn take(
+        &mut self,
+        (watcher, scope): (&Watcher, &Scope),
+        log: &Log,
+        thread: &Thread,
+        path: &Path,
+    ) -> bool {
+        let Some((name, used, inside)) = self.find(watcher, scope, thread, path) else {
+            return false;
+        };
         used.threads.insert(thread.id());
         let locked = inside.as_os_str().as_bytes().strip_suffix(b".lock");
         let Some(locked) = locked.map(|it| Path::new(std::ffi::OsStr::from_bytes(it))) else {
@@ -126,14 +135,15 @@ impl Repositories {
     fn find<'a>(
         &mut self,
         watcher: &Watcher,
+        scope: &Scope,
         thread: &Thread,
         path: &'a Path,
     ) -> Option<(PathBuf, &mut InUse, &'a Path)> {
-        let root = watcher.store.workspace().root();
+        let root = &scope.root;
         may_be_gits(root, path).then_some(())?;
         let in_git = path.ancestors().find(|it| it.as_os_str().as_bytes().ends_with(b".git"))?;
         let is_new = |folder: &Path| {
-            folder.strip_prefix(root).is_ok_and(|it| watcher.memory().new_folders.contains(it))
+            scope.name_of(folder).is_some_and(|it| watcher.memory().new_folders.contains(it))
         };
         // Undo removes a repository that the turn made, file by file.
         if is_new(in_git) || !is_git(thread.id()) {
@@ -141,8 +151,11 @@ impl Repositories {
         }
         let cwd = thread.link("cwd")?;
         let top = cwd.ancestors().find(|it| it.join(".git").symlink_metadata().is_ok())?;
-        let name =
-            if root.starts_with(top) { Path::new("") } else { top.strip_prefix(root).ok()? };
+        let holds_included = scope.included.iter().any(|it| it.starts_with(top));
+        let name = match root.starts_with(top) {
+            true => Path::new(""),
+            false => scope.name_of(top).or(holds_included.then_some(top))?,
+        };
         if !self.0.contains_key(name) {
             let folders = watcher.store.git().repository(top)?.folders()?;
             let (before, locked, threads) = Default::default();

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use countersign_core::scope::Scope;
 use rustix::process::Pid;
 
 use crate::process::tree;
@@ -86,14 +87,14 @@ impl Writers {
         self.calls.insert(thread.id, (thread, paths));
     }
 
-    pub fn busy(&mut self, root: &Path) -> Busy {
+    pub fn busy(&mut self, scope: &Scope) -> Busy {
         // The calls come first, as one that ends meanwhile leaves an open file.
         self.calls.retain(|_, (thread, _)| thread.may_be_in_call());
         let paths = self.calls.values().flat_map(|(_, paths)| paths).cloned().collect();
         let mut busy = Busy { paths, logs: HashMap::new() };
         let processes = self.ancestor.into_iter().flat_map(tree::descendants);
         for (file, details) in processes.flat_map(open_for_writing) {
-            let Ok(path) = file.strip_prefix(root) else { continue };
+            let Some(path) = scope.name_of(&file) else { continue };
             busy.logs
                 .extend(details.and_then(|it| log_kind(&file, &it)).map(|it| (path.into(), it)));
             busy.paths.insert(path.into());

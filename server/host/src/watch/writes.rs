@@ -7,12 +7,16 @@ use std::path::Path;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
+use countersign_core::scope::Scope;
+
 use super::inbox::Message;
 use super::rebuilt::Rebuilt;
+use crate::sandbox::Fence;
 #[cfg(target_os = "linux")]
 use {
     super::calls::Caller,
     super::inbox::{Effect, Write},
+    super::on_behalf,
     super::repositories::{is_git, is_gits_lock, may_be_gits},
     super::writers::Thread,
     crate::sandbox::reports::Reports,
@@ -23,7 +27,8 @@ use {
 /// The end of a watch that takes the kernel's reports. Dropping it ends the watch.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct Writes {
-    pub(super) root: PathBuf,
+    pub(super) scope: Scope,
+    fence: Fence,
     rebuilt: Rebuilt,
     recorder: mpsc::Sender<Message>,
     /// The rebuilt folders that the recorder has been told of.
@@ -37,19 +42,25 @@ impl Drop for Writes {
 }
 
 impl Writes {
-    pub(super) fn new(root: PathBuf, rebuilt: Rebuilt, recorder: mpsc::Sender<Message>) -> Self {
-        Self { root, rebuilt, recorder, named: RefCell::default() }
+    pub(super) fn new(
+        scope: Scope,
+        fence: Fence,
+        rebuilt: Rebuilt,
+        recorder: mpsc::Sender<Message>,
+    ) -> Self {
+        Self { scope, fence, rebuilt, recorder, named: RefCell::default() }
     }
 }
 
 #[cfg(target_os = "linux")]
 impl Writes {
     pub(super) fn pass_on(&self, reports: Arc<Reports>, call: libc::seccomp_notif) {
-        match Caller(call.pid).write(&call.data, Some(&self.root)) {
+        match Caller(call.pid).write(&call.data, Some(&self.scope.root)) {
+            Ok(Some(write)) if on_behalf::carry_out(&self.fence, &reports, &call, &write) => return,
             Ok(Some(write)) if self.concerns_us(&write, call.pid) => {
                 // Git would get the signal between making the lock and noting it, and leave the lock behind.
                 let locker = (write.effect == Effect::Creates
-                    && is_gits_lock(&self.root, &write.path))
+                    && is_gits_lock(&self.scope.root, &write.path))
                 .then_some(Caller(call.pid));
                 let for_answer = reports.clone();
                 let answer = Box::new(move |may_go_on| {
@@ -72,15 +83,18 @@ impl Writes {
 
     fn concerns_us(&self, Write { path, effect }: &Write, thread: u32) -> bool {
         // What git checks out is tracked, whatever it is called.
-        if let (Effect::MakesFolder, Ok(folder)) = (effect, path.strip_prefix(&self.root))
+        if let (Effect::MakesFolder, Some(folder)) = (effect, self.scope.name_of(path))
             && self.rebuilt.around(folder, true) == Some(folder)
             && is_git(thread)
         {
             self.rebuilt.set(folder, false);
         }
-        let is_ours = |path: &Path| match path.strip_prefix(&self.root) {
-            Err(_) => may_be_gits(&self.root, path),
-            Ok(relative) => {
+        let is_ours = |path: &Path| match self.scope.name_of(path) {
+            None => {
+                self.note_if_stopped(path, effect);
+                may_be_gits(&self.scope.root, path)
+            }
+            Some(relative) => {
                 let Some(folder) = self.rebuilt.around(relative, *effect == Effect::MakesFolder)
                 else {
                     return true;
@@ -95,9 +109,23 @@ impl Writes {
             }
         };
         match effect {
-            Effect::Removes if is_gits_lock(&self.root, path) => false,
+            Effect::Removes if is_gits_lock(&self.scope.root, path) => false,
             Effect::Moves { from, .. } => is_ours(from) | is_ours(path),
             _ => is_ours(path),
+        }
+    }
+
+    /// A call that would fail outside the sandbox too is not the sandbox's doing.
+    fn note_if_stopped(&self, path: &Path, effect: &Effect) {
+        let may_write = |it: &Path| rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok();
+        let would_work = || match (effect, path.symlink_metadata().is_ok()) {
+            (Effect::Creates | Effect::MakesFolder | Effect::Links(_), true) => false,
+            (Effect::Removes | Effect::SetsMode, false) => false,
+            (Effect::Appends | Effect::Overwrites | Effect::SetsMode, true) => may_write(path),
+            _ => path.parent().is_some_and(may_write),
+        };
+        if self.fence.forbids(path) && would_work() {
+            self.fence.note_stopped(path);
         }
     }
 

@@ -45,7 +45,7 @@ async fn a_command_with_no_grant_a_used_one_or_a_revoked_one_does_not_run() {
     assert!(matches!(world.event().await, Event::Exited { grant, .. } if grant == used.id));
     finish(first).await.ok();
     let revoked = world.broker.grant("echo revoked >> marker", Confinement::Workspace).unwrap();
-    assert_eq!(world.broker.revoke_all(), [revoked.id]);
+    assert_eq!(world.broker.grants().revoke_all(&[]), [revoked.id]);
 
     for command in ["echo ungranted >> marker", &used.placeholder, &revoked.placeholder] {
         let call = world.call(command, None);

@@ -168,7 +168,7 @@ async fn a_confined_agent_writes_only_the_workspace_and_its_own_folders_and_can_
     for mut world in worlds() {
         world.shell("git init -q");
         let own = own_files([world.root.join("home/.agent"), world.broker.agent_tmp()]);
-        let confinement = || Some(world.sandbox.confine_agent(&own).unwrap());
+        let confinement = || Some(world.agents_sandbox(&own));
         finish(world.spawn(
             ": > edit && cat ~/.agent/login.json && : > ~/.agent/login.json",
             confinement(),

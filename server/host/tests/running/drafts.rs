@@ -201,7 +201,7 @@ async fn offline_commands_share_a_loopback_of_their_own() {
 async fn the_agent_its_commands_and_the_sidecar_see_the_same_files() {
     for mut drafted in drafts("echo real > a; git init -q") {
         let (own, real) = (own_files([drafted.world.broker.agent_tmp()]), drafted.real_tree());
-        let confined = |it: &Drafted| Some(it.draft.sandbox().confine_agent(&own).unwrap());
+        let confined = |it: &Drafted| Some(it.world.agents_sandbox(&own));
         finish(drafted.world.spawn("echo agent >> a", confined(&drafted))).await.ok();
         drafted.run("echo command >> a; mkdir d; ln -s d link").await.ok();
         assert_eq!(drafted.draft.read(Path::new("a")).unwrap().unwrap(), b"real\nagent\ncommand\n");

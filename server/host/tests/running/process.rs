@@ -32,7 +32,7 @@ async fn streams_environment_and_exit_code_pass_through() {
 #[tokio::test]
 async fn an_agent_that_dies_passes_its_signal_on_and_takes_its_detached_children_along() {
     for world in worlds() {
-        let confinement = world.sandbox.confine_agent(&Default::default()).unwrap();
+        let confinement = world.agents_sandbox(&Default::default());
         let mut kept = world.spawn(
             &format!("setsid {} read; kill -KILL $$", world.holder("child")),
             Some(confinement),

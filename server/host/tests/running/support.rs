@@ -194,11 +194,19 @@ impl World {
         self.spawn(&call, confinement)
     }
 
+    pub fn agents_sandbox(&self, files: &sandbox::AgentFiles) -> Wrapping {
+        let (program, env, cwd) =
+            (self.finder.find("bash").unwrap(), self.env.clone(), self.cwd.clone());
+        let mut spec = Spec { program, args: Vec::new(), env, cwd, confinement: None };
+        self.broker.confine(&mut spec, files, &Default::default()).unwrap();
+        spec.confinement.unwrap()
+    }
+
     pub async fn run(&mut self, confinement: Confinement, command: &str) -> Ran {
         let grant = self.broker.grant(command, confinement).unwrap();
         self.broker.expect(grant.id);
         let own = own_files([self.broker.agent_tmp()]);
-        let agent = self.sandbox.is_draft().then(|| self.sandbox.confine_agent(&own).unwrap());
+        let agent = self.sandbox.is_draft().then(|| self.agents_sandbox(&own));
         let call = self.call(&grant.placeholder, agent);
         let lingering = loop {
             match self.event().await {

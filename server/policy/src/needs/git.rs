@@ -90,7 +90,7 @@ impl<'a, M: Machine> Git<'a, M> {
                     if args.iter().any(|it| it == url) { Origin::Line } else { Origin::Settings };
                 Some(Host { name, origin })
             }));
-            logins.extend(named(for_signing(subcommand, args, settings)));
+            logins.extend(named(for_signing(subcommand, args, settings, self.machine)));
         }
         (logins, remotes)
     }
@@ -170,7 +170,12 @@ fn is_ssh(url: &str) -> bool {
     }
 }
 
-fn for_signing(subcommand: &str, args: &[String], settings: &Settings) -> &'static str {
+fn for_signing(
+    subcommand: &str,
+    args: &[String],
+    settings: &Settings,
+    machine: &impl Machine,
+) -> &'static str {
     let value = |name: &str| settings.iter().rfind(|(key, _)| key == name).map(|it| it.1.as_str());
     let is_on = |name| value(name).is_some_and(|it| !listed("false no off 0", &it.to_lowercase()));
     let has = |option: &str| args.iter().any(|arg| table::is_argument(option, arg));
@@ -179,8 +184,12 @@ fn for_signing(subcommand: &str, args: &[String], settings: &Settings) -> &'stat
         _ if has("--no-gpg-sign") || !listed(SIGNS, subcommand) => false,
         _ => is_on("commit.gpgsign") || has("-S*") || has("-S") || has("--gpg-sign"),
     };
+    // A key that is given as text can only be an agent's.
+    let key_file = value("user.signingkey").filter(|it| it.starts_with(['/', '~']));
+    let key_file = key_file.map(|it| machine.home().join(it.strip_prefix("~/").unwrap_or(it)));
     match value("gpg.format") {
         _ if !signs => "",
+        Some("ssh") if key_file.is_none_or(|it| machine.ssh_agent_has(&it)) => "ssh-agent",
         Some("ssh") => "ssh",
         _ => "gpg",
     }

@@ -53,10 +53,11 @@ const REGISTRIES: &[Registry] = &[
             ("pip pip3", "install|download|wheel"),
             ("python python3", "-m pip install|download|wheel"),
             ("uv uvx pipx", ""),
+            ("poetry pdm", "install|add|lock|update|sync"),
         ],
         variables: "PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_EXTRA_INDEX_URL UV_DEFAULT_INDEX UV_INDEX",
         users_files: ".config/pip/pip.conf .pip/pip.conf /etc/pip.conf .config/uv/uv.toml",
-        projects_files: "uv.toml requirements.txt",
+        projects_files: "uv.toml requirements.txt pyproject.toml",
     },
     Registry {
         tool: "cargo",
@@ -108,11 +109,7 @@ pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine
         let in_files = |folder: &Path, files: &str| -> Vec<String> {
             let texts: Vec<_> =
                 files.split_whitespace().map(|it| machine.text(&folder.join(it))).collect();
-            let lines = texts.iter().flat_map(|it| it.lines()).filter(|line| {
-                let line = line.trim_start().to_ascii_lowercase();
-                !line.starts_with(['#', ';']) && REGISTRY_WORDS.iter().any(|it| line.contains(it))
-            });
-            lines.flat_map(in_text).collect()
+            texts.iter().flat_map(|it| in_settings(it)).collect()
         };
         let values = registry.variables.split_whitespace().filter_map(|it| machine.variable(it));
         add(Origin::Settings, values.flat_map(|it| in_text(&it)).collect());
@@ -129,6 +126,22 @@ pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine
             false => options.operands.iter().copied().filter(|it| it.contains(':')).collect(),
         };
         add(Origin::Tool, targets.into_iter().filter_map(|it| of_ssh(it, port, machine)).collect());
+    }
+    hosts
+}
+
+/// The registries that a file of settings names: on a line that says so, or in a table whose heading does.
+fn in_settings(text: &str) -> Vec<String> {
+    let (mut in_table, mut hosts) = (false, Vec::new());
+    for line in text.lines().map(str::trim).filter(|it| !it.starts_with(['#', ';'])) {
+        // An address may have such a word in it too, as a link to a page of documentation does.
+        let key = line.split("://").next().unwrap_or_default().to_ascii_lowercase();
+        let says_so = REGISTRY_WORDS.iter().any(|it| key.contains(it));
+        if line.starts_with('[') {
+            in_table = line.starts_with("[[") && (says_so || line.contains("source"));
+        } else if says_so || in_table && line.starts_with("url") {
+            hosts.extend(in_text(line));
+        }
     }
     hosts
 }

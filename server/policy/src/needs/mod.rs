@@ -1,9 +1,11 @@
-//! Works out which hosts and logins a command evidently needs, and which it asks for.
+//! Works out which hosts, logins and stores a command evidently needs, and which it asks for.
 
 mod git;
 mod hosts;
 mod missed;
+mod outside;
 mod programs;
+mod stores;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,8 @@ use std::path::{Path, PathBuf};
 use countersign_core::logins::{self, LOGINS, Login, Logins};
 
 pub use self::missed::{explain_missed, missed_login};
+pub use self::outside::Outside;
+pub use self::stores::Store;
 use crate::paths::{is_under, normalise};
 use crate::shell::Analysis;
 
@@ -38,6 +42,8 @@ pub trait Machine {
     fn places(&self, login: &Login) -> Vec<PathBuf>;
     /// What a login's own settings say, since they may name a helper that has another login.
     fn settings(&self, login: &Login) -> String;
+    /// Whether the user's SSH agent has the key whose private or public half is in `file`.
+    fn ssh_agent_has(&self, file: &Path) -> bool;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,6 +58,8 @@ pub struct Needs {
     pub tool: Option<&'static str>,
     /// The hosts for which git would get its login from a keyring, which is out of a command's reach.
     pub in_keyring: Vec<String>,
+    pub stores: Vec<Store>,
+    pub outside: Option<Outside>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,6 +142,10 @@ pub fn of_command(
     // Every part of a line sees what one is lent.
     asked_for
         .extend(evident.extract_if(.., |it| of_other_code.iter().any(|own| !own.contains(it))));
+    if asked_for.iter().chain(&evident).any(|login| login.name == "ssh") {
+        asked_for.retain(|login| login.name != "ssh-agent");
+        evident.retain(|login| login.name != "ssh-agent");
+    }
     // Yarn 1 stops at a `~/.npmrc` that it cannot open, whatever it is run for.
     if !machine.has_stand_ins()
         && analysis.invocations.iter().any(|it| it.first().is_some_and(|it| it == "yarn"))
@@ -147,6 +159,8 @@ pub fn of_command(
         asks_for_network: asks_for_network(line),
         tool,
         in_keyring: git.in_keyring,
+        stores: stores::of_command(cwd, analysis, machine),
+        outside: analysis.invocations.iter().find_map(|words| outside::of_program(words)),
     })
 }
 

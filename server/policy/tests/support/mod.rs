@@ -32,9 +32,14 @@ pub fn action(text: &str) -> Action {
     let object = object.to_owned();
     match verb {
         "run" => Action::Command { line: object, cwd: WORKSPACE.into(), description: None },
-        "edit" => Action::Edit { path, named, fate: Fate::Stays },
-        "delete" => Action::Edit { path, named, fate: Fate::Deleted },
-        "move" => Action::Edit { path: named.unwrap(), named: None, fate: Fate::MovedTo(path) },
+        "edit" => Action::Edit { path, named, fate: Fate::Stays, is_held: false },
+        "delete" => Action::Edit { path, named, fate: Fate::Deleted, is_held: false },
+        "move" => Action::Edit {
+            path: named.unwrap(),
+            named: None,
+            fate: Fate::MovedTo(path),
+            is_held: false,
+        },
         "read" => Action::Read { path, named, extent: ReadExtent::File },
         "search" => Action::Read { path, named, extent: ReadExtent::Search },
         "fetch" => Action::Fetch { url: object },
@@ -105,6 +110,8 @@ impl Gate {
 
     pub fn context(&self) -> Context<'_> {
         Context {
+            included: &[],
+            temporary: &[],
             workspace: Path::new(WORKSPACE),
             home: Path::new(HOME),
             mode: self.mode,

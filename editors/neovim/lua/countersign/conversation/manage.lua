@@ -72,6 +72,16 @@ function M.rename(title)
   server.command('countersign.rename', { conversation = conversation.id, title = title })
 end
 
+--- Lets the conversation work in another folder too.
+---@async
+---@param folder? string
+function M.include(folder)
+  local conversation = stored.in_view()
+  folder = vim.fn.fnamemodify(folder or dialog.required('Folder:'), ':p')
+  server.command('countersign.include', { conversation = conversation.id, folder = folder })
+  messages.tell('info', 'This conversation now takes in ' .. folder)
+end
+
 --- Saves the conversation as Markdown, and opens that.
 ---@async
 ---@param file? string The default is a new file in the server's state folder.

@@ -7,9 +7,10 @@ use std::time::SystemTime;
 use countersign_agents::{Adapter, Credentials, Environment, Footprint, Running, Setting};
 use countersign_core::action::Mode;
 use countersign_core::limits;
+use countersign_core::scope::Scope;
 use countersign_host::network::Network;
 use countersign_host::process::{self, Kept, Spec, Wrapping};
-use countersign_host::sandbox::{self, AgentFiles, Mechanism, WorkspaceSandbox};
+use countersign_host::sandbox::{self, AgentFiles, Fence, Mechanism, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
 use countersign_host::watch::{self, Tap, Watch, Watcher};
 use countersign_host::{file_facts, folders};
@@ -38,6 +39,8 @@ pub struct Recipe {
     workplace: Workplace,
     /// A sandbox holds on to the folder that it was given, even once another has taken its place.
     folder: Option<(u64, Option<SystemTime>)>,
+    /// For an agent that shares its commands' sandbox, which cannot take in a folder as it runs.
+    included: Vec<PathBuf>,
 }
 
 /// A copy of what starting an agent depends on, so that it can be done off the loop. Its methods block.
@@ -46,6 +49,7 @@ pub struct Launcher {
     pub profile: Profile,
     pub recipe: Recipe,
     mode: Mode,
+    scope: Scope,
     session: Option<String>,
     /// Where in that session to go on from, after a rewind or a fork.
     mark: Option<String>,
@@ -66,6 +70,8 @@ pub struct Process {
     pub watched: Option<(Watcher, Watch)>,
     /// Where the network can be closed to its commands.
     pub network: Option<Network>,
+    /// Those outside the workspace that commands write.
+    git_folders: Vec<PathBuf>,
 }
 
 pub(super) struct Started {
@@ -76,6 +82,11 @@ pub(super) struct Started {
 }
 
 impl Process {
+    /// What a command's watch records: the conversation's `scope`, and git's folders for it.
+    pub fn watched_scope(&self, scope: Scope) -> Scope {
+        Scope { included: [scope.included, self.git_folders.clone()].concat(), ..scope }
+    }
+
     /// How far its commands can be kept from the network. `None` if they are not sandboxed.
     pub fn closing(&self) -> Option<Closing> {
         Some(match self.sandbox.as_ref()?.sandbox().mechanism() {
@@ -104,6 +115,7 @@ impl Launcher {
             policy: cx.policy.clone(),
             workplace: cx.workplace.clone(),
             folder: file_facts::identity(cx.project.root()),
+            included: if profile.kind.wraps_commands { Vec::new() } else { state.included.clone() },
         };
         let recall = state.timeline.recall.as_ref().filter(|_| state.agent_session.is_none());
         let (recalled, mark) =
@@ -113,6 +125,7 @@ impl Launcher {
             profile,
             recipe,
             mode: state.mode,
+            scope: cx.scope(),
             watch_logs: cx.project.folder.watched(&cx.id),
             session: state.agent_session.clone().or(recalled),
             mark,
@@ -241,12 +254,14 @@ impl Launcher {
             broker.prepare_own_shells(&mut spec.env)?;
         }
         let unseen = self.files_to_hide(sandbox.as_ref())?;
+        let (fence, mut git_folders) = (Fence::default(), Vec::new());
         if let Some(sandbox) = &sandbox {
-            confine(&mut spec, agent, footprint, unseen, sandbox, &broker)?;
+            confine(&mut spec, agent, footprint, unseen, &broker, &fence)?;
+            git_folders = sandbox.outside_git_folders();
         }
         let watched = match &mut spec.confinement {
             Some(wrapping) if draft.is_none() && policy.config.watch_writes == Switch::On => {
-                self.watch(wrapping, writes)?
+                self.watch(wrapping, fence, writes)?
             }
             _ => None,
         };
@@ -267,6 +282,7 @@ impl Launcher {
             sandbox,
             sandboxing: Arc::new(sandboxing),
             watched,
+            git_folders,
         };
         Ok(Started { process, child, adapter: launch.adapter, from_broker })
     }
@@ -274,13 +290,16 @@ impl Launcher {
     fn watch(
         &self,
         agent: &mut Wrapping,
+        fence: Fence,
         writes: Mailbox<watch::Event>,
     ) -> Result<Option<(Watcher, Watch)>> {
         let Some(watcher) = Watcher::new(self.project.store()?, self.watch_logs.clone()) else {
             return Ok(None);
         };
         let (watch, writes) =
-            watcher.start(watch::Source::Agent, move |event| writes.send(event))?;
+            watcher.start(watch::Source::Agent, (self.scope.clone(), fence), move |event| {
+                writes.send(event)
+            })?;
         agent.tap = Some(Tap::new(Some(writes), None)?);
         Ok(Some((watcher, watch)))
     }
@@ -348,6 +367,7 @@ impl Launcher {
             readable: self.profile.footprint(setup).for_commands,
             secrets: self.project.secrets.clone(),
         });
+        sandbox.include(&self.scope.included);
         let is_full = mechanism.guarantees_read_only() && self.profile.kind.wraps_commands;
         (Some(sandbox), if is_full { Sandboxing::Full } else { Sandboxing::WritesOnly })
     }
@@ -367,8 +387,8 @@ fn confine(
     agent: &Profile,
     footprint: Footprint,
     unseen: Vec<PathBuf>,
-    sandbox: &WorkspaceSandbox,
     broker: &Broker,
+    fence: &Fence,
 ) -> Result<()> {
     // Only what exists can be made writable.
     footprint.folders.iter().try_for_each(|folder| folders::create_private(folder))?;
@@ -385,9 +405,9 @@ fn confine(
     let own = [footprint.folders, footprint.files, vec![broker.agent_tmp()]].concat();
     let files = AgentFiles { own, settings: footprint.settings, unseen };
     let confined = if agent.kind.wraps_commands {
-        sandbox.confine_agent(&files).map(|it| spec.confinement = Some(it))
+        broker.confine(spec, &files, fence)
     } else {
-        broker.confine_with_commands(spec, &files)
+        broker.confine_with_commands(spec, &files, fence)
     };
     confined.map_err(|error| {
         Failure::of(Problem::Sandbox, format!("The agent cannot be confined: {error}."))

@@ -35,6 +35,8 @@ pub struct Agent {
     heard: VecDeque<Heard>,
     /// Each with the instructions for its file, once the gate has read them.
     requests: BTreeMap<ItemId, (RequestId, Vec<Instructions>)>,
+    /// For the model, with the next call's result.
+    remarks: Vec<String>,
     /// As of the latest prompt.
     pub root_instructions: Option<Instructions>,
 }
@@ -72,7 +74,7 @@ pub enum News {
 
 impl Agent {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
-        let (heard, requests, root_instructions) = Default::default();
+        let (heard, requests, remarks, root_instructions) = Default::default();
         Self {
             mailbox,
             generation: 0,
@@ -80,6 +82,7 @@ impl Agent {
             is_starting: false,
             heard,
             requests,
+            remarks,
             root_instructions,
         }
     }
@@ -219,6 +222,19 @@ impl Agent {
         self.running.as_ref().is_some_and(|running| !running.prompts.is_empty())
     }
 
+    /// Tells the model something: with its next call's result, or else with the next prompt.
+    pub fn remark(&mut self, cx: &mut Context, text: String) {
+        self.remarks.push(text);
+        self.keep_remarks(cx);
+    }
+
+    /// Journals the remarks that no call is left to carry.
+    pub fn keep_remarks(&mut self, cx: &mut Context) {
+        if !cx.state().running {
+            self.remarks.drain(..).for_each(|text| cx.record(event::Event::News { text }));
+        }
+    }
+
     /// Forgets the turn's requests, and returns its prompts.
     pub fn end_turn(&mut self) -> Vec<Prompt> {
         self.requests.clear();
@@ -249,6 +265,7 @@ impl Agent {
     pub fn answer(&mut self, call: ItemId, answer: Answer, note: Option<String>) {
         let is_final = matches!(answer, Answer::Deny { .. } | Answer::Written);
         if let Some(id) = self.requests.get(&call).map(|(id, _)| id.clone()) {
+            let note = visible::joined(self.remarks.drain(..).chain(note), "\n\n");
             self.tell(Order::Answer { id, answer, note });
         }
         if is_final {

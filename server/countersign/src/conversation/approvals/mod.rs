@@ -259,6 +259,7 @@ impl Approvals {
             file,
             is_exact,
             may_save,
+            is_held: action.is_held(),
             last_hunk,
             rules: Vec::new(),
         };
@@ -269,7 +270,10 @@ impl Approvals {
     pub fn untouched(&self, cx: &Context) -> Vec<(Seen, Action, &Case)> {
         let pending = cx.state().pending().filter(|(.., pending)| pending.marks.is_untouched());
         let with_case = pending.filter_map(|(call, open, pending)| {
-            let waiting = self.calls.get(&call).filter(|it| !it.is_settling)?;
+            let waiting = self
+                .calls
+                .get(&call)
+                .filter(|it| !it.is_settling && it.case.includes.is_empty())?;
             Some((Seen { call, digest: pending.marks.digest }, open.action.clone(), &waiting.case))
         });
         with_case.collect()

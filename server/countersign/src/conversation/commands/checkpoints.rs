@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use countersign_core::change::{Changes, Content, LeftOut, Why};
+use countersign_core::change::{Changes, Content, FileChange, LeftOut, Why};
 use countersign_host::checkpoint::{Snapshot, SnapshotId, StoreError};
 use countersign_host::git;
 use countersign_host::paths::is_in_git;
@@ -44,6 +44,8 @@ pub struct Means {
 #[derive(Clone)]
 struct Checkpoint {
     files: Snapshot,
+    /// Of the other folders that the conversation has taken in.
+    included: HashMap<PathBuf, Snapshot>,
     git: Option<Arc<git::State>>,
     began: SystemTime,
 }
@@ -126,11 +128,15 @@ impl<Then> Checkpoints<Then> {
 
     fn take(&self, cx: &Context) {
         let Some((_, means)) = self.queue.front() else { return };
-        let (project, means) = (cx.project.clone(), means.clone());
+        let (project, means, scope) = (cx.project.clone(), means.clone(), cx.scope());
         let (last, steering) = (self.last.clone(), self.steering.clone());
         self.mailbox.offload(move || {
             means.watches.iter().for_each(Watch::flush);
-            Taken(means.takes_checkpoint.then(|| take(&project, last, &mut lock(&steering))))
+            Taken(
+                means
+                    .takes_checkpoint
+                    .then(|| take(&project, &scope.included, last, &mut lock(&steering))),
+            )
         });
     }
 }
@@ -138,6 +144,7 @@ impl<Then> Checkpoints<Then> {
 /// Blocks.
 fn take(
     project: &Project,
+    included: &[PathBuf],
     last: Option<Checkpoint>,
     steering: &mut SteeringFiles,
 ) -> Attempt<(Checkpoint, Found)> {
@@ -146,7 +153,20 @@ fn take(
         Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
         snapshot => snapshot?,
     };
-    let now = Checkpoint { files, git: store.git().state(project.root(), "".as_ref()), began };
+    let earlier = |folder| last.as_ref().and_then(|it| it.included.get(folder));
+    let mut snapshots = HashMap::new();
+    for folder in included.iter().filter(|it| it.is_dir()) {
+        match store.snapshot_of(folder, earlier(folder)) {
+            Err(too_large @ StoreError::LeftOut(_)) => return Ok(Err(too_large)),
+            snapshot => snapshots.insert(folder.clone(), snapshot?),
+        };
+    }
+    let now = Checkpoint {
+        files,
+        included: snapshots,
+        git: store.git().state(project.root(), "".as_ref()),
+        began,
+    };
     let steers = |path: &_| steers(path).is_some();
     let earlier = std::mem::replace(
         steering,
@@ -156,6 +176,29 @@ fn take(
         return Ok(Ok((now, Found { changes: Changes::default(), since: began })));
     };
     let mut changes = now.files.changes_since(&last.files);
+    for (folder, snapshot) in &now.included {
+        let Some(found) = last.included.get(folder).map(|it| snapshot.changes_since(it)) else {
+            continue;
+        };
+        // The workspace may be inside it, and so may another such folder.
+        let inner = now.included.keys().filter(|it| *it != folder && it.starts_with(folder));
+        let inner = Vec::from_iter(inner.map(PathBuf::as_path).chain([project.root()]));
+        let name = |path: &PathBuf| {
+            Some(folder.join(path)).filter(|it| !inner.iter().any(|inner| it.starts_with(inner)))
+        };
+        changes.files.extend(
+            found
+                .files
+                .into_iter()
+                .filter_map(|it| Some(FileChange { path: name(&it.path)?, ..it })),
+        );
+        changes.left_out.extend(
+            found
+                .left_out
+                .into_iter()
+                .filter_map(|it| Some(LeftOut { path: name(&it.path)?, ..it })),
+        );
+    }
     for path in steering.changed_since(&earlier) {
         let why = if is_in_git(path) { Why::InGit } else { Why::Ignored };
         let is_covered = why == Why::Ignored && now.files.content(path) != Err(why);

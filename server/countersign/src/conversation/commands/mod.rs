@@ -2,9 +2,11 @@
 
 mod attribution;
 mod checkpoints;
+mod held;
 mod questions;
 pub mod report;
 mod run;
+mod stopped;
 
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -16,16 +18,19 @@ use countersign_agents::Answer;
 use countersign_core::action::Mode;
 use countersign_core::change::FileChange;
 use countersign_core::draft::Ran;
-use countersign_core::event::{Confinement, Event, Grant, ItemId};
-use countersign_core::state::Stage;
+use countersign_core::event::{Confinement, Event, ItemId};
+use countersign_core::limits::SANDBOX_PROBE_TIME;
+use countersign_core::visible;
 use countersign_host::checkpoint::SnapshotId;
 use countersign_host::watch::{self, Source, Tap, Watch};
 use countersign_host::{network, shell};
-use countersign_policy::{blocked, needs};
-use countersign_protocol::{Level, Problem};
+use countersign_protocol::Level;
+pub use held::Step;
+use held::{Author, Held};
 pub use questions::Question;
 use questions::{Asker, Questions};
 pub use run::{Run, for_broker};
+use stopped::Stopped;
 
 use super::agent::{Agent, Process};
 use super::context::{Context, Effect};
@@ -42,6 +47,8 @@ pub struct Commands {
     runs: Vec<Run>,
     checkpoints: Checkpoints<Then>,
     pub questions: Questions,
+    pub held: Held,
+    pub stopped: Stopped,
     attribution: Attribution,
     /// The watch on the agent's own process, which is kept until the turn's end even if the agent has gone.
     agent_watch: Option<Watch>,
@@ -57,6 +64,9 @@ pub enum Message {
     Watched(Source, SystemTime, watch::Event),
     Network(Arc<Asker>, network::Event),
     FirstCheckpointDue,
+    Held(Vec<Step>),
+    /// A background command that was granted as its turn ended has had time to start.
+    StartTimeUp(ItemId),
     /// The agent hears of the command's end only now, so that its next edit does not count as tested.
     RanInDraft(Ran, Option<(shell::Release, Source)>),
 }
@@ -66,7 +76,7 @@ enum Then {
     Nothing,
     Start(Box<Run>, Option<String>),
     /// These runs are over. The agent hears of an end only now, so that its next call is not mistaken for this one.
-    End(Vec<ItemId>, Option<(shell::Release, Source)>),
+    End(Vec<ItemId>, Author, Option<(shell::Release, Source, Option<String>)>),
     SendPrompts,
     EndTurn,
 }
@@ -75,6 +85,8 @@ impl Commands {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
         Self {
             checkpoints: Checkpoints::new(mailbox.of(Message::Checkpoint)),
+            held: Held::new(mailbox.of(Message::Held)),
+            stopped: Stopped::default(),
             mailbox,
             runs: Vec::new(),
             questions: Questions::default(),
@@ -105,8 +117,12 @@ impl Commands {
             Message::FirstCheckpointDue => self.take_first_checkpoint(cx),
             Message::RanInDraft(ran, release) => {
                 cx.record(Event::DraftRan(ran));
-                self.release(release);
+                if let Some((release, source)) = release {
+                    release.with_remark(self.questions.take_remark(source));
+                }
             }
+            Message::Held(steps) => self.held.found(steps),
+            Message::StartTimeUp(call) => self.revoke(agent, call),
             Message::Network(asker, network::Event::Wants(request, answer)) => {
                 return Some(self.questions.about_connection(cx, &asker, request, answer));
             }
@@ -119,6 +135,12 @@ impl Commands {
             Message::Checkpoint(taken) => self.on_checkpoint(cx, agent, taken),
             Message::Watched(source, began, watch::Event::Changed(changes, receipt)) => {
                 self.checkpoints.expect_watched(&changes);
+                // A command in the background may not end for hours.
+                if self.held.note(cx, &changes)
+                    && !self.runs.iter().any(|it| cx.is_allowed(it.call))
+                {
+                    self.held.search(cx, Author::default(), None);
+                }
                 self.attribution.of_watch(cx, &self.runs, source, began, changes);
                 if cx.log.is_written() {
                     receipt.journalled();
@@ -164,9 +186,13 @@ impl Commands {
         let id = taken.as_ref().ok().copied().flatten();
         match then {
             Some(Then::Start(run, note)) => self.start_now(cx, agent, *run, note, taken),
-            Some(Then::End(calls, release)) => {
+            Some(Then::End(calls, author, release)) => {
                 self.runs.retain(|it| !calls.contains(&it.call));
-                self.release(release);
+                let release = release.map(|(release, source, stopped)| {
+                    let remarks = self.questions.take_remark(source).into_iter().chain(stopped);
+                    (release, visible::joined(remarks, " Also, "))
+                });
+                self.held.search(cx, author, release);
                 self.note_checkpoint(cx, id);
             }
             Some(Then::EndTurn) => {
@@ -181,15 +207,6 @@ impl Commands {
         }
         if !cx.state().running && !self.may_write() {
             self.checkpoints.forget();
-        }
-    }
-
-    /// Lets the agent hear of a command's end, and of what it was not allowed.
-    fn release(&mut self, release: Option<(shell::Release, Source)>) {
-        if let Some((release, source)) = release
-            && let Some(remark) = self.questions.take_remark(source)
-        {
-            release.with_remark(remark);
         }
     }
 
@@ -214,6 +231,7 @@ impl Commands {
     fn follow_agent(&mut self, cx: &Context, agent: &Agent) {
         let process = agent.process().filter(|_| cx.state().mode != Mode::Draft);
         let watched = process.and_then(|it| it.watched.as_ref());
+        agent.process().inspect(|it| it.broker.mend_wrapper());
         if let Some((watcher, _)) = watched {
             watcher.begin_turn(cx.state().turn);
         }
@@ -272,7 +290,8 @@ impl Commands {
         note: Option<String>,
     ) {
         let Some(process) = agent.process() else { return };
-        if let Err(error) = self.listen_to(process, &mut run) {
+        self.held.shadows = process.broker.shadows().filter(|_| cx.workplace.is_real()).cloned();
+        if let Err(error) = self.listen_to(cx, process, &mut run) {
             if let Some(grant) = run.grant_id() {
                 process.broker.grants().revoke(grant);
             }
@@ -293,7 +312,7 @@ impl Commands {
     }
 
     /// Starts a run's watch and its network's gate.
-    fn listen_to(&self, process: &Process, run: &mut Run) -> std::io::Result<()> {
+    fn listen_to(&self, cx: &Context, process: &Process, run: &mut Run) -> std::io::Result<()> {
         let watched =
             process.watched.as_ref().filter(|_| run.confinement == Confinement::Workspace);
         let Some(grant) = run.grant_id() else {
@@ -303,9 +322,10 @@ impl Commands {
         let source = Source::Command { call: run.call, turn: run.turn };
         let (mailbox, began) = (self.mailbox.clone(), SystemTime::now());
         let tell = move |event| mailbox.send(Message::Watched(source, began, event));
+        let bounds = (process.watched_scope(cx.scope()), run.lending.loan.fence.clone());
+        let started = watched.and_then(|(watcher, _)| watcher.start(source, bounds, tell).ok());
         let writes;
-        (run.watch, writes) =
-            watched.and_then(|(watcher, _)| watcher.start(source, tell).ok()).unzip();
+        (run.watch, writes) = started.unzip();
         let gate = process.network.as_ref().filter(|_| run.needs_gate()).map(|network| {
             let (mailbox, hosts) = (self.mailbox.clone(), run.lending.hosts(run.is_users_decision));
             let asker = Arc::new(Asker {
@@ -335,13 +355,21 @@ impl Commands {
         let Some(index) = self.runs.iter().position(|it| it.grant_id() == Some(grant)) else {
             return;
         };
-        let call = self.runs[index].call;
-        match (self.runs[index].may_write(), exit) {
-            (true, None) => self.checkpoint(cx, Then::End(vec![call], None)),
-            (true, Some((_, is_lingering, release))) => {
+        let run = &self.runs[index];
+        let (call, author) = (run.call, run.author());
+        match (run.may_write(), exit) {
+            (true, None) => self.checkpoint(cx, Then::End(vec![call], author, None)),
+            (true, Some((status, is_lingering, release))) => {
                 let ended = if is_lingering { Vec::new() } else { vec![call] };
-                let source = Source::Command { call, turn: self.runs[index].turn };
-                self.checkpoint(cx, Then::End(ended, Some((release, source))));
+                let stopped = self.stopped.on_exit(cx, run, status.success());
+                self.checkpoint(
+                    cx,
+                    Then::End(
+                        ended,
+                        author,
+                        Some((release, Source::Command { call, turn: run.turn }, stopped)),
+                    ),
+                );
             }
             (false, Some((status, _, release))) => {
                 let mut run = self.runs.remove(index);
@@ -364,40 +392,48 @@ impl Commands {
         succeeded: bool,
         output: &str,
     ) {
-        if let Some(Stage::Allowed(Grant::Run {
-            confinement: Confinement::Workspace, logins, ..
-        })) = cx.state().calls.get(&call).map(|call| &call.stage)
-            && let Some(explanation) = match needs::missed_login(output) {
-                Some(missed) if agent.process().is_some_and(|it| it.can_leave_sandbox()) => {
-                    logins.iter().all(|it| it != missed.name).then(|| needs::explain_missed(missed))
-                }
-                _ => blocked::explain_blocked_call(output),
-            }
-        {
-            let notice = Notice::new(Level::Warning, explanation);
-            cx.tell_user("blocked", Notice { problem: Some(Problem::Config), ..notice });
-        }
+        self.stopped.on_output(
+            cx,
+            call,
+            output,
+            agent.process().is_some_and(Process::can_leave_sandbox),
+        );
         let Some(index) = self.runs.iter().position(|run| run.call == call) else { return };
-        match (self.runs[index].grant_id(), agent.process()) {
-            (None, _) if self.runs[index].may_write() => {
-                self.checkpoint(cx, Then::End(vec![call], None))
+        match self.runs[index].grant_id() {
+            None if self.runs[index].may_write() => {
+                self.checkpoint(cx, Then::End(vec![call], self.runs[index].author(), None))
             }
-            (None, _) => {
+            None => {
                 let run = self.runs.remove(index);
                 self.record_in_draft(cx, run, i32::from(!succeeded), None);
             }
-            (Some(grant), Some(process)) if !succeeded && process.broker.grants().revoke(grant) => {
-                self.runs.remove(index);
-            }
+            Some(_) if !succeeded => self.revoke(agent, call),
             _ => {}
         }
+    }
+
+    /// Forgets a call's run if its command has not started, and sees that it never does.
+    fn revoke(&mut self, agent: &Agent, call: ItemId) {
+        let revokes = |grant| agent.process().is_some_and(|it| it.broker.grants().revoke(grant));
+        self.runs.retain(|run| run.call != call || !run.grant_id().is_some_and(revokes));
     }
 
     /// Voids what was granted and has not started. With `cuts_off`, the user has stopped what is running.
     pub fn stop(&mut self, cx: &Context, agent: &Agent, cuts_off: bool) {
         self.is_stopped = true;
-        let unused = agent.process().map(|it| it.broker.revoke_all()).unwrap_or_default();
+        self.stopped.end_turn();
+        // An agent answers for a background command before that has started.
+        let is_on_its_way =
+            |run: &Run| !cuts_off && !cx.is_allowed(run.call) && cx.workplace.is_real();
+        let spared = self.runs.iter().filter(|run| is_on_its_way(run));
+        let spared = Vec::from_iter(spared.filter_map(|run| Some((run.call, run.grant_id()?))));
+        let kept = Vec::from_iter(spared.iter().map(|(_, grant)| *grant));
+        let unused =
+            agent.process().map(|it| it.broker.grants().revoke_all(&kept)).unwrap_or_default();
         self.runs.retain(|run| run.grant_id().is_none_or(|grant| !unused.contains(&grant)));
+        for (call, _) in spared {
+            self.mailbox.after(SANDBOX_PROBE_TIME, Message::StartTimeUp(call));
+        }
         for run in &mut self.runs {
             run.was_cut_off |= cuts_off && cx.is_allowed(run.call);
         }
@@ -416,7 +452,10 @@ impl Commands {
     pub fn end_all(&mut self, cx: &Context) {
         self.runs.retain(Run::may_write);
         if !self.runs.is_empty() {
-            self.checkpoint(cx, Then::End(self.runs.iter().map(|run| run.call).collect(), None));
+            self.checkpoint(
+                cx,
+                Then::End(self.runs.iter().map(|run| run.call).collect(), Author::default(), None),
+            );
         }
     }
 
@@ -430,6 +469,9 @@ impl Commands {
 
     fn finish_turn(&mut self, cx: &mut Context) {
         self.runs.retain(|run| run.grant.is_some());
+        if self.may_write() {
+            self.held.search(cx, Author::default(), None);
+        }
         (self.attribution.suspects_agent, self.needs_first_checkpoint) = (false, false);
         if !self.may_write() {
             self.checkpoints.forget();

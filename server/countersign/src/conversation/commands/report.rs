@@ -1,7 +1,7 @@
 //! Journals what a command or the agent changed, and tells the user.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use countersign_core::change::{Changes, Why};
 use countersign_core::event::{Event, ItemId};
@@ -40,12 +40,9 @@ pub struct Reports {
 impl Reports {
     pub fn record(&mut self, cx: &mut Context, call: ItemId, turn: u32, changes: Changes) {
         cx.editor.files_changed(changes.paths().map(|path| cx.project.root().join(path)));
-        // A repository that was removed steers nothing any more.
-        let files = changes.files.iter().filter(|it| it.after.is_some() || !is_in_git(&it.path));
-        let files = files.map(|it| &it.path).filter(|path| match is_in_git(path) {
-            true => steers_git(path),
-            false => steers(path).is_some(),
-        });
+        // What steers git from its own folder is held back instead.
+        let files = changes.files.iter().map(|it| &it.path);
+        let files = files.filter(|path| !is_in_git(path) && steers(path).is_some());
         let left_out = changes.left_out.iter().map(|it| &it.path);
         let left_out = left_out.filter(|it| steers(it).is_some() || is_in_git(it));
         let steering = self.untold.entry((call, turn)).or_default();
@@ -74,11 +71,6 @@ impl Reports {
             }
         }
     }
-}
-
-fn steers_git(path: &Path) -> bool {
-    path.iter().any(|it| it == "hooks" || it == "config")
-        && path.extension().is_none_or(|it| it != "sample")
 }
 
 /// All that a call has changed so far, if that is more than folders that tools rebuild.

@@ -1,10 +1,14 @@
 //! One command, from its grant to the end of its last process.
 
+use std::path::PathBuf;
+
 use countersign_core::event::{Confinement, ItemId};
 use countersign_host::shell;
 use countersign_host::watch::Watch;
 use countersign_policy::gate::Sandboxing;
+use countersign_policy::normalise;
 
+use super::held::Author;
 use crate::conversation::agent::Process;
 use crate::conversation::context::Context;
 use crate::conversation::gate::Case;
@@ -17,6 +21,10 @@ pub struct Run {
     pub call: ItemId,
     pub turn: u32,
     pub line: String,
+    pub cwd: PathBuf,
+    /// The paths that it visibly writes, and the words of its programs.
+    pub writes: Vec<PathBuf>,
+    pub words: Vec<String>,
     pub confinement: Confinement,
     /// `None` for what the agent runs itself. It is worthless until the agent learns its placeholder.
     pub grant: Option<shell::Grant>,
@@ -37,6 +45,9 @@ impl Run {
             call,
             turn: cx.state().turn,
             line: String::new(),
+            cwd: PathBuf::new(),
+            writes: Vec::new(),
+            words: Vec::new(),
             confinement: Confinement::Unconfined,
             grant: None,
             lending: Lending::default(),
@@ -51,11 +62,21 @@ impl Run {
     pub fn of_command(
         cx: &Context,
         process: &Process,
-        (call, line): (ItemId, String),
+        (call, line, cwd): (ItemId, String, PathBuf),
         case: &mut Case,
         outside_sandbox: bool,
     ) -> Result<Self> {
-        let run = Self { line, ..Self::of_tool(cx, call) };
+        let analysis = case.analysis.clone().unwrap_or_default();
+        let writes = Vec::from_iter(analysis.writes.iter().map(|it| normalise(it)));
+        let words = analysis.invocations.concat();
+        if let Some(tmp) = process.broker.tmp().filter(|_| !outside_sandbox) {
+            let is_written = |path: &&PathBuf| writes.iter().any(|it| path.starts_with(it));
+            let named =
+                Vec::from_iter(analysis.mentions.iter().chain([&cwd]).map(|it| normalise(it)));
+            named.iter().filter(|it| !is_written(it)).for_each(|path| tmp.show(path));
+            writes.iter().filter(|_| process.watched.is_none()).for_each(|path| tmp.claim(path));
+        }
+        let run = Self { line, cwd, writes, words, ..Self::of_tool(cx, call) };
         if let grant @ Some(_) = case.read_only.take() {
             return Ok(Self { confinement: Confinement::ReadOnly, grant, ..run });
         }
@@ -80,11 +101,20 @@ impl Run {
         let grant =
             grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
         let lending = (confinement == Confinement::Workspace).then(|| case.lending.clone());
-        let lending = lending.unwrap_or_default();
+        let mut lending = lending.unwrap_or_default();
+        lending.loan.unguarded.is_watched = process.watched.is_some();
+        lending
+            .places
+            .extend(lending.loan.gpg.as_ref().and(process.broker.gpg_home()).map(Into::into));
         if let Some(grant) = &grant {
             process.broker.grants().lend(grant.id, lending.loan.clone());
         }
         Ok(Self { confinement, grant, lending, tests: case.script.tests.clone(), ..run })
+    }
+
+    pub fn author(&self) -> Author {
+        let seen_words = if self.is_users_decision { self.words.clone() } else { Vec::new() };
+        Author { line: self.line.clone(), seen_words }
     }
 
     pub fn grant_id(&self) -> Option<shell::GrantId> {

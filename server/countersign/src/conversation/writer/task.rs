@@ -48,6 +48,8 @@ pub struct EditTask {
     /// The agent's own tool writes exactly the proposal, over the file that it was made from.
     pub is_exact: bool,
     pub may_save: bool,
+    /// See [`countersign_core::action::Action::Edit`].
+    pub is_held: bool,
     /// The decision on the last hunk, which is journalled only if the edit goes ahead.
     pub last_hunk: Option<Event>,
     /// What "Always allow" stores, once the edit is known to be writable.
@@ -153,14 +155,14 @@ impl Task {
         let kept = review.iter().map(|(file, _)| file).filter(|file| !file.is_dropped());
         let deleted: HashSet<&Path> =
             kept.filter(|it| it.deletes() || it.renamed_to.is_some()).map(|it| &*it.path).collect();
+        let is_held = matches!(self, Self::Edit(edit) if edit.is_held);
         let bar = |file: &File, path: &Path| match self {
             // An undo leaves such a file out, and writes the rest.
             Self::Revert(_) => None,
             _ => denied.bar_to_writing(path, !makes_writable(file)).or_else(|| {
                 let is_new = path != file.path || !file.before.is_present();
-                is_new.then(|| {
-                    transaction::in_the_way(&project.workspace, path, &deleted, self.purpose())
-                })?
+                is_new
+                    .then(|| transaction::in_the_way(&project.workspace, path, &deleted, is_held))?
             }),
         };
         let mut plan = review::plan(&review, bar, may_save).map_err(Stopped::Hindered)?;

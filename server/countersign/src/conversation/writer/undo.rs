@@ -12,7 +12,7 @@ use countersign_core::structure::{Move, Structure};
 use countersign_core::transaction::Purpose;
 use countersign_core::visible::{self, because};
 use countersign_host::checkpoint::Store;
-use countersign_host::paths::is_in_git;
+use countersign_host::paths::{self, is_in_git};
 use countersign_host::watch::Watch;
 use countersign_host::{disk, transaction};
 use countersign_protocol::{
@@ -93,8 +93,7 @@ impl Undo {
             protocol::Direction::Redo => (Direction::Redo, None),
             protocol::Direction::Rewind => (Direction::Undo, Some(rewinds_to(cx, &request)?)),
         };
-        let only =
-            request.uri.as_deref().map(|uri| file_in_workspace(&cx.project, uri)).transpose()?;
+        let only = request.uri.as_deref().map(|uri| file_in_scope(cx, uri)).transpose()?;
         let (history, only) = (&cx.state().history, only.as_deref());
         let turn = request.turn.or_else(|| history.next_to(direction, only)).unwrap_or_default();
         let turns = if rewind.is_some() { history.turns_from(turn) } else { vec![turn] };
@@ -177,12 +176,7 @@ impl Undo {
         let deleted: Vec<PathBuf> = deleted.map(|it| it.file.path.clone()).collect();
         let deleted = deleted.iter().map(PathBuf::as_path).collect();
         for step in steps.iter_mut().filter(|step| !step.file.before.is_present()) {
-            step.lose(transaction::in_the_way(
-                &project.workspace,
-                &step.file.path,
-                &deleted,
-                self.purpose(),
-            ));
+            step.lose(transaction::in_the_way(&project.workspace, &step.file.path, &deleted, true));
         }
         self.guard_only_copies(project, &mut steps);
         Ok(steps)
@@ -434,10 +428,14 @@ fn rewinds_to(cx: &Context, request: &Revert) -> Result<Moment> {
 }
 
 /// The last part is not resolved, since undo can restore a symlink itself.
-fn file_in_workspace(project: &Project, uri: &str) -> Result<PathBuf> {
+fn file_in_scope(cx: &Context, uri: &str) -> Result<PathBuf> {
     let path = named_path(uri)?;
     let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
         fail!("`{uri}` is not a file.")
     };
-    Ok(project.workspace.confine(folder)?.relative().join(name))
+    let included = paths::resolve(folder).map(|it| it.join(name)).ok();
+    match included.filter(|it| cx.scope().name_of(it).is_some_and(Path::is_absolute)) {
+        Some(path) => Ok(path),
+        None => Ok(cx.project.workspace.confine(folder)?.relative().join(name)),
+    }
 }

@@ -66,8 +66,7 @@ fn plan(store: &Store, changes: &[FileChange]) -> (Vec<FileChange>, bool) {
     let deleted = deleted.iter().map(PathBuf::as_path).collect();
     files.retain(|(it, _)| {
         it.deletes()
-            || transaction::in_the_way(&store.workspace, &it.path, &deleted, Purpose::Landing(0))
-                .is_none()
+            || transaction::in_the_way(&store.workspace, &it.path, &deleted, false).is_none()
     });
     let plan = review::plan(&files, |_, _| None, false).unwrap();
     transaction::keep(store, &plan, Purpose::Landing(0)).unwrap();

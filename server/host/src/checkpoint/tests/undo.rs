@@ -175,12 +175,8 @@ fn a_step_that_cannot_be_written_is_named_and_the_others_are_done() {
     let (steps, _) = plan(&store, &changes);
     shell(&project, "touch blocked/mine");
     fs::remove_file(store.blobs.path(&Digest::of(b"old"))).unwrap();
-    let in_the_way = transaction::in_the_way(
-        &project.workspace,
-        "blocked".as_ref(),
-        &Default::default(),
-        Purpose::Landing(0),
-    );
+    let in_the_way =
+        transaction::in_the_way(&project.workspace, "blocked".as_ref(), &Default::default(), false);
     assert!(in_the_way.unwrap().contains("holds blocked/mine"));
 
     let applied = apply(&store, &steps);

@@ -5,8 +5,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use countersign_tests::DEADLINE;
 use serde_json::Value;
+
+use crate::DEADLINE;
 
 pub struct Lines {
     output: Box<dyn Write + Send>,
