@@ -105,8 +105,8 @@ impl Machine {
     pub fn apply(&self, command: &mut Command) {
         match (self.mount.clone(), self.user) {
             #[cfg(target_os = "linux")]
-            // SAFETY: the hook only makes system calls, and allocates nothing.
             (Some(mount), user) => {
+                // SAFETY: the hook only makes system calls, and allocates nothing.
                 _ = unsafe { command.pre_exec(move || mount_and_become(&mount, user)) }
             }
             (_, Some(user)) => _ = command.uid(user).gid(user),

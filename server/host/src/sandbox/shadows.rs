@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 use countersign_core::change::Content;
-use countersign_core::limits::{GIT_HOOK_FILES, STEERING_DEPTH};
+use countersign_core::limits::GIT_HOOK_FILES;
 use countersign_core::version::Version;
 
 use crate::disk;
@@ -70,6 +70,9 @@ impl Shadows {
 
     /// A copy of the file or folder `real`, as it is now.
     pub(super) fn copy_of(&self, real: &Path) -> io::Result<PathBuf> {
+        if paths(real).nth(GIT_HOOK_FILES).is_some() {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         let (now, mut all) = (files(real, real), lock(&self.0.shadows));
         let (shadows, count) = &mut *all;
         let of_path = |it: &&Shadow| it.real == real && it.copy != real;
@@ -152,16 +155,12 @@ fn is_sample(path: &Path) -> bool {
 
 /// The files at or below `copy`, by the paths that they have at `real`.
 fn files(real: &Path, copy: &Path) -> Files {
-    let walk = walkdir::WalkDir::new(copy)
-        .follow_root_links(false)
-        .max_depth(STEERING_DEPTH)
-        .sort_by_file_name();
-    let entries =
-        walk.into_iter().flatten().filter(|it| !it.file_type().is_dir() && !is_sample(it.path()));
-    entries
-        .take(GIT_HOOK_FILES)
-        .filter_map(|it| Some((rebase(it.path(), copy, real), version(it.path())?)))
-        .collect()
+    paths(copy).filter_map(|it| Some((rebase(&it, copy, real), version(&it)?))).collect()
+}
+
+fn paths(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    entries.filter(|it| !it.file_type().is_dir() && !is_sample(it.path())).map(|it| it.into_path())
 }
 
 /// Follows no symlink, since a command that still runs could swap one in.

@@ -112,7 +112,7 @@ fn make_call(
         let is_pipe = found.is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Fifo);
         let wanted = OFlags::from_bits_retain(flags as u32);
         let careful = OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let how = if is_pipe { wanted - OFlags::ACCMODE | OFlags::RDWR } else { wanted };
+        let how = if is_pipe { (wanted - OFlags::ACCMODE) | OFlags::RDWR } else { wanted };
         let file = fs::openat(&folder, name, how | careful, mode(bits))?;
         rustix::io::ioctl_fionbio(&file, wanted.contains(OFlags::NONBLOCK))?;
         io::Result::Ok(Some(Some((File::from(file), flags as u32))))

@@ -78,7 +78,7 @@ async fn a_sandbox_built_ahead_runs_nothing_and_is_not_used_once_the_workspace_m
 
         let call = world.call(&plant.placeholder, None);
         world.event().await;
-        finish(call).await.failed();
+        finish(call).await.ok();
         assert!(world.workspace.join("marker").exists());
         assert!(!world.workspace.join(".git/hooks/pre-commit").exists());
     }

@@ -194,11 +194,12 @@ fn a_file_saved_after_the_preview_is_reported_and_left_alone() {
 }
 
 #[test]
-fn a_step_cannot_reach_outside_the_workspace() {
+fn a_step_reaches_no_place_but_the_one_that_it_names_plainly() {
     let (project, store, turn) = history("a", &[(AGENT, "b")]);
     shell(&project, "ln -s .. up");
     let outside = project.beside.path().join("new");
-    for path in ["../new".into(), outside.clone(), "up/new".into(), "".into()] {
+    let absolute = ["../new", "up/new"].map(|it| project.workspace.root().join(it));
+    for path in ["../new", "up/new", ""].map(Into::into).into_iter().chain(absolute) {
         assert_eq!(apply(&store, &[FileChange { path, before: None, ..turn[0].clone() }]).done, []);
     }
     assert!(!outside.exists());
