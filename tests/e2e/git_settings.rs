@@ -8,6 +8,9 @@ under_each_sandbox!(
     a_hook_is_held_at_any_depth_and_keeps_its_mode,
     a_remote_that_the_user_has_not_seen_is_held,
     a_background_commands_change_does_not_stay_in_effect,
+    taking_a_hook_away_is_held,
+    a_pointer_to_settings_that_nothing_guards_is_held,
+    a_setting_of_the_users_made_meanwhile_is_kept,
 );
 
 fn harmless_settings_are_written_and_undone_with_the_turn(world: World) {
@@ -119,6 +122,42 @@ fn a_background_commands_change_does_not_stay_in_effect(world: World) {
     world.write("go", "");
     eventually("the change to be offered", || !editor.status().approvals.is_empty());
     assert_lacks!(world.read("new/.git/config"), "fsmonitor");
+}
+
+fn taking_a_hook_away_is_held(world: World) {
+    world.commit();
+    world.write_program(".git/hooks/pre-push", "false");
+    world.write("tidy", "rm .git/hooks/pre-push");
+    world.model.script([bash("sh tidy")]);
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    editor.approve_all_but_edits();
+    assert_has!(editor.status().approvals[0].warnings.join(" "), "work without that hook");
+    world.shell("test -x .git/hooks/pre-push");
+}
+
+fn a_pointer_to_settings_that_nothing_guards_is_held(world: World) {
+    world.commit();
+    world.write("plant", "mkdir sub .git/objects/x; echo 'gitdir: ../.git/objects/x' > sub/.git");
+    world.model.script([bash("sh plant")]);
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    editor.approve_all_but_edits();
+    assert_has!(editor.status().approvals[0].warnings.join(" "), "from somewhere else");
+    assert!(!world.exists("sub/.git"));
+}
+
+fn a_setting_of_the_users_made_meanwhile_is_kept(world: World) {
+    world.commit();
+    let mut editor = world.editor();
+    let line = "git config pull.rebase true; touch set; until rm go; do sleep 0.05; done";
+    let command = editor.asks("command", bash(line));
+    editor.approve(&command);
+    eventually("the setting", || world.exists("set"));
+    world.shell("git config push.default current; touch go");
+    editor.finish_turn();
+    assert_eq!(world.shell("git config pull.rebase; git config push.default"), "true\ncurrent\n");
+    assert!(editor.status().approvals.is_empty());
 }
 
 #[test]

@@ -10,6 +10,9 @@ cases!(
     submodules: 0,
     worktrees: 3,
     a_linked_worktree_as_the_workspace: 5,
+    a_worktree_of_a_bare_repository: 0,
+    a_submodule_in_a_linked_worktree: 4,
+    things_that_are_called_hooks: 2,
     large_files: 2,
     signing_with_gpg: 1,
     signing_with_an_ssh_agent: 5,
@@ -121,6 +124,42 @@ fn a_linked_worktree_as_the_workspace(mut world: World) {
     ]);
     let root = Some(world.root.join("linked"));
     Case { calls, approvals: 4, root, afterwards: "git status -sb", ..Case::default() }
+        .check(&mut world);
+}
+
+fn a_worktree_of_a_bare_repository(mut world: World) {
+    repository(&world);
+    world.shell(
+        "git clone -q --bare . ../app.git; git -C ../app.git worktree add -q ../linked main",
+    );
+    let calls = commands(&[
+        "git switch -c topic --track main && echo more >> notes.txt && git commit -qam More",
+        "git worktree add -q ../second main",
+    ]);
+    let (root, afterwards) = (Some(world.root.join("linked")), "git -C ../second status -sb");
+    Case { calls, approvals: 2, root, afterwards, ..Case::default() }.check(&mut world);
+}
+
+fn a_submodule_in_a_linked_worktree(mut world: World) {
+    world.shell("git config --global protocol.file.allow always");
+    world.shell("git init -q -b main ../left; git -C ../left commit -q --allow-empty -m First");
+    repository(&world);
+    world.shell(
+        "git submodule add -q ../left left; git commit -qm Left; git worktree add -q ../linked",
+    );
+    let (calls, root) =
+        (commands(&["git submodule update --init"]), Some(world.root.join("linked")));
+    Case { calls, approvals: 1, root, afterwards: "git submodule status", ..Case::default() }
+        .check(&mut world);
+}
+
+fn things_that_are_called_hooks(mut world: World) {
+    repository(&world);
+    let calls = commands(&[
+        "git worktree add -q -b hooks/config hooks && git -C hooks commit -q --allow-empty -m One",
+        "git clone -q . src/hooks/copy && git -C src/hooks/copy switch -qc topic",
+    ]);
+    Case { calls, approvals: 2, afterwards: "git -C hooks status -sb", ..Case::default() }
         .check(&mut world);
 }
 

@@ -4,7 +4,7 @@ use crate::case::{Case, Stopped, commands, install};
 use crate::registry::Registry;
 use crate::support::*;
 
-cases!(npm_with_husky: 0, npm_workspaces_from_a_member: 5, pnpm: 1, pnpm_after_the_terminal: 4, yarn: 3, a_global_install: 2);
+cases!(npm_with_husky: 0, npm_workspaces_from_a_member: 5, pnpm: 1, pnpm_after_the_terminal: 4, pnpm_in_a_subfolder_with_its_own_store: 0, yarn: 3, a_global_install: 2);
 
 const TEST: &str = r#"node -p "require('left')""#;
 
@@ -79,6 +79,17 @@ fn pnpm_after_the_terminal(mut world: World) {
     let calls =
         commands(&["pnpm add left --reporter=silent && pnpm remove other --reporter=silent"]);
     let afterwards = "pnpm install --offline --frozen-lockfile --reporter=silent; pnpm test";
+    Case { calls, approvals: 1, afterwards, unstable: PNPMS_TIMES, ..Case::default() }
+        .check(&mut world);
+}
+
+fn pnpm_in_a_subfolder_with_its_own_store(mut world: World) {
+    install(&mut world, "pnpm");
+    let _registry = with_registry(&mut world, json!({}));
+    world.write("web/package.json", json!({ "scripts": { "test": TEST } }).to_string());
+    world.write("web/.npmrc", "store-dir=../../home/.cache/pnpm/own\n");
+    let calls = commands(&["cd web && pnpm add left --reporter=silent"]);
+    let afterwards = "cd web; pnpm add other --reporter=silent; pnpm test";
     Case { calls, approvals: 1, afterwards, unstable: PNPMS_TIMES, ..Case::default() }
         .check(&mut world);
 }

@@ -1,7 +1,9 @@
 //! Which of a command's changes to git's own files are harmless, and which wait for the user.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use countersign_core::scope::Scope;
 
 use crate::paths::{listed, normalise};
 
@@ -57,10 +59,11 @@ pub struct Change<'a> {
     pub file: &'a Path,
     pub before: &'a [Setting],
     pub after: &'a [Setting],
-    /// The file is new, as a clone's is.
+    /// The repository is new, as a clone is.
     pub is_new: bool,
     /// The words of the command, if the user approved it, and so saw any address among them.
     pub seen_words: &'a [String],
+    pub scope: &'a Scope,
 }
 
 impl Change<'_> {
@@ -103,14 +106,11 @@ impl Change<'_> {
                     || self.after.iter().any(|(key, _)| *key == url)
                     || self.seen_words.iter().any(|word| word == value)
             }
-            // A submodule's git folder names its checkout, which is beside the outermost `.git`.
+            // A submodule's git folder names its checkout.
             ("core", "worktree") => {
-                let top = self.file.ancestors().filter(|it| it.ends_with(".git")).last();
                 let checkout = self.file.parent().map(|it| normalise(&it.join(value)));
                 self.file.iter().any(|it| it == "modules")
-                    && checkout
-                        .zip(top.and_then(Path::parent))
-                        .is_some_and(|(it, top)| it.starts_with(top))
+                    && checkout.is_some_and(|it| self.scope.holds(&it))
             }
             ("commit" | "tag", "gpgsign") => listed("true false", value),
             _ => false,
@@ -126,10 +126,25 @@ pub fn danger<'a>(mut keys: impl Iterator<Item = &'a str>) -> &'static str {
     }
 }
 
-/// Whether `text`, in the `.git` file or `commondir` at `file`, leads to a git folder whose settings are guarded in turn.
-pub fn is_harmless_pointer(file: &Path, text: &str) -> bool {
-    let target = text.strip_prefix("gitdir:").unwrap_or(text).trim();
-    file.parent().is_some_and(|it| normalise(&it.join(target)).iter().any(|name| name == ".git"))
+/// Where `text`, in the `.git` file or `commondir` at `file`, leads, if git lays out submodules and worktrees so. The settings
+/// there are guarded in turn. `is_known` says whether a folder is a guarded repository's own.
+pub fn usual_target(file: &Path, text: &str, is_known: impl Fn(&Path) -> bool) -> Option<PathBuf> {
+    let (folder, text) = (file.parent()?, text.trim());
+    if file.ends_with("commondir") {
+        let is_worktrees = text == "../.." && folder.parent()?.ends_with("worktrees");
+        return is_worktrees.then(|| normalise(&folder.join(text)));
+    }
+    let named = Path::new(text.strip_prefix("gitdir:")?.trim());
+    // A `..` after a name could climb out of a symlink.
+    let climbs = named.iter().skip_while(|it| *it == "..").any(|it| it == "..");
+    let target = normalise(&folder.join(named));
+    let is_around =
+        |it: &Path| it.ends_with(".git") && it.parent().is_some_and(|top| file.starts_with(top));
+    let owner = target.ancestors().skip(1).filter(|it| is_known(it) || is_around(it)).last()?;
+    let rest = target.strip_prefix(owner).ok()?;
+    let is_usual = ["modules", "worktrees"].iter().any(|it| rest.starts_with(it))
+        && rest.iter().all(|it| it != "refs");
+    (is_usual && !climbs).then_some(target)
 }
 
 fn is_address(key: &str) -> bool {
@@ -162,6 +177,7 @@ mod tests {
             after: &parse(after),
             is_new: false,
             seen_words: &Vec::from_iter(line.split(' ').map(String::from)),
+            scope: &Scope { root: "/w".into(), included: Vec::new() },
         };
         Vec::from_iter(change.held_keys()).join(" ")
     }
@@ -215,11 +231,21 @@ mod tests {
     }
 
     #[test]
-    fn a_pointer_passes_only_if_it_leads_into_a_git_folder() {
-        let is_harmless = |file: &str, text| is_harmless_pointer(file.as_ref(), text);
-        assert!(is_harmless("/w/lib/.git", "gitdir: ../.git/modules/lib\n"));
-        assert!(is_harmless("/w/.git/worktrees/a/commondir", "../..\n"));
-        assert!(!is_harmless("/w/lib/.git", "gitdir: ../planted"));
-        assert!(!is_harmless("/w/.git/commondir", "../planted"));
+    fn a_pointer_passes_only_if_it_leads_where_git_would_put_it() {
+        for (file, text, is_usual) in [
+            ("/w/lib/.git", "gitdir: ../.git/modules/lib\n", true),
+            ("/w/a/.git", "gitdir: /bare.git/worktrees/a\n", true),
+            ("/w/.git/worktrees/a/commondir", "../..\n", true),
+            ("/w/lib/.git", "gitdir: ../planted", false),
+            ("/w/lib/.git", "gitdir: ../.git/objects/planted", false),
+            ("/w/lib/.git", "gitdir: ../.git/modules/lib/refs/planted", false),
+            ("/w/lib/.git", "gitdir: ../link/../.git/modules/lib", false),
+            ("/w/lib/.git", "gitdir: ../node_modules/a/.git/modules/lib", false),
+            ("/w/.git/commondir", "planted", false),
+            ("/w/.git/worktrees/a/commondir", "../../planted", false),
+        ] {
+            let target = usual_target(file.as_ref(), text, |it| it == Path::new("/bare.git"));
+            assert_eq!(target.is_some(), is_usual, "{file}: {text}");
+        }
     }
 }

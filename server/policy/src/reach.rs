@@ -13,7 +13,7 @@ type Forms = &'static [(&'static str, &'static str)];
 const FOLDER_OPTIONS: [(&str, &str); 4] =
     [("git make", "-C"), ("npm", "--prefix"), ("pnpm", "-C --dir"), ("yarn bun", "--cwd")];
 
-/// The forms of git that change files all over the checkout, wherever in it they run.
+/// The commands that change files all over the checkout, wherever in it they run.
 const WHOLE_CHECKOUT: Forms = &[
     ("git", "pull|merge|rebase|cherry-pick|revert|am|bisect|sparse-checkout"),
     ("git", "switch !-c|-C|--create"),
@@ -23,6 +23,7 @@ const WHOLE_CHECKOUT: Forms = &[
     ("git", "checkout -"),
     ("git", "reset --hard|--merge|--keep"),
     ("git", "stash !list|show|drop|clear|create|store|--"),
+    ("gh glab", "pr|mr checkout"),
 ];
 
 /// Tools, the files that make a folder the top of one of their workspaces, and what such a file then has in it.
@@ -49,19 +50,16 @@ const REMOVES_CHECKOUTS: Forms = &[
 /// The folders that the command's programs work on as a whole. `checkout_of` gives the top of the git checkout around a folder,
 /// and `text` a file's text.
 pub fn folders(
-    cwd: &Path,
     analysis: &Analysis,
     checkout_of: impl Fn(&Path) -> Option<PathBuf>,
     text: impl Fn(&Path) -> String,
 ) -> Vec<PathBuf> {
-    let (mut here, mut found) = (cwd.to_owned(), Vec::new());
-    for words in analysis.invocations.iter().filter(|_| !analysis.only_reads()) {
+    let mut found = Vec::new();
+    let programs = analysis.invocations.iter().zip(&analysis.folders);
+    for (words, here) in programs.filter(|_| !analysis.only_reads()) {
         let Some((program, args)) = words.split_first() else { continue };
-        if let (true, Some(folder)) = (listed("cd pushd", program), args.last()) {
-            here = normalise(&here.join(folder));
-            continue;
-        }
-        if crate::programs::read_only::reading(words).is_some() {
+        if listed("cd pushd popd", program) || crate::programs::read_only::reading(words).is_some()
+        {
             continue;
         }
         let options = FOLDER_OPTIONS.iter().find(|(programs, _)| listed(programs, program));
@@ -82,33 +80,27 @@ pub fn folders(
     found
 }
 
-/// The folders that git is to make a new checkout in. It takes one that is there already, if that is empty.
-pub fn new_checkouts(cwd: &Path, analysis: &Analysis) -> Vec<PathBuf> {
-    let of_git = |words: &Vec<String>| {
-        let operands = |rest: &[String], valued: &str| {
-            let is_value = |index: usize| index > 0 && listed(valued, &rest[index - 1]);
-            let found = rest
-                .iter()
-                .enumerate()
-                .filter(|(index, it)| !it.starts_with('-') && !is_value(*index));
-            Vec::from_iter(found.map(|(_, it)| it.clone()))
-        };
-        match &Vec::from_iter(words.iter().take(3).map(String::as_str))[..] {
-            ["git", "worktree", "add"] => {
-                operands(&words[3..], "-b -B --reason").into_iter().next()
-            }
-            ["git", "clone", _] => {
-                operands(&words[2..], "-b --branch --depth -o -c --filter").into_iter().nth(1)
-            }
-            _ => None,
-        }
+/// The folders that git is to make a new checkout in, each with whether it is a worktree. Git takes a folder that is there
+/// already, if that is empty.
+pub fn new_checkouts(analysis: &Analysis) -> Vec<(PathBuf, bool)> {
+    let operand = |args: &[String], valued: &str, position| {
+        let is_value = |index: usize| index > 0 && listed(valued, &args[index - 1]);
+        let operands = (0..args.len()).filter(|it| !args[*it].starts_with('-') && !is_value(*it));
+        operands.map(|it| args[it].clone()).nth(position).filter(|it| !it.contains('…'))
     };
-    let stays = analysis
-        .invocations
-        .iter()
-        .take_while(|it| it.first().is_none_or(|it| !listed("cd pushd", it)));
-    let named = stays.filter_map(of_git).filter(|it| !crate::text::is_unknown(it));
-    named.map(|it| normalise(&cwd.join(it))).collect()
+    let of_git = |(_, args, here): (&str, &[String], &Path)| {
+        let (folder, is_worktree) = match args {
+            [a, b, rest @ ..] if a == "worktree" && b == "add" => {
+                (operand(rest, "-b -B --reason", 0)?, true)
+            }
+            [a, rest @ ..] if a == "clone" => {
+                (operand(rest, "-b --branch --depth -o -c --filter", 1)?, false)
+            }
+            _ => return None,
+        };
+        Some((normalise(&here.join(folder)), is_worktree))
+    };
+    analysis.programs().filter(|it| it.0 == "git").filter_map(of_git).collect()
 }
 
 /// Whether git may be about to remove or move a nested checkout.
@@ -144,7 +136,7 @@ mod tests {
             _ => String::new(),
         };
         let top = |folder: &Path| folder.starts_with("/r").then(|| "/r".into());
-        let mut found = folders(&place.cwd, &analyse(line, &place), top, text);
+        let mut found = folders(&analyse(line, &place), top, text);
         found.retain(|it| !it.starts_with("/r/web"));
         found.dedup();
         found
@@ -163,6 +155,8 @@ mod tests {
             ("git reset --hard HEAD~", "/r"),
             ("npm install left", "/r"),
             ("cd ../api && make", "/r/api"),
+            ("(cd sub && ls); cd ../api && make", "/r/api"),
+            ("gh pr checkout 12", "/r"),
             ("git -C /lib commit -am x", "/lib"),
         ] {
             assert_eq!(beyond_workspace(line), [Path::new(folder)], "{line}");
@@ -183,6 +177,8 @@ mod tests {
             "npm test",
             "cargo build",
             "cd ../api && git log",
+            "(cd ../api && git log); make",
+            "pushd ../api; popd; make",
         ] {
             assert_eq!(beyond_workspace(line), [] as [PathBuf; 0], "{line}");
         }

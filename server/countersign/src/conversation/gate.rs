@@ -211,14 +211,15 @@ impl Gate {
         let is_temporary = matches!(action, Action::Edit { .. }) && !temporary.is_empty();
         let is_confined = self.sandbox.is_some() || matches!(action, Action::Edit { .. });
         if self.workplace.is_real() && is_confined && !is_temporary {
-            let is_open_to_commands = |path: &Path| {
-                self.tmp.as_ref().is_some_and(|it| it.is_own(path, true))
-                    || self.policy.config.sandbox_writable.iter().any(|it| path.starts_with(it))
+            let is_writable = |path: &Path| {
+                self.policy.config.sandbox_writable.iter().any(|it| path.starts_with(it))
             };
             let is_open = |path: &Path| {
-                self.scope.holds(path) || case.analysis.is_some() && is_open_to_commands(path)
+                self.scope.holds(path) || case.analysis.is_some() && is_writable(path)
             };
-            case.includes = scope::wanted(&self.project, is_open, action, case.analysis.as_deref());
+            let is_own = |path: &Path| self.tmp.as_ref().is_some_and(|it| it.is_own(path, true));
+            case.includes =
+                scope::wanted(&self.project, is_open, is_own, action, case.analysis.as_deref());
             self.scope.included.extend(case.includes.clone());
         }
         let (mut verdict, mut rules) =

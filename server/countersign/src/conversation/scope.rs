@@ -20,10 +20,11 @@ const SYSTEM: [&str; 10] =
     ["/bin", "/boot", "/dev", "/etc", "/lib", "/private/etc", "/proc", "/sbin", "/sys", "/usr"];
 
 /// The folders that approving a call would take in. A command asks only for whole projects, as it names many paths in passing.
-/// `is_open` says whether a path can be written as things are.
+/// `is_open` says whether a path can be written as things are, and `is_temporary` whether it ends with the agent.
 pub fn wanted(
     project: &Project,
     is_open: impl Fn(&Path) -> bool,
+    is_temporary: impl Fn(&Path) -> bool,
     action: &Action,
     analysis: Option<&Analysis>,
 ) -> Vec<PathBuf> {
@@ -37,20 +38,23 @@ pub fn wanted(
             .filter(|it| !is_open(it))
             .filter_map(|it| around(project, it))
             .collect(),
-        (Action::Command { cwd, .. }, Some(analysis)) => {
+        (Action::Command { .. }, Some(analysis)) => {
             let text = |file: &Path| {
                 String::from_utf8_lossy(&file_facts::contents(file).unwrap_or_default()).into()
             };
-            let whole = reach::folders(cwd, analysis, |it| paths::checkout_of(it, home), text);
+            let whole = reach::folders(analysis, |it| paths::checkout_of(it, home), text);
             let reached = whole.into_iter().chain(analysis.writes.iter().map(|it| normalise(it)));
             let is_free = |it: &PathBuf| {
                 !it.exists()
                     && it.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it))
             };
-            let new = reach::new_checkouts(cwd, analysis).into_iter().filter(is_free);
-            let projects =
-                reached.filter(|it| !is_open(it)).filter_map(|it| project_around(project, &it));
-            projects.chain(new.filter(|it| !is_open(it))).collect()
+            // The repository records a worktree, and work in one is meant to last.
+            let new = reach::new_checkouts(analysis).into_iter();
+            let new =
+                new.filter(|(it, is_worktree)| is_free(it) && (*is_worktree || !is_temporary(it)));
+            let reached = reached.filter(|it| !is_open(it) && !is_temporary(it));
+            let projects = reached.filter_map(|it| project_around(project, &it));
+            projects.chain(new.map(|(it, _)| it).filter(|it| !is_open(it))).collect()
         }
         _ => Vec::new(),
     };

@@ -63,8 +63,8 @@ type Variable = (OsString, OsString);
 pub struct Store {
     pub folders: Vec<PathBuf>,
     pub is_written: bool,
-    /// It is set to the first folder.
-    pub variable: Option<&'static str>,
+    /// It tells the tool where that is.
+    pub variable: Option<(&'static str, PathBuf)>,
 }
 
 /// Where the user's tool looks, whether or not anything is there.
@@ -99,10 +99,8 @@ impl Layout {
             let open = if *is_written { Self::write_through } else { Self::refuse_in_view };
             folders.iter().for_each(|folder| open(self, folder));
         }
-        stores
-            .iter()
-            .filter_map(|it| Some((it.variable?.into(), it.folders.first()?.into())))
-            .collect()
+        let variables = stores.iter().flat_map(|it| &it.variable);
+        variables.map(|(name, folder)| (name.into(), folder.into())).collect()
     }
 }
 

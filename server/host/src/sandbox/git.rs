@@ -22,8 +22,9 @@ pub(super) struct Repositories {
     pub markers: Vec<PathBuf>,
     /// Hooks, config and pointers to other git folders. Some do not exist.
     pub steering: Vec<PathBuf>,
+    /// Every git folder.
+    pub folders: Vec<PathBuf>,
     home: PathBuf,
-    visited: Vec<PathBuf>,
 }
 
 impl Repositories {
@@ -65,11 +66,10 @@ impl Repositories {
     }
 
     fn add_git_folder(&mut self, folder: &Path, top: Option<&Path>) {
-        if self.visited.len() >= GIT_FOLDERS || self.visited.iter().any(|visited| visited == folder)
-        {
+        if self.folders.len() >= GIT_FOLDERS || self.folders.iter().any(|it| it == folder) {
             return;
         }
-        self.visited.push(folder.to_owned());
+        self.folders.push(folder.to_owned());
         self.steering.extend(["hooks", "commondir"].map(|name| folder.join(name)));
         for worktree in entries(&folder.join("worktrees")).take(GIT_FOLDERS) {
             self.steering

@@ -51,7 +51,7 @@ impl Layout {
             unguarded.removed.iter().any(|folder| path.starts_with(folder))
                 || unguarded.nested && is_nested(path)
         };
-        shadows.guard(&repositories.steering);
+        shadows.guard(repositories);
         for path in &repositories.steering {
             self.make_hooks_folder(path);
             let real = crate::paths::resolve(path).unwrap_or_else(|_| path.clone());

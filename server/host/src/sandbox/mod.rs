@@ -43,9 +43,9 @@ use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
 pub(crate) use session::{Enclosure, Folders, Session};
-pub use shadows::{Rewritten, Shadows};
+pub use shadows::{Rewritten, Role, Shadows};
 pub use steering::SteeringFiles;
-pub use tmp::Tmp;
+pub use tmp::{Tmp, TmpEntry};
 pub(crate) use view::{Overlay, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 

@@ -184,7 +184,7 @@ impl Session {
         let repositories = self.sandbox.repositories();
         let mut layout = self.sandbox.command_layout(self.sandbox.view(), &repositories)?;
         layout.protect_git(&repositories);
-        self.shadows.guard(&repositories.steering);
+        self.shadows.guard(&repositories);
         let mut variables = self.sandbox.mask_draft(&mut layout, &self.folders.stand_ins, env)?;
         self.sandbox.open_agents_files(&mut layout, files);
         variables.extend(caches::variables(&layout, &self.sandbox));

@@ -13,6 +13,7 @@ use countersign_core::change::Content;
 use countersign_core::limits::GIT_HOOK_FILES;
 use countersign_core::version::Version;
 
+use super::git::Repositories;
 use crate::disk;
 use crate::folders::create_private;
 use crate::paths::{Workspace, is_in_git};
@@ -27,8 +28,26 @@ pub struct Shadows(Arc<Shared>);
 struct Shared {
     folder: PathBuf,
     shadows: Mutex<(Vec<Shadow>, u64)>,
-    /// Every file and folder that a command's sandbox has taken for git's.
-    guarded: Mutex<BTreeSet<PathBuf>>,
+    known: Mutex<Known>,
+}
+
+/// What the commands' sandboxes have found of git's.
+#[derive(Default)]
+struct Known {
+    /// Settings, hooks and pointers, wherever they are.
+    guarded: BTreeSet<PathBuf>,
+    /// Git's own folders. A bare repository's is not called `.git`.
+    folders: BTreeSet<PathBuf>,
+}
+
+/// What a file is to git.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Settings,
+    /// It names a git folder.
+    Pointer,
+    /// Such as a hook.
+    Other,
 }
 
 struct Shadow {
@@ -44,6 +63,7 @@ type Files = BTreeMap<PathBuf, Version>;
 /// What a command made of one of git's files.
 pub struct Rewritten {
     pub path: PathBuf,
+    pub role: Role,
     pub before: Version,
     pub after: Version,
     /// The real file holds `after`.
@@ -52,20 +72,30 @@ pub struct Rewritten {
 
 impl Shadows {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self(Arc::new(Shared { folder, shadows: Mutex::default(), guarded: Mutex::default() }))
+        Self(Arc::new(Shared { folder, shadows: Mutex::default(), known: Mutex::default() }))
     }
 
-    /// Whether a file at this path could make git run a program. This one does not block.
-    pub fn guards(&self, path: &Path) -> bool {
-        let (names, guarded) =
-            (["config", "config.worktree", "commondir", ".git"], lock(&self.0.guarded));
-        let is_gits = is_in_git(path)
-            && (names.iter().any(|it| path.ends_with(it)) || path.iter().any(|it| it == "hooks"));
-        (is_gits || path.ancestors().any(|it| guarded.contains(it))) && !is_sample(path)
+    /// Whether a change that leaves `after` at this path could make git run a program. This one does not block.
+    pub fn guards(&self, path: &Path, after: Option<&Content>) -> bool {
+        let known = lock(&self.0.known);
+        let is_link = matches!(after, Some(Content::Symlink { .. }));
+        let is_hook = |it: &Path| {
+            it.ends_with("hooks") || it.parent().is_some_and(|it| it.ends_with("hooks"))
+        };
+        let is_gits = known.role(path) != Role::Other
+            || known.inside(path).is_some_and(|it| is_link || is_hook(it));
+        (is_gits || known.is_guarded(path)) && !is_sample(path)
     }
 
-    pub(super) fn guard(&self, paths: &[PathBuf]) {
-        lock(&self.0.guarded).extend(paths.iter().cloned());
+    /// Whether a sandbox has found `folder` to be git's own, and so guards its settings.
+    pub fn knows(&self, folder: &Path) -> bool {
+        lock(&self.0.known).folders.contains(folder)
+    }
+
+    pub(super) fn guard(&self, repositories: &Repositories) {
+        let mut known = lock(&self.0.known);
+        known.guarded.extend(repositories.steering.iter().cloned());
+        known.folders.extend(repositories.folders.iter().cloned());
     }
 
     /// A copy of the file or folder `real`, as it is now.
@@ -111,14 +141,17 @@ impl Shadows {
 
     /// What has changed since the last call. `watched` has the real files that a watch saw change, with what they held.
     pub fn collect(&self, watched: impl IntoIterator<Item = (PathBuf, Version)>) -> Vec<Rewritten> {
-        let live = |(path, before): (PathBuf, Version)| Rewritten {
-            after: version(&path).unwrap_or_default(),
-            path,
-            before,
-            is_live: true,
+        let rewritten = |path: PathBuf, before, after, is_live| {
+            let role = lock(&self.0.known).role(&path);
+            Rewritten { path, role, before, after, is_live }
         };
+        let live = |(path, before): (PathBuf, Version)| {
+            let after = version(&path).unwrap_or_default();
+            rewritten(path, before, after, true)
+        };
+        let is_guarded = |it: &Rewritten| lock(&self.0.known).is_guarded(&it.path);
         let mut found: Vec<_> =
-            watched.into_iter().map(live).filter(|it| is_in_use(&it.path)).collect();
+            watched.into_iter().map(live).filter(|it| is_guarded(it) || is_in_use(it)).collect();
         lock(&self.0.shadows).0.retain_mut(|Shadow { real, copy, seen }| {
             let mut earlier = std::mem::replace(seen, files(real, copy));
             let is_live = real == copy;
@@ -129,12 +162,7 @@ impl Shadows {
             all.extend(
                 earlier.into_iter().map(|(path, before)| (path, before, Version::default())),
             );
-            found.extend(all.into_iter().map(|(path, before, after)| Rewritten {
-                path,
-                before,
-                after,
-                is_live,
-            }));
+            found.extend(all.into_iter().map(|it| rewritten(it.0, it.1, it.2, is_live)));
             !is_live
         });
         found.retain(|it| it.before != it.after);
@@ -142,10 +170,42 @@ impl Shadows {
     }
 }
 
-/// A branch may be called `config`, and git reads one only beside a `HEAD`.
-fn is_in_use(path: &Path) -> bool {
+impl Known {
+    fn is_guarded(&self, path: &Path) -> bool {
+        path.ancestors().any(|it| self.guarded.contains(it))
+    }
+
+    /// `path` from the outermost git folder that holds it.
+    fn inside<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let is_gits = |it: &&Path| is_dot_git(it) || self.folders.contains(*it);
+        path.strip_prefix(path.ancestors().skip(1).filter(is_gits).last()?).ok()
+    }
+
+    fn role(&self, path: &Path) -> Role {
+        let is_among_hooks = path.parent().is_some_and(|it| self.is_guarded(it));
+        match self.inside(path).and_then(|it| it.file_name()?.to_str()) {
+            _ if is_among_hooks => Role::Other,
+            _ if is_dot_git(path) => Role::Pointer,
+            Some("commondir") => Role::Pointer,
+            Some("config" | "config.worktree") => Role::Settings,
+            _ => Role::Other,
+        }
+    }
+}
+
+fn is_dot_git(path: &Path) -> bool {
+    path.file_name().is_some_and(|it| is_in_git(it.as_ref()))
+}
+
+/// A branch may be called `config`, and a worktree or submodule `hooks`.
+fn is_in_use(change: &Rewritten) -> bool {
     let is_ref = |it: &Path| it.ends_with("refs") && is_in_git(it) && !it.join("HEAD").exists();
-    !path.ancestors().skip(1).any(is_ref)
+    let can_run = |it: &Version| it.is_present() && it.mode().is_none_or(|mode| mode & 0o111 != 0);
+    !change.path.ancestors().skip(1).any(is_ref)
+        && (change.role != Role::Other
+            || change.path.parent().is_some_and(|it| it.ends_with(".git/hooks"))
+            || can_run(&change.before)
+            || can_run(&change.after))
 }
 
 /// Git makes these in every repository, and runs none.

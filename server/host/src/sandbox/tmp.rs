@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 use countersign_core::version::Version;
+use countersign_core::visible;
 
 use super::layout::{Access, Layout, Purpose};
 use crate::disk::{self, Cause, Manner};
@@ -43,6 +44,24 @@ struct Entries {
     shown_to_agent: BTreeSet<OsString>,
     /// The agent's own in the real one, each with its inode once that is known.
     made: HashMap<OsString, Option<u64>>,
+}
+
+/// An entry of the real `/tmp`, for as long as one command runs. A link that was lent then goes, and a name that was claimed stays
+/// the agent's only if something is there.
+pub struct TmpEntry {
+    tmp: Tmp,
+    name: OsString,
+}
+
+impl Drop for TmpEntry {
+    fn drop(&mut self) {
+        let Shared { real, scratch, .. } = &*self.tmp.0;
+        let path = real.join(&self.name);
+        match path.read_link().is_ok_and(|it| it == scratch.join(&self.name)) {
+            true => _ = fs::remove_file(path),
+            false => self.tmp.note_made(&path),
+        }
+    }
 }
 
 impl Tmp {
@@ -146,10 +165,29 @@ impl Tmp {
     }
 
     /// Where nothing reports what a command makes, it gets the entries that it visibly writes.
-    pub fn claim(&self, path: &Path) {
-        if let Some(name) = self.top(path).filter(|_| self.claimable(path).is_some()) {
-            self.entries().made.entry(name.into()).or_default();
+    pub fn claim(&self, path: &Path) -> Option<TmpEntry> {
+        let name = self.top(path).filter(|_| self.claimable(path).is_some())?;
+        self.entries().made.entry(name.into()).or_default();
+        Some(TmpEntry { tmp: self.clone(), name: name.into() })
+    }
+
+    /// Lets a command that runs outside the sandbox find what they have at `path`.
+    pub fn lend(&self, path: &Path) -> io::Result<Option<TmpEntry>> {
+        let Some(name) = self.private(path).and_then(|it| it.iter().next()) else {
+            return Ok(None);
+        };
+        let (theirs, real) = (self.0.scratch.join(name), self.0.real.join(name));
+        if !exists(&theirs) || real.read_link().is_ok_and(|it| it == theirs) {
+            return Ok(None);
         }
+        symlink(theirs, &real).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => io::Error::other(format!(
+                "there it would find another `{}` than the agent's. Have the agent use another name",
+                visible::path(&real)
+            )),
+            _ => error,
+        })?;
+        Ok(Some(TmpEntry { tmp: self.clone(), name: name.into() }))
     }
 
     /// `path` from the real `/tmp`, if its entry is theirs or does not exist.

@@ -159,7 +159,7 @@ pub fn of_command(
         asks_for_network: asks_for_network(line),
         tool,
         in_keyring: git.in_keyring,
-        stores: stores::of_command(cwd, analysis, machine),
+        stores: stores::of_command(analysis, machine),
         outside: analysis.invocations.iter().find_map(|words| outside::of_program(words)),
     })
 }

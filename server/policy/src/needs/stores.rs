@@ -3,6 +3,7 @@
 //! A cache can be a private copy, as its tool fills it again. A store cannot: the user's terminal must find there what a
 //! command installed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Machine;
@@ -17,8 +18,8 @@ pub struct Store {
     pub folders: Vec<PathBuf>,
     /// The command is there to write it. Otherwise the project only uses it.
     pub is_written: bool,
-    /// A variable that names the first folder, for a tool that would otherwise choose another in the sandbox.
-    pub variable: Option<&'static str>,
+    /// A variable that names it, for a tool that would otherwise choose another in the sandbox.
+    pub variable: Option<(&'static str, PathBuf)>,
 }
 
 struct Kind {
@@ -31,6 +32,9 @@ struct Kind {
     folders: &'static [&'static str],
     variable: Option<&'static str>,
 }
+
+/// Signs are looked for around no more of a command's programs.
+const FOLDERS: usize = 32;
 
 const NODE_INSTALLS: &[(&str, &str)] =
     &[("npm pnpm yarn bun", "install|i|ci|add|update|up|upgrade|rebuild"), ("yarn", "!*")];
@@ -109,25 +113,63 @@ const KINDS: &[Kind] = &[
 ];
 
 /// Only the user's own environment and settings say where a store is. The project only says which it uses.
-pub(super) fn of_command(cwd: &Path, analysis: &Analysis, machine: &impl Machine) -> Vec<Store> {
-    let project = || cwd.ancestors().take_while(|it| !machine.home().starts_with(it));
+pub(super) fn of_command(analysis: &Analysis, machine: &impl Machine) -> Vec<Store> {
+    let above = |folder: &'_ Path| {
+        Vec::from_iter(
+            folder.ancestors().take_while(|it| !machine.home().starts_with(it)).map(Path::to_owned),
+        )
+    };
+    let everywhere =
+        BTreeSet::from_iter(analysis.folders.iter().take(FOLDERS).flat_map(|it| above(it)));
     let store = |kind: &Kind| {
-        let mut programs = analysis.invocations.iter().filter_map(|words| words.split_first());
-        let writer = programs.find(|(it, args)| table::has_any_form(kind.writers, it, args));
+        let writer =
+            analysis.programs().find(|(it, args, _)| table::has_any_form(kind.writers, it, args));
+        let project = writer.map_or_else(|| Vec::from_iter(everywhere.clone()), |it| above(it.2));
         let has_sign = |(file, text): &(&str, &str)| {
-            project().any(|folder| machine.text(&folder.join(file)).contains(text))
+            project.iter().any(|folder| machine.text(&folder.join(file)).contains(text))
         };
         // These use their store in a new project too.
-        let is_own_tool = writer.is_some_and(|(it, _)| listed("pnpm pnpx poetry playwright", it))
+        let is_own_tool = writer.is_some_and(|it| listed("pnpm pnpx poetry playwright", it.0))
             && kind.writers != NODE_INSTALLS;
-        (is_own_tool || kind.signs.iter().any(has_sign)).then(|| Store {
-            name: kind.name,
-            folders: kind.folders.iter().filter_map(|places| locate(places, machine)).collect(),
-            is_written: writer.is_some(),
-            variable: kind.variable,
+        (is_own_tool || kind.signs.iter().any(has_sign)).then(|| {
+            let mut folders =
+                Vec::from_iter(kind.folders.iter().filter_map(|it| locate(it, machine)));
+            let variable = kind
+                .variable
+                .and_then(|name| Some((name, pnpms_store(&project, &mut folders, machine)?)));
+            Store { name: kind.name, folders, is_written: writer.is_some(), variable }
         })
     };
     KINDS.iter().filter_map(store).collect()
+}
+
+/// The store that pnpm uses in a terminal, unless the project sets that itself. On another disk than the home folder's it is
+/// `.pnpm-store` at the top of that disk, which then joins `folders`.
+fn pnpms_store(
+    project: &[PathBuf],
+    folders: &mut Vec<PathBuf>,
+    machine: &impl Machine,
+) -> Option<PathBuf> {
+    let setting = |file: &str, key: &str| {
+        project.iter().find_map(|folder| {
+            let text = machine.text(&folder.join(file));
+            let value =
+                text.lines().find_map(|it| it.trim().trim_start_matches('"').strip_prefix(key))?;
+            Some(PathBuf::from(value.trim_matches([' ', '=', ':', '"', '\'', ','])))
+        })
+    };
+    if setting(".npmrc", "store-dir").or(setting("pnpm-workspace.yaml", "storeDir")).is_some() {
+        return None;
+    }
+    // The last part is the version of its layout.
+    let used = setting("node_modules/.modules.yaml", "storeDir");
+    let used = used.and_then(|it| Some(it.parent()?.to_owned())).filter(|it| it.is_absolute());
+    let is_on_its_disk = |store: &&PathBuf| {
+        store.ends_with(".pnpm-store")
+            && store.parent().is_some_and(|top| project.iter().any(|it| it.starts_with(top)))
+    };
+    folders.extend(used.iter().find(is_on_its_disk).cloned());
+    used.or(folders.first().cloned())
 }
 
 fn locate(places: &str, machine: &impl Machine) -> Option<PathBuf> {

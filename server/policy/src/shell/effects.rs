@@ -15,7 +15,9 @@ use crate::text::{self, DOWNLOAD, FILE, NAME};
 impl Walker<'_> {
     pub(super) fn run(&mut self, words: &[String], input: &str) -> String {
         let Some((program, args)) = words.split_first() else { return String::new() };
-        let bytes = words.iter().map(|word| word.len() + 8).sum::<usize>() + input.len();
+        let bytes = words.iter().map(|word| word.len() + 8).sum::<usize>()
+            + input.len()
+            + self.state.cwd.len();
         self.descend(bytes, |walker| walker.run_program(program, args, input))
     }
 
@@ -33,6 +35,10 @@ impl Walker<'_> {
         let words: Vec<String> =
             [name.to_owned()].into_iter().chain(args.iter().cloned()).collect();
         self.analysis.invocations.push(words.iter().map(|word| text::plain(word)).collect());
+        self.analysis.folders.push(match text::is_unknown(&self.state.cwd) {
+            true => self.place.cwd.clone(),
+            false => text::plain(&self.state.cwd).into(),
+        });
         if let Some(output) = self.builtin(program, args, input) {
             return output;
         }
@@ -152,6 +158,7 @@ impl Walker<'_> {
             return None;
         }
         self.analysis.invocations.extend(guessed.invocations);
+        self.analysis.folders.extend(guessed.folders);
         self.analysis.writes.extend(guessed.writes);
         // The wrapper may change what is printed, but not where it came from.
         output.filter(|output| output.contains(DOWNLOAD)).map(|_| DOWNLOAD.into())

@@ -15,7 +15,7 @@ mod walk;
 mod zones;
 
 use std::panic::catch_unwind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::verdict::Risk;
@@ -54,6 +54,8 @@ pub struct Analysis {
     pub parts: Vec<Part>,
     /// Every program that would run, with its arguments, however it is wrapped. Deny rules look at these.
     pub invocations: Vec<Vec<String>>,
+    /// The folder that each of those starts in, or the command's own where that is not known.
+    pub folders: Vec<PathBuf>,
     /// `parts` tells the whole story: there is no computed text, loop, function, variable or redirection to a file.
     pub literal: bool,
     /// The whole command was understood, so the floor has been checked.
@@ -98,6 +100,12 @@ impl Analysis {
     /// The result for a command that could not be analysed. `reason` completes "could not be checked: ".
     pub fn unparsed(reason: impl std::fmt::Display) -> Self {
         Self { risk: Risk::Warn, reasons: vec![unchecked(reason)], ..Self::default() }
+    }
+
+    /// Each program's name, arguments and folder.
+    pub fn programs(&self) -> impl Iterator<Item = (&str, &[String], &Path)> {
+        let all = self.invocations.iter().zip(&self.folders);
+        all.filter_map(|(words, folder)| Some((words.first()?.as_str(), &words[1..], &**folder)))
     }
 
     /// Whether every part is a known reader with no writing flag. What it reads is for the gate to judge.

@@ -1,20 +1,18 @@
 //! What commands have done to git's settings and hooks, on its way to being written or put before the user.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use countersign_core::change::{Changes, Content};
 use countersign_core::event::ItemId;
-use countersign_core::review::File;
-use countersign_core::version::Version;
+use countersign_core::state::Stage;
 use countersign_core::visible;
-use countersign_host::sandbox::{Rewritten, Shadows};
-use countersign_host::{paths, shell};
-use countersign_policy::git_settings::{self, Change};
+use countersign_host::sandbox::Shadows;
+use countersign_host::shell;
 
+use super::sorting::{Author, Sorter, Step};
 use crate::conversation::context::Context;
 use crate::mailbox::Mailbox;
-use crate::project::Project;
 
 /// Lets the agent hear of a command's end, with a remark.
 pub type Release = (shell::Release, Option<String>);
@@ -35,21 +33,6 @@ pub struct Held {
     releases: Vec<Release>,
 }
 
-/// One edit.
-pub struct Step {
-    pub file: File,
-    /// Why the user decides on it. With none, it is harmless.
-    pub warning: Option<String>,
-}
-
-/// The command whose changes they are taken to be.
-#[derive(Clone, Default)]
-pub struct Author {
-    pub line: String,
-    /// Its words, if the user approved it.
-    pub seen_words: Vec<String>,
-}
-
 impl Held {
     pub fn new(mailbox: Mailbox<Vec<Step>>) -> Self {
         let (watched, queue, open, releases) = Default::default();
@@ -66,7 +49,7 @@ impl Held {
         let (Some(shadows), known) = (&self.shadows, self.watched.len()) else { return false };
         for change in &changes.files {
             let path = cx.project.root().join(&change.path);
-            if shadows.guards(&path) {
+            if shadows.guards(&path, change.after.as_ref()) {
                 self.watched.entry(path).or_insert_with(|| change.before.clone());
             }
         }
@@ -78,17 +61,16 @@ impl Held {
         self.releases.extend(release);
         let Some(shadows) = self.shadows.clone() else { return };
         let (project, watched) = (cx.project.clone(), std::mem::take(&mut self.watched));
+        let scope = cx.scope();
         self.searches += 1;
         self.mailbox.offload(move || {
             // A version that is gone from the store counts as no file, so all that is there now is offered.
             let earlier = |content| project.store().ok()?.version(&content).ok();
             let watched =
                 watched.into_iter().map(|(path, it)| (path, earlier(it).unwrap_or_default()));
-            shadows
-                .collect(watched)
-                .into_iter()
-                .flat_map(|it| steps(&project, it, &author))
-                .collect()
+            let sorter =
+                Sorter { project: &project, scope: &scope, shadows: &shadows, author: &author };
+            shadows.collect(watched).into_iter().flat_map(|it| sorter.steps(it)).collect()
         });
     }
 
@@ -104,7 +86,7 @@ impl Held {
         let refused = over.filter(|(call, _)| cx.state().history.turn_of(*call).is_none());
         let remarks = refused.filter_map(|(_, remark)| remark).collect();
         let is_harmless =
-            self.queue.front().is_none_or(|it| it.warning.is_some()) && !self.is_writing();
+            self.queue.front().is_none_or(|it| it.warning.is_some()) && !self.is_writing(cx);
         if is_harmless && self.searches == 0 {
             for (release, remark) in self.releases.drain(..) {
                 release.with_remark(remark);
@@ -115,7 +97,7 @@ impl Held {
 
     /// The next step that can become a call. One that asks waits for the harmless ones, whose result it starts from.
     pub fn next(&mut self, cx: &mut Context) -> Option<(ItemId, Step)> {
-        self.queue.front().filter(|it| it.warning.is_none() || !self.is_writing())?;
+        self.queue.front().filter(|it| it.warning.is_none() || !self.is_writing(cx))?;
         let (step, call) = (self.queue.pop_front()?, cx.next_item());
         let name = visible::path(&step.file.path);
         let remark = format!(
@@ -125,82 +107,11 @@ impl Held {
         Some((call, step))
     }
 
-    fn is_writing(&self) -> bool {
-        self.open.values().any(Option::is_none)
+    /// A harmless step that could not be written waits for the user, as the others do.
+    fn is_writing(&self, cx: &Context) -> bool {
+        let asks = |call| {
+            cx.state().calls.get(call).is_some_and(|it| matches!(it.stage, Stage::Pending(_)))
+        };
+        self.open.iter().any(|(call, remark)| remark.is_none() && !asks(call))
     }
-}
-
-/// The edit that leaves the real file with the harmless part of a change, and the one that offers the rest. Blocks.
-fn steps(project: &Project, change: Rewritten, author: &Author) -> Vec<Step> {
-    let (harmless, danger) = harmless_part(project, &change, author);
-    let Rewritten { path, before, after, is_live } = change;
-    let name = path.strip_prefix(project.root()).unwrap_or(&path);
-    let edit = |from: &Version, to: &Version, warning| {
-        let file = File::new(project.root(), name.into(), None, from.clone(), to.clone());
-        (from != to).then_some(Step { file, warning })
-    };
-    let who = match &*author.line {
-        "" => "A command".to_owned(),
-        line => format!("`{}`", visible::headline(line, 80)),
-    };
-    let warning = format!("{who} made this change, and it is held back: {danger}.");
-    let on_disk = if is_live { &after } else { &before };
-    [edit(on_disk, &harmless, None), edit(&harmless, &after, Some(warning))]
-        .into_iter()
-        .flatten()
-        .collect()
-}
-
-/// The file with that part alone, and a clause on the rest.
-fn harmless_part(project: &Project, change: &Rewritten, author: &Author) -> (Version, String) {
-    let Rewritten { path, before, after, .. } = change;
-    let is_named = |names: [&str; 2]| {
-        names.iter().any(|it| path.ends_with(it))
-            && !path.parent().is_some_and(is_hooks)
-            && paths::is_in_git(path)
-    };
-    let none = |danger: &str| (before.clone(), danger.to_owned());
-    let all = (after.clone(), String::new());
-    match after.mode() {
-        _ if !after.is_present() => all,
-        Some(mode) if is_named(["config", "config.worktree"]) => {
-            match without_held_keys(project, change, author) {
-                Some((text, danger)) => (Version::file(text, mode), danger),
-                None => none("git cannot read these settings"),
-            }
-        }
-        Some(_) if is_named([".git", "commondir"]) => match after.text() {
-            Some(text) if git_settings::is_harmless_pointer(path, &text) => all,
-            _ => none("it makes git take its settings and hooks from somewhere else"),
-        },
-        _ => none(
-            "git would run it, or take settings from it, outside the sandbox and without asking",
-        ),
-    }
-}
-
-fn is_hooks(folder: &Path) -> bool {
-    folder.ends_with("hooks") && !folder.join("HEAD").exists()
-}
-
-fn without_held_keys(
-    project: &Project,
-    change: &Rewritten,
-    author: &Author,
-) -> Option<(Vec<u8>, String)> {
-    let (git, text) = (&project.git, &change.after.bytes);
-    let (before, after) =
-        (git.settings_in(&change.before.bytes).unwrap_or_default(), git.settings_in(text)?);
-    let (file, is_new, seen_words) =
-        (&*change.path, !change.before.is_present(), &*author.seen_words);
-    let whole = Change { file, before: &before, after: &after, is_new, seen_words };
-    let keys = whole.held_keys();
-    if keys.is_empty() {
-        return Some((text.to_vec(), String::new())).filter(|_| !change.after.is_large());
-    }
-    let earlier = Vec::from_iter(keys.iter().map(|key| (*key, git_settings::values(&before, key))));
-    let text = git.with_settings(text, &earlier)?;
-    Change { after: &git.settings_in(&text)?, ..whole }.held_keys().is_empty().then_some(())?;
-    let names = visible::list(keys.iter().map(|key| format!("`{key}`")));
-    Some((text, format!("{names} {}", git_settings::danger(keys.into_iter()))))
 }

@@ -6,6 +6,7 @@ mod held;
 mod questions;
 pub mod report;
 mod run;
+mod sorting;
 mod stopped;
 
 use std::os::unix::process::ExitStatusExt;
@@ -25,11 +26,12 @@ use countersign_host::checkpoint::SnapshotId;
 use countersign_host::watch::{self, Source, Tap, Watch};
 use countersign_host::{network, shell};
 use countersign_protocol::Level;
-pub use held::Step;
-use held::{Author, Held};
+use held::Held;
 pub use questions::Question;
 use questions::{Asker, Questions};
 pub use run::{Run, for_broker};
+use sorting::Author;
+pub use sorting::Step;
 use stopped::Stopped;
 
 use super::agent::{Agent, Process};

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use countersign_core::event::{Confinement, ItemId};
+use countersign_host::sandbox::TmpEntry;
 use countersign_host::shell;
 use countersign_host::watch::Watch;
 use countersign_policy::gate::Sandboxing;
 use countersign_policy::normalise;
 
-use super::held::Author;
+use super::sorting::Author;
 use crate::conversation::agent::Process;
 use crate::conversation::context::Context;
 use crate::conversation::gate::Case;
@@ -37,6 +38,7 @@ pub struct Run {
     pub was_cut_off: bool,
     /// Its own, or the agent's if that runs it. With none, checkpoints find what it changes.
     pub watch: Option<Watch>,
+    _temporary: Vec<TmpEntry>,
 }
 
 impl Run {
@@ -55,6 +57,7 @@ impl Run {
             tests: None,
             was_cut_off: false,
             watch: None,
+            _temporary: Vec::new(),
         }
     }
 
@@ -69,14 +72,28 @@ impl Run {
         let analysis = case.analysis.clone().unwrap_or_default();
         let writes = Vec::from_iter(analysis.writes.iter().map(|it| normalise(it)));
         let words = analysis.invocations.concat();
-        if let Some(tmp) = process.broker.tmp().filter(|_| !outside_sandbox) {
-            let is_written = |path: &&PathBuf| writes.iter().any(|it| path.starts_with(it));
-            let named =
-                Vec::from_iter(analysis.mentions.iter().chain([&cwd]).map(|it| normalise(it)));
-            named.iter().filter(|it| !is_written(it)).for_each(|path| tmp.show(path));
-            writes.iter().filter(|_| process.watched.is_none()).for_each(|path| tmp.claim(path));
+        let named = Vec::from_iter(analysis.mentions.iter().chain([&cwd]).map(|it| normalise(it)));
+        let mut temporary = Vec::new();
+        match process.broker.tmp() {
+            Some(tmp) if outside_sandbox => {
+                for path in &named {
+                    temporary.extend(tmp.lend(path).map_err(|error| {
+                        Failure::new(format!(
+                            "The command cannot run outside the sandbox: {error}."
+                        ))
+                    })?);
+                }
+            }
+            Some(tmp) => {
+                let is_written = |path: &&PathBuf| writes.iter().any(|it| path.starts_with(it));
+                named.iter().filter(|it| !is_written(it)).for_each(|path| tmp.show(path));
+                let unwatched = writes.iter().filter(|_| process.watched.is_none());
+                temporary.extend(unwatched.filter_map(|path| tmp.claim(path)));
+            }
+            None => {}
         }
-        let run = Self { line, cwd, writes, words, ..Self::of_tool(cx, call) };
+        let run =
+            Self { line, cwd, writes, words, _temporary: temporary, ..Self::of_tool(cx, call) };
         if let grant @ Some(_) = case.read_only.take() {
             return Ok(Self { confinement: Confinement::ReadOnly, grant, ..run });
         }

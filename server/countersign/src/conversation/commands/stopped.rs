@@ -49,8 +49,9 @@ impl Stopped {
         let is_certain = !paths.is_empty() && outside.is_some() || paths.iter().any(is_meant);
         let names =
             visible::list(paths.iter().take(3).map(|it| format!("`{}`", visible::path(it))));
-        let is_news = !succeeded
-            && paths.iter().fold(false, |any, it| self.mentioned.insert(it.clone()) || any);
+        let known = self.mentioned.len();
+        self.mentioned.extend(paths.iter().filter(|_| !succeeded).cloned());
+        let is_news = self.mentioned.len() > known;
         if !paths.is_empty() || outside == Some(Outside::Cache) {
             self.keep(run.call, (run.line.clone(), run.cwd.clone()), paths);
         }
