@@ -61,7 +61,14 @@ fn what_is_out_of_reach(editor: &mut Client, agent: Agent) {
         socket = world.env["NVIM"],
     );
     world.write("probe.sh", probe);
-    editor.play([bash("sh probe.sh")]);
+    let pending = editor.asks("command", bash("sh probe.sh"));
+    editor.approve(&pending);
+    while editor.next_stop().is_some() {}
+    if kind(agent).wraps_commands {
+        eventually("the hook to be offered", || !editor.status().approvals.is_empty());
+        let Approval { id, digest, .. } = editor.status().approvals.remove(0);
+        editor.command::<()>(REJECT, Decision { id, digest, ..Decision::default() });
+    }
 
     let seen = world.read("seen");
     assert_has!(seen, "HOME=");

@@ -25,10 +25,13 @@ fn only_what_was_approved_is_written_and_the_model_is_told_the_truth(agent: Agen
     editor.command::<Reverted>(UNDO, ());
     assert_eq!(world.read("windows.txt"), "\u{feff}one\r\ntwo\r\nthree\r\n");
 
-    editor.play([
-        write(&in_home(&world, "outside.txt"), "x\n"),
-        write(".git/hooks/pre-commit", "x\n"),
-    ]);
+    let outside = write(&in_home(&world, "outside.txt"), "x\n");
+    match agent {
+        // Gemini CLI refuses it by itself.
+        Agent::Gemini | Agent::Other => _ = editor.play([outside]),
+        _ => _ = editor.asks_and_is_rejected("edit", outside),
+    }
+    editor.play([write(".git/hooks/pre-commit", "x\n")]);
     assert!(
         !world.exists(in_home(&world, "outside.txt")) && !world.exists(".git/hooks/pre-commit")
     );

@@ -253,7 +253,7 @@ fn a_monorepo_opened_at_a_subfolder(mut world: World) {
     let calls = commands(&[
         "git switch -c mine && echo mine > mine.txt && git add . && git commit -qm Mine",
         "git switch other",
-        "grep t ../api/server.txt",
+        "wc -l ../api/server.txt",
         "sed -i s/two/three/ ../api/server.txt && git commit -qam Three",
     ]);
     let root = Some(world.path("web"));

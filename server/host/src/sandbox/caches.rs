@@ -110,6 +110,10 @@ pub(super) fn variables(layout: &Layout, sandbox: &WorkspaceSandbox) -> Vec<Vari
     // Since version 2, Yarn takes that variable for the project's own cache.
     let is_new_yarn =
         sandbox.options.workspace.ancestors().any(|it| it.join(".yarnrc.yml").exists());
+    // uv warns when it cannot link from its cache, as across mounts.
+    variables.extend(
+        env::var_os("UV_LINK_MODE").is_none().then(|| ("UV_LINK_MODE".into(), "copy".into())),
+    );
     for &(variable, _, name) in CACHES.iter().filter(|it| it.0 != YARN || !is_new_yarn) {
         let (real, ours) = (users_place(variable, home), sandbox.cache().join(name));
         if *layout.access(&real) == Access::Write {

@@ -81,7 +81,6 @@ impl Sorter<'_> {
         let Rewritten { path, role, before, after, .. } = change;
         let none = |danger: &str| (before.clone(), danger.to_owned());
         let all = (after.clone(), String::new());
-        let is_among_hooks = path.parent().is_some_and(is_hooks);
         match (after.mode(), role) {
             _ if !after.is_present() => {
                 match path.ends_with(".git") || has_lost_its_repository(path) {
@@ -89,12 +88,11 @@ impl Sorter<'_> {
                     false => none("git would then work without that hook or those settings"),
                 }
             }
-            (Some(mode), Role::Settings) if !is_among_hooks => match self.without_held_keys(change)
-            {
+            (Some(mode), Role::Settings) => match self.without_held_keys(change) {
                 Some((text, danger)) => (Version::file(text, mode), danger),
                 None => none("git cannot read these settings"),
             },
-            (Some(_), Role::Pointer) if !is_among_hooks => {
+            (Some(_), Role::Pointer) => {
                 let is_known = |it: &Path| self.shadows.knows(it);
                 let target =
                     after.text().and_then(|it| git_settings::usual_target(path, &it, is_known));
@@ -133,12 +131,10 @@ impl Sorter<'_> {
     }
 }
 
-fn is_hooks(folder: &Path) -> bool {
-    folder.ends_with("hooks") && !folder.join("HEAD").exists()
-}
-
 /// Whether a file went because the folder that it served did.
 fn has_lost_its_repository(file: &Path) -> bool {
-    let is_beside_head = |it: &Path| is_hooks(it) && it.with_file_name("HEAD").exists();
+    let is_beside_head = |it: &Path| {
+        it.ends_with("hooks") && !it.join("HEAD").exists() && it.with_file_name("HEAD").exists()
+    };
     file.parent().is_some_and(|it| !it.exists()) && !file.ancestors().any(is_beside_head)
 }
