@@ -3,6 +3,7 @@
 mod conversations;
 mod large_drafts;
 mod network;
+mod output;
 mod peers;
 mod report;
 mod review;
@@ -46,6 +47,8 @@ enum Group {
     Watch,
     /// What the network's gate costs.
     Network,
+    /// A command's output on its way to the editor.
+    Output,
     /// Checkpoints of a large tree, where writes cannot be watched.
     Checkpoint,
     /// Starting and collecting a draft of a large tree.
@@ -71,6 +74,7 @@ impl Group {
             Self::Review => review::edits(),
             Self::Watch => watching::measure(),
             Self::Network => network::measure(),
+            Self::Output => output::measure(),
             Self::Checkpoint => trees::checkpoints(),
             Self::Draft => trees::drafts(),
             Self::LargeDraft => large_drafts::measure(),

@@ -36,6 +36,7 @@ mod project;
 mod review;
 mod rewind;
 mod self_started;
+mod visibility;
 
 mod prelude {
     pub use countersign_tests::Agent;

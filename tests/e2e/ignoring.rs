@@ -46,7 +46,10 @@ fn mentions_cover_what_git_does_not_ignore_and_undo_covers_all() {
     editor.run(WORK);
     let offered = editor.call::<Completions>(COMPLETE, json!({ "text": "@" })).items;
     let offered: Vec<_> = offered.iter().map(|item| item.label.as_str()).collect();
-    assert_eq!(offered, [".gitignore", ".ignore", "notes.md", "src/lib/util.py"]);
+    assert_eq!(
+        offered,
+        [".gitignore", ".ignore", "notes.md", "src/", "src/lib/", "src/lib/util.py"]
+    );
 
     editor.command::<Reverted>(UNDO, ());
     assert_eq!(world.read("src/lib/util.py"), "old\n");

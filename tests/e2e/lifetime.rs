@@ -69,7 +69,7 @@ fn when_the_agent_dies_with_an_approval_pending_nothing_is_written_and_the_conve
 
     editor.gone(&pending);
     editor.finish_turn();
-    assert_has!(editor.message("claude"), "kill");
+    assert_has!(editor.message("kill"), "claude");
     editor.refused(APPROVE, late);
     assert_eq!(world.read("notes.txt"), "old\n");
 

@@ -46,6 +46,7 @@ mod recovery;
 mod reviewing;
 mod rewind;
 mod rules;
+mod running;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod scope;
@@ -56,11 +57,13 @@ mod services;
 mod shell;
 #[cfg(target_os = "linux")]
 mod slow_disk;
+mod steering;
 mod stopped;
 mod stored;
 #[cfg(target_os = "linux")]
 mod temporary;
 mod toolchains;
+mod transcript;
 mod turns;
 mod undo;
 mod unwatched;

@@ -137,8 +137,8 @@ fn the_commands_own_servers_need_no_prompt_and_the_users_ask_once(world: World) 
     let socket = world.root.join("run/docker.sock");
     let engine = UnixListener::bind(&socket).unwrap();
     std::fs::set_permissions(&socket, std::fs::Permissions::from_mode(0o777)).unwrap();
-    let send = r#"import socket, sys
-for path in ("own.sock", "\0own"):
+    let send = r#"import os, socket, sys
+for path in ("own.sock", "\0" + os.getcwd()):
     server = socket.socket(socket.AF_UNIX); server.bind(path); server.listen(); socket.socket(socket.AF_UNIX).connect(path)
 client = socket.socket(socket.AF_UNIX); client.connect(sys.argv[1]); client.sendall(b"ps")"#;
     world.write("send.py", send);

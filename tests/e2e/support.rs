@@ -1,11 +1,14 @@
 //! What every topic imports: the harness, and shorthand for the steps that most tests take.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use countersign_protocol::methods::*;
 pub use countersign_protocol::*;
 pub use countersign_tests::client::{Options, Pending, path_of};
-pub use countersign_tests::model::{ToolResult, bash, edit, read, say, subagent, tool, write};
+pub use countersign_tests::model::{
+    ToolResult, bash, edit, read, say, subagent, think, tool, write,
+};
 pub use countersign_tests::process::{self, Process};
 pub use countersign_tests::world::{Sandbox, TOKEN};
 pub use countersign_tests::{Client, Reply, World, eventually, tools};
@@ -152,6 +155,10 @@ pub trait Steps {
     fn transcript(&self) -> Vec<Item>;
     fn tool_states(&self) -> Vec<ToolState>;
     fn agent(&self) -> Process;
+    /// Waits until an item, as it was last sent, is the wanted one.
+    fn item(&self, what: &str, is_wanted: impl Fn(&Item) -> bool) -> Item;
+    /// The same for a call in this state, whose output holds this text.
+    fn call_in(&self, state: ToolState, output: &str) -> Item;
 }
 
 impl Steps for Client<'_> {
@@ -258,6 +265,23 @@ impl Steps for Client<'_> {
     }
 
     #[track_caller]
+    fn item(&self, what: &str, is_wanted: impl Fn(&Item) -> bool) -> Item {
+        self.wait(what, |seen| {
+            let latest = BTreeMap::from_iter(
+                seen.items.iter().map(|it| ((&it.conversation, it.item.id), &it.item)),
+            );
+            latest.into_values().find(|item| is_wanted(item)).cloned()
+        })
+    }
+
+    #[track_caller]
+    fn call_in(&self, state: ToolState, output: &str) -> Item {
+        self.item(&format!("a call that is {state:?}, with {output:?}"), |item| {
+            item.tool.as_ref().is_some_and(|it| it.state == state && it.output.contains(output))
+        })
+    }
+
+    #[track_caller]
     fn agent(&self) -> Process {
         let below = process::below(self.pid());
         below
@@ -270,4 +294,13 @@ impl Steps for Client<'_> {
 
 pub fn offers(actions: &[OfferedAction], command: &str) -> bool {
     actions.iter().any(|action| action.command == command)
+}
+
+/// A command that waits until the test writes this file.
+pub fn until(file: &str) -> String {
+    format!("until test -e {file}; do sleep 0.05; done")
+}
+
+pub fn in_background(command: &str) -> Reply {
+    tool("Bash", json!({ "command": command, "run_in_background": true }))
 }

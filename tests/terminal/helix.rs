@@ -61,6 +61,8 @@ fn a_turn_starts_from_a_comment_and_is_decided_with_code_actions() {
     assert!(!world.exists("marker"));
     act("Approve", "Approve");
     eventually("the command", || world.exists("marker"));
+    helix.sees("claude: All done here.");
+    helix.keep_screen("helix-answer");
 
     helix.types(":lsp-workspace-command countersign.startTurn \"Remember the walrus\"\n");
     wait_until_told(&world, &["Remember the walrus"]);

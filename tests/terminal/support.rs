@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-pub use countersign_tests::model::{bash, edit, read, say, tool, write};
+pub use countersign_tests::model::{bash, edit, read, say, think, tool, write};
 pub use countersign_tests::{Reply, World, eventually, process, tools};
 pub use serde_json::{Value, json};
 

@@ -106,6 +106,13 @@ impl<'a> Terminal<'a> {
         screen
     }
 
+    /// Starts to keep all that the editor writes to its terminal. What it returns gives that.
+    pub fn record(&self) -> impl Fn() -> String + use<> {
+        let file = self.world.root.join("printed");
+        self.tmux(&["pipe-pane", &format!("cat > {}", file.display())]);
+        move || String::from_utf8_lossy(&std::fs::read(&file).unwrap_or_default()).into()
+    }
+
     /// The editor and everything that it has started.
     pub fn processes(&self) -> Vec<process::Process> {
         process::below(self.tmux(&["display-message", "-p", "#{pid}"]).trim().parse().unwrap())

@@ -3,12 +3,15 @@
 import * as vscode from "vscode";
 import { registerConversationCommands } from "./commands/conversations";
 import { registerRewindCommands } from "./commands/rewind";
+import { registerRunningCommands } from "./commands/running";
 import { registerSetupCommands } from "./commands/setup";
 import { registerTurnCommands } from "./commands/turns";
 import { editorDiagnostics } from "./context";
+import { Memory } from "./conversation/memory";
 import { ConversationView } from "./conversation/view";
 import { subscriptions } from "./editor";
 import { showNotice } from "./messages";
+import { registerAttention } from "./pending/attention";
 import { registerPendingList } from "./pending/list";
 import { registerStatusBar } from "./pending/statusBar";
 import { ChangesEditor } from "./review/changes";
@@ -28,7 +31,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const proposals = new Proposals(server);
   const drafts = new Drafts(server, proposals);
   const changes = new ChangesEditor(server);
-  const view = new ConversationView(server, vscode.Uri.joinPath(context.extensionUri, "dist", "webview"));
+  const memory = new Memory(server, context.workspaceState);
+  const view = new ConversationView(server, memory, vscode.Uri.joinPath(context.extensionUri, "dist", "webview"));
 
   registerSides(proposals);
   registerComments(proposals);
@@ -36,7 +40,9 @@ export function activate(context: vscode.ExtensionContext): void {
   registerReviewCommands(server, proposals, drafts);
   registerPendingList(server);
   registerStatusBar(server);
+  registerAttention(server);
   registerTurnCommands(server, view);
+  registerRunningCommands(server);
   registerConversationCommands(server, view);
   registerRewindCommands(server, view, changes);
   registerSetupCommands(server);
@@ -54,7 +60,10 @@ export function activate(context: vscode.ExtensionContext): void {
   server.answer("countersign/diagnostics", editorDiagnostics);
 
   running = server;
-  void server.start();
+  server
+    .start()
+    .then(() => memory.restore())
+    .catch((error: unknown) => server.output.warn(String(error)));
 }
 
 export function deactivate(): Promise<void> | undefined {

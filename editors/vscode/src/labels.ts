@@ -1,6 +1,6 @@
 // Words and icons shared by the workbench and the conversation view.
 
-import type { Approval, ApprovalKind, Mode, Status, Usage } from "./protocol";
+import type { Approval, ApprovalKind, ContextGauge, Conversation, Mode, Status, Usage } from "./protocol";
 
 export const KIND_ICONS: Record<ApprovalKind, string> = {
   edit: "edit",
@@ -25,6 +25,19 @@ export const MODES: Record<Mode, { label: string; icon: string; about: string }>
 /** The title of its conversation, where that is not the current one: a delegated task's, for instance. */
 export function elsewhere({ conversations, current }: Status, { conversation }: Approval): string | undefined {
   return conversations.find(({ id }) => id === conversation && id !== current)?.title;
+}
+
+/** The other conversations that are at work or waiting, apart from delegated tasks. */
+export function busyElsewhere({ conversations, current }: Status): Conversation[] {
+  return conversations.filter(({ id, activity, delegated }) => id !== current && activity !== "idle" && !delegated);
+}
+
+export function percentFull({ used, size }: ContextGauge): number {
+  return Math.min(100, Math.round((100 * used) / size));
+}
+
+export function duration(seconds: number): string {
+  return seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
 export function cost({ costUsd }: Usage): string | undefined {

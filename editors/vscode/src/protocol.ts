@@ -6,8 +6,14 @@ export interface Commands {
   "countersign.startTurn": { params: StartTurn; result: ConversationRef };
   /** Starts the agent while a prompt is still being typed. Nothing is sent to the model. */
   "countersign.warmUp": { params: Settings; result: null };
-  /** Stops the turn and its commands. The conversation can go on. */
+  /** Stops the turn and the commands that it waits for. With no turn running, it stops those in the background. */
   "countersign.interrupt": { params: ConversationRef; result: null };
+  /** Stops one command. A turn that waits for it goes on. */
+  "countersign.stop": { params: ItemRef; result: null };
+  /** Takes back a prompt that is waiting. */
+  "countersign.withdraw": { params: ItemRef; result: null };
+  /** Starts a turn in which the agent summarises its context, to make room. */
+  "countersign.compact": { params: ConversationRef; result: ConversationRef };
   /** Opens an empty conversation and makes it the current one. Others keep running. */
   "countersign.newConversation": { params: Settings; result: ConversationRef };
   /** Makes an open or stored conversation the current one. */
@@ -82,6 +88,8 @@ export interface Requests {
   "countersign/changes": { params: ChangesQuery; result: Changes };
   /** The stored conversations of every root, newest first. */
   "countersign/history": { params: Empty; result: HistoryEntry[] };
+  /** The latest prompts in the current conversation's root, newest first. */
+  "countersign/prompts": { params: Empty; result: string[] };
   /** What would go with a prompt, and what would be withheld. */
   "countersign/context": { params: StartTurn; result: AttachmentPreview[] };
   /** Completes an `@` mention or a slash command. */
@@ -155,6 +163,8 @@ export interface Approval {
   folder?: string | null;
   /** The model's own description of a command. Label it as the model's: it may be untrue. */
   modelDescription?: string | null;
+  /** The end of what the model last said before it asked. Label it as the model's too. */
+  modelNote?: string | null;
   /** Why this needs care: what would be lost, a secret file, a symlink's real target. */
   warnings: string[];
   /** What approving lets a command use beyond the workspace, such as a login. Each is a sentence. */
@@ -193,10 +203,11 @@ export interface Attachment {
 }
 
 export type AttachmentKind =
-  | "file"
   | "selection"
   | "diagnostics"
   | "image"
+  /** A folder stands for the names of the files in it. */
+  | "file"
   /** The names of the files open in the editor. */
   | "openFiles";
 
@@ -272,6 +283,12 @@ export interface Choice {
   description: string;
 }
 
+export interface CommandProgress {
+  seconds: number;
+  /** How many whole lines it has printed. */
+  lines: number;
+}
+
 export interface CommandResult {
   status: number;
   /** What it printed, cut to a limit. */
@@ -312,6 +329,15 @@ export interface Conflict {
   actions: OfferedAction[];
 }
 
+/** In tokens. */
+export interface ContextGauge {
+  used: number;
+  size: number;
+  nearLimit: boolean;
+  /** The agent takes `countersign.compact`. */
+  canCompact: boolean;
+}
+
 export interface Conversation {
   id: string;
   title: string;
@@ -328,6 +354,14 @@ export interface Conversation {
   /** How the latest turn ended. */
   outcome?: TurnOutcome | null;
   usage: Usage;
+  /** How full the model's context is, where the agent says. */
+  context?: ContextGauge | null;
+  /** The agent's own task list. */
+  tasks: Task[];
+  /** The commands that are running, oldest first. */
+  commands: RunningCommand[];
+  /** It works on a task that another conversation delegated. */
+  delegated: boolean;
   /** A passing condition, such as a retry or the progress of a landing. */
   detail?: string | null;
   /** The URI of the Markdown transcript, which `countersign.show` writes. */
@@ -367,6 +401,12 @@ export interface Decision {
   scope?: RuleScope | null;
 }
 
+export type Delivery =
+  | "delivered"
+  | "withdrawn"
+  /** The model does not have it yet. If the turn is over, it goes with the next prompt. */
+  | "waiting";
+
 export interface DiagnosticsQuery {
   /** Only this file's. */
   uri?: string | null;
@@ -377,9 +417,11 @@ export type Direction =
   | "redo"
   | "rewind";
 
+/** `output` is all that the command with the id `item` has printed. */
 export type Document =
   | "approval"
   | "transcript"
+  | "output"
   | "changes"
   | "log"
   | "rules"
@@ -530,6 +572,14 @@ export interface Item {
   tool?: ToolCall | null;
   /** For the notice of a rewind: the items from this id up to the notice have left the transcript. */
   rewindsFrom?: number | null;
+  /** The id of the subagent's item, where this is that subagent's text or call. */
+  within?: number | null;
+  /** What else the item is, beyond its kind. */
+  role?: ItemRole | null;
+  /** For a prompt that was sent during a turn. */
+  delivery?: Delivery | null;
+  /** For a notice that is the agent's task list. Its text has the same, a line for each. */
+  tasks?: Task[] | null;
 }
 
 export type ItemKind =
@@ -537,6 +587,20 @@ export type ItemKind =
   | "text"
   | "tool"
   | "notice";
+
+/** An item of a conversation's transcript. */
+export interface ItemRef {
+  conversation?: string | null;
+  item: number;
+}
+
+export type ItemRole =
+  /** A text that is the model's note between calls, or its reasoning. */
+  | "thinking"
+  /** A notice that says why the turn failed. */
+  | "failure"
+  /** A tool item that heads a subagent's items. */
+  | "subagent";
 
 /** Adds an item, or replaces the one with its id. A text item with empty text is to be removed. */
 export interface ItemUpdate {
@@ -694,6 +758,17 @@ export interface RunAgain {
   folder?: string | null;
 }
 
+export interface RunningCommand {
+  /** The id of its transcript item. */
+  item: number;
+  /** The command, on one line. */
+  title: string;
+  /** The agent no longer waits for it. */
+  background: boolean;
+  /** Where it takes connections, such as `localhost:3000`. */
+  addresses: string[];
+}
+
 /** Picks a conversation and how it runs. Whatever is left out stays as it is. */
 export interface Settings {
   conversation?: string | null;
@@ -756,12 +831,24 @@ export interface Status {
   roots: string[];
 }
 
+export interface Task {
+  text: string;
+  state: TaskState;
+}
+
+export type TaskState =
+  | "pending"
+  | "active"
+  | "done";
+
 /** Appends to a text item, creating it if it is new. An `ItemUpdate` with the whole text follows. */
 export interface TextDelta {
   conversation: string;
   item: number;
   turn: number;
   text: string;
+  /** As the item's. */
+  role?: ItemRole | null;
 }
 
 export interface ToolCall {
@@ -773,8 +860,10 @@ export interface ToolCall {
   uri?: string | null;
   /** Who or which rule decided, and why, in words. */
   decision?: string | null;
-  /** What it printed, cut to a limit. */
+  /** What it printed, cut to a limit. For a command it is the end, as plain text, and it grows while that runs. */
   output: string;
+  /** For a command that is running. */
+  progress?: CommandProgress | null;
   /** How many files it changed. `countersign/changes` with this item's id shows them. */
   changedFiles: number;
 }
@@ -785,6 +874,12 @@ export type ToolState =
   | "done"
   | "failed"
   | "expired"
+  /** Its command, or something that this started, runs on while the agent does other things. */
+  | "background"
+  /** The user stopped it, or its turn. */
+  | "interrupted"
+  /** It ran in the background, and its exit status is not known. */
+  | "ended"
   /** By the user. */
   | "rejected"
   /** By the gate, with no prompt. */

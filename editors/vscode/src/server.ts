@@ -24,7 +24,7 @@ export type Health = "starting" | "running" | "stopped";
 type Params<Name extends keyof Commands> = Commands[Name]["params"];
 
 const NO_STATUS: Status = { conversations: [], approvals: [], decided: [], roots: [] };
-const WORK = ["countersign.startTurn", "countersign.reviseDraft", "countersign.runInDraft"];
+const WORK = ["countersign.startTurn", "countersign.reviseDraft", "countersign.runInDraft", "countersign.compact"];
 const CRASH_LIMIT = 4;
 const CRASH_WINDOW_MS = 3 * 60_000;
 

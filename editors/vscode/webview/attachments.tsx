@@ -5,6 +5,7 @@ import type { Unsent } from "../src/conversation/bridge";
 import type { Attachment, AttachmentKind, AttachmentPreview } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
+import { Thumbnail } from "./thumbnail";
 
 const ICONS: Record<AttachmentKind, string> = {
   file: "file",
@@ -47,6 +48,7 @@ export function Attachments({ unsent, onChange }: { unsent: Unsent; onChange: (a
         return (
           <li class={withheld ? "chip withheld" : "chip"} title={label}>
             <Icon name={withheld ? "eye-closed" : ICONS[attachment.kind]} />
+            {attachment.kind === "image" && !withheld && <Thumbnail data={attachment.data} link={attachment.uri} />}
             <span class="label">{withheld ? `${label} is withheld: ${withheld}` : label}</span>
             {secret && (
               <Button onClick={() => onChange([...others, { ...attachment, insist: true }])}>Send anyway</Button>

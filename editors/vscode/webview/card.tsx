@@ -15,7 +15,7 @@ const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", dra
 
 export function Card({ approval, status }: { approval: Approval; status: Status }) {
   const { id, digest, kind, title, asker, detail, folder, modelDescription, edit, questions, actions } = approval;
-  const { warnings, access } = approval;
+  const { warnings, access, modelNote } = approval;
   const appeared = useRef(performance.now());
   const decide =
     ({ title }: OfferedAction) =>
@@ -49,6 +49,7 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       ))}
       {folder && <p class="muted">In {folder}</p>}
       {modelDescription && <p class="muted">The model says: {modelDescription}</p>}
+      {modelNote && <p class="muted">The model's note: {modelNote}</p>}
       {warnings.map((warning) => (
         <p class="warning">
           <Icon name="warning" />

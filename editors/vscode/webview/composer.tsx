@@ -2,12 +2,14 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Unsent } from "../src/conversation/bridge";
-import { MODES, cost, tokens } from "../src/labels";
-import type { Attachment, Conversation } from "../src/protocol";
+import { MODES, cost, percentFull, tokens } from "../src/labels";
+import type { Attachment, ContextGauge, Conversation } from "../src/protocol";
 import { Attachments, imageAttachment } from "./attachments";
 import { LIST_ID, useCompletion } from "./completion";
 import { Button } from "./controls";
 import { call, useHostEvents } from "./host";
+import { pasted } from "./thumbnail";
+import { joined, useRecall, useUnsent } from "./unsent";
 
 interface Props {
   conversation?: Conversation;
@@ -19,36 +21,43 @@ interface Props {
 
 export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   const input = useRef<HTMLTextAreaElement>(null);
-  const [prompt, setPrompt] = useState("");
+  const owner = conversation?.turns ? conversation.id : "";
+  const { unsent, change } = useUnsent(owner);
+  const { prompt, attachments } = unsent;
+  const recall = useRecall();
+  const recalled = useRef<string>(undefined);
   const [cursor, setCursor] = useState(0);
-  const [attachments, setAttachments] = useState<Attachment[]>([]);
   const [sending, setSending] = useState(false);
   const busy = conversation !== undefined && conversation.activity !== "idle" && !hasDraft;
   const invitation = hasDraft ? "Ask for another round in this draft…" : "Ask the agent. @ for files, / for commands";
 
   function attach(attachment?: Attachment): void {
     const same = (other: Attachment) => JSON.stringify(other) === JSON.stringify(attachment);
-    if (attachment) setAttachments((all) => (all.some(same) ? all : [...all, attachment]));
+    if (attachment)
+      change((now) => (now.attachments.some(same) ? now : joined(now, { prompt: "", attachments: [attachment] })));
     input.current?.focus();
   }
 
   // What the user has typed stays. A prompt that was given back earlier, and not touched since, makes way.
   const givenBack = useRef<Unsent>({ prompt: "", attachments: [] });
-  function takeBack(unsent: Unsent): void {
+  function takeBack(given: Unsent, to: string): void {
     const earlier = givenBack.current;
-    givenBack.current = unsent;
-    setPrompt((now) => (now.trim() && now !== earlier.prompt ? `${unsent.prompt}\n\n${now}` : unsent.prompt));
-    setAttachments((now) => [...unsent.attachments, ...now.filter((it) => !earlier.attachments.includes(it))]);
+    givenBack.current = given;
+    const own = (now: Unsent) => ({
+      prompt: now.prompt.trim() && now.prompt !== earlier.prompt ? now.prompt : "",
+      attachments: now.attachments.filter((it) => !earlier.attachments.includes(it)),
+    });
+    change((now) => joined(given, own(now)), to);
     setCursor(0);
   }
   useHostEvents((event) => {
     if (event.type === "compose") attach(event.attachment);
-    else if (event.type === "giveBack") takeBack(event.unsent);
+    else if (event.type === "giveBack") takeBack(event.unsent, event.owner);
   });
 
   function read({ value, selectionStart }: HTMLTextAreaElement): void {
     if (value && !prompt) void call("warmUp");
-    setPrompt(value);
+    change((now) => ({ ...now, prompt: value }));
     setCursor(selectionStart);
   }
 
@@ -68,10 +77,20 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
     if (sending || !prompt.trim()) return;
     setSending(true);
     onSend();
+    const images = attachments.flatMap(({ data }) => data ?? []);
+    if (images.length > 0) pasted.set(prompt, images);
     // A refused prompt stays, to be sent again.
-    if (await call("send", { prompt, attachments })) {
-      setPrompt((now) => (now.startsWith(prompt) ? now.slice(prompt.length) : now));
-      setAttachments((now) => now.filter((attachment) => !attachments.includes(attachment)));
+    if (await call("send", unsent)) {
+      let rest = unsent;
+      change((now) => {
+        rest = {
+          prompt: now.prompt.startsWith(prompt) ? now.prompt.slice(prompt.length) : now.prompt,
+          attachments: now.attachments.filter((attachment) => !attachments.includes(attachment)),
+        };
+        return { prompt: "", attachments: [] };
+      }, owner);
+      // A first prompt has given the conversation its own id by now.
+      change((now) => ({ ...joined(rest, now), prompt: rest.prompt + now.prompt }));
     }
     setSending(false);
   }
@@ -82,7 +101,21 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
     else if (event.key === "Enter") {
       event.preventDefault();
       void send();
+    } else if (input.current && (event.key === "ArrowUp" || event.key === "ArrowDown")) {
+      void stepThroughPrompts(input.current, event.key === "ArrowUp" ? 1 : -1);
     }
+  }
+
+  /** The arrows do this only where they could not move the cursor. */
+  async function stepThroughPrompts(box: HTMLTextAreaElement, step: 1 | -1): Promise<void> {
+    const { value, selectionStart } = box;
+    const isRecalled = value === recalled.current && !value.includes("\n");
+    if (!isRecalled && selectionStart !== (step > 0 ? 0 : value.length)) return;
+    const next = await recall(step, value);
+    if (next === undefined || box.value !== value) return;
+    recalled.current = next;
+    change((now) => ({ ...now, prompt: next }));
+    setCursor(0);
   }
 
   function onPaste(event: ClipboardEvent): void {
@@ -97,7 +130,7 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
     <footer>
       <div class="composer">
         {completion.list}
-        <Attachments unsent={{ prompt, attachments }} onChange={setAttachments} />
+        <Attachments unsent={unsent} onChange={(attachments) => change((now) => ({ ...now, attachments }))} />
         <textarea
           ref={input}
           rows={2}
@@ -141,6 +174,7 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
           </Button>
         )}
         <span class="spacer" />
+        {conversation?.context && <Gauge context={conversation.context} isIdle={!busy} />}
         {spent && (
           <span class="muted" title={tokens(conversation.usage)}>
             {spent}
@@ -148,5 +182,21 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
         )}
       </div>
     </footer>
+  );
+}
+
+function Gauge({ context, isIdle }: { context: ContextGauge; isIdle: boolean }) {
+  const percent = percentFull(context);
+  const [used, size] = [context.used, context.size].map((it) => it.toLocaleString("en"));
+  return (
+    <span class={`gauge muted${context.nearLimit ? " full" : ""}`} title={`Context: ${used} of ${size} tokens`}>
+      {context.nearLimit && isIdle && (
+        <Button onClick={() => call("run", context.canCompact ? "compact" : "newConversation")}>
+          {context.canCompact ? "Compact" : "New conversation"}
+        </Button>
+      )}
+      <progress max={100} value={percent} aria-label="Context used" />
+      {percent}%
+    </span>
   );
 }

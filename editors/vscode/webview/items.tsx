@@ -1,108 +1,139 @@
 // One row of the transcript: a prompt, the model's text, a tool call or a notice.
 
 import { useMemo, useState } from "preact/hooks";
-import { KIND_ICONS } from "../src/labels";
-import type { Item, ToolCall, ToolState } from "../src/protocol";
+import type { Item, Task, TaskState } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
+import { Linked } from "./links";
 import { Markdown } from "./markdown";
+import { Thumbnail, pasted } from "./thumbnail";
+import { Tool } from "./tool";
 
-const STATES: Record<ToolState, { icon: string; label: string }> = {
-  pending: { icon: "clock", label: "Waiting" },
-  running: { icon: "loading", label: "Running" },
-  done: { icon: "check", label: "Done" },
-  failed: { icon: "error", label: "Failed" },
-  rejected: { icon: "close", label: "Rejected" },
-  refused: { icon: "circle-slash", label: "Refused" },
-  expired: { icon: "watch", label: "Expired" },
-  withdrawn: { icon: "discard", label: "Withdrawn" },
-  unknown: { icon: "question", label: "Outcome unknown" },
-};
+/** Reasoning or a failure that is longer starts folded. */
+const FOLDED_CHARS = 400;
+const TASK_ICONS: Record<TaskState, string> = { pending: "circle-large", active: "arrow-right", done: "pass-filled" };
 
 /** Renders again only when its item changes, which keeps streaming cheap in a long transcript. */
-export function Row({ item, conversation }: { item: Item; conversation: string }) {
+export function Row({ item, conversation, isLast }: { item: Item; conversation: string; isLast?: boolean }) {
   return useMemo(() => {
     if (item.tool) return <Tool item={item} tool={item.tool} conversation={conversation} />;
+    if (item.tasks) return <Tasks tasks={item.tasks} />;
+    if (item.role === "thinking") return <Thinking text={item.text} />;
+    if (item.role === "failure") return <Failure text={item.text} canRetry={Boolean(isLast)} />;
+    if (item.kind === "prompt") return <Prompt item={item} conversation={conversation} />;
     if (item.kind === "text")
       return (
         <article class="row" aria-label="Agent">
           <Markdown text={item.text} />
         </article>
       );
-    if (item.kind === "notice")
-      return (
-        <p class="row notice">
-          <Icon name="info" />
-          <span>{item.text}</span>
-        </p>
-      );
-    const goBack = (command: "rewind" | "fork") => call("runOnTurn", { command, conversation, turn: item.turn });
     return (
-      <article class="row prompt" aria-label="You">
-        <p>{item.text}</p>
-        {item.attachments.length > 0 && (
-          <ul class="chips" aria-label="Attached">
-            {item.attachments.map((label) => (
-              <li class="chip">
-                <span class="label">{label}</span>
-              </li>
-            ))}
-          </ul>
-        )}
-        <div class="ways-back">
-          <Button
-            icon="debug-step-back"
-            label={`Rewind to before turn ${item.turn}`}
-            onClick={() => goBack("rewind")}
-          />
-          <Button icon="repo-forked" label={`Fork from before turn ${item.turn}`} onClick={() => goBack("fork")} />
-        </div>
-      </article>
+      <p class="row notice">
+        <Icon name="info" />
+        <span>
+          <Linked text={item.text} />
+        </span>
+      </p>
     );
-  }, [item, conversation]);
+  }, [item, conversation, isLast]);
 }
 
-function Tool({ item, tool, conversation }: { item: Item; tool: ToolCall; conversation: string }) {
-  const [open, setOpen] = useState(false);
-  const { icon, label } = STATES[tool.state];
-  const { uri, changedFiles } = tool;
+export function Tasks({ tasks }: { tasks: Task[] }) {
   return (
-    <details class="row tool" onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>
-        <Icon name={open ? "chevron-down" : "chevron-right"} />
-        <Icon name={KIND_ICONS[tool.kind]} />
-        <span class="title">{item.text}</span>
-        <span class={`state ${tool.state}`} title={label}>
-          <span class={tool.state === "done" || tool.state === "running" ? "unseen" : undefined}>{label}</span>
-          <Icon name={icon} spin={tool.state === "running"} />
-        </span>
-      </summary>
-      {open && (
-        <div class="body">
-          {tool.decision && <p class="muted">{tool.decision}</p>}
-          {tool.output && (
-            <pre tabIndex={0} aria-label="Output">
-              {tool.output}
-            </pre>
+    <ul class="row tasks" aria-label="Tasks">
+      {tasks.map(({ text, state }) => (
+        <li class={state}>
+          <span role="checkbox" aria-checked={state === "active" ? "mixed" : state === "done"} aria-readonly="true">
+            <Icon name={TASK_ICONS[state]} />
+          </span>
+          <span>{text}</span>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Prompt({ item, conversation }: { item: Item; conversation: string }) {
+  const { id, turn, text, attachments, delivery } = item;
+  const goBack = (command: "rewind" | "fork") => call("runOnTurn", { command, conversation, turn });
+  const images = [...(pasted.get(text) ?? [])];
+  return (
+    <article class={`row prompt ${delivery ?? ""}`} aria-label="You">
+      <p>
+        <Linked text={text} />
+      </p>
+      {attachments.length > 0 && (
+        <ul class="chips" aria-label="Attached">
+          {attachments.map((label) => (
+            <li class="chip">
+              <Thumbnail data={label === "a pasted image" ? images.shift() : undefined} link={label} />
+              <span class="label">{label}</span>
+            </li>
+          ))}
+        </ul>
+      )}
+      {delivery && (
+        <div class="delivery muted">
+          <Icon name={{ waiting: "clock", delivered: "check", withdrawn: "discard" }[delivery]} />
+          {{ waiting: "Waiting for the model", delivered: "Delivered", withdrawn: "Withdrawn" }[delivery]}
+          {delivery === "waiting" && (
+            <Button onClick={() => call("runOnItem", { command: "withdraw", conversation, item: id })}>Withdraw</Button>
           )}
-          {!tool.decision && !tool.output && <p class="muted">No output.</p>}
-          <div class="buttons">
-            {uri && (
-              <Button icon="go-to-file" onClick={() => call("openFile", uri)}>
-                Open file
-              </Button>
-            )}
-            {changedFiles > 0 && (
-              <Button
-                icon="diff-multiple"
-                onClick={() => call("showChanges", { conversation, turn: item.turn, item: item.id })}
-              >
-                {changedFiles === 1 ? "1 changed file" : `${changedFiles} changed files`}
-              </Button>
-            )}
-          </div>
         </div>
       )}
-    </details>
+      {!delivery && (
+        <div class="ways-back">
+          <Button icon="debug-step-back" label={`Rewind to before turn ${turn}`} onClick={() => goBack("rewind")} />
+          <Button icon="repo-forked" label={`Fork from before turn ${turn}`} onClick={() => goBack("fork")} />
+        </div>
+      )}
+    </article>
+  );
+}
+
+/** Folded, it shows its last lines, which are the newest. */
+function Thinking({ text }: { text: string }) {
+  const [open, setOpen] = useState(false);
+  const isLong = text.length > FOLDED_CHARS;
+  return (
+    <article class="row thinking" aria-label="The model's note">
+      {isLong && (
+        <Button icon={open ? "chevron-down" : "chevron-right"} onClick={() => setOpen(!open)}>
+          Reasoning
+        </Button>
+      )}
+      <div class={isLong && !open ? "folded" : undefined}>
+        <Markdown text={text} />
+      </div>
+    </article>
+  );
+}
+
+function Failure({ text, canRetry }: { text: string; canRetry: boolean }) {
+  const [open, setOpen] = useState(false);
+  const start = /^(?:[^\n]*?[.!?](?:\s|$)){1,2}/.exec(text.slice(0, FOLDED_CHARS))?.[0] ?? text.slice(0, FOLDED_CHARS);
+  const isCut = text.length > FOLDED_CHARS || text.includes("\n");
+  const retry = () => call("send", { prompt: "Go on from where you stopped.", attachments: [] });
+  return (
+    <section class="row failure" aria-label="The turn failed">
+      <header>
+        <Icon name="error" />
+        <h2>The turn failed</h2>
+      </header>
+      <p>{isCut && !open ? start.trim() : text}</p>
+      <div class="buttons">
+        {canRetry && (
+          <Button kind="primary" onClick={retry}>
+            Try again
+          </Button>
+        )}
+        {canRetry && (
+          <Button kind="secondary" onClick={() => call("run", "doctor")}>
+            Run Doctor
+          </Button>
+        )}
+        {isCut && <Button onClick={() => setOpen(!open)}>{open ? "Less" : "Details"}</Button>}
+      </div>
+    </section>
   );
 }

@@ -1,11 +1,13 @@
 // The scrolling part of the view: the transcript, then whatever is pending.
 
+import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { Approval, Conversation, Item, Status } from "../src/protocol";
 import { Card } from "./card";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
 import { Row } from "./items";
+import { Subagent } from "./tool";
 import { useTranscript } from "./transcript";
 
 const FOLLOW_MARGIN_PX = 24;
@@ -18,8 +20,11 @@ interface Props {
 }
 
 export function Log({ conversation, status, following }: Props) {
-  // Those of other conversations too, since this one may be waiting for a task that it delegated.
-  const { approvals } = status;
+  // Those of delegated tasks too, since this conversation may be waiting for one.
+  const isDelegated = (id: string) => status.conversations.some((it) => it.id === id && it.delegated);
+  const approvals = status.approvals.filter(
+    (it) => it.conversation === conversation.id || isDelegated(it.conversation),
+  );
   const { items, more, loadEarlier } = useTranscript(conversation.id, following);
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
@@ -55,6 +60,21 @@ export function Log({ conversation, status, following }: Props) {
   }
 
   const hasCard = ({ tool }: Item) => status.approvals.some(({ id }) => id === tool?.approval);
+  const heads = new Set(items.filter(({ role }) => role === "subagent").map(({ id }) => id));
+  const byHead = Map.groupBy(items, ({ within }) => (within != null && heads.has(within) ? within : undefined));
+  const isIdle = conversation.activity === "idle";
+  const rows = (head?: number): ComponentChildren =>
+    byHead.get(head)?.map((item) =>
+      item.tool && heads.has(item.id) ? (
+        <Subagent key={item.id} item={item} tool={item.tool}>
+          {rows(item.id)}
+        </Subagent>
+      ) : (
+        !hasCard(item) && (
+          <Row key={item.id} item={item} conversation={conversation.id} isLast={isIdle && item === items.at(-1)} />
+        )
+      ),
+    );
   return (
     <main ref={scroller} onScroll={(event) => onScroll(event.currentTarget)}>
       <div ref={content} class="log" role="log" aria-live="off" aria-label="Transcript">
@@ -63,7 +83,7 @@ export function Log({ conversation, status, following }: Props) {
             Show earlier messages
           </Button>
         )}
-        {items.map((item) => !hasCard(item) && <Row key={item.id} item={item} conversation={conversation.id} />)}
+        {rows()}
         {approvals.map((approval) => (
           <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} />
         ))}

@@ -4,6 +4,7 @@ import "@vscode/codicons/dist/codicon.css";
 import "./base.css";
 import "./log.css";
 import "./composer.css";
+import "./dock.css";
 import { render } from "preact";
 import type { RenderableProps } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
@@ -11,6 +12,7 @@ import type { ViewState } from "../src/conversation/bridge";
 import { Card } from "./card";
 import { Composer } from "./composer";
 import { Button, Icon } from "./controls";
+import { Dock } from "./dock";
 import { call, useHostEvents } from "./host";
 import { Log } from "./log";
 
@@ -32,6 +34,7 @@ function App() {
       ) : (
         <Start state={state} />
       )}
+      {state && <Dock status={state.status} conversation={conversation} />}
       <Composer
         conversation={conversation}
         hasDraft={hasDraft}

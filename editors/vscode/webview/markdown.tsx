@@ -7,19 +7,31 @@ import type { Token } from "markdown-it";
 import { h } from "preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { Button } from "./controls";
+import { Button, Icon } from "./controls";
 import { call } from "./host";
+import { FileLink, Linked } from "./links";
 
 const parser = MarkdownIt({ html: false, linkify: true });
 // Otherwise a file name such as `main.rs` is taken for a host.
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 const highlighter = createLowlight(common);
 const HIGHLIGHT_CHARS = 20_000;
+const COPIED_MS = 1500;
 const PATH_LIKE = /^[^\n]{1,300}\.\w+((:|#L)[\d:L-]+)?$/;
 
 export function Markdown({ text }: { text: string }) {
-  const content = useMemo(() => tree(parser.parse(text, {})), [text]);
+  const content = useMemo(() => tree(withCheckboxes(parser.parse(text, {}))), [text]);
   return <div class="markdown">{content}</div>;
+}
+
+/** Notes the box at the start of a list's item on its text, which loses the brackets. */
+function withCheckboxes(tokens: Token[]): Token[] {
+  tokens.forEach(({ children }, index) => {
+    const first = tokens[index - 2]?.type === "list_item_open" ? children?.[0] : undefined;
+    const box = first?.type === "text" && /^\[([ xX])\] /.exec(first.content);
+    if (box) Object.assign(first, { type: "task", info: box[1]?.trim(), content: first.content.slice(4) });
+  });
+  return tokens;
 }
 
 function tree(tokens: Token[]): ComponentChildren[] {
@@ -46,7 +58,8 @@ function branch(token: Token, children: ComponentChildren[]): ComponentChildren 
   if (token.hidden) return children;
   if (token.tag === "a") return <Link target={String(token.attrGet("href"))}>{children}</Link>;
   if (token.tag === "ol") return <ol start={Number(token.attrGet("start") ?? 1)}>{children}</ol>;
-  return h(token.tag, null, children);
+  const alignment = /center|right/.exec(String(token.attrGet("style")))?.[0];
+  return h(token.tag, { class: alignment }, children);
 }
 
 function leaf(token: Token): ComponentChildren {
@@ -67,8 +80,17 @@ function leaf(token: Token): ComponentChildren {
       return <br />;
     case "hr":
       return <hr />;
+    case "task":
+      return (
+        <>
+          <span class="box" role="checkbox" aria-checked={token.info !== ""} aria-readonly="true">
+            <Icon name={token.info ? "pass-filled" : "circle-large"} />
+          </span>
+          <Linked text={token.content} />
+        </>
+      );
     default:
-      return token.content;
+      return <Linked text={token.content} />;
   }
 }
 
@@ -83,37 +105,28 @@ function Link({ target, children }: { target: string; children: ComponentChildre
   return <FileLink link={parser.utils.lib.mdurl.decode(target, "")}>{children}</FileLink>;
 }
 
-/** A link only once the extension has found the file. */
-function FileLink({ link, children }: { link: string; children: ComponentChildren }) {
-  const [found, setFound] = useState<string>();
-  useEffect(() => void call("isFile", link).then((reply) => reply?.result && setFound(link)), [link]);
-  if (found !== link) return <>{children}</>;
-  const open = () => void call("openFile", link);
-  return (
-    <span
-      class="link"
-      role="link"
-      tabIndex={0}
-      title={`Open ${link}`}
-      onClick={open}
-      onKeyDown={({ key }) => key === "Enter" && open()}
-    >
-      {children}
-    </span>
-  );
-}
-
 function CodeBlock({ code, language }: { code: string; language: string }) {
   const content = useMemo(() => {
     const plain = code.length > HIGHLIGHT_CHARS || !highlighter.registered(language);
     return plain ? code : highlighter.highlight(language, code).children.map(highlighted);
   }, [code, language]);
+  const [copied, setCopied] = useState(false);
+  useEffect(() => {
+    const timer = copied ? setTimeout(() => setCopied(false), COPIED_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [copied]);
   return (
     <div class="code-block">
       <pre tabIndex={0}>
         <code>{content}</code>
       </pre>
-      <Button icon="copy" label="Copy code" onClick={() => call("copy", code)} />
+      <Button
+        icon={copied ? "check" : "copy"}
+        label="Copy code"
+        onClick={async () => setCopied(Boolean(await call("copy", code)))}
+      >
+        {copied && "Copied"}
+      </Button>
     </div>
   );
 }

@@ -37,9 +37,9 @@ function withPage({ items }: Transcript, page: Transcript): Transcript {
   return { items: [...byId.values()].sort((a, b) => a.id - b.id), more: page.more };
 }
 
-function extended({ items }: Transcript, { item: id, turn, text }: TextDelta): Item {
+function extended({ items }: Transcript, { item: id, turn, text, role }: TextDelta): Item {
   const before = items.findLast((item) => item.id === id)?.text ?? "";
-  return { id, turn, kind: "text", text: before + text, attachments: [] };
+  return { id, turn, kind: "text", text: before + text, attachments: [], role };
 }
 
 function put({ items: all, more }: Transcript, item: Item, following: boolean): Transcript {

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 
 use countersign_core::action::{Action, Choice, Mode, ReadExtent};
+use countersign_core::event::CallOutcome;
+use countersign_core::tasks::Task;
+use countersign_core::visible;
 
 /// One agent process's side of a conversation.
 pub trait Adapter: Send {
@@ -53,10 +56,32 @@ pub enum Heard {
     TextDelta(String),
     /// The whole of the text that was streaming. It is empty when the model's answer was dropped for a retry.
     Text(String),
+    /// The same two for the model's notes between calls, and its reasoning.
+    ThinkingDelta(String),
+    Thinking(String),
+    /// With the agent's name for the subagent.
+    Subagent(String, SubagentNews),
+    /// The whole task list.
+    Tasks(Vec<Task>),
+    /// How full the model's context is, in tokens.
+    Filled {
+        used: u64,
+        size: u64,
+    },
+    /// The model has got the prompt with this id.
+    Delivered(u64),
+    /// The answer to [`Order::Recall`].
+    Recalled {
+        prompt: u64,
+        was_in_time: bool,
+    },
+    /// The user gave these with a command of the agent's own.
+    Renamed(String),
+    ModelChosen(String),
     Request {
         id: RequestId,
         call: Call,
-        subagent: bool,
+        subagent: Option<String>,
         /// What the user should know that the call does not show, such as the other files of its patch.
         caveats: Vec<String>,
     },
@@ -86,6 +111,8 @@ pub enum Heard {
     },
     Retrying(String),
     Notice(String),
+    /// Something is not as the user set it up, such as the model or an MCP server.
+    Warning(String),
     Used {
         input_tokens: u64,
         output_tokens: u64,
@@ -98,9 +125,33 @@ pub enum Heard {
     Broken(String),
 }
 
+#[derive(Debug)]
+pub enum SubagentNews {
+    /// It has begun, and this is its task in a few words.
+    Titled(String),
+    Said {
+        text: String,
+        is_thinking: bool,
+    },
+    Ended(CallOutcome),
+}
+
 impl Heard {
-    pub(crate) fn request(id: RequestId, call: Call, subagent: bool) -> Self {
+    pub(crate) fn request(id: RequestId, call: Call, subagent: Option<String>) -> Self {
         Self::Request { id, call, subagent, caveats: Vec::new() }
+    }
+
+    pub(crate) fn server_failed(name: &str, why: &str) -> Self {
+        let (name, why) = (visible::headline(name, 80), visible::headline(why, 200));
+        Self::Warning(format!(
+            "The MCP server `{name}` {}, so its tools are missing.",
+            why.trim_end_matches('.')
+        ))
+    }
+
+    pub(crate) fn swapped(from: &str, to: &str) -> Self {
+        let [from, to] = [from, to].map(|it| visible::headline(it, 80));
+        Self::Warning(format!("The model {to} is answering in place of {from}."))
     }
 }
 
@@ -132,6 +183,7 @@ pub enum Call {
     Read {
         path: PathBuf,
         extent: ReadExtent,
+        pattern: Option<String>,
     },
     /// A call whose arguments ask for this much authority, which the ceiling must permit.
     Elevated {
@@ -168,11 +220,16 @@ pub enum Order {
         ticket: u64,
         script: String,
     },
+    /// Takes back the prompt with this id, if the model does not have it yet.
+    Recall(u64),
+    /// Stops the turn. Commands in the background go on.
     Interrupt,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
+    /// For each of the user's prompts in it that is waited for, the id that [`Heard::Delivered`] is to have.
+    pub ids: Vec<u64>,
     /// What the user typed.
     pub text: String,
     /// Attachments and news from Countersign.

@@ -2,6 +2,8 @@
 
 use crate::Kind;
 
+pub const COMPACT: &str = "/compact";
+
 /// The conformance suite asserts each of these against the real agent.
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
@@ -18,6 +20,8 @@ pub struct Capabilities {
     pub delegation: bool,
     /// The agent takes its own memory back for a rewind or a fork. If not, it starts afresh with the transcript.
     pub rewinding: bool,
+    /// The prompt [`COMPACT`] has the agent summarise its context.
+    pub compacting: bool,
 }
 
 impl Kind {
@@ -44,7 +48,7 @@ mod tests {
     use crate::{ACP, KINDS, Kind};
 
     /// Pairs of a heading and what holds for this agent.
-    fn rows(kind: &Kind) -> [(&'static str, &'static str); 10] {
+    fn rows(kind: &Kind) -> [(&'static str, &'static str); 11] {
         let Capabilities {
             gated,
             amendments,
@@ -53,6 +57,7 @@ mod tests {
             subagents,
             delegation,
             rewinding,
+            compacting,
         } = kind.capabilities;
         let either = |holds, yes, no| if holds { yes } else { no };
         [
@@ -66,6 +71,7 @@ mod tests {
             ("Commands in a draft", either(kind.wraps_commands, "unprompted", "each asks")),
             ("Can delegate", either(delegation, "yes", "no")),
             ("Rewind and fork", either(rewinding, "its own memory", "afresh, with the transcript")),
+            ("Compacts when you ask", either(compacting, "yes", "no")),
         ]
     }
 

@@ -20,6 +20,6 @@ mod testing;
 mod turn;
 
 pub use adapter::*;
-pub use capabilities::Capabilities;
+pub use capabilities::{COMPACT, Capabilities};
 pub use credentials::{Credentials, Running, Sources};
 pub use kind::*;

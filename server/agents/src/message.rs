@@ -6,6 +6,7 @@
 use std::ops::Deref;
 
 use countersign_core::action::{Action, Choice, Question};
+use countersign_core::tasks::{Task, TaskState};
 use countersign_core::visible;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::de::{DeserializeOwned, IntoDeserializer};
@@ -33,6 +34,13 @@ structs! { "camelCase":
     struct Usage { input_tokens: Lenient<u64>, output_tokens: Lenient<u64> }
     /// Only Codex gives an `id`, and only Claude Code has `multiSelect`.
     struct Asked { id: Option<String>, question: String, options: Option<Vec<Offered>>, multi_select: Lenient<bool> }
+    /// Each agent has its own name for the text.
+    struct Listed {
+        #[serde(alias = "step", alias = "subject")]
+        content: Lenient<String>,
+        status: Lenient<String>,
+        id: Lenient<String>,
+    }
     struct Offered { label: String, description: Lenient<String> }
 }
 
@@ -41,6 +49,21 @@ impl Usage {
         let (input_tokens, output_tokens) = (*self.input_tokens, *self.output_tokens);
         Heard::Used { input_tokens, output_tokens, total_cost_usd }
     }
+}
+
+impl Listed {
+    pub fn task(&self) -> Task {
+        let state = match self.status.as_str() {
+            "in_progress" | "inProgress" => TaskState::Active,
+            "completed" | "cancelled" => TaskState::Done,
+            _ => TaskState::Pending,
+        };
+        Task { text: self.content.clone(), state }
+    }
+}
+
+pub fn tasks(listed: &[Listed]) -> Heard {
+    Heard::Tasks(listed.iter().map(Listed::task).collect())
 }
 
 pub fn question(asked: Vec<Asked>) -> Action {

@@ -42,7 +42,7 @@ impl RequestGroup {
         key: u64,
         subject: &str,
         calls: Vec<Call>,
-        subagent: bool,
+        subagent: Option<String>,
         mut caveats: Vec<String>,
         out: &mut Output,
     ) -> Self {
@@ -57,7 +57,7 @@ impl RequestGroup {
             caveats.push(together(&parts));
         }
         for (part, call) in parts.iter().zip(calls) {
-            let (id, caveats) = (part.id.clone(), caveats.clone());
+            let (id, subagent, caveats) = (part.id.clone(), subagent.clone(), caveats.clone());
             out.heard.push(Heard::Request { id, call, subagent, caveats });
         }
         Self { parts }

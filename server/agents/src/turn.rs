@@ -19,15 +19,17 @@ const PLAN_MODE_OVER: &str = "Plan mode is over, so you may make changes.";
 pub struct AgentPrompt {
     pub texts: Vec<String>,
     pub images: Vec<Image>,
+    /// See [`Prompt::ids`].
+    pub ids: Vec<u64>,
 }
 
 #[derive(Default)]
 pub struct Turn {
     open: bool,
     interrupted: bool,
-    unsent: AgentPrompt,
-    /// Something in `unsent` is worth a prompt of its own.
-    due: bool,
+    unsent: Vec<AgentPrompt>,
+    /// Something in `news` is worth a prompt of its own.
+    is_news_urgent: bool,
     /// News that is still true if the turn is interrupted. It goes ahead of `unsent`.
     news: Vec<String>,
     planning: bool,
@@ -52,26 +54,29 @@ impl Turn {
     }
 
     pub fn add(&mut self, prompt: Prompt, out: &mut Output) {
+        let mut texts = Vec::new();
         if !self.open {
             let was_planning = std::mem::replace(&mut self.planning, prompt.mode == Mode::Plan);
             match (was_planning, self.planning) {
-                (_, true) => self.unsent.texts.push(PLAN_MODE.into()),
+                (_, true) => texts.push(PLAN_MODE.into()),
                 (true, false) => self.mention(PLAN_MODE_OVER),
                 (false, false) => {}
             }
         }
         self.begin(out);
-        self.unsent.texts.extend(prompt.context.into_iter().chain([prompt.text]));
-        self.unsent.images.extend(prompt.images);
-        self.due = true;
+        texts.extend(prompt.context.into_iter().chain([prompt.text]));
+        self.unsent.push(AgentPrompt { texts, images: prompt.images, ids: prompt.ids });
+    }
+
+    pub fn recall(&mut self, prompt: u64, out: &mut Output) {
+        let was_in_time = self.unsent.extract_if(.., |it| it.ids == [prompt]).count() > 0;
+        out.heard.push(Heard::Recalled { prompt, was_in_time });
     }
 
     /// Takes back what the agent would not accept in the middle of its work.
     pub fn put_back(&mut self, input: AgentPrompt) {
         if !self.interrupted {
-            self.unsent.texts.extend(input.texts);
-            self.unsent.images.extend(input.images);
-            self.due = true;
+            self.unsent.push(input);
         }
     }
 
@@ -83,16 +88,26 @@ impl Turn {
     /// Tells the model before this turn ends.
     pub fn tell(&mut self, text: &str) {
         self.mention(text);
-        self.due |= self.open && !self.interrupted;
+        self.is_news_urgent |= self.open && !self.interrupted;
     }
 
     /// The next prompt for the agent, if one is due.
     pub fn next(&mut self) -> Option<AgentPrompt> {
-        if self.plan_request.is_some() || !take(&mut self.due) {
+        if self.plan_request.is_some() || !self.is_due() {
             return None;
         }
-        let AgentPrompt { texts, images } = take(&mut self.unsent);
-        Some(AgentPrompt { texts: [take(&mut self.news), texts].concat(), images })
+        self.is_news_urgent = false;
+        let mut all = AgentPrompt { texts: take(&mut self.news), ..AgentPrompt::default() };
+        for AgentPrompt { texts, images, ids } in self.unsent.drain(..) {
+            all.texts.extend(texts);
+            all.images.extend(images);
+            all.ids.extend(ids);
+        }
+        Some(all)
+    }
+
+    fn is_due(&self) -> bool {
+        self.is_news_urgent || !self.unsent.is_empty()
     }
 
     /// Takes one whole message of the model's.
@@ -109,7 +124,7 @@ impl Turn {
     /// The caller stops the agent, and calls [`Self::stopped`] once it is idle.
     pub fn interrupt(&mut self, out: &mut Output) {
         self.interrupted = self.open;
-        (self.unsent, self.due) = (AgentPrompt::default(), false);
+        (self.unsent, self.is_news_urgent) = (Vec::new(), false);
         out.heard.extend(self.plan_request.take().map(Heard::Withdrawn));
     }
 
@@ -119,19 +134,19 @@ impl Turn {
         let plan = self.plan.take();
         match (ending, plan) {
             _ if !self.open => {}
-            (Ending::Completed, _) if self.due || self.plan_request.is_some() => {}
+            (Ending::Completed, _) if self.is_due() || self.plan_request.is_some() => {}
             (Ending::Completed, Some(text)) => {
                 self.plans += 1;
                 let id = RequestId(format!("plan-{}", self.plans));
                 self.plan_request = Some(id.clone());
-                out.heard.push(Heard::request(id, Call::Other(Action::Plan { text }), false));
+                out.heard.push(Heard::request(id, Call::Other(Action::Plan { text }), None));
             }
             // A prompt that came after an interrupt starts a turn of its own.
-            (Ending::Interrupted, _) if self.due => {
+            (Ending::Interrupted, _) if self.is_due() => {
                 out.heard.extend([Heard::TurnEnded(Ending::Interrupted), Heard::TurnBegan]);
             }
             (ending, _) => {
-                (self.open, self.due) = (false, false);
+                (self.open, self.is_news_urgent, self.unsent) = Default::default();
                 out.heard.extend(self.plan_request.take().map(Heard::Withdrawn));
                 out.heard.push(Heard::TurnEnded(ending));
             }

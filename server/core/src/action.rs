@@ -6,7 +6,7 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::destination::Destination;
-use crate::{any_path, visible};
+use crate::{any_path, limits, visible};
 
 const TITLE_CHARS: usize = 160;
 
@@ -39,6 +39,9 @@ pub enum Action {
         #[serde(default, with = "any_path::optional")]
         named: Option<PathBuf>,
         extent: ReadExtent,
+        /// What a search looks for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pattern: Option<String>,
     },
     Fetch {
         url: String,
@@ -53,6 +56,9 @@ pub enum Action {
     Bookkeeping {
         tool: String,
         summary: String,
+        /// What it does has an item of its own in the transcript, as a task list has.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_own_item: bool,
     },
     /// Hands a task to another agent.
     Delegate {
@@ -113,11 +119,17 @@ impl Action {
             Action::Connect { to, .. } => format!("Reach {to}"),
             Action::Draft { title, .. } => title.clone(),
             Action::Command { line, .. } => format!("Run {line}"),
-            Action::Read { path, extent, .. } => match extent {
-                ReadExtent::File => format!("Read {}", relative(path)),
-                ReadExtent::Search => format!("Search {}", relative(path)),
-                ReadExtent::Names => format!("List files in {}", relative(path)),
-            },
+            Action::Read { path, extent, pattern, .. } => {
+                let (path, pattern) =
+                    (relative(path), pattern.as_ref().map(|it| visible::headline(it, 80)));
+                match (extent, pattern) {
+                    (ReadExtent::File, _) => format!("Read {path}"),
+                    (ReadExtent::Search, None) => format!("Search {path}"),
+                    (ReadExtent::Search, Some(pattern)) => format!("Search {path} for {pattern}"),
+                    (ReadExtent::Names, None) => format!("List files in {path}"),
+                    (ReadExtent::Names, Some(pattern)) => format!("List {pattern} in {path}"),
+                }
+            }
             Action::Fetch { url } => format!("Fetch {url}"),
             Action::Question { questions } => {
                 let texts: Vec<_> = questions.iter().map(|it| it.text.as_str()).collect();
@@ -127,9 +139,12 @@ impl Action {
                 let heading = text.lines().next().unwrap_or_default();
                 format!("Plan: {}", heading.trim_matches(['#', ' ']))
             }
-            Action::Bookkeeping { tool, summary } if summary.is_empty() => tool.clone(),
-            Action::Bookkeeping { tool, summary } => format!("{tool}: {summary}"),
-            Action::Tool { name, .. } => format!("Use {name}"),
+            Action::Bookkeeping { tool, summary, .. } if summary.is_empty() => tool.clone(),
+            Action::Bookkeeping { tool, summary, .. } => format!("{tool}: {summary}"),
+            Action::Tool { name, input } => match query_in(input) {
+                Some(query) => format!("Use {name}: {query}"),
+                None => format!("Use {name}"),
+            },
         };
         match self {
             // Two paths may differ only at the end, and an edit's title is all that names its file.
@@ -137,6 +152,14 @@ impl Action {
             _ => visible::headline(&title, TITLE_CHARS),
         }
     }
+}
+
+/// What a tool's arguments say that it looks for. An ACP call has them under `input`.
+fn query_in(input: &str) -> Option<String> {
+    let input = Some(input).filter(|it| it.len() <= limits::TOOL_OUTPUT_BYTES)?;
+    let input: serde_json::Value = serde_json::from_str(input).ok()?;
+    let places = ["/query", "/pattern", "/input/query", "/input/pattern", "/title"];
+    places.iter().find_map(|it| Some(input.pointer(it)?.as_str()?.into()))
 }
 
 /// What becomes of an edited file.

@@ -69,10 +69,15 @@ mod tests {
                 fate: Fate::MovedTo(path()),
                 is_held: false,
             },
-            Action::Read { path: path(), named: Some(path()), extent: ReadExtent::File },
+            Action::Read {
+                path: path(),
+                named: Some(path()),
+                extent: ReadExtent::File,
+                pattern: None,
+            },
             Action::Command { line: "ls".into(), cwd: path(), description: None },
         ]
-        .map(|action| Event::Called { call: 1, action, subagent: false });
+        .map(|action| Event::Called { call: 1, action, subagent: false, within: None });
         for event in called.into_iter().chain([Event::Opened { root: path(), agent: "a".into() }]) {
             let stored = serde_json::to_string(&event).unwrap();
             assert_eq!(serde_json::from_str::<Event>(&stored).unwrap(), event);

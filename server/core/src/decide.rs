@@ -130,6 +130,9 @@ fn is_void(state: &State, event: &Event) -> bool {
         Event::TurnStarted => state.running,
         Event::TurnEnded { .. } => !state.running,
         Event::Configured { model, mode } => *model == state.model && *mode == state.mode,
+        Event::Delivered { item } | Event::Recalled { item } => !state.queued.contains_key(item),
+        Event::Listed { tasks, .. } => *tasks == state.tasks,
+        Event::Filled { used, size } => state.context == Some((*used, *size)),
         Event::Expired { call } => !matches!(stage(call), Some(Stage::Pending(_))),
         Event::Withdrawn { call } => matches!(stage(call), None | Some(Stage::Allowed(_))),
         Event::Finished { call, .. } => !matches!(stage(call), Some(Stage::Allowed(_))),
@@ -216,7 +219,7 @@ mod tests {
         step(state, Event::TurnStarted.into())?;
         let digest = Digest::of(&call.to_le_bytes());
         let action = Action::Command { line: "make".into(), cwd: "/w".into(), description: None };
-        step(state, Event::Called { call, action, subagent: false }.into())?;
+        step(state, Event::Called { call, action, subagent: false, within: None }.into())?;
         step(state, Event::Asked { call, digest, hunks: 0, warnings: Vec::new() }.into())?;
         Ok(Seen { call, digest })
     }

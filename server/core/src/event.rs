@@ -12,6 +12,7 @@ use crate::change::{Changes, Digest, FileChange};
 use crate::destination::Destination;
 use crate::review::Marks;
 use crate::structure::Structure;
+use crate::tasks::Task;
 use crate::verdict::Decider;
 
 /// The version in the first record of each journal.
@@ -73,8 +74,44 @@ pub enum Event {
         /// It is a slash command, which the model may never see. So news stays untold.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_command: bool,
+        /// It joined a running turn, and waits until it is `Delivered` or `Recalled`. It takes no news either.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_queued: bool,
+    },
+    Delivered {
+        item: ItemId,
+    },
+    Recalled {
+        item: ItemId,
     },
     Said {
+        item: ItemId,
+        text: String,
+        /// It is the model's note between calls, or its reasoning.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_thinking: bool,
+        /// The item of the subagent that said it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        within: Option<ItemId>,
+    },
+    /// A subagent has begun or, with an `outcome`, ended.
+    Subagent {
+        item: ItemId,
+        title: String,
+        outcome: Option<CallOutcome>,
+    },
+    /// The agent's task list as it is now. A turn has one item for it.
+    Listed {
+        item: ItemId,
+        tasks: Vec<Task>,
+    },
+    /// How full the model's context is, in tokens.
+    Filled {
+        used: u64,
+        size: u64,
+    },
+    /// Why the turn failed.
+    Failed {
         item: ItemId,
         text: String,
     },
@@ -95,6 +132,9 @@ pub enum Event {
         call: ItemId,
         action: Action,
         subagent: bool,
+        /// That subagent's item. Format 1 had none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        within: Option<ItemId>,
     },
     /// The call waits for the user, who is shown the content that `digest` names.
     Asked {
@@ -148,6 +188,12 @@ pub enum Event {
         call: ItemId,
     },
     Finished {
+        call: ItemId,
+        outcome: CallOutcome,
+        output: String,
+    },
+    /// A command that went on in the background after its call has ended.
+    BackgroundEnded {
         call: ItemId,
         outcome: CallOutcome,
         output: String,
@@ -295,6 +341,12 @@ pub enum CallOutcome {
     Done,
     Failed,
     Unknown,
+    /// The user stopped it, or its turn.
+    Interrupted,
+    /// Its command, or something that this started, still runs.
+    Background,
+    /// What ran in the background is over, and its exit status is not known.
+    Ended,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -382,6 +434,9 @@ impl Event {
         match self {
             Event::Prompted { item, .. }
             | Event::Said { item, .. }
+            | Event::Subagent { item, .. }
+            | Event::Listed { item, .. }
+            | Event::Failed { item, .. }
             | Event::Noted { item, .. }
             | Event::Unasked { item, .. }
             | Event::Included { item, .. }

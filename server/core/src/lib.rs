@@ -19,6 +19,8 @@ pub mod review;
 pub mod scope;
 pub mod state;
 pub mod structure;
+pub mod tasks;
+pub mod terminal;
 pub mod text;
 pub mod timeline;
 pub mod transaction;

@@ -38,6 +38,12 @@ pub const OPEN_CALLS: usize = 2_000;
 pub const HUNKS: usize = 500;
 pub const REPORTED_DIFF_BYTES: usize = 4 * KIB;
 pub const TOOL_OUTPUT_BYTES: usize = 8 * KIB;
+/// Of each command's output, half from its start and half from its end, and for how many commands it is kept.
+pub const KEPT_OUTPUT_BYTES: usize = 16 * MIB;
+pub const KEPT_OUTPUTS: usize = 20;
+/// Between two updates of a running command's last lines.
+pub const OUTPUT_UPDATE_TIME: Duration = Duration::from_millis(40);
+pub const TASKS: usize = 200;
 pub const TEXT_BLOCK_BYTES: usize = 256 * KIB;
 pub const TURN_OUTPUT_BYTES: usize = 8 * MIB;
 /// The transcript for an agent that starts afresh after a rewind, and each tool's output in it.

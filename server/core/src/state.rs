@@ -8,11 +8,13 @@ use crate::any_path::AnyPath;
 use crate::change::{Digest, FileChange};
 use crate::draft::Draft;
 use crate::event::{
-    CallOutcome, Confinement, Direction, Event, Grant, ItemId, Revert, Rewind, TurnOutcome,
+    Attached, CallOutcome, Confinement, Direction, Event, Grant, ItemId, Revert, Rewind,
+    TurnOutcome,
 };
 use crate::history::History;
 use crate::review::Marks;
 use crate::structure::{Structure, describe_git};
+use crate::tasks::Task;
 use crate::timeline::{Point, RECAP, Timeline};
 use crate::visible;
 
@@ -38,6 +40,11 @@ pub struct State {
     pub running: bool,
     pub outcome: Option<TurnOutcome>,
     pub usage: Usage,
+    /// How many tokens of the model's context are used, and how many it holds.
+    pub context: Option<(u64, u64)>,
+    pub tasks: Vec<Task>,
+    /// The prompts that were sent during a turn, and that the model has yet to get.
+    pub queued: BTreeMap<ItemId, Queued>,
     pub last_item: ItemId,
     /// The calls that are not over yet.
     pub calls: BTreeMap<ItemId, Call>,
@@ -53,6 +60,12 @@ pub struct State {
     unconfirmed: Vec<String>,
     /// The marks on approvals that went away undecided, by origin. They come back if the agent asks the same again.
     set_aside: BTreeMap<Digest, Marks>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Queued {
+    pub text: String,
+    pub attached: Vec<Attached>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -127,6 +140,7 @@ impl State {
             Event::AgentCleared => {
                 self.untold.retain(|news| !news.starts_with(RECAP));
                 self.timeline.clear(self.last_item);
+                (self.context, self.tasks) = Default::default();
             }
             Event::Forked { untold, recap, .. } => {
                 (self.draft, self.checkpoint, self.calls) = Default::default();
@@ -143,6 +157,13 @@ impl State {
                 (self.running, self.outcome) = (false, Some(*outcome));
                 self.set_aside.retain(|_, _| *outcome != TurnOutcome::Completed);
             }
+            Event::Prompted { item, text, attached, is_queued: true, .. } => {
+                self.queued
+                    .insert(*item, Queued { text: text.clone(), attached: attached.clone() });
+            }
+            Event::Delivered { item } | Event::Recalled { item } => _ = self.queued.remove(item),
+            Event::Listed { tasks, .. } => self.tasks.clone_from(tasks),
+            Event::Filled { used, size } => self.context = Some((*used, *size)),
             Event::Prompted { text, is_command, .. } => {
                 if !is_command {
                     self.unconfirmed.append(&mut self.untold);
@@ -156,7 +177,7 @@ impl State {
                 self.usage.output_tokens = self.usage.output_tokens.saturating_add(*output_tokens);
                 self.usage.cost_usd = total_cost_usd.or(self.usage.cost_usd);
             }
-            Event::Called { call, action, subagent } => {
+            Event::Called { call, action, subagent, .. } => {
                 let (action, subagent, stage) = (action.clone(), *subagent, Stage::AtGate);
                 self.calls.insert(*call, Call { action, subagent, stage });
             }
@@ -250,6 +271,9 @@ impl State {
                 self.untold.extend(news.clone());
             }
             Event::Said { .. }
+            | Event::Subagent { .. }
+            | Event::Failed { .. }
+            | Event::BackgroundEnded { .. }
             | Event::Noted { .. }
             | Event::Unasked { .. }
             | Event::ModeRefused { .. }
@@ -365,6 +389,7 @@ impl State {
 
     fn go_back(&mut self, untold: Vec<String>) {
         (self.agent_session, self.outcome, self.untold) = (None, None, untold);
+        (self.context, self.tasks, self.queued) = Default::default();
         self.set_aside.clear();
     }
 }

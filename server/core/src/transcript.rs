@@ -1,4 +1,4 @@
-//! The transcript, as a projection of events. It holds only the tool calls that can still change.
+//! The transcript, as a projection of events. It holds only the items that can still change.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::action::Action;
 use crate::change::{Content, FileChange};
 use crate::event::{CallOutcome, Confinement, Event, Grant, ItemId};
+use crate::tasks::Task;
 use crate::verdict::Decider;
 
 /// A background command can change files long after its call is over.
@@ -15,6 +16,8 @@ const FINISHED_CALLS_KEPT: usize = 32;
 pub struct Item {
     pub id: ItemId,
     pub turn: u32,
+    /// The item of the subagent that it belongs to.
+    pub within: Option<ItemId>,
     pub body: Body,
 }
 
@@ -23,26 +26,50 @@ pub enum Body {
     Prompt {
         text: String,
         attachments: Vec<String>,
+        /// For one that was sent during a turn.
+        delivery: Option<Delivery>,
     },
     Text(String),
+    Thinking(String),
     Notice(String),
+    Failure(String),
     /// The items from `from` up to this one were taken back.
     Rewind {
         from: ItemId,
         summary: String,
     },
+    Tasks(Vec<Task>),
+    Subagent {
+        title: String,
+        state: ToolState,
+    },
     Tool(ToolUse),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Waiting,
+    Delivered,
+    Withdrawn,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolUse {
     pub action: Action,
-    pub subagent: bool,
     pub state: ToolState,
     /// Who decided and why, in words.
     pub decision: Option<String>,
     pub output: String,
     pub changed_files: usize,
+    /// For a command that is running. It is not journalled.
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    pub seconds: u64,
+    /// How many whole lines it has printed.
+    pub lines: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
@@ -51,8 +78,12 @@ pub enum ToolState {
     #[display("waiting for you")]
     Pending,
     Running,
+    #[display("running in the background")]
+    Background,
     Done,
     Failed,
+    Interrupted,
+    Ended,
     Rejected,
     Refused,
     Expired,
@@ -61,22 +92,39 @@ pub enum ToolState {
     Unknown,
 }
 
+impl From<CallOutcome> for ToolState {
+    fn from(outcome: CallOutcome) -> Self {
+        match outcome {
+            CallOutcome::Done => Self::Done,
+            CallOutcome::Failed => Self::Failed,
+            CallOutcome::Unknown => Self::Unknown,
+            CallOutcome::Interrupted => Self::Interrupted,
+            CallOutcome::Background => Self::Background,
+            CallOutcome::Ended => Self::Ended,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub root: PathBuf,
     turn: u32,
-    open: BTreeMap<ItemId, (u32, ToolUse)>,
-    finished: BTreeMap<ItemId, (u32, ToolUse)>,
+    open: BTreeMap<ItemId, Item>,
+    finished: BTreeMap<ItemId, Item>,
     /// For those calls: what each file that they have changed held at first.
     originals: BTreeMap<ItemId, BTreeMap<PathBuf, Option<Content>>>,
     /// The connections that the user has not been asked about. They show on their command's row alone.
-    unasked: BTreeMap<ItemId, (u32, ToolUse)>,
+    unasked: BTreeMap<ItemId, Item>,
+    /// The prompts that wait.
+    queued: BTreeMap<ItemId, Item>,
 }
 
 impl Transcript {
     /// The item that `event` adds or changes.
     pub fn apply(&mut self, event: &Event) -> Option<Item> {
-        let (id, body) = match event {
+        let turn = self.turn;
+        let item = |id: &ItemId, body| Item { id: *id, turn, within: None, body };
+        Some(match event {
             Event::Opened { root, .. } => {
                 self.root = root.clone();
                 return None;
@@ -85,36 +133,73 @@ impl Transcript {
                 self.turn += 1;
                 return None;
             }
-            Event::Prompted { item, text, attachments, .. } => {
-                (item, Body::Prompt { text: text.clone(), attachments: attachments.clone() })
+            Event::Prompted { item: id, text, attachments, is_queued, .. } => {
+                let (text, attachments) = (text.clone(), attachments.clone());
+                let delivery = is_queued.then_some(Delivery::Waiting);
+                let prompt = item(id, Body::Prompt { text, attachments, delivery });
+                self.queued.extend(is_queued.then(|| (*id, prompt.clone())));
+                prompt
             }
-            Event::Said { item, text } => (item, Body::Text(text.clone())),
-            Event::RevertFinished { item, summary, rewinds_from: Some(from), .. } => {
-                (item, Body::Rewind { from: *from, summary: summary.clone() })
+            Event::Delivered { item } => self.settle_prompt(*item, Delivery::Delivered)?,
+            Event::Recalled { item } => self.settle_prompt(*item, Delivery::Withdrawn)?,
+            Event::Said { item: id, text, is_thinking, within } => {
+                let body = if *is_thinking { Body::Thinking } else { Body::Text };
+                Item { within: *within, ..item(id, body(text.clone())) }
             }
-            Event::Noted { item, text } | Event::RevertFinished { item, summary: text, .. } => {
-                (item, Body::Notice(text.clone()))
+            Event::Subagent { item: id, title, outcome } => {
+                let state = outcome.map_or(ToolState::Running, ToolState::from);
+                item(id, Body::Subagent { title: title.clone(), state })
             }
-            Event::Unasked { item, what } => (item, Body::Notice(unasked(what))),
-            Event::Included { item, folder } => (item, Body::Notice(included(folder))),
-            Event::Called { call, action, subagent } => {
-                let (action, subagent, state) = (action.clone(), *subagent, ToolState::Pending);
+            Event::Listed { item: id, tasks } => item(id, Body::Tasks(tasks.clone())),
+            Event::Failed { item: id, text } => item(id, Body::Failure(text.clone())),
+            Event::RevertFinished { item: id, summary, rewinds_from: Some(from), .. } => {
+                item(id, Body::Rewind { from: *from, summary: summary.clone() })
+            }
+            Event::Noted { item: id, text }
+            | Event::RevertFinished { item: id, summary: text, .. } => {
+                item(id, Body::Notice(text.clone()))
+            }
+            Event::Unasked { item: id, what } => item(id, Body::Notice(unasked(what))),
+            Event::Included { item: id, folder } => item(id, Body::Notice(included(folder))),
+            Event::Called { call, action, within, .. } => {
                 let tool = ToolUse {
-                    action,
-                    subagent,
-                    state,
+                    action: action.clone(),
+                    state: ToolState::Pending,
                     decision: None,
                     output: String::new(),
                     changed_files: 0,
+                    progress: None,
                 };
-                let is_connection = matches!(tool.action, Action::Connect { .. });
+                let is_connection = matches!(action, Action::Connect { .. });
                 if is_connection { &mut self.unasked } else { &mut self.open }
-                    .insert(*call, (self.turn, tool));
+                    .insert(*call, Item { within: *within, ..item(call, Body::Tool(tool)) });
                 return None;
             }
             _ => return self.update_call(event),
-        };
-        Some(Item { id: *id, turn: self.turn, body })
+        })
+    }
+
+    /// Puts what a running command has printed so far on its item.
+    pub fn show_progress(
+        &mut self,
+        call: ItemId,
+        output: String,
+        progress: Progress,
+    ) -> Option<Item> {
+        self.update(call, |tool| (tool.output, tool.progress) = (output, Some(progress)))
+    }
+
+    /// The item of a call that is not over.
+    pub fn open_item(&self, call: ItemId) -> Option<&Item> {
+        self.open.get(&call)
+    }
+
+    fn settle_prompt(&mut self, id: ItemId, settled: Delivery) -> Option<Item> {
+        let mut item = self.queued.remove(&id)?;
+        if let Body::Prompt { delivery, .. } = &mut item.body {
+            *delivery = Some(settled);
+        }
+        Some(item)
     }
 
     fn update_call(&mut self, event: &Event) -> Option<Item> {
@@ -147,13 +232,10 @@ impl Transcript {
             Event::Withdrawn { call } => {
                 self.update(*call, |tool| tool.state = ToolState::Withdrawn)
             }
-            Event::Finished { call, outcome, output } => self.update(*call, |tool| {
-                tool.output = output.clone();
-                tool.state = match outcome {
-                    CallOutcome::Done => ToolState::Done,
-                    CallOutcome::Failed => ToolState::Failed,
-                    CallOutcome::Unknown => ToolState::Unknown,
-                };
+            Event::Finished { call, outcome, output }
+            | Event::BackgroundEnded { call, outcome, output } => self.update(*call, |tool| {
+                (tool.state, tool.progress) = ((*outcome).into(), None);
+                tool.output.clone_from(output);
             }),
             Event::Changed { call, changes, .. } => {
                 let originals = self.originals.entry(*call).or_default();
@@ -173,15 +255,18 @@ impl Transcript {
     }
 
     fn update(&mut self, id: ItemId, change: impl FnOnce(&mut ToolUse)) -> Option<Item> {
-        let (turn, mut tool) = self.open.remove(&id).or_else(|| self.finished.remove(&id))?;
-        change(&mut tool);
-        let item = Item { id, turn, body: Body::Tool(tool.clone()) };
-        let is_open = matches!(tool.state, ToolState::Pending | ToolState::Running);
-        if is_open { &mut self.open } else { &mut self.finished }.insert(id, (turn, tool));
+        let mut item = self.open.remove(&id).or_else(|| self.finished.remove(&id))?;
+        let Body::Tool(tool) = &mut item.body else { return None };
+        change(tool);
+        let is_open =
+            matches!(tool.state, ToolState::Pending | ToolState::Running | ToolState::Background);
+        let is_shown = !matches!(tool.action, Action::Bookkeeping { has_own_item: true, .. })
+            || !matches!(tool.state, ToolState::Running | ToolState::Done | ToolState::Interrupted);
+        if is_open { &mut self.open } else { &mut self.finished }.insert(id, item.clone());
         if self.finished.len() > FINISHED_CALLS_KEPT {
             self.finished.pop_first();
         }
-        Some(item)
+        is_shown.then_some(item)
     }
 }
 

@@ -125,6 +125,16 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}\n[… {cut} bytes truncated …]\n{}", &text[..head], &text[tail..]))
 }
 
+/// The last lines of `text` within `most` bytes. A mark says that more came before, as it also does if `is_cut`.
+pub fn ending(text: &str, most: usize, is_cut: bool) -> String {
+    if text.len() <= most && !is_cut {
+        return text.into();
+    }
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(most))..];
+    let lines = end.split_once('\n').filter(|(_, rest)| end.len() < text.len() && !rest.is_empty());
+    format!("[… earlier output truncated …]\n{}", lines.map_or(end, |(_, rest)| rest))
+}
+
 /// The first few names, and a count of the rest.
 pub fn list(names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();

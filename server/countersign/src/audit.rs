@@ -5,7 +5,8 @@ use countersign_core::change::FileChange;
 use countersign_core::event::{CallOutcome, Event, HunkState, ItemId};
 use countersign_core::state::State;
 use countersign_core::structure::describe_git;
-use countersign_core::{transcript, visible};
+use countersign_core::transcript::{self, ToolState};
+use countersign_core::visible;
 use countersign_host::journal::Record;
 
 /// Turns a journal's records into lines, in order.
@@ -47,10 +48,13 @@ impl Audit {
             Event::Prompted { text, attachments, .. } => {
                 format!("prompt: {text}\nwith {}", attachments.join(", "))
             }
-            Event::Noted { text, .. } | Event::RevertFinished { summary: text, .. } => text.clone(),
+            Event::Recalled { .. } => "a prompt was withdrawn before the model got it".into(),
+            Event::Noted { text, .. }
+            | Event::Failed { text, .. }
+            | Event::RevertFinished { summary: text, .. } => text.clone(),
             Event::Included { folder, .. } => transcript::included(folder),
             Event::Unasked { what, .. } => transcript::unasked(what),
-            Event::Called { call, action, subagent } => {
+            Event::Called { call, action, subagent, .. } => {
                 let asker = if *subagent { "a subagent" } else { "the agent" };
                 format!("#{call} {asker} asks: {}", self.in_full(action))
             }
@@ -75,13 +79,14 @@ impl Audit {
             }
             Event::Expired { call } => self.settle(*call, "expired".into()),
             Event::Withdrawn { call } => self.settle(*call, "withdrawn".into()),
-            Event::Finished { call, outcome: CallOutcome::Done, .. } => format!("#{call} done"),
-            Event::Finished { call, outcome: CallOutcome::Failed, output } => {
-                format!("#{call} failed: {}", visible::headline(output, 200))
-            }
-            Event::Finished { call, outcome: CallOutcome::Unknown, .. } => {
-                format!("#{call} was cut off; its outcome is unknown")
-            }
+            Event::Finished { call, outcome, output }
+            | Event::BackgroundEnded { call, outcome, output } => match outcome {
+                CallOutcome::Failed => {
+                    format!("#{call} failed: {}", visible::headline(output, 200))
+                }
+                CallOutcome::Unknown => format!("#{call} was cut off; its outcome is unknown"),
+                _ => format!("#{call} {}", ToolState::from(*outcome)),
+            },
             Event::Connected { call, to, is_allowed, .. } => {
                 format!(
                     "#{call} was {}allowed to reach {to}",

@@ -36,6 +36,7 @@ impl<'a> Denied<'a> {
             path: real.into(),
             named: Some(named.into()),
             extent: ReadExtent::File,
+            pattern: None,
         })
     }
 

@@ -14,6 +14,7 @@ mod export;
 mod failure;
 pub mod lsp;
 mod mailbox;
+mod markdown;
 mod present;
 mod project;
 mod rule_book;

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use countersign_core::event::ItemId;
-use countersign_core::transcript::{Body, Item, Transcript};
+use countersign_core::event::{Event, ItemId};
+use countersign_core::tasks::{Task, TaskState};
+use countersign_core::transcript::{Body, Delivery, Item, ToolState, ToolUse, Transcript};
 use countersign_core::visible;
 use countersign_host::journal;
 
 use crate::failure::Result;
+use crate::markdown::defused;
 
 /// The end of a journal, which usually fills a page by itself.
 const LATEST_BYTES: u64 = 1 << 20;
@@ -20,6 +22,41 @@ pub struct Page {
     pub items: Vec<Item>,
     /// Whether there are older items.
     pub more: bool,
+}
+
+impl Page {
+    /// Takes in the items that are `live`. Whatever else the journal has as running ended with an earlier server.
+    pub fn catch_up(&mut self, live: impl Iterator<Item = Item>, running_turn: Option<u32>) {
+        for Item { turn, body, .. } in &mut self.items {
+            match body {
+                Body::Tool(ToolUse { state: state @ ToolState::Background, .. }) => {
+                    *state = ToolState::Ended
+                }
+                Body::Subagent { state: state @ ToolState::Running, .. }
+                    if running_turn != Some(*turn) =>
+                {
+                    *state = ToolState::Interrupted
+                }
+                _ => {}
+            }
+        }
+        for item in live {
+            match self.items.binary_search_by_key(&item.id, |it| it.id) {
+                Err(0) if self.more => {}
+                Err(place) => self.items.insert(place, item),
+                // The journal may have got further meanwhile.
+                Ok(place) => {
+                    if let Body::Tool(ToolUse {
+                        state: ToolState::Running | ToolState::Ended,
+                        ..
+                    }) = self.items[place].body
+                    {
+                        self.items[place] = item;
+                    }
+                }
+            }
+        }
+    }
 }
 
 /// The newest `limit` items with an id below `before`, without those that were rewound. A conversation with no journal yet has none.
@@ -71,41 +108,77 @@ pub fn turn_at(markdown: &str, line: usize) -> Option<u32> {
     markdown.lines().take(line.saturating_add(1)).filter_map(turn).last()
 }
 
-/// With the turns that were rewound. The model's words are fenced, since a preview would otherwise load their images and links.
+/// With the turns that were rewound.
 pub fn markdown(journal: &Path, title: &str) -> Result<String> {
-    let (Page { root, items, .. }, rewound) = match journal.exists() {
+    let (Page { root, mut items, .. }, rewound) = match journal.exists() {
         true => read(journal, u64::MAX, usize::MAX, |_| true)?,
         false => Default::default(),
     };
+    items.sort_by_key(|item| (item.within.unwrap_or(item.id), item.id));
     let mut text =
         format!("# {}\n", visible::markdown(if title.is_empty() { "Conversation" } else { title }));
-    let block = |language, content: &str| visible::fenced(language, &visible::characters(content));
     for item in items {
-        match item.body {
-            Body::Prompt { text: prompt, attachments } => {
-                let is_rewound = rewound.iter().any(|items| items.contains(&item.id));
-                let remark = if is_rewound { " (rewound)" } else { "" };
-                text +=
-                    &format!("\n## Turn {}: you{remark}\n\n{}", item.turn, block("text", &prompt));
-                for label in attachments {
-                    text += &format!("- Attached: {}\n", visible::markdown(&label));
-                }
-            }
-            Body::Text(said) => text += &format!("\n{}", block("markdown", &said)),
-            Body::Notice(notice) | Body::Rewind { summary: notice, .. } => {
-                text += &format!("\n> {}\n", visible::markdown(&notice))
-            }
-            Body::Tool(tool) => {
-                let title = visible::markdown(&tool.action.title(&root));
-                let decision = tool.decision.map(|it| format!(" ({})", visible::markdown(&it)));
-                text += &format!("\n**{title}**: {}{}\n", tool.state, decision.unwrap_or_default());
-                if !tool.output.is_empty() {
-                    text += &format!("\n{}", block("text", &tool.output));
-                }
-            }
-        }
+        let (is_subagents, is_rewound) =
+            (item.within.is_some(), rewound.iter().any(|it| it.contains(&item.id)));
+        let section = section(item, &root, is_rewound);
+        text += &format!("\n{}", if is_subagents { quoted(&section) } else { section });
     }
     Ok(text)
+}
+
+fn section(item: Item, root: &Path, is_rewound: bool) -> String {
+    let line = visible::markdown;
+    match item.body {
+        Body::Prompt { text, attachments, delivery } => {
+            let remark = match delivery {
+                _ if is_rewound => " (rewound)",
+                Some(Delivery::Waiting) => " (not delivered yet)",
+                Some(Delivery::Withdrawn) => " (withdrawn)",
+                _ => "",
+            };
+            let attached: String =
+                attachments.iter().map(|it| format!("\nAttached: {}\n", line(it))).collect();
+            format!(
+                "## Turn {}: you{remark}\n\n{}",
+                item.turn,
+                quoted(&(defused(&text) + &attached))
+            )
+        }
+        Body::Text(said) => defused(&said),
+        Body::Thinking(note) => quoted(&format!("*The model's note:*\n\n{}", defused(&note))),
+        Body::Notice(notice) | Body::Rewind { summary: notice, .. } => {
+            format!("> {}\n", line(&notice))
+        }
+        Body::Failure(why) => format!("**The turn failed.** {}\n", line(&why)),
+        Body::Tasks(tasks) => {
+            let mark = |task: &Task| if task.state == TaskState::Done { 'x' } else { ' ' };
+            tasks.iter().map(|it| format!("- [{}] {}\n", mark(it), line(&it.text))).collect()
+        }
+        Body::Subagent { title, state } => format!("**{}**: {state}\n", line(&title)),
+        Body::Tool(tool) => {
+            let decision = tool.decision.map(|it| format!(" ({})", line(&it))).unwrap_or_default();
+            let output = match &*tool.output {
+                "" => String::new(),
+                output => format!("\n{}", visible::fenced("text", &visible::characters(output))),
+            };
+            format!("**{}**: {}{decision}\n{output}", line(&tool.action.title(root)), tool.state)
+        }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("{}\n", format!("> {line}").trim_end())).collect()
+}
+
+/// The latest prompts in a journal, the newest last.
+pub fn prompts(journal: &Path) -> Result<Vec<String>> {
+    let mut prompts = Vec::new();
+    journal::read_latest(journal, LATEST_BYTES, |record| {
+        if let Event::Prompted { text, .. } = record.event {
+            prompts.push(text);
+        }
+    })?;
+    Ok(prompts)
 }
 
 #[cfg(test)]

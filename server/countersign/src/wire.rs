@@ -4,7 +4,8 @@ use std::path::Path;
 
 use countersign_core::action::{Action, Choice, Mode};
 use countersign_core::event::{Attached, AttachedKind, HunkState, TurnOutcome};
-use countersign_core::transcript::{Body, Item, ToolState};
+use countersign_core::tasks::{Task, TaskState, checklist};
+use countersign_core::transcript::{Body, Delivery, Item, Progress, ToolState};
 use countersign_core::visible;
 use countersign_protocol as wire;
 use serde::Serialize;
@@ -29,7 +30,16 @@ convert!(attached_kind: wire::AttachmentKind => AttachedKind: File Selection Ope
 convert!(attachment_kind: AttachedKind => wire::AttachmentKind: File Selection OpenFiles Diagnostics Image);
 convert!(outcome: TurnOutcome => wire::TurnOutcome: Completed Interrupted Expired Failed);
 convert!(hunk_state: HunkState => wire::HunkState: Undecided Accepted Rejected);
-convert!(tool_state: ToolState => wire::ToolState: Pending Running Done Failed Rejected Refused Expired Withdrawn Unknown);
+convert!(tool_state: ToolState => wire::ToolState: Pending Running Background Done Failed Interrupted Ended Rejected Refused Expired Withdrawn Unknown);
+convert!(delivery: Delivery => wire::Delivery: Waiting Delivered Withdrawn);
+convert!(task_state: TaskState => wire::TaskState: Pending Active Done);
+
+pub fn tasks(tasks: &[Task]) -> Vec<wire::Task> {
+    tasks
+        .iter()
+        .map(|it| wire::Task { text: it.text.clone(), state: task_state(it.state) })
+        .collect()
+}
 
 pub fn kind(action: &Action) -> wire::ApprovalKind {
     match action {
@@ -80,7 +90,7 @@ pub fn reversal(direction: wire::Direction) -> (&'static str, &'static str) {
 }
 
 pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wire::Item {
-    let Item { id, turn, body } = item;
+    let Item { id, turn, within, body } = item;
     let plain = |kind, text| wire::Item {
         id,
         turn,
@@ -89,13 +99,42 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
         attachments: Vec::new(),
         tool: None,
         rewinds_from: None,
+        within,
+        role: None,
+        delivery: None,
+        tasks: None,
     };
+    let acting = |role, kind, text| wire::Item { role: Some(role), ..plain(kind, text) };
     match body {
-        Body::Prompt { text, attachments } => {
-            wire::Item { attachments, ..plain(wire::ItemKind::Prompt, text) }
-        }
+        Body::Prompt { text, attachments, delivery: state } => wire::Item {
+            attachments,
+            delivery: state.map(delivery),
+            ..plain(wire::ItemKind::Prompt, text)
+        },
         Body::Text(text) => plain(wire::ItemKind::Text, text),
+        Body::Thinking(text) => acting(wire::ItemRole::Thinking, wire::ItemKind::Text, text),
         Body::Notice(text) => plain(wire::ItemKind::Notice, text),
+        Body::Failure(text) => acting(wire::ItemRole::Failure, wire::ItemKind::Notice, text),
+        Body::Tasks(list) => wire::Item {
+            tasks: Some(tasks(&list)),
+            ..plain(wire::ItemKind::Notice, checklist(&list))
+        },
+        Body::Subagent { title, state } => {
+            let call = wire::ToolCall {
+                kind: wire::ApprovalKind::Tool,
+                state: tool_state(state),
+                approval: None,
+                uri: None,
+                decision: None,
+                output: String::new(),
+                progress: None,
+                changed_files: 0,
+            };
+            wire::Item {
+                tool: Some(call),
+                ..acting(wire::ItemRole::Subagent, wire::ItemKind::Tool, title)
+            }
+        }
         Body::Rewind { from, summary } => {
             wire::Item { rewinds_from: Some(from), ..plain(wire::ItemKind::Notice, summary) }
         }
@@ -112,6 +151,9 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
                 uri,
                 decision: tool.decision,
                 output: tool.output,
+                progress: tool
+                    .progress
+                    .map(|Progress { seconds, lines }| wire::CommandProgress { seconds, lines }),
                 changed_files: tool.changed_files as u32,
             };
             wire::Item { tool: Some(call), ..plain(wire::ItemKind::Tool, tool.action.title(root)) }

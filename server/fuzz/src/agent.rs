@@ -122,7 +122,7 @@ impl Talk {
             "prompt" | "plan" => {
                 let mode = if verb == "plan" { Mode::Plan } else { Mode::Confirm };
                 let images = vec![Image { media_type: "image/png", base64: "AA==".into() }];
-                return Some(Order::Prompt(Prompt { text, context: Vec::new(), images, mode }));
+                return Some(Order::Prompt(Prompt { text, images, mode, ..Prompt::default() }));
             }
             "interrupt" => return Some(Order::Interrupt),
             "script" => return Some(Order::VetService { ticket: 1, script: text }),

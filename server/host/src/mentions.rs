@@ -45,7 +45,7 @@ struct State {
 }
 
 struct List {
-    /// Shallow files first.
+    /// The shallow ones first. A folder ends with a slash.
     paths: Vec<Box<str>>,
     is_partial: bool,
     finished: Instant,
@@ -65,6 +65,14 @@ impl Index {
             }
             None => Completions { paths: Vec::new(), is_partial: true },
         }
+    }
+
+    /// What is below a folder, from the root. Blocks, as [`Self::complete`] does.
+    pub fn below(&self, folder: &std::path::Path) -> Vec<String> {
+        let Some(list) = self.list() else { return Vec::new() };
+        let is_below =
+            |it: &&str| std::path::Path::new(it).parent().is_some_and(|it| it.starts_with(folder));
+        list.paths.iter().map(|it| &**it).filter(is_below).map(String::from).collect()
     }
 
     fn list(&self) -> Option<Arc<List>> {
@@ -126,7 +134,9 @@ fn walk(workspace: &Workspace, git: &Git, mut entries_left: usize) -> List {
                 continue;
             }
             if kind.is_dir() {
-                folders.push_back((format!("{prefix}{name}/"), depth + 1, rules.clone()));
+                let inner = format!("{prefix}{name}/");
+                paths.push(inner.as_str().into());
+                folders.push_back((inner, depth + 1, rules.clone()));
             } else if kind.is_file() {
                 paths.push([&prefix, name].concat().into());
             }
@@ -210,7 +220,7 @@ mod tests {
         let odd = "docs/Café $5 [100%] #1.md";
         let (_project, index) =
             project(&["server/a.rs", "src/deep/server.rs", "src/observer.rs", "src/main.rs", odd]);
-        assert_eq!(index.complete("server", 2).paths, ["src/deep/server.rs", "server/a.rs"]);
+        assert_eq!(index.complete("server", 2).paths, ["src/deep/server.rs", "server/"]);
         for query in ["smain", "./src/main", "MAIN src"] {
             assert_eq!(index.complete(query, 9).paths, ["src/main.rs"], "{query}");
         }
@@ -237,7 +247,7 @@ mod tests {
         project.write(".gitignore", "*.log\n/out\n");
         symlink("../outside", project.at("folder")).unwrap();
         symlink("z", project.at("file")).unwrap();
-        assert_eq!(index.complete("", 9).paths, [".gitignore", "z", "a/kept"]);
+        assert_eq!(index.complete("", 9).paths, [".gitignore", "a/", "z", "a/kept"]);
     }
 
     #[test]
@@ -258,7 +268,7 @@ mod tests {
         let walked = [2, 3, 4]
             .map(|limit| walk(&project.workspace, &Git::default(), limit))
             .map(|list| (list.paths.len(), list.is_partial));
-        assert_eq!(walked, [(1, true), (2, true), (3, false)]);
+        assert_eq!(walked, [(2, true), (3, true), (4, false)]);
         project.write(format!("{}file", "d/".repeat(100)), "");
         assert!(index.complete("", 9).is_partial);
     }

@@ -24,6 +24,8 @@ wire! {
         pub folder: Option<String>,
         /// The model's own description of a command. Label it as the model's: it may be untrue.
         pub model_description: Option<String>,
+        /// The end of what the model last said before it asked. Label it as the model's too.
+        pub model_note: Option<String>,
         /// Why this needs care: what would be lost, a secret file, a symlink's real target.
         pub warnings: Vec<String>,
         /// What approving lets a command use beyond the workspace, such as a login. Each is a sentence.

@@ -22,6 +22,7 @@ wire! {
 
     #[derive(Copy, Eq)]
     pub enum AttachmentKind {
+        /// A folder stands for the names of the files in it.
         File,
         Selection,
         /// The names of the files open in the editor.

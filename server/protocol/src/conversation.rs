@@ -36,6 +36,14 @@ wire! {
         /// How the latest turn ended.
         pub outcome: Option<TurnOutcome>,
         pub usage: Usage,
+        /// How full the model's context is, where the agent says.
+        pub context: Option<ContextGauge>,
+        /// The agent's own task list.
+        pub tasks: Vec<Task>,
+        /// The commands that are running, oldest first.
+        pub commands: Vec<RunningCommand>,
+        /// It works on a task that another conversation delegated.
+        pub delegated: bool,
         /// A passing condition, such as a retry or the progress of a landing.
         pub detail: Option<String>,
         /// The URI of the Markdown transcript, which `countersign.show` writes.
@@ -64,6 +72,42 @@ wire! {
         pub input_tokens: u64,
         pub output_tokens: u64,
         pub cost_usd: Option<f64>,
+    }
+
+    /// In tokens.
+    #[derive(Copy)]
+    pub struct ContextGauge {
+        pub used: u64,
+        pub size: u64,
+        pub near_limit: bool,
+        /// The agent takes `countersign.compact`.
+        pub can_compact: bool,
+    }
+
+    pub struct Task {
+        pub text: String,
+        pub state: TaskState,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum TaskState { Pending, Active, Done }
+
+    pub struct RunningCommand {
+        /// The id of its transcript item.
+        pub item: u64,
+        /// The command, on one line.
+        pub title: String,
+        /// The agent no longer waits for it.
+        pub background: bool,
+        /// Where it takes connections, such as `localhost:3000`.
+        pub addresses: Vec<String>,
+    }
+
+    /// An item of a conversation's transcript.
+    pub struct ItemRef {
+        #[serde(default)]
+        pub conversation: Option<String>,
+        pub item: u64,
     }
 
     /// The argument of `startTurn`, which also takes the prompt alone as a string.
@@ -165,6 +209,36 @@ wire! {
         /// For the notice of a rewind: the items from this id up to the notice have left the transcript.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub rewinds_from: Option<u64>,
+        /// The id of the subagent's item, where this is that subagent's text or call.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub within: Option<u64>,
+        /// What else the item is, beyond its kind.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub role: Option<ItemRole>,
+        /// For a prompt that was sent during a turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub delivery: Option<Delivery>,
+        /// For a notice that is the agent's task list. Its text has the same, a line for each.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub tasks: Option<Vec<Task>>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ItemRole {
+        /// A text that is the model's note between calls, or its reasoning.
+        Thinking,
+        /// A notice that says why the turn failed.
+        Failure,
+        /// A tool item that heads a subagent's items.
+        Subagent,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Delivery {
+        /// The model does not have it yet. If the turn is over, it goes with the next prompt.
+        Waiting,
+        Delivered,
+        Withdrawn,
     }
 
     #[derive(Copy, Eq)]
@@ -179,18 +253,34 @@ wire! {
         pub uri: Option<String>,
         /// Who or which rule decided, and why, in words.
         pub decision: Option<String>,
-        /// What it printed, cut to a limit.
+        /// What it printed, cut to a limit. For a command it is the end, as plain text, and it grows while that runs.
         pub output: String,
+        /// For a command that is running.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub progress: Option<CommandProgress>,
         /// How many files it changed. `countersign/changes` with this item's id shows them.
         pub changed_files: u32,
+    }
+
+    #[derive(Copy, Eq)]
+    pub struct CommandProgress {
+        pub seconds: u64,
+        /// How many whole lines it has printed.
+        pub lines: u64,
     }
 
     #[derive(Copy, Eq)]
     pub enum ToolState {
         Pending,
         Running,
+        /// Its command, or something that this started, runs on while the agent does other things.
+        Background,
         Done,
         Failed,
+        /// The user stopped it, or its turn.
+        Interrupted,
+        /// It ran in the background, and its exit status is not known.
+        Ended,
         /// By the user.
         Rejected,
         /// By the gate, with no prompt.
@@ -214,6 +304,9 @@ wire! {
         pub item: u64,
         pub turn: u32,
         pub text: String,
+        /// As the item's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub role: Option<ItemRole>,
     }
 
     /// Something to tell the user without taking the focus.
@@ -243,8 +336,9 @@ wire! {
         pub changes: crate::ChangesQuery,
     }
 
+    /// `output` is all that the command with the id `item` has printed.
     #[derive(Copy, Eq)]
-    pub enum Document { Approval, Transcript, Changes, Log, Rules, History, Config }
+    pub enum Document { Approval, Transcript, Output, Changes, Log, Rules, History, Config }
 
     pub struct DocumentRef {
         pub uri: String,

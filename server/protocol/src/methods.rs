@@ -43,8 +43,14 @@ methods! {
     Command START_TURN = "countersign.startTurn" (StartTurn) -> ConversationRef;
     /// Starts the agent while a prompt is still being typed. Nothing is sent to the model.
     Command WARM_UP = "countersign.warmUp" (Settings) -> ();
-    /// Stops the turn and its commands. The conversation can go on.
+    /// Stops the turn and the commands that it waits for. With no turn running, it stops those in the background.
     Command INTERRUPT = "countersign.interrupt" (ConversationRef) -> ();
+    /// Stops one command. A turn that waits for it goes on.
+    Command STOP = "countersign.stop" (ItemRef) -> ();
+    /// Takes back a prompt that is waiting.
+    Command WITHDRAW = "countersign.withdraw" (ItemRef) -> ();
+    /// Starts a turn in which the agent summarises its context, to make room.
+    Command COMPACT = "countersign.compact" (ConversationRef) -> ConversationRef;
     /// Opens an empty conversation and makes it the current one. Others keep running.
     Command NEW_CONVERSATION = "countersign.newConversation" (Settings) -> ConversationRef;
     /// Makes an open or stored conversation the current one.
@@ -116,6 +122,8 @@ methods! {
     Request CHANGES = "countersign/changes" (ChangesQuery) -> Changes;
     /// The stored conversations of every root, newest first.
     Request HISTORY = "countersign/history" (Empty) -> Vec<HistoryEntry>;
+    /// The latest prompts in the current conversation's root, newest first.
+    Request PROMPTS = "countersign/prompts" (Empty) -> Vec<String>;
     /// What would go with a prompt, and what would be withheld.
     Request CONTEXT = "countersign/context" (StartTurn) -> Vec<AttachmentPreview>;
     /// Completes an `@` mention or a slash command.

@@ -33,6 +33,7 @@ fn record() {
     mishaps(editor);
     reaching(&world);
     last_turn(&world);
+    following(&world);
     waiting_draft(&world);
     going_back(&world);
 
@@ -180,4 +181,36 @@ fn reaching(world: &World) {
         write("/tmp/recorded.txt", "x\n"),
     ]);
     world.shell("rm -rf .git ../other");
+}
+
+fn following(world: &World) {
+    let mut editor = world.extension();
+    editor.command::<Value>(NEW_CONVERSATION, json!({ "mode": "confirm" }));
+    world.model.script([
+        think("A list first.")
+            .and(tool("TaskCreate", json!({ "subject": "Serve", "description": "" }))),
+        in_background("touch served; exit 1"),
+        tool(
+            "Agent",
+            json!({ "description": "Help", "prompt": "the errand", "run_in_background": false }),
+        ),
+        say("Nothing to do.").route("the errand"),
+    ]);
+    let prompt = "Format 2: tasks, subagents, the background and prompts that wait";
+    editor.start_turn(json!({ "prompt": prompt, "model": "claude-sonnet-4-5" }));
+    let pending = editor.pending("command");
+    for prompt in ["Delivered", "Withdrawn"] {
+        editor.start_turn(prompt);
+    }
+    let item = editor.item("the prompt", |it| it.text == "Withdrawn").id;
+    editor.command::<()>(WITHDRAW, json!({ "item": item }));
+    editor.item("its withdrawal", |it| it.delivery == Some(Delivery::Withdrawn));
+    editor.approve(&pending);
+    editor.call_in(ToolState::Failed, "Exit code 1");
+    editor.item("the subagent", |it| it.text == "Nothing to do.");
+    eventually("the turn to end", || editor.conversation().activity == Activity::Idle);
+    world.model.script([Reply::error(400).sticky()]);
+    editor.start_turn("Fail");
+    editor.item("the failure", |it| it.role == Some(ItemRole::Failure));
+    world.model.clear_script();
 }

@@ -56,9 +56,10 @@ fn send(socket: &TcpStream, request: &Request, reply: &Reply) -> io::Result<()> 
     let calls_tool = reply.blocks.iter().any(|block| matches!(block, Block::Tool { .. }));
     let stop_reason = if calls_tool { "tool_use" } else { "end_turn" };
     let mut message = json!({
-        "id": fresh_id("msg"), "type": "message", "role": "assistant", "model": request.body["model"],
+        "id": fresh_id("msg"), "type": "message", "role": "assistant",
+        "model": reply.model.as_ref().map_or(request.body["model"].clone(), |it| json!(it)),
         "content": [], "stop_reason": null, "stop_sequence": null,
-        "usage": { "input_tokens": 100, "output_tokens": 1 },
+        "usage": { "input_tokens": reply.tokens(), "output_tokens": 1 },
     });
     if request.body["stream"] == true {
         return stream(socket, message, reply, stop_reason);
@@ -80,6 +81,12 @@ fn stream(socket: &TcpStream, message: Value, reply: &Reply, stop_reason: &str) 
             Block::Text { text } => {
                 (Block::Text { text: String::new() }, "text_delta", "text", text.clone())
             }
+            Block::Thinking { thinking } => (
+                Block::Thinking { thinking: String::new() },
+                "thinking_delta",
+                "thinking",
+                thinking.clone(),
+            ),
             Block::Tool { tool, input } => {
                 let empty = Block::Tool { tool: tool.clone(), input: json!({}) };
                 (empty, "input_json_delta", "partial_json", input.to_string())
@@ -105,6 +112,9 @@ fn stream(socket: &TcpStream, message: Value, reply: &Reply, stop_reason: &str) 
 fn encode(block: &Block) -> Value {
     match block {
         Block::Text { text } => json!({ "type": "text", "text": text }),
+        Block::Thinking { thinking } => {
+            json!({ "type": "thinking", "thinking": thinking, "signature": "c2ln" })
+        }
         Block::Tool { tool, input } => {
             json!({ "type": "tool_use", "id": fresh_id("toolu"), "name": tool, "input": input })
         }

@@ -43,6 +43,9 @@ fn send(socket: &TcpStream, request: &Request, reply: &Reply) -> io::Result<()> 
     let complete = stream_blocks(socket, reply, |_, block| {
         let delta = match block {
             Block::Text { text } => json!({ "role": "assistant", "content": text }),
+            Block::Thinking { thinking } => {
+                json!({ "role": "assistant", "reasoning_content": thinking })
+            }
             Block::Tool { tool, input } => {
                 let (name, arguments) = native(tool, input);
                 let function = json!({ "name": name, "arguments": arguments.to_string() });
@@ -55,7 +58,7 @@ fn send(socket: &TcpStream, request: &Request, reply: &Reply) -> io::Result<()> 
     })?;
     if complete {
         let reason = if calls == 0 { "stop" } else { "tool_calls" };
-        let usage = json!({ "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120 });
+        let usage = json!({ "prompt_tokens": reply.tokens(), "completion_tokens": 20, "total_tokens": reply.tokens() + 20 });
         chunk(json!({ "index": 0, "delta": {}, "finish_reason": reason }), usage)?;
         send_data(socket, &"[DONE]")?;
     }

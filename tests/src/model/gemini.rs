@@ -57,6 +57,7 @@ fn send(socket: &TcpStream, request: &Request, reply: &Reply) -> io::Result<()> 
     let send_block = |index, block: &Block| {
         let part = match block {
             Block::Text { text } => json!({ "text": text }),
+            Block::Thinking { thinking } => json!({ "text": thinking, "thought": true }),
             Block::Tool { tool, input } => {
                 let (name, args) = native(tool, input.clone());
                 json!({ "functionCall": { "id": fresh_id("call"), "name": name, "args": args } })

@@ -24,6 +24,7 @@ fn input(request: &Request) -> impl Iterator<Item = &Value> {
 
 fn is_models(item: &Value) -> bool {
     item["role"] == "assistant"
+        || item["type"] == "reasoning"
         || item["type"] == "function_call"
         || item["type"] == "custom_tool_call"
 }
@@ -49,6 +50,16 @@ fn send(socket: &TcpStream, _: &Request, reply: &Reply) -> io::Result<()> {
         }
         let item = match block {
             Block::Tool { tool, input } => call(tool, input),
+            Block::Thinking { thinking } => {
+                let mut item = json!({ "type": "reasoning", "id": fresh_id("rs"), "summary": [] });
+                event("response.output_item.added", json!({ "item": item }))?;
+                event(
+                    "response.reasoning_summary_text.delta",
+                    json!({ "delta": thinking, "summary_index": 0 }),
+                )?;
+                item["summary"] = json!([{ "type": "summary_text", "text": thinking }]);
+                item
+            }
             Block::Text { text } => {
                 let mut item = json!({ "type": "message", "role": "assistant", "id": fresh_id("msg"), "content": [] });
                 event("response.output_item.added", json!({ "item": item }))?;
@@ -59,7 +70,7 @@ fn send(socket: &TcpStream, _: &Request, reply: &Reply) -> io::Result<()> {
         };
         event("response.output_item.done", json!({ "item": item }))
     })?;
-    let usage = json!({ "input_tokens": 100, "output_tokens": 20, "total_tokens": 120 });
+    let usage = json!({ "input_tokens": reply.tokens(), "output_tokens": 20, "total_tokens": reply.tokens() + 20 });
     if complete {
         event("response.completed", json!({ "response": { "id": id, "usage": usage } }))
     } else {

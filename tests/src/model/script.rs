@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 #[serde(untagged)]
 pub enum Block {
     Text { text: String },
+    Thinking { thinking: String },
     Tool { tool: String, input: Value },
 }
 
@@ -27,6 +28,10 @@ pub struct Reply {
     pub cut: bool,
     /// Sends nothing until the server is released.
     pub held: bool,
+    /// The tokens that the request is said to have taken, in place of 100.
+    pub input_tokens: Option<u64>,
+    /// The model that is said to answer, in place of the one that was asked for.
+    pub model: Option<String>,
     /// Is never used up.
     pub sticky: bool,
     /// Only answers an agent whose first message holds this text, such as a subagent.
@@ -53,6 +58,10 @@ impl Reply {
         Self { delay_ms: delay.as_millis() as u64, ..self }
     }
 
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.unwrap_or(100)
+    }
+
     pub fn cut(self) -> Self {
         Self { cut: true, ..self }
     }
@@ -72,6 +81,11 @@ impl Reply {
 
 pub fn say(text: &str) -> Reply {
     Reply { blocks: vec![Block::Text { text: text.into() }], ..Reply::default() }
+}
+
+/// A note between calls, as current models write them.
+pub fn think(text: &str) -> Reply {
+    Reply { blocks: vec![Block::Thinking { thinking: text.into() }], ..Reply::default() }
 }
 
 pub fn tool(name: &str, input: Value) -> Reply {

@@ -11,4 +11,5 @@ mod names;
 mod requests;
 mod review;
 mod rewind;
+mod seeing;
 mod typing;

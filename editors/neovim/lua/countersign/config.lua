@@ -11,6 +11,7 @@ local M = {}
 ---@field diff_layout? 'auto'|'vertical'|'horizontal'
 ---@field transcript_position? 'auto'|'right'|'left'|'below'
 ---@field open_transcript? boolean Show the transcript when a prompt is sent.
+---@field notify_in_background? boolean Have the terminal notify you when a turn ends or waits while it has no focus.
 ---@field keys? table<string, string|false> Keys in the plugin's own buffers.
 
 local DEFAULTS = {
@@ -18,6 +19,7 @@ local DEFAULTS = {
   diff_layout = 'auto',
   transcript_position = 'auto',
   open_transcript = true,
+  notify_in_background = true,
   keys = {
     accept_hunk = '<LocalLeader>a',
     reject_hunk = '<LocalLeader>r',
@@ -39,6 +41,10 @@ local DEFAULTS = {
     attach = '<LocalLeader>t',
     ask = 'i',
     interrupt = '<C-c>',
+    stop = '<LocalLeader>s',
+    output = '<LocalLeader>l',
+    earlier_prompt = '<Up>',
+    later_prompt = '<Down>',
     older = '<LocalLeader>o',
     rewind = '<LocalLeader>b',
     fork = '<LocalLeader>f',
@@ -59,6 +65,7 @@ local EXPECTED = {
   diff_layout = { 'auto', 'vertical', 'horizontal' },
   transcript_position = { 'auto', 'right', 'left', 'below' },
   open_transcript = 'boolean',
+  notify_in_background = 'boolean',
   keys = 'table',
 }
 

@@ -7,6 +7,8 @@ local text = require('countersign.text')
 local transcript = require('countersign.conversation.transcript')
 local workspace = require('countersign.workspace')
 
+require('countersign.attention')
+
 local M = {}
 
 local LEVELS = { 'error', 'warning', 'info' }
@@ -79,6 +81,11 @@ status.on('Approval', function(approval)
   local others = #status.requests() - 1
   local more = others > 0 and (', and %d more'):format(others) or ''
   local request = text.one_line(approval.title) .. more
+  for _, other in ipairs(status.current.conversations) do
+    if other.id == approval.conversation and other.id ~= status.current.current then
+      request = ('%s, for "%s"'):format(request, other.title)
+    end
+  end
   messages.tell('info', ('%s asks: %s  (:Countersign review)'):format(approval.asker, request))
 end)
 

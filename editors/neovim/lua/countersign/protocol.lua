@@ -5,6 +5,9 @@
 ---| 'countersign.startTurn' # countersign.StartTurn -> countersign.ConversationRef
 ---| 'countersign.warmUp' # countersign.Settings -> nil
 ---| 'countersign.interrupt' # countersign.ConversationRef -> nil
+---| 'countersign.stop' # countersign.ItemRef -> nil
+---| 'countersign.withdraw' # countersign.ItemRef -> nil
+---| 'countersign.compact' # countersign.ConversationRef -> countersign.ConversationRef
 ---| 'countersign.newConversation' # countersign.Settings -> countersign.ConversationRef
 ---| 'countersign.resume' # countersign.ConversationRef -> countersign.ConversationRef
 ---| 'countersign.configure' # countersign.Settings -> countersign.ConversationRef
@@ -42,6 +45,7 @@
 ---| 'countersign/transcript' # countersign.TranscriptQuery -> countersign.Transcript
 ---| 'countersign/changes' # countersign.ChangesQuery -> countersign.Changes
 ---| 'countersign/history' # countersign.Empty -> countersign.HistoryEntry[]
+---| 'countersign/prompts' # countersign.Empty -> string[]
 ---| 'countersign/context' # countersign.StartTurn -> countersign.AttachmentPreview[]
 ---| 'countersign/complete' # countersign.CompletionQuery -> countersign.Completions
 ---| 'countersign/rules' # countersign.ConversationRef -> countersign.Rule[]
@@ -75,6 +79,7 @@
 ---@field detail string # The exact command, URL, path, plan or tool input, or what landing a draft would do now. Empty for edits and questions.
 ---@field folder? string # The folder a command runs in.
 ---@field modelDescription? string # The model's own description of a command. Label it as the model's: it may be untrue.
+---@field modelNote? string # The end of what the model last said before it asked. Label it as the model's too.
 ---@field warnings string[] # Why this needs care: what would be lost, a secret file, a symlink's real target.
 ---@field access string[] # What approving lets a command use beyond the workspace, such as a login. Each is a sentence.
 ---@field edit? countersign.EditSummary
@@ -101,10 +106,10 @@
 ---@field insist? boolean # Send it although it is a secret file.
 
 ---@alias countersign.AttachmentKind
----| 'file'
 ---| 'selection'
 ---| 'diagnostics'
 ---| 'image'
+---| 'file' # A folder stands for the names of the files in it.
 ---| 'openFiles' # The names of the files open in the editor.
 
 --- One thing that would go with a prompt: its attachments in order, then its `@` mentions.
@@ -158,6 +163,10 @@
 ---@field label string
 ---@field description string
 
+---@class countersign.CommandProgress
+---@field seconds integer
+---@field lines integer # How many whole lines it has printed.
+
 ---@class countersign.CommandResult
 ---@field status integer
 ---@field output string # What it printed, cut to a limit.
@@ -185,6 +194,13 @@
 ---@field proposed countersign.Lines # Its lines in `proposed`, markers included. For the whole file, they are those of the first hunk.
 ---@field actions countersign.OfferedAction[] # Keep mine, and take theirs. A marker that an amendment left behind has neither.
 
+--- In tokens.
+---@class countersign.ContextGauge
+---@field used integer
+---@field size integer
+---@field nearLimit boolean
+---@field canCompact boolean # The agent takes `countersign.compact`.
+
 ---@class countersign.Conversation
 ---@field id string
 ---@field title string
@@ -197,6 +213,10 @@
 ---@field changed? countersign.ChangedTurn # The latest turn that was not rewound, if it changed something.
 ---@field outcome? countersign.TurnOutcome # How the latest turn ended.
 ---@field usage countersign.Usage
+---@field context? countersign.ContextGauge # How full the model's context is, where the agent says.
+---@field tasks countersign.Task[] # The agent's own task list.
+---@field commands countersign.RunningCommand[] # The commands that are running, oldest first.
+---@field delegated boolean # It works on a task that another conversation delegated.
 ---@field detail? string # A passing condition, such as a retry or the progress of a landing.
 ---@field transcript string # The URI of the Markdown transcript, which `countersign.show` writes.
 
@@ -220,6 +240,11 @@
 ---@field partial? boolean # `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices.
 ---@field scope? countersign.RuleScope # `allowAlways`: where the rule applies. The default is the conversation.
 
+---@alias countersign.Delivery
+---| 'delivered'
+---| 'withdrawn'
+---| 'waiting' # The model does not have it yet. If the turn is over, it goes with the next prompt.
+
 ---@class countersign.DiagnosticsQuery
 ---@field uri? string # Only this file's.
 
@@ -228,9 +253,11 @@
 ---| 'redo'
 ---| 'rewind'
 
+--- `output` is all that the command with the id `item` has printed.
 ---@alias countersign.Document
 ---| 'approval'
 ---| 'transcript'
+---| 'output'
 ---| 'changes'
 ---| 'log'
 ---| 'rules'
@@ -340,12 +367,26 @@
 ---@field attachments string[] # For a prompt: the labels of what was attached.
 ---@field tool? countersign.ToolCall
 ---@field rewindsFrom? integer # For the notice of a rewind: the items from this id up to the notice have left the transcript.
+---@field within? integer # The id of the subagent's item, where this is that subagent's text or call.
+---@field role? countersign.ItemRole # What else the item is, beyond its kind.
+---@field delivery? countersign.Delivery # For a prompt that was sent during a turn.
+---@field tasks? countersign.Task[] # For a notice that is the agent's task list. Its text has the same, a line for each.
 
 ---@alias countersign.ItemKind
 ---| 'prompt'
 ---| 'text'
 ---| 'tool'
 ---| 'notice'
+
+--- An item of a conversation's transcript.
+---@class countersign.ItemRef
+---@field conversation? string
+---@field item integer
+
+---@alias countersign.ItemRole
+---| 'thinking' # A text that is the model's note between calls, or its reasoning.
+---| 'failure' # A notice that says why the turn failed.
+---| 'subagent' # A tool item that heads a subagent's items.
 
 --- Adds an item, or replaces the one with its id. A text item with empty text is to be removed.
 ---@class countersign.ItemUpdate
@@ -464,6 +505,12 @@
 ---@field item integer # The command's item in the transcript.
 ---@field folder? string # As in `include`.
 
+---@class countersign.RunningCommand
+---@field item integer # The id of its transcript item.
+---@field title string # The command, on one line.
+---@field background boolean # The agent no longer waits for it.
+---@field addresses string[] # Where it takes connections, such as `localhost:3000`.
+
 --- Picks a conversation and how it runs. Whatever is left out stays as it is.
 ---@class countersign.Settings
 ---@field conversation? string
@@ -506,12 +553,22 @@
 ---@field removed? string[] # Only in a notification, and only with a large draft: the ids of drafts' files that are gone. The two lists then hold only those files that changed, and every other approval.
 ---@field roots string[] # The URIs of the workspace roots.
 
+---@class countersign.Task
+---@field text string
+---@field state countersign.TaskState
+
+---@alias countersign.TaskState
+---| 'pending'
+---| 'active'
+---| 'done'
+
 --- Appends to a text item, creating it if it is new. An `ItemUpdate` with the whole text follows.
 ---@class countersign.TextDelta
 ---@field conversation string
 ---@field item integer
 ---@field turn integer
 ---@field text string
+---@field role? countersign.ItemRole # As the item's.
 
 ---@class countersign.ToolCall
 ---@field kind countersign.ApprovalKind
@@ -519,7 +576,8 @@
 ---@field approval? string # The id of its approval, while it is pending.
 ---@field uri? string # The file it reads or edits.
 ---@field decision? string # Who or which rule decided, and why, in words.
----@field output string # What it printed, cut to a limit.
+---@field output string # What it printed, cut to a limit. For a command it is the end, as plain text, and it grows while that runs.
+---@field progress? countersign.CommandProgress # For a command that is running.
 ---@field changedFiles integer # How many files it changed. `countersign/changes` with this item's id shows them.
 
 ---@alias countersign.ToolState
@@ -528,6 +586,9 @@
 ---| 'done'
 ---| 'failed'
 ---| 'expired'
+---| 'background' # Its command, or something that this started, runs on while the agent does other things.
+---| 'interrupted' # The user stopped it, or its turn.
+---| 'ended' # It ran in the background, and its exit status is not known.
 ---| 'rejected' # By the user.
 ---| 'refused' # By the gate, with no prompt.
 ---| 'withdrawn' # The agent stopped asking, or stopped.

@@ -164,6 +164,30 @@ function M.update(status)
   vim.cmd.redrawstatus({ bang = true })
 end
 
+--- How many commands run in the background, in all conversations.
+---@return integer
+function M.in_background()
+  local count = 0
+  for _, conversation in ipairs(M.current.conversations) do
+    for _, command in ipairs(conversation.commands) do
+      count = count + (command.background and 1 or 0)
+    end
+  end
+  return count
+end
+
+--- What the conversations that are not in view are doing, apart from delegated tasks.
+---@return 'working'|'waiting'|nil
+local function elsewhere()
+  local found
+  for _, other in ipairs(M.current.conversations) do
+    if other.id ~= M.current.current and not other.delegated and other.activity ~= 'idle' then
+      found = found == 'waiting' and found or other.activity
+    end
+  end
+  return found
+end
+
 --- It holds no text from the model, and nothing that a statusline would expand.
 ---@return string
 function M.line()
@@ -173,11 +197,16 @@ function M.line()
   end
   local agent = conversation.agent:gsub('[%%%c]', '')
   local mode = conversation.mode == 'confirm' and '' or (' (%s)'):format(conversation.mode)
-  local state = waiting > 0 and ('%d waiting'):format(waiting)
+  local other = elsewhere()
+  local is_own = other ~= 'waiting' or conversation.activity == 'waiting'
+  local state = waiting > 0 and is_own and ('%d waiting'):format(waiting)
     or conversation.activity ~= 'idle' and 'working'
     or conversation.outcome ~= 'completed' and conversation.outcome
     or 'idle'
-  return ('%s%s: %s'):format(agent, mode, state)
+  local parts = { ('%s%s: %s'):format(agent, mode, state) }
+  parts[#parts + 1] = other and 'another conversation is ' .. other or nil
+  parts[#parts + 1] = M.in_background() > 0 and M.in_background() .. ' in the background' or nil
+  return table.concat(parts, ' · ')
 end
 
 return M

@@ -9,6 +9,7 @@ local prompt = require('countersign.conversation.prompt')
 local review = require('countersign.review')
 local rewind = require('countersign.conversation.rewind')
 local rules = require('countersign.rules')
+local running = require('countersign.conversation.running')
 local server = require('countersign.server')
 local setup = require('countersign.setup')
 local stored = require('countersign.conversation.stored')
@@ -225,6 +226,13 @@ return {
   { 'fix', 'Ask for a fix of the diagnostic on this line', prompt.fix },
   { 'transcript', 'Show or hide the transcript', transcript.toggle },
   { 'interrupt', 'Stop the turn', manage.interrupt, needs = 'conversation' },
+  {
+    'running',
+    'Stop a running command, or show its output',
+    running.manage,
+    needs = 'conversation',
+  },
+  { 'compact', 'Have the agent summarise its context', manage.compact, needs = 'conversation' },
   { 'changes', "List a turn's changes in the quickfix list", list_changes, argument = { 'draft' } },
   { 'diff', "Show a turn's changes as diffs", show_changes, argument = { 'draft' } },
   { 'undo', "Take back a turn's changes", revert('undo'), argument = { 'preview', 'file' } },

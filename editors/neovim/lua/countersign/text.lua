@@ -65,6 +65,13 @@ function M.count(amount, noun)
   return ('%d %s%s'):format(amount, noun, amount == 1 and '' or 's')
 end
 
+---@param seconds integer
+---@return string
+function M.duration(seconds)
+  return seconds < 60 and seconds .. ' s'
+    or ('%d min %d s'):format(math.floor(seconds / 60), seconds % 60)
+end
+
 --- Keeps text literal in a statusline or winbar.
 ---@param text string
 ---@return string

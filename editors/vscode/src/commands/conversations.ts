@@ -18,8 +18,11 @@ export function registerConversationCommands(server: Server, view: ConversationV
 
   async function resume(): Promise<void> {
     const entry = await pickStored(server, "Resume Conversation");
-    if (!entry) return;
-    await server.send("countersign.resume", { conversation: entry.id });
+    if (entry) await showConversation(entry.id);
+  }
+
+  async function showConversation(conversation: string): Promise<void> {
+    await server.send("countersign.resume", { conversation });
     await view.compose();
   }
 
@@ -139,6 +142,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
 
   registerCommands({
     openConversation: () => view.compose(),
+    showConversation,
     newConversation: () => newConversation(),
     resumeConversation: resume,
     deleteConversation: remove,

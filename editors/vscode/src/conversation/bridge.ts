@@ -5,6 +5,7 @@ import type {
   AttachmentPreview,
   ChangesQuery,
   Completions,
+  ItemRef,
   ItemUpdate,
   Status,
   TextDelta,
@@ -25,7 +26,10 @@ export const PAGE_COMMANDS = [
   "chooseMode",
   "chooseModel",
   "chooseRoot",
+  "compact",
+  "doctor",
   "interrupt",
+  "newConversation",
   "playDemo",
   "restart",
   "resumeConversation",
@@ -54,6 +58,17 @@ export interface Host {
   pickAttachment(): Promise<Attachment | undefined>;
   warmUp(): Promise<void>;
   send(unsent: Unsent): Promise<void>;
+  /** `owner` is a conversation's id, or empty for one with no turn yet. */
+  unsent(owner: string): Unsent | undefined;
+  keep(kept: { owner: string; unsent: Unsent }): Promise<void>;
+  /** Earlier ones, newest first. */
+  prompts(): Promise<string[]>;
+  /** Stops a command, withdraws a prompt, or opens a command's output. */
+  runOnItem(choice: ItemRef & { command: "stop" | "withdraw" | "output" }): Promise<void>;
+  showConversation(id: string): Promise<void>;
+  openAddress(address: string): Promise<void>;
+  /** An image of the workspace, in base64. `link` is as for `isFile`. */
+  image(link: string): Promise<string | undefined>;
   /** Runs one of the actions that the server offers for that approval. */
   decide(choice: { approval: string; digest: string; title: string }): Promise<void>;
   runOn(choice: { command: (typeof APPROVAL_COMMANDS)[number]; id: string }): Promise<void>;
@@ -76,5 +91,5 @@ export type PageEvent =
   | { type: "item"; update: ItemUpdate }
   | { type: "text"; delta: TextDelta }
   | { type: "compose"; attachment?: Attachment }
-  | { type: "giveBack"; unsent: Unsent }
+  | { type: "giveBack"; unsent: Unsent; owner: string }
   | { type: "reply"; id: number; result?: unknown; failed?: true };

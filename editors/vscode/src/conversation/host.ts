@@ -1,11 +1,15 @@
 // Does what the conversation view's page asks.
 
 import * as vscode from "vscode";
+import { openAddress } from "../commands/running";
 import { defaultRoot, pickAttachment, rootNamed } from "../context";
 import { Failure } from "../messages";
 import type { Server } from "../server";
 import { APPROVAL_COMMANDS, PAGE_COMMANDS, TURN_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
+import type { Memory } from "./memory";
+
+const IMAGE_BYTES = 5 << 20;
 
 /** A conversation stays in its folder, whichever file is active. */
 export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined {
@@ -13,7 +17,7 @@ export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined
   return (conversation && rootNamed(conversation.root)) ?? defaultRoot(server);
 }
 
-export function createHost(server: Server, ready: () => void): Host {
+export function createHost(server: Server, memory: Memory, ready: () => void): Host {
   const where = () => ({ conversation: server.status.current, root: composerRoot(server)?.uri.toString() });
 
   /** Links come from the model, so only a file of the workspace is ever opened. */
@@ -44,6 +48,20 @@ export function createHost(server: Server, ready: () => void): Host {
     pickAttachment: () => pickAttachment(server),
     warmUp: async () => void (await server.send("countersign.warmUp", where())),
     send: async (unsent) => void (await server.send("countersign.startTurn", { ...unsent, ...where() })),
+    unsent: (owner) => memory.unsent(owner),
+    keep: ({ owner, unsent }) => memory.keep(owner, unsent),
+    prompts: () => server.request("countersign/prompts", {}),
+    async runOnItem({ command, ...item }) {
+      if (command === "output") await server.invoke("countersign.show", { what: "output", ...item });
+      else await server.send(command === "stop" ? "countersign.stop" : "countersign.withdraw", item);
+    },
+    showConversation: async (id) => vscode.commands.executeCommand("countersign.ui.showConversation", id),
+    openAddress,
+    async image(link) {
+      const uri = /\.(png|jpe?g|gif|webp)$/i.test(link) ? (await resolve(link))?.uri : undefined;
+      if (!uri || (await vscode.workspace.fs.stat(uri)).size > IMAGE_BYTES) return undefined;
+      return Buffer.from(await vscode.workspace.fs.readFile(uri)).toString("base64");
+    },
     async decide({ approval: id, digest, title }) {
       const approval = server.approval(id);
       const action = approval?.digest === digest && approval.actions.find((offered) => offered.title === title);

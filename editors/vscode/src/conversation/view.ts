@@ -3,16 +3,17 @@
 import * as vscode from "vscode";
 import { hasSeveralRoots, subscriptions } from "../editor";
 import { report } from "../messages";
-import type { Attachment } from "../protocol";
+import type { Attachment, Rewound } from "../protocol";
 import type { Server } from "../server";
-import type { Call, Host, PageEvent, Unsent } from "./bridge";
+import type { Call, Host, PageEvent } from "./bridge";
 import { composerRoot, createHost } from "./host";
+import type { Memory } from "./memory";
 
 const ID = "countersign.conversation";
 /** Events cross to the page in batches, so that a fast stream costs one render for each. */
 const BATCH_MS = 30;
 /** These run as the user types. Whatever makes them fail is reported when the prompt is sent. */
-const QUIET: (keyof Host)[] = ["complete", "preview", "warmUp"];
+const QUIET: (keyof Host)[] = ["complete", "image", "preview", "prompts", "warmUp"];
 
 export class ConversationView implements vscode.WebviewViewProvider {
   private view: vscode.WebviewView | undefined;
@@ -23,9 +24,10 @@ export class ConversationView implements vscode.WebviewViewProvider {
 
   constructor(
     private readonly server: Server,
+    memory: Memory,
     private readonly assets: vscode.Uri,
   ) {
-    this.host = createHost(server, () => {
+    this.host = createHost(server, memory, () => {
       this.ready = true;
       this.postState();
     });
@@ -52,8 +54,10 @@ export class ConversationView implements vscode.WebviewViewProvider {
   }
 
   /** Puts the prompt of a turn that was taken back in the composer. */
-  async giveBack({ prompt, attachments }: Unsent): Promise<void> {
-    this.post({ type: "giveBack", unsent: { prompt, attachments } });
+  async giveBack({ prompt, attachments, conversation }: Rewound): Promise<void> {
+    const { conversations } = await this.server.request("countersign/status", {});
+    const owner = conversations.some(({ id, turns }) => id === conversation && turns > 0) ? conversation : "";
+    this.post({ type: "giveBack", unsent: { prompt, attachments }, owner });
     await this.compose();
   }
 
@@ -102,7 +106,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
 function page(webview: vscode.Webview, assets: vscode.Uri): string {
   const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(assets, name)).toString();
   const nonce = crypto.randomUUID();
-  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${webview.cspSource}; font-src ${webview.cspSource}; base-uri 'none'; form-action 'none'`;
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${webview.cspSource}; font-src ${webview.cspSource}; img-src data:; base-uri 'none'; form-action 'none'`;
   return `<!DOCTYPE html>
 <html lang="en">
   <head>

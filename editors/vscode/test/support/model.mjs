@@ -6,7 +6,9 @@ import { createInterface } from "node:readline";
 import { modelServer } from "./tools.mjs";
 
 export const say = (text) => ({ blocks: [{ text }] });
+export const think = (thinking) => ({ blocks: [{ thinking }] });
 export const use = (tool, input) => ({ blocks: [{ tool, input }] });
+export const read = (file_path) => use("Read", { file_path });
 export const edit = (file_path, old_string, new_string) => use("Edit", { file_path, old_string, new_string });
 export const write = (file_path, content) => use("Write", { file_path, content });
 export const bash = (command, description) => use("Bash", { command, description });

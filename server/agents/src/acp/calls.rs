@@ -130,8 +130,7 @@ impl Calls {
             let (calls, caveats) = open.call.translate(self.dialect, &self.workspace);
             self.asked += 1;
             let subject = format!("`{}`", visible::headline(&open.call.title, 120));
-            open.group =
-                Some(RequestGroup::raise(self.asked, &subject, calls, false, caveats, out));
+            open.group = Some(RequestGroup::raise(self.asked, &subject, calls, None, caveats, out));
         }
     }
 
@@ -157,7 +156,7 @@ impl Calls {
         self.asked += 1;
         let call = Call::Other(Action::Command { line: line.into(), cwd, description: None });
         let group =
-            RequestGroup::raise(self.asked, "the command", vec![call], false, Vec::new(), out);
+            RequestGroup::raise(self.asked, "the command", vec![call], None, Vec::new(), out);
         self.scripts.push(WaitingScript { ticket, line: line.into(), group });
     }
 
@@ -240,6 +239,7 @@ impl Calls {
         if open.call.kind.is_empty() {
             open.call.merge(update);
         }
+        out.heard.extend(open.call.tasks().filter(|_| completed));
         let (is_command, command) = (open.call.is_command(), open.call.command());
         let is_its_own =
             |it: &mut WaitingScript| is_command && likeness(&command, &it.line).is_some();

@@ -36,6 +36,7 @@ pub const KIND: Kind = Kind {
         subagents: false,
         delegation: false,
         rewinding: false,
+        compacting: false,
     },
     footprint: |_, _| Footprint::default(),
     launch,

@@ -52,6 +52,7 @@ pub const KIND: Kind = Kind {
     capabilities: Capabilities {
         gated: "every tool call",
         unsaved_reads: true,
+        compacting: true,
         ..generic::KIND.capabilities
     },
     footprint,

@@ -37,6 +37,8 @@ pub struct Session {
     turn: Turn,
     calls: Calls,
     streamed: String,
+    /// Only one of these two is streaming.
+    thought: String,
     cost_usd: Option<f64>,
 }
 
@@ -53,6 +55,7 @@ impl Session {
             state: State::Idle,
             turn: Turn::default(),
             streamed: String::new(),
+            thought: String::new(),
             cost_usd: None,
         }
     }
@@ -86,7 +89,12 @@ impl Session {
         }
     }
 
-    fn prompt(&mut self, AgentPrompt { mut texts, mut images }: AgentPrompt, out: &mut Output) {
+    fn prompt(
+        &mut self,
+        AgentPrompt { mut texts, mut images, ids }: AgentPrompt,
+        out: &mut Output,
+    ) {
+        out.heard.extend(ids.into_iter().map(Heard::Delivered));
         if !self.handshake.takes_images && !std::mem::take(&mut images).is_empty() {
             let why = "This agent takes no images, so they were left out.";
             out.heard.push(Heard::Notice(why.into()));
@@ -121,7 +129,14 @@ impl Session {
         self.calls.withdraw(&mut self.turn, out);
     }
 
+    fn end_thought(&mut self, out: &mut Output) {
+        if !self.thought.is_empty() {
+            out.heard.push(Heard::Thinking(std::mem::take(&mut self.thought)));
+        }
+    }
+
     fn end_text(&mut self, out: &mut Output) {
+        self.end_thought(out);
         if !self.streamed.is_empty() {
             self.turn.said(std::mem::take(&mut self.streamed), out);
         }
@@ -177,7 +192,17 @@ impl Session {
             }
             // A session that is loaded replays its history.
             _ if self.state == State::Idle => {}
+            SessionEvent::AgentThoughtChunk(chunk) => {
+                if self.thought.is_empty() || self.thought.len() >= TEXT_BLOCK_BYTES {
+                    self.end_text(out);
+                }
+                let delta = chunk.content.0.text.unwrap_or_default();
+                self.thought.push_str(&delta);
+                out.heard.push(Heard::ThinkingDelta(delta));
+            }
+            SessionEvent::Plan { entries } => out.heard.push(message::tasks(&entries)),
             SessionEvent::AgentMessageChunk(chunk) => {
+                self.end_thought(out);
                 if chunk.meta.reset {
                     self.streamed.clear();
                     out.heard.push(Heard::Text(String::new()));
@@ -197,10 +222,10 @@ impl Session {
                 self.end_text(out);
                 self.calls.on_update(call, &mut self.turn, out);
             }
-            SessionEvent::UsageUpdate { cost } if cost.currency == "USD" => {
-                self.cost_usd = Some(cost.amount)
+            SessionEvent::UsageUpdate { cost, used, size } => {
+                self.cost_usd = (cost.currency == "USD").then_some(cost.amount).or(self.cost_usd);
+                out.heard.push(Heard::Filled { used: *used, size: *size });
             }
-            SessionEvent::UsageUpdate { .. } => {}
         }
     }
 
@@ -261,6 +286,7 @@ impl Adapter for Session {
             Order::VetService { ticket, .. } => {
                 out.heard.push(Heard::ServiceVetted { ticket, users_own: None })
             }
+            Order::Recall(prompt) => self.turn.recall(prompt, out),
             Order::Interrupt => self.interrupt(out),
             Order::Diagnostics { .. } => {}
         }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::wire::{Arguments, Block, CallUpdate, Command, Location};
 use super::{Dialect, edits};
-use crate::message::tagged;
-use crate::{Call, paths};
+use crate::message::{self, tagged};
+use crate::{Call, Heard, paths};
 
 const NO_PREVIEW: &str = "There is no preview: the agent did not say what it will change.";
 const ONLY_A_TITLE: &str =
@@ -65,6 +65,11 @@ impl ToolCall {
 
     fn arguments(&self) -> Arguments {
         self.input.as_object().and_then(|it| Arguments::deserialize(it).ok()).unwrap_or_default()
+    }
+
+    /// The task list that it sets. OpenCode sends no `plan` for that.
+    pub fn tasks(&self) -> Option<Heard> {
+        self.arguments().todos.as_deref().map(message::tasks)
     }
 
     pub fn is_command(&self) -> bool {
@@ -125,16 +130,24 @@ impl ToolCall {
                 let diffs = diffs.into_iter().collect::<Result<_, _>>().ok()?;
                 return edits::calls(diffs, &arguments.files, workspace);
             }
-            _ if dialect.bookkeeping.contains(&name) => {
-                Action::Bookkeeping { tool: name.into(), summary: String::new() }
-            }
+            _ if dialect.bookkeeping.contains(&name) => Action::Bookkeeping {
+                tool: name.into(),
+                summary: String::new(),
+                has_own_item: arguments.todos.is_some(),
+            },
             _ if dialect.listers.contains(&name) => {
                 let path = places.next().unwrap_or_else(|| Some(workspace.into()))?;
-                return Some(vec![Call::Read { path, extent: ReadExtent::Names }]);
+                return Some(vec![Call::Read {
+                    path,
+                    extent: ReadExtent::Names,
+                    pattern: arguments.pattern.0,
+                }]);
             }
             "read" => {
                 return places
-                    .map(|path| Some(Call::Read { path: path?, extent: ReadExtent::File }))
+                    .map(|path| {
+                        Some(Call::Read { path: path?, extent: ReadExtent::File, pattern: None })
+                    })
                     .collect();
             }
             "delete" => return places.map(|path| Some(Call::Delete { path: path? })).collect(),

@@ -6,15 +6,17 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::message::{Lenient, Text, Usage, structs};
+use crate::message::{Lenient, Listed, Text, Usage, structs};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum SessionEvent {
     AgentMessageChunk(Chunk),
+    AgentThoughtChunk(Chunk),
+    Plan { entries: Lenient<Vec<Listed>> },
     ToolCall(CallUpdate),
     ToolCallUpdate(CallUpdate),
-    UsageUpdate { cost: Lenient<Cost> },
+    UsageUpdate { cost: Lenient<Cost>, used: Lenient<u64>, size: Lenient<u64> },
     CurrentModeUpdate(Modes),
     ConfigOptionUpdate { config_options: Vec<ConfigOption> },
 }
@@ -62,6 +64,8 @@ structs! { "camelCase":
         cwd: Lenient<Option<String>>,
         description: Lenient<Option<String>>,
         url: Lenient<Option<String>>,
+        pattern: Lenient<Option<String>>,
+        todos: Lenient<Option<Vec<Listed>>>,
         files: Lenient<Vec<Lenient<PatchedFile>>>,
     }
     struct PatchedFile { r#type: String, file_path: Lenient<Option<String>> }

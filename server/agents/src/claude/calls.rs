@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::edits::{Overwrite, Replace};
+use super::task_list::TaskList;
 use super::tools::{self, Input, Tools};
 use super::wire::{self, HookInput, Printed, ToolRequest};
 use super::{editor_tools, hooks, notebook};
@@ -23,6 +24,7 @@ pub struct Calls {
     cwd: std::path::PathBuf,
     open: HashMap<String, OpenCall>,
     stand_ins: u64,
+    tasks: TaskList,
 }
 
 #[derive(Default)]
@@ -35,6 +37,7 @@ struct OpenCall {
     asking: Option<Value>,
     allowed: Option<Answer>,
     was_asked: bool,
+    is_subagents: bool,
     note: Option<String>,
 }
 
@@ -46,6 +49,7 @@ impl Calls {
             setting,
             open: HashMap::new(),
             stand_ins: 0,
+            tasks: TaskList::default(),
         }
     }
 
@@ -66,8 +70,12 @@ impl Calls {
         json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } })
     }
 
-    pub fn after_tool(&mut self, id: &str, hook: HookInput) -> Value {
+    pub fn after_tool(&mut self, id: &str, hook: HookInput, out: &mut Output) -> Value {
         let Some(call) = self.open.get_mut(id) else { return json!({}) };
+        // Subagents share the list of tasks, but each has its own to-dos.
+        if hook.error.is_empty() && !(call.is_subagents && call.tool == "TodoWrite") {
+            out.heard.extend(self.tasks.follow(&call.tool, &call.input, &hook.tool_response));
+        }
         let mut notes = Vec::from_iter(call.note.take());
         if let Some(Answer::Run { .. }) = call.allowed {
             let printed = Printed::deserialize(&hook.tool_response).unwrap_or_default();
@@ -98,17 +106,26 @@ impl Calls {
         call.tool = request.tool_name;
         call.input = request.input.into();
         call.asking = Some(control_id.clone());
-        call.was_asked = true;
+        (call.was_asked, call.is_subagents) = (true, request.agent_id.is_some());
         let is_ours = request.mcp_server.is_some_and(|server| *server.source == "sdk");
         if is_ours && call.tool == editor_tools::DELEGATE {
             // The call comes straight back to Countersign, and meets the gate then.
             return self.answer(&id, Answer::Allow, None, out);
         }
         match self.tools.translate(&call.tool, &call.input, is_ours, &self.cwd) {
-            Ok(call) => out.heard.push(Heard::request(id, call, request.agent_id.is_some())),
+            Ok(call) => out.heard.push(Heard::request(id, call, request.agent_id)),
             Err(why) => {
                 self.answer(&id, Answer::Deny { message: message::denial(&why) }, None, out)
             }
+        }
+    }
+
+    pub fn on_denied(&self, id: &str, out: &mut Output) {
+        if let Some(call) = self.open.get(id).filter(|call| !call.was_asked) {
+            out.heard.push(Heard::Notice(format!(
+                "The agent's own rules refused {}",
+                call.summary.trim()
+            )));
         }
     }
 

@@ -89,7 +89,7 @@ impl EditorTools {
             return out.heard.push(Heard::WantsDiagnostics { id, path });
         }
         match delegate::action(&params.arguments) {
-            Ok(action) => out.heard.push(Heard::request(id, Call::Other(action), false)),
+            Ok(action) => out.heard.push(Heard::request(id, Call::Other(action), None)),
             Err(why) => self.answer(&id, &why, false, out),
         }
     }

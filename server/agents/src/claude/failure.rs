@@ -50,7 +50,10 @@ impl Failures {
                 let limit = self.limit.as_deref().unwrap_or("The rate limit was reached.");
                 Ending::Failed(format!("{limit} ({said}) Nothing more runs until you try again."))
             }
-            _ => Ending::Failed(format!("{said} Send another prompt to try again.")),
+            _ => Ending::Failed(format!(
+                "{}. Send another prompt to try again.",
+                said.trim_end().trim_end_matches('.')
+            )),
         }
     }
 }

@@ -54,6 +54,7 @@ pub const KIND: Kind = Kind {
         subagents: true,
         delegation: true,
         rewinding: true,
+        compacting: true,
     },
     footprint,
     launch,
@@ -151,6 +152,7 @@ pub fn launch(setting: Setting) -> Launch {
         ("CLAUDE_CODE_SHELL_PREFIX", setting.shell_wrapper.to_string_lossy()),
         ("CLAUDE_CODE_TMPDIR", setting.scratch.to_string_lossy()),
         ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
+        ("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT", "1".into()),
         ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1".into()),
         ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".into()),
         // Scrubbing leaves placeholder files in the project.

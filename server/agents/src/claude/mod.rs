@@ -4,12 +4,15 @@ mod calls;
 mod editor_tools;
 mod edits;
 mod failure;
+mod gauges;
 mod hooks;
 mod launch;
 mod notebook;
 mod own_programs;
+mod queue;
 mod servers;
 mod session;
+mod task_list;
 mod tools;
 mod wire;
 

@@ -3,20 +3,24 @@
 use std::collections::{HashMap, HashSet};
 
 use countersign_core::action::{Choice, Mode};
+use countersign_core::event::CallOutcome;
 use serde_json::value::RawValue;
 use serde_json::{Result, Value, from_slice, from_value, json};
 
 use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
+use super::gauges::Gauges;
 use super::hooks;
+use super::queue::Queue;
 use super::servers::{self, Server, is_started_by};
 use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, StdioServer, System};
 use crate::message::{self, Lenient, tagged, variant};
-use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, turn};
+use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, SubagentNews, turn};
 
 const HANDSHAKE: &str = "initialize";
 const SETTINGS: &str = "get_settings";
+const CONTEXT: &str = "get_context_usage";
 
 pub struct Session {
     calls: Calls,
@@ -30,7 +34,16 @@ pub struct Session {
     ending: Ending,
     /// The id of the turn's latest message.
     last_message: Option<String>,
+    /// Subagents and whatever else works in the background, apart from commands.
     background_tasks: HashSet<String>,
+    queue: Queue,
+    /// The prompts that are being taken back, by the request for that.
+    recalls: HashMap<String, u64>,
+    gauges: Gauges,
+    /// The turn's prompt, if it is a slash command.
+    command: String,
+    /// The model that such a command has set. It is told once the turn is over.
+    chosen_model: Option<String>,
     /// Scripts to compare with the list of MCP servers, by the request that asks for it.
     services: HashMap<String, (u64, String)>,
     servers: Vec<Server>,
@@ -50,6 +63,11 @@ impl Session {
             ending: Ending::Completed,
             last_message: None,
             background_tasks: HashSet::new(),
+            queue: Queue::default(),
+            recalls: HashMap::new(),
+            gauges: Gauges::default(),
+            command: String::new(),
+            chosen_model: None,
             services: HashMap::new(),
             requests_sent: 0,
         }
@@ -82,7 +100,27 @@ impl Session {
         let texts = prompt.context.iter().chain([&prompt.text]);
         let texts = texts.map(|it| json!({ "type": "text", "text": quiet(it) }));
         let message = json!({ "role": "user", "content": images.chain(texts).collect::<Vec<_>>() });
-        out.send(json!({ "type": "user", "client_composed": !is_command, "message": message }));
+        let mut line =
+            json!({ "type": "user", "client_composed": !is_command, "message": message });
+        if let Some(uuid) = self.queue.add(prompt.ids) {
+            line["uuid"] = uuid.into();
+        }
+        if is_command {
+            self.command = prompt.text;
+        }
+        out.send(line);
+    }
+
+    fn recall(&mut self, prompt: u64, out: &mut Output) {
+        if let Some(uuid) = self.queue.uuid_of(prompt) {
+            let id = self
+                .request(json!({ "subtype": "cancel_async_message", "message_uuid": uuid }), out);
+            self.recalls.insert(id, prompt);
+            return;
+        }
+        let held =
+            self.held.as_mut().map(|all| all.extract_if(.., |it| it.ids == [prompt]).count());
+        out.heard.push(Heard::Recalled { prompt, was_in_time: held > Some(0) });
     }
 
     fn interrupt(&mut self, out: &mut Output) {
@@ -107,7 +145,13 @@ impl Session {
             Line::ControlRequest { request } => self.on_request(&head.request_id, request, out)?,
             Line::ControlResponse { response } => self.on_response(response, out)?,
             Line::ControlCancelRequest {} => self.calls.on_cancelled(&head.request_id, out),
-            Line::ConversationReset {} => out.heard.push(Heard::Cleared),
+            Line::ConversationReset {} => {
+                self.gauges.on_emptied();
+                out.heard.push(Heard::Cleared);
+            }
+            Line::CommandLifecycle { command_uuid, state } => {
+                self.queue.on_state(&command_uuid, &state, out)
+            }
             Line::System {} => {
                 if let Some(mode) = &*head.permission_mode {
                     self.in_plan_mode = mode == "plan";
@@ -117,12 +161,31 @@ impl Session {
                 }
             }
             Line::StreamEvent { event } if is_main => {
-                out.heard.extend(event.0.delta.text.map(Heard::TextDelta))
+                let wire::Delta { text, thinking } = event.0.delta;
+                out.heard.extend(text.map(Heard::TextDelta).or(thinking.map(Heard::ThinkingDelta)));
             }
             // The error's text comes again in the result.
             Line::Assistant { error: Lenient(Some(error)), .. } => self.failures.last_error = error,
-            Line::Assistant { message, .. } => self.on_content(message.content, is_main, out)?,
-            Line::User { message } => self.on_content(message.content, false, out)?,
+            Line::Assistant { message, .. } => {
+                if is_main && self.gauges.on_message(&message, out) {
+                    ask_for_context(out);
+                }
+                let say = |text, is_thinking| match (is_main, is_thinking) {
+                    (true, false) => Some(Heard::Text(text)),
+                    (true, true) => Some(Heard::Thinking(text)),
+                    (false, _) => Some(Heard::Subagent(
+                        head.agent_id.clone()?,
+                        SubagentNews::Said { text, is_thinking },
+                    )),
+                };
+                self.on_content(message.content, say, out)?
+            }
+            Line::User { message, tool_result_meta } => {
+                for note in tool_result_meta.iter().filter(|it| *it.refused_by == "rule") {
+                    self.calls.on_denied(&note.id, out);
+                }
+                self.on_content(message.content, |_, _| None, out)?
+            }
             Line::RateLimitEvent { rate_limit_info } => {
                 out.heard.extend(self.failures.note_limit(rate_limit_info.0).map(Heard::Notice))
             }
@@ -137,7 +200,7 @@ impl Session {
             Some(Request::HookCallback { callback_id, tool_use_id, input }) => {
                 let response = match callback_id.as_str() {
                     "before" => self.calls.before_tool(input),
-                    _ => self.calls.after_tool(&tool_use_id.unwrap_or_default(), input),
+                    _ => self.calls.after_tool(&tool_use_id.unwrap_or_default(), input, out),
                 };
                 wire::respond(id, response, out);
             }
@@ -161,6 +224,10 @@ impl Session {
             let is_users_own = loaded.iter().flat_map(|it| &*it.config).any(is_it);
             let users_own = is_users_own.then(|| variables.collect());
             out.heard.push(Heard::ServiceVetted { ticket, users_own });
+        } else if let Some(prompt) = self.recalls.remove(&id) {
+            out.heard.push(Heard::Recalled { prompt, was_in_time: body["cancelled"] == true });
+        } else if id == CONTEXT {
+            self.gauges.on_usage(from_value(body).unwrap_or_default(), out);
         } else if id == HANDSHAKE {
             self.finish_handshake(from_value(body)?, out);
         } else if id == SETTINGS && hooks::can_approve_unseen(from_value(body)?) {
@@ -190,19 +257,41 @@ impl Session {
 
     fn on_system(&mut self, system: System, out: &mut Output) {
         match system {
-            System::Init { session_id } => out.heard.push(Heard::Session(session_id)),
+            System::Init { session_id, model, mcp_servers } => {
+                out.heard.push(Heard::Session(session_id));
+                self.gauges.on_init(model.0, mcp_servers.0, out);
+            }
+            System::SessionTitleChanged { title } => out
+                .heard
+                .extend(self.command.starts_with("/rename").then_some(Heard::Renamed(title.0))),
             System::SessionStateChanged { state } => self.on_state(state != "idle", out),
             System::ApiRetry(retry) => {
                 out.heard.extend([Heard::Text(String::new()), Heard::Retrying(retry.describe())]);
                 out.heard.extend(retry.refused_login().map(Heard::TurnEnded));
             }
-            System::CompactBoundary {} => out.heard.push(Heard::Notice(turn::COMPACTED.into())),
+            System::CompactBoundary {} => {
+                self.gauges.on_emptied();
+                out.heard.push(Heard::Notice(turn::COMPACTED.into()));
+            }
             // An administrator's hook that blocks the prompt is reported in this way.
             System::Informational { content, prevent_continuation } => {
                 out.heard.extend(prevent_continuation.then_some(Heard::Notice(content.0)))
             }
-            System::TaskStarted { task_id } => drop(self.background_tasks.insert(task_id)),
-            System::TaskNotification { task_id } => drop(self.background_tasks.remove(&task_id)),
+            System::TaskStarted { task_type, .. } if *task_type == "local_bash" => {}
+            System::TaskStarted { task_id, task_type, description } => {
+                self.background_tasks.insert(task_id.clone());
+                let began = Heard::Subagent(task_id, SubagentNews::Titled(description.0));
+                out.heard.extend(task_type.ends_with("agent").then_some(began));
+            }
+            System::TaskNotification { task_id, status } => {
+                self.background_tasks.remove(&task_id);
+                let outcome = match status.as_str() {
+                    "completed" => CallOutcome::Done,
+                    "failed" => CallOutcome::Failed,
+                    _ => CallOutcome::Interrupted,
+                };
+                out.heard.push(Heard::Subagent(task_id, SubagentNews::Ended(outcome)));
+            }
         }
     }
 
@@ -213,15 +302,25 @@ impl Session {
                 self.calls.forget_all();
                 out.heard.extend(self.last_message.take().map(Heard::Reached));
                 out.heard.push(Heard::TurnEnded(std::mem::take(&mut self.ending)));
+                out.heard.extend(self.chosen_model.take().map(Heard::ModelChosen));
+                self.command.clear();
+                ask_for_context(out);
             }
             _ => {}
         }
     }
 
-    fn on_content(&mut self, content: Value, shows_text: bool, out: &mut Output) -> Result<()> {
+    /// `say` takes a block's text, and whether it is thinking.
+    fn on_content(
+        &mut self,
+        content: Value,
+        say: impl Fn(String, bool) -> Option<Heard>,
+        out: &mut Output,
+    ) -> Result<()> {
         for block in wire::blocks(content)? {
             match block {
-                Block::Text { text } => out.heard.extend(shows_text.then_some(Heard::Text(text))),
+                Block::Text { text } => out.heard.extend(say(text, false)),
+                Block::Thinking { thinking } => out.heard.extend(say(thinking.0, true)),
                 Block::ToolUse { id, name, input } => self.calls.on_announced(id, &name, &input),
                 Block::ToolResult { tool_use_id, content, is_error } => {
                     let output = wire::content_text(content);
@@ -237,15 +336,21 @@ impl Session {
             return out.heard.push(Heard::SessionLost);
         }
         let usage = &result.usage;
-        let cached =
-            usage.cache_creation_input_tokens.saturating_add(*usage.cache_read_input_tokens);
+        if result.result.as_ref().is_some_and(|it| it.starts_with("Set model to")) {
+            self.chosen_model = self.command.strip_prefix("/model ").map(|it| it.trim().into());
+        }
         out.heard.push(Heard::Used {
-            input_tokens: usage.input_tokens.saturating_add(cached),
+            input_tokens: usage.all_input(),
             output_tokens: *usage.output_tokens,
             total_cost_usd: *result.total_cost_usd,
         });
         self.ending = self.failures.ending(result);
     }
+}
+
+/// A summary costs no request to the model.
+fn ask_for_context(out: &mut Output) {
+    wire::request(CONTEXT, json!({ "subtype": CONTEXT, "detail": "summary" }), out);
 }
 
 impl Adapter for Session {
@@ -298,6 +403,7 @@ impl Adapter for Session {
                 let id = self.request(json!({ "subtype": "mcp_status" }), out);
                 self.services.insert(id, (ticket, script));
             }
+            Order::Recall(prompt) => self.recall(prompt, out),
             Order::Interrupt => self.interrupt(out),
         }
     }

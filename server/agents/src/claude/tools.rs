@@ -30,6 +30,9 @@ const BOOKKEEPING: &[&str] = &[
     "TodoWrite",
     "ToolSearch",
 ];
+/// Those of them that show as a subagent, or in the task list.
+const WITH_OWN_ITEMS: [&str; 7] =
+    ["Agent", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TodoWrite"];
 const READ_LINES: u64 = 2000;
 
 /// What Countersign reads of each tool's input.
@@ -39,7 +42,7 @@ pub enum Input {
     Write(Overwrite),
     NotebookEdit(CellEdit),
     Read(Excerpt),
-    Grep { path: Option<String>, glob: Option<String> },
+    Grep { path: Option<String>, glob: Option<String>, pattern: Lenient<Option<String>> },
     Glob { path: Option<String>, pattern: String },
     Bash { command: String, description: Option<String> },
     Monitor { command: Option<String>, description: Option<String> },
@@ -71,7 +74,8 @@ impl Tools {
         // A subagent with `isolation` gets a git worktree, which writes to the repository.
         if is_diagnostics || (BOOKKEEPING.contains(&tool) && isolation.is_none()) {
             let tool = if is_diagnostics { "Check the editor's diagnostics" } else { tool };
-            let action = Action::Bookkeeping { tool: tool.into(), summary: subject(input).into() };
+            let (summary, has_own_item) = (subject(input).into(), WITH_OWN_ITEMS.contains(&tool));
+            let action = Action::Bookkeeping { tool: tool.into(), summary, has_own_item };
             return Ok(match mode.as_str() {
                 "bypassPermissions" => Call::Elevated { action, mode: Mode::Dangerous },
                 _ => Call::Other(action),
@@ -93,13 +97,15 @@ impl Tools {
             Input::NotebookEdit(edit) => {
                 Call::Edit { path: locate(&edit.notebook_path), rewrite: Box::new(edit) }
             }
-            Input::Read(it) => Call::Read { path: locate(&it.file_path), extent: ReadExtent::File },
-            Input::Grep { path, .. } => {
-                Call::Read { path: folder(path), extent: ReadExtent::Search }
+            Input::Read(it) => {
+                Call::Read { path: locate(&it.file_path), extent: ReadExtent::File, pattern: None }
+            }
+            Input::Grep { path, pattern, .. } => {
+                Call::Read { path: folder(path), extent: ReadExtent::Search, pattern: pattern.0 }
             }
             Input::Glob { path, pattern } => {
                 let path = self.locate(fixed_part(&pattern)?, &folder(path));
-                Call::Read { path, extent: ReadExtent::Names }
+                Call::Read { path, extent: ReadExtent::Names, pattern: Some(pattern) }
             }
             Input::Bash { command, description } => run(command, description),
             Input::Monitor { command, description } => run(command?, description),
@@ -114,7 +120,11 @@ impl Tools {
     fn edit(&self, path: PathBuf, rewrite: Box<dyn Rewrite>) -> Call {
         if path.parent() == Some(&self.plans) && path.extension().is_some_and(|it| it == "md") {
             let tool = "Draft the plan".into();
-            return Call::Other(Action::Bookkeeping { tool, summary: String::new() });
+            return Call::Other(Action::Bookkeeping {
+                tool,
+                summary: String::new(),
+                has_own_item: false,
+            });
         }
         Call::Edit { path, rewrite }
     }

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Result, Value, json};
 
 use crate::Output;
-use crate::message::{Lenient, Text, structs, tagged};
+use crate::message::{Lenient, structs, tagged};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,11 +15,18 @@ pub enum Line {
     ControlCancelRequest {},
     System {},
     ConversationReset {},
+    CommandLifecycle { command_uuid: Lenient<String>, state: Lenient<String> },
     StreamEvent { event: Lenient<Event> },
     Assistant { message: Message, error: Lenient<Option<String>> },
-    User { message: Message },
+    User { message: Message, tool_result_meta: Lenient<Vec<ResultNote>> },
     RateLimitEvent { rate_limit_info: Lenient<Limit> },
     Result(TurnResult),
+}
+
+#[derive(Deserialize)]
+pub struct ResultNote {
+    pub id: String,
+    pub refused_by: Lenient<String>,
 }
 
 #[derive(Deserialize)]
@@ -33,19 +40,21 @@ pub enum Request {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum System {
-    Init { session_id: String },
+    Init { session_id: String, model: Lenient<String>, mcp_servers: Lenient<Vec<ServerState>> },
+    SessionTitleChanged { title: Lenient<String> },
     SessionStateChanged { state: String },
     ApiRetry(Retry),
     CompactBoundary {},
     Informational { content: Lenient<String>, prevent_continuation: Lenient<bool> },
-    TaskStarted { task_id: String },
-    TaskNotification { task_id: String },
+    TaskStarted { task_id: String, task_type: Lenient<String>, description: Lenient<String> },
+    TaskNotification { task_id: String, status: Lenient<String> },
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
     Text { text: String },
+    Thinking { thinking: Lenient<String> },
     ToolUse { id: String, name: String, input: Value },
     ToolResult { tool_use_id: String, content: Option<Value>, is_error: Option<bool> },
 }
@@ -59,11 +68,14 @@ structs! { "snake_case":
         request_id: Value,
         uuid: Lenient<Option<String>>,
         parent_tool_use_id: Option<IgnoredAny>,
+        agent_id: Lenient<Option<String>>,
         #[serde(rename = "permissionMode")]
         permission_mode: Lenient<Option<String>>,
     }
-    struct Event { delta: Text }
-    struct Message { content: Value }
+    struct Event { delta: Delta }
+    struct Delta { text: Option<String>, thinking: Option<String> }
+    struct Message { content: Value, model: Lenient<String>, usage: Lenient<Usage> }
+    struct ServerState { name: String, status: String }
     struct Retry { attempt: Lenient<u64>, max_retries: Lenient<u64>, retry_delay_ms: Lenient<f64>, error_status: Status }
     struct TurnResult {
         is_error: bool,
@@ -87,7 +99,7 @@ structs! { "snake_case":
         /// The input is kept whole, because it may be handed back.
         input: Map<String, Value>,
         mcp_server: Option<ToolServer>,
-        agent_id: Option<IgnoredAny>,
+        agent_id: Option<String>,
     }
     struct ToolServer { source: Lenient<String> }
     #[serde(default)]
@@ -113,11 +125,20 @@ structs! { "camelCase":
     struct Limit { status: String, rate_limit_type: Option<String>, resets_at: Lenient<Option<u64>> }
     #[serde(default)]
     struct McpParams { protocol_version: Value, name: String, arguments: Value }
+    struct ContextUsage { total_tokens: Lenient<u64>, max_tokens: Lenient<u64> }
     struct McpStatus { mcp_servers: Lenient<Vec<McpServer>> }
     struct McpServer { config: Lenient<Option<StdioServer>> }
     struct StdioServer { command: String, args: Option<Vec<String>> }
     struct Settings { sources: Option<Vec<SettingsSource>> }
     struct SettingsSource { source: String, settings: Value }
+}
+
+impl Usage {
+    /// With what came from the cache.
+    pub fn all_input(&self) -> u64 {
+        let cached = self.cache_creation_input_tokens.saturating_add(*self.cache_read_input_tokens);
+        self.input_tokens.saturating_add(cached)
+    }
 }
 
 /// An HTTP status, if the service answered.

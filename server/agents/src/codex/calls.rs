@@ -65,7 +65,7 @@ impl Calls {
         id: Value,
         request: Request,
         subject: Subject,
-        subagent: bool,
+        subagent: Option<String>,
         setting: &Setting,
         out: &mut Output,
     ) -> Option<Response> {

@@ -51,6 +51,7 @@ pub const KIND: Kind = Kind {
         subagents: true,
         delegation: true,
         rewinding: true,
+        compacting: true,
     },
     footprint,
     launch,

@@ -2,23 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use countersign_core::event::CallOutcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::calls::{Calls, Response};
 use super::handshake::{self, Handshake, POLICY, Progress, REVIEWER, Step};
-use super::wire::{self, EndedTurn, ErrorInfo, Item, Notification, Origin, Subject, Work};
-use crate::message::{self, variant};
+use super::wire::{
+    self, EndedTurn, ErrorInfo, Item, Notification, Origin, Subject, TokenUsage, Work,
+};
+use crate::message::{self, Lenient, variant};
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::{AgentPrompt, COMPACTED, Turn, from_countersign};
-use crate::{Adapter, Ending, Heard, Order, Output, Setting};
+use crate::{Adapter, COMPACT, Ending, Heard, Order, Output, Setting, SubagentNews};
 
 /// A request's id, and its result.
 type Reply = (Value, Value);
 
 enum Purpose {
     Handshake(Step),
-    StartTurn,
+    /// With the ids of its prompts.
+    StartTurn(Vec<u64>),
     Steer(AgentPrompt),
     /// A message for the model, with the response that waits until Codex has queued it.
     Explain {
@@ -38,6 +42,8 @@ pub struct Session {
     running: BTreeMap<String, String>,
     /// A turn was asked for and has not been announced.
     starting: bool,
+    /// The user has asked for the context to be summarised, which is a turn of its own.
+    is_compaction_due: bool,
     ending: Ending,
     turn: Turn,
     calls: Calls,
@@ -52,6 +58,7 @@ impl Session {
             thread: None,
             running: BTreeMap::new(),
             starting: false,
+            is_compaction_due: false,
             ending: Ending::Completed,
             turn: Turn::default(),
             calls: Calls::default(),
@@ -67,6 +74,11 @@ impl Session {
         if self.starting || self.turn.is_interrupted() {
             return;
         }
+        if std::mem::take(&mut self.is_compaction_due) {
+            self.starting = true;
+            let (purpose, params) = (Purpose::StartTurn(Vec::new()), json!({ "threadId": thread }));
+            return self.peer.request(purpose, "thread/compact/start", params, out);
+        }
         let Some(input) = self.turn.next() else { return };
         if self.running.contains_key(&thread) {
             return self.steer(&thread, encode(&input), Purpose::Steer(input), out);
@@ -80,17 +92,24 @@ impl Session {
             // With a sandbox of its own, Codex would run a blocked command again outside it.
             "sandboxPolicy": { "type": "externalSandbox", "networkAccess": "enabled" },
         });
-        self.peer.request(Purpose::StartTurn, "turn/start", params, out);
+        self.peer.request(Purpose::StartTurn(input.ids), "turn/start", params, out);
     }
 
     fn steer(&mut self, thread: &str, input: Value, purpose: Purpose, out: &mut Output) {
         let turn = self.running.get(thread).cloned().unwrap_or_default();
-        let params = json!({ "threadId": thread, "expectedTurnId": turn, "input": input });
+        let mut params = json!({ "threadId": thread, "expectedTurnId": turn, "input": input });
+        // The name comes back on the message's item, when the model gets it.
+        if let Purpose::Steer(AgentPrompt { ids, .. }) = &purpose
+            && !ids.is_empty()
+        {
+            params["clientUserMessageId"] = json!(ids).to_string().into();
+        }
         self.peer.request(purpose, "turn/steer", params, out);
     }
 
     fn explain(&mut self, thread: &str, message: String, then: Option<Reply>, out: &mut Output) {
-        let input = AgentPrompt { texts: vec![from_countersign(&message)], images: Vec::new() };
+        let input =
+            AgentPrompt { texts: vec![from_countersign(&message)], ..AgentPrompt::default() };
         self.steer(thread, encode(&input), Purpose::Explain { message, then }, out);
     }
 
@@ -103,6 +122,7 @@ impl Session {
     }
 
     fn interrupt(&mut self, out: &mut Output) {
+        self.is_compaction_due = false;
         self.turn.interrupt(out);
         self.calls.withdraw(|_, _| true, &mut self.turn, out);
         for (thread, turn) in self.running.clone() {
@@ -114,9 +134,6 @@ impl Session {
     fn stop(&mut self, thread: &str, turn: &str, out: &mut Output) {
         let params = json!({ "threadId": thread, "turnId": turn });
         self.peer.request(Purpose::Stop, "turn/interrupt", params, out);
-        // An interrupt leaves commands running.
-        let params = json!({ "threadId": thread });
-        self.peer.request(Purpose::Stop, "thread/backgroundTerminals/clean", params, out);
     }
 
     /// Ends the turn or goes on with it, if Codex has nothing left to do.
@@ -140,8 +157,11 @@ impl Session {
                 self.thread = self.peer.advance(progress, Purpose::Handshake, out);
                 return self.send_due(out);
             }
-            (Purpose::Stop, _) | (Purpose::StartTurn, Ok(_)) => return,
-            (Purpose::StartTurn, Err(failure)) => {
+            (Purpose::Stop, _) => return,
+            (Purpose::StartTurn(ids), Ok(_)) => {
+                return out.heard.extend(ids.into_iter().map(Heard::Delivered));
+            }
+            (Purpose::StartTurn(_), Err(failure)) => {
                 (self.starting, self.ending) = (false, Ending::Failed(failure.message));
             }
             (Purpose::Steer(input), Err(_)) => self.turn.put_back(input),
@@ -167,7 +187,7 @@ impl Session {
             (Ok(None), _) => return rpc::unsupported(&id, out),
             (Err(why), _) | (_, Err(why)) => return rpc::refuse(&id, &message::denial(&why), out),
         };
-        let subagent = !self.is_main(&subject.thread_id);
+        let subagent = Some(subject.thread_id.clone()).filter(|it| !self.is_main(it));
         let response = self.calls.on_request(id, request, subject, subagent, &self.setting, out);
         if let Some(response) = response {
             self.respond(response, out);
@@ -191,6 +211,13 @@ impl Session {
                 if is_main {
                     self.ending = ending(&turn);
                     out.heard.push(Heard::Reached(id));
+                } else {
+                    let outcome = match ending(&turn) {
+                        Ending::Completed => CallOutcome::Done,
+                        Ending::Interrupted => CallOutcome::Interrupted,
+                        _ => CallOutcome::Failed,
+                    };
+                    out.heard.push(Heard::Subagent(thread, SubagentNews::Ended(outcome)));
                 }
                 self.go_on_if_idle(out);
             }
@@ -201,11 +228,30 @@ impl Session {
             Notification::TextDelta { delta } if is_main => {
                 out.heard.push(Heard::TextDelta(delta.0))
             }
+            Notification::ThinkingDelta { delta } if is_main => {
+                out.heard.push(Heard::ThinkingDelta(delta.0))
+            }
+            Notification::ThinkingPart { summary_index } if is_main && *summary_index > 0 => {
+                out.heard.push(Heard::ThinkingDelta("\n\n".into()))
+            }
+            Notification::Plan { plan } if is_main => out.heard.push(message::tasks(&plan)),
+            Notification::Rerouted { from_model, to_model } => {
+                out.heard.push(Heard::swapped(&from_model, &to_model))
+            }
+            // Each subagent starts the servers again.
+            Notification::McpServer { name, status }
+                if *status == "failed" && self.running.keys().all(|it| self.is_main(it)) =>
+            {
+                out.heard.push(Heard::server_failed(&name, "did not start"))
+            }
             Notification::Resolved { request_id } => {
                 self.calls.withdraw(|_, id| *id == request_id, &mut self.turn, out)
             }
             Notification::Used { token_usage } if self.running.contains_key(&thread) => {
-                out.heard.push(token_usage.last.costing(None))
+                let TokenUsage { last, model_context_window: size } = &*token_usage;
+                let used = last.input_tokens.saturating_add(*last.output_tokens);
+                out.heard.push(last.costing(None));
+                out.heard.extend(is_main.then_some(Heard::Filled { used, size: size.0 }));
             }
             Notification::Settings { thread_settings }
                 if !handshake::is_gated(&thread_settings) =>
@@ -222,8 +268,31 @@ impl Session {
     }
 
     fn on_item_completed(&mut self, thread: &str, item: Item, out: &mut Output) {
+        let said = |text, is_thinking| {
+            Heard::Subagent(thread.into(), SubagentNews::Said { text, is_thinking })
+        };
         match item.work {
             Some(Work::AgentMessage { text }) if self.is_main(thread) => self.turn.said(text, out),
+            Some(Work::AgentMessage { text }) => out.heard.push(said(text, false)),
+            Some(Work::Reasoning { summary }) => {
+                let text = summary.join("\n\n");
+                out.heard.push(if self.is_main(thread) {
+                    Heard::Thinking(text)
+                } else {
+                    said(text, true)
+                });
+            }
+            Some(Work::UserMessage { client_id }) => {
+                let ids = client_id.0.and_then(|it| serde_json::from_str::<Vec<u64>>(&it).ok());
+                out.heard.extend(ids.into_iter().flatten().map(Heard::Delivered));
+            }
+            Some(Work::CollabAgentToolCall {
+                receiver_thread_ids,
+                prompt: Lenient(Some(task)),
+            }) => {
+                let titled = |it| Heard::Subagent(it, SubagentNews::Titled(task.clone()));
+                out.heard.extend(receiver_thread_ids.0.into_iter().map(titled));
+            }
             Some(Work::ContextCompaction {}) if self.is_main(thread) => {
                 out.heard.push(Heard::Notice(COMPACTED.into()))
             }
@@ -271,6 +340,13 @@ impl Adapter for Session {
 
     fn tell(&mut self, order: Order, out: &mut Output) {
         match order {
+            Order::Prompt(prompt) if prompt.text.trim() == COMPACT && !self.turn.is_open() => {
+                prompt.context.iter().for_each(|it| self.turn.mention(it));
+                self.is_compaction_due = true;
+                self.turn.begin(out);
+                self.send_due(out);
+            }
+            Order::Recall(prompt) => self.turn.recall(prompt, out),
             Order::Prompt(prompt) => {
                 self.turn.add(prompt, out);
                 self.send_due(out);

@@ -119,9 +119,7 @@ fn a_file_written_before_an_interrupt_is_reported_with_the_next_prompt() {
     let mut rig = working();
     propose(&mut rig, &["/w/a", "/w/b"]);
     let [a, _] = rig.requests();
-    rig.answer(&a, Answer::Written)
-        .tell(Order::Interrupt)
-        .shows(&["Withdrawn", "backgroundTerminals/clean"]);
+    rig.answer(&a, Answer::Written).tell(Order::Interrupt).shows(&["Withdrawn", "turn/interrupt"]);
     rig.notify("turn/completed", json!({ "threadId": "t", "turn": { "status": "interrupted" } }));
     rig.shows(&["TurnEnded(Interrupted)"])
         .prompt("again")

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Result, Value};
 
-use crate::message::{Asked, Lenient, Text, Usage, structs, variant};
+use crate::message::{Asked, Lenient, Listed, Text, Usage, structs, variant};
 
 #[derive(Deserialize)]
 pub enum Request {
@@ -35,6 +35,16 @@ pub enum Notification {
     ItemCompleted { item: Value },
     #[serde(rename = "item/agentMessage/delta")]
     TextDelta { delta: Lenient<String> },
+    #[serde(rename = "item/reasoning/summaryTextDelta")]
+    ThinkingDelta { delta: Lenient<String> },
+    #[serde(rename = "item/reasoning/summaryPartAdded")]
+    ThinkingPart { summary_index: Lenient<u64> },
+    #[serde(rename = "turn/plan/updated")]
+    Plan { plan: Lenient<Vec<Listed>> },
+    #[serde(rename = "model/rerouted")]
+    Rerouted { from_model: Lenient<String>, to_model: Lenient<String> },
+    #[serde(rename = "mcpServer/startupStatus/updated")]
+    McpServer { name: Lenient<String>, status: Lenient<String> },
     #[serde(rename = "serverRequest/resolved")]
     Resolved { request_id: Value },
     #[serde(rename = "thread/tokenUsage/updated")]
@@ -50,12 +60,37 @@ pub enum Notification {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Work {
-    AgentMessage { text: String },
+    AgentMessage {
+        text: String,
+    },
+    UserMessage {
+        client_id: Lenient<Option<String>>,
+    },
+    Reasoning {
+        summary: Lenient<Vec<String>>,
+    },
+    CollabAgentToolCall {
+        receiver_thread_ids: Lenient<Vec<String>>,
+        prompt: Lenient<Option<String>>,
+    },
     ContextCompaction {},
-    CommandExecution { command: String, exit_code: Option<i64>, aggregated_output: Option<String> },
-    FileChange { changes: Lenient<Vec<Change>> },
-    McpToolCall { server: String, tool: String, result: Lenient<McpResult>, error: Lenient<Error> },
-    DynamicToolCall { content_items: Lenient<Vec<Text>> },
+    CommandExecution {
+        command: String,
+        exit_code: Option<i64>,
+        aggregated_output: Option<String>,
+    },
+    FileChange {
+        changes: Lenient<Vec<Change>>,
+    },
+    McpToolCall {
+        server: String,
+        tool: String,
+        result: Lenient<McpResult>,
+        error: Lenient<Error>,
+    },
+    DynamicToolCall {
+        content_items: Lenient<Vec<Text>>,
+    },
     WebSearch {},
     ImageView {},
     ImageGeneration {},
@@ -80,7 +115,7 @@ structs! { "camelCase":
     struct EndedTurn { status: String, error: Lenient<Error> }
     struct Error { message: Option<String>, additional_details: Lenient<String>, codex_error_info: Lenient<Option<ErrorInfo>> }
     struct HttpError { http_status_code: Option<u64> }
-    struct TokenUsage { last: Usage }
+    struct TokenUsage { last: Usage, model_context_window: Lenient<u64> }
     struct Approvals { approval_policy: Lenient<String>, approvals_reviewer: Lenient<String> }
     /// `work` has the fields of the item's type, if that is known.
     struct Item { r#type: String, id: Lenient<String>, status: Lenient<String>, #[serde(skip)] work: Option<Work> }

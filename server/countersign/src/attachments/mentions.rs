@@ -2,18 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::limits;
+use countersign_core::{limits, visible};
 
-/// The files that `typed` mentions, each once, up to one more than a prompt can carry.
+/// The files and folders that `typed` mentions, each once, up to one more than a prompt can carry.
 ///
-/// `@name` is a mention only where it names a file, so `@override` and an e-mail address stay words.
+/// `@name` is a mention only where it names one, so `@override` and an e-mail address stay words.
 pub fn files(typed: &str, root: &Path) -> Vec<PathBuf> {
-    let starts =
-        typed.match_indices('@').filter(|(at, _)| !typed[..*at].ends_with(char::is_alphanumeric));
     let mut files = Vec::new();
-    for (at, _) in starts.take(limits::WALK_DEPTH * limits::ATTACHMENTS) {
+    for word in words(typed) {
         if files.len() <= limits::ATTACHMENTS
-            && let Some(file) = file_named(&typed[at + 1..], root)
+            && let Some(file) = named(&word, root)
             && !files.contains(&file)
         {
             files.push(file);
@@ -22,17 +20,37 @@ pub fn files(typed: &str, root: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// The file that the start of `rest` names.
-fn file_named(rest: &str, root: &Path) -> Option<PathBuf> {
-    let quoted = serde_json::Deserializer::from_str(rest)
-        .into_iter::<String>()
-        .next()
-        .filter(|_| rest.starts_with('"'));
-    let word = quoted
-        .and_then(Result::ok)
-        .or_else(|| rest.split(char::is_whitespace).next().map(Into::into))?;
-    let bare = word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '`', '\'', '"']);
-    [&word, bare].into_iter().map(|name| root.join(name)).find(|path| path.is_file())
+/// The words that look like the mention of a path, and name nothing.
+pub fn unmatched(typed: &str, root: &Path) -> Vec<String> {
+    let words =
+        words(typed).filter(|word| bare(word).contains(['/', '.']) && named(word, root).is_none());
+    let is_path = |word: &String| !word.contains(['(', '@']);
+    words
+        .filter(is_path)
+        .take(limits::ATTACHMENTS)
+        .map(|word| visible::headline(bare(&word), 200))
+        .collect()
+}
+
+/// What follows each at sign that begins a word.
+fn words(typed: &str) -> impl Iterator<Item = String> {
+    let starts =
+        typed.match_indices('@').filter(|(at, _)| !typed[..*at].ends_with(char::is_alphanumeric));
+    starts.take(limits::WALK_DEPTH * limits::ATTACHMENTS).filter_map(|(at, _)| {
+        let rest = &typed[at + 1..];
+        let quoted = serde_json::Deserializer::from_str(rest).into_iter::<String>().next();
+        let quoted = quoted.filter(|_| rest.starts_with('"')).and_then(Result::ok);
+        quoted.or_else(|| rest.split(char::is_whitespace).next().map(Into::into))
+    })
+}
+
+fn bare(word: &str) -> &str {
+    word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '`', '\'', '"'])
+}
+
+fn named(word: &str, root: &Path) -> Option<PathBuf> {
+    let names = [word, bare(word)].into_iter().filter(|_| !bare(word).is_empty());
+    names.map(|name| root.join(name)).find(|path| path.is_file() || path.is_dir())
 }
 
 /// The mention that names a workspace file.

@@ -34,6 +34,7 @@ const IMAGE_TYPES: [(&[u8], &str); 4] = [
     (b"RIFF", "image/webp"),
 ];
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
+const LISTED_NAMES: usize = 500;
 const SECRET: &str = "it may hold secrets";
 
 #[derive(Default)]
@@ -41,6 +42,8 @@ pub struct Gathered {
     pub previews: Vec<AttachmentPreview>,
     pub texts: Vec<String>,
     pub images: Vec<Image>,
+    /// What looks like a mention, and names nothing.
+    pub unmatched: Vec<String>,
 }
 
 enum Part {
@@ -64,6 +67,19 @@ pub fn wants_diagnostics(turn: &StartTurn) -> bool {
 
 pub fn of_file(kind: AttachmentKind, uri: String) -> Attachment {
     Attachment { kind, uri: Some(uri), lines: None, text: None, data: None, insist: None }
+}
+
+impl Gathered {
+    /// With a withheld one for each mention that names nothing.
+    pub fn into_previews(self) -> Vec<AttachmentPreview> {
+        let preview = |name| AttachmentPreview {
+            label: format!("@{name}"),
+            attachment: Attachment { uri: None, ..of_file(AttachmentKind::File, String::new()) },
+            withheld: Some("no file or folder has that name".into()),
+            secret: false,
+        };
+        self.previews.into_iter().chain(self.unmatched.into_iter().map(preview)).collect()
+    }
 }
 
 impl Sources {
@@ -94,7 +110,8 @@ impl Sources {
             let most = limits::ATTACHMENTS;
             fail!("A prompt can carry {most} attachments and mentions. Leave some out.");
         }
-        let mut gathered = Gathered::default();
+        let unmatched = mentions::unmatched(typed, self.project.root());
+        let mut gathered = Gathered { unmatched, ..Gathered::default() };
         if all.is_empty() {
             return Ok(gathered);
         }
@@ -161,6 +178,9 @@ impl Sources {
                 return image(self.bytes(&self.file(attachment, denied)?)?);
             }
             (AttachmentKind::OpenFiles, _) => self.open_files(denied),
+            (AttachmentKind::File, _) if is_folder(attachment) => {
+                return Ok(Part::Text(self.listing(attachment, label, denied)?));
+            }
             (AttachmentKind::Diagnostics, _) => {
                 let only = attachment.uri.as_deref().map(real_path).transpose()?;
                 let all = self.diagnostics.as_ref().map_err(Clone::clone)?;
@@ -220,6 +240,27 @@ impl Sources {
         })
     }
 
+    /// Names only, so that the agent reads what it needs through the gate.
+    fn listing(&self, attachment: &Attachment, label: &str, denied: &Denied) -> Result<String> {
+        let (folder, root) = (self.file(attachment, denied)?, self.project.root());
+        let relative = folder.absolute().strip_prefix(root).unwrap_or(root);
+        let is_open =
+            |name: &String| denied.rule_against(&root.join(name), &root.join(name)).is_none();
+        let all = self.project.mentions.below(relative);
+        let mut names = Vec::from_iter(
+            all.iter().take(LISTED_NAMES).filter(|it| is_open(it)).map(visible::path),
+        );
+        names.sort();
+        names.extend(
+            (all.len() > LISTED_NAMES)
+                .then(|| format!("and {} more, further down", all.len() - LISTED_NAMES)),
+        );
+        Ok(format!(
+            "The user attached the folder {label}, which holds:\n{}",
+            visible::fenced("", &names.join("\n"))
+        ))
+    }
+
     fn open_files(&self, denied: &Denied) -> String {
         let mut names: Vec<_> = (self.open.keys())
             .filter(|path| denied.rule_against(path, path).is_none())
@@ -229,6 +270,10 @@ impl Sources {
         names.sort();
         names.concat()
     }
+}
+
+fn is_folder(attachment: &Attachment) -> bool {
+    attachment.uri.as_deref().and_then(|uri| named_path(uri).ok()).is_some_and(|it| it.is_dir())
 }
 
 fn image(bytes: Vec<u8>) -> Result<Part> {

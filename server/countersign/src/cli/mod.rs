@@ -1,6 +1,7 @@
 //! The command line.
 
 mod inspect;
+mod printer;
 mod run;
 mod serve;
 mod stored;

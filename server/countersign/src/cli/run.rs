@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 
+use super::printer::Printer;
 use super::{exit_code, print, say};
 use crate::failure::{Result, fail};
 use crate::lsp::framing;
@@ -45,7 +46,8 @@ pub fn run(options: Options) -> Result<ExitCode> {
     };
     let (output, unread) = (BufReader::new(output), VecDeque::new());
     // Dropping the client closes the server's input, which ends it and the agent.
-    let outcome = Client { input, output, requests: 0, unread, is_mid_line: false }.play(&options);
+    let outcome =
+        Client { input, output, requests: 0, unread, printer: Printer::default() }.play(&options);
     server.wait()?;
     outcome
 }
@@ -56,7 +58,7 @@ struct Client {
     requests: u64,
     /// Notifications that came while a reply was awaited.
     unread: VecDeque<Value>,
-    is_mid_line: bool,
+    printer: Printer,
 }
 
 impl Client {
@@ -86,18 +88,22 @@ impl Client {
             if self.unread.is_empty() {
                 let mut waiting = status.approvals.iter().filter(is_to_decide);
                 if let Some(approval) = waiting.find(|it| asked.insert(it.id.clone())) {
-                    self.ask(approval, options.yes).unwrap_or_else(|why| self.line(&why.message));
+                    self.ask(approval, options.yes)
+                        .unwrap_or_else(|why| self.printer.line(&why.message));
                     let is_draft = is_our_draft(approval);
                     status = self.request(methods::STATUS, json!({}))?;
                     if is_draft && status.approvals.iter().any(is_our_draft) {
-                        self.line("The draft is kept. Resume it in your editor, or go on with `--continue`.");
+                        self.printer.line("The draft is kept. Resume it in your editor, or go on with `--continue`.");
                         return Ok(ExitCode::FAILURE);
                     }
                     continue;
                 }
                 let ours = status.conversations.iter().find(|it| is_ours(&it.id));
                 if let Some(ended) = ours.filter(|it| it.activity == Activity::Idle) {
-                    self.stream("");
+                    self.printer.end_line();
+                    for RunningCommand { title, .. } in &ended.commands {
+                        say!("`{title}` was running in the background, and stops now.");
+                    }
                     let query = json!({ "conversation": ended.id, "turn": ended.turns });
                     list_beyond_files(&self.request(methods::CHANGES, query)?);
                     return Ok(exit_code(ended.outcome == Some(TurnOutcome::Completed)));
@@ -106,9 +112,9 @@ impl Client {
             let mut message = self.unread.pop_front().map_or_else(|| self.receive(), Ok)?;
             let params = message["params"].take();
             match message["method"].as_str().unwrap_or_default() {
-                methods::TEXT => self.stream(&from_value::<TextDelta>(params)?.text),
-                methods::ITEM => self.report(from_value::<ItemUpdate>(params)?.item),
-                methods::NOTICE => self.line(&from_value::<Notice>(params)?.message),
+                methods::TEXT => self.printer.delta(from_value(params)?),
+                methods::ITEM => self.printer.item(from_value::<ItemUpdate>(params)?.item),
+                methods::NOTICE => self.printer.notice(from_value::<Notice>(params)?.message),
                 methods::DID_CHANGE_STATUS => status = from_value(params)?,
                 _ => {}
             }
@@ -116,7 +122,7 @@ impl Client {
     }
 
     fn ask(&mut self, approval: &Approval, yes: bool) -> Result<()> {
-        self.line(&format!("\n── {}: {}", approval.asker, approval.title));
+        self.printer.line(&format!("\n── {}: {}", approval.asker, approval.title));
         let show = |path: &str, old: &str, new: &str| {
             print(&format!("--- {path}\n{}", diff::between(old, new)))
         };
@@ -163,32 +169,6 @@ impl Client {
         };
         self.command(command, &decision)
             .or_else(|failure| self.command::<()>(methods::REJECT, &decision).and(Err(failure)))
-    }
-
-    fn report(&mut self, item: Item) {
-        match item.tool {
-            Some(tool) if !matches!(tool.state, ToolState::Pending | ToolState::Running) => {
-                let state = format!("{:?}", tool.state).to_lowercase();
-                self.line(&format!("[{state}] {}", item.text));
-                if tool.kind == ApprovalKind::Command {
-                    tool.output.lines().for_each(|line| say!("    {line}"));
-                }
-            }
-            None if item.kind == ItemKind::Text => self.stream(""),
-            _ => {}
-        }
-    }
-
-    /// Empty text ends the line.
-    fn stream(&mut self, text: &str) {
-        print(if text.is_empty() && self.is_mid_line { "\n" } else { text });
-        self.is_mid_line = !text.is_empty() && !text.ends_with('\n');
-        let _ = io::stdout().flush();
-    }
-
-    fn line(&mut self, text: &str) {
-        self.stream("");
-        say!("{text}");
     }
 
     fn command<T: DeserializeOwned>(

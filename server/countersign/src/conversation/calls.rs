@@ -10,7 +10,7 @@ use countersign_core::decide::{Input, Refusal, Seen};
 use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::version::Version;
-use countersign_core::{limits, visible};
+use countersign_core::{limits, terminal, visible};
 use countersign_host::{folders, paths, watch};
 use countersign_policy::rules::Rule;
 use countersign_protocol::{Decision, Include, Level, Problem, RuleScope, methods};
@@ -23,6 +23,7 @@ use super::delegation::{self, Delegation};
 use super::edit::Edit;
 use super::gate::{Case, Gate};
 use super::scope;
+use super::speech::Caller;
 use super::writer::{self, EditTask, Refused, Task, Writer};
 use crate::editor::{Edited, Notice};
 use crate::failure::{Reply, Result, fail};
@@ -42,7 +43,7 @@ pub struct Calls {
 pub enum Message {
     Examined {
         call: ItemId,
-        subagent: bool,
+        within: Option<ItemId>,
         action: Action,
         verdict: Verdict,
         case: Box<Case>,
@@ -83,7 +84,7 @@ impl Calls {
 
     /// Does what the calls that have ended make possible.
     pub fn follow(&mut self, cx: &mut Context, agent: &mut Agent) {
-        self.commands.questions.follow(cx);
+        self.commands.follow(cx);
         loop {
             for remark in self.commands.held.follow(cx) {
                 agent.remark(cx, remark);
@@ -103,12 +104,17 @@ impl Calls {
         match message {
             // The call may have been withdrawn meanwhile.
             Message::Examined { call, .. } if !agent.calls().contains(&call) => {}
-            Message::Examined { call, subagent, action, verdict, mut case } => {
+            Message::Examined { call, within, action, verdict, mut case } => {
                 agent.keep_instructions(call, std::mem::take(&mut case.instructions));
                 let stopped = &mut self.commands.stopped;
                 let (cleared, warning) =
                     (stopped.take_clearance(&action), stopped.take_warning(&action));
-                if cx.commit(Event::Called { call, action, subagent }.into()).is_err() {
+                if cx
+                    .commit(
+                        Event::Called { call, action, subagent: within.is_some(), within }.into(),
+                    )
+                    .is_err()
+                {
                     return;
                 }
                 self.approvals.admit(call, *case);
@@ -120,7 +126,8 @@ impl Calls {
                 if cleared.is_none_or(|it| {
                     self.allow(cx, agent, (call, None), (Decider::User, it), None).is_err()
                 }) {
-                    let warning = warning.filter(|_| cx.workplace.is_real());
+                    let is_confined = cx.workplace.is_real() && cx.state().mode != Mode::Dangerous;
+                    let warning = warning.filter(|_| is_confined);
                     self.follow_verdict(
                         cx,
                         agent,
@@ -197,7 +204,10 @@ impl Calls {
         let Question { call, action, warnings, is_named } = question;
         let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else { return };
         if cx
-            .commit(Event::Called { call, action: action.clone(), subagent: false }.into())
+            .commit(
+                Event::Called { call, action: action.clone(), subagent: false, within: None }
+                    .into(),
+            )
             .is_err()
         {
             return;
@@ -232,7 +242,7 @@ impl Calls {
             fate,
             is_held: true,
         };
-        if cx.commit(Event::Called { call, action, subagent: false }.into()).is_ok() {
+        if cx.commit(Event::Called { call, action, subagent: false, within: None }.into()).is_ok() {
             let edit = Some(Edit { file, is_exact: false, is_temporary: false });
             self.approvals.admit(call, Case { edit, ..Case::default() });
             let harmless = Verdict::Allow { by: Decider::HarmlessSettings };
@@ -273,7 +283,7 @@ impl Calls {
     }
 
     fn examine(&self, cx: &Context, agent: &Agent, call: ItemId, request: Request) {
-        let Request { call: asked, subagent, caveats, .. } = request;
+        let Request { call: asked, caller: Caller { within, note }, caveats, .. } = request;
         let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else { return };
         let edited =
             if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
@@ -282,10 +292,10 @@ impl Calls {
             let (action, verdict, case) = gate.examine(asked, edited.and_then(Edited::unsaved));
             Message::Examined {
                 call,
-                subagent,
+                within,
                 action,
                 verdict,
-                case: Box::new(Case { caveats, ..case }),
+                case: Box::new(Case { caveats, note, ..case }),
             }
         });
     }
@@ -307,8 +317,9 @@ impl Calls {
     ) {
         self.on_withdrawn(cx, agent, call);
         let redactor = cx.project.setup.redactor();
+        let output = redactor.redact(output);
         let output =
-            visible::shorten(&redactor.redact(output), limits::TOOL_OUTPUT_BYTES).into_owned();
+            terminal::plain(visible::shorten(&output, limits::TOOL_OUTPUT_BYTES).as_bytes());
         agent.forget(call);
         // An approved edit ends by what is on the disk, whatever the agent says.
         if self.writer.verify(cx, Some(call), &output)
@@ -316,9 +327,8 @@ impl Calls {
         {
             return;
         }
-        self.commands.on_finished(cx, agent, call, succeeded, &output);
+        let (outcome, output) = self.commands.on_finished(cx, agent, call, succeeded, output);
         self.delegation.stop(call);
-        let outcome = if succeeded { CallOutcome::Done } else { CallOutcome::Failed };
         cx.record(Event::Finished { call, outcome, output });
     }
 
@@ -639,7 +649,7 @@ type Target = (ItemId, Option<Digest>);
 pub struct Request {
     pub id: RequestId,
     pub call: Call,
-    pub subagent: bool,
+    pub caller: Caller,
     pub caveats: Vec<String>,
 }
 

@@ -12,6 +12,7 @@ use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::scope::Scope;
 use countersign_core::state::{Stage, State};
 use countersign_core::transcript::{self, Item};
+use countersign_core::visible;
 use countersign_host::folders;
 use countersign_protocol::{ChangesQuery, Document, ItemUpdate, Level, Revert, methods};
 
@@ -199,6 +200,21 @@ impl Context {
         }
     }
 
+    /// Tells an editor that shows no transcript what the turn is at.
+    pub fn report_to_plain_editor(&self, text: &str) {
+        if self.state().running && !self.editor.is_extension {
+            self.editor
+                .progress(&self.progress_token(), Progress::Report(&visible::headline(text, 100)));
+        }
+    }
+
+    /// Shows a running command's last lines.
+    pub fn show_progress(&mut self, call: ItemId, output: String, progress: transcript::Progress) {
+        if let Some(item) = self.log.transcript.show_progress(call, output, progress) {
+            self.send_item(item);
+        }
+    }
+
     pub fn progress_token(&self) -> String {
         format!("countersign/turn/{}/{}", self.id, self.state().turn)
     }
@@ -234,7 +250,8 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.editor.notices.borrow_mut().clear(&self.id);
-        let _ = std::fs::remove_dir_all(self.project.folder.pages(&self.id));
+        let pages = self.project.folder.pages(&self.id);
+        self.editor.notices.borrow_mut().clear_folder(&pages);
+        let _ = std::fs::remove_dir_all(pages);
     }
 }

@@ -68,6 +68,8 @@ pub struct Case {
     pub includes: Vec<PathBuf>,
     /// What the user should know that the call does not show.
     pub caveats: Vec<String>,
+    /// What the model last said before it.
+    pub note: Option<String>,
     /// For a command that runs unasked in the read-only sandbox.
     pub read_only: Option<shell::Grant>,
     /// For a search that runs unasked: the names of the secret files that there are.
@@ -125,9 +127,9 @@ impl Gate {
                 (edit(path, Fate::MovedTo(locate(to).0)), Some(rewrite), None)
             }
             Call::Delete { path } => (edit(path, Fate::Deleted), None, None),
-            Call::Read { path, extent } => {
+            Call::Read { path, extent, pattern } => {
                 let (path, named) = locate(path);
-                (Action::Read { path, named, extent }, None, None)
+                (Action::Read { path, named, extent, pattern }, None, None)
             }
             Call::Elevated { action, mode } => (action, None, Some(mode)),
             Call::Other(Action::Command { line, cwd, description }) => {

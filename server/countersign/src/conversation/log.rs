@@ -13,7 +13,7 @@ use crate::failure::Result;
 
 pub struct Log {
     pub state: State,
-    transcript: Transcript,
+    pub transcript: Transcript,
     path: PathBuf,
     journal: Option<Journal>,
     /// Applied, but not in the journal yet. They go ahead of the next events.

@@ -11,6 +11,7 @@ mod context;
 mod delegation;
 mod drafts;
 mod edit;
+mod ending;
 mod entry;
 mod fork;
 mod gate;
@@ -21,6 +22,7 @@ mod prompts;
 mod recovery;
 mod scope;
 mod speech;
+mod steering;
 mod test_runs;
 mod turn;
 mod workplace;
@@ -28,30 +30,34 @@ mod writer;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use agent::{Agent, Instructions};
 pub use approvals::{Approvals, DraftReview, FileId, Subject, Verb, Waiting};
 use calls::Calls;
 pub use context::Context;
 use context::Effect;
-use countersign_agents::Prompt;
+use countersign_agents::{COMPACT, Prompt};
 use countersign_core::decide::{self, Refusal};
-use countersign_core::event::{Event, TurnOutcome};
+use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
+use countersign_host::shell::Output;
 use countersign_protocol::{
     ConversationRef, Decision, Direction, EditorDiagnostic, Level, Revert, Revision, RunAgain,
-    Settings, StartTurn,
+    RunningCommand, Settings, StartTurn,
 };
 pub use delegation::Task;
 use drafts::Drafts;
 pub use drafts::Summary;
+pub use ending::gauge;
 pub use entry::Entry;
 pub use fork::Fork;
 pub use log::Log;
 use prompts::Outgoing;
 use serde_json::Value;
 use speech::Speech;
+use steering::Steering;
 pub use writer::Undo;
 
 use crate::config::Policy;
@@ -66,6 +72,9 @@ pub struct Conversation {
     calls: Calls,
     drafts: Drafts,
     speech: Speech,
+    steering: Steering,
+    /// The user has been told that the context is nearly full.
+    is_warned_of_context: bool,
     activity: Activity,
     /// The config is being read off the loop. Requests and what the agent says wait for it, so they keep their order.
     is_loading: bool,
@@ -114,6 +123,9 @@ pub enum Request {
     /// Answered once whatever was cut off has been settled.
     Resume,
     Interrupt,
+    Stop(ItemId),
+    Withdraw(ItemId),
+    Compact,
     Decide(Subject, Verb, Box<Decision>),
     Revise(Revision),
     RunInDraft(String),
@@ -180,6 +192,8 @@ impl Conversation {
             calls: Calls::new(mailbox.of(Message::Calls), supervisor.of(Mail::StartWorker)),
             drafts: Drafts::new(mailbox.of(Message::Drafts)),
             speech: Speech::default(),
+            steering: Steering::default(),
+            is_warned_of_context: false,
             activity: Activity::Free,
             is_loading: false,
             prompts: Vec::new(),
@@ -239,6 +253,7 @@ impl Conversation {
         self.is_free()
             && !self.state().running
             && !self.calls.commands.may_write()
+            && self.commands().is_empty()
             && !self.calls.commands.held.is_busy()
             && !self.drafts.is_trying()
     }
@@ -247,8 +262,19 @@ impl Conversation {
         ConversationRef { conversation: Some(self.cx.id.clone()) }
     }
 
-    pub fn streaming_item(&self) -> Option<Item> {
-        self.speech.streaming(&self.cx)
+    /// The items that are newer here than in the journal.
+    pub fn live_items(&self) -> Vec<Item> {
+        let commands =
+            self.calls.commands.live.calls().filter_map(|it| self.cx.log.transcript.open_item(it));
+        commands.cloned().chain(self.speech.streaming(&self.cx)).collect()
+    }
+
+    pub fn commands(&self) -> Vec<RunningCommand> {
+        self.calls.commands.live.list()
+    }
+
+    pub fn output_of(&self, call: ItemId) -> Option<Arc<Output>> {
+        self.calls.commands.live.output(call)
     }
 
     /// Has the approvals follow the files, and returns those that the editor must be told about again.
@@ -327,7 +353,7 @@ impl Conversation {
             if self.state().running {
                 self.cx.editor.end_progress(self.cx.progress_token(), "interrupted".into());
             }
-            self.speech.end(&mut self.cx, None);
+            self.speech.cut_off(&mut self.cx);
             let found = recovery::look(&self.cx, false)();
             recovery::settle(&mut self.cx, found);
         }
@@ -382,6 +408,10 @@ impl Conversation {
     fn serve(&mut self, request: Request, reply: &mut Reply) -> Result<()> {
         match request {
             Request::Interrupt => self.interrupt(TurnOutcome::Interrupted),
+            Request::Stop(call) => self.calls.commands.live.stop(&mut self.cx, call)?,
+            Request::Withdraw(item) => {
+                self.steering.withdraw(&mut self.cx, &mut self.agent, &mut self.prompts, item)?
+            }
             Request::Record(event) => self.cx.commit(event.into())?,
             Request::ApplyRules => self.calls.apply_rules(&self.cx, &self.agent),
             Request::Decide(..)
@@ -417,6 +447,17 @@ impl Conversation {
             Request::Revise(revision) => {
                 self.require_review()?;
                 let turn = prompts::revision(&mut self.cx, &mut self.calls.approvals, revision)?;
+                self.prompt(turn, Ok(Vec::new()), false, reply);
+            }
+            Request::Compact if !ending::can_compact(&self.cx) => {
+                fail!(
+                    "{} cannot be asked to compact its context. Start a new conversation instead.",
+                    self.state().agent
+                )
+            }
+            Request::Compact => {
+                decide::require_idle(self.state())?;
+                let turn = StartTurn { prompt: COMPACT.into(), ..StartTurn::default() };
                 self.prompt(turn, Ok(Vec::new()), false, reply);
             }
             Request::Include(name) => {

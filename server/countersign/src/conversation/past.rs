@@ -1,10 +1,12 @@
 //! What a rewind or a fork reads from the journal: the prompt that it gives back, and the turns before that.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use countersign_core::event::{Attached, AttachedKind, Event};
+use countersign_core::tasks::checklist;
 use countersign_core::timeline::{RECAP, Start};
-use countersign_core::transcript::Body;
+use countersign_core::transcript::{Body, Delivery};
 use countersign_core::{limits, visible};
 use countersign_host::journal;
 use countersign_protocol::{Reverted, Rewound};
@@ -50,16 +52,17 @@ impl Moment {
 
     /// Blocks.
     pub fn read(&self) -> Result<Past> {
-        let (mut past, mut turn) = (Past::default(), 0);
+        let (mut sent, mut turn) = (BTreeMap::new(), 0);
         journal::read(&self.journal, |record| match record.event {
             Event::TurnStarted => turn += 1,
-            Event::Prompted { text, attached, .. } if turn == self.turn => {
-                past.prompts.push(text);
-                past.attached.extend(attached);
+            Event::Prompted { item, text, attached, .. } if turn == self.turn => {
+                sent.insert(item, (text, attached));
             }
+            Event::Recalled { item } => _ = sent.remove(&item),
             _ => {}
         })?;
-        Ok(Past { recap: self.recap()?, ..past })
+        let (prompts, attached): (_, Vec<_>) = sent.into_values().unzip();
+        Ok(Past { recap: self.recap()?, prompts, attached: attached.concat() })
     }
 
     fn recap(&self) -> Result<Option<String>> {
@@ -67,18 +70,21 @@ impl Moment {
         let items = page
             .items
             .into_iter()
-            .filter(|it| it.id > self.start.cleared_to)
+            .filter(|it| it.id > self.start.cleared_to && it.within.is_none())
             .skip_while(|it| !matches!(it.body, Body::Prompt { .. }));
         let entries = items.filter_map(|item| match item.body {
-            Body::Prompt { text, attachments } if attachments.is_empty() => {
+            Body::Prompt { delivery: Some(Delivery::Withdrawn), .. } => None,
+            Body::Prompt { text, attachments, .. } if attachments.is_empty() => {
                 Some(format!("User: {text}"))
             }
-            Body::Prompt { text, attachments } => {
+            Body::Prompt { text, attachments, .. } => {
                 Some(format!("User, attaching {}: {text}", attachments.join(", ")))
             }
             Body::Text(text) => Some(format!("You: {text}")),
-            Body::Notice(text) => Some(format!("Countersign: {text}")),
-            Body::Rewind { .. } => None,
+            Body::Notice(text) | Body::Failure(text) => Some(format!("Countersign: {text}")),
+            Body::Tasks(tasks) => Some(format!("Your task list:\n{}", checklist(&tasks))),
+            Body::Subagent { title, state } => Some(format!("Your call: {title} ({state})")),
+            Body::Rewind { .. } | Body::Thinking(_) => None,
             Body::Tool(tool) => Some(format!(
                 "Your call: {} ({}, {})\n{}",
                 tool.action.title(&page.root),

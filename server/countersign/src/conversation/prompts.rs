@@ -47,25 +47,47 @@ impl Outgoing {
 
     /// Starts a turn with it, or adds it to the one that runs.
     pub fn journal(self, cx: &mut Context) -> Result<Prompt> {
-        let Gathered { previews, texts, images } = self.gathered;
+        let Gathered { previews, texts, images, unmatched } = self.gathered;
         let (sent, withheld): (Vec<_>, Vec<_>) =
             previews.into_iter().partition(|it| it.withheld.is_none());
-        let attached = self.turn.attachments.iter().flatten().map(wire::attached).collect();
+        let is_queued = cx.state().running;
+        // A prompt that waits may outlast the server, so its mentions are journalled too.
+        let attached = match is_queued {
+            true => sent.iter().map(|it| wire::attached(&it.attachment)).collect(),
+            false => self.turn.attachments.iter().flatten().map(wire::attached).collect(),
+        };
         let text = text_for_agent(self.turn);
         let is_command = is_command(&text);
         let kind = countersign_agents::kind(&cx.state().agent).unwrap_or(countersign_agents::ACP);
-        let takes_news = !is_command || kind.commands_take_context;
+        let takes_news = !is_queued && (!is_command || kind.commands_take_context);
         let context =
             cx.state().untold.iter().filter(|_| takes_news).cloned().chain(texts).collect();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
         cx.commit(
-            Event::Prompted { item, text: self.shown, attachments, attached, is_command }.into(),
+            Event::Prompted {
+                item,
+                text: self.shown,
+                attachments,
+                attached,
+                is_command,
+                is_queued,
+            }
+            .into(),
         )?;
         for AttachmentPreview { label, withheld, .. } in withheld {
             let why = withheld.unwrap_or_default();
             cx.announce(Level::Warning, format!("{label} was withheld: {why}."));
         }
-        Ok(Prompt { text, context, images, mode: cx.state().mode })
+        for name in unmatched {
+            cx.note(format!("No file or folder is called {name}, so that stayed a word."));
+        }
+        Ok(Prompt {
+            ids: Vec::from_iter(is_queued.then_some(item)),
+            text,
+            context,
+            images,
+            mode: cx.state().mode,
+        })
     }
 }
 

@@ -6,13 +6,13 @@ use countersign_agents::{Ending, Heard, Order};
 use countersign_core::action::Mode;
 use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::{limits, visible};
-use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn, methods};
+use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn};
 use serde_json::{Value, json};
 
 use super::agent::{Instructions, Launcher, reads};
 use super::prompts::{Outgoing, is_command};
 use super::workplace::Workplace;
-use super::{Activity, Conversation, Loaded, Mail, Message, Next, Request, calls, drafts};
+use super::{Activity, Conversation, Loaded, Mail, Message, Next, Request, calls, drafts, ending};
 use crate::agents::Profile;
 use crate::attachments::Sources;
 use crate::config::Policy;
@@ -23,13 +23,16 @@ use crate::wire;
 impl Conversation {
     pub(super) fn prompt(
         &mut self,
-        turn: StartTurn,
+        mut turn: StartTurn,
         diagnostics: Result<Vec<EditorDiagnostic>>,
         is_first: bool,
         reply: &mut Reply,
     ) {
         let sources = Sources::new(&self.cx.project, &self.cx.editor, diagnostics);
         let comments = self.approvals().draft.comments();
+        if !is_command(&turn.prompt) {
+            turn.attachments.get_or_insert_default().extend(self.steering.unread(&self.cx));
+        }
         self.load(turn.settings.clone(), is_first, reply, move || {
             Ok(Some(Next::Prompt {
                 prompt: Outgoing::new(&sources, comments, turn)?.into(),
@@ -124,7 +127,9 @@ impl Conversation {
         };
         let (begins, others_wait) = (!self.state().running, !self.prompts.is_empty());
         self.calls.approvals.draft.end(&mut self.cx)?;
-        self.prompts.push(prompt.journal(&mut self.cx)?);
+        let mut prompt = prompt.journal(&mut self.cx)?;
+        self.steering.take(&self.cx, &mut prompt);
+        self.prompts.push(prompt);
         reply.with(self.reference())?;
         if begins {
             self.begin_turn();
@@ -183,7 +188,7 @@ impl Conversation {
 
     pub(super) fn hear(&mut self, heard: Heard) {
         let Self { cx, agent, calls, speech, .. } = self;
-        if matches!(heard, Heard::TextDelta(_) | Heard::Request { .. }) {
+        if matches!(heard, Heard::TextDelta(_) | Heard::ThinkingDelta(_) | Heard::Request { .. }) {
             cx.detail = None;
         }
         match heard {
@@ -195,14 +200,38 @@ impl Conversation {
             Heard::Session(token) if cx.state().agent_session.as_ref() == Some(&token) => {}
             Heard::Session(token) => cx.record(Event::AgentSession { token: Some(token) }),
             Heard::Reached(mark) => cx.record(Event::AgentReached { mark }),
-            Heard::Cleared => cx.record(Event::AgentCleared),
+            Heard::Cleared => {
+                cx.record(Event::AgentCleared);
+                cx.note("The agent has forgotten everything above.");
+            }
+            Heard::Renamed(title) => {
+                cx.record(Event::Renamed { title: visible::headline(&title, 200) })
+            }
+            Heard::ModelChosen(model) => {
+                agent.note_model(&model);
+                cx.record(Event::Configured { model: Some(model), mode: cx.state().mode });
+            }
+            Heard::Filled { size: 0, .. } => {}
+            Heard::Filled { used, size } => {
+                cx.record(Event::Filled { used, size });
+                ending::warn_if_full(cx, &mut self.is_warned_of_context);
+            }
+            Heard::Delivered(item) => cx.record(Event::Delivered { item }),
+            Heard::Recalled { prompt, was_in_time } => {
+                self.steering.on_recalled(cx, prompt, was_in_time)
+            }
             Heard::SessionLost => self.start_afresh(),
             Heard::TurnBegan => self.on_turn_began(),
-            Heard::TextDelta(text) => speech.add(cx, &text),
-            Heard::Text(text) => speech.end(cx, Some(&text)),
+            Heard::TextDelta(text) => speech.add(cx, &text, false),
+            Heard::Text(text) => speech.end(cx, &text, false),
+            Heard::ThinkingDelta(text) => speech.add(cx, &text, true),
+            Heard::Thinking(text) => speech.end(cx, &text, true),
+            Heard::Subagent(name, news) => speech.on_subagent(cx, name, news),
+            Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
             Heard::Request { id, call, subagent, caveats } => {
                 let is_wanted = cx.state().running && matches!(self.activity, Activity::Free);
-                let request = calls::Request { id, call, subagent, caveats };
+                let request =
+                    calls::Request { id, call, caller: speech.caller(cx, subagent), caveats };
                 calls.on_request(cx, agent, request, is_wanted);
             }
             Heard::Withdrawn(id) => {
@@ -222,6 +251,11 @@ impl Conversation {
             }
             Heard::Retrying(why) => cx.report_progress(visible::headline(&why, 200)),
             Heard::Notice(text) => cx.note(visible::shorten(&text, limits::TOOL_OUTPUT_BYTES)),
+            // Before the first prompt there is no transcript to keep it in.
+            Heard::Warning(text) if cx.state().turn == 0 => {
+                cx.editor.tell(Notice::new(Level::Warning, text))
+            }
+            Heard::Warning(text) => cx.announce(Level::Warning, text),
             Heard::Used { input_tokens, output_tokens, total_cost_usd } => {
                 cx.record(Event::Used { input_tokens, output_tokens, total_cost_usd });
             }
@@ -262,8 +296,10 @@ impl Conversation {
         let is_current = policy.is_ok_and(|now| *now == *self.cx.policy)
             && Launcher::new(&self.cx)
                 .is_ok_and(|it| self.agent.process().is_some_and(|now| now.recipe == it.recipe));
-        let may_wake =
-            state.outcome == Some(TurnOutcome::Completed) && state.draft.is_none() && is_current;
+        let may_wake = state.outcome == Some(TurnOutcome::Completed)
+            && state.draft.is_none()
+            && is_current
+            && !self.calls.commands.live.was_just_stopped();
         match may_wake && self.cx.commit(Event::TurnStarted.into()).is_ok() {
             true => self.begin_turn(),
             false => self.agent.tell(Order::Interrupt),
@@ -304,14 +340,19 @@ impl Conversation {
         }
     }
 
-    /// Stops the turn, its commands and its workers. Between turns, it stops what still runs in the background.
+    /// Stops the turn, its workers and the commands that it waits for. Between turns, it stops what runs in the background.
     pub(super) fn interrupt(&mut self, outcome: TurnOutcome) {
         // A prompt that was sent before it, and waits for the disk, is stopped too.
         if self.is_loading || self.is_reading() {
             self.requests.push_back((Request::Interrupt, Reply::default()));
         }
         self.drafts.stop();
-        if let Some(process) = self.agent.process() {
+        let (is_running, live) = (self.state().running, &mut self.calls.commands.live);
+        live.interrupt();
+        if !is_running && self.requests.is_empty() && matches!(self.activity, Activity::Free) {
+            live.stop_background(&mut self.cx, "Interrupt");
+        }
+        if let Some(process) = self.agent.process().filter(|_| live.in_background().is_empty()) {
             process.broker.stop_commands();
         }
         match self.activity {
@@ -355,7 +396,7 @@ impl Conversation {
 
     pub(super) fn end_agent(&mut self) {
         self.agent.end();
-        self.calls.commands.end_all(&self.cx);
+        self.calls.commands.end_all(&mut self.cx);
     }
 
     fn end_turn(&mut self, outcome: TurnOutcome, failure: Option<Failure>) {
@@ -369,7 +410,7 @@ impl Conversation {
             self.agent.end();
         }
         self.prompts.clear();
-        self.speech.end(&mut self.cx, None);
+        self.speech.cut_off(&mut self.cx);
         self.calls.withdraw_all(&mut self.cx, &mut self.agent, false);
         self.calls.writer.verify(&self.cx, None, "The turn ended first.");
     }
@@ -379,6 +420,7 @@ impl Conversation {
             return self.finish_turn();
         }
         // What is reviewed should stay still.
+        self.calls.commands.live.stop_background(&mut self.cx, "The draft's review");
         if let Some(process) = self.agent.process() {
             process.broker.stop_commands();
         }
@@ -392,15 +434,11 @@ impl Conversation {
             return;
         };
         let cx = &mut self.cx;
-        if let Some(failure) = &failure {
-            cx.note(&failure.message);
-            let notice = Notice::new(Level::Error, &failure.message);
-            cx.tell_user("failed", Notice { problem: failure.problem(), ..notice });
-        }
+        failure.iter().for_each(|failure| ending::report_failure(cx, failure));
+        self.steering.end_turn(cx, outcome);
         cx.record(Event::TurnEnded { outcome });
-        if outcome == TurnOutcome::Expired {
-            cx.tell_user("expired", offer_to_go_on(&cx.id, &cx.state().agent));
-        }
+        ending::report(cx, outcome, &self.speech.last_block);
+        ending::warn_if_full(cx, &mut self.is_warned_of_context);
         cx.detail = None;
         cx.editor.end_progress(cx.progress_token(), outcome.to_string());
         cx.project.trim_checkpoints_if_due();
@@ -494,16 +532,4 @@ impl Conversation {
         self.cx.commit(Event::ModeRefused { mode, reason: refusal.to_string() }.into())?;
         Err(refusal.into())
     }
-}
-
-fn offer_to_go_on(conversation: &str, agent: &str) -> Notice {
-    let mut go_on = StartTurn {
-        prompt: "I am back. Go on from where you stopped.".into(),
-        ..StartTurn::default()
-    };
-    go_on.settings.conversation = Some(conversation.into());
-    go_on.settings.agent = Some(agent.into());
-    let go_on = wire::offer("Ask the agent to go on", methods::START_TURN, go_on);
-    let message = "An approval expired, so the turn stopped and the call did not run. `approval_timeout` sets how long one waits.";
-    Notice::new(Level::Warning, message).offering(go_on)
 }

@@ -60,9 +60,21 @@ impl Editor {
     }
 
     /// For what an extension shows in its own way, in a transcript or a dialog.
-    pub fn pin_for_plain_editor(&self, notice: Notice) {
-        if !self.is_extension {
-            self.pin(notice);
+    pub fn pin_for_plain_editor(&self, notice: Notice) -> Option<String> {
+        (!self.is_extension).then(|| self.pin(notice))?
+    }
+
+    /// Shows the model's answer, or its start and where the rest is.
+    pub fn answer_in_plain_editor(&self, notice: Notice) {
+        let line = visible::headline(&notice.message, MESSAGE_CHARS);
+        let line = match line == notice.message {
+            true => line,
+            false => {
+                format!("{} (see the diagnostics)", visible::headline(&line, MESSAGE_CHARS / 2))
+            }
+        };
+        if self.pin_for_plain_editor(notice).is_some() {
+            self.outbox.show_message(Level::Info, &line);
         }
     }
 
@@ -82,23 +94,26 @@ impl Editor {
         }
     }
 
-    /// Shows a notice as a diagnostic alone.
-    pub fn pin(&self, notice: Notice) {
-        let Some((code, folder)) = &notice.anchor else { return };
+    /// Shows a notice as a diagnostic alone, and returns its id.
+    pub fn pin(&self, notice: Notice) -> Option<String> {
+        let (code, folder) = notice.anchor.as_ref()?;
         let mut notices = self.notices.borrow_mut();
         notices.posted += 1;
         let id = format!("notice-{}", notices.posted);
         let path = folder.join(format!("{id}.md"));
         let page = format!("# Countersign: {code}\n\n{}", visible::fenced("text", &notice.message));
         if let Err(failure) = self.setup.write_page(&path, &page) {
-            return tracing::warn!(%failure, "a notice has no page");
+            tracing::warn!(%failure, "a notice has no page");
+            return None;
         }
         let (level, message) = (notice.level, notice.message.clone());
-        let marker = Marker { path, span: Span::HEADING, level, code, message, id, hunk: None };
+        let marker =
+            Marker { path, span: Span::HEADING, level, code, message, id: id.clone(), hunk: None };
         notices.standing.push_back((marker, notice));
         if notices.standing.len() > limits::NOTICES {
             notices.standing.pop_front();
         }
+        Some(id)
     }
 }
 
@@ -119,6 +134,11 @@ impl Notices {
 
     pub fn dismiss(&mut self, id: &str) {
         self.standing.retain(|(marker, _)| marker.id != id);
+    }
+
+    /// Removes those with a page in this folder.
+    pub fn clear_folder(&mut self, folder: &Path) {
+        self.standing.retain(|(marker, _)| !marker.path.starts_with(folder));
     }
 
     pub fn clear(&mut self, conversation: &str) {

@@ -196,6 +196,7 @@ impl<'a> Approval<'a> {
             detail: self.detail(),
             folder: folder.map(visible::path),
             model_description: claim.map(|it| visible::headline(it, 300)),
+            model_note: self.note().map(Into::into),
             warnings: self.warnings(),
             access: self.access(),
             edit,
@@ -333,6 +334,11 @@ impl<'a> Approval<'a> {
         };
         let of_edit = self.edit.map(Entry::warnings).unwrap_or_default();
         of_edit.into_iter().chain(recorded.iter().map(|warning| visible::text(warning))).collect()
+    }
+
+    /// The model's own words.
+    pub(super) fn note(&self) -> Option<&str> {
+        self.waiting?.case.note.as_deref().filter(|_| self.kind() != ApprovalKind::Plan)
     }
 
     pub(super) fn access(&self) -> Vec<String> {

@@ -12,10 +12,11 @@ pub use approval::Approval;
 use countersign_protocol::{self as protocol, Activity};
 pub use shown::Shown;
 
-use crate::conversation::Context;
+use crate::conversation::{Conversation, gauge};
 use crate::wire;
 
-pub fn conversation(cx: &Context) -> protocol::Conversation {
+pub fn conversation(conversation: &Conversation) -> protocol::Conversation {
+    let cx = &conversation.cx;
     let (state, usage) = (cx.state(), cx.state().usage);
     protocol::Conversation {
         id: cx.id.clone(),
@@ -43,6 +44,10 @@ pub fn conversation(cx: &Context) -> protocol::Conversation {
             output_tokens: usage.output_tokens,
             cost_usd: usage.cost_usd,
         },
+        context: gauge(cx),
+        tasks: wire::tasks(&state.tasks),
+        commands: conversation.commands(),
+        delegated: conversation.is_worker(),
         detail: cx.detail.clone(),
         transcript: cx.editor.uri_of(&cx.page("transcript")),
     }

@@ -54,7 +54,10 @@ fn body(approval: Approval, hunk: Option<usize>, most: usize) -> String {
         _ => visible::fenced("text", &approval.detail()),
     };
     let access = approval.access().into_iter().map(|it| format!("\n{}\n", line(&it)));
-    format!("{}\n{request}", warnings.chain(access).collect::<String>())
+    let note = approval
+        .note()
+        .map(|it| format!("\nThe model's note, which may be untrue: {}\n", line(it)));
+    format!("{}\n{request}{}", warnings.chain(access).collect::<String>(), note.unwrap_or_default())
 }
 
 fn diff(Entry { file, view, .. }: &Entry, only: Option<usize>) -> String {

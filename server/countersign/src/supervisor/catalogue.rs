@@ -1,6 +1,6 @@
 //! The requests that list things: rules, agents, history, transcripts, completions and checks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use countersign_core::event::{Event, ItemId};
 use countersign_core::visible;
@@ -12,7 +12,7 @@ use super::{Message, Supervisor};
 use crate::agents::Profile;
 use crate::attachments::{self, Sources};
 use crate::config::Config;
-use crate::conversation::Request;
+use crate::conversation::{Conversation, Request};
 use crate::failure::{Reply, Result};
 use crate::mailbox::off_loop;
 use crate::project::Project;
@@ -21,6 +21,8 @@ use crate::setup::{Setup, lock};
 use crate::{transcript, wire};
 
 const COMPLETIONS: usize = 30;
+const RECALLED_CONVERSATIONS: usize = 20;
+const RECALLED_PROMPTS: usize = 100;
 const TRANSCRIPT_PAGE: usize = 500;
 
 impl Supervisor {
@@ -99,16 +101,30 @@ impl Supervisor {
         let (project, id) = self.locate(query.conversation.as_deref())?;
         let (before, limit) =
             (query.before.unwrap_or(ItemId::MAX), query.limit.unwrap_or(TRANSCRIPT_PAGE));
-        let streaming = self.opened(&id).and_then(|it| it.streaming_item());
+        let opened = self.opened(&id);
+        let live = opened.map(Conversation::live_items).unwrap_or_default();
+        let running_turn =
+            opened.map(Conversation::state).filter(|it| it.running).map(|it| it.turn);
         let (journal, editor) = (project.folder.journal(&id), self.editor.clone());
         reply.when(async move {
             let mut page = off_loop(move || transcript::page(&journal, before, limit)).await?;
-            page.items.extend(streaming.filter(|item| {
-                item.id < before && page.items.last().is_none_or(|last| last.id < item.id)
-            }));
+            page.catch_up(live.into_iter().filter(|it| it.id < before), running_turn);
             let shown = |item| wire::item(item, &id, project.root(), &editor);
             Ok(Transcript { items: page.items.into_iter().map(shown).collect(), more: page.more })
         })
+    }
+
+    pub(super) fn prompts(&mut self) -> Result<impl Future<Output = Result<Vec<String>>> + use<>> {
+        let project = self.project(None)?;
+        Ok(off_loop(move || {
+            let (stored, mut seen) = (project.conversations()?, HashSet::new());
+            let of_each = stored
+                .iter()
+                .take(RECALLED_CONVERSATIONS)
+                .flat_map(|it| transcript::prompts(&it.path));
+            let all = of_each.flat_map(|prompts| prompts.into_iter().rev());
+            Ok(all.filter(|it| seen.insert(it.clone())).take(RECALLED_PROMPTS).collect())
+        }))
     }
 
     pub(super) fn preview_context(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
@@ -117,7 +133,7 @@ impl Supervisor {
             let is_wanted = attachments::wants_diagnostics(&turn);
             let diagnostics = if is_wanted { editor.diagnostics().await } else { Ok(Vec::new()) };
             let sources = Sources::new(&project, &editor, diagnostics);
-            off_loop(move || Ok(sources.gather(&turn)?.previews)).await
+            off_loop(move || Ok(sources.gather(&turn)?.into_previews())).await
         })
     }
 

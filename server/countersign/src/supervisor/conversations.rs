@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use countersign_core::action::Mode;
 use countersign_core::limits;
 use countersign_host::journal;
 use countersign_protocol::{self as protocol, Level, Rewound, Settings};
@@ -99,7 +100,7 @@ impl Supervisor {
             }
         };
         let Some(index) = found.and_then(|id| self.index_of(&id)) else {
-            return self.create(&project, settings);
+            return self.create(&project, settings, None);
         };
         let state = self.conversations[index].state();
         let is_spent_demo =
@@ -113,20 +114,28 @@ impl Supervisor {
             }
             None => true,
         };
-        if fits { Ok(self.make_current(index)) } else { self.create(&project, settings) }
+        let mode = Some(self.conversations[index].state().mode).filter(|_| !is_demo(&own));
+        if fits { Ok(self.make_current(index)) } else { self.create(&project, settings, mode) }
     }
 
+    /// `earlier` is the mode of the conversation that the user leaves for another agent. It stays, unless it is the dangerous one.
     pub(super) fn create(
         &mut self,
         project: &Arc<Project>,
         settings: &Settings,
+        earlier: Option<Mode>,
     ) -> Result<&mut Conversation> {
         let config = self.lookups.config(project)?;
         let usual = self.usual_agent(&config);
         let agent = settings.agent.clone().unwrap_or_else(|| self.next_agent(&config));
-        let agent = Profile::named(&agent, &config)?.name;
+        let profile = Profile::named(&agent, &config)?;
+        let stays = |mode: &Mode| {
+            *mode != Mode::Dangerous && profile.takes_tasks() && profile.permits(*mode).is_ok()
+        };
+        let (earlier, agent) = (earlier.filter(stays), profile.name);
         let model = self.defaults.model.clone().filter(|model| agent == usual && !model.is_empty());
-        let mode = self.defaults.mode.map_or(config.default_mode, wire::mode_from);
+        let mode =
+            earlier.or(self.defaults.mode.map(wire::mode_from)).unwrap_or(config.default_mode);
         if is_demo(&agent) {
             self.agent_before_demo = self.chosen_agent();
         }

@@ -5,19 +5,22 @@ use std::sync::Arc;
 
 use countersign_core::change::Digest;
 use countersign_core::decide::Refusal;
-use countersign_core::visible;
+use countersign_core::event::ItemId;
+use countersign_core::transcript::{Body, Item};
+use countersign_core::{limits, terminal, visible};
 use countersign_host::folders;
 use countersign_host::journal;
+use countersign_host::shell::Output;
 use countersign_protocol::{Document, DocumentRef, Export, HistoryEntry, Rule, Show};
 
 use super::Supervisor;
 use crate::audit::Audit;
 use crate::editor::{Editor, named_path};
-use crate::export;
-use crate::failure::{Reply, Result};
+use crate::failure::{Reply, Result, fail};
 use crate::mailbox::off_loop;
 use crate::present::changes;
 use crate::project::Project;
+use crate::{export, transcript};
 
 const CONFIG_TEMPLATE: &str =
     "# Countersign's settings. `countersign config` prints every key with its present value.\n";
@@ -65,6 +68,12 @@ impl Supervisor {
                         .map(|()| page)
                 };
                 self.show_later(reply, off_loop(write))
+            }
+            Document::Output => {
+                let Some(call) = show.changes.item else { fail!("Name the command's `item`.") };
+                let (project, id) = self.locate_stored(conversation.as_deref())?;
+                let output = self.opened(&id).and_then(|it| it.output_of(call));
+                self.show_later(reply, off_loop(move || write_output(&project, &id, call, output)))
             }
             Document::Log => {
                 let (project, id) = self.locate_stored(conversation.as_deref())?;
@@ -142,6 +151,37 @@ where
         let page = folder.join(format!("{name}-{:.6}.md", Digest::of(text.as_bytes())));
         project.setup.write_page(&page, &text).map(|()| page)
     })
+}
+
+/// With no `output`, only the end that the journal has is left.
+fn write_output(
+    project: &Project,
+    id: &str,
+    call: ItemId,
+    output: Option<Arc<Output>>,
+) -> Result<PathBuf> {
+    let text = match output {
+        Some(output) => {
+            let parts = output.whole()?.into_iter().map(|it| terminal::plain(&it));
+            let most = limits::KEPT_OUTPUT_BYTES >> 20;
+            let gap =
+                format!("\n[… the middle is left out, as the output was over {most} MiB …]\n\n");
+            // A command that still runs may be in the middle of a token.
+            project.setup.redactor().release(&mut visible::joined(parts, &gap).unwrap_or_default())
+        }
+        None => match transcript::page(&project.folder.journal(id), call.saturating_add(1), 1)?
+            .items
+            .pop()
+        {
+            Some(Item { id, body: Body::Tool(tool), .. }) if id == call => tool.output,
+            _ => fail!("Item {call} of this conversation is not a call, so it has no output."),
+        },
+    };
+    let page = project
+        .folder
+        .pages(id)
+        .join(format!("output-{call}-{:.6}.log", Digest::of(text.as_bytes())));
+    project.setup.write_page(&page, &visible::characters(&text)).map(|()| page)
 }
 
 fn log_page(journal: &Path) -> Result<String> {

@@ -34,7 +34,7 @@ use crate::setup::Setup;
 
 /// How many messages are handled before the editor is brought up to date.
 const BATCH: usize = 64;
-const PROMPTS: [&str; 2] = [methods::START_TURN, methods::REVISE_DRAFT];
+const PROMPTING: [&str; 2] = [methods::START_TURN, methods::REVISE_DRAFT];
 const SLOW: Duration = Duration::from_millis(250);
 
 pub enum FromEditor {
@@ -223,7 +223,7 @@ impl Supervisor {
         if self.must_wait(&request.method) {
             return self.held.push_back(request);
         }
-        if request.method == methods::INTERRUPT && self.holds(|it| PROMPTS.contains(&it)) {
+        if request.method == methods::INTERRUPT && self.holds(|it| PROMPTING.contains(&it)) {
             // It is also for the prompt that it has overtaken.
             let (method, params) = (request.method.clone(), request.params.clone());
             self.held.push_back(Request { method, params, reply: Reply::default(), ..request });

@@ -51,9 +51,17 @@ impl Supervisor {
             NEW_CONVERSATION => {
                 let settings: Settings = parse(params, "agent")?;
                 let project = self.project(settings.root.as_deref())?;
-                self.create(&project, &settings)?.request(Request::Configure(settings), reply)
+                self.create(&project, &settings, None)?.request(Request::Configure(settings), reply)
             }
             INTERRUPT => self.interrupt(conversation_in(params)?),
+            STOP | WITHDRAW => {
+                let ItemRef { conversation, item } = parse(params, "item")?;
+                let request = if method == STOP { Request::Stop } else { Request::Withdraw };
+                self.find(conversation.as_deref())?.request(request(item), reply)
+            }
+            COMPACT => {
+                self.find(conversation_in(params)?.as_deref())?.request(Request::Compact, reply)
+            }
             RESUME => self.resume(conversation_in(params)?)?.request(Request::Resume, reply),
             RENAME => self.rename(parse(params, "title")?, reply),
             DELETE => self.delete(conversation_in(params)?.as_deref(), reply),
@@ -104,6 +112,7 @@ impl Supervisor {
             STATUS => reply.with(self.status()),
             TRANSCRIPT => self.transcript(parse(params, "conversation")?, reply),
             HISTORY => reply.when(self.history()),
+            PROMPTS => reply.when(self.prompts()?),
             CONTEXT => self.preview_context(parse(params, "prompt")?, reply),
             COMPLETE => self.complete(parse(params, "text")?, reply),
             AGENTS => reply.when(self.agents()),

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use countersign_core::state::Queued;
 use countersign_core::visible;
 use countersign_protocol::*;
 
 use super::documents::{self, PROJECT_PAGES};
 use super::{OtherProblem, Spot, Supervisor};
-use crate::conversation::{Context, Conversation};
+use crate::conversation::{Context, Conversation, gauge};
 use crate::editor::{Span, real_path, task_in};
 use crate::present::{self, Approval, pages};
 use crate::wire::{offer, show};
@@ -32,8 +33,7 @@ impl Supervisor {
     /// With no approvals.
     pub(super) fn bare_status(&self) -> Status {
         let roots = self.roots.iter().map(|root| self.editor.uri_of(root)).collect();
-        let conversations =
-            self.conversations.iter().map(|it| present::conversation(&it.cx)).collect();
+        let conversations = self.conversations.iter().map(present::conversation).collect();
         let current = self.current().map(|it| it.cx.id.clone());
         Status { current, conversations, roots, ..Status::default() }
     }
@@ -139,6 +139,23 @@ impl Supervisor {
         let mut offers = vec![show("Show the transcript", Document::Transcript, cx.changes())];
         if state.running {
             offers.push(offer("Interrupt the turn", methods::INTERRUPT, &cx.id));
+        }
+        let item = |item| ItemRef { conversation: Some(cx.id.clone()), item };
+        for RunningCommand { item: call, title, .. } in conversation.commands() {
+            let output = ChangesQuery { item: Some(call), ..cx.changes() };
+            offers.push(offer(format!("Stop `{title}`"), methods::STOP, item(call)));
+            offers.push(show(&format!("Show the output of `{title}`"), Document::Output, output));
+        }
+        for (prompt, Queued { text, .. }) in &state.queued {
+            let title = format!("Withdraw the waiting prompt: {}", visible::headline(text, 60));
+            offers.push(offer(title, methods::WITHDRAW, item(*prompt)));
+        }
+        if let Some(ContextGauge { used, size, can_compact: true, .. }) =
+            gauge(cx).filter(|_| !state.running)
+        {
+            let title =
+                format!("Compact the context, which is {}% full", used.saturating_mul(100) / size);
+            offers.push(offer(title, methods::COMPACT, &cx.id));
         }
         if state.history.latest_turn().is_some() {
             offers.push(show("Show the last turn's changes", Document::Changes, cx.changes()));

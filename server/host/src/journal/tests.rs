@@ -18,7 +18,11 @@ fn reopen(path: &Path) -> Result<(Journal, Vec<Event>), JournalError> {
 
 #[test]
 fn a_journal_cut_at_any_byte_opens_with_its_whole_records_and_takes_more() {
-    let all = [Event::TurnStarted, Event::Said { item: 1, text: "é\n".into() }, ENDED];
+    let all = [
+        Event::TurnStarted,
+        Event::Said { item: 1, text: "é\n".into(), is_thinking: false, within: None },
+        ENDED,
+    ];
     let (_folder, path) = written(&all);
     let whole = std::fs::read(&path).unwrap();
     for cut in 0..whole.len() {
@@ -60,6 +64,7 @@ fn there_is_one_writer() {
 fn a_listing_gives_the_latest_title_and_spots_a_cut_off_turn() {
     let opened = Event::Opened { root: "/w".into(), agent: "claude".into() };
     let prompted = Event::Prompted {
+        is_queued: false,
         item: 1,
         text: "first".into(),
         attachments: Vec::new(),

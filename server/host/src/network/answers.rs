@@ -46,6 +46,10 @@ impl Answers {
         Self { tell, asked: Mutex::default(), flooded: OnceLock::new(), ended: OnceLock::new() }
     }
 
+    pub fn note_listening(&self, port: u16) {
+        (self.tell)(Event::Listens(port));
+    }
+
     /// Nothing is asked after this.
     pub fn end(&self) {
         let _asked = self.asked.lock();

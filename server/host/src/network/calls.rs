@@ -71,6 +71,9 @@ impl Call {
         }
         let listen = || rustix::net::listen(&socket, self.report.data.args[1] as i32);
         self.gate.network.servers.add(socket.as_fd(), seen_at, listen)?;
+        if let Ok(address) = std::net::SocketAddr::try_from(rustix::net::getsockname(&socket)?) {
+            self.gate.answers.note_listening(address.port());
+        }
         self.succeed();
         Ok(())
     }

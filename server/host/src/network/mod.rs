@@ -39,6 +39,8 @@ pub(crate) use self::{calls::Call, datagrams::run_holder, relay::Relay};
 pub enum Event {
     /// The command waits for the answer. Each destination is asked about once.
     Wants(Request, Answer),
+    /// It takes connections on this TCP port.
+    Listens(u16),
     /// It has tried too many hosts, and the rest are refused unasked.
     Flooded,
     /// The last process has ended.

@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 
-use countersign_core::limits::SANDBOX_PROBE_TIME;
+use countersign_core::limits::{AGENT_STOP_TIME, SANDBOX_PROBE_TIME};
 use rustix::process::Pid;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
@@ -17,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 use super::environment::overlay;
 use super::grants::{Confinement, Granted};
 use super::script::{CwdRecord, Script};
+use super::tee::Tee;
 use super::wrapper::{Request, Response};
 use super::{Event, Handling, Release, Reply, Shared};
 use crate::process::launch::{IdleKeeper, Launch};
@@ -86,9 +87,12 @@ async fn run_granted(
     request: Request,
     stdio: [OwnedFd; 3],
     shared: Arc<Shared>,
-    mut stop: watch::Receiver<()>,
+    all: watch::Receiver<()>,
 ) -> io::Result<()> {
-    let grant = granted.id;
+    let (grant, mut stop) = (granted.id, Stop { all, own: granted.stop.subscribe() });
+    let teed = Tee::insert(stdio, granted.output.clone());
+    let (tee, stdio) =
+        teed.map(|(tee, stdio)| (Some(tee), Ok(stdio))).unwrap_or_else(|error| (None, Err(error)));
     let mut attempt = async |standby: Option<(IdleKeeper, _)>| {
         let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
         let (idle, variables) = standby.unzip();
@@ -101,7 +105,8 @@ async fn run_granted(
                 tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??
             }
         };
-        if stop.has_changed().unwrap_or(true) {
+        let stdio = stdio.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+        if stop.is_due() {
             return Err(io::Error::other("it was stopped before it began"));
         }
         let idle = match idle {
@@ -114,10 +119,10 @@ async fn run_granted(
                 ))?
             }
         };
-        let mut child = launch.start_in(idle, &stdio)?;
+        let mut child = launch.start_in(idle, stdio)?;
         let report = tokio::select! {
             report = child.exited() => report?,
-            _ = async { tokio::select! { () = wrapper.gone() => {}, _ = stop.changed() => {} } } => child.end().await?,
+            _ = async { tokio::select! { () = wrapper.gone() => {}, () = stop.due() => {} } } => child.end().await?,
         };
         Ok((child, report, cwd_record))
     };
@@ -152,6 +157,10 @@ async fn run_granted(
     // The agent reads the command's output to its end, which these copies would put off.
     drop(stdio);
     shared.standby.discard();
+    // An agent that has stopped reading must not keep the command from being over.
+    let flushed = tokio::task::spawn_blocking(|| tee.map(Tee::flush));
+    let _ = tokio::time::timeout(AGENT_STOP_TIME, flushed).await;
+    let stopped = stop.own.borrow().clone().filter(|remark| !remark.is_empty());
 
     let (sender, released) = oneshot::channel();
     let release = Release(sender);
@@ -163,8 +172,8 @@ async fn run_granted(
     });
     let answering = async {
         tokio::select! {
-            remark = released => wrapper.respond(&match (response, remark) {
-                (Response::Exit(code), Ok(remark)) => Response::Remark(code, remark),
+            remark = released => wrapper.respond(&match (response, stopped.or(remark.ok())) {
+                (Response::Exit(code), Some(remark)) => Response::Remark(code, remark),
                 (response, _) => response,
             }).is_ok(),
             () = wrapper.gone() => false,
@@ -185,7 +194,7 @@ async fn run_granted(
     let watching = async {
         tokio::select! {
             _ = child.ended() => {}
-            _ = stop.changed() => {}
+            () = stop.due() => {}
             Ok(()) = abandoned => {}
         }
         let _ = child.end().await;
@@ -194,6 +203,25 @@ async fn run_granted(
     };
     tokio::join!(answering, watching);
     Ok(())
+}
+
+/// The signals that end a command: the broker's, and its own grant's.
+struct Stop {
+    all: watch::Receiver<()>,
+    own: watch::Receiver<Option<String>>,
+}
+
+impl Stop {
+    fn is_due(&self) -> bool {
+        self.all.has_changed().unwrap_or(true) || self.own.borrow().is_some()
+    }
+
+    async fn due(&mut self) {
+        tokio::select! {
+            _ = self.all.changed() => {}
+            _ = self.own.wait_for(Option::is_some) => {}
+        }
+    }
 }
 
 /// Blocking. `env` is the command's own.

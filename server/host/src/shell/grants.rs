@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::logins::Logins;
+use tokio::sync::watch;
 
+use super::Output;
 use crate::gpg::Gpg;
 use crate::keyring::Lookup;
 use crate::sandbox::{self, Fence, Store, Unguarded, WorkspaceSandbox};
@@ -32,6 +34,14 @@ pub struct Grant {
     pub id: GrantId,
     /// What the agent is told to run. Anywhere but through the wrapper, it fails.
     pub placeholder: String,
+    stop: watch::Sender<Option<String>>,
+}
+
+impl Grant {
+    /// Ends its command and what lingers from that. The `remark` goes with the command's errors, unless it is empty.
+    pub fn stop(&self, remark: &str) {
+        self.stop.send_replace(Some(remark.into()));
+    }
 }
 
 /// What a command in the real workspace gets of the user's.
@@ -77,6 +87,8 @@ pub(super) struct Granted {
     pub secret_files: Vec<Mask>,
     pub tap: Option<Tap>,
     pub loan: Loan,
+    pub output: Option<Arc<Output>>,
+    pub stop: watch::Sender<Option<String>>,
 }
 
 impl Granted {
@@ -136,8 +148,14 @@ impl Grants {
             secret_files,
             tap: None,
             loan: Loan::default(),
+            output: None,
+            stop: watch::Sender::new(None),
         };
-        let grant = Grant { id: granted.id, placeholder: granted.placeholder() };
+        let grant = Grant {
+            id: granted.id,
+            placeholder: granted.placeholder(),
+            stop: granted.stop.clone(),
+        };
         table.unused.push(granted);
         Ok(grant)
     }
@@ -146,6 +164,13 @@ impl Grants {
     pub fn watch(&self, id: GrantId, tap: Tap) {
         if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
             granted.tap = Some(tap);
+        }
+    }
+
+    /// Has what an unused grant's command prints copied to `output`.
+    pub fn copy_output(&self, id: GrantId, output: Arc<Output>) {
+        if let Some(granted) = self.table().unused.iter_mut().find(|granted| granted.id == id) {
+            granted.output = Some(output);
         }
     }
 

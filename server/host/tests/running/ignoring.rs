@@ -62,6 +62,7 @@ async fn checkpoints_and_mentions_agree_with_git_as_the_repository_changes() {
         // A file that has been saved once goes on being saved.
         assert!(kept(&store).is_superset(&expected), "after {step}");
         let offered = Index::new(workspace.clone(), git.clone()).complete("", 100).paths;
-        assert_eq!(BTreeSet::from_iter(offered), expected, "after {step}");
+        let files = offered.into_iter().filter(|path| !path.ends_with('/'));
+        assert_eq!(BTreeSet::from_iter(files), expected, "after {step}");
     }
 }

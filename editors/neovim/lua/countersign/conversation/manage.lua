@@ -27,6 +27,11 @@ function M.interrupt()
 end
 
 ---@async
+function M.compact()
+  server.command('countersign.compact', { conversation = stored.in_view().id })
+end
+
+---@async
 ---@param folder? string
 function M.new(folder)
   local root = folder and workspace.real(vim.fn.fnamemodify(folder, ':p'))

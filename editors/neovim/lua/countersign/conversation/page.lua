@@ -6,11 +6,13 @@ local scratch = require('countersign.ui.scratch')
 
 local HINTS = vim.api.nvim_create_namespace('countersign.page')
 local ON_PROMPT = { { 'rewind', hint = 'rewind' }, { 'fork', hint = 'fork' } }
+local ON_WAITING = { { 'stop', hint = 'withdraw' } }
 
 ---@class countersign.Entry
 ---@field item countersign.Item
 ---@field start integer Its zero-based first line.
 ---@field rows countersign.Row[] One for each line.
+---@field folded? integer How many of the first are a fold.
 
 --- The buffer ends with one empty line after the last entry.
 ---@class countersign.Page
@@ -74,20 +76,27 @@ function Page:put(item)
     table.insert(self.entries, index, { item = item, start = start, rows = {} })
   end
   local entry = self.entries[index]
-  local old, new = entry.rows, render.item(item)
-  entry.item, entry.rows = item, new
+  local above = self.entries[index - 1] and self.entries[index - 1].item
+  local is_apart = item.within and above and (above.within or above.id) ~= item.within
+  local head = is_apart and self:find(item.within) or nil
+  local old, new, folded = entry.rows, render.item(item, head and head.text)
+  local is_plain = folded == 0 and item.kind == 'text'
+  entry.item, entry.rows, entry.folded = item, new, folded
   for later = index + 1, #self.entries do
     self.entries[later].start = self.entries[later].start + #new - #old
   end
 
   local same = 0
-  while item.kind == 'text' and same < #old and vim.deep_equal(old[same + 1], new[same + 1]) do
+  while is_plain and same < #old and vim.deep_equal(old[same + 1], new[same + 1]) do
     same = same + 1
   end
   local changed = vim.list_slice(new, same + 1)
   scratch.set_rows(self.buffer, changed, entry.start + same, entry.start + #old)
   if item.kind == 'prompt' then
-    local hints = { id = item.id, virt_text = keys.hints(ON_PROMPT, math.huge) }
+    local hints = {
+      id = item.id,
+      virt_text = keys.hints(item.delivery == 'waiting' and ON_WAITING or ON_PROMPT, math.huge),
+    }
     vim.api.nvim_buf_set_extmark(self.buffer, HINTS, entry.start, 0, hints)
   end
 end
@@ -104,12 +113,12 @@ function Page:drop_from(id)
   end
 end
 
---- The value of 'foldexpr'. A tool call of several lines is a fold, without its empty last one.
+--- The value of 'foldexpr'.
 ---@param line integer
 ---@return string
 function Page:fold_level(line)
   local entry = self:at(line)
-  if not (entry and entry.item.tool and #entry.rows > 2 and line < entry.start + #entry.rows) then
+  if not (entry and (entry.folded or 0) > 1 and line <= entry.start + entry.folded) then
     return '0'
   end
   return line == entry.start + 1 and '>1' or '1'

@@ -11,6 +11,7 @@ local server = require('countersign.server')
 local status = require('countersign.status')
 local text = require('countersign.text')
 local transcript = require('countersign.conversation.transcript')
+local unsent = require('countersign.conversation.unsent')
 local views = require('countersign.review.views')
 local workspace = require('countersign.workspace')
 
@@ -29,6 +30,10 @@ local root = ''
 local given_back = ''
 local origin = { window = -1, buffer = -1 }
 local is_warm, is_sending = false, false
+--- Whom the buffer's text belongs to.
+local owner ---@type string?
+--- What was typed, then the earlier prompts, and which of them the buffer shows.
+local recalled = { prompts = {}, position = 1 }
 
 ---@return string
 local function typed()
@@ -148,10 +153,35 @@ local function send()
   end
 end
 
+--- Shows an earlier or a later prompt. Within the text, it moves the cursor instead.
+---@async
+---@param step 1|-1
+local function recall(step)
+  local cursor = api.nvim_win_get_cursor(0)
+  if
+    vim.fn.pumvisible() == 1 or cursor[1] ~= (step > 0 and 1 or api.nvim_buf_line_count(buffer))
+  then
+    api.nvim_feedkeys(vim.keycode(step > 0 and '<Up>' or '<Down>'), 'in', false)
+    return
+  end
+  local shown = typed()
+  if recalled.prompts[recalled.position] ~= shown then
+    local earlier = step > 0 and server.request('countersign/prompts') or {}
+    recalled = { prompts = vim.list_extend({ shown }, earlier), position = 1 }
+  end
+  local prompt = recalled.prompts[recalled.position + step]
+  if prompt and typed() == shown then
+    recalled.position = recalled.position + step
+    api.nvim_buf_set_lines(buffer, 0, -1, true, vim.split(prompt, '\n'))
+  end
+end
+
 local BINDINGS = keys.with_help({
   { 'send', 'Send the prompt', send, hint = 'send', modes = { 'n', 'i' } },
   { 'open', 'Send the prompt, from Normal mode', send },
   { 'attach', 'Add or remove attachments', manage_attachments, hint = 'attach' },
+  { 'earlier_prompt', 'Recall an earlier prompt', async.bind(recall, 1), modes = { 'n', 'i' } },
+  { 'later_prompt', 'Go back to a later one', async.bind(recall, -1), modes = { 'n', 'i' } },
   { 'close', 'Close, and keep the text for later', close },
 })
 
@@ -159,6 +189,8 @@ local function describe()
   if not scratch.is_loaded(buffer) then
     return
   end
+  -- What is on the screen goes to whichever conversation is current.
+  owner = vim.fn.bufwinid(buffer) ~= -1 and unsent.owner(root) or owner
   local conversation, label = status.conversation(), 'Ask in ' .. vim.fs.basename(root)
   if conversation and workspace.path_of(conversation.root) == workspace.real(root) then
     label = ('%s · %s · %s'):format(label, conversation.agent, conversation.mode)
@@ -169,6 +201,29 @@ end
 local group = api.nvim_create_augroup('countersign.prompt', {})
 api.nvim_create_autocmd('WinResized', { group = group, callback = describe })
 status.on('Status', describe)
+api.nvim_create_autocmd('VimLeavePre', {
+  group = group,
+  callback = function()
+    unsent.keep(owner or '', typed())
+  end,
+})
+
+--- Puts the buffer's text aside if it is another conversation's, and brings back the current one's.
+local function change_owner()
+  local wanted = unsent.owner(root)
+  if wanted == owner then
+    return
+  end
+  local earlier, lines = typed(), unsent.take(wanted)
+  if owner and vim.trim(earlier) ~= '' then
+    unsent.keep(owner, earlier)
+    attached = {}
+  end
+  owner = wanted
+  if earlier ~= '' or #lines > 0 then
+    api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
+  end
+end
 
 ---@async
 local function warm_up()
@@ -214,6 +269,7 @@ local function open()
   buffer = scratch.is_loaded(buffer) and buffer or create_buffer()
   local window = vim.fn.bufwinid(buffer)
   if window == -1 then
+    change_owner()
     local above = transcript.window()
     local is_tall = above and api.nvim_win_get_height(above) > 3 * HEIGHT
     window = api.nvim_open_win(
@@ -253,7 +309,7 @@ function M.ask(prompt, extra)
   local sent = (#turn.attachments > 0 or prompt:find('@'))
     and server.try_request('countersign/context', turn)
   for _, preview in ipairs(sent or {}) do
-    if preview.withheld then
+    if preview.withheld and preview.attachment.uri then
       messages.tell('warning', ('%s was not sent: %s'):format(preview.label, preview.withheld))
     end
   end
@@ -264,9 +320,9 @@ end
 ---@param rewound countersign.Rewound
 function M.take_back(rewound)
   server.sync_status()
+  open()
   local kept = vim.trim(typed()) == vim.trim(given_back) and '' or vim.trim(typed())
   given_back, attached = rewound.prompt, kept == '' and {} or attached
-  open()
   local conversation = status.conversation()
   root = conversation and vim.uri_to_fname(conversation.root) or root
   local whole = kept == '' and rewound.prompt or rewound.prompt .. '\n\n' .. kept

@@ -1,6 +1,7 @@
 -- One transcript item as lines of Markdown.
 -- The plugin's own lines are highlighted, which the model's text cannot imitate.
 
+local keys = require('countersign.ui.keys')
 local text = require('countersign.text')
 
 local M = {}
@@ -9,6 +10,9 @@ local M = {}
 local STATES = {
   pending = { '?', 'Pending', 'waiting for you' },
   running = { '…', 'Info', 'running' },
+  background = { '↻', 'Info', 'in the background' },
+  interrupted = { '■', 'Warning', 'interrupted' },
+  ended = { '-', 'Muted', 'ended' },
   done = { '✓', 'Accepted' },
   failed = { '✗', 'Error', 'failed' },
   rejected = { '✗', 'Rejected', 'rejected' },
@@ -17,6 +21,19 @@ local STATES = {
   withdrawn = { '-', 'Muted', 'withdrawn' },
   unknown = { '!', 'Warning', 'outcome unknown' },
 }
+
+--- In these states a command's last lines are not folded away.
+local GLIMPSED = { running = true, background = true, failed = true, interrupted = true }
+local GLIMPSED_LINES = 6
+--- Longer reasoning is a fold.
+local FOLDED_CHARS = 400
+local DELIVERIES = {
+  waiting = { ' · waiting', 'Pending' },
+  delivered = { ' · delivered', 'Title' },
+  withdrawn = { ' · withdrawn', 'Muted' },
+}
+local TASKS =
+  { pending = { '○', 'Muted' }, active = { '●', 'Info' }, done = { '✓', 'Accepted' } }
 
 --- A fence that nothing in the content can close.
 ---@param content string
@@ -32,51 +49,112 @@ end
 ---@param item countersign.Item
 ---@param tool countersign.ToolCall
 ---@return countersign.Row[]
+---@return integer folded
 local function tool_call(item, tool)
   local state = STATES[tool.state]
-  local has_output = vim.trim(tool.output) ~= ''
+  local lines = vim.trim(tool.output) ~= '' and text.lines(tool.output) or {}
+  local is_glimpsed = tool.kind == 'command' and GLIMPSED[tool.state]
+  local folded = vim.list_slice(lines, 1, is_glimpsed and #lines - GLIMPSED_LINES or #lines)
   local parts = { ('%s %s'):format(state[1], text.one_line(item.text)), state[3] }
+  if tool.state == 'running' and tool.progress and tool.progress.seconds > 0 then
+    parts[2] = text.duration(tool.progress.seconds)
+  end
   if tool.changedFiles > 0 and tool.kind ~= 'edit' then
     parts[#parts + 1] = 'changed ' .. text.count(tool.changedFiles, 'file')
   end
-  parts[#parts + 1] = has_output and text.count(#text.lines(tool.output), 'line') .. ' ▸' or nil
+  parts[#parts + 1] = #folded > 0
+      and text.count(#folded, is_glimpsed and 'more line' or 'line') .. ' ▸'
+    or nil
 
   local rows = { { table.concat(parts, ' · '), state[2] } }
   rows[2] = tool.decision and { '  ' .. text.one_line(tool.decision), 'Muted' }
-  if has_output then
+  if #folded > 0 then
     local fence = fence_for(tool.output)
-    vim.list_extend(rows, { { fence }, { tool.output }, { fence } })
+    vim.list_extend(
+      rows,
+      text.split_rows({ { fence }, { table.concat(folded, '\n') .. '\n' }, { fence } })
+    )
   end
-  return rows
+  local count = #rows
+  for index = #folded + 1, #lines do
+    rows[#rows + 1] = { '    ' .. lines[index], 'Muted' }
+  end
+  return rows, count
 end
 
 ---@param item countersign.Item
 ---@return countersign.Row[]
 local function prompt(item)
+  local delivery = DELIVERIES[item.delivery] or { '', 'Title' }
   local quoted = '> ' .. table.concat(text.lines(item.text), '\n> ')
-  local rows = { { ('## You · turn %d'):format(item.turn), 'Title' }, { quoted } }
+  local rows =
+    { { ('## You · turn %d%s'):format(item.turn, delivery[1]), delivery[2] }, { quoted } }
   for _, label in ipairs(item.attachments) do
     rows[#rows + 1] = { '> + ' .. text.one_line(label), 'Muted' }
   end
   return rows
 end
 
---- A row for each line, and an empty one after them.
+--- Long reasoning is folded, all but its last line.
+---@param note string
+---@return countersign.Row[]
+---@return integer folded
+local function thinking(note)
+  local rows = vim.tbl_map(function(line)
+    return { '┊ ' .. line, 'Thinking' }
+  end, text.lines(vim.trim(note)))
+  if #note <= FOLDED_CHARS then
+    return rows, 0
+  end
+  table.insert(
+    rows,
+    1,
+    { ('┊ Reasoning · %s ▸'):format(text.count(#rows, 'line')), 'Thinking' }
+  )
+  return rows, #rows[#rows][1] > FOLDED_CHARS and #rows or #rows - 1
+end
+
 ---@param item countersign.Item
 ---@return countersign.Row[]
-function M.item(item)
-  local rows ---@type countersign.Row[]
+---@return integer? folded
+local function body(item)
   if item.tool then
-    rows = tool_call(item, item.tool)
+    return tool_call(item, item.tool)
   elseif item.kind == 'prompt' then
-    rows = prompt(item)
-  elseif item.text == '' then
-    return {}
-  else
-    rows = { { item.text, item.kind == 'notice' and 'Warning' or nil } }
+    return prompt(item)
+  elseif item.tasks then
+    return vim.tbl_map(function(task)
+      return { TASKS[task.state][1] .. ' ' .. task.text, TASKS[task.state][2] }
+    end, item.tasks)
+  elseif item.role == 'thinking' then
+    return thinking(item.text)
+  elseif item.role == 'failure' then
+    local again =
+      { ('  %s here tries again.'):format(keys.label('open') or 'A new prompt'), 'Muted' }
+    return { { '✗ The turn failed. ' .. item.text, 'Error' }, again }
+  end
+  return { { item.text, item.kind == 'notice' and 'Warning' or nil } }
+end
+
+--- A row for each line, and an empty one after them.
+---@param item countersign.Item
+---@param subagent? string The title of the subagent that it belongs to, where the item above does not say.
+---@return countersign.Row[]
+---@return integer folded How many of the first rows are a fold.
+function M.item(item, subagent)
+  if item.text == '' and item.kind ~= 'prompt' then
+    return {}, 0
+  end
+  local unsplit, folded = body(item)
+  local rows = text.split_rows(unsplit)
+  if item.within then
+    for _, row in ipairs(rows) do
+      row[1] = '│ ' .. row[1]
+    end
+    rows[1][1] = rows[1][1] .. (subagent and ('  (%s)'):format(text.one_line(subagent)) or '')
   end
   table.insert(rows, { '' })
-  return text.split_rows(rows)
+  return rows, folded or 0
 end
 
 return M

@@ -8,6 +8,7 @@ local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
 local status = require('countersign.status')
+local workspace = require('countersign.workspace')
 
 local api = vim.api
 
@@ -70,10 +71,14 @@ function M.on_text(delta)
   if shown and shown.conversation == delta.conversation then
     local earlier = shown.queued[delta.item] or shown.page:find(delta.item)
     local whole = (earlier and earlier.text or '') .. delta.text
-    queue(
-      shown,
-      { id = delta.item, turn = delta.turn, kind = 'text', text = whole, attachments = {} }
-    )
+    queue(shown, {
+      id = delta.item,
+      turn = delta.turn,
+      kind = 'text',
+      text = whole,
+      attachments = {},
+      role = delta.role,
+    })
   end
 end
 
@@ -136,15 +141,63 @@ local function fork()
   require('countersign.conversation.rewind').fork(turn_here())
 end
 
+---@return countersign.Item?
+---@return countersign.ItemRef
+local function item_here()
+  local entry = shown and shown.page:at(vim.fn.line('.'))
+  local item = entry and entry.item
+  return item, { conversation = shown and shown.conversation, item = item and item.id or 0 }
+end
+
+---@async
+local function stop_item()
+  local item, target = item_here()
+  if not (item and (item.delivery == 'waiting' or item.tool and item.tool.kind == 'command')) then
+    async.fail('Put the cursor on a running command, or on a prompt that is waiting.')
+  end
+  server.command(assert(item).tool and 'countersign.stop' or 'countersign.withdraw', target)
+end
+
+---@async
+local function show_output()
+  local item, target = item_here()
+  if not (item and item.tool) then
+    async.fail('Put the cursor on a command.')
+  end
+  require('countersign.conversation.running').show_output(target)
+end
+
+--- Opens the `path:line` under the cursor, if that is a file of the workspace.
+---@return boolean
+local function follow_link()
+  local name, line = vim.fn.expand('<cWORD>'):match('([^%s`\'"(<%[:]+):(%d+)')
+  local conversation = status.conversation()
+  if not (name and conversation) or vim.fn.foldclosed('.') ~= -1 then
+    return false
+  end
+  local path = name:find('^/') and name
+    or vim.fs.joinpath(vim.uri_to_fname(conversation.root), name)
+  local is_link = vim.fn.filereadable(path) == 1 and workspace.root_of(path) ~= nil
+  if is_link then
+    require('countersign.files').open(vim.uri_from_fname(path), math.max(tonumber(line) - 1, 0))
+  end
+  return is_link
+end
+
 --- Opens what the item under the cursor is about.
 ---@async
 local function open_item()
   local entry = shown and shown.page:at(vim.fn.line('.'))
   local tool = entry and entry.item.tool
-  if entry and entry.item.kind == 'prompt' then
-    require('countersign.conversation.rewind').offer(turn_here(), true)
-  elseif not (shown and entry and tool) then
+  if not (shown and entry) or follow_link() then
     return
+  elseif entry.item.kind == 'prompt' then
+    require('countersign.conversation.rewind').offer(turn_here(), true)
+  elseif entry.item.role == 'failure' then
+    local again = { prompt = 'Go on from where you stopped.', conversation = shown.conversation }
+    require('countersign.conversation.prompt').start_turn(again)
+  elseif not tool then
+    vim.cmd('silent! normal! za')
   elseif tool.approval then
     require('countersign.review').open(tool.approval)
   elseif tool.changedFiles > 0 then
@@ -162,8 +215,15 @@ end
 
 local BINDINGS = keys.with_help({
   { 'ask', 'Write a prompt', require('countersign').ask, hint = 'ask' },
-  { 'open', "Open this call's approval, changes or file", open_item, hint = 'open' },
+  {
+    'open',
+    "Open this call's approval, changes or file, or this path:line",
+    open_item,
+    hint = 'open',
+  },
   { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
+  { 'stop', 'Stop this command, or withdraw this prompt', stop_item },
+  { 'output', "Open this command's whole output", show_output },
   { 'rewind', 'Rewind to before this turn', rewind },
   { 'fork', 'Fork from before this turn', fork },
   { 'older', 'Load older messages', load_older },
@@ -177,6 +237,15 @@ local function heading()
     return 'No conversation yet'
   end
   local parts, cost = { status.line(), conversation.detail }, conversation.usage.costUsd
+  local done = #vim.tbl_filter(function(task)
+    return task.state == 'done'
+  end, conversation.tasks)
+  parts[#parts + 1] = done < #conversation.tasks
+      and ('%d of %d tasks'):format(done, #conversation.tasks)
+    or nil
+  local context = conversation.context
+  parts[#parts + 1] = context
+    and ('context %.0f%%'):format(math.min(100, 100 * context.used / context.size))
   parts[#parts + 1] = conversation.model
   if #status.current.roots > 1 then
     parts[#parts + 1] = vim.fn.fnamemodify(vim.uri_to_fname(conversation.root), ':p:h:t')

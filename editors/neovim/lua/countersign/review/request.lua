@@ -64,13 +64,17 @@ local function rows_of(approval)
     detail = '\n' .. vim.trim(((detail .. '\n\n'):gsub('\n\nFiles:\n.-\n\n', '\n\n', 1)))
   end
   rows[#rows + 1] = { detail }
-  rows[#rows + 1] = (approval.folder or approval.modelDescription) and { '' } or nil
+  rows[#rows + 1] = (approval.folder or approval.modelDescription or approval.modelNote) and { '' }
+    or nil
   if approval.folder then
     rows[#rows + 1] = { 'In ' .. vim.fn.fnamemodify(approval.folder, ':~'), 'Muted' }
   end
   if approval.modelDescription then
     local description = text.one_line(approval.modelDescription)
     rows[#rows + 1] = { 'The model says, unchecked: ' .. description, 'Muted' }
+  end
+  if approval.modelNote then
+    rows[#rows + 1] = { "The model's note: " .. approval.modelNote, 'Muted' }
   end
   return rows, files
 end

@@ -6,6 +6,7 @@ local LINKS = {
   Title = 'Title',
   Key = 'Special',
   Muted = 'Comment',
+  Thinking = 'Comment',
   Info = 'DiagnosticInfo',
   Warning = 'DiagnosticWarn',
   Error = 'DiagnosticError',

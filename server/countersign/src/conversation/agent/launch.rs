@@ -33,7 +33,7 @@ use crate::script::Shell;
 /// What a process was started with. When any of it changes, the next turn gets a new process.
 #[derive(PartialEq)]
 pub struct Recipe {
-    model: Option<String>,
+    pub model: Option<String>,
     mode: Mode,
     pub policy: Arc<Policy>,
     workplace: Workplace,
@@ -392,16 +392,14 @@ fn confine(
 ) -> Result<()> {
     // Only what exists can be made writable.
     footprint.folders.iter().try_for_each(|folder| folders::create_private(folder))?;
-    footprint
-        .files
-        .iter()
-        .filter(|file| !file.exists())
-        .try_for_each(|file| folders::create_with(file, "{}"))?;
-    footprint
-        .expected
-        .iter()
-        .filter(|(file, _)| !file.exists())
-        .try_for_each(|(file, text)| folders::create_with(file, text))?;
+    let files = footprint.files.iter().map(|file| (file, "{}"));
+    for (file, text) in files.chain(footprint.expected.iter().map(|(file, text)| (file, &**text))) {
+        // Another window may be making it too.
+        match folders::create_with(file, text) {
+            Err(error) if file.symlink_metadata().is_err() => return Err(error.into()),
+            _ => {}
+        }
+    }
     let own = [footprint.folders, footprint.files, vec![broker.agent_tmp()]].concat();
     let files = AgentFiles { own, settings: footprint.settings, unseen };
     let confined = if agent.kind.wraps_commands {

@@ -218,6 +218,11 @@ impl Agent {
         self.tell(Order::Prompt(prompt));
     }
 
+    /// The running agent has changed to this model, so it needs no restart for that.
+    pub fn note_model(&mut self, model: &str) {
+        self.running.iter_mut().for_each(|it| it.process.recipe.model = Some(model.into()));
+    }
+
     pub fn was_prompted(&self) -> bool {
         self.running.as_ref().is_some_and(|running| !running.prompts.is_empty())
     }

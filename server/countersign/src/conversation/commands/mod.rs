@@ -3,6 +3,7 @@
 mod attribution;
 mod checkpoints;
 mod held;
+mod live;
 mod questions;
 pub mod report;
 mod run;
@@ -19,7 +20,7 @@ use countersign_agents::Answer;
 use countersign_core::action::Mode;
 use countersign_core::change::FileChange;
 use countersign_core::draft::Ran;
-use countersign_core::event::{Confinement, Event, ItemId};
+use countersign_core::event::{CallOutcome, Confinement, Event, ItemId};
 use countersign_core::limits::SANDBOX_PROBE_TIME;
 use countersign_core::visible;
 use countersign_host::checkpoint::SnapshotId;
@@ -27,6 +28,7 @@ use countersign_host::watch::{self, Source, Tap, Watch};
 use countersign_host::{network, shell};
 use countersign_protocol::Level;
 use held::Held;
+use live::Live;
 pub use questions::Question;
 use questions::{Asker, Questions};
 pub use run::{Run, for_broker};
@@ -51,6 +53,7 @@ pub struct Commands {
     pub questions: Questions,
     pub held: Held,
     pub stopped: Stopped,
+    pub live: Live,
     attribution: Attribution,
     /// The watch on the agent's own process, which is kept until the turn's end even if the agent has gone.
     agent_watch: Option<Watch>,
@@ -67,6 +70,7 @@ pub enum Message {
     Network(Arc<Asker>, network::Event),
     FirstCheckpointDue,
     Held(Vec<Step>),
+    Live(live::Message),
     /// A background command that was granted as its turn ended has had time to start.
     StartTimeUp(ItemId),
     /// The agent hears of the command's end only now, so that its next edit does not count as tested.
@@ -89,6 +93,7 @@ impl Commands {
             checkpoints: Checkpoints::new(mailbox.of(Message::Checkpoint)),
             held: Held::new(mailbox.of(Message::Held)),
             stopped: Stopped::default(),
+            live: Live::new(mailbox.of(Message::Live)),
             mailbox,
             runs: Vec::new(),
             questions: Questions::default(),
@@ -102,6 +107,11 @@ impl Commands {
     /// Whether something runs that can change the real workspace.
     pub fn may_write(&self) -> bool {
         self.runs.iter().any(Run::may_write)
+    }
+
+    pub fn follow(&mut self, cx: &mut Context) {
+        self.questions.follow(cx);
+        self.live.follow(cx, &self.runs);
     }
 
     pub fn last_change(&self) -> Option<SystemTime> {
@@ -124,6 +134,12 @@ impl Commands {
                 }
             }
             Message::Held(steps) => self.held.found(steps),
+            Message::Live(message) => self.live.handle(cx, message),
+            Message::Network(asker, network::Event::Listens(port)) => {
+                if let Source::Command { call, .. } = asker.source {
+                    self.live.on_listening(cx, call, port);
+                }
+            }
             Message::StartTimeUp(call) => self.revoke(agent, call),
             Message::Network(asker, network::Event::Wants(request, answer)) => {
                 return Some(self.questions.about_connection(cx, &asker, request, answer));
@@ -354,6 +370,7 @@ impl Commands {
             shell::Event::LingeringEnded { grant } => (grant, None),
             shell::Event::Ungranted { .. } => return,
         };
+        self.live.on_end(grant, exit.as_ref().map(|(status, lingers, _)| (*status, *lingers)));
         let Some(index) = self.runs.iter().position(|it| it.grant_id() == Some(grant)) else {
             return;
         };
@@ -385,8 +402,27 @@ impl Commands {
         }
     }
 
-    /// The agent has a call's result. A command that it sent to the background may still be running.
+    /// The agent has a call's result. A command that it sent to the background may still be running. Returns what the
+    /// transcript is to say.
     pub fn on_finished(
+        &mut self,
+        cx: &Context,
+        agent: &Agent,
+        call: ItemId,
+        succeeded: bool,
+        output: String,
+    ) -> (CallOutcome, String) {
+        self.settle_run(cx, agent, call, succeeded, &output);
+        match self.live.on_answered(cx, call, succeeded) {
+            Some(own) => own,
+            None if succeeded => (CallOutcome::Done, output),
+            // What the agent says then is meant for the model.
+            None if self.is_stopped => (CallOutcome::Interrupted, String::new()),
+            None => (CallOutcome::Failed, output),
+        }
+    }
+
+    fn settle_run(
         &mut self,
         cx: &Context,
         agent: &Agent,
@@ -425,8 +461,7 @@ impl Commands {
         self.is_stopped = true;
         self.stopped.end_turn();
         // An agent answers for a background command before that has started.
-        let is_on_its_way =
-            |run: &Run| !cuts_off && !cx.is_allowed(run.call) && cx.workplace.is_real();
+        let is_on_its_way = |run: &Run| !cx.is_allowed(run.call) && cx.workplace.is_real();
         let spared = self.runs.iter().filter(|run| is_on_its_way(run));
         let spared = Vec::from_iter(spared.filter_map(|run| Some((run.call, run.grant_id()?))));
         let kept = Vec::from_iter(spared.iter().map(|(_, grant)| *grant));
@@ -451,7 +486,8 @@ impl Commands {
     }
 
     /// The agent's commands have ended with it.
-    pub fn end_all(&mut self, cx: &Context) {
+    pub fn end_all(&mut self, cx: &mut Context) {
+        self.live.end_all(cx);
         self.runs.retain(Run::may_write);
         if !self.runs.is_empty() {
             self.checkpoint(
@@ -518,6 +554,7 @@ impl Commands {
                 let placeholder = run.grant.as_ref().map(|grant| grant.placeholder.clone());
                 let answer =
                     placeholder.map_or(Answer::Allow, |placeholder| Answer::Run { placeholder });
+                agent.process().inspect(|process| self.live.begin(cx, process, &run));
                 agent.answer(call, answer, note);
                 self.runs.push(run);
             }

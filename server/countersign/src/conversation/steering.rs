@@ -1,0 +1,92 @@
+//! The prompts that were sent during a turn, until the model has them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use countersign_agents::{Order, Prompt};
+use countersign_core::event::{Event, ItemId, TurnOutcome};
+use countersign_core::state::Queued;
+use countersign_protocol::{Attachment, Level};
+
+use super::agent::Agent;
+use super::context::Context;
+use super::prompts::is_command;
+use crate::editor::Notice;
+use crate::failure::{Result, fail};
+use crate::wire;
+
+const TOO_LATE: &str = "That prompt has already reached the agent, so it cannot be withdrawn. Send another to correct it.";
+
+#[derive(Default)]
+pub struct Steering {
+    /// With their attachments, which the journal does not have.
+    whole: BTreeMap<ItemId, Prompt>,
+    /// Those that this turn has taken on.
+    in_turn: BTreeSet<ItemId>,
+}
+
+impl Steering {
+    /// What was attached to prompts that have waited since before a restart, and so must be read again.
+    pub fn unread(&self, cx: &Context) -> Vec<Attachment> {
+        let is_unread = |item| !self.whole.contains_key(item) && !self.in_turn.contains(item);
+        let waiting = cx.state().queued.iter().filter(|(item, _)| is_unread(*item));
+        waiting.flat_map(|(_, it)| it.attached.clone()).map(wire::attachment).collect()
+    }
+
+    /// Takes a prompt that has been journalled. A turn's first carries those that an earlier turn left waiting.
+    pub fn take(&mut self, cx: &Context, prompt: &mut Prompt) {
+        self.whole.retain(|item, _| cx.state().queued.contains_key(item));
+        if let Some(item) = prompt.ids.first() {
+            self.whole.insert(*item, prompt.clone());
+        } else if !is_command(&prompt.text) {
+            for (item, Queued { text, .. }) in &cx.state().queued {
+                let Prompt { context, images, .. } = self.whole.remove(item).unwrap_or_default();
+                prompt.context.extend(context);
+                prompt.context.push(format!(
+                    "The user also said this earlier, and it did not reach you then:\n{text}"
+                ));
+                prompt.images.extend(images);
+                prompt.ids.push(*item);
+            }
+        }
+        self.in_turn.extend(&prompt.ids);
+    }
+
+    /// `unsent` are the prompts that the agent has not been given yet.
+    pub fn withdraw(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        unsent: &mut Vec<Prompt>,
+        item: ItemId,
+    ) -> Result<()> {
+        let Some(Queued { text, .. }) = cx.state().queued.get(&item) else { fail!("{TOO_LATE}") };
+        let is_it = |prompt: &mut Prompt| prompt.ids == [item] && prompt.text.ends_with(text);
+        if !self.in_turn.contains(&item) || unsent.extract_if(.., is_it).count() > 0 {
+            return cx.commit(Event::Recalled { item }.into());
+        }
+        // One that a later prompt carries cannot be parted from that.
+        if !self.whole.contains_key(&item) {
+            fail!("{TOO_LATE}");
+        }
+        agent.tell(Order::Recall(item));
+        Ok(())
+    }
+
+    pub fn on_recalled(&self, cx: &mut Context, item: ItemId, was_in_time: bool) {
+        match was_in_time {
+            true => cx.record(Event::Recalled { item }),
+            false => cx.editor.tell(Notice::new(Level::Warning, TOO_LATE)),
+        }
+    }
+
+    /// An agent completes a turn only when it has no prompt left. Otherwise they wait, and a command among them is dropped.
+    pub fn end_turn(&mut self, cx: &mut Context, outcome: TurnOutcome) {
+        for item in std::mem::take(&mut self.in_turn) {
+            if outcome == TurnOutcome::Completed {
+                cx.record(Event::Delivered { item });
+            } else if cx.state().queued.get(&item).is_some_and(|it| is_command(&it.text)) {
+                cx.record(Event::Recalled { item });
+            }
+        }
+    }
+}

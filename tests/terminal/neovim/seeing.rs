@@ -1,0 +1,144 @@
+//! Seeing and steering a turn, with real keys in a terminal of 80 columns.
+
+use std::path::Path;
+
+use countersign_tests::model::subagent;
+
+use crate::support::*;
+
+on_each_neovim!(
+    notes_output_and_the_background_are_in_view_and_can_be_stopped,
+    quitting_asks_and_an_unsent_prompt_comes_back_with_its_conversation,
+    a_turn_that_ends_without_focus_has_the_terminal_notify,
+    a_folder_is_taken_in_and_a_held_hook_is_reviewed,
+);
+
+fn approve(neovim: &Terminal, title: &str) {
+    neovim.sees(&format!("{title} · waiting for you"));
+    neovim.types(":Countersign review\n");
+    neovim.sees("asks to run");
+    neovim.types("\\A");
+    neovim.no_longer_sees("asks to run");
+}
+
+fn notes_output_and_the_background_are_in_view_and_can_be_stopped(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    world.write("serve", "python3 -u -m http.server --bind 127.0.0.1 0");
+    world.write("build", r"seq 20; printf '\033[31mnotes.txt:7: too long\033[0m\n'; sleep 600");
+    world.model.script([
+        think("The server comes first.")
+            .and(tool("Bash", json!({ "command": "sh serve", "run_in_background": true }))),
+        bash("sh build"),
+        Reply::error(400).sticky(),
+    ]);
+    let neovim = Terminal::neovim(world, (80, 60), nvim, NOTES);
+    neovim.types(":Countersign ask Build it\n");
+    neovim.sees("┊ The server comes first.");
+    approve(&neovim, "Run sh serve");
+    approve(&neovim, "Run sh build");
+    neovim.sees("    notes.txt:7: too long");
+    neovim.sees(" s · 15 more lines");
+    neovim.types(":Countersign ask Use tabs\n");
+    assert_has!(neovim.sees("turn 1 · waiting"), "1 in the background", "withdraw");
+    neovim.keep_screen("running");
+
+    neovim.types("\x17j?Use tabs\n\\s");
+    neovim.sees("turn 1 · withdrawn");
+    neovim.types("?txt:7\n\n");
+    neovim.sees("7,1");
+    neovim.types("\x17j\\s");
+    neovim.sees("■ Run sh build · interrupted");
+    neovim.types("G");
+    neovim.sees("✗ The turn failed.");
+    neovim.keep_screen("failed");
+    world.model.clear_script();
+    world
+        .model
+        .script([subagent("the errand"), say("Looked.").and(read(NOTES)).route("the errand")]);
+    neovim.types("?turn failed\n\nG");
+    assert_has!(neovim.sees("✓ Subagent: Help out"), "│ Looked.", "│ ✓ Read notes.txt");
+    neovim.keep_screen("subagent");
+
+    neovim.types(":Countersign running\n");
+    neovim.sees("2: Open localhost:");
+    neovim.types("3\n");
+    neovim.no_longer_sees("1 in the background");
+}
+
+fn quitting_asks_and_an_unsent_prompt_comes_back_with_its_conversation(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    world.model.script([say("Later.").held()]);
+    let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    neovim.types(":Countersign ask The first\n");
+    neovim.sees("claude: working");
+    neovim.types(":Countersign ask\n");
+    neovim.sees("-- INSERT");
+    neovim.types("half a thought");
+    neovim.presses("Escape");
+    neovim.types("q:qa\n");
+    neovim.sees("A turn is running. End it and quit?");
+    neovim.types("s");
+    neovim.no_longer_sees("End it and quit?");
+    neovim.types(":set statusline=%{v:lua.require'countersign'.statusline()}\n:Countersign new\n");
+    neovim.sees("another conversation is working");
+    neovim.types(":Countersign ask\n");
+    assert_lacks!(neovim.sees("-- INSERT"), "half a thought");
+    neovim.presses("Up");
+    neovim.sees("The first");
+    neovim.presses("Down");
+    neovim.no_longer_sees("The first");
+    neovim.presses("Escape");
+    let processes = neovim.processes();
+    neovim.types(":qa\n");
+    neovim.sees("End it and quit?");
+    neovim.types("q");
+    process::wait_until_ended(&processes);
+    drop(neovim);
+
+    let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    neovim.types(":Countersign resume\n");
+    neovim.sees("> The first");
+    neovim.types(":Countersign ask\n");
+    neovim.sees("half a thought");
+}
+
+fn a_turn_that_ends_without_focus_has_the_terminal_notify(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    world.model.script([say("Seen."), say("Unseen.").held()]);
+    let neovim = Terminal::neovim(world, (80, 30), nvim, NOTES);
+    let printed = neovim.record();
+    neovim.types(":Countersign ask One\n");
+    neovim.sees("Seen.");
+    neovim.sees("claude: idle");
+    neovim.types(":Countersign ask Two\n");
+    neovim.sees("claude: working");
+    assert_lacks!(printed(), "\x1b]9;C");
+    neovim.types("\x1b[O:echo 'a' .. 'way'\n");
+    neovim.sees("away");
+    world.model.release();
+    eventually("a notification", || {
+        printed().contains("\x1b]9;Countersign: claude has finished\x07")
+    });
+}
+
+fn a_folder_is_taken_in_and_a_held_hook_is_reviewed(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    world.write("../lib/a.txt", "one\n");
+    world.write("setup", "echo two > ../lib/a.txt; git config core.hooksPath own");
+    world.commit();
+    world.model.script([say("Ready."), bash("sh setup")]);
+    let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    neovim.types(":Countersign ask Hello\n");
+    neovim.sees("Ready.");
+    neovim.types(":Countersign include ../lib\n");
+    neovim.sees("now takes in");
+    neovim.types(":Countersign ask Set up\n");
+    approve(&neovim, "Run sh setup");
+    neovim.sees("Edit .git/config");
+    neovim.types(":Countersign review\n");
+    assert_has!(neovim.sees("hooksPath = own"), "held back");
+    neovim.keep_screen("held");
+    neovim.types("\\A");
+    eventually("the setting", || world.read(".git/config").contains("hooksPath"));
+    assert_eq!(world.read("../lib/a.txt"), "two\n");
+}
