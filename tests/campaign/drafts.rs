@@ -1,4 +1,4 @@
-//! Kills while a draft lands. The agent starts again only once a draft has landed.
+//! Kills while a draft lands, with a branch and a commit. The agent starts again only once a draft has landed.
 
 use countersign_protocol::methods::{APPROVE, UNDO};
 use countersign_protocol::{ApprovalKind, Decision};
@@ -7,18 +7,22 @@ use countersign_tests::{Client, eventually};
 use serde_json::{Value, json};
 
 use crate::Round;
-use crate::aftermath::{self, differences, tree};
+use crate::aftermath::{self, differences};
 use crate::aim::Pace;
-use crate::undo::{CHANGES, progress, world_to_change};
+use crate::undo::{CHANGES, progress, tree, world_to_change};
+
+/// With its dates fixed, each draft's commit has the same id.
+const COMMIT: &str = "git switch -qc drafted; git add -A; GIT_COMMITTER_DATE='@0 +0000' git commit -qm Drafted --date='@0 +0000'";
 
 pub fn play(round: &mut Round) {
     let (world, mut pace) = (world_to_change(), Pace::default());
+    world.commit();
     let original = tree(&world);
     let mut editor = world.extension();
     let first = draft(&mut editor);
     pace.finish(&editor, APPROVE, first);
     let landed = tree(&world);
-    assert_ne!(landed, original, "the draft changed nothing");
+    assert_eq!(world.shell("git status -sb; git log -1 --format=%s"), "## drafted\nDrafted\n");
 
     while !round.is_over() {
         if tree(&world) == landed {
@@ -50,7 +54,7 @@ pub fn play(round: &mut Round) {
 }
 
 fn draft(editor: &mut Client) -> Decision {
-    editor.world.model.script([bash(CHANGES)]);
+    editor.world.model.script([bash(CHANGES), bash(COMMIT)]);
     editor.turn(json!({ "prompt": "Change the files", "mode": "draft" }));
     waiting_draft(editor)
 }

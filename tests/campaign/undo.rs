@@ -25,7 +25,7 @@ pub fn world_to_change() -> World {
 }
 
 /// The files, and in place of git's own folder what git says of it.
-fn tree(world: &World) -> Tree {
+pub fn tree(world: &World) -> Tree {
     let mut tree = aftermath::tree(world);
     tree.retain(|name, _| !name.starts_with(".git/"));
     let git = "git symbolic-ref HEAD; git for-each-ref; git stash list; git ls-files -s; find .git -name '*.lock'";

@@ -93,7 +93,7 @@ fn five_files_are_edited_and_tested_unprompted_and_land_but_for_one_hunk(world: 
         whole.detail,
         "exit 1   sh test.sh",
         "exit 0   sh test.sh",
-        "No file changed after it"
+        "What will land differs from what it ran on"
     );
     assert!(
         files(&editor).values().all(|it| it.edit.as_ref().unwrap().draft == Some(whole.id.clone()))
@@ -194,7 +194,7 @@ fn shell_effects_are_reviewed_and_what_cannot_land_is_named() {
         "Deleted gone.txt",
         "Renamed old.txt to new.txt",
         "build (an ignore",
-        ".git (commits",
+        "Commits, on branch main",
         "Files changed after it"
     );
     assert_has!(whole.warnings.join("\n"), "Flagged: CLAUDE.md", "out");
@@ -347,7 +347,7 @@ fn the_users_own_command_sees_their_amendments_and_its_changes_join_the_review()
 
     let again = Decision { text: Some("more\n".into()), ..on(&files(&editor)["a.txt"]) };
     editor.command::<Review>(AMEND, again);
-    assert_has!(whole(&editor).warnings[1], "amended the draft after the last test run");
+    assert_has!(whole(&editor).warnings[1], "not of what will land");
 }
 
 #[test]
@@ -381,7 +381,7 @@ fn a_draft_whose_work_is_stashed_is_kept_with_its_decisions() {
     editor.decide(&hunks(&editor, "a.txt", &[2, 20])[1], REJECT_HUNK);
 
     editor.command::<CommandResult>(RUN_IN_DRAFT, "git stash");
-    assert_has!(whole(&editor).warnings[0], "may be in a stash");
+    assert_has!(whole(&editor).warnings[0], "cannot land: a stash");
     assert!(files(&editor).is_empty());
     editor.command::<CommandResult>(RUN_IN_DRAFT, "git stash pop");
     editor.command::<()>(APPROVE, on(&whole(&editor)));

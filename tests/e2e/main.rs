@@ -21,6 +21,7 @@ mod git_undo;
 mod history;
 mod hunks;
 mod ignoring;
+mod landing;
 mod lifetime;
 mod limits;
 #[cfg(target_os = "linux")]

@@ -97,6 +97,41 @@ impl Case<'_> {
         assert!(asked.len() <= self.approvals, "{} approvals: {asked:#?}", asked.len());
     }
 
+    /// As [`Self::check`], with the calls made in a draft that is then landed. Each decision counts as an approval.
+    #[track_caller]
+    pub fn check_as_draft(self, world: &mut World) {
+        let backup = Backup::take(world);
+        let outcome = |world: &World| {
+            let git = world.shell("git status -sb; git log --format=%s%d; git ls-files");
+            (git, state::steady(&world.shell(self.afterwards)))
+        };
+        world.model.script(self.calls.clone());
+        BareCli::start(world).turn("go");
+        let theirs = outcome(world);
+        backup.restore();
+
+        let editor = world.editor();
+        world.model.script(self.calls.clone());
+        editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
+        let mut decided = Vec::new();
+        eventually("the project to be ready", || {
+            let Status { approvals, conversations, .. } = editor.status();
+            for Approval { title, actions, .. } in
+                approvals.into_iter().filter(|it| it.edit.is_none())
+            {
+                editor.pick(
+                    actions.iter().find(|it| it.title.contains("fetches")).unwrap_or(&actions[0]),
+                );
+                decided.push(title);
+            }
+            conversations[0].activity == Activity::Idle && conversations[0].changed.is_some()
+        });
+        let results = world.model.tool_results();
+        assert!(results.iter().all(|it| !it.is_error), "{results:?}");
+        assert_eq!(outcome(world), theirs, "{decided:?}");
+        assert!(decided.len() <= self.approvals, "{decided:?}");
+    }
+
     /// Returns what the model was told, and what the user was asked.
     fn under_countersign(&self, world: &World) -> (Vec<ToolResult>, Vec<String>) {
         let mut editor = world.editor();
@@ -140,6 +175,9 @@ impl Case<'_> {
         (results, asked)
     }
 }
+
+/// The last call of a draft's case.
+pub const COMMIT: &str = "git switch -qc feature && git add -A && git commit -qm Feature";
 
 /// Puts a pinned tool's folder on the PATH.
 pub fn install(world: &mut World, tool: &str) {

@@ -1,18 +1,18 @@
 //! Cargo, Go, Maven and make.
 
-use crate::case::{Case, Stopped, commands, install};
+use crate::case::{COMMIT, Case, Stopped, commands, install};
 use crate::registry::Registry;
 use crate::support::*;
 
-cases!(cargo: 3, cargo_from_a_member_of_a_workspace: 4, go: 0, maven: 2, make: 5);
+cases!(cargo_in_a_draft: 0, cargo: 3, cargo_from_a_member_of_a_workspace: 4, go: 0, maven: 2, make: 5);
 
 fn manifest(name: &str) -> String {
     format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n")
 }
 
-fn cargo(mut world: World) {
-    install(&mut world, "rust");
-    let registry = Registry::start(&world);
+fn with_crate(world: &mut World) -> Registry {
+    install(world, "rust");
+    let registry = Registry::start(world);
     world.write("../forge/left-0.1.0/Cargo.toml", manifest("left"));
     world.write("../forge/left-0.1.0/src/lib.rs", "pub const NAME: &str = \"left\";\n");
     let sum =
@@ -28,15 +28,32 @@ fn cargo(mut world: World) {
         registry.url
     );
     world.write(
-        in_home(&world, ".cargo/config.toml"),
+        in_home(world, ".cargo/config.toml"),
         format!("[alias]\ngo = 'run -q'\n[target.'cfg(all())']\nlinker = 'cc'\n{own}"),
     );
     world.write(
-        in_home(&world, ".cargo/credentials.toml"),
+        in_home(world, ".cargo/credentials.toml"),
         "[registries.own]\ntoken = 'planted-token'\n",
     );
     world.write("Cargo.toml", manifest("app"));
     world.write("src/main.rs", "fn main() { println!(\"{}\", left::NAME) }\n");
+    registry
+}
+
+fn cargo_in_a_draft(mut world: World) {
+    let _registry = with_crate(&mut world);
+    // A draft has no logins.
+    let settings = world.read("../forge/config.json").replace("true", "false");
+    world.write("../forge/config.json", settings);
+    world.write(".gitignore", "target\n");
+    world.commit();
+    let calls = commands(&["cargo add -q left --registry own && cargo go", COMMIT]);
+    Case { calls, approvals: 2, afterwards: "cargo go", ..Case::default() }
+        .check_as_draft(&mut world);
+}
+
+fn cargo(mut world: World) {
+    let _registry = with_crate(&mut world);
     let calls = commands(&["cargo add -q left --registry own && cargo fetch -q", "cargo go"]);
     let stopped = Stopped {
         command: "cargo install -q --debug --path . # needs login cargo",

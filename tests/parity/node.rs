@@ -1,10 +1,10 @@
 //! Node, with each of its package managers.
 
-use crate::case::{Case, Stopped, commands, install};
+use crate::case::{COMMIT, Case, Stopped, commands, install};
 use crate::registry::Registry;
 use crate::support::*;
 
-cases!(npm_with_husky: 0, npm_workspaces_from_a_member: 5, pnpm: 1, pnpm_after_the_terminal: 4, pnpm_in_a_subfolder_with_its_own_store: 0, yarn: 3, a_global_install: 2);
+cases!(npm_in_a_draft: 1, npm_with_husky: 0, npm_workspaces_from_a_member: 5, pnpm: 1, pnpm_after_the_terminal: 4, pnpm_in_a_subfolder_with_its_own_store: 0, yarn: 3, a_global_install: 2);
 
 const TEST: &str = r#"node -p "require('left')""#;
 
@@ -24,6 +24,15 @@ fn with_registry(world: &mut World, manifest: Value) -> Registry {
     world.write("package.json", manifest.to_string());
     world.write(".gitignore", "node_modules\n");
     registry
+}
+
+fn npm_in_a_draft(mut world: World) {
+    let _registry =
+        with_registry(&mut world, json!({ "name": "app", "scripts": { "test": TEST } }));
+    world.commit();
+    let calls = commands(&["npm install left 2>&1 | tail -3 && npm test", COMMIT]);
+    Case { calls, approvals: 3, afterwards: "npm test", ..Case::default() }
+        .check_as_draft(&mut world);
 }
 
 fn npm_with_husky(mut world: World) {

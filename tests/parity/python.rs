@@ -1,10 +1,10 @@
 //! Python, with a venv, uv and Poetry.
 
-use crate::case::{Case, commands, install};
+use crate::case::{COMMIT, Case, commands, install};
 use crate::registry::Registry;
 use crate::support::*;
 
-cases!(a_venv: 2, uv: 4, poetry: 1);
+cases!(a_venv: 2, pip_in_a_draft: 2, uv: 4, poetry: 1);
 
 const CHECK: &str = "python -c 'import right; print(right.ANSWER)'";
 const PROJECT: &str =
@@ -19,16 +19,34 @@ fn with_index(world: &World) -> (Registry, String) {
     (registry, index)
 }
 
-fn a_venv(mut world: World) {
-    let (_registry, index) = with_index(&world);
+fn with_pip(world: &World) -> Registry {
+    let (registry, index) = with_index(world);
     world.write(
-        in_home(&world, ".config/pip/pip.conf"),
+        in_home(world, ".config/pip/pip.conf"),
         format!("[global]\nindex-url = {index}\ndisable-pip-version-check = true\n"),
     );
     world.write(
         "test_it.py",
         "import right\n\ndef test_it(tmp_path):\n    assert right.ANSWER == 42\n",
     );
+    registry
+}
+
+fn pip_in_a_draft(mut world: World) {
+    let _registry = with_pip(&world);
+    world.write(".gitignore", ".venv\n__pycache__\n");
+    world.commit();
+    let calls = commands(&[
+        "python3 -m venv --without-pip --system-site-packages .venv",
+        "echo right >> requirements.txt && source .venv/bin/activate && python -m pip install -q -r requirements.txt && python -m pytest -q | tail -1",
+        COMMIT,
+    ]);
+    let afterwards = &format!(". .venv/bin/activate; {CHECK}; cat requirements.txt");
+    Case { calls, approvals: 3, afterwards, ..Case::default() }.check_as_draft(&mut world);
+}
+
+fn a_venv(mut world: World) {
+    let _registry = with_pip(&world);
     let calls = commands(&[
         "python3 -m venv --without-pip --system-site-packages .venv",
         "source .venv/bin/activate && python -m pip install -q right && python -m pytest -q | tail -1",

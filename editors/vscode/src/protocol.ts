@@ -58,6 +58,10 @@ export interface Commands {
   "countersign.reviseDraft": { params: Revision; result: ConversationRef };
   /** Runs a command of the user's own inside a draft, and returns when it ends. */
   "countersign.runInDraft": { params: DraftCommand; result: CommandResult };
+  /** Runs a draft's last test command again, on the files as they would land now, and returns when it ends. */
+  "countersign.testDraft": { params: ConversationRef; result: CommandResult };
+  /** Makes a shell ready inside a draft. An editor with no extension is told the command to run. */
+  "countersign.openTerminal": { params: ConversationRef; result: DraftTerminal };
   /** Takes back a turn's changes, and returns when done. Repeating it goes to earlier turns. */
   "countersign.undo": { params: Revert; result: Reverted };
   /** Reverses the latest undo, and returns when done. */
@@ -167,7 +171,7 @@ export interface Approval {
   modelNote?: string | null;
   /** Why this needs care: what would be lost, a secret file, a symlink's real target. */
   warnings: string[];
-  /** What approving lets a command use beyond the workspace, such as a login. Each is a sentence. */
+  /** What approving lets a command use beyond the workspace, such as a login, or where a draft's server is. Each is a sentence. */
   access: string[];
   edit?: EditSummary | null;
   questions: Question[];
@@ -295,6 +299,12 @@ export interface CommandResult {
   output: string;
 }
 
+/** How a draft's commits land: as they were made, as one commit of what was approved, or not at all. */
+export type CommitChoice =
+  | "made"
+  | "one"
+  | "none";
+
 export interface Completion {
   label: string;
   /** What to insert, quoted where the path needs it. */
@@ -377,7 +387,7 @@ export interface ConversationRef {
 export interface Decision {
   id: string;
   digest: string;
-  /** `approve`, `amend`: the whole amended file, or the amended plan. */
+  /** `approve`, `amend`: the whole amended file, or the amended plan. With `commits` as `one`, that commit's message. */
   text?: string | null;
   /** With `text`: the `base` of the review it was made from. If the file still has that text, `text` is taken as it is. Otherwise it is merged with what the user has changed since the proposal. */
   base?: string | null;
@@ -399,6 +409,10 @@ export interface Decision {
   partial?: boolean | null;
   /** `allowAlways`: where the rule applies. The default is the conversation. */
   scope?: RuleScope | null;
+  /** `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`. */
+  commits?: CommitChoice | null;
+  /** `approve`, on a plan: the agent carries it out in a draft. */
+  inDraft?: boolean | null;
 }
 
 export type Delivery =
@@ -423,6 +437,7 @@ export type Document =
   | "transcript"
   | "output"
   | "changes"
+  | "commits"
   | "log"
   | "rules"
   | "history"
@@ -436,6 +451,11 @@ export interface DocumentRef {
 export interface DraftCommand {
   conversation?: string | null;
   command: string;
+}
+
+export interface DraftTerminal {
+  /** The program and arguments for a terminal to run, once. */
+  command: string[];
 }
 
 /** The two sides of an edit, with LF line endings and no byte order mark. */

@@ -24,7 +24,9 @@ export type Health = "starting" | "running" | "stopped";
 type Params<Name extends keyof Commands> = Commands[Name]["params"];
 
 const NO_STATUS: Status = { conversations: [], approvals: [], decided: [], roots: [] };
-const WORK = ["countersign.startTurn", "countersign.reviseDraft", "countersign.runInDraft", "countersign.compact"];
+const WORK = ["startTurn", "reviseDraft", "runInDraft", "testDraft", "openTerminal", "compact"].map(
+  (it) => `countersign.${it}`,
+);
 const CRASH_LIMIT = 4;
 const CRASH_WINDOW_MS = 3 * 60_000;
 

@@ -1,5 +1,6 @@
 // Draft mode, and a task handed to another agent.
 
+import { execSync } from "node:child_process";
 import { expect, test } from "./support/fixtures.mjs";
 import { bash, edit, say, use, write } from "./support/model.mjs";
 
@@ -230,4 +231,48 @@ test("a delegated task's requests are decided from the conversation that waits f
   await expect(code.view.getByTitle("Choose the agent")).toHaveText("codex");
   await code.startTurn();
   await code.finished();
+});
+
+test("a draft's server, commits, terminal and tests are tried, and it lands as one commit with what it installed", async ({
+  open,
+  project,
+  model,
+}) => {
+  const git = (line) => execSync(line, { cwd: project.path("."), encoding: "utf8" });
+  project.write(".gitignore", "node_modules\n");
+  project.write("test.sh", "ls *.txt\n");
+  git("git init -q; git config user.name Ada; git config user.email a@example.invalid; git add -A; git commit -qm One");
+  await model.script(
+    bash("mkdir node_modules && touch node_modules/left && echo a > a.txt && echo b > b.txt"),
+    bash("sh test.sh && git switch -qc feature && git add -A && git commit -qm 'Add two'"),
+    use("Bash", { command: "python3 -m http.server -b 127.0.0.1 8000", run_in_background: true }),
+  );
+  const code = await open();
+  await startDraft(code);
+  await expect(code.card).toContainText("Add two");
+  const address = await code.card.getByRole("button", { name: /^localhost:/ }).innerText();
+  expect(await (await fetch(`http://${address}/a.txt`)).text()).toBe("a\n");
+  await code.picture("draft-commits");
+  await code.decideOnCard("Show its commits");
+  await expect(code.editor).toContainText(/Add\stwo/);
+
+  await code.decideOnCard("Open a terminal in the draft");
+  await expect(code.page.locator(".terminal-wrapper.active")).toContainText("inside the draft");
+  await code.keyboard.type("echo c > c.txt; exit\n");
+  await expect(code.card).toContainText("Added c.txt");
+  await code.review();
+  await code.clickLens("Reject", code.entry("b.txt"));
+  await code.answer("Reject", "");
+  await expect(code.card).toContainText("as one commit");
+  await code.decideOnCard("Test what will land");
+  await expect(code.card).toContainText("It ran on exactly what will land");
+
+  await code.decideOnCard("as one commit");
+  await code.answer("Land as One Commit", "Add one");
+  await expect(code.card).toContainText("mkdir node_modules && touch node_modules/left");
+  await code.picture("follow-up");
+  await code.decideOnCard("Approve");
+  await expect.poll(() => git("ls node_modules || true")).toBe("left\n");
+  expect(git("git status -sb; git log -1 --format=%s")).toBe("## feature\n?? c.txt\nAdd one\n");
+  await code.command("View: Toggle Panel Visibility");
 });

@@ -9,7 +9,14 @@ import { call } from "./host";
 /** A click this soon after a card appears was aimed at whatever was there before. */
 const SETTLE_MS = 400;
 const MAIN = ["countersign.approve", "countersign.reject"];
-const SECONDARY = ["countersign.allowAlways", "countersign.runUnsandboxed"];
+/** The icon of each other action that the card has. */
+const OTHERS: Record<string, string | undefined> = {
+  "countersign.allowAlways": "check-all",
+  "countersign.runUnsandboxed": "unlock",
+  "countersign.show": "git-commit",
+  "countersign.testDraft": "beaker",
+  "countersign.openTerminal": "terminal",
+};
 /** These lead with a button that opens them, as the card does not show them in full. */
 const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", draft: "Review", question: "Answer…" };
 
@@ -58,8 +65,8 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       ))}
       {access.map((sentence) => (
         <p class="access">
-          <Icon name="key" />
-          <span>{sentence}</span>
+          <Icon name={kind === "draft" ? "globe" : "key"} />
+          <span>{kind === "draft" ? withAddresses(sentence) : sentence}</span>
         </p>
       ))}
       <div class="buttons">
@@ -84,20 +91,34 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
           <Button icon="comment" onClick={() => call("runOn", { command: "reviseDraft", id })}>
             Revise…
           </Button>
-          <Button icon="terminal" onClick={() => call("runOn", { command: "runInDraft", id })}>
+          <Button icon="play" onClick={() => call("runOn", { command: "runInDraft", id })}>
             Run a command…
           </Button>
         </div>
       )}
       {actions
-        .filter(({ command }) => SECONDARY.includes(command))
+        .filter(({ command }) => OTHERS[command])
         .map((action) => (
-          <Button icon={action.command === "countersign.allowAlways" ? "check-all" : "unlock"} onClick={decide(action)}>
+          <Button icon={OTHERS[action.command]} onClick={decide(action)}>
             {action.title}
           </Button>
         ))}
     </section>
   );
+}
+
+/** A server's addresses end its sentence, after the command, which is the model's text. */
+function withAddresses(sentence: string) {
+  const at = sentence.lastIndexOf(", at ");
+  const link = (part: string, index: number) =>
+    index % 2 === 0 ? part : <Button onClick={() => call("openAddress", part)}>{part}</Button>;
+  return [
+    sentence.slice(0, at),
+    ...sentence
+      .slice(at)
+      .split(/http:\/\/(localhost:\d+)/)
+      .map(link),
+  ];
 }
 
 function heading({ kind, title, edit, questions }: Approval): string {

@@ -104,6 +104,8 @@ pub struct Setting {
     pub resume_at: Option<String>,
     /// The user's own config lets this project's skills, commands and MCP servers load.
     pub trusted: bool,
+    /// For a draft of a trusted project: the real folder, whose commands, skills and subagents load in place of the draft's.
+    pub trusted_origin: Option<PathBuf>,
     /// Globs for the absolute paths of secret and denied files, which the agent must not load by itself.
     pub unreadable: Vec<String>,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].

@@ -17,6 +17,7 @@ pub fn setting() -> Setting {
         list: |_| Vec::new(),
         credentials: Vec::new(),
         trusted: false,
+        trusted_origin: None,
         unreadable: Vec::new(),
         offers_diagnostics: false,
         delegates: Vec::new(),

@@ -104,9 +104,10 @@ fn admit(state: &State, event: Event) -> Result<Vec<Event>, Refusal> {
         Event::Configured { mode, .. } if *mode != Mode::Draft && state.draft.is_some() => {
             return Err(Refusal::DraftOpen);
         }
-        Event::TurnStarted | Event::Configured { .. } | Event::RevertStarted(_) => {
-            require_idle(state)?
-        }
+        Event::TurnStarted
+        | Event::FollowedUp
+        | Event::Configured { .. }
+        | Event::RevertStarted(_) => require_idle(state)?,
         Event::Called { action, .. } if !state.running && !action.is_a_commands() => {
             return Err(Refusal::NoTurn);
         }

@@ -4,16 +4,20 @@
 //! that approval, which is replaced whenever the draft changes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
+use crate::any_path;
 use crate::change::{Changes, Digest, FileChange};
 use crate::decide::{Refusal, Seen, pending, require_idle};
 use crate::event::{Event, Grant, ItemId, Landing};
 use crate::review::Marks;
 use crate::state::State;
+use crate::structure::Structure;
 use crate::verdict::Decider;
 
 /// A draft that has neither landed nor been discarded.
@@ -26,7 +30,7 @@ pub struct Draft {
     pub landing: Option<Landing>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ran {
     pub line: String,
     /// An agent that runs its own commands says only whether they succeeded, which counts as 0 or 1.
@@ -37,6 +41,14 @@ pub struct Ran {
     /// For a test run: the test program's own exit status, if that is known. `status` may be that of a pipe around it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test_status: Option<i32>,
+    /// For a test run: it saw the files as they would land, and `tested` names those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_landing: bool,
+    /// Where it started, from the workspace root. A command that lacks this cannot be run again.
+    #[serde(default, with = "any_path::optional", skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub during: Option<Range<SystemTime>>,
 }
 
 #[derive(Clone, Debug)]
@@ -109,12 +121,13 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
             vec![Event::LandingStarted(landing), allowed]
         }
         Input::Landed { changed } => {
-            let Landing { call, news, .. } = draft.landing.clone().ok_or(Refusal::NoDraft)?;
+            let Landing { call, news, git, .. } = draft.landing.clone().ok_or(Refusal::NoDraft)?;
             let mut events = withdraw_all_but(Some(call));
             events.push(Event::done(call));
-            if !changed.is_empty() && state.history.turn_of(call).is_none() {
-                let turn = state.turn;
-                events.push(Event::Changed { call, turn, changes: Changes::to_files(changed) });
+            let structure = Structure { git, ..Structure::default() };
+            let changes = Changes { structure, ..Changes::to_files(changed) };
+            if !changes.is_empty() && state.history.turn_of(call).is_none() {
+                events.push(Event::Changed { call, turn: state.turn, changes });
             }
             events.push(Event::DraftClosed { news });
             events

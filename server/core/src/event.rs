@@ -11,7 +11,7 @@ use crate::any_path::{self, AnyPath};
 use crate::change::{Changes, Digest, FileChange};
 use crate::destination::Destination;
 use crate::review::Marks;
-use crate::structure::Structure;
+use crate::structure::{GitChange, Structure};
 use crate::tasks::Task;
 use crate::verdict::Decider;
 
@@ -259,6 +259,8 @@ pub enum Event {
     DraftClosed {
         news: Option<String>,
     },
+    /// The turn of a draft that has landed goes on, for its follow-up alone.
+    FollowedUp,
 }
 
 /// What it takes to attach something to a prompt again. Its content is not kept.
@@ -391,6 +393,12 @@ pub struct Landing {
     /// For the model, once the draft has landed.
     #[serde(default)]
     pub news: Option<String>,
+    /// Puts its commits on their branch. They are in the repository already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub git: Vec<GitChange>,
+    /// The command that makes again, in the workspace, what does not land.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]

@@ -91,6 +91,8 @@ pub const OPEN_FILE_SETTLE_TIME: Duration = Duration::from_secs(2);
 // Drafts.
 /// Changed files in one draft.
 pub const DRAFT_FILES: usize = 2_000;
+pub const DRAFT_COMMITS: usize = 100;
+pub const DRAFT_SERVERS: usize = 16;
 /// Of a command that the user runs in a draft.
 pub const DRAFT_OUTPUT_BYTES: usize = 64 * KIB;
 /// Where there are no overlays. Past either, ignored files are left out of the copy, and then the draft is refused.

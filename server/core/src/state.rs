@@ -54,6 +54,8 @@ pub struct State {
     /// An undo or redo that has begun to write.
     pub reverting: Option<Revert>,
     pub draft: Option<Draft>,
+    /// See [`crate::event::Landing`]. It stays until the user has decided on it, or gone on to something else.
+    pub follow_up: Option<String>,
     /// What the model must be told with the next prompt.
     pub untold: Vec<String>,
     /// Sent with a prompt that the model has not answered yet, so it may never have seen it.
@@ -118,6 +120,11 @@ impl State {
         self.last_item = self.last_item.max(event.starts_item().unwrap_or_default());
         match event {
             Event::Said { .. } | Event::Called { .. } => self.unconfirmed.clear(),
+            Event::TurnStarted
+            | Event::Allowed { .. }
+            | Event::Denied { .. }
+            | Event::RevertStarted(_)
+            | Event::Forked { .. } => self.follow_up = None,
             Event::TurnEnded { .. } => drop(self.untold.splice(..0, self.unconfirmed.drain(..))),
             _ => {}
         }
@@ -267,9 +274,10 @@ impl State {
             }
             Event::LandingUndone => self.draft.get_or_insert_default().landing = None,
             Event::DraftClosed { news } => {
-                self.draft = None;
+                self.follow_up = self.draft.take().and_then(|it| it.landing?.follow_up);
                 self.untold.extend(news.clone());
             }
+            Event::FollowedUp => (self.running, self.outcome) = (true, None),
             Event::Said { .. }
             | Event::Subagent { .. }
             | Event::Failed { .. }

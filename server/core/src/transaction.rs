@@ -46,7 +46,7 @@ impl Transaction {
         &self.steps
     }
 
-    /// The steps for folders and git, which only an undo or a redo has.
+    /// The steps for folders and git, which an edit never has.
     pub fn structure(&self) -> &Structure {
         &self.structure
     }
@@ -75,7 +75,10 @@ impl State {
             Some(Transaction { is_held, ..new(Purpose::Edit(*call), &steps, saves) })
         });
         let landing = self.draft.iter().flat_map(|draft| &draft.landing);
-        let landing = landing.map(move |it| new(Purpose::Landing(it.call), &it.steps, &it.saves));
+        let landing = landing.map(move |it| {
+            let structure = Structure { git: it.git.clone(), ..Structure::default() };
+            Transaction { structure, ..new(Purpose::Landing(it.call), &it.steps, &it.saves) }
+        });
         let revert = self.reverting.iter().map(move |it| {
             let purpose = Purpose::Revert { turn: it.turn, direction: it.direction };
             Transaction { structure: it.structure.clone(), ..new(purpose, &it.steps, &it.saves) }

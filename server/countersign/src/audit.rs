@@ -39,6 +39,7 @@ impl Audit {
             Event::TurnStarted => {
                 format!("turn {} started", self.state.turn + 1)
             }
+            Event::FollowedUp => "the draft's commands are offered in the workspace".into(),
             Event::TurnEnded { outcome } => {
                 format!("turn {} {outcome}", self.state.turn)
             }

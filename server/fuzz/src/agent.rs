@@ -70,6 +70,7 @@ impl Talk {
             list: |_| Vec::new(),
             credentials: Vec::new(),
             trusted: chosen("trusted").is_some(),
+            trusted_origin: None,
             unreadable: Vec::new(),
             offers_diagnostics: true,
             delegates: vec!["codex".into()],

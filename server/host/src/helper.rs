@@ -21,6 +21,9 @@ pub(crate) const VIEW: &str = "--internal-view";
 /// The first argument of the process that holds the network namespace for commands' UDP.
 #[cfg(target_os = "linux")]
 pub(crate) const DATAGRAMS: &str = "--internal-datagrams";
+/// The first arguments of the two ends of a terminal in a draft: the one in the user's own, and the one in the sandbox.
+pub(crate) const TERMINAL: &str = "--internal-terminal";
+pub(crate) const SHELL: &str = "--internal-shell";
 /// The name of the symlink through which the agent runs the shell wrapper.
 pub(crate) const WRAPPER_NAME: &str = "countersign-shell";
 
@@ -37,6 +40,10 @@ pub fn run_if_helper() {
         crate::sandbox::run_init()
     } else if first == VIEW {
         crate::sandbox::run_holder()
+    } else if first == TERMINAL {
+        crate::shell::terminal::show(args.next().unwrap_or_default().into())
+    } else if first == SHELL {
+        crate::shell::terminal::run_shell(args.next().unwrap_or_default())
     } else if let Some(outcome) = play_linux_role(&first) {
         outcome
     } else if let Err(error) = crate::process::limit_self() {

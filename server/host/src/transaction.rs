@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::event::Direction;
 use countersign_core::review::Plan;
-use countersign_core::structure::{FolderChange, Structure};
+use countersign_core::structure::{FolderChange, GitChange, Structure};
 use countersign_core::transaction::{Purpose, Transaction};
 use countersign_core::version::Version;
 use countersign_core::visible;
@@ -141,7 +141,12 @@ pub fn write(
             }
         }
     }
+    if is_all_or_nothing && outcome.failed.is_empty() {
+        set_git(store, git, &mut outcome);
+    }
     if is_all_or_nothing && !outcome.failed.is_empty() {
+        // Even a step that was not tried just now may have been taken before a kill.
+        store.git().take_back(workspace.root(), git);
         let written = std::mem::take(&mut outcome.done);
         for step in in_order(written.iter(), |step| transaction.on_disk(step)).concat() {
             if put(step, &step.after, transaction.on_disk(step)).is_err() {
@@ -162,12 +167,8 @@ pub fn write(
             Err(_) => drop(disk::set_folder(workspace, &step.path, step.before)),
         }
     }
-    for steps in git.chunk_by(|a, b| a.repository == b.repository) {
-        let name = &steps[0].repository;
-        match store.git().rewrite(workspace.root(), name, steps) {
-            Ok(()) => outcome.structure.git.extend_from_slice(steps),
-            Err(why) => outcome.failed.push((name.join(".git"), why)),
-        }
+    if !is_all_or_nothing {
+        set_git(store, git, &mut outcome);
     }
     if matches!(transaction.purpose(), Purpose::Landing(_)) {
         let was_taken_back = !outcome.failed.is_empty();
@@ -181,6 +182,16 @@ pub fn write(
     }
     outcome.done.sort_by(|a, b| a.path.cmp(&b.path));
     outcome
+}
+
+fn set_git(store: &Store, git: &[GitChange], outcome: &mut Outcome) {
+    for steps in git.chunk_by(|a, b| a.repository == b.repository) {
+        let name = &steps[0].repository;
+        match store.git().rewrite(store.workspace().root(), name, steps) {
+            Ok(()) => outcome.structure.git.extend_from_slice(steps),
+            Err(why) => outcome.failed.push((name.join(".git"), why)),
+        }
+    }
 }
 
 /// Finds what became of an edit that the agent's own tool was to write, or that was cut off.

@@ -9,6 +9,7 @@ use countersign_core::verdict::{Decider, Risk, Verdict};
 
 use crate::files::{is_in_git_folder, is_secret, steers};
 use crate::paths::{is_under, may_be_under, normalise, shown};
+use crate::rules::matching::invokes;
 use crate::rules::{Effect, Pattern, Rule};
 use crate::shell::{Access, Analysis, Part};
 
@@ -129,8 +130,26 @@ impl GateInput<'_> {
         };
         match (self.context.mode, self.action) {
             (Mode::Plan, Action::Edit { .. }) => Some(plan_only("files cannot be edited")),
-            (Mode::Plan, Action::Command { .. }) if !self.analysis.only_reads() => {
-                Some(plan_only("only plainly read-only commands can run"))
+            (Mode::Plan, Action::Command { .. }) if self.analysis.only_reads() => None,
+            (Mode::Plan, Action::Command { .. })
+                if self.analysis.writes.iter().any(|it| is_under(it, self.context.workspace)) =>
+            {
+                Some(plan_only("no command can change a file"))
+            }
+            // Any other is judged as usual, and then runs with nothing writable.
+            (Mode::Plan, Action::Command { .. }) if *self.context.sandbox != Sandboxing::Full => {
+                Some(plan_only("only plainly read-only commands can run here"))
+            }
+            (Mode::Draft, Action::Command { .. })
+                if self
+                    .analysis
+                    .invocations
+                    .iter()
+                    .any(|it| invokes(it, &["git".into(), "push".into()])) =>
+            {
+                let reason = "Nothing is pushed from a draft, as the user has yet to review it. Run the rest without the push. \
+                              Your commits land with the draft, and the push can follow that, outside draft mode.";
+                Some(refuse(Decider::DraftMode, reason.into()))
             }
             (Mode::Plan, Action::Delegate { mode, .. }) if *mode != Mode::Plan => {
                 Some(plan_only("a task can only be delegated in plan mode"))

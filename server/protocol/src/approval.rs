@@ -28,7 +28,7 @@ wire! {
         pub model_note: Option<String>,
         /// Why this needs care: what would be lost, a secret file, a symlink's real target.
         pub warnings: Vec<String>,
-        /// What approving lets a command use beyond the workspace, such as a login. Each is a sentence.
+        /// What approving lets a command use beyond the workspace, such as a login, or where a draft's server is. Each is a sentence.
         pub access: Vec<String>,
         pub edit: Option<EditSummary>,
         pub questions: Vec<Question>,
@@ -102,7 +102,7 @@ wire! {
     pub struct Decision {
         pub id: String,
         pub digest: String,
-        /// `approve`, `amend`: the whole amended file, or the amended plan.
+        /// `approve`, `amend`: the whole amended file, or the amended plan. With `commits` as `one`, that commit's message.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub text: Option<String>,
         /// With `text`: the `base` of the review it was made from. If the file still has that text, `text` is
@@ -137,7 +137,17 @@ wire! {
         /// `allowAlways`: where the rule applies. The default is the conversation.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub scope: Option<crate::RuleScope>,
+        /// `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub commits: Option<CommitChoice>,
+        /// `approve`, on a plan: the agent carries it out in a draft.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub in_draft: Option<bool>,
     }
+
+    /// How a draft's commits land: as they were made, as one commit of what was approved, or not at all.
+    #[derive(Copy, Eq)]
+    pub enum CommitChoice { Made, One, None }
 
     #[derive(Copy, Eq)]
     pub enum Side { Mine, Theirs }
@@ -199,6 +209,11 @@ wire! {
         pub status: i32,
         /// What it printed, cut to a limit.
         pub output: String,
+    }
+
+    pub struct DraftTerminal {
+        /// The program and arguments for a terminal to run, once.
+        pub command: Vec<String>,
     }
 
     pub struct ApprovalRef {

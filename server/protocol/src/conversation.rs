@@ -338,7 +338,7 @@ wire! {
 
     /// `output` is all that the command with the id `item` has printed.
     #[derive(Copy, Eq)]
-    pub enum Document { Approval, Transcript, Output, Changes, Log, Rules, History, Config }
+    pub enum Document { Approval, Transcript, Output, Changes, Commits, Log, Rules, History, Config }
 
     pub struct DocumentRef {
         pub uri: String,

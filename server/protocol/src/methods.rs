@@ -95,6 +95,10 @@ methods! {
     Command REVISE_DRAFT = "countersign.reviseDraft" (Revision) -> ConversationRef;
     /// Runs a command of the user's own inside a draft, and returns when it ends.
     Command RUN_IN_DRAFT = "countersign.runInDraft" (DraftCommand) -> CommandResult;
+    /// Runs a draft's last test command again, on the files as they would land now, and returns when it ends.
+    Command TEST_DRAFT = "countersign.testDraft" (ConversationRef) -> CommandResult;
+    /// Makes a shell ready inside a draft. An editor with no extension is told the command to run.
+    Command OPEN_TERMINAL = "countersign.openTerminal" (ConversationRef) -> DraftTerminal;
     /// Takes back a turn's changes, and returns when done. Repeating it goes to earlier turns.
     Command UNDO = "countersign.undo" (Revert) -> Reverted;
     /// Reverses the latest undo, and returns when done.

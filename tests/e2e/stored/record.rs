@@ -34,6 +34,7 @@ fn record() {
     reaching(&world);
     last_turn(&world);
     following(&world);
+    following_up(&world);
     waiting_draft(&world);
     going_back(&world);
 
@@ -213,4 +214,25 @@ fn following(world: &World) {
     editor.start_turn("Fail");
     editor.item("the failure", |it| it.role == Some(ItemRole::Failure));
     world.model.clear_script();
+}
+
+fn following_up(world: &World) {
+    world.write(".gitignore", "built\n");
+    world.commit();
+    let mut editor = world.extension();
+    editor.command::<Value>(NEW_CONVERSATION, ());
+    let approval = draft(
+        &mut editor,
+        [bash("touch built && echo x > source && git add -A && git commit -qm Source")],
+    );
+    editor.command::<()>(
+        RENAME,
+        json!({ "title": "Format 2: a landing with a commit and a follow-up" }),
+    );
+    editor.command::<()>(APPROVE, on(&approval));
+    editor.approve(
+        &editor.wait("the follow-up", |seen| seen.pending().find(|it| it.code == "command")),
+    );
+    eventually("it to end", || editor.conversation().activity == Activity::Idle);
+    world.shell("rm -rf .git .gitignore built source");
 }

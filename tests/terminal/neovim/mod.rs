@@ -5,6 +5,7 @@ mod conversation;
 mod drafts;
 mod in_view;
 mod keyboard;
+mod landing;
 mod manners;
 #[cfg(target_os = "linux")]
 mod names;

@@ -2,6 +2,7 @@
 
 local changes = require('countersign.changes')
 local decide = require('countersign.review.decide')
+local draft = require('countersign.review.draft')
 local prompt = require('countersign.conversation.prompt')
 local review = require('countersign.review')
 local rewind = require('countersign.conversation.rewind')
@@ -22,6 +23,8 @@ local function show(show)
     changes.show(query)
   elseif show.what == 'transcript' then
     transcript.focus()
+  elseif show.what == 'commits' then
+    draft.show_commits()
   else
     setup.open_document(show)
   end
@@ -41,6 +44,8 @@ M.handlers = {
   end,
   ['countersign.rewind'] = rewind.offer,
   ['countersign.fork'] = rewind.fork,
+  ['countersign.testDraft'] = draft.test,
+  ['countersign.openTerminal'] = draft.open_terminal,
 }
 
 local DECISIONS = 'approve reject acceptHunk rejectHunk allowAlways runUnsandboxed answer'

@@ -30,6 +30,8 @@
 ---| 'countersign.include' # countersign.Include -> nil
 ---| 'countersign.reviseDraft' # countersign.Revision -> countersign.ConversationRef
 ---| 'countersign.runInDraft' # countersign.DraftCommand -> countersign.CommandResult
+---| 'countersign.testDraft' # countersign.ConversationRef -> countersign.CommandResult
+---| 'countersign.openTerminal' # countersign.ConversationRef -> countersign.DraftTerminal
 ---| 'countersign.undo' # countersign.Revert -> countersign.Reverted
 ---| 'countersign.redo' # countersign.Revert -> countersign.Reverted
 ---| 'countersign.rewind' # countersign.Revert -> countersign.Rewound
@@ -81,7 +83,7 @@
 ---@field modelDescription? string # The model's own description of a command. Label it as the model's: it may be untrue.
 ---@field modelNote? string # The end of what the model last said before it asked. Label it as the model's too.
 ---@field warnings string[] # Why this needs care: what would be lost, a secret file, a symlink's real target.
----@field access string[] # What approving lets a command use beyond the workspace, such as a login. Each is a sentence.
+---@field access string[] # What approving lets a command use beyond the workspace, such as a login, or where a draft's server is. Each is a sentence.
 ---@field edit? countersign.EditSummary
 ---@field questions countersign.Question[]
 ---@field actions countersign.OfferedAction[] # The decisions on offer for the whole approval, as in its code actions.
@@ -171,6 +173,12 @@
 ---@field status integer
 ---@field output string # What it printed, cut to a limit.
 
+--- How a draft's commits land: as they were made, as one commit of what was approved, or not at all.
+---@alias countersign.CommitChoice
+---| 'made'
+---| 'one'
+---| 'none'
+
 ---@class countersign.Completion
 ---@field label string
 ---@field insert string # What to insert, quoted where the path needs it.
@@ -228,7 +236,7 @@
 ---@class countersign.Decision
 ---@field id string
 ---@field digest string
----@field text? string # `approve`, `amend`: the whole amended file, or the amended plan.
+---@field text? string # `approve`, `amend`: the whole amended file, or the amended plan. With `commits` as `one`, that commit's message.
 ---@field base? string # With `text`: the `base` of the review it was made from. If the file still has that text, `text` is taken as it is. Otherwise it is merged with what the user has changed since the proposal.
 ---@field save? boolean # Consent to write unsaved changes along with the edit. Without it, a decision that would is refused with the problem `unsaved`. An extension then saves those buffers, without formatting, and sends it again.
 ---@field reason? string # `reject`, `rejectHunk`: told to the model.
@@ -239,6 +247,8 @@
 ---@field answers? string[][] # `answer`: for each question in order, the chosen labels or free text.
 ---@field partial? boolean # `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices.
 ---@field scope? countersign.RuleScope # `allowAlways`: where the rule applies. The default is the conversation.
+---@field commits? countersign.CommitChoice # `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`.
+---@field inDraft? boolean # `approve`, on a plan: the agent carries it out in a draft.
 
 ---@alias countersign.Delivery
 ---| 'delivered'
@@ -259,6 +269,7 @@
 ---| 'transcript'
 ---| 'output'
 ---| 'changes'
+---| 'commits'
 ---| 'log'
 ---| 'rules'
 ---| 'history'
@@ -271,6 +282,9 @@
 ---@class countersign.DraftCommand
 ---@field conversation? string
 ---@field command string
+
+---@class countersign.DraftTerminal
+---@field command string[] # The program and arguments for a terminal to run, once.
 
 --- The two sides of an edit, with LF line endings and no byte order mark.
 ---@class countersign.EditReview

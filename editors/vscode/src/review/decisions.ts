@@ -23,6 +23,17 @@ export function interceptDecisions(server: Server, proposals: Proposals): void {
       if (reason === undefined) return;
       offered = { ...offered, reason: reason.trim() || null };
     }
+    if (offered.commits === "one") {
+      const [subject] = (offered.text ?? "").split("\n");
+      const typed = await vscode.window.showInputBox({
+        title: "Land as One Commit",
+        prompt: "The commit's message. Unchanged, it keeps the rest of the agent's messages too.",
+        value: subject,
+        ignoreFocusOut: true,
+      });
+      if (typed === undefined) return;
+      if (typed !== subject) offered = { ...offered, text: typed };
+    }
     // An amendment that the server refuses must not stand in the way of a rejection.
     const flushed = proposals.flush(approval?.edit?.draft ?? offered.id);
     await (command === "countersign.reject" ? flushed.catch(report) : flushed);

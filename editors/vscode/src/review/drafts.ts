@@ -1,9 +1,9 @@
-// A draft: all its files in one multi-file editor, another round, and a command of the user's own.
+// A draft: all its files in one multi-file editor, another round, and the user's own commands in it.
 
 import * as vscode from "vscode";
 import { registerCommands, setContext, subscriptions, tabUri } from "../editor";
 import { Failure, literal, report, tell } from "../messages";
-import type { Approval } from "../protocol";
+import type { Approval, CommandResult, ConversationRef } from "../protocol";
 import type { Server } from "../server";
 import type { Proposals } from "./proposals";
 
@@ -28,11 +28,17 @@ export class Drafts {
     registerCommands({
       reviewDraft: (target: Target) => this.show(this.find(target, true)),
       previewDraft: (target: Target) => this.preview(this.find(target)),
-      landDraft: () => this.decide("countersign.approve", this.shown()),
+      landDraft: () => this.land(this.shown()),
       discardDraft: (target: Target) => this.decide("countersign.reject", this.find(target)),
       reviseDraft: (target: Target) => this.revise(this.find(target)),
       runInDraft: (target: Target) => this.run(this.find(target)),
+      testDraft: (target: Target) => this.test(this.find(target)),
+      openDraftTerminal: (target: Target) => this.openTerminal(this.find(target)),
+      showDraftCommits: (target: Target) =>
+        server.invoke("countersign.show", { what: "commits", conversation: this.find(target).conversation }),
     });
+    server.intercept("countersign.testDraft", (draft) => this.test(draft));
+    server.intercept("countersign.openTerminal", (draft) => this.openTerminal(draft));
     subscriptions.push(
       this.output,
       server.onDidChange(({ regrouped }) => this.follow(regrouped)),
@@ -99,6 +105,23 @@ export class Drafts {
     return this.server.invoke(command, { id, digest });
   }
 
+  /** A fixed button does not say what becomes of commits, so with any it asks. */
+  private async land(draft: Approval): Promise<unknown> {
+    const ways = draft.actions.filter(({ lands }) => lands).map((action) => ({ label: literal(action.title), action }));
+    if (ways.length < 2) return this.decide("countersign.approve", draft);
+    const chosen = await vscode.window.showQuickPick(ways, { title: "Land the Draft" });
+    return chosen && this.server.invoke(chosen.action.command, chosen.action.argument);
+  }
+
+  private async test({ conversation }: ConversationRef): Promise<void> {
+    await this.showResult("Its tests, on what will land", this.server.send("countersign.testDraft", { conversation }));
+  }
+
+  private async openTerminal({ conversation }: ConversationRef): Promise<void> {
+    const [shellPath, ...shellArgs] = (await this.server.send("countersign.openTerminal", { conversation })).command;
+    vscode.window.createTerminal({ name: "Draft", shellPath, shellArgs, isTransient: true }).show();
+  }
+
   private preview({ conversation }: Approval): Promise<unknown> {
     return this.server.invoke("countersign.show", { what: "changes", conversation, draft: true });
   }
@@ -124,11 +147,14 @@ export class Drafts {
     });
     if (!command?.trim()) return;
     this.lastCommand = command;
-    const progress = { location: vscode.ProgressLocation.Window, title: `In the draft: ${literal(command)}` };
-    const { status, output } = await vscode.window.withProgress(progress, () =>
-      this.server.send("countersign.runInDraft", { conversation: draft.conversation, command }),
-    );
-    this.output.appendLine([`$ ${command}`, output.trimEnd(), `Exit status ${status}\n`].filter(Boolean).join("\n"));
+    const { conversation } = draft;
+    await this.showResult(`$ ${command}`, this.server.send("countersign.runInDraft", { conversation, command }));
+  }
+
+  private async showResult(heading: string, running: Promise<CommandResult>): Promise<void> {
+    const progress = { location: vscode.ProgressLocation.Window, title: `In the draft: ${literal(heading)}` };
+    const { status, output } = await vscode.window.withProgress(progress, () => running);
+    this.output.appendLine([heading, output.trimEnd(), `Exit status ${status}\n`].filter(Boolean).join("\n"));
     this.output.show(true);
   }
 

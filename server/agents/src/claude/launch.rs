@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::session::Session;
-use super::{hooks, notebook, own_programs, servers};
+use super::{hooks, notebook, own_programs, project_texts, servers};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
@@ -190,6 +190,13 @@ pub fn launch(setting: Setting) -> Launch {
             arguments.push(format!("--mcp-config={}", file.display()));
             files.push((file, servers.to_string()));
         }
+    }
+    let plugin = setting.scratch.join("project");
+    let texts =
+        setting.trusted_origin.as_ref().map(|it| project_texts::as_plugin(&setting, it, &plugin));
+    if let Some(texts) = texts.filter(|it| !it.is_empty()) {
+        arguments.push(format!("--plugin-dir={}", plugin.display()));
+        files.extend(texts);
     }
     arguments.extend(setting.model.iter().map(|model| format!("--model={model}")));
     arguments.extend(setting.resume.iter().map(|session| format!("--resume={session}")));

@@ -12,6 +12,7 @@ use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::gauges::Gauges;
 use super::hooks;
+use super::project_texts;
 use super::queue::Queue;
 use super::servers::{self, Server, is_started_by};
 use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, StdioServer, System};
@@ -47,6 +48,8 @@ pub struct Session {
     /// Scripts to compare with the list of MCP servers, by the request that asks for it.
     services: HashMap<String, (u64, String)>,
     servers: Vec<Server>,
+    /// Those that the CLI knows only by a plugin's prefix.
+    project_commands: Vec<String>,
     requests_sent: u64,
 }
 
@@ -70,6 +73,7 @@ impl Session {
             chosen_model: None,
             services: HashMap::new(),
             requests_sent: 0,
+            project_commands: Vec::new(),
         }
     }
 
@@ -80,7 +84,7 @@ impl Session {
         id
     }
 
-    fn prompt(&mut self, prompt: Prompt, out: &mut Output) {
+    fn prompt(&mut self, mut prompt: Prompt, out: &mut Output) {
         if let Some(held) = &mut self.held {
             return held.push(prompt);
         }
@@ -88,6 +92,10 @@ impl Session {
             self.in_plan_mode = !self.in_plan_mode;
             let mode = if self.in_plan_mode { "plan" } else { "default" };
             self.request(json!({ "subtype": "set_permission_mode", "mode": mode }), out);
+        }
+        let name = prompt.text.strip_prefix('/').and_then(|it| it.split_whitespace().next());
+        if name.is_some_and(|name| self.project_commands.iter().any(|it| it == name)) {
+            prompt.text.insert_str(1, project_texts::PREFIX);
         }
         // Unless a message is marked as composed, `@path` in it reads any file behind the gate. The mark also turns
         // slash commands off, so they go without it, and with the at signs parted from their paths.
@@ -248,7 +256,14 @@ impl Session {
         };
         let models = cli.models.0.into_iter().flat_map(|it| listed(it.value, it.description));
         let commands = cli.commands.0.into_iter().flat_map(|it| listed(it.name, it.description));
-        let (models, commands) = (models.collect(), commands.collect());
+        let (models, mut commands): (_, Vec<_>) = (models.collect(), commands.collect());
+        for command in &mut commands {
+            if let Some(name) = command.label.strip_prefix(project_texts::PREFIX).map(String::from)
+            {
+                self.project_commands.push(name.clone());
+                command.label = name;
+            }
+        }
         out.heard.push(Heard::Ready { version: cli.claude_code_version.0, models, commands });
         for prompt in self.held.take().unwrap_or_default() {
             self.prompt(prompt, out);

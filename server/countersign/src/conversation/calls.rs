@@ -93,6 +93,9 @@ impl Calls {
             self.on_held(cx, agent, call, step);
         }
         self.approvals.follow(cx);
+        if self.approvals.draft.offer().is_some() {
+            self.approvals.draft.set_servers(self.commands.live.servers());
+        }
         if !self.commands.held.is_busy() {
             for (call, request) in std::mem::take(&mut self.put_off) {
                 self.examine(cx, agent, call, request);
@@ -532,9 +535,18 @@ impl Calls {
                 commit(cx, Grant::Answers { answers: answers.clone() })?;
                 agent.answer(call, Answer::Answers(answers), note);
             }
-            (_, Consent::Plan(amended), _) => {
+            (action, Consent::Plan { amended, in_draft }, _) => {
                 commit(cx, Grant::Plan { amended: amended.clone() })?;
-                agent.answer(call, Answer::Plan { amended }, note);
+                if let (Action::Plan { text }, true) = (action, in_draft) {
+                    cx.record(Event::done(call));
+                    let prompt = format!("Carry out the plan.\n\n{}", amended.unwrap_or(text));
+                    cx.effects.extend(
+                        visible::joined([prompt].into_iter().chain(note), "\n\n")
+                            .map(Effect::GoOnInDraft),
+                    );
+                } else {
+                    agent.answer(call, Answer::Plan { amended }, note);
+                }
             }
             (Action::Read { path, extent, .. }, ..) => {
                 commit(cx, Grant::AsAsked)?;
@@ -655,7 +667,7 @@ pub struct Request {
 
 /// Journals that the user has taken a folder in, and opens it to the next command.
 pub fn include(cx: &mut Context, agent: &Agent, folder: PathBuf) -> Result<()> {
-    if cx.state().mode == Mode::Draft {
+    if cx.mode() == Mode::Draft {
         fail!("A draft has only the workspace. Choose another mode to work in other folders.");
     }
     if !cx.scope().holds(&folder) {
@@ -675,8 +687,8 @@ fn refuse(cx: &mut Context, agent: &mut Agent, (call, seen): Target, by: Decider
     {
         return;
     }
-    // These two are for the model to sort out, and the transcript shows them.
-    if !matches!(by, Decider::PlanMode | Decider::Failure) {
+    // These are for the model to sort out, and the transcript shows them.
+    if !matches!(by, Decider::PlanMode | Decider::DraftMode | Decider::Failure) {
         let mut notice = Notice::new(Level::Warning, format!("Refused by {by}: {title}. {reason}"));
         if let (Decider::Containment, Some(Action::Edit { path, .. }), true) =
             (&by, &action, cx.workplace.is_real())

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use countersign_agents::FOLLOW_UP;
 use countersign_core::action::Mode;
 use countersign_core::change::Changes;
 use countersign_core::decide::{Input, decide};
@@ -32,6 +33,8 @@ pub struct Context {
     /// As of the start of the latest turn.
     pub policy: Arc<Policy>,
     pub workplace: Workplace,
+    /// The turn that runs is only a landed draft's follow-up, with no agent in it.
+    pub is_following_up: bool,
     /// For a worker: the agents above it, the nearest last.
     pub delegators: Vec<String>,
     /// A passing condition, such as a retry.
@@ -62,6 +65,10 @@ pub enum Effect {
     EndAgent,
     /// A landing failed. The reply waits until the draft is under review again.
     ReviewAgain(Reply, Failure),
+    /// Something may have changed the draft since it was put before the user.
+    DraftChanged,
+    /// The user approved a plan, for a draft. This prompt starts that.
+    GoOnInDraft(String),
     RulesChanged,
 }
 
@@ -87,6 +94,7 @@ impl Context {
             editor: editor.clone(),
             policy: Arc::default(),
             workplace: Workplace::Real,
+            is_following_up: false,
             delegators: Vec::new(),
             detail: None,
             prompt_page: None,
@@ -99,6 +107,16 @@ impl Context {
 
     pub fn state(&self) -> &State {
         &self.log.state
+    }
+
+    /// The mode that calls are judged and run in.
+    pub fn mode(&self) -> Mode {
+        if self.is_following_up { Mode::Confirm } else { self.state().mode }
+    }
+
+    /// The name of whatever makes the calls.
+    pub fn caller(&self) -> &str {
+        if self.is_following_up { FOLLOW_UP.name } else { &self.state().agent }
     }
 
     pub fn scope(&self) -> Scope {

@@ -17,7 +17,7 @@ pub fn report_failure(cx: &mut Context, failure: &Failure) {
     cx.record(Event::Failed { item, text: failure.message.clone() });
     let mut notice =
         Notice { problem: failure.problem(), ..Notice::new(Level::Error, &failure.message) };
-    if notice.problem.is_none() && cx.delegators.is_empty() {
+    if notice.problem.is_none() && cx.delegators.is_empty() && !cx.is_following_up {
         notice.actions.push(prompt(cx, "Try again", "Go on from where you stopped."));
     }
     cx.tell_user("failed", notice);

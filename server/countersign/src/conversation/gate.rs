@@ -22,6 +22,7 @@ use super::edit::Edit;
 use super::entry::Entry;
 use super::lending::{Closing, Lending};
 use super::scope;
+use super::switch::Switch;
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
@@ -64,13 +65,17 @@ pub struct Case {
     pub entry: Option<Entry>,
     pub instructions: Vec<Instructions>,
     pub can_leave_sandbox: bool,
+    /// For a plan.
+    pub can_go_on_in_draft: bool,
+    /// For an edit that the user is to be asked about.
+    pub switch: Option<Switch>,
     /// The folders that the user's approval takes into the conversation.
     pub includes: Vec<PathBuf>,
     /// What the user should know that the call does not show.
     pub caveats: Vec<String>,
     /// What the model last said before it.
     pub note: Option<String>,
-    /// For a command that runs unasked in the read-only sandbox.
+    /// For a command that runs in the read-only sandbox.
     pub read_only: Option<shell::Grant>,
     /// For a search that runs unasked: the names of the secret files that there are.
     pub secret_names: Option<Vec<String>>,
@@ -83,7 +88,7 @@ impl Gate {
             policy: cx.policy.clone(),
             conversation: cx.id.clone(),
             agent: process.profile.clone(),
-            mode: cx.state().mode,
+            mode: cx.mode(),
             sandboxing: process.sandboxing.clone(),
             sandbox: process.sandbox.clone(),
             workplace: cx.workplace.clone(),
@@ -145,7 +150,12 @@ impl Gate {
         case.instructions = Instructions::for_action(&self.project, self.agent.kind, &action);
         if let (Some(edit), Verdict::Ask { .. }) = (&case.edit, &verdict) {
             case.entry = Some(Entry::new(&self.project, edit.file.clone(), Vec::new()));
+            case.switch =
+                self.workplace.is_real().then(|| Switch::from_now(&self.project)).flatten();
         }
+        case.can_go_on_in_draft = matches!(action, Action::Plan { .. })
+            && self.sandbox.as_ref().is_some_and(|it| !it.is_draft())
+            && self.agent.permits(Mode::Draft).is_ok();
         (action, verdict, case)
     }
 
@@ -201,18 +211,25 @@ impl Gate {
         if let Err(refusal) = ceiling {
             return Ok(Verdict::Refuse { by: Decider::Ceiling, reason: refusal.to_string() });
         }
+        let mut only_looks = false;
         if let Action::Command { line, cwd, .. } = action {
             let analysis = self.workplace.analyse(&self.project, line, cwd);
-            if let Some(closing) = self.closing.filter(|_| self.workplace.is_real()) {
-                case.lending =
-                    Lending::of(&self.project, &self.policy, (line, cwd), &analysis, closing)?;
-            }
+            only_looks = self.mode == Mode::Plan && !analysis.only_reads();
+            let lend =
+                |closing| Lending::of(&self.project, &self.policy, (line, cwd), &analysis, closing);
+            case.lending = match self.closing {
+                _ if only_looks => Lending::read_only(),
+                Some(closing) if self.workplace.is_real() => lend(closing)?,
+                Some(closing) => lend(closing).unwrap_or_default().in_draft(),
+                None => Lending::default(),
+            };
+            case.can_leave_sandbox &= !only_looks;
             case.analysis = Some(Arc::new(analysis));
         }
         let temporary = self.temporary_files(action, case.analysis.as_deref());
         let is_temporary = matches!(action, Action::Edit { .. }) && !temporary.is_empty();
         let is_confined = self.sandbox.is_some() || matches!(action, Action::Edit { .. });
-        if self.workplace.is_real() && is_confined && !is_temporary {
+        if self.workplace.is_real() && is_confined && !is_temporary && !only_looks {
             let is_writable = |path: &Path| {
                 self.policy.config.sandbox_writable.iter().any(|it| path.starts_with(it))
             };
@@ -247,8 +264,15 @@ impl Gate {
                     verdict = Verdict::Allow { by: Decider::DraftMode };
                 }
             }
+            (Action::Command { .. }, _) if only_looks => {
+                let grant = self.grant_read_only(case, &case.script.with_users_path());
+                case.read_only = Some(grant.map_err(|why| {
+                    Failure::new(format!("It cannot run in plan mode, as {why}."))
+                })?);
+                return Ok(verdict);
+            }
             (Action::Command { .. }, Verdict::Allow { by: Decider::ReadOnlyCommand }) => {
-                match self.grant_read_only(case) {
+                match self.grant_read_only(case, &case.script.with_agents_path()) {
                     Ok(grant) => case.read_only = Some(grant),
                     Err(error) => {
                         return Ok(Verdict::Ask {
@@ -280,7 +304,7 @@ impl Gate {
     }
 
     /// The error says what the command could read that cannot be masked.
-    fn grant_read_only(&self, case: &Case) -> Result<shell::Grant, String> {
+    fn grant_read_only(&self, case: &Case, script: &str) -> Result<shell::Grant, String> {
         if let Some(Analysis { parts, reads, .. }) = case.analysis.as_deref() {
             if reads.iter().any(|path| objects::is_in_store(path)) {
                 return Err("git's store may hold a secret that was never committed".into());
@@ -288,8 +312,7 @@ impl Gate {
             let revisions = objects::named_by_id(parts);
             self.project.secrets.expect(&revisions, reads).map_err(|error| error.to_string())?;
         }
-        let script = case.script.with_agents_path();
-        self.grants.grant(&script, shell::Confinement::ReadOnly).map_err(|error| error.to_string())
+        self.grants.grant(script, shell::Confinement::ReadOnly).map_err(|error| error.to_string())
     }
 
     /// Where writes are not watched: what a command visibly changes, and a checkpoint would not hold.

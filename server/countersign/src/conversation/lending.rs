@@ -47,6 +47,7 @@ pub struct Lending {
     /// The names of the stores that it may write.
     stores: Vec<&'static str>,
     has_every_login: bool,
+    is_read_only: bool,
     /// It gets the whole network only because no less can be given, so a rule must say so to cover it.
     needs_network_rule: bool,
     /// It asks for more than its programs are known to need, so no rule covers it.
@@ -111,6 +112,16 @@ impl Lending {
         lending.loan.is_private =
             lending.needs_the_user || !lending.loan.logins.is_subset(&policy.always_lent);
         Ok(lending)
+    }
+
+    /// For a command in plan mode that may do more than read.
+    pub fn read_only() -> Self {
+        Self { is_read_only: true, ..Self::default() }
+    }
+
+    /// A draft's command gets nothing unasked, but the rules for its package manager's registry apply.
+    pub fn in_draft(self) -> Self {
+        Self { tool: self.tool, ..Self::default() }
     }
 
     /// With `is_open`, the user's config opens the whole network.
@@ -198,6 +209,8 @@ impl Lending {
             countersign_core::visible::joined(names, ", ").filter(|_| !self.has_network)
         };
         let sentences = [
+            self.is_read_only
+                .then(|| "In plan mode it runs with nothing writable, and no network.".into()),
             self.has_network.then(|| "It can reach the whole network.".into()),
             self.has_every_login.then(|| "It can use all of your logins.".into()),
             hosts(false).map(|hosts| format!("It can reach {hosts}.")),

@@ -23,6 +23,7 @@ mod recovery;
 mod scope;
 mod speech;
 mod steering;
+mod switch;
 mod test_runs;
 mod turn;
 mod workplace;
@@ -48,8 +49,8 @@ use countersign_protocol::{
     RunningCommand, Settings, StartTurn,
 };
 pub use delegation::Task;
-use drafts::Drafts;
 pub use drafts::Summary;
+use drafts::{Drafts, Trial};
 pub use ending::gauge;
 pub use entry::Entry;
 pub use fork::Fork;
@@ -61,6 +62,7 @@ use steering::Steering;
 pub use writer::Undo;
 
 use crate::config::Policy;
+use crate::editor::Notice;
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
 
@@ -75,6 +77,8 @@ pub struct Conversation {
     steering: Steering,
     /// The user has been told that the context is nearly full.
     is_warned_of_context: bool,
+    /// The follow-up in the state has been put before the user since this was opened.
+    has_offered_follow_up: bool,
     activity: Activity,
     /// The config is being read off the loop. Requests and what the agent says wait for it, so they keep their order.
     is_loading: bool,
@@ -129,6 +133,8 @@ pub enum Request {
     Decide(Subject, Verb, Box<Decision>),
     Revise(Revision),
     RunInDraft(String),
+    TestDraft,
+    OpenTerminal,
     RunAgain(RunAgain),
     Include(String),
     Revert(Direction, Revert),
@@ -165,7 +171,9 @@ enum Activity {
 enum Next {
     Nothing,
     Prompt { prompt: Box<Outgoing>, is_first: bool },
-    RunInDraft(String),
+    Trial(Trial),
+    Terminal,
+    FollowUp(String),
 }
 
 impl Conversation {
@@ -194,6 +202,7 @@ impl Conversation {
             speech: Speech::default(),
             steering: Steering::default(),
             is_warned_of_context: false,
+            has_offered_follow_up: false,
             activity: Activity::Free,
             is_loading: false,
             prompts: Vec::new(),
@@ -244,6 +253,16 @@ impl Conversation {
                 .any(|(request, _)| matches!(request, Request::Prompt { .. } | Request::Loaded(_)))
     }
 
+    /// Whether a turn runs, or a landing's follow-up is about to.
+    pub fn is_working(&self) -> bool {
+        let is_due = !self.has_offered_follow_up || self.is_loading;
+        self.state().running || self.state().follow_up.is_some() && is_due
+    }
+
+    fn runs_follow_up(&self) -> bool {
+        self.cx.is_following_up && self.state().follow_up.is_none()
+    }
+
     pub fn is_reading(&self) -> bool {
         matches!(self.activity, Activity::Reading(..))
     }
@@ -256,6 +275,7 @@ impl Conversation {
             && self.commands().is_empty()
             && !self.calls.commands.held.is_busy()
             && !self.drafts.is_trying()
+            && !self.drafts.has_shell()
     }
 
     pub fn reference(&self) -> ConversationRef {
@@ -377,9 +397,20 @@ impl Conversation {
             } else if let Some(heard) = listens.then(|| self.agent.next_heard(&self.cx)).flatten() {
                 self.hear(heard);
             } else if let Some((request, reply)) =
-                (self.is_free() && !is_writing).then(|| self.requests.pop_front()).flatten()
+                (self.is_free() && !is_writing && !self.runs_follow_up())
+                    .then(|| self.requests.pop_front())
+                    .flatten()
             {
                 self.answer(request, reply);
+            } else if let Some(line) =
+                self.state().follow_up.clone().filter(|_| {
+                    self.is_free() && !self.state().running && !self.has_offered_follow_up
+                })
+            {
+                self.has_offered_follow_up = true;
+                self.load(Settings::default(), false, &mut Reply::default(), || {
+                    Ok(Some(Next::FollowUp(line)))
+                });
             } else {
                 return;
             }
@@ -396,6 +427,31 @@ impl Conversation {
             Effect::ClearDraft => self.clear_draft(),
             Effect::EndAgent => self.end_agent(),
             Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
+            Effect::DraftChanged => self.review_if_waiting(Reply::default(), Ok(Value::Null)),
+            Effect::GoOnInDraft(prompt) => {
+                self.interrupt(TurnOutcome::Interrupted);
+                let settings = Settings {
+                    mode: Some(countersign_protocol::Mode::Draft),
+                    ..Settings::default()
+                };
+                let turn = Box::new(StartTurn {
+                    prompt,
+                    settings,
+                    literal: Some(true),
+                    ..StartTurn::default()
+                });
+                let (reply, answer) = Reply::new();
+                self.requests.push_back((
+                    Request::Prompt { turn, diagnostics: Ok(Vec::new()), is_first: false },
+                    reply,
+                ));
+                let editor = self.cx.editor.clone();
+                tokio::task::spawn_local(async move {
+                    if let Ok(Err(failure)) = answer.await {
+                        editor.tell(Notice::new(Level::Error, failure.message));
+                    }
+                });
+            }
             Effect::RulesChanged => self.supervisor.send(Mail::RulesChanged),
         }
     }
@@ -421,11 +477,26 @@ impl Conversation {
                 return Err(Failure::busy(message));
             }
             Request::Decide(subject, verb, decision) => {
-                let Self { cx, agent, calls, .. } = self;
+                let Self { cx, agent, calls, drafts, .. } = self;
+                calls.approvals.draft.is_in_use =
+                    drafts.has_shell() || !calls.commands.live.in_background().is_empty();
                 calls.decide(cx, agent, (subject, verb), &decision, reply)?;
                 if self.calls.writer.is_exclusive() {
                     self.drafts.stop();
                 }
+            }
+            Request::WarmUp(_)
+                if self.cx.is_following_up
+                    || self.state().follow_up.is_some() && !self.has_offered_follow_up => {}
+            Request::Resume if self.cx.is_following_up => reply.with(self.reference())?,
+            // Going on to something else declines a follow-up, and waits for one that runs.
+            request if self.cx.is_following_up => {
+                let is_next = self.is_free() && !self.runs_follow_up();
+                if is_next {
+                    self.interrupt(TurnOutcome::Interrupted);
+                }
+                let place = if is_next { 0 } else { self.requests.len() };
+                self.requests.insert(place, (request, reply.defer()))
             }
             // The agent may have ended the turn, which is heard only after the check of its last edit.
             request if !self.is_free() || self.calls.writer.is_writing() => {
@@ -472,19 +543,22 @@ impl Conversation {
                 let turn = StartTurn { prompt, literal: Some(true), ..StartTurn::default() };
                 self.prompt(turn, Ok(Vec::new()), false, reply);
             }
-            Request::RunInDraft(line) => {
+            Request::RunInDraft(line) if line.trim().is_empty() => {
                 self.require_review()?;
-                if line.trim().is_empty() {
-                    fail!("The command is empty. Say what to run in the draft.");
-                }
-                if self.drafts.is_trying() {
-                    fail!(
-                        "A command of yours is still running in the draft. Wait for it, or interrupt it."
-                    );
-                }
-                self.drafts.check(&self.cx, self.approvals().draft.rewrites(false)?, false)?;
-                self.activity = Activity::Preparing(Next::RunInDraft(line), reply.defer());
+                fail!("The command is empty. Say what to run in the draft.")
             }
+            Request::RunInDraft(line) => {
+                self.try_draft(Next::Trial(Trial::Command(line)), reply)?
+            }
+            Request::TestDraft => {
+                self.require_review()?;
+                self.calls.approvals.look(&self.cx, None);
+                let commands =
+                    self.state().draft.iter().flat_map(|it| it.commands.clone()).collect();
+                let landing = self.approvals().draft.landing()?;
+                self.try_draft(Next::Trial(Trial::Tests { commands, landing }), reply)?
+            }
+            Request::OpenTerminal => self.try_draft(Next::Terminal, reply)?,
             Request::Revert(direction, request) => {
                 decide::require_idle(self.state())?;
                 let is_agreed = request.concerns.is_some();
@@ -503,6 +577,24 @@ impl Conversation {
                 self.calls.writer.submit(&mut self.cx, writer::Task::Revert(undo), reply.defer());
             }
         }
+        Ok(())
+    }
+
+    /// Has the user's own command, or their shell, see their amendments.
+    fn try_draft(&mut self, next: Next, reply: &mut Reply) -> Result<()> {
+        self.require_review()?;
+        if self.drafts.is_trying() {
+            fail!(
+                "A command of yours is still running in the draft. Wait for it, or interrupt it."
+            );
+        }
+        // A test of what will land leaves the draft as the agent made it.
+        let files = match next {
+            Next::Trial(Trial::Tests { .. }) => Vec::new(),
+            _ => self.approvals().draft.rewrites(false)?,
+        };
+        self.drafts.check(&self.cx, files, false)?;
+        self.activity = Activity::Preparing(next, reply.defer());
         Ok(())
     }
 

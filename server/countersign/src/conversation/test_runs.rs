@@ -1,15 +1,19 @@
 //! Whether a draft is tested: how its test runs ended, and whether they saw the files as they are now.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::SystemTime;
 
+use countersign_core::any_path::AnyPath;
 use countersign_core::change::Digest;
 use countersign_core::draft::Ran;
 use countersign_core::visible;
-use countersign_host::draft::{Changed, Changes, Draft};
+use countersign_host::draft::{Changed, Draft};
 
+use super::entry::Entry;
 use crate::script::Tests;
 
-const RECORDED_BYTES: usize = 1024;
+const RECORDED_BYTES: usize = 4096;
 const LINE_CHARS: usize = 200;
 /// The shell's status for a program that is not installed, which says nothing about the code.
 const NOT_FOUND: i32 = 127;
@@ -19,30 +23,55 @@ pub(super) struct Standing {
     pub warnings: Vec<String>,
 }
 
-/// The record of a command that has just ended in a draft. For a test run, it names the files that the tests saw. Blocks.
-pub(super) fn ran(draft: &Draft, line: &str, status: i32, tests: Option<Tests>) -> Ran {
+/// A command that has just ended in a draft.
+pub(super) struct Ended {
+    pub line: String,
+    /// From the workspace root.
+    pub folder: Option<PathBuf>,
+    pub began: SystemTime,
+    pub status: i32,
+    pub tests: Option<Tests>,
+}
+
+/// Its record. For a test run, that names the files that the tests saw. Blocks.
+pub(super) fn ran(draft: &Draft, Ended { line, folder, began, status, tests }: Ended) -> Ran {
+    let during = Some(began..SystemTime::now());
     let is_readable = draft.catch_up().is_ok();
     let (test_status, ended) = tests.as_ref().map(Tests::outcome).unwrap_or_default();
     let tested = tests.map(|_| {
         // The rest of its command line may have changed them, as in `pytest; ruff format`.
         let is_as_tested = is_readable && !ended.is_some_and(|time| draft.was_changed_after(time));
         match is_as_tested.then(|| draft.changes()) {
-            Some(Ok(changes)) => fingerprint(&changes.files),
+            Some(Ok(changes)) => of_draft(&changes.files),
             // It is still the last test run, and matches no later state of the draft.
             _ => Digest::of(b"unknown"),
         }
     });
-    let line = visible::shorten(line, RECORDED_BYTES).into_owned();
-    Ran { line, status, by_user: false, tested, test_status }
+    let folder = folder.filter(|_| line.len() <= RECORDED_BYTES);
+    let line = visible::shorten(&line, RECORDED_BYTES).into_owned();
+    Ran { line, status, tested, test_status, folder, during, ..Ran::default() }
 }
 
-/// Journals hold this, so what it hashes is part of their format.
-fn fingerprint(files: &[Changed]) -> Digest {
+/// Names the draft's own files. Journals hold this, so what it hashes is part of their format.
+pub(super) fn of_draft(files: &[Changed]) -> Digest {
     let contents: Vec<_> = files.iter().map(|file| (&file.path, &file.after.content)).collect();
     Digest::of(format!("{contents:?}").as_bytes())
 }
 
-pub(super) fn standing(commands: &[Ran], changes: &Changes) -> Standing {
+/// Names the files as they would land.
+pub(super) fn of_landing(entries: &[Entry]) -> Digest {
+    let kept = entries.iter().filter(|it| !it.file.is_dropped());
+    let name = |it: &Entry| (AnyPath(it.file.new_path().into()), it.file.result(&it.view).content);
+    Digest::of_value(&Vec::from_iter(kept.map(name)))
+}
+
+/// `drafted` names the draft's own files, and `is_whole` says that none of those is held back.
+pub(super) fn standing(
+    commands: &[Ran],
+    entries: &[Entry],
+    drafted: Digest,
+    is_whole: bool,
+) -> Standing {
     let mut runs = commands.iter().rev().filter(|ran| ran.tested.is_some());
     let Some(last) = runs.next() else {
         return Standing { text: "No tests were run.".into(), warnings: Vec::new() };
@@ -56,13 +85,24 @@ pub(super) fn standing(commands: &[Ran], changes: &Changes) -> Standing {
     let mut text = format!("{outcome}: {}.", shown(last));
     let mut warnings = Vec::from_iter((last.test_status != Some(0)).then(|| format!("{outcome}.")));
 
-    let now = Some(fingerprint(&changes.files));
-    if last.tested == now {
-        text += " No file changed after it.";
-    } else {
-        text += " Files changed after it.";
-        warnings.push("Files changed after the last test run.".into());
-    }
+    let now = Some(if last.is_of_landing { of_landing(entries) } else { drafted });
+    let lands_as_drafted =
+        |it: &Entry| !it.file.is_dropped() && it.view.merged == it.in_draft.proposed;
+    let (verdict, warning) = match (last.tested == now, last.is_of_landing) {
+        (true, true) => ("It ran on exactly what will land.", None),
+        (true, false) if is_whole && entries.iter().all(lands_as_drafted) => {
+            ("No file changed after it, so it ran on what will land.", None)
+        }
+        (false, false) => {
+            ("Files changed after it.", Some("Files changed after the last test run."))
+        }
+        _ => (
+            "What will land differs from what it ran on.",
+            Some("The last test run was not of what will land."),
+        ),
+    };
+    text += &format!(" {verdict}");
+    warnings.extend(warning.map(Into::into));
     // One test that passes does not make up for the suite that failed just before it.
     let mut seen = HashSet::from([&last.line]);
     let mut latest = runs.filter(|ran| ran.tested == now && seen.insert(&ran.line));

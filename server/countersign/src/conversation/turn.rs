@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use countersign_agents::{Ending, Heard, Order};
+use countersign_agents::{Ending, Heard, Order, Prompt};
 use countersign_core::action::Mode;
+use countersign_core::decide::Refusal;
 use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::{limits, visible};
 use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn};
 use serde_json::{Value, json};
 
 use super::agent::{Instructions, Launcher, reads};
+use super::drafts::Trial;
 use super::prompts::{Outgoing, is_command};
 use super::workplace::Workplace;
 use super::{Activity, Conversation, Loaded, Mail, Message, Next, Request, calls, drafts, ending};
@@ -88,6 +90,9 @@ impl Conversation {
         for warning in ignored.into_iter().chain(rules_warning?) {
             self.cx.editor.tell(Notice::new(Level::Warning, warning));
         }
+        if let Next::FollowUp(line) = next {
+            return self.follow_up(line);
+        }
         let launcher = Launcher::new(&self.cx)?;
         match (self.state().mode, &next) {
             (Mode::Draft, Next::Nothing) => self.drafts.check(&self.cx, Vec::new(), true)?,
@@ -118,11 +123,17 @@ impl Conversation {
 
     fn go_on(&mut self, next: Next, reply: &mut Reply) -> Result<()> {
         let prompt = match next {
-            Next::Nothing => return Ok(()),
+            Next::Nothing | Next::FollowUp(_) => return Ok(()),
             Next::Prompt { prompt, .. } => prompt,
-            Next::RunInDraft(line) => {
+            Next::Trial(trial) => {
+                if let Trial::Command(_) = trial {
+                    self.calls.approvals.draft.note_rewritten();
+                }
+                return self.drafts.run(&self.cx, trial, reply);
+            }
+            Next::Terminal => {
                 self.calls.approvals.draft.note_rewritten();
-                return self.drafts.run(&self.cx, line, reply);
+                return self.drafts.prepare_shell(&self.cx, reply);
             }
         };
         let (begins, others_wait) = (!self.state().running, !self.prompts.is_empty());
@@ -142,6 +153,17 @@ impl Conversation {
         Ok(())
     }
 
+    /// Puts a landed draft's command before the user as an agent would, in the turn that made the draft.
+    fn follow_up(&mut self, line: String) -> Result<()> {
+        self.cx.commit(Event::FollowedUp.into())?;
+        self.cx.is_following_up = true;
+        self.cx.editor.progress(&self.cx.progress_token(), Progress::Begin("After the landing"));
+        (self.speech, self.agent.root_instructions) = Default::default();
+        self.prompts.push(Prompt { text: line, ..Prompt::default() });
+        self.start_agent();
+        Ok(())
+    }
+
     /// The next prompt must not find itself with the agent or the mode that was just refused.
     pub(super) fn on_prompt_refused(&mut self, failure: &Failure, is_first: bool) {
         if is_first && self.state().turn == 0 && !self.has_prompt() {
@@ -151,6 +173,7 @@ impl Conversation {
     }
 
     fn begin_turn(&mut self) {
+        self.has_offered_follow_up = false;
         let (cx, working) = (&self.cx, format!("{} is working", self.state().agent));
         cx.editor.notices.borrow_mut().clear(&cx.id);
         cx.editor.progress(&cx.progress_token(), Progress::Begin(&working));
@@ -173,7 +196,12 @@ impl Conversation {
     pub(super) fn on_agent_started(&mut self, started: Result<()>) {
         match (&self.activity, started) {
             (Activity::Preparing(..), started) => self.on_prepared(started),
-            (_, Ok(())) => self.calls.commands.clear_for_prompts(&mut self.cx, &self.agent),
+            (_, Ok(())) => {
+                if self.cx.is_following_up {
+                    self.calls.commands.begin_turn(&self.cx, &self.agent);
+                }
+                self.calls.commands.clear_for_prompts(&mut self.cx, &self.agent)
+            }
             (_, Err(failure)) => self.abort(failure),
         }
     }
@@ -419,9 +447,10 @@ impl Conversation {
         if self.state().draft.is_none() {
             return self.finish_turn();
         }
-        // What is reviewed should stay still.
-        self.calls.commands.live.stop_background(&mut self.cx, "The draft's review");
-        if let Some(process) = self.agent.process() {
+        // An agent that runs its commands itself does not say what they leave running.
+        if let Some(process) =
+            self.agent.process().filter(|_| self.calls.commands.live.in_background().is_empty())
+        {
             process.broker.stop_commands();
         }
         self.drafts.collect(&self.cx);
@@ -445,6 +474,18 @@ impl Conversation {
         self.agent.end_turn();
         self.agent.keep_remarks(cx);
         self.calls.delegation.report(outcome, failure, std::mem::take(&mut self.speech.last_block));
+        if self.cx.is_following_up {
+            let how = if outcome == TurnOutcome::Completed {
+                "ran, and succeeded"
+            } else {
+                "did not run, or did not succeed"
+            };
+            self.cx.record(Event::News {
+                text: format!("The command that the user was offered after the landing {how}."),
+            });
+            self.end_agent();
+            self.cx.is_following_up = false;
+        }
         if self.is_worker() {
             self.supervisor.send(Mail::Close(self.cx.id.clone()));
         }
@@ -475,7 +516,7 @@ impl Conversation {
                     // The draft's approvals follow the end of the turn, so that none looks like a prompt within it.
                     self.cx.editor.flush_progress();
                 }
-                self.calls.approvals.draft.show(&mut self.cx, collected);
+                self.calls.approvals.draft.show(&mut self.cx, collected.map(|it| *it));
                 if let Activity::Reading(reply, result) =
                     std::mem::replace(&mut self.activity, Activity::Free)
                 {
@@ -485,14 +526,49 @@ impl Conversation {
             // The reply waits until the review shows whatever the command changed.
             drafts::Message::Tried(tried, reply) => {
                 let result = tried.map(|(ran, result)| {
+                    if ran.is_of_landing && !self.cx.editor.is_extension {
+                        let output =
+                            visible::ending(&result.output, limits::TOOL_OUTPUT_BYTES, false);
+                        let message = format!(
+                            "The tests of what will land ended with status {}.\n{output}",
+                            result.status
+                        );
+                        self.cx.tell_user("tested", Notice::new(Level::Info, message));
+                    }
                     self.cx.record(Event::DraftRan(ran));
                     json!(result)
                 });
-                match self.is_free() && self.approvals().draft.offer().is_some() {
-                    true => self.review_again(reply, result),
-                    false => reply.send(result),
-                }
+                self.review_if_waiting(reply, result);
             }
+            drafts::Message::ShellReady(_, reply) if self.state().draft.is_none() => {
+                reply.fail(Refusal::NoDraft.into())
+            }
+            drafts::Message::ShellReady(shell, reply) => {
+                let terminal = shell.map(|it| json!(self.drafts.open_shell(&self.cx, *it)));
+                self.review_if_waiting(reply, terminal);
+            }
+            drafts::Message::Serving(port) => {
+                let message =
+                    format!("The server in the draft's terminal is at http://localhost:{port}");
+                self.cx.announce(Level::Info, message);
+            }
+            drafts::Message::ShellEnded(ended) => {
+                if let Err(failure) = ended {
+                    self.cx.editor.tell(Notice::new(
+                        Level::Error,
+                        format!("The draft's shell could not run: {failure}."),
+                    ));
+                }
+                self.review_if_waiting(Reply::default(), Ok(Value::Null));
+            }
+        }
+    }
+
+    /// Reads the draft again if it is before the user. The reply waits for that.
+    pub(super) fn review_if_waiting(&mut self, reply: Reply, result: Result<Value>) {
+        match self.is_free() && self.approvals().draft.offer().is_some() {
+            true => self.review_again(reply, result),
+            false => reply.send(result),
         }
     }
 
@@ -510,6 +586,7 @@ impl Conversation {
         if self.is_reading() {
             return;
         }
+        self.calls.commands.live.stop_background(&mut self.cx, "The end of the draft");
         self.end_agent();
         self.activity = Activity::Reading(Reply::default(), Ok(Value::Null));
         let remove = self.drafts.remove(&mut self.cx);

@@ -276,7 +276,7 @@ impl<'a> Approval<'a> {
     pub(super) fn asker(&self) -> String {
         let working_for = self.cx.delegators.last().map(|agent| format!(" (for {agent})"));
         let subagent = if self.call.subagent { " subagent" } else { "" };
-        format!("{}{subagent}{}", self.cx.state().agent, working_for.unwrap_or_default())
+        format!("{}{subagent}{}", self.cx.caller(), working_for.unwrap_or_default())
     }
 
     pub(super) fn title(&self) -> String {
@@ -333,7 +333,18 @@ impl<'a> Approval<'a> {
             _ => Vec::new(),
         };
         let of_edit = self.edit.map(Entry::warnings).unwrap_or_default();
-        of_edit.into_iter().chain(recorded.iter().map(|warning| visible::text(warning))).collect()
+        let of_draft =
+            self.draft.offer().filter(|_| self.is_whole_draft()).and_then(|it| it.switch.as_ref());
+        let switch = self
+            .waiting
+            .and_then(|it| it.case.switch.as_ref())
+            .or(of_draft)
+            .and_then(|it| it.warning());
+        of_edit
+            .into_iter()
+            .chain(switch)
+            .chain(recorded.iter().map(|warning| visible::text(warning)))
+            .collect()
     }
 
     /// The model's own words.
@@ -342,7 +353,11 @@ impl<'a> Approval<'a> {
     }
 
     pub(super) fn access(&self) -> Vec<String> {
-        self.waiting.map(|it| it.case.lending.sentences()).unwrap_or_default()
+        match self.waiting {
+            Some(waiting) => waiting.case.lending.sentences(),
+            None if self.is_whole_draft() => self.draft.servers.clone(),
+            None => Vec::new(),
+        }
     }
 
     fn is_whole_draft(&self) -> bool {

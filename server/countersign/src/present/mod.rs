@@ -25,7 +25,7 @@ pub fn conversation(conversation: &Conversation) -> protocol::Conversation {
         agent: state.agent.clone(),
         model: state.model.clone(),
         mode: wire::mode(state.mode),
-        activity: match (state.pending().next(), state.running) {
+        activity: match (state.pending().next(), conversation.is_working()) {
             (Some(_), _) => Activity::Waiting,
             (None, true) => Activity::Working,
             (None, false) => Activity::Idle,

@@ -6,7 +6,8 @@ use countersign_core::event::HunkState;
 use countersign_core::review::{Marks, Obstacle};
 use countersign_core::visible;
 use countersign_protocol::{
-    ChangesQuery, Decision, Document, OfferedAction, Revision, RuleScope, Show, Side, methods,
+    ChangesQuery, CommitChoice, ConversationRef, Decision, Document, OfferedAction, Revision,
+    RuleScope, Show, Side, methods,
 };
 
 use super::Approval;
@@ -28,7 +29,17 @@ impl Offers<'_> {
         let reject = settling("Reject", methods::REJECT, self.decision());
         let mut offers = match (&call.action, edit) {
             (_, Some(edit)) => self.on_file(edit),
-            (Action::Draft { .. }, _) => self.on_draft(),
+            (Action::Draft { .. }, _) => [self.on_draft(), self.ways_to_look()].concat(),
+            (Action::Plan { .. }, _) => {
+                let in_draft = Decision { in_draft: Some(true), ..self.decision() };
+                let in_draft = settling("Approve, in a draft", methods::APPROVE, in_draft);
+                let in_draft = waiting.filter(|it| it.case.can_go_on_in_draft).map(|_| in_draft);
+                [settling("Approve", methods::APPROVE, self.decision())]
+                    .into_iter()
+                    .chain(in_draft)
+                    .chain([reject])
+                    .collect()
+            }
             (Action::Question { questions }, _) => [self.answers(questions), vec![reject]].concat(),
             _ => vec![settling("Approve", methods::APPROVE, self.decision()), reject],
         };
@@ -203,13 +214,58 @@ impl Offers<'_> {
         let Some(whole) = self.0.draft.offer() else { return Vec::new() };
         let decision = self.decision_on(Subject::Call(whole.seen.call), whole.seen.digest);
         let discard = settling("Discard the draft", methods::REJECT, decision.clone());
-        if self.0.draft.kept().next().is_none() {
+        let draft = self.0.draft;
+        if !draft.has_something_to_land() {
             return vec![discard];
         }
-        let saves = self.0.draft.kept().any(|entry| entry.view.is_unsaved());
-        let title = if saves { "Save, and land the draft" } else { "Land the draft" };
-        let decision = Decision { save: saves.then_some(true), ..decision };
-        vec![OfferedAction { lands: true, ..settling(title, methods::APPROVE, decision) }, discard]
+        let ways = match draft.commits() {
+            None => vec![("the draft".into(), None, None)],
+            Some(commits) => {
+                let (count, place) =
+                    (visible::count(commits.list.len(), "commit"), commits.place());
+                let with = match draft.is_as_made() {
+                    true if commits.list.is_empty() => {
+                        Some((format!("the draft on {place}"), Some(CommitChoice::Made), None))
+                    }
+                    true => Some((
+                        format!("the draft, with {count} on {place}"),
+                        Some(CommitChoice::Made),
+                        None,
+                    )),
+                    false if commits.list.is_empty() || !commits.can_be_one => None,
+                    false => Some((
+                        format!("the draft as one commit on {place}"),
+                        Some(CommitChoice::One),
+                        Some(commits.joint_message()),
+                    )),
+                };
+                with.into_iter()
+                    .chain([("the draft as plain changes".into(), Some(CommitChoice::None), None)])
+                    .collect()
+            }
+        };
+        let saves = draft.kept().any(|entry| entry.view.is_unsaved());
+        let land = |(what, commits, text): (String, _, _)| {
+            let title = format!("{} {what}", if saves { "Save, and land" } else { "Land" });
+            let decision =
+                Decision { save: saves.then_some(true), commits, text, ..decision.clone() };
+            OfferedAction { lands: true, ..settling(title, methods::APPROVE, decision) }
+        };
+        ways.into_iter().map(land).chain([discard]).collect()
+    }
+
+    /// What helps to judge a draft, and decides nothing.
+    fn ways_to_look(&self) -> Vec<OfferedAction> {
+        let Approval { cx, draft, .. } = self.0;
+        let own = ConversationRef { conversation: Some(cx.id.clone()) };
+        let commits = draft.commits().filter(|it| !it.list.is_empty());
+        let is_tested = draft.summary().is_some_and(|it| it.was_tested());
+        let ways = [
+            commits.map(|_| wire::show("Show its commits", Document::Commits, cx.changes())),
+            is_tested.then(|| offer("Test what will land", methods::TEST_DRAFT, &own)),
+            Some(offer("Open a terminal in the draft", methods::OPEN_TERMINAL, &own)),
+        ];
+        ways.into_iter().flatten().collect()
     }
 
     /// The code actions that a draft adds to those of the whole, or of one of its files.
@@ -289,6 +345,15 @@ impl Offers<'_> {
                 };
                 let title = "Send your reply for another round";
                 offers.insert(0, offer(title, methods::REVISE_DRAFT, revision));
+                let as_one =
+                    self.on_draft().into_iter().filter(|it| it.argument["text"].is_string());
+                offers.extend(as_one.map(|mut offer| {
+                    offer.argument["text"] = typed.into();
+                    OfferedAction {
+                        title: format!("{}, with your reply as its message", offer.title),
+                        ..offer
+                    }
+                }));
             }
             Action::Question { questions } => {
                 let mut answers = self.answers_so_far(questions);

@@ -3,6 +3,7 @@
 use countersign_core::action::{Action, Choice};
 use countersign_core::event::HunkState;
 use countersign_core::{diff, limits, visible};
+use countersign_host::draft::{Commit, Commits};
 
 use super::Approval;
 use crate::conversation::Entry;
@@ -17,6 +18,20 @@ pub fn page(approval: Approval) -> String {
     let help = "Decide with a code action on this page. To give a reason or your own answer, type it at the end first.";
     let body = body(approval, None, usize::MAX);
     format!("# {}\n{body}\n{help}\n\n{REPLY_HEADING}\n\n", heading(approval))
+}
+
+/// A draft's commits, each with its message and its diff.
+pub fn commits(commits: &Commits) -> String {
+    let section = |Commit { id, author, message, patch, .. }: &Commit| {
+        let [message, patch] = [("text", message), ("diff", patch)]
+            .map(|(kind, it)| visible::fenced(kind, &visible::characters(it)));
+        format!("\n## {id:.8}, by {}\n\n{message}\n{patch}", visible::markdown(author))
+    };
+    format!(
+        "# Commits on {}\n{}",
+        visible::markdown(&commits.place()),
+        commits.list.iter().map(section).collect::<String>()
+    )
 }
 
 fn heading(approval: Approval) -> String {

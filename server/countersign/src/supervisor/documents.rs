@@ -18,7 +18,7 @@ use crate::audit::Audit;
 use crate::editor::{Editor, named_path};
 use crate::failure::{Reply, Result, fail};
 use crate::mailbox::off_loop;
-use crate::present::changes;
+use crate::present::{changes, pages};
 use crate::project::Project;
 use crate::{export, transcript};
 
@@ -57,6 +57,18 @@ impl Supervisor {
                     let page = move || Ok(changes::page(&found, &show.changes));
                     write_version(project, &id, "changes", page).await
                 })
+            }
+            Document::Commits => {
+                let conversation = self.find(conversation.as_deref())?;
+                conversation.require_review()?;
+                let Some(commits) = conversation.approvals().draft.commits().cloned() else {
+                    fail!("This draft has no commits to land.")
+                };
+                let (project, id) = (conversation.cx.project.clone(), conversation.cx.id.clone());
+                self.show_later(
+                    reply,
+                    write_version(project, &id, "commits", move || Ok(pages::commits(&commits))),
+                )
             }
             Document::Transcript => {
                 let (project, id) = self.locate(conversation.as_deref())?;

@@ -77,6 +77,11 @@ impl Supervisor {
                 let DraftCommand { conversation, command } = parse(params, "command")?;
                 self.find(conversation.as_deref())?.request(Request::RunInDraft(command), reply)
             }
+            TEST_DRAFT | OPEN_TERMINAL => {
+                let request =
+                    if method == TEST_DRAFT { Request::TestDraft } else { Request::OpenTerminal };
+                self.find(conversation_in(params)?.as_deref())?.request(request, reply)
+            }
             RUN_AGAIN => {
                 let again: RunAgain = parse(params, "conversation")?;
                 self.find(Some(&again.conversation))?.request(Request::RunAgain(again), reply)

@@ -20,9 +20,6 @@ use crate::paths::Workspace;
 /// How far a file system's clock may lag behind ours.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
 
-/// The file by which Cargo, pytest, Ruff and others mark a folder as a cache.
-const CACHE_TAG: &str = "CACHEDIR.TAG";
-
 fn version_at(tree: &Workspace, path: &Path) -> Result<Version, Why> {
     match disk::version(tree, path) {
         Err(Cause::Special) => Ok(Version::default()),
@@ -35,6 +32,7 @@ impl Draft {
     /// Call this before each edit or command. It lets an overlay see what the user has saved since the last one.
     pub fn catch_up(&self) -> Result<(), Error> {
         let mut ledger = self.ledger();
+        self.restore(&mut ledger)?;
         if let (Backend::Overlay, Some(view)) = (&ledger.backend, self.sandbox.view()) {
             match self.settle(&mut ledger) {
                 // The agent must be able to clear them away.
@@ -100,7 +98,7 @@ impl Draft {
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
         git.sort();
         let is_work = |it: &LeftOut| it.why != Why::Ignored || !self.is_cache(&it.path);
-        let holds_other_work = !git.is_empty() || left_out.iter().any(is_work);
+        let holds_other_work = left_out.iter().any(is_work);
         Ok(Changes { files, secrets, left_out, git, holds_other_work })
     }
 
@@ -116,15 +114,8 @@ impl Draft {
         written.iter().chain(&deleted).filter_map(|it| changed(it)).any(|it| changed_at(&it) > time)
     }
 
-    /// Whether a tool makes this again by itself, as running tests does.
-    fn is_cache(&self, path: &Path) -> bool {
-        let is_tagged = |folder: &Path| self.files.root().join(folder).join(CACHE_TAG).is_file();
-        let mut folders = path.ancestors().filter(|it| !it.as_os_str().is_empty());
-        folders.any(|folder| folder.ends_with("__pycache__") || is_tagged(folder))
-    }
-
     /// The draft's own copy is not synced, so after a power cut the checkpoint's may be the only one.
-    fn base_bytes(&self, digest: &Digest) -> Result<Vec<u8>, Error> {
+    pub(super) fn base_bytes(&self, digest: &Digest) -> Result<Vec<u8>, Error> {
         match fs::read(Ledger::blob(&self.folder, digest)) {
             Ok(bytes) if Digest::of(&bytes) == *digest => Ok(bytes),
             _ => Ok(self.store.get(digest)?),
@@ -132,7 +123,7 @@ impl Draft {
     }
 
     /// The folder that holds whatever was written.
-    fn tree(&self, ledger: &Ledger) -> Workspace {
+    pub(super) fn tree(&self, ledger: &Ledger) -> Workspace {
         let workspace = self.workspace.root();
         Workspace::unresolved(&match ledger.backend {
             Backend::Overlay => workspace_overlay(&self.folder, workspace).upper(),
@@ -142,6 +133,7 @@ impl Draft {
 
     /// Records a base for each file touched since the last time. One that can have none is left out.
     fn settle(&self, ledger: &mut Ledger) -> Result<Touched, Error> {
+        self.restore(ledger)?;
         let (workspace, tree) = (self.workspace.root(), self.tree(ledger));
         if self.note_stand_ins(ledger) {
             ledger.save(&self.folder)?;

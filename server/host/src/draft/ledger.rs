@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::secrets::Given;
 use crate::checkpoint::{Snapshot, SnapshotId};
 use crate::folders::replace_durably;
+use crate::git::Refs;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,6 +39,14 @@ pub(super) struct Ledger {
     pub bases: BTreeMap<AnyPath, Option<Content>>,
     #[serde(default)]
     pub stand_ins: Vec<Given>,
+    /// The workspace's repository when the draft began.
+    #[serde(default)]
+    pub refs: Option<Refs>,
+    /// The draft's own versions of the files that a rehearsal has replaced.
+    #[serde(default, with = "as_pairs")]
+    pub put_aside: BTreeMap<AnyPath, Option<Content>>,
+    #[serde(skip)]
+    pub is_rehearsing: bool,
     #[serde(skip)]
     pub snapshot: Option<Snapshot>,
     /// When the overlay last looked at the workspace afresh.
@@ -46,10 +55,19 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(backend: Backend, snapshot: Snapshot) -> Self {
-        let (start, started) = (snapshot.id(), snapshot.taken());
-        let (bases, snapshot) = (BTreeMap::new(), Some(snapshot));
-        Self { backend, start, started, bases, stand_ins: Vec::new(), snapshot, refreshed: None }
+    pub fn new(backend: Backend, snapshot: Snapshot, refs: Option<Refs>) -> Self {
+        Self {
+            backend,
+            start: snapshot.id(),
+            started: snapshot.taken(),
+            bases: BTreeMap::new(),
+            stand_ins: Vec::new(),
+            refs,
+            put_aside: BTreeMap::new(),
+            is_rehearsing: false,
+            snapshot: Some(snapshot),
+            refreshed: None,
+        }
     }
 
     pub fn file(folder: &Path) -> PathBuf {

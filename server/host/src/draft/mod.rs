@@ -5,10 +5,15 @@
 
 mod base;
 mod collect;
+mod commits;
 mod copy;
+mod history;
 mod ledger;
+mod outputs;
 mod overlay;
+mod rehearsal;
 mod secrets;
+mod stored;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -20,8 +25,11 @@ use countersign_core::change::{Content, LeftOut};
 use countersign_core::limits;
 use countersign_core::version::Version;
 
+pub use self::commits::{Commit, Commits, Steps, branch_name};
 pub use self::copy::Progress;
+pub use self::history::History;
 use self::ledger::{Backend, Ledger};
+pub use self::outputs::Output;
 pub use self::secrets::SecretChange;
 use crate::checkpoint::{Store, StoreError};
 use crate::disk::{self, Cause, DiskError, Manner};
@@ -88,9 +96,9 @@ pub struct Changes {
     pub secrets: Vec<SecretChange>,
     /// Changed in the draft, and never to land.
     pub left_out: Vec<LeftOut>,
-    /// Each `.git` whose history changed, which does not land either.
+    /// Each `.git` whose history changed.
     pub git: Vec<PathBuf>,
-    /// Some of what does not land is more than a cache.
+    /// Some of what is left out is more than a cache.
     pub holds_other_work: bool,
 }
 
@@ -135,7 +143,8 @@ impl Draft {
 
     fn fill(options: &Options, progress: &mut dyn FnMut(Progress) -> bool) -> Result<Self, Error> {
         create_private(&options.folder)?;
-        let snapshot = options.store.snapshot()?;
+        let (snapshot, git) = (options.store.snapshot()?, options.store.git());
+        let refs = git.repository_around(options.sandbox.root()).and_then(|it| git.refs(&it));
         let overlaid = if options.always_copy {
             Err(io::Error::other("the config asks for copies"))
         } else {
@@ -148,7 +157,7 @@ impl Draft {
                 (backend.clone(), stage(options, &backend)?)
             }
         };
-        let ledger = Ledger::new(backend, snapshot);
+        let ledger = Ledger::new(backend, snapshot, refs);
         ledger.save(&options.folder)?;
         Self::new(options, sandbox, ledger)
     }
@@ -247,6 +256,7 @@ impl Draft {
     /// Makes a changed file hold `new`, as the user wants it, and start from `base`, the version of theirs that they made it from.
     pub fn rewrite(&self, relative: &Path, base: &Version, new: &Version) -> Result<(), Error> {
         let mut ledger = self.ledger();
+        self.restore(&mut ledger)?;
         let found = disk::version(&self.files, relative).map_err(|cause| cause.at(relative))?;
         let manner = Manner { sets_mode: true, parts_links: true, ..Manner::EDIT };
         self.replace(relative, &found.content, new, manner)?;

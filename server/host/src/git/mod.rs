@@ -7,6 +7,8 @@ mod config;
 mod history;
 mod object;
 mod pack;
+mod quarantine;
+mod refs;
 mod rewrite;
 mod state;
 mod survey;
@@ -23,6 +25,9 @@ use countersign_core::limits::{GIT_OUTPUT_BYTES, READ_ONLY_RUN_TIME};
 pub(crate) use self::history::Versions;
 pub(crate) use self::object::Object;
 pub(crate) use self::pack::Pack;
+pub(crate) use self::quarantine::{Blob, Difference, Quarantine};
+pub use self::refs::CheckedOut;
+pub(crate) use self::refs::Refs;
 pub use self::rewrite::UNDONE;
 pub use self::state::State;
 pub(crate) use self::survey::{Id, Survey};
@@ -122,6 +127,11 @@ impl Git {
             |shared: &Arc<Shared>| run(shared.spec(&top, &["config", "-z", "--list"])?, &[])?;
         let listing = self.0.as_ref().filter(|_| top.is_dir()).and_then(list).unwrap_or_default();
         config::parse(&listing)
+    }
+
+    /// How to run a plain command in the checkout at `top`.
+    pub(crate) fn spec(&self, top: &Path, args: &[&str]) -> Option<Spec> {
+        self.0.as_ref()?.spec(top, args)
     }
 
     /// What a command prints, if it succeeds.

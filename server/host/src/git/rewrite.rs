@@ -1,4 +1,4 @@
-//! Sets a repository's refs, stashes and index, through git, for undo and redo.
+//! Sets a repository's refs, stashes and index, through git, for a landing, an undo and a redo.
 
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +13,7 @@ use crate::process;
 
 /// Its log keeps each commit that undo or redo takes off a branch or the stash. It is outside `refs/`, so nothing lists or pushes it.
 pub const UNDONE: &str = "UNDONE_HEAD";
-const REASON: &str = "Countersign: undo or redo";
+const REASON: &str = "Countersign: landing, undo or redo";
 
 impl Git {
     /// The full names of the branches, tags and remote branches that hold `commit`.
@@ -22,6 +22,22 @@ impl Git {
         let args = [&args[..], &["refs/heads", "refs/tags", "refs/remotes"]].concat();
         let printed = self.named(root, name).and_then(|it| self.ask(&it, &args, &[]));
         String::from_utf8_lossy(&printed.unwrap_or_default()).lines().map(Into::into).collect()
+    }
+
+    /// Reverses those of one repository's steps that have been taken.
+    pub(crate) fn take_back(&self, root: &Path, steps: &[GitChange]) {
+        let Some(name) = steps.first().map(|it| &it.repository) else { return };
+        let items = self.state(root, name).map(|it| it.items()).unwrap_or_default();
+        let taken =
+            steps.iter().filter(|it| items.get(&it.item).map_or(&[][..], |it| it) == it.after);
+        let back = |it: &GitChange| GitChange {
+            before: it.after.clone(),
+            after: it.before.clone(),
+            ..it.clone()
+        };
+        if let Err(why) = self.rewrite(root, name, &Vec::from_iter(taken.map(back))) {
+            tracing::warn!(why, "a landing's steps in git were not taken back");
+        }
     }
 
     /// Takes the steps for one repository. One that is at its result already is done, so taking them

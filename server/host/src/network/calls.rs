@@ -72,7 +72,7 @@ impl Call {
         let listen = || rustix::net::listen(&socket, self.report.data.args[1] as i32);
         self.gate.network.servers.add(socket.as_fd(), seen_at, listen)?;
         if let Ok(address) = std::net::SocketAddr::try_from(rustix::net::getsockname(&socket)?) {
-            self.gate.answers.note_listening(address.port());
+            self.gate.note_listening(address, self.relay.is_apart());
         }
         self.succeed();
         Ok(())

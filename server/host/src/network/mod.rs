@@ -13,6 +13,8 @@ mod datagrams;
 mod listeners;
 #[cfg(target_os = "linux")]
 mod names;
+#[cfg(target_os = "linux")]
+mod preview;
 pub mod proxy;
 #[cfg(target_os = "linux")]
 mod relay;
@@ -30,16 +32,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use countersign_core::destination::Destination;
+#[cfg(target_os = "linux")]
+use countersign_core::limits::DRAFT_SERVERS;
 
 pub use self::answers::Answer;
 use self::answers::Answers;
 #[cfg(target_os = "linux")]
 pub(crate) use self::{calls::Call, datagrams::run_holder, relay::Relay};
+use crate::sandbox::View;
 
 pub enum Event {
     /// The command waits for the answer. Each destination is asked about once.
     Wants(Request, Answer),
-    /// It takes connections on this TCP port.
+    /// It takes connections on this TCP port of the user's loopback.
     Listens(u16),
     /// It has tried too many hosts, and the rest are refused unasked.
     Flooded,
@@ -63,6 +68,8 @@ pub struct Options {
     pub has_namespaces: bool,
     /// The user's environment, which may name a proxy.
     pub env: Vec<(OsString, OsString)>,
+    /// A draft's, whose commands have a network of their own.
+    pub(crate) view: Option<Arc<View>>,
 }
 
 /// What one agent's commands share. Cheap to clone.
@@ -74,6 +81,7 @@ struct Shared {
     own: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     proxies: Vec<Destination>,
+    view: Option<Arc<View>>,
     #[cfg(target_os = "linux")]
     datagrams: datagrams::Datagrams,
     #[cfg(target_os = "linux")]
@@ -87,17 +95,20 @@ pub struct Gate {
     /// The sockets of the logins that it was lent.
     lent: Vec<PathBuf>,
     answers: Answers,
+    #[cfg(target_os = "linux")]
+    previews: std::sync::Mutex<Vec<preview::Preview>>,
 }
 
 impl Network {
     /// `None` where the network cannot be closed, which is wherever calls cannot be listened to. Blocks.
-    pub fn new(Options { own, hidden, has_namespaces, env }: Options) -> Option<Self> {
+    pub fn new(Options { own, hidden, has_namespaces, env, view }: Options) -> Option<Self> {
         #[cfg(not(target_os = "linux"))]
         let _ = has_namespaces;
         crate::watch::is_possible().then(|| {
             Self(Arc::new(Shared {
                 own,
                 hidden,
+                view,
                 proxies: proxy::named_in(&env),
                 #[cfg(target_os = "linux")]
                 datagrams: datagrams::Datagrams::new(has_namespaces),
@@ -109,7 +120,13 @@ impl Network {
 
     /// `tell` is called on other threads.
     pub fn gate(&self, lent: Vec<PathBuf>, tell: impl Fn(Event) + Send + Sync + 'static) -> Gate {
-        Gate { network: self.0.clone(), lent, answers: Answers::new(Box::new(tell)) }
+        Gate {
+            network: self.0.clone(),
+            lent,
+            answers: Answers::new(Box::new(tell)),
+            #[cfg(target_os = "linux")]
+            previews: Default::default(),
+        }
     }
 }
 
@@ -117,5 +134,22 @@ impl Network {
 impl Gate {
     pub(crate) fn end(&self) {
         self.answers.end();
+        self.previews.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clear();
+    }
+
+    /// `is_apart` says that the command has a network of its own.
+    fn note_listening(&self, at: std::net::SocketAddr, is_apart: bool) {
+        let Some(view) = self.network.view.clone().filter(|_| is_apart) else {
+            return self.answers.note_listening(at.port());
+        };
+        let mut previews = self.previews.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        // A server that restarts keeps its address.
+        if previews.len() < DRAFT_SERVERS
+            && previews.iter().all(|it| it.inner.port() != at.port())
+            && let Ok(preview) = preview::Preview::open(view, at)
+        {
+            self.answers.note_listening(preview.port);
+            previews.push(preview);
+        }
     }
 }

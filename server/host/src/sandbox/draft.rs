@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fs, io};
 
 use super::layout::{Access, Layout};
@@ -15,7 +16,11 @@ use crate::disk::Cause;
 use crate::disk::place::Found;
 use crate::folders::create_private;
 use crate::paths::Workspace;
+use crate::process::{self, Output, RunError, Spec};
 use crate::secrets::{Mask, Role};
+
+/// A draft has no keys, so a commit that git tried to sign would fail.
+const NO_SIGNING: &str = "'commit.gpgsign=false' 'tag.gpgsign=false'";
 
 /// Where a draft's files are.
 pub(crate) enum Files {
@@ -116,6 +121,21 @@ impl WorkspaceSandbox {
         self.draft.as_ref()?.view.as_ref()
     }
 
+    /// Runs a program of our own choosing on a draft's files, with no network. Blocking.
+    pub(crate) fn run_in_draft(
+        &self,
+        mut spec: Spec,
+        input: &[u8],
+        time: Duration,
+        output_bytes: usize,
+    ) -> Result<Output, RunError> {
+        let mut layout =
+            self.command_layout(self.view(), &self.repositories()).map_err(io::Error::other)?;
+        layout.offline = true;
+        spec.confinement = Some(self.sandbox.backend.wrap(&layout, None)?);
+        process::run_with_input(spec, input, time, output_bytes)
+    }
+
     pub(crate) fn options(&self) -> &super::Options {
         &self.options
     }
@@ -167,7 +187,13 @@ impl WorkspaceSandbox {
             }
         }
         let npm = layout.lend_npm_settings(secrets, home, folder, env)?;
-        Ok(npm.into_iter().chain(masks::git_settings(&masks, env)).collect())
+        // Git's search for its folder would stop at the overlay's edge.
+        let across = ("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
+        Ok(npm
+            .into_iter()
+            .chain([across])
+            .chain(masks::git_settings(&masks, &[NO_SIGNING], env))
+            .collect())
     }
 
     /// Whether the mounted draft may show the real file. An overlay that a process is working in can miss a new stand-in.

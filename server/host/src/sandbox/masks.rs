@@ -137,11 +137,12 @@ impl Layout {
     }
 }
 
-/// The variable that git needs to tell the truth about `masks`, if it needs one.
-pub(super) fn git_settings(masks: &[Mask], env: &[Variable]) -> Option<Variable> {
+/// The variable that git needs to tell the truth about `masks`, and to take `more`, if it needs one.
+pub(super) fn git_settings(masks: &[Mask], more: &[&str], env: &[Variable]) -> Option<Variable> {
     let needed = [(Role::Tracked, GIT_SETTINGS), (Role::Pack, PACK_SETTINGS)].into_iter();
     let needed = needed.filter(|(role, _)| masks.iter().any(|mask| mask.role == *role));
-    let settings: Vec<_> = needed.map(|(_, settings)| settings).collect();
+    let settings: Vec<_> =
+        needed.map(|(_, settings)| settings).chain(more.iter().copied()).collect();
     (!settings.is_empty()).then(|| {
         let mut value = OsString::from(settings.join(" "));
         let users = env.iter().find(|(name, it)| name == GIT_SETTINGS_VARIABLE && !it.is_empty());

@@ -46,7 +46,7 @@ pub(crate) use session::{Enclosure, Folders, Session};
 pub use shadows::{Rewritten, Role, Shadows};
 pub use steering::SteeringFiles;
 pub use tmp::{Tmp, TmpEntry};
-pub(crate) use view::{Overlay, run_holder};
+pub(crate) use view::{Overlay, View, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 
 use crate::process::Wrapping;

@@ -206,7 +206,7 @@ impl Session {
         layout.set(&self.folders.scratch, Access::Read);
         let mut variables = self.finish(&mut layout, &self.folders.read_only_scratch, env)?;
         variables.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
-        variables.extend(masks::git_settings(secrets, env));
+        variables.extend(masks::git_settings(secrets, &[], env));
         variables.extend(self.sandbox.whereabouts(env).emptied(&Logins::new()));
         Ok(Enclosure { wrapping: self.sandbox.sandbox.backend.wrap(&layout, None)?, variables })
     }
@@ -226,6 +226,7 @@ impl Session {
             hidden: hidden.chain(sockets::of_editor()).chain(logins).filter_map(real).collect(),
             has_namespaces: sandbox.sandbox.mechanism() == Mechanism::Bubblewrap,
             env,
+            view: sandbox.view().cloned(),
         }
     }
 

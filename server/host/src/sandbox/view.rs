@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
+#[cfg(target_os = "linux")]
+use std::net::{SocketAddr, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +13,9 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{getegid, geteuid};
+use serde::{Deserialize, Serialize};
 
 use super::bubblewrap::Bubblewrap;
 use super::namespaces::NamespaceHolder;
@@ -136,22 +140,50 @@ impl View {
     /// An overlay goes on showing a file that has been replaced underneath it. This makes it look again, and says whether
     /// that worked. Blocking.
     pub fn refresh(&self) -> bool {
+        self.ask(&Request::Refresh(self.mount_points.clone())).is_ok_and(|(refreshed, _)| refreshed)
+    }
+
+    /// Connects to a server on the view's own loopback. Blocking.
+    #[cfg(target_os = "linux")]
+    pub fn connect(&self, to: SocketAddr) -> io::Result<TcpStream> {
+        let socket = self.ask(&Request::MakeSocket { is_v6: to.is_ipv6() })?.1.pop();
+        let socket =
+            socket.ok_or_else(|| io::Error::other("the draft's network has no socket to give"))?;
+        rustix::net::connect(&socket, &to)?;
+        Ok(socket.into())
+    }
+
+    fn ask(&self, request: &Request) -> io::Result<(bool, Vec<OwnedFd>)> {
         let holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
-        channel::send(&holder.control, &self.mount_points, &[])
-            .and_then(|()| channel::receive(&holder.control))
-            .is_ok_and(|(refreshed, _)| refreshed)
+        channel::send(&holder.control, request, &[])?;
+        channel::receive(&holder.control)
     }
 }
 
-/// The process that a view's mounts were made for. It hands them over, and refreshes them until it is let go.
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Refresh(Vec<OsString>),
+    MakeSocket { is_v6: bool },
+}
+
+/// The process that a view's mounts were made for. It hands them over, and does what is asked in them until it is let go.
 pub(crate) fn run_holder() -> io::Result<i32> {
     let control: UnixStream = keeper::take_control()?;
     let open =
         ["/proc/self/ns/user", "/proc/self/ns/mnt", "/proc/self/ns/net", "/"].map(File::open);
     let files = open.into_iter().collect::<io::Result<Vec<_>>>()?;
     channel::send(&control, &(), &files.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
-    while let Ok((mount_points, _)) = channel::receive::<Vec<OsString>>(&control) {
-        channel::send(&control, &mount_points.iter().all(|it| remount(it.as_ref())), &[])?;
+    while let Ok((request, _)) = channel::receive(&control) {
+        let (is_done, socket) = match request {
+            Request::Refresh(mount_points) => {
+                (mount_points.iter().all(|it| remount(it.as_ref())), None)
+            }
+            Request::MakeSocket { is_v6 } => {
+                let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
+                (true, rustix::net::socket(family, SocketType::STREAM, None).ok())
+            }
+        };
+        channel::send(&control, &is_done, socket.as_ref().map(AsFd::as_fd).as_slice())?;
     }
     Ok(0)
 }

@@ -11,8 +11,10 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use super::connection::{exit_code, prepare};
+use super::environment::overlay;
 use super::wrapper::Request;
-use super::{Broker, Confinement, GrantError};
+use super::{Broker, Confinement, Grant, GrantError, Terminal};
+use crate::process::launch::Launch;
 
 #[derive(Debug)]
 pub struct Ran {
@@ -33,15 +35,8 @@ impl Broker {
         env: Vec<(OsString, OsString)>,
         output_bytes: usize,
     ) -> Result<Ran, GrantError> {
-        let script = self.grant(command, confinement)?.placeholder;
-        let granted = self.grants().redeem(&script).ok_or(io::Error::other("it was stopped"))?;
-        let request = Request { script: script.into(), cwd: cwd.into(), env };
-        let shared = self.shared.clone();
-        let preparing = tokio::task::spawn_blocking(move || prepare(granted, request, &shared));
-        let (mut launch, _) = preparing.await.map_err(io::Error::other)??;
-        launch.may_linger = false;
-
-        let (reader, writer) = io::pipe()?;
+        let (launch, (reader, writer)) =
+            (self.launch(&self.grant(command, confinement)?, cwd, env).await?, io::pipe()?);
         let mut running =
             launch.start([Stdio::null(), writer.try_clone()?.into(), writer.into()])?;
         let mut reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
@@ -51,5 +46,39 @@ impl Broker {
             is_cut |= output.drain(..output.len().saturating_sub(output_bytes)).count() > 0;
         }
         Ok(Ran { code: exit_code(running.exited().await?.status()), output: output.into(), is_cut })
+    }
+
+    /// As [`Self::run`], once the user has opened `terminal`. It ends when they close that.
+    pub async fn run_in(
+        &self,
+        terminal: Terminal,
+        grant: &Grant,
+        cwd: PathBuf,
+        mut env: Vec<(OsString, OsString)>,
+    ) -> io::Result<()> {
+        let mut attached = terminal.attached().await?;
+        overlay(&mut env, Vec::from_iter(attached.kind.take().map(|it| ("TERM".into(), it))));
+        let (launch, stdio) = (self.launch(grant, cwd, env).await?, &attached.stdio);
+        let mut running = launch
+            .start([stdio.try_clone()?, stdio.try_clone()?, stdio.try_clone()?].map(Stdio::from))?;
+        tokio::select! {
+            exited = running.exited() => exited.map(drop),
+            () = attached.closed() => Ok(()),
+        }
+    }
+
+    async fn launch(
+        &self,
+        grant: &Grant,
+        cwd: PathBuf,
+        env: Vec<(OsString, OsString)>,
+    ) -> io::Result<Launch> {
+        let granted =
+            self.grants().redeem(&grant.placeholder).ok_or(io::Error::other("it was stopped"))?;
+        let request = Request { script: (&grant.placeholder).into(), cwd: cwd.into(), env };
+        let shared = self.shared.clone();
+        let (launch, _) =
+            tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
+        Ok(Launch { may_linger: false, ..launch })
     }
 }

@@ -14,6 +14,7 @@ mod run_folder;
 mod script;
 mod standby;
 mod tee;
+pub(crate) mod terminal;
 pub(crate) mod wrapper;
 
 use std::ffi::OsString;
@@ -32,6 +33,7 @@ pub use run_folder::wait_for_removals;
 pub(crate) use run_folder::{RunFolder, remove_tree};
 pub use script::SplitCwdFile;
 use standby::Standby;
+pub use terminal::Terminal;
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};

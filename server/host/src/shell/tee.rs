@@ -6,8 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{Mode, OFlags};
-use rustix::{pty, termios};
+use rustix::termios;
 
 use super::Output;
 
@@ -99,12 +98,7 @@ impl Stream {
 
 /// Both ends of a terminal of the same size, as a command would notice a pipe. It leaves line endings to `other`.
 fn terminal_like(other: &OwnedFd) -> io::Result<(OwnedFd, OwnedFd)> {
-    let ours = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
-    rustix::io::fcntl_setfd(&ours, rustix::io::FdFlags::CLOEXEC)?;
-    pty::grantpt(&ours)?;
-    pty::unlockpt(&ours)?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let theirs = rustix::fs::open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
+    let (ours, theirs) = super::terminal::pair()?;
     let mut modes = termios::tcgetattr(other)?;
     modes.output_modes.remove(termios::OutputModes::OPOST);
     termios::tcsetattr(&theirs, termios::OptionalActions::Now, &modes)?;

@@ -136,7 +136,7 @@ fn without_assignments(words: &[String]) -> &[String] {
 }
 
 /// The rule's operands must come first and in order. Its options may be anywhere, among any others.
-fn invokes(invocation: &[String], rule: &[String]) -> bool {
+pub(crate) fn invokes(invocation: &[String], rule: &[String]) -> bool {
     let ([program, args @ ..], [wanted, terms @ ..]) = (invocation, without_assignments(rule))
     else {
         return false;

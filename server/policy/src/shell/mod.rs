@@ -8,6 +8,7 @@ mod old_bash;
 mod parse;
 mod simple;
 mod state;
+mod steps;
 mod test_programs;
 mod test_runs;
 mod trim;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::programs::read_only::Reading;
 pub use old_bash::{Misreading, with_messages_apart};
+pub use steps::{Purpose, Step};
 pub use test_runs::TestRuns;
 use walk::Walker;
 
@@ -61,6 +63,7 @@ pub struct Analysis {
     /// The whole command was understood, so the floor has been checked.
     pub complete: bool,
     pub tests: TestRuns,
+    pub steps: Vec<Step>,
     pub misreading: Misreading,
 }
 
@@ -130,6 +133,7 @@ pub fn analyse(command: &str, place: &Place) -> Analysis {
         let mut analysis = follow(command, place)?;
         let invocations = |line: &str| follow(line, place).unwrap_or_default().invocations;
         analysis.tests = TestRuns::find(command, &analysis.invocations, invocations);
+        analysis.steps = steps::find(command);
         Some(analysis)
     });
     outcome.ok().flatten().unwrap_or_else(|| Analysis::unparsed("the shell parser failed on it"))

@@ -49,13 +49,19 @@ local TEXT = {
 local DRAFT = {
   { 'revise', 'Send comments for another round', draft.revise, hint = 'revise' },
   { 'run', 'Run a command in the draft', draft.run, hint = 'run' },
+  { 'test', 'Run the tests on what will land', draft.test },
+  { 'terminal', 'Open a terminal in the draft', draft.open_terminal },
+  { 'commits', "Show the draft's commits", draft.show_commits },
 }
 
 M.inline = join(WHOLE, HUNKS)
 M.edit = join(WHOLE, HUNKS, TEXT, AROUND)
 M.draft_file = join(WHOLE, HUNKS, TEXT, DRAFT, AROUND)
 M.request = join(WHOLE, AROUND)
-M.plan = join(WHOLE, { RESET }, AROUND)
+M.plan = join(WHOLE, {
+  { 'in_draft', 'Approve it, for a draft', review.approve_in_draft, hint = 'in a draft' },
+  RESET,
+}, AROUND)
 M.draft = join({
   { 'open', 'Review this file', review.open_draft_file, hint = 'review' },
   { 'approve', 'Land all that is not rejected', review.approve, hint = 'land' },

@@ -64,6 +64,11 @@ function M.send(command, decision)
     local verb = approval.kind == 'draft' and 'Discard the draft' or 'Reject'
     decision.reason = dialog.input(verb .. '. Tell the agent why (optional):')
   end
+  if decision.commits == 'one' then
+    local subject = (decision.text or ''):match('[^\n]*')
+    local typed = dialog.required("The commit's message:", subject)
+    decision.text = typed == subject and decision.text or typed
+  end
   local may_save = decision.save
   decision.reason, decision.save = decision.reason ~= '' and decision.reason or nil, nil
 

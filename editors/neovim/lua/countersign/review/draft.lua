@@ -1,10 +1,11 @@
--- What can be done with a draft besides deciding it: another round, and a command of the user's own.
+-- What can be done with a draft besides deciding it: another round, and the user's own commands in it.
 
 local async = require('countersign.async')
 local dialog = require('countersign.ui.dialog')
 local float = require('countersign.ui.float')
 local messages = require('countersign.ui.messages')
 local server = require('countersign.server')
+local setup = require('countersign.setup')
 local status = require('countersign.status')
 local transcript = require('countersign.conversation.transcript')
 local views = require('countersign.review.views')
@@ -53,15 +54,15 @@ function M.revise(prompt)
   transcript.reveal()
 end
 
+--- Sends a command that runs something in the draft, and shows how that ended.
 ---@async
----@param command? string
-function M.run(command)
-  local draft = M.find()
-  command = command or dialog.required('Run in the draft:')
+---@param method string
+---@param argument table
+---@param command string What runs, in words or as it was typed.
+local function try(method, argument, command)
   messages.tell('info', 'Running in the draft: ' .. command)
   local origin, tick = vim.api.nvim_get_current_win(), vim.b.changedtick
-  local argument = { conversation = draft.conversation, command = command }
-  local result = server.command('countersign.runInDraft', argument) ---@type countersign.CommandResult
+  local result = server.command(method, argument) ---@type countersign.CommandResult
 
   local outcome = ('Exit status %d'):format(result.status)
   local has_waited = vim.api.nvim_get_current_win() == origin and vim.fn.mode() == 'n'
@@ -74,6 +75,46 @@ function M.run(command)
     local level = result.status == 0 and 'info' or 'warning'
     messages.tell(level, ('%s from `%s`\n%s'):format(outcome, command, result.output))
   end
+end
+
+---@async
+---@param command? string
+function M.run(command)
+  local draft = M.find()
+  command = command or dialog.required('Run in the draft:')
+  try('countersign.runInDraft', { conversation = draft.conversation, command = command }, command)
+end
+
+---@async
+function M.test()
+  try(
+    'countersign.testDraft',
+    { conversation = M.find().conversation },
+    'its tests, on what will land'
+  )
+end
+
+---@async
+function M.show_commits()
+  local conversation = M.find().conversation
+  float.leave()
+  setup.open_document({ what = 'commits', conversation = conversation })
+end
+
+--- Opens a shell inside the draft, in a tab of its own.
+---@async
+function M.open_terminal()
+  local argument = { conversation = M.find().conversation }
+  local terminal = server.command('countersign.openTerminal', argument) ---@type countersign.DraftTerminal
+  float.leave()
+  vim.cmd.tabnew()
+  local buffer = vim.api.nvim_get_current_buf()
+  local options = { term = true }
+  function options.on_exit()
+    pcall(vim.api.nvim_buf_delete, buffer, { force = true })
+  end
+  vim.fn[vim.fn.has('nvim-0.11') == 1 and 'jobstart' or 'termopen'](terminal.command, options)
+  vim.cmd.startinsert()
 end
 
 return M

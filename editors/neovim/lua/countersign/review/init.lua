@@ -213,9 +213,19 @@ function M.approve(typed)
   local approval = only and is_plain(only) and only or in_view().approval
   if approval.kind == 'question' then
     M.open(approval.id)
+  elseif approval.kind == 'draft' then
+    messages.raise(views.flush(approval))
+    -- The server's first offer says what becomes of the draft's commits.
+    local offered = (status.approval(approval.id) or approval).actions[1].argument
+    act('approve', approval, { commits = offered.commits, text = offered.text })
   else
     act('approve', approval)
   end
+end
+
+---@async
+function M.approve_in_draft()
+  act('approve', in_view().approval, { inDraft = true })
 end
 
 ---@async
@@ -318,7 +328,10 @@ function M.choose_action()
   local items = {} ---@type countersign.MenuItem[]
   for _, part in ipairs({ conflict or {}, approval, hunk or {} }) do
     for _, action in ipairs(part.actions or {}) do
-      table.insert(items, { action.title, async.bind(carry_out, action.command, action.argument) })
+      -- The other actions call this module, so they are loaded after it.
+      local run = action.argument.digest and async.bind(carry_out, action.command, action.argument)
+        or async.bind(require('countersign.actions').invoke, action)
+      table.insert(items, { action.title, run })
     end
   end
   dialog.menu(approval.title, items)

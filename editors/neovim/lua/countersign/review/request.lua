@@ -57,6 +57,10 @@ local function rows_of(approval)
   end
   rows[#rows + 1] = #rows > 0 and { '' } or nil
   if approval.kind == 'draft' then
+    local offer = approval.actions[1]
+    if offer.argument.commits then
+      rows[#rows + 1] = { marks.offers({ 'approve' }, { offer }), 'Info' }
+    end
     for _, file in ipairs(status.files_of(approval.id)) do
       rows[#rows + 1], files[#rows + 1] = file_row(file), file.id
     end

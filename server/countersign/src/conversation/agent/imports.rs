@@ -32,12 +32,15 @@ pub(super) fn forbidden(project: &Project, kind: &Kind, root: &Path) -> Result<V
     let mut globs: Vec<_> =
         SECRET_GLOBS.iter().map(|glob| format!("**/{}", in_any_case(glob))).collect();
     for path in denied.folders().chain(links.iter().map(PathBuf::as_path)) {
-        let path = rebase(path, project.root(), root);
-        // Dialects escape differently, whereas `?` stands for one character in all of them.
-        let glob = path.to_string_lossy().replace(|it| r#"*[]{}()!+@|\""#.contains(it), "?");
+        let glob = glob_of(&rebase(path, project.root(), root));
         globs.extend([format!("{glob}/**"), glob]);
     }
     Ok(globs)
+}
+
+/// Dialects escape differently, whereas `?` stands for one character in all of them.
+pub(super) fn glob_of(path: &Path) -> String {
+    path.to_string_lossy().replace(|it| r#"*[]{}()!+@|\""#.contains(it), "?")
 }
 
 /// The instruction files, and every file that they may import at any remove, by the names under which they are reached.

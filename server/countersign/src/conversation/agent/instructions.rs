@@ -6,6 +6,7 @@ use countersign_agents::Kind;
 use countersign_core::action::{Action, ReadExtent};
 use countersign_core::{limits, text, visible};
 use countersign_host::disk;
+use countersign_host::draft::Draft;
 use countersign_policy::files::is_secret;
 
 use crate::project::Project;
@@ -36,7 +37,13 @@ impl Instructions {
         files.into_iter().rev().filter_map(|file| Self::read(project, file)).collect()
     }
 
-    fn read(project: &Project, file: PathBuf) -> Option<Self> {
+    /// The files, from the root, that an agent would load by itself and that a draft has changed.
+    pub(super) fn rewritten_in(draft: &Draft, kind: &Kind) -> Vec<PathBuf> {
+        let changed = draft.changes().unwrap_or_default().files.into_iter().map(|it| it.path);
+        changed.filter(|path| kind.own_instructions.iter().any(|it| path.starts_with(it))).collect()
+    }
+
+    pub(super) fn read(project: &Project, file: PathBuf) -> Option<Self> {
         let path = project.workspace.confine(&file).ok().filter(|it| !is_secret(it.absolute()))?;
         let content = text::decode(&disk::read(&path).ok()??).ok()?;
         let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use countersign_agents::{Adapter, Credentials, Environment, Footprint, Running, Setting};
+use countersign_agents::{
+    Adapter, Credentials, Environment, FOLLOW_UP, Footprint, Running, Setting,
+};
 use countersign_core::action::Mode;
 use countersign_core::limits;
 use countersign_core::scope::Scope;
@@ -19,7 +21,7 @@ use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Problem;
 use tokio::sync::mpsc;
 
-use super::imports;
+use super::{Instructions, imports};
 use crate::agents::Profile;
 use crate::config::{Policy, Switch};
 use crate::conversation::context::Context;
@@ -70,6 +72,8 @@ pub struct Process {
     pub watched: Option<(Watcher, Watch)>,
     /// Where the network can be closed to its commands.
     pub network: Option<Network>,
+    /// Those that it is given with its first prompt, as it was kept from loading them.
+    pub(super) instructions: Vec<Instructions>,
     /// Those outside the workspace that commands write.
     git_folders: Vec<PathBuf>,
 }
@@ -107,11 +111,16 @@ impl Launcher {
     /// This one does not block.
     pub fn new(cx: &Context) -> Result<Self> {
         let (state, is_real) = (cx.state(), cx.workplace.is_real());
-        let profile = Profile::named(&state.agent, &cx.policy.config)?;
+        let profile = match cx.is_following_up {
+            true => {
+                Profile { name: FOLLOW_UP.name.into(), kind: FOLLOW_UP, config: Default::default() }
+            }
+            false => Profile::named(&state.agent, &cx.policy.config)?,
+        };
         let recipe = Recipe {
             model: state.model.clone().or(profile.config.model.clone()),
             // An agent can go in and out of planning as it runs.
-            mode: state.mode.max(Mode::Confirm),
+            mode: cx.mode().max(Mode::Confirm),
             policy: cx.policy.clone(),
             workplace: cx.workplace.clone(),
             folder: file_facts::identity(cx.project.root()),
@@ -124,7 +133,7 @@ impl Launcher {
             project: cx.project.clone(),
             profile,
             recipe,
-            mode: state.mode,
+            mode: cx.mode(),
             scope: cx.scope(),
             watch_logs: cx.project.folder.watched(&cx.id),
             session: state.agent_session.clone().or(recalled),
@@ -205,6 +214,15 @@ impl Launcher {
         }
         environment.insert("TMPDIR".into(), broker.agent_tmp().into());
 
+        // The instructions that count are the user's, and not those that the agent has written in its draft.
+        let rewritten =
+            draft.map(|it| Instructions::rewritten_in(it, agent.kind)).unwrap_or_default();
+        let mut unreadable = imports::forbidden(&self.project, agent.kind, root)?;
+        unreadable.extend(rewritten.iter().map(|it| imports::glob_of(&root.join(it))));
+        let instructions = rewritten
+            .iter()
+            .filter_map(|it| Instructions::read(project, project.root().join(it)))
+            .collect();
         let launch = (agent.kind.launch)(Setting {
             workspace: root.into(),
             home: setup.folders.home.clone(),
@@ -214,7 +232,8 @@ impl Launcher {
             resume: self.session.clone(),
             resume_at: self.mark.clone(),
             trusted,
-            unreadable: imports::forbidden(&self.project, agent.kind, root)?,
+            trusted_origin: (policy.is_trusted && !trusted).then(|| project.root().into()),
+            unreadable,
             offers_diagnostics: self.offers_diagnostics,
             delegates: match self.may_delegate {
                 true => Profile::delegates(&agent.name, &policy.config, setup),
@@ -275,6 +294,7 @@ impl Launcher {
         let network = agent.kind.wraps_commands.then(|| broker.network(env())).flatten();
         let process = Process {
             network,
+            instructions,
             profile: self.profile,
             recipe: self.recipe,
             broker,

@@ -214,7 +214,9 @@ impl Agent {
     pub fn prompt(&mut self, mut prompt: Prompt) {
         let Some(running) = &mut self.running else { return };
         running.prompts.push(prompt.clone());
-        prompt.context.splice(..0, running.not_given_yet(self.root_instructions.clone(), false));
+        let instructions =
+            running.process.instructions.clone().into_iter().chain(self.root_instructions.clone());
+        prompt.context.splice(..0, running.not_given_yet(instructions, false));
         self.tell(Order::Prompt(prompt));
     }
 

@@ -49,8 +49,11 @@ pub enum Consent {
     AsAsked,
     OutsideSandbox,
     Answers(Vec<String>),
-    /// With the user's own text, if they amended it.
-    Plan(Option<String>),
+    /// `amended` is the user's own text.
+    Plan {
+        amended: Option<String>,
+        in_draft: bool,
+    },
 }
 
 impl Verb {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use countersign_core::change::Digest;
@@ -9,14 +10,16 @@ use countersign_core::decide::{Refusal, Seen};
 use countersign_core::event::HunkState;
 use countersign_core::review::{File, Marks, Obstacle};
 use countersign_core::{draft, limits, visible};
-use countersign_protocol::{Decision, Level};
+use countersign_host::draft::Commits;
+use countersign_protocol::{CommitChoice, Decision, Level};
 
 use super::decisions::{Outcome, Verb, said, work_on};
 use super::{Subject, marked};
 use crate::conversation::context::{Context, Effect};
-use crate::conversation::drafts::{Collected, Summary};
+use crate::conversation::drafts::{Collected, Landing, Summary};
 use crate::conversation::entry::{Entry, Reading};
-use crate::conversation::writer::Task;
+use crate::conversation::switch::Switch;
+use crate::conversation::writer::{ChosenCommits, LandingTask, Task};
 use crate::failure::{Failure, Result, fail};
 
 /// Follows from a file's path, so it is the same in every round and after a restart.
@@ -30,6 +33,10 @@ pub struct DraftReview {
     places: HashMap<FileId, usize>,
     undecided: BTreeSet<usize>,
     offer: Option<Offer>,
+    /// A sentence for each server that runs in the draft.
+    pub servers: Vec<String>,
+    /// Something runs that can change the draft while it is reviewed.
+    pub is_in_use: bool,
     /// What the editor has to be told about again.
     pub(super) changed: BTreeSet<Subject>,
 }
@@ -40,6 +47,7 @@ pub struct Offer {
     pub since: Instant,
     /// Fails if nothing can land. The files are then out of sight, and keep their marks.
     pub summary: Result<Summary>,
+    pub switch: Option<Switch>,
 }
 
 impl FileId {
@@ -79,23 +87,68 @@ impl DraftReview {
         Some((place, self.entries().get(place)?))
     }
 
-    /// Whether deciding this file settles the draft.
+    /// Whether deciding this file settles the draft. With commits, the user has yet to say what becomes of those.
     pub fn is_last(&self, place: usize) -> bool {
-        self.undecided.len() == 1 && self.undecided.contains(&place)
+        self.undecided.len() == 1 && self.undecided.contains(&place) && self.commits().is_none()
+    }
+
+    pub fn commits(&self) -> Option<&Arc<Commits>> {
+        self.summary()?.commits.as_ref()
+    }
+
+    /// Whether nothing is rejected or amended, so that its commits can land as they are.
+    pub fn is_as_made(&self) -> bool {
+        self.entries()
+            .iter()
+            .all(|Entry { file, .. }| !file.is_dropped() && file.kept() == file.original.proposed)
+    }
+
+    pub fn has_something_to_land(&self) -> bool {
+        match self.entries() {
+            [] => self.summary().is_some_and(Summary::lands_more_than_files),
+            _ => self.kept().next().is_some(),
+        }
+    }
+
+    pub fn set_servers(&mut self, servers: Vec<String>) {
+        if self.servers != servers {
+            self.servers = servers;
+            self.changed.extend(self.whole());
+        }
+    }
+
+    /// The files as they would land now, for a test run.
+    pub fn landing(&self) -> Result<Landing> {
+        let Some(summary) = self.summary().filter(|it| it.was_tested()) else {
+            fail!(
+                "No tests have run in this draft, so there is no command to run again. Run them in the draft once."
+            )
+        };
+        if let Some(Entry { file, .. }) = self.kept().find(|it| it.view.obstacle.is_some()) {
+            fail!(
+                "`{}` has a conflict with your own changes. Resolve or reject it first.",
+                visible::path(&file.path)
+            );
+        }
+        Ok(Landing::of(self.entries(), &summary.held))
     }
 
     /// Puts what was collected before the user, or closes a draft that holds nothing.
-    pub fn show(&mut self, cx: &mut Context, collected: Result<Collected>) {
+    pub fn show(&mut self, cx: &mut Context, mut collected: Result<Collected>) {
         let Some(mut marks) = cx.state().draft.as_ref().map(|it| it.marks.clone()) else { return };
         self.note_all_changed();
+        let switch = collected.as_mut().ok().and_then(|it| it.switch.take());
+        let switch = self.offer.take().and_then(|it| it.switch).or(switch);
         let summary = match collected {
-            Ok(Collected { entries, summary }) if entries.is_empty() => {
+            Ok(Collected { entries, summary, .. })
+                if entries.is_empty() && !summary.lands_more_than_files() =>
+            {
                 match summary.nothing_lands() {
                     Some(why) => Err(Failure::new(why)),
                     None => return close_empty(cx, &summary),
                 }
             }
-            Ok(Collected { entries, summary }) => {
+            Ok(Collected { entries, summary, .. }) => {
                 self.take_over(cx, entries, &marks);
                 marks = marks_of(self.entries.iter().map(|entry| &entry.file));
                 Ok(summary)
@@ -110,7 +163,8 @@ impl DraftReview {
         let same = cx.state().pending().find(|(.., it)| it.marks.digest == digest).map(|it| it.0);
         let call = same.unwrap_or_else(|| cx.next_item());
         cx.record(draft::Input::Offer { call, title, digest, warnings, marks });
-        self.offer = Some(Offer { seen: Seen { call, digest }, since: Instant::now(), summary });
+        self.offer =
+            Some(Offer { seen: Seen { call, digest }, since: Instant::now(), summary, switch });
         self.note_all_changed();
     }
 
@@ -178,7 +232,7 @@ impl DraftReview {
         decision: &Decision,
     ) -> Result<Outcome> {
         match verb {
-            Verb::Approve => self.land(cx, seen, decision.save, said(decision)),
+            Verb::Approve => self.land(cx, seen, decision, said(decision)),
             Verb::Reject => self.discard(cx, seen, said(decision)),
             _ => Err(Refusal::WrongKind.into()),
         }
@@ -217,6 +271,9 @@ impl DraftReview {
         if settles && decision.save != Some(true) {
             Task::refuse_unsaved(cx, others.chain([&entry]))?;
         }
+        if settles {
+            self.check_branch()?;
+        }
         if file.marks != self.entries[place].file.marks {
             cx.commit(marked(whole.call, Some(file.path.clone()), file, &what).into())?;
         }
@@ -224,7 +281,8 @@ impl DraftReview {
             *slot = entry;
             true
         });
-        if settles { self.land(cx, whole, decision.save, None) } else { Ok(Outcome::Waits) }
+        let landing = Decision { save: decision.save, ..Decision::default() };
+        if settles { self.land(cx, whole, &landing, None) } else { Ok(Outcome::Waits) }
     }
 
     pub(super) fn follow(&mut self, cx: &Context) {
@@ -249,6 +307,9 @@ impl DraftReview {
         for place in places {
             self.update(place, |entry| entry.look(cx, false));
         }
+        if self.offer.as_mut().and_then(|it| it.switch.as_mut()).is_some_and(|it| it.look(cx)) {
+            self.changed.extend(self.whole());
+        }
     }
 
     /// The files may have been collected again since the reading began.
@@ -262,17 +323,52 @@ impl DraftReview {
         &mut self,
         cx: &mut Context,
         seen: Seen,
-        save: Option<bool>,
+        decision: &Decision,
         said: Option<String>,
     ) -> Result<Outcome> {
         self.offer.as_ref().ok_or(Refusal::NotPending)?.summary.as_ref().map_err(Clone::clone)?;
-        if self.kept().next().is_none() {
+        if !self.has_something_to_land() {
             return self.discard(cx, seen, said);
         }
-        let news =
-            self.news().into_iter().chain(said.map(|it| format!("The user said:\n{it}"))).collect();
-        let files = self.entries.iter().map(|entry| entry.file.clone()).collect();
-        Ok(Outcome::Write(Task::Landing { seen, files, may_save: save == Some(true), news }))
+        let commits = self.commits().cloned().map(|it| self.choose(it, decision)).transpose()?;
+        self.check_branch()?;
+        let summary = self.summary().ok_or(Refusal::NotPending)?;
+        let draft = cx.workplace.draft().filter(|_| self.is_in_use);
+        Ok(Outcome::Write(Task::Landing(Box::new(LandingTask {
+            seen,
+            files: self.entries.iter().map(|entry| entry.file.clone()).collect(),
+            may_save: decision.save == Some(true),
+            news: self
+                .news()
+                .into_iter()
+                .chain(said.map(|it| format!("The user said:\n{it}")))
+                .collect(),
+            commits,
+            follow_up: summary.follow_up.as_ref().map(|it| it.line.clone()),
+            in_use: draft.map(|it| (it.clone(), summary.drafted)),
+        }))))
+    }
+
+    fn choose(&self, commits: Arc<Commits>, decision: &Decision) -> Result<ChosenCommits> {
+        let usual = if self.is_as_made() { CommitChoice::Made } else { CommitChoice::None };
+        Ok(match decision.commits.unwrap_or(usual) {
+            CommitChoice::None => ChosenCommits::None,
+            CommitChoice::Made if self.is_as_made() => ChosenCommits::AsMade(commits),
+            CommitChoice::Made => fail!(
+                "You have rejected or amended some of the draft, so its commits cannot land as they are. Land it as one commit, or as plain changes."
+            ),
+            CommitChoice::One => {
+                match decision.text.clone().unwrap_or_else(|| commits.joint_message()) {
+                    message if message.trim().is_empty() => fail!("The commit needs a message."),
+                    message => ChosenCommits::AsOne(commits, message),
+                }
+            }
+        })
+    }
+
+    fn check_branch(&mut self) -> Result<()> {
+        self.changed.extend(self.whole());
+        self.offer.as_mut().and_then(|it| it.switch.as_mut()).map_or(Ok(()), Switch::check)
     }
 
     fn discard(&self, cx: &mut Context, seen: Seen, reason: Option<String>) -> Result<Outcome> {

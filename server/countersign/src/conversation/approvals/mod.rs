@@ -26,8 +26,9 @@ use sweep::Sweep;
 use super::context::Context;
 use super::entry::Entry;
 use super::gate::Case;
+use super::switch::Switch;
 use super::writer::{EditTask, Task};
-use crate::failure::{Cause, Failure, Result};
+use crate::failure::{Cause, Failure, Result, fail};
 use crate::mailbox::Mailbox;
 
 /// What an approval's id names within its conversation.
@@ -172,7 +173,8 @@ impl Approvals {
     /// Has the views follow the disk and the buffers. Of a draft's files, only those in `touched` are looked at, if it is given.
     pub fn look(&mut self, cx: &Context, touched: Option<&[PathBuf]>) {
         for (call, waiting) in &mut self.calls {
-            if waiting.entry.as_mut().is_some_and(|entry| entry.look(cx, false)) {
+            let has_switched = waiting.case.switch.as_mut().is_some_and(|it| it.look(cx));
+            if waiting.entry.as_mut().is_some_and(|entry| entry.look(cx, false)) || has_switched {
                 self.changed.insert(*call);
             }
         }
@@ -247,9 +249,19 @@ impl Approvals {
         }
         if let Action::Plan { .. } = action {
             let is_amended = file.marks.amendment.is_some();
-            let consent = Consent::Plan(is_amended.then(|| file.proposal.proposed.to_string()));
+            let (amended, in_draft) = (
+                is_amended.then(|| file.proposal.proposed.to_string()),
+                decision.in_draft == Some(true),
+            );
+            if in_draft && !waiting.case.can_go_on_in_draft {
+                fail!(
+                    "This plan cannot be carried out in a new draft, which needs a sandbox and the agent's permission for that mode."
+                );
+            }
+            let consent = Consent::Plan { amended, in_draft };
             return Ok(Outcome::Allowed { seen, consent, remarks: remarks() });
         }
+        waiting.case.switch.as_mut().map_or(Ok(()), Switch::check)?;
         let is_exact = waiting.case.edit.as_ref().is_some_and(|edit| edit.is_exact);
         let (seen, may_save) = (Some(digest), decision.save == Some(true));
         let task = EditTask {

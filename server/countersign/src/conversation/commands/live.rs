@@ -64,7 +64,7 @@ struct Command {
 enum PortSource {
     Gate,
     Output,
-    /// A draft has a network of its own.
+    /// With no gate, a draft has no network that the user could reach.
     Nowhere,
 }
 
@@ -82,6 +82,19 @@ impl Live {
             addresses: it.addresses(),
         };
         running.map(describe).collect()
+    }
+
+    /// A sentence for each server in the background.
+    pub fn servers(&self) -> Vec<String> {
+        let running = self.commands.values().filter(|it| !it.is_over && it.answered.is_some());
+        let sentence = |it: &Command| {
+            let at = visible::joined(
+                it.addresses().into_iter().map(|it| format!("http://{it}")),
+                " and ",
+            )?;
+            Some(format!("`{}` is running in the draft, at {at}", it.title))
+        };
+        running.filter_map(sentence).collect()
     }
 
     pub fn calls(&self) -> impl Iterator<Item = ItemId> {
@@ -116,8 +129,8 @@ impl Live {
         let output = Arc::new(Output::new(&cx.project.setup.folders.state, tell));
         process.broker.grants().copy_output(grant.id, output.clone());
         let ports_from = match run.confinement {
-            Confinement::Draft | Confinement::DraftWithNetwork => PortSource::Nowhere,
             _ if run.needs_gate() && process.network.is_some() => PortSource::Gate,
+            Confinement::Draft => PortSource::Nowhere,
             _ => PortSource::Output,
         };
         let (status, lingers, is_over, is_stopped, answered, ports, notice) = Default::default();

@@ -129,6 +129,7 @@ impl Commands {
             Message::FirstCheckpointDue => self.take_first_checkpoint(cx),
             Message::RanInDraft(ran, release) => {
                 cx.record(Event::DraftRan(ran));
+                cx.effects.push_back(Effect::DraftChanged);
                 if let Some((release, source)) = release {
                     release.with_remark(self.questions.take_remark(source));
                 }
@@ -247,7 +248,7 @@ impl Commands {
     }
 
     fn follow_agent(&mut self, cx: &Context, agent: &Agent) {
-        let process = agent.process().filter(|_| cx.state().mode != Mode::Draft);
+        let process = agent.process().filter(|_| cx.mode() != Mode::Draft);
         let watched = process.and_then(|it| it.watched.as_ref());
         agent.process().inspect(|it| it.broker.mend_wrapper());
         if let Some((watcher, _)) = watched {
@@ -570,11 +571,12 @@ impl Commands {
     ) {
         let Some(draft) = cx.workplace.draft().cloned() else { return };
         if run.confinement != Confinement::ReadOnly {
-            let Run { line, tests, call, turn, .. } = run;
+            let Run { line, cwd, began, tests, call, turn, .. } = run;
             let release = release.map(|it| (it, Source::Command { call, turn }));
-            self.mailbox.offload(move || {
-                Message::RanInDraft(test_runs::ran(&draft, &line, status, tests), release)
-            });
+            let folder = cwd.strip_prefix(cx.project.root()).ok().map(Into::into);
+            let ended = test_runs::Ended { line, folder, began, status, tests };
+            self.mailbox
+                .offload(move || Message::RanInDraft(test_runs::ran(&draft, ended), release));
         }
     }
 }

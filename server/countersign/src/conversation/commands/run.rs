@@ -1,6 +1,7 @@
 //! One command, from its grant to the end of its last process.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use countersign_core::event::{Confinement, ItemId};
 use countersign_host::sandbox::TmpEntry;
@@ -23,6 +24,7 @@ pub struct Run {
     pub turn: u32,
     pub line: String,
     pub cwd: PathBuf,
+    pub began: SystemTime,
     /// The paths that it visibly writes, and the words of its programs.
     pub writes: Vec<PathBuf>,
     pub words: Vec<String>,
@@ -48,6 +50,7 @@ impl Run {
             turn: cx.state().turn,
             line: String::new(),
             cwd: PathBuf::new(),
+            began: SystemTime::now(),
             writes: Vec::new(),
             words: Vec::new(),
             confinement: Confinement::Unconfined,
@@ -94,6 +97,9 @@ impl Run {
         }
         let run =
             Self { line, cwd, writes, words, _temporary: temporary, ..Self::of_tool(cx, call) };
+        if outside_sandbox && case.read_only.is_some() {
+            fail!("In plan mode, this command can only run with nothing writable.");
+        }
         if let grant @ Some(_) = case.read_only.take() {
             return Ok(Self { confinement: Confinement::ReadOnly, grant, ..run });
         }
@@ -117,7 +123,8 @@ impl Run {
         let grant = is_wrapped.then(grant).transpose();
         let grant =
             grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
-        let lending = (confinement == Confinement::Workspace).then(|| case.lending.clone());
+        let lending = matches!(confinement, Confinement::Workspace | Confinement::Draft)
+            .then(|| case.lending.clone());
         let mut lending = lending.unwrap_or_default();
         lending.loan.unguarded.is_watched = process.watched.is_some();
         lending

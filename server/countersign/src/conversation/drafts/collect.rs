@@ -1,7 +1,8 @@
 //! Reads what a draft changed, as files to review. All of it blocks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use countersign_core::change::Content;
 use countersign_core::draft::Ran;
@@ -13,8 +14,12 @@ use countersign_host::draft::{Changed, Draft, SecretChange};
 use countersign_policy::conceal::has_notice;
 use countersign_policy::files::{is_secret, steers};
 
+use super::repeats::{self, Repeats};
+use super::summary::Findings;
 use super::{Summary, unusable};
 use crate::conversation::entry::Entry;
+use crate::conversation::switch::Switch;
+use crate::conversation::test_runs;
 use crate::conversation::writer::makes_writable;
 use crate::denied::Denied;
 use crate::failure::{Result, fail};
@@ -24,11 +29,36 @@ pub struct Collected {
     /// Sorted by path.
     pub entries: Vec<Entry>,
     pub summary: Summary,
+    pub switch: Option<Switch>,
 }
 
-pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Collected> {
+pub fn collect(project: &Project, draft: &Arc<Draft>, commands: &[Ran]) -> Result<Collected> {
     let (mut changes, denied) = (draft.changes().map_err(unusable)?, Denied::load(project)?);
-    let summary = Summary::new(&changes, commands);
+    let (drafted, outputs) = (test_runs::of_draft(&changes.files), draft.outputs(&changes));
+    let (repeats, makers) =
+        (Repeats { project, draft, held: Vec::new() }, repeats::makers(commands, &outputs));
+
+    // A deletion that is the other half of something that does not land would lose the file.
+    let copied = outputs
+        .iter()
+        .flat_map(|it| it.holds.iter().map(|file| (file.clone(), visible::path(&it.path))));
+    let mut held =
+        BTreeMap::from_iter(repeats.archived(&makers, &changes).into_iter().chain(copied));
+    let moved = with_renames(&changes.files).into_iter().filter(|(old, new)| old.path != new.path);
+    moved.for_each(|(old, _)| drop(held.remove(&old.path)));
+    changes.files.retain(|it| !held.contains_key(&it.path));
+    let mut history = draft.history(&changes);
+    held.extend(std::mem::take(&mut history.set_aside));
+    changes.files.retain(|it| !held.contains_key(&it.path));
+
+    let follow_up =
+        Repeats { held: held.keys().cloned().collect(), ..repeats }.follow_up(&makers, &changes);
+    let summary = Summary::new(&changes, commands, Findings { drafted, held, history, follow_up });
+    let switch = project
+        .git
+        .checked_out(project.root())
+        .zip(draft.first_head())
+        .map(|(it, was)| Switch::since(it, was));
     changes
         .files
         .retain(|it| !disk::version(&project.workspace, &it.path).is_ok_and(|now| now == it.after));
@@ -61,7 +91,7 @@ pub fn collect(project: &Project, draft: &Draft, commands: &[Ran]) -> Result<Col
         entries.push(Entry::new(project, file, flags));
     }
     entries.sort_by(|a, b| a.file.path.cmp(&b.file.path));
-    Ok(Collected { entries, summary })
+    Ok(Collected { entries, summary, switch })
 }
 
 /// Makes the draft's tree hold files as the user has amended them. For a round, their rejected hunks go too.

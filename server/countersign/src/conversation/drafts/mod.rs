@@ -1,6 +1,7 @@
 //! The private version of the workspace that an agent works on in draft mode: making it, reading it, and removing it.
 
 mod collect;
+mod repeats;
 mod summary;
 mod trial;
 
@@ -17,14 +18,18 @@ use countersign_host::draft::{self, Draft};
 use countersign_host::watch;
 use countersign_policy::gate::Sandboxing;
 use countersign_policy::needs::NETWORK_MARK;
-use countersign_protocol::{CommandResult, Level, Problem};
+use countersign_policy::shell::quoted;
+use countersign_protocol::{CommandResult, DraftTerminal, Level, Problem};
 pub use summary::Summary;
 use tokio::sync::oneshot;
+use trial::WaitingShell;
+pub use trial::{Landing, Trial};
 
 use super::agent::Launcher;
 use super::context::Context;
 use super::workplace::Workplace;
 use crate::config::DraftBackend;
+use crate::editor::Notice;
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
 
@@ -34,6 +39,8 @@ pub struct Drafts {
     is_stopped: Option<Arc<AtomicBool>>,
     /// Dropping it stops the user's own command.
     trial: Option<oneshot::Sender<()>>,
+    /// The same for each of their shells.
+    shells: Vec<oneshot::Sender<()>>,
 }
 
 pub enum Message {
@@ -42,13 +49,17 @@ pub enum Message {
     Copying(u64),
     /// For a round. `None` if it was given up.
     Ready(Result<Option<Arc<Draft>>>),
-    Collected(Option<Arc<Draft>>, Result<Collected>),
+    Collected(Option<Arc<Draft>>, Result<Box<Collected>>),
     Tried(Result<(Ran, CommandResult)>, Reply),
+    ShellReady(Result<Box<WaitingShell>>, Reply),
+    /// A server in one of the user's shells can be reached at this port.
+    Serving(u16),
+    ShellEnded(Result<()>),
 }
 
 impl Drafts {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
-        Self { mailbox, is_stopped: None, trial: None }
+        Self { mailbox, is_stopped: None, trial: None, shells: Vec::new() }
     }
 
     /// Finds out what can be known before a draft is made, so that the request itself is refused, and rewrites `files`.
@@ -144,7 +155,7 @@ impl Drafts {
             let draft = open.map_or_else(reopen, Ok);
             let collected =
                 draft.clone().and_then(|draft| collect::collect(&project, &draft, &commands));
-            Message::Collected(draft.ok(), collected)
+            Message::Collected(draft.ok(), collected.map(Box::new))
         });
     }
 
@@ -152,15 +163,53 @@ impl Drafts {
         self.trial.as_ref().is_some_and(|running| !running.is_closed())
     }
 
-    pub fn run(&mut self, cx: &Context, line: String, reply: &mut Reply) -> Result<()> {
-        let Some(draft) = cx.workplace.draft().cloned() else {
-            fail!("The draft cannot be opened.")
-        };
+    pub fn has_shell(&self) -> bool {
+        self.shells.iter().any(|running| !running.is_closed())
+    }
+
+    pub fn run(&mut self, cx: &Context, trial: Trial, reply: &mut Reply) -> Result<()> {
         let (running, stopped) = oneshot::channel();
-        let (trial, reply) = (trial::run(Launcher::new(cx)?, draft, line, stopped), reply.defer());
+        let (trial, reply) = (trial::run(Launcher::new(cx)?, opened(cx)?, trial), reply.defer());
         self.trial = Some(running);
-        self.mailbox.when(async { Message::Tried(trial.await, reply) });
+        self.mailbox.when(async {
+            let tried = tokio::select! {
+                tried = trial => tried,
+                _ = stopped => Err(Failure::new("The command was stopped.")),
+            };
+            Message::Tried(tried, reply)
+        });
         Ok(())
+    }
+
+    /// [`Message::ShellReady`] follows.
+    pub fn prepare_shell(&self, cx: &Context, reply: &mut Reply) -> Result<()> {
+        let (launcher, draft, mailbox) = (Launcher::new(cx)?, opened(cx)?, self.mailbox.clone());
+        let (on_server, reply) = (move |port| mailbox.send(Message::Serving(port)), reply.defer());
+        self.mailbox.offload(move || {
+            Message::ShellReady(WaitingShell::new(&launcher, draft, on_server).map(Box::new), reply)
+        });
+        Ok(())
+    }
+
+    pub fn open_shell(&mut self, cx: &Context, shell: WaitingShell) -> DraftTerminal {
+        let (command, (running, stopped)) = (shell.command(), oneshot::channel());
+        self.shells.retain(|it| !it.is_closed());
+        self.shells.push(running);
+        self.mailbox.when(async {
+            tokio::select! {
+                ended = shell.run() => Message::ShellEnded(ended),
+                _ = stopped => Message::ShellEnded(Ok(())),
+            }
+        });
+        let line = Vec::from_iter(command.iter().map(|it| quoted(it))).join(" ");
+        let notice = Notice::new(
+            Level::Info,
+            format!("For a shell in the draft, run this in a terminal:\n{line}"),
+        );
+        if !cx.editor.is_extension {
+            cx.tell_user("terminal", notice);
+        }
+        DraftTerminal { command }
     }
 
     /// Stops the user's own command, and any copying.
@@ -174,6 +223,7 @@ impl Drafts {
     /// The work that it returns blocks. It removes the folder once the decision to do so is synced.
     pub fn remove(&mut self, cx: &mut Context) -> impl FnOnce() + Send + use<> {
         (self.trial, cx.workplace) = (None, Workplace::Real);
+        self.shells.clear();
         let (synced, folder) = (cx.syncs.waiter(), cx.project.folder.draft(&cx.id));
         move || {
             if let Err(failure) = synced().and_then(|()| Ok(draft::discard(&folder)?)) {
@@ -181,6 +231,10 @@ impl Drafts {
             }
         }
     }
+}
+
+fn opened(cx: &Context) -> Result<Arc<Draft>> {
+    cx.workplace.draft().cloned().ok_or_else(|| Failure::new("The draft cannot be opened."))
 }
 
 /// The work that it returns blocks, and fails if there is no sandbox to keep a draft apart.
@@ -208,8 +262,11 @@ fn options(cx: &Context) -> Result<impl FnOnce() -> Result<draft::Options> + Sen
 
 fn briefing(draft: &Draft, workspace: &Path, is_offline: bool) -> String {
     let mut text = "You are working in a private draft of the workspace. Edit, build and test freely: the user reviews all \
-                    of your changes once, when your turn ends. Ignored files, secret files and `.git` never leave the \
-                    draft, so do not commit."
+                    of your changes once, when your turn ends. You may branch and commit. The commits of the branch that you end on \
+                    land with the files, without any uncommitted work of the user's; stashes and other branches do not, and \
+                    nothing can be pushed. Ignored and secret files never leave the draft, so the user is offered your \
+                    install and build commands after landing. A server that you leave running in the background is theirs \
+                    to look at."
         .to_owned();
     if draft.root() != workspace {
         let (draft, workspace) = (draft.root().display(), workspace.display());

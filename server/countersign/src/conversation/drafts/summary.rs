@@ -1,66 +1,120 @@
 //! What landing a draft would do, in plain text: its files, what ran, whether it is tested, and what stays behind.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use countersign_core::change::Why;
+use countersign_core::change::{Digest, Why};
 use countersign_core::draft::Ran;
 use countersign_core::visible::{self, because};
-use countersign_host::draft::Changes;
+use countersign_host::draft::{Changes, Commit, Commits, History};
 use serde::Serialize;
 
+use super::repeats::FollowUp;
 use crate::conversation::entry::Entry;
-use crate::conversation::test_runs;
+use crate::conversation::test_runs::{self, Standing};
 use crate::failure::Result;
 
 /// Of the files, and of the commands.
 const LISTED: usize = 100;
 const LEFT_OUT_LISTED: usize = 50;
+const MESSAGE_BYTES: usize = 2048;
 
 /// The part that no decision changes.
 #[derive(Serialize)]
 pub struct Summary {
-    tests: String,
-    was_tested: bool,
+    test_runs: Vec<Ran>,
+    /// Names the draft's own files, as they were read.
+    pub drafted: Digest,
+    /// The changed files that must not land.
+    #[serde(skip)]
+    pub held: Vec<PathBuf>,
+    #[serde(skip)]
+    pub commits: Option<Arc<Commits>>,
+    commit_lines: Vec<String>,
+    pub follow_up: Option<FollowUp>,
     warnings: Vec<String>,
     commands: Vec<String>,
     pub left_out: Vec<String>,
     /// Some of what is left out is more than a cache.
     holds_other_work: bool,
-    has_history: bool,
+}
+
+/// What a draft holds besides its changes to files.
+pub(super) struct Findings {
+    pub drafted: Digest,
+    /// Each with the place, which does not land, that has the user's version of it.
+    pub held: BTreeMap<PathBuf, String>,
+    pub history: History,
+    pub follow_up: Option<FollowUp>,
 }
 
 impl Summary {
-    pub fn new(changes: &Changes, commands: &[Ran]) -> Self {
-        let test_runs::Standing { text, mut warnings } = test_runs::standing(commands, changes);
+    pub(super) fn new(changes: &Changes, commands: &[Ran], findings: Findings) -> Self {
+        let Findings { drafted, held, history, follow_up } = findings;
         let secrets = changes.left_out.iter().filter(|file| file.why == Why::Secret);
-        warnings.extend(naming("Changes to secret files do not land", secrets.map(|it| &it.path)));
+        let mut warnings = Vec::from_iter(naming(
+            "Changes to secret files do not land",
+            secrets.map(|it| &it.path),
+        ));
+        warnings.extend(naming(
+            "Held back, as the agent put your version where it does not land",
+            held.keys(),
+        ));
+        warnings.extend(history.commits.iter().flat_map(|it| it.cautions.clone()));
+        let of_git = visible::list(&history.left_out);
+        warnings
+            .extend((!of_git.is_empty()).then(|| {
+                format!("Left out of its work in git: {}.", of_git.trim_end_matches('.'))
+            }));
 
         let skipped = commands.len().saturating_sub(LISTED);
         let earlier =
             (skipped > 0).then(|| format!("({skipped} earlier ones are in the transcript)"));
         let rows = commands[skipped..].iter().map(test_runs::row);
-        let never = "commits and branches made in a draft never land";
-        let git = changes.git.iter().map(|path| because(path, never));
-        let left_out = git.chain(changes.left_out.iter().map(|file| because(&file.path, file.why)));
+        let count = history.left_out.len() + held.len() + changes.left_out.len();
+        let holds_other_work = changes.holds_other_work || count > changes.left_out.len();
+        let left_out = (history.left_out.into_iter())
+            .chain(held.iter().map(|(path, place)| {
+                because(path, format!("held back, as your version went into {place}"))
+            }))
+            .chain(changes.left_out.iter().map(|file| because(&file.path, file.why)));
         Self {
-            tests: text,
-            was_tested: commands.iter().any(|ran| ran.tested.is_some()),
+            test_runs: commands.iter().filter(|it| it.tested.is_some()).cloned().collect(),
+            drafted,
+            commit_lines: history
+                .commits
+                .iter()
+                .flat_map(|it| it.list.iter().flat_map(commit_lines))
+                .collect(),
+            commits: history.commits,
+            follow_up,
             warnings,
             commands: earlier.into_iter().chain(rows).collect(),
-            left_out: first(LEFT_OUT_LISTED, changes.git.len() + changes.left_out.len(), left_out),
-            holds_other_work: changes.holds_other_work,
-            has_history: !changes.git.is_empty(),
+            left_out: first(LEFT_OUT_LISTED, count, left_out),
+            holds_other_work,
+            held: held.into_keys().collect(),
         }
     }
 
-    /// Why a draft with no file to land is kept, if it is.
+    pub fn was_tested(&self) -> bool {
+        !self.test_runs.is_empty()
+    }
+
+    /// Whether landing does something even with no file to write.
+    pub fn lands_more_than_files(&self) -> bool {
+        self.commits.is_some() || self.follow_up.is_some()
+    }
+
+    /// Why a draft with nothing to land is kept, if it is.
     pub fn nothing_lands(&self) -> Option<String> {
-        let history = " Its git history changed, so work may be in a stash or on another branch.";
-        let (history, rest) =
-            (if self.has_history { history } else { "" }, visible::list(&self.left_out));
-        self.holds_other_work.then(|| {
-            format!("The draft has no file to land.{history} It changed what cannot land: {rest}.")
-        })
+        let rest = visible::list(&self.left_out);
+        self.holds_other_work
+            .then(|| format!("The draft has no file to land. It changed what cannot land: {rest}."))
+    }
+
+    fn standing(&self, entries: &[Entry]) -> Standing {
+        test_runs::standing(&self.test_runs, entries, self.drafted, self.held.is_empty())
     }
 
     /// Of the approval of the whole. Rejected files and hunks count for nothing, here and in the warnings.
@@ -74,18 +128,13 @@ impl Summary {
     }
 
     pub fn warnings(summary: &Result<Self>, entries: &[Entry]) -> Vec<String> {
-        let (mut warnings, was_tested) = match summary {
-            Ok(summary) => (summary.warnings.clone(), summary.was_tested),
+        let mut warnings = match summary {
+            Ok(summary) => [summary.standing(entries).warnings, summary.warnings.clone()].concat(),
             Err(why) => return vec![format!("{why} Send a prompt to go on in it, or discard it.")],
         };
         let flagged =
             kept(entries).filter(|it| !it.flags.is_empty() || it.file.marks.needs_deciding_again);
         warnings.extend(naming("Flagged", flagged.map(|it| &it.file.path)));
-        let is_amended =
-            |it: &Entry| it.file.marks.amendment.is_some() && it.file.proposal != it.in_draft;
-        if was_tested && kept(entries).any(is_amended) {
-            warnings.push("You amended the draft after the last test run.".into());
-        }
         let blocked = kept(entries).filter(|it| it.view.obstacle.is_some()).map(|it| &it.file.path);
         warnings.extend(naming("In conflict with your own changes", blocked));
         warnings
@@ -97,13 +146,38 @@ impl Summary {
         let rejected = visible::count(entries.len() - count, "rejected file");
         let rejected = (count < entries.len()).then(|| format!("({rejected} will not land)"));
         let files: Vec<String> = files.into_iter().chain(rejected).collect();
-        let sections =
-            [("Files", &files), ("Commands", &self.commands), ("Left out", &self.left_out)];
+        let commits = self
+            .commits
+            .as_ref()
+            .map(|it| format!("Commits, on {}", it.place()))
+            .unwrap_or_default();
+        let no_commits = Vec::from_iter(
+            self.commits.as_ref().map(|_| "(none, but the branch is checked out)".to_owned()),
+        );
+        let commit_lines =
+            if self.commit_lines.is_empty() { &no_commits } else { &self.commit_lines };
+        let sections = [
+            ("Files", &files),
+            (&commits, commit_lines),
+            ("Commands", &self.commands),
+            ("Left out", &self.left_out),
+        ];
         let filled = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
         let sections =
             filled.map(|(heading, lines)| format!("\n\n{heading}:\n  {}", lines.join("\n  ")));
-        self.tests.clone() + &sections.collect::<String>()
+        let follow_up = self.follow_up.as_ref().map(|FollowUp { paths, line }| {
+            let (paths, line) = (visible::paths(paths), visible::text(line).replace('\n', "\n  "));
+            format!("Its commands changed {paths}, which does not land. After landing, you are asked to run:\n  {line}\n\n")
+        });
+        follow_up.unwrap_or_default() + &self.standing(entries).text + &sections.collect::<String>()
     }
+}
+
+fn commit_lines(Commit { id, message, .. }: &Commit) -> Vec<String> {
+    let message = visible::text(&visible::shorten(message, MESSAGE_BYTES));
+    let mut lines = message.lines().filter(|it| !it.trim().is_empty());
+    let subject = format!("{id:.8} {}", lines.next().unwrap_or_default());
+    [subject].into_iter().chain(lines.map(|it| format!("         {it}"))).collect()
 }
 
 /// A sentence that lists files, if there are any.

@@ -30,7 +30,7 @@ pub fn end(
     let mut left: Vec<_> = outcome.failed.iter().map(|(path, why)| because(path, why)).collect();
     let message = match transaction.purpose() {
         Purpose::Edit(call) => end_edit(cx, call, outcome, said).map(|()| String::new())?,
-        Purpose::Landing(call) => end_landing(cx, call, outcome.done, &left)?,
+        Purpose::Landing(call) => end_landing(cx, call, outcome, &left)?,
         Purpose::Revert { turn, direction } => {
             let Leftovers { left: unwritten, mut passed_over, to_try_again, is_of_one_file } =
                 leftovers;
@@ -133,7 +133,7 @@ fn end_edit(
 fn end_landing(
     cx: &mut Context,
     call: ItemId,
-    done: Vec<FileChange>,
+    Outcome { done, structure, .. }: Outcome,
     failed: &[String],
 ) -> Result<String> {
     if !failed.is_empty() {
@@ -145,7 +145,10 @@ fn end_landing(
         cx.record(draft::Input::NotLanded { why: why.clone() });
         return Err(Failure::new(why));
     }
-    let message = format!("Landed the draft in {}.", visible::count(done.len(), "file"));
+    let mut message = format!("Landed the draft in {}.", visible::count(done.len(), "file"));
+    if !structure.git.is_empty() {
+        message += &format!(" In git: {}.", visible::list(describe_git(&structure.git)));
+    }
     cx.record(draft::Input::Landed { changed: changes_among(done) });
     cx.effects.push_back(Effect::ClearDraft);
     let landed = cx.undoable(Level::Info, &message, Some(call));

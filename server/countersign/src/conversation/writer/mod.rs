@@ -1,6 +1,7 @@
 //! Takes edits, landings and undo to the disk, one at a time: prepared off the loop, journalled on it, written off it.
 
 mod ending;
+mod landing;
 mod structure;
 mod task;
 mod undo;
@@ -16,6 +17,7 @@ use countersign_host::transaction::{self, Outcome};
 use countersign_host::watch::{Excuse, Watch};
 use countersign_host::write_lock::WriteLock;
 pub use ending::end;
+pub use landing::{ChosenCommits, LandingTask};
 pub use task::{EditTask, Task, makes_writable};
 use task::{Ready, Sequel, Stopped, Typed};
 pub use undo::Undo;
@@ -124,6 +126,9 @@ impl Writer {
             }
             Message::Prepared(task, mut reply, _, prepared) => {
                 self.current = None;
+                if let Err(Stopped::Outdated(failure)) = &*prepared {
+                    cx.effects.push_back(Effect::ReviewAgain(reply.defer(), failure.clone()));
+                }
                 let is_final = matches!(*prepared, Err(Stopped::Hindered(Hindrance::Barred(_))));
                 let ready = prepared.map_err(|stopped| self.explain(cx, &task, stopped));
                 let begun = ready.and_then(|ready| {
@@ -205,7 +210,7 @@ impl Writer {
 
     fn explain(&mut self, cx: &Context, task: &Task, stopped: Stopped) -> Failure {
         match (stopped, task) {
-            (Stopped::Failed(failure), _) => failure,
+            (Stopped::Failed(failure) | Stopped::Outdated(failure), _) => failure,
             (Stopped::Hindered(hindrance), _) => task.refusal(cx, &hindrance),
             (Stopped::Asks(question), Task::Revert(undo)) => {
                 let failure = undo.ask(cx, &question);

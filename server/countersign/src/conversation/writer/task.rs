@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Content, Digest, FileChange};
-use countersign_core::decide::{Input, Seen};
+use countersign_core::decide::Input;
 use countersign_core::draft;
 use countersign_core::event::{Event, Grant, ItemId, Landing, Revert, Rewind};
 use countersign_core::review::{self, File, Hindrance, Plan, Typing, View};
@@ -18,6 +18,7 @@ use countersign_host::transaction::{self, Kept};
 use countersign_host::write_lock::WriteLock;
 use countersign_protocol::Problem;
 
+use super::landing::LandingTask;
 use super::undo::{Leftovers, Question, Undo};
 use crate::conversation::context::Context;
 use crate::conversation::entry::{self, Entry};
@@ -29,13 +30,7 @@ use crate::rule_book;
 
 pub enum Task {
     Edit(Box<EditTask>),
-    /// `news` is for the model.
-    Landing {
-        seen: Seen,
-        files: Vec<File>,
-        may_save: bool,
-        news: Vec<String>,
-    },
+    Landing(Box<LandingTask>),
     Revert(Box<Undo>),
 }
 
@@ -77,7 +72,7 @@ pub struct Ready {
 pub struct Sequel {
     /// The typing that is saved along with it.
     pub typed: Typed,
-    /// For an edit: how it differs from the proposal, and what the user said.
+    /// For the model: how an edit or a landing differs from its proposal, and what the user said.
     pub note: Option<String>,
     pub leftovers: Leftovers,
     /// For a rewind.
@@ -87,6 +82,8 @@ pub struct Sequel {
 pub enum Stopped {
     Hindered(Hindrance),
     Asks(Question),
+    /// The review no longer shows what would be written.
+    Outdated(Failure),
     Failed(Failure),
 }
 
@@ -100,7 +97,7 @@ impl Task {
     pub fn purpose(&self) -> Purpose {
         match self {
             Self::Edit(edit) => Purpose::Edit(edit.call),
-            Self::Landing { seen, .. } => Purpose::Landing(seen.call),
+            Self::Landing(landing) => Purpose::Landing(landing.seen.call),
             Self::Revert(undo) => undo.purpose(),
         }
     }
@@ -108,7 +105,7 @@ impl Task {
     pub fn typed(&self, cx: &Context) -> Typed {
         cx.editor.buffers.borrow().typing_in(cx.project.root(), |path| match self {
             Self::Edit(edit) => edit.file.path == *path,
-            Self::Landing { files, .. } => files.iter().any(|file| file.path == *path),
+            Self::Landing(landing) => landing.files.iter().any(|file| file.path == *path),
             Self::Revert(undo) => undo.changes.iter().any(|change| change.path == *path),
         })
     }
@@ -134,8 +131,9 @@ impl Task {
         let mut structure = Structure::default();
         let (review, may_save) = match self {
             Self::Edit(edit) => (vec![look(&edit.file)], edit.may_save),
-            Self::Landing { files, may_save, .. } => {
-                (store.map_in_parallel(files, look), *may_save)
+            Self::Landing(landing) => {
+                landing.outdated(project).map_or(Ok(()), |it| Err(Stopped::Outdated(it)))?;
+                (store.map_in_parallel(&landing.files, look), landing.may_save)
             }
             Self::Revert(undo) => {
                 let steps = undo.steps(project, &denied, typed)?;
@@ -187,6 +185,11 @@ impl Task {
                 plan.steps.push(FileChange { path, before, after: content, certain: true });
             }
         }
+        if let Self::Landing(landing) = self {
+            let commits = landing.admit_commits(project)?;
+            sequel.note = Some(landing.tell_model(&plan.steps, commits.as_ref()));
+            structure.git = commits.map(|it| it.git).unwrap_or_default();
+        }
         let kept = transaction::keep(&store, &plan, self.purpose())?;
         if let Self::Edit(edit) = self
             && !edit.rules.is_empty()
@@ -217,14 +220,14 @@ impl Task {
                 let grant = Grant::Write { change, note, moved, saves, new_folders };
                 Input::Allow { call: *call, seen: *seen, by: by.clone(), grant }
             }
-            Self::Landing { seen, news, .. } => {
-                let names = visible::paths(steps.iter().map(|step| &step.path));
-                let opening = format!(
-                    "The user landed your draft, which changed {names}. They may have merged in their own edits, so read a file again before you change it."
+            Self::Landing(task) => {
+                let (news, git, follow_up) = (
+                    ready.sequel.note.clone(),
+                    ready.structure.git.clone(),
+                    task.follow_up.clone(),
                 );
-                let news = Some([&[opening], &news[..]].concat().join("\n\n"));
-                let landing = Landing { call: seen.call, steps, saves, news };
-                draft::Input::Land { digest: seen.digest, landing }.into()
+                let landing = Landing { call: task.seen.call, steps, saves, news, git, follow_up };
+                draft::Input::Land { digest: task.seen.digest, landing }.into()
             }
             Self::Revert(undo) => {
                 let (turn, direction, structure) =

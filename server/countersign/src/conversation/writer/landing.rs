@@ -1,0 +1,120 @@
+//! What a landing does besides writing files: its commits, and what the model is told.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use countersign_core::change::{Digest, FileChange};
+use countersign_core::decide::Seen;
+use countersign_core::review::File;
+use countersign_core::version::Version;
+use countersign_core::visible;
+use countersign_host::draft::{Commits, Draft, Steps};
+
+use crate::conversation::test_runs;
+use crate::failure::{Failure, Result};
+use crate::project::Project;
+
+pub struct LandingTask {
+    pub seen: Seen,
+    pub files: Vec<File>,
+    pub may_save: bool,
+    /// For the model.
+    pub news: Vec<String>,
+    /// `None` if the draft has no commits.
+    pub commits: Option<ChosenCommits>,
+    pub follow_up: Option<String>,
+    /// A draft that something still runs in, with the name of its files as they were reviewed.
+    pub in_use: Option<(Arc<Draft>, Digest)>,
+}
+
+pub enum ChosenCommits {
+    AsMade(Arc<Commits>),
+    /// With the message.
+    AsOne(Arc<Commits>, String),
+    None,
+}
+
+impl LandingTask {
+    /// Why the user must look at the draft again first, if they must. Blocks.
+    pub(super) fn outdated(&self, project: &Project) -> Option<Failure> {
+        let has_changed = |(draft, reviewed): &(Arc<Draft>, Digest)| {
+            draft.changes().is_ok_and(|it| test_runs::of_draft(&it.files) != *reviewed)
+        };
+        let why = match &self.commits {
+            _ if self.in_use.as_ref().is_some_and(has_changed) => {
+                "something that runs in the draft has changed it"
+            }
+            Some(ChosenCommits::AsMade(it) | ChosenCommits::AsOne(it, _))
+                if !it.is_current(&project.git) =>
+            {
+                "your branch has moved"
+            }
+            _ => return None,
+        };
+        Some(Failure::new(format!(
+            "Nothing was written, as {why}. The review shows how things stand now, so look and land it again."
+        )))
+    }
+
+    /// Puts the chosen commits into the repository, where nothing names them yet. Blocks.
+    pub(super) fn admit_commits(&self, project: &Project) -> Result<Option<Steps>> {
+        let (git, root) = (&project.git, project.root());
+        let steps = match &self.commits {
+            Some(ChosenCommits::AsMade(commits)) => commits.admit(git, root),
+            Some(ChosenCommits::AsOne(commits, message)) => {
+                let mut approved = HashMap::new();
+                for file in self.files.iter().filter(|it| !it.is_dropped() && !it.is_withheld) {
+                    let (before, after) = sides(file);
+                    approved.insert(file.path.clone(), [before.clone(), Version::default()]);
+                    let is_renamed = file.renamed_to.is_some();
+                    approved.insert(
+                        file.new_path().into(),
+                        [if is_renamed { Version::default() } else { before }, after],
+                    );
+                }
+                commits.admit_as_one(git, root, &approved, message)
+            }
+            _ => return Ok(None),
+        };
+        let refusal = |why| {
+            Failure::new(format!(
+                "Nothing was written, as the commits cannot land: {why}. The draft can land as plain changes."
+            ))
+        };
+        steps.map(Some).map_err(refusal)
+    }
+
+    pub(super) fn tell_model(&self, steps: &[FileChange], commits: Option<&Steps>) -> String {
+        let names =
+            Some(visible::paths(steps.iter().map(|step| &step.path))).filter(|it| !it.is_empty());
+        let opening = format!(
+            "The user landed your draft, which changed {}. They may have merged in their own edits, so read a file again before you change it.",
+            names.unwrap_or_else(|| "no file".into())
+        );
+        let commits = self.commits.as_ref().map(|_| match commits {
+            Some(Steps { what, .. }) => format!("It landed as {what}. Nothing was pushed."),
+            None => "They took it as plain changes, so your commits and branch are gone.".into(),
+        });
+        let follow_up = self.follow_up.as_ref().map(|line| {
+            format!(
+                "Ignored files did not land, so they were offered this in their workspace:\n{}",
+                visible::fenced("sh", line)
+            )
+        });
+        visible::joined(
+            [opening].into_iter().chain(commits).chain(follow_up).chain(self.news.clone()),
+            "\n\n",
+        )
+        .unwrap_or_default()
+    }
+}
+
+/// The user's version that a file's change was made from, and that with what they approved of the change.
+fn sides(file: &File) -> (Version, Version) {
+    let is_as_made = file.is_opaque || file.deletes() || file.kept() == file.original.proposed;
+    let before = match file.proposal.base == file.original.base {
+        true => file.before.clone(),
+        false => file.before.with_text(&file.proposal.base),
+    };
+    (before, if is_as_made { file.after.clone() } else { file.after.with_text(&file.kept()) })
+}
