@@ -40,6 +40,7 @@ const SETTINGS = {
   "comments.openView": "never",
   "remote.autoForwardPorts": false,
   "git.enabled": false,
+  "terminal.integrated.gpuAcceleration": "off",
   "chat.disableAIFeatures": true,
 };
 
