@@ -392,3 +392,107 @@ fn a_trusted_projects_commands_skills_and_instructions_work_as_they_were_before_
     assert_has!(world.model.told(), "Mend issue 12", "The user's rule", script);
     assert_lacks!(world.model.told(), "Planted");
 }
+
+#[test]
+fn what_was_rejected_in_an_earlier_round_does_not_land_in_a_commit() {
+    let world = world();
+    let mut editor = world.editor();
+    let line =
+        format!("{}; {}; git commit -qam Both", capitalise("a.txt", 2), capitalise("a.txt", 20));
+    draft(&mut editor, [bash(&line)]);
+    editor.command::<()>(REJECT_HUNK, Decision { hunk: Some(1), ..on(&files(&editor)["a.txt"]) });
+    let approval = draft(&mut editor, [write("new.txt", "new\n")]);
+    assert!(approval.actions.iter().all(|it| !it.title.contains("with 1 commit")), "{approval:?}");
+    editor.pick(&offered(&approval, "as one commit"));
+    assert_eq!(world.shell("git show HEAD:a.txt"), lines(&[2]));
+    assert_lacks!(world.shell(ALL_OBJECTS), "LINE 20");
+}
+
+#[test]
+fn the_users_own_work_stays_out_of_history_when_it_is_moved_or_only_committed_for_a_while() {
+    for choice in ["with 3 commits", "as one commit"] {
+        let world = world();
+        world.write("a.txt", lines(&[15]));
+        world.write("notes.txt", "my own notes\n");
+        let mut editor = world.editor();
+        let steps = [
+            "echo one > one.txt; git add -A; git commit -qm One",
+            "git rm -q --cached notes.txt b.txt; git commit -qm Untrack",
+            "git mv a.txt c.txt; git commit -qm Move; git tag v1; echo x > x.txt",
+        ];
+        draft(&mut editor, steps.map(bash));
+        if choice == "as one commit" {
+            editor.command::<()>(REJECT, on(&files(&editor)["x.txt"]));
+        }
+        assert_has!(whole(&editor).warnings.join(" "), "stop tracking b.txt", "work of yours");
+        assert_lacks!(whole(&editor).warnings.join(" "), "Held back");
+        editor.pick(&offered(&whole(&editor), choice));
+        assert_eq!(world.shell("git ls-files | xargs"), ".gitignore c.txt one.txt staged.txt\n");
+        assert_eq!([world.read("b.txt"), world.read("c.txt")], [lines(&[]), lines(&[15])]);
+        assert_lacks!(world.shell(ALL_OBJECTS), "my own notes", "LINE 15");
+    }
+}
+
+#[test]
+fn commits_do_not_land_in_the_middle_of_the_users_merge() {
+    let world = world();
+    world.shell("git switch -qc side; echo s > b.txt; git commit -qam Side; git switch -q main; echo m > b.txt; git commit -qam Main");
+    let mut editor = world.editor();
+    let approval =
+        draft(&mut editor, [bash("git switch -qc fix; echo x > a.txt; git commit -qam Fix")]);
+    world.shell("git merge side || true");
+    assert_has!(editor.refused(APPROVE, on(&approval)).message, "Nothing was written");
+    assert_has!(whole(&editor).warnings.join(" "), "in the middle of a merge");
+    assert_eq!(world.shell("git branch --show-current"), "main\n");
+}
+
+#[test]
+fn what_is_offered_after_landing_gets_past_a_failed_try_and_brings_back_nothing_rejected() {
+    let world = world();
+    world.write(
+        "install",
+        "mkdir -p node_modules; touch node_modules/$1; [ $1 = right ] && echo $1 >> needs",
+    );
+    world.commit();
+    let mut editor = world.editor();
+    let long =
+        format!("cat > long.txt <<EOF\n{}\nEOF\nfalse || sh install right", "x".repeat(5000));
+    let approval = draft(&mut editor, [bash("sh install wrong 2>&1 | tail -1"), bash(&long)]);
+    assert_has!(approval.detail, "asked to run:\n  sh install wrong; sh install right\n");
+
+    editor.command::<()>(REJECT, on(&files(&editor)["needs"]));
+    assert_has!(whole(&editor).detail, "not offered afterwards", "rejected or amended in needs");
+    let approval = draft(&mut editor, [write("new.txt", "new\n")]);
+    assert_lacks!(approval.detail.split("Commands:").next().unwrap(), "install right");
+}
+
+#[test]
+fn a_server_that_still_runs_has_its_install_offered_and_its_rejected_log_stops_no_landing() {
+    let world = world();
+    world.write("install", "mkdir node_modules; touch node_modules/a");
+    world.write("serve", "while sleep 0.05; do date +%N >> out.txt; done");
+    world.commit();
+    let mut editor = world.editor();
+    let steps = [
+        in_background("sh install && sh serve"),
+        bash("until [ -s out.txt ]; do sleep 0.1; done"),
+        write("new.txt", "new\n"),
+    ];
+    assert_has!(draft(&mut editor, steps).detail, "asked to run:\n  sh install\n");
+    editor.command::<()>(REJECT, on(&files(&editor)["out.txt"]));
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!([world.exists("new.txt"), world.exists("out.txt")], [true, false]);
+}
+
+#[test]
+fn a_test_run_that_makes_a_rejected_edit_again_was_not_of_what_will_land() {
+    let world = world();
+    world.write("fix", "sed -i.log 's/^line 2$/LINE 2/; s/^line 20$/LINE 20/' a.txt");
+    world.write("test.sh", "grep -q 'LINE 20' a.txt");
+    world.commit();
+    let mut editor = world.editor();
+    draft(&mut editor, [bash("sh fix && sh test.sh")]);
+    editor.command::<()>(REJECT_HUNK, Decision { hunk: Some(1), ..on(&files(&editor)["a.txt"]) });
+    editor.command::<CommandResult>(TEST_DRAFT, ());
+    assert_has!(whole(&editor).warnings.join(" "), "not of what will land");
+}

@@ -33,6 +33,9 @@ pub struct Draft {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ran {
     pub line: String,
+    /// Where `line` was too long to record whole: the steps of it that can be run again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<String>,
     /// An agent that runs its own commands says only whether they succeeded, which counts as 0 or 1.
     pub status: i32,
     pub by_user: bool,

@@ -40,11 +40,7 @@ fn a_draft_is_tried_in_a_terminal_and_lands_as_one_commit_with_what_it_installed
     assert!(!world.exists("c.txt"));
 
     neovim.types(":Countersign draft\n");
-    assert_has!(
-        neovim.sees("with 1 commit on the new branch feature"),
-        "Add two",
-        "asked to run:"
-    );
+    assert_has!(neovim.sees("with 1 commit on the new branch feature"), "Add two", "asked to run:");
     neovim.keep_screen("draft-commits");
     neovim.types("j\\r");
     neovim.sees("as one commit");

@@ -590,7 +590,7 @@ impl Conversation {
         }
         // A test of what will land leaves the draft as the agent made it.
         let files = match next {
-            Next::Trial(Trial::Tests { .. }) => Vec::new(),
+            Next::Trial(Trial::Tests { .. }) => Default::default(),
             _ => self.approvals().draft.rewrites(false)?,
         };
         self.drafts.check(&self.cx, files, false)?;

@@ -9,6 +9,7 @@ use countersign_core::change::Digest;
 use countersign_core::draft::Ran;
 use countersign_core::visible;
 use countersign_host::draft::{Changed, Draft};
+use countersign_policy::shell;
 
 use super::entry::Entry;
 use crate::script::Tests;
@@ -17,6 +18,8 @@ const RECORDED_BYTES: usize = 4096;
 const LINE_CHARS: usize = 200;
 /// The shell's status for a program that is not installed, which says nothing about the code.
 const NOT_FOUND: i32 = 127;
+/// From here on, a status says that a signal ended the command, as it does a server.
+pub(super) const KILLED: i32 = 128;
 
 pub(super) struct Standing {
     pub text: String,
@@ -35,7 +38,7 @@ pub(super) struct Ended {
 
 /// Its record. For a test run, that names the files that the tests saw. Blocks.
 pub(super) fn ran(draft: &Draft, Ended { line, folder, began, status, tests }: Ended) -> Ran {
-    let during = Some(began..SystemTime::now());
+    let record = record(&line, folder, began, status);
     let is_readable = draft.catch_up().is_ok();
     let (test_status, ended) = tests.as_ref().map(Tests::outcome).unwrap_or_default();
     let tested = tests.map(|_| {
@@ -47,9 +50,23 @@ pub(super) fn ran(draft: &Draft, Ended { line, folder, began, status, tests }: E
             _ => Digest::of(b"unknown"),
         }
     });
-    let folder = folder.filter(|_| line.len() <= RECORDED_BYTES);
-    let line = visible::shorten(&line, RECORDED_BYTES).into_owned();
-    Ran { line, status, tested, test_status, folder, during, ..Ran::default() }
+    Ran { tested, test_status, ..record }
+}
+
+pub(super) fn record(line: &str, folder: Option<PathBuf>, began: SystemTime, status: i32) -> Ran {
+    // What makes a line long is a here-document, and no step has one.
+    let steps = (line.len() > RECORDED_BYTES).then(|| {
+        Vec::from_iter(shell::find_steps(line).into_iter().map(|it| it.text)).join(" && ")
+    });
+    let can_repeat = steps.as_ref().is_none_or(|it| it.len() <= RECORDED_BYTES);
+    Ran {
+        line: visible::shorten(line, RECORDED_BYTES).into_owned(),
+        steps: steps.filter(|_| can_repeat),
+        status,
+        folder: folder.filter(|_| can_repeat),
+        during: Some(began..SystemTime::now()),
+        ..Ran::default()
+    }
 }
 
 /// Names the draft's own files. Journals hold this, so what it hashes is part of their format.

@@ -95,7 +95,9 @@ impl Conversation {
         }
         let launcher = Launcher::new(&self.cx)?;
         match (self.state().mode, &next) {
-            (Mode::Draft, Next::Nothing) => self.drafts.check(&self.cx, Vec::new(), true)?,
+            (Mode::Draft, Next::Nothing) => {
+                self.drafts.check(&self.cx, Default::default(), true)?
+            }
             (Mode::Draft, _) => {
                 self.drafts.check(&self.cx, self.approvals().draft.rewrites(true)?, true)?;
                 self.drafts.stop();
@@ -453,7 +455,7 @@ impl Conversation {
         {
             process.broker.stop_commands();
         }
-        self.drafts.collect(&self.cx);
+        self.drafts.collect(&self.cx, self.calls.commands.unfinished(&self.cx));
     }
 
     fn finish_turn(&mut self) {
@@ -598,7 +600,7 @@ impl Conversation {
 
     pub(super) fn review_again(&mut self, reply: Reply, result: Result<Value>) {
         self.activity = Activity::Reading(reply, result);
-        self.drafts.collect(&self.cx);
+        self.drafts.collect(&self.cx, self.calls.commands.unfinished(&self.cx));
     }
 
     fn check_ceiling(&mut self, policy: &Policy, mode: Mode) -> Result<()> {

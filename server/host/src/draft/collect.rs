@@ -95,6 +95,9 @@ impl Draft {
         }
         let secrets = self.secret_changes(&ledger.stand_ins, &tree, &mut left_out);
         files.sort_by(|a, b| a.path.cmp(&b.path));
+        super::outputs::fold(&mut left_out, |folder| {
+            files.iter().any(|it| it.path.starts_with(folder))
+        });
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
         git.sort();
         let is_work = |it: &LeftOut| it.why != Why::Ignored || !self.is_cache(&it.path);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::limits::DRAFT_COMMITS;
+use countersign_core::review::pair_renames;
 use countersign_core::structure::{GitChange, GitItem};
 use countersign_core::version::Version;
 use countersign_core::visible;
@@ -30,8 +31,16 @@ pub struct Commits {
     pub list: Vec<Commit>,
     /// They follow the user's own commit in a line, so one commit can stand in for them.
     pub can_be_one: bool,
+    /// They hold something that the user rejected or amended in an earlier round.
+    pub is_overruled: bool,
     pub cautions: Vec<String>,
+    moved: Moved,
+    /// The files that they stop tracking, which stay where they are.
+    untracked: BTreeSet<PathBuf>,
 }
+
+/// By the new name of each renamed file: the old one, and what the user has committed under that.
+type Moved = HashMap<PathBuf, (PathBuf, Option<Blob>)>;
 
 pub struct Commit {
     pub id: String,
@@ -59,6 +68,11 @@ pub(super) struct Sources<'a> {
     /// The draft's changes, by their paths from the top of the checkout.
     pub files: HashMap<PathBuf, &'a Changed>,
     pub is_withheld: &'a dyn Fn(&Path, &[u8]) -> bool,
+    /// A file as the user has it now. `None` if it cannot be read.
+    pub users: &'a dyn Fn(&Path) -> Option<Version>,
+    /// Whether both the user and the draft have a file.
+    pub stays: &'a dyn Fn(&Path) -> bool,
+    pub is_overruled: bool,
 }
 
 /// The commits, their tip, and cautions.
@@ -74,7 +88,7 @@ pub fn branch_name(name: &str) -> String {
 
 pub(super) fn prepare(quarantine: Quarantine, sources: Sources) -> Result<Commits, String> {
     let Sources { real, start, drafted, known, .. } = &sources;
-    if UNFINISHED.iter().any(|it| quarantine.repository.index.with_file_name(it).exists()) {
+    if is_unfinished(&quarantine) {
         return Err("you are in the middle of a merge or a rebase".into());
     }
     if !drafted.is_on_a_branch() && start.is_on_a_branch() {
@@ -93,18 +107,34 @@ pub(super) fn prepare(quarantine: Quarantine, sources: Sources) -> Result<Commit
     // Each is an id, and then those of its parents.
     let made = Vec::from_iter(lines.iter().map(|it| Vec::from_iter(it.split(' '))));
     let base = made.first().map_or(drafted.commit(), |it| it.get(1).copied());
-    let can_be_one =
-        made.iter().all(|it| it.len() <= 2) && [real, start].iter().any(|it| it.commit() == base);
+    let descends = |later: Option<&str>, earlier: Option<&str>| match (later, earlier) {
+        (Some(later), Some(earlier)) => {
+            let args = ["--max-count=1", earlier];
+            quarantine.revisions(&args, &format!("^{later}\n")).is_ok_and(|it| it.is_empty())
+        }
+        _ => earlier.is_none(),
+    };
+    // An overlay shows the user's later commits, and the agent's may follow any of those.
+    let follows_the_user = [real, start].iter().any(|it| it.commit() == base)
+        || descends(real.commit(), base) && descends(base, start.commit());
+    let can_be_one = made.iter().all(|it| it.len() <= 2) && follows_the_user;
+    let moved = moved(&quarantine, &sources)?;
     let (list, tip, mut cautions) = match can_be_one {
-        true => remake(&quarantine, &sources, base, &made)?,
+        true => remake(&quarantine, &sources, &moved, base, &made)?,
         false => {
-            (as_made(&quarantine, &sources, &made)?, drafted.commit().map(Into::into), Vec::new())
+            let list = as_made(&quarantine, &sources, &moved, &made)?;
+            (list, drafted.commit().map(Into::into), Vec::new())
         }
     };
     let changed = quarantine.difference(real.commit(), tip.as_deref())?;
     if let Some(path) = quarantine.filtered(changed.keys())? {
         return Err(format!("git passes {} through a filter, such as LFS", visible::path(path)));
     }
+    let removed = changed.iter().filter(|(path, [_, new])| new.is_none() && (sources.stays)(path));
+    let untracked = BTreeSet::from_iter(removed.map(|it| it.0.clone()));
+    cautions.extend((!untracked.is_empty()).then(|| {
+        format!("Its commits stop tracking {}, which you keep.", visible::paths(&untracked))
+    }));
     // Commits on the branch that the user had go to the one that they have now, as the files do.
     let head = if drafted.head == start.head || !drafted.is_on_a_branch() {
         &real.head
@@ -125,31 +155,74 @@ pub(super) fn prepare(quarantine: Quarantine, sources: Sources) -> Result<Commit
         (signs && !list.is_empty())
             .then(|| "Its commits are not signed, as a draft has none of your keys.".into()),
     );
-    let (head, Sources { real, known, .. }) = (head.clone(), sources);
-    Ok(Commits { quarantine, real, known, head, tip, list, can_be_one, cautions })
+    let (head, Sources { real, known, is_overruled, .. }) = (head.clone(), sources);
+    Ok(Commits {
+        quarantine,
+        real,
+        known,
+        head,
+        tip,
+        list,
+        can_be_one,
+        is_overruled,
+        cautions,
+        moved,
+        untracked,
+    })
+}
+
+fn is_unfinished(quarantine: &Quarantine) -> bool {
+    UNFINISHED.iter().any(|it| quarantine.repository.index.with_file_name(it).exists())
+}
+
+fn moved(quarantine: &Quarantine, sources: &Sources) -> Result<Moved, String> {
+    let mut files = Vec::from_iter(&sources.files);
+    files.sort_by_key(|it| it.0);
+    let deleted = files.iter().filter(|it| !it.1.after.is_present());
+    let deleted = Vec::from_iter(deleted.map(|(path, it)| (&***path, &it.before)));
+    let added = files.iter().filter(|it| !it.1.before.is_present());
+    let added = Vec::from_iter(added.map(|(path, it)| (&***path, &it.after)));
+    let pairs = pair_renames(&deleted, &added);
+    if pairs.is_empty() {
+        return Ok(Moved::new());
+    }
+    let mut committed = quarantine.difference(None, sources.real.commit())?;
+    let pairs = pairs.into_iter().map(|(from, to)| {
+        let (from, to) = (deleted[from].0, added[to].0);
+        (to.into(), (from.into(), committed.remove(from).and_then(|[_, blob]| blob)))
+    });
+    Ok(pairs.collect())
 }
 
 /// For history that was rewritten, merged or switched, which can only land as it is.
 fn as_made(
     quarantine: &Quarantine,
     sources: &Sources,
+    moved: &Moved,
     made: &[Vec<&str>],
 ) -> Result<Vec<Commit>, String> {
     let Sources { real, start, drafted, files, .. } = sources;
     if real.commit() != start.commit() {
         return Err("they do not follow the commit that you have now".into());
     }
-    let changed = quarantine.difference(real.commit(), drafted.commit())?;
-    let blobs = read_all(quarantine, &changed)?;
-    for (path, sides) in &changed {
-        let [old, new] = sides.each_ref().map(|it| bytes_of(it, &blobs));
-        let is_agents =
-            files.get(path).is_some_and(|it| stored::bytes(&it.before, old).as_deref() == old);
-        if !is_agents || new.is_some_and(|it| (sources.is_withheld)(path, it)) {
-            return Err(format!(
-                "they change {}, which has work of yours or does not land",
-                visible::path(path)
-            ));
+    let in_the_end = quarantine.difference(real.commit(), drafted.commit())?;
+    for id in made.iter().map(|it| Some(it[0])).chain([drafted.commit()]) {
+        let changed = quarantine.difference(real.commit(), id)?;
+        let blobs = read_all(quarantine, &changed)?;
+        for (path, sides) in &changed {
+            let [old, new] = sides.each_ref().map(|it| bytes_of(it, &blobs));
+            let users = match files.get(path) {
+                Some(file) => Some(file.before.clone()),
+                None => (sources.users)(path).filter(|_| !in_the_end.contains_key(path)),
+            };
+            let is_agents = users.is_some_and(|it| stored::bytes(&it, old).as_deref() == old)
+                && moved.get(path).is_none_or(|(_, committed)| committed.is_some());
+            if !is_agents || new.is_some_and(|it| (sources.is_withheld)(path, it)) {
+                return Err(format!(
+                    "they change {}, which has work of yours or does not land",
+                    visible::path(path)
+                ));
+            }
         }
     }
     made.iter().map(|it| Commit::read(quarantine, it[0], it.get(1).copied())).collect()
@@ -159,6 +232,7 @@ fn as_made(
 fn remake(
     quarantine: &Quarantine,
     sources: &Sources,
+    moved: &Moved,
     base: Option<&str>,
     made: &[Vec<&str>],
 ) -> Result<Remade, String> {
@@ -172,19 +246,28 @@ fn remake(
         let blobs = changed
             .iter()
             .flat_map(|(path, sides)| sides.iter().chain(users.get(path).into_iter().flatten()));
+        let blobs = blobs.chain(moved.values().map(|it| &it.1));
         let blobs = quarantine.read(blobs.flatten().map(|it| &*it.id))?;
         let mut files = BTreeMap::new();
         for (path, [at_base, new]) in &changed {
             let old = users.get(path).map_or(at_base, |[_, now]| now);
             let bytes = bytes_of(new, &blobs);
-            let own = match sources.files.get(path) {
+            let without =
+                |users, old| without_users_work(quarantine, path, users, [old, new], &blobs);
+            let own = match (sources.files.get(path), moved.get(path)) {
                 _ if bytes.is_some_and(|it| (sources.is_withheld)(path, it)) => old.clone(),
-                Some(file) => {
-                    without_users_work(quarantine, path, &file.before, [old, new], &blobs)?
-                }
+                (_, Some((from, committed))) => without(&sources.files[from].before, committed)?,
+                (Some(file), _) => without(&file.before, old)?,
+                _ if old != at_base => old.clone(),
+                _ if new.is_none() && (sources.stays)(path) => None,
                 // A later commit takes the change back, so no file of the review shows it.
-                None if !in_the_end.contains_key(path) && old == at_base => new.clone(),
-                None => old.clone(),
+                _ if !in_the_end.contains_key(path) => match (sources.users)(path) {
+                    Some(users) => {
+                        without_users_work(quarantine, path, &users, [old, new], &blobs)?
+                    }
+                    None => old.clone(),
+                },
+                _ => old.clone(),
             };
             left_out.extend((own != *new && old == at_base).then(|| path.clone()));
             files.insert(path.clone(), own);
@@ -298,6 +381,7 @@ impl Commits {
             (it.head.clone(), it.commit().map(String::from), it.tips.get(&self.head).cloned())
         };
         git.refs(&self.quarantine.repository).is_some_and(|now| stand(&now) == stand(&self.real))
+            && !is_unfinished(&self.quarantine)
     }
 
     /// Copies them into the repository, where nothing names them until the steps are taken.
@@ -317,8 +401,12 @@ impl Commits {
         let (quarantine, head) = (&self.quarantine, self.real.commit());
         let last =
             self.list.last().filter(|_| self.can_be_one).ok_or("they cannot be made into one")?;
-        let changed = quarantine.difference(head, Some(&last.id))?;
-        let (blobs, mut files) = (read_all(quarantine, &changed)?, BTreeMap::new());
+        let mut changed = quarantine.difference(head, Some(&last.id))?;
+        for (path, [old, _]) in &mut changed {
+            *old = self.moved.get(path).map_or(old.take(), |(_, committed)| committed.clone());
+        }
+        let blobs = read_all(quarantine, &changed)?;
+        let mut files = BTreeMap::from_iter(self.untracked.iter().map(|it| (it.clone(), None)));
         for (path, sides) in &changed {
             let in_workspace = quarantine.repository.top.join(path);
             let Some([before, after]) =
@@ -326,6 +414,9 @@ impl Commits {
             else {
                 continue;
             };
+            if self.untracked.contains(path) {
+                continue;
+            }
             let [old, new] = sides.each_ref().map(|it| bytes_of(it, &blobs));
             let [users, bytes] = [before, after].map(|it| stored::bytes(it, new.or(old)));
             let bytes = match (users.zip(old), bytes) {

@@ -12,6 +12,7 @@ use countersign_core::visible;
 use super::commits::{self, Commits, Sources, branch_name};
 use super::stored;
 use super::{Changed, Changes, Draft};
+use crate::disk;
 use crate::git::{Quarantine, Refs, Repository};
 
 #[derive(Default)]
@@ -85,8 +86,8 @@ impl Draft {
             history.left_out.push("its repository, which is gone or damaged".into());
             return Ok(());
         };
-        let known: BTreeSet<&str> = real.ids().chain(start.ids()).collect();
-        let is_new = |id: &str| !known.contains(id);
+        let ids: BTreeSet<&str> = real.ids().chain(start.ids()).collect();
+        let is_new = |id: &str| !ids.contains(id);
         // An overlay shows the branch that the user has switched to since.
         if drafted.head == real.head
             && drafted.tips.get(&start.head).is_some_and(|it| is_new(it))
@@ -111,7 +112,7 @@ impl Draft {
             return Ok(());
         }
 
-        let known: String = known.iter().flat_map(|id| ["^", id, "\n"]).collect();
+        let known: String = ids.iter().flat_map(|id| ["^", id, "\n"]).collect();
         let wanted = aside.iter().map(|it| &*it.1).chain(drafted.commit());
         let wanted: String = wanted.flat_map(|id| [id, "\n"]).chain([&*known]).collect();
         let list = ["rev-list", "--objects", "--ignore-missing", "--stdin"];
@@ -125,7 +126,15 @@ impl Draft {
         };
         let mut files: HashMap<_, _> =
             files.iter().filter_map(|it| Some((in_checkout(it)?, it))).collect();
+        // A tag or a branch that the checked-out one holds has put nothing aside.
+        let held = drafted.commit().filter(|_| is_own).map(|it| format!("^{it}\n"));
         for (name, id) in &aside {
+            if let Some(held) = &held
+                && is_new(id)
+                && quarantine.revisions(&["--max-count=1", id], held)?.is_empty()
+            {
+                continue;
+            }
             for path in lost_to(&quarantine, id, real.commit(), &files)? {
                 history
                     .set_aside
@@ -140,7 +149,28 @@ impl Draft {
         }
         if is_own && has_moved {
             let is_withheld = |path: &Path, bytes: &[u8]| self.store.excludes(path, bytes);
-            let sources = Sources { real, start, drafted, known, files, is_withheld: &is_withheld };
+            let in_workspace =
+                |path: &Path| Some(repository.top.join(path).strip_prefix(root).ok()?.to_owned());
+            let users = |path: &Path| disk::version(&self.workspace, &in_workspace(path)?).ok();
+            let stays = |path: &Path| {
+                let has = |tree: &Path, path: &Path| {
+                    tree.join(path).symlink_metadata().is_ok_and(|it| !it.is_dir())
+                };
+                in_workspace(path).is_some_and(|it| has(root, &it) && has(self.files.root(), &it))
+            };
+            let (is_withheld, users, stays) = (&is_withheld, &users, &stays);
+            let is_overruled = self.ledger().has_overruled_commits;
+            let sources = Sources {
+                real,
+                start,
+                drafted,
+                known,
+                files,
+                is_withheld,
+                users,
+                stays,
+                is_overruled,
+            };
             match commits::prepare(quarantine, sources) {
                 Ok(commits) if commits.is_empty() => history.left_out.extend(commits.cautions),
                 Ok(commits) => history.commits = Some(Arc::new(commits)),

@@ -1,6 +1,6 @@
 //! What a draft remembers across restarts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -45,8 +45,18 @@ pub(super) struct Ledger {
     /// The draft's own versions of the files that a rehearsal has replaced.
     #[serde(default, with = "as_pairs")]
     pub put_aside: BTreeMap<AnyPath, Option<Content>>,
+    /// Each time at which a changed file was found to have been written.
+    #[serde(default)]
+    pub written: BTreeSet<(SystemTime, AnyPath)>,
+    /// The files in which the user has rejected or amended something.
+    #[serde(default)]
+    pub overruled: BTreeSet<AnyPath>,
+    /// They did so after the agent had committed, so its commits hold what they turned down.
+    #[serde(default)]
+    pub has_overruled_commits: bool,
+    /// What the rehearsal under way has put in place.
     #[serde(skip)]
-    pub is_rehearsing: bool,
+    pub rehearsed: Option<Vec<(PathBuf, Option<Content>)>>,
     #[serde(skip)]
     pub snapshot: Option<Snapshot>,
     /// When the overlay last looked at the workspace afresh.
@@ -64,7 +74,10 @@ impl Ledger {
             stand_ins: Vec::new(),
             refs,
             put_aside: BTreeMap::new(),
-            is_rehearsing: false,
+            written: BTreeSet::new(),
+            overruled: BTreeSet::new(),
+            has_overruled_commits: false,
+            rehearsed: None,
             snapshot: Some(snapshot),
             refreshed: None,
         }

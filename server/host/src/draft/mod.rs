@@ -253,6 +253,18 @@ impl Draft {
         self.replace(relative, &old.content, &Version::default(), Manner::EDIT)
     }
 
+    /// Notes for later rounds that the user has rejected or amended something in these files.
+    pub fn overrule(&self, paths: Vec<PathBuf>, has_commits: bool) -> Result<(), Error> {
+        let mut ledger = self.ledger();
+        ledger.overruled.extend(paths.into_iter().map(AnyPath));
+        ledger.has_overruled_commits |= has_commits;
+        Ok(ledger.save(&self.folder)?)
+    }
+
+    pub fn is_overruled(&self, relative: &Path) -> bool {
+        self.ledger().overruled.contains(&AnyPath(relative.into()))
+    }
+
     /// Makes a changed file hold `new`, as the user wants it, and start from `base`, the version of theirs that they made it from.
     pub fn rewrite(&self, relative: &Path, base: &Version, new: &Version) -> Result<(), Error> {
         let mut ledger = self.ledger();

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use countersign_core::change::{Digest, Why};
+use countersign_core::any_path::AnyPath;
+use countersign_core::change::{Digest, LeftOut, Why};
 use walkdir::WalkDir;
 
 use super::ledger::changed_at;
-use super::{Changes, Draft};
+use super::{Changes, Draft, Error};
 use crate::{file_facts, rebuilt};
 
 /// The file by which Cargo, pytest, Ruff and others mark a folder as a cache.
@@ -54,11 +55,36 @@ impl Draft {
         ignored.map(|it| read(&it.path)).collect()
     }
 
+    /// When the changed files were written, in this round or an earlier one.
+    pub fn written(&self, changes: &Changes) -> Result<Vec<(SystemTime, PathBuf)>, Error> {
+        let mut ledger = self.ledger();
+        let (tree, known) = (self.tree(&ledger), ledger.written.len());
+        ledger.written.extend(changes.files.iter().filter_map(|file| {
+            let metadata = tree.root().join(&file.path).symlink_metadata().ok()?;
+            Some((changed_at(&metadata), AnyPath(file.path.clone())))
+        }));
+        if ledger.written.len() > known {
+            ledger.save(&self.folder)?;
+        }
+        Ok(ledger.written.iter().map(|(time, path)| (*time, path.0.clone())).collect())
+    }
+
     /// Whether a tool makes this again by itself, as running tests does. uv tags a virtual environment as a cache too.
     pub(super) fn is_cache(&self, path: &Path) -> bool {
         let has = |folder: &Path, name| self.files.root().join(folder).join(name).is_file();
         let mut folders = path.ancestors().filter(|it| !it.as_os_str().is_empty());
         folders
             .any(|it| it.ends_with("__pycache__") || has(it, CACHE_TAG) && !has(it, "pyvenv.cfg"))
+    }
+}
+
+/// Names as one a folder that ignores all of its own content, as a virtual environment does.
+pub(super) fn fold(left_out: &mut Vec<LeftOut>, lands_in: impl Fn(&Path) -> bool) {
+    let own_rules =
+        left_out.iter().filter(|it| it.why == Why::Ignored && it.path.ends_with(".gitignore"));
+    let folders = own_rules.filter_map(|it| it.path.parent()).filter(|it| *it != Path::new(""));
+    for path in Vec::from_iter(folders.filter(|it| !lands_in(it)).map(PathBuf::from)) {
+        left_out.retain(|it| it.why != Why::Ignored || !it.path.starts_with(&path));
+        left_out.push(LeftOut { path, why: Why::Ignored });
     }
 }

@@ -43,7 +43,8 @@ impl Draft {
                 wanted.push((path, version));
             }
         }
-        ledger.is_rehearsing = true;
+        ledger.rehearsed =
+            Some(wanted.iter().map(|(path, it)| (path.clone(), it.content.clone())).collect());
         ledger.save(&self.folder)?;
         self.put_all(wanted)
     }
@@ -51,12 +52,15 @@ impl Draft {
     /// Says whether the files were as they would land until now.
     pub fn end_rehearsal(&self) -> Result<bool, Error> {
         let mut ledger = self.ledger();
-        let was_rehearsing = ledger.is_rehearsing;
-        self.restore(&mut ledger).map(|()| was_rehearsing)
+        let is_intact = |(path, content): &(PathBuf, _)| {
+            disk::version(&self.files, path).is_ok_and(|it| it.content == *content)
+        };
+        let is_intact = ledger.rehearsed.as_ref().is_some_and(|it| it.iter().all(is_intact));
+        self.restore(&mut ledger).map(|()| is_intact)
     }
 
     pub(super) fn restore(&self, ledger: &mut Ledger) -> Result<(), Error> {
-        ledger.is_rehearsing = false;
+        ledger.rehearsed = None;
         if ledger.put_aside.is_empty() {
             return Ok(());
         }

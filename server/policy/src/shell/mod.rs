@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::programs::read_only::Reading;
 pub use old_bash::{Misreading, with_messages_apart};
-pub use steps::{Purpose, Step};
+pub use steps::{Purpose, Step, find_steps};
 pub use test_runs::TestRuns;
 use walk::Walker;
 
@@ -133,7 +133,7 @@ pub fn analyse(command: &str, place: &Place) -> Analysis {
         let mut analysis = follow(command, place)?;
         let invocations = |line: &str| follow(line, place).unwrap_or_default().invocations;
         analysis.tests = TestRuns::find(command, &analysis.invocations, invocations);
-        analysis.steps = steps::find(command);
+        analysis.steps = find_steps(command);
         Some(analysis)
     });
     outcome.ok().flatten().unwrap_or_else(|| Analysis::unparsed("the shell parser failed on it"))

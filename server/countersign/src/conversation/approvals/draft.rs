@@ -16,7 +16,7 @@ use countersign_protocol::{CommitChoice, Decision, Level};
 use super::decisions::{Outcome, Verb, said, work_on};
 use super::{Subject, marked};
 use crate::conversation::context::{Context, Effect};
-use crate::conversation::drafts::{Collected, Landing, Summary};
+use crate::conversation::drafts::{Collected, Landing, Rewrites, Summary};
 use crate::conversation::entry::{Entry, Reading};
 use crate::conversation::switch::Switch;
 use crate::conversation::writer::{ChosenCommits, LandingTask, Task};
@@ -98,9 +98,8 @@ impl DraftReview {
 
     /// Whether nothing is rejected or amended, so that its commits can land as they are.
     pub fn is_as_made(&self) -> bool {
-        self.entries()
-            .iter()
-            .all(|Entry { file, .. }| !file.is_dropped() && file.kept() == file.original.proposed)
+        self.commits().is_none_or(|it| !it.is_overruled)
+            && self.entries().iter().all(Entry::is_as_made)
     }
 
     pub fn has_something_to_land(&self) -> bool {
@@ -170,7 +169,7 @@ impl DraftReview {
 
     /// The files that the draft's tree must take in before a command of the user's, or without their rejected hunks
     /// before another round.
-    pub fn rewrites(&self, for_round: bool) -> Result<Vec<File>> {
+    pub fn rewrites(&self, for_round: bool) -> Result<Rewrites> {
         let differs = |entry: &&Entry| {
             let file = &entry.file;
             file.proposal != entry.in_draft
@@ -185,7 +184,8 @@ impl DraftReview {
             let name = visible::path(&file.path);
             fail!("Your amendment of `{name}` still has conflict markers. Resolve them first.");
         }
-        Ok(rewritten().map(|entry| entry.file.clone()).collect())
+        let files = rewritten().map(|entry| entry.file.clone()).collect();
+        Ok(Rewrites { files, has_commits: self.commits().is_some() })
     }
 
     pub fn note_rewritten(&mut self) {
@@ -344,8 +344,8 @@ impl DraftReview {
                 .chain(said.map(|it| format!("The user said:\n{it}")))
                 .collect(),
             commits,
-            follow_up: summary.follow_up.as_ref().map(|it| it.line.clone()),
-            in_use: draft.map(|it| (it.clone(), summary.drafted)),
+            follow_up: summary.follow_up(&self.entries).map(Into::into),
+            in_use: draft.map(|it| (it.clone(), summary.contents.clone())),
         }))))
     }
 

@@ -478,6 +478,15 @@ impl Commands {
     }
 
     /// Blocks, so it is only for when the server exits.
+    /// Those that still run, as a draft would record them if they were stopped now.
+    pub fn unfinished(&self, cx: &Context) -> Vec<Ran> {
+        let record = |run: &Run| {
+            let folder = run.cwd.strip_prefix(cx.project.root()).ok().map(Into::into);
+            test_runs::record(&run.line, folder, run.began, test_runs::KILLED)
+        };
+        self.runs.iter().map(record).collect()
+    }
+
     pub fn flush_watches(&self) {
         self.watches().for_each(Watch::flush);
     }

@@ -32,11 +32,27 @@ pub struct Collected {
     pub switch: Option<Switch>,
 }
 
-pub fn collect(project: &Project, draft: &Arc<Draft>, commands: &[Ran]) -> Result<Collected> {
+/// The files that the user has worked on, for the draft's tree to take in.
+#[derive(Default)]
+pub struct Rewrites {
+    pub files: Vec<File>,
+    pub has_commits: bool,
+}
+
+pub fn collect(
+    project: &Project,
+    draft: &Arc<Draft>,
+    commands: &[Ran],
+    unfinished: &[Ran],
+) -> Result<Collected> {
     let (mut changes, denied) = (draft.changes().map_err(unusable)?, Denied::load(project)?);
     let (drafted, outputs) = (test_runs::of_draft(&changes.files), draft.outputs(&changes));
+    let contents =
+        changes.files.iter().map(|it| (it.path.clone(), it.after.content.clone())).collect();
+    let (all, written) =
+        ([commands, unfinished].concat(), draft.written(&changes).map_err(unusable)?);
     let (repeats, makers) =
-        (Repeats { project, draft, held: Vec::new() }, repeats::makers(commands, &outputs));
+        (Repeats { project, draft, held: Vec::new() }, repeats::makers(&all, &outputs));
 
     // A deletion that is the other half of something that does not land would lose the file.
     let copied = outputs
@@ -51,9 +67,13 @@ pub fn collect(project: &Project, draft: &Arc<Draft>, commands: &[Ran]) -> Resul
     held.extend(std::mem::take(&mut history.set_aside));
     changes.files.retain(|it| !held.contains_key(&it.path));
 
-    let follow_up =
-        Repeats { held: held.keys().cloned().collect(), ..repeats }.follow_up(&makers, &changes);
-    let summary = Summary::new(&changes, commands, Findings { drafted, held, history, follow_up });
+    let follow_up = Repeats { held: held.keys().cloned().collect(), ..repeats }.follow_up(
+        (&makers, &outputs),
+        &changes,
+        &written,
+    );
+    let summary =
+        Summary::new(&changes, commands, Findings { drafted, contents, held, history, follow_up });
     let switch = project
         .git
         .checked_out(project.root())
@@ -95,7 +115,12 @@ pub fn collect(project: &Project, draft: &Arc<Draft>, commands: &[Ran]) -> Resul
 }
 
 /// Makes the draft's tree hold files as the user has amended them. For a round, their rejected hunks go too.
-pub fn rewrite(draft: &Draft, mut files: Vec<File>, for_round: bool) -> Result<()> {
+pub fn rewrite(draft: &Draft, rewrites: Rewrites, for_round: bool) -> Result<()> {
+    let Rewrites { mut files, has_commits } = rewrites;
+    if !files.is_empty() {
+        let paths = files.iter().map(|it| it.new_path().into()).collect();
+        draft.overrule(paths, has_commits).map_err(unusable)?;
+    }
     // A new file may be in the way of one that comes back.
     files.sort_by_key(|file| file.before.is_present());
     let nothing = Version::default();

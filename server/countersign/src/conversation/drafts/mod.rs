@@ -9,18 +9,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use collect::Collected;
+pub use collect::{Collected, Rewrites};
 use countersign_core::draft::Ran;
 use countersign_core::event::Event;
 use countersign_core::limits;
-use countersign_core::review::File;
 use countersign_host::draft::{self, Draft};
 use countersign_host::watch;
 use countersign_policy::gate::Sandboxing;
 use countersign_policy::needs::NETWORK_MARK;
 use countersign_policy::shell::quoted;
 use countersign_protocol::{CommandResult, DraftTerminal, Level, Problem};
-pub use summary::Summary;
+pub use summary::{Contents, Summary};
 use tokio::sync::oneshot;
 use trial::WaitingShell;
 pub use trial::{Landing, Trial};
@@ -63,7 +62,7 @@ impl Drafts {
     }
 
     /// Finds out what can be known before a draft is made, so that the request itself is refused, and rewrites `files`.
-    pub fn check(&self, cx: &Context, files: Vec<File>, for_round: bool) -> Result<()> {
+    pub fn check(&self, cx: &Context, files: Rewrites, for_round: bool) -> Result<()> {
         let (options, launcher, open) =
             (options(cx)?, Launcher::new(cx)?, cx.workplace.draft().cloned());
         let synced = cx.syncs.waiter();
@@ -143,7 +142,7 @@ impl Drafts {
         Ok(Some(briefing(&draft, cx.project.root(), is_offline)))
     }
 
-    pub fn collect(&self, cx: &Context) {
+    pub fn collect(&self, cx: &Context, unfinished: Vec<Ran>) {
         let (options, open, project) =
             (options(cx), cx.workplace.draft().cloned(), cx.project.clone());
         let commands = cx.state().draft.as_ref().map(|it| it.commands.clone()).unwrap_or_default();
@@ -153,8 +152,9 @@ impl Drafts {
         };
         self.mailbox.offload(move || {
             let draft = open.map_or_else(reopen, Ok);
-            let collected =
-                draft.clone().and_then(|draft| collect::collect(&project, &draft, &commands));
+            let collected = draft
+                .clone()
+                .and_then(|draft| collect::collect(&project, &draft, &commands, &unfinished));
             Message::Collected(draft.ok(), collected.map(Box::new))
         });
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use countersign_core::change::{Digest, Why};
+use countersign_core::change::{Content, Digest, Why};
 use countersign_core::draft::Ran;
 use countersign_core::visible::{self, because};
 use countersign_host::draft::{Changes, Commit, Commits, History};
@@ -20,19 +20,24 @@ const LISTED: usize = 100;
 const LEFT_OUT_LISTED: usize = 50;
 const MESSAGE_BYTES: usize = 2048;
 
+/// The draft's own changed files.
+pub type Contents = BTreeMap<PathBuf, Option<Content>>;
+
 /// The part that no decision changes.
 #[derive(Serialize)]
 pub struct Summary {
     test_runs: Vec<Ran>,
     /// Names the draft's own files, as they were read.
-    pub drafted: Digest,
+    drafted: Digest,
+    #[serde(skip)]
+    pub contents: Contents,
     /// The changed files that must not land.
     #[serde(skip)]
     pub held: Vec<PathBuf>,
     #[serde(skip)]
     pub commits: Option<Arc<Commits>>,
     commit_lines: Vec<String>,
-    pub follow_up: Option<FollowUp>,
+    follow_up: FollowUp,
     warnings: Vec<String>,
     commands: Vec<String>,
     pub left_out: Vec<String>,
@@ -46,12 +51,13 @@ pub(super) struct Findings {
     /// Each with the place, which does not land, that has the user's version of it.
     pub held: BTreeMap<PathBuf, String>,
     pub history: History,
-    pub follow_up: Option<FollowUp>,
+    pub follow_up: FollowUp,
+    pub contents: Contents,
 }
 
 impl Summary {
     pub(super) fn new(changes: &Changes, commands: &[Ran], findings: Findings) -> Self {
-        let Findings { drafted, held, history, follow_up } = findings;
+        let Findings { drafted, contents, held, history, follow_up } = findings;
         let secrets = changes.left_out.iter().filter(|file| file.why == Why::Secret);
         let mut warnings = Vec::from_iter(naming(
             "Changes to secret files do not land",
@@ -82,6 +88,7 @@ impl Summary {
         Self {
             test_runs: commands.iter().filter(|it| it.tested.is_some()).cloned().collect(),
             drafted,
+            contents,
             commit_lines: history
                 .commits
                 .iter()
@@ -103,7 +110,37 @@ impl Summary {
 
     /// Whether landing does something even with no file to write.
     pub fn lands_more_than_files(&self) -> bool {
-        self.commits.is_some() || self.follow_up.is_some()
+        self.commits.is_some() || self.follow_up.line.is_some()
+    }
+
+    /// The command to offer after the landing, unless it would bring back what the user has turned down.
+    pub fn follow_up(&self, entries: &[Entry]) -> Option<&str> {
+        self.follow_up.line.as_deref().filter(|_| self.rewritten(entries).is_empty())
+    }
+
+    fn rewritten(&self, entries: &[Entry]) -> String {
+        let paths = entries.iter().filter(|it| !it.is_as_made()).map(|it| &it.file.path);
+        visible::paths(paths.filter(|it| self.follow_up.rewrites.contains(*it)))
+    }
+
+    fn lacking(&self, entries: &[Entry]) -> String {
+        let FollowUp { paths, line, unmade, .. } = &self.follow_up;
+        let opening =
+            |paths| format!("Its commands changed {}, which does not land.", visible::paths(paths));
+        let made = line.as_ref().map(|line| {
+            let offer = match &*self.rewritten(entries) {
+                "" => "After landing, you are asked to run".into(),
+                files => format!("This is not offered afterwards, as it would write what you have rejected or amended in {files}"),
+            };
+            format!("{} {offer}:\n  {}\n\n", opening(paths), visible::text(line).replace('\n', "\n  "))
+        });
+        let unmade = (!unmade.is_empty()).then(|| {
+            format!(
+                "{} If your project needs it, make it again after landing.\n\n",
+                opening(unmade)
+            )
+        });
+        made.into_iter().chain(unmade).collect()
     }
 
     /// Why a draft with nothing to land is kept, if it is.
@@ -165,11 +202,7 @@ impl Summary {
         let filled = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
         let sections =
             filled.map(|(heading, lines)| format!("\n\n{heading}:\n  {}", lines.join("\n  ")));
-        let follow_up = self.follow_up.as_ref().map(|FollowUp { paths, line }| {
-            let (paths, line) = (visible::paths(paths), visible::text(line).replace('\n', "\n  "));
-            format!("Its commands changed {paths}, which does not land. After landing, you are asked to run:\n  {line}\n\n")
-        });
-        follow_up.unwrap_or_default() + &self.standing(entries).text + &sections.collect::<String>()
+        self.lacking(entries) + &self.standing(entries).text + &sections.collect::<String>()
     }
 }
 

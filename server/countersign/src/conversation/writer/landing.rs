@@ -1,16 +1,16 @@
 //! What a landing does besides writing files: its commits, and what the model is told.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use countersign_core::change::{Digest, FileChange};
+use countersign_core::change::FileChange;
 use countersign_core::decide::Seen;
 use countersign_core::review::File;
 use countersign_core::version::Version;
 use countersign_core::visible;
 use countersign_host::draft::{Commits, Draft, Steps};
 
-use crate::conversation::test_runs;
+use crate::conversation::drafts::Contents;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
 
@@ -23,8 +23,8 @@ pub struct LandingTask {
     /// `None` if the draft has no commits.
     pub commits: Option<ChosenCommits>,
     pub follow_up: Option<String>,
-    /// A draft that something still runs in, with the name of its files as they were reviewed.
-    pub in_use: Option<(Arc<Draft>, Digest)>,
+    /// A draft that something still runs in, with its files as they were reviewed.
+    pub in_use: Option<(Arc<Draft>, Contents)>,
 }
 
 pub enum ChosenCommits {
@@ -37,23 +37,36 @@ pub enum ChosenCommits {
 impl LandingTask {
     /// Why the user must look at the draft again first, if they must. Blocks.
     pub(super) fn outdated(&self, project: &Project) -> Option<Failure> {
-        let has_changed = |(draft, reviewed): &(Arc<Draft>, Digest)| {
-            draft.changes().is_ok_and(|it| test_runs::of_draft(&it.files) != *reviewed)
-        };
+        let changed = self.changed_since_review();
         let why = match &self.commits {
-            _ if self.in_use.as_ref().is_some_and(has_changed) => {
-                "something that runs in the draft has changed it"
-            }
+            _ if !changed.is_empty() => format!(
+                "something that runs in the draft has changed {changed}. Stop it, or reject what it writes"
+            ),
             Some(ChosenCommits::AsMade(it) | ChosenCommits::AsOne(it, _))
                 if !it.is_current(&project.git) =>
             {
-                "your branch has moved"
+                "your branch has moved".into()
             }
             _ => return None,
         };
         Some(Failure::new(format!(
             "Nothing was written, as {why}. The review shows how things stand now, so look and land it again."
         )))
+    }
+
+    /// A file that the user has rejected may go on changing, as a server's log does.
+    fn changed_since_review(&self) -> String {
+        let Some((Ok(now), reviewed)) = self.in_use.as_ref().map(|it| (it.0.changes(), &it.1))
+        else {
+            return String::new();
+        };
+        let now = Contents::from_iter(now.files.into_iter().map(|it| (it.path, it.after.content)));
+        let mut paths = BTreeSet::from_iter(now.keys().chain(reviewed.keys()));
+        paths.retain(|it| now.get(*it) != reviewed.get(*it));
+        for file in self.files.iter().filter(|it| it.is_dropped()) {
+            paths.remove(&file.path);
+        }
+        visible::paths(paths)
     }
 
     /// Puts the chosen commits into the repository, where nothing names them yet. Blocks.
@@ -66,11 +79,7 @@ impl LandingTask {
                 for file in self.files.iter().filter(|it| !it.is_dropped() && !it.is_withheld) {
                     let (before, after) = sides(file);
                     approved.insert(file.path.clone(), [before.clone(), Version::default()]);
-                    let is_renamed = file.renamed_to.is_some();
-                    approved.insert(
-                        file.new_path().into(),
-                        [if is_renamed { Version::default() } else { before }, after],
-                    );
+                    approved.insert(file.new_path().into(), [before, after]);
                 }
                 commits.admit_as_one(git, root, &approved, message)
             }
