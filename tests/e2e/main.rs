@@ -18,6 +18,7 @@ mod gate;
 #[cfg(target_os = "linux")]
 mod git_settings;
 mod git_undo;
+mod here_documents;
 mod history;
 mod hunks;
 mod ignoring;
@@ -36,6 +37,7 @@ mod names;
 mod network;
 #[cfg(target_os = "linux")]
 mod network_tools;
+mod one_message;
 mod orderings;
 #[cfg(target_os = "linux")]
 mod other_hosts;

@@ -110,3 +110,50 @@ fn the_plan_mode_only_reads_until_its_plan_is_approved(world: World) {
     editor.finish_turn();
     assert!(world.read("notes.txt") == "new\n" && !world.exists("marker"));
 }
+
+#[test]
+fn planning_is_turned_on_and_off_during_a_turn() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let steps =
+        [bash("touch one"), write("a.txt", "a\n"), bash("python3 -c 1"), write("b.txt", "b\n")];
+    world.model.script(steps);
+    editor.start_turn("go");
+    for mode in ["plan", "confirm"] {
+        let command = editor.pending("command");
+        editor.command::<Value>(CONFIGURE, json!({ "mode": mode }));
+        editor.approve(&command);
+    }
+    editor.approve_next("edit");
+    editor.finish_turn();
+    assert_eq!(["one", "a.txt", "b.txt"].map(|it| world.exists(it)), [true, false, true]);
+    assert_eq!(editor.conversation().turns, 1);
+}
+
+#[test]
+fn a_turn_goes_on_in_a_draft_from_the_edit_that_waits() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.asks("edit", write("a.txt", "a\n"));
+    world.model.script([write("a.txt", "a\n"), bash("touch b.txt")]);
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "draft" }));
+    assert_has!(crate::drafts::whole(&editor).title, "Draft of 2 files");
+    assert_has!(world.model.told(), "Go on from where you were");
+    assert!(!world.exists("a.txt"));
+}
+
+#[test]
+fn leaving_the_dangerous_mode_lets_a_command_finish_and_asks_about_the_next() {
+    let world = World::new();
+    world.configure(RAISED);
+    let first = format!("touch began; {}; touch ended", until("go"));
+    world.model.script([bash(&first), bash("touch unasked"), bash("touch asked")]);
+    let editor = world.editor();
+    editor.start_turn(json!({ "prompt": "go", "mode": "dangerous" }));
+    eventually("the command", || world.exists("began"));
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "confirm" }));
+    world.write("go", "");
+    let command = editor.wait("a question", |seen| seen.pending().next());
+    assert_has!(command.diagnostic.message, "touch asked");
+    assert_eq!(["ended", "unasked"].map(|it| world.exists(it)), [true, false]);
+}

@@ -18,7 +18,7 @@ export interface Commands {
   "countersign.newConversation": { params: Settings; result: ConversationRef };
   /** Makes an open or stored conversation the current one. */
   "countersign.resume": { params: ConversationRef; result: ConversationRef };
-  /** Changes the agent, model or mode between turns. */
+  /** Changes the agent or the model between turns, or the mode at any time. */
   "countersign.configure": { params: Settings; result: ConversationRef };
   /** Gives a conversation a title. */
   "countersign.rename": { params: Rename; result: null };
@@ -273,6 +273,8 @@ export interface ChangesQuery {
   preview?: Direction | null;
   /** Show what landing the conversation's draft would do. */
   draft?: boolean | null;
+  /** Show what the edits that wait for a decision would do. */
+  waiting?: boolean | null;
 }
 
 /** One line of `countersign doctor`. */
@@ -413,6 +415,8 @@ export interface Decision {
   commits?: CommitChoice | null;
   /** `approve`, on a plan: the agent carries it out in a draft. */
   inDraft?: boolean | null;
+  /** `approve`, on an edit: other edits that are approved with it. Nothing is decided if any of them has changed. */
+  along?: Shown[] | null;
 }
 
 export type Delivery =
@@ -814,6 +818,14 @@ export interface Show {
   preview?: Direction | null;
   /** Show what landing the conversation's draft would do. */
   draft?: boolean | null;
+  /** Show what the edits that wait for a decision would do. */
+  waiting?: boolean | null;
+}
+
+/** An approval as it was shown. */
+export interface Shown {
+  id: string;
+  digest: string;
 }
 
 export type Side =

@@ -61,6 +61,9 @@ pub enum Heard {
     Thinking(String),
     /// With the agent's name for the subagent.
     Subagent(String, SubagentNews),
+    /// An edit that the model has sent, and that the agent will ask about once those just before it are settled. A
+    /// denial can be given already. [`Self::Request`] or [`Self::Withdrawn`] follows.
+    Foreseen(RequestId, Call),
     /// The whole task list.
     Tasks(Vec<Task>),
     /// How full the model's context is, in tokens.
@@ -222,6 +225,8 @@ pub enum Order {
     },
     /// Takes back the prompt with this id, if the model does not have it yet.
     Recall(u64),
+    /// The user has turned planning on or off in the middle of a turn.
+    Plan(bool),
     /// Stops the turn. Commands in the background go on.
     Interrupt,
 }

@@ -68,6 +68,12 @@ impl Turn {
         self.unsent.push(AgentPrompt { texts, images: prompt.images, ids: prompt.ids });
     }
 
+    pub fn set_planning(&mut self, is_on: bool) {
+        if std::mem::replace(&mut self.planning, is_on) != is_on {
+            self.tell(if is_on { PLAN_MODE } else { PLAN_MODE_OVER });
+        }
+    }
+
     pub fn recall(&mut self, prompt: u64, out: &mut Output) {
         let was_in_time = self.unsent.extract_if(.., |it| it.ids == [prompt]).count() > 0;
         out.heard.push(Heard::Recalled { prompt, was_in_time });

@@ -104,6 +104,10 @@ fn admit(state: &State, event: Event) -> Result<Vec<Event>, Refusal> {
         Event::Configured { mode, .. } if *mode != Mode::Draft && state.draft.is_some() => {
             return Err(Refusal::DraftOpen);
         }
+        // Planning is the one thing that a running agent can turn on or off.
+        Event::Configured { model, mode }
+            if state.running && *model == state.model && state.mode.max(*mode) == Mode::Confirm => {
+        }
         Event::TurnStarted
         | Event::FollowedUp
         | Event::Configured { .. }

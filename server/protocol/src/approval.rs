@@ -143,6 +143,15 @@ wire! {
         /// `approve`, on a plan: the agent carries it out in a draft.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub in_draft: Option<bool>,
+        /// `approve`, on an edit: other edits that are approved with it. Nothing is decided if any of them has changed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub along: Option<Vec<Shown>>,
+    }
+
+    /// An approval as it was shown.
+    pub struct Shown {
+        pub id: String,
+        pub digest: String,
     }
 
     /// How a draft's commits land: as they were made, as one commit of what was approved, or not at all.

@@ -17,6 +17,9 @@ wire! {
         /// Show what landing the conversation's draft would do.
         #[serde(default)]
         pub draft: Option<bool>,
+        /// Show what the edits that wait for a decision would do.
+        #[serde(default)]
+        pub waiting: Option<bool>,
     }
 
     #[derive(Copy, Eq)]

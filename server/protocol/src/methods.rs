@@ -55,7 +55,7 @@ methods! {
     Command NEW_CONVERSATION = "countersign.newConversation" (Settings) -> ConversationRef;
     /// Makes an open or stored conversation the current one.
     Command RESUME = "countersign.resume" (ConversationRef) -> ConversationRef;
-    /// Changes the agent, model or mode between turns.
+    /// Changes the agent or the model between turns, or the mode at any time.
     Command CONFIGURE = "countersign.configure" (Settings) -> ConversationRef;
     /// Gives a conversation a title.
     Command RENAME = "countersign.rename" (Rename) -> ();

@@ -18,6 +18,8 @@ local M = {}
 local function title_of(query, changes)
   if query.draft then
     return 'The draft'
+  elseif query.waiting then
+    return 'The edits that wait'
   elseif query.preview == 'rewind' then
     return ('What a rewind to before turn %d would do'):format(changes.turn)
   elseif query.preview then
@@ -126,7 +128,7 @@ local function show_file(query, changes, index, only)
   for _, remark in ipairs(remarks(changes)) do
     rows[#rows + 1] = { remark, 'Muted' }
   end
-  tab:describe(rows, (direction or query.draft) and 'Now' or 'Before', 'After')
+  tab:describe(rows, (direction or query.draft or query.waiting) and 'Now' or 'Before', 'After')
   tab:go_to(file.line)
 end
 

@@ -154,6 +154,7 @@
 ---@field item? integer # The id of a transcript item, for that one call's changes.
 ---@field preview? countersign.Direction # Show what this would do to the files as they are now.
 ---@field draft? boolean # Show what landing the conversation's draft would do.
+---@field waiting? boolean # Show what the edits that wait for a decision would do.
 
 --- One line of `countersign doctor`.
 ---@class countersign.Check
@@ -249,6 +250,7 @@
 ---@field scope? countersign.RuleScope # `allowAlways`: where the rule applies. The default is the conversation.
 ---@field commits? countersign.CommitChoice # `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`.
 ---@field inDraft? boolean # `approve`, on a plan: the agent carries it out in a draft.
+---@field along? countersign.Shown[] # `approve`, on an edit: other edits that are approved with it. Nothing is decided if any of them has changed.
 
 ---@alias countersign.Delivery
 ---| 'delivered'
@@ -542,6 +544,12 @@
 ---@field item? integer # The id of a transcript item, for that one call's changes.
 ---@field preview? countersign.Direction # Show what this would do to the files as they are now.
 ---@field draft? boolean # Show what landing the conversation's draft would do.
+---@field waiting? boolean # Show what the edits that wait for a decision would do.
+
+--- An approval as it was shown.
+---@class countersign.Shown
+---@field id string
+---@field digest string
 
 ---@alias countersign.Side
 ---| 'mine'

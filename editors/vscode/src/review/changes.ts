@@ -38,8 +38,9 @@ export class ChangesEditor {
     );
   }
 
-  async show({ conversation, turn, item, preview, draft }: ChangesQuery, only?: string | null): Promise<void> {
-    const changes = await this.server.request("countersign/changes", { conversation, turn, item, preview, draft });
+  async show({ conversation, turn, item, preview, draft, waiting }: ChangesQuery, only?: string | null): Promise<void> {
+    const query = { conversation, turn, item, preview, draft, waiting };
+    const changes = await this.server.request("countersign/changes", query);
     if (only) changes.files = changes.files.filter(({ uri }) => sameUri(uri, only));
     const cautions = [
       ...changes.files.flatMap(({ path, concern }) => (concern ? `${path}: ${concern}` : [])),
@@ -60,7 +61,7 @@ export class ChangesEditor {
       change === "deleted" ? undefined : standIn(SCHEME, { uri, path: renamedTo ?? path }, `${view}-${index}-after`),
     ]);
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
-    const title = `${preview ? PREVIEWS[preview] : "Changes in"} ${subject}`;
+    const title = `${preview ? PREVIEWS[preview] : waiting ? "Edits Waiting in" : "Changes in"} ${subject}`;
     await vscode.commands.executeCommand("vscode.changes", draft ? "Landing Preview" : title, resources);
   }
 

@@ -12,7 +12,7 @@ use super::tools::{self, Input, Tools};
 use super::wire::{self, HookInput, Printed, ToolRequest};
 use super::{editor_tools, hooks, notebook};
 use crate::message::{self, variant};
-use crate::{Answer, Heard, Output, RequestId, Setting};
+use crate::{Answer, Call, Heard, Output, RequestId, Setting};
 
 /// The CLI passes a command to the shell as one argument, and quoting can make it five times as long.
 const SHOWN_COMMAND_BYTES: usize = 16 << 10;
@@ -23,6 +23,8 @@ pub struct Calls {
     /// The working folder as of the latest call, which `cd` changes.
     cwd: std::path::PathBuf,
     open: HashMap<String, OpenCall>,
+    /// The main agent's calls that have no result yet, in the model's order.
+    announced: Vec<String>,
     stand_ins: u64,
     tasks: TaskList,
 }
@@ -38,6 +40,10 @@ struct OpenCall {
     allowed: Option<Answer>,
     was_asked: bool,
     is_subagents: bool,
+    /// The file that it was foreseen to edit.
+    foreseen: Option<std::path::PathBuf>,
+    /// Given before the CLI has asked.
+    denial: Option<String>,
     note: Option<String>,
 }
 
@@ -48,6 +54,7 @@ impl Calls {
             cwd: setting.workspace.clone(),
             setting,
             open: HashMap::new(),
+            announced: Vec::new(),
             stand_ins: 0,
             tasks: TaskList::default(),
         }
@@ -55,11 +62,52 @@ impl Calls {
 
     pub fn forget_all(&mut self) {
         self.open.clear();
+        self.announced.clear();
     }
 
-    pub fn on_announced(&mut self, id: String, tool: &str, input: &Value) {
-        let subject = visible::headline(tools::subject(input), 200);
-        self.open.entry(id).or_default().summary = format!("{tool} {subject}");
+    pub fn on_announced(
+        &mut self,
+        id: String,
+        (tool, input): (String, Value),
+        is_main: bool,
+        out: &mut Output,
+    ) {
+        let call = self.open.entry(id.clone()).or_default();
+        call.summary = format!("{tool} {}", visible::headline(tools::subject(&input), 200));
+        if is_main && !call.was_asked {
+            (call.tool, call.input) = (tool, input);
+            self.announced.push(id);
+            self.foresee(out);
+        }
+    }
+
+    /// Tells of the edits that follow the one under way, as far as each can be judged on the files as they are now.
+    fn foresee(&mut self, out: &mut Output) {
+        // By file: whether its edits so far each replace one piece of it.
+        let mut is_piecemeal = HashMap::new();
+        for (place, id) in self.announced.iter().enumerate() {
+            let Some(call) =
+                self.open.get_mut(id).filter(|it| matches!(&*it.tool, "Edit" | "Write"))
+            else {
+                return;
+            };
+            let is_piece = call.tool == "Edit"
+                && call.input["replace_all"] != true
+                && call.input["old_string"] != "";
+            let file = call.input["file_path"].to_string();
+            let is_apart = is_piecemeal.get(&file).is_none_or(|so_far| *so_far && is_piece);
+            is_piecemeal.insert(file, is_apart && is_piece);
+            if place > 0
+                && is_apart
+                && call.foreseen.is_none()
+                && !call.was_asked
+                && let Ok(Call::Edit { path, rewrite }) =
+                    self.tools.translate(&call.tool, &call.input, false, &self.cwd)
+            {
+                call.foreseen = Some(path.clone());
+                out.heard.push(Heard::Foreseen(RequestId(id.clone()), Call::Edit { path, rewrite }));
+            }
+        }
     }
 
     pub fn before_tool(&mut self, hook: HookInput) -> Value {
@@ -103,16 +151,26 @@ impl Calls {
             let why = "the request does not name a new tool call";
             return wire::refuse(control_id, why, out);
         }
+        let announced = std::mem::replace(&mut call.input, request.input.into());
         call.tool = request.tool_name;
-        call.input = request.input.into();
         call.asking = Some(control_id.clone());
         (call.was_asked, call.is_subagents) = (true, request.agent_id.is_some());
+        if let Some(message) = call.denial.take() {
+            return self.answer(&id, Answer::Deny { message }, None, out);
+        }
         let is_ours = request.mcp_server.is_some_and(|server| *server.source == "sdk");
         if is_ours && call.tool == editor_tools::DELEGATE {
             // The call comes straight back to Countersign, and meets the gate then.
             return self.answer(&id, Answer::Allow, None, out);
         }
-        match self.tools.translate(&call.tool, &call.input, is_ours, &self.cwd) {
+        let asked = self.tools.translate(&call.tool, &call.input, is_ours, &self.cwd);
+        let is_as_foreseen = |file| {
+            matches!(&asked, Ok(Call::Edit { path, .. }) if path == file) && is_same_edit(&announced, &call.input)
+        };
+        if call.foreseen.as_ref().is_some_and(|it| !is_as_foreseen(it)) {
+            out.heard.push(Heard::Withdrawn(id.clone()));
+        }
+        match asked {
             Ok(call) => out.heard.push(Heard::request(id, call, request.agent_id)),
             Err(why) => {
                 self.answer(&id, Answer::Deny { message: message::denial(&why) }, None, out)
@@ -140,6 +198,11 @@ impl Calls {
 
     pub fn on_result(&mut self, id: String, succeeded: bool, output: String, out: &mut Output) {
         let Some(call) = self.open.remove(&id) else { return };
+        self.announced.retain(|it| *it != id);
+        self.foresee(out);
+        if call.foreseen.is_some() && !call.was_asked {
+            out.heard.push(Heard::Withdrawn(RequestId(id.clone())));
+        }
         if call.was_asked {
             out.heard.push(Heard::Finished { id: RequestId(id), succeeded, output });
         } else if let Some(why) = output.strip_prefix("<tool_use_error>") {
@@ -164,7 +227,12 @@ impl Calls {
         out: &mut Output,
     ) {
         let Some(call) = self.open.get_mut(&id.0) else { return };
-        let Some(control_id) = call.asking.take() else { return };
+        let Some(control_id) = call.asking.take() else {
+            if let Answer::Deny { message } = answer {
+                call.denial = Some(message);
+            }
+            return;
+        };
         let with = |field: &str, value: Value| {
             let mut input = call.input.clone();
             input[field] = value;
@@ -226,6 +294,12 @@ impl Calls {
         (call.allowed, call.note) = (Some(answer), note);
         wire::respond(&control_id, response, out);
     }
+}
+
+/// The CLI fills in `replace_all` before it asks.
+fn is_same_edit(announced: &Value, asked: &Value) -> bool {
+    ["old_string", "new_string", "content"].iter().all(|it| announced[it] == asked[it])
+        && (announced["replace_all"] == true) == (asked["replace_all"] == true)
 }
 
 impl OpenCall {

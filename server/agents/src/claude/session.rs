@@ -88,10 +88,8 @@ impl Session {
         if let Some(held) = &mut self.held {
             return held.push(prompt);
         }
-        if !self.in_turn && self.in_plan_mode != (prompt.mode == Mode::Plan) {
-            self.in_plan_mode = !self.in_plan_mode;
-            let mode = if self.in_plan_mode { "plan" } else { "default" };
-            self.request(json!({ "subtype": "set_permission_mode", "mode": mode }), out);
+        if !self.in_turn {
+            self.set_planning(prompt.mode == Mode::Plan, out);
         }
         let name = prompt.text.strip_prefix('/').and_then(|it| it.split_whitespace().next());
         if name.is_some_and(|name| self.project_commands.iter().any(|it| it == name)) {
@@ -117,6 +115,15 @@ impl Session {
             self.command = prompt.text;
         }
         out.send(line);
+    }
+
+    fn set_planning(&mut self, is_on: bool, out: &mut Output) {
+        if let Some(held) = &mut self.held {
+            held.iter_mut().for_each(|it| it.mode = if is_on { Mode::Plan } else { Mode::Confirm });
+        } else if std::mem::replace(&mut self.in_plan_mode, is_on) != is_on {
+            let mode = if is_on { "plan" } else { "default" };
+            self.request(json!({ "subtype": "set_permission_mode", "mode": mode }), out);
+        }
     }
 
     fn recall(&mut self, prompt: u64, out: &mut Output) {
@@ -186,13 +193,13 @@ impl Session {
                         SubagentNews::Said { text, is_thinking },
                     )),
                 };
-                self.on_content(message.content, say, out)?
+                self.on_content(message.content, is_main, say, out)?
             }
             Line::User { message, tool_result_meta } => {
                 for note in tool_result_meta.iter().filter(|it| *it.refused_by == "rule") {
                     self.calls.on_denied(&note.id, out);
                 }
-                self.on_content(message.content, |_, _| None, out)?
+                self.on_content(message.content, is_main, |_, _| None, out)?
             }
             Line::RateLimitEvent { rate_limit_info } => {
                 out.heard.extend(self.failures.note_limit(rate_limit_info.0).map(Heard::Notice))
@@ -329,6 +336,7 @@ impl Session {
     fn on_content(
         &mut self,
         content: Value,
+        is_main: bool,
         say: impl Fn(String, bool) -> Option<Heard>,
         out: &mut Output,
     ) -> Result<()> {
@@ -336,7 +344,9 @@ impl Session {
             match block {
                 Block::Text { text } => out.heard.extend(say(text, false)),
                 Block::Thinking { thinking } => out.heard.extend(say(thinking.0, true)),
-                Block::ToolUse { id, name, input } => self.calls.on_announced(id, &name, &input),
+                Block::ToolUse { id, name, input } => {
+                    self.calls.on_announced(id, (name, input), is_main, out)
+                }
                 Block::ToolResult { tool_use_id, content, is_error } => {
                     let output = wire::content_text(content);
                     self.calls.on_result(tool_use_id, is_error != Some(true), output, out);
@@ -418,6 +428,7 @@ impl Adapter for Session {
                 let id = self.request(json!({ "subtype": "mcp_status" }), out);
                 self.services.insert(id, (ticket, script));
             }
+            Order::Plan(is_on) => self.set_planning(is_on, out),
             Order::Recall(prompt) => self.recall(prompt, out),
             Order::Interrupt => self.interrupt(out),
         }

@@ -15,7 +15,10 @@ use countersign_host::{folders, paths, watch};
 use countersign_policy::rules::Rule;
 use countersign_protocol::{Decision, Include, Level, Problem, RuleScope, methods};
 
+use serde_json::Value;
+
 use super::agent::{Agent, reads};
+use super::ahead::{self, Ahead};
 use super::approvals::{self, Approvals, Consent, Outcome, Subject, Verb};
 use super::commands::{self, Commands, Question, Run, Step};
 use super::context::{Context, Effect};
@@ -36,18 +39,13 @@ pub struct Calls {
     pub commands: Commands,
     pub writer: Writer,
     pub delegation: Delegation,
+    pub ahead: Ahead,
     /// The commands that wait until what another did to git's settings is settled.
     put_off: Vec<(ItemId, Request)>,
 }
 
 pub enum Message {
-    Examined {
-        call: ItemId,
-        within: Option<ItemId>,
-        action: Action,
-        verdict: Verdict,
-        case: Box<Case>,
-    },
+    Examined(Vec<Examined>),
     /// What the gate says of a running command's question, and the rules that would cover it.
     Judged(ItemId, Verdict, Vec<Rule>),
     /// What the rules say now of calls that were waiting.
@@ -70,6 +68,14 @@ pub enum Message {
     Delegation(delegation::Message),
 }
 
+pub struct Examined {
+    call: ItemId,
+    within: Option<ItemId>,
+    action: Action,
+    verdict: Verdict,
+    case: Case,
+}
+
 impl Calls {
     pub fn new(mailbox: Mailbox<Message>, tasks: Mailbox<delegation::Task>) -> Self {
         Self {
@@ -77,6 +83,7 @@ impl Calls {
             commands: Commands::new(mailbox.of(Message::Commands)),
             writer: Writer::new(mailbox.of(Message::Writer)),
             delegation: Delegation::new(mailbox.of(Message::Delegation), tasks),
+            ahead: Ahead::default(),
             put_off: Vec::new(),
             mailbox,
         }
@@ -93,51 +100,37 @@ impl Calls {
             self.on_held(cx, agent, call, step);
         }
         self.approvals.follow(cx);
+        self.ahead.keep_only(&agent.calls());
         if self.approvals.draft.offer().is_some() {
             self.approvals.draft.set_servers(self.commands.live.servers());
         }
         if !self.commands.held.is_busy() {
             for (call, request) in std::mem::take(&mut self.put_off) {
-                self.examine(cx, agent, call, request);
+                self.examine(cx, agent, vec![(call, request)]);
             }
         }
+        let foreseen = self.ahead.take_foreseen(cx).into_iter().map(|(id, asked)| {
+            let call = agent.take_request(cx, id.clone(), None);
+            self.ahead.add(call);
+            (
+                call,
+                Request {
+                    id,
+                    call: asked,
+                    subagent: None,
+                    caller: Caller::default(),
+                    caveats: Vec::new(),
+                },
+            )
+        });
+        let foreseen = foreseen.collect();
+        self.examine(cx, agent, foreseen);
     }
 
     pub fn handle(&mut self, cx: &mut Context, agent: &mut Agent, message: Message) {
         match message {
-            // The call may have been withdrawn meanwhile.
-            Message::Examined { call, .. } if !agent.calls().contains(&call) => {}
-            Message::Examined { call, within, action, verdict, mut case } => {
-                agent.keep_instructions(call, std::mem::take(&mut case.instructions));
-                let stopped = &mut self.commands.stopped;
-                let (cleared, warning) =
-                    (stopped.take_clearance(&action), stopped.take_warning(&action));
-                if cx
-                    .commit(
-                        Event::Called { call, action, subagent: within.is_some(), within }.into(),
-                    )
-                    .is_err()
-                {
-                    return;
-                }
-                self.approvals.admit(call, *case);
-                let consent = |is_outside| {
-                    if is_outside { Consent::OutsideSandbox } else { Consent::AsAsked }
-                };
-                let cleared =
-                    cleared.filter(|_| !matches!(verdict, Verdict::Refuse { .. })).map(consent);
-                if cleared.is_none_or(|it| {
-                    self.allow(cx, agent, (call, None), (Decider::User, it), None).is_err()
-                }) {
-                    let is_confined = cx.workplace.is_real() && cx.state().mode != Mode::Dangerous;
-                    let warning = warning.filter(|_| is_confined);
-                    self.follow_verdict(
-                        cx,
-                        agent,
-                        (call, None),
-                        warning.into_iter().fold(verdict, Verdict::asking),
-                    );
-                }
+            Message::Examined(all) => {
+                all.into_iter().for_each(|it| self.on_examined(cx, agent, it))
             }
             Message::JudgedAgain(verdicts) => {
                 for (seen, verdict) in verdicts {
@@ -200,6 +193,52 @@ impl Calls {
                     self.on_write_refused(cx, agent, refused);
                 }
             }
+        }
+    }
+
+    fn on_examined(&mut self, cx: &mut Context, agent: &mut Agent, examined: Examined) {
+        let Examined { call, within, action, verdict, mut case } = examined;
+        // The call may have been withdrawn meanwhile.
+        if !agent.calls().contains(&call) {
+            return;
+        }
+        // An early edit that cannot be put before the user yet meets the gate again in its turn.
+        let is_for_review = || {
+            matches!(verdict, Verdict::Ask { .. })
+                && case
+                    .edit
+                    .as_ref()
+                    .is_some_and(|it| ahead::is_apart(cx, &self.approvals, &it.file))
+        };
+        if self.ahead.is_early(call) && !is_for_review() {
+            self.ahead.remove(call);
+            return agent.forget(call);
+        }
+        agent.keep(call, std::mem::take(&mut case.instructions), case.rest.take());
+        let stopped = &mut self.commands.stopped;
+        let (cleared, warning) = (stopped.take_clearance(&action), stopped.take_warning(&action));
+        if cx
+            .commit(Event::Called { call, action, subagent: within.is_some(), within }.into())
+            .is_err()
+        {
+            return;
+        }
+        self.approvals.admit(call, case);
+        let consent = |is_outside| {
+            if is_outside { Consent::OutsideSandbox } else { Consent::AsAsked }
+        };
+        let cleared = cleared.filter(|_| !matches!(verdict, Verdict::Refuse { .. })).map(consent);
+        if cleared.is_none_or(|it| {
+            self.allow(cx, agent, (call, None), (Decider::User, it), None).is_err()
+        }) {
+            let is_confined = cx.workplace.is_real() && cx.state().mode != Mode::Dangerous;
+            let warning = warning.filter(|_| is_confined);
+            self.follow_verdict(
+                cx,
+                agent,
+                (call, None),
+                warning.into_iter().fold(verdict, Verdict::asking),
+            );
         }
     }
 
@@ -276,31 +315,46 @@ impl Calls {
             let answer = Answer::Deny { message: "The turn was stopped. Do nothing more.".into() };
             return agent.tell(Order::Answer { id, answer, note: None });
         }
-        let call = agent.take_request(cx, id);
+        self.ahead.forget(&id);
+        if let Some(call) = agent.call_of(&id).filter(|call| self.ahead.is_early(*call)) {
+            let approved = self.ahead.remove(call);
+            self.approvals.look(cx, Some(&[]));
+            let entry = self.approvals.entry(Subject::Call(call));
+            // What the user did to an earlier edit may be in this one's way. Their own work on this one stays.
+            let stands =
+                entry.is_some_and(|it| it.view.obstacle.is_none() || !it.file.marks.is_untouched());
+            match (stands, approved) {
+                (true, Some(task)) => return self.write(cx, Task::Edit(task), cx.editor.reply_to_user()),
+                (true, None) => return,
+                (false, _) => self.on_withdrawn(cx, agent, call),
+            }
+        }
+        let call = agent.take_request(cx, id, request.subagent.clone());
         match request.call {
             Call::Other(Action::Command { .. }) if self.commands.held.is_busy() => {
                 self.put_off.push((call, request))
             }
-            _ => self.examine(cx, agent, call, request),
+            _ => self.examine(cx, agent, vec![(call, request)]),
         }
     }
 
-    fn examine(&self, cx: &Context, agent: &Agent, call: ItemId, request: Request) {
-        let Request { call: asked, caller: Caller { within, note }, caveats, .. } = request;
-        let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else { return };
-        let edited =
-            if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
-        let edited = edited.and_then(|path| cx.editor.buffers.borrow().edited(&path));
-        self.mailbox.offload(move || {
-            let (action, verdict, case) = gate.examine(asked, edited.and_then(Edited::unsaved));
-            Message::Examined {
-                call,
-                within,
-                action,
-                verdict,
-                case: Box::new(Case { caveats, note, ..case }),
+    /// Their verdicts come in this order.
+    fn examine(&self, cx: &Context, agent: &Agent, requests: Vec<(ItemId, Request)>) {
+        let Some(process) = agent.process().filter(|_| !requests.is_empty()) else { return };
+        let prepare = |(call, request): (ItemId, Request)| {
+            let Request { call: asked, caller: Caller { within, note }, caveats, .. } = request;
+            let edited =
+                if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
+            let edited = edited.and_then(|path| cx.editor.buffers.borrow().edited(&path));
+            let mut gate = Gate::new(cx, process);
+            move || {
+                let (action, verdict, case) = gate.examine(asked, edited.and_then(Edited::unsaved));
+                Examined { call, within, action, verdict, case: Case { caveats, note, ..case } }
             }
-        });
+        };
+        let all = Vec::from_iter(requests.into_iter().map(prepare));
+        self.mailbox
+            .offload(|| Message::Examined(all.into_iter().map(|examine| examine()).collect()));
     }
 
     pub fn on_withdrawn(&mut self, cx: &mut Context, agent: &mut Agent, call: ItemId) {
@@ -339,6 +393,7 @@ impl Calls {
     pub fn withdraw_all(&mut self, cx: &mut Context, agent: &mut Agent, cuts_off: bool) {
         self.commands.stop(cx, agent, cuts_off);
         self.delegation.stop_all();
+        self.ahead = Ahead::default();
         for call in agent.calls() {
             self.on_withdrawn(cx, agent, call);
         }
@@ -352,6 +407,17 @@ impl Calls {
         decision: &Decision,
         reply: &mut Reply,
     ) -> Result<()> {
+        if let (Some(others), Verb::Approve) = (&decision.along, verb) {
+            let all = self.approvals.along(cx, subject, decision, others)?;
+            for (place, (call, decision)) in all.into_iter().enumerate() {
+                // The answer comes when the first is written. The others are out of sight by then.
+                let mut own = if place == 0 { reply.defer() } else { cx.editor.reply_to_user() };
+                self.approvals.put_off(call, place > 0);
+                let done = self.decide(cx, agent, (Subject::Call(call), verb), &decision, &mut own);
+                own.send(done.inspect_err(|_| self.approvals.put_off(call, false)));
+            }
+            return Ok(());
+        }
         let call = if let (Subject::Call(call), Verb::AllowAlways) = (subject, verb) {
             Some(call)
         } else {
@@ -467,7 +533,7 @@ impl Calls {
             return refuse(cx, agent, (call, None), Decider::Failure, failure.message);
         }
         self.expire_in_time(cx, call);
-        if let Some(open) = cx.state().calls.get(&call) {
+        if let Some(open) = cx.state().calls.get(&call).filter(|_| !self.ahead.is_early(call)) {
             cx.editor.point_out(&open.action.title(cx.project.root()));
         }
     }
@@ -542,7 +608,7 @@ impl Calls {
                     let prompt = format!("Carry out the plan.\n\n{}", amended.unwrap_or(text));
                     cx.effects.extend(
                         visible::joined([prompt].into_iter().chain(note), "\n\n")
-                            .map(Effect::GoOnInDraft),
+                            .map(|it| Effect::GoOn(Mode::Draft, it)),
                     );
                 } else {
                     agent.answer(call, Answer::Plan { amended }, note);
@@ -592,7 +658,14 @@ impl Calls {
         if let Task::Edit(edit) = &task {
             self.set_settling(edit.call, true);
         }
-        self.writer.submit(cx, task, reply);
+        match task {
+            Task::Edit(edit) if self.ahead.is_early(edit.call) => {
+                self.approvals.put_off(edit.call, true);
+                self.ahead.put_off(edit);
+                reply.send(Ok(Value::Null));
+            }
+            task => self.writer.submit(cx, task, reply),
+        }
     }
 
     /// For a file of a draft, or a temporary one.
@@ -626,6 +699,7 @@ impl Calls {
         self.approvals.look(cx, None);
         let Refused { task: Task::Edit(edit), failure, is_final } = refused else { return };
         self.set_settling(edit.call, false);
+        self.approvals.put_off(edit.call, false);
         // The user's work on an edit stays theirs until they have cleared the way, or rejected it.
         let is_final =
             is_final && edit.file.report(&edit.file.kept()).or(edit.file.remarks("")).is_none();
@@ -661,6 +735,8 @@ type Target = (ItemId, Option<Digest>);
 pub struct Request {
     pub id: RequestId,
     pub call: Call,
+    /// The agent's name for the subagent that asks.
+    pub subagent: Option<String>,
     pub caller: Caller,
     pub caveats: Vec<String>,
 }

@@ -67,8 +67,8 @@ pub enum Effect {
     ReviewAgain(Reply, Failure),
     /// Something may have changed the draft since it was put before the user.
     DraftChanged,
-    /// The user approved a plan, for a draft. This prompt starts that.
-    GoOnInDraft(String),
+    /// The turn is stopped, and this prompt starts the next in another mode.
+    GoOn(Mode, String),
     RulesChanged,
 }
 

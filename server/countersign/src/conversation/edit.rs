@@ -113,3 +113,20 @@ impl Edit {
         Ok(Self { file, is_exact, is_temporary: tmp.is_some() })
     }
 }
+
+/// What `cat > FILE <<EOF` does to the file.
+#[derive(Debug)]
+pub struct Redirected {
+    pub text: String,
+    pub appends: bool,
+}
+
+impl Rewrite for Redirected {
+    fn apply(&self, before: Option<&str>) -> Result<String, String> {
+        Ok([before.filter(|_| self.appends).unwrap_or_default(), &self.text].concat())
+    }
+
+    fn is_exact(&self, _: &[u8]) -> bool {
+        false
+    }
+}

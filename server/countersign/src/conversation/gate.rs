@@ -13,12 +13,12 @@ use countersign_host::shell::{self, Grants};
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
 use countersign_policy::rules::{self, Pattern, Rule};
-use countersign_policy::shell::Analysis;
+use countersign_policy::shell::{Analysis, HereDocument};
 use countersign_policy::{normalise, objects};
 
-use super::agent::{Instructions, Process, reads};
+use super::agent::{Instructions, Process, Rest, reads};
 use super::context::Context;
-use super::edit::Edit;
+use super::edit::{Edit, Redirected};
 use super::entry::Entry;
 use super::lending::{Closing, Lending};
 use super::scope;
@@ -61,6 +61,8 @@ pub struct Case {
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
     pub edit: Option<Edit>,
+    /// For an edit that a command opens with.
+    pub rest: Option<Rest>,
     /// For an edit that the user is to be asked about.
     pub entry: Option<Entry>,
     pub instructions: Vec<Instructions>,
@@ -104,7 +106,10 @@ impl Gate {
     }
 
     /// Blocks. `unsaved` is the text of the buffer that an edit is aimed at.
-    pub fn examine(mut self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
+    pub fn examine(&mut self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
+        if let Some(edit) = self.examine_here_document(&call) {
+            return edit;
+        }
         let caught_up = self.workplace.draft().map_or(Ok(()), |draft| draft.catch_up());
         let locate = |path: PathBuf| {
             let tmp = self
@@ -157,6 +162,25 @@ impl Gate {
             && self.sandbox.as_ref().is_some_and(|it| !it.is_draft())
             && self.agent.permits(Mode::Draft).is_ok();
         (action, verdict, case)
+    }
+
+    /// A command that opens by writing a file of the workspace is first that edit, and then the rest of its line.
+    fn examine_here_document(&mut self, call: &Call) -> Option<(Action, Verdict, Case)> {
+        let Call::Other(Action::Command { line, cwd, .. }) = call else { return None };
+        if self.mode != Mode::Confirm || !self.agent.kind.wraps_commands {
+            return None;
+        }
+        let HereDocument { path, text, appends, rest } = HereDocument::opening(line, cwd)?;
+        let (real, _) = self.workplace.locate(&self.project, path.clone());
+        let name = visible::path(real.strip_prefix(self.project.root()).ok()?);
+        let rewrite = Box::new(Redirected { text, appends });
+        match self.examine(Call::Edit { path, rewrite }, None) {
+            (_, Verdict::Refuse { by, .. }, _) if !matches!(by, Decider::Rule { .. }) => None,
+            (action, verdict, case) => {
+                let rest = Some(Rest { written: name, line: rest, cwd: cwd.clone() });
+                Some((action, verdict, Case { rest, ..case }))
+            }
+        }
     }
 
     /// The gate's verdict under the rules as they are now, and the rules that would let the action through.

@@ -4,6 +4,7 @@
 //! call from the `agent`, through the `gate` and `approvals`, to `commands`, the `writer` or `delegation`.
 
 mod agent;
+mod ahead;
 mod approvals;
 mod calls;
 mod commands;
@@ -39,6 +40,7 @@ use calls::Calls;
 pub use context::Context;
 use context::Effect;
 use countersign_agents::{COMPACT, Prompt};
+use countersign_core::action::Mode;
 use countersign_core::decide::{self, Refusal};
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::State;
@@ -62,9 +64,9 @@ use steering::Steering;
 pub use writer::Undo;
 
 use crate::config::Policy;
-use crate::editor::Notice;
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
+use crate::wire;
 
 pub struct Conversation {
     pub cx: Context,
@@ -79,6 +81,8 @@ pub struct Conversation {
     is_warned_of_context: bool,
     /// The follow-up in the state has been put before the user since this was opened.
     has_offered_follow_up: bool,
+    /// Chosen during this turn, for the agent's next step.
+    next_mode: Option<Mode>,
     activity: Activity,
     /// The config is being read off the loop. Requests and what the agent says wait for it, so they keep their order.
     is_loading: bool,
@@ -203,6 +207,7 @@ impl Conversation {
             steering: Steering::default(),
             is_warned_of_context: false,
             has_offered_follow_up: false,
+            next_mode: None,
             activity: Activity::Free,
             is_loading: false,
             prompts: Vec::new(),
@@ -300,7 +305,7 @@ impl Conversation {
     /// Has the approvals follow the files, and returns those that the editor must be told about again.
     pub fn look(&mut self, touched: Option<&[PathBuf]>) -> Vec<Subject> {
         self.calls.approvals.look(&self.cx, touched);
-        self.calls.approvals.take_changed()
+        self.calls.approvals.take_changed(&self.cx)
     }
 
     pub fn sweep_soon(&mut self) {
@@ -428,29 +433,18 @@ impl Conversation {
             Effect::EndAgent => self.end_agent(),
             Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
             Effect::DraftChanged => self.review_if_waiting(Reply::default(), Ok(Value::Null)),
-            Effect::GoOnInDraft(prompt) => {
+            Effect::GoOn(mode, prompt) => {
                 self.interrupt(TurnOutcome::Interrupted);
-                let settings = Settings {
-                    mode: Some(countersign_protocol::Mode::Draft),
-                    ..Settings::default()
-                };
+                let settings = Settings { mode: Some(wire::mode(mode)), ..Settings::default() };
                 let turn = Box::new(StartTurn {
                     prompt,
                     settings,
                     literal: Some(true),
                     ..StartTurn::default()
                 });
-                let (reply, answer) = Reply::new();
-                self.requests.push_back((
-                    Request::Prompt { turn, diagnostics: Ok(Vec::new()), is_first: false },
-                    reply,
-                ));
-                let editor = self.cx.editor.clone();
-                tokio::task::spawn_local(async move {
-                    if let Ok(Err(failure)) = answer.await {
-                        editor.tell(Notice::new(Level::Error, failure.message));
-                    }
-                });
+                let request =
+                    Request::Prompt { turn, diagnostics: Ok(Vec::new()), is_first: false };
+                self.requests.push_back((request, self.cx.editor.reply_to_user()));
             }
             Effect::RulesChanged => self.supervisor.send(Mail::RulesChanged),
         }

@@ -11,6 +11,7 @@ use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn
 use serde_json::{Value, json};
 
 use super::agent::{Instructions, Launcher, reads};
+use super::context::Effect;
 use super::drafts::Trial;
 use super::prompts::{Outgoing, is_command};
 use super::workplace::Workplace;
@@ -76,8 +77,13 @@ impl Conversation {
         }
         let chosen = settings.model.map(|model| (!model.is_empty()).then_some(model));
         let model = chosen.unwrap_or_else(|| self.state().model.clone());
-        self.cx
-            .commit(Event::Configured { model, mode: mode.unwrap_or(self.state().mode) }.into())?;
+        match mode.filter(|_| self.state().running && model == self.state().model) {
+            Some(mode) => self.change_mode_in_turn(mode)?,
+            None => {
+                let mode = mode.unwrap_or(self.state().mode);
+                self.cx.commit(Event::Configured { model, mode }.into())?
+            }
+        }
         let Some(next) = next else { return reply.with(self.reference()) };
         self.agent.root_instructions = instructions;
         if self.state().running {
@@ -109,6 +115,30 @@ impl Conversation {
             }
         }
         self.activity = Activity::Preparing(next, reply.defer());
+        Ok(())
+    }
+
+    /// An agent can go in and out of planning as it runs. For any other change it is started again, at its next call.
+    fn change_mode_in_turn(&mut self, mode: Mode) -> Result<()> {
+        let (now, model) = (self.state().mode, self.state().model.clone());
+        self.next_mode = None;
+        if mode == now {
+            return Ok(());
+        }
+        if mode.max(now) == Mode::Confirm {
+            self.cx.commit(Event::Configured { model, mode }.into())?;
+            self.agent.tell(Order::Plan(mode == Mode::Plan));
+        } else if now == Mode::Draft {
+            return Err(Refusal::DraftOpen.into());
+        } else if self.state().pending().any(|it| !it.1.action.is_a_commands()) {
+            self.cx.effects.push_back(go_on_in(mode));
+        } else {
+            self.next_mode = Some(mode);
+            self.cx.announce(
+                Level::Info,
+                format!("The agent goes on in {mode} mode from its next step."),
+            );
+        }
         Ok(())
     }
 
@@ -259,12 +289,16 @@ impl Conversation {
             Heard::Subagent(name, news) => speech.on_subagent(cx, name, news),
             Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
             Heard::Request { id, call, subagent, caveats } => {
-                let is_wanted = cx.state().running && matches!(self.activity, Activity::Free);
-                let request =
-                    calls::Request { id, call, caller: speech.caller(cx, subagent), caveats };
-                calls.on_request(cx, agent, request, is_wanted);
+                let is_free = cx.state().running && matches!(self.activity, Activity::Free);
+                let change = self.next_mode.take_if(|_| is_free);
+                cx.effects.extend(change.map(go_on_in));
+                let caller = speech.caller(cx, subagent.clone());
+                let request = calls::Request { id, call, subagent, caller, caveats };
+                calls.on_request(cx, agent, request, is_free && change.is_none());
             }
+            Heard::Foreseen(id, call) => calls.ahead.foresee(id, call),
             Heard::Withdrawn(id) => {
+                calls.ahead.forget(&id);
                 if let Some(call) = agent.call_of(&id) {
                     calls.on_withdrawn(cx, agent, call);
                 }
@@ -468,6 +502,9 @@ impl Conversation {
         failure.iter().for_each(|failure| ending::report_failure(cx, failure));
         self.steering.end_turn(cx, outcome);
         cx.record(Event::TurnEnded { outcome });
+        if let Some(mode) = self.next_mode.take() {
+            cx.record(Event::Configured { model: cx.state().model.clone(), mode });
+        }
         ending::report(cx, outcome, &self.speech.last_block);
         ending::warn_if_full(cx, &mut self.is_warned_of_context);
         cx.detail = None;
@@ -611,4 +648,11 @@ impl Conversation {
         self.cx.commit(Event::ModeRefused { mode, reason: refusal.to_string() }.into())?;
         Err(refusal.into())
     }
+}
+
+fn go_on_in(mode: Mode) -> Effect {
+    Effect::GoOn(
+        mode,
+        format!("I stopped you only to change to {mode} mode. Go on from where you were."),
+    )
 }

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use countersign_core::{limits, visible};
 use countersign_protocol::{self as protocol, IdRef, Level, OfferedAction, Problem, methods};
 
 use super::{Editor, Marker, Span};
+use crate::failure::Reply;
 use crate::wire;
 
 /// A longer message would make Neovim ask for Enter.
@@ -49,6 +51,17 @@ impl Notice {
 }
 
 impl Editor {
+    /// For work that no request waits for. If it fails, the user is told.
+    pub fn reply_to_user(self: &Rc<Self>) -> Reply {
+        let ((reply, answer), editor) = (Reply::new(), self.clone());
+        tokio::task::spawn_local(async move {
+            if let Ok(Err(failure)) = answer.await {
+                editor.tell(Notice::new(Level::Error, failure.message));
+            }
+        });
+        reply
+    }
+
     pub fn tell(&self, notice: Notice) {
         let Notice { conversation, level, message, problem, actions, .. } = notice.clone();
         if !self.is_extension {

@@ -15,7 +15,9 @@ use countersign_protocol::{
 };
 
 use super::offers::Offers;
-use crate::conversation::{Context, Conversation, DraftReview, Entry, Subject, Summary, Waiting};
+use crate::conversation::{
+    Approvals, Context, Conversation, DraftReview, Entry, Subject, Summary, Waiting,
+};
 use crate::editor::{Marker, Span};
 use crate::wire;
 
@@ -32,6 +34,7 @@ pub struct Approval<'a> {
     pub(super) digest: Digest,
     /// `None` for a draft and its files.
     pub(super) waiting: Option<&'a Waiting>,
+    pub(super) approvals: &'a Approvals,
     pub(super) draft: &'a DraftReview,
     /// For a change to a file.
     pub(super) edit: Option<&'a Entry>,
@@ -49,11 +52,24 @@ impl<'a> Approval<'a> {
         };
         let (call, waiting) = (cx.state().calls.get(&id)?, approvals.waiting(id));
         let Stage::Pending(pending) = &call.stage else { return None };
+        if waiting.is_some_and(|it| it.is_put_off) {
+            return None;
+        }
         let offer = draft.offer().filter(|offer| offer.seen.call == id);
         let since = waiting.map(|it| it.since).or(offer.map(|it| it.since))?;
         let digest = entry.map_or(pending.marks.digest, |entry| entry.file.marks.digest);
         let edit = entry.filter(|_| !matches!(call.action, Action::Plan { .. }));
-        Some(Self { cx, subject, call, digest, waiting, draft, edit, order: (since, place) })
+        Some(Self {
+            cx,
+            subject,
+            call,
+            digest,
+            waiting,
+            approvals,
+            draft,
+            edit,
+            order: (since, place),
+        })
     }
 
     pub fn id(&self) -> String {

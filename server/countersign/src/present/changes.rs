@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use countersign_core::action::Action;
 use countersign_core::change::{Content, FileChange};
 use countersign_core::history::TurnChanges;
 use countersign_core::review::undo;
@@ -16,7 +17,7 @@ use countersign_policy::files::{is_secret, steers};
 use countersign_protocol::{ChangedFile, Changes, ChangesQuery, Direction, Revert};
 
 use super::approval::change_kind;
-use crate::conversation::{Context, Conversation, DraftReview, Entry, Undo};
+use crate::conversation::{Context, Conversation, Entry, Subject, Undo};
 use crate::denied::Denied;
 use crate::failure::Result;
 use crate::mailbox::off_loop;
@@ -41,7 +42,13 @@ pub fn query(
     let cx = &conversation.cx;
     let Search { turn, left_out, files } = if query.draft == Some(true) {
         conversation.require_review()?;
-        of_draft(cx, &conversation.approvals().draft)
+        let draft = &conversation.approvals().draft;
+        let left_out = draft.summary().map(|it| it.left_out.clone()).unwrap_or_default();
+        of_entries(cx, draft.kept().cloned().collect(), left_out)
+    } else if query.waiting == Some(true) {
+        let edits = cx.state().pending().filter(|it| matches!(it.1.action, Action::Edit { .. }));
+        let entries = edits.filter_map(|it| conversation.approvals().entry(Subject::Call(it.0)));
+        of_entries(cx, entries.cloned().collect(), Vec::new())
     } else if let Some(direction) = query.preview {
         of_undo(cx, Undo::new(cx, direction, Revert { turn: query.turn, ..Revert::default() })?)
     } else {
@@ -56,8 +63,7 @@ pub fn query(
     })
 }
 
-fn of_draft(cx: &Context, draft: &DraftReview) -> Search {
-    let kept: Vec<Entry> = draft.kept().cloned().collect();
+fn of_entries(cx: &Context, kept: Vec<Entry>, left_out: Vec<String>) -> Search {
     let shown = |entry @ Entry { file, view, .. }: &Entry| {
         let concern = entry.warnings().join(" ").trim_end_matches('.').to_owned();
         let texts = (view.text.to_string(), view.merged.to_string());
@@ -69,7 +75,7 @@ fn of_draft(cx: &Context, draft: &DraftReview) -> Search {
     };
     Search {
         turn: cx.state().turn,
-        left_out: draft.summary().map(|it| it.left_out.clone()).unwrap_or_default(),
+        left_out,
         files: Box::new(move |_| Ok((kept.iter().map(shown).collect(), Vec::new()))),
     }
 }
@@ -250,6 +256,7 @@ fn changed_file(path: &Path, (before, after): (String, String), exists: [bool; 2
 pub fn page(changes: &Changes, query: &ChangesQuery) -> String {
     let heading = match query.preview {
         _ if query.draft == Some(true) => "The draft after".into(),
+        _ if query.waiting == Some(true) => "The edits that wait in".into(),
         Some(Direction::Rewind) => "What rewind would do, going back to before".into(),
         Some(direction) => format!("What {} would do to", wire::reversal(direction).0),
         None => "Changes of".into(),

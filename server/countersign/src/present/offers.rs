@@ -1,5 +1,7 @@
 //! The decisions on offer for a pending approval. Each says what it would do, so that no extension has to work that out.
 
+use std::collections::BTreeSet;
+
 use countersign_core::action::{Action, Question};
 use countersign_core::change::Digest;
 use countersign_core::event::HunkState;
@@ -7,7 +9,7 @@ use countersign_core::review::{Marks, Obstacle};
 use countersign_core::visible;
 use countersign_protocol::{
     ChangesQuery, CommitChoice, ConversationRef, Decision, Document, OfferedAction, Revision,
-    RuleScope, Show, Side, methods,
+    RuleScope, Show, Shown, Side, methods,
 };
 
 use super::Approval;
@@ -28,7 +30,7 @@ impl Offers<'_> {
         let Approval { call, waiting, edit, .. } = self.0;
         let reject = settling("Reject", methods::REJECT, self.decision());
         let mut offers = match (&call.action, edit) {
-            (_, Some(edit)) => self.on_file(edit),
+            (_, Some(edit)) => [self.on_file(edit), self.on_all_edits()].concat(),
             (Action::Draft { .. }, _) => [self.on_draft(), self.ways_to_look()].concat(),
             (Action::Plan { .. }, _) => {
                 let in_draft = Decision { in_draft: Some(true), ..self.decision() };
@@ -166,6 +168,29 @@ impl Offers<'_> {
             offers.push(offer("Go back to the agent's proposal", methods::RESET, self.decision()));
         }
         offers
+    }
+
+    /// For one of several edits that wait at once, as those of one message do.
+    fn on_all_edits(&self) -> Vec<OfferedAction> {
+        let Approval { cx, approvals, subject, waiting, .. } = self.0;
+        let all = waiting.map(|_| approvals.together(cx)).unwrap_or_default();
+        let others = all.iter().filter(|it| Subject::Call(it.call) != subject).map(|it| Shown {
+            id: Subject::Call(it.call).id(&cx.id),
+            digest: it.digest.to_string(),
+        });
+        let others = Vec::from_iter(others);
+        if others.len() == all.len() {
+            return Vec::new();
+        }
+        let entries = all.iter().filter_map(|it| approvals.entry(Subject::Call(it.call)));
+        let files = BTreeSet::from_iter(entries.map(|it| &it.file.path)).len();
+        let title =
+            format!("Approve all {} edits, in {}", all.len(), visible::count(files, "file"));
+        let waiting = ChangesQuery { waiting: Some(true), ..cx.changes() };
+        vec![
+            wire::show("Show all the edits that wait", Document::Changes, waiting),
+            settling(title, methods::APPROVE, Decision { along: Some(others), ..self.decision() }),
+        ]
     }
 
     /// A decision on a file or one of its hunks, titled with all that it does.

@@ -4,6 +4,7 @@ mod braces;
 mod builtins;
 mod effects;
 mod expand;
+mod here_document;
 mod old_bash;
 mod parse;
 mod simple;
@@ -23,6 +24,7 @@ use countersign_core::verdict::Risk;
 use serde::{Deserialize, Serialize};
 
 use crate::programs::read_only::Reading;
+pub use here_document::HereDocument;
 pub use old_bash::{Misreading, with_messages_apart};
 pub use steps::{Purpose, Step, find_steps};
 pub use test_runs::TestRuns;

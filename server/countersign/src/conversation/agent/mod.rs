@@ -9,7 +9,8 @@ pub mod reads;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 
-use countersign_agents::{Adapter, Answer, Heard, Order, Output, Prompt, RequestId};
+use countersign_agents::{Adapter, Answer, Call, Heard, Order, Output, Prompt, RequestId};
+use countersign_core::action::Action;
 use countersign_core::event::{self, ItemId};
 use countersign_core::{limits, visible};
 use countersign_host::{shell, watch};
@@ -33,12 +34,29 @@ pub struct Agent {
     is_starting: bool,
     /// What the agent has said and the conversation has yet to act on.
     heard: VecDeque<Heard>,
-    /// Each with the instructions for its file, once the gate has read them.
-    requests: BTreeMap<ItemId, (RequestId, Vec<Instructions>)>,
+    requests: BTreeMap<ItemId, Asked>,
+    /// The files that were written for a command whose rest has yet to be answered.
+    written: Vec<(RequestId, String)>,
     /// For the model, with the next call's result.
     remarks: Vec<String>,
     /// As of the latest prompt.
     pub root_instructions: Option<Instructions>,
+}
+
+struct Asked {
+    id: RequestId,
+    subagent: Option<String>,
+    /// For its file, once the gate has read them.
+    instructions: Vec<Instructions>,
+    rest: Option<Rest>,
+}
+
+/// What is left of a command once the file that it opens by writing is written.
+pub struct Rest {
+    /// That file's name.
+    pub written: String,
+    pub line: String,
+    pub cwd: PathBuf,
 }
 
 /// Dropping it ends the agent and everything it started.
@@ -74,7 +92,7 @@ pub enum News {
 
 impl Agent {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
-        let (heard, requests, remarks, root_instructions) = Default::default();
+        let (heard, requests, written, remarks, root_instructions) = Default::default();
         Self {
             mailbox,
             generation: 0,
@@ -82,6 +100,7 @@ impl Agent {
             is_starting: false,
             heard,
             requests,
+            written,
             remarks,
             root_instructions,
         }
@@ -245,18 +264,24 @@ impl Agent {
     /// Forgets the turn's requests, and returns its prompts.
     pub fn end_turn(&mut self) -> Vec<Prompt> {
         self.requests.clear();
+        self.written.clear();
         self.running.as_mut().map(|it| std::mem::take(&mut it.prompts)).unwrap_or_default()
     }
 
     /// Numbers a request as a call.
-    pub fn take_request(&mut self, cx: &mut Context, id: RequestId) -> ItemId {
+    pub fn take_request(
+        &mut self,
+        cx: &mut Context,
+        id: RequestId,
+        subagent: Option<String>,
+    ) -> ItemId {
         let call = cx.next_item();
-        self.requests.insert(call, (id, Vec::new()));
+        self.requests.insert(call, Asked { id, subagent, instructions: Vec::new(), rest: None });
         call
     }
 
     pub fn call_of(&self, id: &RequestId) -> Option<ItemId> {
-        self.requests.iter().find(|(_, (request, _))| request == id).map(|(call, _)| *call)
+        self.requests.iter().find(|(_, asked)| asked.id == *id).map(|(call, _)| *call)
     }
 
     /// The calls whose result the agent has yet to report.
@@ -269,10 +294,22 @@ impl Agent {
     }
 
     /// The decision must be in the journal by now. `note` reaches the model with the call's result.
-    pub fn answer(&mut self, call: ItemId, answer: Answer, note: Option<String>) {
+    pub fn answer(&mut self, call: ItemId, mut answer: Answer, note: Option<String>) {
         let is_final = matches!(answer, Answer::Deny { .. } | Answer::Written);
-        if let Some(id) = self.requests.get(&call).map(|(id, _)| id.clone()) {
-            let note = visible::joined(self.remarks.drain(..).chain(note), "\n\n");
+        if let Some(id) = self.requests.get(&call).map(|it| it.id.clone()) {
+            let mut note = visible::joined(self.remarks.drain(..).chain(note), "\n\n");
+            let written =
+                visible::list(self.written.extract_if(.., |it| it.0 == id).map(|it| it.1));
+            // A denial has no result for a note to go with.
+            if let Answer::Deny { message } = &mut answer {
+                if !written.is_empty() {
+                    message.insert_str(
+                        0,
+                        &format!("This command's start wrote {written}. As for the rest of it: "),
+                    );
+                }
+                message.extend(note.take().map(|it| format!("\n\n{it}")));
+            }
             self.tell(Order::Answer { id, answer, note });
         }
         if is_final {
@@ -282,6 +319,10 @@ impl Agent {
 
     /// Answers an approved edit. `is_written` keeps the agent's tool from writing it.
     pub fn answer_edit(&mut self, call: ItemId, is_written: bool, mut notes: Vec<String>) {
+        if let Some(rest) = self.requests.get_mut(&call).and_then(|it| it.rest.take()) {
+            self.remarks.extend(notes);
+            return self.go_on_with(call, rest);
+        }
         let written =
             "Countersign wrote the file for you. Read it again before you next change it.";
         notes.extend(is_written.then(|| written.to_owned()));
@@ -289,15 +330,42 @@ impl Agent {
         self.answer(call, answer, visible::joined(notes, "\n\n"));
     }
 
-    pub fn keep_instructions(&mut self, call: ItemId, found: Vec<Instructions>) {
-        self.requests.entry(call).and_modify(|(_, instructions)| *instructions = found);
+    /// Has the rest of a command meet the gate. If there is none, the agent's tool runs a command that does nothing.
+    fn go_on_with(&mut self, call: ItemId, Rest { written, line, cwd }: Rest) {
+        let Some(process) = self.process() else { return };
+        if line.is_empty() {
+            let confinement = match process.sandbox {
+                Some(_) => shell::Confinement::Workspace,
+                None => shell::Confinement::Unconfined,
+            };
+            let answer = match process.broker.grant(":", confinement) {
+                Ok(grant) => Answer::Run { placeholder: grant.placeholder },
+                Err(_) => Answer::Deny { message: format!("Countersign wrote {written} for you.") },
+            };
+            self.answer(call, answer, None);
+        }
+        let Some(Asked { id, subagent, .. }) =
+            self.requests.remove(&call).filter(|_| !line.is_empty())
+        else {
+            return;
+        };
+        self.written.push((id.clone(), written));
+        let call = Call::Other(Action::Command { line, cwd, description: None });
+        self.heard.push_front(Heard::Request { id, call, subagent, caveats: Vec::new() });
+    }
+
+    /// Keeps what the gate found out that the call's answer needs.
+    pub fn keep(&mut self, call: ItemId, instructions: Vec<Instructions>, rest: Option<Rest>) {
+        self.requests
+            .entry(call)
+            .and_modify(|it| (it.instructions, it.rest) = (instructions, rest));
     }
 
     /// The instructions for the file of a call that the agent has not been given yet.
     pub fn instructions_for(&mut self, cx: &Context, call: ItemId) -> Vec<String> {
         match (&mut self.running, self.requests.get_mut(&call), cx.state().calls.get(&call)) {
-            (Some(running), Some((_, found)), Some(call)) => {
-                running.not_given_yet(std::mem::take(found), call.subagent)
+            (Some(running), Some(asked), Some(call)) => {
+                running.not_given_yet(std::mem::take(&mut asked.instructions), call.subagent)
             }
             _ => Vec::new(),
         }

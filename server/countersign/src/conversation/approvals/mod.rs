@@ -17,7 +17,7 @@ use countersign_core::state::Stage;
 use countersign_core::verdict::Decider;
 use countersign_core::version::Version;
 use countersign_core::{text, visible};
-use countersign_protocol::Decision;
+use countersign_protocol::{Decision, Shown};
 pub use decisions::{Consent, Outcome, Verb};
 pub use draft::{DraftReview, FileId};
 pub use sweep::Message;
@@ -45,6 +45,8 @@ pub struct Approvals {
     pub draft: DraftReview,
     /// The calls that the editor has to be told about again.
     changed: BTreeSet<ItemId>,
+    /// What [`Self::together`] was when the editor was last told.
+    told_together: Vec<Seen>,
     last_reviewed: Instant,
     sweep: Sweep,
 }
@@ -58,6 +60,8 @@ pub struct Waiting {
     pub answers: Vec<Vec<String>>,
     /// A decision on it is being made ready off the loop.
     pub is_settling: bool,
+    /// It is approved and out of sight, and is written in its turn.
+    pub is_put_off: bool,
 }
 
 impl Subject {
@@ -81,8 +85,15 @@ impl Subject {
 
 impl Approvals {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
-        let (calls, draft, changed) = Default::default();
-        Self { calls, draft, changed, last_reviewed: Instant::now(), sweep: Sweep::new(mailbox) }
+        let (calls, draft, changed, told_together) = Default::default();
+        Self {
+            calls,
+            draft,
+            changed,
+            told_together,
+            last_reviewed: Instant::now(),
+            sweep: Sweep::new(mailbox),
+        }
     }
 
     pub fn handle(&mut self, cx: &Context, message: Message) {
@@ -114,7 +125,14 @@ impl Approvals {
         let since = Instant::now();
         self.calls.insert(
             call,
-            Waiting { case, since, entry: None, answers: Vec::new(), is_settling: false },
+            Waiting {
+                case,
+                since,
+                entry: None,
+                answers: Vec::new(),
+                is_settling: false,
+                is_put_off: false,
+            },
         );
     }
 
@@ -181,7 +199,54 @@ impl Approvals {
         self.draft.look(cx, touched);
     }
 
-    pub fn take_changed(&mut self) -> Vec<Subject> {
+    /// The edits that one decision can approve: those that wait, and need no more care than a look at their diff.
+    pub fn together(&self, cx: &Context) -> Vec<Seen> {
+        let plain = cx.state().pending().filter_map(|(call, open, pending)| {
+            let waiting = self.calls.get(&call).filter(|it| !it.is_settling)?;
+            let entry = waiting.entry.as_ref()?;
+            let is_plain = matches!(open.action, Action::Edit { is_held: false, .. })
+                && pending.warnings.is_empty()
+                && entry.warnings().is_empty()
+                && waiting.case.switch.as_ref().is_none_or(|it| it.warning().is_none())
+                && !entry.view.is_unsaved();
+            is_plain.then_some(Seen { call, digest: entry.file.marks.digest })
+        });
+        Some(Vec::from_iter(plain)).filter(|it| it.len() > 1).unwrap_or_default()
+    }
+
+    /// A decision for each of the edits that are approved together, in the model's order. Fails unless all are as they were shown.
+    pub fn along(
+        &self,
+        cx: &Context,
+        subject: Subject,
+        decision: &Decision,
+        others: &[Shown],
+    ) -> Result<Vec<(ItemId, Decision)>> {
+        let mut all = Vec::new();
+        for Seen { call, digest } in self.together(cx) {
+            let (id, digest) = (Subject::Call(call).id(&cx.id), digest.to_string());
+            if Subject::Call(call) == subject && digest == decision.digest {
+                all.push((call, Decision { along: None, ..decision.clone() }));
+            } else if others.iter().any(|it| it.id == id && it.digest == digest) {
+                all.push((call, Decision { id, digest, ..Decision::default() }));
+            }
+        }
+        let is_whole =
+            all.len() == others.len() + 1 && all.iter().any(|it| Subject::Call(it.0) == subject);
+        if is_whole { Ok(all) } else { Err(Refusal::Changed.into()) }
+    }
+
+    pub fn put_off(&mut self, call: ItemId, is_put_off: bool) {
+        self.calls.entry(call).and_modify(|it| it.is_put_off = is_put_off);
+        self.changed.insert(call);
+    }
+
+    pub fn take_changed(&mut self, cx: &Context) -> Vec<Subject> {
+        let together = self.together(cx);
+        if together != self.told_together {
+            self.changed.extend(together.iter().chain(&self.told_together).map(|it| it.call));
+            self.told_together = together;
+        }
         let calls = std::mem::take(&mut self.changed).into_iter().map(Subject::Call);
         calls.chain(std::mem::take(&mut self.draft.changed)).collect()
     }

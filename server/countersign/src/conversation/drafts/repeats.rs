@@ -70,7 +70,12 @@ pub fn makers<'a>(commands: &'a [Ran], outputs: &'a [Output]) -> Vec<Maker<'a>> 
             let running = commands.iter().enumerate().filter_map(|(index, ran)| {
                 let during = ran.during.as_ref().filter(|it| it.contains(time))?;
                 let is_likely = has_packages && does(index, Purpose::Install);
-                Some((!is_likely, steps[index].is_empty(), during.end.duration_since(during.start).ok()?, index))
+                Some((
+                    !is_likely,
+                    steps[index].is_empty(),
+                    during.end.duration_since(during.start).ok()?,
+                    index,
+                ))
             });
             let Some((.., index)) = running.min() else { continue };
             let own = made.entry(index).or_default();
