@@ -105,7 +105,8 @@ impl Calls {
                     self.tools.translate(&call.tool, &call.input, false, &self.cwd)
             {
                 call.foreseen = Some(path.clone());
-                out.heard.push(Heard::Foreseen(RequestId(id.clone()), Call::Edit { path, rewrite }));
+                out.heard
+                    .push(Heard::Foreseen(RequestId(id.clone()), Call::Edit { path, rewrite }));
             }
         }
     }
@@ -165,7 +166,8 @@ impl Calls {
         }
         let asked = self.tools.translate(&call.tool, &call.input, is_ours, &self.cwd);
         let is_as_foreseen = |file| {
-            matches!(&asked, Ok(Call::Edit { path, .. }) if path == file) && is_same_edit(&announced, &call.input)
+            matches!(&asked, Ok(Call::Edit { path, .. }) if path == file)
+                && is_same_edit(&announced, &call.input)
         };
         if call.foreseen.as_ref().is_some_and(|it| !is_as_foreseen(it)) {
             out.heard.push(Heard::Withdrawn(id.clone()));

@@ -324,7 +324,9 @@ impl Calls {
             let stands =
                 entry.is_some_and(|it| it.view.obstacle.is_none() || !it.file.marks.is_untouched());
             match (stands, approved) {
-                (true, Some(task)) => return self.write(cx, Task::Edit(task), cx.editor.reply_to_user()),
+                (true, Some(task)) => {
+                    return self.write(cx, Task::Edit(task), cx.editor.reply_to_user());
+                }
                 (true, None) => return,
                 (false, _) => self.on_withdrawn(cx, agent, call),
             }

@@ -102,6 +102,15 @@ pub struct Changes {
     pub holds_other_work: bool,
 }
 
+/// What each of a draft's changed files holds.
+pub type Contents = std::collections::BTreeMap<PathBuf, Option<Content>>;
+
+impl Changes {
+    pub fn contents(&self) -> Contents {
+        self.files.iter().map(|it| (it.path.clone(), it.after.content.clone())).collect()
+    }
+}
+
 #[derive(Debug)]
 pub struct Changed {
     pub path: PathBuf,

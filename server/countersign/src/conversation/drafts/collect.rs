@@ -47,8 +47,7 @@ pub fn collect(
 ) -> Result<Collected> {
     let (mut changes, denied) = (draft.changes().map_err(unusable)?, Denied::load(project)?);
     let (drafted, outputs) = (test_runs::of_draft(&changes.files), draft.outputs(&changes));
-    let contents =
-        changes.files.iter().map(|it| (it.path.clone(), it.after.content.clone())).collect();
+    let contents = changes.contents();
     let (all, written) =
         ([commands, unfinished].concat(), draft.written(&changes).map_err(unusable)?);
     let (repeats, makers) =

@@ -19,7 +19,7 @@ use countersign_policy::gate::Sandboxing;
 use countersign_policy::needs::NETWORK_MARK;
 use countersign_policy::shell::quoted;
 use countersign_protocol::{CommandResult, DraftTerminal, Level, Problem};
-pub use summary::{Contents, Summary};
+pub use summary::Summary;
 use tokio::sync::oneshot;
 use trial::WaitingShell;
 pub use trial::{Landing, Trial};

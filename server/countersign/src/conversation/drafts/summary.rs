@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use countersign_core::change::{Content, Digest, Why};
+use countersign_core::change::{Digest, Why};
 use countersign_core::draft::Ran;
 use countersign_core::visible::{self, because};
-use countersign_host::draft::{Changes, Commit, Commits, History};
+use countersign_host::draft::{Changes, Commit, Commits, Contents, History};
 use serde::Serialize;
 
 use super::repeats::FollowUp;
@@ -19,9 +19,6 @@ use crate::failure::Result;
 const LISTED: usize = 100;
 const LEFT_OUT_LISTED: usize = 50;
 const MESSAGE_BYTES: usize = 2048;
-
-/// The draft's own changed files.
-pub type Contents = BTreeMap<PathBuf, Option<Content>>;
 
 /// The part that no decision changes.
 #[derive(Serialize)]

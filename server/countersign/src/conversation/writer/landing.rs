@@ -8,9 +8,8 @@ use countersign_core::decide::Seen;
 use countersign_core::review::File;
 use countersign_core::version::Version;
 use countersign_core::visible;
-use countersign_host::draft::{Commits, Draft, Steps};
+use countersign_host::draft::{Commits, Contents, Draft, Steps};
 
-use crate::conversation::drafts::Contents;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
 
@@ -60,7 +59,7 @@ impl LandingTask {
         else {
             return String::new();
         };
-        let now = Contents::from_iter(now.files.into_iter().map(|it| (it.path, it.after.content)));
+        let now = now.contents();
         let mut paths = BTreeSet::from_iter(now.keys().chain(reviewed.keys()));
         paths.retain(|it| now.get(*it) != reviewed.get(*it));
         for file in self.files.iter().filter(|it| it.is_dropped()) {
