@@ -486,6 +486,8 @@ export interface EditSummary {
   renamedTo?: string | null;
   added: number;
   removed: number;
+  /** All that approving would change, as a unified diff, if that is short enough to be decided on a card. */
+  diff?: string | null;
   /** The buffer has unsaved changes. */
   unsaved: boolean;
   /** The user's own changes overlap the proposal, so it must be resolved, amended or rejected. */

@@ -57,6 +57,9 @@ wire! {
         pub renamed_to: Option<String>,
         pub added: u32,
         pub removed: u32,
+        /// All that approving would change, as a unified diff, if that is short enough to be decided on a card.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub diff: Option<String>,
         /// The buffer has unsaved changes.
         pub unsaved: bool,
         /// The user's own changes overlap the proposal, so it must be resolved, amended or rejected.

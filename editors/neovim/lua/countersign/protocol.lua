@@ -304,6 +304,7 @@
 ---@field renamedTo? string # Its new path, if it is renamed too.
 ---@field added integer
 ---@field removed integer
+---@field diff? string # All that approving would change, as a unified diff, if that is short enough to be decided on a card.
 ---@field unsaved boolean # The buffer has unsaved changes.
 ---@field conflict boolean # The user's own changes overlap the proposal, so it must be resolved, amended or rejected.
 ---@field draft? string # The id of the draft's approval, where this file is part of one. A decision on the file then writes nothing until the draft lands, which it does when its last file is decided.

@@ -24,6 +24,10 @@ use crate::wire;
 /// How many lines of each side of a hunk its diagnostic quotes.
 const QUOTED_LINES: usize = 6;
 const QUOTED_CHARS: usize = 160;
+/// The most that a card shows of a diff, and the unchanged lines around each hunk there.
+const CARD_LINES: usize = 20;
+const CARD_BYTES: usize = 1600;
+const CARD_CONTEXT_LINES: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Approval<'a> {
@@ -190,6 +194,7 @@ impl<'a> Approval<'a> {
             renamed_to: file.renamed_to.as_ref().map(visible::path),
             added: file.size().0 as u32,
             removed: file.size().1 as u32,
+            diff: draft.is_none().then(|| short_diff(edit)).flatten(),
             unsaved: view.is_unsaved(),
             conflict: self.is_blocked(),
             draft: draft.map(|whole| whole.id(&self.cx.id)),
@@ -409,6 +414,18 @@ pub(super) fn change_kind([existed, exists]: [bool; 2]) -> ChangeKind {
         (_, false) => ChangeKind::Deleted,
         _ => ChangeKind::Modified,
     }
+}
+
+/// The whole diff or none, since a part would pass for the whole.
+fn short_diff(Entry { file, view, .. }: &Entry) -> Option<String> {
+    let (added, removed) = file.size();
+    if file.is_opaque || view.obstacle.is_some() || added + removed > CARD_LINES {
+        return None;
+    }
+    let hunks = diff::hunks(&view.text, &view.merged);
+    let diff = diff::unified(&view.text, &view.merged, &hunks, CARD_CONTEXT_LINES);
+    let fits = (1..=CARD_LINES).contains(&diff.lines().count()) && diff.len() <= CARD_BYTES;
+    fits.then(|| visible::characters(&diff).into())
 }
 
 fn quoted(sign: char, lines: &[&str]) -> String {
