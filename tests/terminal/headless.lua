@@ -87,6 +87,12 @@ function T.layout()
   return { tabs, vim.fn.winrestcmd(), vim.fn.win_getid(), vim.fn.bufnr(), vim.fn.getpos('.') }
 end
 
+--- A person takes a moment to look at what has just come up, and the plugin counts on that.
+function T.has_looked()
+  local guard = package.loaded['countersign.review.guard']
+  return not (guard and guard.is_up())
+end
+
 function T.pending()
   return #require('countersign').status().approvals
 end

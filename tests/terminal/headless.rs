@@ -78,6 +78,7 @@ impl<'a> Neovim<'a> {
     /// Types keys in Vim's notation, and returns once they have been read.
     #[track_caller]
     pub fn keys(&self, keys: &str) {
+        self.wait("T.has_looked()");
         self.lua(&format!("vim.api.nvim_input({})", quoted(keys)));
         self.lua("nil");
     }
@@ -85,6 +86,7 @@ impl<'a> Neovim<'a> {
     /// Runs a subcommand of `:Countersign`.
     #[track_caller]
     pub fn run(&self, subcommand: &str) {
+        self.wait("T.has_looked()");
         self.lua(&format!("vim.cmd({})", quoted(&format!("Countersign {subcommand}"))));
     }
 

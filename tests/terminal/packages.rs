@@ -87,11 +87,9 @@ fn the_neovim_archive() {
     terminal.sees("1 hunk");
     assert_eq!(world.read(NOTES), "old\n");
     terminal.types("\\A");
-    terminal.sees("copy.txt · waiting for you");
-    terminal.types(":Countersign review\n");
     terminal.sees("asks to run a command");
     assert!(!world.exists("copy.txt"));
-    terminal.types("\\A");
+    terminal.decides("\\A");
     terminal.sees("All done.");
     assert_both_took_effect(&world);
 }

@@ -58,6 +58,13 @@ impl<'a> Terminal<'a> {
         self.tmux(&["send-keys", key]);
     }
 
+    /// Types a decision, as late as a person who has looked at the screen would.
+    #[track_caller]
+    pub fn decides(&self, keys: &str) {
+        std::thread::sleep(std::time::Duration::from_millis(450));
+        self.types(keys);
+    }
+
     #[track_caller]
     pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p"])

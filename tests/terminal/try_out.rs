@@ -31,7 +31,7 @@ fn neovim_opens_with_the_plugin_and_leaves_the_users_set_up_alone() {
     terminal.sees("2 hunks");
     terminal.keep_screen("try-review");
     terminal.types("\\A");
-    terminal.sees("python3 greet.py · waiting for you");
+    assert_has!(terminal.sees("asks to run a command"), "python3 greet.py");
 
     assert_eq!(world.files(world.home.join(".config")), before);
     assert!(world.files(world.home.join(".local/share")).is_empty());

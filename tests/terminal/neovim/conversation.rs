@@ -52,6 +52,8 @@ fn the_transcript_streams_folds_and_follows_only_from_its_end(world: &World, nvi
     editor.sees("asks to run");
     editor.keys("\\A");
     editor.sees("3 lines");
+    editor.sees("comes up here");
+    editor.keys("q");
     let folds = "{ vim.fn.foldclosed(vim.fn.search('^2$', 'n')) > 0, vim.fn.foldlevel(vim.fn.search('first thought', 'n')) }";
     assert_eq!(editor.lua(folds), json!([true, 0]));
     editor.keys("gg");

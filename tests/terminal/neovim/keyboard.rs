@@ -58,7 +58,7 @@ fn whole_turn(size: (u16, u16), nvim: &std::path::Path) {
     terminal.keep_screen("prompt");
     terminal.presses("C-s");
     terminal.sees("(:Countersign review)");
-    terminal.sees("waiting for you");
+    terminal.sees("<M-y> approve");
     terminal.keep_screen("arrival");
 
     terminal.types(":Countersign preview\n");
@@ -68,7 +68,7 @@ fn whole_turn(size: (u16, u16), nvim: &std::path::Path) {
     terminal.sees("3 hunks");
     terminal.types("\\r");
     terminal.sees("1 rejected");
-    terminal.types("\\a");
+    terminal.decides("\\a");
     terminal.sees("1 accepted");
     terminal.keep_screen("review");
     terminal.types("g?");
@@ -80,16 +80,14 @@ fn whole_turn(size: (u16, u16), nvim: &std::path::Path) {
     terminal.sees("Line 15: I prefer a star");
     terminal.keep_screen("comment");
     terminal.types("\\A");
-    terminal.sees("asks: Run");
+    assert_has!(terminal.sees("asks to run a command"), "grep -n count cart.py | tee found.txt");
     let landed = proposed_cart().replace("0.25", "0.2").replace("} x {", "} * {");
     assert_eq!(world.read("cart.py"), landed);
     assert_has!(world.model.told(), "-TAX = 0.25", "} * {", "I prefer a star");
 
-    terminal.types(":Countersign review\n");
-    assert_has!(terminal.sees("asks to run a command"), "grep -n count cart.py | tee found.txt");
     terminal.keep_screen("command");
     assert!(!world.exists("found.txt"));
-    terminal.types("\\A");
+    terminal.decides("\\A");
     terminal.sees("Quantities now count");
     terminal.sees("claude: idle");
     terminal.keep_screen("transcript");
@@ -182,7 +180,7 @@ fn a_draft_with_a_rename_and_a_conflict_at_80_columns() {
     terminal.keep_screen("decided");
     terminal.types("]f");
     terminal.sees("Approve, and land the draft");
-    terminal.types("\\A");
+    terminal.decides("\\A");
     terminal.no_longer_sees("draft file");
     assert_eq!(world.read("cart.py"), proposed_cart().replace("0.25", "0.1"));
     assert!(world.exists("new.txt") && world.exists("stale.txt") && !world.exists("old.txt"));

@@ -9,6 +9,7 @@ mod landing;
 mod manners;
 #[cfg(target_os = "linux")]
 mod names;
+mod pace;
 mod requests;
 mod review;
 mod rewind;

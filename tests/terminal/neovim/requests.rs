@@ -19,6 +19,7 @@ fn a_command_is_shown_exactly_and_can_be_allowed_always_until_the_rule_is_revoke
     world.write_program(world.bin.join("cargo"), "echo \"cargo ran $*\"");
     world.commit();
     let editor = Neovim::start(world, nvim, &[]);
+    editor.lua("require('countersign').setup({ keep_reviewing = false })");
     let described =
         tool("Bash", json!({ "command": "cargo test --lib", "description": "Harmless" }));
     editor.propose([described, bash("cargo test more"), bash("git reset --hard")]);
@@ -78,9 +79,11 @@ fn several_requests_are_counted_and_a_mapping_decides_only_what_is_on_screen(
     editor.choose("two.txt");
     editor.sees("asks to run a command · 2 waiting");
     editor.keys("]a");
-    assert_lacks!(editor.sees("of 2 waiting"), "asks to run");
+    editor.wait("not T.page():find('asks to run')");
+    editor.sees("of 2 waiting");
     editor.keys("<Plug>(countersign-approve)");
     editor.is_told("Approved. 1 waiting");
+    assert_has!(editor.sees("asks to run"), "touch two.txt");
     assert!(world.exists("one.txt") && !world.exists("two.txt"));
 }
 

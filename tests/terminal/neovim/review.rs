@@ -43,6 +43,7 @@ fn hunks_are_decided_one_by_one_and_the_users_own_diff_windows_are_untouched(
     editor.keys("27G\\a");
     editor.is_told("Approved");
     assert_eq!(world.read(NOTES), lines(&[2, 26]));
+    editor.finish_turn(1);
     assert_eq!(editor.lua(own), before);
     assert_lacks!(editor.lua("T.buffer_names()"), "proposed", "current", "review");
     wait_until_told(world, &["Too loud there", "+LINE 14"]);

@@ -13,6 +13,11 @@ on_each_neovim!(
     a_folder_is_taken_in_and_a_held_hook_is_reviewed,
 );
 
+/// Has each decision lead back to the user's own window.
+fn review_one_at_a_time(neovim: &Terminal) {
+    neovim.types(":lua require('countersign').setup({ keep_reviewing = false })\n");
+}
+
 fn approve(neovim: &Terminal, title: &str) {
     neovim.sees(&format!("{title} · waiting for you"));
     neovim.types(":Countersign review\n");
@@ -32,6 +37,7 @@ fn notes_output_and_the_background_are_in_view_and_can_be_stopped(world: &World,
         Reply::error(400).sticky(),
     ]);
     let neovim = Terminal::neovim(world, (80, 60), nvim, NOTES);
+    review_one_at_a_time(&neovim);
     neovim.types(":Countersign ask Build it\n");
     neovim.sees("┊ The server comes first.");
     approve(&neovim, "Run sh serve");
@@ -128,6 +134,7 @@ fn a_folder_is_taken_in_and_a_held_hook_is_reviewed(world: &World, nvim: &Path) 
     world.commit();
     world.model.script([say("Ready."), bash("sh setup")]);
     let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    review_one_at_a_time(&neovim);
     neovim.types(":Countersign ask Hello\n");
     neovim.sees("Ready.");
     neovim.types(":Countersign include ../lib\n");
@@ -136,7 +143,7 @@ fn a_folder_is_taken_in_and_a_held_hook_is_reviewed(world: &World, nvim: &Path) 
     approve(&neovim, "Run sh setup");
     neovim.sees("Edit .git/config");
     neovim.types(":Countersign review\n");
-    assert_has!(neovim.sees("hooksPath = own"), "held back");
+    assert_has!(neovim.sees("Proposed"), "hooksPath = own", "held back");
     neovim.keep_screen("held");
     neovim.types("\\A");
     eventually("the setting", || world.read(".git/config").contains("hooksPath"));

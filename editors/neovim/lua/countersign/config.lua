@@ -11,6 +11,7 @@ local M = {}
 ---@field diff_layout? 'auto'|'vertical'|'horizontal'
 ---@field transcript_position? 'auto'|'right'|'left'|'below'
 ---@field open_transcript? boolean Show the transcript when a prompt is sent.
+---@field keep_reviewing? boolean After a decision, stay in the review for the next request.
 ---@field notify_in_background? boolean Have the terminal notify you when a turn ends or waits while it has no focus.
 ---@field keys? table<string, string|false> Keys in the plugin's own buffers.
 
@@ -19,8 +20,11 @@ local DEFAULTS = {
   diff_layout = 'auto',
   transcript_position = 'auto',
   open_transcript = true,
+  keep_reviewing = true,
   notify_in_background = true,
   keys = {
+    yes = '<M-y>',
+    no = '<M-n>',
     accept_hunk = '<LocalLeader>a',
     reject_hunk = '<LocalLeader>r',
     approve = '<LocalLeader>A',
@@ -37,6 +41,8 @@ local DEFAULTS = {
     terminal = '<LocalLeader>X',
     commits = '<LocalLeader>g',
     in_draft = '<LocalLeader>D',
+    next_hunk = ']h',
+    previous_hunk = '[h',
     next_approval = ']a',
     previous_approval = '[a',
     next_file = ']f',
@@ -69,6 +75,7 @@ local EXPECTED = {
   diff_layout = { 'auto', 'vertical', 'horizontal' },
   transcript_position = { 'auto', 'right', 'left', 'below' },
   open_transcript = 'boolean',
+  keep_reviewing = 'boolean',
   notify_in_background = 'boolean',
   keys = 'table',
 }

@@ -13,6 +13,7 @@ local ON_WAITING = { { 'stop', hint = 'withdraw' } }
 ---@field start integer Its zero-based first line.
 ---@field rows countersign.Row[] One for each line.
 ---@field folded? integer How many of the first are a fold.
+---@field small_edit? countersign.Approval The pending edit whose diff they show.
 
 --- The buffer ends with one empty line after the last entry.
 ---@class countersign.Page
@@ -67,7 +68,8 @@ end
 
 --- Adds an item, or replaces the one with its id.
 ---@param item countersign.Item
-function Page:put(item)
+---@param small_edit? countersign.Approval
+function Page:put(item, small_edit)
   local known, index = self:find(item.id)
   if not known then
     local previous = self.entries[index]
@@ -79,9 +81,9 @@ function Page:put(item)
   local above = self.entries[index - 1] and self.entries[index - 1].item
   local is_apart = item.within and above and (above.within or above.id) ~= item.within
   local head = is_apart and self:find(item.within) or nil
-  local old, new, folded = entry.rows, render.item(item, head and head.text)
+  local old, new, folded = entry.rows, render.item(item, head and head.text, small_edit)
   local is_plain = folded == 0 and item.kind == 'text'
-  entry.item, entry.rows, entry.folded = item, new, folded
+  entry.item, entry.rows, entry.folded, entry.small_edit = item, new, folded, small_edit
   for later = index + 1, #self.entries do
     self.entries[later].start = self.entries[later].start + #new - #old
   end

@@ -34,6 +34,9 @@ local DELIVERIES = {
 }
 local TASKS =
   { pending = { '○', 'Muted' }, active = { '●', 'Info' }, done = { '✓', 'Accepted' } }
+local DIFF_GROUPS = { ['+'] = 'Added', ['-'] = 'Removed' }
+local ON_CARD =
+  { { 'yes', hint = 'approve' }, { 'no', hint = 'reject' }, { 'open', hint = 'review' } }
 
 --- A fence that nothing in the content can close.
 ---@param content string
@@ -80,6 +83,26 @@ local function tool_call(item, tool)
     rows[#rows + 1] = { '    ' .. lines[index], 'Muted' }
   end
   return rows, count
+end
+
+--- All of a small edit, so that it can be decided in the transcript.
+---@param approval countersign.Approval
+---@return countersign.Row[]
+local function card(approval)
+  local rows = {}
+  for _, line in ipairs(text.lines(approval.edit.diff)) do
+    rows[#rows + 1] = { '    ' .. line, DIFF_GROUPS[line:sub(1, 1)] or 'Muted' }
+  end
+  -- These come last, as the transcript keeps its end in view.
+  rows[#rows + 1] = { '  ' .. approval.title, 'Title' }
+  for _, warning in ipairs(approval.warnings) do
+    rows[#rows + 1] = { '  ! ' .. text.one_line(warning), 'Warning' }
+  end
+  local hints = vim.tbl_map(function(chunk)
+    return chunk[1]
+  end, keys.hints(ON_CARD, math.huge))
+  rows[#rows + 1] = { ' ' .. table.concat(hints), 'Key' }
+  return rows
 end
 
 ---@param item countersign.Item
@@ -139,14 +162,15 @@ end
 --- A row for each line, and an empty one after them.
 ---@param item countersign.Item
 ---@param subagent? string The title of the subagent that it belongs to, where the item above does not say.
+---@param small_edit? countersign.Approval What it waits for, if that has a diff to show.
 ---@return countersign.Row[]
 ---@return integer folded How many of the first rows are a fold.
-function M.item(item, subagent)
+function M.item(item, subagent, small_edit)
   if item.text == '' and item.kind ~= 'prompt' then
     return {}, 0
   end
   local unsplit, folded = body(item)
-  local rows = text.split_rows(unsplit)
+  local rows = text.split_rows(vim.list_extend(unsplit, small_edit and card(small_edit) or {}))
   if item.within then
     for _, row in ipairs(rows) do
       row[1] = '│ ' .. row[1]

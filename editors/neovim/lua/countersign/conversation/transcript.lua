@@ -3,6 +3,7 @@
 local Page = require('countersign.conversation.page')
 local async = require('countersign.async')
 local config = require('countersign.config')
+local guard = require('countersign.review.guard')
 local keys = require('countersign.ui.keys')
 local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
@@ -35,6 +36,14 @@ function M.window()
   return window ~= -1 and window or nil
 end
 
+--- The pending edit that an item stands for, if its diff is short enough to show.
+---@param item countersign.Item
+---@return countersign.Approval?
+local function small_edit_of(item)
+  local approval = item.tool and status.approval(item.tool.approval)
+  return approval and approval.edit and approval.edit.diff and approval or nil
+end
+
 --- Draws the queued items. A window follows them only if its cursor is at the end.
 ---@param state countersign.TranscriptState
 local function draw(state)
@@ -47,7 +56,12 @@ local function draw(state)
   end, vim.fn.win_findbuf(buffer))
   table.sort(ids)
   for _, id in ipairs(ids) do
-    state.page:put(state.queued[id])
+    local item = state.queued[id]
+    state.page:put(item, small_edit_of(item))
+    -- A call that comes or shrinks can put another edit under the cursor.
+    if item.tool and api.nvim_get_current_buf() == buffer then
+      guard.raise('card')
+    end
   end
   state.queued = {}
   for _, window in ipairs(following) do
@@ -209,6 +223,25 @@ local function open_item()
   end
 end
 
+--- Decides the edit under the cursor if all of its diff is in the window. Otherwise it opens a review.
+---@async
+---@param command string
+local function decide_card(command)
+  guard.check('card')
+  local entry = shown and shown.page:at(vim.fn.line('.'))
+  local approval = entry and entry.small_edit
+  local is_in_window = entry
+    and vim.fn.screenpos(0, entry.start + 1, 1).row > 0
+    and entry.start + #entry.rows - 1 <= vim.fn.line('w$')
+  if approval and is_in_window then
+    local decision = { id = approval.id, digest = approval.digest, reason = '' }
+    require('countersign.review.decide').send(command, decision)
+  else
+    require('countersign.review').open(entry and entry.item.tool and entry.item.tool.approval)
+    guard.raise('request')
+  end
+end
+
 local function close()
   scratch.wipe(shown and shown.page.buffer)
 end
@@ -221,6 +254,8 @@ local BINDINGS = keys.with_help({
     open_item,
     hint = 'open',
   },
+  { 'yes', 'Approve this small edit', async.bind(decide_card, 'countersign.approve') },
+  { 'no', 'Reject this small edit', async.bind(decide_card, 'countersign.reject') },
   { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
   { 'stop', 'Stop this command, or withdraw this prompt', stop_item },
   { 'output', "Open this command's whole output", show_output },
@@ -263,6 +298,11 @@ local function update()
     shown.page.entries = {}
     shown = { page = Page.new(shown.page.buffer), conversation = current, queued = {} }
     async.run(load, shown)
+  end
+  for _, entry in ipairs(shown.page.entries) do
+    if not vim.deep_equal(entry.small_edit, small_edit_of(entry.item)) then
+      queue(shown, shown.queued[entry.item.id] or entry.item)
+    end
   end
   keys.set_winbar(shown.page.buffer, heading(), BINDINGS)
 end

@@ -13,6 +13,12 @@ local function join(...)
 end
 
 ---@type countersign.Binding[]
+local QUICK = {
+  { 'yes', 'Accept this hunk or request', bind(review.decide_in_view, true), hint = 'yes' },
+  { 'no', 'Reject this hunk or request', bind(review.decide_in_view, false), hint = 'no' },
+}
+
+---@type countersign.Binding[]
 local WHOLE = {
   { 'approve', 'Approve all that is not rejected', review.approve, hint = 'approve' },
   { 'reject', 'Reject it, with a reason', review.reject, hint = 'reject' },
@@ -23,6 +29,8 @@ local HUNKS = {
   { 'accept_hunk', 'Accept this hunk', bind(review.decide_hunk, true), hint = 'accept hunk' },
   { 'reject_hunk', 'Reject this hunk', bind(review.decide_hunk, false), hint = 'reject hunk' },
   { 'reopen', 'Take back the decision on this hunk, or on all', review.reopen },
+  { 'next_hunk', 'Go to the next hunk', bind(review.move_to_hunk, 1) },
+  { 'previous_hunk', 'Go to the previous hunk', bind(review.move_to_hunk, -1) },
 }
 
 ---@type countersign.Binding[]
@@ -55,10 +63,10 @@ local DRAFT = {
 }
 
 M.inline = join(WHOLE, HUNKS)
-M.edit = join(WHOLE, HUNKS, TEXT, AROUND)
-M.draft_file = join(WHOLE, HUNKS, TEXT, DRAFT, AROUND)
-M.request = join(WHOLE, AROUND)
-M.plan = join(WHOLE, {
+M.edit = join(QUICK, WHOLE, HUNKS, TEXT, AROUND)
+M.draft_file = join(QUICK, WHOLE, HUNKS, TEXT, DRAFT, AROUND)
+M.request = join(QUICK, WHOLE, AROUND)
+M.plan = join(QUICK, WHOLE, {
   { 'in_draft', 'Approve it, for a draft', review.approve_in_draft, hint = 'in a draft' },
   RESET,
 }, AROUND)

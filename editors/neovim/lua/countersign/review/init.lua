@@ -8,8 +8,11 @@ local decide = require('countersign.review.decide')
 local dialog = require('countersign.ui.dialog')
 local draft = require('countersign.review.draft')
 local float = require('countersign.ui.float')
+local guard = require('countersign.review.guard')
+local marks = require('countersign.review.marks')
 local messages = require('countersign.ui.messages')
 local questions = require('countersign.review.questions')
+local queue = require('countersign.review.queue')
 local server = require('countersign.server')
 local status = require('countersign.status')
 local views = require('countersign.review.views')
@@ -42,6 +45,19 @@ local function oldest()
   return waiting[2] and waiting[1].id == skipped and waiting[2] or waiting[1]
 end
 
+--- Shows any request but a question.
+---@param review countersign.Review
+local function show(review)
+  -- The keys call this module, so they are loaded after it.
+  local bindings, approval = require('countersign.review.bindings'), review.approval
+  float.leave()
+  if approval.edit then
+    Proposal.open(review, approval.edit.draft and bindings.draft_file or bindings.edit)
+  else
+    Request.open(approval, bindings[approval.kind] or bindings.request)
+  end
+end
+
 --- Opens an approval. The default is the current file's, else the oldest.
 ---@async
 ---@param id? string
@@ -58,19 +74,13 @@ function M.open(id)
     messages.tell('info', id and GONE or NOTHING)
     return
   end
-  -- The keys call this module, so they are loaded after it.
-  local bindings = require('countersign.review.bindings')
-  float.leave()
-  if approval.edit then
-    Proposal.open(approval.id, approval.edit.draft and bindings.draft_file or bindings.edit)
-    return
-  end
-  approval = server.request('countersign/review', { id = approval.id }).approval
+  local review = server.request('countersign/review', { id = approval.id })
   if approval.kind == 'question' then
     put_off = approval.id
-    questions.answer(approval)
+    float.leave()
+    questions.answer(review.approval)
   else
-    Request.open(approval, bindings[approval.kind] or bindings.request)
+    show(review)
   end
 end
 
@@ -178,22 +188,33 @@ local function in_view()
   return assert(view)
 end
 
---- Sends a decision, and goes on to the next hunk, or to a draft's next undecided file.
+--- Sends a decision, and goes on to the next hunk, a draft's next undecided file, or the next request.
 ---@async
 ---@param command string
 ---@param argument countersign.Decision
 local function carry_out(command, argument)
   local view, before = views.current(), status.approval(argument.id)
   decide.send(command, vim.deepcopy(argument))
-  if not view or view ~= views.current() then
+  if view and view.was_decided_here and getmetatable(view) ~= Inline then
+    local is_draft = view.approval.kind == 'draft' or status.draft_of(view.approval)
+    if not is_draft then
+      queue.go_on(view.approval, show)
+    end
+    return
+  elseif not view or view ~= views.current() then
     return
   end
   local after = status.approval(argument.id)
   if view.edit and after and not status.is_pending(after) and status.is_pending(before) then
     local following = vim.iter(status.files_of(after.edit.draft)):find(status.is_pending)
     M.open(following and following.id or after.edit.draft)
+    guard.raise('request')
   elseif view.edit then
+    local line = vim.fn.line('.')
     view:go_to_undecided()
+    if vim.fn.line('.') ~= line then
+      guard.raise('hunk')
+    end
   end
 end
 
@@ -209,6 +230,7 @@ end
 ---@async
 ---@param typed? boolean
 function M.approve(typed)
+  guard.check('request')
   local only = typed and only_request()
   local approval = only and is_plain(only) and only or in_view().approval
   if approval.kind == 'question' then
@@ -225,6 +247,7 @@ end
 
 ---@async
 function M.approve_in_draft()
+  guard.check('request')
   act('approve', in_view().approval, { inDraft = true })
 end
 
@@ -232,6 +255,7 @@ end
 ---@param reason? string Asked for if it is left out.
 ---@param typed? boolean
 function M.reject(reason, typed)
+  guard.check('request')
   local only = typed and only_request()
   act('reject', only and only.kind ~= 'draft' and only or in_view().approval, { reason = reason })
 end
@@ -259,6 +283,7 @@ end
 ---@param accept boolean
 ---@param reason? string
 function M.decide_hunk(accept, reason)
+  guard.check('hunk')
   local view = views.current()
   if not view then
     M.preview()
@@ -272,6 +297,30 @@ function M.decide_hunk(accept, reason)
   else
     async.fail('The cursor is not on a hunk.')
   end
+end
+
+--- Decides what is in front of the user and asks for no reason: a hunk, or a request that has none.
+--- Between hunks, it goes to the next undecided one instead.
+---@async
+---@param accept boolean
+function M.decide_in_view(accept)
+  guard.check('hunk')
+  local view = in_view()
+  local approval, hunk = at_cursor()
+  if not (view.edit and #view.edit.hunks > 0) then
+    act(accept and 'approve' or 'reject', approval, { reason = '' })
+  elseif hunk or not marks.next_undecided(view.edit.hunks, 'proposed', 0) then
+    M.decide_hunk(accept)
+  else
+    view:go_to_undecided()
+    guard.raise('hunk')
+  end
+end
+
+---@async
+---@param step 1|-1
+function M.move_to_hunk(step)
+  in_view():go_to_hunk(step)
 end
 
 --- Takes back the decision on the hunk under the cursor, or else all those on its file.

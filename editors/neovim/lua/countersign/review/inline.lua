@@ -104,7 +104,17 @@ end
 
 ---@param line? integer The default is the cursor's.
 function Inline:go_to_undecided(line)
-  local hunk = marks.next_undecided(self.edit.hunks, 'current', line or vim.fn.line('.') - 1)
+  self:go_to(marks.next_undecided(self.edit.hunks, 'current', line or vim.fn.line('.') - 1))
+end
+
+---@param step 1|-1
+function Inline:go_to_hunk(step)
+  self:go_to(marks.neighbour(self.edit.hunks, 'current', vim.fn.line('.') - 1, step))
+end
+
+---@private
+---@param hunk? countersign.Hunk
+function Inline:go_to(hunk)
   if hunk and self:is_current() then
     vim.fn.cursor(hunk.current.start + 1, 1)
     vim.cmd('normal! zv')

@@ -93,7 +93,21 @@ function M.next_undecided(hunks, side, line)
   return first
 end
 
---- Such as "3 hunks: 1 accepted, 2 undecided".
+--- The hunk after or before a zero-based line, decided or not, going round the ends.
+---@param hunks countersign.Hunk[]
+---@param side 'current'|'proposed'
+---@param line integer
+---@param step 1|-1
+---@return countersign.Hunk?
+function M.neighbour(hunks, side, line, step)
+  local here = M.at(hunks, side, line)
+  local ordered = step == 1 and hunks or vim.iter(hunks):rev():totable()
+  return vim.iter(ordered):find(function(hunk)
+    return hunk ~= here and (hunk[side].start - line) * step > 0
+  end) or ordered[1]
+end
+
+--- Such as "3 hunks: 1 accepted, 2 left".
 ---@param hunks countersign.Hunk[]
 ---@return string
 function M.summary(hunks)
@@ -104,6 +118,7 @@ function M.summary(hunks)
   for _, state in ipairs({ 'accepted', 'rejected' }) do
     parts[#parts + 1] = counts[state] and ('%d %s'):format(counts[state], state) or nil
   end
+  parts[#parts + 1] = #parts > 0 and counts.undecided and counts.undecided .. ' left' or nil
   return text.count(#hunks, 'hunk') .. (#parts > 0 and ': ' .. table.concat(parts, ', ') or '')
 end
 

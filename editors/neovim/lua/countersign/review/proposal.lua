@@ -7,7 +7,6 @@ local keys = require('countersign.ui.keys')
 local marks = require('countersign.review.marks')
 local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
-local server = require('countersign.server')
 local status = require('countersign.status')
 local text = require('countersign.text')
 local views = require('countersign.review.views')
@@ -39,12 +38,10 @@ local function create(review)
   return self
 end
 
----@async
----@param id string
+---@param review countersign.Review
 ---@param bindings countersign.Binding[]
-function Proposal.open(id, bindings)
-  local review = server.request('countersign/review', { id = id }) ---@type countersign.Review
-  local self = views.find(id, Proposal)
+function Proposal.open(review, bindings)
+  local self = views.find(review.approval.id, Proposal)
   if self and not scratch.is_loaded(self.buffer) then
     self:dispose()
     self = nil
@@ -107,6 +104,9 @@ function Proposal:describe()
   end
   for _, comment in ipairs(self.edit.comments) do
     rows[#rows + 1] = { ('» Line %d: %s'):format(comment.line + 1, comment.text), 'Comment' }
+  end
+  if approval.modelNote then
+    rows[#rows + 1] = { "The model's note: " .. text.one_line(approval.modelNote), 'Muted' }
   end
 
   ---@param content string
@@ -185,6 +185,15 @@ function Proposal:go_to_undecided(line)
   part = part or line and self.edit.hunks[1]
   if part and self:is_current() then
     self.tab:go_to(part.proposed.start)
+  end
+end
+
+---@param step 1|-1
+function Proposal:go_to_hunk(step)
+  local line = vim.fn.line('.', self.tab:window(self.buffer) or 0) - 1
+  local hunk = marks.neighbour(self.edit.hunks, 'proposed', line, step)
+  if hunk then
+    self.tab:go_to(hunk.proposed.start)
   end
 end
 

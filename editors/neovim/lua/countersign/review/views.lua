@@ -11,6 +11,7 @@ local LOOK_EVERY_MS, STATUS_LAG_MS = 20000, 3000
 ---@class countersign.View
 ---@field approval countersign.Approval As it was shown. Decisions carry this digest.
 ---@field void? boolean The approval is gone, and this stays only so that typing lands nowhere else.
+---@field was_decided_here? boolean The user's decision closed it while the cursor was in it.
 ---@field edit? countersign.EditReview What the text on screen was made from.
 ---@field amendment? countersign.Amendment
 ---@field refresh fun() Shows its latest review, if it is open.
@@ -21,6 +22,7 @@ local LOOK_EVERY_MS, STATUS_LAG_MS = 20000, 3000
 ---@field dispose fun(self)
 ---@field at_cursor? fun(self): countersign.Hunk?, countersign.Conflict?
 ---@field go_to_undecided? fun(self)
+---@field go_to_hunk? fun(self, step: 1|-1)
 
 ---@type countersign.View[]
 local views = {}
@@ -96,6 +98,7 @@ local function update(decided)
       view.void = nil
       view.refresh()
     elseif family(decided) == family(view.approval) then
+      view.was_decided_here = view:is_current()
       view:dispose()
     elseif family(deciding) ~= family(view.approval) then
       view:withdraw()

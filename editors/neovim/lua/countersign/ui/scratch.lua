@@ -85,13 +85,14 @@ function M.set_text(buffer, content)
   vim.bo[buffer].modified = false
 end
 
---- A buffer with one version of a file, highlighted as that file would be.
+--- A buffer with one version of a file, highlighted as that file would be. Its name ends with the side,
+--- since many tablines and statuslines show only the end.
 ---@param side string
 ---@param path string
 ---@param content string
 ---@return integer
 function M.file(side, path, content)
-  local buffer = M.buffer(side .. '/' .. text.one_line(path))
+  local buffer = M.buffer(('%s/%s (%s)'):format(side, text.one_line(path), side))
   M.set_lines(buffer, 0, -1, text.lines(content))
   vim.bo[buffer].filetype = vim.filetype.match({ filename = path, buf = buffer }) or ''
   return buffer

@@ -1,0 +1,156 @@
+-- Keeps the review open after a decision: a float holds the cursor until the next request takes its place.
+-- Leaving the float ends that, so no request ever takes the focus from other work.
+
+local async = require('countersign.async')
+local config = require('countersign.config')
+local float = require('countersign.ui.float')
+local guard = require('countersign.review.guard')
+local keys = require('countersign.ui.keys')
+local scratch = require('countersign.ui.scratch')
+local server = require('countersign.server')
+local status = require('countersign.status')
+
+local M = {}
+
+---@class countersign.Wait
+---@field buffer integer
+---@field window integer
+---@field decided countersign.Approval
+---@field conversation? string
+---@field show fun(review: countersign.Review)
+
+---@type countersign.Wait?
+local waiting
+
+--- The keys that decide do nothing here, and must not fall through to Vim's own commands.
+---@type countersign.Binding[]
+local BINDINGS = vim.tbl_map(function(name)
+  return { name, 'Nothing is waiting yet', async.stop }
+end, { 'yes', 'no', 'approve', 'reject', 'accept_hunk', 'reject_hunk' })
+vim.list_extend(BINDINGS, {
+  { 'open', 'Open what is waiting', require('countersign').review },
+  { 'ask', 'Write a prompt', require('countersign').ask, hint = 'steer' },
+  { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
+  { 'close', 'Leave the review', float.leave, hint = 'leave' },
+})
+
+---@param id? string
+---@return countersign.Conversation?
+local function conversation_of(id)
+  return vim.iter(status.current.conversations):find(function(conversation)
+    return conversation.id == id
+  end)
+end
+
+---@param approval countersign.Approval
+---@return boolean
+local function is_delegated(approval)
+  return (conversation_of(approval.conversation) or {}).delegated == true
+end
+
+--- Another conversation's request would pass for the next of this one.
+---@param conversation? string
+---@return countersign.Approval?
+local function next_request(conversation)
+  return vim.iter(status.requests()):find(function(approval)
+    return approval.conversation == conversation or is_delegated(approval)
+  end)
+end
+
+---@param wait countersign.Wait
+---@return boolean
+local function holds_cursor(wait)
+  return vim.api.nvim_get_current_buf() == wait.buffer and vim.fn.mode(1) == 'n'
+end
+
+---@param wait countersign.Wait
+local function describe(wait)
+  local following, conversation =
+    next_request(wait.conversation), conversation_of(wait.conversation)
+  local key = keys.label('open') or ':Countersign review'
+  local rows = { { 'Decided: ' .. wait.decided.title, 'Muted' } }
+  rows[2] = following
+      and following.kind == 'question'
+      and { ('%s has a question. %s opens it.'):format(following.asker, key), 'Pending' }
+    or { 'The next request comes up here.' }
+  scratch.set_rows(wait.buffer, rows)
+  local agent = conversation and conversation.agent or 'The agent'
+  float.fit(wait.window, agent .. (following and ' is waiting' or ' is working'), BINDINGS)
+end
+
+---@async
+local advance = async.coalesced(function()
+  local wait = waiting
+  if not (wait and scratch.is_loaded(wait.buffer)) then
+    waiting = nil
+    return
+  end
+  describe(wait)
+  local following = next_request(wait.conversation)
+  if not following then
+    if holds_cursor(wait) and not status.is_in_turn(conversation_of(wait.conversation)) then
+      float.leave()
+    end
+  -- A question opens a picker, which any key would answer.
+  elseif following.kind ~= 'question' and holds_cursor(wait) then
+    local review = server.try_request('countersign/review', { id = following.id })
+    if review and holds_cursor(wait) then
+      wait.show(review)
+      guard.raise('request')
+    end
+  end
+end)
+
+--- A file that the user opens from the float belongs in the window behind it.
+---@param window integer
+local function move_out_of(window)
+  if vim.api.nvim_get_current_win() == window then
+    local buffer, place = vim.api.nvim_get_current_buf(), vim.fn.winsaveview()
+    vim.api.nvim_win_hide(window)
+    vim.cmd.buffer({ count = buffer, mods = { hide = true } })
+    vim.fn.cursor(place.lnum, place.col + 1)
+  end
+end
+
+--- Goes on from a request that the user has just decided in its review.
+---@param decided countersign.Approval
+---@param show fun(review: countersign.Review)
+function M.go_on(decided, show)
+  local conversation = is_delegated(decided) and status.current.current or decided.conversation
+  local has_more = next_request(conversation) or status.is_in_turn(conversation_of(conversation))
+  if not (has_more and config.options.keep_reviewing) then
+    return
+  end
+  local buffer = scratch.buffer()
+  local window = float.open(buffer, '', BINDINGS)
+  waiting = {
+    buffer = buffer,
+    window = window,
+    decided = decided,
+    conversation = conversation,
+    show = show,
+  }
+  scratch.on(
+    buffer,
+    'BufWinLeave',
+    vim.schedule_wrap(function()
+      move_out_of(window)
+    end)
+  )
+  advance()
+end
+
+status.on('Status', advance)
+
+-- What arrives while the user is on the command line waits until they are back.
+vim.api.nvim_create_autocmd('ModeChanged', {
+  group = vim.api.nvim_create_augroup('countersign.queue', {}),
+  pattern = '*:n',
+  callback = function()
+    if waiting then
+      vim.schedule(advance)
+    end
+  end,
+})
+
+return M
