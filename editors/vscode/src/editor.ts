@@ -48,6 +48,10 @@ export function tabUri(tab: vscode.Tab | undefined): vscode.Uri | undefined {
   return undefined;
 }
 
+export function activeUri(): vscode.Uri | undefined {
+  return tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
+}
+
 export function tabsWhere(matches: (uri: vscode.Uri) => boolean): vscode.Tab[] {
   return vscode.window.tabGroups.all
     .flatMap((group) => group.tabs)
@@ -62,7 +66,7 @@ export async function saveAsIs(uris: string[]): Promise<void> {
   for (const document of vscode.workspace.textDocuments) {
     if (!document.isDirty || !uris.some((uri) => sameUri(uri, document.uri))) continue;
     await vscode.window.showTextDocument(document, { preview: false });
-    const active = tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
+    const active = activeUri();
     if (active && sameUri(active, document.uri)) {
       await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
     }

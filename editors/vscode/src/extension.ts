@@ -19,8 +19,10 @@ import { registerReviewCommands } from "./review/commands";
 import { registerComments } from "./review/comments";
 import { interceptDecisions } from "./review/decisions";
 import { Drafts } from "./review/drafts";
+import { Guard } from "./review/guard";
 import { registerLenses } from "./review/lenses";
 import { Proposals } from "./review/proposals";
+import { Queue } from "./review/queue";
 import { registerSides } from "./review/sides";
 import { Server } from "./server";
 
@@ -30,6 +32,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const server = new Server(context.asAbsolutePath("dist/countersign"));
   const proposals = new Proposals(server);
   const drafts = new Drafts(server, proposals);
+  const guard = new Guard();
+  const queue = new Queue(server, proposals, guard);
   const changes = new ChangesEditor(server);
   const memory = new Memory(server, context.workspaceState);
   const view = new ConversationView(server, memory, vscode.Uri.joinPath(context.extensionUri, "dist", "webview"));
@@ -37,7 +41,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerSides(proposals);
   registerComments(proposals);
   registerLenses(proposals);
-  registerReviewCommands(server, proposals, drafts);
+  registerReviewCommands(server, proposals, drafts, queue, guard);
   registerPendingList(server);
   registerStatusBar(server);
   registerAttention(server);
@@ -48,7 +52,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerSetupCommands(server);
   context.subscriptions.push(...subscriptions);
 
-  interceptDecisions(server, proposals);
+  interceptDecisions(server, proposals, queue, guard);
   server.intercept("countersign.show", async (show) => {
     if (show.what === "approval" && show.id) return vscode.commands.executeCommand("countersign.ui.review", show.id);
     if (show.what === "changes") return changes.show(show);

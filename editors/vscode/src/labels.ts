@@ -2,6 +2,9 @@
 
 import type { Approval, ApprovalKind, ContextGauge, Conversation, Mode, Status, Usage } from "./protocol";
 
+/** A key or click this soon after a request appears was aimed at whatever was there before. */
+export const SETTLE_MS = 400;
+
 export const KIND_ICONS: Record<ApprovalKind, string> = {
   edit: "edit",
   command: "terminal",
@@ -25,6 +28,11 @@ export const MODES: Record<Mode, { label: string; icon: string; about: string }>
 /** The title of its conversation, where that is not the current one: a delegated task's, for instance. */
 export function elsewhere({ conversations, current }: Status, { conversation }: Approval): string | undefined {
   return conversations.find(({ id }) => id === conversation && id !== current)?.title;
+}
+
+/** A delegated task's requests count too, since the conversation may be waiting for that task. */
+export function belongsTo({ conversations }: Status, { conversation }: Approval, owner: string): boolean {
+  return conversation === owner || conversations.some(({ id, delegated }) => delegated && id === conversation);
 }
 
 /** The other conversations that are at work or waiting, apart from delegated tasks. */

@@ -21,6 +21,8 @@ import type {
 } from "./protocol";
 
 export type Health = "starting" | "running" | "stopped";
+/** A card guards its own buttons against stray clicks. */
+export type Origin = "card" | "workbench";
 type Params<Name extends keyof Commands> = Commands[Name]["params"];
 
 const NO_STATUS: Status = { conversations: [], approvals: [], decided: [], roots: [] };
@@ -47,7 +49,7 @@ export class Server {
   private started: Promise<void> = Promise.resolve();
   private crashes: number[] = [];
   private readonly subscriptions: ((client: LanguageClient) => void)[] = [];
-  private readonly interceptors = new Map<string, (argument: never) => Promise<unknown>>();
+  private readonly interceptors = new Map<string, (argument: never, origin: Origin) => Promise<unknown>>();
 
   constructor(private readonly bundled: string) {
     this.on("countersign/didChangeStatus", (status) => this.update("running", status));
@@ -121,15 +123,18 @@ export class Server {
   }
 
   /** Runs a command that the server offered, through the editor's own handling of it where there is one. */
-  invoke(command: string, argument: unknown): Promise<unknown> {
+  invoke(command: string, argument: unknown, origin: Origin = "workbench"): Promise<unknown> {
     const interceptor = this.interceptors.get(command);
     return interceptor
-      ? interceptor(argument as never)
+      ? interceptor(argument as never, origin)
       : this.send(command as keyof Commands, (argument ?? {}) as never);
   }
 
   /** Handles a command in the editor, whether it comes from a code action, a lens, a notice or a view. */
-  intercept<Name extends keyof Commands>(command: Name, handler: (argument: Params<Name>) => Promise<unknown>): void {
+  intercept<Name extends keyof Commands>(
+    command: Name,
+    handler: (argument: Params<Name>, origin: Origin) => Promise<unknown>,
+  ): void {
     this.interceptors.set(command, handler);
   }
 

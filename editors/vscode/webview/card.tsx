@@ -1,13 +1,11 @@
 // A pending approval, with the decisions that the server offers for it.
 
-import { useRef } from "preact/hooks";
-import { KIND_ICONS, elsewhere } from "../src/labels";
+import { useMemo } from "preact/hooks";
+import { KIND_ICONS, SETTLE_MS, elsewhere } from "../src/labels";
 import type { Approval, OfferedAction, Status } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
 
-/** A click this soon after a card appears was aimed at whatever was there before. */
-const SETTLE_MS = 400;
 const MAIN = ["countersign.approve", "countersign.reject"];
 /** The icon of each other action that the card has. */
 const OTHERS: Record<string, string | undefined> = {
@@ -19,19 +17,28 @@ const OTHERS: Record<string, string | undefined> = {
 };
 /** These lead with a button that opens them, as the card does not show them in full. */
 const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", draft: "Review", question: "Answer…" };
+const DIFF_CLASSES: Record<string, string | undefined> = { "+": "inserted", "-": "deleted", " ": "unchanged" };
 
-export function Card({ approval, status }: { approval: Approval; status: Status }) {
+interface Props {
+  approval: Approval;
+  status: Status;
+  /** All the cards that are shown with it. */
+  among?: Approval[];
+}
+
+export function Card({ approval, status, among = [approval] }: Props) {
   const { id, digest, kind, title, asker, detail, folder, modelDescription, edit, questions, actions } = approval;
   const { warnings, access, modelNote } = approval;
-  const appeared = useRef(performance.now());
+  // A card that comes or goes moves the others under the pointer.
+  const appeared = useMemo(() => performance.now(), [String(among.map((it) => it.id)), edit?.diff]);
   const decide =
     ({ title }: OfferedAction) =>
     (event: MouseEvent) => {
-      if (event.detail > 1 || performance.now() - appeared.current < SETTLE_MS) return;
+      if (event.detail > 1 || performance.now() - appeared < SETTLE_MS) return;
       void call("decide", { approval: id, digest, title });
     };
   const open = () => call("runOn", { command: "review", id });
-  const opener = OPENERS[kind];
+  const opener = edit?.diff ? undefined : OPENERS[kind];
   const other = elsewhere(status, approval);
 
   return (
@@ -39,8 +46,12 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
       <header>
         <Icon name={KIND_ICONS[kind]} />
         <h2>{heading(approval)}</h2>
-        <span class="muted">{asker}</span>
-        {!opener && <Button icon="go-to-file" label="Open in the editor" onClick={open} />}
+        <span class="muted">
+          {among.length > 1 ? `${asker} · ${among.indexOf(approval) + 1} of ${among.length}` : asker}
+        </span>
+        {!opener && (
+          <Button icon="go-to-file" label={edit ? "Review in the editor" : "Open in the editor"} onClick={open} />
+        )}
       </header>
       {other && <p class="muted">For “{other}”</p>}
       {edit && (
@@ -49,6 +60,7 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
           <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
         </p>
       )}
+      {edit?.diff && <Diff text={edit.diff} />}
       {/* Markdown could hide a line of a plan, or change a file's name. */}
       {detail && <pre>{detail}</pre>}
       {questions.map(({ text }) => (
@@ -104,6 +116,17 @@ export function Card({ approval, status }: { approval: Approval; status: Status 
           </Button>
         ))}
     </section>
+  );
+}
+
+function Diff({ text }: { text: string }) {
+  const lines = text.replace(/\n$/, "").split("\n");
+  return (
+    <div class="diff" role="group" aria-label="Diff">
+      {lines.map((line) => (
+        <code class={DIFF_CLASSES[line.charAt(0)] ?? "muted"}>{line}</code>
+      ))}
+    </div>
   );
 }
 

@@ -96,7 +96,7 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (event.isComposing || event.shiftKey) return;
+    if (event.isComposing || event.shiftKey || event.defaultPrevented) return;
     if (completion.handleKey(event.key)) event.preventDefault();
     else if (event.key === "Enter") {
       event.preventDefault();

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { belongsTo } from "../src/labels";
 import type { Approval, Conversation, Item, Status } from "../src/protocol";
 import { Card } from "./card";
 import { Button, Icon } from "./controls";
@@ -20,11 +21,7 @@ interface Props {
 }
 
 export function Log({ conversation, status, following }: Props) {
-  // Those of delegated tasks too, since this conversation may be waiting for one.
-  const isDelegated = (id: string) => status.conversations.some((it) => it.id === id && it.delegated);
-  const approvals = status.approvals.filter(
-    (it) => it.conversation === conversation.id || isDelegated(it.conversation),
-  );
+  const approvals = status.approvals.filter((it) => belongsTo(status, it, conversation.id));
   const { items, more, loadEarlier } = useTranscript(conversation.id, following);
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
@@ -85,7 +82,7 @@ export function Log({ conversation, status, following }: Props) {
         )}
         {rows()}
         {approvals.map((approval) => (
-          <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} />
+          <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} among={approvals} />
         ))}
         <Ending conversation={conversation} />
       </div>

@@ -10,6 +10,7 @@ import type { RenderableProps } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ViewState } from "../src/conversation/bridge";
 import { Card } from "./card";
+import { keepChordsOut } from "./chord";
 import { Composer } from "./composer";
 import { Button, Icon } from "./controls";
 import { Dock } from "./dock";
@@ -102,5 +103,6 @@ function Welcome({ icon, title, text, children }: RenderableProps<{ icon: string
   );
 }
 
+keepChordsOut();
 const root = document.getElementById("app");
 if (root) render(<App />, root);

@@ -66,7 +66,7 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
       const approval = server.approval(id);
       const action = approval?.digest === digest && approval.actions.find((offered) => offered.title === title);
       if (!action) throw new Failure("That request has changed or is no longer pending, so nothing was decided.");
-      await server.invoke(action.command, action.argument);
+      await server.invoke(action.command, action.argument, "card");
     },
     async runOn({ command, id }) {
       if (APPROVAL_COMMANDS.includes(command)) await vscode.commands.executeCommand(`countersign.ui.${command}`, id);

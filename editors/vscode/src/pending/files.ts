@@ -29,4 +29,12 @@ export class DraftFiles {
     const files = [...this.byId.values()].filter(({ edit }) => edit?.draft === draft);
     return files.sort((a, b) => (place(a) < place(b) ? -1 : 1));
   }
+
+  /** The first file to decide that comes after another, going round the end. */
+  nextUndecided(draft: string, after: string): Approval | undefined {
+    const files = this.of(draft);
+    const place = files.findIndex(({ id }) => id === after);
+    const others = [...files.slice(place + 1), ...files.slice(0, Math.max(place, 0))];
+    return others.find(({ edit }) => edit?.state === "undecided");
+  }
 }

@@ -1,38 +1,46 @@
 // Opening approvals, and the title-bar, list and keyboard commands that decide the one in view.
 
 import * as vscode from "vscode";
-import { registerCommands, sameUri, setContext, subscriptions, tabUri, tabsWhere } from "../editor";
+import { activeUri, registerCommands, sameUri, setContext, subscriptions, tabsWhere } from "../editor";
 import { Failure, literal, tell } from "../messages";
 import type { FilesChange } from "../pending/files";
 import type { Approval, Decision, OfferedAction } from "../protocol";
 import type { Server } from "../server";
 import type { Drafts } from "./drafts";
-import { CURRENT_SCHEME, PROPOSED_SCHEME, proposedUri } from "./proposal";
+import { approvalAt, prepareEditor } from "./editors";
+import type { Guard } from "./guard";
+import { NOT_ON_A_HUNK, goToHunk, hunkAtCursor, hunkPast, isCursorInSight, undecided, underCursor } from "./hunks";
+import { proposedUri } from "./proposal";
 import type { Proposals } from "./proposals";
 import { answerQuestions } from "./questions";
+import type { Queue } from "./queue";
 
 /** A title bar passes its document, the list passes its row, and the palette and keys pass nothing. */
 type Target = vscode.Uri | string | undefined;
 
-export function registerReviewCommands(server: Server, proposals: Proposals, drafts: Drafts): void {
+const isSaving = ({ edit, actions }: Approval) => Boolean(edit) && actions.some(({ saves }) => saves);
+
+export function registerReviewCommands(
+  server: Server,
+  proposals: Proposals,
+  drafts: Drafts,
+  queue: Queue,
+  guard: Guard,
+): void {
   async function show(id: string): Promise<void> {
     const approval = server.approval(id);
     if (!approval) throw new Failure("That request is no longer pending.");
     if (approval.kind === "question") return answerQuestions(server, approval);
     if (approval.kind === "draft") return drafts.show(approval);
-    if (approval.kind === "edit" || approval.kind === "plan") return (await proposals.load(id)).reveal();
-    const { uri } = await server.send("countersign.show", { what: "approval", id });
-    await vscode.window.showTextDocument(vscode.Uri.parse(uri), { preview: false });
+    const reveal = await prepareEditor(server, proposals, approval);
+    await reveal();
   }
 
-  const activeUri = () => tabUri(vscode.window.tabGroups.activeTabGroup.activeTab);
   const all = () => [...server.status.approvals, ...server.files.byId.values()];
 
   /** Only an approval that is on screen, or named by its row, can be decided. A row has no button that approves. */
-  function find(target: Target = activeUri()): Approval | undefined {
-    if (!(target instanceof vscode.Uri)) return server.approval(target ?? "");
-    if (target.scheme === PROPOSED_SCHEME || target.scheme === CURRENT_SCHEME) return server.approval(target.query);
-    return all().find(({ page }) => sameUri(page, target));
+  function find(target: Target): Approval | undefined {
+    return typeof target === "string" ? server.approval(target) : approvalAt(server, target);
   }
 
   function inView(target: Target): Approval {
@@ -42,29 +50,61 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
   }
 
   /** A key or a fixed button does not show the action's title, so it asks before it lands a draft or saves. */
-  async function run(actions: OfferedAction[], command: string, save?: true): Promise<void> {
+  async function run(actions: OfferedAction[], command: string, more: Partial<Decision> = {}): Promise<void> {
     const action = actions.find((it) => it.command === command);
     if (!action) throw new Failure("That is decided already, or has a conflict to resolve first.");
+    const decision = action.argument as Decision;
+    if (guard.holdsBack(decision)) return;
     const question = "This is the draft's last undecided change.";
     if (action.lands && !(await vscode.window.showWarningMessage(question, { modal: true }, action.title))) return;
-    const decision = action.argument as Decision;
-    await server.invoke(command, { ...decision, save: action.lands ? decision.save : save });
+    await server.invoke(command, { ...decision, ...more, save: action.lands ? decision.save : more.save });
   }
 
-  async function decide(command: string, target: Target, save?: true): Promise<void> {
+  async function decide(command: string, target: Target, more?: Partial<Decision>): Promise<void> {
     const approval = inView(target);
     const proposal = typeof target === "string" ? undefined : proposals.get(approval.id);
     // Typing may have resolved a conflict, and only then is approving on offer.
     if (command === "countersign.approve") await proposal?.flush();
-    await run((proposal?.shown.approval ?? approval).actions, command, save);
+    await run((proposal?.shown.approval ?? approval).actions, command, more);
   }
 
   async function decideHunk(command: string): Promise<void> {
-    const editor = vscode.window.activeTextEditor;
-    const proposal = editor?.document.uri.scheme === PROPOSED_SCHEME ? proposals.at(editor.document.uri) : undefined;
-    const hunk = editor && proposal?.hunkAt(editor.selection.active.line);
-    if (!hunk) throw new Failure("Put the cursor on a change, on the right side of a proposal.");
+    const hunk = hunkAtCursor(...underCursor(proposals));
+    if (!hunk) throw new Failure(NOT_ON_A_HUNK);
     await run(hunk.actions, command);
+  }
+
+  /** Decides a hunk, or a request that has none, and asks for no reason. A hunk that is not in sight is shown first. */
+  async function decideInView(verb: "approve" | "reject"): Promise<void> {
+    if (!(await guard.admitsKey())) return;
+    const approval = approvalAt(server);
+    // The key was meant for a request that has just gone.
+    if (!approval && !drafts.inView()) return;
+    const decideWhole = (uri?: vscode.Uri) =>
+      decide(`countersign.${verb}`, uri, verb === "reject" ? { reason: "" } : {});
+    if (approval && !proposals.get(approval.id)?.shown.edit) return decideWhole();
+    const [proposal, editor] = underCursor(proposals);
+    if (proposal.state !== "pending") return;
+    const { edit } = proposal.latest.approval;
+    if (edit?.draft && edit.state !== "undecided") return showUndecidedFile(edit.draft, proposal.id);
+    const here = hunkAtCursor(proposal, editor);
+    const due = here?.state === "undecided" ? here : hunkPast(undecided(proposal), editor.selection.active.line, 1);
+    if (!due) return decideWhole(proposal.uri);
+    if (due !== here || !isCursorInSight(editor)) return guard.during(proposal.id, "hunk", () => goToHunk(editor, due));
+    await run(due.actions, verb === "approve" ? "countersign.acceptHunk" : "countersign.rejectHunk");
+  }
+
+  /** An extension cannot move the cursor between the files of the multi-file editor, so the file gets its own. */
+  async function showUndecidedFile(draft: string, after: string): Promise<void> {
+    const file = server.files.nextUndecided(draft, after);
+    if (file) await guard.during(file.id, "request", () => show(file.id));
+  }
+
+  async function moveToHunk(step: 1 | -1): Promise<void> {
+    const [proposal, editor] = underCursor(proposals);
+    const hunk = hunkPast(proposal.hunks, editor.selection.active.line, step);
+    if (hunk) goToHunk(editor, hunk);
+    if (!drafts.inView()) await vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup");
   }
 
   async function chooseDecision(target: Target): Promise<void> {
@@ -99,13 +139,22 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     const settled = [...earlier, ...files].filter(({ id, page }) => server.approval(id)?.page !== page);
     earlier = approvals;
     const pagePaths = approvals.map(({ page }) => vscode.Uri.parse(page).path);
-    const saving = approvals.filter(({ edit, actions }) => edit && actions.some(({ saves }) => saves)).map(proposedUri);
+    const saving = approvals.filter(isSaving).map(proposedUri);
     const savingPaths = saving.map(({ path }) => path);
     setContext("pages", pagePaths);
     setContext("unsavedProposals", savingPaths);
     const pages = new Set(settled.map(({ page }) => vscode.Uri.parse(page).toString()));
-    const leftOpen = tabsWhere((uri) => pages.has(uri.toString())).filter((tab) => !tab.isDirty);
-    if (leftOpen.length > 0) void vscode.window.tabGroups.close(leftOpen, true);
+    void queue.moved.then(() => {
+      const leftOpen = tabsWhere((uri) => pages.has(uri.toString())).filter((tab) => !tab.isDirty);
+      return leftOpen.length > 0 && vscode.window.tabGroups.close(leftOpen, true);
+    });
+  }
+
+  /** The workbench's own `resourceScheme` is set sooner than these, but only while an editor has the focus. */
+  function updateContext(): void {
+    const approval = approvalAt(server);
+    setContext("reviewInView", approval !== undefined);
+    setContext("reviewSaves", approval !== undefined && isSaving(approval));
   }
 
   registerCommands({
@@ -113,11 +162,20 @@ export function registerReviewCommands(server: Server, proposals: Proposals, dra
     review: show,
     reviewFile,
     approve: (target: Target) => decide("countersign.approve", target),
-    saveAndApprove: (target: Target) => decide("countersign.approve", target, true),
+    saveAndApprove: (target: Target) => decide("countersign.approve", target, { save: true }),
     reject: (target: Target) => decide("countersign.reject", target),
     chooseDecision,
     acceptHunk: () => decideHunk("countersign.acceptHunk"),
     rejectHunk: () => decideHunk("countersign.rejectHunk"),
+    yes: () => decideInView("approve"),
+    no: () => decideInView("reject"),
+    nextHunk: () => moveToHunk(1),
+    previousHunk: () => moveToHunk(-1),
   });
-  subscriptions.push(server.onDidChange(update));
+  subscriptions.push(
+    server.onDidChange(update),
+    server.onDidChange(updateContext),
+    vscode.window.tabGroups.onDidChangeTabs(updateContext),
+    vscode.window.tabGroups.onDidChangeTabGroups(updateContext),
+  );
 }

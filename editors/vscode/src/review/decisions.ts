@@ -4,16 +4,31 @@ import * as vscode from "vscode";
 import { saveAsIs } from "../editor";
 import { detailsOf, literal, report } from "../messages";
 import type { Decision } from "../protocol";
-import type { Server } from "../server";
+import type { Origin, Server } from "../server";
+import type { Guard } from "./guard";
 import type { Proposals } from "./proposals";
+import type { Queue } from "./queue";
 
-const VERBS = ["approve", "reject", "acceptHunk", "rejectHunk", "allowAlways", "resolve", "reopen", "reset"] as const;
+const VERBS = [
+  "approve",
+  "reject",
+  "acceptHunk",
+  "rejectHunk",
+  "allowAlways",
+  "runUnsandboxed",
+  "resolve",
+  "reopen",
+  "reset",
+] as const;
 type Command = `countersign.${(typeof VERBS)[number]}`;
 
-export function interceptDecisions(server: Server, proposals: Proposals): void {
-  async function decide(command: Command, offered: Decision): Promise<void> {
+export function interceptDecisions(server: Server, proposals: Proposals, queue: Queue, guard: Guard): void {
+  async function decide(command: Command, offered: Decision, origin: Origin): Promise<void> {
+    if (origin !== "card" && guard.holdsBack(offered)) return;
     const approval = server.approval(offered.id);
-    if (approval && command === "countersign.reject" && offered.reason == null) {
+    if (offered.reason === "") {
+      offered = { ...offered, reason: null };
+    } else if (approval && command === "countersign.reject" && offered.reason == null) {
       const reason = await vscode.window.showInputBox({
         title: approval.kind === "draft" ? "Discard the Draft" : `Reject: ${literal(approval.title)}`,
         placeHolder: "Tell the agent why, or what to do instead",
@@ -38,13 +53,22 @@ export function interceptDecisions(server: Server, proposals: Proposals): void {
     const flushed = proposals.flush(approval?.edit?.draft ?? offered.id);
     await (command === "countersign.reject" ? flushed.catch(report) : flushed);
     const proposal = proposals.get(offered.id);
-    if (proposal?.state !== "pending") return void (await send(command, offered));
+    if (proposal?.state !== "pending") return queue.follow(offered.id, () => send(command, offered));
 
     const decision = proposal.updated(offered);
     proposal.state = "deciding";
     let isGone = false;
+    const isUndecided = () => !isGone && proposal.latest.approval.edit?.state === "undecided";
+    const wasUndecided = isUndecided();
     try {
-      if (await send(command, decision)) await proposal.refresh().catch(() => (isGone = true));
+      await queue.follow(proposal.id, async () => {
+        if (!(await send(command, decision))) return false;
+        await proposal.refresh().catch(() => (isGone = true));
+        if (isUndecided() && decision.hunk != null && command !== "countersign.reopen") {
+          queue.followHunk(proposal, decision.hunk);
+        }
+        return isGone || (wasUndecided && !isUndecided());
+      });
     } finally {
       proposal.state = isGone ? "closing" : "pending";
       await proposals.refresh();
@@ -69,6 +93,8 @@ export function interceptDecisions(server: Server, proposals: Proposals): void {
     return true;
   }
 
-  for (const verb of VERBS) server.intercept(`countersign.${verb}`, (it) => decide(`countersign.${verb}`, it));
+  for (const verb of VERBS) {
+    server.intercept(`countersign.${verb}`, (it, origin) => decide(`countersign.${verb}`, it, origin));
+  }
   server.beforeWork = () => proposals.flush().catch(report);
 }

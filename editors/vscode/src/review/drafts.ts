@@ -49,6 +49,12 @@ export class Drafts {
 
   async show(draft: Approval): Promise<void> {
     const files = this.server.files.of(draft.id);
+    // Opening it again would lose the user's place.
+    if (
+      this.inView()?.id === draft.id &&
+      String(this.editors.get(draft.id)?.files) === String(files.map(({ id }) => id))
+    )
+      return;
     await this.close(draft.id);
     if (files.length === 0) return void (await vscode.window.showTextDocument(vscode.Uri.parse(draft.page)));
     const proposals = await Promise.all(files.map(({ id }) => this.proposals.load(id)));

@@ -40,18 +40,30 @@ function lenses({ shown, hunks, state }: Proposal, lastLine: number): vscode.Cod
   const top = hunks[0]?.proposed.start ?? 0;
   if (state === "void") return row(top, "$(circle-slash)\u00a0No longer pending. Nothing here will be written.");
 
-  const { edit, actions, warnings } = shown.approval;
+  const { edit, actions, warnings, modelNote } = shown.approval;
   const conflicts = shown.edit?.conflicts ?? [];
   // A draft's editor has no title bar for each file. With one hunk, the file's actions are that hunk's.
   const isWhole = !edit || hunks.length < (edit.draft ? 2 : 1);
   const titles = conflicts.flatMap((it) => it.actions.map(({ title }) => title));
   const isOwn = ({ command, title }: OfferedAction) => command !== "countersign.allowAlways" && !titles.includes(title);
   const ofFile = actions.filter((it) => (isWhole ? isOwn(it) : it.command === "countersign.reset"));
+  const left = hunks.filter(({ state }) => state === "undecided").length;
   return [
     ...conflicts.flatMap(({ proposed, actions }) => row(proposed.start, "Conflict", actions)),
-    ...(isWhole ? [] : hunks).flatMap(({ proposed, state, actions }) => row(proposed.start, STATES[state], actions)),
+    ...(isWhole ? [] : hunks).flatMap(({ proposed, state, actions }) => [
+      ...row(proposed.start, STATES[state], actions),
+      ...row(proposed.start, state === "undecided" && hunks.length > 1 ? `${left} left` : ""),
+    ]),
     ...row(top, isWhole && edit ? STATES[edit.state] : "", ofFile),
     ...row(top, edit?.change === "deleted" ? "$(trash)\u00a0Deletes the file" : ""),
     ...warnings.flatMap((warning) => row(conflicts[0]?.proposed.start ?? top, `$(warning)\u00a0${literal(warning)}`)),
+    ...(modelNote && edit ? [noteLens(Math.min(Math.max(top - 1, 0), lastLine), modelNote)] : []),
   ];
+}
+
+/** A lens does not wrap, so its tooltip has the note too. */
+function noteLens(line: number, note: string): vscode.CodeLens {
+  const tooltip = `The model's note: ${note}`;
+  const title = literal(tooltip.replace(/\s+/g, " "));
+  return new vscode.CodeLens(new vscode.Range(line, 0, line, 0), { title, tooltip, command: "" });
 }

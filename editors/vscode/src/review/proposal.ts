@@ -1,6 +1,7 @@
 // One proposed edit or plan in an editor: typing goes to the server's review, and the review comes back.
 
 import * as path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { replaceText, standIn, tabsWhere, unified } from "../editor";
 import { Failure, report } from "../messages";
@@ -11,6 +12,7 @@ export const PROPOSED_SCHEME = "countersign-proposed";
 /** The left side is a read-only copy, because saving a diff saves both of its sides. */
 export const CURRENT_SCHEME = "countersign-current";
 const PAUSE_MS = 400;
+const RELOAD_MS = 2000;
 
 export function proposedUri({ id, edit }: Approval): vscode.Uri {
   return standIn(PROPOSED_SCHEME, { uri: edit?.uri, path: edit?.renamedTo ?? edit?.path ?? "Plan.md" }, id);
@@ -69,11 +71,14 @@ export class Proposal {
     return unified(this.latest.edit?.proposed ?? this.latest.approval.detail);
   }
 
-  async reveal(): Promise<void> {
-    const document = await vscode.workspace.openTextDocument(this.uri, { encoding: "utf8" });
-    const options = { preview: false, viewColumn: this.tabs[0]?.group.viewColumn };
+  /** A new tab opens at the first hunk to decide. */
+  async reveal(preserveFocus = false): Promise<void> {
+    const [tab] = this.tabs;
+    const first = this.shown.edit?.conflicts[0] ?? this.hunks.find(({ state }) => state === "undecided");
+    const selection = first && !tab ? new vscode.Range(first.proposed.start, 0, first.proposed.start, 0) : undefined;
+    const options = { preview: false, preserveFocus, selection, viewColumn: tab?.group.viewColumn };
     const edit = this.latest.approval.edit;
-    if (!edit) return void (await vscode.window.showTextDocument(document, options));
+    if (!edit) return void (await vscode.window.showTextDocument(this.uri, options));
     const kind = { added: "Proposed New File", modified: "Proposed", deleted: "Proposed Deletion" }[edit.change];
     const title = `${path.posix.basename(this.uri.path)} (${edit.renamedTo ? "Proposed Rename" : kind})`;
     await vscode.commands.executeCommand("vscode.diff", this.currentUri, this.uri, title, options);
@@ -81,6 +86,12 @@ export class Proposal {
 
   async refresh(): Promise<void> {
     this.take(await this.server.request("countersign/review", { id: this.id }));
+  }
+
+  /** Resolves once the editor has the latest review's text, or has had time enough to load it. */
+  async whenShown(): Promise<void> {
+    const deadline = Date.now() + RELOAD_MS;
+    while (this.shown !== this.latest && Date.now() < deadline) await sleep(10);
   }
 
   /** Brings the screen up to the review, unless that would discard the user's typing. */

@@ -38,7 +38,14 @@ export class Workbench {
     return editor.locator(".codelens-decoration > *", { hasText });
   }
 
+  /** Takes as long as a person who looks at what has come up. Until then, the extension lets nothing decide it. */
+  async look() {
+    await this.page.waitForTimeout(450);
+  }
+
   async clickLens(title, editor) {
+    await this.lens(title, editor).waitFor();
+    if (title.includes("hunk")) await this.look();
     await this.lens(title, editor).click();
   }
 
@@ -80,6 +87,8 @@ export class Workbench {
     await this.keyboard.press("F1");
     await this.input.fill(name);
     await this.pick(path.basename(name));
+    // The pointer is left on a tab, whose tooltip would cover the first line.
+    await this.page.mouse.move(0, 0);
     await expect(this.tab(path.basename(name)).and(this.page.locator(".active"))).toBeVisible();
     await this.editor.locator(".view-line").first().waitFor();
   }
