@@ -185,7 +185,7 @@ local function elsewhere()
       found = found == 'waiting' and found or other.activity
     end
   end
-  return found
+  return found --[[@as 'working'|'waiting'|nil]]
 end
 
 --- It holds no text from the model, and nothing that a statusline would expand.

@@ -40,6 +40,7 @@ function M.keep(owner, prompt)
     return
   end
   local file = file_of(owner)
+  ---@diagnostic disable-next-line: param-type-mismatch
   vim.fn.mkdir(vim.fs.dirname(file), 'p', OWNER_ONLY_FOLDER)
   -- Another Neovim may have left a prompt for the same new conversation.
   local descriptor = assert(vim.uv.fs_open(file, 'a', OWNER_ONLY_FILE))
