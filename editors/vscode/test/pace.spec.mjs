@@ -10,6 +10,24 @@ const lines = (changed = [], length = 30) =>
 /** The editor draws a space as another character. */
 const drawn = (text) => new RegExp(text.replaceAll(" ", "\\s"));
 
+test("a small edit is decided on its card, and a large one leads to its diff", async ({ open, project, model }) => {
+  project.write("a.txt", lines());
+  const markup = '<img src="x"> [link](command:x) \u202e and enough words to make the line wrap';
+  await model.script(edit("a.txt", "line 12\n", `${markup}\n`), write("b.txt", lines()));
+  const code = await open();
+  await code.startTurn();
+  const diff = code.card.getByRole("group", { name: "Diff" });
+  await expect(diff.locator(".deleted")).toHaveText("-line 12");
+  await expect(diff.locator(".inserted")).toHaveText(`+${markup.replace("\u202e", "⟨U+202E⟩")}`);
+  await code.picture("card-diff");
+  await code.decideOnCard("Approve");
+  await expect(code.card).toContainText("b.txt");
+  expect(project.read("a.txt")).toContain(markup);
+  await expect(diff).toBeHidden();
+  await expect(code.card.locator("button.primary")).toHaveText("Review");
+  await expect(code.tab("")).toHaveCount(0);
+});
+
 test("eight edits in five files and eight commands take one key each", async ({ open, project, model }) => {
   const git = (line) => execSync(line, { cwd: project.root, encoding: "utf8" });
   const files = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
@@ -36,8 +54,9 @@ test("eight edits in five files and eight commands take one key each", async ({ 
     if (name) await code.picture(name);
     await code.keyboard.press("Alt+y");
   };
+  await code.lens("The model's note: Step 0 is next.").waitFor();
   for (const [step, command] of commands.entries()) {
-    await accept(drawn(`The model's note: Step ${step} is next`), step === 1 && "next-edit");
+    await accept(drawn(`LINE ${step + 10}`), step === 1 && "next-edit");
     await accept(drawn(`Run ${command}`), step === 1 && "next-command");
   }
   await code.finished();
@@ -151,24 +170,6 @@ test("keys go from hunk to hunk, and a proposal never passes for its file", asyn
   expect(project.read("long.txt")).toBe(lines([60, 180], 200));
 });
 
-test("a small edit is decided on its card, and a large one leads to its diff", async ({ open, project, model }) => {
-  project.write("a.txt", lines());
-  const markup = '<img src="x"> [link](command:x) \u202e and enough words to make the line wrap';
-  await model.script(edit("a.txt", "line 12\n", `${markup}\n`), write("b.txt", lines()));
-  const code = await open();
-  await code.startTurn();
-  const diff = code.card.getByRole("group", { name: "Diff" });
-  await expect(diff.locator(".deleted")).toHaveText("-line 12");
-  await expect(diff.locator(".inserted")).toHaveText(`+${markup.replace("\u202e", "⟨U+202E⟩")}`);
-  await code.picture("card-diff");
-  await code.decideOnCard("Approve");
-  await expect(code.card).toContainText("b.txt");
-  expect(project.read("a.txt")).toContain(markup);
-  await expect(diff).toBeHidden();
-  await expect(code.card.locator("button.primary")).toHaveText("Review");
-  await expect(code.tab("")).toHaveCount(0);
-});
-
 test("the draft's editor keeps its place after a decision", async ({ open, project, model }) => {
   const names = [..."abcdefgh"].map((name) => `${name}.txt`);
   for (const name of names) project.write(name, lines([], name === "f.txt" ? 10 : 30));
@@ -182,13 +183,15 @@ test("the draft's editor keeps its place after a decision", async ({ open, proje
   await code.editor.hover();
   const entry = code.entry("e.txt");
   const top = async () => (await entry.boundingBox({ timeout: 200 }).catch(() => undefined))?.y ?? Infinity;
-  while ((await top()) > 300) await code.page.mouse.wheel(0, 200);
+  while ((await top()) > 130) await code.page.mouse.wheel(0, 200);
   await code.lens("Accept hunk 1 of 2", entry).waitFor();
   await code.look();
   const place = await top();
   await code.clickLens("Reject hunk 1 of 2", entry);
   await code.lens("Rejected", entry).waitFor();
   expect(await top()).toBe(place);
+  // Playwright would scroll to a lens that is out of view.
+  await expect(code.lens("Reject", code.entry("f.txt"))).toBeInViewport();
   await code.clickLens("Reject", code.entry("f.txt"));
   await code.answer("Reject", "");
   await code.lens("Rejected", code.entry("f.txt")).waitFor();

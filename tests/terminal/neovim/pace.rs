@@ -43,6 +43,7 @@ fn eight_edits_and_eight_commands_take_one_key_each() {
         expected.push((format!("The model's note: Step {index}"), format!("LINE {line}")));
         expected.push(("asks to run a command".into(), format!("│ {command}")));
     }
+    world.model.script([say("All done.").held()]);
     let terminal = Terminal::neovim(&world, (130, 30), &tools::nvim(), "a.txt");
     terminal.types(":Countersign ask go\n");
     terminal.sees("+LINE 10");
@@ -55,7 +56,11 @@ fn eight_edits_and_eight_commands_take_one_key_each() {
         }
         terminal.decides(YES);
     }
-    assert_lacks!(terminal.sees("claude: idle"), "comes up here", "Press ENTER");
+    terminal.sees("The next request comes up here");
+    terminal.keep_screen("waiting");
+    world.model.release();
+    terminal.sees("claude: idle");
+    assert_lacks!(terminal.no_longer_sees("comes up here"), "Press ENTER");
 
     let changed: [&[usize]; 5] = [&[10, 15], &[11, 16], &[12, 17], &[13], &[14]];
     assert_eq!(FILES.map(|file| world.read(file)), changed.map(lines));
