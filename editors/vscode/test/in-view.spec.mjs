@@ -103,6 +103,8 @@ test("with no conversation open, undo asks which", async ({ open, project, model
   await code.startTurn("Make a file");
   await code.decideOnCard(/^Approve/);
   await code.finished();
+  await code.command("Countersign: New Conversation");
+  await expect(code.view.getByText("Make a file")).toHaveCount(0);
   await code.page.reload();
   await code.serverIsIdle();
 

@@ -221,3 +221,20 @@ test("the draft's editor keeps its place after a decision", async ({ open, proje
     .poll(() => ["e.txt", "f.txt", "g.txt"].map((name) => project.read(name)))
     .toEqual([lines([25]), lines([], 10), lines([25])]);
 });
+
+test("the edits of one message are looked at and approved together", async ({ open, project, model }) => {
+  for (const file of ["a.txt", "b.txt"]) project.write(file, lines());
+  const raise = (file, line) => edit(file, `line ${line}\n`, `LINE ${line}\n`);
+  await model.script(together(raise("a.txt", 10), raise("b.txt", 11), raise("a.txt", 25)));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toHaveCount(3);
+  await code.look();
+  await code.card.last().getByRole("button", { name: "Show all the edits that wait" }).click();
+  await expect(code.tab("Edits Waiting in Turn 1")).toBeVisible();
+  await expect(code.page.locator(".multiDiffEntry").getByText(drawn("LINE 25"))).toBeVisible();
+  await code.picture("one-message");
+  await code.card.last().getByRole("button", { name: "Approve all 3 edits, in 2 files" }).click();
+  await code.finished();
+  expect([project.read("a.txt"), project.read("b.txt")]).toEqual([lines([10, 25]), lines([11])]);
+});

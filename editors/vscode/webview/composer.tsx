@@ -21,7 +21,8 @@ interface Props {
 
 export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   const input = useRef<HTMLTextAreaElement>(null);
-  const owner = conversation?.turns ? conversation.id : "";
+  // A prompt that follows the demo starts a new conversation.
+  const owner = conversation?.turns && conversation.agent !== "demo" ? conversation.id : "";
   const { unsent, change } = useUnsent(owner);
   const { prompt, attachments } = unsent;
   const recall = useRecall();
