@@ -164,7 +164,7 @@ fn commands_depend_on_the_sandbox() {
 fn plan_mode_only_reads() {
     Gate::with(&[GENEROUS, &["allow tool mcp__db__query"]].concat()).mode(Mode::Plan).check(
         "refuse plan_mode        | edit a.rs
-         refuse plan_mode        | run git commit -m x
+         refuse plan_mode        | run rm a.rs
          refuse plan_mode        | run ls > files.txt
          refuse plan_mode        | delegate confirm
          refuse plan_mode        | delegate draft
