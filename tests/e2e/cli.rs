@@ -35,6 +35,20 @@ fn run_prints_each_approval_and_takes_answers_from_stdin() {
 }
 
 #[test]
+fn run_takes_always_for_the_narrow_rule_and_a_number_for_any_other() {
+    let world = World::new();
+    let commands = ["touch a", "touch b", "echo 1 > c", "echo 2 > d", "git reset --hard"];
+    world.model.script(commands.map(bash));
+    let printed = world.cli(&["run", "go"], "always\nalways\n9\n1\nalways\nn\n").stdout;
+
+    assert_has!(printed, "1. Always allow command `touch` in this conversation (always)");
+    assert_has!(printed, "1. Allow all sandboxed commands for this turn\n");
+    assert_eq!(printed.matches("not on offer").count(), 3, "{printed}");
+    assert_eq!(world.files(".").len(), 4);
+    assert_eq!(cli(&world, &["rules"]).lines().count(), 1);
+}
+
+#[test]
 fn run_lists_what_the_turn_did_to_git_and_what_undo_does_not_cover() {
     let world = world_with("notes.txt", "old\n");
     world.commit();
@@ -85,6 +99,56 @@ fn check_explains_a_verdict_and_runs_nothing() {
         assert!(risk == "ok" || verdict["reasons"][0].is_string(), "{verdict}");
     }
     assert!(!world.exists("x"));
+}
+
+#[test]
+fn check_gives_the_outcome_and_the_rules_that_would_change_it() {
+    let world = World::new();
+    let check = |command| -> Value {
+        serde_json::from_str(&cli(&world, &["check", "--json", "--", command])).unwrap()
+    };
+    let line = "git -C . add a && python3 -c 'print(\"a;b\")' && cat /opt/sdk/a.h";
+    let verdict = check(line);
+    assert_eq!(verdict["outcome"], "ask");
+    assert_eq!(verdict["rules"][1], json!({ "kind": "command", "pattern": "git add" }));
+    assert_has!(cli(&world, &["check", line]), "ask:", "command `git add`", "allow confined");
+    for rule in verdict["rules"].as_array().unwrap() {
+        let [kind, pattern] = ["kind", "pattern"].map(|key| rule[key].as_str().unwrap());
+        cli(&world, &["rules", "allow", kind, pattern]);
+    }
+    assert_eq!(check(line)["outcome"], "allow");
+
+    let written = "cat > src/a.txt <<'EOF'\na\nEOF\ncargo test";
+    let rules = check(written)["rules"].take();
+    assert_eq!([&rules[0]["kind"], &rules[1]["pattern"]], ["edit", "cargo test"]);
+    cli(&world, &["rules", "allow", "confined"]);
+    assert_eq!(check(written)["outcome"], "ask");
+    cli(&world, &["rules", "allow", "edit", rules[0]["pattern"].as_str().unwrap()]);
+    assert_eq!(check(written)["outcome"], "allow");
+
+    cli(&world, &["rules", "deny", "command", "mkdir"]);
+    for (command, outcome) in [
+        ("ls", "allow"),
+        ("for a in b; do make $a; done", "allow"),
+        ("cat .env", "ask"),
+        ("git reset --hard", "ask"),
+        ("mkdir a", "refuse"),
+        ("git push --force", "refuse"),
+    ] {
+        let verdict = check(command);
+        assert_eq!(
+            (&verdict["outcome"], &verdict["rules"]),
+            (&json!(outcome), &json!([])),
+            "{command}"
+        );
+    }
+    assert_has!(
+        cli(&world, &["check", "curl https://example.invalid"]),
+        "ask:",
+        "can reach example.invalid"
+    );
+    assert_has!(world.cli(&["rules", "deny", "confined"], "").stderr, "can only allow");
+    assert_has!(world.cli(&["rules", "allow", "command"], "").stderr, "The rule is empty");
 }
 
 #[test]

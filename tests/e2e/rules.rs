@@ -128,6 +128,17 @@ fn a_deny_rule_beats_an_allow_rule(world: World) {
 }
 
 #[test]
+fn a_rule_covers_output_to_the_agents_own_tmp_and_to_no_other_file() {
+    let world = World::new();
+    cli(&world, &["rules", "allow", "command", "expr"]);
+    let mut editor = world.editor();
+    let own = "expr 40 + 2 > /tmp/the-agents-own.log; cat /tmp/the-agents-own.log";
+    assert_has!(editor.unasked(bash(own)).text, "42");
+    editor
+        .asks_and_is_rejected("command", bash(&format!("expr 1 > {}", world.path("a").display())));
+}
+
+#[test]
 fn a_rule_made_in_one_project_does_nothing_in_another() {
     let world = world_with("../other/notes.txt", "");
     cli(&world, &["rules", "allow", "command", "touch"]);

@@ -411,6 +411,8 @@ export interface Decision {
   partial?: boolean | null;
   /** `allowAlways`: where the rule applies. The default is the conversation. */
   scope?: RuleScope | null;
+  /** `allowAlways`: the rule is the wide one, for all edits or for all commands that stay in the sandbox. */
+  wide?: boolean | null;
   /** `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`. */
   commits?: CommitChoice | null;
   /** `approve`, on a plan: the agent carries it out in a draft. */
@@ -660,9 +662,9 @@ export type Mode =
 /** A rule for the project of the current conversation. */
 export interface NewRule {
   effect: RuleEffect;
-  /** `command`, `edit`, `read`, `fetch` or `tool`. */
+  /** `command`, `exact`, `confined`, `edit`, `read`, `fetch` or `tool`. */
   kind: string;
-  /** The command's first words, the folder, the host or the tool's name. */
+  /** The command's first words, the folder, the host or the tool's name. It is empty for `confined`. */
   pattern: string;
 }
 
@@ -773,6 +775,7 @@ export type RuleEffect =
   | "deny";
 
 export type RuleScope =
+  | "turn"
   | "conversation"
   | "project";
 

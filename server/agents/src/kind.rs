@@ -88,6 +88,8 @@ pub struct Footprint {
     pub logins: Vec<PathBuf>,
     /// What the agent's commands must be able to read.
     pub for_commands: Vec<PathBuf>,
+    /// The folders of the user's own skills and plugins, which any agent may read unasked.
+    pub skills: Vec<PathBuf>,
 }
 
 /// What a launch depends on.

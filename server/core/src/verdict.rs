@@ -49,6 +49,8 @@ pub enum Decider {
     Rule { rules: Vec<String> },
     #[display("the built-in rule for reading the workspace")]
     WorkspaceRead,
+    #[display("the built-in rule for reading skills and installed dependencies")]
+    InstalledRead,
     /// The command then runs in the read-only sandbox.
     #[display("the built-in rule for read-only commands")]
     ReadOnlyCommand,

@@ -53,8 +53,8 @@ fn ask_child(command: &str, place: &Place) -> Result<Analysis, RunError> {
 
 /// Carries an analysis from one name of a folder to another.
 pub fn moved(mut analysis: Analysis, from: &Path, to: &Path) -> Analysis {
-    let Analysis { reads, mentions, writes, .. } = &mut analysis;
-    for path in reads.iter_mut().chain(mentions).chain(writes) {
+    let Analysis { reads, searched, mentions, writes, .. } = &mut analysis;
+    for path in reads.iter_mut().chain(searched).chain(mentions).chain(writes) {
         *path = rebase(path, from, to);
     }
     analysis
@@ -75,5 +75,6 @@ fn with_real_paths(mut analysis: Analysis) -> Analysis {
     let targets: Vec<_> = analysis.mentions.iter().map(real).collect();
     analysis.mentions.extend(targets.into_iter().chain(analysis.reads.iter().cloned()));
     analysis.reads = analysis.reads.iter().map(real).collect();
+    analysis.searched = analysis.searched.iter().map(real).collect();
     analysis
 }

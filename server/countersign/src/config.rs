@@ -10,12 +10,12 @@ use countersign_core::logins::{self, LOGINS, Logins};
 use countersign_host::folders::Folders;
 use countersign_host::{paths, toml_file};
 use countersign_policy::ceiling::Ceiling;
-use countersign_policy::rules::Rule;
+use countersign_policy::rules::{Effect, Rule};
 use countersign_protocol::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Result};
-use crate::rule_book::parse_pattern;
+use crate::rule_book::parse_rule;
 
 const PROJECT_FILE: &str = ".countersign.toml";
 
@@ -199,7 +199,7 @@ impl Policy {
         };
         let (all, hosts): (Vec<_>, Vec<_>) = config.sandbox_hosts.iter().partition(|it| *it == "*");
         let open = |host: &String| {
-            parse_pattern("fetch", host, root).map(Rule::allow).map_err(|why| {
+            parse_rule(Effect::Allow, "fetch", host, root).map_err(|why| {
                 bad_config(format!("{}: `sandbox_hosts`: {why}", folders.config_file().display()))
             })
         };
@@ -210,9 +210,9 @@ impl Policy {
 }
 
 fn deny_rules(entries: &[BTreeMap<String, String>], file: &Path, root: &Path) -> Result<Vec<Rule>> {
-    let parse = |(kind, text): (&String, &String)| match parse_pattern(kind, text, root) {
-        Ok(pattern) => Ok(Rule::deny(pattern)),
-        Err(error) => Err(bad_config(format!("{}: `deny`: {error}", file.display()))),
+    let parse = |(kind, text): (&String, &String)| {
+        parse_rule(Effect::Deny, kind, text, root)
+            .map_err(|error| bad_config(format!("{}: `deny`: {error}", file.display())))
     };
     entries.iter().flatten().map(parse).collect()
 }

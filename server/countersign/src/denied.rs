@@ -57,6 +57,8 @@ impl<'a> Denied<'a> {
             // The rules hold wherever the file is.
             included: &["/".into()],
             temporary: &[],
+            installed: &[],
+            is_confined: false,
             home: &self.project.setup.folders.home,
             mode: Mode::Confirm,
             rules: &self.rules,

@@ -12,6 +12,7 @@ mod doctor;
 mod editor;
 mod export;
 mod failure;
+mod installed;
 pub mod lsp;
 mod mailbox;
 mod markdown;

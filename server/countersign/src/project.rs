@@ -49,7 +49,7 @@ impl Project {
         let policy = secrets::Policy { is_named: is_secret, conceal, is_concealed };
         Ok(Arc::new(Self {
             setup: setup.clone(),
-            rules: RuleBook { file: folder.rules() },
+            rules: RuleBook::new(folder.rules()),
             mentions: Index::new(workspace.clone(), git.clone()),
             secrets: Secrets::new(workspace.root(), git.clone(), policy),
             git,

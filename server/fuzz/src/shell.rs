@@ -30,6 +30,8 @@ pub fn run(input: &[u8]) {
     let context = Context {
         included: &[],
         temporary: &[],
+        installed: &[],
+        is_confined: true,
         workspace: &place.workspace,
         home: &place.home,
         mode: Mode::Confirm,

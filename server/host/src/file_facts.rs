@@ -95,6 +95,11 @@ fn names_in(folder: &Path) -> impl Iterator<Item = OsString> {
     entries.map(|entry| entry.file_name()).chain([".".into(), "..".into()])
 }
 
+/// `path` and whatever can be listed below it, without following a symlink there.
+pub fn walk(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    walkdir::WalkDir::new(path).into_iter().flatten().map(walkdir::DirEntry::into_path)
+}
+
 /// The files at or below `path`, also those that are reached through a symlink.
 pub fn files_under(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries =

@@ -24,6 +24,10 @@ pub struct Context<'a> {
     pub included: &'a [PathBuf],
     /// Those of the action's paths that are among the agent's own temporary files.
     pub temporary: &'a [PathBuf],
+    /// Those that are among the user's skills or installed dependencies, with no secret file beneath if they are searched.
+    pub installed: &'a [PathBuf],
+    /// The command needs no host, login or store, its network is closed, and none of its searches meets a secret file.
+    pub is_confined: bool,
     pub home: &'a Path,
     /// Already checked against the ceiling.
     pub mode: Mode,
@@ -76,6 +80,7 @@ pub fn judge(action: &Action, analysis: Option<&Analysis>, context: &Context) ->
         .or_else(|| input.warnings())
         .or_else(|| input.built_in_rules())
         .or_else(|| input.allow_rules())
+        .or_else(|| input.confined_rule())
         .unwrap_or(Verdict::Ask { warnings: Vec::new() })
 }
 
@@ -237,13 +242,20 @@ impl GateInput<'_> {
             true => is_under(path, self.context.workspace) || self.context.temporary.contains(path),
             false => self.context.holds(path),
         };
+        let is_installed = |path: &PathBuf| self.context.installed.contains(path);
         let by = match self.action {
             Action::Bookkeeping { .. } => Decider::Bookkeeping,
             Action::Read { path, .. } if inside(path) => Decider::WorkspaceRead,
+            Action::Read { path, .. } if is_installed(path) => Decider::InstalledRead,
             Action::Command { cwd, .. }
                 if *self.context.sandbox == Sandboxing::Full
                     && self.analysis.only_reads()
-                    && self.analysis.reads.iter().chain([cwd]).all(inside) =>
+                    && self
+                        .analysis
+                        .reads
+                        .iter()
+                        .chain([cwd])
+                        .all(|it| inside(it) || is_installed(it)) =>
             {
                 Decider::ReadOnlyCommand
             }
@@ -256,6 +268,11 @@ impl GateInput<'_> {
         let (context, analysis) = (self.context, self.analysis);
         let covers: Vec<CoveredBy> = match self.action {
             Action::Command { .. } if !analysis.literal => return None,
+            Action::Command { .. }
+                if !analysis.temporary_outputs.iter().all(|it| context.temporary.contains(it)) =>
+            {
+                return None;
+            }
             Action::Command { .. } => {
                 let reads = analysis.reads.iter().map(|path| context.cover_for_reading(path));
                 let parts = analysis.parts.iter().map(|part| context.cover_for_part(part));
@@ -272,6 +289,25 @@ impl GateInput<'_> {
             CoveredBy::BuiltIn => None,
         }));
         (!rules.is_empty()).then_some(Verdict::Allow { by: Decider::Rule { rules } })
+    }
+
+    /// It comes after the narrow rules, since those also grant the hosts that their program is there to reach.
+    fn confined_rule(&self) -> Option<Verdict> {
+        let Context { sandbox, is_confined, .. } = self.context;
+        let rule =
+            self.context.rules(Effect::Allow).find(|it| it.pattern == Pattern::Confined {})?;
+        // A path is relative only if its folder is not known. The sandbox stops such a write if it must.
+        let stays_inside = |path: &PathBuf| {
+            path.is_relative()
+                || self.context.holds(path)
+                || ["/tmp", "/dev"].iter().any(|it| is_under(path, Path::new(it)))
+        };
+        let applies = matches!(self.action, Action::Command { .. })
+            && matches!(sandbox, Sandboxing::Full | Sandboxing::WritesOnly)
+            && *is_confined
+            && self.analysis.complete
+            && self.analysis.writes.iter().all(stays_inside);
+        applies.then(|| Verdict::Allow { by: Decider::Rule { rules: vec![rule.to_string()] } })
     }
 
     fn written(&self) -> impl Iterator<Item = &PathBuf> {
@@ -336,7 +372,7 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn cover_for_reading(&self, path: &Path) -> Option<CoveredBy<'a>> {
-        if self.holds(path) {
+        if self.holds(path) || self.installed.iter().any(|it| it == path) {
             return Some(CoveredBy::BuiltIn);
         }
         self.cover(|it| matches!(it, Pattern::Read { folder } if is_under(path, folder)))

@@ -38,7 +38,7 @@ fn every_part_of_a_command_must_be_covered() {
            ask | run cargo test && cat /etc/hosts
            ask | run cd /tmp && cargo test
            ask | run RUSTC_WRAPPER=./x cargo test
-           ask | run env cargo test
+           ask | run env -i cargo test
            ask | run cargo() { other; }; cargo test"#,
     );
 }
@@ -160,6 +160,53 @@ fn deny_rules_see_through_wrappers_and_options() {
     );
 }
 
+#[test]
+fn confined_covers_any_command_with_no_warning_that_stays_in_the_sandbox() {
+    let gate = || Gate::with(&["allow confined", "deny command terraform"]);
+    gate().check(
+        "allow rule | run for a in b c; do make $a > /tmp/$a.log; done
+         allow rule | run python - <<EOF⏎print(1)⏎EOF
+         allow rule | run rm -rf build && cat /etc/hosts
+         allow read_only_command | run ls
+         ask  | run echo a >> ~/notes/a.txt
+         ask  | edit a.rs
+         ask  | read /etc/hosts
+         ask  | fetch https://example.com/
+         ask  | tool mcp__a__get
+         warn | run git reset --hard
+         warn | run python a.py .env
+         warn | run echo a > .vscode/tasks.json
+         warn | run eval \"$CODE\"
+         warn | run echo 'unclosed
+         refuse rule  | run sh -c 'terraform plan'
+         refuse floor | run rm -rf ~",
+    );
+    gate().sandbox(Sandboxing::Off).check("ask | run make");
+    let mut reaching_out = gate();
+    reaching_out.is_confined = false;
+    reaching_out.check("ask | run make");
+}
+
+#[test]
+fn what_a_command_searches_is_known_however_it_is_wrapped() {
+    let table = "src       | make && grep -r a src
+                 .         | sh -c 'rg a'
+                 src       | for a in b; do rg $a src/*/x; done
+                 /         | rg a $FOLDER
+                 ., a      | grep -R a
+                 none      | make | rg a
+                 none      | make | grep -P --unknown a
+                 none      | grep a src/a.rs";
+    check_table(table, |command| {
+        let searched = support::analyse(command).searched;
+        let shown = searched.iter().map(|path| match path.strip_prefix(WORKSPACE) {
+            Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
+            relative => relative.unwrap_or(path).display().to_string(),
+        });
+        if searched.is_empty() { "none".into() } else { shown.collect::<Vec<_>>().join(", ") }
+    });
+}
+
 #[track_caller]
 fn check_suggestions(gate: Gate, table: &str) {
     check_table(table, |action| {
@@ -176,7 +223,7 @@ fn the_narrowest_useful_rule_is_offered() {
         Gate::with(&["allow command cargo fmt"]),
         "command `cargo test`            | run cargo test -p core 2>&1 | tail
          command `cargo test`            | run cargo fmt && timeout 60 cargo test
-         command `RUST_LOG=x cargo test` | run RUST_LOG=x cargo test core
+         command `A=x cargo test`        | run A=x RUST_LOG=x cargo test core
          command `npm run lint`          | run npm run lint -- --fix
          command `python -m pytest`      | run python -m pytest -x tests
          command `npx tsc`               | run npx tsc --noEmit
@@ -211,7 +258,7 @@ fn an_interpreter_or_wrapper_is_never_offered_as_a_prefix() {
         Gate::with(&[]),
         "exact command `python build.py`   | run python build.py
          exact command `bash -c make`      | run bash -c make
-         exact command `env A=1 make`      | run env A=1 make
+         exact command `A=1 make`          | run env A=1 make
          exact command `npx cowsay hi`     | run npx cowsay hi
          exact command `yarn tsx a.ts`     | run yarn tsx a.ts
          exact command `uv run python a.py` | run uv run python a.py
@@ -248,6 +295,11 @@ fn a_mistyped_rule_is_refused() {
     assert_eq!(error("command", "  "), PatternError::Empty);
     assert_eq!(error("command", "echo 'a"), PatternError::UnclosedQuote("echo 'a".into()));
     assert_eq!(error("command", "ls; other"), PatternError::Compound("ls; other".into()));
+    assert_eq!(
+        error("command", "echo \"'\"; other"),
+        PatternError::Compound("echo \"'\"; other".into())
+    );
+    assert_eq!(error("confined", "make"), PatternError::NeedsNoPattern);
     assert_eq!(error("command", "cargo *"), PatternError::Wildcard("cargo *".into()));
     assert_eq!(error("edit", "src/*.rs"), PatternError::Wildcard("src/*.rs".into()));
     assert_eq!(error("read", "~/notes"), PatternError::Tilde("~/notes".into()));

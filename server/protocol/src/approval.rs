@@ -140,6 +140,9 @@ wire! {
         /// `allowAlways`: where the rule applies. The default is the conversation.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub scope: Option<crate::RuleScope>,
+        /// `allowAlways`: the rule is the wide one, for all edits or for all commands that stay in the sandbox.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub wide: Option<bool>,
         /// `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub commits: Option<CommitChoice>,

@@ -42,14 +42,14 @@ wire! {
     }
 
     #[derive(Copy, Eq)]
-    pub enum RuleScope { Conversation, Project }
+    pub enum RuleScope { Turn, Conversation, Project }
 
     /// A rule for the project of the current conversation.
     pub struct NewRule {
         pub effect: RuleEffect,
-        /// `command`, `edit`, `read`, `fetch` or `tool`.
+        /// `command`, `exact`, `confined`, `edit`, `read`, `fetch` or `tool`.
         pub kind: String,
-        /// The command's first words, the folder, the host or the tool's name.
+        /// The command's first words, the folder, the host or the tool's name. It is empty for `confined`.
         pub pattern: String,
     }
 

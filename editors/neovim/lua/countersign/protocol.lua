@@ -248,6 +248,7 @@
 ---@field answers? string[][] # `answer`: for each question in order, the chosen labels or free text.
 ---@field partial? boolean # `answer`: `answers` is remembered but not sent yet. Code actions use it to collect several choices.
 ---@field scope? countersign.RuleScope # `allowAlways`: where the rule applies. The default is the conversation.
+---@field wide? boolean # `allowAlways`: the rule is the wide one, for all edits or for all commands that stay in the sandbox.
 ---@field commits? countersign.CommitChoice # `approve`, on a draft. The default is `made` if nothing was rejected or amended, and otherwise `none`.
 ---@field inDraft? boolean # `approve`, on a plan: the agent carries it out in a draft.
 ---@field along? countersign.Shown[] # `approve`, on an edit: other edits that are approved with it. Nothing is decided if any of them has changed.
@@ -433,8 +434,8 @@
 --- A rule for the project of the current conversation.
 ---@class countersign.NewRule
 ---@field effect countersign.RuleEffect
----@field kind string # `command`, `edit`, `read`, `fetch` or `tool`.
----@field pattern string # The command's first words, the folder, the host or the tool's name.
+---@field kind string # `command`, `exact`, `confined`, `edit`, `read`, `fetch` or `tool`.
+---@field pattern string # The command's first words, the folder, the host or the tool's name. It is empty for `confined`.
 
 --- Something to tell the user without taking the focus.
 ---@class countersign.Notice
@@ -514,6 +515,7 @@
 ---| 'deny'
 
 ---@alias countersign.RuleScope
+---| 'turn'
 ---| 'conversation'
 ---| 'project'
 

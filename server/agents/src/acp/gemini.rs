@@ -88,6 +88,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
     Footprint {
         logins: paths::inside(&folder, &logins),
         settings: paths::inside(&folder, &settings),
+        skills: paths::inside(&folder, &["skills", "commands"]),
         folders: vec![folder],
         ..Footprint::default()
     }

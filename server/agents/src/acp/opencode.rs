@@ -123,6 +123,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
         logins: [paths::inside(&data, &logins), paths::inside(&config, CONFIG_FILES)].concat(),
         expected: vec![(config.join(".gitignore"), IGNORED_IN_CONFIG)],
         settings: paths::inside(&config, &["opencode.json", "opencode.jsonc", "plugins", "tools"]),
+        skills: paths::inside(&config, &["skills", "skill"]),
         folders: vec![data, state, cache],
         ..Footprint::default()
     }

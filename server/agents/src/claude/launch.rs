@@ -135,9 +135,11 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
     let folder = own_folder(home, environment);
     let account = account_file(home, environment);
     let logins = [".credentials.json", "settings.json", "backups"].map(|name| folder.join(name));
+    let skills = ["skills", "commands", "agents", "plugins/cache", "plugins/marketplaces"];
     Footprint {
         logins: logins.into_iter().chain([account.clone()]).collect(),
         for_commands: vec![folder.join("shell-snapshots"), folder.join("rm-guard")],
+        skills: skills.map(|name| folder.join(name)).into(),
         files: vec![account],
         folders: vec![folder],
         ..Footprint::default()

@@ -87,6 +87,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
     Footprint {
         logins: paths::inside(&folder, &logins),
         settings: paths::inside(&folder, &settings),
+        skills: paths::inside(&folder, &["skills", "plugins/cache", "prompts"]),
         folders: vec![folder],
         ..Footprint::default()
     }

@@ -4,16 +4,19 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use countersign_core::verdict::Risk;
+use countersign_core::verdict::Verdict;
+use countersign_core::visible;
 use countersign_host::journal;
+use countersign_policy::shell::Analysis;
 use countersign_protocol::Level;
 use serde_json::json;
 
 use super::{exit_code, print, say};
 use crate::audit::Audit;
+use crate::conversation::{self, Checked};
 use crate::failure::Result;
 use crate::project::Project;
-use crate::{analyser, doctor, export};
+use crate::{doctor, export};
 
 pub fn doctor() -> Result<ExitCode> {
     let checks = doctor::check(&*Project::here()?);
@@ -39,23 +42,47 @@ pub fn check(words: &[String], as_json: bool) -> Result<()> {
         [line] => line.clone(),
         words => shlex::try_join(words.iter().map(String::as_str))?,
     };
-    let analysis = analyser::analyse(project.root(), &command, project.root(), &project);
+    let checked = conversation::check(&project, &command)?;
     if as_json {
-        println!("{}", json!({ "risk": analysis.risk, "reasons": analysis.reasons }));
-        return Ok(());
+        let outcome = match checked.verdict {
+            Verdict::Allow { .. } => "allow",
+            Verdict::Ask { .. } => "ask",
+            Verdict::Refuse { .. } => "refuse",
+        };
+        let typed = checked.rules.iter().filter_map(|rule| rule.pattern.typed());
+        let rules =
+            Vec::from_iter(typed.map(|(kind, text)| json!({ "kind": kind, "pattern": text })));
+        let Analysis { risk, reasons, .. } = &checked.analysis;
+        println!(
+            "{}",
+            json!({ "risk": risk, "reasons": reasons, "outcome": outcome, "rules": rules })
+        );
+    } else {
+        explain(&checked, project.root());
     }
-    say!(
-        "{}",
-        match analysis.risk {
-            Risk::Deny => "deny: it is refused with no prompt.",
-            Risk::Warn => "warn: it always asks, and no rule covers it.",
-            Risk::Ok if analysis.only_reads() =>
-                "ok: it only reads, so inside the workspace it can run unasked in the read-only sandbox.",
-            Risk::Ok => "ok: it asks, unless a rule covers it.",
-        }
-    );
-    analysis.reasons.iter().for_each(|reason| say!("- {reason}"));
     Ok(())
+}
+
+fn explain(checked: &Checked, root: &Path) {
+    match &checked.verdict {
+        Verdict::Allow { by } => say!("allow: it runs with no prompt, by {by}."),
+        Verdict::Refuse { by, reason } => {
+            return say!("refuse: it is refused by {by}.\n- {reason}");
+        }
+        Verdict::Ask { warnings } if warnings.is_empty() => say!("ask: no rule covers it."),
+        Verdict::Ask { warnings } => {
+            say!("ask: it has a warning, so no rule can cover it.");
+            warnings.iter().for_each(|warning| say!("- {warning}"));
+        }
+    }
+    checked.access.iter().for_each(|sentence| say!("- {sentence}"));
+    let rules = checked.rules.iter().map(|rule| rule.pattern.describe(root));
+    if let Some(rules) = visible::joined(rules, " and ") {
+        say!("\"Always allow\" would allow {rules}.");
+    }
+    if checked.wide.is_some() {
+        say!("`countersign rules allow confined` would cover it.");
+    }
 }
 
 pub fn log(conversation: Option<&str>, as_json: bool) -> Result<()> {

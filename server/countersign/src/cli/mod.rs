@@ -67,7 +67,7 @@ enum Command {
         /// The default is this folder's latest.
         conversation: Option<String>,
     },
-    /// Explain what the destructive floor makes of a command, without running it.
+    /// Explain whether a command would run, ask or be refused, without running it.
     Check {
         #[arg(long)]
         json: bool,

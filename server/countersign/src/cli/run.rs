@@ -161,14 +161,22 @@ impl Client {
             if decision.answers.is_some() { methods::ANSWER } else { methods::REJECT }
         } else {
             let scripted = yes.then_some(if approval.warnings.is_empty() { "y" } else { "n" });
-            let typed =
-                read_line("Approve? y, n, or a reason to reject: ", scripted).unwrap_or_default();
+            let typed = match read_decision(approval, scripted) {
+                Typed::Offer(offer) => return self.take(offer, &decision),
+                Typed::Text(typed) => typed,
+            };
             let is = |words: [&str; 2]| words.contains(&typed.to_lowercase().as_str());
             decision.reason = (!is(["y", "yes"]) && !is(["n", "no"])).then(|| typed.clone());
             if is(["y", "yes"]) { methods::APPROVE } else { methods::REJECT }
         };
         self.command(command, &decision)
             .or_else(|failure| self.command::<()>(methods::REJECT, &decision).and(Err(failure)))
+    }
+
+    /// An approval is asked about only once, so one that cannot be granted is rejected.
+    fn take(&mut self, offer: &OfferedAction, decision: &Decision) -> Result<()> {
+        self.command(&offer.command, &offer.argument)
+            .or_else(|failure| self.command::<()>(methods::REJECT, decision).and(Err(failure)))
     }
 
     fn command<T: DeserializeOwned>(
@@ -207,6 +215,41 @@ impl Client {
             self.send(json!({ "id": message["id"], "result": [] }))?;
         }
         Ok(message)
+    }
+}
+
+enum Typed<'a> {
+    Offer(&'a OfferedAction),
+    Text(String),
+}
+
+/// Lists the rules on offer, and reads one of them or any other answer.
+fn read_decision<'a>(approval: &'a Approval, scripted: Option<&str>) -> Typed<'a> {
+    let is_rule = |it: &&OfferedAction| it.command == methods::ALLOW_ALWAYS && scripted.is_none();
+    let offers = Vec::from_iter(approval.actions.iter().filter(is_rule));
+    // A wide rule is only ever taken by its number.
+    let narrow = offers.first().copied().filter(|it| it.argument["wide"] != true);
+    for (offer, number) in offers.iter().zip(1..) {
+        let word = if number == 1 && narrow.is_some() { " (always)" } else { "" };
+        say!("  {number}. {}{word}", offer.title);
+    }
+    let choices = match narrow {
+        Some(_) => "y, n, always, a number",
+        None if offers.is_empty() => "y, n",
+        None => "y, n, a number",
+    };
+    loop {
+        let prompt = format!("Approve? {choices}, or a reason to reject: ");
+        let typed = read_line(&prompt, scripted).unwrap_or_default();
+        let chosen = match (typed.to_lowercase().as_str(), typed.parse::<usize>()) {
+            ("a" | "always", _) => narrow,
+            (_, Ok(number)) => number.checked_sub(1).and_then(|at| offers.get(at)).copied(),
+            _ => return Typed::Text(typed),
+        };
+        match chosen {
+            Some(offer) => return Typed::Offer(offer),
+            None => say!("That is not on offer here."),
+        }
     }
 }
 

@@ -4,14 +4,14 @@ use std::io::{self, IsTerminal, Read};
 
 use clap::Subcommand;
 use countersign_core::limits::TOKEN_BYTES;
-use countersign_policy::rules::{Pattern, Rule};
+use countersign_policy::rules::{Effect, Pattern};
 use secrecy::SecretString;
 
 use super::say;
 use crate::agents::Profile;
 use crate::failure::{Failure, Result, fail};
 use crate::project::Project;
-use crate::rule_book::{Entry, parse_pattern};
+use crate::rule_book::{Entry, parse_rule};
 
 #[derive(Subcommand)]
 pub enum RulesAction {
@@ -29,8 +29,9 @@ pub enum RulesAction {
 pub struct NewRule {
     #[arg(value_parser = Pattern::KINDS)]
     kind: String,
-    /// The command's first words, the folder, the host or the tool's name.
-    pattern: String,
+    /// The command's first words, the folder, the host or the tool's name. `confined` takes none.
+    #[arg(allow_hyphen_values = true)]
+    pattern: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -45,15 +46,15 @@ pub enum AuthAction {
 
 pub fn rules(action: RulesAction) -> Result<()> {
     let project = Project::here()?;
-    let add = |effect: fn(Pattern) -> Rule, new: NewRule| {
-        let rule = effect(parse_pattern(&new.kind, &new.pattern, project.root())?);
-        let entry = Entry { rule, conversation: None };
+    let add = |effect: Effect, new: NewRule| {
+        let pattern = new.pattern.unwrap_or_default();
+        let entry = Entry::for_project(parse_rule(effect, &new.kind, &pattern, project.root())?);
         let added = project.rules.add(std::slice::from_ref(&entry));
         added.map(|()| say!("Added {}: {}", entry.id(), entry.rule))
     };
     match action {
-        RulesAction::Allow(new) => add(Rule::allow, new)?,
-        RulesAction::Deny(new) => add(Rule::deny, new)?,
+        RulesAction::Allow(new) => add(Effect::Allow, new)?,
+        RulesAction::Deny(new) => add(Effect::Deny, new)?,
         RulesAction::Revoke { id } => say!("Revoked: {}", project.rules.revoke(&id)?.rule),
         RulesAction::List => {
             let (entries, configured) = (project.rules.all()?, project.policy()?.deny);

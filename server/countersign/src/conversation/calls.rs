@@ -12,7 +12,7 @@ use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::version::Version;
 use countersign_core::{limits, terminal, visible};
 use countersign_host::{folders, paths, watch};
-use countersign_policy::rules::Rule;
+use countersign_policy::rules::{self, Rule};
 use countersign_protocol::{Decision, Include, Level, Problem, RuleScope, methods};
 
 use serde_json::Value;
@@ -57,6 +57,8 @@ pub enum Message {
         outcome: Outcome,
         reply: Reply,
     },
+    /// The same for an edit that the agent has yet to ask about, and that is approved already.
+    EarlyRulesStored(Result<Vec<rule_book::Entry>>),
     MayHaveExpired(ItemId),
     Approvals(approvals::Message),
     /// The answer to an allowed read, and a note for the model.
@@ -134,7 +136,14 @@ impl Calls {
             }
             Message::JudgedAgain(verdicts) => {
                 for (seen, verdict) in verdicts {
+                    // The rules alone do not know of every warning, such as what undo could not bring back.
+                    let is_warned = cx.state().pending().any(|(call, open, pending)| {
+                        call == seen.call
+                            && matches!(open.action, Action::Command { .. })
+                            && !pending.warnings.is_empty()
+                    });
                     if self.approvals.untouched(cx).iter().any(|(untouched, ..)| *untouched == seen)
+                        && (!is_warned || matches!(verdict, Verdict::Refuse { .. }))
                     {
                         self.follow_verdict(cx, agent, (seen.call, Some(seen.digest)), verdict);
                     }
@@ -145,6 +154,11 @@ impl Calls {
                 let noted = rules.and_then(|rules| cx.note_rules(&rules));
                 let done = noted.and_then(|()| self.carry_out(cx, agent, outcome, &mut reply));
                 reply.send(done);
+            }
+            Message::EarlyRulesStored(rules) => {
+                if let Err(failure) = rules.and_then(|rules| cx.note_rules(&rules)) {
+                    cx.announce(Level::Warning, failure.message);
+                }
             }
             Message::MayHaveExpired(call)
                 if self.approvals.time_left(cx, call).is_some_and(|it| it.is_zero()) =>
@@ -233,6 +247,9 @@ impl Calls {
         }) {
             let is_confined = cx.workplace.is_real() && cx.state().mode != Mode::Dangerous;
             let warning = warning.filter(|_| is_confined);
+            if let (Some(_), Ok(waiting)) = (&warning, self.approvals.waiting_mut(call)) {
+                waiting.case.wide = None;
+            }
             self.follow_verdict(
                 cx,
                 agent,
@@ -426,7 +443,10 @@ impl Calls {
             None
         };
         let rules =
-            call.and_then(|call| self.approvals.waiting(call)).map(|it| it.case.rules.clone());
+            call.and_then(|call| self.approvals.waiting(call)).map(|it| match decision.wide {
+                Some(true) => Vec::from_iter(it.case.wide.clone()),
+                _ => it.case.rules.clone(),
+            });
         if rules.as_ref().is_some_and(Vec::is_empty) {
             fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
         }
@@ -439,10 +459,20 @@ impl Calls {
             waiting.case.includes.drain(..).try_for_each(|it| include(cx, agent, it))?;
         }
         let conversation = (decision.scope != Some(RuleScope::Project)).then(|| cx.id.clone());
-        let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone() };
+        let turn = (decision.scope == Some(RuleScope::Turn)).then(|| cx.state().turn);
+        let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone(), turn };
         let mut entries = Vec::from_iter(rules.into_iter().flatten().map(entry));
         if let Outcome::Write(Task::Edit(edit)) = &mut outcome {
-            edit.rules = std::mem::take(&mut entries);
+            let entries = std::mem::take(&mut entries);
+            // An early edit is written after those before it, which the rules are meant to settle.
+            if self.ahead.is_early(edit.call) && !entries.is_empty() {
+                let project = cx.project.clone();
+                self.mailbox.offload(move || {
+                    Message::EarlyRulesStored(project.rules.add(&entries).map(|()| entries))
+                });
+            } else {
+                edit.rules = entries;
+            }
         }
         let Some(call) = call.filter(|_| matches!(outcome, Outcome::Allowed { .. })) else {
             return self.carry_out(cx, agent, outcome, reply);
@@ -592,6 +622,9 @@ impl Calls {
                                   End your turn, and tell them so.";
                     refuse(cx, agent, (call, seen), Decider::Failure, reason.into());
                     return Ok(());
+                }
+                if rules::is_by_confined(&by) {
+                    case.lending.withhold_hosts();
                 }
                 let mut run = Run::of_command(cx, process, (call, line, cwd), case, is_outside)?;
                 run.is_users_decision = by == Decider::User;

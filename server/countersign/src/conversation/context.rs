@@ -198,9 +198,10 @@ impl Context {
     /// Journals rules that have been stored, and has them applied to whatever waits.
     pub fn note_rules(&mut self, stored: &[rule_book::Entry]) -> Result<()> {
         self.effects.extend((!stored.is_empty()).then_some(Effect::RulesChanged));
-        stored
-            .iter()
-            .try_for_each(|it| self.commit(Event::RuleAdded { rule: it.rule.to_string() }.into()))
+        stored.iter().try_for_each(|entry| {
+            let lasting = if entry.turn.is_some() { ", for this turn" } else { "" };
+            self.commit(Event::RuleAdded { rule: format!("{}{lasting}", entry.rule) }.into())
+        })
     }
 
     pub fn report_unasked(&mut self, what: String) -> ItemId {
@@ -257,6 +258,10 @@ impl Context {
     }
 
     fn apply(&mut self, event: &Event) {
+        // A rule that was being added as its turn ended is dropped before anything else can run.
+        if let Event::TurnEnded { .. } | Event::TurnStarted | Event::FollowedUp = event {
+            self.project.rules.end_turn(&self.id);
+        }
         if let (Event::Changed { changes, .. }, false) = (event, self.delegators.is_empty()) {
             self.effects.push_back(Effect::ShareChanges(changes.clone()));
         }
@@ -268,6 +273,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        self.project.rules.end_turn(&self.id);
         let pages = self.project.folder.pages(&self.id);
         self.editor.notices.borrow_mut().clear_folder(&pages);
         let _ = std::fs::remove_dir_all(pages);

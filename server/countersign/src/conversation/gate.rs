@@ -10,9 +10,8 @@ use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::visible;
 use countersign_host::sandbox::{Tmp, WorkspaceSandbox};
 use countersign_host::shell::{self, Grants};
-use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
-use countersign_policy::rules::{self, Pattern, Rule};
+use countersign_policy::rules::{Pattern, Rule};
 use countersign_policy::shell::{Analysis, HereDocument};
 use countersign_policy::{normalise, objects};
 
@@ -20,6 +19,7 @@ use super::agent::{Instructions, Process, Rest, reads};
 use super::context::Context;
 use super::edit::{Edit, Redirected};
 use super::entry::Entry;
+use super::judge::Judge;
 use super::lending::{Closing, Lending};
 use super::scope;
 use super::switch::Switch;
@@ -35,6 +35,7 @@ pub struct Gate {
     project: Arc<Project>,
     policy: Arc<Policy>,
     conversation: String,
+    turn: u32,
     agent: Profile,
     mode: Mode,
     sandboxing: Arc<Sandboxing>,
@@ -60,6 +61,8 @@ pub struct Case {
     pub lending: Lending,
     /// What "Always allow" would store.
     pub rules: Vec<Rule>,
+    /// The rule for all edits or all confined commands, if it would cover the call.
+    pub wide: Option<Rule>,
     pub edit: Option<Edit>,
     /// For an edit that a command opens with.
     pub rest: Option<Rest>,
@@ -89,6 +92,7 @@ impl Gate {
             project: cx.project.clone(),
             policy: cx.policy.clone(),
             conversation: cx.id.clone(),
+            turn: cx.state().turn,
             agent: process.profile.clone(),
             mode: cx.mode(),
             sandboxing: process.sandboxing.clone(),
@@ -190,30 +194,28 @@ impl Gate {
         analysis: Option<&Analysis>,
         lending: &Lending,
     ) -> Result<(Verdict, Vec<Rule>)> {
+        let (verdict, rules) = self.judge_of(action, analysis)?.judge(action, analysis, lending);
+        let can_be_offline = self.agent.kind.wraps_commands;
+        let asking = self.workplace.asking_for_network(action, analysis, &verdict, can_be_offline);
+        Ok(asking.map_or((verdict, rules), |asking| (asking, Vec::new())))
+    }
+
+    fn judge_of(&self, action: &Action, analysis: Option<&Analysis>) -> Result<Judge<'_>> {
         let stored = self.project.rules.in_force(Some(&self.conversation))?.into_iter();
+        let stored = stored.filter(|entry| entry.turn.is_none_or(|turn| turn == self.turn));
         let mut rules: Vec<Rule> =
             stored.map(|entry| entry.rule).chain(self.policy.deny.clone()).collect();
         rules.extend(self.scratch.clone().map(|folder| Rule::allow(Pattern::Read { folder })));
         if let Action::Connect { .. } = action {
             rules.extend(self.policy.open_hosts.clone());
         }
-        let context = gate::Context {
-            workspace: self.project.root(),
+        Ok(Judge {
+            project: &self.project,
+            rules,
             included: if self.workplace.is_real() { &self.scope.included } else { &[] },
-            temporary: &self.temporary_files(action, analysis),
-            home: &self.project.setup.folders.home,
+            temporary: self.temporary_files(action, analysis),
             mode: self.mode,
-            rules: &rules,
-            hidden: &self.project.setup.hidden(),
-            public: &self.public_files(action, analysis),
             sandbox: &self.sandboxing,
-        };
-        let verdict = gate::judge(action, analysis, &context);
-        let can_be_offline = self.agent.kind.wraps_commands;
-        let asking = self.workplace.asking_for_network(action, analysis, &verdict, can_be_offline);
-        Ok(match asking {
-            Some(asking) => (asking, Vec::new()),
-            None => lending.limit(verdict, rules::suggest(action, analysis, &context), &rules),
         })
     }
 
@@ -324,6 +326,10 @@ impl Gate {
         {
             verdict = verdict.asking(warning);
         }
+        if verdict == (Verdict::Ask { warnings: Vec::new() }) && self.agent.takes_tasks() {
+            let analysis = case.analysis.as_deref();
+            case.wide = self.judge_of(action, analysis)?.wide_rule(action, analysis, &case.lending);
+        }
         Ok(verdict)
     }
 
@@ -365,22 +371,13 @@ impl Gate {
             }
             Action::Read { path, .. } => vec![path],
             Action::Command { cwd, .. } => {
-                analysis.iter().flat_map(|it| &it.reads).chain([cwd]).collect()
+                let named =
+                    analysis.iter().flat_map(|it| it.reads.iter().chain(&it.temporary_outputs));
+                named.chain([cwd]).collect()
             }
             _ => Vec::new(),
         };
         paths.into_iter().filter(|it| is_own(it, false)).cloned().collect()
-    }
-
-    /// The action's files that have a secret's name and nothing to hide.
-    fn public_files(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
-        let none = Analysis::default();
-        let named = gate::touched(action, analysis.unwrap_or(&none)).filter(|it| is_secret(it));
-        let is_public = |path: &&PathBuf| {
-            let relative = path.strip_prefix(self.project.root());
-            relative.is_ok_and(|it| is_secret(it) && !self.project.secrets.is_secret(it))
-        };
-        named.filter(is_public).cloned().collect()
     }
 
     /// Only in the read-only sandbox, since a repository's config can make `git status` run anything.

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::destination::LOCALHOST;
 use countersign_core::logins::{self, Login};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_host::git::Git;
@@ -52,6 +51,8 @@ pub struct Lending {
     needs_network_rule: bool,
     /// It asks for more than its programs are known to need, so no rule covers it.
     needs_the_user: bool,
+    /// Its network is closed, and it needs no host, login or store, so `confined` may cover it.
+    pub stays_inside: bool,
 }
 
 impl Lending {
@@ -63,6 +64,19 @@ impl Lending {
         analysis: &Analysis,
         closing: Closing,
     ) -> Result<Self> {
+        let is_bubblewrap =
+            project.setup.sandbox().is_ok_and(|it| it.mechanism() == Mechanism::Bubblewrap);
+        Self::under(project, policy, (line, cwd), analysis, (closing, is_bubblewrap))
+    }
+
+    /// The same for a sandbox that is taken as given.
+    pub fn under(
+        project: &Project,
+        policy: &Policy,
+        (line, cwd): (&str, &Path),
+        analysis: &Analysis,
+        (closing, is_bubblewrap): (Closing, bool),
+    ) -> Result<Self> {
         if closing == Closing::NotOurs {
             let network = Self::of_network(&Needs::default(), closing, policy.is_network_open);
             return Ok(Self { has_every_login: true, ..network });
@@ -70,11 +84,13 @@ impl Lending {
         let env = Vec::from_iter(project.setup.environment.clone());
         let whereabouts =
             Whereabouts { home: &project.setup.folders.home, workspace: project.root(), env: &env };
-        let has_stand_ins =
-            project.setup.sandbox().is_ok_and(|it| it.mechanism() == Mechanism::Bubblewrap);
         let finder = project.setup.finder();
-        let machine =
-            ThisMachine { git: &project.git, finder: &finder, whereabouts, has_stand_ins };
+        let machine = ThisMachine {
+            git: &project.git,
+            finder: &finder,
+            whereabouts,
+            has_stand_ins: is_bubblewrap,
+        };
         let needs = needs::of_command(line, cwd, analysis, &machine)
             .map_err(|why| Failure::new(format!("{why}.")))?;
         let mut lending = Self::of_network(&needs, closing, policy.is_network_open);
@@ -111,6 +127,15 @@ impl Lending {
         lending.places = places.filter_map(|it| it.canonicalize().ok()).collect();
         lending.loan.is_private =
             lending.needs_the_user || !lending.loan.logins.is_subset(&policy.always_lent);
+        // Only bubblewrap keeps the user's other processes out of a command's reach.
+        let signals = !is_bubblewrap
+            && analysis.programs().any(|(name, ..)| matches!(name, "kill" | "pkill" | "killall"));
+        lending.stays_inside = closing == Closing::ByHost
+            && !lending.has_network
+            && !needs.reaches_out
+            && !lending.loan.is_private
+            && lending.stores.is_empty()
+            && !signals;
         Ok(lending)
     }
 
@@ -126,11 +151,10 @@ impl Lending {
 
     /// With `is_open`, the user's config opens the whole network.
     fn of_network(needs: &Needs, closing: Closing, is_open: bool) -> Self {
-        let is_remote = |host: &Host| host.name.split(':').next() != Some(LOCALHOST);
         let cannot_give_less = match closing {
             Closing::ByHost => false,
             Closing::AllOrNothing => {
-                needs.hosts.iter().any(is_remote)
+                needs.hosts.iter().any(Host::is_remote)
                     || needs.tool.is_some()
                     || !needs.evident.is_empty()
                     || !needs.asked_for.is_empty()
@@ -177,6 +201,11 @@ impl Lending {
             true => (Verdict::Ask { warnings: Vec::new() }, suggested),
             false => (verdict, suggested),
         }
+    }
+
+    /// Every connection then asks, unless a rule names its host.
+    pub fn withhold_hosts(&mut self) {
+        self.hosts.clear();
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -14,14 +14,18 @@ use countersign_protocol::{
 
 use super::Approval;
 use super::pages::REPLY_HEADING;
-use crate::conversation::{Entry, FileId, Subject};
+use crate::conversation::{Case, Entry, FileId, Subject};
 use crate::editor::Span;
 use crate::wire::{self, offer};
 
 /// How many decided files a draft's page offers to reopen. Each also offers that on its own lines.
 const REOPENED_FROM_PAGE: usize = 20;
-const SCOPES: [(RuleScope, &str); 2] =
-    [(RuleScope::Conversation, "conversation"), (RuleScope::Project, "project")];
+/// A narrow rule is not offered for the turn alone, which keeps the list short.
+const SCOPES: [(RuleScope, &str); 3] = [
+    (RuleScope::Turn, "for this turn"),
+    (RuleScope::Conversation, "in this conversation"),
+    (RuleScope::Project, "in this project"),
+];
 
 pub struct Offers<'a>(pub(super) Approval<'a>);
 
@@ -48,22 +52,42 @@ impl Offers<'_> {
         let Some((case, approve)) = waiting.map(|it| &it.case).zip(offers.first().cloned()) else {
             return offers;
         };
-        let rules: Vec<_> =
-            case.rules.iter().map(|it| it.pattern.describe(self.0.cx.project.root())).collect();
-        if !rules.is_empty() && approve.command == methods::APPROVE {
-            let (saves, rules) = (approve.saves, rules.join(" and "));
-            let and_save = if saves { ", and save" } else { "" };
-            for (scope, name) in SCOPES {
-                let title = format!("Always allow {rules} in this {name}{and_save}");
-                let title = visible::headline(&title, usize::MAX);
-                let decision =
-                    Decision { scope: Some(scope), save: saves.then_some(true), ..self.decision() };
-                offers.push(settling(title, methods::ALLOW_ALWAYS, decision));
-            }
+        if approve.command == methods::APPROVE {
+            offers.extend(self.rules(case, approve.saves));
         }
         if matches!(call.action, Action::Command { .. }) && case.can_leave_sandbox {
             let title = "Run outside the sandbox, this once";
             offers.push(settling(title, methods::RUN_UNSANDBOXED, self.decision()));
+        }
+        offers
+    }
+
+    /// The narrow rules, and then the wide one. Each goes from its shortest scope to its longest.
+    fn rules(&self, case: &Case, saves: bool) -> Vec<OfferedAction> {
+        let Approval { cx, call, .. } = self.0;
+        let offer = |title: String, scope, wide| {
+            let title = if saves { title + ", and save" } else { title };
+            let (scope, save) = (Some(scope), saves.then_some(true));
+            let decision = Decision { scope, wide, save, ..self.decision() };
+            settling(visible::headline(&title, usize::MAX), methods::ALLOW_ALWAYS, decision)
+        };
+        let mut offers = Vec::new();
+        let narrow = case.rules.iter().map(|it| it.pattern.describe(cx.project.root()));
+        if let Some(rules) = visible::joined(narrow, " and ") {
+            for (scope, lasting) in &SCOPES[1..] {
+                offers.push(offer(format!("Always allow {rules} {lasting}"), *scope, None));
+            }
+        }
+        if let Some(wide) = &case.wide {
+            let what = match call.action {
+                Action::Edit { .. } => "all edits",
+                _ => "all sandboxed commands",
+            };
+            // The narrow rule for a file at the root is already the wide one.
+            let is_offered = case.rules == std::slice::from_ref(wide);
+            for (scope, lasting) in &SCOPES[..if is_offered { 1 } else { SCOPES.len() }] {
+                offers.push(offer(format!("Allow {what} {lasting}"), *scope, Some(true)));
+            }
         }
         offers
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use countersign_core::event::{Event, ItemId};
 use countersign_core::visible;
-use countersign_policy::rules::Rule;
+use countersign_policy::rules::Effect;
 use countersign_protocol::{self as protocol, *};
 
 use super::lookups::stored_in;
@@ -16,7 +16,7 @@ use crate::conversation::{Conversation, Request};
 use crate::failure::{Reply, Result};
 use crate::mailbox::off_loop;
 use crate::project::Project;
-use crate::rule_book::{Entry, parse_pattern};
+use crate::rule_book::{Entry, parse_rule};
 use crate::setup::{Setup, lock};
 use crate::{transcript, wire};
 
@@ -38,7 +38,7 @@ impl Supervisor {
         let rule = |entry: Entry| protocol::Rule {
             id: entry.id(),
             text: visible::headline(&entry.rule.to_string(), usize::MAX),
-            scope: entry.conversation.map_or(RuleScope::Project, |_| RuleScope::Conversation),
+            scope: entry.scope(),
         };
         Ok(off_loop(move || {
             Ok(project.rules.in_force(conversation.as_deref())?.into_iter().map(rule).collect())
@@ -47,9 +47,9 @@ impl Supervisor {
 
     pub(super) fn add_rule(&mut self, new: NewRule, reply: &mut Reply) -> Result<()> {
         self.change_rules(reply, move |project| {
-            let effect = if new.effect == RuleEffect::Allow { Rule::allow } else { Rule::deny };
-            let rule = effect(parse_pattern(&new.kind, &new.pattern, project.root())?);
-            project.rules.add(&[Entry { rule: rule.clone(), conversation: None }])?;
+            let effect = if new.effect == RuleEffect::Allow { Effect::Allow } else { Effect::Deny };
+            let rule = parse_rule(effect, &new.kind, &new.pattern, project.root())?;
+            project.rules.add(&[Entry::for_project(rule.clone())])?;
             Ok(Event::RuleAdded { rule: rule.to_string() })
         })
     }

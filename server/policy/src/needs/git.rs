@@ -96,6 +96,13 @@ impl<'a, M: Machine> Git<'a, M> {
     }
 }
 
+/// Whether the program is there to talk to a remote, even one whose address cannot be told.
+pub(super) fn talks(words: &[String]) -> bool {
+    let Some((program, args)) = words.split_first() else { return false };
+    let subcommand = Options::leading(args, GLOBAL_VALUED).1.first();
+    program == "git" && subcommand.is_some_and(|it| listed(TALKS, it))
+}
+
 /// Also returns the addresses that git talks to.
 fn for_remotes<'a>(
     subcommand: &str,

@@ -10,6 +10,7 @@ mod stores;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use countersign_core::destination::LOCALHOST;
 use countersign_core::logins::{self, LOGINS, Login, Logins};
 
 pub use self::missed::{explain_missed, missed_login};
@@ -53,6 +54,8 @@ pub struct Needs {
     /// Those that it asks for, names the files or variables of, or would share with a script. Only the user can grant these.
     pub asked_for: Logins,
     pub hosts: Vec<Host>,
+    /// It is there to reach another machine. A build that may turn to its registry is not.
+    pub reaches_out: bool,
     pub asks_for_network: bool,
     /// The package manager that it runs, if there is just one.
     pub tool: Option<&'static str>,
@@ -67,6 +70,12 @@ pub struct Host {
     /// As [`countersign_core::destination::Destination::is`] takes it.
     pub name: String,
     pub origin: Origin,
+}
+
+impl Host {
+    pub fn is_remote(&self) -> bool {
+        self.name.split(':').next() != Some(LOCALHOST)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,7 +102,7 @@ pub fn of_command(
     machine: &impl Machine,
 ) -> Result<Needs, String> {
     let (mut evident, mut hosts) = (Logins::new(), Vec::new());
-    let mut of_other_code = Vec::new();
+    let (mut of_other_code, mut reaches_out) = (Vec::new(), false);
     let mut git = git::Git::new(cwd, analysis, machine);
     let tools: HashSet<_> =
         analysis.invocations.iter().filter_map(|it| hosts::package_manager(it)).collect();
@@ -106,8 +115,10 @@ pub fn of_command(
             of_other_code.push(own.clone());
         }
         evident.extend(own);
-        hosts.extend(hosts::of_program(words, cwd, machine));
-        let (logins, remotes) = git.needs(words);
+        let (named, (logins, remotes)) = (hosts::of_program(words, cwd, machine), git.needs(words));
+        let given = named.iter().filter(|it| matches!(it.origin, Origin::Tool | Origin::Line));
+        reaches_out |= given.chain(&remotes).any(Host::is_remote) || git::talks(words);
+        hosts.extend(named);
         evident.extend(logins);
         hosts.extend(remotes);
     }
@@ -156,6 +167,7 @@ pub fn of_command(
         asked_for: &asked_for - &evident,
         evident,
         hosts,
+        reaches_out,
         asks_for_network: asks_for_network(line),
         tool,
         in_keyring: git.in_keyring,

@@ -16,7 +16,7 @@ mod output;
 mod parallel;
 mod publishing;
 pub(crate) mod read_only;
-mod requests;
+pub(crate) mod requests;
 mod secret_stores;
 mod system;
 pub(crate) mod table;
@@ -25,8 +25,9 @@ mod wrappers;
 
 use countersign_core::verdict::Risk;
 
-pub(crate) use guess::Guess;
+pub(crate) use guess::{Guess, is_command};
 pub(crate) use options::Options;
+pub(crate) use wrappers::is_wrapper;
 
 /// One run of a program. Its text may hold the marks of [`crate::text`].
 pub(crate) struct Call<'a> {
@@ -191,6 +192,11 @@ pub(crate) fn effects(call: &Call) -> Vec<Effect> {
         effects.extend(guess::effects(call));
     }
     effects
+}
+
+/// Whether something here says what the program is, so that its words need not be read by convention.
+pub(crate) fn is_known(program: &str) -> bool {
+    guess::is_listed(program) || is_wrapper(program)
 }
 
 fn is_in_a_table(program: &str) -> bool {

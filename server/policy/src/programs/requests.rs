@@ -61,6 +61,50 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     Vec::from_iter(deletes.then_some(Effect::warn(DELETES)))
 }
 
+/// Whether the arguments after `gh api` make a GET, or a GraphQL query that is written out and is no mutation.
+pub(crate) fn api_call_only_reads(args: &[String]) -> bool {
+    const FIELDS: &str = "-f -F --field --raw-field";
+    const OTHERS: &str = "-X --method -H --header -q --jq -t --template --cache -i --include --paginate --slurp --silent";
+    let options = Options::parse(args, &format!("{API_VALUED} --cache"));
+    let [endpoint] = options.operands[..] else { return false };
+    let (fields, methods) = (options.values(FIELDS), options.values("-X --method"));
+    let reads = match endpoint {
+        "graphql" => !fields.iter().any(|it| it.to_ascii_lowercase().contains("mutation")),
+        // A field turns the default method into POST.
+        _ => !endpoint.contains("graphql") && (fields.is_empty() || !methods.is_empty()),
+    };
+    reads
+        && options.only(&format!("{FIELDS} {OTHERS}"))
+        && methods.iter().all(|method| method.eq_ignore_ascii_case("get"))
+        && options.values("-H --header").into_iter().all(is_plain_header)
+        // `@FILE` sends a file.
+        && !fields.iter().any(|field| field.contains("=@"))
+}
+
+/// The scheme, host and port from which `curl` gets one page, if it sends nothing but its address and saves nothing.
+pub(crate) fn origin_read_by_curl(args: &[String]) -> Option<&str> {
+    const READING: &str =
+        "-s -S -f -L -i -I -v -H -m -o -w --silent --show-error --fail --location --include --head
+        --header --max-time --connect-timeout --compressed";
+    let options = Options::parse(args, CURL_VALUED);
+    let [url] = options.operands[..] else { return None };
+    let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"))?;
+    let host = rest.split(['/', '?']).next()?;
+    let only_reads = options.only(READING)
+        && options.values("-H --header").into_iter().all(is_plain_header)
+        && options.values("-o").iter().all(|file| *file == "/dev/null")
+        // A format can also name a file to read or write.
+        && options.values("-w").iter().all(|it| !it.contains('@') && !it.contains("%output"));
+    let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || "-.:".contains(c));
+    (only_reads && is_plain && !host.is_empty())
+        .then(|| &url[..url.len() - rest.len() + host.len()])
+}
+
+fn is_plain_header(header: &str) -> bool {
+    let name = header.split(':').next().unwrap_or_default().to_ascii_lowercase();
+    listed("accept x-github-api-version", &name)
+}
+
 fn curl(options: &Options) -> bool {
     let urls = [options.operands.clone(), options.values("--url")].concat();
     let overrides_method = |header: &str| {

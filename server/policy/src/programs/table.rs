@@ -90,7 +90,7 @@ pub(crate) fn with_values_joined(call: &Call) -> Vec<String> {
     joined
 }
 
-pub(super) fn is_rehearsal(args: &[String]) -> bool {
+pub(crate) fn is_rehearsal(args: &[String]) -> bool {
     args.iter().any(|arg| {
         let (name, value) = arg.split_once('=').unwrap_or((arg, ""));
         listed(DRY_RUN_OPTIONS, name) && !matches!(value, "false" | "none")

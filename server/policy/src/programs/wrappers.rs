@@ -119,6 +119,11 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
     }
 }
 
+pub(crate) fn is_wrapper(program: &str) -> bool {
+    let runners = RUNNERS.iter().chain(SHORTHANDS).map(|it| it.0);
+    WRAPPERS.iter().map(|it| it.0).chain(runners).any(|programs| listed(programs, program))
+}
+
 fn run(command: &[String]) -> Vec<Effect> {
     let assignments = command
         .iter()

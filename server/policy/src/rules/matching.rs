@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::action::Action;
 
-use super::{Pattern, host_of};
+use super::plain::{Plain, is_assignment};
+use super::{Pattern, host_of, prefix};
 use crate::gate::edited;
 use crate::paths::{base_name, listed, may_be_under};
-use crate::programs::read_only;
 use crate::programs::table::{after_operands, is_argument};
+use crate::programs::{read_only, requests};
 use crate::shell::{Access, Analysis, Part};
 
-/// Options by which a tool runs a program or takes settings that are given on the command line.
+/// Options by which a tool or subcommand runs a program, takes settings from the command line, or overrides a check.
 const PROGRAM_OPTIONS: &[(&str, &str)] = &[
     ("cargo", "--config -Z"),
     (
@@ -19,11 +20,15 @@ const PROGRAM_OPTIONS: &[(&str, &str)] = &[
         "-exec --exec -toolexec --toolexec -vettool --vettool -overlay --overlay -ldflags --ldflags",
     ),
     ("git", "--upload-pack --receive-pack --exec --output --ext-diff --open-files-in-pager"),
+    ("rebase", "-x"),
+    ("gh glab", "--admin --web --editor"),
     ("npm pnpm yarn bun", "--script-shell --node-options --userconfig --config.* --preload"),
     ("make", "-f -E --file --makefile --eval"),
     ("mocha", "--import --loader --node-option"),
     ("ctest", "-S --script --test-command --build-and-test"),
 ];
+/// The same, by convention, in any program.
+const CODE_OPTIONS: &str = "--cmd --command --exec --execute --eval";
 
 impl Pattern {
     /// For every action but a command, an edit or a read, which are covered a part or a path at a time.
@@ -40,22 +45,35 @@ impl Pattern {
     }
 
     pub(crate) fn covers_part(&self, part: &Part) -> bool {
-        let written = [part.assignments.as_slice(), &part.words].concat();
-        let untimed = [part.assignments.as_slice(), without_timeout(&part.words)].concat();
         let covers = |command: &[String]| match self {
+            // One option turns these programs' reads into writes.
+            Self::Command { words }
+                if part.may_gain_options
+                    && words.iter().any(|it| listed("curl gh glab", base_name(it))) =>
+            {
+                false
+            }
+            // `curl` and a site's address stands for reading any page of that site.
+            Self::Command { words } if site_rule(words).as_ref() == Some(words) => {
+                site_rule(command).as_ref() == Some(words)
+            }
             Self::Command { words } => {
-                words.len() > part.assignments.len()
-                    && command.starts_with(words)
-                    && part.access <= Access::of(read_only::reading(words))
-                    && !brings_its_own_program(
-                        &command[part.assignments.len()..],
-                        &command[words.len()..],
-                    )
+                let own = &words[words.iter().take_while(|it| is_assignment(it)).count()..];
+                command.strip_prefix(words.as_slice()).is_some_and(|added| {
+                    !own.is_empty()
+                        && part.access <= Access::of(read_only::reading(own))
+                        && !brings_its_own_program(own, added)
+                        && !prefix::changes_job(own, added)
+                })
             }
             Self::ExactCommand { words } => command == words,
             _ => false,
         };
-        !part.inline_input && (covers(&written) || covers(&untimed))
+        // A rule may name words that the plain form drops, as `CI=1 npm test` does.
+        let untimed = [part.assignments.as_slice(), without_timeout(&part.words)].concat();
+        let written = [part.assignments.as_slice(), &part.words].concat();
+        let plain = Plain::of(&part.assignments, &part.words).whole();
+        !part.inline_input && [written, untimed, plain].iter().any(|it| covers(it))
     }
 
     pub(crate) fn forbids(&self, action: &Action, analysis: &Analysis) -> bool {
@@ -96,29 +114,34 @@ impl Pattern {
     }
 }
 
+/// The words of the rule for a `curl` that only reads a page.
+pub(super) fn site_rule(command: &[String]) -> Option<Vec<String>> {
+    let (program, args) = command.split_first().filter(|(program, _)| *program == "curl")?;
+    Some(vec![program.clone(), requests::origin_read_by_curl(args)?.into()])
+}
+
 /// Whether the words that follow a rule's own make the command run something else.
-fn brings_its_own_program(command: &[String], added: &[String]) -> bool {
-    let program = command.first().map_or("", |first| base_name(first));
-    let options = PROGRAM_OPTIONS.iter().filter(|(programs, _)| listed(programs, program));
-    let mut options = options.flat_map(|(_, options)| options.split_whitespace());
+fn brings_its_own_program(rule: &[String], added: &[String]) -> bool {
+    // After a launcher or a wrapper, the program is a later word.
+    let names = |programs: &str| rule.iter().any(|word| listed(programs, base_name(word)));
+    let options = PROGRAM_OPTIONS.iter().filter(|(programs, _)| names(programs)).map(|it| it.1);
+    let mut options = options.chain([CODE_OPTIONS]).flat_map(str::split_whitespace);
     let is_given = |option: &str, arg: &String| {
         let name = arg.split('=').next().unwrap_or_default();
         // Git, npm and make accept the start of a long option.
-        let abbreviated =
-            name.len() > 4 && option.starts_with(name) && listed("git npm make", program);
+        let abbreviated = name.len() > 4 && option.starts_with(name) && names("git npm make");
         is_argument(option, arg) || abbreviated || option.len() == 2 && arg.starts_with(option)
     };
     options.any(|option| added.iter().any(|arg| is_given(option, arg)))
         // Any variable of a makefile may be a program.
-        || program == "make" && added.iter().any(|arg| !arg.starts_with('-') && arg.contains('='))
+        || names("make") && added.iter().any(|arg| !arg.starts_with('-') && arg.contains('='))
 }
 
 fn any_under<'a>(mut paths: impl Iterator<Item = &'a PathBuf>, folder: &Path) -> bool {
     paths.any(|path| may_be_under(path, folder))
 }
 
-/// A time limit only takes away from what a command can do.
-pub(super) fn without_timeout(words: &[String]) -> &[String] {
+fn without_timeout(words: &[String]) -> &[String] {
     match words {
         [timeout, limit, command @ ..]
             if timeout == "timeout"

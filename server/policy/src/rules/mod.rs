@@ -1,6 +1,8 @@
 //! The user's allow and deny rules. Their serialised form is stored.
 
 pub(crate) mod matching;
+pub(crate) mod plain;
+mod prefix;
 mod suggest;
 
 use std::fmt;
@@ -8,11 +10,12 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::any_path;
 use countersign_core::destination::SOCKET_PREFIX;
+use countersign_core::verdict::Decider;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::paths::{normalise, shown};
-pub use suggest::suggest;
+pub use suggest::{suggest, widest};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rule {
@@ -38,6 +41,8 @@ pub enum Pattern {
     ExactCommand {
         words: Vec<String>,
     },
+    /// Any command that has no warning, and needs nothing beyond a sandbox that closes the network.
+    Confined {},
     /// `folder` is absolute. It may also be one file.
     Edit {
         #[serde(with = "any_path")]
@@ -69,6 +74,10 @@ pub enum PatternError {
     UnknownKind(String),
     #[error("The rule is empty. Say which command, folder, host or tool it is for.")]
     Empty,
+    #[error("`confined` takes no pattern: it covers every command that stays in the sandbox.")]
+    NeedsNoPattern,
+    #[error("`confined` can only allow. To be asked again, revoke that rule.")]
+    OnlyAllows,
     #[error("`{0}` has an unclosed quote. Close it, or escape it with a backslash.")]
     UnclosedQuote(String),
     #[error(
@@ -93,11 +102,25 @@ impl Rule {
     pub fn deny(pattern: Pattern) -> Self {
         Self { effect: Effect::Deny, pattern }
     }
+
+    /// For a rule that a person typed.
+    pub fn checked(effect: Effect, pattern: Pattern) -> Result<Self, PatternError> {
+        match (effect, &pattern) {
+            (Effect::Deny, Pattern::Confined {}) => Err(PatternError::OnlyAllows),
+            _ => Ok(Self { effect, pattern }),
+        }
+    }
+}
+
+/// Whether a command was let through by `confined`, which grants it no host.
+pub fn is_by_confined(by: &Decider) -> bool {
+    let confined = Rule::allow(Pattern::Confined {}).to_string();
+    matches!(by, Decider::Rule { rules } if rules.contains(&confined))
 }
 
 impl Pattern {
     /// What [`Pattern::parse`] accepts as a kind.
-    pub const KINDS: [&str; 6] = ["command", "exact", "edit", "read", "fetch", "tool"];
+    pub const KINDS: [&str; 7] = ["command", "exact", "confined", "edit", "read", "fetch", "tool"];
 
     /// Reads a pattern that a person typed. A relative folder is taken from `workspace`; symlinks are left as they are.
     pub fn parse(kind: &str, text: &str, workspace: &Path) -> Result<Self, PatternError> {
@@ -106,6 +129,8 @@ impl Pattern {
             _ if !Self::KINDS.contains(&kind) => {
                 return Err(PatternError::UnknownKind(kind.to_owned()));
             }
+            "confined" if text.is_empty() => Self::Confined {},
+            "confined" => return Err(PatternError::NeedsNoPattern),
             _ if text.is_empty() => return Err(PatternError::Empty),
             "exact" => Self::ExactCommand { words: parse_words(text)? },
             _ if text.ends_with('*') || kind != "command" && text.contains('*') => {
@@ -128,6 +153,23 @@ impl Pattern {
         Ok(pattern)
     }
 
+    /// The kind and the text from which [`Self::parse`] makes this pattern. `None` if only an approval makes it.
+    pub fn typed(&self) -> Option<(&'static str, String)> {
+        Some(match self {
+            Self::Command { words } if words.last().is_some_and(|it| it.ends_with('*')) => {
+                ("command", shlex::try_join(words.iter().map(String::as_str)).ok()?)
+            }
+            Self::Command { words } => ("command", join(words)),
+            Self::ExactCommand { words } => ("exact", join(words)),
+            Self::Confined {} => ("confined", String::new()),
+            Self::Edit { folder } => ("edit", folder.to_str()?.into()),
+            Self::Read { folder } => ("read", folder.to_str()?.into()),
+            Self::Fetch { host } => ("fetch", host.clone()),
+            Self::Tool { name } => ("tool", name.clone()),
+            Self::Registry { .. } | Self::OpenNetwork {} => return None,
+        })
+    }
+
     /// Folders inside the workspace are given relative to it.
     pub fn describe(&self, workspace: &Path) -> String {
         let folder = |folder: &Path| {
@@ -140,6 +182,7 @@ impl Pattern {
         match self {
             Self::Command { words } => format!("command `{}`", join(words)),
             Self::ExactCommand { words } => format!("exact command `{}`", join(words)),
+            Self::Confined {} => "all commands that stay in the sandbox".into(),
             Self::Edit { folder: path } => format!("edits under {}", folder(path)),
             Self::Read { folder: path } => format!("reads under {}", folder(path)),
             Self::Fetch { host } => format!("fetches from `{host}`"),
@@ -162,11 +205,25 @@ impl fmt::Display for Rule {
 
 fn parse_words(text: &str) -> Result<Vec<String>, PatternError> {
     let words = shlex::split(text).ok_or_else(|| PatternError::UnclosedQuote(text.to_owned()))?;
-    let mut outside_quotes = text.split(['\'', '"']).step_by(2);
-    if outside_quotes.any(|bare| bare.contains([';', '&', '|', '<', '>', '$', '`', '\n'])) {
+    if has_shell_syntax(text) {
         return Err(PatternError::Compound(text.to_owned()));
     }
     if words.is_empty() { Err(PatternError::Empty) } else { Ok(words) }
+}
+
+/// Whether an operator or an expansion stands outside quotes.
+fn has_shell_syntax(text: &str) -> bool {
+    let (mut quote, mut characters) = (None, text.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (None | Some('"'), '\\') => _ = characters.next(),
+            (None, '\'' | '"') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            (None, ';' | '&' | '|' | '<' | '>' | '$' | '`' | '\n') => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 fn join(words: &[String]) -> String {

@@ -1,4 +1,4 @@
-//! The narrowest useful allow rules for an action, for "Always allow".
+//! The allow rules that an approval offers: the narrowest useful ones, and a wide one.
 
 use std::path::Path;
 
@@ -6,53 +6,12 @@ use countersign_core::action::{Action, ReadExtent};
 use countersign_core::destination::Destination;
 use countersign_core::verdict::Verdict;
 
-use super::matching::without_timeout;
-use super::{Pattern, Rule, host_of};
+use super::matching::site_rule;
+use super::plain::Plain;
+use super::{Pattern, Rule, host_of, prefix};
 use crate::gate::{self, Context};
 use crate::paths::{base_name, listed, normalise};
 use crate::shell::{Access, Analysis, Part};
-
-/// Programs that do one job, whatever their arguments.
-const SINGLE_PURPOSE: &str = "pytest unittest mypy pyright black isort flake8 pylint tsc eslint prettier jest vitest
-    mocha stylelint rustfmt gofmt rspec rubocop phpunit phpstan shellcheck stylua luacheck ctest mkdir touch sleep";
-
-/// Programs, and the subcommands that do one job whatever follows. `*` is any name. Every other command gets an
-/// exact rule: it may run or reach anything, or, as `make` does, take more tasks.
-const SUBCOMMANDS: &[(&str, &str)] = &[
-    ("cargo", "test|build|check|clippy|fmt|doc|bench|run|tree|metadata|clean"),
-    ("cargo", "nextest run"),
-    ("go", "test|build|vet|fmt|list|doc"),
-    ("go", "mod tidy|download|verify"),
-    ("npm pnpm yarn bun composer", "run|run-script *"),
-    ("npm pnpm yarn bun", "test|build|lint|format|typecheck|check|dev|start|ci|ls|outdated"),
-    ("deno", "task *"),
-    (
-        "deno dotnet swift zig mix flutter dart bazel playwright",
-        "test|build|check|compile|fmt|format|lint|analyze",
-    ),
-    ("rails", "test|routes"),
-    ("ruff biome", "check|format|lint"),
-    ("golangci-lint", "run"),
-    ("pip pip3", "list|show|freeze|check"),
-    ("uv poetry pdm", "sync|lock"),
-    (
-        "git",
-        "status|diff|log|show|blame|add|commit|switch|checkout|merge|cherry-pick|revert|mv|rev-parse|ls-files",
-    ),
-    ("git", "stash push|pop|apply|list|show"),
-    ("docker podman", "ps|images|logs|build"),
-    ("docker podman", "compose ps|logs|build|up|stop|restart"),
-    ("docker-compose", "ps|logs|build|up|stop|restart"),
-    ("kubectl", "get|describe pods|pod|deployments|deployment|services|service|svc|nodes|events"),
-    ("kubectl", "logs"),
-    ("terraform tofu", "fmt|validate|plan"),
-    ("helm", "lint|template|list"),
-    ("gh glab", "pr|mr|issue|run|release|workflow list|view|diff|checks|status|watch"),
-];
-
-/// The words with which a program runs a tool. The rule then goes on to name the tool.
-const LAUNCHERS: &[&str] =
-    &["npx", "bunx", "pnpm exec", "uv run", "poetry run", "bundle exec", "python -m", "python3 -m"];
 
 /// Programs that run whatever they are piped, so that even an exact rule would cover anything.
 const RUN_THEIR_INPUT: &str =
@@ -92,6 +51,15 @@ pub fn suggest(action: &Action, analysis: Option<&Analysis>, context: &Context) 
     if matches!(verdict, Verdict::Allow { .. }) { rules } else { Vec::new() }
 }
 
+/// The one rule for every action of this kind. Whether it would cover this one is for the gate to say.
+pub fn widest(action: &Action, workspace: &Path) -> Option<Rule> {
+    match action {
+        Action::Command { .. } => Some(Rule::allow(Pattern::Confined {})),
+        Action::Edit { .. } => Some(Rule::allow(Pattern::Edit { folder: workspace.into() })),
+        _ => None,
+    }
+}
+
 /// Nothing as wide as the home folder, or as a top-level folder such as `/etc`, is offered.
 fn for_reading(path: &Path, context: &Context) -> Option<Pattern> {
     let folder = normalise(path);
@@ -114,45 +82,20 @@ fn for_command(analysis: &Analysis, context: &Context) -> Vec<Pattern> {
 }
 
 fn for_part(part: &Part) -> Option<Pattern> {
-    let command = without_timeout(&part.words);
-    let with_assignments = |words: &[String]| [part.assignments.as_slice(), words].concat();
-    let length = match (part.access, command) {
+    let plain = Plain::of(&part.assignments, &part.words);
+    let length = match (part.access, &plain.words[..]) {
         (Access::Searches, _) => None,
         (Access::Reads, [program, ..]) if !listed("git sed command printf", program) => Some(1),
-        _ => prefix_length(command),
+        (_, command) => prefix::length(command),
     };
+    let words = length.map(|length| [&plain.assignments, &plain.words[..length]].concat());
     let prefix =
-        length.map(|length| Pattern::Command { words: with_assignments(&command[..length]) });
+        words.or_else(|| site_rule(&plain.whole())).map(|words| Pattern::Command { words });
     match prefix.filter(|prefix| prefix.covers_part(part)) {
         Some(prefix) => Some(prefix),
-        None if runs_its_input(command) => None,
-        None => Some(Pattern::ExactCommand { words: with_assignments(command) }),
+        None if runs_its_input(&plain.words) => None,
+        None => Some(Pattern::ExactCommand { words: plain.whole() }),
     }
-}
-
-/// How many words say what the command does, if the rest cannot change that.
-fn prefix_length(command: &[String]) -> Option<usize> {
-    for launcher in LAUNCHERS {
-        let length = launcher.split(' ').count();
-        if command.iter().take(length).eq(launcher.split(' ')) {
-            return Some(length + prefix_length(&command[length..])?);
-        }
-    }
-    let program = base_name(command.first()?);
-    if listed(SINGLE_PURPOSE, program) {
-        return Some(1);
-    }
-    let is_name = |word: &str| {
-        word.starts_with(|c: char| c.is_ascii_alphabetic())
-            && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
-    };
-    let fits = |(term, word): (&&str, &String)| {
-        *term == "*" && is_name(word) || term.split('|').any(|name| name == word)
-    };
-    SUBCOMMANDS.iter().filter(|(programs, _)| listed(programs, program)).find_map(|(_, form)| {
-        let terms: Vec<&str> = form.split(' ').collect();
-        terms.iter().zip(command.get(1..=terms.len())?).all(fits).then_some(1 + terms.len())
-    })
 }
 
 /// Whether some interpreter in the command is given no script, or is told to read one from its input.

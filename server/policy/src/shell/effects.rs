@@ -1,6 +1,6 @@
 //! Runs a program on paper: asks its model what it does, and follows each effect.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use countersign_core::verdict::Risk;
 
@@ -8,8 +8,9 @@ use super::parse;
 use super::state::{ARGUMENTS, resolve_from};
 use super::walk::Walker;
 use super::zones::{self, Zone};
-use crate::paths::base_name;
-use crate::programs::{self, Call, Damage, Effect, Guess, Language, Machine, read_only};
+use crate::paths::{base_name, listed};
+use crate::programs::read_only::Reading;
+use crate::programs::{self, Call, Damage, Effect, Guess, Language, Machine, Options, read_only};
 use crate::text::{self, DOWNLOAD, FILE, NAME};
 
 impl Walker<'_> {
@@ -52,14 +53,41 @@ impl Walker<'_> {
         }
         // A wrapper's words belong to the program that it wraps.
         if !effects.iter().any(|effect| matches!(effect, Effect::Run(_) | Effect::Code { .. })) {
-            let reading = read_only::reading(&words);
+            let reading = read_only::reading_with_input(&words, input);
             let named = reading.as_ref().map_or(args, |reading| &reading.paths);
             named.iter().for_each(|word| self.mention(word));
+            self.note_search(name, reading.as_ref(), args);
         }
         let in_this_shell = matches!(name, "source" | "." | "command" | "builtin");
         let follow = |walker: &mut Self| walker.follow(effects, input);
         let output = if in_this_shell { follow(self) } else { self.subshell(follow) };
         output.unwrap_or_else(|| text::derived_from(input))
+    }
+
+    fn note_search(&mut self, name: &str, reading: Option<&Reading>, args: &[String]) {
+        let here = [".".to_owned()];
+        let recurses = Options::parse(args, "").has("-r -R -d --recursive --dereference-recursive");
+        let roots = match reading {
+            _ if self.machine != Machine::This => return,
+            Some(Reading { searches: false, .. }) => return,
+            Some(Reading { paths, .. }) if !paths.is_empty() => paths.clone(),
+            Some(_) => here.to_vec(),
+            // With an option that is not known, any word may be a path.
+            None if listed("rg ag ack", name) || name.ends_with("grep") && recurses => {
+                let words = args.iter().filter(|arg| !arg.starts_with('-'));
+                words.chain(&here).cloned().collect()
+            }
+            None => return,
+        };
+        for root in roots {
+            let path = Path::new(&self.state.cwd).join(root);
+            let is_known = !text::is_unknown(&path.to_string_lossy());
+            let fixed =
+                path.iter().take_while(|it| is_known && !text::has_marks(&it.to_string_lossy()));
+            if self.spend(path.as_os_str().len()) {
+                self.analysis.searched.push(Path::new("/").join(fixed.collect::<PathBuf>()));
+            }
+        }
     }
 
     /// What the effects print, if any of them says.
@@ -157,6 +185,7 @@ impl Walker<'_> {
         if doubtful {
             return None;
         }
+        self.analysis.searched.extend(guessed.searched);
         self.analysis.invocations.extend(guessed.invocations);
         self.analysis.folders.extend(guessed.folders);
         self.analysis.writes.extend(guessed.writes);

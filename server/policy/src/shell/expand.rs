@@ -151,7 +151,10 @@ impl Walker<'_> {
                     vec![message]
                 }
                 None => {
-                    self.analysis.literal = false;
+                    // An exit status is a number, and printing one changes nothing that a rule is about.
+                    let is_printed =
+                        ["echo ", "printf "].iter().any(|it| self.current.starts_with(it));
+                    self.analysis.literal &= is_printed && is_exit_status(expression);
                     self.parameter(expression)
                 }
             },
@@ -320,4 +323,14 @@ impl Walker<'_> {
             (Some(values), Some(index)) => vec![values.get(index).cloned().unwrap_or_default()],
         }
     }
+}
+
+fn is_exit_status(expression: &ParameterExpr) -> bool {
+    matches!(
+        expression,
+        ParameterExpr::Parameter {
+            parameter: Parameter::Special(SpecialParameter::LastExitStatus),
+            indirect: false
+        }
+    )
 }

@@ -50,17 +50,22 @@ pub struct Analysis {
     pub reads: Vec<PathBuf>,
     /// Absolute globs that the read-only parts name. The caller adds the real target of each match to `reads`.
     pub read_globs: Vec<String>,
+    /// The files and folders of which a search may print anything, however it is wrapped. One that is not known is `/`.
+    pub searched: Vec<PathBuf>,
     /// Every word that may name a file, as a path.
     pub mentions: Vec<PathBuf>,
     /// The paths that are visibly written, moved or deleted.
     pub writes: Vec<PathBuf>,
+    /// Those that a redirection names plainly in `/tmp`. A rule covers them if they are the agent's own.
+    pub temporary_outputs: Vec<PathBuf>,
     /// The simple commands as written. Allow rules must cover each.
     pub parts: Vec<Part>,
     /// Every program that would run, with its arguments, however it is wrapped. Deny rules look at these.
     pub invocations: Vec<Vec<String>>,
     /// The folder that each of those starts in, or the command's own where that is not known.
     pub folders: Vec<PathBuf>,
-    /// `parts` tells the whole story: there is no computed text, loop, function, variable or redirection to a file.
+    /// `parts` tells the whole story: there is no computed text, loop, function, variable or redirection to any
+    /// other file.
     pub literal: bool,
     /// The whole command was understood, so the floor has been checked.
     pub complete: bool,
@@ -78,6 +83,8 @@ pub struct Part {
     pub access: Access,
     /// The command's input is a here-document or here-string, which no rule's words can describe.
     pub inline_input: bool,
+    /// A word starts with a wildcard, so a file's name could turn into an option.
+    pub may_gain_options: bool,
 }
 
 /// In order, each may do more than the one before.
@@ -115,7 +122,9 @@ impl Analysis {
 
     /// Whether every part is a known reader with no writing flag. What it reads is for the gate to judge.
     pub fn only_reads(&self) -> bool {
-        self.literal && self.parts.iter().all(|part| part.access != Access::Unknown)
+        self.literal
+            && self.temporary_outputs.is_empty()
+            && self.parts.iter().all(|part| part.access != Access::Unknown)
     }
 }
 

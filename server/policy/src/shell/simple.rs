@@ -13,6 +13,7 @@ use super::walk::Walker;
 use super::{Access, Part};
 use crate::paths::{listed, normalise};
 use crate::programs::{Damage, Machine, read_only};
+use crate::rules::plain::{Plain, is_harmless};
 use crate::text::{self, FILE, UNKNOWN};
 
 const DECLARATIONS: &str = "export declare typeset local readonly";
@@ -93,7 +94,7 @@ impl Walker<'_> {
             return self.deliver(&streams, String::new());
         }
 
-        self.record_part(&assignments, &words, streams.inline_input);
+        self.record_part(&assignments, &words, &streams);
         let output = match self.state.functions.get(&words[0]).cloned() {
             Some(body) => self.call_function(&words, &body, &streams.input),
             None => self.run(&words, &streams.input),
@@ -134,22 +135,26 @@ impl Walker<'_> {
         word
     }
 
-    fn record_part(&mut self, assignments: &[String], words: &[String], inline_input: bool) {
+    fn record_part(&mut self, assignments: &[String], words: &[String], streams: &Streams) {
         assignments.iter().for_each(|assignment| self.mention(assignment));
         self.analysis.literal &= !text::is_glob(&words[0]) && !words[0].contains('=');
-        let reading = read_only::reading(words);
+        let reading = read_only::reading_with_input(words, &streams.input);
         let paths = reading.iter().flat_map(|reading| &reading.paths);
         paths.map(String::as_str).chain(["."]).for_each(|path| self.read(path));
         if self.quoted {
             return;
         }
-        let access = Access::of(reading.filter(|_| assignments.is_empty()));
+        Plain::of(assignments, words).folders.iter().for_each(|folder| self.read(folder));
+        let access = Access::of(reading.filter(|_| assignments.iter().all(|it| is_harmless(it))));
         let plain = |words: &[String]| words.iter().map(|word| text::plain(word)).collect();
         self.analysis.parts.push(Part {
             assignments: plain(assignments),
             words: plain(words),
             access,
-            inline_input,
+            inline_input: streams.inline_input,
+            may_gain_options: words.iter().any(|word| {
+                text::is_glob(&word.trim_start_matches('-').chars().take(1).collect::<String>())
+            }),
         });
     }
 
@@ -235,12 +240,14 @@ impl Walker<'_> {
             IoRedirect::OutputAndError(word, append) => {
                 (None, if *append { &Kind::Append } else { &Kind::Write }, self.fields(&word.value))
             }
-            IoRedirect::File(_, _, Target::Fd(_)) => return,
-            IoRedirect::File(_, _, Target::Duplicate(word))
-                if word.value.chars().all(|c| c.is_ascii_digit() || c == '-') =>
-            {
+            IoRedirect::File(descriptor, kind, target) if is_descriptor(target) => {
+                // The input may no longer be a pipe, but what was piped may still get through.
+                if matches!(kind, Kind::DuplicateInput) || *descriptor == Some(0) {
+                    streams.input.push(FILE);
+                }
                 return;
             }
+            IoRedirect::File(_, _, Target::Fd(_)) => return,
             IoRedirect::File(
                 descriptor,
                 kind,
@@ -259,7 +266,10 @@ impl Walker<'_> {
             }
             let append = matches!(kind, Kind::Append | Kind::ReadAndWrite);
             if !listed(HARMLESS_SINKS, &path) {
-                self.analysis.literal = false;
+                match path.starts_with("/tmp/") && !path.contains("..") && !text::has_marks(&path) {
+                    true => self.analysis.temporary_outputs.push(PathBuf::from(&path)),
+                    false => self.analysis.literal = false,
+                }
                 self.damage(if append { Damage::Write } else { Damage::Overwrite }, &path);
             }
             if matches!(descriptor, None | Some(1)) && path != "/dev/stdout" {
@@ -305,6 +315,14 @@ impl Walker<'_> {
     pub(super) fn contents(&mut self, path: &str) -> Option<String> {
         let contents = self.written.get(&self.state.resolve(path))?.clone();
         self.spend(contents.len()).then_some(contents)
+    }
+}
+
+fn is_descriptor(target: &Target) -> bool {
+    match target {
+        Target::Fd(_) => true,
+        Target::Duplicate(word) => word.value.chars().all(|c| c.is_ascii_digit() || c == '-'),
+        _ => false,
     }
 }
 

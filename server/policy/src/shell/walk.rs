@@ -69,7 +69,12 @@ impl<'a> Walker<'a> {
         analysis.risk = self.reasons.first().map_or(Risk::Ok, |(risk, _)| *risk);
         analysis.reasons =
             self.reasons.into_iter().take(REASONS).map(|(_, reason)| reason).collect();
-        for paths in [&mut analysis.reads, &mut analysis.mentions, &mut analysis.writes] {
+        for paths in [
+            &mut analysis.reads,
+            &mut analysis.searched,
+            &mut analysis.mentions,
+            &mut analysis.writes,
+        ] {
             paths.sort();
             paths.dedup();
         }

@@ -62,6 +62,8 @@ pub struct Gate {
     pub sandbox: Sandboxing,
     pub rules: Vec<Rule>,
     hidden: Vec<PathBuf>,
+    pub is_confined: bool,
+    temporary: Vec<PathBuf>,
 }
 
 impl Gate {
@@ -69,11 +71,20 @@ impl Gate {
     pub fn with(rules: &[&str]) -> Self {
         let parse = |rule: &&str| {
             let words: Vec<&str> = rule.splitn(3, ' ').collect();
-            let pattern = Pattern::parse(words[1], words[2], Path::new(WORKSPACE)).unwrap();
+            let pattern =
+                Pattern::parse(words[1], words.get(2).unwrap_or(&""), Path::new(WORKSPACE))
+                    .unwrap();
             if words[0] == "allow" { Rule::allow(pattern) } else { Rule::deny(pattern) }
         };
         let rules = rules.iter().map(parse).collect();
-        Self { mode: Mode::Confirm, sandbox: Sandboxing::Full, rules, hidden: vec![HIDDEN.into()] }
+        Self {
+            mode: Mode::Confirm,
+            sandbox: Sandboxing::Full,
+            rules,
+            hidden: vec![HIDDEN.into()],
+            is_confined: true,
+            temporary: vec!["/tmp/own.log".into()],
+        }
     }
 
     pub fn mode(self, mode: Mode) -> Self {
@@ -111,7 +122,9 @@ impl Gate {
     pub fn context(&self) -> Context<'_> {
         Context {
             included: &[],
-            temporary: &[],
+            temporary: &self.temporary,
+            installed: &[],
+            is_confined: self.is_confined,
             workspace: Path::new(WORKSPACE),
             home: Path::new(HOME),
             mode: self.mode,

@@ -141,7 +141,11 @@ fn shell(code: &str) -> Option<Guess> {
     })
 }
 
-fn is_program(name: &str) -> bool {
+pub(super) fn runs_others(name: &str) -> bool {
+    listed(TASK_RUNNERS, name) || listed(REMOTE, name)
+}
+
+pub(crate) fn is_program(name: &str) -> bool {
     listed(COMMANDS, name)
         || listed(AMBIGUOUS, name)
         || is_in_a_table(name)

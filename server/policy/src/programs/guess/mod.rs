@@ -3,6 +3,7 @@
 mod commands;
 mod verbs;
 
+pub(crate) use self::commands::is_program as is_command;
 use super::{Call, Effect};
 use crate::paths::listed;
 
@@ -64,6 +65,10 @@ fn operands(args: &[String]) -> impl Iterator<Item = Operand<'_>> {
         let option = args[..index].last().map(String::as_str).filter(may_take_value);
         Operand { index, word, option }
     })
+}
+
+pub(super) fn is_listed(program: &str) -> bool {
+    listed(PLAIN, program) || is_command(program) || commands::runs_others(program)
 }
 
 pub(super) fn effects(call: &Call) -> Vec<Effect> {

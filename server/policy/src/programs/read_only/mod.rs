@@ -48,6 +48,16 @@ pub(crate) fn reading(words: &[String]) -> Option<Reading> {
     Some(reading)
 }
 
+/// The same for a command whose input is `input`. Given a pipe and no path, `rg` searches only that.
+pub(crate) fn reading_with_input(words: &[String], input: &str) -> Option<Reading> {
+    let mut reading = reading(words)?;
+    let is_piped = !input.is_empty() && !input.contains(text::FILE);
+    if words[0] == "rg" && is_piped && !words.iter().any(|word| text::is_glob(word)) {
+        reading.searches &= !reading.paths.is_empty();
+    }
+    Some(reading)
+}
+
 fn starts_plainly(glob: &str) -> bool {
     glob.starts_with(|c: char| c.is_alphanumeric() || c == '/') || glob.starts_with("./")
 }

@@ -1,0 +1,104 @@
+//! Asks the gate about one action, with the facts about its files that only the disk has. Every call blocks.
+
+use std::path::PathBuf;
+
+use countersign_core::action::{Action, Mode};
+use countersign_core::limits::SECRET_WALK_TIME;
+use countersign_core::verdict::Verdict;
+use countersign_policy::files::is_secret;
+use countersign_policy::gate::{self, Sandboxing};
+use countersign_policy::rules::{self, Pattern, Rule};
+use countersign_policy::shell::Analysis;
+
+use super::lending::Lending;
+use crate::installed;
+use crate::project::Project;
+
+/// The fields are as in [`gate::Context`].
+pub struct Judge<'a> {
+    pub project: &'a Project,
+    pub rules: Vec<Rule>,
+    pub included: &'a [PathBuf],
+    pub temporary: Vec<PathBuf>,
+    pub mode: Mode,
+    pub sandbox: &'a Sandboxing,
+}
+
+impl Judge<'_> {
+    /// The verdict, and the narrow rules that would let the action through.
+    pub fn judge(
+        &self,
+        action: &Action,
+        analysis: Option<&Analysis>,
+        lending: &Lending,
+    ) -> (Verdict, Vec<Rule>) {
+        let context = gate::Context {
+            workspace: self.project.root(),
+            included: self.included,
+            temporary: &self.temporary,
+            installed: &installed::among(self.project, action, analysis),
+            is_confined: false,
+            home: &self.project.setup.folders.home,
+            mode: self.mode,
+            rules: &self.rules,
+            hidden: &self.project.setup.hidden(),
+            public: &self.public_files(action, analysis),
+            sandbox: self.sandbox,
+        };
+        let mut verdict = gate::judge(action, analysis, &context);
+        // Looking for secret files takes a walk, so it waits until it can change the verdict.
+        if verdict == (Verdict::Ask { warnings: Vec::new() })
+            && lending.stays_inside
+            && self.rules.contains(&Rule::allow(Pattern::Confined {}))
+            && analysis.is_some_and(|it| !self.searches_secrets(it))
+        {
+            verdict =
+                gate::judge(action, analysis, &gate::Context { is_confined: true, ..context });
+        }
+        let narrow = match verdict {
+            Verdict::Ask { .. } => rules::suggest(action, analysis, &context),
+            _ => Vec::new(),
+        };
+        lending.limit(verdict, narrow, &self.rules)
+    }
+
+    /// The rule for all edits or all confined commands, if it would let the action through.
+    pub fn wide_rule(
+        mut self,
+        action: &Action,
+        analysis: Option<&Analysis>,
+        lending: &Lending,
+    ) -> Option<Rule> {
+        let rule = rules::widest(action, self.project.root())?;
+        self.rules.push(rule.clone());
+        matches!(self.judge(action, analysis, lending).0, Verdict::Allow { .. }).then_some(rule)
+    }
+
+    /// Outside the read-only sandbox nothing is masked, so a search would print a secret file that it does not name.
+    fn searches_secrets(&self, analysis: &Analysis) -> bool {
+        let root = self.project.root();
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            analysis.searched.iter().partition(|it| it.starts_with(root));
+        let meets_a_mask = || {
+            let masks = self.project.secrets.masks(SECRET_WALK_TIME);
+            let is_searched = |file: PathBuf| {
+                is_secret(&file) && inside.iter().any(|folder| file.starts_with(folder))
+            };
+            masks.map_or(true, |masks| masks.iter().any(|it| is_searched(root.join(&it.path))))
+        };
+        !inside.is_empty() && meets_a_mask()
+            || outside.iter().any(|it| root.starts_with(it))
+            || installed::may_hold_secrets(outside)
+    }
+
+    /// The action's files that have a secret's name and nothing to hide.
+    fn public_files(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
+        let none = Analysis::default();
+        let named = gate::touched(action, analysis.unwrap_or(&none)).filter(|it| is_secret(it));
+        let is_public = |path: &&PathBuf| {
+            let relative = path.strip_prefix(self.project.root());
+            relative.is_ok_and(|it| is_secret(it) && !self.project.secrets.is_secret(it))
+        };
+        named.filter(is_public).cloned().collect()
+    }
+}
