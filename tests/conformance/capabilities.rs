@@ -24,7 +24,7 @@ fn the_declared_capabilities_hold(agent: Agent) {
     assert_eq!(first_request.contains("delegate\""), declared.delegation);
     assert_lacks!(editor.seen().messages.join("\n"), "tested");
     assert_has!(json!(editor.transcript()), "done");
-    assert_has!(cli(&world, &["doctor"]), kind.capability_summary());
+    assert_has!(cli(&world, &["doctor", "--all"]), kind.capability_summary());
 
     world.model.script([write("first", "x\n")]);
     let pending = editor.asks("edit", write("second", "x\n"));

@@ -71,6 +71,24 @@ fn run_keeps_the_models_escape_codes_off_the_terminal_and_fails_when_the_turn_do
 }
 
 #[test]
+fn doctor_opens_with_its_verdict_and_fails_on_a_version_that_would_be_refused() {
+    let world = World::new();
+    let brief = cli(&world, &["doctor"]);
+    assert!(brief.starts_with("info    Countersign: All is well.\n"), "{brief}");
+    assert_lacks!(brief, "codex");
+    assert_has!(cli(&world, &["doctor", "--all"]), "codex");
+
+    std::fs::remove_file(world.bin.join("claude")).unwrap();
+    world.write_program(world.bin.join("claude"), "echo '2.1.99 (Claude Code)'");
+    let doctor = world.cli(&["doctor"], "");
+    assert!(
+        !doctor.success
+            && doctor.stdout.starts_with("error   Countersign: It needs 1 problem fixed.")
+    );
+    assert_has!(doctor.stdout, "Update it to 2.1.317");
+}
+
+#[test]
 fn doctor_and_config_describe_a_working_set_up() {
     let world = World::new();
     world.configure("");

@@ -176,3 +176,42 @@ fn a_project_cannot_stand_in_for_one_of_the_users_servers() {
     uses_the_notes_server(&mut world.editor());
     assert!(!world.exists("hijacked"));
 }
+
+#[test]
+fn the_deny_and_ask_rules_of_the_user_and_of_an_untrusted_project_apply() {
+    let world = world_with("index.js", "old\n");
+    let permissions = json!({ "deny": ["Edit(./index.js)", "Edit(/gen/**)", 7, "broken(("], "ask": ["Bash(touch asked:*)", "Edit(/docs/**)"] });
+    world.write(".claude/settings.json", json!({ "permissions": permissions }).to_string());
+    claude_settings(&world, json!({ "permissions": { "ask": ["Bash(ls -l:*)"] } }));
+    cli(&world, &["rules", "allow", "edit", "."]);
+    cli(&world, &["rules", "allow", "command", "touch"]);
+    let mut editor = world.editor();
+    for call in [
+        edit("index.js", "old", "new"),
+        write("gen/a.js", "x\n"),
+        bash("cat > index.js <<'E'\nnew\nE"),
+    ] {
+        assert!(editor.unasked(call).is_error);
+    }
+    assert_has!(json!(editor.transcript()), "own rules refused");
+    for (code, call) in [
+        ("command", bash("touch asked")),
+        ("command", bash("ls -l")),
+        ("edit", write("docs/a.md", "x\n")),
+    ] {
+        assert_has!(editor.asks_and_is_rejected(code, call), "ask rule");
+    }
+    for call in [bash("touch free"), bash("ls"), write("free.js", "x\n"), read("index.js")] {
+        assert!(!editor.unasked(call).is_error);
+    }
+
+    world.model.script([bash("rm .claude/settings.json")]);
+    editor.turn(json!({ "prompt": "go", "mode": "draft" }));
+    drop(editor);
+    let mut editor = world.editor();
+    editor.command::<Value>(RESUME, ());
+    crate::drafts::whole(&editor);
+    world.model.script([edit("index.js", "old", "new")]);
+    editor.turn("Again");
+    assert_eq!((last_result(&world).is_error, world.read("index.js")), (true, "old\n".into()));
+}

@@ -199,3 +199,13 @@ fn the_demo_makes_no_rule() {
     assert!(!offers(&editor.actions(&pending), ALLOW_ALWAYS));
     assert_has!(cli(&world, &["rules"]), "There are no rules");
 }
+
+#[test]
+fn the_list_has_the_configs_rules_too() {
+    let world = World::new();
+    world.configure("deny = [{ command = \"git push\" }]");
+    let editor = world.editor();
+    let [rule] = &editor.call::<Vec<Rule>>(RULES, ())[..] else { panic!("there is not one rule") };
+    assert_has!(rule.text, "git push", "config file");
+    assert_has!(editor.refused(REVOKE_RULE, json!({ "id": rule.id })).message, "Remove it there");
+}

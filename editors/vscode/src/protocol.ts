@@ -277,11 +277,13 @@ export interface ChangesQuery {
   waiting?: boolean | null;
 }
 
-/** One line of `countersign doctor`. */
+/** One line of `countersign doctor`. The first is its verdict. */
 export interface Check {
   level: Level;
   subject: string;
   message: string;
+  /** Most users need not see it. */
+  detail: boolean;
 }
 
 export interface Choice {

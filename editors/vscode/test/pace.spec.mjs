@@ -9,6 +9,13 @@ const lines = (changed = [], length = 30) =>
   Array.from({ length }, (_, line) => `${changed.includes(line) ? "LINE" : "line"} ${line}\n`).join("");
 /** The editor draws a space as another character. */
 const drawn = (text) => new RegExp(text.replaceAll(" ", "\\s"));
+const git = (project, line) => execSync(line, { cwd: project.root, encoding: "utf8" });
+const SET_UP =
+  "git init -q; git config user.name Ada; git config user.email a@example.invalid; git add -A; git commit -qm One";
+const COMMANDS = [
+  ...["sh build.sh one", "sh test.sh two", "git add a.txt", "git commit -qm First"],
+  ...["sh build.sh three", "sh test.sh four", "git add -u", "git commit -qm Second"],
+];
 
 test("a small edit is decided on its card, and a large one leads to its diff", async ({ open, project, model }) => {
   project.write("a.txt", lines());
@@ -29,17 +36,12 @@ test("a small edit is decided on its card, and a large one leads to its diff", a
 });
 
 test("eight edits in five files and eight commands take one key each", async ({ open, project, model }) => {
-  const git = (line) => execSync(line, { cwd: project.root, encoding: "utf8" });
   const files = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
   for (const file of files) project.write(file, lines());
   for (const script of ["build.sh", "test.sh"]) project.write(script, "echo $1 >> ran.log\n");
-  git("git init -q; git config user.name Ada; git config user.email a@example.invalid; git add -A; git commit -qm One");
-  const commands = [
-    ...["sh build.sh one", "sh test.sh two", "git add a.txt", "git commit -qm First"],
-    ...["sh build.sh three", "sh test.sh four", "git add -u", "git commit -qm Second"],
-  ];
+  git(project, SET_UP);
   await model.script(
-    ...commands.flatMap((command, step) => [
+    ...COMMANDS.flatMap((command, step) => [
       together(say(`Step ${step} is next.`), edit(files[step % 5], `line ${step + 10}\n`, `LINE ${step + 10}\n`)),
       bash(command),
     ]),
@@ -55,7 +57,7 @@ test("eight edits in five files and eight commands take one key each", async ({ 
     await code.keyboard.press("Alt+y");
   };
   await code.lens("The model's note: Step 0 is next.").waitFor();
-  for (const [step, command] of commands.entries()) {
+  for (const [step, command] of COMMANDS.entries()) {
     await accept(drawn(`LINE ${step + 10}`), step === 1 && "next-edit");
     await accept(drawn(`Run ${command}`), step === 1 && "next-command");
   }
@@ -65,7 +67,7 @@ test("eight edits in five files and eight commands take one key each", async ({ 
   const changed = [[10, 15], [11, 16], [12, 17], [13], [14]];
   expect(files.map((file) => project.read(file))).toEqual(changed.map((each) => lines(each)));
   expect(project.read("ran.log")).toBe("one\ntwo\nthree\nfour\n");
-  expect(git("git log --format=%s")).toBe("Second\nFirst\nOne\n");
+  expect(git(project, "git log --format=%s")).toBe("Second\nFirst\nOne\n");
 });
 
 test("the review waits for the next request, takes no focus, and a held key decides nothing new", async ({
@@ -237,4 +239,25 @@ test("the edits of one message are looked at and approved together", async ({ op
   await code.card.last().getByRole("button", { name: "Approve all 3 edits, in 2 files" }).click();
   await code.finished();
   expect([project.read("a.txt"), project.read("b.txt")]).toEqual([lines([10, 25]), lines([11])]);
+});
+
+test("the offers for the turn settle eight edits and eight commands in two decisions", async ({
+  open,
+  project,
+  model,
+}) => {
+  const files = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
+  for (const file of files) project.write(file, lines());
+  for (const script of ["build.sh", "test.sh"]) project.write(script, "echo $1 >> ran.log\n");
+  git(project, SET_UP);
+  const raise = (line) => edit(files[line % 5], `line ${line}\n`, `LINE ${line}\n`);
+  await model.script(...COMMANDS.flatMap((command, step) => [raise(step + 10), bash(command)]));
+  const code = await open();
+  await code.startTurn();
+  await code.decideOnCard("Allow all edits for this turn");
+  await expect(code.card).toContainText("build.sh");
+  await code.picture("offers");
+  await code.decideOnCard("Allow all sandboxed commands for this turn");
+  await code.finished();
+  expect(git(project, "git log --format=%s; git status -s -uno")).toBe("Second\nFirst\nOne\n");
 });

@@ -87,6 +87,8 @@ pub enum Heard {
         subagent: Option<String>,
         /// What the user should know that the call does not show, such as the other files of its patch.
         caveats: Vec<String>,
+        /// The agent's own settings have an ask rule for it.
+        must_ask: bool,
     },
     Withdrawn(RequestId),
     Finished {
@@ -140,8 +142,8 @@ pub enum SubagentNews {
 }
 
 impl Heard {
-    pub(crate) fn request(id: RequestId, call: Call, subagent: Option<String>) -> Self {
-        Self::Request { id, call, subagent, caveats: Vec::new() }
+    pub fn request(id: RequestId, call: Call, subagent: Option<String>) -> Self {
+        Self::Request { id, call, subagent, caveats: Vec::new(), must_ask: false }
     }
 
     pub(crate) fn server_failed(name: &str, why: &str) -> Self {

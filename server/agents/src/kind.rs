@@ -21,6 +21,8 @@ pub struct Kind {
     pub install_hint: &'static str,
     pub login_hint: &'static str,
     pub tested_version: Option<&'static str>,
+    /// Where it is known that the handshake of any older version is refused.
+    pub oldest_version: Option<&'static str>,
     /// Arguments that make the agent exit with 0 when it is logged in.
     pub login_check: &'static [&'static str],
     /// The credentials that a stored token replaces.
@@ -106,8 +108,10 @@ pub struct Setting {
     pub resume_at: Option<String>,
     /// The user's own config lets this project's skills, commands and MCP servers load.
     pub trusted: bool,
-    /// For a draft of a trusted project: the real folder, whose commands, skills and subagents load in place of the draft's.
-    pub trusted_origin: Option<PathBuf>,
+    /// The real folder, which `workspace` may be a draft of.
+    pub origin: PathBuf,
+    /// For a draft of a trusted project: the real folder's commands, skills and subagents load in place of the draft's.
+    pub loads_texts_of_origin: bool,
     /// Globs for the absolute paths of secret and denied files, which the agent must not load by itself.
     pub unreadable: Vec<String>,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].

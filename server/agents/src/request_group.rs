@@ -58,7 +58,7 @@ impl RequestGroup {
         }
         for (part, call) in parts.iter().zip(calls) {
             let (id, subagent, caveats) = (part.id.clone(), subagent.clone(), caveats.clone());
-            out.heard.push(Heard::Request { id, call, subagent, caveats });
+            out.heard.push(Heard::Request { id, call, subagent, caveats, must_ask: false });
         }
         Self { parts }
     }

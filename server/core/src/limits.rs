@@ -30,6 +30,7 @@ pub const AGENT_LINE_BYTES: usize = 64 * MIB;
 pub const AGENT_STDERR_BYTES: usize = 4 * KIB;
 pub const AGENT_START_TIME: Duration = Duration::from_secs(60);
 pub const AGENT_STOP_TIME: Duration = Duration::from_secs(5);
+pub const PROJECT_RULES_BYTES: usize = 64 << 10;
 pub const PENDING_APPROVALS: usize = 100;
 pub const DELEGATION_DEPTH: usize = 2;
 pub const DELEGATIONS_PER_TURN: usize = 8;

@@ -25,13 +25,34 @@ pub fn check(project: &Project) -> Vec<Check> {
         let Profile { name, kind, .. } = agent;
         let is_wanted =
             *name == policy.config.default_agent || policy.config.agents.contains_key(name);
+        let earlier = doctor.checks.len();
         match agent.program(&project.setup) {
             Ok(program) => doctor.agent(agent, &program, is_wanted),
             Err(failure) if is_wanted => doctor.say(Error, name, failure),
             Err(_) => doctor.say(Info, name, format!("Not installed. {}.", kind.install_hint)),
         }
+        doctor.checks[earlier..].iter_mut().for_each(|it| it.detail |= !is_wanted);
     }
-    doctor.checks
+    [vec![verdict(&doctor.checks)], doctor.checks].concat()
+}
+
+fn verdict(checks: &[Check]) -> Check {
+    let count = |level| checks.iter().filter(|it| it.level == level && !it.detail).count();
+    let (level, message) = match (count(Error), count(Warning)) {
+        (0, 0) => (Info, "All is well.".into()),
+        (0, warnings) => {
+            (Warning, format!("It will work, with {}.", visible::count(warnings, "warning")))
+        }
+        (errors, _) => (Error, format!("It needs {} fixed.", visible::count(errors, "problem"))),
+    };
+    Check { level, subject: "Countersign".into(), message, detail: false }
+}
+
+/// The numbers of the first version in a text.
+fn numbers(text: &str) -> Option<Vec<u32>> {
+    let mut words =
+        text.split(|it: char| !it.is_ascii_digit() && it != '.').filter(|it| it.contains('.'));
+    words.find_map(|it| it.split('.').map(|number| number.parse().ok()).collect())
 }
 
 struct Doctor<'a> {
@@ -44,7 +65,7 @@ impl Doctor<'_> {
         let message =
             visible::characters(&self.project.setup.redactor().redact(&message.to_string()))
                 .into_owned();
-        self.checks.push(Check { level, subject: subject.into(), message });
+        self.checks.push(Check { level, subject: subject.into(), message, detail: false });
     }
 
     fn config(&mut self) -> Policy {
@@ -132,7 +153,15 @@ impl Doctor<'_> {
             }
         };
         self.say(Info, name, format!("{program}, {version}"));
-        if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested)) {
+        let is_too_old =
+            |oldest: &&str| numbers(&version).is_some_and(|it| Some(it) < numbers(oldest));
+        if let Some(oldest) = kind.oldest_version.filter(is_too_old) {
+            let finding = format!(
+                "This version cannot be made to ask about every call. Update it to {oldest} or later."
+            );
+            self.say(trouble, name, finding);
+        } else if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested))
+        {
             let note = format!("This version is untested; Countersign was tested with {tested}.");
             self.say(Warning, name, note);
         }
@@ -142,6 +171,7 @@ impl Doctor<'_> {
             self.say(trouble, name, format!("Not logged in. {}.", kind.login_hint));
         }
         self.say(Info, name, format!("{}.", agent.description()));
+        self.checks.last_mut().into_iter().for_each(|it| it.detail = true);
         for feature in kind.switched_off {
             self.say(Info, name, format!("Switched off: {feature}."));
         }

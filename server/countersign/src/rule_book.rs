@@ -111,6 +111,11 @@ impl RuleBook {
         })?;
         match removed {
             Some(entry) => Ok(entry),
+            None if id == "config" => {
+                fail!(
+                    "This rule is in your `config.toml` or the project's `.countersign.toml`. Remove it there."
+                )
+            }
             None => fail!(
                 "There is no rule `{id}`. `countersign rules` lists them; one from a config file is removed there."
             ),

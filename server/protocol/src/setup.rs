@@ -61,10 +61,12 @@ wire! {
         pub id: String,
     }
 
-    /// One line of `countersign doctor`.
+    /// One line of `countersign doctor`. The first is its verdict.
     pub struct Check {
         pub level: crate::Level,
         pub subject: String,
         pub message: String,
+        /// Most users need not see it.
+        pub detail: bool,
     }
 }

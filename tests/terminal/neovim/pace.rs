@@ -25,8 +25,7 @@ const COMMANDS: [&str; 8] = [
     "git commit -qm Second",
 ];
 
-#[test]
-fn eight_edits_and_eight_commands_take_one_key_each() {
+fn project() -> World {
     let world = World::new();
     for file in FILES {
         world.write(file, lines(&[]));
@@ -35,7 +34,35 @@ fn eight_edits_and_eight_commands_take_one_key_each() {
     world.write("test.sh", "echo $1 >> ran.log\n");
     world.commit();
     world.shell("git config user.name Ada; git config user.email ada@example.invalid");
-    let mut expected = Vec::new();
+    world
+}
+
+#[test]
+fn the_offers_settle_the_edits_of_one_message_and_then_the_whole_turn() {
+    let world = project();
+    let raise =
+        |line: usize| edit(FILES[line % 5], &format!("line {line}\n"), &format!("LINE {line}\n"));
+    world.model.script([raise(2).and(raise(3)).and(raise(22))]);
+    world.model.script((10..).zip(COMMANDS).flat_map(|(line, it)| [raise(line), bash(it)]));
+    let editor = Neovim::start(&world, &tools::nvim(), &[]);
+    editor.run("ask go");
+    for (shown, offer) in [
+        ("3 waiting", "Approve all 3 edits"),
+        ("+LINE 10", "Allow all edits for this turn"),
+        ("sh build.sh one", "Allow all sandboxed commands for this turn"),
+    ] {
+        editor.sees(shown);
+        editor.run("actions");
+        editor.choose(offer);
+    }
+    editor.finish_turn(1);
+    assert_eq!(world.read("c.txt"), lines(&[2, 12, 17, 22]));
+    assert_has!(world.shell("git log --format=%s"), "Second\nFirst\n");
+}
+
+#[test]
+fn eight_edits_and_eight_commands_take_one_key_each() {
+    let (world, mut expected) = (project(), Vec::new());
     for (index, command) in COMMANDS.into_iter().enumerate() {
         let (file, line) = (FILES[index % 5], index + 10);
         let change = edit(file, &format!("line {line}\n"), &format!("LINE {line}\n"));

@@ -28,8 +28,15 @@ function M.check()
     return health.error(cause, 'Run `countersign doctor` in a terminal.')
   end
   local report = { info = health.info, warning = health.warn, error = health.error }
-  for _, check in ipairs(checks) do
-    report[check.level](('%s: %s'):format(check.subject, check.message))
+  for _, is_detail in ipairs({ false, true }) do
+    if is_detail then
+      health.start('Details and other agents')
+    end
+    for _, check in ipairs(checks) do
+      if check.detail == is_detail then
+        report[check.level](('%s: %s'):format(check.subject, check.message))
+      end
+    end
   end
 end
 

@@ -156,11 +156,12 @@
 ---@field draft? boolean # Show what landing the conversation's draft would do.
 ---@field waiting? boolean # Show what the edits that wait for a decision would do.
 
---- One line of `countersign doctor`.
+--- One line of `countersign doctor`. The first is its verdict.
 ---@class countersign.Check
 ---@field level countersign.Level
 ---@field subject string
 ---@field message string
+---@field detail boolean # Most users need not see it.
 
 ---@class countersign.Choice
 ---@field label string

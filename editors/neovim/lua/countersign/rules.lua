@@ -7,7 +7,7 @@ local server = require('countersign.server')
 
 local M = {}
 
-M.KINDS = { 'command', 'edit', 'read', 'fetch', 'tool' }
+M.KINDS = { 'command', 'edit', 'read', 'fetch', 'tool', 'confined' }
 
 local PATTERNS = {
   command = 'The first words of the command, such as `cargo test`:',
@@ -23,7 +23,13 @@ local PATTERNS = {
 ---@param pattern? string
 function M.add(effect, kind, pattern)
   kind = kind or dialog.select(('Always %s in this project'):format(effect), M.KINDS)
-  if not PATTERNS[kind] then
+  if kind == 'confined' then
+    server.command('countersign.addRule', { effect = effect, kind = kind, pattern = '' })
+    return messages.tell(
+      'info',
+      'This project will always allow commands that stay in the sandbox.'
+    )
+  elseif not PATTERNS[kind] then
     async.fail(('A rule is for one of %s, not `%s`.'):format(table.concat(M.KINDS, ', '), kind))
   end
   pattern = pattern or dialog.required(PATTERNS[kind])

@@ -12,6 +12,8 @@ const KINDS = [
   { label: "fetch", description: "A host", example: "docs.rs" },
   { label: "tool", description: "A tool's name", example: "WebSearch" },
 ];
+/** It takes no pattern, and can only allow. */
+const CONFINED = { label: "confined", description: "Every command that stays in the sandbox", example: "" };
 
 export async function manageRules(server: Server): Promise<void> {
   const rules = await server.request("countersign/rules", {});
@@ -38,8 +40,10 @@ async function revoke(server: Server, { id, text }: Rule): Promise<void> {
 
 async function add(server: Server, effect: RuleEffect): Promise<void> {
   const title = `Always ${effect} in this project`;
-  const kind = await vscode.window.showQuickPick(KINDS, { title });
+  const kind = await vscode.window.showQuickPick(effect === "allow" ? [...KINDS, CONFINED] : KINDS, { title });
   if (!kind) return;
+  if (kind === CONFINED)
+    return void (await server.send("countersign.addRule", { effect, kind: kind.label, pattern: "" }));
   const pattern = await vscode.window.showInputBox({
     title,
     prompt: `${kind.description}.`,

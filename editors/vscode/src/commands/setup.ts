@@ -83,17 +83,17 @@ export function registerSetupCommands(server: Server): void {
   );
 }
 
-/** Problems first. Lines are wrapped, since the way out is at their end. */
+/** The verdict, then problems, and details last. Lines are wrapped, since the way out is at their end. */
 function listing(checks: Check[]): string {
   const marks = { error: "✗", warning: "⚠", info: "•" };
   const wrapped = (text: string) => text.replace(/(?=.{97})(.{1,96}) /g, "$1\n").replaceAll("\n", "\n    ");
-  return Object.entries(marks)
-    .flatMap(([level, mark]) =>
+  const lines = (isDetail: boolean) =>
+    Object.entries(marks).flatMap(([level, mark]) =>
       checks
-        .filter((check) => check.level === level)
+        .filter((check) => check.level === level && check.detail === isDetail)
         .map(({ subject, message }) => wrapped(`${mark} ${subject}: ${message}`)),
-    )
-    .join("\n");
+    );
+  return [...lines(false), "", "Details and other agents", ...lines(true)].join("\n");
 }
 
 /** A token goes to the program's stdin, so it is in no argument list and no protocol trace. */

@@ -11,6 +11,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Check its `command` in the config",
     login_hint: "Run it in a terminal and log in",
     tested_version: None,
+    oldest_version: None,
     login_check: &[],
     token_variables: &["ACP_API_KEY"],
     find_credentials: |_| {},

@@ -17,6 +17,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g opencode-ai`",
     login_hint: "Run `opencode auth login` in a terminal",
     tested_version: Some("1.19.5"),
+    oldest_version: None,
     token_variables: &[
         "ANTHROPIC_API_KEY",
         "AWS_BEARER_TOKEN_BEDROCK",

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::edits::{Overwrite, Replace};
+use super::project_rules::ProjectRules;
 use super::task_list::TaskList;
 use super::tools::{self, Input, Tools};
 use super::wire::{self, HookInput, Printed, ToolRequest};
@@ -20,6 +21,7 @@ const SHOWN_COMMAND_BYTES: usize = 16 << 10;
 pub struct Calls {
     tools: Tools,
     setting: Setting,
+    rules: ProjectRules,
     /// The working folder as of the latest call, which `cd` changes.
     cwd: std::path::PathBuf,
     open: HashMap<String, OpenCall>,
@@ -48,8 +50,9 @@ struct OpenCall {
 }
 
 impl Calls {
-    pub fn new(setting: Setting) -> Self {
+    pub fn new(setting: Setting, rules: ProjectRules) -> Self {
         Self {
+            rules,
             tools: Tools::new(&setting),
             cwd: setting.workspace.clone(),
             setting,
@@ -146,6 +149,7 @@ impl Calls {
     }
 
     pub fn on_request(&mut self, control_id: &Value, request: ToolRequest, out: &mut Output) {
+        let must_ask = self.rules.is_behind(&request);
         let id = RequestId(request.tool_use_id);
         let call = self.open.entry(id.0.clone()).or_default();
         if id.0.is_empty() || call.asking.is_some() {
@@ -173,7 +177,10 @@ impl Calls {
             out.heard.push(Heard::Withdrawn(id.clone()));
         }
         match asked {
-            Ok(call) => out.heard.push(Heard::request(id, call, request.agent_id)),
+            Ok(call) => {
+                let (subagent, caveats) = (request.agent_id, Vec::new());
+                out.heard.push(Heard::Request { id, call, subagent, caveats, must_ask })
+            }
             Err(why) => {
                 self.answer(&id, Answer::Deny { message: message::denial(&why) }, None, out)
             }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::project_rules::ProjectRules;
 use super::session::Session;
 use super::{hooks, notebook, own_programs, project_texts, servers};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
@@ -15,6 +16,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g @anthropic-ai/claude-code`",
     login_hint: "Run `claude` in a terminal and log in, or store a token with `countersign auth set`",
     tested_version: Some("2.1.358"),
+    oldest_version: Some("2.1.317"),
     login_check: &["--setting-sources=user", "auth", "status"],
     token_variables: &[
         "ANTHROPIC_API_KEY",
@@ -37,7 +39,7 @@ pub const KIND: Kind = Kind {
         "its own sandbox (Countersign's applies instead)",
         "plugins' language servers, which run the project's code, unless it is in `trusted_projects`",
         "starting your MCP servers and login helpers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
-        "the project's settings, skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
+        "the project's settings (apart from its deny and ask rules), skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
     ],
     models: &["default", "opus", "sonnet", "haiku"],
     wraps_commands: true,
@@ -96,7 +98,7 @@ const FLAGS: [&str; 8] = [
 
 /// `ask` rules are a second gate: they hold even where callbacks are off.
 /// A rule for Read would make the CLI refuse to edit a file that it has not read.
-const ALWAYS_ASK: [&str; 7] =
+pub(super) const ALWAYS_ASK: [&str; 7] =
     ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"];
 
 /// In a folder that it distrusts, the CLI puts a shim around `git`: a function, or a folder on PATH if the user has such a
@@ -165,13 +167,15 @@ pub fn launch(setting: Setting) -> Launch {
         pinned.push(("CLAUDE_CODE_IGNORE_PERSISTED_TRUST", "1".into()));
     }
     let mut files = vec![(notebook::stand_in(&setting.scratch), notebook::EMPTY.into())];
+    let rules = ProjectRules::of(&setting);
+    let ask = Vec::from_iter(ALWAYS_ASK.into_iter().chain(rules.ask.iter().map(String::as_str)));
     let mut settings = json!({
         "disableAllHooks": true,
         "disableSkillShellExecution": true,
         "sandbox": { "enabled": false },
         // The CLI follows an `@path` in CLAUDE.md without asking.
         "claudeMdExcludes": setting.unreadable,
-        "permissions": { "ask": ALWAYS_ASK },
+        "permissions": { "ask": ask, "deny": rules.deny },
         "env": pinned.iter().map(|(name, value)| (name.to_string(), json!(value))).collect::<serde_json::Map<_, _>>(),
     });
     for (name, script) in own_programs::helpers(&setting) {
@@ -194,8 +198,9 @@ pub fn launch(setting: Setting) -> Launch {
         }
     }
     let plugin = setting.scratch.join("project");
-    let texts =
-        setting.trusted_origin.as_ref().map(|it| project_texts::as_plugin(&setting, it, &plugin));
+    let texts = setting
+        .loads_texts_of_origin
+        .then(|| project_texts::as_plugin(&setting, &setting.origin, &plugin));
     if let Some(texts) = texts.filter(|it| !it.is_empty()) {
         arguments.push(format!("--plugin-dir={}", plugin.display()));
         files.extend(texts);
@@ -216,5 +221,11 @@ pub fn launch(setting: Setting) -> Launch {
         *path = [folder.as_os_str(), path].join(":".as_ref());
     }
     let prelude = if setting.trusted { "" } else { REMOVES_GIT_SHIM };
-    Launch { arguments, environment, files, prelude, adapter: Box::new(Session::new(setting)) }
+    Launch {
+        arguments,
+        environment,
+        files,
+        prelude,
+        adapter: Box::new(Session::new(setting, rules)),
+    }
 }

@@ -9,6 +9,7 @@ mod hooks;
 mod launch;
 mod notebook;
 mod own_programs;
+mod project_rules;
 mod project_texts;
 mod queue;
 mod servers;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use countersign_core::action::{Choice, Mode};
 use countersign_core::event::CallOutcome;
+use countersign_core::limits;
 use serde_json::value::RawValue;
 use serde_json::{Result, Value, from_slice, from_value, json};
 
@@ -12,6 +13,7 @@ use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::gauges::Gauges;
 use super::hooks;
+use super::project_rules::ProjectRules;
 use super::project_texts;
 use super::queue::Queue;
 use super::servers::{self, Server, is_started_by};
@@ -24,6 +26,7 @@ const SETTINGS: &str = "get_settings";
 const CONTEXT: &str = "get_context_usage";
 
 pub struct Session {
+    refusal: Option<String>,
     calls: Calls,
     editor_tools: EditorTools,
     failures: Failures,
@@ -54,11 +57,15 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(setting: Setting) -> Self {
+    pub fn new(setting: Setting, rules: ProjectRules) -> Self {
+        let most = limits::PROJECT_RULES_BYTES;
         Self {
+            refusal: (rules.bytes() > most).then(|| {
+                format!("was not started, as the deny and ask rules in this project's `.claude` folder take over {} KiB. Shorten them", most >> 10)
+            }),
             editor_tools: EditorTools::new(&setting),
             servers: servers::mcp(&setting),
-            calls: Calls::new(setting),
+            calls: Calls::new(setting, rules),
             failures: Failures::default(),
             held: Some(Vec::new()),
             in_plan_mode: false,
@@ -379,6 +386,10 @@ fn ask_for_context(out: &mut Output) {
 }
 
 impl Adapter for Session {
+    fn refusal(&self) -> Option<&str> {
+        self.refusal.as_deref()
+    }
+
     fn start(&mut self, out: &mut Output) {
         // A callback that fails would let its call through, unless it is told to block.
         let hooks = json!({

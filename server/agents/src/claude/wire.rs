@@ -100,6 +100,9 @@ structs! { "snake_case":
         input: Map<String, Value>,
         mcp_server: Option<ToolServer>,
         agent_id: Option<String>,
+        decision_reason_type: Lenient<String>,
+        decision_reason_rule_source: Lenient<String>,
+        matched_ask_rule: Option<Value>,
     }
     struct ToolServer { source: Lenient<String> }
     #[serde(default)]

@@ -18,6 +18,7 @@ pub(crate) const KIND: Kind = Kind {
     description: "A scripted demonstration with no model and no account",
     program: None,
     tested_version: None,
+    oldest_version: None,
     login_check: &[],
     find_credentials: |_| {},
     switched_off: &[],

@@ -18,11 +18,14 @@ use crate::failure::Result;
 use crate::project::Project;
 use crate::{doctor, export};
 
-pub fn doctor() -> Result<ExitCode> {
+pub fn doctor(all: bool) -> Result<ExitCode> {
     let checks = doctor::check(&*Project::here()?);
-    for check in &checks {
+    for check in checks.iter().filter(|it| all || !it.detail) {
         let level = format!("{:?}", check.level).to_lowercase();
         say!("{level:<8}{}: {}", check.subject, check.message);
+    }
+    if !all {
+        say!("`countersign doctor --all` has the details, and the other agents.");
     }
     Ok(exit_code(checks.iter().all(|check| check.level != Level::Error)))
 }

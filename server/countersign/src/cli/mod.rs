@@ -35,7 +35,11 @@ enum Command {
     /// Play one turn in this folder, asking on the terminal.
     Run(run::Options),
     /// Check the config, the sandbox and the agents.
-    Doctor,
+    Doctor {
+        /// Also show the details, and the agents that you have not set up.
+        #[arg(long)]
+        all: bool,
+    },
     /// Print the config in force for this folder.
     Config,
     /// List, add and revoke this project's rules.
@@ -95,7 +99,7 @@ fn perform(command: Command) -> Result<ExitCode> {
     match command {
         Command::Serve { stdio: _ } => return serve::serve(),
         Command::Run(options) => return run::run(options),
-        Command::Doctor => return inspect::doctor(),
+        Command::Doctor { all } => return inspect::doctor(all),
         Command::Config => inspect::config()?,
         Command::Check { json, command } => inspect::check(&command, json)?,
         Command::Log { json, conversation } => inspect::log(conversation.as_deref(), json)?,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use countersign_agents::{Answer, Call, Order, RequestId};
+use countersign_agents::{Answer, Call, Order};
 use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::change::Digest;
 use countersign_core::decide::{Input, Refusal, Seen};
@@ -11,7 +11,7 @@ use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::version::Version;
 use countersign_core::{limits, terminal, visible};
-use countersign_host::{folders, paths, watch};
+use countersign_host::{folders, watch};
 use countersign_policy::rules::{self, Rule};
 use countersign_protocol::{Decision, Include, Level, Problem, RuleScope, methods};
 
@@ -24,11 +24,11 @@ use super::commands::{self, Commands, Question, Run, Step};
 use super::context::{Context, Effect};
 use super::delegation::{self, Delegation};
 use super::edit::Edit;
+use super::examining::{Examined, Request, examine};
 use super::gate::{Case, Gate};
 use super::scope;
-use super::speech::Caller;
 use super::writer::{self, EditTask, Refused, Task, Writer};
-use crate::editor::{Edited, Notice};
+use crate::editor::Notice;
 use crate::failure::{Reply, Result, fail};
 use crate::mailbox::Mailbox;
 use crate::{rule_book, wire};
@@ -70,14 +70,6 @@ pub enum Message {
     Delegation(delegation::Message),
 }
 
-pub struct Examined {
-    call: ItemId,
-    within: Option<ItemId>,
-    action: Action,
-    verdict: Verdict,
-    case: Case,
-}
-
 impl Calls {
     pub fn new(mailbox: Mailbox<Message>, tasks: Mailbox<delegation::Task>) -> Self {
         Self {
@@ -108,25 +100,16 @@ impl Calls {
         }
         if !self.commands.held.is_busy() {
             for (call, request) in std::mem::take(&mut self.put_off) {
-                self.examine(cx, agent, vec![(call, request)]);
+                examine(cx, agent, &self.mailbox.of(Message::Examined), vec![(call, request)]);
             }
         }
         let foreseen = self.ahead.take_foreseen(cx).into_iter().map(|(id, asked)| {
             let call = agent.take_request(cx, id.clone(), None);
             self.ahead.add(call);
-            (
-                call,
-                Request {
-                    id,
-                    call: asked,
-                    subagent: None,
-                    caller: Caller::default(),
-                    caveats: Vec::new(),
-                },
-            )
+            (call, Request::foreseen(id, asked))
         });
         let foreseen = foreseen.collect();
-        self.examine(cx, agent, foreseen);
+        examine(cx, agent, &self.mailbox.of(Message::Examined), foreseen);
     }
 
     pub fn handle(&mut self, cx: &mut Context, agent: &mut Agent, message: Message) {
@@ -340,7 +323,8 @@ impl Calls {
             // What the user did to an earlier edit may be in this one's way. Their own work on this one stays.
             let stands =
                 entry.is_some_and(|it| it.view.obstacle.is_none() || !it.file.marks.is_untouched());
-            match (stands, approved) {
+            let is_users = approved.as_ref().is_some_and(|it| it.by == Decider::User);
+            match (stands && (is_users || !request.must_ask), approved) {
                 (true, Some(task)) => {
                     return self.write(cx, Task::Edit(task), cx.editor.reply_to_user());
                 }
@@ -353,27 +337,8 @@ impl Calls {
             Call::Other(Action::Command { .. }) if self.commands.held.is_busy() => {
                 self.put_off.push((call, request))
             }
-            _ => self.examine(cx, agent, vec![(call, request)]),
+            _ => examine(cx, agent, &self.mailbox.of(Message::Examined), vec![(call, request)]),
         }
-    }
-
-    /// Their verdicts come in this order.
-    fn examine(&self, cx: &Context, agent: &Agent, requests: Vec<(ItemId, Request)>) {
-        let Some(process) = agent.process().filter(|_| !requests.is_empty()) else { return };
-        let prepare = |(call, request): (ItemId, Request)| {
-            let Request { call: asked, caller: Caller { within, note }, caveats, .. } = request;
-            let edited =
-                if let Call::Edit { path, .. } = &asked { paths::resolve(path).ok() } else { None };
-            let edited = edited.and_then(|path| cx.editor.buffers.borrow().edited(&path));
-            let mut gate = Gate::new(cx, process);
-            move || {
-                let (action, verdict, case) = gate.examine(asked, edited.and_then(Edited::unsaved));
-                Examined { call, within, action, verdict, case: Case { caveats, note, ..case } }
-            }
-        };
-        let all = Vec::from_iter(requests.into_iter().map(prepare));
-        self.mailbox
-            .offload(|| Message::Examined(all.into_iter().map(|examine| examine()).collect()));
     }
 
     pub fn on_withdrawn(&mut self, cx: &mut Context, agent: &mut Agent, call: ItemId) {
@@ -766,15 +731,6 @@ impl Calls {
 
 /// A call, with its approval's digest if the user has been asked.
 type Target = (ItemId, Option<Digest>);
-
-pub struct Request {
-    pub id: RequestId,
-    pub call: Call,
-    /// The agent's name for the subagent that asks.
-    pub subagent: Option<String>,
-    pub caller: Caller,
-    pub caveats: Vec<String>,
-}
 
 /// Journals that the user has taken a folder in, and opens it to the next command.
 pub fn include(cx: &mut Context, agent: &Agent, folder: PathBuf) -> Result<()> {

@@ -63,6 +63,8 @@ pub struct Case {
     pub rules: Vec<Rule>,
     /// The rule for all edits or all confined commands, if it would cover the call.
     pub wide: Option<Rule>,
+    /// No rule of ours may settle it.
+    pub must_ask: bool,
     pub edit: Option<Edit>,
     /// For an edit that a command opens with.
     pub rest: Option<Rest>,
@@ -110,8 +112,13 @@ impl Gate {
     }
 
     /// Blocks. `unsaved` is the text of the buffer that an edit is aimed at.
-    pub fn examine(&mut self, call: Call, unsaved: Option<String>) -> (Action, Verdict, Case) {
-        if let Some(edit) = self.examine_here_document(&call) {
+    pub fn examine(
+        &mut self,
+        call: Call,
+        unsaved: Option<String>,
+        must_ask: bool,
+    ) -> (Action, Verdict, Case) {
+        if !must_ask && let Some(edit) = self.examine_here_document(&call) {
             return edit;
         }
         let caught_up = self.workplace.draft().map_or(Ok(()), |draft| draft.catch_up());
@@ -155,7 +162,13 @@ impl Gate {
             self.weigh(&action, (rewrite.as_deref(), given), asks_for, unsaved, &mut case)
         });
         let refuse = |why: Failure| Verdict::Refuse { by: Decider::Failure, reason: why.message };
-        let verdict = verdict.unwrap_or_else(refuse);
+        let mut verdict = verdict.unwrap_or_else(refuse);
+        // A draft's edits are reviewed when it lands, and a temporary file is the agent's own.
+        let is_unreviewed = |it: &Edit| it.is_temporary || !self.workplace.is_real();
+        if must_ask && !case.edit.as_ref().is_some_and(is_unreviewed) {
+            verdict = verdict.asking("An ask rule in the agent's own settings covers it.".into());
+            (case.rules, case.wide, case.must_ask) = (Vec::new(), None, true);
+        }
         case.instructions = Instructions::for_action(&self.project, self.agent.kind, &action);
         if let (Some(edit), Verdict::Ask { .. }) = (&case.edit, &verdict) {
             case.entry = Some(Entry::new(&self.project, edit.file.clone(), Vec::new()));
@@ -178,7 +191,7 @@ impl Gate {
         let (real, _) = self.workplace.locate(&self.project, path.clone());
         let name = visible::path(real.strip_prefix(self.project.root()).ok()?);
         let rewrite = Box::new(Redirected { text, appends });
-        match self.examine(Call::Edit { path, rewrite }, None) {
+        match self.examine(Call::Edit { path, rewrite }, None, false) {
             (_, Verdict::Refuse { by, .. }, _) if !matches!(by, Decider::Rule { .. }) => None,
             (action, verdict, case) => {
                 let rest = Some(Rest { written: name, line: rest, cwd: cwd.clone() });

@@ -15,6 +15,7 @@ mod drafts;
 mod edit;
 mod ending;
 mod entry;
+mod examining;
 mod fork;
 mod gate;
 mod judge;

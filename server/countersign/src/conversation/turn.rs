@@ -15,7 +15,9 @@ use super::context::Effect;
 use super::drafts::Trial;
 use super::prompts::{Outgoing, is_command};
 use super::workplace::Workplace;
-use super::{Activity, Conversation, Loaded, Mail, Message, Next, Request, calls, drafts, ending};
+use super::{
+    Activity, Conversation, Loaded, Mail, Message, Next, Request, drafts, ending, examining,
+};
 use crate::agents::Profile;
 use crate::attachments::Sources;
 use crate::config::Policy;
@@ -288,12 +290,12 @@ impl Conversation {
             Heard::Thinking(text) => speech.end(cx, &text, true),
             Heard::Subagent(name, news) => speech.on_subagent(cx, name, news),
             Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
-            Heard::Request { id, call, subagent, caveats } => {
+            Heard::Request { id, call, subagent, caveats, must_ask } => {
                 let is_free = cx.state().running && matches!(self.activity, Activity::Free);
                 let change = self.next_mode.take_if(|_| is_free);
                 cx.effects.extend(change.map(go_on_in));
                 let caller = speech.caller(cx, subagent.clone());
-                let request = calls::Request { id, call, subagent, caller, caveats };
+                let request = examining::Request { id, call, subagent, caller, caveats, must_ask };
                 calls.on_request(cx, agent, request, is_free && change.is_none());
             }
             Heard::Foreseen(id, call) => calls.ahead.foresee(id, call),

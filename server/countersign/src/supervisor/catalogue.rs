@@ -41,7 +41,16 @@ impl Supervisor {
             scope: entry.scope(),
         };
         Ok(off_loop(move || {
-            Ok(project.rules.in_force(conversation.as_deref())?.into_iter().map(rule).collect())
+            let stored = project.rules.in_force(conversation.as_deref())?.into_iter().map(rule);
+            // A config that cannot be read is reported by every prompt, and must not hide the stored rules.
+            let configured = project.policy().map(|it| it.deny).unwrap_or_default().into_iter();
+            let configured =
+                configured.map(|it| rule(Entry::for_project(it))).map(|it| protocol::Rule {
+                    id: "config".into(),
+                    text: format!("{}, from a config file", it.text),
+                    ..it
+                });
+            Ok(stored.chain(configured).collect())
         }))
     }
 

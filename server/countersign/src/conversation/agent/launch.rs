@@ -232,7 +232,8 @@ impl Launcher {
             resume: self.session.clone(),
             resume_at: self.mark.clone(),
             trusted,
-            trusted_origin: (policy.is_trusted && !trusted).then(|| project.root().into()),
+            origin: project.root().into(),
+            loads_texts_of_origin: policy.is_trusted && !trusted,
             unreadable,
             offers_diagnostics: self.offers_diagnostics,
             delegates: match self.may_delegate {

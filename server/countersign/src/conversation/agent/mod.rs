@@ -351,7 +351,7 @@ impl Agent {
         };
         self.written.push((id.clone(), written));
         let call = Call::Other(Action::Command { line, cwd, description: None });
-        self.heard.push_front(Heard::Request { id, call, subagent, caveats: Vec::new() });
+        self.heard.push_front(Heard::request(id, call, subagent));
     }
 
     /// Keeps what the gate found out that the call's answer needs.

@@ -350,7 +350,7 @@ impl Approvals {
             let waiting = self
                 .calls
                 .get(&call)
-                .filter(|it| !it.is_settling && it.case.includes.is_empty())?;
+                .filter(|it| !it.is_settling && it.case.includes.is_empty() && !it.case.must_ask)?;
             Some((Seen { call, digest: pending.marks.digest }, open.action.clone(), &waiting.case))
         });
         with_case.collect()
