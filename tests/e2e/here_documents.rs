@@ -41,6 +41,14 @@ fn the_rest_of_the_line_is_a_command_of_its_own() {
     editor.finish_turn();
     assert_has!(last_result(&world).text, "start wrote a.txt", "Not that");
     assert!(!world.exists("ran"));
+
+    let edit = editor.asks("edit", bash("cat >> a.txt <<E\nmore\nE\ntouch ran"));
+    editor.approve(&edit);
+    editor.pending("command");
+    editor.command::<Value>(INTERRUPT, ());
+    editor.finish_turn();
+    editor.turn("Go on");
+    assert_has!(world.model.told(), "last command wrote a.txt, and the rest of it did not run");
 }
 
 #[test]

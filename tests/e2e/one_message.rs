@@ -111,3 +111,18 @@ fn an_interrupt_writes_none_that_was_approved_early() {
     editor.turn("Never mind");
     assert_eq!([world.read("a.txt"), world.read("b.txt")], [lines(&[]), lines(&[])]);
 }
+
+#[test]
+fn one_that_was_approved_early_asks_again_after_a_switch_of_branch() {
+    let world = world();
+    world.commit();
+    world.model.script([raise("a.txt", 2).and(raise("b.txt", 2))]);
+    let editor = world.editor();
+    editor.start_turn("go");
+    let approvals = waiting(&editor, 2);
+    editor.command::<()>(APPROVE, on(&approvals[1]));
+    world.shell("git switch -qc other");
+    editor.command::<()>(REJECT, on(&approvals[0]));
+    assert_has!(waiting(&editor, 1)[0].warnings.join(" "), "switched to branch other");
+    assert_eq!(world.read("b.txt"), lines(&[]));
+}

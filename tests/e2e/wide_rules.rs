@@ -219,3 +219,21 @@ fn a_new_wide_rule_does_not_settle_a_command_that_waits_with_a_warning() {
     editor.decide(warned, REJECT);
     assert!(world.exists("data"));
 }
+
+#[test]
+fn confined_does_not_cover_a_search_that_find_leads_to_a_secret_file() {
+    let world = world_with(".env", "KEY=private\n");
+    world.write("src/a.rs", "KEY\n");
+    cli(&world, &["rules", "allow", "confined"]);
+    for (outcome, line) in [
+        ("ask", "find . -type f | xargs grep KEY"),
+        ("ask", "find . -type f -exec grep -n KEY {} +"),
+        ("ask", "grep KEY $(find . -type f)"),
+        ("ask", "find . -name '.env*' | xargs cat"),
+        ("ask", "git grep --no-index KEY; make"),
+        ("allow", "find src -type f | xargs grep KEY"),
+        ("allow", "find . -type f | xargs wc -l | head"),
+    ] {
+        assert!(cli(&world, &["check", "--", line]).starts_with(outcome), "{line}");
+    }
+}

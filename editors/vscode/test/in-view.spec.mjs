@@ -104,9 +104,13 @@ test("with no conversation open, undo asks which", async ({ open, project, model
   await code.decideOnCard(/^Approve/);
   await code.finished();
   await code.command("Countersign: New Conversation");
+  await code.startTurn("Another");
   await expect(code.view.getByText("Make a file")).toHaveCount(0);
-  await code.page.reload();
-  await code.serverIsIdle();
+  await code.finished();
+  await code.command("Countersign: Delete Conversation…");
+  await code.pick("Another");
+  await code.dialog.getByRole("button", { name: "Delete" }).click();
+  await expect(code.view.getByText("Another")).toHaveCount(0);
 
   await code.command("Countersign: Undo Turn");
   await expect(code.row("Make a file")).toBeVisible();

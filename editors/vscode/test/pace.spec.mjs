@@ -259,5 +259,6 @@ test("the offers for the turn settle eight edits and eight commands in two decis
   await code.picture("offers");
   await code.decideOnCard("Allow all sandboxed commands for this turn");
   await code.finished();
-  expect(git(project, "git log --format=%s; git status -s -uno")).toBe("Second\nFirst\nOne\n");
+  expect(git(project, "git log --format=%s")).toBe("Second\nFirst\nOne\n");
+  expect(project.read("c.txt")).toBe(lines([12, 17]));
 });

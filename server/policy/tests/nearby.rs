@@ -316,3 +316,33 @@ fn an_exact_rule_can_be_typed_whatever_its_words_hold() {
            python -c 'a `b` \c' '#d' '' '*' => exact"#,
     );
 }
+
+#[test]
+fn a_rule_stops_where_the_job_changes() {
+    check(
+        "hasura migrate status => hasura migrate status
+           - hasura migrate apply --down all
+         npx payload migrate status => npx payload migrate status
+           - npx payload migrate fresh
+         uv run tracker logs web => uv run tracker logs
+           + uv run tracker logs api
+           - uv run tracker logs clear
+           - uv run tracker logs web --delete
+         gh api repos/a/b --verbose => exact
+           - gh api repos/a/b -X PATCH -F private=false
+         make -C infra/staging deploy => exact
+           - make -C infra/prod deploy
+         pnpm --filter docs run deploy => exact
+           - pnpm --filter api run deploy
+         docker compose build => docker compose build
+           - docker compose build --push
+         gh pr close 3 => gh pr close
+           - gh pr close 4 --delete-branch
+           - gh pr close 4 -d
+         git rm --cached a.rs => git rm
+           - git rm -rf src
+         git fetch origin => git fetch
+           - git fetch -f origin main:topic
+           - git fetch origin +main:topic",
+    );
+}

@@ -48,10 +48,12 @@ fn the_offers_settle_the_edits_of_one_message_and_then_the_whole_turn() {
     editor.run("ask go");
     for (shown, offer) in [
         ("3 waiting", "Approve all 3 edits"),
-        ("+LINE 10", "Allow all edits for this turn"),
+        ("LINE 10", "Allow all edits for this turn"),
         ("sh build.sh one", "Allow all sandboxed commands for this turn"),
     ] {
         editor.sees(shown);
+        editor.run("review");
+        editor.wait("vim.fn.maparg('\\\\m', 'n') ~= ''");
         editor.run("actions");
         editor.choose(offer);
     }

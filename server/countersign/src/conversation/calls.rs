@@ -325,6 +325,11 @@ impl Calls {
                 entry.is_some_and(|it| it.view.obstacle.is_none() || !it.file.marks.is_untouched());
             let is_users = approved.as_ref().is_some_and(|it| it.by == Decider::User);
             match (stands && (is_users || !request.must_ask), approved) {
+                // The user has switched branch or mode since they approved it.
+                (true, Some(_)) if cx.mode() == Mode::Plan || self.approvals.has_switched(call) => {
+                    self.set_settling(call, false);
+                    return self.approvals.put_off(call, false);
+                }
                 (true, Some(task)) => {
                     return self.write(cx, Task::Edit(task), cx.editor.reply_to_user());
                 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_agents::{Ending, Heard, Order, Prompt};
+use countersign_agents::{Answer, Ending, Heard, Order, Prompt};
 use countersign_core::action::Mode;
 use countersign_core::decide::Refusal;
 use countersign_core::event::{Event, TurnOutcome};
@@ -132,7 +132,9 @@ impl Conversation {
             self.agent.tell(Order::Plan(mode == Mode::Plan));
         } else if now == Mode::Draft {
             return Err(Refusal::DraftOpen.into());
-        } else if self.state().pending().any(|it| !it.1.action.is_a_commands()) {
+        } else if self.state().pending().any(|it| !it.1.action.is_a_commands())
+            && !self.calls.commands.live.is_waited_for()
+        {
             self.cx.effects.push_back(go_on_in(mode));
         } else {
             self.next_mode = Some(mode);
@@ -292,7 +294,19 @@ impl Conversation {
             Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
             Heard::Request { id, call, subagent, caveats, must_ask } => {
                 let is_free = cx.state().running && matches!(self.activity, Activity::Free);
-                let change = self.next_mode.take_if(|_| is_free);
+                let change =
+                    self.next_mode.take_if(|_| is_free && !calls.commands.live.is_waited_for());
+                // A subagent's command runs to its end, and meanwhile nothing else starts under the old mode.
+                if let Some(mode) = self.next_mode.filter(|_| is_free) {
+                    let message = format!(
+                        "The user is changing to {mode} mode once the running command ends. Make this call again then."
+                    );
+                    return agent.tell(Order::Answer {
+                        id,
+                        answer: Answer::Deny { message },
+                        note: None,
+                    });
+                }
                 cx.effects.extend(change.map(go_on_in));
                 let caller = speech.caller(cx, subagent.clone());
                 let request = examining::Request { id, call, subagent, caller, caveats, must_ask };

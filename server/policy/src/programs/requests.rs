@@ -81,6 +81,14 @@ pub(crate) fn api_call_only_reads(args: &[String]) -> bool {
         && !fields.iter().any(|field| field.contains("=@"))
 }
 
+pub(crate) fn api_call_visibly_writes(args: &[String]) -> bool {
+    let options = Options::parse(args, API_VALUED);
+    match options.value("-X --method") {
+        Some(method) => !method.eq_ignore_ascii_case("get"),
+        None => options.has("-f -F --field --raw-field --input"),
+    }
+}
+
 /// The scheme, host and port from which `curl` gets one page, if it sends nothing but its address and saves nothing.
 pub(crate) fn origin_read_by_curl(args: &[String]) -> Option<&str> {
     const READING: &str =

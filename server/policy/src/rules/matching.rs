@@ -21,7 +21,11 @@ const PROGRAM_OPTIONS: &[(&str, &str)] = &[
     ),
     ("git", "--upload-pack --receive-pack --exec --output --ext-diff --open-files-in-pager"),
     ("rebase", "-x"),
-    ("gh glab", "--admin --web --editor"),
+    ("rm fetch", "-f -rf -fr --force"),
+    ("gh glab", "--admin --web --editor --delete-branch --delete-last"),
+    ("close merge", "-d"),
+    ("docker podman docker-compose", "--push"),
+    ("kubectl", "--raw"),
     ("npm pnpm yarn bun", "--script-shell --node-options --userconfig --config.* --preload"),
     ("make", "-f -E --file --makefile --eval"),
     ("mocha", "--import --loader --node-option"),
@@ -133,6 +137,7 @@ fn brings_its_own_program(rule: &[String], added: &[String]) -> bool {
         is_argument(option, arg) || abbreviated || option.len() == 2 && arg.starts_with(option)
     };
     options.any(|option| added.iter().any(|arg| is_given(option, arg)))
+        || names("git") && names("fetch pull") && added.iter().any(|arg| arg.starts_with('+'))
         // Any variable of a makefile may be a program.
         || names("make") && added.iter().any(|arg| !arg.starts_with('-') && arg.contains('='))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::prefix::{asks_for_help, is_project_tool};
+use super::prefix::{asks_for_help, is_project_tool, writes};
 use crate::paths::listed;
 use crate::programs::Options;
 
@@ -91,7 +91,12 @@ impl Plain {
             [first, _, task @ ..] if program == "yarn" && first == "workspace" => task,
             _ => rest,
         };
-        if !rest.is_empty() {
+        // Where a task deploys or publishes is part of its job.
+        let task = rest.iter().find(|it| !listed("run run-script", it));
+        let is_placed = program != "git"
+            && task
+                .is_some_and(|it| writes(it) && !listed("add install remove sync clean start", it));
+        if !rest.is_empty() && !is_placed {
             self.folders.extend(folders.into_iter().map(str::to_owned));
             self.words = [std::slice::from_ref(program), rest].concat();
         }

@@ -103,6 +103,9 @@ pub(super) fn length(command: &[String]) -> Option<usize> {
 
 /// Whether the words that follow a rule's own turn a command that it was made for into one that changes something.
 pub(super) fn changes_job(rule: &[String], added: &[String]) -> bool {
+    if let Some(length) = launcher_length(rule).filter(|it| *it < rule.len()) {
+        return changes_job(&rule[length..], added);
+    }
     let whole = [rule, added].concat();
     let is_api = |pair: &[String]| listed("gh glab", base_name(&pair[0])) && pair[1] == "api";
     match (rule, rule.windows(2).position(is_api)) {
@@ -137,17 +140,20 @@ pub(super) fn is_project_tool(name: &str) -> bool {
     listed(PROJECT_TOOLS, name) || listed("python python3 ruff biome playwright", name)
 }
 
+fn launcher_length(command: &[String]) -> Option<usize> {
+    let words = LAUNCHERS.iter().map(|it| Vec::from_iter(it.split(' ')));
+    words.into_iter().find(|it| command.iter().take(it.len()).eq(it)).map(|it| it.len())
+}
+
 fn known_length(command: &[String]) -> Option<usize> {
     let (program, args) = command.split_first()?;
     let program = base_name(program);
-    for launcher in LAUNCHERS {
-        let length = launcher.split(' ').count();
-        if command.iter().take(length).eq(launcher.split(' ')) {
-            let tool = &command[length..];
-            let ends_in_verb = |it: &usize| is_verb(&tool[it - 1]);
-            let own = known_length(tool).or_else(|| by_convention(tool).filter(ends_in_verb));
-            return Some(length + own?);
-        }
+    if let Some(length) = launcher_length(command) {
+        let tool = &command[length..];
+        let ends_in_verb = |it: &usize| is_verb(&tool[it - 1]);
+        return Some(
+            length + known_length(tool).or_else(|| by_convention(tool).filter(ends_in_verb))?,
+        );
     }
     match args {
         _ if listed(PROJECT_TOOLS, program) || listed(OTHER_SINGLE_PURPOSE, program) => Some(1),
@@ -164,6 +170,7 @@ fn known_length(command: &[String]) -> Option<usize> {
 fn api_length(args: &[String]) -> Option<usize> {
     match args.first() {
         _ if requests::api_call_only_reads(args) => Some(2),
+        _ if !requests::api_call_visibly_writes(args) => None,
         Some(endpoint) if !endpoint.starts_with('-') && !endpoint.contains("graphql") => Some(3),
         _ => None,
     }
@@ -227,6 +234,8 @@ fn by_convention(command: &[String]) -> Option<usize> {
             task if runs_others(task) && !is_verb(task) => None,
             _ => Some(start + at + 2),
         },
+        // A verb may name a group, as in `tool migrate status`.
+        Some(at) if path.get(at + 1).is_some_and(|it| is_verb(it)) => Some(start + at + 2),
         Some(at) => Some(start + at + 1),
         // The word may be the value of the option before it.
         None if switches > 0 => None,
@@ -275,7 +284,7 @@ fn is_verb(word: &str) -> bool {
 }
 
 /// As a subcommand, or as an option such as `--delete`.
-fn writes(word: impl AsRef<str>) -> bool {
+pub(super) fn writes(word: impl AsRef<str>) -> bool {
     let word = word.as_ref();
     let name = word.strip_prefix("--").unwrap_or(word).split('=').next().unwrap_or_default();
     is_name(name) && listed(WRITING_VERBS, stem(name))

@@ -13,6 +13,10 @@ use crate::programs::read_only::Reading;
 use crate::programs::{self, Call, Damage, Effect, Guess, Language, Machine, Options, read_only};
 use crate::text::{self, DOWNLOAD, FILE, NAME};
 
+/// Besides the greps, the usual programs that print what is in the files that they are given.
+const PRINTERS: &str =
+    "rg ag ack cat tac head tail sed awk nl sort uniq cut strings jq bat less more xxd od base64";
+
 impl Walker<'_> {
     pub(super) fn run(&mut self, words: &[String], input: &str) -> String {
         let Some((program, args)) = words.split_first() else { return String::new() };
@@ -67,13 +71,21 @@ impl Walker<'_> {
     fn note_search(&mut self, name: &str, reading: Option<&Reading>, args: &[String]) {
         let here = [".".to_owned()];
         let recurses = Options::parse(args, "").has("-r -R -d --recursive --dereference-recursive");
+        let is_fed = (listed(PRINTERS, name) || name.ends_with("grep"))
+            && args.iter().any(|it| text::has_marks(it));
+        let found_in = if is_fed { self.roots_of_finds() } else { Vec::new() };
+        let is_git_grep = name == "git" && args.iter().any(|it| it == "grep");
         let roots = match reading {
             _ if self.machine != Machine::This => return,
+            _ if !found_in.is_empty() => found_in,
             Some(Reading { searches: false, .. }) => return,
             Some(Reading { paths, .. }) if !paths.is_empty() => paths.clone(),
             Some(_) => here.to_vec(),
             // With an option that is not known, any word may be a path.
-            None if listed("rg ag ack", name) || name.ends_with("grep") && recurses => {
+            None if listed("rg ag ack", name)
+                || is_git_grep
+                || name.ends_with("grep") && recurses =>
+            {
                 let words = args.iter().filter(|arg| !arg.starts_with('-'));
                 words.chain(&here).cloned().collect()
             }
@@ -88,6 +100,21 @@ impl Walker<'_> {
                 self.analysis.searched.push(Path::new("/").join(fixed.collect::<PathBuf>()));
             }
         }
+    }
+
+    /// The folders that the line's `find`s have looked through so far, whose files a later program may be given.
+    fn roots_of_finds(&self) -> Vec<String> {
+        let all = self.analysis.invocations.iter().zip(&self.analysis.folders);
+        let roots = all.filter(|(words, _)| listed("find fd fdfind", &words[0])).flat_map(
+            |(words, folder)| {
+                let named = words[1..]
+                    .iter()
+                    .take_while(|it| words[0] == "find" && !it.starts_with(['-', '(', '!']));
+                let named = Vec::from_iter(named.map(|it| folder.join(it)));
+                if named.is_empty() { vec![folder.clone()] } else { named }
+            },
+        );
+        roots.map(|it| it.to_string_lossy().into()).collect()
     }
 
     /// What the effects print, if any of them says.

@@ -257,6 +257,12 @@ impl Agent {
     /// Journals the remarks that no call is left to carry.
     pub fn keep_remarks(&mut self, cx: &mut Context) {
         if !cx.state().running {
+            let half_done = |(_, name)| {
+                format!(
+                    "The start of your last command wrote {name}, and the rest of it did not run."
+                )
+            };
+            self.remarks.extend(self.written.drain(..).map(half_done));
             self.remarks.drain(..).for_each(|text| cx.record(event::Event::News { text }));
         }
     }
@@ -264,7 +270,6 @@ impl Agent {
     /// Forgets the turn's requests, and returns its prompts.
     pub fn end_turn(&mut self) -> Vec<Prompt> {
         self.requests.clear();
-        self.written.clear();
         self.running.as_mut().map(|it| std::mem::take(&mut it.prompts)).unwrap_or_default()
     }
 

@@ -236,6 +236,11 @@ impl Approvals {
         if is_whole { Ok(all) } else { Err(Refusal::Changed.into()) }
     }
 
+    pub fn has_switched(&self, call: ItemId) -> bool {
+        let switch = self.calls.get(&call).and_then(|it| it.case.switch.as_ref());
+        switch.is_some_and(|it| it.warning().is_some())
+    }
+
     pub fn put_off(&mut self, call: ItemId, is_put_off: bool) {
         self.calls.entry(call).and_modify(|it| it.is_put_off = is_put_off);
         self.changed.insert(call);

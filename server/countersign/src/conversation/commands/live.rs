@@ -101,6 +101,10 @@ impl Live {
         self.commands.keys().copied()
     }
 
+    pub fn is_waited_for(&self) -> bool {
+        self.commands.values().any(|it| it.answered.is_none() && !it.is_over && it.status.is_none())
+    }
+
     pub fn in_background(&self) -> Vec<ItemId> {
         self.commands
             .iter()
