@@ -101,7 +101,7 @@ test("a stored rule covers the next command until it is revoked, and output is k
   await code.review();
   await expect(code.editor).toContainText(/mkdir\s-v\sfirst/);
   await code.picture("command-page");
-  await code.decideOnCard(/Always allow.*mkdir/);
+  await code.allowOnCard(/Always allow.*mkdir/);
   await code.finished("Made both");
   await expect(code.page.locator(".tabs-container .tab")).toHaveCount(0);
   const second = code.view.locator("details", { hasText: "first/inner" });

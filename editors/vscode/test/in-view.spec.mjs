@@ -86,7 +86,7 @@ test("the demo offers no rule, and the next prompt goes to the real agent", asyn
   const code = await open();
   await code.command("Countersign: Play the Demo Turn");
   await expect(code.card).toContainText("countersign-demo.md");
-  await expect(code.card.getByRole("button", { name: /Always allow/ })).toHaveCount(0);
+  await expect(code.card.getByText(/Always allow/)).toHaveCount(0);
   await code.command("Countersign: Interrupt");
   await expect(code.view.getByRole("status")).toContainText("Turn interrupted");
 

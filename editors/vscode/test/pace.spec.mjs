@@ -254,10 +254,10 @@ test("the offers for the turn settle eight edits and eight commands in two decis
   await model.script(...COMMANDS.flatMap((command, step) => [raise(step + 10), bash(command)]));
   const code = await open();
   await code.startTurn();
-  await code.decideOnCard("Allow all edits for this turn");
+  await code.allowOnCard("Allow all edits for this turn");
   await expect(code.card).toContainText("build.sh");
   await code.picture("offers");
-  await code.decideOnCard("Allow all sandboxed commands for this turn");
+  await code.allowOnCard("Allow all sandboxed commands for this turn");
   await code.finished();
   expect(git(project, "git log --format=%s")).toBe("Second\nFirst\nOne\n");
   expect(project.read("c.txt")).toBe(lines([12, 17]));

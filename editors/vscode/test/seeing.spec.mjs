@@ -142,6 +142,7 @@ test("an unsent prompt belongs to its conversation and outlives a reload, and it
   await code.picture("elsewhere");
   await other.getByRole("button", { name: "Show" }).click();
   await expect(code.composer).toHaveValue(/^Half a thought/);
+  await expect(chips).toContainText("@gone.png");
   await code.decideOnCard("Approve");
   await code.finished();
 

@@ -9,7 +9,6 @@ import { call } from "./host";
 const MAIN = ["countersign.approve", "countersign.reject"];
 /** The icon of each other action that the card has. */
 const OTHERS: Record<string, string | undefined> = {
-  "countersign.allowAlways": "check-all",
   "countersign.runUnsandboxed": "unlock",
   "countersign.show": "git-commit",
   "countersign.testDraft": "beaker",
@@ -40,6 +39,7 @@ export function Card({ approval, status, among = [approval] }: Props) {
   const open = () => call("runOn", { command: "review", id });
   const opener = edit?.diff ? undefined : OPENERS[kind];
   const other = elsewhere(status, approval);
+  const rules = actions.filter(({ command }) => command === "countersign.allowAlways");
 
   return (
     <section class={`card${warnings.length > 0 || edit?.conflict ? " risky" : ""}`} aria-label={`Approval: ${title}`}>
@@ -107,6 +107,18 @@ export function Card({ approval, status, among = [approval] }: Props) {
             Run a command…
           </Button>
         </div>
+      )}
+      {/* Unfolded, the rules would push the request out of view, and could slide under the pointer. */}
+      {rules.length > 0 && (
+        <details>
+          <summary>
+            <Icon name="check-all" />
+            Always allow…
+          </summary>
+          {rules.map((action) => (
+            <Button onClick={decide(action)}>{action.title}</Button>
+          ))}
+        </details>
       )}
       {actions
         .filter(({ command }) => OTHERS[command])

@@ -25,10 +25,8 @@ function M.add(effect, kind, pattern)
   kind = kind or dialog.select(('Always %s in this project'):format(effect), M.KINDS)
   if kind == 'confined' then
     server.command('countersign.addRule', { effect = effect, kind = kind, pattern = '' })
-    return messages.tell(
-      'info',
-      'This project will always allow commands that stay in the sandbox.'
-    )
+    messages.tell('info', 'This project will always allow commands that stay in the sandbox.')
+    return
   elseif not PATTERNS[kind] then
     async.fail(('A rule is for one of %s, not `%s`.'):format(table.concat(M.KINDS, ', '), kind))
   end

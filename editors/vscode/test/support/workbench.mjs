@@ -115,6 +115,12 @@ export class Workbench {
     await this.card.getByRole("button", { name }).first().click({ delay: 450 });
   }
 
+  async allowOnCard(name) {
+    await this.card.getByText("Always allow…").first().click();
+    await this.picture("rules");
+    await this.decideOnCard(name);
+  }
+
   /** Puts the cursor at the end of the line that has `text`. */
   async goToEndOf(text, editor = this.editor) {
     // Lenses move the lines below them when they appear.
