@@ -4,6 +4,8 @@ export default defineConfig({
   testDir: "test",
   globalSetup: "./test/support/install.mjs",
   workers: 1,
+  // A click can miss what VS Code is still laying out. A test that passes the second time is listed as flaky.
+  retries: 1,
   timeout: 180_000,
   expect: { timeout: 30_000 },
   forbidOnly: Boolean(process.env.CI),

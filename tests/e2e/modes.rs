@@ -147,7 +147,8 @@ fn leaving_the_dangerous_mode_lets_a_command_finish_and_asks_about_the_next() {
     let world = World::new();
     world.configure(RAISED);
     let first = format!("touch began; {}; touch ended", until("go"));
-    world.model.script([bash(&first), bash("touch unasked"), bash("touch asked")]);
+    // The agent that is being stopped may still fetch one reply.
+    world.model.script([&first, "touch unasked", "touch asked", "touch asked"].map(bash));
     let editor = world.editor();
     editor.start_turn(json!({ "prompt": "go", "mode": "dangerous" }));
     eventually("the command", || world.exists("began"));

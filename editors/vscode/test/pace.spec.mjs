@@ -184,24 +184,28 @@ test("the draft's editor keeps its place after a decision", async ({ open, proje
   await code.lens("Accept hunk 1 of 2").first().waitFor();
   await code.editor.hover();
   const entry = code.entry("e.txt");
-  const top = async () => (await entry.boundingBox({ timeout: 200 }).catch(() => undefined))?.y ?? Infinity;
-  while ((await top()) > 130) await code.page.mouse.wheel(0, 200);
+  const top = async () => (await entry.evaluateAll((all) => all[0]?.getBoundingClientRect().y)) ?? Infinity;
+  while ((await top()) > 130) {
+    await code.page.mouse.wheel(0, 200);
+    // The wheel does not wait for the page to scroll.
+    await code.page.waitForTimeout(150);
+  }
   await code.lens("Accept hunk 1 of 2", entry).waitFor();
   await code.look();
   const place = await top();
   await code.clickLens("Reject hunk 1 of 2", entry);
   await code.lens("Rejected", entry).waitFor();
-  expect(await top()).toBe(place);
+  await expect.poll(top).toBe(place);
   // Playwright would scroll to a lens that is out of view.
   await expect(code.lens("Reject", code.entry("f.txt"))).toBeInViewport();
   await code.clickLens("Reject", code.entry("f.txt"));
   await code.answer("Reject", "");
   await code.lens("Rejected", code.entry("f.txt")).waitFor();
   await code.picture("draft-place");
-  expect(await top()).toBe(place);
+  await expect.poll(top).toBe(place);
   await code.review();
   await code.look();
-  expect(await top()).toBe(place);
+  await expect.poll(top).toBe(place);
 
   await test.step("past a decided file, a key opens those that are left, one after another", async () => {
     await code.goToEndOf(drawn("LINE 25"), entry.locator(".editor.modified"));
@@ -234,7 +238,7 @@ test("the edits of one message are looked at and approved together", async ({ op
   await code.look();
   await code.card.last().getByRole("button", { name: "Show all the edits that wait" }).click();
   await expect(code.tab("Edits Waiting in Turn 1")).toBeVisible();
-  await expect(code.page.locator(".multiDiffEntry").getByText(drawn("LINE 25"))).toBeVisible();
+  await expect(code.entry("a.txt").getByText(drawn("LINE 25")).last()).toBeVisible();
   await code.picture("one-message");
   await code.card.last().getByRole("button", { name: "Approve all 3 edits, in 2 files" }).click();
   await code.finished();

@@ -74,16 +74,17 @@ test("a prompt's buttons rewind and fork, and the prompt comes back to the compo
 test("a large undo shows its progress, and its button becomes Redo", async ({ open, project, model }) => {
   const code = await open();
   await play(code, model, "Make many", bash("mkdir many; for n in $(seq 4000); do echo $n > many/$n; done"));
-  const seen = [code.view.getByRole("log"), code.page.locator(".statusbar")].map((place) =>
-    place
-      .getByText(/(Checking|Writing) files/)
-      .first()
-      .waitFor(),
-  );
+  // Polling could miss a step, as each lasts only a moment.
+  const texts = await code.view.getByRole("log").evaluateHandle((log) => {
+    const texts = [];
+    const observer = new log.ownerDocument.defaultView.MutationObserver(() => texts.push(log.textContent));
+    observer.observe(log, { subtree: true, childList: true, characterData: true });
+    return texts;
+  });
   await code.view.getByRole("button", { name: "Undo turn" }).click();
-  await Promise.all(seen);
   const redo = code.view.getByRole("button", { name: "Redo turn" });
   await redo.waitFor();
+  expect(String(await texts.jsonValue())).toMatch(/(Checking|Writing) files/);
   expect(project.read("many/7")).toBeUndefined();
   await code.picture("undone");
   await redo.click();

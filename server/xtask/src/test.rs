@@ -1,6 +1,8 @@
 //! `cargo xtask test`: the linters, then every test.
 
+use std::ffi::OsStr;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
@@ -44,13 +46,26 @@ pub fn test(chosen: &[Step], whole_matrix: bool) -> Result<()> {
         let compiling = chosen.is_empty().then(|| scope.spawn(build_binaries));
         steps.iter().try_for_each(|step| step.install_tools())?;
         drop(compiling.map(|it| it.join()));
-        // This step has a build folder of its own, and takes only the time that the others leave idle.
-        let (aside, in_turn): (Vec<_>, Vec<_>) =
-            steps.iter().partition(|it| **it == Step::OldestRust);
-        let aside = scope.spawn(move || Vec::from_iter(aside.into_iter().map(timed)));
-        let outcomes = Vec::from_iter(in_turn.into_iter().map(timed));
-        let aside = aside.join().map_err(|_| anyhow!("a step crashed"))?;
-        anyhow::Ok(outcomes.into_iter().chain(aside).collect())
+        let (mut outcomes, mut aside) = (Vec::new(), Vec::new());
+        // The compilers' checks take only the time that the tests leave idle, and VS Code's leave the most.
+        let lint_waits = steps.contains(&Step::Lint) && steps.contains(&Step::Vscode);
+        for step in steps {
+            match step {
+                Step::Lint if lint_waits => {}
+                Step::OldestRust => aside.push(scope.spawn(|| timed(step))),
+                Step::Vscode if lint_waits => {
+                    // Clippy would keep the build folder locked. The step reports an error.
+                    drop(build_binaries());
+                    aside.push(scope.spawn(|| timed(&Step::Lint)));
+                    outcomes.push(timed(step));
+                }
+                _ => outcomes.push(timed(step)),
+            }
+        }
+        for step in aside {
+            outcomes.push(step.join().map_err(|_| anyhow!("a step crashed"))?);
+        }
+        anyhow::Ok(outcomes)
     })?;
     for (step, start, outcome, end) in &outcomes {
         let verdict = outcome
@@ -101,6 +116,9 @@ impl Step {
         };
         tools::install_system(system)?;
         conda.iter().try_for_each(Conda::install)?;
+        if matches!(self, Self::Lint | Self::Vscode) {
+            dist::prepare_extension()?;
+        }
         if agents { tools::install_agents() } else { Ok(()) }
     }
 
@@ -124,14 +142,16 @@ impl Step {
             }
             Self::Campaign => Campaign::SLICE.run(),
             Self::Terminal => end_to_end("terminal"),
-            Self::Vscode => build_binaries().and_then(|()| extension_script("test")),
+            Self::Vscode => {
+                build_binaries().and_then(|()| extension_script(command("npm"), "test"))
+            }
         }
     }
 }
 
 fn lint() -> Result<()> {
     run(cargo().args(["fmt", "--all", "--check"]))?;
-    run(cargo().args([
+    run(when_idle(cargo().get_program()).args([
         "clippy",
         "--workspace",
         "--all-targets",
@@ -143,7 +163,7 @@ fn lint() -> Result<()> {
     ]))?;
     codegen::run(repository(), true)?;
     run(command(ACTIONLINT.program()).arg(".github/workflows/release.yml"))?;
-    extension_script("lint")?;
+    extension_script(when_idle("npm"), "lint")?;
     run(command(STYLUA.program()).args(["--check", "editors/neovim", "tests"]))?;
     run(command(LUA_LS.program())
         .args([
@@ -159,9 +179,7 @@ fn lint() -> Result<()> {
 
 fn check_with_oldest_rust() -> Result<()> {
     let programs = OLDEST_RUST.prefix().join("bin");
-    run(command("nice")
-        .args(["-n", "19"])
-        .arg(programs.join("cargo"))
+    run(when_idle(programs.join("cargo"))
         .args([
             "check",
             "--quiet",
@@ -173,14 +191,28 @@ fn check_with_oldest_rust() -> Result<()> {
         .env("RUSTC", programs.join("rustc")))
 }
 
+fn when_idle(program: impl AsRef<OsStr>) -> Command {
+    let mut nice = command("nice");
+    nice.args(["-n", "19"]).arg(program);
+    nice
+}
+
 /// Runs a script of the VS Code extension's `package.json`.
-fn extension_script(name: &str) -> Result<()> {
-    run(command("npm").args(["run", name]).current_dir(dist::prepare_extension()?))
+fn extension_script(mut npm: Command, name: &str) -> Result<()> {
+    npm.args(["run", name]).current_dir(repository().join("editors/vscode"));
+    run(&mut npm)
 }
 
 /// The server and `model-server`, which the tests find in the build folder.
 pub fn build_binaries() -> Result<()> {
-    run(cargo().args(["build", "--workspace", "--exclude", "xtask", "--bins"]))
+    static IS_BUILT: AtomicBool = AtomicBool::new(false);
+    if !IS_BUILT.load(Ordering::Relaxed) {
+        // With a test among the targets, libraries get the features that tests need, and are compiled only once.
+        let targets = ["--workspace", "--exclude=xtask", "--bins", "--test=house_rules"];
+        run(cargo().arg("build").args(targets))?;
+        IS_BUILT.store(true, Ordering::Relaxed);
+    }
+    Ok(())
 }
 
 fn end_to_end(name: &str) -> Result<()> {
