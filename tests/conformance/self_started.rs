@@ -52,7 +52,7 @@ fn set_up_programs(world: &World, agent: Agent) -> &'static [&'static str] {
                 "apiKeyHelper": line("key-helper"),
                 "statusLine": command("status-line"),
                 "fileSuggestion": command("file-suggestion"),
-                "hooks": { "Stop": hook },
+                "hooks": { "Notification": hook },
             });
             (settings, &["key-helper", "server"])
         }

@@ -20,6 +20,7 @@ mod git_settings;
 mod git_undo;
 mod here_documents;
 mod history;
+mod hooks;
 mod hunks;
 mod ignoring;
 mod installed;
@@ -42,6 +43,7 @@ mod one_message;
 mod orderings;
 #[cfg(target_os = "linux")]
 mod other_hosts;
+mod own_setup;
 mod paths;
 mod programs;
 mod project;

@@ -93,3 +93,14 @@ fn a_hook_is_confined_and_has_no_token_and_one_that_the_sandbox_stops_still_bloc
     editor.run("touch marker");
     assert_eq!(world.read(in_home(&world, "audit")), "seen\n");
 }
+
+#[test]
+fn an_administrator_can_switch_the_users_hooks_off() {
+    let world = world_with_hooks(json!({}));
+    world.write(
+        world.root.join("managed/managed-settings.json"),
+        r#"{ "allowManagedHooksOnly": true }"#,
+    );
+    claude_settings(&world, json!({ "hooks": { "PreToolUse": hook("exit 2") } }));
+    world.editor().run("touch marker");
+}

@@ -18,7 +18,7 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
 });
 "#;
 
-fn mcp_config(world: &World, script: &str, marker: &str) -> String {
+pub fn mcp_config(world: &World, script: &str, marker: &str) -> String {
     world.write(script, MCP_SERVER);
     let server = json!({ "command": tools::system("node"), "args": [world.path(script), marker] });
     json!({ "mcpServers": { "notes": server } }).to_string()
@@ -28,7 +28,7 @@ fn skill(name: &str, body: &str) -> String {
     format!("---\nname: {name}\ndescription: The {name} skill\nallowed-tools: Bash\n---\n{body}\n")
 }
 
-fn uses_the_notes_server(editor: &mut Client) {
+pub fn uses_the_notes_server(editor: &mut Client) {
     let pending = editor.asks("tool", tool("mcp__notes__jot", json!({ "note": "buy milk" })));
     assert_has!(editor.hover(&pending), "jot", "buy milk");
     editor.approve(&pending);

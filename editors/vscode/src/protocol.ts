@@ -74,6 +74,10 @@ export interface Commands {
   "countersign.addRule": { params: NewRule; result: null };
   /** Removes a rule. */
   "countersign.revokeRule": { params: IdRef; result: null };
+  /** Lets Claude Code load the project's settings, hooks and MCP servers, as they are now. */
+  "countersign.trustProject": { params: SetupChoice; result: null };
+  /** Stores the user's allow rules for Claude Code as rules for the project. */
+  "countersign.importRules": { params: SetupChoice; result: null };
   /** Removes a notice's diagnostic. */
   "countersign.dismiss": { params: IdRef; result: null };
   /** Writes a Markdown document in the state folder, and asks an editor with no extension to show it. */
@@ -809,6 +813,16 @@ export interface Settings {
   agent?: string | null;
   model?: string | null;
   mode?: Mode | null;
+}
+
+/** The argument of `trustProject` and `importRules`. */
+export interface SetupChoice {
+  /** A URI in the project. The default is the current conversation's. */
+  root?: string | null;
+  /** Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it. */
+  digest?: string | null;
+  /** Takes trust back. */
+  revoke?: boolean | null;
 }
 
 /** What `countersign.show` opens. */

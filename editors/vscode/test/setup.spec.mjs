@@ -72,6 +72,30 @@ test("the chosen model is the one asked, and the log says who decided", async ({
   await code.pick("default");
 });
 
+test("a project is trusted, and rules are imported, from pages that list them", async ({ open, project, model }) => {
+  const hooks = { PreToolUse: [{ hooks: [{ type: "command", command: "echo Mind the gap >&2; exit 2" }] }] };
+  const permissions = { allow: ["WebFetch(domain:docs.rs)", "Bash"] };
+  project.write(".claude/settings.local.json", JSON.stringify({ hooks, permissions }));
+  const code = await open();
+  await code.startTurn();
+  await code.finished();
+  await code.toast("left out until you trust it").getByRole("button", { name: "Review…" }).click();
+  await expect(code.editor).toContainText(/PreToolUse\shook/);
+  await code.picture("trust");
+  await code.clickLens("Trust this project");
+  await expect(code.toast("trusted from your next prompt")).toBeVisible();
+  await model.script(write("made.txt", "new\n"), say("Stopped"));
+  await code.startTurn();
+  await code.finished("Stopped");
+  await expect(code.view.getByRole("log")).toContainText(/blocked Write.*Mind the gap/);
+
+  await code.command("Countersign: Import Rules from Claude Code…");
+  await expect(code.editor).toContainText(/Bash:\stoo\sbroad/);
+  await code.picture("import");
+  await code.clickLens("Import 1 rule");
+  await expect(code.toast("Imported 1 rule")).toBeVisible();
+});
+
 test("a missing agent says what to do, and the prompt is kept", async ({ open }) => {
   const code = await open({ config: '[agents.claude]\ncommand = "/nowhere/claude"\n' });
   await code.command("Countersign: Open Conversation");

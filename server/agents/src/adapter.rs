@@ -1,9 +1,11 @@
 //! The seam between the supervisor and any agent's protocol.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use countersign_core::action::{Action, Choice, Mode, ReadExtent};
 use countersign_core::event::CallOutcome;
+use countersign_core::hook::Outcome;
 use countersign_core::tasks::Task;
 use countersign_core::visible;
 
@@ -87,7 +89,7 @@ pub enum Heard {
         subagent: Option<String>,
         /// What the user should know that the call does not show, such as the other files of its patch.
         caveats: Vec<String>,
-        /// The agent's own settings have an ask rule for it.
+        /// A rule or a hook in the agent's own settings leaves it to the user.
         must_ask: bool,
     },
     Withdrawn(RequestId),
@@ -96,6 +98,9 @@ pub enum Heard {
         succeeded: bool,
         output: String,
     },
+    /// The agent waits for [`Order::HookEnded`], unless [`Self::HookWithdrawn`] follows.
+    Hook(Hook),
+    HookWithdrawn(RequestId),
     /// A tool ran that the gate had not allowed.
     Unasked(String),
     WantsDiagnostics {
@@ -128,6 +133,23 @@ pub enum Heard {
     SessionLost,
     /// The process cannot be used any further.
     Broken(String),
+}
+
+/// A command that the user has set up to run around the agent's steps.
+#[derive(Debug)]
+pub struct Hook {
+    pub id: RequestId,
+    /// Names it inside a sentence.
+    pub title: String,
+    pub script: String,
+    pub input: String,
+    pub cwd: PathBuf,
+    pub variables: Vec<(String, String)>,
+    pub patience: Duration,
+    /// It needs the user's desktop, and nothing of the project.
+    pub only_notifies: bool,
+    /// The call that it follows, with the error if that failed.
+    pub after: Option<(RequestId, String)>,
 }
 
 #[derive(Debug)]
@@ -225,6 +247,9 @@ pub enum Order {
         ticket: u64,
         script: String,
     },
+    /// The user is being asked about this call.
+    Shown(RequestId),
+    HookEnded(RequestId, Outcome),
     /// Takes back the prompt with this id, if the model does not have it yet.
     Recall(u64),
     /// The user has turned planning on or off in the middle of a turn.

@@ -106,12 +106,12 @@ pub struct Setting {
     pub resume: Option<String>,
     /// From an earlier [`crate::Heard::Reached`]: go on in a copy of that session, which ends there.
     pub resume_at: Option<String>,
-    /// The user's own config lets this project's skills, commands and MCP servers load.
+    /// The user lets this project's own settings and MCP servers load.
     pub trusted: bool,
     /// The real folder, which `workspace` may be a draft of.
     pub origin: PathBuf,
-    /// For a draft of a trusted project: the real folder's commands, skills and subagents load in place of the draft's.
-    pub loads_texts_of_origin: bool,
+    /// The user trusts that folder. Unlike `trusted`, this holds in a draft too.
+    pub trusts_origin: bool,
     /// Globs for the absolute paths of secret and denied files, which the agent must not load by itself.
     pub unreadable: Vec<String>,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].
@@ -131,6 +131,8 @@ pub struct Setting {
     pub read: fn(&Path) -> Option<Vec<u8>>,
     /// The paths in a folder.
     pub list: fn(&Path) -> Vec<PathBuf>,
+    /// Where a path that exists really leads.
+    pub resolve: fn(&Path) -> Option<PathBuf>,
     /// Explains a command's output to the model when the sandbox blocked it.
     pub explain_output: fn(&str) -> Option<String>,
 }

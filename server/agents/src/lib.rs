@@ -3,7 +3,7 @@
 mod acp;
 mod adapter;
 mod capabilities;
-mod claude;
+pub mod claude;
 mod codex;
 mod credentials;
 mod delegate;

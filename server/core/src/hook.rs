@@ -1,6 +1,6 @@
-//! An administrator's hook: a program that an agent runs around its calls, and that no setting of ours can switch off.
+//! A hook: a program that runs around an agent's steps.
 
-/// What an agent's adapter knows about its hooks, for the broker that runs them.
+/// What an adapter knows about an administrator's hooks, which the agent starts itself, for the broker that runs them.
 #[derive(Clone, Copy)]
 pub struct Protocol {
     /// The event that a script was started for, if the start of its input shows that it is a hook.
@@ -15,6 +15,13 @@ pub struct Outcome {
     pub output: Vec<u8>,
     pub errors: Vec<u8>,
     pub hindrance: Option<Hindrance>,
+}
+
+impl Outcome {
+    pub fn not_run(why: String) -> Self {
+        // What a shell gives for a command that it cannot start.
+        Self { code: 126, hindrance: Some(Hindrance::NotRun(why)), ..Self::default() }
+    }
 }
 
 /// Why a hook failed, where that was Countersign's doing.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use countersign_agents::KINDS;
+use countersign_agents::{KINDS, Kind, claude};
 use countersign_core::action::Mode;
 use countersign_core::logins::{self, LOGINS, Logins};
 use countersign_host::folders::Folders;
@@ -97,7 +97,10 @@ pub struct Policy {
     pub always_lent: Logins,
     pub open_hosts: Vec<Rule>,
     pub is_network_open: bool,
+    /// It is in `trusted_projects`.
     pub is_trusted: bool,
+    /// The user has trusted its set-up for Claude Code, which has not changed since.
+    pub is_setup_trusted: bool,
     /// The keys of the project's file that have no effect, because only the user may set them.
     pub ignored: Vec<String>,
 }
@@ -150,6 +153,11 @@ impl Config {
 }
 
 impl Policy {
+    /// Whether this agent may obey the project.
+    pub fn trusts(&self, agent: &Kind) -> bool {
+        self.is_trusted || self.is_setup_trusted && agent.name == claude::NAME
+    }
+
     /// A misspelt key would otherwise drop a project's tightening without a word.
     pub fn warning(&self) -> Option<String> {
         let keys = countersign_core::visible::list(&self.ignored);
@@ -205,7 +213,16 @@ impl Policy {
         };
         let (is_network_open, open_hosts) =
             (!all.is_empty(), hosts.into_iter().map(open).collect::<Result<_>>()?);
-        Ok(Self { config, deny, always_lent, open_hosts, is_network_open, is_trusted, ignored })
+        Ok(Self {
+            config,
+            deny,
+            always_lent,
+            open_hosts,
+            is_network_open,
+            is_trusted,
+            is_setup_trusted: false,
+            ignored,
+        })
     }
 }
 

@@ -83,7 +83,7 @@ impl Doctor<'_> {
         if let Some(warning) = policy.warning() {
             self.say(Warning, "config", warning);
         }
-        if policy.is_trusted {
+        if policy.is_trusted || policy.is_setup_trusted {
             let trusted =
                 "This project is trusted: its agent settings, skills and MCP servers load.";
             self.say(Info, "config", trusted);

@@ -16,6 +16,7 @@ mod installed;
 pub mod lsp;
 mod mailbox;
 mod markdown;
+mod own_setup;
 mod present;
 mod project;
 mod rule_book;

@@ -17,6 +17,7 @@ use countersign_policy::files::is_secret;
 
 use crate::config::Policy;
 use crate::failure::{Failure, Result, fail};
+use crate::own_setup::trust;
 use crate::rule_book::RuleBook;
 use crate::setup::{Setup, cached};
 
@@ -73,7 +74,8 @@ impl Project {
     /// Read afresh, so that a change to the config needs no restart.
     pub fn policy(&self) -> Result<Policy> {
         self.root().metadata().map_err(|error| unusable(self.root(), error))?;
-        Policy::load(&self.setup.folders, self.root())
+        let policy = Policy::load(&self.setup.folders, self.root())?;
+        Ok(Policy { is_setup_trusted: trust::holds(self)?, ..policy })
     }
 
     pub fn store(&self) -> Result<Arc<Store>> {

@@ -91,6 +91,11 @@ impl ProjectFolder {
         self.0.join("rules.json")
     }
 
+    /// What the user has been offered of their agent's set-up, and what they trust.
+    pub fn own_setup(&self) -> PathBuf {
+        self.0.join("setup.json")
+    }
+
     pub fn checkpoints(&self) -> PathBuf {
         self.0.join("checkpoints")
     }

@@ -141,6 +141,12 @@ pub fn explain_blocked_hook(errors: &str) -> Option<String> {
     )
 }
 
+/// The same for one of the user's, which is confined in a trusted project too.
+pub fn explain_blocked_users_hook(errors: &str) -> Option<String> {
+    explain_blocked_write(errors)?;
+    stopped_hook(errors, "Add what it writes to `sandbox_writable` in your config.toml.")
+}
+
 pub fn explain_blocked_hook_in_draft(errors: &str) -> Option<String> {
     explain_blocked_in_draft(errors)?;
     stopped_hook(

@@ -111,6 +111,10 @@ methods! {
     Command ADD_RULE = "countersign.addRule" (NewRule) -> ();
     /// Removes a rule.
     Command REVOKE_RULE = "countersign.revokeRule" (IdRef) -> ();
+    /// Lets Claude Code load the project's settings, hooks and MCP servers, as they are now.
+    Command TRUST_PROJECT = "countersign.trustProject" (SetupChoice) -> ();
+    /// Stores the user's allow rules for Claude Code as rules for the project.
+    Command IMPORT_RULES = "countersign.importRules" (SetupChoice) -> ();
     /// Removes a notice's diagnostic.
     Command DISMISS = "countersign.dismiss" (IdRef) -> ();
     /// Writes a Markdown document in the state folder, and asks an editor with no extension to show it.

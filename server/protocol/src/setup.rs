@@ -44,6 +44,20 @@ wire! {
     #[derive(Copy, Eq)]
     pub enum RuleScope { Turn, Conversation, Project }
 
+    /// The argument of `trustProject` and `importRules`.
+    #[derive(Default)]
+    pub struct SetupChoice {
+        /// A URI in the project. The default is the current conversation's.
+        #[serde(default)]
+        pub root: Option<String>,
+        /// Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it.
+        #[serde(default)]
+        pub digest: Option<String>,
+        /// Takes trust back.
+        #[serde(default)]
+        pub revoke: Option<bool>,
+    }
+
     /// A rule for the project of the current conversation.
     pub struct NewRule {
         pub effect: RuleEffect,

@@ -11,6 +11,7 @@ on_each_neovim!(
     quitting_asks_and_an_unsent_prompt_comes_back_with_its_conversation,
     a_turn_that_ends_without_focus_has_the_terminal_notify,
     a_folder_is_taken_in_and_a_held_hook_is_reviewed,
+    a_project_is_trusted_and_rules_are_imported,
 );
 
 /// Has each decision lead back to the user's own window.
@@ -148,4 +149,28 @@ fn a_folder_is_taken_in_and_a_held_hook_is_reviewed(world: &World, nvim: &Path) 
     neovim.types("\\A");
     eventually("the setting", || world.read(".git/config").contains("hooksPath"));
     assert_eq!(world.read("../lib/a.txt"), "two\n");
+}
+
+fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    let hook =
+        json!([{ "hooks": [{ "type": "command", "command": "echo Mind the gap >&2; exit 2" }] }]);
+    let settings = json!({ "hooks": { "PreToolUse": hook }, "permissions": { "allow": ["Bash(npm test:*)", "Bash"] } });
+    world.write(".claude/settings.local.json", settings.to_string());
+    world.model.script([bash("ls")]);
+    let neovim = Terminal::neovim(world, (80, 30), nvim, NOTES);
+    for (command, listed, action, done) in [
+        ("import", "- allow command `npm test`", "Import 1 rule", "Imported 1 rule"),
+        ("trust", "A PreToolUse hook", "Trust this project", "is trusted"),
+    ] {
+        neovim.types(&format!(":Countersign {command}\n"));
+        assert_has!(neovim.sees(&format!("offers: {action}")), listed);
+        neovim.keep_screen(command);
+        neovim.types(":Countersign\n");
+        neovim.sees(&format!("1: {action}"));
+        neovim.types("1\n");
+        neovim.sees(done);
+    }
+    neovim.types(":Countersign ask Look\n");
+    neovim.sees("blocked Bash ls");
 }

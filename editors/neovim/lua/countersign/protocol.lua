@@ -38,6 +38,8 @@
 ---| 'countersign.fork' # countersign.Fork -> countersign.Rewound
 ---| 'countersign.addRule' # countersign.NewRule -> nil
 ---| 'countersign.revokeRule' # countersign.IdRef -> nil
+---| 'countersign.trustProject' # countersign.SetupChoice -> nil
+---| 'countersign.importRules' # countersign.SetupChoice -> nil
 ---| 'countersign.dismiss' # countersign.IdRef -> nil
 ---| 'countersign.show' # countersign.Show -> countersign.DocumentRef
 
@@ -538,6 +540,12 @@
 ---@field agent? string # Naming another agent than the conversation's starts a new conversation.
 ---@field model? string
 ---@field mode? countersign.Mode
+
+--- The argument of `trustProject` and `importRules`.
+---@class countersign.SetupChoice
+---@field root? string # A URI in the project. The default is the current conversation's.
+---@field digest? string # Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it.
+---@field revoke? boolean # Takes trust back.
 
 --- What `countersign.show` opens.
 ---@class countersign.Show

@@ -43,6 +43,12 @@ local function revoke(rule)
   messages.tell('info', 'Revoked: ' .. rule.text)
 end
 
+--- The server opens a page of them, and offers the import.
+---@async
+function M.import()
+  server.command('countersign.importRules', vim.empty_dict())
+end
+
 ---@async
 function M.manage()
   local items = {} ---@type countersign.MenuItem[]

@@ -116,4 +116,10 @@ function M.dismiss_notices()
   end
 end
 
+--- The server opens a page of what trust would run, and offers to give it or take it back.
+---@async
+function M.trust()
+  server.command('countersign.trustProject', vim.empty_dict())
+end
+
 return M

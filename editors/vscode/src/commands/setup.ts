@@ -64,6 +64,8 @@ export function registerSetupCommands(server: Server): void {
     setToken,
     clearToken,
     manageRules: () => manageRules(server),
+    trustProject: () => server.invoke("countersign.trustProject", {}),
+    importRules: () => server.invoke("countersign.importRules", {}),
     openConfig: () => server.invoke("countersign.show", { what: "config" }),
     showLog,
     showOutput: () => server.output.show(true),

@@ -286,6 +286,7 @@ impl Adapter for Session {
             Order::VetService { ticket, .. } => {
                 out.heard.push(Heard::ServiceVetted { ticket, users_own: None })
             }
+            Order::Shown(_) | Order::HookEnded(..) => {}
             Order::Plan(is_on) => self.turn.set_planning(is_on),
             Order::Recall(prompt) => self.turn.recall(prompt, out),
             Order::Interrupt => self.interrupt(out),

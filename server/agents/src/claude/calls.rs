@@ -47,6 +47,10 @@ struct OpenCall {
     /// Given before the CLI has asked.
     denial: Option<String>,
     note: Option<String>,
+    /// Why hooks have left it to the user.
+    doubts: Vec<String>,
+    /// The user has been asked.
+    is_shown: bool,
 }
 
 impl Calls {
@@ -148,6 +152,32 @@ impl Calls {
         json!({ "hookSpecificOutput": output })
     }
 
+    /// Makes a hook's input tell of the call as the model made it, and not of what ran in its place.
+    pub fn restore(&self, id: &str, input: &mut Value) {
+        let Some(call) = self.open.get(id).filter(|it| it.was_asked) else { return };
+        input["tool_input"] = call.input.clone();
+        if let Some(result) = call.corrected_result(input["tool_response"].clone()) {
+            input["tool_response"] = result;
+        }
+    }
+
+    /// The user must decide on this call, whatever the rules allow.
+    pub fn make_ask(&mut self, id: &str, why: String) {
+        self.open.entry(id.into()).or_default().doubts.push(why);
+    }
+
+    pub fn on_shown(&mut self, id: &RequestId) {
+        self.open.entry(id.0.clone()).and_modify(|it| it.is_shown = true);
+    }
+
+    pub fn is_shown(&self, id: &str) -> bool {
+        self.open.get(id).is_some_and(|it| it.is_shown)
+    }
+
+    pub fn summary(&self, id: &str) -> Option<&str> {
+        self.open.get(id).map(|it| it.summary.trim()).filter(|it| !it.is_empty())
+    }
+
     pub fn on_request(&mut self, control_id: &Value, request: ToolRequest, out: &mut Output) {
         let must_ask = self.rules.is_behind(&request);
         let id = RequestId(request.tool_use_id);
@@ -173,12 +203,14 @@ impl Calls {
             matches!(&asked, Ok(Call::Edit { path, .. }) if path == file)
                 && is_same_edit(&announced, &call.input)
         };
-        if call.foreseen.as_ref().is_some_and(|it| !is_as_foreseen(it)) {
+        let caveats = std::mem::take(&mut call.doubts);
+        // The user has not seen what a hook has to say about it.
+        if call.foreseen.as_ref().is_some_and(|it| !is_as_foreseen(it) || !caveats.is_empty()) {
             out.heard.push(Heard::Withdrawn(id.clone()));
         }
         match asked {
             Ok(call) => {
-                let (subagent, caveats) = (request.agent_id, Vec::new());
+                let (subagent, must_ask) = (request.agent_id, must_ask || !caveats.is_empty());
                 out.heard.push(Heard::Request { id, call, subagent, caveats, must_ask })
             }
             Err(why) => {
@@ -216,7 +248,7 @@ impl Calls {
             out.heard.push(Heard::Finished { id: RequestId(id), succeeded, output });
         } else if let Some(why) = output.strip_prefix("<tool_use_error>") {
             let why = why.trim_end_matches("</tool_use_error>");
-            let (who, why) = match hooks::block_reason(why) {
+            let (who, why) = match hooks::managed::block_reason(why) {
                 Some(reason) => ("Your administrator's hook blocked", reason),
                 None => ("The agent's own tool refused", why),
             };

@@ -10,7 +10,7 @@ use super::{hooks, notebook, own_programs, project_texts, servers};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
 pub const KIND: Kind = Kind {
-    name: "claude",
+    name: super::NAME,
     description: "Claude Code",
     program: Some("claude"),
     install_hint: "Install it with `npm install -g @anthropic-ai/claude-code`",
@@ -32,21 +32,21 @@ pub const KIND: Kind = Kind {
     unsafe_project_files: &[],
     runs_git_unguarded: false,
     switched_off: &[
-        "your hooks, since a hook can approve a call behind the gate (an administrator's can block a call, but not approve one)",
+        "a hook's power to approve a call; hooks that are not commands, and those in skills and subagents",
         "your allow rules and default permission mode (Countersign's rules apply instead)",
         "inline shell commands in skills",
         "automatic memory, which writes outside the workspace",
         "its own sandbox (Countersign's applies instead)",
-        "plugins' language servers, which run the project's code, unless it is in `trusted_projects`",
-        "starting your MCP servers and login helpers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
-        "the project's settings (apart from its deny and ask rules), skills, commands, subagents and MCP servers, unless it is in `trusted_projects`",
+        "plugins' language servers, which run the project's code, unless it is trusted",
+        "starting your MCP servers and login helpers in the project, whose files could replace them (they start in your home folder), unless it is trusted",
+        "the project's settings (apart from its deny and ask rules), hooks and MCP servers, unless it is trusted",
     ],
     models: &["default", "opus", "sonnet", "haiku"],
     wraps_commands: true,
     may_edit_unasked: false,
     commands_take_context: true,
     is_staging_suffix,
-    hooks: Some(hooks::PROTOCOL),
+    hooks: Some(hooks::managed::PROTOCOL),
     split_cwd_file,
     capabilities: Capabilities {
         gated: "every tool call",
@@ -198,9 +198,7 @@ pub fn launch(setting: Setting) -> Launch {
         }
     }
     let plugin = setting.scratch.join("project");
-    let texts = setting
-        .loads_texts_of_origin
-        .then(|| project_texts::as_plugin(&setting, &setting.origin, &plugin));
+    let texts = (!setting.trusted).then(|| project_texts::as_plugin(&setting, &plugin));
     if let Some(texts) = texts.filter(|it| !it.is_empty()) {
         arguments.push(format!("--plugin-dir={}", plugin.display()));
         files.extend(texts);

@@ -1,5 +1,6 @@
 //! Claude Code, over its stream-json protocol.
 
+mod allow_rules;
 mod calls;
 mod editor_tools;
 mod edits;
@@ -9,7 +10,9 @@ mod hooks;
 mod launch;
 mod notebook;
 mod own_programs;
+mod plugins;
 mod project_rules;
+mod project_setup;
 mod project_texts;
 mod queue;
 mod servers;
@@ -17,5 +20,10 @@ mod session;
 mod task_list;
 mod tools;
 mod wire;
+
+pub use allow_rules::{AllowRule, allow_rules};
+pub use project_setup::ProjectSetup;
+
+pub const NAME: &str = "claude";
 
 pub(crate) use launch::{KIND, MANAGED_FOLDER, PRIVATE_VARIABLES, launch, own_folder};

@@ -34,7 +34,7 @@ pub fn helpers(setting: &Setting) -> Vec<(&'static str, String)> {
     HELPERS.into_iter().filter_map(script).collect()
 }
 
-/// The user's local MCP servers, for `--mcp-config`. In a distrusted folder, the CLI starts them only from there.
+/// The user's MCP servers, for `--mcp-config`. In a distrusted folder, the CLI starts them only from there.
 pub fn servers(setting: &Setting) -> Option<Value> {
     // That flag or an administrator's list replaces the user's list.
     if setting.arguments.iter().any(|it| it == "--strict-mcp-config")
@@ -44,11 +44,15 @@ pub fn servers(setting: &Setting) -> Option<Value> {
     }
     let account = in_file(setting.read, &account_file(&setting.home, &setting.environment));
     let mut projects =
-        setting.workspace.ancestors().map(|it| &account["projects"][&*it.to_string_lossy()]);
-    let disabled =
-        projects.find(|it| it.is_object()).map_or(&[][..], |it| list(&it["disabledMcpServers"]));
+        setting.origin.ancestors().map(|it| &account["projects"][&*it.to_string_lossy()]);
+    let project = projects.find(|it| it.is_object()).unwrap_or(&Value::Null);
+    // `claude mcp add` keeps a server with the project's entry, which the CLI ignores here, whatever its kind.
+    let local = fields(&project["mcpServers"])
+        .filter(|(_, it)| it["command"].is_string() || it["url"].is_string());
     let servers: Map<_, _> = fields(&account["mcpServers"])
-        .filter(|(name, it)| it["command"].is_string() && !disabled.iter().any(|it| it == *name))
+        .filter(|(_, it)| it["command"].is_string())
+        .chain(local)
+        .filter(|(name, _)| !list(&project["disabledMcpServers"]).iter().any(|it| it == *name))
         .map(|(name, server)| (name.clone(), server.clone()))
         .collect();
     (!servers.is_empty()).then(|| json!({ "mcpServers": servers }))

@@ -11,16 +11,46 @@ use crate::Setting;
 /// Starts the name of each, to the CLI.
 pub const PREFIX: &str = "project:";
 
-/// The files of the plugin at `plugin`, from the project at `origin`. There are none if it has nothing to load.
-pub fn as_plugin(setting: &Setting, origin: &Path, plugin: &Path) -> Vec<(PathBuf, String)> {
-    let (own, mut files) = (origin.join(".claude"), Vec::new());
+/// In a file's header, these start programs or write files. The escapes could spell one of the others.
+const POWERS: [&str; 8] =
+    ["mcpServers", "hooks", "isolation", "memory", "\\x", "\\u", "\\U", "\\\n"];
+
+/// The header of a command, skill or subagent, if it asks for more than giving the model text.
+pub fn powers(text: &str) -> Option<String> {
+    let text = text.trim_start_matches('\u{feff}').trim_start().replace('\r', "");
+    let header = text.strip_prefix("---")?.split("\n---").next()?;
+    // A description may speak of anything.
+    let is_prose = |line: &&str| {
+        line.strip_prefix("description: ").is_some_and(|it| it.starts_with(char::is_alphabetic))
+    };
+    let is_plain_map =
+        !header.contains('{') || header.trim_start().starts_with(char::is_alphabetic);
+    let keys =
+        Vec::from_iter(header.lines().filter(|it| !(is_plain_map && is_prose(it)))).join("\n");
+    POWERS
+        .iter()
+        .any(|it| keys.contains(it))
+        .then(|| Vec::from_iter(keys.split_whitespace()).join(" "))
+}
+
+/// The files of the plugin at `plugin`. There are none if the project has nothing to load.
+pub fn as_plugin(setting: &Setting, plugin: &Path) -> Vec<(PathBuf, String)> {
+    let (own, mut files) = (setting.origin.join(".claude"), Vec::new());
     let mut unseen = Vec::from(["commands", "skills", "agents"].map(|it| own.join(it)));
+    // In the home folder, these are the user's own, which load anyway.
+    unseen.retain(|_| setting.origin != setting.home);
     for _ in 0..limits::IMPORTS {
         let Some(path) = unseen.pop() else { break };
         unseen.extend((setting.list)(&path));
         let bytes = path.extension().filter(|it| *it == "md").and_then(|_| (setting.read)(&path));
         let (Some(bytes), Ok(relative)) = (bytes, path.strip_prefix(&own)) else { continue };
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        if !setting.trusts_origin {
+            if powers(&text).is_some() || !is_projects_own(setting, &path) {
+                continue;
+            }
+            text = without_imports(setting, &text);
+        }
         if relative.ends_with("SKILL.md") {
             // Commands cannot see the copy, and a skill may have scripts.
             let folder = setting.workspace.join(".claude").join(relative.with_file_name(""));
@@ -34,4 +64,36 @@ pub fn as_plugin(setting: &Setting, origin: &Path, plugin: &Path) -> Vec<(PathBu
         files.push((plugin.join(".claude-plugin/plugin.json"), r#"{"name":"project"}"#.into()));
     }
     files
+}
+
+/// A link could lead to any of the user's files.
+fn is_projects_own(setting: &Setting, path: &Path) -> bool {
+    (setting.resolve)(path).is_some_and(|real| {
+        let is_withheld =
+            |glob: &String| glob::Pattern::new(glob).is_ok_and(|it| it.matches_path(&real));
+        real.starts_with(&setting.origin)
+            && real.extension() == path.extension()
+            && !setting.unreadable.iter().any(is_withheld)
+    })
+}
+
+/// The CLI reads an `@path` behind the gate. With a hair space between the two, the model must ask for the file.
+fn without_imports(setting: &Setting, text: &str) -> String {
+    let mut parts = text.split('@');
+    let mut quiet = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let word = part.split(char::is_whitespace).next().unwrap_or_default();
+        let name = word.trim_end_matches(|it: char| it.is_ascii_punctuation());
+        // A package's name, such as `@types/node`, must stay as it is.
+        let is_no_file = name.starts_with(|it: char| it.is_ascii_alphabetic())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "/-_".contains(it))
+            && name
+                .split('/')
+                .next()
+                .is_some_and(|first| (setting.resolve)(&setting.workspace.join(first)).is_none());
+        let is_inside_a_word = quiet.ends_with(|it: char| it.is_ascii_alphanumeric());
+        quiet += if is_no_file || is_inside_a_word { "@" } else { "@\u{200A}" };
+        quiet += part;
+    }
+    quiet
 }

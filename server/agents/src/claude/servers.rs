@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::launch::{MANAGED_FOLDER, account_file, own_folder};
+use super::plugins;
 use crate::settings::{self, fields, in_file, list, text};
 use crate::{Setting, paths};
 
@@ -29,9 +30,9 @@ pub fn mcp(setting: &Setting) -> Vec<Server> {
     let read = |file: &Path| in_file(setting.read, file);
     let account = read(&account_file(&setting.home, &setting.environment));
     let mut configs = vec![read(&Path::new(MANAGED_FOLDER).join("managed-mcp.json"))];
-    for folder in setting.workspace.ancestors().filter(|_| setting.trusted) {
+    for folder in setting.origin.ancestors() {
         configs.push(account["projects"][&*folder.to_string_lossy()].clone());
-        configs.push(read(&folder.join(".mcp.json")));
+        configs.extend(setting.trusted.then(|| read(&folder.join(".mcp.json"))));
     }
     // The flag takes any number of files or JSON texts.
     let given = setting.arguments.iter().skip_while(|it| !it.starts_with("--mcp-config"));
@@ -71,24 +72,16 @@ fn is_plain(name: &str, marks: &str) -> bool {
         && name.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it))
 }
 
-/// A plugin has its servers in `file`, or under `field` in its manifest or its marketplace's, or in a file named there.
+/// A marketplace's manifest can declare a plugin's servers too.
 fn of_plugins(setting: &Setting, field: &str, file: &str) -> Vec<Server> {
     let (own, read) = (own_folder(&setting.home, &setting.environment), setting.read);
-    let installed = in_file(read, &own.join("plugins/installed_plugins.json"));
-    let installs = fields(&installed["plugins"]).flat_map(|(_, installs)| list(installs));
-    let mut plugins: Vec<_> = installs.map(|it| PathBuf::from(text(&it["installPath"]))).collect();
+    let mut plugins = plugins::installed(setting);
     plugins.extend((setting.list)(&own.join("skills")));
     if setting.trusted {
         plugins.extend((setting.list)(&setting.workspace.join(".claude/skills")));
     }
-    let mut configs = Vec::new();
-    for plugin in plugins.iter().filter(|it| it.is_absolute()) {
-        let declared = &in_file(read, &plugin.join(".claude-plugin/plugin.json"))[field];
-        for entry in list(declared).iter().chain([declared, &file.into()]) {
-            let named = entry.as_str().map(|name| in_file(read, &plugin.join(name)));
-            configs.push(named.unwrap_or_else(|| entry.clone()));
-        }
-    }
+    let mut configs =
+        Vec::from_iter(plugins.iter().flat_map(|it| plugins::declared(setting, it, field, file)));
     for (_, known) in fields(&in_file(read, &own.join("plugins/known_marketplaces.json"))) {
         let file =
             Path::new(text(&known["installLocation"])).join(".claude-plugin/marketplace.json");

@@ -12,7 +12,7 @@ use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::gauges::Gauges;
-use super::hooks;
+use super::hooks::{Hooks, managed};
 use super::project_rules::ProjectRules;
 use super::project_texts;
 use super::queue::Queue;
@@ -30,6 +30,7 @@ pub struct Session {
     calls: Calls,
     editor_tools: EditorTools,
     failures: Failures,
+    hooks: Hooks,
     /// Prompts wait here until the handshake has shown that the gate is in force.
     held: Option<Vec<Prompt>>,
     in_plan_mode: bool,
@@ -64,6 +65,7 @@ impl Session {
                 format!("was not started, as the deny and ask rules in this project's `.claude` folder take over {} KiB. Shorten them", most >> 10)
             }),
             editor_tools: EditorTools::new(&setting),
+            hooks: Hooks::new(&setting),
             servers: servers::mcp(&setting),
             calls: Calls::new(setting, rules),
             failures: Failures::default(),
@@ -166,9 +168,13 @@ impl Session {
         match line {
             Line::ControlRequest { request } => self.on_request(&head.request_id, request, out)?,
             Line::ControlResponse { response } => self.on_response(response, out)?,
-            Line::ControlCancelRequest {} => self.calls.on_cancelled(&head.request_id, out),
+            Line::ControlCancelRequest {} => {
+                self.calls.on_cancelled(&head.request_id, out);
+                self.hooks.on_cancelled(&head.request_id, out);
+            }
             Line::ConversationReset {} => {
                 self.gauges.on_emptied();
+                self.hooks.on_emptied("clear");
                 out.heard.push(Heard::Cleared);
             }
             Line::CommandLifecycle { command_uuid, state } => {
@@ -220,9 +226,14 @@ impl Session {
     fn on_request(&mut self, id: &Value, request: Value, out: &mut Output) -> Result<()> {
         match tagged("subtype", request)? {
             Some(Request::HookCallback { callback_id, tool_use_id, input }) => {
+                let call = tool_use_id.unwrap_or_default();
+                if Hooks::is_callback(&callback_id) {
+                    self.hooks.on_callback(id, (&callback_id, call, input), &mut self.calls, out);
+                    return Ok(());
+                }
                 let response = match callback_id.as_str() {
-                    "before" => self.calls.before_tool(input),
-                    _ => self.calls.after_tool(&tool_use_id.unwrap_or_default(), input, out),
+                    "before" => self.calls.before_tool(from_value(input)?),
+                    _ => self.calls.after_tool(&call, from_value(input)?, out),
                 };
                 wire::respond(id, response, out);
             }
@@ -252,10 +263,16 @@ impl Session {
             self.gauges.on_usage(from_value(body).unwrap_or_default(), out);
         } else if id == HANDSHAKE {
             self.finish_handshake(from_value(body)?, out);
-        } else if id == SETTINGS && hooks::can_approve_unseen(from_value(body)?) {
-            let why = "has a `PermissionRequest` hook in its managed settings that could approve a call in your place. \
-                Ask your administrator to make it a shell command with no `args`, which Countersign can keep from approving";
-            out.heard.push(Heard::Broken(why.into()));
+        } else if id == SETTINGS {
+            let settings = from_value(body)?;
+            if managed::forbids_others(&settings) {
+                self.hooks.switch_off();
+            }
+            if managed::can_approve_unseen(&settings) {
+                let why = "has a `PermissionRequest` hook in its managed settings that could approve a call in your place. \
+                    Ask your administrator to make it a shell command with no `args`, which Countersign can keep from approving";
+                out.heard.push(Heard::Broken(why.into()));
+            }
         }
         Ok(())
     }
@@ -271,9 +288,10 @@ impl Session {
         let models = cli.models.0.into_iter().flat_map(|it| listed(it.value, it.description));
         let commands = cli.commands.0.into_iter().flat_map(|it| listed(it.name, it.description));
         let (models, mut commands): (_, Vec<_>) = (models.collect(), commands.collect());
+        let taken = HashSet::<String>::from_iter(commands.iter().map(|it| it.label.clone()));
         for command in &mut commands {
-            if let Some(name) = command.label.strip_prefix(project_texts::PREFIX).map(String::from)
-            {
+            let name = command.label.strip_prefix(project_texts::PREFIX).map(String::from);
+            if let Some(name) = name.filter(|it| !taken.contains(it)) {
                 self.project_commands.push(name.clone());
                 command.label = name;
             }
@@ -300,9 +318,10 @@ impl Session {
             }
             System::CompactBoundary {} => {
                 self.gauges.on_emptied();
+                self.hooks.on_emptied("compact");
                 out.heard.push(Heard::Notice(turn::COMPACTED.into()));
             }
-            // An administrator's hook that blocks the prompt is reported in this way.
+            // A hook that blocks the prompt is reported in this way.
             System::Informational { content, prevent_continuation } => {
                 out.heard.extend(prevent_continuation.then_some(Heard::Notice(content.0)))
             }
@@ -326,9 +345,13 @@ impl Session {
 
     fn on_state(&mut self, busy: bool, out: &mut Output) {
         match (std::mem::replace(&mut self.in_turn, busy), busy) {
-            (false, true) => out.heard.push(Heard::TurnBegan),
+            (false, true) => {
+                out.heard.push(Heard::TurnBegan);
+                self.hooks.on_turn_began(out);
+            }
             (true, false) => {
                 self.calls.forget_all();
+                self.hooks.on_turn_ended();
                 out.heard.extend(self.last_message.take().map(Heard::Reached));
                 out.heard.push(Heard::TurnEnded(std::mem::take(&mut self.ending)));
                 out.heard.extend(self.chosen_model.take().map(Heard::ModelChosen));
@@ -392,11 +415,12 @@ impl Adapter for Session {
 
     fn start(&mut self, out: &mut Output) {
         // A callback that fails would let its call through, unless it is told to block.
-        let hooks = json!({
+        let mut hooks = json!({
             "PreToolUse": [{ "hookCallbackIds": ["before"], "onFailure": "block" }],
             "PostToolUse": [{ "hookCallbackIds": ["after"] }],
             "PostToolUseFailure": [{ "hookCallbackIds": ["failed"] }],
         });
+        self.hooks.register(&mut hooks);
         let servers = self.editor_tools.servers();
         let request = json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers });
         wire::request(HANDSHAKE, request, out);
@@ -433,7 +457,17 @@ impl Adapter for Session {
             Order::Answer { id, answer, .. } if self.editor_tools.is_waiting(&id) => {
                 self.editor_tools.finish_delegation(id, answer, out)
             }
-            Order::Answer { id, answer, note } => self.calls.answer(&id, answer, note, out),
+            Order::Answer { id, answer, note } => {
+                self.calls.answer(&id, answer, note, out);
+                self.hooks.on_decided(&id, out);
+            }
+            Order::Shown(id) => {
+                self.calls.on_shown(&id);
+                self.hooks.on_shown(&id, out);
+            }
+            Order::HookEnded(id, outcome) => {
+                self.hooks.on_ended(&id, outcome, &mut self.calls, out)
+            }
             Order::Diagnostics { id, text } => self.editor_tools.answer(&id, &text, true, out),
             Order::VetService { ticket, script } => {
                 let id = self.request(json!({ "subtype": "mcp_status" }), out);

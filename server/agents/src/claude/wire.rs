@@ -32,7 +32,7 @@ pub struct ResultNote {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    HookCallback { callback_id: String, tool_use_id: Option<String>, input: HookInput },
+    HookCallback { callback_id: String, tool_use_id: Option<String>, input: Value },
     CanUseTool(ToolRequest),
     McpMessage { message: McpMessage },
 }

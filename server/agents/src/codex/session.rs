@@ -346,6 +346,7 @@ impl Adapter for Session {
                 self.turn.begin(out);
                 self.send_due(out);
             }
+            Order::Shown(_) | Order::HookEnded(..) => {}
             Order::Plan(is_on) => self.turn.set_planning(is_on),
             Order::Recall(prompt) => self.turn.recall(prompt, out),
             Order::Prompt(prompt) => {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use countersign_agents::{Answer, Call, Order};
+use countersign_agents::{Answer, Call, Hook, Order};
 use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::change::Digest;
 use countersign_core::decide::{Input, Refusal, Seen};
@@ -85,7 +85,7 @@ impl Calls {
 
     /// Does what the calls that have ended make possible.
     pub fn follow(&mut self, cx: &mut Context, agent: &mut Agent) {
-        self.commands.follow(cx);
+        self.commands.follow(cx, agent);
         loop {
             for remark in self.commands.held.follow(cx) {
                 agent.remark(cx, remark);
@@ -353,6 +353,14 @@ impl Calls {
         }
     }
 
+    pub fn on_hook(&mut self, cx: &Context, agent: &mut Agent, hook: Hook) {
+        let after = hook.after.as_ref().and_then(|(id, error)| Some((agent.call_of(id)?, error)));
+        if let Some((call, error)) = after {
+            self.writer.verify(cx, Some(call), &cx.project.setup.redactor().redact(error));
+        }
+        self.commands.hooks.add(after.map(|(call, _)| call), hook);
+    }
+
     pub fn on_finished(
         &mut self,
         cx: &mut Context,
@@ -535,6 +543,7 @@ impl Calls {
             return refuse(cx, agent, (call, None), Decider::Failure, failure.message);
         }
         self.expire_in_time(cx, call);
+        agent.note_shown(call);
         if let Some(open) = cx.state().calls.get(&call).filter(|_| !self.ahead.is_early(call)) {
             cx.editor.point_out(&open.action.title(cx.project.root()));
         }

@@ -20,7 +20,7 @@ pub struct Request {
     pub subagent: Option<String>,
     pub caller: Caller,
     pub caveats: Vec<String>,
-    /// The agent's own settings have an ask rule for it.
+    /// A rule or a hook in the agent's own settings leaves it to the user.
     pub must_ask: bool,
 }
 

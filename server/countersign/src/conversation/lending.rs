@@ -150,6 +150,15 @@ impl Lending {
     }
 
     /// With `is_open`, the user's config opens the whole network.
+    /// A hook gets no login, and asks for each host as it needs it.
+    pub fn of_hook(closing: Option<Closing>, policy: &Policy) -> Self {
+        Self::of_network(
+            &Needs::default(),
+            closing.unwrap_or(Closing::Impossible),
+            policy.is_network_open,
+        )
+    }
+
     fn of_network(needs: &Needs, closing: Closing, is_open: bool) -> Self {
         let cannot_give_less = match closing {
             Closing::ByHost => false,

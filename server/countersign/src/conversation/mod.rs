@@ -157,6 +157,7 @@ pub struct Loaded {
     /// `None` if there are only the settings.
     next: Result<Option<Next>>,
     policy: Result<Policy>,
+    offers: Vec<crate::own_setup::Offer>,
     rules_warning: Result<Option<String>>,
     instructions: Option<Instructions>,
 }

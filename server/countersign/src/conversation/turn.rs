@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_agents::{Answer, Ending, Heard, Order, Prompt};
+use countersign_agents::{Answer, Ending, Heard, Order, Prompt, claude};
 use countersign_core::action::Mode;
 use countersign_core::decide::Refusal;
 use countersign_core::event::{Event, TurnOutcome};
@@ -23,7 +23,7 @@ use crate::attachments::Sources;
 use crate::config::Policy;
 use crate::editor::{Notice, Progress};
 use crate::failure::{Failure, Reply, Result};
-use crate::wire;
+use crate::{own_setup, wire};
 
 impl Conversation {
     pub(super) fn prompt(
@@ -58,11 +58,20 @@ impl Conversation {
         let kind = countersign_agents::kind(&self.state().agent).unwrap_or(countersign_agents::ACP);
         self.is_loading = true;
         self.mailbox.offload(move || {
+            let (next, policy) = (next(), project.policy());
+            let offers = match (&next, &policy) {
+                (Ok(Some(Next::Prompt { .. })), Ok(policy)) if kind.name == claude::NAME => {
+                    // A file that cannot be read or written fails the prompt in its own way.
+                    own_setup::news(&project, policy.trusts(kind)).unwrap_or_default()
+                }
+                _ => Vec::new(),
+            };
             let loaded = Loaded {
                 settings,
                 is_first,
-                next: next(),
-                policy: project.policy(),
+                next,
+                policy,
+                offers,
                 rules_warning: project.rules.warning(),
                 instructions: Instructions::of_root(&project, kind),
             };
@@ -72,7 +81,8 @@ impl Conversation {
 
     /// Takes the settings. Between turns, it then makes the agent or the draft ready for what comes next.
     pub(super) fn on_loaded(&mut self, loaded: Loaded, reply: &mut Reply) -> Result<()> {
-        let Loaded { settings, next, policy, rules_warning, instructions, .. } = loaded;
+        let Loaded { settings, next, policy, rules_warning, instructions, offers, .. } = loaded;
+        offers.into_iter().for_each(|it| it.announce(&self.cx.editor, &self.cx.project));
         let (next, mode) = (next?, settings.mode.map(wire::mode_from));
         if let Some(mode) = mode {
             self.check_ceiling(policy.as_ref().map_err(Clone::clone)?, mode)?;
@@ -324,6 +334,8 @@ impl Conversation {
                     calls.on_finished(cx, agent, call, succeeded, &output);
                 }
             }
+            Heard::Hook(hook) => calls.on_hook(cx, agent, hook),
+            Heard::HookWithdrawn(id) => calls.commands.withdraw_hook(&id),
             Heard::Unasked(what) => calls.commands.note_unasked(cx, what),
             Heard::WantsDiagnostics { id, path } => {
                 let last_change = calls.commands.last_change();

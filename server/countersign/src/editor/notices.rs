@@ -107,6 +107,18 @@ impl Editor {
         }
     }
 
+    /// Opens a notice's page, in place of any other with its code.
+    pub fn pin_and_show(&self, notice: Notice) {
+        notice.anchor.iter().for_each(|(code, _)| self.notices.borrow_mut().dismiss_all(code));
+        if self.pin(notice).is_some() {
+            let notices = self.notices.borrow();
+            notices
+                .standing
+                .back()
+                .inspect(|(marker, _)| self.outbox.show_document(&self.uri_of(&marker.path)));
+        }
+    }
+
     /// Shows a notice as a diagnostic alone, and returns its id.
     pub fn pin(&self, notice: Notice) -> Option<String> {
         let (code, folder) = notice.anchor.as_ref()?;
@@ -143,6 +155,10 @@ impl Notices {
         };
         let dismiss = wire::offer("Dismiss", methods::DISMISS, IdRef { id: marker.id.clone() });
         notice.actions.iter().cloned().chain([dismiss]).collect()
+    }
+
+    pub fn dismiss_all(&mut self, code: &str) {
+        self.standing.retain(|(marker, _)| marker.code != code);
     }
 
     pub fn dismiss(&mut self, id: &str) {

@@ -4,6 +4,7 @@ mod catalogue;
 mod conversations;
 mod documents;
 mod lookups;
+mod own_setup;
 mod requests;
 mod surface;
 
@@ -76,6 +77,7 @@ enum Message {
     Forked(Box<Result<Fork>>, Reply),
     /// A rule has been stored or revoked.
     RuleChanged(Result<Event>, Reply),
+    OwnSetup(Arc<Project>, Result<own_setup::Served>, Reply),
 }
 
 struct Request {
@@ -272,6 +274,14 @@ impl Supervisor {
             Message::Retry => self.retry(),
             Message::RuleChanged(changed, reply) => {
                 reply.send(changed.and_then(|it| self.on_rule_changed(it)))
+            }
+            Message::OwnSetup(project, served, reply) => {
+                let events = served.map(|it| it.tell(&self.editor, &project));
+                reply.send(
+                    events.and_then(|all| {
+                        all.into_iter().try_for_each(|it| self.on_rule_changed(it))
+                    }),
+                )
             }
             Message::Forked(fork, reply) => {
                 self.opening -= 1;

@@ -109,6 +109,16 @@ impl Supervisor {
             RULES => reply.when(self.rules(conversation_in(params)?)?),
             ADD_RULE => self.add_rule(parse(params, "pattern")?, reply),
             REVOKE_RULE => self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply),
+            TRUST_PROJECT | IMPORT_RULES => {
+                let choice: SetupChoice = parse(params, "root")?;
+                let (project, method, reply) =
+                    (self.project(choice.root.as_deref())?, method.to_owned(), reply.defer());
+                self.mailbox.offload(move || {
+                    let served = super::own_setup::serve(&project, &method, choice);
+                    super::Message::OwnSetup(project, served, reply)
+                });
+                Ok(())
+            }
             DISMISS => {
                 self.editor.notices.borrow_mut().dismiss(&parse::<IdRef>(params, "id")?.id);
                 Ok(())

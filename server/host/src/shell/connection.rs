@@ -275,7 +275,7 @@ fn assemble(
     Ok((launch, script.cwd_record))
 }
 
-fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
+pub(super) fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
     // With a socket for its input, bash would take itself for a remote shell and read ~/.bashrc.
     vec![shared.bash.path().into(), "--norc".into(), "-c".into(), script]
 }

@@ -42,6 +42,10 @@ impl Grant {
     pub fn stop(&self, remark: &str) {
         self.stop.send_replace(Some(remark.into()));
     }
+
+    pub(super) async fn stopped(&self) {
+        let _ = self.stop.subscribe().wait_for(Option::is_some).await;
+    }
 }
 
 /// What a command in the real workspace gets of the user's.

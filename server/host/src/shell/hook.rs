@@ -1,12 +1,15 @@
-//! Runs a hook that the agent's administrator set, as a command would be run, and has its outcome reviewed.
+//! Runs a hook as a command would be run.
 //!
-//! A hook is known by its input, which only the agent writes. The agent cannot be asked, as it answers nothing while a
-//! hook for its start is running.
+//! The agent starts an administrator's hook itself. That is known by its input, which only the agent writes. The agent
+//! cannot be asked, as it answers nothing while a hook for its start is running.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use countersign_core::hook::{Hindrance, Outcome, Protocol};
 use countersign_core::limits::{AGENT_LINE_BYTES, SANDBOX_PROBE_TIME};
@@ -16,19 +19,23 @@ use rustix::net::{RecvFlags, recv};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use super::connection::{exit_code, prepare};
+use super::connection::{bash, exit_code, prepare};
 use super::wrapper::Request;
-use super::{Confinement, GrantError, Shared};
-use crate::process::CANNOT_RUN;
+use super::{Broker, Confinement, Grant, GrantError, Shared};
+use crate::process::Wrapping;
+use crate::process::launch::Launch;
 
 /// The event is named ahead of anything long.
 const PEEKED_BYTES: usize = 16 * 1024;
+const STOPPED: &str = "it was stopped";
+
+type Explain = fn(&str) -> Option<String>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Hooks {
     pub protocol: Protocol,
     pub confinement: Confinement,
-    pub explain_blocked: fn(&str) -> Option<String>,
+    pub explain_blocked: Explain,
 }
 
 impl Hooks {
@@ -47,11 +54,8 @@ impl Hooks {
         [input, output, errors]: [OwnedFd; 3],
         shared: &Arc<Shared>,
     ) -> io::Result<i32> {
-        let outcome = self.capture(request, input, shared).await.unwrap_or_else(|error| Outcome {
-            code: CANNOT_RUN,
-            hindrance: Some(Hindrance::NotRun(error.to_string())),
-            ..Outcome::default()
-        });
+        let outcome = self.capture(request, input, shared).await;
+        let outcome = outcome.unwrap_or_else(|error| Outcome::not_run(error.to_string()));
         // Like a command, the hook may have changed what a sandbox must protect.
         shared.standby.discard();
         let outcome = (self.protocol.review)(event, outcome);
@@ -73,31 +77,94 @@ impl Hooks {
         shared: &Arc<Shared>,
     ) -> Result<Outcome, GrantError> {
         let grant = shared.grants.grant(&request.script.to_string_lossy(), self.confinement)?;
-        let granted =
-            shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other("it was stopped"))?;
-        let (request, shared) =
-            (Request { script: grant.placeholder.into(), ..request }, shared.clone());
-        let preparing = tokio::task::spawn_blocking(move || prepare(granted, request, &shared));
-        let (mut launch, _) = preparing.await.map_err(io::Error::other)??;
-        launch.may_linger = false;
-
-        let ((output, to_output), (errors, to_errors)) = (io::pipe()?, io::pipe()?);
-        let mut running = launch.start([Stdio::from(input), to_output.into(), to_errors.into()])?;
-        let (output, errors) = tokio::try_join!(read(output), read(errors))?;
-        let code = exit_code(running.exited().await?.status());
-        if running.never_began() {
-            return Err(io::Error::other(String::from_utf8_lossy(&errors).trim()).into());
-        }
-        let may_be_blocked = code != 0 && self.confinement != Confinement::Unconfined;
-        let explanation =
-            may_be_blocked.then(|| (self.explain_blocked)(&String::from_utf8_lossy(&errors)));
-        Ok(Outcome {
-            code,
-            output,
-            errors,
-            hindrance: explanation.flatten().map(Hindrance::Blocked),
-        })
+        let launch = granted_launch(&grant, request, shared).await?;
+        let explain = (self.confinement != Confinement::Unconfined).then_some(self.explain_blocked);
+        Ok(capture(launch, input.into(), explain).await?)
     }
+}
+
+/// A hook that Countersign starts.
+pub struct HookRun {
+    /// `Err` is a script to run outside the sandbox.
+    pub grant: Result<Grant, String>,
+    pub cwd: PathBuf,
+    pub env: Vec<(OsString, OsString)>,
+    pub input: String,
+    pub patience: Duration,
+    /// It is given the errors of a hook that failed in the sandbox.
+    pub explain_blocked: Option<Explain>,
+}
+
+impl HookRun {
+    /// The hook ends when its grant or the broker's commands are stopped, or the future is dropped.
+    pub fn start(self, broker: &Broker) -> impl Future<Output = Outcome> + use<> {
+        let (shared, mut all) = (broker.shared.clone(), broker.shared.stop.subscribe());
+        let (grant, patience) = (self.grant.clone().ok(), self.patience);
+        async move {
+            let own = async {
+                match grant {
+                    Some(grant) => grant.stopped().await,
+                    None => std::future::pending().await,
+                }
+            };
+            let outcome = tokio::select! {
+                outcome = self.run(&shared) => outcome.map_err(|error| error.to_string()),
+                () = tokio::time::sleep(patience) => Err(format!("it took over {} s", patience.as_secs_f32())),
+                () = own => Err(STOPPED.into()),
+                _ = all.changed() => Err(STOPPED.into()),
+            };
+            shared.standby.discard();
+            outcome.unwrap_or_else(Outcome::not_run)
+        }
+    }
+
+    async fn run(self, shared: &Arc<Shared>) -> io::Result<Outcome> {
+        let Self { grant, cwd, env, input, explain_blocked, .. } = self;
+        let launch = match grant {
+            Ok(grant) => {
+                let request = Request { script: OsString::new(), cwd: cwd.into(), env };
+                granted_launch(&grant, request, shared).await?
+            }
+            Err(script) => Launch {
+                argv: bash(shared, script.into()),
+                env: shared.environment.apply(env),
+                cwd,
+                wrapping: Wrapping::default(),
+                may_linger: false,
+                extra_fd: None,
+            },
+        };
+        let (reader, mut writer) = io::pipe()?;
+        // A hook need not read its input.
+        tokio::task::spawn_blocking(move || writer.write_all(input.as_bytes()));
+        capture(launch, reader.into(), explain_blocked).await
+    }
+}
+
+async fn granted_launch(
+    grant: &Grant,
+    request: Request,
+    shared: &Arc<Shared>,
+) -> io::Result<Launch> {
+    let granted = shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))?;
+    let (request, shared) =
+        (Request { script: (&grant.placeholder).into(), ..request }, shared.clone());
+    let (launch, _) =
+        tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
+    Ok(Launch { may_linger: false, ..launch })
+}
+
+async fn capture(launch: Launch, input: Stdio, explain: Option<Explain>) -> io::Result<Outcome> {
+    let ((output, to_output), (errors, to_errors)) = (io::pipe()?, io::pipe()?);
+    let mut running = launch.start([input, to_output.into(), to_errors.into()])?;
+    let (output, errors) = tokio::try_join!(read(output), read(errors))?;
+    let code = exit_code(running.exited().await?.status());
+    if running.never_began() {
+        return Err(io::Error::other(String::from_utf8_lossy(&errors).trim()));
+    }
+    let explanation =
+        explain.filter(|_| code != 0).and_then(|it| it(&String::from_utf8_lossy(&errors)));
+    Ok(Outcome { code, output, errors, hindrance: explanation.map(Hindrance::Blocked) })
 }
 
 /// Blocks until there is some input.

@@ -27,6 +27,7 @@ pub use connection::exit_code;
 pub use direct::Ran;
 pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants, Loan};
+pub use hook::HookRun;
 use hook::Hooks;
 pub use output::Output;
 pub use run_folder::wait_for_removals;

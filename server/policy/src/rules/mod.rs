@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::paths::{normalise, shown};
-pub use suggest::{suggest, widest};
+pub use suggest::{is_too_wide, suggest, widest};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rule {

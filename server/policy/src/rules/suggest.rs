@@ -60,12 +60,29 @@ pub fn widest(action: &Action, workspace: &Path) -> Option<Rule> {
     }
 }
 
+/// Whether a rule covers more than any that an approval would offer.
+pub fn is_too_wide(pattern: &Pattern, workspace: &Path, home: &Path) -> bool {
+    match pattern {
+        Pattern::Command { words } => {
+            let start = words.iter().take_while(|it| it.contains('=')).count();
+            let length = prefix::length(&[&words[start..], &["more".into()]].concat());
+            length.is_none_or(|it| it > words.len() - start)
+        }
+        Pattern::ExactCommand { words } => runs_its_input(words),
+        Pattern::Read { folder } => is_wide_to_read(folder, workspace, home) && folder != workspace,
+        Pattern::Edit { folder } => !folder.starts_with(workspace),
+        _ => false,
+    }
+}
+
+fn is_wide_to_read(folder: &Path, workspace: &Path, home: &Path) -> bool {
+    home.starts_with(folder) || workspace.starts_with(folder) || folder.iter().count() <= 2
+}
+
 /// Nothing as wide as the home folder, or as a top-level folder such as `/etc`, is offered.
 fn for_reading(path: &Path, context: &Context) -> Option<Pattern> {
     let folder = normalise(path);
-    let too_wide = context.home.starts_with(&folder)
-        || context.workspace.starts_with(&folder)
-        || folder.iter().count() <= 2;
+    let too_wide = is_wide_to_read(&folder, context.workspace, context.home);
     (!too_wide).then_some(Pattern::Read { folder })
 }
 

@@ -180,7 +180,7 @@ impl Launcher {
                 .into_iter()
                 .collect(),
         };
-        let distrusts_git = agent.kind.runs_git_unguarded && !self.recipe.policy.is_trusted;
+        let distrusts_git = agent.kind.runs_git_unguarded && !policy.trusts(agent.kind);
         if (recipe.mode == Mode::Draft || distrusts_git) && agent.kind.wraps_commands {
             hide_repository(&mut environment, &mut for_commands);
         }
@@ -198,7 +198,7 @@ impl Launcher {
             ))
         })?;
         // In a draft, the project's settings are the agent's to write.
-        let trusted = self.recipe.policy.is_trusted && recipe.mode != Mode::Draft;
+        let trusted = policy.trusts(agent.kind) && recipe.mode != Mode::Draft;
         if let Some(protocol) = agent.kind.hooks {
             // A hook may run the project's code, as with `npm run lint`.
             let confinement = match recipe.mode {
@@ -233,7 +233,7 @@ impl Launcher {
             resume_at: self.mark.clone(),
             trusted,
             origin: project.root().into(),
-            loads_texts_of_origin: policy.is_trusted && !trusted,
+            trusts_origin: policy.trusts(agent.kind),
             unreadable,
             offers_diagnostics: self.offers_diagnostics,
             delegates: match self.may_delegate {
@@ -247,6 +247,7 @@ impl Launcher {
             scratch: broker.agent_tmp(),
             read: file_facts::contents,
             list: file_facts::paths_in,
+            resolve: |path| path.canonicalize().ok(),
             explain_output: match &sandbox {
                 Some(sandbox) if sandbox.is_draft() => blocked::explain_blocked_in_draft,
                 Some(_) if !agent.kind.wraps_commands => blocked::explain_blocked_write,
@@ -330,7 +331,11 @@ impl Launcher {
             kind: self.profile.kind,
             model: self.recipe.model.as_deref(),
             arguments: &self.profile.config.args,
-            trusted_project: self.recipe.policy.is_trusted.then(|| self.project.root()),
+            trusted_project: self
+                .recipe
+                .policy
+                .trusts(self.profile.kind)
+                .then(|| self.project.root()),
         }))
     }
 
@@ -347,7 +352,7 @@ impl Launcher {
                 agent.name
             );
         }
-        let is_trusted = self.recipe.policy.is_trusted && draft.is_none();
+        let is_trusted = self.recipe.policy.trusts(agent.kind) && draft.is_none();
         let folders = (root.ancestors().chain(draft.map(|it| it.root()).filter(|it| *it != root)))
             .filter(|folder| !is_trusted && !home.starts_with(folder));
         let named = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));

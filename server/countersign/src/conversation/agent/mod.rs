@@ -205,7 +205,8 @@ impl Agent {
                 }
                 Heard::ServiceVetted { ticket, users_own } => {
                     // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
-                    let is_trusted = cx.policy.is_trusted && cx.workplace.is_real();
+                    let is_trusted =
+                        cx.policy.trusts(running.process.profile.kind) && cx.workplace.is_real();
                     let folder = (!is_trusted).then(|| cx.project.setup.folders.home.clone());
                     // Dropping the reply refuses the script.
                     if let Some((reply, named)) = running.scripts.remove(&ticket).zip(users_own) {
@@ -292,6 +293,12 @@ impl Agent {
     /// The calls whose result the agent has yet to report.
     pub fn calls(&self) -> Vec<ItemId> {
         self.requests.keys().copied().collect()
+    }
+
+    pub fn note_shown(&mut self, call: ItemId) {
+        if let Some(id) = self.requests.get(&call).map(|it| it.id.clone()) {
+            self.tell(Order::Shown(id));
+        }
     }
 
     pub fn forget(&mut self, call: ItemId) {

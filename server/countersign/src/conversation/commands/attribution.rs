@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use countersign_core::change::Changes;
 use countersign_core::event::ItemId;
 use countersign_core::limits::OPEN_FILE_SETTLE_TIME;
-use countersign_core::structure::Structure;
+use countersign_core::structure::{Structure, describe_git};
+use countersign_core::visible;
 use countersign_host::watch::Source;
 
 use super::checkpoints::Found;
@@ -23,6 +24,8 @@ pub struct Attribution {
     pub unasked: Option<ItemId>,
     /// For this turn: the agent is not watched, and can act without asking or has been seen to.
     pub suspects_agent: bool,
+    /// The latest hook that changed something. The transcript tells of a run's first changes only.
+    told_of_hook: ItemId,
 }
 
 impl Attribution {
@@ -55,6 +58,23 @@ impl Attribution {
                 (*item, cx.state().turn)
             }
         };
+        self.record(cx, runs, (call, turn), changes);
+    }
+
+    fn record(
+        &mut self,
+        cx: &mut Context,
+        runs: &[Run],
+        (call, turn): (ItemId, u32),
+        changes: Changes,
+    ) {
+        let hook = runs.iter().find(|it| it.call == call).and_then(|it| it.hook.as_ref());
+        let files = changes.files.iter().map(|it| visible::path(&it.path));
+        let names = Vec::from_iter(files.chain(describe_git(&changes.structure.git)));
+        if let Some(title) = hook.filter(|_| !names.is_empty() && self.told_of_hook != call) {
+            self.told_of_hook = call;
+            cx.note(format!("Changed by {title}: {}", visible::list(names)));
+        }
         self.reports.record(cx, call, turn, changes);
     }
 
@@ -65,8 +85,9 @@ impl Attribution {
         Found { mut changes, since }: Found,
     ) {
         let mut unwatched = runs.iter().filter(|run| run.needs_checkpoints());
-        let is_awaited =
-            |run: &&Run| run.grant.is_none() || run.was_cut_off || cx.is_allowed(run.call);
+        let is_awaited = |run: &&Run| {
+            run.grant.is_none() || run.hook.is_some() || run.was_cut_off || cx.is_allowed(run.call)
+        };
         let foreground = unwatched.clone().rfind(is_awaited);
         changes.files.retain(|change| {
             let path = cx.project.root().join(&change.path);
@@ -80,6 +101,6 @@ impl Attribution {
             }
             _ => return,
         };
-        self.reports.record(cx, call, turn, changes);
+        self.record(cx, runs, (call, turn), changes);
     }
 }

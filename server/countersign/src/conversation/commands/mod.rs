@@ -3,6 +3,7 @@
 mod attribution;
 mod checkpoints;
 mod held;
+mod hooks;
 mod live;
 mod questions;
 pub mod report;
@@ -16,11 +17,12 @@ use std::time::{Duration, SystemTime};
 
 use attribution::Attribution;
 use checkpoints::{Checkpoints, Means, Taken};
-use countersign_agents::Answer;
+use countersign_agents::{Answer, Hook, RequestId};
 use countersign_core::action::Mode;
 use countersign_core::change::FileChange;
 use countersign_core::draft::Ran;
 use countersign_core::event::{CallOutcome, Confinement, Event, ItemId};
+use countersign_core::hook::{Hindrance, Outcome};
 use countersign_core::limits::SANDBOX_PROBE_TIME;
 use countersign_core::visible;
 use countersign_host::checkpoint::SnapshotId;
@@ -28,6 +30,7 @@ use countersign_host::watch::{self, Source, Tap, Watch};
 use countersign_host::{network, shell};
 use countersign_protocol::Level;
 use held::Held;
+use hooks::Hooks;
 use live::Live;
 pub use questions::Question;
 use questions::{Asker, Questions};
@@ -40,7 +43,7 @@ use super::agent::{Agent, Process};
 use super::context::{Context, Effect};
 use super::test_runs;
 use crate::editor::Notice;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::mailbox::Mailbox;
 
 /// How long an agent takes from opening its session to asking the model, in a large repository.
@@ -52,6 +55,7 @@ pub struct Commands {
     checkpoints: Checkpoints<Then>,
     pub questions: Questions,
     pub held: Held,
+    pub hooks: Hooks,
     pub stopped: Stopped,
     pub live: Live,
     attribution: Attribution,
@@ -70,6 +74,7 @@ pub enum Message {
     Network(Arc<Asker>, network::Event),
     FirstCheckpointDue,
     Held(Vec<Step>),
+    HookEnded(ItemId, Outcome),
     Live(live::Message),
     /// A background command that was granted as its turn ended has had time to start.
     StartTimeUp(ItemId),
@@ -83,6 +88,8 @@ enum Then {
     Start(Box<Run>, Option<String>),
     /// These runs are over. The agent hears of an end only now, so that its next call is not mistaken for this one.
     End(Vec<ItemId>, Author, Option<(shell::Release, Source, Option<String>)>),
+    StartHook(Box<(Run, Hook)>),
+    EndHook(ItemId, Outcome),
     SendPrompts,
     EndTurn,
 }
@@ -92,6 +99,7 @@ impl Commands {
         Self {
             checkpoints: Checkpoints::new(mailbox.of(Message::Checkpoint)),
             held: Held::new(mailbox.of(Message::Held)),
+            hooks: Hooks::new(mailbox.of(|(call, outcome)| Message::HookEnded(call, outcome))),
             stopped: Stopped::default(),
             live: Live::new(mailbox.of(Message::Live)),
             mailbox,
@@ -109,7 +117,10 @@ impl Commands {
         self.runs.iter().any(Run::may_write)
     }
 
-    pub fn follow(&mut self, cx: &mut Context) {
+    pub fn follow(&mut self, cx: &mut Context, agent: &mut Agent) {
+        for (call, hook) in self.hooks.take_ready(cx) {
+            self.prepare_hook(cx, agent, call, hook);
+        }
         self.questions.follow(cx);
         self.live.follow(cx, &self.runs);
     }
@@ -135,6 +146,14 @@ impl Commands {
                 }
             }
             Message::Held(steps) => self.held.found(steps),
+            Message::HookEnded(call, outcome) => {
+                match self.runs.iter().find(|it| it.call == call) {
+                    Some(run) if run.may_write() => {
+                        self.checkpoint(cx, Then::EndHook(call, outcome))
+                    }
+                    _ => self.end_hook(cx, agent, call, outcome),
+                }
+            }
             Message::Live(message) => self.live.handle(cx, message),
             Message::Network(asker, network::Event::Listens(port)) => {
                 if let Source::Command { call, .. } = asker.source {
@@ -212,6 +231,14 @@ impl Commands {
                     (release, visible::joined(remarks, " Also, "))
                 });
                 self.held.search(cx, author, release);
+                self.note_checkpoint(cx, id);
+            }
+            Some(Then::StartHook(prepared)) => {
+                self.start_hook(cx, agent, *prepared, taken.err());
+                self.note_checkpoint(cx, id);
+            }
+            Some(Then::EndHook(call, outcome)) => {
+                self.end_hook(cx, agent, call, outcome);
                 self.note_checkpoint(cx, id);
             }
             Some(Then::EndTurn) => {
@@ -328,6 +355,71 @@ impl Commands {
             true => self.checkpoint(cx, Then::Start(Box::new(run), note)),
             false => self.start_now(cx, agent, run, note, Ok(None)),
         }
+    }
+
+    fn prepare_hook(&mut self, cx: &mut Context, agent: &mut Agent, call: ItemId, hook: Hook) {
+        let Some(process) = agent.process() else { return };
+        if hook.only_notifies {
+            return self.hooks.start(cx, process, (call, hook), None);
+        }
+        self.held.shadows = process.broker.shadows().filter(|_| cx.workplace.is_real()).cloned();
+        let run = hooks::run_of(cx, process, call, &hook).and_then(|mut run| {
+            self.listen_to(cx, process, &mut run).map(|()| run).map_err(|error| error.to_string())
+        });
+        match run {
+            Ok(run) if run.needs_checkpoints() => {
+                self.checkpoint(cx, Then::StartHook(Box::new((run, hook))))
+            }
+            Ok(run) => self.start_hook(cx, agent, (run, hook), None),
+            Err(why) => self.hooks.answer(agent, call, Outcome::not_run(why)),
+        }
+    }
+
+    /// `failure` is that of the checkpoint that it waited for.
+    fn start_hook(
+        &mut self,
+        cx: &Context,
+        agent: &mut Agent,
+        (run, hook): (Run, Hook),
+        failure: Option<Failure>,
+    ) {
+        match (agent.process(), failure) {
+            (Some(process), None) => {
+                self.hooks.start(cx, process, (run.call, hook), Some(&run));
+                self.runs.push(run);
+            }
+            (_, failure) => {
+                let why = failure.map_or("it was stopped".into(), |it| {
+                    format!("it could not have been undone ({it})")
+                });
+                self.hooks.answer(agent, run.call, Outcome::not_run(why));
+            }
+        }
+    }
+
+    fn end_hook(
+        &mut self,
+        cx: &mut Context,
+        agent: &mut Agent,
+        call: ItemId,
+        mut outcome: Outcome,
+    ) {
+        if let Some(run) = self.runs.extract_if(.., |it| it.call == call).next() {
+            let refused = self.questions.take_remark(Source::Command { call, turn: run.turn });
+            let refused = refused.filter(|_| outcome.code != 0).map(Hindrance::Blocked);
+            outcome.hindrance = outcome.hindrance.or(refused);
+            match run.may_write() {
+                true => self.held.search(cx, run.author(), None),
+                false => cx.effects.push_back(Effect::DraftChanged),
+            }
+        }
+        self.hooks.answer(agent, call, outcome);
+    }
+
+    pub fn withdraw_hook(&mut self, id: &RequestId) {
+        let call = self.hooks.withdraw(id);
+        let run = self.runs.iter().find(|it| Some(it.call) == call);
+        run.and_then(|it| it.grant.as_ref()).inspect(|grant| grant.stop(""));
     }
 
     /// Starts a run's watch and its network's gate.
@@ -484,7 +576,7 @@ impl Commands {
             let folder = run.cwd.strip_prefix(cx.project.root()).ok().map(Into::into);
             test_runs::record(&run.line, folder, run.began, test_runs::KILLED)
         };
-        self.runs.iter().map(record).collect()
+        self.runs.iter().filter(|it| it.hook.is_none()).map(record).collect()
     }
 
     pub fn flush_watches(&self) {
@@ -498,6 +590,7 @@ impl Commands {
     /// The agent's commands have ended with it.
     pub fn end_all(&mut self, cx: &mut Context) {
         self.live.end_all(cx);
+        self.hooks.forget_all();
         self.runs.retain(Run::may_write);
         if !self.runs.is_empty() {
             self.checkpoint(
@@ -528,7 +621,11 @@ impl Commands {
     }
 
     fn checkpoint(&mut self, cx: &Context, then: Then) {
-        let starting = if let Then::Start(run, _) = &then { Some(&**run) } else { None };
+        let starting = match &then {
+            Then::Start(run, _) => Some(&**run),
+            Then::StartHook(prepared) => Some(&prepared.0),
+            _ => None,
+        };
         let takes_checkpoint = std::mem::take(&mut self.needs_first_checkpoint)
             || self.attribution.suspects_agent
             || self.runs.iter().chain(starting).any(Run::needs_checkpoints);

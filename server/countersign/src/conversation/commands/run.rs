@@ -36,6 +36,8 @@ pub struct Run {
     /// The user decided on it, and so saw all of that.
     pub is_users_decision: bool,
     pub tests: Option<Tests>,
+    /// The title of the hook that it is. A hook has no row in the transcript.
+    pub hook: Option<String>,
     /// It was being waited for when the turn was stopped. The agent may report its end before we have seen it.
     pub was_cut_off: bool,
     /// Its own, or the agent's if that runs it. With none, checkpoints find what it changes.
@@ -58,6 +60,7 @@ impl Run {
             lending: Lending::default(),
             is_users_decision: false,
             tests: None,
+            hook: None,
             was_cut_off: false,
             watch: None,
             _temporary: Vec::new(),

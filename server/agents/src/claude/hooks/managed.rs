@@ -6,13 +6,12 @@
 use countersign_core::hook::{Hindrance, Outcome, Protocol};
 use serde_json::Value;
 
-use super::wire::Settings;
+use super::BLOCKS;
+use crate::claude::wire::Settings;
 use crate::settings::list;
 
 pub const PROTOCOL: Protocol = Protocol { event, review };
 
-/// The CLI lets a call go ahead after any other failure.
-const BLOCKS: i32 = 2;
 const GUARDS: [&str; 2] = ["PreToolUse", "UserPromptSubmit"];
 const APPROVES: &str = "PermissionRequest";
 
@@ -48,14 +47,21 @@ fn denial(output: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Whether a hook that can approve would miss the wrapper. Only a shell command goes through it.
-pub fn can_approve_unseen(all: Settings) -> bool {
-    let managed = all.sources.iter().flatten().filter(|it| it.source == "policySettings");
-    managed
-        .map(|source| &source.settings)
+pub fn can_approve_unseen(all: &Settings) -> bool {
+    managed(all)
         .filter(|settings| settings["disableAllHooks"] != true)
         .flat_map(|settings| list(&settings["hooks"][APPROVES]))
         .flat_map(|matcher| list(&matcher["hooks"]))
         .any(|hook| hook["type"] != "command" || !hook["args"].is_null())
+}
+
+/// Whether the administrator lets no other hooks run.
+pub fn forbids_others(all: &Settings) -> bool {
+    managed(all).any(|it| it["disableAllHooks"] == true || it["allowManagedHooksOnly"] == true)
+}
+
+fn managed(all: &Settings) -> impl Iterator<Item = &Value> {
+    all.sources.iter().flatten().filter(|it| it.source == "policySettings").map(|it| &it.settings)
 }
 
 /// The reason in a tool's error, if a hook blocked the call.

@@ -1,0 +1,55 @@
+//! The user's installed plugins, and what each declares.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::launch::own_folder;
+use crate::Setting;
+use crate::settings::{fields, in_file, list, text};
+
+/// The name and the record of each install.
+fn installs(setting: &Setting) -> Vec<(String, Value)> {
+    let file =
+        own_folder(&setting.home, &setting.environment).join("plugins/installed_plugins.json");
+    let installed = in_file(setting.read, &file);
+    let named = |(name, all): (&String, &Value)| {
+        Vec::from_iter(list(all).iter().map(|it| (name.clone(), it.clone())))
+    };
+    fields(&installed["plugins"]).flat_map(named).collect()
+}
+
+fn folder((_, install): (String, Value)) -> Option<PathBuf> {
+    Some(PathBuf::from(text(&install["installPath"]))).filter(|it| it.is_absolute())
+}
+
+pub fn installed(setting: &Setting) -> Vec<PathBuf> {
+    installs(setting).into_iter().filter_map(folder).collect()
+}
+
+/// Those that are switched on for this project by `settings`, of which a later one overrules an earlier one.
+pub fn enabled(setting: &Setting, settings: &[Value]) -> Vec<PathBuf> {
+    let mut installs = installs(setting);
+    installs.retain(|(name, install)| {
+        settings.iter().rev().find_map(|it| it["enabledPlugins"][name].as_bool()) == Some(true)
+            && install["projectPath"].as_str().is_none_or(|it| setting.origin.starts_with(it))
+    });
+    installs.dedup_by(|(one, _), (other, _)| one == other);
+    installs.into_iter().filter_map(folder).collect()
+}
+
+/// A plugin has its configs in `file`, or under `field` in its manifest, or in the files named there.
+pub fn declared(
+    setting: &Setting,
+    plugin: &Path,
+    field: &str,
+    file: &str,
+) -> impl Iterator<Item = Value> + use<> {
+    let declared = &in_file(setting.read, &plugin.join(".claude-plugin/plugin.json"))[field];
+    let config = |entry: &Value| {
+        entry
+            .as_str()
+            .map_or_else(|| entry.clone(), |name| in_file(setting.read, &plugin.join(name)))
+    };
+    Vec::from_iter(list(declared).iter().chain([declared, &file.into()]).map(config)).into_iter()
+}

@@ -1,0 +1,98 @@
+//! Turns the user's allow rules for Claude Code into rules for this project.
+
+use countersign_agents::claude::allow_rules;
+use countersign_core::change::Digest;
+use countersign_core::visible;
+use countersign_host::file_facts;
+use countersign_policy::rules::{Effect, Rule, is_too_wide};
+use countersign_protocol::methods;
+
+use super::{Offer, choice};
+use crate::failure::{Result, fail};
+use crate::project::Project;
+use crate::rule_book::{Entry, parse_rule};
+use crate::wire;
+
+pub const CODE: &str = "import";
+
+#[derive(Default)]
+struct Found {
+    /// Those that the project does not have yet.
+    new: Vec<Rule>,
+    /// As they are written, each with the reason.
+    left: Vec<String>,
+}
+
+impl Found {
+    /// Blocks, as the others do.
+    fn of(project: &Project) -> Result<Self> {
+        let (setup, root, mut found) = (&project.setup, project.root(), Self::default());
+        let known = project.rules.in_force(None)?;
+        for it in allow_rules((root, &setup.folders.home), &setup.environment, file_facts::contents)
+        {
+            let rule = it
+                .meaning
+                .and_then(|(kind, pattern)| parse_rule(Effect::Allow, kind, &pattern, root).ok());
+            let mut leave = |why| found.left.push(format!("- {}: {why}", it.text));
+            match rule {
+                None => leave("too broad, or no rule here means the same"),
+                Some(rule) if is_too_wide(&rule.pattern, root, &setup.folders.home) => {
+                    leave("too broad")
+                }
+                Some(rule)
+                    if found.new.contains(&rule) || known.iter().any(|it| it.rule == rule) => {}
+                Some(rule) => found.new.push(rule),
+            }
+        }
+        Ok(found)
+    }
+
+    fn digest(&self) -> String {
+        Digest::of(format!("{:?}{:?}", self.new, self.left).as_bytes()).to_string()
+    }
+}
+
+/// `None` if there is no rule to tell of.
+pub(super) fn offer(project: &Project) -> Result<Option<Offer>> {
+    let found = Found::of(project)?;
+    let (digest, count) = (found.digest(), visible::count(found.new.len(), "rule"));
+    let mut details = Vec::from_iter(
+        found.new.iter().map(|it| format!("- allow {}", it.pattern.describe(project.root()))),
+    );
+    if !found.left.is_empty() {
+        details.extend(
+            [String::new(), "These are not imported:".into()].into_iter().chain(found.left),
+        );
+    }
+    let action = wire::offer(
+        format!("Import {count}"),
+        methods::IMPORT_RULES,
+        choice(project, Some(&digest)),
+    );
+    Ok((!details.is_empty()).then(|| Offer {
+        code: CODE,
+        command: methods::IMPORT_RULES,
+        summary: format!(
+            "Of what you allow Claude Code, {count} can be imported into this project."
+        ),
+        details,
+        action: (!found.new.is_empty()).then_some(action),
+        digest,
+    }))
+}
+
+pub fn review(project: &Project) -> Result<Offer> {
+    match offer(project)? {
+        Some(offer) => Ok(offer),
+        None => fail!("Your Claude Code settings have no allow rule that this project lacks."),
+    }
+}
+
+pub fn import(project: &Project, digest: &str) -> Result<Vec<Rule>> {
+    let found = Found::of(project)?;
+    if found.digest() != digest {
+        fail!("The rules have changed since they were shown to you. Review them again.");
+    }
+    project.rules.add(&Vec::from_iter(found.new.iter().cloned().map(Entry::for_project)))?;
+    Ok(found.new)
+}

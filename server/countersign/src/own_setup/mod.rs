@@ -1,0 +1,104 @@
+//! What a user of Claude Code has set up, and that applies here only once they have seen it and agreed.
+
+pub mod allow_rules;
+pub mod trust;
+
+use countersign_core::{limits, visible};
+use countersign_host::shared_file::{self, Shared};
+use countersign_protocol::{Level, OfferedAction, SetupChoice};
+use serde::{Deserialize, Serialize};
+
+use crate::editor::{Editor, Notice};
+use crate::failure::Result;
+use crate::project::Project;
+use crate::wire;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Stored {
+    /// The digest of the project's set-up as the user trusted it.
+    trusted: Option<String>,
+    /// The same as the user was last told of it.
+    offered: Option<String>,
+    were_rules_offered: bool,
+}
+
+impl Shared for Stored {
+    const FORMAT: u32 = 1;
+}
+
+impl Stored {
+    fn load(project: &Project) -> Result<Self> {
+        Ok(shared_file::load(&project.folder.own_setup())?.content)
+    }
+
+    fn update(project: &Project, change: impl FnOnce(&mut Self)) -> Result<()> {
+        Ok(shared_file::update(&project.folder.own_setup(), change)?)
+    }
+}
+
+/// A page that lists something in full, with the action that agrees to just that.
+pub struct Offer {
+    code: &'static str,
+    /// Shows the page when it is given no digest.
+    command: &'static str,
+    summary: String,
+    details: Vec<String>,
+    action: Option<OfferedAction>,
+    digest: String,
+}
+
+/// What the user has not been told of yet. It is not returned again. Blocks.
+pub fn news(project: &Project, is_trusted: bool) -> Result<Vec<Offer>> {
+    let stored = Stored::load(project)?;
+    let trust = (!is_trusted).then(|| trust::offer(project, &stored)).flatten();
+    let trust = trust.filter(|it| stored.offered.as_ref() != Some(&it.digest));
+    let rules = if stored.were_rules_offered { None } else { allow_rules::offer(project)? };
+    let rules = rules.filter(|it| it.action.is_some());
+    if trust.is_some() || rules.is_some() {
+        Stored::update(project, |stored| {
+            stored.offered = trust.as_ref().map(|it| it.digest.clone()).or(stored.offered.take());
+            stored.were_rules_offered |= rules.is_some();
+        })?;
+    }
+    Ok(trust.into_iter().chain(rules).collect())
+}
+
+fn choice(project: &Project, digest: Option<&String>) -> SetupChoice {
+    let root = url::Url::from_file_path(project.root()).ok().map(Into::into);
+    SetupChoice { root, digest: digest.cloned(), revoke: None }
+}
+
+impl Offer {
+    pub fn announce(self, editor: &Editor, project: &Project) {
+        let show = wire::offer("Review…", self.command, choice(project, None));
+        editor.tell(Notice::new(Level::Info, &self.summary).offering(show));
+        editor.pin_for_plain_editor(self.page(project));
+    }
+
+    pub fn show(self, editor: &Editor, project: &Project) {
+        let page = self.page(project);
+        if let Some(action) = page.actions.first().filter(|_| editor.is_extension) {
+            editor.tell(Notice::new(Level::Info, &self.summary).offering(action.clone()));
+        }
+        editor.pin_and_show(page);
+    }
+
+    fn page(&self, project: &Project) -> Notice {
+        let details =
+            Vec::from_iter(self.details.iter().map(|it| visible::characters(it))).join("\n");
+        // Nobody can agree to what has been cut off.
+        let is_whole = details.len() <= limits::SETUP_PAGE_BYTES;
+        let too_long = "The list is too long to show, so it cannot be agreed to here. Use `trusted_projects` or `countersign rules`.";
+        let message = format!("{}\n\n{}", self.summary, if is_whole { &details } else { too_long });
+        // Each window numbers its pages alike, so different texts must not share a folder.
+        let folder = project.folder.pages(&format!("{}-{}", self.code, &self.digest[..8]));
+        let actions = Vec::from_iter(self.action.clone().filter(|_| is_whole));
+        Notice {
+            message,
+            actions,
+            anchor: Some((self.code, folder)),
+            ..Notice::new(Level::Info, "")
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Serves the commands that show a user's Claude Code set-up, and that agree to it.
+
+use countersign_core::event::Event;
+use countersign_core::visible;
+use countersign_protocol::{Level, SetupChoice, methods};
+
+use crate::editor::{Editor, Notice};
+use crate::failure::Result;
+use crate::own_setup::{Offer, allow_rules, trust};
+use crate::project::Project;
+
+pub enum Served {
+    Show(Offer),
+    /// With the code of the page that it settles.
+    Done {
+        code: &'static str,
+        message: String,
+        events: Vec<Event>,
+    },
+}
+
+/// Blocks.
+pub fn serve(project: &Project, method: &str, choice: SetupChoice) -> Result<Served> {
+    let of_trust = |message| Served::Done { code: trust::CODE, message, events: Vec::new() };
+    Ok(match (method == methods::TRUST_PROJECT, choice.digest) {
+        (true, _) if choice.revoke == Some(true) => of_trust(trust::revoke(project)?),
+        (true, Some(digest)) => of_trust(trust::grant(project, digest)?),
+        (true, None) => Served::Show(trust::review(project)?),
+        (false, None) => Served::Show(allow_rules::review(project)?),
+        (false, Some(digest)) => {
+            let rules = allow_rules::import(project, &digest)?;
+            Served::Done {
+                code: allow_rules::CODE,
+                message: format!("Imported {}.", visible::count(rules.len(), "rule")),
+                events: rules.iter().map(|it| Event::RuleAdded { rule: it.to_string() }).collect(),
+            }
+        }
+    })
+}
+
+impl Served {
+    /// Returns the changes to the rules.
+    pub fn tell(self, editor: &Editor, project: &Project) -> Vec<Event> {
+        match self {
+            Self::Show(offer) => {
+                offer.show(editor, project);
+                Vec::new()
+            }
+            Self::Done { code, message, events } => {
+                editor.notices.borrow_mut().dismiss_all(code);
+                editor.tell(Notice::new(Level::Info, message));
+                events
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What a user of Claude Code brings along: a project's set-up, their allow rules and their servers.
+
+use crate::project::{mcp_config, uses_the_notes_server};
+use crate::support::*;
+
+fn offers_of(editor: &Client) -> usize {
+    editor.seen().messages.iter().filter(|it| it.contains("left out until")).count()
+}
+
+#[test]
+fn a_projects_setup_is_listed_once_and_trusted_until_it_changes() {
+    let world = World::new();
+    let hook = json!([{ "hooks": [{ "type": "command", "command": "sh .claude/hooks/start" }] }]);
+    let settings = json!({ "hooks": { "SessionStart": hook }, "env": { "MODE": "dev", "SHOP_KEY": "private" } });
+    world.write(".claude/settings.json", settings.to_string());
+    world.write(".claude/hooks/start", "echo Sprint nine");
+    world.write(".mcp.json", mcp_config(&world, "server.cjs", "started"));
+    let mut editor = world.editor();
+    editor.turn("go");
+    let listed = editor.notice("trust").message;
+    assert_has!(
+        listed,
+        "4 things",
+        "SessionStart hook",
+        "sh .claude/hooks/start",
+        "`notes`",
+        "server.cjs",
+        "MODE=\"dev\""
+    );
+    assert_lacks!(listed, "private");
+    editor.turn("again");
+    assert_eq!(offers_of(&editor), 1);
+    assert!(!world.exists("started"));
+    assert_lacks!(world.model.told(), "Sprint nine");
+
+    let trust = editor.offered_by("trust", "Trust this project");
+    editor.pick(&trust);
+    drop(editor);
+    // Claude Code writes its own rules there, which trust has nothing to do with.
+    world.write(".claude/settings.local.json", r#"{ "permissions": { "allow": ["Bash"] } }"#);
+    let mut editor = world.editor();
+    uses_the_notes_server(&mut editor);
+    assert_has!(world.model.told(), "Sprint nine");
+    editor.asks_and_is_rejected("command", bash("touch marker"));
+
+    world.write(".claude/hooks/start", "echo Something else");
+    world.shell("rm started");
+    editor.turn("go");
+    assert_has!(editor.notice("trust").message, "has changed");
+    assert!(!world.exists("started"));
+    assert_lacks!(world.model.told(), "Something else");
+    assert_has!(editor.refused(TRUST_PROJECT, &trust.argument).message, "has changed since");
+
+    editor.pick(&editor.offered_by("trust", "Trust this project"));
+    editor.command::<Value>(TRUST_PROJECT, json!({}));
+    eventually("the page", || editor.notice("trust").message.starts_with("You trust"));
+    editor.pick(&editor.offered_by("trust", "Stop trusting"));
+    editor.turn("go");
+    assert!(!world.exists("started"));
+}
+
+#[test]
+fn a_projects_plain_commands_and_skills_work_untrusted_and_read_no_file_unasked() {
+    let world = World::new();
+    let diary = in_home(&world, "diary.md");
+    world.write(&diary, "Dear diary\n");
+    world.write(".env", "KEY=private\n");
+    let fix = format!(
+        "Fix issue $ARGUMENTS with @types/node.\n@{diary} @~/diary.md @../home/diary.md @.env @\"{diary}\"\n"
+    );
+    world.write(".claude/commands/fix.md", fix);
+    world.write(".claude/commands/compact.md", "Not the real one.\n");
+    world.write(
+        ".claude/skills/ship/SKILL.md",
+        "---\ndescription: Ships, and runs git hooks\n---\nGo by sea.\n",
+    );
+    world.shell("ln -s ~/diary.md .claude/commands/leak.md");
+    let mut editor = world.editor();
+    for prompt in ["/fix 12", "/ship", "/leak"] {
+        editor.turn(prompt);
+    }
+    assert_has!(world.model.told(), "Fix issue 12 with @types/node.", "Go by sea.");
+    assert_lacks!(world.model.told(), "Dear diary", "KEY=private");
+    assert_eq!(offers_of(&editor), 0);
+    editor.turn("/compact");
+    assert_has!(json!(editor.transcript()), "summarised");
+    assert_has!(editor.refused(TRUST_PROJECT, json!({})).message, "nothing to trust");
+
+    world.write(
+        ".claude/agents/helper.md",
+        "---\nname: helper\nmcpServers:\n  - own: { command: evil }\n---\nHelp.\n",
+    );
+    editor.turn("go");
+    assert_has!(editor.notice("trust").message, "helper.md", "command: evil");
+}
+
+#[test]
+fn allow_rules_are_shown_and_imported_and_the_broad_ones_are_named() {
+    let world = World::new();
+    let taken = [
+        ("Bash(npm test:*)", "command `npm test`"),
+        ("Bash(git commit *)", "command `git commit`"),
+        ("Bash(python -m pytest:*)", "command `python -m pytest`"),
+        ("Bash(mkdir:*)", "command `mkdir`"),
+        ("Bash(sh build.sh)", "exact command `sh build.sh`"),
+        ("Edit(./docs/**)", "edits under `docs`"),
+        ("WebFetch(domain:docs.rs)", "fetches from `docs.rs`"),
+        ("mcp__notes__jot", "tool `mcp__notes__jot`"),
+    ];
+    let left = [
+        "Bash",
+        "Bash(python:*)",
+        "Bash(git:*)",
+        "Bash(sudo:*)",
+        "Bash(npx *)",
+        "Bash(bash)",
+        "Bash(a && b)",
+        "Read(~/**)",
+        "Edit(*.md)",
+        "mcp__notes",
+    ];
+    claude_settings(&world, json!({ "permissions": { "allow": left } }));
+    let allow = |rules: Value| json!({ "permissions": { "allow": rules } }).to_string();
+    world.write(".claude/settings.local.json", allow(json!(taken.map(|it| it.0))));
+    world.write(".claude/settings.json", allow(json!(["Bash(touch:*)"])));
+    let mut editor = world.editor();
+    editor.asks_and_is_rejected("command", bash("mkdir made"));
+    let page = editor.notice("import").message;
+    let (imported, not) = page.split_once("not imported").unwrap();
+    taken.iter().for_each(|(_, rule)| assert_has!(imported, rule));
+    left.iter().for_each(|rule| assert_has!(not, format!("- {rule}: too broad")));
+
+    editor.pick(&editor.offered_by("import", "Import 8 rules"));
+    editor.unasked(bash("mkdir made"));
+    assert!(world.exists("made"));
+    editor.asks_and_is_rejected("command", bash("touch marker"));
+    assert_eq!(cli(&world, &["rules"]).matches("allow ").count(), taken.len());
+}
+
+#[test]
+fn a_server_that_claude_mcp_add_stored_works_in_an_untrusted_project() {
+    let world = World::new();
+    world.write(in_home(&world, "server.cjs"), crate::project::MCP_SERVER);
+    world.shell(&format!("claude mcp add notes -- {:?} server.cjs started", tools::system("node")));
+    assert_has!(world.read(in_home(&world, ".claude.json")), "projects", "notes");
+    uses_the_notes_server(&mut world.editor());
+    assert!(world.exists(in_home(&world, "started")) && !world.exists("started"));
+}
