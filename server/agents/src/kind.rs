@@ -8,7 +8,7 @@ use countersign_core::action::Mode;
 use countersign_core::hook;
 
 use crate::credentials::Search;
-use crate::{Adapter, Capabilities, acp, claude, codex, demo};
+use crate::{Adapter, AllowRule, Capabilities, ProjectSetup, acp, claude, codex, demo};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -55,12 +55,23 @@ pub struct Kind {
     pub is_staging_suffix: fn(&str) -> bool,
     /// How the agent runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
     pub hooks: Option<hook::Protocol>,
+    pub own_setup: Option<OwnSetup>,
     /// Parts a script for the wrapper into the command and the file that the script writes its working folder to.
     pub split_cwd_file: fn(&str) -> Option<(&str, &Path)>,
     pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,
 }
+
+/// Reads what the user can agree to bring along. Each function is given the project's root and the home folder.
+#[derive(Clone, Copy)]
+pub struct OwnSetup {
+    pub project: fn((&Path, &Path), ReadFile, ListFolder) -> ProjectSetup,
+    pub allow_rules: fn((&Path, &Path), &Environment, ReadFile) -> Vec<AllowRule>,
+}
+
+pub type ReadFile = fn(&Path) -> Option<Vec<u8>>;
+pub type ListFolder = fn(&Path) -> Vec<PathBuf>;
 
 pub const KINDS: &[&Kind] =
     &[&claude::KIND, &codex::KIND, &acp::gemini::KIND, &acp::opencode::KIND, &demo::KIND];
@@ -128,9 +139,9 @@ pub struct Setting {
     /// A private folder that the agent may write.
     pub scratch: PathBuf,
     /// Reads one of the agent's settings files.
-    pub read: fn(&Path) -> Option<Vec<u8>>,
+    pub read: ReadFile,
     /// The paths in a folder.
-    pub list: fn(&Path) -> Vec<PathBuf>,
+    pub list: ListFolder,
     /// Where a path that exists really leads.
     pub resolve: fn(&Path) -> Option<PathBuf>,
     /// Explains a command's output to the model when the sandbox blocked it.

@@ -3,7 +3,7 @@
 mod acp;
 mod adapter;
 mod capabilities;
-pub mod claude;
+mod claude;
 mod codex;
 mod credentials;
 mod delegate;
@@ -22,6 +22,7 @@ mod turn;
 
 pub use adapter::*;
 pub use capabilities::{COMPACT, Capabilities};
+pub use claude::{AllowRule, ProjectSetup};
 pub use credentials::{Credentials, Running, Sources};
 pub use follow_up::FOLLOW_UP;
 pub use kind::*;

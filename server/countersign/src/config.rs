@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use countersign_agents::{KINDS, Kind, claude};
+use countersign_agents::{KINDS, Kind};
 use countersign_core::action::Mode;
 use countersign_core::logins::{self, LOGINS, Logins};
 use countersign_host::folders::Folders;
@@ -155,7 +155,7 @@ impl Config {
 impl Policy {
     /// Whether this agent may obey the project.
     pub fn trusts(&self, agent: &Kind) -> bool {
-        self.is_trusted || self.is_setup_trusted && agent.name == claude::NAME
+        self.is_trusted || self.is_setup_trusted && agent.own_setup.is_some()
     }
 
     /// A misspelt key would otherwise drop a project's tightening without a word.

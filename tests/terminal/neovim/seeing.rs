@@ -164,9 +164,9 @@ fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
         ("trust", "A PreToolUse hook", "Trust this project", "is trusted"),
     ] {
         neovim.types(&format!(":Countersign {command}\n"));
-        assert_has!(neovim.sees(&format!("offers: {action}")), listed);
+        neovim.sees(listed);
         neovim.keep_screen(command);
-        neovim.types(":Countersign\n");
+        neovim.types(":lua vim.lsp.buf.code_action()\n");
         neovim.sees(&format!("1: {action}"));
         neovim.types("1\n");
         neovim.sees(done);

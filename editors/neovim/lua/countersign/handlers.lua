@@ -59,17 +59,12 @@ M.methods = {
   ['textDocument/publishDiagnostics'] = publish_diagnostics,
 }
 
--- A diagnostic can lead to a conversation's pages, which quote the model.
+-- A diagnostic can lead to the server's pages, which quote the model or the project.
 vim.api.nvim_create_autocmd('BufReadPre', {
   group = vim.api.nvim_create_augroup('countersign.handlers', {}),
-  pattern = '*.md',
+  pattern = '*/projects/*/pages/*.md',
   callback = function(event)
-    for _, conversation in ipairs(status.current.conversations) do
-      local pages = vim.fs.dirname(vim.uri_to_fname(conversation.transcript))
-      if workspace.contains(pages, event.match) then
-        vim.bo[event.buf].modeline = false
-      end
-    end
+    vim.bo[event.buf].modeline = false
   end,
 })
 

@@ -28,6 +28,7 @@ pub const KIND: Kind = Kind {
     commands_take_context: false,
     is_staging_suffix: |_| false,
     hooks: None,
+    own_setup: None,
     split_cwd_file: |_| None,
     capabilities: Capabilities {
         gated: "only what it asks about",

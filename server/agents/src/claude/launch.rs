@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::allow_rules::allow_rules;
 use super::project_rules::ProjectRules;
+use super::project_setup::ProjectSetup;
 use super::session::Session;
 use super::{hooks, notebook, own_programs, project_texts, servers};
-use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
+use crate::{
+    Capabilities, Environment, Footprint, Kind, Launch, OwnSetup, Setting, credentials, paths,
+};
 
 pub const KIND: Kind = Kind {
-    name: super::NAME,
+    name: "claude",
     description: "Claude Code",
     program: Some("claude"),
     install_hint: "Install it with `npm install -g @anthropic-ai/claude-code`",
@@ -47,6 +51,7 @@ pub const KIND: Kind = Kind {
     commands_take_context: true,
     is_staging_suffix,
     hooks: Some(hooks::managed::PROTOCOL),
+    own_setup: Some(OwnSetup { project: ProjectSetup::of, allow_rules }),
     split_cwd_file,
     capabilities: Capabilities {
         gated: "every tool call",

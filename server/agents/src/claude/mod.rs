@@ -21,9 +21,7 @@ mod task_list;
 mod tools;
 mod wire;
 
-pub use allow_rules::{AllowRule, allow_rules};
+pub use allow_rules::AllowRule;
 pub use project_setup::ProjectSetup;
-
-pub const NAME: &str = "claude";
 
 pub(crate) use launch::{KIND, MANAGED_FOLDER, PRIVATE_VARIABLES, launch, own_folder};

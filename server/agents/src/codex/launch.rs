@@ -43,6 +43,7 @@ pub const KIND: Kind = Kind {
     may_edit_unasked: false,
     is_staging_suffix: |_| false,
     hooks: None,
+    own_setup: None,
     split_cwd_file: |_| None,
     capabilities: Capabilities {
         gated: "commands, patches, MCP tools",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_agents::{Answer, Ending, Heard, Order, Prompt, claude};
+use countersign_agents::{Answer, Ending, Heard, Order, Prompt};
 use countersign_core::action::Mode;
 use countersign_core::decide::Refusal;
 use countersign_core::event::{Event, TurnOutcome};
@@ -60,7 +60,7 @@ impl Conversation {
         self.mailbox.offload(move || {
             let (next, policy) = (next(), project.policy());
             let offers = match (&next, &policy) {
-                (Ok(Some(Next::Prompt { .. })), Ok(policy)) if kind.name == claude::NAME => {
+                (Ok(Some(Next::Prompt { .. })), Ok(policy)) if kind.own_setup.is_some() => {
                     // A file that cannot be read or written fails the prompt in its own way.
                     own_setup::news(&project, policy.trusts(kind)).unwrap_or_default()
                 }

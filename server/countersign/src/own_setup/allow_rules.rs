@@ -1,13 +1,12 @@
 //! Turns the user's allow rules for Claude Code into rules for this project.
 
-use countersign_agents::claude::allow_rules;
 use countersign_core::change::Digest;
 use countersign_core::visible;
 use countersign_host::file_facts;
 use countersign_policy::rules::{Effect, Rule, is_too_wide};
 use countersign_protocol::methods;
 
-use super::{Offer, choice};
+use super::{Offer, choice, readers};
 use crate::failure::{Result, fail};
 use crate::project::Project;
 use crate::rule_book::{Entry, parse_rule};
@@ -28,8 +27,10 @@ impl Found {
     fn of(project: &Project) -> Result<Self> {
         let (setup, root, mut found) = (&project.setup, project.root(), Self::default());
         let known = project.rules.in_force(None)?;
-        for it in allow_rules((root, &setup.folders.home), &setup.environment, file_facts::contents)
-        {
+        let folders = (root, &*setup.folders.home);
+        let theirs =
+            readers().map(|it| (it.allow_rules)(folders, &setup.environment, file_facts::contents));
+        for it in theirs.unwrap_or_default() {
             let rule = it
                 .meaning
                 .and_then(|(kind, pattern)| parse_rule(Effect::Allow, kind, &pattern, root).ok());

@@ -3,6 +3,7 @@
 pub mod allow_rules;
 pub mod trust;
 
+use countersign_agents::{KINDS, OwnSetup};
 use countersign_core::{limits, visible};
 use countersign_host::shared_file::{self, Shared};
 use countersign_protocol::{Level, OfferedAction, SetupChoice};
@@ -64,6 +65,11 @@ pub fn news(project: &Project, is_trusted: bool) -> Result<Vec<Offer>> {
     Ok(trust.into_iter().chain(rules).collect())
 }
 
+/// One digest is stored, so only one agent can have these.
+fn readers() -> Option<OwnSetup> {
+    KINDS.iter().find_map(|kind| kind.own_setup)
+}
+
 fn choice(project: &Project, digest: Option<&String>) -> SetupChoice {
     let root = url::Url::from_file_path(project.root()).ok().map(Into::into);
     SetupChoice { root, digest: digest.cloned(), revoke: None }
@@ -77,11 +83,7 @@ impl Offer {
     }
 
     pub fn show(self, editor: &Editor, project: &Project) {
-        let page = self.page(project);
-        if let Some(action) = page.actions.first().filter(|_| editor.is_extension) {
-            editor.tell(Notice::new(Level::Info, &self.summary).offering(action.clone()));
-        }
-        editor.pin_and_show(page);
+        editor.pin_and_show(self.page(project));
     }
 
     fn page(&self, project: &Project) -> Notice {
@@ -94,8 +96,11 @@ impl Offer {
         // Each window numbers its pages alike, so different texts must not share a folder.
         let folder = project.folder.pages(&format!("{}-{}", self.code, &self.digest[..8]));
         let actions = Vec::from_iter(self.action.clone().filter(|_| is_whole));
+        let hint = actions
+            .iter()
+            .map(|it| format!("\n\n“{}” is a code action on this page's first line.", it.title));
         Notice {
-            message,
+            message: message + &hint.collect::<String>(),
             actions,
             anchor: Some((self.code, folder)),
             ..Notice::new(Level::Info, "")

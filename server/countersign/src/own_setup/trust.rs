@@ -1,11 +1,11 @@
 //! Trust in a project's Claude Code set-up, which lasts until that set-up changes.
 
-use countersign_agents::claude::ProjectSetup;
+use countersign_agents::ProjectSetup;
 use countersign_core::visible;
 use countersign_host::file_facts;
 use countersign_protocol::{SetupChoice, methods};
 
-use super::{Offer, Stored, choice};
+use super::{Offer, Stored, choice, readers};
 use crate::failure::{Result, fail};
 use crate::project::Project;
 use crate::wire;
@@ -13,14 +13,13 @@ use crate::wire;
 pub const CODE: &str = "trust";
 
 const WITH_TRUST: &str = "With trust, Claude Code also runs `git status` with this repository's settings, your plugins' language servers start, \
-    and your own MCP servers start in the project. All of that can run the project's code outside the sandbox. Each call still asks.";
+    and your own MCP servers start in the project. All of that can run the project's code outside the sandbox. Every call still passes the gate.";
 
 fn read(project: &Project) -> ProjectSetup {
-    ProjectSetup::of(
-        (project.root(), &project.setup.folders.home),
-        file_facts::contents,
-        file_facts::paths_in,
-    )
+    let folders = (project.root(), &*project.setup.folders.home);
+    readers()
+        .map(|it| (it.project)(folders, file_facts::contents, file_facts::paths_in))
+        .unwrap_or_default()
 }
 
 /// Blocks, as the others do.
