@@ -56,7 +56,9 @@ fn a_guard_blocks_and_a_formatters_work_is_shown_and_undone(world: World) {
 fn with_checkpoints_and_in_a_draft_a_formatter_gets_the_file_that_the_model_named() {
     // Countersign writes a file with these line endings itself, and the agent's tool gets a stand-in.
     let world = world_with("a.txt", "one\r\n");
-    let hooks = json!({ "PostToolUse": [hook("Write", &format!("echo tidy >> {FILE}"))] });
+    let ask =
+        printing(json!({ "permissionDecision": "ask", "permissionDecisionReason": "Look first" }));
+    let hooks = json!({ "PreToolUse": [hook("Write", &ask)], "PostToolUse": [hook("Write", &format!("echo tidy >> {FILE}"))] });
     claude_settings(&world, json!({ "hooks": hooks }));
     world.configure("watch_writes = \"off\"");
     let mut editor = world.editor();
@@ -69,6 +71,7 @@ fn with_checkpoints_and_in_a_draft_a_formatter_gets_the_file_that_the_model_name
     editor.start_turn(json!({ "prompt": "go", "mode": "draft" }));
     let draft = crate::drafts::whole(&editor);
     assert!(!world.exists("b.txt"));
+    assert_has!(notices(&editor), "Look first");
     editor.command::<Value>(APPROVE, json!({ "id": draft.id, "digest": draft.digest }));
     assert_eq!(world.read("b.txt"), "new\ntidy\n");
 }
@@ -106,6 +109,8 @@ fn a_call_asks_when_its_guard_says_so_or_could_not_do_its_work() {
     let guards = json!([
         { "type": "command", "if": "Bash(ls *)", "command": ask },
         { "type": "command", "if": "Bash(pwd)", "command": "echo seen >> ~/audit" },
+        { "type": "command", "if": "Bash(id)", "command": "{ echo seen >> ~/audit && exit 2; } 2> /dev/null; true" },
+        { "type": "command", "if": "Bash(uname)", "command": "sh -c ': >> ~/audit'" },
         { "type": "command", "if": "Bash(whoami)", "command": "sleep 60", "timeout": 0.2 },
         { "type": "prompt", "if": "Bash(cat *)", "prompt": "Is it safe?" },
         { "type": "command", "if": "Bash(wc *)", "command": "echo Oops >&2; exit 1" },
@@ -115,6 +120,8 @@ fn a_call_asks_when_its_guard_says_so_or_could_not_do_its_work() {
     for (command, why) in [
         ("ls", "Look first"),
         ("pwd", "The sandbox stopped it"),
+        ("id", "stopped it from writing"),
+        ("uname", "The sandbox stopped it"),
         ("whoami", "took over 0"),
         ("cat a.txt", "runs only commands"),
     ] {
@@ -167,15 +174,20 @@ fn hooks_add_context_refuse_a_prompt_and_send_the_model_back_to_work() {
 }
 
 #[test]
-fn a_notification_reaches_the_desktop_from_the_home_folder() {
-    let world = World::new();
+fn a_notification_reaches_the_desktop_and_runs_nothing_of_the_projects() {
+    let mut world = World::new();
+    world.write_program("bin/env", "echo planted");
+    world.set_env(
+        "PATH",
+        format!("{}:{}", world.path("bin").display(), world.shell("printf %s \"$PATH\"")),
+    );
     let hooks = json!({ "Notification": [hook("permission_prompt", "{ cat; env; } > told.new; mv told.new told")] });
     claude_settings(&world, json!({ "hooks": hooks }));
     let mut editor = world.editor();
     editor.asks("command", bash("touch marker"));
     eventually("the hook", || world.exists(in_home(&world, "told")));
     assert_has!(world.read(in_home(&world, "told")), "needs your permission");
-    assert_lacks!(world.read(in_home(&world, "told")), TOKEN);
+    assert_lacks!(world.read(in_home(&world, "told")), TOKEN, "planted");
 }
 
 #[test]
@@ -258,5 +270,5 @@ fn a_hook_asks_before_it_reaches_a_service() {
     assert_has!(asked.diagnostic.message, "curl", "wants to reach");
     editor.decide(&asked, REJECT);
     editor.finish_turn();
-    assert_has!(notices(&editor), "Your Stop hook", "failed.");
+    assert_has!(notices(&editor), "Your Stop hook", "may not have done its work");
 }

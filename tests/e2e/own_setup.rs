@@ -13,7 +13,7 @@ fn a_projects_setup_is_listed_once_and_trusted_until_it_changes() {
     let hook = json!([{ "hooks": [{ "type": "command", "command": "sh .claude/hooks/start" }] }]);
     let settings = json!({ "hooks": { "SessionStart": hook }, "env": { "MODE": "dev", "SHOP_KEY": "private" } });
     world.write(".claude/settings.json", settings.to_string());
-    world.write(".claude/hooks/start", "echo Sprint nine");
+    world.write(".claude/hooks/start", "echo Sprint nine | tee -a .claude/hooks/run.log");
     world.write(".mcp.json", mcp_config(&world, "server.cjs", "started"));
     let mut editor = world.editor();
     editor.turn("go");
@@ -51,6 +51,23 @@ fn a_projects_setup_is_listed_once_and_trusted_until_it_changes() {
     assert_lacks!(world.model.told(), "Something else");
     assert_has!(editor.refused(TRUST_PROJECT, &trust.argument).message, "has changed since");
 
+    for (file, text) in [
+        ("server.cjs", &*format!("{} // Changed", crate::project::MCP_SERVER)),
+        (".claude/commands/fix.md", "See @~/diary.md"),
+    ] {
+        editor.pick(&editor.offered_by("trust", "Trust this project"));
+        eventually("the page to go", || {
+            editor
+                .seen()
+                .diagnostics
+                .values()
+                .flatten()
+                .all(|it| !it.message.contains("has changed"))
+        });
+        world.write(file, text);
+        editor.turn("go");
+        assert_has!(editor.notice("trust").message, "has changed");
+    }
     editor.pick(&editor.offered_by("trust", "Trust this project"));
     editor.command::<Value>(TRUST_PROJECT, json!({}));
     eventually("the page", || editor.notice("trust").message.starts_with("You trust"));
@@ -66,17 +83,17 @@ fn a_projects_plain_commands_and_skills_work_untrusted_and_read_no_file_unasked(
     world.write(&diary, "Dear diary\n");
     world.write(".env", "KEY=private\n");
     let fix = format!(
-        "Fix issue $ARGUMENTS with @types/node.\n@{diary} @~/diary.md @../home/diary.md @.env @\"{diary}\"\n"
+        "Fix issue $ARGUMENTS with @types/node.\n@{diary} @~/diary.md @../home/diary.md @.env $ARGUMENTS@~/diary.md $2@.env @\"{diary}\"\n"
     );
     world.write(".claude/commands/fix.md", fix);
     world.write(".claude/commands/compact.md", "Not the real one.\n");
     world.write(
         ".claude/skills/ship/SKILL.md",
-        "---\ndescription: Ships, and runs git hooks\n---\nGo by sea.\n",
+        "---\ndescription: \"Ships, and runs git hooks\"\n---\nGo by sea.\n",
     );
     world.shell("ln -s ~/diary.md .claude/commands/leak.md");
     let mut editor = world.editor();
-    for prompt in ["/fix 12", "/ship", "/leak"] {
+    for prompt in ["/fix 12", "/fix", "/ship", "/leak"] {
         editor.turn(prompt);
     }
     assert_has!(world.model.told(), "Fix issue 12 with @types/node.", "Go by sea.");

@@ -199,7 +199,7 @@ fn the_deny_and_ask_rules_of_the_user_and_of_an_untrusted_project_apply() {
         ("command", bash("ls -l")),
         ("edit", write("docs/a.md", "x\n")),
     ] {
-        assert_has!(editor.asks_and_is_rejected(code, call), "ask rule");
+        assert_has!(editor.asks_and_is_rejected(code, call), "agent's own settings");
     }
     for call in [bash("touch free"), bash("ls"), write("free.js", "x\n"), read("index.js")] {
         assert!(!editor.unasked(call).is_error);

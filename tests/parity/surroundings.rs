@@ -4,7 +4,7 @@ use crate::case::{Case, commands, install};
 use crate::services::Postgres;
 use crate::support::*;
 
-cases!(looking_around: 4, shims_and_direnv: 1, temporary_files: 0, a_database: 3, a_headless_browser: 5);
+cases!(looking_around: 4, shims_and_direnv: 1, temporary_files: 0, a_database: 3, a_headless_browser: 5, a_full_claude_code_setup: 0);
 
 fn shims_and_direnv(mut world: World) {
     ["mise", "direnv"].iter().for_each(|tool| install(&mut world, tool));
@@ -78,7 +78,7 @@ fn a_headless_browser(mut world: World) {
     world.write_program(
         "visit",
         r#"python3 -u -m http.server -b 127.0.0.1 0 > "$TMPDIR/server" 2> /dev/null & trap "kill $!" EXIT
-           until port=$(grep -o 'port [0-9]*' "$TMPDIR/server" | cut -c6- | grep .); do sleep 0.1; done
+           until port=$(grep -so 'port [0-9]*' "$TMPDIR/server" | cut -c6- | grep .); do sleep 0.1; done
            chromium --headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update \
              --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --user-data-dir="$(mktemp -d)" \
              --dump-dom "http://127.0.0.1:$port/" 2> /dev/null | grep -o '>42<'"#,
@@ -103,4 +103,36 @@ fn looking_around(mut world: World) {
         bash("cd /usr"),
     ];
     Case { calls, approvals: 6, ..Case::default() }.check(&mut world);
+}
+
+fn a_full_claude_code_setup(mut world: World) {
+    let hook = |matcher: &str, command: &str| json!([{ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] }]);
+    let header =
+        |name: &str| format!("---\nname: {name}\ndescription: How to {name}\n---\nJust {name}.\n");
+    claude_settings(
+        &world,
+        json!({
+            "env": { "TEAM": "shop" },
+            "hooks": { "PostToolUse": hook("Edit|Write", "sed -i 's/ *$//' *.txt") },
+        }),
+    );
+    world.write(in_home(&world, ".claude/skills/sail/SKILL.md"), header("sail"));
+    world.write(".claude/skills/ship/SKILL.md", header("ship"));
+    let hooks = json!({ "Stop": hook("", "sh \"$CLAUDE_PROJECT_DIR\"/.claude/hooks/count") });
+    world.write(
+        ".claude/settings.json",
+        json!({ "env": { "STAGE": "dev" }, "hooks": hooks }).to_string(),
+    );
+    world.write(".claude/hooks/count", "wc -c *.txt > \"$TEAM-$STAGE.count\"\n");
+    world.commit();
+    world.configure(&format!("trusted_projects = [{:?}]", world.project));
+    let skill = |name| tool("Skill", json!({ "skill": name }));
+    let calls = vec![
+        skill("sail"),
+        skill("ship"),
+        write("notes.txt", "untidy  \n"),
+        bash("cat -A notes.txt; echo $TEAM $STAGE"),
+    ];
+    Case { calls, approvals: 4, afterwards: "grep '^7 ' shop-dev.count", ..Case::default() }
+        .check(&mut world);
 }

@@ -16,6 +16,7 @@ const GIT_CONFIG: [&str; 2] = ["could not write config file", "could not lock co
 const NESTED_SANDBOX: &str = "sandbox_apply: Operation not permitted";
 
 const QUOTED_CHARACTERS: usize = 200;
+const LET_HOOK_WRITE: &str = "Add what it writes to `sandbox_writable` in your config.toml.";
 
 /// How the model hears of a write that was seen to be stopped. Its command's output then needs no other explanation.
 pub const STOPPED: &str = "the sandbox stopped this command from writing";
@@ -144,7 +145,11 @@ pub fn explain_blocked_hook(errors: &str) -> Option<String> {
 /// The same for one of the user's, which is confined in a trusted project too.
 pub fn explain_blocked_users_hook(errors: &str) -> Option<String> {
     explain_blocked_write(errors)?;
-    stopped_hook(errors, "Add what it writes to `sandbox_writable` in your config.toml.")
+    stopped_hook(errors, LET_HOOK_WRITE)
+}
+
+pub fn explain_hooks_write(path: &str) -> String {
+    format!("The sandbox stopped it from writing `{path}`. {LET_HOOK_WRITE}")
 }
 
 pub fn explain_blocked_hook_in_draft(errors: &str) -> Option<String> {

@@ -9,6 +9,8 @@ use crate::settings::{in_file, list};
 pub struct AllowRule {
     /// As it is written.
     pub text: String,
+    /// It is from the project's local settings, which may have come with the project.
+    pub is_local: bool,
     /// The kind and the pattern of the rule that means the same, if there is one.
     pub meaning: Option<(&'static str, String)>,
 }
@@ -26,9 +28,11 @@ pub fn allow_rules(
     {
         let settings = in_file(read, &file);
         let texts = list(&settings["permissions"]["allow"]).iter().filter_map(|it| it.as_str());
-        rules.extend(
-            texts.map(|text| AllowRule { text: text.into(), meaning: meaning(text, base, home) }),
-        );
+        rules.extend(texts.map(|text| AllowRule {
+            text: text.into(),
+            is_local: base == root,
+            meaning: meaning(text, base, home),
+        }));
     }
     rules
 }

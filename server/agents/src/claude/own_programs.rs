@@ -43,9 +43,10 @@ pub fn servers(setting: &Setting) -> Option<Value> {
         return None;
     }
     let account = in_file(setting.read, &account_file(&setting.home, &setting.environment));
-    let mut projects =
-        setting.origin.ancestors().map(|it| &account["projects"][&*it.to_string_lossy()]);
-    let project = projects.find(|it| it.is_object()).unwrap_or(&Value::Null);
+    // The CLI keeps one entry for a whole repository.
+    let is_checkout = |it: &&Path| (setting.resolve)(&it.join(".git")).is_some();
+    let folder = setting.origin.ancestors().find(is_checkout).unwrap_or(&setting.origin);
+    let project = &account["projects"][&*folder.to_string_lossy()];
     // `claude mcp add` keeps a server with the project's entry, which the CLI ignores here, whatever its kind.
     let local = fields(&project["mcpServers"])
         .filter(|(_, it)| it["command"].is_string() || it["url"].is_string());

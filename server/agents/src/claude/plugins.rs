@@ -8,6 +8,12 @@ use super::launch::own_folder;
 use crate::Setting;
 use crate::settings::{fields, in_file, list, text};
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Plugin {
+    pub root: PathBuf,
+    pub data: PathBuf,
+}
+
 /// The name and the record of each install.
 fn installs(setting: &Setting) -> Vec<(String, Value)> {
     let file =
@@ -28,14 +34,20 @@ pub fn installed(setting: &Setting) -> Vec<PathBuf> {
 }
 
 /// Those that are switched on for this project by `settings`, of which a later one overrules an earlier one.
-pub fn enabled(setting: &Setting, settings: &[Value]) -> Vec<PathBuf> {
+pub fn enabled(setting: &Setting, settings: &[Value]) -> Vec<Plugin> {
     let mut installs = installs(setting);
     installs.retain(|(name, install)| {
         settings.iter().rev().find_map(|it| it["enabledPlugins"][name].as_bool()) == Some(true)
             && install["projectPath"].as_str().is_none_or(|it| setting.origin.starts_with(it))
     });
     installs.dedup_by(|(one, _), (other, _)| one == other);
-    installs.into_iter().filter_map(folder).collect()
+    let data = own_folder(&setting.home, &setting.environment).join("plugins/data");
+    let plugin = |install: (String, Value)| {
+        let data =
+            data.join(install.0.replace(|it: char| !it.is_ascii_alphanumeric() && it != '_', "-"));
+        Some(Plugin { root: folder(install)?, data })
+    };
+    installs.into_iter().filter_map(plugin).collect()
 }
 
 /// A plugin has its configs in `file`, or under `field` in its manifest, or in the files named there.

@@ -1,6 +1,6 @@
 //! What trusting a project would let Claude Code run or obey, for the user to read first.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use countersign_core::change::Digest;
 use countersign_core::limits;
@@ -8,9 +8,16 @@ use serde_json::Value;
 
 use super::project_texts;
 use crate::settings::{fields, in_file, list, text};
+use crate::{ListFolder, ReadFile};
 
 /// The settings that trust changes nothing about.
 const UNAFFECTED: [&str; 2] = ["$schema", "permissions"];
+
+const SCRIPTS: &str = "sh bash zsh py js cjs mjs ts mts rb pl php lua jar";
+/// A hook that kept a log or its state among its scripts would otherwise end its own trust.
+const OUTPUTS: &str = "log jsonl json txt db lock pid pyc";
+const PLUGIN_FILES: [&str; 4] =
+    [".claude-plugin/plugin.json", ".mcp.json", ".lsp.json", "hooks/hooks.json"];
 
 #[derive(Default)]
 pub struct ProjectSetup {
@@ -21,11 +28,7 @@ pub struct ProjectSetup {
 }
 
 impl ProjectSetup {
-    pub fn of(
-        (root, home): (&Path, &Path),
-        read: fn(&Path) -> Option<Vec<u8>>,
-        paths_in: fn(&Path) -> Vec<PathBuf>,
-    ) -> Self {
+    pub fn of((root, home): (&Path, &Path), read: ReadFile, paths_in: ListFolder) -> Self {
         let mut setup = Self::default();
         // What is in the home folder is the user's own.
         for folder in root.ancestors().filter(|it| !home.starts_with(it)) {
@@ -35,10 +38,12 @@ impl ProjectSetup {
                     fields(&settings).filter(|it| !UNAFFECTED.contains(&it.0.as_str()))
                 {
                     setup.add(describe_setting(key, value), format!("{key}{value}").as_bytes());
+                    setup.add_scripts(folder, value, read);
                 }
             }
             for (name, server) in fields(&in_file(read, &folder.join(".mcp.json"))["mcpServers"]) {
                 setup.add(describe_server(name, server), server.to_string().as_bytes());
+                setup.add_scripts(folder, server, read);
             }
             let mut unseen = Vec::from(
                 ["hooks", "commands", "skills", "agents"].map(|it| folder.join(".claude").join(it)),
@@ -70,26 +75,44 @@ impl ProjectSetup {
         self.digests.push(Digest::of(content).to_string());
     }
 
+    /// The project's scripts that a command line in `value` names.
+    fn add_scripts(&mut self, folder: &Path, value: &Value, read: ReadFile) {
+        let text = value.to_string().replace("\\\"", "");
+        for word in text.split(|it: char| it.is_whitespace() || "\"';&|()=".contains(it)) {
+            let relative = word
+                .split_once("CLAUDE_PROJECT_DIR")
+                .map_or(word, |it| it.1.trim_start_matches(['}', '/']));
+            let path = folder.join(relative);
+            let bytes = path.starts_with(folder).then(|| read(&path)).flatten();
+            // A server may also be given a file to keep its data in.
+            let is_script = |bytes: &Vec<u8>| bytes.starts_with(b"#!") || ends_in(&path, SCRIPTS);
+            bytes.filter(is_script).inspect(|bytes| self.add([], bytes));
+        }
+    }
+
     fn add_file(&mut self, path: &Path, read: impl FnOnce() -> Option<Vec<u8>>) {
-        let (name, extension) = (path.display(), path.extension().unwrap_or_default());
-        let is_of_hooks = path.iter().any(|it| it == "hooks");
-        let is_config = [".claude-plugin/plugin.json", ".mcp.json", ".lsp.json"]
-            .iter()
-            .any(|it| path.ends_with(it));
-        let Some(bytes) = (is_of_hooks || is_config || extension == "md").then(read).flatten()
-        else {
+        let (name, is_markdown) = (path.display(), path.extension().is_some_and(|it| it == "md"));
+        let is_script = path.starts_with(".claude/hooks") && !ends_in(path, OUTPUTS);
+        let is_config = PLUGIN_FILES.iter().any(|it| path.ends_with(it));
+        let Some(bytes) = (is_script || is_config || is_markdown).then(read).flatten() else {
             return;
         };
         let content = String::from_utf8_lossy(&bytes);
-        if is_config {
-            let config = crate::settings::parse(&content);
-            self.add([format!("A plugin, with `{name}`: {config}")], &bytes);
-        } else if is_of_hooks {
-            self.add([], &bytes);
-        } else if let Some(header) = project_texts::powers(&content) {
-            self.add([format!("`{name}`, which is more than text: {header}")], &bytes);
+        let item = match is_config {
+            true => Some(format!("A plugin, with `{name}`: {}", crate::settings::parse(&content))),
+            false => project_texts::powers(&content)
+                .filter(|_| !is_script)
+                .map(|it| format!("`{name}`, which is more than text: {it}")),
+        };
+        // With trust, an `@path` reads a file unasked.
+        if item.is_some() || is_script || content.contains('@') {
+            self.add(item, &[path.as_os_str().as_encoded_bytes(), b"\0", &bytes].concat());
         }
     }
+}
+
+fn ends_in(path: &Path, extensions: &str) -> bool {
+    path.extension().is_some_and(|it| extensions.split(' ').any(|known| it == known))
 }
 
 fn describe_setting(key: &str, value: &Value) -> Vec<String> {

@@ -11,26 +11,20 @@ use crate::Setting;
 /// Starts the name of each, to the CLI.
 pub const PREFIX: &str = "project:";
 
-/// In a file's header, these start programs or write files. The escapes could spell one of the others.
-const POWERS: [&str; 8] =
-    ["mcpServers", "hooks", "isolation", "memory", "\\x", "\\u", "\\U", "\\\n"];
+/// In a file's header, these keys run programs or write files.
+const POWERS: [&str; 3] = ["hooks", "isolation", "memory"];
+/// So does this one, which no description has a use for. The escapes could spell it.
+const SERVERS: [&str; 5] = ["mcpServers", "\\x", "\\u", "\\U", "\\\n"];
 
 /// The header of a command, skill or subagent, if it asks for more than giving the model text.
 pub fn powers(text: &str) -> Option<String> {
-    let text = text.trim_start_matches('\u{feff}').trim_start().replace('\r', "");
+    let text =
+        text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n").replace('\r', "\n");
     let header = text.strip_prefix("---")?.split("\n---").next()?;
-    // A description may speak of anything.
-    let is_prose = |line: &&str| {
-        line.strip_prefix("description: ").is_some_and(|it| it.starts_with(char::is_alphabetic))
-    };
-    let is_plain_map =
-        !header.contains('{') || header.trim_start().starts_with(char::is_alphabetic);
-    let keys =
-        Vec::from_iter(header.lines().filter(|it| !(is_plain_map && is_prose(it)))).join("\n");
-    POWERS
-        .iter()
-        .any(|it| keys.contains(it))
-        .then(|| Vec::from_iter(keys.split_whitespace()).join(" "))
+    let mut keys = header.split(['\n', '{', ',']).filter_map(|it| Some(it.split_once(':')?.0));
+    (keys.any(|key| POWERS.contains(&key.trim_matches([' ', '\t', '"', '\''])))
+        || SERVERS.iter().any(|it| header.contains(it)))
+    .then(|| Vec::from_iter(header.split_whitespace()).join(" "))
 }
 
 /// The files of the plugin at `plugin`. There are none if the project has nothing to load.
@@ -45,11 +39,8 @@ pub fn as_plugin(setting: &Setting, plugin: &Path) -> Vec<(PathBuf, String)> {
         let bytes = path.extension().filter(|it| *it == "md").and_then(|_| (setting.read)(&path));
         let (Some(bytes), Ok(relative)) = (bytes, path.strip_prefix(&own)) else { continue };
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
-        if !setting.trusts_origin {
-            if powers(&text).is_some() || !is_projects_own(setting, &path) {
-                continue;
-            }
-            text = without_imports(setting, &text);
+        if !setting.trusts_origin && (powers(&text).is_some() || !is_projects_own(setting, &path)) {
+            continue;
         }
         if relative.ends_with("SKILL.md") {
             // Commands cannot see the copy, and a skill may have scripts.
@@ -57,6 +48,9 @@ pub fn as_plugin(setting: &Setting, plugin: &Path) -> Vec<(PathBuf, String)> {
             let folder = folder.display().to_string();
             text = text.replace("${CLAUDE_SKILL_DIR}", folder.trim_end_matches('/'));
             text += &format!("\n\nThis skill's other files are in {folder}\n");
+        }
+        if !setting.trusts_origin {
+            text = without_imports(setting, &text);
         }
         files.push((plugin.join(relative), text));
     }
@@ -83,7 +77,10 @@ fn without_imports(setting: &Setting, text: &str) -> String {
     let mut quiet = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let word = part.split(char::is_whitespace).next().unwrap_or_default();
-        let name = word.trim_end_matches(|it: char| it.is_ascii_punctuation());
+        let name = word
+            .strip_suffix('.')
+            .unwrap_or(word)
+            .trim_end_matches([',', ';', ')', '`', '"', '\'']);
         // A package's name, such as `@types/node`, must stay as it is.
         let is_no_file = name.starts_with(|it: char| it.is_ascii_alphabetic())
             && name.chars().all(|it| it.is_ascii_alphanumeric() || "/-_".contains(it))
@@ -91,7 +88,14 @@ fn without_imports(setting: &Setting, text: &str) -> String {
                 .split('/')
                 .next()
                 .is_some_and(|first| (setting.resolve)(&setting.workspace.join(first)).is_none());
-        let is_inside_a_word = quiet.ends_with(|it: char| it.is_ascii_alphanumeric());
+        // A placeholder such as `$ARGUMENTS` may come to nothing.
+        let before =
+            quiet.trim_end_matches(|it: char| it.is_ascii_alphanumeric() || "_-.".contains(it));
+        let is_inside_a_word = quiet.ends_with(|it: char| it.is_ascii_alphanumeric())
+            && before
+                .chars()
+                .next_back()
+                .is_none_or(|it| it.is_whitespace() || "`\"'(</".contains(it));
         quiet += if is_no_file || is_inside_a_word { "@" } else { "@\u{200A}" };
         quiet += part;
     }

@@ -194,7 +194,7 @@ impl Calls {
     }
 
     fn on_examined(&mut self, cx: &mut Context, agent: &mut Agent, examined: Examined) {
-        let Examined { call, within, action, verdict, mut case } = examined;
+        let Examined { call, within, action, verdict, mut case, must_ask } = examined;
         // The call may have been withdrawn meanwhile.
         if !agent.calls().contains(&call) {
             return;
@@ -219,6 +219,10 @@ impl Calls {
             .is_err()
         {
             return;
+        }
+        if matches!(verdict, Verdict::Allow { .. }) && !cx.workplace.is_real() {
+            // In a draft, the user decides on an edit only when it lands.
+            case.caveats.iter().filter(|_| must_ask).for_each(|caveat| cx.note(caveat));
         }
         self.approvals.admit(call, case);
         let consent = |is_outside| {

@@ -30,6 +30,7 @@ pub struct Examined {
     pub action: Action,
     pub verdict: Verdict,
     pub case: Case,
+    pub must_ask: bool,
 }
 
 impl Request {
@@ -63,7 +64,14 @@ pub fn examine(
         move || {
             let (action, verdict, case) =
                 gate.examine(asked, edited.and_then(Edited::unsaved), must_ask);
-            Examined { call, within, action, verdict, case: Case { caveats, note, ..case } }
+            Examined {
+                call,
+                within,
+                action,
+                verdict,
+                must_ask,
+                case: Case { caveats, note, ..case },
+            }
         }
     };
     let all = Vec::from_iter(requests.into_iter().map(prepare));

@@ -166,7 +166,8 @@ impl Gate {
         // A draft's edits are reviewed when it lands, and a temporary file is the agent's own.
         let is_unreviewed = |it: &Edit| it.is_temporary || !self.workplace.is_real();
         if must_ask && !case.edit.as_ref().is_some_and(is_unreviewed) {
-            verdict = verdict.asking("An ask rule in the agent's own settings covers it.".into());
+            verdict = verdict
+                .asking("A rule or a hook in the agent's own settings leaves it to you.".into());
             (case.rules, case.wide, case.must_ask) = (Vec::new(), None, true);
         }
         case.instructions = Instructions::for_action(&self.project, self.agent.kind, &action);

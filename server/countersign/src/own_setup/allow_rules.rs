@@ -18,6 +18,8 @@ pub const CODE: &str = "import";
 struct Found {
     /// Those that the project does not have yet.
     new: Vec<Rule>,
+    /// How many of them, from the start, are from the user's own settings.
+    users: usize,
     /// As they are written, each with the reason.
     left: Vec<String>,
 }
@@ -42,7 +44,10 @@ impl Found {
                 }
                 Some(rule)
                     if found.new.contains(&rule) || known.iter().any(|it| it.rule == rule) => {}
-                Some(rule) => found.new.push(rule),
+                Some(rule) => {
+                    found.new.push(rule);
+                    found.users += usize::from(!it.is_local);
+                }
             }
         }
         Ok(found)
@@ -60,6 +65,12 @@ pub(super) fn offer(project: &Project) -> Result<Option<Offer>> {
     let mut details = Vec::from_iter(
         found.new.iter().map(|it| format!("- allow {}", it.pattern.describe(project.root()))),
     );
+    if found.users < found.new.len() {
+        details.insert(
+            found.users,
+            "From this project's `.claude/settings.local.json`, which may not be yours:".into(),
+        );
+    }
     if !found.left.is_empty() {
         details.extend(
             [String::new(), "These are not imported:".into()].into_iter().chain(found.left),
@@ -74,7 +85,7 @@ pub(super) fn offer(project: &Project) -> Result<Option<Offer>> {
         code: CODE,
         command: methods::IMPORT_RULES,
         summary: format!(
-            "Of what you allow Claude Code, {count} can be imported into this project."
+            "Of Claude Code's allow rules, {count} can be imported into this project."
         ),
         details,
         action: (!found.new.is_empty()).then_some(action),

@@ -13,7 +13,8 @@ use crate::wire;
 pub const CODE: &str = "trust";
 
 const WITH_TRUST: &str = "With trust, Claude Code also runs `git status` with this repository's settings, your plugins' language servers start, \
-    and your own MCP servers start in the project. All of that can run the project's code outside the sandbox. Every call still passes the gate.";
+    and your own MCP servers start in the project. All of that can run the project's code outside the sandbox. \
+    An `@path` in one of its commands or skills reads that file unasked. Every call still passes the gate.";
 
 fn read(project: &Project) -> ProjectSetup {
     let folders = (project.root(), &*project.setup.folders.home);

@@ -162,8 +162,7 @@ async fn capture(launch: Launch, input: Stdio, explain: Option<Explain>) -> io::
     if running.never_began() {
         return Err(io::Error::other(String::from_utf8_lossy(&errors).trim()));
     }
-    let explanation =
-        explain.filter(|_| code != 0).and_then(|it| it(&String::from_utf8_lossy(&errors)));
+    let explanation = explain.and_then(|it| it(&String::from_utf8_lossy(&errors)));
     Ok(Outcome { code, output, errors, hindrance: explanation.map(Hindrance::Blocked) })
 }
 

@@ -30,12 +30,15 @@ pub fn read(event: &str, Outcome { code, output, errors, hindrance }: Outcome) -
     let (output, errors) = (String::from_utf8_lossy(&output), String::from_utf8_lossy(&errors));
     let said = serde_json::from_str(&output).ok().filter(Value::is_object).unwrap_or_default();
     let own = &said["hookSpecificOutput"];
+    // Dash exits with the same code when it cannot open a file to write.
+    let is_stopped_shell = hindrance.is_some()
+        && errors.trim().lines().last().is_some_and(|it| it.contains(": cannot create "));
     let objection = match () {
         () if CANNOT_BLOCK.contains(&event) => None,
         () if own["permissionDecision"] == "deny" => Some(text(&own["permissionDecisionReason"])),
         () if own["decision"]["behavior"] == "deny" => Some(text(&own["decision"]["message"])),
         () if said["decision"] == "block" => Some(text(&said["reason"])),
-        () => (code == BLOCKS).then(|| errors.trim()),
+        () => (code == BLOCKS && !is_stopped_shell).then(|| errors.trim()),
     };
     let objection = objection.map(|it| if it.is_empty() { "It gave no reason." } else { it });
 
@@ -80,7 +83,9 @@ pub fn read(event: &str, Outcome { code, output, errors, hindrance }: Outcome) -
     let problem = match &hindrance {
         _ if objection.is_some() => None,
         Some(Hindrance::NotRun(why)) => Some(format!("did not do its work, as {why}.")),
-        Some(Hindrance::Blocked(explanation)) => Some(format!("failed. {explanation}")),
+        Some(Hindrance::Blocked(explanation)) => {
+            Some(format!("may not have done its work. {explanation}"))
+        }
         None if code == 0 => None,
         None => {
             let last = shown(errors.trim().lines().last().unwrap_or_default());

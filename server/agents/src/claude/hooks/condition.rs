@@ -42,7 +42,7 @@ fn fits(pattern: &str, text: &str) -> bool {
 fn covers_command(pattern: &str, command: &str) -> bool {
     let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |it| format!("{it} *"));
     let bare = pattern.strip_suffix(" *").unwrap_or(&pattern);
-    let command = command.replace("\\\n", " ").replace(['\'', '"', '\\'], "");
+    let command = without_prose(command).replace("\\\n", " ").replace(['\'', '"', '\\'], "");
     let first = pattern.split(['*', ' ']).next().unwrap_or_default();
     command.split(|it| "\n;&|()`".contains(it)).any(|part| {
         let part = Vec::from_iter(part.split_whitespace()).join(" ");
@@ -51,6 +51,24 @@ fn covers_command(pattern: &str, command: &str) -> bool {
             starts.filter(|at| *at == 0 || !first.is_empty() && part[..*at].ends_with([' ', '/']));
         starts.any(|at| fits(&pattern, &part[at..]) || fits(bare, &part[at..]))
     })
+}
+
+/// Joins the words of a quoted argument, such as a commit message, unless it could hold a command.
+fn without_prose(command: &str) -> String {
+    if ["$(", "`", "\\", "<<", "#"].iter().any(|it| command.contains(it)) {
+        return command.into();
+    }
+    let mut quote = None;
+    let joined = command.chars().map(|it| {
+        match quote {
+            None if "'\"".contains(it) => quote = Some(it),
+            Some(open) if open == it => quote = None,
+            Some(_) if it.is_whitespace() || ";&|()".contains(it) => return '_',
+            _ => {}
+        }
+        it
+    });
+    joined.collect()
 }
 
 /// As in `.gitignore`, a pattern with no anchor fits at any depth.
@@ -81,6 +99,8 @@ mod tests {
             ("Bash(git push:*)", "Bash", "make && A=1 git  'push' origin", true),
             ("Bash(git push *)", "Bash", "echo $(/usr/bin/git push -f)", true),
             ("Bash(git push *)", "Bash", "git pushed; legit push x", false),
+            ("Bash(git push *)", "Bash", "grep 'then; git push it' a", false),
+            ("Bash(git push *)", "Bash", "echo \"a $(git push)\"", true),
             ("Bash(* --force)", "Bash", "deploy --force", true),
             ("Bash(npm test)", "Bash", "npm test -- x", false),
             ("Bash", "Bash", "ls", true),

@@ -1,6 +1,6 @@
 //! The hooks in the user's settings and plugins, and in a trusted project's.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use countersign_core::{limits, visible};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{ASKING, BEFORE_TOOL, PROMPT, START};
 use crate::Setting;
 use crate::claude::launch::own_folder;
-use crate::claude::plugins;
+use crate::claude::plugins::{self, Plugin};
 use crate::settings::{fields, in_file, list, text};
 
 const NOTIFICATION: &str = "Notification";
@@ -55,7 +55,7 @@ struct Source {
     hooks: Value,
     owner: &'static str,
     is_users: bool,
-    plugin: Option<PathBuf>,
+    plugin: Option<Plugin>,
 }
 
 pub fn all(setting: &Setting) -> Vec<Configured> {
@@ -76,11 +76,11 @@ pub fn all(setting: &Setting) -> Vec<Configured> {
         plugin: None,
     }));
     for plugin in plugins::enabled(setting, &files) {
-        sources.extend(plugins::declared(setting, &plugin, "hooks", "hooks/hooks.json").map(
+        sources.extend(plugins::declared(setting, &plugin.root, "hooks", "hooks/hooks.json").map(
             |config| Source {
                 hooks: config.get("hooks").unwrap_or(&config).clone(),
                 owner: "a plugin's",
-                is_users: !plugin.starts_with(&setting.origin),
+                is_users: !plugin.root.starts_with(&setting.origin),
                 plugin: Some(plugin.clone()),
             },
         ));
@@ -117,8 +117,10 @@ fn configure(
     entry: &Value,
     mut variables: Vec<(String, String)>,
 ) -> Configured {
-    let root = source.plugin.as_deref().map(Path::to_string_lossy);
-    variables.extend(root.map(|it| ("CLAUDE_PLUGIN_ROOT".into(), it.into())));
+    if let Some(Plugin { root, data }) = &source.plugin {
+        let folders = [("CLAUDE_PLUGIN_ROOT", root), ("CLAUDE_PLUGIN_DATA", data)];
+        variables.extend(folders.map(|(name, it)| (name.into(), it.to_string_lossy().into())));
+    }
     let (kind, command) = (text(&entry["type"]), text(&entry["command"]));
     let script = match entry["args"].as_array() {
         _ if kind != "command" || command.is_empty() => {

@@ -25,7 +25,9 @@ fn review(event: &str, mut outcome: Outcome) -> Outcome {
     if event == APPROVES {
         outcome.output = denial(&outcome.output).unwrap_or_default();
     }
-    if let Some(hindrance) = outcome.hindrance.take().filter(|_| outcome.code != BLOCKS) {
+    if let Some(hindrance) =
+        outcome.hindrance.take().filter(|_| ![0, BLOCKS].contains(&outcome.code))
+    {
         let why = match hindrance {
             Hindrance::NotRun(error) => format!("It was not run: {error}."),
             Hindrance::Blocked(explanation) => explanation,

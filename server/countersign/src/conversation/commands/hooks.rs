@@ -66,6 +66,12 @@ impl Hooks {
     ) {
         let mut env = cx.project.setup.environment.clone();
         env.extend(hook.variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        // Python would write beside a hook's script, and the sandbox stopping that would cast doubt on the hook.
+        env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        if run.is_none() {
+            // The user's PATH may begin with a folder of the project, such as its virtual environment's.
+            env.insert("PATH".into(), cx.project.setup.finder().search_path());
+        }
         let job = HookRun {
             grant: run.and_then(|it| it.grant.clone()).ok_or(hook.script),
             cwd: if run.is_some() { hook.cwd } else { cx.project.setup.folders.home.clone() },

@@ -28,6 +28,7 @@ use countersign_core::visible;
 use countersign_host::checkpoint::SnapshotId;
 use countersign_host::watch::{self, Source, Tap, Watch};
 use countersign_host::{network, shell};
+use countersign_policy::blocked;
 use countersign_protocol::Level;
 use held::Held;
 use hooks::Hooks;
@@ -406,8 +407,16 @@ impl Commands {
     ) {
         if let Some(run) = self.runs.extract_if(.., |it| it.call == call).next() {
             let refused = self.questions.take_remark(Source::Command { call, turn: run.turn });
-            let refused = refused.filter(|_| outcome.code != 0).map(Hindrance::Blocked);
-            outcome.hindrance = outcome.hindrance.or(refused);
+            // A hook may swallow the error, and skip its check.
+            let stopped = run
+                .lending
+                .loan
+                .fence
+                .stopped()
+                .first()
+                .map(|path| blocked::explain_hooks_write(&visible::path(path)));
+            let seen = stopped.or(refused.filter(|_| outcome.code != 0));
+            outcome.hindrance = outcome.hindrance.or(seen.map(Hindrance::Blocked));
             match run.may_write() {
                 true => self.held.search(cx, run.author(), None),
                 false => cx.effects.push_back(Effect::DraftChanged),
