@@ -31,15 +31,16 @@ macro_rules! assert_lacks {
 }
 
 /// Makes tests of functions that take a world: as the current user and an ordinary one, under each sandbox.
+/// `cargo xtask test` runs two of the four, unless it is given `--whole-matrix`.
 macro_rules! on_every_machine {
     ($($test:ident),+ $(,)?) => {$(
         mod $test {
-            on_every_machine!(@case $test, as_current_user, false, Best);
+            on_every_machine!(@case $test, as_current_user_in_whole_matrix, false, Best);
             on_every_machine!(@case $test, as_ordinary_user, true, Best);
             #[cfg(target_os = "linux")]
             on_every_machine!(@case $test, under_landlock_as_current_user, false, Landlock);
             #[cfg(target_os = "linux")]
-            on_every_machine!(@case $test, under_landlock_as_ordinary_user, true, Landlock);
+            on_every_machine!(@case $test, under_landlock_as_ordinary_user_in_whole_matrix, true, Landlock);
         }
     )+};
     (@case $test:ident, $name:ident, $ordinary:literal, $sandbox:ident) => {

@@ -21,7 +21,7 @@ enum Task {
     Test {
         /// Run only these steps.
         steps: Vec<test::Step>,
-        /// Run each parity case on every kind of machine, and not on one.
+        /// Run the end-to-end and parity cases on every kind of machine, and not on a slice of them.
         #[arg(long)]
         whole_matrix: bool,
     },

@@ -134,7 +134,9 @@ impl Step {
                 "countersign-tests",
                 "--no-fail-fast",
             ])),
-            Self::E2e => end_to_end("e2e"),
+            Self::E2e if whole_matrix => end_to_end("e2e"),
+            Self::E2e => build_binaries()
+                .and_then(|()| run(suite("e2e").args(["--", "--skip=_in_whole_matrix"]))),
             Self::Conformance => end_to_end("conformance"),
             Self::Parity => {
                 let matrix = whole_matrix.then_some(("COUNTERSIGN_PARITY", "all"));

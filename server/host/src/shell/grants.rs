@@ -96,7 +96,7 @@ pub(super) struct Granted {
 }
 
 impl Granted {
-    fn placeholder(&self) -> String {
+    pub fn placeholder(&self) -> String {
         format!("eval \"${{{}?}}\"", self.variable)
     }
 }

@@ -20,6 +20,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use super::connection::{bash, exit_code, prepare};
+use super::grants::Granted;
 use super::wrapper::Request;
 use super::{Broker, Confinement, Grant, GrantError, Shared};
 use crate::process::Wrapping;
@@ -77,7 +78,7 @@ impl Hooks {
         shared: &Arc<Shared>,
     ) -> Result<Outcome, GrantError> {
         let grant = shared.grants.grant(&request.script.to_string_lossy(), self.confinement)?;
-        let launch = granted_launch(&grant, request, shared).await?;
+        let launch = granted_launch(redeem(&grant, shared)?, request, shared).await?;
         let explain = (self.confinement != Confinement::Unconfined).then_some(self.explain_blocked);
         Ok(capture(launch, input.into(), explain).await?)
     }
@@ -120,35 +121,53 @@ impl HookRun {
 
     async fn run(self, shared: &Arc<Shared>) -> io::Result<Outcome> {
         let Self { grant, cwd, env, input, explain_blocked, .. } = self;
-        let launch = match grant {
-            Ok(grant) => {
-                let request = Request { script: OsString::new(), cwd: cwd.into(), env };
-                granted_launch(&grant, request, shared).await?
-            }
-            Err(script) => Launch {
-                argv: bash(shared, script.into()),
-                env: shared.environment.apply(env),
-                cwd,
-                wrapping: Wrapping::default(),
-                may_linger: false,
-                extra_fd: None,
-            },
+        let granted = match grant {
+            Ok(grant) => Ok(redeem(&grant, shared)?),
+            Err(script) => Err(script),
         };
-        let (reader, mut writer) = io::pipe()?;
-        // A hook need not read its input.
-        tokio::task::spawn_blocking(move || writer.write_all(input.as_bytes()));
-        capture(launch, reader.into(), explain_blocked).await
+        let attempt = async || {
+            let launch = match granted.clone() {
+                Ok(granted) => {
+                    let request = Request {
+                        script: OsString::new(),
+                        cwd: cwd.clone().into(),
+                        env: env.clone(),
+                    };
+                    granted_launch(granted, request, shared).await?
+                }
+                Err(script) => Launch {
+                    argv: bash(shared, script.into()),
+                    env: shared.environment.apply(env.clone()),
+                    cwd: cwd.clone(),
+                    wrapping: Wrapping::default(),
+                    may_linger: false,
+                    extra_fd: None,
+                },
+            };
+            let ((reader, mut writer), input) = (io::pipe()?, input.clone());
+            // A hook need not read its input.
+            tokio::task::spawn_blocking(move || writer.write_all(input.as_bytes()));
+            capture(launch, reader.into(), explain_blocked).await
+        };
+        match attempt().await? {
+            // Bubblewrap gives up if a socket that it was to hide has just been removed.
+            Outcome { hindrance: Some(Hindrance::NotRun(_)), .. } => attempt().await,
+            outcome => Ok(outcome),
+        }
     }
 }
 
+fn redeem(grant: &Grant, shared: &Shared) -> io::Result<Granted> {
+    shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))
+}
+
 async fn granted_launch(
-    grant: &Grant,
+    granted: Granted,
     request: Request,
     shared: &Arc<Shared>,
 ) -> io::Result<Launch> {
-    let granted = shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))?;
     let (request, shared) =
-        (Request { script: (&grant.placeholder).into(), ..request }, shared.clone());
+        (Request { script: granted.placeholder().into(), ..request }, shared.clone());
     let (launch, _) =
         tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
     Ok(Launch { may_linger: false, ..launch })
@@ -160,7 +179,7 @@ async fn capture(launch: Launch, input: Stdio, explain: Option<Explain>) -> io::
     let (output, errors) = tokio::try_join!(read(output), read(errors))?;
     let code = exit_code(running.exited().await?.status());
     if running.never_began() {
-        return Err(io::Error::other(String::from_utf8_lossy(&errors).trim()));
+        return Ok(Outcome::not_run(String::from_utf8_lossy(&errors).trim().into()));
     }
     let explanation = explain.and_then(|it| it(&String::from_utf8_lossy(&errors)));
     Ok(Outcome { code, output, errors, hindrance: explanation.map(Hindrance::Blocked) })
