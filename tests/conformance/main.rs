@@ -32,6 +32,7 @@ mod drafts;
 mod lifetime;
 mod mentions;
 mod opencode;
+mod own_setup;
 mod project;
 mod review;
 mod rewind;

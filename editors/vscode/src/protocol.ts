@@ -20,6 +20,8 @@ export interface Commands {
   "countersign.resume": { params: ConversationRef; result: ConversationRef };
   /** Changes the agent or the model between turns, or the mode at any time. */
   "countersign.configure": { params: Settings; result: ConversationRef };
+  /** Ends a conversation's agent, and returns the shell line that goes on with it in a terminal. An editor with no extension is told it. */
+  "countersign.continueInTerminal": { params: ConversationRef; result: ShellLine };
   /** Gives a conversation a title. */
   "countersign.rename": { params: Rename; result: null };
   /** Deletes a conversation and its journal. */
@@ -544,7 +546,7 @@ export interface Fork {
   turn: number;
 }
 
-/** A stored conversation. */
+/** A stored conversation, or one that was begun in a terminal. */
 export interface HistoryEntry {
   id: string;
   title: string;
@@ -823,6 +825,10 @@ export interface SetupChoice {
   digest?: string | null;
   /** Takes trust back. */
   revoke?: boolean | null;
+}
+
+export interface ShellLine {
+  line: string;
 }
 
 /** What `countersign.show` opens. */

@@ -94,6 +94,11 @@ test("a project is trusted, and rules are imported, from pages that list them", 
   await code.picture("import");
   await code.clickLens("Import 1 rule");
   await expect(code.toast("Imported 1 rule")).toBeVisible();
+
+  await code.command("Countersign: Continue in a Terminal");
+  await expect(code.page.locator(".terminal-wrapper")).toContainText(/claude\s--resume/);
+  await code.picture("continue");
+  await code.command("Terminal: Kill All Terminals");
 });
 
 test("a missing agent says what to do, and the prompt is kept", async ({ open }) => {

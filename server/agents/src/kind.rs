@@ -8,6 +8,7 @@ use countersign_core::action::Mode;
 use countersign_core::hook;
 
 use crate::credentials::Search;
+use crate::sessions::Sessions;
 use crate::{Adapter, AllowRule, Capabilities, ProjectSetup, acp, claude, codex, demo};
 
 pub type Environment = BTreeMap<OsString, OsString>;
@@ -56,6 +57,7 @@ pub struct Kind {
     /// How the agent runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
     pub hooks: Option<hook::Protocol>,
     pub own_setup: Option<OwnSetup>,
+    pub sessions: Option<Sessions>,
     /// Parts a script for the wrapper into the command and the file that the script writes its working folder to.
     pub split_cwd_file: fn(&str) -> Option<(&str, &Path)>,
     pub capabilities: Capabilities,

@@ -8,12 +8,14 @@ mod codex;
 mod credentials;
 mod delegate;
 pub mod demo;
+mod elicitation;
 mod follow_up;
 mod kind;
 mod message;
 mod paths;
 mod request_group;
 mod rpc;
+pub mod sessions;
 mod settings;
 mod splice;
 #[cfg(test)]

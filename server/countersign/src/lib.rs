@@ -24,5 +24,6 @@ mod script;
 mod setup;
 mod supervisor;
 mod syncs;
+mod terminal_sessions;
 mod transcript;
 mod wire;

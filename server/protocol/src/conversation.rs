@@ -165,7 +165,11 @@ wire! {
         pub overwrite: Option<bool>,
     }
 
-    /// A stored conversation.
+    pub struct ShellLine {
+        pub line: String,
+    }
+
+    /// A stored conversation, or one that was begun in a terminal.
     pub struct HistoryEntry {
         pub id: String,
         pub title: String,

@@ -57,6 +57,8 @@ methods! {
     Command RESUME = "countersign.resume" (ConversationRef) -> ConversationRef;
     /// Changes the agent or the model between turns, or the mode at any time.
     Command CONFIGURE = "countersign.configure" (Settings) -> ConversationRef;
+    /// Ends a conversation's agent, and returns the shell line that goes on with it in a terminal. An editor with no extension is told it.
+    Command CONTINUE_IN_TERMINAL = "countersign.continueInTerminal" (ConversationRef) -> ShellLine;
     /// Gives a conversation a title.
     Command RENAME = "countersign.rename" (Rename) -> ();
     /// Deletes a conversation and its journal.

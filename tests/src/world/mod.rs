@@ -99,6 +99,10 @@ impl World {
         self.env.insert(name.into(), value.into());
     }
 
+    pub fn unset_env(&mut self, name: &str) {
+        self.env.retain(|known, _| known != name);
+    }
+
     /// Here and below, a relative path is inside the project.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         self.project.join(path)

@@ -173,4 +173,8 @@ fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
     }
     neovim.types(":Countersign ask Look\n");
     neovim.sees("blocked Bash ls");
+    neovim.sees("done");
+    neovim.no_longer_sees("working");
+    neovim.types(":Countersign continue\n");
+    neovim.sees("--resume");
 }

@@ -11,6 +11,7 @@
 ---| 'countersign.newConversation' # countersign.Settings -> countersign.ConversationRef
 ---| 'countersign.resume' # countersign.ConversationRef -> countersign.ConversationRef
 ---| 'countersign.configure' # countersign.Settings -> countersign.ConversationRef
+---| 'countersign.continueInTerminal' # countersign.ConversationRef -> countersign.ShellLine
 ---| 'countersign.rename' # countersign.Rename -> nil
 ---| 'countersign.delete' # countersign.ConversationRef -> nil
 ---| 'countersign.export' # countersign.Export -> countersign.DocumentRef
@@ -342,7 +343,7 @@
 ---@field conversation? string
 ---@field turn integer # The new conversation has the turns before this one.
 
---- A stored conversation.
+--- A stored conversation, or one that was begun in a terminal.
 ---@class countersign.HistoryEntry
 ---@field id string
 ---@field title string
@@ -546,6 +547,9 @@
 ---@field root? string # A URI in the project. The default is the current conversation's.
 ---@field digest? string # Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it.
 ---@field revoke? boolean # Takes trust back.
+
+---@class countersign.ShellLine
+---@field line string
 
 --- What `countersign.show` opens.
 ---@class countersign.Show

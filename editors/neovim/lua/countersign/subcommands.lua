@@ -248,6 +248,12 @@ return {
   { 'include', 'Take in a folder', manage.include, argument = folders, needs = 'conversation' },
   { 'rename', 'Rename the conversation', manage.rename, argument = true, needs = 'conversation' },
   { 'export', 'Save as a Markdown file', manage.export, argument = files, needs = 'conversation' },
+  {
+    'continue',
+    'Go on with it in a terminal',
+    manage.continue_in_terminal,
+    needs = 'conversation',
+  },
   { 'delete', 'Delete a stored conversation', manage.delete },
   setting('agent', { 'claude', 'codex', 'gemini', 'opencode', 'demo' }),
   setting('model', {}),

@@ -62,6 +62,16 @@ export function registerConversationCommands(server: Server, view: ConversationV
     if (folder) await server.send("countersign.include", { conversation: conversation.id, folder: folder.toString() });
   }
 
+  async function continueInTerminal(): Promise<void> {
+    const conversation = await described(await conversationInView(server, "Continue in a Terminal"));
+    if (!conversation) return;
+    const { line } = await server.send("countersign.continueInTerminal", { conversation: conversation.id });
+    const terminal = vscode.window.createTerminal();
+    terminal.show();
+    // The user starts it, as nothing there passes the gate.
+    terminal.sendText(line, false);
+  }
+
   async function exportMarkdown(): Promise<void> {
     const conversation = await described(await conversationInView(server, "Export"));
     if (!conversation) return;
@@ -149,6 +159,7 @@ export function registerConversationCommands(server: Server, view: ConversationV
     renameConversation: rename,
     exportConversation: exportMarkdown,
     includeFolder,
+    continueInTerminal,
     chooseAgent,
     chooseModel,
     chooseMode,

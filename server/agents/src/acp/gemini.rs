@@ -95,6 +95,16 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
     }
 }
 
+/// In a folder that it does not trust, Gemini CLI skips even the user's own `.env`, where their login may be.
+fn users_variables(setting: &Setting) -> Vec<(String, String)> {
+    let file = own_folder(&setting.home, &setting.environment).join(".env");
+    let text = (setting.read)(&file)
+        .and_then(|it| countersign_core::text::decode(&it).ok())
+        .unwrap_or_default();
+    let all = dotenvy::from_read_iter(text.as_bytes()).flatten();
+    all.filter(|(name, _)| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_")).collect()
+}
+
 fn launch(setting: Setting) -> Launch {
     let file = own_folder(&setting.home, &setting.environment).join("settings.json");
     // No flag or variable switches the discovery command off.
@@ -118,6 +128,9 @@ fn launch(setting: Setting) -> Launch {
     ]);
 
     let mut environment = setting.environment.clone();
+    for (name, value) in users_variables(&setting) {
+        environment.entry(name.into()).or_insert(value.into());
+    }
     environment.remove(OsStr::new(IN_COMMAND));
     let path = environment.entry("PATH".into()).or_insert_with(|| "/usr/bin:/bin".into());
     *path = [bin.as_os_str(), path].join(OsStr::new(":"));

@@ -29,6 +29,7 @@ pub const KIND: Kind = Kind {
     is_staging_suffix: |_| false,
     hooks: None,
     own_setup: None,
+    sessions: None,
     split_cwd_file: |_| None,
     capabilities: Capabilities {
         gated: "only what it asks about",

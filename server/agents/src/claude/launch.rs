@@ -52,6 +52,7 @@ pub const KIND: Kind = Kind {
     is_staging_suffix,
     hooks: Some(hooks::managed::PROTOCOL),
     own_setup: Some(OwnSetup { project: ProjectSetup::of, allow_rules }),
+    sessions: Some(super::sessions::SESSIONS),
     split_cwd_file,
     capabilities: Capabilities {
         gated: "every tool call",
@@ -183,11 +184,15 @@ pub fn launch(setting: Setting) -> Launch {
         "permissions": { "ask": ask, "deny": rules.deny },
         "env": pinned.iter().map(|(name, value)| (name.to_string(), json!(value))).collect::<serde_json::Map<_, _>>(),
     });
-    for (name, script) in own_programs::helpers(&setting) {
-        // The helper's text may hold a key, so it stays out of the arguments.
-        let file = setting.scratch.join(name);
+    for (name, command) in own_programs::helpers(&setting) {
+        // Through the wrapper it runs outside the agent's sandbox, where it can cache a token. Its text may hold a key, so
+        // that stays out of the agent's arguments.
+        let (file, wrapper) = (setting.scratch.join(name), paths::quoted(&setting.shell_wrapper));
         settings[name] = format!("/bin/sh {}", paths::quoted(&file)).into();
-        files.push((file, script));
+        files.push((
+            file,
+            format!("exec {wrapper} {} < /dev/null\n", paths::quoted(Path::new(&command))),
+        ));
     }
     let mut arguments = setting.arguments.clone();
     arguments.extend(FLAGS.map(String::from));

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::launch::{MANAGED_FOLDER, account_file, own_folder};
+use crate::Setting;
 use crate::settings::{fields, in_file, list};
-use crate::{Setting, paths};
 
 /// The settings that name a shell command, which the CLI runs to log in.
 const HELPERS: [&str; 7] = [
@@ -20,18 +20,22 @@ const HELPERS: [&str; 7] = [
     "proxyAuthHelper",
 ];
 
-/// A script to run in place of each helper that the user has set.
+/// Each helper that the user has set, with its command, unless a trusted project's settings replace it.
 pub fn helpers(setting: &Setting) -> Vec<(&'static str, String)> {
-    if setting.trusted {
-        return Vec::new();
-    }
-    let file = own_folder(&setting.home, &setting.environment).join("settings.json");
-    let (users, home) = (in_file(setting.read, &file), paths::quoted(&setting.home));
-    let script = |name| {
-        let command = users[name].as_str().filter(|command| !command.is_empty())?;
-        Some((name, format!("cd {home} || exit\n{command}\n")))
-    };
-    HELPERS.into_iter().filter_map(script).collect()
+    let users = in_file(
+        setting.read,
+        &own_folder(&setting.home, &setting.environment).join("settings.json"),
+    );
+    let names = ["settings.json", "settings.local.json"].into_iter().filter(|_| setting.trusted);
+    let projects = Vec::from_iter(
+        names.map(|it| in_file(setting.read, &setting.origin.join(".claude").join(it))),
+    );
+    let command = |name| Some((name, users[name].as_str().filter(|it| !it.is_empty())?.to_owned()));
+    HELPERS
+        .into_iter()
+        .filter(|name| projects.iter().all(|it| it[name].is_null()))
+        .filter_map(command)
+        .collect()
 }
 
 /// The user's MCP servers, for `--mcp-config`. In a distrusted folder, the CLI starts them only from there.

@@ -13,9 +13,11 @@ use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::gauges::Gauges;
 use super::hooks::{Hooks, managed};
+use super::own_programs;
 use super::project_rules::ProjectRules;
 use super::project_texts;
 use super::queue::Queue;
+use super::server_questions::ServerQuestions;
 use super::servers::{self, Server, is_started_by};
 use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, StdioServer, System};
 use crate::message::{self, Lenient, tagged, variant};
@@ -52,6 +54,9 @@ pub struct Session {
     /// Scripts to compare with the list of MCP servers, by the request that asks for it.
     services: HashMap<String, (u64, String)>,
     servers: Vec<Server>,
+    server_questions: ServerQuestions,
+    /// The scripts of the user's login helpers, and the credentials that those inherit.
+    helpers: (Vec<String>, Vec<String>),
     /// Those that the CLI knows only by a plugin's prefix.
     project_commands: Vec<String>,
     requests_sent: u64,
@@ -67,6 +72,8 @@ impl Session {
             editor_tools: EditorTools::new(&setting),
             hooks: Hooks::new(&setting),
             servers: servers::mcp(&setting),
+            server_questions: ServerQuestions::default(),
+            helpers: (own_programs::helpers(&setting).into_iter().map(|it| it.1).collect(), setting.credentials.clone()),
             calls: Calls::new(setting, rules),
             failures: Failures::default(),
             held: Some(Vec::new()),
@@ -170,6 +177,7 @@ impl Session {
             Line::ControlResponse { response } => self.on_response(response, out)?,
             Line::ControlCancelRequest {} => {
                 self.calls.on_cancelled(&head.request_id, out);
+                self.server_questions.on_cancelled(&head.request_id, out);
                 self.hooks.on_cancelled(&head.request_id, out);
             }
             Line::ConversationReset {} => {
@@ -239,6 +247,7 @@ impl Session {
             }
             Some(Request::CanUseTool(request)) => self.calls.on_request(id, request, out),
             Some(Request::McpMessage { message }) => self.editor_tools.on_message(id, message, out),
+            Some(Request::Elicitation(asked)) => self.server_questions.on_request(id, asked, out),
             None => wire::refuse(id, message::UNSUPPORTED, out),
         }
         Ok(())
@@ -457,6 +466,9 @@ impl Adapter for Session {
             Order::Answer { id, answer, .. } if self.editor_tools.is_waiting(&id) => {
                 self.editor_tools.finish_delegation(id, answer, out)
             }
+            Order::Answer { id, answer, .. } if self.server_questions.is_waiting(&id) => {
+                self.server_questions.answer(id, &answer, out)
+            }
             Order::Answer { id, answer, note } => {
                 self.calls.answer(&id, answer, note, out);
                 self.hooks.on_decided(&id, out);
@@ -469,6 +481,10 @@ impl Adapter for Session {
                 self.hooks.on_ended(&id, outcome, &mut self.calls, out)
             }
             Order::Diagnostics { id, text } => self.editor_tools.answer(&id, &text, true, out),
+            // The CLI answers nothing while it waits for a helper.
+            Order::VetService { ticket, script } if self.helpers.0.contains(&script) => out
+                .heard
+                .push(Heard::ServiceVetted { ticket, users_own: Some(self.helpers.1.clone()) }),
             Order::VetService { ticket, script } => {
                 let id = self.request(json!({ "subtype": "mcp_status" }), out);
                 self.services.insert(id, (ticket, script));

@@ -35,6 +35,7 @@ pub enum Request {
     HookCallback { callback_id: String, tool_use_id: Option<String>, input: Value },
     CanUseTool(ToolRequest),
     McpMessage { message: McpMessage },
+    Elicitation(Elicitation),
 }
 
 #[derive(Deserialize)]
@@ -104,6 +105,7 @@ structs! { "snake_case":
         decision_reason_rule_source: Lenient<String>,
         matched_ask_rule: Option<Value>,
     }
+    struct Elicitation { mcp_server_name: String, message: String, url: Option<String>, requested_schema: Lenient<Value> }
     struct ToolServer { source: Lenient<String> }
     #[serde(default)]
     struct HookInput { hook_event_name: String, cwd: Option<String>, error: Lenient<String>, tool_response: Value }

@@ -7,6 +7,8 @@ use serde_json::{Map, Value, json};
 use super::patch;
 use super::shell::{self, Wrapped};
 use super::wire::{Command, Elicitation, Item, Request, Subject, Work};
+use crate::elicitation::Form;
+use crate::message::Lenient;
 use crate::request_group::{RequestGroup, Resolution};
 use crate::turn::Turn;
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate, message, paths, rpc};
@@ -48,6 +50,7 @@ struct OpenCall {
 enum ResponseKind {
     Decision,
     Elicitation,
+    Form(Form),
     Questions(Vec<String>),
     ToolResult,
 }
@@ -92,12 +95,22 @@ impl Calls {
                 let calls = patch::calls(&changes, &setting.workspace);
                 (ResponseKind::Decision, calls.ok_or(NO_PREVIEW.into()))
             }
-            Request::Elicitation(Elicitation { server_name, meta: Some(meta) })
-                if meta.codex_approval_kind == "mcp_tool_call" =>
-            {
+            Request::Elicitation(Elicitation {
+                server_name, meta: Lenient(Some(meta)), ..
+            }) if meta.codex_approval_kind == "mcp_tool_call" => {
                 let name = format!("mcp__{server_name}__{}", meta.tool_name);
                 let action = Action::Tool { name, input: format!("{:#}", meta.tool_params) };
                 (ResponseKind::Elicitation, Ok(single(action)))
+            }
+            Request::Elicitation(asked) if asked.meta.is_none() => {
+                let form = Form::new(
+                    &asked.server_name,
+                    &asked.message,
+                    asked.url.as_deref(),
+                    &asked.requested_schema,
+                );
+                let calls = single(form.action());
+                (ResponseKind::Form(form), Ok(calls))
             }
             Request::Questions { questions } => {
                 let ids = questions.iter().map(|it| it.id.clone().unwrap_or_default()).collect();
@@ -113,7 +126,7 @@ impl Calls {
         };
         let calls = match calls {
             Ok(calls) => calls,
-            Err(why) => return Some(kind.response(id, item.thread, Resolution::Stop(why))),
+            Err(why) => return Some(kind.response(id, item.thread, Resolution::Stop(why), out)),
         };
         self.asked += 1;
         item.group = Some(RequestGroup::raise(self.asked, &name, calls, subagent, Vec::new(), out));
@@ -159,10 +172,10 @@ impl Calls {
             }
         }
         // A question has no item to complete.
-        if matches!(kind, ResponseKind::Questions(_)) {
+        if matches!(kind, ResponseKind::Questions(_) | ResponseKind::Form(_)) {
             item.group.take()?.finish(true, "", out);
         }
-        Some(kind.response(request, item.thread.clone(), resolution))
+        Some(kind.response(request, item.thread.clone(), resolution, out))
     }
 
     /// The placeholder for the approved command that this script stands for.
@@ -225,7 +238,13 @@ impl Calls {
 }
 
 impl ResponseKind {
-    fn response(self, id: Value, thread: String, resolution: Resolution) -> Response {
+    fn response(
+        self,
+        id: Value,
+        thread: String,
+        resolution: Resolution,
+        out: &mut Output,
+    ) -> Response {
         let (answer, mut message) = match resolution {
             Resolution::Proceed { answer, note } => (Some(answer), note),
             Resolution::Stop(message) => (None, Some(message)),
@@ -234,6 +253,7 @@ impl ResponseKind {
         let result = match (self, answer) {
             (Self::Decision, _) => json!({ "decision": word }),
             (Self::Elicitation, _) => json!({ "action": word, "content": {} }),
+            (Self::Form(form), answer) => form.result(answer.as_ref(), out),
             (Self::Questions(ids), Some(Answer::Answers(answers))) => {
                 let answers = answers.iter().map(|answer| json!({ "answers": [answer] }));
                 json!({ "answers": Map::from_iter(ids.into_iter().zip(answers)) })

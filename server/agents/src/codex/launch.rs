@@ -44,6 +44,7 @@ pub const KIND: Kind = Kind {
     is_staging_suffix: |_| false,
     hooks: None,
     own_setup: None,
+    sessions: Some(super::sessions::SESSIONS),
     split_cwd_file: |_| None,
     capabilities: Capabilities {
         gated: "commands, patches, MCP tools",

@@ -5,6 +5,7 @@ mod handshake;
 mod launch;
 mod patch;
 mod session;
+mod sessions;
 mod shell;
 #[cfg(test)]
 mod tests;

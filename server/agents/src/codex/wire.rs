@@ -107,7 +107,14 @@ structs! { "camelCase":
     /// What a request is about. An MCP request does not name its item.
     struct Subject { thread_id: String, item_id: Option<String>, call_id: Option<String> }
     struct Command { command: Option<String>, kind: Option<String>, cwd: Option<String>, reason: Option<String> }
-    struct Elicitation { server_name: String, #[serde(rename = "_meta")] meta: Option<McpApproval> }
+    struct Elicitation {
+        server_name: String,
+        message: Lenient<String>,
+        url: Option<String>,
+        requested_schema: Lenient<Value>,
+        #[serde(rename = "_meta")]
+        meta: Lenient<Option<McpApproval>>,
+    }
 
     /// Some notifications belong to no thread.
     struct Origin { thread_id: Lenient<String> }

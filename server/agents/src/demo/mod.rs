@@ -25,6 +25,8 @@ pub(crate) const KIND: Kind = Kind {
     models: &[],
     footprint: |_, _| Footprint::default(),
     launch,
+    own_setup: None,
+    sessions: None,
     ..claude::KIND
 };
 

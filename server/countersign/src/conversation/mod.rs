@@ -18,6 +18,7 @@ mod entry;
 mod examining;
 mod fork;
 mod gate;
+mod hand_over;
 mod judge;
 mod lending;
 mod log;
@@ -144,6 +145,8 @@ pub enum Request {
     RunInDraft(String),
     TestDraft,
     OpenTerminal,
+    /// Lets the user go on in a terminal.
+    HandOver,
     RunAgain(RunAgain),
     Include(String),
     Revert(Direction, Revert),
@@ -557,6 +560,13 @@ impl Conversation {
                     self.state().draft.iter().flat_map(|it| it.commands.clone()).collect();
                 let landing = self.approvals().draft.landing()?;
                 self.try_draft(Next::Trial(Trial::Tests { commands, landing }), reply)?
+            }
+            Request::HandOver => {
+                decide::require_idle(self.state())?;
+                let line = hand_over::line(&self.cx)?;
+                // Two processes must not write one session.
+                self.end_agent();
+                reply.with(line)?
             }
             Request::OpenTerminal => self.try_draft(Next::Terminal, reply)?,
             Request::Revert(direction, request) => {

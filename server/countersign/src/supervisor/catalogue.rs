@@ -18,7 +18,7 @@ use crate::mailbox::off_loop;
 use crate::project::Project;
 use crate::rule_book::{Entry, parse_rule};
 use crate::setup::{Setup, lock};
-use crate::{transcript, wire};
+use crate::{terminal_sessions, transcript, wire};
 
 const COMPLETIONS: usize = 30;
 const RECALLED_CONVERSATIONS: usize = 20;
@@ -102,7 +102,24 @@ impl Supervisor {
                     id: stored.id,
                 }
             });
-            Ok(entries.collect())
+            let mut entries = Vec::from_iter(entries);
+            for project in &projects {
+                entries.extend(terminal_sessions::list(project).into_iter().map(|it| {
+                    HistoryEntry {
+                        id: it.id,
+                        title: format!("{} (from a terminal)", it.title),
+                        root: uris[project.root()].clone(),
+                        agent: it.agent.into(),
+                        updated: humantime::format_rfc3339_seconds(
+                            it.updated.max(std::time::UNIX_EPOCH),
+                        )
+                        .to_string(),
+                        open_elsewhere: false,
+                    }
+                }));
+            }
+            entries.sort_by(|one, other| other.updated.cmp(&one.updated));
+            Ok(entries)
         })
     }
 

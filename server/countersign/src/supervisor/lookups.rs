@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::mailbox::Mailbox;
 use crate::project::Project;
+use crate::terminal_sessions;
 
 pub struct Lookups {
     mailbox: Mailbox<Result<Found>>,
@@ -66,7 +67,7 @@ impl Lookups {
         })
     }
 
-    /// The project of a stored conversation. An id is only ever compared with those that exist, so it cannot be a path.
+    /// The project of a stored conversation, or of one from a terminal. An id is only ever compared with those that exist, so it cannot be a path.
     pub fn holder(
         &mut self,
         projects: Vec<Arc<Project>>,
@@ -74,7 +75,15 @@ impl Lookups {
     ) -> Result<Option<Arc<Project>>> {
         self.or_read(self.found.holder.clone(), move |found| {
             let stored = stored_in(&projects)?.into_iter().find(|(_, stored)| stored.id == id);
-            Ok(Found { holder: Some(stored.map(|(project, _)| project)), ..found })
+            let adopted = || {
+                let mut all = projects.iter().flat_map(|it| {
+                    terminal_sessions::list(it).into_iter().map(move |session| (it, session))
+                });
+                let (project, session) = all.find(|(_, session)| session.id == id)?;
+                Some(session.adopt(project).map(|()| project.clone()))
+            };
+            let holder = stored.map(|(project, _)| Ok(project)).or_else(adopted).transpose()?;
+            Ok(Found { holder: Some(holder), ..found })
         })
     }
 

@@ -63,6 +63,9 @@ impl Supervisor {
                 self.find(conversation_in(params)?.as_deref())?.request(Request::Compact, reply)
             }
             RESUME => self.resume(conversation_in(params)?)?.request(Request::Resume, reply),
+            CONTINUE_IN_TERMINAL => {
+                self.find(conversation_in(params)?.as_deref())?.request(Request::HandOver, reply)
+            }
             RENAME => self.rename(parse(params, "title")?, reply),
             DELETE => self.delete(conversation_in(params)?.as_deref(), reply),
             EXPORT => self.export(parse(params, "conversation")?, reply),

@@ -87,6 +87,14 @@ function M.include(folder)
   messages.tell('info', 'This conversation now takes in ' .. folder)
 end
 
+---@async
+function M.continue_in_terminal()
+  local request = { conversation = stored.in_view().id }
+  local line = server.command('countersign.continueInTerminal', request).line ---@type string
+  vim.fn.setreg('"', line)
+  messages.tell('info', 'Run this in a terminal. It is yanked.\n' .. line)
+end
+
 --- Saves the conversation as Markdown, and opens that.
 ---@async
 ---@param file? string The default is a new file in the server's state folder.

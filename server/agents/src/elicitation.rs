@@ -1,0 +1,129 @@
+//! An MCP server's question to the user, which comes as a form or as an address to visit.
+
+use countersign_core::action::{Action, Choice, Question};
+use countersign_core::visible;
+use serde_json::{Map, Value, json};
+
+use crate::settings::{fields, list, text};
+use crate::{Answer, Heard, Output};
+
+const SKIP: &str = "Leave it out";
+
+pub struct Form {
+    /// Who asks, and what.
+    opening: String,
+    fields: Vec<Field>,
+}
+
+struct Field {
+    name: String,
+    schema: Value,
+    is_required: bool,
+}
+
+impl Form {
+    pub fn new(server: &str, message: &str, url: Option<&str>, schema: &Value) -> Self {
+        let field = |(name, field): (&String, &Value)| Field {
+            name: name.clone(),
+            schema: field.clone(),
+            is_required: list(&schema["required"]).iter().any(|it| it == name),
+        };
+        let visit = url.map(|url| format!(" It wants you to open {url}")).unwrap_or_default();
+        Self {
+            opening: format!(
+                "The MCP server `{}` asks: {message}{visit}",
+                visible::headline(server, 80)
+            ),
+            fields: fields(&schema["properties"]).map(field).collect(),
+        }
+    }
+
+    pub fn action(&self) -> Action {
+        let mut questions = Vec::from_iter(self.fields.iter().map(Field::question));
+        match questions.first_mut() {
+            Some(first) => first.text = format!("{} {}", self.opening, first.text),
+            None => questions.push(Question {
+                text: self.opening.clone(),
+                options: vec![choice("Go on")],
+                multiple: false,
+            }),
+        }
+        Action::Question { questions }
+    }
+
+    /// The result for the server.
+    pub fn result(&self, answer: Option<&Answer>, out: &mut Output) -> Value {
+        let Some(Answer::Answers(answers)) = answer else { return json!({ "action": "decline" }) };
+        let mut content = Map::new();
+        for (field, answer) in self.fields.iter().zip(answers) {
+            match field.value(answer.trim()) {
+                _ if !field.is_required && answer == SKIP => {}
+                Some(value) => _ = content.insert(field.name.clone(), value),
+                None => {
+                    let [answer, name] = [answer, &field.name].map(|it| visible::headline(it, 80));
+                    let why = format!(
+                        "`{answer}` does not fit `{name}`, so the server's question was cancelled."
+                    );
+                    out.heard.push(Heard::Warning(why));
+                    return json!({ "action": "cancel" });
+                }
+            }
+        }
+        json!({ "action": "accept", "content": content })
+    }
+}
+
+impl Field {
+    /// Each with its label.
+    fn options(&self) -> Vec<(String, Value)> {
+        let schema = self.schema.get("items").unwrap_or(&self.schema);
+        if schema["type"] == "boolean" {
+            return vec![("Yes".into(), true.into()), ("No".into(), false.into())];
+        }
+        let plain = list(&schema["enum"]).iter().map(|it| (it, it));
+        let titled = ["oneOf", "anyOf"].into_iter().flat_map(|it| list(&schema[it]));
+        let titled = titled.map(|it| (it.get("title").unwrap_or(&it["const"]), &it["const"]));
+        let label = |it: &Value| it.as_str().map_or_else(|| it.to_string(), Into::into);
+        plain.chain(titled).map(|(title, value)| (label(title), value.clone())).collect()
+    }
+
+    fn question(&self) -> Question {
+        let title = self.schema["title"].as_str().unwrap_or(&self.name);
+        let is_number = ["number", "integer"].contains(&text(&self.schema["type"]));
+        let hints =
+            self.schema["description"].as_str().into_iter().chain(is_number.then_some("a number"));
+        let hints = hints.map(|it| format!(" ({it})")).collect::<String>();
+        let labels = self.options().into_iter().map(|(label, _)| choice(&label));
+        Question {
+            text: format!("{title}{hints}?"),
+            options: labels.chain((!self.is_required).then(|| choice(SKIP))).collect(),
+            multiple: self.schema["type"] == "array",
+        }
+    }
+
+    fn value(&self, answer: &str) -> Option<Value> {
+        let options = self.options();
+        match text(&self.schema["type"]) {
+            // Several choices come joined by commas, which a label may hold too.
+            "array" => {
+                let joined = format!(", {answer}, ");
+                let chosen = options
+                    .into_iter()
+                    .filter(|(label, _)| joined.contains(&format!(", {label}, ")));
+                Some(Vec::from_iter(chosen.map(|it| it.1)))
+                    .filter(|it| !it.is_empty())
+                    .map(Value::Array)
+            }
+            _ if !options.is_empty() => {
+                options.into_iter().find(|it| it.0.eq_ignore_ascii_case(answer)).map(|it| it.1)
+            }
+            "integer" => answer.parse::<i64>().ok().map(Into::into),
+            "number" => answer.parse().ok().map(Value::Number),
+            _ => Some(answer.into()),
+        }
+    }
+}
+
+fn choice(label: &str) -> Choice {
+    Choice { label: label.into(), description: String::new() }
+}
