@@ -502,6 +502,24 @@ fn the_agents_token_is_kept_only_as_part_of_a_secret_file() {
     assert_has!(world.read(".env"), TOKEN);
 }
 
+#[test]
+fn a_lock_that_git_left_when_the_server_was_killed_is_removed_for_undo() {
+    let world = world_with("a.txt", "old\n");
+    world.commit();
+    let mut editor = world.editor();
+    let waits = "echo new > a.txt; git add -A; GIT_EDITOR='touch editing; tail -f' git commit -a";
+    let command = editor.asks("command", bash(waits));
+    editor.approve(&command);
+    eventually("git to wait", || world.exists("editing"));
+    let processes = process::below(editor.pid());
+    editor.kill();
+    process::wait_until_ended(&processes);
+    // The moment in which git cannot clean up is too short to aim at. The second lock is a later program's.
+    world.shell("touch -r editing .git/index.lock; touch -d tomorrow .git/gc.log.lock");
+    world.editor().command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
+    assert_eq!(world.shell("find .git -name '*.lock'; git status --short"), ".git/gc.log.lock\n");
+}
+
 /// Git removes its lock as it is stopped, which is a write like any other.
 #[test]
 fn a_command_can_clean_up_when_the_server_quits_and_git_even_when_it_is_killed() {

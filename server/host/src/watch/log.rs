@@ -155,7 +155,9 @@ fn read(store: &Store, file: PathBuf) -> Option<Recovered> {
     for (AnyPath(path), before) in touched {
         before.compare(&store.look(&path, Some(&mut room)), path, &mut unseen);
     }
+    let ended = crate::file_facts::modified(&file);
     for (AnyPath(repository), state) in git {
+        ended.inspect(|ended| repositories::remove_left_locks(store, &repository, *ended));
         unseen.structure.git.extend(repositories::changes_since(store, &repository, &state));
     }
     unseen.structure.moves = moving.finish(store.workspace().root());
