@@ -8,6 +8,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
 
 use countersign_core::change::{Content, Digest, FileChange};
 use countersign_core::event::Direction;
@@ -231,7 +232,13 @@ pub fn resume(
 ) -> std::io::Result<Outcome> {
     Ok(match transaction.purpose() {
         Purpose::Edit(_) => verify(store, transaction, is_staging_suffix),
-        _ => write(store, transaction, &Kept::default(), &lock()?, &|_| {}),
+        _ => {
+            let (lock, root) = (lock()?, store.workspace().root());
+            for steps in transaction.structure().git.chunk_by(|a, b| a.repository == b.repository) {
+                store.git().remove_left_locks(root, &steps[0].repository, SystemTime::now());
+            }
+            write(store, transaction, &Kept::default(), &lock, &|_| {})
+        }
     })
 }
 

@@ -5,6 +5,7 @@
 
 mod config;
 mod history;
+mod locks;
 mod object;
 mod pack;
 mod quarantine;
@@ -35,6 +36,7 @@ pub(crate) use self::tracked::Tracked;
 use crate::file_facts::{self, Stamp};
 use crate::process::{self, Spec};
 use crate::programs::Finder;
+pub(crate) use locks::is_git;
 
 /// Clones share their answers, which hold until a file behind them changes. The default finds no repository.
 #[derive(Clone, Debug, Default)]

@@ -155,9 +155,13 @@ fn read(store: &Store, file: PathBuf) -> Option<Recovered> {
     for (AnyPath(path), before) in touched {
         before.compare(&store.look(&path, Some(&mut room)), path, &mut unseen);
     }
-    let ended = crate::file_facts::modified(&file);
+    // A lock that was taken later is another program's.
+    let ended =
+        crate::file_facts::modified(&file).map(|it| it + countersign_core::limits::AGENT_STOP_TIME);
     for (AnyPath(repository), state) in git {
-        ended.inspect(|ended| repositories::remove_left_locks(store, &repository, *ended));
+        ended.inspect(|ended| {
+            store.git().remove_left_locks(store.workspace().root(), &repository, *ended)
+        });
         unseen.structure.git.extend(repositories::changes_since(store, &repository, &state));
     }
     unseen.structure.moves = moving.finish(store.workspace().root());

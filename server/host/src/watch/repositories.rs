@@ -5,11 +5,9 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::Digest;
-use countersign_core::limits::AGENT_STOP_TIME;
 use countersign_core::scope::Scope;
 use countersign_core::structure::{GitChange, GitItem};
 
@@ -17,8 +15,8 @@ use super::Watcher;
 use super::log::{Log, Record};
 use super::writers::Thread;
 use crate::checkpoint::Store;
-use crate::file_facts;
 use crate::git::State;
+pub(super) use crate::git::is_git;
 use crate::paths::is_in_git;
 
 /// Settings, an unfinished operation, and other checkouts.
@@ -52,36 +50,6 @@ pub(super) fn may_be_gits(root: &Path, path: &Path) -> bool {
 
 pub(super) fn is_gits_lock(root: &Path, path: &Path) -> bool {
     may_be_gits(root, path) && path.extension().is_some_and(|it| it == "lock")
-}
-
-pub(super) fn is_git(thread: u32) -> bool {
-    let program = std::fs::read_link(format!("/proc/{thread}/exe")).unwrap_or_default();
-    program.file_name().is_some_and(|name| name == "git" || name.as_bytes().starts_with(b"git-"))
-}
-
-/// Removes the locks of a git that was ended with its server, which would stop undo and the user's own git.
-/// Git leaves one if it is killed, or gets the signal just as it takes the lock. `ended` is when its watch last wrote.
-pub(super) fn remove_left_locks(store: &Store, name: &Path, ended: SystemTime) {
-    let top = store.workspace().root().join(name);
-    let Some(folders) = store.git().repository(&top).and_then(|it| it.folders()) else { return };
-    let checkouts = || folders.iter().filter_map(|it| it.parent()).chain([&*top]);
-    let works_here = |process: &PathBuf| {
-        let id = process.file_name().and_then(|it| it.to_str()?.parse().ok());
-        let is_inside = |cwd: PathBuf| checkouts().any(|it| cwd.starts_with(it));
-        id.is_some_and(is_git) && process.join("cwd").read_link().map_or(true, is_inside)
-    };
-    if file_facts::paths_in("/proc".as_ref()).iter().any(works_here) {
-        return;
-    }
-    let files = folders.iter().flat_map(|it| {
-        file_facts::paths_in(it).into_iter().chain(file_facts::walk(&it.join("refs")))
-    });
-    for lock in files.filter(|it| it.extension().is_some_and(|it| it == "lock")) {
-        // A later one is another program's.
-        if file_facts::modified(&lock).is_some_and(|it| it <= ended + AGENT_STOP_TIME) {
-            let _ = std::fs::remove_file(lock);
-        }
-    }
 }
 
 /// Whether a path in git's folder is recorded as a file all the same.
