@@ -35,7 +35,7 @@ fn offered(approval: &Approval, title: &str) -> OfferedAction {
 
 fn state(world: &World) -> String {
     world.shell(
-        "git status -sb; git log --format=%s%d --all; git diff; git diff --cached; git stash list",
+        "git status -sb; git log --topo-order --format=%s%d --all; git diff; git diff --cached; git stash list",
     )
 }
 
