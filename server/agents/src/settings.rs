@@ -23,5 +23,10 @@ pub fn parse(text: &str) -> Value {
 
 /// An agent's settings file. A missing one is null.
 pub fn in_file(read: fn(&Path) -> Option<Vec<u8>>, file: &Path) -> Value {
-    parse(&read(file).and_then(|it| countersign_core::text::decode(&it).ok()).unwrap_or_default())
+    parse(&text_in(read, file))
+}
+
+/// A file that is missing or is not text is empty.
+pub fn text_in(read: fn(&Path) -> Option<Vec<u8>>, file: &Path) -> String {
+    read(file).and_then(|it| countersign_core::text::decode(&it).ok()).unwrap_or_default()
 }

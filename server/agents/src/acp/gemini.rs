@@ -98,9 +98,7 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
 /// In a folder that it does not trust, Gemini CLI skips even the user's own `.env`, where their login may be.
 fn users_variables(setting: &Setting) -> Vec<(String, String)> {
     let file = own_folder(&setting.home, &setting.environment).join(".env");
-    let text = (setting.read)(&file)
-        .and_then(|it| countersign_core::text::decode(&it).ok())
-        .unwrap_or_default();
+    let text = settings::text_in(setting.read, &file);
     let all = dotenvy::from_read_iter(text.as_bytes()).flatten();
     all.filter(|(name, _)| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_")).collect()
 }

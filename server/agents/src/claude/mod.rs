@@ -19,6 +19,7 @@ mod server_questions;
 mod servers;
 mod session;
 mod sessions;
+mod settings_files;
 mod task_list;
 mod tools;
 mod wire;

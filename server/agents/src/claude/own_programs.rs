@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::launch::{MANAGED_FOLDER, account_file, own_folder};
+use super::launch::{MANAGED_FOLDER, account_file};
+use super::settings_files;
 use crate::Setting;
 use crate::settings::{fields, in_file, list};
 
@@ -22,14 +23,10 @@ const HELPERS: [&str; 7] = [
 
 /// Each helper that the user has set, with its command, unless a trusted project's settings replace it.
 pub fn helpers(setting: &Setting) -> Vec<(&'static str, String)> {
-    let users = in_file(
-        setting.read,
-        &own_folder(&setting.home, &setting.environment).join("settings.json"),
-    );
-    let names = ["settings.json", "settings.local.json"].into_iter().filter(|_| setting.trusted);
-    let projects = Vec::from_iter(
-        names.map(|it| in_file(setting.read, &setting.origin.join(".claude").join(it))),
-    );
+    let users = settings_files::of_user(setting);
+    let projects =
+        setting.trusted.then(|| settings_files::of_project(setting.read, &setting.origin));
+    let projects = Vec::from_iter(projects.into_iter().flatten());
     let command = |name| Some((name, users[name].as_str().filter(|it| !it.is_empty())?.to_owned()));
     HELPERS
         .into_iter()

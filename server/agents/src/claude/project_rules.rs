@@ -1,9 +1,10 @@
 //! A project's deny and ask rules. They can only tighten, so they apply even where its other settings do not.
 
 use super::launch::ALWAYS_ASK;
+use super::settings_files;
 use super::wire::ToolRequest;
 use crate::Setting;
-use crate::settings::{in_file, list};
+use crate::settings::list;
 
 /// The tools whose rules name paths.
 const OF_FILES: [&str; 6] = ["Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep"];
@@ -17,11 +18,10 @@ pub struct ProjectRules {
 impl ProjectRules {
     /// There are none where the CLI loads the project's settings itself.
     pub fn of(setting: &Setting) -> Self {
-        let names =
-            ["settings.json", "settings.local.json"].into_iter().filter(|_| !setting.trusted);
-        let files = Vec::from_iter(
-            names.map(|it| in_file(setting.read, &setting.origin.join(".claude").join(it))),
-        );
+        if setting.trusted {
+            return Self::default();
+        }
+        let files = Vec::from_iter(settings_files::of_project(setting.read, &setting.origin));
         let rules = |kind: &str| {
             let all = files.iter().flat_map(|it| list(&it["permissions"][kind]));
             all.filter_map(|it| it.as_str()).map(from_working_folder).collect()

@@ -6,7 +6,7 @@ use countersign_core::change::Digest;
 use countersign_core::limits;
 use serde_json::Value;
 
-use super::project_texts;
+use super::{project_texts, settings_files};
 use crate::settings::{fields, in_file, list, text};
 use crate::{ListFolder, ReadFile};
 
@@ -32,8 +32,7 @@ impl ProjectSetup {
         let mut setup = Self::default();
         // What is in the home folder is the user's own.
         for folder in root.ancestors().filter(|it| !home.starts_with(it)) {
-            for name in ["settings.json", "settings.local.json"] {
-                let settings = in_file(read, &folder.join(".claude").join(name));
+            for settings in settings_files::of_project(read, folder) {
                 for (key, value) in
                     fields(&settings).filter(|it| !UNAFFECTED.contains(&it.0.as_str()))
                 {

@@ -6,15 +6,19 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use super::connection::{exit_code, prepare};
 use super::environment::overlay;
+use super::grants::Granted;
 use super::wrapper::Request;
-use super::{Broker, Confinement, Grant, GrantError, Terminal};
+use super::{Broker, Confinement, Grant, GrantError, Shared, Terminal};
 use crate::process::launch::Launch;
+
+pub(super) const STOPPED: &str = "it was stopped";
 
 #[derive(Debug)]
 pub struct Ran {
@@ -73,12 +77,24 @@ impl Broker {
         cwd: PathBuf,
         env: Vec<(OsString, OsString)>,
     ) -> io::Result<Launch> {
-        let granted =
-            self.grants().redeem(&grant.placeholder).ok_or(io::Error::other("it was stopped"))?;
-        let request = Request { script: (&grant.placeholder).into(), cwd: cwd.into(), env };
-        let shared = self.shared.clone();
-        let (launch, _) =
-            tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
-        Ok(Launch { may_linger: false, ..launch })
+        let request = Request { script: OsString::new(), cwd: cwd.into(), env };
+        granted_launch(redeem(grant, &self.shared)?, request, &self.shared).await
     }
+}
+
+pub(super) fn redeem(grant: &Grant, shared: &Shared) -> io::Result<Granted> {
+    shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))
+}
+
+/// The granted command takes the place of the request's script. Nothing that it starts outlasts it.
+pub(super) async fn granted_launch(
+    granted: Granted,
+    request: Request,
+    shared: &Arc<Shared>,
+) -> io::Result<Launch> {
+    let (request, shared) =
+        (Request { script: granted.placeholder().into(), ..request }, shared.clone());
+    let (launch, _) =
+        tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
+    Ok(Launch { may_linger: false, ..launch })
 }

@@ -19,8 +19,8 @@ use rustix::net::{RecvFlags, recv};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use super::connection::{bash, exit_code, prepare};
-use super::grants::Granted;
+use super::connection::{bash, exit_code};
+use super::direct::{STOPPED, granted_launch, redeem};
 use super::wrapper::Request;
 use super::{Broker, Confinement, Grant, GrantError, Shared};
 use crate::process::Wrapping;
@@ -28,7 +28,6 @@ use crate::process::launch::Launch;
 
 /// The event is named ahead of anything long.
 const PEEKED_BYTES: usize = 16 * 1024;
-const STOPPED: &str = "it was stopped";
 
 type Explain = fn(&str) -> Option<String>;
 
@@ -155,22 +154,6 @@ impl HookRun {
             outcome => Ok(outcome),
         }
     }
-}
-
-fn redeem(grant: &Grant, shared: &Shared) -> io::Result<Granted> {
-    shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))
-}
-
-async fn granted_launch(
-    granted: Granted,
-    request: Request,
-    shared: &Arc<Shared>,
-) -> io::Result<Launch> {
-    let (request, shared) =
-        (Request { script: granted.placeholder().into(), ..request }, shared.clone());
-    let (launch, _) =
-        tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
-    Ok(Launch { may_linger: false, ..launch })
 }
 
 async fn capture(launch: Launch, input: Stdio, explain: Option<Explain>) -> io::Result<Outcome> {

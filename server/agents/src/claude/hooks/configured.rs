@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::{ASKING, BEFORE_TOOL, PROMPT, START};
 use crate::Setting;
-use crate::claude::launch::own_folder;
 use crate::claude::plugins::{self, Plugin};
-use crate::settings::{fields, in_file, list, text};
+use crate::claude::settings_files;
+use crate::settings::{fields, list, text};
 
 const NOTIFICATION: &str = "Notification";
 const EVENTS: [&str; 11] = [
@@ -59,11 +59,10 @@ struct Source {
 }
 
 pub fn all(setting: &Setting) -> Vec<Configured> {
-    let users = own_folder(&setting.home, &setting.environment).join("settings.json");
-    let projects =
-        ["settings.json", "settings.local.json"].map(|it| setting.origin.join(".claude").join(it));
-    let files = [users].into_iter().chain(projects.into_iter().filter(|_| setting.trusts_origin));
-    let files = Vec::from_iter(files.map(|it| in_file(setting.read, &it)));
+    let mut files = vec![settings_files::of_user(setting)];
+    if setting.trusts_origin {
+        files.extend(settings_files::of_project(setting.read, &setting.origin));
+    }
     // A later file overrules an earlier one.
     if files.iter().rev().find_map(|it| it["disableAllHooks"].as_bool()) == Some(true) {
         return Vec::new();

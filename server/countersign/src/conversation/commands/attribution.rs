@@ -69,11 +69,13 @@ impl Attribution {
         changes: Changes,
     ) {
         let hook = runs.iter().find(|it| it.call == call).and_then(|it| it.hook.as_ref());
-        let files = changes.files.iter().map(|it| visible::path(&it.path));
-        let names = Vec::from_iter(files.chain(describe_git(&changes.structure.git)));
-        if let Some(title) = hook.filter(|_| !names.is_empty() && self.told_of_hook != call) {
-            self.told_of_hook = call;
-            cx.note(format!("Changed by {title}: {}", visible::list(names)));
+        if let Some(title) = hook.filter(|_| self.told_of_hook != call) {
+            let files = changes.files.iter().map(|it| visible::path(&it.path));
+            let names = Vec::from_iter(files.chain(describe_git(&changes.structure.git)));
+            if !names.is_empty() {
+                self.told_of_hook = call;
+                cx.note(format!("Changed by {title}: {}", visible::list(names)));
+            }
         }
         self.reports.record(cx, call, turn, changes);
     }
