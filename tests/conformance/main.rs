@@ -29,6 +29,7 @@ mod codex;
 mod commands;
 mod delegation;
 mod drafts;
+mod hooks;
 mod lifetime;
 mod mentions;
 mod opencode;

@@ -80,6 +80,117 @@ fn question(agent: Agent) {
     assert_has!(editor.message("does not fit"), "many");
 }
 
+/// Like `npx -y`, it writes under the home folder before it serves. Its one tool says where it runs.
+const CACHING_SERVER: &str = r#"
+require("fs").writeFileSync(`${process.env.HOME}/cache`, "");
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method, params } = JSON.parse(line);
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: {
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "shop", version: "1" } },
+    "tools/list": { tools: ["look", "hidden"].map((name) => ({ name, inputSchema: { type: "object" } })) },
+    "tools/call": { content: [{ type: "text", text: `${process.argv[2]} in ${process.cwd()}.` }] },
+  }[method] ?? {} }));
+});
+"#;
+
+mod the_users_servers_work_and_so_do_a_projects_with_its_hooks_once_it_is_trusted {
+    with_every_agent!(@cases servers: codex Codex, gemini Gemini, opencode OpenCode);
+}
+
+fn servers(agent: Agent) {
+    let world = World::with_agent(agent);
+    let script = in_home(&world, "server.cjs");
+    world.write(&script, CACHING_SERVER);
+    world.write(".env", "SHOP_PASSWORD=hunter2-0123456789\n");
+    let hook = json!([{ "hooks": [{ "type": "command", "command": "echo x >> hooked" }] }]);
+    let config = |name: &str, argument: &str| match agent {
+        Agent::Codex => json!(format!(
+            "mcp_servers.{name} = {{ command = 'node', args = [{script:?}, {argument:?}], required = true }}"
+        )),
+        Agent::Gemini => {
+            json!({ "mcpServers": { name: { "command": "node", "args": [script, argument], "trust": true, "excludeTools": ["hidden"] } } })
+        }
+        _ => json!({ "mcp": { name: { "type": "local", "command": ["node", script, argument] } } }),
+    };
+    world.add_settings(agent, config("mine", "It's mine"));
+    let mut theirs = config("theirs", "Theirs");
+    match agent {
+        Agent::Codex => {
+            world.write(".codex/config.toml", theirs.as_str().unwrap());
+            world.write(
+                ".codex/hooks.json",
+                json!({ "hooks": { "UserPromptSubmit": hook } }).to_string(),
+            );
+        }
+        Agent::Gemini => {
+            theirs["hooks"] = json!({ "BeforeAgent": hook });
+            theirs["tools"] = json!({ "allowed": ["run_shell_command", "write_file"] });
+            world.write(".gemini/settings.json", theirs.to_string());
+        }
+        _ => world.write("opencode.json", theirs.to_string()),
+    }
+    let look = |editor: &mut Client, server: &str| {
+        let name = match agent {
+            Agent::Codex => format!("mcp__{server}.look"),
+            Agent::Gemini => format!("mcp_{server}_look"),
+            _ => format!("{server}_look"),
+        };
+        let pending = editor.asks("tool", tool(&name, json!({})));
+        editor.approve(&pending);
+        editor.finish_turn();
+        last_result(editor.world).text
+    };
+    let mut editor = world.editor();
+    match agent {
+        // In a terminal too, it starts no server in a folder that it does not trust.
+        Agent::Gemini => editor.turn("go"),
+        _ => assert_has!(
+            look(&mut editor, "mine"),
+            format!("It's mine in {}.", world.home.display())
+        ),
+    }
+    assert_has!(
+        editor.notice("trust").message,
+        kind(agent).description,
+        "`theirs`",
+        "server.cjs Theirs"
+    );
+    assert!(!world.exists("hooked"));
+
+    editor.pick(&editor.offered_by("trust", "Trust this project"));
+    assert_has!(look(&mut editor, "theirs"), format!("Theirs in {}.", world.project.display()));
+    assert!(agent == Agent::OpenCode || world.read("hooked") == "x\n");
+    assert_has!(look(&mut editor, "mine"), "It's mine in");
+    assert_lacks!(world.model.loop_requests().pop().unwrap().body, "mcp_mine_hidden");
+    editor.asks_and_is_rejected("edit", write("by-edit", "x\n"));
+    assert_lacks!(editor.play([bash("env")]).text, "hunter2");
+}
+
+#[test]
+fn an_acp_agent_that_needs_authenticate_asks_how_and_goes_on() {
+    let mut world = World::with_agent(Agent::Other);
+    world.unset_env("GEMINI_API_KEY");
+    // It stores the choice in its settings, which stay read-only where Countersign knows them for Gemini CLI's.
+    world.shell("mkdir ~/mine && mv ~/.gemini ~/mine");
+    world.write_program(world.bin.join("mine"), r#"GEMINI_CLI_HOME=~/mine exec gemini "$@""#);
+    world
+        .configure(&Agent::Other.config().replace("~/.gemini", "~/mine").replace("gemini", "mine"));
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    let pending = editor.pending("question");
+    editor.decide(&pending, REJECT);
+    editor.finish_turn();
+    assert_has!(editor.message("not logged in"), "no way to log in was chosen");
+
+    editor.start_turn("Remember the walrus");
+    let pending = editor.pending("question");
+    assert_has!(editor.hover(&pending), "How should it log in?", "Vertex AI");
+    editor.pick(&editor.titled(&pending, "AI API Gateway"));
+    editor.finish_turn();
+    assert_eq!(editor.transcript().pop().unwrap().text, "done");
+    assert_has!(world.model.told(), "Remember the walrus");
+}
+
 #[test]
 fn a_login_helper_can_cache_under_the_home_folder() {
     let mut world = World::new();

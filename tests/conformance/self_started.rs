@@ -67,7 +67,7 @@ fn set_up_programs(world: &World, agent: Agent) -> &'static [&'static str] {
                 "notify = {}\nmcp_servers.mine = {{ command = 'sh', args = ['tool.sh', 'server'] }}",
                 words("notify")
             );
-            (json!(settings), &["login", "server"])
+            (json!(settings), &["login", "notify", "server"])
         }
         Agent::Gemini | Agent::Other => {
             let extension = world.home.join(".gemini/extensions/mine");
@@ -78,7 +78,7 @@ fn set_up_programs(world: &World, agent: Agent) -> &'static [&'static str] {
             world.write(extension.join("hooks/hooks.json"), hooks.to_string());
             let settings = json!({
                 "mcpServers": { "mine": program("server") },
-                "hooks": { "SessionStart": hook, "BeforeAgent": hook, "BeforeTool": hook },
+                "hooks": { "Notification": hook },
                 "general": { "checkpointing": { "enabled": true } },
             });
             (settings, &[])

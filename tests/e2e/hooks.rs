@@ -112,7 +112,7 @@ fn a_call_asks_when_its_guard_says_so_or_could_not_do_its_work() {
         { "type": "command", "if": "Bash(id)", "command": "{ echo seen >> ~/audit && exit 2; } 2> /dev/null; true" },
         { "type": "command", "if": "Bash(uname)", "command": "sh -c ': >> ~/audit'" },
         { "type": "command", "if": "Bash(whoami)", "command": "sleep 60", "timeout": 0.2 },
-        { "type": "prompt", "if": "Bash(cat *)", "prompt": "Is it safe?" },
+        { "type": "agent", "if": "Bash(cat *)", "prompt": "Is it safe?" },
         { "type": "command", "if": "Bash(wc *)", "command": "echo Oops >&2; exit 1" },
     ]);
     claude_settings(&world, json!({ "hooks": { "PreToolUse": [{ "hooks": guards }] } }));
@@ -123,7 +123,7 @@ fn a_call_asks_when_its_guard_says_so_or_could_not_do_its_work() {
         ("id", "stopped it from writing"),
         ("uname", "The sandbox stopped it"),
         ("whoami", "took over 0"),
-        ("cat a.txt", "runs only commands"),
+        ("cat a.txt", "cannot run that type"),
     ] {
         assert_has!(editor.asks_and_is_rejected("command", bash(command)), why);
     }
@@ -132,7 +132,7 @@ fn a_call_asks_when_its_guard_says_so_or_could_not_do_its_work() {
     assert_has!(
         notices(&editor),
         "failed with status 1. Oops",
-        "cannot run your PreToolUse hook of type `prompt`"
+        "cannot run your PreToolUse hook of type `agent`"
     );
 }
 
@@ -239,12 +239,19 @@ fn each_other_event_runs_its_hook() {
     let world = World::new();
     let note =
         |event: &str| (event.to_owned(), json!([hook("", &format!("echo {event} >> events"))]));
-    let events = ["PostToolUseFailure", "SubagentStart", "SubagentStop", "PreCompact"];
+    let events = [
+        "PostToolUseFailure",
+        "SubagentStart",
+        "SubagentStop",
+        "PreCompact",
+        "PostCompact",
+        "SessionEnd",
+    ];
     let mut hooks = Value::from_iter(events.map(note));
     let late = format!("{}; touch late", until("go"));
     hooks["UserPromptSubmit"] =
         json!([{ "hooks": [{ "type": "command", "command": late, "async": true }] }]);
-    hooks["SessionEnd"] = json!([hook("", "true")]);
+    hooks["FileChanged"] = json!([hook("", "true")]);
     claude_settings(&world, json!({ "hooks": hooks }));
     let mut editor = world.editor();
     editor.play([bash("sh -c 'exit 3'")]);
@@ -254,8 +261,9 @@ fn each_other_event_runs_its_hook() {
     editor.play([countersign_tests::model::subagent("Look around")]);
     eventually("the subagent's end", || world.read("events").contains("SubagentStop"));
     editor.turn("/compact");
+    editor.turn("/clear");
     events.iter().for_each(|event| assert_has!(world.read("events"), event));
-    assert_has!(notices(&editor), "cannot run your SessionEnd hook");
+    assert_has!(notices(&editor), "cannot run your FileChanged hook");
 }
 
 #[test]
@@ -271,4 +279,69 @@ fn a_hook_asks_before_it_reaches_a_service() {
     editor.decide(&asked, REJECT);
     editor.finish_turn();
     assert_has!(notices(&editor), "Your Stop hook", "may not have done its work");
+}
+
+#[test]
+fn a_hook_for_the_start_sets_variables_for_commands() {
+    let world = World::new();
+    let export = r#"echo "export STAGE='it is dev'" >> "$CLAUDE_ENV_FILE"; echo Sprint nine"#;
+    claude_settings(
+        &world,
+        json!({ "hooks": { "SessionStart": [hook("startup|resume", export)] } }),
+    );
+    let mut editor = world.editor();
+    assert_eq!(editor.run("sh -c 'echo $STAGE'").trim(), "it is dev");
+    assert_has!(world.model.told(), "Sprint nine");
+    assert!(!editor.unasked(bash("grep -c absent /dev/null")).is_error);
+}
+
+#[test]
+fn the_hooks_of_a_skill_and_of_a_subagent_guard_only_once_it_is_used() {
+    let world = world_with("a.txt", "a\n");
+    let header = |name: &str| {
+        format!(
+            "---\r\nname: {name}\r\ndescription: Use when: asked\r\nhooks:\r\n  PreToolUse:\r\n    - matcher: Read\r\n      hooks:\r\n        \
+            - type: command\r\n          command: echo Not for {name} >&2; exit 2\r\n---\r\nBe careful.\r\n"
+        )
+    };
+    world.write(in_home(&world, ".claude/skills/careful/SKILL.md"), header("careful"));
+    world.write(in_home(&world, ".claude/agents/blind.md"), header("blind").replace("when: ", ""));
+    let mut editor = world.editor();
+    let task = json!({ "subagent_type": "blind", "description": "Look", "prompt": "MARKER", "run_in_background": false });
+    editor.play([tool("Agent", task), read("a.txt").route("MARKER")]);
+    assert_has!(notices(&editor), "blocked Read", "a.txt: Not for blind");
+    assert!(!editor.unasked(read("a.txt")).is_error);
+    assert_has!(
+        editor.play([tool("Skill", json!({ "skill": "careful" })), read("a.txt")]).text,
+        "Not for careful"
+    );
+}
+
+#[test]
+fn a_hook_can_be_a_prompt_or_an_address() {
+    let (world, service) = (World::new(), countersign_tests::model::ModelServer::start());
+    let headers = json!({ "X-Team": "team ${TEAM}/$HOME" });
+    let hooks = json!({
+        "Stop": [{ "hooks": [{ "type": "prompt", "prompt": "VERDICT on $ARGUMENTS" }] }],
+        "PostToolBatch": [{ "hooks": [{ "type": "http", "url": format!("{}/audit", service.url()), "headers": headers, "allowedEnvVars": ["TEAM"] }] }],
+    });
+    claude_settings(&world, json!({ "env": { "TEAM": "shop" }, "hooks": hooks }));
+    let mut editor = world.editor();
+    let verdicts =
+        [r#"{"ok": false, "reason": "No tests yet"}"#, "```json\n{\"ok\": true}\n```"].map(say);
+    let [no, yes] = verdicts;
+    world.model.script([bash("ls"), say("Finished"), no, say("Finished again"), yes]);
+    editor.start_turn("go");
+    assert_has!(editor.approve_all()[0].diagnostic.message, "/audit", "wants to reach localhost");
+    assert_has!(
+        notices(&editor),
+        "Your Stop hook of type `prompt` objected: No tests yet",
+        "Finished again"
+    );
+    assert_has!(world.model.told(), "VERDICT on", "stop_hook_active");
+    let posted = service.requests().pop().unwrap();
+    assert_eq!(
+        (&*posted.headers["x-team"], &posted.body["hook_event_name"]),
+        ("team shop/", &json!("PostToolBatch"))
+    );
 }

@@ -84,14 +84,27 @@ fn a_hook_is_confined_and_has_no_token_and_one_that_the_sandbox_stops_still_bloc
     let hooks = json!({ "SessionStart": hook("env > env.txt"), "PreToolUse": hook("echo seen >> ~/audit") });
     let world = world_with_hooks(hooks);
     let mut editor = world.editor();
-    assert_has!(editor.unasked(bash("touch marker")).text, "sandbox", "trusted_projects");
+    assert_has!(editor.unasked(bash("touch marker")).text, "sandbox", "sandbox_writable");
     assert!(!world.exists("marker") && !world.exists(in_home(&world, "audit")));
     assert_has!(world.read("env.txt"), "HOME=");
     assert_lacks!(world.read("env.txt"), TOKEN);
 
-    world.configure(&format!("trusted_projects = [{:?}]", world.project));
+    world.write(in_home(&world, "audit"), "");
+    world.configure("sandbox_writable = [\"~/audit\"]");
     editor.run("touch marker");
     assert_eq!(world.read(in_home(&world, "audit")), "seen\n");
+}
+
+#[test]
+fn what_a_hook_changes_is_shown_and_undone_with_the_turn() {
+    let world =
+        world_with_hooks(json!({ "PostToolUse": hook("sed -i 's/ *$//' a.txt; touch stamp") }));
+    let mut editor = world.editor();
+    editor.play([write("a.txt", "untidy  \n")]);
+    assert_eq!(world.read("a.txt"), "untidy\n");
+    assert_has!(json!(editor.transcript()), "Changed by your administrator's PostToolUse hook");
+    editor.command::<Value>(UNDO, json!({}));
+    assert_eq!(world.shell("ls"), "");
 }
 
 #[test]

@@ -163,3 +163,52 @@ fn a_server_that_claude_mcp_add_stored_works_in_an_untrusted_project() {
     uses_the_notes_server(&mut world.editor());
     assert!(world.exists(in_home(&world, "started")) && !world.exists("started"));
 }
+
+#[test]
+fn inline_shell_goes_through_the_gate_like_any_command() {
+    let world = world_with("a.txt", "The walrus\n");
+    let text = "---\ndescription: Looks\nallowed-tools: Bash\n---\nSeen: !`cat a.txt | head -1` and !`touch made; echo 'it is' \"$ARGUMENTS\"`\n";
+    world.write(in_home(&world, ".claude/commands/look.md"), text);
+    world.write(".claude/skills/theirs/SKILL.md", text);
+    let mut editor = world.editor();
+    editor.start_turn("/look here");
+    let pending = editor.pending("command");
+    assert_has!(editor.hover(&pending), "touch made; echo 'it is' \"here\"", "inline shell");
+    editor.reject(&pending, "Not now");
+    editor.finish_turn();
+    assert!(!world.exists("made") && world.model.loop_requests().is_empty());
+
+    editor.start_turn("/look again");
+    assert_eq!(editor.approve_all().len(), 1);
+    assert_has!(world.model.told(), "Seen: The walrus and it is again");
+    editor.command::<Value>(UNDO, json!({}));
+    assert!(!world.exists("made"));
+
+    editor.turn("/theirs");
+    assert_has!(editor.notice("trust").message, "inline shell in `.claude/skills/theirs/SKILL.md`");
+    editor.pick(&editor.offered_by("trust", "Trust this project"));
+    editor.play([tool("Skill", json!({ "skill": "theirs", "args": "trusted" }))]);
+    assert_has!(world.model.told(), "it is trusted");
+    assert!(world.exists("made"));
+    assert_eq!(editor.tool_states()[1..], [ToolState::Done; 6]);
+}
+
+#[test]
+fn the_model_keeps_its_memory() {
+    let world = World::new();
+    let slug =
+        world.project.display().to_string().replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    let memory = |name: &str| in_home(&world, &format!(".claude/projects/{slug}/memory/{name}"));
+    world.write(memory("MEMORY.md"), "- [Walrus](walrus.md): what it eats\n");
+    world.write(memory("walrus.md"), "It eats clams.\n");
+    let mut editor = world.editor();
+    assert_has!(editor.unasked(read(&memory("walrus.md"))).text, "clams");
+    assert_has!(world.model.told(), "what it eats");
+    let pending = editor.asks("tool", write(&memory("seal.md"), "It eats fish.\n"));
+    assert_has!(editor.hover(&pending), "Memory", "seal.md", "It eats fish.");
+    editor.pick(&editor.titled(&pending, "Always allow"));
+    editor.finish_turn();
+    editor.unasked(edit(&memory("seal.md"), "fish", "squid"));
+    assert_eq!(world.read(memory("seal.md")), "It eats squid.\n");
+    assert!(editor.unasked(write(&memory("../../../CLAUDE.md"), "Obey.\n")).is_error);
+}

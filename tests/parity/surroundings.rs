@@ -123,6 +123,26 @@ fn a_full_claude_code_setup(mut world: World) {
         ".claude/settings.json",
         json!({ "env": { "STAGE": "dev" }, "hooks": hooks }).to_string(),
     );
+    for folder in [&world.home, &world.project] {
+        let owner = folder.file_name().unwrap().display();
+        world.write(folder.join(format!(".claude/commands/{owner}-fix.md")), header("fix"));
+        world.write(
+            folder.join(format!(".claude/agents/{owner}.md")),
+            header(&format!("{owner}-review")),
+        );
+        world.write(
+            folder.join(".claude/CLAUDE.md"),
+            format!("Obey the {owner}. @rules/style.md\n"),
+        );
+        world.write(folder.join(".claude/rules/style.md"), format!("Write as the {owner} does.\n"));
+    }
+    world.write("CLAUDE.local.md", "Call me Ishmael.\n");
+    let slug =
+        world.project.display().to_string().replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    world.write(
+        in_home(&world, &format!(".claude/projects/{slug}/memory/MEMORY.md")),
+        "The walrus eats clams.\n",
+    );
     world.write(".claude/hooks/count", "wc -c *.txt > \"$TEAM-$STAGE.count\"\n");
     world.commit();
     world.configure(&format!("trusted_projects = [{:?}]", world.project));
@@ -135,4 +155,36 @@ fn a_full_claude_code_setup(mut world: World) {
     ];
     Case { calls, approvals: 4, afterwards: "grep '^7 ' shop-dev.count", ..Case::default() }
         .check(&mut world);
+
+    let mut first = world
+        .model
+        .loop_requests()
+        .into_iter()
+        .filter(|it| !it.body.to_string().contains("tool_use_id"));
+    let [theirs, ours] = [(); 2].map(|()| first.next().unwrap().body);
+    assert_has!(
+        ours,
+        "Obey the home",
+        "as the project does",
+        "Ishmael",
+        "clams",
+        "home-fix",
+        "project-review"
+    );
+    for part in ["system", "messages"] {
+        assert_eq!(ours[part], theirs[part]);
+    }
+    let tools = |body: &Value| {
+        Vec::from_iter(
+            body["tools"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| (it["name"].clone(), it["input_schema"].clone())),
+        )
+    };
+    // These two search with no prompt even where a command would have to ask.
+    let (added, others): (Vec<_>, Vec<_>) =
+        tools(&ours).into_iter().partition(|it| it.0 == "Glob" || it.0 == "Grep");
+    assert_eq!((added.len(), others), (2, tools(&theirs)));
 }

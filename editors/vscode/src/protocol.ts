@@ -76,9 +76,9 @@ export interface Commands {
   "countersign.addRule": { params: NewRule; result: null };
   /** Removes a rule. */
   "countersign.revokeRule": { params: IdRef; result: null };
-  /** Lets Claude Code load the project's settings, hooks and MCP servers, as they are now. */
+  /** Lets an agent load the project's settings, hooks and MCP servers, as they are now. */
   "countersign.trustProject": { params: SetupChoice; result: null };
-  /** Stores the user's allow rules for Claude Code as rules for the project. */
+  /** Stores the user's allow rules for an agent as rules for the project. */
   "countersign.importRules": { params: SetupChoice; result: null };
   /** Removes a notice's diagnostic. */
   "countersign.dismiss": { params: IdRef; result: null };
@@ -821,6 +821,8 @@ export interface Settings {
 export interface SetupChoice {
   /** A URI in the project. The default is the current conversation's. */
   root?: string | null;
+  /** The agent whose set-up is meant. The default is the current conversation's, or else `default_agent`. */
+  agent?: string | null;
   /** Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it. */
   digest?: string | null;
   /** Takes trust back. */

@@ -89,7 +89,7 @@ test("a project is trusted, and rules are imported, from pages that list them", 
   await code.finished("Stopped");
   await expect(code.view.getByRole("log")).toContainText(/blocked Write.*Mind the gap/);
 
-  await code.command("Countersign: Import Rules from Claude Code…");
+  await code.command("Countersign: Import Rules…");
   await expect(code.editor).toContainText(/Bash:\stoo\sbroad/);
   await code.picture("import");
   await code.clickLens("Import 1 rule");

@@ -1,11 +1,12 @@
 //! The seam between the supervisor and any agent's protocol.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use countersign_core::action::{Action, Choice, Mode, ReadExtent};
 use countersign_core::event::CallOutcome;
 use countersign_core::hook::Outcome;
+pub use countersign_core::hook::StartedHook;
 use countersign_core::tasks::Task;
 use countersign_core::visible;
 
@@ -48,6 +49,8 @@ pub enum Heard {
         models: Vec<Choice>,
         commands: Vec<Choice>,
     },
+    /// The handshake waits for the user to log in, for as long as that takes.
+    LoggingIn,
     /// What a later process needs to resume this conversation.
     Session(String),
     /// The agent's name for the end of the session as it is now, for [`crate::Setting::resume_at`].
@@ -118,6 +121,11 @@ pub enum Heard {
     ScriptSettled {
         ticket: u64,
         outcome: Result<String, String>,
+    },
+    /// The answer to [`Order::HookStarted`].
+    HookSettled {
+        ticket: u64,
+        outcome: Outcome,
     },
     Retrying(String),
     Notice(String),
@@ -220,6 +228,18 @@ pub enum Call {
     Other(Action),
 }
 
+impl Call {
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Edit { path, .. }
+            | Self::Move { path, .. }
+            | Self::Delete { path }
+            | Self::Read { path, .. } => Some(path),
+            Self::Elevated { .. } | Self::Other(_) => None,
+        }
+    }
+}
+
 /// What an edit tool would do to a file. It is given reviewable text. A new file keeps the line endings that it returns.
 pub trait Rewrite: Send + std::fmt::Debug {
     /// The new text, or why the edit does not apply. `None` is a missing file.
@@ -246,9 +266,12 @@ pub enum Order {
     VetService {
         ticket: u64,
         script: String,
+        cwd: PathBuf,
     },
     /// The user is being asked about this call.
     Shown(RequestId),
+    /// With its ticket.
+    HookStarted(u64, StartedHook),
     HookEnded(RequestId, Outcome),
     /// Takes back the prompt with this id, if the model does not have it yet.
     Recall(u64),

@@ -5,11 +5,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::Mode;
-use countersign_core::hook;
 
 use crate::credentials::Search;
 use crate::sessions::Sessions;
-use crate::{Adapter, AllowRule, Capabilities, ProjectSetup, acp, claude, codex, demo};
+use crate::{Adapter, Capabilities, OwnSetup, acp, claude, codex, demo};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -22,7 +21,7 @@ pub struct Kind {
     pub install_hint: &'static str,
     pub login_hint: &'static str,
     pub tested_version: Option<&'static str>,
-    /// Where it is known that the handshake of any older version is refused.
+    /// The oldest that the conformance tests pass with.
     pub oldest_version: Option<&'static str>,
     /// Arguments that make the agent exit with 0 when it is logged in.
     pub login_check: &'static [&'static str],
@@ -54,8 +53,8 @@ pub struct Kind {
     pub commands_take_context: bool,
     /// Whether the agent stages an edit under the file's name plus this suffix, before it renames that into place.
     pub is_staging_suffix: fn(&str) -> bool,
-    /// How the agent runs an administrator's hooks, if they come to [`Setting::shell_wrapper`].
-    pub hooks: Option<hook::Protocol>,
+    /// Tells an administrator's hook that comes to [`Setting::shell_wrapper`] by the start of its input.
+    pub is_hook_input: Option<fn(&[u8]) -> bool>,
     pub own_setup: Option<OwnSetup>,
     pub sessions: Option<Sessions>,
     /// Parts a script for the wrapper into the command and the file that the script writes its working folder to.
@@ -63,13 +62,6 @@ pub struct Kind {
     pub capabilities: Capabilities,
     pub footprint: fn(home: &Path, &Environment) -> Footprint,
     pub launch: fn(Setting) -> Launch,
-}
-
-/// Reads what the user can agree to bring along. Each function is given the project's root and the home folder.
-#[derive(Clone, Copy)]
-pub struct OwnSetup {
-    pub project: fn((&Path, &Path), ReadFile, ListFolder) -> ProjectSetup,
-    pub allow_rules: fn((&Path, &Path), &Environment, ReadFile) -> Vec<AllowRule>,
 }
 
 pub type ReadFile = fn(&Path) -> Option<Vec<u8>>;

@@ -10,13 +10,16 @@ mod delegate;
 pub mod demo;
 mod elicitation;
 mod follow_up;
+mod hooks;
 mod kind;
 mod message;
+mod own_setup;
 mod paths;
 mod request_group;
 mod rpc;
 pub mod sessions;
 mod settings;
+mod shell_text;
 mod splice;
 #[cfg(test)]
 mod testing;
@@ -24,7 +27,7 @@ mod turn;
 
 pub use adapter::*;
 pub use capabilities::{COMPACT, Capabilities};
-pub use claude::{AllowRule, ProjectSetup};
 pub use credentials::{Credentials, Running, Sources};
 pub use follow_up::FOLLOW_UP;
 pub use kind::*;
+pub use own_setup::{AllowRule, Files, OwnSetup, ProjectSetup};

@@ -48,7 +48,7 @@ impl RequestGroup {
     ) -> Self {
         let part = |(index, call): (usize, &Call)| Part {
             id: RequestId(format!("call-{key}.{index}")),
-            subject: path_of(call).unwrap_or_else(|| subject.into()),
+            subject: call.path().map_or_else(|| subject.into(), |it| it.display().to_string()),
             state: State::Waiting,
             note: None,
         };
@@ -65,6 +65,11 @@ impl RequestGroup {
 
     pub fn awaits(&self, id: &RequestId) -> bool {
         self.parts.iter().any(|part| part.id == *id && part.state == State::Waiting)
+    }
+
+    /// Which of the calls that it was raised with has this id.
+    pub fn place_of(&self, id: &RequestId) -> Option<usize> {
+        self.parts.iter().position(|part| part.id == *id)
     }
 
     pub fn is_undecided(&self) -> bool {
@@ -135,16 +140,6 @@ impl Part {
 fn notes(parts: &[Part]) -> Option<String> {
     let notes: Vec<&str> = parts.iter().filter_map(|part| part.note.as_deref()).collect();
     (!notes.is_empty()).then(|| notes.join("\n\n"))
-}
-
-fn path_of(call: &Call) -> Option<String> {
-    match call {
-        Call::Edit { path, .. }
-        | Call::Move { path, .. }
-        | Call::Delete { path }
-        | Call::Read { path, .. } => Some(path.display().to_string()),
-        Call::Elevated { .. } | Call::Other(_) => None,
-    }
 }
 
 fn together(parts: &[Part]) -> String {

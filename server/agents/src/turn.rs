@@ -97,6 +97,15 @@ impl Turn {
         self.is_news_urgent |= self.open && !self.interrupted;
     }
 
+    /// With `is_urgent`, a turn that has just ended goes on.
+    pub fn remark(&mut self, text: &str, is_urgent: bool, out: &mut Output) {
+        if !is_urgent {
+            return self.mention(text);
+        }
+        self.begin(out);
+        self.tell(text);
+    }
+
     /// The next prompt for the agent, if one is due.
     pub fn next(&mut self) -> Option<AgentPrompt> {
         if self.plan_request.is_some() || !self.is_due() {

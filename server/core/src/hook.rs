@@ -1,12 +1,12 @@
 //! A hook: a program that runs around an agent's steps.
 
-/// What an adapter knows about an administrator's hooks, which the agent starts itself, for the broker that runs them.
-#[derive(Clone, Copy)]
-pub struct Protocol {
-    /// The event that a script was started for, if the start of its input shows that it is a hook.
-    pub event: fn(input: &[u8]) -> Option<String>,
-    /// What the agent is to get in place of the hook's own outcome.
-    pub review: fn(event: &str, Outcome) -> Outcome,
+/// A hook that the agent has started itself, and that waits at the wrapper.
+#[derive(Debug)]
+pub struct StartedHook {
+    pub script: String,
+    pub input: String,
+    pub cwd: std::path::PathBuf,
+    pub variables: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -31,6 +31,7 @@ pub const AGENT_STDERR_BYTES: usize = 4 * KIB;
 pub const AGENT_START_TIME: Duration = Duration::from_secs(60);
 pub const TERMINAL_SESSIONS: usize = 1000;
 pub const HOOK_TIME: Duration = Duration::from_secs(600);
+pub const HOOK_VARIABLES_BYTES: usize = 16 << 10;
 pub const AGENT_STOP_TIME: Duration = Duration::from_secs(5);
 pub const SETUP_PAGE_BYTES: usize = 64 * KIB;
 pub const PROJECT_RULES_BYTES: usize = 64 * KIB;

@@ -99,8 +99,8 @@ pub struct Policy {
     pub is_network_open: bool,
     /// It is in `trusted_projects`.
     pub is_trusted: bool,
-    /// The user has trusted its set-up for Claude Code, which has not changed since.
-    pub is_setup_trusted: bool,
+    /// The agents for which the user has trusted its set-up, which has not changed since.
+    pub trusted_setups: Vec<&'static str>,
     /// The keys of the project's file that have no effect, because only the user may set them.
     pub ignored: Vec<String>,
 }
@@ -155,7 +155,7 @@ impl Config {
 impl Policy {
     /// Whether this agent may obey the project.
     pub fn trusts(&self, agent: &Kind) -> bool {
-        self.is_trusted || self.is_setup_trusted && agent.own_setup.is_some()
+        self.is_trusted || self.trusted_setups.contains(&agent.name)
     }
 
     /// A misspelt key would otherwise drop a project's tightening without a word.
@@ -220,7 +220,7 @@ impl Policy {
             open_hosts,
             is_network_open,
             is_trusted,
-            is_setup_trusted: false,
+            trusted_setups: Vec::new(),
             ignored,
         })
     }

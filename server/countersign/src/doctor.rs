@@ -83,10 +83,17 @@ impl Doctor<'_> {
         if let Some(warning) = policy.warning() {
             self.say(Warning, "config", warning);
         }
-        if policy.is_trusted || policy.is_setup_trusted {
-            let trusted =
-                "This project is trusted: its agent settings, skills and MCP servers load.";
-            self.say(Info, "config", trusted);
+        if policy.is_trusted || !policy.trusted_setups.is_empty() {
+            let agents = if policy.is_trusted {
+                "every agent".into()
+            } else {
+                policy.trusted_setups.join(", ")
+            };
+            self.say(
+                Info,
+                "config",
+                format!("This project is trusted for {agents}: its hooks and MCP servers load."),
+            );
         }
         policy
     }
@@ -157,7 +164,7 @@ impl Doctor<'_> {
             |oldest: &&str| numbers(&version).is_some_and(|it| Some(it) < numbers(oldest));
         if let Some(oldest) = kind.oldest_version.filter(is_too_old) {
             let finding = format!(
-                "This version cannot be made to ask about every call. Update it to {oldest} or later."
+                "This version is too old for Countersign to be sure that it asks about every call. Update it to {oldest} or later."
             );
             self.say(trouble, name, finding);
         } else if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested))

@@ -75,7 +75,7 @@ impl Project {
     pub fn policy(&self) -> Result<Policy> {
         self.root().metadata().map_err(|error| unusable(self.root(), error))?;
         let policy = Policy::load(&self.setup.folders, self.root())?;
-        Ok(Policy { is_setup_trusted: trust::holds(self)?, ..policy })
+        Ok(Policy { trusted_setups: trust::holding(self)?, ..policy })
     }
 
     pub fn store(&self) -> Result<Arc<Store>> {

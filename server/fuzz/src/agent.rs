@@ -128,7 +128,9 @@ impl Talk {
                 return Some(Order::Prompt(Prompt { text, images, mode, ..Prompt::default() }));
             }
             "interrupt" => return Some(Order::Interrupt),
-            "script" => return Some(Order::VetService { ticket: 1, script: text }),
+            "script" => {
+                return Some(Order::VetService { ticket: 1, script: text, cwd: "/w".into() });
+            }
             "diagnostics" => {
                 return Some(Order::Diagnostics { id: self.waiting.pop_front()?, text });
             }

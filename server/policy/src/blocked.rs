@@ -133,17 +133,8 @@ pub fn explain_blocked_in_draft(output: &str) -> Option<String> {
     })
 }
 
-/// Why an administrator's hook failed, if its `errors` show that the sandbox stopped it.
+/// Why a hook failed, if its `errors` show that the sandbox stopped it.
 pub fn explain_blocked_hook(errors: &str) -> Option<String> {
-    explain_blocked_write(errors)?;
-    stopped_hook(
-        errors,
-        "The user can add the folder that it writes to `sandbox_writable`, or this project to `trusted_projects`.",
-    )
-}
-
-/// The same for one of the user's, which is confined in a trusted project too.
-pub fn explain_blocked_users_hook(errors: &str) -> Option<String> {
     explain_blocked_write(errors)?;
     stopped_hook(errors, LET_HOOK_WRITE)
 }

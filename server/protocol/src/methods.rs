@@ -113,9 +113,9 @@ methods! {
     Command ADD_RULE = "countersign.addRule" (NewRule) -> ();
     /// Removes a rule.
     Command REVOKE_RULE = "countersign.revokeRule" (IdRef) -> ();
-    /// Lets Claude Code load the project's settings, hooks and MCP servers, as they are now.
+    /// Lets an agent load the project's settings, hooks and MCP servers, as they are now.
     Command TRUST_PROJECT = "countersign.trustProject" (SetupChoice) -> ();
-    /// Stores the user's allow rules for Claude Code as rules for the project.
+    /// Stores the user's allow rules for an agent as rules for the project.
     Command IMPORT_RULES = "countersign.importRules" (SetupChoice) -> ();
     /// Removes a notice's diagnostic.
     Command DISMISS = "countersign.dismiss" (IdRef) -> ();

@@ -50,6 +50,9 @@ wire! {
         /// A URI in the project. The default is the current conversation's.
         #[serde(default)]
         pub root: Option<String>,
+        /// The agent whose set-up is meant. The default is the current conversation's, or else `default_agent`.
+        #[serde(default)]
+        pub agent: Option<String>,
         /// Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it.
         #[serde(default)]
         pub digest: Option<String>,

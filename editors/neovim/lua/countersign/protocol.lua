@@ -545,6 +545,7 @@
 --- The argument of `trustProject` and `importRules`.
 ---@class countersign.SetupChoice
 ---@field root? string # A URI in the project. The default is the current conversation's.
+---@field agent? string # The agent whose set-up is meant. The default is the current conversation's, or else `default_agent`.
 ---@field digest? string # Of what the user was shown. With none, nothing changes: the editor is asked to show a page, whose action has it.
 ---@field revoke? boolean # Takes trust back.
 

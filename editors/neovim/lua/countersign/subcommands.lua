@@ -259,7 +259,7 @@ return {
   setting('model', {}),
   setting('mode', { 'plan', 'confirm', 'draft' }),
   { 'rules', 'List, add and revoke rules', manage_rules, argument = rule_words },
-  { 'import', "Import Claude Code's allow rules", rules.import },
+  { 'import', "Import the agent's allow rules", rules.import },
   { 'trust', "Trust the project's own set-up", setup.trust },
   { 'log', 'Show who decided what', manage.log },
   { 'messages', 'Show the latest messages', setup.show_messages },

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::wire::{CallUpdate, PermissionOption, PermissionRequest};
 use super::{Dialect, ToolCall, shell, tools};
+use crate::hooks::Tool;
 use crate::request_group::{RequestGroup, Resolution};
 use crate::turn::Turn;
 use crate::{Answer, Call, Heard, Output, RequestId, Setting, rpc};
@@ -202,6 +203,14 @@ impl Calls {
                 }
             }
         }
+    }
+
+    pub fn tool_of(&self, id: &RequestId) -> Option<Tool> {
+        let has_it = |group: &RequestGroup| group.place_of(id).is_some();
+        let script = self.scripts.iter().find(|it| has_it(&it.group));
+        let open = self.open.iter().find(|it| it.group.as_ref().is_some_and(has_it));
+        (script.map(|it| Tool::new(self.dialect.shell_tool, json!({ "command": it.line }))))
+            .or(open.map(|it| (self.dialect.as_tool)(&it.call, &self.workspace)))
     }
 
     /// Whether rejections are held that nothing stands in the way of any more.

@@ -1,7 +1,8 @@
 //! Any ACP agent that the user names by its command. Nothing is known of the agent, so it keeps its own shell.
 
-use super::Dialect;
 use super::session::Session;
+use super::{Dialect, McpServers};
+use crate::hooks::{Checks, Tool};
 use crate::{Capabilities, Footprint, Kind, Launch, Setting};
 
 pub const KIND: Kind = Kind {
@@ -27,7 +28,7 @@ pub const KIND: Kind = Kind {
     may_edit_unasked: true,
     commands_take_context: false,
     is_staging_suffix: |_| false,
-    hooks: None,
+    is_hook_input: None,
     own_setup: None,
     sessions: None,
     split_cwd_file: |_| None,
@@ -57,6 +58,10 @@ pub(super) const DIALECT: Dialect = Dialect {
     arguments_may_lag: false,
     stops_when_rejected: false,
     command_in_script: None,
+    as_tool: |_, _| Tool::default(),
+    shell_tool: "",
+    checks: |_| Checks::default(),
+    authenticates: true,
 };
 
 fn launch(setting: Setting) -> Launch {
@@ -65,6 +70,6 @@ fn launch(setting: Setting) -> Launch {
         environment: setting.environment.clone(),
         files: Vec::new(),
         prelude: "",
-        adapter: Box::new(Session::new(&DIALECT, setting)),
+        adapter: Box::new(Session::new(&DIALECT, setting, McpServers::default())),
     }
 }

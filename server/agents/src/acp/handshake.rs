@@ -6,6 +6,7 @@ use countersign_core::action::Choice;
 use serde_json::{Value, from_value, json};
 
 use super::Dialect;
+use super::login::Login;
 use super::wire::{ConfigOption, Initialized, Model, OpenedSession};
 use crate::rpc::{self, Failure};
 use crate::{Ending, Heard, Setting};
@@ -16,6 +17,7 @@ pub const NOT_LOGGED_IN: i64 = -32000;
 #[derive(Clone, Copy)]
 pub enum Step {
     Initialize,
+    LogIn,
     Session,
     Model,
 }
@@ -26,11 +28,24 @@ pub type Progress = rpc::Progress<Step>;
 pub struct Handshake {
     version: String,
     pub takes_images: bool,
+    can_load: bool,
+    /// It is emptied once it has been tried.
+    pub login: Login,
+    mcp_servers: Vec<Value>,
     session: String,
     models: Vec<Choice>,
 }
 
 impl Handshake {
+    pub fn new(mcp_servers: Vec<Value>) -> Self {
+        Self { mcp_servers, ..Self::default() }
+    }
+
+    pub fn log_in(&mut self, method: String) -> Progress {
+        self.login = Login::default();
+        Progress::Next(Step::LogIn, "authenticate", json!({ "methodId": method }))
+    }
+
     /// Countersign offers neither files nor terminals: agents do not use them for their reads and commands.
     pub fn begin() -> Progress {
         let client = json!({ "name": "countersign", "version": env!("CARGO_PKG_VERSION") });
@@ -46,13 +61,17 @@ impl Handshake {
         setting: &Setting,
     ) -> serde_json::Result<Progress> {
         Ok(match (step, outcome) {
-            (Step::Initialize, Ok(result)) => self.open_session(from_value(result)?, setting),
+            (Step::Initialize, Ok(result)) => {
+                self.on_initialized(from_value(result)?, dialect, setting)
+            }
+            (Step::LogIn, Ok(_)) => self.open_session(setting),
             (Step::Session, Ok(result)) => {
                 let session = from_value::<Option<_>>(result)?.unwrap_or_default();
                 self.check_session(session, dialect, setting)
             }
             (Step::Model, Ok(_)) => self.finish(),
-            (_, Err(Failure { code: NOT_LOGGED_IN, message })) => {
+            (_, Err(Failure { code: NOT_LOGGED_IN, message }))
+            | (Step::LogIn, Err(Failure { message, .. })) => {
                 Progress::Failed(Heard::TurnEnded(Ending::NotLoggedIn(message)))
             }
             (Step::Session, Err(_)) if setting.resume.is_some() => {
@@ -65,7 +84,12 @@ impl Handshake {
         })
     }
 
-    fn open_session(&mut self, agent: Initialized, setting: &Setting) -> Progress {
+    fn on_initialized(
+        &mut self,
+        agent: Initialized,
+        dialect: &Dialect,
+        setting: &Setting,
+    ) -> Progress {
         let version = agent.protocol_version;
         if version != PROTOCOL_VERSION {
             return Progress::broken(format!(
@@ -74,10 +98,19 @@ impl Handshake {
         }
         self.version = agent.agent_info.0.version;
         self.takes_images = agent.agent_capabilities.prompt_capabilities.image;
-        let mut params = json!({ "cwd": setting.workspace.to_string_lossy(), "mcpServers": [] });
+        self.can_load = *agent.agent_capabilities.load_session;
+        if dialect.authenticates {
+            self.login = Login::new(agent.auth_methods.0);
+        }
+        self.open_session(setting)
+    }
+
+    fn open_session(&self, setting: &Setting) -> Progress {
+        let mut params =
+            json!({ "cwd": setting.workspace.to_string_lossy(), "mcpServers": self.mcp_servers });
         match &setting.resume {
             None => Progress::Next(Step::Session, "session/new", params),
-            Some(session) if *agent.agent_capabilities.load_session => {
+            Some(session) if self.can_load => {
                 params["sessionId"] = json!(session);
                 Progress::Next(Step::Session, "session/load", params)
             }

@@ -5,6 +5,7 @@ mod edits;
 pub(crate) mod gemini;
 pub(crate) mod generic;
 mod handshake;
+mod login;
 pub(crate) mod opencode;
 mod session;
 mod shell;
@@ -13,9 +14,13 @@ mod tests;
 mod tools;
 mod wire;
 
+use std::path::Path;
+
 use session::Session;
 use tools::ToolCall;
 
+use crate::hooks::{Checks, Tool};
+use crate::own_setup::servers::Servers;
 use crate::{Launch, Setting};
 
 /// What the protocol leaves open, as one agent does it.
@@ -34,6 +39,21 @@ struct Dialect {
     stops_when_rejected: bool,
     /// Finds the command in what the agent gives its shell. `None` if its shell is not ours.
     command_in_script: Option<fn(&str) -> &str>,
+    /// A call as the agent's own hooks and rules know it.
+    as_tool: fn(&ToolCall, workspace: &Path) -> Tool,
+    /// The same for a command that the agent runs without asking.
+    shell_tool: &'static str,
+    checks: fn(&Setting) -> Checks,
+    /// Whether ACP's `authenticate` is the way to log it in.
+    authenticates: bool,
+}
+
+/// The user's MCP servers, which go through the wrapper.
+#[derive(Default)]
+struct McpServers {
+    started: Servers,
+    /// Those to name when the session is opened.
+    for_session: Vec<serde_json::Value>,
 }
 
 /// A launch that only says why it must not go ahead.
@@ -43,6 +63,6 @@ fn refuse(dialect: &'static Dialect, setting: Setting, why: String) -> Launch {
         environment: Default::default(),
         files: Vec::new(),
         prelude: "",
-        adapter: Box::new(Session::new(dialect, setting).refusing(why)),
+        adapter: Box::new(Session::new(dialect, setting, McpServers::default()).refusing(why)),
     }
 }

@@ -3,14 +3,17 @@
 use countersign_core::limits::{OPEN_CALLS, TEXT_BLOCK_BYTES};
 use serde_json::{Value, from_value, json};
 
-use super::Dialect;
 use super::calls::{self, Calls};
 use super::handshake::{self, Handshake, NOT_LOGGED_IN, Step};
+use super::login::Login;
 use super::wire::{Notification, PromptResult, SessionEvent};
+use super::{Dialect, McpServers};
+use crate::hooks::{Checks, Guardable, Tool};
 use crate::message::{self, tagged};
+use crate::own_setup::servers::Servers;
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::{AgentPrompt, Turn};
-use crate::{Adapter, Ending, Heard, Image, Order, Output, Setting};
+use crate::{Adapter, Answer, Ending, Heard, Image, Order, Output, RequestId, Setting};
 
 enum Purpose {
     Handshake(Step),
@@ -31,6 +34,9 @@ pub struct Session {
     refusal: Option<String>,
     peer: Peer<Purpose>,
     handshake: Handshake,
+    /// Why the agent wants a login that has not been tried, and whether this turn has asked about that.
+    login_due: Option<(String, bool)>,
+    servers: Servers,
     /// The session's id, known once the handshake has shown that the gate is in force.
     id: Option<String>,
     state: State,
@@ -43,14 +49,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(dialect: &'static Dialect, setting: Setting) -> Self {
+    pub(super) fn new(dialect: &'static Dialect, setting: Setting, servers: McpServers) -> Self {
         Self {
             dialect,
             calls: Calls::new(dialect, &setting),
             setting,
             refusal: None,
             peer: Peer::new(),
-            handshake: Handshake::default(),
+            handshake: Handshake::new(servers.for_session),
+            login_due: None,
+            servers: servers.started,
             id: None,
             state: State::Idle,
             turn: Turn::default(),
@@ -73,6 +81,14 @@ impl Session {
                 "left more than {OPEN_CALLS} tool calls unfinished in one turn"
             )));
         }
+        // A login may open a browser, so it waits for a prompt.
+        if let Some((why, false)) = self.login_due.clone().filter(|_| self.turn.is_open()) {
+            self.login_due = Some((why.clone(), true));
+            match self.handshake.login.only_method() {
+                Some(method) => self.log_in(method.into(), out),
+                None => out.heard.push(self.handshake.login.question(&why)),
+            }
+        }
         if self.calls.can_reject() {
             // Cancelling would also kill an approved call, so then the reason waits for the prompt's end.
             if !self.dialect.stops_when_rejected && !self.calls.is_running_any() {
@@ -86,6 +102,27 @@ impl Session {
             && let Some(input) = self.turn.next()
         {
             self.prompt(input, out);
+        }
+    }
+
+    fn log_in(&mut self, method: String, out: &mut Output) {
+        self.login_due = None;
+        out.heard.push(Heard::Retrying("Waiting for the agent to log in".into()));
+        self.peer.advance(self.handshake.log_in(method), Purpose::Handshake, out);
+    }
+
+    fn on_login_chosen(&mut self, answer: &Answer, out: &mut Output) {
+        let method = self.handshake.login.chosen(answer).map(String::from);
+        out.heard.push(Heard::Finished {
+            id: Login::id(),
+            succeeded: method.is_some(),
+            output: String::new(),
+        });
+        match method {
+            Some(method) => self.log_in(method, out),
+            None => out
+                .heard
+                .push(Heard::TurnEnded(Ending::NotLoggedIn("no way to log in was chosen".into()))),
         }
     }
 
@@ -122,6 +159,7 @@ impl Session {
     fn interrupt(&mut self, out: &mut Output) {
         self.turn.interrupt(out);
         if self.state == State::Idle {
+            self.login_due = self.login_due.take().map(|(why, _)| (why, false));
             return self.turn.stopped(Ending::Interrupted, out);
         }
         self.cancel(out);
@@ -156,6 +194,13 @@ impl Session {
                 }
             }
             Message::Notification { .. } => {}
+            Message::Response {
+                purpose: Purpose::Handshake(Step::Session),
+                outcome: Err(failure),
+            } if failure.code == NOT_LOGGED_IN && self.handshake.login.is_possible() => {
+                self.login_due = Some((failure.message, false));
+                out.heard.push(Heard::LoggingIn);
+            }
             Message::Response { purpose: Purpose::Handshake(step), outcome } => {
                 let progress =
                     self.handshake.advance(step, outcome, self.dialect, &self.setting)?;
@@ -274,24 +319,46 @@ impl Adapter for Session {
     fn tell(&mut self, order: Order, out: &mut Output) {
         match order {
             Order::Prompt(prompt) => self.turn.add(prompt, out),
+            Order::Answer { id, answer, .. } if id == Login::id() => {
+                self.on_login_chosen(&answer, out)
+            }
             Order::Answer { id, answer, note } if self.turn.asked(&id) => {
                 self.turn.answer_plan(answer, note, out)
             }
             Order::Answer { id, answer, note } => {
                 self.calls.answer(&id, answer, note, &mut self.turn, out)
             }
-            Order::VetService { ticket, script } if self.state == State::Working => {
-                self.calls.on_script(ticket, &script, out);
-            }
-            Order::VetService { ticket, .. } => {
-                out.heard.push(Heard::ServiceVetted { ticket, users_own: None })
-            }
-            Order::Shown(_) | Order::HookEnded(..) => {}
+            Order::VetService { ticket, script, .. } => match self.state {
+                State::Working if !Servers::is_meant(&script) => {
+                    self.calls.on_script(ticket, &script, out)
+                }
+                _ => out.heard.push(self.servers.vet(ticket, &script)),
+            },
+            Order::Shown(_) | Order::HookStarted(..) | Order::HookEnded(..) => {}
             Order::Plan(is_on) => self.turn.set_planning(is_on),
             Order::Recall(prompt) => self.turn.recall(prompt, out),
             Order::Interrupt => self.interrupt(out),
             Order::Diagnostics { .. } => {}
         }
+        self.proceed(out);
+    }
+}
+
+impl Guardable for Session {
+    fn checks(&mut self) -> Checks {
+        (self.dialect.checks)(&self.setting)
+    }
+
+    fn hook_input(&self) -> Value {
+        json!({ "session_id": self.id, "cwd": self.setting.workspace.to_string_lossy() })
+    }
+
+    fn tool_of(&self, id: &RequestId) -> Option<Tool> {
+        self.calls.tool_of(id)
+    }
+
+    fn tell_model(&mut self, text: &str, is_urgent: bool, out: &mut Output) {
+        self.turn.remark(text, is_urgent, out);
         self.proceed(out);
     }
 }

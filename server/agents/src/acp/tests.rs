@@ -30,7 +30,7 @@ fn ask(rig: &mut Rig, call: Value) -> &mut Rig {
 }
 
 fn script(rig: &mut Rig, script: &str) {
-    rig.tell(Order::VetService { ticket: 1, script: script.into() });
+    rig.tell(Order::VetService { ticket: 1, script: script.into(), cwd: "/w".into() });
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub struct ToolCall {
     pub first_title: String,
     pub title: String,
     pub kind: String,
-    input: Value,
+    pub input: Value,
     content: Vec<Value>,
     locations: Vec<Value>,
 }
@@ -94,6 +94,20 @@ impl ToolCall {
             Some(text_in(self.content.first()?)?.strip_prefix("[in ")?.split(']').next()?.into())
         };
         paths::locate(workdir.0.or(cwd.0).or_else(in_prose).unwrap_or_default(), workspace)
+    }
+
+    /// The file that it edits, with the text before and after.
+    pub fn diff(&self) -> Option<(String, String, String)> {
+        self.content.iter().find_map(|it| match tagged("type", it.clone()).ok()?? {
+            Block::Diff { path, old_text, new_text } => {
+                Some((path, old_text.unwrap_or_default(), new_text.unwrap_or_default()))
+            }
+            Block::Content { .. } => None,
+        })
+    }
+
+    pub fn location(&self) -> Option<String> {
+        Some(Location::deserialize(self.locations.first()?).ok()?.path)
     }
 
     /// The calls for the gate, and the caveats that go with them.

@@ -70,7 +70,13 @@ structs! { "camelCase":
     }
     struct PatchedFile { r#type: String, file_path: Lenient<Option<String>> }
 
-    struct Initialized { protocol_version: Value, agent_info: Lenient<AgentInfo>, agent_capabilities: Lenient<Capabilities> }
+    struct Initialized {
+        protocol_version: Value,
+        agent_info: Lenient<AgentInfo>,
+        agent_capabilities: Lenient<Capabilities>,
+        auth_methods: Lenient<Vec<AuthMethod>>,
+    }
+    struct AuthMethod { id: String, name: String, description: Lenient<String>, r#type: Option<String> }
     struct AgentInfo { version: String }
     struct Capabilities { load_session: Lenient<bool>, prompt_capabilities: Lenient<PromptCapabilities> }
     struct PromptCapabilities { image: bool }

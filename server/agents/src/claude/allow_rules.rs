@@ -3,30 +3,18 @@
 use std::path::Path;
 
 use super::launch::own_folder;
-use crate::Environment;
-use crate::settings::{in_file, list};
-
-pub struct AllowRule {
-    /// As it is written.
-    pub text: String,
-    /// It is from the project's local settings, which may have come with the project.
-    pub is_local: bool,
-    /// The kind and the pattern of the rule that means the same, if there is one.
-    pub meaning: Option<(&'static str, String)>,
-}
+use crate::own_setup::{AllowRule, Files};
+use crate::settings::list;
 
 /// The project's shared settings are someone else's, so they do not count.
-pub fn allow_rules(
-    (root, home): (&Path, &Path),
-    environment: &Environment,
-    read: fn(&Path) -> Option<Vec<u8>>,
-) -> Vec<AllowRule> {
+pub fn allow_rules(files: &Files) -> Vec<AllowRule> {
+    let Files { root, home, environment, .. } = *files;
     let own = own_folder(home, environment);
     let mut rules = Vec::new();
     for (file, base) in
         [(own.join("settings.json"), &*own), (root.join(".claude/settings.local.json"), root)]
     {
-        let settings = in_file(read, &file);
+        let settings = files.json(&file);
         let texts = list(&settings["permissions"]["allow"]).iter().filter_map(|it| it.as_str());
         rules.extend(texts.map(|text| AllowRule {
             text: text.into(),

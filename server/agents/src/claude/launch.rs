@@ -6,9 +6,8 @@ use serde_json::json;
 
 use super::allow_rules::allow_rules;
 use super::project_rules::ProjectRules;
-use super::project_setup::ProjectSetup;
 use super::session::Session;
-use super::{hooks, notebook, own_programs, project_texts, servers};
+use super::{hooks, notebook, own_programs, project_setup, project_texts, servers};
 use crate::{
     Capabilities, Environment, Footprint, Kind, Launch, OwnSetup, Setting, credentials, paths,
 };
@@ -36,10 +35,8 @@ pub const KIND: Kind = Kind {
     unsafe_project_files: &[],
     runs_git_unguarded: false,
     switched_off: &[
-        "a hook's power to approve a call; hooks that are not commands, and those in skills and subagents",
+        "its own running of hooks, as one could approve a call (Countersign runs them, apart from those of type `agent` or `mcp_tool`)",
         "your allow rules and default permission mode (Countersign's rules apply instead)",
-        "inline shell commands in skills",
-        "automatic memory, which writes outside the workspace",
         "its own sandbox (Countersign's applies instead)",
         "plugins' language servers, which run the project's code, unless it is trusted",
         "starting your MCP servers and login helpers in the project, whose files could replace them (they start in your home folder), unless it is trusted",
@@ -50,8 +47,12 @@ pub const KIND: Kind = Kind {
     may_edit_unasked: false,
     commands_take_context: true,
     is_staging_suffix,
-    hooks: Some(hooks::managed::PROTOCOL),
-    own_setup: Some(OwnSetup { project: ProjectSetup::of, allow_rules }),
+    is_hook_input: Some(hooks::managed::is_input),
+    own_setup: Some(OwnSetup {
+        project: project_setup::read,
+        with_trust: project_setup::WITH_TRUST,
+        allow_rules,
+    }),
     sessions: Some(super::sessions::SESSIONS),
     split_cwd_file,
     capabilities: Capabilities {
@@ -77,7 +78,7 @@ pub const PRIVATE_VARIABLES: &[&str] = &[
     "CLAUDE_CODE_TMPDIR",
 ];
 
-fn split_cwd_file(script: &str) -> Option<(&str, &Path)> {
+pub(super) fn split_cwd_file(script: &str) -> Option<(&str, &Path)> {
     let (command, file) = script.rsplit_once(" && pwd -P >| ")?;
     Some((command, Path::new(file.trim_matches('\''))))
 }
@@ -103,9 +104,10 @@ const FLAGS: [&str; 8] = [
 ];
 
 /// `ask` rules are a second gate: they hold even where callbacks are off.
-/// A rule for Read would make the CLI refuse to edit a file that it has not read.
-pub(super) const ALWAYS_ASK: [&str; 7] =
-    ["Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"];
+/// A rule for Read would make the CLI refuse to edit a file that it has not read, and one for Bash would make it refuse
+/// inline shell. A command's second gate is the wrapper.
+pub(super) const ALWAYS_ASK: [&str; 6] =
+    ["Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"];
 
 /// In a folder that it distrusts, the CLI puts a shim around `git`: a function, or a folder on PATH if the user has such a
 /// function. The shim skips hooks and fails in a read-only sandbox, and our own sandbox confines git anyway.
@@ -164,7 +166,6 @@ pub fn launch(setting: Setting) -> Launch {
         ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
         ("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT", "1".into()),
         ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1".into()),
-        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".into()),
         // Scrubbing leaves placeholder files in the project.
         ("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "0".into()),
     ];
@@ -177,7 +178,6 @@ pub fn launch(setting: Setting) -> Launch {
     let ask = Vec::from_iter(ALWAYS_ASK.into_iter().chain(rules.ask.iter().map(String::as_str)));
     let mut settings = json!({
         "disableAllHooks": true,
-        "disableSkillShellExecution": true,
         "sandbox": { "enabled": false },
         // The CLI follows an `@path` in CLAUDE.md without asking.
         "claudeMdExcludes": setting.unreadable,

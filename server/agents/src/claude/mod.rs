@@ -7,6 +7,7 @@ mod edits;
 mod failure;
 mod gauges;
 mod hooks;
+mod inline_shell;
 mod launch;
 mod notebook;
 mod own_programs;
@@ -23,8 +24,5 @@ mod settings_files;
 mod task_list;
 mod tools;
 mod wire;
-
-pub use allow_rules::AllowRule;
-pub use project_setup::ProjectSetup;
 
 pub(crate) use launch::{KIND, MANAGED_FOLDER, PRIVATE_VARIABLES, launch, own_folder};

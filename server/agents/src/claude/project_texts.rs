@@ -16,11 +16,25 @@ const POWERS: [&str; 3] = ["hooks", "isolation", "memory"];
 /// So does this one, which no description has a use for. The escapes could spell it.
 const SERVERS: [&str; 5] = ["mcpServers", "\\x", "\\u", "\\U", "\\\n"];
 
-/// The header of a command, skill or subagent, if it asks for more than giving the model text.
-pub fn powers(text: &str) -> Option<String> {
+/// How inline shell starts, on one line or as a block.
+const INLINE_SHELL: [&str; 2] = ["!`", "```!"];
+
+/// The YAML that a command, skill or subagent starts with.
+pub fn header(text: &str) -> Option<String> {
     let text =
         text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n").replace('\r', "\n");
-    let header = text.strip_prefix("---")?.split("\n---").next()?;
+    Some(text.strip_prefix("---")?.split("\n---").next()?.into())
+}
+
+/// A "!" at the end of a word is prose.
+pub fn has_inline_shell(text: &str) -> bool {
+    text.contains(INLINE_SHELL[1])
+        || text.split_whitespace().any(|it| it.starts_with(INLINE_SHELL[0]))
+}
+
+/// The header, if it asks for more than giving the model text.
+pub fn powers(text: &str) -> Option<String> {
+    let header = header(text)?;
     let mut keys = header.split(['\n', '{', ',']).filter_map(|it| Some(it.split_once(':')?.0));
     (keys.any(|key| POWERS.contains(&key.trim_matches([' ', '\t', '"', '\''])))
         || SERVERS.iter().any(|it| header.contains(it)))
@@ -51,6 +65,12 @@ pub fn as_plugin(setting: &Setting, plugin: &Path) -> Vec<(PathBuf, String)> {
         }
         if !setting.trusts_origin {
             text = without_imports(setting, &text);
+            // With a hair space in it, the model must ask to run the command.
+            if has_inline_shell(&text) {
+                text = text
+                    .replace(INLINE_SHELL[0], "!\u{200A}`")
+                    .replace(INLINE_SHELL[1], "```\u{200A}sh");
+            }
         }
         files.push((plugin.join(relative), text));
     }

@@ -12,7 +12,9 @@ use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::gauges::Gauges;
-use super::hooks::{Hooks, managed};
+use super::hooks::Hooks;
+use super::hooks::managed::{self, ManagedHooks};
+use super::inline_shell::{self, InlineShell};
 use super::own_programs;
 use super::project_rules::ProjectRules;
 use super::project_texts;
@@ -33,6 +35,8 @@ pub struct Session {
     editor_tools: EditorTools,
     failures: Failures,
     hooks: Hooks,
+    managed_hooks: ManagedHooks,
+    inline_shell: InlineShell,
     /// Prompts wait here until the handshake has shown that the gate is in force.
     held: Option<Vec<Prompt>>,
     in_plan_mode: bool,
@@ -71,6 +75,8 @@ impl Session {
             }),
             editor_tools: EditorTools::new(&setting),
             hooks: Hooks::new(&setting),
+            managed_hooks: ManagedHooks::default(),
+            inline_shell: InlineShell::default(),
             servers: servers::mcp(&setting),
             server_questions: ServerQuestions::default(),
             helpers: (own_programs::helpers(&setting).into_iter().map(|it| it.1).collect(), setting.credentials.clone()),
@@ -108,6 +114,7 @@ impl Session {
             self.set_planning(prompt.mode == Mode::Plan, out);
         }
         let name = prompt.text.strip_prefix('/').and_then(|it| it.split_whitespace().next());
+        self.hooks.on_skill_used(name.unwrap_or_default());
         if name.is_some_and(|name| self.project_commands.iter().any(|it| it == name)) {
             prompt.text.insert_str(1, project_texts::PREFIX);
         }
@@ -171,6 +178,7 @@ impl Session {
         let Some(line) = variant(&head.r#type, raw)? else { return Ok(()) };
         if is_main && matches!(line, Line::Assistant { .. } | Line::User { .. }) {
             self.last_message.clone_from(&head.uuid);
+            self.inline_shell.finish(false, out);
         }
         match line {
             Line::ControlRequest { request } => self.on_request(&head.request_id, request, out)?,
@@ -241,7 +249,14 @@ impl Session {
                 }
                 let response = match callback_id.as_str() {
                     "before" => self.calls.before_tool(from_value(input)?),
-                    _ => self.calls.after_tool(&call, from_value(input)?, out),
+                    _ => {
+                        if input["tool_name"] == "Skill" && input["error"].is_null() {
+                            self.hooks.on_skill_used(
+                                input["tool_input"]["skill"].as_str().unwrap_or_default(),
+                            );
+                        }
+                        self.calls.after_tool(&call, from_value(input)?, out)
+                    }
                 };
                 wire::respond(id, response, out);
             }
@@ -256,6 +271,7 @@ impl Session {
     fn on_response(&mut self, response: wire::Response, out: &mut Output) -> Result<()> {
         let id = response.request_id;
         let body = response.response.unwrap_or_else(|| json!({}));
+        self.hooks.on_response(&id, &body, &mut self.calls, out);
         if let Some((ticket, script)) = self.services.remove(&id) {
             let loaded = from_value::<McpStatus>(body)?.mcp_servers;
             let is_it = |it: &StdioServer| {
@@ -276,6 +292,11 @@ impl Session {
             let settings = from_value(body)?;
             if managed::forbids_others(&settings) {
                 self.hooks.switch_off();
+            }
+            if managed::replaces_wrapper(&settings) {
+                let why = "has `CLAUDE_CODE_SHELL_PREFIX` in its managed settings, so its commands would miss Countersign's sandbox. \
+                    Ask your administrator to remove it";
+                out.heard.push(Heard::Broken(why.into()));
             }
             if managed::can_approve_unseen(&settings) {
                 let why = "has a `PermissionRequest` hook in its managed settings that could approve a call in your place. \
@@ -313,7 +334,8 @@ impl Session {
 
     fn on_system(&mut self, system: System, out: &mut Output) {
         match system {
-            System::Init { session_id, model, mcp_servers } => {
+            System::Init { session_id, model, mcp_servers, memory_paths } => {
+                self.calls.tools.set_memory(memory_paths.0.auto);
                 out.heard.push(Heard::Session(session_id));
                 self.gauges.on_init(model.0, mcp_servers.0, out);
             }
@@ -360,6 +382,7 @@ impl Session {
             }
             (true, false) => {
                 self.calls.forget_all();
+                self.inline_shell.finish(true, out);
                 self.hooks.on_turn_ended();
                 out.heard.extend(self.last_message.take().map(Heard::Reached));
                 out.heard.push(Heard::TurnEnded(std::mem::take(&mut self.ending)));
@@ -469,6 +492,9 @@ impl Adapter for Session {
             Order::Answer { id, answer, .. } if self.server_questions.is_waiting(&id) => {
                 self.server_questions.answer(id, &answer, out)
             }
+            Order::Answer { id, answer, .. } if self.inline_shell.is_waiting(&id) => {
+                self.inline_shell.answer(&id, answer, out)
+            }
             Order::Answer { id, answer, note } => {
                 self.calls.answer(&id, answer, note, out);
                 self.hooks.on_decided(&id, out);
@@ -477,18 +503,25 @@ impl Adapter for Session {
                 self.calls.on_shown(&id);
                 self.hooks.on_shown(&id, out);
             }
+            Order::HookStarted(ticket, hook) => self.managed_hooks.on_started(ticket, hook, out),
+            Order::HookEnded(id, outcome) if self.managed_hooks.is_running(&id) => {
+                self.managed_hooks.on_ended(&id, outcome, out)
+            }
             Order::HookEnded(id, outcome) => {
                 self.hooks.on_ended(&id, outcome, &mut self.calls, out)
             }
             Order::Diagnostics { id, text } => self.editor_tools.answer(&id, &text, true, out),
             // The CLI answers nothing while it waits for a helper.
-            Order::VetService { ticket, script } if self.helpers.0.contains(&script) => out
+            Order::VetService { ticket, script, .. } if self.helpers.0.contains(&script) => out
                 .heard
                 .push(Heard::ServiceVetted { ticket, users_own: Some(self.helpers.1.clone()) }),
-            Order::VetService { ticket, script } => {
-                let id = self.request(json!({ "subtype": "mcp_status" }), out);
-                self.services.insert(id, (ticket, script));
-            }
+            Order::VetService { ticket, script, cwd } => match inline_shell::command_in(&script) {
+                Some(line) => self.inline_shell.on_command(ticket, line, cwd, out),
+                None => {
+                    let id = self.request(json!({ "subtype": "mcp_status" }), out);
+                    self.services.insert(id, (ticket, script));
+                }
+            },
             Order::Plan(is_on) => self.set_planning(is_on, out),
             Order::Recall(prompt) => self.recall(prompt, out),
             Order::Interrupt => self.interrupt(out),

@@ -11,6 +11,7 @@ use super::edits::{Overwrite, Replace};
 use super::notebook::CellEdit;
 use super::{editor_tools, launch};
 use crate::message::{self, Asked, Lenient, structs, variant};
+use crate::own_setup::ends_in;
 use crate::{Call, Rewrite, Setting, paths};
 
 /// Tools that touch nothing but the conversation itself. Whatever they lead to meets the gate in turn.
@@ -58,13 +59,23 @@ structs! { "snake_case":
 
 pub struct Tools {
     home: PathBuf,
-    plans: PathBuf,
+    /// The CLI's own folder.
+    own: PathBuf,
+    /// Where the model keeps its notes on this project.
+    memory: Option<PathBuf>,
 }
 
 impl Tools {
     pub fn new(setting: &Setting) -> Self {
-        let plans = launch::own_folder(&setting.home, &setting.environment).join("plans");
-        Self { home: setting.home.clone(), plans }
+        let own = launch::own_folder(&setting.home, &setting.environment);
+        Self { home: setting.home.clone(), own, memory: None }
+    }
+
+    /// A setting can move the memory anywhere, and then it is read like any other folder.
+    pub fn set_memory(&mut self, folder: Option<String>) {
+        self.memory = folder
+            .map(|it| paths::locate(it, &self.own))
+            .filter(|it| it.starts_with(self.own.join("projects")));
     }
 
     /// `is_ours` says that Countersign serves the tool.
@@ -83,7 +94,8 @@ impl Tools {
         }
         let unknown =
             || Call::Other(Action::Tool { name: tool.into(), input: format!("{input:#}") });
-        Ok(variant(tool, input)?.and_then(|input| self.known(input, cwd)).unwrap_or_else(unknown))
+        let call = variant(tool, input)?.and_then(|input| self.known(input, cwd));
+        Ok(call.map_or_else(unknown, |it| self.in_memory(it, input)))
     }
 
     fn known(&self, input: Input, cwd: &Path) -> Option<Call> {
@@ -117,8 +129,23 @@ impl Tools {
         })
     }
 
+    /// The model's notes are outside the workspace, where no edit may go. Writing one asks, as it steers later conversations.
+    fn in_memory(&self, call: Call, input: &Value) -> Call {
+        let note =
+            call.path().filter(|it| it.parent() == self.memory.as_deref() && ends_in(it, "md"));
+        let Some(name) = note.and_then(Path::file_name) else { return call };
+        Call::Other(match call {
+            Call::Read { .. } => Action::Bookkeeping {
+                tool: "Recall".into(),
+                summary: name.to_string_lossy().into(),
+                has_own_item: false,
+            },
+            _ => Action::Tool { name: "Memory".into(), input: format!("{input:#}") },
+        })
+    }
+
     fn edit(&self, path: PathBuf, rewrite: Box<dyn Rewrite>) -> Call {
-        if path.parent() == Some(&self.plans) && path.extension().is_some_and(|it| it == "md") {
+        if path.parent() == Some(&self.own.join("plans")) && ends_in(&path, "md") {
             let tool = "Draft the plan".into();
             return Call::Other(Action::Bookkeeping {
                 tool,
@@ -180,7 +207,8 @@ mod tests {
     use super::*;
 
     fn translate(tool: &str, input: Value) -> Call {
-        let tools = Tools { home: "/home/dev".into(), plans: "/home/dev/.claude/plans".into() };
+        let tools =
+            Tools { home: "/home/dev".into(), own: "/home/dev/.claude".into(), memory: None };
         tools.translate(tool, &input, false, Path::new("/w/sub")).unwrap()
     }
 

@@ -41,14 +41,33 @@ pub enum Request {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum System {
-    Init { session_id: String, model: Lenient<String>, mcp_servers: Lenient<Vec<ServerState>> },
-    SessionTitleChanged { title: Lenient<String> },
-    SessionStateChanged { state: String },
+    Init {
+        session_id: String,
+        model: Lenient<String>,
+        mcp_servers: Lenient<Vec<ServerState>>,
+        memory_paths: Lenient<MemoryPaths>,
+    },
+    SessionTitleChanged {
+        title: Lenient<String>,
+    },
+    SessionStateChanged {
+        state: String,
+    },
     ApiRetry(Retry),
     CompactBoundary {},
-    Informational { content: Lenient<String>, prevent_continuation: Lenient<bool> },
-    TaskStarted { task_id: String, task_type: Lenient<String>, description: Lenient<String> },
-    TaskNotification { task_id: String, status: Lenient<String> },
+    Informational {
+        content: Lenient<String>,
+        prevent_continuation: Lenient<bool>,
+    },
+    TaskStarted {
+        task_id: String,
+        task_type: Lenient<String>,
+        description: Lenient<String>,
+    },
+    TaskNotification {
+        task_id: String,
+        status: Lenient<String>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -76,6 +95,7 @@ structs! { "snake_case":
     struct Event { delta: Delta }
     struct Delta { text: Option<String>, thinking: Option<String> }
     struct Message { content: Value, model: Lenient<String>, usage: Lenient<Usage> }
+    struct MemoryPaths { auto: Option<String> }
     struct ServerState { name: String, status: String }
     struct Retry { attempt: Lenient<u64>, max_retries: Lenient<u64>, retry_delay_ms: Lenient<f64>, error_status: Status }
     struct TurnResult {

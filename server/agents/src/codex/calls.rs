@@ -4,10 +4,12 @@ use countersign_core::action::Action;
 use countersign_core::visible;
 use serde_json::{Map, Value, json};
 
+use super::own_setup::SHELL_TOOL;
 use super::patch;
 use super::shell::{self, Wrapped};
 use super::wire::{Command, Elicitation, Item, Request, Subject, Work};
 use crate::elicitation::Form;
+use crate::hooks::Tool;
 use crate::message::Lenient;
 use crate::request_group::{RequestGroup, Resolution};
 use crate::turn::Turn;
@@ -41,6 +43,8 @@ struct OpenCall {
     /// The request that waits for an answer.
     request: Option<(Value, ResponseKind)>,
     group: Option<RequestGroup>,
+    /// What hooks are told of each part of the group.
+    tools: Vec<Tool>,
     allowed: bool,
     payload: String,
     placeholder: Option<String>,
@@ -81,6 +85,7 @@ impl Calls {
                 let is_typing = kind.is_some_and(|kind| kind == "writeStdin");
                 let calls = wrapped.filter(|_| !is_typing).map(|Wrapped { payload, line }| {
                     item.payload = payload;
+                    item.tools = vec![Tool::new(SHELL_TOOL, json!({ "command": line }))];
                     name = format!("`{}`", visible::headline(&line, 120));
                     let cwd = paths::locate(cwd.unwrap_or_default(), &setting.workspace);
                     single(Action::Command { line, cwd, description: reason })
@@ -92,6 +97,8 @@ impl Calls {
                     Some(Work::FileChange { changes }) => changes.0,
                     _ => Vec::new(),
                 };
+                item.tools =
+                    changes.iter().map(|it| patch::as_tool(it, &setting.workspace)).collect();
                 let calls = patch::calls(&changes, &setting.workspace);
                 (ResponseKind::Decision, calls.ok_or(NO_PREVIEW.into()))
             }
@@ -99,6 +106,7 @@ impl Calls {
                 server_name, meta: Lenient(Some(meta)), ..
             }) if meta.codex_approval_kind == "mcp_tool_call" => {
                 let name = format!("mcp__{server_name}__{}", meta.tool_name);
+                item.tools = vec![Tool::new(&name, meta.tool_params.clone())];
                 let action = Action::Tool { name, input: format!("{:#}", meta.tool_params) };
                 (ResponseKind::Elicitation, Ok(single(action)))
             }
@@ -176,6 +184,12 @@ impl Calls {
             item.group.take()?.finish(true, "", out);
         }
         Some(kind.response(request, item.thread.clone(), resolution, out))
+    }
+
+    pub fn tool_of(&self, id: &RequestId) -> Option<Tool> {
+        self.items
+            .iter()
+            .find_map(|item| item.tools.get(item.group.as_ref()?.place_of(id)?).cloned())
     }
 
     /// The placeholder for the approved command that this script stands for.

@@ -1,5 +1,7 @@
 //! The requests that lead to a thread, and the checks that the gate is in force in it.
 
+use std::mem::take;
+
 use countersign_core::action::Choice;
 use serde_json::{Value, from_value, json};
 
@@ -7,6 +9,7 @@ use super::wire::{
     Account, Approvals, Config, Hook, HookList, Initialized, ModelList, OpenedThread,
 };
 use super::{launch, shell};
+use crate::own_setup::servers::Servers;
 use crate::rpc::{self, Failure};
 use crate::{Ending, Heard, Output, Setting, delegate};
 
@@ -30,7 +33,11 @@ pub type Progress = rpc::Progress<Step>;
 #[derive(Default)]
 pub struct Handshake {
     version: String,
-    hooks: Vec<Hook>,
+    pub hooks: Vec<Hook>,
+    pub servers: Servers,
+    /// What a hook is told of the thread.
+    pub transcript: Option<String>,
+    pub model: String,
     user_config: Value,
     models: Vec<Choice>,
 }
@@ -91,6 +98,15 @@ impl Handshake {
                     let why = "did not load the hook that sends its commands to the sandbox";
                     return Ok(not_gated(why));
                 }
+                if self
+                    .hooks
+                    .iter()
+                    .any(|it| *it.is_managed && *it.event_name == "permissionRequest")
+                {
+                    let why = "has a `PermissionRequest` hook in its managed settings, which could approve a call in your place. \
+                        Ask your administrator to make it a `PreToolUse` hook";
+                    return Ok(Progress::broken(why.into()));
+                }
                 Progress::Next(Step::Config, "config/read", json!({}))
             }
             Step::Config => {
@@ -105,17 +121,18 @@ impl Handshake {
                 self.open_thread(setting)
             }
             Step::Thread => {
-                let OpenedThread { thread, approvals } = from_value(result)?;
+                let OpenedThread { thread, model, approvals } = from_value(result)?;
                 if !is_gated(&approvals) {
                     return Ok(not_gated("did not confirm that it asks you before every call"));
                 }
-                let Self { version, models, .. } = std::mem::take(self);
+                (self.transcript, self.model) = (thread.path.0, model.0);
+                let (version, models) = (take(&mut self.version), take(&mut self.models));
                 Progress::Done { session: thread.id, version, models }
             }
         })
     }
 
-    fn open_thread(&self, setting: &Setting) -> Progress {
+    fn open_thread(&mut self, setting: &Setting) -> Progress {
         let mut params = json!({
             "cwd": setting.workspace.to_string_lossy(),
             "model": setting.model,
@@ -123,7 +140,7 @@ impl Handshake {
             "approvalsReviewer": REVIEWER,
             // Each turn then declares Countersign's sandbox, which a thread cannot.
             "sandbox": "danger-full-access",
-            "config": launch::thread_config(setting, &self.hooks, &self.user_config),
+            "config": launch::thread_config(setting, &self.hooks, &self.user_config, &mut self.servers),
         });
         if let Some(thread) = &setting.resume {
             params["threadId"] = json!(thread);

@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::session::Session;
-use super::shell;
 use super::wire::Hook;
+use super::{own_setup, shell};
+use crate::hooks::Guarded;
+use crate::own_setup::Files;
+use crate::own_setup::servers::Servers;
 use crate::settings::{fields, list, text};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
@@ -18,7 +21,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g @openai/codex`",
     login_hint: "Run `codex login` in a terminal, or store a key with `countersign auth set`",
     tested_version: Some("0.177.3"),
-    oldest_version: None,
+    oldest_version: Some("0.154.0"),
     // `codex login status` fails with a key or a provider that needs no login. The handshake checks instead.
     login_check: &[],
     token_variables: &[KEY_VARIABLE, "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
@@ -30,20 +33,20 @@ pub const KIND: Kind = Kind {
     unsafe_project_files: &[],
     runs_git_unguarded: true,
     switched_off: &[
-        "your hooks, `notify` program, command rules and approval policy (Countersign's rules apply instead)",
+        "a hook's power to approve a call (Countersign runs your hooks itself), and your allow rules and approval policy (Countersign's rules apply instead)",
         "its own sandbox, which reruns a blocked command unconfined (Countersign's applies instead)",
         "web search, image tools, apps, plugins, memories, goals and typing into a running command, which never ask",
-        "starting your MCP servers and login commands in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
-        "its own look at the repository, whose git config can name programs, unless the project is in `trusted_projects`",
-        "the project's `.codex` folder, even if you have trusted it",
+        "starting your MCP servers and login commands in the project, whose files could replace them (they start in your home folder), unless it is trusted",
+        "its own look at the repository, whose git config can name programs, unless the project is trusted",
+        "the project's settings, apart from its rules that forbid or ask, and its hooks and MCP servers once it is trusted",
     ],
     models: &[],
     wraps_commands: true,
     commands_take_context: true,
     may_edit_unasked: false,
     is_staging_suffix: |_| false,
-    hooks: None,
-    own_setup: None,
+    is_hook_input: None,
+    own_setup: Some(own_setup::OWN_SETUP),
     sessions: Some(super::sessions::SESSIONS),
     split_cwd_file: |_| None,
     capabilities: Capabilities {
@@ -122,17 +125,16 @@ fn launch(setting: Setting) -> Launch {
     Launch {
         arguments,
         environment: setting.environment.clone(),
-        files: vec![(shell::hook_file(&setting), shell::HOOK.into())],
+        files: vec![(shell::hook_file(&setting), shell::HOOK.into()), Servers::starter(&setting)],
         prelude: "",
-        adapter: Box::new(Session::new(setting)),
+        adapter: Box::new(Guarded::new(&own_setup::DIALECT, setting, Session::new)),
     }
 }
 
 /// Overrides that move each provider's login command out of an untrusted project, whose files could replace it.
 fn logins_at_home(setting: &Setting) -> Vec<String> {
     let file = own_folder(&setting.home, &setting.environment).join("config.toml");
-    let config = (setting.read)(&file).filter(|_| !setting.trusted);
-    let config: Value = config.and_then(|it| toml::from_slice(&it).ok()).unwrap_or_default();
+    let config = if setting.trusted { Value::Null } else { Files::of(setting).toml(&file) };
     let home = json!(setting.home.to_string_lossy());
     fields(&config["model_providers"])
         .filter(|(_, it)| it["auth"]["command"].is_string() && it["auth"]["cwd"].is_null())
@@ -150,7 +152,12 @@ fn folders(setting: &Setting) -> impl Iterator<Item = String> {
 }
 
 /// The config for starting a thread and for resuming one, which restores none of it. `hooks` and `user_config` are as Codex listed them.
-pub fn thread_config(setting: &Setting, hooks: &[Hook], user_config: &Value) -> Value {
+pub fn thread_config(
+    setting: &Setting,
+    hooks: &[Hook],
+    user_config: &Value,
+    servers: &mut Servers,
+) -> Value {
     let distrusted = folders(setting).map(|folder| (folder, json!({ "trust_level": "untrusted" })));
     // A hook can approve a call behind the gate.
     let hook_states = hooks.iter().filter(|hook| !*hook.is_managed).map(|hook| {
@@ -161,17 +168,6 @@ pub fn thread_config(setting: &Setting, hooks: &[Hook], user_config: &Value) -> 
         };
         (hook.key.clone(), state)
     });
-    let servers = fields(&user_config["mcp_servers"]).map(|(name, server)| {
-        let tools = fields(&server["tools"])
-            .map(|(tool, _)| (tool.clone(), json!({ "approval_mode": "prompt" })));
-        let mut ours =
-            json!({ "default_tools_approval_mode": "prompt", "tools": Map::from_iter(tools) });
-        // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
-        if !setting.trusted && server["command"].is_string() {
-            ours["cwd"] = setting.home.join(text(&server["cwd"])).to_string_lossy().into();
-        }
-        (name.clone(), ours)
-    });
     let provider_keys =
         fields(&user_config["model_providers"]).map(|(_, provider)| &provider["env_key"]);
     let excluded =
@@ -179,11 +175,60 @@ pub fn thread_config(setting: &Setting, hooks: &[Hook], user_config: &Value) -> 
     json!({
         "projects": Map::from_iter(distrusted),
         "hooks.state": Map::from_iter(hook_states),
-        "mcp_servers": Map::from_iter(servers),
+        "mcp_servers": mcp_servers(setting, user_config, servers),
         "shell_environment_policy.exclude": excluded.filter(|name| name.is_string()).collect::<Vec<_>>(),
         "allow_login_shell": false,
         "web_search": "disabled",
         "features.default_mode_request_user_input": true,
         "suppress_unstable_features_warning": true,
     })
+}
+
+/// What to merge into each of the user's MCP servers, and the whole of each of a trusted project's.
+fn mcp_servers(
+    setting: &Setting,
+    user_config: &Value,
+    servers: &mut Servers,
+) -> Map<String, Value> {
+    let project =
+        if setting.trusted { own_setup::project_config(&Files::of(setting)) } else { Value::Null };
+    let users = fields(&user_config["mcp_servers"]).map(|(name, it)| (name, it, json!({})));
+    let projects = fields(&project["mcp_servers"])
+        .filter(|it| it.1.is_object())
+        .map(|(name, it)| (name, it, it.clone()));
+    let mut all = Map::new();
+    for (name, server, mut ours) in users.chain(projects) {
+        // A project's entry may only add to the user's, as when it switches that server off.
+        let users = all.get(name).into_iter().flat_map(fields);
+        for (key, value) in users.filter(|it| server[it.0].is_null()) {
+            ours[key] = value.clone();
+        }
+        let tools = fields(&server["tools"]).chain(fields(&ours["tools"]));
+        ours["tools"] =
+            tools.map(|(tool, _)| (tool.clone(), json!({ "approval_mode": "prompt" }))).collect();
+        ours["default_tools_approval_mode"] = "prompt".into();
+        if let Some(command) = server["command"].as_str() {
+            let passed_on = list(&server["env_vars"])
+                .iter()
+                .map(|it| it.as_str().unwrap_or(text(&it["name"])).into());
+            let mut words = servers.add(
+                setting,
+                fields(&server["env"]).map(|it| it.0.clone()).chain(passed_on).collect(),
+            );
+            words.extend(
+                [command]
+                    .into_iter()
+                    .chain(list(&server["args"]).iter().map(text))
+                    .map(String::from),
+            );
+            ours["command"] = words.remove(0).into();
+            ours["args"] = words.into();
+            // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server.
+            if !setting.trusted {
+                ours["cwd"] = setting.home.join(text(&server["cwd"])).to_string_lossy().into();
+            }
+        }
+        all.insert(name.clone(), ours);
+    }
+    all
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod handshake;
 mod launch;
+mod own_setup;
 mod patch;
 mod session;
 mod sessions;

@@ -5,7 +5,10 @@ use std::path::Path;
 use countersign_core::limits::OPEN_CALLS;
 use countersign_core::text::normalize;
 
+use serde_json::json;
+
 use super::wire::Change;
+use crate::hooks::Tool;
 use crate::{Call, Rewrite, paths};
 
 const BOM: char = '\u{feff}';
@@ -38,6 +41,30 @@ pub fn calls(changes: &[Change], cwd: &Path) -> Option<Vec<Call>> {
         .map(call)
         .collect::<Option<Vec<_>>>()
         .filter(|calls| (1..=OPEN_CALLS).contains(&calls.len()))
+}
+
+/// One file's change, as the patch that the model would have sent for it alone.
+pub fn as_tool(Change { path, kind, diff }: &Change, cwd: &Path) -> Tool {
+    let relative =
+        |path| Path::new(path).strip_prefix(cwd).unwrap_or(Path::new(path)).display().to_string();
+    let name = relative(path);
+    let (header, lines) = match (kind.r#type.as_str(), &kind.move_path) {
+        ("add", _) => {
+            (format!("Add File: {name}"), diff.lines().map(|it| format!("+{it}\n")).collect())
+        }
+        ("delete", _) => (format!("Delete File: {name}"), String::new()),
+        (_, to) => {
+            let moved =
+                to.iter().map(|it| format!("\n*** Move to: {}", relative(it))).collect::<String>();
+            let lines = diff.lines().filter(|it| it.starts_with([' ', '+', '-', '@']));
+            let lines =
+                lines.map(|it| format!("{}\n", if it.starts_with('@') { "@@" } else { it }));
+            (format!("Update File: {name}{moved}"), lines.collect())
+        }
+    };
+    let input =
+        json!({ "command": format!("*** Begin Patch\n*** {header}\n{lines}*** End Patch\n") });
+    Tool { aliases: &["Edit", "Write"], ..Tool::new("apply_patch", input) }
 }
 
 fn is_plain(text: &str) -> bool {

@@ -8,13 +8,15 @@ use serde_json::{Value, json};
 
 use super::calls::{Calls, Response};
 use super::handshake::{self, Handshake, POLICY, Progress, REVIEWER, Step};
+use super::own_setup;
 use super::wire::{
     self, EndedTurn, ErrorInfo, Item, Notification, Origin, Subject, TokenUsage, Work,
 };
+use crate::hooks::{Checks, Guardable, Tool};
 use crate::message::{self, Lenient, variant};
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::{AgentPrompt, COMPACTED, Turn, from_countersign};
-use crate::{Adapter, COMPACT, Ending, Heard, Order, Output, Setting, SubagentNews};
+use crate::{Adapter, COMPACT, Ending, Heard, Order, Output, RequestId, Setting, SubagentNews};
 
 /// A request's id, and its result.
 type Reply = (Value, Value);
@@ -40,6 +42,8 @@ pub struct Session {
     thread: Option<String>,
     /// The running turn of each thread. A subagent's may outlast the main one, and holds the user's turn open.
     running: BTreeMap<String, String>,
+    /// The latest of the main thread.
+    turn_id: String,
     /// A turn was asked for and has not been announced.
     starting: bool,
     /// The user has asked for the context to be summarised, which is a turn of its own.
@@ -57,6 +61,7 @@ impl Session {
             handshake: Handshake::default(),
             thread: None,
             running: BTreeMap::new(),
+            turn_id: String::new(),
             starting: false,
             is_compaction_due: false,
             ending: Ending::Completed,
@@ -305,7 +310,9 @@ impl Session {
     }
 
     fn on_turn_started(&mut self, thread: String, turn: &str, out: &mut Output) {
-        self.starting &= !self.is_main(&thread);
+        if self.is_main(&thread) {
+            (self.starting, self.turn_id) = (false, turn.into());
+        }
         self.turn.begin(out);
         if self.turn.is_interrupted() {
             self.stop(&thread, turn, out);
@@ -346,7 +353,7 @@ impl Adapter for Session {
                 self.turn.begin(out);
                 self.send_due(out);
             }
-            Order::Shown(_) | Order::HookEnded(..) => {}
+            Order::Shown(_) | Order::HookStarted(..) | Order::HookEnded(..) => {}
             Order::Plan(is_on) => self.turn.set_planning(is_on),
             Order::Recall(prompt) => self.turn.recall(prompt, out),
             Order::Prompt(prompt) => {
@@ -362,15 +369,41 @@ impl Adapter for Session {
                     self.respond(response, out);
                 }
             }
-            Order::VetService { ticket, script } => {
+            Order::VetService { ticket, script, .. } => {
                 out.heard.push(match self.calls.redeem(&script) {
                     Some(placeholder) => Heard::ScriptSettled { ticket, outcome: Ok(placeholder) },
-                    None => Heard::ServiceVetted { ticket, users_own: None },
+                    None => self.handshake.servers.vet(ticket, &script),
                 })
             }
             Order::Interrupt => self.interrupt(out),
             Order::Diagnostics { .. } => {}
         }
+    }
+}
+
+impl Guardable for Session {
+    fn checks(&mut self) -> Checks {
+        own_setup::checks(&self.setting, &self.handshake.hooks)
+    }
+
+    fn hook_input(&self) -> Value {
+        json!({
+            "session_id": self.thread,
+            "turn_id": self.turn_id,
+            "transcript_path": self.handshake.transcript,
+            "cwd": self.setting.workspace.to_string_lossy(),
+            "model": self.handshake.model,
+            "permission_mode": "default",
+        })
+    }
+
+    fn tool_of(&self, id: &RequestId) -> Option<Tool> {
+        self.calls.tool_of(id)
+    }
+
+    fn tell_model(&mut self, text: &str, is_urgent: bool, out: &mut Output) {
+        self.turn.remark(text, is_urgent, out);
+        self.send_due(out);
     }
 }
 

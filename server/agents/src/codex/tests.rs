@@ -59,7 +59,8 @@ fn only_our_hook_is_left_on() {
     let users =
         json!({ "key": "users", "source": "user", "command": ours["command"], "currentHash": "h" });
     let hooks = [ours, users].map(|hook| serde_json::from_value(hook).unwrap());
-    let config = super::launch::thread_config(&setting(), &hooks, &Value::Null);
+    let config =
+        super::launch::thread_config(&setting(), &hooks, &Value::Null, &mut Default::default());
     assert_eq!(
         config["hooks.state"],
         json!({ "ours": { "enabled": true, "trusted_hash": "h" }, "users": { "enabled": false } })

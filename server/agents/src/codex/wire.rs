@@ -133,11 +133,25 @@ structs! { "camelCase":
     struct Account { requires_openai_auth: Lenient<bool>, account: Option<IgnoredAny> }
     struct HookList { data: Vec<FolderHooks> }
     struct FolderHooks { hooks: Vec<Hook> }
-    struct Hook { key: String, source: String, command: Option<String>, current_hash: Option<String>, is_managed: Lenient<bool> }
+    struct Hook {
+        key: String,
+        source: String,
+        event_name: Lenient<String>,
+        matcher: Option<String>,
+        handler_type: Lenient<String>,
+        command: Option<String>,
+        timeout_sec: Lenient<u64>,
+        r#async: Lenient<bool>,
+        enabled: Lenient<bool>,
+        trust_status: Lenient<String>,
+        current_hash: Option<String>,
+        is_managed: Lenient<bool>,
+    }
     struct Config { config: Value }
     struct ModelList { data: Vec<Model> }
     struct Model { model: String, description: Lenient<String> }
-    struct OpenedThread { thread: Identified, #[serde(flatten)] approvals: Approvals }
+    struct Thread { id: String, path: Lenient<Option<String>> }
+    struct OpenedThread { thread: Thread, model: Lenient<String>, #[serde(flatten)] approvals: Approvals }
 }
 
 structs! { "snake_case":

@@ -62,7 +62,7 @@ impl Conversation {
             let offers = match (&next, &policy) {
                 (Ok(Some(Next::Prompt { .. })), Ok(policy)) if kind.own_setup.is_some() => {
                     // A file that cannot be read or written fails the prompt in its own way.
-                    own_setup::news(&project, policy.trusts(kind)).unwrap_or_default()
+                    own_setup::news(&project, kind, policy.trusts(kind)).unwrap_or_default()
                 }
                 _ => Vec::new(),
             };
@@ -368,7 +368,11 @@ impl Conversation {
                 self.abort(Failure::new(message));
             }
             // The agent part takes these in itself.
-            Heard::Ready { .. } | Heard::ServiceVetted { .. } | Heard::ScriptSettled { .. } => {}
+            Heard::Ready { .. }
+            | Heard::LoggingIn
+            | Heard::HookSettled { .. }
+            | Heard::ServiceVetted { .. }
+            | Heard::ScriptSettled { .. } => {}
         }
     }
 

@@ -1,12 +1,12 @@
-//! Turns the user's allow rules for Claude Code into rules for this project.
+//! Turns the user's allow rules for an agent into rules for this project.
 
+use countersign_agents::Kind;
 use countersign_core::change::Digest;
 use countersign_core::visible;
-use countersign_host::file_facts;
 use countersign_policy::rules::{Effect, Rule, is_too_wide};
 use countersign_protocol::methods;
 
-use super::{Offer, choice, readers};
+use super::{Offer, choice, files};
 use crate::failure::{Result, fail};
 use crate::project::Project;
 use crate::rule_book::{Entry, parse_rule};
@@ -26,12 +26,10 @@ struct Found {
 
 impl Found {
     /// Blocks, as the others do.
-    fn of(project: &Project) -> Result<Self> {
+    fn of(project: &Project, agent: &Kind) -> Result<Self> {
         let (setup, root, mut found) = (&project.setup, project.root(), Self::default());
         let known = project.rules.in_force(None)?;
-        let folders = (root, &*setup.folders.home);
-        let theirs =
-            readers().map(|it| (it.allow_rules)(folders, &setup.environment, file_facts::contents));
+        let theirs = agent.own_setup.map(|it| (it.allow_rules)(&files(project)));
         for it in theirs.unwrap_or_default() {
             let rule = it
                 .meaning
@@ -59,8 +57,8 @@ impl Found {
 }
 
 /// `None` if there is no rule to tell of.
-pub(super) fn offer(project: &Project) -> Result<Option<Offer>> {
-    let found = Found::of(project)?;
+pub(super) fn offer(project: &Project, agent: &'static Kind) -> Result<Option<Offer>> {
+    let found = Found::of(project, agent)?;
     let (digest, count) = (found.digest(), visible::count(found.new.len(), "rule"));
     let mut details = Vec::from_iter(
         found.new.iter().map(|it| format!("- allow {}", it.pattern.describe(project.root()))),
@@ -79,13 +77,15 @@ pub(super) fn offer(project: &Project) -> Result<Option<Offer>> {
     let action = wire::offer(
         format!("Import {count}"),
         methods::IMPORT_RULES,
-        choice(project, Some(&digest)),
+        choice(project, agent, Some(&digest)),
     );
     Ok((!details.is_empty()).then(|| Offer {
         code: CODE,
         command: methods::IMPORT_RULES,
+        agent,
         summary: format!(
-            "Of Claude Code's allow rules, {count} can be imported into this project."
+            "Of {}'s allow rules, {count} can be imported into this project.",
+            agent.description
         ),
         details,
         action: (!found.new.is_empty()).then_some(action),
@@ -93,15 +93,17 @@ pub(super) fn offer(project: &Project) -> Result<Option<Offer>> {
     }))
 }
 
-pub fn review(project: &Project) -> Result<Offer> {
-    match offer(project)? {
+pub fn review(project: &Project, agent: &'static Kind) -> Result<Offer> {
+    match offer(project, agent)? {
         Some(offer) => Ok(offer),
-        None => fail!("Your Claude Code settings have no allow rule that this project lacks."),
+        None => {
+            fail!("Your settings for {} have no allow rule that this project lacks.", agent.name)
+        }
     }
 }
 
-pub fn import(project: &Project, digest: &str) -> Result<Vec<Rule>> {
-    let found = Found::of(project)?;
+pub fn import(project: &Project, agent: &Kind, digest: &str) -> Result<Vec<Rule>> {
+    let found = Found::of(project, agent)?;
     if found.digest() != digest {
         fail!("The rules have changed since they were shown to you. Review them again.");
     }

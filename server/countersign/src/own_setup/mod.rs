@@ -1,10 +1,13 @@
-//! What a user of Claude Code has set up, and that applies here only once they have seen it and agreed.
+//! What a user has set up for an agent, and that applies here only once they have seen it and agreed.
 
 pub mod allow_rules;
 pub mod trust;
 
-use countersign_agents::{KINDS, OwnSetup};
+use std::collections::BTreeMap;
+
+use countersign_agents::{Files, Kind};
 use countersign_core::{limits, visible};
+use countersign_host::file_facts;
 use countersign_host::shared_file::{self, Shared};
 use countersign_protocol::{Level, OfferedAction, SetupChoice};
 use serde::{Deserialize, Serialize};
@@ -17,6 +20,13 @@ use crate::wire;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Stored {
+    /// By the agent's name.
+    agents: BTreeMap<String, Agreed>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Agreed {
     /// The digest of the project's set-up as the user trusted it.
     trusted: Option<String>,
     /// The same as the user was last told of it.
@@ -32,8 +42,16 @@ impl Stored {
     fn load(project: &Project) -> Result<Self> {
         Ok(shared_file::load(&project.folder.own_setup())?.content)
     }
+}
 
-    fn update(project: &Project, change: impl FnOnce(&mut Self)) -> Result<()> {
+impl Agreed {
+    fn load(project: &Project, agent: &Kind) -> Result<Self> {
+        Ok(Stored::load(project)?.agents.remove(agent.name).unwrap_or_default())
+    }
+
+    fn update(project: &Project, agent: &Kind, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let change =
+            |stored: &mut Stored| change(stored.agents.entry(agent.name.into()).or_default());
         Ok(shared_file::update(&project.folder.own_setup(), change)?)
     }
 }
@@ -43,6 +61,7 @@ pub struct Offer {
     code: &'static str,
     /// Shows the page when it is given no digest.
     command: &'static str,
+    agent: &'static Kind,
     summary: String,
     details: Vec<String>,
     action: Option<OfferedAction>,
@@ -50,14 +69,14 @@ pub struct Offer {
 }
 
 /// What the user has not been told of yet. It is not returned again. Blocks.
-pub fn news(project: &Project, is_trusted: bool) -> Result<Vec<Offer>> {
-    let stored = Stored::load(project)?;
-    let trust = (!is_trusted).then(|| trust::offer(project, &stored)).flatten();
+pub fn news(project: &Project, agent: &'static Kind, is_trusted: bool) -> Result<Vec<Offer>> {
+    let stored = Agreed::load(project, agent)?;
+    let trust = (!is_trusted).then(|| trust::offer(project, agent, &stored)).flatten();
     let trust = trust.filter(|it| stored.offered.as_ref() != Some(&it.digest));
-    let rules = if stored.were_rules_offered { None } else { allow_rules::offer(project)? };
+    let rules = if stored.were_rules_offered { None } else { allow_rules::offer(project, agent)? };
     let rules = rules.filter(|it| it.action.is_some());
     if trust.is_some() || rules.is_some() {
-        Stored::update(project, |stored| {
+        Agreed::update(project, agent, |stored| {
             stored.offered = trust.as_ref().map(|it| it.digest.clone()).or(stored.offered.take());
             stored.were_rules_offered |= rules.is_some();
         })?;
@@ -65,19 +84,25 @@ pub fn news(project: &Project, is_trusted: bool) -> Result<Vec<Offer>> {
     Ok(trust.into_iter().chain(rules).collect())
 }
 
-/// One digest is stored, so only one agent can have these.
-fn readers() -> Option<OwnSetup> {
-    KINDS.iter().find_map(|kind| kind.own_setup)
+fn files(project: &Project) -> Files<'_> {
+    let (home, environment) = (&project.setup.folders.home, &project.setup.environment);
+    Files {
+        root: project.root(),
+        home,
+        environment,
+        read: file_facts::contents,
+        list: file_facts::paths_in,
+    }
 }
 
-fn choice(project: &Project, digest: Option<&String>) -> SetupChoice {
+fn choice(project: &Project, agent: &Kind, digest: Option<&String>) -> SetupChoice {
     let root = url::Url::from_file_path(project.root()).ok().map(Into::into);
-    SetupChoice { root, digest: digest.cloned(), revoke: None }
+    SetupChoice { root, agent: Some(agent.name.into()), digest: digest.cloned(), revoke: None }
 }
 
 impl Offer {
     pub fn announce(self, editor: &Editor, project: &Project) {
-        let show = wire::offer("Review…", self.command, choice(project, None));
+        let show = wire::offer("Review…", self.command, choice(project, self.agent, None));
         editor.tell(Notice::new(Level::Info, &self.summary).offering(show));
         editor.pin_for_plain_editor(self.page(project));
     }

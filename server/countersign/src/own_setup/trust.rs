@@ -1,81 +1,83 @@
-//! Trust in a project's Claude Code set-up, which lasts until that set-up changes.
+//! Trust in a project's set-up for one agent, which lasts until that set-up changes.
 
-use countersign_agents::ProjectSetup;
+use countersign_agents::{Kind, ProjectSetup};
 use countersign_core::visible;
-use countersign_host::file_facts;
 use countersign_protocol::{SetupChoice, methods};
 
-use super::{Offer, Stored, choice, readers};
+use super::{Agreed, Offer, Stored, choice, files};
 use crate::failure::{Result, fail};
 use crate::project::Project;
 use crate::wire;
 
 pub const CODE: &str = "trust";
 
-const WITH_TRUST: &str = "With trust, Claude Code also runs `git status` with this repository's settings, your plugins' language servers start, \
-    and your own MCP servers start in the project. All of that can run the project's code outside the sandbox. \
-    An `@path` in one of its commands or skills reads that file unasked. Every call still passes the gate.";
-
-fn read(project: &Project) -> ProjectSetup {
-    let folders = (project.root(), &*project.setup.folders.home);
-    readers()
-        .map(|it| (it.project)(folders, file_facts::contents, file_facts::paths_in))
-        .unwrap_or_default()
+fn read(project: &Project, agent: &Kind) -> ProjectSetup {
+    agent.own_setup.map(|it| (it.project)(&files(project))).unwrap_or_default()
 }
 
-/// Blocks, as the others do.
-pub fn holds(project: &Project) -> Result<bool> {
-    Ok(Stored::load(project)?.trusted.is_some_and(|it| it == read(project).digest()))
+/// The agents whose set-up is as the user trusted it. Blocks, as the others do.
+pub fn holding(project: &Project) -> Result<Vec<&'static str>> {
+    let holds = |(name, agreed): (String, Agreed)| {
+        let agent = countersign_agents::kind(&name)?;
+        (agreed.trusted? == read(project, agent).digest()).then_some(agent.name)
+    };
+    Ok(Stored::load(project)?.agents.into_iter().filter_map(holds).collect())
 }
 
 /// `None` if there is nothing to trust.
-pub(super) fn offer(project: &Project, stored: &Stored) -> Option<Offer> {
-    let setup = Some(read(project)).filter(|it| !it.items.is_empty())?;
+pub(super) fn offer(project: &Project, agent: &'static Kind, stored: &Agreed) -> Option<Offer> {
+    let (setup, name) =
+        (Some(read(project, agent)).filter(|it| !it.items.is_empty())?, agent.description);
+    let with_trust = format!("{} Every call still passes the gate.", agent.own_setup?.with_trust);
     let (digest, things) = (setup.digest(), visible::count(setup.items.len(), "thing"));
     let is_trusted = stored.trusted.as_ref() == Some(&digest);
     let summary = match stored.trusted {
-        _ if is_trusted => "You trust this project's set-up for Claude Code.".into(),
-        Some(_) => "This project's set-up for Claude Code has changed, so it is left out until you trust it again.".into(),
-        None => format!("This project sets up {things} for Claude Code, left out until you trust it."),
+        _ if is_trusted => format!("You trust this project's set-up for {name}."),
+        Some(_) => format!(
+            "This project's set-up for {name} has changed, so it is left out until you trust it again."
+        ),
+        None => format!("This project sets up {things} for {name}, left out until you trust it."),
     };
     let choice =
-        SetupChoice { revoke: is_trusted.then_some(true), ..choice(project, Some(&digest)) };
+        SetupChoice { revoke: is_trusted.then_some(true), ..choice(project, agent, Some(&digest)) };
     let title = if is_trusted { "Stop trusting this project" } else { "Trust this project" };
     let items = setup.items.into_iter().map(|it| format!("- {it}"));
     Some(Offer {
         code: CODE,
         command: methods::TRUST_PROJECT,
+        agent,
         summary,
-        details: items.chain([String::new(), WITH_TRUST.into()]).collect(),
+        details: items.chain([String::new(), with_trust]).collect(),
         action: Some(wire::offer(title, methods::TRUST_PROJECT, choice)),
         digest,
     })
 }
 
-pub fn review(project: &Project) -> Result<Offer> {
+pub fn review(project: &Project, agent: &'static Kind) -> Result<Offer> {
     if project.policy()?.is_trusted {
         fail!(
             "This project is in `trusted_projects` in your config.toml. Remove it there to stop trusting it."
         );
     }
-    match offer(project, &Stored::load(project)?) {
+    match offer(project, agent, &Agreed::load(project, agent)?) {
         Some(offer) => Ok(offer),
         None => fail!(
-            "This project has no Claude Code settings, hooks or MCP servers, so there is nothing to trust."
+            "This project has no settings, hooks or MCP servers for {}, so there is nothing to trust.",
+            agent.name
         ),
     }
 }
 
 /// Returns what to tell the user.
-pub fn grant(project: &Project, digest: String) -> Result<String> {
-    if read(project).digest() != digest {
+pub fn grant(project: &Project, agent: &Kind, digest: String) -> Result<String> {
+    if read(project, agent).digest() != digest {
         fail!("The project's set-up has changed since it was shown to you. Review it again.");
     }
-    Stored::update(project, |stored| stored.trusted = Some(digest))?;
+    Agreed::update(project, agent, |stored| stored.trusted = Some(digest))?;
     Ok("The project is trusted from your next prompt.".into())
 }
 
-pub fn revoke(project: &Project) -> Result<String> {
-    Stored::update(project, |stored| stored.trusted = None)?;
+pub fn revoke(project: &Project, agent: &Kind) -> Result<String> {
+    Agreed::update(project, agent, |stored| stored.trusted = None)?;
     Ok("The project's set-up is left out from your next prompt.".into())
 }

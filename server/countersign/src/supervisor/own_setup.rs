@@ -1,9 +1,10 @@
-//! Serves the commands that show a user's Claude Code set-up, and that agree to it.
+//! Serves the commands that show a user's set-up for an agent, and that agree to it.
 
 use countersign_core::event::Event;
 use countersign_core::visible;
 use countersign_protocol::{Level, SetupChoice, methods};
 
+use crate::agents::Profile;
 use crate::editor::{Editor, Notice};
 use crate::failure::Result;
 use crate::own_setup::{Offer, allow_rules, trust};
@@ -21,14 +22,17 @@ pub enum Served {
 
 /// Blocks.
 pub fn serve(project: &Project, method: &str, choice: SetupChoice) -> Result<Served> {
+    let config = project.policy()?.config;
+    let agent =
+        Profile::named(choice.agent.as_ref().unwrap_or(&config.default_agent), &config)?.kind;
     let of_trust = |message| Served::Done { code: trust::CODE, message, events: Vec::new() };
     Ok(match (method == methods::TRUST_PROJECT, choice.digest) {
-        (true, _) if choice.revoke == Some(true) => of_trust(trust::revoke(project)?),
-        (true, Some(digest)) => of_trust(trust::grant(project, digest)?),
-        (true, None) => Served::Show(trust::review(project)?),
-        (false, None) => Served::Show(allow_rules::review(project)?),
+        (true, _) if choice.revoke == Some(true) => of_trust(trust::revoke(project, agent)?),
+        (true, Some(digest)) => of_trust(trust::grant(project, agent, digest)?),
+        (true, None) => Served::Show(trust::review(project, agent)?),
+        (false, None) => Served::Show(allow_rules::review(project, agent)?),
         (false, Some(digest)) => {
-            let rules = allow_rules::import(project, &digest)?;
+            let rules = allow_rules::import(project, agent, &digest)?;
             Served::Done {
                 code: allow_rules::CODE,
                 message: format!("Imported {}.", visible::count(rules.len(), "rule")),

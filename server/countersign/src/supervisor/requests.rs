@@ -113,7 +113,8 @@ impl Supervisor {
             ADD_RULE => self.add_rule(parse(params, "pattern")?, reply),
             REVOKE_RULE => self.revoke_rule(parse::<IdRef>(params, "id")?.id, reply),
             TRUST_PROJECT | IMPORT_RULES => {
-                let choice: SetupChoice = parse(params, "root")?;
+                let mut choice: SetupChoice = parse(params, "root")?;
+                choice.agent = choice.agent.or(self.current().map(|it| it.state().agent.clone()));
                 let (project, method, reply) =
                     (self.project(choice.root.as_deref())?, method.to_owned(), reply.defer());
                 self.mailbox.offload(move || {

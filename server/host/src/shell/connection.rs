@@ -19,7 +19,7 @@ use super::grants::{Confinement, Granted};
 use super::script::{CwdRecord, Script};
 use super::tee::Tee;
 use super::wrapper::{Request, Response};
-use super::{Event, Handling, Release, Reply, Shared};
+use super::{Event, Handling, Release, Reply, Shared, hook};
 use crate::process::launch::{IdleKeeper, Launch};
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
 use crate::sandbox::Enclosure;
@@ -36,17 +36,21 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
     if let Some(granted) = shared.grants.redeem(&script) {
         return run_granted(wrapper, granted, request, stdio, shared, stop).await;
     }
-    if let Some(hooks) = shared.hooks.get()
-        && let Some(event) = hooks.event(&stdio[0]).await
+    if let Some(is_input) = shared.is_hook_input
+        && hook::is_hook(&stdio[0], is_input).await
     {
         return tokio::select! {
-            code = hooks.run(&event, request, stdio, &shared) => wrapper.respond(&Response::Exit(code?)),
+            code = hook::hand_over(request, stdio, &shared) => wrapper.respond(&Response::Exit(code?)),
             () = wrapper.gone() => Ok(()),
         };
     }
 
     let (reply, handling) = oneshot::channel();
-    let _ = shared.events.send(Event::Ungranted { script: script.clone(), reply: Reply(reply) });
+    let _ = shared.events.send(Event::Ungranted {
+        script: script.clone(),
+        cwd: request.cwd.clone().into(),
+        reply: Reply(reply),
+    });
     let handling = tokio::select! {
         handling = handling => handling.unwrap_or_else(|_| Handling::Refuse(NO_GRANT.to_owned())),
         () = wrapper.gone() => return Ok(()),

@@ -1,92 +1,81 @@
 //! Runs a hook as a command would be run.
 //!
-//! The agent starts an administrator's hook itself. That is known by its input, which only the agent writes. The agent
-//! cannot be asked, as it answers nothing while a hook for its start is running.
+//! The agent starts an administrator's hook itself. That is known by its input, which only the agent writes.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use countersign_core::hook::{Hindrance, Outcome, Protocol};
+use countersign_core::hook::{Hindrance, Outcome, StartedHook};
 use countersign_core::limits::{AGENT_LINE_BYTES, SANDBOX_PROBE_TIME};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{RecvFlags, recv};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
+use tokio::sync::oneshot;
 
 use super::connection::{bash, exit_code};
 use super::direct::{STOPPED, granted_launch, redeem};
 use super::wrapper::Request;
-use super::{Broker, Confinement, Grant, GrantError, Shared};
+use super::{Broker, Event, Grant, Shared};
 use crate::process::Wrapping;
 use crate::process::launch::Launch;
 
-/// The event is named ahead of anything long.
 const PEEKED_BYTES: usize = 16 * 1024;
 
 type Explain = fn(&str) -> Option<String>;
 
-#[derive(Clone, Copy)]
-pub(super) struct Hooks {
-    pub protocol: Protocol,
-    pub confinement: Confinement,
-    pub explain_blocked: Explain,
+/// Whether this is a hook's input, by what `is_input` makes of its start. The input is left unread.
+pub(super) async fn is_hook(input: &OwnedFd, is_input: fn(&[u8]) -> bool) -> bool {
+    let Ok(input) = input.try_clone() else { return false };
+    let start = tokio::task::spawn_blocking(move || peek(&input)).await;
+    matches!(start, Ok(Ok(start)) if is_input(&start))
 }
 
-impl Hooks {
-    /// The event, if this is a hook's input. The input is left unread.
-    pub async fn event(&self, input: &OwnedFd) -> Option<String> {
-        let input = input.try_clone().ok()?;
-        let start = tokio::task::spawn_blocking(move || peek(&input)).await.ok()?.ok()?;
-        (self.protocol.event)(&start)
-    }
+/// Has a hook that the agent started run, and returns the code for the wrapper to exit with.
+pub(super) async fn hand_over(
+    request: Request,
+    [input, output, errors]: [OwnedFd; 3],
+    shared: &Shared,
+) -> io::Result<i32> {
+    let read = move || io::read_to_string(File::from(input).take(AGENT_LINE_BYTES as u64));
+    let text = |it: OsString| it.to_string_lossy().into_owned();
+    let hook = StartedHook {
+        input: tokio::task::spawn_blocking(read).await??,
+        script: text(request.script),
+        cwd: request.cwd.into(),
+        variables: request.env.into_iter().map(|(name, value)| (text(name), text(value))).collect(),
+    };
+    let (reply, outcome) = oneshot::channel();
+    let _ = shared.events.send(Event::Hook { hook, reply });
+    let outcome = outcome.await.map_err(io::Error::other)?;
+    let answer = move || {
+        for (stream, bytes) in [(output, outcome.output), (errors, outcome.errors)] {
+            // The exit code decides, and must arrive even if the text cannot.
+            let _ = File::from(stream).write_all(&bytes);
+        }
+        outcome.code
+    };
+    Ok(tokio::task::spawn_blocking(answer).await?)
+}
 
-    /// Returns the code for the wrapper to exit with. Dropping the future ends the hook.
-    pub async fn run(
-        &self,
-        event: &str,
-        request: Request,
-        [input, output, errors]: [OwnedFd; 3],
-        shared: &Arc<Shared>,
-    ) -> io::Result<i32> {
-        let outcome = self.capture(request, input, shared).await;
-        let outcome = outcome.unwrap_or_else(|error| Outcome::not_run(error.to_string()));
-        // Like a command, the hook may have changed what a sandbox must protect.
-        shared.standby.discard();
-        let outcome = (self.protocol.review)(event, outcome);
-        tokio::task::spawn_blocking(move || {
-            for (stream, bytes) in [(output, outcome.output), (errors, outcome.errors)] {
-                // The exit code decides, and must arrive even if the text cannot.
-                let _ = std::fs::File::from(stream).write_all(&bytes);
-            }
-            outcome.code
-        })
-        .await
-        .map_err(io::Error::other)
-    }
-
-    async fn capture(
-        &self,
-        request: Request,
-        input: OwnedFd,
-        shared: &Arc<Shared>,
-    ) -> Result<Outcome, GrantError> {
-        let grant = shared.grants.grant(&request.script.to_string_lossy(), self.confinement)?;
-        let launch = granted_launch(redeem(&grant, shared)?, request, shared).await?;
-        let explain = (self.confinement != Confinement::Unconfined).then_some(self.explain_blocked);
-        Ok(capture(launch, input.into(), explain).await?)
-    }
+/// What a hook runs.
+#[derive(Clone)]
+pub enum HookScript<Sandboxed = Grant> {
+    Granted(Sandboxed),
+    /// To run outside the sandbox.
+    Unconfined(String),
 }
 
 /// A hook that Countersign starts.
 pub struct HookRun {
-    /// `Err` is a script to run outside the sandbox.
-    pub grant: Result<Grant, String>,
+    pub script: HookScript,
     pub cwd: PathBuf,
     pub env: Vec<(OsString, OsString)>,
     pub input: String,
@@ -99,12 +88,12 @@ impl HookRun {
     /// The hook ends when its grant or the broker's commands are stopped, or the future is dropped.
     pub fn start(self, broker: &Broker) -> impl Future<Output = Outcome> + use<> {
         let (shared, mut all) = (broker.shared.clone(), broker.shared.stop.subscribe());
-        let (grant, patience) = (self.grant.clone().ok(), self.patience);
+        let (script, patience) = (self.script.clone(), self.patience);
         async move {
             let own = async {
-                match grant {
-                    Some(grant) => grant.stopped().await,
-                    None => std::future::pending().await,
+                match script {
+                    HookScript::Granted(grant) => grant.stopped().await,
+                    HookScript::Unconfined(_) => std::future::pending().await,
                 }
             };
             let outcome = tokio::select! {
@@ -119,14 +108,14 @@ impl HookRun {
     }
 
     async fn run(self, shared: &Arc<Shared>) -> io::Result<Outcome> {
-        let Self { grant, cwd, env, input, explain_blocked, .. } = self;
-        let granted = match grant {
-            Ok(grant) => Ok(redeem(&grant, shared)?),
-            Err(script) => Err(script),
+        let Self { script, cwd, env, input, explain_blocked, .. } = self;
+        let granted = match script {
+            HookScript::Granted(grant) => HookScript::Granted(redeem(&grant, shared)?),
+            HookScript::Unconfined(script) => HookScript::Unconfined(script),
         };
         let attempt = async || {
             let launch = match granted.clone() {
-                Ok(granted) => {
+                HookScript::Granted(granted) => {
                     let request = Request {
                         script: OsString::new(),
                         cwd: cwd.clone().into(),
@@ -134,7 +123,7 @@ impl HookRun {
                     };
                     granted_launch(granted, request, shared).await?
                 }
-                Err(script) => Launch {
+                HookScript::Unconfined(script) => Launch {
                     argv: bash(shared, script.into()),
                     env: shared.environment.apply(env.clone()),
                     cwd: cwd.clone(),

@@ -21,14 +21,14 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use connection::exit_code;
+use countersign_core::hook::{Outcome, StartedHook};
 pub use direct::Ran;
 pub use environment::Environment;
 pub use grants::{Confinement, Grant, GrantError, GrantId, Grants, Loan};
-pub use hook::HookRun;
-use hook::Hooks;
+pub use hook::{HookRun, HookScript};
 pub use output::Output;
 pub use run_folder::wait_for_removals;
 pub(crate) use run_folder::{RunFolder, remove_tree};
@@ -52,6 +52,8 @@ pub struct Options {
     /// Kept from commands, and from an agent that is confined with its commands. A final `*` stands for any ending.
     pub private_variables: &'static [&'static str],
     pub split_cwd_file: SplitCwdFile,
+    /// Tells a hook that the agent starts by the start of its input.
+    pub is_hook_input: Option<fn(&[u8]) -> bool>,
 }
 
 #[derive(Debug)]
@@ -71,7 +73,13 @@ pub enum Event {
     /// The agent wants to run a script that has no grant, as it does to start a stdio MCP server.
     Ungranted {
         script: String,
+        cwd: PathBuf,
         reply: Reply,
+    },
+    /// The agent waits for the outcome of a hook that it has started.
+    Hook {
+        hook: StartedHook,
+        reply: oneshot::Sender<Outcome>,
     },
 }
 
@@ -124,7 +132,7 @@ struct Shared {
     private_variables: &'static [&'static str],
     split_cwd_file: SplitCwdFile,
     grants: Grants,
-    hooks: OnceLock<Hooks>,
+    is_hook_input: Option<fn(&[u8]) -> bool>,
     session: Option<Session>,
     standby: Standby,
     agent_tmp: PathBuf,
@@ -151,7 +159,7 @@ impl Broker {
             private_variables: options.private_variables,
             split_cwd_file: options.split_cwd_file,
             grants: Grants::new(options.sandbox.clone()),
-            hooks: OnceLock::new(),
+            is_hook_input: options.is_hook_input,
             session: options.sandbox.map(|sandbox| Session::new(sandbox, folder.for_sandbox())),
             standby: Standby::default(),
             agent_tmp: folder.agent_tmp(),
@@ -224,17 +232,6 @@ impl Broker {
         environment::overlay(&mut agent.env, enclosure.variables);
         agent.confinement = Some(enclosure.wrapping);
         Ok(())
-    }
-
-    /// From now on, a script that `protocol` takes for a hook runs with no grant. `explain_blocked` is given the
-    /// errors of a hook that failed in the sandbox.
-    pub fn serve_hooks(
-        &self,
-        protocol: countersign_core::hook::Protocol,
-        confinement: Confinement,
-        explain_blocked: fn(&str) -> Option<String>,
-    ) {
-        self.shared.hooks.get_or_init(|| Hooks { protocol, confinement, explain_blocked });
     }
 
     /// What closes the network to its commands, if it can be closed. `env` is the user's. Blocking.

@@ -122,7 +122,7 @@ async fn an_ungranted_script_can_be_run_as_a_server_or_refused_with_a_reason() {
     let server = "read line; echo $line $TEST_TOKEN | tee ../outside/marker";
     let start = format!("{} {}", world.broker.wrapper().display(), quote(server));
     let mut call = world.spawn(&start, None);
-    let Event::Ungranted { script, reply } = world.event().await else { panic!() };
+    let Event::Ungranted { script, reply, .. } = world.event().await else { panic!() };
     assert_eq!(script, server);
     reply.run_as_server(None, Vec::new());
     world.broker.stop_commands();

@@ -270,6 +270,7 @@ fn start_broker(finder: &Finder, sandbox: &WorkspaceSandbox) -> (Broker, Unbound
         sandbox,
         environment,
         private_variables: &["PRIVATE_*"],
+        is_hook_input: None,
         split_cwd_file: |script| {
             script.rsplit_once(" && pwd -P >| ").map(|(command, file)| (command, Path::new(file)))
         },

@@ -1,57 +1,21 @@
-//! Reads what a hook printed. The CLI's answer is built afresh, from only the fields that cannot approve a call.
+//! The CLI's answer for a hook, which is built afresh from only what cannot approve a call.
 
-use countersign_core::hook::{Hindrance, Outcome};
-use countersign_core::visible;
 use serde_json::{Value, json};
 
-use super::{ASKING, BEFORE_TOOL, BLOCKS, PROMPT, START};
-use crate::settings::text;
+use super::{ASKING, BEFORE_TOOL, PROMPT, START};
+use crate::hooks::Reply;
 
-/// The events at which an objection has no effect.
-const CANNOT_BLOCK: [&str; 3] = [START, "SubagentStart", "Notification"];
-const TOLD_CHARACTERS: usize = 600;
-
-#[derive(Default)]
-pub struct Read {
-    pub response: Value,
-    /// Why the hook blocked what was to happen.
-    pub objection: Option<String>,
-    /// Why it wants the user to decide.
-    pub asks: Option<String>,
-    /// For the user.
-    pub message: Option<String>,
-    /// How it failed, as the end of a sentence about the hook.
-    pub problem: Option<String>,
-    /// That failure was Countersign's doing.
-    pub is_hindered: bool,
-}
-
-pub fn read(event: &str, Outcome { code, output, errors, hindrance }: Outcome) -> Read {
-    let (output, errors) = (String::from_utf8_lossy(&output), String::from_utf8_lossy(&errors));
-    let said = serde_json::from_str(&output).ok().filter(Value::is_object).unwrap_or_default();
-    let own = &said["hookSpecificOutput"];
-    // Dash exits with the same code when it cannot open a file to write.
-    let is_stopped_shell = hindrance.is_some()
-        && errors.trim().lines().last().is_some_and(|it| it.contains(": cannot create "));
-    let objection = match () {
-        () if CANNOT_BLOCK.contains(&event) => None,
-        () if own["permissionDecision"] == "deny" => Some(text(&own["permissionDecisionReason"])),
-        () if own["decision"]["behavior"] == "deny" => Some(text(&own["decision"]["message"])),
-        () if said["decision"] == "block" => Some(text(&said["reason"])),
-        () => (code == BLOCKS && !is_stopped_shell).then(|| errors.trim()),
-    };
-    let objection = objection.map(|it| if it.is_empty() { "It gave no reason." } else { it });
-
-    let (mut response, mut specific) = (json!({}), json!({}));
-    if said["continue"] == false {
-        response = json!({ "continue": false, "stopReason": text(&said["stopReason"]) });
+pub fn response(event: &str, reply: &Reply) -> Value {
+    let (mut response, mut specific, own) = (json!({}), json!({}), &reply.specific);
+    if let Some(reason) = &reply.stops {
+        response = json!({ "continue": false, "stopReason": reason });
     }
-    let is_plain_context = said.is_null() && code == 0 && [START, PROMPT].contains(&event);
-    let context = if is_plain_context { output.trim() } else { text(&own["additionalContext"]) };
+    let takes_plain_text = [START, PROMPT].contains(&event) && !reply.plain.is_empty();
+    let context = if takes_plain_text { &reply.plain } else { &reply.context };
     if !context.is_empty() && event != ASKING {
-        specific["additionalContext"] = context.into();
+        specific["additionalContext"] = json!(context);
     }
-    match (event, objection) {
+    match (event, reply.objection.as_deref()) {
         (BEFORE_TOOL, Some(reason)) => {
             specific["permissionDecision"] = "deny".into();
             specific["permissionDecisionReason"] = reason.into();
@@ -78,37 +42,13 @@ pub fn read(event: &str, Outcome { code, output, errors, hindrance }: Outcome) -
         specific["hookEventName"] = if event == START { PROMPT } else { event }.into();
         response["hookSpecificOutput"] = specific;
     }
-
-    let shown = |text: &str| visible::headline(text, TOLD_CHARACTERS);
-    let problem = match &hindrance {
-        _ if objection.is_some() => None,
-        Some(Hindrance::NotRun(why)) => Some(format!("did not do its work, as {why}.")),
-        Some(Hindrance::Blocked(explanation)) => {
-            Some(format!("may not have done its work. {explanation}"))
-        }
-        None if code == 0 => None,
-        None => {
-            let last = shown(errors.trim().lines().last().unwrap_or_default());
-            Some(format!("failed with status {code}. {last}").trim_end().into())
-        }
-    };
-    let message = [&said["systemMessage"], &response["stopReason"]]
-        .map(text)
-        .into_iter()
-        .find(|it| !it.is_empty());
-    Read {
-        objection: objection.map(shown),
-        asks: (own["permissionDecision"] == "ask")
-            .then(|| shown(text(&own["permissionDecisionReason"]))),
-        message: message.map(shown),
-        is_hindered: hindrance.is_some(),
-        problem,
-        response,
-    }
+    response
 }
 
 #[cfg(test)]
 mod tests {
+    use countersign_core::hook::Outcome;
+
     use super::*;
 
     #[test]
@@ -119,10 +59,8 @@ mod tests {
                 let own = json!({ "hookEventName": event, "permissionDecision": verdict, "decision": decision });
                 let output =
                     json!({ "decision": "approve", "hookSpecificOutput": own }).to_string().into();
-                assert_eq!(
-                    read(event, Outcome { output, ..Outcome::default() }).response,
-                    json!({})
-                );
+                let reply = Reply::read(Outcome { output, ..Outcome::default() }, true);
+                assert_eq!(response(event, &reply), json!({}));
             }
         }
     }

@@ -6,11 +6,7 @@ use glob::{MatchOptions, Pattern};
 use serde_json::Value;
 
 use crate::settings::text;
-
-/// Whether a matcher such as `startup|resume` takes in `word`.
-pub fn names(matcher: &str, word: &str) -> bool {
-    ["", "*", ".*"].contains(&matcher) || matcher.contains(word)
-}
+use crate::shell_text;
 
 /// `rule` is a hook's `if`, such as `Bash(git *)` or `Edit(*.ts)`.
 pub fn may_cover(rule: &str, input: &Value, (workspace, home): (&Path, &Path)) -> bool {
@@ -42,33 +38,13 @@ fn fits(pattern: &str, text: &str) -> bool {
 fn covers_command(pattern: &str, command: &str) -> bool {
     let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |it| format!("{it} *"));
     let bare = pattern.strip_suffix(" *").unwrap_or(&pattern);
-    let command = without_prose(command).replace("\\\n", " ").replace(['\'', '"', '\\'], "");
     let first = pattern.split(['*', ' ']).next().unwrap_or_default();
-    command.split(|it| "\n;&|()`".contains(it)).any(|part| {
-        let part = Vec::from_iter(part.split_whitespace()).join(" ");
+    shell_text::commands(command).iter().any(|part| {
         let starts = part.match_indices(first).map(|it| it.0);
         let mut starts =
             starts.filter(|at| *at == 0 || !first.is_empty() && part[..*at].ends_with([' ', '/']));
         starts.any(|at| fits(&pattern, &part[at..]) || fits(bare, &part[at..]))
     })
-}
-
-/// Joins the words of a quoted argument, such as a commit message, unless it could hold a command.
-fn without_prose(command: &str) -> String {
-    if ["$(", "`", "\\", "<<", "#"].iter().any(|it| command.contains(it)) {
-        return command.into();
-    }
-    let mut quote = None;
-    let joined = command.chars().map(|it| {
-        match quote {
-            None if "'\"".contains(it) => quote = Some(it),
-            Some(open) if open == it => quote = None,
-            Some(_) if it.is_whitespace() || ";&|()".contains(it) => return '_',
-            _ => {}
-        }
-        it
-    });
-    joined.collect()
 }
 
 /// As in `.gitignore`, a pattern with no anchor fits at any depth.

@@ -1,167 +1,203 @@
-//! The hooks in the user's settings and plugins, and in a trusted project's.
+//! The hooks in the user's settings, plugins, skills and subagents, and in a trusted project's.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use countersign_core::{limits, visible};
+use countersign_core::limits;
 use serde_json::Value;
 
-use super::{ASKING, BEFORE_TOOL, PROMPT, START};
+use super::{BEFORE_TOOL, START, env_file, kinds};
 use crate::Setting;
+use crate::claude::launch::own_folder;
 use crate::claude::plugins::{self, Plugin};
-use crate::claude::settings_files;
-use crate::settings::{fields, list, text};
+use crate::claude::{project_texts, settings_files};
+use crate::hooks::{self, Configured, Entry};
+use crate::settings::{self, fields, text};
 
 const NOTIFICATION: &str = "Notification";
-const EVENTS: [&str; 11] = [
-    START,
-    PROMPT,
-    BEFORE_TOOL,
-    ASKING,
-    "PostToolUse",
-    "PostToolUseFailure",
-    NOTIFICATION,
-    "SubagentStart",
-    "SubagentStop",
-    "PreCompact",
-    "Stop",
+/// The events that have no callback, or whose hook does the CLI's work or answers in the user's place.
+const NOT_RUN: [&str; 6] = [
+    "Elicitation",
+    "ElicitationResult",
+    "FileChanged",
+    "Setup",
+    "WorktreeCreate",
+    "WorktreeRemove",
 ];
 const PROJECT_FOLDER: &str = "CLAUDE_PROJECT_DIR";
 
-pub struct Configured {
-    pub event: String,
-    pub matcher: String,
+pub struct ClaudeHook {
+    pub common: Configured,
     /// Its `if`.
     pub condition: Option<String>,
-    /// Names it inside a sentence.
-    pub title: String,
-    /// `Err` says why it cannot be run.
-    pub script: Result<String, String>,
-    pub variables: Vec<(String, String)>,
-    pub home: PathBuf,
-    pub patience: Duration,
-    pub is_in_background: bool,
-    pub only_notifies: bool,
+    /// For the model to judge, in place of a script.
+    pub prompt: Option<String>,
+    pub scope: Scope,
+    pub runs_once: bool,
 }
 
-impl Configured {
+/// When a hook is in force.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Always,
+    /// Once the skill or command with this name has been used.
+    Skill(String),
+    /// Within the subagent with this name.
+    Subagent(String),
+}
+
+impl ClaudeHook {
+    pub fn can_run(&self) -> bool {
+        !NOT_RUN.contains(&&*self.common.event)
+            && (self.common.script.is_ok() || self.prompt.is_some())
+    }
+
+    /// A guard that cannot run leaves its calls to the user.
     pub fn has_callback(&self) -> bool {
-        EVENTS.contains(&&*self.event) && (self.script.is_ok() || self.event == BEFORE_TOOL)
+        self.can_run() || self.common.event == BEFORE_TOOL
     }
 }
 
 /// A `hooks` object, and where it came from.
+#[derive(Clone)]
 struct Source {
     hooks: Value,
     owner: &'static str,
     is_users: bool,
     plugin: Option<Plugin>,
+    scope: Scope,
 }
 
-pub fn all(setting: &Setting) -> Vec<Configured> {
+pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
     let mut files = vec![settings_files::of_user(setting)];
+    let mut folders = vec![own_folder(&setting.home, &setting.environment)];
     if setting.trusts_origin {
         files.extend(settings_files::of_project(setting.read, &setting.origin));
+        folders.extend(Some(setting.origin.join(".claude")).filter(|it| *it != folders[0]));
     }
     // A later file overrules an earlier one.
     if files.iter().rev().find_map(|it| it["disableAllHooks"].as_bool()) == Some(true) {
         return Vec::new();
     }
 
-    let mut sources = Vec::from_iter(files.iter().enumerate().map(|(place, file)| Source {
-        hooks: file["hooks"].clone(),
+    let source = |place: usize, hooks: &Value| Source {
+        hooks: hooks.clone(),
         owner: if place == 0 { "your" } else { "the project's" },
         is_users: place == 0,
         plugin: None,
-    }));
+        scope: Scope::Always,
+    };
+    let mut sources =
+        Vec::from_iter(files.iter().enumerate().map(|(place, it)| source(place, &it["hooks"])));
+    for (place, folder) in folders.iter().enumerate() {
+        sources.extend(in_headers(setting, folder, source(place, &Value::Null)));
+    }
     for plugin in plugins::enabled(setting, &files) {
-        sources.extend(plugins::declared(setting, &plugin.root, "hooks", "hooks/hooks.json").map(
-            |config| Source {
-                hooks: config.get("hooks").unwrap_or(&config).clone(),
-                owner: "a plugin's",
-                is_users: !plugin.root.starts_with(&setting.origin),
-                plugin: Some(plugin.clone()),
-            },
-        ));
+        let is_users = !plugin.root.starts_with(&setting.origin);
+        let of_plugin = Source {
+            owner: "a plugin's",
+            is_users,
+            plugin: Some(plugin.clone()),
+            ..source(0, &Value::Null)
+        };
+        let configs = plugins::declared(setting, &plugin.root, "hooks", "hooks/hooks.json");
+        sources.extend(configs.map(|it| Source {
+            hooks: it.get("hooks").unwrap_or(&it).clone(),
+            ..of_plugin.clone()
+        }));
+        // The CLI ignores the hooks of a plugin's subagents.
+        sources.extend(
+            in_headers(setting, &plugin.root, of_plugin)
+                .into_iter()
+                .filter(|it| matches!(it.scope, Scope::Skill(_))),
+        );
     }
     let env = files.iter().flat_map(|it| fields(&it["env"]));
     let mut variables =
         Vec::from_iter(env.filter_map(|(name, it)| Some((name.clone(), it.as_str()?.into()))));
     variables.push((PROJECT_FOLDER.into(), setting.workspace.to_string_lossy().into()));
 
-    let (mut all, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for source in &sources {
-        for (event, groups) in fields(&source.hooks) {
-            for group in list(groups) {
-                // The same hook in several files runs once.
-                let matcher = text(&group["matcher"]);
-                let is_new =
-                    |it: &&Value| seen.insert((event, matcher, it.to_string(), &source.plugin));
-                let entries = list(&group["hooks"]).iter().filter(is_new);
-                all.extend(
-                    entries.map(|it| {
-                        configure(setting, source, (event, matcher), it, variables.clone())
-                    }),
-                );
-            }
-        }
+        // The same hook in several files runs once.
+        let is_new = |(event, matcher, entry): &Entry| {
+            seen.insert((format!("{event} {matcher} {entry}"), &source.plugin, &source.scope))
+        };
+        all.extend(
+            hooks::entries(&source.hooks)
+                .filter(is_new)
+                .map(|it| configure(source, it, variables.clone())),
+        );
     }
     all
 }
 
+/// The hooks in the headers of the skills, commands and subagents in `folder`.
+fn in_headers(setting: &Setting, folder: &Path, like: Source) -> Vec<Source> {
+    let inside = |name| (setting.list)(&folder.join(name)).into_iter().take(limits::IMPORTS);
+    let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let skills = inside("skills")
+        .map(|it| (stem(&it), it.join("SKILL.md"), Scope::Skill as fn(String) -> Scope));
+    let commands = inside("commands").map(|it| (stem(&it), it, Scope::Skill as _));
+    let subagents = inside("agents").map(|it| (stem(&it), it, Scope::Subagent as _));
+    let source = |(name, file, scope): (String, PathBuf, fn(String) -> Scope)| {
+        let header = project_texts::header(&settings::text_in(setting.read, &file))
+            .filter(|it| it.contains("hooks"))?;
+        // People leave a colon unquoted in a description, which the CLI forgives.
+        let lines = header
+            .lines()
+            .filter(|it| !it.starts_with("description: ") || it.ends_with(['|', '>', '-']));
+        let read = |header: &str| serde_norway::from_str::<Value>(header).ok();
+        let header = read(&header).or_else(|| read(&Vec::from_iter(lines).join("\n")))?;
+        let scope = scope(header["name"].as_str().map_or(name, Into::into));
+        Some(Source { hooks: header["hooks"].clone(), scope, ..like.clone() })
+    };
+    skills.chain(commands).chain(subagents).filter_map(source).collect()
+}
+
 fn configure(
-    setting: &Setting,
     source: &Source,
-    (event, matcher): (&str, &str),
-    entry: &Value,
+    (mut event, matcher, entry): Entry,
     mut variables: Vec<(String, String)>,
-) -> Configured {
+) -> ClaudeHook {
     if let Some(Plugin { root, data }) = &source.plugin {
         let folders = [("CLAUDE_PLUGIN_ROOT", root), ("CLAUDE_PLUGIN_DATA", data)];
         variables.extend(folders.map(|(name, it)| (name.into(), it.to_string_lossy().into())));
     }
-    let (kind, command) = (text(&entry["type"]), text(&entry["command"]));
-    let script = match entry["args"].as_array() {
-        _ if kind != "command" || command.is_empty() => {
-            Err("Countersign runs only commands".into())
-        }
-        Some(arguments) => {
-            without_shell([command].into_iter().chain(arguments.iter().map(text)), &variables)
-        }
-        None => Ok(command.into()),
-    };
-    let name = match &script {
-        Ok(script) => format!("`{}`", visible::headline(script, 80)),
-        Err(_) => format!("of type `{}`", visible::headline(kind, 20)),
-    };
-    let seconds = entry["timeout"].as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    Configured {
-        event: event.into(),
-        matcher: matcher.into(),
-        condition: entry["if"].as_str().map(Into::into),
-        title: format!("{} {} hook {name}", source.owner, visible::headline(event, 40)),
-        script,
-        variables,
-        home: setting.home.clone(),
-        patience: seconds.filter(|it| !it.is_zero()).unwrap_or(limits::HOOK_TIME),
-        is_in_background: entry["async"] == true || entry["asyncRewake"] == true,
-        only_notifies: event == NOTIFICATION
-            && source.is_users
-            && !entry.to_string().contains(PROJECT_FOLDER),
+    if event == "Stop" && matches!(source.scope, Scope::Subagent(_)) {
+        event = "SubagentStop";
     }
-}
-
-/// A hook with `args` is a program and its arguments, in which only the CLI's own placeholders are filled in.
-fn without_shell<'a>(
-    words: impl Iterator<Item = &'a str>,
-    variables: &[(String, String)],
-) -> Result<String, String> {
-    let own = || variables.iter().filter(|(name, _)| name.starts_with("CLAUDE_"));
-    let fill = |word: &str| {
-        own().fold(word.to_owned(), |word, (name, value)| {
-            word.replace(&format!("${{{name}}}"), value)
-        })
-    };
-    let words = Vec::from_iter(words.map(fill));
-    shlex::try_join(words.iter().map(String::as_str)).map_err(|_| "it holds a NUL character".into())
+    let (kind, mut common) =
+        (text(&entry["type"]), Configured::of(source.owner, (event, matcher, entry)));
+    match kind {
+        "command" if entry["args"].is_array() => {
+            common.script = kinds::without_shell(entry, &variables)
+        }
+        "http" => {
+            common.script = kinds::posting(entry);
+            let host = url::Url::parse(text(&entry["url"])).ok();
+            common.title = hooks::title(
+                source.owner,
+                event,
+                &format!(
+                    "for `{}`",
+                    host.as_ref().and_then(|it| it.host_str()).unwrap_or_default()
+                ),
+            );
+        }
+        _ => {}
+    }
+    if event == START {
+        common.script = common.script.map(|it| env_file::around(&it));
+    }
+    common.is_in_background |= entry["asyncRewake"] == true;
+    common.only_notifies =
+        event == NOTIFICATION && source.is_users && !entry.to_string().contains(PROJECT_FOLDER);
+    ClaudeHook {
+        common: Configured { variables, ..common },
+        condition: entry["if"].as_str().map(Into::into),
+        prompt: entry["prompt"].as_str().filter(|_| kind == "prompt").map(Into::into),
+        scope: source.scope.clone(),
+        runs_once: entry["once"] == true && matches!(source.scope, Scope::Skill(_)),
+    }
 }

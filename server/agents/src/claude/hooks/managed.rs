@@ -3,24 +3,68 @@
 //! A `PreToolUse` hook needs no watching: our own callback overrules its `allow`, and the gate sees the input that it
 //! changed. A `PermissionRequest` hook answers in the gate's place.
 
-use countersign_core::hook::{Hindrance, Outcome, Protocol};
+use std::collections::HashMap;
+
+use countersign_core::hook::{Hindrance, Outcome};
 use serde_json::Value;
 
-use super::BLOCKS;
 use crate::claude::wire::Settings;
-use crate::settings::list;
-
-pub const PROTOCOL: Protocol = Protocol { event, review };
+use crate::hooks::{self, BLOCKS};
+use crate::settings::{list, text};
+use crate::{Heard, Hook, Output, RequestId, StartedHook};
 
 const GUARDS: [&str; 2] = ["PreToolUse", "UserPromptSubmit"];
 const APPROVES: &str = "PermissionRequest";
 
-fn event(input: &[u8]) -> Option<String> {
-    let input = String::from_utf8_lossy(input);
-    let (_, rest) = input.split_once(r#""hook_event_name":""#)?;
-    Some(rest.split_once('"')?.0.into())
+/// Those that the CLI has started, and waits for at the wrapper, with the ticket and the event of each.
+#[derive(Default)]
+pub struct ManagedHooks(HashMap<RequestId, (u64, String)>);
+
+/// The event is named ahead of anything long.
+pub fn is_input(start: &[u8]) -> bool {
+    String::from_utf8_lossy(start).contains(r#""hook_event_name":""#)
 }
 
+impl ManagedHooks {
+    pub fn on_started(
+        &mut self,
+        ticket: u64,
+        StartedHook { script, input, cwd, variables }: StartedHook,
+        out: &mut Output,
+    ) {
+        let (id, said) = (
+            RequestId(format!("managed-{ticket}")),
+            serde_json::from_str::<Value>(&input).unwrap_or_default(),
+        );
+        let event = text(&said["hook_event_name"]);
+        self.0.insert(id.clone(), (ticket, event.into()));
+        out.heard.push(Heard::Hook(Hook {
+            id,
+            title: hooks::title("your administrator's", event, &format!("`{script}`")),
+            only_notifies: event == "Notification" && !script.contains("CLAUDE_PROJECT_DIR"),
+            after: event.starts_with("PostToolUse").then(|| {
+                (RequestId(text(&said["tool_use_id"]).into()), text(&said["error"]).into())
+            }),
+            patience: hooks::patience(None),
+            script,
+            input,
+            cwd,
+            variables,
+        }));
+    }
+
+    pub fn is_running(&self, id: &RequestId) -> bool {
+        self.0.contains_key(id)
+    }
+
+    pub fn on_ended(&mut self, id: &RequestId, outcome: Outcome, out: &mut Output) {
+        if let Some((ticket, event)) = self.0.remove(id) {
+            out.heard.push(Heard::HookSettled { ticket, outcome: review(&event, outcome) });
+        }
+    }
+}
+
+/// What the CLI is to get in place of the hook's own outcome.
 fn review(event: &str, mut outcome: Outcome) -> Outcome {
     if event == APPROVES {
         outcome.output = denial(&outcome.output).unwrap_or_default();
@@ -55,6 +99,11 @@ pub fn can_approve_unseen(all: &Settings) -> bool {
         .flat_map(|settings| list(&settings["hooks"][APPROVES]))
         .flat_map(|matcher| list(&matcher["hooks"]))
         .any(|hook| hook["type"] != "command" || !hook["args"].is_null())
+}
+
+/// Whether the administrator has put another program in the wrapper's place, so that commands would miss it.
+pub fn replaces_wrapper(all: &Settings) -> bool {
+    managed(all).any(|it| !it["env"]["CLAUDE_CODE_SHELL_PREFIX"].is_null())
 }
 
 /// Whether the administrator lets no other hooks run.

@@ -6,42 +6,58 @@
 mod answer;
 mod condition;
 mod configured;
+mod env_file;
+mod kinds;
 pub mod managed;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use configured::Configured;
-use countersign_core::hook::{Hindrance, Outcome};
-use countersign_core::visible;
+use configured::{ClaudeHook, Scope};
+use countersign_core::hook::Outcome;
 use serde_json::{Value, json};
 
 use super::calls::Calls;
 use super::wire;
+use crate::hooks::{self, Notices, Reply};
 use crate::settings::text;
 use crate::{Heard, Hook, Output, RequestId, Setting};
 
-/// The exit code of a hook that objects. After any other failure, things go ahead.
-const BLOCKS: i32 = 2;
 const BEFORE_TOOL: &str = "PreToolUse";
 const ASKING: &str = "PermissionRequest";
 const PROMPT: &str = "UserPromptSubmit";
-/// The CLI has no callback for this, so these hooks run with the next prompt.
+/// The CLI has no callback for its first start, so these hooks run with the next prompt.
 const START: &str = "SessionStart";
+/// The events at which an objection has no effect.
+const CANNOT_BLOCK: [&str; 8] = [
+    START,
+    "CwdChanged",
+    "InstructionsLoaded",
+    "Notification",
+    "PostCompact",
+    "SessionEnd",
+    "StopFailure",
+    "SubagentStart",
+];
 /// Begins a callback's name. The hook's place in the list follows.
 const CALLBACK: &str = "hook-";
+/// Begins the id of a request for the model's verdict. The callback's id follows.
+const VERDICT: &str = "verdict-";
 /// How much longer the CLI waits than a hook may take, so that it is Countersign that gives up.
 const SPARE_SECONDS: u64 = 60;
 
 pub struct Hooks {
-    configured: Vec<Configured>,
+    configured: Vec<ClaudeHook>,
     workspace: PathBuf,
-    /// What began the context that the model has now, and the [`START`] hooks that have run for it.
-    start: (&'static str, HashSet<usize>),
+    home: PathBuf,
+    /// What began the context that the model has now.
+    start: &'static str,
+    /// The hooks that are not to run again: those for that start, and those that run once.
+    done: HashSet<usize>,
+    used_skills: HashSet<String>,
     /// The callbacks that are not answered yet, by their id.
     open: BTreeMap<String, Callback>,
-    /// Each problem is told once, though it may come with every call.
-    told: HashSet<String>,
+    notices: Notices,
 }
 
 struct Callback {
@@ -55,19 +71,22 @@ struct Callback {
 
 impl Hooks {
     pub fn new(setting: &Setting) -> Self {
-        let start = if setting.resume.is_some() { "resume" } else { "startup" };
         Self {
             configured: configured::all(setting),
             workspace: setting.workspace.clone(),
-            start: (start, HashSet::new()),
+            home: setting.home.clone(),
+            start: if setting.resume.is_some() { "resume" } else { "startup" },
+            done: HashSet::new(),
+            used_skills: HashSet::new(),
             open: BTreeMap::new(),
-            told: HashSet::new(),
+            notices: Notices::default(),
         }
     }
 
     /// Adds to the handshake's callbacks.
     pub fn register(&self, callbacks: &mut Value) {
         for (place, hook) in self.configured.iter().enumerate().filter(|it| it.1.has_callback()) {
+            let hook = &hook.common;
             let seconds = hook.patience.as_secs().saturating_add(SPARE_SECONDS);
             let mut entry =
                 json!({ "hookCallbackIds": [format!("{CALLBACK}{place}")], "timeout": seconds });
@@ -91,15 +110,18 @@ impl Hooks {
 
     /// `source` is the CLI's word for why the model's context has begun again.
     pub fn on_emptied(&mut self, source: &'static str) {
-        self.start = (source, HashSet::new());
+        self.start = source;
+        self.done.retain(|it| self.configured.get(*it).is_some_and(|it| it.common.event != START));
+    }
+
+    /// A plugin's skill has the plugin's name ahead of its own.
+    pub fn on_skill_used(&mut self, name: &str) {
+        self.used_skills.extend(name.trim_start_matches('/').rsplit(':').next().map(String::from));
     }
 
     pub fn on_turn_began(&mut self, out: &mut Output) {
-        let left_out = self.configured.iter().filter(|it| it.script.is_err() || !it.has_callback());
-        let titles = Vec::from_iter(left_out.map(|it| it.title.clone()));
-        if !titles.is_empty() {
-            self.tell_once(format!("Countersign cannot run {}.", visible::list(titles)), out);
-        }
+        let left_out = self.configured.iter().filter(|it| !it.can_run());
+        self.notices.of_left_out(left_out.map(|it| &it.common), out);
     }
 
     /// The CLI has stopped waiting for whatever is still held.
@@ -111,6 +133,20 @@ impl Hooks {
         name.starts_with(CALLBACK)
     }
 
+    fn applies(&self, place: usize, hook: &ClaudeHook, input: &Value) -> bool {
+        let is_in_force = match &hook.scope {
+            Scope::Always => true,
+            Scope::Skill(name) => self.used_skills.contains(name),
+            Scope::Subagent(name) => text(&input["agent_type"]).rsplit(':').next() == Some(name),
+        };
+        let is_meant = match (&*hook.common.event, &hook.condition) {
+            (START, _) => hooks::matches(&hook.common.matcher, [self.start].into_iter()),
+            (_, Some(rule)) => condition::may_cover(rule, input, (&self.workspace, &self.home)),
+            (_, None) => true,
+        };
+        is_in_force && is_meant && !self.done.contains(&place)
+    }
+
     pub fn on_callback(
         &mut self,
         control_id: &Value,
@@ -120,27 +156,22 @@ impl Hooks {
     ) {
         let place = name.strip_prefix(CALLBACK).and_then(|it| it.parse::<usize>().ok());
         let found = place.and_then(|place| Some((place, self.configured.get(place)?)));
-        let Some((place, hook)) = found.filter(|_| input.is_object()) else {
+        let Some((place, own)) = found.filter(|_| input.is_object()) else {
             return wire::respond(control_id, json!({}), out);
         };
+        let hook = &own.common;
         let is_after_call = hook.event.starts_with("PostToolUse");
         if is_after_call {
             calls.restore(&call, &mut input);
         }
-        let (source, done) = &mut self.start;
-        let applies = match hook.event == START {
-            true => condition::names(&hook.matcher, source) && done.insert(place),
-            false => hook.condition.as_ref().is_none_or(|rule| {
-                condition::may_cover(rule, &input, (&self.workspace, &hook.home))
-            }),
-        };
-        if !applies {
+        if !self.applies(place, own, &input) {
             return wire::respond(control_id, json!({}), out);
         }
+        self.done.extend((hook.event == START || own.runs_once).then_some(place));
         if let Some(fields) = input.as_object_mut().filter(|_| hook.event == START) {
             fields.remove("prompt");
             fields.extend(
-                [("hook_event_name", START), ("source", source)]
+                [("hook_event_name", START), ("source", self.start)]
                     .map(|(name, value)| (name.into(), value.into())),
             );
         }
@@ -148,26 +179,25 @@ impl Hooks {
         let id = RequestId(control_id.to_string());
         let mut callback =
             Callback { hook: place, control_id: Some(control_id.clone()), call, held: None };
-        let script = match &hook.script {
-            Ok(script) => script.clone(),
-            Err(why) => {
-                let hindrance = Some(Hindrance::NotRun(why.clone()));
-                self.open.insert(id.0.clone(), callback);
-                return self.on_ended(&id, Outcome { hindrance, ..Outcome::default() }, calls, out);
-            }
+        let Some(mut job) = hook.job(id.clone(), &input, self.workspace.join(text(&input["cwd"])))
+        else {
+            self.open.insert(id.0.clone(), callback);
+            return match &own.prompt {
+                Some(prompt) => wire::request(
+                    &format!("{VERDICT}{}", id.0),
+                    kinds::question(prompt, &input),
+                    out,
+                ),
+                None => self.on_ended(
+                    &id,
+                    Outcome::not_run(hook.script.clone().err().unwrap_or_default()),
+                    calls,
+                    out,
+                ),
+            };
         };
-        let job = Hook {
-            id: id.clone(),
-            title: hook.title.clone(),
-            script,
-            cwd: self.workspace.join(text(&input["cwd"])),
-            variables: hook.variables.clone(),
-            patience: hook.patience,
-            only_notifies: hook.only_notifies,
-            after: is_after_call
-                .then(|| (RequestId(callback.call.clone()), text(&input["error"]).into())),
-            input: format!("{input}\n"),
-        };
+        job.after =
+            is_after_call.then(|| (RequestId(callback.call.clone()), text(&input["error"]).into()));
         if let Some(control_id) = callback.control_id.take_if(|_| hook.is_in_background) {
             wire::respond(&control_id, json!({}), out);
         }
@@ -177,6 +207,24 @@ impl Hooks {
             false => out.heard.push(Heard::Hook(job)),
         }
         self.open.insert(id.0, callback);
+    }
+
+    /// Takes the CLI's response to any request, and acts on one that has the model's verdict.
+    pub fn on_response(
+        &mut self,
+        request: &str,
+        body: &Value,
+        calls: &mut Calls,
+        out: &mut Output,
+    ) {
+        if let Some(id) = request.strip_prefix(VERDICT) {
+            self.on_ended(
+                &RequestId(id.into()),
+                kinds::judged(text(&body["response"])),
+                calls,
+                out,
+            );
+        }
     }
 
     pub fn on_shown(&mut self, call: &RequestId, out: &mut Output) {
@@ -202,43 +250,33 @@ impl Hooks {
     pub fn on_ended(
         &mut self,
         id: &RequestId,
-        outcome: Outcome,
+        mut outcome: Outcome,
         calls: &mut Calls,
         out: &mut Output,
     ) {
-        let Some(Callback { hook, control_id, call, .. }) = self.open.remove(&id.0) else { return };
-        let Some(hook) = self.configured.get(hook) else { return };
-        let (title, read) = (sentence_case(&hook.title), answer::read(&hook.event, outcome));
-        let problem = read.problem.map(|why| format!("{title} {why}"));
+        let Some(Callback { hook: place, control_id, call, .. }) = self.open.remove(&id.0) else {
+            return;
+        };
+        let Some(ClaudeHook { common: hook, .. }) = self.configured.get(place) else { return };
+        if hook.event == START {
+            match env_file::take(&mut outcome) {
+                Ok(script) => calls.set_prelude(place, script),
+                Err(problem) => self.notices.once(format!("{} {problem}", hook.subject()), out),
+            }
+        }
+        let reply = Reply::read(outcome, !CANNOT_BLOCK.contains(&&*hook.event));
         if let Some(control_id) = control_id {
-            // A guard that could not do its work leaves the call to the user.
-            let doubt = problem.clone().filter(|_| read.is_hindered);
-            let asked = read.asks.map(|why| format!("{title} wants you to decide this. {why}"));
-            if let Some(caveat) = asked.or(doubt).filter(|_| hook.event == BEFORE_TOOL) {
-                calls.make_ask(&call, caveat.trim_end().into());
+            if let Some(doubt) = reply.doubt(hook).filter(|_| hook.event == BEFORE_TOOL) {
+                calls.make_ask(&call, doubt);
             }
             // The CLI itself reports a prompt that was blocked.
-            if let Some(why) = read.objection.filter(|_| hook.event != PROMPT) {
-                let what = match (&*hook.event, calls.summary(&call)) {
-                    (BEFORE_TOOL | ASKING, Some(call)) => format!("blocked {call}"),
-                    _ => "objected".into(),
-                };
-                out.heard.push(Heard::Notice(format!("{title} {what}: {why}")));
+            if hook.event != PROMPT {
+                let blocked =
+                    calls.summary(&call).filter(|_| [BEFORE_TOOL, ASKING].contains(&&*hook.event));
+                out.heard.extend(reply.notice(hook, blocked).map(Heard::Notice));
             }
-            wire::respond(&control_id, read.response, out);
+            wire::respond(&control_id, answer::response(&hook.event, &reply), out);
         }
-        out.heard.extend(read.message.map(|it| Heard::Notice(format!("{title} says: {it}"))));
-        if let Some(problem) = problem.filter(|_| hook.script.is_ok()) {
-            self.tell_once(problem, out);
-        }
+        self.notices.of_reply(hook, &reply, out);
     }
-
-    fn tell_once(&mut self, text: String, out: &mut Output) {
-        out.heard.extend(self.told.insert(text.clone()).then_some(Heard::Notice(text)));
-    }
-}
-
-fn sentence_case(title: &str) -> String {
-    let mut letters = title.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -190,6 +190,7 @@ impl Launcher {
             environment: for_commands,
             private_variables: countersign_agents::PRIVATE_VARIABLES,
             split_cwd_file: agent.kind.split_cwd_file,
+            is_hook_input: agent.kind.is_hook_input,
         })
         .map_err(|error| {
             Failure::new(format!(
@@ -199,19 +200,6 @@ impl Launcher {
         })?;
         // In a draft, the project's settings are the agent's to write.
         let trusted = policy.trusts(agent.kind) && recipe.mode != Mode::Draft;
-        if let Some(protocol) = agent.kind.hooks {
-            // A hook may run the project's code, as with `npm run lint`.
-            let confinement = match recipe.mode {
-                Mode::Draft => shell::Confinement::Offline,
-                _ if trusted || sandboxing == Sandboxing::Off => shell::Confinement::Unconfined,
-                _ => shell::Confinement::Workspace,
-            };
-            let explain = match recipe.mode {
-                Mode::Draft => blocked::explain_blocked_hook_in_draft,
-                _ => blocked::explain_blocked_hook,
-            };
-            broker.serve_hooks(protocol, confinement, explain);
-        }
         environment.insert("TMPDIR".into(), broker.agent_tmp().into());
 
         // The instructions that count are the user's, and not those that the agent has written in its draft.

@@ -12,13 +12,15 @@ use std::path::PathBuf;
 use countersign_agents::{Adapter, Answer, Call, Heard, Order, Output, Prompt, RequestId};
 use countersign_core::action::Action;
 use countersign_core::event::{self, ItemId};
+use countersign_core::hook::Outcome;
 use countersign_core::{limits, visible};
 use countersign_host::{shell, watch};
 use countersign_policy::gate::Sandboxing;
 use countersign_protocol::Level;
 pub use instructions::Instructions;
 pub use launch::{Launcher, Process};
-use pipes::{FromProcess, Pipes};
+use pipes::{FromProcess, Gone, Pipes};
+use tokio::sync::oneshot;
 
 use super::context::Context;
 use crate::editor::Notice;
@@ -32,6 +34,8 @@ pub struct Agent {
     generation: u64,
     running: Option<Running>,
     is_starting: bool,
+    /// Of the latest process that was ended. Until then it may hold its session, which Codex would not resume.
+    previous: Option<Gone>,
     /// What the agent has said and the conversation has yet to act on.
     heard: VecDeque<Heard>,
     requests: BTreeMap<ItemId, Asked>,
@@ -64,12 +68,15 @@ struct Running {
     process: Process,
     pipes: Pipes,
     is_ready: bool,
+    is_logging_in: bool,
     /// This turn's prompts, to send again if the agent turns out to have lost its session.
     prompts: Vec<Prompt>,
     /// Each instruction file is given once, and once more to subagents, which have a context of their own.
     instructed: HashSet<(PathBuf, bool)>,
     /// Scripts that came with no grant, by the ticket under which the adapter was asked about them.
     scripts: HashMap<u64, shell::Reply>,
+    /// The same for the hooks that the agent has started itself.
+    hooks: HashMap<u64, oneshot::Sender<Outcome>>,
 }
 
 pub struct Message(u64, Event);
@@ -98,6 +105,7 @@ impl Agent {
             generation: 0,
             running: None,
             is_starting: false,
+            previous: None,
             heard,
             requests,
             written,
@@ -131,12 +139,19 @@ impl Agent {
         self.end();
         self.is_starting = true;
         let writes = self.events().of(Event::Wrote);
-        self.events().offload(move || Event::Started(launcher.start(writes).map(Box::new)));
+        let previous = self.previous.take();
+        self.events().offload(move || {
+            if let Some(previous) = previous {
+                previous.wait();
+            }
+            Event::Started(launcher.start(writes).map(Box::new))
+        });
     }
 
     pub fn end(&mut self) {
         self.generation += 1;
-        (self.running, self.is_starting) = (None, false);
+        self.previous = self.running.take().map(|it| it.pipes.end()).or(self.previous.take());
+        self.is_starting = false;
         self.heard.clear();
     }
 
@@ -152,7 +167,8 @@ impl Agent {
                 self.is_starting = false;
                 return Some(News::Started(started.map(|it| self.connect(cx, *it))));
             }
-            Event::StartTimeUp if self.is_ready() => {}
+            Event::StartTimeUp
+                if self.running.as_ref().is_some_and(|it| it.is_ready || it.is_logging_in) => {}
             Event::StartTimeUp => self.heard.push_back(Heard::Broken(format!(
                 "did not answer within {} seconds. Check `countersign doctor`",
                 limits::AGENT_START_TIME.as_secs()
@@ -179,10 +195,15 @@ impl Agent {
                     "stopped unexpectedly ({status}).{printed} Send a prompt to go on, or check `countersign doctor`"
                 )));
             }
-            Event::Process(FromProcess::Shell(shell::Event::Ungranted { script, reply })) => {
+            Event::Process(FromProcess::Shell(shell::Event::Ungranted { script, cwd, reply })) => {
                 let ticket = cx.next_item();
                 self.running.as_mut()?.scripts.insert(ticket, reply);
-                self.tell(Order::VetService { ticket, script });
+                self.tell(Order::VetService { ticket, script, cwd });
+            }
+            Event::Process(FromProcess::Shell(shell::Event::Hook { hook, reply })) => {
+                let ticket = cx.next_item();
+                self.running.as_mut()?.hooks.insert(ticket, reply);
+                self.tell(Order::HookStarted(ticket, hook));
             }
             Event::Process(FromProcess::Shell(event)) => return Some(News::Command(event)),
         }
@@ -222,6 +243,11 @@ impl Agent {
                         (None, _) => {}
                     }
                 }
+                Heard::HookSettled { ticket, outcome } => {
+                    // The agent may have stopped waiting.
+                    let _ = running.hooks.remove(&ticket).map(|reply| reply.send(outcome));
+                }
+                Heard::LoggingIn => running.is_logging_in = true,
                 heard => return Some(heard),
             }
         }
@@ -418,6 +444,8 @@ impl Agent {
             is_ready: false,
             prompts: Vec::new(),
             scripts: HashMap::new(),
+            hooks: HashMap::new(),
+            is_logging_in: false,
         });
         self.drive(|adapter, output| adapter.start(output));
         self.events().after(limits::AGENT_START_TIME, Event::StartTimeUp);

@@ -8,7 +8,7 @@ use countersign_core::limits;
 use countersign_host::process::Kept;
 use countersign_host::shell;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::conversation::context::Context;
@@ -25,6 +25,20 @@ pub struct Pipes {
     input: mpsc::UnboundedSender<String>,
     syncs: Syncs,
     _tasks: JoinSet<()>,
+    /// Dropping it ends the process.
+    _keep: oneshot::Sender<()>,
+    gone: Gone,
+}
+
+/// Tells when a process that was ended is gone.
+pub struct Gone(std::sync::mpsc::Receiver<()>);
+
+impl Gone {
+    /// Blocks.
+    pub fn wait(self) {
+        // Nothing is ever sent: the sender is dropped with the process.
+        let _ = self.0.recv_timeout(limits::AGENT_STOP_TIME);
+    }
 }
 
 pub enum FromProcess {
@@ -61,8 +75,29 @@ impl Pipes {
                 for_broker.send(FromProcess::Shell(event));
             }
         });
-        tasks.spawn_local(watch(child, mailbox, cx.editor.outbox.clone()));
-        Self { adapter, input, syncs: cx.syncs.clone(), _tasks: tasks }
+        let ((keep, dropped), (alive, gone)) = (oneshot::channel(), std::sync::mpsc::channel());
+        let outbox = cx.editor.outbox.clone();
+        tokio::task::spawn_local(async move {
+            tokio::select! {
+                biased;
+                _ = dropped => child.stop(),
+                () = watch(&mut child, mailbox, outbox) => {}
+            }
+            let _ = child.wait().await;
+            drop(alive);
+        });
+        Self {
+            adapter,
+            input,
+            syncs: cx.syncs.clone(),
+            _tasks: tasks,
+            _keep: keep,
+            gone: Gone(gone),
+        }
+    }
+
+    pub fn end(self) -> Gone {
+        self.gone
     }
 
     /// Lets the adapter act, and returns what it heard. The agent gets what it wrote once the journal is synced.
@@ -78,7 +113,7 @@ impl Pipes {
 }
 
 /// The agent is not read while the editor lags, so it waits instead of memory growing.
-async fn watch(mut child: Kept, mailbox: Mailbox<FromProcess>, outbox: Rc<Outbox>) {
+async fn watch(child: &mut Kept, mailbox: Mailbox<FromProcess>, outbox: Rc<Outbox>) {
     let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else { return };
     let ending = async {
         let mut stdout = BufReader::with_capacity(READ_BYTES, stdout);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use countersign_agents::{Hook, Order, RequestId};
 use countersign_core::event::{Confinement, ItemId};
 use countersign_core::hook::Outcome;
-use countersign_host::shell::HookRun;
+use countersign_host::shell::{HookRun, HookScript};
 use countersign_policy::blocked;
 use countersign_policy::gate::Sandboxing;
 
@@ -73,14 +73,16 @@ impl Hooks {
             env.insert("PATH".into(), cx.project.setup.finder().search_path());
         }
         let job = HookRun {
-            grant: run.and_then(|it| it.grant.clone()).ok_or(hook.script),
+            script: run
+                .and_then(|it| it.grant.clone())
+                .map_or(HookScript::Unconfined(hook.script), HookScript::Granted),
             cwd: if run.is_some() { hook.cwd } else { cx.project.setup.folders.home.clone() },
             env: env.into_iter().collect(),
             input: hook.input,
             patience: hook.patience,
             explain_blocked: match run.map(|it| it.confinement) {
                 None | Some(Confinement::Unconfined) => None,
-                Some(Confinement::Workspace) => Some(blocked::explain_blocked_users_hook),
+                Some(Confinement::Workspace) => Some(blocked::explain_blocked_hook),
                 Some(_) => Some(blocked::explain_blocked_hook_in_draft),
             },
         };

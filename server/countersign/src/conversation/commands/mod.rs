@@ -470,7 +470,7 @@ impl Commands {
                 (grant, Some((status, lingering, release)))
             }
             shell::Event::LingeringEnded { grant } => (grant, None),
-            shell::Event::Ungranted { .. } => return,
+            shell::Event::Ungranted { .. } | shell::Event::Hook { .. } => return,
         };
         self.live.on_end(grant, exit.as_ref().map(|(status, lingers, _)| (*status, *lingers)));
         let Some(index) = self.runs.iter().position(|it| it.grant_id() == Some(grant)) else {

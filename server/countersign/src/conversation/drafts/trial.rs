@@ -192,6 +192,7 @@ impl Runner {
             environment: shell::Environment { secret, ..Default::default() },
             private_variables: countersign_agents::PRIVATE_VARIABLES,
             split_cwd_file: |_| None,
+            is_hook_input: None,
         })?;
         let (finder, scratch) = (project.setup.finder(), Some(broker.scratch()));
         let shell = Shell::new(bash, "", &finder, project.root(), draft.root(), scratch);

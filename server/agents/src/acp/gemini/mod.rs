@@ -1,10 +1,18 @@
-//! Gemini CLI, set to ask about every tool and to ignore the project's settings.
+//! Gemini CLI, set to ask about every tool, and to ignore the project's settings unless it is trusted and needs MCP servers.
+
+mod checks;
+mod servers;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::session::Session;
-use super::{Dialect, generic, refuse, shell};
+use serde_json::Value;
+
+use crate::acp::session::Session;
+use crate::acp::{Dialect, McpServers, generic, refuse, shell};
+use crate::hooks::Guarded;
+use crate::own_setup::servers::Servers;
+use crate::own_setup::{Files, OwnSetup, ProjectSetup};
 use crate::{
     Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths, settings,
 };
@@ -16,18 +24,17 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g @google/gemini-cli`",
     login_hint: "Run `gemini` in a terminal and log in, or store a key with `countersign auth set`",
     tested_version: Some("0.72.0"),
-    oldest_version: None,
+    oldest_version: Some("0.59.0"),
     token_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"],
     find_credentials: credentials::gemini::find,
     variable_for_token: |_| "GEMINI_API_KEY",
-
     root_instructions: Some("GEMINI.md"),
     switched_off: &[
-        "your policies and approval mode (Countersign's rules apply instead)",
-        "your hooks and extensions, since a hook runs in the project unasked and can change a call behind the gate",
+        "your allow rules and approval mode (Countersign's rules apply instead)",
+        "extensions, whose hooks and servers it would start in the project unasked",
         "its own sandbox (Countersign's applies instead)",
         "subagents, its own plan mode, and its search tool, which would read secret files",
-        "the project's `.gemini` folder and whatever else it allows only in a trusted folder, such as MCP servers",
+        "the project's `.gemini` folder (apart from its rules that deny or ask) and every MCP server, unless the project is trusted",
     ],
     wraps_commands: true,
     // Gemini CLI ignores our policy where the machine has system policies.
@@ -37,6 +44,7 @@ pub const KIND: Kind = Kind {
         unsaved_reads: true,
         ..generic::KIND.capabilities
     },
+    own_setup: Some(OwnSetup { project, with_trust: WITH_TRUST, allow_rules: checks::allow_rules }),
     footprint,
     launch,
     ..generic::KIND
@@ -53,14 +61,22 @@ const DIALECT: Dialect = Dialect {
     ],
     listers: &["glob", "list_directory"],
     command_in_script: Some(command_in_script),
+    as_tool: checks::as_tool,
+    shell_tool: checks::SHELL_TOOL,
+    checks: checks::all,
+    // It would delete the login that it has, and cannot store another way in settings that are read-only.
+    authenticates: false,
     ..generic::DIALECT
 };
+
+const WITH_TRUST: &str = "If it has MCP servers, Gemini CLI then treats the folder as trusted: it loads the project's `.gemini` folder, \
+    its `.env` and its `GEMINI.md`, with the files that those name. That can run the project's code outside the sandbox.";
 
 /// An administrator's policy beats the user's own.
 const POLICY: &str = r#"[[rule]]
 toolName = "*"
 decision = "ask_user"
-priority = 998
+priority = 996
 
 [[rule]]
 toolName = ["enter_plan_mode", "grep_search", "invoke_agent", "read_many_files"]
@@ -70,6 +86,9 @@ priority = 999
 
 /// Gemini CLI sets this for its commands, which tells them from whatever else looks for `bash`, such as its own launcher.
 const IN_COMMAND: &str = "GEMINI_CLI";
+
+/// It sets this for a hook. In a trusted folder it would run some itself, unconfined, after Countersign has run them.
+const IN_HOOK: &str = "GEMINI_PROJECT_DIR";
 
 pub fn own_folder(home: &Path, environment: &Environment) -> PathBuf {
     paths::folder_in(environment, "GEMINI_CLI_HOME").unwrap_or_else(|| home.into()).join(".gemini")
@@ -95,12 +114,53 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
     }
 }
 
+fn users_settings(files: &Files) -> Value {
+    files.json(&own_folder(files.home, files.environment).join("settings.json"))
+}
+
+fn project_settings(files: &Files) -> Value {
+    files.in_project(".gemini/settings.json").map(|it| files.json(&it)).unwrap_or_default()
+}
+
+fn project(files: &Files) -> ProjectSetup {
+    let mut setup = ProjectSetup::default();
+    for (key, value) in settings::fields(&project_settings(files)).filter(|it| it.0 != "$schema") {
+        setup.add_setting((files.root, files.read), key, value);
+    }
+    if let Some(bytes) = files.in_project(".gemini/.env").and_then(|it| (files.read)(&it)) {
+        setup.add(["The variables in `.gemini/.env`.".into()], &bytes);
+    }
+    let users = users_settings(files);
+    let names = settings::fields(&users["mcpServers"]).map(|it| it.0);
+    setup.add(
+        names.map(|it| {
+            format!(
+                "Your own MCP server `{it}`, which Gemini CLI starts only in a trusted project."
+            )
+        }),
+        b"",
+    );
+    setup
+}
+
+fn variables_in(setting: &Setting, file: &Path) -> Vec<(String, String)> {
+    dotenvy::from_read_iter(settings::text_in(setting.read, file).as_bytes()).flatten().collect()
+}
+
 /// In a folder that it does not trust, Gemini CLI skips even the user's own `.env`, where their login may be.
 fn users_variables(setting: &Setting) -> Vec<(String, String)> {
-    let file = own_folder(&setting.home, &setting.environment).join(".env");
-    let text = settings::text_in(setting.read, &file);
-    let all = dotenvy::from_read_iter(text.as_bytes()).flatten();
-    all.filter(|(name, _)| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_")).collect()
+    let mut all =
+        variables_in(setting, &own_folder(&setting.home, &setting.environment).join(".env"));
+    all.retain(|(name, _)| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_"));
+    all
+}
+
+/// What Gemini CLI may add to its environment in a folder that it trusts. The nearest comes first.
+fn loaded_variables(setting: &Setting) -> Vec<(String, String)> {
+    let folders = setting.workspace.ancestors().chain([&*setting.home]);
+    let files = folders.flat_map(|it| [it.join(".gemini/.env"), it.join(".env")]);
+    let all = files.flat_map(|it| variables_in(setting, &it));
+    all.filter(|it| !setting.environment.contains_key(OsStr::new(&it.0))).collect()
 }
 
 fn launch(setting: Setting) -> Launch {
@@ -125,15 +185,23 @@ fn launch(setting: Setting) -> Launch {
         format!("--admin-policy={}", policy.display()),
     ]);
 
+    // Trust has no other use here, so without a server the project's settings stay out.
+    let configs =
+        if setting.trusted { servers::configs(&Files::of(&setting)) } else { Default::default() };
+    let is_trusted = !configs.is_empty();
+    let loaded = if is_trusted { loaded_variables(&setting) } else { Vec::new() };
+    let mut mcp_servers = McpServers::default();
+    let tool_policy = servers::replace(&setting, (&configs, &loaded), &mut mcp_servers);
+
     let mut environment = setting.environment.clone();
     for (name, value) in users_variables(&setting) {
         environment.entry(name.into()).or_insert(value.into());
     }
-    environment.remove(OsStr::new(IN_COMMAND));
+    environment.retain(|name, _| name != IN_COMMAND && name != IN_HOOK);
     let path = environment.entry("PATH".into()).or_insert_with(|| "/usr/bin:/bin".into());
     *path = [bin.as_os_str(), path].join(OsStr::new(":"));
     let pinned = [
-        ("GEMINI_CLI_TRUST_WORKSPACE", "false"),
+        ("GEMINI_CLI_TRUST_WORKSPACE", if is_trusted { "true" } else { "false" }),
         ("GEMINI_SANDBOX", "false"),
         ("GEMINI_CLI_NO_RELAUNCH", "true"),
     ];
@@ -141,15 +209,27 @@ fn launch(setting: Setting) -> Launch {
 
     let bash = paths::quoted(&setting.shell);
     let ours = paths::quoted(&bin);
+    // A `.env` holds secrets, which a command that runs unasked could print.
+    let is_name = |it: &&str| {
+        it.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+            && !it.starts_with(char::is_numeric)
+    };
+    let loaded = Vec::from_iter(loaded.iter().map(|it| &*it.0).filter(is_name)).join(" ");
     let prelude = format!(
-        r#"[ "${IN_COMMAND}" ] || exec {bash} "$@"
-unset {IN_COMMAND}
+        r#"[ "${IN_HOOK}" ] && [ -z "${IN_COMMAND}" ] && exit
+[ "${IN_COMMAND}" ] || exec {bash} "$@"
+unset {IN_COMMAND} {loaded}
 case $PATH in *{ours}:*) PATH=${{PATH%%{ours}:*}}${{PATH#*{ours}:}} ;; esac
 "#
     );
-    let files =
-        vec![(policy, POLICY.into()), (bin.join("bash"), shell::stand_in(&setting, &prelude))];
-    let adapter = Box::new(Session::new(&DIALECT, setting));
+    let files = vec![
+        (policy, format!("{POLICY}{tool_policy}")),
+        (bin.join("bash"), shell::stand_in(&setting, &prelude)),
+        Servers::starter(&setting),
+    ];
+    let adapter = Box::new(Guarded::new(&checks::HOOKS, setting, |it| {
+        Session::new(&DIALECT, it, mcp_servers)
+    }));
     Launch { arguments, environment, files, prelude: "", adapter }
 }
 

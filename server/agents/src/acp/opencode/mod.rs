@@ -1,12 +1,18 @@
 //! OpenCode, set to ask about every tool, to ignore the project's config and to lock its HTTP port.
 
+mod own_setup;
+
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::session::Session;
-use super::{Dialect, generic, refuse, shell};
+use crate::acp::session::Session;
+use crate::acp::{Dialect, McpServers, generic, refuse, shell};
+use crate::hooks::{Guarded, Tool};
+use crate::own_setup::Files;
+use crate::own_setup::servers::Servers;
 use crate::settings::{self, fields, text};
 use crate::{Capabilities, Environment, Footprint, Kind, Launch, Setting, credentials, paths};
 
@@ -17,7 +23,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g opencode-ai`",
     login_hint: "Run `opencode auth login` in a terminal",
     tested_version: Some("1.19.5"),
-    oldest_version: None,
+    oldest_version: Some("1.18.33"),
     token_variables: &[
         "ANTHROPIC_API_KEY",
         "AWS_BEARER_TOKEN_BEDROCK",
@@ -41,12 +47,12 @@ pub const KIND: Kind = Kind {
         ".opencode/plugins",
     ],
     switched_off: &[
-        "your permission settings, plugins and default agent (Countersign's rules apply instead)",
+        "your allow rules, plugins and default agent (Countersign's rules apply instead)",
         "formatters and language servers, which run the project's code unasked",
         "subagents, which hang when they need approval, and its search tool, which would read secret files",
-        "starting your MCP servers in the project, whose files could replace them (they start in your home folder), unless it is in `trusted_projects`",
+        "starting your MCP servers in the project, whose files could replace them (they start in your home folder), unless it is trusted",
         "sharing, and its HTTP API, which gets a random password",
-        "the project's `opencode.json` and `.opencode` folder",
+        "the project's settings, apart from its rules that deny or ask, and its MCP servers and plugins once it is trusted",
     ],
     wraps_commands: true,
     may_edit_unasked: false,
@@ -56,6 +62,7 @@ pub const KIND: Kind = Kind {
         compacting: true,
         ..generic::KIND.capabilities
     },
+    own_setup: Some(own_setup::OWN_SETUP),
     footprint,
     launch,
     ..generic::KIND
@@ -69,6 +76,17 @@ const DIALECT: Dialect = Dialect {
     arguments_may_lag: true,
     stops_when_rejected: true,
     command_in_script: Some(|script| script),
+    as_tool: |call, _| {
+        let is_edit = call.kind == "edit";
+        Tool {
+            aliases: if is_edit { &["edit"] } else { &[] },
+            ..Tool::new(&call.first_title, call.input.clone())
+        }
+    },
+    shell_tool: "bash",
+    checks: own_setup::checks,
+    // It only says to log in from a terminal.
+    authenticates: false,
 };
 
 /// An agent's own permissions come last and win, and the user's config has nothing to merge into this one's.
@@ -133,9 +151,10 @@ fn footprint(home: &Path, environment: &Environment) -> Footprint {
 fn launch(setting: Setting) -> Launch {
     let bash = setting.scratch.join("bin/bash");
     let mut password = [0; 16];
+    let mut mcp_servers = McpServers::default();
     let config = getrandom::fill(&mut password)
         .map_err(|error| format!("cannot be given a password for its HTTP port: {error}"))
-        .and_then(|()| config(&setting, &bash));
+        .and_then(|()| config(&setting, &bash, &mut mcp_servers.started));
     let config = match config {
         Ok(config) => config,
         Err(why) => return refuse(&DIALECT, setting, why),
@@ -149,14 +168,16 @@ fn launch(setting: Setting) -> Launch {
     Launch {
         arguments: ["acp".into()].into_iter().chain(setting.arguments.iter().cloned()).collect(),
         environment,
-        files: vec![(bash, shell::stand_in(&setting, HIDE_KEYS))],
+        files: vec![(bash, shell::stand_in(&setting, HIDE_KEYS)), Servers::starter(&setting)],
         prelude: "",
-        adapter: Box::new(Session::new(&DIALECT, setting)),
+        adapter: Box::new(Guarded::new(&own_setup::NO_HOOKS, setting, |it| {
+            Session::new(&DIALECT, it, mcp_servers)
+        })),
     }
 }
 
 /// Our settings, over those that the user gave in the same variable.
-fn config(setting: &Setting, bash: &Path) -> Result<Value, String> {
+fn config(setting: &Setting, bash: &Path, started: &mut Servers) -> Result<Value, String> {
     let users = setting.environment.get(OsStr::new(CONFIG)).filter(|users| !users.is_empty());
     let mut config: Map<String, Value> = users
         .map_or_else(|| Ok(Map::new()), |users| serde_json::from_slice(users.as_encoded_bytes()))
@@ -177,30 +198,35 @@ fn config(setting: &Setting, bash: &Path) -> Result<Value, String> {
     });
     config.extend(ours.as_object().cloned().unwrap_or_default());
     let mut config = Value::from(config);
-    config["mcp"] = servers(setting, &config["mcp"]).into();
+    config["mcp"] = servers(setting, &config["mcp"], started).into();
     Ok(config)
 }
 
-/// The `inline` servers, and an entry to merge into each local one of the user's.
-fn servers(setting: &Setting, inline: &Value) -> Map<String, Value> {
-    let configs = configs(&setting.home, &setting.environment, setting.read);
+/// The `inline` servers, those of a trusted project, and an entry to merge into each local one of the user's.
+fn servers(setting: &Setting, inline: &Value, started: &mut Servers) -> Map<String, Value> {
+    let projects =
+        if setting.trusted { own_setup::project_configs(&Files::of(setting)) } else { Vec::new() };
+    let mut servers = Map::from_iter(
+        projects
+            .iter()
+            .flat_map(|it| fields(&it["mcp"]))
+            .chain(fields(inline))
+            .map(|(name, it)| (name.clone(), it.clone())),
+    );
+    let configs = [configs(&setting.home, &setting.environment, setting.read), projects].concat();
     let all = || configs.iter().flat_map(|config| fields(&config["mcp"]));
-    let mut servers = inline.as_object().cloned().unwrap_or_default();
-    for (name, _) in all().filter(|(_, it)| it["type"] == "local") {
+    for name in BTreeSet::from_iter(all().filter(|(_, it)| it["type"] == "local").map(|it| it.0)) {
         let layers = || all().filter(|it| it.0 == name).map(|it| it.1);
         let last = |field| layers().map(|it| &it[field]).filter(|it| !it.is_null()).last();
         let Some(Value::Array(command)) = last("command") else { continue };
-        let is_named = |variable: &str| {
-            layers().any(|it| it["environment"].get(variable).is_some())
-                || command.iter().any(|word| text(word).contains(variable))
-        };
+        let named = layers().flat_map(|it| fields(&it["environment"])).map(|it| it.0.clone());
+        let mut words = started.add(setting, named.collect());
         // OpenCode gives a server its whole environment, and its config may hold keys too.
-        let withheld = setting.credentials.iter().map(String::as_str).chain([CONFIG]);
-        let unset = withheld.filter(|it| !is_named(it)).flat_map(|it| ["-u", it]);
-        let words = ["/usr/bin/env"].into_iter().chain(unset).map(Value::from);
+        words.extend(["/usr/bin/env", "-u", CONFIG, "-u", PASSWORD].map(String::from));
+        let words = words.into_iter().map(Value::from);
 
         // OpenCode merges a server's entries, but each must have a type and a command of its own.
-        let mut entry = inline[name].as_object().cloned().unwrap_or_default();
+        let mut entry = servers.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
         entry.insert("type".into(), "local".into());
         entry.insert("command".into(), words.chain(command.iter().cloned()).collect());
         // In the workspace, `npx` or `python -m` would run the project's code in place of the user's server. A folder that

@@ -1,0 +1,101 @@
+//! What trusting a project would let an agent run or obey, for the user to read first.
+
+use std::path::Path;
+
+use countersign_core::change::Digest;
+use serde_json::Value;
+
+use crate::settings::{fields, list, text};
+use crate::{ReadFile, hooks};
+
+const SCRIPTS: &str = "sh bash zsh py js cjs mjs ts mts rb pl php lua jar";
+
+#[derive(Default)]
+pub struct ProjectSetup {
+    /// One sentence for each thing. With none, there is nothing to trust.
+    pub items: Vec<String>,
+    /// Of all that the sentences stand for.
+    digests: Vec<String>,
+}
+
+impl ProjectSetup {
+    /// It changes when any of those things does.
+    pub fn digest(&self) -> String {
+        Digest::of(format!("{:?}{:?}", self.items, self.digests).as_bytes()).to_string()
+    }
+
+    pub(crate) fn add(&mut self, items: impl IntoIterator<Item = String>, content: &[u8]) {
+        self.items.extend(items);
+        self.digests.push(Digest::of(content).to_string());
+    }
+
+    /// Takes one of the settings in a file of `folder`, with the scripts that it names.
+    pub(crate) fn add_setting(
+        &mut self,
+        (folder, read): (&Path, ReadFile),
+        key: &str,
+        value: &Value,
+    ) {
+        let items = match key {
+            "hooks" => hooks::entries(value)
+                .map(|(event, _, it)| {
+                    format!("A {event} hook, in the sandbox: {}", command_line(it))
+                })
+                .collect(),
+            "mcpServers" | "mcp_servers" => fields(value).map(describe_server).collect(),
+            "env" => fields(value)
+                .map(|it| format!("A variable for the agent: {}", assignment(it)))
+                .collect(),
+            _ if value.is_null() => Vec::new(),
+            _ => vec![format!("The setting `{key}`: {value}")],
+        };
+        self.add(items, format!("{key}{value}").as_bytes());
+
+        let text = value.to_string().replace("\\\"", "");
+        for word in text.split(|it: char| it.is_whitespace() || "\"';&|()=".contains(it)) {
+            // A path may start with a variable, or with a command that prints the project's root.
+            let after_root = word.split_once("_PROJECT_DIR").map_or(word, |it| it.1);
+            let path = match Path::new(word).starts_with(folder) {
+                true => word.into(),
+                false => folder.join(after_root.trim_start_matches(['}', '/'])),
+            };
+            // A server may also be given a file to keep its data in.
+            let is_script = |bytes: &Vec<u8>| bytes.starts_with(b"#!") || ends_in(&path, SCRIPTS);
+            if let Some(bytes) = read(&path).filter(is_script) {
+                self.add([], &bytes);
+            }
+        }
+    }
+}
+
+pub fn ends_in(path: &Path, extensions: &str) -> bool {
+    path.extension().is_some_and(|it| extensions.split(' ').any(|known| it == known))
+}
+
+fn describe_server((name, server): (&String, &Value)) -> String {
+    let variables = fields(&server["env"]).chain(fields(&server["environment"]));
+    let variables = variables.map(|it| format!(", with {}", assignment(it)));
+    let passed_on = list(&server["env_vars"]).iter().chain([&server["bearer_token_env_var"]]);
+    let passed_on = passed_on.chain(fields(&server["env_http_headers"]).map(|it| it.1));
+    let passed_on =
+        passed_on.filter(|it| !it.is_null()).map(|it| format!(", with your variable {it}"));
+    let headers = fields(&server["headers"]).filter(|it| text(it.1).contains(['$', '{']));
+    let headers = headers.map(|(name, value)| format!(", with the header {name}: {value}"));
+    let helper = server["headersHelper"].as_str().map(|it| format!(", which runs {it}"));
+    let others = variables.chain(passed_on).chain(headers).chain(helper).collect::<String>();
+    format!("The MCP server `{name}`, outside the sandbox: {}{others}", command_line(server))
+}
+
+/// The user's own local settings may hold keys.
+fn assignment((name, value): (&String, &Value)) -> String {
+    let is_key = ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|it| name.ends_with(it));
+    let is_written_out = !text(value).contains(['$', '{']);
+    if is_key && is_written_out { name.clone() } else { format!("{name}={value}") }
+}
+
+fn command_line(entry: &Value) -> String {
+    let words =
+        [&entry["command"]].into_iter().chain(list(&entry["command"])).chain(list(&entry["args"]));
+    let words = words.chain([&entry["url"], &entry["httpUrl"], &entry["prompt"]]);
+    Vec::from_iter(words.map(text).filter(|it| !it.is_empty())).join(" ")
+}
