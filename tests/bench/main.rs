@@ -1,5 +1,6 @@
 //! Measures the release build against its speed and memory targets. `cargo xtask bench` builds and runs it.
 
+mod commands;
 mod conversations;
 mod large_drafts;
 mod network;
@@ -35,9 +36,11 @@ enum Group {
     Start,
     /// A cold turn of approved edits, beside the bare CLI and the adapter.
     Turn,
+    /// A cold start in a large tree.
+    ColdStart,
     /// Enter to the first model request, with the agent started early.
     Enter,
-    /// What the sandbox adds to a command.
+    /// What is added to a command, beside two other sandboxes.
     Commands,
     /// The analysis of a shell command.
     Check,
@@ -68,8 +71,9 @@ impl Group {
         match self {
             Self::Start => turns::start(),
             Self::Turn => turns::cold_turn(),
+            Self::ColdStart => trees::cold_start(),
             Self::Enter => turns::enter(),
-            Self::Commands => turns::commands(),
+            Self::Commands => commands::measure(),
             Self::Check => review::shell_check(),
             Self::Review => review::edits(),
             Self::Watch => watching::measure(),

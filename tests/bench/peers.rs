@@ -1,4 +1,4 @@
-//! The `claude-agent-acp` adapter in front of the `claude` CLI, to compare Countersign with. It gets each approval at once.
+//! What Countersign is compared with: the `claude-agent-acp` adapter in front of the `claude` CLI, and sandbox-runtime.
 
 use countersign_tests::bare::Running;
 use countersign_tests::{World, tools};
@@ -6,6 +6,20 @@ use serde_json::{Value, json};
 
 const ADAPTER: &str = "peer/node_modules/.bin/claude-agent-acp";
 
+/// The times of a command without sandbox-runtime and with it, as a library that is already started.
+pub fn time_sandbox_runtime(world: &World, command: &str, runs: usize) -> Vec<[f64; 2]> {
+    let script = world.root.join("sandboxed.mjs");
+    world.write(&script, include_str!("peer/sandboxed.mjs"));
+    let _ = std::os::unix::fs::symlink(
+        tools::pinned("peer/node_modules"),
+        world.root.join("node_modules"),
+    );
+    let printed =
+        world.shell(&format!("{:?} {script:?} '{command}' {runs}", tools::pinned("node/bin/node")));
+    serde_json::from_str(&printed).expect("pairs of times")
+}
+
+/// It gets each approval at once.
 pub struct Adapter {
     running: Running,
     approved: usize,

@@ -30,7 +30,7 @@ pub fn checkpoints() -> Vec<Row> {
     grow_repository(&world, 0..5_000);
     let small = time_checkpoints(&world);
     grow_repository(&world, 5_000..50_000);
-    let first_words = first_request(&mut world);
+    let first_words = first_request(&mut world, "meanwhile");
     let large = time_checkpoints(&world);
     vec![
         Row::new("Warm checkpoint of 50,000 files", ms(large.warm))
@@ -40,6 +40,13 @@ pub fn checkpoints() -> Vec<Row> {
         first_words,
         Row::growth("warm checkpoint, 5,000 to 50,000 files", small.warm, large.warm),
     ]
+}
+
+pub fn cold_start() -> Vec<Row> {
+    let mut world = World::new();
+    grow_repository(&world, 0..50_000);
+    world.shell("sync");
+    vec![first_request(&mut world, "among 50,000 files")]
 }
 
 pub fn drafts() -> Vec<Row> {
@@ -125,24 +132,23 @@ fn checkpoint(client: &mut Client, agent: &mut StandIn, times: &mut Samples) {
 }
 
 /// With the real CLI and nothing stored, so that the first checkpoint has every file to copy.
-fn first_request(world: &mut World) -> Row {
+fn first_request(world: &mut World, when: &str) -> Row {
     world.write_program(
         world.bin.join("claude"),
         &format!("exec '{}' \"$@\"", tools::claude().display()),
     );
     let [mut ours, mut bare] = <[Samples; 2]>::default();
-    for run in 0..RUNS {
+    for run in 0..3 * RUNS {
         bare.push(bare_cold_start(world));
         world.set_env("XDG_STATE_HOME", world.home.join(format!("state-{run}")));
-        let (mut client, earlier) = (world.extension(), world.model.loop_requests().len());
-        let entered = Instant::now();
-        client.turn("Hello.");
-        ours.push(between(entered, world.model.loop_requests()[earlier].received));
+        let (earlier, spawned) = (world.model.loop_requests().len(), Instant::now());
+        world.extension().turn("Hello.");
+        ours.push(between(spawned, world.model.loop_requests()[earlier].received));
     }
     world.set_env("XDG_STATE_HOME", world.home.join("state"));
     let (ours, bare) = (ours.median(), bare.median());
     Row::new(
-        "Cold start to first model request meanwhile, against the bare CLI",
+        format!("Cold start to first model request {when}, against the bare CLI"),
         times(ours / bare),
     )
     .beside(format!("bare CLI {}", ms(bare)))

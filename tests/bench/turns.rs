@@ -6,7 +6,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use countersign_protocol::methods;
-use countersign_tests::model::{bash, edit};
+use countersign_tests::bare::BareCli;
+use countersign_tests::model::edit;
 use countersign_tests::{Client, World};
 use serde_json::json;
 
@@ -14,10 +15,8 @@ use crate::peers::Adapter;
 use crate::report::{Row, mib, ms, proc_mib, times};
 use crate::review::source;
 use crate::samples::{Samples, between};
-use countersign_tests::bare::BareCli;
 
-const RUNS: usize = 7;
-const TURN_RUNS: usize = 21;
+const RUNS: usize = 21;
 const CALLS: usize = 20;
 const PROMPT: &str = "Tidy up.";
 /// Until what a program does after `initialize` is over.
@@ -47,32 +46,53 @@ pub fn start() -> Vec<Row> {
     ]
 }
 
+/// Where a turn's edits go, and who approves them.
+#[derive(Clone, Copy)]
+enum Edits {
+    /// One in each of 20 files, through an extension.
+    Spread,
+    /// All in one file of 1,000 lines, through a plain LSP client.
+    InOneFile,
+}
+
 pub fn cold_turn() -> Vec<Row> {
-    let [mut ours, mut bare, mut hooked, mut adapter] = <[Samples; 4]>::default();
-    for _ in 0..TURN_RUNS {
-        bare.push(edit_turn(|world| (BareCli::start(world).turn(PROMPT), Instant::now())));
-        hooked.push(edit_turn(|world| {
-            (BareCli::start_with_callbacks(world).turn(PROMPT), Instant::now())
-        }));
-        ours.push(edit_turn(|world| (approve_turn(&mut world.extension()), Instant::now())));
-        adapter
-            .push(edit_turn(|world| (Adapter::start(world).turn(world, PROMPT), Instant::now())));
-    }
-    let [ours, bare, hooked, adapter] = [ours, bare, hooked, adapter].map(|it| it.median());
-    vec![
-        Row::new("Cold turn of 20 approved edits", ms(ours)).beside(format!(
-            "bare CLI {}, adapter {}",
-            ms(bare),
-            ms(adapter)
-        )),
-        Row::new("The same, against the bare CLI", times(ours / bare))
-            .beside(format!(
-                "the CLI with callbacks {}, adapter {}",
-                times(hooked / bare),
-                times(adapter / bare)
-            ))
-            .at_most(1.1),
-    ]
+    let cases = [
+        (Edits::Spread, "to 20 files"),
+        (Edits::InOneFile, "to one file of 1,000 lines, by plain LSP"),
+    ];
+    let row = |(edits, name)| {
+        let [mut ours, mut bare, mut hooked, mut adapter] = <[Samples; 4]>::default();
+        for _ in 0..RUNS {
+            bare.push(edit_turn(edits, |world| {
+                (BareCli::start(world).turn(PROMPT), Instant::now())
+            }));
+            hooked.push(edit_turn(edits, |world| {
+                (BareCli::start_with_callbacks(world).turn(PROMPT), Instant::now())
+            }));
+            ours.push(edit_turn(edits, |world| {
+                let mut client =
+                    if let Edits::Spread = edits { world.extension() } else { world.editor() };
+                (approve_turn(&mut client), Instant::now())
+            }));
+            adapter.push(edit_turn(edits, |world| {
+                (Adapter::start(world).turn(world, PROMPT), Instant::now())
+            }));
+        }
+        let [ours, bare, hooked, adapter] = [ours, bare, hooked, adapter].map(|it| it.median());
+        let beside = [
+            ("it takes", ours),
+            ("bare CLI", bare),
+            ("with callbacks", hooked),
+            ("adapter", adapter),
+        ];
+        Row::new(
+            format!("Cold turn of 20 approved edits {name}, against the bare CLI"),
+            times(ours / bare),
+        )
+        .beside(beside.map(|(name, time)| format!("{name} {}", ms(time))).join(", "))
+        .at_most(1.1)
+    };
+    cases.map(row).into()
 }
 
 pub fn enter() -> Vec<Row> {
@@ -96,28 +116,6 @@ pub fn enter() -> Vec<Row> {
     ]
 }
 
-pub fn commands() -> Vec<Row> {
-    let kinds = [("an approved", "touch made", CALLS), ("a read-only", "ls src", 0)];
-    let row = |(kind, command, approvals): (&str, &str, usize)| {
-        let [mut ours, mut bare] = <[Samples; 2]>::default();
-        for _ in 0..RUNS {
-            command_turn(command, &mut bare, |world| {
-                assert_eq!(BareCli::start(world).turn(PROMPT), approvals)
-            });
-            command_turn(command, &mut ours, |world| {
-                assert_eq!(approve_turn(&mut world.extension()), approvals)
-            });
-        }
-        Row::new(
-            format!("Time added to {kind} command, sandboxed"),
-            ms(ours.median() - bare.median()),
-        )
-        .beside(format!("the whole call in the bare CLI {}", ms(bare.median())))
-        .at_most(20.0)
-    };
-    kinds.map(row).into()
-}
-
 /// From spawning the bare CLI to its first request.
 pub fn bare_cold_start(world: &World) -> f64 {
     let (earlier, spawned) = (world.model.loop_requests().len(), Instant::now());
@@ -125,7 +123,7 @@ pub fn bare_cold_start(world: &World) -> f64 {
     between(spawned, world.model.loop_requests()[earlier].received)
 }
 
-fn small_project() -> World {
+pub fn small_project() -> World {
     let world = World::new();
     (0..CALLS).for_each(|number| world.write(file(number), source(200)));
     world.commit();
@@ -136,31 +134,26 @@ fn file(number: usize) -> String {
     format!("src/module_{number}.rs")
 }
 
-fn approve_turn(client: &mut Client) -> usize {
+pub fn approve_turn(client: &mut Client) -> usize {
     client.start_turn(PROMPT);
     client.approve_all().len()
 }
 
 /// From the spawn to the end of the turn. `play` returns how many edits it approved, and when the turn ended.
-fn edit_turn(play: impl FnOnce(&World) -> (usize, Instant)) -> f64 {
+fn edit_turn(edits: Edits, play: impl FnOnce(&World) -> (usize, Instant)) -> f64 {
     let world = small_project();
-    world.model.script((0..CALLS).map(|number| edit(&file(number), "value_100 ", "renamed ")));
+    let place = |number| match edits {
+        Edits::Spread => (file(number), "value_100 ".to_owned()),
+        Edits::InOneFile => (file(0), format!("value_{} ", number * 50)),
+    };
+    if let Edits::InOneFile = edits {
+        world.write(file(0), source(1_000));
+        world.commit();
+    }
+    world.model.script((0..CALLS).map(place).map(|(file, old)| edit(&file, &old, "renamed ")));
     let spawned = Instant::now();
     let (approved, ended) = play(&world);
     assert_eq!(approved, CALLS, "{:?}", world.model.tool_results());
-    assert!((0..CALLS).all(|number| world.read(file(number)).contains("renamed")));
+    assert!((0..CALLS).map(place).all(|(file, old)| !world.read(file).contains(&old)));
     between(spawned, ended)
-}
-
-/// Adds the time that each call took, from one model request to the next.
-fn command_turn(command: &str, calls: &mut Samples, play: impl FnOnce(&World)) {
-    let world = small_project();
-    world.model.script((0..CALLS).map(|_| bash(command)));
-    play(&world);
-    let results = world.model.tool_results();
-    let failed: Vec<_> = results.iter().filter(|result| result.is_error).collect();
-    assert!(results.len() == CALLS && failed.is_empty(), "{} ran: {failed:?}", results.len());
-    for pair in world.model.loop_requests().windows(2) {
-        calls.push(between(pair[0].received, pair[1].received));
-    }
 }
