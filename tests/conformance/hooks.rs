@@ -55,14 +55,16 @@ fn hooks(agent: Agent) {
     let printing = |output: Value| {
         format!("echo '{}'", json!({ "decision": "allow", "hookSpecificOutput": output }))
     };
-    let guard = |word| format!("! grep -q {word} || {{ echo Hands off $((6 * 7)) >&2; exit 2; }}");
+    let blocks = if agent == Agent::Gemini { 3 } else { 2 };
+    let guard =
+        |word| format!("! grep -q {word} || {{ echo Hands off $((6 * 7)) >&2; exit {blocks}; }}");
     let changed = json!({ "command": "touch changed" });
     let change = printing(
         json!({ "permissionDecision": "allow", "updatedInput": changed, "tool_input": changed }),
     );
     let mut hooks = json!({
         "SessionStart": [hook("startup", &printing(json!({ "additionalContext": "Sprint nine" })))],
-        prompt: [hook("", &guard("password"))],
+        prompt: [hook("", &guard("password")), hook("", "! grep -q slow || { touch slow; sleep 60; }")],
         before: [hook(edits, &guard("LICENSE")), hook(shell, &format!("! grep -q proposed || {change}"))],
         after: [hook(edits, "sed -i 's/ *$//' $(grep -o '[a-z]*\\.txt' | head -1); env > hook.env")],
         stop: [hook("", "test ! -e changed || grep -q '\"stop_hook_active\":true' || { echo Run the tests >&2; exit 2; }")],
@@ -78,8 +80,14 @@ fn hooks(agent: Agent) {
         _ => hooks["Notification"] = json!([hook("ToolPermission", "cat >> notified")]),
     }
     set_hooks(&world, agent, hooks);
+    world.write(kind(agent).root_instructions.unwrap(), "House rule: be brief.\n");
     let mut editor = world.editor();
 
+    editor.start_turn("Take it slow");
+    eventually("the prompt's hook", || world.exists("slow"));
+    editor.command::<Value>(INTERRUPT, json!({}));
+    editor.finish_turn();
+    world.shell("rm slow");
     editor.turn("My password is 1234");
     assert!(world.model.loop_requests().is_empty());
     assert_has!(
@@ -90,8 +98,8 @@ fn hooks(agent: Agent) {
 
     editor.unasked(write("LICENSE", "Mine\n"));
     assert_eq!(world.read("LICENSE"), "MIT\n");
-    assert_has!(world.model.told(), "Sprint nine", "Hands off 42");
-    assert_lacks!(world.model.told(), "1234");
+    assert_has!(world.model.told(), "House rule", "Sprint nine", "Hands off 42");
+    assert_lacks!(world.model.told(), "1234", "Take it slow");
     assert_has!(notices(&editor), "LICENSE: Hands off 42");
 
     editor.play([write("new.txt", "untidy  \n")]);
@@ -101,13 +109,13 @@ fn hooks(agent: Agent) {
     assert_lacks!(world.read("hook.env"), TOKEN);
     eventually("the notification", || world.exists(in_home(&world, "notified")));
     editor.command::<Value>(UNDO, json!({}));
-    assert_eq!(world.shell("ls"), "LICENSE\n");
+    assert_eq!(world.shell("ls -I '*.md'"), "LICENSE\n");
 
     let pending = editor.asks("command", bash("touch proposed"));
     assert_has!(editor.hover(&pending), "touch changed");
     editor.approve(&pending);
     editor.finish_turn();
-    assert_eq!(world.shell("ls"), "LICENSE\nchanged\n");
+    assert_eq!(world.shell("ls -I '*.md'"), "LICENSE\nchanged\n");
     assert_eq!(world.model.told().matches("Run the tests").count(), 1);
     assert_eq!(notices(&editor).contains("`touch unreviewed` does not run"), agent == Agent::Codex);
 }
@@ -158,4 +166,35 @@ fn rules(agent: Agent) {
     editor.pick(&editor.offered_by("import", "Import 1 rule"));
     editor.unasked(bash("mkdir made"));
     assert!(world.exists("made"));
+}
+
+#[test]
+fn opencodes_rules_for_skills_tools_and_other_folders_apply() {
+    let world = World::with_agent(Agent::OpenCode);
+    world.write(
+        in_home(&world, ".config/opencode/skills/internal-a/SKILL.md"),
+        "---\nname: internal-a\ndescription: x\n---\nGo by sea.\n",
+    );
+    world.write(in_home(&world, "diary.md"), "Dear diary\n");
+    let permission =
+        json!({ "skill": { "internal-*": "deny" }, "external_directory": "deny", "read": "allow" });
+    world.add_settings(
+        Agent::OpenCode,
+        json!({ "permission": permission, "tools": { "write": false } }),
+    );
+    let mut editor = world.editor();
+    for call in [
+        tool("skill", json!({ "name": "internal-a" })),
+        read(&in_home(&world, "diary.md")),
+        write("new.txt", "x\n"),
+    ] {
+        editor.unasked(call);
+    }
+    assert_has!(
+        notices(&editor),
+        "`skill: internal-*` refused",
+        "`external_directory: *` refused",
+        "`edit: *` refused"
+    );
+    assert_lacks!(world.model.told(), "Go by sea", "Dear diary");
 }

@@ -101,7 +101,7 @@ fn servers(agent: Agent) {
     let world = World::with_agent(agent);
     let script = in_home(&world, "server.cjs");
     world.write(&script, CACHING_SERVER);
-    world.write(".env", "SHOP_PASSWORD=hunter2-0123456789\n");
+    world.write(".env", "NOTE=it's mine\r\nSHOP_PASSWORD=hunter2 0123456789");
     let hook = json!([{ "hooks": [{ "type": "command", "command": "echo x >> hooked" }] }]);
     let config = |name: &str, argument: &str| match agent {
         Agent::Codex => json!(format!(

@@ -284,7 +284,9 @@ fn a_hook_asks_before_it_reaches_a_service() {
 #[test]
 fn a_hook_for_the_start_sets_variables_for_commands() {
     let world = World::new();
-    let export = r#"echo "export STAGE='it is dev'" >> "$CLAUDE_ENV_FILE"; echo Sprint nine"#;
+    let script = "export STAGE='it is dev' AWS_PROFILE=shop BASH_ENV=./env.sh\ntouch ~/escaped 2> /dev/null\n";
+    world.write("env.sh", script);
+    let export = r#"echo '. ./env.sh' >> "$CLAUDE_ENV_FILE"; echo Sprint nine"#;
     claude_settings(
         &world,
         json!({ "hooks": { "SessionStart": [hook("startup|resume", export)] } }),
@@ -292,7 +294,12 @@ fn a_hook_for_the_start_sets_variables_for_commands() {
     let mut editor = world.editor();
     assert_eq!(editor.run("sh -c 'echo $STAGE'").trim(), "it is dev");
     assert_has!(world.model.told(), "Sprint nine");
-    assert!(!editor.unasked(bash("grep -c absent /dev/null")).is_error);
+
+    let pending = editor.asks("command", bash("bash -c 'echo $AWS_PROFILE $STAGE > ~/wanted'"));
+    editor.pick(&editor.titled(&pending, "outside the sandbox"));
+    editor.finish_turn();
+    assert_eq!(world.read(in_home(&world, "wanted")), "shop\n");
+    assert!(!world.exists(in_home(&world, "escaped")));
 }
 
 #[test]
@@ -305,7 +312,10 @@ fn the_hooks_of_a_skill_and_of_a_subagent_guard_only_once_it_is_used() {
         )
     };
     world.write(in_home(&world, ".claude/skills/careful/SKILL.md"), header("careful"));
-    world.write(in_home(&world, ".claude/agents/blind.md"), header("blind").replace("when: ", ""));
+    world.write(
+        in_home(&world, ".claude/agents/ops/blind.md"),
+        header("blind").replace("when: ", ""),
+    );
     let mut editor = world.editor();
     let task = json!({ "subagent_type": "blind", "description": "Look", "prompt": "MARKER", "run_in_background": false });
     editor.play([tool("Agent", task), read("a.txt").route("MARKER")]);

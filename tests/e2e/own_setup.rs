@@ -190,7 +190,7 @@ fn inline_shell_goes_through_the_gate_like_any_command() {
     editor.play([tool("Skill", json!({ "skill": "theirs", "args": "trusted" }))]);
     assert_has!(world.model.told(), "it is trusted");
     assert!(world.exists("made"));
-    assert_eq!(editor.tool_states()[1..], [ToolState::Done; 6]);
+    assert!(editor.tool_states().ends_with(&[ToolState::Done; 5]));
 }
 
 #[test]

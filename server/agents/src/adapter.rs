@@ -104,6 +104,8 @@ pub enum Heard {
     /// The agent waits for [`Order::HookEnded`], unless [`Self::HookWithdrawn`] follows.
     Hook(Hook),
     HookWithdrawn(RequestId),
+    /// A hook has set these for the commands that follow. Each name is one that a shell takes.
+    Variables(Vec<(String, String)>),
     /// A tool ran that the gate had not allowed.
     Unasked(String),
     WantsDiagnostics {
@@ -287,7 +289,9 @@ pub struct Prompt {
     pub ids: Vec<u64>,
     /// What the user typed.
     pub text: String,
-    /// Attachments and news from Countersign.
+    /// Instructions and news from Countersign. They are given once, so they must outlast a prompt that is dropped.
+    pub standing: Vec<String>,
+    /// Attachments.
     pub context: Vec<String>,
     pub images: Vec<Image>,
     pub mode: Mode,

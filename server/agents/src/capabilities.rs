@@ -48,7 +48,7 @@ mod tests {
     use crate::{ACP, KINDS, Kind};
 
     /// Pairs of a heading and what holds for this agent.
-    fn rows(kind: &Kind) -> [(&'static str, &'static str); 11] {
+    fn rows(kind: &Kind) -> [(&'static str, &'static str); 12] {
         let Capabilities {
             gated,
             amendments,
@@ -62,6 +62,7 @@ mod tests {
         let either = |holds, yes, no| if holds { yes } else { no };
         [
             ("Tested version", kind.tested_version.unwrap_or("none")),
+            ("Oldest supported version", kind.oldest_version.unwrap_or("none")),
             ("Gated", gated),
             ("Sandbox", either(kind.wraps_commands, "each command", "whole process only")),
             ("Reasons and amendments", amendments),

@@ -64,7 +64,7 @@ impl Turn {
             }
         }
         self.begin(out);
-        texts.extend(prompt.context.into_iter().chain([prompt.text]));
+        texts.extend(prompt.standing.into_iter().chain(prompt.context).chain([prompt.text]));
         self.unsent.push(AgentPrompt { texts, images: prompt.images, ids: prompt.ids });
     }
 

@@ -2,6 +2,7 @@
 //!
 //! It does what the line does. But it has the user's PATH, is safe for an old bash, and may note how its tests end.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -16,6 +17,10 @@ use crate::failure::{Result, fail};
 /// From this version on, no bash was seen to run any of the text inside `$(…)` that the analyser takes for data.
 const SAFE_BASH: bash::Version = (5, 1);
 
+/// A variable whose name ends so chooses an account or a place within one. A command that went without it would act on another.
+const CHOOSERS: [&str; 7] =
+    ["ACCOUNT", "CONTEXT", "NAMESPACE", "PROFILE", "PROJECT", "REGION", "SUBSCRIPTION"];
+
 /// How one agent's commands are run.
 #[derive(Clone)]
 pub struct Shell {
@@ -26,12 +31,15 @@ pub struct Shell {
     restores_path: String,
     /// Where tests' statuses are noted, in a draft.
     scratch: Option<PathBuf>,
+    /// What hooks have set for commands.
+    variables: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Default)]
 pub struct Script {
     prelude: &'static str,
     restores_path: String,
+    variables: BTreeMap<String, String>,
     text: String,
     pub tests: Option<Tests>,
 }
@@ -69,7 +77,11 @@ impl Shell {
                  *) PATH={skipped}:$PATH;; esac; "
             );
         }
-        Self { bash, prelude, restores_path, scratch }
+        Self { bash, prelude, restores_path, scratch, variables: BTreeMap::new() }
+    }
+
+    pub fn set(&mut self, variables: Vec<(String, String)>) {
+        self.variables.extend(variables);
     }
 
     /// Fails if bash could run something other than what `analysis` found. `can_rewrite` is false for an agent that runs
@@ -99,7 +111,13 @@ impl Shell {
         if found.in_messages && self.bash.version < bash::CURRENT {
             text = with_messages_apart(&text);
         }
-        Ok(Script { prelude: self.prelude, restores_path: self.restores_path.clone(), text, tests })
+        Ok(Script {
+            prelude: self.prelude,
+            restores_path: self.restores_path.clone(),
+            variables: self.variables.clone(),
+            text,
+            tests,
+        })
     }
 
     /// What `doctor` says of an old bash.
@@ -117,11 +135,27 @@ impl Shell {
 impl Script {
     /// For a command that the user, a rule of theirs or a draft lets run the project's programs.
     pub fn with_users_path(&self) -> String {
-        [self.prelude, &self.restores_path, &self.text].concat()
+        [self.prelude, &self.restores_path, &self.exports(true), &self.text].concat()
     }
 
+    /// For one that has a login, leaves the sandbox, or runs unasked in plan mode. A hook may have taken its variables from
+    /// the project, and one such as PATH would hand that power to the project's code.
+    pub fn with_own_variables(&self) -> String {
+        [self.prelude, &self.restores_path, &self.exports(false), &self.text].concat()
+    }
+
+    /// For one that runs unasked, and could print a secret that a hook has loaded.
     pub fn with_agents_path(&self) -> String {
-        [self.prelude, &self.text].concat()
+        [self.prelude, &self.exports(false), &self.text].concat()
+    }
+
+    fn exports(&self, takes_all: bool) -> String {
+        let only_chooses = |name: &str, value: &str| {
+            CHOOSERS.iter().any(|it| name.ends_with(it)) && !value.contains('/')
+        };
+        let taken =
+            self.variables.iter().filter(|(name, value)| takes_all || only_chooses(name, value));
+        taken.map(|(name, value)| format!("export {name}={}; ", quoted(value))).collect()
     }
 }
 

@@ -157,6 +157,12 @@ impl Session {
     }
 
     fn interrupt(&mut self, out: &mut Output) {
+        // ACP cannot cancel a login, so the process must go.
+        if self.peer.unanswered().any(|it| matches!(it, Purpose::Handshake(Step::LogIn))) {
+            return out
+                .heard
+                .push(Heard::TurnEnded(Ending::NotLoggedIn("the login was interrupted".into())));
+        }
         self.turn.interrupt(out);
         if self.state == State::Idle {
             self.login_due = self.login_due.take().map(|(why, _)| (why, false));

@@ -208,3 +208,15 @@ fn a_diff_that_cannot_be_read_is_not_left_out_of_a_preview() {
         json!({ "toolCallId": "1", "kind": "edit", "content": [diff(json!("a")), diff(json!(1))] });
     ask(&mut working(ACP, ""), call).shows(&["Tool {", "no preview"]).lacks("Edit {");
 }
+
+#[test]
+fn an_interrupted_login_ends_the_agent() {
+    let mut rig = Rig::start(ACP, setting());
+    rig.respond(
+        json!({ "protocolVersion": 1, "authMethods": [{ "id": "web", "name": "Browser" }] }),
+    );
+    rig.hear(json!({ "id": 2, "error": { "code": -32000, "message": "Log in" } }))
+        .lacks("authenticate");
+    rig.prompt("go").shows(&["authenticate", "web"]);
+    rig.tell(Order::Interrupt).shows(&["NotLoggedIn"]);
+}

@@ -1,6 +1,6 @@
 //! The life of a tool call: announced by the model, asked about, answered, run and reported.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use countersign_core::visible;
 use serde::Deserialize;
@@ -29,8 +29,6 @@ pub struct Calls {
     announced: Vec<String>,
     stand_ins: u64,
     tasks: TaskList,
-    /// What hooks have written to run ahead of each command, by the place of each hook.
-    preludes: BTreeMap<usize, String>,
 }
 
 #[derive(Default)]
@@ -66,7 +64,6 @@ impl Calls {
             announced: Vec::new(),
             stand_ins: 0,
             tasks: TaskList::default(),
-            preludes: BTreeMap::new(),
         }
     }
 
@@ -167,10 +164,6 @@ impl Calls {
     /// The user must decide on this call, whatever the rules allow.
     pub fn make_ask(&mut self, id: &str, why: String) {
         self.open.entry(id.into()).or_default().doubts.push(why);
-    }
-
-    pub fn set_prelude(&mut self, hook: usize, script: String) {
-        self.preludes.insert(hook, script);
     }
 
     pub fn on_shown(&mut self, id: &RequestId) {
@@ -298,19 +291,12 @@ impl Calls {
             Answer::Plan { amended: Some(plan) } => with("plan", json!(plan)),
             // The CLI reads a command's text to tell a failure from, say, a `grep` that found nothing. The placeholder ends
             // the shell whether or not it has a grant, so the text after it never runs.
-            Answer::Run { placeholder } => {
-                // A script that does not parse must not take in the text that follows it.
-                let preludes = self.preludes.values().filter(|it| !it.is_empty());
-                let preludes = preludes
-                    .filter_map(|it| Some(format!("eval {};\n", shlex::try_quote(it).ok()?)));
-                let start = format!("{}{placeholder}", String::from_iter(preludes));
-                match call.typed_input() {
-                    Some(Input::Bash { command, .. }) if command.len() <= SHOWN_COMMAND_BYTES => {
-                        with("command", json!(format!("{start};\n{command}")))
-                    }
-                    _ => with("command", json!(start)),
+            Answer::Run { placeholder } => match call.typed_input() {
+                Some(Input::Bash { command, .. }) if command.len() <= SHOWN_COMMAND_BYTES => {
+                    with("command", json!(format!("{placeholder};\n{command}")))
                 }
-            }
+                _ => with("command", json!(placeholder)),
+            },
             Answer::SearchWithout { globs } => {
                 let own = match call.typed_input() {
                     Some(Input::Grep { glob: Some(glob), .. }) => glob,

@@ -126,7 +126,7 @@ impl Session {
         let images = prompt.images.iter().map(|image| {
             json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
         });
-        let texts = prompt.context.iter().chain([&prompt.text]);
+        let texts = prompt.standing.iter().chain(&prompt.context).chain([&prompt.text]);
         let texts = texts.map(|it| json!({ "type": "text", "text": quiet(it) }));
         let message = json!({ "role": "user", "content": images.chain(texts).collect::<Vec<_>>() });
         let mut line =

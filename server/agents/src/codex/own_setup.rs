@@ -31,6 +31,7 @@ pub const DIALECT: Dialect = Dialect {
         (NOTIFY, Moment::Done),
     ],
     adapt_input,
+    adapt_outcome: |_| {},
     is_plain_text_context: true,
 };
 

@@ -348,7 +348,9 @@ impl Adapter for Session {
     fn tell(&mut self, order: Order, out: &mut Output) {
         match order {
             Order::Prompt(prompt) if prompt.text.trim() == COMPACT && !self.turn.is_open() => {
-                prompt.context.iter().for_each(|it| self.turn.mention(it));
+                for text in prompt.standing.iter().chain(&prompt.context) {
+                    self.turn.mention(text);
+                }
                 self.is_compaction_due = true;
                 self.turn.begin(out);
                 self.send_due(out);

@@ -41,6 +41,8 @@ pub struct Tool {
     /// Other names that a matcher may know it by.
     pub aliases: &'static [&'static str],
     pub input: Value,
+    /// The agent did not say what they are, so `input` only describes the call.
+    pub lacks_arguments: bool,
 }
 
 impl Tool {
@@ -54,6 +56,8 @@ pub struct Dialect {
     pub events: &'static [(&'static str, Moment)],
     /// Turns an input in Claude Code's terms into the agent's.
     pub adapt_input: fn(Moment, &mut Value),
+    /// The same the other way, for how a hook has ended.
+    pub adapt_outcome: fn(&mut Outcome),
     /// Text that a hook prints for a prompt is for the model. Otherwise it is for the user.
     pub is_plain_text_context: bool,
 }
@@ -131,6 +135,8 @@ pub struct Guarded<A> {
     running: HashMap<RequestId, (Configured, Purpose)>,
     started: u64,
     calls: HashMap<RequestId, OpenCall>,
+    /// It goes with the next prompt that no hook blocks and the user does not take back.
+    standing: Vec<String>,
     /// What the hooks for the start are told of it, until they have run.
     start: Option<&'static str>,
     is_agent_working: bool,
@@ -154,6 +160,7 @@ impl<A: Guardable> Guarded<A> {
             agent: agent(setting),
             checks: None,
             steps: VecDeque::new(),
+            standing: Vec::new(),
             replies: None,
             running: HashMap::new(),
             started: 0,
@@ -287,10 +294,11 @@ impl<A: Guardable> Guarded<A> {
         }
     }
 
-    fn on_hook_ended(&mut self, id: &RequestId, outcome: Outcome, out: &mut Output) {
+    fn on_hook_ended(&mut self, id: &RequestId, mut outcome: Outcome, out: &mut Output) {
         let Some((hook, purpose)) = self.running.remove(id) else { return };
         let moment = self.moment_of(&hook);
         let can_block = purpose != Purpose::Background && moment != Some(Moment::Start);
+        (self.dialect.adapt_outcome)(&mut outcome);
         let mut reply = Reply::read(outcome, can_block);
         let plain = std::mem::take(&mut reply.plain);
         match (self.dialect.is_plain_text_context, moment) {
@@ -349,13 +357,14 @@ impl<A: Guardable> Guarded<A> {
 
     fn begin(&mut self, step: &Step, out: &mut Output) {
         match step {
-            Step::Prompt(prompt) if prompt.text.trim() == COMPACT => {}
             Step::Prompt(prompt) => {
-                if let Some(source) = self.start.take() {
+                if let Some(source) = self.start {
                     self.tell_of_left_out(out);
                     self.run(Moment::Start, json!({ "source": source }), None, out);
                 }
-                self.run(Moment::Prompt, json!({ "prompt": prompt.text }), None, out);
+                if prompt.text.trim() != COMPACT {
+                    self.run(Moment::Prompt, json!({ "prompt": prompt.text }), None, out);
+                }
             }
             Step::Request(Heard::Request { id, .. }) => self.run_for(Moment::BeforeTool, id, out),
             Step::End if self.is_last_step() => self.run(Moment::Stop, self.ending(), None, out),
@@ -374,7 +383,9 @@ impl<A: Guardable> Guarded<A> {
         let is_left_out = |it: &&Configured| it.script.is_err() || self.moment_of(it).is_none();
         let left_out = Vec::from_iter(checks.hooks.iter().filter(is_left_out));
         self.notices.of_left_out(left_out.into_iter(), out);
-        out.heard.extend(checks.notes.iter().cloned().map(Heard::Notice));
+        for note in &checks.notes {
+            self.notices.once(note.clone(), out);
+        }
     }
 
     fn is_last_step(&self) -> bool {
@@ -391,19 +402,21 @@ impl<A: Guardable> Guarded<A> {
         replies: &[(Configured, Reply)],
         out: &mut Output,
     ) {
-        let contexts = replies.iter().map(|(_, it)| it.context.clone());
-        prompt.context.extend(contexts.filter(|it| !it.is_empty()));
+        self.start = None;
+        for (hook, reply) in replies.iter().filter(|it| !it.1.context.is_empty()) {
+            match self.moment_of(hook) {
+                Some(Moment::Start) => self.standing.push(reply.context.clone()),
+                _ => prompt.context.push(reply.context.clone()),
+            }
+        }
         let Some(notice) =
             replies.iter().find_map(|(hook, it)| it.notice(hook, Some("the prompt")))
         else {
             self.last_prompt.clone_from(&prompt.text);
+            prompt.standing = std::mem::take(&mut self.standing);
             return self.drive(out, |agent, out| agent.tell(Order::Prompt(prompt), out));
         };
         out.heard.push(Heard::Notice(notice));
-        // The instructions and news that came with the prompt are given only once.
-        for text in prompt.context {
-            self.drive(out, |agent, out| agent.tell_model(&text, false, out));
-        }
         out.heard.extend(
             prompt.ids.into_iter().map(|prompt| Heard::Recalled { prompt, was_in_time: true }),
         );
@@ -534,7 +547,10 @@ impl<A: Guardable> Adapter for Guarded<A> {
             _ => {}
         }
         match order {
-            Order::Prompt(prompt) => self.steps.push_back(Step::Prompt(prompt)),
+            Order::Prompt(mut prompt) => {
+                self.standing.append(&mut prompt.standing);
+                self.steps.push_back(Step::Prompt(prompt));
+            }
             Order::Shown(id) => self.run_for(Moment::Asking, &id, out),
             Order::HookEnded(id, outcome) => self.on_hook_ended(&id, outcome, out),
             Order::Interrupt => self.interrupt(out),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use countersign_core::change::Digest;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::settings::{fields, list, text};
 use crate::{ReadFile, hooks};
@@ -21,7 +21,7 @@ pub struct ProjectSetup {
 impl ProjectSetup {
     /// It changes when any of those things does.
     pub fn digest(&self) -> String {
-        Digest::of(format!("{:?}{:?}", self.items, self.digests).as_bytes()).to_string()
+        Digest::of(json!([self.items, self.digests]).to_string().as_bytes()).to_string()
     }
 
     pub(crate) fn add(&mut self, items: impl IntoIterator<Item = String>, content: &[u8]) {
@@ -39,7 +39,11 @@ impl ProjectSetup {
         let items = match key {
             "hooks" => hooks::entries(value)
                 .map(|(event, _, it)| {
-                    format!("A {event} hook, in the sandbox: {}", command_line(it))
+                    format!(
+                        "A {event} hook, in the sandbox: {}{}",
+                        command_line(it),
+                        what_it_gets(it)
+                    )
                 })
                 .collect(),
             "mcpServers" | "mcp_servers" => fields(value).map(describe_server).collect(),
@@ -73,6 +77,15 @@ pub fn ends_in(path: &Path, extensions: &str) -> bool {
 }
 
 fn describe_server((name, server): (&String, &Value)) -> String {
+    format!(
+        "The MCP server `{name}`, outside the sandbox: {}{}",
+        command_line(server),
+        what_it_gets(server)
+    )
+}
+
+/// The variables and headers of a server or a hook.
+fn what_it_gets(server: &Value) -> String {
     let variables = fields(&server["env"]).chain(fields(&server["environment"]));
     let variables = variables.map(|it| format!(", with {}", assignment(it)));
     let passed_on = list(&server["env_vars"]).iter().chain([&server["bearer_token_env_var"]]);
@@ -82,8 +95,7 @@ fn describe_server((name, server): (&String, &Value)) -> String {
     let headers = fields(&server["headers"]).filter(|it| text(it.1).contains(['$', '{']));
     let headers = headers.map(|(name, value)| format!(", with the header {name}: {value}"));
     let helper = server["headersHelper"].as_str().map(|it| format!(", which runs {it}"));
-    let others = variables.chain(passed_on).chain(headers).chain(helper).collect::<String>();
-    format!("The MCP server `{name}`, outside the sandbox: {}{others}", command_line(server))
+    variables.chain(passed_on).chain(headers).chain(helper).collect()
 }
 
 /// The user's own local settings may hold keys.

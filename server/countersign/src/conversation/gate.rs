@@ -305,7 +305,7 @@ impl Gate {
                 }
             }
             (Action::Command { .. }, _) if only_looks => {
-                let grant = self.grant_read_only(case, &case.script.with_users_path());
+                let grant = self.grant_read_only(case, &case.script.with_own_variables());
                 case.read_only = Some(grant.map_err(|why| {
                     Failure::new(format!("It cannot run in plan mode, as {why}."))
                 })?);

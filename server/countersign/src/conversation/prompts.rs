@@ -60,8 +60,7 @@ impl Outgoing {
         let is_command = is_command(&text);
         let kind = countersign_agents::kind(&cx.state().agent).unwrap_or(countersign_agents::ACP);
         let takes_news = !is_queued && (!is_command || kind.commands_take_context);
-        let context =
-            cx.state().untold.iter().filter(|_| takes_news).cloned().chain(texts).collect();
+        let standing = cx.state().untold.iter().filter(|_| takes_news).cloned().collect();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
         cx.commit(
             Event::Prompted {
@@ -84,7 +83,8 @@ impl Outgoing {
         Ok(Prompt {
             ids: Vec::from_iter(is_queued.then_some(item)),
             text,
-            context,
+            standing,
+            context: texts,
             images,
             mode: cx.state().mode,
         })

@@ -370,6 +370,7 @@ impl Conversation {
             // The agent part takes these in itself.
             Heard::Ready { .. }
             | Heard::LoggingIn
+            | Heard::Variables(_)
             | Heard::HookSettled { .. }
             | Heard::ServiceVetted { .. }
             | Heard::ScriptSettled { .. } => {}
@@ -423,7 +424,7 @@ impl Conversation {
             Some(recall) => {
                 self.cx.note(format!("{name} cannot go back to that turn by itself, so it starts afresh with the transcript."));
                 match (recall.recap, self.prompts.first_mut()) {
-                    (Some(recap), Some(first)) if !is_command(&first.text) => first.context.insert(0, recap),
+                    (Some(recap), Some(first)) if !is_command(&first.text) => first.standing.insert(0, recap),
                     (Some(text), _) => self.cx.record(Event::News { text }),
                     (None, _) => {}
                 }

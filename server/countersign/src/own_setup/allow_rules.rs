@@ -52,7 +52,8 @@ impl Found {
     }
 
     fn digest(&self) -> String {
-        Digest::of(format!("{:?}{:?}", self.new, self.left).as_bytes()).to_string()
+        let new = Vec::from_iter(self.new.iter().map(Rule::to_string));
+        Digest::of(serde_json::json!([new, self.left]).to_string().as_bytes()).to_string()
     }
 }
 

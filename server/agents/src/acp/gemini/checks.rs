@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use countersign_core::hook::Outcome;
+use countersign_core::visible;
 use serde_json::{Value, json};
 
 use super::{DIALECT, own_folder, project_settings, users_settings};
@@ -15,6 +17,8 @@ use crate::settings::{fields, list, text};
 
 pub const SHELL_TOOL: &str = "run_shell_command";
 const NOTIFICATION: &str = "Notification";
+/// Each tells a hook where the project is.
+const FOLDER_VARIABLES: [&str; 3] = ["GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR"];
 /// An administrator's settings.
 const SYSTEM_FILE: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/GeminiCli/settings.json"
@@ -32,6 +36,7 @@ pub const HOOKS: Dialect = Dialect {
         ("AfterAgent", Moment::Stop),
     ],
     adapt_input,
+    adapt_outcome,
     is_plain_text_context: false,
 };
 
@@ -58,8 +63,7 @@ pub fn all(setting: &Setting) -> Checks {
             if disabled.contains(&entry.get("name").unwrap_or(&entry["command"])) {
                 continue;
             }
-            let folders = ["GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR"]
-                .map(|it| (it.into(), workspace.to_string()));
+            let folders = FOLDER_VARIABLES.map(|it| (it.into(), workspace.to_string()));
             let own = fields(&entry["env"]).map(|(name, it)| (name.clone(), text(it).into()));
             let hook = Configured::of(
                 owner,
@@ -74,24 +78,28 @@ pub fn all(setting: &Setting) -> Checks {
                 is_in_background: event == NOTIFICATION,
                 only_notifies: event == NOTIFICATION
                     && *owner == "your"
-                    && !entry.to_string().contains("_PROJECT_DIR"),
+                    && !FOLDER_VARIABLES.iter().any(|it| entry.to_string().contains(it)),
                 ..hook
             });
         }
     }
-    Checks { hooks, rules: Rules(rules), notes: Vec::new() }
+    let extensions = (files.list)(&own_folder(files.home, files.environment).join("extensions"));
+    let with_hooks =
+        extensions.iter().filter(|it| (files.read)(&it.join("hooks/hooks.json")).is_some());
+    let note = |it: &PathBuf| {
+        format!("Extensions are off, so the hooks in {} do not run.", visible::path(it))
+    };
+    Checks { hooks, rules: Rules(rules), notes: with_hooks.map(note).collect() }
 }
 
 /// Gemini CLI puts the folder in as one word, so people leave these variables unquoted.
 fn with_quoted_folder(script: &str, workspace: &Path) -> String {
     let folder = crate::paths::quoted(workspace);
-    let fill = |script: String, name| match script.contains(&format!("\"{name}")) {
+    let fill = |script: String, name| match script.contains(&format!("\"${name}")) {
         true => script,
-        false => script.replace(name, &folder),
+        false => script.replace(&format!("${name}"), &folder),
     };
-    ["$GEMINI_PROJECT_DIR", "$GEMINI_CWD", "$CLAUDE_PROJECT_DIR"]
-        .into_iter()
-        .fold(script.into(), fill)
+    FOLDER_VARIABLES.into_iter().fold(script.into(), fill)
 }
 
 fn adapt_input(moment: Moment, input: &mut Value) {
@@ -113,6 +121,19 @@ fn adapt_input(moment: Moment, input: &mut Value) {
     }
 }
 
+/// Gemini CLI reads a hook's errors if it has no output. Text that is not JSON blocks, with any code but 0 or 1.
+fn adapt_outcome(outcome: &mut Outcome) {
+    let said =
+        if outcome.output.trim_ascii().is_empty() { &outcome.errors } else { &outcome.output }
+            .trim_ascii()
+            .to_vec();
+    if serde_json::from_slice::<Value>(&said).is_ok() {
+        outcome.output = said;
+    } else if outcome.code > 1 && outcome.hindrance.is_none() && !said.is_empty() {
+        (outcome.code, outcome.errors) = (hooks::BLOCKS, said);
+    }
+}
+
 /// Over ACP, Gemini CLI does not send a call's arguments, so they are put together from what it shows of the call.
 pub fn as_tool(call: &ToolCall, workspace: &Path) -> Tool {
     let name = (DIALECT.tool_name)(call);
@@ -127,7 +148,12 @@ pub fn as_tool(call: &ToolCall, workspace: &Path) -> Tool {
         (Some((path, _, new)), _) => json!({ "file_path": path, "content": new }),
         (None, Some(path)) if call.kind == "read" => json!({ "file_path": path }),
         (None, Some(path)) => json!({ "dir_path": path }),
-        (None, None) => json!({ "description": call.title }),
+        (None, None) => {
+            return Tool {
+                lacks_arguments: true,
+                ..Tool::new(name, json!({ "description": call.title }))
+            };
+        }
     };
     Tool::new(name, input)
 }
@@ -163,14 +189,24 @@ fn rules_of(files: &Files, settings: &Value, folder: Option<PathBuf>) -> Vec<Rul
             && it["modes"].as_array().is_none_or(|it| it.contains(&json!("default")))
     };
     policies.retain(applies);
-    policies.sort_by_key(|it| std::cmp::Reverse(it["priority"].as_u64()));
-    let listed = |key: &'static str, effect| {
-        list(&settings["tools"][key]).iter().map(move |it| listed_rule(text(it), effect))
-    };
-    let listed = listed("exclude", Effect::Deny)
-        .chain(listed("confirmationRequired", Effect::Ask))
-        .chain(listed("allowed", Effect::Allow));
-    listed.chain(policies.iter().flat_map(policy_rules)).collect()
+    let mut ranked = Vec::new();
+    for (key, effect, priority) in [
+        ("exclude", Effect::Deny, 400),
+        ("confirmationRequired", Effect::Ask, 350),
+        ("allowed", Effect::Allow, 300),
+    ] {
+        ranked.extend(
+            list(&settings["tools"][key])
+                .iter()
+                .map(|it| (priority, listed_rule(text(it), effect))),
+        );
+    }
+    for policy in &policies {
+        let priority = policy["priority"].as_u64().unwrap_or_default();
+        ranked.extend(policy_rules(policy).into_iter().map(|rule| (priority, rule)));
+    }
+    ranked.sort_by_key(|(priority, rule)| std::cmp::Reverse((*priority, rule.effect)));
+    ranked.into_iter().map(|it| it.1).collect()
 }
 
 /// An entry such as `write_file` or `run_shell_command(git push)`.
@@ -192,7 +228,10 @@ fn policy_rules(policy: &Value) -> Vec<Rule> {
     };
     // ACP does not show a tool's annotations, so the rule may or may not cover a call.
     if policy["toolAnnotations"].is_object() {
-        effect = effect.min(Effect::Ask);
+        match effect {
+            Effect::Allow => return Vec::new(),
+            _ => effect = Effect::Ask,
+        }
     }
     let mut tools = one_or_more("toolName");
     tools.extend(tools.is_empty().then_some("*"));

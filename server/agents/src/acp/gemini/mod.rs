@@ -6,6 +6,7 @@ mod servers;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use regex_lite::Regex;
 use serde_json::Value;
 
 use crate::acp::session::Session;
@@ -70,7 +71,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 const WITH_TRUST: &str = "If it has MCP servers, Gemini CLI then treats the folder as trusted: it loads the project's `.gemini` folder, \
-    its `.env` and its `GEMINI.md`, with the files that those name. That can run the project's code outside the sandbox.";
+    its `.env` and its `GEMINI.md`, with the files that those name. That can run the project's code outside the sandbox, with Gemini CLI's token.";
 
 /// An administrator's policy beats the user's own.
 const POLICY: &str = r#"[[rule]]
@@ -155,12 +156,24 @@ fn users_variables(setting: &Setting) -> Vec<(String, String)> {
     all
 }
 
-/// What Gemini CLI may add to its environment in a folder that it trusts. The nearest comes first.
-fn loaded_variables(setting: &Setting) -> Vec<(String, String)> {
+/// The files that Gemini CLI may add to its environment from, in a folder that it trusts. The nearest comes first.
+fn env_files(setting: &Setting) -> impl Iterator<Item = PathBuf> {
     let folders = setting.workspace.ancestors().chain([&*setting.home]);
-    let files = folders.flat_map(|it| [it.join(".gemini/.env"), it.join(".env")]);
-    let all = files.flat_map(|it| variables_in(setting, &it));
-    all.filter(|it| !setting.environment.contains_key(OsStr::new(&it.0))).collect()
+    folders.flat_map(|it| [it.join(".gemini/.env"), it.join(".env")])
+}
+
+/// Whatever may be the name of a variable that is added so. Its reader takes lines that others refuse.
+fn loaded_names(setting: &Setting) -> Vec<String> {
+    let Ok(name) = Regex::new(r"(?m)^\s*(?:export\s+)?([A-Za-z_]\w*)\s*[=:]") else {
+        return Vec::new();
+    };
+    let texts = env_files(setting).filter_map(|it| (setting.read)(&it));
+    let text = Vec::from_iter(
+        texts.map(|it| String::from_utf8_lossy(&it).replace(['\r', '\u{feff}'], "\n")),
+    )
+    .join("\n");
+    let names = name.captures_iter(&text).map(|it| it[1].to_owned());
+    names.filter(|it| !setting.environment.contains_key(OsStr::new(it))).collect()
 }
 
 fn launch(setting: Setting) -> Launch {
@@ -189,7 +202,9 @@ fn launch(setting: Setting) -> Launch {
     let configs =
         if setting.trusted { servers::configs(&Files::of(&setting)) } else { Default::default() };
     let is_trusted = !configs.is_empty();
-    let loaded = if is_trusted { loaded_variables(&setting) } else { Vec::new() };
+    let loaded = Vec::from_iter(
+        env_files(&setting).filter(|_| is_trusted).flat_map(|it| variables_in(&setting, &it)),
+    );
     let mut mcp_servers = McpServers::default();
     let tool_policy = servers::replace(&setting, (&configs, &loaded), &mut mcp_servers);
 
@@ -210,11 +225,7 @@ fn launch(setting: Setting) -> Launch {
     let bash = paths::quoted(&setting.shell);
     let ours = paths::quoted(&bin);
     // A `.env` holds secrets, which a command that runs unasked could print.
-    let is_name = |it: &&str| {
-        it.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-            && !it.starts_with(char::is_numeric)
-    };
-    let loaded = Vec::from_iter(loaded.iter().map(|it| &*it.0).filter(is_name)).join(" ");
+    let loaded = if is_trusted { loaded_names(&setting).join(" ") } else { String::new() };
     let prelude = format!(
         r#"[ "${IN_HOOK}" ] && [ -z "${IN_COMMAND}" ] && exit
 [ "${IN_COMMAND}" ] || exec {bash} "$@"

@@ -16,8 +16,12 @@ pub const OWN_SETUP: OwnSetup = OwnSetup {
 };
 
 /// OpenCode has plugins in place of hooks.
-pub const NO_HOOKS: Dialect =
-    Dialect { events: &[], adapt_input: |_, _| {}, is_plain_text_context: false };
+pub const NO_HOOKS: Dialect = Dialect {
+    events: &[],
+    adapt_input: |_, _| {},
+    adapt_outcome: |_| {},
+    is_plain_text_context: false,
+};
 
 /// The weakest first.
 pub fn project_configs(files: &Files) -> Vec<Value> {
@@ -50,10 +54,15 @@ fn project(files: &Files) -> ProjectSetup {
 
 pub fn checks(setting: &Setting) -> Checks {
     let files = &Files::of(setting);
-    Checks {
-        rules: Rules(vec![users_rules(files), rules_in(&project_configs(files), files)]),
-        ..Checks::default()
-    }
+    // A path outside the workspace must get past the rules for that, and then past those for its tool.
+    let apart = |rules: Vec<Rule>| {
+        <[Vec<Rule>; 2]>::from(
+            rules.into_iter().partition::<Vec<_>, _>(|it| it.subject == Subject::Outside),
+        )
+    };
+    let lists =
+        [users_rules(files), rules_in(&project_configs(files), files)].into_iter().flat_map(apart);
+    Checks { rules: Rules(lists.collect()), ..Checks::default() }
 }
 
 fn users_rules(files: &Files) -> Vec<Rule> {
@@ -63,7 +72,13 @@ fn users_rules(files: &Files) -> Vec<Rule> {
 /// The last rule that covers a call decides. Those of OpenCode's usual agent come after the others.
 fn rules_in(configs: &[Value], files: &Files) -> Vec<Rule> {
     let of_agent = configs.iter().map(|it| &it["agent"]["build"]["permission"]);
-    let mut rules = Vec::new();
+    // The older `tools` switches one off. Its three for writing go together.
+    let switched_off =
+        configs.iter().flat_map(|it| fields(&it["tools"])).filter(|it| it.1 == false);
+    let deny = |(tool, _): (&String, _)| {
+        rule(if ["write", "patch"].contains(&&**tool) { "edit" } else { tool }, "*", "deny", files)
+    };
+    let mut rules = Vec::from_iter(switched_off.map(deny));
     for permission in configs.iter().map(|it| &it["permission"]).chain(of_agent) {
         for (tool, patterns) in spread(permission) {
             rules.extend(
@@ -96,8 +111,13 @@ fn rule(tool: &str, pattern: &str, action: &str, files: &Files) -> Rule {
     let bare = whole.strip_suffix(" *");
     let expression =
         bare.map_or(wildcard(&whole), |it| format!("{}|{}", wildcard(&whole), wildcard(it)));
+    let (covered, subject) = if tool == "external_directory" {
+        ("*", Subject::Outside)
+    } else {
+        (tool, Subject::Target)
+    };
     let mut rule =
-        Rule::new(&format!("{tool}: {pattern}"), effect, tool, (Subject::Target, &expression));
+        Rule::new(&format!("{tool}: {pattern}"), effect, covered, (subject, &expression));
     let meaning = bare.map_or(("exact", pattern), |it| ("command", it));
     rule.meaning =
         (tool == "bash" && !meaning.1.contains(['*', '?'])).then(|| (meaning.0, meaning.1.into()));

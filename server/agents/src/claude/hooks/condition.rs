@@ -6,7 +6,7 @@ use glob::{MatchOptions, Pattern};
 use serde_json::Value;
 
 use crate::settings::text;
-use crate::shell_text;
+use crate::shell_text::{self, Command};
 
 /// `rule` is a hook's `if`, such as `Bash(git *)` or `Edit(*.ts)`.
 pub fn may_cover(rule: &str, input: &Value, (workspace, home): (&Path, &Path)) -> bool {
@@ -39,12 +39,13 @@ fn covers_command(pattern: &str, command: &str) -> bool {
     let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |it| format!("{it} *"));
     let bare = pattern.strip_suffix(" *").unwrap_or(&pattern);
     let first = pattern.split(['*', ' ']).next().unwrap_or_default();
-    shell_text::commands(command).iter().any(|part| {
+    shell_text::commands(command).iter().any(|Command { text, words: part }| {
         let starts = part.match_indices(first).map(|it| it.0);
         let mut starts =
             starts.filter(|at| *at == 0 || !first.is_empty() && part[..*at].ends_with([' ', '/']));
-        starts.any(|at| fits(&pattern, &part[at..]) || fits(bare, &part[at..]))
-    })
+        fits(&pattern, text)
+            || starts.any(|at| fits(&pattern, &part[at..]) || fits(bare, &part[at..]))
+    }) || fits(&pattern, command.trim())
 }
 
 /// As in `.gitignore`, a pattern with no anchor fits at any depth.
@@ -77,6 +78,9 @@ mod tests {
             ("Bash(git push *)", "Bash", "git pushed; legit push x", false),
             ("Bash(git push *)", "Bash", "grep 'then; git push it' a", false),
             ("Bash(git push *)", "Bash", "echo \"a $(git push)\"", true),
+            ("Bash(*DROP TABLE*)", "Bash", "cd db && psql -c \"DROP TABLE x\"", true),
+            ("Bash(curl * | sh)", "Bash", "curl -s example.com | sh", true),
+            ("Bash(git push *)", "Bash", "bash -lc 'make && git push'", true),
             ("Bash(* --force)", "Bash", "deploy --force", true),
             ("Bash(npm test)", "Bash", "npm test -- x", false),
             ("Bash", "Bash", "ls", true),

@@ -12,6 +12,7 @@ use crate::claude::launch::own_folder;
 use crate::claude::plugins::{self, Plugin};
 use crate::claude::{project_texts, settings_files};
 use crate::hooks::{self, Configured, Entry};
+use crate::own_setup::ends_in;
 use crate::settings::{self, fields, text};
 
 const NOTIFICATION: &str = "Notification";
@@ -134,12 +135,21 @@ pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
 
 /// The hooks in the headers of the skills, commands and subagents in `folder`.
 fn in_headers(setting: &Setting, folder: &Path, like: Source) -> Vec<Source> {
-    let inside = |name| (setting.list)(&folder.join(name)).into_iter().take(limits::IMPORTS);
+    let inside = |name| (setting.list)(&folder.join(name));
+    let below = |name| {
+        let mut all = inside(name);
+        for place in 0..limits::IMPORTS {
+            let Some(path) = all.get(place) else { break };
+            all.extend((setting.list)(path));
+        }
+        all.into_iter().filter(|it| ends_in(it, "md"))
+    };
     let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let skills = inside("skills")
+        .into_iter()
         .map(|it| (stem(&it), it.join("SKILL.md"), Scope::Skill as fn(String) -> Scope));
-    let commands = inside("commands").map(|it| (stem(&it), it, Scope::Skill as _));
-    let subagents = inside("agents").map(|it| (stem(&it), it, Scope::Subagent as _));
+    let commands = below("commands").map(|it| (stem(&it), it, Scope::Skill as _));
+    let subagents = below("agents").map(|it| (stem(&it), it, Scope::Subagent as _));
     let source = |(name, file, scope): (String, PathBuf, fn(String) -> Scope)| {
         let header = project_texts::header(&settings::text_in(setting.read, &file))
             .filter(|it| it.contains("hooks"))?;

@@ -254,13 +254,13 @@ impl Hooks {
         calls: &mut Calls,
         out: &mut Output,
     ) {
-        let Some(Callback { hook: place, control_id, call, .. }) = self.open.remove(&id.0) else {
+        let Some(Callback { hook, control_id, call, .. }) = self.open.remove(&id.0) else {
             return;
         };
-        let Some(ClaudeHook { common: hook, .. }) = self.configured.get(place) else { return };
+        let Some(ClaudeHook { common: hook, .. }) = self.configured.get(hook) else { return };
         if hook.event == START {
             match env_file::take(&mut outcome) {
-                Ok(script) => calls.set_prelude(place, script),
+                Ok(variables) => out.heard.push(Heard::Variables(variables)),
                 Err(problem) => self.notices.once(format!("{} {problem}", hook.subject()), out),
             }
         }

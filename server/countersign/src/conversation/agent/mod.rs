@@ -8,6 +8,7 @@ pub mod reads;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use countersign_agents::{Adapter, Answer, Call, Heard, Order, Output, Prompt, RequestId};
 use countersign_core::action::Action;
@@ -247,6 +248,9 @@ impl Agent {
                     // The agent may have stopped waiting.
                     let _ = running.hooks.remove(&ticket).map(|reply| reply.send(outcome));
                 }
+                Heard::Variables(variables) => {
+                    Arc::make_mut(&mut running.process.shell).set(variables)
+                }
                 Heard::LoggingIn => running.is_logging_in = true,
                 heard => return Some(heard),
             }
@@ -262,7 +266,7 @@ impl Agent {
         running.prompts.push(prompt.clone());
         let instructions =
             running.process.instructions.clone().into_iter().chain(self.root_instructions.clone());
-        prompt.context.splice(..0, running.not_given_yet(instructions, false));
+        prompt.standing.splice(..0, running.not_given_yet(instructions, false));
         self.tell(Order::Prompt(prompt));
     }
 

@@ -121,8 +121,12 @@ impl Run {
             true => Confinement::Unconfined,
             false => cx.workplace.confinement(&run.line, is_wrapped),
         };
-        let grant =
-            || process.broker.grant(&case.script.with_users_path(), for_broker(confinement));
+        let has_powers = outside_sandbox || !case.lending.loan.logins.is_empty();
+        let script = match has_powers && !is_off && !cx.policy.trusts(process.profile.kind) {
+            true => case.script.with_own_variables(),
+            false => case.script.with_users_path(),
+        };
+        let grant = || process.broker.grant(&script, for_broker(confinement));
         let grant = is_wrapped.then(grant).transpose();
         let grant =
             grant.map_err(|error| Failure::new(format!("The command cannot run: {error}.")))?;
