@@ -1,8 +1,5 @@
 //! A draft ends in a working project: its commits land, what it installed is offered, and it can be tried first.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
-
 use crate::drafts::{draft, files, on, whole};
 use crate::support::*;
 
@@ -297,6 +294,9 @@ fn a_switch_of_branch_is_warned_of_before_an_edit_or_a_draft_is_written() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_server_in_the_draft_has_an_address_although_its_port_is_taken() {
+    use std::io::{Read, Write};
+    use std::net::{TcpListener, TcpStream};
+
     let world = world();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let serve =

@@ -31,7 +31,6 @@ const INCIDENTAL: &[&str] = &[
 pub struct Fence(Arc<Mutex<State>>);
 
 #[derive(Default)]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 struct State {
     layout: Option<Layout>,
     claims: Option<Tmp>,

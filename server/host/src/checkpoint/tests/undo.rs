@@ -1,8 +1,5 @@
 //! Undo takes back the agent's changes and nobody else's.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -71,6 +68,9 @@ fn shell_changes_of_every_kind_are_undone_and_redone() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_name_that_is_not_utf8_is_restored() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
     let (project, store) = project(&[]);
     let name = OsStr::from_bytes(b"caf\xe9\n");
     project.write(name, "text");
