@@ -21,6 +21,8 @@ pub enum Step {
     Lint,
     /// Compile everything with the oldest Rust that the project claims to work with.
     OldestRust,
+    /// Clippy for macOS and Arm Linux. Nothing is linked or run.
+    Platforms,
     /// The tests inside each crate.
     Unit,
     /// The server and the real agents, under a test LSP client.
@@ -52,7 +54,7 @@ pub fn test(chosen: &[Step], whole_matrix: bool) -> Result<()> {
         for step in steps {
             match step {
                 Step::Lint if lint_waits => {}
-                Step::OldestRust => aside.push(scope.spawn(|| timed(step))),
+                Step::OldestRust | Step::Platforms => aside.push(scope.spawn(|| timed(step))),
                 Step::Vscode if lint_waits => {
                     // Clippy would keep the build folder locked. The step reports an error.
                     drop(build_binaries());
@@ -90,6 +92,7 @@ impl Step {
             }
             Self::Lint => (&[NPM], &[ACTIONLINT, STYLUA, LUA_LS, NVIM], false),
             Self::OldestRust => (&[], &[OLDEST_RUST], false),
+            Self::Platforms => (&[], &[CROSS_RUST], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
             Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
             Self::Vscode => {
@@ -127,6 +130,7 @@ impl Step {
             Self::Tools => Ok(()),
             Self::Lint => lint(),
             Self::OldestRust => check_with_oldest_rust(),
+            Self::Platforms => lint_other_platforms(),
             Self::Unit => run(cargo().args([
                 "test",
                 "--workspace",
@@ -153,18 +157,9 @@ impl Step {
 
 fn lint() -> Result<()> {
     run(cargo().args(["fmt", "--all", "--check"]))?;
-    run(when_idle(cargo().get_program()).args([
-        "clippy",
-        "--workspace",
-        "--all-targets",
-        "--features=countersign-fuzz/libfuzzer",
-        "--locked",
-        "--",
-        "-D",
-        "warnings",
-    ]))?;
+    run(&mut clippy(cargo().get_program(), &[]))?;
     codegen::run(repository(), true)?;
-    run(command(ACTIONLINT.program()).arg(".github/workflows/release.yml"))?;
+    run(&mut command(ACTIONLINT.program()))?;
     extension_script(when_idle("npm"), "lint")?;
     run(command(STYLUA.program()).args(["--check", "editors/neovim", "tests"]))?;
     run(command(LUA_LS.program())
@@ -191,6 +186,33 @@ fn check_with_oldest_rust() -> Result<()> {
             "--target-dir=target/oldest-rust",
         ])
         .env("RUSTC", programs.join("rustc")))
+}
+
+fn lint_other_platforms() -> Result<()> {
+    let programs = CROSS_RUST.prefix().join("bin");
+    // In one run, the targets share their proc macros and build scripts.
+    let options = [
+        "--quiet",
+        "--keep-going",
+        "--target=aarch64-apple-darwin",
+        "--target=aarch64-unknown-linux-gnu",
+        "--target-dir=target/platforms",
+    ];
+    // `cargo clippy` would look for its subcommand in rustup's folder, and find another Rust's.
+    run(clippy(programs.join("cargo-clippy"), &options)
+        .env("CARGO", programs.join("cargo"))
+        .env("RUSTC", programs.join("rustc"))
+        // Nothing is linked, so build scripts need no C compiler for the targets.
+        .envs([("TARGET_CC", "true"), ("TARGET_AR", "true")]))
+}
+
+fn clippy(cargo: impl AsRef<OsStr>, options: &[&str]) -> Command {
+    let mut clippy = when_idle(cargo);
+    clippy.args(["clippy", "--workspace", "--all-targets", "--locked"]).args(options);
+    // Told that libFuzzer is already built, its crate compiles no C++. Clippy never reads the library.
+    clippy.arg("--features=countersign-fuzz/libfuzzer").env("CUSTOM_LIBFUZZER_PATH", "/dev/null");
+    clippy.args(["--", "-D", "warnings"]);
+    clippy
 }
 
 fn when_idle(program: impl AsRef<OsStr>) -> Command {

@@ -1,4 +1,4 @@
-//! Installs the pinned test tools under `target/tools`, and checks for those that the system provides.
+//! Installs the pinned tools under `target/tools`, and checks for those that the system provides.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -12,44 +12,46 @@ pub struct Conda {
     folder: &'static str,
     package: &'static str,
     version: &'static str,
+    /// More packages for the same folder, each with its version.
+    companions: &'static [(&'static str, &'static str)],
 }
 
-pub const NVIM: Conda = Conda { folder: "nvim", package: "nvim", version: "0.12.2" };
-pub const OLDEST_NVIM: Conda = Conda { folder: "nvim-0.10", package: "nvim", version: "0.10.4" };
-pub const HELIX: Conda = Conda { folder: "helix", package: "helix", version: "25.07.1" };
-pub const CODE_SERVER: Conda =
-    Conda { folder: "code-server", package: "code-server", version: "4.114.0" };
+pub const NVIM: Conda = Conda::new("nvim", "nvim", "0.12.2");
+pub const OLDEST_NVIM: Conda = Conda::new("nvim-0.10", "nvim", "0.10.4");
+pub const HELIX: Conda = Conda::new("helix", "helix", "25.07.1");
+pub const CODE_SERVER: Conda = Conda::new("code-server", "code-server", "4.114.0");
 /// The oldest that conda-forge has, for Linux. Like the 3.2 of macOS, it can misread a command.
-pub const OLD_BASH: Conda = Conda { folder: "bash-4.4", package: "bash", version: "4.4.18" };
+pub const OLD_BASH: Conda = Conda::new("bash-4.4", "bash", "4.4.18");
 /// The `rust-version` of the workspace.
-pub const OLDEST_RUST: Conda = Conda {
-    folder: "rust",
-    package: "rust",
-    version: concat!(env!("CARGO_PKG_RUST_VERSION"), ".0"),
-};
+pub const OLDEST_RUST: Conda =
+    Conda::new("rust", "rust", concat!(env!("CARGO_PKG_RUST_VERSION"), ".0"));
+/// A Rust that can check code for Arm Linux and macOS. The oldest Rust's standard libraries for those
+/// are not to be had everywhere that CI runs.
+pub const CROSS_RUST: Conda = Conda::new("rust-cross", "rust", CROSS_RUST_VERSION).with(&[
+    ("rust-std-aarch64-apple-darwin", CROSS_RUST_VERSION),
+    ("rust-std-aarch64-unknown-linux-gnu", CROSS_RUST_VERSION),
+]);
+const CROSS_RUST_VERSION: &str = "1.94.0";
 /// A system's package would also start a server.
-pub const OPENSSH: Conda = Conda { folder: "openssh", package: "openssh", version: "10.5p1" };
-pub const POSTGRESQL: Conda =
-    Conda { folder: "postgresql", package: "postgresql", version: "18.6" };
-pub const GH: Conda = Conda { folder: "gh", package: "gh", version: "2.102.0" };
+pub const OPENSSH: Conda = Conda::new("openssh", "openssh", "10.5p1");
+pub const POSTGRESQL: Conda = Conda::new("postgresql", "postgresql", "18.6");
+pub const GH: Conda = Conda::new("gh", "gh", "2.102.0");
 /// What the parity suite drives, besides the system's own.
 pub const TOOLCHAINS: [Conda; 9] = [
-    Conda { folder: "direnv", package: "direnv", version: "2.37.1" },
-    Conda { folder: "git-lfs", package: "git-lfs", version: "3.7.1" },
-    Conda { folder: "go", package: "go-nocgo", version: "1.26.3" },
-    Conda { folder: "mise", package: "mise", version: "2026.4.3" },
-    Conda { folder: "pnpm", package: "pnpm", version: "10.33.0" },
-    Conda { folder: "poetry", package: "poetry", version: "2.5.1" },
-    Conda { folder: "pre-commit", package: "pre-commit", version: "4.7.0" },
-    Conda { folder: "uv", package: "uv", version: "0.12.21" },
-    Conda { folder: "yarn", package: "yarn", version: "4.13.0" },
+    Conda::new("direnv", "direnv", "2.37.1"),
+    Conda::new("git-lfs", "git-lfs", "3.7.1"),
+    Conda::new("go", "go-nocgo", "1.26.3"),
+    Conda::new("mise", "mise", "2026.4.3"),
+    Conda::new("pnpm", "pnpm", "10.33.0"),
+    Conda::new("poetry", "poetry", "2.5.1"),
+    Conda::new("pre-commit", "pre-commit", "4.7.0"),
+    Conda::new("uv", "uv", "0.12.21"),
+    Conda::new("yarn", "yarn", "4.13.0"),
 ];
-pub const NODE: Conda = Conda { folder: "node", package: "nodejs", version: "22.22.3" };
-pub const ACTIONLINT: Conda =
-    Conda { folder: "actionlint", package: "actionlint", version: "1.7.12" };
-pub const STYLUA: Conda = Conda { folder: "stylua", package: "stylua", version: "2.5.2" };
-pub const LUA_LS: Conda =
-    Conda { folder: "lua-language-server", package: "lua-language-server", version: "3.17.1" };
+pub const NODE: Conda = Conda::new("node", "nodejs", "22.22.3");
+pub const ACTIONLINT: Conda = Conda::new("actionlint", "actionlint", "1.7.12");
+pub const STYLUA: Conda = Conda::new("stylua", "stylua", "2.5.2");
+pub const LUA_LS: Conda = Conda::new("lua-language-server", "lua-language-server", "3.17.1");
 
 /// A Debian package, and the program or absolute path that shows it is there.
 pub struct System {
@@ -96,6 +98,14 @@ fn lock() -> Result<File> {
 }
 
 impl Conda {
+    pub const fn new(folder: &'static str, package: &'static str, version: &'static str) -> Self {
+        Self { folder, package, version, companions: &[] }
+    }
+
+    pub const fn with(self, companions: &'static [(&'static str, &'static str)]) -> Self {
+        Self { companions, ..self }
+    }
+
     pub fn prefix(&self) -> PathBuf {
         folder().join(self.folder)
     }
@@ -106,13 +116,13 @@ impl Conda {
 
     pub fn install(&self) -> Result<()> {
         let _lock = lock()?;
-        let record = format!("{}-{}-", self.package, self.version);
-        let mut records =
-            fs::read_dir(self.prefix().join("conda-meta")).into_iter().flatten().flatten();
-        if records.any(|entry| entry.file_name().to_string_lossy().starts_with(&record)) {
+        let packages = [&[(self.package, self.version)], self.companions].concat();
+        if packages.iter().all(|(package, version)| self.has(package, version)) {
             return Ok(());
         }
-        let spec = format!("{}={}", self.package, self.version);
+        let specs: Vec<_> =
+            packages.iter().map(|(package, version)| format!("{package}={version}")).collect();
+        let spec = specs.join(" with ");
         let micromamba = on_path("micromamba").with_context(|| {
             format!("{spec} comes from conda-forge, and `micromamba` is not on PATH. Install it and run this again.")
         })?;
@@ -126,8 +136,15 @@ impl Conda {
             "conda-forge",
             "--prefix",
         ];
-        run(command(micromamba).args(options).arg(self.prefix()).arg(&spec))
+        run(command(micromamba).args(options).arg(self.prefix()).args(&specs))
             .with_context(|| format!("could not install {spec} from conda-forge"))
+    }
+
+    fn has(&self, package: &str, version: &str) -> bool {
+        let record = format!("{package}-{version}-");
+        let mut records =
+            fs::read_dir(self.prefix().join("conda-meta")).into_iter().flatten().flatten();
+        records.any(|entry| entry.file_name().to_string_lossy().starts_with(&record))
     }
 }
 
