@@ -2,6 +2,7 @@
 
 mod archive;
 mod check;
+mod glibc;
 mod notices;
 
 use std::env::consts::{ARCH, OS};
@@ -16,17 +17,14 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run(then_check: bool) -> Result<()> {
     require_npm()?;
-    let target = repository().join("target");
-    let build = ["build", "--release", "--locked", "--package", "countersign", "--target-dir"];
-    shell::run(shell::cargo().args(build).arg(&target))?;
-    let server = target.join("release/countersign");
+    let server = build_server()?;
 
     // A package left from another version must not be published with these.
     if folder().exists() {
         fs::remove_dir_all(folder())?;
     }
     fs::create_dir_all(folder())?;
-    let notices = target.join("release/THIRD-PARTY.txt");
+    let notices = server.with_file_name("THIRD-PARTY.txt");
     fs::write(&notices, notices::of_server()?)?;
     let vsix = folder().join(format!("countersign-{VERSION}-{OS}-{ARCH}.vsix"));
     package_as(&server, &vsix, Some(&notices))?;
@@ -35,6 +33,23 @@ pub fn run(then_check: bool) -> Result<()> {
     archive::write_checksums(&checksums, &packages)?;
     packages.iter().chain([&checksums]).for_each(|path| println!("{}", path.display()));
     if then_check { check::run() } else { Ok(()) }
+}
+
+fn build_server() -> Result<PathBuf> {
+    // In the usual build folder, this build and one with the system's linker would keep replacing each other.
+    let target = repository().join("target/dist-build");
+    let server = target.join("release/countersign");
+    let mut build = shell::cargo();
+    build.args(["build", "--release", "--locked", "--package", "countersign", "--target-dir"]);
+    build.arg(&target);
+    if cfg!(target_os = "linux") {
+        glibc::build_against(&mut build)?;
+        shell::run(&mut build)?;
+        glibc::verify(&server)?;
+    } else {
+        shell::run(&mut build)?;
+    }
+    Ok(server)
 }
 
 fn folder() -> PathBuf {

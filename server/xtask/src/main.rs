@@ -32,6 +32,8 @@ enum Task {
         arguments: Vec<String>,
     },
     /// Package the server, the VS Code extension and the Neovim plugin in target/dist.
+    ///
+    /// On Linux, the server is built for glibc 2.28 and checked against it, which needs `micromamba`.
     Dist {
         /// Then install each package in a clean home, and play a turn of the real `claude` from it.
         #[arg(long)]

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::shell::cargo;
+use crate::shell::{cargo, output};
 
 const FILE_STARTS: [&str; 4] = ["licen", "copying", "notice", "unlicense"];
 
@@ -45,7 +45,5 @@ fn licence_texts(folder: &Path) -> Result<String> {
 }
 
 fn ask_cargo(arguments: &str) -> Result<String> {
-    let output = cargo().args(arguments.split(' ')).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
+    output(cargo().args(arguments.split(' ')))
 }
