@@ -14,8 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu on offer, as a build needs at least the glibc that it was made with.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
     steps:
@@ -25,18 +24,24 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
+      # `cargo xtask dist` takes glibc 2.28 from conda-forge, and fails if the server needs a newer one.
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
+        with:
+          init-shell: none
       - name: Install Rust
         run: rustup toolchain install stable --profile minimal && rustup default stable
       - name: Build the packages
         run: cargo xtask dist
-      - name: Check that the tag is the version
-        if: github.ref_type == 'tag'
-        run: test "$(target/release/countersign --version)" = "countersign ${GITHUB_REF_NAME#v}"
-      - name: Play the demo turn from the server archive
+      - name: Unpack the server archive
         run: |
           mkdir "$RUNNER_TEMP/prefix"
           tar -xzf target/dist/countersign-*-*-*.tar.gz -C "$RUNNER_TEMP/prefix" --strip-components 1
-          cargo xtask try --server "$RUNNER_TEMP/prefix/bin/countersign"
+      - name: Check that the tag is the version
+        if: github.ref_type == 'tag'
+        run: test "$("$RUNNER_TEMP/prefix/bin/countersign" --version)" = "countersign ${GITHUB_REF_NAME#v}"
+      - name: Play the demo turn
+        run: cargo xtask try --server "$RUNNER_TEMP/prefix/bin/countersign"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
