@@ -116,3 +116,13 @@ fn a_value_that_reads_like_a_harmful_subcommand_is_covered_by_a_rule() {
     let hover = editor.asks_and_is_rejected("command", bash("kubectl -n get delete pods"));
     assert_has!(hover, "from a cluster");
 }
+
+#[test]
+fn checking_out_a_word_warns_if_it_names_a_folder() {
+    let world = world_with("app/docs/guide.md", "Text\n");
+    assert_has!(
+        cli(&world, &["check", "--json", "--", "git -C app checkout docs"]),
+        "`docs` is a file or folder"
+    );
+    assert_lacks!(cli(&world, &["check", "--json", "--", "git checkout docs"]), "would overwrite");
+}

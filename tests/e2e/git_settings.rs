@@ -193,3 +193,20 @@ impl LeavesEdits for Client<'_> {
         eventually("an edit to be offered", || !self.status().approvals.is_empty());
     }
 }
+
+#[test]
+fn a_config_too_large_to_read_for_its_hooks_stops_a_command() {
+    let world = world_with("a.txt", "a\n");
+    world.commit();
+    let padding = "# Padding\n".repeat(110_000);
+    world.write(
+        ".git/config",
+        format!("{}{padding}[core]\nhooksPath = hooks\n", world.read(".git/config")),
+    );
+    assert_has!(
+        world.editor().play([bash("mkdir hooks")]).text,
+        "config is too large",
+        ".git/config"
+    );
+    assert!(!world.exists("hooks"));
+}

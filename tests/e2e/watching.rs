@@ -266,6 +266,15 @@ fn a_command_asks_before_it_destroys_what_cannot_be_kept(world: World) {
         "the user did not let this command"
     );
 
+    world.shell("truncate -s 2G old.db");
+    let command = editor.asks("command", bash("sh -c 'rm old.db huge.db'"));
+    editor.approve(&command);
+    editor.approve_next("tool");
+    let question = editor.pending("tool");
+    editor.decide(&question, REJECT);
+    editor.finish_turn();
+    assert!(!world.exists("old.db") && world.exists("huge.db"));
+
     editor.run("echo small > huge.db.gz; rm huge.db");
     assert!(!world.exists("huge.db"));
     assert_has!(editor.refused(UNDO, ()).message, "huge.db.gz", "all that is left of huge.db");

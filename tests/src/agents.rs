@@ -101,10 +101,7 @@ impl World {
                 ("opencode", settings.to_string(), variables)
             }
         };
-        let links = [
-            (program, tools::pinned(&format!("npm/node_modules/.bin/{program}"))),
-            ("node", tools::system("node")),
-        ];
+        let links = [(program, tools::agent(program)), ("node", tools::system("node"))];
         for (name, target) in
             links.into_iter().filter(|(name, _)| !self.exists(self.bin.join(name)))
         {

@@ -18,7 +18,13 @@ pub fn countersign() -> PathBuf {
 }
 
 pub fn claude() -> PathBuf {
-    pinned("npm/node_modules/.bin/claude")
+    agent("claude")
+}
+
+/// The tested version, unless `cargo xtask oldest-agents` has named another install.
+pub fn agent(program: &str) -> PathBuf {
+    let install = env::var("COUNTERSIGN_TEST_AGENTS").unwrap_or("npm".into());
+    pinned(&format!("{install}/node_modules/.bin/{program}"))
 }
 
 pub fn nvim() -> PathBuf {

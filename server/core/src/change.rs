@@ -1,7 +1,7 @@
 //! What happened to a file, as the journal stores it.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -186,6 +186,22 @@ pub enum Why {
     NotStored,
     #[display("a protected program ran, whose writes cannot be seen")]
     Unwatched,
+}
+
+impl Why {
+    /// Agreeing to lose the file at `path` covers what is at or below this path. Where the store has run out, a question for
+    /// each file would never end.
+    pub fn covers(self, path: &Path) -> &Path {
+        match self {
+            Self::NoRoom | Self::NotStored | Self::TooMany if path.is_absolute() => {
+                path.parent().unwrap_or(path)
+            }
+            Self::NoRoom | Self::NotStored | Self::TooMany => {
+                path.iter().next().map_or(path, Path::new)
+            }
+            _ => path,
+        }
+    }
 }
 
 #[cfg(test)]

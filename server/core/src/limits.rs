@@ -142,7 +142,7 @@ pub const STEERING_ENTRIES: usize = 1_000;
 pub const GIT_OUTPUT_BYTES: usize = 256 * MIB;
 pub const GIT_FOLDERS: usize = 200;
 pub const GIT_HOOK_FILES: usize = 200;
-pub const GIT_CONFIG_FILES: usize = 32;
+pub const GIT_CONFIG_FILES: usize = 200;
 pub const GIT_CONFIG_BYTES: usize = MIB;
 /// Hosts that one command may be waiting on an answer for.
 pub const WAITING_HOSTS: usize = 8;

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use countersign_core::limits;
-use countersign_host::process::{self, RunError};
+use countersign_core::{limits, visible};
+use countersign_host::process::{Limited, RunError};
 use countersign_host::{file_facts, paths};
 use countersign_policy::shell::{self, Analysis, Place};
 
@@ -12,6 +12,8 @@ use crate::project::Project;
 
 /// The first argument that makes this executable act as the analyser.
 pub const ROLE: &str = "__analyse";
+
+static CHILD: Limited = Limited::new(ROLE, limits::ANALYSER_MEMORY_BYTES, limits::ANALYSER_TIME);
 
 /// Blocks. The paths that the command reads come back with their real targets. It finds the workspace at `root`.
 pub fn analyse(root: &Path, command: &str, cwd: &Path, project: &Project) -> Analysis {
@@ -25,7 +27,7 @@ pub fn analyse(root: &Path, command: &str, cwd: &Path, project: &Project) -> Ana
         cwd: cwd.to_string_lossy().into_owned().into(),
         home: project.setup.folders.home.clone(),
     };
-    match ask_child(command, &place) {
+    match CHILD.ask(&(command, &place)) {
         Ok(analysis) if place.cwd == cwd => with_real_paths(analysis),
         // The folder's name is not UTF-8. Globs and paths through `..` keep the wrong one, so no rule may vouch for the command.
         Ok(analysis) => {
@@ -39,16 +41,7 @@ pub fn analyse(root: &Path, command: &str, cwd: &Path, project: &Project) -> Ana
 }
 
 pub fn serve_as_child() -> io::Result<()> {
-    let (command, place): (String, Place) =
-        serde_json::from_str(&io::read_to_string(io::stdin())?)?;
-    Ok(serde_json::to_writer(io::BufWriter::new(io::stdout()), &shell::analyse(&command, &place))?)
-}
-
-fn ask_child(command: &str, place: &Place) -> Result<Analysis, RunError> {
-    let input = serde_json::to_vec(&(command, place)).map_err(io::Error::from)?;
-    let output =
-        process::limited(&[ROLE], &input, limits::ANALYSER_MEMORY_BYTES, limits::ANALYSER_TIME)?;
-    Ok(serde_json::from_slice(&output).map_err(io::Error::from)?)
+    CHILD.serve(|(command, place): (String, Place)| shell::analyse(&command, &place))
 }
 
 /// Carries an analysis from one name of a folder to another.
@@ -69,6 +62,9 @@ fn with_real_paths(mut analysis: Analysis) -> Analysis {
     for pattern in &analysis.read_globs {
         // What cannot be listed counts as a read of everything, which asks.
         analysis.reads.extend(file_facts::matches(pattern).unwrap_or_else(|| vec!["/".into()]));
+    }
+    if let Some(path) = analysis.may_check_out.iter().find(|it| it.exists()).cloned() {
+        analysis.checks_out(&visible::path(Path::new(path.file_name().unwrap_or_default())));
     }
     // A name can tell that a file is secret, and so can its target.
     let real = |path: &PathBuf| paths::resolve(path).unwrap_or_else(|_| path.clone());

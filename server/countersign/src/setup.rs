@@ -106,11 +106,8 @@ impl Setup {
     pub fn hidden(&self) -> Vec<PathBuf> {
         let footprints =
             KINDS.iter().map(|kind| (kind.footprint)(&self.folders.home, &self.environment));
-        let logins = footprints
-            .flat_map(|footprint| footprint.logins)
-            .map(|path| paths::resolve(&path).unwrap_or(path));
-        let mut hidden: Vec<_> =
-            logins.chain([self.folders.config.clone(), self.folders.state.clone()]).collect();
+        let mut hidden = paths::resolve_all(footprints.flat_map(|footprint| footprint.logins));
+        hidden.extend([self.folders.config.clone(), self.folders.state.clone()]);
         hidden.sort();
         hidden.dedup();
         hidden

@@ -46,8 +46,6 @@ pub fn run_if_helper() {
         crate::shell::terminal::run_shell(args.next().unwrap_or_default())
     } else if let Some(outcome) = play_linux_role(&first) {
         outcome
-    } else if let Err(error) = crate::process::limit_self() {
-        Err(error)
     } else {
         // Open the file now: once an upgrade has replaced it, there is no other way to it.
         let _ = executable();

@@ -1,5 +1,6 @@
 //! Confines paths from an agent or an editor to a workspace root.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -101,6 +102,23 @@ pub fn checkout_of(path: &Path, home: &Path) -> Option<PathBuf> {
 /// Where a write to `absolute` would land, whether or not the file and its folders exist yet.
 pub fn resolve(absolute: &Path) -> io::Result<PathBuf> {
     resolve_through(absolute, &Path::to_owned)
+}
+
+/// The same for many paths, which share their folders. One that cannot be resolved stays as it is.
+pub fn resolve_all(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    fn of(path: &Path, known: &mut HashMap<PathBuf, PathBuf>) -> Option<PathBuf> {
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else {
+            return resolve(path).ok();
+        };
+        if !known.contains_key(path) {
+            let mut real = of(parent, known)?;
+            descend(&mut real, Path::new(name), &Path::to_owned, &mut 0).ok()?;
+            known.insert(path.into(), real);
+        }
+        known.get(path).cloned()
+    }
+    let mut known = HashMap::new();
+    paths.into_iter().map(|path| of(&path, &mut known).unwrap_or(path)).collect()
 }
 
 /// The same, where `locate` says where to look for each path.

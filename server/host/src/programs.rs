@@ -1,12 +1,11 @@
 //! Resolves the programs we start to absolute paths that a project cannot have chosen.
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, fmt, fs};
-
-use countersign_core::limits::SYMLINK_HOPS;
 
 /// Where installers put programs, relative to the home folder.
 const HOME_FOLDERS: &[&str] = &[
@@ -214,21 +213,13 @@ fn version_numbers(folder: &Path) -> Vec<u32> {
 
 /// Whether resolving `path` enters a project at any step. A link that passes through one is the project's to redirect.
 pub(crate) fn touches(path: &Path, projects: &[PathBuf]) -> bool {
-    fn follow(path: &Path, projects: &[PathBuf], hops: &mut usize) -> bool {
-        path.ancestors().any(|step| {
-            if step
-                .canonicalize()
-                .is_ok_and(|real| projects.iter().any(|project| real.starts_with(project)))
-            {
-                return true;
-            }
-            let (Ok(target), Some(parent)) = (fs::read_link(step), step.parent()) else {
-                return false;
-            };
-            *hops += 1;
-            *hops > SYMLINK_HOPS
-                || follow(&parent.canonicalize().unwrap_or_default().join(target), projects, hops)
-        })
-    }
-    follow(path, projects, &mut 0)
+    let (is_inside, has_entered) =
+        (|it: &Path| projects.iter().any(|project| it.starts_with(project)), Cell::new(false));
+    let note = |step: &Path| {
+        has_entered.set(has_entered.get() || is_inside(step));
+        step.to_owned()
+    };
+    let real = crate::paths::resolve_through(path, &note);
+    has_entered.get()
+        || real.map_or_else(|error| error.raw_os_error() == Some(libc::ELOOP), |it| is_inside(&it))
 }

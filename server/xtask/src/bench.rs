@@ -3,16 +3,16 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::shell::{cargo, command, repository, run};
-use crate::tools::{self, BUBBLEWRAP, GIT, NODE, NPM};
+use crate::tools::{self, BUBBLEWRAP, GIT, NODE, NPM, RIPGREP, SOCAT};
 
 pub fn bench(arguments: &[String]) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so it only runs on Linux");
-    tools::install_system(&[GIT, NPM, BUBBLEWRAP])?;
+    tools::install_system(&[GIT, NPM, BUBBLEWRAP, RIPGREP, SOCAT])?;
     tools::install_agents()?;
     NODE.install()?;
     // The optional packages are the adapter's own copies of the CLI, and it is given the pinned one.
     tools::install_npm("tests/bench/peer", "peer", &["--omit=optional", "--ignore-scripts"])
-        .context("could not install claude-agent-acp from npm")?;
+        .context("could not install the peers from npm")?;
 
     let target = repository().join("target");
     let build = ["build", "--release", "--locked", "--bin=countersign", "--bin=bench"];

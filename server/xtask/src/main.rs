@@ -25,6 +25,8 @@ enum Task {
         #[arg(long)]
         whole_matrix: bool,
     },
+    /// Run the conformance tests with the oldest supported version of each agent.
+    OldestAgents,
     /// Measure a release build against its speed and memory targets. `--help` lists the groups.
     #[command(disable_help_flag = true)]
     Bench {
@@ -60,6 +62,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Try(options) => try_out::run(options),
         Task::Test { steps, whole_matrix } => test::test(&steps, whole_matrix),
+        Task::OldestAgents => test::oldest_agents(),
         Task::Bench { arguments } => bench::bench(&arguments),
         Task::Dist { check } => dist::run(check),
         Task::Campaign(campaign) => campaign.install_and_run(),

@@ -19,9 +19,7 @@ pub enum Step {
     Tools,
     /// Formatters, linters, type checkers and generated files.
     Lint,
-    /// Compile everything with the oldest Rust that the project claims to work with.
-    OldestRust,
-    /// Clippy for macOS and Arm Linux. Nothing is linked or run.
+    /// Clippy for macOS and Arm Linux, with the oldest Rust that the project works with. Nothing is linked or run.
     Platforms,
     /// The tests inside each crate.
     Unit,
@@ -54,7 +52,7 @@ pub fn test(chosen: &[Step], whole_matrix: bool) -> Result<()> {
         for step in steps {
             match step {
                 Step::Lint if lint_waits => {}
-                Step::OldestRust | Step::Platforms => aside.push(scope.spawn(|| timed(step))),
+                Step::Platforms => aside.push(scope.spawn(|| timed(step))),
                 Step::Vscode if lint_waits => {
                     // Clippy would keep the build folder locked. The step reports an error.
                     drop(build_binaries());
@@ -91,8 +89,7 @@ impl Step {
                 return others.try_for_each(|step| step.install_tools());
             }
             Self::Lint => (&[NPM], &[ACTIONLINT, STYLUA, LUA_LS, NVIM], false),
-            Self::OldestRust => (&[], &[OLDEST_RUST], false),
-            Self::Platforms => (&[], &[CROSS_RUST], false),
+            Self::Platforms => (&[], &[OLDEST_RUST], false),
             Self::Unit => (&[GIT, BUBBLEWRAP], &[], false),
             Self::Terminal => (&[GIT, NPM, BUBBLEWRAP, TMUX], &[NVIM, OLDEST_NVIM, HELIX], true),
             Self::Vscode => {
@@ -129,7 +126,6 @@ impl Step {
         match self {
             Self::Tools => Ok(()),
             Self::Lint => lint(),
-            Self::OldestRust => check_with_oldest_rust(),
             Self::Platforms => lint_other_platforms(),
             Self::Unit => run(cargo().args([
                 "test",
@@ -155,6 +151,14 @@ impl Step {
     }
 }
 
+/// The conformance tests, with the oldest version of each agent that is supported.
+pub fn oldest_agents() -> Result<()> {
+    Step::Conformance.install_tools()?;
+    tools::install_npm("tests/tools/oldest", "npm-oldest", &[])?;
+    build_binaries()?;
+    run(suite("conformance").env("COUNTERSIGN_TEST_AGENTS", "npm-oldest"))
+}
+
 fn lint() -> Result<()> {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(&mut clippy(cargo().get_program(), &[]))?;
@@ -174,22 +178,8 @@ fn lint() -> Result<()> {
         .env("VIMRUNTIME", NVIM.prefix().join("share/nvim/runtime")))
 }
 
-fn check_with_oldest_rust() -> Result<()> {
-    let programs = OLDEST_RUST.prefix().join("bin");
-    run(when_idle(programs.join("cargo"))
-        .args([
-            "check",
-            "--quiet",
-            "--workspace",
-            "--all-targets",
-            "--locked",
-            "--target-dir=target/oldest-rust",
-        ])
-        .env("RUSTC", programs.join("rustc")))
-}
-
 fn lint_other_platforms() -> Result<()> {
-    let programs = CROSS_RUST.prefix().join("bin");
+    let programs = OLDEST_RUST.prefix().join("bin");
     // In one run, the targets share their proc macros and build scripts.
     let options = [
         "--quiet",

@@ -22,16 +22,12 @@ pub const HELIX: Conda = Conda::new("helix", "helix", "25.07.1");
 pub const CODE_SERVER: Conda = Conda::new("code-server", "code-server", "4.114.0");
 /// The oldest that conda-forge has, for Linux. Like the 3.2 of macOS, it can misread a command.
 pub const OLD_BASH: Conda = Conda::new("bash-4.4", "bash", "4.4.18");
-/// The `rust-version` of the workspace.
-pub const OLDEST_RUST: Conda =
-    Conda::new("rust", "rust", concat!(env!("CARGO_PKG_RUST_VERSION"), ".0"));
-/// A Rust that can check code for Arm Linux and macOS. The oldest Rust's standard libraries for those
-/// are not to be had everywhere that CI runs.
-pub const CROSS_RUST: Conda = Conda::new("rust-cross", "rust", CROSS_RUST_VERSION).with(&[
-    ("rust-std-aarch64-apple-darwin", CROSS_RUST_VERSION),
-    ("rust-std-aarch64-unknown-linux-gnu", CROSS_RUST_VERSION),
+/// The `rust-version` of the workspace, with what it takes to check code for Arm Linux and macOS.
+pub const OLDEST_RUST: Conda = Conda::new("rust", "rust", RUST_VERSION).with(&[
+    ("rust-std-aarch64-apple-darwin", RUST_VERSION),
+    ("rust-std-aarch64-unknown-linux-gnu", RUST_VERSION),
 ]);
-const CROSS_RUST_VERSION: &str = "1.94.0";
+const RUST_VERSION: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
 /// A system's package would also start a server.
 pub const OPENSSH: Conda = Conda::new("openssh", "openssh", "10.5p1");
 pub const POSTGRESQL: Conda = Conda::new("postgresql", "postgresql", "18.6");
@@ -77,6 +73,7 @@ pub const CHROMIUM: System =
     System { package: "chromium", provides: "chromium", linux_only: false };
 pub const BUBBLEWRAP: System =
     System { package: "bubblewrap", provides: "bwrap", linux_only: true };
+pub const SOCAT: System = System { package: "socat", provides: "socat", linux_only: true };
 pub const PYTEST: System =
     System { package: "python3-pytest", provides: "/usr/bin/pytest", linux_only: true };
 pub const FONTS: System = System {

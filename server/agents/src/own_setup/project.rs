@@ -36,6 +36,9 @@ impl ProjectSetup {
         key: &str,
         value: &Value,
     ) {
+        if value.is_null() {
+            return;
+        }
         let items = match key {
             "hooks" => hooks::entries(value)
                 .map(|(event, _, it)| {
@@ -50,7 +53,6 @@ impl ProjectSetup {
             "env" => fields(value)
                 .map(|it| format!("A variable for the agent: {}", assignment(it)))
                 .collect(),
-            _ if value.is_null() => Vec::new(),
             _ => vec![format!("The setting `{key}`: {value}")],
         };
         self.add(items, format!("{key}{value}").as_bytes());

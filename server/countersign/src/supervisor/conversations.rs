@@ -309,8 +309,9 @@ impl Supervisor {
             if Config::load(&setup.folders).is_ok_and(|config| config.sandbox == Switch::On) {
                 let _ = setup.sandbox();
             }
-            let _ = setup.bash();
         });
+        let setup = self.setup.clone();
+        std::thread::spawn(move || setup.bash());
     }
 
     fn project_at(&mut self, root: &std::path::Path) -> Result<Arc<Project>> {

@@ -1,21 +1,14 @@
-//! Runs a program to completion, within limits on time, output and memory. Everything here blocks.
+//! Runs a program to completion, within limits on time and output. Everything here blocks.
 
-use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use countersign_core::limits::HELPER_MESSAGE_BYTES;
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{Resource, Rlimit};
 
 use super::Spec;
 use super::launch::{self, Launch, Report};
-
-/// The variable that holds a limited child's bytes of memory and seconds of processor time.
-const LIMITS: &str = "COUNTERSIGN_INTERNAL_LIMITS";
 
 #[derive(Debug)]
 pub struct Output {
@@ -32,7 +25,7 @@ pub enum RunError {
     TimedOut(Duration),
     #[error("it printed more than {0} bytes")]
     TooMuchOutput(usize),
-    /// Only [`limited`] gives this error; running out of memory or stack ends this way.
+    /// Only [`super::Limited`] gives this error; running out of memory or stack ends this way.
     #[error("it failed ({0})")]
     Failed(ExitStatus),
 }
@@ -60,8 +53,7 @@ pub(crate) fn capture(
     let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
     let stdio = [stdin, Stdio::piped(), Stdio::piped()];
     let (mut keeper, control) = launch.start_with(stdio, |mut command| command.spawn())?;
-    let printed =
-        exchange(&mut keeper, input, Some(control.try_clone()?.into()), time, output_bytes);
+    let printed = exchange(&mut keeper, input, control.try_clone()?.into(), time, output_bytes);
     launch::stop(&control);
     let keeper_status = keeper.wait()?;
     let [stdout, stderr, report] = printed?;
@@ -72,60 +64,21 @@ pub(crate) fn capture(
     })
 }
 
-/// Runs this executable with `args` and none of our environment, feeds it `input`, and returns what it prints.
-/// The limit on memory is enforced on Linux only.
-pub fn limited(
-    args: &[impl AsRef<OsStr>],
-    input: &[u8],
-    memory: usize,
-    time: Duration,
-) -> Result<Vec<u8>, RunError> {
-    let mut command = Command::new(crate::helper::running_image()?);
-    command.arg0("countersign").args(args).env_clear().current_dir("/");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    // The child limits itself, since doing that between fork and exec would take a slower way to start it.
-    command.env(LIMITS, format!("{memory} {}", time.as_secs() + 1));
-
-    let mut child = command.spawn()?;
-    let printed = exchange(&mut child, input, None, time, HELPER_MESSAGE_BYTES);
-    if printed.is_err() {
-        let _ = child.kill();
-    }
-    let status = child.wait()?;
-    let [stdout, ..] = printed?;
-    if status.success() { Ok(stdout) } else { Err(RunError::Failed(status)) }
-}
-
-/// Applies the limits that [`limited`] asked for, if it started this process.
-pub(crate) fn limit_self() -> io::Result<()> {
-    let Ok(limits) = std::env::var(LIMITS) else { return Ok(()) };
-    let (memory, seconds) = limits.split_once(' ').unwrap_or_default();
-    let limit = |resource, most: &str| {
-        let most: u64 = most.parse().map_err(io::Error::other)?;
-        let most =
-            Some(rustix::process::getrlimit(resource).maximum.map_or(most, |it| it.min(most)));
-        Ok(rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?)
-    };
-    if cfg!(target_os = "linux") {
-        limit(Resource::Data, memory)?;
-    }
-    limit(Resource::Core, "0")?;
-    // This ends a spinning child even if Countersign is killed first.
-    limit(Resource::Cpu, seconds)
-}
-
 /// Writes `input`, and reads standard output, standard error and `control` to their ends.
 fn exchange(
     child: &mut Child,
     mut input: &[u8],
-    control: Option<OwnedFd>,
+    control: OwnedFd,
     time: Duration,
     output_bytes: usize,
 ) -> Result<[Vec<u8>; 3], RunError> {
     let started = Instant::now();
     let mut stdin = child.stdin.take();
-    let sources =
-        [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from), control];
+    let sources = [
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+        Some(control),
+    ];
     let mut sources = sources.map(|source| source.map(std::fs::File::from));
     if let Some(pipe) = &stdin {
         rustix::io::ioctl_fionbio(pipe, true).map_err(io::Error::from)?;

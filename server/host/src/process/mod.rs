@@ -4,6 +4,7 @@ mod capture;
 pub(crate) mod channel;
 pub(crate) mod keeper;
 pub(crate) mod launch;
+mod limited;
 pub(crate) mod tree;
 
 use std::collections::BTreeSet;
@@ -13,10 +14,11 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use capture::{Output, RunError, limited, run};
-pub(crate) use capture::{capture, limit_self, run_with_input};
+pub use capture::{Output, RunError, run};
+pub(crate) use capture::{capture, run_with_input};
 pub use launch::Wrapping;
 use launch::{Launch, Running};
+pub use limited::Limited;
 use rustix::process::Pid;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 

@@ -1,21 +1,48 @@
 //! Who is whose parent among the running processes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::process::{Pid, getpid};
-pub(crate) use system::parent;
 
 /// Whether a keeper becomes the parent of its program's orphans.
 pub(crate) const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 
-/// Every process below `ancestor`, parents first.
+/// Tells a process from an earlier one with the same id.
+type Life = u64;
+
+/// Every process below `ancestor`, parents first. That is this process, or one below it.
 pub(crate) fn descendants(ancestor: Pid) -> Vec<Pid> {
-    let mut children = HashMap::<Pid, Vec<Pid>>::new();
-    for pid in system::all() {
-        if let Some(parent) = parent(pid) {
-            children.entry(parent).or_default().push(pid);
+    /// The processes that are not below this one, and so never will be. A machine may have thousands.
+    static STRANGERS: Mutex<BTreeSet<(i32, Life)>> = Mutex::new(BTreeSet::new());
+    let mut strangers = STRANGERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = std::mem::take(&mut *strangers);
+    let (mut children, mut lives) = (HashMap::<Pid, Vec<Pid>>::new(), HashMap::new());
+    let mut others = Vec::new();
+    for (pid, life) in system::all() {
+        match life.map(|life| (pid.as_raw_nonzero().get(), life)) {
+            Some(it) if known.contains(&it) => {
+                strangers.insert(it);
+                others.push(pid);
+            }
+            it => {
+                lives.extend(it.map(|it| (pid, it)));
+                match system::parent(pid).map(Pid::from_raw) {
+                    Some(Some(parent)) => children.entry(parent).or_default().push(pid),
+                    Some(None) => others.push(pid),
+                    None => {}
+                }
+            }
         }
     }
+    // Only a whole line of parents shows a stranger. One whose parent has just gone may be ours.
+    while let Some(pid) = others.pop() {
+        if pid != getpid() {
+            strangers.extend(lives.get(&pid));
+            others.extend(children.remove(&pid).unwrap_or_default());
+        }
+    }
+
     let mut found = children.remove(&ancestor).unwrap_or_default();
     let mut next = 0;
     while let Some(pid) = found.get(next) {
@@ -23,6 +50,10 @@ pub(crate) fn descendants(ancestor: Pid) -> Vec<Pid> {
         next += 1;
     }
     found
+}
+
+pub(crate) fn parent(pid: Pid) -> Option<Pid> {
+    Pid::from_raw(system::parent(pid)?)
 }
 
 /// The child of this process that `pid` is, or descends from.
@@ -35,20 +66,27 @@ pub(crate) fn branch_of(pid: Pid) -> Option<Pid> {
 
 #[cfg(target_os = "linux")]
 mod system {
+    use std::os::unix::fs::DirEntryExt;
+
     use rustix::process::Pid;
 
-    pub(super) fn all() -> Vec<Pid> {
+    /// Each process's folder gets a new inode number.
+    pub(super) fn all() -> Vec<(Pid, Option<super::Life>)> {
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        // The kernel gives 1 where it could not look the folder up.
+        let life = |entry: &std::fs::DirEntry| Some(entry.ino()).filter(|it| *it > 1);
         entries
-            .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+            .filter_map(|it| {
+                Some((Pid::from_raw(it.file_name().to_str()?.parse().ok()?)?, life(&it)))
+            })
             .collect()
     }
 
-    pub(crate) fn parent(pid: Pid) -> Option<Pid> {
+    pub(super) fn parent(pid: Pid) -> Option<i32> {
         let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
         // The name, in brackets, may hold anything. The state and the parent follow it.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
-        Pid::from_raw(str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()?)
+        str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
     }
 }
 
@@ -61,16 +99,20 @@ mod system {
     /// Every possible process id.
     const MOST_PROCESSES: usize = 100_000;
 
-    pub(super) fn all() -> Vec<Pid> {
+    pub(super) fn all() -> Vec<(Pid, Option<super::Life>)> {
         let mut pids = vec![0 as libc::pid_t; MOST_PROCESSES];
         // SAFETY: the size given is the buffer's.
         let count = unsafe {
             libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as libc::c_int)
         };
-        pids.into_iter().take(count.max(0) as usize).filter_map(Pid::from_raw).collect()
+        pids.into_iter()
+            .take(count.max(0) as usize)
+            .filter_map(Pid::from_raw)
+            .map(|it| (it, None))
+            .collect()
     }
 
-    pub(crate) fn parent(pid: Pid) -> Option<Pid> {
+    pub(super) fn parent(pid: Pid) -> Option<i32> {
         let mut info = MaybeUninit::<libc::proc_bsdinfo>::uninit();
         let size = size_of::<libc::proc_bsdinfo>() as libc::c_int;
         let pid = pid.as_raw_nonzero().get();
@@ -80,6 +122,6 @@ mod system {
                 == size)
                 .then(|| info.assume_init())
         }?;
-        Pid::from_raw(info.pbi_ppid.try_into().ok()?)
+        info.pbi_ppid.try_into().ok()
     }
 }

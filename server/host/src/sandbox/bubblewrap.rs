@@ -39,6 +39,19 @@ struct Descriptors<'a> {
 impl Bubblewrap {
     /// The ways to try, best first.
     pub fn candidates(program: &Program) -> Vec<Self> {
+        let ways: &[bool] =
+            if rustix::process::geteuid().is_root() { &[false, true] } else { &[true] };
+        let way = |&user_namespace| Self {
+            program: program.path().into(),
+            user_namespace,
+            can_bind_fd: false,
+            can_overlay: false,
+        };
+        ways.iter().map(way).collect()
+    }
+
+    /// What it prints of its options, for [`Self::knowing`].
+    pub fn help(program: &Program) -> String {
         let help = Spec {
             program: program.clone(),
             args: vec!["--help".into()],
@@ -47,17 +60,15 @@ impl Bubblewrap {
             confinement: None,
         };
         let help = process::run(help, SANDBOX_PROBE_TIME, HELPER_MESSAGE_BYTES);
-        let help = String::from_utf8_lossy(help.as_ref().map_or(&[], |help| &help.stdout));
-        let ways: &[bool] =
-            if rustix::process::geteuid().is_root() { &[false, true] } else { &[true] };
-        ways.iter()
-            .map(|&user_namespace| Self {
-                program: program.path().into(),
-                user_namespace,
-                can_bind_fd: help.contains("--bind-fd"),
-                can_overlay: help.contains("--overlay-src"),
-            })
-            .collect()
+        String::from_utf8_lossy(help.as_ref().map_or(&[], |help| &help.stdout)).into()
+    }
+
+    pub fn knowing(self, help: &str) -> Self {
+        Self {
+            can_bind_fd: help.contains("--bind-fd"),
+            can_overlay: help.contains("--overlay-src"),
+            ..self
+        }
     }
 
     /// For the process that holds the shared namespaces. It runs nothing, so a read-only view is all it needs.

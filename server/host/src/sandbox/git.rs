@@ -1,7 +1,7 @@
 //! Finds the parts of a workspace's repositories that a commit must write, and those that tell git what to run.
 //! Everything read here is the project's to forge, so nothing outside becomes writable unless it points back.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -24,6 +24,8 @@ pub(super) struct Repositories {
     pub steering: Vec<PathBuf>,
     /// Every git folder.
     pub folders: Vec<PathBuf>,
+    /// A config that was not read to its end, and so may name more hooks.
+    pub unread: Option<PathBuf>,
     home: PathBuf,
 }
 
@@ -100,8 +102,18 @@ impl Repositories {
 
     /// Adds config files, those they include, and the hook folders they name.
     fn add_configs(&mut self, mut files: Vec<PathBuf>, checkout: &Path) {
-        for _ in 0..GIT_CONFIG_FILES {
-            let Some(file) = files.pop() else { return };
+        let mut seen = HashSet::new();
+        while let Some(file) = files.pop() {
+            if !seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
+                self.steering.push(file);
+                continue;
+            }
+            if seen.len() > GIT_CONFIG_FILES
+                || file.metadata().is_ok_and(|it| it.len() > GIT_CONFIG_BYTES as u64)
+            {
+                self.unread = Some(file);
+                return;
+            }
             let text = read(&file).unwrap_or_default();
             let resolve = |base: &Path, value: String| match value.strip_prefix("~/") {
                 Some(rest) => self.home.join(rest),

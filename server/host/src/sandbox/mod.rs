@@ -119,6 +119,12 @@ pub enum Error {
         holds.display()
     )]
     TooWide { workspace: PathBuf, holds: PathBuf },
+    #[error(
+        "git's hooks cannot be guarded, as its config is too large or has too many includes at {}; shorten it, or run \
+         the command outside the sandbox",
+        .0.display()
+    )]
+    GitConfigUnread(PathBuf),
     #[error("the sandbox could not be set up: {0}")]
     Io(#[from] io::Error),
 }
@@ -151,10 +157,18 @@ impl Sandbox {
                 Err(cause) => causes.push(format!("sandbox-exec failed ({cause})")),
             }
         } else if let Ok(program) = finder.find("bwrap") {
-            let mut failure = String::new();
+            // A trial needs none of the newer options, so they are looked up meanwhile.
+            let asked = program.clone();
+            let (help, mut failure) =
+                (std::thread::spawn(move || Bubblewrap::help(&asked)), String::new());
             for bubblewrap in Bubblewrap::candidates(&program) {
-                match Self::trial(Backend::Bubblewrap(bubblewrap)) {
-                    Ok(backend) => return Ok(Self { backend, passed_over: causes }),
+                match Self::trial(Backend::Bubblewrap(bubblewrap.clone())) {
+                    Ok(_) => {
+                        let backend = Backend::Bubblewrap(
+                            bubblewrap.knowing(&help.join().unwrap_or_default()),
+                        );
+                        return Ok(Self { backend, passed_over: causes });
+                    }
                     Err(cause) => failure = cause,
                 }
             }

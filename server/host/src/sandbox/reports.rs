@@ -51,6 +51,13 @@ impl Reports {
         }
     }
 
+    /// Whether no process is left to make a call.
+    pub fn is_over(&self) -> bool {
+        let mut waiting = [PollFd::new(&self.0, PollFlags::IN)];
+        poll(&mut waiting, Some(&Default::default())).is_ok()
+            && waiting[0].revents() == PollFlags::HUP
+    }
+
     pub fn is_waiting(&self, mut id: u64) -> bool {
         self.request(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut id)
     }

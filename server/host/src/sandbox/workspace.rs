@@ -181,6 +181,9 @@ impl WorkspaceSandbox {
         view: Option<&Arc<View>>,
         repositories: &Repositories,
     ) -> Result<Layout, Error> {
+        if let Some(file) = &repositories.unread {
+            return Err(Error::GitConfigUnread(file.clone()));
+        }
         let mut layout = Layout::new(Purpose::Command);
         DirBuilder::new().recursive(true).mode(0o700).create(self.cache())?;
         layout.allow(self.cache(), Access::Write);

@@ -31,7 +31,7 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
         std::thread::spawn(move || {
             let recent = std::iter::from_fn(|| channel::receive::<u64>(&tap).ok()).last();
             // A call that Countersign had taken would wait for ever, deaf to SIGTERM. The kernel numbers them in order.
-            if let Some((recent, _)) = recent {
+            if let Some((recent, _)) = recent.filter(|_| !reports.is_over()) {
                 let first = recent.wrapping_sub(4 * REPORT_EVERY);
                 (0..5 * REPORT_EVERY)
                     .for_each(|it| reports.answer(first.wrapping_add(it), libc::EROFS));

@@ -42,8 +42,8 @@ pub(super) struct Recorder {
     named: HashSet<PathBuf>,
     /// How many more bytes may be kept of what is replaced, and of what is written.
     room: [u64; 2],
-    /// The user's answer about what cannot be kept.
-    may_lose: Option<bool>,
+    /// What the user has agreed to lose: see [`Why::covers`]. `None` once they have refused.
+    may_lose: Option<HashSet<PathBuf>>,
 }
 
 impl Recorder {
@@ -70,7 +70,7 @@ impl Recorder {
             left_out: Vec::new(),
             named: HashSet::new(),
             room: [CHECKPOINT_BYTES as u64; 2],
-            may_lose: None,
+            may_lose: Some(HashSet::new()),
         }
     }
 
@@ -80,7 +80,7 @@ impl Recorder {
             let message = self.inbox.next(next_look);
             // The limits and the user's answer are for one turn, and an agent or a server works through many.
             if std::mem::replace(&mut turn, self.watcher.memory().turn) != turn {
-                (self.room, self.may_lose) = ([CHECKPOINT_BYTES as u64; 2], None);
+                (self.room, self.may_lose) = ([CHECKPOINT_BYTES as u64; 2], Some(HashSet::new()));
                 self.reported.clear();
                 self.named.clear();
             }
@@ -333,8 +333,10 @@ impl Recorder {
         if self.watcher.memory().given_up.contains(path) {
             return true;
         }
-        let ask = || self.inbox.ask(LeftOut { path: path.into(), why });
-        let may_lose = *self.may_lose.get_or_insert_with(ask);
+        let Some(agreed) = &mut self.may_lose else { return false };
+        let may_lose = !agreed.insert(why.covers(path).into())
+            || self.inbox.ask(LeftOut { path: path.into(), why });
+        self.may_lose.take_if(|_| !may_lose);
         self.watcher.memory().given_up.extend(may_lose.then(|| path.into()));
         may_lose
     }

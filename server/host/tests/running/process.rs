@@ -128,17 +128,22 @@ async fn a_run_to_completion_is_bounded_in_time_and_output() {
     assert!(matches!(run("yes", AMPLE), Err(RunError::TooMuchOutput(MIB))));
 }
 
+pub static LIMITED: process::Limited =
+    process::Limited::new("--role-limited", 64 * MIB, Duration::from_secs(2));
+
 #[test]
 fn a_limited_child_answers_or_fails_without_taking_us_along() {
-    let input = vec![b'x'; 2 * MIB];
-    assert_eq!(process::limited(&["--role-echo"], &input, 64 * MIB, AMPLE).unwrap(), input);
-    assert!(matches!(
-        process::limited(&["--role-allocate"], &input, 64 * MIB, AMPLE),
-        Err(RunError::Failed(_))
-    ));
-    let brief = Duration::from_millis(100);
-    assert!(matches!(
-        process::limited(&["--role-sleep"], &input, 64 * MIB, brief),
-        Err(RunError::TimedOut(_))
-    ));
+    let ask = |question: &str| LIMITED.ask::<String>(&question);
+    let long = "x".repeat(MIB / 4);
+    assert_eq!(ask(&long).unwrap(), long);
+    assert!(matches!(ask("allocate"), Err(RunError::Failed(_))));
+    assert!(matches!(ask("sleep"), Err(RunError::TimedOut(_))));
+    // The child is kept, unless it was slow to answer.
+    let pids = std::iter::repeat_with(|| [ask("pid").unwrap(), ask("pid").unwrap()]);
+    let [kept, _] = pids.take(20).find(|[first, second]| first == second).unwrap();
+    let _ = rustix::process::kill_process(
+        rustix::process::Pid::from_raw(kept.parse().unwrap()).unwrap(),
+        rustix::process::Signal::KILL,
+    );
+    assert_ne!(ask("pid").unwrap(), kept);
 }

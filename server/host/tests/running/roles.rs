@@ -1,6 +1,6 @@
 //! Lets this test executable stand in for `countersign`, whose `main` it cannot share with the test harness.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -18,13 +18,15 @@ extern "C" fn play_role() {
     countersign_host::helper::run_if_helper();
     let args: Vec<_> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--role-echo"] => {
-            let mut input = Vec::new();
-            std::io::stdin().read_to_end(&mut input).unwrap();
-            std::io::stdout().write_all(&input).unwrap();
+        ["--role-limited"] => {
+            let answer = |question: String| match &*question {
+                "allocate" => std::hint::black_box(vec![1_u8; 256 << 20]).len().to_string(),
+                "sleep" => format!("{:?}", std::thread::sleep(std::time::Duration::from_secs(600))),
+                "pid" => std::process::id().to_string(),
+                _ => question,
+            };
+            crate::process::LIMITED.serve(answer).unwrap()
         }
-        ["--role-allocate"] => drop(std::hint::black_box(vec![1_u8; 256 << 20])),
-        ["--role-sleep"] => std::thread::sleep(std::time::Duration::from_secs(600)),
         ["--role-sidecar", setting] => sidecar(Setting::ALL[setting.parse::<usize>().unwrap()]),
         _ => return,
     }

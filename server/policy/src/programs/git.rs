@@ -68,6 +68,9 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
         "reset" if options.may_have("--hard") => discards("discard all uncommitted changes"),
         "checkout" | "restore" if !forced && picks_a_side(&options) => Vec::new(),
         "checkout" if forced || checks_out_files(&options) => discards(OVERWRITES),
+        "checkout" if !options.has("-b -B --orphan --detach") && options.separator.is_none() => {
+            options.operands.iter().map(|it| Effect::MayCheckOut((*it).into())).collect()
+        }
         "switch" if forced || options.has("--discard-changes") => discards(OVERWRITES),
         "restore" if options.has("-W --worktree") || !options.has("-S --staged") => {
             discards(OVERWRITES)

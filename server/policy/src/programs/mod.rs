@@ -43,6 +43,8 @@ pub(crate) enum Effect {
     /// The words complete "would".
     Harm(Risk, &'static str),
     DiscardsUncommitted,
+    /// Git is given this word, which it takes for a path to check out if one exists.
+    MayCheckOut(String),
     /// How much this matters depends on where the path is.
     Damage(Damage, String),
     /// Deletes the tree at the home folder's path with this added.

@@ -137,6 +137,12 @@ impl Walker<'_> {
             Effect::DiscardsUncommitted => {
                 self.analysis.discards_uncommitted |= self.machine == Machine::This
             }
+            Effect::MayCheckOut(word) => {
+                if self.machine == Machine::This && self.spend(self.state.cwd.len() + word.len()) {
+                    let path = self.state.resolve(&word);
+                    self.analysis.may_check_out.push(text::plain(&path.to_string_lossy()).into());
+                }
+            }
             Effect::Damage(damage, path) => self.damage(damage, &path),
             Effect::DeleteInHome(rest) => {
                 self.damage(Damage::DeleteTree, &(self.state.value("HOME") + &rest))
@@ -209,6 +215,7 @@ impl Walker<'_> {
         self.analysis.literal &= guessed.complete;
         self.analysis.discards_uncommitted |= guessed.discards_uncommitted;
         self.analysis.mentions.extend(guessed.mentions);
+        self.analysis.may_check_out.extend(guessed.may_check_out);
         if doubtful {
             return None;
         }

@@ -45,6 +45,8 @@ pub struct Analysis {
     pub reasons: Vec<String>,
     /// Git is told to throw away uncommitted work.
     pub discards_uncommitted: bool,
+    /// So it is if one of these exists, and otherwise it is a branch. The caller looks, and calls [`Self::checks_out`].
+    pub may_check_out: Vec<PathBuf>,
     /// The paths that the read-only parts and `<` name, and the folders that the parts run in. They are absolute and
     /// keep their `..`, so that the caller can replace each with its real target before judging.
     pub reads: Vec<PathBuf>,
@@ -112,6 +114,11 @@ impl Analysis {
     /// The result for a command that could not be analysed. `reason` completes "could not be checked: ".
     pub fn unparsed(reason: impl std::fmt::Display) -> Self {
         Self { risk: Risk::Warn, reasons: vec![unchecked(reason)], ..Self::default() }
+    }
+
+    pub fn checks_out(&mut self, name: &str) {
+        (self.risk, self.discards_uncommitted) = (self.risk.max(Risk::Warn), true);
+        self.reasons.push(format!("`{name}` is a file or folder, so `git checkout` would overwrite the uncommitted changes in it."));
     }
 
     /// Each program's name, arguments and folder.

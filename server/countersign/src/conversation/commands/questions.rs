@@ -69,11 +69,17 @@ impl Questions {
         permission: Permission,
     ) -> Question {
         let (call, name) = (cx.next_item(), visible::path(&file.path));
-        let warning = format!(
-            "It is about to remove or overwrite `{name}`, which undo could not bring back: {}. Your answer also covers whatever \
-             else it removes that cannot be kept.",
+        let mut warning = format!(
+            "It is about to remove or overwrite `{name}`, which undo could not bring back: {}.",
             file.why
         );
+        let folder = file.why.covers(&file.path);
+        if folder != file.path {
+            warning += &format!(
+                " Approving also covers whatever else it removes in `{}` that cannot be kept.",
+                visible::path(folder)
+            );
+        }
         let refusal = format!(
             "the user did not let this command remove or overwrite `{name}`, which undo could not bring back."
         );
