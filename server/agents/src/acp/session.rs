@@ -351,7 +351,7 @@ impl Adapter for Session {
 }
 
 impl Guardable for Session {
-    fn checks(&mut self) -> Checks {
+    fn checks(&self) -> Checks {
         (self.dialect.checks)(&self.setting)
     }
 

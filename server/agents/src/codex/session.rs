@@ -384,7 +384,7 @@ impl Adapter for Session {
 }
 
 impl Guardable for Session {
-    fn checks(&mut self) -> Checks {
+    fn checks(&self) -> Checks {
         own_setup::checks(&self.setting, &self.handshake.hooks)
     }
 

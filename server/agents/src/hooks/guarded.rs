@@ -11,74 +11,13 @@ use countersign_core::hook::Outcome;
 use countersign_core::visible;
 use serde_json::{Value, json};
 
-use super::{Configured, Notices, Reply, matches};
+use super::runner::{Purpose, Runner};
+use super::{Checks, Configured, Dialect, Guardable, Moment, Reply, Tool};
 use crate::own_setup::rules::{Effect, Rules};
 use crate::settings::fields;
 use crate::{
     Adapter, Answer, COMPACT, Call, Ending, Heard, Order, Output, Prompt, RequestId, Setting,
 };
-
-/// When a hook runs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Moment {
-    /// With the first prompt.
-    Start,
-    Prompt,
-    BeforeTool,
-    /// The user is asked about a call.
-    Asking,
-    AfterTool,
-    /// The model means to end its turn.
-    Stop,
-    /// The turn has ended.
-    Done,
-}
-
-/// A call in the agent's own terms.
-#[derive(Clone, Default)]
-pub struct Tool {
-    pub name: String,
-    /// Other names that a matcher may know it by.
-    pub aliases: &'static [&'static str],
-    pub input: Value,
-    /// The agent did not say what they are, so `input` only describes the call.
-    pub lacks_arguments: bool,
-}
-
-impl Tool {
-    pub fn new(name: &str, input: Value) -> Self {
-        Self { name: name.into(), input, ..Self::default() }
-    }
-}
-
-pub struct Dialect {
-    /// The agent's name for each moment.
-    pub events: &'static [(&'static str, Moment)],
-    /// Turns an input in Claude Code's terms into the agent's.
-    pub adapt_input: fn(Moment, &mut Value),
-    /// The same the other way, for how a hook has ended.
-    pub adapt_outcome: fn(&mut Outcome),
-    /// Text that a hook prints for a prompt is for the model. Otherwise it is for the user.
-    pub is_plain_text_context: bool,
-}
-
-#[derive(Default)]
-pub struct Checks {
-    pub hooks: Vec<Configured>,
-    pub rules: Rules,
-    /// What the user is to know about those that were left out.
-    pub notes: Vec<String>,
-}
-
-pub trait Guardable: Adapter {
-    /// It is asked once the agent is ready.
-    fn checks(&mut self) -> Checks;
-    /// The fields that every hook's input has.
-    fn hook_input(&self) -> Value;
-    fn tool_of(&self, id: &RequestId) -> Option<Tool>;
-    /// With `is_urgent`, the turn goes on until the model has been told.
-    fn tell_model(&mut self, text: &str, is_urgent: bool, out: &mut Output);
-}
 
 enum Step {
     Prompt(Prompt),
@@ -112,28 +51,15 @@ impl OpenCall {
     }
 }
 
-/// What a running hook is for.
-#[derive(PartialEq)]
-enum Purpose {
-    /// The first of the steps that wait.
-    Step,
-    AfterTool,
-    Asking(RequestId),
-    /// Nothing waits for it.
-    Background,
-}
-
 pub struct Guarded<A> {
     agent: A,
-    dialect: &'static Dialect,
+    runner: Runner,
     workspace: PathBuf,
     /// `None` until the agent is ready.
-    checks: Option<Checks>,
+    rules: Option<Rules>,
     steps: VecDeque<Step>,
     /// What the first step's hooks have said. `None` until they are started.
     replies: Option<Vec<(Configured, Reply)>>,
-    running: HashMap<RequestId, (Configured, Purpose)>,
-    started: u64,
     calls: HashMap<RequestId, OpenCall>,
     /// It goes with the next prompt that no hook blocks and the user does not take back.
     standing: Vec<String>,
@@ -144,7 +70,6 @@ pub struct Guarded<A> {
     was_sent_back: bool,
     last_prompt: String,
     last_message: String,
-    notices: Notices,
 }
 
 impl<A: Guardable> Guarded<A> {
@@ -154,22 +79,19 @@ impl<A: Guardable> Guarded<A> {
         agent: impl FnOnce(Setting) -> A,
     ) -> Self {
         Self {
-            dialect,
+            runner: Runner::new(dialect, setting.workspace.clone()),
             workspace: setting.workspace.clone(),
             start: Some(if setting.resume.is_some() { "resume" } else { "startup" }),
             agent: agent(setting),
-            checks: None,
+            rules: None,
             steps: VecDeque::new(),
             standing: Vec::new(),
             replies: None,
-            running: HashMap::new(),
-            started: 0,
             calls: HashMap::new(),
             is_agent_working: false,
             was_sent_back: false,
             last_prompt: String::new(),
             last_message: String::new(),
-            notices: Notices::default(),
         }
     }
 
@@ -185,7 +107,10 @@ impl<A: Guardable> Guarded<A> {
 
     fn on_heard(&mut self, heard: Heard, out: &mut Output) {
         match &heard {
-            Heard::Ready { .. } => self.checks = Some(self.agent.checks()),
+            Heard::Ready { .. } => {
+                let Checks { hooks, rules, notes } = self.agent.checks();
+                (self.runner.hooks, self.runner.notes, self.rules) = (hooks, notes, Some(rules));
+            }
             Heard::TurnBegan => self.is_agent_working = true,
             Heard::Text(text) if !text.is_empty() => self.last_message.clone_from(text),
             Heard::Request { id, call, .. } => {
@@ -198,7 +123,7 @@ impl<A: Guardable> Guarded<A> {
                 // A command that fails has still run.
                 let has_run = |it: &OpenCall| it.is_allowed && (*succeeded || it.is_command);
                 if let Some(OpenCall { tool, .. }) = self.forget(id, out).filter(has_run) {
-                    let input = with_tool(json!({ "tool_response": output }), id, &tool);
+                    let input = json!({ "tool_response": output });
                     self.run(Moment::AfterTool, input, Some((id, &tool)), out);
                 }
             }
@@ -226,24 +151,15 @@ impl<A: Guardable> Guarded<A> {
         let place = self.steps.iter().position(is_it);
         if place == Some(0) {
             self.replies = None;
-            self.withdraw(|purpose| *purpose == Purpose::Step, out);
+            self.runner.withdraw(|purpose| *purpose == Purpose::Step, out);
         }
         place.and_then(|it| self.steps.remove(it)).is_some()
     }
 
-    fn withdraw(&mut self, is_over: impl Fn(&Purpose) -> bool, out: &mut Output) {
-        let over = self.running.extract_if(|_, (_, purpose)| is_over(purpose));
-        out.heard.extend(over.map(|(id, _)| Heard::HookWithdrawn(id)));
-    }
-
     fn give_up(&mut self, out: &mut Output) {
-        self.withdraw(|purpose| *purpose != Purpose::Background, out);
+        self.runner.withdraw(|purpose| *purpose != Purpose::Background, out);
         (self.steps, self.replies, self.was_sent_back) = Default::default();
         self.calls.clear();
-    }
-
-    fn moment_of(&self, hook: &Configured) -> Option<Moment> {
-        self.dialect.events.iter().find(|it| it.0 == hook.event).map(|it| it.1)
     }
 
     /// Starts the hooks for a moment.
@@ -254,62 +170,20 @@ impl<A: Guardable> Guarded<A> {
         call: Option<(&RequestId, &Tool)>,
         out: &mut Output,
     ) {
-        let names = match call {
-            Some((_, tool)) => [&[&*tool.name], tool.aliases].concat(),
-            None => Vec::from_iter(own["source"].as_str()),
-        };
-        let hooks = self.checks.iter().flat_map(|it| &it.hooks);
-        let hooks = hooks.filter(|it| self.moment_of(it) == Some(moment));
-        let hooks =
-            hooks.filter(|it| names.is_empty() || matches(&it.matcher, names.iter().copied()));
-        for hook in Vec::from_iter(hooks.cloned()) {
-            let mut input = self.agent.hook_input();
-            input["hook_event_name"] = hook.event.clone().into();
-            for (name, value) in fields(&own) {
-                input[name] = value.clone();
-            }
-            (self.dialect.adapt_input)(moment, &mut input);
-            let purpose = match (moment, call) {
-                _ if hook.is_in_background => Purpose::Background,
-                (Moment::Asking, Some((id, _))) => Purpose::Asking(id.clone()),
-                (Moment::AfterTool, _) => Purpose::AfterTool,
-                (Moment::Done, _) => Purpose::Background,
-                _ => Purpose::Step,
-            };
-            self.started += 1;
-            let id = RequestId(format!("hook-{}", self.started));
-            match (hook.job(id.clone(), &input, self.workspace.clone()), &hook.script) {
-                (Some(mut job), _) => {
-                    let after = call.filter(|_| moment == Moment::AfterTool);
-                    job.after = after.map(|(id, _)| (id.clone(), String::new()));
-                    out.heard.push(Heard::Hook(job));
-                    self.running.insert(id, (hook, purpose));
-                }
-                (None, Err(why)) if moment == Moment::BeforeTool => {
-                    let reply = Reply::read(Outcome::not_run(why.clone()), true);
-                    self.replies.get_or_insert_default().push((hook, reply));
-                }
-                (None, _) => {}
-            }
+        let mut input = self.agent.hook_input();
+        for (name, value) in fields(&own) {
+            input[name] = value.clone();
+        }
+        let not_run = self.runner.start((moment, input), call, out);
+        if let Some(replies) = &mut self.replies {
+            replies.extend(not_run);
         }
     }
 
-    fn on_hook_ended(&mut self, id: &RequestId, mut outcome: Outcome, out: &mut Output) {
-        let Some((hook, purpose)) = self.running.remove(id) else { return };
-        let moment = self.moment_of(&hook);
-        let can_block = purpose != Purpose::Background && moment != Some(Moment::Start);
-        (self.dialect.adapt_outcome)(&mut outcome);
-        let mut reply = Reply::read(outcome, can_block);
-        let plain = std::mem::take(&mut reply.plain);
-        match (self.dialect.is_plain_text_context, moment) {
-            _ if plain.is_empty() => {}
-            (true, Some(Moment::Start | Moment::Prompt)) => reply.context = plain,
-            (true, _) => {}
-            (false, _) => reply.message = Some(visible::headline(&plain, 600)),
-        }
-        self.notices.of_reply(&hook, &reply, out);
+    fn on_hook_ended(&mut self, id: &RequestId, outcome: Outcome, out: &mut Output) {
+        let Some((hook, purpose, reply)) = self.runner.on_ended(id, outcome, out) else { return };
         match purpose {
-            _ if reply.stops.is_some() && can_block => {
+            _ if reply.stops.is_some() => {
                 out.heard.push(Heard::Notice(format!("{} ended the turn.", hook.subject())));
                 self.interrupt(out);
             }
@@ -337,9 +211,8 @@ impl<A: Guardable> Guarded<A> {
 
     /// Takes the steps that nothing holds back any more. Every input ends here.
     fn proceed(&mut self, out: &mut Output) {
-        let holds_back = |it: &(_, Purpose)| matches!(it.1, Purpose::Step | Purpose::AfterTool);
-        while self.checks.is_some()
-            && !self.running.values().any(holds_back)
+        while self.rules.is_some()
+            && !self.runner.is_holding()
             && let Some(step) = self.steps.pop_front()
         {
             match (self.replies.take(), step) {
@@ -359,7 +232,7 @@ impl<A: Guardable> Guarded<A> {
         match step {
             Step::Prompt(prompt) => {
                 if let Some(source) = self.start {
-                    self.tell_of_left_out(out);
+                    self.runner.tell_of_left_out(out);
                     self.run(Moment::Start, json!({ "source": source }), None, out);
                 }
                 if prompt.text.trim() != COMPACT {
@@ -374,17 +247,7 @@ impl<A: Guardable> Guarded<A> {
 
     fn run_for(&mut self, moment: Moment, id: &RequestId, out: &mut Output) {
         if let Some(tool) = self.calls.get(id).map(|it| it.tool.clone()) {
-            self.run(moment, with_tool(json!({}), id, &tool), Some((id, &tool)), out);
-        }
-    }
-
-    fn tell_of_left_out(&mut self, out: &mut Output) {
-        let Some(checks) = &self.checks else { return };
-        let is_left_out = |it: &&Configured| it.script.is_err() || self.moment_of(it).is_none();
-        let left_out = Vec::from_iter(checks.hooks.iter().filter(is_left_out));
-        self.notices.of_left_out(left_out.into_iter(), out);
-        for note in &checks.notes {
-            self.notices.once(note.clone(), out);
+            self.run(moment, json!({}), Some((id, &tool)), out);
         }
     }
 
@@ -404,7 +267,7 @@ impl<A: Guardable> Guarded<A> {
     ) {
         self.start = None;
         for (hook, reply) in replies.iter().filter(|it| !it.1.context.is_empty()) {
-            match self.moment_of(hook) {
+            match self.runner.moment_of(hook) {
                 Some(Moment::Start) => self.standing.push(reply.context.clone()),
                 _ => prompt.context.push(reply.context.clone()),
             }
@@ -444,9 +307,9 @@ impl<A: Guardable> Guarded<A> {
             }
             self.pass_on(hook, reply, out);
         }
-        let ruling = self.checks.as_ref().zip(self.calls.get(id));
-        match ruling.and_then(|(checks, open)| {
-            Some((checks.rules.judge(&open.tool, call, &self.workspace)?, &open.summary))
+        let ruling = self.rules.as_ref().zip(self.calls.get(id));
+        match ruling.and_then(|(rules, open)| {
+            Some((rules.judge(&open.tool, call, &self.workspace)?, &open.summary))
         }) {
             Some(((Effect::Deny, rule), call)) => {
                 out.heard
@@ -505,13 +368,6 @@ impl<A: Guardable> Guarded<A> {
             false => self.drive(out, |agent, out| agent.tell(Order::Interrupt, out)),
         }
     }
-}
-
-fn with_tool(mut input: Value, id: &RequestId, tool: &Tool) -> Value {
-    input["tool_name"] = tool.name.clone().into();
-    input["tool_input"] = tool.input.clone();
-    input["tool_use_id"] = id.0.clone().into();
-    input
 }
 
 impl<A: Guardable> Adapter for Guarded<A> {

@@ -1,14 +1,17 @@
 //! What the agents' hooks have in common: how one is set up, and what its answer can say.
 
+mod dialect;
 mod guarded;
 mod reply;
+mod runner;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use countersign_core::{limits, visible};
-pub use guarded::{Checks, Dialect, Guardable, Guarded, Moment, Tool};
+pub use dialect::{Checks, Dialect, Guardable, Moment, Tool};
+pub use guarded::Guarded;
 pub use reply::{BLOCKS, Reply};
 use serde_json::Value;
 

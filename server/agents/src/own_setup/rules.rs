@@ -75,9 +75,7 @@ impl Rule {
         let (covers_all, is_target) =
             (fits(&self.pattern, ""), case.targets.iter().any(|it| fits(&self.pattern, it)));
         let is_covered = match self.subject {
-            _ if ![&*tool.name].iter().chain(tool.aliases).any(|name| fits(&self.tool, name)) => {
-                false
-            }
+            _ if !tool.names().any(|name| fits(&self.tool, name)) => false,
             // Each command of the line has met a rule that covers them all.
             _ if case.is_whole_line && (covers_all || self.effect == Effect::Allow) => false,
             Subject::Target => is_target,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use countersign_agents::{Hook, Order, RequestId};
 use countersign_core::event::{Confinement, ItemId};
-use countersign_core::hook::Outcome;
+use countersign_core::hook::{Hindrance, Outcome};
+use countersign_core::visible;
 use countersign_host::shell::{HookRun, HookScript};
 use countersign_policy::blocked;
 use countersign_policy::gate::Sandboxing;
@@ -113,4 +114,12 @@ pub fn run_of(cx: &Context, process: &Process, call: ItemId, hook: &Hook) -> Res
         (hook.script.clone(), hook.cwd.clone(), Some(hook.title.clone()));
     (run.confinement, run.grant, run.lending) = (confinement, Some(grant), lending);
     Ok(run)
+}
+
+/// A hook may swallow the error of a write or a connection that was `refused`, and skip its check.
+pub fn note_hindrance(run: &Run, refused: Option<String>, outcome: &mut Outcome) {
+    let stopped = run.lending.loan.fence.stopped();
+    let stopped = stopped.first().map(|path| blocked::explain_hooks_write(&visible::path(path)));
+    let seen = stopped.or(refused.filter(|_| outcome.code != 0));
+    outcome.hindrance = outcome.hindrance.take().or(seen.map(Hindrance::Blocked));
 }

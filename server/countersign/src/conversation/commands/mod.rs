@@ -10,6 +10,7 @@ pub mod report;
 mod run;
 mod sorting;
 mod stopped;
+mod taps;
 
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -22,13 +23,12 @@ use countersign_core::action::Mode;
 use countersign_core::change::FileChange;
 use countersign_core::draft::Ran;
 use countersign_core::event::{CallOutcome, Confinement, Event, ItemId};
-use countersign_core::hook::{Hindrance, Outcome};
+use countersign_core::hook::Outcome;
 use countersign_core::limits::SANDBOX_PROBE_TIME;
 use countersign_core::visible;
 use countersign_host::checkpoint::SnapshotId;
-use countersign_host::watch::{self, Source, Tap, Watch};
+use countersign_host::watch::{self, Source, Watch};
 use countersign_host::{network, shell};
-use countersign_policy::blocked;
 use countersign_protocol::Level;
 use held::Held;
 use hooks::Hooks;
@@ -338,7 +338,7 @@ impl Commands {
     ) {
         let Some(process) = agent.process() else { return };
         self.held.shadows = process.broker.shadows().filter(|_| cx.workplace.is_real()).cloned();
-        if let Err(error) = self.listen_to(cx, process, &mut run) {
+        if let Err(error) = taps::listen_to(&self.mailbox, cx, process, &mut run) {
             if let Some(grant) = run.grant_id() {
                 process.broker.grants().revoke(grant);
             }
@@ -365,7 +365,9 @@ impl Commands {
         }
         self.held.shadows = process.broker.shadows().filter(|_| cx.workplace.is_real()).cloned();
         let run = hooks::run_of(cx, process, call, &hook).and_then(|mut run| {
-            self.listen_to(cx, process, &mut run).map(|()| run).map_err(|error| error.to_string())
+            taps::listen_to(&self.mailbox, cx, process, &mut run)
+                .map(|()| run)
+                .map_err(|error| error.to_string())
         });
         match run {
             Ok(run) if run.needs_checkpoints() => {
@@ -407,16 +409,7 @@ impl Commands {
     ) {
         if let Some(run) = self.runs.extract_if(.., |it| it.call == call).next() {
             let refused = self.questions.take_remark(Source::Command { call, turn: run.turn });
-            // A hook may swallow the error, and skip its check.
-            let stopped = run
-                .lending
-                .loan
-                .fence
-                .stopped()
-                .first()
-                .map(|path| blocked::explain_hooks_write(&visible::path(path)));
-            let seen = stopped.or(refused.filter(|_| outcome.code != 0));
-            outcome.hindrance = outcome.hindrance.or(seen.map(Hindrance::Blocked));
+            hooks::note_hindrance(&run, refused, &mut outcome);
             match run.may_write() {
                 true => self.held.search(cx, run.author(), None),
                 false => cx.effects.push_back(Effect::DraftChanged),
@@ -429,39 +422,6 @@ impl Commands {
         let call = self.hooks.withdraw(id);
         let run = self.runs.iter().find(|it| Some(it.call) == call);
         run.and_then(|it| it.grant.as_ref()).inspect(|grant| grant.stop(""));
-    }
-
-    /// Starts a run's watch and its network's gate.
-    fn listen_to(&self, cx: &Context, process: &Process, run: &mut Run) -> std::io::Result<()> {
-        let watched =
-            process.watched.as_ref().filter(|_| run.confinement == Confinement::Workspace);
-        let Some(grant) = run.grant_id() else {
-            run.watch = watched.map(|(_, of_agent)| of_agent.clone());
-            return Ok(());
-        };
-        let source = Source::Command { call: run.call, turn: run.turn };
-        let (mailbox, began) = (self.mailbox.clone(), SystemTime::now());
-        let tell = move |event| mailbox.send(Message::Watched(source, began, event));
-        let bounds = (process.watched_scope(cx.scope()), run.lending.loan.fence.clone());
-        let started = watched.and_then(|(watcher, _)| watcher.start(source, bounds, tell).ok());
-        let writes;
-        (run.watch, writes) = started.unzip();
-        let gate = process.network.as_ref().filter(|_| run.needs_gate()).map(|network| {
-            let (mailbox, hosts) = (self.mailbox.clone(), run.lending.hosts(run.is_users_decision));
-            let asker = Arc::new(Asker {
-                source,
-                line: run.line.clone(),
-                hosts,
-                users_own_hosts: run.lending.users_own_hosts(),
-                tool: run.lending.tool,
-            });
-            let tell = move |event| mailbox.send(Message::Network(asker.clone(), event));
-            network.gate(run.lending.places.clone(), tell)
-        });
-        if writes.is_some() || gate.is_some() {
-            process.broker.grants().watch(grant, Tap::new(writes, gate)?);
-        }
-        Ok(())
     }
 
     pub fn on_shell_event(&mut self, cx: &Context, event: shell::Event) {
@@ -578,7 +538,6 @@ impl Commands {
         }
     }
 
-    /// Blocks, so it is only for when the server exits.
     /// Those that still run, as a draft would record them if they were stopped now.
     pub fn unfinished(&self, cx: &Context) -> Vec<Ran> {
         let record = |run: &Run| {
@@ -588,6 +547,7 @@ impl Commands {
         self.runs.iter().filter(|it| it.hook.is_none()).map(record).collect()
     }
 
+    /// Blocks, so it is only for when the server exits.
     pub fn flush_watches(&self) {
         self.watches().for_each(Watch::flush);
     }
