@@ -115,6 +115,10 @@ vim.fn.stdioopen({
         local ok, value = pcall(function()
           return assert(loadstring('return ' .. code) or loadstring(code))()
         end)
+        -- `async.run` returns a thread, which JSON cannot hold.
+        if type(value) == 'thread' then
+          value = nil
+        end
         vim.fn.chansend(channel, vim.json.encode({ ok = ok, value = value }) .. '\n')
       end)
     end

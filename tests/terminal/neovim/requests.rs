@@ -133,6 +133,15 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
         .into_iter()
         .for_each(|label| editor.choose(label));
     wait_until_told(world, &["Mauve", "Mon, Wed"]);
+
+    // Only an MCP server asks a question with no choices.
+    let questions = "{ { text = 'How many?', options = {} }, { text = 'Why?', options = {} } }";
+    let answer = "require('countersign.review.questions').answer";
+    editor
+        .lua(&format!("require('countersign.async').run({answer}, {{ questions = {questions} }})"));
+    editor.answer("3");
+    editor.answer("");
+    editor.choose("Type an answer");
 }
 
 fn a_running_command_asks_before_it_destroys_what_cannot_be_kept(world: &World, nvim: &Path) {

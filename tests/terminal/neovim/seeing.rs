@@ -157,8 +157,12 @@ fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
         json!([{ "hooks": [{ "type": "command", "command": "echo Mind the gap >&2; exit 2" }] }]);
     let settings = json!({ "hooks": { "PreToolUse": hook }, "permissions": { "allow": ["Bash(npm test:*)", "Bash"] } });
     world.write(".claude/settings.local.json", settings.to_string());
-    world.model.script([bash("ls")]);
+    world.model.script([bash(&format!("echo {}", "word ".repeat(20))), say("Hello"), bash("ls")]);
     let neovim = Terminal::neovim(world, (80, 30), nvim, NOTES);
+    neovim.types(":Countersign ask Hi\n");
+    neovim.sees(":Countersign import");
+    neovim.sees(":Countersign trust");
+    neovim.sees("idle");
     for (command, listed, action, done) in [
         ("import", "- allow command `npm test`", "Import 1 rule", "Imported 1 rule"),
         ("trust", "A PreToolUse hook", "Trust this project", "is trusted"),
@@ -166,11 +170,11 @@ fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
         neovim.types(&format!(":Countersign {command}\n"));
         neovim.sees(listed);
         neovim.keep_screen(command);
-        neovim.types(":lua vim.lsp.buf.code_action()\n");
-        neovim.sees(&format!("1: {action}"));
-        neovim.types("1\n");
+        assert_lacks!(neovim.sees(&format!("\\A {action}")), "```", "code action");
+        neovim.decides("\\A");
         neovim.sees(done);
     }
+    neovim.sees("… · 1 line ▸");
     neovim.types(":Countersign ask Look\n");
     neovim.sees("blocked Bash ls");
     neovim.sees("done");

@@ -1,5 +1,6 @@
 -- What the server sends unasked. Nothing here may move the focus or wait for a key.
 
+local agreement = require('countersign.agreement')
 local files = require('countersign.files')
 local messages = require('countersign.ui.messages')
 local status = require('countersign.status')
@@ -57,6 +58,7 @@ M.methods = {
   ['countersign/filesChanged'] = files.changed,
   ['countersign/diagnostics'] = editor_diagnostics,
   ['textDocument/publishDiagnostics'] = publish_diagnostics,
+  ['window/showDocument'] = agreement.show_document,
 }
 
 -- A diagnostic can lead to the server's pages, which quote the model or the project.

@@ -230,7 +230,7 @@ end
 
 --- Sends a request, and returns its result or its failure.
 ---@async
----@param method countersign.RequestName|'workspace/executeCommand'
+---@param method countersign.RequestName|'textDocument/codeLens'|'workspace/executeCommand'
 ---@param params? table
 ---@return any result
 ---@return countersign.Failure? failure
@@ -273,7 +273,7 @@ function M.try_command(command, argument)
 end
 
 ---@async
----@param method countersign.RequestName
+---@param method countersign.RequestName|'textDocument/codeLens'
 ---@param params? table
 ---@return any
 function M.request(method, params)

@@ -159,6 +159,26 @@ local function body(item)
   return { { item.text, item.kind == 'notice' and 'Warning' or nil } }
 end
 
+--- A closed fold cannot wrap, so a call's title is cut short to leave room for what follows it.
+---@param item countersign.Item
+---@param row countersign.Row The first of the item's rows.
+---@param width integer
+---@return [string, string][]
+function M.closed_fold(item, row, width)
+  local line = row[1]
+  local _, title_end = line:find(text.one_line(item.text), 1, true)
+  if item.tool and title_end and vim.fn.strdisplaywidth(line) > width then
+    local rest = '…' .. line:sub(title_end + 1)
+    local room = math.max(width - vim.fn.strdisplaywidth(rest), math.floor(width / 2))
+    local title = vim.fn.strcharpart(line:sub(1, title_end), 0, room)
+    while vim.fn.strdisplaywidth(title) > room do
+      title = vim.fn.strcharpart(title, 0, vim.fn.strchars(title) - 1)
+    end
+    line = #title < title_end and title .. rest or line
+  end
+  return { { line, row[2] and 'Countersign' .. row[2] or 'Normal' } }
+end
+
 --- A row for each line, and an empty one after them.
 ---@param item countersign.Item
 ---@param subagent? string The title of the subagent that it belongs to, where the item above does not say.

@@ -6,6 +6,7 @@ local config = require('countersign.config')
 local guard = require('countersign.review.guard')
 local keys = require('countersign.ui.keys')
 local messages = require('countersign.ui.messages')
+local render = require('countersign.conversation.render')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
 local status = require('countersign.status')
@@ -312,6 +313,12 @@ function M.fold_level()
   return shown and shown.page:fold_level(vim.v.lnum) or '0'
 end
 
+---@return [string, string][]
+function M.fold_text()
+  local entry = shown and shown.page:at(vim.v.foldstart)
+  return entry and render.closed_fold(entry.item, entry.rows[1], vim.fn.winwidth(0) - 1) or {}
+end
+
 --- `:q` in the last window but the transcript's does what it would do without the transcript.
 local function leave_with_last_window()
   local own = M.window()
@@ -372,7 +379,7 @@ function M.open()
     foldlevel = 0,
     foldmethod = 'expr',
     foldexpr = "v:lua.require'countersign.conversation.transcript'.fold_level()",
-    foldtext = '',
+    foldtext = "v:lua.require'countersign.conversation.transcript'.fold_text()",
     winhighlight = 'Folded:Normal',
   })
   api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(buffer), 0 })

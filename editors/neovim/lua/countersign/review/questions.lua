@@ -24,6 +24,12 @@ local function ask(question, prompt)
     return box .. choice.label .. (choice.description ~= '' and ': ' .. choice.description or '')
   end
 
+  -- With nothing to choose from, the menu comes only after an empty answer, as the way to decline.
+  local typed = #question.options == 0 and dialog.input(prompt) or ''
+  if typed ~= '' then
+    return { typed }
+  end
+
   while true do
     local answers = {}
     for _, option in ipairs(question.options) do

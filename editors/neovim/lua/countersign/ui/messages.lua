@@ -20,6 +20,10 @@ local REMEDIES = {
   sandbox = 'See :Countersign doctor.',
 }
 
+--- The server makes each of these offers only once, and often two together.
+local SUBCOMMANDS =
+  { ['countersign.trustProject'] = 'trust', ['countersign.importRules'] = 'import' }
+
 --- The latest messages, newest first.
 ---@type countersign.Row[]
 M.history = {}
@@ -30,7 +34,12 @@ M.offers = {}
 
 local toast ---@type integer?
 
+--- The offers in the toast that a later message must not replace.
+---@type string[]
+local held = {}
+
 function M.dismiss_toast()
+  held = {}
   -- No buffer can be deleted while the command-line window is open.
   if vim.fn.getcmdwintype() == '' then
     scratch.wipe(toast)
@@ -39,10 +48,14 @@ end
 
 ---@param level countersign.Level
 ---@param message string
-local function show_toast(level, message)
-  local buffer = scratch.buffer()
+---@param holds? boolean
+local function show_toast(level, message, holds)
+  local buffer, earlier = scratch.buffer(), held
+  M.dismiss_toast()
   -- A hint at the end gets a line of its own.
-  scratch.set_rows(buffer, { { (message:gsub('  %((:Countersign %a+)%)$', '\n%1')) } })
+  local shown = vim.list_extend({ (message:gsub('  %((:Countersign %a+)%)$', '\n%1')) }, earlier)
+  held = holds and shown or earlier
+  scratch.set_rows(buffer, { { table.concat(shown, '\n\n') } })
   local widest = math.max(
     #' Countersign ',
     unpack(
@@ -74,7 +87,7 @@ local function show_toast(level, message)
     if toast == buffer then
       M.dismiss_toast()
     end
-  end, TOAST_MS[level])
+  end, TOAST_MS[#held > 0 and 'error' or level])
 end
 
 ---@return boolean
@@ -84,7 +97,8 @@ end
 
 ---@param level countersign.Level
 ---@param message string
-function M.tell(level, message)
+---@param holds? boolean Whether it stays up beside the messages that follow.
+function M.tell(level, message, holds)
   table.insert(M.history, 1, { '• ' .. message, level ~= 'info' and GROUPS[level] or nil })
   M.history[KEPT + 1] = nil
   if not notify_is_built_in() or #api.nvim_list_uis() == 0 then
@@ -92,13 +106,17 @@ function M.tell(level, message)
     return
   end
   -- The built-in `vim.notify` asks for Enter after a long message, and an error drops typed keys.
-  M.dismiss_toast()
-  local fits = not message:find('%c') and vim.fn.strdisplaywidth(message) < vim.v.echospace
+  if #held == 0 then
+    M.dismiss_toast()
+  end
+  local fits = not holds
+    and not message:find('%c')
+    and vim.fn.strdisplaywidth(message) < vim.v.echospace
   if fits and vim.o.cmdheight > 0 and api.nvim_get_mode().mode == 'n' then
     vim.cmd.redraw()
     vim.notify(message, level == 'info' and vim.log.levels.INFO or vim.log.levels.WARN)
   elseif not (scratch.is_loaded(toast) and vim.fn.getcmdwintype() ~= '') then
-    show_toast(level, message)
+    show_toast(level, message, holds)
   end
 end
 
@@ -145,12 +163,16 @@ end
 ---@param notice countersign.Notice
 function M.notice(notice)
   local message = with_remedy(notice.message, notice.problem)
-  if #notice.actions > 0 then
+  local subcommand = #notice.actions == 1 and SUBCOMMANDS[notice.actions[1].command]
+  if subcommand then
+    M.tell(notice.level, ('%s  (:Countersign %s)'):format(message, subcommand), true)
+    return
+  elseif #notice.actions > 0 then
     M.offers = notice.actions
     local titles = vim.tbl_map(function(action)
       return text.one_line(action.title)
     end, notice.actions)
-    message = ('%s\n:Countersign offers: %s'):format(message, table.concat(titles, ', '))
+    message = ('%s\nIn the :Countersign palette: %s'):format(message, table.concat(titles, ', '))
   end
   M.tell(notice.level, message)
 end
