@@ -109,13 +109,16 @@ test("every kind of change is decided in the draft's editor, and can be decided 
 }) => {
   project.write("gone.txt", "bye\n");
   project.write("old.txt", spread("kept", "whole"));
-  await model.script(bash("rm gone.txt; mv old.txt renamed.txt; mkdir pkg; touch pkg/__init__.py 2>&1"));
+  await model.script(bash("rm gone.txt; mv old.txt moved.txt; mkdir pkg; touch pkg/__init__.py 2>&1"));
   const code = await open();
   await startDraft(code);
   const summary = code.card.locator("pre");
   await expect(summary).toContainText(/gone\.txt[^]*pkg\/__init__\.py[^]*2>&1/);
   await code.review();
   await expect(code.tab("Draft")).toContainText("3 files");
+  await expect(code.entry("moved.txt")).toBeVisible();
+  const top = async (name) => (await code.entry(name).boundingBox()).y;
+  await expect.poll(async () => (await top("moved.txt")) - (await top("__init__.py"))).toBeGreaterThan(0);
   await code.picture("kinds");
 
   await code.clickLens("Reject", code.entry("gone.txt"));
@@ -123,7 +126,7 @@ test("every kind of change is decided in the draft's editor, and can be decided 
   await expect(code.lens("Rejected", code.entry("gone.txt"))).toBeVisible();
   await expect(code.pending.filter({ hasText: "gone.txt" })).toContainText("rejected");
   await expect(summary).not.toContainText(/[Dd]elete.*gone\.txt/);
-  await code.clickLens("Reject", code.entry("renamed.txt"));
+  await code.clickLens("Reject", code.entry("moved.txt"));
   await code.answer("Reject", "");
   await expect(code.lens("Approve, and land the draft", code.entry("__init__.py"))).toBeVisible();
   await code.picture("decided");
@@ -131,7 +134,7 @@ test("every kind of change is decided in the draft's editor, and can be decided 
   await code.clickLens("Approve", code.entry("__init__.py"));
   await code.clickLens("Approve, and land the draft", code.entry("gone.txt"));
   await code.serverIsIdle();
-  const names = ["gone.txt", "old.txt", "renamed.txt", "pkg/__init__.py"];
+  const names = ["gone.txt", "old.txt", "moved.txt", "pkg/__init__.py"];
   await expect
     .poll(() => names.map((name) => project.read(name)))
     .toEqual([undefined, spread("kept", "whole"), undefined, ""]);

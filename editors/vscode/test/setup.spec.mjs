@@ -81,9 +81,11 @@ test("a project is trusted, and rules are imported, from pages that list them", 
   await code.finished();
   await code.toast("left out until you trust it").getByRole("button", { name: "Review…" }).click();
   await expect(code.editor).toContainText(/PreToolUse\shook/);
+  await expect(code.tab("Trust Project")).toBeVisible();
   await code.picture("trust");
   await code.clickLens("Trust this project");
   await expect(code.toast("trusted from your next prompt")).toBeVisible();
+  await expect(code.tab("Trust Project")).toBeHidden();
   await model.script(write("made.txt", "new\n"), say("Stopped"));
   await code.startTurn();
   await code.finished("Stopped");

@@ -3,13 +3,14 @@
 import { execFile } from "node:child_process";
 import * as vscode from "vscode";
 import { conversationInView } from "../conversation/stored";
-import { registerCommands, subscriptions } from "../editor";
+import { registerCommands, sameUri, subscriptions, tabsWhere } from "../editor";
 import { Failure, literal, tell } from "../messages";
 import type { Agent, Check } from "../protocol";
 import type { Server } from "../server";
 import { manageRules } from "./rules";
 
 const DOCTOR = vscode.Uri.from({ scheme: "countersign-doctor", path: "/Countersign Doctor" });
+const AGREEMENT_PAGE = /\/projects\/[^/]+\/pages\/(trust|import)-[0-9a-f]+\/notice-\d+\.md$/;
 
 export function registerSetupCommands(server: Server): void {
   const doctorChanged = new vscode.EventEmitter<vscode.Uri>();
@@ -76,6 +77,7 @@ export function registerSetupCommands(server: Server): void {
       onDidChange: doctorChanged.event,
       provideTextDocumentContent: () => findings,
     }),
+    vscode.languages.onDidChangeDiagnostics(({ uris }) => uris.forEach(closeIfSettled)),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (!event.affectsConfiguration("countersign")) return;
       tell("info", "Countersign's settings take effect when its server restarts.", [
@@ -83,6 +85,14 @@ export function registerSetupCommands(server: Server): void {
       ]);
     }),
   );
+}
+
+/** A trust or import page loses its diagnostic once it is answered, and its text is then out of date. */
+function closeIfSettled(page: vscode.Uri): void {
+  if (!AGREEMENT_PAGE.test(page.path)) return;
+  if (vscode.languages.getDiagnostics(page).some(({ source }) => source === "countersign")) return;
+  const tabs = tabsWhere((uri) => sameUri(uri, page)).filter(({ isDirty }) => !isDirty);
+  void vscode.window.tabGroups.close(tabs, true);
 }
 
 /** The verdict, then problems, and details last. Lines are wrapped, since the way out is at their end. */

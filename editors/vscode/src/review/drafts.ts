@@ -57,9 +57,11 @@ export class Drafts {
       return;
     await this.close(draft.id);
     if (files.length === 0) return void (await vscode.window.showTextDocument(vscode.Uri.parse(draft.page)));
-    const proposals = await Promise.all(files.map(({ id }) => this.proposals.load(id)));
+    // The editor folds nothing in a file that only moved, so it would push the changes out of sight.
+    const ordered = [...files.filter((file) => !onlyMoves(file)), ...files.filter(onlyMoves)];
+    const proposals = await Promise.all(ordered.map(({ id }) => this.proposals.load(id)));
     // A deleted file keeps its empty right side, since that is where its lenses are.
-    const isNew = (index: number) => files[index]?.edit?.change === "added";
+    const isNew = (index: number) => ordered[index]?.edit?.change === "added";
     const resources = proposals.map(({ uri, currentUri }, index) => [uri, isNew(index) ? undefined : currentUri, uri]);
     if (draft.warnings.length > 0 && !this.warned.has(draft.id)) tell("warning", draft.warnings.join(" "));
     this.warned.add(draft.id);
@@ -190,4 +192,8 @@ function hasTitle(tab: vscode.Tab, title: string): boolean {
 
 function tabsTitled(title: string): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs).filter((tab) => hasTitle(tab, title));
+}
+
+function onlyMoves({ edit }: Approval): boolean {
+  return Boolean(edit?.renamedTo) && edit?.added === 0 && edit.removed === 0;
 }

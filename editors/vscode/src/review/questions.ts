@@ -30,7 +30,8 @@ function ask(question: Question, step: number, steps: number): Promise<string[] 
   }));
   pick.title = literal(question.text);
   if (steps > 1) [pick.step, pick.totalSteps] = [step, steps];
-  pick.placeholder = `Choose ${question.multiple ? "any that apply" : "one"}, or type your own answer`;
+  const choose = `Choose ${question.multiple ? "any that apply" : "one"}, or type your own answer`;
+  pick.placeholder = options.length > 0 ? choose : "Type your answer";
   pick.canSelectMany = question.multiple;
   pick.ignoreFocusOut = true;
   pick.items = options;
