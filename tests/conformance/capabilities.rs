@@ -22,7 +22,10 @@ fn the_declared_capabilities_hold(agent: Agent) {
 
     let first_request = world.model.loop_requests().remove(0).body["tools"].to_string();
     assert_eq!(first_request.contains("delegate\""), declared.delegation);
-    assert_lacks!(editor.seen().messages.join("\n"), "tested");
+    assert_eq!(
+        editor.seen().messages.join("\n").contains("untested"),
+        tools::has_oldest_agents() && kind.oldest_version != kind.tested_version
+    );
     assert_has!(json!(editor.transcript()), "done");
     assert_has!(cli(&world, &["doctor", "--all"]), kind.capability_summary());
 

@@ -231,7 +231,9 @@ fn history(agent: Agent) {
             ("codex resume", "codex exec --skip-git-repo-check resume"),
         ),
     };
-    world.model.script([say("Looking").and(bash("ls -d .")), say("It is a shop")]);
+    world
+        .model
+        .script([say("Looking").and(bash("ls -d .")).and(bash("ls -d ..")), say("It is a shop")]);
     world.shell(&format!("{ask} 'What is this?' < /dev/null 2>&1; mkdir ../other; cd ../other; {ask} Elsewhere < /dev/null 2>&1"));
     let mut editor = world.editor();
     editor.turn("One of ours");
@@ -246,8 +248,9 @@ fn history(agent: Agent) {
     let theirs = history(&editor).into_iter().find(|it| it.title.starts_with("What")).unwrap();
     editor.command::<Value>(RESUME, json!({ "conversation": theirs.id }));
     let texts = Vec::from_iter(editor.transcript().into_iter().map(|it| it.text));
-    assert_eq!([&texts[0], &texts[1], &texts[3]], ["What is this?", "Looking", "It is a shop"]);
+    assert_eq!([&texts[0], &texts[1], &texts[4]], ["What is this?", "Looking", "It is a shop"]);
     assert_has!(texts[2], "ls -d .");
+    assert_has!(texts[3], "ls -d ..");
     editor.asks_and_is_rejected("command", bash("touch marker"));
     assert_has!(world.model.loop_requests().pop().unwrap().body, "It is a shop");
     editor.turn("Remember the number 7431");

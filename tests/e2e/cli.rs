@@ -85,7 +85,7 @@ fn doctor_opens_with_its_verdict_and_fails_on_a_version_that_would_be_refused() 
         !doctor.success
             && doctor.stdout.starts_with("error   Countersign: It needs 1 problem fixed.")
     );
-    assert_has!(doctor.stdout, "Update it to 2.1.317");
+    assert_has!(doctor.stdout, "Update it to 2.1.345");
 }
 
 #[test]

@@ -210,3 +210,17 @@ fn a_config_too_large_to_read_for_its_hooks_stops_a_command() {
     );
     assert!(!world.exists("hooks"));
 }
+
+#[test]
+fn ending_the_agent_under_a_background_command_offers_only_what_that_changed() {
+    let world = world_with("a.txt", "a\n");
+    world.commit();
+    let mut editor = world.editor();
+    let line = "sleep 0.5; git config core.pager mine; touch set; tail -f /dev/null";
+    editor.play([tool("Bash", json!({ "command": line, "run_in_background": true }))]);
+    eventually("the setting", || world.exists("set"));
+    editor.command::<Value>(CONTINUE_IN_TERMINAL, json!({}));
+    eventually("the held change", || !editor.status().approvals.is_empty());
+    let titles = Vec::from_iter(editor.status().approvals.into_iter().map(|it| it.title));
+    assert_eq!(titles, ["Edit .git/config (+1 -0)"]);
+}

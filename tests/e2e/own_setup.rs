@@ -205,7 +205,7 @@ fn the_model_keeps_its_memory() {
     assert_has!(editor.unasked(read(&memory("walrus.md"))).text, "clams");
     assert_has!(world.model.told(), "what it eats");
     let pending = editor.asks("tool", write(&memory("seal.md"), "It eats fish.\n"));
-    assert_has!(editor.hover(&pending), "Memory", "seal.md", "It eats fish.");
+    assert_has!(editor.hover(&pending), "Use Memory: seal.md", "It eats fish.");
     editor.pick(&editor.titled(&pending, "Always allow"));
     editor.finish_turn();
     editor.unasked(edit(&memory("seal.md"), "fish", "squid"));

@@ -29,7 +29,7 @@ impl Process {
     }
 }
 
-/// Every live process below `ancestor`, parents first.
+/// Every live process below `ancestor`, parents first, apart from the analyser that the server keeps.
 pub fn below(ancestor: u32) -> Vec<Process> {
     let all = live();
     let children =
@@ -40,6 +40,7 @@ pub fn below(ancestor: u32) -> Vec<Process> {
         found.extend(children(process.pid));
         next += 1;
     }
+    found.retain(|it| !it.command_line.ends_with("__analyse"));
     found
 }
 

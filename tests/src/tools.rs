@@ -27,6 +27,10 @@ pub fn agent(program: &str) -> PathBuf {
     pinned(&format!("{install}/node_modules/.bin/{program}"))
 }
 
+pub fn has_oldest_agents() -> bool {
+    env::var_os("COUNTERSIGN_TEST_AGENTS").is_some()
+}
+
 pub fn nvim() -> PathBuf {
     pinned("nvim/bin/nvim")
 }

@@ -588,7 +588,7 @@ export interface Include {
 
 /** The `initializationOptions` of `initialize`. */
 export interface InitializationOptions {
-  /** The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`, `window/showDocument` or `workspace/applyEdit`. */
+  /** The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage` or `workspace/applyEdit`, and `window/showDocument` only for the pages of `trustProject` and `importRules`. */
   extension?: boolean | null;
   /** Defaults for new conversations. A mode above the user's ceiling is refused when a turn starts. */
   agent?: string | null;

@@ -58,6 +58,8 @@ pub enum Heard {
     /// The agent has forgotten the conversation, at the user's command.
     Cleared,
     TurnBegan,
+    /// What the model said before this is no note on the calls that follow.
+    MessageBegan,
     TextDelta(String),
     /// The whole of the text that was streaming. It is empty when the model's answer was dropped for a retry.
     Text(String),

@@ -64,6 +64,21 @@ pub struct Kind {
     pub launch: fn(Setting) -> Launch,
 }
 
+impl Kind {
+    /// The oldest supported version, if `version` is known to be older.
+    pub fn needs_update(&self, version: &str) -> Option<&'static str> {
+        self.oldest_version
+            .filter(|oldest| numbers(version).is_some_and(|it| Some(it) < numbers(oldest)))
+    }
+}
+
+/// The numbers of the first version in a text.
+fn numbers(text: &str) -> Option<Vec<u32>> {
+    let mut words =
+        text.split(|it: char| !it.is_ascii_digit() && it != '.').filter(|it| it.contains('.'));
+    words.find_map(|it| it.split('.').map(|number| number.parse().ok()).collect())
+}
+
 pub type ReadFile = fn(&Path) -> Option<Vec<u8>>;
 pub type ListFolder = fn(&Path) -> Vec<PathBuf>;
 

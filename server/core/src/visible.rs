@@ -176,8 +176,15 @@ pub fn fenced(language: &str, content: &str) -> String {
 /// One line of Markdown that renders as `line`, with no link, image or HTML.
 pub fn markdown(line: &str) -> String {
     let mut escaped = String::with_capacity(line.len());
-    for character in headline(line, usize::MAX).chars() {
-        if "\\`*[]<&".contains(character) {
+    let line = headline(line, usize::MAX);
+    for (place, character) in line.char_indices() {
+        // A page is also read as it is written, so `&&` and `2>&1` are left alone.
+        let starts_entity = || {
+            line[place + 1..]
+                .trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '#')
+                .starts_with(';')
+        };
+        if "\\`*[]<".contains(character) || character == '&' && starts_entity() {
             escaped.push('\\');
         }
         escaped.push(character);

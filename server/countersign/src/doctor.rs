@@ -48,13 +48,6 @@ fn verdict(checks: &[Check]) -> Check {
     Check { level, subject: "Countersign".into(), message, detail: false }
 }
 
-/// The numbers of the first version in a text.
-fn numbers(text: &str) -> Option<Vec<u32>> {
-    let mut words =
-        text.split(|it: char| !it.is_ascii_digit() && it != '.').filter(|it| it.contains('.'));
-    words.find_map(|it| it.split('.').map(|number| number.parse().ok()).collect())
-}
-
 struct Doctor<'a> {
     project: &'a Project,
     checks: Vec<Check>,
@@ -160,12 +153,8 @@ impl Doctor<'_> {
             }
         };
         self.say(Info, name, format!("{program}, {version}"));
-        let is_too_old =
-            |oldest: &&str| numbers(&version).is_some_and(|it| Some(it) < numbers(oldest));
-        if let Some(oldest) = kind.oldest_version.filter(is_too_old) {
-            let finding = format!(
-                "This version is too old for Countersign to be sure that it asks about every call. Update it to {oldest} or later."
-            );
+        if let Some(oldest) = kind.needs_update(&version) {
+            let finding = format!("This version is not supported. Update it to {oldest} or later.");
             self.say(trouble, name, finding);
         } else if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested))
         {

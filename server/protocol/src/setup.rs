@@ -5,8 +5,8 @@ wire! {
     #[derive(Default)]
     pub struct InitializationOptions {
         /// The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on
-        /// `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`,
-        /// `window/showDocument` or `workspace/applyEdit`.
+        /// `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`
+        /// or `workspace/applyEdit`, and `window/showDocument` only for the pages of `trustProject` and `importRules`.
         #[serde(default)]
         pub extension: Option<bool>,
         /// Defaults for new conversations. A mode above the user's ceiling is refused when a turn starts.

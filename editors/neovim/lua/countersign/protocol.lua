@@ -375,7 +375,7 @@
 
 --- The `initializationOptions` of `initialize`.
 ---@class countersign.InitializationOptions
----@field extension? boolean # The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage`, `window/showDocument` or `workspace/applyEdit`.
+---@field extension? boolean # The client renders `countersign/notice`, answers `countersign/diagnostics`, reloads files on `countersign/filesChanged` and opens documents itself. The server then sends no `window/showMessage` or `workspace/applyEdit`, and `window/showDocument` only for the pages of `trustProject` and `importRules`.
 ---@field agent? string # Defaults for new conversations. A mode above the user's ceiling is refused when a turn starts.
 ---@field model? string
 ---@field mode? countersign.Mode

@@ -19,7 +19,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g @anthropic-ai/claude-code`",
     login_hint: "Run `claude` in a terminal and log in, or store a token with `countersign auth set`",
     tested_version: Some("2.1.358"),
-    oldest_version: Some("2.1.317"),
+    oldest_version: Some("2.1.345"),
     login_check: &["--setting-sources=user", "auth", "status"],
     token_variables: &[
         "ANTHROPIC_API_KEY",

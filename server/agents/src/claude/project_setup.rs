@@ -70,7 +70,7 @@ fn add_file(setup: &mut ProjectSetup, path: &Path, read: impl FnOnce() -> Option
     };
     let has_shell = !is_script && project_texts::has_inline_shell(&content);
     let shell = has_shell
-        .then(|| format!("The inline shell in `{name}`, which passes the gate like any command."));
+        .then(|| format!("The inline shell in `{name}`, which needs approval like any command."));
     // With trust, an `@path` reads a file unasked.
     if item.is_some() || is_script || has_shell || content.contains('@') {
         setup.add(

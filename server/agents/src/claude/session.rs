@@ -205,7 +205,8 @@ impl Session {
                 }
             }
             Line::StreamEvent { event } if is_main => {
-                let wire::Delta { text, thinking } = event.0.delta;
+                out.heard.extend((*event.r#type == "message_start").then_some(Heard::MessageBegan));
+                let wire::Delta { text, thinking } = event.0.delta.0;
                 out.heard.extend(text.map(Heard::TextDelta).or(thinking.map(Heard::ThinkingDelta)));
             }
             // The error's text comes again in the result.
@@ -311,6 +312,12 @@ impl Session {
         if !(*cli.hooks_applied && *cli.hook_on_failure_supported) {
             let why = "did not confirm that it asks before every tool call. Update it with `claude update`";
             return out.heard.push(Heard::Broken(why.into()));
+        }
+        if let Some(oldest) = super::KIND.needs_update(&cli.claude_code_version) {
+            let why = format!(
+                "is older than {oldest}, and would run an untrusted project's code. Update it with `claude update`"
+            );
+            return out.heard.push(Heard::Broken(why));
         }
         let listed = |label: String, Lenient(description)| {
             (!label.starts_with('_')).then_some(Choice { label, description })

@@ -73,6 +73,8 @@ fn prompt(record: &Value) -> Option<String> {
 
 fn steps(records: Records) -> Vec<Step> {
     let (mut tree, mut leaf) = (HashMap::new(), None);
+    // Each block of a message has a record, and those of parallel calls branch apart. So all count as the first's.
+    let mut first_records = HashMap::new();
     for record in records.filter(|it| it["isSidechain"] != true) {
         let Some(id) = record["uuid"].as_str().map(String::from) else { continue };
         // Compacting starts a new tree, which names the end of the old one.
@@ -93,6 +95,12 @@ fn steps(records: Records) -> Vec<Step> {
                 ))),
                 _ => None,
             });
+        }
+        let first = record["message"]["id"]
+            .as_str()
+            .map(|it| first_records.entry(it.to_owned()).or_insert(id.clone()));
+        if let Some((_, earlier)) = first.and_then(|it| tree.get_mut(it)) {
+            Vec::append(earlier, &mut steps);
         }
         if record["type"] == "user" || record["type"] == "assistant" {
             steps.push(Step::Reached(id.clone()));

@@ -12,6 +12,7 @@ use super::notebook::CellEdit;
 use super::{editor_tools, launch};
 use crate::message::{self, Asked, Lenient, structs, variant};
 use crate::own_setup::ends_in;
+use crate::settings::fields;
 use crate::{Call, Rewrite, Setting, paths};
 
 /// Tools that touch nothing but the conversation itself. Whatever they lead to meets the gate in turn.
@@ -140,7 +141,14 @@ impl Tools {
                 summary: name.to_string_lossy().into(),
                 has_own_item: false,
             },
-            _ => Action::Tool { name: "Memory".into(), input: format!("{input:#}") },
+            _ => {
+                let mut shown = json!({ "title": name.to_string_lossy() });
+                for (field, value) in fields(input).filter(|it| it.0 != "file_path") {
+                    // JSON would spell a text's line ends out.
+                    shown[field] = value.as_str().map_or(value.clone(), |it| it.lines().collect());
+                }
+                Action::Tool { name: "Memory".into(), input: format!("{shown:#}") }
+            }
         })
     }
 

@@ -92,7 +92,7 @@ structs! { "snake_case":
         #[serde(rename = "permissionMode")]
         permission_mode: Lenient<Option<String>>,
     }
-    struct Event { delta: Delta }
+    struct Event { r#type: Lenient<String>, delta: Lenient<Delta> }
     struct Delta { text: Option<String>, thinking: Option<String> }
     struct Message { content: Value, model: Lenient<String>, usage: Lenient<Usage> }
     struct MemoryPaths { auto: Option<String> }

@@ -21,7 +21,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g @openai/codex`",
     login_hint: "Run `codex login` in a terminal, or store a key with `countersign auth set`",
     tested_version: Some("0.177.3"),
-    oldest_version: Some("0.154.0"),
+    oldest_version: Some("0.172.0"),
     // `codex login status` fails with a key or a provider that needs no login. The handshake checks instead.
     login_check: &[],
     token_variables: &[KEY_VARIABLE, "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],

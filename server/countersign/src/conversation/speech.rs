@@ -126,6 +126,10 @@ impl Speech {
         }
     }
 
+    pub fn drop_note(&mut self) {
+        self.notes.remove(&None);
+    }
+
     pub fn caller(&mut self, cx: &mut Context, subagent: Option<String>) -> Caller {
         let within = subagent.map(|name| self.subagent(cx, name).item);
         Caller { within, note: self.notes.get(&within).cloned() }

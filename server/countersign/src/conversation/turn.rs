@@ -296,6 +296,7 @@ impl Conversation {
             }
             Heard::SessionLost => self.start_afresh(),
             Heard::TurnBegan => self.on_turn_began(),
+            Heard::MessageBegan => speech.drop_note(),
             Heard::TextDelta(text) => speech.add(cx, &text, false),
             Heard::Text(text) => speech.end(cx, &text, false),
             Heard::ThinkingDelta(text) => speech.add(cx, &text, true),

@@ -84,10 +84,7 @@ pub(super) fn offer(project: &Project, agent: &'static Kind) -> Result<Option<Of
         code: CODE,
         command: methods::IMPORT_RULES,
         agent,
-        summary: format!(
-            "Of {}'s allow rules, {count} can be imported into this project.",
-            agent.description
-        ),
+        summary: format!("You can import {count} from {} into this project.", agent.description),
         details,
         action: (!found.new.is_empty()).then_some(action),
         digest,

@@ -28,7 +28,10 @@ pub fn holding(project: &Project) -> Result<Vec<&'static str>> {
 pub(super) fn offer(project: &Project, agent: &'static Kind, stored: &Agreed) -> Option<Offer> {
     let (setup, name) =
         (Some(read(project, agent)).filter(|it| !it.items.is_empty())?, agent.description);
-    let with_trust = format!("{} Every call still passes the gate.", agent.own_setup?.with_trust);
+    let with_trust = format!(
+        "{} The model's edits and commands still need your approval.",
+        agent.own_setup?.with_trust
+    );
     let (digest, things) = (setup.digest(), visible::count(setup.items.len(), "thing"));
     let is_trusted = stored.trusted.as_ref() == Some(&digest);
     let summary = match stored.trusted {

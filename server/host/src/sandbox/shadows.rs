@@ -29,6 +29,8 @@ struct Shared {
     folder: PathBuf,
     shadows: Mutex<(Vec<Shadow>, u64)>,
     known: Mutex<Known>,
+    /// What the copies held as they were given up.
+    last: Mutex<Vec<Rewritten>>,
 }
 
 /// What the commands' sandboxes have found of git's.
@@ -72,7 +74,12 @@ pub struct Rewritten {
 
 impl Shadows {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self(Arc::new(Shared { folder, shadows: Mutex::default(), known: Mutex::default() }))
+        Self(Arc::new(Shared {
+            folder,
+            shadows: Mutex::default(),
+            known: Mutex::default(),
+            last: Mutex::default(),
+        }))
     }
 
     /// Whether a change that leaves `after` at this path could make git run a program. This one does not block.
@@ -139,19 +146,38 @@ impl Shadows {
         }
     }
 
+    /// The copies are about to be removed, which must not pass for a command deleting git's files.
+    pub(crate) fn close(&self) {
+        let mut last = lock(&self.0.last);
+        let live = Vec::from_iter(lock(&self.0.shadows).0.extract_if(.., |it| it.copy == it.real));
+        last.extend(self.compare());
+        // A command may yet change a real file as it is stopped.
+        lock(&self.0.shadows).0 = live;
+    }
+
     /// What has changed since the last call. `watched` has the real files that a watch saw change, with what they held.
     pub fn collect(&self, watched: impl IntoIterator<Item = (PathBuf, Version)>) -> Vec<Rewritten> {
-        let rewritten = |path: PathBuf, before, after, is_live| {
-            let role = lock(&self.0.known).role(&path);
-            Rewritten { path, role, before, after, is_live }
-        };
         let live = |(path, before): (PathBuf, Version)| {
             let after = version(&path).unwrap_or_default();
-            rewritten(path, before, after, true)
+            self.rewritten(path, [before, after], true)
         };
         let is_guarded = |it: &Rewritten| lock(&self.0.known).is_guarded(&it.path);
         let mut found: Vec<_> =
             watched.into_iter().map(live).filter(|it| is_guarded(it) || is_in_use(it)).collect();
+        let mut last = lock(&self.0.last);
+        found.extend(last.drain(..).chain(self.compare()));
+        found.retain(|it| it.before != it.after);
+        found
+    }
+
+    fn rewritten(&self, path: PathBuf, [before, after]: [Version; 2], is_live: bool) -> Rewritten {
+        let role = lock(&self.0.known).role(&path);
+        Rewritten { path, role, before, after, is_live }
+    }
+
+    /// Each file of each copy, as it was last seen and as it is.
+    fn compare(&self) -> Vec<Rewritten> {
+        let mut found = Vec::new();
         lock(&self.0.shadows).0.retain_mut(|Shadow { real, copy, seen }| {
             let mut earlier = std::mem::replace(seen, files(real, copy));
             let is_live = real == copy;
@@ -162,10 +188,9 @@ impl Shadows {
             all.extend(
                 earlier.into_iter().map(|(path, before)| (path, before, Version::default())),
             );
-            found.extend(all.into_iter().map(|it| rewritten(it.0, it.1, it.2, is_live)));
+            found.extend(all.into_iter().map(|it| self.rewritten(it.0, [it.1, it.2], is_live)));
             !is_live
         });
-        found.retain(|it| it.before != it.after);
         found
     }
 }

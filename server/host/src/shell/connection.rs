@@ -37,6 +37,8 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
         return run_granted(wrapper, granted, request, stdio, shared, stop).await;
     }
     if let Some(is_input) = shared.is_hook_input
+        // A command's input stays silent, and would be waited for.
+        && (shared.split_cwd_file)(&script).is_none()
         && hook::is_hook(&stdio[0], is_input).await
     {
         return tokio::select! {

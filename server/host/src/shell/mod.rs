@@ -270,6 +270,9 @@ impl Drop for Broker {
         self.grants().revoke_all(&[]);
         self.stop_commands();
         self.listener.abort();
+        if let Some(shadows) = self.shadows() {
+            shadows.close();
+        }
         self.folder.also_removes = self.tmp().map(Tmp::made).unwrap_or_default();
     }
 }

@@ -25,7 +25,7 @@ pub const KIND: Kind = Kind {
     install_hint: "Install it with `npm install -g @google/gemini-cli`",
     login_hint: "Run `gemini` in a terminal and log in, or store a key with `countersign auth set`",
     tested_version: Some("0.72.0"),
-    oldest_version: Some("0.59.0"),
+    oldest_version: Some("0.72.0"),
     token_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN"],
     find_credentials: credentials::gemini::find,
     variable_for_token: |_| "GEMINI_API_KEY",

@@ -232,7 +232,17 @@ impl Undo {
     ) -> Result<(Vec<(File, View)>, Structure), Question> {
         leftovers.is_of_one_file = self.request.uri.is_some();
         let left_out = self.left_out.iter().map(|file| &file.path);
-        leftovers.left = self.left_out.iter().map(|file| because(&file.path, file.why)).collect();
+        // A cache such as `__pycache__` changes with every test run, and nothing depends on it.
+        let is_cache = |it: &LeftOut| {
+            it.why == Why::Rebuilt
+                && ["cache", "cache__"].iter().any(|end| it.path.to_string_lossy().ends_with(end))
+        };
+        leftovers.left = self
+            .left_out
+            .iter()
+            .filter(|it| !is_cache(it))
+            .map(|file| because(&file.path, file.why))
+            .collect();
         leftovers.passed_over =
             self.changes.iter().map(|it| &it.path).chain(left_out).cloned().collect();
         let (mut review, mut question) = (Vec::new(), Question::default());
