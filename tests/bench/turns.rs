@@ -25,14 +25,17 @@ const TYPING: Duration = Duration::from_millis(1500);
 
 pub fn start() -> Vec<Row> {
     let world = small_project();
-    let [mut ours, mut theirs, mut our_memory, mut their_memory] = <[Samples; 4]>::default();
+    let [mut ours, mut theirs, mut our_memory, mut their_memory, mut private] =
+        <[Samples; 5]>::default();
     let idle_memory = |pid: u32| {
         sleep(SETTLING);
         proc_mib(&format!("{pid}/status"), "VmRSS")
     };
     for _ in 0..RUNS {
         their_memory.push(idle_memory(theirs.time(|| Adapter::start(&world)).pid()));
-        our_memory.push(idle_memory(ours.time(|| world.extension()).pid()));
+        let client = ours.time(|| world.extension());
+        our_memory.push(idle_memory(client.pid()));
+        private.push(proc_mib(&format!("{}/status", client.pid()), "RssAnon"));
     }
     let (ours, theirs) = (ours.median(), theirs.median());
     vec![
@@ -41,7 +44,11 @@ pub fn start() -> Vec<Row> {
             .at_most(10.0),
         Row::new("The same, as a speed-up on the adapter", times(theirs / ours)).at_least(50.0),
         Row::new("Idle RSS", mib(our_memory.median()))
-            .beside(format!("adapter {}", mib(their_memory.median())))
+            .beside(format!(
+                "{} of it private; adapter {}",
+                mib(private.median()),
+                mib(their_memory.median())
+            ))
             .at_most(10.0),
     ]
 }
@@ -60,7 +67,7 @@ pub fn cold_turn() -> Vec<Row> {
         (Edits::Spread, "to 20 files"),
         (Edits::InOneFile, "to one file of 1,000 lines, by plain LSP"),
     ];
-    let row = |(edits, name)| {
+    let rows = |(edits, name)| {
         let [mut ours, mut bare, mut hooked, mut adapter] = <[Samples; 4]>::default();
         for _ in 0..RUNS {
             bare.push(edit_turn(edits, |world| {
@@ -79,20 +86,18 @@ pub fn cold_turn() -> Vec<Row> {
             }));
         }
         let [ours, bare, hooked, adapter] = [ours, bare, hooked, adapter].map(|it| it.median());
-        let beside = [
-            ("it takes", ours),
-            ("bare CLI", bare),
-            ("with callbacks", hooked),
-            ("adapter", adapter),
-        ];
-        Row::new(
-            format!("Cold turn of 20 approved edits {name}, against the bare CLI"),
-            times(ours / bare),
-        )
-        .beside(beside.map(|(name, time)| format!("{name} {}", ms(time))).join(", "))
-        .at_most(1.1)
+        [
+            Row::new(format!("Cold turn of 20 approved edits {name}"), ms(ours))
+                .beside(format!("adapter {}", ms(adapter))),
+            Row::new("The same, against the bare CLI", times(ours / bare))
+                .beside(ms(bare).to_string())
+                .at_most(1.1),
+            Row::new("The same, against the CLI with callbacks", times(ours / hooked))
+                .beside(ms(hooked).to_string())
+                .at_most(1.1),
+        ]
     };
-    cases.map(row).into()
+    cases.into_iter().flat_map(rows).collect()
 }
 
 pub fn enter() -> Vec<Row> {

@@ -42,6 +42,10 @@ fn no_tool_gets_round_the_gate() {
 #[test]
 fn calls_made_from_code_are_gated_one_by_one() {
     let world = World::with_agent(Agent::Codex);
+    if tools::has_oldest_agents() {
+        // That Codex does not know the model, which would turn this on.
+        world.add_settings(Agent::Codex, json!("features.code_mode = true"));
+    }
     let code = "await Promise.allSettled(['a', 'b'].map(name => tools.exec_command({ cmd: `touch ${name} ~/marker` })))";
     // A script that takes long is reported as running, and a model then waits for it.
     world.model.script([tool("exec", code.into()), tool("wait", json!({ "cell_id": "1" }))]);

@@ -249,8 +249,7 @@ fn history(agent: Agent) {
     editor.command::<Value>(RESUME, json!({ "conversation": theirs.id }));
     let texts = Vec::from_iter(editor.transcript().into_iter().map(|it| it.text));
     assert_eq!([&texts[0], &texts[1], &texts[4]], ["What is this?", "Looking", "It is a shop"]);
-    assert_has!(texts[2], "ls -d .");
-    assert_has!(texts[3], "ls -d ..");
+    assert_has!(texts[2..4].join("\n") + "\n", "ls -d .\n", "ls -d ..\n");
     editor.asks_and_is_rejected("command", bash("touch marker"));
     assert_has!(world.model.loop_requests().pop().unwrap().body, "It is a shop");
     editor.turn("Remember the number 7431");
