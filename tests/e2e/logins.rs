@@ -5,6 +5,7 @@ use crate::support::*;
 
 on_every_machine!(
     an_always_allowed_script_sees_no_login_and_must_ask_for_one,
+    a_command_that_runs_unasked_gets_no_secret_variable_unless_the_user_lists_it,
     git_pushes_over_ssh_with_one_approval_by_a_key_or_an_agent,
     gh_gets_its_own_login_and_a_background_command_cannot_look_into_it,
 );
@@ -88,6 +89,24 @@ fn the_users_config_can_lend_a_login_always_but_not_to_a_draft_and_a_projects_ca
         "`github`",
         "gh, git"
     );
+}
+
+fn a_command_that_runs_unasked_gets_no_secret_variable_unless_the_user_lists_it(mut world: World) {
+    world.set_env("SHOP_API_KEY", format!("{PLANTED}-key"));
+    world.set_env("DATABASE_URL", format!("postgres://app:{PLANTED}@db.invalid/shop"));
+    world.set_env("TEST_TOKEN", "for-the-tests");
+    world.write(in_home(&world, ".mozilla/cookies.sqlite"), PLANTED);
+    world.write_program("probe.sh", "env; cat /proc/*/environ ~/.mozilla/* 2> /dev/null; true");
+    world.write(".countersign.toml", "unmasked_variables = ['SHOP_API_KEY']");
+    world.configure("unmasked_variables = ['TEST_TOKEN']");
+    let mut editor = world.editor();
+    assert_has!(editor.run("./probe.sh"), format!("SHOP_API_KEY={PLANTED}"));
+
+    crate::drafts::draft(&mut editor, [bash("touch new; ./probe.sh")]);
+    let seen = last_result(&world).text;
+    assert_has!(seen, "SHOP_API_KEY=\n", "=postgres://app@db.invalid/shop", "=for-the-tests");
+    assert_lacks!(seen, PLANTED);
+    assert_has!(world.model.told(), "unmasked_variables");
 }
 
 fn git_pushes_over_ssh_with_one_approval_by_a_key_or_an_agent(mut world: World) {

@@ -31,6 +31,8 @@ pub struct Config {
     pub sandbox_logins: Vec<String>,
     /// The hosts that every command may reach, or `*`.
     pub sandbox_hosts: Vec<String>,
+    /// Commands that run unasked get these although they look like secrets.
+    pub unmasked_variables: Vec<String>,
     pub watch_writes: Switch,
     pub draft_backend: DraftBackend,
     pub trusted_projects: Vec<PathBuf>,
@@ -115,6 +117,7 @@ impl Default for Config {
             sandbox_writable: Vec::new(),
             sandbox_logins: Vec::new(),
             sandbox_hosts: Vec::new(),
+            unmasked_variables: Vec::new(),
             watch_writes: Switch::On,
             draft_backend: DraftBackend::Auto,
             trusted_projects: Vec::new(),

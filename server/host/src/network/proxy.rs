@@ -1,6 +1,6 @@
 //! Reads which host a command asks the user's own HTTP proxy for. Without that, agreeing to the proxy would open every host.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use countersign_core::destination::Destination;
 use url::Url;
@@ -10,10 +10,13 @@ const VARIABLES: [&str; 5] =
 /// The port that curl takes a proxy to have, if none is given.
 const USUAL_PORT: u16 = 1080;
 
+pub(crate) fn is_named_by(variable: &OsStr) -> bool {
+    VARIABLES.iter().any(|it| variable.eq_ignore_ascii_case(it))
+}
+
 /// The proxies that speak plain HTTP. Any other is a host like the rest.
 pub(super) fn named_in(env: &[(OsString, OsString)]) -> Vec<Destination> {
-    let named =
-        env.iter().filter(|(name, _)| VARIABLES.iter().any(|it| name.eq_ignore_ascii_case(it)));
+    let named = env.iter().filter(|(name, _)| is_named_by(name));
     let urls = named.filter_map(|(_, value)| match value.to_str()? {
         text if text.contains("://") => Url::parse(text).ok(),
         text => Url::parse(&format!("http://{text}")).ok(),

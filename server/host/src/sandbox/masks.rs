@@ -14,9 +14,29 @@ use crate::logins::Whereabouts;
 use crate::secrets::{Mask, Role, Secrets};
 use crate::{file_facts, folders, gpg};
 
-/// What lies beside the user's logins, and is only hidden from a command that nobody has read. Relative to the home folder.
-const CREDENTIALS: &[&str] =
-    &[".aws", ".bash_history", ".docker", NPM_SETTINGS, ".terraform.d", ".zsh_history"];
+/// What lies beside the user's logins, and is only hidden from a command that nobody has read: histories, browsers'
+/// cookies and the usual files of exported keys. Each is relative to the home folder.
+const CREDENTIALS: &[&str] = &[
+    ".aws",
+    ".bash_history",
+    ".config/BraveSoftware",
+    ".config/chromium",
+    ".config/google-chrome",
+    ".config/microsoft-edge",
+    ".docker",
+    ".env",
+    ".local/share/fish/fish_history",
+    ".mozilla",
+    ".mysql_history",
+    ".node_repl_history",
+    NPM_SETTINGS,
+    ".psql_history",
+    ".python_history",
+    ".secrets",
+    ".terraform.d",
+    ".thunderbird",
+    ".zsh_history",
+];
 
 /// This credential file also holds settings, such as `ignore-scripts`, that a command must go on obeying.
 const NPM_SETTINGS: &str = ".npmrc";

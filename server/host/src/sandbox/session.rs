@@ -15,7 +15,7 @@ use super::{
     tmp,
 };
 use crate::process::{Spec, Wrapping};
-use crate::secrets::Mask;
+use crate::secrets::{self, Mask};
 use crate::shell::Loan;
 use crate::{gpg, network};
 
@@ -107,7 +107,9 @@ impl Session {
             (offline, *stays_local, *is_private);
         let home = &self.sandbox.options.home;
         let (whereabouts, stand_ins) = (self.sandbox.whereabouts(env), &self.folders.stand_ins);
-        let mut variables = self.sandbox.mask_draft(&mut layout, stand_ins, env)?;
+        let mut variables =
+            if is_draft && !loan.is_hook { self.masked_variables(env) } else { Vec::new() };
+        variables.extend(self.sandbox.mask_draft(&mut layout, stand_ins, env)?);
         if is_draft {
             layout.protect_git(&repositories);
             variables.extend(whereabouts.emptied(&Logins::new()));
@@ -204,7 +206,8 @@ impl Session {
         let mut layout = self.sandbox.read_only_layout(env);
         secrets.iter().try_for_each(|mask| layout.mask(mask, &self.folders.stand_ins))?;
         layout.set(&self.folders.scratch, Access::Read);
-        let mut variables = self.finish(&mut layout, &self.folders.read_only_scratch, env)?;
+        let mut variables = self.masked_variables(env);
+        variables.extend(self.finish(&mut layout, &self.folders.read_only_scratch, env)?);
         variables.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
         variables.extend(masks::git_settings(secrets, &[], env));
         variables.extend(self.sandbox.whereabouts(env).emptied(&Logins::new()));
@@ -233,6 +236,10 @@ impl Session {
     /// Ends every process in the shared namespace.
     pub fn end_processes(&self) {
         *self.namespaces.lock().unwrap_or_else(PoisonError::into_inner) = [None, None];
+    }
+
+    fn masked_variables(&self, env: &[(OsString, OsString)]) -> Vec<(OsString, OsString)> {
+        secrets::variables::masked(env, &self.sandbox.options.unmasked_variables)
     }
 
     /// Adds the temporary folders, and returns the variables that point at them.

@@ -36,6 +36,8 @@ pub struct Options {
     /// Readable although inside a hidden folder.
     pub readable: Vec<PathBuf>,
     pub secrets: Secrets,
+    /// `unmasked_variables`.
+    pub unmasked_variables: Vec<String>,
 }
 
 /// What is particular to one agent's confinement. Paths that do not exist are passed over.

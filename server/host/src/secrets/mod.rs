@@ -5,6 +5,7 @@
 mod dropped;
 mod objects;
 mod stand_in;
+pub(crate) mod variables;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

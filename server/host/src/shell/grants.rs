@@ -63,6 +63,8 @@ pub struct Loan {
     pub is_private: bool,
     /// It reaches only this machine. This is for the sandbox of macOS, which has no gate.
     pub stays_local: bool,
+    /// It is the user's own hook, so it keeps their secret variables even in a draft.
+    pub is_hook: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

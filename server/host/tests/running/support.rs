@@ -118,6 +118,7 @@ impl World {
             writable: vec![root.join("extra"), workspace.join("link-to-cache")],
             readable: vec![home.join(".agent/snapshots")],
             secrets: Secrets::new(&workspace, Git::default(), SECRETS),
+            unmasked_variables: Vec::new(),
         });
         let (broker, events) = start_broker(&finder, &sandbox);
         let env = vec![

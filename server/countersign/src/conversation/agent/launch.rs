@@ -380,6 +380,7 @@ impl Launcher {
             writable: config.sandbox_writable.clone(),
             readable: self.profile.footprint(setup).for_commands,
             secrets: self.project.secrets.clone(),
+            unmasked_variables: config.unmasked_variables.clone(),
         });
         sandbox.include(&self.scope.included);
         let is_full = mechanism.guarantees_read_only() && self.profile.kind.wraps_commands;

@@ -108,6 +108,7 @@ pub fn run_of(cx: &Context, process: &Process, call: ItemId, hook: &Hook) -> Res
         process.broker.grant(&hook.script, for_broker(confinement)).map_err(|it| it.to_string())?;
     let mut lending = Lending::of_hook(process.closing(), &cx.policy);
     lending.loan.unguarded.is_watched = process.watched.is_some();
+    lending.loan.is_hook = true;
     process.broker.grants().lend(grant.id, lending.loan.clone());
     let mut run = Run::of_tool(cx, call);
     (run.line, run.cwd, run.hook) =

@@ -282,9 +282,9 @@ fn briefing(draft: &Draft, workspace: &Path, is_offline: bool) -> String {
                  comment `{NETWORK_MARK}` at its end, and the user will be asked."
             )
         }
-        false => {}
+        false => return text,
     }
-    text
+    text + " Variables that look like secrets are empty, unless the user lists them under `unmasked_variables` in Countersign's config."
 }
 
 fn unusable(error: draft::Error) -> Failure {
