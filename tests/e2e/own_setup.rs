@@ -46,7 +46,11 @@ fn a_projects_setup_is_listed_once_and_trusted_until_it_changes() {
     world.write(".claude/hooks/start", "echo Something else");
     world.shell("rm started");
     editor.turn("go");
-    assert_has!(editor.notice("trust").message, "has changed");
+    assert_has!(
+        editor.notice("trust").message,
+        "has changed",
+        "trusted it: `.claude/hooks/start`."
+    );
     assert!(!world.exists("started"));
     assert_lacks!(world.model.told(), "Something else");
     assert_has!(editor.refused(TRUST_PROJECT, &trust.argument).message, "has changed since");
@@ -66,7 +70,11 @@ fn a_projects_setup_is_listed_once_and_trusted_until_it_changes() {
         });
         world.write(file, text);
         editor.turn("go");
-        assert_has!(editor.notice("trust").message, "has changed");
+        assert_has!(
+            editor.notice("trust").message,
+            "has changed",
+            format!("trusted it: `{file}`.")
+        );
     }
     editor.pick(&editor.offered_by("trust", "Trust this project"));
     editor.command::<Value>(TRUST_PROJECT, json!({}));

@@ -46,6 +46,7 @@ pub fn read(files: &Files) -> ProjectSetup {
         }
         if !unseen.is_empty() {
             setup.add(
+                ".claude",
                 [format!("Whatever is in `.claude` past its first {} files.", limits::IMPORTS)],
                 b"",
             );
@@ -74,6 +75,7 @@ fn add_file(setup: &mut ProjectSetup, path: &Path, read: impl FnOnce() -> Option
     // With trust, an `@path` reads a file unasked.
     if item.is_some() || is_script || has_shell || content.contains('@') {
         setup.add(
+            path.display(),
             item.into_iter().chain(shell),
             &[path.as_os_str().as_encoded_bytes(), b"\0", &bytes].concat(),
         );

@@ -1,5 +1,7 @@
 //! What trusting a project would let an agent run or obey, for the user to read first.
 
+use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::Path;
 
 use countersign_core::change::Digest;
@@ -14,19 +16,42 @@ const SCRIPTS: &str = "sh bash zsh py js cjs mjs ts mts rb pl php lua jar";
 pub struct ProjectSetup {
     /// One sentence for each thing. With none, there is nothing to trust.
     pub items: Vec<String>,
-    /// Of all that the sentences stand for.
-    digests: Vec<String>,
+    /// All that the sentences stand for.
+    parts: Vec<Part>,
+}
+
+/// A setting or a file.
+struct Part {
+    name: String,
+    digest: String,
 }
 
 impl ProjectSetup {
     /// It changes when any of those things does.
     pub fn digest(&self) -> String {
-        Digest::of(json!([self.items, self.digests]).to_string().as_bytes()).to_string()
+        Digest::of(json!([self.items, self.part_digests()]).to_string().as_bytes()).to_string()
     }
 
-    pub(crate) fn add(&mut self, items: impl IntoIterator<Item = String>, content: &[u8]) {
+    pub fn part_digests(&self) -> Vec<String> {
+        self.parts.iter().map(|part| part.digest.clone()).collect()
+    }
+
+    /// The names of the settings and files that are new or changed, given the earlier [`Self::part_digests`].
+    pub fn changed_since(&self, earlier: &[String]) -> BTreeSet<&str> {
+        let earlier = BTreeSet::from_iter(earlier);
+        let changed = self.parts.iter().filter(|part| !earlier.contains(&part.digest));
+        changed.map(|part| part.name.as_str()).collect()
+    }
+
+    /// `name` is that of the setting or the file that holds `content`.
+    pub(crate) fn add(
+        &mut self,
+        name: impl Display,
+        items: impl IntoIterator<Item = String>,
+        content: &[u8],
+    ) {
         self.items.extend(items);
-        self.digests.push(Digest::of(content).to_string());
+        self.parts.push(Part { name: name.to_string(), digest: Digest::of(content).to_string() });
     }
 
     /// Takes one of the settings in a file of `folder`, with the scripts that it names.
@@ -55,7 +80,7 @@ impl ProjectSetup {
                 .collect(),
             _ => vec![format!("The setting `{key}`: {value}")],
         };
-        self.add(items, format!("{key}{value}").as_bytes());
+        self.add(key, items, format!("{key}{value}").as_bytes());
 
         let text = value.to_string().replace("\\\"", "");
         for word in text.split(|it: char| it.is_whitespace() || "\"';&|()=".contains(it)) {
@@ -68,7 +93,7 @@ impl ProjectSetup {
             // A server may also be given a file to keep its data in.
             let is_script = |bytes: &Vec<u8>| bytes.starts_with(b"#!") || ends_in(&path, SCRIPTS);
             if let Some(bytes) = read(&path).filter(is_script) {
-                self.add([], &bytes);
+                self.add(path.strip_prefix(folder).unwrap_or(&path).display(), [], &bytes);
             }
         }
     }

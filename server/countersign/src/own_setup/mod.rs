@@ -29,7 +29,9 @@ struct Stored {
 struct Agreed {
     /// The digest of the project's set-up as the user trusted it.
     trusted: Option<String>,
-    /// The same as the user was last told of it.
+    /// The digest of each of its settings and files then, to tell the user which have changed.
+    trusted_parts: Vec<String>,
+    /// The digest of the set-up as the user was last told of it.
     offered: Option<String>,
     were_rules_offered: bool,
 }

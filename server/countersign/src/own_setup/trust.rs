@@ -44,13 +44,24 @@ pub(super) fn offer(project: &Project, agent: &'static Kind, stored: &Agreed) ->
     let choice =
         SetupChoice { revoke: is_trusted.then_some(true), ..choice(project, agent, Some(&digest)) };
     let title = if is_trusted { "Stop trusting this project" } else { "Trust this project" };
-    let items = setup.items.into_iter().map(|it| format!("- {it}"));
+    let changed =
+        setup.changed_since(&stored.trusted_parts).into_iter().map(|it| format!("`{it}`"));
+    let changed =
+        visible::joined(changed, ", ").filter(|_| stored.trusted.is_some() && !is_trusted);
+    let changed =
+        changed.map(|it| [format!("New or changed since you trusted it: {it}."), String::new()]);
+    let items = setup.items.iter().map(|it| format!("- {it}"));
     Some(Offer {
         code: CODE,
         command: methods::TRUST_PROJECT,
         agent,
         summary,
-        details: items.chain([String::new(), with_trust]).collect(),
+        details: changed
+            .into_iter()
+            .flatten()
+            .chain(items)
+            .chain([String::new(), with_trust])
+            .collect(),
         action: Some(wire::offer(title, methods::TRUST_PROJECT, choice)),
         digest,
     })
@@ -73,10 +84,14 @@ pub fn review(project: &Project, agent: &'static Kind) -> Result<Offer> {
 
 /// Returns what to tell the user.
 pub fn grant(project: &Project, agent: &Kind, digest: String) -> Result<String> {
-    if read(project, agent).digest() != digest {
+    let setup = read(project, agent);
+    if setup.digest() != digest {
         fail!("The project's set-up has changed since it was shown to you. Review it again.");
     }
-    Agreed::update(project, agent, |stored| stored.trusted = Some(digest))?;
+    Agreed::update(project, agent, |stored| {
+        stored.trusted = Some(digest);
+        stored.trusted_parts = setup.part_digests();
+    })?;
     Ok("The project is trusted from your next prompt.".into())
 }
 

@@ -129,11 +129,12 @@ fn project(files: &Files) -> ProjectSetup {
         setup.add_setting((files.root, files.read), key, value);
     }
     if let Some(bytes) = files.in_project(".gemini/.env").and_then(|it| (files.read)(&it)) {
-        setup.add(["The variables in `.gemini/.env`.".into()], &bytes);
+        setup.add(".gemini/.env", ["The variables in `.gemini/.env`.".into()], &bytes);
     }
     let users = users_settings(files);
     let names = settings::fields(&users["mcpServers"]).map(|it| it.0);
     setup.add(
+        "mcpServers",
         names.map(|it| {
             format!(
                 "Your own MCP server `{it}`, which Gemini CLI starts only in a trusted project."

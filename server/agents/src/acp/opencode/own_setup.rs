@@ -45,7 +45,7 @@ fn project(files: &Files) -> ProjectSetup {
                 let name = plugin.strip_prefix(files.root).unwrap_or(&plugin).display();
                 let item =
                     format!("The plugin `{name}`, which runs inside OpenCode, with its token.");
-                setup.add([item], &(files.read)(&plugin).unwrap_or_default());
+                setup.add(name, [item], &(files.read)(&plugin).unwrap_or_default());
             }
         }
     }
