@@ -142,8 +142,8 @@ impl Action {
             Action::Bookkeeping { tool, summary, .. } if summary.is_empty() => tool.clone(),
             Action::Bookkeeping { tool, summary, .. } => format!("{tool}: {summary}"),
             Action::Tool { name, input } => match query_in(input) {
-                Some(query) => format!("Use {name}: {query}"),
-                None => format!("Use {name}"),
+                Some(query) => format!("Use {}: {query}", spoken(name)),
+                None => format!("Use {}", spoken(name)),
             },
         };
         match self {
@@ -152,6 +152,12 @@ impl Action {
             _ => visible::headline(&title, TITLE_CHARS),
         }
     }
+}
+
+/// An MCP server's tool is named `mcp__SERVER__TOOL`.
+fn spoken(tool: &str) -> String {
+    let parts = tool.strip_prefix("mcp__").and_then(|it| it.split_once("__"));
+    parts.map_or(tool.into(), |(server, tool)| format!("{tool} from the MCP server {server}"))
 }
 
 /// What a tool's arguments say that it looks for. An ACP call has them under `input`.
