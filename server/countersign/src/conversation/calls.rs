@@ -1,37 +1,33 @@
-//! A tool call's way from the agent's request, through the gate and the user, to being carried out or denied.
+//! Routes a tool call from the agent's request, through the gate and the user, to being allowed or refused.
 
-use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use countersign_agents::{Answer, Call, Hook, Order};
 use countersign_core::action::{Action, Fate, Mode};
-use countersign_core::change::Digest;
-use countersign_core::decide::{Input, Refusal, Seen};
-use countersign_core::event::{CallOutcome, Event, Grant, ItemId, TurnOutcome};
+use countersign_core::decide::Seen;
+use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::verdict::{Decider, Verdict};
-use countersign_core::version::Version;
 use countersign_core::{limits, terminal, visible};
-use countersign_host::{folders, watch};
-use countersign_policy::rules::{self, Rule};
-use countersign_protocol::{Decision, Include, Level, Problem, RuleScope, methods};
-
+use countersign_host::watch;
+use countersign_policy::rules::Rule;
+use countersign_protocol::{Decision, Level, RuleScope};
 use serde_json::Value;
 
-use super::agent::{Agent, reads};
+use super::agent::Agent;
 use super::ahead::{self, Ahead};
+use super::allowing::{self, Allowed, include};
 use super::approvals::{self, Approvals, Consent, Outcome, Subject, Verb};
-use super::commands::{self, Commands, Question, Run, Step};
+use super::commands::{self, Commands, Question, Step};
 use super::context::{Context, Effect};
 use super::delegation::{self, Delegation};
 use super::edit::Edit;
 use super::examining::{Examined, Request, examine};
 use super::gate::{Case, Gate};
-use super::scope;
-use super::writer::{self, EditTask, Refused, Task, Writer};
-use crate::editor::Notice;
+use super::refusing::{Target, refuse};
+use super::writer::{self, Refused, Task, Writer};
 use crate::failure::{Reply, Result, fail};
 use crate::mailbox::Mailbox;
-use crate::{rule_book, wire};
+use crate::rule_book;
 
 pub struct Calls {
     mailbox: Mailbox<Message>,
@@ -61,10 +57,7 @@ pub enum Message {
     EarlyRulesStored(Result<Vec<rule_book::Entry>>),
     MayHaveExpired(ItemId),
     Approvals(approvals::Message),
-    /// The answer to an allowed read, and a note for the model.
-    Read(ItemId, Answer, Option<String>),
-    /// An edit was made in the draft. The notes are for the model.
-    Drafted(ItemId, Result<Vec<String>>),
+    Allowing(allowing::Message),
     Commands(commands::Message),
     Writer(writer::Message),
     Delegation(delegation::Message),
@@ -156,16 +149,7 @@ impl Calls {
                 cx.effects.extend(stops.then_some(Effect::Interrupt(TurnOutcome::Expired)));
             }
             Message::MayHaveExpired(call) => self.expire_in_time(cx, call),
-            Message::Read(call, answer, note) => agent.answer(call, answer, note),
-            Message::Drafted(call, Err(failure)) => agent.give_up(cx, call, failure.message),
-            Message::Drafted(call, Ok(notes)) => {
-                cx.record(Event::Finished {
-                    call,
-                    outcome: CallOutcome::Done,
-                    output: String::new(),
-                });
-                agent.answer_edit(call, true, notes);
-            }
+            Message::Allowing(message) => allowing::handle(cx, agent, message),
             Message::Approvals(message) => self.approvals.handle(cx, message),
             Message::Commands(message) => {
                 if let Some(question) = self.commands.handle(cx, agent, message) {
@@ -553,121 +537,21 @@ impl Calls {
         }
     }
 
-    /// Journals exactly what a call may do, and only then does it.
     fn allow(
         &mut self,
         cx: &mut Context,
         agent: &mut Agent,
-        (call, seen): Target,
+        target: Target,
         (by, consent): (Decider, Consent),
         note: Option<String>,
     ) -> Result<()> {
-        let action = cx.state().calls.get(&call).ok_or(Refusal::NotPending)?.action.clone();
+        let (call, _) = target;
         let case = &mut self.approvals.waiting_mut(call)?.case;
-        let commit =
-            |cx: &mut Context, grant| cx.commit(Input::Allow { call, seen, by: by.clone(), grant });
-        match (action, consent, case.edit.clone()) {
-            (action, _, Some(Edit { file, is_exact, is_temporary: false }))
-                if cx.workplace.is_real() || action.is_held() =>
-            {
-                let task = EditTask {
-                    call,
-                    seen,
-                    by,
-                    file,
-                    is_exact,
-                    may_save: false,
-                    is_held: action.is_held(),
-                    last_hunk: None,
-                    rules: Vec::new(),
-                };
-                self.write(cx, Task::Edit(Box::new(task)), Reply::default());
-            }
-            (_, _, Some(edit)) => {
-                commit(cx, Grant::Drafted)?;
-                self.write_unreviewed(cx, agent, call, edit);
-            }
-            (Action::Command { line, cwd, .. }, consent, _) => {
-                let Some(process) = agent.process() else { fail!("The agent has stopped.") };
-                let is_outside = matches!(consent, Consent::OutsideSandbox);
-                let includes =
-                    if is_outside { Vec::new() } else { std::mem::take(&mut case.includes) };
-                let needs_restart = !includes.is_empty() && !process.profile.kind.wraps_commands;
-                for folder in includes {
-                    include(cx, agent, folder.clone())?;
-                    // Only what exists can be opened to a command, and git takes an empty folder for a new checkout.
-                    if !folder.exists() {
-                        folders::create(&folder)?;
-                    }
-                }
-                if needs_restart {
-                    let reason = "The user has taken that folder in, and your commands can write it from their next prompt. \
-                                  End your turn, and tell them so.";
-                    refuse(cx, agent, (call, seen), Decider::Failure, reason.into());
-                    return Ok(());
-                }
-                if rules::is_by_confined(&by) {
-                    case.lending.withhold_hosts();
-                }
-                let mut run = Run::of_command(cx, process, (call, line, cwd), case, is_outside)?;
-                run.is_users_decision = by == Decider::User;
-                let (logins, has_network) = (run.lending.names(), run.lending.has_network);
-                commit(cx, Grant::Run { confinement: run.confinement, logins, has_network })?;
-                self.commands.start(cx, agent, run, note);
-            }
-            (_, Consent::Answers(answers), _) => {
-                commit(cx, Grant::Answers { answers: answers.clone() })?;
-                agent.answer(call, Answer::Answers(answers), note);
-            }
-            (action, Consent::Plan { amended, in_draft }, _) => {
-                commit(cx, Grant::Plan { amended: amended.clone() })?;
-                if let (Action::Plan { text }, true) = (action, in_draft) {
-                    cx.record(Event::done(call));
-                    let prompt = format!("Carry out the plan.\n\n{}", amended.unwrap_or(text));
-                    cx.effects.extend(
-                        visible::joined([prompt].into_iter().chain(note), "\n\n")
-                            .map(|it| Effect::GoOn(Mode::Draft, it)),
-                    );
-                } else {
-                    agent.answer(call, Answer::Plan { amended }, note);
-                }
-            }
-            (Action::Read { path, extent, .. }, ..) => {
-                commit(cx, Grant::AsAsked)?;
-                let (project, workplace) = (cx.project.clone(), cx.workplace.clone());
-                let edited = cx.editor.buffers.borrow().edited(&path);
-                let (names, notes) = (case.secret_names.take(), agent.instructions_for(cx, call));
-                let tmp = agent.process().and_then(|it| it.broker.tmp()).cloned();
-                self.mailbox.offload(move || {
-                    if let Some(Err(cause)) = tmp.map(|it| it.show_to_agent(&path)) {
-                        let message = format!("{} cannot be read: {cause}.", visible::path(&path));
-                        return Message::Read(call, Answer::Deny { message }, None);
-                    }
-                    let (answer, own) =
-                        reads::answer((&project, &workplace), (&path, extent), edited, names);
-                    let notes = notes.into_iter().chain(own.map(Into::into)).chain(note);
-                    Message::Read(call, answer, visible::joined(notes, "\n\n"))
-                });
-            }
-            (Action::Delegate { agent: worker, task, mode }, ..) => {
-                commit(cx, Grant::AsAsked)?;
-                if let Err(why) = self.delegation.delegate(cx, call, worker, task, mode) {
-                    agent.give_up(cx, call, why);
-                }
-            }
-            (Action::Loss { .. } | Action::Connect { .. }, ..) => {
-                commit(cx, Grant::AsAsked)?;
-                self.commands.questions.allow(cx, call);
-                cx.record(Event::done(call));
-            }
-            (Action::Tool { .. }, ..) => {
-                commit(cx, Grant::AsAsked)?;
-                self.commands.start(cx, agent, Run::of_tool(cx, call), note);
-            }
-            _ => {
-                commit(cx, Grant::AsAsked)?;
-                agent.answer(call, Answer::Allow, note);
-            }
+        let allowed = Allowed { target, by, consent, case, note };
+        let mailbox = self.mailbox.of(Message::Allowing);
+        let parts = (&mut self.commands, &mut self.delegation);
+        if let Some(edit) = allowing::carry_out(cx, agent, parts, &mailbox, allowed)? {
+            self.write(cx, Task::Edit(edit), Reply::default());
         }
         Ok(())
     }
@@ -684,33 +568,6 @@ impl Calls {
             }
             task => self.writer.submit(cx, task, reply),
         }
-    }
-
-    /// For a file of a draft, or a temporary one.
-    fn write_unreviewed(&self, cx: &Context, agent: &mut Agent, call: ItemId, edit: Edit) {
-        let (Edit { file, is_exact, is_temporary }, notes) =
-            (edit, agent.instructions_for(cx, call));
-        if is_exact {
-            return agent.answer_edit(call, false, notes);
-        }
-        let tmp = agent.process().and_then(|it| it.broker.tmp()).filter(|_| is_temporary).cloned();
-        let (draft, synced, none) =
-            (cx.workplace.draft().cloned(), cx.syncs.waiter(), Version::default());
-        let write = move || {
-            synced()?;
-            match (tmp, draft, &file.renamed_to) {
-                (Some(tmp), _, None) => tmp.write(&file.path, &file.before, &file.after)?,
-                (Some(tmp), _, Some(to)) => tmp
-                    .write(to, &none, &file.after)
-                    .and_then(|()| tmp.write(&file.path, &file.before, &none))?,
-                (None, Some(draft), to) => {
-                    draft.edit(&file.path, &file.before, &file.after, to.as_deref())?
-                }
-                (None, None, _) => fail!("The agent has stopped."),
-            }
-            Ok(notes)
-        };
-        self.mailbox.offload(move || Message::Drafted(call, write()));
     }
 
     fn on_write_refused(&mut self, cx: &mut Context, agent: &mut Agent, refused: Refused) {
@@ -745,53 +602,4 @@ impl Calls {
             waiting.is_settling = is_settling;
         }
     }
-}
-
-/// A call, with its approval's digest if the user has been asked.
-type Target = (ItemId, Option<Digest>);
-
-/// Journals that the user has taken a folder in, and opens it to the next command.
-pub fn include(cx: &mut Context, agent: &Agent, folder: PathBuf) -> Result<()> {
-    if cx.mode() == Mode::Draft {
-        fail!("A draft has only the workspace. Choose another mode to work in other folders.");
-    }
-    if !cx.scope().holds(&folder) {
-        let item = cx.next_item();
-        cx.commit(Event::Included { item, folder }.into())?;
-    }
-    if let Some(sandbox) = agent.process().and_then(|it| it.sandbox.as_ref()) {
-        sandbox.include(&cx.state().included);
-    }
-    Ok(())
-}
-
-fn refuse(cx: &mut Context, agent: &mut Agent, (call, seen): Target, by: Decider, reason: String) {
-    let action = cx.state().calls.get(&call).map(|it| it.action.clone());
-    let title = action.as_ref().map(|it| it.title(cx.project.root())).unwrap_or_default();
-    if cx.commit(Input::Deny { call, seen, by: by.clone(), reason: Some(reason.clone()) }).is_err()
-    {
-        return;
-    }
-    // These are for the model to sort out, and the transcript shows them.
-    if !matches!(by, Decider::PlanMode | Decider::DraftMode | Decider::Failure) {
-        let mut notice = Notice::new(Level::Warning, format!("Refused by {by}: {title}. {reason}"));
-        if let (Decider::Containment, Some(Action::Edit { path, .. }), true) =
-            (&by, &action, cx.workplace.is_real())
-            && !cx.scope().holds(path)
-            && let Some(folder) = scope::offer(&cx.project, path)
-                .and_then(|it| it.into_os_string().into_string().ok())
-        {
-            let title = format!("Take in {}", visible::path(&folder));
-            notice.actions.push(wire::offer(
-                title,
-                methods::INCLUDE,
-                Include { conversation: Some(cx.id.clone()), folder },
-            ));
-        }
-        cx.tell_user(
-            "refused",
-            Notice { problem: (by == Decider::Sandbox).then_some(Problem::Sandbox), ..notice },
-        );
-    }
-    agent.deny(call, format!("Countersign refused this call, and it did not run. {reason}"));
 }

@@ -5,6 +5,7 @@
 
 mod agent;
 mod ahead;
+mod allowing;
 mod approvals;
 mod calls;
 mod check;
@@ -25,6 +26,7 @@ mod log;
 mod past;
 mod prompts;
 mod recovery;
+mod refusing;
 mod scope;
 mod speech;
 mod steering;
@@ -536,13 +538,13 @@ impl Conversation {
             }
             Request::Include(name) => {
                 let folder = scope::named(&self.cx.project, &name)?;
-                calls::include(&mut self.cx, &self.agent, folder)?;
+                allowing::include(&mut self.cx, &self.agent, folder)?;
             }
             Request::RunAgain(RunAgain { item, folder, .. }) => {
                 let folder =
                     folder.map(|name| scope::named(&self.cx.project, &name)).transpose()?;
                 let prompt = self.calls.commands.stopped.clear(item, folder.is_none())?;
-                folder.map_or(Ok(()), |it| calls::include(&mut self.cx, &self.agent, it))?;
+                folder.map_or(Ok(()), |it| allowing::include(&mut self.cx, &self.agent, it))?;
                 let turn = StartTurn { prompt, literal: Some(true), ..StartTurn::default() };
                 self.prompt(turn, Ok(Vec::new()), false, reply);
             }
