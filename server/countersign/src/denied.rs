@@ -20,7 +20,7 @@ impl<'a> Denied<'a> {
     /// A conversation's own rules only ever allow, so the project's and the config's are all that count.
     pub fn load(project: &'a Project) -> Result<Self> {
         let stored = project.rules.all()?.into_iter().map(|entry| entry.rule);
-        Ok(Self { project, rules: stored.chain(project.policy()?.deny).collect() })
+        Ok(Self { project, rules: stored.chain(project.configured()?.deny).collect() })
     }
 
     pub fn folders(&self) -> impl Iterator<Item = &Path> {

@@ -73,9 +73,14 @@ impl Project {
 
     /// Read afresh, so that a change to the config needs no restart.
     pub fn policy(&self) -> Result<Policy> {
+        let configured = self.configured()?;
+        Ok(Policy { trusted_setups: trust::holding(self)?, ..configured })
+    }
+
+    /// What the config files say. Unlike [`Self::policy`], it reads no trusted set-up, and so lists none.
+    pub fn configured(&self) -> Result<Policy> {
         self.root().metadata().map_err(|error| unusable(self.root(), error))?;
-        let policy = Policy::load(&self.setup.folders, self.root())?;
-        Ok(Policy { trusted_setups: trust::holding(self)?, ..policy })
+        Policy::load(&self.setup.folders, self.root())
     }
 
     pub fn store(&self) -> Result<Arc<Store>> {

@@ -77,7 +77,7 @@ impl Session {
             Event::Opened { root: project.root().into(), agent: self.agent.into() },
             Event::Configured {
                 model: None,
-                mode: project.policy()?.config.default_mode.min(Mode::Confirm),
+                mode: project.configured()?.config.default_mode.min(Mode::Confirm),
             },
             Event::AgentSession { token: Some(self.token) },
         ];

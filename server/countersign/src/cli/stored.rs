@@ -57,7 +57,7 @@ pub fn rules(action: RulesAction) -> Result<()> {
         RulesAction::Deny(new) => add(Effect::Deny, new)?,
         RulesAction::Revoke { id } => say!("Revoked: {}", project.rules.revoke(&id)?.rule),
         RulesAction::List => {
-            let (entries, configured) = (project.rules.all()?, project.policy()?.deny);
+            let (entries, configured) = (project.rules.all()?, project.configured()?.deny);
             if let Some(warning) = project.rules.warning()? {
                 eprintln!("countersign: {warning}");
             }
@@ -78,7 +78,7 @@ pub fn rules(action: RulesAction) -> Result<()> {
 
 pub fn auth(action: AuthAction, agent: Option<String>) -> Result<()> {
     let project = Project::here()?;
-    let config = project.policy()?.config;
+    let config = project.configured()?.config;
     let agent = Profile::named(agent.as_ref().unwrap_or(&config.default_agent), &config)?;
     let (name, file) = (&agent.name, agent.token_file(&project.setup));
     let in_state = |error: io::Error| {

@@ -44,31 +44,29 @@ pub(super) fn offer(project: &Project, agent: &'static Kind, stored: &Agreed) ->
     let choice =
         SetupChoice { revoke: is_trusted.then_some(true), ..choice(project, agent, Some(&digest)) };
     let title = if is_trusted { "Stop trusting this project" } else { "Trust this project" };
-    let changed =
-        setup.changed_since(&stored.trusted_parts).into_iter().map(|it| format!("`{it}`"));
-    let changed =
-        visible::joined(changed, ", ").filter(|_| stored.trusted.is_some() && !is_trusted);
-    let changed =
-        changed.map(|it| [format!("New or changed since you trusted it: {it}."), String::new()]);
-    let items = setup.items.iter().map(|it| format!("- {it}"));
+    let mut details = Vec::new();
+    let changed = setup.changed_since(&stored.trusted_parts);
+    if stored.trusted.is_some()
+        && !is_trusted
+        && let Some(names) = visible::joined(changed.iter().map(|it| format!("`{it}`")), ", ")
+    {
+        details.extend([format!("New or changed since you trusted it: {names}."), String::new()]);
+    }
+    details.extend(setup.items.iter().map(|it| format!("- {it}")));
+    details.extend([String::new(), with_trust]);
     Some(Offer {
         code: CODE,
         command: methods::TRUST_PROJECT,
         agent,
         summary,
-        details: changed
-            .into_iter()
-            .flatten()
-            .chain(items)
-            .chain([String::new(), with_trust])
-            .collect(),
+        details,
         action: Some(wire::offer(title, methods::TRUST_PROJECT, choice)),
         digest,
     })
 }
 
 pub fn review(project: &Project, agent: &'static Kind) -> Result<Offer> {
-    if project.policy()?.is_trusted {
+    if project.configured()?.is_trusted {
         fail!(
             "This project is in `trusted_projects` in your config.toml. Remove it there to stop trusting it."
         );

@@ -43,7 +43,7 @@ impl Supervisor {
         Ok(off_loop(move || {
             let stored = project.rules.in_force(conversation.as_deref())?.into_iter().map(rule);
             // A config that cannot be read is reported by every prompt, and must not hide the stored rules.
-            let configured = project.policy().map(|it| it.deny).unwrap_or_default().into_iter();
+            let configured = project.configured().map(|it| it.deny).unwrap_or_default().into_iter();
             let configured =
                 configured.map(|it| rule(Entry::for_project(it))).map(|it| protocol::Rule {
                     id: "config".into(),
@@ -208,7 +208,7 @@ impl Supervisor {
 
 fn describe_agents(setup: &Setup, project: Option<&Project>) -> Result<Vec<protocol::Agent>> {
     let config = match project {
-        Some(project) => project.policy()?.config,
+        Some(project) => project.configured()?.config,
         None => Config::load(&setup.folders)?,
     };
     let choice = |model: &&str| Choice { label: model.to_string(), description: String::new() };

@@ -62,7 +62,7 @@ impl Lookups {
             self.found.config.clone().filter(|it| Arc::ptr_eq(&it.0, project)).map(|it| *it.1);
         let project = project.clone();
         self.or_read(known, move |found| {
-            let config = project.policy()?.config;
+            let config = project.configured()?.config;
             Ok(Found { config: Some((project, config.into())), ..found })
         })
     }

@@ -22,7 +22,7 @@ pub enum Served {
 
 /// Blocks.
 pub fn serve(project: &Project, method: &str, choice: SetupChoice) -> Result<Served> {
-    let config = project.policy()?.config;
+    let config = project.configured()?.config;
     let agent =
         Profile::named(choice.agent.as_ref().unwrap_or(&config.default_agent), &config)?.kind;
     let of_trust = |message| Served::Done { code: trust::CODE, message, events: Vec::new() };
