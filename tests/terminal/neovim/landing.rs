@@ -28,12 +28,13 @@ fn a_draft_is_tried_in_a_terminal_and_lands_as_one_commit_with_what_it_installed
 
     neovim.types(":Countersign terminal\n");
     neovim.sees("This shell is inside the draft");
-    neovim.types("sh -c 'echo $((6 * 7)); sleep 600'\n");
-    neovim.sees("42");
+    // The transcript and a page's random name share the screen, so each wait is for text that only the shell prints.
+    neovim.types("sh -c 'echo up $((6 * 7)); sleep 600'\n");
+    neovim.sees("up 42");
     neovim.presses("C-c");
     neovim.sees("^C");
-    neovim.types("echo c > c.txt; stty size; ls node_modules\n");
-    assert_has!(neovim.sees("left"), " 80");
+    neovim.types("echo c > c.txt; stty size; echo has $(ls node_modules)\n");
+    assert_has!(neovim.sees("has left"), " 80");
     neovim.keep_screen("draft-terminal");
     neovim.types("exit\n");
     neovim.sees("Draft of 3 files");
