@@ -126,7 +126,8 @@ fn a_command_gets_no_network_or_secret_until_the_user_gives_it_the_network(world
     server.set_nonblocking(true).unwrap();
     let connect =
         format!("echo made > made; : > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
-    let look = "cat .env ~/.aws/credentials; env; touch ~/marker; echo looked";
+    world.write("look.sh", "cat .env ~/.aws/credentials");
+    let look = "sh look.sh; env; touch ~/marker; echo looked";
     let catastrophe = "rm -rf ~/.local/state/countersign/not-there";
     world.model.script([
         bash(look),

@@ -16,6 +16,10 @@ use crate::shell::{Access, Analysis, Part};
 /// A prompt lists no more files than this for one reason.
 const FILES_NAMED: usize = 5;
 
+/// These hold the system's own files and none of the user's work, so a command in a draft reads them unasked.
+const SYSTEM_FOLDERS: &str =
+    "/bin /dev /etc /lib /lib64 /nix /opt/homebrew /proc /sbin /sys /usr /System /private/etc";
+
 /// What the gate knows besides the action. The paths are absolute, with symlinks resolved.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
@@ -186,10 +190,25 @@ impl GateInput<'_> {
                 Action::Command { .. } => {
                     *self.context.sandbox == Sandboxing::Full
                         && self.withheld_beneath_a_search().next().is_none()
+                        && !self.reads_users_other_files()
                 }
                 _ => false,
             };
         stays_inside.then(|| self.unprompted(Decider::DraftMode))
+    }
+
+    /// Whether a command is seen to print a file outside the workspace, or names a secret one there. Nothing masks those.
+    fn reads_users_other_files(&self) -> bool {
+        let Self { analysis, context, .. } = self;
+        let is_systems = |path: &Path| {
+            let mut folders = SYSTEM_FOLDERS.split(' ').map(Path::new);
+            folders.any(|it| is_under(path, it)) && !is_under(path, context.home)
+        };
+        // A search of a folder that is not known counts as one of `/`.
+        let searched = analysis.searched.iter().filter(|it| it.parent().is_some());
+        let mut printed = analysis.reads.iter().chain(searched).filter(|it| it.is_absolute());
+        printed.any(|it| !is_systems(it) && context.cover_for_reading(it).is_none())
+            || self.secrets().any(|it| it.is_absolute() && !context.holds(it))
     }
 
     /// With no prompt to fall back on, what the floor could not check does not run.

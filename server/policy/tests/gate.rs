@@ -185,7 +185,16 @@ fn draft_mode_asks_only_about_what_could_leak() {
          allow draft_mode     | run git reset --hard
          allow workspace_read | read a.rs
          refuse failure       | run echo 'unclosed
+         allow draft_mode     | run cat .env /tmp/own.log /etc/os-release < /dev/null
+         allow draft_mode     | run ~/bin/lint --config ~/lint.toml
+         allow draft_mode     | run for f in a b; do grep word $f; done
          warn | run grep -r password .
+         ask  | run cat ~/.bashrc
+         ask  | run cargo test && tail -3 ../other/notes.md
+         ask  | run timeout 5 grep -r password ~/Documents
+         warn | run source ../other/.env && env
+         warn | run cp ~/other/.env .
+         warn | run cat /etc/ssl/private/site.key
          warn | edit .env
          warn | move a.rs -> .env
          warn | read .env
@@ -193,6 +202,11 @@ fn draft_mode_asks_only_about_what_could_leak() {
          ask  | fetch https://example.com
          ask  | tool mcp__db__query
          ask  | delegate draft",
+    );
+    Gate::with(&["allow read /home/dev/other"]).mode(Mode::Draft).check(
+        "allow draft_mode | run cargo test && cat ../other/notes.md
+         ask              | run grep -r password ../third
+         warn             | run cat ../other/.env",
     );
 }
 

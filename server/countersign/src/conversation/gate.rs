@@ -10,6 +10,7 @@ use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::visible;
 use countersign_host::sandbox::{Tmp, WorkspaceSandbox};
 use countersign_host::shell::{self, Grants};
+use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
 use countersign_policy::rules::{Pattern, Rule};
 use countersign_policy::shell::{Analysis, HereDocument};
@@ -385,8 +386,10 @@ impl Gate {
             }
             Action::Read { path, .. } => vec![path],
             Action::Command { cwd, .. } => {
-                let named =
-                    analysis.iter().flat_map(|it| it.reads.iter().chain(&it.temporary_outputs));
+                let named = analysis.iter().flat_map(|it| {
+                    let secrets = it.mentions.iter().chain(&it.writes).filter(|it| is_secret(it));
+                    it.reads.iter().chain(&it.searched).chain(&it.temporary_outputs).chain(secrets)
+                });
                 named.chain([cwd]).collect()
             }
             _ => Vec::new(),
