@@ -49,6 +49,8 @@ mod programs;
 mod project;
 mod questions;
 mod recovery;
+#[cfg(target_os = "linux")]
+mod reuse;
 mod reviewing;
 mod rewind;
 mod rules;

@@ -16,6 +16,8 @@ const COPY_NAME: &str = "countersign";
 pub(crate) const KEEPER: &str = "--internal-keeper";
 /// The first argument of the process that holds a sandbox's namespaces open.
 pub(crate) const SANDBOX_INIT: &str = "--internal-sandbox-init";
+/// The first argument of the process that forks keepers in a sandbox that is reused.
+pub(crate) const FORKER: &str = "--internal-forker";
 /// The first argument of the process that holds overlays mounted.
 pub(crate) const VIEW: &str = "--internal-view";
 /// The first argument of the process that holds the network namespace for commands' UDP.
@@ -38,6 +40,8 @@ pub fn run_if_helper() {
         crate::process::keeper::run()
     } else if first == SANDBOX_INIT {
         crate::sandbox::run_init()
+    } else if first == FORKER {
+        crate::sandbox::run_forker()
     } else if first == VIEW {
         crate::sandbox::run_holder()
     } else if first == TERMINAL {

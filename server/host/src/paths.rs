@@ -101,7 +101,26 @@ pub fn checkout_of(path: &Path, home: &Path) -> Option<PathBuf> {
 
 /// Where a write to `absolute` would land, whether or not the file and its folders exist yet.
 pub fn resolve(absolute: &Path) -> io::Result<PathBuf> {
+    #[cfg(target_os = "linux")]
+    if absolute.is_absolute() && has_no_link(absolute) {
+        return Ok(absolute.components().collect());
+    }
     resolve_through(absolute, &Path::to_owned)
+}
+
+/// The real path of a file that exists. A missing one, as most are that a sandbox looks for, costs one system call.
+pub(crate) fn existing(path: &Path) -> Option<PathBuf> {
+    path.exists().then(|| path.canonicalize().ok())?
+}
+
+/// Whether as much of `path` as exists is free of symlinks and of `..`.
+#[cfg(target_os = "linux")]
+pub(crate) fn has_no_link(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let open = || {
+        openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+    };
+    path.iter().all(|it| it != "..") && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))
 }
 
 /// The same for many paths, which share their folders. One that cannot be resolved stays as it is.

@@ -1,14 +1,13 @@
 //! Comparisons of paths and names that never touch the disk.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use countersign_core::visible;
 
 /// Removes `.` and `..` as if no folder on the way were a symlink.
 pub fn normalise(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
+    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -39,15 +38,17 @@ pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
 
 /// Whether the path is under the folder, ignoring case as macOS does. This is the test for withholding something.
 pub(crate) fn may_be_under(path: &Path, folder: &Path) -> bool {
-    let lower = |path: &Path| {
-        let mut bytes = Vec::new();
-        for chunk in normalise(path).as_os_str().as_encoded_bytes().utf8_chunks() {
+    let lower = |name: &OsStr| {
+        let mut bytes = Vec::<u8>::new();
+        for chunk in name.as_encoded_bytes().utf8_chunks() {
             bytes.extend(chunk.valid().to_lowercase().as_bytes());
             bytes.extend(chunk.invalid());
         }
-        PathBuf::from(OsString::from_vec(bytes))
+        bytes
     };
-    lower(path).starts_with(lower(folder))
+    let (path, folder) = (normalise(path), normalise(folder));
+    let mut names = path.iter();
+    folder.iter().all(|it| names.next().is_some_and(|name| name == it || lower(name) == lower(it)))
 }
 
 /// The last component of a program's path.

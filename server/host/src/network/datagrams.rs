@@ -72,7 +72,7 @@ impl Datagrams {
     }
 
     fn start_holder(&self) -> io::Result<NamespaceHolder> {
-        let (holder, []) = NamespaceHolder::start(helper::DATAGRAMS, &[], Vec::new())?;
+        let (holder, []) = NamespaceHolder::start(helper::DATAGRAMS, &[], Vec::new(), Vec::new())?;
         let ((), servers) = channel::receive(&holder.control)?;
         let servers: Vec<UdpSocket> = servers.into_iter().map(Into::into).collect();
         let (names, control) = (self.names.clone(), holder.control.try_clone()?);

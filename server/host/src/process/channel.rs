@@ -22,7 +22,7 @@ pub(crate) fn send(
     message: &impl Serialize,
     fds: &[BorrowedFd<'_>],
 ) -> io::Result<()> {
-    let body = serde_json::to_vec(message)?;
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
     let length = u32::try_from(body.len()).map_err(io::Error::other)?.to_le_bytes();
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
@@ -66,7 +66,7 @@ pub(crate) fn receive<T: DeserializeOwned>(
     }
     let mut body = vec![0; length];
     socket.read_exact(&mut body)?;
-    Ok((serde_json::from_slice(&body)?, fds))
+    Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, fds))
 }
 
 pub(crate) fn close_on_exec(fd: impl AsFd) -> io::Result<()> {

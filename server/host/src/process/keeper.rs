@@ -21,13 +21,20 @@ use super::{channel, tree};
 const ENDING_POLL: Duration = Duration::from_millis(5);
 
 pub(crate) fn run() -> io::Result<i32> {
-    let control = take_control()?;
-    let (job, mut fds) = channel::receive::<Job>(&control)?;
-    if job.brings_stdio {
-        adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
-    }
-    let tap = if job.is_watched { fds.pop() } else { None };
-    block_on(keep(control, job, [fds.pop(), tap]))?.map(|()| 0)
+    serve(&take_control()?).map(|()| 0)
+}
+
+/// Waits for a job, and returns once its whole tree has ended.
+pub(crate) fn serve(control: &UnixStream) -> io::Result<()> {
+    // The runtime is made while there is nothing else to do.
+    block_on(async {
+        let (job, mut fds) = channel::receive::<Job>(control)?;
+        if job.brings_stdio {
+            adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
+        }
+        let tap = if job.is_watched { fds.pop() } else { None };
+        keep(control, job, [fds.pop(), tap]).await
+    })?
 }
 
 /// Takes the socket to Countersign, and shields this process from the programs that share its sandbox.
@@ -42,10 +49,17 @@ pub(crate) fn take_control() -> io::Result<UnixStream> {
     #[cfg(target_os = "linux")]
     {
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         close_inherited();
     }
+    adopt_orphans()?;
     Ok(control)
+}
+
+/// Has the orphans below this process become its children, where the system can do that.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    Ok(())
 }
 
 /// Descriptors left open by an editor or by the sandbox program would be a way out of the sandbox.
@@ -70,16 +84,16 @@ pub(crate) async fn released(control: &UnixStream) -> io::Result<()> {
     tokio::net::UnixStream::from_std(control.try_clone()?)?.read(&mut [0]).await.map(drop)
 }
 
-async fn keep(control: UnixStream, job: Job, fds: [Option<OwnedFd>; 2]) -> io::Result<()> {
+async fn keep(control: &UnixStream, job: Job, fds: [Option<OwnedFd>; 2]) -> io::Result<()> {
     let mut child_changed = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
 
     let may_linger = job.may_linger;
-    let mut tree = Tree { program: start(job, fds)?, control: &control, may_linger, exited: false };
+    let mut tree = Tree { program: start(job, fds)?, control, may_linger, exited: false };
     release_stdio();
-    let mut released = std::pin::pin!(released(&control));
+    let mut released = std::pin::pin!(released(control));
     while tree.reap() && (may_linger || !tree.exited) {
         tokio::select! {
             _ = child_changed.recv() => {}

@@ -31,6 +31,8 @@ pub struct Wrapping {
     pub(crate) around_keeper: Vec<OsString>,
     /// Descriptors that `around_keeper` names by number. Each is above [`CONTROL_FD`].
     pub(crate) fds: Vec<OwnedFd>,
+    /// The socket to a keeper that already waits in such a sandbox, which saves starting one.
+    pub(crate) waiting: Option<UnixStream>,
     /// A command line that the program's own is appended to.
     pub(crate) around_program: Vec<OsString>,
     pub(crate) restrictions: Restrictions,
@@ -101,7 +103,7 @@ impl From<Spec> for Launch {
 impl Launch {
     pub fn start(self, stdio: [Stdio; 3]) -> io::Result<Running> {
         let (keeper, control) = self.start_with(stdio, spawn_async)?;
-        Running::new(keeper, control)
+        Running::new(Some(keeper), control)
     }
 
     /// `spawn` chooses between a blocking child and an asynchronous one.
@@ -113,6 +115,13 @@ impl Launch {
         let (child, control) = self.wrapping.start_keeper(stdio, spawn)?;
         self.hand_over(&control, None);
         Ok((child, control))
+    }
+
+    /// As [`Self::start`], but a sandbox that fails says why in [`Running::complaint`].
+    pub fn start_on(mut self, stdio: &[OwnedFd; 3]) -> io::Result<Running> {
+        let tap = self.wrapping.tap.take();
+        let wrapping = mem::replace(&mut self.wrapping, Wrapping { tap, ..Wrapping::default() });
+        self.start_in(IdleKeeper::start(wrapping)?, stdio)
     }
 
     /// Runs in the sandbox of `idle`, in place of its own.
@@ -162,7 +171,8 @@ fn spawn_async(command: Command) -> io::Result<tokio::process::Child> {
 
 /// A keeper that waits in its sandbox for a job. Dropping it ends it.
 pub(crate) struct IdleKeeper {
-    keeper: tokio::process::Child,
+    /// `None` if it is not our child.
+    keeper: Option<tokio::process::Child>,
     control: UnixStream,
     wrapping: Wrapping,
 }
@@ -170,9 +180,12 @@ pub(crate) struct IdleKeeper {
 impl IdleKeeper {
     /// The sandbox program gets no stream of the job's, as it would hold that open for as long as anything lingers.
     pub fn start(mut wrapping: Wrapping) -> io::Result<Self> {
+        if let Some(control) = wrapping.waiting.take() {
+            return Ok(Self { keeper: None, control, wrapping });
+        }
         let (keeper, control) =
             wrapping.start_keeper([Stdio::null(), Stdio::null(), Stdio::piped()], spawn_async)?;
-        Ok(Self { keeper, control, wrapping })
+        Ok(Self { keeper: Some(keeper), control, wrapping })
     }
 }
 
@@ -234,13 +247,14 @@ pub(crate) fn inherit_as(fd: BorrowedFd<'_>, number: RawFd) -> io::Result<()> {
 
 /// A keeper at work. Dropping it closes the control socket, which ends the tree.
 pub(crate) struct Running {
-    pub keeper: tokio::process::Child,
+    /// `None` if it is not our child. Only the end of `control` then shows that it has gone.
+    pub keeper: Option<tokio::process::Child>,
     control: tokio::net::UnixStream,
     report: Vec<u8>,
 }
 
 impl Running {
-    fn new(keeper: tokio::process::Child, control: UnixStream) -> io::Result<Self> {
+    fn new(keeper: Option<tokio::process::Child>, control: UnixStream) -> io::Result<Self> {
         control.set_nonblocking(true)?;
         Ok(Self { keeper, control: tokio::net::UnixStream::from_std(control)?, report: Vec::new() })
     }
@@ -256,24 +270,25 @@ impl Running {
                 (&mut self.control).take(missing).read_buf(&mut self.report).await,
                 Ok(1..)
             ) {
-                return Ok(Report {
-                    wait_status: self.keeper.wait().await?.into_raw(),
-                    lingering: false,
-                });
+                let wait_status = match &mut self.keeper {
+                    Some(keeper) => keeper.wait().await?.into_raw(),
+                    None => libc::SIGKILL,
+                };
+                return Ok(Report { wait_status, lingering: false });
             }
         }
     }
 
     /// Once it has exited: whether bubblewrap gave up before the keeper began, so that the program never ran.
     pub fn never_began(&mut self) -> bool {
-        self.report.is_empty()
-            && self.keeper.try_wait().ok().flatten().is_some_and(|status| status.code() == Some(1))
+        let status = self.keeper.as_mut().and_then(|it| it.try_wait().ok()?);
+        self.report.is_empty() && status.is_some_and(|status| status.code() == Some(1))
     }
 
     /// What the sandbox program said as it gave up, for a keeper that was idle.
     pub async fn complaint(&mut self) -> String {
         let mut said = String::new();
-        if let Some(errors) = self.keeper.stderr.take() {
+        if let Some(errors) = self.keeper.as_mut().and_then(|it| it.stderr.take()) {
             let _ = errors.take(AGENT_STDERR_BYTES as u64).read_to_string(&mut said).await;
         }
         said.trim().into()
@@ -281,7 +296,13 @@ impl Running {
 
     /// Waits for the whole tree. Cancel-safe.
     pub async fn ended(&mut self) -> io::Result<()> {
-        self.keeper.wait().await.map(drop)
+        match &mut self.keeper {
+            Some(keeper) => keeper.wait().await.map(drop),
+            None => {
+                while let Ok(1..) = self.control.read_buf(&mut self.report).await {}
+                Ok(())
+            }
+        }
     }
 
     pub fn stop(&self) {

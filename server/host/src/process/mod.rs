@@ -49,7 +49,7 @@ pub struct Kept {
 /// Must be called inside a Tokio runtime.
 pub fn spawn(spec: Spec) -> io::Result<Kept> {
     let mut running = Launch::from(spec).start([Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
-    let child = &mut running.keeper;
+    let child = running.keeper.as_mut().ok_or_else(|| io::Error::other("it has no keeper"))?;
     let keeper = child.id();
     kept().extend(keeper);
     Ok(Kept {

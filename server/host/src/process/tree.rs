@@ -36,8 +36,9 @@ pub(crate) fn descendants(ancestor: Pid) -> Vec<Pid> {
         }
     }
     // Only a whole line of parents shows a stranger. One whose parent has just gone may be ours.
+    let own = getpid();
     while let Some(pid) = others.pop() {
-        if pid != getpid() {
+        if pid != own {
             strangers.extend(lives.get(&pid));
             others.extend(children.remove(&pid).unwrap_or_default());
         }
@@ -61,7 +62,13 @@ pub(crate) fn branch_of(pid: Pid) -> Option<Pid> {
     // A reused process id could make a cycle.
     const DEEPEST: usize = 256;
     let lineage = std::iter::successors(Some(pid), |pid| parent(*pid));
-    lineage.take(DEEPEST).find(|pid| parent(*pid) == Some(getpid()))
+    let mut lineage = lineage.take(DEEPEST).peekable();
+    while let Some(pid) = lineage.next() {
+        if lineage.peek() == Some(&getpid()) {
+            return Some(pid);
+        }
+    }
+    None
 }
 
 #[cfg(target_os = "linux")]
@@ -83,7 +90,9 @@ mod system {
     }
 
     pub(super) fn parent(pid: Pid) -> Option<i32> {
-        let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+        let mut start = [0; 128];
+        let file = std::fs::File::open(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+        let stat = rustix::io::read(file, &mut start).map(|length| &start[..length]).ok()?;
         // The name, in brackets, may hold anything. The state and the parent follow it.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
         str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()

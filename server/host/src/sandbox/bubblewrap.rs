@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use countersign_core::limits::{HELPER_MESSAGE_BYTES, SANDBOX_PROBE_TIME};
 
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
+use super::reused::{Blueprint, Reused};
 use super::view::Overlay;
 use crate::process::launch::above_control_fd;
 use crate::process::{self, Spec, Wrapping};
@@ -123,6 +125,25 @@ impl Bubblewrap {
             fds,
             ..Wrapping::default()
         })
+    }
+
+    /// Blocking. The socket to a keeper in the sandbox of `layout`, which is the last command's if nothing has changed.
+    pub fn waiting_keeper(
+        &self,
+        layout: &Layout,
+        shared: &mut Namespaces,
+    ) -> io::Result<UnixStream> {
+        let blueprint = Blueprint::of(self.command_line(layout, &Descriptors::default(), true));
+        let fitting = shared.reused.take().filter(|it| it.fits(&blueprint));
+        let (keeper, reused) = match fitting.and_then(|it| Some((it.keeper().ok()?, it))) {
+            Some(found) => found,
+            None => {
+                let new = Reused::start(blueprint, self.wrap(layout, Some(shared))?)?;
+                (new.keeper()?, new)
+            }
+        };
+        shared.reused = Some(reused);
+        Ok(keeper)
     }
 
     /// With `devices`, an ordinary user's sandbox gets a second user namespace, which could not be joined later.

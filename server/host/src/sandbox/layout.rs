@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::view::View;
+use crate::paths;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -75,7 +76,7 @@ impl Layout {
 
     /// Like the next two, this follows symlinks and ignores a path that does not exist.
     pub fn allow(&mut self, path: &Path, access: Access) {
-        if let Ok(real) = path.canonicalize() {
+        if let Some(real) = paths::existing(path) {
             self.set(real, access);
         }
     }
@@ -86,7 +87,7 @@ impl Layout {
 
     /// Takes away writing and never adds reading, so it is safe with a path that a project chose.
     pub fn protect(&mut self, path: &Path) {
-        if let Ok(real) = path.canonicalize()
+        if let Some(real) = paths::existing(path)
             && *self.access(&real) == Access::Write
         {
             self.set(real, Access::Read);
@@ -101,7 +102,7 @@ impl Layout {
 
     /// Makes a write to `path` fail where the view would have taken it, and so kept it from the user.
     pub fn refuse_in_view(&mut self, path: &Path) {
-        let real = crate::paths::resolve(path).unwrap_or_else(|_| path.into());
+        let real = paths::resolve(path).unwrap_or_else(|_| path.into());
         if self.source(&real).is_some() && *self.access(&real) == Access::Write {
             self.bypassed.push(real.clone());
             self.set(&real, if real.exists() { Access::Read } else { Access::HiddenFolder });

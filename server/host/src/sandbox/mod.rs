@@ -16,6 +16,7 @@ mod redirect;
 #[cfg(target_os = "linux")]
 pub(crate) mod reports;
 mod restrictions;
+mod reused;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 pub(crate) mod seccomp;
@@ -42,6 +43,7 @@ pub(crate) use namespaces::NamespaceHolder;
 use namespaces::Namespaces;
 pub(crate) use namespaces::run_init;
 pub(crate) use restrictions::Restrictions;
+pub(crate) use reused::run_forker;
 pub(crate) use session::{Enclosure, Folders, Session};
 pub use shadows::{Rewritten, Role, Shadows};
 pub use steering::SteeringFiles;

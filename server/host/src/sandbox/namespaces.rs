@@ -1,5 +1,5 @@
 //! The process namespace that one agent's commands share, so that one can stop a server that another started.
-//! Each command still gets fresh mounts. When the namespace's first process exits, the kernel ends all the others.
+//! When the namespace's first process exits, the kernel ends all the others.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,12 +13,15 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Signal, getpid};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::reused::Reused;
 use crate::helper;
 use crate::process::{channel, keeper, launch};
 
 pub(super) struct Namespaces {
     pub user: OwnedFd,
     pub processes: OwnedFd,
+    /// The latest command's sandbox, which ends with these.
+    pub reused: Option<Reused>,
     init: NamespaceHolder,
 }
 
@@ -26,8 +29,8 @@ impl Namespaces {
     /// Blocking.
     pub fn start(around: &[OsString], joined: Vec<OwnedFd>) -> io::Result<Self> {
         let (init, [user, processes]) =
-            NamespaceHolder::start(helper::SANDBOX_INIT, around, joined)?;
-        Ok(Self { user, processes, init })
+            NamespaceHolder::start(helper::SANDBOX_INIT, around, joined, Vec::new())?;
+        Ok(Self { user, processes, reused: None, init })
     }
 
     /// The first process sends nothing after its greeting, so anything to read is its end.
@@ -52,8 +55,9 @@ impl NamespaceHolder {
         role: &str,
         around: &[OsString],
         joined: Vec<OwnedFd>,
+        fds: Vec<OwnedFd>,
     ) -> io::Result<(Self, [OwnedFd; N])> {
-        let (mut command, control) = launch::helper_command(role, around, joined, Vec::new())?;
+        let (mut command, control) = launch::helper_command(role, around, joined, fds)?;
         let mut sandbox =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         drop(command);

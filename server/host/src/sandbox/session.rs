@@ -11,13 +11,13 @@ use super::caches::Layers;
 use super::layout::{Access, Layout, Purpose};
 use super::namespaces::Namespaces;
 use super::{
-    AgentFiles, Error, Fence, Mechanism, Shadows, Tmp, WorkspaceSandbox, caches, masks, sockets,
-    tmp,
+    AgentFiles, Backend, Error, Fence, Mechanism, Shadows, Tmp, WorkspaceSandbox, caches, masks,
+    sockets, tmp,
 };
 use crate::process::{Spec, Wrapping};
 use crate::secrets::{self, Mask};
 use crate::shell::Loan;
-use crate::{gpg, network};
+use crate::{gpg, network, paths};
 
 /// Under `/run`, programs and name resolution rather than services.
 const NEEDED_FROM_RUN: [&str; 4] =
@@ -145,7 +145,14 @@ impl Session {
         if !namespaces.as_ref().is_some_and(Namespaces::is_alive) {
             *namespaces = backend.start_namespaces(&layout)?;
         }
-        let wrapping = backend.wrap(&layout, namespaces.as_ref())?;
+        let mut wrapping = backend.wrap(&layout, namespaces.as_ref())?;
+        // A sandbox that stays would keep a draft's overlay from seeing new stand-ins, and offline commands from being apart.
+        if let (Backend::Bubblewrap(bubblewrap), Some(shared), false) =
+            (backend, namespaces, is_draft || offline)
+        {
+            // If this fails, the command's own start says why.
+            wrapping.waiting = bubblewrap.waiting_keeper(&layout, shared).ok();
+        }
         loan.fence.set(layout, &self.tmp);
         Ok(Enclosure { wrapping, variables })
     }
@@ -291,7 +298,7 @@ impl Session {
         let run = Path::new("/run");
         let mut needed = Vec::new();
         for path in self.needed(env)?.into_iter().chain(NEEDED_FROM_RUN.map(PathBuf::from)) {
-            let Ok(real) = path.canonicalize() else { continue };
+            let Some(real) = paths::existing(&path) else { continue };
             if *layout.access(&real) == Access::Read {
                 self.tmp.show(&real);
                 // Under /run the links themselves vanish, so what they lead to is put in their place.

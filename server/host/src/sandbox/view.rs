@@ -107,7 +107,7 @@ impl View {
         overlays.iter().try_for_each(Overlay::prepare)?;
         let around = bubblewrap.view_command_line(overlays);
         let (holder, [user, mounts, network, root]) =
-            NamespaceHolder::start(helper::VIEW, &around, Vec::new())?;
+            NamespaceHolder::start(helper::VIEW, &around, Vec::new(), Vec::new())?;
         Ok(Self {
             user: bubblewrap.user_namespace.then_some(user),
             mounts,

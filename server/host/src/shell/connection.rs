@@ -102,7 +102,7 @@ async fn run_granted(
     let mut attempt = async |standby: Option<(IdleKeeper, _)>| {
         let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
         let (idle, variables) = standby.unzip();
-        let (mut launch, cwd_record) = match variables {
+        let (launch, cwd_record) = match variables {
             Some(variables) => {
                 let enclosure = Enclosure { variables, ..Enclosure::default() };
                 assemble(granted, request, enclosure, &shared)?
@@ -115,17 +115,10 @@ async fn run_granted(
         if stop.is_due() {
             return Err(io::Error::other("it was stopped before it began"));
         }
-        let idle = match idle {
-            Some(idle) => idle,
-            None => {
-                let tap = launch.wrapping.tap.take();
-                IdleKeeper::start(std::mem::replace(
-                    &mut launch.wrapping,
-                    Wrapping { tap, ..Wrapping::default() },
-                ))?
-            }
+        let mut child = match idle {
+            Some(idle) => launch.start_in(idle, stdio)?,
+            None => launch.start_on(stdio)?,
         };
-        let mut child = launch.start_in(idle, stdio)?;
         let report = tokio::select! {
             report = child.exited() => report?,
             _ = async { tokio::select! { () = wrapper.gone() => {}, () = stop.due() => {} } } => child.end().await?,

@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -145,13 +144,13 @@ impl HookRun {
     }
 }
 
-async fn capture(launch: Launch, input: Stdio, explain: Option<Explain>) -> io::Result<Outcome> {
+async fn capture(launch: Launch, input: OwnedFd, explain: Option<Explain>) -> io::Result<Outcome> {
     let ((output, to_output), (errors, to_errors)) = (io::pipe()?, io::pipe()?);
-    let mut running = launch.start([input, to_output.into(), to_errors.into()])?;
+    let mut running = launch.start_on(&[input, to_output.into(), to_errors.into()])?;
     let (output, errors) = tokio::try_join!(read(output), read(errors))?;
     let code = exit_code(running.exited().await?.status());
     if running.never_began() {
-        return Ok(Outcome::not_run(String::from_utf8_lossy(&errors).trim().into()));
+        return Ok(Outcome::not_run(running.complaint().await));
     }
     let explanation = explain.and_then(|it| it(&String::from_utf8_lossy(&errors)));
     Ok(Outcome { code, output, errors, hindrance: explanation.map(Hindrance::Blocked) })

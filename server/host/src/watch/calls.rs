@@ -11,6 +11,7 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::filter::{self, NARROW_ARCHITECTURE, OPEN_FOR_WRITING};
 use super::inbox::{Effect, Write};
+use crate::paths::has_no_link;
 
 /// The thread that made a call, and waits in it.
 pub(crate) struct Caller(pub u32);
@@ -224,12 +225,4 @@ impl Caller {
         !matches!(scope.trim(), "2" | "3")
             && Self(std::process::id()).read(&raw const byte as u64, &mut [0]).is_ok()
     }
-}
-
-/// Whether as much of `path` as exists is free of symlinks and of `..`.
-fn has_no_link(path: &Path) -> bool {
-    let open = || {
-        openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-    };
-    path.iter().all(|it| it != "..") && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))
 }

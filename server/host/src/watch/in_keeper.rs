@@ -26,7 +26,9 @@ pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, 
     let in_child = move || channel::send(&child, &(), &[filter::install(wanted)?.as_fd()]);
     let in_keeper = move || {
         let Some(reports) = Reports::receive(&keeper) else { return };
-        let fds: Vec<_> = relay.iter().map(AsFd::as_fd).chain([reports.as_fd()]).collect();
+        // A socket that this process made tells Countersign its id, which is another in here.
+        let own = [keeper.as_fd(), reports.as_fd()];
+        let fds: Vec<_> = relay.iter().map(AsFd::as_fd).chain(own).collect();
         let _ = channel::send(&tap, &(), &fds);
         std::thread::spawn(move || {
             let recent = std::iter::from_fn(|| channel::receive::<u64>(&tap).ok()).last();

@@ -6,6 +6,9 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock};
 
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::Pid;
+
 use super::calls::Caller;
 use super::filter::{self, Wanted};
 use super::{Writes, signals};
@@ -44,9 +47,10 @@ pub(super) fn start(
             channel::receive::<()>(&socket).map(|it| it.1).unwrap_or_default(),
         );
         if let Some(reports) = fds.pop().map(|it| Arc::new(Reports::new(it))) {
+            let keeper = fds.pop().and_then(|it| Some(socket_peercred(it).ok()?.pid));
             let relay = fds.pop().and_then(|it| Relay::new(it).ok().map(Arc::new));
             let network = gate.clone().zip(relay);
-            let listener = Listener { reports, wanted, writes: writes.as_ref(), network };
+            let listener = Listener { reports, keeper, wanted, writes: writes.as_ref(), network };
             let mut reported = None::<u64>;
             while let Some(call) = listener.reports.next() {
                 if reported.is_none_or(|id| call.id.wrapping_sub(id) >= REPORT_EVERY) {
@@ -64,6 +68,7 @@ pub(super) fn start(
 
 struct Listener<'a> {
     reports: Arc<Reports>,
+    keeper: Option<Pid>,
     wanted: Wanted,
     writes: Option<&'a Writes>,
     network: Option<(Arc<Gate>, Arc<Relay>)>,
@@ -86,7 +91,7 @@ impl Listener<'_> {
                     self.reports.answer(id, libc::ENOBUFS);
                 }
             }
-            (_, Some(writes)) => writes.pass_on(reports, call),
+            (_, Some(writes)) => writes.pass_on(reports, call, self.keeper),
             (_, None) => reports.let_go_on(id),
         }
     }

@@ -17,12 +17,13 @@ pub(super) struct Thread {
     call: (i32, [u64; 6]),
     /// Its time in user space when it was first seen running since.
     user_time: Option<String>,
+    keeper: Option<Pid>,
 }
 
 impl Thread {
     #[cfg(target_os = "linux")]
-    pub fn new(id: u32, number: i32, arguments: [u64; 6]) -> Self {
-        Self { id, call: (number, arguments), user_time: None }
+    pub fn new(id: u32, number: i32, arguments: [u64; 6], keeper: Option<Pid>) -> Self {
+        Self { id, call: (number, arguments), user_time: None, keeper }
     }
 
     pub fn id(&self) -> u32 {
@@ -59,8 +60,8 @@ impl Thread {
 #[derive(Default)]
 pub(super) struct Writers {
     calls: HashMap<u32, (Thread, Vec<PathBuf>)>,
-    /// The child of this process that they all descend from.
-    ancestor: Option<Pid>,
+    /// They all descend from it.
+    keeper: Option<Pid>,
 }
 
 /// Paths are relative to the workspace root.
@@ -81,9 +82,7 @@ pub(super) enum LogKind {
 
 impl Writers {
     pub fn add(&mut self, thread: Thread, paths: Vec<PathBuf>) {
-        if self.ancestor.is_none() {
-            self.ancestor = Pid::from_raw(thread.id as i32).and_then(tree::branch_of);
-        }
+        self.keeper = thread.keeper;
         self.calls.insert(thread.id, (thread, paths));
     }
 
@@ -92,7 +91,7 @@ impl Writers {
         self.calls.retain(|_, (thread, _)| thread.may_be_in_call());
         let paths = self.calls.values().flat_map(|(_, paths)| paths).cloned().collect();
         let mut busy = Busy { paths, logs: HashMap::new() };
-        let processes = self.ancestor.into_iter().flat_map(tree::descendants);
+        let processes = self.keeper.into_iter().flat_map(tree::descendants);
         for (file, details) in processes.flat_map(open_for_writing) {
             let Some(path) = scope.name_of(&file) else { continue };
             busy.logs

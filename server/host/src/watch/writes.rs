@@ -21,6 +21,7 @@ use {
     super::writers::Thread,
     crate::sandbox::reports::Reports,
     countersign_core::change::{LeftOut, Why},
+    rustix::process::Pid,
     std::sync::Arc,
 };
 
@@ -54,7 +55,12 @@ impl Writes {
 
 #[cfg(target_os = "linux")]
 impl Writes {
-    pub(super) fn pass_on(&self, reports: Arc<Reports>, call: libc::seccomp_notif) {
+    pub(super) fn pass_on(
+        &self,
+        reports: Arc<Reports>,
+        call: libc::seccomp_notif,
+        keeper: Option<Pid>,
+    ) {
         match Caller(call.pid).write(&call.data, Some(&self.scope.root)) {
             Ok(Some(write)) if on_behalf::carry_out(&self.fence, &reports, &call, &write) => return,
             Ok(Some(write)) if self.concerns_us(&write, call.pid) => {
@@ -69,7 +75,7 @@ impl Writes {
                         false => for_answer.answer(call.id, libc::EPERM),
                     }
                 });
-                let thread = Thread::new(call.pid, call.data.nr, call.data.args);
+                let thread = Thread::new(call.pid, call.data.nr, call.data.args, keeper);
                 if self.recorder.send(Message::Write(write, thread, answer)).is_err() {
                     reports.answer(call.id, libc::EIO);
                 }
