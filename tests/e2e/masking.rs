@@ -309,6 +309,39 @@ fn a_stand_in_never_lands_and_an_approved_read_gets_the_real_file() {
     assert_has!(last_result(&world).text, SECRET);
 }
 
+#[test]
+fn a_secret_that_the_user_types_into_a_drafts_file_lands_and_goes_nowhere_else() {
+    let world = world_with(".env.test", "PORT=1\n");
+    world.commit();
+    let mut editor = world.editor();
+    draft(&mut editor, [edit(".env.test", "1", "2")]);
+    let text = format!("PORT=2\nKEY={SECRET}\n");
+    let amendment = Decision { text: Some(text.clone()), ..on(&files(&editor)[".env.test"]) };
+    editor.command::<Review>(AMEND, amendment);
+    assert_has!(editor.refused(START_TURN, "Go on").message, "`.env.test` may hold a secret");
+
+    editor.command::<()>(APPROVE, on(&whole(&editor)));
+    assert_eq!(world.read(".env.test"), text);
+    editor.turn("Go on");
+    assert_has!(world.model.told(), "amended the proposal");
+    assert_lacks!(world.model.told(), SECRET);
+    assert_lacks!(world.read(&journals(&world)[0]), SECRET);
+}
+
+#[test]
+fn a_command_in_a_draft_asks_before_it_prints_the_users_other_files() {
+    let world = world_with("../other/.env", format!("KEY={SECRET}\n"));
+    world.write(world.home.join(".bashrc"), format!("export KEY={SECRET}\n"));
+    world.configure("default_mode = \"draft\"");
+    let mut editor = world.editor();
+    for line in ["grep KEY ~/.bashrc", "set -a; . ../other/.env; env"] {
+        editor.asks_and_is_rejected("command", bash(line));
+    }
+    let own = "echo ok > /tmp/test.key; cat /tmp/test.key /etc/passwd";
+    assert_has!(editor.unasked(bash(own)).text, "ok\nroot:");
+    assert_lacks!(world.model.told(), SECRET);
+}
+
 #[track_caller]
 fn assert_secret_is_in_no_message_or_journal(editor: &Client) {
     editor.seen().log.iter().for_each(|line| assert_lacks!(line, SECRET));
@@ -423,7 +456,8 @@ fn a_secret_elsewhere_in_the_checkout_is_masked_too() {
     world.project.push("web");
     let mut editor = world.editor();
     assert_has!(output(&editor.unasked(bash("git diff"))), "+save-exact=true");
-    draft(&mut editor, [bash("git diff; cat ../.env; touch b")]);
+    world.write("look.sh", "cat ../.env");
+    draft(&mut editor, [bash("git diff; sh look.sh; touch b")]);
     assert_lacks!(world.model.told(), SECRET);
 }
 

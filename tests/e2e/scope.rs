@@ -121,3 +121,31 @@ fn what_would_get_round_the_gate_cannot_be_taken_in() {
     editor.play([write(&profile, "x\n")]);
     assert_eq!(world.read(profile), "x\n");
 }
+
+#[test]
+fn unsaved_typing_in_a_folder_that_was_taken_in_is_kept() {
+    let world = world_with("../lib/a.txt", lines(&[]));
+    let file = world.root.join("lib/a.txt");
+    let name = file.to_str().unwrap();
+    let mut editor = world.editor();
+    editor.turn("hello");
+    editor.command::<()>(INCLUDE, "../lib");
+    editor.open(name);
+    editor.unasked(read(name));
+    let pending = editor.asks("edit", edit(name, "line 20\n", "LINE 20\n"));
+    editor.type_over(name, "line 0\n", "typed\nline 0\n");
+    let moved = editor.hunks_at(&pending, &[21]).remove(0);
+    editor.approve(&moved);
+    assert_eq!(world.read(name), format!("typed\n{}", lines(&[20])));
+}
+
+#[test]
+fn undo_removes_the_folder_that_was_made_for_a_new_checkout() {
+    let world = world_with("a.txt", "one\n");
+    world.commit();
+    let mut editor = world.editor();
+    editor.run("git worktree add -q -b fix ../fix");
+    assert_eq!(world.read("../fix/a.txt"), "one\n");
+    editor.command::<Reverted>(UNDO, ());
+    assert!(!world.exists("../fix"));
+}

@@ -297,6 +297,36 @@ fn a_background_commands_question_outlasts_its_turn_and_goes_with_its_process() 
 }
 
 #[test]
+fn a_background_commands_question_that_expires_is_refused_and_stops_nothing() {
+    let world = World::new();
+    world.shell(MAKE_HUGE);
+    world.configure("approval_timeout = \"3s\"");
+    let mut editor = world.editor();
+    let cleaner =
+        "until test -e go; do sleep 0.1; done; rm huge.db; sleep 1; touch alive; sleep 600";
+    editor.play([tool("Bash", json!({ "command": cleaner, "run_in_background": true }))]);
+    world.write("go", "");
+    editor.pending("tool");
+    eventually("the command to go on", || world.exists("alive"));
+    assert!(world.exists("huge.db"));
+}
+
+#[test]
+fn what_a_background_command_writes_after_an_undo_can_be_undone_too() {
+    let world = world_with("notes.txt", "old\n");
+    let mut editor = world.editor();
+    let writer = "echo new > notes.txt; until test -e go; do sleep 0.1; done; echo newer > notes.txt; sleep 600";
+    editor.play([tool("Bash", json!({ "command": writer, "run_in_background": true }))]);
+    for written in ["new\n", "newer\n"] {
+        eventually("the change", || editor.conversation().changed.is_some_and(|it| !it.undone));
+        assert_eq!(world.read("notes.txt"), written);
+        editor.command::<Reverted>(UNDO, json!({ "turn": 1 }));
+        assert_eq!(world.read("notes.txt"), "old\n");
+        world.write("go", "");
+    }
+}
+
+#[test]
 fn a_background_command_goes_on_once_its_question_is_approved_between_turns() {
     let world = World::new();
     world.shell(MAKE_HUGE);

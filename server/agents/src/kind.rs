@@ -70,6 +70,11 @@ impl Kind {
         self.oldest_version
             .filter(|oldest| numbers(version).is_some_and(|it| Some(it) < numbers(oldest)))
     }
+
+    /// The tested version, if `version` is another.
+    pub fn tested_instead_of(&self, version: &str) -> Option<&'static str> {
+        self.tested_version.filter(|tested| numbers(version) != numbers(tested))
+    }
 }
 
 /// The numbers of the first version in a text.

@@ -29,7 +29,7 @@ pub struct TurnChanges {
     to_redo: Reversible,
     /// What undo wrote, for the files that are undone now.
     undo_steps: Vec<FileChange>,
-    /// What redo wrote. For its files, this stands in for `made`.
+    /// What redo wrote, and what the turn wrote after an undo. For its files, this stands in for `made`.
     redo_steps: Vec<FileChange>,
     /// Files that no longer keep undo or redo from going on to another turn. Naming this turn still tries them.
     passed_over: HashSet<(Direction, PathBuf)>,
@@ -169,6 +169,12 @@ impl History {
 
     pub(crate) fn record(&mut self, turn: u32, call: ItemId, new: &Changes) {
         let changes = self.turns.entry(turn).or_default();
+        // A background command can write a file again after that was undone or redone.
+        let reverted = paths(changes.undo_steps.iter().chain(&changes.redo_steps));
+        let again = new.files.iter().filter(|it| reverted.contains(it.path.as_path()));
+        let again = Vec::from_iter(again.cloned());
+        changes.is_undone &= again.is_empty();
+        changes.redo_steps.extend(again);
         changes.made.extend(new.files.iter().map(|file| (call, file.clone())));
         changes.left_out.extend(new.left_out.iter().map(|file| (call, file.clone())));
         changes.git.extend(new.structure.git.iter().map(|it| (call, it.clone())));

@@ -17,6 +17,7 @@ pub mod patch;
 pub mod redact;
 pub mod review;
 pub mod scope;
+pub mod secret_names;
 pub mod state;
 pub mod structure;
 pub mod tasks;

@@ -156,8 +156,7 @@ impl Doctor<'_> {
         if let Some(oldest) = kind.needs_update(&version) {
             let finding = format!("This version is not supported. Update it to {oldest} or later.");
             self.say(trouble, name, finding);
-        } else if let Some(tested) = kind.tested_version.filter(|tested| !version.contains(tested))
-        {
+        } else if let Some(tested) = kind.tested_instead_of(&version) {
             let note = format!("This version is untested; Countersign was tested with {tested}.");
             self.say(Warning, name, note);
         }

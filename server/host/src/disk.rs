@@ -204,6 +204,9 @@ impl Manner<'_> {
         large: None,
         staging: None,
     };
+
+    /// A draft's file becomes exactly the new version, and no file that it is linked to changes.
+    pub const IN_DRAFT: Self = Self { sets_mode: true, parts_links: true, ..Self::EDIT };
 }
 
 /// Makes a path hold `new`, if it holds `expected` or that already. Returns what was read back.

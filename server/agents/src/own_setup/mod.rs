@@ -23,8 +23,8 @@ pub struct OwnSetup {
 pub struct AllowRule {
     /// As it is written.
     pub text: String,
-    /// It is from the project's local settings, which may have come with the project.
-    pub is_local: bool,
+    /// The project's local settings, if it is from those. They may have come with the project.
+    pub local_file: Option<&'static str>,
     /// The kind and the pattern of the rule that means the same, if there is one.
     pub meaning: Option<(&'static str, String)>,
 }

@@ -5,7 +5,9 @@ use std::fmt::Display;
 use std::path::Path;
 
 use countersign_core::change::Digest;
+use countersign_core::secret_names::is_secrets_name;
 use serde_json::{Value, json};
+use url::Url;
 
 use crate::settings::{fields, list, text};
 use crate::{ReadFile, hooks};
@@ -127,9 +129,17 @@ fn what_it_gets(server: &Value) -> String {
 
 /// The user's own local settings may hold keys.
 fn assignment((name, value): (&String, &Value)) -> String {
-    let is_key = ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|it| name.ends_with(it));
     let is_written_out = !text(value).contains(['$', '{']);
-    if is_key && is_written_out { name.clone() } else { format!("{name}={value}") }
+    if is_secrets_name(name) && is_written_out {
+        return name.clone();
+    }
+    match Url::parse(text(value)) {
+        Ok(mut url) if is_written_out && url.password().is_some() => {
+            let _ = url.set_password(Some("***"));
+            format!("{name}={}", json!(url.as_str()))
+        }
+        _ => format!("{name}={value}"),
+    }
 }
 
 fn command_line(entry: &Value) -> String {
@@ -137,4 +147,22 @@ fn command_line(entry: &Value) -> String {
         [&entry["command"]].into_iter().chain(list(&entry["command"])).chain(list(&entry["args"]));
     let words = words.chain([&entry["url"], &entry["httpUrl"], &entry["prompt"]]);
     Vec::from_iter(words.map(text).filter(|it| !it.is_empty())).join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variables_secret_is_left_out_but_what_it_takes_from_the_user_is_shown() {
+        for (name, value, shown) in [
+            ("GITHUB_PAT", "hunter2", "GITHUB_PAT"),
+            ("api_key", "hunter2", "api_key"),
+            ("DB", "postgres://app:hunter2@db/shop", r#"DB="postgres://app:***@db/shop""#),
+            ("API_TOKEN", "${GH_TOKEN}", r#"API_TOKEN="${GH_TOKEN}""#),
+            ("NODE_OPTIONS", "-r ./a.js", r#"NODE_OPTIONS="-r ./a.js""#),
+        ] {
+            assert_eq!(assignment((&name.into(), &value.into())), shown);
+        }
+    }
 }

@@ -173,7 +173,7 @@ impl Rules {
 /// Those of the user's own rules that they can import.
 pub fn allowing(rules: Vec<Rule>) -> Vec<AllowRule> {
     let allowing = rules.into_iter().filter(|it| it.effect == Effect::Allow);
-    allowing.map(|it| AllowRule { text: it.text, is_local: false, meaning: it.meaning }).collect()
+    allowing.map(|it| AllowRule { text: it.text, local_file: None, meaning: it.meaning }).collect()
 }
 
 #[cfg(test)]

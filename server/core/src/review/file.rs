@@ -119,6 +119,14 @@ impl File {
         !self.after.is_present()
     }
 
+    /// The user's version that the proposal now starts from, which an amendment can have moved on.
+    pub fn base_version(&self) -> Version {
+        match self.proposal.base == self.original.base {
+            true => self.before.clone(),
+            false => self.before.with_text(&self.proposal.base),
+        }
+    }
+
     pub fn kept(&self) -> Arc<str> {
         self.proposal.kept(&self.marks.hunks)
     }

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use countersign_agents::Answer;
 use countersign_core::action::{Action, Mode};
+use countersign_core::change::Changes;
 use countersign_core::decide::{Input, Refusal};
 use countersign_core::event::{CallOutcome, Event, Grant, ItemId};
+use countersign_core::structure::FolderChange;
 use countersign_core::verdict::Decider;
 use countersign_core::version::Version;
 use countersign_core::visible;
+use countersign_host::file_facts;
 use countersign_host::folders;
 use countersign_policy::rules;
 
@@ -89,13 +92,7 @@ pub fn carry_out(
             let is_outside = matches!(consent, Consent::OutsideSandbox);
             let includes = if is_outside { Vec::new() } else { std::mem::take(&mut case.includes) };
             let needs_restart = !includes.is_empty() && !process.profile.kind.wraps_commands;
-            for folder in includes {
-                include(cx, agent, folder.clone())?;
-                // Only what exists can be opened to a command, and git takes an empty folder for a new checkout.
-                if !folder.exists() {
-                    folders::create(&folder)?;
-                }
-            }
+            includes.iter().try_for_each(|folder| include(cx, agent, folder.clone()))?;
             if needs_restart {
                 let reason = "The user has taken that folder in, and your commands can write it from their next prompt. \
                                   End your turn, and tell them so.";
@@ -109,7 +106,13 @@ pub fn carry_out(
             run.is_users_decision = by == Decider::User;
             let (logins, has_network) = (run.lending.names(), run.lending.has_network);
             commit(cx, Grant::Run { confinement: run.confinement, logins, has_network })?;
-            commands.start(cx, agent, run, note);
+            match includes.into_iter().try_for_each(|folder| make_if_missing(cx, call, folder)) {
+                Ok(()) => commands.start(cx, agent, run, note),
+                Err(error) => {
+                    let why = format!("Its folder could not be made: {error}.");
+                    agent.give_up(cx, call, why)
+                }
+            }
         }
         (_, Consent::Answers(answers), _) => {
             commit(cx, Grant::Answers { answers: answers.clone() })?;
@@ -166,6 +169,17 @@ pub fn carry_out(
         }
     }
     Ok(None)
+}
+
+/// Only what exists can be opened to a command, and git takes an empty folder for a new checkout. Undo removes it again.
+fn make_if_missing(cx: &mut Context, call: ItemId, path: PathBuf) -> std::io::Result<()> {
+    if !path.exists() {
+        folders::create(&path)?;
+        let (after, mut changes) = (file_facts::mode(&path), Changes::default());
+        changes.structure.folders.push(FolderChange { path, before: None, after });
+        cx.record(Event::Changed { call, turn: cx.state().turn, changes });
+    }
+    Ok(())
 }
 
 /// For a file of a draft, or a temporary one.

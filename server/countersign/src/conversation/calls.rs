@@ -139,11 +139,9 @@ impl Calls {
             Message::MayHaveExpired(call)
                 if self.approvals.time_left(cx, call).is_some_and(|it| it.is_zero()) =>
             {
-                // A dev server's unanswered call home is no reason to stop it, or the turn.
-                let open = cx.state().calls.get(&call);
-                let stops = !open.is_some_and(|it| {
-                    it.action.is_held() || matches!(it.action, Action::Connect { .. })
-                });
+                // A command's unanswered question is a refusal, and no reason to stop other commands or the turn.
+                let stops =
+                    !cx.state().calls.get(&call).is_some_and(|it| it.action.is_a_commands());
                 agent.forget(call);
                 cx.record(Event::Expired { call });
                 cx.effects.extend(stops.then_some(Effect::Interrupt(TurnOutcome::Expired)));

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use countersign_agents::FOLLOW_UP;
+use countersign_agents::Kind;
 use countersign_core::action::Mode;
 use countersign_core::change::Changes;
 use countersign_core::decide::{Input, decide};
@@ -117,6 +118,11 @@ impl Context {
     /// The name of whatever makes the calls.
     pub fn caller(&self) -> &str {
         if self.is_following_up { FOLLOW_UP.name } else { &self.state().agent }
+    }
+
+    /// The kind of this conversation's agent.
+    pub fn kind(&self) -> &'static Kind {
+        countersign_agents::kind(&self.state().agent).unwrap_or(countersign_agents::ACP)
     }
 
     pub fn scope(&self) -> Scope {

@@ -53,7 +53,7 @@ pub fn gauge(cx: &Context) -> Option<ContextGauge> {
 }
 
 pub fn can_compact(cx: &Context) -> bool {
-    countersign_agents::kind(&cx.state().agent).is_some_and(|it| it.capabilities.compacting)
+    cx.kind().capabilities.compacting
 }
 
 /// Warns once each time that the context fills up, between turns. `is_warned` keeps track.

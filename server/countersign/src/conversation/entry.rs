@@ -92,12 +92,12 @@ impl Entry {
         self.file = file;
     }
 
-    /// A draft's file stays decided until the draft lands, or a conflict brings it back.
     /// Whether nothing of it is rejected or amended.
     pub fn is_as_made(&self) -> bool {
         !self.file.is_dropped() && self.file.kept() == self.file.original.proposed
     }
 
+    /// A draft's file stays decided until the draft lands, or a conflict brings it back.
     pub fn is_decided(&self) -> bool {
         self.file.marks.is_decided() && (self.view.obstacle.is_none() || self.file.is_dropped())
     }

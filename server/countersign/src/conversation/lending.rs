@@ -149,7 +149,6 @@ impl Lending {
         Self { tool: self.tool, ..Self::default() }
     }
 
-    /// With `is_open`, the user's config opens the whole network.
     /// A hook gets no login, and asks for each host as it needs it.
     pub fn of_hook(closing: Option<Closing>, policy: &Policy) -> Self {
         Self::of_network(
@@ -159,6 +158,7 @@ impl Lending {
         )
     }
 
+    /// With `is_open`, the user's config opens the whole network.
     fn of_network(needs: &Needs, closing: Closing, is_open: bool) -> Self {
         let cannot_give_less = match closing {
             Closing::ByHost => false,

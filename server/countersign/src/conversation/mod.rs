@@ -66,6 +66,7 @@ pub use fork::Fork;
 pub use gate::Case;
 pub use log::Log;
 use prompts::Outgoing;
+pub use prompts::is_command;
 use serde_json::Value;
 use speech::Speech;
 use steering::Steering;

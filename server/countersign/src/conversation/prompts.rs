@@ -58,8 +58,7 @@ impl Outgoing {
         };
         let text = text_for_agent(self.turn);
         let is_command = is_command(&text);
-        let kind = countersign_agents::kind(&cx.state().agent).unwrap_or(countersign_agents::ACP);
-        let takes_news = !is_queued && (!is_command || kind.commands_take_context);
+        let takes_news = !is_queued && (!is_command || cx.kind().commands_take_context);
         let standing = cx.state().untold.iter().filter(|_| takes_news).cloned().collect();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
         cx.commit(

@@ -39,7 +39,7 @@ pub fn is_needed(cx: &Context) -> bool {
 
 /// The work that it returns blocks. `reads_logs` needs the conversation's watches to have ended.
 pub fn look(cx: &Context, reads_logs: bool) -> impl FnOnce() -> Found + Send + use<> {
-    let (project, is_staging_suffix) = (cx.project.clone(), writer::staging_test(cx));
+    let (project, is_staging_suffix) = (cx.project.clone(), cx.kind().is_staging_suffix);
     let transactions: Vec<_> = cx.state().transactions().collect();
     let started = cx
         .state()
@@ -129,8 +129,7 @@ pub fn settle(cx: &mut Context, Found { transactions, unwatched, watched }: Foun
 
 /// The command that an agent which runs its own was in the middle of, or else 0.
 fn agents_command(cx: &Context) -> ItemId {
-    let runs_its_own =
-        countersign_agents::kind(&cx.state().agent).is_none_or(|it| !it.wraps_commands);
+    let runs_its_own = !cx.kind().wraps_commands;
     let mut running =
         cx.state().calls.iter().filter(|(_, call)| runs_its_own && call.confinement().is_some());
     running.next_back().map_or(0, |(call, _)| *call)

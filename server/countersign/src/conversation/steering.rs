@@ -79,14 +79,30 @@ impl Steering {
         }
     }
 
+    /// The turn is ending before the agent was given these, so they wait for the next.
+    pub fn keep_back(&mut self, cx: &mut Context, unsent: Vec<Prompt>) {
+        for item in unsent.into_iter().flat_map(|prompt| prompt.ids) {
+            if self.in_turn.remove(&item) {
+                drop_if_command(cx, item);
+            }
+        }
+    }
+
     /// An agent completes a turn only when it has no prompt left. Otherwise they wait, and a command among them is dropped.
     pub fn end_turn(&mut self, cx: &mut Context, outcome: TurnOutcome) {
         for item in std::mem::take(&mut self.in_turn) {
             if outcome == TurnOutcome::Completed {
                 cx.record(Event::Delivered { item });
-            } else if cx.state().queued.get(&item).is_some_and(|it| is_command(&it.text)) {
-                cx.record(Event::Recalled { item });
+            } else {
+                drop_if_command(cx, item);
             }
         }
+    }
+}
+
+/// A later prompt could carry a command only as text.
+fn drop_if_command(cx: &mut Context, item: ItemId) {
+    if cx.state().queued.get(&item).is_some_and(|it| is_command(&it.text)) {
+        cx.record(Event::Recalled { item });
     }
 }

@@ -55,7 +55,7 @@ impl Conversation {
         next: impl FnOnce() -> Result<Option<Next>> + Send + 'static,
     ) {
         let (project, reply) = (self.cx.project.clone(), reply.defer());
-        let kind = countersign_agents::kind(&self.state().agent).unwrap_or(countersign_agents::ACP);
+        let kind = self.cx.kind();
         self.is_loading = true;
         self.mailbox.offload(move || {
             let (next, policy) = (next(), project.policy());
@@ -507,7 +507,7 @@ impl Conversation {
         if self.agent.is_starting() {
             self.agent.end();
         }
-        self.prompts.clear();
+        self.steering.keep_back(&mut self.cx, std::mem::take(&mut self.prompts));
         self.speech.cut_off(&mut self.cx);
         self.calls.withdraw_all(&mut self.cx, &mut self.agent, false);
         self.calls.writer.verify(&self.cx, None, "The turn ended first.");

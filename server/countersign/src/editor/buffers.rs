@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use countersign_core::review::Typing;
+use countersign_core::scope::Scope;
 use countersign_core::text::{self, PositionEncoding, same};
 use countersign_host::file_facts::{self, Stamp};
 
@@ -87,17 +88,17 @@ impl Buffers {
         Some(Typing { text: text::normalize(&buffer.text).into(), saved: buffer.saved.clone() })
     }
 
-    /// Of the files in `root`, by their paths within it.
+    /// Of the files in `scope`, by the names that it gives them.
     pub fn typing_in(
         &self,
-        root: &Path,
+        scope: &Scope,
         wanted: impl Fn(&Path) -> bool,
     ) -> HashMap<PathBuf, Typing> {
-        let relative = self.open.keys().filter_map(|path| path.strip_prefix(root).ok());
-        relative
-            .filter(|it| wanted(it))
-            .filter_map(|it| Some((it.into(), self.typing(&root.join(it))?)))
-            .collect()
+        let typing = |path: &PathBuf| {
+            let name = scope.name_of(path).filter(|it| wanted(it))?;
+            Some((name.into(), self.typing(path)?))
+        };
+        self.open.keys().filter_map(typing).collect()
     }
 
     pub fn was_saved_since(&self, path: &Path, time: SystemTime) -> bool {

@@ -18,8 +18,8 @@ pub const CODE: &str = "import";
 struct Found {
     /// Those that the project does not have yet.
     new: Vec<Rule>,
-    /// How many of them, from the start, are from the user's own settings.
-    users: usize,
+    /// Where in `new` those from the project's local settings begin, and the name of that file.
+    local: Option<(usize, &'static str)>,
     /// As they are written, each with the reason.
     left: Vec<String>,
 }
@@ -43,8 +43,8 @@ impl Found {
                 Some(rule)
                     if found.new.contains(&rule) || known.iter().any(|it| it.rule == rule) => {}
                 Some(rule) => {
+                    found.local = found.local.or(it.local_file.map(|file| (found.new.len(), file)));
                     found.new.push(rule);
-                    found.users += usize::from(!it.is_local);
                 }
             }
         }
@@ -64,11 +64,8 @@ pub(super) fn offer(project: &Project, agent: &'static Kind) -> Result<Option<Of
     let mut details = Vec::from_iter(
         found.new.iter().map(|it| format!("- allow {}", it.pattern.describe(project.root()))),
     );
-    if found.users < found.new.len() {
-        details.insert(
-            found.users,
-            "From this project's `.claude/settings.local.json`, which may not be yours:".into(),
-        );
+    if let Some((start, file)) = found.local {
+        details.insert(start, format!("From this project's `{file}`, which may not be yours:"));
     }
     if !found.left.is_empty() {
         details.extend(

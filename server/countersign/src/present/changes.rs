@@ -81,7 +81,7 @@ fn of_entries(cx: &Context, kept: Vec<Entry>, left_out: Vec<String>) -> Search {
 }
 
 fn of_undo(cx: &Context, undo: Undo) -> Search {
-    let typed = cx.editor.buffers.borrow().typing_in(cx.project.root(), |_| true);
+    let typed = cx.editor.buffers.borrow().typing_in(&cx.scope(), |_| true);
     Search {
         turn: undo.turn,
         left_out: undo.left_out.iter().map(|file| because(&file.path, file.why)).collect(),

@@ -1,16 +1,15 @@
 //! Bytes stored under their digest. A blob's modification time is when it was last put.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use countersign_core::change::Digest;
 use tempfile::NamedTempFile;
 
 use crate::disk::place::{Source, digest_of};
-use crate::folders::if_present;
+use crate::folders::{create_private, if_present};
 
 pub(super) struct Blobs {
     pub folder: PathBuf,
@@ -73,15 +72,11 @@ impl Blobs {
     fn write(&self, digest: &Digest, source: Source<'_>) -> io::Result<()> {
         let shard = self.shard(digest);
         let file = NamedTempFile::new_in(&shard).or_else(|_| {
-            create_private_folder(&shard)?;
+            create_private(&shard)?;
             NamedTempFile::new_in(&shard)
         })?;
         source.write_to(file.as_file())?;
         file.persist(self.path(digest))?;
         Ok(())
     }
-}
-
-pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -26,7 +26,7 @@ use countersign_core::limits;
 use countersign_core::version::Version;
 use rayon::prelude::*;
 
-use self::blobs::{Blobs, create_private_folder};
+use self::blobs::Blobs;
 pub(crate) use self::held::Held;
 pub use self::snapshot::{Snapshot, SnapshotId};
 use crate::disk;
@@ -107,7 +107,7 @@ impl Store {
         exclude: Exclude,
     ) -> Result<Self, StoreError> {
         let folder = folder.as_ref();
-        let folder = create_private_folder(folder)
+        let folder = crate::folders::create_private(folder)
             .and_then(|()| fs::set_permissions(folder, fs::Permissions::from_mode(0o700)))
             .and_then(|()| folder.canonicalize())
             .map_err(|cause| StoreError::Io { folder: folder.to_owned(), cause })?;
@@ -261,7 +261,7 @@ impl Store {
         is_intact: bool,
     ) -> Result<Snapshot, StoreError> {
         let snapshot = scan::run(self, folder, earlier, is_intact)?;
-        create_private_folder(&self.markers())
+        crate::folders::create_private(&self.markers())
             .and_then(|()| open_private_file(&self.marker(&snapshot.id())))
             .map_err(|cause| self.failed(cause))?;
         Ok(snapshot)
@@ -311,7 +311,7 @@ impl Store {
         wait: Duration,
     ) -> Result<File, StoreError> {
         let deadline = Instant::now() + wait;
-        let file = create_private_folder(&self.folder)
+        let file = crate::folders::create_private(&self.folder)
             .and_then(|()| open_private_file(&self.folder.join("lock")))
             .map_err(|cause| self.failed(cause))?;
         loop {

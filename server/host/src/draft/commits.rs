@@ -47,7 +47,7 @@ pub struct Commit {
     pub author: String,
     pub message: String,
     pub patch: String,
-    /// The lines of its header that are not about its tree, parents or signature.
+    /// The lines of its header that name its author and committer.
     header: Vec<u8>,
 }
 

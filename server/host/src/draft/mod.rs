@@ -279,8 +279,7 @@ impl Draft {
         let mut ledger = self.ledger();
         self.restore(&mut ledger)?;
         let found = disk::version(&self.files, relative).map_err(|cause| cause.at(relative))?;
-        let manner = Manner { sets_mode: true, parts_links: true, ..Manner::EDIT };
-        self.replace(relative, &found.content, new, manner)?;
+        self.replace(relative, &found.content, new, Manner::IN_DRAFT)?;
         if ledger.bases.get(&AnyPath(relative.into())) != Some(&base.content) {
             if let Some(digest) = base.digest() {
                 replace_durably(&Ledger::blob(&self.folder, digest), &base.bytes)?;

@@ -82,10 +82,9 @@ impl Draft {
     fn put_all(&self, mut files: Vec<(PathBuf, Version)>) -> Result<(), Error> {
         // A file that goes may be in the way of one that comes.
         files.sort_by_key(|(_, version)| version.is_present());
-        let manner = Manner { sets_mode: true, parts_links: true, ..Manner::EDIT };
         files.iter().try_for_each(|(path, version)| {
             let found = disk::version(&self.files, path).map_err(|cause| cause.at(path))?;
-            self.replace(path, &found.content, version, manner)
+            self.replace(path, &found.content, version, Manner::IN_DRAFT)
         })
     }
 }

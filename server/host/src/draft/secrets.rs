@@ -133,9 +133,8 @@ impl Draft {
         let stand_in = read(&Workspace::unresolved(&stand_ins_of_draft(&self.folder)))?;
         let real = read(&self.workspace)?;
         let is_hidden = stand_in.is_present() || self.store.excludes(relative, &real.bytes);
-        let manner = Manner { sets_mode: true, parts_links: true, ..Manner::EDIT };
         let new = if is_hidden { stand_in } else { real };
-        self.replace(relative, &read(&self.files)?.content, &new, manner)
+        self.replace(relative, &read(&self.files)?.content, &new, Manner::IN_DRAFT)
     }
 
     /// Secret files with lines of the same lengths have the same stand-in. `None` if nothing tells those apart.

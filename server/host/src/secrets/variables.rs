@@ -3,17 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use countersign_core::secret_names::is_secrets_name;
 use url::{Host, Url};
 
 use crate::network::proxy;
-
-/// A name with a word that ends in one of these is a secret's, as `PGPASSWORD` and `SECRET_KEY_BASE` are.
-const SECRET_WORDS: [&str; 7] =
-    ["APIKEY", "CREDENTIALS", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
-/// These have other meanings inside a name, as in `GIT_CONFIG_KEY_0`.
-const SECRET_ENDINGS: [&str; 6] = ["_AUTH", "_DSN", "_KEY", "_PASS", "_PAT", "_PWD"];
-/// A hook's address is all that it takes to post there.
-const WEBHOOK: &str = "WEBHOOK";
 
 type Variable = (OsString, OsString);
 
@@ -30,17 +23,10 @@ fn stand_in(name: &OsStr, value: &OsStr) -> Option<OsString> {
     }
     let is_path = Path::new(value).is_absolute() && Path::new(value).exists();
     let is_switch = ["", "0", "1", "true", "false"].iter().any(|it| value.eq_ignore_ascii_case(it));
-    if is_secrets_name(name) && !is_path && !is_switch {
+    if is_secrets_name(&name.to_string_lossy()) && !is_path && !is_switch {
         return Some(OsString::new());
     }
     without_password(value.to_str()?).map(Into::into)
-}
-
-fn is_secrets_name(name: &OsStr) -> bool {
-    let name = name.to_string_lossy().to_ascii_uppercase();
-    let is_secret =
-        |word: &str| word == WEBHOOK || SECRET_WORDS.iter().any(|it| word.ends_with(it));
-    name.split('_').any(is_secret) || SECRET_ENDINGS.iter().any(|it| name.ends_with(it))
 }
 
 /// Tests need the password of a database on this machine, and connecting to that asks.

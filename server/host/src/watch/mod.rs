@@ -77,7 +77,7 @@ pub enum Event {
     Ended,
 }
 
-/// Dropping it refuses. Either answer holds, for the rest of the turn, for all else that the same watch cannot keep.
+/// Dropping it refuses. A refusal holds for all else that the same watch cannot keep in that turn.
 pub struct Permission {
     recorder: mpsc::Sender<Message>,
     is_given: bool,

@@ -37,10 +37,13 @@ impl Instructions {
         files.into_iter().rev().filter_map(|file| Self::read(project, file)).collect()
     }
 
-    /// The files, from the root, that an agent would load by itself and that a draft has changed.
+    /// The files and folders, from the root, that an agent would load by itself and that a draft may have changed.
     pub(super) fn rewritten_in(draft: &Draft, kind: &Kind) -> Vec<PathBuf> {
-        let changed = draft.changes().unwrap_or_default().files.into_iter().map(|it| it.path);
-        changed.filter(|path| kind.own_instructions.iter().any(|it| path.starts_with(it))).collect()
+        let own = kind.own_instructions.iter();
+        // The agent must still start, as it may be needed to clear a draft that has too many changes.
+        let Ok(changes) = draft.changes() else { return own.map(PathBuf::from).collect() };
+        let changed = changes.files.into_iter().map(|it| it.path);
+        changed.filter(|path| own.clone().any(|it| path.starts_with(it))).collect()
     }
 
     pub(super) fn read(project: &Project, file: PathBuf) -> Option<Self> {

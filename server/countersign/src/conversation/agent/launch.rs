@@ -206,11 +206,12 @@ impl Launcher {
         let rewritten =
             draft.map(|it| Instructions::rewritten_in(it, agent.kind)).unwrap_or_default();
         let mut unreadable = imports::forbidden(&self.project, agent.kind, root)?;
-        unreadable.extend(rewritten.iter().map(|it| imports::glob_of(&root.join(it))));
-        let instructions = rewritten
-            .iter()
-            .filter_map(|it| Instructions::read(project, project.root().join(it)))
-            .collect();
+        for glob in rewritten.iter().map(|it| imports::glob_of(&root.join(it))) {
+            unreadable.extend([format!("{glob}/**"), glob]);
+        }
+        let originals =
+            rewritten.iter().flat_map(|it| file_facts::files_under(&project.root().join(it)));
+        let instructions = originals.filter_map(|file| Instructions::read(project, file)).collect();
         let launch = (agent.kind.launch)(Setting {
             workspace: root.into(),
             home: setup.folders.home.clone(),
@@ -277,6 +278,8 @@ impl Launcher {
         let child = process::spawn(spec)
             .map_err(|error| Failure::new(format!("{program} could not be started: {error}.")))?;
         tracing::info!(%program, "started the agent");
+        // The first edit needs this, and git can answer while the agent starts up.
+        project.git.checked_out(project.root());
         let scratch = (recipe.mode == Mode::Draft).then(|| broker.scratch());
         let shell =
             Shell::new(bash, launch.prelude, &setup.finder(), self.project.root(), root, scratch);

@@ -474,9 +474,9 @@ impl Running {
 }
 
 fn note_version(cx: &Context, process: &Process, version: &str, menu: Menu) {
-    let (name, tested) = (&process.profile.name, process.profile.kind.tested_version);
+    let (name, tested) = (&process.profile.name, process.profile.kind.tested_instead_of(version));
     let is_first_start = lock(&cx.project.setup.menus).insert(name.clone(), menu).is_none();
-    if let Some(tested) = tested.filter(|tested| is_first_start && !version.contains(tested)) {
+    if let Some(tested) = tested.filter(|_| is_first_start) {
         let message =
             format!("{name} {version} is untested; Countersign was tested with {tested}.");
         cx.editor.tell(Notice::new(Level::Warning, message));

@@ -184,6 +184,16 @@ impl DraftReview {
             let name = visible::path(&file.path);
             fail!("Your amendment of `{name}` still has conflict markers. Resolve them first.");
         }
+        // The agent could read in the draft whatever the user has typed.
+        let may_hold_secret = |file: &&File| {
+            file.is_secret && file.proposal != file.original && !(for_round && file.is_dropped())
+        };
+        if let Some(file) = rewritten().map(|it| &it.file).find(may_hold_secret) {
+            let name = visible::path(&file.path);
+            fail!(
+                "Your amendment of `{name}` may hold a secret, so it cannot go into the draft. Land the draft first, or reject that file."
+            );
+        }
         let files = rewritten().map(|entry| entry.file.clone()).collect();
         Ok(Rewrites { files, has_commits: self.commits().is_some() })
     }
@@ -461,7 +471,7 @@ impl DraftReview {
 
 fn marks_of<'a>(files: impl Iterator<Item = &'a File>) -> BTreeMap<PathBuf, Marks> {
     let touched = files.filter(|file| !file.marks.is_untouched());
-    touched.map(|file| (file.path.clone(), file.marks.clone())).collect()
+    touched.map(|file| (file.path.clone(), file.stored_marks())).collect()
 }
 
 fn close_empty(cx: &mut Context, summary: &Summary) {

@@ -18,8 +18,7 @@ use crate::conversation::context::Context;
 pub fn unasked(cx: &mut Context, changes: &Changes) -> ItemId {
     let git = describe_git(&changes.structure.git);
     let names = visible::list(changes.paths().map(visible::path).chain(git));
-    let has_own_commands =
-        countersign_agents::kind(&cx.state().agent).is_some_and(|it| !it.wraps_commands);
+    let has_own_commands = !cx.kind().wraps_commands;
     let doubt = match changes.is_exact {
         true if has_own_commands => " The agent made them, or a command that it left running.",
         true => "",

@@ -90,13 +90,14 @@ pub fn collect(
     }
     let mut entries = project.store()?.map_in_parallel(&files, |(old, new)| {
         let renamed_to = (old.path != new.path).then(|| new.path.clone());
-        let file = File::new(
+        let mut file = File::new(
             project.root(),
             old.path.clone(),
             renamed_to,
             old.before.clone(),
             new.after.clone(),
         );
+        file.is_secret = is_secret(&old.path) || is_secret(&new.path);
         let flags = flags(&file, draft, project.root(), &denied);
         Entry::new(project, file, flags)
     });
@@ -130,10 +131,7 @@ pub fn rewrite(draft: &Draft, rewrites: Rewrites, for_round: bool) -> Result<()>
             paths.try_for_each(|path| draft.put_back(path)).map_err(unusable)?;
             continue;
         }
-        let base = match is_dropped || file.proposal.base == file.original.base {
-            true => file.before.clone(),
-            false => file.before.with_text(&file.proposal.base),
-        };
+        let base = if is_dropped { file.before.clone() } else { file.base_version() };
         let new = match () {
             _ if file.is_opaque || file.deletes() => file.after.clone(),
             _ if for_round => file.after.with_text(&file.kept()),

@@ -120,9 +120,6 @@ impl LandingTask {
 /// The user's version that a file's change was made from, and that with what they approved of the change.
 fn sides(file: &File) -> (Version, Version) {
     let is_as_made = file.is_opaque || file.deletes() || file.kept() == file.original.proposed;
-    let before = match file.proposal.base == file.original.base {
-        true => file.before.clone(),
-        false => file.before.with_text(&file.proposal.base),
-    };
-    (before, if is_as_made { file.after.clone() } else { file.after.with_text(&file.kept()) })
+    let after = if is_as_made { file.after.clone() } else { file.after.with_text(&file.kept()) };
+    (file.base_version(), after)
 }

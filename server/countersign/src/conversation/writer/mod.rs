@@ -155,7 +155,7 @@ impl Writer {
 
     /// Checks an edit that the agent was to write, or all of them. Says whether there was one. `said` is the agent's own account.
     pub fn verify(&mut self, cx: &Context, only: Option<ItemId>, said: &str) -> bool {
-        let (before, is_staging_suffix) = (self.in_flight, staging_test(cx));
+        let (before, is_staging_suffix) = (self.in_flight, cx.kind().is_staging_suffix);
         for (call, (lock, excuse, reply)) in
             self.by_agent.extract_if(.., |call, _| only.is_none_or(|it| it == *call))
         {
@@ -244,7 +244,7 @@ impl Writer {
             return Ok(());
         }
         let (total, mailbox, is_staging_suffix) =
-            (transaction.steps().len(), self.mailbox.clone(), staging_test(cx));
+            (transaction.steps().len(), self.mailbox.clone(), cx.kind().is_staging_suffix);
         if total >= STEPS_WITH_PROGRESS {
             cx.editor.progress(&progress_token(cx), Progress::Begin("Writing files"));
             cx.detail = Some("Writing files".into());
@@ -332,11 +332,6 @@ pub fn unwritten(transaction: &Transaction, failure: &Failure) -> Outcome {
     let paths = paths.chain(transaction.steps().is_empty().then(|| ".".into()));
     let failed = paths.map(|path| (path, failure.message.clone())).collect();
     Outcome { failed, ..Outcome::default() }
-}
-
-/// Tells the name of a temporary file that this conversation's agent makes as it writes.
-pub fn staging_test(cx: &Context) -> fn(&str) -> bool {
-    countersign_agents::kind(&cx.state().agent).map_or(|_| false, |kind| kind.is_staging_suffix)
 }
 
 fn progress_token(cx: &Context) -> String {

@@ -51,7 +51,7 @@ pub struct EditTask {
     pub rules: Vec<rule_book::Entry>,
 }
 
-/// The edited buffers of a task's files, by relative path.
+/// The edited buffers of a task's files, by the names that the scope gives them.
 pub type Typed = HashMap<PathBuf, Typing>;
 
 /// A task that can be journalled. No other writer gets at its files until `lock` is dropped.
@@ -103,7 +103,7 @@ impl Task {
     }
 
     pub fn typed(&self, cx: &Context) -> Typed {
-        cx.editor.buffers.borrow().typing_in(cx.project.root(), |path| match self {
+        cx.editor.buffers.borrow().typing_in(&cx.scope(), |path| match self {
             Self::Edit(edit) => edit.file.path == *path,
             Self::Landing(landing) => landing.files.iter().any(|file| file.path == *path),
             Self::Revert(undo) => undo.changes.iter().any(|change| change.path == *path),
