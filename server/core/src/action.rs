@@ -66,9 +66,10 @@ pub enum Action {
         task: String,
         mode: Mode,
     },
-    /// Lands the files of a draft.
+    /// Lands the files of a draft. Only format 1 stored a `summary`, which is now derived from the review.
     Draft {
         title: String,
+        summary: String,
     },
     /// A running command, whose `title` this is, asks to destroy a file that undo could not bring back.
     Loss {

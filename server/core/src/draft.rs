@@ -106,7 +106,7 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
             let mut events = withdraw_all_but(Some(call));
             let needs_marks = marks != draft.marks || !marks.is_empty() && !events.is_empty();
             if !state.calls.contains_key(&call) {
-                let action = Action::Draft { title };
+                let action = Action::Draft { title, summary: String::new() };
                 events.push(Event::Called { call, action, subagent: false, within: None });
                 events.push(Event::Asked { call, digest, hunks: 0, warnings });
             }

@@ -64,6 +64,7 @@ impl<'a> Denied<'a> {
             rules: &self.rules,
             hidden: &[],
             public: &[],
+            contentless: &[],
             sandbox: &Sandboxing::Off,
         };
         match gate::judge(action, None, &context) {

@@ -38,6 +38,7 @@ pub fn run(input: &[u8]) {
         rules: &[],
         hidden: &[],
         public: &[],
+        contentless: &[],
         sandbox: &Sandboxing::Full,
     };
     match gate::judge(&action, Some(&analysis), &context) {

@@ -40,6 +40,8 @@ pub struct Context<'a> {
     pub hidden: &'a [PathBuf],
     /// Files with a secret's name that hold nothing secret, as when they are committed.
     pub public: &'a [PathBuf],
+    /// Paths of which a command can print nothing: missing ones, and folders that it does not search.
+    pub contentless: &'a [PathBuf],
     pub sandbox: &'a Sandboxing,
 }
 
@@ -206,9 +208,10 @@ impl GateInput<'_> {
         };
         // A search of a folder that is not known counts as one of `/`.
         let searched = analysis.searched.iter().filter(|it| it.parent().is_some());
-        let mut printed = analysis.reads.iter().chain(searched).filter(|it| it.is_absolute());
+        let has_content = |it: &&PathBuf| it.is_absolute() && !context.contentless.contains(it);
+        let mut printed = analysis.reads.iter().chain(searched).filter(has_content);
         printed.any(|it| !is_systems(it) && context.cover_for_reading(it).is_none())
-            || self.secrets().any(|it| it.is_absolute() && !context.holds(it))
+            || self.secrets().filter(has_content).any(|it| !context.holds(it))
     }
 
     /// With no prompt to fall back on, what the floor could not check does not run.

@@ -43,6 +43,7 @@ impl Judge<'_> {
             rules: &self.rules,
             hidden: &self.project.setup.hidden(),
             public: &self.public_files(action, analysis),
+            contentless: &self.contentless_paths(action, analysis),
             sandbox: self.sandbox,
         };
         let mut verdict = gate::judge(action, analysis, &context);
@@ -89,6 +90,17 @@ impl Judge<'_> {
         !inside.is_empty() && meets_a_mask()
             || outside.iter().any(|it| root.starts_with(it))
             || installed::may_hold_secrets(outside)
+    }
+
+    /// Only a draft needs to know them. A `cd` that may fail gives a command many paths that it never reads.
+    fn contentless_paths(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
+        let Some(analysis) = analysis.filter(|_| self.mode == Mode::Draft) else {
+            return Vec::new();
+        };
+        let is_contentless =
+            |path: &&PathBuf| !path.exists() || path.is_dir() && !analysis.searched.contains(path);
+        let paths = gate::touched(action, analysis).chain(&analysis.searched);
+        paths.filter(is_contentless).cloned().collect()
     }
 
     /// The action's files that have a secret's name and nothing to hide.

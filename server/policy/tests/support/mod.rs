@@ -47,7 +47,7 @@ pub fn action(text: &str) -> Action {
         "note" => Action::Bookkeeping { tool: object, summary: String::new(), has_own_item: false },
         "question" => Action::Question { questions: Vec::new() },
         "plan" => Action::Plan { text: object },
-        "land" => Action::Draft { title: object },
+        "land" => Action::Draft { title: object, summary: String::new() },
         "delegate" => Action::Delegate {
             agent: "codex".into(),
             task: "Review this".into(),
@@ -131,6 +131,7 @@ impl Gate {
             rules: &self.rules,
             hidden: &self.hidden,
             public: &[],
+            contentless: &[],
             sandbox: &self.sandbox,
         }
     }
