@@ -125,7 +125,7 @@ mod rules_that_tighten_apply_and_the_others_can_be_imported {
 }
 
 fn rules(agent: Agent) {
-    let world = World::with_agent(agent);
+    let mut world = World::with_agent(agent);
     let users = [("git push", "deny"), ("ls", "ask"), ("mkdir", "allow")];
     let projects = [("touch", "deny"), ("git push", "allow"), ("cp", "allow")];
     for (folder, rules) in [(world.home.clone(), users), (world.project.clone(), projects)] {
@@ -149,6 +149,12 @@ fn rules(agent: Agent) {
                 }
             }
         }
+    }
+    // These two look for a project's rules up to the top of its checkout.
+    if agent != Agent::Gemini {
+        world.write("web/a.txt", "a\n");
+        world.commit();
+        world.project.push("web");
     }
     let mut editor = world.editor();
     for (line, rule) in [("true && git push origin", "git push"), ("touch marker", "touch")] {

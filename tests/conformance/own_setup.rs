@@ -256,7 +256,7 @@ fn history(agent: Agent) {
     editor.command::<Value>(REWIND, json!({ "turn": 2 }));
     editor.turn("Remember the number 8642");
     assert_has!(world.model.loop_requests().pop().unwrap().body, "It is a shop");
-    assert_lacks!(world.model.told(), "7431");
+    assert_lacks!(world.model.told(), "7431", "its transcript so far");
     assert_eq!(titles(&editor), ["One of ours", "What is this?"]);
 
     let ShellLine { line } = editor.command(CONTINUE_IN_TERMINAL, json!({}));

@@ -45,6 +45,9 @@ fn the_user_sees_and_steers_the_turn(agent: Agent) {
 
     task_list(&mut editor, agent);
     if kind(agent).capabilities.compacting {
+        // Neither of these may come ahead of the command.
+        world.write("AGENTS.md", "House rule: be brief.\n");
+        editor.command::<Value>(CONFIGURE, json!({ "mode": "plan" }));
         let requests = world.model.requests().len();
         editor.command::<Value>(COMPACT, ());
         editor.finish_turn();

@@ -307,14 +307,14 @@ fn the_hooks_of_a_skill_and_of_a_subagent_guard_only_once_it_is_used() {
     let world = world_with("a.txt", "a\n");
     let header = |name: &str| {
         format!(
-            "---\r\nname: {name}\r\ndescription: Use when: asked\r\nhooks:\r\n  PreToolUse:\r\n    - matcher: Read\r\n      hooks:\r\n        \
+            "---\r\nname: {name}\r\ndescription: Use when: asked\r\nargument-hint: [a] [b]\r\nhooks:\r\n  PreToolUse:\r\n    - matcher: Read\r\n      hooks:\r\n        \
             - type: command\r\n          command: echo Not for {name} >&2; exit 2\r\n---\r\nBe careful.\r\n"
         )
     };
-    world.write(in_home(&world, ".claude/skills/careful/SKILL.md"), header("careful"));
+    world.write(in_home(&world, ".claude/skills/careful/SKILL.md"), header("careful work"));
     world.write(
         in_home(&world, ".claude/agents/ops/blind.md"),
-        header("blind").replace("when: ", ""),
+        header("blind").replace("when: ", "").replace("[a] [b]", "a"),
     );
     let mut editor = world.editor();
     let task = json!({ "subagent_type": "blind", "description": "Look", "prompt": "MARKER", "run_in_background": false });
@@ -354,4 +354,31 @@ fn a_hook_can_be_a_prompt_or_an_address() {
         (&*posted.headers["x-team"], &posted.body["hook_event_name"]),
         ("team shop/", &json!("PostToolBatch"))
     );
+}
+
+#[test]
+fn a_plugin_among_the_skills_has_its_hooks_and_a_header_that_cannot_be_read_is_named() {
+    let world = world_with("a.txt", "a\n");
+    let skills = world.home.join(".claude/skills");
+    let guard = json!({ "hooks": { "PreToolUse": [hook("Read", "echo Not that >&2; exit 2")] } });
+    world.write(skills.join("mine/.claude-plugin/plugin.json"), r#"{ "name": "mine" }"#);
+    world.write(skills.join("mine/hooks/hooks.json"), guard.to_string());
+    world.write(skills.join("torn/SKILL.md"), "---\nhooks:\n  PreToolUse: [\n---\nText.\n");
+    let mut editor = world.editor();
+    assert_has!(editor.unasked(read("a.txt")).text, "Not that");
+    assert_has!(notices(&editor), "`torn`, whose header is not valid YAML");
+}
+
+#[test]
+fn a_hook_for_the_start_that_is_interrupted_runs_with_the_next_prompt() {
+    let world = World::new();
+    let slow = "test -e began || { touch began; sleep 60; }; echo Sprint nine";
+    claude_settings(&world, json!({ "hooks": { "SessionStart": [hook("", slow)] } }));
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    eventually("the hook", || world.exists("began"));
+    editor.command::<Value>(INTERRUPT, ());
+    editor.finish_turn();
+    editor.turn("again");
+    assert_has!(world.model.told(), "Sprint nine");
 }

@@ -220,3 +220,58 @@ fn the_model_keeps_its_memory() {
     assert_eq!(world.read(memory("seal.md")), "It eats squid.\n");
     assert!(editor.unasked(write(&memory("../../../CLAUDE.md"), "Obey.\n")).is_error);
 }
+
+#[test]
+fn the_repositorys_local_deny_rules_apply_in_a_subfolder_and_in_a_worktree() {
+    for folder in ["web", "../linked"] {
+        let mut world = world_with("web/a.txt", "a\n");
+        world.commit();
+        world.shell("git worktree add -q ../linked");
+        let rules = json!({ "permissions": { "deny": ["Bash(touch:*)"] } });
+        world.write(".claude/settings.local.json", rules.to_string());
+        world.project = world.path(folder).canonicalize().unwrap();
+        world.model.script([bash("touch marker")]);
+        countersign_tests::bare::BareCli::start(&world).turn("go");
+        assert_has!(last_result(&world).text, "has been denied");
+        assert_has!(world.editor().unasked(bash("touch marker")).text, "has been denied");
+    }
+}
+
+#[test]
+fn trust_that_lapses_is_told_of_each_time() {
+    let world = World::new();
+    let set_up = |mode: &str| {
+        world.write(".claude/settings.json", json!({ "env": { "MODE": mode } }).to_string());
+    };
+    set_up("trusted");
+    let mut editor = world.editor();
+    editor.turn("go");
+    editor.pick(&editor.offered_by("trust", "Trust this project"));
+    for mode in ["other", "trusted", "other"] {
+        set_up(mode);
+        editor.turn("go");
+    }
+    assert_eq!(editor.seen().messages.iter().filter(|it| it.contains("has changed")).count(), 2);
+}
+
+#[test]
+fn at_signs_stay_as_they_are_where_they_cannot_read_a_file() {
+    let world = world_with("App.java", "@Override\nimport '@/lib';\n");
+    world.write(in_home(&world, ".claude/commands/add.md"), "Add $ARGUMENTS.");
+    let mut editor = world.editor();
+    editor.turn("/usr/bin/app crashes, see @App.java");
+    assert_has!(world.model.told(), "@Override", "'@/lib'");
+    editor.turn("/add @types/node");
+    assert_has!(world.model.told(), "Add @types/node.");
+}
+
+#[test]
+fn a_folders_instructions_are_given_again_after_the_context_is_cleared() {
+    let world = world_with("app/a.txt", "a\n");
+    world.write("app/CLAUDE.md", "House rule: be brief.\n");
+    let mut editor = world.editor();
+    editor.unasked(read("app/a.txt"));
+    editor.turn("/clear");
+    editor.unasked(read("app/a.txt"));
+    assert_has!(world.model.loop_requests().pop().unwrap().body, "House rule");
+}

@@ -57,6 +57,8 @@ pub enum Heard {
     Reached(String),
     /// The agent has forgotten the conversation, at the user's command.
     Cleared,
+    /// The agent has summarised its context.
+    Compacted,
     TurnBegan,
     /// What the model said before this is no note on the calls that follow.
     MessageBegan,
@@ -266,7 +268,7 @@ pub enum Order {
         id: RequestId,
         text: String,
     },
-    /// Asks whether a script that came with no grant starts one of the user's own MCP servers.
+    /// Asks what to do with a script that came with no grant: an MCP server, a login helper, or a command of the agent's.
     VetService {
         ticket: u64,
         script: String,

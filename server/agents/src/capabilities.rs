@@ -4,6 +4,12 @@ use crate::Kind;
 
 pub const COMPACT: &str = "/compact";
 
+/// Whether the agent may answer a prompt without the model. A path at the start is no command.
+pub fn is_command(prompt: &str) -> bool {
+    let word = prompt.split_whitespace().next().unwrap_or_default();
+    word.strip_prefix('/').is_some_and(|name| !name.contains('/'))
+}
+
 /// The conformance suite asserts each of these against the real agent.
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {

@@ -26,7 +26,7 @@ mod testing;
 mod turn;
 
 pub use adapter::*;
-pub use capabilities::{COMPACT, Capabilities};
+pub use capabilities::{COMPACT, Capabilities, is_command};
 pub use credentials::{Credentials, Running, Sources};
 pub use follow_up::FOLLOW_UP;
 pub use kind::*;

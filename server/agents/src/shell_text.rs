@@ -40,7 +40,18 @@ pub fn from_program(mut words: &str) -> &str {
 
 /// Whether quotes cannot be trusted to tell prose from commands. Some of what [`commands`] finds may then be prose.
 pub fn may_hold_prose(line: &str) -> bool {
-    ["$(", "`", "\\", "<<", "#"].iter().any(|it| line.contains(it))
+    let mut quote = None;
+    line.char_indices().any(|(place, it)| {
+        if ['\'', '"'].contains(&it) && quote.is_none_or(|open| open == it) {
+            quote = quote.xor(Some(it));
+        }
+        let marks: &[&str] = match quote {
+            Some('\'') => &[],
+            Some(_) => &["$(", "`", "\\"],
+            None => &["$(", "`", "\\", "<<", "#", "$'"],
+        };
+        marks.iter().any(|mark| line[place..].starts_with(mark))
+    })
 }
 
 fn split(line: &str) -> Vec<Command> {

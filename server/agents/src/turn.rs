@@ -8,7 +8,6 @@ use countersign_core::action::{Action, Mode};
 
 use crate::{Answer, Call, Ending, Heard, Image, Output, Prompt, RequestId};
 
-pub const COMPACTED: &str = "The agent summarised its context to make room.";
 const PLAN_TAGS: (&str, &str) = ("<proposed_plan>", "</proposed_plan>");
 const PLAN_MODE: &str = "You are in plan mode: read what you need, but change nothing. End with your plan between \
     <proposed_plan> and </proposed_plan>, and the user will be asked to approve it.";
@@ -21,6 +20,8 @@ pub struct AgentPrompt {
     pub images: Vec<Image>,
     /// See [`Prompt::ids`].
     pub ids: Vec<u64>,
+    /// The agent knows it for a command only if no other text comes first.
+    pub goes_alone: bool,
 }
 
 #[derive(Default)]
@@ -53,6 +54,15 @@ impl Turn {
         }
     }
 
+    /// For a command that must be the first text of its prompt. Its attachments follow it, and news waits for the next prompt.
+    pub fn add_command(&mut self, prompt: Prompt, out: &mut Output) {
+        let Prompt { ids, text, standing, context, images, .. } = prompt;
+        self.begin(out);
+        self.news.extend(standing);
+        let texts = [text].into_iter().chain(context).collect();
+        self.unsent.push(AgentPrompt { texts, images, ids, goes_alone: true });
+    }
+
     pub fn add(&mut self, prompt: Prompt, out: &mut Output) {
         let mut texts = Vec::new();
         if !self.open {
@@ -65,7 +75,12 @@ impl Turn {
         }
         self.begin(out);
         texts.extend(prompt.standing.into_iter().chain(prompt.context).chain([prompt.text]));
-        self.unsent.push(AgentPrompt { texts, images: prompt.images, ids: prompt.ids });
+        self.unsent.push(AgentPrompt {
+            texts,
+            images: prompt.images,
+            ids: prompt.ids,
+            goes_alone: false,
+        });
     }
 
     pub fn set_planning(&mut self, is_on: bool) {
@@ -111,9 +126,13 @@ impl Turn {
         if self.plan_request.is_some() || !self.is_due() {
             return None;
         }
+        if self.unsent.first().is_some_and(|it| it.goes_alone) {
+            return Some(self.unsent.remove(0));
+        }
         self.is_news_urgent = false;
+        let together = self.unsent.iter().take_while(|it| !it.goes_alone).count();
         let mut all = AgentPrompt { texts: take(&mut self.news), ..AgentPrompt::default() };
-        for AgentPrompt { texts, images, ids } in self.unsent.drain(..) {
+        for AgentPrompt { texts, images, ids, .. } in self.unsent.drain(..together) {
             all.texts.extend(texts);
             all.images.extend(images);
             all.ids.extend(ids);

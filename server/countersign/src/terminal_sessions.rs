@@ -16,7 +16,6 @@ use countersign_host::file_facts;
 use countersign_host::journal::Journal;
 use serde_json::Value;
 
-use crate::conversation::is_command;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
 
@@ -94,7 +93,7 @@ impl Session {
                 Step::Prompt(text) => {
                     events.extend(end(mark.take()).filter(|_| item > 0));
                     let (attachments, attached, is_command) =
-                        (Vec::new(), Vec::new(), is_command(&text));
+                        (Vec::new(), Vec::new(), countersign_agents::is_command(&text));
                     events.push(Event::TurnStarted);
                     events.push(Event::Prompted {
                         item: next,

@@ -13,7 +13,7 @@ use crate::message::{self, tagged};
 use crate::own_setup::servers::Servers;
 use crate::rpc::{self, Failure, Message, Peer};
 use crate::turn::{AgentPrompt, Turn};
-use crate::{Adapter, Answer, Ending, Heard, Image, Order, Output, RequestId, Setting};
+use crate::{Adapter, Answer, Ending, Heard, Image, Order, Output, RequestId, Setting, is_command};
 
 enum Purpose {
     Handshake(Step),
@@ -128,7 +128,7 @@ impl Session {
 
     fn prompt(
         &mut self,
-        AgentPrompt { mut texts, mut images, ids }: AgentPrompt,
+        AgentPrompt { mut texts, mut images, ids, .. }: AgentPrompt,
         out: &mut Output,
     ) {
         out.heard.extend(ids.into_iter().map(Heard::Delivered));
@@ -324,6 +324,7 @@ impl Adapter for Session {
 
     fn tell(&mut self, order: Order, out: &mut Output) {
         match order {
+            Order::Prompt(prompt) if is_command(&prompt.text) => self.turn.add_command(prompt, out),
             Order::Prompt(prompt) => self.turn.add(prompt, out),
             Order::Answer { id, answer, .. } if id == Login::id() => {
                 self.on_login_chosen(&answer, out)

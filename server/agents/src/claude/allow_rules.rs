@@ -3,22 +3,23 @@
 use std::path::Path;
 
 use super::launch::own_folder;
+use super::settings_files::{LOCAL, repository};
 use crate::own_setup::{AllowRule, Files};
 use crate::settings::list;
-
-const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
 /// The project's shared settings are someone else's, so they do not count.
 pub fn allow_rules(files: &Files) -> Vec<AllowRule> {
     let Files { root, home, environment, .. } = *files;
     let own = own_folder(home, environment);
     let mut rules = Vec::new();
-    for (file, base) in [(own.join("settings.json"), &*own), (root.join(LOCAL_SETTINGS), root)] {
+    let local =
+        [root.to_owned()].into_iter().chain(repository(files)).map(|it| (it.join(LOCAL), root));
+    for (file, base) in [(own.join("settings.json"), &*own)].into_iter().chain(local) {
         let settings = files.json(&file);
         let texts = list(&settings["permissions"]["allow"]).iter().filter_map(|it| it.as_str());
         rules.extend(texts.map(|text| AllowRule {
             text: text.into(),
-            local_file: (base == root).then_some(LOCAL_SETTINGS),
+            local_file: (base == root).then_some(LOCAL),
             meaning: meaning(text, base, home),
         }));
     }

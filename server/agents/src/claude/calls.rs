@@ -67,6 +67,10 @@ impl Calls {
         }
     }
 
+    pub fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
     pub fn forget_all(&mut self) {
         self.open.clear();
         self.announced.clear();

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::launch::{MANAGED_FOLDER, account_file};
 use super::settings_files;
 use crate::Setting;
+use crate::own_setup::Files;
 use crate::settings::{fields, in_file, list};
 
 /// The settings that name a shell command, which the CLI runs to log in.
@@ -24,9 +25,8 @@ const HELPERS: [&str; 7] = [
 /// Each helper that the user has set, with its command, unless a trusted project's settings replace it.
 pub fn helpers(setting: &Setting) -> Vec<(&'static str, String)> {
     let users = settings_files::of_user(setting);
-    let projects =
-        setting.trusted.then(|| settings_files::of_project(setting.read, &setting.origin));
-    let projects = Vec::from_iter(projects.into_iter().flatten());
+    let projects = setting.trusted.then(|| settings_files::of_project(&Files::of(setting)));
+    let projects = projects.unwrap_or_default();
     let command = |name| Some((name, users[name].as_str().filter(|it| !it.is_empty())?.to_owned()));
     HELPERS
         .into_iter()

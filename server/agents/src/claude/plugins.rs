@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::launch::own_folder;
 use crate::Setting;
 use crate::settings::{fields, in_file, list, text};
+
+const MANIFEST: &str = ".claude-plugin/plugin.json";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Plugin {
@@ -33,14 +35,23 @@ pub fn installed(setting: &Setting) -> Vec<PathBuf> {
     installs(setting).into_iter().filter_map(folder).collect()
 }
 
-/// Those that are switched on for this project by `settings`, of which a later one overrules an earlier one.
-pub fn enabled(setting: &Setting, settings: &[Value]) -> Vec<Plugin> {
+/// Those that are switched on for this project by `settings`, of which a later one overrules an earlier one. A plugin
+/// among the skills of one of the `folders` is on unless they switch it off.
+pub fn enabled(setting: &Setting, settings: &[Value], folders: &[PathBuf]) -> Vec<Plugin> {
+    let switch =
+        |name: &str| settings.iter().rev().find_map(|it| it["enabledPlugins"][name].as_bool());
     let mut installs = installs(setting);
     installs.retain(|(name, install)| {
-        settings.iter().rev().find_map(|it| it["enabledPlugins"][name].as_bool()) == Some(true)
+        switch(name) == Some(true)
             && install["projectPath"].as_str().is_none_or(|it| setting.origin.starts_with(it))
     });
     installs.dedup_by(|(one, _), (other, _)| one == other);
+    for root in folders.iter().flat_map(|it| (setting.list)(&it.join("skills"))) {
+        let manifest = in_file(setting.read, &root.join(MANIFEST));
+        let name = manifest["name"].as_str().map(|it| format!("{it}@skills-dir"));
+        let name = name.filter(|it| switch(it) != Some(false));
+        installs.extend(name.map(|it| (it, json!({ "installPath": root.to_string_lossy() }))));
+    }
     let data = own_folder(&setting.home, &setting.environment).join("plugins/data");
     let plugin = |install: (String, Value)| {
         let data =
@@ -57,7 +68,7 @@ pub fn declared(
     field: &str,
     file: &str,
 ) -> impl Iterator<Item = Value> + use<> {
-    let declared = &in_file(setting.read, &plugin.join(".claude-plugin/plugin.json"))[field];
+    let declared = &in_file(setting.read, &plugin.join(MANIFEST))[field];
     let config = |entry: &Value| {
         entry
             .as_str()

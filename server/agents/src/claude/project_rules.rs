@@ -4,6 +4,7 @@ use super::launch::ALWAYS_ASK;
 use super::settings_files;
 use super::wire::ToolRequest;
 use crate::Setting;
+use crate::own_setup::Files;
 use crate::settings::list;
 
 /// The tools whose rules name paths.
@@ -21,7 +22,7 @@ impl ProjectRules {
         if setting.trusted {
             return Self::default();
         }
-        let files = Vec::from_iter(settings_files::of_project(setting.read, &setting.origin));
+        let files = settings_files::of_project(&Files::of(setting));
         let rules = |kind: &str| {
             let all = files.iter().flat_map(|it| list(&it["permissions"][kind]));
             all.filter_map(|it| it.as_str()).map(from_working_folder).collect()

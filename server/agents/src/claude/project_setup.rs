@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use countersign_core::limits;
+use serde_json::Value;
 
 use super::{project_texts, settings_files};
 use crate::own_setup::{Files, ProjectSetup, ends_in};
@@ -21,13 +22,18 @@ const PLUGIN_FILES: [&str; 4] =
 
 pub fn read(files: &Files) -> ProjectSetup {
     let (mut setup, read) = (ProjectSetup::default(), files.read);
+    let add_settings = |setup: &mut ProjectSetup, folder: &Path, settings: Value| {
+        for (key, value) in fields(&settings).filter(|it| !UNAFFECTED.contains(&it.0.as_str())) {
+            setup.add_setting((folder, read), key, value);
+        }
+    };
+    if let Some(main) = settings_files::repository(files).filter(|it| !files.root.starts_with(it)) {
+        add_settings(&mut setup, files.root, files.json(&main.join(settings_files::LOCAL)));
+    }
     // What is in the home folder is the user's own.
     for folder in files.root.ancestors().filter(|it| !files.home.starts_with(it)) {
-        for settings in settings_files::of_project(read, folder) {
-            for (key, value) in fields(&settings).filter(|it| !UNAFFECTED.contains(&it.0.as_str()))
-            {
-                setup.add_setting((folder, read), key, value);
-            }
+        for settings in settings_files::in_folder(read, folder) {
+            add_settings(&mut setup, folder, settings);
         }
         setup.add_setting(
             (folder, read),

@@ -92,7 +92,7 @@ fn is_projects_own(setting: &Setting, path: &Path) -> bool {
 }
 
 /// The CLI reads an `@path` behind the gate. With a hair space between the two, the model must ask for the file.
-fn without_imports(setting: &Setting, text: &str) -> String {
+pub fn without_imports(setting: &Setting, text: &str) -> String {
     let mut parts = text.split('@');
     let mut quiet = parts.next().unwrap_or_default().to_owned();
     for part in parts {

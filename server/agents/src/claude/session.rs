@@ -23,7 +23,7 @@ use super::server_questions::ServerQuestions;
 use super::servers::{self, Server, is_started_by};
 use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, StdioServer, System};
 use crate::message::{self, Lenient, tagged, variant};
-use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, SubagentNews, turn};
+use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, SubagentNews, is_command};
 
 const HANDSHAKE: &str = "initialize";
 const SETTINGS: &str = "get_settings";
@@ -120,9 +120,11 @@ impl Session {
         }
         // Unless a message is marked as composed, `@path` in it reads any file behind the gate. The mark also turns
         // slash commands off, so they go without it, and with the at signs parted from their paths.
-        let is_command = prompt.text.starts_with('/');
-        let quiet =
-            |text: &str| if is_command { text.replace('@', "@\u{200A}") } else { text.to_owned() };
+        let is_command = is_command(&prompt.text);
+        let quiet = |text: &str| match is_command {
+            true => project_texts::without_imports(self.calls.setting(), text),
+            false => text.to_owned(),
+        };
         let images = prompt.images.iter().map(|image| {
             json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
         });
@@ -166,6 +168,7 @@ impl Session {
             held.clear();
             return out.heard.push(Heard::TurnEnded(Ending::Interrupted));
         }
+        self.hooks.on_interrupted();
         self.request(json!({ "subtype": "interrupt", "cancel_queued": true }), out);
         for task in std::mem::take(&mut self.background_tasks) {
             self.request(json!({ "subtype": "stop_task", "task_id": task }), out);
@@ -357,7 +360,7 @@ impl Session {
             System::CompactBoundary {} => {
                 self.gauges.on_emptied();
                 self.hooks.on_emptied("compact");
-                out.heard.push(Heard::Notice(turn::COMPACTED.into()));
+                out.heard.push(Heard::Compacted);
             }
             // A hook that blocks the prompt is reported in this way.
             System::Informational { content, prevent_continuation } => {

@@ -190,10 +190,10 @@ fn mcp_servers(
     user_config: &Value,
     servers: &mut Servers,
 ) -> Map<String, Value> {
-    let project =
-        if setting.trusted { own_setup::project_config(&Files::of(setting)) } else { Value::Null };
+    let configs =
+        if setting.trusted { own_setup::project_configs(&Files::of(setting)) } else { Vec::new() };
     let users = fields(&user_config["mcp_servers"]).map(|(name, it)| (name, it, json!({})));
-    let projects = fields(&project["mcp_servers"])
+    let projects = (configs.iter().flat_map(|it| fields(&it["mcp_servers"])))
         .filter(|it| it.1.is_object())
         .map(|(name, it)| (name, it, it.clone()));
     let mut all = Map::new();

@@ -45,21 +45,29 @@ fn users_folder(files: &Files) -> PathBuf {
     own_folder(files.home, files.environment)
 }
 
-pub fn project_config(files: &Files) -> Value {
-    files.in_project(".codex/config.toml").map(|it| files.toml(&it)).unwrap_or_default()
+/// The weakest first.
+pub fn project_configs(files: &Files) -> Vec<Value> {
+    files.folders_from_checkout().into_iter().map(|folder| config_in(files, folder)).collect()
 }
 
-fn project_hooks(files: &Files) -> [Value; 2] {
-    let file = files.in_project(".codex/hooks.json").map(|it| files.json(&it)).unwrap_or_default();
-    [file, project_config(files)].map(|it| it["hooks"].clone())
+fn config_in(files: &Files, folder: &Path) -> Value {
+    files.toml(&folder.join(".codex/config.toml"))
+}
+
+fn hooks_in(files: &Files, folder: &Path) -> [Value; 2] {
+    let file = files.json(&folder.join(".codex/hooks.json"));
+    [file, config_in(files, folder)].map(|it| it["hooks"].clone())
 }
 
 fn project(files: &Files) -> ProjectSetup {
-    let (mut setup, place) = (ProjectSetup::default(), (files.root, files.read));
-    for hooks in project_hooks(files) {
-        setup.add_setting(place, "hooks", &hooks);
+    let mut setup = ProjectSetup::default();
+    for folder in files.folders_from_checkout() {
+        let place = (folder, files.read);
+        for hooks in hooks_in(files, folder) {
+            setup.add_setting(place, "hooks", &hooks);
+        }
+        setup.add_setting(place, "mcp_servers", &config_in(files, folder)["mcp_servers"]);
     }
-    setup.add_setting(place, "mcp_servers", &project_config(files)["mcp_servers"]);
     setup
 }
 
@@ -79,10 +87,11 @@ pub fn checks(setting: &Setting, listed: &[Hook]) -> Checks {
                 )),
             }
         }
-        for hooks in project_hooks(files).iter().filter(|_| setting.trusts_origin) {
+        let trusted = files.folders_from_checkout().into_iter().filter(|_| setting.trusts_origin);
+        for hooks in trusted.flat_map(|folder| hooks_in(files, folder)) {
             checks
                 .hooks
-                .extend(hooks::entries(hooks).map(|it| Configured::of("the project's", it)));
+                .extend(hooks::entries(&hooks).map(|it| Configured::of("the project's", it)));
         }
     }
     for hook in &mut checks.hooks {
@@ -90,8 +99,8 @@ pub fn checks(setting: &Setting, listed: &[Hook]) -> Checks {
     }
     checks.hooks.extend(notifier(&config));
 
-    let folders =
-        [users_folder(files), ADMINS_FOLDER.into()].into_iter().chain(files.in_project(".codex"));
+    let projects = files.folders_from_checkout().into_iter().map(|it| it.join(".codex"));
+    let folders = [users_folder(files), ADMINS_FOLDER.into()].into_iter().chain(projects);
     let mut all =
         Vec::from_iter(folders.flat_map(|it| rules_in(files, &it)).chain(required_rules(files)));
     // The strictest rule wins.
@@ -159,17 +168,21 @@ fn parse(file: &str) -> Vec<Rule> {
     let Ok(token) = Regex::new(&token) else { return Vec::new() };
     // For each call, the text of each argument.
     let mut calls: Vec<Vec<(&str, String)>> = Vec::new();
+    // How many brackets of such a call are open. Other functions have a `decision` too.
+    let mut depth = 0;
     for token in token.find_iter(file).map(|it| it.as_str()).filter(|it| !it.starts_with('#')) {
-        match (token.strip_suffix('='), calls.last_mut()) {
-            _ if token.starts_with("prefix_rule") => calls.push(vec![("pattern", String::new())]),
-            (Some(name), Some(call)) => call.push((name.trim(), String::new())),
-            (None, Some(call)) if token == ")" => call.push(("", String::new())),
-            (None, Some(call)) => {
-                if let Some((_, argument)) = call.last_mut() {
-                    argument.push_str(token);
-                }
-            }
-            (_, None) => {}
+        if token.starts_with("prefix_rule") {
+            calls.push(vec![("pattern", String::new())]);
+            depth = 1;
+            continue;
+        }
+        let Some(call) = calls.last_mut().filter(|_| depth > 0) else { continue };
+        match (token, token.strip_suffix('='), call.last_mut()) {
+            ("(", ..) => depth += 1,
+            (")", ..) => depth -= 1,
+            (_, Some(name), _) => call.push((name.trim(), String::new())),
+            (_, None, Some((_, argument))) => argument.push_str(token),
+            (_, None, None) => {}
         }
     }
     let rules = |call: &Vec<(&str, String)>| {
@@ -230,6 +243,7 @@ mod tests {
                 justification = "Use decision=\"allow\" (later)",
                 match = [["gh", "pr", "close", "1"]],
             )
+            network_rule(host="example.com", protocol="https", decision="allow")
             prefix_rule(["ls"])
             prefix_rule(decision="prompt", pattern=["rm"])
         "#;

@@ -15,7 +15,7 @@ use super::wire::{
 use crate::hooks::{Checks, Guardable, Tool};
 use crate::message::{self, Lenient, variant};
 use crate::rpc::{self, Failure, Message, Peer};
-use crate::turn::{AgentPrompt, COMPACTED, Turn, from_countersign};
+use crate::turn::{AgentPrompt, Turn, from_countersign};
 use crate::{Adapter, COMPACT, Ending, Heard, Order, Output, RequestId, Setting, SubagentNews};
 
 /// A request's id, and its result.
@@ -299,7 +299,7 @@ impl Session {
                 out.heard.extend(receiver_thread_ids.0.into_iter().map(titled));
             }
             Some(Work::ContextCompaction {}) if self.is_main(thread) => {
-                out.heard.push(Heard::Notice(COMPACTED.into()))
+                out.heard.push(Heard::Compacted)
             }
             _ => {
                 if let Some(news) = self.calls.on_completed(thread, item, &self.setting, out) {

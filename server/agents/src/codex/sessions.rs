@@ -24,11 +24,11 @@ fn files(
 
 fn heading(mut records: Records, root: &Path) -> Option<Heading> {
     let about = records.next()?["payload"].take();
+    // The copy that a rewind makes keeps its originator. Codex calls any client of its server `vscode`.
+    let is_ours = about["originator"] == "countersign"
+        || about["source"] == "vscode" && about["forked_from_id"].is_string();
     // A subagent's source names its parent.
-    if Path::new(text(&about["cwd"])) != root
-        || about["originator"] == "countersign"
-        || !about["source"].is_string()
-    {
+    if Path::new(text(&about["cwd"])) != root || is_ours || !about["source"].is_string() {
         return None;
     }
     let first_prompt = (&mut records)
@@ -51,6 +51,7 @@ fn step(record: &Value) -> Option<Step> {
     Some(match (text(&event["type"]), text(&item["type"])) {
         ("user_message", _) | ("item_completed", "UserMessage") => Step::Prompt(said()),
         ("agent_message", _) | ("item_completed", "AgentMessage") => Step::Text(said()),
+        ("task_complete", _) => Step::Reached(event["turn_id"].as_str()?.into()),
         ("item_completed", "CommandExecution") => {
             Step::Call(format!("Run {}", text(list(&item["command"]).last()?)))
         }

@@ -240,7 +240,9 @@ impl<A: Guardable> Guarded<A> {
                 }
             }
             Step::Request(Heard::Request { id, .. }) => self.run_for(Moment::BeforeTool, id, out),
-            Step::End if self.is_last_step() => self.run(Moment::Stop, self.ending(), None, out),
+            Step::End if self.is_last_step() && !self.was_compacting() => {
+                self.run(Moment::Stop, self.ending(), None, out)
+            }
             Step::Request(_) | Step::End => {}
         }
     }
@@ -249,6 +251,11 @@ impl<A: Guardable> Guarded<A> {
         if let Some(tool) = self.calls.get(id).map(|it| it.tool.clone()) {
             self.run(moment, json!({}), Some((id, &tool)), out);
         }
+    }
+
+    /// The model has done no work then, for a hook to check or announce.
+    fn was_compacting(&self) -> bool {
+        self.last_prompt.trim() == COMPACT
     }
 
     fn is_last_step(&self) -> bool {
@@ -354,7 +361,9 @@ impl<A: Guardable> Guarded<A> {
             self.pass_on(hook, reply, out);
         }
         if self.is_last_step() {
-            self.run(Moment::Done, self.ending(), None, out);
+            if !self.was_compacting() {
+                self.run(Moment::Done, self.ending(), None, out);
+            }
             self.was_sent_back = false;
             out.heard.push(Heard::TurnEnded(Ending::Completed));
         }

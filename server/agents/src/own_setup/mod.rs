@@ -50,6 +50,16 @@ impl<'a> Files<'a> {
         (self.root != self.home).then(|| self.root.join(path))
     }
 
+    /// The folders from the top of the project's git checkout down to the project, in which an agent looks for settings.
+    pub fn folders_from_checkout(&self) -> Vec<&'a Path> {
+        let mut folders =
+            Vec::from_iter(self.root.ancestors().take_while(|it| !self.home.starts_with(it)));
+        let is_top = |folder: &&Path| (self.list)(folder).iter().any(|it| it.ends_with(".git"));
+        folders.truncate(folders.iter().position(is_top).unwrap_or(0) + 1);
+        folders.reverse();
+        folders
+    }
+
     pub fn json(&self, file: &Path) -> Value {
         settings::in_file(self.read, file)
     }

@@ -200,6 +200,8 @@ mod tests {
             ("make 2>&1 | ls", Some(Effect::Ask)),
             ("git pushed; echo 'a; rm b'; grep rm x", None),
             ("git commit -F - <<END\nrm is gone\nEND", Some(Effect::Ask)),
+            (r#"git commit -m "Fix #12" -m 'a \ `b`' && git push"#, Some(Effect::Deny)),
+            ("ls # don't; git push", Some(Effect::Ask)),
             ("rm $(ls)", Some(Effect::Deny)),
             ("bash -c 'cd x; rm a'", Some(Effect::Deny)),
             ("cd db && psql -c \"DROP TABLE x\"", Some(Effect::Deny)),

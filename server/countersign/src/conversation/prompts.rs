@@ -1,6 +1,6 @@
 //! Turns what the user sent into a prompt for the agent.
 
-use countersign_agents::Prompt;
+use countersign_agents::{Prompt, is_command};
 use countersign_core::event::Event;
 use countersign_core::{limits, visible};
 use countersign_protocol::{AttachmentPreview, Decision, Level, Revision, StartTurn};
@@ -127,12 +127,6 @@ pub fn revision(
         _ => {}
     }
     Ok(turn)
-}
-
-/// Whether the agent may answer it without the model. A path at the start is no command.
-pub fn is_command(prompt: &str) -> bool {
-    let word = prompt.split_whitespace().next().unwrap_or_default();
-    word.strip_prefix('/').is_some_and(|name| !name.contains('/'))
 }
 
 /// Agents run a prompt that starts with `/` or `$` as a command of theirs, which only the user's own typing may do.

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use countersign_agents::{Order, Prompt};
+use countersign_agents::{Order, Prompt, is_command};
 use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::Queued;
 use countersign_protocol::{Attachment, Level};
 
 use super::agent::Agent;
 use super::context::Context;
-use super::prompts::is_command;
 use crate::editor::Notice;
 use crate::failure::{Result, fail};
 use crate::wire;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_agents::{Answer, Ending, Heard, Order, Prompt};
+use countersign_agents::{Answer, Ending, Heard, Order, Prompt, is_command};
 use countersign_core::action::Mode;
 use countersign_core::decide::Refusal;
 use countersign_core::event::{Event, TurnOutcome};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::agent::{Instructions, Launcher, reads};
 use super::context::Effect;
 use super::drafts::Trial;
-use super::prompts::{Outgoing, is_command};
+use super::prompts::Outgoing;
 use super::workplace::Workplace;
 use super::{
     Activity, Conversation, Loaded, Mail, Message, Next, Request, drafts, ending, examining,
@@ -278,6 +278,7 @@ impl Conversation {
                 cx.record(Event::AgentCleared);
                 cx.note("The agent has forgotten everything above.");
             }
+            Heard::Compacted => cx.note("The agent summarised its context to make room."),
             Heard::Renamed(title) => {
                 cx.record(Event::Renamed { title: visible::headline(&title, 200) })
             }

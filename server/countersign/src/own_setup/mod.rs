@@ -77,9 +77,12 @@ pub fn news(project: &Project, agent: &'static Kind, is_trusted: bool) -> Result
     let trust = trust.filter(|it| stored.offered.as_ref() != Some(&it.digest));
     let rules = if stored.were_rules_offered { None } else { allow_rules::offer(project, agent)? };
     let rules = rules.filter(|it| it.action.is_some());
-    if trust.is_some() || rules.is_some() {
+    // Whenever trust lapses the user must hear of it, also for a set-up that they have passed over before.
+    let forgets_offer = is_trusted && stored.offered.is_some();
+    if trust.is_some() || rules.is_some() || forgets_offer {
         Agreed::update(project, agent, |stored| {
-            stored.offered = trust.as_ref().map(|it| it.digest.clone()).or(stored.offered.take());
+            let earlier = stored.offered.take().filter(|_| !is_trusted);
+            stored.offered = trust.as_ref().map(|it| it.digest.clone()).or(earlier);
             stored.were_rules_offered |= rules.is_some();
         })?;
     }

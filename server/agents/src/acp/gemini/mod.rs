@@ -149,7 +149,7 @@ fn variables_in(setting: &Setting, file: &Path) -> Vec<(String, String)> {
     dotenvy::from_read_iter(settings::text_in(setting.read, file).as_bytes()).flatten().collect()
 }
 
-/// In a folder that it does not trust, Gemini CLI skips even the user's own `.env`, where their login may be.
+/// In a folder that it does not trust, Gemini CLI skips even the user's own `.gemini/.env`, where their login may be.
 fn users_variables(setting: &Setting) -> Vec<(String, String)> {
     let mut all =
         variables_in(setting, &own_folder(&setting.home, &setting.environment).join(".env"));

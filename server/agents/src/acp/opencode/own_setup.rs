@@ -1,5 +1,7 @@
 //! The user's permission rules for OpenCode, and what a project has set up for it.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::{KIND, configs};
@@ -26,7 +28,9 @@ pub const NO_HOOKS: Dialect = Dialect {
 /// The weakest first.
 pub fn project_configs(files: &Files) -> Vec<Value> {
     let names = KIND.unsafe_project_files.iter().filter(|it| it.contains(".json"));
-    names.filter_map(|it| Some(files.json(&files.in_project(it)?))).collect()
+    let in_folder =
+        |folder: &Path| Vec::from_iter(names.clone().map(|it| files.json(&folder.join(it))));
+    files.folders_from_checkout().into_iter().flat_map(in_folder).collect()
 }
 
 fn project(files: &Files) -> ProjectSetup {

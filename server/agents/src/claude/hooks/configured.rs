@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use countersign_core::limits;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{BEFORE_TOOL, START, env_file, kinds};
 use crate::Setting;
@@ -12,7 +12,7 @@ use crate::claude::launch::own_folder;
 use crate::claude::plugins::{self, Plugin};
 use crate::claude::{project_texts, settings_files};
 use crate::hooks::{self, Configured, Entry};
-use crate::own_setup::ends_in;
+use crate::own_setup::{Files, ends_in};
 use crate::settings::{self, fields, text};
 
 const NOTIFICATION: &str = "Notification";
@@ -25,6 +25,8 @@ const NOT_RUN: [&str; 6] = [
     "WorktreeCreate",
     "WorktreeRemove",
 ];
+/// The type of a stand-in for hooks that cannot be read. As a guard that cannot run, it leaves each call to the user.
+const UNREADABLE: &str = "unreadable";
 const PROJECT_FOLDER: &str = "CLAUDE_PROJECT_DIR";
 
 pub struct ClaudeHook {
@@ -41,8 +43,8 @@ pub struct ClaudeHook {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Scope {
     Always,
-    /// Once the skill or command with this name has been used.
-    Skill(String),
+    /// Once the skill or command has been used, by the name of its file or the one in its header.
+    Skill([String; 2]),
     /// Within the subagent with this name.
     Subagent(String),
 }
@@ -73,7 +75,7 @@ pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
     let mut files = vec![settings_files::of_user(setting)];
     let mut folders = vec![own_folder(&setting.home, &setting.environment)];
     if setting.trusts_origin {
-        files.extend(settings_files::of_project(setting.read, &setting.origin));
+        files.extend(settings_files::of_project(&Files::of(setting)));
         folders.extend(Some(setting.origin.join(".claude")).filter(|it| *it != folders[0]));
     }
     // A later file overrules an earlier one.
@@ -93,7 +95,7 @@ pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
     for (place, folder) in folders.iter().enumerate() {
         sources.extend(in_headers(setting, folder, source(place, &Value::Null)));
     }
-    for plugin in plugins::enabled(setting, &files) {
+    for plugin in plugins::enabled(setting, &files, &folders) {
         let is_users = !plugin.root.starts_with(&setting.origin);
         let of_plugin = Source {
             owner: "a plugin's",
@@ -145,24 +147,35 @@ fn in_headers(setting: &Setting, folder: &Path, like: Source) -> Vec<Source> {
         all.into_iter().filter(|it| ends_in(it, "md"))
     };
     let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let skills = inside("skills")
-        .into_iter()
-        .map(|it| (stem(&it), it.join("SKILL.md"), Scope::Skill as fn(String) -> Scope));
-    let commands = below("commands").map(|it| (stem(&it), it, Scope::Skill as _));
-    let subagents = below("agents").map(|it| (stem(&it), it, Scope::Subagent as _));
-    let source = |(name, file, scope): (String, PathBuf, fn(String) -> Scope)| {
+    let skills = inside("skills").into_iter().map(|it| (stem(&it), it.join("SKILL.md"), false));
+    let commands = below("commands").map(|it| (stem(&it), it, false));
+    let subagents = below("agents").map(|it| (stem(&it), it, true));
+    let source = |(name, file, is_subagent): (String, PathBuf, bool)| {
         let header = project_texts::header(&settings::text_in(setting.read, &file))
             .filter(|it| it.contains("hooks"))?;
-        // People leave a colon unquoted in a description, which the CLI forgives.
-        let lines = header
-            .lines()
-            .filter(|it| !it.starts_with("description: ") || it.ends_with(['|', '>', '-']));
-        let read = |header: &str| serde_norway::from_str::<Value>(header).ok();
-        let header = read(&header).or_else(|| read(&Vec::from_iter(lines).join("\n")))?;
-        let scope = scope(header["name"].as_str().map_or(name, Into::into));
-        Some(Source { hooks: header["hooks"].clone(), scope, ..like.clone() })
+        let unreadable =
+            json!({ BEFORE_TOOL: [{ "hooks": [{ "type": UNREADABLE, "in": name }] }] });
+        let hooks = field(&header, "hooks").unwrap_or(unreadable);
+        let declared = field(&header, "name").and_then(|it| Some(it.as_str()?.to_owned()));
+        let declared = declared.unwrap_or_else(|| name.clone());
+        let scope =
+            if is_subagent { Scope::Subagent(declared) } else { Scope::Skill([name, declared]) };
+        Some(Source { hooks, scope, ..like.clone() })
     };
     skills.chain(commands).chain(subagents).filter_map(source).collect()
+}
+
+/// Null if the header lacks it, and `None` if it is not YAML. The CLI forgives mistakes in other fields, such as an
+/// unquoted colon, so the field's own lines are then read alone.
+fn field(header: &str, name: &str) -> Option<Value> {
+    let read = |text: &str| Some(serde_norway::from_str::<Value>(text).ok()?[name].clone());
+    read(header).or_else(|| {
+        let is_start = |line: &str| line.split_once(':').is_some_and(|it| it.0 == name);
+        let mut lines = header.lines().skip_while(|line| !is_start(line));
+        let Some(start) = lines.next() else { return Some(Value::Null) };
+        let rest = lines.take_while(|line| !line.starts_with(|it: char| it.is_alphanumeric()));
+        read(&Vec::from_iter([start].into_iter().chain(rest)).join("\n"))
+    })
 }
 
 fn configure(
@@ -194,6 +207,10 @@ fn configure(
                     host.as_ref().and_then(|it| it.host_str()).unwrap_or_default()
                 ),
             );
+        }
+        UNREADABLE => {
+            let name = format!("in `{}`, whose header is not valid YAML", text(&entry["in"]));
+            common.title = hooks::title(source.owner, event, &name);
         }
         _ => {}
     }

@@ -124,6 +124,15 @@ impl Hooks {
         self.notices.of_left_out(left_out.map(|it| &it.common), out);
     }
 
+    /// A hook for the start that is cut off runs again with the next prompt.
+    pub fn on_interrupted(&mut self) {
+        for Callback { hook, .. } in self.open.values() {
+            if self.configured.get(*hook).is_some_and(|it| it.common.event == START) {
+                self.done.remove(hook);
+            }
+        }
+    }
+
     /// The CLI has stopped waiting for whatever is still held.
     pub fn on_turn_ended(&mut self) {
         self.open.retain(|_, it| it.held.is_none());
@@ -136,7 +145,7 @@ impl Hooks {
     fn applies(&self, place: usize, hook: &ClaudeHook, input: &Value) -> bool {
         let is_in_force = match &hook.scope {
             Scope::Always => true,
-            Scope::Skill(name) => self.used_skills.contains(name),
+            Scope::Skill(names) => names.iter().any(|it| self.used_skills.contains(it)),
             Scope::Subagent(name) => text(&input["agent_type"]).rsplit(':').next() == Some(name),
         };
         let is_meant = match (&*hook.common.event, &hook.condition) {

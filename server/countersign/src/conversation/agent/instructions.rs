@@ -13,7 +13,6 @@ use crate::project::Project;
 
 #[derive(Clone)]
 pub struct Instructions {
-    pub file: PathBuf,
     /// For the model.
     pub text: String,
 }
@@ -52,6 +51,6 @@ impl Instructions {
         let content = visible::shorten(&content, limits::ATTACHED_TEXT_BYTES);
         let (name, content) =
             (visible::path(path.relative()), visible::fenced("markdown", &content));
-        Some(Self { file, text: format!("The project's instructions in {name}:\n{content}") })
+        Some(Self { text: format!("The project's instructions in {name}:\n{content}") })
     }
 }

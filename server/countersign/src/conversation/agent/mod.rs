@@ -10,8 +10,9 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use countersign_agents::{Adapter, Answer, Call, Heard, Order, Output, Prompt, RequestId};
+use countersign_agents::{Adapter, Answer, COMPACT, Call, Heard, Order, Output, Prompt, RequestId};
 use countersign_core::action::Action;
+use countersign_core::change::Digest;
 use countersign_core::event::{self, ItemId};
 use countersign_core::hook::Outcome;
 use countersign_core::{limits, visible};
@@ -72,8 +73,8 @@ struct Running {
     is_logging_in: bool,
     /// This turn's prompts, to send again if the agent turns out to have lost its session.
     prompts: Vec<Prompt>,
-    /// Each instruction file is given once, and once more to subagents, which have a context of their own.
-    instructed: HashSet<(PathBuf, bool)>,
+    /// The instructions that the model has now. Subagents have a context of their own, and get them once more.
+    instructed: HashSet<(Digest, bool)>,
     /// Scripts that came with no grant, by the ticket under which the adapter was asked about them.
     scripts: HashMap<u64, shell::Reply>,
     /// The same for the hooks that the agent has started itself.
@@ -252,6 +253,10 @@ impl Agent {
                     Arc::make_mut(&mut running.process.shell).set(variables)
                 }
                 Heard::LoggingIn => running.is_logging_in = true,
+                Heard::Cleared | Heard::Compacted => {
+                    running.instructed.clear();
+                    return Some(heard);
+                }
                 heard => return Some(heard),
             }
         }
@@ -266,7 +271,12 @@ impl Agent {
         running.prompts.push(prompt.clone());
         let instructions =
             running.process.instructions.clone().into_iter().chain(self.root_instructions.clone());
-        prompt.standing.splice(..0, running.not_given_yet(instructions, false));
+        // Not every agent says when it has compacted.
+        if prompt.text.trim() == COMPACT {
+            running.instructed.clear();
+        } else {
+            prompt.standing.splice(..0, running.not_given_yet(instructions, false));
+        }
         self.tell(Order::Prompt(prompt));
     }
 
@@ -468,7 +478,8 @@ impl Running {
         found: impl IntoIterator<Item = Instructions>,
         subagent: bool,
     ) -> Vec<String> {
-        let is_new = |it: &Instructions| self.instructed.insert((it.file.clone(), subagent));
+        let is_new =
+            |it: &Instructions| self.instructed.insert((Digest::of(it.text.as_bytes()), subagent));
         found.into_iter().filter(is_new).map(|it| it.text).collect()
     }
 }
