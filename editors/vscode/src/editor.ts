@@ -37,8 +37,9 @@ export function hasSeveralRoots(): boolean {
 /** A URI under one of our schemes that reads as the file's place in the workspace, and keeps its language. */
 export function standIn(scheme: string, file: { uri?: string; path: string }, query: string): vscode.Uri {
   const root = hasSeveralRoots() && file.uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(file.uri));
-  // The server's `path` spells out what a label would hide or reorder.
-  return vscode.Uri.from({ scheme, path: `${root ? `/${root.name}` : ""}/${file.path}`, query });
+  // The server's `path` spells out what a label would hide or reorder. Outside the workspace it is absolute.
+  const path = file.path.replace(/^\//, "");
+  return vscode.Uri.from({ scheme, path: `${root ? `/${root.name}` : ""}/${path}`, query });
 }
 
 /** The document that a tab shows; for a diff, its right side. */

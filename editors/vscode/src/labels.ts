@@ -32,7 +32,7 @@ export function elsewhere({ conversations, current }: Status, { conversation }: 
 
 /** A delegated task's requests count too, since the conversation may be waiting for that task. */
 export function belongsTo({ conversations }: Status, { conversation }: Approval, owner: string): boolean {
-  return conversation === owner || conversations.some(({ id, delegated }) => delegated && id === conversation);
+  return conversation === owner || conversations.some(({ id, worksFor }) => id === conversation && worksFor === owner);
 }
 
 /** The other conversations that are at work or waiting, apart from delegated tasks. */

@@ -41,6 +41,16 @@ export class Failure extends Error {
   }
 }
 
+/** An input box has closed by the time its text is refused, so the error gives that text back. */
+export async function keepingTyped<T>(typed: string | null | undefined, sending: Promise<T>): Promise<T> {
+  try {
+    return await sending;
+  } catch (error) {
+    if (typed && error instanceof Error) error.message += ` This was not sent: ${typed}`;
+    throw error;
+  }
+}
+
 export function detailsOf(error: unknown): { problem?: Cause; unsaved?: string[]; onlyLosses?: boolean } {
   if (error instanceof Failure) return error;
   return (error instanceof ResponseError && (error.data as object | undefined)) || {};

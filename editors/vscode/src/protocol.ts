@@ -382,6 +382,8 @@ export interface Conversation {
   commands: RunningCommand[];
   /** It works on a task that another conversation delegated. */
   delegated: boolean;
+  /** The conversation of the user's that the task is for, also through other workers. */
+  worksFor?: string | null;
   /** A passing condition, such as a retry or the progress of a landing. */
   detail?: string | null;
   /** The URI of the Markdown transcript, which `countersign.show` writes. */

@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import { expect, test } from "./support/fixtures.mjs";
-import { bash, read, say, think, together, use } from "./support/model.mjs";
+import { bash, read, say, think, together, use, write } from "./support/model.mjs";
 
 test("notes and output show as they come, and a command, a prompt and a server can each be stopped", async ({
   open,
@@ -179,4 +179,25 @@ test("a held git setting is reviewed, and a stopped write is run again with its 
   await code.finished();
   expect(project.read("../shared-lib/a.txt")).toBe("two\n");
   expect(project.read(".git/config")).toContain("hooksPath = own");
+});
+
+test("an edit outside the workspace is reviewed as a diff, and a half-written first prompt stays", async ({
+  open,
+  project,
+  model,
+}) => {
+  await model.script(write("../outside-lib/new.txt", "one\n"));
+  project.write("../outside-lib/old.txt", "old\n");
+  const code = await open();
+  await code.command("Countersign: Open Conversation");
+  await code.composer.fill("Half a thought");
+  await code.startTurn("Add it");
+  await code.review();
+  await expect(code.proposed).toContainText("one");
+  await expect(code.composer).toHaveValue("Half a thought");
+  await code.picture("outside");
+  await code.decideOnCard("Approve");
+  await code.finished();
+  expect(project.read("../outside-lib/new.txt")).toBe("one\n");
+  await code.composer.fill("");
 });

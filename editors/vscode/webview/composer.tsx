@@ -32,6 +32,20 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   const busy = conversation !== undefined && conversation.activity !== "idle" && !hasDraft;
   const invitation = hasDraft ? "Ask for another round in this draft…" : "Ask the agent. @ for files, / for commands";
 
+  // A first prompt that is half written stays in view when its conversation is started in another way.
+  const earlierOwner = useRef(owner);
+  useLayoutEffect(() => {
+    const hasJustBegun = earlierOwner.current === "" && conversation?.turns === 1 && busy;
+    earlierOwner.current = owner;
+    if (!owner || !hasJustBegun || sending) return;
+    let typed = unsent;
+    change((now) => {
+      typed = now;
+      return { prompt: "", attachments: [] };
+    }, "");
+    change((now) => joined(typed, now));
+  }, [owner]);
+
   function attach(attachment?: Attachment): void {
     const same = (other: Attachment) => JSON.stringify(other) === JSON.stringify(attachment);
     if (attachment)

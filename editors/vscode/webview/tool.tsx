@@ -64,7 +64,7 @@ export function Tool({ item, tool, conversation }: Props) {
             <div class="buttons">
               {commandButtons}
               {uri && (
-                <Button icon="go-to-file" onClick={() => call("openFile", uri)}>
+                <Button icon="go-to-file" onClick={() => call("openToolsFile", uri)}>
                   Open file
                 </Button>
               )}

@@ -32,8 +32,11 @@ export function useTranscript(conversation: string, following: { current: boolea
 }
 
 function withPage({ items }: Transcript, page: Transcript): Transcript {
-  // What arrived while the page was on its way is at least as new.
-  const byId = new Map([...page.items, ...items].map((item) => [item.id, item]));
+  // What arrived while the page was on its way is at least as new, unless it is only a later piece of a text.
+  const byId = new Map(page.items.map((item) => [item.id, item]));
+  for (const item of items) {
+    if (item.kind !== "text" || !byId.get(item.id)?.text.includes(item.text)) byId.set(item.id, item);
+  }
   return { items: [...byId.values()].sort((a, b) => a.id - b.id), more: page.more };
 }
 

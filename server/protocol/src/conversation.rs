@@ -44,6 +44,8 @@ wire! {
         pub commands: Vec<RunningCommand>,
         /// It works on a task that another conversation delegated.
         pub delegated: bool,
+        /// The conversation of the user's that the task is for, also through other workers.
+        pub works_for: Option<String>,
         /// A passing condition, such as a retry or the progress of a landing.
         pub detail: Option<String>,
         /// The URI of the Markdown transcript, which `countersign.show` writes.

@@ -11,6 +11,8 @@ on_each_neovim!(
     each_conflict_is_marked_where_it_is_until_it_is_resolved,
     an_action_whose_title_says_that_it_saves_asks_nothing_more,
     undo_over_unsaved_typing_saves_it_first,
+    a_hidden_buffer_that_is_older_than_its_file_is_not_typing,
+    hunks_that_are_one_line_apart_are_decided_in_turn_also_from_another_tab,
 );
 
 fn unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown(world: &World, nvim: &Path) {
@@ -155,4 +157,35 @@ fn undo_over_unsaved_typing_saves_it_first(world: &World, nvim: &Path) {
     assert_eq!((world.read(NOTES), editor.lua("vim.bo.modified")), (lines(&[20]), json!(false)));
     editor.keys("26GgUU:w<CR>");
     eventually("the next save", || world.read(NOTES) == lines(&[20, 25]));
+}
+
+fn a_hidden_buffer_that_is_older_than_its_file_is_not_typing(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.keys(":enew<CR>");
+    editor.wait("vim.fn.bufname() == ''");
+    world.write(NOTES, lines(&[3]) + "pulled\n");
+    editor.propose([read(NOTES), edit(NOTES, "line 20\n", "LINE 20\n")]);
+    editor.review();
+    editor.keys("\\A");
+    editor.is_told("Approved");
+    assert_eq!(world.read(NOTES), lines(&[3, 20]) + "pulled\n");
+}
+
+fn hunks_that_are_one_line_apart_are_decided_in_turn_also_from_another_tab(
+    world: &World,
+    nvim: &Path,
+) {
+    world.write(NOTES, "a\nb\nc\nd\ne\n");
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.propose([read(NOTES), write(NOTES, "a\nc\ne\n")]);
+    editor.review();
+    editor.keys("gT");
+    editor.wait("not vim.fn.bufname():find('^countersign:')");
+    editor.review();
+    editor.keys("\\a");
+    editor.wait("vim.fn.line('.') == 3");
+    editor.keys("\\r");
+    editor.finish_turn(1);
+    assert_eq!(world.read(NOTES), "a\nc\nd\ne\n");
 }

@@ -116,6 +116,8 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
     editor.keys("A, or not<Esc>");
     let on_server = "require('countersign').status().approvals[1].detail";
     editor.wait(&format!("{on_server}:find('Take care, or not')"));
+    editor.keys(":w<CR>");
+    editor.is_told("still pending");
     editor.keys("q");
     editor.run("review");
     editor.sees("Take care, or not");

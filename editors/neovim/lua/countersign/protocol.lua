@@ -230,6 +230,7 @@
 ---@field tasks countersign.Task[] # The agent's own task list.
 ---@field commands countersign.RunningCommand[] # The commands that are running, oldest first.
 ---@field delegated boolean # It works on a task that another conversation delegated.
+---@field worksFor? string # The conversation of the user's that the task is for, also through other workers.
 ---@field detail? string # A passing condition, such as a retry or the progress of a landing.
 ---@field transcript string # The URI of the Markdown transcript, which `countersign.show` writes.
 

@@ -143,7 +143,11 @@ local function start()
     on_init = vim.schedule_wrap(function(client)
       live.client = client
       status.update(vim.tbl_extend('force', status.EMPTY, { roots = { vim.uri_from_fname(root) } }))
-      vim.tbl_map(attach, workspace.file_buffers())
+      for _, buffer in pairs(workspace.file_buffers()) do
+        -- A hidden buffer can be older than its file, and the server would take its text for typing.
+        require('countersign.files').reload(buffer)
+        attach(buffer)
+      end
       release(live)
     end),
     on_exit = vim.schedule_wrap(function(code, signal)

@@ -10,6 +10,7 @@ import type { Server } from "../server";
 import { manageRules } from "./rules";
 
 const DOCTOR = vscode.Uri.from({ scheme: "countersign-doctor", path: "/Countersign Doctor" });
+const READ_AT_START = ["agent", "model", "mode", "server"];
 const AGREEMENT_PAGE = /\/projects\/[^/]+\/pages\/(trust|import)-[0-9a-f]+\/notice-\d+\.md$/;
 
 export function registerSetupCommands(server: Server): void {
@@ -79,7 +80,7 @@ export function registerSetupCommands(server: Server): void {
     }),
     vscode.languages.onDidChangeDiagnostics(({ uris }) => uris.forEach(closeIfSettled)),
     vscode.workspace.onDidChangeConfiguration((event) => {
-      if (!event.affectsConfiguration("countersign")) return;
+      if (!READ_AT_START.some((name) => event.affectsConfiguration(`countersign.${name}`))) return;
       tell("info", "Countersign's settings take effect when its server restarts.", [
         { title: "Restart", command: "countersign.ui.restart" },
       ]);

@@ -77,6 +77,8 @@ export interface Host {
   /** `link` is a file URI or a path, with an optional `:line` or `#Lline`. */
   isFile(link: string): Promise<boolean>;
   openFile(link: string): Promise<void>;
+  /** The server names a call's file, which may be outside the workspace. */
+  openToolsFile(uri: string): Promise<void>;
   copy(text: string): Promise<void>;
 }
 

@@ -82,6 +82,10 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
       const selection = new vscode.Range(target.line, 0, target.line, 0);
       await vscode.commands.executeCommand("vscode.open", target.uri, { selection });
     },
+    async openToolsFile(uri) {
+      const file = vscode.Uri.parse(uri);
+      if (file.scheme === "file") await vscode.commands.executeCommand("vscode.open", file);
+    },
     copy: async (text) => vscode.env.clipboard.writeText(text),
   };
 }

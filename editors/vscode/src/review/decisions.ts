@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { saveAsIs } from "../editor";
-import { detailsOf, literal, report } from "../messages";
+import { detailsOf, keepingTyped, literal, report } from "../messages";
 import type { Decision } from "../protocol";
 import type { Origin, Server } from "../server";
 import type { Guard } from "./guard";
@@ -77,8 +77,11 @@ export function interceptDecisions(server: Server, proposals: Proposals, queue: 
 
   /** The server names the buffers that a decision would write, and the editor saves them before it consents. */
   async function send(command: Command, { save, ...decision }: Decision): Promise<boolean> {
+    // The amendments of the edits that are approved along with it are written too, so their tabs need not stay.
+    const along = (decision.along ?? []).flatMap(({ id }) => proposals.get(id) ?? []);
+    along.forEach((proposal) => (proposal.wasAmended = false));
     try {
-      await server.send(command, decision);
+      await keepingTyped(decision.reason, server.send(command, decision));
     } catch (error) {
       const { problem, unsaved = [] } = detailsOf(error);
       if (problem !== "unsaved") throw error;

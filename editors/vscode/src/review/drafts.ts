@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { registerCommands, setContext, subscriptions, tabUri } from "../editor";
-import { Failure, literal, report, tell } from "../messages";
+import { Failure, keepingTyped, literal, report, tell } from "../messages";
 import type { Approval, CommandResult, ConversationRef } from "../protocol";
 import type { Server } from "../server";
 import type { Proposals } from "./proposals";
@@ -142,7 +142,8 @@ export class Drafts {
       ignoreFocusOut: true,
     });
     if (prompt === undefined) return;
-    await this.server.send("countersign.reviseDraft", { conversation, prompt: prompt.trim() || null });
+    const revision = { conversation, prompt: prompt.trim() || null };
+    await keepingTyped(revision.prompt, this.server.send("countersign.reviseDraft", revision));
   }
 
   private async run(draft: Approval): Promise<void> {

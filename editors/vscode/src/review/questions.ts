@@ -1,7 +1,7 @@
 // Answers the agent's questions in a quick pick.
 
 import * as vscode from "vscode";
-import { literal } from "../messages";
+import { keepingTyped, literal } from "../messages";
 import type { Approval, Question } from "../protocol";
 import type { Server } from "../server";
 
@@ -10,13 +10,15 @@ interface Option extends vscode.QuickPickItem {
 }
 
 export async function answerQuestions(server: Server, { id, digest, questions }: Approval): Promise<void> {
+  // Looking at a request restarts its clock.
+  await server.request("countersign/review", { id });
   const answers: string[][] = [];
   for (const question of questions) {
     const answer = await ask(question, answers.length + 1, questions.length);
     if (!answer) return;
     answers.push(answer);
   }
-  await server.send("countersign.answer", { id, digest, answers });
+  await keepingTyped(answers.flat().join("; "), server.send("countersign.answer", { id, digest, answers }));
 }
 
 function ask(question: Question, step: number, steps: number): Promise<string[] | undefined> {

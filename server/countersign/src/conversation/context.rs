@@ -38,6 +38,8 @@ pub struct Context {
     pub is_following_up: bool,
     /// For a worker: the agents above it, the nearest last.
     pub delegators: Vec<String>,
+    /// For a worker: the id of the conversation at the top of those.
+    pub works_for: Option<String>,
     /// A passing condition, such as a retry.
     pub detail: Option<String>,
     /// Where an editor with no plugin edits the prompt that a rewind gave back.
@@ -97,6 +99,7 @@ impl Context {
             workplace: Workplace::Real,
             is_following_up: false,
             delegators: Vec::new(),
+            works_for: None,
             detail: None,
             prompt_page: None,
             effects: VecDeque::new(),

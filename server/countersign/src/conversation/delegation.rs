@@ -26,6 +26,8 @@ pub struct Task {
     /// The agents above the worker, the nearest last.
     pub delegators: Vec<String>,
     pub delegator: Delegator,
+    /// The id of the user's own conversation.
+    pub works_for: String,
 }
 
 /// A worker's way back to the call that it works for.
@@ -127,7 +129,8 @@ impl Delegation {
         let delegators = cx.delegators.iter().chain([own]).cloned().collect();
         self.workers.insert(call, None);
         let project = cx.project.clone();
-        let task = Task { project, agent, mode, prompt, delegators, delegator };
+        let works_for = cx.works_for.as_ref().unwrap_or(&cx.id).clone();
+        let task = Task { project, agent, mode, prompt, delegators, delegator, works_for };
         let tasks = self.tasks.clone();
         cx.syncs.release(move || tasks.send(task));
         self.mailbox.after(limits::DELEGATION_TIME, Message::TimeUp(call));

@@ -66,7 +66,6 @@ pub use fork::Fork;
 pub use gate::Case;
 pub use log::Log;
 use prompts::Outgoing;
-pub use prompts::is_command;
 use serde_json::Value;
 use speech::Speech;
 use steering::Steering;
@@ -231,7 +230,7 @@ impl Conversation {
 
     /// A new conversation that is already at work on a task.
     pub fn worker(mut cx: Context, supervisor: &Mailbox<Mail>, task: Task) -> Self {
-        cx.delegators = task.delegators;
+        (cx.delegators, cx.works_for) = (task.delegators, Some(task.works_for));
         let mut worker = Self::new(cx, supervisor);
         worker.calls.delegation.work_for(task.delegator);
         let turn = StartTurn { prompt: task.prompt, literal: Some(true), ..StartTurn::default() };

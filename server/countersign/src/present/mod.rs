@@ -48,6 +48,7 @@ pub fn conversation(conversation: &Conversation) -> protocol::Conversation {
         tasks: wire::tasks(&state.tasks),
         commands: conversation.commands(),
         delegated: conversation.is_worker(),
+        works_for: conversation.cx.works_for.clone(),
         detail: cx.detail.clone(),
         transcript: cx.editor.uri_of(&cx.page("transcript")),
     }

@@ -189,9 +189,15 @@ local function describe()
   if not scratch.is_loaded(buffer) then
     return
   end
-  -- What is on the screen goes to whichever conversation is current.
-  owner = vim.fn.bufwinid(buffer) ~= -1 and unsent.owner(root) or owner
   local conversation, label = status.conversation(), 'Ask in ' .. vim.fs.basename(root)
+  -- What is on the screen goes to whichever conversation is current.
+  -- So does a first prompt that is half written, when its conversation is started in another way.
+  local has_just_begun = conversation
+    and conversation.turns == 1
+    and conversation.activity ~= 'idle'
+  if vim.fn.bufwinid(buffer) ~= -1 or has_just_begun and owner == unsent.of_new(root) then
+    owner = unsent.owner(root)
+  end
   if conversation and workspace.path_of(conversation.root) == workspace.real(root) then
     label = ('%s · %s · %s'):format(label, conversation.agent, conversation.mode)
   end

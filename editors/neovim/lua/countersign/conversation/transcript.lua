@@ -105,8 +105,10 @@ local function load(state, before)
   local transcript = server.request('countersign/transcript', query) ---@type countersign.Transcript
   state.more = transcript.more
   for _, item in ipairs(transcript.items) do
-    -- What arrived while the page was on its way is at least as new.
-    state.queued[item.id] = state.queued[item.id] or state.page:find(item.id) or item
+    -- What arrived while the page was on its way is at least as new, unless it is only a later piece of a text.
+    local known = state.queued[item.id] or state.page:find(item.id)
+    local is_piece = known and item.kind == 'text' and item.text:find(known.text, 1, true)
+    state.queued[item.id] = not is_piece and known or item
   end
   draw(state)
 end

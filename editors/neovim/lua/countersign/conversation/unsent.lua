@@ -7,14 +7,20 @@ local M = {}
 
 local OWNER_ONLY_FOLDER, OWNER_ONLY_FILE = tonumber('700', 8), tonumber('600', 8)
 
+--- The owner that stands for the next new conversation in a root.
+---@param root string
+---@return string
+function M.of_new(root)
+  return vim.fn.sha256(workspace.real(root))
+end
+
 --- Names whom a prompt for this root belongs to: the current conversation, or the next new one there.
 ---@param root string
 ---@return string
 function M.owner(root)
   local conversation = status.conversation()
   local is_here = conversation and workspace.path_of(conversation.root) == workspace.real(root)
-  return conversation and is_here and conversation.turns > 0 and conversation.id
-    or vim.fn.sha256(workspace.real(root))
+  return conversation and is_here and conversation.turns > 0 and conversation.id or M.of_new(root)
 end
 
 ---@param owner string

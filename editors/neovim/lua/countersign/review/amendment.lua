@@ -44,6 +44,11 @@ function Amendment.new(view, buffer, content)
     local pause = event.event == 'BufLeave' and 0 or PAUSE_MS
     vim.defer_fn(async.bind(async.run, after_pause, changes), pause)
   end)
+  vim.bo[buffer].buftype = 'acwrite'
+  scratch.on(buffer, 'BufWriteCmd', function(event)
+    -- It waits for the server, so that `:wq` knows whether it worked.
+    async.block_on(async.bind(self.write, self, event.match))
+  end)
   scratch.on(buffer, 'BufReadCmd', function()
     self:set(self.source)
     view.refresh()
@@ -116,6 +121,20 @@ function Amendment:send()
   end
   local hint = '\n:Countersign reset drops your typing.'
   return failure and { message = failure.message .. hint }
+end
+
+--- `:w` amends and never approves.
+---@async
+---@param target string
+function Amendment:write(target)
+  if target ~= api.nvim_buf_get_name(self.buffer) then
+    async.fail('A proposal is not written to a file. Approve it, or copy its text.')
+  elseif self.view.void then
+    async.fail('This proposal is no longer pending, so it cannot be saved.')
+  end
+  messages.raise(self:send())
+  vim.bo[self.buffer].modified = false
+  messages.tell('info', 'The proposal is kept as it is here, and is still pending.')
 end
 
 --- Makes the buffer read-only once its approval is gone. It is kept if the server never got its text.

@@ -70,7 +70,7 @@ function M.at(parts, side, line)
     local start, stop = part[side].start, part[side]['end']
     if start <= line and line < stop then
       return part
-    elseif start == stop and (line == start or line == start - 1) then
+    elseif start == stop and (line == start or line == start - 1 and not beside) then
       beside = part
     end
   end

@@ -2,10 +2,8 @@
 
 local Amendment = require('countersign.review.amendment')
 local DiffTab = require('countersign.ui.diff_tab')
-local async = require('countersign.async')
 local keys = require('countersign.ui.keys')
 local marks = require('countersign.review.marks')
-local messages = require('countersign.ui.messages')
 local scratch = require('countersign.ui.scratch')
 local status = require('countersign.status')
 local text = require('countersign.text')
@@ -28,12 +26,7 @@ Proposal.__index = Proposal
 local function create(review)
   local self = setmetatable({ approval = review.approval, edit = review.edit }, Proposal)
   self.buffer = scratch.file('proposed', review.approval.edit.path, review.edit.proposed)
-  vim.bo[self.buffer].buftype = 'acwrite'
   self.amendment = Amendment.new(self, self.buffer, review.edit.proposed)
-  scratch.on(self.buffer, 'BufWriteCmd', function(event)
-    -- It waits for the server, so that `:wq` knows whether it worked.
-    async.block_on(async.bind(self.write, self, event.match))
-  end)
   views.add(self)
   return self
 end
@@ -50,6 +43,8 @@ function Proposal.open(review, bindings)
   if not self:is_open() then
     local current = scratch.file('current', review.approval.edit.path, self.edit.current)
     self.tab = DiffTab.open(current, self.buffer, bindings)
+  elseif not self:is_current() then
+    api.nvim_set_current_win(self.tab:window(self.buffer) or 0)
   end
   self:show(review)
   self:go_to_undecided(0)
@@ -152,20 +147,6 @@ function Proposal:dispose()
   if not self.amendment:close() then
     scratch.wipe(self.buffer)
   end
-end
-
---- `:w` amends and never approves.
----@async
----@param target string
-function Proposal:write(target)
-  if target ~= api.nvim_buf_get_name(self.buffer) then
-    async.fail('A proposal is not written to a file. Approve it, or copy its text.')
-  elseif self.void then
-    async.fail('This proposal is no longer pending, so it cannot be saved.')
-  end
-  messages.raise(self.amendment:send())
-  vim.bo[self.buffer].modified = false
-  messages.tell('info', 'The proposal is kept as it is here, and is still pending.')
 end
 
 ---@return countersign.Hunk?

@@ -42,10 +42,11 @@ local function conversation_of(id)
   end)
 end
 
+--- The user's own conversation, also for a request of a task that it delegated.
 ---@param approval countersign.Approval
----@return boolean
-local function is_delegated(approval)
-  return (conversation_of(approval.conversation) or {}).delegated == true
+---@return string
+local function owner_of(approval)
+  return (conversation_of(approval.conversation) or {}).worksFor or approval.conversation
 end
 
 --- Another conversation's request would pass for the next of this one.
@@ -53,7 +54,7 @@ end
 ---@return countersign.Approval?
 local function next_request(conversation)
   return vim.iter(status.requests()):find(function(approval)
-    return approval.conversation == conversation or is_delegated(approval)
+    return owner_of(approval) == conversation
   end)
 end
 
@@ -116,7 +117,7 @@ end
 ---@param decided countersign.Approval
 ---@param show fun(review: countersign.Review)
 function M.go_on(decided, show)
-  local conversation = is_delegated(decided) and status.current.current or decided.conversation
+  local conversation = owner_of(decided)
   local has_more = next_request(conversation) or status.is_in_turn(conversation_of(conversation))
   if not (has_more and config.options.keep_reviewing) then
     return

@@ -92,7 +92,8 @@ function Request.open(approval, bindings)
     self = nil
   end
   if not self then
-    self = setmetatable({ approval = approval, buffer = scratch.buffer(), files = {} }, Request)
+    local buffer = scratch.buffer(approval.kind == 'plan' and 'plan' or nil)
+    self = setmetatable({ approval = approval, buffer = buffer, files = {} }, Request)
     if approval.kind == 'plan' then
       self.amendment = Amendment.new(self, self.buffer, approval.detail)
       vim.bo[self.buffer].filetype = 'markdown'
