@@ -157,6 +157,23 @@ fn undo_asks_about_a_commit_that_was_pushed_or_built_on(world: World) {
 }
 
 #[test]
+fn undo_asks_about_a_pushed_commit_that_is_not_the_turns_last() {
+    let commits = [
+        "git commit -q --allow-empty -m One && git push -q origin main",
+        "git commit -q --allow-empty -m Two",
+    ];
+    for lines in [commits.to_vec(), vec![&commits.join(" && ")]] {
+        let world = World::new();
+        at_work(&world);
+        world.configure("sandbox_writable = [\"~/remote\"]");
+        world.shell("git init -q --bare ~/remote; git remote add origin ~/remote");
+        let mut editor = world.editor();
+        editor.play(lines.into_iter().map(bash));
+        assert_has!(editor.refused(UNDO, ()).message, "pushed to origin/main");
+    }
+}
+
+#[test]
 fn undo_keeps_the_users_later_stash_and_runs_nothing_that_the_repository_configured() {
     let world = World::new();
     at_work(&world);

@@ -179,4 +179,13 @@ fn a_login_in_the_keyring_is_fetched_for_the_command_that_needs_it() {
     assert_eq!(world.shell("git -C ../forge/app.git log --format=%s main"), "Snapshot\n");
     assert_has!(with_one_approval(&mut editor, "gh auth token").1, "planted-token");
     assert_lacks!(editor.run("./probe"), "planted-");
+
+    for rule in ["./probe", "git push origin"] {
+        cli(&world, &["rules", "allow", "command", rule]);
+    }
+    assert_has!(
+        editor.asks_and_is_rejected("command", bash("./probe && git push origin main")),
+        "your git login"
+    );
+    assert_has!(editor.run("./probe # needs login git"), "planted-password");
 }

@@ -78,6 +78,17 @@ fn a_name_is_looked_up_only_once_it_is_allowed_and_then_leads_to_its_host() {
         assert_has!(editor.hover(&question), "reach 10.9.0.2:80", "your own machine or network");
         editor.decide(&question, REJECT);
         editor.finish_turn();
+
+        // Another network has another name server, and search domains that a name must not pick up.
+        let other =
+            "nameserver 127.0.0.99\nnameserver 10.9.0.53\nsearch a.corp b.corp\noptions ndots:5\n";
+        let usual = network.read("resolv.conf");
+        network.write("resolv.conf", other);
+        for host in ["wiki", "other.example"] {
+            let asked = editor.asks_and_is_rejected("tool", bash(&format!("./get {host}")));
+            assert_has!(asked, format!("wants to reach {host}:80"));
+        }
+        network.write("resolv.conf", usual);
     }
 }
 

@@ -198,6 +198,18 @@ fn undo_does_not_discard_unsaved_typing() {
 }
 
 #[test]
+fn a_change_that_the_user_took_back_only_in_the_buffer_is_undone_on_disk() {
+    let world = world_with("notes.txt", lines(&[]));
+    let mut editor = world.editor();
+    editor.play([edit("notes.txt", "line 20\n", "LINE 20\n")]);
+    editor.open("notes.txt");
+    editor.type_over("notes.txt", "LINE 20\n", "line 20\n");
+    undo_asks_first(&editor, "notes.txt");
+    editor.command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
+    assert_eq!(world.read("notes.txt"), lines(&[]));
+}
+
+#[test]
 fn a_reload_that_is_reported_after_the_next_change_is_not_typing() {
     let world = world_with("a.txt", "first\n");
     let mut editor = world.extension();

@@ -53,6 +53,9 @@ pub struct GitChange {
     /// For a branch: it gained a commit that the repository did not have.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_new: bool,
+    /// The oldest of those commits. It can have been pushed although the latest was not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oldest_new: Option<String>,
     /// For `Head`: the commit that the branch which it was given was at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tip: Option<String>,
@@ -98,6 +101,7 @@ impl Structure {
             back.certain &= change.certain && back.before == change.before;
             back.before.clone_from(&change.after);
             back.is_new |= change.is_new;
+            back.oldest_new = back.oldest_new.take().or_else(|| change.oldest_new.clone());
             back.tip.clone_from(&change.tip);
         }
         Self {
@@ -197,6 +201,7 @@ mod tests {
             after: lines(after),
             certain: true,
             is_new: false,
+            oldest_new: None,
             tip: None,
         }
     }

@@ -1,6 +1,7 @@
 //! Fetches one login from the system's keyring for a command, which cannot be let at the keyring itself: that holds every
 //! login, and the bus that it is on can start any program.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use countersign_core::limits::{HELPER_MESSAGE_BYTES, READ_ONLY_RUN_TIME};
@@ -17,8 +18,8 @@ type Variable = (OsString, OsString);
 #[derive(Clone)]
 pub enum Lookup {
     Gh(Program),
-    /// With the hosts that git will talk to. Each is a plain name, perhaps with a port.
-    Git(Program, Vec<String>),
+    /// With the hosts that git will talk to. Each is a plain name, perhaps with a port, and has a remote's address.
+    Git(Program, BTreeMap<String, String>),
 }
 
 impl Lookup {
@@ -50,12 +51,9 @@ impl Lookup {
                 let users = env.iter().filter(|(name, it)| name == GIT_SETTINGS && !it.is_empty());
                 let mut settings: Vec<OsString> = users.map(|it| it.1.clone()).collect();
                 let mut variables = Vec::new();
-                for (index, host) in hosts.iter().enumerate() {
-                    let Some(login) = ask(
-                        git,
-                        ["credential", "fill"],
-                        &format!("protocol=https\nhost={host}\n\n"),
-                    ) else {
+                for (index, (host, url)) in hosts.iter().enumerate() {
+                    let Some(login) = ask(git, ["credential", "fill"], &format!("url={url}\n\n"))
+                    else {
                         continue;
                     };
                     let (key, name) = (

@@ -85,6 +85,8 @@ fn a_program_gets_its_own_login_however_it_is_wrapped() {
             ("for n in 1 2; do gh issue view $n; done", "gh"),
             ("kubectl -n web get pods", "aws kube"),
             ("docker compose up -d", "docker"),
+            ("docker compose exec web pytest", "docker"),
+            ("ssh work 'gh auth status'", "ssh"),
             ("npm ci", "npm"),
             ("yarn", "npm"),
             ("pnpm --filter web add left-pad", "npm"),
@@ -123,6 +125,14 @@ fn git_gets_the_login_of_the_remote_that_it_talks_to() {
         ],
     );
     check("", &[("git -C sub push", "ssh"), ("cd sub && git fetch", "ssh"), ("git push", "")]);
+    check(
+        "",
+        &[("git remote add origin git@example.invalid:a.git && git push -u origin main", "ssh")],
+    );
+    check(
+        "remote.origin.url=https://example.invalid/a; credential.helper=!gh auth git-credential",
+        &[("./release.sh # needs login git", "?gh ?git ?netrc")],
+    );
     check("remote.origin.url=git@example.invalid:a.git", &[("gh pr create --fill", "gh ssh")]);
     check(
         "remote.origin.url=https://example.invalid/a; url.git@example.invalid:.insteadof=https://example.invalid/;
@@ -196,4 +206,13 @@ fn hosts_come_from_the_line_the_remote_and_the_tools_settings() {
         });
         assert_eq!(names.collect::<Vec<_>>().join(" "), expected, "{line}");
     }
+}
+
+#[test]
+fn a_flag_does_not_swallow_the_host_and_a_containers_programs_install_nothing_here() {
+    for line in ["rsync -avP work:dir .", "scp -rp work:file ."] {
+        let hosts = needs(line, "").unwrap().hosts;
+        assert_eq!(Vec::from_iter(hosts.iter().map(|it| &*it.name)), ["git.example.invalid:2222"]);
+    }
+    assert_eq!(needs("docker exec web npm install -g tool", "").unwrap().outside, None);
 }

@@ -110,7 +110,11 @@ impl Lending {
         logins.extend(
             (&needs.evident | &policy.always_lent).into_iter().filter(|it| whereabouts.has(it)),
         );
-        for login in needs.asked_for.into_iter().filter(|it| whereabouts.has(it)) {
+        // A login in a keyring has no file.
+        let has = |login: &&Login| {
+            whereabouts.has(login) || login.name == "git" && !needs.in_keyring.is_empty()
+        };
+        for login in needs.asked_for.into_iter().filter(has) {
             lending.needs_the_user |= logins.insert(login);
         }
         let find = |name| finder.find(name);

@@ -1,4 +1,4 @@
-//! Checkpoints of a workspace, kept outside it. Every call blocks.
+//! The store outside a workspace that holds its checkpoints, and the versions that undo needs. Every call blocks.
 //!
 //! `blobs/` holds files and folder listings by digest, and `snapshots/` an empty file named for each snapshot. Both only
 //! gain whole files, so a kill damages nothing and several processes can share a store. Those who add to it share

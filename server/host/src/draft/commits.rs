@@ -311,8 +311,7 @@ fn without_users_work(
     };
     // A file that the user never committed stays theirs, whatever the agent did to it.
     let Some(old_bytes) = old_bytes else { return Ok(None) };
-    let overlap =
-        || format!("its changes to {} overlap yours, which are not committed", visible::path(path));
+    let overlap = || format!("its changes to {} overlap yours", visible::path(path));
     let merged = stored::merged(&users, old_bytes, new_bytes).ok_or_else(overlap)?;
     let id =
         if merged == new_bytes { new.id.clone() } else { quarantine.write("blob", &merged)? };
@@ -454,6 +453,7 @@ impl Commits {
             item,
             certain: true,
             is_new: false,
+            oldest_new: None,
             tip: None,
         };
         let tip_id = tip.map(String::from);

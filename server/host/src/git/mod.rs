@@ -1,4 +1,5 @@
-//! Asks the user's own git what a repository ignores, tracks and has committed, and has it undo a turn. Every call blocks.
+//! Asks the user's own git what a repository ignores, tracks and has committed, and has it undo a turn or land a
+//! draft's commits. Every call blocks.
 //!
 //! The repository may be hostile. So only plain commands are used, with the ways in which they could start a program
 //! switched off: the file system monitor, fetching a missing object and, for those that write, hooks and filters.

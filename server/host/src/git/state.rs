@@ -57,13 +57,11 @@ impl Git {
         };
         let tips = lines(&earlier.refs).filter_map(|line| line.split(|it| *it == b' ').next());
         let known: Vec<u8> = tips.flat_map(|id| [b"^", id, b"\n"].concat()).collect();
-        let is_new = |id: &String| {
-            let listed = self.ask(
-                &repository,
-                &["rev-list", "-1", "--ignore-missing", id, "--stdin"],
-                &known,
-            );
-            listed.is_none_or(|commits| !commits.is_empty())
+        // The newest comes first. If git does not say, the tip itself counts as new.
+        let new_commits = |id: &String| {
+            let args = ["rev-list", "--first-parent", "--ignore-missing", id, "--stdin"];
+            let listed = self.ask(&repository, &args, &known);
+            listed.map_or(id.clone(), |it| String::from_utf8_lossy(&it).into())
         };
         let (old_items, new_items) = (earlier.items(), now.items());
         let items: BTreeSet<_> = old_items.keys().chain(new_items.keys()).collect();
@@ -77,14 +75,15 @@ impl Git {
                 .map(|it| GitItem::Ref(AnyPath(it.into())));
             let tip = branch.and_then(|it| new_items.get(&it)?.first().cloned());
             let is_branch = matches!(item, GitItem::Ref(name) if name.0.starts_with("refs/heads"));
-            let is_new = is_branch && after.iter().any(is_new);
+            let new = after.first().filter(|_| is_branch).map(new_commits).unwrap_or_default();
             GitChange {
                 repository: name.into(),
                 item: item.clone(),
                 before,
                 after,
                 certain: true,
-                is_new,
+                is_new: !new.is_empty(),
+                oldest_new: new.lines().last().map(Into::into),
                 tip,
             }
         };

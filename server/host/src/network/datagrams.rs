@@ -7,7 +7,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
@@ -26,26 +26,27 @@ const MOST_SERVERS: usize = 3;
 pub(super) struct Datagrams {
     pub names: Arc<Names>,
     has_namespace: bool,
-    /// Started by the first command that needs it. AppArmor may let bubblewrap make a namespace, and not this program.
-    holder: OnceLock<Option<Mutex<NamespaceHolder>>>,
+    /// Started by the first command that needs it, and again when the system's name servers change, as on another network.
+    /// There is none if AppArmor lets only bubblewrap make a namespace.
+    holder: Mutex<(Vec<IpAddr>, Option<NamespaceHolder>)>,
 }
 
 impl Datagrams {
     pub fn new(has_namespace: bool) -> Self {
-        Self { names: Arc::default(), has_namespace, holder: OnceLock::new() }
+        Self { names: Arc::default(), has_namespace, holder: Mutex::default() }
     }
 
     /// Blocks.
     pub fn socket(&self, is_v6: bool) -> io::Result<OwnedFd> {
-        let start = || {
-            let started = self.has_namespace.then(|| self.start_holder())?;
-            started
-                .inspect_err(|error| tracing::info!(%error, "commands get no UDP"))
-                .ok()
-                .map(Mutex::new)
-        };
-        let Some(holder) = self.holder.get_or_init(start) else { return self.pair() };
-        let holder = holder.lock().unwrap_or_else(PoisonError::into_inner);
+        let (servers, holder) = &mut *self.holder.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = name_servers();
+        if self.has_namespace && *servers != now {
+            let started = self.start_holder();
+            *holder =
+                started.inspect_err(|error| tracing::info!(%error, "commands get no UDP")).ok();
+            *servers = now;
+        }
+        let Some(holder) = holder else { return self.pair() };
         channel::send(&holder.control, &is_v6, &[])?;
         let ((), mut fds) = channel::receive(&holder.control)?;
         fds.pop().ok_or_else(|| io::Error::from_raw_os_error(libc::EAFNOSUPPORT))
@@ -81,6 +82,14 @@ impl Datagrams {
     }
 }
 
+/// Where a resolver may send its queries.
+fn name_servers() -> Vec<IpAddr> {
+    let settings = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+    let named =
+        settings.lines().filter_map(|it| it.strip_prefix("nameserver")?.trim().parse().ok());
+    named.take(MOST_SERVERS).chain([IpAddr::V4(Ipv4Addr::LOCALHOST)]).collect()
+}
+
 /// Returns when the holder has ended.
 fn serve_names(names: &Names, servers: &[UdpSocket], control: &UnixStream) {
     let mut query = [0; QUERY_BYTES];
@@ -112,17 +121,13 @@ pub(crate) fn run_holder() -> io::Result<i32> {
         })?;
     }
     configure("lo", libc::SIOCSIFFLAGS, |request| request.ifr_ifru.ifru_flags = libc::IFF_UP as _)?;
-    let settings = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
-    let named =
-        settings.lines().filter_map(|it| it.strip_prefix("nameserver")?.trim().parse().ok());
-    let addresses = named.take(MOST_SERVERS).chain([IpAddr::V4(Ipv4Addr::LOCALHOST)]);
     let listen = |(index, address): (usize, IpAddr)| {
         if !address.is_loopback() {
             add_address(index, address).ok()?;
         }
         UdpSocket::bind((address, DNS_PORT)).ok()
     };
-    let servers: Vec<_> = addresses.enumerate().filter_map(listen).collect();
+    let servers: Vec<_> = name_servers().into_iter().enumerate().filter_map(listen).collect();
     channel::send(&control, &(), &[])?;
     channel::send(&control, &(), &Vec::from_iter(servers.iter().map(AsFd::as_fd)))?;
     while let Ok((is_v6, _)) = channel::receive(&control) {

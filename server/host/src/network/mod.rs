@@ -72,6 +72,14 @@ pub struct Options {
     pub(crate) view: Option<Arc<View>>,
 }
 
+/// The variable that has a command's resolver ask for a name as it was typed. Every name gets an address, so the first
+/// search domain would always win. Countersign's own look-up tries those domains later.
+pub(crate) fn resolver_options(env: &[(OsString, OsString)]) -> (OsString, OsString) {
+    const NAME: &str = "RES_OPTIONS";
+    let users = env.iter().filter(|(name, _)| name == NAME).map(|(_, value)| value.as_os_str());
+    (NAME.into(), Vec::from_iter(users.chain(["ndots:0".as_ref()])).join(" ".as_ref()))
+}
+
 /// What one agent's commands share. Cheap to clone.
 #[derive(Clone)]
 pub struct Network(Arc<Shared>);

@@ -141,7 +141,7 @@ impl Launch {
             brings_stdio: stdio.is_some(),
             is_watched: self.wrapping.tap.is_some(),
         };
-        let tap = self.wrapping.tap.as_ref().map(|tap| &*tap.0);
+        let tap = self.wrapping.tap.as_ref().map(|tap| &*tap.socket);
         let fds = stdio.into_iter().flatten().chain(&self.extra_fd).chain(tap).map(AsFd::as_fd);
         // A sandbox that fails to start says why on standard error, which helps more than a broken pipe.
         if let Err(error) = channel::send(control, &job, &fds.collect::<Vec<_>>()) {

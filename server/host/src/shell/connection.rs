@@ -20,6 +20,7 @@ use super::script::{CwdRecord, Script};
 use super::tee::Tee;
 use super::wrapper::{Request, Response};
 use super::{Event, Handling, Release, Reply, Shared, hook};
+use crate::network;
 use crate::process::launch::{IdleKeeper, Launch};
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
 use crate::sandbox::Enclosure;
@@ -262,6 +263,10 @@ fn assemble(
     let mut env = shared.environment.apply(request.env);
     let script = Script::adapt(&request.script.to_string_lossy(), &granted.variable, shared)?;
     overlay(&mut env, enclosure.variables);
+    if granted.tap.as_ref().is_some_and(|tap| tap.closes_network) {
+        let options = network::resolver_options(&env);
+        overlay(&mut env, vec![options]);
+    }
     env.push((granted.variable.into(), granted.command.into()));
     let launch = Launch {
         argv: bash(shared, script.text.into()),

@@ -122,16 +122,19 @@ struct Memory {
 
 /// Goes to the process whose calls are to be listened to. A tree of processes can have only one.
 #[derive(Clone, Debug)]
-pub struct Tap(pub(crate) Arc<OwnedFd>);
+pub struct Tap {
+    pub(crate) socket: Arc<OwnedFd>,
+    pub(crate) closes_network: bool,
+}
 
 impl Tap {
     pub fn new(writes: Option<Writes>, gate: Option<Gate>) -> io::Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
+        let ((ours, theirs), closes_network) = (UnixStream::pair()?, gate.is_some());
         #[cfg(target_os = "linux")]
         listener::start(ours, writes, gate)?;
         #[cfg(not(target_os = "linux"))]
         drop((ours, writes, gate));
-        Ok(Self(Arc::new(theirs.into())))
+        Ok(Self { socket: Arc::new(theirs.into()), closes_network })
     }
 }
 

@@ -1,9 +1,10 @@
 //! The hosts and logins that git needs, going by the remote that it talks to and by how it signs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use countersign_core::logins::Logins;
+use url::Url;
 
 use super::{Host, Machine, Origin, hosts, named, programs};
 use crate::paths::{listed, normalise};
@@ -33,7 +34,9 @@ pub(super) struct Git<'a, M> {
     folders: Vec<PathBuf>,
     settings: HashMap<PathBuf, Vec<(String, String)>>,
     /// See [`super::Needs::in_keyring`].
-    pub in_keyring: Vec<String>,
+    pub in_keyring: BTreeMap<String, String>,
+    /// The remotes that the line itself has set up so far, as git's settings.
+    added: Vec<(String, String)>,
 }
 
 impl<'a, M: Machine> Git<'a, M> {
@@ -46,7 +49,13 @@ impl<'a, M: Machine> Git<'a, M> {
         for change in changes.take(MOST_FOLDERS - 1) {
             folders.extend(folders.last().map(|it| normalise(&it.join(change))));
         }
-        Self { machine, folders, settings: HashMap::new(), in_keyring: Vec::new() }
+        Self {
+            machine,
+            folders,
+            settings: HashMap::new(),
+            in_keyring: BTreeMap::new(),
+            added: Vec::new(),
+        }
     }
 
     /// `words` are a program's name and its arguments.
@@ -64,6 +73,11 @@ impl<'a, M: Machine> Git<'a, M> {
         {
             return Default::default();
         }
+        if let ("remote", ["add" | "set-url", name, url]) =
+            (subcommand, &Options::parse(args, "-t -m").operands[..])
+        {
+            self.added.push((format!("remote.{name}.url"), (*url).into()));
+        }
         let (mut logins, mut remotes) = (Logins::new(), Vec::new());
         for folder in &self.folders {
             let folder = globals.values("-C").iter().fold(folder.clone(), |it, next| it.join(next));
@@ -72,12 +86,15 @@ impl<'a, M: Machine> Git<'a, M> {
             }
             let settings = self.settings.entry(folder);
             let settings = settings.or_insert_with_key(|it| self.machine.git_settings(it));
+            let settings = &[&settings[..], &self.added].concat();
             let (of_remotes, urls) = for_remotes(subcommand, args, settings);
             logins.extend(of_remotes);
             if helpers(settings).any(|it| KEYRING_HELPERS.iter().any(|name| it.contains(name))) {
                 let secure = urls.iter().filter(|url| url.starts_with("https://"));
-                self.in_keyring.extend(secure.filter_map(|url| hosts::of_url(url)));
-                self.in_keyring.dedup();
+                // Parsing drops a line break, which would end the address where git is given it.
+                let with_host =
+                    |url: &&str| Some((hosts::of_url(url)?, Url::parse(url).ok()?.into()));
+                self.in_keyring.extend(secure.filter_map(with_host));
             }
             remotes.extend(urls.into_iter().filter_map(|url| {
                 let name = if is_ssh(url) {
@@ -86,8 +103,9 @@ impl<'a, M: Machine> Git<'a, M> {
                     hosts::of_url(url)
                 }?;
                 // A rule for `git push` is about the repository's own remotes.
+                let mut given = args.iter().chain(self.added.iter().map(|it| &it.1));
                 let origin =
-                    if args.iter().any(|it| it == url) { Origin::Line } else { Origin::Settings };
+                    if given.any(|it| it == url) { Origin::Line } else { Origin::Settings };
                 Some(Host { name, origin })
             }));
             logins.extend(named(for_signing(subcommand, args, settings, self.machine)));

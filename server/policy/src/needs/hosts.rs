@@ -81,6 +81,9 @@ const REGISTRIES: &[Registry] = &[
 const REGISTRY_WORDS: [&str; 3] = ["registry", "index", "goproxy"];
 
 const SSH_VALUED: &str = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -P -R -S -W -w";
+/// Among the others' options, `-p` and rsync's `-P` take no value.
+const SCP_VALUED: &str = "-b -c -D -F -i -J -l -o -P -S -X";
+const RSYNC_VALUED: &str = "-B -e -f -M -T";
 
 /// `words` are a program's name and its arguments, and `folder` is where it runs.
 pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine) -> Vec<Host> {
@@ -117,10 +120,13 @@ pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine
         add(Origin::Project, in_files(folder, registry.projects_files));
     }
     if listed("ssh sftp scp rsync", program) {
-        let options = Options::parse(args, SSH_VALUED);
-        let port = options
-            .value(if program == "ssh" { "-p" } else { "-P" })
-            .and_then(|it| it.parse().ok());
+        let (valued, port) = match &**program {
+            "ssh" => (SSH_VALUED, "-p"),
+            "rsync" => (RSYNC_VALUED, "-P"),
+            _ => (SCP_VALUED, "-P"),
+        };
+        let options = Options::parse(args, valued);
+        let port = options.value(port).and_then(|it| it.parse().ok());
         let targets: Vec<&str> = match listed("ssh sftp", program) {
             true => options.operands.first().copied().into_iter().collect(),
             false => options.operands.iter().copied().filter(|it| it.contains(':')).collect(),

@@ -7,7 +7,7 @@ mod outside;
 mod programs;
 mod stores;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::destination::LOCALHOST;
@@ -59,8 +59,9 @@ pub struct Needs {
     pub asks_for_network: bool,
     /// The package manager that it runs, if there is just one.
     pub tool: Option<&'static str>,
-    /// The hosts for which git would get its login from a keyring, which is out of a command's reach.
-    pub in_keyring: Vec<String>,
+    /// The hosts for which git would get its login from a keyring, which is out of a command's reach. With each goes a
+    /// remote's address, which may name the account.
+    pub in_keyring: BTreeMap<String, String>,
     pub stores: Vec<Store>,
     pub outside: Option<Outside>,
 }
@@ -101,6 +102,7 @@ pub fn of_command(
     analysis: &Analysis,
     machine: &impl Machine,
 ) -> Result<Needs, String> {
+    let analysis = &analysis.on_this_machine();
     let (mut evident, mut hosts) = (Logins::new(), Vec::new());
     let (mut of_other_code, mut reaches_out) = (Vec::new(), false);
     let mut git = git::Git::new(cwd, analysis, machine);
@@ -142,6 +144,11 @@ pub fn of_command(
     let marked = marked.unwrap_or_default().trim_end_matches(NETWORK_MARK);
     let names = marked.split([' ', ',', ':']).filter(|it| !it.is_empty());
     let mut asked_for = logins::parse(names)?;
+    // A script that asks for git's login needs whatever git itself would use with this repository's remotes.
+    if asked_for.iter().any(|login| login.name == "git") {
+        let (logins, _) = git.needs(&["git".into(), "fetch".into()]);
+        asked_for.extend(logins.into_iter().filter(|login| login.name != "ssh"));
+    }
     let variables: Vec<&str> = variables(line).collect();
     let paths: Vec<_> =
         analysis.mentions.iter().chain(&analysis.reads).map(|it| normalise(it)).collect();

@@ -44,6 +44,7 @@ impl Walker<'_> {
             true => self.place.cwd.clone(),
             false => text::plain(&self.state.cwd).into(),
         });
+        self.analysis.are_local.push(self.machine == Machine::This);
         if let Some(output) = self.builtin(program, args, input) {
             return output;
         }
@@ -222,6 +223,7 @@ impl Walker<'_> {
         self.analysis.searched.extend(guessed.searched);
         self.analysis.invocations.extend(guessed.invocations);
         self.analysis.folders.extend(guessed.folders);
+        self.analysis.are_local.extend(guessed.are_local);
         self.analysis.writes.extend(guessed.writes);
         // The wrapper may change what is printed, but not where it came from.
         output.filter(|output| output.contains(DOWNLOAD)).map(|_| DOWNLOAD.into())

@@ -66,6 +66,8 @@ pub struct Analysis {
     pub invocations: Vec<Vec<String>>,
     /// The folder that each of those starts in, or the command's own where that is not known.
     pub folders: Vec<PathBuf>,
+    /// Whether each of those runs on this machine, and not in a container or on another host.
+    pub are_local: Vec<bool>,
     /// `parts` tells the whole story: there is no computed text, loop, function, variable or redirection to any
     /// other file.
     pub literal: bool,
@@ -119,6 +121,15 @@ impl Analysis {
     pub fn checks_out(&mut self, name: &str) {
         (self.risk, self.discards_uncommitted) = (self.risk.max(Risk::Warn), true);
         self.reasons.push(format!("`{name}` is a file or folder, so `git checkout` would overwrite the uncommitted changes in it."));
+    }
+
+    /// The same, without the programs that run in a container or on another host.
+    pub fn on_this_machine(&self) -> Self {
+        let all = self.invocations.iter().zip(&self.folders).zip(&self.are_local);
+        let local = all.filter(|(_, is_local)| **is_local).map(|(it, _)| it);
+        let (invocations, folders): (Vec<_>, _) =
+            local.map(|(words, folder)| (words.clone(), folder.clone())).unzip();
+        Self { are_local: vec![true; invocations.len()], invocations, folders, ..self.clone() }
     }
 
     /// Each program's name, arguments and folder.

@@ -14,7 +14,7 @@ use countersign_host::git::UNDONE;
 use crate::denied::Denied;
 use crate::project::Project;
 
-/// One repository's steps, which are taken together or not at all.
+/// One repository's steps, which the user agrees to together or not at all.
 pub struct GitSteps {
     pub steps: Vec<GitChange>,
     /// Why the user must be asked first, as a clause.
@@ -147,9 +147,10 @@ fn fit(project: &Project, store: &Store, wanted: &[GitChange], direction: Direct
         if !step.is_new || direction == Direction::Redo {
             continue;
         }
-        let holders = store.git().refs_holding(project.root(), repository, &step.before[0]);
-        let holders: BTreeSet<_> =
-            holders.iter().filter(|it| !moved.contains(Path::new(it))).collect();
+        let commits = BTreeSet::from_iter(step.before.iter().chain(&step.oldest_new));
+        let holders =
+            commits.iter().flat_map(|it| store.git().refs_holding(project.root(), repository, it));
+        let holders: BTreeSet<_> = holders.filter(|it| !moved.contains(Path::new(it))).collect();
         concerns.extend(holders.last().map(|holder| match holder.strip_prefix("refs/remotes/") {
             Some(remote) => {
                 format!("it was pushed to {}, or came from there", visible::headline(remote, 80))

@@ -402,14 +402,14 @@ fn step(store: &Store, path: &Path, runs: &[FileChange], view: View) -> Option<S
     let own = view.own();
     let reverted = match &view.obstacle {
         Some(obstacle) => Err(view.current.fault.clone().unwrap_or_else(|| obstacle.explain())),
-        None if own.content == runs.first()?.before => return None,
+        None if own.content == runs.first()?.before && !view.is_unsaved() => return None,
         None => {
             undo::revert(own.clone(), runs, |it| store.version(it)).map_err(|it| it.to_string())
         }
     };
     let is_uncertain = runs.iter().any(|run| !run.certain);
     let concern = match &reverted {
-        Ok(reverted) if reverted.version == own => return None,
+        Ok(reverted) if reverted.version == own && !view.is_unsaved() => return None,
         Ok(reverted) if reverted.overlaps => {
             Some("a later edit overlaps the change, and would go with it")
         }
