@@ -206,3 +206,13 @@ fn a_tools_numbers_are_shown_as_they_will_be_sent() {
         "9007199254740991"
     );
 }
+
+#[test]
+fn an_empty_file_takes_the_endings_that_it_is_given_and_only_a_command_changes_them_later() {
+    let world = world_with("build.bat", "");
+    let mut editor = world.editor();
+    editor.play([read("build.bat"), write("build.bat", "echo\r\n")]);
+    assert_eq!(world.read("build.bat"), "echo\r\n");
+    editor.play([read("build.bat"), write("build.bat", "echo\n")]);
+    assert_has!(last_result(&world).text, "use a command");
+}

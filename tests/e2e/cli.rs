@@ -217,3 +217,38 @@ fn export_prints_a_conversation_or_saves_it_in_a_new_file() {
     assert_eq!(world.read("talk.md"), printed);
     assert_has!(world.cli(&["export", "-o", "talk.md"], "").stderr, "exists already");
 }
+
+#[test]
+fn continuing_does_not_pass_over_a_conversation_that_is_open_in_an_editor() {
+    let world = World::new();
+    cli(&world, &["run", "An older one"]);
+    let mut editor = world.editor();
+    editor.turn("The latest");
+    let ran = world.cli(&["run", "--continue", "Commit that"], "");
+    assert!(!ran.success);
+    assert_has!(ran.stderr, "The latest", "open in an editor");
+    assert_lacks!(world.model.told(), "Commit that");
+}
+
+#[test]
+fn run_prints_none_of_a_secret_files_own_lines() {
+    let world = world_with(".env", "TOKEN=planted\n");
+    world.model.script([bash("cat >> .env <<'EOF'\nDEBUG=1\nEOF")]);
+    let printed = cli(&world, &["run", "--yes", "go"]);
+    assert_has!(printed, "+DEBUG=1");
+    assert_lacks!(printed, "planted");
+}
+
+#[test]
+fn run_asks_again_when_an_approval_fails() {
+    let world = world_with("notes.txt", "old\n");
+    world.commit();
+    world.model.script([edit("notes.txt", "old", "new")]);
+    // The first "y" is refused, as the branch has changed since the edit was shown.
+    world.shell(
+        "(until grep -q 'Approve?' ../printed; do sleep 0.05; done; git switch -qc other; printf 'y\\ny\\n') \
+         | countersign run go > ../printed",
+    );
+    assert_eq!(world.read("../printed").matches("Approve?").count(), 2);
+    assert_eq!(world.read("notes.txt"), "new\n");
+}

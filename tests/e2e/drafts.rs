@@ -522,3 +522,29 @@ fn a_write_that_fails_takes_the_others_back() {
     editor.command::<()>(APPROVE, on(&whole(&editor)));
     assert!(world.exists("new/a.txt") && world.exists("locked/b.txt"));
 }
+
+#[test]
+fn a_landing_removes_only_the_folders_that_the_draft_did_and_names_its_empty_ones() {
+    for backend in ["", "draft_backend = 'copy'"] {
+        let world = World::new();
+        world.configure(backend);
+        world.shell("mkdir -p uploads private/in; touch uploads/a; echo b > private/in/b; chmod 700 private");
+        let mut editor = world.editor();
+        let whole = draft(&mut editor, [bash("rm -r uploads/a private; mkdir -p data/cache")]);
+        assert_has!(whole.detail, "data/cache", "an empty folder");
+        editor.command::<()>(APPROVE, on(&whole));
+        assert_eq!(world.shell("find . -mindepth 1"), "./uploads\n");
+
+        editor.command::<Reverted>(UNDO, ());
+        assert_eq!(world.shell("ls -ld private | cut -c-10; cat private/in/b"), "drwx------\nb\n");
+    }
+}
+
+#[test]
+fn an_invisible_character_in_one_file_is_a_warning_on_the_whole() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let whole = draft(&mut editor, [write("a.js", "if (admin\u{202e}) {}\n")]);
+    assert_has!(whole.warnings.concat(), "Flagged: a.js");
+    assert_has!(whole.detail, "invisible character");
+}

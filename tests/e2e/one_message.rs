@@ -51,6 +51,7 @@ fn they_wait_together_and_one_decision_approves_them() {
     editor.finish_turn();
     assert_eq!([world.read("seen"), world.read("b.txt")], [lines(&[2, 20]), lines(&[2, 20])]);
     assert!(world.model.tool_results().iter().all(|it| !it.is_error), "{}", world.model.told());
+    assert_lacks!(world.model.told(), "not exactly what you proposed", "wrote the file for you");
 }
 
 #[test]

@@ -5,6 +5,8 @@ use crate::support::*;
 as_every_user!(
     a_login_stays_hidden_however_the_user_replaces_it,
     a_command_cannot_spoil_the_sandbox_for_the_next,
+    what_the_user_removes_from_a_tools_cache_is_gone_for_the_next_command,
+    a_removed_login_stays_hidden_while_a_background_command_runs,
     a_background_commands_open_file_is_followed_after_its_sandbox_is_given_up,
 );
 
@@ -59,4 +61,33 @@ fn a_background_commands_open_file_is_followed_after_its_sandbox_is_given_up(wor
     eventually("the second line", || world.read("notes.txt") == "one\ntwo\n");
     editor.command::<Reverted>(UNDO, json!({ "turn": 1 }));
     assert_eq!(world.read("notes.txt"), "old\n");
+}
+
+const LOG_IN: &str = "cd ~; mkdir -p .cargo .cache/huggingface; \
+    echo planted | tee .cargo/credentials.toml .cargo/config.toml .cache/huggingface/token";
+
+fn what_the_user_removes_from_a_tools_cache_is_gone_for_the_next_command(world: World) {
+    world.shell(LOG_IN);
+    world.write("look.sh", "cat ~/.cargo/*.toml ~/.cache/huggingface/*; true");
+    let mut editor = world.editor();
+    editor.run("sh look.sh");
+    world.shell(
+        "cd ~; rm -r .cargo/*.toml .cache/huggingface; mkdir .cache/huggingface; \
+         echo planted > .cache/huggingface/token; echo weights > .cache/huggingface/model",
+    );
+    let seen = editor.run("sh look.sh");
+    assert_has!(seen, "weights");
+    assert_lacks!(seen, "planted");
+}
+
+fn a_removed_login_stays_hidden_while_a_background_command_runs(world: World) {
+    world.shell(LOG_IN);
+    world.write("look.sh", "cat ~/.cargo/credentials.toml ~/.cache/huggingface/token; echo looked");
+    let mut editor = world.editor();
+    editor.play([in_background("touch started; sleep 600")]);
+    eventually("the background command", || world.exists("started"));
+    world.shell("cd ~; rm .cargo/credentials.toml .cache/huggingface/token");
+    let seen = editor.run("sh look.sh");
+    assert_has!(seen, "looked");
+    assert_lacks!(seen, "planted");
 }

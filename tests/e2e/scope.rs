@@ -148,4 +148,7 @@ fn undo_removes_the_folder_that_was_made_for_a_new_checkout() {
     assert_eq!(world.read("../fix/a.txt"), "one\n");
     editor.command::<Reverted>(UNDO, ());
     assert!(!world.exists("../fix"));
+
+    editor.run("git worktree add -q -b again ../fix");
+    assert_eq!(world.read("../fix/a.txt"), "one\n");
 }

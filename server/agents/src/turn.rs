@@ -54,24 +54,32 @@ impl Turn {
         }
     }
 
-    /// For a command that must be the first text of its prompt. Its attachments follow it, and news waits for the next prompt.
+    /// For a command that must be the first text of its prompt. Its attachments and its mode follow it, and news waits for the
+    /// next prompt.
     pub fn add_command(&mut self, prompt: Prompt, out: &mut Output) {
-        let Prompt { ids, text, standing, context, images, .. } = prompt;
+        let Prompt { ids, text, standing, context, images, mode, .. } = prompt;
+        let mode = self.take_mode(mode).map(Into::into);
         self.begin(out);
         self.news.extend(standing);
-        let texts = [text].into_iter().chain(context).collect();
+        let texts = [text].into_iter().chain(context).chain(mode).collect();
         self.unsent.push(AgentPrompt { texts, images, ids, goes_alone: true });
+    }
+
+    /// Returns what the model is to be told of the mode of a turn that begins.
+    fn take_mode(&mut self, mode: Mode) -> Option<&'static str> {
+        if self.open {
+            return None;
+        }
+        let was_planning = std::mem::replace(&mut self.planning, mode == Mode::Plan);
+        if self.planning { Some(PLAN_MODE) } else { was_planning.then_some(PLAN_MODE_OVER) }
     }
 
     pub fn add(&mut self, prompt: Prompt, out: &mut Output) {
         let mut texts = Vec::new();
-        if !self.open {
-            let was_planning = std::mem::replace(&mut self.planning, prompt.mode == Mode::Plan);
-            match (was_planning, self.planning) {
-                (_, true) => texts.push(PLAN_MODE.into()),
-                (true, false) => self.mention(PLAN_MODE_OVER),
-                (false, false) => {}
-            }
+        match self.take_mode(prompt.mode) {
+            Some(text) if self.planning => texts.push(text.into()),
+            Some(text) => self.mention(text),
+            None => {}
         }
         self.begin(out);
         texts.extend(prompt.standing.into_iter().chain(prompt.context).chain([prompt.text]));

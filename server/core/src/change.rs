@@ -186,6 +186,8 @@ pub enum Why {
     NotStored,
     #[display("a protected program ran, whose writes cannot be seen")]
     Unwatched,
+    #[display("it is an empty folder")]
+    EmptyFolder,
 }
 
 impl Why {

@@ -76,6 +76,7 @@ pub enum Input {
     /// Every step is on disk.
     Landed {
         changed: Vec<FileChange>,
+        structure: Structure,
     },
     /// A step failed, and the others were taken back.
     NotLanded {
@@ -123,11 +124,10 @@ pub(crate) fn decide(state: &State, input: Input) -> Result<Vec<Event>, Refusal>
             let allowed = Event::Allowed { call, by: Decider::User, grant: Grant::AsAsked };
             vec![Event::LandingStarted(landing), allowed]
         }
-        Input::Landed { changed } => {
-            let Landing { call, news, git, .. } = draft.landing.clone().ok_or(Refusal::NoDraft)?;
+        Input::Landed { changed, structure } => {
+            let Landing { call, news, .. } = draft.landing.clone().ok_or(Refusal::NoDraft)?;
             let mut events = withdraw_all_but(Some(call));
             events.push(Event::done(call));
-            let structure = Structure { git, ..Structure::default() };
             let changes = Changes { structure, ..Changes::to_files(changed) };
             if !changes.is_empty() && state.history.turn_of(call).is_none() {
                 events.push(Event::Changed { call, turn: state.turn, changes });

@@ -11,7 +11,7 @@ use crate::any_path::{self, AnyPath};
 use crate::change::{Changes, Digest, FileChange};
 use crate::destination::Destination;
 use crate::review::Marks;
-use crate::structure::{GitChange, Structure};
+use crate::structure::{FolderChange, GitChange, Structure};
 use crate::tasks::Task;
 use crate::verdict::Decider;
 
@@ -393,6 +393,9 @@ pub struct Landing {
     /// For the model, once the draft has landed.
     #[serde(default)]
     pub news: Option<String>,
+    /// Those that the draft removed. Each goes if the steps leave it empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<FolderChange>,
     /// Puts its commits on their branch. They are in the repository already.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub git: Vec<GitChange>,

@@ -1,5 +1,6 @@
 //! Three-way merges of reviewable text, line by line.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::diff::{self, Hunk};
@@ -25,6 +26,24 @@ pub fn three_way(base: &str, ours: &str, theirs: &str) -> Result<String, Conflic
     if ours == base || ours == theirs {
         return Ok(theirs.to_owned());
     }
+    // Many editors add a missing final newline, so it is merged apart from the line that it ends.
+    let is_ended = |text: &str| text.is_empty() || text.ends_with('\n');
+    let ends = |side: &str| if side.is_empty() { is_ended(base) } else { is_ended(side) };
+    let is_result_ended = pick(is_ended(base), ends(ours), ends(theirs)) != Some(false);
+    let [base, ours, theirs] = [base, ours, theirs]
+        .map(|text| if is_ended(text) { Cow::from(text) } else { format!("{text}\n").into() });
+    let mut merged = of_lines(&base, &ours, &theirs);
+    for text in [&mut merged.forced, &mut merged.marked] {
+        let is_needed = text == "\n" || text.ends_with("\n\n") || text.ends_with(CLOSING);
+        if !is_result_ended && !is_needed {
+            text.pop();
+        }
+    }
+    if merged.ranges.is_empty() { Ok(merged.forced) } else { Err(merged) }
+}
+
+/// Each line ends with a newline.
+fn of_lines(base: &str, ours: &str, theirs: &str) -> Conflict {
     let base = diff::lines(base);
     let (mut ours, mut theirs) = (Side::new(&base, ours), Side::new(&base, theirs));
     let mut merged = Conflict { ranges: Vec::new(), marked: String::new(), forced: String::new() };
@@ -40,36 +59,30 @@ pub fn three_way(base: &str, ours: &str, theirs: &str) -> Result<String, Conflic
         }
     }
     merged.agree(&base[next..]);
-    if merged.ranges.is_empty() { Ok(merged.forced) } else { Err(merged) }
+    merged
 }
 
 impl Conflict {
     fn agree(&mut self, lines: &[&str]) {
-        append(&mut self.marked, lines);
-        append(&mut self.forced, lines);
+        self.marked.extend(lines.iter().copied());
+        self.forced.extend(lines.iter().copied());
     }
 
     fn disagree(&mut self, range: Range<usize>, ours: &[&str], theirs: &[&str]) {
         self.ranges.push(range);
         for part in [&[OPENING], ours, &[DIVIDER], theirs, &[CLOSING]] {
-            append(&mut self.marked, part);
+            self.marked.extend(part.iter().copied());
         }
-        append(&mut self.forced, theirs);
+        self.forced.extend(theirs.iter().copied());
     }
 }
 
-fn append(text: &mut String, lines: &[&str]) {
-    // One side may have dropped the final newline where the other added lines.
-    if !lines.is_empty() && !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
-    text.extend(lines.iter().copied());
+/// The side that changed, unless both did in different ways.
+fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
+    if ours == base || ours == theirs { Some(theirs) } else { (theirs == base).then_some(ours) }
 }
 
 fn resolve<'a>(base: &[&'a str], ours: &[&'a str], theirs: &[&'a str]) -> Option<Vec<&'a str>> {
-    fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
-        if ours == base || ours == theirs { Some(theirs) } else { (theirs == base).then_some(ours) }
-    }
     if let Some(lines) = pick(base, ours, theirs) {
         return Some(lines.to_vec());
     }

@@ -76,7 +76,8 @@ impl State {
         });
         let landing = self.draft.iter().flat_map(|draft| &draft.landing);
         let landing = landing.map(move |it| {
-            let structure = Structure { git: it.git.clone(), ..Structure::default() };
+            let structure =
+                Structure { folders: it.folders.clone(), git: it.git.clone(), moves: Vec::new() };
             Transaction { structure, ..new(Purpose::Landing(it.call), &it.steps, &it.saves) }
         });
         let revert = self.reverting.iter().map(move |it| {

@@ -3,9 +3,12 @@
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use countersign_core::limits;
+
+/// How far a file system's clock may lag behind ours.
+pub(crate) const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 /// Changes whenever the file does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

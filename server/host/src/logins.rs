@@ -30,6 +30,15 @@ pub struct Whereabouts<'a> {
 impl Whereabouts<'_> {
     /// The login's files, folders and sockets that exist.
     pub fn places(&self, login: &Login) -> Vec<PathBuf> {
+        let mut places = self.possible_places(login);
+        places.retain(|place| place.exists() && !self.workspace.starts_with(place));
+        places.retain(|place| login.name != "npm" || holds_npm_token(place));
+        places.dedup();
+        places
+    }
+
+    /// Whether or not anything is there.
+    pub(crate) fn possible_places(&self, login: &Login) -> Vec<PathBuf> {
         let mut places = Vec::new();
         for place in login.places.split_whitespace() {
             let Some(place) = place.strip_prefix('$') else {
@@ -46,9 +55,6 @@ impl Whereabouts<'_> {
                 paths.map(|it| it.components().chain(Path::new(rest).components()).collect()),
             );
         }
-        places.retain(|place| place.exists() && !self.workspace.starts_with(place));
-        places.retain(|place| login.name != "npm" || holds_npm_token(place));
-        places.dedup();
         places
     }
 

@@ -171,11 +171,9 @@ pub fn write(
     if !is_all_or_nothing {
         set_git(store, git, &mut outcome);
     }
-    if matches!(transaction.purpose(), Purpose::Landing(_)) {
-        let was_taken_back = !outcome.failed.is_empty();
-        let emptied =
-            steps.iter().filter(|it| if was_taken_back { &it.before } else { &it.after }.is_none());
-        remove_if_empty(workspace, emptied.flat_map(|it| it.path.ancestors().skip(1)).collect());
+    if matches!(transaction.purpose(), Purpose::Landing(_)) && !outcome.failed.is_empty() {
+        let taken_back = steps.iter().filter(|it| it.before.is_none());
+        remove_if_empty(workspace, taken_back.flat_map(|it| it.path.ancestors().skip(1)).collect());
     }
     if let Some(Err(error)) = (!manner.is_synced).then(|| disk::sync_file_system(workspace.root()))
     {

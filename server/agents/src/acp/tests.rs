@@ -1,8 +1,9 @@
+use countersign_core::action::Mode;
 use serde_json::{Value, json};
 
 use super::{gemini, opencode};
 use crate::testing::{Rig, deny, setting};
-use crate::{ACP, Answer, Kind, Order, Setting};
+use crate::{ACP, Answer, Kind, Order, Prompt, Setting};
 
 fn at_session(kind: &Kind) -> Rig {
     let mut rig = Rig::start(kind, setting());
@@ -219,4 +220,15 @@ fn an_interrupted_login_ends_the_agent() {
         .lacks("authenticate");
     rig.prompt("go").shows(&["authenticate", "web"]);
     rig.tell(Order::Interrupt).shows(&["NotLoggedIn"]);
+}
+
+#[test]
+fn a_command_comes_first_and_is_followed_by_its_turns_mode() {
+    let mut rig = working(&ACP, "default");
+    for (mode, told) in [(Mode::Plan, "You are in plan mode"), (Mode::Confirm, "Plan mode is over")]
+    {
+        rig.respond(json!({ "stopReason": "end_turn" }));
+        rig.tell(Order::Prompt(Prompt { text: "/fix 12".into(), mode, ..Prompt::default() }));
+        rig.shows(&[r#""prompt":[{"type":"text","text":"/fix 12"}"#, told]);
+    }
 }

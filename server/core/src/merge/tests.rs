@@ -54,8 +54,17 @@ fn a_conflict_holds_its_place_both_versions_and_the_other_changes() {
 }
 
 #[test]
-fn a_dropped_final_newline_never_joins_two_lines() {
-    assert_eq!(three_way("a\n", "a\nb\n", "a").unwrap(), "a\nb\n");
+fn the_final_newline_is_merged_apart_from_its_line() {
+    for (base, ours, theirs, expected) in [
+        ("a\n", "a\nb\n", "a", "a\nb"),
+        ("a\nb\nc", "A\nb\nc\n", "a\nb\nc\nd", "A\nb\nc\nd\n"),
+        ("a\nb\nc", "A\nb\nc\n", "a\nb\nC", "A\nb\nC\n"),
+        ("a\nb\nc", "A\nb\nc", "a\nb\nC", "A\nb\nC"),
+        ("a\n", "a\n\n", "a", "a\n\n"),
+    ] {
+        assert_eq!(three_way(base, ours, theirs).unwrap(), expected);
+        assert_eq!(three_way(base, theirs, ours).unwrap(), expected);
+    }
 }
 
 proptest! {

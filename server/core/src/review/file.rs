@@ -20,6 +20,8 @@ pub struct File {
     pub renamed_to: Option<PathBuf>,
     pub before: Version,
     pub after: Version,
+    /// For an edit that was reviewed early: the file when the agent came to it, with its message's earlier edits.
+    pub when_asked: Option<Version>,
     /// It has no lines to merge, so its proposal only describes it, and it is written whole or not at all.
     pub is_opaque: bool,
     /// For an undo: the change that it takes back may not have been the agent's.
@@ -255,7 +257,8 @@ impl File {
 
     /// Tells the model how `written` differs from what it asked for, and why. `None` when it does not.
     pub fn report(&self, written: &str) -> Option<String> {
-        let (Proposal { base, proposed, hunks }, asked) = (&self.proposal, &self.original.proposed);
+        let Proposal { base, proposed, hunks } = &self.proposal;
+        let asked = &self.as_asked(&self.original.base, self.original.proposed.clone());
         if written == &**asked {
             return None;
         }
@@ -270,7 +273,8 @@ impl File {
             let _ = writeln!(report, "They rejected {some} of {all}. This was NOT applied:");
             report += &shown(base, proposed, &rejected);
         }
-        let (is_amended, is_merged) = (proposed != asked, written != &*self.kept());
+        let is_amended = *proposed != self.original.proposed;
+        let is_merged = written != &*self.as_asked(base, self.kept());
         if is_amended {
             report += "They amended the proposal by hand.\n";
         }
@@ -284,17 +288,40 @@ impl File {
         Some(report + "This is deliberate: do not put back what they removed or changed.")
     }
 
+    /// `text`, which was made from `base`, with whatever else the file had when the agent asked.
+    pub fn as_asked(&self, base: &str, text: Arc<str>) -> Arc<str> {
+        let then = self.when_asked.as_ref().and_then(Version::text);
+        then.and_then(|then| merge::three_way(base, &then, &text).ok()).map_or(text, Arc::from)
+    }
+
     /// What writing the view would leave. The view must have no obstacle.
     pub fn result(&self, view: &View) -> Version {
         let own = view.own();
         if self.moves_secret() && own.digest().is_some() {
             return Version::file(own.bytes.clone(), own.merged_mode(&self.before, &self.after));
         }
+        if let Some(restyled) = self.restyled(&own) {
+            return restyled;
+        }
         let is_as_proposed = own == self.before && view.merged == self.original.proposed;
         if self.is_opaque || self.deletes() || is_as_proposed {
             return self.after.clone();
         }
         own.merged(&self.before, &self.after, &view.merged)
+    }
+
+    /// The user's changed file after a change that leaves the content alone, as `chmod` and `dos2unix` do.
+    pub(super) fn restyled(&self, own: &Version) -> Option<Version> {
+        let Self { before, after, .. } = self;
+        let are_files = [before, after, own].iter().all(|it| it.digest().is_some());
+        if !self.is_opaque || self.is_withheld || !are_files || own == before || own.is_large() {
+            return None;
+        }
+        if before.has_bytes_of(after) {
+            return Some(Version::file(own.bytes.clone(), own.merged_mode(before, after)));
+        }
+        let own_text = own.text()?;
+        (before.text()? == after.text()?).then(|| own.merged(before, after, &own_text))
     }
 
     /// The marks for the journal.

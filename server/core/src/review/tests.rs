@@ -58,6 +58,20 @@ fn written(file: &File, disk: &str) -> String {
 }
 
 #[test]
+fn a_change_of_mode_or_line_endings_alone_keeps_the_users_own_changes() {
+    let bytes = |text: &str, mode| Version::file(text.as_bytes(), mode);
+    for ([before, after, own], expected) in [
+        ([("a\n", 0o644), ("a\n", 0o755), ("a\nb\n", 0o644)], ("a\nb\n", 0o755)),
+        ([("\0", 0o644), ("\0", 0o755), ("\0\0", 0o600)], ("\0\0", 0o711)),
+        ([("a\r\n", 0o644), ("a\n", 0o644), ("a\r\nb\r\n", 0o644)], ("a\nb\n", 0o644)),
+    ] {
+        let file = change(bytes(before.0, before.1), bytes(after.0, after.1));
+        let plan = planned(&file, on_disk(&file, bytes(own.0, own.1)), false).unwrap();
+        assert_eq!(plan.written[0].1, bytes(expected.0, expected.1));
+    }
+}
+
+#[test]
 fn what_is_written_is_the_kept_hunks_over_the_users_own_changes() {
     for (states, disk, expected) in [
         ([Undecided, Undecided], "abcde", "AbcdE"),

@@ -97,7 +97,9 @@ impl View {
             None => view.current.disk.text().map(Arc::from),
         };
         let (base, kept) = (&file.proposal.base, file.kept());
+        let is_restyled = file.is_opaque && file.restyled(&view.own()).is_some();
         view.text = match &own_text {
+            _ if is_restyled => base.clone(),
             _ if file.is_withheld && view.own() == file.before => base.clone(),
             _ if file.is_withheld => match view.own().digest() {
                 Some(digest) => {
@@ -110,7 +112,7 @@ impl View {
             None => view.current.disk.shown().into(),
         };
         let whole_file = match own_text {
-            _ if file.moves_secret() && view.own().digest().is_some() => None,
+            _ if is_restyled || file.moves_secret() && view.own().digest().is_some() => None,
             _ if file.is_opaque => {
                 let own = view.own();
                 (own != file.before && own != file.after)

@@ -4,8 +4,9 @@ use std::collections::{HashSet, VecDeque};
 use std::io::{self, BufReader, IsTerminal, Write};
 use std::process::{ChildStdin, ChildStdout, Command, ExitCode, Stdio};
 
-use countersign_core::diff;
+use countersign_core::{diff, visible};
 use countersign_host::programs::Program;
+use countersign_policy::files::is_secret;
 use countersign_protocol::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -67,7 +68,7 @@ impl Client {
         self.request::<Value>("initialize", hello)?;
         self.send(json!({ "method": "initialized", "params": {} }))?;
         if options.resume {
-            self.command::<Value>(methods::RESUME, json!({}))?;
+            self.resume()?;
         }
         let Options { agent, model, mode, .. } = options;
         let turn = json!({ "prompt": options.prompt.join(" "), "agent": agent, "model": model, "mode": mode });
@@ -86,10 +87,15 @@ impl Client {
         loop {
             // Only the newest status is acted on.
             if self.unread.is_empty() {
+                // An edit that was approved early comes back if it cannot be written.
+                asked.retain(|id| status.approvals.iter().any(|it| it.id == *id));
                 let mut waiting = status.approvals.iter().filter(is_to_decide);
                 if let Some(approval) = waiting.find(|it| asked.insert(it.id.clone())) {
-                    self.ask(approval, options.yes)
-                        .unwrap_or_else(|why| self.printer.line(&why.message));
+                    match self.ask(approval, options.yes) {
+                        Ok(Asked::Done) => {}
+                        Ok(Asked::Again) => _ = asked.remove(&approval.id),
+                        Err(why) => self.printer.line(&why.message),
+                    }
                     let is_draft = is_our_draft(approval);
                     status = self.request(methods::STATUS, json!({}))?;
                     if is_draft && status.approvals.iter().any(is_our_draft) {
@@ -121,11 +127,22 @@ impl Client {
         }
     }
 
-    fn ask(&mut self, approval: &Approval, yes: bool) -> Result<()> {
+    /// The server passes over a conversation that is open elsewhere, and the prompt is not meant for an older one.
+    fn resume(&mut self) -> Result<()> {
+        let history: Vec<HistoryEntry> = self.request(methods::HISTORY, json!({}))?;
+        let resumed = self.command::<ConversationRef>(methods::RESUME, json!({}));
+        let id = resumed.as_ref().ok().and_then(|it| it.conversation.as_ref());
+        let mut newer = history.iter().take_while(|it| Some(&it.id) != id);
+        if let Some(HistoryEntry { title, .. }) = newer.find(|it| it.open_elsewhere) {
+            fail!(
+                "The latest conversation, \"{title}\", is open in an editor. Go on with it there, or close it first."
+            );
+        }
+        resumed.map(drop)
+    }
+
+    fn ask(&mut self, approval: &Approval, yes: bool) -> Result<Asked> {
         self.printer.line(&format!("\n── {}: {}", approval.asker, approval.title));
-        let show = |path: &str, old: &str, new: &str| {
-            print(&format!("--- {path}\n{}", diff::between(old, new)))
-        };
         if let Some(EditSummary { path, .. }) = &approval.edit {
             let review: Review =
                 self.request(methods::REVIEW, ApprovalRef { id: approval.id.clone() })?;
@@ -153,7 +170,8 @@ impl Client {
                 "y" | "yes" => self.command(methods::APPROVE, &decision),
                 "discard" => self.command(methods::REJECT, &decision),
                 _ => Ok(()),
-            };
+            }
+            .map(|()| Asked::Done);
         }
         let command = if approval.kind == ApprovalKind::Question {
             decision.answers =
@@ -162,21 +180,36 @@ impl Client {
         } else {
             let scripted = yes.then_some(if approval.warnings.is_empty() { "y" } else { "n" });
             let typed = match read_decision(approval, scripted) {
-                Typed::Offer(offer) => return self.take(offer, &decision),
+                Typed::Offer(offer) => {
+                    return self.decide(&offer.command, &offer.argument, &decision, yes);
+                }
                 Typed::Text(typed) => typed,
             };
             let is = |words: [&str; 2]| words.contains(&typed.to_lowercase().as_str());
             decision.reason = (!is(["y", "yes"]) && !is(["n", "no"])).then(|| typed.clone());
             if is(["y", "yes"]) { methods::APPROVE } else { methods::REJECT }
         };
-        self.command(command, &decision)
-            .or_else(|failure| self.command::<()>(methods::REJECT, &decision).and(Err(failure)))
+        self.decide(command, &decision, &decision, yes)
     }
 
-    /// An approval is asked about only once, so one that cannot be granted is rejected.
-    fn take(&mut self, offer: &OfferedAction, decision: &Decision) -> Result<()> {
-        self.command(&offer.command, &offer.argument)
-            .or_else(|failure| self.command::<()>(methods::REJECT, decision).and(Err(failure)))
+    /// A failed approval is not the user's "no", so it is asked again. With `yes`, that would only fail again.
+    fn decide(
+        &mut self,
+        command: &str,
+        argument: impl Serialize,
+        decision: &Decision,
+        yes: bool,
+    ) -> Result<Asked> {
+        let Err(failure) = self.command::<()>(command, argument) else { return Ok(Asked::Done) };
+        if command == methods::REJECT {
+            return Err(failure);
+        }
+        self.printer.line(&failure.message);
+        if !yes {
+            return Ok(Asked::Again);
+        }
+        let rejection = Decision { reason: Some(failure.message), ..decision.clone() };
+        self.command(methods::REJECT, rejection).map(|()| Asked::Done)
     }
 
     fn command<T: DeserializeOwned>(
@@ -215,6 +248,24 @@ impl Client {
             self.send(json!({ "id": message["id"], "result": [] }))?;
         }
         Ok(message)
+    }
+}
+
+enum Asked {
+    Done,
+    Again,
+}
+
+/// The output often ends up in a log, so a secret file's own lines are left out.
+fn show(path: &str, old: &str, new: &str) {
+    if !is_secret(path.as_ref()) {
+        return print(&format!("--- {path}\n{}", diff::between(old, new)));
+    }
+    let (hunks, lines) = (diff::hunks(old, new), diff::lines(new));
+    let removed = visible::count(hunks.iter().map(|it| it.old.len()).sum(), "line");
+    say!("--- {path} (it may hold secrets, so only new lines are shown; {removed} removed)");
+    for line in hunks.iter().flat_map(|hunk| &lines[hunk.new.clone()]) {
+        say!("+{}", line.trim_end_matches('\n'));
     }
 }
 

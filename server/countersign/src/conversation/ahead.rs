@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use countersign_agents::{Call, RequestId};
 use countersign_core::action::Action;
 use countersign_core::event::ItemId;
-use countersign_core::merge;
 use countersign_core::review::File;
+use countersign_core::{merge, text};
 
-use super::approvals::Approvals;
+use super::approvals::{Approvals, Waiting};
 use super::context::Context;
+use super::entry::Entry;
 use super::writer::EditTask;
 
 #[derive(Default)]
@@ -78,4 +79,28 @@ pub fn is_apart(cx: &Context, approvals: &Approvals, file: &File) -> bool {
         own.base == other.base
             && merge::three_way(&own.base, &other.proposed, &own.proposed).is_ok()
     })
+}
+
+/// The agent has come to an edit that was shown early. Says whether that review stands.
+pub fn catch_up(waiting: &mut Waiting, approved: Option<&mut EditTask>, asked: &Call) -> bool {
+    let (Some(Entry { file, view, .. }), Some(edit)) = (&mut waiting.entry, &mut waiting.case.edit)
+    else {
+        return false;
+    };
+    let disk = &view.current.disk;
+    let mut is_as_shown = view.obstacle.is_none();
+    if let (Call::Edit { rewrite, .. }, false) = (asked, disk.has_bytes_of(&file.before)) {
+        file.when_asked = Some(disk.clone());
+        let shown = file.as_asked(&file.original.base, file.original.proposed.clone());
+        let now = rewrite.apply(disk.text().as_deref());
+        let is_same = now.is_ok_and(|now| *text::normalize(&now) == *shown);
+        is_as_shown &= is_same;
+        edit.is_exact &= is_same && rewrite.is_exact(&disk.bytes);
+    }
+    if let Some(task) = approved {
+        task.file.when_asked.clone_from(&file.when_asked);
+        task.is_exact = edit.is_exact;
+    }
+    // What became of an earlier edit may be in this one's way. The user's own work on this one stays.
+    is_as_shown || !file.marks.is_untouched()
 }

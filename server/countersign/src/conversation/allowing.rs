@@ -13,7 +13,7 @@ use countersign_core::version::Version;
 use countersign_core::visible;
 use countersign_host::file_facts;
 use countersign_host::folders;
-use countersign_policy::rules;
+use countersign_policy::{reach, rules};
 
 use super::agent::{Agent, reads};
 use super::approvals::Consent;
@@ -93,7 +93,15 @@ pub fn carry_out(
             let includes = if is_outside { Vec::new() } else { std::mem::take(&mut case.includes) };
             let needs_restart = !includes.is_empty() && !process.profile.kind.wraps_commands;
             includes.iter().try_for_each(|folder| include(cx, agent, folder.clone()))?;
+            // An undo may have removed a folder that is still taken in.
+            let again = case.analysis.iter().flat_map(|it| reach::new_checkouts(it));
+            let again = again.map(|(it, _)| it).filter(|it| cx.state().included.contains(it));
+            let folders = Vec::from_iter(includes.into_iter().chain(again).filter(|_| !is_outside));
+            let make_folders = |cx: &mut Context| {
+                folders.into_iter().try_for_each(|folder| make_if_missing(cx, call, folder))
+            };
             if needs_restart {
+                make_folders(cx)?;
                 let reason = "The user has taken that folder in, and your commands can write it from their next prompt. \
                                   End your turn, and tell them so.";
                 refuse(cx, agent, (call, seen), Decider::Failure, reason.into());
@@ -106,7 +114,7 @@ pub fn carry_out(
             run.is_users_decision = by == Decider::User;
             let (logins, has_network) = (run.lending.names(), run.lending.has_network);
             commit(cx, Grant::Run { confinement: run.confinement, logins, has_network })?;
-            match includes.into_iter().try_for_each(|folder| make_if_missing(cx, call, folder)) {
+            match make_folders(cx) {
                 Ok(()) => commands.start(cx, agent, run, note),
                 Err(error) => {
                     let why = format!("Its folder could not be made: {error}.");

@@ -303,12 +303,11 @@ impl Calls {
         }
         self.ahead.forget(&id);
         if let Some(call) = agent.call_of(&id).filter(|call| self.ahead.is_early(*call)) {
-            let approved = self.ahead.remove(call);
+            let mut approved = self.ahead.remove(call);
             self.approvals.look(cx, Some(&[]));
-            let entry = self.approvals.entry(Subject::Call(call));
-            // What the user did to an earlier edit may be in this one's way. Their own work on this one stays.
+            let waiting = self.approvals.waiting_mut(call);
             let stands =
-                entry.is_some_and(|it| it.view.obstacle.is_none() || !it.file.marks.is_untouched());
+                waiting.is_ok_and(|it| ahead::catch_up(it, approved.as_deref_mut(), &request.call));
             let is_users = approved.as_ref().is_some_and(|it| it.by == Decider::User);
             match (stands && (is_users || !request.must_ask), approved) {
                 // The user has switched branch or mode since they approved it.

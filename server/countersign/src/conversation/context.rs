@@ -61,7 +61,7 @@ pub enum Effect {
     /// The checkpoint that the turn's prompts waited for has been taken.
     SendPrompts,
     /// The turn's last checkpoint has been taken.
-    EndRound,
+    TurnRecorded,
     /// The draft has landed or was discarded.
     ClearDraft,
     /// The running agent remembers turns that have been rewound.

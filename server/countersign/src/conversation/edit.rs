@@ -93,10 +93,16 @@ impl Edit {
                 let most = limits::FILE_BYTES >> 20;
                 fail!("The file would be larger than {most} MiB, which is too much to review.");
             }
-            // A new file gets its line endings from the model's own text.
-            let as_given = || Version::file(written.as_bytes(), Version::USUAL_MODE);
-            let style = if before.is_present() { &before } else { &as_given() };
+            // A new or empty file gets its line endings from the model's own text.
+            let as_given =
+                || Version::file(written.as_bytes(), before.mode().unwrap_or(Version::USUAL_MODE));
+            let style = if before.bytes.is_empty() { &as_given() } else { &before };
             after = style.with_text(&text::normalize(&written));
+            if fate.is_stays() && before == after && written.as_bytes() != &*before.bytes {
+                fail!(
+                    "The file already holds this text. An edit keeps a file's line endings and encoding, so use a command to change those."
+                );
+            }
         }
         if workplace.is_real() && fate.is_stays() && before == after {
             fail!("The file already holds this text, so there is nothing to change.");

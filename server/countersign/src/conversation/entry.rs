@@ -16,6 +16,8 @@ pub struct Entry {
     pub view: View,
     /// For a file of a draft: why it needs care, which the approval of the whole points out too.
     pub flags: Vec<String>,
+    /// The warning of an invisible character in the proposal. It is kept, as a draft asks all its files at each decision.
+    pub hidden_character: Option<String>,
     /// For a file of a draft: the proposal that the draft's own tree holds.
     pub in_draft: Proposal,
     /// What the view was made from: the buffer's revision, and the disk.
@@ -45,13 +47,19 @@ impl Entry {
     pub fn new(project: &Project, file: File, flags: Vec<String>) -> Self {
         let looked_at = Some((None, stamps(project, &file.path, file.renamed_to.as_deref())));
         let view = View::new(&file, current(project, &file.path, file.renamed_to.as_deref(), None));
-        Self { in_draft: file.original.clone(), file, view, flags, looked_at }
+        Self { flags, looked_at, ..Self::with_view(file, view) }
     }
 
     /// For a text that is no file, such as a plan.
     pub fn of_text(file: File) -> Self {
         let view = View::new(&file, Current::default());
-        Self { in_draft: file.original.clone(), file, view, flags: Vec::new(), looked_at: None }
+        Self::with_view(file, view)
+    }
+
+    fn with_view(file: File, view: View) -> Self {
+        let (in_draft, hidden_character) =
+            (file.original.clone(), file.proposal.hidden_character());
+        Self { file, view, flags: Vec::new(), hidden_character, in_draft, looked_at: None }
     }
 
     /// Brings the view up to date, and says whether it had to. `reread` does not trust the file's stamp.
@@ -89,6 +97,7 @@ impl Entry {
 
     pub fn set(&mut self, file: File) {
         self.view = View::new(&file, std::mem::take(&mut self.view.current));
+        self.hidden_character = file.proposal.hidden_character();
         self.file = file;
     }
 
@@ -110,7 +119,7 @@ impl Entry {
         let renamed = file.renamed_to.as_ref().map(visible::path);
         (obstacle.filter(|_| !file.marks.rejects_all()).map(|it| it.explain()).into_iter())
             .chain(file.marks.needs_deciding_again.then(|| again.into()))
-            .chain(file.proposal.hidden_character())
+            .chain(self.hidden_character.clone())
             .chain(self.flags.iter().cloned())
             .chain(renamed.map(|to| format!("It also moves the file to `{to}`.")))
             .chain(file.unseen_changes.iter().cloned())

@@ -23,7 +23,7 @@ use super::entry::Entry;
 use super::judge::Judge;
 use super::lending::{Closing, Lending};
 use super::scope;
-use super::switch::Switch;
+use super::switch::BranchSwitch;
 use super::workplace::Workplace;
 use crate::agents::Profile;
 use crate::config::Policy;
@@ -76,7 +76,7 @@ pub struct Case {
     /// For a plan.
     pub can_go_on_in_draft: bool,
     /// For an edit that the user is to be asked about.
-    pub switch: Option<Switch>,
+    pub switch: Option<BranchSwitch>,
     /// The folders that the user's approval takes into the conversation.
     pub includes: Vec<PathBuf>,
     /// What the user should know that the call does not show.
@@ -175,7 +175,7 @@ impl Gate {
         if let (Some(edit), Verdict::Ask { .. }) = (&case.edit, &verdict) {
             case.entry = Some(Entry::new(&self.project, edit.file.clone(), Vec::new()));
             case.switch =
-                self.workplace.is_real().then(|| Switch::from_now(&self.project)).flatten();
+                self.workplace.is_real().then(|| BranchSwitch::from_now(&self.project)).flatten();
         }
         case.can_go_on_in_draft = matches!(action, Action::Plan { .. })
             && self.sandbox.as_ref().is_some_and(|it| !it.is_draft())

@@ -9,7 +9,7 @@ use countersign_host::gpg::Gpg;
 use countersign_host::keyring::Lookup;
 use countersign_host::logins::Whereabouts;
 use countersign_host::programs::Finder;
-use countersign_host::sandbox::{Mechanism, Store, Unguarded};
+use countersign_host::sandbox::{Mechanism, ToolStore, Unguarded};
 use countersign_host::shell::Loan;
 use countersign_host::{file_facts, ssh_agent};
 use countersign_policy::needs::{self, Host, Machine, Needs, Origin, Outside};
@@ -96,13 +96,13 @@ impl Lending {
         let mut lending = Self::of_network(&needs, closing, policy.is_network_open);
         lending.outside = needs.outside;
         lending.loan.unguarded = unguarded(project, analysis);
-        for needs::Store { name, folders, is_written, variable } in needs.stores {
+        for needs::ToolStore { name, folders, is_written, variable } in needs.stores {
             // A store's variable could name anything.
             let is_apart =
                 |it: &PathBuf| project.setup.hidden().iter().all(|hidden| !hidden.starts_with(it));
             if folders.iter().all(is_apart) {
                 lending.stores.extend(is_written.then_some(name));
-                lending.loan.stores.push(Store { folders, is_written, variable });
+                lending.loan.stores.push(ToolStore { folders, is_written, variable });
             }
         }
 

@@ -287,7 +287,7 @@ impl Conversation {
     pub fn is_at_rest(&self) -> bool {
         self.is_free()
             && !self.state().running
-            && !self.calls.commands.may_write()
+            && !self.calls.commands.runs.may_write()
             && self.commands().is_empty()
             && !self.calls.commands.held.is_busy()
             && !self.drafts.is_trying()
@@ -439,7 +439,7 @@ impl Conversation {
             Effect::Interrupt(outcome) => self.interrupt(outcome),
             Effect::ShareChanges(changes) => self.calls.delegation.share_changes(changes),
             Effect::SendPrompts => self.send_prompts(),
-            Effect::EndRound => self.end_round(),
+            Effect::TurnRecorded => self.on_turn_recorded(),
             Effect::ClearDraft => self.clear_draft(),
             Effect::EndAgent => self.end_agent(),
             Effect::ReviewAgain(reply, failure) => self.review_again(reply, Err(failure)),
@@ -560,8 +560,8 @@ impl Conversation {
                 self.calls.approvals.look(&self.cx, None);
                 let commands =
                     self.state().draft.iter().flat_map(|it| it.commands.clone()).collect();
-                let landing = self.approvals().draft.landing()?;
-                self.try_draft(Next::Trial(Trial::Tests { commands, landing }), reply)?
+                let rehearsal = self.approvals().draft.rehearsal()?;
+                self.try_draft(Next::Trial(Trial::Tests { commands, rehearsal }), reply)?
             }
             Request::HandOver => {
                 decide::require_idle(self.state())?;
@@ -575,7 +575,7 @@ impl Conversation {
                 decide::require_idle(self.state())?;
                 let is_agreed = request.concerns.is_some();
                 let mut undo = Box::new(Undo::new(&self.cx, direction, request)?);
-                undo.stops_commands = undo.rewind.is_some() && self.calls.commands.may_write();
+                undo.stops_commands = undo.rewind.is_some() && self.calls.commands.runs.may_write();
                 undo.watches = self.calls.commands.watches().cloned().collect();
                 if undo.stops_commands && is_agreed {
                     // The request is tried again until the command's last changes are in the journal.

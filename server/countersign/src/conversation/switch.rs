@@ -9,14 +9,14 @@ use crate::editor::Notice;
 use crate::failure::{Result, fail};
 use crate::project::Project;
 
-pub struct Switch {
+pub struct BranchSwitch {
     checked_out: CheckedOut,
     was: String,
     /// As the user was last told.
     now: String,
 }
 
-impl Switch {
+impl BranchSwitch {
     /// Blocks. `None` outside a repository.
     pub fn from_now(project: &Project) -> Option<Self> {
         let checked_out = project.git.checked_out(project.root())?;

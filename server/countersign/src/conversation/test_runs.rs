@@ -143,3 +143,30 @@ pub(super) fn row(ran: &Ran) -> String {
         (visible::headline(&ran.line, LINE_CHARS), if ran.by_user { "  (yours)" } else { "" });
     format!("exit {:<3} {line}{tests}{whose}", ran.status)
 }
+
+#[cfg(test)]
+mod tests {
+    use countersign_core::change::Content;
+    use countersign_core::version::Version;
+
+    use super::*;
+
+    #[test]
+    fn a_drafts_name_is_the_one_that_stored_journals_hold() {
+        let changed = |path: &str, content| Changed {
+            path: path.into(),
+            before: Version::default(),
+            after: Version { content, ..Version::default() },
+        };
+        let digest = Digest::of(b"text");
+        let files = [
+            changed("a b", Some(Content::File { digest, mode: 0o644 })),
+            changed("gone", None),
+            changed("link", Some(Content::Symlink { target: "a b".into() })),
+        ];
+        let stored = format!(
+            r#"[("a b", Some(File {{ digest: Digest({digest}), mode: 420 }})), ("gone", None), ("link", Some(Symlink {{ target: "a b" }}))]"#
+        );
+        assert_eq!(of_draft(&files), Digest::of(stored.as_bytes()));
+    }
+}

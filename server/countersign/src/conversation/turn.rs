@@ -514,7 +514,7 @@ impl Conversation {
         self.calls.writer.verify(&self.cx, None, "The turn ended first.");
     }
 
-    pub(super) fn end_round(&mut self) {
+    pub(super) fn on_turn_recorded(&mut self) {
         if self.state().draft.is_none() {
             return self.finish_turn();
         }
@@ -524,7 +524,7 @@ impl Conversation {
         {
             process.broker.stop_commands();
         }
-        self.drafts.collect(&self.cx, self.calls.commands.unfinished(&self.cx));
+        self.drafts.collect(&self.cx, self.calls.commands.runs.unfinished(&self.cx));
     }
 
     fn finish_turn(&mut self) {
@@ -672,7 +672,7 @@ impl Conversation {
 
     pub(super) fn review_again(&mut self, reply: Reply, result: Result<Value>) {
         self.activity = Activity::Reading(reply, result);
-        self.drafts.collect(&self.cx, self.calls.commands.unfinished(&self.cx));
+        self.drafts.collect(&self.cx, self.calls.commands.runs.unfinished(&self.cx));
     }
 
     fn check_ceiling(&mut self, policy: &Policy, mode: Mode) -> Result<()> {

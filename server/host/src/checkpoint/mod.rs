@@ -5,7 +5,7 @@
 //! `lock`; garbage collection holds it alone.
 
 mod blobs;
-mod held;
+mod path_state;
 mod retention;
 mod scan;
 mod snapshot;
@@ -27,7 +27,7 @@ use countersign_core::version::Version;
 use rayon::prelude::*;
 
 use self::blobs::Blobs;
-pub(crate) use self::held::Held;
+pub(crate) use self::path_state::PathState;
 pub use self::snapshot::{Snapshot, SnapshotId};
 use crate::disk;
 use crate::disk::place::{Found, Source};

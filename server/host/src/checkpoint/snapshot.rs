@@ -8,9 +8,7 @@ use countersign_core::change::{Changes, Content, Digest, FileChange, LeftOut, Wh
 use serde::{Deserialize, Serialize};
 
 use super::tree::{Folder, Node, SavedFile, Time};
-
-/// How far a file system's clock may lag behind ours.
-const CLOCK_LAG: Time = 20_000_000;
+use crate::file_facts::CLOCK_LAG;
 
 /// Cheap to clone and to keep, since snapshots share the folders that did not change.
 #[derive(Clone)]
@@ -83,7 +81,7 @@ impl Snapshot {
         let mut comparison = Comparison::default();
         comparison.folders(Path::new(""), Some(&earlier.root), Some(&self.root));
         let changes = comparison.changes.into_iter().map(|(change, born)| {
-            let is_new = born == 0 || born + CLOCK_LAG >= earlier.taken;
+            let is_new = born == 0 || born + CLOCK_LAG.as_nanos() as Time >= earlier.taken;
             FileChange { certain: is_new || comparison.replaced_births.contains(&born), ..change }
         });
         Changes { files: changes.collect(), left_out: comparison.left_out, ..Changes::default() }

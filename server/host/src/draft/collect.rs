@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use countersign_core::any_path::AnyPath;
 use countersign_core::change::{Content, Digest, LeftOut, Why};
@@ -14,11 +14,9 @@ use super::ledger::{Backend, Ledger, changed_at};
 use super::walk::Touched;
 use super::{Changed, Changes, Draft, Error, base, copy, overlay, workspace_overlay};
 use crate::disk::{self, Cause};
+use crate::file_facts::CLOCK_LAG;
 use crate::folders::replace;
 use crate::paths::Workspace;
-
-/// How far a file system's clock may lag behind ours.
-const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 fn version_at(tree: &Workspace, path: &Path) -> Result<Version, Why> {
     match disk::version(tree, path) {

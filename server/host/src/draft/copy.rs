@@ -206,6 +206,11 @@ pub(super) fn touched(
                     .written
                     .extend((is_moved || is_changed(&entry.metadata)).then_some(entry.relative));
             }
+            Class::Ordinary if entry.metadata.is_dir() && is_changed(&entry.metadata) => {
+                let is_new = !workspace.join(&entry.relative).is_dir();
+                let left_out = LeftOut { path: entry.relative, why: Why::EmptyFolder };
+                touched.left_out.extend(is_new.then_some(left_out))
+            }
             _ => {}
         }
     });

@@ -230,6 +230,12 @@ impl Draft {
             && real.join(relative).canonicalize().ok() != Some(target)
     }
 
+    /// Whether the draft has nothing at all at this path.
+    pub fn lacks(&self, relative: &Path) -> bool {
+        let found = self.files.root().join(relative).symlink_metadata();
+        found.is_err_and(|it| it.kind() == io::ErrorKind::NotFound)
+    }
+
     /// The bytes of an ordinary file in the draft, or `None` when it is missing.
     pub fn read(&self, relative: &Path) -> Result<Option<Vec<u8>>, DiskError> {
         disk::read_in(&self.files, relative)

@@ -39,6 +39,9 @@ impl Scan<'_> {
             Ok(entries) => entries,
             Err(why) => return self.touched.left_out.push(LeftOut { path: folder.into(), why }),
         };
+        if below == Below::Missing && entries.is_empty() {
+            self.touched.left_out.push(LeftOut { path: folder.into(), why: Why::EmptyFolder });
+        }
         if below == Below::Covered {
             let kept: HashSet<_> = entries.iter().map(|entry| &entry.relative).collect();
             let real = inside.list(self.workspace, folder).unwrap_or_default();

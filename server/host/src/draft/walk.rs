@@ -101,14 +101,22 @@ impl<'a> Ignores<'a> {
         Ok(sorted.collect())
     }
 
-    /// Visits everything under `folder` but the ordinary folders, which it enters. These rules must be those around it.
+    /// Visits everything under `folder` but the ordinary folders that hold something, which it enters. These rules must be
+    /// those around it.
     pub fn walk(&self, root: &Path, folder: &Path, visit: &mut dyn FnMut(Result<Entry, LeftOut>)) {
         let inside = self.within(folder);
         match inside.list(root, folder) {
             Err(why) => visit(Err(LeftOut { path: folder.to_owned(), why })),
             Ok(entries) => entries.into_iter().for_each(|entry| match entry.class {
                 Class::Ordinary if entry.metadata.is_dir() => {
-                    inside.walk(root, &entry.relative, visit)
+                    let mut is_empty = true;
+                    inside.walk(root, &entry.relative, &mut |found| {
+                        is_empty = false;
+                        visit(found)
+                    });
+                    if is_empty {
+                        visit(Ok(entry))
+                    }
                 }
                 _ => visit(Ok(entry)),
             }),

@@ -16,20 +16,20 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 use super::datagrams::DNS_PORT;
 use super::relay::Relay;
 use super::tcp::Connection;
-use super::{Gate, servers, sockets};
+use super::{NetworkGate, servers, sockets};
 use crate::sandbox::reports::Reports;
 use crate::sandbox::seccomp::ARCHITECTURE;
 use crate::watch::Caller;
 
 /// One reported call, whose thread waits for its answer.
-pub(crate) struct Call {
-    pub gate: Arc<Gate>,
+pub(crate) struct SystemCall {
+    pub gate: Arc<NetworkGate>,
     pub relay: Arc<Relay>,
     pub reports: Arc<Reports>,
     pub report: libc::seccomp_notif,
 }
 
-impl Call {
+impl SystemCall {
     /// `name` is the call's. This blocks, and for a relayed connection returns only when that has ended.
     pub fn carry_out(self, name: &str) {
         let result = match name {

@@ -38,8 +38,8 @@ use countersign_core::limits::DRAFT_SERVERS;
 pub use self::answers::Answer;
 use self::answers::Answers;
 #[cfg(target_os = "linux")]
-pub(crate) use self::{calls::Call, datagrams::run_holder, relay::Relay};
-use crate::sandbox::View;
+pub(crate) use self::{calls::SystemCall, datagrams::run_holder, relay::Relay};
+use crate::sandbox::MountView;
 
 pub enum Event {
     /// The command waits for the answer. Each destination is asked about once.
@@ -69,7 +69,7 @@ pub struct Options {
     /// The user's environment, which may name a proxy.
     pub env: Vec<(OsString, OsString)>,
     /// A draft's, whose commands have a network of their own.
-    pub(crate) view: Option<Arc<View>>,
+    pub(crate) view: Option<Arc<MountView>>,
 }
 
 /// The variable that has a command's resolver ask for a name as it was typed. Every name gets an address, so the first
@@ -89,7 +89,7 @@ struct Shared {
     own: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     proxies: Vec<Destination>,
-    view: Option<Arc<View>>,
+    view: Option<Arc<MountView>>,
     #[cfg(target_os = "linux")]
     datagrams: datagrams::Datagrams,
     #[cfg(target_os = "linux")]
@@ -98,7 +98,7 @@ struct Shared {
 
 /// One command's way out.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-pub struct Gate {
+pub struct NetworkGate {
     network: Arc<Shared>,
     /// The sockets of the logins that it was lent.
     lent: Vec<PathBuf>,
@@ -127,8 +127,12 @@ impl Network {
     }
 
     /// `tell` is called on other threads.
-    pub fn gate(&self, lent: Vec<PathBuf>, tell: impl Fn(Event) + Send + Sync + 'static) -> Gate {
-        Gate {
+    pub fn gate(
+        &self,
+        lent: Vec<PathBuf>,
+        tell: impl Fn(Event) + Send + Sync + 'static,
+    ) -> NetworkGate {
+        NetworkGate {
             network: self.0.clone(),
             lent,
             answers: Answers::new(Box::new(tell)),
@@ -139,7 +143,7 @@ impl Network {
 }
 
 #[cfg(target_os = "linux")]
-impl Gate {
+impl NetworkGate {
     pub(crate) fn end(&self) {
         self.answers.end();
         self.previews.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clear();

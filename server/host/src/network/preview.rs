@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread::Builder;
 
 use super::relay;
-use crate::sandbox::View;
+use crate::sandbox::MountView;
 
 /// The address closes when this is dropped.
 pub(super) struct Preview {
@@ -18,7 +18,7 @@ pub(super) struct Preview {
 
 impl Preview {
     /// The system picks the port, so the real project's own server can have the usual one, now or later.
-    pub fn open(view: Arc<View>, inner: SocketAddr) -> io::Result<Self> {
+    pub fn open(view: Arc<MountView>, inner: SocketAddr) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let (accepting, port) = (listener.try_clone()?, listener.local_addr()?.port());
         let address = match inner.ip() {

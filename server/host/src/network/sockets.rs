@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::destination::Destination;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
-use super::{Gate, Request};
+use super::{NetworkGate, Request};
 
 /// Parts of the paths of the desktop's and the system's sockets. Libraries try these by themselves, and do without.
 const NEVER_ASKED: &[&str] = &[
@@ -39,7 +39,12 @@ const OPEN_TO_ALL: [&str; 2] = ["/var/lib/sss/pipes/nss", "/run/systemd/userdb"]
 const BY_PATH: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 /// Opens the socket at `path`, as the thread sees it or else as the user does, if the command may connect to it. Blocks.
-pub(super) fn open(gate: &Gate, socket: BorrowedFd, thread: u32, path: &Path) -> io::Result<File> {
+pub(super) fn open(
+    gate: &NetworkGate,
+    socket: BorrowedFd,
+    thread: u32,
+    path: &Path,
+) -> io::Result<File> {
     // A path that is too long for a socket's address is reached through a descriptor.
     let mut rest = path.strip_prefix("/proc/self/fd").unwrap_or(path).components();
     let start = match path.starts_with("/proc/self/fd").then(|| rest.next()).flatten() {

@@ -11,10 +11,10 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, sockopt};
 
 use super::relay::{self, Relay};
-use super::{Gate, Request, listeners, through_proxy};
+use super::{NetworkGate, Request, listeners, through_proxy};
 
 pub(super) struct Connection<'a> {
-    pub gate: &'a Gate,
+    pub gate: &'a NetworkGate,
     pub relay: &'a Relay,
     pub socket: BorrowedFd<'a>,
     /// Ends the command's call with success.

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use countersign_core::limits::{HELPER_MESSAGE_BYTES, SANDBOX_PROBE_TIME};
 
 use super::layout::{Access, Layout, Purpose};
+use super::mount_view::Overlay;
 use super::namespaces::Namespaces;
 use super::reused::{Blueprint, Reused};
-use super::view::Overlay;
 use crate::process::launch::above_control_fd;
 use crate::process::{self, Spec, Wrapping};
 use crate::programs::Program;
@@ -134,14 +134,19 @@ impl Bubblewrap {
         shared: &mut Namespaces,
     ) -> io::Result<UnixStream> {
         let blueprint = Blueprint::of(self.command_line(layout, &Descriptors::default(), true));
-        let fitting = shared.reused.take().filter(|it| it.fits(&blueprint));
-        let (keeper, reused) = match fitting.and_then(|it| Some((it.keeper().ok()?, it))) {
-            Some(found) => found,
-            None => {
-                let new = Reused::start(blueprint, self.wrap(layout, Some(shared))?)?;
-                (new.keeper()?, new)
+        if let Some(last) = shared.reused.take() {
+            if let Some(Ok(keeper)) = last.fits(&blueprint).then(|| last.keeper()) {
+                shared.reused = Some(last);
+                return Ok(keeper);
             }
-        };
+            // An overlay cannot forget a file that has a mount on it, even one that the user has since removed.
+            last.end();
+            if let Some(view) = &layout.view {
+                view.refresh();
+            }
+        }
+        let reused = Reused::start(blueprint, self.wrap(layout, Some(shared))?)?;
+        let keeper = reused.keeper()?;
         shared.reused = Some(reused);
         Ok(keeper)
     }

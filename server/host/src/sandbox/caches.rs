@@ -13,7 +13,7 @@ use std::{env, io};
 use countersign_core::limits::{CACHE_LAYERS, WALK_ENTRIES};
 
 use super::layout::{Access, Layout};
-use super::view::{Overlay, View};
+use super::mount_view::{MountView, Overlay};
 use super::{Backend, WorkspaceSandbox};
 use crate::disk::place::open_folder;
 use crate::folders::{create_private, open_private};
@@ -60,7 +60,7 @@ type Variable = (OsString, OsString);
 
 /// Folders outside the workspace that the project needs, and that the user's terminal must share with commands.
 #[derive(Clone)]
-pub struct Store {
+pub struct ToolStore {
     pub folders: Vec<PathBuf>,
     pub is_written: bool,
     /// It tells the tool where that is.
@@ -87,7 +87,7 @@ pub(super) fn real(home: &Path) -> impl Iterator<Item = PathBuf> {
 
 impl Layout {
     /// Lets a write reach the stores that it is meant for. One that would install into a private copy fails.
-    pub(super) fn open_stores(&mut self, stores: &[Store], home: &Path) -> Vec<Variable> {
+    pub(super) fn open_stores(&mut self, stores: &[ToolStore], home: &Path) -> Vec<Variable> {
         for (tool, ..) in INSTALLS {
             self.refuse_in_view(&users_place(tool, home).join("bin"));
         }
@@ -95,7 +95,7 @@ impl Layout {
             let files = names.split(' ').map(|name| users_place(tool, home).join(name));
             files.filter(|it| it.exists()).for_each(|it| self.refuse_in_view(&it));
         }
-        for Store { folders, is_written, .. } in stores {
+        for ToolStore { folders, is_written, .. } in stores {
             let open = if *is_written { Self::write_through } else { Self::refuse_in_view };
             folders.iter().for_each(|folder| open(self, folder));
         }
@@ -174,7 +174,7 @@ fn seed(variable: &str, real: &Path, ours: &Path) -> io::Result<()> {
 
 /// Overlays on the real caches, for one agent's commands. What they hold is kept for the workspace's next agent.
 pub(super) struct Layers {
-    pub view: Arc<View>,
+    pub view: Arc<MountView>,
     /// Two mounts must not share a layer.
     _lock: File,
 }
@@ -200,7 +200,7 @@ impl Layers {
             Some((folder, lock.ok().filter(|lock| lock.try_lock().is_ok())?))
         })?;
         let start = |caches: Vec<PathBuf>| {
-            View::start(
+            MountView::start(
                 bubblewrap,
                 &Vec::from_iter(caches.into_iter().map(|it| Overlay::among(&folder, it))),
             )

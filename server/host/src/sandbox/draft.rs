@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use super::layout::{Access, Layout};
-use super::view::{Overlay, View};
+use super::mount_view::{MountView, Overlay};
 use super::{Backend, Error, WorkspaceSandbox, caches, masks};
 use crate::disk::Cause;
 use crate::disk::place::Found;
@@ -32,7 +32,7 @@ pub(crate) enum Files {
 #[derive(Debug)]
 pub(super) struct DraftPlace {
     /// Without a view, there are no mounts, and the draft is at a path of its own.
-    pub view: Option<Arc<View>>,
+    pub view: Option<Arc<MountView>>,
     /// Where programs in the draft find the workspace.
     pub root: PathBuf,
     /// The cache for tools whose real caches are not overlaid.
@@ -80,8 +80,8 @@ impl WorkspaceSandbox {
                 for git in self.repositories().markers.iter().filter(|it| it.is_dir()) {
                     overlays.iter().try_for_each(|overlay| overlay.make_room_in(git))?;
                 }
-                let mut view = View::start(bubblewrap, &overlays)
-                    .or_else(|_| View::start(bubblewrap, &overlays[..needed]))?;
+                let mut view = MountView::start(bubblewrap, &overlays)
+                    .or_else(|_| MountView::start(bubblewrap, &overlays[..needed]))?;
                 if let Files::Copy(copy) = &files {
                     view.sources.insert(workspace.clone(), copy.clone());
                 }
@@ -117,7 +117,7 @@ impl WorkspaceSandbox {
         through_view.unwrap_or_else(|| self.root().to_owned())
     }
 
-    pub(crate) fn view(&self) -> Option<&Arc<View>> {
+    pub(crate) fn view(&self) -> Option<&Arc<MountView>> {
         self.draft.as_ref()?.view.as_ref()
     }
 
@@ -285,7 +285,7 @@ impl Overlay {
 
 impl Layout {
     /// Makes the view's folders writable. Nothing written there reaches the real ones.
-    pub(super) fn open_view(&mut self, view: &Arc<View>) {
+    pub(super) fn open_view(&mut self, view: &Arc<MountView>) {
         view.sources.keys().for_each(|real| self.set(real, Access::Write));
         self.view = Some(view.clone());
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::view::View;
+use super::mount_view::MountView;
 use crate::paths;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub(super) struct Layout {
     /// Other commands must not look into its processes.
     pub is_private: bool,
     /// Writable paths show what stands in for them here. Only bubblewrap can do this.
-    pub view: Option<Arc<View>>,
+    pub view: Option<Arc<MountView>>,
     /// These are the real thing although the view covers them.
     bypassed: Vec<PathBuf>,
     /// Writable folders that must not be renamed, besides those around a rule.
@@ -83,6 +83,16 @@ impl Layout {
 
     pub fn hide(&mut self, path: &Path) {
         self.allow(path, if path.is_dir() { Access::HiddenFolder } else { Access::HiddenFile });
+    }
+
+    /// An overlay goes on showing a file that the user has removed, while a running command's sandbox has a mount on it.
+    pub fn hide_if_removed(&mut self, path: &Path) {
+        match self.in_view(path).and_then(|it| it.metadata().ok()) {
+            Some(_) if path.exists() => {}
+            Some(found) if found.is_dir() => self.set(path, Access::HiddenFolder),
+            Some(_) => self.set(path, Access::HiddenFile),
+            None => {}
+        }
     }
 
     /// Takes away writing and never adds reading, so it is safe with a path that a project chose.
@@ -149,8 +159,12 @@ impl Layout {
 
     /// Whether the view no longer has a path that a rule names. Mounting on it would bring it back.
     fn is_gone(&self, path: &Path) -> bool {
-        let reached = self.view.as_ref().and_then(|view| Some(view.reach(&self.source(path)?)));
-        reached.is_some_and(|path| !path.exists())
+        self.in_view(path).is_some_and(|path| !path.exists())
+    }
+
+    /// How this process reaches what the view shows at `path`.
+    fn in_view(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.view.as_ref()?.reach(&self.source(path)?))
     }
 
     /// Parents first.

@@ -70,6 +70,9 @@ impl Layout {
                 true => self.refuse_in_view(&place),
             }
         }
+        for place in LOGINS.iter().flat_map(|login| whereabouts.possible_places(login)) {
+            self.hide_if_removed(&place);
+        }
         // Signing through an agent, and checking a signature, take these.
         let is_public = |it: &PathBuf| {
             it.extension().is_some_and(|it| it == "pub") || it.ends_with("allowed_signers")

@@ -10,6 +10,7 @@ mod git_guard;
 mod landlock;
 mod layout;
 mod masks;
+mod mount_view;
 mod namespaces;
 #[cfg(target_os = "linux")]
 mod redirect;
@@ -25,19 +26,19 @@ mod shadows;
 pub(crate) mod sockets;
 mod steering;
 mod tmp;
-mod view;
 mod workspace;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use bubblewrap::Bubblewrap;
-pub use caches::Store;
+pub use caches::ToolStore;
 use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
 pub(crate) use draft::{Files, stand_ins_of_draft};
 pub use fence::Fence;
 pub use git_guard::Unguarded;
 use layout::{Layout, Purpose};
+pub(crate) use mount_view::{MountView, Overlay, run_holder};
 #[cfg(target_os = "linux")]
 pub(crate) use namespaces::NamespaceHolder;
 use namespaces::Namespaces;
@@ -48,7 +49,6 @@ pub(crate) use session::{Enclosure, Folders, Session};
 pub use shadows::{Rewritten, Role, Shadows};
 pub use steering::SteeringFiles;
 pub use tmp::{Tmp, TmpEntry};
-pub(crate) use view::{Overlay, View, run_holder};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 
 use crate::process::Wrapping;

@@ -7,8 +7,9 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
+use std::sync::mpsc;
 
-use countersign_core::limits::SANDBOX_PROBE_TIME;
+use countersign_core::limits::{SANDBOX_PROBE_TIME, STOP_GRACE_TIME};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Signal, getpid};
 use tokio::signal::unix::{SignalKind, signal};
@@ -70,14 +71,29 @@ impl NamespaceHolder {
         let complaint = sandbox.wait_with_output()?.stderr;
         Err(io::Error::other(String::from_utf8_lossy(&complaint).trim().to_owned()))
     }
+
+    /// Blocks until the helper has exited, but not for long, as a command may have stopped it.
+    pub fn end(mut self) {
+        let _ = self.release().recv_timeout(STOP_GRACE_TIME);
+    }
+
+    /// The channel closes when the helper has exited.
+    fn release(&mut self) -> mpsc::Receiver<()> {
+        launch::stop(&self.control);
+        let (running, exited) = mpsc::channel();
+        if let Some(mut sandbox) = self.sandbox.take() {
+            let _ = std::thread::Builder::new().spawn(move || {
+                let _ = sandbox.wait();
+                drop(running);
+            });
+        }
+        exited
+    }
 }
 
 impl Drop for NamespaceHolder {
     fn drop(&mut self) {
-        launch::stop(&self.control);
-        if let Some(mut sandbox) = self.sandbox.take() {
-            let _ = std::thread::Builder::new().spawn(move || sandbox.wait());
-        }
+        self.release();
     }
 }
 

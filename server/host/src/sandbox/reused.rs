@@ -77,6 +77,11 @@ impl Reused {
         channel::receive::<()>(&ours)?;
         Ok(ours)
     }
+
+    /// Blocking. Its mounts are gone afterwards, unless a command still runs in it.
+    pub fn end(self) {
+        self.forker.end();
+    }
 }
 
 fn last_change(folder: &File) -> io::Result<(i64, i64)> {
@@ -89,6 +94,8 @@ pub(crate) fn run_forker() -> io::Result<i32> {
     let (table, devices) = (File::open(MOUNT_TABLE)?, File::open("/dev")?);
     channel::send(&control, &(), &[table.as_fd(), devices.as_fd()])?;
     drop((table, devices));
+    // Nobody reads the pipe after the greeting, so a keeper that complains would block once it is full.
+    rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?;
     // SAFETY: no handler is installed. The kernel then reaps the keepers.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     while let Ok(((), mut fds)) = channel::receive(&control) {

@@ -145,14 +145,15 @@ impl Session {
         if !namespaces.as_ref().is_some_and(Namespaces::is_alive) {
             *namespaces = backend.start_namespaces(&layout)?;
         }
-        let mut wrapping = backend.wrap(&layout, namespaces.as_ref())?;
         // A sandbox that stays would keep a draft's overlay from seeing new stand-ins, and offline commands from being apart.
-        if let (Backend::Bubblewrap(bubblewrap), Some(shared), false) =
-            (backend, namespaces, is_draft || offline)
-        {
+        let waiting = match (backend, &mut *namespaces) {
             // If this fails, the command's own start says why.
-            wrapping.waiting = bubblewrap.waiting_keeper(&layout, shared).ok();
-        }
+            (Backend::Bubblewrap(bubblewrap), Some(shared)) if !is_draft && !offline => {
+                bubblewrap.waiting_keeper(&layout, shared).ok()
+            }
+            _ => None,
+        };
+        let wrapping = Wrapping { waiting, ..backend.wrap(&layout, namespaces.as_ref())? };
         loan.fence.set(layout, &self.tmp);
         Ok(Enclosure { wrapping, variables })
     }

@@ -14,7 +14,7 @@ use countersign_core::limits::{FILE_BYTES, READ_ONLY_RUN_TIME, SECRET_WALK_TIME}
 use super::draft::DraftPlace;
 use super::git::{Repositories, nested_checkouts, projects};
 use super::layout::{Access, Layout, Purpose};
-use super::view::View;
+use super::mount_view::MountView;
 use super::{Error, Mechanism, Sandbox, entries, sockets};
 use crate::logins::Whereabouts;
 use crate::process::launch::Launch;
@@ -180,7 +180,7 @@ impl WorkspaceSandbox {
     /// Git's files are yet to be guarded. Blocking.
     pub(super) fn command_layout(
         &self,
-        view: Option<&Arc<View>>,
+        view: Option<&Arc<MountView>>,
         repositories: &Repositories,
     ) -> Result<Layout, Error> {
         if let Some(file) = &repositories.unread {

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::Output;
 use crate::gpg::Gpg;
 use crate::keyring::Lookup;
-use crate::sandbox::{self, Fence, Store, Unguarded, WorkspaceSandbox};
+use crate::sandbox::{self, Fence, ToolStore, Unguarded, WorkspaceSandbox};
 use crate::secrets::Mask;
 use crate::watch::Tap;
 
@@ -55,7 +55,7 @@ pub struct Loan {
     pub lookups: Vec<Lookup>,
     /// With this, the `gpg` login is lent without its keys.
     pub gpg: Option<Gpg>,
-    pub stores: Vec<Store>,
+    pub stores: Vec<ToolStore>,
     pub unguarded: Unguarded,
     /// It is told what the command's sandbox has come to be.
     pub fence: Fence,

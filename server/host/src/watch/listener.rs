@@ -12,7 +12,7 @@ use rustix::process::Pid;
 use super::calls::Caller;
 use super::filter::{self, Wanted};
 use super::{Writes, signals};
-use crate::network::{Call, Gate, Relay};
+use crate::network::{NetworkGate, Relay, SystemCall};
 use crate::process::channel;
 use crate::sandbox::Restrictions;
 use crate::sandbox::reports::Reports;
@@ -35,7 +35,7 @@ pub(super) fn is_possible() -> bool {
 pub(super) fn start(
     socket: UnixStream,
     writes: Option<Writes>,
-    gate: Option<Gate>,
+    gate: Option<NetworkGate>,
 ) -> io::Result<()> {
     let wanted = Wanted { writes: writes.is_some(), network: gate.is_some() };
     let scopes = writes.iter().map(|it| &it.scope);
@@ -71,7 +71,7 @@ struct Listener<'a> {
     keeper: Option<Pid>,
     wanted: Wanted,
     writes: Option<&'a Writes>,
-    network: Option<(Arc<Gate>, Arc<Relay>)>,
+    network: Option<(Arc<NetworkGate>, Arc<Relay>)>,
 }
 
 impl Listener<'_> {
@@ -84,7 +84,7 @@ impl Listener<'_> {
             ("ptrace", _) => signals::make_way(call.pid, &call.data, move || reports.let_go_on(id)),
             (name, _) if filter::is_for_network(name) => {
                 let carry_out = |(gate, relay)| {
-                    let call = Call { gate, relay, reports, report: call };
+                    let call = SystemCall { gate, relay, reports, report: call };
                     std::thread::Builder::new().spawn(move || call.carry_out(name)).ok()
                 };
                 if self.network.clone().and_then(carry_out).is_none() {

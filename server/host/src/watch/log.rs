@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::moves::Moves;
 use super::{Source, repositories};
-use crate::checkpoint::{Held, Store};
+use crate::checkpoint::{PathState, Store};
 use crate::folders::{new_id, open_private};
 
 #[derive(Serialize, Deserialize)]
@@ -23,7 +23,7 @@ use crate::folders::{new_id, open_private};
 pub(super) enum Record {
     Source(Source),
     /// What a path held before a call was let go on.
-    Touched(AnyPath, Held),
+    Touched(AnyPath, PathState),
     /// The same for a repository, whose state is in the store.
     GitTouched(AnyPath, Digest),
     /// A move that a call is about to make, with the inode of what it moves.

@@ -52,7 +52,7 @@ pub use self::writes::Writes;
 pub(crate) use self::{calls::Caller, in_keeper::prepare};
 use crate::checkpoint::Store;
 use crate::file_facts::Stamp;
-use crate::network::Gate;
+use crate::network::NetworkGate;
 use crate::sandbox::Fence;
 
 /// Each command's watch holds a clone of this until it has ended.
@@ -128,7 +128,7 @@ pub struct Tap {
 }
 
 impl Tap {
-    pub fn new(writes: Option<Writes>, gate: Option<Gate>) -> io::Result<Self> {
+    pub fn new(writes: Option<Writes>, gate: Option<NetworkGate>) -> io::Result<Self> {
         let ((ours, theirs), closes_network) = (UnixStream::pair()?, gate.is_some());
         #[cfg(target_os = "linux")]
         listener::start(ours, writes, gate)?;

@@ -19,7 +19,7 @@ use super::repositories::{Repositories, is_gits_lock};
 use super::touched::Touched;
 use super::writers::{Busy, Thread, Writers};
 use super::{Event, Source, Watcher};
-use crate::checkpoint::Held;
+use crate::checkpoint::PathState;
 use crate::file_facts;
 use crate::rebuilt::is_mark;
 
@@ -216,11 +216,11 @@ impl Recorder {
                 self.touch(path, false, paths);
             }
             // Undo must not remove a file under its new name if it cannot bring it back under the old one.
-            if let Some(Touched { before: lost @ Held::NotKept(..), .. }) =
+            if let Some(Touched { before: lost @ PathState::NotKept(..), .. }) =
                 old.as_ref().and_then(|it| self.touched.get(it))
                 && let (lost, Some(new)) = (lost.clone(), &new)
                 && let Some(touched) =
-                    self.touched.get_mut(new).filter(|it| it.before == Held::Nothing)
+                    self.touched.get_mut(new).filter(|it| it.before == PathState::Nothing)
             {
                 touched.before = lost;
             }
@@ -254,10 +254,10 @@ impl Recorder {
     fn moves_unkept_file(&mut self, old: &Path, new: &Path, paths: &mut Vec<PathBuf>) -> bool {
         let before = match self.touched.get(old) {
             Some(touched) => touched.before.clone(),
-            None if self.is_full(old) => Held::NotKept(Why::TooMany, None),
+            None if self.is_full(old) => PathState::NotKept(Why::TooMany, None),
             None => self.look_before(old),
         };
-        if !matches!(before, Held::NotKept(..)) {
+        if !matches!(before, PathState::NotKept(..)) {
             self.hold(old, before);
             return false;
         }
@@ -292,7 +292,9 @@ impl Recorder {
         touched.note_call(&absolute);
         paths.push(path.into());
         match touched.before {
-            Held::NotKept(why, _) if destroys && absolute.is_file() => self.may_lose(path, why),
+            PathState::NotKept(why, _) if destroys && absolute.is_file() => {
+                self.may_lose(path, why)
+            }
             _ => true,
         }
     }
@@ -302,25 +304,25 @@ impl Recorder {
             && !self.reported.contains_key(path)
     }
 
-    fn look_before(&mut self, path: &Path) -> Held {
+    fn look_before(&mut self, path: &Path) -> PathState {
         let written = self.watcher.memory().written.get(path).cloned();
         match written {
             Some((then, content)) if Some(then) == file_facts::stamp(&self.absolute(path)) => {
-                Held::File(content)
+                PathState::File(content)
             }
             _ => self.watcher.store.look(path, Some(&mut self.room[0])),
         }
     }
 
     /// Notes what a path held before, unless it is noted already.
-    fn hold(&mut self, path: &Path, before: Held) -> &mut Touched {
+    fn hold(&mut self, path: &Path, before: PathState) -> &mut Touched {
         let (reports, absolute) =
             (self.reported.get(path).copied().unwrap_or_default(), self.absolute(path));
         self.touched.entry(path.into()).or_insert_with(|| {
             let before =
                 match self.log.append(&Record::Touched(AnyPath(path.into()), before.clone())) {
-                    Err(_) if matches!(before, Held::File(_)) => {
-                        Held::NotKept(Why::NotStored, file_facts::stamp(&absolute))
+                    Err(_) if matches!(before, PathState::File(_)) => {
+                        PathState::NotKept(Why::NotStored, file_facts::stamp(&absolute))
                     }
                     _ => before,
                 };
@@ -374,7 +376,7 @@ impl Recorder {
                 continue;
             }
             let rebuilt =
-                self.rebuilt.around(&path, false).filter(|_| touched.before == Held::Nothing);
+                self.rebuilt.around(&path, false).filter(|_| touched.before == PathState::Nothing);
             if let Some(folder) = rebuilt {
                 self.name(LeftOut { path: folder.into(), why: Why::Rebuilt });
             } else {
@@ -408,9 +410,11 @@ impl Recorder {
     }
 
     /// Adds what became of a path, and returns what it holds now.
-    fn report(&mut self, path: &Path, touched: &Touched, changes: &mut Changes) -> Held {
+    fn report(&mut self, path: &Path, touched: &Touched, changes: &mut Changes) -> PathState {
         let after = match touched.before {
-            Held::NotKept(why, _) => Held::NotKept(why, file_facts::stamp(&self.absolute(path))),
+            PathState::NotKept(why, _) => {
+                PathState::NotKept(why, file_facts::stamp(&self.absolute(path)))
+            }
             _ => self.look_after(path),
         };
         if after != touched.before {
@@ -427,19 +431,19 @@ impl Recorder {
     }
 
     /// What was written is kept too, if it is small enough to show and to merge with the user's later edits.
-    fn look_after(&mut self, path: &Path) -> Held {
+    fn look_after(&mut self, path: &Path) -> PathState {
         let absolute = self.absolute(path);
         let size = absolute.symlink_metadata().map_or(0, |it| it.len());
         let mut is_kept = size <= FILE_BYTES as u64 && size <= self.room[1];
         let stamp = file_facts::stamp(&absolute);
         let after = match self.watcher.store.look(path, is_kept.then_some(&mut self.room[1])) {
-            Held::NotKept(..) => {
+            PathState::NotKept(..) => {
                 is_kept = false;
                 self.watcher.store.look(path, None)
             }
             held => held,
         };
-        if let (Held::File(content), Some(stamp), false) = (&after, stamp, is_kept) {
+        if let (PathState::File(content), Some(stamp), false) = (&after, stamp, is_kept) {
             self.watcher.memory().written.insert(path.into(), (stamp, content.clone()));
         }
         after

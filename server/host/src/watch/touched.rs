@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use countersign_core::limits::{OPEN_FILE_SETTLE_TIME, WRITE_SETTLE_TIME};
 
 use super::writers::LogKind;
-use crate::checkpoint::Held;
+use crate::checkpoint::PathState;
 use crate::file_facts::{self, Stamp};
 
 /// A file that is written again and again is reported less and less often, down to this.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) struct Touched {
-    pub before: Held,
+    pub before: PathState,
     /// It is not reported before this.
     pub due: Instant,
     /// The change may be another program's, in whole or in part.
@@ -38,15 +38,15 @@ enum Seen {
 
 impl Touched {
     /// `reports` is how often the path has been reported in this turn.
-    pub fn new(before: Held, reports: u32) -> Self {
+    pub fn new(before: PathState, reports: u32) -> Self {
         let wait = WRITE_SETTLE_TIME * ((1 << reports.saturating_sub(8).min(16)) - 1);
         let (written, due) = (Instant::now(), Instant::now() + wait.min(LONGEST_WAIT));
-        let (is_new, seen) = (before == Held::Nothing, Seen::Nothing);
+        let (is_new, seen) = (before == PathState::Nothing, Seen::Nothing);
         Self { before, due, is_doubtful: false, written, seen, is_new, is_log: false }
     }
 
     /// For a file that stays open once it has been reported. Unless it is a log, nothing says who writes it from then on.
-    pub fn still_open(&self, before: Held, stamp: Option<Stamp>) -> Self {
+    pub fn still_open(&self, before: PathState, stamp: Option<Stamp>) -> Self {
         let Self { is_new, is_log, .. } = *self;
         Self {
             is_doubtful: !is_log,
@@ -74,7 +74,7 @@ impl Touched {
                 let was_log = self.is_log;
                 self.is_log = log.is_some_and(|it| it == LogKind::Own || self.is_new);
                 self.is_doubtful |= !self.is_log
-                    && self.before != Held::Nothing
+                    && self.before != PathState::Nothing
                     && (was_log || open_for > OPEN_FILE_SETTLE_TIME);
                 self.due = self.due.max(Instant::now() + OPEN_FILE_SETTLE_TIME.min(open_for / 10));
                 if self.seen == Seen::Nothing {

@@ -15,7 +15,7 @@ use countersign_core::logins::{self, LOGINS, Login, Logins};
 
 pub use self::missed::{explain_missed, missed_login};
 pub use self::outside::Outside;
-pub use self::stores::Store;
+pub use self::stores::ToolStore;
 use crate::paths::{is_under, normalise};
 use crate::shell::Analysis;
 
@@ -62,7 +62,7 @@ pub struct Needs {
     /// The hosts for which git would get its login from a keyring, which is out of a command's reach. With each goes a
     /// remote's address, which may name the account.
     pub in_keyring: BTreeMap<String, String>,
-    pub stores: Vec<Store>,
+    pub stores: Vec<ToolStore>,
     pub outside: Option<Outside>,
 }
 

@@ -6,7 +6,7 @@ use countersign_core::logins::{Login, Logins};
 
 use super::named;
 use crate::paths::listed;
-use crate::programs::{Call, read_only, table};
+use crate::programs::{Invocation, read_only, table};
 
 const CLOUDS: &str = "aws azure gcloud";
 const NODE_TOOLS: &str = "npm pnpm yarn bun";
@@ -88,7 +88,7 @@ const HELPERS: &[(&str, &str)] = &[
 /// `words` are a program's name and its arguments.
 pub(super) fn logins(words: &[String]) -> Logins {
     let Some((program, args)) = words.split_first() else { return Logins::new() };
-    let args = table::with_values_joined(&Call { program, args, input: "" });
+    let args = table::with_values_joined(&Invocation { program, args, input: "" });
     let uses = USES.iter().filter(|(_, forms)| table::has_any_form(forms, program, &args));
     uses.flat_map(|(logins, _)| named(logins)).collect()
 }

@@ -12,7 +12,7 @@ use crate::programs::table;
 use crate::shell::Analysis;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Store {
+pub struct ToolStore {
     /// Words for an approval.
     pub name: &'static str,
     pub folders: Vec<PathBuf>,
@@ -113,7 +113,7 @@ const KINDS: &[Kind] = &[
 ];
 
 /// Only the user's own environment and settings say where a store is. The project only says which it uses.
-pub(super) fn of_command(analysis: &Analysis, machine: &impl Machine) -> Vec<Store> {
+pub(super) fn of_command(analysis: &Analysis, machine: &impl Machine) -> Vec<ToolStore> {
     let above = |folder: &'_ Path| {
         Vec::from_iter(
             folder.ancestors().take_while(|it| !machine.home().starts_with(it)).map(Path::to_owned),
@@ -137,7 +137,7 @@ pub(super) fn of_command(analysis: &Analysis, machine: &impl Machine) -> Vec<Sto
             let variable = kind
                 .variable
                 .and_then(|name| Some((name, pnpms_store(&project, &mut folders, machine)?)));
-            Store { name: kind.name, folders, is_written: writer.is_some(), variable }
+            ToolStore { name: kind.name, folders, is_written: writer.is_some(), variable }
         })
     };
     KINDS.iter().filter_map(store).collect()

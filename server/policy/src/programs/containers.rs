@@ -1,7 +1,7 @@
 //! Commands that run in a container, whose own files are disposable.
 
 use super::table::after;
-use super::{Call, Effect, Machine, Options};
+use super::{Effect, Invocation, Machine, Options};
 use crate::paths::listed;
 
 const ENGINES: &str = "docker podman nerdctl docker-compose podman-compose kubectl oc heroku";
@@ -12,7 +12,7 @@ const VALUED: &str =
 /// Programs whose operands are paths, which may lead through a mount to this machine.
 const FILE_TOOLS: &str = "rm chmod chown find shred";
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let subcommands = ["exec|run", "compose|container exec|run"];
     let rest = subcommands.iter().filter(|_| listed(ENGINES, call.program));
     let Some(rest) = rest.filter_map(|subcommand| after(call.args, subcommand)).next() else {

@@ -1,7 +1,7 @@
 //! Database clients and migration tools that drop or empty data.
 
 use super::table::{self, HarmfulForms, warn};
-use super::{Call, Effect};
+use super::{Effect, Invocation};
 use crate::paths::listed;
 use crate::text::UNKNOWN;
 
@@ -98,7 +98,7 @@ pub(super) const TABLE: &[HarmfulForms] = &[warn(
     ],
 )];
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let is_destructive = match call.program {
         "manage.py" => |text: &str| destroys_with_sql(text) || destroys_with_calls(text),
         program if listed(SQL_CLIENTS, program) => destroys_with_sql,

@@ -1,7 +1,7 @@
 //! Programs that format, partition or wipe disks. On an image file in the workspace they are harmless.
 
 use super::table::{self, HarmfulForms, deny};
-use super::{Call, Damage, Effect};
+use super::{Damage, Effect, Invocation};
 use crate::paths::listed;
 use crate::text;
 
@@ -41,7 +41,7 @@ pub(super) const TABLE: &[HarmfulForms] = &[deny(
     ],
 )];
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let program = family(call.program);
     if listed("dd gdd dcfldd dc3dd", program) {
         let outputs = call.args.iter().filter_map(|arg| arg.strip_prefix("of="));

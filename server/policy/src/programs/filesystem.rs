@@ -1,10 +1,10 @@
 //! Programs that delete, move, overwrite or change the permissions of the paths that they are given.
 
-use super::{Call, Damage, Effect, Options};
+use super::{Damage, Effect, Invocation, Options};
 use crate::paths::base_name;
 use crate::text::{self, STAR};
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let parse = |valued| Options::parse(call.args, valued);
     match call.program {
         "rm" | "grm" | "srm" | "wipe" => {

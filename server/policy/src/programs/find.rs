@@ -1,6 +1,6 @@
 //! Programs that pick files and hand them to another: `find`, `fd` and `xargs`.
 
-use super::{Call, Damage, Effect, Options};
+use super::{Damage, Effect, Invocation, Options};
 use crate::paths::listed;
 use crate::text::{self, FILE, NAME, STAR, UNKNOWN};
 
@@ -14,7 +14,7 @@ const RUNNING_ACTIONS: &str = "-exec -execdir -ok -okdir";
 /// More paths or input lines than this are treated as one unknown.
 pub(super) const ITEMS: usize = 64;
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     match call.program {
         "find" | "gfind" => find(call.args),
         "fd" | "fdfind" => fd(call.args),
@@ -184,7 +184,7 @@ pub(super) fn items(input: &str, separators: &[char]) -> Vec<String> {
         .collect()
 }
 
-fn xargs(call: &Call) -> Vec<Effect> {
+fn xargs(call: &Invocation) -> Vec<Effect> {
     let valued = "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-lines --max-chars";
     let (options, command) = Options::leading(call.args, valued);
     let input = if options.has("-a --arg-file") { "" } else { call.input };

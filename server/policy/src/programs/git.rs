@@ -2,7 +2,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::{Call, Damage, Effect, Options};
+use super::{Damage, Effect, Invocation, Options};
 use crate::paths::{base_name, listed};
 use crate::text::{self, NAME, STAR};
 
@@ -16,7 +16,7 @@ const FILE_EXTENSIONS: &str = "c cc cfg conf cpp cs css csv dart ex go gradle h 
 const BRANCH_FOLDERS: &str =
     "feature feat fix bugfix hotfix chore release dependabot renovate origin upstream";
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     if let Some(subcommand @ ("filter-repo" | "filter-branch")) = call.program.strip_prefix("git-")
     {
         return subcommand_effects(subcommand, call.args);

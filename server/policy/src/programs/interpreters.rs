@@ -1,6 +1,6 @@
 //! Shells and interpreters: whether their code comes from an argument, a file or their input.
 
-use super::{Call, Effect, Language, Options, inline_code};
+use super::{Effect, Invocation, Language, Options, inline_code};
 use crate::paths::listed;
 use crate::text::{DOWNLOAD, UNKNOWN};
 
@@ -18,7 +18,7 @@ const INTERPRETERS: &[(&str, &str, &str)] = &[
     ("pwsh powershell", "-c -Command", ""),
 ];
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let program = without_version(call.program);
     match (program, call.args) {
         (_, [path, arguments @ ..]) if listed("source .", call.program) => {
@@ -61,7 +61,7 @@ fn script(language: Language, path: &str, input: &str) -> Vec<Effect> {
     vec![Effect::RunFile { language, path: path.to_owned() }]
 }
 
-fn shell(call: &Call) -> Vec<Effect> {
+fn shell(call: &Invocation) -> Vec<Effect> {
     // `+e` and `+o name` turn settings off, which changes nothing here.
     let as_option = |arg: &String| match arg.strip_prefix('+') {
         Some(letters) if letters.chars().all(|c| c.is_ascii_alphabetic()) => {

@@ -30,7 +30,7 @@ pub(crate) use options::Options;
 pub(crate) use wrappers::is_wrapper;
 
 /// One run of a program. Its text may hold the marks of [`crate::text`].
-pub(crate) struct Call<'a> {
+pub(crate) struct Invocation<'a> {
     /// In lower case, without its folder.
     pub program: &'a str,
     pub args: &'a [String],
@@ -149,7 +149,7 @@ pub(crate) enum Machine {
     Container,
 }
 
-const FAMILIES: &[fn(&Call) -> Vec<Effect>] = &[
+const FAMILIES: &[fn(&Invocation) -> Vec<Effect>] = &[
     system::effects,
     filesystem::effects,
     disks::effects,
@@ -180,7 +180,7 @@ const TABLES: &[&[table::HarmfulForms]] = &[
     publishing::TABLE,
 ];
 
-pub(crate) fn effects(call: &Call) -> Vec<Effect> {
+pub(crate) fn effects(call: &Invocation) -> Vec<Effect> {
     if matches!(call.args, [only] if only == "--help" || only == "--version") {
         return Vec::new();
     }

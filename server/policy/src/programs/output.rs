@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::requests::{CURL_VALUED, WGET_VALUED};
-use super::{Call, Damage, Effect, Options, table};
+use super::{Damage, Effect, Invocation, Options, table};
 use crate::paths::{base_name, listed};
 use crate::text::{self, DOWNLOAD, NAME, STAR, TEMPORARY, UNKNOWN};
 
@@ -31,7 +31,7 @@ const SHELL_SET_UPS: &[(&str, &str)] = &[
 /// A format is used again for each of this many arguments at most.
 const FORMAT_ROUNDS: usize = 64;
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let parse = |valued| Options::parse(call.args, valued);
     let line = |text: &str| Effect::print_line(text);
     match call.program {
@@ -75,7 +75,7 @@ pub(super) fn effects(call: &Call) -> Vec<Effect> {
         "which" => {
             parse("").operands.iter().map(|name| line(&format!("{UNKNOWN}/{name}"))).collect()
         }
-        "command" if parse("").has("-v") => effects(&Call { program: "which", ..*call }),
+        "command" if parse("").has("-v") => effects(&Invocation { program: "which", ..*call }),
         "basename" => match parse("-s").operands.first() {
             Some(path) => vec![line(base_name(path.trim_end_matches('/')))],
             None => Vec::new(),

@@ -1,7 +1,7 @@
 //! GNU `parallel`, which builds shell code from a template and lists of items.
 
 use super::find::{ITEMS, items};
-use super::{Call, Effect, Machine, Options};
+use super::{Effect, Invocation, Machine, Options};
 use crate::paths::{base_name, listed};
 use crate::text::{self, UNKNOWN};
 
@@ -10,7 +10,7 @@ const VALUED: &str = "-a -C -d -I -j -L -n -N -P -S --arg-file --colsep --delay 
     --wd --workdir";
 const LIST_STARTS: &str = "::: :::+ :::: ::::+";
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     if !listed("parallel env_parallel sem", call.program) {
         return Vec::new();
     }

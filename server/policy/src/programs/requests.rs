@@ -1,6 +1,6 @@
 //! Network clients that ask a service to delete something.
 
-use super::{Call, Effect, Options};
+use super::{Effect, Invocation, Options};
 use crate::paths::{base_name, listed};
 
 pub(super) const DELETES: &str = "delete data on a service, where undo cannot reach";
@@ -23,7 +23,7 @@ const DETOURS: &str = "-x --proxy --unix-socket --resolve --connect-to";
 const SERVICE_PORTS: &str = "2375 5984 6333 8001 8200 8500 9200";
 const FTP_DELETIONS: &str = "dele delete mdelete rm mrm rmd rmdir";
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     let parse = |valued| Options::parse(call.args, valued);
     let deletes = match call.program {
         "curl" => curl(&parse(CURL_VALUED)),

@@ -3,7 +3,7 @@
 use countersign_core::verdict::Risk;
 
 use super::table::{self, HarmfulForms, deny, warn};
-use super::{Call, Effect, Options};
+use super::{Effect, Invocation, Options};
 
 const POWERS_OFF: &str = "shut down or restart the machine, ending everything that runs on it";
 const ESCALATES: &str = "run with another user's privileges, beyond any check";
@@ -48,7 +48,7 @@ pub(super) const TABLE: &[HarmfulForms] = &[
     ),
 ];
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     match (call.program, call.args) {
         (
             "sudo" | "sudo-rs" | "sudoedit" | "doas" | "pkexec" | "su" | "run0" | "runuser"

@@ -12,7 +12,7 @@
 
 use countersign_core::verdict::Risk;
 
-use super::{Call, Effect};
+use super::{Effect, Invocation};
 use crate::paths::listed;
 use crate::text;
 
@@ -58,7 +58,7 @@ const OWN_VALUED: &[(&str, &str)] = &[
     ("make", "-C -f"),
 ];
 
-pub(super) fn look_up(table: &[HarmfulForms], call: &Call) -> Vec<Effect> {
+pub(super) fn look_up(table: &[HarmfulForms], call: &Invocation) -> Vec<Effect> {
     if !lists(table, call.program) || is_rehearsal(call.args) {
         return Vec::new();
     }
@@ -76,7 +76,7 @@ fn names(programs: &str, program: &str) -> bool {
 }
 
 /// The arguments with `-n x` written as `-n=x`, so that a value is not taken for a subcommand.
-pub(crate) fn with_values_joined(call: &Call) -> Vec<String> {
+pub(crate) fn with_values_joined(call: &Invocation) -> Vec<String> {
     let own = OWN_VALUED.iter().find(|(programs, _)| listed(programs, call.program));
     let takes_value =
         |arg: &str| listed(VALUED, arg) || own.is_some_and(|(_, valued)| listed(valued, arg));

@@ -1,7 +1,7 @@
 //! Programs that run another program: here or on another machine.
 
 use super::table::after;
-use super::{Call, Effect, Machine, Options};
+use super::{Effect, Invocation, Machine, Options};
 use crate::paths::listed;
 
 /// Programs, their options that take a value, and how many operands come before the command.
@@ -71,7 +71,7 @@ const SHORTHANDS: &[(&str, &str)] = &[
 
 const SSH_VALUED: &str = "-b -c -D -E -e -F -i -J -L -l -m -O -o -p -R -S -W -w";
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     match call.program {
         "env" | "genv" => env(call.args),
         "command" => match Options::leading(call.args, "") {
@@ -134,14 +134,14 @@ fn run(command: &[String]) -> Vec<Effect> {
     effects
 }
 
-fn wrapped<'a>(call: &Call<'a>) -> Option<&'a [String]> {
+fn wrapped<'a>(call: &Invocation<'a>) -> Option<&'a [String]> {
     let (_, valued, operands) =
         WRAPPERS.iter().find(|(programs, ..)| listed(programs, call.program))?;
     let command = Options::leading(call.args, valued).1.get(*operands..)?;
     command.first().filter(|first| call.program != "dotenv" || *first != "run").map(|_| command)
 }
 
-fn tool(call: &Call) -> Option<Vec<Effect>> {
+fn tool(call: &Invocation) -> Option<Vec<Effect>> {
     let mut runners = RUNNERS.iter().filter(|(programs, _)| listed(programs, call.program));
     let Some(rest) = runners.find_map(|(_, subcommand)| after(call.args, subcommand)) else {
         let (_, tools) = SHORTHANDS.iter().find(|(programs, _)| listed(programs, call.program))?;
@@ -186,7 +186,7 @@ fn tmux(args: &[String]) -> Vec<Effect> {
     vec![Effect::ForeignShell(typed.collect::<Vec<_>>().join(" "))]
 }
 
-fn ssh(call: &Call) -> Vec<Effect> {
+fn ssh(call: &Invocation) -> Vec<Effect> {
     let Some((_, rest)) = Options::leading(call.args, SSH_VALUED).1.split_first() else {
         return Vec::new();
     };

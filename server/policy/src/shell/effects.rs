@@ -10,7 +10,9 @@ use super::walk::Walker;
 use super::zones::{self, Zone};
 use crate::paths::{base_name, listed};
 use crate::programs::read_only::Reading;
-use crate::programs::{self, Call, Damage, Effect, Guess, Language, Machine, Options, read_only};
+use crate::programs::{
+    self, Damage, Effect, Guess, Invocation, Language, Machine, Options, read_only,
+};
 use crate::text::{self, DOWNLOAD, FILE, NAME};
 
 /// Besides the greps, the usual programs that print what is in the files that they are given.
@@ -52,7 +54,7 @@ impl Walker<'_> {
         let lower = name.to_ascii_lowercase();
         // WSL runs Windows programs too.
         let lower = lower.strip_suffix(".exe").unwrap_or(&lower);
-        let mut effects = programs::effects(&Call { program: lower, args, input });
+        let mut effects = programs::effects(&Invocation { program: lower, args, input });
         if program.contains('/') {
             effects.push(Effect::RunFile { language: Language::Shell, path: program.to_owned() });
         }

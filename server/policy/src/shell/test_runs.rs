@@ -22,13 +22,13 @@ const CUT_OFF: i32 = 128 + 13;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestRuns {
-    runs: Vec<Run>,
+    runs: Vec<TestRun>,
     /// Tests may also run, or fail to, where no status shows it: in the background, under `xargs`, in a container.
     has_unseen: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Run {
+struct TestRun {
     /// In bytes of the line.
     span: Range<usize>,
     /// The run is part of a script that a shell is given in double quotes.
@@ -85,7 +85,7 @@ impl TestRuns {
         statuses.find(|status| ![0, CUT_OFF].contains(status)).or(is_whole.then_some(0))
     }
 
-    fn surround(&self, line: &str, with: impl Fn(usize, &Run) -> (String, String)) -> String {
+    fn surround(&self, line: &str, with: impl Fn(usize, &TestRun) -> (String, String)) -> String {
         let (mut text, mut done) = (String::new(), 0);
         for (number, run) in self.runs.iter().enumerate() {
             let (Some(between), Some(own)) =
@@ -110,11 +110,11 @@ struct Search<'a> {
     depth: usize,
     /// Where each character starts, since the parser counts those.
     starts: Vec<usize>,
-    runs: Vec<Run>,
+    runs: Vec<TestRun>,
 }
 
 impl Search<'_> {
-    fn run(mut self) -> Vec<Run> {
+    fn run(mut self) -> Vec<TestRun> {
         if self.depth < COMMAND_WORD_NESTING
             && let Ok(program) = parse::program(self.source)
         {
@@ -186,7 +186,7 @@ impl Search<'_> {
                 && let Some(last) = words.last().and_then(|it| self.span(it))
             {
                 let span = self.offset + first.start..self.offset + last.end;
-                self.runs.push(Run { span, is_in_double_quotes: self.is_in_double_quotes });
+                self.runs.push(TestRun { span, is_in_double_quotes: self.is_in_double_quotes });
             }
             return;
         }

@@ -35,13 +35,13 @@ pub struct ClaudeHook {
     pub condition: Option<String>,
     /// For the model to judge, in place of a script.
     pub prompt: Option<String>,
-    pub scope: Scope,
+    pub in_force: InForce,
     pub runs_once: bool,
 }
 
 /// When a hook is in force.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Scope {
+pub enum InForce {
     Always,
     /// Once the skill or command has been used, by the name of its file or the one in its header.
     Skill([String; 2]),
@@ -68,7 +68,7 @@ struct Source {
     owner: &'static str,
     is_users: bool,
     plugin: Option<Plugin>,
-    scope: Scope,
+    in_force: InForce,
 }
 
 pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
@@ -88,7 +88,7 @@ pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
         owner: if place == 0 { "your" } else { "the project's" },
         is_users: place == 0,
         plugin: None,
-        scope: Scope::Always,
+        in_force: InForce::Always,
     };
     let mut sources =
         Vec::from_iter(files.iter().enumerate().map(|(place, it)| source(place, &it["hooks"])));
@@ -112,7 +112,7 @@ pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
         sources.extend(
             in_headers(setting, &plugin.root, of_plugin)
                 .into_iter()
-                .filter(|it| matches!(it.scope, Scope::Skill(_))),
+                .filter(|it| matches!(it.in_force, InForce::Skill(_))),
         );
     }
     let env = files.iter().flat_map(|it| fields(&it["env"]));
@@ -124,7 +124,7 @@ pub fn all(setting: &Setting) -> Vec<ClaudeHook> {
     for source in &sources {
         // The same hook in several files runs once.
         let is_new = |(event, matcher, entry): &Entry| {
-            seen.insert((format!("{event} {matcher} {entry}"), &source.plugin, &source.scope))
+            seen.insert((format!("{event} {matcher} {entry}"), &source.plugin, &source.in_force))
         };
         all.extend(
             hooks::entries(&source.hooks)
@@ -158,9 +158,12 @@ fn in_headers(setting: &Setting, folder: &Path, like: Source) -> Vec<Source> {
         let hooks = field(&header, "hooks").unwrap_or(unreadable);
         let declared = field(&header, "name").and_then(|it| Some(it.as_str()?.to_owned()));
         let declared = declared.unwrap_or_else(|| name.clone());
-        let scope =
-            if is_subagent { Scope::Subagent(declared) } else { Scope::Skill([name, declared]) };
-        Some(Source { hooks, scope, ..like.clone() })
+        let in_force = if is_subagent {
+            InForce::Subagent(declared)
+        } else {
+            InForce::Skill([name, declared])
+        };
+        Some(Source { hooks, in_force, ..like.clone() })
     };
     skills.chain(commands).chain(subagents).filter_map(source).collect()
 }
@@ -187,7 +190,7 @@ fn configure(
         let folders = [("CLAUDE_PLUGIN_ROOT", root), ("CLAUDE_PLUGIN_DATA", data)];
         variables.extend(folders.map(|(name, it)| (name.into(), it.to_string_lossy().into())));
     }
-    if event == "Stop" && matches!(source.scope, Scope::Subagent(_)) {
+    if event == "Stop" && matches!(source.in_force, InForce::Subagent(_)) {
         event = "SubagentStop";
     }
     let (kind, mut common) =
@@ -224,7 +227,7 @@ fn configure(
         common: Configured { variables, ..common },
         condition: entry["if"].as_str().map(Into::into),
         prompt: entry["prompt"].as_str().filter(|_| kind == "prompt").map(Into::into),
-        scope: source.scope.clone(),
-        runs_once: entry["once"] == true && matches!(source.scope, Scope::Skill(_)),
+        in_force: source.in_force.clone(),
+        runs_once: entry["once"] == true && matches!(source.in_force, InForce::Skill(_)),
     }
 }

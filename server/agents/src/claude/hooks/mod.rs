@@ -13,7 +13,7 @@ pub mod managed;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use configured::{ClaudeHook, Scope};
+use configured::{ClaudeHook, InForce};
 use countersign_core::hook::Outcome;
 use serde_json::{Value, json};
 
@@ -143,10 +143,10 @@ impl Hooks {
     }
 
     fn applies(&self, place: usize, hook: &ClaudeHook, input: &Value) -> bool {
-        let is_in_force = match &hook.scope {
-            Scope::Always => true,
-            Scope::Skill(names) => names.iter().any(|it| self.used_skills.contains(it)),
-            Scope::Subagent(name) => text(&input["agent_type"]).rsplit(':').next() == Some(name),
+        let is_in_force = match &hook.in_force {
+            InForce::Always => true,
+            InForce::Skill(names) => names.iter().any(|it| self.used_skills.contains(it)),
+            InForce::Subagent(name) => text(&input["agent_type"]).rsplit(':').next() == Some(name),
         };
         let is_meant = match (&*hook.common.event, &hook.condition) {
             (START, _) => hooks::matches(&hook.common.matcher, [self.start].into_iter()),

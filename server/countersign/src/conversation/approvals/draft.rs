@@ -16,9 +16,9 @@ use countersign_protocol::{CommitChoice, Decision, Level};
 use super::decisions::{Outcome, Verb, said, work_on};
 use super::{Subject, marked};
 use crate::conversation::context::{Context, Effect};
-use crate::conversation::drafts::{Collected, Landing, Rewrites, Summary};
+use crate::conversation::drafts::{Collected, Rehearsal, Rewrites, Summary};
 use crate::conversation::entry::{Entry, Reading};
-use crate::conversation::switch::Switch;
+use crate::conversation::switch::BranchSwitch;
 use crate::conversation::writer::{ChosenCommits, LandingTask, Task};
 use crate::failure::{Failure, Result, fail};
 
@@ -47,7 +47,7 @@ pub struct Offer {
     pub since: Instant,
     /// Fails if nothing can land. The files are then out of sight, and keep their marks.
     pub summary: Result<Summary>,
-    pub switch: Option<Switch>,
+    pub switch: Option<BranchSwitch>,
 }
 
 impl FileId {
@@ -117,7 +117,7 @@ impl DraftReview {
     }
 
     /// The files as they would land now, for a test run.
-    pub fn landing(&self) -> Result<Landing> {
+    pub fn rehearsal(&self) -> Result<Rehearsal> {
         let Some(summary) = self.summary().filter(|it| it.was_tested()) else {
             fail!(
                 "No tests have run in this draft, so there is no command to run again. Run them in the draft once."
@@ -129,7 +129,7 @@ impl DraftReview {
                 visible::path(&file.path)
             );
         }
-        Ok(Landing::of(self.entries(), &summary.held))
+        Ok(Rehearsal::of(self.entries(), &summary.held))
     }
 
     /// Puts what was collected before the user, or closes a draft that holds nothing.
@@ -343,7 +343,7 @@ impl DraftReview {
         let commits = self.commits().cloned().map(|it| self.choose(it, decision)).transpose()?;
         self.check_branch()?;
         let summary = self.summary().ok_or(Refusal::NotPending)?;
-        let draft = cx.workplace.draft().filter(|_| self.is_in_use);
+        let draft = cx.workplace.draft().ok_or(Refusal::NoDraft)?.clone();
         Ok(Outcome::Write(Task::Landing(Box::new(LandingTask {
             seen,
             files: self.entries.iter().map(|entry| entry.file.clone()).collect(),
@@ -355,7 +355,8 @@ impl DraftReview {
                 .collect(),
             commits,
             follow_up: summary.follow_up(&self.entries).map(Into::into),
-            in_use: draft.map(|it| (it.clone(), summary.contents.clone())),
+            draft,
+            in_use: self.is_in_use.then(|| summary.contents.clone()),
         }))))
     }
 
@@ -378,7 +379,7 @@ impl DraftReview {
 
     fn check_branch(&mut self) -> Result<()> {
         self.changed.extend(self.whole());
-        self.offer.as_mut().and_then(|it| it.switch.as_mut()).map_or(Ok(()), Switch::check)
+        self.offer.as_mut().and_then(|it| it.switch.as_mut()).map_or(Ok(()), BranchSwitch::check)
     }
 
     fn discard(&self, cx: &mut Context, seen: Seen, reason: Option<String>) -> Result<Outcome> {

@@ -26,7 +26,7 @@ use sweep::Sweep;
 use super::context::Context;
 use super::entry::Entry;
 use super::gate::Case;
-use super::switch::Switch;
+use super::switch::BranchSwitch;
 use super::writer::{EditTask, Task};
 use crate::failure::{Cause, Failure, Result, fail};
 use crate::mailbox::Mailbox;
@@ -331,7 +331,7 @@ impl Approvals {
             let consent = Consent::Plan { amended, in_draft };
             return Ok(Outcome::Allowed { seen, consent, remarks: remarks() });
         }
-        waiting.case.switch.as_mut().map_or(Ok(()), Switch::check)?;
+        waiting.case.switch.as_mut().map_or(Ok(()), BranchSwitch::check)?;
         let is_exact = waiting.case.edit.as_ref().is_some_and(|edit| edit.is_exact);
         let (seen, may_save) = (Some(digest), decision.save == Some(true));
         let task = EditTask {

@@ -15,6 +15,7 @@ use countersign_host::watch::Source;
 use super::checkpoints::Found;
 use super::report::{self, Reports};
 use super::run::Run;
+use super::runs::Runs;
 use crate::conversation::context::Context;
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ impl Attribution {
     pub fn of_watch(
         &mut self,
         cx: &mut Context,
-        runs: &[Run],
+        runs: &Runs,
         source: Source,
         began: SystemTime,
         mut changes: Changes,
@@ -64,11 +65,11 @@ impl Attribution {
     fn record(
         &mut self,
         cx: &mut Context,
-        runs: &[Run],
+        runs: &Runs,
         (call, turn): (ItemId, u32),
         changes: Changes,
     ) {
-        let hook = runs.iter().find(|it| it.call == call).and_then(|it| it.hook.as_ref());
+        let hook = runs.of_call(call).and_then(|it| it.hook.as_ref());
         if let Some(title) = hook.filter(|_| self.told_of_hook != call) {
             let files = changes.files.iter().map(|it| visible::path(&it.path));
             let names = Vec::from_iter(files.chain(describe_git(&changes.structure.git)));
@@ -83,7 +84,7 @@ impl Attribution {
     pub fn of_checkpoint(
         &mut self,
         cx: &mut Context,
-        runs: &[Run],
+        runs: &Runs,
         Found { mut changes, since }: Found,
     ) {
         let mut unwatched = runs.iter().filter(|run| run.needs_checkpoints());

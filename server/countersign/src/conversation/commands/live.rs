@@ -15,6 +15,7 @@ use countersign_protocol::{
 };
 
 use super::run::Run;
+use super::runs::Runs;
 use crate::conversation::agent::Process;
 use crate::conversation::context::Context;
 use crate::editor::Notice;
@@ -233,12 +234,11 @@ impl Live {
     }
 
     /// Journals the ends of those in the background, and lets go of any whose call or run has gone.
-    pub fn follow(&mut self, cx: &mut Context, runs: &[Run]) {
+    pub fn follow(&mut self, cx: &mut Context, runs: &Runs) {
         let is_gone = |(call, command): &(&ItemId, &Command)| match command.answered {
             None => !cx.is_allowed(**call),
             Some(_) => {
-                command.is_over
-                    || command.status.is_none() && runs.iter().all(|it| it.call != **call)
+                command.is_over || command.status.is_none() && runs.of_call(**call).is_none()
             }
         };
         for call in Vec::from_iter(self.commands.iter().filter(is_gone).map(|(call, _)| *call)) {

@@ -8,6 +8,7 @@ mod live;
 mod questions;
 pub mod report;
 mod run;
+mod runs;
 mod sorting;
 mod stopped;
 mod taps;
@@ -36,6 +37,7 @@ use live::Live;
 pub use questions::Question;
 use questions::{Asker, Questions};
 pub use run::{Run, for_broker};
+use runs::Runs;
 use sorting::Author;
 pub use sorting::Step;
 use stopped::Stopped;
@@ -52,7 +54,7 @@ const FIRST_REQUEST_TIME: Duration = Duration::from_millis(300);
 
 pub struct Commands {
     mailbox: Mailbox<Message>,
-    runs: Vec<Run>,
+    pub runs: Runs,
     checkpoints: Checkpoints<Then>,
     pub questions: Questions,
     pub held: Held,
@@ -104,18 +106,13 @@ impl Commands {
             stopped: Stopped::default(),
             live: Live::new(mailbox.of(Message::Live)),
             mailbox,
-            runs: Vec::new(),
+            runs: Runs::default(),
             questions: Questions::default(),
             attribution: Attribution::default(),
             agent_watch: None,
             needs_first_checkpoint: false,
             is_stopped: false,
         }
-    }
-
-    /// Whether something runs that can change the real workspace.
-    pub fn may_write(&self) -> bool {
-        self.runs.iter().any(Run::may_write)
     }
 
     pub fn follow(&mut self, cx: &mut Context, agent: &mut Agent) {
@@ -147,21 +144,17 @@ impl Commands {
                 }
             }
             Message::Held(steps) => self.held.found(steps),
-            Message::HookEnded(call, outcome) => {
-                match self.runs.iter().find(|it| it.call == call) {
-                    Some(run) if run.may_write() => {
-                        self.checkpoint(cx, Then::EndHook(call, outcome))
-                    }
-                    _ => self.end_hook(cx, agent, call, outcome),
-                }
-            }
+            Message::HookEnded(call, outcome) => match self.runs.of_call(call) {
+                Some(run) if run.may_write() => self.checkpoint(cx, Then::EndHook(call, outcome)),
+                _ => self.end_hook(cx, agent, call, outcome),
+            },
             Message::Live(message) => self.live.handle(cx, message),
             Message::Network(asker, network::Event::Listens(port)) => {
                 if let Source::Command { call, .. } = asker.source {
                     self.live.on_listening(cx, call, port);
                 }
             }
-            Message::StartTimeUp(call) => self.revoke(agent, call),
+            Message::StartTimeUp(call) => self.runs.revoke(agent, call),
             Message::Network(asker, network::Event::Wants(request, answer)) => {
                 return Some(self.questions.about_connection(cx, &asker, request, answer));
             }
@@ -186,10 +179,7 @@ impl Commands {
                 }
             }
             Message::Watched(source, _, watch::Event::WouldLose(file, permission)) => {
-                let run = self.runs.iter().rfind(|run| match source {
-                    Source::Command { call, .. } => run.call == call,
-                    Source::Agent => run.grant.is_none(),
-                });
+                let run = self.runs.of_source(source);
                 let title = run.map_or(cx.state().agent.clone(), |run| run.line.clone());
                 return Some(self.questions.about_loss(cx, source, title, file, permission));
             }
@@ -214,7 +204,7 @@ impl Commands {
                 None
             }
         });
-        if let (Err(failure), true) = (&taken, self.runs.iter().any(Run::needs_checkpoints)) {
+        if let (Err(failure), true) = (&taken, self.runs.need_checkpoints()) {
             let message = format!(
                 "What a command changed could not be recorded, so undo will not cover it: {failure}."
             );
@@ -252,7 +242,7 @@ impl Commands {
             }
             Some(Then::Nothing) | None => self.note_checkpoint(cx, id),
         }
-        if !cx.state().running && !self.may_write() {
+        if !cx.state().running && !self.runs.may_write() {
             self.checkpoints.forget();
         }
     }
@@ -278,7 +268,9 @@ impl Commands {
     fn follow_agent(&mut self, cx: &Context, agent: &Agent) {
         let process = agent.process().filter(|_| cx.mode() != Mode::Draft);
         let watched = process.and_then(|it| it.watched.as_ref());
-        agent.process().inspect(|it| it.broker.mend_wrapper());
+        if let Some(process) = agent.process() {
+            process.broker.mend_wrapper();
+        }
         if let Some((watcher, _)) = watched {
             watcher.begin_turn(cx.state().turn);
         }
@@ -389,7 +381,7 @@ impl Commands {
         match (agent.process(), failure) {
             (Some(process), None) => {
                 self.hooks.start(cx, process, (run.call, hook), Some(&run));
-                self.runs.push(run);
+                self.runs.add(run);
             }
             (_, failure) => {
                 let why = failure.map_or("it was stopped".into(), |it| {
@@ -407,7 +399,7 @@ impl Commands {
         call: ItemId,
         mut outcome: Outcome,
     ) {
-        if let Some(run) = self.runs.extract_if(.., |it| it.call == call).next() {
+        if let Some(run) = self.runs.take(call) {
             let refused = self.questions.take_remark(Source::Command { call, turn: run.turn });
             hooks::note_hindrance(&run, refused, &mut outcome);
             match run.may_write() {
@@ -419,9 +411,10 @@ impl Commands {
     }
 
     pub fn withdraw_hook(&mut self, id: &RequestId) {
-        let call = self.hooks.withdraw(id);
-        let run = self.runs.iter().find(|it| Some(it.call) == call);
-        run.and_then(|it| it.grant.as_ref()).inspect(|grant| grant.stop(""));
+        let run = self.hooks.withdraw(id).and_then(|call| self.runs.of_call(call));
+        if let Some(grant) = run.and_then(|it| it.grant.as_ref()) {
+            grant.stop("");
+        }
     }
 
     pub fn on_shell_event(&mut self, cx: &Context, event: shell::Event) {
@@ -433,10 +426,7 @@ impl Commands {
             shell::Event::Ungranted { .. } | shell::Event::Hook { .. } => return,
         };
         self.live.on_end(grant, exit.as_ref().map(|(status, lingers, _)| (*status, *lingers)));
-        let Some(index) = self.runs.iter().position(|it| it.grant_id() == Some(grant)) else {
-            return;
-        };
-        let run = &self.runs[index];
+        let Some(run) = self.runs.of_grant(grant) else { return };
         let (call, author) = (run.call, run.author());
         match (run.may_write(), exit) {
             (true, None) => self.checkpoint(cx, Then::End(vec![call], author, None)),
@@ -453,7 +443,7 @@ impl Commands {
                 );
             }
             (false, Some((status, _, release))) => {
-                let mut run = self.runs.remove(index);
+                let Some(mut run) = self.runs.take(call) else { return };
                 // A command that was stopped may have had more to test.
                 if status.signal().is_some() {
                     run.tests = run.tests.map(|tests| tests.unfinished());
@@ -498,53 +488,31 @@ impl Commands {
             output,
             agent.process().is_some_and(Process::can_leave_sandbox),
         );
-        let Some(index) = self.runs.iter().position(|run| run.call == call) else { return };
-        match self.runs[index].grant_id() {
-            None if self.runs[index].may_write() => {
-                self.checkpoint(cx, Then::End(vec![call], self.runs[index].author(), None))
+        let Some(run) = self.runs.of_call(call) else { return };
+        match run.grant_id() {
+            None if run.may_write() => {
+                self.checkpoint(cx, Then::End(vec![call], run.author(), None))
             }
             None => {
-                let run = self.runs.remove(index);
-                self.record_in_draft(cx, run, i32::from(!succeeded), None);
+                if let Some(run) = self.runs.take(call) {
+                    self.record_in_draft(cx, run, i32::from(!succeeded), None);
+                }
             }
-            Some(_) if !succeeded => self.revoke(agent, call),
+            Some(_) if !succeeded => self.runs.revoke(agent, call),
             _ => {}
         }
-    }
-
-    /// Forgets a call's run if its command has not started, and sees that it never does.
-    fn revoke(&mut self, agent: &Agent, call: ItemId) {
-        let revokes = |grant| agent.process().is_some_and(|it| it.broker.grants().revoke(grant));
-        self.runs.retain(|run| run.call != call || !run.grant_id().is_some_and(revokes));
     }
 
     /// Voids what was granted and has not started. With `cuts_off`, the user has stopped what is running.
     pub fn stop(&mut self, cx: &Context, agent: &Agent, cuts_off: bool) {
         self.is_stopped = true;
         self.stopped.end_turn();
-        // An agent answers for a background command before that has started.
-        let is_on_its_way = |run: &Run| !cx.is_allowed(run.call) && cx.workplace.is_real();
-        let spared = self.runs.iter().filter(|run| is_on_its_way(run));
-        let spared = Vec::from_iter(spared.filter_map(|run| Some((run.call, run.grant_id()?))));
-        let kept = Vec::from_iter(spared.iter().map(|(_, grant)| *grant));
-        let unused =
-            agent.process().map(|it| it.broker.grants().revoke_all(&kept)).unwrap_or_default();
-        self.runs.retain(|run| run.grant_id().is_none_or(|grant| !unused.contains(&grant)));
-        for (call, _) in spared {
+        for call in self.runs.revoke_foreground(cx, agent) {
             self.mailbox.after(SANDBOX_PROBE_TIME, Message::StartTimeUp(call));
         }
-        for run in &mut self.runs {
-            run.was_cut_off |= cuts_off && cx.is_allowed(run.call);
+        if cuts_off {
+            self.runs.cut_off(cx);
         }
-    }
-
-    /// Those that still run, as a draft would record them if they were stopped now.
-    pub fn unfinished(&self, cx: &Context) -> Vec<Ran> {
-        let record = |run: &Run| {
-            let folder = run.cwd.strip_prefix(cx.project.root()).ok().map(Into::into);
-            test_runs::record(&run.line, folder, run.began, test_runs::KILLED)
-        };
-        self.runs.iter().filter(|it| it.hook.is_none()).map(record).collect()
     }
 
     /// Blocks, so it is only for when the server exits.
@@ -561,17 +529,16 @@ impl Commands {
         self.live.end_all(cx);
         self.hooks.forget_all();
         self.runs.retain(Run::may_write);
-        if !self.runs.is_empty() {
-            self.checkpoint(
-                cx,
-                Then::End(self.runs.iter().map(|run| run.call).collect(), Author::default(), None),
-            );
+        let calls = Vec::from_iter(self.runs.iter().map(|run| run.call));
+        if !calls.is_empty() {
+            self.checkpoint(cx, Then::End(calls, Author::default(), None));
         }
     }
 
-    /// [`Effect::EndRound`] follows. Only a background command outlasts its turn.
+    /// [`Effect::TurnRecorded`] follows. Only a background command outlasts its turn.
     pub fn end_turn(&mut self, cx: &mut Context) {
-        match self.may_write() || self.attribution.suspects_agent || self.agent_watch.is_some() {
+        match self.runs.may_write() || self.attribution.suspects_agent || self.agent_watch.is_some()
+        {
             true => self.checkpoint(cx, Then::EndTurn),
             false => self.finish_turn(cx),
         }
@@ -579,14 +546,14 @@ impl Commands {
 
     fn finish_turn(&mut self, cx: &mut Context) {
         self.runs.retain(|run| run.grant.is_some());
-        if self.may_write() {
+        if self.runs.may_write() {
             self.held.search(cx, Author::default(), None);
         }
         (self.attribution.suspects_agent, self.needs_first_checkpoint) = (false, false);
-        if !self.may_write() {
+        if !self.runs.may_write() {
             self.checkpoints.forget();
         }
-        cx.effects.push_back(Effect::EndRound);
+        cx.effects.push_back(Effect::TurnRecorded);
     }
 
     fn checkpoint(&mut self, cx: &Context, then: Then) {
@@ -630,9 +597,11 @@ impl Commands {
                 let placeholder = run.grant.as_ref().map(|grant| grant.placeholder.clone());
                 let answer =
                     placeholder.map_or(Answer::Allow, |placeholder| Answer::Run { placeholder });
-                agent.process().inspect(|process| self.live.begin(cx, process, &run));
+                if let Some(process) = agent.process() {
+                    self.live.begin(cx, process, &run);
+                }
                 agent.answer(call, answer, note);
-                self.runs.push(run);
+                self.runs.add(run);
             }
         }
     }
@@ -646,9 +615,9 @@ impl Commands {
     ) {
         let Some(draft) = cx.workplace.draft().cloned() else { return };
         if run.confinement != Confinement::ReadOnly {
-            let Run { line, cwd, began, tests, call, turn, .. } = run;
+            let folder = run.folder(cx);
+            let Run { line, began, tests, call, turn, .. } = run;
             let release = release.map(|it| (it, Source::Command { call, turn }));
-            let folder = cwd.strip_prefix(cx.project.root()).ok().map(Into::into);
             let ended = test_runs::Ended { line, folder, began, status, tests };
             self.mailbox
                 .offload(move || Message::RanInDraft(test_runs::ran(&draft, ended), release));

@@ -148,6 +148,11 @@ impl Run {
         Author { line: self.line.clone(), seen_words }
     }
 
+    /// Its working folder from the workspace root, if it is within that.
+    pub fn folder(&self, cx: &Context) -> Option<PathBuf> {
+        self.cwd.strip_prefix(cx.project.root()).ok().map(Into::into)
+    }
+
     pub fn grant_id(&self) -> Option<shell::GrantId> {
         self.grant.as_ref().map(|grant| grant.id)
     }

@@ -18,7 +18,7 @@ use super::repeats::{self, Repeats};
 use super::summary::Findings;
 use super::{Summary, unusable};
 use crate::conversation::entry::Entry;
-use crate::conversation::switch::Switch;
+use crate::conversation::switch::BranchSwitch;
 use crate::conversation::test_runs;
 use crate::conversation::writer::makes_writable;
 use crate::denied::Denied;
@@ -29,7 +29,7 @@ pub struct Collected {
     /// Sorted by path.
     pub entries: Vec<Entry>,
     pub summary: Summary,
-    pub switch: Option<Switch>,
+    pub switch: Option<BranchSwitch>,
 }
 
 /// The files that the user has worked on, for the draft's tree to take in.
@@ -77,7 +77,7 @@ pub fn collect(
         .git
         .checked_out(project.root())
         .zip(draft.first_head())
-        .map(|(it, was)| Switch::since(it, was));
+        .map(|(it, was)| BranchSwitch::since(it, was));
     changes
         .files
         .retain(|it| !disk::version(&project.workspace, &it.path).is_ok_and(|now| now == it.after));

@@ -22,7 +22,7 @@ use countersign_protocol::{CommandResult, DraftTerminal, Level, Problem};
 pub use summary::Summary;
 use tokio::sync::oneshot;
 use trial::WaitingShell;
-pub use trial::{Landing, Trial};
+pub use trial::{Rehearsal, Trial};
 
 use super::agent::Launcher;
 use super::context::Context;

@@ -166,8 +166,11 @@ impl Summary {
             Ok(summary) => [summary.standing(entries).warnings, summary.warnings.clone()].concat(),
             Err(why) => return vec![format!("{why} Send a prompt to go on in it, or discard it.")],
         };
-        let flagged =
-            kept(entries).filter(|it| !it.flags.is_empty() || it.file.marks.needs_deciding_again);
+        let flagged = kept(entries).filter(|it| {
+            !it.flags.is_empty()
+                || it.hidden_character.is_some()
+                || it.file.marks.needs_deciding_again
+        });
         warnings.extend(naming("Flagged", flagged.map(|it| &it.file.path)));
         let blocked = kept(entries).filter(|it| it.view.obstacle.is_some()).map(|it| &it.file.path);
         warnings.extend(naming("In conflict with your own changes", blocked));
@@ -220,7 +223,7 @@ fn kept(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries.iter().filter(|entry| !entry.file.is_dropped())
 }
 
-fn line(Entry { file, flags, .. }: &Entry) -> String {
+fn line(Entry { file, flags, hidden_character, .. }: &Entry) -> String {
     let (name, (added, removed)) = (visible::path(&file.path), file.size());
     let what = match &file.renamed_to {
         Some(to) => format!("Renamed {name} to {}", visible::path(to)),
@@ -229,7 +232,11 @@ fn line(Entry { file, flags, .. }: &Entry) -> String {
         None => format!("Added {name}"),
     };
     let size = if added + removed > 0 { format!(" (+{added} -{removed})") } else { String::new() };
-    let care = flags.iter().chain(&file.unseen_changes).map(|it| format!(" Take care: {it}"));
+    let care = hidden_character
+        .iter()
+        .chain(flags)
+        .chain(&file.unseen_changes)
+        .map(|it| format!(" Take care: {it}"));
     visible::headline(&format!("{what}{size}{}", care.collect::<String>()), usize::MAX)
 }
 

@@ -35,11 +35,12 @@ pub enum Trial {
     /// The last test run among `commands`, on the files as they would land.
     Tests {
         commands: Vec<Ran>,
-        landing: Landing,
+        rehearsal: Rehearsal,
     },
 }
 
-pub struct Landing {
+/// The files as they would land, for the tests to run on.
+pub struct Rehearsal {
     /// `None` stands for a file as the user has it.
     files: BTreeMap<PathBuf, Option<Version>>,
     name: Digest,
@@ -53,7 +54,7 @@ pub struct Runner {
     environment: Vec<(OsString, OsString)>,
 }
 
-impl Landing {
+impl Rehearsal {
     pub fn of(entries: &[Entry], held: &[PathBuf]) -> Self {
         let mut files = BTreeMap::from_iter(held.iter().map(|path| (path.clone(), None)));
         for Entry { file, view, .. } in entries.iter().filter(|it| !it.file.is_withheld) {
@@ -72,9 +73,9 @@ pub async fn run(
     trial: Trial,
 ) -> Result<(Ran, CommandResult)> {
     let prepare = move || {
-        let (line, landing) = match trial {
+        let (line, rehearsal) = match trial {
             Trial::Command(line) => (line, None),
-            Trial::Tests { commands, landing } => {
+            Trial::Tests { commands, rehearsal } => {
                 let repeats =
                     Repeats { project: &launcher.project, draft: &draft, held: Vec::new() };
                 let Some(line) = repeats.tests(&commands, &draft.changes().map_err(unusable)?)
@@ -83,14 +84,14 @@ pub async fn run(
                         "The last test command cannot be run apart from the rest of its line. Run the tests in the draft once yourself."
                     )
                 };
-                (line, Some(landing))
+                (line, Some(rehearsal))
             }
         };
         let runner = Runner::new(&launcher, draft, &line)?;
-        let rehearse = |Landing { files, name }| runner.draft.rehearse(files).map(|()| name);
-        Ok((landing.map(rehearse).transpose().map_err(unusable)?, runner, line))
+        let rehearse = |Rehearsal { files, name }| runner.draft.rehearse(files).map(|()| name);
+        Ok((rehearsal.map(rehearse).transpose().map_err(unusable)?, runner, line))
     };
-    let (landing, Runner { broker, draft, script, environment }, line) =
+    let (rehearsal, Runner { broker, draft, script, environment }, line) =
         spawn_blocking(prepare).await??;
     let confinement = for_broker(Workplace::Draft(draft.clone()).confinement(&line, true));
     let (text, began) = (script.with_users_path(), SystemTime::now());
@@ -109,10 +110,10 @@ pub async fn run(
         tests: script.tests,
     };
     let record = move || {
-        let tested =
-            landing.filter(|_| draft.end_rehearsal().is_ok_and(|was_undisturbed| was_undisturbed));
+        let tested = rehearsal
+            .filter(|_| draft.end_rehearsal().is_ok_and(|was_undisturbed| was_undisturbed));
         let record = Ran { by_user: true, ..test_runs::ran(&draft, ended) };
-        match landing {
+        match rehearsal {
             Some(_) => Ran {
                 is_of_landing: true,
                 tested: tested.or(Some(Digest::of(b"unknown"))),

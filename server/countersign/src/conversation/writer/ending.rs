@@ -149,7 +149,7 @@ fn end_landing(
     if !structure.git.is_empty() {
         message += &format!(" In git: {}.", visible::list(describe_git(&structure.git)));
     }
-    cx.record(draft::Input::Landed { changed: changes_among(done) });
+    cx.record(draft::Input::Landed { changed: changes_among(done), structure });
     cx.effects.push_back(Effect::ClearDraft);
     let landed = cx.undoable(Level::Info, &message, Some(call));
     cx.editor.pin_for_plain_editor(cx.anchored("changed", landed));

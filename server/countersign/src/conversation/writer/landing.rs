@@ -1,14 +1,17 @@
 //! What a landing does besides writing files: its commits, and what the model is told.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 use countersign_core::change::FileChange;
 use countersign_core::decide::Seen;
 use countersign_core::review::File;
+use countersign_core::structure::FolderChange;
 use countersign_core::version::Version;
 use countersign_core::visible;
 use countersign_host::draft::{Commits, Contents, Draft, Steps};
+use countersign_host::file_facts;
 
 use crate::failure::{Failure, Result};
 use crate::project::Project;
@@ -22,8 +25,9 @@ pub struct LandingTask {
     /// `None` if the draft has no commits.
     pub commits: Option<ChosenCommits>,
     pub follow_up: Option<String>,
-    /// A draft that something still runs in, with its files as they were reviewed.
-    pub in_use: Option<(Arc<Draft>, Contents)>,
+    pub draft: Arc<Draft>,
+    /// Its files as they were reviewed, if something still runs in it.
+    pub in_use: Option<Contents>,
 }
 
 pub enum ChosenCommits {
@@ -55,7 +59,7 @@ impl LandingTask {
 
     /// A file that the user has rejected may go on changing, as a server's log does.
     fn changed_since_review(&self) -> String {
-        let Some((Ok(now), reviewed)) = self.in_use.as_ref().map(|it| (it.0.changes(), &it.1))
+        let Some((Ok(now), reviewed)) = self.in_use.as_ref().map(|it| (self.draft.changes(), it))
         else {
             return String::new();
         };
@@ -66,6 +70,21 @@ impl LandingTask {
             paths.remove(&file.path);
         }
         visible::paths(paths)
+    }
+
+    /// The folders around the deleted files that the draft no longer has, parents first. Blocks.
+    pub(super) fn removed_folders(
+        &self,
+        project: &Project,
+        steps: &[FileChange],
+    ) -> Vec<FolderChange> {
+        let deleted = steps.iter().filter(|step| step.after.is_none());
+        let around = BTreeSet::from_iter(deleted.flat_map(|step| step.path.ancestors().skip(1)));
+        let removal = |path: &Path| {
+            let before = Some(file_facts::mode(&project.root().join(path))?);
+            Some(FolderChange { path: path.into(), before, after: None })
+        };
+        around.into_iter().filter(|it| self.draft.lacks(it)).filter_map(removal).collect()
     }
 
     /// Puts the chosen commits into the repository, where nothing names them yet. Blocks.

@@ -19,7 +19,7 @@ use countersign_host::write_lock::WriteLock;
 pub use ending::end;
 pub use landing::{ChosenCommits, LandingTask};
 pub use task::{EditTask, Task, makes_writable};
-use task::{Ready, Sequel, Stopped, Typed};
+use task::{NotReady, Ready, Sequel, Typed};
 pub use undo::Undo;
 
 use super::agent::Agent;
@@ -49,7 +49,7 @@ pub struct Writer {
 pub enum Message {
     /// What background commands have written is in the journal.
     CaughtUp(Box<Undo>, Reply),
-    Prepared(Box<Task>, Reply, Typed, Box<Result<Ready, Stopped>>),
+    Prepared(Box<Task>, Reply, Typed, Box<Result<Ready, NotReady>>),
     Progress(usize),
     Ended(Box<Ended>),
 }
@@ -126,10 +126,10 @@ impl Writer {
             }
             Message::Prepared(task, mut reply, _, prepared) => {
                 self.current = None;
-                if let Err(Stopped::Outdated(failure)) = &*prepared {
+                if let Err(NotReady::Outdated(failure)) = &*prepared {
                     cx.effects.push_back(Effect::ReviewAgain(reply.defer(), failure.clone()));
                 }
-                let is_final = matches!(*prepared, Err(Stopped::Hindered(Hindrance::Barred(_))));
+                let is_final = matches!(*prepared, Err(NotReady::Hindered(Hindrance::Barred(_))));
                 let ready = prepared.map_err(|stopped| self.explain(cx, &task, stopped));
                 let begun = ready.and_then(|ready| {
                     task.journal(cx, &ready)?;
@@ -199,7 +199,7 @@ impl Writer {
         let (project, typed) = (cx.project.clone(), task.typed(cx));
         self.mailbox.offload(move || {
             let prepared = match held.map(|step| visible::path(step.path)) {
-                Some(name) => Err(Stopped::Failed(Failure::new(format!(
+                Some(name) => Err(NotReady::Failed(Failure::new(format!(
                     "Another edit to `{name}` is being written. Approve this one in a moment."
                 )))),
                 None => task.prepare(&project, &typed),
@@ -208,16 +208,16 @@ impl Writer {
         });
     }
 
-    fn explain(&mut self, cx: &Context, task: &Task, stopped: Stopped) -> Failure {
+    fn explain(&mut self, cx: &Context, task: &Task, stopped: NotReady) -> Failure {
         match (stopped, task) {
-            (Stopped::Failed(failure) | Stopped::Outdated(failure), _) => failure,
-            (Stopped::Hindered(hindrance), _) => task.refusal(cx, &hindrance),
-            (Stopped::Asks(question), Task::Revert(undo)) => {
+            (NotReady::Failed(failure) | NotReady::Outdated(failure), _) => failure,
+            (NotReady::Hindered(hindrance), _) => task.refusal(cx, &hindrance),
+            (NotReady::Asks(question), Task::Revert(undo)) => {
                 let failure = undo.ask(cx, &question);
                 self.asked.insert((undo.turn, undo.direction), question.shown);
                 failure
             }
-            (Stopped::Asks(_), _) => Failure::new("Nothing was written."),
+            (NotReady::Asks(_), _) => Failure::new("Nothing was written."),
         }
     }
 

@@ -79,7 +79,7 @@ pub struct Sequel {
     pub past: Option<Past>,
 }
 
-pub enum Stopped {
+pub enum NotReady {
     Hindered(Hindrance),
     Asks(Question),
     /// The review no longer shows what would be written.
@@ -87,7 +87,7 @@ pub enum Stopped {
     Failed(Failure),
 }
 
-impl<E: Into<Failure>> From<E> for Stopped {
+impl<E: Into<Failure>> From<E> for NotReady {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }
@@ -111,7 +111,7 @@ impl Task {
     }
 
     /// Works out what to write, from the files as they are once no other writer has them. Blocks.
-    pub fn prepare(&self, project: &Project, typed: &Typed) -> Result<Ready, Stopped> {
+    pub fn prepare(&self, project: &Project, typed: &Typed) -> Result<Ready, NotReady> {
         let (folders, store) = (&project.setup.folders, project.store()?);
         let lock = match self {
             Self::Edit(edit) => {
@@ -132,7 +132,7 @@ impl Task {
         let (review, may_save) = match self {
             Self::Edit(edit) => (vec![look(&edit.file)], edit.may_save),
             Self::Landing(landing) => {
-                landing.outdated(project).map_or(Ok(()), |it| Err(Stopped::Outdated(it)))?;
+                landing.outdated(project).map_or(Ok(()), |it| Err(NotReady::Outdated(it)))?;
                 (store.map_in_parallel(&landing.files, look), landing.may_save)
             }
             Self::Revert(undo) => {
@@ -145,7 +145,7 @@ impl Task {
                     &mut sequel.leftovers,
                 );
                 let review;
-                (review, structure) = chosen.map_err(Stopped::Asks)?;
+                (review, structure) = chosen.map_err(NotReady::Asks)?;
                 sequel.past = undo.rewind.as_ref().map(Moment::read).transpose()?;
                 (review, true)
             }
@@ -163,7 +163,7 @@ impl Task {
                     .then(|| transaction::in_the_way(&project.workspace, path, &deleted, is_held))?
             }),
         };
-        let mut plan = review::plan(&review, bar, may_save).map_err(Stopped::Hindered)?;
+        let mut plan = review::plan(&review, bar, may_save).map_err(NotReady::Hindered)?;
 
         let (mut by_agent, mut new_folders) = (false, Vec::new());
         if let (Self::Edit(edit), [(file, view)]) = (self, &review[..]) {
@@ -175,7 +175,7 @@ impl Task {
             by_agent = edit.is_exact
                 && report.is_none()
                 && !view.is_unsaved()
-                && view.current.disk.has_bytes_of(&file.before)
+                && view.current.disk.has_bytes_of(file.when_asked.as_ref().unwrap_or(&file.before))
                 && file_facts::is_replaceable(&project.root().join(&file.path));
             let said = file.remarks(&view.merged).map(|said| format!("The user said:\n{said}"));
             sequel.note = visible::joined(report.into_iter().chain(said), "\n");
@@ -188,6 +188,7 @@ impl Task {
         if let Self::Landing(landing) = self {
             let commits = landing.admit_commits(project)?;
             sequel.note = Some(landing.tell_model(&plan.steps, commits.as_ref()));
+            structure.folders = landing.removed_folders(project, &plan.steps);
             structure.git = commits.map(|it| it.git).unwrap_or_default();
         }
         let kept = transaction::keep(&store, &plan, self.purpose())?;
@@ -221,12 +222,10 @@ impl Task {
                 Input::Allow { call: *call, seen: *seen, by: by.clone(), grant }
             }
             Self::Landing(task) => {
-                let (news, git, follow_up) = (
-                    ready.sequel.note.clone(),
-                    ready.structure.git.clone(),
-                    task.follow_up.clone(),
-                );
-                let landing = Landing { call: task.seen.call, steps, saves, news, git, follow_up };
+                let Structure { folders, git, .. } = ready.structure.clone();
+                let (news, follow_up) = (ready.sequel.note.clone(), task.follow_up.clone());
+                let landing =
+                    Landing { call: task.seen.call, steps, saves, news, folders, git, follow_up };
                 draft::Input::Land { digest: task.seen.digest, landing }.into()
             }
             Self::Revert(undo) => {

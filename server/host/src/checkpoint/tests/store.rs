@@ -159,7 +159,6 @@ fn large_copies_are_dropped_before_older_small_ones() {
         store.look("db".as_ref(), Some(&mut (1 << 30)))
     });
     store.collect_garbage().unwrap();
-    let is_kept =
-        |held: Held| matches!(held, Held::File(it) if store.version(&Some(it.clone())).is_ok());
+    let is_kept = |held: PathState| matches!(held, PathState::File(it) if store.version(&Some(it.clone())).is_ok());
     assert_eq!((kept.map(is_kept), holds(&store, "old source")), ([false, true, true], true));
 }

@@ -2,7 +2,7 @@
 
 use super::{Guess, operands};
 use crate::paths::{base_name, listed};
-use crate::programs::{Call, Effect, Machine, Options, disks, interpreters, is_in_a_table};
+use crate::programs::{Effect, Invocation, Machine, Options, disks, interpreters, is_in_a_table};
 
 /// Programs that are recognised at the start of a command, besides interpreters and those in a table. Wrappers need
 /// no place here, as the search goes on past them.
@@ -30,7 +30,7 @@ pub(super) struct Found {
     pub own_arguments: usize,
 }
 
-pub(super) fn search(call: &Call) -> Found {
+pub(super) fn search(call: &Invocation) -> Found {
     let args = call.args;
     let remote = listed(REMOTE, call.program) || operands(args).any(|it| it.word == "ssh");
     let has_model = !remote && has_model(call);
@@ -77,7 +77,7 @@ pub(super) fn search(call: &Call) -> Found {
 }
 
 /// Whether the arguments go to a known program, rather than through it to a script or task of the project.
-fn has_model(call: &Call) -> bool {
+fn has_model(call: &Invocation) -> bool {
     let first = operands(call.args).find(|operand| operand.option.is_none());
     let passes_on = listed(TASK_RUNNERS, call.program)
         || first

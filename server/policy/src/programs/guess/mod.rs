@@ -4,7 +4,7 @@ mod commands;
 mod verbs;
 
 pub(crate) use self::commands::is_program as is_command;
-use super::{Call, Effect};
+use super::{Effect, Invocation};
 use crate::paths::listed;
 
 /// Programs whose arguments are only text, paths and names, or whose own model tells the whole story.
@@ -71,11 +71,11 @@ pub(super) fn is_listed(program: &str) -> bool {
     listed(PLAIN, program) || is_command(program) || commands::runs_others(program)
 }
 
-pub(super) fn effects(call: &Call) -> Vec<Effect> {
+pub(super) fn effects(call: &Invocation) -> Vec<Effect> {
     if listed(PLAIN, call.program) {
         return Vec::new();
     }
     let found = commands::search(call);
-    let own = Call { args: &call.args[..found.own_arguments], ..*call };
+    let own = Invocation { args: &call.args[..found.own_arguments], ..*call };
     verbs::effect(&own).into_iter().chain(found.effects).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::{Operand, operands};
 use crate::paths::listed;
-use crate::programs::{Call, Effect, is_in_a_table, table};
+use crate::programs::{Effect, Invocation, is_in_a_table, table};
 
 const VERBS: &str = "delete purge destroy wipe erase nuke drop terminate";
 /// Verbs that mostly tidy up, and so only count beside something precious.
@@ -21,7 +21,7 @@ const ACTION_OPTIONS: &str = "--action --operation --op --method";
 /// Subcommands nest no deeper than this.
 const DEPTH: usize = 4;
 
-pub(super) fn effect(call: &Call) -> Option<Effect> {
+pub(super) fn effect(call: &Invocation) -> Option<Effect> {
     let asks_for_help = call.args.last().is_some_and(|last| listed("-h help", last));
     let is_unknown = !is_in_a_table(call.program);
     let destroys = has_verb(&table::with_values_joined(call), is_unknown)

@@ -15,7 +15,7 @@ use crate::file_facts::{self, Stamp};
 /// A pipe, socket or device counts as nothing. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Held {
+pub(crate) enum PathState {
     Nothing,
     File(Content),
     /// With its mode.
@@ -26,16 +26,18 @@ pub(crate) enum Held {
 impl Store {
     /// With `room`, which is how many bytes may still be added, a file is also kept. The store is its owner's alone and
     /// hidden from commands, so that holds for a secret file too.
-    pub(crate) fn look(&self, relative: &Path, room: Option<&mut u64>) -> Held {
+    pub(crate) fn look(&self, relative: &Path, room: Option<&mut u64>) -> PathState {
         let absolute = self.workspace.root().join(relative);
-        let not_kept = |why| Held::NotKept(why, file_facts::stamp(&absolute));
+        let not_kept = |why| PathState::NotKept(why, file_facts::stamp(&absolute));
         let size = match absolute.symlink_metadata() {
             Ok(found) if found.is_dir() => {
                 return disk::folder_mode(&self.workspace, relative)
-                    .map_or(Held::Nothing, Held::Folder);
+                    .map_or(PathState::Nothing, PathState::Folder);
             }
             Ok(found) => found.len(),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Held::Nothing,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return PathState::Nothing;
+            }
             Err(_) => 0,
         };
         if room.as_ref().is_some_and(|room| size > **room) {
@@ -43,7 +45,9 @@ impl Store {
         }
         let found = match Found::of_any_size(&self.workspace, relative) {
             Ok(found) => found,
-            Err(Cause::Folder | Cause::NotAFolder(_) | Cause::Special) => return Held::Nothing,
+            Err(Cause::Folder | Cause::NotAFolder(_) | Cause::Special) => {
+                return PathState::Nothing;
+            }
             Err(_) => return not_kept(Why::Unreadable),
         };
         if let (Found::File(file), Some(room)) = (&found, room) {
@@ -59,11 +63,11 @@ impl Store {
                 Err(_) => return not_kept(Why::NotStored),
             }
         }
-        found.content().map_or(Held::Nothing, Held::File)
+        found.content().map_or(PathState::Nothing, PathState::File)
     }
 }
 
-impl Held {
+impl PathState {
     /// Adds what it took to get from this to `after`.
     pub fn compare(&self, after: &Self, path: PathBuf, changes: &mut Changes) {
         let file = |held: &Self| if let Self::File(it) = held { Some(it.clone()) } else { None };

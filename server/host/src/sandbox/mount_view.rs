@@ -89,7 +89,7 @@ fn mount_points() -> impl Iterator<Item = PathBuf> {
 }
 
 #[derive(Debug)]
-pub(crate) struct View {
+pub(crate) struct MountView {
     user: Option<OwnedFd>,
     mounts: OwnedFd,
     /// Has a loopback device and nothing else.
@@ -101,7 +101,7 @@ pub(crate) struct View {
     holder: Mutex<NamespaceHolder>,
 }
 
-impl View {
+impl MountView {
     /// Blocking.
     pub(super) fn start(bubblewrap: &Bubblewrap, overlays: &[Overlay]) -> io::Result<Self> {
         overlays.iter().try_for_each(Overlay::prepare)?;
