@@ -266,4 +266,10 @@ fn history(agent: Agent) {
         line.replace(go_on.0, go_on.1)
     ));
     assert_has!(world.model.told(), "8642", "Back in the terminal");
+
+    editor.turn("Remember the number 9753");
+    editor.command::<Value>(REWIND, json!({ "turn": editor.conversation().turns }));
+    editor.turn("And now?");
+    assert_has!(world.model.told(), "8642", "Back in the terminal");
+    assert_lacks!(world.model.told(), "9753");
 }

@@ -295,3 +295,23 @@ fn the_agent_from_before_the_demo_comes_back_and_a_configured_demo_stays() {
     editor.command::<Value>(NEW_CONVERSATION, ());
     assert_eq!(editor.conversation().agent, "claude");
 }
+
+#[test]
+fn a_waiting_draft_is_shown_in_a_root_added_later_and_keeps_its_conversation_as_it_was() {
+    let world = world_with("../second/notes.txt", "");
+    let mut editor = world.editor();
+    let drafted = crate::drafts::draft(&mut editor, [write("a.txt", "a\n")]).conversation;
+    editor.command::<Value>(NEW_CONVERSATION, json!({}));
+    editor.start_turn(json!({ "prompt": "The latest", "mode": "confirm" }));
+    eventually("the turn's end", || editor.conversation().outcome.is_some());
+    drop(editor);
+
+    let roots = vec![world.root.join("second")];
+    let editor = Client::start(&world, Options { roots, ..Options::default() });
+    let event =
+        json!({ "added": [{ "uri": world.uri(&world.project), "name": "first" }], "removed": [] });
+    editor.notify("workspace/didChangeWorkspaceFolders", json!({ "event": event }));
+    assert_eq!(crate::drafts::whole(&editor).conversation, drafted);
+    assert_has!(editor.refused(DELETE, &drafted).message, "has a draft");
+    assert_has!(cli(&world, &["log"]), "The latest");
+}

@@ -127,3 +127,24 @@ fn one_that_was_approved_early_asks_again_after_a_switch_of_branch() {
     assert_has!(waiting(&editor, 1)[0].warnings.join(" "), "switched to branch other");
     assert_eq!(world.read("b.txt"), lines(&[]));
 }
+
+#[test]
+fn a_plain_editors_buffer_follows_quick_writes_to_the_last() {
+    let world = world();
+    let numbers = [2, 5, 8, 11, 14, 17, 20];
+    world.model.script([numbers
+        .map(|it| raise("a.txt", it))
+        .into_iter()
+        .reduce(Reply::and)
+        .unwrap()]);
+    let mut editor = world.editor();
+    editor.open("a.txt");
+    editor.start_turn("go");
+    editor.pick(&all(&waiting(&editor, numbers.len())[0]));
+    // The editor applies no edit meanwhile, so all but the first that it is sent are for an old version.
+    let busy = editor.seen();
+    eventually("the writes", || world.read("a.txt") == lines(&numbers));
+    drop(busy);
+    editor.finish_turn();
+    editor.wait_for_buffer("a.txt", &lines(&numbers));
+}

@@ -152,3 +152,17 @@ fn undo_removes_the_folder_that_was_made_for_a_new_checkout() {
     editor.run("git worktree add -q -b again ../fix");
     assert_eq!(world.read("../fix/a.txt"), "one\n");
 }
+
+#[test]
+fn a_file_of_a_folder_that_was_taken_in_can_be_attached_and_its_problems_are_told() {
+    let world = world_with("../api/a.txt", "walrus\n");
+    let uri = world.uri(world.root.join("api/a.txt"));
+    let mut editor = world.extension();
+    editor.turn("hello");
+    editor.command::<()>(INCLUDE, "../api");
+    let problem = json!({ "uri": uri, "line": 0, "level": "error", "message": "Tusks" });
+    editor.seen().editor_diagnostics = vec![serde_json::from_value(problem).unwrap()];
+    let attachments = json!([{ "kind": "file", "uri": uri }, { "kind": "diagnostics" }]);
+    editor.turn(json!({ "prompt": "look", "attachments": attachments }));
+    assert_has!(world.model.told(), "walrus", "api/a.txt:1: error (editor): Tusks");
+}

@@ -95,3 +95,30 @@ fn a_folder_is_mentioned_by_its_names_and_a_mention_of_nothing_says_so() {
     assert_lacks!(world.model.told(), "the-contents", "built.o", "private/b.rs", "other.rs");
     editor.item("a note", |it| it.text.contains("No file or folder is called src/gone.rs"));
 }
+
+#[test]
+fn a_rewind_gives_back_the_prompt_that_its_turn_carried() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.asks("command", bash("touch one"));
+    steer(&editor, "keep the API");
+    editor.command::<()>(INTERRUPT, ());
+    editor.finish_turn();
+    editor.turn("go on");
+    let rewound: Rewound = editor.command(REWIND, json!({ "turn": 2 }));
+    assert_eq!(rewound.prompt, "keep the API\n\ngo on");
+}
+
+#[test]
+fn trying_again_sends_the_task_that_an_agent_which_failed_to_start_never_got() {
+    let world = World::new();
+    let (claude, real) = (world.bin.join("claude"), world.bin.join("real"));
+    std::fs::rename(&claude, &real).unwrap();
+    world.write_program(&claude, "sleep 1; exit 1");
+    let mut editor = world.editor();
+    editor.turn("Count the walruses");
+    std::fs::rename(&real, &claude).unwrap();
+    editor.pick(&editor.offered_by("failed", "Try again"));
+    editor.finish_turn();
+    assert_eq!(world.model.told().matches("Count the walruses").count(), 1);
+}

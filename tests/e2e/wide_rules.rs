@@ -237,3 +237,33 @@ fn confined_does_not_cover_a_search_that_find_leads_to_a_secret_file() {
         assert!(cli(&world, &["check", "--", line]).starts_with(outcome), "{line}");
     }
 }
+
+#[test]
+fn no_rule_lets_a_diff_or_a_glob_reach_a_secret_or_steering_file_unasked() {
+    let world = world_with(".env.development", "PORT=1\n");
+    world.write("CLAUDE.md", "");
+    world.commit();
+    cli(&world, &["rules", "allow", "confined"]);
+    let check = |outcome: &str, commands: &[&str]| {
+        for command in commands {
+            let printed = world.cli(&["check", "--json", "--", command], "").stdout;
+            assert_eq!(
+                serde_json::from_str::<Value>(&printed).unwrap()["outcome"],
+                outcome,
+                "{command}"
+            );
+        }
+    };
+    let (diff, added) = ("make && git diff", "git add -A && git diff --cached");
+    check("allow", &[diff, added, "sed -i 's/config.env/process.env/' a.js", "pytest -k api.key"]);
+
+    world.write("config/secrets.yml", "key: hunter2\n");
+    check("allow", &[diff, "sed -i s/a/b/ *.rs"]);
+    check("ask", &[added, "awk '{print}' config/*", "sed -i s/a/b/ *.md"]);
+    world.write(".gitignore", "config/\n");
+    check("allow", &[added]);
+
+    world.write(".env.development", "PORT=1\nKEY=hunter2\n");
+    check("ask", &[diff]);
+    check("allow", &["git diff", "make && git diff --stat"]);
+}

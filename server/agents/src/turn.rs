@@ -6,7 +6,7 @@ use std::mem::take;
 
 use countersign_core::action::{Action, Mode};
 
-use crate::{Answer, Call, Ending, Heard, Image, Output, Prompt, RequestId};
+use crate::{Answer, COMPACT, Call, Ending, Heard, Image, Output, Prompt, RequestId};
 
 const PLAN_TAGS: (&str, &str) = ("<proposed_plan>", "</proposed_plan>");
 const PLAN_MODE: &str = "You are in plan mode: read what you need, but change nothing. End with your plan between \
@@ -58,10 +58,12 @@ impl Turn {
     /// next prompt.
     pub fn add_command(&mut self, prompt: Prompt, out: &mut Output) {
         let Prompt { ids, text, standing, context, images, mode, .. } = prompt;
-        let mode = self.take_mode(mode).map(Into::into);
+        let mode = (text.trim() != COMPACT).then(|| self.take_mode(mode)).flatten();
         self.begin(out);
         self.news.extend(standing);
-        let texts = [text].into_iter().chain(context).chain(mode).collect();
+        // OpenCode joins the texts with nothing between them.
+        let more = context.into_iter().chain(mode.map(Into::into)).map(|it| format!("\n\n{it}"));
+        let texts = [text].into_iter().chain(more).collect();
         self.unsent.push(AgentPrompt { texts, images, ids, goes_alone: true });
     }
 

@@ -46,6 +46,8 @@ pub enum Event {
     },
     /// The agent has forgotten all so far, at the user's command.
     AgentCleared,
+    /// The user may go on with the agent's session in a terminal.
+    HandedOver,
     /// All before this is a copy of the journal of `from`, up to `turn`. `untold` is for the model.
     Forked {
         from: String,

@@ -9,7 +9,7 @@ const SECRET_ENDINGS: [&str; 6] = ["_AUTH", "_DSN", "_KEY", "_PASS", "_PAT", "_P
 const WEBHOOK: &str = "WEBHOOK";
 
 pub fn is_secrets_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
+    let name = name.to_ascii_uppercase().replace("API_KEY", "APIKEY");
     let is_secret =
         |word: &str| word == WEBHOOK || SECRET_WORDS.iter().any(|it| word.ends_with(it));
     name.split('_').any(is_secret) || SECRET_ENDINGS.iter().any(|it| name.ends_with(it))

@@ -35,6 +35,8 @@ pub struct State {
     pub model: Option<String>,
     pub mode: Mode,
     pub agent_session: Option<String>,
+    /// That session may have gained turns in a terminal since the latest one here.
+    pub is_handed_over: bool,
     /// The number of the latest turn, from 1.
     pub turn: u32,
     pub running: bool,
@@ -144,6 +146,7 @@ impl State {
                 let point = |session| Point { session, mark: mark.clone() };
                 self.timeline.reach(self.agent_session.clone().map(point));
             }
+            Event::HandedOver => self.is_handed_over = true,
             Event::AgentCleared => {
                 self.untold.retain(|news| !news.starts_with(RECAP));
                 self.timeline.clear(self.last_item);
@@ -156,6 +159,7 @@ impl State {
             }
             Event::TurnStarted => {
                 (self.turn, self.running, self.outcome) = (self.turn + 1, true, None);
+                self.is_handed_over = false;
                 let mut untold = self.untold.clone();
                 untold.extend(self.draft.as_ref().map(|_| DRAFT_GONE.into()));
                 self.timeline.begin(self.turn, self.last_item.saturating_add(1), untold);

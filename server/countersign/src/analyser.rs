@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::{limits, visible};
 use countersign_host::process::{Limited, RunError};
 use countersign_host::{file_facts, paths};
+use countersign_policy::files::steers;
 use countersign_policy::shell::{self, Analysis, Place};
 
 use crate::project::Project;
@@ -28,10 +29,10 @@ pub fn analyse(root: &Path, command: &str, cwd: &Path, project: &Project) -> Ana
         home: project.setup.folders.home.clone(),
     };
     match CHILD.ask(&(command, &place)) {
-        Ok(analysis) if place.cwd == cwd => with_real_paths(analysis),
+        Ok(analysis) if place.cwd == cwd => with_real_paths(analysis, root),
         // The folder's name is not UTF-8. Globs and paths through `..` keep the wrong one, so no rule may vouch for the command.
         Ok(analysis) => {
-            with_real_paths(Analysis { literal: false, ..moved(analysis, &place.cwd, cwd) })
+            with_real_paths(Analysis { literal: false, ..moved(analysis, &place.cwd, cwd) }, root)
         }
         Err(RunError::Failed(_) | RunError::TimedOut(_)) => {
             Analysis::unparsed("it is too intricate for the parser")
@@ -58,11 +59,18 @@ pub fn rebase(path: &Path, from: &Path, to: &Path) -> PathBuf {
     to.components().chain(rest.components()).collect()
 }
 
-fn with_real_paths(mut analysis: Analysis) -> Analysis {
+fn with_real_paths(mut analysis: Analysis, root: &Path) -> Analysis {
     for pattern in &analysis.read_globs {
         // What cannot be listed counts as a read of everything, which asks.
         analysis.reads.extend(file_facts::matches(pattern).unwrap_or_else(|| vec!["/".into()]));
     }
+    let matches = |globs: &[String]| {
+        Vec::from_iter(globs.iter().filter_map(|it| file_facts::matches(it)).flatten())
+    };
+    analysis.mentions.extend(matches(&analysis.printed_globs));
+    // Only these can change the verdict.
+    let is_steering = |it: &PathBuf| steers(it.strip_prefix(root).unwrap_or(it)).is_some();
+    analysis.writes.extend(matches(&analysis.written_globs).into_iter().filter(is_steering));
     if let Some(path) = analysis.may_check_out.iter().find(|it| it.exists()).cloned() {
         analysis.checks_out(&visible::path(Path::new(path.file_name().unwrap_or_default())));
     }

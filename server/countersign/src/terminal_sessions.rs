@@ -6,8 +6,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use countersign_agents::KINDS;
 use countersign_agents::sessions::{Heading, Sessions, Step};
+use countersign_agents::{KINDS, Kind};
 use countersign_core::action::Mode;
 use countersign_core::change::Digest;
 use countersign_core::event::{Event, TurnOutcome};
@@ -37,12 +37,7 @@ pub struct Session {
 pub fn list(project: &Project) -> Vec<Session> {
     let (setup, mut all) = (&project.setup, Vec::new());
     for (agent, reader) in KINDS.iter().filter_map(|kind| Some((kind.name, kind.sessions?))) {
-        let files = (reader.files)(
-            (project.root(), &setup.folders.home),
-            &setup.environment,
-            file_facts::paths_in,
-        );
-        let files = files.into_iter().filter(|it| it.extension().is_some_and(|it| it == "jsonl"));
+        let files = files(project, reader);
         let mut files =
             Vec::from_iter(files.filter_map(|it| Some((Reverse(file_facts::modified(&it)?), it))));
         files.sort();
@@ -58,6 +53,23 @@ pub fn list(project: &Project) -> Vec<Session> {
         }
     }
     all
+}
+
+/// The mark of the end of a session, which a rewind can go back to. Blocks.
+pub fn last_mark(project: &Project, agent: &Kind, token: &str) -> Option<String> {
+    let (reader, name) = (agent.sessions?, format!("{token}.jsonl"));
+    let file = files(project, reader).find(|it| it.to_string_lossy().ends_with(&name))?;
+    let steps = (reader.steps)(&mut records(&file, u64::MAX).ok()?);
+    steps
+        .into_iter()
+        .rev()
+        .find_map(|it| if let Step::Reached(mark) = it { Some(mark) } else { None })
+}
+
+fn files(project: &Project, reader: Sessions) -> impl Iterator<Item = PathBuf> {
+    let (home, environment) = (&project.setup.folders.home, &project.setup.environment);
+    let all = (reader.files)((project.root(), home), environment, file_facts::paths_in);
+    all.into_iter().filter(|it| it.extension().is_some_and(|it| it == "jsonl"))
 }
 
 /// A line that is not JSON is passed over, as the last may be half written.

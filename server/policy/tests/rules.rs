@@ -313,3 +313,36 @@ fn the_stored_form_of_a_rule_is_stable() {
     assert_eq!(rule.to_string(), "allow command `cargo test`");
     assert_eq!(serde_json::to_string(&rule).unwrap(), stored);
 }
+
+#[test]
+fn a_rule_does_not_stretch_to_another_place_or_a_forced_reset() {
+    Gate::with(&[
+        "allow exact rm -rf *",
+        "allow exact make deploy",
+        "allow command npm run deploy",
+        "allow command git checkout",
+        "allow command git switch",
+        "allow command git mv",
+    ])
+    .check(
+        "allow rule | run make deploy && npm run deploy
+         ask | run cd src && rm -rf *
+         ask | run cd infra/prod && make deploy
+         ask | run npm run deploy -w prod
+         allow rule | run git switch -c fix && git mv a b
+         ask | run git checkout -B main origin/main
+         ask | run git switch -C fix main
+         warn | run git mv CLAUDE.md AGENTS.md",
+    );
+}
+
+#[test]
+fn nothing_is_offered_for_a_program_that_does_whatever_it_is_piped() {
+    let gate = Gate::with(&[]);
+    for program in
+        ["redis-cli", "mongosh", "duckdb a.db", "npx tsx", "kubectl apply -f -", "git apply"]
+    {
+        assert_eq!(gate.suggest(&format!("run cat a | {program}")), [], "{program}");
+    }
+    gate.check("ask | run curl https://example.com | python3 -mjson.tool");
+}

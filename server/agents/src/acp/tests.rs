@@ -224,7 +224,7 @@ fn an_interrupted_login_ends_the_agent() {
 
 #[test]
 fn a_command_comes_first_and_is_followed_by_its_turns_mode() {
-    let mut rig = working(&ACP, "default");
+    let mut rig = working(ACP, "default");
     for (mode, told) in [(Mode::Plan, "You are in plan mode"), (Mode::Confirm, "Plan mode is over")]
     {
         rig.respond(json!({ "stopReason": "end_turn" }));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use countersign_core::scope::Scope;
 use countersign_core::{limits, visible};
 use countersign_policy::files::is_secret;
 use countersign_protocol::EditorDiagnostic;
@@ -11,13 +12,14 @@ use crate::editor::real_path;
 use crate::failure::Result;
 use crate::project::Project;
 
-/// One line for each problem in the workspace, the gravest first. Those of secret and denied files may quote them, and stay out.
+/// One line for each problem in `scope`, the gravest first. Those of secret and denied files may quote them, and stay out.
 pub fn describe_diagnostics(
     all: &[EditorDiagnostic],
     only: Option<&Path>,
     project: &Project,
+    scope: &Scope,
 ) -> Result<String> {
-    let (root, denied) = (project.root(), Denied::load(project)?);
+    let denied = Denied::load(project)?;
     let mut all: Vec<_> = all.iter().collect();
     all.sort_by_key(|it| std::cmp::Reverse(it.level as u8));
     let line = |it: &EditorDiagnostic| {
@@ -27,8 +29,7 @@ pub fn describe_diagnostics(
             .filter(|path| !is_secret(path) && denied.rule_against(path, path).is_none())?;
         let (level, source) =
             (format!("{:?}", it.level).to_lowercase(), it.source.as_deref().unwrap_or("editor"));
-        let place =
-            format!("{}:{}", path.strip_prefix(root).ok()?.display(), it.line.saturating_add(1));
+        let place = format!("{}:{}", scope.name_of(&path)?.display(), it.line.saturating_add(1));
         Some(format!("{place}: {level} ({source}): {}", visible::headline(&it.message, 500)))
     };
     let mut lines: Vec<_> =

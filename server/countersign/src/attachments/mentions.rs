@@ -32,10 +32,11 @@ pub fn unmatched(typed: &str, root: &Path) -> Vec<String> {
         .collect()
 }
 
-/// What follows each at sign that begins a word.
+/// What follows each at sign that begins a word. Some languages put no space before it.
 fn words(typed: &str) -> impl Iterator<Item = String> {
-    let starts =
-        typed.match_indices('@').filter(|(at, _)| !typed[..*at].ends_with(char::is_alphanumeric));
+    let starts = typed
+        .match_indices('@')
+        .filter(|(at, _)| !typed[..*at].ends_with(|it: char| it.is_ascii_alphanumeric()));
     starts.take(limits::WALK_DEPTH * limits::ATTACHMENTS).filter_map(|(at, _)| {
         let rest = &typed[at + 1..];
         let quoted = serde_json::Deserializer::from_str(rest).into_iter::<String>().next();
@@ -49,7 +50,11 @@ fn bare(word: &str) -> &str {
 }
 
 fn named(word: &str, root: &Path) -> Option<PathBuf> {
-    let names = [word, bare(word)].into_iter().filter(|_| !bare(word).is_empty());
+    // Those languages put none after it either.
+    let clause = word.split(|it: char| !it.is_ascii() && !it.is_alphanumeric()).next()?;
+    let ascii = clause.trim_end_matches(|it: char| !it.is_ascii());
+    let cut = [clause, ascii].into_iter().filter(|it| !bare(it).is_empty() && !it.ends_with('/'));
+    let names = [word, bare(word)].into_iter().chain(cut).filter(|_| !bare(word).is_empty());
     names.map(|name| root.join(name)).find(|path| path.is_file() || path.is_dir())
 }
 
@@ -57,4 +62,27 @@ fn named(word: &str, root: &Path) -> Option<PathBuf> {
 pub fn mention(path: &str) -> String {
     let needs_quotes = path.contains(char::is_whitespace) || path.starts_with('"');
     if needs_quotes { format!("@{}", serde_json::Value::from(path)) } else { format!("@{path}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mention_needs_no_spaces_in_a_language_that_has_none() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        for (typed, is_found) in [
+            ("请看@Cargo.toml", true),
+            ("@Cargo.toml，然后修改", true),
+            ("@Cargo.tomlを見て、直して", true),
+            ("@src/配置", false),
+            ("me@Cargo.toml", false),
+        ] {
+            assert_eq!(
+                files(typed, root),
+                Vec::from_iter(is_found.then(|| root.join("Cargo.toml"))),
+                "{typed}"
+            );
+        }
+    }
 }

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use countersign_agents::Image;
+use countersign_core::scope::Scope;
 use countersign_core::{limits, text, visible};
 use countersign_host::disk;
-use countersign_host::paths::WorkspacePath;
+use countersign_host::paths::{self, Workspace, WorkspacePath};
 use countersign_policy::files::is_secret;
 use countersign_protocol::{
     Attachment, AttachmentKind, AttachmentPreview, EditorDiagnostic, StartTurn,
@@ -54,9 +55,10 @@ enum Part {
 /// A copy of what the editor has, so that attachments can be read off the loop.
 pub struct Sources {
     project: Arc<Project>,
+    scope: Scope,
     /// The root as the editor spells it.
     named_root: PathBuf,
-    /// The project's open files by real path, each with its URI.
+    /// The scope's open files by real path, each with its URI.
     open: HashMap<PathBuf, (String, Option<Edited>)>,
     diagnostics: Result<Vec<EditorDiagnostic>>,
 }
@@ -86,15 +88,16 @@ impl Sources {
     /// Only this one does not block.
     pub fn new(
         project: &Arc<Project>,
+        scope: Scope,
         editor: &Editor,
         diagnostics: Result<Vec<EditorDiagnostic>>,
     ) -> Self {
         let (root, buffers) = (project.root(), editor.buffers.borrow());
-        let open = (buffers.paths().filter(|path| path.starts_with(root)))
+        let open = (buffers.paths().filter(|path| scope.holds(path)))
             .map(|path| (path.clone(), (editor.uri_of(path), buffers.edited(path))))
             .collect();
         let named_root = named_path(&editor.uri_of(root)).unwrap_or_else(|_| root.into());
-        Self { project: project.clone(), named_root, open, diagnostics }
+        Self { project: project.clone(), scope, named_root, open, diagnostics }
     }
 
     pub fn gather(&self, turn: &StartTurn) -> Result<Gathered> {
@@ -184,7 +187,7 @@ impl Sources {
             (AttachmentKind::Diagnostics, _) => {
                 let only = attachment.uri.as_deref().map(real_path).transpose()?;
                 let all = self.diagnostics.as_ref().map_err(Clone::clone)?;
-                describe_diagnostics(all, only.as_deref(), &self.project)?
+                describe_diagnostics(all, only.as_deref(), &self.project, &self.scope)?
             }
             (AttachmentKind::File | AttachmentKind::Selection, _) => {
                 self.text(attachment, denied)?
@@ -201,7 +204,9 @@ impl Sources {
         let Some(named) = attachment.uri.as_deref().and_then(|uri| named_path(uri).ok()) else {
             fail!("it is not a file")
         };
-        let Ok(path) = self.project.workspace.confine(&named) else {
+        let Some(path) =
+            self.project.workspace.confine(&named).ok().or_else(|| self.included(&named))
+        else {
             fail!("it is outside the workspace")
         };
         if self.project.setup.hidden().iter().any(|hidden| path.absolute().starts_with(hidden)) {
@@ -214,6 +219,12 @@ impl Sources {
             fail!("{SECRET}");
         }
         Ok(path)
+    }
+
+    /// A file of another folder that the conversation has taken in.
+    fn included(&self, named: &Path) -> Option<WorkspacePath> {
+        let real = paths::resolve(named).ok().filter(|it| self.scope.holds(it) && !it.is_dir())?;
+        Workspace::new(real.parent()?).ok()?.confine(&real).ok()
     }
 
     fn bytes(&self, path: &WorkspacePath) -> Result<Vec<u8>> {
@@ -264,7 +275,7 @@ impl Sources {
     fn open_files(&self, denied: &Denied) -> String {
         let mut names: Vec<_> = (self.open.keys())
             .filter(|path| denied.rule_against(path, path).is_none())
-            .filter_map(|path| path.strip_prefix(self.project.root()).ok())
+            .filter_map(|path| self.scope.name_of(path))
             .map(|path| format!("{}\n", visible::path(path)))
             .collect();
         names.sort();

@@ -51,7 +51,14 @@ impl Fork {
             let made = copy(&moment, &unfinished).and_then(|()| {
                 let mut log = Log::open(unfinished.clone())?;
                 let noted = Event::Noted { item: log.state.last_item + 1, text: message.clone() };
-                let events = [forked, settings, Event::Renamed { title }, noted];
+                // The prompts that were waiting are given back with the turn's own.
+                let recalled = log.state.queued.keys().map(|item| Event::Recalled { item: *item });
+                let events = Vec::from_iter(recalled.chain([
+                    forked,
+                    settings,
+                    Event::Renamed { title },
+                    noted,
+                ]));
                 log.append(&events, &project.setup.redactor())?;
                 Ok(std::fs::rename(&unfinished, &path)?)
             });

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use countersign_core::action::{Action, Mode};
 use countersign_core::limits::SECRET_WALK_TIME;
-use countersign_core::verdict::Verdict;
+use countersign_core::verdict::{Decider, Verdict};
+use countersign_core::visible;
+use countersign_host::paths::is_in_git;
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
 use countersign_policy::rules::{self, Pattern, Rule};
@@ -56,6 +58,14 @@ impl Judge<'_> {
             verdict =
                 gate::judge(action, analysis, &gate::Context { is_confined: true, ..context });
         }
+        // Only a read-only command has secret files masked.
+        let is_unmasked =
+            matches!(verdict, Verdict::Allow { by: Decider::Rule { .. } } | Verdict::Ask { .. });
+        if let Some(warning) =
+            analysis.filter(|_| is_unmasked).and_then(|it| self.diffed_secret(it))
+        {
+            return lending.limit(verdict.asking(warning), Vec::new(), &self.rules);
+        }
         let narrow = match verdict {
             Verdict::Ask { .. } => rules::suggest(action, analysis, &context),
             _ => Vec::new(),
@@ -92,6 +102,26 @@ impl Judge<'_> {
             || installed::may_hold_secrets(outside)
     }
 
+    /// The warning for a `git diff` that would print a secret file's lines.
+    fn diffed_secret(&self, analysis: &Analysis) -> Option<String> {
+        if !analysis.prints_uncommitted() || self.mode == Mode::Draft {
+            return None;
+        }
+        let found = self.project.secrets.seen_by_git(analysis.runs_git("add"), SECRET_WALK_TIME);
+        let is_printed = |it: &PathBuf| !is_in_git(it) || analysis.runs_git("stash");
+        let name = match found.map(|all| all.into_iter().find(is_printed)).transpose()? {
+            Ok(copy) if is_in_git(&copy) => "a stashed file".into(),
+            Ok(file) => {
+                format!(
+                    "`{}`",
+                    visible::path(file.strip_prefix(self.project.root()).unwrap_or(&file))
+                )
+            }
+            Err(_) => "files that could not be listed".into(),
+        };
+        Some(format!("Git would print the changes to {name}, which may hold secrets."))
+    }
+
     /// Only a draft needs to know them. A `cd` that may fail gives a command many paths that it never reads.
     fn contentless_paths(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
         let Some(analysis) = analysis.filter(|_| self.mode == Mode::Draft) else {
@@ -106,10 +136,22 @@ impl Judge<'_> {
     /// The action's files that have a secret's name and nothing to hide.
     fn public_files(&self, action: &Action, analysis: Option<&Analysis>) -> Vec<PathBuf> {
         let none = Analysis::default();
-        let named = gate::touched(action, analysis.unwrap_or(&none)).filter(|it| is_secret(it));
+        let analysis = analysis.unwrap_or(&none);
+        let named = gate::touched(action, analysis).filter(|it| is_secret(it));
+        // Code such as `process.env` and `event.key` looks like a secret file's name.
+        let is_only_a_word = |path: &PathBuf| {
+            matches!(action, Action::Command { .. })
+                && !analysis.reads.contains(path)
+                && !analysis.writes.contains(path)
+                && path.extension().is_some_and(|it| it == "env" || it == "key")
+                && !path.to_string_lossy().contains(['…', '*', '?', '[', '{'])
+                && !path.exists()
+        };
         let is_public = |path: &&PathBuf| {
             let relative = path.strip_prefix(self.project.root());
-            relative.is_ok_and(|it| is_secret(it) && !self.project.secrets.is_secret(it))
+            relative.is_ok_and(|it| {
+                is_only_a_word(path) || is_secret(it) && !self.project.secrets.is_secret(it)
+            })
         };
         named.filter(is_public).cloned().collect()
     }

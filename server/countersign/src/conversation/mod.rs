@@ -165,6 +165,8 @@ pub struct Loaded {
     offers: Vec<crate::own_setup::Offer>,
     rules_warning: Result<Option<String>>,
     instructions: Option<Instructions>,
+    /// Where the agent's session now ends, if the user has had it in a terminal.
+    reached: Option<String>,
 }
 
 enum Activity {
@@ -566,6 +568,7 @@ impl Conversation {
             Request::HandOver => {
                 decide::require_idle(self.state())?;
                 let line = hand_over::line(&self.cx)?;
+                self.cx.commit(Event::HandedOver.into())?;
                 // Two processes must not write one session.
                 self.end_agent();
                 reply.with(line)?

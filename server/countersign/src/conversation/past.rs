@@ -52,11 +52,20 @@ impl Moment {
 
     /// Blocks.
     pub fn read(&self) -> Result<Past> {
+        // The turn's own prompts, and those that an earlier turn left waiting for it.
         let (mut sent, mut turn) = (BTreeMap::new(), 0);
         journal::read(&self.journal, |record| match record.event {
             Event::TurnStarted => turn += 1,
-            Event::Prompted { item, text, attached, .. } if turn == self.turn => {
+            Event::Prompted { item, text, attached, is_queued, .. }
+                if turn == self.turn || is_queued && turn < self.turn =>
+            {
                 sent.insert(item, (text, attached));
+            }
+            Event::Delivered { item } if turn < self.turn => _ = sent.remove(&item),
+            Event::RevertFinished { rewinds_from: Some(_), .. } | Event::Forked { .. }
+                if turn < self.turn =>
+            {
+                sent.clear()
             }
             Event::Recalled { item } => _ = sent.remove(&item),
             _ => {}

@@ -118,7 +118,7 @@ pub fn revision(
             fail!("Say what the agent should change, in a prompt or in comments on lines.")
         }
         Some((_, file)) if !turn.prompt.trim().is_empty() => {
-            let sources = Sources::new(&cx.project, &cx.editor, Ok(Vec::new()));
+            let sources = Sources::new(&cx.project, cx.scope(), &cx.editor, Ok(Vec::new()));
             // The file's name is the model's word, so it must not count as a mention.
             (turn.attachments, turn.literal) =
                 (Some(sources.mentioned_in(&turn.prompt)), Some(true));

@@ -1,4 +1,4 @@
-//! The prompts that were sent during a turn, until the model has them.
+//! A turn's prompts, until the model has them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +21,8 @@ pub struct Steering {
     whole: BTreeMap<ItemId, Prompt>,
     /// Those that this turn has taken on.
     in_turn: BTreeSet<ItemId>,
+    /// The text that began this turn, until an agent has started and taken it.
+    pub first: Option<String>,
 }
 
 impl Steering {
@@ -37,6 +39,7 @@ impl Steering {
         if let Some(item) = prompt.ids.first() {
             self.whole.insert(*item, prompt.clone());
         } else if !is_command(&prompt.text) {
+            self.first = Some(prompt.text.clone());
             for (item, Queued { text, .. }) in &cx.state().queued {
                 let Prompt { context, images, .. } = self.whole.remove(item).unwrap_or_default();
                 prompt.context.extend(context);
@@ -89,6 +92,13 @@ impl Steering {
 
     /// An agent completes a turn only when it has no prompt left. Otherwise they wait, and a command among them is dropped.
     pub fn end_turn(&mut self, cx: &mut Context, outcome: TurnOutcome) {
+        // "Try again" says only that, so the model must get the task along with it.
+        if let (Some(text), TurnOutcome::Failed) = (self.first.take(), outcome) {
+            let text = format!(
+                "You could not be started when the user said this. It stands, unless they now replace it:\n{text}"
+            );
+            cx.record(Event::News { text });
+        }
         for item in std::mem::take(&mut self.in_turn) {
             if outcome == TurnOutcome::Completed {
                 cx.record(Event::Delivered { item });

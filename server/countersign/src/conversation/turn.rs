@@ -23,7 +23,7 @@ use crate::attachments::Sources;
 use crate::config::Policy;
 use crate::editor::{Notice, Progress};
 use crate::failure::{Failure, Reply, Result};
-use crate::{own_setup, wire};
+use crate::{own_setup, terminal_sessions, wire};
 
 impl Conversation {
     pub(super) fn prompt(
@@ -33,7 +33,7 @@ impl Conversation {
         is_first: bool,
         reply: &mut Reply,
     ) {
-        let sources = Sources::new(&self.cx.project, &self.cx.editor, diagnostics);
+        let sources = Sources::new(&self.cx.project, self.cx.scope(), &self.cx.editor, diagnostics);
         let comments = self.approvals().draft.comments();
         if !is_command(&turn.prompt) {
             turn.attachments.get_or_insert_default().extend(self.steering.unread(&self.cx));
@@ -55,7 +55,8 @@ impl Conversation {
         next: impl FnOnce() -> Result<Option<Next>> + Send + 'static,
     ) {
         let (project, reply) = (self.cx.project.clone(), reply.defer());
-        let kind = self.cx.kind();
+        let (kind, state) = (self.cx.kind(), self.state());
+        let handed_over = state.agent_session.clone().filter(|_| state.is_handed_over);
         self.is_loading = true;
         self.mailbox.offload(move || {
             let (next, policy) = (next(), project.policy());
@@ -74,6 +75,8 @@ impl Conversation {
                 offers,
                 rules_warning: project.rules.warning(),
                 instructions: Instructions::of_root(&project, kind),
+                reached: handed_over
+                    .and_then(|it| terminal_sessions::last_mark(&project, kind, &it)),
             };
             Message::Loaded(Box::new(loaded), reply)
         });
@@ -81,7 +84,11 @@ impl Conversation {
 
     /// Takes the settings. Between turns, it then makes the agent or the draft ready for what comes next.
     pub(super) fn on_loaded(&mut self, loaded: Loaded, reply: &mut Reply) -> Result<()> {
-        let Loaded { settings, next, policy, rules_warning, instructions, offers, .. } = loaded;
+        let Loaded { settings, next, policy, rules_warning, instructions, offers, reached, .. } =
+            loaded;
+        if let Some(mark) = reached {
+            self.cx.record(Event::AgentReached { mark });
+        }
         offers.into_iter().for_each(|it| it.announce(&self.cx.editor, &self.cx.project));
         let (next, mode) = (next?, settings.mode.map(wire::mode_from));
         if let Some(mode) = mode {
@@ -262,6 +269,9 @@ impl Conversation {
 
     pub(super) fn hear(&mut self, heard: Heard) {
         let Self { cx, agent, calls, speech, .. } = self;
+        if agent.is_ready() && agent.was_prompted() {
+            self.steering.first = None;
+        }
         if matches!(heard, Heard::TextDelta(_) | Heard::ThinkingDelta(_) | Heard::Request { .. }) {
             cx.detail = None;
         }

@@ -122,8 +122,9 @@ impl Buffers {
         self.open.entry(path).or_default().push(buffer);
     }
 
-    pub fn changed(&mut self, uri: &str, version: i32, changes: Vec<Change>) {
-        let Some((path, buffer)) = named(&mut self.open, uri) else { return };
+    /// Returns the file's path if this was a reload, and the file has changed again since.
+    pub fn changed(&mut self, uri: &str, version: i32, changes: Vec<Change>) -> Option<PathBuf> {
+        let (path, buffer) = named(&mut self.open, uri)?;
         buffer.look_at_the_file(path);
         self.touched.push(path.clone());
         for Change { span, text } in changes {
@@ -135,7 +136,7 @@ impl Buffers {
         }
         self.edits_seen += 1;
         (buffer.version, buffer.revision) = (version, self.edits_seen);
-        buffer.notice_a_reload(path);
+        buffer.notice_a_reload(path).then(|| path.clone())
     }
 
     pub fn saved(&mut self, uri: &str) {
@@ -193,7 +194,10 @@ impl Buffer {
     fn remember(&mut self, newer: Option<String>) {
         self.newer.extend(newer);
         self.newer.dedup();
-        self.newer.drain(..self.newer.len().saturating_sub(VERSIONS_REMEMBERED));
+        // The oldest stays, as a busy editor may have yet to apply the edit that it was sent for that one.
+        if self.newer.len() > VERSIONS_REMEMBERED {
+            self.newer.remove(1);
+        }
     }
 
     /// To be called before a change is applied, since that change may be the file's new text arriving.
@@ -207,13 +211,15 @@ impl Buffer {
     }
 
     /// An editor reports a reload as an ordinary change, so it shows only as the text coming to match the file.
-    fn notice_a_reload(&mut self, path: &Path) {
+    /// Says whether it was one, of a text that the file no longer holds.
+    fn notice_a_reload(&mut self, path: &Path) -> bool {
         let is_loaded = |text: &String| same(text, &text::normalize(&self.text));
-        if let Some(index) = self.newer.iter().rposition(is_loaded) {
-            self.saved = self.newer.drain(..=index).next_back().unwrap_or_default();
-            // A file that has changed again is to be compared again, with what is now saved.
-            self.stamp.take_if(|_| on_disk(path).as_ref() != Some(&self.saved));
-        }
+        let Some(index) = self.newer.iter().rposition(is_loaded) else { return false };
+        self.saved = self.newer.drain(..=index).next_back().unwrap_or_default();
+        // A file that has changed again is to be compared again, with what is now saved.
+        let is_outdated = on_disk(path).as_ref() != Some(&self.saved);
+        self.stamp.take_if(|_| is_outdated);
+        is_outdated
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use countersign_core::event::{Event, ItemId};
+use countersign_core::scope::Scope;
 use countersign_core::visible;
 use countersign_policy::rules::Effect;
 use countersign_protocol::{self as protocol, *};
@@ -155,10 +156,14 @@ impl Supervisor {
 
     pub(super) fn preview_context(&mut self, turn: StartTurn, reply: &mut Reply) -> Result<()> {
         let (project, editor) = (self.project(turn.settings.root.as_deref())?, self.editor.clone());
+        let id = turn.settings.conversation.as_ref().or(self.current.as_ref());
+        let open = id.and_then(|id| self.opened(id)).map(|it| it.cx.scope());
+        let scope = open.filter(|it| it.root == project.root());
+        let scope = scope.unwrap_or(Scope { root: project.root().into(), included: Vec::new() });
         reply.when(async move {
             let is_wanted = attachments::wants_diagnostics(&turn);
             let diagnostics = if is_wanted { editor.diagnostics().await } else { Ok(Vec::new()) };
-            let sources = Sources::new(&project, &editor, diagnostics);
+            let sources = Sources::new(&project, scope, &editor, diagnostics);
             off_loop(move || Ok(sources.gather(&turn)?.into_previews())).await
         })
     }

@@ -1,5 +1,6 @@
 //! Which conversation a request is for, and opening and closing them.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use countersign_core::action::Mode;
@@ -20,6 +21,7 @@ use crate::wire;
 
 /// How many of a project's latest conversations are checked for a cut-off turn at start. Resuming checks any other.
 const CHECKED_AT_START: usize = 20;
+const HAS_DRAFT: &str = "That conversation has a draft, which would be lost. Resume it, and land or discard the draft first.";
 const NONE_YET: &str =
     "There is no conversation yet, unless another editor window has it. Start a turn first.";
 
@@ -254,10 +256,18 @@ impl Supervisor {
                 "That conversation is still writing. Try again in a moment.",
             ));
         }
+        if self.opened(&id).is_some_and(|it| it.state().draft.is_some()) {
+            fail!("{HAS_DRAFT}");
+        }
         let closed = self.close(&id).map(|mut open| open.cx.log.delete()).transpose()?;
         reply.when(off_loop(move || {
             if closed.is_none() {
-                journal::delete(&project.folder.journal(&id))?;
+                let path = project.folder.journal(&id);
+                let has_draft = || Log::open(path.clone()).is_ok_and(|it| it.state.draft.is_some());
+                if project.folder.draft(&id).exists() && has_draft() {
+                    fail!("{HAS_DRAFT}");
+                }
+                journal::delete(&path)?;
             }
             project.folder.remove_traces(&id)?;
             countersign_host::draft::discard(&project.folder.draft(&id))?;
@@ -289,10 +299,9 @@ impl Supervisor {
         self.conversations.retain(|it| !(is_done(it) && self.unchosen.remove(&it.cx.id)));
     }
 
-    /// Opening a conversation settles what was cut off in it, and shows its draft. The sandbox is probed meanwhile, so
-    /// that the first turn need not wait.
-    pub(super) fn find_unsettled(&mut self) {
-        let projects = self.all_projects();
+    /// Opening a conversation settles what was cut off in it, and shows its draft.
+    pub(super) fn find_unsettled(&mut self, roots: &[PathBuf]) {
+        let projects = Vec::from_iter(roots.iter().filter_map(|root| self.project_at(root).ok()));
         self.opening += 1;
         self.mailbox.offload(move || {
             let all = stored_in(&projects).unwrap_or_default().into_iter().enumerate();
@@ -304,6 +313,10 @@ impl Supervisor {
             let found = unsettled.map(|(_, (project, stored))| (project, stored.id));
             Message::Unsettled(found.take(limits::OPEN_CONVERSATIONS - 1).collect())
         });
+    }
+
+    /// Tries out the sandbox and the shell, so that the first turn need not wait for that.
+    pub(super) fn probe_machine(&self) {
         let setup = self.setup.clone();
         std::thread::spawn(move || {
             if Config::load(&setup.folders).is_ok_and(|config| config.sandbox == Switch::On) {

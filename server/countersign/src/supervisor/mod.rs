@@ -190,13 +190,21 @@ impl Supervisor {
         let buffers = &editor.buffers;
         editor.disk_may_differ.set(true);
         match message {
-            FromEditor::Initialized => self.find_unsettled(),
+            FromEditor::Initialized => {
+                self.find_unsettled(&self.roots.clone());
+                self.probe_machine();
+            }
             FromEditor::Shutdown(done) => {
                 self.close_all();
                 self.refresh();
                 let _ = done.send(());
             }
-            FromEditor::Roots { added, removed } => self.change_roots(&added, &removed),
+            FromEditor::Roots { added, removed } => {
+                let known = self.roots.clone();
+                self.change_roots(&added, &removed);
+                let new = self.roots.iter().filter(|it| !known.contains(it)).cloned();
+                self.find_unsettled(&Vec::from_iter(new));
+            }
             FromEditor::Opened { uri, version, text } => {
                 if let Ok(path) = real_path(&uri) {
                     self.shown.publish_again(path);
@@ -204,7 +212,8 @@ impl Supervisor {
                 buffers.borrow_mut().opened(uri, version, text);
             }
             FromEditor::Changed { uri, version, changes } => {
-                buffers.borrow_mut().changed(&uri, version, changes)
+                let outdated = buffers.borrow_mut().changed(&uri, version, changes);
+                outdated.and_then(|path| editor.mirror(&path));
             }
             FromEditor::Saved { uri } => buffers.borrow_mut().saved(&uri),
             FromEditor::Closed { uri } => buffers.borrow_mut().closed(&uri),

@@ -29,7 +29,9 @@ pub fn list(project: &ProjectFolder) -> io::Result<Vec<Stored>> {
     let stored = |entry: std::fs::DirEntry| {
         let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned();
         let metadata = entry.metadata().ok().filter(|metadata| metadata.len() > 0)?;
-        Some(Stored { id, path: entry.path(), updated: metadata.modified().ok()? })
+        // A waiting draft is put up for review again at each start, which writes to its journal.
+        let worked = project.draft(&id).exists().then(|| last_turn(&entry.path())).flatten();
+        Some(Stored { id, path: entry.path(), updated: worked.or(metadata.modified().ok())? })
     };
     let mut all: Vec<Stored> = entries.into_iter().flatten().flatten().filter_map(stored).collect();
     all.sort_by_key(|stored| std::cmp::Reverse(stored.updated));
@@ -70,6 +72,18 @@ impl Stored {
         });
         last.unwrap_or(true)
     }
+}
+
+/// When the latest turn ended, unless one is under way.
+fn last_turn(path: &Path) -> Option<SystemTime> {
+    let tail = tail(path).ok()?;
+    let mut lines = tail.rsplit(|byte| *byte == b'\n');
+    let last = lines.find(|it| is_event(it, "turn_ended") || is_event(it, "turn_started"))?;
+    let Record { at, event: Event::TurnEnded { .. }, .. } = serde_json::from_slice(last).ok()?
+    else {
+        return None;
+    };
+    humantime::parse_rfc3339(&at).ok()
 }
 
 fn is_event(line: &[u8], name: &str) -> bool {

@@ -109,7 +109,10 @@ impl Journal {
             let mut file = OpenOptions::new().read(true).append(true).open(path)?;
             lock(&file)?;
             let Replayed { mut length, ends_in_newline } = replay(BufReader::new(&file), each)?;
-            file.set_len(length)?;
+            // Even a truncation that changes nothing would make it the latest conversation.
+            if file.metadata()?.len() != length {
+                file.set_len(length)?;
+            }
             if !ends_in_newline {
                 file.write_all(b"\n")?;
                 length += 1;

@@ -19,8 +19,9 @@ use self::dropped::Dropped;
 use self::objects::{Concealed, Copies, Origin};
 pub(crate) use self::stand_in::StandIn;
 use self::walk::Walk;
-use crate::file_facts;
 use crate::git::{Git, Object, Repository, Tracked, Versions};
+use crate::ignores::Rules;
+use crate::{file_facts, paths};
 
 /// What the policy says about secret files.
 #[derive(Clone, Copy, Debug)]
@@ -122,6 +123,22 @@ impl Secrets {
     /// Every secret file, and the copies of those in git that a read-only command can name. See [`Self::expect`].
     pub fn masks(&self, time: Duration) -> Result<Vec<Mask>, Unmasked> {
         self.find_masks(time, false)
+    }
+
+    /// The secret files that `git diff` could print, and git's own copies of any. With `adds`, any that is not ignored counts.
+    pub fn seen_by_git(&self, adds: bool, time: Duration) -> Result<Vec<PathBuf>, Unmasked> {
+        let is_ignored = |path: &Path| {
+            let inside = path.ancestors().skip(1).take_while(|it| it.starts_with(&self.workspace));
+            let enter = |rules: Rules, folder| rules.entering(folder).with_file_of(folder, folder);
+            let above = Rules::above(&self.git, &self.workspace);
+            Vec::from_iter(inside).into_iter().rfold(above, enter).ignores(path, false)
+        };
+        let is_seen = |Mask { path, role, .. }: &Mask| match role {
+            Role::Nameless | Role::Index => false,
+            _ if paths::is_in_git(path) => true,
+            _ => *role == Role::Tracked || adds && !is_ignored(path),
+        };
+        Ok(self.masks(time)?.into_iter().filter(is_seen).map(|it| it.path).collect())
     }
 
     /// A command in a draft can read all of git's store, so whatever was dropped in it is masked as well.

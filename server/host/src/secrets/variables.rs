@@ -31,7 +31,19 @@ fn stand_in(name: &OsStr, value: &OsStr) -> Option<OsString> {
 
 /// Tests need the password of a database on this machine, and connecting to that asks.
 fn without_password(address: &str) -> Option<String> {
-    let mut url = Url::parse(address).ok().filter(|url| url.password().is_some())?;
+    let lower = address.to_ascii_lowercase();
+    let is_remote = !["localhost", "127.0.0.1"].iter().any(|host| lower.contains(host));
+    // JDBC and ADO.NET have it as a setting.
+    if is_remote && ["?password=", "&password=", ";password="].iter().any(|it| lower.contains(it)) {
+        return Some(String::new());
+    }
+    let Ok(mut url) = Url::parse(address) else {
+        // An address with several hosts, as MongoDB's has, is no URL.
+        let (scheme, rest) = address.split_once("://").filter(|_| is_remote)?;
+        let (login, hosts) = rest.rsplit_once('@')?;
+        return Some(format!("{scheme}://{}@{hosts}", login.split_once(':')?.0));
+    };
+    url.password()?;
     let is_local = match Host::parse(url.host_str()?).ok()? {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),
@@ -58,6 +70,8 @@ mod tests {
             "SECRET_KEY_BASE=/+abc",
             "PGPASSWORD=hunter2",
             "db_pass=hunter2",
+            "OPENAI_API_KEY_PROD=sk",
+            "DB=jdbc:postgresql://db.example/shop?user=app&password=hunter2",
             "TF_VAR_token_prod=abc",
             "SLACK_WEBHOOK_URL=https://hooks.example/abc",
         ] {
@@ -66,6 +80,10 @@ mod tests {
         assert_eq!(
             check("DATABASE_URL=postgres://app:hunter2@db.example:5432/shop").as_deref(),
             Some("postgres://app@db.example:5432/shop")
+        );
+        assert_eq!(
+            check("DB=mongodb://app:hunter2@a.example:1,b.example:1/shop").as_deref(),
+            Some("mongodb://app@a.example:1,b.example:1/shop")
         );
     }
 

@@ -81,6 +81,7 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
             discards("delete untracked files, which git cannot bring back")
         }
         "rm" if !rehearsed && !options.has("--cached") => remove(&options, forced),
+        "mv" if !rehearsed => Damage::Write.to_each(&options.operands),
         "submodule" if action == "foreach" => {
             let (_, command) = Options::leading(
                 args.iter().position(|arg| arg == action).map_or(&[], |at| &args[at + 1..]),

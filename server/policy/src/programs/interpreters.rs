@@ -89,10 +89,12 @@ fn shell(call: &Invocation) -> Vec<Effect> {
 
 fn interpreter(args: &[String], input: &str, code_options: &str, valued: &str) -> Vec<Effect> {
     // A module's own options follow it directly.
-    if let Some(at) = args.iter().position(|arg| arg == "-m")
+    let is_python = listed(code_options, "-c");
+    if let Some(at) = args.iter().position(|arg| arg == "-m" || is_python && arg.starts_with("-m"))
         && args[..at].iter().all(|arg| arg.starts_with('-'))
     {
-        return vec![Effect::Run(args[at + 1..].to_vec())];
+        let joined = Some(args[at][2..].to_owned()).filter(|it| !it.is_empty());
+        return vec![Effect::Run(joined.into_iter().chain(args[at + 1..].to_vec()).collect())];
     }
     let (options, rest) = Options::leading(args, &format!("{code_options} {valued}"));
     if let Some(code) = options.value(code_options) {

@@ -21,6 +21,8 @@ const PROGRAM_OPTIONS: &[(&str, &str)] = &[
     ),
     ("git", "--upload-pack --receive-pack --exec --output --ext-diff --open-files-in-pager"),
     ("rebase", "-x"),
+    ("checkout", "-B -f --force"),
+    ("switch", "-C --force-create"),
     ("rm fetch", "-f -rf -fr --force"),
     ("gh glab", "--admin --web --editor --delete-branch --delete-last"),
     ("close merge", "-d"),
@@ -66,6 +68,7 @@ impl Pattern {
                 command.strip_prefix(words.as_slice()).is_some_and(|added| {
                     !own.is_empty()
                         && part.access <= Access::of(read_only::reading(own))
+                        && (added.is_empty() || !deploys(own))
                         && !brings_its_own_program(own, added)
                         && !prefix::changes_job(own, added)
                 })
@@ -77,7 +80,8 @@ impl Pattern {
         let untimed = [part.assignments.as_slice(), without_timeout(&part.words)].concat();
         let written = [part.assignments.as_slice(), &part.words].concat();
         let plain = Plain::of(&part.assignments, &part.words).whole();
-        !part.inline_input && [written, untimed, plain].iter().any(|it| covers(it))
+        let is_misplaced = part.is_elsewhere && (deploys(&plain) || empties_its_folder(&plain));
+        !part.inline_input && !is_misplaced && [written, untimed, plain].iter().any(|it| covers(it))
     }
 
     pub(crate) fn forbids(&self, action: &Action, analysis: &Analysis) -> bool {
@@ -116,6 +120,16 @@ impl Pattern {
             _ => false,
         }
     }
+}
+
+/// The folder or any argument may choose where a deployment goes.
+fn deploys(command: &[String]) -> bool {
+    let mut names = without_assignments(command).iter().skip(1).take(2);
+    names.any(|it| prefix::stem(it) == "deploy")
+}
+
+fn empties_its_folder(command: &[String]) -> bool {
+    matches!(command, [program, args @ ..] if program == "rm" && args.iter().any(|it| listed("* ./*", it)))
 }
 
 /// The words of the rule for a `curl` that only reads a page.

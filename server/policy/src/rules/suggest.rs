@@ -15,8 +15,10 @@ use crate::shell::{Access, Analysis, Part};
 
 /// Programs that run whatever they are piped, so that even an exact rule would cover anything.
 const RUN_THEIR_INPUT: &str =
-    "sh bash zsh dash ksh fish python node nodejs deno perl ruby php lua xargs parallel
-    psql mysql sqlite ssh patch";
+    "sh bash zsh dash ksh fish python node nodejs deno bun tsx perl ruby php lua redis-cli";
+/// The same, whatever their arguments.
+const ALWAYS_RUN_THEIR_INPUT: &str =
+    "xargs parallel psql mysql mariadb sqlite duckdb mongo mongosh ssh patch";
 
 /// Empty when the action needs no rule, or when no rule may cover it.
 pub fn suggest(action: &Action, analysis: Option<&Analysis>, context: &Context) -> Vec<Rule> {
@@ -117,13 +119,21 @@ fn for_part(part: &Part) -> Option<Pattern> {
 
 /// Whether some interpreter in the command is given no script, or is told to read one from its input.
 fn runs_its_input(command: &[String]) -> bool {
-    command.iter().enumerate().any(|(index, word)| {
-        let program = base_name(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let rest = &command[index + 1..];
-        let takes_input = listed("xargs parallel psql mysql sqlite ssh patch", program)
-            || rest.iter().all(|arg| arg.starts_with('-'))
-            || rest.iter().any(|arg| listed("- -s /dev/stdin", arg));
-        let only_describes = matches!(rest, [only] if listed("--version --help -V", only));
-        listed(RUN_THEIR_INPUT, program) && takes_input && !only_describes
-    })
+    let is_told_to = match command {
+        [git, subcommand] if git == "git" => listed("apply am", subcommand),
+        [program, .., last] => last == "-" && !listed("git cd", program),
+        _ => false,
+    };
+    is_told_to
+        || command.iter().enumerate().any(|(index, word)| {
+            let program =
+                base_name(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            let rest = &command[index + 1..];
+            let takes_input = rest.iter().all(|arg| arg.starts_with('-'))
+                || rest.iter().any(|arg| listed("- -s /dev/stdin", arg));
+            let only_describes = matches!(rest, [only] if listed("--version --help -V", only));
+            (listed(ALWAYS_RUN_THEIR_INPUT, program)
+                || listed(RUN_THEIR_INPUT, program) && takes_input)
+                && !only_describes
+        })
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::verdict::Risk;
 
 use super::parse;
+use super::simple::as_glob;
 use super::state::{ARGUMENTS, resolve_from};
 use super::walk::Walker;
 use super::zones::{self, Zone};
@@ -16,8 +17,7 @@ use crate::programs::{
 use crate::text::{self, DOWNLOAD, FILE, NAME};
 
 /// Besides the greps, the usual programs that print what is in the files that they are given.
-const PRINTERS: &str =
-    "rg ag ack cat tac head tail sed awk nl sort uniq cut strings jq bat less more xxd od base64";
+const PRINTERS: &str = "rg ag ack cat tac head tail sed awk nl sort uniq cut strings jq yq bat less more xxd od base64";
 
 impl Walker<'_> {
     pub(super) fn run(&mut self, words: &[String], input: &str) -> String {
@@ -76,6 +76,12 @@ impl Walker<'_> {
         let recurses = Options::parse(args, "").has("-r -R -d --recursive --dereference-recursive");
         let is_fed = (listed(PRINTERS, name) || name.ends_with("grep"))
             && args.iter().any(|it| text::has_marks(it));
+        if is_fed && reading.is_none() && self.machine == Machine::This {
+            let paths = Vec::from_iter(args.iter().map(|it| self.state.resolve(it)));
+            if self.spend(paths.iter().map(|it| it.as_os_str().len()).sum()) {
+                self.analysis.printed_globs.extend(paths.iter().filter_map(|it| as_glob(it)));
+            }
+        }
         let found_in = if is_fed { self.roots_of_finds() } else { Vec::new() };
         let is_git_grep = name == "git" && args.iter().any(|it| it == "grep");
         let roots = match reading {
@@ -227,6 +233,8 @@ impl Walker<'_> {
         self.analysis.folders.extend(guessed.folders);
         self.analysis.are_local.extend(guessed.are_local);
         self.analysis.writes.extend(guessed.writes);
+        self.analysis.written_globs.extend(guessed.written_globs);
+        self.analysis.printed_globs.extend(guessed.printed_globs);
         // The wrapper may change what is printed, but not where it came from.
         output.filter(|output| output.contains(DOWNLOAD)).map(|_| DOWNLOAD.into())
     }
@@ -286,6 +294,7 @@ impl Walker<'_> {
         let target = self.state.resolve(path);
         if self.machine == Machine::This {
             self.analysis.writes.push(text::plain(&target.to_string_lossy()).into());
+            self.analysis.written_globs.extend(as_glob(&target));
         }
         let (risk, consequence) = zones::assess(damage, &target, self.place);
         self.flag(risk, &consequence);

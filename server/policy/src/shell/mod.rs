@@ -23,6 +23,8 @@ use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::verdict::Risk;
 use serde::{Deserialize, Serialize};
 
+use crate::programs::Options;
+use crate::programs::git::GLOBAL_VALUED;
 use crate::programs::read_only::Reading;
 pub use here_document::HereDocument;
 pub use old_bash::{Misreading, with_messages_apart};
@@ -52,6 +54,10 @@ pub struct Analysis {
     pub reads: Vec<PathBuf>,
     /// Absolute globs that the read-only parts name. The caller adds the real target of each match to `reads`.
     pub read_globs: Vec<String>,
+    /// The same for `mentions`, of the other programs that print files.
+    pub printed_globs: Vec<String>,
+    /// The same for `writes`.
+    pub written_globs: Vec<String>,
     /// The files and folders of which a search may print anything, however it is wrapped. One that is not known is `/`.
     pub searched: Vec<PathBuf>,
     /// Every word that may name a file, as a path.
@@ -89,6 +95,8 @@ pub struct Part {
     pub inline_input: bool,
     /// A word starts with a wildcard, so a file's name could turn into an option.
     pub may_gain_options: bool,
+    /// It runs in another folder than the workspace's root.
+    pub is_elsewhere: bool,
 }
 
 /// In order, each may do more than the one before.
@@ -136,6 +144,32 @@ impl Analysis {
     pub fn programs(&self) -> impl Iterator<Item = (&str, &[String], &Path)> {
         let all = self.invocations.iter().zip(&self.folders);
         all.filter_map(|(words, folder)| Some((words.first()?.as_str(), &words[1..], &**folder)))
+    }
+
+    /// Whether git is given this subcommand.
+    pub fn runs_git(&self, subcommand: &str) -> bool {
+        self.git_arguments().any(|args| args.first().is_some_and(|it| it == subcommand))
+    }
+
+    /// Whether git prints the lines of changes that are not committed.
+    pub fn prints_uncommitted(&self) -> bool {
+        self.git_arguments().any(|args| {
+            let options = Options::parse(args, "");
+            let only_counts =
+                options.has("--stat --numstat --shortstat --name-only --name-status --quiet");
+            let has_patch = options.has("-p -u --patch");
+            match options.operands[..] {
+                ["diff", ..] => has_patch || !only_counts,
+                ["stash", "show", ..] => has_patch,
+                _ => false,
+            }
+        })
+    }
+
+    /// Each begins with the subcommand.
+    fn git_arguments(&self) -> impl Iterator<Item = &[String]> {
+        let gits = self.programs().filter(|(program, ..)| *program == "git");
+        gits.map(|(_, args, _)| Options::leading(args, GLOBAL_VALUED).1)
     }
 
     /// Whether every part is a known reader with no writing flag. What it reads is for the gate to judge.

@@ -152,6 +152,7 @@ impl Walker<'_> {
             words: plain(words),
             access,
             inline_input: streams.inline_input,
+            is_elsewhere: normalise(self.state.cwd.as_ref()) != self.place.workspace,
             may_gain_options: words.iter().any(|word| {
                 text::is_glob(&word.trim_start_matches('-').chars().take(1).collect::<String>())
             }),
@@ -170,17 +171,13 @@ impl Walker<'_> {
             if !self.spend(whole.len()) || text::is_unknown(&whole) {
                 self.analysis.literal = false;
             } else if text::is_glob(&whole) {
-                let is_fixed = |name: &&OsStr| !text::is_glob(&name.to_string_lossy());
-                let fixed: PathBuf = path.iter().take_while(is_fixed).collect();
-                let rest = path.strip_prefix(&fixed).unwrap_or(&path).to_string_lossy();
+                let (fixed, rest) = split_at_glob(&path);
                 // In older shells `.*` matches `..`, so either may lead anywhere.
-                let climbs = Path::new(&*rest).parent().is_some_and(|folders| {
+                let climbs = Path::new(&rest).parent().is_some_and(|folders| {
                     folders.iter().any(|name| text::may_match(&name.to_string_lossy(), ".."))
                 });
                 self.analysis.literal &= !climbs;
-                let folder = glob::Pattern::escape(&fixed.to_string_lossy());
-                let glob = format!("{}/{}", folder.trim_end_matches('/'), text::plain(&rest));
-                self.analysis.read_globs.push(glob);
+                self.analysis.read_globs.extend(as_glob(&path));
                 self.analysis.reads.push(fixed);
             } else {
                 self.analysis.reads.push(path);
@@ -342,4 +339,21 @@ fn written<'a>(name: Option<&str>, suffix: impl Iterator<Item = &'a Item>) -> St
     });
     let words: Vec<String> = name.map(str::to_owned).into_iter().chain(shown).collect();
     if words.is_empty() { "a redirection".to_owned() } else { words.join(" ") }
+}
+
+/// The folders before a path's first wildcard, and the rest.
+fn split_at_glob(path: &Path) -> (PathBuf, String) {
+    let is_fixed = |name: &&OsStr| !text::is_glob(&name.to_string_lossy());
+    let fixed: PathBuf = path.iter().take_while(is_fixed).collect();
+    let rest = path.strip_prefix(&fixed).unwrap_or(path).to_string_lossy().into();
+    (fixed, rest)
+}
+
+/// The pattern for the caller to expand, if the path has wildcards and nothing unknown.
+pub(super) fn as_glob(path: &Path) -> Option<String> {
+    let whole = path.to_string_lossy();
+    let (fixed, rest) =
+        (text::is_glob(&whole) && !text::is_unknown(&whole)).then(|| split_at_glob(path))?;
+    let folder = glob::Pattern::escape(&fixed.to_string_lossy());
+    Some(format!("{}/{}", folder.trim_end_matches('/'), text::plain(&rest)))
 }

@@ -71,13 +71,13 @@ pub fn diagnostics(
     last_change: Option<SystemTime>,
 ) -> impl Future<Output = String> + use<> {
     let age = last_change.and_then(|time| time.elapsed().ok()).unwrap_or(DIAGNOSTICS_LAG);
-    let (editor, project) = (cx.editor.clone(), cx.project.clone());
+    let (editor, project, scope) = (cx.editor.clone(), cx.project.clone(), cx.scope());
     async move {
         tokio::time::sleep(DIAGNOSTICS_LAG.saturating_sub(age)).await;
         let all = editor.diagnostics().await;
         let describe = move || {
             let only = only.map(|path| paths::resolve(&project.root().join(&path)).unwrap_or(path));
-            describe_diagnostics(&all?, only.as_deref(), &project)
+            describe_diagnostics(&all?, only.as_deref(), &project, &scope)
         };
         off_loop(describe)
             .await
