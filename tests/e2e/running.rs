@@ -168,3 +168,17 @@ fn the_terminal_client_prints_each_line_once() {
     );
     assert_has!(cli(&world, &["run", "/context"]), "Context Usage");
 }
+
+#[test]
+fn output_that_is_cut_in_an_emoji_and_saved_is_read_back_unasked() {
+    let world = World::new();
+    world.write("log.txt", format!("a{}\nthe last line\n", "😀".repeat(40_000)));
+    let mut editor = world.editor();
+    let preview = editor.unasked(bash("cat log.txt")).text;
+    let saved = preview.split_whitespace().find(|it| it.contains("tool-results")).expect(&preview);
+    let rest = tool("Read", json!({ "file_path": saved, "offset": 2 }));
+    assert_has!(editor.unasked(rest).text, "the last line");
+    let other = saved.replace("/tool-results/", "-other/tool-results/");
+    world.write(&other, "");
+    editor.asks_and_is_rejected("tool", read(&other));
+}

@@ -116,9 +116,11 @@ fn trying_again_sends_the_task_that_an_agent_which_failed_to_start_never_got() {
     std::fs::rename(&claude, &real).unwrap();
     world.write_program(&claude, "sleep 1; exit 1");
     let mut editor = world.editor();
-    editor.turn("Count the walruses");
+    world.write("zoo.txt", "two tusks\n");
+    editor.turn("Count the walruses in @zoo.txt");
     std::fs::rename(&real, &claude).unwrap();
     editor.pick(&editor.offered_by("failed", "Try again"));
     editor.finish_turn();
     assert_eq!(world.model.told().matches("Count the walruses").count(), 1);
+    assert_has!(world.model.told(), "two tusks");
 }

@@ -258,12 +258,13 @@ fn no_rule_lets_a_diff_or_a_glob_reach_a_secret_or_steering_file_unasked() {
     check("allow", &[diff, added, "sed -i 's/config.env/process.env/' a.js", "pytest -k api.key"]);
 
     world.write("config/secrets.yml", "key: hunter2\n");
-    check("allow", &[diff, "sed -i s/a/b/ *.rs"]);
+    check("allow", &[diff, "sed -i s/a/b/ *.rs", "git add CLAUDE.md && git diff --cached"]);
     check("ask", &[added, "awk '{print}' config/*", "sed -i s/a/b/ *.md"]);
     world.write(".gitignore", "config/\n");
     check("allow", &[added]);
 
     world.write(".env.development", "PORT=1\nKEY=hunter2\n");
     check("ask", &[diff]);
-    check("allow", &["git diff", "make && git diff --stat"]);
+    check("allow", &["git diff", "make && git diff --stat", "make && git diff CLAUDE.md"]);
+    check("allow", &["make && git diff main...HEAD"]);
 }

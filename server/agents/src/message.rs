@@ -3,6 +3,7 @@
 //! A request that does not fit its type is denied. Any other such message stops the agent, since it may have reported
 //! the end of a turn or a call that nobody allowed. So a field that only informs is [`Lenient`].
 
+use std::borrow::Cow;
 use std::ops::Deref;
 
 use countersign_core::action::{Action, Choice, Question};
@@ -135,4 +136,34 @@ pub fn outside_protocol(line: &[u8]) -> Heard {
     Heard::Broken(format!(
         "printed a line that is not part of its protocol: `{start}`. Check `countersign doctor`"
     ))
+}
+
+/// JavaScript cuts text in the middle of an emoji and writes the half as an escape, which serde refuses. This replaces it.
+pub fn without_half_characters(line: &[u8]) -> Cow<'_, [u8]> {
+    let unit = |at: usize| {
+        let digits = line.get(at..at + 6)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let (mut mended, mut next) = (Cow::from(line), 0);
+    while let Some(at) = line.iter().skip(next).position(|it| *it == b'\\').map(|it| next + it) {
+        next = at + 2;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,
+            (Some(0xd800..0xe000), _) => mended.to_mut()[at..at + 6].copy_from_slice(br"\ufffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_half_a_character_is_replaced() {
+        let line = br#""\ud83d\ude00 \ud83d \\ud83d \ude00\ud83d""#;
+        let text: String = serde_json::from_slice(&without_half_characters(line)).unwrap();
+        assert_eq!(text, "😀 \u{fffd} \\ud83d \u{fffd}\u{fffd}");
+    }
 }

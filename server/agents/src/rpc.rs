@@ -86,7 +86,9 @@ impl<Purpose> Peer<Purpose> {
     }
 
     pub fn read(&mut self, bytes: &[u8], out: &mut Output) -> Option<Message<Purpose>> {
-        let Ok(Line { id, method, params, result, error }) = serde_json::from_slice(bytes) else {
+        let Ok(Line { id, method, params, result, error }) =
+            serde_json::from_slice(&message::without_half_characters(bytes))
+        else {
             out.heard.push(message::outside_protocol(bytes));
             return None;
         };

@@ -59,6 +59,10 @@ impl Turn {
     pub fn add_command(&mut self, prompt: Prompt, out: &mut Output) {
         let Prompt { ids, text, standing, context, images, mode, .. } = prompt;
         let mode = (text.trim() != COMPACT).then(|| self.take_mode(mode)).flatten();
+        // The agent may answer the command itself, and then the model hears nothing of it.
+        if mode == Some(PLAN_MODE_OVER) {
+            self.mention(PLAN_MODE_OVER);
+        }
         self.begin(out);
         self.news.extend(standing);
         // OpenCode joins the texts with nothing between them.

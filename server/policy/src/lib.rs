@@ -5,6 +5,7 @@ pub mod ceiling;
 pub mod conceal;
 pub mod files;
 pub mod gate;
+pub mod git_diffs;
 pub mod git_settings;
 pub mod needs;
 pub mod objects;

@@ -319,6 +319,7 @@ fn a_rule_does_not_stretch_to_another_place_or_a_forced_reset() {
     Gate::with(&[
         "allow exact rm -rf *",
         "allow exact make deploy",
+        "allow exact ./deploy.sh",
         "allow command npm run deploy",
         "allow command git checkout",
         "allow command git switch",
@@ -329,6 +330,8 @@ fn a_rule_does_not_stretch_to_another_place_or_a_forced_reset() {
          ask | run cd src && rm -rf *
          ask | run cd infra/prod && make deploy
          ask | run npm run deploy -w prod
+         ask | run cd infra/prod && ./deploy.sh
+         allow rule | run cd app && git checkout deploy-fix
          allow rule | run git switch -c fix && git mv a b
          ask | run git checkout -B main origin/main
          ask | run git switch -C fix main

@@ -37,6 +37,7 @@ fn record() {
     following_up(&world);
     waiting_draft(&world);
     going_back(&world);
+    handing_over(&world);
 
     let recording = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stored");
     let _ = fs::remove_dir_all(&recording);
@@ -158,6 +159,14 @@ fn going_back(world: &World) {
     play(&editor, "Left out of the fork");
     editor.command::<Value>(FORK, json!({ "turn": 5 }));
     editor.command::<()>(RENAME, json!({ "title": GOING_BACK }));
+}
+
+fn handing_over(world: &World) {
+    let editor = world.extension();
+    editor.command::<Value>(NEW_CONVERSATION, json!({ "mode": "confirm" }));
+    editor.start_turn(format!("Handing over, in format {FORMAT}"));
+    eventually("the turn to end", || editor.conversation().outcome.is_some());
+    editor.command::<Value>(CONTINUE_IN_TERMINAL, json!({}));
 }
 
 fn reaching(world: &World) {

@@ -126,6 +126,9 @@ impl Calls {
         if let Some(cwd) = hook.cwd {
             self.cwd = self.setting.workspace.join(cwd);
         }
+        if let Some(file) = &*hook.transcript_path {
+            self.tools.set_transcript(file.as_ref());
+        }
         // Reads and calls that an allow rule covers never reach `can_use_tool` otherwise.
         json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } })
     }

@@ -1,6 +1,6 @@
 //! What Edit and Write would do to a file.
 
-use countersign_core::{limits, text};
+use countersign_core::{limits, merge, text};
 
 use crate::Rewrite;
 use crate::message::{Lenient, structs};
@@ -28,6 +28,14 @@ impl Replace {
     }
 }
 
+/// `new` with the file's own quotes in each word that it shares with `typed`, which the file spells as `spelled`.
+fn respelled(new: &str, typed: &str, spelled: &str) -> String {
+    let word_on_each_line = |text: &str| text.replace('\n', "\0\n").replace(' ', " \n");
+    let [new, typed, spelled] = [new, typed, spelled].map(word_on_each_line);
+    let merged = merge::three_way(&typed, &spelled, &new).unwrap_or_else(|it| it.forced);
+    merged.replace('\n', "").replace('\0', "\n")
+}
+
 impl Rewrite for Replace {
     fn apply(&self, before: Option<&str>) -> Result<String, String> {
         let new = self.new_string.replace("\r\n", "\n");
@@ -43,6 +51,7 @@ impl Rewrite for Replace {
         let old = self
             .spelled_in(file)
             .ok_or("The text to replace is not in the file. Read the file again.")?;
+        let new = if old == self.old_string { new } else { respelled(&new, &self.old_string, old) };
         let matches = file.matches(old).count();
         if matches > 1 && !*self.replace_all {
             return Err(format!(
@@ -110,6 +119,13 @@ mod tests {
             ("a\nb\nc\n", "b", "", "a\nc\n", false),
             ("a b\nc\n", " b", "", "a\nc\n", false),
             ("é “hi” z\n", "\"hi\"", "'x'", "é 'x' z\n", false),
+            (
+                "“a” b\nit’s c\n",
+                "\"a\" b\nit's c",
+                "\"a\" B\nit's \"C\"",
+                "“a” B\nit’s \"C\"\n",
+                false,
+            ),
         ] {
             assert_eq!(check(file, old, new), (Ok(result.into()), exact), "{file:?}");
         }

@@ -15,6 +15,8 @@ pub struct Failures {
     pub last_error: String,
     /// The usage limit that the service last reported as reached.
     limit: Option<String>,
+    /// How many of the latest request's retries in a row had their login refused.
+    refusals: u64,
 }
 
 impl Failures {
@@ -30,6 +32,14 @@ impl Failures {
             .then(|| format!("You have reached the {name}usage limit.{reset}"));
         (limit.status == "allowed_warning")
             .then(|| format!("You are close to the {name}usage limit.{reset}"))
+    }
+
+    /// The CLI retries a refused login for minutes. The first retries may refresh it, and the rest cannot help.
+    pub fn note_retry(&mut self, retry: &Retry) -> Option<Ending> {
+        let earlier = if *retry.attempt > 1 { self.refusals } else { 0 };
+        self.refusals = if *retry.error_status == Some(401) { earlier + 1 } else { 0 };
+        (self.refusals > LOGIN_RETRIES)
+            .then(|| Ending::NotLoggedIn("the service refused its token".into()))
     }
 
     /// A failed request arrives as a "success" with `is_error`, and an interrupt as an error.
@@ -59,12 +69,6 @@ impl Failures {
 }
 
 impl Retry {
-    /// The CLI retries a refused login for minutes. The first retries may refresh it, and the rest cannot help.
-    pub fn refused_login(&self) -> Option<Ending> {
-        (*self.error_status == Some(401) && *self.attempt > LOGIN_RETRIES)
-            .then(|| Ending::NotLoggedIn("the service refused its token".into()))
-    }
-
     pub fn describe(&self) -> String {
         let cause = match *self.error_status {
             Some(401) => "The login was refused (401)".into(),
@@ -74,5 +78,21 @@ impl Retry {
         };
         let seconds = *self.retry_delay_ms / 1000.0;
         format!("{cause}; retry {} of {} in {seconds:.0} s", *self.attempt, *self.max_retries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::Lenient;
+
+    #[test]
+    fn only_refusals_in_a_row_mean_that_the_user_is_logged_out() {
+        let mut failures = Failures::default();
+        let ends = (1..).zip([529, 529, 401, 401, 401]).map(|(attempt, status)| {
+            let (attempt, error_status) = (Lenient(attempt), Lenient(Some(status)));
+            failures.note_retry(&Retry { attempt, error_status, ..Retry::default() }).is_some()
+        });
+        assert_eq!(Vec::from_iter(ends), [false, false, false, false, true]);
     }
 }

@@ -355,7 +355,7 @@ impl Session {
             System::SessionStateChanged { state } => self.on_state(state != "idle", out),
             System::ApiRetry(retry) => {
                 out.heard.extend([Heard::Text(String::new()), Heard::Retrying(retry.describe())]);
-                out.heard.extend(retry.refused_login().map(Heard::TurnEnded));
+                out.heard.extend(self.failures.note_retry(&retry).map(Heard::TurnEnded));
             }
             System::CompactBoundary {} => {
                 self.gauges.on_emptied();
@@ -471,6 +471,7 @@ impl Adapter for Session {
     }
 
     fn hear(&mut self, bytes: &[u8], out: &mut Output) {
+        let bytes = &*message::without_half_characters(bytes);
         let Ok(head) = from_slice::<Head>(bytes) else {
             return out.heard.push(message::outside_protocol(bytes));
         };

@@ -64,12 +64,14 @@ pub struct Tools {
     own: PathBuf,
     /// Where the model keeps its notes on this project.
     memory: Option<PathBuf>,
+    /// Where the CLI saves this session's output that is too long for the model.
+    saved_output: Option<PathBuf>,
 }
 
 impl Tools {
     pub fn new(setting: &Setting) -> Self {
         let own = launch::own_folder(&setting.home, &setting.environment);
-        Self { home: setting.home.clone(), own, memory: None }
+        Self { home: setting.home.clone(), own, memory: None, saved_output: None }
     }
 
     /// A setting can move the memory anywhere, and then it is read like any other folder.
@@ -77,6 +79,10 @@ impl Tools {
         self.memory = folder
             .map(|it| paths::locate(it, &self.own))
             .filter(|it| it.starts_with(self.own.join("projects")));
+    }
+
+    pub fn set_transcript(&mut self, file: &Path) {
+        self.saved_output = Some(file.with_extension("").join("tool-results"));
     }
 
     /// `is_ours` says that Countersign serves the tool.
@@ -96,7 +102,9 @@ impl Tools {
         let unknown =
             || Call::Other(Action::Tool { name: tool.into(), input: format!("{input:#}") });
         let call = variant(tool, input)?.and_then(|input| self.known(input, cwd));
-        Ok(call.map_or_else(unknown, |it| self.in_memory(it, input)))
+        Ok(call.map_or_else(unknown, |it| {
+            self.read_back(&it).unwrap_or_else(|| self.in_memory(it, input))
+        }))
     }
 
     fn known(&self, input: Input, cwd: &Path) -> Option<Call> {
@@ -128,6 +136,14 @@ impl Tools {
                 text: plan.unwrap_or_else(|| "The agent wrote no plan.".into()),
             }),
         })
+    }
+
+    /// Saved output is outside the workspace, and holds only what a call that was allowed has returned.
+    fn read_back(&self, call: &Call) -> Option<Call> {
+        let Call::Read { path, .. } = call else { return None };
+        let (tool, summary) = ("Read a long output".into(), String::new());
+        let action = Action::Bookkeeping { tool, summary, has_own_item: false };
+        path.starts_with(self.saved_output.as_ref()?).then_some(Call::Other(action))
     }
 
     /// The model's notes are outside the workspace, where no edit may go. Writing one asks, as it steers later conversations.
@@ -215,8 +231,12 @@ mod tests {
     use super::*;
 
     fn translate(tool: &str, input: Value) -> Call {
-        let tools =
-            Tools { home: "/home/dev".into(), own: "/home/dev/.claude".into(), memory: None };
+        let tools = Tools {
+            home: "/home/dev".into(),
+            own: "/home/dev/.claude".into(),
+            memory: None,
+            saved_output: None,
+        };
         tools.translate(tool, &input, false, Path::new("/w/sub")).unwrap()
     }
 

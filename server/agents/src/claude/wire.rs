@@ -128,7 +128,8 @@ structs! { "snake_case":
     struct Elicitation { mcp_server_name: String, message: String, url: Option<String>, requested_schema: Lenient<Value> }
     struct ToolServer { source: Lenient<String> }
     #[serde(default)]
-    struct HookInput { hook_event_name: String, cwd: Option<String>, error: Lenient<String>, tool_response: Value }
+    struct HookInput {
+        transcript_path: Lenient<Option<String>>, hook_event_name: String, cwd: Option<String>, error: Lenient<String>, tool_response: Value }
     struct Printed { stdout: Lenient<String>, stderr: Lenient<String> }
     #[serde(default)]
     struct McpMessage { id: Value, method: String, params: McpParams }

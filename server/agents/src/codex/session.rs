@@ -48,6 +48,9 @@ pub struct Session {
     starting: bool,
     /// The user has asked for the context to be summarised, which is a turn of its own.
     is_compaction_due: bool,
+    /// The explanations that Codex has queued, by their names. It drops them if its turn is cut off.
+    unread: Vec<(String, String)>,
+    explanations: u64,
     ending: Ending,
     turn: Turn,
     calls: Calls,
@@ -64,6 +67,8 @@ impl Session {
             turn_id: String::new(),
             starting: false,
             is_compaction_due: false,
+            unread: Vec::new(),
+            explanations: 0,
             ending: Ending::Completed,
             turn: Turn::default(),
             calls: Calls::default(),
@@ -104,10 +109,17 @@ impl Session {
         let turn = self.running.get(thread).cloned().unwrap_or_default();
         let mut params = json!({ "threadId": thread, "expectedTurnId": turn, "input": input });
         // The name comes back on the message's item, when the model gets it.
-        if let Purpose::Steer(AgentPrompt { ids, .. }) = &purpose
-            && !ids.is_empty()
-        {
-            params["clientUserMessageId"] = json!(ids).to_string().into();
+        match &purpose {
+            Purpose::Steer(AgentPrompt { ids, .. }) if !ids.is_empty() => {
+                params["clientUserMessageId"] = json!(ids).to_string().into()
+            }
+            Purpose::Explain { message, .. } if self.is_main(thread) => {
+                self.explanations += 1;
+                let name = format!("explanation-{}", self.explanations);
+                params["clientUserMessageId"] = name.clone().into();
+                self.unread.push((name, message.clone()));
+            }
+            _ => {}
         }
         self.peer.request(purpose, "turn/steer", params, out);
     }
@@ -146,14 +158,22 @@ impl Session {
         // If a steering request fails, its text is still to be sent.
         let steers = |it: &Purpose| matches!(it, Purpose::Steer(_) | Purpose::Explain { .. });
         if self.running.is_empty() && !self.starting && !self.peer.unanswered().any(steers) {
-            let succeeded = self.ending == Ending::Completed && !self.turn.is_interrupted();
-            self.calls.finish_all(succeeded, out);
+            let is_interrupted = self.ending == Ending::Interrupted || self.turn.is_interrupted();
+            self.calls.finish_all(!is_interrupted, out);
+            for (_, message) in std::mem::take(&mut self.unread) {
+                if self.ending != Ending::Completed {
+                    self.turn.mention(&message);
+                }
+            }
             self.turn.stopped(std::mem::take(&mut self.ending), out);
             self.send_due(out);
         }
     }
 
     fn on_response(&mut self, purpose: Purpose, outcome: Result<Value, Failure>, out: &mut Output) {
+        if let (Purpose::Explain { message, .. }, Err(_)) = (&purpose, &outcome) {
+            self.unread.retain(|(_, queued)| queued != message);
+        }
         match (purpose, outcome) {
             (Purpose::Handshake(step), outcome) => {
                 let progress = self.handshake.advance(step, outcome, &self.setting, out);
@@ -288,6 +308,7 @@ impl Session {
                 });
             }
             Some(Work::UserMessage { client_id }) => {
+                self.unread.retain(|(name, _)| Some(name) != client_id.as_ref());
                 let ids = client_id.0.and_then(|it| serde_json::from_str::<Vec<u64>>(&it).ok());
                 out.heard.extend(ids.into_iter().flatten().map(Heard::Delivered));
             }

@@ -188,3 +188,26 @@ fn an_unknown_notification_is_ignored_and_a_malformed_one_stops_the_agent() {
     rig.notify("turn/completed", json!({ "threadId": "t" }))
         .shows(&["Broken", "missing field `turn`"]);
 }
+
+#[test]
+fn an_explanation_that_an_interrupt_dropped_goes_with_the_next_prompt() {
+    for was_read in [false, true] {
+        let mut rig = working();
+        propose(&mut rig, &["/w/a"]);
+        let [id] = rig.requests();
+        rig.answer(&id, deny("Use tabs.")).shows(&["explanation-1"]).respond(json!({}));
+        if was_read {
+            let item = json!({ "type": "userMessage", "id": "m", "clientId": "explanation-1" });
+            rig.notify("item/completed", json!({ "threadId": "t", "item": item }));
+        }
+        rig.tell(Order::Interrupt);
+        rig.notify(
+            "turn/completed",
+            json!({ "threadId": "t", "turn": { "status": "interrupted" } }),
+        );
+        match was_read {
+            true => rig.prompt("again").lacks("Use tabs."),
+            false => rig.prompt("again").shows(&["Use tabs."]),
+        };
+    }
+}

@@ -143,7 +143,7 @@ pub fn carry_out(
             commit(cx, Grant::AsAsked)?;
             let (project, workplace) = (cx.project.clone(), cx.workplace.clone());
             let edited = cx.editor.buffers.borrow().edited(&path);
-            let (names, notes) = (case.secret_names.take(), agent.instructions_for(cx, call));
+            let (names, notes) = (case.secret_names.take(), agent.instructions_for(call));
             let tmp = agent.process().and_then(|it| it.broker.tmp()).cloned();
             mailbox.offload(move || {
                 if let Some(Err(cause)) = tmp.map(|it| it.show_to_agent(&path)) {
@@ -198,7 +198,7 @@ fn write_unreviewed(
     call: ItemId,
     edit: Edit,
 ) {
-    let (Edit { file, is_exact, is_temporary }, notes) = (edit, agent.instructions_for(cx, call));
+    let (Edit { file, is_exact, is_temporary }, notes) = (edit, agent.instructions_for(call));
     if is_exact {
         return agent.answer_edit(call, false, notes);
     }

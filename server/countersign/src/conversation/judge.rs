@@ -1,6 +1,6 @@
 //! Asks the gate about one action, with the facts about its files that only the disk has. Every call blocks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use countersign_core::action::{Action, Mode};
 use countersign_core::limits::SECRET_WALK_TIME;
@@ -9,6 +9,7 @@ use countersign_core::visible;
 use countersign_host::paths::is_in_git;
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
+use countersign_policy::git_diffs::{Diffs, Operands};
 use countersign_policy::rules::{self, Pattern, Rule};
 use countersign_policy::shell::Analysis;
 
@@ -104,11 +105,15 @@ impl Judge<'_> {
 
     /// The warning for a `git diff` that would print a secret file's lines.
     fn diffed_secret(&self, analysis: &Analysis) -> Option<String> {
-        if !analysis.prints_uncommitted() || self.mode == Mode::Draft {
+        let Diffs { printed, added, prints_a_stash } = Diffs::of(analysis);
+        if printed.is_empty() || self.mode == Mode::Draft {
             return None;
         }
-        let found = self.project.secrets.seen_by_git(analysis.runs_git("add"), SECRET_WALK_TIME);
-        let is_printed = |it: &PathBuf| !is_in_git(it) || analysis.runs_git("stash");
+        let is_among =
+            |all: &[Operands], file: &Path| all.iter().any(|it| it.take_in(file, Path::exists));
+        let found = self.project.secrets.seen_by_git(|it| is_among(&added, it), SECRET_WALK_TIME);
+        let is_printed =
+            |it: &PathBuf| if is_in_git(it) { prints_a_stash } else { is_among(&printed, it) };
         let name = match found.map(|all| all.into_iter().find(is_printed)).transpose()? {
             Ok(copy) if is_in_git(&copy) => "a stashed file".into(),
             Ok(file) => {

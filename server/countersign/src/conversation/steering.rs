@@ -21,8 +21,10 @@ pub struct Steering {
     whole: BTreeMap<ItemId, Prompt>,
     /// Those that this turn has taken on.
     in_turn: BTreeSet<ItemId>,
-    /// The text that began this turn, until an agent has started and taken it.
-    pub first: Option<String>,
+    /// The prompt that began this turn, until an agent has started and taken it.
+    pub first: Option<Prompt>,
+    /// One that no agent took. The journal has its text, and its attachments go with the next prompt.
+    untaken: Option<Prompt>,
 }
 
 impl Steering {
@@ -39,7 +41,10 @@ impl Steering {
         if let Some(item) = prompt.ids.first() {
             self.whole.insert(*item, prompt.clone());
         } else if !is_command(&prompt.text) {
-            self.first = Some(prompt.text.clone());
+            let Prompt { context, images, .. } = self.untaken.take().unwrap_or_default();
+            prompt.context.extend(context);
+            prompt.images.extend(images);
+            self.first = Some(prompt.clone());
             for (item, Queued { text, .. }) in &cx.state().queued {
                 let Prompt { context, images, .. } = self.whole.remove(item).unwrap_or_default();
                 prompt.context.extend(context);
@@ -93,7 +98,8 @@ impl Steering {
     /// An agent completes a turn only when it has no prompt left. Otherwise they wait, and a command among them is dropped.
     pub fn end_turn(&mut self, cx: &mut Context, outcome: TurnOutcome) {
         // "Try again" says only that, so the model must get the task along with it.
-        if let (Some(text), TurnOutcome::Failed) = (self.first.take(), outcome) {
+        if let (Some(first), TurnOutcome::Failed) = (self.first.take(), outcome) {
+            let text = &self.untaken.insert(first).text;
             let text = format!(
                 "You could not be started when the user said this. It stands, unless they now replace it:\n{text}"
             );

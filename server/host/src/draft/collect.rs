@@ -98,7 +98,10 @@ impl Draft {
         });
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
         git.sort();
-        let is_work = |it: &LeftOut| it.why != Why::Ignored || !self.is_cache(&it.path);
+        let is_work = |it: &LeftOut| match it.why {
+            Why::Ignored => !self.is_cache(&it.path),
+            why => why != Why::EmptyFolder,
+        };
         let holds_other_work = left_out.iter().any(is_work);
         Ok(Changes { files, secrets, left_out, git, holds_other_work })
     }

@@ -125,8 +125,12 @@ impl Secrets {
         self.find_masks(time, false)
     }
 
-    /// The secret files that `git diff` could print, and git's own copies of any. With `adds`, any that is not ignored counts.
-    pub fn seen_by_git(&self, adds: bool, time: Duration) -> Result<Vec<PathBuf>, Unmasked> {
+    /// The secret files that `git diff` could print, and git's own copies of any. So is one that `is_added`, unless it is ignored.
+    pub fn seen_by_git(
+        &self,
+        is_added: impl Fn(&Path) -> bool,
+        time: Duration,
+    ) -> Result<Vec<PathBuf>, Unmasked> {
         let is_ignored = |path: &Path| {
             let inside = path.ancestors().skip(1).take_while(|it| it.starts_with(&self.workspace));
             let enter = |rules: Rules, folder| rules.entering(folder).with_file_of(folder, folder);
@@ -136,7 +140,7 @@ impl Secrets {
         let is_seen = |Mask { path, role, .. }: &Mask| match role {
             Role::Nameless | Role::Index => false,
             _ if paths::is_in_git(path) => true,
-            _ => *role == Role::Tracked || adds && !is_ignored(path),
+            _ => *role == Role::Tracked || is_added(path) && !is_ignored(path),
         };
         Ok(self.masks(time)?.into_iter().filter(is_seen).map(|it| it.path).collect())
     }

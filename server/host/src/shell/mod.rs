@@ -249,10 +249,15 @@ impl Broker {
         self.grants().grant(command, confinement)
     }
 
-    /// The agent is about to be given this grant, so its sandbox can be built meanwhile.
-    pub fn expect(&self, grant: GrantId) {
+    /// The agent is about to be given this grant. What it returns begins to build the sandbox meanwhile.
+    pub fn expect(&self, grant: GrantId) -> impl FnOnce() + Send + use<> {
         self.mend_wrapper();
-        Standby::begin(&self.shared, grant);
+        let shared = Arc::downgrade(&self.shared);
+        move || {
+            if let Some(shared) = shared.upgrade() {
+                Standby::begin(&shared, grant);
+            }
+        }
     }
 
     /// Ends every granted command and what lingers from it. Their events still come; MCP servers go on.

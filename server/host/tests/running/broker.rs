@@ -64,7 +64,7 @@ async fn a_sandbox_built_ahead_runs_nothing_and_is_not_used_once_the_workspace_m
         let init = world.broker.grant("git init -q", Confinement::Workspace).unwrap();
         let plant = ": > marker; : > .git/hooks/pre-commit";
         let plant = world.broker.grant(plant, Confinement::Workspace).unwrap();
-        world.broker.expect(plant.id);
+        world.broker.expect(plant.id)();
         if by_a_command {
             tokio::time::sleep(STANDBY_TIME / 4).await;
             let call = world.call(&init.placeholder, None);

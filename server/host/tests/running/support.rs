@@ -205,7 +205,7 @@ impl World {
 
     pub async fn run(&mut self, confinement: Confinement, command: &str) -> Ran {
         let grant = self.broker.grant(command, confinement).unwrap();
-        self.broker.expect(grant.id);
+        self.broker.expect(grant.id)();
         let own = own_files([self.broker.agent_tmp()]);
         let agent = self.sandbox.is_draft().then(|| self.agents_sandbox(&own));
         let call = self.call(&grant.placeholder, agent);

@@ -3,6 +3,7 @@
 use countersign_core::verdict::Risk;
 
 use super::{Damage, Effect, Invocation, Options};
+use crate::files::steers;
 use crate::paths::{base_name, listed};
 use crate::text::{self, NAME, STAR};
 
@@ -81,7 +82,11 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
             discards("delete untracked files, which git cannot bring back")
         }
         "rm" if !rehearsed && !options.has("--cached") => remove(&options, forced),
-        "mv" if !rehearsed => Damage::Write.to_each(&options.operands),
+        // Git moves only what it can bring back, so no other operand matters.
+        "mv" if !rehearsed => {
+            let steering = options.operands.iter().filter(|it| steers(it.as_ref()).is_some());
+            steering.map(|it| Damage::Write.to(it)).collect()
+        }
         "submodule" if action == "foreach" => {
             let (_, command) = Options::leading(
                 args.iter().position(|arg| arg == action).map_or(&[], |at| &args[at + 1..]),

@@ -124,8 +124,16 @@ impl Pattern {
 
 /// The folder or any argument may choose where a deployment goes.
 fn deploys(command: &[String]) -> bool {
-    let mut names = without_assignments(command).iter().skip(1).take(2);
-    names.any(|it| prefix::stem(it) == "deploy")
+    let words = without_assignments(command);
+    let Some(program) = words.first().map(|it| base_name(it)) else { return false };
+    // For these it is the name of a branch, a folder or a test.
+    let is_a_name = listed("git gh cd mkdir touch cp mv rm chmod", program)
+        || read_only::reading(words).is_some()
+        || words
+            .iter()
+            .any(|it| it == "test" || prefix::is_project_tool(it) && !it.starts_with("python"));
+    let is_deploy = |word: &str| base_name(word).split(['.', ':']).next() == Some("deploy");
+    !is_a_name && words.iter().any(|it| is_deploy(it) || it.starts_with("deploy-"))
 }
 
 fn empties_its_folder(command: &[String]) -> bool {

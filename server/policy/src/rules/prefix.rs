@@ -275,7 +275,7 @@ fn is_name(word: &str) -> bool {
 }
 
 /// The verb of `describe-instances` or `test:unit`.
-pub(super) fn stem(word: &str) -> &str {
+fn stem(word: &str) -> &str {
     word.split(['-', ':']).next().unwrap_or(word)
 }
 

@@ -23,8 +23,6 @@ use countersign_core::limits::COMMAND_BYTES;
 use countersign_core::verdict::Risk;
 use serde::{Deserialize, Serialize};
 
-use crate::programs::Options;
-use crate::programs::git::GLOBAL_VALUED;
 use crate::programs::read_only::Reading;
 pub use here_document::HereDocument;
 pub use old_bash::{Misreading, with_messages_apart};
@@ -144,32 +142,6 @@ impl Analysis {
     pub fn programs(&self) -> impl Iterator<Item = (&str, &[String], &Path)> {
         let all = self.invocations.iter().zip(&self.folders);
         all.filter_map(|(words, folder)| Some((words.first()?.as_str(), &words[1..], &**folder)))
-    }
-
-    /// Whether git is given this subcommand.
-    pub fn runs_git(&self, subcommand: &str) -> bool {
-        self.git_arguments().any(|args| args.first().is_some_and(|it| it == subcommand))
-    }
-
-    /// Whether git prints the lines of changes that are not committed.
-    pub fn prints_uncommitted(&self) -> bool {
-        self.git_arguments().any(|args| {
-            let options = Options::parse(args, "");
-            let only_counts =
-                options.has("--stat --numstat --shortstat --name-only --name-status --quiet");
-            let has_patch = options.has("-p -u --patch");
-            match options.operands[..] {
-                ["diff", ..] => has_patch || !only_counts,
-                ["stash", "show", ..] => has_patch,
-                _ => false,
-            }
-        })
-    }
-
-    /// Each begins with the subcommand.
-    fn git_arguments(&self) -> impl Iterator<Item = &[String]> {
-        let gits = self.programs().filter(|(program, ..)| *program == "git");
-        gits.map(|(_, args, _)| Options::leading(args, GLOBAL_VALUED).1)
     }
 
     /// Whether every part is a known reader with no writing flag. What it reads is for the gate to judge.

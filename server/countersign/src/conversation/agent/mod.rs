@@ -43,7 +43,9 @@ pub struct Agent {
     requests: BTreeMap<ItemId, Asked>,
     /// The files that were written for a command whose rest has yet to be answered.
     written: Vec<(RequestId, String)>,
-    /// For the model, with the next call's result.
+    /// How those edits differ from their proposals.
+    notes: Vec<(RequestId, String)>,
+    /// For the main agent's model, with its next call's result.
     remarks: Vec<String>,
     /// As of the latest prompt.
     pub root_instructions: Option<Instructions>,
@@ -73,8 +75,8 @@ struct Running {
     is_logging_in: bool,
     /// This turn's prompts, to send again if the agent turns out to have lost its session.
     prompts: Vec<Prompt>,
-    /// The instructions that the model has now. Subagents have a context of their own, and get them once more.
-    instructed: HashSet<(Digest, bool)>,
+    /// The instructions that the model has now. Each subagent has a context of its own, and gets them once more.
+    instructed: HashSet<(Digest, Option<String>)>,
     /// Scripts that came with no grant, by the ticket under which the adapter was asked about them.
     scripts: HashMap<u64, shell::Reply>,
     /// The same for the hooks that the agent has started itself.
@@ -111,6 +113,7 @@ impl Agent {
             heard,
             requests,
             written,
+            notes: Vec::new(),
             remarks,
             root_instructions,
         }
@@ -275,7 +278,7 @@ impl Agent {
         if prompt.text.trim() == COMPACT {
             running.instructed.clear();
         } else {
-            prompt.standing.splice(..0, running.not_given_yet(instructions, false));
+            prompt.standing.splice(..0, running.not_given_yet(instructions, None));
         }
         self.tell(Order::Prompt(prompt));
     }
@@ -303,6 +306,7 @@ impl Agent {
                     "The start of your last command wrote {name}, and the rest of it did not run."
                 )
             };
+            self.remarks.extend(self.notes.drain(..).map(|(_, note)| note));
             self.remarks.extend(self.written.drain(..).map(half_done));
             self.remarks.drain(..).for_each(|text| cx.record(event::Event::News { text }));
         }
@@ -348,8 +352,11 @@ impl Agent {
     /// The decision must be in the journal by now. `note` reaches the model with the call's result.
     pub fn answer(&mut self, call: ItemId, mut answer: Answer, note: Option<String>) {
         let is_final = matches!(answer, Answer::Deny { .. } | Answer::Written);
-        if let Some(id) = self.requests.get(&call).map(|it| it.id.clone()) {
-            let mut note = visible::joined(self.remarks.drain(..).chain(note), "\n\n");
+        if let Some(Asked { id, subagent, .. }) = self.requests.get(&call) {
+            let (id, is_main) = (id.clone(), subagent.is_none());
+            let remarks = self.remarks.extract_if(.., |_| is_main);
+            let own = self.notes.extract_if(.., |it| it.0 == id).map(|it| it.1);
+            let mut note = visible::joined(remarks.chain(own).chain(note), "\n\n");
             let written =
                 visible::list(self.written.extract_if(.., |it| it.0 == id).map(|it| it.1));
             // A denial has no result for a note to go with.
@@ -371,8 +378,10 @@ impl Agent {
 
     /// Answers an approved edit. `is_written` keeps the agent's tool from writing it.
     pub fn answer_edit(&mut self, call: ItemId, is_written: bool, mut notes: Vec<String>) {
-        if let Some(rest) = self.requests.get_mut(&call).and_then(|it| it.rest.take()) {
-            self.remarks.extend(notes);
+        if let Some(asked) = self.requests.get_mut(&call)
+            && let Some(rest) = asked.rest.take()
+        {
+            self.notes.extend(notes.into_iter().map(|note| (asked.id.clone(), note)));
             return self.go_on_with(call, rest);
         }
         let written =
@@ -414,10 +423,10 @@ impl Agent {
     }
 
     /// The instructions for the file of a call that the agent has not been given yet.
-    pub fn instructions_for(&mut self, cx: &Context, call: ItemId) -> Vec<String> {
-        match (&mut self.running, self.requests.get_mut(&call), cx.state().calls.get(&call)) {
-            (Some(running), Some(asked), Some(call)) => {
-                running.not_given_yet(std::mem::take(&mut asked.instructions), call.subagent)
+    pub fn instructions_for(&mut self, call: ItemId) -> Vec<String> {
+        match (&mut self.running, self.requests.get_mut(&call)) {
+            (Some(running), Some(Asked { instructions, subagent, .. })) => {
+                running.not_given_yet(std::mem::take(instructions), subagent.clone())
             }
             _ => Vec::new(),
         }
@@ -476,10 +485,11 @@ impl Running {
     fn not_given_yet(
         &mut self,
         found: impl IntoIterator<Item = Instructions>,
-        subagent: bool,
+        subagent: Option<String>,
     ) -> Vec<String> {
-        let is_new =
-            |it: &Instructions| self.instructed.insert((Digest::of(it.text.as_bytes()), subagent));
+        let is_new = |it: &Instructions| {
+            self.instructed.insert((Digest::of(it.text.as_bytes()), subagent.clone()))
+        };
         found.into_iter().filter(is_new).map(|it| it.text).collect()
     }
 }

@@ -341,7 +341,8 @@ impl Commands {
             );
         }
         if let Some(grant) = run.grant_id() {
-            process.broker.expect(grant);
+            // The agent takes longer to start a command than this does, so it must not compete with the sync.
+            cx.syncs.release(process.broker.expect(grant));
         }
         // What the agent wrote before it runs a command itself is not that command's.
         match run.needs_checkpoints() || run.may_write() && run.grant.is_none() {

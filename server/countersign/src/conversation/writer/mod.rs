@@ -234,7 +234,7 @@ impl Writer {
         let (store, reply) = (cx.project.store()?, reply.defer());
         let Ready { kept, lock, by_agent, sequel, .. } = ready;
         if let (Purpose::Edit(call), true) = (purpose, by_agent) {
-            let notes = agent.instructions_for(cx, call).into_iter().chain(sequel.note).collect();
+            let notes = agent.instructions_for(call).into_iter().chain(sequel.note).collect();
             let watched = agent.process().and_then(|it| it.watched.as_ref());
             let excuse = watched
                 .zip(transaction.steps().first())
@@ -300,7 +300,7 @@ impl Writer {
 
         let mut notes = Vec::new();
         if let (Purpose::Edit(call), true) = (purpose, is_own) {
-            notes = agent.instructions_for(cx, call).into_iter().chain(note).collect();
+            notes = agent.instructions_for(call).into_iter().chain(note).collect();
         }
         match (purpose, end(cx, &transaction, outcome, &said, leftovers)) {
             (Purpose::Edit(call), result) => {
