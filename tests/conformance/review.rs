@@ -2,7 +2,10 @@
 
 use crate::prelude::*;
 
-with_every_agent!(only_what_was_approved_is_written_and_the_model_is_told_the_truth);
+with_every_agent!(
+    only_what_was_approved_is_written_and_the_model_is_told_the_truth,
+    an_edit_deep_in_indented_code_is_reviewed_like_any_other
+);
 
 const NOTES: &str = "notes.txt";
 
@@ -36,6 +39,21 @@ fn only_what_was_approved_is_written_and_the_model_is_told_the_truth(agent: Agen
         !world.exists(in_home(&world, "outside.txt")) && !world.exists(".git/hooks/pre-commit")
     );
     assert_lacks!(editor.seen().messages.join("\n"), "without asking");
+}
+
+fn an_edit_deep_in_indented_code_is_reviewed_like_any_other(agent: Agent) {
+    let world = World::with_agent(agent);
+    let indented =
+        |changed| lines(changed).lines().map(|it| format!("    {it}\n")).collect::<String>();
+    world.write(NOTES, indented(&[]));
+    let mut editor = world.editor();
+    editor.play([read(NOTES)]);
+    let pending = editor.asks("edit", edit(NOTES, "    line 20\n", "    LINE 20\n"));
+    editor.hunks_at(&pending, &[20]);
+    world.write(NOTES, indented(&[2]));
+    editor.approve(&pending);
+    editor.finish_turn();
+    assert_eq!(world.read(NOTES), indented(&[2, 20]));
 }
 
 fn approve(editor: &mut Client) {

@@ -264,7 +264,27 @@ fn no_rule_lets_a_diff_or_a_glob_reach_a_secret_or_steering_file_unasked() {
     check("allow", &[added]);
 
     world.write(".env.development", "PORT=1\nKEY=hunter2\n");
-    check("ask", &[diff]);
+    check("ask", &[diff, "make && git status -vv", "git add -p"]);
     check("allow", &["git diff", "make && git diff --stat", "make && git diff CLAUDE.md"]);
     check("allow", &["make && git diff main...HEAD"]);
+}
+
+#[test]
+fn a_rule_covers_no_push_of_a_shared_branch_that_goes_unnamed_and_no_edit_of_a_hard_link() {
+    let world = world_with("a.txt", "old\n");
+    world.commit();
+    cli(&world, &["rules", "allow", "exact", "git push"]);
+    cli(&world, &["rules", "allow", "command", "git switch"]);
+    let check = |command| world.cli(&["check", "--", command], "").stdout;
+    assert_has!(check("git push"), "not a topic branch");
+    assert_has!(check("git switch -c fix && git push"), "allow");
+    world.shell("git switch -qc topic; ln a.txt ../other.txt");
+    assert_has!(check("git push"), "allow");
+    assert_has!(check("git switch main && git push"), "not a topic branch");
+
+    cli(&world, &["rules", "allow", "edit", "."]);
+    assert_has!(
+        world.editor().asks_and_is_rejected("edit", edit("a.txt", "old", "new")),
+        "hard links"
+    );
 }

@@ -137,6 +137,8 @@ pub struct Setting {
     pub origin: PathBuf,
     /// The user trusts that folder. Unlike `trusted`, this holds in a draft too.
     pub trusts_origin: bool,
+    /// The session to resume was left in plan mode.
+    pub was_planning: bool,
     /// Globs for the absolute paths of secret and denied files, which the agent must not load by itself.
     pub unreadable: Vec<String>,
     /// The editor can answer [`crate::Heard::WantsDiagnostics`].

@@ -19,6 +19,7 @@ pub fn setting() -> Setting {
         trusted: false,
         origin: "/w".into(),
         trusts_origin: false,
+        was_planning: false,
         resolve: |_| None,
         unreadable: Vec::new(),
         offers_diagnostics: false,

@@ -40,6 +40,10 @@ pub struct Turn {
 }
 
 impl Turn {
+    pub fn new(was_planning: bool) -> Self {
+        Self { planning: was_planning, ..Self::default() }
+    }
+
     pub fn is_open(&self) -> bool {
         self.open
     }

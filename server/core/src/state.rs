@@ -34,6 +34,8 @@ pub struct State {
     pub title: String,
     pub model: Option<String>,
     pub mode: Mode,
+    /// The model last spoke in plan mode.
+    pub was_planning: bool,
     pub agent_session: Option<String>,
     /// That session may have gained turns in a terminal since the latest one here.
     pub is_handed_over: bool,
@@ -121,7 +123,10 @@ impl State {
     pub fn apply(&mut self, event: &Event) {
         self.last_item = self.last_item.max(event.starts_item().unwrap_or_default());
         match event {
-            Event::Said { .. } | Event::Called { .. } => self.unconfirmed.clear(),
+            Event::Said { .. } | Event::Called { .. } => {
+                self.was_planning = self.mode == Mode::Plan;
+                self.unconfirmed.clear()
+            }
             Event::TurnStarted
             | Event::Allowed { .. }
             | Event::Denied { .. }

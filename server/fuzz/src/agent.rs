@@ -72,6 +72,7 @@ impl Talk {
             trusted: chosen("trusted").is_some(),
             origin: "/w".into(),
             trusts_origin: false,
+            was_planning: false,
             resolve: |_| None,
             unreadable: Vec::new(),
             offers_diagnostics: true,

@@ -38,6 +38,10 @@ pub fn identity(path: &Path) -> Option<(u64, Option<SystemTime>)> {
     path.metadata().ok().map(|found| (found.ino(), found.created().ok()))
 }
 
+pub fn has_other_links(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.nlink() > 1)
+}
+
 pub fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }

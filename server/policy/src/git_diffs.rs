@@ -33,16 +33,30 @@ impl Diffs {
                 Operands(named.map(|it| normalise(&here.join(it))).collect())
             };
             let options = Options::parse(args, "");
-            let has_patch = options.has("-p -u --patch");
+            let has_patch = options.has("-p --patch");
+            let is_verbose = options.has("-v --verbose");
+            let names_a_stash = options.operands.iter().any(|it| it.starts_with("stash"));
             match &options.operands[..] {
+                ["stash", ..] | ["log", ..] if !has_patch => {}
+                ["stash" | "show" | "log" | "diff", ..]
+                    if names_a_stash || options.has("--all") =>
+                {
+                    diffs.printed.push(operands(&[]));
+                    diffs.prints_a_stash = true;
+                }
                 // Two commits are compared, and history is not masked anywhere.
                 ["diff", range, ..] if range.contains("..") && !range.contains("../") => {}
                 ["diff", rest @ ..] if has_patch || !options.has(WITHOUT_LINES) => {
                     diffs.printed.push(operands(rest))
                 }
-                ["stash", "show", ..] if has_patch => {
-                    diffs.printed.push(operands(&[]));
-                    diffs.prints_a_stash = true;
+                ["status" | "commit", ..] if is_verbose => diffs.printed.push(operands(&[])),
+                ["add" | "checkout" | "restore" | "reset", rest @ ..]
+                    if options.has("-p --patch") =>
+                {
+                    diffs.printed.push(operands(rest))
+                }
+                ["diff-files" | "diff-index", rest @ ..] if has_patch => {
+                    diffs.printed.push(operands(rest))
                 }
                 ["add", rest @ ..] => diffs.added.push(operands(rest)),
                 _ => {}

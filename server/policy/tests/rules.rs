@@ -324,6 +324,7 @@ fn a_rule_does_not_stretch_to_another_place_or_a_forced_reset() {
         "allow command git checkout",
         "allow command git switch",
         "allow command git mv",
+        "deny edit migrations",
     ])
     .check(
         "allow rule | run make deploy && npm run deploy
@@ -335,6 +336,8 @@ fn a_rule_does_not_stretch_to_another_place_or_a_forced_reset() {
          allow rule | run git switch -c fix && git mv a b
          ask | run git checkout -B main origin/main
          ask | run git switch -C fix main
+         refuse rule | run git mv migrations/1.sql old/
+         refuse rule | run git mv 1.sql migrations
          warn | run git mv CLAUDE.md AGENTS.md",
     );
 }

@@ -20,6 +20,9 @@ const EFFECTS: [&str; 5] = ["delete", "edit", "execute", "fetch", "move"];
 const OTHER_CALLS: &str = "If you made other calls in that same step, they may have been cut off with it. \
     The user has not rejected those, so make them again if you need them.";
 
+/// More calls than one step of a model usually has.
+const DONE_NAMED: usize = 10;
+
 pub struct Calls {
     dialect: &'static Dialect,
     workspace: PathBuf,
@@ -30,6 +33,8 @@ pub struct Calls {
     rejections: Vec<WaitingRequest>,
     /// The calls that the latest rejection stopped too. Their requests may still be on the way.
     cut_off: Vec<String>,
+    /// The latest calls that had an effect. An agent that is cancelled loses their results too.
+    done: Vec<String>,
     asked: u64,
 }
 
@@ -66,6 +71,7 @@ impl Calls {
             scripts: Vec::new(),
             rejections: Vec::new(),
             cut_off: Vec::new(),
+            done: Vec::new(),
             asked: 0,
         }
     }
@@ -171,7 +177,10 @@ impl Calls {
     ) {
         if let Some(script) = self.scripts.iter_mut().find(|script| script.group.awaits(id)) {
             let outcome = match script.group.answer(id, answer, note, out) {
-                Some(Resolution::Proceed { answer: Answer::Run { placeholder }, .. }) => {
+                Some(Resolution::Proceed { answer: Answer::Run { placeholder }, note }) => {
+                    if let Some(note) = note {
+                        turn.tell(&note);
+                    }
                     Ok(placeholder)
                 }
                 Some(Resolution::Stop(message)) => Err(message),
@@ -233,6 +242,9 @@ impl Calls {
         if self.dialect.stops_when_rejected {
             let unasked = self.open.iter().filter(|open| open.group.is_none());
             self.cut_off = unasked.map(|open| open.call.id.clone()).collect();
+        } else if !self.done.is_empty() {
+            let done = visible::fenced("text", &std::mem::take(&mut self.done).join("\n"));
+            turn.mention(&format!("These calls did run, even if their results were lost, so do not repeat them:\n{done}"));
         }
         for request in self.rejections.drain(..) {
             request.choose("reject_once", out);
@@ -254,6 +266,10 @@ impl Calls {
             |it: &mut WaitingScript| is_command && likeness(&command, &it.line).is_some();
         let script = self.scripts.extract_if(.., is_its_own).next();
         let summary = visible::headline(&command, 200);
+        if completed && EFFECTS.contains(&open.call.kind.as_str()) {
+            self.done.push(summary.clone());
+            self.done.drain(..self.done.len().saturating_sub(DONE_NAMED));
+        }
         if is_command && self.dialect.command_in_script.is_some() {
             if exit.is_some() && !open.reached_shell && script.is_none() {
                 let summary = format!("{summary}, in a shell that was not Countersign's");
@@ -296,6 +312,7 @@ impl Calls {
     /// The prompt is over. An agent need not report the end of a call.
     pub fn finish_all(&mut self, succeeded: bool, turn: &mut Turn, out: &mut Output) {
         self.withdraw(turn, out);
+        self.done.clear();
         for script in self.scripts.drain(..) {
             script.finish(succeeded, "", out);
         }

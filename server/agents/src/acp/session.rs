@@ -53,6 +53,7 @@ impl Session {
         Self {
             dialect,
             calls: Calls::new(dialect, &setting),
+            turn: Turn::new(setting.was_planning),
             setting,
             refusal: None,
             peer: Peer::new(),
@@ -61,7 +62,6 @@ impl Session {
             servers: servers.started,
             id: None,
             state: State::Idle,
-            turn: Turn::default(),
             streamed: String::new(),
             thought: String::new(),
             cost_usd: None,

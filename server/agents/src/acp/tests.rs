@@ -232,3 +232,33 @@ fn a_command_comes_first_and_is_followed_by_its_turns_mode() {
         rig.shows(&[r#""prompt":[{"type":"text","text":"/fix 12"}"#, told]);
     }
 }
+
+#[test]
+fn a_fetch_that_has_only_a_title_is_judged_by_its_addresses_unless_that_is_cut() {
+    let fetch = |id, text: &str| json!({ "toolCallId": id, "kind": "fetch", "title": format!("From prompt: \"{text}\"") });
+    let mut rig = working(&gemini::KIND, "default");
+    ask(&mut rig, fetch("1", "https://a.example/x and https://b.example"));
+    rig.shows(&[r#"Fetch { url: "https://a.example/x" }"#, r#"url: "https://b.example" "#]);
+    ask(&mut rig, fetch("2", "https://a.example and ht...")).shows(&["not shown"]).lacks("Fetch {");
+}
+
+#[test]
+fn a_rejection_names_the_calls_that_ran_before_it() {
+    let mut rig = working(ACP, "default");
+    let command =
+        |id, line| json!({ "toolCallId": id, "kind": "execute", "rawInput": { "command": line } });
+    let [first] = ask(&mut rig, command("1", "make migrate")).requests();
+    rig.answer(&first, Answer::Allow);
+    update(&mut rig, json!({ "toolCallId": "1", "status": "completed" }));
+    let [second] = ask(&mut rig, command("2", "make seed")).requests();
+    rig.answer(&second, deny("No.")).respond(json!({ "stopReason": "cancelled" }));
+    rig.shows(&["do not repeat them", "make migrate"]);
+}
+
+#[test]
+fn a_session_that_was_left_planning_is_told_that_this_is_over() {
+    let mut rig = Rig::start(ACP, Setting { was_planning: true, ..setting() });
+    rig.prompt("go").respond(json!({ "protocolVersion": 1 }));
+    rig.respond(json!({ "sessionId": "s", "modes": { "currentModeId": "default" } }));
+    rig.shows(&["Plan mode is over"]);
+}

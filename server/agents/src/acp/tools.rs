@@ -8,11 +8,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::wire::{Arguments, Block, CallUpdate, Command, Location};
-use super::{Dialect, edits};
+use super::{Dialect, edits, opencode};
 use crate::message::{self, tagged};
 use crate::{Call, Heard, paths};
 
 const NO_PREVIEW: &str = "There is no preview: the agent did not say what it will change.";
+const MORE_ADDRESSES: &str =
+    "The agent cut this text short, so it may fetch addresses that are not shown.";
 const ONLY_A_TITLE: &str =
     "This is the agent's title for the command. It did not send the exact text.";
 
@@ -119,6 +121,8 @@ impl ToolCall {
             .unwrap_or_else(|| {
                 if ["edit", "delete", "move"].contains(&self.kind.as_str()) {
                     caveats.push(NO_PREVIEW.into());
+                } else if self.kind == "fetch" && self.has_cut_title() {
+                    caveats.push(MORE_ADDRESSES.into());
                 }
                 vec![Call::Other(self.unknown(dialect))]
             });
@@ -140,6 +144,9 @@ impl ToolCall {
         let blocks = self.content.iter().filter_map(|it| tagged("type", it.clone()).transpose());
         let diffs: Vec<_> = blocks.filter(|it| !matches!(it, Ok(Block::Content { .. }))).collect();
         let action = match self.kind.as_str() {
+            "edit" if diffs.len() < arguments.files.len().max(1) => {
+                return opencode::patch::calls(&arguments, workspace);
+            }
             _ if !diffs.is_empty() && !self.is_command() && self.kind != "delete" => {
                 let diffs = diffs.into_iter().collect::<Result<_, _>>().ok()?;
                 return edits::calls(diffs, &arguments.files, workspace);
@@ -170,10 +177,24 @@ impl ToolCall {
                 cwd: self.cwd(workspace),
                 description: arguments.description.0,
             },
+            "fetch" if arguments.url.is_none() && !self.has_cut_title() => {
+                let fetch = |url: &str| Call::Other(Action::Fetch { url: url.into() });
+                return Some(self.addresses_in_title().map(fetch).collect());
+            }
             "fetch" => Action::Fetch { url: arguments.url.0? },
             _ => return None,
         };
         Some(vec![Call::Other(action)])
+    }
+
+    /// Gemini CLI sends no arguments, and quotes the start of what it is to fetch.
+    fn addresses_in_title(&self) -> impl Iterator<Item = &str> {
+        let words = self.title.strip_suffix('"').unwrap_or(&self.title).split_whitespace();
+        words.map(|it| it.trim_start_matches('"')).filter(|it| it.contains("://"))
+    }
+
+    fn has_cut_title(&self) -> bool {
+        self.title.ends_with("...\"")
     }
 
     fn unknown(&self, dialect: &Dialect) -> Action {

@@ -67,8 +67,10 @@ structs! { "camelCase":
         pattern: Lenient<Option<String>>,
         todos: Lenient<Option<Vec<Listed>>>,
         files: Lenient<Vec<Lenient<PatchedFile>>>,
+        filepath: Lenient<Option<String>>,
+        diff: Lenient<Option<String>>,
     }
-    struct PatchedFile { r#type: String, file_path: Lenient<Option<String>> }
+    struct PatchedFile { r#type: String, file_path: Lenient<Option<String>>, move_path: Lenient<Option<String>>, patch: Lenient<Option<String>> }
 
     struct Initialized {
         protocol_version: Value,

@@ -59,6 +59,7 @@ pub struct Session {
 impl Session {
     pub fn new(setting: Setting) -> Self {
         Self {
+            turn: Turn::new(setting.was_planning),
             setting,
             peer: Peer::new(),
             handshake: Handshake::default(),
@@ -70,7 +71,6 @@ impl Session {
             unread: Vec::new(),
             explanations: 0,
             ending: Ending::Completed,
-            turn: Turn::default(),
             calls: Calls::default(),
         }
     }

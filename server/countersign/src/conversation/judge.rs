@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_core::action::{Action, Mode};
+use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::limits::SECRET_WALK_TIME;
 use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::visible;
+use countersign_host::file_facts;
 use countersign_host::paths::is_in_git;
 use countersign_policy::files::is_secret;
 use countersign_policy::gate::{self, Sandboxing};
@@ -59,11 +60,8 @@ impl Judge<'_> {
             verdict =
                 gate::judge(action, analysis, &gate::Context { is_confined: true, ..context });
         }
-        // Only a read-only command has secret files masked.
-        let is_unmasked =
-            matches!(verdict, Verdict::Allow { by: Decider::Rule { .. } } | Verdict::Ask { .. });
-        if let Some(warning) =
-            analysis.filter(|_| is_unmasked).and_then(|it| self.diffed_secret(it))
+        if let Verdict::Allow { by: Decider::Rule { .. } } | Verdict::Ask { .. } = verdict
+            && let Some(warning) = self.warning(action, analysis)
         {
             return lending.limit(verdict.asking(warning), Vec::new(), &self.rules);
         }
@@ -103,10 +101,28 @@ impl Judge<'_> {
             || installed::may_hold_secrets(outside)
     }
 
-    /// The warning for a `git diff` that would print a secret file's lines.
+    /// Why no rule may cover the action, where only the disk can tell.
+    fn warning(&self, action: &Action, analysis: Option<&Analysis>) -> Option<String> {
+        if self.mode == Mode::Draft {
+            return None;
+        }
+        if let Action::Edit { path, fate: Fate::Stays, .. } = action {
+            return file_facts::has_other_links(path)
+                .then(|| "The file has other hard links, which change with it.".into());
+        }
+        let branch_in = |folder: &Path| self.project.git.checked_out(folder)?.now();
+        if rules::may_push_shared_branch(analysis?, branch_in) {
+            return Some(
+                "It pushes the branch that is checked out, which is not a topic branch.".into(),
+            );
+        }
+        self.diffed_secret(analysis?)
+    }
+
+    /// The warning for a `git diff` that would print a secret file's lines. Only a read-only command has those masked.
     fn diffed_secret(&self, analysis: &Analysis) -> Option<String> {
         let Diffs { printed, added, prints_a_stash } = Diffs::of(analysis);
-        if printed.is_empty() || self.mode == Mode::Draft {
+        if printed.is_empty() {
             return None;
         }
         let is_among =

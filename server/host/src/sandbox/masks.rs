@@ -23,8 +23,13 @@ const CREDENTIALS: &[&str] = &[
     ".config/chromium",
     ".config/google-chrome",
     ".config/microsoft-edge",
+    ".config/mozilla",
+    ".config/opera",
+    ".config/vivaldi",
     ".docker",
     ".env",
+    ".histfile",
+    ".librewolf",
     ".local/share/fish/fish_history",
     ".mozilla",
     ".mysql_history",
@@ -35,7 +40,14 @@ const CREDENTIALS: &[&str] = &[
     ".secrets",
     ".terraform.d",
     ".thunderbird",
+    ".var/app/com.google.Chrome",
+    ".var/app/org.chromium.Chromium",
+    ".var/app/org.mozilla.firefox",
+    ".zhistory",
     ".zsh_history",
+    "snap/chromium",
+    "snap/firefox",
+    "snap/thunderbird",
 ];
 
 /// This credential file also holds settings, such as `ignore-scripts`, that a command must go on obeying.

@@ -33,8 +33,9 @@ fn stand_in(name: &OsStr, value: &OsStr) -> Option<OsString> {
 fn without_password(address: &str) -> Option<String> {
     let lower = address.to_ascii_lowercase();
     let is_remote = !["localhost", "127.0.0.1"].iter().any(|host| lower.contains(host));
-    // JDBC and ADO.NET have it as a setting.
-    if is_remote && ["?password=", "&password=", ";password="].iter().any(|it| lower.contains(it)) {
+    // JDBC, libpq and ADO.NET have it as a setting.
+    let is_password = |it: &str| it.starts_with("password=") || it.starts_with("pwd=");
+    if is_remote && lower.split(['?', '&', ';', ' ']).any(is_password) {
         return Some(String::new());
     }
     let Ok(mut url) = Url::parse(address) else {
@@ -70,6 +71,7 @@ mod tests {
             "SECRET_KEY_BASE=/+abc",
             "PGPASSWORD=hunter2",
             "db_pass=hunter2",
+            "DB=host=db.example password=hunter2",
             "OPENAI_API_KEY_PROD=sk",
             "DB=jdbc:postgresql://db.example/shop?user=app&password=hunter2",
             "TF_VAR_token_prod=abc",

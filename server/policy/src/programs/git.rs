@@ -82,11 +82,7 @@ fn subcommand_effects(subcommand: &str, args: &[String]) -> Vec<Effect> {
             discards("delete untracked files, which git cannot bring back")
         }
         "rm" if !rehearsed && !options.has("--cached") => remove(&options, forced),
-        // Git moves only what it can bring back, so no other operand matters.
-        "mv" if !rehearsed => {
-            let steering = options.operands.iter().filter(|it| steers(it.as_ref()).is_some());
-            steering.map(|it| Damage::Write.to(it)).collect()
-        }
+        "mv" if !rehearsed => moves(&options.operands),
         "submodule" if action == "foreach" => {
             let (_, command) = Options::leading(
                 args.iter().position(|arg| arg == action).map_or(&[], |at| &args[at + 1..]),
@@ -223,6 +219,14 @@ fn checks_out_files(options: &Options) -> bool {
         Some(before) => options.operands.len() > before,
         None => options.operands.len() > 1 || options.operands.iter().any(is_path),
     }
+}
+
+/// The last operand may be a folder, in which only the new names are written.
+fn moves(operands: &[&str]) -> Vec<Effect> {
+    let Some((to, sources)) = operands.split_last() else { return Vec::new() };
+    let inside = sources.iter().map(|it| Damage::Write.to(&format!("{to}/{}", base_name(it))));
+    let itself = steers(to.as_ref()).map(|_| Damage::Write.to(to));
+    Damage::Write.to_each(sources).into_iter().chain(inside).chain(itself).collect()
 }
 
 /// Without `--force`, git only removes what it can bring back.

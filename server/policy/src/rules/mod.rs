@@ -3,6 +3,7 @@
 pub(crate) mod matching;
 pub(crate) mod plain;
 mod prefix;
+mod pushes;
 mod suggest;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::paths::{normalise, shown};
+pub use pushes::may_push_shared_branch;
 pub use suggest::{is_too_wide, suggest, widest};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

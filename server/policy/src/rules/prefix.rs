@@ -185,7 +185,7 @@ fn push_length(command: &[String]) -> Option<usize> {
 }
 
 /// A refspec, a version's tag and a shared branch are none.
-fn is_topic_branch(word: &str) -> bool {
+pub(super) fn is_topic_branch(word: &str) -> bool {
     let first = word.split(['/', '-', '_', '.']).next().unwrap_or_default().to_ascii_lowercase();
     word.chars().all(|c| c.is_alphanumeric() || "/-_".contains(c))
         && first.trim_start_matches('v').starts_with(char::is_alphabetic)

@@ -1,6 +1,7 @@
 //! OpenCode, set to ask about every tool, to ignore the project's config and to lock its HTTP port.
 
 mod own_setup;
+pub(super) mod patch;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

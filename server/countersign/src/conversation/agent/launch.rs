@@ -55,6 +55,7 @@ pub struct Launcher {
     session: Option<String>,
     /// Where in that session to go on from, after a rewind or a fork.
     mark: Option<String>,
+    was_planning: bool,
     watch_logs: PathBuf,
     offers_diagnostics: bool,
     may_delegate: bool,
@@ -138,6 +139,7 @@ impl Launcher {
             watch_logs: cx.project.folder.watched(&cx.id),
             session: state.agent_session.clone().or(recalled),
             mark,
+            was_planning: state.was_planning,
             offers_diagnostics: cx.editor.shares_diagnostics() && is_real,
             may_delegate: cx.delegators.len() < limits::DELEGATION_DEPTH && is_real,
         })
@@ -223,6 +225,7 @@ impl Launcher {
             trusted,
             origin: project.root().into(),
             trusts_origin: policy.trusts(agent.kind),
+            was_planning: self.was_planning,
             unreadable,
             offers_diagnostics: self.offers_diagnostics,
             delegates: match self.may_delegate {

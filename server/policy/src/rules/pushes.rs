@@ -1,0 +1,31 @@
+//! A push that names no branch, for which a rule cannot tell a topic branch from a shared one.
+
+use std::path::{Path, PathBuf};
+
+use super::prefix::is_topic_branch;
+use crate::programs::Options;
+use crate::programs::git::GLOBAL_VALUED;
+use crate::shell::Analysis;
+
+/// `branch_in` gives the full name of the branch that is checked out in a folder.
+pub fn may_push_shared_branch(
+    analysis: &Analysis,
+    branch_in: impl Fn(&Path) -> Option<String>,
+) -> bool {
+    // What the line has switched to so far, if anything.
+    let mut switched = None;
+    analysis.programs().filter(|(program, ..)| *program == "git").any(|(_, args, here)| {
+        let (globals, args) = Options::leading(args, GLOBAL_VALUED);
+        match Options::parse(args, "-o --push-option").operands[..] {
+            ["checkout" | "switch", branch, ..] => switched = Some(branch.to_owned()),
+            ["push"] | ["push", _] | ["push", _, "HEAD"] => {
+                let here = here.join(PathBuf::from_iter(globals.values("-C")));
+                let branch = switched.clone().or_else(|| branch_in(&here));
+                return branch
+                    .is_some_and(|it| !is_topic_branch(it.trim_start_matches("refs/heads/")));
+            }
+            _ => {}
+        }
+        false
+    })
+}
