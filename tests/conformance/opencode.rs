@@ -83,16 +83,17 @@ fn it_does_not_start_in_a_draft_that_it_wrote_a_plugin_into() {
 fn a_patch_with_one_indented_file_is_still_reviewed_file_by_file() {
     let world = World::with_agent(Agent::OpenCode);
     world.configure(&format!("{}model = \"mock/gpt-5\"", Agent::OpenCode.config()));
-    world.shell("printf '\\ta\\n\\t\\tb' > indented; printf '  c\\n' > moved; echo d > deleted");
+    world.shell("printf '\\ta\\n\\t\\tb' > indented; printf '  c\\n' > moved; echo d | tee deleted replaced");
     let calls = [patch(
         "*** Update File: indented\n@@\n-\ta\n+\tA\n\
-         *** Update File: moved\n*** Move to: arrived\n@@\n-  c\n+  C\n*** Delete File: deleted",
+         *** Update File: moved\n*** Move to: arrived\n@@\n-  c\n+  C\n*** Delete File: deleted\n\
+         *** Add File: replaced\n+new",
     )];
     world.model.script(calls);
     let mut editor = world.editor();
     editor.start_turn("go");
-    assert_eq!(editor.approve_all().len(), 3);
-    assert_eq!(world.shell("ls"), "arrived\nindented\n");
+    assert_eq!(editor.approve_all().len(), 4);
+    assert_eq!(world.shell("ls; cat replaced"), "arrived\nindented\nreplaced\nnew\n");
     assert_eq!(
         [world.read("indented").trim_end(), &world.read("arrived")],
         ["\tA\n\t\tb", "  C\n"]

@@ -90,7 +90,9 @@ fn doctor_opens_with_its_verdict_and_fails_on_a_version_that_would_be_refused() 
 
 #[test]
 fn doctor_and_config_describe_a_working_set_up() {
-    let world = World::new();
+    let mut world = World::new();
+    world.set_env("SHELL", "/bin/zsh");
+    assert_has!(cli(&world, &["doctor"]), "~/.zshrc");
     world.configure("");
     assert_has!(
         cli(&world, &["doctor"]),

@@ -182,3 +182,29 @@ fn output_that_is_cut_in_an_emoji_and_saved_is_read_back_unasked() {
     world.write(&other, "");
     editor.asks_and_is_rejected("tool", read(&other));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_script_that_exits_without_waiting_for_a_pipe_loses_none_of_its_output() {
+    let world = world_with(
+        "print.py",
+        "import os\nos.set_blocking(1, False)\nos.write(1, b'x' * 500_000 + b'\\nthe end')",
+    );
+    let mut editor = world.editor();
+    editor.run("python3 print.py");
+    editor.item("its last line", |it| {
+        it.tool.as_ref().is_some_and(|it| it.output.contains("the end"))
+    });
+}
+
+#[test]
+fn which_names_the_program_that_an_approved_command_would_get() {
+    let mut world = World::new();
+    world.write_program(world.project.join(".venv/bin/ruff"), "echo ran");
+    world.write_program(world.project.join(".venv/bin/ls"), "echo planted");
+    let path = world.shell("printf %s \"$PWD/.venv/bin:$PATH\"");
+    world.set_env("PATH", path);
+    let found = world.editor().unasked(bash("which ruff; command -v ruff; ls")).text;
+    assert_eq!(found.matches(".venv/bin/ruff").count(), 2, "{found}");
+    assert_lacks!(found, "planted");
+}

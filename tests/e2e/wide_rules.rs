@@ -266,7 +266,7 @@ fn no_rule_lets_a_diff_or_a_glob_reach_a_secret_or_steering_file_unasked() {
     world.write(".env.development", "PORT=1\nKEY=hunter2\n");
     check("ask", &[diff, "make && git status -vv", "git add -p"]);
     check("allow", &["git diff", "make && git diff --stat", "make && git diff CLAUDE.md"]);
-    check("allow", &["make && git diff main...HEAD"]);
+    check("allow", &["make && git diff main...HEAD", "git commit -m A -m '- validate'"]);
 }
 
 #[test]
@@ -278,7 +278,7 @@ fn a_rule_covers_no_push_of_a_shared_branch_that_goes_unnamed_and_no_edit_of_a_h
     let check = |command| world.cli(&["check", "--", command], "").stdout;
     assert_has!(check("git push"), "not a topic branch");
     assert_has!(check("git switch -c fix && git push"), "allow");
-    world.shell("git switch -qc topic; ln a.txt ../other.txt");
+    world.shell("git switch -qc 12-node-20.1; ln a.txt ../other.txt");
     assert_has!(check("git push"), "allow");
     assert_has!(check("git switch main && git push"), "not a topic branch");
 

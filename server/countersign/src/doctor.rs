@@ -1,5 +1,8 @@
 //! The checks of `countersign doctor`. They block.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use countersign_core::{limits, visible};
 use countersign_host::folders;
 use countersign_host::process::{self, Output, Spec};
@@ -110,6 +113,11 @@ impl Doctor<'_> {
     fn sandbox(&mut self, policy: &Policy) {
         if let Some(caveat) = self.project.setup.bash().ok().as_ref().and_then(Shell::caveat) {
             self.say(Warning, "bash", caveat);
+        }
+        let shell = self.project.setup.environment.get(OsStr::new("SHELL"));
+        if shell.is_some_and(|it| Path::new(it).ends_with("zsh")) {
+            let message = "Commands run in bash, so they do not get the aliases and functions in ~/.zshrc. Put those that the agent needs in ~/.bashrc.";
+            self.say(Info, "bash", message);
         }
         if policy.config.sandbox == Switch::Off {
             let off = "Off: approved commands can write wherever you can, and every command asks.";

@@ -146,7 +146,19 @@ impl Script {
 
     /// For one that runs unasked, and could print a secret that a hook has loaded.
     pub fn with_agents_path(&self) -> String {
-        [self.prelude, &self.exports(false), &self.text].concat()
+        [self.prelude, &self.lookups(), &self.exports(false), &self.text].concat()
+    }
+
+    /// Has `which` and `command -v` name the program that an approved command would get. They run none.
+    fn lookups(&self) -> String {
+        let Self { restores_path: path, text, .. } = self;
+        if path.is_empty() || !text.contains("which") && !text.contains("command") {
+            return String::new();
+        }
+        format!(
+            "function which {{ ({path}builtin type -P \"$@\"); }}; \
+             function command {{ case $1 in -v) ({path}builtin command \"$@\");; *) builtin command \"$@\";; esac; }}; "
+        )
     }
 
     fn exports(&self, takes_all: bool) -> String {

@@ -32,23 +32,22 @@ impl Diffs {
                 let named = words.iter().filter(|_| !words.iter().any(is_pattern));
                 Operands(named.map(|it| normalise(&here.join(it))).collect())
             };
-            let options = Options::parse(args, "");
+            let options = Options::parse(args, "-m --message -F --file");
             let has_patch = options.has("-p --patch");
+            let has_lines = has_patch || !options.has(WITHOUT_LINES);
             let is_verbose = options.has("-v --verbose");
             let names_a_stash = options.operands.iter().any(|it| it.starts_with("stash"));
             match &options.operands[..] {
                 ["stash", ..] | ["log", ..] if !has_patch => {}
                 ["stash" | "show" | "log" | "diff", ..]
-                    if names_a_stash || options.has("--all") =>
+                    if has_lines && (names_a_stash || options.has("--all")) =>
                 {
                     diffs.printed.push(operands(&[]));
                     diffs.prints_a_stash = true;
                 }
                 // Two commits are compared, and history is not masked anywhere.
                 ["diff", range, ..] if range.contains("..") && !range.contains("../") => {}
-                ["diff", rest @ ..] if has_patch || !options.has(WITHOUT_LINES) => {
-                    diffs.printed.push(operands(rest))
-                }
+                ["diff", rest @ ..] if has_lines => diffs.printed.push(operands(rest)),
                 ["status" | "commit", ..] if is_verbose => diffs.printed.push(operands(&[])),
                 ["add" | "checkout" | "restore" | "reset", rest @ ..]
                     if options.has("-p --patch") =>

@@ -6,7 +6,9 @@ mod support;
 
 use std::path::Path;
 
-use countersign_policy::gate::Sandboxing;
+use countersign_core::action::Action;
+use countersign_core::verdict::Verdict;
+use countersign_policy::gate::{self, Sandboxing};
 use countersign_policy::rules::{Pattern, PatternError, Rule};
 use support::{Gate, WORKSPACE, check_table};
 
@@ -351,4 +353,16 @@ fn nothing_is_offered_for_a_program_that_does_whatever_it_is_piped() {
         assert_eq!(gate.suggest(&format!("run cat a | {program}")), [], "{program}");
     }
     gate.check("ask | run curl https://example.com | python3 -mjson.tool");
+}
+
+#[test]
+fn a_denied_host_is_refused_in_any_tools_input() {
+    let gate = Gate::with(&["deny fetch example.com", "allow tool web_fetch"]);
+    for (address, is_refused) in [("https://a.example.com/x", true), ("https://example.org", false)]
+    {
+        let input = format!(r#"{{ "title": "From prompt: \"{address}\"" }}"#);
+        let verdict =
+            gate::judge(&Action::Tool { name: "web_fetch".into(), input }, None, &gate.context());
+        assert_eq!(matches!(verdict, Verdict::Refuse { .. }), is_refused, "{address}");
+    }
 }

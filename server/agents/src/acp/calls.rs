@@ -244,7 +244,7 @@ impl Calls {
             self.cut_off = unasked.map(|open| open.call.id.clone()).collect();
         } else if !self.done.is_empty() {
             let done = visible::fenced("text", &std::mem::take(&mut self.done).join("\n"));
-            turn.mention(&format!("These calls did run, even if their results were lost, so do not repeat them:\n{done}"));
+            turn.mention(&format!("These calls did run, even if their results were lost. Repeat one only if it is meant to run again:\n{done}"));
         }
         for request in self.rejections.drain(..) {
             request.choose("reject_once", out);

@@ -234,12 +234,10 @@ fn a_command_comes_first_and_is_followed_by_its_turns_mode() {
 }
 
 #[test]
-fn a_fetch_that_has_only_a_title_is_judged_by_its_addresses_unless_that_is_cut() {
-    let fetch = |id, text: &str| json!({ "toolCallId": id, "kind": "fetch", "title": format!("From prompt: \"{text}\"") });
-    let mut rig = working(&gemini::KIND, "default");
-    ask(&mut rig, fetch("1", "https://a.example/x and https://b.example"));
-    rig.shows(&[r#"Fetch { url: "https://a.example/x" }"#, r#"url: "https://b.example" "#]);
-    ask(&mut rig, fetch("2", "https://a.example and ht...")).shows(&["not shown"]).lacks("Fetch {");
+fn a_fetch_whose_title_is_cut_says_that_it_may_reach_more() {
+    let title = "From prompt: \"https://a.example and ht...\"";
+    let fetch = json!({ "toolCallId": "1", "kind": "fetch", "title": title });
+    ask(&mut working(&gemini::KIND, "default"), fetch).shows(&["not shown"]);
 }
 
 #[test]
@@ -252,7 +250,7 @@ fn a_rejection_names_the_calls_that_ran_before_it() {
     update(&mut rig, json!({ "toolCallId": "1", "status": "completed" }));
     let [second] = ask(&mut rig, command("2", "make seed")).requests();
     rig.answer(&second, deny("No.")).respond(json!({ "stopReason": "cancelled" }));
-    rig.shows(&["do not repeat them", "make migrate"]);
+    rig.shows(&["did run", "make migrate"]);
 }
 
 #[test]

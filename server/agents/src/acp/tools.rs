@@ -121,7 +121,7 @@ impl ToolCall {
             .unwrap_or_else(|| {
                 if ["edit", "delete", "move"].contains(&self.kind.as_str()) {
                     caveats.push(NO_PREVIEW.into());
-                } else if self.kind == "fetch" && self.has_cut_title() {
+                } else if self.kind == "fetch" && self.title.ends_with("...\"") {
                     caveats.push(MORE_ADDRESSES.into());
                 }
                 vec![Call::Other(self.unknown(dialect))]
@@ -177,24 +177,10 @@ impl ToolCall {
                 cwd: self.cwd(workspace),
                 description: arguments.description.0,
             },
-            "fetch" if arguments.url.is_none() && !self.has_cut_title() => {
-                let fetch = |url: &str| Call::Other(Action::Fetch { url: url.into() });
-                return Some(self.addresses_in_title().map(fetch).collect());
-            }
             "fetch" => Action::Fetch { url: arguments.url.0? },
             _ => return None,
         };
         Some(vec![Call::Other(action)])
-    }
-
-    /// Gemini CLI sends no arguments, and quotes the start of what it is to fetch.
-    fn addresses_in_title(&self) -> impl Iterator<Item = &str> {
-        let words = self.title.strip_suffix('"').unwrap_or(&self.title).split_whitespace();
-        words.map(|it| it.trim_start_matches('"')).filter(|it| it.contains("://"))
-    }
-
-    fn has_cut_title(&self) -> bool {
-        self.title.ends_with("...\"")
     }
 
     fn unknown(&self, dialect: &Dialect) -> Action {

@@ -28,19 +28,19 @@ impl Replace {
     }
 }
 
-/// `new` with the file's own quotes wherever it keeps one of `typed`, which the file spells as `spelled`.
+/// `new` with the file's own quotes in each word that it shares with `typed`, which the file spells as `spelled`.
 fn respelled(new: &str, typed: &str, spelled: &str) -> String {
-    let in_pieces = |text: &str| {
-        let piece = |it: char| match it {
-            '\n' => "\n\0\n".to_owned(),
-            ' ' | '"' | '\'' | '“' | '”' | '‘' | '’' => format!("\n{it}\n"),
-            _ => it.into(),
-        };
-        String::from_iter(text.chars().map(piece))
-    };
-    let [new, typed, spelled] = [new, typed, spelled].map(in_pieces);
-    let merged = merge::three_way(&typed, &spelled, &new).unwrap_or_else(|it| it.forced);
-    merged.replace('\n', "").replace('\0', "\n")
+    let word_on_each_line = |text: &str| text.replace('\n', "\0\n").replace(' ', " \n");
+    let [base, ours, theirs] = [typed, spelled, new].map(word_on_each_line);
+    let merged = merge::three_way(&base, &ours, &theirs).unwrap_or_else(|it| it.forced);
+    let merged = merged.replace('\n', "").replace('\0', "\n");
+    // Where only one quote of a pair is kept, both stay straight.
+    let unpaired = |text: &str| text.matches('“').count().abs_diff(text.matches('”').count());
+    if unpaired(&merged) > unpaired(spelled) {
+        merged.replace(['“', '”'], "\"")
+    } else {
+        merged
+    }
 }
 
 impl Rewrite for Replace {
@@ -125,7 +125,8 @@ mod tests {
             ("a\r\nb\n", "a", "x", "x\nb\n", false),
             ("a\nb\nc\n", "b", "", "a\nc\n", false),
             ("a b\nc\n", " b", "", "a\nc\n", false),
-            ("“a b c”\n", "\"a b c\"", "\"a b d\"", "“a b d”\n", false),
+            ("“a b c”\n", "\"a b c\"", "\"a b d\"", "\"a b d\"\n", false),
+            ("<p>Don’t</p>", "<p>Don't</p>", "<p>{t('no')}</p>", "<p>{t('no')}</p>", false),
             ("é “hi” z\n", "\"hi\"", "'x'", "é 'x' z\n", false),
             (
                 "“a” b\nit’s c\n",

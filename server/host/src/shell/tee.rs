@@ -55,6 +55,9 @@ impl Tee {
             true => terminal_like(&to)?,
             false => io::pipe().map(|(from, to)| (from.into(), to.into()))?,
         };
+        // Node drops what a pipe has no room for when a script exits, whereas the agent's own file takes it all.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&from, 16 * CHUNK_BYTES);
         rustix::io::ioctl_fionbio(&from, true)?;
         let stream =
             Arc::new(Stream { from: from.into(), to: Mutex::new(to.into()), copy: copy.clone() });

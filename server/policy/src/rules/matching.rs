@@ -112,6 +112,11 @@ impl Pattern {
             (Self::Fetch { host }, Action::Command { .. }) => {
                 analysis.invocations.iter().flatten().any(|word| is_at(word, host))
             }
+            // Not every agent says which of its tools fetch.
+            (Self::Fetch { host }, Action::Tool { input, .. }) => {
+                let mut words = input.split(|it: char| it.is_whitespace() || "\"\\".contains(it));
+                words.any(|word| word.contains("://") && is_at(word, host))
+            }
             (
                 Self::Tool { name },
                 Action::Tool { name: tool, .. } | Action::Bookkeeping { tool, .. },

@@ -85,7 +85,7 @@ const OPEN_ENDED: &str =
     call invoke api rest request raw query sql cmd command proxy";
 
 /// Branches that others build on, or that are deployed.
-const SHARED_BRANCHES: &str =
+pub(super) const SHARED_BRANCHES: &str =
     "head main master trunk default dev develop development next stable release releases
     prod production staging live deploy gh refs heads tag tags";
 
@@ -185,7 +185,7 @@ fn push_length(command: &[String]) -> Option<usize> {
 }
 
 /// A refspec, a version's tag and a shared branch are none.
-pub(super) fn is_topic_branch(word: &str) -> bool {
+fn is_topic_branch(word: &str) -> bool {
     let first = word.split(['/', '-', '_', '.']).next().unwrap_or_default().to_ascii_lowercase();
     word.chars().all(|c| c.is_alphanumeric() || "/-_".contains(c))
         && first.trim_start_matches('v').starts_with(char::is_alphabetic)

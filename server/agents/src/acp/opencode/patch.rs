@@ -12,33 +12,40 @@ use crate::{Call, Rewrite, paths};
 
 /// One call for each file.
 pub fn calls(arguments: &Arguments, cwd: &Path) -> Option<Vec<Call>> {
-    let rewrite =
-        |patch: &Option<String>| Some(Box::new(Unindented(normalize(patch.as_ref()?).into())));
+    let rewrite = |patch: &Option<String>, is_whole| {
+        Some(Box::new(Unindented { patch: normalize(patch.as_ref()?).into(), is_whole }))
+    };
     if arguments.files.is_empty() {
         let path = paths::locate(arguments.filepath.as_ref()?, cwd);
-        return Some(vec![Call::Edit { path, rewrite: rewrite(&arguments.diff)? }]);
+        return Some(vec![Call::Edit { path, rewrite: rewrite(&arguments.diff, false)? }]);
     }
     let calls = arguments.files.iter().map(|file| {
         let path = paths::locate(file.file_path.as_ref()?, cwd);
         Some(match (file.r#type.as_str(), file.move_path.as_ref()) {
             ("delete", _) => Call::Delete { path },
-            (_, Some(to)) => {
-                Call::Move { path, to: paths::locate(to, cwd), rewrite: rewrite(&file.patch)? }
-            }
-            _ => Call::Edit { path, rewrite: rewrite(&file.patch)? },
+            (_, Some(to)) => Call::Move {
+                path,
+                to: paths::locate(to, cwd),
+                rewrite: rewrite(&file.patch, false)?,
+            },
+            (kind, _) => Call::Edit { path, rewrite: rewrite(&file.patch, kind == "add")? },
         })
     });
     calls.collect()
 }
 
 #[derive(Debug)]
-struct Unindented(String);
+struct Unindented {
+    patch: String,
+    /// It adds the file, in place of any that is there.
+    is_whole: bool,
+}
 
 impl Rewrite for Unindented {
     fn apply(&self, before: Option<&str>) -> Result<String, String> {
-        let patch = Patch::from_str(&self.0)
+        let patch = Patch::from_str(&self.patch)
             .map_err(|error| format!("The edit cannot be read: {error}."))?;
-        applied(&patch, before.unwrap_or_default())
+        applied(&patch, before.filter(|_| !self.is_whole).unwrap_or_default())
             .ok_or_else(|| "The file has changed where you edited it. Read the file again.".into())
     }
 
@@ -95,7 +102,10 @@ mod tests {
             ("top\n", None),
         ] {
             assert_eq!(
-                Unindented(patch.into()).apply(Some(file)).ok().as_deref(),
+                Unindented { patch: patch.into(), is_whole: false }
+                    .apply(Some(file))
+                    .ok()
+                    .as_deref(),
                 result,
                 "{file:?}"
             );
