@@ -32,6 +32,21 @@ fn a_whole_turn_at_80_columns() {
 }
 
 #[test]
+fn tab_completes_a_mention() {
+    for nvim in [tools::nvim(), tools::oldest_nvim()] {
+        let world = World::new();
+        world.write("cart.py", CART);
+        let terminal = Terminal::neovim(&world, (80, 24), &nvim, "cart.py");
+        terminal.types(":Countersign ask\n");
+        terminal.sees("Ask in project");
+        terminal.types("See @car");
+        terminal.sees_twice("cart.py");
+        terminal.presses("Tab");
+        terminal.sees("See @cart.py");
+    }
+}
+
+#[test]
 fn a_whole_turn_on_a_wide_screen() {
     whole_turn((156, 26), &tools::nvim());
 }

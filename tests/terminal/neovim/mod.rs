@@ -3,6 +3,7 @@
 mod buffers;
 mod conversation;
 mod drafts;
+mod folds;
 mod in_view;
 mod keyboard;
 mod landing;

@@ -9,6 +9,8 @@ on_each_neovim!(
     a_key_that_is_held_down_decides_only_what_was_there,
     hunk_keys_go_round_and_a_proposal_is_named_as_one,
     a_small_edit_is_decided_in_the_transcript_and_a_large_one_is_opened,
+    the_edits_that_wait_are_approved_where_they_are_shown,
+    the_review_goes_on_after_a_prompt_from_its_float,
 );
 
 /// Alt+Y, as a terminal sends it.
@@ -187,4 +189,44 @@ fn a_small_edit_is_decided_in_the_transcript_and_a_large_one_is_opened(world: &W
     editor.keys("<M-y>");
     editor.sees("No file yet");
     assert!(world.exists("a.txt") && !world.exists("b.txt") && !world.exists(NOTES));
+}
+
+fn the_edits_that_wait_are_approved_where_they_are_shown(world: &World, nvim: &Path) {
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.propose([write("a.txt", "a\n").and(write("b.txt", "b\n")), bash("touch next")]);
+    editor.wait_for_pending(2);
+    editor.review();
+    let show_all = || {
+        editor.run("actions");
+        editor.choose("Show all the edits that wait");
+        editor.sees("file 1 of 2");
+    };
+    show_all();
+    editor.keys("<CR>");
+    editor.wait("vim.fn.bufname():find('^countersign://proposed/')");
+    assert!(!world.exists("a.txt"));
+
+    show_all();
+    editor.keys("]f");
+    editor.sees("file 2 of 2");
+    editor.keys("\\A");
+    assert_has!(editor.sees("asks to run"), "\ntouch next\n");
+    assert_eq!(["a.txt", "b.txt"].map(|file| world.read(file)), ["a\n", "b\n"]);
+}
+
+fn the_review_goes_on_after_a_prompt_from_its_float(world: &World, nvim: &Path) {
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.propose([bash("touch one"), bash("touch two").held()]);
+    editor.run("review");
+    editor.sees("asks to run");
+    editor.keys("<M-y>");
+    editor.sees("The next request comes up here");
+    editor.keys("i");
+    editor.wait("vim.fn.bufname() == 'countersign://prompt' and vim.fn.mode() == 'i'");
+    editor.keys("be brief<C-s>");
+    editor.sees("The next request comes up here");
+    world.model.release();
+    assert_has!(editor.sees("asks to run"), "\ntouch two\n");
+    editor.keys("q");
+    assert_eq!(editor.lua("vim.fn.bufname()"), NOTES);
 }

@@ -20,7 +20,11 @@ local function show(show)
   elseif show.what == 'changes' then
     local query = vim.tbl_extend('force', {}, show)
     query.what = nil
-    changes.show(query)
+    if query.waiting then
+      review.show_waiting(query)
+    else
+      changes.show(query)
+    end
   elseif show.what == 'transcript' then
     transcript.focus()
   elseif show.what == 'commits' then

@@ -85,13 +85,21 @@ end
 ---@param changes countersign.Changes
 ---@param index integer
 ---@param only? string
-local function show_file(query, changes, index, only)
+---@param more? countersign.Binding[]
+local function show_file(query, changes, index, only, more)
   local file, direction = changes.files[index], query.preview
 
   ---@param step integer
   ---@return async fun()
   local function move(step)
-    return async.bind(show_file, query, changes, (index + step - 1) % #changes.files + 1, only)
+    return async.bind(
+      show_file,
+      query,
+      changes,
+      (index + step - 1) % #changes.files + 1,
+      only,
+      more
+    )
   end
   ---@param uri? string
   ---@return async fun()
@@ -117,6 +125,7 @@ local function show_file(query, changes, index, only)
       { 'accept_hunk', 'Go ahead with this file', revert(file.uri), hint = direction .. ' file' },
     }, bindings)
   end
+  bindings = vim.list_extend({ unpack(more or {}) }, bindings)
   local before = scratch.file('before', file.path, file.before)
   local tab = DiffTab.open(before, scratch.file('after', file.path, file.after), bindings)
 
@@ -136,7 +145,8 @@ end
 ---@async
 ---@param query countersign.ChangesQuery
 ---@param only? string The URI of the one file to show.
-function M.show(query, only)
+---@param more? countersign.Binding[] Keys to offer before the usual ones.
+function M.show(query, only, more)
   local here = workspace.file_of(0)
   local changes, first = fetch(query), 1
   changes.files = vim.tbl_filter(function(file)
@@ -148,7 +158,7 @@ function M.show(query, only)
   for index, file in ipairs(changes.files) do
     first = here and workspace.real(here) == vim.uri_to_fname(file.uri) and index or first
   end
-  show_file(query, changes, first, only)
+  show_file(query, changes, first, only, more)
 end
 
 ---@async

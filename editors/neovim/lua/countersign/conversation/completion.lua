@@ -42,9 +42,24 @@ local function complete(buffer, root)
   vim.fn.complete(vim.fn.col('.') - #found.replaces, items)
 end
 
+--- Makes Tab and Shift+Tab move in the menu, unless the user has a use of their own for them.
+---@param buffer integer
+local function map_tab(buffer)
+  for key, in_menu in pairs({ ['<Tab>'] = '<C-n>', ['<S-Tab>'] = '<C-p>' }) do
+    local mapping = vim.fn.maparg(key, 'i', false, true)
+    -- From 0.11, Neovim itself maps both to jump in a snippet.
+    if vim.tbl_isempty(mapping) or (mapping.desc or ''):find('^vim%.snippet%.jump') then
+      vim.keymap.set('i', key, function()
+        return vim.fn.pumvisible() == 1 and in_menu or key
+      end, { buffer = buffer, expr = true, desc = 'Choose a completion' })
+    end
+  end
+end
+
 ---@param buffer integer
 ---@param root fun(): string
 function M.attach(buffer, root)
+  map_tab(buffer)
   local asked ---@type string?
   ---@async
   local request = async.coalesced(function()

@@ -66,6 +66,45 @@ function Page:find(id)
   return entry and entry.item.id == id and entry.item or nil, index
 end
 
+--- Folds an entry in the current window.
+--- 'foldexpr' would not do: Neovim skips it for text that comes while the user is in Insert mode.
+---@param entry countersign.Entry
+---@param is_open? boolean
+local function fold(entry, is_open)
+  if (entry.folded or 0) > 1 then
+    local range = { entry.start + 1, entry.start + entry.folded }
+    vim.cmd.fold({ range = range, mods = { emsg_silent = true } })
+    if is_open then
+      vim.cmd.foldopen({ range = range, mods = { emsg_silent = true } })
+    end
+  end
+end
+
+--- Notes how a window shows an entry, and returns a function that shows its new lines the same way.
+---@param window integer
+---@param entry countersign.Entry
+---@return fun()
+local function remember(window, entry)
+  local last = entry.start + #entry.rows
+  local view, is_open
+  vim.api.nvim_win_call(window, function()
+    view = vim.fn.winsaveview()
+    is_open = (entry.folded or 0) > 1 and vim.fn.foldclosed(entry.start + 1) == -1
+  end)
+  return function()
+    vim.api.nvim_win_call(window, function()
+      fold(entry, is_open)
+      if view.lnum > entry.start and view.lnum <= last then
+        vim.fn.winrestview({ lnum = math.min(view.lnum, entry.start + #entry.rows), col = view.col })
+      end
+      -- Until they were folded, the lines may have scrolled the window.
+      if view.topline <= math.min(last, entry.start + #entry.rows) then
+        vim.fn.winrestview({ topline = view.topline, skipcol = view.skipcol })
+      end
+    end)
+  end
+end
+
 --- Adds an item, or replaces the one with its id.
 ---@param item countersign.Item
 ---@param small_edit? countersign.Approval
@@ -83,17 +122,39 @@ function Page:put(item, small_edit)
   local head = is_apart and self:find(item.within) or nil
   local old, new, folded = entry.rows, render.item(item, head and head.text, small_edit)
   local is_plain = folded == 0 and item.kind == 'text'
+  local restorers = vim.tbl_map(function(window)
+    return remember(window, entry)
+  end, vim.fn.win_findbuf(self.buffer))
+  local was_folded = entry.folded or 0
   entry.item, entry.rows, entry.folded, entry.small_edit = item, new, folded, small_edit
   for later = index + 1, #self.entries do
     self.entries[later].start = self.entries[later].start + #new - #old
   end
 
   local same = 0
-  while is_plain and same < #old and vim.deep_equal(old[same + 1], new[same + 1]) do
+  while
+    is_plain
+    and was_folded == 0
+    and same < #old - 1
+    and vim.deep_equal(old[same + 1], new[same + 1])
+  do
     same = same + 1
   end
   local changed = vim.list_slice(new, same + 1)
-  scratch.set_rows(self.buffer, changed, entry.start + same, entry.start + #old)
+  local last = entry.start + #old - was_folded
+  if was_folded > 0 then
+    -- A fold outlives lines that are replaced, but not lines that are deleted.
+    scratch.set_rows(self.buffer, {}, entry.start, entry.start + was_folded)
+  elseif #old == 0 then
+    -- Unlike `nvim_buf_set_lines`, this pushes down a fold that starts here rather than stretching it.
+    vim.bo[self.buffer].modifiable = true
+    vim.fn.appendbufline(self.buffer, entry.start, '')
+    vim.bo[self.buffer].modifiable, last = false, last + 1
+  end
+  scratch.set_rows(self.buffer, changed, entry.start + same, last)
+  for _, restore in ipairs(restorers) do
+    restore()
+  end
   if item.kind == 'prompt' then
     local hints = {
       id = item.id,
@@ -115,15 +176,15 @@ function Page:drop_from(id)
   end
 end
 
---- The value of 'foldexpr'.
----@param line integer
----@return string
-function Page:fold_level(line)
-  local entry = self:at(line)
-  if not (entry and (entry.folded or 0) > 1 and line <= entry.start + entry.folded) then
-    return '0'
-  end
-  return line == entry.start + 1 and '>1' or '1'
+--- Gives a new window its folds, in place of any that it inherited.
+---@param window integer
+function Page:fold_all(window)
+  vim.api.nvim_win_call(window, function()
+    vim.cmd('normal! zE')
+    for _, entry in ipairs(self.entries) do
+      fold(entry)
+    end
+  end)
 end
 
 return Page

@@ -45,6 +45,16 @@ local function small_edit_of(item)
   return approval and approval.edit and approval.edit.diff and approval or nil
 end
 
+--- Puts the cursor on the last line, with as much text above it as fits.
+---@param window integer
+local function go_to_end(window)
+  api.nvim_win_call(window, function()
+    -- Neovim scrolls down to the cursor by itself, but never back up after the text has shrunk.
+    vim.fn.winrestview({ lnum = vim.fn.line('$'), col = 0, topline = 1, skipcol = 0 })
+    vim.fn.winline()
+  end)
+end
+
 --- Draws the queued items. A window follows them only if its cursor is at the end.
 ---@param state countersign.TranscriptState
 local function draw(state)
@@ -66,7 +76,7 @@ local function draw(state)
   end
   state.queued = {}
   for _, window in ipairs(following) do
-    api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(buffer), 0 })
+    go_to_end(window)
   end
 end
 
@@ -310,11 +320,6 @@ local function update()
   keys.set_winbar(shown.page.buffer, heading(), BINDINGS)
 end
 
----@return string
-function M.fold_level()
-  return shown and shown.page:fold_level(vim.v.lnum) or '0'
-end
-
 ---@return [string, string][]
 function M.fold_text()
   local entry = shown and shown.page:at(vim.v.foldstart)
@@ -379,12 +384,12 @@ function M.open()
     smoothscroll = true,
     foldenable = true,
     foldlevel = 0,
-    foldmethod = 'expr',
-    foldexpr = "v:lua.require'countersign.conversation.transcript'.fold_level()",
+    foldmethod = 'manual',
     foldtext = "v:lua.require'countersign.conversation.transcript'.fold_text()",
     winhighlight = 'Folded:Normal',
   })
-  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(buffer), 0 })
+  assert(shown).page:fold_all(window)
+  go_to_end(window)
   update()
   return window
 end

@@ -1,9 +1,11 @@
 -- Opens approvals, and decides the one that the user is looking at.
 
+local DiffTab = require('countersign.ui.diff_tab')
 local Inline = require('countersign.review.inline')
 local Proposal = require('countersign.review.proposal')
 local Request = require('countersign.review.request')
 local async = require('countersign.async')
+local changes = require('countersign.changes')
 local decide = require('countersign.review.decide')
 local dialog = require('countersign.ui.dialog')
 local draft = require('countersign.review.draft')
@@ -155,6 +157,48 @@ function M.preview()
     (view --[[@as countersign.Proposal]]).tab:close()
   end
   Inline.open(approval, require('countersign.review.bindings').inline)
+end
+
+--- A waiting edit, and its offer to approve the others along with it.
+---@param conversation? string
+---@return countersign.Approval?
+---@return countersign.OfferedAction?
+local function offer_on_all(conversation)
+  for _, approval in ipairs(status.requests()) do
+    for _, action in ipairs(approval.conversation == conversation and approval.actions or {}) do
+      if action.argument.along then
+        return approval, action
+      end
+    end
+  end
+end
+
+--- Shows all the edits that wait, with keys to approve them together or to review them one by one.
+---@async
+---@param query countersign.ChangesQuery
+function M.show_waiting(query)
+  -- The offer is taken before the diffs, so the server refuses it if any edit changes after it was shown.
+  server.sync_status()
+  local first, offer = offer_on_all(query.conversation)
+  if not (first and offer) then
+    changes.show(query)
+    return
+  end
+  ---@async
+  local function approve_all()
+    local buffer = vim.api.nvim_get_current_buf()
+    decide.send(offer.command, vim.deepcopy(offer.argument))
+    if vim.api.nvim_get_current_buf() == buffer then
+      DiffTab.close_open()
+      queue.go_on(vim.tbl_extend('force', first, { title = offer.title }), show)
+    end
+  end
+  changes.show(query, nil, {
+    { 'approve', offer.title, approve_all, hint = 'approve all' },
+    { 'open', 'Review them one by one', M.open, hint = 'review' },
+    { 'yes', 'Review them one by one', M.open },
+    { 'no', 'Review them one by one', M.open },
+  })
 end
 
 --- Whether the message that announced a request is enough to decide it by.

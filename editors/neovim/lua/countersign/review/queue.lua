@@ -22,6 +22,23 @@ local M = {}
 ---@type countersign.Wait?
 local waiting
 
+--- Opens the prompt buffer, and takes up the review again when that closes under the cursor.
+---@async
+local function steer()
+  local wait = assert(waiting)
+  float.leave()
+  local behind = vim.api.nvim_get_current_win()
+  require('countersign.conversation.prompt').ask()
+  local window = vim.api.nvim_get_current_win()
+  local function go_back()
+    local is_back = vim.api.nvim_get_current_win() == behind
+    if is_back and not vim.api.nvim_win_is_valid(window) then
+      M.go_on(wait.decided, wait.show)
+    end
+  end
+  vim.api.nvim_create_autocmd('WinLeave', { once = true, callback = vim.schedule_wrap(go_back) })
+end
+
 --- The keys that decide do nothing here, and must not fall through to Vim's own commands.
 ---@type countersign.Binding[]
 local BINDINGS = vim.tbl_map(function(name)
@@ -29,7 +46,7 @@ local BINDINGS = vim.tbl_map(function(name)
 end, { 'yes', 'no', 'approve', 'reject', 'accept_hunk', 'reject_hunk' })
 vim.list_extend(BINDINGS, {
   { 'open', 'Open what is waiting', require('countersign').review },
-  { 'ask', 'Write a prompt', require('countersign').ask, hint = 'steer' },
+  { 'ask', 'Write a prompt', steer, hint = 'steer' },
   { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
   { 'close', 'Leave the review', float.leave, hint = 'leave' },
 })

@@ -1,0 +1,56 @@
+//! The transcript's folds and scrolling, as its text changes.
+
+use std::path::Path;
+
+use crate::support::*;
+
+on_each_neovim!(
+    output_that_comes_while_the_user_types_is_folded,
+    folds_stay_with_items_that_come_and_change_in_any_order,
+    the_transcript_fills_its_window_after_a_rewind,
+);
+
+fn output_that_comes_while_the_user_types_is_folded(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    world.write("own.txt", "");
+    world.model.script([read(NOTES).held(), say("That is all.")]);
+    let terminal = Terminal::neovim(world, (130, 50), nvim, "own.txt");
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("turn 1");
+    terminal.types("ityping");
+    terminal.sees("-- INSERT --");
+    world.model.release();
+    let screen = terminal.sees("That is all.");
+    assert_has!(screen, "lines ▸", "-- INSERT --");
+    assert_lacks!(screen, "line 29");
+}
+
+fn folds_stay_with_items_that_come_and_change_in_any_order(world: &World, nvim: &Path) {
+    let editor = Neovim::start(world, nvim, &[]);
+    let levels = editor.string(
+        "local buffer = require('countersign.ui.scratch').buffer()
+         vim.api.nvim_set_current_buf(buffer)
+         local page = require('countersign.conversation.page').new(buffer)
+         for _, step in ipairs({ { 2, 'running', 7 }, { 2, 'running', 8 }, { 1, 'done', 4 }, { 1, 'done', 1 } }) do
+           local tool = { kind = 'command', state = step[2], output = ('out\\n'):rep(step[3]), changedFiles = 0 }
+           page:put({ id = step[1], turn = 1, kind = 'tool', text = 'Run', attachments = {}, tool = tool })
+         end
+         return table.concat(vim.tbl_map(vim.fn.foldlevel, vim.fn.range(1, vim.fn.line('$'))))",
+    );
+    // A fold holds the title and the fenced output. The running command's last six lines are outside it.
+    assert_eq!(levels, concat!("11110", "111110000000", "0"));
+}
+
+fn the_transcript_fills_its_window_after_a_rewind(world: &World, nvim: &Path) {
+    world.model.script([say("The first answer."), say(&"More.\n\n".repeat(40))]);
+    world.write(NOTES, "");
+    let terminal = Terminal::neovim(world, (130, 30), nvim, NOTES);
+    terminal.types(":Countersign ask one\n");
+    terminal.sees("The first answer.");
+    terminal.sees("claude: idle");
+    terminal.types(":Countersign ask two\n");
+    terminal.no_longer_sees("The first answer.");
+    terminal.sees("claude: idle");
+    terminal.types(":Countersign rewind 2\n");
+    terminal.sees("The first answer.");
+}
