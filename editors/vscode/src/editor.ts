@@ -62,6 +62,16 @@ export function tabsWhere(matches: (uri: vscode.Uri) => boolean): vscode.Tab[] {
     });
 }
 
+/** Only its title identifies the tab of a multi-file editor. The workbench adds the number of files to that. */
+export function hasTitle(tab: vscode.Tab, title: string | RegExp): boolean {
+  const own = tab.label.replace(/ \(.*\)$/, "");
+  return tabUri(tab) === undefined && (typeof title === "string" ? own === title : title.test(own));
+}
+
+export function tabsTitled(title: string | RegExp): vscode.Tab[] {
+  return vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs).filter((tab) => hasTitle(tab, title));
+}
+
 /** Saves exactly what is on screen. Only the active editor can be saved without formatters, so each is shown first. */
 export async function saveAsIs(uris: string[]): Promise<void> {
   for (const document of vscode.workspace.textDocuments) {

@@ -1,6 +1,6 @@
 // A pending approval, with the decisions that the server offers for it.
 
-import { useMemo } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import { KIND_ICONS, SETTLE_MS, elsewhere } from "../src/labels";
 import type { Approval, OfferedAction, Status } from "../src/protocol";
 import { Button, Icon } from "./controls";
@@ -9,6 +9,7 @@ import { call } from "./host";
 const MAIN = ["countersign.approve", "countersign.reject"];
 /** The icon of each other action that the card has. */
 const OTHERS: Record<string, string | undefined> = {
+  "countersign.reset": "discard",
   "countersign.runUnsandboxed": "unlock",
   "countersign.show": "git-commit",
   "countersign.testDraft": "beaker",
@@ -36,6 +37,7 @@ export function Card({ approval, status, among = [approval] }: Props) {
       if (event.detail > 1 || performance.now() - appeared < SETTLE_MS) return;
       void call("decide", { approval: id, digest, title });
     };
+  const offers = useRef<HTMLDetailsElement>(null);
   const open = () => call("runOn", { command: "review", id });
   const opener = edit?.diff ? undefined : OPENERS[kind];
   const other = elsewhere(status, approval);
@@ -55,12 +57,14 @@ export function Card({ approval, status, among = [approval] }: Props) {
       </header>
       {other && <p class="muted">For “{other}”</p>}
       {edit && (
-        <p>
-          <span>{edit.renamedTo ? `${edit.path} → ${edit.renamedTo}` : edit.path}</span>{" "}
-          <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
-        </p>
+        <div class="edited">
+          <p>
+            <span>{edit.renamedTo ? `${edit.path} → ${edit.renamedTo}` : edit.path}</span>{" "}
+            <span class="added">+{edit.added}</span> <span class="removed">−{edit.removed}</span>
+          </p>
+          {edit.diff && <Diff text={edit.diff} />}
+        </div>
       )}
-      {edit?.diff && <Diff text={edit.diff} />}
       {/* Markdown could hide a line of a plan, or change a file's name. */}
       {detail && <pre>{detail}</pre>}
       {questions.map(({ text }) => (
@@ -110,7 +114,7 @@ export function Card({ approval, status, among = [approval] }: Props) {
       )}
       {/* Unfolded, the rules would push the request out of view, and could slide under the pointer. */}
       {rules.length > 0 && (
-        <details>
+        <details ref={offers}>
           <summary>
             <Icon name="check-all" />
             Always allow…
@@ -118,6 +122,10 @@ export function Card({ approval, status, among = [approval] }: Props) {
           {rules.map((action) => (
             <Button onClick={decide(action)}>{action.title}</Button>
           ))}
+          {/* The log grows upwards, so the last row comes under the pointer. That must not be the widest rule. */}
+          <Button icon="chevron-up" onClick={() => offers.current?.removeAttribute("open")}>
+            Hide these
+          </Button>
         </details>
       )}
       {actions

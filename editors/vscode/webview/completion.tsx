@@ -37,6 +37,8 @@ export function useCompletion(typed: string, replace: (length: number, text: str
   function handleKey(key: string): boolean {
     if (!found) return false;
     const { length } = found.items;
+    // A command that is typed in full needs no completing, so Enter sends it.
+    if (key === "Enter" && typed.startsWith("/") && found.items[active]?.insert.trim() === typed) return false;
     if (key === "ArrowDown") setActive((active + 1) % length);
     else if (key === "ArrowUp") setActive((active + length - 1) % length);
     else if (key === "Enter" || key === "Tab") accept(found.items[active]);

@@ -116,6 +116,8 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
     else if (event.key === "Enter") {
       event.preventDefault();
       void send();
+    } else if (event.key === "Escape") {
+      if (busy && !event.repeat) void call("run", "interrupt");
     } else if (input.current && (event.key === "ArrowUp" || event.key === "ArrowDown")) {
       void stepThroughPrompts(input.current, event.key === "ArrowUp" ? 1 : -1);
     }

@@ -84,6 +84,12 @@ export function Log({ conversation, status, following }: Props) {
         {approvals.map((approval) => (
           <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} among={approvals} />
         ))}
+        {isIdle && conversation.outcome === "interrupted" && (
+          <p class="row notice">
+            <Icon name="debug-stop" />
+            <span>The last turn was cut short. Send a prompt to go on.</span>
+          </p>
+        )}
         <Ending conversation={conversation} />
       </div>
       <div class="unseen" role="status">

@@ -2,18 +2,21 @@
 
 import * as vscode from "vscode";
 import { conversationInView } from "../conversation/stored";
-import { registerCommands, sameUri, saveAsIs, standIn, subscriptions } from "../editor";
+import { registerCommands, sameUri, saveAsIs, standIn, subscriptions, tabsTitled } from "../editor";
 import { detailsOf, literal, tell } from "../messages";
-import type { ChangedFile, ChangesQuery, Commands, Direction, Revert } from "../protocol";
+import type { Approval, ChangedFile, ChangesQuery, Commands, Direction, Revert } from "../protocol";
 import type { Server } from "../server";
 
 const SCHEME = "countersign-changes";
 /** The editor does not say when a changes tab closes, so only the texts of the latest few are kept. */
 const KEPT_VIEWS = 8;
 const PREVIEWS = { undo: "Undo Preview of", redo: "Redo Preview of", rewind: "Rewind Preview to Before" };
+const TITLES = /^(Landing Preview|(Changes in|Edits Waiting in|\w+ Preview (of|to Before)) (One Call of )?Turn \d+)$/;
 
 export class ChangesEditor {
   private readonly views = new Map<number, ChangedFile[]>();
+  /** The approvals that each editor of waiting edits shows, by its title. */
+  private readonly waiting = new Map<string, string[]>();
   private latestView = Date.now();
 
   constructor(private readonly server: Server) {
@@ -35,7 +38,10 @@ export class ChangesEditor {
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
         provideTextDocumentContent: (uri) => this.text(uri),
       }),
+      server.onDidChange(() => this.closeSettled()),
     );
+    // One restored from the last window is empty, and would say that no files changed.
+    void vscode.window.tabGroups.close(tabsTitled(TITLES), true);
   }
 
   async show({ conversation, turn, item, preview, draft, waiting }: ChangesQuery, only?: string | null): Promise<void> {
@@ -62,7 +68,20 @@ export class ChangesEditor {
     ]);
     const subject = item == null ? `Turn ${changes.turn}` : `One Call of Turn ${changes.turn}`;
     const title = `${preview ? PREVIEWS[preview] : waiting ? "Edits Waiting in" : "Changes in"} ${subject}`;
+    if (waiting) {
+      const isShown = ({ edit }: Approval) => edit && changes.files.some(({ uri }) => sameUri(uri, edit.uri));
+      const ids = this.server.status.approvals.filter(isShown).map(({ id }) => id);
+      this.waiting.set(title, ids);
+    }
     await vscode.commands.executeCommand("vscode.changes", draft ? "Landing Preview" : title, resources);
+  }
+
+  private closeSettled(): void {
+    for (const [title, ids] of this.waiting) {
+      if (ids.some((id) => this.server.approval(id))) continue;
+      this.waiting.delete(title);
+      void vscode.window.tabGroups.close(tabsTitled(title), true);
+    }
   }
 
   private text({ query }: vscode.Uri): string {

@@ -5,6 +5,7 @@ import { saveAsIs } from "../editor";
 import { detailsOf, keepingTyped, literal, report } from "../messages";
 import type { Decision } from "../protocol";
 import type { Origin, Server } from "../server";
+import { typedReply } from "./editors";
 import type { Guard } from "./guard";
 import type { Proposals } from "./proposals";
 import type { Queue } from "./queue";
@@ -26,7 +27,14 @@ export function interceptDecisions(server: Server, proposals: Proposals, queue: 
   async function decide(command: Command, offered: Decision, origin: Origin): Promise<void> {
     if (origin !== "card" && guard.holdsBack(offered)) return;
     const approval = server.approval(offered.id);
-    if (offered.reason === "") {
+    // The box that asks for a reason is also the last chance to keep a draft.
+    const takesReply = command === "countersign.reject" && approval && approval.kind !== "draft";
+    const reply = takesReply ? typedReply(approval) : undefined;
+    if (reply) {
+      offered = { ...offered, reason: reply.text };
+      // A page with unsaved text would stay open.
+      await reply.document.save();
+    } else if (offered.reason === "") {
       offered = { ...offered, reason: null };
     } else if (approval && command === "countersign.reject" && offered.reason == null) {
       const reason = await vscode.window.showInputBox({

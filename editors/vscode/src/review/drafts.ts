@@ -1,7 +1,7 @@
 // A draft: all its files in one multi-file editor, another round, and the user's own commands in it.
 
 import * as vscode from "vscode";
-import { registerCommands, setContext, subscriptions, tabUri } from "../editor";
+import { hasTitle, registerCommands, setContext, subscriptions, tabUri, tabsTitled } from "../editor";
 import { Failure, keepingTyped, literal, report, tell } from "../messages";
 import type { Approval, CommandResult, ConversationRef } from "../protocol";
 import type { Server } from "../server";
@@ -184,15 +184,6 @@ export class Drafts {
     this.editors.delete(draft);
     await vscode.window.tabGroups.close(tabsTitled(title), true);
   }
-}
-
-/** The workbench adds the number of files to the title. */
-function hasTitle(tab: vscode.Tab, title: string): boolean {
-  return tabUri(tab) === undefined && tab.label.replace(/ \(.*\)$/, "") === title;
-}
-
-function tabsTitled(title: string): vscode.Tab[] {
-  return vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs).filter((tab) => hasTitle(tab, title));
 }
 
 function onlyMoves({ edit }: Approval): boolean {

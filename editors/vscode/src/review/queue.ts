@@ -2,7 +2,7 @@
 // Nothing here takes the focus, since an extension cannot tell whether the user has gone to a terminal or a view.
 
 import * as vscode from "vscode";
-import { activeUri, subscriptions, tabsWhere } from "../editor";
+import { activeUri, sameUri, subscriptions, tabsWhere } from "../editor";
 import { belongsTo } from "../labels";
 import { report } from "../messages";
 import type { Approval } from "../protocol";
@@ -26,6 +26,8 @@ export class Queue {
   moved: Promise<unknown> = Promise.resolve();
   /** It lasts as long as the waiting page is the active editor. */
   private run: Run | undefined;
+  /** The request that came up last, unless it is a proposal, which may hold the user's typing. */
+  private shown: { run: Run; approval: Approval } | undefined;
   private readonly pageChanged = new vscode.EventEmitter<vscode.Uri>();
 
   constructor(
@@ -40,6 +42,7 @@ export class Queue {
         provideTextDocumentContent: () => (this.run ? this.waitingText(this.run) : ""),
       }),
       server.onDidChange(update),
+      server.onDidChange(() => this.passWithdrawn()),
       vscode.window.tabGroups.onDidChangeTabs(update),
       vscode.window.tabGroups.onDidChangeTabGroups(update),
     );
@@ -57,15 +60,7 @@ export class Queue {
       const { conversations, current } = this.server.status;
       const isDelegated = conversations.some(({ id, delegated }) => delegated && id === decided.conversation);
       const run = { decided, conversation: (isDelegated && current) || decided.conversation };
-      if (await this.showNext(run, isStillInView)) {
-        // A draft's file stays open to a decision, so nothing else would close it.
-        if (decided.edit?.draft) await this.proposals.get(id)?.close();
-      } else if (!decided.edit?.draft && this.isUnderWay(run) && isStillInView()) {
-        this.run = run;
-        this.pageChanged.fire(WAITING);
-        await vscode.window.showTextDocument(WAITING, { preview: false, preserveFocus: true });
-        await this.stopWaiting();
-      }
+      await this.moveOn(run, isStillInView);
     });
   }
 
@@ -78,6 +73,32 @@ export class Queue {
       const hunk = undecided(proposal).find((it) => it.index > index) ?? undecided(proposal)[0];
       if (editor && hunk && proposal.typed === undefined) goToHunk(editor, hunk);
     });
+  }
+
+  private async moveOn(run: Run, isWanted: () => boolean): Promise<void> {
+    const { id, edit } = run.decided;
+    this.shown = undefined;
+    if (await this.showNext(run, isWanted)) {
+      // A draft's file stays open to a decision, so nothing else would close it.
+      if (edit?.draft) await this.proposals.get(id)?.close();
+    } else if (!edit?.draft && this.isUnderWay(run) && isWanted()) {
+      this.run = run;
+      this.pageChanged.fire(WAITING);
+      await vscode.window.showTextDocument(WAITING, { preview: false, preserveFocus: true });
+      await this.stopWaiting();
+    }
+  }
+
+  /** A request can go undecided, as a question about a host does when its command ends. The review goes on past it. */
+  private passWithdrawn(): void {
+    const { shown } = this;
+    if (!shown || this.server.approval(shown.approval.id)) return;
+    const isInView = () => sameUri(activeUri() ?? WAITING, shown.approval.page);
+    this.inTurn(async () => {
+      if (this.shown !== shown) return;
+      this.shown = undefined;
+      if (isInView()) await this.moveOn(shown.run, isInView);
+    }).catch(report);
   }
 
   private inTurn(task: () => Promise<void>): Promise<void> {
@@ -106,6 +127,7 @@ export class Queue {
     const reveal = await prepareEditor(this.server, this.proposals, next).catch(() => undefined);
     if (!reveal || !isWanted()) return false;
     await this.guard.during(next.id, "request", () => reveal(true));
+    this.shown = this.proposals.get(next.id) ? undefined : { run, approval: next };
     return true;
   }
 

@@ -1,0 +1,123 @@
+// What a user does without thinking: familiar keys, a second click, and a reason typed where the page invites one.
+
+import { once } from "node:events";
+import net from "node:net";
+import { expect, test } from "./support/fixtures.mjs";
+import { bash, edit, say, together, write } from "./support/model.mjs";
+
+test("a reason typed on a command's page goes with any rejection", async ({ open, model }) => {
+  await model.script(bash("touch one"), bash("touch two"));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  for (const [name, reject] of [
+    ["one", () => code.keyboard.press("Alt+n")],
+    ["two", () => code.decideOnCard("Reject")],
+  ]) {
+    await code.editor.getByText(new RegExp(`Run\\stouch\\s${name}`)).waitFor();
+    await code.lens("Approve").waitFor();
+    await code.goToEndOf(/Your\sreply/);
+    await code.keyboard.press("Control+End");
+    await code.keyboard.type(`Not ${name}`);
+    await code.look();
+    await reject();
+    await expect.poll(async () => model.told()).toContain(`Not ${name}`);
+  }
+  await code.finished();
+  await expect(code.tab("")).toHaveCount(0);
+});
+
+test("the review goes on past a question that its command withdraws", async ({ open, project, model }) => {
+  const service = net.createServer().listen(0, "127.0.0.1").unref();
+  await once(service, "listening");
+  const { port } = service.address();
+  project.write("check.sh", `curl -s http://127.0.0.1:${port}/ &\nuntil [ -e go ]; do sleep 0.1; done\nkill $!\n`);
+  await model.script(bash("sh check.sh"), { ...bash("touch after"), held: true });
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.lens("Approve").waitFor();
+  await code.keyboard.press("Alt+y");
+  await expect(code.editor).toContainText(`:${port}`);
+  await code.look();
+  project.write("go", "");
+  await expect(code.tab("")).toHaveText(["Next request"]);
+  await model.release();
+  await expect(code.editor).toContainText(/Run\stouch\safter/);
+  service.close();
+});
+
+test("Escape interrupts, the view says so, and one Enter sends a whole command", async ({ open, model }) => {
+  await model.script(bash("touch one"));
+  const code = await open();
+  await code.startTurn();
+  await code.card.waitFor();
+  await code.composer.fill("/comp");
+  await code.view.getByRole("option").first().waitFor();
+  await code.composer.press("Escape");
+  await code.look();
+  await expect(code.card).toBeVisible();
+  await code.composer.press("Escape");
+  const notice = code.view.getByText("The last turn was cut short");
+  await expect(notice).toBeVisible();
+
+  await code.composer.fill("/context");
+  await expect(code.view.getByRole("option", { selected: true })).toContainText("/context");
+  await code.composer.press("Enter");
+  await expect(code.view.getByRole("article", { name: "You" }).last()).toHaveText("/context");
+  await expect(notice).toBeHidden();
+});
+
+test("a tall card keeps its file's name in sight, and a second click stores no rule", async ({ open, model }) => {
+  await model.script(write("tall.txt", `${"many words ".repeat(6)}\n`.repeat(17)));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card.getByRole("button", { name: "Approve" })).toBeInViewport();
+  await expect(code.card.getByRole("heading")).not.toBeInViewport();
+  await expect(code.card.getByText("tall.txt")).toBeInViewport();
+
+  const rule = code.card.getByRole("button", { name: "Allow all edits for this turn" });
+  await code.card.getByText("Always allow…").click();
+  await expect(rule).toBeVisible();
+  await code.look();
+  await code.page.mouse.down();
+  await code.page.mouse.up();
+  await expect(rule).toBeHidden();
+  await code.look();
+  await expect(code.status).toContainText("1 approval waiting");
+});
+
+test("a multi-file editor closes once it has nothing to show", async ({ open, project, model }) => {
+  for (const file of ["a.txt", "b.txt"]) project.write(file, "old\n");
+  await model.script(together(edit("a.txt", "old", "new"), edit("b.txt", "old", "new")), say("Both"));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toHaveCount(2);
+  await code.decideOnCard("Show all the edits that wait");
+  await expect(code.tab("Edits Waiting in Turn 1")).toBeVisible();
+  await code.decideOnCard("Approve all");
+  await code.finished("Both");
+  await expect(code.tab("")).toHaveCount(0);
+
+  await code.view.getByRole("button", { name: "Review changes" }).click();
+  await expect(code.tab("Changes in Turn 1")).toBeVisible();
+  await code.page.reload();
+  await code.finished("Both");
+  await expect(code.tab("")).toHaveCount(0);
+});
+
+test("a card whose diff holds an amendment offers the agent's own proposal", async ({ open, project, model }) => {
+  project.write("a.txt", "old\n");
+  await model.script(edit("a.txt", "old", "new"));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.goToEndOf("new", code.proposed);
+  await code.keyboard.type(" and mine");
+  await expect(code.card).toContainText("new and mine");
+  await code.decideOnCard("Go back to the agent's proposal");
+  await expect(code.card).not.toContainText("and mine");
+  await code.decideOnCard("Approve");
+  await code.finished();
+  expect(project.read("a.txt")).toBe("new\n");
+});
