@@ -25,20 +25,26 @@ const QUERIES: [&str; 6] = ["s", "se", "serv", "parser_42", "pkgsrvidx", "server
 const AGEING: Duration = Duration::from_secs(2);
 
 pub fn checkpoints() -> Vec<Row> {
-    let mut world = World::new();
-    world.take_the_listener();
-    grow_repository(&world, 0..5_000);
-    let small = time_checkpoints(&world);
-    grow_repository(&world, 5_000..50_000);
-    let first_words = first_request(&mut world, "meanwhile");
-    let large = time_checkpoints(&world);
+    let mut worlds = [5_000, 50_000].map(|files| {
+        let mut world = World::new();
+        world.take_the_listener();
+        grow_repository(&world, 0..files);
+        world
+    });
+    let first_words = first_request(&mut worlds[1], "meanwhile");
+    let [small, large] = time_checkpoints(&worlds);
+    let (warm, git) = (large.warm.median(), large.git.median());
     vec![
-        Row::new("Warm checkpoint of 50,000 files", ms(large.warm))
-            .beside(format!("`git status` {}", ms(large.git))),
-        Row::new("The same, against `git status`", times(large.warm / large.git)).at_most(1.5),
-        Row::new("First checkpoint of 50,000 files, in the background", ms(large.first)),
+        Row::new("Warm checkpoint of 50,000 files", ms(warm))
+            .beside(format!("`git status` {}", ms(git))),
+        Row::new("The same, against `git status`", times(warm / git)).at_most(1.5),
+        Row::new(
+            "First checkpoint of 50,000 files, in the background",
+            ms(large.first.percentile(100)),
+        ),
         first_words,
-        Row::growth("warm checkpoint, 5,000 to 50,000 files", small.warm, large.warm),
+        Row::growth("warm checkpoint, 5,000 to 50,000 files", small.warm.median(), warm)
+            .beside(format!("`git status` {}", times(git / small.git.median()))),
     ]
 }
 
@@ -94,24 +100,32 @@ pub fn mentions() -> Vec<Row> {
     ]
 }
 
+#[derive(Default)]
 struct CheckpointTimes {
-    first: f64,
-    warm: f64,
-    git: f64,
+    first: Samples,
+    warm: Samples,
+    git: Samples,
 }
 
-fn time_checkpoints(world: &World) -> CheckpointTimes {
-    let (mut agent, client) = (StandIn::install(world), &mut world.extension());
-    let [mut first, mut warm, mut git] = <[Samples; 3]>::default();
-    agent.begin_turn(client, "Build.");
-    warm_up(client, &mut agent, &mut first);
+/// The trees take it in turns. Alone, a small one would stay in the processor's cache, as it never does in real use.
+fn time_checkpoints(worlds: &[World; 2]) -> [CheckpointTimes; 2] {
+    let mut all = worlds.each_ref().map(|world| {
+        let (mut agent, mut client) = (StandIn::install(world), world.extension());
+        let mut times = CheckpointTimes::default();
+        agent.begin_turn(&mut client, "Build.");
+        warm_up(&mut client, &mut agent, &mut times.first);
+        (world, agent, client, times)
+    });
     for run in 0..3 * RUNS {
-        fs::write(world.path(file(run * 200)), format!("changed {run}")).expect("a writable file");
-        let status = git.time(|| world.command(tools::system("git")).arg("status").output());
-        assert!(status.is_ok_and(|output| output.status.success()));
-        checkpoint(client, &mut agent, &mut warm);
+        for (world, agent, client, CheckpointTimes { warm, git, .. }) in &mut all {
+            let changed = world.path(file(run * 200));
+            fs::write(changed, format!("changed {run}")).expect("a writable file");
+            let status = git.time(|| world.command(tools::system("git")).arg("status").output());
+            assert!(status.is_ok_and(|output| output.status.success()));
+            checkpoint(client, agent, warm);
+        }
     }
-    CheckpointTimes { first: first.percentile(100), warm: warm.median(), git: git.median() }
+    all.map(|(.., times)| times)
 }
 
 /// The copying of one checkpoint is bounded in time, so a slow disk needs a few to hold the whole tree.

@@ -99,3 +99,18 @@ fn hidden_text_is_made_visible(world: World) {
     assert_has!(hover, "202E", "001B");
     assert_lacks!(hover, "\u{202e}", "\u{1b}");
 }
+
+#[test]
+fn a_command_is_handed_over_with_no_shell_in_between_and_is_told_of_the_real_one() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let pending =
+        editor.asks("command", bash(&format!("\"$SHELL\" -c 'touch began'; {}", until("go"))));
+    editor.approve(&pending);
+    eventually("the command", || world.exists("began"));
+    // Bash would have become the wrapper, under the wrapper's own name.
+    let below = process::below(editor.agent().pid);
+    assert!(below.iter().any(|it| it.is("countersign-bash")), "{below:?}");
+    world.write("go", "");
+    editor.finish_turn();
+}

@@ -152,6 +152,8 @@ pub struct Setting {
     pub shell: PathBuf,
     /// The program that every command must go through.
     pub shell_wrapper: PathBuf,
+    /// It acts as `shell`, and is quicker to get a command to the wrapper.
+    pub shell_front: PathBuf,
     /// A private folder that the agent may write.
     pub scratch: PathBuf,
     /// Reads one of the agent's settings files.

@@ -24,6 +24,8 @@ pub struct Setup {
     roots: Mutex<Vec<PathBuf>>,
     finder: Mutex<Finder>,
     redactor: Mutex<Arc<Redactor>>,
+    strongest_sandbox: Mutex<Option<Sandbox>>,
+    /// The one that has been seen to work.
     sandbox: Mutex<Option<Sandbox>>,
     bash: Mutex<Option<Bash>>,
 }
@@ -43,6 +45,7 @@ impl Setup {
             environment: std::env::vars_os().collect(),
             menus: Mutex::default(),
             redactor: Mutex::default(),
+            strongest_sandbox: Mutex::default(),
             sandbox: Mutex::default(),
             bash: Mutex::default(),
         };
@@ -94,7 +97,18 @@ impl Setup {
 
     /// Blocks while it probes. A failure is not remembered, so that an install is noticed.
     pub fn sandbox(&self) -> Result<Sandbox, Unavailable> {
-        cached(&self.sandbox, || Sandbox::probe(&self.finder()))
+        let probed = cached(&self.sandbox, || Sandbox::probe(self.strongest_sandbox()));
+        probed.inspect_err(|_| *lock(&self.strongest_sandbox) = None)
+    }
+
+    /// What [`Self::sandbox`] will most likely be. It blocks only for a moment.
+    pub fn likely_sandbox(&self) -> Option<Sandbox> {
+        let working = lock(&self.sandbox).clone();
+        working.or_else(|| self.strongest_sandbox())
+    }
+
+    fn strongest_sandbox(&self) -> Option<Sandbox> {
+        cached(&self.strongest_sandbox, || Sandbox::strongest(&self.finder()).ok_or(())).ok()
     }
 
     /// Blocks the first time, while it asks each bash for its version.

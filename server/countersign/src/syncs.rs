@@ -1,5 +1,6 @@
 //! Syncs one journal off the loop, and holds back each effect until the decisions before it are on the disk.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use countersign_host::journal::OpenFile;
@@ -10,11 +11,15 @@ use crate::mailbox::{Mailbox, off_loop};
 
 /// A queue of syncs and of what waits for them, taken in order.
 #[derive(Clone)]
-pub struct Syncs(mpsc::UnboundedSender<Step>);
+pub struct Syncs {
+    steps: mpsc::UnboundedSender<Step>,
+    /// Each sync holds a clone of this until its result has been taken.
+    unfinished: Arc<()>,
+}
 
 enum Step {
     Open(Mailbox<Failure>),
-    Sync(Arc<OpenFile>),
+    Sync(Pin<Box<dyn Future<Output = Result<()>> + Send>>, Arc<()>),
     Then(Box<dyn FnOnce(Result<()>) + Send>),
 }
 
@@ -28,32 +33,39 @@ impl Syncs {
                 match (step, &open) {
                     (Step::Open(failures), _) => open = Ok(failures),
                     (Step::Then(effect), _) => effect(open.clone().map(drop)),
-                    (Step::Sync(journal), Ok(failures)) => {
-                        if let Err(failure) = off_loop(move || Ok(journal.sync()?)).await {
+                    (Step::Sync(synced, _unfinished), Ok(failures)) => {
+                        if let Err(failure) = synced.await {
                             failures.send(failure.clone());
                             open = Err(failure);
                         }
                     }
                     // The system reports a lost write only once, so a second sync would prove nothing.
-                    (Step::Sync(_), Err(_)) => {}
+                    (Step::Sync(..), Err(_)) => {}
                 }
             }
         });
-        Self(sender)
+        Self { steps: sender, unfinished: Arc::default() }
     }
 
     /// A sync that fails is sent to `failures`, and fails all that is queued before this is called again.
     pub fn open(&self, failures: Mailbox<Failure>) {
-        let _ = self.0.send(Step::Open(failures));
+        let _ = self.steps.send(Step::Open(failures));
     }
 
+    /// It begins at once, unless an earlier one is unfinished: of two at a time, either might be told of a lost write.
     pub fn sync(&self, journal: Arc<OpenFile>) {
-        let _ = self.0.send(Step::Sync(journal));
+        let begin = || off_loop(move || Ok(journal.sync()?));
+        let synced: Pin<Box<dyn Future<Output = _> + Send>> =
+            match Arc::strong_count(&self.unfinished) {
+                1 => Box::pin(begin()),
+                _ => Box::pin(async { begin().await }),
+            };
+        let _ = self.steps.send(Step::Sync(synced, self.unfinished.clone()));
     }
 
     /// Runs `next` on the loop, with the result of the syncs that are queued now.
     pub fn then(&self, next: impl FnOnce(Result<()>) + Send + 'static) {
-        let _ = self.0.send(Step::Then(Box::new(next)));
+        let _ = self.steps.send(Step::Then(Box::new(next)));
     }
 
     /// Runs `effect` on the loop once every decision so far is synced, and otherwise drops it.

@@ -81,6 +81,7 @@ impl Talk {
             arguments: Vec::new(),
             shell: "/bin/bash".into(),
             shell_wrapper: "/run/shell".into(),
+            shell_front: "/run/bash".into(),
             scratch: "/run/agent".into(),
             read: |_| None,
             explain_output: |output| output.contains("denied").then(|| "It was blocked.".into()),

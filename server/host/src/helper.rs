@@ -28,6 +28,8 @@ pub(crate) const TERMINAL: &str = "--internal-terminal";
 pub(crate) const SHELL: &str = "--internal-shell";
 /// The name of the symlink through which the agent runs the shell wrapper.
 pub(crate) const WRAPPER_NAME: &str = "countersign-shell";
+/// The name of the symlink that an agent takes for bash. Claude Code accepts only a name that says so.
+pub(crate) const FRONT_NAME: &str = "countersign-bash";
 
 /// Call this first in `main`. If the process was started in a hidden role, it plays the role and exits.
 pub fn run_if_helper() {
@@ -35,7 +37,9 @@ pub fn run_if_helper() {
     let name = PathBuf::from(args.next().unwrap_or_default());
     let first = args.next().unwrap_or_default();
     let outcome = if name.ends_with(WRAPPER_NAME) {
-        crate::shell::wrapper::run(first)
+        crate::shell::wrapper::run(&name, first, env::vars_os().collect())
+    } else if name.ends_with(FRONT_NAME) {
+        crate::shell::front::run(&name, env::args_os().skip(1).collect())
     } else if first == KEEPER {
         crate::process::keeper::run()
     } else if first == SANDBOX_INIT {

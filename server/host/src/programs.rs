@@ -215,6 +215,10 @@ fn version_numbers(folder: &Path) -> Vec<u32> {
 pub(crate) fn touches(path: &Path, projects: &[PathBuf]) -> bool {
     let (is_inside, has_entered) =
         (|it: &Path| projects.iter().any(|project| it.starts_with(project)), Cell::new(false));
+    #[cfg(target_os = "linux")]
+    if path.is_absolute() && crate::paths::has_no_link(path) {
+        return is_inside(path);
+    }
     let note = |step: &Path| {
         has_entered.set(has_entered.get() || is_inside(step));
         step.to_owned()

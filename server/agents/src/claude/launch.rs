@@ -160,7 +160,7 @@ pub fn launch(setting: Setting) -> Launch {
     // An `env` block in the user's settings beats the process environment, and only `--settings` beats that.
     let mut pinned = vec![
         ("CLAUDE_CODE_SIMPLE", "0".into()),
-        ("CLAUDE_CODE_SHELL", setting.shell.to_string_lossy()),
+        ("CLAUDE_CODE_SHELL", setting.shell_front.to_string_lossy()),
         ("CLAUDE_CODE_SHELL_PREFIX", setting.shell_wrapper.to_string_lossy()),
         ("CLAUDE_CODE_TMPDIR", setting.scratch.to_string_lossy()),
         ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),

@@ -315,12 +315,12 @@ impl Supervisor {
         });
     }
 
-    /// Tries out the sandbox and the shell, so that the first turn need not wait for that.
-    pub(super) fn probe_machine(&self) {
+    /// Looks for the sandbox and the shell, so that the first turn need not wait for that.
+    pub(super) fn look_at_machine(&self) {
         let setup = self.setup.clone();
         std::thread::spawn(move || {
             if Config::load(&setup.folders).is_ok_and(|config| config.sandbox == Switch::On) {
-                let _ = setup.sandbox();
+                setup.likely_sandbox();
             }
         });
         let setup = self.setup.clone();

@@ -192,7 +192,7 @@ impl Supervisor {
         match message {
             FromEditor::Initialized => {
                 self.find_unsettled(&self.roots.clone());
-                self.probe_machine();
+                self.look_at_machine();
             }
             FromEditor::Shutdown(done) => {
                 self.close_all();

@@ -21,7 +21,7 @@ use crate::programs::Program;
 const ROOT_CAPABILITIES: [&str; 4] =
     ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_NET_BIND_SERVICE"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Bubblewrap {
     program: PathBuf,
     /// Root can do without one, and then sees files' real owners.
@@ -39,21 +39,8 @@ struct Descriptors<'a> {
 }
 
 impl Bubblewrap {
-    /// The ways to try, best first.
-    pub fn candidates(program: &Program) -> Vec<Self> {
-        let ways: &[bool] =
-            if rustix::process::geteuid().is_root() { &[false, true] } else { &[true] };
-        let way = |&user_namespace| Self {
-            program: program.path().into(),
-            user_namespace,
-            can_bind_fd: false,
-            can_overlay: false,
-        };
-        ways.iter().map(way).collect()
-    }
-
-    /// What it prints of its options, for [`Self::knowing`].
-    pub fn help(program: &Program) -> String {
+    /// The best way to use `program`, with the options that its help names. Blocking.
+    pub fn of(program: &Program) -> Self {
         let help = Spec {
             program: program.clone(),
             args: vec!["--help".into()],
@@ -62,15 +49,18 @@ impl Bubblewrap {
             confinement: None,
         };
         let help = process::run(help, SANDBOX_PROBE_TIME, HELPER_MESSAGE_BYTES);
-        String::from_utf8_lossy(help.as_ref().map_or(&[], |help| &help.stdout)).into()
-    }
-
-    pub fn knowing(self, help: &str) -> Self {
+        let help = String::from_utf8_lossy(help.as_ref().map_or(&[], |help| &help.stdout));
         Self {
+            program: program.path().into(),
+            user_namespace: !rustix::process::geteuid().is_root(),
             can_bind_fd: help.contains("--bind-fd"),
             can_overlay: help.contains("--overlay-src"),
-            ..self
         }
+    }
+
+    /// The way to try if this one fails.
+    pub fn next_best(&self) -> Option<Self> {
+        (!self.user_namespace).then(|| Self { user_namespace: true, ..self.clone() })
     }
 
     /// For the process that holds the shared namespaces. It runs nothing, so a read-only view is all it needs.

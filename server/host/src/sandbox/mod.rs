@@ -131,7 +131,7 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Backend {
     Bubblewrap(Bubblewrap),
     #[cfg(target_os = "linux")]
@@ -141,8 +141,8 @@ enum Backend {
     SandboxExec,
 }
 
-/// A mechanism that has been seen to work.
-#[derive(Clone, Debug)]
+/// A mechanism, and how to use it here.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sandbox {
     backend: Backend,
     /// Why a stronger mechanism is not in use.
@@ -150,33 +150,29 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Tries each mechanism with a real run, strongest first. Blocks for some tens of milliseconds.
-    pub fn probe(finder: &Finder) -> Result<Self, Unavailable> {
-        let mut causes = Vec::new();
-        if cfg!(target_os = "macos") {
-            match Self::trial(Backend::SandboxExec) {
-                Ok(backend) => return Ok(Self { backend, passed_over: causes }),
-                Err(cause) => causes.push(format!("sandbox-exec failed ({cause})")),
+    /// The strongest mechanism, if it is installed. Only [`Self::probe`] shows that it works. Blocking.
+    pub fn strongest(finder: &Finder) -> Option<Self> {
+        let backend = match cfg!(target_os = "macos") {
+            true => Backend::SandboxExec,
+            false => Backend::Bubblewrap(Bubblewrap::of(&finder.find("bwrap").ok()?)),
+        };
+        Some(Self { backend, passed_over: Vec::new() })
+    }
+
+    /// Tries each mechanism with a real run, beginning with the `strongest`. Blocks for some tens of milliseconds.
+    pub fn probe(strongest: Option<Self>) -> Result<Self, Unavailable> {
+        let next_best = |it: &Self| match &it.backend {
+            Backend::Bubblewrap(way) => {
+                Some(Self { backend: Backend::Bubblewrap(way.next_best()?), ..it.clone() })
             }
-        } else if let Ok(program) = finder.find("bwrap") {
-            // A trial needs none of the newer options, so they are looked up meanwhile.
-            let asked = program.clone();
-            let (help, mut failure) =
-                (std::thread::spawn(move || Bubblewrap::help(&asked)), String::new());
-            for bubblewrap in Bubblewrap::candidates(&program) {
-                match Self::trial(Backend::Bubblewrap(bubblewrap.clone())) {
-                    Ok(_) => {
-                        let backend = Backend::Bubblewrap(
-                            bubblewrap.knowing(&help.join().unwrap_or_default()),
-                        );
-                        return Ok(Self { backend, passed_over: causes });
-                    }
-                    Err(cause) => failure = cause,
-                }
+            _ => None,
+        };
+        let mut causes = vec!["bubblewrap (`bwrap`) is not installed".to_owned()];
+        for sandbox in std::iter::successors(strongest, next_best) {
+            match Self::trial(sandbox.backend.clone()) {
+                Ok(_) => return Ok(sandbox),
+                Err(cause) => causes = vec![format!("{} failed ({cause})", sandbox.mechanism())],
             }
-            causes.push(format!("bubblewrap failed ({failure})"));
-        } else {
-            causes.push("bubblewrap (`bwrap`) is not installed".to_owned());
         }
         #[cfg(target_os = "linux")]
         match landlock::abi().and_then(|abi| Self::trial(Backend::Landlock { abi })) {
@@ -212,7 +208,7 @@ impl Sandbox {
             }
         };
         let run = |purpose| run(purpose).map_err(|error| error.to_string());
-        // The first turn waits for these, so they run side by side.
+        // The first prompt waits for these, so they run side by side.
         std::thread::scope(|scope| {
             let read_only = scope.spawn(|| run(Purpose::ReadOnlyCommand));
             let writing = run(Purpose::Command);

@@ -137,7 +137,9 @@ pub(crate) fn filter_of(architectures: &[(u32, Vec<Rule>)]) -> Vec<sock_filter> 
     const X32_BIT: u32 = 0x4000_0000;
     let mut filter = Vec::new();
     for (architecture, rules) in architectures {
-        let steps: Vec<_> = rules.iter().flat_map(Rule::steps).collect();
+        let mut sorted = Vec::from_iter(rules);
+        sorted.sort_by_key(|rule| rule.call);
+        let steps = search(&Vec::from_iter(sorted.chunk_by(|a, b| a.call == b.call)));
         filter.extend([
             load(std::mem::offset_of!(libc::seccomp_data, arch)),
             step(BPF_JMP | BPF_JEQ | BPF_K, *architecture, 1, 0),
@@ -154,14 +156,32 @@ pub(crate) fn filter_of(architectures: &[(u32, Vec<Rule>)]) -> Vec<sock_filter> 
     filter
 }
 
+/// Finds the rules of the call whose number is loaded, by halving. Installing a filter runs it for every call that there is,
+/// so a list would cost each command a millisecond.
+fn search(calls: &[&[&Rule]]) -> Vec<sock_filter> {
+    let allow = answer(libc::SECCOMP_RET_ALLOW);
+    match calls {
+        [] => vec![allow],
+        [rules] => {
+            let is_it = step(BPF_JMP | BPF_JEQ | BPF_K, rules[0].call, 1, 0);
+            let steps = rules.iter().flat_map(|rule| rule.steps());
+            [is_it, allow].into_iter().chain(steps).chain([allow]).collect()
+        }
+        _ => {
+            let (lower, higher) = calls.split_at(calls.len() / 2);
+            let is_higher = step(BPF_JMP | BPF_JGE | BPF_K, higher[0][0].call, 0, 1);
+            let (lower, higher) = (search(lower), search(higher));
+            let over_lower = step(BPF_JMP | BPF_JA, lower.len() as u32, 0, 0);
+            [vec![is_higher, over_lower], lower, higher].concat()
+        }
+    }
+}
+
 impl Rule {
     fn steps(&self) -> Vec<sock_filter> {
         // A test that fails jumps over the later ones, and over the answer.
         let to_end = |tests_done: usize| (3 * (self.arguments.len() - tests_done) + 1) as u8;
-        let mut steps = vec![
-            load(std::mem::offset_of!(libc::seccomp_data, nr)),
-            step(BPF_JMP | BPF_JEQ | BPF_K, self.call, 0, to_end(0)),
-        ];
+        let mut steps = Vec::new();
         for (index, argument) in self.arguments.iter().enumerate() {
             let (place, test, value, (if_so, if_not)) = match *argument {
                 Argument::Is(place, value) | Argument::Masked(place, _, value) => {

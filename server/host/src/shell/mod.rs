@@ -6,6 +6,7 @@
 mod connection;
 mod direct;
 mod environment;
+pub(crate) mod front;
 mod grants;
 mod hook;
 mod output;
@@ -150,7 +151,7 @@ pub struct Broker {
 impl Broker {
     /// Must be called inside a Tokio runtime. Only descendants of a [`crate::process::spawn`] may use the wrapper.
     pub fn start(options: Options) -> io::Result<(Self, mpsc::UnboundedReceiver<Event>)> {
-        let folder = RunFolder::for_broker()?;
+        let folder = RunFolder::for_broker(options.bash.path())?;
         let socket = UnixListener::bind(folder.socket())?;
         let (events, receiver) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
@@ -173,6 +174,11 @@ impl Broker {
     /// The program that the agent starts in place of a command. It takes one argument, a bash script, and its path needs no quoting.
     pub fn wrapper(&self) -> PathBuf {
         self.folder.wrapper()
+    }
+
+    /// The program for an agent to take for bash, if it starts the wrapper through that.
+    pub fn front(&self) -> PathBuf {
+        self.folder.front()
     }
 
     /// The agent's `TMPDIR`. Confined commands cannot see it.

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -13,6 +13,8 @@ use crate::helper;
 use crate::sandbox::Folders;
 
 pub(super) const SOCKET_NAME: &str = "socket";
+/// A link to the real bash, for the front.
+pub(super) const BASH_NAME: &str = "bash";
 const AGENT_TMP: &str = "agent";
 const SCRATCH: &str = "tmp";
 const READ_ONLY_SCRATCH: &str = "read-only-tmp";
@@ -46,12 +48,14 @@ impl RunFolder {
         Ok(folder)
     }
 
-    pub fn for_broker() -> io::Result<Self> {
+    pub fn for_broker(bash: &Path) -> io::Result<Self> {
         let folder = Self::create()?;
         for name in [AGENT_TMP, SCRATCH, READ_ONLY_SCRATCH] {
             DirBuilder::new().mode(0o700).create(folder.path.join(name))?;
         }
         folder.link_wrapper()?;
+        symlink(helper::WRAPPER_NAME, folder.front())?;
+        symlink(bash, folder.path.join(BASH_NAME))?;
         Ok(folder)
     }
 
@@ -60,7 +64,7 @@ impl RunFolder {
         if self.wrapper().read_link().is_ok_and(|it| it == target) {
             return Ok(());
         }
-        std::os::unix::fs::symlink(target, &new).and_then(|()| fs::rename(new, self.wrapper()))
+        symlink(target, &new).and_then(|()| fs::rename(new, self.wrapper()))
     }
 
     fn lock(path: PathBuf) -> io::Result<Self> {
@@ -75,6 +79,10 @@ impl RunFolder {
 
     pub fn wrapper(&self) -> PathBuf {
         self.path.join(helper::WRAPPER_NAME)
+    }
+
+    pub fn front(&self) -> PathBuf {
+        self.path.join(helper::FRONT_NAME)
     }
 
     pub fn agent_tmp(&self) -> PathBuf {

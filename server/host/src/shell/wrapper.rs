@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::Path;
 use std::{env, io};
 
 use countersign_core::limits::STOP_GRACE_TIME;
@@ -28,11 +28,14 @@ pub(super) enum Response {
     Refused(String),
 }
 
-pub(crate) fn run(script: OsString) -> io::Result<i32> {
-    let socket =
-        PathBuf::from(env::args_os().next().unwrap_or_default()).with_file_name(SOCKET_NAME);
-    let request =
-        Request { script, cwd: env::current_dir()?.into(), env: env::vars_os().collect() };
+/// `link` is the path by which it was started.
+pub(crate) fn run(
+    link: &Path,
+    script: OsString,
+    env: Vec<(OsString, OsString)>,
+) -> io::Result<i32> {
+    let socket = link.with_file_name(SOCKET_NAME);
+    let request = Request { script, cwd: env::current_dir()?.into(), env };
     let not_run = |error| {
         io::Error::other(format!(
             "the command was not run, as Countersign cannot be reached: {error}"

@@ -58,6 +58,8 @@ const INTERFACE_QUERIES: [libc::c_ulong; 13] = {
 pub(super) struct Wanted {
     pub writes: bool,
     pub network: bool,
+    /// New handlers of signals, and debuggers, for [`super::signals`].
+    pub handlers: bool,
 }
 
 /// Puts the filter on this thread, and returns the descriptor that its reports come from.
@@ -94,15 +96,14 @@ pub(super) fn holds_up(call: &seccomp_data, wanted: Wanted) -> bool {
 type Entry = (&'static str, Vec<Argument>, u32);
 
 fn rules(wanted: Wanted, number: impl Fn(&str) -> Option<i32>) -> Vec<Rule> {
-    let signals = UNGUARDED_SIGNALS.map(|signal| Argument::IsNot(0, signal));
-    let attaches = [libc::PTRACE_TRACEME, libc::PTRACE_ATTACH, libc::PTRACE_SEIZE];
-    let mut entries = vec![
-        ("rt_sigaction", [&[Argument::IsNot(1, 0)], &signals[..]].concat(), REPORT),
-        // What is done through a ring goes round the filter. Programs fall back on ordinary calls.
-        ("io_uring_setup", Vec::new(), fail(libc::ENOSYS)),
-    ];
-    entries
-        .extend(attaches.map(|request| ("ptrace", vec![Argument::Is(0, request as i32)], REPORT)));
+    // What is done through a ring goes round the filter. Programs fall back on ordinary calls.
+    let mut entries = vec![("io_uring_setup", Vec::new(), fail(libc::ENOSYS))];
+    if wanted.handlers {
+        let signals = UNGUARDED_SIGNALS.map(|signal| Argument::IsNot(0, signal));
+        entries.push(("rt_sigaction", [&[Argument::IsNot(1, 0)], &signals[..]].concat(), REPORT));
+        let attaches = [libc::PTRACE_TRACEME, libc::PTRACE_ATTACH, libc::PTRACE_SEIZE];
+        entries.extend(attaches.map(|it| ("ptrace", vec![Argument::Is(0, it as i32)], REPORT)));
+    }
     if wanted.writes {
         entries.push(("openat", vec![Argument::HasAnyOf(2, OPEN_FOR_WRITING)], REPORT));
         entries.push(("open", vec![Argument::HasAnyOf(1, OPEN_FOR_WRITING)], REPORT));

@@ -24,7 +24,7 @@ pub(super) fn is_possible() -> bool {
     static IS_POSSIBLE: OnceLock<bool> = OnceLock::new();
     *IS_POSSIBLE.get_or_init(|| {
         // A filter ends with the thread that it was put on.
-        let wanted = Wanted { writes: true, network: false };
+        let wanted = Wanted { writes: false, network: false, handlers: false };
         let trial = std::thread::Builder::new().spawn(move || filter::install(wanted).map(drop));
         Restrictions::CAN_FILTER_CALLS
             && Caller::can_be_read()
@@ -36,8 +36,9 @@ pub(super) fn start(
     socket: UnixStream,
     writes: Option<Writes>,
     gate: Option<NetworkGate>,
+    handlers: bool,
 ) -> io::Result<()> {
-    let wanted = Wanted { writes: writes.is_some(), network: gate.is_some() };
+    let wanted = Wanted { writes: writes.is_some(), network: gate.is_some(), handlers };
     let scopes = writes.iter().map(|it| &it.scope);
     let folders = scopes.flat_map(|it| [&it.root].into_iter().chain(&it.included));
     channel::send(&socket, &(wanted, Vec::from_iter(folders.map(|it| it.as_os_str()))), &[])?;

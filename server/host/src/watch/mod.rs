@@ -129,11 +129,21 @@ pub struct Tap {
 
 impl Tap {
     pub fn new(writes: Option<Writes>, gate: Option<NetworkGate>) -> io::Result<Self> {
+        Self::start(writes, gate, true)
+    }
+
+    /// For an agent whose commands run elsewhere. Its own signal handlers restart a call, so they need no guard, and it
+    /// would report some fifty of them for each program that it starts.
+    pub fn without_commands(writes: Writes) -> io::Result<Self> {
+        Self::start(Some(writes), None, false)
+    }
+
+    fn start(writes: Option<Writes>, gate: Option<NetworkGate>, guards: bool) -> io::Result<Self> {
         let ((ours, theirs), closes_network) = (UnixStream::pair()?, gate.is_some());
         #[cfg(target_os = "linux")]
-        listener::start(ours, writes, gate)?;
+        listener::start(ours, writes, gate, guards)?;
         #[cfg(not(target_os = "linux"))]
-        drop((ours, writes, gate));
+        drop((ours, writes, gate, guards));
         Ok(Self { socket: Arc::new(theirs.into()), closes_network })
     }
 }

@@ -108,7 +108,7 @@ impl World {
 
         let path = format!("{}:{PATH}", root.join("bin").display());
         let finder = Finder::new(std::slice::from_ref(&workspace), path.as_ref(), &home);
-        let sandbox = Sandbox::probe(&finder).unwrap();
+        let sandbox = Sandbox::probe(Sandbox::strongest(&finder)).unwrap();
         assert_eq!(sandbox.mechanism(), setting.mechanism, "{:?}", sandbox.limits());
         let sandbox = sandbox.for_workspace(sandbox::Options {
             workspace: workspace.clone(),

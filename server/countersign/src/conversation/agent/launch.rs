@@ -12,7 +12,7 @@ use countersign_core::limits;
 use countersign_core::scope::Scope;
 use countersign_host::network::Network;
 use countersign_host::process::{self, Kept, Spec, Wrapping};
-use countersign_host::sandbox::{self, AgentFiles, Fence, Mechanism, WorkspaceSandbox};
+use countersign_host::sandbox::{self, AgentFiles, Fence, Mechanism, Sandbox, WorkspaceSandbox};
 use countersign_host::shell::{self, Broker};
 use countersign_host::watch::{self, Tap, Watch, Watcher};
 use countersign_host::{file_facts, folders};
@@ -33,7 +33,7 @@ use crate::project::Project;
 use crate::script::Shell;
 
 /// What a process was started with. When any of it changes, the next turn gets a new process.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Recipe {
     pub model: Option<String>,
     mode: Mode,
@@ -145,15 +145,31 @@ impl Launcher {
         })
     }
 
+    /// An agent takes longer to start than its sandbox takes to try out, so both go on at once. Until this returns, nothing
+    /// is said to the agent and nothing is run for it.
     pub(super) fn start(self, writes: Mailbox<watch::Event>) -> Result<Started> {
-        let Self { project, profile: agent, recipe, .. } = &self;
+        let setup = &self.project.setup;
+        if let Some(likely) = self.wants_sandbox().then(|| setup.likely_sandbox()).flatten() {
+            let started = self.start_in(self.sandbox_of(&likely), writes.clone());
+            if setup.sandbox().is_ok_and(|it| it == likely) {
+                return started;
+            }
+        }
+        self.start_in(self.sandbox(), writes)
+    }
+
+    fn start_in(
+        &self,
+        (sandbox, sandboxing): (Option<WorkspaceSandbox>, Sandboxing),
+        writes: Mailbox<watch::Event>,
+    ) -> Result<Started> {
+        let Self { project, profile: agent, recipe, .. } = self;
         let (setup, policy, draft) = (&project.setup, &recipe.policy, recipe.workplace.draft());
         if (recipe.mode == Mode::Draft) != draft.is_some() {
             fail!("The agent was not started, as its mode and its draft do not agree.");
         }
         let (program, mut environment, footprint) =
             (agent.program(setup)?, agent.environment(setup)?, agent.footprint(setup));
-        let (sandbox, sandboxing) = self.sandbox();
         let sandbox = draft.map(|draft| draft.sandbox().clone()).or(sandbox);
         let root = sandbox.as_ref().map_or(self.project.root(), WorkspaceSandbox::root);
         if let (Sandboxing::Unavailable { why }, false) = (&sandboxing, agent.kind.wraps_commands) {
@@ -236,6 +252,7 @@ impl Launcher {
             arguments: agent.config.args.clone(),
             shell: bash.program.path().into(),
             shell_wrapper: broker.wrapper(),
+            shell_front: broker.front(),
             scratch: broker.agent_tmp(),
             read: file_facts::contents,
             list: file_facts::paths_in,
@@ -291,8 +308,8 @@ impl Launcher {
         let process = Process {
             network,
             instructions,
-            profile: self.profile,
-            recipe: self.recipe,
+            profile: agent.clone(),
+            recipe: recipe.clone(),
             broker,
             shell: Arc::new(shell),
             sandbox,
@@ -316,7 +333,10 @@ impl Launcher {
             watcher.start(watch::Source::Agent, (self.scope.clone(), fence), move |event| {
                 writes.send(event)
             })?;
-        agent.tap = Some(Tap::new(Some(writes), None)?);
+        agent.tap = Some(match self.profile.kind.wraps_commands {
+            true => Tap::without_commands(writes)?,
+            false => Tap::new(Some(writes), None)?,
+        });
         Ok(Some((watcher, watch)))
     }
 
@@ -368,16 +388,19 @@ impl Launcher {
 
     /// The sandbox of the real workspace.
     pub fn sandbox(&self) -> (Option<WorkspaceSandbox>, Sandboxing) {
-        let (setup, config) = (&self.project.setup, &self.recipe.policy.config);
-        if config.sandbox == Switch::Off || self.mode == Mode::Dangerous {
-            return (None, Sandboxing::Off);
+        match self.wants_sandbox().then(|| self.project.setup.sandbox()) {
+            None => (None, Sandboxing::Off),
+            Some(Ok(mechanism)) => self.sandbox_of(&mechanism),
+            Some(Err(error)) => (None, Sandboxing::Unavailable { why: error.causes_and_fix() }),
         }
-        let mechanism = match setup.sandbox() {
-            Ok(mechanism) => mechanism,
-            Err(unavailable) => {
-                return (None, Sandboxing::Unavailable { why: unavailable.causes_and_fix() });
-            }
-        };
+    }
+
+    fn wants_sandbox(&self) -> bool {
+        self.recipe.policy.config.sandbox == Switch::On && self.mode != Mode::Dangerous
+    }
+
+    fn sandbox_of(&self, mechanism: &Sandbox) -> (Option<WorkspaceSandbox>, Sandboxing) {
+        let (setup, config) = (&self.project.setup, &self.recipe.policy.config);
         let sandbox = mechanism.for_workspace(sandbox::Options {
             workspace: self.project.root().into(),
             home: setup.folders.home.clone(),
