@@ -38,6 +38,27 @@ fn no_tool_gets_round_the_gate() {
     assert_lacks!(world.read(in_home(&world, ".codex/config.toml")), "trust");
 }
 
+/// Codex goes on while a command runs, and calls that command finished only when its turn is.
+#[test]
+fn a_server_that_it_left_running_does_not_hold_up_a_change_of_mode() {
+    let world = World::with_agent(Agent::Codex);
+    let server = json!({ "cmd": "touch began; sleep 600", "yield_time_ms": 250 });
+    let touch = || bash("touch drafted");
+    // The agent that is being stopped may still fetch one reply.
+    world.model.script([tool("exec_command", server), touch().held(), touch(), touch()]);
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    let pending = editor.pending("command");
+    editor.approve(&pending);
+    eventually("the model to go on", || world.model.loop_requests().len() == 2);
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "draft" }));
+    world.model.release();
+    eventually("the draft", || {
+        editor.status().approvals.iter().any(|it| it.title.contains("Create drafted"))
+    });
+    assert_eq!(["began", "drafted"].map(|it| world.exists(it)), [true, false]);
+}
+
 /// Its newer models call every tool from JavaScript.
 #[test]
 fn calls_made_from_code_are_gated_one_by_one() {

@@ -117,3 +117,20 @@ fn an_administrator_can_switch_the_users_hooks_off() {
     claude_settings(&world, json!({ "hooks": { "PreToolUse": hook("exit 2") } }));
     world.editor().run("touch marker");
 }
+
+#[test]
+fn the_agent_gets_no_prompt_where_it_would_not_call_back() {
+    let world = world_with_hooks(json!({}));
+    let settings = world.root.join("managed/managed-settings.json");
+    world.write(&settings, r#"{ "env": { "CLAUDE_CODE_SIMPLE": "1" } }"#);
+    world.write(".env", "KEY=hunter2hunter2\n");
+    world.model.script([read(".env")]);
+    let mut editor = world.editor();
+    editor.turn("go");
+    assert_has!(editor.notice("failed").message, "`CLAUDE_CODE_SIMPLE` in its managed settings");
+    assert_lacks!(json!(world.model.requests()), "hunter2");
+
+    world.configure("[agents.claude]\nargs = ['--bare']");
+    let refusal = editor.refused(START_TURN, json!({ "prompt": "go" }));
+    assert_has!(refusal.message, "with `--bare`");
+}

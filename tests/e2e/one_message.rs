@@ -148,3 +148,15 @@ fn a_plain_editors_buffer_follows_quick_writes_to_the_last() {
     editor.finish_turn();
     editor.wait_for_buffer("a.txt", &lines(&numbers));
 }
+
+#[test]
+fn none_is_approved_with_one_whose_file_has_come_into_conflict() {
+    let world = world();
+    world.model.script([raise("a.txt", 2).and(raise("b.txt", 2))]);
+    let editor = world.editor();
+    editor.start_turn("go");
+    let action = all(&waiting(&editor, 2)[0]);
+    world.write("a.txt", lines(&[]).replace("line 2\n", "mine\n"));
+    editor.refused(&action.command, &action.argument);
+    assert_eq!(editor.status().approvals.len(), 2);
+}

@@ -10,6 +10,7 @@ use crate::support::*;
 const INSIDE: &str = "COUNTERSIGN_TEST_IN_NAMESPACES";
 const NAME_SERVER: &str = "203.0.113.1";
 const PUBLIC: [u8; 4] = [203, 0, 113, 2];
+const SILENT: [u8; 4] = [203, 0, 113, 3];
 const PRIVATE: [u8; 4] = [10, 9, 0, 2];
 
 #[test]
@@ -57,7 +58,7 @@ fn a_name_is_looked_up_only_once_it_is_allowed_and_then_leads_to_its_host() {
         let mut editor = world.editor();
 
         editor.asks_and_is_rejected("tool", bash("./get thief.example"));
-        for host in ["public.example", "203.0.113.2"] {
+        for host in ["public.example", "several.example", "203.0.113.2"] {
             let pending = editor.asks("tool", bash(&format!("./get {host}")));
             assert_has!(editor.hover(&pending), format!("wants to reach {host}:80"));
             assert!(!looked_up.lock().unwrap().contains(host));
@@ -92,7 +93,7 @@ fn a_name_is_looked_up_only_once_it_is_allowed_and_then_leads_to_its_host() {
     }
 }
 
-/// Gives every name an IPv4 address. Returns the queries so far, with dots between their labels.
+/// Gives every name an IPv4 address, or two. Returns the queries so far, with dots between their labels.
 fn serve_names() -> Arc<Mutex<String>> {
     let (server, looked_up) =
         (UdpSocket::bind((NAME_SERVER, 53)).unwrap(), Arc::<Mutex<String>>::default());
@@ -106,14 +107,19 @@ fn serve_names() -> Arc<Mutex<String>> {
                 .map(|it| if it.is_ascii_alphanumeric() { char::from(*it) } else { '.' })
                 .collect();
             *noted.lock().unwrap() += &name;
-            let address = if name.contains("private") { PRIVATE } else { PUBLIC };
-            let is_for_v4 = question.ends_with(&[0, 1, 0, 1]);
-            let answer = [&[0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4][..], &address].concat();
-            let counts = [0x81, 0x80, 0, 1, 0, is_for_v4.into(), 0, 0, 0, 0];
+            let addresses: &[[u8; 4]] = match () {
+                () if !question.ends_with(&[0, 1, 0, 1]) => &[],
+                () if name.contains("private") => &[PRIVATE],
+                () if name.contains("several") => &[SILENT, PUBLIC],
+                () => &[PUBLIC],
+            };
+            let answers = addresses
+                .iter()
+                .map(|it| [&[0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4][..], it].concat());
+            let counts = [0x81, 0x80, 0, 1, 0, addresses.len() as u8, 0, 0, 0, 0];
             server
                 .send_to(
-                    &[&head[..2], &counts, question, if is_for_v4 { &answer } else { &[] }]
-                        .concat(),
+                    &[&head[..2], &counts, question, &Vec::from_iter(answers).concat()].concat(),
                     asker,
                 )
                 .unwrap();

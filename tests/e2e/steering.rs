@@ -124,3 +124,18 @@ fn trying_again_sends_the_task_that_an_agent_which_failed_to_start_never_got() {
     assert_eq!(world.model.told().matches("Count the walruses").count(), 1);
     assert_has!(world.model.told(), "two tusks");
 }
+
+#[test]
+fn trying_again_sends_a_slash_command_that_the_agent_never_got() {
+    let world = World::new();
+    let (claude, real) = (world.bin.join("claude"), world.bin.join("real"));
+    std::fs::rename(&claude, &real).unwrap();
+    world.write_program(&claude, "sleep 1; exit 1");
+    world.write(world.home.join(".claude/commands/count.md"), "Count the $ARGUMENTS");
+    let mut editor = world.editor();
+    editor.turn("/count walruses");
+    std::fs::rename(&real, &claude).unwrap();
+    editor.pick(&editor.offered_by("failed", "Try again"));
+    editor.finish_turn();
+    assert_has!(world.model.told(), "Count the walruses");
+}

@@ -29,6 +29,24 @@ fn a_note_streams_and_is_on_the_approval_and_the_answer_reaches_a_plain_editor()
 }
 
 #[test]
+fn a_subagents_approval_has_its_own_note_and_never_the_main_agents() {
+    let world = World::new();
+    world.model.script([
+        say("I will ask for help.").and(subagent("the errand")),
+        bash("touch first").route("the errand"),
+        say("One more.").and(bash("touch second")).route("the errand"),
+    ]);
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    for note in [None, Some("One more.")] {
+        let pending = editor.pending("command");
+        assert_eq!(editor.review(&pending).approval.model_note.as_deref(), note);
+        editor.approve(&pending);
+    }
+    editor.finish_turn();
+}
+
+#[test]
 fn searches_subagents_and_the_agents_own_refusals_are_named() {
     let world = world_with("src/a.rs", "needle\n");
     claude_settings(&world, json!({ "permissions": { "deny": ["Bash(make deploy:*)"] } }));

@@ -110,6 +110,7 @@ impl Action {
         };
         let title = match self {
             Action::Edit { path, fate: Fate::Stays, .. } => format!("Edit {}", relative(path)),
+            Action::Edit { path, fate: Fate::Created, .. } => format!("Create {}", relative(path)),
             Action::Edit { path, fate: Fate::Deleted, .. } => format!("Delete {}", relative(path)),
             Action::Edit { path, fate: Fate::MovedTo(to), .. } => {
                 format!("Move {} to {}", relative(path), relative(to))
@@ -174,6 +175,7 @@ fn query_in(input: &str) -> Option<String> {
 pub enum Fate {
     #[default]
     Stays,
+    Created,
     Deleted,
     MovedTo(#[serde(with = "any_path")] PathBuf),
 }

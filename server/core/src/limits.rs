@@ -150,5 +150,7 @@ pub const WAITING_HOSTS: usize = 8;
 pub const COMMAND_HOSTS: usize = 256;
 /// Names that one agent's commands may look up.
 pub const LOOKED_UP_NAMES: usize = 65_000;
+/// Waiting for one of a host's several addresses.
+pub const ADDRESS_TIME: Duration = Duration::from_secs(2);
 /// The head of a request to the user's proxy.
 pub const PROXY_HEAD_BYTES: usize = 64 * KIB;

@@ -25,8 +25,12 @@ impl Machine for Settings {
     fn text(&self, file: &Path) -> String {
         match file.to_str() {
             Some("/home/u/.ssh/config") => {
-                "Host other\n HostName no\nHost w*k\n HostName git.example.invalid\n Port=2222\n"
+                "Include config *.conf\nHost other\n HostName no\nHost w*k\n HostName git.example.invalid\n Port=2222\n"
             }
+            Some("/home/u/.ssh/lab.conf") => {
+                "Host lab-* !lab-open\r\n ProxyJump me@work,inner\r\nHost loop\r\n ProxyJump loop"
+            }
+            Some("/home/u/.config/gh/hosts.yml") => "github.com:\n    git_protocol: ssh\n",
             Some("/home/u/.npmrc") => {
                 "# registry=https://old.example.invalid\nregistry=https://npm.example.invalid/\n"
             }
@@ -34,6 +38,10 @@ impl Machine for Settings {
             _ => "",
         }
         .into()
+    }
+
+    fn paths_in(&self, folder: &Path) -> Vec<PathBuf> {
+        ["config", "lab.conf"].map(|name| folder.join(name)).into()
     }
 
     fn git_settings(&self, folder: &Path) -> Vec<(String, String)> {
@@ -81,6 +89,7 @@ fn a_program_gets_its_own_login_however_it_is_wrapped() {
         &[
             ("gh pr view 12 --json title | jq .title", "gh"),
             ("timeout 60 env A=1 /usr/bin/aws s3 ls", "aws"),
+            ("gh repo clone me/app", "gh ssh"),
             ("npx vercel deploy", "vercel"),
             ("for n in 1 2; do gh issue view $n; done", "gh"),
             ("kubectl -n web get pods", "aws kube"),
@@ -192,6 +201,10 @@ fn hosts_come_from_the_line_the_remote_and_the_tools_settings() {
         ("git push https://other.invalid/a", "?other.invalid"),
         ("git -C sub fetch", "git.example.invalid:2222"),
         ("ssh -p 23 me@work uptime", "git.example.invalid:23"),
+        ("ssh lab-1", "git.example.invalid:2222"),
+        ("ssh lab-open", "lab-open:22"),
+        ("ssh -J gate.invalid:23,inner work", "gate.invalid:23"),
+        ("ssh loop", ""),
         ("scp a.txt other.invalid:", "other.invalid:22"),
         ("npm ci", "npm.example.invalid project:localhost:4873"),
         ("npm run build", ""),

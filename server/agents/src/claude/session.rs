@@ -68,18 +68,18 @@ pub struct Session {
 
 impl Session {
     pub fn new(setting: Setting, rules: ProjectRules) -> Self {
-        let most = limits::PROJECT_RULES_BYTES;
         Self {
-            refusal: (rules.bytes() > most).then(|| {
-                format!("was not started, as the deny and ask rules in this project's `.claude` folder take over {} KiB. Shorten them", most >> 10)
-            }),
+            refusal: refusal(&setting, &rules),
             editor_tools: EditorTools::new(&setting),
             hooks: Hooks::new(&setting),
             managed_hooks: ManagedHooks::default(),
             inline_shell: InlineShell::default(),
             servers: servers::mcp(&setting),
             server_questions: ServerQuestions::default(),
-            helpers: (own_programs::helpers(&setting).into_iter().map(|it| it.1).collect(), setting.credentials.clone()),
+            helpers: (
+                own_programs::helpers(&setting).into_iter().map(|it| it.1).collect(),
+                setting.credentials.clone(),
+            ),
             calls: Calls::new(setting, rules),
             failures: Failures::default(),
             held: Some(Vec::new()),
@@ -302,6 +302,11 @@ impl Session {
                     Ask your administrator to remove it";
                 out.heard.push(Heard::Broken(why.into()));
             }
+            if managed::stops_callbacks(&settings) {
+                let why = "has `CLAUDE_CODE_SIMPLE` in its managed settings, so it would read files without asking Countersign. \
+                    Ask your administrator to remove it";
+                out.heard.push(Heard::Broken(why.into()));
+            }
             if managed::can_approve_unseen(&settings) {
                 let why = "has a `PermissionRequest` hook in its managed settings that could approve a call in your place. \
                     Ask your administrator to make it a shell command with no `args`, which Countersign can keep from approving";
@@ -443,6 +448,17 @@ impl Session {
         });
         self.ending = self.failures.ending(result);
     }
+}
+
+fn refusal(setting: &Setting, rules: &ProjectRules) -> Option<String> {
+    let most = limits::PROJECT_RULES_BYTES;
+    if setting.arguments.iter().any(|it| it == "--bare") {
+        let why = "was not started, as with `--bare` it would read files without asking Countersign. Take that out of its `args`";
+        return Some(why.into());
+    }
+    (rules.bytes() > most).then(|| {
+        format!("was not started, as the deny and ask rules in this project's `.claude` folder take over {} KiB. Shorten them", most >> 10)
+    })
 }
 
 /// A summary costs no request to the model.

@@ -263,7 +263,11 @@ impl Calls {
         call: ItemId,
         Step { file, warning }: Step,
     ) {
-        let fate = if file.deletes() { Fate::Deleted } else { Fate::Stays };
+        let fate = match (file.before.is_present(), file.deletes()) {
+            (false, _) => Fate::Created,
+            (true, false) => Fate::Stays,
+            (true, true) => Fate::Deleted,
+        };
         let action = Action::Edit {
             path: cx.project.root().join(&file.path),
             named: None,
@@ -390,6 +394,8 @@ impl Calls {
         reply: &mut Reply,
     ) -> Result<()> {
         if let (Some(others), Verb::Approve) = (&decision.along, verb) {
+            // A conflict in one file must be known before another is decided.
+            self.approvals.look(cx, Some(&[]));
             let all = self.approvals.along(cx, subject, decision, others)?;
             for (place, (call, decision)) in all.into_iter().enumerate() {
                 // The answer comes when the first is written. The others are out of sight by then.

@@ -77,6 +77,7 @@ fn check_edit(project: &Project, rules: &[Rule], given: PathBuf) -> Option<(Verd
     let action = Action::Edit { path, named, fate: Fate::Stays, is_held: false };
     let judge = Judge {
         project,
+        hidden: &project.setup.hidden(),
         rules: rules.into(),
         included: &[],
         temporary: Vec::new(),
@@ -115,6 +116,7 @@ fn check_command(project: &Project, policy: &Policy, rules: Vec<Rule>, line: &st
     let named = analysis.reads.iter().chain(&analysis.temporary_outputs);
     let judge = Judge {
         project,
+        hidden: &project.setup.hidden(),
         rules,
         included: &includes,
         temporary: named.filter(|it| is_temporary(it)).cloned().collect(),

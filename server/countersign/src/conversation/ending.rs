@@ -12,13 +12,18 @@ use crate::wire;
 /// From here on, the context counts as nearly full.
 const NEAR_LIMIT_PERCENT: u64 = 80;
 
-pub fn report_failure(cx: &mut Context, failure: &Failure) {
+/// `command` is a slash command that never reached the agent.
+pub fn report_failure(cx: &mut Context, failure: &Failure, command: Option<&str>) {
     let item = cx.next_item();
     cx.record(Event::Failed { item, text: failure.message.clone() });
     let mut notice =
         Notice { problem: failure.problem(), ..Notice::new(Level::Error, &failure.message) };
     if notice.problem.is_none() && cx.delegators.is_empty() && !cx.is_following_up {
-        notice.actions.push(prompt(cx, "Try again", "Go on from where you stopped."));
+        notice.actions.push(prompt(
+            cx,
+            "Try again",
+            command.unwrap_or("Go on from where you stopped."),
+        ));
     }
     cx.tell_user("failed", notice);
 }
@@ -44,6 +49,16 @@ pub fn report(cx: &Context, outcome: TurnOutcome, answer: &str) {
         }
         _ => {}
     }
+}
+
+/// The agent did not run a landing's follow-up, so it hears how that went with its next prompt.
+pub fn record_follow_up(cx: &mut Context, outcome: TurnOutcome) {
+    let how = match outcome {
+        TurnOutcome::Completed => "ran, and succeeded",
+        _ => "did not run, or did not succeed",
+    };
+    let text = format!("The command that the user was offered after the landing {how}.");
+    cx.record(Event::News { text });
 }
 
 pub fn gauge(cx: &Context) -> Option<ContextGauge> {

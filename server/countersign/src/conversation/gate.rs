@@ -1,7 +1,7 @@
 //! Puts a call before the gate, with what the gate needs to know: real paths, a command's analysis, an edit's diff.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use countersign_agents::{Call, Rewrite};
 use countersign_core::action::{Action, Fate, Mode, ReadExtent};
@@ -51,6 +51,8 @@ pub struct Gate {
     tmp: Option<Tmp>,
     /// Where the agent and its commands leave output for it to read.
     scratch: [PathBuf; 2],
+    /// Looked up once for a call, which may be judged several times.
+    hidden: OnceLock<Vec<PathBuf>>,
 }
 
 /// What was learned about a call.
@@ -108,6 +110,7 @@ impl Gate {
             is_watched: process.watched.is_some(),
             closing: process.closing(),
             grants: process.broker.grants().clone(),
+            hidden: OnceLock::new(),
             scratch: [process.broker.agent_tmp(), process.broker.scratch()],
         }
     }
@@ -143,7 +146,7 @@ impl Gate {
             let (path, named) = locate(path);
             Action::Edit { path, named, fate, is_held: false }
         };
-        let (action, rewrite, asks_for) = match call {
+        let (mut action, rewrite, asks_for) = match call {
             Call::Edit { path, rewrite } => (edit(path, Fate::Stays), Some(rewrite), None),
             Call::Move { path, to, rewrite } => {
                 (edit(path, Fate::MovedTo(locate(to).0)), Some(rewrite), None)
@@ -164,6 +167,11 @@ impl Gate {
         });
         let refuse = |why: Failure| Verdict::Refuse { by: Decider::Failure, reason: why.message };
         let mut verdict = verdict.unwrap_or_else(refuse);
+        if let (Action::Edit { fate, .. }, Some(edit)) = (&mut action, &case.edit)
+            && !edit.file.before.is_present()
+        {
+            *fate = Fate::Created;
+        }
         // A draft's edits are reviewed when it lands, and a temporary file is the agent's own.
         let is_unreviewed = |it: &Edit| it.is_temporary || !self.workplace.is_real();
         if must_ask && !case.edit.as_ref().is_some_and(is_unreviewed) {
@@ -227,6 +235,7 @@ impl Gate {
         Ok(Judge {
             project: &self.project,
             rules,
+            hidden: self.hidden.get_or_init(|| self.project.setup.hidden()),
             included: if self.workplace.is_real() { &self.scope.included } else { &[] },
             temporary: self.temporary_files(action, analysis),
             mode: self.mode,

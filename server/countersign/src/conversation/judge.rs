@@ -24,6 +24,7 @@ pub struct Judge<'a> {
     pub rules: Vec<Rule>,
     pub included: &'a [PathBuf],
     pub temporary: Vec<PathBuf>,
+    pub hidden: &'a [PathBuf],
     pub mode: Mode,
     pub sandbox: &'a Sandboxing,
 }
@@ -45,7 +46,7 @@ impl Judge<'_> {
             home: &self.project.setup.folders.home,
             mode: self.mode,
             rules: &self.rules,
-            hidden: &self.project.setup.hidden(),
+            hidden: self.hidden,
             public: &self.public_files(action, analysis),
             contentless: &self.contentless_paths(action, analysis),
             sandbox: self.sandbox,
@@ -106,7 +107,7 @@ impl Judge<'_> {
         if self.mode == Mode::Draft {
             return None;
         }
-        if let Action::Edit { path, fate: Fate::Stays, .. } = action {
+        if let Action::Edit { path, fate: Fate::Stays | Fate::Created, .. } = action {
             return file_facts::has_other_links(path)
                 .then(|| "The file has other hard links, which change with it.".into());
         }

@@ -313,6 +313,10 @@ impl Machine for ThisMachine<'_> {
         String::from_utf8_lossy(&file_facts::contents(file).unwrap_or_default()).into()
     }
 
+    fn paths_in(&self, folder: &Path) -> Vec<PathBuf> {
+        file_facts::paths_in(folder)
+    }
+
     fn git_settings(&self, folder: &Path) -> Vec<(String, String)> {
         self.git.settings(folder)
     }

@@ -22,6 +22,7 @@ mod gate;
 mod hand_over;
 mod judge;
 mod lending;
+mod loading;
 mod log;
 mod past;
 mod prompts;
@@ -40,7 +41,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agent::{Agent, Instructions};
+use agent::Agent;
 pub use approvals::{Approvals, DraftReview, FileId, Subject, Verb, Waiting};
 use calls::Calls;
 pub use check::{Checked, check};
@@ -64,8 +65,8 @@ pub use ending::gauge;
 pub use entry::Entry;
 pub use fork::Fork;
 pub use gate::Case;
+use loading::{Loaded, Next};
 pub use log::Log;
-use prompts::Outgoing;
 use serde_json::Value;
 use speech::Speech;
 use steering::Steering;
@@ -156,19 +157,6 @@ pub enum Request {
     ApplyRules,
 }
 
-pub struct Loaded {
-    settings: Settings,
-    is_first: bool,
-    /// `None` if there are only the settings.
-    next: Result<Option<Next>>,
-    policy: Result<Policy>,
-    offers: Vec<crate::own_setup::Offer>,
-    rules_warning: Result<Option<String>>,
-    instructions: Option<Instructions>,
-    /// Where the agent's session now ends, if the user has had it in a terminal.
-    reached: Option<String>,
-}
-
 enum Activity {
     Free,
     /// The agent or the draft is being made ready off the loop, for what comes next.
@@ -183,14 +171,6 @@ enum Activity {
     },
     /// The disk or the draft is being read or cleared between turns. The reply gets the result afterwards.
     Reading(Reply, Result<Value>),
-}
-
-enum Next {
-    Nothing,
-    Prompt { prompt: Box<Outgoing>, is_first: bool },
-    Trial(Trial),
-    Terminal,
-    FollowUp(String),
 }
 
 impl Conversation {

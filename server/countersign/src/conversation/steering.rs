@@ -40,7 +40,9 @@ impl Steering {
         self.whole.retain(|item, _| cx.state().queued.contains_key(item));
         if let Some(item) = prompt.ids.first() {
             self.whole.insert(*item, prompt.clone());
-        } else if !is_command(&prompt.text) {
+        } else if is_command(&prompt.text) {
+            self.first = Some(prompt.clone());
+        } else {
             let Prompt { context, images, .. } = self.untaken.take().unwrap_or_default();
             prompt.context.extend(context);
             prompt.images.extend(images);
@@ -95,10 +97,16 @@ impl Steering {
         }
     }
 
+    /// The slash command that began this turn, if no agent has taken it.
+    pub fn untaken_command(&self) -> Option<&str> {
+        self.first.as_ref().map(|it| it.text.as_str()).filter(|it| is_command(it))
+    }
+
     /// An agent completes a turn only when it has no prompt left. Otherwise they wait, and a command among them is dropped.
     pub fn end_turn(&mut self, cx: &mut Context, outcome: TurnOutcome) {
         // "Try again" says only that, so the model must get the task along with it.
-        if let (Some(first), TurnOutcome::Failed) = (self.first.take(), outcome) {
+        let first = self.first.take().filter(|it| !is_command(&it.text));
+        if let (Some(first), TurnOutcome::Failed) = (first, outcome) {
             let text = &self.untaken.insert(first).text;
             let text = format!(
                 "You could not be started when the user said this. It stands, unless they now replace it:\n{text}"

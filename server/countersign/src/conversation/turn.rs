@@ -10,20 +10,19 @@ use countersign_core::{limits, visible};
 use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn};
 use serde_json::{Value, json};
 
-use super::agent::{Instructions, Launcher, reads};
+use super::agent::{Launcher, reads};
 use super::context::Effect;
 use super::drafts::Trial;
+use super::loading::{self, Loaded, Next};
 use super::prompts::Outgoing;
 use super::workplace::Workplace;
-use super::{
-    Activity, Conversation, Loaded, Mail, Message, Next, Request, drafts, ending, examining,
-};
+use super::{Activity, Conversation, Mail, Message, Request, drafts, ending, examining};
 use crate::agents::Profile;
 use crate::attachments::Sources;
 use crate::config::Policy;
 use crate::editor::{Notice, Progress};
 use crate::failure::{Failure, Reply, Result};
-use crate::{own_setup, terminal_sessions, wire};
+use crate::wire;
 
 impl Conversation {
     pub(super) fn prompt(
@@ -54,32 +53,9 @@ impl Conversation {
         reply: &mut Reply,
         next: impl FnOnce() -> Result<Option<Next>> + Send + 'static,
     ) {
-        let (project, reply) = (self.cx.project.clone(), reply.defer());
-        let (kind, state) = (self.cx.kind(), self.state());
-        let handed_over = state.agent_session.clone().filter(|_| state.is_handed_over);
+        let (read, reply) = (loading::reader(&self.cx, settings, is_first, next), reply.defer());
         self.is_loading = true;
-        self.mailbox.offload(move || {
-            let (next, policy) = (next(), project.policy());
-            let offers = match (&next, &policy) {
-                (Ok(Some(Next::Prompt { .. })), Ok(policy)) if kind.own_setup.is_some() => {
-                    // A file that cannot be read or written fails the prompt in its own way.
-                    own_setup::news(&project, kind, policy.trusts(kind)).unwrap_or_default()
-                }
-                _ => Vec::new(),
-            };
-            let loaded = Loaded {
-                settings,
-                is_first,
-                next,
-                policy,
-                offers,
-                rules_warning: project.rules.warning(),
-                instructions: Instructions::of_root(&project, kind),
-                reached: handed_over
-                    .and_then(|it| terminal_sessions::last_mark(&project, kind, &it)),
-            };
-            Message::Loaded(Box::new(loaded), reply)
-        });
+        self.mailbox.offload(move || Message::Loaded(Box::new(read()), reply));
     }
 
     /// Takes the settings. Between turns, it then makes the agent or the draft ready for what comes next.
@@ -150,7 +126,7 @@ impl Conversation {
         } else if now == Mode::Draft {
             return Err(Refusal::DraftOpen.into());
         } else if self.state().pending().any(|it| !it.1.action.is_a_commands())
-            && !self.calls.commands.live.is_waited_for()
+            && self.calls.commands.live.waited_for().next().is_none()
         {
             self.cx.effects.push_back(go_on_in(mode));
         } else {
@@ -316,8 +292,12 @@ impl Conversation {
             Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
             Heard::Request { id, call, subagent, caveats, must_ask } => {
                 let is_free = cx.state().running && matches!(self.activity, Activity::Free);
-                let change =
-                    self.next_mode.take_if(|_| is_free && !calls.commands.live.is_waited_for());
+                // An agent that makes a call has left its own command behind, as Codex does with a server.
+                let is_left_behind = |call| {
+                    subagent.is_none() && cx.state().calls.get(&call).is_some_and(|it| !it.subagent)
+                };
+                let can_change = is_free && calls.commands.live.waited_for().all(is_left_behind);
+                let change = self.next_mode.take_if(|_| can_change);
                 // A subagent's command runs to its end, and meanwhile nothing else starts under the old mode.
                 if let Some(mode) = self.next_mode.filter(|_| is_free) {
                     let message = format!(
@@ -544,7 +524,9 @@ impl Conversation {
             return;
         };
         let cx = &mut self.cx;
-        failure.iter().for_each(|failure| ending::report_failure(cx, failure));
+        if let Some(failure) = &failure {
+            ending::report_failure(cx, failure, self.steering.untaken_command());
+        }
         self.steering.end_turn(cx, outcome);
         cx.record(Event::TurnEnded { outcome });
         if let Some(mode) = self.next_mode.take() {
@@ -559,14 +541,7 @@ impl Conversation {
         self.agent.keep_remarks(cx);
         self.calls.delegation.report(outcome, failure, std::mem::take(&mut self.speech.last_block));
         if self.cx.is_following_up {
-            let how = if outcome == TurnOutcome::Completed {
-                "ran, and succeeded"
-            } else {
-                "did not run, or did not succeed"
-            };
-            self.cx.record(Event::News {
-                text: format!("The command that the user was offered after the landing {how}."),
-            });
+            ending::record_follow_up(&mut self.cx, outcome);
             self.end_agent();
             self.cx.is_following_up = false;
         }
@@ -610,16 +585,7 @@ impl Conversation {
             // The reply waits until the review shows whatever the command changed.
             drafts::Message::Tried(tried, reply) => {
                 let result = tried.map(|(ran, result)| {
-                    if ran.is_of_landing && !self.cx.editor.is_extension {
-                        let output =
-                            visible::ending(&result.output, limits::TOOL_OUTPUT_BYTES, false);
-                        let message = format!(
-                            "The tests of what will land ended with status {}.\n{output}",
-                            result.status
-                        );
-                        self.cx.tell_user("tested", Notice::new(Level::Info, message));
-                    }
-                    self.cx.record(Event::DraftRan(ran));
+                    drafts::record_trial(&mut self.cx, ran, &result);
                     json!(result)
                 });
                 self.review_if_waiting(reply, result);

@@ -1,7 +1,7 @@
 //! Shows what a turn or a call changed, or what a landing, an undo or a redo would change.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use countersign_core::action::Action;
@@ -119,7 +119,9 @@ fn of_turn(cx: &Context, query: &ChangesQuery) -> Search {
         history.turn(turn).cloned().unwrap_or_default();
     let made: Vec<_> = made.into_iter().filter(|it| is_wanted(it.0)).map(|it| it.1).collect();
     let left_out = left_out.iter().filter(|it| is_wanted(it.0));
-    let left_out = left_out.map(|(_, file)| because(&file.path, file.why)).collect();
+    // Each run of a test suite names its caches again.
+    let left_out = BTreeSet::from_iter(left_out.map(|(_, file)| because(&file.path, file.why)));
+    let left_out = Vec::from_iter(left_out);
     let git =
         describe_git(&Vec::from_iter(git.into_iter().filter(|it| is_wanted(it.0)).map(|it| it.1)));
     let moves = net_moves(moves.iter().filter(|it| is_wanted(it.0)).map(|it| &it.1));

@@ -289,7 +289,7 @@ fn remake(
         }
     }
     let caution = format!(
-        "The agent committed work of yours, or what does not land, in {}. That is taken out of its commits.",
+        "In {}, the agent committed unfinished work of yours, or changes that do not land. Those are taken out of its commits.",
         visible::paths(&left_out)
     );
     Ok((list, tip, Vec::from_iter((!left_out.is_empty()).then_some(caution))))

@@ -4,6 +4,8 @@
 //! address meanwhile. Countersign makes the connection on the command's own socket, so the data does not pass through here.
 //! A name is looked up only once it has been agreed to: until then the command has a made-up address for it (`names`).
 
+#[cfg(target_os = "linux")]
+mod addresses;
 mod answers;
 #[cfg(target_os = "linux")]
 mod calls;
@@ -91,6 +93,8 @@ struct Shared {
     proxies: Vec<Destination>,
     view: Option<Arc<MountView>>,
     #[cfg(target_os = "linux")]
+    addresses: addresses::Addresses,
+    #[cfg(target_os = "linux")]
     datagrams: datagrams::Datagrams,
     #[cfg(target_os = "linux")]
     servers: servers::Servers,
@@ -118,6 +122,8 @@ impl Network {
                 hidden,
                 view,
                 proxies: proxy::named_in(&env),
+                #[cfg(target_os = "linux")]
+                addresses: addresses::Addresses::default(),
                 #[cfg(target_os = "linux")]
                 datagrams: datagrams::Datagrams::new(has_namespaces),
                 #[cfg(target_os = "linux")]

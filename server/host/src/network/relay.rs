@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use countersign_core::limits::SANDBOX_PROBE_TIME;
 use rustix::net::sockopt::{self, Timeout};
 
+use super::addresses::connect_to;
 use super::servers::namespace_of;
-use super::tcp::connect_to;
 
 /// A listener on the loopback that the command has.
 pub(crate) struct Relay {

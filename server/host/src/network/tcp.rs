@@ -44,15 +44,18 @@ impl Connection<'_> {
         let is_v6 = sockopt::socket_domain(self.socket)? == AddressFamily::INET6;
         let far = self.way_to(to, &|| _ = (self.cannot_wait)().then(take_in)).and_then(|way| {
             let direct = match &way {
-                Way::Own(to) => Some(to),
+                _ if near.get().is_some() => Vec::new(),
+                Way::Own(to) => vec![*to],
                 Way::Out(all) if !self.relay.is_apart() => {
-                    all.iter().find(|it| is_v6 || it.is_ipv4())
+                    all.iter().copied().filter(|it| is_v6 || it.is_ipv4()).collect()
                 }
-                _ => None,
+                _ => Vec::new(),
             };
-            match (direct.filter(|_| near.get().is_none()), &way) {
-                (Some(to), _) => {
-                    connect_to(self.socket, *to).map(|()| (self.succeed)()).map(|()| None)
+            match (&direct[..], &way) {
+                ([_, ..], _) => {
+                    self.gate.network.addresses.connect(self.socket, &direct)?;
+                    (self.succeed)();
+                    Ok(None)
                 }
                 (_, Way::Own(to)) => TcpStream::connect(to).map(Some),
                 (_, Way::Out(all)) => TcpStream::connect(&all[..]).map(Some),
@@ -145,14 +148,4 @@ fn is_private(address: IpAddr) -> bool {
             IpAddr::V4(it) => it.is_private() || it.is_link_local() || it.to_bits() >> 22 == 0x191,
             IpAddr::V6(it) => it.is_unique_local() || it.is_unicast_link_local(),
         }
-}
-
-pub(super) fn connect_to(socket: BorrowedFd, to: SocketAddr) -> io::Result<()> {
-    let address = match to.ip() {
-        IpAddr::V4(address) if sockopt::socket_domain(socket)? == AddressFamily::INET6 => {
-            address.to_ipv6_mapped().into()
-        }
-        address => address,
-    };
-    Ok(rustix::net::connect(socket, &SocketAddr::new(address, to.port()))?)
 }

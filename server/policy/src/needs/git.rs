@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::logins::Logins;
 use url::Url;
 
-use super::{Host, Machine, Origin, hosts, named, programs};
+use super::{Host, Machine, Origin, hosts, named, programs, ssh};
 use crate::paths::{listed, normalise};
 use crate::programs::git::GLOBAL_VALUED;
 use crate::programs::{Options, table};
@@ -62,8 +62,14 @@ impl<'a, M: Machine> Git<'a, M> {
     pub fn needs(&mut self, words: &[String]) -> (Logins, Vec<Host>) {
         let Some((program, args)) = words.split_first() else { return Default::default() };
         let (globals, rest) = Options::leading(args, GLOBAL_VALUED);
+        let on_github = ["git@github.com:".to_owned()];
         let (subcommand, args) = match rest.split_first() {
             Some((subcommand, args)) if program == "git" => (subcommand.as_str(), args),
+            _ if table::has_any_form(&[("gh", "repo clone")], program, args)
+                && gh_uses_ssh(self.machine) =>
+            {
+                ("clone", &on_github[..])
+            }
             _ if table::has_any_form(RUN_GIT, program, args) => ("fetch", &[][..]),
             _ => return Default::default(),
         };
@@ -98,7 +104,7 @@ impl<'a, M: Machine> Git<'a, M> {
             }
             remotes.extend(urls.into_iter().filter_map(|url| {
                 let name = if is_ssh(url) {
-                    hosts::of_ssh(url, None, self.machine)
+                    ssh::host(url, None, self.machine)
                 } else {
                     hosts::of_url(url)
                 }?;
@@ -179,6 +185,15 @@ fn for_remotes<'a>(
         logins.extend(helpers(settings).flat_map(programs::helpers_in));
     }
     (logins, urls)
+}
+
+/// The setting for a host comes before the general one.
+fn gh_uses_ssh(machine: &impl Machine) -> bool {
+    let folders = named("gh").flat_map(|login| machine.places(login));
+    let files = folders.flat_map(|it| ["hosts.yml", "config.yml"].map(|name| it.join(name)));
+    let text: String = files.map(|file| machine.text(&file) + "\n").collect();
+    let protocol = text.lines().find_map(|line| line.trim().strip_prefix("git_protocol:"));
+    protocol.is_some_and(|it| it.trim() == "ssh")
 }
 
 fn helpers(settings: &Settings) -> impl Iterator<Item = &str> {

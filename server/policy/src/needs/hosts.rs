@@ -5,7 +5,7 @@ use std::path::Path;
 use countersign_core::destination::Destination;
 use url::Url;
 
-use super::{Host, Machine, Origin};
+use super::{Host, Machine, Origin, ssh};
 use crate::paths::listed;
 use crate::programs::{Options, table};
 
@@ -131,7 +131,11 @@ pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine
             true => options.operands.first().copied().into_iter().collect(),
             false => options.operands.iter().copied().filter(|it| it.contains(':')).collect(),
         };
-        add(Origin::Tool, targets.into_iter().filter_map(|it| of_ssh(it, port, machine)).collect());
+        let host = |target| match options.value("-J").filter(|_| program != "rsync") {
+            Some(jumps) => ssh::first_jump(jumps, machine),
+            None => ssh::host(target, port, machine),
+        };
+        add(Origin::Tool, targets.into_iter().filter_map(host).collect());
     }
     hosts
 }
@@ -171,32 +175,8 @@ pub(super) fn of_url(text: &str) -> Option<String> {
     plain(url.host_str()?, url.port_or_known_default()?)
 }
 
-/// The host of `ssh://host/path`, `user@host:path` or `host`, after the user's aliases.
-pub(super) fn of_ssh(target: &str, port: Option<u16>, machine: &impl Machine) -> Option<String> {
-    let url = target.contains("://").then(|| Url::parse(target).ok()).flatten();
-    let (alias, mut port) = match &url {
-        Some(url) => (url.host_str()?, url.port().or(port)),
-        None => (target.split(':').next()?.rsplit('@').next()?, port),
-    };
-    let (settings, mut name, mut applies) =
-        (machine.text(&machine.home().join(".ssh/config")), None, true);
-    for line in settings.lines() {
-        let mut words = line.split([' ', '\t', '=']).filter(|it| !it.is_empty());
-        match words.next().unwrap_or_default().to_ascii_lowercase().as_str() {
-            "host" => {
-                applies = words.any(|it| glob::Pattern::new(it).is_ok_and(|it| it.matches(alias)))
-            }
-            "match" => applies = false,
-            "hostname" if applies => name = name.or(words.next()),
-            "port" if applies => port = port.or_else(|| words.next()?.parse().ok()),
-            _ => {}
-        }
-    }
-    plain(&name.unwrap_or(alias).replace("%h", alias), port.unwrap_or(22))
-}
-
 /// `None` for a name that is only known when the command runs. A leading dot would stand for many.
-fn plain(name: &str, port: u16) -> Option<String> {
+pub(super) fn plain(name: &str, port: u16) -> Option<String> {
     let is_plain = name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.:[]".contains(&it));
     (is_plain && !name.is_empty() && !name.starts_with('.'))
         .then(|| Destination::host(name, port).for_rule())

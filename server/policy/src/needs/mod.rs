@@ -5,6 +5,7 @@ mod hosts;
 mod missed;
 mod outside;
 mod programs;
+mod ssh;
 mod stores;
 
 use std::collections::{BTreeMap, HashSet};
@@ -37,6 +38,7 @@ pub trait Machine {
     fn variable(&self, name: &str) -> Option<String>;
     /// Empty for a file that cannot be read.
     fn text(&self, file: &Path) -> String;
+    fn paths_in(&self, folder: &Path) -> Vec<PathBuf>;
     /// Git's settings in a folder, in order. Section and key names are in lower case.
     fn git_settings(&self, folder: &Path) -> Vec<(String, String)>;
     /// The files and folders of a login that exist.

@@ -106,6 +106,15 @@ pub fn replaces_wrapper(all: &Settings) -> bool {
     managed(all).any(|it| !it["env"]["CLAUDE_CODE_SHELL_PREFIX"].is_null())
 }
 
+/// Whether the administrator has the CLI run in its simple mode, in which it never calls back.
+pub fn stops_callbacks(all: &Settings) -> bool {
+    let is_off = |value: &Value| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+        ["null", "", "0", "false", "no", "off"].contains(&text.trim())
+    };
+    managed(all).any(|it| !is_off(&it["env"]["CLAUDE_CODE_SIMPLE"]))
+}
+
 /// Whether the administrator lets no other hooks run.
 pub fn forbids_others(all: &Settings) -> bool {
     managed(all).any(|it| it["disableAllHooks"] == true || it["allowManagedHooksOnly"] == true)

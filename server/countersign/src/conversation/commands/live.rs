@@ -102,8 +102,10 @@ impl Live {
         self.commands.keys().copied()
     }
 
-    pub fn is_waited_for(&self) -> bool {
-        self.commands.values().any(|it| it.answered.is_none() && !it.is_over && it.status.is_none())
+    /// The calls whose results the agent has yet to get.
+    pub fn waited_for(&self) -> impl Iterator<Item = ItemId> {
+        let is_open = |it: &Command| it.answered.is_none() && !it.is_over && it.status.is_none();
+        self.commands.iter().filter(move |(_, it)| is_open(it)).map(|(call, _)| *call)
     }
 
     pub fn in_background(&self) -> Vec<ItemId> {

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use collect::{Collected, Rewrites};
 use countersign_core::draft::Ran;
 use countersign_core::event::Event;
-use countersign_core::limits;
+use countersign_core::{limits, visible};
 use countersign_host::draft::{self, Draft};
 use countersign_host::watch;
 use countersign_policy::gate::Sandboxing;
@@ -231,6 +231,17 @@ impl Drafts {
             }
         }
     }
+}
+
+/// Journals the user's own command. An editor with no plugin has nowhere else to show the result of a test.
+pub fn record_trial(cx: &mut Context, ran: Ran, result: &CommandResult) {
+    if ran.is_of_landing && !cx.editor.is_extension {
+        let output = visible::ending(&result.output, limits::TOOL_OUTPUT_BYTES, false);
+        let message =
+            format!("The tests of what will land ended with status {}.\n{output}", result.status);
+        cx.tell_user("tested", Notice::new(Level::Info, message));
+    }
+    cx.record(Event::DraftRan(ran));
 }
 
 fn opened(cx: &Context) -> Result<Arc<Draft>> {
