@@ -6,6 +6,7 @@ mod codegen;
 mod dist;
 mod fuzz;
 mod shell;
+mod startup_order;
 mod test;
 mod tools;
 mod try_out;
@@ -33,6 +34,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// List the code that starts the server, for the linker to put in one place. Run it when idle memory has grown.
+    StartupOrder,
     /// Package the server, the VS Code extension and the Neovim plugin in target/dist.
     ///
     /// On Linux, the server is built for glibc 2.28 and checked against it, which needs `micromamba`.
@@ -64,6 +67,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test { steps, whole_matrix } => test::test(&steps, whole_matrix),
         Task::OldestAgents => test::oldest_agents(),
         Task::Bench { arguments } => bench::bench(&arguments),
+        Task::StartupOrder => startup_order::write(),
         Task::Dist { check } => dist::run(check),
         Task::Campaign(campaign) => campaign.install_and_run(),
         Task::Fuzz { target, seconds } => fuzz::fuzz(target, seconds),

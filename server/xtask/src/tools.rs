@@ -74,6 +74,7 @@ pub const CHROMIUM: System =
 pub const BUBBLEWRAP: System =
     System { package: "bubblewrap", provides: "bwrap", linux_only: true };
 pub const SOCAT: System = System { package: "socat", provides: "socat", linux_only: true };
+pub const VALGRIND: System = System { package: "valgrind", provides: "valgrind", linux_only: true };
 pub const PYTEST: System =
     System { package: "python3-pytest", provides: "/usr/bin/pytest", linux_only: true };
 pub const FONTS: System = System {
