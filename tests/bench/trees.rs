@@ -112,7 +112,7 @@ fn time_checkpoints(worlds: &[World; 2]) -> [CheckpointTimes; 2] {
     let mut all = worlds.each_ref().map(|world| {
         let (mut agent, mut client) = (StandIn::install(world), world.extension());
         let mut times = CheckpointTimes::default();
-        agent.begin_turn(&mut client, "Build.");
+        agent.begin_turn(&client, "Build.");
         warm_up(&mut client, &mut agent, &mut times.first);
         (world, agent, client, times)
     });

@@ -42,7 +42,7 @@ fn no_tool_gets_round_the_gate() {
 #[test]
 fn a_server_that_it_left_running_does_not_hold_up_a_change_of_mode() {
     let world = World::with_agent(Agent::Codex);
-    let server = json!({ "cmd": "touch began; sleep 600", "yield_time_ms": 250 });
+    let server = json!({ "cmd": "touch began; python3 -m http.server -b 127.0.0.1 0", "yield_time_ms": 250 });
     let touch = || bash("touch drafted");
     // The agent that is being stopped may still fetch one reply.
     world.model.script([tool("exec_command", server), touch().held(), touch(), touch()]);
@@ -51,6 +51,9 @@ fn a_server_that_it_left_running_does_not_hold_up_a_change_of_mode() {
     let pending = editor.pending("command");
     editor.approve(&pending);
     eventually("the model to go on", || world.model.loop_requests().len() == 2);
+    eventually("the server", || {
+        editor.conversation().commands.iter().any(|it| !it.addresses.is_empty())
+    });
     editor.command::<Value>(CONFIGURE, json!({ "mode": "draft" }));
     world.model.release();
     eventually("the draft", || {

@@ -52,7 +52,14 @@ fn a_name_is_looked_up_only_once_it_is_allowed_and_then_leads_to_its_host() {
         looked_up.lock().unwrap().clear();
         let mut world = machine(false, sandbox);
         world.set_env("GOPROXY", "http://private.example");
-        world.write_program("get", r#"curl -sS "http://$1/hello""#);
+        // Python's socket blocks as it connects, and curl's does not.
+        let get = match sandbox {
+            Sandbox::Landlock => {
+                r#"python3 -c "import urllib.request as r; print(r.urlopen('http://$1/hello').read().decode(), end='')""#
+            }
+            _ => r#"curl -sS "http://$1/hello""#,
+        };
+        world.write_program("get", get);
         world.write_program(world.bin.join("go"), "./get private.example");
         cli(&world, &["rules", "allow", "command", "./get"]);
         let mut editor = world.editor();

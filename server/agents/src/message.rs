@@ -145,7 +145,7 @@ pub fn without_half_characters(line: &[u8]) -> Cow<'_, [u8]> {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let (mut mended, mut next) = (Cow::from(line), 0);
-    while let Some(at) = line.iter().skip(next).position(|it| *it == b'\\').map(|it| next + it) {
+    while let Some(at) = line.get(next..).and_then(|it| Some(next + memchr::memchr(b'\\', it)?)) {
         next = at + 2;
         match (unit(at), unit(at + 6)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,

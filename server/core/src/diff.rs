@@ -21,14 +21,16 @@ pub struct Hunk {
 
 /// The lines of `text` with their endings, as hunks count them.
 pub fn lines(text: &str) -> Vec<&str> {
-    text.split_inclusive('\n').collect()
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
+    let lines = ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]));
+    lines.filter(|line| !line.is_empty()).collect()
 }
 
 /// The changes from `old` to `new`, in order, with at least one unchanged line between any two.
 ///
 /// Past [`limits::DIFF_TIME`] the answer is one hunk from the first difference to the last.
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
-    line_hunks(&lines(old), &lines(new))
+    if old == new { Vec::new() } else { line_hunks(&lines(old), &lines(new)) }
 }
 
 pub(crate) fn line_hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {

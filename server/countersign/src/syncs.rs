@@ -2,6 +2,8 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use countersign_host::journal::OpenFile;
 use tokio::sync::{mpsc, oneshot};
@@ -13,13 +15,13 @@ use crate::mailbox::{Mailbox, off_loop};
 #[derive(Clone)]
 pub struct Syncs {
     steps: mpsc::UnboundedSender<Step>,
-    /// Each sync holds a clone of this until its result has been taken.
-    unfinished: Arc<()>,
+    /// What a new sync must wait behind: those that are unfinished, and one more while the queue is closed.
+    ahead: Arc<AtomicUsize>,
 }
 
 enum Step {
     Open(Mailbox<Failure>),
-    Sync(Pin<Box<dyn Future<Output = Result<()>> + Send>>, Arc<()>),
+    Sync(Pin<Box<dyn Future<Output = Result<()>> + Send>>),
     Then(Box<dyn FnOnce(Result<()>) + Send>),
 }
 
@@ -27,24 +29,30 @@ impl Syncs {
     /// Whatever waits fails until [`Self::open`].
     pub fn closed() -> Self {
         let (sender, mut steps) = mpsc::unbounded_channel();
+        let syncs = Self { steps: sender, ahead: Arc::new(AtomicUsize::new(1)) };
+        let ahead = syncs.ahead.clone();
         tokio::task::spawn_local(async move {
             let mut open = Err(Failure::new("The conversation is not open."));
             while let Some(step) = steps.recv().await {
                 match (step, &open) {
-                    (Step::Open(failures), _) => open = Ok(failures),
+                    (Step::Open(failures), _) => {
+                        ahead.fetch_sub(open.is_err().into(), Relaxed);
+                        open = Ok(failures);
+                    }
                     (Step::Then(effect), _) => effect(open.clone().map(drop)),
-                    (Step::Sync(synced, _unfinished), Ok(failures)) => {
+                    (Step::Sync(synced), Ok(failures)) => {
                         if let Err(failure) = synced.await {
                             failures.send(failure.clone());
                             open = Err(failure);
                         }
+                        ahead.fetch_sub(open.is_ok().into(), Relaxed);
                     }
                     // The system reports a lost write only once, so a second sync would prove nothing.
-                    (Step::Sync(..), Err(_)) => {}
+                    (Step::Sync(_), Err(_)) => _ = ahead.fetch_sub(1, Relaxed),
                 }
             }
         });
-        Self { steps: sender, unfinished: Arc::default() }
+        syncs
     }
 
     /// A sync that fails is sent to `failures`, and fails all that is queued before this is called again.
@@ -55,12 +63,12 @@ impl Syncs {
     /// It begins at once, unless an earlier one is unfinished: of two at a time, either might be told of a lost write.
     pub fn sync(&self, journal: Arc<OpenFile>) {
         let begin = || off_loop(move || Ok(journal.sync()?));
-        let synced: Pin<Box<dyn Future<Output = _> + Send>> =
-            match Arc::strong_count(&self.unfinished) {
-                1 => Box::pin(begin()),
-                _ => Box::pin(async { begin().await }),
-            };
-        let _ = self.steps.send(Step::Sync(synced, self.unfinished.clone()));
+        let synced: Pin<Box<dyn Future<Output = _> + Send>> = match self.ahead.fetch_add(1, Relaxed)
+        {
+            0 => Box::pin(begin()),
+            _ => Box::pin(async { begin().await }),
+        };
+        let _ = self.steps.send(Step::Sync(synced));
     }
 
     /// Runs `next` on the loop, with the result of the syncs that are queued now.

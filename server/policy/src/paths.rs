@@ -46,9 +46,13 @@ pub(crate) fn may_be_under(path: &Path, folder: &Path) -> bool {
         }
         bytes
     };
+    let is_alike = |a: &OsStr, b: &OsStr| match a.is_ascii() && b.is_ascii() {
+        true => a.eq_ignore_ascii_case(b),
+        false => lower(a) == lower(b),
+    };
     let (path, folder) = (normalise(path), normalise(folder));
     let mut names = path.iter();
-    folder.iter().all(|it| names.next().is_some_and(|name| name == it || lower(name) == lower(it)))
+    folder.iter().all(|it| names.next().is_some_and(|name| is_alike(name, it)))
 }
 
 /// The last component of a program's path.

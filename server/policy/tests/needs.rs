@@ -205,6 +205,8 @@ fn hosts_come_from_the_line_the_remote_and_the_tools_settings() {
         ("ssh lab-open", "lab-open:22"),
         ("ssh -J gate.invalid:23,inner work", "gate.invalid:23"),
         ("ssh loop", ""),
+        ("ssh box.invalid -p 23 tar -xJf a.tar.xz", "box.invalid:23"),
+        ("ssh box.invalid docker run -p 80 web", "box.invalid:22"),
         ("scp a.txt other.invalid:", "other.invalid:22"),
         ("npm ci", "npm.example.invalid project:localhost:4873"),
         ("npm run build", ""),

@@ -292,13 +292,14 @@ impl Conversation {
             Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
             Heard::Request { id, call, subagent, caveats, must_ask } => {
                 let is_free = cx.state().running && matches!(self.activity, Activity::Free);
-                // An agent that makes a call has left its own command behind, as Codex does with a server.
-                let is_left_behind = |call| {
-                    subagent.is_none() && cx.state().calls.get(&call).is_some_and(|it| !it.subagent)
+                // Codex goes on while its own server runs, and that would never end.
+                let is_left_behind = |(call, is_server)| {
+                    let is_own = cx.state().calls.get(&call).is_some_and(|it| !it.subagent);
+                    is_server && is_own && subagent.is_none()
                 };
                 let can_change = is_free && calls.commands.live.waited_for().all(is_left_behind);
                 let change = self.next_mode.take_if(|_| can_change);
-                // A subagent's command runs to its end, and meanwhile nothing else starts under the old mode.
+                // Any other command runs to its end, and meanwhile nothing else starts under the old mode.
                 if let Some(mode) = self.next_mode.filter(|_| is_free) {
                     let message = format!(
                         "The user is changing to {mode} mode once the running command ends. Make this call again then."

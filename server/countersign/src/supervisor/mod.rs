@@ -94,6 +94,8 @@ struct Supervisor {
     defaults: InitializationOptions,
     /// Real paths.
     roots: Vec<PathBuf>,
+    /// The editor's names for them, which every status holds.
+    root_uris: Vec<String>,
     projects: Vec<Arc<Project>>,
     /// The most recently chosen last.
     conversations: Vec<Conversation>,
@@ -140,6 +142,7 @@ pub async fn run(
         mailbox,
         defaults: options,
         roots: Vec::new(),
+        root_uris: Vec::new(),
         projects: Vec::new(),
         conversations: Vec::new(),
         current: None,
@@ -400,6 +403,7 @@ impl Supervisor {
         if self.roots.is_empty() {
             self.roots.extend(std::env::current_dir());
         }
+        self.root_uris = self.roots.iter().map(|root| self.editor.uri_of(root)).collect();
         // A conversation in a root that was removed may still be running.
         let in_use = self.projects.iter().map(|project| project.root().to_owned());
         self.setup.set_roots(&self.roots.iter().cloned().chain(in_use).collect::<Vec<_>>());

@@ -32,7 +32,7 @@ impl Supervisor {
 
     /// With no approvals.
     pub(super) fn bare_status(&self) -> Status {
-        let roots = self.roots.iter().map(|root| self.editor.uri_of(root)).collect();
+        let roots = self.root_uris.clone();
         let conversations = self.conversations.iter().map(present::conversation).collect();
         let current = self.current().map(|it| it.cx.id.clone());
         Status { current, conversations, roots, ..Status::default() }

@@ -10,10 +10,13 @@ use std::time::{Duration, Instant};
 use countersign_core::limits::ADDRESS_TIME;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{AddressFamily, sockopt};
+use rustix::net::AddressFamily;
+use rustix::net::sockopt::{self, Timeout};
 
 /// How long an address that has answered is taken to work.
 const REMEMBERED: Duration = Duration::from_secs(60);
+/// How many are waited for in vain. A program that does not block is held up meanwhile.
+const SILENT_ADDRESSES: usize = 2;
 
 /// Those that have answered, and when. Waiting for each connection would hold up a program that makes many at once.
 #[derive(Default)]
@@ -26,16 +29,23 @@ impl Addresses {
         if let Some(to) = known {
             return connect_to(socket, *to);
         }
-        let mut outcome = Err(Errno::NETUNREACH.into());
-        for to in all {
-            rustix::net::connect_unspec(socket)?;
-            outcome = connect_to(socket, *to).or_else(|error| finish(socket, error));
-            if outcome.is_ok() {
-                self.answered().insert(*to, Instant::now());
-                break;
+        let (mut refusal, mut silent) = (Errno::NETUNREACH.into(), Vec::new());
+        let mut untried = all.iter();
+        while silent.len() < SILENT_ADDRESSES
+            && let Some(to) = untried.next()
+        {
+            match try_briefly(socket, *to) {
+                Ok(true) => {
+                    self.answered().insert(*to, Instant::now());
+                    return Ok(());
+                }
+                Ok(false) => silent.push(to),
+                Err(error) => refusal = error,
             }
+            rustix::net::connect_unspec(socket)?;
         }
-        outcome
+        // The network may only be slow, so the last attempt gets as long as the program gives it.
+        connect_to(socket, *untried.chain(silent).next().ok_or(refusal)?)
     }
 
     fn answered(&self) -> MutexGuard<'_, HashMap<SocketAddr, Instant>> {
@@ -45,16 +55,20 @@ impl Addresses {
     }
 }
 
-/// Waits a while for the connection of a socket that does not block. `error` is what starting it gave.
-fn finish(socket: BorrowedFd, error: io::Error) -> io::Result<()> {
-    let (mut waiting, time) =
-        ([PollFd::new(&socket, PollFlags::OUT)], Timespec::try_from(ADDRESS_TIME).ok());
-    if Errno::from_io_error(&error) != Some(Errno::INPROGRESS)
-        || retry_on_intr(|| poll(&mut waiting, time.as_ref()))? == 0
-    {
-        return Err(error);
+/// Says whether the address answered in time, whether or not the socket blocks.
+fn try_briefly(socket: BorrowedFd, to: SocketAddr) -> io::Result<bool> {
+    let (began, own_limit) = (Instant::now(), sockopt::socket_timeout(socket, Timeout::Send)?);
+    sockopt::set_socket_timeout(socket, Timeout::Send, Some(ADDRESS_TIME))?;
+    let started = connect_to(socket, to);
+    sockopt::set_socket_timeout(socket, Timeout::Send, own_limit)?;
+    match started {
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::INPROGRESS) => {}
+        started => return started.map(|()| true),
     }
-    Ok(sockopt::socket_error(socket)??)
+    let left = Timespec::try_from(ADDRESS_TIME.saturating_sub(began.elapsed())).ok();
+    let mut waiting = [PollFd::new(&socket, PollFlags::OUT)];
+    let is_over = retry_on_intr(|| poll(&mut waiting, left.as_ref()))? > 0;
+    Ok(sockopt::socket_error(socket)?.map(|()| is_over)?)
 }
 
 pub(super) fn connect_to(socket: BorrowedFd, to: SocketAddr) -> io::Result<()> {

@@ -53,6 +53,16 @@ pub(crate) fn descendants(ancestor: Pid) -> Vec<Pid> {
     found
 }
 
+/// Whether a keeper is known to have nothing below it, which is much quicker to learn than [`descendants`].
+pub(crate) fn keeps_nothing(keeper: Pid) -> bool {
+    let id = keeper.as_raw_nonzero();
+    // Its first thread starts the program and adopts the orphans. Not every kernel has this file.
+    match std::fs::read(format!("/proc/{id}/task/{id}/children")) {
+        Ok(children) => children.is_empty(),
+        Err(_) => rustix::process::test_kill_process(keeper) == Err(rustix::io::Errno::SRCH),
+    }
+}
+
 pub(crate) fn parent(pid: Pid) -> Option<Pid> {
     Pid::from_raw(system::parent(pid)?)
 }

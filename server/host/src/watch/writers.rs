@@ -91,7 +91,8 @@ impl Writers {
         self.calls.retain(|_, (thread, _)| thread.may_be_in_call());
         let paths = self.calls.values().flat_map(|(_, paths)| paths).cloned().collect();
         let mut busy = Busy { paths, logs: HashMap::new() };
-        let processes = self.keeper.into_iter().flat_map(tree::descendants);
+        let keeper = self.keeper.filter(|it| !tree::keeps_nothing(*it));
+        let processes = keeper.into_iter().flat_map(tree::descendants);
         for (file, details) in processes.flat_map(open_for_writing) {
             let Some(path) = scope.name_of(&file) else { continue };
             busy.logs

@@ -125,7 +125,12 @@ pub(super) fn of_program(words: &[String], folder: &Path, machine: &impl Machine
             "rsync" => (RSYNC_VALUED, "-P"),
             _ => (SCP_VALUED, "-P"),
         };
-        let options = Options::parse(args, valued);
+        // After the destination and its options comes the command to run there, with options of its own.
+        let remote = match (&**program, Options::leading(args, valued).1) {
+            ("ssh", [_, rest @ ..]) => Options::leading(rest, valued).1.len(),
+            _ => 0,
+        };
+        let options = Options::parse(&args[..args.len() - remote], valued);
         let port = options.value(port).and_then(|it| it.parse().ok());
         let targets: Vec<&str> = match listed("ssh sftp", program) {
             true => options.operands.first().copied().into_iter().collect(),

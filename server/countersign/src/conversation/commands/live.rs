@@ -102,10 +102,11 @@ impl Live {
         self.commands.keys().copied()
     }
 
-    /// The calls whose results the agent has yet to get.
-    pub fn waited_for(&self) -> impl Iterator<Item = ItemId> {
+    /// The calls whose results the agent has yet to get, and whether each is a server.
+    pub fn waited_for(&self) -> impl Iterator<Item = (ItemId, bool)> {
         let is_open = |it: &Command| it.answered.is_none() && !it.is_over && it.status.is_none();
-        self.commands.iter().filter(move |(_, it)| is_open(it)).map(|(call, _)| *call)
+        let open = self.commands.iter().filter(move |(_, it)| is_open(it));
+        open.map(|(call, it)| (*call, !it.ports.is_empty()))
     }
 
     pub fn in_background(&self) -> Vec<ItemId> {
