@@ -110,7 +110,7 @@ fn a_command_is_handed_over_with_no_shell_in_between_and_is_told_of_the_real_one
     eventually("the command", || world.exists("began"));
     // Bash would have become the wrapper, under the wrapper's own name.
     let below = process::below(editor.agent().pid);
-    assert!(below.iter().any(|it| it.is("countersign-bash")), "{below:?}");
+    assert!(below.iter().any(|it| it.command_line.contains("front/bash -c")), "{below:?}");
     world.write("go", "");
     editor.finish_turn();
 }

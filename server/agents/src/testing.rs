@@ -28,7 +28,7 @@ pub fn setting() -> Setting {
         arguments: Vec::new(),
         shell: "/bin/bash".into(),
         shell_wrapper: WRAPPER.into(),
-        shell_front: "/run/cs/countersign-bash".into(),
+        shell_front: "/run/cs/front/bash".into(),
         scratch: "/run/cs/agent".into(),
         read: |_| None,
         explain_output: |_| None,

@@ -28,8 +28,8 @@ pub(crate) const TERMINAL: &str = "--internal-terminal";
 pub(crate) const SHELL: &str = "--internal-shell";
 /// The name of the symlink through which the agent runs the shell wrapper.
 pub(crate) const WRAPPER_NAME: &str = "countersign-shell";
-/// The name of the symlink that an agent takes for bash. Claude Code accepts only a name that says so.
-pub(crate) const FRONT_NAME: &str = "countersign-bash";
+/// The symlink that an agent takes for bash. Claude Code tells the model its file name, so its folder marks it as ours.
+pub(crate) const FRONT_NAME: &str = "countersign-front/bash";
 
 /// Call this first in `main`. If the process was started in a hidden role, it plays the role and exits.
 pub fn run_if_helper() {

@@ -14,8 +14,8 @@ use crate::helper::WRAPPER_NAME;
 
 /// `link` is the path by which it was started.
 pub(crate) fn run(link: &Path, args: Vec<OsString>) -> io::Result<i32> {
-    let (bash, wrapper) =
-        (link.with_file_name(BASH_NAME).read_link()?, link.with_file_name(WRAPPER_NAME));
+    let run_folder = link.ancestors().nth(2).unwrap_or(link);
+    let (bash, wrapper) = (run_folder.join(BASH_NAME).read_link()?, run_folder.join(WRAPPER_NAME));
     // The agent names its shell in `SHELL`, and a command cannot see this one.
     let real = |value: OsString| if value == link { bash.clone().into() } else { value };
     let env = Vec::from_iter(env::vars_os().map(|(name, value)| (name, real(value))));

@@ -54,7 +54,8 @@ impl RunFolder {
             DirBuilder::new().mode(0o700).create(folder.path.join(name))?;
         }
         folder.link_wrapper()?;
-        symlink(helper::WRAPPER_NAME, folder.front())?;
+        DirBuilder::new().mode(0o700).create(folder.front().with_file_name(""))?;
+        symlink(Path::new("..").join(helper::WRAPPER_NAME), folder.front())?;
         symlink(bash, folder.path.join(BASH_NAME))?;
         Ok(folder)
     }
