@@ -69,7 +69,8 @@ fn pattern(line: &str) -> Option<String> {
         // The standard library's names have hashes throughout, and it is small enough to take whole.
         None => symbol.starts_with("_R").then_some("_R")?,
     };
-    Some(format!(".text*.{start}*\n"))
+    // GNU ld takes minutes over patterns that have a wildcard near their start.
+    Some(format!(".text.{start}*\n"))
 }
 
 #[cfg(test)]
@@ -79,9 +80,9 @@ mod tests {
     #[test]
     fn a_pattern_outlasts_a_build() {
         for (line, expected) in [
-            ("fn=(8) _ZN4toml5parse17h0123456789abcdefE", Some(".text*._ZN4toml5parse17h*\n")),
-            ("cfn=(9) _ZN3cli3run17h0123456789abcdefE.7'2", Some(".text*._ZN3cli3run17h*\n")),
-            ("fn=(10) _RNvCs1a_3std4park", Some(".text*._R*\n")),
+            ("fn=(8) _ZN4toml5parse17h0123456789abcdefE", Some(".text._ZN4toml5parse17h*\n")),
+            ("cfn=(9) _ZN3cli3run17h0123456789abcdefE.7'2", Some(".text._ZN3cli3run17h*\n")),
+            ("fn=(10) _RNvCs1a_3std4park", Some(".text._R*\n")),
             ("fn=(11) malloc", None),
             ("fn=(8)", None),
         ] {
