@@ -19,7 +19,7 @@ fn main() {
     }
 }
 
-/// Some linkers, such as mold and gold, refuse this kind of script.
+/// Some linkers, such as gold, refuse this kind of script.
 fn links_with(argument: &str) -> io::Result<bool> {
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(["-", "--target", &variable("TARGET"), "--out-dir", &variable("OUT_DIR")]);

@@ -107,7 +107,7 @@ struct CheckpointTimes {
     git: Samples,
 }
 
-/// The trees take it in turns. Alone, a small one would stay in the processor's cache, as it never does in real use.
+/// The trees take it in turns. A slow spell of the machine then falls on both alike.
 fn time_checkpoints(worlds: &[World; 2]) -> [CheckpointTimes; 2] {
     let mut all = worlds.each_ref().map(|world| {
         let (mut agent, mut client) = (StandIn::install(world), world.extension());

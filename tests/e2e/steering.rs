@@ -109,16 +109,22 @@ fn a_rewind_gives_back_the_prompt_that_its_turn_carried() {
     assert_eq!(rewound.prompt, "keep the API\n\ngo on");
 }
 
-#[test]
-fn trying_again_sends_the_task_that_an_agent_which_failed_to_start_never_got() {
-    let world = World::new();
+/// Makes `claude` fail as it starts, until what this returns is called.
+fn break_claude(world: &World) -> impl FnOnce() + use<> {
     let (claude, real) = (world.bin.join("claude"), world.bin.join("real"));
     std::fs::rename(&claude, &real).unwrap();
     world.write_program(&claude, "sleep 1; exit 1");
+    move || std::fs::rename(real, claude).unwrap()
+}
+
+#[test]
+fn trying_again_sends_the_task_that_an_agent_which_failed_to_start_never_got() {
+    let world = World::new();
+    let mend = break_claude(&world);
     let mut editor = world.editor();
     world.write("zoo.txt", "two tusks\n");
     editor.turn("Count the walruses in @zoo.txt");
-    std::fs::rename(&real, &claude).unwrap();
+    mend();
     editor.pick(&editor.offered_by("failed", "Try again"));
     editor.finish_turn();
     assert_eq!(world.model.told().matches("Count the walruses").count(), 1);
@@ -128,13 +134,11 @@ fn trying_again_sends_the_task_that_an_agent_which_failed_to_start_never_got() {
 #[test]
 fn trying_again_sends_a_slash_command_that_the_agent_never_got() {
     let world = World::new();
-    let (claude, real) = (world.bin.join("claude"), world.bin.join("real"));
-    std::fs::rename(&claude, &real).unwrap();
-    world.write_program(&claude, "sleep 1; exit 1");
+    let mend = break_claude(&world);
     world.write(world.home.join(".claude/commands/count.md"), "Count the $ARGUMENTS");
     let mut editor = world.editor();
     editor.turn("/count walruses");
-    std::fs::rename(&real, &claude).unwrap();
+    mend();
     editor.pick(&editor.offered_by("failed", "Try again"));
     editor.finish_turn();
     assert_has!(world.model.told(), "Count the walruses");

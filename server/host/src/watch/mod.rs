@@ -138,12 +138,16 @@ impl Tap {
         Self::start(Some(writes), None, false)
     }
 
-    fn start(writes: Option<Writes>, gate: Option<NetworkGate>, guards: bool) -> io::Result<Self> {
+    fn start(
+        writes: Option<Writes>,
+        gate: Option<NetworkGate>,
+        handlers: bool,
+    ) -> io::Result<Self> {
         let ((ours, theirs), closes_network) = (UnixStream::pair()?, gate.is_some());
         #[cfg(target_os = "linux")]
-        listener::start(ours, writes, gate, guards)?;
+        listener::start(ours, writes, gate, handlers)?;
         #[cfg(not(target_os = "linux"))]
-        drop((ours, writes, gate, guards));
+        drop((ours, writes, gate, handlers));
         Ok(Self { socket: Arc::new(theirs.into()), closes_network })
     }
 }
