@@ -102,7 +102,7 @@ pub fn checkout_of(path: &Path, home: &Path) -> Option<PathBuf> {
 /// Where a write to `absolute` would land, whether or not the file and its folders exist yet.
 pub fn resolve(absolute: &Path) -> io::Result<PathBuf> {
     #[cfg(target_os = "linux")]
-    if absolute.is_absolute() && has_no_link(absolute) {
+    if absolute.is_absolute() && exists_without_links(absolute).is_some() {
         return Ok(absolute.components().collect());
     }
     resolve_through(absolute, &Path::to_owned)
@@ -113,14 +113,19 @@ pub(crate) fn existing(path: &Path) -> Option<PathBuf> {
     path.exists().then(|| path.canonicalize().ok())?
 }
 
-/// Whether as much of `path` as exists is free of symlinks and of `..`.
+/// Whether `path` exists. `None` unless as much of it as does is free of symlinks and of `..`.
 #[cfg(target_os = "linux")]
-pub(crate) fn has_no_link(path: &Path) -> bool {
+pub(crate) fn exists_without_links(path: &Path) -> Option<bool> {
     use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-    let open = || {
-        openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-    };
-    path.iter().all(|it| it != "..") && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))
+    if path.as_os_str().as_encoded_bytes().split(|it| *it == b'/').any(|it| it == b"..") {
+        return None;
+    }
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Ok(_) => Some(true),
+        Err(rustix::io::Errno::NOENT) => Some(false),
+        Err(_) => None,
+    }
 }
 
 /// The same for many paths, which share their folders. One that cannot be resolved stays as it is.

@@ -216,7 +216,7 @@ pub(crate) fn touches(path: &Path, projects: &[PathBuf]) -> bool {
     let (is_inside, has_entered) =
         (|it: &Path| projects.iter().any(|project| it.starts_with(project)), Cell::new(false));
     #[cfg(target_os = "linux")]
-    if path.is_absolute() && crate::paths::has_no_link(path) {
+    if path.is_absolute() && crate::paths::exists_without_links(path).is_some() {
         return is_inside(path);
     }
     let note = |step: &Path| {

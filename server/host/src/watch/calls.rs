@@ -1,9 +1,9 @@
 //! The system calls that write, and which paths each is aimed at.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
 use libc::{AT_FDCWD, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_TMPFILE, O_TRUNC};
@@ -11,7 +11,10 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::filter::{self, NARROW_ARCHITECTURE, OPEN_FOR_WRITING};
 use super::inbox::{Effect, Write};
-use crate::paths::has_no_link;
+use crate::paths::exists_without_links;
+
+/// Few names are longer, and reading more than this of the caller's memory takes longer.
+const USUAL_NAME_BYTES: usize = 256;
 
 /// The thread that made a call, and waits in it.
 pub(crate) struct Caller(pub u32);
@@ -27,14 +30,21 @@ impl Caller {
     ) -> io::Result<Option<Write>> {
         let [a, b, c, d, e, _] = call.args;
         let here = AT_FDCWD as u64;
-        let path = |folder, name, follows| {
-            let is_as_given = |path: &PathBuf| {
-                workspace.is_some_and(|it| path.starts_with(it)) && has_no_link(path)
-            };
-            let given = self.given_path(folder, name)?;
-            io::Result::Ok(given.and_then(|it| {
-                if is_as_given(&it) { Some(it) } else { self.resolve(&it, follows) }
-            }))
+        let find = |folder, name, follows| {
+            let Some(given) = self.given_path(folder, name)? else { return Ok(None) };
+            let is_in_workspace = workspace.is_some_and(|it| is_plainly_in(&given, it));
+            io::Result::Ok(match is_in_workspace.then(|| exists_without_links(&given)).flatten() {
+                Some(exists) => Some((given, exists)),
+                None => self.resolve(&given, follows).map(|path| (path, false)),
+            })
+        };
+        let path =
+            |folder, name, follows| io::Result::Ok(find(folder, name, follows)?.map(|it| it.0));
+        // Most of a package manager's calls are for a folder that is there already.
+        let make_folder = |folder, name| {
+            let missing =
+                find(folder, name, false)?.filter(|(_, is_known_to_exist)| !is_known_to_exist);
+            Ok(missing.map(|(path, _)| Write { path, effect: Effect::MakesFolder }))
         };
         let on = |folder, name, follows, effect| {
             Ok(path(folder, name, follows)?.map(|path| Write { path, effect }))
@@ -72,8 +82,8 @@ impl Caller {
             "truncate" | "truncate64" => on(here, a, true, Effect::Overwrites),
             "unlink" | "rmdir" => on(here, a, false, Effect::Removes),
             "unlinkat" => on(a, b, false, Effect::Removes),
-            "mkdir" => on(here, a, false, Effect::MakesFolder),
-            "mkdirat" => on(a, b, false, Effect::MakesFolder),
+            "mkdir" => make_folder(here, a),
+            "mkdirat" => make_folder(a, b),
             "mknod" => on(here, a, false, Effect::Creates),
             "mknodat" => on(a, b, false, Effect::Creates),
             "symlink" => on(here, b, false, Effect::Creates),
@@ -106,15 +116,36 @@ impl Caller {
             && flags as i32 & (libc::SA_RESTART | libc::SA_RESETHAND) == 0
     }
 
+    /// `None` if the call will fail for want of one.
+    fn name_at(&self, address: u64) -> io::Result<Option<PathBuf>> {
+        for length in [USUAL_NAME_BYTES, libc::PATH_MAX as usize] {
+            let mut memory = vec![0; length];
+            match self.read(address, &mut memory) {
+                Err(error) if error.raw_os_error() == Some(libc::EFAULT) => return Ok(None),
+                read => read?,
+            }
+            if let Some(end) = memory.iter().position(|it| *it == 0) {
+                memory.truncate(end);
+                return Ok(Some(OsString::from_vec(memory).into()));
+            }
+        }
+        Ok(None)
+    }
+
     /// The name at `address`, after the path of the descriptor `folder`.
     fn given_path(&self, folder: u64, address: u64) -> io::Result<Option<PathBuf>> {
-        let mut memory = [0; libc::PATH_MAX as usize];
-        match self.read(address, &mut memory) {
-            Err(error) if error.raw_os_error() == Some(libc::EFAULT) => return Ok(None),
-            read => read?,
+        let Some(name) = self.name_at(address)? else { return Ok(None) };
+        let is_tidy = |bytes: &[u8]| {
+            bytes.split(|it| *it == b'/').skip(1).all(|it| !matches!(it, b"" | b"."))
+        };
+        let bytes = name.as_os_str().as_bytes();
+        if name.is_absolute()
+            && is_tidy(bytes)
+            && !bytes.starts_with(b"/proc")
+            && !bytes.starts_with(b"/dev")
+        {
+            return Ok(Some(name));
         }
-        let Ok(name) = CStr::from_bytes_until_nul(&memory) else { return Ok(None) };
-        let name = Path::new(OsStr::from_bytes(name.to_bytes()));
         // These would lead to this process's own descriptors.
         let own = ["/proc/self", "/proc/thread-self", "/dev"].iter().find_map(|it| {
             name.strip_prefix(it)
@@ -128,9 +159,9 @@ impl Caller {
                     parts.by_ref().take(if own.starts_with("fd") { 2 } else { 1 }).collect();
                 (self.entry(&link.to_string_lossy())?, parts.as_path())
             }
-            _ if name.is_absolute() => (PathBuf::new(), name),
-            (_, AT_FDCWD) => (self.entry("cwd")?, name),
-            (_, folder) => (self.entry(&format!("fd/{folder}"))?, name),
+            _ if name.is_absolute() => (PathBuf::new(), &*name),
+            (_, AT_FDCWD) => (self.entry("cwd")?, &*name),
+            (_, folder) => (self.entry(&format!("fd/{folder}"))?, &*name),
         };
         Ok(Some(
             start
@@ -225,4 +256,10 @@ impl Caller {
         !matches!(scope.trim(), "2" | "3")
             && Self(std::process::id()).read(&raw const byte as u64, &mut [0]).is_ok()
     }
+}
+
+/// [`Path::starts_with`] for two tidy paths, without parsing them.
+fn is_plainly_in(path: &Path, folder: &Path) -> bool {
+    let rest = path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes());
+    rest.is_some_and(|it| it.starts_with(b"/"))
 }

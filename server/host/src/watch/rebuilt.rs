@@ -1,6 +1,8 @@
 //! Which of the folders that a watch meets are rebuilt ones.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -25,11 +27,12 @@ impl Rebuilt {
 
     /// The outermost such folder that is `path`, or holds it. With `is_new_folder`, a folder is about to be made there.
     pub fn around<'a>(&self, path: &'a Path, is_new_folder: bool) -> Option<&'a Path> {
+        let bytes = path.as_os_str().as_bytes();
+        let ends = (1..=bytes.len()).filter(|end| bytes.get(*end).is_none_or(|it| *it == b'/'));
+        let folders = ends.map(|end| Path::new(OsStr::from_bytes(&bytes[..end])));
         let is_inside =
-            |it: &&Path| it.parent().is_some_and(|it| it.is_relative() || self.scope.holds(it));
-        let mut folders: Vec<_> = path.ancestors().filter(is_inside).collect();
-        folders.reverse();
-        folders.into_iter().find(|folder| {
+            |it: &&Path| it.is_relative() || it.parent().is_some_and(|it| self.scope.holds(it));
+        folders.filter(is_inside).find(|folder| {
             let known = self.known().get(*folder).copied();
             known.unwrap_or_else(|| {
                 let is_folder =
