@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_agents::{Credentials, Environment, Footprint, KINDS, Running, Sources};
@@ -27,6 +28,8 @@ pub struct Setup {
     strongest_sandbox: Mutex<Option<Sandbox>>,
     /// The one that has been seen to work.
     sandbox: Mutex<Option<Sandbox>>,
+    /// The latest probe found none that works.
+    lacks_sandbox: AtomicBool,
     bash: Mutex<Option<Bash>>,
 }
 
@@ -47,6 +50,7 @@ impl Setup {
             redactor: Mutex::default(),
             strongest_sandbox: Mutex::default(),
             sandbox: Mutex::default(),
+            lacks_sandbox: AtomicBool::new(false),
             bash: Mutex::default(),
         };
         setup.credentials(None);
@@ -98,13 +102,15 @@ impl Setup {
     /// Blocks while it probes. A failure is not remembered, so that an install is noticed.
     pub fn sandbox(&self) -> Result<Sandbox, Unavailable> {
         let probed = cached(&self.sandbox, || Sandbox::probe(self.strongest_sandbox()));
+        self.lacks_sandbox.store(probed.is_err(), Ordering::Relaxed);
         probed.inspect_err(|_| *lock(&self.strongest_sandbox) = None)
     }
 
     /// What [`Self::sandbox`] will most likely be. It blocks only for a moment.
     pub fn likely_sandbox(&self) -> Option<Sandbox> {
         let working = lock(&self.sandbox).clone();
-        working.or_else(|| self.strongest_sandbox())
+        let is_worth_trying = !self.lacks_sandbox.load(Ordering::Relaxed);
+        working.or_else(|| is_worth_trying.then(|| self.strongest_sandbox())?)
     }
 
     fn strongest_sandbox(&self) -> Option<Sandbox> {

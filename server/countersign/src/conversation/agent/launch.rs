@@ -149,13 +149,17 @@ impl Launcher {
     /// is said to the agent and nothing is run for it.
     pub(super) fn start(self, writes: Mailbox<watch::Event>) -> Result<Started> {
         let setup = &self.project.setup;
-        if let Some(likely) = self.wants_sandbox().then(|| setup.likely_sandbox()).flatten() {
-            let started = self.start_in(self.sandbox_of(&likely), writes.clone());
-            if setup.sandbox().is_ok_and(|it| it == likely) {
-                return started;
+        let Some(likely) = self.wants_sandbox().then(|| setup.likely_sandbox()).flatten() else {
+            return self.start_in(self.sandbox(), writes);
+        };
+        let started = self.start_in(self.sandbox_of(Ok(likely.clone())), writes.clone());
+        match setup.sandbox() {
+            Ok(found) if found == likely => started,
+            found => {
+                drop(started);
+                self.start_in(self.sandbox_of(found), writes)
             }
         }
-        self.start_in(self.sandbox(), writes)
     }
 
     fn start_in(
@@ -388,10 +392,9 @@ impl Launcher {
 
     /// The sandbox of the real workspace.
     pub fn sandbox(&self) -> (Option<WorkspaceSandbox>, Sandboxing) {
-        match self.wants_sandbox().then(|| self.project.setup.sandbox()) {
-            None => (None, Sandboxing::Off),
-            Some(Ok(mechanism)) => self.sandbox_of(&mechanism),
-            Some(Err(error)) => (None, Sandboxing::Unavailable { why: error.causes_and_fix() }),
+        match self.wants_sandbox() {
+            true => self.sandbox_of(self.project.setup.sandbox()),
+            false => (None, Sandboxing::Off),
         }
     }
 
@@ -399,7 +402,14 @@ impl Launcher {
         self.recipe.policy.config.sandbox == Switch::On && self.mode != Mode::Dangerous
     }
 
-    fn sandbox_of(&self, mechanism: &Sandbox) -> (Option<WorkspaceSandbox>, Sandboxing) {
+    fn sandbox_of(
+        &self,
+        found: Result<Sandbox, sandbox::Unavailable>,
+    ) -> (Option<WorkspaceSandbox>, Sandboxing) {
+        let mechanism = match found {
+            Ok(mechanism) => mechanism,
+            Err(error) => return (None, Sandboxing::Unavailable { why: error.causes_and_fix() }),
+        };
         let (setup, config) = (&self.project.setup, &self.recipe.policy.config);
         let sandbox = mechanism.for_workspace(sandbox::Options {
             workspace: self.project.root().into(),
