@@ -746,6 +746,8 @@ export interface Reverted {
 export interface Review {
   approval: Approval;
   edit?: EditReview | null;
+  /** What the user has typed at the end of its page. A rejection with no `reason` takes it as that, except a whole draft's. */
+  reply?: string | null;
 }
 
 /** The argument of `reviseDraft`. */

@@ -239,6 +239,9 @@ wire! {
     pub struct Review {
         pub approval: Approval,
         pub edit: Option<EditReview>,
+        /// What the user has typed at the end of its page. A rejection with no `reason` takes it as that, except a whole draft's.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub reply: Option<String>,
     }
 
     /// The two sides of an edit, with LF line endings and no byte order mark.

@@ -493,6 +493,7 @@
 ---@class countersign.Review
 ---@field approval countersign.Approval
 ---@field edit? countersign.EditReview
+---@field reply? string # What the user has typed at the end of its page. A rejection with no `reason` takes it as that, except a whole draft's.
 
 --- The argument of `reviseDraft`.
 ---@class countersign.Revision

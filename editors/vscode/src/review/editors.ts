@@ -7,19 +7,16 @@ import type { Server } from "../server";
 import { CURRENT_SCHEME, PROPOSED_SCHEME } from "./proposal";
 import type { Proposals } from "./proposals";
 
-const REPLY_HEADING = "## Your reply";
-
 export function approvalAt(server: Server, uri = activeUri()): Approval | undefined {
   if (!uri) return undefined;
   if (uri.scheme === PROPOSED_SCHEME || uri.scheme === CURRENT_SCHEME) return server.approval(uri.query);
   return [...server.status.approvals, ...server.files.byId.values()].find(({ page }) => sameUri(page, uri));
 }
 
-/** What the user has typed at the end of an approval's page, which invites a reason there. */
-export function typedReply({ page }: Approval): { text: string; document: vscode.TextDocument } | undefined {
+/** An approval's page, if it is open and the user has typed a reply at its end. */
+export async function pageWithReply(server: Server, { id, page }: Approval): Promise<vscode.TextDocument | undefined> {
   const document = vscode.workspace.textDocuments.find(({ uri }) => sameUri(uri, page));
-  const text = document?.getText().split(REPLY_HEADING).slice(1).at(-1)?.trim();
-  return document && text ? { text, document } : undefined;
+  return document && (await server.request("countersign/review", { id })).reply ? document : undefined;
 }
 
 /** Fetches any request but a question or a whole draft. What it returns puts that on screen. */

@@ -15,6 +15,7 @@ use countersign_protocol::{
 };
 
 use super::offers::Offers;
+use super::pages::REPLY_HEADING;
 use crate::conversation::{
     Approvals, Context, Conversation, DraftReview, Entry, Subject, Summary, Waiting,
 };
@@ -265,7 +266,21 @@ impl<'a> Approval<'a> {
                 conflicts,
             }
         });
-        Review { approval: self.summary(), edit }
+        Review { approval: self.summary(), edit, reply: self.reply() }
+    }
+
+    /// What the user has typed at the end of the page.
+    pub(super) fn reply(&self) -> Option<String> {
+        let buffers = self.cx.editor.buffers.borrow();
+        let (_, typed) = buffers.get(&self.page())?.text.rsplit_once(REPLY_HEADING)?;
+        Some(typed.trim().to_owned()).filter(|it| !it.is_empty())
+    }
+
+    /// The reason for a rejection that gives none. On a whole draft's page, the reply may be meant for its commit.
+    pub fn reason_to_reject(&self) -> Option<String> {
+        let is_whole_draft =
+            matches!(self.call.action, Action::Draft { .. }) && self.edit.is_none();
+        self.reply().filter(|_| !is_whole_draft)
     }
 
     /// For each hunk, the indexes of the conflicts that it is part of.

@@ -13,7 +13,6 @@ use countersign_protocol::{
 };
 
 use super::Approval;
-use super::pages::REPLY_HEADING;
 use crate::conversation::{Case, Entry, FileId, Subject};
 use crate::editor::Span;
 use crate::wire::{self, offer};
@@ -377,11 +376,8 @@ impl Offers<'_> {
 
     /// With no plugin, what the user types at the end of the page is the only way to give a reason or free text.
     fn reply(&self) -> Vec<OfferedAction> {
-        let (approval, buffers) = (self.0, self.0.cx.editor.buffers.borrow());
-        let typed = buffers.get(&approval.page()).and_then(|it| it.text.rsplit_once(REPLY_HEADING));
-        let Some(typed) = typed.map(|it| it.1.trim()).filter(|it| !it.is_empty()) else {
-            return Vec::new();
-        };
+        let approval = self.0;
+        let Some(typed) = &approval.reply() else { return Vec::new() };
         let reject = Decision { reason: Some(typed.into()), ..self.decision() };
         let mut offers = vec![settling("Reject with your reply", methods::REJECT, reject)];
         match &approval.call.action {
@@ -397,7 +393,7 @@ impl Offers<'_> {
                 let as_one =
                     self.on_draft().into_iter().filter(|it| it.argument["text"].is_string());
                 offers.extend(as_one.map(|mut offer| {
-                    offer.argument["text"] = typed.into();
+                    offer.argument["text"] = typed.as_str().into();
                     OfferedAction {
                         title: format!("{}, with your reply as its message", offer.title),
                         ..offer

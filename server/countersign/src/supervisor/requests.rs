@@ -176,8 +176,12 @@ impl Supervisor {
         Ok((self.opened_mut(conversation).ok_or(Refusal::NotPending)?, subject))
     }
 
-    fn decide(&mut self, verb: Verb, decision: Decision, reply: &mut Reply) -> Result<()> {
+    fn decide(&mut self, verb: Verb, mut decision: Decision, reply: &mut Reply) -> Result<()> {
         let (conversation, subject) = self.owner_of(&decision.id)?;
+        if verb == Verb::Reject && decision.reason.is_none() {
+            let approval = present::Approval::of(conversation, subject);
+            decision.reason = approval.and_then(|it| it.reason_to_reject());
+        }
         conversation.request(Request::Decide(subject, verb, Box::new(decision)), reply)?;
         let pending = present::Approval::of(conversation, subject).filter(|_| !verb.decides());
         reply.with(pending.map(|approval| approval.review()))
