@@ -27,9 +27,12 @@ fn a_login_stays_hidden_however_the_user_replaces_it(world: World) {
     ] {
         world.shell(&format!("cd ~; {change}"));
         assert_lacks!(editor.run("sh look.sh"), "planted", "reused");
-        let again = editor.run("sh look.sh");
-        assert_has!(again, "reused");
-        assert_lacks!(again, "planted");
+        // The agent may replace a login file of its own meanwhile, which ends a sandbox too.
+        eventually("a sandbox to be reused", || {
+            let again = editor.run("sh look.sh");
+            assert_lacks!(again, "planted");
+            again.contains("reused")
+        });
     }
 }
 

@@ -222,7 +222,9 @@ fn a_kill_at_each_step_leaves_the_write_undone_or_done_and_on_record() {
         editor.command::<Value>(command, argument);
         editor.kill();
         let records = world.read(journal);
-        let begun = before + records[before..].find('\n').unwrap() + 1;
+        // A late word of the agent's may come before the record that names the change.
+        let change = before + records[before..].find(r#""after""#).unwrap();
+        let begun = change + records[change..].find('\n').unwrap() + 1;
 
         for (length, was_written) in [(begun, false), (begun, true), (records.len(), true)] {
             world.write(journal, &records[..length]);
