@@ -74,7 +74,8 @@ fn a_link_survives_and_the_approval_names_the_real_target() {
     }
 
     // The agent may itself refuse to write through a link to a file. Either way it stays a link.
-    editor.play([write("link.txt", "newest\n")]);
+    let is_refused = editor.play([write("link.txt", "newest\n")]).is_error;
+    assert_eq!(world.read("real/notes.txt"), if is_refused { "newer\n" } else { "newest\n" });
     assert!(["folder", "link.txt"].iter().all(|link| fs::read_link(world.path(link)).is_ok()));
 }
 

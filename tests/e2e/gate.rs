@@ -1,5 +1,7 @@
 //! Every tool call meets the gate, whoever makes it and whatever the agent's own settings say.
 
+use std::time::{Duration, Instant};
+
 use crate::support::*;
 
 #[test]
@@ -107,4 +109,68 @@ fn a_tool_that_the_agent_runs_without_asking_raises_a_warning() {
     let mut editor = world.editor();
     editor.turn("go");
     assert_has!(editor.notice("unasked").message, "without asking", "a.txt", "undo may not cover");
+}
+
+#[test]
+fn calls_that_the_agent_tidies_up_are_asked_about_as_they_were_judged() {
+    let world = world_with("src/a.txt", "one \"two\"\r\nthree\r\n");
+    let root = world.project.display();
+    let calls = [
+        bash(&format!("cd {root} && find src -name '*.txt' -exec wc -l {{}} \\\\;")),
+        bash("sed -i s/three/3/ src/a.txt"),
+        tool(
+            "Bash",
+            json!({ "command": "touch b", "timeout": "5000", "dangerouslyDisableSandbox": true }),
+        ),
+        tool("Read", json!({ "file_path": "./src/../src/a.txt", "offset": "1" })),
+        tool(
+            "Edit",
+            json!({ "file_path": "src/a.txt", "old_string": "one", "new_string": "1  \n", "replace_all": "true" }),
+        ),
+        tool("Write", json!({ "file_path": "src//c.txt", "content": "c  \n" })),
+        tool("Grep", json!({ "pattern": "two", "path": "./src", "-n": "true" })),
+        tool("Glob", json!({ "pattern": "*.txt", "path": "src/" })),
+    ];
+    let count = calls.len();
+    world.editor().play(calls);
+    let results = world.model.tool_results();
+    assert_eq!(results.len(), count);
+    for result in results {
+        assert!(!result.is_error, "{}", result.text);
+    }
+}
+
+#[test]
+fn a_rejection_with_no_reason_takes_the_reply_on_its_page() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let pending = editor.asks("command", bash("touch made"));
+    let page = path_of(&editor.review(&pending).approval.page);
+    editor.open(&page);
+    editor.type_over(&page, "## Your reply\n", "## Your reply\nUse mkdir");
+    assert_eq!(editor.review(&pending).reply.as_deref(), Some("Use mkdir"));
+    editor.decide(&pending, REJECT);
+    editor.finish_turn();
+    assert_has!(last_result(&world).text, "Use mkdir");
+}
+
+#[test]
+fn the_agents_rules_apply_once_it_has_read_them_again() {
+    let world = world_with("crlf.txt", "a\r\n");
+    claude_settings(&world, json!({}));
+    cli(&world, &["rules", "allow", "edit", "."]);
+    let mut editor = world.editor();
+    editor.unasked(read("crlf.txt"));
+    let rules = json!({ "deny": ["Edit(*.txt)"], "ask": ["Edit(//**/asked)"] });
+    eventually("the agent to have read its settings again", || {
+        claude_settings(&world, json!({ "permissions": rules }));
+        std::thread::sleep(Duration::from_secs(2));
+        editor.unasked(write("probe.txt", &format!("{:?}", Instant::now()))).is_error
+    });
+    for call in [write("crlf.txt", "b\n"), bash("cat > crlf.txt <<'E'\nb\nE")] {
+        assert!(editor.unasked(call).is_error);
+        assert_eq!(world.read("crlf.txt"), "a\r\n");
+    }
+    assert_has!(editor.asks_and_is_rejected("edit", write("asked", "x")), "agent's own settings");
+    assert!(!editor.unasked(write("free", "x")).is_error);
 }

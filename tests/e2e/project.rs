@@ -178,6 +178,21 @@ fn a_project_cannot_stand_in_for_one_of_the_users_servers() {
 }
 
 #[test]
+fn the_users_ask_rule_for_a_whole_tool_or_an_absolute_path_beats_our_allow_rules() {
+    for (rule, code, call) in [
+        ("Bash", "command", bash("touch made")),
+        ("Write", "edit", write("made", "x\n")),
+        ("Edit(//**/made)", "edit", write("made", "x\n")),
+    ] {
+        let world = world_with("index.js", "old\n");
+        claude_settings(&world, json!({ "permissions": { "ask": [rule] } }));
+        cli(&world, &["rules", "allow", "edit", "."]);
+        cli(&world, &["rules", "allow", "command", "touch"]);
+        assert_has!(world.editor().asks_and_is_rejected(code, call), "agent's own settings");
+    }
+}
+
+#[test]
 fn the_deny_and_ask_rules_of_the_user_and_of_an_untrusted_project_apply() {
     let world = world_with("index.js", "old\n");
     let permissions = json!({ "deny": ["Edit(./index.js)", "Edit(/gen/**)", 7, "broken(("], "ask": ["Bash(touch asked:*)", "Edit(/docs/**)"] });

@@ -99,6 +99,10 @@ pub enum Heard {
         /// A rule or a hook in the agent's own settings leaves it to the user.
         must_ask: bool,
     },
+    /// A request of the main agent's that is a moment away. It can be answered already, but the agent may yet refuse the call
+    /// itself, unless [`Self::Confirmed`] follows.
+    Coming(RequestId, Call),
+    Confirmed(RequestId),
     Withdrawn(RequestId),
     Finished {
         id: RequestId,

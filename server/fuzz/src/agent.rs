@@ -166,7 +166,7 @@ impl Talk {
         }
         for heard in out.heard {
             match heard {
-                Heard::Request { id, call, .. } => {
+                Heard::Request { id, call, .. } | Heard::Coming(id, call) => {
                     examine(&call);
                     self.waiting.push_back(id);
                 }

@@ -11,7 +11,7 @@ use super::project_rules::ProjectRules;
 use super::task_list::TaskList;
 use super::tools::{self, Input, Tools};
 use super::wire::{self, HookInput, Printed, ToolRequest};
-use super::{editor_tools, hooks, notebook};
+use super::{editor_tools, head_start, hooks, notebook};
 use crate::message::{self, variant};
 use crate::{Answer, Call, Heard, Output, RequestId, Setting};
 
@@ -22,6 +22,8 @@ pub struct Calls {
     pub tools: Tools,
     setting: Setting,
     rules: ProjectRules,
+    /// See [`head_start`].
+    has_head_start: bool,
     /// The working folder as of the latest call, which `cd` changes.
     cwd: std::path::PathBuf,
     open: HashMap<String, OpenCall>,
@@ -40,12 +42,14 @@ struct OpenCall {
     /// The control request that waits for an answer.
     asking: Option<Value>,
     allowed: Option<Answer>,
-    was_asked: bool,
+    is_at_gate: bool,
+    /// The gate has had it since its callback, and the CLI has yet to ask.
+    is_ahead: bool,
     is_subagents: bool,
     /// The file that it was foreseen to edit.
     foreseen: Option<std::path::PathBuf>,
-    /// Given before the CLI has asked.
-    denial: Option<String>,
+    /// Given before the CLI has asked, with its note.
+    early_answer: Option<(Answer, Option<String>)>,
     note: Option<String>,
     /// Why hooks have left it to the user.
     doubts: Vec<String>,
@@ -53,10 +57,20 @@ struct OpenCall {
     is_shown: bool,
 }
 
+/// What the CLI's request says of a call, beyond its input.
+#[derive(Default)]
+struct Asking {
+    subagent: Option<String>,
+    /// The tool is one of Countersign's own.
+    is_ours: bool,
+    must_ask: bool,
+}
+
 impl Calls {
     pub fn new(setting: Setting, rules: ProjectRules) -> Self {
         Self {
             rules,
+            has_head_start: false,
             tools: Tools::new(&setting),
             cwd: setting.workspace.clone(),
             setting,
@@ -69,6 +83,12 @@ impl Calls {
 
     pub fn setting(&self) -> &Setting {
         &self.setting
+    }
+
+    /// Says whether the rule that goes with it must change.
+    pub fn set_head_start(&mut self, is_on: bool) -> bool {
+        self.has_head_start = is_on;
+        std::mem::replace(&mut self.rules.has_rule_for_every_path, is_on) != is_on
     }
 
     pub fn forget_all(&mut self) {
@@ -85,7 +105,7 @@ impl Calls {
     ) {
         let call = self.open.entry(id.clone()).or_default();
         call.summary = format!("{tool} {}", visible::headline(tools::subject(&input), 200));
-        if is_main && !call.was_asked {
+        if is_main && !call.is_at_gate {
             (call.tool, call.input) = (tool, input);
             self.announced.push(id);
             self.foresee(out);
@@ -111,7 +131,7 @@ impl Calls {
             if place > 0
                 && is_apart
                 && call.foreseen.is_none()
-                && !call.was_asked
+                && !call.is_at_gate
                 && let Ok(Call::Edit { path, rewrite }) =
                     self.tools.translate(&call.tool, &call.input, false, &self.cwd)
             {
@@ -122,12 +142,21 @@ impl Calls {
         }
     }
 
-    pub fn before_tool(&mut self, hook: HookInput) -> Value {
+    pub fn before_tool(&mut self, id: String, hook: HookInput, out: &mut Output) -> Value {
         if let Some(cwd) = hook.cwd {
             self.cwd = self.setting.workspace.join(cwd);
         }
         if let Some(file) = &*hook.transcript_path {
             self.tools.set_transcript(file.as_ref());
+        }
+        if self.has_head_start
+            && hook.agent_id.is_none()
+            && head_start::TOOLS.contains(&&*hook.tool_name)
+            && self.open.get(&id).is_some_and(|it| !it.is_at_gate)
+        {
+            self.open.entry(id.clone()).or_default().is_ahead = true;
+            let asked = (hook.tool_name, hook.tool_input);
+            self.take_to_gate(RequestId(id), asked, Asking::default(), out);
         }
         // Reads and calls that an allow rule covers never reach `can_use_tool` otherwise.
         json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } })
@@ -161,7 +190,7 @@ impl Calls {
 
     /// Makes a hook's input tell of the call as the model made it, and not of what ran in its place.
     pub fn restore(&self, id: &str, input: &mut Value) {
-        let Some(call) = self.open.get(id).filter(|it| it.was_asked) else { return };
+        let Some(call) = self.open.get(id).filter(|it| it.is_at_gate) else { return };
         input["tool_input"] = call.input.clone();
         if let Some(result) = call.corrected_result(input["tool_response"].clone()) {
             input["tool_response"] = result;
@@ -193,14 +222,38 @@ impl Calls {
             let why = "the request does not name a new tool call";
             return wire::refuse(control_id, why, out);
         }
-        let announced = std::mem::replace(&mut call.input, request.input.into());
-        call.tool = request.tool_name;
         call.asking = Some(control_id.clone());
-        (call.was_asked, call.is_subagents) = (true, request.agent_id.is_some());
-        if let Some(message) = call.denial.take() {
-            return self.answer(&id, Answer::Deny { message }, None, out);
+        let (tool, input) = (request.tool_name, Value::from(request.input));
+        if !std::mem::take(&mut call.is_ahead) {
+            let is_ours = request.mcp_server.is_some_and(|server| *server.source == "sdk");
+            let asking = Asking { subagent: request.agent_id, is_ours, must_ask };
+            self.take_to_gate(id, (tool, input), asking, out);
+        } else if must_ask || (&tool, &input) != (&call.tool, &call.input) {
+            // The gate's answer is not to this request.
+            self.has_head_start = false;
+            self.answer(&id, Answer::Deny { message: head_start::RETRY.into() }, None, out);
+            out.heard.push(Heard::Withdrawn(id));
+        } else {
+            if let Some((answer, note)) = call.early_answer.take() {
+                self.answer(&id, answer, note, out);
+            }
+            out.heard.push(Heard::Confirmed(id));
         }
-        let is_ours = request.mcp_server.is_some_and(|server| *server.source == "sdk");
+    }
+
+    fn take_to_gate(
+        &mut self,
+        id: RequestId,
+        (tool, input): (String, Value),
+        Asking { subagent, is_ours, must_ask }: Asking,
+        out: &mut Output,
+    ) {
+        let call = self.open.entry(id.0.clone()).or_default();
+        let announced = std::mem::replace(&mut call.input, input);
+        (call.tool, call.is_at_gate, call.is_subagents) = (tool, true, subagent.is_some());
+        if let Some((denial, note)) = call.early_answer.take() {
+            return self.answer(&id, denial, note, out);
+        }
         if is_ours && call.tool == editor_tools::DELEGATE {
             // The call comes straight back to Countersign, and meets the gate then.
             return self.answer(&id, Answer::Allow, None, out);
@@ -216,8 +269,9 @@ impl Calls {
             out.heard.push(Heard::Withdrawn(id.clone()));
         }
         match asked {
+            Ok(asked) if call.is_ahead => out.heard.push(Heard::Coming(id, asked)),
             Ok(call) => {
-                let (subagent, must_ask) = (request.agent_id, must_ask || !caveats.is_empty());
+                let must_ask = must_ask || !caveats.is_empty();
                 out.heard.push(Heard::Request { id, call, subagent, caveats, must_ask })
             }
             Err(why) => {
@@ -227,7 +281,7 @@ impl Calls {
     }
 
     pub fn on_denied(&self, id: &str, out: &mut Output) {
-        if let Some(call) = self.open.get(id).filter(|call| !call.was_asked) {
+        if let Some(call) = self.open.get(id).filter(|call| !call.has_asked()) {
             out.heard.push(Heard::Notice(format!(
                 "The agent's own rules refused {}",
                 call.summary.trim()
@@ -248,12 +302,10 @@ impl Calls {
         let Some(call) = self.open.remove(&id) else { return };
         self.announced.retain(|it| *it != id);
         self.foresee(out);
-        if call.foreseen.is_some() && !call.was_asked {
+        if call.foreseen.is_some() && !call.is_at_gate {
             out.heard.push(Heard::Withdrawn(RequestId(id.clone())));
         }
-        if call.was_asked {
-            out.heard.push(Heard::Finished { id: RequestId(id), succeeded, output });
-        } else if let Some(why) = output.strip_prefix("<tool_use_error>") {
+        if let Some(why) = output.strip_prefix("<tool_use_error>").filter(|_| !call.has_asked()) {
             let why = why.trim_end_matches("</tool_use_error>");
             let (who, why) = match hooks::managed::block_reason(why) {
                 Some(reason) => ("Your administrator's hook blocked", reason),
@@ -261,6 +313,9 @@ impl Calls {
             };
             let why = visible::headline(why, 600);
             out.heard.push(Heard::Notice(format!("{who} {}: {why}", call.summary.trim())));
+        }
+        if call.is_at_gate {
+            out.heard.push(Heard::Finished { id: RequestId(id), succeeded, output });
         }
         if succeeded && call.allowed.is_none() {
             out.heard.push(Heard::Unasked(call.summary));
@@ -276,8 +331,8 @@ impl Calls {
     ) {
         let Some(call) = self.open.get_mut(&id.0) else { return };
         let Some(control_id) = call.asking.take() else {
-            if let Answer::Deny { message } = answer {
-                call.denial = Some(message);
+            if call.is_ahead || matches!(answer, Answer::Deny { .. }) {
+                call.early_answer = Some((answer, note));
             }
             return;
         };
@@ -351,6 +406,11 @@ fn is_same_edit(announced: &Value, asked: &Value) -> bool {
 }
 
 impl OpenCall {
+    /// Whether the CLI has.
+    fn has_asked(&self) -> bool {
+        self.is_at_gate && !self.is_ahead
+    }
+
     fn typed_input(&self) -> Option<Input> {
         variant(&self.tool, &self.input).ok()?
     }
@@ -388,11 +448,11 @@ impl OpenCall {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
-    use crate::Answer;
     use crate::claude::KIND;
     use crate::testing::{Rig, setting};
+    use crate::{Answer, RequestId};
 
     #[test]
     fn a_relative_working_folder_is_inside_the_workspace() {
@@ -400,6 +460,53 @@ mod tests {
         let hook = json!({ "subtype": "hook_callback", "callback_id": "before", "input": { "cwd": "sub" } });
         let ask = json!({ "subtype": "can_use_tool", "tool_use_id": "t", "tool_name": "Read", "input": { "file_path": "a" } });
         Rig::start(&KIND, setting()).hear(control(hook)).hear(control(ask)).shows(&["/w/sub/a"]);
+    }
+
+    /// A `Bash` call that has come as far as its callback, where the user's settings are these.
+    fn called_back(settings: Value) -> Rig {
+        let sources = json!([{ "source": "userSettings", "settings": settings }]);
+        let response = json!({ "request_id": "get_settings", "response": { "sources": sources } });
+        let (tool, input) = ("Bash", json!({ "command": "ls" }));
+        let block = json!({ "type": "tool_use", "id": "t", "name": tool, "input": input });
+        let input = json!({ "tool_name": tool, "tool_input": input });
+        let hook = json!({ "subtype": "hook_callback", "callback_id": "before", "tool_use_id": "t", "input": input });
+        let mut rig = Rig::start(&KIND, setting());
+        rig.hear(json!({ "type": "control_response", "response": response }))
+            .hear(json!({ "type": "assistant", "message": { "content": [block] } }))
+            .hear(json!({ "type": "control_request", "request": hook }));
+        rig
+    }
+
+    fn request(command: &str, reason: &str) -> Value {
+        let request = json!({
+            "subtype": "can_use_tool", "tool_use_id": "t", "tool_name": "Bash",
+            "input": { "command": command }, "decision_reason_type": reason,
+        });
+        json!({ "type": "control_request", "request": request })
+    }
+
+    #[test]
+    fn the_gate_has_no_head_start_where_the_user_has_rules() {
+        for kind in ["deny", "ask"] {
+            let mut rig = called_back(json!({ "permissions": { kind: ["Bash(rm *)"] } }));
+            rig.lacks("Coming");
+            rig.hear(request("ls", "hook")).shows(&["Request"]);
+        }
+    }
+
+    #[test]
+    fn an_early_approval_holds_only_for_the_request_that_was_foreseen() {
+        for (command, reason, behavior) in
+            [("ls", "hook", "allow"), ("ls -l", "hook", "deny"), ("ls", "rule", "deny")]
+        {
+            let mut rig = called_back(json!({}));
+            rig.shows(&["Coming"])
+                .answer(&RequestId("t".into()), Answer::Run { placeholder: "grant".into() });
+            rig.lacks("behavior");
+            rig.hear(request(command, reason))
+                .shows(&[&format!(r#""behavior":"{behavior}""#)])
+                .lacks("Request {");
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod editor_tools;
 mod edits;
 mod failure;
 mod gauges;
+mod head_start;
 mod hooks;
 mod inline_shell;
 mod launch;

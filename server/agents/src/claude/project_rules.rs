@@ -7,6 +7,8 @@ use crate::Setting;
 use crate::own_setup::Files;
 use crate::settings::list;
 
+/// The source of Countersign's own rules, and of an untrusted project's.
+pub const ON_COMMAND_LINE: &str = "flagSettings";
 /// The tools whose rules name paths.
 const OF_FILES: [&str; 6] = ["Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep"];
 
@@ -14,6 +16,8 @@ const OF_FILES: [&str; 6] = ["Read", "Edit", "Write", "NotebookEdit", "Glob", "G
 pub struct ProjectRules {
     pub deny: Vec<String>,
     pub ask: Vec<String>,
+    /// See [`super::head_start::set_rule_for_every_path`].
+    pub has_rule_for_every_path: bool,
 }
 
 impl ProjectRules {
@@ -27,7 +31,7 @@ impl ProjectRules {
             let all = files.iter().flat_map(|it| list(&it["permissions"][kind]));
             all.filter_map(|it| it.as_str()).map(from_working_folder).collect()
         };
-        Self { deny: rules("deny"), ask: rules("ask") }
+        Self { deny: rules("deny"), ask: rules("ask"), ..Self::default() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -36,12 +40,14 @@ impl ProjectRules {
 
     /// Whether an ask rule covers a call, other than those by which every call reaches the gate.
     pub fn is_behind(&self, request: &ToolRequest) -> bool {
-        let tool = &request.tool_name;
+        let (tool, for_tool) = (&request.tool_name, request.matched_ask_rule.as_ref());
         // The CLI names a rule for the whole tool apart when a narrower one has decided.
-        let is_ours = *request.decision_reason_rule_source == "flagSettings"
+        let is_ours = *request.decision_reason_rule_source == ON_COMMAND_LINE
             && ALWAYS_ASK.contains(&tool.as_str())
-            && request.matched_ask_rule.is_none();
-        *request.decision_reason_type == "rule" && !is_ours || self.ask.contains(tool)
+            && (for_tool.is_none() || self.has_rule_for_every_path);
+        *request.decision_reason_type == "rule" && !is_ours
+            || for_tool.is_some_and(|it| *it.source != ON_COMMAND_LINE)
+            || self.ask.contains(tool)
     }
 }
 

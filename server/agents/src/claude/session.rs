@@ -12,6 +12,7 @@ use super::calls::Calls;
 use super::editor_tools::EditorTools;
 use super::failure::Failures;
 use super::gauges::Gauges;
+use super::head_start;
 use super::hooks::Hooks;
 use super::hooks::managed::{self, ManagedHooks};
 use super::inline_shell::{self, InlineShell};
@@ -151,6 +152,12 @@ impl Session {
         }
     }
 
+    fn set_head_start(&mut self, is_on: bool, out: &mut Output) {
+        if self.calls.set_head_start(is_on) {
+            self.request(head_start::set_rule_for_every_path(is_on), out);
+        }
+    }
+
     fn recall(&mut self, prompt: u64, out: &mut Output) {
         if let Some(uuid) = self.queue.uuid_of(prompt) {
             let id = self
@@ -252,7 +259,11 @@ impl Session {
                     return Ok(());
                 }
                 let response = match callback_id.as_str() {
-                    "before" => self.calls.before_tool(from_value(input)?),
+                    "before" => self.calls.before_tool(call, from_value(input)?, out),
+                    "reconfigured" => {
+                        self.set_head_start(false, out);
+                        json!({})
+                    }
                     _ => {
                         if input["tool_name"] == "Skill" && input["error"].is_null() {
                             self.hooks.on_skill_used(
@@ -297,6 +308,10 @@ impl Session {
             if managed::forbids_others(&settings) {
                 self.hooks.switch_off();
             }
+            self.set_head_start(
+                head_start::is_possible(&settings) && !self.hooks.guard_calls(),
+                out,
+            );
             if managed::replaces_wrapper(&settings) {
                 let why = "has `CLAUDE_CODE_SHELL_PREFIX` in its managed settings, so its commands would miss Countersign's sandbox. \
                     Ask your administrator to remove it";
@@ -477,6 +492,7 @@ impl Adapter for Session {
             "PreToolUse": [{ "hookCallbackIds": ["before"], "onFailure": "block" }],
             "PostToolUse": [{ "hookCallbackIds": ["after"] }],
             "PostToolUseFailure": [{ "hookCallbackIds": ["failed"] }],
+            "ConfigChange": [{ "hookCallbackIds": ["reconfigured"] }],
         });
         self.hooks.register(&mut hooks);
         let servers = self.editor_tools.servers();

@@ -123,13 +123,23 @@ structs! { "snake_case":
         agent_id: Option<String>,
         decision_reason_type: Lenient<String>,
         decision_reason_rule_source: Lenient<String>,
-        matched_ask_rule: Option<Value>,
+        /// A rule for the whole tool.
+        matched_ask_rule: Option<AskRule>,
     }
+    struct AskRule { source: Lenient<String> }
     struct Elicitation { mcp_server_name: String, message: String, url: Option<String>, requested_schema: Lenient<Value> }
     struct ToolServer { source: Lenient<String> }
     #[serde(default)]
     struct HookInput {
-        transcript_path: Lenient<Option<String>>, hook_event_name: String, cwd: Option<String>, error: Lenient<String>, tool_response: Value }
+        transcript_path: Lenient<Option<String>>,
+        hook_event_name: String,
+        cwd: Option<String>,
+        agent_id: Lenient<Option<String>>,
+        tool_name: String,
+        tool_input: Value,
+        error: Lenient<String>,
+        tool_response: Value,
+    }
     struct Printed { stdout: Lenient<String>, stderr: Lenient<String> }
     #[serde(default)]
     struct McpMessage { id: Value, method: String, params: McpParams }

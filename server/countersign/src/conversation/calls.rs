@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use countersign_agents::{Answer, Call, Hook, Order};
+use countersign_agents::{Answer, Call, Hook, Order, RequestId};
 use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::decide::Seen;
 use countersign_core::event::{Event, ItemId, TurnOutcome};
@@ -176,11 +176,12 @@ impl Calls {
     }
 
     fn on_examined(&mut self, cx: &mut Context, agent: &mut Agent, examined: Examined) {
-        let Examined { call, within, action, verdict, mut case, must_ask } = examined;
         // The call may have been withdrawn meanwhile.
-        if !agent.calls().contains(&call) {
+        let examined =
+            agent.request_of(examined.call).and_then(|id| self.ahead.let_through(id, examined));
+        let Some(Examined { call, within, action, verdict, mut case, must_ask }) = examined else {
             return;
-        }
+        };
         // An early edit that cannot be put before the user yet meets the gate again in its turn.
         let is_for_review = || {
             matches!(verdict, Verdict::Ask { .. })
@@ -332,6 +333,12 @@ impl Calls {
                 self.put_off.push((call, request))
             }
             _ => examine(cx, agent, &self.mailbox.of(Message::Examined), vec![(call, request)]),
+        }
+    }
+
+    pub fn on_confirmed(&mut self, cx: &mut Context, agent: &mut Agent, id: &RequestId) {
+        if let Some(examined) = self.ahead.stop_expecting(id) {
+            self.on_examined(cx, agent, examined);
         }
     }
 

@@ -327,7 +327,13 @@ impl Conversation {
                 None => {}
             },
             Message::Calls(message) => self.calls.handle(&mut self.cx, &mut self.agent, message),
-            Message::Drafts(message) => self.on_draft(message),
+            Message::Drafts(message) => match self.drafts.handle(&mut self.cx, message) {
+                Some(drafts::News::Checked(checked)) => self.on_prepared(checked),
+                Some(drafts::News::Ready(ready)) => self.on_draft_ready(ready),
+                Some(drafts::News::Collected(collected)) => self.on_draft_collected(collected),
+                Some(drafts::News::Touched(reply, result)) => self.review_if_waiting(reply, result),
+                None => {}
+            },
             Message::StopTimeUp(turn) => self.on_stop_time_up(turn),
             Message::Loaded(loaded, reply) => {
                 self.is_loading = false;
@@ -573,6 +579,43 @@ impl Conversation {
             }
         }
         Ok(())
+    }
+
+    /// Reads the draft again if it is before the user. The reply waits for that.
+    fn review_if_waiting(&mut self, reply: Reply, result: Result<Value>) {
+        match self.is_free() && self.approvals().draft.offer().is_some() {
+            true => self.review_again(reply, result),
+            false => reply.send(result),
+        }
+    }
+
+    /// Brings a stored conversation's draft back for review.
+    fn reopen_draft(&mut self) {
+        self.activity = Activity::Free;
+        match &self.state().draft {
+            None => self.clear_draft(),
+            Some(_) => self.review_again(Reply::default(), Ok(Value::Null)),
+        }
+    }
+
+    /// Requests wait until the folder is gone, as the next draft is made in the same place.
+    fn clear_draft(&mut self) {
+        if self.is_reading() {
+            return;
+        }
+        self.calls.commands.live.stop_background(&mut self.cx, "The end of the draft");
+        self.end_agent();
+        self.activity = Activity::Reading(Reply::default(), Ok(Value::Null));
+        let remove = self.drafts.remove(&mut self.cx);
+        self.mailbox.offload(|| {
+            remove();
+            Message::DraftCleared
+        });
+    }
+
+    fn review_again(&mut self, reply: Reply, result: Result<Value>) {
+        self.activity = Activity::Reading(reply, result);
+        self.drafts.collect(&self.cx, self.calls.commands.runs.unfinished(&self.cx));
     }
 
     /// Has the user's own command, or their shell, see their amendments.

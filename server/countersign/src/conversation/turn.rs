@@ -1,4 +1,4 @@
-//! A turn from its prompt to its end, and the draft that it may leave for review.
+//! A turn from its prompt to its end.
 
 use std::sync::Arc;
 
@@ -7,15 +7,14 @@ use countersign_core::action::Mode;
 use countersign_core::decide::Refusal;
 use countersign_core::event::{Event, TurnOutcome};
 use countersign_core::{limits, visible};
+use countersign_host::draft::Draft;
 use countersign_protocol::{EditorDiagnostic, Level, Problem, Settings, StartTurn};
-use serde_json::{Value, json};
 
 use super::agent::{Launcher, reads};
 use super::context::Effect;
 use super::drafts::Trial;
 use super::loading::{self, Loaded, Next};
 use super::prompts::Outgoing;
-use super::workplace::Workplace;
 use super::{Activity, Conversation, Mail, Message, Request, drafts, ending, examining};
 use crate::agents::Profile;
 use crate::attachments::Sources;
@@ -139,7 +138,7 @@ impl Conversation {
         Ok(())
     }
 
-    fn on_prepared(&mut self, prepared: Result<()>) {
+    pub(super) fn on_prepared(&mut self, prepared: Result<()>) {
         let Activity::Preparing(next, mut reply) =
             std::mem::replace(&mut self.activity, Activity::Free)
         else {
@@ -248,7 +247,13 @@ impl Conversation {
         if agent.is_ready() && agent.was_prompted() {
             self.steering.first = None;
         }
-        if matches!(heard, Heard::TextDelta(_) | Heard::ThinkingDelta(_) | Heard::Request { .. }) {
+        if matches!(
+            heard,
+            Heard::TextDelta(_)
+                | Heard::ThinkingDelta(_)
+                | Heard::Request { .. }
+                | Heard::Coming(..)
+        ) {
             cx.detail = None;
         }
         match heard {
@@ -291,30 +296,25 @@ impl Conversation {
             Heard::Subagent(name, news) => speech.on_subagent(cx, name, news),
             Heard::Tasks(tasks) => speech.on_tasks(cx, tasks),
             Heard::Request { id, call, subagent, caveats, must_ask } => {
-                let is_free = cx.state().running && matches!(self.activity, Activity::Free);
-                // Codex goes on while its own server runs, and that would never end.
-                let is_left_behind = |(call, is_server)| {
-                    let is_own = cx.state().calls.get(&call).is_some_and(|it| !it.subagent);
-                    is_server && is_own && subagent.is_none()
-                };
-                let can_change = is_free && calls.commands.live.waited_for().all(is_left_behind);
-                let change = self.next_mode.take_if(|_| can_change);
-                // Any other command runs to its end, and meanwhile nothing else starts under the old mode.
-                if let Some(mode) = self.next_mode.filter(|_| is_free) {
-                    let message = format!(
-                        "The user is changing to {mode} mode once the running command ends. Make this call again then."
-                    );
-                    return agent.tell(Order::Answer {
-                        id,
-                        answer: Answer::Deny { message },
-                        note: None,
-                    });
-                }
-                cx.effects.extend(change.map(go_on_in));
                 let caller = speech.caller(cx, subagent.clone());
-                let request = examining::Request { id, call, subagent, caller, caveats, must_ask };
-                calls.on_request(cx, agent, request, is_free && change.is_none());
+                self.on_request(examining::Request {
+                    id,
+                    call,
+                    subagent,
+                    caller,
+                    caveats,
+                    must_ask,
+                });
             }
+            Heard::Coming(id, call) => {
+                calls.ahead.expect(id.clone());
+                let caller = speech.caller(cx, None);
+                self.on_request(examining::Request {
+                    caller,
+                    ..examining::Request::foreseen(id, call)
+                });
+            }
+            Heard::Confirmed(id) => calls.on_confirmed(cx, agent, &id),
             Heard::Foreseen(id, call) => calls.ahead.foresee(id, call),
             Heard::Withdrawn(id) => {
                 calls.ahead.forget(&id);
@@ -323,6 +323,7 @@ impl Conversation {
                 }
             }
             Heard::Finished { id, succeeded, output } => {
+                calls.ahead.stop_expecting(&id);
                 if let Some(call) = agent.call_of(&id) {
                     calls.on_finished(cx, agent, call, succeeded, &output);
                 }
@@ -368,6 +369,32 @@ impl Conversation {
             | Heard::ServiceVetted { .. }
             | Heard::ScriptSettled { .. } => {}
         }
+    }
+
+    /// A change of mode that was waiting for the agent's next step takes the place of that step.
+    fn on_request(&mut self, request: examining::Request) {
+        let Self { cx, agent, calls, .. } = self;
+        let is_free = cx.state().running && matches!(self.activity, Activity::Free);
+        // Codex goes on while its own server runs, and that would never end.
+        let is_left_behind = |(call, is_server)| {
+            let is_own = cx.state().calls.get(&call).is_some_and(|it| !it.subagent);
+            is_server && is_own && request.subagent.is_none()
+        };
+        let can_change = is_free && calls.commands.live.waited_for().all(is_left_behind);
+        let change = self.next_mode.take_if(|_| can_change);
+        // Any other command runs to its end, and meanwhile nothing else starts under the old mode.
+        if let Some(mode) = self.next_mode.filter(|_| is_free) {
+            let message = format!(
+                "The user is changing to {mode} mode once the running command ends. Make this call again then."
+            );
+            return agent.tell(Order::Answer {
+                id: request.id,
+                answer: Answer::Deny { message },
+                note: None,
+            });
+        }
+        cx.effects.extend(change.map(go_on_in));
+        calls.on_request(cx, agent, request, is_free && change.is_none());
     }
 
     fn on_turn_began(&mut self) {
@@ -551,105 +578,32 @@ impl Conversation {
         }
     }
 
-    pub(super) fn on_draft(&mut self, message: drafts::Message) {
-        match message {
-            drafts::Message::Checked(checked) => self.on_prepared(checked),
-            drafts::Message::Copying(percent) => {
-                self.cx.report_progress(format!("Copying the workspace: {percent}%"))
+    /// Goes on with a round, now that its draft is ready.
+    pub(super) fn on_draft_ready(&mut self, ready: Result<Option<Arc<Draft>>>) {
+        let is_wanted = !self.prompts.is_empty() && self.state().mode == Mode::Draft;
+        match (self.drafts.enter(&mut self.cx, ready, is_wanted), self.prompts.first_mut()) {
+            (Ok(Some(briefing)), Some(first)) => {
+                first.context.insert(0, briefing);
+                self.start_agent();
             }
-            drafts::Message::Ready(ready) => {
-                let is_wanted = !self.prompts.is_empty() && self.state().mode == Mode::Draft;
-                match (self.drafts.enter(&mut self.cx, ready, is_wanted), self.prompts.first_mut())
-                {
-                    (Ok(Some(briefing)), Some(first)) => {
-                        first.context.insert(0, briefing);
-                        self.start_agent();
-                    }
-                    (Err(failure), _) => self.abort(failure),
-                    _ => {}
-                }
-            }
-            drafts::Message::Collected(draft, collected) => {
-                self.cx.workplace = draft.map_or(Workplace::Real, Workplace::Draft);
-                if let Activity::Ending { .. } = self.activity {
-                    self.finish_turn();
-                    // The draft's approvals follow the end of the turn, so that none looks like a prompt within it.
-                    self.cx.editor.flush_progress();
-                }
-                self.calls.approvals.draft.show(&mut self.cx, collected.map(|it| *it));
-                if let Activity::Reading(reply, result) =
-                    std::mem::replace(&mut self.activity, Activity::Free)
-                {
-                    reply.send(result);
-                }
-            }
-            // The reply waits until the review shows whatever the command changed.
-            drafts::Message::Tried(tried, reply) => {
-                let result = tried.map(|(ran, result)| {
-                    drafts::record_trial(&mut self.cx, ran, &result);
-                    json!(result)
-                });
-                self.review_if_waiting(reply, result);
-            }
-            drafts::Message::ShellReady(_, reply) if self.state().draft.is_none() => {
-                reply.fail(Refusal::NoDraft.into())
-            }
-            drafts::Message::ShellReady(shell, reply) => {
-                let terminal = shell.map(|it| json!(self.drafts.open_shell(&self.cx, *it)));
-                self.review_if_waiting(reply, terminal);
-            }
-            drafts::Message::Serving(port) => {
-                let message =
-                    format!("The server in the draft's terminal is at http://localhost:{port}");
-                self.cx.announce(Level::Info, message);
-            }
-            drafts::Message::ShellEnded(ended) => {
-                if let Err(failure) = ended {
-                    self.cx.editor.tell(Notice::new(
-                        Level::Error,
-                        format!("The draft's shell could not run: {failure}."),
-                    ));
-                }
-                self.review_if_waiting(Reply::default(), Ok(Value::Null));
-            }
+            (Err(failure), _) => self.abort(failure),
+            _ => {}
         }
     }
 
-    /// Reads the draft again if it is before the user. The reply waits for that.
-    pub(super) fn review_if_waiting(&mut self, reply: Reply, result: Result<Value>) {
-        match self.is_free() && self.approvals().draft.offer().is_some() {
-            true => self.review_again(reply, result),
-            false => reply.send(result),
+    /// Ends the round that was waiting for its draft to be read, if any, and puts that before the user.
+    pub(super) fn on_draft_collected(&mut self, collected: Result<Box<drafts::Collected>>) {
+        if let Activity::Ending { .. } = self.activity {
+            self.finish_turn();
+            // The draft's approvals follow the end of the turn, so that none looks like a prompt within it.
+            self.cx.editor.flush_progress();
         }
-    }
-
-    /// Brings a stored conversation's draft back for review.
-    pub(super) fn reopen_draft(&mut self) {
-        self.activity = Activity::Free;
-        match &self.state().draft {
-            None => self.clear_draft(),
-            Some(_) => self.review_again(Reply::default(), Ok(Value::Null)),
+        self.calls.approvals.draft.show(&mut self.cx, collected.map(|it| *it));
+        if let Activity::Reading(reply, result) =
+            std::mem::replace(&mut self.activity, Activity::Free)
+        {
+            reply.send(result);
         }
-    }
-
-    /// Requests wait until the folder is gone, as the next draft is made in the same place.
-    pub(super) fn clear_draft(&mut self) {
-        if self.is_reading() {
-            return;
-        }
-        self.calls.commands.live.stop_background(&mut self.cx, "The end of the draft");
-        self.end_agent();
-        self.activity = Activity::Reading(Reply::default(), Ok(Value::Null));
-        let remove = self.drafts.remove(&mut self.cx);
-        self.mailbox.offload(|| {
-            remove();
-            Message::DraftCleared
-        });
-    }
-
-    pub(super) fn review_again(&mut self, reply: Reply, result: Result<Value>) {
-        self.activity = Activity::Reading(reply, result);
-        self.drafts.collect(&self.cx, self.calls.commands.runs.unfinished(&self.cx));
     }
 
     fn check_ceiling(&mut self, policy: &Policy, mode: Mode) -> Result<()> {

@@ -104,6 +104,11 @@ impl Hooks {
         }
     }
 
+    /// Whether a hook could have a say in a call before it runs.
+    pub fn guard_calls(&self) -> bool {
+        self.configured.iter().any(|it| [BEFORE_TOOL, ASKING].contains(&&*it.common.event))
+    }
+
     pub fn switch_off(&mut self) {
         self.configured.clear();
     }

@@ -334,13 +334,17 @@ impl Agent {
         self.requests.iter().find(|(_, asked)| asked.id == *id).map(|(call, _)| *call)
     }
 
+    pub fn request_of(&self, call: ItemId) -> Option<&RequestId> {
+        self.requests.get(&call).map(|asked| &asked.id)
+    }
+
     /// The calls whose result the agent has yet to report.
     pub fn calls(&self) -> Vec<ItemId> {
         self.requests.keys().copied().collect()
     }
 
     pub fn note_shown(&mut self, call: ItemId) {
-        if let Some(id) = self.requests.get(&call).map(|it| it.id.clone()) {
+        if let Some(id) = self.request_of(call).cloned() {
             self.tell(Order::Shown(id));
         }
     }

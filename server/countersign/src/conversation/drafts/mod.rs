@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use collect::{Collected, Rewrites};
+use countersign_core::decide::Refusal;
 use countersign_core::draft::Ran;
 use countersign_core::event::Event;
 use countersign_core::{limits, visible};
@@ -19,13 +20,14 @@ use countersign_policy::gate::Sandboxing;
 use countersign_policy::needs::NETWORK_MARK;
 use countersign_policy::shell::quoted;
 use countersign_protocol::{CommandResult, DraftTerminal, Level, Problem};
+use serde_json::{Value, json};
 pub use summary::Summary;
 use tokio::sync::oneshot;
 use trial::WaitingShell;
 pub use trial::{Rehearsal, Trial};
 
 use super::agent::Launcher;
-use super::context::Context;
+use super::context::{Context, Effect};
 use super::workplace::Workplace;
 use crate::config::DraftBackend;
 use crate::editor::Notice;
@@ -56,9 +58,59 @@ pub enum Message {
     ShellEnded(Result<()>),
 }
 
+/// What the conversation must act on.
+pub enum News {
+    Checked(Result<()>),
+    /// For [`Drafts::enter`].
+    Ready(Result<Option<Arc<Draft>>>),
+    Collected(Result<Box<Collected>>),
+    /// The user's own command or shell may have changed the draft. The reply waits until the review shows that.
+    Touched(Reply, Result<Value>),
+}
+
 impl Drafts {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
         Self { mailbox, is_stopped: None, trial: None, shells: Vec::new() }
+    }
+
+    pub fn handle(&mut self, cx: &mut Context, message: Message) -> Option<News> {
+        match message {
+            Message::Checked(checked) => return Some(News::Checked(checked)),
+            Message::Ready(ready) => return Some(News::Ready(ready)),
+            Message::Copying(percent) => {
+                cx.report_progress(format!("Copying the workspace: {percent}%"))
+            }
+            Message::Collected(draft, collected) => {
+                cx.workplace = draft.map_or(Workplace::Real, Workplace::Draft);
+                return Some(News::Collected(collected));
+            }
+            Message::Tried(tried, reply) => {
+                let result = tried.map(|(ran, result)| {
+                    record_trial(cx, ran, &result);
+                    json!(result)
+                });
+                return Some(News::Touched(reply, result));
+            }
+            Message::ShellReady(_, reply) if cx.state().draft.is_none() => {
+                reply.fail(Refusal::NoDraft.into())
+            }
+            Message::ShellReady(shell, reply) => {
+                return Some(News::Touched(reply, shell.map(|it| json!(self.open_shell(cx, *it)))));
+            }
+            Message::Serving(port) => {
+                let message =
+                    format!("The server in the draft's terminal is at http://localhost:{port}");
+                cx.announce(Level::Info, message);
+            }
+            Message::ShellEnded(ended) => {
+                if let Err(failure) = ended {
+                    let message = format!("The draft's shell could not run: {failure}.");
+                    cx.editor.tell(Notice::new(Level::Error, message));
+                }
+                cx.effects.push_back(Effect::DraftChanged);
+            }
+        }
+        None
     }
 
     /// Finds out what can be known before a draft is made, so that the request itself is refused, and rewrites `files`.
@@ -114,7 +166,7 @@ impl Drafts {
         Ok(())
     }
 
-    /// Takes up the draft of [`Message::Ready`], and returns what the model must know of it. `None` if there is none yet.
+    /// Takes up the draft of [`News::Ready`], and returns what the model must know of it. `None` if there is none yet.
     pub fn enter(
         &mut self,
         cx: &mut Context,
@@ -191,7 +243,7 @@ impl Drafts {
         Ok(())
     }
 
-    pub fn open_shell(&mut self, cx: &Context, shell: WaitingShell) -> DraftTerminal {
+    fn open_shell(&mut self, cx: &Context, shell: WaitingShell) -> DraftTerminal {
         let (command, (running, stopped)) = (shell.command(), oneshot::channel());
         self.shells.retain(|it| !it.is_closed());
         self.shells.push(running);
@@ -234,7 +286,7 @@ impl Drafts {
 }
 
 /// Journals the user's own command. An editor with no plugin has nowhere else to show the result of a test.
-pub fn record_trial(cx: &mut Context, ran: Ran, result: &CommandResult) {
+fn record_trial(cx: &mut Context, ran: Ran, result: &CommandResult) {
     if ran.is_of_landing && !cx.editor.is_extension {
         let output = visible::ending(&result.output, limits::TOOL_OUTPUT_BYTES, false);
         let message =
