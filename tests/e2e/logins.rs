@@ -140,6 +140,28 @@ fn git_pushes_over_ssh_with_one_approval_by_a_key_or_an_agent(mut world: World) 
     assert_has!(world.model.told(), "# needs login ssh");
 }
 
+#[test]
+fn git_pushes_through_a_jump_host_with_one_approval() {
+    let world = World::new();
+    let remote = SshRemote::start(&world);
+    let config = in_home(&world, ".ssh/config");
+    let direct = world.read(&config);
+    // Only the jump host looks up the name of the host behind it.
+    let behind = direct
+        .replace("Host forge", "Host inner\nProxyJump forge")
+        .replace("HostName localhost", "HostName 127.1\nStrictHostKeyChecking no");
+    world.write(&config, direct + &behind);
+    world.commit();
+    world.shell("git remote add origin inner:app.git");
+    let mut editor = world.editor();
+    let pending = editor.asks("command", bash("git push -q origin main"));
+    assert_has!(editor.hover(&pending), "It can reach localhost:");
+    editor.approve(&pending);
+    editor.finish_turn();
+    let branches = world.shell(&format!("git -C '{}' branch", remote.repository.display()));
+    assert!(branches.contains("main"), "{}", last_result(&world).text);
+}
+
 fn gh_gets_its_own_login_and_a_background_command_cannot_look_into_it(mut world: World) {
     plant_logins(&mut world);
     world.env.remove("GH_TOKEN");

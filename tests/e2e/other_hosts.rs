@@ -37,10 +37,13 @@ fn a_name_is_looked_up_only_once_it_is_allowed_and_then_leads_to_its_host() {
     ]);
     let _server =
         Service::start(&mut server, || network.exists("pid") && !network.read("pid").is_empty());
+    // With a neighbour's entry, nothing ever tells that this address does not answer.
+    let silent = std::net::Ipv4Addr::from(SILENT);
     network.shell(&format!(
         "far() {{ nsenter -t $(cat pid) -n {ip} \"$@\"; }}; {ip} link add near type veth peer name far netns $(cat pid)
          for it in 203.0.113 10.9.0; do {ip} address add $it.1/24 dev near; far address add $it.2/24 dev far; done
          {ip} link set near up; far link set far up
+         {ip} neighbour add {silent} lladdr 02:00:00:00:00:03 dev near
          echo 'nameserver {NAME_SERVER}' > resolv.conf; mount --bind resolv.conf /etc/resolv.conf"
     ));
     let looked_up = serve_names();

@@ -29,6 +29,17 @@ fn a_note_streams_and_is_on_the_approval_and_the_answer_reaches_a_plain_editor()
 }
 
 #[test]
+fn a_new_file_is_listed_as_created_and_a_rebuilt_folder_is_named_once() {
+    let world = World::new();
+    let mut editor = world.editor();
+    let build = || bash("mkdir -p node_modules; date +%N > node_modules/stamp");
+    editor.play([write("new.txt", "a\n"), edit("new.txt", "a", "b"), build(), build()]);
+    assert_has!(json!(editor.transcript()), "Create new.txt", "Edit new.txt");
+    let changes = editor.request(CHANGES, json!({})).unwrap();
+    assert_eq!(changes["leftOut"].to_string().matches("node_modules").count(), 1, "{changes}");
+}
+
+#[test]
 fn a_subagents_approval_has_its_own_note_and_never_the_main_agents() {
     let world = World::new();
     world.model.script([
