@@ -160,3 +160,18 @@ fn none_is_approved_with_one_whose_file_has_come_into_conflict() {
     editor.refused(&action.command, &action.argument);
     assert_eq!(editor.status().approvals.len(), 2);
 }
+
+#[test]
+fn one_that_was_approved_early_is_not_written_if_the_agent_refuses_it() {
+    let world = world();
+    world.shell("ln -s b.txt link.txt");
+    world.model.script([raise("a.txt", 2).and(write("link.txt", "new\n"))]);
+    let mut editor = world.editor();
+    editor.start_turn("go");
+    for approval in waiting(&editor, 2).iter().rev() {
+        editor.command::<()>(APPROVE, on(approval));
+    }
+    editor.finish_turn();
+    assert!(last_result(&world).is_error);
+    assert_eq!(world.read("b.txt"), lines(&[]));
+}

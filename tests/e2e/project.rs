@@ -193,6 +193,16 @@ fn the_users_ask_rule_for_a_whole_tool_or_an_absolute_path_beats_our_allow_rules
 }
 
 #[test]
+fn an_untrusted_projects_ask_rule_is_not_taken_for_our_own() {
+    let world = world_with(".claude/settings.json", r#"{ "permissions": { "ask": ["Write"] } }"#);
+    cli(&world, &["rules", "allow", "edit", "."]);
+    assert_has!(
+        world.editor().asks_and_is_rejected("edit", write("made", "x\n")),
+        "agent's own settings"
+    );
+}
+
+#[test]
 fn the_deny_and_ask_rules_of_the_user_and_of_an_untrusted_project_apply() {
     let world = world_with("index.js", "old\n");
     let permissions = json!({ "deny": ["Edit(./index.js)", "Edit(/gen/**)", 7, "broken(("], "ask": ["Bash(touch asked:*)", "Edit(/docs/**)"] });

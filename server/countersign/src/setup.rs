@@ -99,7 +99,7 @@ impl Setup {
         found
     }
 
-    /// Blocks while it probes. A failure is not remembered, so that an install is noticed.
+    /// Blocks while it probes. After a failure it probes again, so that an install is noticed.
     pub fn sandbox(&self) -> Result<Sandbox, Unavailable> {
         let probed = cached(&self.sandbox, || Sandbox::probe(self.strongest_sandbox()));
         self.lacks_sandbox.store(probed.is_err(), Ordering::Relaxed);

@@ -5,7 +5,7 @@ import { saveAsIs } from "../editor";
 import { detailsOf, keepingTyped, literal, report } from "../messages";
 import type { Decision } from "../protocol";
 import type { Origin, Server } from "../server";
-import { pageWithReply } from "./editors";
+import { typedReply } from "./editors";
 import type { Guard } from "./guard";
 import type { Proposals } from "./proposals";
 import type { Queue } from "./queue";
@@ -29,11 +29,11 @@ export function interceptDecisions(server: Server, proposals: Proposals, queue: 
     const approval = server.approval(offered.id);
     // The box that asks for a reason is also the last chance to keep a draft.
     const takesReply = command === "countersign.reject" && approval && approval.kind !== "draft";
-    const replied = takesReply ? await pageWithReply(server, approval) : undefined;
-    if (replied) {
-      // With no reason, the server takes the reply. A page with unsaved text would stay open.
-      offered = { ...offered, reason: null };
-      await replied.save();
+    const reply = takesReply ? await typedReply(server, approval) : undefined;
+    if (reply) {
+      offered = { ...offered, reason: reply.text };
+      // A page with unsaved text would stay open.
+      await reply.document.save();
     } else if (offered.reason === "") {
       offered = { ...offered, reason: null };
     } else if (approval && command === "countersign.reject" && offered.reason == null) {

@@ -13,10 +13,14 @@ export function approvalAt(server: Server, uri = activeUri()): Approval | undefi
   return [...server.status.approvals, ...server.files.byId.values()].find(({ page }) => sameUri(page, uri));
 }
 
-/** An approval's page, if it is open and the user has typed a reply at its end. */
-export async function pageWithReply(server: Server, { id, page }: Approval): Promise<vscode.TextDocument | undefined> {
+/** What the user has typed at the end of an approval's page, which invites a reason there. */
+export async function typedReply(
+  server: Server,
+  { id, page }: Approval,
+): Promise<{ text: string; document: vscode.TextDocument } | undefined> {
   const document = vscode.workspace.textDocuments.find(({ uri }) => sameUri(uri, page));
-  return document && (await server.request("countersign/review", { id })).reply ? document : undefined;
+  const text = document && (await server.request("countersign/review", { id })).reply;
+  return document && text ? { text, document } : undefined;
 }
 
 /** Fetches any request but a question or a whole draft. What it returns puts that on screen. */

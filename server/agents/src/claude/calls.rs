@@ -29,6 +29,8 @@ pub struct Calls {
     open: HashMap<String, OpenCall>,
     /// The main agent's calls that have no result yet, in the model's order.
     announced: Vec<String>,
+    /// The notes of answers that the CLI never took, for the main agent's next result.
+    untold: Vec<String>,
     stand_ins: u64,
     tasks: TaskList,
 }
@@ -44,12 +46,14 @@ struct OpenCall {
     allowed: Option<Answer>,
     is_at_gate: bool,
     /// The gate has had it since its callback, and the CLI has yet to ask.
-    is_ahead: bool,
+    is_coming: bool,
     is_subagents: bool,
     /// The file that it was foreseen to edit.
     foreseen: Option<std::path::PathBuf>,
-    /// Given before the CLI has asked, with its note.
-    early_answer: Option<(Answer, Option<String>)>,
+    /// For a call that is coming, with its note.
+    answer: Option<(Answer, Option<String>)>,
+    /// For a call that was foreseen, given before the CLI has asked.
+    denial: Option<String>,
     note: Option<String>,
     /// Why hooks have left it to the user.
     doubts: Vec<String>,
@@ -59,7 +63,7 @@ struct OpenCall {
 
 /// What the CLI's request says of a call, beyond its input.
 #[derive(Default)]
-struct Asking {
+struct Particulars {
     subagent: Option<String>,
     /// The tool is one of Countersign's own.
     is_ours: bool,
@@ -76,6 +80,7 @@ impl Calls {
             setting,
             open: HashMap::new(),
             announced: Vec::new(),
+            untold: Vec::new(),
             stand_ins: 0,
             tasks: TaskList::default(),
         }
@@ -85,10 +90,18 @@ impl Calls {
         &self.setting
     }
 
-    /// Says whether the rule that goes with it must change.
-    pub fn set_head_start(&mut self, is_on: bool) -> bool {
-        self.has_head_start = is_on;
-        std::mem::replace(&mut self.rules.has_rule_for_every_path, is_on) != is_on
+    /// The settings that the CLI reports show neither the user's arguments, nor which of its ask rules are the project's.
+    pub fn begin_head_start(&mut self, out: &mut Output) {
+        if self.rules.ask.is_empty() && self.setting.arguments.is_empty() {
+            self.has_head_start = true;
+            head_start::set_rule_for_every_path(true, out);
+        }
+    }
+
+    pub fn end_head_start(&mut self, out: &mut Output) {
+        if std::mem::take(&mut self.has_head_start) {
+            head_start::set_rule_for_every_path(false, out);
+        }
     }
 
     pub fn forget_all(&mut self) {
@@ -152,11 +165,11 @@ impl Calls {
         if self.has_head_start
             && hook.agent_id.is_none()
             && head_start::TOOLS.contains(&&*hook.tool_name)
-            && self.open.get(&id).is_some_and(|it| !it.is_at_gate)
+            && self.open.get(&id).is_some_and(|it| !it.is_at_gate && it.foreseen.is_none())
         {
-            self.open.entry(id.clone()).or_default().is_ahead = true;
+            self.open.entry(id.clone()).or_default().is_coming = true;
             let asked = (hook.tool_name, hook.tool_input);
-            self.take_to_gate(RequestId(id), asked, Asking::default(), out);
+            self.take_to_gate(RequestId(id), asked, Particulars::default(), out);
         }
         // Reads and calls that an allow rule covers never reach `can_use_tool` otherwise.
         json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "ask" } })
@@ -168,7 +181,8 @@ impl Calls {
         if hook.error.is_empty() && !(call.is_subagents && call.tool == "TodoWrite") {
             out.heard.extend(self.tasks.follow(&call.tool, &call.input, &hook.tool_response));
         }
-        let mut notes = Vec::from_iter(call.note.take());
+        let untold = self.untold.extract_if(.., |_| !call.is_subagents);
+        let mut notes = Vec::from_iter(untold.chain(call.note.take()));
         if let Some(Answer::Run { .. }) = call.allowed {
             let printed = Printed::deserialize(&hook.tool_response).unwrap_or_default();
             let printed = [hook.error.0, printed.stdout.0, printed.stderr.0].join("\n");
@@ -215,7 +229,7 @@ impl Calls {
     }
 
     pub fn on_request(&mut self, control_id: &Value, request: ToolRequest, out: &mut Output) {
-        let must_ask = self.rules.is_behind(&request);
+        let must_ask = self.rules.is_behind(&request, self.has_head_start);
         let id = RequestId(request.tool_use_id);
         let call = self.open.entry(id.0.clone()).or_default();
         if id.0.is_empty() || call.asking.is_some() {
@@ -224,35 +238,40 @@ impl Calls {
         }
         call.asking = Some(control_id.clone());
         let (tool, input) = (request.tool_name, Value::from(request.input));
-        if !std::mem::take(&mut call.is_ahead) {
+        if !std::mem::take(&mut call.is_coming) {
             let is_ours = request.mcp_server.is_some_and(|server| *server.source == "sdk");
-            let asking = Asking { subagent: request.agent_id, is_ours, must_ask };
+            let asking = Particulars { subagent: request.agent_id, is_ours, must_ask };
             self.take_to_gate(id, (tool, input), asking, out);
-        } else if must_ask || (&tool, &input) != (&call.tool, &call.input) {
-            // The gate's answer is not to this request.
-            self.has_head_start = false;
-            self.answer(&id, Answer::Deny { message: head_start::RETRY.into() }, None, out);
-            out.heard.push(Heard::Withdrawn(id));
-        } else {
-            if let Some((answer, note)) = call.early_answer.take() {
-                self.answer(&id, answer, note, out);
-            }
-            out.heard.push(Heard::Confirmed(id));
+            return;
         }
+        let is_as_judged = !must_ask && (&tool, &input) == (&call.tool, &call.input);
+        match call.answer.take() {
+            Some((answer, note)) if is_as_judged || matches!(answer, Answer::Deny { .. }) => {
+                self.answer(&id, answer, note, out)
+            }
+            None if is_as_judged => {}
+            unused => {
+                self.untold.extend(unused.and_then(|(_, note)| note));
+                self.end_head_start(out);
+                self.answer(&id, Answer::Deny { message: head_start::RETRY.into() }, None, out);
+                return out.heard.push(Heard::Withdrawn(id));
+            }
+        }
+        out.heard.push(Heard::Confirmed(id));
     }
 
     fn take_to_gate(
         &mut self,
         id: RequestId,
         (tool, input): (String, Value),
-        Asking { subagent, is_ours, must_ask }: Asking,
+        Particulars { subagent, is_ours, must_ask }: Particulars,
         out: &mut Output,
     ) {
         let call = self.open.entry(id.0.clone()).or_default();
         let announced = std::mem::replace(&mut call.input, input);
         (call.tool, call.is_at_gate, call.is_subagents) = (tool, true, subagent.is_some());
-        if let Some((denial, note)) = call.early_answer.take() {
-            return self.answer(&id, denial, note, out);
+        if let Some(message) = call.denial.take() {
+            return self.answer(&id, Answer::Deny { message }, None, out);
         }
         if is_ours && call.tool == editor_tools::DELEGATE {
             // The call comes straight back to Countersign, and meets the gate then.
@@ -269,7 +288,7 @@ impl Calls {
             out.heard.push(Heard::Withdrawn(id.clone()));
         }
         match asked {
-            Ok(asked) if call.is_ahead => out.heard.push(Heard::Coming(id, asked)),
+            Ok(asked) if call.is_coming => out.heard.push(Heard::Coming(id, asked)),
             Ok(call) => {
                 let must_ask = must_ask || !caveats.is_empty();
                 out.heard.push(Heard::Request { id, call, subagent, caveats, must_ask })
@@ -281,7 +300,7 @@ impl Calls {
     }
 
     pub fn on_denied(&self, id: &str, out: &mut Output) {
-        if let Some(call) = self.open.get(id).filter(|call| !call.has_asked()) {
+        if let Some(call) = self.open.get(id).filter(|call| !call.was_asked()) {
             out.heard.push(Heard::Notice(format!(
                 "The agent's own rules refused {}",
                 call.summary.trim()
@@ -299,13 +318,14 @@ impl Calls {
     }
 
     pub fn on_result(&mut self, id: String, succeeded: bool, output: String, out: &mut Output) {
-        let Some(call) = self.open.remove(&id) else { return };
+        let Some(mut call) = self.open.remove(&id) else { return };
+        self.untold.extend(call.answer.take().and_then(|(_, note)| note));
         self.announced.retain(|it| *it != id);
         self.foresee(out);
         if call.foreseen.is_some() && !call.is_at_gate {
             out.heard.push(Heard::Withdrawn(RequestId(id.clone())));
         }
-        if let Some(why) = output.strip_prefix("<tool_use_error>").filter(|_| !call.has_asked()) {
+        if let Some(why) = output.strip_prefix("<tool_use_error>").filter(|_| !call.was_asked()) {
             let why = why.trim_end_matches("</tool_use_error>");
             let (who, why) = match hooks::managed::block_reason(why) {
                 Some(reason) => ("Your administrator's hook blocked", reason),
@@ -331,8 +351,10 @@ impl Calls {
     ) {
         let Some(call) = self.open.get_mut(&id.0) else { return };
         let Some(control_id) = call.asking.take() else {
-            if call.is_ahead || matches!(answer, Answer::Deny { .. }) {
-                call.early_answer = Some((answer, note));
+            match answer {
+                answer if call.is_coming => call.answer = Some((answer, note)),
+                Answer::Deny { message } => call.denial = Some(message),
+                _ => {}
             }
             return;
         };
@@ -406,9 +428,9 @@ fn is_same_edit(announced: &Value, asked: &Value) -> bool {
 }
 
 impl OpenCall {
-    /// Whether the CLI has.
-    fn has_asked(&self) -> bool {
-        self.is_at_gate && !self.is_ahead
+    /// Whether the CLI has sent its request.
+    fn was_asked(&self) -> bool {
+        self.is_at_gate && !self.is_coming
     }
 
     fn typed_input(&self) -> Option<Input> {

@@ -16,8 +16,6 @@ const OF_FILES: [&str; 6] = ["Read", "Edit", "Write", "NotebookEdit", "Glob", "G
 pub struct ProjectRules {
     pub deny: Vec<String>,
     pub ask: Vec<String>,
-    /// See [`super::head_start::set_rule_for_every_path`].
-    pub has_rule_for_every_path: bool,
 }
 
 impl ProjectRules {
@@ -31,7 +29,7 @@ impl ProjectRules {
             let all = files.iter().flat_map(|it| list(&it["permissions"][kind]));
             all.filter_map(|it| it.as_str()).map(from_working_folder).collect()
         };
-        Self { deny: rules("deny"), ask: rules("ask"), ..Self::default() }
+        Self { deny: rules("deny"), ask: rules("ask") }
     }
 
     pub fn bytes(&self) -> usize {
@@ -39,12 +37,12 @@ impl ProjectRules {
     }
 
     /// Whether an ask rule covers a call, other than those by which every call reaches the gate.
-    pub fn is_behind(&self, request: &ToolRequest) -> bool {
+    pub fn is_behind(&self, request: &ToolRequest, has_rule_for_every_path: bool) -> bool {
         let (tool, for_tool) = (&request.tool_name, request.matched_ask_rule.as_ref());
         // The CLI names a rule for the whole tool apart when a narrower one has decided.
         let is_ours = *request.decision_reason_rule_source == ON_COMMAND_LINE
             && ALWAYS_ASK.contains(&tool.as_str())
-            && (for_tool.is_none() || self.has_rule_for_every_path);
+            && (for_tool.is_none() || has_rule_for_every_path);
         *request.decision_reason_type == "rule" && !is_ours
             || for_tool.is_some_and(|it| *it.source != ON_COMMAND_LINE)
             || self.ask.contains(tool)

@@ -152,12 +152,6 @@ impl Session {
         }
     }
 
-    fn set_head_start(&mut self, is_on: bool, out: &mut Output) {
-        if self.calls.set_head_start(is_on) {
-            self.request(head_start::set_rule_for_every_path(is_on), out);
-        }
-    }
-
     fn recall(&mut self, prompt: u64, out: &mut Output) {
         if let Some(uuid) = self.queue.uuid_of(prompt) {
             let id = self
@@ -261,7 +255,7 @@ impl Session {
                 let response = match callback_id.as_str() {
                     "before" => self.calls.before_tool(call, from_value(input)?, out),
                     "reconfigured" => {
-                        self.set_head_start(false, out);
+                        self.calls.end_head_start(out);
                         json!({})
                     }
                     _ => {
@@ -308,10 +302,9 @@ impl Session {
             if managed::forbids_others(&settings) {
                 self.hooks.switch_off();
             }
-            self.set_head_start(
-                head_start::is_possible(&settings) && !self.hooks.guard_calls(),
-                out,
-            );
+            if head_start::is_possible(&settings) && !self.hooks.may_guard_calls() {
+                self.calls.begin_head_start(out);
+            }
             if managed::replaces_wrapper(&settings) {
                 let why = "has `CLAUDE_CODE_SHELL_PREFIX` in its managed settings, so its commands would miss Countersign's sandbox. \
                     Ask your administrator to remove it";

@@ -1,10 +1,9 @@
-//! Calls that the agent has yet to ask about: its next one, and the later edits of the model's message, which the user
-//! reviews along with the first.
+//! The later edits of the model's message, which the user reviews along with the first.
 //!
 //! The agent checks each edit against the disk just before it asks about it. So one that is approved early is written
 //! only then.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use countersign_agents::{Call, RequestId};
 use countersign_core::action::Action;
@@ -15,7 +14,6 @@ use countersign_core::{merge, text};
 use super::approvals::{Approvals, Waiting};
 use super::context::Context;
 use super::entry::Entry;
-use super::examining::Examined;
 use super::writer::EditTask;
 
 #[derive(Default)]
@@ -24,8 +22,6 @@ pub struct Ahead {
     foreseen: Vec<(RequestId, Call)>,
     /// Those that the agent has yet to ask about, each with its approval once that is given.
     early: BTreeMap<ItemId, Option<Box<EditTask>>>,
-    /// The requests that are a moment away, each with what the gate found if that has to wait.
-    coming: HashMap<RequestId, Option<Examined>>,
 }
 
 impl Ahead {
@@ -38,25 +34,6 @@ impl Ahead {
 
     pub fn forget(&mut self, id: &RequestId) {
         self.foreseen.retain(|it| it.0 != *id);
-    }
-
-    pub fn expect(&mut self, id: RequestId) {
-        self.coming.insert(id, None);
-    }
-
-    /// Keeps back an edit that Countersign would write itself, as the agent may yet refuse it. Returns any other call.
-    pub fn let_through(&mut self, id: &RequestId, examined: Examined) -> Option<Examined> {
-        let is_ours_to_write = examined.case.edit.as_ref().is_some_and(|it| !it.is_exact);
-        match self.coming.get_mut(id).filter(|_| is_ours_to_write) {
-            Some(kept) => *kept = Some(examined),
-            None => return Some(examined),
-        }
-        None
-    }
-
-    /// The agent has asked about this call, or never will. Returns what was kept back of it.
-    pub fn stop_expecting(&mut self, id: &RequestId) -> Option<Examined> {
-        self.coming.remove(id).flatten()
     }
 
     /// Those to put before the user now.

@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use countersign_agents::{Answer, Call, Hook, Order, RequestId};
+use countersign_agents::{Answer, Call, Hook, Order};
 use countersign_core::action::{Action, Fate, Mode};
 use countersign_core::decide::Seen;
 use countersign_core::event::{Event, ItemId, TurnOutcome};
@@ -38,6 +38,8 @@ pub struct Calls {
     pub ahead: Ahead,
     /// The commands that wait until what another did to git's settings is settled.
     put_off: Vec<(ItemId, Request)>,
+    /// Coming edits that the agent's own tool would not write, such as one through a symlink, which it may well refuse.
+    coming: Vec<Examined>,
 }
 
 pub enum Message {
@@ -72,12 +74,17 @@ impl Calls {
             delegation: Delegation::new(mailbox.of(Message::Delegation), tasks),
             ahead: Ahead::default(),
             put_off: Vec::new(),
+            coming: Vec::new(),
             mailbox,
         }
     }
 
     /// Does what the calls that have ended make possible.
     pub fn follow(&mut self, cx: &mut Context, agent: &mut Agent) {
+        for examined in std::mem::take(&mut self.coming) {
+            self.on_examined(cx, agent, examined);
+        }
+        self.writer.follow(cx, agent);
         self.commands.follow(cx, agent);
         loop {
             for remark in self.commands.held.follow(cx) {
@@ -176,12 +183,16 @@ impl Calls {
     }
 
     fn on_examined(&mut self, cx: &mut Context, agent: &mut Agent, examined: Examined) {
+        if agent.is_coming(examined.call)
+            && examined.case.edit.as_ref().is_some_and(|it| !it.is_exact)
+        {
+            return self.coming.push(examined);
+        }
+        let Examined { call, within, action, verdict, mut case, must_ask } = examined;
         // The call may have been withdrawn meanwhile.
-        let examined =
-            agent.request_of(examined.call).and_then(|id| self.ahead.let_through(id, examined));
-        let Some(Examined { call, within, action, verdict, mut case, must_ask }) = examined else {
+        if !agent.calls().contains(&call) {
             return;
-        };
+        }
         // An early edit that cannot be put before the user yet meets the gate again in its turn.
         let is_for_review = || {
             matches!(verdict, Verdict::Ask { .. })
@@ -333,12 +344,6 @@ impl Calls {
                 self.put_off.push((call, request))
             }
             _ => examine(cx, agent, &self.mailbox.of(Message::Examined), vec![(call, request)]),
-        }
-    }
-
-    pub fn on_confirmed(&mut self, cx: &mut Context, agent: &mut Agent, id: &RequestId) {
-        if let Some(examined) = self.ahead.stop_expecting(id) {
-            self.on_examined(cx, agent, examined);
         }
     }
 

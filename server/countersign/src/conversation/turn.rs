@@ -247,13 +247,7 @@ impl Conversation {
         if agent.is_ready() && agent.was_prompted() {
             self.steering.first = None;
         }
-        if matches!(
-            heard,
-            Heard::TextDelta(_)
-                | Heard::ThinkingDelta(_)
-                | Heard::Request { .. }
-                | Heard::Coming(..)
-        ) {
+        if matches!(heard, Heard::TextDelta(_) | Heard::ThinkingDelta(_) | Heard::Request { .. }) {
             cx.detail = None;
         }
         match heard {
@@ -306,15 +300,6 @@ impl Conversation {
                     must_ask,
                 });
             }
-            Heard::Coming(id, call) => {
-                calls.ahead.expect(id.clone());
-                let caller = speech.caller(cx, None);
-                self.on_request(examining::Request {
-                    caller,
-                    ..examining::Request::foreseen(id, call)
-                });
-            }
-            Heard::Confirmed(id) => calls.on_confirmed(cx, agent, &id),
             Heard::Foreseen(id, call) => calls.ahead.foresee(id, call),
             Heard::Withdrawn(id) => {
                 calls.ahead.forget(&id);
@@ -323,7 +308,6 @@ impl Conversation {
                 }
             }
             Heard::Finished { id, succeeded, output } => {
-                calls.ahead.stop_expecting(&id);
                 if let Some(call) = agent.call_of(&id) {
                     calls.on_finished(cx, agent, call, succeeded, &output);
                 }
@@ -363,6 +347,8 @@ impl Conversation {
             }
             // The agent part takes these in itself.
             Heard::Ready { .. }
+            | Heard::Coming(..)
+            | Heard::Confirmed(_)
             | Heard::LoggingIn
             | Heard::Variables(_)
             | Heard::HookSettled { .. }

@@ -30,6 +30,7 @@ impl Caller {
     ) -> io::Result<Option<Write>> {
         let [a, b, c, d, e, _] = call.args;
         let here = AT_FDCWD as u64;
+        // With the path comes whether it is known to exist.
         let find = |folder, name, follows| {
             let Some(given) = self.given_path(folder, name)? else { return Ok(None) };
             let is_in_workspace = workspace.is_some_and(|it| is_plainly_in(&given, it));
@@ -116,7 +117,7 @@ impl Caller {
             && flags as i32 & (libc::SA_RESTART | libc::SA_RESETHAND) == 0
     }
 
-    /// `None` if the call will fail for want of one.
+    /// `None` if there is no name, in which case the call will fail.
     fn name_at(&self, address: u64) -> io::Result<Option<PathBuf>> {
         for length in [USUAL_NAME_BYTES, libc::PATH_MAX as usize] {
             let mut memory = vec![0; length];

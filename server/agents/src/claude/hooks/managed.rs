@@ -120,6 +120,10 @@ pub fn forbids_others(all: &Settings) -> bool {
     managed(all).any(|it| it["disableAllHooks"] == true || it["allowManagedHooksOnly"] == true)
 }
 
+pub fn has_hooks(all: &Settings) -> bool {
+    managed(all).any(|it| !it["hooks"].is_null() || !it["enabledPlugins"].is_null())
+}
+
 fn managed(all: &Settings) -> impl Iterator<Item = &Value> {
     all.sources.iter().flatten().filter(|it| it.source == "policySettings").map(|it| &it.settings)
 }

@@ -105,7 +105,7 @@ impl Hooks {
     }
 
     /// Whether a hook could have a say in a call before it runs.
-    pub fn guard_calls(&self) -> bool {
+    pub fn may_guard_calls(&self) -> bool {
         self.configured.iter().any(|it| [BEFORE_TOOL, ASKING].contains(&&*it.common.event))
     }
 

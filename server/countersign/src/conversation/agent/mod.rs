@@ -41,6 +41,8 @@ pub struct Agent {
     /// What the agent has said and the conversation has yet to act on.
     heard: VecDeque<Heard>,
     requests: BTreeMap<ItemId, Asked>,
+    /// See [`Heard::Coming`].
+    coming: HashSet<RequestId>,
     /// The files that were written for a command whose rest has yet to be answered.
     written: Vec<(RequestId, String)>,
     /// How those edits differ from their proposals.
@@ -112,6 +114,7 @@ impl Agent {
             previous: None,
             heard,
             requests,
+            coming: HashSet::new(),
             written,
             notes: Vec::new(),
             remarks,
@@ -255,6 +258,14 @@ impl Agent {
                 Heard::Variables(variables) => {
                     Arc::make_mut(&mut running.process.shell).set(variables)
                 }
+                Heard::Coming(id, call) => {
+                    self.coming.insert(id.clone());
+                    return Some(Heard::request(id, call, None));
+                }
+                Heard::Confirmed(ref id) => {
+                    self.coming.remove(id);
+                    return Some(heard);
+                }
                 Heard::LoggingIn => running.is_logging_in = true,
                 Heard::Cleared | Heard::Compacted => {
                     running.instructed.clear();
@@ -315,6 +326,7 @@ impl Agent {
     /// Forgets the turn's requests, and returns its prompts.
     pub fn end_turn(&mut self) -> Vec<Prompt> {
         self.requests.clear();
+        self.coming.clear();
         self.running.as_mut().map(|it| std::mem::take(&mut it.prompts)).unwrap_or_default()
     }
 
@@ -334,8 +346,9 @@ impl Agent {
         self.requests.iter().find(|(_, asked)| asked.id == *id).map(|(call, _)| *call)
     }
 
-    pub fn request_of(&self, call: ItemId) -> Option<&RequestId> {
-        self.requests.get(&call).map(|asked| &asked.id)
+    /// Whether the agent may yet refuse this call by itself, in which case Countersign must not have written anything.
+    pub fn is_coming(&self, call: ItemId) -> bool {
+        self.requests.get(&call).is_some_and(|asked| self.coming.contains(&asked.id))
     }
 
     /// The calls whose result the agent has yet to report.
@@ -344,7 +357,7 @@ impl Agent {
     }
 
     pub fn note_shown(&mut self, call: ItemId) {
-        if let Some(id) = self.request_of(call).cloned() {
+        if let Some(id) = self.requests.get(&call).map(|it| it.id.clone()) {
             self.tell(Order::Shown(id));
         }
     }

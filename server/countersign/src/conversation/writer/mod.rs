@@ -36,6 +36,8 @@ const CHECKING: &str = "Checking files";
 pub struct Writer {
     mailbox: Mailbox<Message>,
     queue: VecDeque<(Task, Reply)>,
+    /// Edits that turned out to be Countersign's to write, until the agent has asked about them.
+    coming: Vec<(Task, Reply)>,
     /// What is being prepared or written.
     current: Option<Purpose>,
     /// The edits that the agent's own tool is writing.
@@ -73,8 +75,16 @@ pub struct Refused {
 
 impl Writer {
     pub fn new(mailbox: Mailbox<Message>) -> Self {
-        let (queue, by_agent) = Default::default();
-        Self { mailbox, queue, current: None, by_agent, in_flight: 0, asked: HashMap::new() }
+        let (queue, coming, by_agent) = Default::default();
+        Self {
+            mailbox,
+            queue,
+            coming,
+            current: None,
+            by_agent,
+            in_flight: 0,
+            asked: HashMap::new(),
+        }
     }
 
     /// Whether a landing or an undo is under way.
@@ -94,6 +104,12 @@ impl Writer {
             undo.shown = self.asked.get(&(undo.turn, undo.direction)).cloned();
         }
         self.queue.push_back((task, reply));
+        self.prepare_next(cx);
+    }
+
+    /// Takes up the edits that the agent has now asked about, or never will.
+    pub fn follow(&mut self, cx: &mut Context, agent: &Agent) {
+        self.queue.extend(self.coming.extract_if(.., |(task, _)| !is_coming(task, agent)));
         self.prepare_next(cx);
     }
 
@@ -122,6 +138,13 @@ impl Writer {
             // The user typed while it was being prepared.
             Message::Prepared(task, reply, typed, _) if task.typed(cx) != typed => {
                 self.queue.push_front((*task, reply));
+                self.current = None;
+            }
+            Message::Prepared(task, reply, _, prepared)
+                if is_coming(&task, agent)
+                    && !matches!(&*prepared, Ok(ready) if ready.by_agent) =>
+            {
+                self.coming.push((*task, reply));
                 self.current = None;
             }
             Message::Prepared(task, mut reply, _, prepared) => {
@@ -340,6 +363,10 @@ fn progress_token(cx: &Context) -> String {
 
 fn checking_token(cx: &Context) -> String {
     format!("countersign/check/{}", cx.id)
+}
+
+fn is_coming(task: &Task, agent: &Agent) -> bool {
+    matches!(task, Task::Edit(edit) if agent.is_coming(edit.call))
 }
 
 fn is_slow_to_check(task: &Task) -> bool {
