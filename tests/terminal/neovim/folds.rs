@@ -8,6 +8,7 @@ on_each_neovim!(
     output_that_comes_while_the_user_types_is_folded,
     folds_stay_with_items_that_come_and_change_in_any_order,
     the_transcript_fills_its_window_after_a_rewind,
+    an_amendment_and_a_reason_stay_out_of_the_fold,
 );
 
 fn output_that_comes_while_the_user_types_is_folded(world: &World, nvim: &Path) {
@@ -53,4 +54,33 @@ fn the_transcript_fills_its_window_after_a_rewind(world: &World, nvim: &Path) {
     terminal.sees("claude: idle");
     terminal.types(":Countersign rewind 2\n");
     terminal.sees("The first answer.");
+}
+
+fn an_amendment_and_a_reason_stay_out_of_the_fold(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    world.model.script([
+        read(NOTES),
+        edit(NOTES, "line 2\n", "LINE 2\n"),
+        bash("touch plain"),
+        bash("touch other"),
+        say("That is all."),
+    ]);
+    let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("1 waiting");
+    terminal.types(":Countersign review\n");
+    terminal.sees("Proposed");
+    terminal.types("A, amended");
+    terminal.presses("Escape");
+    terminal.decides("\\A");
+    terminal.sees("│ touch plain");
+    terminal.decides("\\A");
+    terminal.sees("│ touch other");
+    terminal.decides("\\R");
+    terminal.sees("Tell the agent why");
+    terminal.types("One is enough\n");
+    terminal.sees("That is all.");
+    let screen = terminal.no_longer_sees("is working");
+    assert_has!(screen, "by the user, with changes", "rejected by the user: One is enough");
+    assert_eq!(screen.matches(" by the ").count(), 2, "{screen}");
 }

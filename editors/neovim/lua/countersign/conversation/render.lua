@@ -49,6 +49,14 @@ local function fence_for(content)
   return ('`'):rep(longest + 1)
 end
 
+--- Whether a decision says no more than the call's state does.
+---@param decision string
+---@return boolean
+local function is_routine(decision)
+  return decision:find('^%a+ by the user$') ~= nil
+    or vim.startswith(decision, 'allowed by') and not vim.endswith(decision, ', with changes')
+end
+
 ---@param item countersign.Item
 ---@param tool countersign.ToolCall
 ---@return countersign.Row[]
@@ -70,7 +78,9 @@ local function tool_call(item, tool)
     or nil
 
   local rows = { { table.concat(parts, ' · '), state[2] } }
-  rows[2] = tool.decision and { '  ' .. text.one_line(tool.decision), 'Muted' }
+  local decision = tool.decision and { '  ' .. text.one_line(tool.decision), 'Muted' }
+  local is_told = tool.decision and not is_routine(tool.decision)
+  rows[2] = not is_told and decision or nil
   if #folded > 0 then
     local fence = fence_for(tool.output)
     vim.list_extend(
@@ -79,6 +89,8 @@ local function tool_call(item, tool)
     )
   end
   local count = #rows
+  -- An amendment, a reason or an answer stays out of the fold, where nobody would look for it.
+  rows[#rows + 1] = is_told and decision or nil
   for index = #folded + 1, #lines do
     rows[#rows + 1] = { '    ' .. lines[index], 'Muted' }
   end
