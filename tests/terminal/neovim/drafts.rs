@@ -12,6 +12,7 @@ on_each_neovim!(
     a_rename_is_one_entry_and_every_kind_of_change_is_decided_where_it_is_shown,
     a_prompt_takes_the_comments_and_the_typing_of_a_draft_along,
     a_draft_waits_after_quitting_with_its_comments_and_the_last_typing,
+    closing_a_result_goes_back_to_the_same_file_of_the_list,
 );
 
 const FILES: [&str; 5] = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
@@ -260,4 +261,15 @@ fn a_large_draft_is_kept_whole_and_in_order_from_partial_statuses() {
     editor.run("reject");
     editor.wait_for_pending(0);
     assert_eq!(editor.lua("#require('countersign').status().decided"), 0);
+}
+
+fn closing_a_result_goes_back_to_the_same_file_of_the_list(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    let editor = with_draft(world, nvim, "echo a > a.txt; echo b > b.txt");
+    editor.keys("j\\x");
+    editor.answer("echo first > 0.txt");
+    editor.sees("Exit status 0");
+    editor.keys("q");
+    editor.sees("A 0.txt");
+    editor.wait("vim.fn.getline('.'):find('A b.txt')");
 }

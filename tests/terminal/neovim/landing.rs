@@ -46,8 +46,8 @@ fn a_draft_is_tried_in_a_terminal_and_lands_as_one_commit_with_what_it_installed
     neovim.types("j\\r");
     neovim.sees("as one commit");
     neovim.types("\\T");
-    neovim.sees("Saw a.txt c.txt notes.txt");
-    neovim.types("q:Countersign draft\n");
+    assert_has!(neovim.sees("Saw a.txt c.txt notes.txt"), "Ran its tests", "q back");
+    neovim.types("q");
     neovim.sees("exactly what will land");
     neovim.types("\\A");
     neovim.sees("The commit's message: Add two");

@@ -54,6 +54,32 @@ function M.revise(prompt)
   transcript.reveal()
 end
 
+--- The key that leads from a result back to the draft's list, if the cursor is in that list.
+---@return countersign.Binding?
+local function back_to_list()
+  local view = views.current()
+  if not (view and view.approval.kind == 'draft') then
+    return nil
+  end
+  local file = (view --[[@as countersign.Request]]):file_at_cursor()
+  ---@async
+  local function go_back()
+    float.leave()
+    -- A run can replace the draft and its files with new approvals.
+    server.sync_status()
+    local draft = vim.iter(status.requests()):find(function(each)
+      return each.kind == 'draft' and each.conversation == view.approval.conversation
+    end)
+    -- The review calls this module, so it is loaded after it.
+    require('countersign.review').open((draft or view.approval).id)
+    local list = views.current() --[[@as countersign.Request?]]
+    if draft and list and file then
+      list:go_to_file(file.edit.path)
+    end
+  end
+  return { 'close', "Go back to the draft's list", go_back, hint = 'back' }
+end
+
 --- Sends a command that runs something in the draft, and shows how that ended.
 ---@async
 ---@param method string
@@ -62,14 +88,16 @@ end
 local function try(method, argument, command)
   messages.tell('info', 'Running in the draft: ' .. command)
   local origin, tick = vim.api.nvim_get_current_win(), vim.b.changedtick
+  local back = back_to_list()
   local result = server.command(method, argument) ---@type countersign.CommandResult
 
   local outcome = ('Exit status %d'):format(result.status)
   local has_waited = vim.api.nvim_get_current_win() == origin and vim.fn.mode() == 'n'
   if has_waited and (vim.b.changedtick == tick or not vim.bo.modifiable) then
     local verdict = { outcome, result.status == 0 and 'Accepted' or 'Error' }
+    local heading = { (argument.command and '$ ' or 'Ran ') .. command, 'Title' }
     float.leave()
-    float.show('In the draft', { { '$ ' .. command, 'Title' }, verdict, { result.output } })
+    float.show('In the draft', { heading, verdict, { result.output } }, back)
   else
     -- The user has moved on, and a float would take their keys.
     local level = result.status == 0 and 'info' or 'warning'

@@ -113,14 +113,12 @@ function Request:show(review)
     return
   elseif not self.amendment then
     local rows, files = rows_of(review.approval)
-    local chosen = self:is_current() and self.files[vim.fn.line('.')]
+    local chosen = self:is_current() and self:file_at_cursor()
     self.approval, self.files = review.approval, files
     scratch.set_rows(self.buffer, rows)
     -- A warning that comes or goes must not put another file under the next key.
-    for place, id in pairs(chosen and files or {}) do
-      if id == chosen then
-        vim.fn.cursor(place, 0)
-      end
+    if chosen then
+      self:go_to_file(chosen.edit.path)
     end
   elseif self.amendment:replace(review.approval.detail) then
     self.approval = review.approval
@@ -149,6 +147,16 @@ end
 ---@return countersign.Approval?
 function Request:file_at_cursor()
   return status.approval(self.files[vim.fn.line('.')])
+end
+
+--- Puts the cursor on one of the draft's files, if that is still listed.
+---@param path string
+function Request:go_to_file(path)
+  for line, id in pairs(self.files) do
+    if vim.tbl_get(status.approval(id) or {}, 'edit', 'path') == path then
+      vim.fn.cursor(line, 0)
+    end
+  end
 end
 
 ---@return boolean

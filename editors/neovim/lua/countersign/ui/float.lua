@@ -87,10 +87,11 @@ end
 --- Shows read-only text.
 ---@param title string
 ---@param rows countersign.Row[]
-function M.show(title, rows)
+---@param close? countersign.Binding Takes the place of the key that only closes it.
+function M.show(title, rows, close)
   local buffer = scratch.buffer()
   scratch.set_rows(buffer, rows)
-  M.open(buffer, title, { M.CLOSE })
+  M.open(buffer, title, { close or M.CLOSE })
 end
 
 return M
