@@ -14,5 +14,6 @@ mod pace;
 mod requests;
 mod review;
 mod rewind;
+mod room;
 mod seeing;
 mod typing;

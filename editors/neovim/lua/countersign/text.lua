@@ -72,6 +72,18 @@ function M.duration(seconds)
     or ('%d min %d s'):format(math.floor(seconds / 60), seconds % 60)
 end
 
+--- As much of the start of a line as fits in so many columns.
+---@param line string
+---@param width integer
+---@return string
+function M.cut(line, width)
+  local start = vim.fn.strcharpart(line, 0, math.max(width, 0))
+  while start ~= '' and vim.fn.strdisplaywidth(start) > width do
+    start = vim.fn.strcharpart(start, 0, vim.fn.strchars(start) - 1)
+  end
+  return start
+end
+
 --- Keeps text literal in a statusline or winbar.
 ---@param text string
 ---@return string

@@ -177,11 +177,12 @@ local function recall(step)
 end
 
 local BINDINGS = keys.with_help({
-  { 'send', 'Send the prompt', send, hint = 'send', modes = { 'n', 'i' } },
+  { 'send', 'Send the prompt', send, hint = 'send', stays = true, modes = { 'n', 'i' } },
   { 'open', 'Send the prompt, from Normal mode', send },
   { 'attach', 'Add or remove attachments', manage_attachments, hint = 'attach' },
   { 'earlier_prompt', 'Recall an earlier prompt', async.bind(recall, 1), modes = { 'n', 'i' } },
   { 'later_prompt', 'Go back to a later one', async.bind(recall, -1), modes = { 'n', 'i' } },
+  { 'interrupt', 'Stop the turn, from Normal mode', require('countersign').interrupt },
   { 'close', 'Close, and keep the text for later', close },
 })
 

@@ -182,10 +182,7 @@ function M.closed_fold(item, row, width)
   if item.tool and title_end and vim.fn.strdisplaywidth(line) > width then
     local rest = '…' .. line:sub(title_end + 1)
     local room = math.max(width - vim.fn.strdisplaywidth(rest), math.floor(width / 2))
-    local title = vim.fn.strcharpart(line:sub(1, title_end), 0, room)
-    while vim.fn.strdisplaywidth(title) > room do
-      title = vim.fn.strcharpart(title, 0, vim.fn.strchars(title) - 1)
-    end
+    local title = text.cut(line:sub(1, title_end), room)
     line = #title < title_end and title .. rest or line
   end
   return { { line, row[2] and 'Countersign' .. row[2] or 'Normal' } }

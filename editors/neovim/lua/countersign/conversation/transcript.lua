@@ -259,6 +259,9 @@ local function close()
   scratch.wipe(shown and shown.page.buffer)
 end
 
+---@type countersign.Binding
+local INTERRUPT = { 'interrupt', 'Stop the turn', require('countersign').interrupt, stays = true }
+
 local BINDINGS = keys.with_help({
   { 'ask', 'Write a prompt', require('countersign').ask, hint = 'ask' },
   {
@@ -269,7 +272,7 @@ local BINDINGS = keys.with_help({
   },
   { 'yes', 'Approve this small edit', async.bind(decide_card, 'countersign.approve') },
   { 'no', 'Reject this small edit', async.bind(decide_card, 'countersign.reject') },
-  { 'interrupt', 'Stop the turn', require('countersign').interrupt, hint = 'stop' },
+  INTERRUPT,
   { 'stop', 'Stop this command, or withdraw this prompt', stop_item },
   { 'output', "Open this command's whole output", show_output },
   { 'rewind', 'Rewind to before this turn', rewind },
@@ -317,6 +320,7 @@ local function update()
       queue(shown, shown.queued[entry.item.id] or entry.item)
     end
   end
+  INTERRUPT.hint = status.is_in_turn(status.conversation()) and 'stop' or nil
   keys.set_winbar(shown.page.buffer, heading(), BINDINGS)
 end
 

@@ -7,11 +7,16 @@ local text = require('countersign.text')
 
 local M = {}
 
+local SEPARATOR = ' · '
+--- A part of a winbar's label that would be cut to fewer bytes is left out.
+local SHORTEST_PART = 12
+
 ---@class countersign.Binding
 ---@field [1] string Its name in the option `keys`.
 ---@field [2] string What it does, for the help.
 ---@field [3] async fun(): ...
 ---@field hint? string A word or two for the winbar.
+---@field stays? boolean Its hint is the last to go when room is short.
 ---@field modes? string[]
 
 ---@param name string
@@ -87,10 +92,23 @@ function M.with_help(bindings)
   return vim.list_extend({ unpack(bindings) }, { { 'help', 'List the keys', help, hint = 'keys' } })
 end
 
---- As many hints as fit, as text chunks. The last one always stays.
+--- The hint to do without: the latest but one, since the last lists the others.
+---@param hinted countersign.Binding[]
+---@return integer
+local function least_needed(hinted)
+  for index = #hinted - 1, 1, -1 do
+    if not hinted[index].stays then
+      return index
+    end
+  end
+  return #hinted
+end
+
+--- As many hints as fit, as text chunks. One always stays.
 ---@param bindings countersign.Binding[]
 ---@param width integer
 ---@return [string, string][]
+---@return integer width
 function M.hints(bindings, width)
   local hinted = vim.tbl_filter(function(binding)
     return binding.hint ~= nil and key_of(binding[1]) ~= nil
@@ -103,10 +121,24 @@ function M.hints(bindings, width)
       used = used + vim.fn.strdisplaywidth(key .. hint)
     end
     if used <= width or #hinted <= 1 then
-      return chunks
+      return chunks, used
     end
-    table.remove(hinted, #hinted - 1)
+    table.remove(hinted, least_needed(hinted))
   end
+end
+
+--- Cuts a label to a width, at the end of one of its parts if that is near.
+---@param label string
+---@param width integer
+---@return string
+local function shortened(label, width)
+  if vim.fn.strdisplaywidth(label) <= width then
+    return label
+  end
+  local start = text.cut(label, width - 1)
+  local whole =
+    text.cut(label, width + vim.fn.strdisplaywidth(SEPARATOR)):match('^(.*)' .. SEPARATOR)
+  return whole and #start - #whole - #SEPARATOR < SHORTEST_PART and whole or start .. '…'
 end
 
 --- Gives a buffer's windows a winbar with literal text on the left, and on the right the hints that fit.
@@ -115,9 +147,11 @@ end
 ---@param bindings countersign.Binding[]
 function M.set_winbar(buffer, label, bindings)
   for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
-    local room = vim.api.nvim_win_get_width(window) - vim.fn.strdisplaywidth(label)
-    local parts = { label == '' and '' or ' ' .. text.for_statusline(label) .. '%<%=' }
-    for _, chunk in ipairs(M.hints(bindings, label == '' and room or room - 2)) do
+    local width = vim.api.nvim_win_get_width(window) - (label == '' and 0 or 2)
+    local hints, used = M.hints(bindings, width - vim.fn.strdisplaywidth(label))
+    local shown = text.for_statusline(shortened(text.one_line(label), width - used))
+    local parts = { label == '' and '' or ' %<' .. shown .. '%=' }
+    for _, chunk in ipairs(hints) do
       parts[#parts + 1] = ('%%#%s#%s'):format(chunk[2], (chunk[1]:gsub('%%', '%%%%')))
     end
     scratch.set_options(window, { winbar = table.concat(parts) .. '%*' })
