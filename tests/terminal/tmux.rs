@@ -66,6 +66,11 @@ impl<'a> Terminal<'a> {
     }
 
     #[track_caller]
+    pub fn resize(&self, (columns, rows): (u16, u16)) {
+        self.tmux(&["resize-window", "-x", &columns.to_string(), "-y", &rows.to_string()]);
+    }
+
+    #[track_caller]
     pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p"])
     }

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use crate::support::*;
 
-on_each_neovim!(the_keys_that_stop_and_send_stay_in_a_narrow_winbar,);
+on_each_neovim!(
+    the_keys_that_stop_and_send_stay_in_a_narrow_winbar,
+    the_transcript_and_a_request_follow_the_size_of_the_terminal,
+);
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
     world.write(NOTES, "");
@@ -20,4 +23,25 @@ fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Pat
     terminal.no_longer_sees("-- INSERT --");
     terminal.presses("C-c");
     assert_lacks!(terminal.sees("claude: interrupted"), "<C-c> stop");
+}
+
+fn the_transcript_and_a_request_follow_the_size_of_the_terminal(world: &World, nvim: &Path) {
+    let long = "0123456789".repeat(7);
+    world.write(NOTES, &long);
+    world.model.script([bash("touch made")]);
+    let terminal = Terminal::neovim(world, (200, 40), nvim, NOTES);
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("│ ? Run touch made");
+    terminal.resize((120, 40));
+    terminal.sees(&format!("{long} │"));
+    terminal.resize((80, 40));
+    assert_has!(terminal.sees("\n ? Run touch made"), long);
+    terminal.resize((200, 40));
+    terminal.sees("│ ? Run touch made");
+
+    terminal.types(":Countersign review\n");
+    terminal.sees("]a next");
+    terminal.resize((60, 40));
+    terminal.no_longer_sees("]a next");
+    terminal.sees("<M-y> yes");
 }

@@ -6,6 +6,7 @@ local config = require('countersign.config')
 local guard = require('countersign.review.guard')
 local keys = require('countersign.ui.keys')
 local messages = require('countersign.ui.messages')
+local placement = require('countersign.conversation.placement')
 local render = require('countersign.conversation.render')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
@@ -18,7 +19,6 @@ local M = {}
 
 local PAGE_ITEMS = 200
 local STREAM_MS = 30
-local BESIDE_COLUMNS = 120
 
 --- It exists only while its buffer is in a window.
 ---@class countersign.TranscriptState
@@ -341,12 +341,26 @@ local function leave_with_last_window()
   end
 end
 
+local function follow_terminal()
+  local window = M.window()
+  if window and placement.adapt(window) then
+    if api.nvim_win_get_cursor(window)[1] == vim.fn.line('$', window) then
+      go_to_end(window)
+    end
+    update()
+  end
+end
+
 local group = api.nvim_create_augroup('countersign.transcript', {})
 api.nvim_create_autocmd(
   'QuitPre',
   { group = group, nested = true, callback = leave_with_last_window }
 )
 api.nvim_create_autocmd('WinResized', { group = group, callback = update })
+api.nvim_create_autocmd(
+  { 'VimResized', 'TabEnter' },
+  { group = group, callback = vim.schedule_wrap(follow_terminal) }
+)
 status.on('Status', update)
 
 ---@return integer
@@ -369,21 +383,9 @@ function M.open()
     return window
   end
   local buffer = shown and shown.page.buffer or create_buffer()
-  local position = config.options.transcript_position
-  if position == 'auto' then
-    position = vim.o.columns >= BESIDE_COLUMNS and 'right' or 'below'
-  end
-  local is_below = position == 'below'
-  window = api.nvim_open_win(buffer, false, {
-    split = position --[[@as 'right'|'left'|'below']],
-    win = -1,
-    width = not is_below and math.min(80, math.floor(vim.o.columns * 0.4)) or nil,
-    height = is_below and math.floor(vim.o.lines * 0.4) or nil,
-  })
+  window = placement.open(buffer)
   scratch.set_options(window, scratch.PROSE)
   scratch.set_options(window, {
-    winfixwidth = not is_below,
-    winfixheight = is_below,
     statuscolumn = ' ',
     smoothscroll = true,
     foldenable = true,

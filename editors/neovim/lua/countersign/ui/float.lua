@@ -11,11 +11,16 @@ local M = {}
 
 local WIDTH = 90
 
+--- What each open float was last fitted with.
+---@type table<integer, { title: string, bindings: countersign.Binding[] }>
+local fitted = {}
+
 --- Sizes a float to its text, and sets its title and key hints.
 ---@param window integer
 ---@param title string
 ---@param bindings countersign.Binding[]
 function M.fit(window, title, bindings)
+  fitted[window] = { title = title, bindings = bindings }
   local width = math.max(1, math.min(WIDTH, vim.o.columns - 2))
   api.nvim_win_set_width(window, width)
   local needed = api.nvim_win_text_height(window, {}).all
@@ -32,6 +37,25 @@ function M.fit(window, title, bindings)
     footer = #hints > 0 and hints or '',
   })
 end
+
+local group = api.nvim_create_augroup('countersign.float', {})
+api.nvim_create_autocmd('WinClosed', {
+  group = group,
+  callback = function(event)
+    fitted[tonumber(event.match) or 0] = nil
+  end,
+})
+api.nvim_create_autocmd('VimResized', {
+  group = group,
+  callback = function()
+    for window, last in pairs(fitted) do
+      -- `WinClosed` does not come for a window that another autocommand closes.
+      if api.nvim_win_is_valid(window) and api.nvim_win_get_config(window).relative ~= '' then
+        M.fit(window, last.title, last.bindings)
+      end
+    end
+  end,
+})
 
 ---@param window? integer
 function M.close(window)
