@@ -7,6 +7,7 @@ use crate::support::*;
 on_each_neovim!(
     the_keys_that_stop_and_send_stay_in_a_narrow_winbar,
     the_transcript_and_a_request_follow_the_size_of_the_terminal,
+    a_diff_wraps_only_if_its_change_is_beyond_the_edge,
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
@@ -44,4 +45,22 @@ fn the_transcript_and_a_request_follow_the_size_of_the_terminal(world: &World, n
     terminal.resize((60, 40));
     terminal.no_longer_sees("]a next");
     terminal.sees("<M-y> yes");
+}
+
+fn a_diff_wraps_only_if_its_change_is_beyond_the_edge(world: &World, nvim: &Path) {
+    let middle = "word ".repeat(30);
+    world.write(NOTES, format!("First {middle}scales better.\n"));
+    world.model.script([
+        read(NOTES),
+        edit(NOTES, "First", "Second"),
+        edit(NOTES, "better", "worse"),
+    ]);
+    let terminal = Terminal::neovim(world, (130, 30), nvim, NOTES);
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("1 waiting");
+    terminal.types(":Countersign review\n");
+    assert_lacks!(terminal.sees("Proposed"), "better.");
+    terminal.decides("\\A");
+    terminal.sees_twice("1 Second word");
+    assert_has!(terminal.sees("worse."), "better.", "Proposed");
 }

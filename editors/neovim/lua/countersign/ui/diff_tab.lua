@@ -38,6 +38,7 @@ local DIFF = {
 ---@field private origin integer The window to go back to.
 ---@field private bindings countersign.Binding[]
 ---@field private scrollopt string
+---@field private measured? string The texts and the width that were last checked for a hidden change.
 local DiffTab = {}
 DiffTab.__index = DiffTab
 
@@ -104,6 +105,7 @@ function DiffTab.open(left, right, bindings)
     group = GROUP,
     callback = function()
       self:fit_header()
+      self:wrap_hidden_change()
     end,
   })
   open = self
@@ -142,6 +144,55 @@ function DiffTab:fit_header()
   end
 end
 
+--- Whether a line and its replacement differ only beyond so many columns.
+---@param old string[]
+---@param new string[]
+---@param width integer
+---@return boolean
+local function hides_change(old, new, width)
+  for _, each in ipairs(text.differences(old, new)) do
+    local cut_off = {}
+    for line = each.old_start + 1, each.new_count > 0 and each.old_start + each.old_count or 0 do
+      local start = text.cut(old[line], width)
+      cut_off[start] = start ~= old[line] or cut_off[start] or false
+    end
+    for line = each.new_start + 1, each.old_count > 0 and each.new_start + each.new_count or 0 do
+      local start = text.cut(new[line], width)
+      if cut_off[start] or cut_off[start] == false and start ~= new[line] then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+--- Wrapped lines put the sides out of step, so they wrap only where a change could not be seen otherwise.
+---@package
+function DiffTab:wrap_hidden_change()
+  local left, right = self:window(self.left), self:window(self.right)
+  if not (left and right) then
+    return
+  end
+  local narrower = math.min(api.nvim_win_get_width(left), api.nvim_win_get_width(right))
+  -- The numbers, the signs and the mark of a line that runs off take the rest.
+  local width = narrower - math.max(4, #tostring(api.nvim_buf_line_count(self.right)) + 1) - 3
+  local measured = ('%d %d %d'):format(
+    vim.b[self.left].changedtick,
+    vim.b[self.right].changedtick,
+    width
+  )
+  if measured == self.measured then
+    return
+  end
+  self.measured = measured
+  local is_hidden = api.nvim_win_call(right, function()
+    return hides_change(scratch.lines(self.left), scratch.lines(self.right), width)
+  end)
+  for _, window in ipairs(is_hidden and { left, right } or {}) do
+    scratch.set_options(window, { wrap = true, linebreak = true, breakindent = true })
+  end
+end
+
 --- Sets the header, and the label above each side.
 ---@param rows countersign.Row[]
 ---@param left string
@@ -158,6 +209,7 @@ function DiffTab:describe(rows, left, right)
     end
   end
   self:fit_header()
+  self:wrap_hidden_change()
 end
 
 --- Puts the cursor on a zero-based line of the later text.
