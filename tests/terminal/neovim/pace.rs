@@ -11,6 +11,7 @@ on_each_neovim!(
     a_small_edit_is_decided_in_the_transcript_and_a_large_one_is_opened,
     the_edits_that_wait_are_approved_where_they_are_shown,
     the_review_goes_on_after_a_prompt_from_its_float,
+    the_review_goes_on_after_a_question,
 );
 
 /// Alt+Y, as a terminal sends it.
@@ -229,4 +230,20 @@ fn the_review_goes_on_after_a_prompt_from_its_float(world: &World, nvim: &Path) 
     assert_has!(editor.sees("asks to run"), "\ntouch two\n");
     editor.keys("q");
     assert_eq!(editor.lua("vim.fn.bufname()"), NOTES);
+}
+
+fn the_review_goes_on_after_a_question(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    let options =
+        json!([{ "label": "Red", "description": "" }, { "label": "Blue", "description": "" }]);
+    let question = json!({ "question": "Which colour?", "header": "Colour", "multiSelect": false, "options": options });
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor
+        .propose([tool("AskUserQuestion", json!({ "questions": [question] })), bash("touch blue")]);
+    editor.run("review");
+    editor.choose("Blue");
+    editor.sees("asks to run a command");
+    editor.keys("<M-y>");
+    editor.finish_turn(1);
+    assert!(world.exists("blue"));
 }

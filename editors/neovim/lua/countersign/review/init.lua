@@ -81,6 +81,7 @@ function M.open(id)
     put_off = approval.id
     float.leave()
     questions.answer(review.approval)
+    queue.go_on(review.approval, show)
   else
     show(review)
   end
