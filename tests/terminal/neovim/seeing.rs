@@ -12,6 +12,7 @@ on_each_neovim!(
     a_turn_that_ends_without_focus_has_the_terminal_notify,
     a_folder_is_taken_in_and_a_held_hook_is_reviewed,
     a_project_is_trusted_and_rules_are_imported,
+    a_retry_and_a_prompt_that_was_left_waiting_are_told,
 );
 
 /// Has each decision lead back to the user's own window.
@@ -181,4 +182,16 @@ fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
     neovim.no_longer_sees("working");
     neovim.types(":Countersign continue\n");
     neovim.sees("--resume");
+}
+
+fn a_retry_and_a_prompt_that_was_left_waiting_are_told(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    world.model.script([Reply::error(529), say("Never said.").held()]);
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.run("ask go");
+    editor.is_told("The model service");
+    editor.run("ask and then this");
+    editor.sees("turn 1 · waiting");
+    editor.run("interrupt");
+    editor.is_told("The waiting prompt will go with your next one.");
 }

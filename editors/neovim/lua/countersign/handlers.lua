@@ -13,6 +13,7 @@ require('countersign.attention')
 local M = {}
 
 local LEVELS = { 'error', 'warning', 'info' }
+local WINBAR_DETAIL_BYTES = 30
 
 ---@param query countersign.DiagnosticsQuery
 ---@return countersign.EditorDiagnostic[]
@@ -86,12 +87,20 @@ status.on('Approval', function(approval)
   messages.tell('info', ('%s asks: %s  (:Countersign review)'):format(approval.asker, request))
 end)
 
+local was_detail_long = false
+
 -- Between turns, a detail is the progress of a large undo or landing.
+-- In a turn, one that is too long for the winbar is told, such as why the agent retries. Its updates are not.
 status.on('Status', function()
   local conversation = status.conversation()
-  if conversation and conversation.detail and not status.is_in_turn(conversation) then
-    messages.progress('Countersign: ' .. text.one_line(conversation.detail))
+  local detail = conversation and conversation.detail
+  local is_long = detail ~= nil and #detail > WINBAR_DETAIL_BYTES
+  if detail and not status.is_in_turn(conversation) then
+    messages.progress('Countersign: ' .. text.one_line(detail))
+  elseif detail and is_long and not was_detail_long then
+    messages.tell('info', text.one_line(detail))
   end
+  was_detail_long = is_long
 end)
 
 ---@param conversation countersign.Conversation

@@ -351,6 +351,21 @@ local function follow_terminal()
   end
 end
 
+--- A prompt that is marked as waiting looks as if it will go by itself.
+---@param conversation countersign.Conversation
+local function mention_unsent(conversation)
+  local is_cut_short = conversation.outcome ~= 'completed'
+  if not (is_cut_short and shown and shown.conversation == conversation.id) then
+    return
+  end
+  draw(shown)
+  for _, entry in ipairs(shown.page.entries) do
+    if entry.item.delivery == 'waiting' then
+      return messages.tell('info', 'The waiting prompt will go with your next one.')
+    end
+  end
+end
+
 local group = api.nvim_create_augroup('countersign.transcript', {})
 api.nvim_create_autocmd(
   'QuitPre',
@@ -362,6 +377,7 @@ api.nvim_create_autocmd(
   { group = group, callback = vim.schedule_wrap(follow_terminal) }
 )
 status.on('Status', update)
+status.on('TurnEnd', mention_unsent)
 
 ---@return integer
 local function create_buffer()
