@@ -8,6 +8,7 @@ on_each_neovim!(
     the_keys_that_stop_and_send_stay_in_a_narrow_winbar,
     the_transcript_and_a_request_follow_the_size_of_the_terminal,
     a_diff_wraps_only_if_its_change_is_beyond_the_edge,
+    a_narrow_review_still_hints_at_always_allow,
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
@@ -63,4 +64,14 @@ fn a_diff_wraps_only_if_its_change_is_beyond_the_edge(world: &World, nvim: &Path
     terminal.decides("\\A");
     terminal.sees_twice("1 Second word");
     assert_has!(terminal.sees("worse."), "better.", "Proposed");
+}
+
+fn a_narrow_review_still_hints_at_always_allow(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    world.model.script([read(NOTES), edit(NOTES, "line 2\n", "LINE 2\n")]);
+    let terminal = Terminal::neovim(world, (80, 24), nvim, NOTES);
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("1 waiting");
+    terminal.types(":Countersign review\n");
+    assert_has!(terminal.sees("Proposed"), "<M-y> yes", "\\m more", "g? keys");
 }

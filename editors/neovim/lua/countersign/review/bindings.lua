@@ -35,7 +35,13 @@ local HUNKS = {
 
 ---@type countersign.Binding[]
 local AROUND = {
-  { 'actions', 'Other decisions, such as "Always allow"', review.choose_action, hint = 'more' },
+  {
+    'actions',
+    'Other decisions, such as "Always allow"',
+    review.choose_action,
+    hint = 'more',
+    stays = true,
+  },
   { 'next_approval', 'Go to the next approval', bind(review.move, 1), hint = 'next' },
   { 'previous_approval', 'Go to the previous approval', bind(review.move, -1) },
   { 'next_file', 'Go to the next file', bind(review.move, 1, true) },
