@@ -13,6 +13,7 @@ on_each_neovim!(
     a_folder_is_taken_in_and_a_held_hook_is_reviewed,
     a_project_is_trusted_and_rules_are_imported,
     a_retry_and_a_prompt_that_was_left_waiting_are_told,
+    an_offer_that_the_next_request_replaced_comes_back_after_the_turn,
 );
 
 /// Has each decision lead back to the user's own window.
@@ -194,4 +195,20 @@ fn a_retry_and_a_prompt_that_was_left_waiting_are_told(world: &World, nvim: &Pat
     editor.sees("turn 1 · waiting");
     editor.run("interrupt");
     editor.is_told("The waiting prompt will go with your next one.");
+}
+
+fn an_offer_that_the_next_request_replaced_comes_back_after_the_turn(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    world.model.script([bash("mkdir ~/outside"), bash("touch next"), say("That is all.").held()]);
+    let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("1 waiting");
+    terminal.types(":Countersign review\n");
+    terminal.sees("│ mkdir");
+    terminal.decides("\\A");
+    terminal.sees("│ touch next");
+    terminal.decides("\\A");
+    terminal.sees("Decided: Run touch next");
+    world.model.release();
+    terminal.sees("palette: Run outside the sandbox");
 }

@@ -112,6 +112,7 @@ status.on('TurnEnd', function(conversation)
   then
     messages.tell('info', conversation.agent .. ' has finished.  (:Countersign transcript)')
   end
+  messages.repeat_offer(conversation.id)
 end)
 
 return M

@@ -32,6 +32,10 @@ M.history = {}
 ---@type countersign.OfferedAction[]
 M.offers = {}
 
+--- The latest warning that came with offers, and its entry in the history.
+---@type { notice: countersign.Notice, row: countersign.Row }?
+local offering
+
 local toast ---@type integer?
 
 --- The offers in the toast that a later message must not replace.
@@ -175,6 +179,21 @@ function M.notice(notice)
     message = ('%s\nIn the :Countersign palette: %s'):format(message, table.concat(titles, ', '))
   end
   M.tell(notice.level, message)
+  if #notice.actions > 0 then
+    offering = notice.level ~= 'info' and { notice = notice, row = M.history[1] } or nil
+  end
+end
+
+--- Tells a conversation's warning with offers once more, if later messages have taken its place.
+--- In a turn, the next request can replace it before anybody has read it.
+---@param conversation string
+function M.repeat_offer(conversation)
+  if not (offering and offering.notice.conversation == conversation) then
+    return
+  elseif M.offers == offering.notice.actions and M.history[1] ~= offering.row then
+    M.notice(offering.notice)
+  end
+  offering = nil
 end
 
 return M
