@@ -9,6 +9,7 @@ on_each_neovim!(
     the_transcript_and_a_request_follow_the_size_of_the_terminal,
     a_diff_wraps_only_if_its_change_is_beyond_the_edge,
     a_narrow_review_still_hints_at_always_allow,
+    a_preview_scrolls_to_its_new_lines,
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
@@ -74,4 +75,15 @@ fn a_narrow_review_still_hints_at_always_allow(world: &World, nvim: &Path) {
     terminal.sees("1 waiting");
     terminal.types(":Countersign review\n");
     assert_has!(terminal.sees("Proposed"), "<M-y> yes", "\\m more", "g? keys");
+}
+
+fn a_preview_scrolls_to_its_new_lines(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    world.model.script([read(NOTES), edit(NOTES, "line 21\n", "LINE 21\n")]);
+    let terminal = Terminal::neovim(world, (80, 24), nvim, NOTES);
+    terminal.types(":lua require('countersign').setup({ open_transcript = false })\n");
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("claude asks");
+    terminal.types(":Countersign preview\n");
+    assert_has!(terminal.sees("1/1 undecided"), "LINE 21");
 }

@@ -117,7 +117,8 @@ end
 function Inline:go_to(hunk)
   if hunk and self:is_current() then
     vim.fn.cursor(hunk.current.start + 1, 1)
-    vim.cmd('normal! zv')
+    -- The new lines are virtual, and Neovim would leave them below the window's edge.
+    vim.cmd('normal! zvzz')
     if hunk.current['end'] == 0 then
       -- Lines above the first one are hidden until the window scrolls to them.
       vim.fn.winrestview({ topline = 1, topfill = hunk.proposed['end'] })
