@@ -10,6 +10,7 @@ on_each_neovim!(
     a_diff_wraps_only_if_its_change_is_beyond_the_edge,
     a_narrow_review_still_hints_at_always_allow,
     a_preview_scrolls_to_its_new_lines,
+    a_float_has_room_for_lines_that_only_just_wrap,
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
@@ -86,4 +87,16 @@ fn a_preview_scrolls_to_its_new_lines(world: &World, nvim: &Path) {
     terminal.sees("claude asks");
     terminal.types(":Countersign preview\n");
     assert_has!(terminal.sees("1/1 undecided"), "LINE 21");
+}
+
+fn a_float_has_room_for_lines_that_only_just_wrap(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    // Each of these is as wide as the float, and so one column wider than its text.
+    let full = format!("touch {}\n", "x".repeat(84));
+    world.model.script([bash(&format!("{}touch last", full.repeat(4)))]);
+    let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("1 waiting");
+    terminal.types(":Countersign review\n");
+    assert_has!(terminal.sees("asks to run a command"), "│ touch last  ", "│ In /");
 }

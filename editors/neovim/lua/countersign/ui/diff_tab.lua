@@ -74,10 +74,10 @@ function DiffTab.open(left, right, bindings)
   local after =
     api.nvim_open_win(right, true, { split = stacked and 'below' or 'right', win = before })
   scratch.set_options(top, scratch.PROSE)
+  scratch.set_options(top, scratch.MARGIN)
   scratch.set_options(top, {
     winfixheight = true,
-    winhighlight = 'WinBar:Normal,WinBarNC:Normal',
-    statuscolumn = ' ',
+    winhighlight = 'WinBar:Normal,WinBarNC:Normal,FoldColumn:Normal',
     statusline = '%#WinSeparator#%=',
     fillchars = 'eob: ,stl:─,stlnc:─',
   })

@@ -92,7 +92,8 @@ function M.open(buffer, title, bindings)
   })
   vim.w[window].countersign_float = true
   scratch.set_options(window, scratch.PROSE)
-  scratch.set_options(window, { winbar = '', statuscolumn = ' ' })
+  scratch.set_options(window, scratch.MARGIN)
+  scratch.set_options(window, { winbar = '', winhighlight = 'FoldColumn:NormalFloat' })
   keys.map(buffer, bindings)
   M.fit(window, title, bindings)
   api.nvim_create_autocmd('WinEnter', {

@@ -151,4 +151,7 @@ M.PROSE = {
   fillchars = 'eob: ,fold: ',
 }
 
+--- A margin of one column. That of 'statuscolumn' has no width until it is drawn, so text would measure too short.
+M.MARGIN = { foldcolumn = '1', foldmethod = 'manual' }
+
 return M
