@@ -11,6 +11,7 @@ on_each_neovim!(
     a_narrow_review_still_hints_at_always_allow,
     a_preview_scrolls_to_its_new_lines,
     a_float_has_room_for_lines_that_only_just_wrap,
+    the_users_splits_share_the_room_that_the_transcript_leaves,
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
@@ -99,4 +100,13 @@ fn a_float_has_room_for_lines_that_only_just_wrap(world: &World, nvim: &Path) {
     terminal.sees("1 waiting");
     terminal.types(":Countersign review\n");
     assert_has!(terminal.sees("asks to run a command"), "│ touch last  ", "│ In /");
+}
+
+fn the_users_splits_share_the_room_that_the_transcript_leaves(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.keys(":vsplit<CR>");
+    editor.run("ask go");
+    editor.finish_turn(1);
+    assert_eq!(editor.lua("vim.tbl_map(vim.fn.winwidth, { 1, 2, 3 })"), json!([47, 47, 64]));
 }

@@ -32,6 +32,10 @@ local function hold(window, place)
     window,
     { winfixwidth = place.width ~= nil, winfixheight = place.height ~= nil }
   )
+  -- A split with a size takes all of its room from the next window, whatever 'equalalways' says.
+  if vim.o.equalalways then
+    vim.cmd(place.width and 'horizontal wincmd =' or 'vertical wincmd =')
+  end
 end
 
 ---@param buffer integer
