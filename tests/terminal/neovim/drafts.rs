@@ -13,6 +13,7 @@ on_each_neovim!(
     a_prompt_takes_the_comments_and_the_typing_of_a_draft_along,
     a_draft_waits_after_quitting_with_its_comments_and_the_last_typing,
     closing_a_result_goes_back_to_the_same_file_of_the_list,
+    a_page_closes_back_to_the_list_where_the_quick_keys_open_a_file,
 );
 
 const FILES: [&str; 5] = ["a.txt", "b.txt", "c.txt", "d.txt", "e.txt"];
@@ -272,4 +273,18 @@ fn closing_a_result_goes_back_to_the_same_file_of_the_list(world: &World, nvim: 
     editor.keys("q");
     editor.sees("A 0.txt");
     editor.wait("vim.fn.getline('.'):find('A b.txt')");
+}
+
+fn a_page_closes_back_to_the_list_where_the_quick_keys_open_a_file(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    world.commit();
+    let editor = with_draft(world, nvim, "echo a > a.txt; git add -A; git commit -qm 'Add a'");
+    editor.keys("\\g");
+    editor.sees("+++ b/a.txt");
+    editor.keys("q");
+    assert_has!(editor.sees("has finished a draft"), "--- notes.txt");
+    assert_lacks!(editor.lua("T.buffer_names()"), "commits-");
+    editor.keys("<M-y>");
+    editor.sees("draft file 1 of 1");
+    assert!(!world.exists("a.txt"));
 }

@@ -9,6 +9,7 @@ local program = require('countersign.program')
 local server = require('countersign.server')
 local status = require('countersign.status')
 local views = require('countersign.review.views')
+local visit = require('countersign.ui.visit')
 
 local M = {}
 
@@ -78,8 +79,15 @@ end
 
 ---@async
 ---@param show countersign.Show
-function M.open_document(show)
-  M.open_written(server.command('countersign.show', show))
+---@param afterwards? async fun() Runs when the user closes the page.
+function M.open_document(show, afterwards)
+  local document = server.command('countersign.show', show)
+  local offer_way_back = visit.begin()
+  M.open_written(document)
+  -- The config is a file to edit, where the key that closes records a macro.
+  if show.what ~= 'config' then
+    offer_way_back(afterwards)
+  end
 end
 
 --- Opens a document that the server has just written. It may hold the model's text.

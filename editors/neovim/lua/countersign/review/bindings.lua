@@ -78,6 +78,8 @@ M.plan = join(QUICK, WHOLE, {
 }, AROUND)
 M.draft = join({
   { 'open', 'Review this file', review.open_draft_file, hint = 'review' },
+  { 'yes', 'Review this file', review.open_draft_file },
+  { 'no', 'Review this file', review.open_draft_file },
   { 'approve', 'Land all that is not rejected', review.approve, hint = 'land' },
   { 'reject', 'Discard the draft', review.reject, hint = 'discard' },
   { 'accept_hunk', 'Accept this file', bind(review.decide_hunk, true) },

@@ -124,9 +124,9 @@ end
 
 ---@async
 function M.show_commits()
-  local conversation = M.find().conversation
+  local conversation, back = M.find().conversation, back_to_list()
   float.leave()
-  setup.open_document({ what = 'commits', conversation = conversation })
+  setup.open_document({ what = 'commits', conversation = conversation }, back and back[3])
 end
 
 --- Opens a shell inside the draft, in a tab of its own.
