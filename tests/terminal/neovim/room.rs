@@ -92,14 +92,14 @@ fn a_preview_scrolls_to_its_new_lines(world: &World, nvim: &Path) {
 
 fn a_float_has_room_for_lines_that_only_just_wrap(world: &World, nvim: &Path) {
     world.write(NOTES, "");
-    // Each of these is as wide as the float, and so one column wider than its text.
-    let full = format!("touch {}\n", "x".repeat(84));
-    world.model.script([bash(&format!("{}touch last", full.repeat(4)))]);
+    world.configure("default_mode = \"draft\"");
+    world.model.script([bash("touch made")]);
     let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
     terminal.types(":Countersign ask go\n");
     terminal.sees("1 waiting");
-    terminal.types(":Countersign review\n");
-    assert_has!(terminal.sees("asks to run a command"), "│ touch last  ", "│ In /");
+    // Each row of zeros is as wide as the float, and so one column wider than its text.
+    terminal.types(":Countersign run printf '%090d\\n' 0 0 0; echo the $((6 * 7))nd line\n");
+    assert_has!(terminal.sees("Exit status 0"), "the 42nd line");
 }
 
 fn the_users_splits_share_the_room_that_the_transcript_leaves(world: &World, nvim: &Path) {
