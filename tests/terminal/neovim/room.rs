@@ -67,6 +67,9 @@ fn a_diff_wraps_only_if_its_change_is_beyond_the_edge(world: &World, nvim: &Path
     terminal.decides("\\A");
     terminal.sees_twice("1 Second word");
     assert_has!(terminal.sees("worse."), "better.", "Proposed");
+
+    let cut = "require('countersign.text').cut('日本\\0語', 6)";
+    assert_eq!(Neovim::start(world, nvim, &[]).string(cut), "日本 ");
 }
 
 fn a_narrow_review_still_hints_at_always_allow(world: &World, nvim: &Path) {

@@ -77,7 +77,8 @@ end
 ---@param width integer
 ---@return string
 function M.cut(line, width)
-  local start = vim.fn.strcharpart(line, 0, math.max(width, 0))
+  -- Vim's functions take a string with a NUL for a blob, and refuse it.
+  local start = vim.fn.strcharpart((line:gsub('%z', ' ')), 0, math.max(width, 0))
   while start ~= '' and vim.fn.strdisplaywidth(start) > width do
     start = vim.fn.strcharpart(start, 0, vim.fn.strchars(start) - 1)
   end

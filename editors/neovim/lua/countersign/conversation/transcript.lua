@@ -359,10 +359,11 @@ local function mention_unsent(conversation)
     return
   end
   draw(shown)
-  for _, entry in ipairs(shown.page.entries) do
-    if entry.item.delivery == 'waiting' then
-      return messages.tell('info', 'The waiting prompt will go with your next one.')
-    end
+  local is_left = vim.iter(shown.page.entries):any(function(entry)
+    return entry.item.delivery == 'waiting'
+  end)
+  if is_left then
+    messages.tell('info', 'The waiting prompt will go with your next one.')
   end
 end
 
