@@ -9,6 +9,7 @@ on_each_neovim!(
     folds_stay_with_items_that_come_and_change_in_any_order,
     the_transcript_fills_its_window_after_a_rewind,
     an_amendment_and_a_reason_stay_out_of_the_fold,
+    the_top_of_a_long_conversation_says_that_there_is_more,
 );
 
 fn output_that_comes_while_the_user_types_is_folded(world: &World, nvim: &Path) {
@@ -83,4 +84,19 @@ fn an_amendment_and_a_reason_stay_out_of_the_fold(world: &World, nvim: &Path) {
     let screen = terminal.no_longer_sees("is working");
     assert_has!(screen, "by the user, with changes", "rejected by the user: One is enough");
     assert_eq!(screen.matches(" by the ").count(), 2, "{screen}");
+}
+
+fn the_top_of_a_long_conversation_says_that_there_is_more(world: &World, nvim: &Path) {
+    world.write(NOTES, "");
+    let notes = (0..110).map(|note| think(&format!("Note {note}.")).and(say("And so on.")));
+    world.model.script([notes.fold(say("The start."), Reply::and).and(say("The end."))]);
+    let terminal = Terminal::neovim(world, (130, 30), nvim, NOTES);
+    terminal.types(":lua require('countersign').setup({ open_transcript = false })\n");
+    terminal.types(":Countersign ask go\n");
+    terminal.sees("claude has finished");
+    terminal.types(":Countersign transcript\n");
+    terminal.sees("The end.");
+    terminal.types("gg");
+    assert_lacks!(terminal.sees("\\o loads older messages."), "The start.");
+    terminal.retries("\\ogg", "The start.");
 }

@@ -145,6 +145,14 @@ local function load_older()
   end
 end
 
+--- The top of a long conversation's latest page looks like its start.
+local function mention_older()
+  local key = shown and shown.more and vim.fn.line('.') == 1 and keys.label('older')
+  if key then
+    messages.progress(key .. ' loads older messages.')
+  end
+end
+
 --- The turn under the cursor. A notice may have the number of one that was rewound, so its prompt decides.
 ---@return countersign.Fork
 local function turn_here()
@@ -386,6 +394,7 @@ local function create_buffer()
   shown = { page = Page.new(buffer), queued = {} }
   vim.bo[buffer].filetype = 'markdown'
   keys.map(buffer, BINDINGS)
+  scratch.on(buffer, 'CursorMoved', mention_older)
   scratch.on(buffer, 'BufUnload', function()
     shown = nil
   end)
