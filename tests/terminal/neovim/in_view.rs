@@ -7,6 +7,7 @@ use crate::support::*;
 on_each_neovim!(
     attached_lines_are_sent_as_they_were_selected,
     an_export_is_saved_where_the_user_chooses_and_outlives_its_conversation,
+    a_review_names_its_conversation_if_that_is_not_in_view,
 );
 
 fn attached_lines_are_sent_as_they_were_selected(world: &World, nvim: &Path) {
@@ -123,4 +124,16 @@ fn the_demo_offers_no_rule_and_the_next_prompt_goes_to_the_real_agent() {
     terminal.types(":Countersign export\n");
     terminal.sees("chooses where");
     terminal.keep_screen("export");
+}
+
+fn a_review_names_its_conversation_if_that_is_not_in_view(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.propose([read(NOTES), edit(NOTES, "line 2\n", "LINE 2\n"), bash("touch made")]);
+    editor.review();
+    assert_lacks!(editor.sees("Proposed"), "From another");
+    editor.run("new");
+    editor.sees("From another conversation: go");
+    editor.keys("\\A");
+    assert_has!(editor.sees("asks to run a command"), "From another conversation: go");
 }

@@ -79,11 +79,8 @@ status.on('Approval', function(approval)
   local others = #status.requests() - 1
   local more = others > 0 and (', and %d more'):format(others) or ''
   local request = text.one_line(approval.title) .. more
-  for _, other in ipairs(status.current.conversations) do
-    if other.id == approval.conversation and other.id ~= status.current.current then
-      request = ('%s, for "%s"'):format(request, other.title)
-    end
-  end
+  local other = status.other_title(approval)
+  request = other and ('%s, for "%s"'):format(request, other) or request
   messages.tell('info', ('%s asks: %s  (:Countersign review)'):format(approval.asker, request))
 end)
 

@@ -60,6 +60,16 @@ function M.draft_of(approval)
   return approval.edit and approval.edit.draft
 end
 
+--- The title of an approval's conversation, unless that is the one in view.
+---@param approval countersign.Approval
+---@return string?
+function M.other_title(approval)
+  local other = vim.iter(M.current.conversations):find(function(conversation)
+    return conversation.id == approval.conversation and conversation.id ~= M.current.current
+  end)
+  return other and other.title
+end
+
 ---@param approval? countersign.Approval
 ---@return boolean
 function M.is_pending(approval)

@@ -1,6 +1,7 @@
 -- The hunks, conflicts and comments of a review, as extmarks that follow typing.
 
 local keys = require('countersign.ui.keys')
+local status = require('countersign.status')
 local text = require('countersign.text')
 
 local api = vim.api
@@ -120,6 +121,14 @@ function M.summary(hunks)
   end
   parts[#parts + 1] = #parts > 0 and counts.undecided and counts.undecided .. ' left' or nil
   return text.count(#hunks, 'hunk') .. (#parts > 0 and ': ' .. table.concat(parts, ', ') or '')
+end
+
+--- Says whose request this is, where the transcript on screen is another conversation's.
+---@param approval countersign.Approval
+---@return countersign.Row?
+function M.origin(approval)
+  local title = status.other_title(approval)
+  return title and { ('From another conversation: %s'):format(text.one_line(title)), 'Info' }
 end
 
 return M

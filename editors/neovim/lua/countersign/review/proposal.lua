@@ -91,6 +91,7 @@ function Proposal:describe()
     local names = summary.conflict and { 'reject' } or { 'approve', 'reject' }
     rows[2] = { 'The last file to decide: ' .. marks.offers(names, approval.actions), 'Info' }
   end
+  rows[#rows + 1] = marks.origin(approval)
   if summary.unsaved and not summary.conflict and not self.void then
     rows[#rows + 1] = { 'The file has unsaved changes. They are on both sides.', 'Warning' }
   end

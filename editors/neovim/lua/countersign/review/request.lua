@@ -49,6 +49,7 @@ local function rows_of(approval)
   if approval.kind == 'tool' or approval.kind == 'draft' then
     rows[1] = { approval.title, 'Title' }
   end
+  rows[#rows + 1] = marks.origin(approval)
   for _, warning in ipairs(approval.warnings) do
     rows[#rows + 1] = { '! ' .. text.one_line(warning), 'Warning' }
   end
