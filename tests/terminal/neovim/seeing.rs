@@ -14,6 +14,7 @@ on_each_neovim!(
     a_project_is_trusted_and_rules_are_imported,
     a_retry_and_a_prompt_that_was_left_waiting_are_told,
     an_offer_that_the_next_request_replaced_comes_back_after_the_turn,
+    a_file_that_the_model_names_or_links_to_opens,
 );
 
 /// Has each decision lead back to the user's own window.
@@ -211,4 +212,17 @@ fn an_offer_that_the_next_request_replaced_comes_back_after_the_turn(world: &Wor
     terminal.sees("Decided: Run touch next");
     world.model.release();
     terminal.sees("palette: Run outside the sandbox");
+}
+
+fn a_file_that_the_model_names_or_links_to_opens(world: &World, nvim: &Path) {
+    world.write("docs/guide.md", lines(&[]));
+    world.write(NOTES, "");
+    world.model.script([say("See [guide.md:4](docs/guide.md#L4), and **`notes.txt`**.")]);
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.run("ask go");
+    editor.sees("notes.txt");
+    editor.keys("<C-w>l?guide<CR><CR>");
+    editor.wait("vim.fn.expand('%:.') == 'docs/guide.md' and vim.fn.line('.') == 4");
+    editor.keys("<C-w>l/notes<CR><CR>");
+    editor.wait("vim.fn.expand('%:.') == 'notes.txt'");
 }

@@ -203,9 +203,16 @@ local function show_output()
 end
 
 --- Opens the `path:line` under the cursor, if that is a file of the workspace.
+---@param is_prose boolean In the model's text a path needs no line. On a call, the key has another job.
 ---@return boolean
-local function follow_link()
-  local name, line = vim.fn.expand('<cWORD>'):match('([^%s`\'"(<%[:]+):(%d+)')
+local function follow_link(is_prose)
+  local word = vim.fn.expand('<cWORD>')
+  local name, line = word:match('([^%s`\'"(<%[:]+):(%d+)')
+  if is_prose then
+    -- A Markdown link's label may be only the end of its path.
+    local target, anchor = word:match('%]%(([^)#:]+)#?L?:?(%d*)')
+    name, line = target or name or word:match('[%w_./-]*[%w_]'), target and anchor or line
+  end
   local conversation = status.conversation()
   if not (name and conversation) or vim.fn.foldclosed('.') ~= -1 then
     return false
@@ -214,7 +221,8 @@ local function follow_link()
     or vim.fs.joinpath(vim.uri_to_fname(conversation.root), name)
   local is_link = vim.fn.filereadable(path) == 1 and workspace.root_of(path) ~= nil
   if is_link then
-    require('countersign.files').open(vim.uri_from_fname(path), math.max(tonumber(line) - 1, 0))
+    local number = tonumber(line)
+    require('countersign.files').open(vim.uri_from_fname(path), number and math.max(number - 1, 0))
   end
   return is_link
 end
@@ -224,7 +232,7 @@ end
 local function open_item()
   local entry = shown and shown.page:at(vim.fn.line('.'))
   local tool = entry and entry.item.tool
-  if not (shown and entry) or follow_link() then
+  if not (shown and entry) or follow_link(entry.item.kind == 'text') then
     return
   elseif entry.item.kind == 'prompt' then
     require('countersign.conversation.rewind').offer(turn_here(), true)
