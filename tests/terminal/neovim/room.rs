@@ -95,14 +95,11 @@ fn a_preview_scrolls_to_its_new_lines(world: &World, nvim: &Path) {
 
 fn a_float_has_room_for_lines_that_only_just_wrap(world: &World, nvim: &Path) {
     world.write(NOTES, "");
-    world.configure("default_mode = \"draft\"");
-    world.model.script([bash("touch made")]);
     let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
-    terminal.sees("1 waiting");
-    // Each row of zeros is as wide as the float, and so one column wider than its text.
-    terminal.types(":Countersign run printf '%090d\\n' 0 0 0; echo the $((6 * 7))nd line\n");
-    assert_has!(terminal.sees("Exit status 0"), "the 42nd line");
+    // The row of zeros is as wide as the float, and so one column wider than its text.
+    let rows = "{ { ('0'):rep(90) }, { 'Line ' .. 6 * 7 } }";
+    terminal.types(&format!(":lua require('countersign.ui.float').show('Text', {rows})\n"));
+    assert_has!(terminal.sees("q close"), "Line 42");
 }
 
 fn the_users_splits_share_the_room_that_the_transcript_leaves(world: &World, nvim: &Path) {
