@@ -41,6 +41,20 @@ fn everything_ends_when_the_server_is_killed(world: World) {
 }
 
 #[test]
+fn an_approval_that_is_pending_at_the_end_costs_no_request_to_the_model() {
+    let ends: [fn(Client); 3] = [|it| drop(it), |it| it.hang_up(), |it| it.kill()];
+    for end in ends {
+        let world = World::new();
+        let mut editor = world.editor();
+        editor.asks("command", bash("touch made"));
+        let (everything, requests) = (process::below(editor.pid()), world.model.requests().len());
+        end(editor);
+        process::wait_until_ended(&everything);
+        assert_eq!(world.model.requests().len(), requests);
+    }
+}
+
+#[test]
 fn everything_ends_with_the_sandbox_off_too() {
     let world = World::new();
     world.configure("sandbox = \"off\"");

@@ -32,6 +32,7 @@ pub(crate) fn serve(control: &UnixStream) -> io::Result<()> {
         if job.brings_stdio {
             adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
         }
+        let _input = (job.holds_input && !fds.is_empty()).then(|| fds.remove(0));
         let tap = if job.is_watched { fds.pop() } else { None };
         keep(control, job, [fds.pop(), tap]).await
     })?

@@ -51,6 +51,8 @@ pub(crate) struct Job {
     pub restrictions: Restrictions,
     /// The standard streams come with it, ahead of [`Launch::extra_fd`].
     pub brings_stdio: bool,
+    /// In their place, the writing end of its input comes with it. See [`Launch::start_piped`].
+    pub holds_input: bool,
     /// A tap comes with it, last.
     pub is_watched: bool,
 }
@@ -106,6 +108,14 @@ impl Launch {
         Running::new(Some(keeper), control)
     }
 
+    /// The keeper holds the program's input open too. An agent would take its end for a denial, and go on with its turn.
+    pub fn start_piped(mut self) -> io::Result<Running> {
+        let (keeper, control) =
+            self.wrapping.start_keeper([(); 3].map(|()| Stdio::piped()), spawn_async)?;
+        self.hand_over(&control, None, keeper.stdin.as_ref().map(AsFd::as_fd));
+        Running::new(Some(keeper), control)
+    }
+
     /// `spawn` chooses between a blocking child and an asynchronous one.
     pub fn start_with<Child>(
         mut self,
@@ -113,7 +123,7 @@ impl Launch {
         spawn: impl FnOnce(Command) -> io::Result<Child>,
     ) -> io::Result<(Child, UnixStream)> {
         let (child, control) = self.wrapping.start_keeper(stdio, spawn)?;
-        self.hand_over(&control, None);
+        self.hand_over(&control, None, None);
         Ok((child, control))
     }
 
@@ -127,11 +137,16 @@ impl Launch {
     /// Runs in the sandbox of `idle`, in place of its own.
     pub fn start_in(self, idle: IdleKeeper, stdio: &[OwnedFd; 3]) -> io::Result<Running> {
         let wrapping = Wrapping { tap: self.wrapping.tap, ..idle.wrapping };
-        Self { wrapping, ..self }.hand_over(&idle.control, Some(stdio));
+        Self { wrapping, ..self }.hand_over(&idle.control, Some(stdio), None);
         Running::new(idle.keeper, idle.control)
     }
 
-    fn hand_over(self, control: &UnixStream, stdio: Option<&[OwnedFd; 3]>) {
+    fn hand_over(
+        self,
+        control: &UnixStream,
+        stdio: Option<&[OwnedFd; 3]>,
+        input: Option<BorrowedFd>,
+    ) {
         let job = Job {
             argv: self.wrapping.around_program.into_iter().chain(self.argv).collect(),
             env: self.env,
@@ -139,10 +154,12 @@ impl Launch {
             may_linger: self.may_linger,
             restrictions: self.wrapping.restrictions,
             brings_stdio: stdio.is_some(),
+            holds_input: input.is_some(),
             is_watched: self.wrapping.tap.is_some(),
         };
         let tap = self.wrapping.tap.as_ref().map(|tap| &*tap.socket);
         let fds = stdio.into_iter().flatten().chain(&self.extra_fd).chain(tap).map(AsFd::as_fd);
+        let fds = input.into_iter().chain(fds);
         // A sandbox that fails to start says why on standard error, which helps more than a broken pipe.
         if let Err(error) = channel::send(control, &job, &fds.collect::<Vec<_>>()) {
             tracing::debug!(%error, "the keeper did not take its job");

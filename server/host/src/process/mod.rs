@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use capture::{Output, RunError, run};
@@ -48,7 +48,7 @@ pub struct Kept {
 
 /// Must be called inside a Tokio runtime.
 pub fn spawn(spec: Spec) -> io::Result<Kept> {
-    let mut running = Launch::from(spec).start([Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
+    let mut running = Launch::from(spec).start_piped()?;
     let child = running.keeper.as_mut().ok_or_else(|| io::Error::other("it has no keeper"))?;
     let keeper = child.id();
     kept().extend(keeper);

@@ -18,7 +18,7 @@ const AMPLE: Duration = Duration::from_secs(60);
 async fn streams_environment_and_exit_code_pass_through() {
     let world = World::new(Setting::BUBBLEWRAP);
     let mut kept = world.spawn(
-        "cat; env | cut -d= -f1 | LC_ALL=C sort | xargs; ls /proc/$$/fd; echo err >&2; exit 7",
+        "head -n 1; env | cut -d= -f1 | LC_ALL=C sort | xargs; ls /proc/$$/fd; echo err >&2; exit 7",
         None,
     );
     kept.stdin.take().unwrap().write_all(b"in\n").await.unwrap();
@@ -38,7 +38,7 @@ async fn an_agent_that_dies_passes_its_signal_on_and_takes_its_detached_children
             Some(confinement),
         );
         world.until_held("child").await;
-        drop(kept.stdin.take());
+        kept.stdin.take().unwrap().write_all(b"\n").await.unwrap();
         assert_eq!(kept.wait().await.unwrap().signal(), Some(libc::SIGKILL));
         assert!(!is_held(&world.workspace, "child"));
     }
