@@ -494,6 +494,23 @@ fn a_bubblewrap_without_overlays_gets_a_copy_at_the_same_path() {
 }
 
 #[test]
+fn the_users_command_in_a_draft_is_tried_again_if_its_sandbox_gives_up() {
+    let world = World::new();
+    let (real, failures) = (tools::system("bwrap"), world.bin.join("failures"));
+    let flaky = format!(
+        r#"case "$*" in *--internal-keeper) /bin/rmdir {failures:?}/1 || /bin/rmdir {failures:?}/2;; *) false;; esac 2> /dev/null && exit 1
+           exec {real:?} "$@""#
+    );
+    world.write_program(world.bin.join("bwrap"), &flaky);
+    let mut editor = world.editor();
+    draft(&mut editor, [write("a.txt", "a\n")]);
+    world.shell(&format!("mkdir -p {failures:?}/1 {failures:?}/2"));
+    let ran = editor.command::<CommandResult>(RUN_IN_DRAFT, "cat a.txt");
+    assert_eq!((ran.status, &*ran.output), (0, "a\n"));
+    assert!(!failures.join("2").exists());
+}
+
+#[test]
 fn a_turn_that_is_interrupted_before_its_draft_is_ready_does_not_hold_up_the_next() {
     let world = World::new();
     world.configure("draft_backend = \"copy\"");

@@ -25,6 +25,9 @@ use crate::process::launch::{IdleKeeper, Launch};
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
 use crate::sandbox::Enclosure;
 
+/// Bubblewrap gives up if a socket that it was to hide has just been removed, so a sandbox that fails is tried again.
+pub(super) const RETRIES: usize = 3;
+
 const NO_GRANT: &str =
     "this command was not run, because it has no approval, or its approval was already used";
 
@@ -129,9 +132,10 @@ async fn run_granted(
     let ran = async {
         let standby = shared.standby.take(grant, &request.env).await;
         let (mut child, mut report, mut cwd_record) = attempt(standby).await?;
-        // Bubblewrap gives up if a socket that it was to hide has just been removed.
-        if child.never_began() {
-            (child, report, cwd_record) = attempt(None).await?;
+        for _ in 0..RETRIES {
+            if child.never_began() {
+                (child, report, cwd_record) = attempt(None).await?;
+            }
         }
         if child.never_began() {
             return Err(io::Error::other(child.complaint().await));

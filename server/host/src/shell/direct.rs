@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use super::connection::{exit_code, prepare};
+use super::connection::{RETRIES, exit_code, prepare};
 use super::environment::overlay;
 use super::grants::Granted;
 use super::wrapper::Request;
@@ -39,17 +39,24 @@ impl Broker {
         env: Vec<(OsString, OsString)>,
         output_bytes: usize,
     ) -> Result<Ran, GrantError> {
-        let (launch, (reader, writer)) =
-            (self.launch(&self.grant(command, confinement)?, cwd, env).await?, io::pipe()?);
-        let mut running =
-            launch.start([Stdio::null(), writer.try_clone()?.into(), writer.into()])?;
-        let mut reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
-        let (mut output, mut is_cut, mut chunk) = (VecDeque::new(), false, vec![0; 8192]);
-        while let length @ 1.. = reader.read(&mut chunk).await? {
-            output.extend(&chunk[..length]);
-            is_cut |= output.drain(..output.len().saturating_sub(output_bytes)).count() > 0;
+        let (granted, mut retries) =
+            (redeem(&self.grant(command, confinement)?, &self.shared)?, 0..RETRIES);
+        loop {
+            let (launch, (reader, writer)) =
+                (self.launch(&granted, &cwd, &env).await?, io::pipe()?);
+            let mut running =
+                launch.start([Stdio::null(), writer.try_clone()?.into(), writer.into()])?;
+            let mut reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
+            let (mut output, mut is_cut, mut chunk) = (VecDeque::new(), false, vec![0; 8192]);
+            while let length @ 1.. = reader.read(&mut chunk).await? {
+                output.extend(&chunk[..length]);
+                is_cut |= output.drain(..output.len().saturating_sub(output_bytes)).count() > 0;
+            }
+            let code = exit_code(running.exited().await?.status());
+            if !running.never_began() || retries.next().is_none() {
+                return Ok(Ran { code, output: output.into(), is_cut });
+            }
         }
-        Ok(Ran { code: exit_code(running.exited().await?.status()), output: output.into(), is_cut })
     }
 
     /// As [`Self::run`], once the user has opened `terminal`. It ends when they close that.
@@ -62,23 +69,30 @@ impl Broker {
     ) -> io::Result<()> {
         let mut attached = terminal.attached().await?;
         overlay(&mut env, Vec::from_iter(attached.kind.take().map(|it| ("TERM".into(), it))));
-        let (launch, stdio) = (self.launch(grant, cwd, env).await?, &attached.stdio);
-        let mut running = launch
-            .start([stdio.try_clone()?, stdio.try_clone()?, stdio.try_clone()?].map(Stdio::from))?;
-        tokio::select! {
-            exited = running.exited() => exited.map(drop),
-            () = attached.closed() => Ok(()),
+        let (granted, mut retries) = (redeem(grant, &self.shared)?, 0..RETRIES);
+        loop {
+            let (launch, stdio) = (self.launch(&granted, &cwd, &env).await?, &attached.stdio);
+            let mut running = launch.start(
+                [stdio.try_clone()?, stdio.try_clone()?, stdio.try_clone()?].map(Stdio::from),
+            )?;
+            tokio::select! {
+                exited = running.exited() => exited?,
+                () = attached.closed() => return Ok(()),
+            };
+            if !running.never_began() || retries.next().is_none() {
+                return Ok(());
+            }
         }
     }
 
     async fn launch(
         &self,
-        grant: &Grant,
-        cwd: PathBuf,
-        env: Vec<(OsString, OsString)>,
+        granted: &Granted,
+        cwd: &Path,
+        env: &[(OsString, OsString)],
     ) -> io::Result<Launch> {
-        let request = Request { script: OsString::new(), cwd: cwd.into(), env };
-        granted_launch(redeem(grant, &self.shared)?, request, &self.shared).await
+        let request = Request { script: OsString::new(), cwd: cwd.into(), env: env.into() };
+        granted_launch(granted.clone(), request, &self.shared).await
     }
 }
 

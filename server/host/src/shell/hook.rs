@@ -19,7 +19,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
-use super::connection::{bash, exit_code};
+use super::connection::{RETRIES, bash, exit_code};
 use super::direct::{STOPPED, granted_launch, redeem};
 use super::wrapper::Request;
 use super::{Broker, Event, Grant, Shared};
@@ -136,11 +136,13 @@ impl HookRun {
             tokio::task::spawn_blocking(move || writer.write_all(input.as_bytes()));
             capture(launch, reader.into(), explain_blocked).await
         };
-        match attempt().await? {
-            // Bubblewrap gives up if a socket that it was to hide has just been removed.
-            Outcome { hindrance: Some(Hindrance::NotRun(_)), .. } => attempt().await,
-            outcome => Ok(outcome),
+        for _ in 0..RETRIES {
+            match attempt().await? {
+                Outcome { hindrance: Some(Hindrance::NotRun(_)), .. } => {}
+                outcome => return Ok(outcome),
+            }
         }
+        attempt().await
     }
 }
 
