@@ -156,7 +156,7 @@ pub fn a_patch_is_shown_whole_and_decided_file_by_file(world: &World) {
         "Delete spared",
         "added"
     );
-    assert_has!(json!(asked), "It also moves the file to `sub/arrived`");
+    assert_has!(json!(asked), "It moves the file to `sub/arrived`");
     assert_eq!(world.files("."), before);
 
     for _ in &asked {

@@ -93,6 +93,17 @@ fn amending_keeps_an_edit_pending_and_makes_earlier_actions_stale() {
 }
 
 #[test]
+fn a_comment_alone_is_not_called_a_change() {
+    let world = world_with("notes.txt", lines(&[]));
+    let mut editor = world.editor();
+    let pending = editor.asks("edit", write("notes.txt", &lines(&[14])));
+    let comments = Some(vec![LineComment { line: 14, text: "Why shout?".into() }]);
+    editor.command::<()>(APPROVE, Decision { comments, ..editor.decision(&pending, APPROVE) });
+    editor.finish_turn();
+    assert_has!(json!(editor.transcript()), "approved by the user, with a comment");
+}
+
+#[test]
 fn comments_on_a_rejection_reach_the_model_with_their_lines() {
     let world = World::new();
     let mut editor = world.editor();

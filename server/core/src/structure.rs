@@ -172,7 +172,7 @@ impl GitChange {
             (GitItem::Stashes, before, after) => {
                 format!("stashes from {} to {}", before.len(), after.len())
             }
-            (GitItem::Staged(_), ..) => "what is staged".into(),
+            (GitItem::Staged(_), ..) => "staged files".into(),
         };
         match self.repository.as_os_str().is_empty() {
             true => what,

@@ -278,10 +278,16 @@ pub fn included(folder: &Path) -> String {
     format!("This conversation now takes in {}.", crate::visible::path(folder))
 }
 
+/// In the note on an edit, the user's remarks follow this, after any report of their changes.
+pub const USER_SAID: &str = "The user said:\n";
+
 pub fn allowed(by: &Decider, grant: &Grant) -> String {
     let verb = if *by == Decider::User { "approved" } else { "allowed" };
     match grant {
         Grant::Answers { answers } => format!("answered by {by}: {}", answers.join("; ")),
+        Grant::Write { note: Some(note), .. } if note.starts_with(USER_SAID) => {
+            format!("{verb} by {by}, with a comment")
+        }
         Grant::Write { note: Some(_), .. } | Grant::Plan { amended: Some(_) } => {
             format!("{verb} by {by}, with changes")
         }

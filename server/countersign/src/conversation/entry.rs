@@ -121,7 +121,7 @@ impl Entry {
             .chain(file.marks.needs_deciding_again.then(|| again.into()))
             .chain(self.hidden_character.clone())
             .chain(self.flags.iter().cloned())
-            .chain(renamed.map(|to| format!("It also moves the file to `{to}`.")))
+            .chain(renamed.map(|to| format!("It moves the file to `{to}`.")))
             .chain(file.unseen_changes.iter().cloned())
             .map(|warning| visible::text(&warning))
             .collect()

@@ -93,7 +93,7 @@ pub(super) fn standing(
     let Some(last) = runs.next() else {
         return Standing { text: "No tests were run.".into(), warnings: Vec::new() };
     };
-    let shown = |ran: &Ran| visible::headline(&ran.line, LINE_CHARS);
+    let shown = |ran: &Ran| format!("`{}`", visible::headline(&ran.line, LINE_CHARS));
     let outcome = match last.test_status {
         Some(0) => "The last test run passed".to_owned(),
         Some(status) => format!("The last test run failed with exit status {status}"),

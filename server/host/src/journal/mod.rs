@@ -42,7 +42,9 @@ pub struct JournalError {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("is open in another editor window. Go on there, or close that window first.")]
+    #[error(
+        "is open in another editor window. Go on there, or close that window first. A remote window that has lost its connection still counts, until you end its `countersign serve` process."
+    )]
     InUse,
     #[error(
         "has the newer format version {0}, and this Countersign reads up to {FORMAT}. Update Countersign to open it."

@@ -11,6 +11,7 @@ use countersign_core::event::{Event, Grant, ItemId, Landing, Revert, Rewind};
 use countersign_core::review::{self, File, Hindrance, Plan, Typing, View};
 use countersign_core::structure::Structure;
 use countersign_core::transaction::Purpose;
+use countersign_core::transcript::USER_SAID;
 use countersign_core::verdict::Decider;
 use countersign_core::visible::{self, because};
 use countersign_host::file_facts;
@@ -177,7 +178,7 @@ impl Task {
                 && !view.is_unsaved()
                 && view.current.disk.has_bytes_of(file.when_asked.as_ref().unwrap_or(&file.before))
                 && file_facts::is_replaceable(&project.root().join(&file.path));
-            let said = file.remarks(&view.merged).map(|said| format!("The user said:\n{said}"));
+            let said = file.remarks(&view.merged).map(|said| format!("{USER_SAID}{said}"));
             sequel.note = visible::joined(report.into_iter().chain(said), "\n");
             if plan.steps.is_empty() {
                 let content = view.current.disk.content.clone();
