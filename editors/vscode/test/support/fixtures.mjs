@@ -154,7 +154,7 @@ export const test = base.extend({
     async ({ machine, codeServer }, use) => {
       const page = await codeServer.context.newPage();
       page.on("dialog", (dialog) => dialog.accept());
-      await use({ code: new Workbench(page), project: new Folder(machine.path("shop")), isOpen: false });
+      await use({ code: new Workbench(page), project: new Folder(machine.path("shop")), isOpen: false, loads: 0 });
     },
     { scope: "worker" },
   ],
@@ -168,7 +168,10 @@ export const test = base.extend({
       machine.write("data/User/settings.json", JSON.stringify({ ...SETTINGS, ...anew?.settings }));
       machine.write("data/Machine/settings.json", JSON.stringify(anew?.machineSettings ?? {}));
       machine.write("home/.config/countersign/config.toml", config);
+      // A window that is loaded again goes back to the last test's conversation, and to its unsent prompt.
+      const isUsed = !anew && shared.loads > 0;
       if (anew || !shared.isOpen) {
+        shared.loads++;
         const folders = anew?.roots?.map((path) => ({ path }));
         if (folders) project.write("all.code-workspace", JSON.stringify({ folders }));
         const query = folders ? { workspace: project.path("all.code-workspace") } : { folder: project.root };
@@ -176,7 +179,8 @@ export const test = base.extend({
         if (folders) await code.reloadUntilRootsShow(anew.roots);
         shared.isOpen = !anew;
         if (!anew) await code.serverIsIdle();
-      } else {
+      }
+      if (isUsed) {
         await code.command("Countersign: New Conversation");
         await expect(code.composer).toBeFocused();
         await code.chooseDefaults();
