@@ -68,7 +68,7 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
   await expect(notice).toBeHidden();
 });
 
-test("a tall card keeps its file's name in sight, and a second click stores no rule", async ({ open, model }) => {
+test("a tall card keeps its file's name in sight, and a stray click decides nothing", async ({ open, model }) => {
   await model.script(write("tall.txt", `${"many words ".repeat(6)}\n`.repeat(17)));
   const code = await open();
   await code.startTurn();
@@ -83,6 +83,16 @@ test("a tall card keeps its file's name in sight, and a second click stores no r
   await code.page.mouse.down();
   await code.page.mouse.up();
   await expect(rule).toBeHidden();
+  await code.look();
+
+  // A prompt box that grows moves the card. The page clicks, so that a slow driver cannot make the click late.
+  await code.card.getByRole("button", { name: "Approve" }).evaluate(async (button) => {
+    button.ownerDocument.querySelector("textarea").style.height = "120px";
+    const frame = () => new Promise((resolve) => button.ownerDocument.defaultView.requestAnimationFrame(resolve));
+    await frame().then(frame);
+    button.click();
+    button.ownerDocument.querySelector("textarea").style.height = "";
+  });
   await code.look();
   await expect(code.status).toContainText("1 approval waiting");
 });

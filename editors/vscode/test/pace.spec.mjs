@@ -235,6 +235,13 @@ test("the edits of one message are looked at and approved together", async ({ op
   const code = await open();
   await code.startTurn();
   await expect(code.card).toHaveCount(3);
+  // The card in sight is the first, or else the one whose diff is in the editor.
+  const heading = (index) => code.card.nth(index).getByRole("heading");
+  await expect(heading(0)).toBeInViewport();
+  await code.pending.nth(1).click();
+  await expect(code.card.nth(1)).toHaveAttribute("aria-current", "true");
+  await expect(heading(1)).toBeInViewport();
+  await expect(heading(0)).not.toBeInViewport();
   await code.look();
   await code.card.last().getByRole("button", { name: "Show all the edits that wait" }).click();
   await expect(code.tab("Edits Waiting in Turn 1")).toBeVisible();

@@ -24,9 +24,12 @@ interface Props {
   status: Status;
   /** All the cards that are shown with it. */
   among?: Approval[];
+  isInEditor?: boolean;
+  /** When the log last moved the cards. */
+  shifted?: { current: number };
 }
 
-export function Card({ approval, status, among = [approval] }: Props) {
+export function Card({ approval, status, among = [approval], isInEditor, shifted }: Props) {
   const { id, digest, kind, title, asker, detail, folder, modelDescription, edit, questions, actions } = approval;
   const { warnings, access, modelNote } = approval;
   // A card that comes or goes moves the others under the pointer.
@@ -34,7 +37,7 @@ export function Card({ approval, status, among = [approval] }: Props) {
   const decide =
     ({ title }: OfferedAction) =>
     (event: MouseEvent) => {
-      if (event.detail > 1 || performance.now() - appeared < SETTLE_MS) return;
+      if (event.detail > 1 || performance.now() - Math.max(appeared, shifted?.current ?? 0) < SETTLE_MS) return;
       void call("decide", { approval: id, digest, title });
     };
   const offers = useRef<HTMLDetailsElement>(null);
@@ -44,7 +47,11 @@ export function Card({ approval, status, among = [approval] }: Props) {
   const rules = actions.filter(({ command }) => command === "countersign.allowAlways");
 
   return (
-    <section class={`card${warnings.length > 0 || edit?.conflict ? " risky" : ""}`} aria-label={`Approval: ${title}`}>
+    <section
+      class={`card${warnings.length > 0 || edit?.conflict ? " risky" : ""}`}
+      aria-label={`Approval: ${title}`}
+      aria-current={isInEditor || undefined}
+    >
       <header>
         <Icon name={KIND_ICONS[kind]} />
         <h2>{heading(approval)}</h2>

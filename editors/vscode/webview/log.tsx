@@ -1,58 +1,38 @@
 // The scrolling part of the view: the transcript, then whatever is pending.
 
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { belongsTo } from "../src/labels";
 import type { Approval, Conversation, Item, Status } from "../src/protocol";
 import { Card } from "./card";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
 import { Row } from "./items";
+import { useScrolling } from "./scrolling";
 import { Subagent } from "./tool";
 import { useTranscript } from "./transcript";
-
-const FOLLOW_MARGIN_PX = 24;
 
 interface Props {
   conversation: Conversation;
   status: Status;
-  /** Whether the view keeps the newest item in sight. Scrolling up turns it off. */
+  /** The id of the approval in the active editor. */
+  inEditor?: string;
+  /** Whether the view keeps the newest item in sight. Scrolling away turns it off. */
   following: { current: boolean };
 }
 
-export function Log({ conversation, status, following }: Props) {
+export function Log({ conversation, status, inEditor, following }: Props) {
   const approvals = status.approvals.filter((it) => belongsTo(status, it, conversation.id));
-  const { items, more, loadEarlier } = useTranscript(conversation.id, following);
-  const scroller = useRef<HTMLElement>(null);
-  const content = useRef<HTMLDivElement>(null);
-  const lastTop = useRef(0);
-  const keptFromBottom = useRef<number | undefined>(undefined);
-
-  function place(): void {
-    const element = scroller.current;
-    if (element && following.current) element.scrollTop = element.scrollHeight;
-  }
-  useEffect(() => {
-    const observer = new ResizeObserver(place);
-    for (const element of [scroller.current, content.current]) if (element) observer.observe(element);
-    return () => observer.disconnect();
-  }, []);
-  useLayoutEffect(place, [items, status]);
+  const { items, more, isLoaded, loadEarlier } = useTranscript(conversation.id, following);
+  const { scroller, content, shifted, place, onScroll, hold } = useScrolling(following, items);
+  // Beside a diff, another edit's card would pass for that diff's.
   useLayoutEffect(() => {
-    const element = scroller.current;
-    if (element && keptFromBottom.current) element.scrollTop = element.scrollHeight - keptFromBottom.current;
-    keptFromBottom.current = undefined;
-  }, [items[0]?.id]);
-
-  function onScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
-    if (scrollHeight - scrollTop - clientHeight < FOLLOW_MARGIN_PX) following.current = true;
-    else if (scrollTop < lastTop.current) following.current = false;
-    lastTop.current = scrollTop;
-  }
+    if (approvals.length > 1 && approvals.some(({ id }) => id === inEditor)) following.current = true;
+  }, [inEditor]);
+  useLayoutEffect(place, [items, status, inEditor, isLoaded]);
 
   function showEarlier(): void {
-    following.current = false;
-    if (scroller.current) keptFromBottom.current = scroller.current.scrollHeight - scroller.current.scrollTop;
+    hold();
     void loadEarlier();
   }
 
@@ -81,9 +61,18 @@ export function Log({ conversation, status, following }: Props) {
           </Button>
         )}
         {rows()}
-        {approvals.map((approval) => (
-          <Card key={`${approval.id} ${approval.digest}`} approval={approval} status={status} among={approvals} />
-        ))}
+        {/* Drawn before the transcript, a card would jump when that arrives. */}
+        {isLoaded &&
+          approvals.map((approval) => (
+            <Card
+              key={`${approval.id} ${approval.digest}`}
+              approval={approval}
+              status={status}
+              among={approvals}
+              isInEditor={approval.id === inEditor}
+              shifted={shifted}
+            />
+          ))}
         {isIdle && conversation.outcome === "interrupted" && (
           <p class="row notice">
             <Icon name="debug-stop" />

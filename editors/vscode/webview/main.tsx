@@ -31,7 +31,13 @@ function App() {
   return (
     <>
       {state && conversation?.turns ? (
-        <Log key={conversation.id} conversation={conversation} status={state.status} following={following} />
+        <Log
+          key={conversation.id}
+          conversation={conversation}
+          status={state.status}
+          inEditor={state.inEditor}
+          following={following}
+        />
       ) : (
         <Start state={state} />
       )}

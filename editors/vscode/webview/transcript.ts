@@ -11,10 +11,12 @@ const KEPT_ITEMS = 300;
 /** The caller is keyed by `conversation`, which therefore never changes. */
 export function useTranscript(conversation: string, following: { current: boolean }) {
   const [transcript, setTranscript] = useState<Transcript>({ items: [], more: false });
+  const [isLoaded, setLoaded] = useState(false);
 
   async function load(before?: number): Promise<void> {
     const reply = await call("transcript", { conversation, before, limit: PAGE_ITEMS });
     if (reply) setTranscript((now) => withPage(now, reply.result));
+    setLoaded(true);
   }
   useLayoutEffect(() => void load(), []);
 
@@ -28,7 +30,7 @@ export function useTranscript(conversation: string, following: { current: boolea
     }
   });
 
-  return { ...transcript, loadEarlier: () => load(transcript.items[0]?.id) };
+  return { ...transcript, isLoaded, loadEarlier: () => load(transcript.items[0]?.id) };
 }
 
 function withPage({ items }: Transcript, page: Transcript): Transcript {

@@ -19,6 +19,8 @@ export interface ViewState {
   hasFolder: boolean;
   /** The folder that the next prompt works in, where the workspace has several. */
   rootName?: string;
+  /** The id of the approval in the active editor. */
+  inEditor?: string;
 }
 
 export const PAGE_COMMANDS = [

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { hasSeveralRoots, subscriptions } from "../editor";
 import { report } from "../messages";
 import type { Attachment, Rewound } from "../protocol";
+import { approvalAt } from "../review/editors";
 import type { Server } from "../server";
 import type { Call, Host, PageEvent } from "./bridge";
 import { composerRoot, createHost } from "./host";
@@ -38,6 +39,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       vscode.window.registerWebviewViewProvider(ID, this, { webviewOptions: { retainContextWhenHidden: true } }),
       server.onDidChange(() => this.postState()),
       vscode.window.onDidChangeActiveTextEditor(() => this.postState()),
+      vscode.window.tabGroups.onDidChangeTabs(() => this.postState()),
       vscode.workspace.onDidChangeWorkspaceFolders(() => this.postState()),
     );
   }
@@ -88,7 +90,8 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const root = composerRoot(this.server);
     const rootName = hasSeveralRoots() ? root?.name : undefined;
     this.view.description = conversation?.turns ? conversation.title : undefined;
-    this.post({ type: "state", state: { health, status, hasFolder: root !== undefined, rootName } });
+    const inEditor = approvalAt(this.server)?.id;
+    this.post({ type: "state", state: { health, status, hasFolder: root !== undefined, rootName, inEditor } });
   }
 
   private post(event: PageEvent): void {
