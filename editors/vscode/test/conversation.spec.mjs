@@ -9,12 +9,14 @@ test("the model's Markdown is rendered, and is never HTML, an image or a command
   model,
 }) => {
   project.write("src/cart.py", "first\nsecond\nthird\n");
+  for (const file of ["src/shop/till.py", "src/twin.py", "lib/twin.py"]) project.write(file, "first\nsecond\n");
   await model.script(
     say(
       [
         "**Bold**, <b id=raw>markup</b> and <script>document.title = 'ran'</script>",
         "![chart](https://example.invalid/chart.png) [run](command:workbench.action.closeWindow)",
         "See `src/cart.py:3`, not `src/gone.py` or [this](../../data/User/settings.json).",
+        'Also `till.py:2`, not `twin.py:1`, and File "src/cart.py", line 1, in src/cart.py::test_sum',
         "```python\nreturn 42\n```",
       ].join("\n\n"),
     ),
@@ -29,7 +31,15 @@ test("the model's Markdown is rendered, and is never HTML, an image or a command
   await expect(log).toContainText("<b id=raw>markup</b>");
   await expect(log.locator("img, script, b, i")).toHaveCount(0);
   await expect(log.locator("pre .hljs-keyword")).toHaveText("return");
-  await expect(log.getByRole("link")).toHaveText(["Image: chart", "src/cart.py:3"]);
+  await expect(log.getByRole("link")).toHaveText([
+    "Image: chart",
+    "src/cart.py:3",
+    "till.py:2",
+    'src/cart.py", line 1',
+    "src/cart.py::test_sum",
+  ]);
+  await log.getByRole("link", { name: "till.py:2" }).click();
+  await expect(code.tab("till.py")).toBeVisible();
   await log.getByRole("link", { name: "src/cart.py:3" }).press("Enter");
   await expect(code.tab("cart.py")).toBeVisible();
   await expect(code.page.locator(".statusbar")).toContainText("Ln 3");

@@ -5,7 +5,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { call } from "./host";
 
 /** The lookbehind keeps a long word from being tried again at each of its letters. */
-const PATH_AND_LINE = /((?<![\w./@~+-])[\w./@~+-]{1,300}\.\w+:\d+(?::\d+)?)/;
+const PATH_AND_LINE = /((?<![\w./@~+-])[\w./@~+-]{1,300}\.\w+(?::\d+(?::\d+)?|", line \d+|::\w+))/;
 const MOST_LINKS = 100;
 
 /** A link only once the extension has found the file. */
@@ -28,7 +28,7 @@ export function FileLink({ link, children }: { link: string; children: Component
   );
 }
 
-/** Plain text in which each `path:line` is a link. */
+/** Plain text in which each `path:line`, frame of a Python traceback and pytest id is a link. */
 export function Linked({ text }: { text: string }) {
   return useMemo(() => {
     const parts = text.split(PATH_AND_LINE);

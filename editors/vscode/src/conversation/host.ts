@@ -7,6 +7,7 @@ import { Failure } from "../messages";
 import type { Server } from "../server";
 import { APPROVAL_COMMANDS, PAGE_COMMANDS, TURN_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
+import { linkTarget } from "./links";
 import type { Memory } from "./memory";
 
 const IMAGE_BYTES = 5 << 20;
@@ -20,20 +21,9 @@ export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined
 export function createHost(server: Server, memory: Memory, ready: () => void): Host {
   const where = () => ({ conversation: server.status.current, root: composerRoot(server)?.uri.toString() });
 
-  /** Links come from the model, so only a file of the workspace is ever opened. */
-  async function resolve(link: string): Promise<{ uri: vscode.Uri; line: number } | undefined> {
-    const [, name = link, line = "1"] = /^(.*?)(?::|#L)(\d+)(?:[-:]L?\d+)?$/.exec(link) ?? [];
+  async function resolve(link: string) {
     const root = composerRoot(server)?.uri;
-    if (!root) return undefined;
-    try {
-      const given = name.startsWith("file:") ? vscode.Uri.parse(name).path : name;
-      const uri = vscode.Uri.joinPath(given.startsWith("/") ? root.with({ path: "/" }) : root, given);
-      if (!vscode.workspace.getWorkspaceFolder(uri)) return undefined;
-      const { type } = await vscode.workspace.fs.stat(uri);
-      return type & vscode.FileType.File ? { uri, line: Math.max(Number(line) - 1, 0) } : undefined;
-    } catch {
-      return undefined;
-    }
+    return root && linkTarget(server, root, link);
   }
 
   return {
