@@ -13,6 +13,8 @@ export interface Button {
 type Cause = Problem | "server" | "noFolder" | "otherDraft";
 
 const SHOW = { info: "showInformationMessage", warning: "showWarningMessage", error: "showErrorMessage" } as const;
+/** The workbench cuts a notification at about this length, unless it has a button. */
+const ONE_LINE_CHARS = 55;
 const DOCTOR = { title: "Run Doctor", command: "countersign.ui.doctor" };
 const CONFIG = { title: "Open Config", command: "countersign.ui.openConfig" };
 const REMEDIES: Record<Cause, Button[]> = {
@@ -68,8 +70,9 @@ export function count(amount: number, noun: string): string {
 /** Shows a notification, which never takes the focus. */
 export function tell(level: Level, message: string, buttons: Button[] = []): void {
   const show = vscode.window[SHOW[level]];
-  void show(literal(message), ...buttons).then((button) => {
-    if (!button) return;
+  const isCut = buttons.length === 0 && message.length > ONE_LINE_CHARS;
+  void show<Button>(literal(message), ...(isCut ? [{ title: "OK", command: "" }] : buttons)).then((button) => {
+    if (!button?.command) return;
     return vscode.commands.executeCommand(button.command, ...(button.argument === undefined ? [] : [button.argument]));
   });
 }

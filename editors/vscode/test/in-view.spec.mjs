@@ -44,7 +44,8 @@ test("an export is saved where the user chooses, and outlives its conversation",
   await code.command("Countersign: New Conversation");
   await code.view.locator(".welcome").waitFor();
   await code.command("Countersign: Export Conversation as Markdown…");
-  await expect(code.toast("nothing to export")).toBeVisible();
+  // Folded, a notification is cut after one line.
+  await expect(code.toast("nothing to export").locator(".notification-list-item")).toHaveClass(/expanded/);
   await code.command("Countersign: Delete Conversation…");
   await code.pick("Describe the walrus");
   await code.dialog.getByRole("button", { name: "Delete" }).click();
