@@ -379,6 +379,10 @@ test("a proposal withdrawn under unsaved amendments keeps them, and cannot be sa
   await expect(code.tab("new.txt")).toHaveClass(/dirty/);
   await expect(code.proposed).toContainText(/fresh\sthought/);
   expect(project.read("docs")).toBeUndefined();
+
+  await code.page.reload();
+  await expect(code.editor).toContainText(/fresh\sthought/);
+  await expect(code.editor).toContainText("No longer pending");
 });
 
 test("a saved amendment stays on screen when its approval is withdrawn", async ({ open, model }) => {

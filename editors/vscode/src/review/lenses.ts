@@ -8,6 +8,7 @@ import { PROPOSED_SCHEME } from "./proposal";
 import type { Proposal } from "./proposal";
 import type { Proposals } from "./proposals";
 
+const VOID = "$(circle-slash)\u00a0No longer pending. Nothing here will be written.";
 const STATES = { accepted: "$(pass-filled)\u00a0Accepted", rejected: "$(circle-slash)\u00a0Rejected", undecided: "" };
 
 export function registerLenses(proposals: Proposals): void {
@@ -20,7 +21,11 @@ export function registerLenses(proposals: Proposals): void {
         onDidChangeCodeLenses: changed.event,
         provideCodeLenses(document) {
           const proposal = proposals.at(document.uri);
-          return proposal ? lenses(proposal, document.lineCount - 1) : [];
+          if (proposal) return lenses(proposal, document.lineCount - 1);
+          // Typing that was restored from the last window has outlived its approval.
+          return document.isDirty
+            ? [new vscode.CodeLens(new vscode.Range(0, 0, 0, 0), { title: VOID, command: "" })]
+            : [];
         },
       },
     ),
@@ -38,7 +43,7 @@ function lenses({ shown, hunks, state }: Proposal, lastLine: number): vscode.Cod
   ];
   // A diff opens at its first change, so that is where the file's own lenses are seen.
   const top = hunks[0]?.proposed.start ?? 0;
-  if (state === "void") return row(top, "$(circle-slash)\u00a0No longer pending. Nothing here will be written.");
+  if (state === "void") return row(top, VOID);
 
   const { edit, actions, warnings, modelNote } = shown.approval;
   const conflicts = shown.edit?.conflicts ?? [];
