@@ -155,7 +155,7 @@ test("a command's card names its host and login, and another host asks while it 
   await code.picture("refused-host");
 });
 
-test("questions take several choices and free text", async ({ open, model }) => {
+test("questions take several choices and free text, and close when they are withdrawn", async ({ open, model }) => {
   const question = (text, multiSelect, ...labels) => ({
     question: text,
     header: "Choice",
@@ -169,6 +169,7 @@ test("questions take several choices and free text", async ({ open, model }) => 
   await model.script(use("AskUserQuestion", { questions }));
   const code = await open();
   await code.startTurn();
+  await expect(code.card.getByRole("listitem").first()).toHaveText("JSON Use JSON");
   await code.card.getByRole("button", { name: "Answer…" }).click();
   await code.pick("JSON");
   await code.pick("YAML");
@@ -177,6 +178,13 @@ test("questions take several choices and free text", async ({ open, model }) => 
   await code.answer("Which name?", "alphabet soup");
   await code.finished();
   expect(await model.told()).toMatch(/JSON, YAML, CSV[^]*alphabet soup/);
+
+  await model.script(use("AskUserQuestion", { questions }));
+  await code.startTurn();
+  await code.card.getByRole("button", { name: "Answer…" }).click();
+  await code.row("JSON").waitFor();
+  await code.view.getByRole("button", { name: "Interrupt" }).click();
+  await expect(code.quickInput).toBeHidden();
 });
 
 test("a plan opens as Markdown and can be amended, and its card follows", async ({ open, model }) => {
@@ -190,7 +198,7 @@ test("a plan opens as Markdown and can be amended, and its card follows", async 
   await model.script(write(file, "# The plan\n\n[//]: # (and more)\n\n1. Measure\n"), use("ExitPlanMode", {}));
   await code.startTurn();
   await expect(code.card).toContainText("(and more)");
-  await code.review();
+  await code.card.getByRole("button", { name: "Review" }).click();
   await expect(code.tab("Plan.md")).toBeVisible();
   await code.picture("plan");
   await code.goToEndOf("Measure");

@@ -15,8 +15,13 @@ const OTHERS: Record<string, string | undefined> = {
   "countersign.testDraft": "beaker",
   "countersign.openTerminal": "terminal",
 };
-/** These lead with a button that opens them, as the card does not show them in full. */
-const OPENERS: Partial<Record<Approval["kind"], string>> = { edit: "Review", draft: "Review", question: "Answer…" };
+/** These lead with a button that opens them, as the card does not show them in full, or has too little room to. */
+const OPENERS: Partial<Record<Approval["kind"], string>> = {
+  edit: "Review",
+  draft: "Review",
+  plan: "Review",
+  question: "Answer…",
+};
 const DIFF_CLASSES: Record<string, string | undefined> = { "+": "inserted", "-": "deleted", " ": "unchanged" };
 
 interface Props {
@@ -74,8 +79,18 @@ export function Card({ approval, status, among = [approval], isInEditor, shifted
       )}
       {/* Markdown could hide a line of a plan, or change a file's name. */}
       {detail && <pre>{detail}</pre>}
-      {questions.map(({ text }) => (
-        <p>{text}</p>
+      {/* The quick pick cuts a long description. */}
+      {questions.map(({ text, options }) => (
+        <div>
+          <p>{text}</p>
+          <ul class="options">
+            {options.map(({ label, description }) => (
+              <li>
+                {label} <span class="muted">{description}</span>
+              </li>
+            ))}
+          </ul>
+        </div>
       ))}
       {folder && <p class="muted">In {folder}</p>}
       {modelDescription && <p class="muted">The model says: {modelDescription}</p>}
@@ -150,9 +165,15 @@ function Diff({ text }: { text: string }) {
   const lines = text.replace(/\n$/, "").split("\n");
   return (
     <div class="diff" role="group" aria-label="Diff">
-      {lines.map((line) => (
-        <code class={DIFF_CLASSES[line.charAt(0)] ?? "muted"}>{line}</code>
-      ))}
+      {lines.map((line) => {
+        const start = /^.\s*\S*/.exec(line)?.[0] ?? "";
+        return (
+          <code class={DIFF_CLASSES[line.charAt(0)] ?? "muted"}>
+            <span class="first-word">{start}</span>
+            {line.slice(start.length)}
+          </code>
+        );
+      })}
     </div>
   );
 }

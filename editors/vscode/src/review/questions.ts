@@ -14,14 +14,20 @@ export async function answerQuestions(server: Server, { id, digest, questions }:
   await server.request("countersign/review", { id });
   const answers: string[][] = [];
   for (const question of questions) {
-    const answer = await ask(question, answers.length + 1, questions.length);
+    const answer = await ask(server, id, question, answers.length + 1, questions.length);
     if (!answer) return;
     answers.push(answer);
   }
   await keepingTyped(answers.flat().join("; "), server.send("countersign.answer", { id, digest, answers }));
 }
 
-function ask(question: Question, step: number, steps: number): Promise<string[] | undefined> {
+function ask(
+  server: Server,
+  id: string,
+  question: Question,
+  step: number,
+  steps: number,
+): Promise<string[] | undefined> {
   const pick = vscode.window.createQuickPick<Option>();
   // Typing writes an answer of one's own, so it must not hide the options.
   const options = question.options.map(({ label, description }) => ({
@@ -44,6 +50,9 @@ function ask(question: Question, step: number, steps: number): Promise<string[] 
     });
   }
 
+  // The pick outlasts the focus, so it has to go with its question. One that holds typing stays.
+  const watch = server.onDidChange(() => !server.approval(id) && !pick.value && pick.hide());
+
   return new Promise((resolve) => {
     pick.onDidAccept(() => {
       const chosen = pick.selectedItems.map(({ answer }) => answer);
@@ -55,6 +64,7 @@ function ask(question: Question, step: number, steps: number): Promise<string[] 
     });
     pick.onDidHide(() => {
       resolve(undefined);
+      watch.dispose();
       pick.dispose();
     });
     pick.show();
