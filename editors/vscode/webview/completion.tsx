@@ -2,6 +2,7 @@
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import type { Completion, Completions } from "../src/protocol";
+import { EndsInPath } from "./controls";
 import { call } from "./host";
 
 export const LIST_ID = "completions";
@@ -51,8 +52,14 @@ export function useCompletion(typed: string, replace: (length: number, text: str
     <div class="completions" onMouseDown={(event) => event.preventDefault()}>
       <ul id={LIST_ID} role="listbox" aria-label="Completions">
         {found.items.map((item, index) => (
-          <li id={`${LIST_ID}-${index}`} role="option" aria-selected={index === active} onClick={() => accept(item)}>
-            <span>{item.label}</span>
+          <li
+            id={`${LIST_ID}-${index}`}
+            role="option"
+            aria-selected={index === active}
+            title={item.detail ?? item.label}
+            onClick={() => accept(item)}
+          >
+            {found.replaces.startsWith("@") ? <EndsInPath text={item.label} /> : <span>{item.label}</span>}
             {item.detail && <span class="detail">{item.detail}</span>}
           </li>
         ))}

@@ -31,3 +31,15 @@ export function Button({ kind = "quiet", icon, label, disabled, onClick, childre
     </button>
   );
 }
+
+/** A line that ends in a path. Where it is too long, the folders are cut and the file's name stays. */
+export function EndsInPath({ text }: { text: string }) {
+  const name = text.lastIndexOf("/", text.length - 2);
+  if (name < 0) return <>{text}</>;
+  return (
+    <span class="path">
+      <span>{text.slice(0, name)}</span>
+      <span>{text.slice(name)}</span>
+    </span>
+  );
+}

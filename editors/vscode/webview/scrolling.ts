@@ -21,7 +21,7 @@ const cardsAt = (scroller: HTMLElement) => Math.round(firstCard(scroller)?.getBo
 export function useScrolling(following: { current: boolean }, items: Item[]) {
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
-  const last = useRef({ top: 0, cards: 0 });
+  const last = useRef({ top: 0, cards: 0, width: 0 });
   /** The user has scrolled down to a later card, which is not leaving the turn. */
   const isBelowCard = useRef(false);
   const keptFromBottom = useRef<number | undefined>(undefined);
@@ -35,16 +35,18 @@ export function useScrolling(following: { current: boolean }, items: Item[]) {
     if (following.current) element.scrollTop = restingTop(element);
     const cards = cardsAt(element);
     if (cards !== last.current.cards) shifted.current = performance.now();
-    last.current = { top: element.scrollTop, cards };
+    last.current = { top: element.scrollTop, cards, width: element.clientWidth };
   }
 
   function onScroll(element: HTMLElement): void {
+    // The browser scrolls too, when a new width wraps the text again.
+    if (element.clientWidth !== last.current.width) return;
     const distance = element.scrollTop - last.current.top;
     const past = element.scrollTop - restingTop(element);
     isBelowCard.current = past >= FOLLOW_MARGIN_PX;
     if (Math.abs(past) < FOLLOW_MARGIN_PX) following.current = true;
     else if (distance < 0 || isBelowCard.current) following.current = false;
-    last.current = { top: element.scrollTop, cards: cardsAt(element) };
+    last.current = { ...last.current, top: element.scrollTop, cards: cardsAt(element) };
   }
 
   /** Holds what is on screen in place while earlier items are put above it. */

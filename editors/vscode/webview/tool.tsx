@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { KIND_ICONS, duration } from "../src/labels";
 import type { Item, ToolCall, ToolState } from "../src/protocol";
-import { Button, Icon } from "./controls";
+import { Button, EndsInPath, Icon } from "./controls";
 import { call } from "./host";
 import { Linked } from "./links";
 
@@ -111,7 +111,9 @@ function Summary({ open, icon, item, tool }: Omit<Props, "conversation"> & { ope
     <summary>
       <Icon name={open ? "chevron-down" : "chevron-right"} />
       <Icon name={icon} />
-      <span class="title">{item.text}</span>
+      <span class="title" title={item.text}>
+        {tool.uri && !open ? <EndsInPath text={item.text} /> : item.text}
+      </span>
       <span class={`state ${state}`} title={label}>
         {state === "running" && progress?.seconds ? <span>{duration(progress.seconds)}</span> : null}
         <span class={state === "done" || state === "running" ? "unseen" : undefined}>{label}</span>

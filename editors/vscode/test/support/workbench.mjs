@@ -154,6 +154,16 @@ export class Workbench {
     await row.click();
   }
 
+  /** Drags the side bar's edge, and returns the width that it had. */
+  async resizeSideBar(to) {
+    const { x, width } = await this.page.locator(".part.sidebar").boundingBox();
+    await this.page.mouse.move(x + width, 400);
+    await this.page.mouse.down();
+    await this.page.mouse.move(x + to, 400, { steps: 5 });
+    await this.page.mouse.up();
+    return width;
+  }
+
   async serverIsIdle() {
     await expect(this.status).toHaveText(/^\s*Countersign( · .*)?$/, { timeout: 120_000 });
   }
