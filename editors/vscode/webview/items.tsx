@@ -1,7 +1,7 @@
 // One row of the transcript: a prompt, the model's text, a tool call or a notice.
 
 import { useMemo, useState } from "preact/hooks";
-import type { Item, Task, TaskState } from "../src/protocol";
+import type { Activity, Item, Task, TaskState } from "../src/protocol";
 import { Button, Icon } from "./controls";
 import { call } from "./host";
 import { Linked } from "./links";
@@ -12,15 +12,28 @@ import { Tool } from "./tool";
 /** Reasoning or a failure that is longer starts folded. */
 const FOLDED_CHARS = 400;
 const TASK_ICONS: Record<TaskState, string> = { pending: "circle-large", active: "arrow-right", done: "pass-filled" };
+/** What a waiting prompt waits for. Only a working model will take it unaided. */
+const AWAITED: Record<Activity, string> = {
+  working: "Waiting for the model",
+  waiting: "Goes after your decision",
+  idle: "Goes with your next prompt",
+};
+
+interface Props {
+  item: Item;
+  conversation: string;
+  activity: Activity;
+  isLast?: boolean;
+}
 
 /** Renders again only when its item changes, which keeps streaming cheap in a long transcript. */
-export function Row({ item, conversation, isLast }: { item: Item; conversation: string; isLast?: boolean }) {
+export function Row({ item, conversation, activity, isLast }: Props) {
   return useMemo(() => {
     if (item.tool) return <Tool item={item} tool={item.tool} conversation={conversation} />;
     if (item.tasks) return <Tasks tasks={item.tasks} />;
     if (item.role === "thinking") return <Thinking text={item.text} />;
     if (item.role === "failure") return <Failure text={item.text} canRetry={Boolean(isLast)} />;
-    if (item.kind === "prompt") return <Prompt item={item} conversation={conversation} />;
+    if (item.kind === "prompt") return <Prompt item={item} conversation={conversation} activity={activity} />;
     if (item.kind === "text")
       return (
         <article class="row" aria-label="Agent">
@@ -35,7 +48,7 @@ export function Row({ item, conversation, isLast }: { item: Item; conversation: 
         </span>
       </p>
     );
-  }, [item, conversation, isLast]);
+  }, [item, conversation, isLast, item.delivery && activity]);
 }
 
 export function Tasks({ tasks }: { tasks: Task[] }) {
@@ -53,7 +66,7 @@ export function Tasks({ tasks }: { tasks: Task[] }) {
   );
 }
 
-function Prompt({ item, conversation }: { item: Item; conversation: string }) {
+function Prompt({ item, conversation, activity }: Props) {
   const { id, turn, text, attachments, delivery } = item;
   const goBack = (command: "rewind" | "fork") => call("runOnTurn", { command, conversation, turn });
   const images = [...(pasted.get(text) ?? [])];
@@ -75,7 +88,7 @@ function Prompt({ item, conversation }: { item: Item; conversation: string }) {
       {delivery && (
         <div class="delivery muted">
           <Icon name={{ waiting: "clock", delivered: "check", withdrawn: "discard" }[delivery]} />
-          {{ waiting: "Waiting for the model", delivered: "Delivered", withdrawn: "Withdrawn" }[delivery]}
+          {{ waiting: AWAITED[activity], delivered: "Delivered", withdrawn: "Withdrawn" }[delivery]}
           {delivery === "waiting" && (
             <Button onClick={() => call("runOnItem", { command: "withdraw", conversation, item: id })}>Withdraw</Button>
           )}

@@ -48,7 +48,13 @@ export function Log({ conversation, status, inEditor, following }: Props) {
         </Subagent>
       ) : (
         !hasCard(item) && (
-          <Row key={item.id} item={item} conversation={conversation.id} isLast={isIdle && item === items.at(-1)} />
+          <Row
+            key={item.id}
+            item={item}
+            conversation={conversation.id}
+            activity={conversation.activity}
+            isLast={isIdle && item === items.at(-1)}
+          />
         )
       ),
     );
