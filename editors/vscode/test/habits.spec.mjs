@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import net from "node:net";
 import { expect, test } from "./support/fixtures.mjs";
-import { bash, edit, say, together, write } from "./support/model.mjs";
+import { bash, edit, read, say, together, write } from "./support/model.mjs";
 
 test("a reason typed on a command's page goes with any rejection", async ({ open, model }) => {
   await model.script(bash("touch one"), bash("touch two"));
@@ -52,6 +52,11 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
   const code = await open();
   await code.startTurn();
   await code.card.waitFor();
+  await code.composer.fill("Not that one");
+  await code.composer.press("Enter");
+  const steering = code.view.getByRole("article", { name: "You" }).last();
+  await expect(steering).toContainText("Goes after your decision");
+  await expect(code.composer).toBeEmpty();
   await code.composer.fill("/comp");
   await code.view.getByRole("option").first().waitFor();
   await code.composer.press("Escape");
@@ -60,6 +65,16 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
   await code.composer.press("Escape");
   const notice = code.view.getByText("The last turn was cut short");
   await expect(notice).toBeVisible();
+  await expect(steering).toContainText("Goes with your next prompt");
+  await steering.getByRole("button", { name: "Withdraw" }).click();
+
+  // The agent has this command only in its own terminal interface.
+  await code.composer.fill("/rewind");
+  await expect(code.view.getByRole("option", { selected: true })).toContainText("/rewind");
+  await code.composer.press("Enter");
+  await expect(code.quickInput).toContainText("Rewind: Go Back to Before");
+  await code.input.press("Escape");
+  await expect(code.composer).toBeEmpty();
 
   await code.composer.fill("/context");
   await expect(code.view.getByRole("option", { selected: true })).toContainText("/context");
@@ -114,6 +129,45 @@ test("a multi-file editor closes once it has nothing to show", async ({ open, pr
   await code.page.reload();
   await code.finished("Both");
   await expect(code.tab("")).toHaveCount(0);
+  // The agent is not running since the reload, and has yet to list its commands.
+  await code.composer.fill("/");
+  await expect(code.view.getByRole("option", { name: /^\/compact/ })).toBeVisible();
+});
+
+test("a narrow side bar keeps a file's name, a card's heading and a diff's signs readable", async ({
+  open,
+  project,
+  model,
+}) => {
+  const file = "src/shop/checkout/payment/till.py";
+  project.write(file, "old\n");
+  const call = "        a_name_that_is_too_long_for_one_row()";
+  await model.script(read(file), together(edit(file, "old", call), write("b.txt", "b\n")));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toHaveCount(2);
+  const usual = await code.resizeSideBar(200);
+  try {
+    const card = code.card.first();
+    await expect.poll(async () => (await card.boundingBox()).width).toBeLessThan(200);
+    await expect(card.getByRole("button", { name: "Show all the edits" })).toBeInViewport({ ratio: 1 });
+    expect((await card.getByRole("heading").boundingBox()).height).toBeLessThan(45);
+    const rowsOfSignAndName = await card.locator(".inserted").evaluate((line) => {
+      const text = line.ownerDocument
+        .createTreeWalker(line, line.ownerDocument.defaultView.NodeFilter.SHOW_TEXT)
+        .nextNode();
+      const range = line.ownerDocument.createRange();
+      range.setStart(text, 0);
+      range.setEnd(text, text.data.indexOf("a") + 1);
+      return range.getClientRects().length;
+    });
+    expect(rowsOfSignAndName).toBe(1);
+    const name = code.view.locator(".tool").getByText("/till.py", { exact: true });
+    await name.scrollIntoViewIfNeeded();
+    await expect(name).toBeInViewport({ ratio: 0.9 });
+  } finally {
+    await code.resizeSideBar(usual);
+  }
 });
 
 test("a card whose diff holds an amendment offers the agent's own proposal", async ({ open, project, model }) => {

@@ -9,6 +9,7 @@ import { APPROVAL_COMMANDS, PAGE_COMMANDS, TURN_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
 import { linkTarget } from "./links";
 import type { Memory } from "./memory";
+import { complete, runInEditor } from "./slash";
 
 const IMAGE_BYTES = 5 << 20;
 
@@ -33,11 +34,15 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
     },
     openFolder: async () => vscode.commands.executeCommand("workbench.action.files.openFolder"),
     transcript: (query) => server.request("countersign/transcript", query),
-    complete: (text) => server.request("countersign/complete", { text, root: where().root }),
+    complete: (text) => complete(server, { text, root: where().root }),
     preview: (unsent) => server.request("countersign/context", { ...unsent, ...where() }),
     pickAttachment: () => pickAttachment(server),
     warmUp: async () => void (await server.send("countersign.warmUp", where())),
-    send: async (unsent) => void (await server.send("countersign.startTurn", { ...unsent, ...where() })),
+    async send(unsent) {
+      const query = { text: unsent.prompt, root: where().root };
+      if (unsent.attachments.length === 0 && (await runInEditor(server, query))) return;
+      await server.send("countersign.startTurn", { ...unsent, ...where() });
+    },
     unsent: (owner) => memory.unsent(owner),
     keep: ({ owner, unsent }) => memory.keep(owner, unsent),
     prompts: () => server.request("countersign/prompts", {}),
