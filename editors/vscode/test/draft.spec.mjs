@@ -269,6 +269,8 @@ test("a draft's server, commits, terminal and tests are tried, and it lands as o
   await expect(code.card).toContainText("as one commit");
   await code.decideOnCard("Test what will land");
   await expect(code.card).toContainText("It ran on exactly what will land");
+  await expect(code.page.locator(".output-view")).toContainText(/Exit\sstatus/);
+  await expect(code.tab("Draft")).toBeVisible();
 
   await code.decideOnCard("as one commit");
   await code.answer("Land as One Commit", "Add one");

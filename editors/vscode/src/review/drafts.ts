@@ -171,10 +171,21 @@ export class Drafts {
   private follow(regrouped: boolean): void {
     const hasDraft = this.server.status.approvals.some(({ kind }) => kind === "draft");
     setContext("hasDraft", hasDraft);
+    this.followRenewals();
     for (const [id, { files }] of this.editors) {
       const draft = this.server.approval(id);
       if (draft && (!regrouped || String(this.server.files.of(id).map(({ id }) => id)) === String(files))) continue;
       void (draft && this.inView() === draft ? this.show(draft) : this.close(id)).catch(report);
+    }
+  }
+
+  /** After a command in it, a draft has a new id and its files have their old ones. Its editor stays. */
+  private followRenewals(): void {
+    for (const [id, editor] of [...this.editors].filter(([id]) => !this.server.approval(id))) {
+      const renewed = editor.files.map((file) => this.server.approval(file)?.edit?.draft).find(Boolean);
+      if (!renewed) continue;
+      this.editors.delete(id);
+      this.editors.set(renewed, editor);
     }
   }
 
