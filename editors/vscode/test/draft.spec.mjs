@@ -46,6 +46,21 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await code.picture("draft");
   expect(names.map((name) => project.read(name))).toEqual(before);
 
+  // A decided file opens at its hunk, where it can be decided again.
+  const decided = code.pending.filter({ hasText: "b.txt" });
+  await decided.click();
+  await code.lens("Approve").waitFor();
+  await code.titleButton(/^Reject/).click();
+  await code.answer("Reject", "");
+  await expect(decided).toContainText("rejected");
+  await expect(code.tab("b.txt (Proposed)")).toBeHidden();
+  await decided.click();
+  await expect(code.tab("b.txt (Proposed)")).toBeVisible();
+  await expect(code.page.locator(".statusbar")).toContainText("Ln 10,");
+  await code.clickLens("Decide it again");
+  await expect(decided).not.toContainText("rejected");
+  await code.tab("Draft").click();
+
   await code.titleButton("Land Draft").click();
   await expect(code.dialog).toContainText("b.txt");
   await code.dialog.getByRole("button", { name: "Save and Land" }).click();

@@ -71,10 +71,11 @@ export class Proposal {
     return unified(this.latest.edit?.proposed ?? this.latest.approval.detail);
   }
 
-  /** A new tab opens at the first hunk to decide. */
+  /** A new tab opens at the first hunk to decide. With none left, the first hunk has the lens that decides it again. */
   async reveal(preserveFocus = false): Promise<void> {
     const [tab] = this.tabs;
-    const first = this.shown.edit?.conflicts[0] ?? this.hunks.find(({ state }) => state === "undecided");
+    const first =
+      this.shown.edit?.conflicts[0] ?? this.hunks.find(({ state }) => state === "undecided") ?? this.hunks[0];
     const selection = first && !tab ? new vscode.Range(first.proposed.start, 0, first.proposed.start, 0) : undefined;
     const options = { preview: false, preserveFocus, selection, viewColumn: tab?.group.viewColumn };
     const edit = this.latest.approval.edit;
