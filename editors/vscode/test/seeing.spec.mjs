@@ -17,7 +17,7 @@ test("notes and output show as they come, and a command, a prompt and a server c
       think(`${"The cart needs a server before its tests can run. ".repeat(12)}\n\nSo that comes first.`),
       server,
     ),
-    together(think("Now the build."), bash("sh build")),
+    together(think("Now the build. ".repeat(25)), bash("sh build")),
     say("The build was stopped."),
   );
   const code = await open();
@@ -27,7 +27,9 @@ test("notes and output show as they come, and a command, a prompt and a server c
   await code.picture("note");
   await code.decideOnCard("Approve");
   await expect(code.card).toContainText("sh build");
+  expect((await code.card.getByText("The model's note").boundingBox()).height).toBeLessThan(60);
   await code.decideOnCard("Approve");
+  await expect(code.composer).toBeFocused();
 
   const build = code.view.locator(".tool", { hasText: "sh build" });
   await expect(build.getByLabel("Output")).toHaveText("17\n18\n19\n20\nsrc/cart.py:2: too long\n90%");

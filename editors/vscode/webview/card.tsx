@@ -1,6 +1,6 @@
 // A pending approval, with the decisions that the server offers for it.
 
-import { useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { KIND_ICONS, SETTLE_MS, elsewhere } from "../src/labels";
 import type { Approval, OfferedAction, Status } from "../src/protocol";
 import { Button, Icon } from "./controls";
@@ -45,6 +45,15 @@ export function Card({ approval, status, among = [approval], isInEditor, shifted
       if (event.detail > 1 || performance.now() - Math.max(appeared, shifted?.current ?? 0) < SETTLE_MS) return;
       void call("decide", { approval: id, digest, title });
     };
+  // The focus would be lost with the button that had it, and then typing and Escape would do nothing.
+  const card = useRef<HTMLElement>(null);
+  useLayoutEffect(
+    () => () => {
+      const hadFocus = document.hasFocus() && card.current?.contains(document.activeElement);
+      if (hadFocus) document.querySelector("textarea")?.focus();
+    },
+    [],
+  );
   const offers = useRef<HTMLDetailsElement>(null);
   const open = () => call("runOn", { command: "review", id });
   const opener = edit?.diff ? undefined : OPENERS[kind];
@@ -53,6 +62,7 @@ export function Card({ approval, status, among = [approval], isInEditor, shifted
 
   return (
     <section
+      ref={card}
       class={`card${warnings.length > 0 || edit?.conflict ? " risky" : ""}`}
       aria-label={`Approval: ${title}`}
       aria-current={isInEditor || undefined}
@@ -94,7 +104,11 @@ export function Card({ approval, status, among = [approval], isInEditor, shifted
       ))}
       {folder && <p class="muted">In {folder}</p>}
       {modelDescription && <p class="muted">The model says: {modelDescription}</p>}
-      {modelNote && <p class="muted">The model's note: {modelNote}</p>}
+      {modelNote && (
+        <p class="muted note" title={modelNote}>
+          The model's note: {modelNote}
+        </p>
+      )}
       {warnings.map((warning) => (
         <p class="warning">
           <Icon name="warning" />
