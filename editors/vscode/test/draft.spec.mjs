@@ -49,7 +49,7 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   // A decided file opens at its hunk, where it can be decided again.
   const decided = code.pending.filter({ hasText: "b.txt" });
   await decided.click();
-  await code.lens("Approve").waitFor();
+  await expect(code.tab("b.txt (Proposed)")).toBeVisible();
   await code.titleButton(/^Reject/).click();
   await code.answer("Reject", "");
   await expect(decided).toContainText("rejected");
