@@ -31,15 +31,16 @@ local function palette(lines)
     end),
   }
   local items = {} ---@type countersign.MenuItem[]
+  -- Offers come first, as their notice has just sent the user here.
+  for _, offer in ipairs(lines and {} or messages.offers) do
+    local label = ('%-12s%s'):format('(notice)', offer.title)
+    items[#items + 1] = { label, async.bind(actions.invoke, offer) }
+  end
   for _, subcommand in ipairs(SUBCOMMANDS) do
     if (not subcommand.needs or present[subcommand.needs]) and (subcommand.range or not lines) then
       local label = ('%-12s%s'):format(subcommand[1], subcommand[2])
       items[#items + 1] = { label, async.bind(subcommand[3], nil, lines) }
     end
-  end
-  for _, offer in ipairs(lines and {} or messages.offers) do
-    local label = ('%-12s%s'):format('(notice)', offer.title)
-    items[#items + 1] = { label, async.bind(actions.invoke, offer) }
   end
   dialog.menu('Countersign', items)
 end
