@@ -181,7 +181,7 @@ function M.closed_fold(item, row, width)
   local _, title_end = line:find(text.one_line(item.text), 1, true)
   if item.tool and title_end and vim.fn.strdisplaywidth(line) > width then
     local rest = '…' .. line:sub(title_end + 1)
-    local room = math.max(width - vim.fn.strdisplaywidth(rest), math.floor(width / 2))
+    local room = math.max(width - vim.fn.strdisplaywidth(rest), math.floor(width / 3))
     local title = text.cut(line:sub(1, title_end), room)
     line = #title < title_end and title .. rest or line
   end
@@ -204,7 +204,13 @@ function M.item(item, subagent, small_edit)
     for _, row in ipairs(rows) do
       row[1] = '│ ' .. row[1]
     end
-    rows[1][1] = rows[1][1] .. (subagent and ('  (%s)'):format(text.one_line(subagent)) or '')
+    local name = subagent and ('  (%s)'):format(text.one_line(subagent))
+    if name and (folded or 0) > 1 then
+      -- A closed fold cannot wrap, so the name goes below it.
+      table.insert(rows, folded + 1, { '│ ' .. name, 'Muted' })
+    elseif name then
+      rows[1][1] = rows[1][1] .. name
+    end
   end
   table.insert(rows, { '' })
   return rows, folded or 0
