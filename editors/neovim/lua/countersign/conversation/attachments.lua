@@ -10,6 +10,7 @@ local M = {}
 M.WORDS = { 'buffer', 'diagnostics', 'open-files' }
 
 local IMAGES = { png = true, jpg = true, jpeg = true, gif = true, webp = true }
+local LONGEST_PATH = 1024
 
 ---@param buffer integer
 ---@return string
@@ -69,6 +70,36 @@ function M.named(name, buffer)
   end
   local is_image = IMAGES[vim.fn.fnamemodify(path, ':e'):lower()]
   return { kind = is_image and 'image' or 'file', uri = vim.uri_from_fname(path) }
+end
+
+--- The path that starts a text, as a terminal types it for a dropped file: quoted, or with backslashes.
+---@param rest string
+---@return string?
+local function dropped_path(rest)
+  local quoted = rest:match("^'(/[^'\n]*)'") or rest:match('^"(/[^"\n]*)"')
+  -- Masking the escapes keeps their length, and hides their spaces from the pattern.
+  local bare = not quoted and rest:gsub('\\.', '__'):match('^/%S*%w')
+  return quoted or bare and (rest:sub(1, #bare):gsub('\\(.)', '%1')) or nil
+end
+
+--- The attachments, followed by the other images whose absolute paths are in a prompt.
+---@param attached countersign.Attachment[]
+---@param prompt string
+---@return countersign.Attachment[]
+function M.with_dropped(attached, prompt)
+  local all = { unpack(attached) }
+  for start in (' ' .. prompt):gmatch('()%s[\'"]?/') do
+    ---@cast start -string, +integer
+    local path = dropped_path(prompt:sub(start, start + LONGEST_PATH))
+    if path and IMAGES[(path:match('%.(%a+)$') or ''):lower()] and vim.uv.fs_stat(path) then
+      local uri = vim.uri_from_fname(path)
+      local is_known = vim.iter(all):any(function(other)
+        return other.uri == uri
+      end)
+      all[#all + 1] = not is_known and { kind = 'image', uri = uri } or nil
+    end
+  end
+  return all
 end
 
 --- The menu items that add an attachment.

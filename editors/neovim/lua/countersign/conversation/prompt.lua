@@ -14,6 +14,7 @@ local transcript = require('countersign.conversation.transcript')
 local unsent = require('countersign.conversation.unsent')
 local views = require('countersign.review.views')
 local workspace = require('countersign.workspace')
+local writing = require('countersign.ui.writing')
 
 local api = vim.api
 
@@ -43,7 +44,10 @@ end
 --- Lists below the text what would go with it, and what would be withheld.
 ---@async
 local show_attachments = async.coalesced(function()
-  local turn = { prompt = typed(), attachments = attached, root = server.use_root(root) }
+  -- The text is read once the server has started, as a change before that calls for no update.
+  local uri = server.use_root(root)
+  local all = attachments.with_dropped(attached, typed())
+  local turn = { prompt = typed(), attachments = all, root = uri }
   -- A refusal comes back when the prompt is sent, and is reported then.
   previews = server.try_request('countersign/context', turn) or {}
   if not scratch.is_loaded(buffer) then
@@ -141,7 +145,8 @@ local function send()
   end
   is_sending = true
   vim.cmd.stopinsert()
-  local failure = try_turn({ prompt = prompt, attachments = attached, root = uri })
+  local all = attachments.with_dropped(attached, prompt)
+  local failure = try_turn({ prompt = prompt, attachments = all, root = uri })
   is_sending = false
   messages.raise(failure)
   attached, previews, is_warm = {}, {}, false
@@ -151,6 +156,14 @@ local function send()
     api.nvim_buf_clear_namespace(buffer, NAMESPACE, 0, -1)
     close()
   end
+end
+
+local function send_written()
+  -- After `:wq` the cursor is in whichever window took the prompt's room.
+  if vim.fn.bufwinid(buffer) == -1 and api.nvim_win_is_valid(origin.window) then
+    api.nvim_set_current_win(origin.window)
+  end
+  async.run(send)
 end
 
 --- Shows an earlier or a later prompt. Within the text, it moves the cursor instead.
@@ -256,6 +269,7 @@ local function create_buffer()
   scratch.make_editable(new)
   vim.bo[new].filetype = 'markdown'
   keys.map(new, BINDINGS)
+  writing.on_write(new, send_written)
   completion.attach(new, function()
     return root
   end)
