@@ -2,17 +2,35 @@
 
 local async = require('countersign.async')
 local dialog = require('countersign.ui.dialog')
+local messages = require('countersign.ui.messages')
 local server = require('countersign.server')
 local setup = require('countersign.setup')
 local status = require('countersign.status')
 
 local M = {}
 
+---@param target countersign.ItemRef
+---@return boolean
+local function is_running(target)
+  for _, conversation in ipairs(status.current.conversations) do
+    for _, command in ipairs(conversation.commands) do
+      if conversation.id == target.conversation and command.item == target.item then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 ---@async
 ---@param target countersign.ItemRef
 function M.show_output(target)
   setup.open_document({ what = 'output', conversation = target.conversation, item = target.item })
   vim.api.nvim_win_set_cursor(0, { vim.api.nvim_buf_line_count(0), 0 })
+  -- The page never grows, which looks like a command that hangs.
+  if is_running(target) then
+    messages.tell('info', 'This is the output so far. Open it again for more.')
+  end
 end
 
 --- Lists what can be done with each of them.

@@ -9,6 +9,7 @@ local keys = require('countersign.ui.keys')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
 local status = require('countersign.status')
+local transcript = require('countersign.conversation.transcript')
 
 local M = {}
 
@@ -93,7 +94,9 @@ local function describe(wait)
     or { 'The next request comes up here.' }
   scratch.set_rows(wait.buffer, rows)
   local agent = conversation and conversation.agent or 'The agent'
-  float.fit(wait.window, agent .. (following and ' is waiting' or ' is working'), BINDINGS)
+  local title = agent .. (following and ' is waiting' or ' is working')
+  -- The transcript has the output of the command that was just approved.
+  float.fit(wait.window, title, BINDINGS, transcript.window())
 end
 
 ---@async

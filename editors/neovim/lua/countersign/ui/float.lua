@@ -9,19 +9,39 @@ local api = vim.api
 
 local M = {}
 
-local WIDTH = 90
+local WIDTH, NARROWEST = 90, 50
 
 --- What each open float was last fitted with.
----@type table<integer, { title: string, bindings: countersign.Binding[] }>
+---@type table<integer, { title: string, bindings: countersign.Binding[], beside?: integer }>
 local fitted = {}
+
+--- The wider stretch of columns to one side of a window, or all of them if that is too narrow.
+---@param beside? integer
+---@return integer first
+---@return integer count
+local function free_columns(beside)
+  if not (beside and api.nvim_win_is_valid(beside)) then
+    return 0, vim.o.columns
+  end
+  local left = api.nvim_win_get_position(beside)[2]
+  local right = left + api.nvim_win_get_width(beside)
+  if math.max(left, vim.o.columns - right) < NARROWEST then
+    return 0, vim.o.columns
+  elseif left > vim.o.columns - right then
+    return 0, left
+  end
+  return right, vim.o.columns - right
+end
 
 --- Sizes a float to its text, and sets its title and key hints.
 ---@param window integer
 ---@param title string
 ---@param bindings countersign.Binding[]
-function M.fit(window, title, bindings)
-  fitted[window] = { title = title, bindings = bindings }
-  local width = math.max(1, math.min(WIDTH, vim.o.columns - 2))
+---@param beside? integer A window to leave uncovered, if there is room next to it.
+function M.fit(window, title, bindings, beside)
+  fitted[window] = { title = title, bindings = bindings, beside = beside }
+  local first, columns = free_columns(beside)
+  local width = math.max(1, math.min(WIDTH, columns - 2))
   api.nvim_win_set_width(window, width)
   local needed = api.nvim_win_text_height(window, {}).all
   local height = math.max(1, math.min(needed, vim.o.lines - 6))
@@ -32,7 +52,7 @@ function M.fit(window, title, bindings)
     width = width,
     height = height,
     row = math.floor((vim.o.lines - height) / 2) - 2,
-    col = math.floor((vim.o.columns - width) / 2) - 1,
+    col = first + math.floor((columns - width) / 2) - 1,
     title = { { (' %s%s '):format(text.one_line(title), more), 'CountersignTitle' } },
     footer = #hints > 0 and hints or '',
   })
@@ -51,7 +71,7 @@ api.nvim_create_autocmd('VimResized', {
     for window, last in pairs(fitted) do
       -- `WinClosed` does not come for a window that another autocommand closes.
       if api.nvim_win_is_valid(window) and api.nvim_win_get_config(window).relative ~= '' then
-        M.fit(window, last.title, last.bindings)
+        M.fit(window, last.title, last.bindings, last.beside)
       end
     end
   end,
