@@ -367,6 +367,17 @@ local function follow_terminal()
   end
 end
 
+--- The wheel pulls the cursor off the last line on its way up, but does not put it back on its way down.
+local function follow_wheel()
+  local window = M.window()
+  local moved = window and window ~= api.nvim_get_current_win() and vim.v.event[tostring(window)]
+  if window and moved and moved.topline > 0 and moved.height == 0 and moved.width == 0 then
+    if vim.fn.line('w$', window) == vim.fn.line('$', window) then
+      api.nvim_win_set_cursor(window, { vim.fn.line('$', window), 0 })
+    end
+  end
+end
+
 --- A prompt that is marked as waiting looks as if it will go by itself.
 ---@param conversation countersign.Conversation
 local function mention_unsent(conversation)
@@ -393,8 +404,18 @@ api.nvim_create_autocmd(
   { 'VimResized', 'TabEnter' },
   { group = group, callback = vim.schedule_wrap(follow_terminal) }
 )
+api.nvim_create_autocmd('WinScrolled', { group = group, callback = follow_wheel })
 status.on('Status', update)
 status.on('TurnEnd', mention_unsent)
+
+--- A double click opens or closes the fold whose title it is on. Elsewhere it selects, as usual.
+---@return string keys
+local function double_click()
+  local mouse = vim.fn.getmousepos()
+  local entry = shown and mouse.winid == api.nvim_get_current_win() and shown.page:at(mouse.line)
+  local is_title = entry and (entry.folded or 0) > 1 and mouse.line == entry.start + 1
+  return is_title and 'za' or '<2-LeftMouse>'
+end
 
 ---@return integer
 local function create_buffer()
@@ -402,6 +423,8 @@ local function create_buffer()
   shown = { page = Page.new(buffer), queued = {} }
   vim.bo[buffer].filetype = 'markdown'
   keys.map(buffer, BINDINGS)
+  local click = { buffer = buffer, expr = true, desc = 'Open or close this fold' }
+  vim.keymap.set('n', '<2-LeftMouse>', double_click, click)
   scratch.on(buffer, 'CursorMoved', mention_older)
   scratch.on(buffer, 'BufUnload', function()
     shown = nil
