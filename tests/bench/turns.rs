@@ -68,17 +68,14 @@ pub fn cold_turn() -> Vec<Row> {
         (Edits::InOneFile, "to one file of 1,000 lines, by plain LSP"),
     ];
     let rows = |(edits, name)| {
-        let [mut ours, mut bare, mut hooked, mut ruled, mut adapter] = <[Samples; 5]>::default();
+        let [mut ours, mut bare, mut hooked, mut adapter] = <[Samples; 4]>::default();
         for _ in 0..RUNS {
             bare.push(edit_turn(edits, |world| {
                 (BareCli::start(world).turn(PROMPT), Instant::now())
             }));
-            for (samples, always_ask) in [(&mut hooked, &[][..]), (&mut ruled, &["Edit", "Write"])]
-            {
-                samples.push(edit_turn(edits, |world| {
-                    (BareCli::start_with_callbacks(world, always_ask).turn(PROMPT), Instant::now())
-                }));
-            }
+            hooked.push(edit_turn(edits, |world| {
+                (BareCli::start_with_callbacks(world).turn(PROMPT), Instant::now())
+            }));
             ours.push(edit_turn(edits, |world| {
                 let mut client =
                     if let Edits::Spread = edits { world.extension() } else { world.editor() };
@@ -88,8 +85,7 @@ pub fn cold_turn() -> Vec<Row> {
                 (Adapter::start(world).turn(world, PROMPT), Instant::now())
             }));
         }
-        let [ours, bare, hooked, ruled, adapter] =
-            [ours, bare, hooked, ruled, adapter].map(|it| it.median());
+        let [ours, bare, hooked, adapter] = [ours, bare, hooked, adapter].map(|it| it.median());
         [
             Row::new(format!("Cold turn of 20 approved edits {name}"), ms(ours))
                 .beside(format!("adapter {}", ms(adapter))),
@@ -99,8 +95,6 @@ pub fn cold_turn() -> Vec<Row> {
             Row::new("The same, against the CLI with callbacks", times(ours / hooked))
                 .beside(ms(hooked).to_string())
                 .at_most(1.1),
-            Row::new("The same, against the CLI with callbacks and ask rules", times(ours / ruled))
-                .beside(ms(ruled).to_string()),
         ]
     };
     cases.into_iter().flat_map(rows).collect()

@@ -48,13 +48,9 @@ impl BareCli {
     }
 
     /// With what the gate needs of it: streamed text, its state, and a callback before and after each tool call.
-    /// The tools in `always_ask` also get an `ask` rule.
-    pub fn start_with_callbacks(world: &World, always_ask: &[&str]) -> Self {
+    pub fn start_with_callbacks(world: &World) -> Self {
         let mut claude = world.command(tools::claude());
         claude.args(STREAM_JSON).arg("--include-partial-messages");
-        if !always_ask.is_empty() {
-            claude.arg(format!("--settings={}", json!({ "permissions": { "ask": always_ask } })));
-        }
         let mut running = Running::start(claude.env("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"));
         let hooks = json!({
             "PreToolUse": [{ "hookCallbackIds": ["before"], "onFailure": "block" }],
