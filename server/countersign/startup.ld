@@ -132,7 +132,7 @@ SECTIONS { .text.startup : { *(
 .text._ZN16countersign_core6redact8Redactor5finds17h*
 .text._ZN16countersign_host10file_facts8contents17h*
 .text._ZN16countersign_host5paths11checkout_of17h*
-.text._ZN16countersign_host5paths11has_no_link17h*
+.text._ZN16countersign_host5paths20exists_without_links17h*
 .text._ZN16countersign_host5paths15resolve_through17h*
 .text._ZN16countersign_host5paths7descend17h*
 .text._ZN16countersign_host5paths7resolve17h*

@@ -193,7 +193,7 @@ impl Gate {
 
     /// A command that opens by writing a file of the workspace is first that edit, and then the rest of its line.
     fn examine_here_document(&mut self, call: &Call) -> Option<(Action, Verdict, Case)> {
-        let Call::Other(Action::Command { line, cwd, .. }) = call else { return None };
+        let Call::Other(Action::Command { line, cwd, description }) = call else { return None };
         if self.mode != Mode::Confirm || !self.agent.kind.wraps_commands {
             return None;
         }
@@ -204,7 +204,8 @@ impl Gate {
         match self.examine(Call::Edit { path, rewrite }, None, false) {
             (_, Verdict::Refuse { by, .. }, _) if !matches!(by, Decider::Rule { .. }) => None,
             (action, verdict, case) => {
-                let rest = Some(Rest { written: name, line: rest, cwd: cwd.clone() });
+                let (cwd, description) = (cwd.clone(), description.clone());
+                let rest = Some(Rest { written: name, line: rest, cwd, description });
                 Some((action, verdict, Case { rest, ..case }))
             }
         }

@@ -67,6 +67,7 @@ pub struct Rest {
     pub written: String,
     pub line: String,
     pub cwd: PathBuf,
+    pub description: Option<String>,
 }
 
 /// Dropping it ends the agent and everything it started.
@@ -409,7 +410,7 @@ impl Agent {
     }
 
     /// Has the rest of a command meet the gate. If there is none, the agent's tool runs a command that does nothing.
-    fn go_on_with(&mut self, call: ItemId, Rest { written, line, cwd }: Rest) {
+    fn go_on_with(&mut self, call: ItemId, Rest { written, line, cwd, description }: Rest) {
         let Some(process) = self.process() else { return };
         if line.is_empty() {
             let confinement = match process.sandbox {
@@ -428,7 +429,7 @@ impl Agent {
             return;
         };
         self.written.push((id.clone(), written));
-        let call = Call::Other(Action::Command { line, cwd, description: None });
+        let call = Call::Other(Action::Command { line, cwd, description });
         self.heard.push_front(Heard::request(id, call, subagent));
     }
 
