@@ -392,3 +392,21 @@ fn a_code_action_sends_the_line_that_it_was_offered_on() {
     assert_has!(world.model.told(), "chosen()", "lib.py:3");
     assert_lacks!(world.model.told(), "slipped_in");
 }
+
+#[test]
+fn an_image_from_anywhere_can_be_attached_but_not_through_a_link_in_the_project() {
+    let world = World::new();
+    world.write(in_home(&world, "shot.png"), b"\x89PNG\r\n\x1a\n");
+    world.write(in_home(&world, "notes.png"), "private");
+    world.shell("ln -s ~/shot.png link.png; ln -s ~ folder");
+    let editor = world.editor();
+    for (path, withheld) in [
+        (in_home(&world, "shot.png"), "null"),
+        (in_home(&world, "notes.png"), "not a PNG"),
+        ("link.png".into(), "outside the workspace"),
+        ("folder/shot.png".into(), "outside the workspace"),
+    ] {
+        let turn = json!({ "prompt": "Look", "attachments": [{ "kind": "image", "uri": world.uri(path) }] });
+        assert_has!(editor.request(CONTEXT, turn).unwrap()[0]["withheld"], withheld);
+    }
+}

@@ -54,12 +54,11 @@ fn a_dropped_image_is_attached(world: &World, nvim: &Path) {
     );
     editor.lua(&format!("vim.api.nvim_paste({}, false, -1)", quoted(&dropped)));
     editor.keys(" ");
-    let page = editor.sees("! withheld: ");
-    assert_has!(page, "+ shot 1.png", "+ shot 2.PNG");
-    assert_eq!((page.matches("+ shot").count(), page.matches("withheld").count()), (2, 1));
+    assert_lacks!(editor.sees("+ shot 2.PNG"), "withheld");
     editor.keys("<C-s>");
     editor.finish_turn(1);
     assert_has!(editor.sees("I see."), "> + shot 1.png", "> + shot 2.PNG");
+    assert_eq!(world.model.loop_requests()[0].body.to_string().matches("image/png").count(), 3);
 }
 
 fn a_double_click_opens_and_closes_a_fold(world: &World, nvim: &Path) {

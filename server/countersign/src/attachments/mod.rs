@@ -204,9 +204,8 @@ impl Sources {
         let Some(named) = attachment.uri.as_deref().and_then(|uri| named_path(uri).ok()) else {
             fail!("it is not a file")
         };
-        let Some(path) =
-            self.project.workspace.confine(&named).ok().or_else(|| self.included(&named))
-        else {
+        let in_workspace = self.project.workspace.confine(&named).ok();
+        let Some(path) = in_workspace.or_else(|| self.elsewhere(&named, attachment.kind)) else {
             fail!("it is outside the workspace")
         };
         if self.project.setup.hidden().iter().any(|hidden| path.absolute().starts_with(hidden)) {
@@ -221,9 +220,13 @@ impl Sources {
         Ok(path)
     }
 
-    /// A file of another folder that the conversation has taken in.
-    fn included(&self, named: &Path) -> Option<WorkspacePath> {
-        let real = paths::resolve(named).ok().filter(|it| self.scope.holds(it) && !it.is_dir())?;
+    /// A file of another folder that the conversation has taken in, or an image such as a screenshot on the desktop.
+    fn elsewhere(&self, named: &Path, kind: AttachmentKind) -> Option<WorkspacePath> {
+        // A link in the project must not pass one of the user's pictures off as the project's.
+        let is_users_choice = kind == AttachmentKind::Image
+            && !named.ancestors().skip(1).flat_map(paths::resolve).any(|it| self.scope.holds(&it));
+        let may_be_sent = |it: &PathBuf| (is_users_choice || self.scope.holds(it)) && !it.is_dir();
+        let real = paths::resolve(named).ok().filter(may_be_sent)?;
         Workspace::new(real.parent()?).ok()?.confine(&real).ok()
     }
 
