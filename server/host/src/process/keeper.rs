@@ -26,15 +26,16 @@ pub(crate) fn run() -> io::Result<i32> {
 
 /// Waits for a job, and returns once its whole tree has ended.
 pub(crate) fn serve(control: &UnixStream) -> io::Result<()> {
-    // The runtime is made while there is nothing else to do.
+    // The runtime and its first handler are made while there is nothing else to do.
     block_on(async {
+        let child_changed = signal(SignalKind::child())?;
         let (job, mut fds) = channel::receive::<Job>(control)?;
         if job.brings_stdio {
             adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
         }
         let _input = (job.holds_input && !fds.is_empty()).then(|| fds.remove(0));
         let tap = if job.is_watched { fds.pop() } else { None };
-        keep(control, job, [fds.pop(), tap]).await
+        keep(control, job, [fds.pop(), tap], child_changed).await
     })?
 }
 
@@ -85,8 +86,12 @@ pub(crate) async fn released(control: &UnixStream) -> io::Result<()> {
     tokio::net::UnixStream::from_std(control.try_clone()?)?.read(&mut [0]).await.map(drop)
 }
 
-async fn keep(control: &UnixStream, job: Job, fds: [Option<OwnedFd>; 2]) -> io::Result<()> {
-    let mut child_changed = signal(SignalKind::child())?;
+async fn keep(
+    control: &UnixStream,
+    job: Job,
+    fds: [Option<OwnedFd>; 2],
+    mut child_changed: tokio::signal::unix::Signal,
+) -> io::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;

@@ -161,9 +161,11 @@ async fn run_granted(
     // The agent reads the command's output to its end, which these copies would put off.
     drop(stdio);
     shared.standby.discard();
-    // An agent that has stopped reading must not keep the command from being over.
-    let flushed = tokio::task::spawn_blocking(|| tee.map(Tee::flush));
-    let _ = tokio::time::timeout(AGENT_STOP_TIME, flushed).await;
+    if let Some(tee) = tee.filter(|it| !it.is_flushed()) {
+        // An agent that has stopped reading must not keep the command from being over.
+        let flushed = tokio::task::spawn_blocking(|| tee.flush());
+        let _ = tokio::time::timeout(AGENT_STOP_TIME, flushed).await;
+    }
     let stopped = stop.own.borrow().clone().filter(|remark| !remark.is_empty());
 
     let (sender, released) = oneshot::channel();

@@ -38,6 +38,14 @@ impl Tee {
         Ok((tee, [input, output, errors]))
     }
 
+    /// Whether the agent is known to have all that was printed so far. It does not block.
+    pub fn is_flushed(&self) -> bool {
+        self.0.iter().filter_map(Weak::upgrade).all(|stream| {
+            let is_empty = |_held| rustix::io::ioctl_fionread(&stream.from) == Ok(0);
+            !stream.from.is_terminal() && stream.to.try_lock().is_ok_and(is_empty)
+        })
+    }
+
     /// Blocks until the agent has all that was printed so far.
     pub fn flush(self) {
         for stream in self.0.iter().filter_map(Weak::upgrade) {
@@ -62,7 +70,8 @@ impl Tee {
         let stream =
             Arc::new(Stream { from: from.into(), to: Mutex::new(to.into()), copy: copy.clone() });
         self.0.push(Arc::downgrade(&stream));
-        std::thread::Builder::new().name("output".into()).spawn(move || stream.run())?;
+        // The pool has a thread ready, and the command waits for this.
+        tokio::task::spawn_blocking(move || stream.run());
         Ok(for_command)
     }
 }

@@ -54,7 +54,7 @@ const INTERFACE_QUERIES: [libc::c_ulong; 13] = {
 };
 
 /// What is to be reported.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Wanted {
     pub writes: bool,
     pub network: bool,
@@ -62,12 +62,24 @@ pub(super) struct Wanted {
     pub handlers: bool,
 }
 
-/// Puts the filter on this thread, and returns the descriptor that its reports come from.
-pub(super) fn install(wanted: Wanted) -> io::Result<OwnedFd> {
-    let wide = rules(wanted, |name| Some(name.parse::<Sysno>().ok()?.id()));
-    let narrow = rules(wanted, |name| Some(name.parse::<NarrowSysno>().ok()?.id()));
-    let filter = seccomp::filter_of(&[(ARCHITECTURE, wide), (NARROW_ARCHITECTURE, narrow)]);
-    seccomp::install_reporting(&filter)
+/// It is compiled in the server, as a keeper would have to load that code while its command waits.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Filter(Vec<(u16, u8, u8, u32)>);
+
+impl Filter {
+    pub fn of(wanted: Wanted) -> Self {
+        let wide = rules(wanted, |name| Some(name.parse::<Sysno>().ok()?.id()));
+        let narrow = rules(wanted, |name| Some(name.parse::<NarrowSysno>().ok()?.id()));
+        let steps = seccomp::filter_of(&[(ARCHITECTURE, wide), (NARROW_ARCHITECTURE, narrow)]);
+        Self(steps.iter().map(|it| (it.code, it.jt, it.jf, it.k)).collect())
+    }
+
+    /// What it returns puts the filter on the calling thread, and gives the descriptor that its reports come from.
+    pub fn installer(self) -> impl Fn() -> io::Result<OwnedFd> {
+        let step = |(code, jt, jf, k)| libc::sock_filter { code, jt, jf, k };
+        let steps = Vec::from_iter(self.0.into_iter().map(step));
+        move || seccomp::install_reporting(&steps)
+    }
 }
 
 /// The kernel's name for a call.

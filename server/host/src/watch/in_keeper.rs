@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::calls::Caller;
-use super::filter::{self, Wanted};
+use super::filter::{self, Filter};
 use super::inbox::{Effect, Write};
 use super::listener::REPORT_EVERY;
 use super::repositories::{is_gits_lock, may_be_gits};
@@ -21,9 +21,9 @@ use crate::sandbox::reports::Reports;
 pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce())> {
     let (child, keeper) = UnixStream::pair()?;
     let tap = UnixStream::from(tap);
-    let ((wanted, folders), _) = channel::receive::<(Wanted, Vec<OsString>)>(&tap)?;
-    let relay = wanted.network.then(Relay::listen).transpose()?;
-    let in_child = move || channel::send(&child, &(), &[filter::install(wanted)?.as_fd()]);
+    let ((filter, has_gate, folders), _) = channel::receive::<(Filter, bool, Vec<OsString>)>(&tap)?;
+    let (install, relay) = (filter.installer(), has_gate.then(Relay::listen).transpose()?);
+    let in_child = move || channel::send(&child, &(), &[install()?.as_fd()]);
     let in_keeper = move || {
         let Some(reports) = Reports::receive(&keeper) else { return };
         // A socket that this process made tells Countersign its id, which is another in here.

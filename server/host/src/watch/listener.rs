@@ -10,7 +10,7 @@ use rustix::net::sockopt::socket_peercred;
 use rustix::process::Pid;
 
 use super::calls::Caller;
-use super::filter::{self, Wanted};
+use super::filter::{self, Filter, Wanted};
 use super::{Writes, signals};
 use crate::network::{NetworkGate, Relay, SystemCall};
 use crate::process::channel;
@@ -25,7 +25,8 @@ pub(super) fn is_possible() -> bool {
     *IS_POSSIBLE.get_or_init(|| {
         // A filter ends with the thread that it was put on.
         let wanted = Wanted { writes: false, network: false, handlers: false };
-        let trial = std::thread::Builder::new().spawn(move || filter::install(wanted).map(drop));
+        let install = Filter::of(wanted).installer();
+        let trial = std::thread::Builder::new().spawn(move || install().map(drop));
         Restrictions::CAN_FILTER_CALLS
             && Caller::can_be_read()
             && trial.is_ok_and(|it| it.join().is_ok_and(|it| it.is_ok()))
@@ -41,7 +42,8 @@ pub(super) fn start(
     let wanted = Wanted { writes: writes.is_some(), network: gate.is_some(), handlers };
     let scopes = writes.iter().map(|it| &it.scope);
     let folders = scopes.flat_map(|it| [&it.root].into_iter().chain(&it.included));
-    channel::send(&socket, &(wanted, Vec::from_iter(folders.map(|it| it.as_os_str()))), &[])?;
+    let folders = Vec::from_iter(folders.map(|it| it.as_os_str()));
+    channel::send(&socket, &(Filter::of(wanted), wanted.network, folders), &[])?;
     std::thread::Builder::new().spawn(move || {
         let (gate, mut fds) = (
             gate.map(Arc::new),
