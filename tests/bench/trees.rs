@@ -56,11 +56,21 @@ pub fn cold_start() -> Vec<Row> {
 }
 
 pub fn drafts() -> Vec<Row> {
-    let world = World::new();
-    generate(&world, 0..5_000, 40);
-    let (_, [in_small, _]) = time_drafts(&world);
-    generate(&world, 5_000..50_000, 40);
-    let (starts, [ten, hundred]) = time_drafts(&world);
+    let worlds = [5_000, 50_000].map(|files| {
+        let world = World::new();
+        generate(&world, 0..files, 40);
+        world
+    });
+    sleep(AGEING);
+    let mut clients = worlds.each_ref().map(World::extension);
+    let (mut starts, mut collected) = (Samples::default(), <[Samples; 3]>::default());
+    for _ in 0..2 * RUNS {
+        for ((tree, count), times) in [(0, 10), (1, 10), (1, 100)].into_iter().zip(&mut collected) {
+            let starts = if tree == 1 { &mut starts } else { &mut Samples::default() };
+            time_draft(&mut clients[tree], count, starts, times);
+        }
+    }
+    let [in_small, ten, hundred] = collected.map(|it| it.median());
     vec![
         Row::new(
             "Draft of 50,000 files, Enter until the agent has the prompt",
@@ -169,38 +179,23 @@ fn first_request(world: &mut World, when: &str) -> Row {
     .at_most(1.1)
 }
 
-/// The time to start a draft, and to collect 10 and 100 changed files.
-fn time_drafts(world: &World) -> (Samples, [f64; 2]) {
-    sleep(AGEING);
-    let client = &mut world.extension();
-    let mut starts = Samples::default();
-    let collected = [10, 100].map(|count| {
-        let mut times = Samples::default();
-        for _ in 0..5 {
-            let mut agent = StandIn::install(world);
-            client.command::<serde_json::Value>(methods::NEW_CONVERSATION, json!({}));
-            starts
-                .time(|| agent.begin_turn(client, json!({ "prompt": "Draft.", "mode": "draft" })));
-            agent.append_to(&(0..count).map(|number| file(number * 49)).collect::<Vec<_>>());
-            let draft = times.time(|| {
-                agent.end_turn();
-                client.wait("the draft", |seen| {
-                    let approvals = &seen.status.approvals;
-                    let files = approvals.iter().filter(|it| it.edit.is_some());
-                    approvals
-                        .iter()
-                        .find(|it| it.kind == ApprovalKind::Draft)
-                        .filter(|_| files.count() == count)
-                        .cloned()
-                })
-            });
-            client
-                .command::<()>(methods::REJECT, json!({ "id": draft.id, "digest": draft.digest }));
-            client.wait("the draft to go", |seen| seen.status.approvals.is_empty().then_some(()));
-        }
-        times.median()
+/// Adds the time to start a draft, and the time to collect `count` changed files from it.
+fn time_draft(client: &mut Client, count: usize, starts: &mut Samples, collected: &mut Samples) {
+    let mut agent = StandIn::install(client.world);
+    client.command::<serde_json::Value>(methods::NEW_CONVERSATION, json!({}));
+    starts.time(|| agent.begin_turn(client, json!({ "prompt": "Draft.", "mode": "draft" })));
+    agent.append_to(&(0..count).map(|number| file(number * 49)).collect::<Vec<_>>());
+    let draft = collected.time(|| {
+        agent.end_turn();
+        client.wait("the draft", |seen| {
+            let approvals = &seen.status.approvals;
+            let files = approvals.iter().filter(|it| it.edit.is_some());
+            let whole = approvals.iter().find(|it| it.kind == ApprovalKind::Draft);
+            whole.filter(|_| files.count() == count).cloned()
+        })
     });
-    (starts, collected)
+    client.command::<()>(methods::REJECT, json!({ "id": draft.id, "digest": draft.digest }));
+    client.wait("the draft to go", |seen| seen.status.approvals.is_empty().then_some(()));
 }
 
 pub fn grow_repository(world: &World, files: Range<usize>) {
