@@ -1,668 +1,668 @@
 /* Written by `cargo xtask startup-order`. See build.rs. */
 SECTIONS { .text.startup : { *(
-.text._R*
-.text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
-.text._ZN102_$LT$tokio..runtime..context..blocking..DisallowBlockInPlaceGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h*
-.text._ZN10serde_core3ser10Serializer11collect_seq17h*
-.text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
-.text._ZN10serde_core3ser5impls68_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$$u5b$T$u5d$$GT$9serialize17h*
-.text._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h*
-.text._ZN10serde_json2de10from_trait17h*
-.text._ZN10serde_json2de12ParserNumber5visit17h*
-.text._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
-.text._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
-.text._ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon17h*
-.text._ZN10serde_json2de21Deserializer$LT$R$GT$3end17h*
-.text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h*
-.text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
-.text._ZN10serde_json3ser18format_escaped_str17h*
-.text._ZN10serde_json3ser27format_escaped_str_contents17h*
-.text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
-.text._ZN10serde_json5value2de11visit_array17h*
-.text._ZN10serde_json5value2de135_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17h*
-.text._ZN10serde_json5value2de15MapDeserializer3new17h*
-.text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$15deserialize_seq17h*
-.text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_string17h*
-.text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h*
-.text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
-.text._ZN10serde_json5value8to_value17h*
-.text._ZN111_$LT$$RF$mut$u20$postcard..ser..serializer..Serializer$LT$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
-.text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
-.text._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut17h*
-.text._ZN113_$LT$tracing_subscriber..fmt..Subscriber$LT$N$C$E$C$F$C$W$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h*
-.text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12downcast_raw17h*
-.text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN11countersign10supervisor10Supervisor10is_opening17h*
-.text._ZN11countersign10supervisor10Supervisor12change_roots17h*
-.text._ZN11countersign10supervisor10Supervisor9close_all17h*
-.text._ZN11countersign10supervisor10Supervisor9on_editor17h*
-.text._ZN11countersign10supervisor13conversations53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$10project_at17h*
-.text._ZN11countersign10supervisor13conversations53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$14find_unsettled17h*
-.text._ZN11countersign10supervisor3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN11countersign10supervisor3run28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN11countersign10supervisor7lookups9stored_in17h*
-.text._ZN11countersign10supervisor7surface53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$11bare_status17h*
-.text._ZN11countersign10supervisor7surface53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$7refresh17h*
-.text._ZN11countersign3cli4main17h*
-.text._ZN11countersign3cli7perform17h*
-.text._ZN11countersign3lsp6outbox6Outbox12is_congested17h*
-.text._ZN11countersign3lsp6outbox6Outbox14unread_at_most28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN11countersign3lsp6outbox6Outbox4send17h*
-.text._ZN11countersign3lsp7framing9length_in17h*
-.text._ZN11countersign3lsp7service7Backend4tell17h*
-.text._ZN11countersign3lsp8dispatch28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN11countersign4main17h*
-.text._ZN11countersign5setup5Setup11credentials17h*
-.text._ZN11countersign5setup5Setup14likely_sandbox17h*
-.text._ZN11countersign5setup5Setup17strongest_sandbox17h*
-.text._ZN11countersign5setup5Setup3new17h*
-.text._ZN11countersign5setup5Setup4bash17h*
-.text._ZN11countersign5setup5Setup6finder17h*
-.text._ZN11countersign5setup5Setup8redactor17h*
-.text._ZN11countersign5setup6finder17h*
-.text._ZN11countersign6config6Config4load17h*
-.text._ZN11countersign6editor10named_path17h*
-.text._ZN11countersign6editor6Editor14flush_progress17h*
-.text._ZN11countersign6editor6Editor6uri_of17h*
-.text._ZN11countersign6editor7buffers7Buffers3get17h*
-.text._ZN11countersign7mailbox16Mailbox$LT$M$GT$4when28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN11countersign7present5shown5Shown6update17h*
-.text._ZN11countersign7project7Project13conversations17h*
-.text._ZN11countersign7project7Project4open17h*
-.text._ZN120_$LT$countersign_host..process..launch..Launch$u20$as$u20$core..convert..From$LT$countersign_host..process..Spec$GT$$GT$4from17h*
-.text._ZN124_$LT$$LT$url..Url$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..UrlVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-.text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
-.text._ZN126_$LT$tower_lsp..service..LspService$LT$S$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h*
-.text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
-.text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h*
-.text._ZN12clap_builder4util9any_value8AnyValue3new17h*
-.text._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher5entry17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher7get_mut17h*
-.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher8contains17h*
-.text._ZN12clap_builder6parser5error12MatchesError6unwrap17h*
-.text._ZN12clap_builder6parser6parser6Parser12add_defaults17h*
-.text._ZN12clap_builder6parser6parser6Parser15push_arg_values17h*
-.text._ZN12clap_builder6parser6parser6Parser15resolve_pending17h*
-.text._ZN12clap_builder6parser6parser6Parser16get_matches_with17h*
-.text._ZN12clap_builder6parser6parser6Parser16start_custom_arg17h*
-.text._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
-.text._ZN12clap_builder6parser6parser6Parser5react17h*
-.text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11contains_id17h*
-.text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches14try_remove_one17h*
-.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13infer_type_id17h*
-.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h*
-.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg14check_explicit17h*
-.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg17into_vals_flatten17h*
-.text._ZN12clap_builder7builder12value_parser11ValueParser3new17h*
-.text._ZN12clap_builder7builder3arg3Arg11value_names17h*
-.text._ZN12clap_builder7builder3arg3Arg12value_parser17h*
-.text._ZN12clap_builder7builder3arg3Arg19get_possible_values17h*
-.text._ZN12clap_builder7builder3ext10Extensions3get17h*
-.text._ZN12clap_builder7builder6os_str5OsStr12to_os_string17h*
-.text._ZN12clap_builder7builder7command7Command10long_about17h*
-.text._ZN12clap_builder7builder7command7Command11_build_self17h*
-.text._ZN12clap_builder7builder7command7Command14required_graph17h*
-.text._ZN12clap_builder7builder7command7Command17_build_subcommand17h*
-.text._ZN12clap_builder7builder7command7Command19subcommand_internal17h*
-.text._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
-.text._ZN12clap_builder7builder7command7Command3arg17h*
-.text._ZN12clap_builder7builder7command7Command5about17h*
-.text._ZN12clap_builder7builder7command7Command9_do_parse17h*
-.text._ZN12clap_builder7builder9arg_group8ArgGroup3arg17h*
-.text._ZN12clap_builder7builder9arg_group8ArgGroup4args17h*
-.text._ZN12clap_builder7mkeymap7MKeyMap4push17h*
-.text._ZN12futures_util6future6future9FutureExt5boxed17h*
-.text._ZN12jsonc_parser7scanner7Scanner16skip_trivia_slow17h*
-.text._ZN141_$LT$tower_lsp..service..layers..InitializeService$LT$S$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h*
-.text._ZN145_$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$P$C$R$C$E$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call17h*
-.text._ZN15futures_channel4mpsc5queue14Queue$LT$T$GT$8pop_spin17h*
-.text._ZN16countersign_core6redact8Redactor5finds17h*
-.text._ZN16countersign_host10file_facts8contents17h*
-.text._ZN16countersign_host5paths11checkout_of17h*
-.text._ZN16countersign_host5paths20exists_without_links17h*
-.text._ZN16countersign_host5paths15resolve_through17h*
-.text._ZN16countersign_host5paths7descend17h*
-.text._ZN16countersign_host5paths7resolve17h*
-.text._ZN16countersign_host5paths9Workspace3new17h*
-.text._ZN16countersign_host6helper10executable17h*
-.text._ZN16countersign_host7process6launch14helper_command17h*
-.text._ZN16countersign_host7process6launch6Launch9hand_over17h*
-.text._ZN16countersign_host7process7capture7capture17h*
-.text._ZN16countersign_host8programs6Finder3vet17h*
-.text._ZN16countersign_host8programs6Finder4find17h*
-.text._ZN16countersign_host8programs6Finder6search17h*
-.text._ZN16countersign_host8programs7touches17h*
-.text._ZN16countersign_host8programs7touches28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN16countersign_host9toml_file9read_text17h*
-.text._ZN171_$LT$lsp_types.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$lsp_types..InitializeParams$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-.text._ZN18countersign_agents11credentials5codex4find17h*
-.text._ZN18countersign_agents11credentials6claude4find17h*
-.text._ZN18countersign_agents11credentials6gemini4find17h*
-.text._ZN18countersign_agents11credentials6search6Search18define_from_dotenv17h*
-.text._ZN18countersign_agents11credentials6search6Search4read17h*
-.text._ZN18countersign_agents11credentials6search6Search5files17h*
-.text._ZN18countersign_agents11credentials6search6Search5names17h*
-.text._ZN18countersign_agents11credentials6search6Search6define17h*
-.text._ZN18countersign_agents11credentials6search6Search6values17h*
-.text._ZN18countersign_agents11credentials6search6Search7headers17h*
-.text._ZN18countersign_agents11credentials6search6Search8variable17h*
-.text._ZN18countersign_agents11credentials6search6Search9may_be_on17h*
-.text._ZN18countersign_agents11credentials8opencode4find17h*
-.text._ZN18countersign_agents3acp6gemini10own_folder17h*
-.text._ZN18countersign_agents3acp8opencode7configs17h*
-.text._ZN18countersign_agents3acp8opencode7folders17h*
-.text._ZN18countersign_agents5codex6launch10own_folder17h*
-.text._ZN18countersign_agents5paths9folder_in17h*
-.text._ZN18countersign_agents6claude6launch10own_folder17h*
-.text._ZN18countersign_agents8settings5parse17h*
-.text._ZN18countersign_agents8settings7in_file17h*
-.text._ZN18countersign_agents8settings7text_in17h*
-.text._ZN198_$LT$tower_lsp..jsonrpc..request.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tower_lsp..jsonrpc..request..Request$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-.text._ZN208_$LT$lsp_types..workspace_folders.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$lsp_types..workspace_folders..WorkspaceFolder$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-.text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
-.text._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
-.text._ZN3mio3sys4unix5waker5Waker4wake17h*
-.text._ZN3mio3sys4unix8selector8Selector8register17h*
-.text._ZN3mio5event6events6Events13with_capacity17h*
-.text._ZN3std2io19default_read_to_end16small_probe_read17h*
-.text._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h*
-.text._ZN3std3sys12thread_local6native4lazy7destroy17h*
-.text._ZN3std3sys12thread_local6native5eager7destroy17h*
-.text._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h*
-.text._ZN3std4sync4mpmc15Sender$LT$T$GT$4send17h*
-.text._ZN3std4sync4mpmc4list13Slot$LT$T$GT$10wait_write17h*
-.text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$10start_recv17h*
-.text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4read17h*
-.text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
-.text._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
-.text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
-.text._ZN3url12ParseOptions5parse17h*
-.text._ZN3url25path_to_file_url_segments17h*
-.text._ZN3url3Url13path_segments17h*
-.text._ZN3url3Url14from_file_path17h*
-.text._ZN3url3Url4host17h*
-.text._ZN3url6parser6Parser10parse_file17h*
-.text._ZN3url6parser6Parser10parse_path12push_pending17h*
-.text._ZN3url6parser6Parser10parse_path17h*
-.text._ZN3url6parser6Parser24parse_query_and_fragment17h*
-.text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-.text._ZN4core3ops8function2Fn4call17h*
-.text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
-.text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
-.text._ZN4core3ops8function6FnOnce9call_once17h*
-.text._ZN4core3ptr1005drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..service..layers..NormalService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..call_hierarchy..CallHierarchyPrepareParams$C$$RP$$C$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$lsp_types..call_hierarchy..CallHierarchyItem$GT$$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..service..layers..NormalService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..call_hierarchy..CallHierarchyPrepareParams$C$$RP$$C$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$lsp_types..call_hierarchy..CallHierarchyItem$GT$$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr100drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$u5d$$GT$17h*
-.text._ZN4core3ptr100drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$countersign..supervisor..Request$GT$$GT$17h*
-.text._ZN4core3ptr100drop_in_place$LT$futures_channel..mpsc..BoundedInner$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$17h*
-.text._ZN4core3ptr1026drop_in_place$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..did_change_watched_files$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..did_change_watched_files$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr102drop_in_place$LT$core..result..Result$LT$alloc..string..String$C$countersign..failure..Failure$GT$$GT$17h*
-.text._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h*
-.text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h*
-.text._ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$lsp_types..formatting..DocumentOnTypeFormattingOptions$GT$$GT$17h*
-.text._ZN4core3ptr103drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..sync..batch_semaphore..Waitlist$GT$$GT$17h*
-.text._ZN4core3ptr105drop_in_place$LT$$u5b$$LP$countersign..editor..Marker$C$countersign..editor..notices..Notice$RP$$u5d$$GT$17h*
-.text._ZN4core3ptr105drop_in_place$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$thread_local..thread_id..ThreadIdManager$GT$$GT$17h*
-.text._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..Message$GT$$GT$17h*
-.text._ZN4core3ptr107drop_in_place$LT$countersign..conversation..agent..launch..Launcher..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr107drop_in_place$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr108drop_in_place$LT$serde_path_to_error..de..MapAccess$LT$toml..de..deserializer..table..TableMapAccess$GT$$GT$17h*
-.text._ZN4core3ptr108drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..blocking..pool..LockedInner$GT$$GT$17h*
-.text._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$lsp_types..document_diagnostic..DiagnosticServerCapabilities$GT$$GT$17h*
-.text._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$lsp_types..semantic_tokens..SemanticTokensServerCapabilities$GT$$GT$17h*
-.text._ZN4core3ptr110drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$dotenvy..iter..Iter$LT$$RF$$u5b$u8$u5d$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr111drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$countersign..supervisor..FromEditor$GT$$GT$17h*
-.text._ZN4core3ptr112drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$lsp_types..linked_editing..LinkedEditingRangeServerCapabilities$GT$$GT$17h*
-.text._ZN4core3ptr113drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$17h*
-.text._ZN4core3ptr116drop_in_place$LT$$u5b$$LP$alloc..sync..Arc$LT$countersign..project..Project$GT$$C$alloc..string..String$RP$$u5d$$GT$17h*
-.text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$$GT$17h*
-.text._ZN4core3ptr118drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$std..path..PathBuf$RP$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$lsp_types..file_operations..WorkspaceFileOperationsServerCapabilities$GT$$GT$17h*
-.text._ZN4core3ptr119drop_in_place$LT$$u5b$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$u5d$$GT$17h*
-.text._ZN4core3ptr119drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$alloc..sync..Arc$LT$countersign..project..Project$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$lsp_types..OneOf$LT$bool$C$lsp_types..inlay_hint..InlayHintServerCapabilities$GT$$GT$$GT$17h*
-.text._ZN4core3ptr130drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$countersign..supervisor..Message$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr131drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$$GT$17h*
-.text._ZN4core3ptr132drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$countersign..supervisor..Message$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr133drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$countersign..supervisor..FromEditor$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr135drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$countersign..supervisor..FromEditor$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr135drop_in_place$LT$tokio..time..timeout..Timeout$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr137drop_in_place$LT$$u5b$$LP$alloc..sync..Arc$LT$countersign..project..Project$GT$$C$countersign_host..journal..listing..Stored$RP$$u5d$$GT$17h*
-.text._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..string..String$GT$$GT$$GT$17h*
-.text._ZN4core3ptr137drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$core..option..Option$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr141drop_in_place$LT$$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr142drop_in_place$LT$$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$..initialized..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr144drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$alloc..vec..Vec$LT$clap_builder..util..id..Id$GT$$GT$$GT$17h*
-.text._ZN4core3ptr146drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr146drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..FromEditor$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr146drop_in_place$LT$tower_lsp..generated..register_lsp_methods..initialize$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr147drop_in_place$LT$std..thread..lifecycle..Packet$LT$core..result..Result$LT$countersign_host..bash..Bash$C$countersign..failure..Failure$GT$$GT$$GT$17h*
-.text._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
-.text._ZN4core3ptr156drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..option..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr161drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
-.text._ZN4core3ptr168drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter..traits..iterator..Iterator$u2b$Item$u20$$u3d$$u20$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
-.text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr171drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h*
-.text._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr175drop_in_place$LT$std..collections..hash..map..HashMap$LT$std..path..PathBuf$C$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$countersign_host..git..object..Object$RP$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr177drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
-.text._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr179drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr184drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr184drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr186drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr186drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
-.text._ZN4core3ptr195drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr196drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$hashbrown..raw..RawTableInner$C$hashbrown..raw..RawTableInner..prepare_resize$LT$alloc..alloc..Global$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr198drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h*
-.text._ZN4core3ptr201drop_in_place$LT$core..option..Option$LT$$LP$serde_spanned..spanned..Spanned$LT$alloc..borrow..Cow$LT$str$GT$$GT$$C$serde_spanned..spanned..Spanned$LT$toml..de..parser..devalue..DeValue$GT$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr212drop_in_place$LT$$LP$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..FromEditor$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
-.text._ZN4core3ptr214drop_in_place$LT$$LT$tower_lsp..service..LspService$LT$countersign..lsp..service..Backend$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr222drop_in_place$LT$$LP$$RF$str$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$RP$$GT$17h*
-.text._ZN4core3ptr233drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..option..IntoIter$LT$std..path..PathBuf$GT$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$C$countersign_agents..acp..opencode..configs..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr238drop_in_place$LT$alloc..boxed..convert..$LT$impl$u20$core..convert..From$LT$alloc..string..String$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$..from..StringError$GT$17h*
-.text._ZN4core3ptr238drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..result..Result$LT$countersign_host..bash..Bash$C$countersign..failure..Failure$GT$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr250drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$C$alloc..vec..into_iter..IntoIter$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr251drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$countersign..supervisor..conversations..$LT$impl$u20$countersign..supervisor..Supervisor$GT$..find_unsettled..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr252drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..Receiver$LT$usize$GT$..wait_for_inner$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr281drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$17h*
-.text._ZN4core3ptr305drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$countersign..supervisor..conversations..$LT$impl$u20$countersign..supervisor..Supervisor$GT$..find_unsettled..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-.text._ZN4core3ptr314drop_in_place$LT$$u5b$lock_api..rwlock..RwLock$LT$dashmap..lock..RawRwLock$C$hashbrown..map..HashMap$LT$tower_lsp..jsonrpc..Id$C$dashmap..util..SharedValue$LT$alloc..vec..Vec$LT$futures_channel..oneshot..Sender$LT$tower_lsp..jsonrpc..response..Response$GT$$GT$$GT$$C$std..hash..random..RandomState$GT$$GT$$u5d$$GT$17h*
-.text._ZN4core3ptr323drop_in_place$LT$futures_util..abortable..Abortable$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr326drop_in_place$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr367drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr409drop_in_place$LT$$LT$tower_lsp..service..layers..InitializeService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..InitializeParams$C$$RP$$C$core..result..Result$LT$lsp_types..InitializeResult$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr419drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h*
-.text._ZN4core3ptr421drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..InitializedParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..initialized$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr42drop_in_place$LT$directories..BaseDirs$GT$17h*
-.text._ZN4core3ptr42drop_in_place$LT$lsp_types..ClientInfo$GT$17h*
-.text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
-.text._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
-.text._ZN4core3ptr454drop_in_place$LT$futures_util..future..future..Map$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$C$$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h*
-.text._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h*
-.text._ZN4core3ptr47drop_in_place$LT$tokio..task..local..Shared$GT$17h*
-.text._ZN4core3ptr48drop_in_place$LT$alloc..vec..Vec$LT$bool$GT$$GT$17h*
-.text._ZN4core3ptr48drop_in_place$LT$countersign..config..Config$GT$17h*
-.text._ZN4core3ptr48drop_in_place$LT$countersign..editor..Editor$GT$17h*
-.text._ZN4core3ptr48drop_in_place$LT$lsp_types..InitializeResult$GT$17h*
-.text._ZN4core3ptr49drop_in_place$LT$tokio..task..local..LocalSet$GT$17h*
-.text._ZN4core3ptr505drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..InitializeParams$C$$RP$$C$core..result..Result$LT$lsp_types..InitializeResult$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..generated..register_lsp_methods..initialize$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Initialize$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr50drop_in_place$LT$countersign..project..Project$GT$17h*
-.text._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h*
-.text._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h*
-.text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
-.text._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
-.text._ZN4core3ptr52drop_in_place$LT$tokio..runtime..driver..IoStack$GT$17h*
-.text._ZN4core3ptr53drop_in_place$LT$countersign..lsp..outbox..Outbox$GT$17h*
-.text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$17h*
-.text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17h*
-.text._ZN4core3ptr53drop_in_place$LT$tower_lsp..service..layers..Exit$GT$17h*
-.text._ZN4core3ptr547drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr54drop_in_place$LT$$u5b$core..task..wake..Waker$u5d$$GT$17h*
-.text._ZN4core3ptr54drop_in_place$LT$countersign_host..mentions..Index$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$$u5b$serde_json..value..Value$u5d$$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$countersign..present..shown..Shown$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$countersign_host..programs..Finder$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$countersign_host..sandbox..Sandbox$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$countersign_host..secrets..Secrets$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Driver$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h*
-.text._ZN4core3ptr55drop_in_place$LT$tower_lsp..service..layers..Normal$GT$17h*
-.text._ZN4core3ptr56drop_in_place$LT$countersign..supervisor..FromEditor$GT$17h*
-.text._ZN4core3ptr56drop_in_place$LT$countersign..supervisor..Supervisor$GT$17h*
-.text._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h*
-.text._ZN4core3ptr57drop_in_place$LT$countersign_host..programs..NotFound$GT$17h*
-.text._ZN4core3ptr589drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..service..layers..ExitService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..service..layers..ExitService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr58drop_in_place$LT$$u5b$countersign..editor..Marker$u5d$$GT$17h*
-.text._ZN4core3ptr58drop_in_place$LT$serde_core..private..content..Content$GT$17h*
-.text._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17h*
-.text._ZN4core3ptr59drop_in_place$LT$countersign_host..process..launch..Job$GT$17h*
-.text._ZN4core3ptr59drop_in_place$LT$serde_json..value..de..MapDeserializer$GT$17h*
-.text._ZN4core3ptr59drop_in_place$LT$tower_lsp..jsonrpc..response..Response$GT$17h*
-.text._ZN4core3ptr60drop_in_place$LT$$u5b$countersign..rule_book..Entry$u5d$$GT$17h*
-.text._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
-.text._ZN4core3ptr60drop_in_place$LT$countersign..supervisor..lookups..Found$GT$17h*
-.text._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h*
-.text._ZN4core3ptr60drop_in_place$LT$tokio..sync..watch..Sender$LT$usize$GT$$GT$17h*
-.text._ZN4core3ptr60drop_in_place$LT$tokio..task..local..LocalDataEnterGuard$GT$17h*
-.text._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h*
-.text._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
-.text._ZN4core3ptr62drop_in_place$LT$countersign..supervisor..lookups..Lookups$GT$17h*
-.text._ZN4core3ptr62drop_in_place$LT$tokio..sync..watch..Receiver$LT$usize$GT$$GT$17h*
-.text._ZN4core3ptr63drop_in_place$LT$$u5b$countersign..supervisor..Request$u5d$$GT$17h*
-.text._ZN4core3ptr63drop_in_place$LT$$u5b$countersign_core..action..Choice$u5d$$GT$17h*
-.text._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h*
-.text._ZN4core3ptr63drop_in_place$LT$countersign_protocol..conversation..Export$GT$17h*
-.text._ZN4core3ptr63drop_in_place$LT$countersign_protocol..conversation..Status$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$countersign_agents..credentials..Credentials$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..semaphore..OwnedSemaphorePermit$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr65drop_in_place$LT$tower_lsp..service..client..pending..Pending$GT$17h*
-.text._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$17h*
-.text._ZN4core3ptr66drop_in_place$LT$toml..de..deserializer..table..TableMapAccess$GT$17h*
-.text._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h*
-.text._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$serde_json..value..Value$GT$$GT$17h*
-.text._ZN4core3ptr68drop_in_place$LT$tokio..runtime..scheduler..current_thread..Core$GT$17h*
-.text._ZN4core3ptr69drop_in_place$LT$clap_builder..builder..value_parser..ValueParser$GT$17h*
-.text._ZN4core3ptr69drop_in_place$LT$tower_lsp..service..client..socket..ClientSocket$GT$17h*
-.text._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Command$u5d$$GT$17h*
-.text._ZN4core3ptr70drop_in_place$LT$$u5b$countersign..conversation..Conversation$u5d$$GT$17h*
-.text._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h*
-.text._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h*
-.text._ZN4core3ptr70drop_in_place$LT$tokio..runtime..context..current..SetCurrentGuard$GT$17h*
-.text._ZN4core3ptr71drop_in_place$LT$$u5b$countersign_protocol..approval..Approval$u5d$$GT$17h*
-.text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$countersign..editor..Marker$GT$$GT$17h*
-.text._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$$u5b$countersign_host..journal..listing..Stored$u5d$$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$countersign..rule_book..Entry$GT$$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$countersign..lsp..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$17h*
-.text._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$17h*
-.text._ZN4core3ptr74drop_in_place$LT$countersign_host..sandbox..restrictions..Restrictions$GT$17h*
-.text._ZN4core3ptr752drop_in_place$LT$futures_util..future..either..Either$LT$tower_lsp..service..pending..Pending..execute$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..service..pending..Pending..execute$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-.text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h*
-.text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$lsp_types..PositionEncodingKind$GT$$GT$17h*
-.text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
-.text._ZN4core3ptr75drop_in_place$LT$tokio..runtime..scheduler..current_thread..DriverGuard$GT$17h*
-.text._ZN4core3ptr76drop_in_place$LT$$u5b$lsp_types..workspace_folders..WorkspaceFolder$u5d$$GT$17h*
-.text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$countersign..supervisor..Request$GT$$GT$17h*
-.text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$countersign_core..action..Choice$GT$$GT$17h*
-.text._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$17h*
-.text._ZN4core3ptr78drop_in_place$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr81drop_in_place$LT$core..option..Option$LT$lsp_types..DeclarationCapability$GT$$GT$17h*
-.text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h*
-.text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
-.text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$countersign..conversation..Conversation$GT$$GT$17h*
-.text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$countersign_protocol..approval..Approval$GT$$GT$17h*
-.text._ZN4core3ptr85drop_in_place$LT$core..cell..RefCell$LT$countersign..editor..buffers..Buffers$GT$$GT$17h*
-.text._ZN4core3ptr85drop_in_place$LT$core..cell..RefCell$LT$countersign..editor..notices..Notices$GT$$GT$17h*
-.text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h*
-.text._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$lsp_types..WorkspaceServerCapabilities$GT$$GT$17h*
-.text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$lsp_types..completion..CompletionOptions$GT$$GT$17h*
-.text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$countersign_protocol..conversation..Conversation$GT$$GT$17h*
-.text._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h*
-.text._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$dotenvy..iter..Iter$LT$$RF$$u5b$u8$u5d$$GT$$GT$$GT$17h*
-.text._ZN4core3ptr93drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..scheduler..current_thread..Core$GT$$GT$17h*
-.text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h*
-.text._ZN4core3ptr93drop_in_place$LT$tower_lsp..service..LspService$LT$countersign..lsp..service..Backend$GT$$GT$17h*
-.text._ZN4core3ptr94drop_in_place$LT$$u5b$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$u5d$$GT$17h*
-.text._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
-.text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$countersign..project..Project$GT$$GT$$GT$17h*
-.text._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$17h*
-.text._ZN4core3ptr97drop_in_place$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
-.text._ZN4core3ptr981drop_in_place$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_layer..identity..Identity$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_layer..identity..Identity$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr98drop_in_place$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr98drop_in_place$LT$tokio..sync..semaphore..Semaphore..acquire_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3ptr99drop_in_place$LT$countersign_host..process..launch..helper_command..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-.text._ZN4core3str21_$LT$impl$u20$str$GT$10split_once17h*
-.text._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
-.text._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
-.text._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
-.text._ZN4core4hash11BuildHasher8hash_one17h*
-.text._ZN4core4iter6traits8iterator8Iterator3nth17h*
-.text._ZN4core5array75_$LT$impl$u20$core..default..Default$u20$for$u20$$u5b$T$u3b$$u20$8$u5d$$GT$7default17h*
-.text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
-.text._ZN4core6option19Option$LT$$RF$T$GT$6cloned17h*
-.text._ZN4toml2de12deserializer12Deserializer5parse17h*
-.text._ZN4toml2de6parser8document5State12finish_table17h*
-.text._ZN4toml2de8from_str17h*
-.text._ZN50_$LT$T$u20$as$u20$alloc..string..SpecExtendStr$GT$16spec_extend_into17h*
-.text._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent17h*
-.text._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash17h*
-.text._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into17h*
-.text._ZN56_$LT$std..io..Take$LT$T$GT$$u20$as$u20$std..io..Read$GT$8read_buf17h*
-.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
-.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
-.text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
-.text._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$16push_with_handle17h*
-.text._ZN5alloc11collections5btree4node119NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$4push17h*
-.text._ZN5alloc11collections5btree4node121NodeRef$LT$alloc..collections..btree..node..marker..Owned$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$12new_internal17h*
-.text._ZN5alloc11collections5btree4node210Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$10insert_fit17h*
-.text._ZN5alloc11collections5btree4node214Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$$C$alloc..collections..btree..node..marker..Edge$GT$10insert_fit17h*
-.text._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index17h*
-.text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h*
-.text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h*
-.text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9pop_front17h*
-.text._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h*
-.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
-.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h*
-.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
-.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h*
-.text._ZN5alloc3vec16in_place_collect18from_iter_in_place17h*
-.text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9downgrade17h*
-.text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
-.text._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h*
-.text._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17h*
-.text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in17h*
-.text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_zeroed_in17h*
-.text._ZN5alloc5boxed22Box$LT$$u5b$T$u5d$$GT$16new_uninit_slice17h*
-.text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
-.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
-.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
-.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
-.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
-.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
-.text._ZN5tokio4sync15batch_semaphore9Semaphore18add_permits_locked17h*
-.text._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$4recv17h*
-.text._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h*
-.text._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h*
-.text._ZN5tokio4sync4mpsc5block14Block$LT$T$GT$3new17h*
-.text._ZN5tokio4sync4mpsc9unbounded24UnboundedSender$LT$T$GT$4send17h*
-.text._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h*
-.text._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h*
-.text._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h*
-.text._ZN5tokio4sync6notify18AtomicNotification4load17h*
-.text._ZN5tokio4sync6notify6Notify14notify_waiters17h*
-.text._ZN5tokio4sync7oneshot14Inner$LT$T$GT$5close17h*
-.text._ZN5tokio4sync7oneshot7channel17h*
-.text._ZN5tokio4sync9semaphore9Semaphore13acquire_owned28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN5tokio4task4coop4stop17h*
-.text._ZN5tokio4task5local111_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$7release17h*
-.text._ZN5tokio4task5local7Context5spawn17h*
-.text._ZN5tokio4time5sleep5Sleep11new_timeout17h*
-.text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$10push_front17h*
-.text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$6remove17h*
-.text._ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h*
-.text._ZN5tokio4util4rand7RngSeed3new17h*
-.text._ZN5tokio4util7rc_cell15RcCell$LT$T$GT$3set17h*
-.text._ZN5tokio4util9wake_list8WakeList8wake_all17h*
-.text._ZN5tokio6signal8registry7globals17h*
-.text._ZN5tokio7process3imp17GlobalOrphanQueue12reap_orphans17h*
-.text._ZN5tokio7runtime2io6driver6Driver4turn17h*
-.text._ZN5tokio7runtime2io6driver6Handle6unpark17h*
-.text._ZN5tokio7runtime4park10ParkThread3new17h*
-.text._ZN5tokio7runtime4park10drop_waker17h*
-.text._ZN5tokio7runtime4park16CachedParkThread5waker17h*
-.text._ZN5tokio7runtime4task20UnownedTask$LT$S$GT$3run17h*
-.text._ZN5tokio7runtime4task3raw15try_read_output17h*
-.text._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
-.text._ZN5tokio7runtime4task3raw4poll17h*
-.text._ZN5tokio7runtime4task3raw7dealloc17h*
-.text._ZN5tokio7runtime4task3raw8schedule17h*
-.text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
-.text._ZN5tokio7runtime4task5state5State18transition_to_idle17h*
-.text._ZN5tokio7runtime4task5state5State21transition_to_running17h*
-.text._ZN5tokio7runtime4task5state5State22transition_to_complete17h*
-.text._ZN5tokio7runtime4task5state5State22transition_to_terminal17h*
-.text._ZN5tokio7runtime4task5state5State33transition_to_join_handle_dropped17h*
-.text._ZN5tokio7runtime4task5waker10drop_waker17h*
-.text._ZN5tokio7runtime4task5waker11clone_waker17h*
-.text._ZN5tokio7runtime4task5waker11wake_by_val17h*
-.text._ZN5tokio7runtime4task7harness14set_join_waker17h*
-.text._ZN5tokio7runtime4task7harness15can_read_output17h*
-.text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$7dealloc17h*
-.text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
-.text._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$14drop_reference17h*
-.text._ZN5tokio7runtime4task7harness9wake_join17h*
-.text._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$15process_at_time17h*
-.text._ZN5tokio7runtime4time5wheel5Wheel11set_elapsed17h*
-.text._ZN5tokio7runtime4time5wheel5Wheel15next_expiration17h*
-.text._ZN5tokio7runtime4time6Driver13park_internal17h*
-.text._ZN5tokio7runtime6driver7IoStack12park_timeout17h*
-.text._ZN5tokio7runtime6driver7IoStack4park17h*
-.text._ZN5tokio7runtime6handle6Handle5enter17h*
-.text._ZN5tokio7runtime6signal6Driver7process17h*
-.text._ZN5tokio7runtime7builder7Builder18new_current_thread17h*
-.text._ZN5tokio7runtime7builder7Builder3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN5tokio7runtime7builder7Builder5build17h*
-.text._ZN5tokio7runtime7context19set_current_task_id17h*
-.text._ZN5tokio7runtime7context6budget17h*
-.text._ZN5tokio7runtime7context7current15try_set_current17h*
-.text._ZN5tokio7runtime7context7current50_$LT$impl$u20$tokio..runtime..context..Context$GT$11set_current17h*
-.text._ZN5tokio7runtime7context8blocking23disallow_block_in_place17h*
-.text._ZN5tokio7runtime7context8blocking25try_enter_blocking_region17h*
-.text._ZN5tokio7runtime7context9thread_id17h*
-.text._ZN5tokio7runtime7metrics5batch12MetricsBatch30end_processing_scheduled_tasks17h*
-.text._ZN5tokio7runtime7metrics6worker13WorkerMetrics13set_thread_id17h*
-.text._ZN5tokio7runtime8blocking4pool12BlockingPool8shutdown17h*
-.text._ZN5tokio7runtime8blocking4pool21ThreadManagementState14begin_shutdown17h*
-.text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task17h*
-.text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN5tokio7runtime9scheduler14current_thread10drop_waker17h*
-.text._ZN5tokio7runtime9scheduler14current_thread11clone_waker17h*
-.text._ZN5tokio7runtime9scheduler14current_thread11wake_by_ref17h*
-.text._ZN5tokio7runtime9scheduler14current_thread11wake_by_val17h*
-.text._ZN5tokio7runtime9scheduler14current_thread4Core9next_task17h*
-.text._ZN5tokio7runtime9scheduler14current_thread6Handle11wake_by_ref17h*
-.text._ZN5tokio7runtime9scheduler14current_thread6Handle6unpark17h*
-.text._ZN5tokio7runtime9scheduler14current_thread7Context13park_internal17h*
-.text._ZN5tokio7runtime9scheduler14current_thread7Context16has_pending_work17h*
-.text._ZN5tokio7runtime9scheduler14current_thread7Context4park17h*
-.text._ZN5tokio7runtime9scheduler14current_thread9shutdown217h*
-.text._ZN5tokio7runtime9scheduler5defer5Defer4wake17h*
-.text._ZN5tokio7runtime9scheduler6Handle7current17h*
-.text._ZN5tokio7runtime9scheduler6inject15Inject$LT$T$GT$3pop17h*
-.text._ZN5tower4util5boxed4sync27BoxService$LT$T$C$U$C$E$GT$3new17h*
-.text._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length17h*
-.text._ZN63_$LT$once_cell..imp..Guard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
-.text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
-.text._ZN6blake310ChunkState6update17h*
-.text._ZN6blake34Hash6to_hex17h*
-.text._ZN6blake34hash17h*
-.text._ZN6blake36Output9root_hash17h*
-.text._ZN6blake38platform13avx2_detected8has_avx28init_get10init_inner17h*
-.text._ZN6blake38platform15avx512_detected10has_avx5128init_get10init_inner17h*
-.text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN70_$LT$countersign..config..Config$u20$as$u20$core..default..Default$GT$7default17h*
-.text._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
-.text._ZN70_$LT$tokio..task..local..LocalSet$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
-.text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h*
-.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h*
-.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h*
-.text._ZN74_$LT$countersign..cli..Arguments$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-.text._ZN74_$LT$std..sync..mpmc..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN75_$LT$tower_lsp..jsonrpc..Version$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
-.text._ZN77_$LT$countersign..present..shown..Shown$u20$as$u20$core..default..Default$GT$7default17h*
-.text._ZN77_$LT$tokio..runtime..task..Task$LT$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN77_$LT$url..parser..Input$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN78_$LT$countersign..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
-.text._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN7dotenvy4iter13Iter$LT$R$GT$3new17h*
-.text._ZN80_$LT$countersign..cli..stored..NewRule$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-.text._ZN80_$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN80_$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$11initialized28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
-.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
-.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
-.text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h*
-.text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h*
-.text._ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$12visit_string17h*
-.text._ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
-.text._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN82_$LT$futures_channel..mpsc..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
-.text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq17h*
-.text._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h*
-.text._ZN83_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..default..Default$GT$7default17h*
-.text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
-.text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
-.text._ZN84_$LT$serde_json..value..de..SeqDeserializer$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h*
-.text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN86_$LT$dashmap..DashMap$LT$K$C$V$C$S$GT$$u20$as$u20$dashmap..t..Map$LT$K$C$V$C$S$GT$$GT$7_remove17h*
-.text._ZN86_$LT$futures_channel..mpsc..queue..Queue$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h*
-.text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h*
-.text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$3end17h*
-.text._ZN86_$LT$serde_json..value..ser..SerializeVec$u20$as$u20$serde_core..ser..SerializeSeq$GT$17serialize_element17h*
-.text._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
-.text._ZN87_$LT$I$u20$as$u20$core..iter..traits..iterator..Iterator..advance_by..SpecAdvanceBy$GT$15spec_advance_by17h*
-.text._ZN87_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..convert..From$LT$$RF$$u5b$T$u5d$$GT$$GT$4from17h*
-.text._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-.text._ZN87_$LT$dotenvy..iter..Iter$LT$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
-.text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end17h*
-.text._ZN89_$LT$std..path..PathBuf$u20$as$u20$core..iter..traits..collect..FromIterator$LT$P$GT$$GT$9from_iter17h*
-.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h*
-.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$12get_index_of17h*
-.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h*
-.text._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h*
-.text._ZN8indexmap5inner17Core$LT$K$C$V$GT$11insert_full17h*
-.text._ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN90_$LT$percent_encoding..PercentEncode$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-.text._ZN93_$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN94_$LT$tokio..runtime..task..harness..wake_join..UnsetWaker$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN95_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h*
-.text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h*
-.text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
-.text._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-.text._ZN97_$LT$futures_util..future..future..Map$LT$Fut$C$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-.text._ZN97_$LT$toml..de..deserializer..value..ValueDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
-.text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
-.text._ZN98_$LT$futures_util..future..either..Either$LT$A$C$B$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-.text._ZN98_$LT$serde_json..value..de..BorrowedCowStrDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
-.text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-.text._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from17h*
-.text._ZN99_$LT$tower..util..map_future..MapFuture$LT$S$C$F$GT$$u20$as$u20$tower_service..Service$LT$R$GT$$GT$4call17h*
-.text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h*
-.text._ZN9hashbrown3map9make_hash17h*
-.text._ZN9hashbrown3raw13RawTableInner13with_capacity17h*
-.text._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h*
-.text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
-.text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14insert_no_grow17h*
-.text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
-.text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize17h*
-.text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN9once_cell3imp18initialize_or_wait17h*
-.text._ZN9tower_lsp7jsonrpc1_80_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tower_lsp..jsonrpc..Id$GT$11deserialize17h*
-.text._ZN9tower_lsp7jsonrpc6router19Router$LT$S$C$E$GT$6method28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN9tower_lsp7jsonrpc6router30MethodHandler$LT$P$C$R$C$E$GT$3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
-.text._ZN9tower_lsp7jsonrpc7request16deserialize_some17h*
-.text._ZN9tower_lsp7service7pending7Pending7execute17h*
-.text._ZN9tower_lsp9generated20register_lsp_methods17h*
+.text._R* .text.unlikely._R*
+.text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h* .text.unlikely._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
+.text._ZN102_$LT$tokio..runtime..context..blocking..DisallowBlockInPlaceGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN102_$LT$tokio..runtime..context..blocking..DisallowBlockInPlaceGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h* .text.unlikely._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h*
+.text._ZN10serde_core3ser10Serializer11collect_seq17h* .text.unlikely._ZN10serde_core3ser10Serializer11collect_seq17h*
+.text._ZN10serde_core3ser12SerializeMap15serialize_entry17h* .text.unlikely._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
+.text._ZN10serde_core3ser5impls68_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$$u5b$T$u5d$$GT$9serialize17h* .text.unlikely._ZN10serde_core3ser5impls68_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$$u5b$T$u5d$$GT$9serialize17h*
+.text._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h* .text.unlikely._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h*
+.text._ZN10serde_json2de10from_trait17h* .text.unlikely._ZN10serde_json2de10from_trait17h*
+.text._ZN10serde_json2de12ParserNumber5visit17h* .text.unlikely._ZN10serde_json2de12ParserNumber5visit17h*
+.text._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h* .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
+.text._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h* .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
+.text._ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon17h* .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon17h*
+.text._ZN10serde_json2de21Deserializer$LT$R$GT$3end17h* .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$3end17h*
+.text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h* .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h*
+.text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h* .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
+.text._ZN10serde_json3ser18format_escaped_str17h* .text.unlikely._ZN10serde_json3ser18format_escaped_str17h*
+.text._ZN10serde_json3ser27format_escaped_str_contents17h* .text.unlikely._ZN10serde_json3ser27format_escaped_str_contents17h*
+.text._ZN10serde_json4read9SliceRead14skip_to_escape17h* .text.unlikely._ZN10serde_json4read9SliceRead14skip_to_escape17h*
+.text._ZN10serde_json5value2de11visit_array17h* .text.unlikely._ZN10serde_json5value2de11visit_array17h*
+.text._ZN10serde_json5value2de135_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17h* .text.unlikely._ZN10serde_json5value2de135_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17h*
+.text._ZN10serde_json5value2de15MapDeserializer3new17h* .text.unlikely._ZN10serde_json5value2de15MapDeserializer3new17h*
+.text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$15deserialize_seq17h* .text.unlikely._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$15deserialize_seq17h*
+.text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_string17h* .text.unlikely._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_string17h*
+.text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h* .text.unlikely._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h*
+.text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h* .text.unlikely._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
+.text._ZN10serde_json5value8to_value17h* .text.unlikely._ZN10serde_json5value8to_value17h*
+.text._ZN111_$LT$$RF$mut$u20$postcard..ser..serializer..Serializer$LT$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h* .text.unlikely._ZN111_$LT$$RF$mut$u20$postcard..ser..serializer..Serializer$LT$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
+.text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h* .text.unlikely._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
+.text._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut17h* .text.unlikely._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut17h*
+.text._ZN113_$LT$tracing_subscriber..fmt..Subscriber$LT$N$C$E$C$F$C$W$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h* .text.unlikely._ZN113_$LT$tracing_subscriber..fmt..Subscriber$LT$N$C$E$C$F$C$W$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h*
+.text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12downcast_raw17h* .text.unlikely._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12downcast_raw17h*
+.text._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN11countersign10supervisor10Supervisor10is_opening17h* .text.unlikely._ZN11countersign10supervisor10Supervisor10is_opening17h*
+.text._ZN11countersign10supervisor10Supervisor12change_roots17h* .text.unlikely._ZN11countersign10supervisor10Supervisor12change_roots17h*
+.text._ZN11countersign10supervisor10Supervisor9close_all17h* .text.unlikely._ZN11countersign10supervisor10Supervisor9close_all17h*
+.text._ZN11countersign10supervisor10Supervisor9on_editor17h* .text.unlikely._ZN11countersign10supervisor10Supervisor9on_editor17h*
+.text._ZN11countersign10supervisor13conversations53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$10project_at17h* .text.unlikely._ZN11countersign10supervisor13conversations53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$10project_at17h*
+.text._ZN11countersign10supervisor13conversations53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$14find_unsettled17h* .text.unlikely._ZN11countersign10supervisor13conversations53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$14find_unsettled17h*
+.text._ZN11countersign10supervisor3run28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN11countersign10supervisor3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN11countersign10supervisor3run28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN11countersign10supervisor3run28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN11countersign10supervisor7lookups9stored_in17h* .text.unlikely._ZN11countersign10supervisor7lookups9stored_in17h*
+.text._ZN11countersign10supervisor7surface53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$11bare_status17h* .text.unlikely._ZN11countersign10supervisor7surface53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$11bare_status17h*
+.text._ZN11countersign10supervisor7surface53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$7refresh17h* .text.unlikely._ZN11countersign10supervisor7surface53_$LT$impl$u20$countersign..supervisor..Supervisor$GT$7refresh17h*
+.text._ZN11countersign3cli4main17h* .text.unlikely._ZN11countersign3cli4main17h*
+.text._ZN11countersign3cli7perform17h* .text.unlikely._ZN11countersign3cli7perform17h*
+.text._ZN11countersign3lsp6outbox6Outbox12is_congested17h* .text.unlikely._ZN11countersign3lsp6outbox6Outbox12is_congested17h*
+.text._ZN11countersign3lsp6outbox6Outbox14unread_at_most28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN11countersign3lsp6outbox6Outbox14unread_at_most28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN11countersign3lsp6outbox6Outbox4send17h* .text.unlikely._ZN11countersign3lsp6outbox6Outbox4send17h*
+.text._ZN11countersign3lsp7framing9length_in17h* .text.unlikely._ZN11countersign3lsp7framing9length_in17h*
+.text._ZN11countersign3lsp7service7Backend4tell17h* .text.unlikely._ZN11countersign3lsp7service7Backend4tell17h*
+.text._ZN11countersign3lsp8dispatch28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN11countersign3lsp8dispatch28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN11countersign4main17h* .text.unlikely._ZN11countersign4main17h*
+.text._ZN11countersign5setup5Setup11credentials17h* .text.unlikely._ZN11countersign5setup5Setup11credentials17h*
+.text._ZN11countersign5setup5Setup14likely_sandbox17h* .text.unlikely._ZN11countersign5setup5Setup14likely_sandbox17h*
+.text._ZN11countersign5setup5Setup17strongest_sandbox17h* .text.unlikely._ZN11countersign5setup5Setup17strongest_sandbox17h*
+.text._ZN11countersign5setup5Setup3new17h* .text.unlikely._ZN11countersign5setup5Setup3new17h*
+.text._ZN11countersign5setup5Setup4bash17h* .text.unlikely._ZN11countersign5setup5Setup4bash17h*
+.text._ZN11countersign5setup5Setup6finder17h* .text.unlikely._ZN11countersign5setup5Setup6finder17h*
+.text._ZN11countersign5setup5Setup8redactor17h* .text.unlikely._ZN11countersign5setup5Setup8redactor17h*
+.text._ZN11countersign5setup6finder17h* .text.unlikely._ZN11countersign5setup6finder17h*
+.text._ZN11countersign6config6Config4load17h* .text.unlikely._ZN11countersign6config6Config4load17h*
+.text._ZN11countersign6editor10named_path17h* .text.unlikely._ZN11countersign6editor10named_path17h*
+.text._ZN11countersign6editor6Editor14flush_progress17h* .text.unlikely._ZN11countersign6editor6Editor14flush_progress17h*
+.text._ZN11countersign6editor6Editor6uri_of17h* .text.unlikely._ZN11countersign6editor6Editor6uri_of17h*
+.text._ZN11countersign6editor7buffers7Buffers3get17h* .text.unlikely._ZN11countersign6editor7buffers7Buffers3get17h*
+.text._ZN11countersign7mailbox16Mailbox$LT$M$GT$4when28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN11countersign7mailbox16Mailbox$LT$M$GT$4when28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN11countersign7present5shown5Shown6update17h* .text.unlikely._ZN11countersign7present5shown5Shown6update17h*
+.text._ZN11countersign7project7Project13conversations17h* .text.unlikely._ZN11countersign7project7Project13conversations17h*
+.text._ZN11countersign7project7Project4open17h* .text.unlikely._ZN11countersign7project7Project4open17h*
+.text._ZN120_$LT$countersign_host..process..launch..Launch$u20$as$u20$core..convert..From$LT$countersign_host..process..Spec$GT$$GT$4from17h* .text.unlikely._ZN120_$LT$countersign_host..process..launch..Launch$u20$as$u20$core..convert..From$LT$countersign_host..process..Spec$GT$$GT$4from17h*
+.text._ZN124_$LT$$LT$url..Url$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..UrlVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h* .text.unlikely._ZN124_$LT$$LT$url..Url$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..UrlVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h* .text.unlikely._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
+.text._ZN126_$LT$tower_lsp..service..LspService$LT$S$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN126_$LT$tower_lsp..service..LspService$LT$S$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h* .text.unlikely._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h*
+.text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h* .text.unlikely._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
+.text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h* .text.unlikely._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h*
+.text._ZN12clap_builder4util9any_value8AnyValue3new17h* .text.unlikely._ZN12clap_builder4util9any_value8AnyValue3new17h*
+.text._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h* .text.unlikely._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher5entry17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher5entry17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher7get_mut17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher7get_mut17h*
+.text._ZN12clap_builder6parser11arg_matcher10ArgMatcher8contains17h* .text.unlikely._ZN12clap_builder6parser11arg_matcher10ArgMatcher8contains17h*
+.text._ZN12clap_builder6parser5error12MatchesError6unwrap17h* .text.unlikely._ZN12clap_builder6parser5error12MatchesError6unwrap17h*
+.text._ZN12clap_builder6parser6parser6Parser12add_defaults17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser12add_defaults17h*
+.text._ZN12clap_builder6parser6parser6Parser15push_arg_values17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser15push_arg_values17h*
+.text._ZN12clap_builder6parser6parser6Parser15resolve_pending17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser15resolve_pending17h*
+.text._ZN12clap_builder6parser6parser6Parser16get_matches_with17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser16get_matches_with17h*
+.text._ZN12clap_builder6parser6parser6Parser16start_custom_arg17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser16start_custom_arg17h*
+.text._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
+.text._ZN12clap_builder6parser6parser6Parser5react17h* .text.unlikely._ZN12clap_builder6parser6parser6Parser5react17h*
+.text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11contains_id17h* .text.unlikely._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11contains_id17h*
+.text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches14try_remove_one17h* .text.unlikely._ZN12clap_builder6parser7matches11arg_matches10ArgMatches14try_remove_one17h*
+.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13infer_type_id17h* .text.unlikely._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13infer_type_id17h*
+.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h* .text.unlikely._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h*
+.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg14check_explicit17h* .text.unlikely._ZN12clap_builder6parser7matches11matched_arg10MatchedArg14check_explicit17h*
+.text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg17into_vals_flatten17h* .text.unlikely._ZN12clap_builder6parser7matches11matched_arg10MatchedArg17into_vals_flatten17h*
+.text._ZN12clap_builder7builder12value_parser11ValueParser3new17h* .text.unlikely._ZN12clap_builder7builder12value_parser11ValueParser3new17h*
+.text._ZN12clap_builder7builder3arg3Arg11value_names17h* .text.unlikely._ZN12clap_builder7builder3arg3Arg11value_names17h*
+.text._ZN12clap_builder7builder3arg3Arg12value_parser17h* .text.unlikely._ZN12clap_builder7builder3arg3Arg12value_parser17h*
+.text._ZN12clap_builder7builder3arg3Arg19get_possible_values17h* .text.unlikely._ZN12clap_builder7builder3arg3Arg19get_possible_values17h*
+.text._ZN12clap_builder7builder3ext10Extensions3get17h* .text.unlikely._ZN12clap_builder7builder3ext10Extensions3get17h*
+.text._ZN12clap_builder7builder6os_str5OsStr12to_os_string17h* .text.unlikely._ZN12clap_builder7builder6os_str5OsStr12to_os_string17h*
+.text._ZN12clap_builder7builder7command7Command10long_about17h* .text.unlikely._ZN12clap_builder7builder7command7Command10long_about17h*
+.text._ZN12clap_builder7builder7command7Command11_build_self17h* .text.unlikely._ZN12clap_builder7builder7command7Command11_build_self17h*
+.text._ZN12clap_builder7builder7command7Command14required_graph17h* .text.unlikely._ZN12clap_builder7builder7command7Command14required_graph17h*
+.text._ZN12clap_builder7builder7command7Command17_build_subcommand17h* .text.unlikely._ZN12clap_builder7builder7command7Command17_build_subcommand17h*
+.text._ZN12clap_builder7builder7command7Command19subcommand_internal17h* .text.unlikely._ZN12clap_builder7builder7command7Command19subcommand_internal17h*
+.text._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h* .text.unlikely._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
+.text._ZN12clap_builder7builder7command7Command3arg17h* .text.unlikely._ZN12clap_builder7builder7command7Command3arg17h*
+.text._ZN12clap_builder7builder7command7Command5about17h* .text.unlikely._ZN12clap_builder7builder7command7Command5about17h*
+.text._ZN12clap_builder7builder7command7Command9_do_parse17h* .text.unlikely._ZN12clap_builder7builder7command7Command9_do_parse17h*
+.text._ZN12clap_builder7builder9arg_group8ArgGroup3arg17h* .text.unlikely._ZN12clap_builder7builder9arg_group8ArgGroup3arg17h*
+.text._ZN12clap_builder7builder9arg_group8ArgGroup4args17h* .text.unlikely._ZN12clap_builder7builder9arg_group8ArgGroup4args17h*
+.text._ZN12clap_builder7mkeymap7MKeyMap4push17h* .text.unlikely._ZN12clap_builder7mkeymap7MKeyMap4push17h*
+.text._ZN12futures_util6future6future9FutureExt5boxed17h* .text.unlikely._ZN12futures_util6future6future9FutureExt5boxed17h*
+.text._ZN12jsonc_parser7scanner7Scanner16skip_trivia_slow17h* .text.unlikely._ZN12jsonc_parser7scanner7Scanner16skip_trivia_slow17h*
+.text._ZN141_$LT$tower_lsp..service..layers..InitializeService$LT$S$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN141_$LT$tower_lsp..service..layers..InitializeService$LT$S$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h* .text.unlikely._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h*
+.text._ZN145_$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$P$C$R$C$E$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call17h* .text.unlikely._ZN145_$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$P$C$R$C$E$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$4call17h*
+.text._ZN15futures_channel4mpsc5queue14Queue$LT$T$GT$8pop_spin17h* .text.unlikely._ZN15futures_channel4mpsc5queue14Queue$LT$T$GT$8pop_spin17h*
+.text._ZN16countersign_core6redact8Redactor5finds17h* .text.unlikely._ZN16countersign_core6redact8Redactor5finds17h*
+.text._ZN16countersign_host10file_facts8contents17h* .text.unlikely._ZN16countersign_host10file_facts8contents17h*
+.text._ZN16countersign_host5paths11checkout_of17h* .text.unlikely._ZN16countersign_host5paths11checkout_of17h*
+.text._ZN16countersign_host5paths15resolve_through17h* .text.unlikely._ZN16countersign_host5paths15resolve_through17h*
+.text._ZN16countersign_host5paths20exists_without_links17h* .text.unlikely._ZN16countersign_host5paths20exists_without_links17h*
+.text._ZN16countersign_host5paths7descend17h* .text.unlikely._ZN16countersign_host5paths7descend17h*
+.text._ZN16countersign_host5paths7resolve17h* .text.unlikely._ZN16countersign_host5paths7resolve17h*
+.text._ZN16countersign_host5paths9Workspace3new17h* .text.unlikely._ZN16countersign_host5paths9Workspace3new17h*
+.text._ZN16countersign_host6helper10executable17h* .text.unlikely._ZN16countersign_host6helper10executable17h*
+.text._ZN16countersign_host7process6launch14helper_command17h* .text.unlikely._ZN16countersign_host7process6launch14helper_command17h*
+.text._ZN16countersign_host7process6launch6Launch9hand_over17h* .text.unlikely._ZN16countersign_host7process6launch6Launch9hand_over17h*
+.text._ZN16countersign_host7process7capture7capture17h* .text.unlikely._ZN16countersign_host7process7capture7capture17h*
+.text._ZN16countersign_host8programs6Finder3vet17h* .text.unlikely._ZN16countersign_host8programs6Finder3vet17h*
+.text._ZN16countersign_host8programs6Finder4find17h* .text.unlikely._ZN16countersign_host8programs6Finder4find17h*
+.text._ZN16countersign_host8programs6Finder6search17h* .text.unlikely._ZN16countersign_host8programs6Finder6search17h*
+.text._ZN16countersign_host8programs7touches17h* .text.unlikely._ZN16countersign_host8programs7touches17h*
+.text._ZN16countersign_host8programs7touches28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN16countersign_host8programs7touches28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN16countersign_host9toml_file9read_text17h* .text.unlikely._ZN16countersign_host9toml_file9read_text17h*
+.text._ZN171_$LT$lsp_types.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$lsp_types..InitializeParams$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h* .text.unlikely._ZN171_$LT$lsp_types.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$lsp_types..InitializeParams$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN18countersign_agents11credentials5codex4find17h* .text.unlikely._ZN18countersign_agents11credentials5codex4find17h*
+.text._ZN18countersign_agents11credentials6claude4find17h* .text.unlikely._ZN18countersign_agents11credentials6claude4find17h*
+.text._ZN18countersign_agents11credentials6gemini4find17h* .text.unlikely._ZN18countersign_agents11credentials6gemini4find17h*
+.text._ZN18countersign_agents11credentials6search6Search18define_from_dotenv17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search18define_from_dotenv17h*
+.text._ZN18countersign_agents11credentials6search6Search4read17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search4read17h*
+.text._ZN18countersign_agents11credentials6search6Search5files17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search5files17h*
+.text._ZN18countersign_agents11credentials6search6Search5names17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search5names17h*
+.text._ZN18countersign_agents11credentials6search6Search6define17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search6define17h*
+.text._ZN18countersign_agents11credentials6search6Search6values17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search6values17h*
+.text._ZN18countersign_agents11credentials6search6Search7headers17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search7headers17h*
+.text._ZN18countersign_agents11credentials6search6Search8variable17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search8variable17h*
+.text._ZN18countersign_agents11credentials6search6Search9may_be_on17h* .text.unlikely._ZN18countersign_agents11credentials6search6Search9may_be_on17h*
+.text._ZN18countersign_agents11credentials8opencode4find17h* .text.unlikely._ZN18countersign_agents11credentials8opencode4find17h*
+.text._ZN18countersign_agents3acp6gemini10own_folder17h* .text.unlikely._ZN18countersign_agents3acp6gemini10own_folder17h*
+.text._ZN18countersign_agents3acp8opencode7configs17h* .text.unlikely._ZN18countersign_agents3acp8opencode7configs17h*
+.text._ZN18countersign_agents3acp8opencode7folders17h* .text.unlikely._ZN18countersign_agents3acp8opencode7folders17h*
+.text._ZN18countersign_agents5codex6launch10own_folder17h* .text.unlikely._ZN18countersign_agents5codex6launch10own_folder17h*
+.text._ZN18countersign_agents5paths9folder_in17h* .text.unlikely._ZN18countersign_agents5paths9folder_in17h*
+.text._ZN18countersign_agents6claude6launch10own_folder17h* .text.unlikely._ZN18countersign_agents6claude6launch10own_folder17h*
+.text._ZN18countersign_agents8settings5parse17h* .text.unlikely._ZN18countersign_agents8settings5parse17h*
+.text._ZN18countersign_agents8settings7in_file17h* .text.unlikely._ZN18countersign_agents8settings7in_file17h*
+.text._ZN18countersign_agents8settings7text_in17h* .text.unlikely._ZN18countersign_agents8settings7text_in17h*
+.text._ZN198_$LT$tower_lsp..jsonrpc..request.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tower_lsp..jsonrpc..request..Request$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h* .text.unlikely._ZN198_$LT$tower_lsp..jsonrpc..request.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tower_lsp..jsonrpc..request..Request$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN208_$LT$lsp_types..workspace_folders.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$lsp_types..workspace_folders..WorkspaceFolder$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h* .text.unlikely._ZN208_$LT$lsp_types..workspace_folders.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$lsp_types..workspace_folders..WorkspaceFolder$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h* .text.unlikely._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
+.text._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h* .text.unlikely._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
+.text._ZN3mio3sys4unix5waker5Waker4wake17h* .text.unlikely._ZN3mio3sys4unix5waker5Waker4wake17h*
+.text._ZN3mio3sys4unix8selector8Selector8register17h* .text.unlikely._ZN3mio3sys4unix8selector8Selector8register17h*
+.text._ZN3mio5event6events6Events13with_capacity17h* .text.unlikely._ZN3mio5event6events6Events13with_capacity17h*
+.text._ZN3std2io19default_read_to_end16small_probe_read17h* .text.unlikely._ZN3std2io19default_read_to_end16small_probe_read17h*
+.text._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h* .text.unlikely._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h*
+.text._ZN3std3sys12thread_local6native4lazy7destroy17h* .text.unlikely._ZN3std3sys12thread_local6native4lazy7destroy17h*
+.text._ZN3std3sys12thread_local6native5eager7destroy17h* .text.unlikely._ZN3std3sys12thread_local6native5eager7destroy17h*
+.text._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h* .text.unlikely._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h*
+.text._ZN3std4sync4mpmc15Sender$LT$T$GT$4send17h* .text.unlikely._ZN3std4sync4mpmc15Sender$LT$T$GT$4send17h*
+.text._ZN3std4sync4mpmc4list13Slot$LT$T$GT$10wait_write17h* .text.unlikely._ZN3std4sync4mpmc4list13Slot$LT$T$GT$10wait_write17h*
+.text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$10start_recv17h* .text.unlikely._ZN3std4sync4mpmc4list16Channel$LT$T$GT$10start_recv17h*
+.text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4read17h* .text.unlikely._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4read17h*
+.text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4recv28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h* .text.unlikely._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
+.text._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h* .text.unlikely._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
+.text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h* .text.unlikely._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
+.text._ZN3url12ParseOptions5parse17h* .text.unlikely._ZN3url12ParseOptions5parse17h*
+.text._ZN3url25path_to_file_url_segments17h* .text.unlikely._ZN3url25path_to_file_url_segments17h*
+.text._ZN3url3Url13path_segments17h* .text.unlikely._ZN3url3Url13path_segments17h*
+.text._ZN3url3Url14from_file_path17h* .text.unlikely._ZN3url3Url14from_file_path17h*
+.text._ZN3url3Url4host17h* .text.unlikely._ZN3url3Url4host17h*
+.text._ZN3url6parser6Parser10parse_file17h* .text.unlikely._ZN3url6parser6Parser10parse_file17h*
+.text._ZN3url6parser6Parser10parse_path12push_pending17h* .text.unlikely._ZN3url6parser6Parser10parse_path12push_pending17h*
+.text._ZN3url6parser6Parser10parse_path17h* .text.unlikely._ZN3url6parser6Parser10parse_path17h*
+.text._ZN3url6parser6Parser24parse_query_and_fragment17h* .text.unlikely._ZN3url6parser6Parser24parse_query_and_fragment17h*
+.text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h* .text.unlikely._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+.text._ZN4core3ops8function2Fn4call17h* .text.unlikely._ZN4core3ops8function2Fn4call17h*
+.text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h* .text.unlikely._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
+.text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h* .text.unlikely._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
+.text._ZN4core3ops8function6FnOnce9call_once17h* .text.unlikely._ZN4core3ops8function6FnOnce9call_once17h*
+.text._ZN4core3ptr1005drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..service..layers..NormalService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..call_hierarchy..CallHierarchyPrepareParams$C$$RP$$C$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$lsp_types..call_hierarchy..CallHierarchyItem$GT$$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..service..layers..NormalService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..call_hierarchy..CallHierarchyPrepareParams$C$$RP$$C$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$lsp_types..call_hierarchy..CallHierarchyItem$GT$$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr1005drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..service..layers..NormalService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..call_hierarchy..CallHierarchyPrepareParams$C$$RP$$C$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$lsp_types..call_hierarchy..CallHierarchyItem$GT$$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..service..layers..NormalService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..call_hierarchy..CallHierarchyPrepareParams$C$$RP$$C$core..result..Result$LT$core..option..Option$LT$alloc..vec..Vec$LT$lsp_types..call_hierarchy..CallHierarchyItem$GT$$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr100drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr100drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$u5d$$GT$17h*
+.text._ZN4core3ptr100drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$countersign..supervisor..Request$GT$$GT$17h* .text.unlikely._ZN4core3ptr100drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$countersign..supervisor..Request$GT$$GT$17h*
+.text._ZN4core3ptr100drop_in_place$LT$futures_channel..mpsc..BoundedInner$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$17h* .text.unlikely._ZN4core3ptr100drop_in_place$LT$futures_channel..mpsc..BoundedInner$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$17h*
+.text._ZN4core3ptr1026drop_in_place$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..did_change_watched_files$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..did_change_watched_files$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr1026drop_in_place$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..did_change_watched_files$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..DidChangeWatchedFilesParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..did_change_watched_files$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr102drop_in_place$LT$core..result..Result$LT$alloc..string..String$C$countersign..failure..Failure$GT$$GT$17h* .text.unlikely._ZN4core3ptr102drop_in_place$LT$core..result..Result$LT$alloc..string..String$C$countersign..failure..Failure$GT$$GT$17h*
+.text._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h*
+.text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h*
+.text._ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$lsp_types..formatting..DocumentOnTypeFormattingOptions$GT$$GT$17h* .text.unlikely._ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$lsp_types..formatting..DocumentOnTypeFormattingOptions$GT$$GT$17h*
+.text._ZN4core3ptr103drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..sync..batch_semaphore..Waitlist$GT$$GT$17h* .text.unlikely._ZN4core3ptr103drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..sync..batch_semaphore..Waitlist$GT$$GT$17h*
+.text._ZN4core3ptr105drop_in_place$LT$$u5b$$LP$countersign..editor..Marker$C$countersign..editor..notices..Notice$RP$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr105drop_in_place$LT$$u5b$$LP$countersign..editor..Marker$C$countersign..editor..notices..Notice$RP$$u5d$$GT$17h*
+.text._ZN4core3ptr105drop_in_place$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr105drop_in_place$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$thread_local..thread_id..ThreadIdManager$GT$$GT$17h* .text.unlikely._ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$thread_local..thread_id..ThreadIdManager$GT$$GT$17h*
+.text._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..Message$GT$$GT$17h* .text.unlikely._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..Message$GT$$GT$17h*
+.text._ZN4core3ptr107drop_in_place$LT$countersign..conversation..agent..launch..Launcher..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr107drop_in_place$LT$countersign..conversation..agent..launch..Launcher..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr107drop_in_place$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr107drop_in_place$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr108drop_in_place$LT$serde_path_to_error..de..MapAccess$LT$toml..de..deserializer..table..TableMapAccess$GT$$GT$17h* .text.unlikely._ZN4core3ptr108drop_in_place$LT$serde_path_to_error..de..MapAccess$LT$toml..de..deserializer..table..TableMapAccess$GT$$GT$17h*
+.text._ZN4core3ptr108drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..blocking..pool..LockedInner$GT$$GT$17h* .text.unlikely._ZN4core3ptr108drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..blocking..pool..LockedInner$GT$$GT$17h*
+.text._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$lsp_types..document_diagnostic..DiagnosticServerCapabilities$GT$$GT$17h* .text.unlikely._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$lsp_types..document_diagnostic..DiagnosticServerCapabilities$GT$$GT$17h*
+.text._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$lsp_types..semantic_tokens..SemanticTokensServerCapabilities$GT$$GT$17h* .text.unlikely._ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$lsp_types..semantic_tokens..SemanticTokensServerCapabilities$GT$$GT$17h*
+.text._ZN4core3ptr110drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$dotenvy..iter..Iter$LT$$RF$$u5b$u8$u5d$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr110drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$dotenvy..iter..Iter$LT$$RF$$u5b$u8$u5d$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr111drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$countersign..supervisor..FromEditor$GT$$GT$17h* .text.unlikely._ZN4core3ptr111drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$countersign..supervisor..FromEditor$GT$$GT$17h*
+.text._ZN4core3ptr112drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr112drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$lsp_types..linked_editing..LinkedEditingRangeServerCapabilities$GT$$GT$17h* .text.unlikely._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$lsp_types..linked_editing..LinkedEditingRangeServerCapabilities$GT$$GT$17h*
+.text._ZN4core3ptr113drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr113drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$17h*
+.text._ZN4core3ptr116drop_in_place$LT$$u5b$$LP$alloc..sync..Arc$LT$countersign..project..Project$GT$$C$alloc..string..String$RP$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr116drop_in_place$LT$$u5b$$LP$alloc..sync..Arc$LT$countersign..project..Project$GT$$C$alloc..string..String$RP$$u5d$$GT$17h*
+.text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$$GT$17h*
+.text._ZN4core3ptr118drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$std..path..PathBuf$RP$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr118drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$std..path..PathBuf$RP$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$lsp_types..file_operations..WorkspaceFileOperationsServerCapabilities$GT$$GT$17h* .text.unlikely._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$lsp_types..file_operations..WorkspaceFileOperationsServerCapabilities$GT$$GT$17h*
+.text._ZN4core3ptr119drop_in_place$LT$$u5b$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr119drop_in_place$LT$$u5b$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$u5d$$GT$17h*
+.text._ZN4core3ptr119drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr119drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$alloc..sync..Arc$LT$countersign..project..Project$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$alloc..sync..Arc$LT$countersign..project..Project$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$lsp_types..OneOf$LT$bool$C$lsp_types..inlay_hint..InlayHintServerCapabilities$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$lsp_types..OneOf$LT$bool$C$lsp_types..inlay_hint..InlayHintServerCapabilities$GT$$GT$$GT$17h*
+.text._ZN4core3ptr130drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$countersign..supervisor..Message$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr130drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$countersign..supervisor..Message$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr131drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$$GT$17h* .text.unlikely._ZN4core3ptr131drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$$GT$17h*
+.text._ZN4core3ptr132drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$countersign..supervisor..Message$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr132drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$countersign..supervisor..Message$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr133drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$countersign..supervisor..FromEditor$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr133drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$countersign..supervisor..FromEditor$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr135drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$countersign..supervisor..FromEditor$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr135drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$countersign..supervisor..FromEditor$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr135drop_in_place$LT$tokio..time..timeout..Timeout$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr135drop_in_place$LT$tokio..time..timeout..Timeout$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr137drop_in_place$LT$$u5b$$LP$alloc..sync..Arc$LT$countersign..project..Project$GT$$C$countersign_host..journal..listing..Stored$RP$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr137drop_in_place$LT$$u5b$$LP$alloc..sync..Arc$LT$countersign..project..Project$GT$$C$countersign_host..journal..listing..Stored$RP$$u5d$$GT$17h*
+.text._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..string..String$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..string..String$GT$$GT$$GT$17h*
+.text._ZN4core3ptr137drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$core..option..Option$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr137drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$core..option..Option$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr141drop_in_place$LT$$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr141drop_in_place$LT$$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr142drop_in_place$LT$$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$..initialized..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr142drop_in_place$LT$$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$..initialized..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr144drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$alloc..vec..Vec$LT$clap_builder..util..id..Id$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr144drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$alloc..vec..Vec$LT$clap_builder..util..id..Id$GT$$GT$$GT$17h*
+.text._ZN4core3ptr146drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr146drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr146drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..FromEditor$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr146drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..FromEditor$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr146drop_in_place$LT$tower_lsp..generated..register_lsp_methods..initialize$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr146drop_in_place$LT$tower_lsp..generated..register_lsp_methods..initialize$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr147drop_in_place$LT$std..thread..lifecycle..Packet$LT$core..result..Result$LT$countersign_host..bash..Bash$C$countersign..failure..Failure$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr147drop_in_place$LT$std..thread..lifecycle..Packet$LT$core..result..Result$LT$countersign_host..bash..Bash$C$countersign..failure..Failure$GT$$GT$$GT$17h*
+.text._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h* .text.unlikely._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
+.text._ZN4core3ptr156drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr156drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..option..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..option..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr161drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr161drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
+.text._ZN4core3ptr168drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter..traits..iterator..Iterator$u2b$Item$u20$$u3d$$u20$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h* .text.unlikely._ZN4core3ptr168drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter..traits..iterator..Iterator$u2b$Item$u20$$u3d$$u20$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
+.text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr171drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr171drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h*
+.text._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr175drop_in_place$LT$std..collections..hash..map..HashMap$LT$std..path..PathBuf$C$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$countersign_host..git..object..Object$RP$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr175drop_in_place$LT$std..collections..hash..map..HashMap$LT$std..path..PathBuf$C$alloc..vec..Vec$LT$$LP$std..path..PathBuf$C$countersign_host..git..object..Object$RP$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr177drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr177drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
+.text._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr179drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr179drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr184drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr184drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr184drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr184drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr186drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr186drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr186drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h* .text.unlikely._ZN4core3ptr186drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr195drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr195drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$tower_lsp..jsonrpc..error..Error$GT$$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr196drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$hashbrown..raw..RawTableInner$C$hashbrown..raw..RawTableInner..prepare_resize$LT$alloc..alloc..Global$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr196drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$hashbrown..raw..RawTableInner$C$hashbrown..raw..RawTableInner..prepare_resize$LT$alloc..alloc..Global$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr198drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr198drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h*
+.text._ZN4core3ptr201drop_in_place$LT$core..option..Option$LT$$LP$serde_spanned..spanned..Spanned$LT$alloc..borrow..Cow$LT$str$GT$$GT$$C$serde_spanned..spanned..Spanned$LT$toml..de..parser..devalue..DeValue$GT$$RP$$GT$$GT$17h* .text.unlikely._ZN4core3ptr201drop_in_place$LT$core..option..Option$LT$$LP$serde_spanned..spanned..Spanned$LT$alloc..borrow..Cow$LT$str$GT$$GT$$C$serde_spanned..spanned..Spanned$LT$toml..de..parser..devalue..DeValue$GT$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr212drop_in_place$LT$$LP$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..FromEditor$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h* .text.unlikely._ZN4core3ptr212drop_in_place$LT$$LP$countersign..lsp..dispatch..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..mpsc..unbounded..UnboundedSender$LT$countersign..supervisor..FromEditor$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
+.text._ZN4core3ptr214drop_in_place$LT$$LT$tower_lsp..service..LspService$LT$countersign..lsp..service..Backend$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr214drop_in_place$LT$$LT$tower_lsp..service..LspService$LT$countersign..lsp..service..Backend$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h* .text.unlikely._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr222drop_in_place$LT$$LP$$RF$str$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$RP$$GT$17h* .text.unlikely._ZN4core3ptr222drop_in_place$LT$$LP$$RF$str$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$RP$$GT$17h*
+.text._ZN4core3ptr233drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..option..IntoIter$LT$std..path..PathBuf$GT$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$C$countersign_agents..acp..opencode..configs..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr233drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..option..IntoIter$LT$std..path..PathBuf$GT$$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$C$countersign_agents..acp..opencode..configs..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr238drop_in_place$LT$alloc..boxed..convert..$LT$impl$u20$core..convert..From$LT$alloc..string..String$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$..from..StringError$GT$17h* .text.unlikely._ZN4core3ptr238drop_in_place$LT$alloc..boxed..convert..$LT$impl$u20$core..convert..From$LT$alloc..string..String$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$..from..StringError$GT$17h*
+.text._ZN4core3ptr238drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..result..Result$LT$countersign_host..bash..Bash$C$countersign..failure..Failure$GT$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr238drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..result..Result$LT$countersign_host..bash..Bash$C$countersign..failure..Failure$GT$$C$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr250drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$C$alloc..vec..into_iter..IntoIter$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr250drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$C$alloc..vec..into_iter..IntoIter$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr251drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$countersign..supervisor..conversations..$LT$impl$u20$countersign..supervisor..Supervisor$GT$..find_unsettled..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr251drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$countersign..supervisor..conversations..$LT$impl$u20$countersign..supervisor..Supervisor$GT$..find_unsettled..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr252drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..Receiver$LT$usize$GT$..wait_for_inner$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr252drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..Receiver$LT$usize$GT$..wait_for_inner$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr281drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr281drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$17h*
+.text._ZN4core3ptr305drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$countersign..supervisor..conversations..$LT$impl$u20$countersign..supervisor..Supervisor$GT$..find_unsettled..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h* .text.unlikely._ZN4core3ptr305drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$countersign..supervisor..conversations..$LT$impl$u20$countersign..supervisor..Supervisor$GT$..find_unsettled..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+.text._ZN4core3ptr314drop_in_place$LT$$u5b$lock_api..rwlock..RwLock$LT$dashmap..lock..RawRwLock$C$hashbrown..map..HashMap$LT$tower_lsp..jsonrpc..Id$C$dashmap..util..SharedValue$LT$alloc..vec..Vec$LT$futures_channel..oneshot..Sender$LT$tower_lsp..jsonrpc..response..Response$GT$$GT$$GT$$C$std..hash..random..RandomState$GT$$GT$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr314drop_in_place$LT$$u5b$lock_api..rwlock..RwLock$LT$dashmap..lock..RawRwLock$C$hashbrown..map..HashMap$LT$tower_lsp..jsonrpc..Id$C$dashmap..util..SharedValue$LT$alloc..vec..Vec$LT$futures_channel..oneshot..Sender$LT$tower_lsp..jsonrpc..response..Response$GT$$GT$$GT$$C$std..hash..random..RandomState$GT$$GT$$u5d$$GT$17h*
+.text._ZN4core3ptr323drop_in_place$LT$futures_util..abortable..Abortable$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr323drop_in_place$LT$futures_util..abortable..Abortable$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr326drop_in_place$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr326drop_in_place$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr367drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr367drop_in_place$LT$tokio..runtime..task..core..Stage$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr409drop_in_place$LT$$LT$tower_lsp..service..layers..InitializeService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..InitializeParams$C$$RP$$C$core..result..Result$LT$lsp_types..InitializeResult$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr409drop_in_place$LT$$LT$tower_lsp..service..layers..InitializeService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..InitializeParams$C$$RP$$C$core..result..Result$LT$lsp_types..InitializeResult$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..service..ExitedError$GT$$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr419drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr419drop_in_place$LT$tokio..runtime..task..core..Cell$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..when$LT$countersign..mailbox..Mailbox$LT$countersign..conversation..Message$GT$..offload$LT$countersign..conversation..Conversation..open..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$$GT$17h*
+.text._ZN4core3ptr421drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..InitializedParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..initialized$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr421drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..InitializedParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods..initialized$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Normal$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$directories..BaseDirs$GT$17h* .text.unlikely._ZN4core3ptr42drop_in_place$LT$directories..BaseDirs$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$lsp_types..ClientInfo$GT$17h* .text.unlikely._ZN4core3ptr42drop_in_place$LT$lsp_types..ClientInfo$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h* .text.unlikely._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h* .text.unlikely._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
+.text._ZN4core3ptr454drop_in_place$LT$futures_util..future..future..Map$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$C$$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr454drop_in_place$LT$futures_util..future..future..Map$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$C$$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$u20$as$u20$tower_service..Service$LT$tower_lsp..jsonrpc..request..Request$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h* .text.unlikely._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h*
+.text._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h* .text.unlikely._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h*
+.text._ZN4core3ptr47drop_in_place$LT$tokio..task..local..Shared$GT$17h* .text.unlikely._ZN4core3ptr47drop_in_place$LT$tokio..task..local..Shared$GT$17h*
+.text._ZN4core3ptr48drop_in_place$LT$alloc..vec..Vec$LT$bool$GT$$GT$17h* .text.unlikely._ZN4core3ptr48drop_in_place$LT$alloc..vec..Vec$LT$bool$GT$$GT$17h*
+.text._ZN4core3ptr48drop_in_place$LT$countersign..config..Config$GT$17h* .text.unlikely._ZN4core3ptr48drop_in_place$LT$countersign..config..Config$GT$17h*
+.text._ZN4core3ptr48drop_in_place$LT$countersign..editor..Editor$GT$17h* .text.unlikely._ZN4core3ptr48drop_in_place$LT$countersign..editor..Editor$GT$17h*
+.text._ZN4core3ptr48drop_in_place$LT$lsp_types..InitializeResult$GT$17h* .text.unlikely._ZN4core3ptr48drop_in_place$LT$lsp_types..InitializeResult$GT$17h*
+.text._ZN4core3ptr49drop_in_place$LT$tokio..task..local..LocalSet$GT$17h* .text.unlikely._ZN4core3ptr49drop_in_place$LT$tokio..task..local..LocalSet$GT$17h*
+.text._ZN4core3ptr505drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..InitializeParams$C$$RP$$C$core..result..Result$LT$lsp_types..InitializeResult$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..generated..register_lsp_methods..initialize$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Initialize$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr505drop_in_place$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..InitializeParams$C$$RP$$C$core..result..Result$LT$lsp_types..InitializeResult$C$tower_lsp..jsonrpc..error..Error$GT$$C$tower_lsp..generated..register_lsp_methods..initialize$LT$countersign..lsp..service..Backend$GT$$C$tower_lsp..service..layers..Initialize$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr50drop_in_place$LT$countersign..project..Project$GT$17h* .text.unlikely._ZN4core3ptr50drop_in_place$LT$countersign..project..Project$GT$17h*
+.text._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h* .text.unlikely._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h*
+.text._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h* .text.unlikely._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h*
+.text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h* .text.unlikely._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
+.text._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h* .text.unlikely._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
+.text._ZN4core3ptr52drop_in_place$LT$tokio..runtime..driver..IoStack$GT$17h* .text.unlikely._ZN4core3ptr52drop_in_place$LT$tokio..runtime..driver..IoStack$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$countersign..lsp..outbox..Outbox$GT$17h* .text.unlikely._ZN4core3ptr53drop_in_place$LT$countersign..lsp..outbox..Outbox$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$17h* .text.unlikely._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17h* .text.unlikely._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17h*
+.text._ZN4core3ptr53drop_in_place$LT$tower_lsp..service..layers..Exit$GT$17h* .text.unlikely._ZN4core3ptr53drop_in_place$LT$tower_lsp..service..layers..Exit$GT$17h*
+.text._ZN4core3ptr547drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr547drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr54drop_in_place$LT$$u5b$core..task..wake..Waker$u5d$$GT$17h* .text.unlikely._ZN4core3ptr54drop_in_place$LT$$u5b$core..task..wake..Waker$u5d$$GT$17h*
+.text._ZN4core3ptr54drop_in_place$LT$countersign_host..mentions..Index$GT$17h* .text.unlikely._ZN4core3ptr54drop_in_place$LT$countersign_host..mentions..Index$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$$u5b$serde_json..value..Value$u5d$$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$$u5b$serde_json..value..Value$u5d$$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$countersign..present..shown..Shown$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$countersign..present..shown..Shown$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$countersign_host..programs..Finder$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$countersign_host..programs..Finder$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$countersign_host..sandbox..Sandbox$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$countersign_host..sandbox..Sandbox$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$countersign_host..secrets..Secrets$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$countersign_host..secrets..Secrets$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Driver$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Driver$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h*
+.text._ZN4core3ptr55drop_in_place$LT$tower_lsp..service..layers..Normal$GT$17h* .text.unlikely._ZN4core3ptr55drop_in_place$LT$tower_lsp..service..layers..Normal$GT$17h*
+.text._ZN4core3ptr56drop_in_place$LT$countersign..supervisor..FromEditor$GT$17h* .text.unlikely._ZN4core3ptr56drop_in_place$LT$countersign..supervisor..FromEditor$GT$17h*
+.text._ZN4core3ptr56drop_in_place$LT$countersign..supervisor..Supervisor$GT$17h* .text.unlikely._ZN4core3ptr56drop_in_place$LT$countersign..supervisor..Supervisor$GT$17h*
+.text._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h* .text.unlikely._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h*
+.text._ZN4core3ptr57drop_in_place$LT$countersign_host..programs..NotFound$GT$17h* .text.unlikely._ZN4core3ptr57drop_in_place$LT$countersign_host..programs..NotFound$GT$17h*
+.text._ZN4core3ptr589drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..service..layers..ExitService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..service..layers..ExitService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr589drop_in_place$LT$tower..util..map_future..MapFuture$LT$tower_lsp..service..layers..ExitService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$$C$tower..util..boxed..sync..BoxService$LT$tower_lsp..jsonrpc..request..Request$C$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..service..layers..ExitService$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr58drop_in_place$LT$$u5b$countersign..editor..Marker$u5d$$GT$17h* .text.unlikely._ZN4core3ptr58drop_in_place$LT$$u5b$countersign..editor..Marker$u5d$$GT$17h*
+.text._ZN4core3ptr58drop_in_place$LT$serde_core..private..content..Content$GT$17h* .text.unlikely._ZN4core3ptr58drop_in_place$LT$serde_core..private..content..Content$GT$17h*
+.text._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17h* .text.unlikely._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17h*
+.text._ZN4core3ptr59drop_in_place$LT$countersign_host..process..launch..Job$GT$17h* .text.unlikely._ZN4core3ptr59drop_in_place$LT$countersign_host..process..launch..Job$GT$17h*
+.text._ZN4core3ptr59drop_in_place$LT$serde_json..value..de..MapDeserializer$GT$17h* .text.unlikely._ZN4core3ptr59drop_in_place$LT$serde_json..value..de..MapDeserializer$GT$17h*
+.text._ZN4core3ptr59drop_in_place$LT$tower_lsp..jsonrpc..response..Response$GT$17h* .text.unlikely._ZN4core3ptr59drop_in_place$LT$tower_lsp..jsonrpc..response..Response$GT$17h*
+.text._ZN4core3ptr60drop_in_place$LT$$u5b$countersign..rule_book..Entry$u5d$$GT$17h* .text.unlikely._ZN4core3ptr60drop_in_place$LT$$u5b$countersign..rule_book..Entry$u5d$$GT$17h*
+.text._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h* .text.unlikely._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
+.text._ZN4core3ptr60drop_in_place$LT$countersign..supervisor..lookups..Found$GT$17h* .text.unlikely._ZN4core3ptr60drop_in_place$LT$countersign..supervisor..lookups..Found$GT$17h*
+.text._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h* .text.unlikely._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h*
+.text._ZN4core3ptr60drop_in_place$LT$tokio..sync..watch..Sender$LT$usize$GT$$GT$17h* .text.unlikely._ZN4core3ptr60drop_in_place$LT$tokio..sync..watch..Sender$LT$usize$GT$$GT$17h*
+.text._ZN4core3ptr60drop_in_place$LT$tokio..task..local..LocalDataEnterGuard$GT$17h* .text.unlikely._ZN4core3ptr60drop_in_place$LT$tokio..task..local..LocalDataEnterGuard$GT$17h*
+.text._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h* .text.unlikely._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h*
+.text._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h* .text.unlikely._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
+.text._ZN4core3ptr62drop_in_place$LT$countersign..supervisor..lookups..Lookups$GT$17h* .text.unlikely._ZN4core3ptr62drop_in_place$LT$countersign..supervisor..lookups..Lookups$GT$17h*
+.text._ZN4core3ptr62drop_in_place$LT$tokio..sync..watch..Receiver$LT$usize$GT$$GT$17h* .text.unlikely._ZN4core3ptr62drop_in_place$LT$tokio..sync..watch..Receiver$LT$usize$GT$$GT$17h*
+.text._ZN4core3ptr63drop_in_place$LT$$u5b$countersign..supervisor..Request$u5d$$GT$17h* .text.unlikely._ZN4core3ptr63drop_in_place$LT$$u5b$countersign..supervisor..Request$u5d$$GT$17h*
+.text._ZN4core3ptr63drop_in_place$LT$$u5b$countersign_core..action..Choice$u5d$$GT$17h* .text.unlikely._ZN4core3ptr63drop_in_place$LT$$u5b$countersign_core..action..Choice$u5d$$GT$17h*
+.text._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h* .text.unlikely._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h*
+.text._ZN4core3ptr63drop_in_place$LT$countersign_protocol..conversation..Export$GT$17h* .text.unlikely._ZN4core3ptr63drop_in_place$LT$countersign_protocol..conversation..Export$GT$17h*
+.text._ZN4core3ptr63drop_in_place$LT$countersign_protocol..conversation..Status$GT$17h* .text.unlikely._ZN4core3ptr63drop_in_place$LT$countersign_protocol..conversation..Status$GT$17h*
+.text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h* .text.unlikely._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h*
+.text._ZN4core3ptr65drop_in_place$LT$countersign_agents..credentials..Credentials$GT$17h* .text.unlikely._ZN4core3ptr65drop_in_place$LT$countersign_agents..credentials..Credentials$GT$17h*
+.text._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h* .text.unlikely._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h*
+.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..semaphore..OwnedSemaphorePermit$GT$17h* .text.unlikely._ZN4core3ptr65drop_in_place$LT$tokio..sync..semaphore..OwnedSemaphorePermit$GT$17h*
+.text._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h* .text.unlikely._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr65drop_in_place$LT$tower_lsp..service..client..pending..Pending$GT$17h* .text.unlikely._ZN4core3ptr65drop_in_place$LT$tower_lsp..service..client..pending..Pending$GT$17h*
+.text._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$17h* .text.unlikely._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$17h*
+.text._ZN4core3ptr66drop_in_place$LT$toml..de..deserializer..table..TableMapAccess$GT$17h* .text.unlikely._ZN4core3ptr66drop_in_place$LT$toml..de..deserializer..table..TableMapAccess$GT$17h*
+.text._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h* .text.unlikely._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17h* .text.unlikely._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h* .text.unlikely._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h*
+.text._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$serde_json..value..Value$GT$$GT$17h* .text.unlikely._ZN4core3ptr68drop_in_place$LT$alloc..vec..Vec$LT$serde_json..value..Value$GT$$GT$17h*
+.text._ZN4core3ptr68drop_in_place$LT$tokio..runtime..scheduler..current_thread..Core$GT$17h* .text.unlikely._ZN4core3ptr68drop_in_place$LT$tokio..runtime..scheduler..current_thread..Core$GT$17h*
+.text._ZN4core3ptr69drop_in_place$LT$clap_builder..builder..value_parser..ValueParser$GT$17h* .text.unlikely._ZN4core3ptr69drop_in_place$LT$clap_builder..builder..value_parser..ValueParser$GT$17h*
+.text._ZN4core3ptr69drop_in_place$LT$tower_lsp..service..client..socket..ClientSocket$GT$17h* .text.unlikely._ZN4core3ptr69drop_in_place$LT$tower_lsp..service..client..socket..ClientSocket$GT$17h*
+.text._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Command$u5d$$GT$17h* .text.unlikely._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Command$u5d$$GT$17h*
+.text._ZN4core3ptr70drop_in_place$LT$$u5b$countersign..conversation..Conversation$u5d$$GT$17h* .text.unlikely._ZN4core3ptr70drop_in_place$LT$$u5b$countersign..conversation..Conversation$u5d$$GT$17h*
+.text._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h* .text.unlikely._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h*
+.text._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h* .text.unlikely._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h*
+.text._ZN4core3ptr70drop_in_place$LT$tokio..runtime..context..current..SetCurrentGuard$GT$17h* .text.unlikely._ZN4core3ptr70drop_in_place$LT$tokio..runtime..context..current..SetCurrentGuard$GT$17h*
+.text._ZN4core3ptr71drop_in_place$LT$$u5b$countersign_protocol..approval..Approval$u5d$$GT$17h* .text.unlikely._ZN4core3ptr71drop_in_place$LT$$u5b$countersign_protocol..approval..Approval$u5d$$GT$17h*
+.text._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$countersign..editor..Marker$GT$$GT$17h* .text.unlikely._ZN4core3ptr71drop_in_place$LT$alloc..vec..Vec$LT$countersign..editor..Marker$GT$$GT$17h*
+.text._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h* .text.unlikely._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
+.text._ZN4core3ptr73drop_in_place$LT$$u5b$countersign_host..journal..listing..Stored$u5d$$GT$17h* .text.unlikely._ZN4core3ptr73drop_in_place$LT$$u5b$countersign_host..journal..listing..Stored$u5d$$GT$17h*
+.text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$countersign..rule_book..Entry$GT$$GT$17h* .text.unlikely._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$countersign..rule_book..Entry$GT$$GT$17h*
+.text._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h* .text.unlikely._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h*
+.text._ZN4core3ptr73drop_in_place$LT$countersign..lsp..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr73drop_in_place$LT$countersign..lsp..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$17h* .text.unlikely._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$LP$$RP$$GT$$GT$17h*
+.text._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$17h* .text.unlikely._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$17h*
+.text._ZN4core3ptr74drop_in_place$LT$countersign_host..sandbox..restrictions..Restrictions$GT$17h* .text.unlikely._ZN4core3ptr74drop_in_place$LT$countersign_host..sandbox..restrictions..Restrictions$GT$17h*
+.text._ZN4core3ptr752drop_in_place$LT$futures_util..future..either..Either$LT$tower_lsp..service..pending..Pending..execute$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..service..pending..Pending..execute$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h* .text.unlikely._ZN4core3ptr752drop_in_place$LT$futures_util..future..either..Either$LT$tower_lsp..service..pending..Pending..execute$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..service..pending..Pending..execute$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$core..option..Option$LT$tower_lsp..jsonrpc..response..Response$GT$$C$tower_lsp..service..ExitedError$GT$$u2b$core..marker..Send$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+.text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h* .text.unlikely._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h*
+.text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$lsp_types..PositionEncodingKind$GT$$GT$17h* .text.unlikely._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$lsp_types..PositionEncodingKind$GT$$GT$17h*
+.text._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h* .text.unlikely._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
+.text._ZN4core3ptr75drop_in_place$LT$tokio..runtime..scheduler..current_thread..DriverGuard$GT$17h* .text.unlikely._ZN4core3ptr75drop_in_place$LT$tokio..runtime..scheduler..current_thread..DriverGuard$GT$17h*
+.text._ZN4core3ptr76drop_in_place$LT$$u5b$lsp_types..workspace_folders..WorkspaceFolder$u5d$$GT$17h* .text.unlikely._ZN4core3ptr76drop_in_place$LT$$u5b$lsp_types..workspace_folders..WorkspaceFolder$u5d$$GT$17h*
+.text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$countersign..supervisor..Request$GT$$GT$17h* .text.unlikely._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$countersign..supervisor..Request$GT$$GT$17h*
+.text._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$countersign_core..action..Choice$GT$$GT$17h* .text.unlikely._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$countersign_core..action..Choice$GT$$GT$17h*
+.text._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$17h* .text.unlikely._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$17h*
+.text._ZN4core3ptr78drop_in_place$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr78drop_in_place$LT$countersign..supervisor..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr81drop_in_place$LT$core..option..Option$LT$lsp_types..DeclarationCapability$GT$$GT$17h* .text.unlikely._ZN4core3ptr81drop_in_place$LT$core..option..Option$LT$lsp_types..DeclarationCapability$GT$$GT$17h*
+.text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h* .text.unlikely._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h*
+.text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h* .text.unlikely._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
+.text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$countersign..conversation..Conversation$GT$$GT$17h* .text.unlikely._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$countersign..conversation..Conversation$GT$$GT$17h*
+.text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$countersign_protocol..approval..Approval$GT$$GT$17h* .text.unlikely._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$countersign_protocol..approval..Approval$GT$$GT$17h*
+.text._ZN4core3ptr85drop_in_place$LT$core..cell..RefCell$LT$countersign..editor..buffers..Buffers$GT$$GT$17h* .text.unlikely._ZN4core3ptr85drop_in_place$LT$core..cell..RefCell$LT$countersign..editor..buffers..Buffers$GT$$GT$17h*
+.text._ZN4core3ptr85drop_in_place$LT$core..cell..RefCell$LT$countersign..editor..notices..Notices$GT$$GT$17h* .text.unlikely._ZN4core3ptr85drop_in_place$LT$core..cell..RefCell$LT$countersign..editor..notices..Notices$GT$$GT$17h*
+.text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h* .text.unlikely._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h*
+.text._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$lsp_types..WorkspaceServerCapabilities$GT$$GT$17h* .text.unlikely._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$lsp_types..WorkspaceServerCapabilities$GT$$GT$17h*
+.text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$lsp_types..completion..CompletionOptions$GT$$GT$17h* .text.unlikely._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$lsp_types..completion..CompletionOptions$GT$$GT$17h*
+.text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$countersign_protocol..conversation..Conversation$GT$$GT$17h* .text.unlikely._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$countersign_protocol..conversation..Conversation$GT$$GT$17h*
+.text._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h* .text.unlikely._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h*
+.text._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$dotenvy..iter..Iter$LT$$RF$$u5b$u8$u5d$$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$dotenvy..iter..Iter$LT$$RF$$u5b$u8$u5d$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr93drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..scheduler..current_thread..Core$GT$$GT$17h* .text.unlikely._ZN4core3ptr93drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..scheduler..current_thread..Core$GT$$GT$17h*
+.text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h*
+.text._ZN4core3ptr93drop_in_place$LT$tower_lsp..service..LspService$LT$countersign..lsp..service..Backend$GT$$GT$17h* .text.unlikely._ZN4core3ptr93drop_in_place$LT$tower_lsp..service..LspService$LT$countersign..lsp..service..Backend$GT$$GT$17h*
+.text._ZN4core3ptr94drop_in_place$LT$$u5b$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$u5d$$GT$17h* .text.unlikely._ZN4core3ptr94drop_in_place$LT$$u5b$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$u5d$$GT$17h*
+.text._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h* .text.unlikely._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
+.text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$countersign..project..Project$GT$$GT$$GT$17h* .text.unlikely._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$countersign..project..Project$GT$$GT$$GT$17h*
+.text._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$17h* .text.unlikely._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$17h*
+.text._ZN4core3ptr97drop_in_place$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h* .text.unlikely._ZN4core3ptr97drop_in_place$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
+.text._ZN4core3ptr981drop_in_place$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_layer..identity..Identity$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_layer..identity..Identity$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr981drop_in_place$LT$tower_lsp..jsonrpc..router..MethodHandler$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..service..ExitedError$GT$..new$LT$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_layer..identity..Identity$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_lsp..jsonrpc..router..Router$LT$countersign..lsp..service..Backend$C$tower_lsp..service..ExitedError$GT$..method$LT$$LP$lsp_types..CancelParams$C$$RP$$C$$LP$$RP$$C$tower_lsp..generated..register_lsp_methods$LT$countersign..lsp..service..Backend$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$tower_layer..identity..Identity$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr98drop_in_place$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr98drop_in_place$LT$countersign..lsp..outbox..Outbox..unread_at_most..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr98drop_in_place$LT$tokio..sync..semaphore..Semaphore..acquire_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr98drop_in_place$LT$tokio..sync..semaphore..Semaphore..acquire_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr99drop_in_place$LT$countersign_host..process..launch..helper_command..$u7b$$u7b$closure$u7d$$u7d$$GT$17h* .text.unlikely._ZN4core3ptr99drop_in_place$LT$countersign_host..process..launch..helper_command..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3str21_$LT$impl$u20$str$GT$10split_once17h* .text.unlikely._ZN4core3str21_$LT$impl$u20$str$GT$10split_once17h*
+.text._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h* .text.unlikely._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
+.text._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h* .text.unlikely._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
+.text._ZN4core3str7pattern14TwoWaySearcher9next_back17h* .text.unlikely._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
+.text._ZN4core4hash11BuildHasher8hash_one17h* .text.unlikely._ZN4core4hash11BuildHasher8hash_one17h*
+.text._ZN4core4iter6traits8iterator8Iterator3nth17h* .text.unlikely._ZN4core4iter6traits8iterator8Iterator3nth17h*
+.text._ZN4core5array75_$LT$impl$u20$core..default..Default$u20$for$u20$$u5b$T$u3b$$u20$8$u5d$$GT$7default17h* .text.unlikely._ZN4core5array75_$LT$impl$u20$core..default..Default$u20$for$u20$$u5b$T$u3b$$u20$8$u5d$$GT$7default17h*
+.text._ZN4core5slice4sort6shared9smallsort11insert_tail17h* .text.unlikely._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
+.text._ZN4core6option19Option$LT$$RF$T$GT$6cloned17h* .text.unlikely._ZN4core6option19Option$LT$$RF$T$GT$6cloned17h*
+.text._ZN4toml2de12deserializer12Deserializer5parse17h* .text.unlikely._ZN4toml2de12deserializer12Deserializer5parse17h*
+.text._ZN4toml2de6parser8document5State12finish_table17h* .text.unlikely._ZN4toml2de6parser8document5State12finish_table17h*
+.text._ZN4toml2de8from_str17h* .text.unlikely._ZN4toml2de8from_str17h*
+.text._ZN50_$LT$T$u20$as$u20$alloc..string..SpecExtendStr$GT$16spec_extend_into17h* .text.unlikely._ZN50_$LT$T$u20$as$u20$alloc..string..SpecExtendStr$GT$16spec_extend_into17h*
+.text._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent17h* .text.unlikely._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent17h*
+.text._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash17h* .text.unlikely._ZN52_$LT$std..path..Path$u20$as$u20$core..hash..Hash$GT$4hash17h*
+.text._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into17h* .text.unlikely._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into17h*
+.text._ZN56_$LT$std..io..Take$LT$T$GT$$u20$as$u20$std..io..Read$GT$8read_buf17h* .text.unlikely._ZN56_$LT$std..io..Take$LT$T$GT$$u20$as$u20$std..io..Read$GT$8read_buf17h*
+.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h* .text.unlikely._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
+.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h* .text.unlikely._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
+.text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h* .text.unlikely._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
+.text._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$16push_with_handle17h* .text.unlikely._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$16push_with_handle17h*
+.text._ZN5alloc11collections5btree4node119NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$4push17h* .text.unlikely._ZN5alloc11collections5btree4node119NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$4push17h*
+.text._ZN5alloc11collections5btree4node121NodeRef$LT$alloc..collections..btree..node..marker..Owned$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$12new_internal17h* .text.unlikely._ZN5alloc11collections5btree4node121NodeRef$LT$alloc..collections..btree..node..marker..Owned$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$12new_internal17h*
+.text._ZN5alloc11collections5btree4node210Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$10insert_fit17h* .text.unlikely._ZN5alloc11collections5btree4node210Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$10insert_fit17h*
+.text._ZN5alloc11collections5btree4node214Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$$C$alloc..collections..btree..node..marker..Edge$GT$10insert_fit17h* .text.unlikely._ZN5alloc11collections5btree4node214Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Internal$GT$$C$alloc..collections..btree..node..marker..Edge$GT$10insert_fit17h*
+.text._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index17h* .text.unlikely._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index17h*
+.text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h* .text.unlikely._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h*
+.text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h* .text.unlikely._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h*
+.text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9pop_front17h* .text.unlikely._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9pop_front17h*
+.text._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h* .text.unlikely._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h*
+.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h* .text.unlikely._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
+.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h* .text.unlikely._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h*
+.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h* .text.unlikely._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
+.text._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h* .text.unlikely._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h*
+.text._ZN5alloc3vec16in_place_collect18from_iter_in_place17h* .text.unlikely._ZN5alloc3vec16in_place_collect18from_iter_in_place17h*
+.text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9downgrade17h* .text.unlikely._ZN5alloc4sync16Arc$LT$T$C$A$GT$9downgrade17h*
+.text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h* .text.unlikely._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
+.text._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h* .text.unlikely._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h*
+.text._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17h* .text.unlikely._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17h*
+.text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in17h* .text.unlikely._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in17h*
+.text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_zeroed_in17h* .text.unlikely._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_zeroed_in17h*
+.text._ZN5alloc5boxed22Box$LT$$u5b$T$u5d$$GT$16new_uninit_slice17h* .text.unlikely._ZN5alloc5boxed22Box$LT$$u5b$T$u5d$$GT$16new_uninit_slice17h*
+.text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h* .text.unlikely._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
+.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h* .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
+.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h* .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
+.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h* .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
+.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h* .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
+.text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h* .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
+.text._ZN5tokio4sync15batch_semaphore9Semaphore18add_permits_locked17h* .text.unlikely._ZN5tokio4sync15batch_semaphore9Semaphore18add_permits_locked17h*
+.text._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$4recv17h* .text.unlikely._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$4recv17h*
+.text._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h* .text.unlikely._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h*
+.text._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h* .text.unlikely._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h*
+.text._ZN5tokio4sync4mpsc5block14Block$LT$T$GT$3new17h* .text.unlikely._ZN5tokio4sync4mpsc5block14Block$LT$T$GT$3new17h*
+.text._ZN5tokio4sync4mpsc9unbounded24UnboundedSender$LT$T$GT$4send17h* .text.unlikely._ZN5tokio4sync4mpsc9unbounded24UnboundedSender$LT$T$GT$4send17h*
+.text._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h* .text.unlikely._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h*
+.text._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h* .text.unlikely._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h*
+.text._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h* .text.unlikely._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h*
+.text._ZN5tokio4sync6notify18AtomicNotification4load17h* .text.unlikely._ZN5tokio4sync6notify18AtomicNotification4load17h*
+.text._ZN5tokio4sync6notify6Notify14notify_waiters17h* .text.unlikely._ZN5tokio4sync6notify6Notify14notify_waiters17h*
+.text._ZN5tokio4sync7oneshot14Inner$LT$T$GT$5close17h* .text.unlikely._ZN5tokio4sync7oneshot14Inner$LT$T$GT$5close17h*
+.text._ZN5tokio4sync7oneshot7channel17h* .text.unlikely._ZN5tokio4sync7oneshot7channel17h*
+.text._ZN5tokio4sync9semaphore9Semaphore13acquire_owned28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN5tokio4sync9semaphore9Semaphore13acquire_owned28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5tokio4task4coop4stop17h* .text.unlikely._ZN5tokio4task4coop4stop17h*
+.text._ZN5tokio4task5local111_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$7release17h* .text.unlikely._ZN5tokio4task5local111_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..task..local..Shared$GT$$GT$7release17h*
+.text._ZN5tokio4task5local7Context5spawn17h* .text.unlikely._ZN5tokio4task5local7Context5spawn17h*
+.text._ZN5tokio4time5sleep5Sleep11new_timeout17h* .text.unlikely._ZN5tokio4time5sleep5Sleep11new_timeout17h*
+.text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$10push_front17h* .text.unlikely._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$10push_front17h*
+.text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$6remove17h* .text.unlikely._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$6remove17h*
+.text._ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h* .text.unlikely._ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h*
+.text._ZN5tokio4util4rand7RngSeed3new17h* .text.unlikely._ZN5tokio4util4rand7RngSeed3new17h*
+.text._ZN5tokio4util7rc_cell15RcCell$LT$T$GT$3set17h* .text.unlikely._ZN5tokio4util7rc_cell15RcCell$LT$T$GT$3set17h*
+.text._ZN5tokio4util9wake_list8WakeList8wake_all17h* .text.unlikely._ZN5tokio4util9wake_list8WakeList8wake_all17h*
+.text._ZN5tokio6signal8registry7globals17h* .text.unlikely._ZN5tokio6signal8registry7globals17h*
+.text._ZN5tokio7process3imp17GlobalOrphanQueue12reap_orphans17h* .text.unlikely._ZN5tokio7process3imp17GlobalOrphanQueue12reap_orphans17h*
+.text._ZN5tokio7runtime2io6driver6Driver4turn17h* .text.unlikely._ZN5tokio7runtime2io6driver6Driver4turn17h*
+.text._ZN5tokio7runtime2io6driver6Handle6unpark17h* .text.unlikely._ZN5tokio7runtime2io6driver6Handle6unpark17h*
+.text._ZN5tokio7runtime4park10ParkThread3new17h* .text.unlikely._ZN5tokio7runtime4park10ParkThread3new17h*
+.text._ZN5tokio7runtime4park10drop_waker17h* .text.unlikely._ZN5tokio7runtime4park10drop_waker17h*
+.text._ZN5tokio7runtime4park16CachedParkThread5waker17h* .text.unlikely._ZN5tokio7runtime4park16CachedParkThread5waker17h*
+.text._ZN5tokio7runtime4task20UnownedTask$LT$S$GT$3run17h* .text.unlikely._ZN5tokio7runtime4task20UnownedTask$LT$S$GT$3run17h*
+.text._ZN5tokio7runtime4task3raw15try_read_output17h* .text.unlikely._ZN5tokio7runtime4task3raw15try_read_output17h*
+.text._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h* .text.unlikely._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
+.text._ZN5tokio7runtime4task3raw4poll17h* .text.unlikely._ZN5tokio7runtime4task3raw4poll17h*
+.text._ZN5tokio7runtime4task3raw7dealloc17h* .text.unlikely._ZN5tokio7runtime4task3raw7dealloc17h*
+.text._ZN5tokio7runtime4task3raw8schedule17h* .text.unlikely._ZN5tokio7runtime4task3raw8schedule17h*
+.text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h* .text.unlikely._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
+.text._ZN5tokio7runtime4task5state5State18transition_to_idle17h* .text.unlikely._ZN5tokio7runtime4task5state5State18transition_to_idle17h*
+.text._ZN5tokio7runtime4task5state5State21transition_to_running17h* .text.unlikely._ZN5tokio7runtime4task5state5State21transition_to_running17h*
+.text._ZN5tokio7runtime4task5state5State22transition_to_complete17h* .text.unlikely._ZN5tokio7runtime4task5state5State22transition_to_complete17h*
+.text._ZN5tokio7runtime4task5state5State22transition_to_terminal17h* .text.unlikely._ZN5tokio7runtime4task5state5State22transition_to_terminal17h*
+.text._ZN5tokio7runtime4task5state5State33transition_to_join_handle_dropped17h* .text.unlikely._ZN5tokio7runtime4task5state5State33transition_to_join_handle_dropped17h*
+.text._ZN5tokio7runtime4task5waker10drop_waker17h* .text.unlikely._ZN5tokio7runtime4task5waker10drop_waker17h*
+.text._ZN5tokio7runtime4task5waker11clone_waker17h* .text.unlikely._ZN5tokio7runtime4task5waker11clone_waker17h*
+.text._ZN5tokio7runtime4task5waker11wake_by_val17h* .text.unlikely._ZN5tokio7runtime4task5waker11wake_by_val17h*
+.text._ZN5tokio7runtime4task7harness14set_join_waker17h* .text.unlikely._ZN5tokio7runtime4task7harness14set_join_waker17h*
+.text._ZN5tokio7runtime4task7harness15can_read_output17h* .text.unlikely._ZN5tokio7runtime4task7harness15can_read_output17h*
+.text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$7dealloc17h* .text.unlikely._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$7dealloc17h*
+.text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h* .text.unlikely._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
+.text._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$14drop_reference17h* .text.unlikely._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$14drop_reference17h*
+.text._ZN5tokio7runtime4task7harness9wake_join17h* .text.unlikely._ZN5tokio7runtime4task7harness9wake_join17h*
+.text._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$15process_at_time17h* .text.unlikely._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$15process_at_time17h*
+.text._ZN5tokio7runtime4time5wheel5Wheel11set_elapsed17h* .text.unlikely._ZN5tokio7runtime4time5wheel5Wheel11set_elapsed17h*
+.text._ZN5tokio7runtime4time5wheel5Wheel15next_expiration17h* .text.unlikely._ZN5tokio7runtime4time5wheel5Wheel15next_expiration17h*
+.text._ZN5tokio7runtime4time6Driver13park_internal17h* .text.unlikely._ZN5tokio7runtime4time6Driver13park_internal17h*
+.text._ZN5tokio7runtime6driver7IoStack12park_timeout17h* .text.unlikely._ZN5tokio7runtime6driver7IoStack12park_timeout17h*
+.text._ZN5tokio7runtime6driver7IoStack4park17h* .text.unlikely._ZN5tokio7runtime6driver7IoStack4park17h*
+.text._ZN5tokio7runtime6handle6Handle5enter17h* .text.unlikely._ZN5tokio7runtime6handle6Handle5enter17h*
+.text._ZN5tokio7runtime6signal6Driver7process17h* .text.unlikely._ZN5tokio7runtime6signal6Driver7process17h*
+.text._ZN5tokio7runtime7builder7Builder18new_current_thread17h* .text.unlikely._ZN5tokio7runtime7builder7Builder18new_current_thread17h*
+.text._ZN5tokio7runtime7builder7Builder3new28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN5tokio7runtime7builder7Builder3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5tokio7runtime7builder7Builder5build17h* .text.unlikely._ZN5tokio7runtime7builder7Builder5build17h*
+.text._ZN5tokio7runtime7context19set_current_task_id17h* .text.unlikely._ZN5tokio7runtime7context19set_current_task_id17h*
+.text._ZN5tokio7runtime7context6budget17h* .text.unlikely._ZN5tokio7runtime7context6budget17h*
+.text._ZN5tokio7runtime7context7current15try_set_current17h* .text.unlikely._ZN5tokio7runtime7context7current15try_set_current17h*
+.text._ZN5tokio7runtime7context7current50_$LT$impl$u20$tokio..runtime..context..Context$GT$11set_current17h* .text.unlikely._ZN5tokio7runtime7context7current50_$LT$impl$u20$tokio..runtime..context..Context$GT$11set_current17h*
+.text._ZN5tokio7runtime7context8blocking23disallow_block_in_place17h* .text.unlikely._ZN5tokio7runtime7context8blocking23disallow_block_in_place17h*
+.text._ZN5tokio7runtime7context8blocking25try_enter_blocking_region17h* .text.unlikely._ZN5tokio7runtime7context8blocking25try_enter_blocking_region17h*
+.text._ZN5tokio7runtime7context9thread_id17h* .text.unlikely._ZN5tokio7runtime7context9thread_id17h*
+.text._ZN5tokio7runtime7metrics5batch12MetricsBatch30end_processing_scheduled_tasks17h* .text.unlikely._ZN5tokio7runtime7metrics5batch12MetricsBatch30end_processing_scheduled_tasks17h*
+.text._ZN5tokio7runtime7metrics6worker13WorkerMetrics13set_thread_id17h* .text.unlikely._ZN5tokio7runtime7metrics6worker13WorkerMetrics13set_thread_id17h*
+.text._ZN5tokio7runtime8blocking4pool12BlockingPool8shutdown17h* .text.unlikely._ZN5tokio7runtime8blocking4pool12BlockingPool8shutdown17h*
+.text._ZN5tokio7runtime8blocking4pool21ThreadManagementState14begin_shutdown17h* .text.unlikely._ZN5tokio7runtime8blocking4pool21ThreadManagementState14begin_shutdown17h*
+.text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task17h* .text.unlikely._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task17h*
+.text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5tokio7runtime9scheduler14current_thread10drop_waker17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread10drop_waker17h*
+.text._ZN5tokio7runtime9scheduler14current_thread11clone_waker17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread11clone_waker17h*
+.text._ZN5tokio7runtime9scheduler14current_thread11wake_by_ref17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread11wake_by_ref17h*
+.text._ZN5tokio7runtime9scheduler14current_thread11wake_by_val17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread11wake_by_val17h*
+.text._ZN5tokio7runtime9scheduler14current_thread4Core9next_task17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread4Core9next_task17h*
+.text._ZN5tokio7runtime9scheduler14current_thread6Handle11wake_by_ref17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread6Handle11wake_by_ref17h*
+.text._ZN5tokio7runtime9scheduler14current_thread6Handle6unpark17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread6Handle6unpark17h*
+.text._ZN5tokio7runtime9scheduler14current_thread7Context13park_internal17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread7Context13park_internal17h*
+.text._ZN5tokio7runtime9scheduler14current_thread7Context16has_pending_work17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread7Context16has_pending_work17h*
+.text._ZN5tokio7runtime9scheduler14current_thread7Context4park17h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread7Context4park17h*
+.text._ZN5tokio7runtime9scheduler14current_thread9shutdown217h* .text.unlikely._ZN5tokio7runtime9scheduler14current_thread9shutdown217h*
+.text._ZN5tokio7runtime9scheduler5defer5Defer4wake17h* .text.unlikely._ZN5tokio7runtime9scheduler5defer5Defer4wake17h*
+.text._ZN5tokio7runtime9scheduler6Handle7current17h* .text.unlikely._ZN5tokio7runtime9scheduler6Handle7current17h*
+.text._ZN5tokio7runtime9scheduler6inject15Inject$LT$T$GT$3pop17h* .text.unlikely._ZN5tokio7runtime9scheduler6inject15Inject$LT$T$GT$3pop17h*
+.text._ZN5tower4util5boxed4sync27BoxService$LT$T$C$U$C$E$GT$3new17h* .text.unlikely._ZN5tower4util5boxed4sync27BoxService$LT$T$C$U$C$E$GT$3new17h*
+.text._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length17h* .text.unlikely._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length17h*
+.text._ZN63_$LT$once_cell..imp..Guard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN63_$LT$once_cell..imp..Guard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h* .text.unlikely._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+.text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h* .text.unlikely._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
+.text._ZN6blake310ChunkState6update17h* .text.unlikely._ZN6blake310ChunkState6update17h*
+.text._ZN6blake34Hash6to_hex17h* .text.unlikely._ZN6blake34Hash6to_hex17h*
+.text._ZN6blake34hash17h* .text.unlikely._ZN6blake34hash17h*
+.text._ZN6blake36Output9root_hash17h* .text.unlikely._ZN6blake36Output9root_hash17h*
+.text._ZN6blake38platform13avx2_detected8has_avx28init_get10init_inner17h* .text.unlikely._ZN6blake38platform13avx2_detected8has_avx28init_get10init_inner17h*
+.text._ZN6blake38platform15avx512_detected10has_avx5128init_get10init_inner17h* .text.unlikely._ZN6blake38platform15avx512_detected10has_avx5128init_get10init_inner17h*
+.text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN70_$LT$countersign..config..Config$u20$as$u20$core..default..Default$GT$7default17h* .text.unlikely._ZN70_$LT$countersign..config..Config$u20$as$u20$core..default..Default$GT$7default17h*
+.text._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h* .text.unlikely._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
+.text._ZN70_$LT$tokio..task..local..LocalSet$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN70_$LT$tokio..task..local..LocalSet$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h* .text.unlikely._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
+.text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h* .text.unlikely._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h* .text.unlikely._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h*
+.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h* .text.unlikely._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h*
+.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h* .text.unlikely._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h*
+.text._ZN74_$LT$countersign..cli..Arguments$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h* .text.unlikely._ZN74_$LT$countersign..cli..Arguments$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+.text._ZN74_$LT$std..sync..mpmc..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN74_$LT$std..sync..mpmc..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN75_$LT$tower_lsp..jsonrpc..Version$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h* .text.unlikely._ZN75_$LT$tower_lsp..jsonrpc..Version$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
+.text._ZN77_$LT$countersign..present..shown..Shown$u20$as$u20$core..default..Default$GT$7default17h* .text.unlikely._ZN77_$LT$countersign..present..shown..Shown$u20$as$u20$core..default..Default$GT$7default17h*
+.text._ZN77_$LT$tokio..runtime..task..Task$LT$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN77_$LT$tokio..runtime..task..Task$LT$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN77_$LT$url..parser..Input$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN77_$LT$url..parser..Input$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN78_$LT$countersign..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h* .text.unlikely._ZN78_$LT$countersign..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
+.text._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN7dotenvy4iter13Iter$LT$R$GT$3new17h* .text.unlikely._ZN7dotenvy4iter13Iter$LT$R$GT$3new17h*
+.text._ZN80_$LT$countersign..cli..stored..NewRule$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h* .text.unlikely._ZN80_$LT$countersign..cli..stored..NewRule$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+.text._ZN80_$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN80_$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN80_$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$11initialized28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN80_$LT$countersign..lsp..service..Backend$u20$as$u20$tower_lsp..LanguageServer$GT$11initialized28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h* .text.unlikely._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
+.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h* .text.unlikely._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
+.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h* .text.unlikely._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
+.text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h* .text.unlikely._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h*
+.text._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h* .text.unlikely._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h*
+.text._ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$12visit_string17h* .text.unlikely._ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$12visit_string17h*
+.text._ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h* .text.unlikely._ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN82_$LT$futures_channel..mpsc..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN82_$LT$futures_channel..mpsc..Receiver$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h* .text.unlikely._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
+.text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq17h* .text.unlikely._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_seq17h*
+.text._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h* .text.unlikely._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h*
+.text._ZN83_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..default..Default$GT$7default17h* .text.unlikely._ZN83_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..default..Default$GT$7default17h*
+.text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h* .text.unlikely._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
+.text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h* .text.unlikely._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
+.text._ZN84_$LT$serde_json..value..de..SeqDeserializer$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h* .text.unlikely._ZN84_$LT$serde_json..value..de..SeqDeserializer$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed17h*
+.text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN86_$LT$dashmap..DashMap$LT$K$C$V$C$S$GT$$u20$as$u20$dashmap..t..Map$LT$K$C$V$C$S$GT$$GT$7_remove17h* .text.unlikely._ZN86_$LT$dashmap..DashMap$LT$K$C$V$C$S$GT$$u20$as$u20$dashmap..t..Map$LT$K$C$V$C$S$GT$$GT$7_remove17h*
+.text._ZN86_$LT$futures_channel..mpsc..queue..Queue$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN86_$LT$futures_channel..mpsc..queue..Queue$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h* .text.unlikely._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h*
+.text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h* .text.unlikely._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h*
+.text._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$3end17h* .text.unlikely._ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$3end17h*
+.text._ZN86_$LT$serde_json..value..ser..SerializeVec$u20$as$u20$serde_core..ser..SerializeSeq$GT$17serialize_element17h* .text.unlikely._ZN86_$LT$serde_json..value..ser..SerializeVec$u20$as$u20$serde_core..ser..SerializeSeq$GT$17serialize_element17h*
+.text._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h* .text.unlikely._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN87_$LT$I$u20$as$u20$core..iter..traits..iterator..Iterator..advance_by..SpecAdvanceBy$GT$15spec_advance_by17h* .text.unlikely._ZN87_$LT$I$u20$as$u20$core..iter..traits..iterator..Iterator..advance_by..SpecAdvanceBy$GT$15spec_advance_by17h*
+.text._ZN87_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..convert..From$LT$$RF$$u5b$T$u5d$$GT$$GT$4from17h* .text.unlikely._ZN87_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..convert..From$LT$$RF$$u5b$T$u5d$$GT$$GT$4from17h*
+.text._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h* .text.unlikely._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN87_$LT$dotenvy..iter..Iter$LT$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN87_$LT$dotenvy..iter..Iter$LT$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h* .text.unlikely._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
+.text._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end17h* .text.unlikely._ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end17h*
+.text._ZN89_$LT$std..path..PathBuf$u20$as$u20$core..iter..traits..collect..FromIterator$LT$P$GT$$GT$9from_iter17h* .text.unlikely._ZN89_$LT$std..path..PathBuf$u20$as$u20$core..iter..traits..collect..FromIterator$LT$P$GT$$GT$9from_iter17h*
+.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h* .text.unlikely._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h*
+.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$12get_index_of17h* .text.unlikely._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$12get_index_of17h*
+.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h* .text.unlikely._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h*
+.text._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h* .text.unlikely._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h*
+.text._ZN8indexmap5inner17Core$LT$K$C$V$GT$11insert_full17h* .text.unlikely._ZN8indexmap5inner17Core$LT$K$C$V$GT$11insert_full17h*
+.text._ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN90_$LT$percent_encoding..PercentEncode$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h* .text.unlikely._ZN90_$LT$percent_encoding..PercentEncode$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+.text._ZN93_$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN93_$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN94_$LT$tokio..runtime..task..harness..wake_join..UnsetWaker$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN94_$LT$tokio..runtime..task..harness..wake_join..UnsetWaker$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN95_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h* .text.unlikely._ZN95_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h*
+.text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h* .text.unlikely._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h*
+.text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h* .text.unlikely._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+.text._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h* .text.unlikely._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN97_$LT$futures_util..future..future..Map$LT$Fut$C$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h* .text.unlikely._ZN97_$LT$futures_util..future..future..Map$LT$Fut$C$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN97_$LT$toml..de..deserializer..value..ValueDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h* .text.unlikely._ZN97_$LT$toml..de..deserializer..value..ValueDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
+.text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h* .text.unlikely._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
+.text._ZN98_$LT$futures_util..future..either..Either$LT$A$C$B$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h* .text.unlikely._ZN98_$LT$futures_util..future..either..Either$LT$A$C$B$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+.text._ZN98_$LT$serde_json..value..de..BorrowedCowStrDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h* .text.unlikely._ZN98_$LT$serde_json..value..de..BorrowedCowStrDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
+.text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h* .text.unlikely._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from17h* .text.unlikely._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from17h*
+.text._ZN99_$LT$tower..util..map_future..MapFuture$LT$S$C$F$GT$$u20$as$u20$tower_service..Service$LT$R$GT$$GT$4call17h* .text.unlikely._ZN99_$LT$tower..util..map_future..MapFuture$LT$S$C$F$GT$$u20$as$u20$tower_service..Service$LT$R$GT$$GT$4call17h*
+.text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h* .text.unlikely._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$GT$11rustc_entry17h*
+.text._ZN9hashbrown3map9make_hash17h* .text.unlikely._ZN9hashbrown3map9make_hash17h*
+.text._ZN9hashbrown3raw13RawTableInner13with_capacity17h* .text.unlikely._ZN9hashbrown3raw13RawTableInner13with_capacity17h*
+.text._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h* .text.unlikely._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h*
+.text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h* .text.unlikely._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
+.text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14insert_no_grow17h* .text.unlikely._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14insert_no_grow17h*
+.text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h* .text.unlikely._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
+.text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize17h* .text.unlikely._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize17h*
+.text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN9once_cell3imp18initialize_or_wait17h* .text.unlikely._ZN9once_cell3imp18initialize_or_wait17h*
+.text._ZN9tower_lsp7jsonrpc1_80_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tower_lsp..jsonrpc..Id$GT$11deserialize17h* .text.unlikely._ZN9tower_lsp7jsonrpc1_80_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tower_lsp..jsonrpc..Id$GT$11deserialize17h*
+.text._ZN9tower_lsp7jsonrpc6router19Router$LT$S$C$E$GT$6method28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN9tower_lsp7jsonrpc6router19Router$LT$S$C$E$GT$6method28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN9tower_lsp7jsonrpc6router30MethodHandler$LT$P$C$R$C$E$GT$3new28_$u7b$$u7b$closure$u7d$$u7d$17h* .text.unlikely._ZN9tower_lsp7jsonrpc6router30MethodHandler$LT$P$C$R$C$E$GT$3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN9tower_lsp7jsonrpc7request16deserialize_some17h* .text.unlikely._ZN9tower_lsp7jsonrpc7request16deserialize_some17h*
+.text._ZN9tower_lsp7service7pending7Pending7execute17h* .text.unlikely._ZN9tower_lsp7service7pending7Pending7execute17h*
+.text._ZN9tower_lsp9generated20register_lsp_methods17h* .text.unlikely._ZN9tower_lsp9generated20register_lsp_methods17h*
 ) } } INSERT BEFORE .text;

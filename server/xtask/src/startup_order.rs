@@ -70,7 +70,8 @@ fn pattern(line: &str) -> Option<String> {
         None => symbol.starts_with("_R").then_some("_R")?,
     };
     // GNU ld takes minutes over patterns that have a wildcard near their start.
-    Some(format!(".text.{start}*\n"))
+    // The compiler gives a function that it takes for cold a section of the second kind.
+    Some(format!(".text.{start}* .text.unlikely.{start}*\n"))
 }
 
 #[cfg(test)]
@@ -80,13 +81,14 @@ mod tests {
     #[test]
     fn a_pattern_outlasts_a_build() {
         for (line, expected) in [
-            ("fn=(8) _ZN4toml5parse17h0123456789abcdefE", Some(".text._ZN4toml5parse17h*\n")),
-            ("cfn=(9) _ZN3cli3run17h0123456789abcdefE.7'2", Some(".text._ZN3cli3run17h*\n")),
-            ("fn=(10) _RNvCs1a_3std4park", Some(".text._R*\n")),
+            ("fn=(8) _ZN4toml5parse17h0123456789abcdefE", Some("_ZN4toml5parse17h")),
+            ("cfn=(9) _ZN3cli3run17h0123456789abcdefE.7'2", Some("_ZN3cli3run17h")),
+            ("fn=(10) _RNvCs1a_3std4park", Some("_R")),
             ("fn=(11) malloc", None),
             ("fn=(8)", None),
         ] {
-            assert_eq!(pattern(line).as_deref(), expected, "{line}");
+            let expected = expected.map(|it| format!(".text.{it}* .text.unlikely.{it}*\n"));
+            assert_eq!(pattern(line), expected, "{line}");
         }
     }
 }
