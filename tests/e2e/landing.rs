@@ -64,7 +64,7 @@ fn commits_land_on_their_branch_beside_the_users_own_work_and_are_undone(world: 
         "It was low.",
         "Rename b"
     );
-    assert_has!(approval.warnings.join(" "), "work of yours", "mine.txt", "not signed");
+    assert_has!(approval.warnings.join(" "), "outside the draft", "mine.txt", "not signed");
     let page: DocumentRef = editor.command(SHOW, offered(&approval, "Show its commits").argument);
     let page = world.read(path_of(&page.uri));
     assert_has!(page, "+LINE 2\n", "rename to c.txt");
@@ -424,7 +424,7 @@ fn the_users_own_work_stays_out_of_history_when_it_is_moved_or_only_committed_fo
         if choice == "as one commit" {
             editor.command::<()>(REJECT, on(&files(&editor)["x.txt"]));
         }
-        assert_has!(whole(&editor).warnings.join(" "), "stop tracking b.txt", "work of yours");
+        assert_has!(whole(&editor).warnings.join(" "), "stop tracking b.txt", "outside the draft");
         assert_lacks!(whole(&editor).warnings.join(" "), "Held back");
         editor.pick(&offered(&whole(&editor), choice));
         assert_eq!(world.shell("git ls-files | xargs"), ".gitignore c.txt one.txt staged.txt\n");

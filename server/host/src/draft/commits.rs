@@ -289,7 +289,7 @@ fn remake(
         }
     }
     let caution = format!(
-        "In {}, the agent committed work from before the draft, or changes that do not land. Those are taken out of its commits, which may not work without them.",
+        "In {}, the agent committed work from outside the draft, or changes that do not land. Those are taken out of its commits, which may not work without them.",
         visible::paths(&left_out)
     );
     Ok((list, tip, Vec::from_iter((!left_out.is_empty()).then_some(caution))))
