@@ -270,6 +270,8 @@ fn the_destructive_half_of_an_operation_never_lands_alone() {
 #[test]
 fn a_switch_of_branch_is_warned_of_before_an_edit_or_a_draft_is_written() {
     let world = world();
+    // With a rule, the agent is silent once the edit is shown. Any word of its would have the server notice the switch sooner.
+    claude_settings(&world, json!({ "permissions": { "deny": ["WebSearch"] } }));
     let mut editor = world.editor();
     let pending = editor.asks("edit", edit("a.txt", "line 2\n", "LINE 2\n"));
     let decision = editor.decision(&pending, APPROVE);
