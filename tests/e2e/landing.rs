@@ -270,18 +270,21 @@ fn the_destructive_half_of_an_operation_never_lands_alone() {
 #[test]
 fn a_switch_of_branch_is_warned_of_before_an_edit_or_a_draft_is_written() {
     let world = world();
-    // With a rule, the agent is silent once the edit is shown. Any word of its would have the server notice the switch sooner.
-    claude_settings(&world, json!({ "permissions": { "deny": ["WebSearch"] } }));
     let mut editor = world.editor();
     let pending = editor.asks("edit", edit("a.txt", "line 2\n", "LINE 2\n"));
     let decision = editor.decision(&pending, APPROVE);
     world.shell("git switch -qc other");
-    assert_has!(
-        editor.refused(APPROVE, &decision).message,
-        "made on branch main, and you have switched to branch other"
-    );
-    assert_has!(editor.hover(&pending), "switched to branch other");
-    editor.command::<()>(APPROVE, decision);
+    let warning = "made on branch main, and you have switched to branch other";
+    let approve = json!({ "command": APPROVE, "arguments": [decision] });
+    match editor.request("workspace/executeCommand", approve) {
+        // The server happened to look first, and has warned already.
+        Ok(_) => drop(editor.message(warning)),
+        Err(refusal) => {
+            assert_has!(refusal.message, warning);
+            assert_has!(editor.hover(&pending), warning);
+            editor.command::<()>(APPROVE, decision);
+        }
+    }
     editor.finish_turn();
 
     let approval = draft(&mut editor, [write("new.txt", "new\n")]);

@@ -57,6 +57,7 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await decided.click();
   await expect(code.tab("b.txt (Proposed)")).toBeVisible();
   await expect(code.page.locator(".statusbar")).toContainText("Ln 10,");
+  await code.look();
   await code.clickLens("Decide it again");
   await expect(decided).not.toContainText("rejected");
   await code.tab("Draft").click();
