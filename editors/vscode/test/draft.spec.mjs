@@ -57,9 +57,11 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await decided.click();
   await expect(code.tab("b.txt (Proposed)")).toBeVisible();
   await expect(code.page.locator(".statusbar")).toContainText("Ln 10,");
-  await code.look();
-  await code.clickLens("Decide it again");
-  await expect(decided).not.toContainText("rejected");
+  // A click can miss a lens that VS Code is still redrawing in an editor that was opened again.
+  await expect(async () => {
+    if (await code.lens("Decide it again").isVisible()) await code.lens("Decide it again").click({ timeout: 2000 });
+    await expect(decided).not.toContainText("rejected", { timeout: 2000 });
+  }).toPass();
   await code.tab("Draft").click();
 
   await code.titleButton("Land Draft").click();
