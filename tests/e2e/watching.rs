@@ -554,7 +554,7 @@ fn a_lock_that_git_left_when_the_server_was_killed_is_removed_for_undo() {
     editor.kill();
     process::wait_until_ended(&processes);
     // The moment in which git cannot clean up is too short to aim at. The second lock is a later program's.
-    world.shell("touch -r editing .git/index.lock; touch -d tomorrow .git/gc.log.lock");
+    world.shell("touch -r editing .git/index.lock .git/objects/maintenance.lock; touch -d tomorrow .git/gc.log.lock");
     world.editor().command::<Reverted>(UNDO, json!({ "concerns": "overwrite" }));
     assert_eq!(world.shell("find .git -name '*.lock'; git status --short"), ".git/gc.log.lock\n");
 }

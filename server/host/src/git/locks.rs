@@ -31,7 +31,9 @@ impl Git {
             return;
         }
         let files = folders.iter().flat_map(|it| {
-            file_facts::paths_in(it).into_iter().chain(file_facts::walk(&it.join("refs")))
+            // A commit starts git's maintenance, whose lock is among the objects.
+            let listed = [it.clone(), it.join("objects")].map(|it| file_facts::paths_in(&it));
+            listed.into_iter().flatten().chain(file_facts::walk(&it.join("refs")))
         });
         for lock in files.filter(|it| it.extension().is_some_and(|it| it == "lock")) {
             if file_facts::modified(&lock).is_some_and(|it| it <= until) {
