@@ -94,7 +94,7 @@ test("a draft runs the user's command, takes comments for another round, and is 
   await code.picture("draft-command");
   await code.command("View: Toggle Panel Visibility");
 
-  await code.pending.filter({ hasText: "a.txt" }).click();
+  await code.openPending("a.txt");
   await code.comment("first-try", "Try once more");
   await code.command("Countersign: Revise Draft…");
   await code.answer("Revise Draft", "See my comment");
@@ -162,7 +162,7 @@ test("a key that would land the draft asks first", async ({ open, project, model
   await model.script(write("a.txt", "first\n"), say("Drafted"));
   const code = await open();
   await startDraft(code);
-  await code.pending.filter({ hasText: "a.txt" }).click();
+  await code.openPending("a.txt");
   const pressApprove = async () => {
     await code.goToEndOf("first", code.proposed);
     await code.keyboard.press("Control+Alt+a");
@@ -187,7 +187,7 @@ test("a draft's comments and typing outlive a reload, and go with a prompt from 
   await model.script(write("a.txt", "first\nsecond\n"), say("Drafted"));
   const code = await open();
   await startDraft(code);
-  await code.pending.filter({ hasText: "a.txt" }).click();
+  await code.openPending("a.txt");
   await code.comment("first", "Name it better");
   await code.goToEndOf("second", code.proposed);
   await code.keyboard.type(" amended");
@@ -197,7 +197,7 @@ test("a draft's comments and typing outlive a reload, and go with a prompt from 
   await expect(code.status).toContainText("1 approval waiting", { timeout: 120_000 });
   await expect(code.card).toContainText("Land this draft?");
   await code.picture("reloaded");
-  await code.pending.filter({ hasText: "a.txt" }).click();
+  await code.openPending("a.txt");
   await expect(code.page.locator(".review-comment")).toContainText("Name it better");
   await code.composer.fill("Once more");
   await code.goToEndOf(/second\samended/, code.proposed);
@@ -213,7 +213,7 @@ test("a large draft keeps all its files, in order, as one is decided", async ({ 
   await model.script(bash("for n in $(seq 100 159); do echo $n > f$n.txt; done"));
   const code = await open();
   await startDraft(code);
-  await code.pending.filter({ hasText: "f100.txt" }).click();
+  await code.openPending("f100.txt");
   await code.clickLens("Reject");
   await code.answer("Reject", "");
   await expect(code.pending.nth(1)).toContainText(/f100\.txt.*rejected/);

@@ -120,3 +120,25 @@ test("with no conversation open, undo asks which", async ({ open, project, model
   await code.pick("Make a file");
   await expect.poll(() => project.read("made")).toBeUndefined();
 });
+
+test("a diff that loses the focus as it opens still gets its lenses", async ({ open, model }) => {
+  await model.script(write("a.txt", "first\n"));
+  const code = await open();
+  await code.startTurn();
+  await expect(code.card).toContainText("a.txt");
+  await code.page.evaluate(() => {
+    // The focus leaves again and again, so that it does so just after whatever made VS Code want lenses.
+    const leave = ({ target }) => {
+      if (!target.closest(".monaco-diff-editor")) return;
+      target.ownerDocument.removeEventListener("focusin", leave);
+      const visit = () => {
+        target.focus();
+        target.blur();
+      };
+      for (let delay = 0; delay < 900; delay += 60) setTimeout(visit, delay);
+    };
+    globalThis.document.addEventListener("focusin", leave);
+  });
+  await code.review();
+  await expect(code.proposed.locator(".codelens-decoration")).toContainText("Accept");
+});

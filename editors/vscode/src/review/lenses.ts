@@ -10,16 +10,40 @@ import type { Proposals } from "./proposals";
 
 const VOID = "$(circle-slash)\u00a0No longer pending. Nothing here will be written.";
 const STATES = { accepted: "$(pass-filled)\u00a0Accepted", rejected: "$(circle-slash)\u00a0Rejected", undecided: "" };
+const REMINDER_MS = 1000;
+/** A user who has turned lenses off is never asked for any. */
+const MAX_REMINDERS = 3;
 
 export function registerLenses(proposals: Proposals): void {
   const changed = new vscode.EventEmitter<void>();
+  const served = new Set<vscode.TextDocument>();
+  const isOwed = ({ document }: vscode.TextEditor) => document.uri.scheme === PROPOSED_SCHEME && !served.has(document);
+  let timer: NodeJS.Timeout | undefined;
+  // VS Code cancels its request for lenses when the editor loses the focus, and does not repeat it.
+  const remind = (left: number) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      if (!vscode.window.visibleTextEditors.some(isOwed)) return;
+      changed.fire();
+      if (left > 1) remind(left - 1);
+    }, REMINDER_MS);
+  };
+  const expectRequests = () => {
+    served.clear();
+    remind(MAX_REMINDERS);
+  };
   subscriptions.push(
-    proposals.onDidChange(() => changed.fire()),
+    proposals.onDidChange(() => {
+      expectRequests();
+      changed.fire();
+    }),
+    vscode.window.onDidChangeVisibleTextEditors(expectRequests),
     vscode.languages.registerCodeLensProvider(
       { scheme: PROPOSED_SCHEME },
       {
         onDidChangeCodeLenses: changed.event,
         provideCodeLenses(document) {
+          served.add(document);
           const proposal = proposals.at(document.uri);
           if (proposal) return lenses(proposal, document.lineCount - 1);
           // Typing that was restored from the last window has outlived its approval.

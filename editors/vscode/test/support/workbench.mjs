@@ -49,6 +49,14 @@ export class Workbench {
     await this.lens(title, editor).click();
   }
 
+  /** Opens a file from the pending list. VS Code drops a click on a row that it is redrawing. */
+  async openPending(name) {
+    await expect(async () => {
+      await this.pending.filter({ hasText: name }).click();
+      await expect(this.tab(`${name} (Proposed`).and(this.page.locator(".active"))).toBeVisible({ timeout: 5000 });
+    }).toPass({ timeout: 60_000 });
+  }
+
   /** One file's part of the multi-file editor. */
   entry(name) {
     return this.editor.locator(".multiDiffEntry", { has: this.page.locator(".header", { hasText: name }) });
