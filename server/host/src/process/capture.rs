@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Spec;
-use super::launch::{self, Launch, Report};
+use super::job::Report;
+use super::launch::{self, Launch};
 
 #[derive(Debug)]
 pub struct Output {

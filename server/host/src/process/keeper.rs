@@ -2,11 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use countersign_core::limits::STOP_GRACE_TIME;
@@ -14,7 +11,9 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::launch::{CONTROL_FD, EXTRA_FD, Job, Report, inherit_as};
+use super::job::{Job, Report, Setup, Streams};
+use super::launch::CONTROL_FD;
+use super::program::{Waiting, adopt_stdio};
 use super::{channel, tree};
 
 /// How often a tree that is being ended is looked at.
@@ -26,17 +25,48 @@ pub(crate) fn run() -> io::Result<i32> {
 
 /// Waits for a job, and returns once its whole tree has ended.
 pub(crate) fn serve(control: &UnixStream) -> io::Result<()> {
+    let (Setup { restrictions, reporting, wants_greeting }, _) = channel::receive(control)?;
+    if wants_greeting {
+        channel::send(control, &(), &[])?;
+    }
+    let has_tap = reporting.is_some();
+    let forked = restrictions
+        .prepare(reporting)
+        .and_then(|(steps, serve)| Ok((Waiting::fork(steps)?, serve)));
     // The runtime and its first handler are made while there is nothing else to do.
     block_on(async {
         let child_changed = signal(SignalKind::child())?;
-        let (job, mut fds) = channel::receive::<Job>(control)?;
-        if job.brings_stdio {
-            adopt_stdio(fds.drain(..fds.len().min(3)).collect())?;
-        }
-        let _input = (job.holds_input && !fds.is_empty()).then(|| fds.remove(0));
-        let tap = if job.is_watched { fds.pop() } else { None };
-        keep(control, job, [fds.pop(), tap], child_changed).await
+        let (job, tap, _held_input) = match receive_job(control, has_tap) {
+            Ok(received) => received,
+            Err(error) => return forked.map(|(child, _)| child.end()).and(Err(error)),
+        };
+        let stop = stop_requested(control)?;
+        // A failure is told only now, on the job's own standard error.
+        let (child, serve) = forked?;
+        let program = child.start(&job)?;
+        serve(tap);
+        let tree = Tree { program, control, may_linger: job.may_linger, exited: false };
+        drop(job);
+        release_stdio();
+        keep(tree, child_changed, stop).await;
+        Ok(())
     })?
+}
+
+/// Returns the job, its tap, and the input that is to be held open.
+fn receive_job(
+    control: &UnixStream,
+    has_tap: bool,
+) -> io::Result<(Job, Option<OwnedFd>, Option<OwnedFd>)> {
+    let ((job, streams), mut fds) = channel::receive::<(Job, Streams)>(control)?;
+    let mut held_input = None;
+    match streams {
+        Streams::KeepersOwn => {}
+        Streams::HeldInput => held_input = (!fds.is_empty()).then(|| fds.remove(0)),
+        Streams::Brought => fds = adopt_stdio(fds)?,
+    }
+    let tap = if has_tap { fds.pop() } else { None };
+    Ok((Job { extra_fd: fds.pop(), ..job }, tap, held_input))
 }
 
 /// Takes the socket to Countersign, and shields this process from the programs that share its sandbox.
@@ -86,70 +116,35 @@ pub(crate) async fn released(control: &UnixStream) -> io::Result<()> {
     tokio::net::UnixStream::from_std(control.try_clone()?)?.read(&mut [0]).await.map(drop)
 }
 
-async fn keep(
-    control: &UnixStream,
-    job: Job,
-    fds: [Option<OwnedFd>; 2],
-    mut child_changed: tokio::signal::unix::Signal,
-) -> io::Result<()> {
+/// Catches the signals that ask a process to end, from now on.
+fn stop_requested(control: &UnixStream) -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = released(control) => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
 
-    let may_linger = job.may_linger;
-    let mut tree = Tree { program: start(job, fds)?, control, may_linger, exited: false };
-    release_stdio();
-    let mut released = std::pin::pin!(released(control));
-    while tree.reap() && (may_linger || !tree.exited) {
+async fn keep(
+    mut tree: Tree<'_>,
+    mut child_changed: tokio::signal::unix::Signal,
+    stop: impl Future<Output = ()>,
+) {
+    let mut stop = std::pin::pin!(stop);
+    while tree.reap() && (tree.may_linger || !tree.exited) {
         tokio::select! {
             _ = child_changed.recv() => {}
             () = tokio::time::sleep(STOP_GRACE_TIME), if tree.exited && !tree::ADOPTS_ORPHANS => {}
-            _ = &mut released => break,
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
-            _ = hangup.recv() => break,
+            () = &mut stop => break,
         }
     }
     tree.end();
-    Ok(())
-}
-
-fn start(job: Job, [extra_fd, tap]: [Option<OwnedFd>; 2]) -> io::Result<Pid> {
-    let [program, args @ ..] = &job.argv[..] else {
-        return Err(io::Error::other("there is no program to run"));
-    };
-    let explain = |doing: &str, path, error| {
-        io::Error::other(format!("cannot {doing} {}: {error}", Path::display(path)))
-    };
-    std::env::set_current_dir(&job.cwd)
-        .map_err(|error| explain("enter", job.cwd.as_ref(), error))?;
-
-    let mut command = Command::new(program);
-    // In a group of its own, the program's `kill 0` spares the keeper.
-    command.args(args).env_clear().envs(job.env).process_group(0);
-    let (mut restrict, serve) = job.restrictions.prepare(tap)?;
-    let prepare = move || {
-        #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        if let Some(fd) = &extra_fd {
-            inherit_as(fd.as_fd(), EXTRA_FD)?;
-        }
-        restrict()
-    };
-    // SAFETY: the keeper has one thread, so the forked child may do whatever its parent may.
-    unsafe { command.pre_exec(prepare) };
-    let child = command.spawn().map_err(|error| explain("start", program.as_ref(), error))?;
-    serve();
-    Ok(Pid::from_child(&child))
-}
-
-fn adopt_stdio(fds: Vec<OwnedFd>) -> io::Result<()> {
-    let [input, output, errors] = &fds[..] else {
-        return Err(io::Error::other("the job came without its standard streams"));
-    };
-    rustix::stdio::dup2_stdin(input)?;
-    rustix::stdio::dup2_stdout(output)?;
-    Ok(rustix::stdio::dup2_stderr(errors)?)
 }
 
 /// Lets the other end of a pipe see its end as soon as the program closes it.

@@ -2,9 +2,12 @@
 
 mod capture;
 pub(crate) mod channel;
+pub(crate) mod job;
 pub(crate) mod keeper;
 pub(crate) mod launch;
 mod limited;
+pub(crate) mod program;
+pub(crate) mod running;
 pub(crate) mod tree;
 
 use std::collections::BTreeSet;
@@ -16,9 +19,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use capture::{Output, RunError, run};
 pub(crate) use capture::{capture, run_with_input};
+use launch::Launch;
 pub use launch::Wrapping;
-use launch::{Launch, Running};
 pub use limited::Limited;
+use running::Running;
 use rustix::process::Pid;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 

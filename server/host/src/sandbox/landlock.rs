@@ -125,13 +125,6 @@ fn build(rules: &LandlockRules) -> Result<RulesetCreated, RulesetError> {
     for path in &rules.writable {
         builder.allow(path.as_ref(), writing)?;
     }
-    // `> /dev/stderr` opens the agent's output file anew.
-    for stream in [rustix::stdio::stdout(), rustix::stdio::stderr()] {
-        if file_type(stream) == FileType::RegularFile {
-            (&mut builder.ruleset)
-                .add_rule(PathBeneath::new(stream, AccessFs::WriteFile | AccessFs::Truncate))?;
-        }
-    }
     Ok(builder.ruleset)
 }
 
@@ -175,7 +168,16 @@ fn file_type(fd: impl AsFd) -> FileType {
     rustix::fs::fstat(fd).map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode))
 }
 
-pub(super) fn enforce(ruleset: RulesetCreated) -> io::Result<()> {
+/// The process must already have its program's standard streams.
+pub(super) fn enforce(mut ruleset: RulesetCreated) -> io::Result<()> {
+    // `> /dev/stderr` opens the agent's output file anew.
+    for stream in [rustix::stdio::stdout(), rustix::stdio::stderr()] {
+        if file_type(stream) == FileType::RegularFile {
+            let rule = PathBeneath::new(stream, AccessFs::WriteFile | AccessFs::Truncate);
+            ruleset = ruleset.add_rule(rule).map_err(io::Error::other)?;
+        }
+    }
+
     // Root keeps what bubblewrap leaves it. Landlock forbids new privileges, so exec does not bring the rest back.
     let kept = CapabilitySet::CHOWN
         | CapabilitySet::DAC_OVERRIDE

@@ -52,6 +52,7 @@ pub use tmp::{Tmp, TmpEntry};
 pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 
 use crate::process::Wrapping;
+use crate::process::job::Job;
 use crate::process::launch::Launch;
 use crate::programs::Finder;
 
@@ -191,14 +192,7 @@ impl Sandbox {
             };
             let wrapping = backend.wrap(&Layout::new(purpose), namespaces.as_ref())?;
             let argv = ["/bin/sh", "-c", ":"].map(Into::into).into();
-            let launch = Launch {
-                argv,
-                env: Vec::new(),
-                cwd: "/".into(),
-                wrapping,
-                may_linger: false,
-                extra_fd: None,
-            };
+            let launch = Launch { job: Job::new(argv, Vec::new(), "/"), wrapping };
             let output =
                 crate::process::capture(launch, &[], SANDBOX_PROBE_TIME, AGENT_STDERR_BYTES)?;
             match String::from_utf8_lossy(&output.stderr).trim() {

@@ -6,6 +6,9 @@ use std::os::fd::OwnedFd;
 
 use serde::{Deserialize, Serialize};
 
+use crate::process::program::{ChildSteps, Step};
+use crate::watch::Reporting;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Restrictions {
     /// Refuse sockets and changes to files' metadata.
@@ -32,13 +35,12 @@ impl Restrictions {
     pub(crate) const CAN_FILTER_CALLS: bool =
         cfg!(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")));
 
-    /// Does in the keeper whatever can fail with a message. Returns the step for the child, and the one for the keeper
-    /// once the child has started.
+    /// Returns the steps for the keeper's child, and the one for the keeper once it has a job, which takes the job's tap.
     #[cfg(target_os = "linux")]
     pub(crate) fn prepare(
         self,
-        tap: Option<OwnedFd>,
-    ) -> io::Result<(impl ChildStep, impl FnOnce())> {
+        reporting: Option<Reporting>,
+    ) -> io::Result<(ChildSteps<impl Step, impl Step>, impl FnOnce(Option<OwnedFd>))> {
         use super::{landlock, redirect, seccomp};
 
         let refuse_signals = self.landlock.as_ref().is_some_and(landlock::leaves_signals_open);
@@ -47,37 +49,33 @@ impl Restrictions {
         } else {
             let allow_unix = self.landlock.as_ref().is_some_and(landlock::confines_socket_paths);
             // A tap in a draft is the network's gate, which takes this filter's place.
-            (self.offline && tap.is_none()).then(|| seccomp::offline_filter(allow_unix))
+            (self.offline && reporting.is_none()).then(|| seccomp::offline_filter(allow_unix))
         };
-        let mut ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
+        let ruleset = self.landlock.as_ref().map(landlock::ruleset).transpose()?;
         let (child_end, keeper_end) = redirect::prepare(self.stand_ins)?.unzip();
-        let (watch_child, watch_keeper) = tap.map(crate::watch::prepare).transpose()?.unzip();
-        let in_child = move || {
+        let (watch_child, watch_keeper) = reporting.map(crate::watch::prepare).transpose()?.unzip();
+        let before_job = move || {
             child_end.as_ref().map_or(Ok(()), redirect::ChildEnd::install)?;
             watch_child.as_ref().map_or(Ok(()), |install| install())?;
-            ruleset.take().map_or(Ok(()), landlock::enforce)?;
             filter.as_deref().map_or(Ok(()), seccomp::install)
         };
-        let in_keeper = move || {
+        let before_exec = move || ruleset.map_or(Ok(()), landlock::enforce);
+        let in_keeper = move |tap: Option<OwnedFd>| {
             if let Some(redirect) = keeper_end {
                 redirect.start();
             }
-            if let Some(start_watch) = watch_keeper {
-                start_watch();
+            if let Some((start_watch, tap)) = watch_keeper.zip(tap) {
+                start_watch(tap.into());
             }
         };
-        Ok((in_child, in_keeper))
+        Ok((ChildSteps { before_job, before_exec }, in_keeper))
     }
 
     #[cfg(not(target_os = "linux"))]
     pub(crate) fn prepare(
         self,
-        _tap: Option<OwnedFd>,
-    ) -> io::Result<(impl ChildStep, impl FnOnce())> {
-        Ok((|| Ok(()), || {}))
+        _reporting: Option<Reporting>,
+    ) -> io::Result<(ChildSteps<impl Step, impl Step>, impl FnOnce(Option<OwnedFd>))> {
+        Ok((ChildSteps { before_job: || Ok(()), before_exec: || Ok(()) }, |_| {}))
     }
 }
-
-/// Runs between fork and exec.
-pub(crate) trait ChildStep: FnMut() -> io::Result<()> + Send + Sync {}
-impl<T: FnMut() -> io::Result<()> + Send + Sync> ChildStep for T {}

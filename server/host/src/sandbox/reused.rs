@@ -15,7 +15,7 @@ use countersign_core::limits::STOP_GRACE_TIME;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::namespaces::NamespaceHolder;
-use crate::process::launch::Report;
+use crate::process::job::Report;
 use crate::process::{CANNOT_RUN, Wrapping, channel, keeper};
 use crate::{file_facts, helper};
 

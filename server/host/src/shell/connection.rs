@@ -1,8 +1,7 @@
 //! Serves one wrapper: runs its command, reports the end, and lets the wrapper go.
 
-use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream as BlockingStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
@@ -14,19 +13,15 @@ use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::sync::{oneshot, watch};
 
-use super::environment::overlay;
-use super::grants::{Confinement, Granted};
-use super::script::{CwdRecord, Script};
+use super::enclosed::Enclosed;
+use super::grants::Granted;
+use super::script::CwdRecord;
 use super::tee::Tee;
 use super::wrapper::{Request, Response};
 use super::{Event, Handling, Release, Reply, Shared, hook};
-use crate::network;
-use crate::process::launch::{IdleKeeper, Launch};
+use crate::process::job::Job;
+use crate::process::launch::Launch;
 use crate::process::{CANNOT_RUN, Wrapping, channel, tree};
-use crate::sandbox::Enclosure;
-
-/// Bubblewrap gives up if a socket that it was to hide has just been removed, so a sandbox that fails is tried again.
-pub(super) const RETRIES: usize = 3;
 
 const NO_GRANT: &str =
     "this command was not run, because it has no approval, or its approval was already used";
@@ -76,14 +71,8 @@ pub(super) async fn serve(socket: UnixStream, shared: Arc<Shared>) -> io::Result
     let words = script.split(|it: char| !it.is_alphanumeric() && it != '_');
     let named: Vec<_> = words.chain(named.iter().map(String::as_str)).collect();
     let env = shared.environment.for_server(request.env, &named);
-    let launch = Launch {
-        argv: bash(&shared, request.script),
-        env,
-        cwd,
-        wrapping: Wrapping::default(),
-        may_linger: false,
-        extra_fd: None,
-    };
+    let job = Job::new(shared.bash_running(request.script), env, cwd);
+    let launch = Launch { job, wrapping: Wrapping::default() };
     let mut server = launch.start(stdio.map(Stdio::from))?;
     tokio::select! {
         report = server.exited() => wrapper.respond(&Response::Exit(exit_code(report?.status()))),
@@ -100,46 +89,26 @@ async fn run_granted(
     all: watch::Receiver<()>,
 ) -> io::Result<()> {
     let (grant, mut stop) = (granted.id, Stop { all, own: granted.stop.subscribe() });
-    let teed = Tee::insert(stdio, granted.output.clone());
-    let (tee, stdio) =
-        teed.map(|(tee, stdio)| (Some(tee), Ok(stdio))).unwrap_or_else(|error| (None, Err(error)));
-    let mut attempt = async |standby: Option<(IdleKeeper, _)>| {
-        let (granted, request, shared) = (granted.clone(), request.clone(), shared.clone());
-        let (idle, variables) = standby.unzip();
-        let (launch, cwd_record) = match variables {
-            Some(variables) => {
-                let enclosure = Enclosure { variables, ..Enclosure::default() };
-                assemble(granted, request, enclosure, &shared)?
-            }
-            None => {
-                tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??
-            }
+    let (tee, stdio) = match Tee::insert(stdio, granted.output.clone()) {
+        Ok((tee, stdio)) => (Some(tee), Ok(stdio)),
+        Err(error) => (None, Err(error)),
+    };
+    let ran = async {
+        let enclosed = match shared.standby.take(grant, &request.env).await {
+            Some(enclosed) => enclosed,
+            None => Enclosed::build(granted.clone(), request.env.clone(), &shared).await??,
         };
-        let stdio = stdio.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
         if stop.is_due() {
             return Err(io::Error::other("it was stopped before it began"));
         }
-        let mut child = match idle {
-            Some(idle) => launch.start_in(idle, stdio)?,
-            None => launch.start_on(stdio)?,
-        };
+        // Our copies of the streams end here, as the agent reads the command's output to its end.
+        let (mut child, cwd_record) =
+            enclosed.start(request, stdio?.each_ref().map(AsFd::as_fd), &shared)?;
         let report = tokio::select! {
             report = child.exited() => report?,
-            _ = async { tokio::select! { () = wrapper.gone() => {}, () = stop.due() => {} } } => child.end().await?,
+            () = wrapper.gone() => child.end().await?,
+            () = stop.due() => child.end().await?,
         };
-        Ok((child, report, cwd_record))
-    };
-    let ran = async {
-        let standby = shared.standby.take(grant, &request.env).await;
-        let (mut child, mut report, mut cwd_record) = attempt(standby).await?;
-        for _ in 0..RETRIES {
-            if child.never_began() {
-                (child, report, cwd_record) = attempt(None).await?;
-            }
-        }
-        if child.never_began() {
-            return Err(io::Error::other(child.complaint().await));
-        }
         if let Some(Err(error)) = cwd_record.map(CwdRecord::deliver) {
             tracing::warn!(%error, "the command's working folder was not passed on");
         }
@@ -158,8 +127,6 @@ async fn run_granted(
         ),
     };
 
-    // The agent reads the command's output to its end, which these copies would put off.
-    drop(stdio);
     shared.standby.discard();
     if let Some(tee) = tee.filter(|it| !it.is_flushed()) {
         // An agent that has stopped reading must not keep the command from being over.
@@ -228,66 +195,6 @@ impl Stop {
             _ = self.own.wait_for(Option::is_some) => {}
         }
     }
-}
-
-/// Blocking. `env` is the command's own.
-pub(super) fn enclose(
-    granted: &Granted,
-    env: &[(OsString, OsString)],
-    shared: &Shared,
-) -> io::Result<Enclosure> {
-    let session = shared.session.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"));
-    let mut enclosure = match granted.confinement {
-        Confinement::ReadOnly => session?.enclose_read_only(&granted.secret_files, env),
-        Confinement::Workspace => session?.enclose(env, false, &granted.loan),
-        Confinement::Offline => session?.enclose(env, true, &granted.loan),
-        Confinement::Unconfined => Ok(Enclosure::default()),
-    }
-    .map_err(io::Error::other)?;
-    for lookup in &granted.loan.lookups {
-        overlay(&mut enclosure.variables, lookup.variables(env));
-    }
-    Ok(enclosure)
-}
-
-/// Blocking.
-pub(super) fn prepare(
-    granted: Granted,
-    request: Request,
-    shared: &Shared,
-) -> io::Result<(Launch, Option<CwdRecord>)> {
-    let enclosure = enclose(&granted, &shared.environment.apply(request.env.clone()), shared)?;
-    assemble(granted, request, enclosure, shared)
-}
-
-fn assemble(
-    granted: Granted,
-    request: Request,
-    enclosure: Enclosure,
-    shared: &Shared,
-) -> io::Result<(Launch, Option<CwdRecord>)> {
-    let mut env = shared.environment.apply(request.env);
-    let script = Script::adapt(&request.script.to_string_lossy(), &granted.variable, shared)?;
-    overlay(&mut env, enclosure.variables);
-    if granted.tap.as_ref().is_some_and(|tap| tap.closes_network) {
-        let options = network::resolver_options(&env);
-        overlay(&mut env, vec![options]);
-    }
-    env.push((granted.variable.into(), granted.command.into()));
-    let launch = Launch {
-        argv: bash(shared, script.text.into()),
-        env,
-        cwd: request.cwd.into(),
-        wrapping: Wrapping { tap: granted.tap, ..enclosure.wrapping },
-        may_linger: granted.confinement != Confinement::ReadOnly,
-        extra_fd: script.cwd_record.as_ref().map(CwdRecord::descriptor).transpose()?,
-    };
-    Ok((launch, script.cwd_record))
-}
-
-pub(super) fn bash(shared: &Shared, script: OsString) -> Vec<OsString> {
-    // With a socket for its input, bash would take itself for a remote shell and read ~/.bashrc.
-    vec![shared.bash.path().into(), "--norc".into(), "-c".into(), script]
 }
 
 /// The status as a shell reports it.

@@ -2,23 +2,18 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::Arc;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use super::connection::{RETRIES, exit_code, prepare};
+use super::connection::exit_code;
+use super::enclosed::Enclosed;
 use super::environment::overlay;
-use super::grants::Granted;
-use super::wrapper::Request;
-use super::{Broker, Confinement, Grant, GrantError, Shared, Terminal};
-use crate::process::launch::Launch;
-
-pub(super) const STOPPED: &str = "it was stopped";
+use super::{Broker, Confinement, Grant, GrantError, Terminal};
 
 #[derive(Debug)]
 pub struct Ran {
@@ -39,24 +34,18 @@ impl Broker {
         env: Vec<(OsString, OsString)>,
         output_bytes: usize,
     ) -> Result<Ran, GrantError> {
-        let (granted, mut retries) =
-            (redeem(&self.grant(command, confinement)?, &self.shared)?, 0..RETRIES);
-        loop {
-            let (launch, (reader, writer)) =
-                (self.launch(&granted, &cwd, &env).await?, io::pipe()?);
-            let mut running =
-                launch.start([Stdio::null(), writer.try_clone()?.into(), writer.into()])?;
-            let mut reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
-            let (mut output, mut is_cut, mut chunk) = (VecDeque::new(), false, vec![0; 8192]);
-            while let length @ 1.. = reader.read(&mut chunk).await? {
-                output.extend(&chunk[..length]);
-                is_cut |= output.drain(..output.len().saturating_sub(output_bytes)).count() > 0;
-            }
-            let code = exit_code(running.exited().await?.status());
-            if !running.never_began() || retries.next().is_none() {
-                return Ok(Ran { code, output: output.into(), is_cut });
-            }
+        let enclosed = self.enclose(&self.grant(command, confinement)?, env).await?;
+        let (no_input, (reader, writer)) = (File::open("/dev/null")?, io::pipe()?);
+        let stdio = [no_input.as_fd(), writer.as_fd(), writer.as_fd()];
+        let mut running = enclosed.start_alone(cwd, stdio, &self.shared)?;
+        drop(writer);
+        let mut reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
+        let (mut output, mut is_cut, mut chunk) = (VecDeque::new(), false, vec![0; 8192]);
+        while let length @ 1.. = reader.read(&mut chunk).await? {
+            output.extend(&chunk[..length]);
+            is_cut |= output.drain(..output.len().saturating_sub(output_bytes)).count() > 0;
         }
+        Ok(Ran { code: exit_code(running.exited().await?.status()), output: output.into(), is_cut })
     }
 
     /// As [`Self::run`], once the user has opened `terminal`. It ends when they close that.
@@ -69,46 +58,15 @@ impl Broker {
     ) -> io::Result<()> {
         let mut attached = terminal.attached().await?;
         overlay(&mut env, Vec::from_iter(attached.kind.take().map(|it| ("TERM".into(), it))));
-        let (granted, mut retries) = (redeem(grant, &self.shared)?, 0..RETRIES);
-        loop {
-            let (launch, stdio) = (self.launch(&granted, &cwd, &env).await?, &attached.stdio);
-            let mut running = launch.start(
-                [stdio.try_clone()?, stdio.try_clone()?, stdio.try_clone()?].map(Stdio::from),
-            )?;
-            tokio::select! {
-                exited = running.exited() => exited?,
-                () = attached.closed() => return Ok(()),
-            };
-            if !running.never_began() || retries.next().is_none() {
-                return Ok(());
-            }
+        let enclosed = self.enclose(grant, env).await?;
+        let mut running = enclosed.start_alone(cwd, [attached.stdio.as_fd(); 3], &self.shared)?;
+        tokio::select! {
+            exited = running.exited() => exited.map(drop),
+            () = attached.closed() => Ok(()),
         }
     }
 
-    async fn launch(
-        &self,
-        granted: &Granted,
-        cwd: &Path,
-        env: &[(OsString, OsString)],
-    ) -> io::Result<Launch> {
-        let request = Request { script: OsString::new(), cwd: cwd.into(), env: env.into() };
-        granted_launch(granted.clone(), request, &self.shared).await
+    async fn enclose(&self, grant: &Grant, env: Vec<(OsString, OsString)>) -> io::Result<Enclosed> {
+        Enclosed::build(self.shared.redeem(grant)?, env, &self.shared).await?
     }
-}
-
-pub(super) fn redeem(grant: &Grant, shared: &Shared) -> io::Result<Granted> {
-    shared.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))
-}
-
-/// The granted command takes the place of the request's script. Nothing that it starts outlasts it.
-pub(super) async fn granted_launch(
-    granted: Granted,
-    request: Request,
-    shared: &Arc<Shared>,
-) -> io::Result<Launch> {
-    let (request, shared) =
-        (Request { script: granted.placeholder().into(), ..request }, shared.clone());
-    let (launch, _) =
-        tokio::task::spawn_blocking(move || prepare(granted, request, &shared)).await??;
-    Ok(Launch { may_linger: false, ..launch })
 }

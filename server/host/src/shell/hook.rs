@@ -5,8 +5,9 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,11 +20,12 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
-use super::connection::{RETRIES, bash, exit_code};
-use super::direct::{STOPPED, granted_launch, redeem};
+use super::connection::exit_code;
+use super::enclosed::Enclosed;
 use super::wrapper::Request;
-use super::{Broker, Event, Grant, Shared};
+use super::{Broker, Event, Grant, STOPPED, Shared};
 use crate::process::Wrapping;
+use crate::process::job::Job;
 use crate::process::launch::Launch;
 
 const PEEKED_BYTES: usize = 16 * 1024;
@@ -66,8 +68,8 @@ pub(super) async fn hand_over(
 
 /// What a hook runs.
 #[derive(Clone)]
-pub enum HookScript<Sandboxed = Grant> {
-    Granted(Sandboxed),
+pub enum HookScript {
+    Granted(Grant),
     /// To run outside the sandbox.
     Unconfined(String),
 }
@@ -108,54 +110,29 @@ impl HookRun {
 
     async fn run(self, shared: &Arc<Shared>) -> io::Result<Outcome> {
         let Self { script, cwd, env, input, explain_blocked, .. } = self;
-        let granted = match script {
-            HookScript::Granted(grant) => HookScript::Granted(redeem(&grant, shared)?),
-            HookScript::Unconfined(script) => HookScript::Unconfined(script),
-        };
-        let attempt = async || {
-            let launch = match granted.clone() {
-                HookScript::Granted(granted) => {
-                    let request = Request {
-                        script: OsString::new(),
-                        cwd: cwd.clone().into(),
-                        env: env.clone(),
-                    };
-                    granted_launch(granted, request, shared).await?
-                }
-                HookScript::Unconfined(script) => Launch {
-                    argv: bash(shared, script.into()),
-                    env: shared.environment.apply(env.clone()),
-                    cwd: cwd.clone(),
-                    wrapping: Wrapping::default(),
-                    may_linger: false,
-                    extra_fd: None,
-                },
-            };
-            let ((reader, mut writer), input) = (io::pipe()?, input.clone());
-            // A hook need not read its input.
-            tokio::task::spawn_blocking(move || writer.write_all(input.as_bytes()));
-            capture(launch, reader.into(), explain_blocked).await
-        };
-        for _ in 0..RETRIES {
-            match attempt().await? {
-                Outcome { hindrance: Some(Hindrance::NotRun(_)), .. } => {}
-                outcome => return Ok(outcome),
+        let ((from_input, mut to_input), (output, to_output), (errors, to_errors)) =
+            (io::pipe()?, io::pipe()?, io::pipe()?);
+        let stdio: [OwnedFd; 3] = [from_input.into(), to_output.into(), to_errors.into()];
+        let mut running = match script {
+            HookScript::Granted(grant) => {
+                let enclosed = Enclosed::build(shared.redeem(&grant)?, env, shared).await??;
+                let running = enclosed.start_alone(cwd, stdio.each_ref().map(AsFd::as_fd), shared);
+                drop(stdio);
+                running?
             }
-        }
-        attempt().await
+            HookScript::Unconfined(script) => {
+                let env = shared.environment.apply(env);
+                let job = Job::new(shared.bash_running(script.into()), env, cwd);
+                Launch { job, wrapping: Wrapping::default() }.start(stdio.map(Stdio::from))?
+            }
+        };
+        // A hook need not read its input.
+        tokio::task::spawn_blocking(move || to_input.write_all(input.as_bytes()));
+        let (output, errors) = tokio::try_join!(read(output), read(errors))?;
+        let code = exit_code(running.exited().await?.status());
+        let explanation = explain_blocked.and_then(|it| it(&String::from_utf8_lossy(&errors)));
+        Ok(Outcome { code, output, errors, hindrance: explanation.map(Hindrance::Blocked) })
     }
-}
-
-async fn capture(launch: Launch, input: OwnedFd, explain: Option<Explain>) -> io::Result<Outcome> {
-    let ((output, to_output), (errors, to_errors)) = (io::pipe()?, io::pipe()?);
-    let mut running = launch.start_on(&[input, to_output.into(), to_errors.into()])?;
-    let (output, errors) = tokio::try_join!(read(output), read(errors))?;
-    let code = exit_code(running.exited().await?.status());
-    if running.never_began() {
-        return Ok(Outcome::not_run(running.complaint().await));
-    }
-    let explanation = explain.and_then(|it| it(&String::from_utf8_lossy(&errors)));
-    Ok(Outcome { code, output, errors, hindrance: explanation.map(Hindrance::Blocked) })
 }
 
 /// Blocks until there is some input.

@@ -5,6 +5,7 @@
 
 mod connection;
 mod direct;
+mod enclosed;
 mod environment;
 pub(crate) mod front;
 mod grants;
@@ -44,6 +45,8 @@ use crate::network::Network;
 use crate::process::Spec;
 use crate::programs::Program;
 use crate::sandbox::{self, Fence, Session, Shadows, Tmp, WorkspaceSandbox};
+
+const STOPPED: &str = "it was stopped";
 
 pub struct Options {
     pub bash: Program,
@@ -139,6 +142,17 @@ struct Shared {
     agent_tmp: PathBuf,
     events: mpsc::UnboundedSender<Event>,
     stop: watch::Sender<()>,
+}
+
+impl Shared {
+    fn bash_running(&self, script: OsString) -> Vec<OsString> {
+        // With a socket for its input, bash would take itself for a remote shell and read ~/.bashrc.
+        vec![self.bash.path().into(), "--norc".into(), "-c".into(), script]
+    }
+
+    fn redeem(&self, grant: &Grant) -> io::Result<grants::Granted> {
+        self.grants.redeem(&grant.placeholder).ok_or(io::Error::other(STOPPED))
+    }
 }
 
 /// Each agent process has one broker. Dropping the broker ends everything it started and removes its folder.

@@ -1,6 +1,5 @@
 //! Builds a granted command's sandbox while the agent is still on its way to ask for it. Nothing runs there until it does.
 
-use std::ffi::OsString;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -8,11 +7,8 @@ use std::time::Instant;
 use countersign_core::limits::STANDBY_TIME;
 use tokio::task::JoinHandle;
 
-use super::connection::enclose;
+use super::enclosed::{Enclosed, Variables};
 use super::{GrantId, Shared};
-use crate::process::launch::IdleKeeper;
-
-type Variables = Vec<(OsString, OsString)>;
 
 /// Holds at most one sandbox.
 #[derive(Default)]
@@ -28,7 +24,7 @@ struct State {
 struct Building {
     grant: GrantId,
     began: Instant,
-    task: JoinHandle<io::Result<(IdleKeeper, Variables)>>,
+    task: JoinHandle<io::Result<Enclosed>>,
 }
 
 impl Standby {
@@ -37,11 +33,7 @@ impl Standby {
         let Some((granted, env)) = shared.grants.peek(grant).zip(state.last_env.clone()) else {
             return;
         };
-        let (for_task, for_timer) = (shared.clone(), Arc::downgrade(shared));
-        let task = tokio::task::spawn_blocking(move || {
-            let enclosure = enclose(&granted, &for_task.environment.apply(env), &for_task)?;
-            Ok((IdleKeeper::start(enclosure.wrapping)?, enclosure.variables))
-        });
+        let (task, for_timer) = (Enclosed::build(granted, env, shared), Arc::downgrade(shared));
         state.building = Some(Building { grant, began: Instant::now(), task });
         tokio::spawn(async move {
             tokio::time::sleep(STANDBY_TIME).await;
@@ -50,8 +42,8 @@ impl Standby {
         });
     }
 
-    /// The sandbox and its variables, if it was built just now, for this grant and this environment.
-    pub async fn take(&self, grant: GrantId, env: &Variables) -> Option<(IdleKeeper, Variables)> {
+    /// The sandbox, if it was built just now, for this grant and this environment.
+    pub async fn take(&self, grant: GrantId, env: &Variables) -> Option<Enclosed> {
         let building = {
             let mut state = self.state();
             let is_same_env = state.last_env.replace(env.clone()).as_ref() == Some(env);

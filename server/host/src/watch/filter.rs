@@ -1,7 +1,9 @@
 //! Which calls the kernel reports to a watch, in 64-bit and 32-bit programs.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::{Mutex, PoisonError};
 
 use libc::{SECCOMP_RET_USER_NOTIF as REPORT, seccomp_data};
 use serde::{Deserialize, Serialize};
@@ -54,7 +56,7 @@ const INTERFACE_QUERIES: [libc::c_ulong; 13] = {
 };
 
 /// What is to be reported.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Wanted {
     pub writes: bool,
     pub network: bool,
@@ -63,11 +65,17 @@ pub(super) struct Wanted {
 }
 
 /// It is compiled in the server, as a keeper would have to load that code while its command waits.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Filter(Vec<(u16, u8, u8, u32)>);
 
 impl Filter {
     pub fn of(wanted: Wanted) -> Self {
+        static COMPILED: Mutex<BTreeMap<Wanted, Filter>> = Mutex::new(BTreeMap::new());
+        let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+        compiled.entry(wanted).or_insert_with(|| Self::compile(wanted)).clone()
+    }
+
+    fn compile(wanted: Wanted) -> Self {
         let wide = rules(wanted, |name| Some(name.parse::<Sysno>().ok()?.id()));
         let narrow = rules(wanted, |name| Some(name.parse::<NarrowSysno>().ok()?.id()));
         let steps = seccomp::filter_of(&[(ARCHITECTURE, wide), (NARROW_ARCHITECTURE, narrow)]);

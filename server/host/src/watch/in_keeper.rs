@@ -2,29 +2,28 @@
 //!
 //! The program then has a moment to clean up. With no listener, each of its writes would fail, and git would leave its locks.
 
-use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::calls::Caller;
-use super::filter::{self, Filter};
 use super::inbox::{Effect, Write};
 use super::listener::REPORT_EVERY;
 use super::repositories::{is_gits_lock, may_be_gits};
+use super::{Reporting, filter};
 use crate::network::Relay;
 use crate::process::channel;
 use crate::sandbox::reports::Reports;
 
-/// Returns the step for the child, between fork and exec, and the one for the keeper once the child has started.
-pub(crate) fn prepare(tap: OwnedFd) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce())> {
+/// Returns the step for the keeper's child, and the one for the keeper once it has the tap's socket.
+pub(crate) fn prepare(
+    Reporting { filter, closes_network, folders }: Reporting,
+) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce(UnixStream))> {
     let (child, keeper) = UnixStream::pair()?;
-    let tap = UnixStream::from(tap);
-    let ((filter, has_gate, folders), _) = channel::receive::<(Filter, bool, Vec<OsString>)>(&tap)?;
-    let (install, relay) = (filter.installer(), has_gate.then(Relay::listen).transpose()?);
+    let (install, relay) = (filter.installer(), closes_network.then(Relay::listen).transpose()?);
     let in_child = move || channel::send(&child, &(), &[install()?.as_fd()]);
-    let in_keeper = move || {
+    let in_keeper = move |tap: UnixStream| {
         let Some(reports) = Reports::receive(&keeper) else { return };
         // A socket that this process made tells Countersign its id, which is another in here.
         let own = [keeper.as_fd(), reports.as_fd()];

@@ -37,13 +37,8 @@ pub(super) fn start(
     socket: UnixStream,
     writes: Option<Writes>,
     gate: Option<NetworkGate>,
-    handlers: bool,
+    wanted: Wanted,
 ) -> io::Result<()> {
-    let wanted = Wanted { writes: writes.is_some(), network: gate.is_some(), handlers };
-    let scopes = writes.iter().map(|it| &it.scope);
-    let folders = scopes.flat_map(|it| [&it.root].into_iter().chain(&it.included));
-    let folders = Vec::from_iter(folders.map(|it| it.as_os_str()));
-    channel::send(&socket, &(Filter::of(wanted), wanted.network, folders), &[])?;
     std::thread::Builder::new().spawn(move || {
         let (gate, mut fds) = (
             gate.map(Arc::new),

@@ -30,6 +30,7 @@ mod writers;
 mod writes;
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -124,7 +125,17 @@ struct Memory {
 #[derive(Clone, Debug)]
 pub struct Tap {
     pub(crate) socket: Arc<OwnedFd>,
-    pub(crate) closes_network: bool,
+    pub(crate) reporting: Reporting,
+}
+
+/// What a keeper needs to have its program's calls reported to a tap.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Reporting {
+    #[cfg(target_os = "linux")]
+    filter: filter::Filter,
+    pub closes_network: bool,
+    /// Those whose writes are recorded.
+    folders: Vec<OsString>,
 }
 
 impl Tap {
@@ -143,12 +154,22 @@ impl Tap {
         gate: Option<NetworkGate>,
         handlers: bool,
     ) -> io::Result<Self> {
-        let ((ours, theirs), closes_network) = (UnixStream::pair()?, gate.is_some());
+        let (ours, theirs) = UnixStream::pair()?;
+        let scopes = writes.iter().map(|it| &it.scope);
+        let folders = scopes.flat_map(|it| [&it.root].into_iter().chain(&it.included));
         #[cfg(target_os = "linux")]
-        listener::start(ours, writes, gate, handlers)?;
+        let wanted = filter::Wanted { writes: writes.is_some(), network: gate.is_some(), handlers };
+        let reporting = Reporting {
+            #[cfg(target_os = "linux")]
+            filter: filter::Filter::of(wanted),
+            closes_network: gate.is_some(),
+            folders: folders.map(Into::into).collect(),
+        };
+        #[cfg(target_os = "linux")]
+        listener::start(ours, writes, gate, wanted)?;
         #[cfg(not(target_os = "linux"))]
         drop((ours, writes, gate, handlers));
-        Ok(Self { socket: Arc::new(theirs.into()), closes_network })
+        Ok(Self { socket: Arc::new(theirs.into()), reporting })
     }
 }
 
