@@ -50,7 +50,6 @@ fn question(agent: Agent) {
     let mut editor = world.editor();
     for (count, told) in [
         (Some("3"), "accept count:number:3,gift:boolean:true,size:string:large"),
-        (Some("many"), "cancel"),
         (None, "decline"),
     ] {
         let call = editor.asks("tool", tool(name, json!({})));
@@ -58,26 +57,26 @@ fn question(agent: Agent) {
         let pending = editor.pending("question");
         assert_has!(editor.hover(&pending), "shop", "What shall I order?", "large");
         let asked = editor.status().approvals.remove(0);
-        let answer = |question: &str| match () {
-            () if question.contains("Size") => "large",
-            () if question.contains("count") => count.unwrap_or_default(),
-            () if question.contains("gift") => "Yes",
-            () => "Leave it out",
+        let answering = |count: &str, size: &str| {
+            let answer = |question: &str| match () {
+                () if question.contains("Size") => size,
+                () if question.contains("count") => count,
+                () if question.contains("gift") => "yes",
+                () => "Leave it out",
+            };
+            let answers = Vec::from_iter(asked.questions.iter().map(|it| [answer(&it.text)]));
+            json!({ "id": asked.id, "digest": asked.digest, "answers": answers })
         };
-        let answers = Vec::from_iter(asked.questions.iter().map(|it| [answer(&it.text)]));
+        let refusal = |count, size| editor.refused(ANSWER, answering(count, size)).message;
+        assert_has!(refusal("many", "large"), "`many`", "a whole number");
+        assert_has!(refusal("3", "huge"), "`huge`", "small, large");
         match count {
-            Some(_) => {
-                _ = editor.command::<Value>(
-                    ANSWER,
-                    json!({ "id": asked.id, "digest": asked.digest, "answers": answers }),
-                )
-            }
+            Some(count) => _ = editor.command::<Value>(ANSWER, answering(count, "large")),
             None => editor.decide(&pending, REJECT),
         }
         editor.finish_turn();
         assert_has!(last_result(&world).text, told);
     }
-    assert_has!(editor.message("does not fit"), "many");
 }
 
 /// Like `npx -y`, it writes under the home folder before it serves. Its one tool says where it runs.

@@ -1,11 +1,11 @@
 //! An MCP server's question to the user, which comes as a form or as an address to visit.
 
-use countersign_core::action::{Action, Choice, Question};
+use countersign_core::action::{Action, Choice, Question, Takes};
 use countersign_core::visible;
 use serde_json::{Map, Value, json};
 
+use crate::Answer;
 use crate::settings::{fields, list, text};
-use crate::{Answer, Heard, Output};
 
 const SKIP: &str = "Leave it out";
 
@@ -28,10 +28,12 @@ impl Form {
             schema: field.clone(),
             is_required: list(&schema["required"]).iter().any(|it| it == name),
         };
+        let message = message.trim_end();
+        let stop = if message.ends_with(['.', '?', '!', ':']) { "" } else { "." };
         let visit = url.map(|url| format!(" It wants you to open {url}")).unwrap_or_default();
         Self {
             opening: format!(
-                "The MCP server `{}` asks: {message}{visit}",
+                "The MCP server `{}` asks: {message}{stop}{visit}",
                 visible::headline(server, 80)
             ),
             fields: fields(&schema["properties"]).map(field).collect(),
@@ -46,30 +48,22 @@ impl Form {
                 text: self.opening.clone(),
                 options: vec![choice("Go on")],
                 multiple: false,
+                takes: Takes::OnlyOptions,
             }),
         }
         Action::Question { questions }
     }
 
-    /// The result for the server.
-    pub fn result(&self, answer: Option<&Answer>, out: &mut Output) -> Value {
+    /// The result for the server. Each answer is known to fit its question.
+    pub fn result(&self, answer: Option<&Answer>) -> Value {
         let Some(Answer::Answers(answers)) = answer else { return json!({ "action": "decline" }) };
-        let mut content = Map::new();
-        for (field, answer) in self.fields.iter().zip(answers) {
-            match field.value(answer.trim()) {
-                _ if !field.is_required && answer == SKIP => {}
-                Some(value) => _ = content.insert(field.name.clone(), value),
-                None => {
-                    let [answer, name] = [answer, &field.name].map(|it| visible::headline(it, 80));
-                    let why = format!(
-                        "`{answer}` does not fit `{name}`, so the server's question was cancelled."
-                    );
-                    out.heard.push(Heard::Warning(why));
-                    return json!({ "action": "cancel" });
-                }
-            }
-        }
-        json!({ "action": "accept", "content": content })
+        let is_skipped =
+            |field: &Field, answer: &str| !field.is_required && answer.eq_ignore_ascii_case(SKIP);
+        let given = self.fields.iter().zip(answers.iter().map(|it| it.trim()));
+        let content = given
+            .filter(|(field, answer)| !is_skipped(field, answer))
+            .filter_map(|(field, answer)| Some((field.name.clone(), field.value(answer)?)));
+        json!({ "action": "accept", "content": Map::from_iter(content) })
     }
 }
 
@@ -93,11 +87,18 @@ impl Field {
         let hints =
             self.schema["description"].as_str().into_iter().chain(is_number.then_some("a number"));
         let hints = hints.map(|it| format!(" ({it})")).collect::<String>();
+        let takes = match text(&self.schema["type"]) {
+            _ if !self.options().is_empty() => Takes::OnlyOptions,
+            "integer" => Takes::WholeNumber,
+            "number" => Takes::Number,
+            _ => Takes::AnyText,
+        };
         let labels = self.options().into_iter().map(|(label, _)| choice(&label));
         Question {
             text: format!("{title}{hints}?"),
             options: labels.chain((!self.is_required).then(|| choice(SKIP))).collect(),
             multiple: self.schema["type"] == "array",
+            takes,
         }
     }
 
@@ -106,10 +107,10 @@ impl Field {
         match text(&self.schema["type"]) {
             // Several choices come joined by commas, which a label may hold too.
             "array" => {
-                let joined = format!(", {answer}, ");
-                let chosen = options
-                    .into_iter()
-                    .filter(|(label, _)| joined.contains(&format!(", {label}, ")));
+                let joined = format!(", {answer}, ").to_ascii_lowercase();
+                let chosen = options.into_iter().filter(|(label, _)| {
+                    joined.contains(&format!(", {label}, ").to_ascii_lowercase())
+                });
                 Some(Vec::from_iter(chosen.map(|it| it.1)))
                     .filter(|it| !it.is_empty())
                     .map(Value::Array)

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use countersign_core::action::{Action, Choice, Question};
+use countersign_core::action::{Action, Choice, Question, Takes};
 use countersign_core::tasks::{Task, TaskState};
 use countersign_core::visible;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
@@ -71,7 +71,12 @@ pub fn question(asked: Vec<Asked>) -> Action {
     let choice = |it: Offered| Choice { label: it.label, description: it.description.0 };
     let questions = asked.into_iter().map(|asked| {
         let options = asked.options.into_iter().flatten().map(choice).collect();
-        Question { text: asked.question, options, multiple: *asked.multi_select }
+        Question {
+            text: asked.question,
+            options,
+            multiple: *asked.multi_select,
+            takes: Takes::AnyText,
+        }
     });
     Action::Question { questions: questions.collect() }
 }

@@ -201,6 +201,44 @@ pub struct Question {
     pub text: String,
     pub options: Vec<Choice>,
     pub multiple: bool,
+    #[serde(default, skip_serializing_if = "Takes::is_any_text")]
+    pub takes: Takes,
+}
+
+/// What a question can be answered with. A model reads any text, but a form's field has a type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Takes {
+    #[default]
+    AnyText,
+    OnlyOptions,
+    WholeNumber,
+    Number,
+}
+
+impl Takes {
+    fn is_any_text(&self) -> bool {
+        *self == Takes::AnyText
+    }
+}
+
+impl Question {
+    /// What to answer with instead, if this choice does not fit. An option always does, in any case.
+    pub fn objection_to(&self, choice: &str) -> Option<String> {
+        let (choice, labels) = (choice.trim(), self.options.iter().map(|it| &it.label));
+        match self.takes {
+            _ if labels.clone().any(|it| it.eq_ignore_ascii_case(choice)) => None,
+            Takes::AnyText => None,
+            Takes::OnlyOptions => Some(format!(
+                "one of these: {}",
+                visible::list(labels.map(|it| visible::headline(it, 80)))
+            )),
+            Takes::WholeNumber => choice.parse::<i64>().is_err().then(|| "a whole number".into()),
+            Takes::Number => {
+                choice.parse::<serde_json::Number>().is_err().then(|| "a number".into())
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

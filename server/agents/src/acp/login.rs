@@ -1,6 +1,6 @@
 //! The choice among the ways that an agent offers to log in.
 
-use countersign_core::action::{Action, Choice, Question};
+use countersign_core::action::{Action, Choice, Question, Takes};
 
 use super::wire::AuthMethod;
 use crate::{Answer, Call, Heard, RequestId};
@@ -43,6 +43,7 @@ impl Login {
             ),
             options: self.methods.iter().map(choice).collect(),
             multiple: false,
+            takes: Takes::OnlyOptions,
         };
         Heard::request(
             Self::id(),
@@ -53,6 +54,9 @@ impl Login {
 
     pub fn chosen(&self, answer: &Answer) -> Option<&str> {
         let Answer::Answers(answers) = answer else { return None };
-        self.methods.iter().find(|it| answers.contains(&it.name)).map(|it| &*it.id)
+        let is_chosen = |it: &&AuthMethod| {
+            answers.iter().any(|name| name.trim().eq_ignore_ascii_case(&it.name))
+        };
+        self.methods.iter().find(is_chosen).map(|it| &*it.id)
     }
 }

@@ -31,7 +31,7 @@ impl ServerQuestions {
 
     pub fn answer(&mut self, id: RequestId, answer: &Answer, out: &mut Output) {
         if let Some((control_id, form)) = self.0.remove(&id) {
-            wire::respond(&control_id, form.result(Some(answer), out), out);
+            wire::respond(&control_id, form.result(Some(answer)), out);
             out.heard.push(Heard::Finished { id, succeeded: true, output: String::new() });
         }
     }

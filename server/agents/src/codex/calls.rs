@@ -134,7 +134,7 @@ impl Calls {
         };
         let calls = match calls {
             Ok(calls) => calls,
-            Err(why) => return Some(kind.response(id, item.thread, Resolution::Stop(why), out)),
+            Err(why) => return Some(kind.response(id, item.thread, Resolution::Stop(why))),
         };
         self.asked += 1;
         item.group = Some(RequestGroup::raise(self.asked, &name, calls, subagent, Vec::new(), out));
@@ -183,7 +183,7 @@ impl Calls {
         if matches!(kind, ResponseKind::Questions(_) | ResponseKind::Form(_)) {
             item.group.take()?.finish(true, "", out);
         }
-        Some(kind.response(request, item.thread.clone(), resolution, out))
+        Some(kind.response(request, item.thread.clone(), resolution))
     }
 
     pub fn tool_of(&self, id: &RequestId) -> Option<Tool> {
@@ -252,13 +252,7 @@ impl Calls {
 }
 
 impl ResponseKind {
-    fn response(
-        self,
-        id: Value,
-        thread: String,
-        resolution: Resolution,
-        out: &mut Output,
-    ) -> Response {
+    fn response(self, id: Value, thread: String, resolution: Resolution) -> Response {
         let (answer, mut message) = match resolution {
             Resolution::Proceed { answer, note } => (Some(answer), note),
             Resolution::Stop(message) => (None, Some(message)),
@@ -267,7 +261,7 @@ impl ResponseKind {
         let result = match (self, answer) {
             (Self::Decision, _) => json!({ "decision": word }),
             (Self::Elicitation, _) => json!({ "action": word, "content": {} }),
-            (Self::Form(form), answer) => form.result(answer.as_ref(), out),
+            (Self::Form(form), answer) => form.result(answer.as_ref()),
             (Self::Questions(ids), Some(Answer::Answers(answers))) => {
                 let answers = answers.iter().map(|answer| json!({ "answers": [answer] }));
                 json!({ "answers": Map::from_iter(ids.into_iter().zip(answers)) })

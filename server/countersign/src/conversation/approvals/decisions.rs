@@ -1,10 +1,11 @@
 //! What each of the user's commands does to one approval.
 
-use countersign_core::action::Action;
+use countersign_core::action::{Action, Question};
 use countersign_core::decide::{Input, Refusal, Seen};
 use countersign_core::event::{HunkState, ItemId};
 use countersign_core::review::{self, File, View};
 use countersign_core::verdict::Decider;
+use countersign_core::visible;
 use countersign_protocol::{Decision, Side};
 
 use crate::conversation::context::Context;
@@ -138,6 +139,9 @@ pub(super) fn on_request(
     verb: Verb,
     decision: &Decision,
 ) -> Result<Outcome> {
+    if let (Verb::Answer, Action::Question { questions }) = (verb, action) {
+        check_answers(questions, decision.answers.as_deref().unwrap_or_default())?;
+    }
     let consent = match (verb, action) {
         (Verb::Reject, _) => return reject(cx, seen, said(decision)),
         (Verb::Answer, Action::Question { .. }) if decision.partial == Some(true) => {
@@ -188,6 +192,20 @@ fn refuse_if_redacted(cx: &Context, file: &File, view: &View) -> Result<()> {
         fail!(
             "This file holds your token, which the editor was not shown, so it cannot be amended here. Approve or reject it."
         );
+    }
+    Ok(())
+}
+
+fn check_answers(questions: &[Question], answers: &[Vec<String>]) -> Result<()> {
+    for (question, choices) in questions.iter().zip(answers) {
+        // Several choices are joined into one answer, which only a list or free text can take.
+        let joined = [choices.join(", ")];
+        let parts = if question.multiple || choices.is_empty() { choices } else { &joined[..] };
+        for choice in parts {
+            if let Some(wanted) = question.objection_to(choice) {
+                fail!("`{}` does not fit. Answer with {wanted}.", visible::headline(choice, 80));
+            }
+        }
     }
     Ok(())
 }
