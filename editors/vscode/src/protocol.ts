@@ -925,6 +925,8 @@ export interface ToolCall {
   uri?: string | null;
   /** Who or which rule decided, and why, in words. */
   decision?: string | null;
+  /** `decision` says more than `state` does, such as a reason or an answer. Keep it in sight. */
+  notableDecision?: boolean | null;
   /** What it printed, cut to a limit. For a command it is the end, as plain text, and it grows while that runs. */
   output: string;
   /** For a command that is running. */

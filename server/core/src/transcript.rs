@@ -59,6 +59,8 @@ pub struct ToolUse {
     pub state: ToolState,
     /// Who decided and why, in words.
     pub decision: Option<String>,
+    /// The decision says more than the state does, as one with a reason or an amendment does.
+    pub is_decision_notable: bool,
     pub output: String,
     pub changed_files: usize,
     /// For a command that is running. It is not journalled.
@@ -166,6 +168,7 @@ impl Transcript {
                     action: action.clone(),
                     state: ToolState::Pending,
                     decision: None,
+                    is_decision_notable: false,
                     output: String::new(),
                     changed_files: 0,
                     progress: None,
@@ -219,14 +222,17 @@ impl Transcript {
                 let (decision, not) =
                     (tool.decision.get_or_insert_default(), if *is_allowed { "" } else { "not " });
                 *decision += &format!("; {not}allowed to reach {to}");
+                tool.is_decision_notable = true;
             }),
             Event::Allowed { call, by, grant } => self.update(*call, |tool| {
-                (tool.state, tool.decision) = (ToolState::Running, Some(allowed(by, grant)))
+                (tool.state, tool.decision) = (ToolState::Running, Some(allowed(by, grant)));
+                tool.is_decision_notable = is_notable(by, grant);
             }),
             Event::Denied { call, by, reason } => self.update(*call, |tool| {
                 tool.state =
                     if *by == Decider::User { ToolState::Rejected } else { ToolState::Refused };
                 tool.decision = Some(denied(by, reason.as_deref()));
+                tool.is_decision_notable = *by != Decider::User || reason.is_some();
             }),
             Event::Expired { call } => self.update(*call, |tool| tool.state = ToolState::Expired),
             Event::Withdrawn { call } => {
@@ -283,28 +289,40 @@ pub const USER_SAID: &str = "The user said:\n";
 
 pub fn allowed(by: &Decider, grant: &Grant) -> String {
     let verb = if *by == Decider::User { "approved" } else { "allowed" };
+    match (grant, terms(grant)) {
+        (Grant::Answers { answers }, _) => format!("answered by {by}: {}", answers.join("; ")),
+        (_, Some(terms)) => format!("{verb} by {by}, {terms}"),
+        (_, None) => format!("{verb} by {by}"),
+    }
+}
+
+/// What a rule lends is the same each time, so only the user's own terms are worth a look.
+fn is_notable(by: &Decider, grant: &Grant) -> bool {
     match grant {
-        Grant::Answers { answers } => format!("answered by {by}: {}", answers.join("; ")),
+        Grant::Answers { .. } => true,
+        Grant::Run { .. } if *by != Decider::User => false,
+        _ => terms(grant).is_some(),
+    }
+}
+
+/// How a grant differs from a plain approval.
+fn terms(grant: &Grant) -> Option<String> {
+    Some(match grant {
         Grant::Write { note: Some(note), .. } if note.starts_with(USER_SAID) => {
-            format!("{verb} by {by}, with a comment")
+            "with a comment".into()
         }
         Grant::Write { note: Some(_), .. } | Grant::Plan { amended: Some(_) } => {
-            format!("{verb} by {by}, with changes")
+            "with changes".into()
         }
-        Grant::Run { confinement: Confinement::Unconfined, .. } => {
-            format!("{verb} by {by}, outside the sandbox")
-        }
-        Grant::Run { confinement: Confinement::DraftWithNetwork, .. } => {
-            format!("{verb} by {by}, with the network")
-        }
+        Grant::Run { confinement: Confinement::Unconfined, .. } => "outside the sandbox".into(),
+        Grant::Run { confinement: Confinement::DraftWithNetwork, .. } => "with the network".into(),
         Grant::Run { logins, has_network, .. } => {
             let logins = crate::logins::phrase(logins).map(|it| format!("the user's {it}"));
             let lent = has_network.then(|| "the whole network".into()).into_iter().chain(logins);
-            let lent = crate::visible::joined(lent, " and ").map(|it| format!(", with {it}"));
-            format!("{verb} by {by}{}", lent.unwrap_or_default())
+            format!("with {}", crate::visible::joined(lent, " and ")?)
         }
-        _ => format!("{verb} by {by}"),
-    }
+        _ => return None,
+    })
 }
 
 pub fn denied(by: &Decider, reason: Option<&str>) -> String {

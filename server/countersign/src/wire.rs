@@ -126,6 +126,7 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
                 approval: None,
                 uri: None,
                 decision: None,
+                notable_decision: false,
                 output: String::new(),
                 progress: None,
                 changed_files: 0,
@@ -150,6 +151,7 @@ pub fn item(item: Item, conversation: &str, root: &Path, editor: &Editor) -> wir
                     .then(|| Subject::Call(id).id(conversation)),
                 uri,
                 decision: tool.decision,
+                notable_decision: tool.is_decision_notable,
                 output: tool.output,
                 progress: tool
                     .progress

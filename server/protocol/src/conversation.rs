@@ -259,6 +259,9 @@ wire! {
         pub uri: Option<String>,
         /// Who or which rule decided, and why, in words.
         pub decision: Option<String>,
+        /// `decision` says more than `state` does, such as a reason or an answer. Keep it in sight.
+        #[serde(default)]
+        pub notable_decision: bool,
         /// What it printed, cut to a limit. For a command it is the end, as plain text, and it grows while that runs.
         pub output: String,
         /// For a command that is running.

@@ -617,6 +617,7 @@
 ---@field approval? string # The id of its approval, while it is pending.
 ---@field uri? string # The file it reads or edits.
 ---@field decision? string # Who or which rule decided, and why, in words.
+---@field notableDecision? boolean # `decision` says more than `state` does, such as a reason or an answer. Keep it in sight.
 ---@field output string # What it printed, cut to a limit. For a command it is the end, as plain text, and it grows while that runs.
 ---@field progress? countersign.CommandProgress # For a command that is running.
 ---@field changedFiles integer # How many files it changed. `countersign/changes` with this item's id shows them.

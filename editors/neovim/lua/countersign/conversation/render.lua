@@ -49,14 +49,6 @@ local function fence_for(content)
   return ('`'):rep(longest + 1)
 end
 
---- Whether a decision says no more than the call's state does.
----@param decision string
----@return boolean
-local function is_routine(decision)
-  return decision:find('^%a+ by the user$') ~= nil
-    or vim.startswith(decision, 'allowed by') and not vim.endswith(decision, ', with changes')
-end
-
 ---@param item countersign.Item
 ---@param tool countersign.ToolCall
 ---@return countersign.Row[]
@@ -79,7 +71,7 @@ local function tool_call(item, tool)
 
   local rows = { { table.concat(parts, ' · '), state[2] } }
   local decision = tool.decision and { '  ' .. text.one_line(tool.decision), 'Muted' }
-  local is_told = tool.decision and not is_routine(tool.decision)
+  local is_told = tool.notableDecision
   rows[2] = not is_told and decision or nil
   if #folded > 0 then
     local fence = fence_for(tool.output)
