@@ -65,6 +65,15 @@ fn a_branch_and_its_commit_go_back_with_the_files_and_can_be_had_again(world: Wo
 }
 
 #[test]
+fn an_undo_that_changes_only_git_counts_no_files() {
+    let world = World::new();
+    at_work(&world);
+    let mut editor = world.editor();
+    editor.play([bash("git branch spare")]);
+    assert_has!(undo(&editor).message, "Undid turn 1. In git: branch spare removed");
+}
+
+#[test]
 fn each_kind_of_work_in_git_is_undone_and_redone() {
     let world = World::new();
     at_work(&world);

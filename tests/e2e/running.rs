@@ -144,6 +144,17 @@ fn an_interrupt_between_turns_stops_what_is_in_the_background_and_wakes_no_one()
 }
 
 #[test]
+fn a_change_of_mode_is_named_as_what_stopped_a_background_command() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.play([in_background("touch a; sleep 600")]);
+    eventually("it to start", || world.exists("a"));
+    editor.command::<Value>(CONFIGURE, json!({ "mode": "draft" }));
+    editor.turn("go on");
+    assert_has!(editor.message("stopped what ran in the background"), "The change of mode");
+}
+
+#[test]
 fn what_was_in_the_background_when_the_server_died_is_not_shown_as_running() {
     let world = World::new();
     let mut editor = world.editor();

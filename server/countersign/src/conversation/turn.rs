@@ -104,8 +104,7 @@ impl Conversation {
             }
             _ if self.agent.fits(&launcher) => return self.go_on(next, reply),
             _ => {
-                self.end_agent();
-                self.agent.start(launcher);
+                self.restart_agent(launcher);
             }
         }
         self.activity = Activity::Preparing(next, reply.defer());
@@ -214,11 +213,19 @@ impl Conversation {
         match Launcher::new(&self.cx) {
             Ok(launcher) if self.agent.fits(&launcher) => self.on_agent_started(Ok(())),
             Ok(launcher) => {
-                self.end_agent();
-                self.agent.start(launcher);
+                self.restart_agent(launcher);
             }
             Err(failure) => self.abort(failure),
         }
+    }
+
+    fn restart_agent(&mut self, launcher: Launcher) {
+        if let Some(process) = self.agent.process() {
+            let cause = launcher.recipe.change_from(&process.recipe);
+            self.calls.commands.live.stop_background(&mut self.cx, cause);
+        }
+        self.end_agent();
+        self.agent.start(launcher);
     }
 
     pub(super) fn on_agent_started(&mut self, started: Result<()>) {

@@ -45,6 +45,21 @@ pub struct Recipe {
     included: Vec<PathBuf>,
 }
 
+impl Recipe {
+    /// Why a process of the `earlier` recipe has to go, as the subject of a sentence.
+    pub fn change_from(&self, earlier: &Self) -> &'static str {
+        if self.mode != earlier.mode {
+            "The change of mode"
+        } else if self.model != earlier.model {
+            "The change of model"
+        } else if self.policy != earlier.policy {
+            "The change to your config"
+        } else {
+            "The agent's restart"
+        }
+    }
+}
+
 /// A copy of what starting an agent depends on, so that it can be done off the loop. Its methods block.
 pub struct Launcher {
     pub project: Arc<Project>,

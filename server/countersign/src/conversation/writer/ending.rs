@@ -43,6 +43,7 @@ pub fn end(
             let start = cx.state().timeline.start(turn).filter(|_| goes_back);
             let rewinds_from = start.map(|it| it.first_item);
             let files = visible::count(restored.len(), "file");
+            let in_files = if restored.is_empty() { String::new() } else { format!(" in {files}") };
             let mut summary = match direction {
                 _ if goes_back && restored.is_empty() => {
                     format!("Rewound to before turn {turn}.")
@@ -51,8 +52,9 @@ pub fn end(
                 _ if is_rewind => {
                     "Nothing could be written, so the conversation was not rewound.".into()
                 }
-                Direction::Undo => format!("Undid turn {turn} in {files}."),
-                Direction::Redo => format!("Redid turn {turn} in {files}."),
+                _ if did_nothing => format!("The {direction} of turn {turn} changed nothing."),
+                Direction::Undo => format!("Undid turn {turn}{in_files}."),
+                Direction::Redo => format!("Redid turn {turn}{in_files}."),
             };
             let git = describe_git(&outcome.structure.git);
             if !git.is_empty() {
