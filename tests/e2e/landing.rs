@@ -271,21 +271,24 @@ fn the_destructive_half_of_an_operation_never_lands_alone() {
 fn a_switch_of_branch_is_warned_of_before_an_edit_or_a_draft_is_written() {
     let world = world();
     let mut editor = world.editor();
-    let pending = editor.asks("edit", edit("a.txt", "line 2\n", "LINE 2\n"));
-    let decision = editor.decision(&pending, APPROVE);
-    world.shell("git switch -qc other");
-    let warning = "made on branch main, and you have switched to branch other";
-    let approve = json!({ "command": APPROVE, "arguments": [decision] });
-    match editor.request("workspace/executeCommand", approve) {
-        // The server happened to look first, and has warned already.
-        Ok(_) => drop(editor.message(warning)),
-        Err(refusal) => {
+    // The server may happen to look first. It then warns, and has no cause to refuse.
+    let is_refused = |attempt| {
+        let pending = editor.asks("edit", write(&format!("{attempt}.txt"), "new\n"));
+        let decision = editor.decision(&pending, APPROVE);
+        world.shell(&format!("git switch -qc other-{attempt}"));
+        let warning = format!("and you have switched to branch other-{attempt}");
+        let refusal = editor.try_command(APPROVE, &decision).err();
+        if let Some(refusal) = &refusal {
             assert_has!(refusal.message, warning);
             assert_has!(editor.hover(&pending), warning);
             editor.command::<()>(APPROVE, decision);
+        } else {
+            editor.message(&warning);
         }
-    }
-    editor.finish_turn();
+        editor.finish_turn();
+        refusal.is_some()
+    };
+    assert!((0..10).any(is_refused));
 
     let approval = draft(&mut editor, [write("new.txt", "new\n")]);
     world.shell("git switch -q main");
