@@ -1,8 +1,6 @@
 //! Chooses the bash that runs commands, by its version.
 
-use countersign_core::limits::{AGENT_STDERR_BYTES, SANDBOX_PROBE_TIME};
-
-use crate::process::{self, Spec};
+use crate::process;
 use crate::programs::{Finder, NotFound, Program};
 
 /// Major and minor. A bash that does not tell counts as 0.0.
@@ -33,17 +31,9 @@ impl Bash {
 }
 
 fn version(bash: &Program) -> Version {
-    let spec = Spec {
-        program: bash.clone(),
-        args: vec!["--version".into()],
-        env: Vec::new(),
-        cwd: "/".into(),
-        confinement: None,
-    };
     let parse = |printed: &str| {
         let mut numbers = printed.split_once("version ")?.1.split('.').map(str::parse);
         numbers.next()?.ok().zip(numbers.next()?.ok())
     };
-    let output = process::run(spec, SANDBOX_PROBE_TIME, AGENT_STDERR_BYTES).ok();
-    output.and_then(|it| parse(&String::from_utf8_lossy(&it.stdout))).unwrap_or_default()
+    parse(&process::self_description(bash, "--version")).unwrap_or_default()
 }

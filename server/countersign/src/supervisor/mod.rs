@@ -154,6 +154,7 @@ pub async fn run(
         shown: Shown::default(),
     };
     supervisor.change_roots(&roots, &[]);
+    supervisor.look_at_machine();
     supervisor.shown = Shown::new(supervisor.bare_status());
 
     let mut handled = 0;
@@ -193,10 +194,7 @@ impl Supervisor {
         let buffers = &editor.buffers;
         editor.disk_may_differ.set(true);
         match message {
-            FromEditor::Initialized => {
-                self.find_unsettled(&self.roots.clone());
-                self.look_at_machine();
-            }
+            FromEditor::Initialized => self.find_unsettled(&self.roots.clone()),
             FromEditor::Shutdown(done) => {
                 self.close_all();
                 self.refresh();

@@ -2,14 +2,18 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
-use std::process::{Child, ExitStatus, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use countersign_core::limits::{HELPER_MESSAGE_BYTES, SANDBOX_PROBE_TIME};
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, Signal};
 
 use super::Spec;
 use super::job::Report;
 use super::launch::{self, Launch};
+use crate::programs::Program;
 
 #[derive(Debug)]
 pub struct Output {
@@ -36,6 +40,20 @@ pub fn run(spec: Spec, time: Duration, output_bytes: usize) -> Result<Output, Ru
     run_with_input(spec, &[], time, output_bytes)
 }
 
+/// What a program prints when it is asked about itself, as with `--version`, or nothing if that fails.
+///
+/// Such a program starts no other, so it goes without a keeper, which takes longer to start than the program does.
+pub(crate) fn self_description(program: &Program, option: &str) -> String {
+    let mut command = Command::new(program.path());
+    command.arg(option).env_clear().current_dir("/").process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(mut child) = command.spawn() else { return String::new() };
+    let printed = exchange(&mut child, &[], None, SANDBOX_PROBE_TIME, HELPER_MESSAGE_BYTES);
+    let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
+    let _ = child.wait();
+    printed.map(|[stdout, ..]| String::from_utf8_lossy(&stdout).into()).unwrap_or_default()
+}
+
 pub(crate) fn run_with_input(
     spec: Spec,
     input: &[u8],
@@ -54,7 +72,8 @@ pub(crate) fn capture(
     let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
     let stdio = [stdin, Stdio::piped(), Stdio::piped()];
     let (mut keeper, control) = launch.start_with(stdio, |mut command| command.spawn())?;
-    let printed = exchange(&mut keeper, input, control.try_clone()?.into(), time, output_bytes);
+    let printed =
+        exchange(&mut keeper, input, Some(control.try_clone()?.into()), time, output_bytes);
     launch::stop(&control);
     let keeper_status = keeper.wait()?;
     let [stdout, stderr, report] = printed?;
@@ -69,17 +88,14 @@ pub(crate) fn capture(
 fn exchange(
     child: &mut Child,
     mut input: &[u8],
-    control: OwnedFd,
+    control: Option<OwnedFd>,
     time: Duration,
     output_bytes: usize,
 ) -> Result<[Vec<u8>; 3], RunError> {
     let started = Instant::now();
     let mut stdin = child.stdin.take();
-    let sources = [
-        child.stdout.take().map(OwnedFd::from),
-        child.stderr.take().map(OwnedFd::from),
-        Some(control),
-    ];
+    let sources =
+        [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from), control];
     let mut sources = sources.map(|source| source.map(std::fs::File::from));
     if let Some(pipe) = &stdin {
         rustix::io::ioctl_fionbio(pipe, true).map_err(io::Error::from)?;

@@ -18,7 +18,7 @@ use std::process::ExitStatus;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use capture::{Output, RunError, run};
-pub(crate) use capture::{capture, run_with_input};
+pub(crate) use capture::{capture, run_with_input, self_description};
 use launch::Launch;
 pub use launch::Wrapping;
 pub use limited::Limited;

@@ -7,14 +7,12 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use countersign_core::limits::{HELPER_MESSAGE_BYTES, SANDBOX_PROBE_TIME};
-
 use super::layout::{Access, Layout, Purpose};
 use super::mount_view::Overlay;
 use super::namespaces::Namespaces;
 use super::reused::{Blueprint, Reused};
 use crate::process::launch::above_control_fd;
-use crate::process::{self, Spec, Wrapping};
+use crate::process::{self, Wrapping};
 use crate::programs::Program;
 
 /// Root keeps these so that it can still build in a folder that another user owns. None of them gets past a mount.
@@ -41,15 +39,7 @@ struct Descriptors<'a> {
 impl Bubblewrap {
     /// The best way to use `program`, with the options that its help names. Blocking.
     pub fn of(program: &Program) -> Self {
-        let help = Spec {
-            program: program.clone(),
-            args: vec!["--help".into()],
-            env: vec![],
-            cwd: "/".into(),
-            confinement: None,
-        };
-        let help = process::run(help, SANDBOX_PROBE_TIME, HELPER_MESSAGE_BYTES);
-        let help = String::from_utf8_lossy(help.as_ref().map_or(&[], |help| &help.stdout));
+        let help = process::self_description(program, "--help");
         Self {
             program: program.path().into(),
             user_namespace: !rustix::process::geteuid().is_root(),
