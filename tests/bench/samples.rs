@@ -21,6 +21,11 @@ impl Samples {
         self.percentile(50)
     }
 
+    /// Each time is divided by the one that was measured next to it, so a change in the machine's speed cancels out.
+    pub fn median_ratio_to(&self, others: &Self) -> f64 {
+        Self(self.0.iter().zip(&others.0).map(|(own, other)| own / other).collect()).median()
+    }
+
     /// By nearest rank.
     pub fn percentile(&self, percent: usize) -> f64 {
         let mut sorted = self.0.clone();

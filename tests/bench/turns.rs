@@ -17,6 +17,8 @@ use crate::review::source;
 use crate::samples::{Samples, between};
 
 const RUNS: usize = 21;
+/// A turn's time varies by more than the margin of its target.
+const TURN_RUNS: usize = 61;
 const CALLS: usize = 20;
 const PROMPT: &str = "Tidy up.";
 /// Until what a program does after `initialize` is over.
@@ -69,7 +71,7 @@ pub fn cold_turn() -> Vec<Row> {
     ];
     let rows = |(edits, name)| {
         let [mut ours, mut bare, mut hooked, mut adapter] = <[Samples; 4]>::default();
-        for _ in 0..RUNS {
+        for run in 0..TURN_RUNS {
             bare.push(edit_turn(edits, |world| {
                 (BareCli::start(world).turn(PROMPT), Instant::now())
             }));
@@ -81,20 +83,23 @@ pub fn cold_turn() -> Vec<Row> {
                     if let Edits::Spread = edits { world.extension() } else { world.editor() };
                 (approve_turn(&mut client), Instant::now())
             }));
-            adapter.push(edit_turn(edits, |world| {
-                (Adapter::start(world).turn(world, PROMPT), Instant::now())
-            }));
+            // The adapter is slow, and no target depends on it.
+            if run % 6 == 0 {
+                adapter.push(edit_turn(edits, |world| {
+                    (Adapter::start(world).turn(world, PROMPT), Instant::now())
+                }));
+            }
         }
-        let [ours, bare, hooked, adapter] = [ours, bare, hooked, adapter].map(|it| it.median());
+        let against = |name: &str, theirs: &Samples| {
+            Row::new(format!("The same, against {name}"), times(ours.median_ratio_to(theirs)))
+                .beside(ms(theirs.median()).to_string())
+                .at_most(1.1)
+        };
         [
-            Row::new(format!("Cold turn of 20 approved edits {name}"), ms(ours))
-                .beside(format!("adapter {}", ms(adapter))),
-            Row::new("The same, against the bare CLI", times(ours / bare))
-                .beside(ms(bare).to_string())
-                .at_most(1.1),
-            Row::new("The same, against the CLI with callbacks", times(ours / hooked))
-                .beside(ms(hooked).to_string())
-                .at_most(1.1),
+            Row::new(format!("Cold turn of 20 approved edits {name}"), ms(ours.median()))
+                .beside(format!("adapter {}", ms(adapter.median()))),
+            against("the bare CLI", &bare),
+            against("the CLI with callbacks", &hooked),
         ]
     };
     cases.into_iter().flat_map(rows).collect()
