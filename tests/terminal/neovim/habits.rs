@@ -81,11 +81,8 @@ fn a_double_click_opens_and_closes_a_fold(world: &World, nvim: &Path) {
 }
 
 fn an_offer_comes_first_in_the_palette(world: &World, nvim: &Path) {
-    let editor = Neovim::start(world, nvim, &[]);
-    editor.propose([bash("mkdir ~/outside"), say("That failed.")]);
-    editor.run("review");
-    editor.sees("asks to run a command");
-    editor.keys("\\A");
+    let editor =
+        Neovim::with_approved_command(world, nvim, [bash("mkdir ~/outside"), say("That failed.")]);
     editor.is_told("In the :Countersign palette");
     editor.run("");
     editor.wait("T.dialog ~= nil");

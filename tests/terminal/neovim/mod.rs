@@ -17,5 +17,6 @@ mod review;
 mod rewind;
 mod room;
 mod seeing;
+mod steps;
 mod typing;
 mod watching;

@@ -15,10 +15,8 @@ on_each_neovim!(
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
-    world.model.script([read(NOTES), say("Never said.").held()]);
-    let terminal = Terminal::neovim(world, (120, 40), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
+    let replies = [read(NOTES), say("Never said.").held()];
+    let terminal = Terminal::in_turn(world, (120, 40), nvim, replies);
     terminal.sees("Read notes.txt");
     terminal.sees("<C-c> stop");
     terminal.types(":Countersign ask\n");
@@ -33,9 +31,7 @@ fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Pat
 fn the_transcript_and_a_request_follow_the_size_of_the_terminal(world: &World, nvim: &Path) {
     let long = "0123456789".repeat(7);
     world.write(NOTES, &long);
-    world.model.script([bash("touch made")]);
-    let terminal = Terminal::neovim(world, (200, 40), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
+    let terminal = Terminal::in_turn(world, (200, 40), nvim, [bash("touch made")]);
     terminal.sees("│ ? Run touch made");
     terminal.resize((120, 40));
     terminal.sees(&format!("{long} │"));
@@ -54,16 +50,9 @@ fn the_transcript_and_a_request_follow_the_size_of_the_terminal(world: &World, n
 fn a_diff_wraps_only_if_its_change_is_beyond_the_edge(world: &World, nvim: &Path) {
     let middle = "word ".repeat(30);
     world.write(NOTES, format!("First {middle}scales better.\n"));
-    world.model.script([
-        read(NOTES),
-        edit(NOTES, "First", "Second"),
-        edit(NOTES, "better", "worse"),
-    ]);
-    let terminal = Terminal::neovim(world, (130, 30), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
-    terminal.sees("1 waiting");
-    terminal.types(":Countersign review\n");
-    assert_lacks!(terminal.sees("Proposed"), "better.");
+    let replies = [read(NOTES), edit(NOTES, "First", "Second"), edit(NOTES, "better", "worse")];
+    let terminal = Terminal::in_turn(world, (130, 30), nvim, replies);
+    assert_lacks!(terminal.reviews("Proposed"), "better.");
     terminal.decides("\\A");
     terminal.sees_twice("1 Second word");
     assert_has!(terminal.sees("worse."), "better.", "Proposed");
@@ -74,18 +63,15 @@ fn a_diff_wraps_only_if_its_change_is_beyond_the_edge(world: &World, nvim: &Path
 
 fn a_narrow_review_still_hints_at_always_allow(world: &World, nvim: &Path) {
     world.write(NOTES, lines(&[]));
-    world.model.script([read(NOTES), edit(NOTES, "line 2\n", "LINE 2\n")]);
-    let terminal = Terminal::neovim(world, (80, 24), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
-    terminal.sees("1 waiting");
-    terminal.types(":Countersign review\n");
-    assert_has!(terminal.sees("Proposed"), "<M-y> yes", "\\m more", "g? keys");
+    let replies = [read(NOTES), edit(NOTES, "line 2\n", "LINE 2\n")];
+    let terminal = Terminal::in_turn(world, (80, 24), nvim, replies);
+    assert_has!(terminal.reviews("Proposed"), "<M-y> yes", "\\m more", "g? keys");
 }
 
 fn a_preview_scrolls_to_its_new_lines(world: &World, nvim: &Path) {
     world.write(NOTES, lines(&[]));
     world.model.script([read(NOTES), edit(NOTES, "line 21\n", "LINE 21\n")]);
-    let terminal = Terminal::neovim(world, (80, 24), nvim, NOTES);
+    let terminal = Terminal::on_notes(world, (80, 24), nvim);
     terminal.types(":lua require('countersign').setup({ open_transcript = false })\n");
     terminal.types(":Countersign ask go\n");
     terminal.sees("claude asks");
@@ -94,8 +80,7 @@ fn a_preview_scrolls_to_its_new_lines(world: &World, nvim: &Path) {
 }
 
 fn a_float_has_room_for_lines_that_only_just_wrap(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
-    let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
+    let terminal = Terminal::on_notes(world, (130, 40), nvim);
     // The row of zeros is as wide as the float, and so one column wider than its text.
     let rows = "{ { ('0'):rep(90) }, { 'Line ' .. 6 * 7 } }";
     terminal.types(&format!(":lua require('countersign.ui.float').show('Text', {rows})\n"));

@@ -40,7 +40,7 @@ fn notes_output_and_the_background_are_in_view_and_can_be_stopped(world: &World,
         bash("sh build"),
         Reply::error(400).sticky(),
     ]);
-    let neovim = Terminal::neovim(world, (80, 60), nvim, NOTES);
+    let neovim = Terminal::on_notes(world, (80, 60), nvim);
     review_one_at_a_time(&neovim);
     neovim.types(":Countersign ask Build it\n");
     neovim.sees("┊ The server comes first.");
@@ -76,9 +76,8 @@ fn notes_output_and_the_background_are_in_view_and_can_be_stopped(world: &World,
 }
 
 fn quitting_asks_and_an_unsent_prompt_comes_back_with_its_conversation(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
     world.model.script([say("Later.").held()]);
-    let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    let neovim = Terminal::on_notes(world, (80, 40), nvim);
     neovim.types(":Countersign ask The first\n");
     neovim.sees("claude: working");
     neovim.types(":Countersign ask\n");
@@ -105,7 +104,7 @@ fn quitting_asks_and_an_unsent_prompt_comes_back_with_its_conversation(world: &W
     process::wait_until_ended(&processes);
     drop(neovim);
 
-    let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    let neovim = Terminal::on_notes(world, (80, 40), nvim);
     neovim.types(":Countersign resume\n");
     neovim.sees("> The first");
     neovim.types(":Countersign ask\n");
@@ -113,9 +112,8 @@ fn quitting_asks_and_an_unsent_prompt_comes_back_with_its_conversation(world: &W
 }
 
 fn a_turn_that_ends_without_focus_has_the_terminal_notify(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
     world.model.script([say("Seen."), say("Unseen.").held()]);
-    let neovim = Terminal::neovim(world, (80, 30), nvim, NOTES);
+    let neovim = Terminal::on_notes(world, (80, 30), nvim);
     let printed = neovim.record();
     neovim.types(":Countersign ask One\n");
     neovim.sees("Seen.");
@@ -137,7 +135,7 @@ fn a_folder_is_taken_in_and_a_held_hook_is_reviewed(world: &World, nvim: &Path) 
     world.write("setup", "echo two > ../lib/a.txt; git config core.hooksPath own");
     world.commit();
     world.model.script([say("Ready."), bash("sh setup")]);
-    let neovim = Terminal::neovim(world, (80, 40), nvim, NOTES);
+    let neovim = Terminal::on_notes(world, (80, 40), nvim);
     review_one_at_a_time(&neovim);
     neovim.types(":Countersign ask Hello\n");
     neovim.sees("Ready.");
@@ -161,7 +159,7 @@ fn a_project_is_trusted_and_rules_are_imported(world: &World, nvim: &Path) {
     let settings = json!({ "hooks": { "PreToolUse": hook }, "permissions": { "allow": ["Bash(npm test:*)", "Bash"] } });
     world.write(".claude/settings.local.json", settings.to_string());
     world.model.script([bash(&format!("echo {}", "word ".repeat(20))), say("Hello"), bash("ls")]);
-    let neovim = Terminal::neovim(world, (80, 30), nvim, NOTES);
+    let neovim = Terminal::on_notes(world, (80, 30), nvim);
     neovim.types(":Countersign ask Hi\n");
     neovim.sees(":Countersign import");
     neovim.sees(":Countersign trust");
@@ -199,13 +197,9 @@ fn a_retry_and_a_prompt_that_was_left_waiting_are_told(world: &World, nvim: &Pat
 }
 
 fn an_offer_that_the_next_request_replaced_comes_back_after_the_turn(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
-    world.model.script([bash("mkdir ~/outside"), bash("touch next"), say("That is all.").held()]);
-    let terminal = Terminal::neovim(world, (130, 40), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
-    terminal.sees("1 waiting");
-    terminal.types(":Countersign review\n");
-    terminal.sees("│ mkdir");
+    let replies = [bash("mkdir ~/outside"), bash("touch next"), say("That is all.").held()];
+    let terminal = Terminal::in_turn(world, (130, 40), nvim, replies);
+    terminal.reviews("│ mkdir");
     terminal.decides("\\A");
     terminal.sees("│ touch next");
     terminal.decides("\\A");

@@ -13,11 +13,8 @@ on_each_neovim!(
 );
 
 fn the_float_that_waits_leaves_the_transcript_uncovered(world: &World, nvim: &Path) {
-    let editor = Neovim::start(world, nvim, &[]);
-    editor.propose([bash("touch made"), say("Done.").held()]);
-    editor.run("review");
-    editor.sees("asks to run a command");
-    editor.keys("\\A");
+    let editor =
+        Neovim::with_approved_command(world, nvim, [bash("touch made"), say("Done.").held()]);
     editor.sees("The next request comes up here.");
     let gap = editor.lua(
         "local transcript = require('countersign.conversation.transcript').window()
@@ -28,11 +25,8 @@ fn the_float_that_waits_leaves_the_transcript_uncovered(world: &World, nvim: &Pa
 }
 
 fn the_output_of_a_running_command_says_that_it_is_not_all(world: &World, nvim: &Path) {
-    let editor = Neovim::start(world, nvim, &[]);
-    editor.propose([bash("touch made; seq 41 42; sleep 600")]);
-    editor.run("review");
-    editor.sees("asks to run a command");
-    editor.keys("\\A");
+    let editor =
+        Neovim::with_approved_command(world, nvim, [bash("touch made; seq 41 42; sleep 600")]);
     editor.sees("    42");
     editor.run("running");
     editor.choose("Show the output");
@@ -41,8 +35,7 @@ fn the_output_of_a_running_command_says_that_it_is_not_all(world: &World, nvim: 
 }
 
 fn a_closed_fold_leaves_its_subagents_name_whole(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
-    let terminal = Terminal::neovim(world, (50, 20), nvim, NOTES);
+    let terminal = Terminal::on_notes(world, (50, 20), nvim);
     world.write(
         "show.lua",
         "local buffer = require('countersign.ui.scratch').buffer()
@@ -58,22 +51,17 @@ fn a_closed_fold_leaves_its_subagents_name_whole(world: &World, nvim: &Path) {
 }
 
 fn a_failed_commands_fold_keeps_its_marker(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
-    world.model.script([bash("touch notes.txt; seq 40; seq 40; false"), say("It failed.")]);
-    let terminal = Terminal::neovim(world, (130, 30), nvim, NOTES);
-    terminal.types(":Countersign ask go\n");
-    terminal.sees("1 waiting");
-    terminal.types(":Countersign review\n");
-    terminal.sees("asks to run a command");
+    let replies = [bash("touch notes.txt; seq 40; seq 40; false"), say("It failed.")];
+    let terminal = Terminal::in_turn(world, (130, 30), nvim, replies);
+    terminal.reviews("asks to run a command");
     terminal.decides("\\A");
     assert_has!(terminal.sees("It failed."), "more lines ▸");
 }
 
 fn the_transcript_follows_again_once_the_wheel_is_back_at_its_end(world: &World, nvim: &Path) {
-    world.write(NOTES, "");
     let long = |end: &str| say(&format!("{}{end}", "More.\n\n".repeat(40)));
     world.model.script([long("The first end."), long("The second end.")]);
-    let terminal = Terminal::neovim(world, (130, 30), nvim, NOTES);
+    let terminal = Terminal::on_notes(world, (130, 30), nvim);
     terminal.types(":Countersign ask one\n");
     terminal.sees("The first end.");
     terminal.sees("claude: idle");
