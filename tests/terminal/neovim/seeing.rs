@@ -15,6 +15,7 @@ on_each_neovim!(
     a_retry_and_a_prompt_that_was_left_waiting_are_told,
     an_offer_that_the_next_request_replaced_comes_back_after_the_turn,
     a_file_that_the_model_names_or_links_to_opens,
+    a_file_opens_by_the_end_of_its_path_or_from_a_traceback,
 );
 
 /// Has each decision lead back to the user's own window.
@@ -219,4 +220,25 @@ fn a_file_that_the_model_names_or_links_to_opens(world: &World, nvim: &Path) {
     editor.wait("vim.fn.expand('%:.') == 'docs/guide.md' and vim.fn.line('.') == 4");
     editor.keys("<C-w>l/notes<CR><CR>");
     editor.wait("vim.fn.expand('%:.') == 'notes.txt'");
+}
+
+fn a_file_opens_by_the_end_of_its_path_or_from_a_traceback(world: &World, nvim: &Path) {
+    for name in ["src/cart.py", "src/my_cart.py", "src/util.py", "tests/util.py"] {
+        world.write(name, lines(&[]));
+    }
+    let frame = format!("  File \"{}\", line 9, in total", world.path("src/util.py").display());
+    world.model.script([say(&format!("See `cart.py:4` and util.py:6.\n\n{frame}"))]);
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.run("ask go");
+    editor.sees("in total");
+    let is_at = |place: &str| {
+        editor.wait(&format!("vim.fn.expand('%:.') .. ':' .. vim.fn.line('.') == '{place}'"));
+    };
+    editor.keys("<C-w>l?cart<CR><CR>");
+    is_at("src/cart.py:4");
+    editor.keys("<C-w>l/util<CR><CR>");
+    editor.choose("tests/util.py");
+    is_at("tests/util.py:6");
+    editor.keys("<C-w>l/in total<CR><CR>");
+    is_at("src/util.py:9");
 }

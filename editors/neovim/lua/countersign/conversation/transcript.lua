@@ -5,13 +5,13 @@ local async = require('countersign.async')
 local config = require('countersign.config')
 local guard = require('countersign.review.guard')
 local keys = require('countersign.ui.keys')
+local links = require('countersign.conversation.links')
 local messages = require('countersign.ui.messages')
 local placement = require('countersign.conversation.placement')
 local render = require('countersign.conversation.render')
 local scratch = require('countersign.ui.scratch')
 local server = require('countersign.server')
 local status = require('countersign.status')
-local workspace = require('countersign.workspace')
 
 local api = vim.api
 
@@ -202,37 +202,14 @@ local function show_output()
   require('countersign.conversation.running').show_output(target)
 end
 
---- Opens the `path:line` under the cursor, if that is a file of the workspace.
----@param is_prose boolean In the model's text a path needs no line. On a call, the key has another job.
----@return boolean
-local function follow_link(is_prose)
-  local word = vim.fn.expand('<cWORD>')
-  local name, line = word:match('([^%s`\'"(<%[:]+):(%d+)')
-  if is_prose then
-    -- A Markdown link's label may be only the end of its path.
-    local target, anchor = word:match('%]%(([^)#:]+)#?L?:?(%d*)')
-    name, line = target or name or word:match('[%w_./-]*[%w_]'), target and anchor or line
-  end
-  local conversation = status.conversation()
-  if not (name and conversation) or vim.fn.foldclosed('.') ~= -1 then
-    return false
-  end
-  local path = name:find('^/') and name
-    or vim.fs.joinpath(vim.uri_to_fname(conversation.root), name)
-  local is_link = vim.fn.filereadable(path) == 1 and workspace.root_of(path) ~= nil
-  if is_link then
-    local number = tonumber(line)
-    require('countersign.files').open(vim.uri_from_fname(path), number and math.max(number - 1, 0))
-  end
-  return is_link
-end
-
 --- Opens what the item under the cursor is about.
 ---@async
 local function open_item()
   local entry = shown and shown.page:at(vim.fn.line('.'))
   local tool = entry and entry.item.tool
-  if not (shown and entry) or follow_link(entry.item.kind == 'text') then
+  local root = (status.conversation() or {}).root
+  -- The transcript can close while a link is looked up.
+  if not entry or root and links.follow(root, entry.item.kind == 'text') or not shown then
     return
   elseif entry.item.kind == 'prompt' then
     require('countersign.conversation.rewind').offer(turn_here(), true)
