@@ -8,6 +8,7 @@ on_each_neovim!(
     unsaved_typing_is_saved_only_with_consent_and_an_overlap_is_shown,
     an_approved_edit_keeps_the_cursor_marks_undo_history_and_line_endings,
     a_turn_is_listed_previewed_undone_and_redone,
+    a_file_that_goes_while_it_is_open_is_told,
     each_conflict_is_marked_where_it_is_until_it_is_resolved,
     an_action_whose_title_says_that_it_saves_asks_nothing_more,
     undo_over_unsaved_typing_saves_it_first,
@@ -104,6 +105,15 @@ fn a_turn_is_listed_previewed_undone_and_redone(world: &World, nvim: &Path) {
     editor.choose("Overwrite");
     editor.wait_for_buffer(NOTES, &lines(&[]));
     assert_eq!(editor.lua("vim.fn.tabpagenr('$')"), 1);
+}
+
+fn a_file_that_goes_while_it_is_open_is_told(world: &World, nvim: &Path) {
+    world.write(NOTES, lines(&[]));
+    let editor = Neovim::start(world, nvim, &[NOTES]);
+    editor.propose([bash("mv notes.txt moved.txt")]);
+    editor.run("approve");
+    editor.is_told("Deleted or moved on disk, but still open here: notes.txt");
+    assert_eq!(editor.buffer(NOTES), lines(&[]));
 }
 
 fn each_conflict_is_marked_where_it_is_until_it_is_resolved(world: &World, nvim: &Path) {

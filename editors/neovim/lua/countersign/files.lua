@@ -76,15 +76,23 @@ end
 
 ---@param change countersign.FilesChanged
 function M.changed(change)
-  local buffers = workspace.file_buffers()
+  local buffers, gone = workspace.file_buffers(), {}
   for _, uri in ipairs(change.uris) do
     local buffer = buffers[workspace.path_of(uri)]
-    if buffer and vim.bo[buffer].modified then
+    if buffer and not vim.uv.fs_stat(vim.uri_to_fname(uri)) then
+      -- Neovim itself tells of a hidden buffer's missing file, when the user comes back to it.
+      local is_in_use = vim.bo[buffer].modified or #vim.fn.win_findbuf(buffer) > 0
+      gone[#gone + 1] = is_in_use and M.name(uri) or nil
+    elseif buffer and vim.bo[buffer].modified then
       local message = '%s changed on disk. Your unsaved changes are kept, so it was not reloaded.'
       messages.tell('warning', message:format(M.name(uri)))
     elseif buffer then
       M.reload(buffer)
     end
+  end
+  if #gone > 0 then
+    local message = 'Deleted or moved on disk, but still open here: %s'
+    messages.tell('warning', message:format(table.concat(gone, ', ')), true)
   end
   status.emit('FilesChanged', change)
 end
