@@ -6,22 +6,36 @@ use crate::support::*;
 
 on_each_neovim!(
     the_float_that_waits_leaves_the_transcript_uncovered,
+    a_commands_float_leaves_the_transcript_uncovered,
     the_output_of_a_running_command_says_that_it_is_not_all,
     a_closed_fold_leaves_its_subagents_name_whole,
     a_failed_commands_fold_keeps_its_marker,
     the_transcript_follows_again_once_the_wheel_is_back_at_its_end,
 );
 
-fn the_float_that_waits_leaves_the_transcript_uncovered(world: &World, nvim: &Path) {
-    let editor =
-        Neovim::with_approved_command(world, nvim, [bash("touch made"), say("Done.").held()]);
-    editor.sees("The next request comes up here.");
+#[track_caller]
+fn assert_float_is_beside_the_transcript(editor: &Neovim) {
     let gap = editor.lua(
         "local transcript = require('countersign.conversation.transcript').window()
          local float = vim.api.nvim_win_get_config(0)
          return vim.api.nvim_win_get_position(transcript)[2] - (float.col + float.width + 2)",
     );
     assert!(gap.as_f64().unwrap() >= 0.0, "{gap}");
+}
+
+fn the_float_that_waits_leaves_the_transcript_uncovered(world: &World, nvim: &Path) {
+    let editor =
+        Neovim::with_approved_command(world, nvim, [bash("touch made"), say("Done.").held()]);
+    editor.sees("The next request comes up here.");
+    assert_float_is_beside_the_transcript(&editor);
+}
+
+fn a_commands_float_leaves_the_transcript_uncovered(world: &World, nvim: &Path) {
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.propose([bash("touch made")]);
+    editor.run("review");
+    editor.sees("asks to run a command");
+    assert_float_is_beside_the_transcript(&editor);
 }
 
 fn the_output_of_a_running_command_says_that_it_is_not_all(world: &World, nvim: &Path) {

@@ -7,6 +7,7 @@ local marks = require('countersign.review.marks')
 local scratch = require('countersign.ui.scratch')
 local status = require('countersign.status')
 local text = require('countersign.text')
+local transcript = require('countersign.conversation.transcript')
 local views = require('countersign.review.views')
 
 local api = vim.api
@@ -104,7 +105,7 @@ function Request.open(approval, bindings)
   self:show({ approval = approval })
   float.close(self.window)
   self.bindings = keys.with_help(vim.list_extend({ unpack(bindings) }, { float.CLOSE }))
-  self.window = float.open(self.buffer, self:title(), self.bindings)
+  self.window = float.open(self.buffer, self:title(), self.bindings, self:beside())
   vim.fn.cursor(vim.fn.min(vim.tbl_keys(self.files)), 0)
 end
 
@@ -125,7 +126,7 @@ function Request:show(review)
     self.approval = review.approval
   end
   if self:is_open() then
-    float.fit(self.window, self:title(), self.bindings)
+    float.fit(self.window, self:title(), self.bindings, self:beside())
   end
 end
 
@@ -137,6 +138,13 @@ function Request:title()
   end
   local title, waiting = TITLES[self.approval.kind]:format(self.approval.asker), #status.requests()
   return waiting > 1 and ('%s · %d waiting'):format(title, waiting) or title
+end
+
+--- A command is judged by what led up to it, so its float leaves the transcript in view.
+---@private
+---@return integer?
+function Request:beside()
+  return self.approval.kind == 'command' and transcript.window() or nil
 end
 
 ---@return boolean
@@ -171,7 +179,7 @@ function Request:withdraw()
   end
   -- Closing now would send the user's next keys to another buffer.
   self.void, vim.bo[self.buffer].modifiable = true, false
-  float.fit(self.window, self:title(), { float.CLOSE })
+  float.fit(self.window, self:title(), { float.CLOSE }, self:beside())
 end
 
 function Request:dispose()

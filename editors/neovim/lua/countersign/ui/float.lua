@@ -98,8 +98,9 @@ M.CLOSE = { 'close', 'Close this window', M.leave, hint = 'close' }
 ---@param buffer integer
 ---@param title string
 ---@param bindings countersign.Binding[]
+---@param beside? integer A window to leave uncovered, if there is room next to it.
 ---@return integer window
-function M.open(buffer, title, bindings)
+function M.open(buffer, title, bindings, beside)
   messages.clear()
   local window = api.nvim_open_win(buffer, true, {
     relative = 'editor',
@@ -115,7 +116,7 @@ function M.open(buffer, title, bindings)
   scratch.set_options(window, scratch.MARGIN)
   scratch.set_options(window, { winbar = '', winhighlight = 'FoldColumn:NormalFloat' })
   keys.map(buffer, bindings)
-  M.fit(window, title, bindings)
+  M.fit(window, title, bindings, beside)
   api.nvim_create_autocmd('WinEnter', {
     callback = function()
       if api.nvim_win_get_config(0).relative == '' then
