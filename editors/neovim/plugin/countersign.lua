@@ -21,6 +21,14 @@ end, {
   end,
 })
 
+vim.api.nvim_create_autocmd('SessionLoadPost', {
+  group = vim.api.nvim_create_augroup('countersign.session', {}),
+  pattern = 'countersign://*',
+  callback = vim.schedule_wrap(function(event)
+    require('countersign.ui.scratch').wipe_if_restored(event.buf)
+  end),
+})
+
 ---@param mode string
 ---@param name string
 ---@param keys string

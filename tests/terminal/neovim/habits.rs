@@ -11,6 +11,7 @@ on_each_neovim!(
     a_dropped_image_is_attached,
     a_double_click_opens_and_closes_a_fold,
     an_offer_comes_first_in_the_palette,
+    a_session_file_brings_back_no_empty_transcript,
 );
 
 fn writing_the_prompt_sends_it(world: &World, nvim: &Path) {
@@ -87,4 +88,16 @@ fn an_offer_comes_first_in_the_palette(world: &World, nvim: &Path) {
     editor.run("");
     editor.wait("T.dialog ~= nil");
     assert_has!(editor.string("T.dialog.labels[1]"), "(notice)");
+}
+
+fn a_session_file_brings_back_no_empty_transcript(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[2]);
+    editor.review();
+    editor.lua("vim.cmd.mksession('../layout.vim')");
+    drop(editor);
+
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.lua("vim.cmd.source('../layout.vim')");
+    editor.wait("#vim.api.nvim_list_wins() == 1 and vim.fn.expand('%:t') == 'notes.txt'");
+    assert_lacks!(editor.lua("T.buffer_names()"), "countersign://");
 }

@@ -19,6 +19,7 @@ function M.buffer(name)
   options.modeline, options.undofile, options.modifiable = false, false, false
   options.bufhidden, options.undolevels = 'wipe', -1
   if name then
+    vim.b[buffer].countersign_live = true
     local full = 'countersign://' .. name
     api.nvim_buf_set_name(buffer, vim.fn.bufexists(full) == 0 and full or full .. ' ' .. buffer)
   end
@@ -51,6 +52,14 @@ end
 function M.wipe(buffer)
   if buffer and api.nvim_buf_is_valid(buffer) then
     api.nvim_buf_delete(buffer, { force = true })
+  end
+end
+
+--- A session file brings back one of these buffers by its name alone, as an empty window that does nothing.
+---@param buffer integer
+function M.wipe_if_restored(buffer)
+  if api.nvim_buf_is_valid(buffer) and not vim.b[buffer].countersign_live then
+    M.wipe(buffer)
   end
 end
 
