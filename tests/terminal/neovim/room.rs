@@ -12,6 +12,8 @@ on_each_neovim!(
     a_preview_scrolls_to_its_new_lines,
     a_float_has_room_for_lines_that_only_just_wrap,
     the_users_splits_share_the_room_that_the_transcript_leaves,
+    a_new_file_has_the_room_of_its_empty_side,
+    a_file_that_takes_the_transcripts_window_shares_the_room,
 );
 
 fn the_keys_that_stop_and_send_stay_in_a_narrow_winbar(world: &World, nvim: &Path) {
@@ -93,5 +95,31 @@ fn the_users_splits_share_the_room_that_the_transcript_leaves(world: &World, nvi
     editor.keys(":vsplit<CR>");
     editor.run("ask go");
     editor.finish_turn(1);
+    assert_eq!(editor.lua("vim.tbl_map(vim.fn.winwidth, { 1, 2, 3 })"), json!([47, 47, 64]));
+}
+
+fn a_new_file_has_the_room_of_its_empty_side(world: &World, nvim: &Path) {
+    let text = format!("{}edge.\n{}The end.\n", "word ".repeat(12), "More.\n".repeat(10));
+    let terminal = Terminal::in_turn(world, (80, 24), nvim, [write("new.txt", &text)]);
+    terminal.reviews("No file yet");
+    terminal.sees("12 The end.");
+    terminal.types(":q\n");
+    terminal.no_longer_sees("No file yet");
+
+    terminal.resize((110, 24));
+    terminal.reviews("No file yet");
+    terminal.sees("word edge.");
+
+    world.write("new.txt", "The user has made it meanwhile.\n");
+    terminal.decides("\\A");
+    assert_lacks!(terminal.sees("1 The user has made it meanwhile."), "No file yet");
+}
+
+fn a_file_that_takes_the_transcripts_window_shares_the_room(world: &World, nvim: &Path) {
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.run("ask go");
+    editor.finish_turn(1);
+    editor.keys("<C-w>l:edit notes.txt<CR>");
+    editor.run("transcript");
     assert_eq!(editor.lua("vim.tbl_map(vim.fn.winwidth, { 1, 2, 3 })"), json!([47, 47, 64]));
 }

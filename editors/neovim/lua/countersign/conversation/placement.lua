@@ -28,6 +28,12 @@ end
 ---@param place vim.api.keyset.win_config
 local function hold(window, place)
   vim.w[window].countersign_place = place
+  -- Neovim 0.10 can ignore the size that a split is opened with.
+  if place.width then
+    api.nvim_win_set_width(window, place.width)
+  else
+    api.nvim_win_set_height(window, place.height)
+  end
   scratch.set_options(
     window,
     { winfixwidth = place.width ~= nil, winfixheight = place.height ~= nil }
@@ -44,6 +50,12 @@ function M.open(buffer)
   local place = wanted()
   local window = api.nvim_open_win(buffer, false, place)
   hold(window, place)
+  -- A fixed size belongs to the window, so a file that is opened there would keep it.
+  scratch.on(buffer, 'BufWinLeave', function()
+    if api.nvim_win_is_valid(window) then
+      scratch.set_options(window, { winfixwidth = false, winfixheight = false })
+    end
+  end)
   return window
 end
 
@@ -63,15 +75,12 @@ function M.adapt(window)
   local before, place = vim.w[window].countersign_place, wanted()
   if not before or vim.deep_equal(before, place) or vim.fn.getcmdwintype() ~= '' then
     return false
-  elseif before.split == place.split and place.height then
-    api.nvim_win_set_height(window, place.height)
-  elseif before.split == place.split then
-    api.nvim_win_set_width(window, place.width)
-  elseif before.width and shares_column(window) then
+  end
+  local is_moving = before.split ~= place.split
+  if is_moving and before.width and shares_column(window) then
     -- Moving would leave the whole column to the other window.
     place = { split = before.split, win = -1, width = math.floor(vim.o.columns * SHARE) }
-    api.nvim_win_set_width(window, place.width)
-  elseif not pcall(api.nvim_win_set_config, window, place) then
+  elseif is_moving and not pcall(api.nvim_win_set_config, window, place) then
     -- Neovim cannot move the only window, or split a screen that is too small.
     return false
   end

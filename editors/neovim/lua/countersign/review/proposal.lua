@@ -110,8 +110,9 @@ function Proposal:describe()
   local function ending(content)
     return text.lacks_final_newline(content) and ' · no final newline' or ''
   end
-  local left = (summary.change == 'added' and 'No file yet' or 'Current')
-    .. ending(self.edit.current)
+  -- The user may have created the file since the agent proposed to.
+  local is_absent = summary.change == 'added' and self.edit.current == ''
+  local left = (is_absent and 'No file yet' or 'Current') .. ending(self.edit.current)
   local right = summary.renamedTo and 'Renamed to ' .. summary.renamedTo or PROPOSED[summary.change]
   right = ('%s · %s'):format(right, marks.summary(self.edit.hunks))
   self.tab:describe(rows, left, right .. ending(self.edit.proposed))

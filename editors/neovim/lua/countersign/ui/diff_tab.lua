@@ -11,6 +11,8 @@ local api = vim.api
 
 local GROUP = api.nvim_create_augroup('countersign.diff_tab', {})
 local SIDE_BY_SIDE_COLUMNS = 100
+--- Enough for the label above a side that has no text.
+local EMPTY_WIDTH, EMPTY_HEIGHT = 14, 2
 
 -- Set one by one, since `:diffthis` and `:diffoff` also change the global 'scrollopt'.
 local DIFF = {
@@ -38,6 +40,8 @@ local DIFF = {
 ---@field private origin integer The window to go back to.
 ---@field private bindings countersign.Binding[]
 ---@field private scrollopt string
+---@field private stacked boolean
+---@field private is_shrunk? boolean Whether the earlier side has given up its room.
 ---@field private measured? string The texts and the width that were last checked for a hidden change.
 local DiffTab = {}
 DiffTab.__index = DiffTab
@@ -67,12 +71,11 @@ function DiffTab.open(left, right, bindings)
   self.page = api.nvim_get_current_tabpage()
 
   local layout = config.options.diff_layout
-  local stacked = layout == 'horizontal'
-    or layout == 'auto' and vim.o.columns < SIDE_BY_SIDE_COLUMNS
+  self.stacked = layout == 'horizontal' or layout == 'auto' and vim.o.columns < SIDE_BY_SIDE_COLUMNS
   local top = api.nvim_get_current_win()
   local before = api.nvim_open_win(left, false, { split = 'below', win = top })
   local after =
-    api.nvim_open_win(right, true, { split = stacked and 'below' or 'right', win = before })
+    api.nvim_open_win(right, true, { split = self.stacked and 'below' or 'right', win = before })
   scratch.set_options(top, scratch.PROSE)
   scratch.set_options(top, scratch.MARGIN)
   scratch.set_options(top, {
@@ -144,6 +147,27 @@ function DiffTab:fit_header()
   end
 end
 
+--- Gives a new file the room that its empty side has no use for, until that side has text.
+---@private
+function DiffTab:share_room()
+  local window = self:window(self.left)
+  local is_empty = window and vim.deep_equal(scratch.lines(self.left), { '' })
+  if not window or is_empty == (self.is_shrunk or false) then
+    return
+  end
+  self.is_shrunk = is_empty
+  scratch.set_options(window, { [self.stacked and 'winfixheight' or 'winfixwidth'] = is_empty })
+  if not is_empty then
+    api.nvim_win_call(window, function()
+      vim.cmd.wincmd('=')
+    end)
+  elseif self.stacked then
+    api.nvim_win_set_height(window, EMPTY_HEIGHT)
+  else
+    api.nvim_win_set_width(window, EMPTY_WIDTH)
+  end
+end
+
 --- Whether a line and its replacement differ only beyond so many columns.
 ---@param old string[]
 ---@param new string[]
@@ -209,6 +233,7 @@ function DiffTab:describe(rows, left, right)
     end
   end
   self:fit_header()
+  self:share_room()
   self:wrap_hidden_change()
 end
 
