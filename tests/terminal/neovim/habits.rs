@@ -12,6 +12,7 @@ on_each_neovim!(
     a_double_click_opens_and_closes_a_fold,
     an_offer_comes_first_in_the_palette,
     a_session_file_brings_back_no_empty_transcript,
+    the_keys_for_yes_and_no_decide_a_preview,
 );
 
 fn writing_the_prompt_sends_it(world: &World, nvim: &Path) {
@@ -100,4 +101,15 @@ fn a_session_file_brings_back_no_empty_transcript(world: &World, nvim: &Path) {
     editor.lua("vim.cmd.source('../layout.vim')");
     editor.wait("#vim.api.nvim_list_wins() == 1 and vim.fn.expand('%:t') == 'notes.txt'");
     assert_lacks!(editor.lua("T.buffer_names()"), "countersign://");
+}
+
+fn the_keys_for_yes_and_no_decide_a_preview(world: &World, nvim: &Path) {
+    let editor = Neovim::with_proposal(world, nvim, &[2, 14]);
+    editor.run("preview");
+    editor.sees("1/2 undecided");
+    editor.keys("<M-n>");
+    editor.sees("1/2 rejected");
+    editor.wait("vim.fn.line('.') == 15");
+    editor.keys("<M-y>");
+    editor.wait_for_buffer(NOTES, &lines(&[14]));
 }

@@ -68,7 +68,7 @@ local DRAFT = {
   { 'commits', "Show the draft's commits", draft.show_commits },
 }
 
-M.inline = join(WHOLE, HUNKS)
+M.inline = join(QUICK, WHOLE, HUNKS)
 M.edit = join(QUICK, WHOLE, HUNKS, TEXT, AROUND)
 M.draft_file = join(QUICK, WHOLE, HUNKS, TEXT, DRAFT, AROUND)
 M.request = join(QUICK, WHOLE, AROUND)

@@ -66,7 +66,7 @@ function Inline.open(approval, bindings)
 
   local hints = vim.tbl_map(function(chunk)
     return chunk[1]
-  end, keys.hints(bindings, vim.o.columns))
+  end, keys.hints(bindings, vim.v.echospace))
   local lines = vim.list_extend({ vim.trim(table.concat(hints)) }, approval.warnings)
   messages.tell(#lines > 1 and 'warning' or 'info', table.concat(lines, '\n! '))
 end
