@@ -13,6 +13,7 @@ on_each_neovim!(
     an_offer_comes_first_in_the_palette,
     a_session_file_brings_back_no_empty_transcript,
     the_keys_for_yes_and_no_decide_a_preview,
+    the_transcript_outlasts_a_quit_that_is_called_off,
 );
 
 fn writing_the_prompt_sends_it(world: &World, nvim: &Path) {
@@ -112,4 +113,19 @@ fn the_keys_for_yes_and_no_decide_a_preview(world: &World, nvim: &Path) {
     editor.wait("vim.fn.line('.') == 15");
     editor.keys("<M-y>");
     editor.wait_for_buffer(NOTES, &lines(&[14]));
+}
+
+fn the_transcript_outlasts_a_quit_that_is_called_off(world: &World, nvim: &Path) {
+    let terminal = Terminal::in_turn(world, (130, 30), nvim, [bash("touch made")]);
+    terminal.sees("1 waiting");
+    let processes = terminal.processes();
+    terminal.types(":q\n");
+    terminal.sees("End it and quit?");
+    terminal.types("s");
+    terminal.no_longer_sees("End it and quit?");
+    terminal.sees("waiting for you");
+    terminal.types(":q\n");
+    terminal.sees("End it and quit?");
+    terminal.types("q");
+    process::wait_until_ended(&processes);
 }

@@ -323,6 +323,23 @@ function M.fold_text()
   return entry and render.closed_fold(entry.item, entry.rows[1], vim.fn.winwidth(0) - 1) or {}
 end
 
+--- Unsaved changes or the user's answer can call off a quit for which the transcript has closed.
+local function reopen_unless_quit()
+  local page = api.nvim_get_current_tabpage()
+  api.nvim_create_autocmd('SafeState', {
+    nested = true,
+    callback = function()
+      -- The event also comes while a question about quitting is open.
+      if vim.fn.mode(1) ~= 'n' then
+        return false
+      elseif api.nvim_get_current_tabpage() == page then
+        M.open()
+      end
+      return true
+    end,
+  })
+end
+
 --- `:q` in the last window but the transcript's does what it would do without the transcript.
 local function leave_with_last_window()
   local own = M.window()
@@ -331,6 +348,7 @@ local function leave_with_last_window()
   end, api.nvim_tabpage_list_wins(0))
   if own and #others == 1 and others[1] == api.nvim_get_current_win() then
     api.nvim_win_close(own, true)
+    reopen_unless_quit()
   end
 end
 
