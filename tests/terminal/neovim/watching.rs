@@ -11,6 +11,7 @@ on_each_neovim!(
     a_closed_fold_leaves_its_subagents_name_whole,
     a_failed_commands_fold_keeps_its_marker,
     the_transcript_follows_again_once_the_wheel_is_back_at_its_end,
+    the_end_of_a_turn_in_another_conversation_is_told,
 );
 
 #[track_caller]
@@ -85,4 +86,15 @@ fn the_transcript_follows_again_once_the_wheel_is_back_at_its_end(world: &World,
     terminal.sees("The first end.");
     terminal.types(":Countersign ask two\n");
     terminal.sees("The second end.");
+}
+
+fn the_end_of_a_turn_in_another_conversation_is_told(world: &World, nvim: &Path) {
+    world.model.script([say("Done.").held()]);
+    let editor = Neovim::start(world, nvim, &[]);
+    editor.run("ask The slow one");
+    wait_until_told(world, &["The slow one"]);
+    editor.run("new");
+    editor.sees("another conversation is");
+    world.model.release();
+    editor.is_told("claude has finished \"The slow one\".  (:Countersign history)");
 }

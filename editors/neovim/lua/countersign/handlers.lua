@@ -102,11 +102,11 @@ end)
 
 ---@param conversation countersign.Conversation
 status.on('TurnEnd', function(conversation)
-  if
-    conversation.outcome == 'completed'
-    and #status.requests() == 0
-    and not transcript.window()
-  then
+  local is_news = conversation.outcome == 'completed' and #status.requests() == 0
+  if is_news and conversation.id ~= status.current.current and not conversation.delegated then
+    local message = '%s has finished "%s".  (:Countersign history)'
+    messages.tell('info', message:format(conversation.agent, text.one_line(conversation.title)))
+  elseif is_news and not transcript.window() then
     messages.tell('info', conversation.agent .. ' has finished.  (:Countersign transcript)')
   end
   messages.repeat_offer(conversation.id)
