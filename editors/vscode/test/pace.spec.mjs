@@ -238,7 +238,7 @@ test("the edits of one message are looked at and approved together", async ({ op
   // The card in sight is the first, or else the one whose diff is in the editor.
   const heading = (index) => code.card.nth(index).getByRole("heading");
   await expect(heading(0)).toBeInViewport();
-  await code.pending.nth(1).click();
+  await code.openPending("b.txt");
   await expect(code.card.nth(1)).toHaveAttribute("aria-current", "true");
   await expect(heading(1)).toBeInViewport();
   await expect(heading(0)).not.toBeInViewport();

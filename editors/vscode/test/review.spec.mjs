@@ -59,7 +59,7 @@ test("a turn goes through hunks, an amendment, comments, a command, a question a
   });
 
   await test.step("a rejection carries its reason and line comments", async () => {
-    await code.pending.filter({ hasText: "notes.txt" }).click();
+    await code.openPending("notes.txt");
     await code.comment(/a\sworse/, "This line was fine");
     await code.picture("comment");
     await code.titleButton(/^Reject/).click();
@@ -418,7 +418,7 @@ test("edits to three files are all listed and viewable before any decision", asy
   await expect(code.card).toHaveCount(3);
   await expect(code.page.locator(".activitybar").getByRole("tab", { name: /Countersign/ })).toContainText("3");
   for (const name of names) {
-    await code.pending.filter({ hasText: name }).click();
+    await code.openPending(name);
     await expect(code.proposed).toContainText(`new-${name}`);
   }
   expect(names.map((name) => project.read(name))).toEqual(["old\n", "old\n", "old\n"]);
