@@ -101,6 +101,19 @@ test("changes to git are shown, and an undo asks before it leaves something behi
   const code = await open();
   const commit = "git -c user.name=A -c user.email=a@example.invalid commit -q --allow-empty -m One";
   await play(code, model, "Begin", bash(`git init -q -b main && ${commit}`));
+  await play(code, model, "Tag", bash("git tag v1 && git tag v2"));
+  await code.view.getByRole("button", { name: "Review changes" }).click();
+  await expect(code.toast(/No files were changed\. In git: tag v1 [^:]*, tag v2/)).toBeVisible();
+  await code.command("Countersign: Undo One File…");
+  await expect(code.toast("Turn 2 has no file to undo")).toBeVisible();
+  await code.command("Countersign: Undo Turn");
+  await expect(code.toast("Undid turn 2")).toBeVisible();
+  expect(project.read(".git/refs/tags/v1")).toBeUndefined();
+  await code.toast("Undid turn 2").getByRole("button", { name: "Redo" }).click();
+  await expect(code.toast("Redid turn 2")).toBeVisible();
+  expect(project.read(".git/refs/tags/v1")).toBeDefined();
+  await code.command("Notifications: Clear All Notifications");
+
   await play(code, model, "Branch", bash("git branch fix && rm notes && touch made"));
   await code.view.getByRole("button", { name: "Review changes" }).click();
   await expect(code.toast("In git: branch fix created")).toBeVisible();

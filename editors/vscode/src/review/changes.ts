@@ -53,10 +53,10 @@ export class ChangesEditor {
       ...changes.leftOut.map((entry) => `Not covered: ${entry}`),
     ];
     if (cautions.length > 0) tell("warning", cautions.join(" · "));
-    const git = changes.git.map((change) => `In git: ${change}`);
+    const git = changes.git.length > 0 ? `In git: ${changes.git.join(", ")}.` : "";
     const none = preview ? "No files would change." : "No files were changed.";
-    if (changes.files.length === 0) return tell("info", [none, ...git].join(" · "));
-    if (git.length > 0) tell("info", git.join(" · "));
+    if (changes.files.length === 0) return tell("info", `${none} ${git}`.trim());
+    if (git) tell("info", git);
 
     const view = ++this.latestView;
     this.views.set(view, changes.files);
@@ -95,8 +95,21 @@ export class ChangesEditor {
     const reverted = await this.write(direction, revert);
     if (!reverted) return;
     const { message, restored, left } = reverted;
-    const redo = { title: "Redo", command: "countersign.redo", argument: { conversation: revert.conversation } };
-    tell(left.length > 0 ? "warning" : "info", message, direction === "undo" && restored.length > 0 ? [redo] : []);
+    const undone = { conversation: revert.conversation, turn: revert.turn, uri: revert.uri };
+    const canRedo = direction === "undo" && (restored.length > 0 || (await this.redoChangesGit(undone)));
+    const redo = { title: "Redo", command: "countersign.redo", argument: undone };
+    tell(left.length > 0 ? "warning" : "info", message, canRedo ? [redo] : []);
+  }
+
+  /** An undo's result lists only files, so a preview has to tell whether the undo took back anything in git. */
+  private async redoChangesGit({ conversation, turn }: Revert): Promise<boolean> {
+    try {
+      const { git } = await this.server.request("countersign/changes", { conversation, turn, preview: "redo" });
+      return git.length > 0;
+    } catch {
+      // The server refuses the preview when there is nothing to redo.
+      return false;
+    }
   }
 
   /** Puts the server's question to the user, if it has one. Resolves to `undefined` if they do not go on. */
@@ -126,6 +139,7 @@ export class ChangesEditor {
 
   private async undoFile(conversation: string): Promise<void> {
     const { turn, files } = await this.server.request("countersign/changes", { conversation, preview: "undo" });
+    if (files.length === 0) return tell("info", `Turn ${turn} has no file to undo.`);
     const items = files.map(({ uri, path, concern }) => ({
       label: literal(path),
       detail: literal(concern ?? ""),
