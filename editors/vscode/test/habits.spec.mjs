@@ -83,6 +83,37 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
   await expect(notice).toBeHidden();
 });
 
+test("Shift+Tab changes the mode, unless the user is tabbing through the view", async ({ open, model }) => {
+  await model.script({ ...say("A plan"), held: true });
+  const code = await open();
+  await code.command("Countersign: Open Conversation");
+  await expect(code.composer).toBeFocused();
+  const mode = (name) => code.view.locator("footer").getByRole("button", { name, exact: true });
+  await code.keyboard.press("Shift+Tab");
+  await expect(mode("Draft")).toBeVisible();
+  await code.keyboard.type("Think first");
+  await code.keyboard.press("Shift+Tab");
+  await code.keyboard.press("Enter");
+  await expect.poll(async () => model.told()).toMatch(/Think first[^]*Plan mode is active|Plan mode is active[^]*Think first/);
+
+  // While the agent works, the key leaves out the draft, which would restart it.
+  for (const name of ["Confirm", "Plan", "Confirm"]) {
+    await code.keyboard.press("Shift+Tab");
+    await expect(mode(name)).toBeVisible();
+  }
+  await model.release();
+  await code.finished("A plan");
+
+  for (const key of ["Tab", "Shift+Tab", "Shift+Tab"]) await code.keyboard.press(key);
+  await expect(code.view.getByRole("log").locator(":focus")).toHaveCount(1);
+  await code.composer.click();
+  await code.composer.evaluate((box) => box.ownerDocument.body.classList.add("vscode-using-screen-reader"));
+  await code.keyboard.press("Shift+Tab");
+  await expect(code.composer).not.toBeFocused();
+  await code.composer.evaluate((box) => box.ownerDocument.body.classList.remove("vscode-using-screen-reader"));
+  await expect(mode("Confirm")).toBeVisible();
+});
+
 test("a tall card keeps its file's name in sight, and a stray click decides nothing", async ({ open, model }) => {
   await model.script(write("tall.txt", `${"many words ".repeat(6)}\n`.repeat(17)));
   const code = await open();

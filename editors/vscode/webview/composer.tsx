@@ -8,6 +8,7 @@ import { Attachments, imageAttachment } from "./attachments";
 import { LIST_ID, useCompletion } from "./completion";
 import { Button } from "./controls";
 import { call, useHostEvents } from "./host";
+import { useTabbing } from "./tabbing";
 import { pasted } from "./thumbnail";
 import { joined, useRecall, useUnsent } from "./unsent";
 
@@ -26,6 +27,7 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   const { unsent, change } = useUnsent(owner);
   const { prompt, attachments } = unsent;
   const recall = useRecall();
+  const isTabbing = useTabbing();
   const recalled = useRef<string>(undefined);
   const [cursor, setCursor] = useState(0);
   const [sending, setSending] = useState(false);
@@ -111,8 +113,12 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (event.isComposing || event.shiftKey || event.defaultPrevented) return;
-    if (completion.handleKey(event.key)) event.preventDefault();
+    if (event.isComposing || event.defaultPrevented) return;
+    if (event.shiftKey) {
+      if (event.key !== "Tab" || event.ctrlKey || event.altKey || event.metaKey || isTabbing()) return;
+      event.preventDefault();
+      if (!event.repeat) void call("cycleMode");
+    } else if (completion.handleKey(event.key)) event.preventDefault();
     else if (event.key === "Enter") {
       event.preventDefault();
       void send();

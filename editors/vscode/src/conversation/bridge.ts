@@ -59,6 +59,7 @@ export interface Host {
   preview(unsent: Unsent): Promise<AttachmentPreview[]>;
   pickAttachment(): Promise<Attachment | undefined>;
   warmUp(): Promise<void>;
+  cycleMode(): Promise<void>;
   send(unsent: Unsent): Promise<void>;
   /** `owner` is a conversation's id, or empty for one with no turn yet. */
   unsent(owner: string): Unsent | undefined;

@@ -9,6 +9,7 @@ import { APPROVAL_COMMANDS, PAGE_COMMANDS, TURN_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
 import { linkTarget } from "./links";
 import type { Memory } from "./memory";
+import { cycleMode } from "./modes";
 import { complete, runInEditor } from "./slash";
 
 const IMAGE_BYTES = 5 << 20;
@@ -21,6 +22,9 @@ export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined
 
 export function createHost(server: Server, memory: Memory, ready: () => void): Host {
   const where = () => ({ conversation: server.status.current, root: composerRoot(server)?.uri.toString() });
+
+  // Each change of mode starts from the last one, and a prompt that is sent right after it gets the new mode.
+  let modeChanged: Promise<unknown> = Promise.resolve();
 
   async function resolve(link: string) {
     const root = composerRoot(server)?.uri;
@@ -38,7 +42,13 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
     preview: (unsent) => server.request("countersign/context", { ...unsent, ...where() }),
     pickAttachment: () => pickAttachment(server),
     warmUp: async () => void (await server.send("countersign.warmUp", where())),
+    cycleMode() {
+      const change = modeChanged.then(() => cycleMode(server, where().root));
+      modeChanged = Promise.allSettled([change]);
+      return change;
+    },
     async send(unsent) {
+      await modeChanged;
       const query = { text: unsent.prompt, root: where().root };
       if (unsent.attachments.length === 0 && (await runInEditor(server, query))) return;
       await server.send("countersign.startTurn", { ...unsent, ...where() });
