@@ -68,19 +68,54 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
   await expect(steering).toContainText("Goes with your next prompt");
   await steering.getByRole("button", { name: "Withdraw" }).click();
 
-  // The agent has this command only in its own terminal interface.
-  await code.composer.fill("/rewind");
-  await expect(code.view.getByRole("option", { selected: true })).toContainText("/rewind");
-  await code.composer.press("Enter");
-  await expect(code.quickInput).toContainText("Rewind: Go Back to Before");
-  await code.input.press("Escape");
-  await expect(code.composer).toBeEmpty();
-
   await code.composer.fill("/context");
   await expect(code.view.getByRole("option", { selected: true })).toContainText("/context");
   await code.composer.press("Enter");
   await expect(code.view.getByRole("article", { name: "You" }).last()).toHaveText("/context");
   await expect(notice).toBeHidden();
+});
+
+test("the commands of Claude Code's own terminal run the editor's", async ({ open, model }) => {
+  await model.script(write("a.txt", "a\n"), say("Written"), say("A plan"));
+  const code = await open();
+  await code.startTurn();
+  await code.decideOnCard("Approve");
+  await code.finished("Written");
+  async function send(text) {
+    await code.composer.fill(text);
+    if (!text.includes(" ")) await expect(code.view.getByRole("option", { selected: true })).toContainText(text);
+    await code.composer.press("Enter");
+  }
+
+  for (const [command, title] of [
+    ["/rewind", "Rewind: Go Back to Before"],
+    ["/resume", "Resume Conversation"],
+    ["/permissions", "Manage Rules"],
+    ["/export", "Export Conversation"],
+  ]) {
+    await send(command);
+    await expect(code.quickInput.locator(".quick-input-title")).toHaveText(title);
+    await code.input.press("Escape");
+    await expect(code.quickInput).toBeHidden();
+    await expect(code.composer).toHaveValue("");
+  }
+  await send("/export notes.md");
+  await expect(code.toast("Send /export with no other text")).toBeVisible();
+  await expect(code.composer).toHaveValue("/export notes.md");
+
+  const mode = (name) => code.view.locator("footer").getByRole("button", { name, exact: true });
+  await send("/plan");
+  await expect(mode("Plan")).toBeVisible();
+  await expect(code.composer).toHaveValue("");
+  await code.composer.press("Shift+Tab");
+  await expect(mode("Confirm")).toBeVisible();
+  await send("/plan a second file");
+  await code.finished("A plan");
+  await expect(code.view.getByRole("article", { name: "You" })).toHaveText(["Go on", "a second file"]);
+  expect(await model.told()).toContain("Plan mode is active");
+
+  await send("/diff");
+  await expect(code.tab("Changes in Turn 1")).toBeVisible();
 });
 
 test("Shift+Tab changes the mode, unless the user is tabbing through the view", async ({ open, model }) => {
@@ -94,7 +129,9 @@ test("Shift+Tab changes the mode, unless the user is tabbing through the view", 
   await code.keyboard.type("Think first");
   await code.keyboard.press("Shift+Tab");
   await code.keyboard.press("Enter");
-  await expect.poll(async () => model.told()).toMatch(/Think first[^]*Plan mode is active|Plan mode is active[^]*Think first/);
+  await expect
+    .poll(async () => model.told())
+    .toMatch(/Think first[^]*Plan mode is active|Plan mode is active[^]*Think first/);
 
   // While the agent works, the key leaves out the draft, which would restart it.
   for (const name of ["Confirm", "Plan", "Confirm"]) {

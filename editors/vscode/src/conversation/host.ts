@@ -49,9 +49,8 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
     },
     async send(unsent) {
       await modeChanged;
-      const query = { text: unsent.prompt, root: where().root };
-      if (unsent.attachments.length === 0 && (await runInEditor(server, query))) return;
-      await server.send("countersign.startTurn", { ...unsent, ...where() });
+      const forAgent = await runInEditor(server, unsent, where().root);
+      if (forAgent) await server.send("countersign.startTurn", { ...forAgent, ...where() });
     },
     unsent: (owner) => memory.unsent(owner),
     keep: ({ owner, unsent }) => memory.keep(owner, unsent),

@@ -2,8 +2,11 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
+import { Failure } from "../messages";
 import type { Completion, CompletionQuery, Completions } from "../protocol";
 import type { Server } from "../server";
+import type { Unsent } from "./bridge";
+import { enterPlanMode } from "./modes";
 
 const STARTING_MS = 3000;
 const RETRY_MS = 200;
@@ -11,7 +14,7 @@ const COMMANDS = [
   { label: "/diff", detail: "Review the turn's changes", command: "reviewTurn" },
   { label: "/export", detail: "Save the conversation as Markdown", command: "exportConversation" },
   { label: "/permissions", detail: "Manage rules", command: "manageRules" },
-  { label: "/plan", detail: "Choose the mode", command: "chooseMode" },
+  { label: "/plan", detail: "Go to plan mode, and send any text that follows" },
   { label: "/resume", detail: "Resume a conversation", command: "resumeConversation" },
   { label: "/rewind", detail: "Go back to before a turn", command: "rewind" },
 ];
@@ -42,12 +45,22 @@ export async function complete(server: Server, query: CompletionQuery): Promise<
   return { ...found, replaces: text, items: isWhole ? [...items, ...found.items] : [...close, ...items, ...loose] };
 }
 
-/** Resolves to whether `text` was one of the editor's commands. */
-export async function runInEditor(server: Server, { text, root }: CompletionQuery): Promise<boolean> {
-  const own = COMMANDS.find(({ label }) => label === text.trim());
-  if (!own) return false;
+/** Runs the editor's command that a prompt starts with, if any. Resolves to what is left for the agent. */
+export async function runInEditor(server: Server, unsent: Unsent, root?: string): Promise<Unsent | undefined> {
+  const text = unsent.prompt.trim();
+  const own = COMMANDS.find(({ label }) => label === text.split(/\s/, 1)[0]);
+  if (!own) return unsent;
   const { items } = await server.request("countersign/complete", { text: own.label, root });
-  if (isListed(items, own.label)) return false;
-  void vscode.commands.executeCommand(`countersign.ui.${own.command}`);
-  return true;
+  if (isListed(items, own.label)) return unsent;
+
+  const prompt = text.slice(own.label.length).trim();
+  if (prompt && !own.command) {
+    await enterPlanMode(server, root);
+    return { ...unsent, prompt };
+  }
+  // A refused prompt stays in the box, so nothing that came with the command is lost.
+  if (prompt || unsent.attachments.length > 0) throw new Failure(`Send ${own.label} with no other text or attachment.`);
+  if (own.command) void vscode.commands.executeCommand(`countersign.ui.${own.command}`);
+  else await enterPlanMode(server, root);
+  return undefined;
 }
