@@ -11,6 +11,7 @@ import { Memory } from "./conversation/memory";
 import { ConversationView } from "./conversation/view";
 import { subscriptions } from "./editor";
 import { showNotice } from "./messages";
+import { closeRestoredPages } from "./pages";
 import { registerAttention } from "./pending/attention";
 import { registerPendingList } from "./pending/list";
 import { registerStatusBar } from "./pending/statusBar";
@@ -63,6 +64,7 @@ export function activate(context: vscode.ExtensionContext): void {
   server.on("countersign/notice", showNotice);
   server.answer("countersign/diagnostics", editorDiagnostics);
 
+  closeRestoredPages();
   running = server;
   server
     .start()

@@ -180,7 +180,7 @@ test("a tall card keeps its file's name in sight, and a stray click decides noth
   await expect(code.status).toContainText("1 approval waiting");
 });
 
-test("a multi-file editor closes once it has nothing to show", async ({ open, project, model }) => {
+test("an editor closes once it has nothing to show", async ({ open, project, model }) => {
   for (const file of ["a.txt", "b.txt"]) project.write(file, "old\n");
   await model.script(together(edit("a.txt", "old", "new"), edit("b.txt", "old", "new")), say("Both"));
   const code = await open();
@@ -193,7 +193,9 @@ test("a multi-file editor closes once it has nothing to show", async ({ open, pr
   await expect(code.tab("")).toHaveCount(0);
 
   await code.view.getByRole("button", { name: "Review changes" }).click();
-  await expect(code.tab("Changes in Turn 1")).toBeVisible();
+  await code.tab("Changes in Turn 1").dblclick();
+  await code.command("Countersign: Show Log");
+  await expect(code.tab("")).toHaveText([/Changes in Turn 1/, "Audit Trail"]);
   await code.page.reload();
   await code.finished("Both");
   await expect(code.tab("")).toHaveCount(0);

@@ -49,6 +49,7 @@ test("notes and output show as they come, and a command, a prompt and a server c
   await expect(code.page.locator(".statusbar")).toContainText("Ln 2");
   await build.getByRole("button", { name: "Open output" }).click();
   await expect(code.editor).toContainText(/too\slong/);
+  await expect(code.tab("Command Output")).toBeVisible();
   await build.getByRole("button", { name: "Stop" }).click();
   await code.finished("The build was stopped.");
   await expect(build).toContainText("Interrupted");
