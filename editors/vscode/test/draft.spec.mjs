@@ -39,7 +39,7 @@ test("a draft of five files lands, but for one hunk, around what the user typed 
   await expect(code.card).toContainText("grep 2 e.txt");
   await expect(code.status).toContainText("1 approval waiting");
 
-  await code.review();
+  await code.command("Countersign: Review Turn");
   await expect(code.tab("Draft")).toContainText("5 files");
   await code.clickLens("Reject hunk 2 of 2");
   await expect(code.editor).toContainText("Rejected");

@@ -28,7 +28,7 @@ export class ChangesEditor {
       if (conversation) await act(conversation);
     };
     registerCommands({
-      reviewTurn: inView("Review Turn", (conversation) => this.show({ conversation })),
+      reviewTurn: inView("Review Turn", (conversation) => this.reviewTurn(conversation)),
       previewUndo: inView("Preview Undo", (conversation) => this.show({ conversation, preview: "undo" })),
       undo: inView("Undo Turn", (conversation) => this.revert("undo", { conversation })),
       undoFile: inView("Undo One File", (conversation) => this.undoFile(conversation)),
@@ -74,6 +74,13 @@ export class ChangesEditor {
       this.waiting.set(title, ids);
     }
     await vscode.commands.executeCommand("vscode.changes", draft ? "Landing Preview" : title, resources);
+  }
+
+  /** A draft has changed no real file yet, so the server would answer with an earlier turn. */
+  private async reviewTurn(conversation: string): Promise<void> {
+    const draft = this.server.status.approvals.find((it) => it.kind === "draft" && it.conversation === conversation);
+    if (draft) await vscode.commands.executeCommand("countersign.ui.review", draft.id);
+    else await this.show({ conversation });
   }
 
   private closeSettled(): void {
