@@ -151,6 +151,18 @@ test("Shift+Tab changes the mode, unless the user is tabbing through the view", 
   await expect(mode("Confirm")).toBeVisible();
 });
 
+test("a row that is opened keeps its heading in sight", async ({ open, model }) => {
+  await model.script(bash("seq 40"), say(`Counted${"\n\nand so on".repeat(11)}`));
+  const code = await open();
+  await code.startTurn();
+  await code.finished("Counted");
+  const row = code.view.locator(".tool");
+  await row.locator("summary").click();
+  await expect(row.getByLabel("Output")).toContainText("40");
+  await code.look();
+  await expect(row.locator("summary")).toBeInViewport({ ratio: 0.9 });
+});
+
 test("a tall card keeps its file's name in sight, and a stray click decides nothing", async ({ open, model }) => {
   await model.script(write("tall.txt", `${"many words ".repeat(6)}\n`.repeat(17)));
   const code = await open();

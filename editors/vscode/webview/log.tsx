@@ -24,7 +24,7 @@ interface Props {
 export function Log({ conversation, status, inEditor, following }: Props) {
   const approvals = status.approvals.filter((it) => belongsTo(status, it, conversation.id));
   const { items, more, isLoaded, loadEarlier } = useTranscript(conversation.id, following);
-  const { scroller, content, shifted, place, onScroll, hold } = useScrolling(following, items);
+  const { scroller, content, shifted, place, onScroll, onClick, hold } = useScrolling(following, items);
   // Beside a diff, another edit's card would pass for that diff's.
   useLayoutEffect(() => {
     if (approvals.length > 1 && approvals.some(({ id }) => id === inEditor)) following.current = true;
@@ -59,7 +59,7 @@ export function Log({ conversation, status, inEditor, following }: Props) {
       ),
     );
   return (
-    <main ref={scroller} onScroll={(event) => onScroll(event.currentTarget)}>
+    <main ref={scroller} onScroll={(event) => onScroll(event.currentTarget)} onClick={onClick}>
       <div ref={content} class="log" role="log" aria-live="off" aria-label="Transcript">
         {more && (
           <Button icon="history" onClick={showEarlier}>

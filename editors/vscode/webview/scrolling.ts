@@ -55,6 +55,22 @@ export function useScrolling(following: { current: boolean }, items: Item[]) {
     if (scroller.current) keptFromBottom.current = scroller.current.scrollHeight - scroller.current.scrollTop;
   }
 
+  /** Following the log's end would push a row that the user opens out at the top. */
+  function onClick({ target }: MouseEvent): void {
+    const row = target instanceof Element && !target.closest(".card") && target.closest("summary")?.parentElement;
+    if (!row) return;
+    const keepInSight = () => {
+      const element = scroller.current;
+      if (!element || !following.current) return;
+      const top = element.scrollTop + row.getBoundingClientRect().top - element.getBoundingClientRect().top;
+      if (top >= restingTop(element)) return;
+      following.current = false;
+      element.scrollTop = top;
+    };
+    // The row has its new height by the frame after it toggles.
+    row.addEventListener("toggle", () => requestAnimationFrame(keepInSight), { once: true });
+  }
+
   useEffect(() => {
     const observer = new ResizeObserver(place);
     for (const element of [scroller.current, content.current]) if (element) observer.observe(element);
@@ -66,5 +82,5 @@ export function useScrolling(following: { current: boolean }, items: Item[]) {
     keptFromBottom.current = undefined;
   }, [items[0]?.id]);
 
-  return { scroller, content, shifted, place, onScroll, hold };
+  return { scroller, content, shifted, place, onScroll, onClick, hold };
 }
