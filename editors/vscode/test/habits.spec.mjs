@@ -52,7 +52,9 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
   const code = await open();
   await code.startTurn();
   await code.card.waitFor();
-  await code.composer.fill("Not that one");
+  await code.composer.fill("Not\\");
+  for (const key of ["Enter", "a", "Alt+Enter", "b"]) await code.composer.press(key);
+  await expect(code.composer).toHaveValue("Not\na\nb");
   await code.composer.press("Enter");
   const steering = code.view.getByRole("article", { name: "You" }).last();
   await expect(steering).toContainText("Goes after your decision");
@@ -99,6 +101,13 @@ test("the commands of Claude Code's own terminal run the editor's", async ({ ope
     await expect(code.quickInput).toBeHidden();
     await expect(code.composer).toHaveValue("");
   }
+  // The page presses the keys, so that a slow driver cannot make the second one late.
+  await code.composer.evaluate((box) => {
+    const { KeyboardEvent } = box.ownerDocument.defaultView;
+    for (const key of ["Escape", "Escape"]) box.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  });
+  await expect(code.row("Go on")).toBeVisible();
+  await code.input.press("Escape");
   await send("/export notes.md");
   await expect(code.toast("Send /export with no other text")).toBeVisible();
   await expect(code.composer).toHaveValue("/export notes.md");

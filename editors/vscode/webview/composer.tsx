@@ -12,6 +12,8 @@ import { useTabbing } from "./tabbing";
 import { pasted } from "./thumbnail";
 import { joined, useRecall, useUnsent } from "./unsent";
 
+const DOUBLE_PRESS_MS = 600;
+
 interface Props {
   conversation?: Conversation;
   /** Its draft is under review, so no turn is running. */
@@ -121,12 +123,30 @@ export function Composer({ conversation, hasDraft, rootName, onSend }: Props) {
     } else if (completion.handleKey(event.key)) event.preventDefault();
     else if (event.key === "Enter") {
       event.preventDefault();
-      void send();
+      if (!input.current || !breakLine(input.current, event)) void send();
     } else if (event.key === "Escape") {
-      if (busy && !event.repeat) void call("run", "interrupt");
+      if (!event.repeat) onEscape(event);
     } else if (input.current && (event.key === "ArrowUp" || event.key === "ArrowDown")) {
       void stepThroughPrompts(input.current, event.key === "ArrowUp" ? 1 : -1);
     }
+  }
+
+  /** As in Claude Code, Alt+Enter starts a new line, and so does Enter after a backslash. Returns whether it did. */
+  function breakLine(box: HTMLTextAreaElement, { altKey }: KeyboardEvent): boolean {
+    const { value, selectionStart, selectionEnd } = box;
+    if (!altKey && value[selectionStart - 1] !== "\\") return false;
+    box.setRangeText("\n", altKey ? selectionStart : selectionStart - 1, selectionEnd, "end");
+    read(box);
+    return true;
+  }
+
+  /** A press that interrupts does not count towards the two that offer a rewind. */
+  const idleEscape = useRef(-Infinity);
+  function onEscape({ timeStamp }: KeyboardEvent): void {
+    const isSecond = timeStamp - idleEscape.current < DOUBLE_PRESS_MS;
+    idleEscape.current = busy || isSecond ? -Infinity : timeStamp;
+    if (busy) void call("run", "interrupt");
+    else if (isSecond && !prompt && conversation?.turns) void call("run", "rewind");
   }
 
   /** The arrows do this only where they could not move the cursor. */

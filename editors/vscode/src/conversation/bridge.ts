@@ -35,6 +35,7 @@ export const PAGE_COMMANDS = [
   "playDemo",
   "restart",
   "resumeConversation",
+  "rewind",
   "showOutput",
 ] as const;
 
