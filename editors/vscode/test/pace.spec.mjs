@@ -3,6 +3,7 @@
 import { execSync } from "node:child_process";
 import { expect, test } from "./support/fixtures.mjs";
 import { bash, edit, say, together, write } from "./support/model.mjs";
+import { servers } from "./support/processes.mjs";
 
 /** Lines "line 0" and on, with those listed in capitals. */
 const lines = (changed = [], length = 30) =>
@@ -170,6 +171,33 @@ test("keys go from hunk to hunk, and a proposal never passes for its file", asyn
   await code.keyboard.press("Alt+y");
   await code.finished();
   expect(project.read("long.txt")).toBe(lines([60, 180], 200));
+});
+
+test("a slow decision leaves the cursor where the user has put it since", async ({
+  open,
+  project,
+  model,
+  codeServer,
+}) => {
+  project.write("a.txt", lines());
+  await model.script(write("a.txt", lines([2, 20])));
+  const code = await open();
+  await code.startTurn();
+  await code.review();
+  await code.lens("2 left").first().waitFor();
+  const paused = servers(codeServer);
+  for (const pid of paused) process.kill(pid, "SIGSTOP");
+  try {
+    await code.clickLens("Accept hunk 1 of 2");
+    await code.look();
+    await code.goToEndOf(drawn("line 10"), code.proposed);
+    await code.look();
+  } finally {
+    for (const pid of paused) process.kill(pid, "SIGCONT");
+  }
+  await code.lens("1 left").waitFor();
+  await code.look();
+  await expect(code.page.locator(".statusbar")).toContainText("Ln 11,");
 });
 
 test("the draft's editor keeps its place after a decision", async ({ open, project, model }) => {

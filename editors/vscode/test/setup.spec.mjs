@@ -1,24 +1,11 @@
 // First run, what goes wrong, and what a workspace may not do.
 
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "./support/fixtures.mjs";
 import { edit, say, write } from "./support/model.mjs";
+import { servers } from "./support/processes.mjs";
 import { countersign } from "./support/tools.mjs";
-
-/** The `countersign serve` processes under the code-server that this run started. */
-function servers(codeServer) {
-  const rows = execFileSync("ps", ["-A", "-o", "pid=,ppid=,args="], { encoding: "utf8" }).trim().split("\n");
-  const processes = rows
-    .map((row) => /(\d+)\s+(\d+)\s+(.*)/.exec(row))
-    .map(([, pid, parent, args]) => ({ pid: +pid, parent: +parent, args }));
-  const under = (pid) =>
-    processes.filter(({ parent }) => parent === pid).flatMap((child) => [child, ...under(child.pid)]);
-  return under(codeServer.pid)
-    .filter(({ args }) => args.endsWith("countersign serve"))
-    .map(({ pid }) => pid);
-}
 
 test("the walkthrough plays the demo turn with no model", async ({ open, model }) => {
   const requests = (await model.requests()).length;

@@ -26,6 +26,7 @@ type Command = `countersign.${(typeof VERBS)[number]}`;
 export function interceptDecisions(server: Server, proposals: Proposals, queue: Queue, guard: Guard): void {
   async function decide(command: Command, offered: Decision, origin: Origin): Promise<void> {
     if (origin !== "card" && guard.holdsBack(offered)) return;
+    const decidedAt = performance.now();
     const approval = server.approval(offered.id);
     // The box that asks for a reason is also the last chance to keep a draft.
     const takesReply = command === "countersign.reject" && approval && approval.kind !== "draft";
@@ -73,7 +74,7 @@ export function interceptDecisions(server: Server, proposals: Proposals, queue: 
         if (!(await send(command, decision))) return false;
         await proposal.refresh().catch(() => (isGone = true));
         if (isUndecided() && decision.hunk != null && command !== "countersign.reopen") {
-          queue.followHunk(proposal, decision.hunk);
+          queue.followHunk(proposal, decision.hunk, decidedAt);
         }
         return isGone || (wasUndecided && !isUndecided());
       });

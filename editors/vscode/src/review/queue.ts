@@ -28,6 +28,8 @@ export class Queue {
   private run: Run | undefined;
   /** The request that came up last, unless it is a proposal, which may hold the user's typing. */
   private shown: { run: Run; approval: Approval } | undefined;
+  /** When the user last moved the cursor with a key or the mouse. */
+  private cursorMoved = -Infinity;
   private readonly pageChanged = new vscode.EventEmitter<vscode.Uri>();
 
   constructor(
@@ -43,6 +45,10 @@ export class Queue {
       }),
       server.onDidChange(update),
       server.onDidChange(() => this.passWithdrawn()),
+      vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+        const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+        if (kind === Keyboard || kind === Mouse) this.cursorMoved = performance.now();
+      }),
       vscode.window.tabGroups.onDidChangeTabs(update),
       vscode.window.tabGroups.onDidChangeTabGroups(update),
     );
@@ -65,13 +71,15 @@ export class Queue {
   }
 
   /** Puts the cursor on the next undecided hunk, once the proposal's text shows the decision on this one. */
-  followHunk(proposal: Proposal, index: number): void {
+  followHunk(proposal: Proposal, index: number, decidedAt: number): void {
     if (undecided(proposal).every((hunk) => hunk.index === index)) return;
     void this.guard.during(proposal.id, "hunk", async () => {
       await proposal.whenShown();
       const editor = vscode.window.visibleTextEditors.find(({ document }) => document === proposal.document);
       const hunk = undecided(proposal).find((it) => it.index > index) ?? undecided(proposal)[0];
-      if (editor && hunk && proposal.typed === undefined) goToHunk(editor, hunk);
+      // A user who has placed the cursor since the decision may be about to type there.
+      const isInUse = proposal.typed !== undefined || this.cursorMoved > decidedAt;
+      if (editor && hunk && !isInUse) goToHunk(editor, hunk);
     });
   }
 
