@@ -160,7 +160,7 @@ test("unsaved typing is merged, and saved unformatted only by Save and Approve",
   const crlf = (text) => text.replaceAll("\n", "\r\n");
   const name = "[id] é #1 $x.txt";
   project.write(name, crlf(BEFORE));
-  await model.script(edit(name, "three = 3", "three = 30"));
+  await model.script(edit(name, "three = 3", "three = 30"), bash("touch next"));
   const code = await open();
   await code.startTurn();
   await code.review();
@@ -182,6 +182,9 @@ test("unsaved typing is merged, and saved unformatted only by Save and Approve",
   await code.tab("(Proposed)").click();
   await expect(code.proposed).toContainText(/mine\s\s/);
   await code.titleButton("Save and Approve").click();
+  // Saving shows the real file, which must not end the review.
+  await expect(code.editor).toContainText(/Run\stouch\snext/);
+  await code.decideOnCard("Approve");
   await code.finished();
   expect(project.read(name)).toBe(crlf(settings("one = 1 mine  ", "two = 2", "three = 30")));
   await expect(code.editor).toContainText(/three\s=\s30/);

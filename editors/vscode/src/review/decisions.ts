@@ -1,7 +1,7 @@
 // Completes a decision with what only the editor has: the latest typing, a reason and saved buffers.
 
 import * as vscode from "vscode";
-import { saveAsIs } from "../editor";
+import { activeUri, saveAsIs } from "../editor";
 import { detailsOf, keepingTyped, literal, report } from "../messages";
 import type { Decision } from "../protocol";
 import type { Origin, Server } from "../server";
@@ -99,7 +99,11 @@ export function interceptDecisions(server: Server, proposals: Proposals, queue: 
       const question = "This writes files that have unsaved changes. Save them too?";
       const button = server.approval(decision.id)?.kind === "draft" ? "Save and Land" : "Save and Write";
       if (!save && !(await vscode.window.showWarningMessage(question, options, button))) return false;
+      const proposal = proposals.get(decision.id);
+      const wasInView = proposal && String(activeUri()) === String(proposal.uri);
       await saveAsIs(unsaved);
+      // Saving shows the real file, and the review goes on only from the proposal.
+      if (wasInView) await proposal.reveal();
       await server.send(command, { ...decision, save: true });
     }
     return true;
