@@ -160,11 +160,14 @@ test("Shift+Tab changes the mode, unless the user is tabbing through the view", 
   await expect(mode("Confirm")).toBeVisible();
 });
 
-test("a row that is opened keeps its heading in sight", async ({ open, model }) => {
+test("a pasted log takes little room, and a row that is opened keeps its heading in sight", async ({ open, model }) => {
   await model.script(bash("seq 40"), say(`Counted${"\n\nand so on".repeat(11)}`));
   const code = await open();
-  await code.startTurn();
+  await code.command("Countersign: Open Conversation");
+  await code.composer.fill("a line of a log\n".repeat(200));
+  await code.composer.press("Enter");
   await code.finished("Counted");
+  expect((await code.view.getByRole("article", { name: "You" }).boundingBox()).height).toBeLessThan(400);
   const row = code.view.locator(".tool");
   await row.locator("summary").click();
   await expect(row.getByLabel("Output")).toContainText("40");
