@@ -78,7 +78,7 @@ test("Escape interrupts, the view says so, and one Enter sends a whole command",
 });
 
 test("the commands of Claude Code's own terminal run the editor's", async ({ open, model }) => {
-  await model.script(write("a.txt", "a\n"), say("Written"), say("A plan"));
+  await model.script(write("src/a.txt", "a\n"), say("Written"), say("A plan"));
   const code = await open();
   await code.startTurn();
   await code.decideOnCard("Approve");
@@ -125,6 +125,7 @@ test("the commands of Claude Code's own terminal run the editor's", async ({ ope
 
   await send("/diff");
   await expect(code.tab("Changes in Turn 1")).toBeVisible();
+  await expect(code.entry("a.txt").locator(".label-description").first()).toHaveText("src");
 });
 
 test("Shift+Tab changes the mode, unless the user is tabbing through the view", async ({ open, model }) => {
