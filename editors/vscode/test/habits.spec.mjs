@@ -98,7 +98,7 @@ test("the commands of Claude Code's own terminal run the editor's", async ({ ope
     await send(command);
     await expect(code.quickInput.locator(".quick-input-title")).toHaveText(title);
     await code.input.press("Escape");
-    await expect(code.quickInput).toBeHidden();
+    await expect(code.composer).toBeFocused();
     await expect(code.composer).toHaveValue("");
   }
   // The page presses the keys, so that a slow driver cannot make the second one late.
@@ -108,6 +108,7 @@ test("the commands of Claude Code's own terminal run the editor's", async ({ ope
   });
   await expect(code.row("Go on")).toBeVisible();
   await code.input.press("Escape");
+  await expect(code.composer).toBeFocused();
   await send("/export notes.md");
   await expect(code.toast("Send /export with no other text")).toBeVisible();
   await expect(code.composer).toHaveValue("/export notes.md");

@@ -7,12 +7,22 @@ import { Failure } from "../messages";
 import type { Server } from "../server";
 import { APPROVAL_COMMANDS, PAGE_COMMANDS, TURN_COMMANDS } from "./bridge";
 import type { Host } from "./bridge";
+import type { Asking } from "./focus";
 import { linkTarget } from "./links";
 import type { Memory } from "./memory";
 import { cycleMode } from "./modes";
 import { complete, runInEditor } from "./slash";
 
 const IMAGE_BYTES = 5 << 20;
+/** The page's commands that open a quick pick. */
+const PICKS: (typeof PAGE_COMMANDS)[number][] = [
+  "chooseAgent",
+  "chooseMode",
+  "chooseModel",
+  "chooseRoot",
+  "resumeConversation",
+  "rewind",
+];
 
 /** A conversation stays in its folder, whichever file is active. */
 export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined {
@@ -20,7 +30,7 @@ export function composerRoot(server: Server): vscode.WorkspaceFolder | undefined
   return (conversation && rootNamed(conversation.root)) ?? defaultRoot(server);
 }
 
-export function createHost(server: Server, memory: Memory, ready: () => void): Host {
+export function createHost(server: Server, memory: Memory, asking: Asking, ready: () => void): Host {
   const where = () => ({ conversation: server.status.current, root: composerRoot(server)?.uri.toString() });
 
   // Each change of mode starts from the last one, and a prompt that is sent right after it gets the new mode.
@@ -34,7 +44,9 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
   return {
     ready,
     async run(command) {
-      if (PAGE_COMMANDS.includes(command)) await vscode.commands.executeCommand(`countersign.ui.${command}`);
+      if (!PAGE_COMMANDS.includes(command)) return;
+      const run = () => vscode.commands.executeCommand(`countersign.ui.${command}`);
+      await (PICKS.includes(command) ? asking(run) : run());
     },
     openFolder: async () => vscode.commands.executeCommand("workbench.action.files.openFolder"),
     transcript: (query) => server.request("countersign/transcript", query),
@@ -49,7 +61,7 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
     },
     async send(unsent) {
       await modeChanged;
-      const forAgent = await runInEditor(server, unsent, where().root);
+      const forAgent = await runInEditor(server, asking, unsent, where().root);
       if (forAgent) await server.send("countersign.startTurn", { ...forAgent, ...where() });
     },
     unsent: (owner) => memory.unsent(owner),
@@ -70,10 +82,13 @@ export function createHost(server: Server, memory: Memory, ready: () => void): H
       const approval = server.approval(id);
       const action = approval?.digest === digest && approval.actions.find((offered) => offered.title === title);
       if (!action) throw new Failure("That request has changed or is no longer pending, so nothing was decided.");
-      await server.invoke(action.command, action.argument, "card");
+      const decide = () => server.invoke(action.command, action.argument, "card");
+      await (action.command === "countersign.reject" ? asking(decide) : decide());
     },
     async runOn({ command, id }) {
-      if (APPROVAL_COMMANDS.includes(command)) await vscode.commands.executeCommand(`countersign.ui.${command}`, id);
+      if (!APPROVAL_COMMANDS.includes(command)) return;
+      const run = () => vscode.commands.executeCommand(`countersign.ui.${command}`, id);
+      await (server.approval(id)?.kind === "question" ? asking(run) : run());
     },
     showChanges: async (query) => void (await server.invoke("countersign.show", { ...query, what: "changes" })),
     async runOnTurn({ command, conversation, turn }) {

@@ -6,6 +6,7 @@ import { Failure } from "../messages";
 import type { Completion, CompletionQuery, Completions } from "../protocol";
 import type { Server } from "../server";
 import type { Unsent } from "./bridge";
+import type { Asking } from "./focus";
 import { enterPlanMode } from "./modes";
 
 const STARTING_MS = 3000;
@@ -46,7 +47,12 @@ export async function complete(server: Server, query: CompletionQuery): Promise<
 }
 
 /** Runs the editor's command that a prompt starts with, if any. Resolves to what is left for the agent. */
-export async function runInEditor(server: Server, unsent: Unsent, root?: string): Promise<Unsent | undefined> {
+export async function runInEditor(
+  server: Server,
+  asking: Asking,
+  unsent: Unsent,
+  root?: string,
+): Promise<Unsent | undefined> {
   const text = unsent.prompt.trim();
   const own = COMMANDS.find(({ label }) => label === text.split(/\s/, 1)[0]);
   if (!own) return unsent;
@@ -60,7 +66,7 @@ export async function runInEditor(server: Server, unsent: Unsent, root?: string)
   }
   // A refused prompt stays in the box, so nothing that came with the command is lost.
   if (prompt || unsent.attachments.length > 0) throw new Failure(`Send ${own.label} with no other text or attachment.`);
-  if (own.command) void vscode.commands.executeCommand(`countersign.ui.${own.command}`);
+  if (own.command) void asking(() => vscode.commands.executeCommand(`countersign.ui.${own.command}`));
   else await enterPlanMode(server, root);
   return undefined;
 }

@@ -7,6 +7,7 @@ import type { Attachment, Rewound } from "../protocol";
 import { approvalAt } from "../review/editors";
 import type { Server } from "../server";
 import type { Call, Host, PageEvent } from "./bridge";
+import { returningFocus } from "./focus";
 import { composerRoot, createHost } from "./host";
 import type { Memory } from "./memory";
 
@@ -28,7 +29,8 @@ export class ConversationView implements vscode.WebviewViewProvider {
     memory: Memory,
     private readonly assets: vscode.Uri,
   ) {
-    this.host = createHost(server, memory, () => {
+    const asking = returningFocus(() => this.compose());
+    this.host = createHost(server, memory, asking, () => {
       this.ready = true;
       this.postState();
     });
