@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::io::Seek;
+use std::io::{Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -60,7 +60,8 @@ pub fn run_if_helper() {
         return;
     };
     std::process::exit(outcome.unwrap_or_else(|error| {
-        eprintln!("countersign: {error}");
+        // A keeper may have nobody to read this.
+        let _ = writeln!(io::stderr(), "countersign: {error}");
         crate::process::CANNOT_RUN
     }));
 }

@@ -33,6 +33,8 @@ fn a_draft_is_tried_in_a_terminal_and_lands_as_one_commit_with_what_it_installed
     neovim.sees("up 42");
     neovim.presses("C-c");
     neovim.sees("^C");
+    neovim.types("tty > /dev/null && echo named $((6 * 8))\n");
+    neovim.sees("named 48");
     neovim.types("echo c > c.txt; stty size; echo has $(ls node_modules)\n");
     assert_has!(neovim.sees("has left"), " 80");
     neovim.keep_screen("draft-terminal");

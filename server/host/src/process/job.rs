@@ -1,4 +1,4 @@
-//! What Countersign and a keeper tell each other: first a [`Setup`], then a [`Job`], and in answer a [`Report`].
+//! What Countersign and a keeper tell each other: first a [`Preparation`], then a [`Job`], and in answer a [`Report`].
 //!
 //! All of it travels over the socket, so the sandbox program and the keeper have an empty environment: no secret shows in
 //! theirs, and no `LD_PRELOAD` acts on them.
@@ -11,14 +11,14 @@ use std::process::ExitStatus;
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::Restrictions;
-use crate::watch::Reporting;
+use crate::watch::TapFilter;
 
 /// What a keeper can do before its job is known.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Setup {
+pub(super) struct Preparation {
     pub restrictions: Restrictions,
     /// If there is any, a tap comes with the job, as its last descriptor.
-    pub reporting: Option<Reporting>,
+    pub reporting: Option<TapFilter>,
     /// The keeper is to answer at once, which shows that its sandbox has been built.
     pub wants_greeting: bool,
 }

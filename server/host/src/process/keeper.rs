@@ -11,9 +11,9 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::job::{Job, Report, Setup, Streams};
+use super::job::{Job, Preparation, Report, Streams};
 use super::launch::CONTROL_FD;
-use super::program::{Waiting, adopt_stdio};
+use super::program::{ForkedChild, adopt_stdio};
 use super::{channel, tree};
 
 /// How often a tree that is being ended is looked at.
@@ -25,14 +25,14 @@ pub(crate) fn run() -> io::Result<i32> {
 
 /// Waits for a job, and returns once its whole tree has ended.
 pub(crate) fn serve(control: &UnixStream) -> io::Result<()> {
-    let (Setup { restrictions, reporting, wants_greeting }, _) = channel::receive(control)?;
+    let (Preparation { restrictions, reporting, wants_greeting }, _) = channel::receive(control)?;
     if wants_greeting {
         channel::send(control, &(), &[])?;
     }
     let has_tap = reporting.is_some();
     let forked = restrictions
         .prepare(reporting)
-        .and_then(|(steps, serve)| Ok((Waiting::fork(steps)?, serve)));
+        .and_then(|(steps, serve)| Ok((ForkedChild::fork(steps)?, serve)));
     // The runtime and its first handler are made while there is nothing else to do.
     block_on(async {
         let child_changed = signal(SignalKind::child())?;

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use countersign_core::limits::AGENT_STDERR_BYTES;
 use serde::Serialize;
 
-use super::job::{Job, Setup, Streams};
+use super::job::{Job, Preparation, Streams};
 use super::running::Running;
 use super::{Spec, channel};
 use crate::helper;
@@ -65,7 +65,7 @@ impl Launch {
         let (keeper, socket) =
             self.wrapping.start_keeper([(); 3].map(|()| Stdio::piped()), spawn_async)?;
         let input = Vec::from_iter(keeper.stdin.as_ref().map(AsFd::as_fd));
-        let control = Control::set_up(socket, self.wrapping, false);
+        let control = Control::prepare(socket, self.wrapping, false);
         let socket = control.hand_over(self.job, Streams::HeldInput, &input);
         Running::new(Some(keeper), socket)
     }
@@ -77,7 +77,7 @@ impl Launch {
         spawn: impl FnOnce(Command) -> io::Result<Child>,
     ) -> io::Result<(Child, UnixStream)> {
         let (child, socket) = self.wrapping.start_keeper(stdio, spawn)?;
-        let control = Control::set_up(socket, self.wrapping, false);
+        let control = Control::prepare(socket, self.wrapping, false);
         Ok((child, control.hand_over(self.job, Streams::KeepersOwn, &[])))
     }
 }
@@ -101,7 +101,7 @@ fn spawn_async(command: Command) -> io::Result<tokio::process::Child> {
     tokio::process::Command::from(command).spawn()
 }
 
-/// Our end of a keeper that has its setup, and what has to go with its job.
+/// Our end of a keeper that is being prepared, and what has to go with its job.
 struct Control {
     socket: UnixStream,
     around_program: Vec<OsString>,
@@ -109,10 +109,10 @@ struct Control {
 }
 
 impl Control {
-    fn set_up(socket: UnixStream, wrapping: Wrapping, wants_greeting: bool) -> Self {
+    fn prepare(socket: UnixStream, wrapping: Wrapping, wants_greeting: bool) -> Self {
         let Wrapping { around_program, restrictions, tap, .. } = wrapping;
         let reporting = tap.as_ref().map(|tap| tap.reporting.clone());
-        tell(&socket, &Setup { restrictions, reporting, wants_greeting }, &[]);
+        tell(&socket, &Preparation { restrictions, reporting, wants_greeting }, &[]);
         Self { socket, around_program, tap }
     }
 
@@ -142,15 +142,17 @@ pub(crate) struct IdleKeeper {
 impl IdleKeeper {
     /// Blocks until the keeper is in its sandbox. If the sandbox program gives up, the error is what that said.
     ///
-    /// The sandbox program gets no stream of the job's, as it would hold that open for as long as anything lingers.
-    pub fn start(mut wrapping: Wrapping) -> io::Result<Self> {
+    /// The sandbox program gets no stream of the job's, as it would hold that open for as long as anything lingers. The
+    /// exception is a `terminal`: bubblewrap gives one a name in the sandbox only if it is its own output.
+    pub fn start(mut wrapping: Wrapping, terminal: Option<OwnedFd>) -> io::Result<Self> {
         if let Some(socket) = wrapping.waiting.take() {
-            return Ok(Self { keeper: None, control: Control::set_up(socket, wrapping, false) });
+            return Ok(Self { keeper: None, control: Control::prepare(socket, wrapping, false) });
         }
         let (errors, to_errors) = io::pipe()?;
+        let output = terminal.map_or_else(Stdio::null, Stdio::from);
         let (keeper, socket) =
-            wrapping.start_keeper([Stdio::null(), Stdio::null(), to_errors.into()], spawn_async)?;
-        let control = Control::set_up(socket, wrapping, true);
+            wrapping.start_keeper([Stdio::null(), output, to_errors.into()], spawn_async)?;
+        let control = Control::prepare(socket, wrapping, true);
         if channel::receive::<()>(&control.socket).is_ok() {
             return Ok(Self { keeper: Some(keeper), control });
         }

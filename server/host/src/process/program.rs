@@ -18,8 +18,8 @@ use super::job::Job;
 use super::launch::{EXTRA_FD, inherit_as};
 use super::{CANNOT_RUN, channel};
 
-pub(crate) trait Step: FnOnce() -> io::Result<()> {}
-impl<T: FnOnce() -> io::Result<()>> Step for T {}
+pub(crate) trait ChildStep: FnOnce() -> io::Result<()> {}
+impl<T: FnOnce() -> io::Result<()>> ChildStep for T {}
 
 /// How the child restricts itself.
 pub(crate) struct ChildSteps<Early, Late> {
@@ -28,14 +28,14 @@ pub(crate) struct ChildSteps<Early, Late> {
     pub before_exec: Late,
 }
 
-pub(super) struct Waiting {
+pub(super) struct ForkedChild {
     pid: Pid,
     socket: UnixStream,
 }
 
-impl Waiting {
+impl ForkedChild {
     /// The keeper must have only one thread.
-    pub fn fork(steps: ChildSteps<impl Step, impl Step>) -> io::Result<Self> {
+    pub fn fork(steps: ChildSteps<impl ChildStep, impl ChildStep>) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         // SAFETY: with one thread, the child may do whatever its parent may.
         let forked = unsafe { libc::fork() };
@@ -74,11 +74,16 @@ impl Waiting {
 fn detach() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    // An editor under `nohup` passes on an ignored signal, and a shell could then neither trap it nor be stopped by it.
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM, libc::SIGCHLD] {
+        // SAFETY: this installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
     // In a group of its own, the program's `kill 0` spares the keeper.
     Ok(rustix::process::setpgid(None, None)?)
 }
 
-fn become_program(job: Job, fds: Vec<OwnedFd>, restrict: impl Step) -> io::Result<Infallible> {
+fn become_program(job: Job, fds: Vec<OwnedFd>, restrict: impl ChildStep) -> io::Result<Infallible> {
     let extra_fd = adopt_stdio(fds)?.pop();
     let [program, args @ ..] = &job.argv[..] else {
         return Err(io::Error::other("there is no program to run"));

@@ -6,8 +6,8 @@ use std::os::fd::OwnedFd;
 
 use serde::{Deserialize, Serialize};
 
-use crate::process::program::{ChildSteps, Step};
-use crate::watch::Reporting;
+use crate::process::program::{ChildStep, ChildSteps};
+use crate::watch::TapFilter;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Restrictions {
@@ -39,8 +39,9 @@ impl Restrictions {
     #[cfg(target_os = "linux")]
     pub(crate) fn prepare(
         self,
-        reporting: Option<Reporting>,
-    ) -> io::Result<(ChildSteps<impl Step, impl Step>, impl FnOnce(Option<OwnedFd>))> {
+        reporting: Option<TapFilter>,
+    ) -> io::Result<(ChildSteps<impl ChildStep, impl ChildStep>, impl FnOnce(Option<OwnedFd>))>
+    {
         use super::{landlock, redirect, seccomp};
 
         let refuse_signals = self.landlock.as_ref().is_some_and(landlock::leaves_signals_open);
@@ -74,8 +75,9 @@ impl Restrictions {
     #[cfg(not(target_os = "linux"))]
     pub(crate) fn prepare(
         self,
-        _reporting: Option<Reporting>,
-    ) -> io::Result<(ChildSteps<impl Step, impl Step>, impl FnOnce(Option<OwnedFd>))> {
+        _reporting: Option<TapFilter>,
+    ) -> io::Result<(ChildSteps<impl ChildStep, impl ChildStep>, impl FnOnce(Option<OwnedFd>))>
+    {
         Ok((ChildSteps { before_job: || Ok(()), before_exec: || Ok(()) }, |_| {}))
     }
 }

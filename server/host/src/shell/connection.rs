@@ -94,13 +94,19 @@ async fn run_granted(
         Err(error) => (None, Err(error)),
     };
     let ran = async {
-        let enclosed = match shared.standby.take(grant, &request.env).await {
-            Some(enclosed) => enclosed,
-            None => Enclosed::build(granted.clone(), request.env.clone(), &shared).await??,
+        let building = async {
+            match shared.standby.take(grant, &request.env).await {
+                Some(enclosed) => Ok(enclosed),
+                None => {
+                    Enclosed::build(granted.clone(), request.env.clone(), None, &shared).await?
+                }
+            }
         };
-        if stop.is_due() {
-            return Err(io::Error::other("it was stopped before it began"));
-        }
+        let enclosed = tokio::select! {
+            biased;
+            () = stop.due() => return Err(io::Error::other("it was stopped before it began")),
+            enclosed = building => enclosed?,
+        };
         // Our copies of the streams end here, as the agent reads the command's output to its end.
         let (mut child, cwd_record) =
             enclosed.start(request, stdio?.each_ref().map(AsFd::as_fd), &shared)?;
@@ -185,10 +191,6 @@ struct Stop {
 }
 
 impl Stop {
-    fn is_due(&self) -> bool {
-        self.all.has_changed().unwrap_or(true) || self.own.borrow().is_some()
-    }
-
     async fn due(&mut self) {
         tokio::select! {
             _ = self.all.changed() => {}

@@ -34,8 +34,9 @@ impl Broker {
         env: Vec<(OsString, OsString)>,
         output_bytes: usize,
     ) -> Result<Ran, GrantError> {
-        let enclosed = self.enclose(&self.grant(command, confinement)?, env).await?;
-        let (no_input, (reader, writer)) = (File::open("/dev/null")?, io::pipe()?);
+        let enclosed = self.enclose(&self.grant(command, confinement)?, env, None).await?;
+        let no_input = File::open("/dev/null")?;
+        let (reader, writer) = io::pipe()?;
         let stdio = [no_input.as_fd(), writer.as_fd(), writer.as_fd()];
         let mut running = enclosed.start_alone(cwd, stdio, &self.shared)?;
         drop(writer);
@@ -58,7 +59,7 @@ impl Broker {
     ) -> io::Result<()> {
         let mut attached = terminal.attached().await?;
         overlay(&mut env, Vec::from_iter(attached.kind.take().map(|it| ("TERM".into(), it))));
-        let enclosed = self.enclose(grant, env).await?;
+        let enclosed = self.enclose(grant, env, Some(attached.stdio.try_clone()?)).await?;
         let mut running = enclosed.start_alone(cwd, [attached.stdio.as_fd(); 3], &self.shared)?;
         tokio::select! {
             exited = running.exited() => exited.map(drop),
@@ -66,7 +67,12 @@ impl Broker {
         }
     }
 
-    async fn enclose(&self, grant: &Grant, env: Vec<(OsString, OsString)>) -> io::Result<Enclosed> {
-        Enclosed::build(self.shared.redeem(grant)?, env, &self.shared).await?
+    async fn enclose(
+        &self,
+        grant: &Grant,
+        env: Vec<(OsString, OsString)>,
+        terminal: Option<OwnedFd>,
+    ) -> io::Result<Enclosed> {
+        Enclosed::build(self.shared.redeem(grant)?, env, terminal, &self.shared).await?
     }
 }

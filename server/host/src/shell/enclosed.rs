@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use tokio::task::JoinHandle;
@@ -32,18 +32,22 @@ pub(super) struct Enclosed {
 }
 
 impl Enclosed {
-    /// `env` is that of whoever asks for the command.
+    /// `env` is that of whoever asks for the command. `terminal` is the one that it will run in, if any.
     pub fn build(
         granted: Granted,
         env: Variables,
+        terminal: Option<OwnedFd>,
         shared: &Arc<Shared>,
     ) -> JoinHandle<io::Result<Self>> {
         let shared = shared.clone();
         tokio::task::spawn_blocking(move || {
-            let (mut env, mut retries) = (shared.environment.apply(env), 0..RETRIES);
+            let mut env = shared.environment.apply(env);
+            let mut retries = 0..RETRIES;
             let (keeper, variables) = loop {
                 let Enclosure { wrapping, variables } = enclose(&granted, &env, &shared)?;
-                match IdleKeeper::start(Wrapping { tap: granted.tap.clone(), ..wrapping }) {
+                let terminal = terminal.as_ref().map(OwnedFd::try_clone).transpose()?;
+                match IdleKeeper::start(Wrapping { tap: granted.tap.clone(), ..wrapping }, terminal)
+                {
                     Err(_) if retries.next().is_some() => {}
                     keeper => break (keeper?, variables),
                 }

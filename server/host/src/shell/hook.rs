@@ -115,7 +115,7 @@ impl HookRun {
         let stdio: [OwnedFd; 3] = [from_input.into(), to_output.into(), to_errors.into()];
         let mut running = match script {
             HookScript::Granted(grant) => {
-                let enclosed = Enclosed::build(shared.redeem(&grant)?, env, shared).await??;
+                let enclosed = Enclosed::build(shared.redeem(&grant)?, env, None, shared).await??;
                 let running = enclosed.start_alone(cwd, stdio.each_ref().map(AsFd::as_fd), shared);
                 drop(stdio);
                 running?

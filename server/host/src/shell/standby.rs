@@ -33,8 +33,9 @@ impl Standby {
         let Some((granted, env)) = shared.grants.peek(grant).zip(state.last_env.clone()) else {
             return;
         };
-        let (task, for_timer) = (Enclosed::build(granted, env, shared), Arc::downgrade(shared));
+        let task = Enclosed::build(granted, env, None, shared);
         state.building = Some(Building { grant, began: Instant::now(), task });
+        let for_timer = Arc::downgrade(shared);
         tokio::spawn(async move {
             tokio::time::sleep(STANDBY_TIME).await;
             let shared = for_timer.upgrade()?;

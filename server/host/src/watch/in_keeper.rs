@@ -11,14 +11,14 @@ use super::calls::Caller;
 use super::inbox::{Effect, Write};
 use super::listener::REPORT_EVERY;
 use super::repositories::{is_gits_lock, may_be_gits};
-use super::{Reporting, filter};
+use super::{TapFilter, filter};
 use crate::network::Relay;
 use crate::process::channel;
 use crate::sandbox::reports::Reports;
 
 /// Returns the step for the keeper's child, and the one for the keeper once it has the tap's socket.
 pub(crate) fn prepare(
-    Reporting { filter, closes_network, folders }: Reporting,
+    TapFilter { filter, closes_network, folders }: TapFilter,
 ) -> io::Result<(impl Fn() -> io::Result<()>, impl FnOnce(UnixStream))> {
     let (child, keeper) = UnixStream::pair()?;
     let (install, relay) = (filter.installer(), closes_network.then(Relay::listen).transpose()?);

@@ -125,12 +125,12 @@ struct Memory {
 #[derive(Clone, Debug)]
 pub struct Tap {
     pub(crate) socket: Arc<OwnedFd>,
-    pub(crate) reporting: Reporting,
+    pub(crate) reporting: TapFilter,
 }
 
 /// What a keeper needs to have its program's calls reported to a tap.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Reporting {
+pub(crate) struct TapFilter {
     #[cfg(target_os = "linux")]
     filter: filter::Filter,
     pub closes_network: bool,
@@ -159,7 +159,7 @@ impl Tap {
         let folders = scopes.flat_map(|it| [&it.root].into_iter().chain(&it.included));
         #[cfg(target_os = "linux")]
         let wanted = filter::Wanted { writes: writes.is_some(), network: gate.is_some(), handlers };
-        let reporting = Reporting {
+        let reporting = TapFilter {
             #[cfg(target_os = "linux")]
             filter: filter::Filter::of(wanted),
             closes_network: gate.is_some(),

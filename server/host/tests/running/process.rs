@@ -57,6 +57,14 @@ async fn stopping_asks_first_even_through_a_shim_and_then_kills() {
     assert!(world.workspace.join("asked").exists() && !is_held(&world.workspace, "child"));
 }
 
+#[test]
+fn a_signal_that_the_editor_ignores_can_still_be_trapped() {
+    let mut under_nohup = std::process::Command::new("/bin/sh");
+    under_nohup.args(["-c", "trap '' HUP INT TERM; exec \"$0\" --role-trapping"]);
+    let output = under_nohup.arg(std::env::current_exe().unwrap()).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "HUP\nINT\nTERM\n", "{output:?}");
+}
+
 #[tokio::test]
 async fn dropping_ends_the_tree() {
     let world = World::new(Setting::BUBBLEWRAP);

@@ -28,6 +28,7 @@ extern "C" fn play_role() {
             crate::process::LIMITED.serve(answer).unwrap()
         }
         ["--role-sidecar", setting] => sidecar(Setting::ALL[setting.parse::<usize>().unwrap()]),
+        ["--role-trapping"] => trapping(),
         _ => return,
     }
     std::io::stdout().flush().unwrap();
@@ -44,6 +45,14 @@ fn sidecar(setting: Setting) {
         world.until_held("agent").await;
         println!("{}\n{}", world.root.display(), world.broker.wrapper().display());
         std::future::pending::<()>().await;
+    });
+}
+
+/// Prints the signals that a command could trap.
+fn trapping() {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let command = "for it in HUP INT TERM; do trap \"echo $it\" $it; kill -$it $$; done";
+        print!("{}", World::new(Setting::BUBBLEWRAP).confined(command).await.ok());
     });
 }
 
