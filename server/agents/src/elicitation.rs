@@ -28,8 +28,11 @@ impl Form {
             schema: field.clone(),
             is_required: list(&schema["required"]).iter().any(|it| it == name),
         };
-        let message = message.trim_end();
-        let stop = if message.ends_with(['.', '?', '!', ':']) { "" } else { "." };
+        let message = Some(message.trim()).filter(|it| !it.is_empty()).unwrap_or("Go on?");
+        // A full stop would pass for a part of an address.
+        let ends_in_address = message.rsplit(' ').next().is_some_and(|it| it.contains("://"));
+        let is_closed = ends_in_address || message.ends_with(['.', '?', '!', ':']);
+        let stop = if is_closed { "" } else { "." };
         let visit = url.map(|url| format!(" It wants you to open {url}")).unwrap_or_default();
         Self {
             opening: format!(
@@ -54,23 +57,29 @@ impl Form {
         Action::Question { questions }
     }
 
-    /// The result for the server. Each answer is known to fit its question.
+    /// The result for the server.
     pub fn result(&self, answer: Option<&Answer>) -> Value {
         let Some(Answer::Answers(answers)) = answer else { return json!({ "action": "decline" }) };
-        let is_skipped =
-            |field: &Field, answer: &str| !field.is_required && answer.eq_ignore_ascii_case(SKIP);
         let given = self.fields.iter().zip(answers.iter().map(|it| it.trim()));
         let content = given
-            .filter(|(field, answer)| !is_skipped(field, answer))
-            .filter_map(|(field, answer)| Some((field.name.clone(), field.value(answer)?)));
-        json!({ "action": "accept", "content": Map::from_iter(content) })
+            .filter(|(field, answer)| !field.is_skipped(answer))
+            .map(|(field, answer)| Some((field.name.clone(), field.value(answer)?)));
+        match content.collect::<Option<Map<_, _>>>() {
+            Some(content) => json!({ "action": "accept", "content": content }),
+            None => json!({ "action": "cancel" }),
+        }
     }
 }
 
 impl Field {
+    /// That of the value, or of each value in a list.
+    fn value_schema(&self) -> &Value {
+        self.schema.get("items").unwrap_or(&self.schema)
+    }
+
     /// Each with its label.
     fn options(&self) -> Vec<(String, Value)> {
-        let schema = self.schema.get("items").unwrap_or(&self.schema);
+        let schema = self.value_schema();
         if schema["type"] == "boolean" {
             return vec![("Yes".into(), true.into()), ("No".into(), false.into())];
         }
@@ -83,11 +92,11 @@ impl Field {
 
     fn question(&self) -> Question {
         let title = self.schema["title"].as_str().unwrap_or(&self.name);
-        let is_number = ["number", "integer"].contains(&text(&self.schema["type"]));
+        let is_number = ["number", "integer"].contains(&text(&self.value_schema()["type"]));
         let hints =
             self.schema["description"].as_str().into_iter().chain(is_number.then_some("a number"));
         let hints = hints.map(|it| format!(" ({it})")).collect::<String>();
-        let takes = match text(&self.schema["type"]) {
+        let takes = match text(&self.value_schema()["type"]) {
             _ if !self.options().is_empty() => Takes::OnlyOptions,
             "integer" => Takes::WholeNumber,
             "number" => Takes::Number,
@@ -103,28 +112,55 @@ impl Field {
     }
 
     fn value(&self, answer: &str) -> Option<Value> {
-        let options = self.options();
-        match text(&self.schema["type"]) {
-            // Several choices come joined by commas, which a label may hold too.
-            "array" => {
-                let joined = format!(", {answer}, ").to_ascii_lowercase();
-                let chosen = options.into_iter().filter(|(label, _)| {
-                    joined.contains(&format!(", {label}, ").to_ascii_lowercase())
-                });
-                Some(Vec::from_iter(chosen.map(|it| it.1)))
-                    .filter(|it| !it.is_empty())
-                    .map(Value::Array)
+        let question = self.question();
+        let value_of = |choice: &str| match question.takes {
+            Takes::OnlyOptions => {
+                self.options().into_iter().nth(question.option_named(choice)?).map(|it| it.1)
             }
-            _ if !options.is_empty() => {
-                options.into_iter().find(|it| it.0.eq_ignore_ascii_case(answer)).map(|it| it.1)
-            }
-            "integer" => answer.parse::<i64>().ok().map(Into::into),
-            "number" => answer.parse().ok().map(Value::Number),
-            _ => Some(answer.into()),
+            Takes::WholeNumber => choice.parse::<i64>().ok().map(Into::into),
+            Takes::Number => choice.parse().ok().map(Value::Number),
+            Takes::AnyText => Some(choice.into()),
+        };
+        if !question.multiple {
+            return value_of(answer);
         }
+        // Beside other choices, leaving the field out means nothing.
+        let choices = question.choices_in(answer).into_iter().filter(|it| !self.is_skipped(it));
+        choices.map(value_of).collect::<Option<_>>().map(Value::Array)
+    }
+
+    fn is_skipped(&self, answer: &str) -> bool {
+        !self.is_required && answer.eq_ignore_ascii_case(SKIP)
     }
 }
 
 fn choice(label: &str) -> Choice {
     Choice { label: label.into(), description: String::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_becomes_a_value_of_its_fields_type() {
+        let list_of = |items: Value| json!({ "type": "array", "items": items });
+        let sizes = json!({ "type": "string", "enum": ["m", "M", " wide ", "red, white", "red"] });
+        for (field, answer, value) in [
+            (sizes.clone(), "M", json!("M")),
+            (sizes.clone(), "WIDE", json!(" wide ")),
+            (list_of(sizes.clone()), "M,m", json!(["M", "m"])),
+            (list_of(sizes.clone()), "red, white, red,", json!(["red, white", "red"])),
+            (list_of(sizes.clone()), "red, Leave it out", json!(["red"])),
+            (list_of(json!({ "type": "string" })), "one, two", json!(["one", "two"])),
+            (list_of(json!({ "type": "integer" })), "1, 2", json!([1, 2])),
+            (json!({ "type": "string" }), "one, two", json!("one, two")),
+            (list_of(sizes), "red, green", Value::Null),
+        ] {
+            let form = Form::new("shop", "", None, &json!({ "properties": { "it": field } }));
+            let result = form.result(Some(&Answer::Answers(vec![answer.into()])));
+            let action = if value.is_null() { "cancel" } else { "accept" };
+            assert_eq!((text(&result["action"]), &result["content"]["it"]), (action, &value));
+        }
+    }
 }

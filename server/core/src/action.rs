@@ -223,15 +223,40 @@ impl Takes {
 }
 
 impl Question {
-    /// What to answer with instead, if this choice does not fit. An option always does, in any case.
+    /// The place of the option with this label. Case counts only where it tells two options apart.
+    pub fn option_named(&self, typed: &str) -> Option<usize> {
+        let labels = || self.options.iter().map(|it| it.label.trim());
+        let exact = labels().position(|it| it == typed.trim());
+        exact.or_else(|| labels().position(|it| it.eq_ignore_ascii_case(typed.trim())))
+    }
+
+    /// The choices in an answer. Several are parted by commas, which a label may hold too.
+    pub fn choices_in<'a>(&self, answer: &'a str) -> Vec<&'a str> {
+        if !self.multiple {
+            return vec![answer.trim()];
+        }
+        let most_commas = self.options.iter().map(|it| it.label.matches(',').count()).max();
+        let mut choices = Vec::new();
+        let mut rest = answer;
+        while !rest.trim().is_empty() {
+            let ends = rest.match_indices(',').map(|it| it.0).chain([rest.len()]);
+            let ends = Vec::from_iter(ends.take(most_commas.unwrap_or(0) + 1));
+            let longest = ends.iter().rfind(|end| self.option_named(&rest[..**end]).is_some());
+            let end = *longest.unwrap_or(&ends[0]);
+            choices.extend(Some(rest[..end].trim()).filter(|it| !it.is_empty()));
+            rest = rest.get(end + 1..).unwrap_or_default();
+        }
+        choices
+    }
+
+    /// What to answer with instead, if this choice does not fit. An option always does.
     pub fn objection_to(&self, choice: &str) -> Option<String> {
-        let (choice, labels) = (choice.trim(), self.options.iter().map(|it| &it.label));
         match self.takes {
-            _ if labels.clone().any(|it| it.eq_ignore_ascii_case(choice)) => None,
+            _ if self.option_named(choice).is_some() => None,
             Takes::AnyText => None,
             Takes::OnlyOptions => Some(format!(
                 "one of these: {}",
-                visible::list(labels.map(|it| visible::headline(it, 80)))
+                visible::list(self.options.iter().map(|it| visible::headline(&it.label, 80)))
             )),
             Takes::WholeNumber => choice.parse::<i64>().is_err().then(|| "a whole number".into()),
             Takes::Number => {

@@ -197,11 +197,9 @@ fn refuse_if_redacted(cx: &Context, file: &File, view: &View) -> Result<()> {
 }
 
 fn check_answers(questions: &[Question], answers: &[Vec<String>]) -> Result<()> {
-    for (question, choices) in questions.iter().zip(answers) {
-        // Several choices are joined into one answer, which only a list or free text can take.
-        let joined = [choices.join(", ")];
-        let parts = if question.multiple || choices.is_empty() { choices } else { &joined[..] };
-        for choice in parts {
+    let given = questions.iter().zip(answers).filter(|(_, choices)| !choices.is_empty());
+    for (question, choices) in given {
+        for choice in question.choices_in(&choices.join(", ")) {
             if let Some(wanted) = question.objection_to(choice) {
                 fail!("`{}` does not fit. Answer with {wanted}.", visible::headline(choice, 80));
             }
