@@ -136,6 +136,32 @@ fn the_agents_slash_commands_complete_and_run() {
 }
 
 #[test]
+fn a_command_that_the_agent_answers_itself_leaves_nothing_behind() {
+    let world = world_with("CLAUDE.md", "Indent with three spaces.\n");
+    world.write(in_home(&world, ".claude/commands/haiku.md"), "Write a haiku about $ARGUMENTS\n");
+    world.configure("default_mode = 'draft'");
+    let mut editor = world.editor();
+    let local = countersign_agents::kind("claude").unwrap().local_commands;
+    for name in local {
+        editor.turn(format!("/{name}"));
+    }
+    assert!(world.model.loop_requests().is_empty());
+    assert_lacks!(
+        Vec::from_iter(editor.transcript().into_iter().map(|it| it.text)).concat(),
+        "to land"
+    );
+
+    editor.turn("/haiku rain");
+    let told = world.model.loop_requests().pop().unwrap().body.to_string();
+    assert_eq!(["three spaces", "private draft"].map(|it| told.matches(it).count()), [1, 1]);
+
+    // Its briefing comes ahead of the first prompt of this session.
+    editor.command::<Value>(NEW_CONVERSATION, json!({}));
+    editor.turn("/haiku snow");
+    assert_eq!(editor.call::<Vec<HistoryEntry>>(HISTORY, json!({})).len(), 2);
+}
+
+#[test]
 fn only_current_diagnostics_are_sent_and_never_our_own() {
     let world = world_with("notes.txt", "old\n");
     let mut editor = world.extension();

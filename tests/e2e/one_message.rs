@@ -68,6 +68,11 @@ fn each_can_be_decided_alone_in_any_order_and_none_is_written_before_its_turn() 
         (waiting(&editor, 1)[0].id == approvals[0].id, world.read("a.txt")),
         (true, lines(&[]))
     );
+    let rows = editor.transcript().into_iter().filter_map(|it| it.tool);
+    let states = Vec::from_iter(rows.map(|it| it.state));
+    assert_eq!(states, [ToolState::Pending, ToolState::Running, ToolState::Rejected]);
+    let shown: Changes = editor.call(CHANGES, json!({ "waiting": true }));
+    assert_eq!(shown.files.len(), 1);
 
     editor.command::<()>(REJECT, on(&approvals[0]));
     editor.finish_turn();

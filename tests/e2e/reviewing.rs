@@ -167,6 +167,22 @@ fn a_conflict_is_marked_on_its_own_hunk_and_offers_mine_and_theirs() {
 }
 
 #[test]
+fn keeping_ones_own_side_of_the_only_hunk_tells_the_model_so() {
+    let world = world_with("a.txt", lines(&[]));
+    let mut editor = world.editor();
+    propose(&mut editor, &lines(&[2]));
+    let mine = lines(&[]).replace("line 2\n", "mine\n");
+    world.write("a.txt", &mine);
+    let conflict = || editor.seen().pending().find(|it| it.diagnostic.message.contains("Conflict"));
+    eventually("the conflict", || (editor.status(), conflict()).1.is_some());
+    editor.pick(&editor.titled(&conflict().unwrap(), "Keep mine"));
+    editor.command::<()>(APPROVE, crate::drafts::on(&editor.status().approvals[0]));
+    editor.finish_turn();
+    assert_eq!(world.read("a.txt"), mine);
+    assert_has!(last_result(&world).text, "I keep the file as I have it.");
+}
+
+#[test]
 fn a_hunk_that_is_typed_back_is_no_longer_rejected_and_one_that_is_not_can_be_accepted() {
     let world = world_with("a.txt", lines(&[]));
     let mut editor = world.editor();

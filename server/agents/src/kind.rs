@@ -51,6 +51,8 @@ pub struct Kind {
     pub may_edit_unasked: bool,
     /// A slash command still works with other text ahead of it.
     pub commands_take_context: bool,
+    /// The slash commands that it answers without the model. Text sent with one would pile up in its session.
+    pub local_commands: &'static [&'static str],
     /// Whether the agent stages an edit under the file's name plus this suffix, before it renames that into place.
     pub is_staging_suffix: fn(&str) -> bool,
     /// Tells an administrator's hook that comes to [`Setting::shell_wrapper`] by the start of its input.
@@ -65,6 +67,11 @@ pub struct Kind {
 }
 
 impl Kind {
+    pub fn is_local_command(&self, prompt: &str) -> bool {
+        let name = prompt.split_whitespace().next().and_then(|it| it.strip_prefix('/'));
+        name.is_some_and(|name| self.local_commands.contains(&name))
+    }
+
     /// The oldest supported version, if `version` is known to be older.
     pub fn needs_update(&self, version: &str) -> Option<&'static str> {
         self.oldest_version

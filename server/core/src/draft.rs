@@ -23,6 +23,8 @@ use crate::verdict::Decider;
 /// A draft that has neither landed nor been discarded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Draft {
+    /// The agent has made a call in it, and not only talked.
+    pub was_used: bool,
     pub commands: Vec<Ran>,
     /// By relative path, for the files that the user has worked on.
     pub marks: BTreeMap<PathBuf, Marks>,

@@ -196,6 +196,9 @@ impl State {
             Event::Called { call, action, subagent, .. } => {
                 let (action, subagent, stage) = (action.clone(), *subagent, Stage::AtGate);
                 self.calls.insert(*call, Call { action, subagent, stage });
+                if let Some(draft) = &mut self.draft {
+                    draft.was_used = true;
+                }
             }
             Event::Asked { call, digest, hunks, warnings } => {
                 let marks = self.set_aside.remove(digest).unwrap_or(Marks::new(*digest, *hunks));

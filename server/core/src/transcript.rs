@@ -192,6 +192,22 @@ impl Transcript {
         self.update(call, |tool| (tool.output, tool.progress) = (output, Some(progress)))
     }
 
+    /// Shows an edit as approved while it waits for those before it, or as the user's to decide again.
+    pub fn show_put_off(&mut self, call: ItemId, is_put_off: bool) -> Option<Item> {
+        let (from, to) = match is_put_off {
+            true => (ToolState::Pending, ToolState::Running),
+            false => (ToolState::Running, ToolState::Pending),
+        };
+        let Body::Tool(tool) = &self.open.get(&call)?.body else { return None };
+        if tool.state != from {
+            return None;
+        }
+        let decision = is_put_off.then(|| "approved, and waits for the edits before it".into());
+        self.update(call, |tool| {
+            (tool.state, tool.decision, tool.is_decision_notable) = (to, decision, is_put_off)
+        })
+    }
+
     /// The item of a call that is not over.
     pub fn open_item(&self, call: ItemId) -> Option<&Item> {
         self.open.get(&call)

@@ -47,7 +47,7 @@ impl Page {
                 // The journal may have got further meanwhile.
                 Ok(place) => {
                     if let Body::Tool(ToolUse {
-                        state: ToolState::Running | ToolState::Ended,
+                        state: ToolState::Pending | ToolState::Running | ToolState::Ended,
                         ..
                     }) = self.items[place].body
                     {

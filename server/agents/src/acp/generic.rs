@@ -27,6 +27,7 @@ pub const KIND: Kind = Kind {
     wraps_commands: false,
     may_edit_unasked: true,
     commands_take_context: false,
+    local_commands: &[],
     is_staging_suffix: |_| false,
     is_hook_input: None,
     own_setup: None,

@@ -26,6 +26,8 @@ use super::wire::{self, Block, Head, Initialized, Line, McpStatus, Request, Stdi
 use crate::message::{self, Lenient, tagged, variant};
 use crate::{Adapter, Ending, Heard, Order, Output, Prompt, Setting, SubagentNews, is_command};
 
+/// Slash commands that change only the CLI's own screen, or are not for people.
+const USELESS_HERE: &[&str] = &["agents", "color", "focus", "workflow-launch-exec"];
 const HANDSHAKE: &str = "initialize";
 const SETTINGS: &str = "get_settings";
 const CONTEXT: &str = "get_context_usage";
@@ -339,7 +341,8 @@ impl Session {
             (!label.starts_with('_')).then_some(Choice { label, description })
         };
         let models = cli.models.0.into_iter().flat_map(|it| listed(it.value, it.description));
-        let commands = cli.commands.0.into_iter().flat_map(|it| listed(it.name, it.description));
+        let commands = cli.commands.0.into_iter().filter(|it| !USELESS_HERE.contains(&&*it.name));
+        let commands = commands.flat_map(|it| listed(it.name, it.description));
         let (models, mut commands): (_, Vec<_>) = (models.collect(), commands.collect());
         let taken = HashSet::<String>::from_iter(commands.iter().map(|it| it.label.clone()));
         for command in &mut commands {

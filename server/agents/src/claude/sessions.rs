@@ -58,7 +58,9 @@ fn prompt(record: &Value) -> Option<String> {
     let inside = |tag: &str| {
         Some(typed.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
     };
-    if typed.starts_with("<command-") {
+    // What was attached to a command comes ahead of it.
+    let last_block = list(&record["message"]["content"]).last().map(|it| text(&it["text"]));
+    if last_block.unwrap_or(&typed).starts_with("<command-") {
         return Some(
             format!("{} {}", inside("command-name")?, inside("command-args").unwrap_or_default())
                 .trim()

@@ -43,6 +43,7 @@ pub const KIND: Kind = Kind {
     models: &[],
     wraps_commands: true,
     commands_take_context: true,
+    local_commands: &[],
     may_edit_unasked: false,
     is_staging_suffix: |_| false,
     is_hook_input: None,

@@ -329,7 +329,7 @@ impl Calls {
                 // The user has switched branch or mode since they approved it.
                 (true, Some(_)) if cx.mode() == Mode::Plan || self.approvals.has_switched(call) => {
                     self.set_settling(call, false);
-                    return self.approvals.put_off(call, false);
+                    return self.approvals.put_off(cx, call, false);
                 }
                 (true, Some(task)) => {
                     return self.write(cx, Task::Edit(task), cx.editor.reply_to_user());
@@ -412,9 +412,9 @@ impl Calls {
             for (place, (call, decision)) in all.into_iter().enumerate() {
                 // The answer comes when the first is written. The others are out of sight by then.
                 let mut own = if place == 0 { reply.defer() } else { cx.editor.reply_to_user() };
-                self.approvals.put_off(call, place > 0);
+                self.approvals.put_off(cx, call, place > 0);
                 let done = self.decide(cx, agent, (Subject::Call(call), verb), &decision, &mut own);
-                own.send(done.inspect_err(|_| self.approvals.put_off(call, false)));
+                own.send(done.inspect_err(|_| self.approvals.put_off(cx, call, false)));
             }
             return Ok(());
         }
@@ -577,7 +577,7 @@ impl Calls {
         }
         match task {
             Task::Edit(edit) if self.ahead.is_early(edit.call) => {
-                self.approvals.put_off(edit.call, true);
+                self.approvals.put_off(cx, edit.call, true);
                 self.ahead.put_off(edit);
                 reply.send(Ok(Value::Null));
             }
@@ -589,7 +589,7 @@ impl Calls {
         self.approvals.look(cx, None);
         let Refused { task: Task::Edit(edit), failure, is_final } = refused else { return };
         self.set_settling(edit.call, false);
-        self.approvals.put_off(edit.call, false);
+        self.approvals.put_off(cx, edit.call, false);
         // The user's work on an edit stays theirs until they have cleared the way, or rejected it.
         let is_final =
             is_final && edit.file.report(&edit.file.kept()).or(edit.file.remarks("")).is_none();

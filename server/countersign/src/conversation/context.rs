@@ -243,6 +243,12 @@ impl Context {
         }
     }
 
+    pub fn show_put_off(&mut self, call: ItemId, is_put_off: bool) {
+        if let Some(item) = self.log.transcript.show_put_off(call, is_put_off) {
+            self.send_item(item);
+        }
+    }
+
     pub fn progress_token(&self) -> String {
         format!("countersign/turn/{}/{}", self.id, self.state().turn)
     }

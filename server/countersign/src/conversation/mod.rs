@@ -282,9 +282,9 @@ impl Conversation {
 
     /// The items that are newer here than in the journal.
     pub fn live_items(&self) -> Vec<Item> {
-        let commands =
-            self.calls.commands.live.calls().filter_map(|it| self.cx.log.transcript.open_item(it));
-        commands.cloned().chain(self.speech.streaming(&self.cx)).collect()
+        let calls = self.calls.commands.live.calls().chain(self.approvals().all_put_off());
+        let items = calls.filter_map(|it| self.cx.log.transcript.open_item(it));
+        items.cloned().chain(self.speech.streaming(&self.cx)).collect()
     }
 
     pub fn commands(&self) -> Vec<RunningCommand> {

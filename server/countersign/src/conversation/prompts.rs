@@ -58,7 +58,9 @@ impl Outgoing {
         };
         let text = text_for_agent(self.turn);
         let is_command = is_command(&text);
-        let takes_news = !is_queued && (!is_command || cx.kind().commands_take_context);
+        let reaches_model = !cx.kind().is_local_command(&text);
+        let takes_news =
+            reaches_model && !is_queued && (!is_command || cx.kind().commands_take_context);
         let standing = cx.state().untold.iter().filter(|_| takes_news).cloned().collect();
         let (item, attachments) = (cx.next_item(), sent.into_iter().map(|it| it.label).collect());
         cx.commit(

@@ -574,13 +574,16 @@ impl Conversation {
     /// Goes on with a round, now that its draft is ready.
     pub(super) fn on_draft_ready(&mut self, ready: Result<Option<Arc<Draft>>>) {
         let is_wanted = !self.prompts.is_empty() && self.state().mode == Mode::Draft;
-        match (self.drafts.enter(&mut self.cx, ready, is_wanted), self.prompts.first_mut()) {
-            (Ok(Some(briefing)), Some(first)) => {
-                first.context.insert(0, briefing);
+        match self.drafts.enter(&mut self.cx, ready, is_wanted) {
+            Ok(Some(briefing)) => {
+                let is_for_model = |it: &&mut Prompt| !self.cx.kind().is_local_command(&it.text);
+                if let Some(first) = self.prompts.iter_mut().find(is_for_model) {
+                    first.context.insert(0, briefing);
+                }
                 self.start_agent();
             }
-            (Err(failure), _) => self.abort(failure),
-            _ => {}
+            Ok(None) => {}
+            Err(failure) => self.abort(failure),
         }
     }
 

@@ -47,6 +47,8 @@ pub fn query(
         of_entries(cx, draft.kept().cloned().collect(), left_out)
     } else if query.waiting == Some(true) {
         let edits = cx.state().pending().filter(|it| matches!(it.1.action, Action::Edit { .. }));
+        let approved = Vec::from_iter(conversation.approvals().all_put_off());
+        let edits = edits.filter(|it| !approved.contains(&it.0));
         let entries = edits.filter_map(|it| conversation.approvals().entry(Subject::Call(it.0)));
         of_entries(cx, entries.cloned().collect(), Vec::new())
     } else if let Some(direction) = query.preview {

@@ -289,7 +289,7 @@ impl Agent {
         // Not every agent says when it has compacted.
         if prompt.text.trim() == COMPACT {
             running.instructed.clear();
-        } else {
+        } else if !running.process.profile.kind.is_local_command(&prompt.text) {
             prompt.standing.splice(..0, running.not_given_yet(instructions, None));
         }
         self.tell(Order::Prompt(prompt));

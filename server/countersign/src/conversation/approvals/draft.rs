@@ -484,7 +484,10 @@ fn close_empty(cx: &mut Context, summary: &Summary) {
         ));
         message += &format!(" Left out: {left_out}.");
     }
+    let was_used = cx.state().draft.as_ref().is_some_and(|it| it.was_used);
     cx.record(draft::Input::Close { news });
     cx.effects.push_back(Effect::ClearDraft);
-    cx.announce(Level::Info, message);
+    if was_used || !left_out.is_empty() {
+        cx.announce(Level::Info, message);
+    }
 }

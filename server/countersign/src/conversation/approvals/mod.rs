@@ -31,6 +31,9 @@ use super::writer::{EditTask, Task};
 use crate::failure::{Cause, Failure, Result, fail};
 use crate::mailbox::Mailbox;
 
+/// The reason for a rejection, when the user has taken every change out of an edit.
+const KEPT: &str = "I keep the file as I have it.";
+
 /// What an approval's id names within its conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
@@ -241,9 +244,17 @@ impl Approvals {
         switch.is_some_and(|it| it.warning().is_some())
     }
 
-    pub fn put_off(&mut self, call: ItemId, is_put_off: bool) {
-        self.calls.entry(call).and_modify(|it| it.is_put_off = is_put_off);
+    pub fn put_off(&mut self, cx: &mut Context, call: ItemId, is_put_off: bool) {
+        if let Some(waiting) = self.calls.get_mut(&call).filter(|it| it.is_put_off != is_put_off) {
+            waiting.is_put_off = is_put_off;
+            cx.show_put_off(call, is_put_off);
+        }
         self.changed.insert(call);
+    }
+
+    /// The edits that are approved and wait for their turn. The journal does not know that yet.
+    pub fn all_put_off(&self) -> impl Iterator<Item = ItemId> {
+        self.calls.iter().filter(|it| it.1.is_put_off).map(|it| *it.0)
     }
 
     pub fn take_changed(&mut self, cx: &Context) -> Vec<Subject> {
@@ -315,7 +326,13 @@ impl Approvals {
         let remarks = || file.remarks(decision.text.as_deref().unwrap_or(&entry.view.merged));
         if file.is_dropped() {
             last_hunk.map_or(Ok(()), |event| cx.commit(event.into()))?;
-            return decisions::reject(cx, seen, remarks());
+            let is_emptied = file.marks.amendment.is_some() && file.proposal.hunks.is_empty();
+            let kept = (is_emptied && !matches!(action, Action::Plan { .. })).then(|| KEPT.into());
+            return decisions::reject(
+                cx,
+                seen,
+                visible::joined(kept.into_iter().chain(remarks()), "\n"),
+            );
         }
         if let Action::Plan { .. } = action {
             let is_amended = file.marks.amendment.is_some();
