@@ -110,7 +110,8 @@ test("changes to git are shown, and an undo asks before it leaves something behi
   await expect(code.toast("Undid turn 2")).toBeVisible();
   expect(project.read(".git/refs/tags/v1")).toBeUndefined();
   await code.toast("Undid turn 2").getByRole("button", { name: "Redo" }).click();
-  await expect(code.toast("Redid turn 2")).toBeVisible();
+  // VS Code shows no fourth toast within a second, but still announces it.
+  await expect(code.page.getByRole("alert").filter({ hasText: "Redid turn 2" })).toBeAttached();
   expect(project.read(".git/refs/tags/v1")).toBeDefined();
   await code.command("Notifications: Clear All Notifications");
 
