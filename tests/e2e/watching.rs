@@ -641,3 +641,21 @@ fn a_secret_is_not_shown_under_the_name_that_it_was_moved_to() {
         assert_lacks!(shown.to_string(), SECRET);
     }
 }
+
+#[test]
+fn a_file_is_copied_while_its_edit_waits_but_a_secret_is_not() {
+    let world = world_with(".env", format!("KEY={SECRET}\n"));
+    world.write("notes.txt", "as it was\n");
+    let is_stored = |text: &str| {
+        let state = world.state_folder().display().to_string();
+        world.shell(&format!("grep -rl '{text}' '{state}' || true")).contains("/blobs/")
+    };
+    world.model.script([edit(".env", "KEY=", "NAME="), edit("notes.txt", "was", "is")]);
+    let mut editor = world.editor();
+    editor.start_turn("Tidy up.");
+    let secret = editor.pending("edit");
+    editor.reject(&secret, "Leave that.");
+    editor.pending("edit");
+    eventually("the copy", || is_stored("as it was"));
+    assert!(!is_stored(SECRET));
+}

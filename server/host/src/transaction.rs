@@ -50,6 +50,13 @@ pub fn keep(store: &Store, plan: &Plan, purpose: Purpose) -> Result<Kept, StoreE
     Ok(Kept(all.filter_map(|(_, it)| Some((*it.digest()?, it.bytes.clone()))).collect()))
 }
 
+/// Does the slow part of [`keep`] for an edit that has yet to be decided: syncing the version that it would replace.
+///
+/// A failure is left for `keep` to meet and report.
+pub fn keep_ahead(store: &Store, replaced: &(PathBuf, Version)) {
+    let _ = store.keep(&[replaced], true);
+}
+
 /// An undo writes what it can. An edit or a landing writes every step, or takes the others back.
 ///
 /// `progress` is told how many steps are done.

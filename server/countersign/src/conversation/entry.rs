@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::review::{Current, File, Proposal, Typing, View};
 use countersign_core::visible;
-use countersign_host::disk;
 use countersign_host::file_facts::{self, Stamp};
+use countersign_host::{disk, transaction};
 
 use super::context::Context;
 use crate::project::Project;
@@ -68,6 +68,19 @@ impl Entry {
         let reading =
             if reread { Some(known.read(&cx.project)) } else { known.read_if_changed(&cx.project) };
         self.follow(cx, reading)
+    }
+
+    /// Copies the file for undo while the user reviews it, so that their approval need not wait for the disk. A secret
+    /// is copied only if it does change.
+    pub fn keep_ahead(&self, cx: &Context) {
+        let on_disk = &self.view.current.disk;
+        if on_disk.digest().is_none() || self.file.is_secret || self.file.is_opaque {
+            return;
+        }
+        let (project, replaced) = (cx.project.clone(), (self.file.path.clone(), on_disk.clone()));
+        tokio::task::spawn_blocking(move || {
+            project.store().map(|store| transaction::keep_ahead(&store, &replaced))
+        });
     }
 
     /// `None` for a text that is no file.

@@ -63,10 +63,17 @@ impl Blobs {
             Some(file) => file.set_modified(SystemTime::now())?,
             None => self.write(digest, source)?,
         }
-        // The blob, its shard, `blobs/` and the store: any of them may be new.
-        let levels = if is_synced { 4 } else { 0 };
-        self.path(digest).ancestors().take(levels).try_for_each(|it| File::open(it)?.sync_all())?;
+        if is_synced {
+            self.sync(digest)?;
+        }
         Ok(found.is_none())
+    }
+
+    /// Leaves out the blob's time, so that one which is on the disk already costs no write.
+    fn sync(&self, digest: &Digest) -> io::Result<()> {
+        File::open(self.path(digest))?.sync_data()?;
+        // The shard, `blobs/` and the store: any of them may be new.
+        self.shard(digest).ancestors().take(3).try_for_each(|it| File::open(it)?.sync_all())
     }
 
     fn write(&self, digest: &Digest, source: Source<'_>) -> io::Result<()> {

@@ -176,6 +176,7 @@ impl Approvals {
         }
         if let Some(entry) = &mut entry {
             entry.look(cx, false);
+            entry.keep_ahead(cx);
         }
         (waiting.entry, waiting.since, waiting.is_settling) = (entry, Instant::now(), false);
         self.changed.insert(call);
