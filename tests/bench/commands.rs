@@ -11,7 +11,7 @@ use crate::samples::{Samples, between};
 use crate::trees::grow_repository;
 use crate::turns::{approve_turn, small_project};
 
-const RUNS: usize = 11;
+const RUNS: usize = 15;
 const CALLS: usize = 20;
 const PROMPT: &str = "Tidy up.";
 const WRITES: &str = "touch made";
@@ -48,7 +48,7 @@ pub fn measure() -> Vec<Row> {
             runtime.push(with);
         }
     }
-    let added = |case: usize| ours[case].median() - bare[case].median();
+    let added = |case: usize| ours[case].median_excess_over(&bare[case]);
     let row = |case: usize, what: &str| {
         Row::new(format!("Time added to {what}"), ms(added(case)))
             .beside(format!("the whole call in the bare CLI {}", ms(bare[case].median())))
@@ -60,22 +60,24 @@ pub fn measure() -> Vec<Row> {
     };
     vec![
         row(0, "an approved command").at_most(12.0),
-        against("Claude Code's own sandbox", own_sandbox.median() - bare[0].median()),
-        against("sandbox-runtime", runtime.median() - plain.median()),
+        against("Claude Code's own sandbox", own_sandbox.median_excess_over(&bare[0])),
+        against("sandbox-runtime", runtime.median_excess_over(&plain)),
         row(1, "an approved command among 50,000 files").at_most(12.0),
         row(2, "a read-only command").at_most(20.0),
     ]
 }
 
-/// Adds the time that each call of a turn took, from one model request to the next.
-fn time_calls(world: &World, command: &str, calls: &mut Samples, play: impl FnOnce()) {
+/// Adds the median time of a turn's calls, from one model request to the next.
+fn time_calls(world: &World, command: &str, turns: &mut Samples, play: impl FnOnce()) {
     let earlier = world.model.loop_requests().len();
     world.model.script((0..CALLS).map(|_| bash(command)));
     play();
     let results = world.model.tool_results();
     let failed: Vec<_> = results.iter().filter(|result| result.is_error).collect();
     assert!(results.len() >= CALLS && failed.is_empty(), "{} ran: {failed:?}", results.len());
+    let mut calls = Samples::default();
     for pair in world.model.loop_requests()[earlier..].windows(2) {
         calls.push(between(pair[0].received, pair[1].received));
     }
+    turns.push(calls.median());
 }
