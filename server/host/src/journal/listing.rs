@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use countersign_core::event::Event;
 use countersign_core::state::State;
 
-use super::Record;
+use super::{READ_BYTES, Record};
 use crate::folders::{self, ProjectFolder};
 
 /// Enough to hold a record's time and the name of its event.
@@ -41,16 +41,18 @@ pub fn list(project: &ProjectFolder) -> io::Result<Vec<Stored>> {
 impl Stored {
     /// The conversation's agent and title, in an otherwise empty state.
     pub fn heading(&self) -> io::Result<State> {
-        let mut state = State::default();
-        for line in BufReader::new(File::open(&self.path)?).split(b'\n') {
-            let line = line?;
-            let names = ["opened", "renamed", "prompted"];
-            let wanted = &names[..if state.title.is_empty() { 3 } else { 2 }];
-            if wanted.iter().any(|name| is_event(&line, name))
-                && let Ok(record) = serde_json::from_slice::<Record<Event>>(&line)
-            {
+        let (mut state, mut line) = (State::default(), Vec::new());
+        let mut reader = BufReader::with_capacity(READ_BYTES, File::open(&self.path)?);
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            let is_wanted = match event_name(&line) {
+                b"opened" | b"renamed" => true,
+                b"prompted" => state.title.is_empty(),
+                _ => false,
+            };
+            if is_wanted && let Ok(record) = serde_json::from_slice::<Record<Event>>(&line) {
                 state.apply(&record.event);
             }
+            line.clear();
         }
         Ok(state)
     }
@@ -63,12 +65,12 @@ impl Stored {
     /// False when the end of the journal shows that no turn, undo, redo or landing was under way.
     pub fn may_be_cut_off(&self) -> bool {
         let tail = tail(&self.path).unwrap_or_default();
-        let last = tail.rsplit(|byte| *byte == b'\n').find_map(|line| {
-            let is = |names: &[&str]| names.iter().any(|name| is_event(line, name));
-            let at_rest = is(&["turn_ended", "revert_finished", "landing_undone", "draft_closed"])
-                && line.ends_with(b"}");
-            (at_rest || is(&["turn_started", "revert_started", "landing_started"]))
-                .then_some(!at_rest)
+        let last = tail.rsplit(|byte| *byte == b'\n').find_map(|line| match event_name(line) {
+            b"turn_started" | b"revert_started" | b"landing_started" => Some(true),
+            b"turn_ended" | b"revert_finished" | b"landing_undone" | b"draft_closed" => {
+                line.ends_with(b"}").then_some(false)
+            }
+            _ => None,
         });
         last.unwrap_or(true)
     }
@@ -78,7 +80,7 @@ impl Stored {
 fn last_turn(path: &Path) -> Option<SystemTime> {
     let tail = tail(path).ok()?;
     let mut lines = tail.rsplit(|byte| *byte == b'\n');
-    let last = lines.find(|it| is_event(it, "turn_ended") || is_event(it, "turn_started"))?;
+    let last = lines.find(|it| matches!(event_name(it), b"turn_ended" | b"turn_started"))?;
     let Record { at, event: Event::TurnEnded { .. }, .. } = serde_json::from_slice(last).ok()?
     else {
         return None;
@@ -86,10 +88,13 @@ fn last_turn(path: &Path) -> Option<SystemTime> {
     humantime::parse_rfc3339(&at).ok()
 }
 
-fn is_event(line: &[u8], name: &str) -> bool {
-    let head = String::from_utf8_lossy(&line[..line.len().min(HEAD_BYTES)]);
-    head.split_once("\"event\":")
-        .is_some_and(|(_, event)| event.trim_start_matches(['{', '"']).starts_with(name))
+/// Empty if the line has none.
+fn event_name(line: &[u8]) -> &[u8] {
+    const KEY: &[u8] = b"\"event\":";
+    let head = &line[..line.len().min(HEAD_BYTES)];
+    let key = head.windows(KEY.len()).position(|it| it == KEY);
+    let event = key.map_or(&[][..], |key| &head[key + KEY.len()..]);
+    event.split(|byte| *byte == b'"').nth(1).unwrap_or_default()
 }
 
 fn tail(path: &Path) -> io::Result<Vec<u8>> {

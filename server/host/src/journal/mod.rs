@@ -22,6 +22,7 @@ pub use listing::{Stored, list};
 /// A listing in another window holds the lock for an instant.
 const LOCK_TRIES: u32 = 10;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
+const READ_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record<E = Event> {
@@ -110,7 +111,8 @@ impl Journal {
         at(path, || {
             let mut file = OpenOptions::new().read(true).append(true).open(path)?;
             lock(&file)?;
-            let Replayed { mut length, ends_in_newline } = replay(BufReader::new(&file), each)?;
+            let Replayed { mut length, ends_in_newline } =
+                replay(BufReader::with_capacity(READ_BYTES, &file), each)?;
             // Even a truncation that changes nothing would make it the latest conversation.
             if file.metadata()?.len() != length {
                 file.set_len(length)?;
@@ -180,7 +182,7 @@ impl Drop for Journal {
 
 /// Replays a journal that may be in use, without changing it.
 pub fn read(path: &Path, each: impl FnMut(Record)) -> Result<(), JournalError> {
-    at(path, || replay(BufReader::new(File::open(path)?), each).map(drop))
+    at(path, || replay(BufReader::with_capacity(READ_BYTES, File::open(path)?), each).map(drop))
 }
 
 /// The same, but of the turns that began before the last `bytes`, it gives only the start. Their other lines
@@ -195,7 +197,7 @@ pub fn read_latest(path: &Path, bytes: u64, each: impl FnMut(Record)) -> Result<
             has_arrived |= starts_turn && offset >= from;
             has_arrived || starts_turn || offset == 0
         };
-        replay_some(BufReader::new(file), is_wanted, each).map(drop)
+        replay_some(BufReader::with_capacity(READ_BYTES, file), is_wanted, each).map(drop)
     })
 }
 
