@@ -24,16 +24,18 @@ pub(crate) fn send(
 ) -> io::Result<()> {
     let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
     let length = u32::try_from(body.len()).map_err(io::Error::other)?.to_le_bytes();
+    let whole = [&length, &body[..]].concat();
+    // Sent in one piece, it wakes the reader once. But macOS refuses descriptors with more than its socket has room for.
+    let first = [IoSlice::new(if cfg!(target_os = "linux") { &whole } else { &length })];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
     if !fds.is_empty() && !ancillary.push(SendAncillaryMessage::ScmRights(fds)) {
         return Err(io::Error::other("too many descriptors for one message"));
     }
     let sent = rustix::io::retry_on_intr(|| {
-        rustix::net::sendmsg(socket, &[IoSlice::new(&length)], &mut ancillary, SendFlags::empty())
+        rustix::net::sendmsg(socket, &first, &mut ancillary, SendFlags::empty())
     })?;
-    socket.write_all(&length[sent..])?;
-    socket.write_all(&body)
+    socket.write_all(&whole[sent..])
 }
 
 /// Blocking. The descriptors received are closed on exec.

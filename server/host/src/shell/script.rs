@@ -1,12 +1,12 @@
 //! Adapts the agent's script around a granted command.
 //!
 //! A script may end by writing its working folder to a file in the agent's temporary folder. Commands may not touch that
-//! folder, so the script writes to a descriptor instead, and Countersign writes the file.
+//! folder, so the script writes to a pipe instead, and Countersign writes the file.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Shared;
@@ -29,10 +29,9 @@ impl Script {
         let split =
             (shared.split_cwd_file)(script).filter(|(_, file)| file.parent() == Some(agent_tmp));
         let record = |file: &Path| {
-            io::Result::Ok(CwdRecord {
-                written: tempfile::tempfile_in(agent_tmp)?,
-                wanted_at: file.into(),
-            })
+            let (written, for_script) = io::pipe()?;
+            rustix::io::ioctl_fionbio(&written, true)?;
+            io::Result::Ok(CwdRecord { written, for_script, wanted_at: file.into() })
         };
         let cwd_record = split.map(|(_, file)| record(file)).transpose()?;
         let noting = cwd_record
@@ -48,26 +47,28 @@ impl Script {
 }
 
 pub(super) struct CwdRecord {
-    written: File,
+    written: PipeReader,
+    for_script: PipeWriter,
     wanted_at: PathBuf,
 }
 
 impl CwdRecord {
     pub fn descriptor(&self) -> io::Result<OwnedFd> {
-        self.written.try_clone().map(Into::into)
+        self.for_script.try_clone().map(Into::into)
     }
 
-    pub fn deliver(self) -> io::Result<()> {
+    /// A script that failed or exited early has written nothing.
+    pub fn deliver(mut self) -> io::Result<()> {
         let mut cwd = [0; libc::PATH_MAX as usize];
-        match self.written.read_at(&mut cwd, 0)? {
-            0 => Ok(()),
+        match self.written.read(&mut cwd) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
             length => File::options()
                 .write(true)
                 .create(true)
                 .truncate(true)
                 .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
                 .open(self.wanted_at)?
-                .write_all(&cwd[..length]),
+                .write_all(&cwd[..length?]),
         }
     }
 }

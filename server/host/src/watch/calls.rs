@@ -15,6 +15,8 @@ use crate::paths::exists_without_links;
 
 /// Few names are longer, and reading more than this of the caller's memory takes longer.
 const USUAL_NAME_BYTES: usize = 256;
+/// Bash opens these a dozen times before it reaches its command.
+const DEVICES: [&str; 2] = ["/dev/null", "/dev/tty"];
 
 /// The thread that made a call, and waits in it.
 pub(crate) struct Caller(pub u32);
@@ -32,7 +34,12 @@ impl Caller {
         let here = AT_FDCWD as u64;
         // With the path comes whether it is known to exist.
         let find = |folder, name, follows| {
-            let Some(given) = self.given_path(folder, name)? else { return Ok(None) };
+            let given = self.given_path(folder, name)?;
+            let Some(given) =
+                given.filter(|it| DEVICES.iter().all(|device| it != Path::new(device)))
+            else {
+                return Ok(None);
+            };
             let is_in_workspace = workspace.is_some_and(|it| is_plainly_in(&given, it));
             io::Result::Ok(match is_in_workspace.then(|| exists_without_links(&given)).flatten() {
                 Some(exists) => Some((given, exists)),
