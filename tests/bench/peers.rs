@@ -6,17 +6,28 @@ use serde_json::{Value, json};
 
 const ADAPTER: &str = "peer/node_modules/.bin/claude-agent-acp";
 
-/// The times of a command without sandbox-runtime and with it, as a library that is already started.
-pub fn time_sandbox_runtime(world: &World, command: &str, runs: usize) -> Vec<[f64; 2]> {
-    let script = world.root.join("sandboxed.mjs");
-    world.write(&script, include_str!("peer/sandboxed.mjs"));
-    let _ = std::os::unix::fs::symlink(
-        tools::pinned("peer/node_modules"),
-        world.root.join("node_modules"),
-    );
-    let printed =
-        world.shell(&format!("{:?} {script:?} '{command}' {runs}", tools::pinned("node/bin/node")));
-    serde_json::from_str(&printed).expect("pairs of times")
+/// As a library that is already started.
+pub struct SandboxRuntime(Running);
+
+impl SandboxRuntime {
+    pub fn start(world: &World, command: &str) -> Self {
+        let script = world.root.join("sandboxed.mjs");
+        world.write(&script, include_str!("peer/sandboxed.mjs"));
+        let _ = std::os::unix::fs::symlink(
+            tools::pinned("peer/node_modules"),
+            world.root.join("node_modules"),
+        );
+        let mut node = world.command(tools::pinned("node/bin/node"));
+        let running = Running::start(node.arg(script).arg(command));
+        assert_eq!(running.lines.receive(), "started");
+        Self(running)
+    }
+
+    /// Runs the command with the sandbox and without, and returns the difference.
+    pub fn time_added(&mut self) -> f64 {
+        self.0.lines.send("run");
+        self.0.lines.receive().as_f64().expect("a time")
+    }
 }
 
 /// It gets each approval at once.

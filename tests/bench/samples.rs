@@ -21,17 +21,9 @@ impl Samples {
         self.percentile(50)
     }
 
+    /// Each time is divided by the one that was measured next to it, so a change in the machine's speed cancels out.
     pub fn median_ratio_to(&self, others: &Self) -> f64 {
-        self.paired(others, |own, other| own / other).median()
-    }
-
-    pub fn median_excess_over(&self, others: &Self) -> f64 {
-        self.paired(others, |own, other| own - other).median()
-    }
-
-    /// Each time is compared with the one that was measured next to it, so a change in the machine's speed cancels out.
-    fn paired(&self, others: &Self, compare: fn(f64, f64) -> f64) -> Self {
-        Self(self.0.iter().zip(&others.0).map(|(own, other)| compare(*own, *other)).collect())
+        Self(self.0.iter().zip(&others.0).map(|(own, other)| own / other).collect()).median()
     }
 
     /// By nearest rank.

@@ -165,9 +165,9 @@ fn first_request(world: &mut World, when: &str) -> Row {
     for run in 0..3 * RUNS {
         bare.push(bare_cold_start(world));
         world.set_env("XDG_STATE_HOME", world.home.join(format!("state-{run}")));
-        let (earlier, spawned) = (world.model.loop_requests().len(), Instant::now());
+        let (earlier, spawned) = (world.model.loop_times().len(), Instant::now());
         world.extension().turn("Hello.");
-        ours.push(between(spawned, world.model.loop_requests()[earlier].received));
+        ours.push(between(spawned, world.model.loop_times()[earlier]));
     }
     world.set_env("XDG_STATE_HOME", world.home.join("state"));
     let (ours, bare) = (ours.median(), bare.median());

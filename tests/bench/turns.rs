@@ -116,7 +116,7 @@ pub fn enter() -> Vec<Row> {
         sleep(TYPING);
         let entered = Instant::now();
         client.turn(PROMPT);
-        ours.push(between(entered, world.model.loop_requests()[0].received));
+        ours.push(between(entered, world.model.loop_times()[0]));
     }
     let (ours, bare) = (ours.median(), bare.median());
     vec![
@@ -128,9 +128,9 @@ pub fn enter() -> Vec<Row> {
 
 /// From spawning the bare CLI to its first request.
 pub fn bare_cold_start(world: &World) -> f64 {
-    let (earlier, spawned) = (world.model.loop_requests().len(), Instant::now());
+    let (earlier, spawned) = (world.model.loop_times().len(), Instant::now());
     BareCli::start(world).turn(PROMPT);
-    between(spawned, world.model.loop_requests()[earlier].received)
+    between(spawned, world.model.loop_times()[earlier])
 }
 
 pub fn small_project() -> World {

@@ -62,8 +62,8 @@ fn time_call(client: &mut Client, command: &str) -> f64 {
     client.approve_all();
     let result = client.world.model.tool_results().pop().expect("a result");
     assert!(!result.is_error, "{command}: {}", result.text);
-    let [.., asked, told] = &client.world.model.loop_requests()[..] else { panic!("two requests") };
-    between(asked.received, told.received)
+    let [.., asked, told] = client.world.model.loop_times()[..] else { panic!("two requests") };
+    between(asked, told)
 }
 
 /// Both run in the sandbox, and the command times itself, so that no checkpoint is counted against the other side.

@@ -1,8 +1,9 @@
-// Runs the command in the first argument with and without sandbox-runtime, in turns, and prints each pair of times.
+// For each line of input, runs the command in the argument with and without sandbox-runtime, and prints the time added.
 import { spawnSync } from "node:child_process";
+import { createInterface } from "node:readline";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
 
-const [command, runs] = process.argv.slice(-2);
+const command = process.argv.at(-1);
 await SandboxManager.initialize({
   network: { allowedDomains: [], deniedDomains: [] },
   filesystem: { denyRead: [], allowWrite: ["."], denyWrite: [] },
@@ -15,10 +16,11 @@ async function time(prepare) {
   return performance.now() - began;
 }
 
-const pairs = [];
-for (let run = 0; run < Number(runs); run++) {
-  pairs.push([await time(() => command), await time(() => SandboxManager.wrapWithSandbox(command))]);
+console.log(JSON.stringify("started"));
+const lines = createInterface(process.stdin)[Symbol.asyncIterator]();
+while (!(await lines.next()).done) {
+  const plain = await time(() => command);
+  const sandboxed = await time(() => SandboxManager.wrapWithSandbox(command));
   SandboxManager.cleanupAfterCommand();
+  console.log(sandboxed - plain);
 }
-await SandboxManager.reset();
-console.log(JSON.stringify(pairs));

@@ -16,6 +16,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Instant;
 
 use dialect::Dialect;
 pub use http::Request;
@@ -97,6 +98,11 @@ impl ModelServer {
     /// The requests of the agent's loop.
     pub fn loop_requests(&self) -> Vec<Request> {
         self.shared.state().loop_requests().map(|(_, request)| request.clone()).collect()
+    }
+
+    /// When each of the loop's requests was received.
+    pub fn loop_times(&self) -> Vec<Instant> {
+        self.shared.state().loop_requests().map(|(_, request)| request.received).collect()
     }
 
     /// The text of the loop's latest request, without what the model itself wrote.
