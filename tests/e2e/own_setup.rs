@@ -173,6 +173,24 @@ fn a_server_that_claude_mcp_add_stored_works_in_an_untrusted_project() {
 }
 
 #[test]
+fn a_command_that_a_skill_disallows_does_not_run_whatever_the_user_says() {
+    let world = World::new();
+    let text = "---\ndescription: Looks\ndisallowed-tools: Bash(touch *)\n---\nOnly look.\n";
+    world.write(in_home(&world, ".claude/skills/look/SKILL.md"), text);
+    world.model.script([bash("touch made"), bash("mkdir other")]);
+    let mut editor = world.editor();
+    editor.start_turn("/look");
+    // The agent may take the first request back at any moment.
+    while editor.next_stop().is_some() {
+        for it in editor.status().approvals {
+            let _ = editor.try_command(APPROVE, json!({ "id": it.id, "digest": it.digest }));
+        }
+    }
+    assert!(!world.exists("made") && world.exists("other"));
+    assert_has!(world.model.tool_results()[0].text, "denied");
+}
+
+#[test]
 fn inline_shell_goes_through_the_gate_like_any_command() {
     let world = world_with("a.txt", "The walrus\n");
     let text = "---\ndescription: Looks\nallowed-tools: Bash\n---\nSeen: !`cat a.txt | head -1` and !`touch made; echo 'it is' \"$ARGUMENTS\"`\n";
