@@ -122,7 +122,8 @@ fn a_plan_is_amended_and_questions_take_choices_and_free_text(world: &World, nvi
     editor.run("review");
     editor.sees("Take care, or not");
     editor.keys("\\U");
-    editor.wait("T.text(0) == 'Take care\\n'");
+    // The buffer is locked until the server has answered.
+    editor.wait("T.text(0) == 'Take care\\n' and vim.bo.modifiable");
     editor.keys("A, great care<Esc>\\A");
     wait_until_told(world, &["Take care, great care"]);
 

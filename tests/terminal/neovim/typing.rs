@@ -120,7 +120,7 @@ fn typing_that_the_server_refuses_is_never_approved_or_lost(world: &World, nvim:
     editor.is_told("cannot be amended");
     assert_eq!(world.read(NOTES), lines(&[]));
     editor.keys("\\U");
-    editor.wait(&format!("T.text(0) == {}", quoted("\n")));
+    editor.wait(&format!("T.text(0) == {} and vim.bo.modifiable", quoted("\n")));
     editor.keys("iMy text<Esc>");
     editor.run("reject");
     let told = editor.is_told("Your text is in buffer ");
