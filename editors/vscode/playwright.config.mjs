@@ -3,7 +3,8 @@ import { defineConfig } from "@playwright/test";
 export default defineConfig({
   testDir: "test",
   globalSetup: "./test/support/install.mjs",
-  workers: 1,
+  // Each has a code-server of its own, and spends much of its time waiting.
+  workers: 2,
   // A click can miss what VS Code is still laying out. A test that passes the second time is listed as flaky.
   retries: 1,
   timeout: 180_000,

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
+use std::{env, thread};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
@@ -41,7 +42,7 @@ pub enum Step {
 pub fn test(chosen: &[Step], whole_matrix: bool) -> Result<()> {
     let steps = if chosen.is_empty() { Step::value_variants() } else { chosen };
     let timed = |step: &Step| (*step, Instant::now(), step.run(whole_matrix), Instant::now());
-    let outcomes: Vec<_> = std::thread::scope(|scope| {
+    let outcomes: Vec<_> = thread::scope(|scope| {
         // Installing mostly waits for the network, so compiling begins meanwhile. The steps report its errors.
         let compiling = chosen.is_empty().then(|| scope.spawn(build_binaries));
         steps.iter().try_for_each(|step| step.install_tools())?;
@@ -127,13 +128,9 @@ impl Step {
             Self::Tools => Ok(()),
             Self::Lint => lint(),
             Self::Platforms => lint_other_platforms(),
-            Self::Unit => run(cargo().args([
-                "test",
-                "--workspace",
-                "--exclude",
-                "countersign-tests",
-                "--no-fail-fast",
-            ])),
+            Self::Unit => {
+                run(cargo_test().args(["--exclude", "countersign-tests", "--no-fail-fast"]))
+            }
             Self::E2e if whole_matrix => end_to_end("e2e"),
             Self::E2e => build_binaries()
                 .and_then(|()| run(suite("e2e").args(["--", "--skip=_in_whole_matrix"]))),
@@ -235,7 +232,18 @@ fn end_to_end(name: &str) -> Result<()> {
 }
 
 fn suite(name: &str) -> Command {
+    let mut cargo = cargo_test();
+    cargo.args(["--exclude", "xtask", "--test", name]);
+    cargo
+}
+
+/// Tests wait for about a third of their time, so one more runs at once than there are processors.
+fn cargo_test() -> Command {
+    const THREADS: &str = "RUST_TEST_THREADS";
     let mut cargo = cargo();
-    cargo.args(["test", "--workspace", "--exclude", "xtask", "--test", name]);
+    cargo.args(["test", "--workspace"]);
+    if let (None, Ok(processors)) = (env::var_os(THREADS), thread::available_parallelism()) {
+        cargo.env(THREADS, processors.saturating_add(1).to_string());
+    }
     cargo
 }

@@ -88,10 +88,13 @@ impl Editor {
 }
 
 fn build() -> Result<PathBuf> {
-    // The tests select the same packages, so the two share one build.
-    let build = ["build", "--locked", "--workspace", "--exclude", "xtask", "--bin", "countersign"];
+    // With the tests' packages, and a test among the targets, libraries get the same features and the two share one build.
+    let packages = ["--workspace", "--exclude=xtask"];
+    let targets = ["--bin=countersign", "--test=house_rules"];
     let target = repository().join("target");
-    shell::run(shell::cargo().args(build).arg("--target-dir").arg(&target))?;
+    let mut cargo = shell::cargo();
+    cargo.args(["build", "--locked"]).args(packages).args(targets);
+    shell::run(cargo.arg("--target-dir").arg(&target))?;
     Ok(target.join("debug/countersign"))
 }
 
