@@ -6,6 +6,7 @@ pub(crate) mod job;
 pub(crate) mod keeper;
 pub(crate) mod launch;
 mod limited;
+pub(crate) mod processor;
 pub(crate) mod program;
 pub(crate) mod running;
 pub(crate) mod tree;

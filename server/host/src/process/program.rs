@@ -16,6 +16,7 @@ use rustix::stdio::{self, stderr, stdin, stdout};
 
 use super::job::Job;
 use super::launch::{EXTRA_FD, inherit_as};
+use super::processor::SameProcessor;
 use super::{CANNOT_RUN, channel};
 
 pub(crate) trait ChildStep: FnOnce() -> io::Result<()> {}
@@ -37,6 +38,7 @@ impl ForkedChild {
     /// The keeper must have only one thread.
     pub fn fork(steps: ChildSteps<impl ChildStep, impl ChildStep>) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
+        let same_processor = SameProcessor::hold();
         // SAFETY: with one thread, the child may do whatever its parent may.
         let forked = unsafe { libc::fork() };
         if forked < 0 {
@@ -48,6 +50,7 @@ impl ForkedChild {
         drop(socket);
         let ChildSteps { before_job, before_exec } = steps;
         let early = detach().and_then(|()| before_job());
+        drop(same_processor);
         // A failure is told only now, on the job's own standard error.
         if let Ok((job, fds)) = channel::receive(&theirs) {
             let Err(error) = become_program(job, fds, || early.and_then(|()| before_exec()));

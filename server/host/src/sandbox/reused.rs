@@ -9,17 +9,20 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use countersign_core::limits::STOP_GRACE_TIME;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::namespaces::NamespaceHolder;
 use crate::process::job::Report;
+use crate::process::processor::SameProcessor;
 use crate::process::{CANNOT_RUN, Wrapping, channel, keeper};
 use crate::{file_facts, helper};
 
 const MOUNT_TABLE: &str = "/proc/self/mountinfo";
+/// A keeper's report tends to wake Countersign on the same processor, where the keeper's exit would hold that up.
+const EXIT_PAUSE: Duration = Duration::from_millis(3);
 
 /// A command line, with the identity of each file that it names. A mount stays with its file when that is renamed.
 #[derive(PartialEq)]
@@ -100,9 +103,10 @@ pub(crate) fn run_forker() -> io::Result<i32> {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     while let Ok(((), mut fds)) = channel::receive(&control) {
         let Some(socket) = fds.pop() else { continue };
+        let same_processor = SameProcessor::hold();
         // SAFETY: this process has one thread, so the child may do whatever its parent may.
         if unsafe { libc::fork() } == 0 {
-            drop(control);
+            drop((control, same_processor));
             return become_keeper(socket.into());
         }
     }
@@ -120,5 +124,6 @@ fn become_keeper(mut control: UnixStream) -> io::Result<i32> {
         // Countersign is not this process's parent, and cannot see how it exits.
         control.write_all(&Report { wait_status: CANNOT_RUN << 8, lingering: false }.encode())?;
     }
+    std::thread::sleep(EXIT_PAUSE);
     Ok(0)
 }

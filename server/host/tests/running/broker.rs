@@ -37,6 +37,19 @@ async fn cd_persists_between_commands() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_command_may_use_every_processor() {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find(|it| it.starts_with("Cpus_allowed_list")).unwrap();
+    for mut world in worlds() {
+        for confinement in CONFINEMENTS.repeat(2) {
+            let ran = world.run(confinement, "grep Cpus_allowed_list /proc/self/status").await;
+            assert_eq!(ran.output.trim_end(), allowed);
+        }
+    }
+}
+
 #[tokio::test]
 async fn a_command_with_no_grant_a_used_one_or_a_revoked_one_does_not_run() {
     let mut world = World::new(Setting::BUBBLEWRAP);
