@@ -60,15 +60,16 @@ impl CwdRecord {
     /// A script that failed or exited early has written nothing.
     pub fn deliver(mut self) -> io::Result<()> {
         let mut cwd = [0; libc::PATH_MAX as usize];
-        match self.written.read(&mut cwd) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
-            length => File::options()
-                .write(true)
-                .create(true)
-                .truncate(true)
-                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-                .open(self.wanted_at)?
-                .write_all(&cwd[..length?]),
-        }
+        let length = match self.written.read(&mut cwd) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
+            read => read?,
+        };
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+            .open(self.wanted_at)?
+            .write_all(&cwd[..length])
     }
 }
