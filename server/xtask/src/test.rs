@@ -214,13 +214,18 @@ fn extension_script(mut npm: Command, name: &str) -> Result<()> {
     run(&mut npm)
 }
 
+/// With a test among the targets, libraries get the features that tests need, and are compiled only once.
+pub fn cargo_build() -> Command {
+    let mut cargo = cargo();
+    cargo.args(["build", "--workspace", "--exclude=xtask", "--test=house_rules"]);
+    cargo
+}
+
 /// The server and `model-server`, which the tests find in the build folder.
 pub fn build_binaries() -> Result<()> {
     static IS_BUILT: AtomicBool = AtomicBool::new(false);
     if !IS_BUILT.load(Ordering::Relaxed) {
-        // With a test among the targets, libraries get the features that tests need, and are compiled only once.
-        let targets = ["--workspace", "--exclude=xtask", "--bins", "--test=house_rules"];
-        run(cargo().arg("build").args(targets))?;
+        run(cargo_build().arg("--bins"))?;
         IS_BUILT.store(true, Ordering::Relaxed);
     }
     Ok(())

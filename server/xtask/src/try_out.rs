@@ -88,13 +88,9 @@ impl Editor {
 }
 
 fn build() -> Result<PathBuf> {
-    // With the tests' packages, and a test among the targets, libraries get the same features and the two share one build.
-    let packages = ["--workspace", "--exclude=xtask"];
-    let targets = ["--bin=countersign", "--test=house_rules"];
     let target = repository().join("target");
-    let mut cargo = shell::cargo();
-    cargo.args(["build", "--locked"]).args(packages).args(targets);
-    shell::run(cargo.arg("--target-dir").arg(&target))?;
+    let own = ["--locked", "--bin=countersign", "--target-dir"];
+    shell::run(crate::test::cargo_build().args(own).arg(&target))?;
     Ok(target.join("debug/countersign"))
 }
 
