@@ -231,7 +231,9 @@ fn a_background_commands_log_goes_without_a_question(world: World) {
         world.shell("rm -f go");
         editor.run(server);
         world.write("go", "");
-        eventually("the log to grow", || world.read("dev.log").ends_with("later\n"));
+        eventually("the log to grow", || {
+            world.exists("dev.log") && world.read("dev.log").ends_with("later\n")
+        });
         if is_mine_too {
             world.shell("echo mine >> dev.log");
             assert_has!(editor.refused(UNDO, ()).message, "dev.log", "your own work");
@@ -323,6 +325,28 @@ fn what_a_background_command_writes_after_an_undo_can_be_undone_too() {
         editor.command::<Reverted>(UNDO, json!({ "turn": 1 }));
         assert_eq!(world.read("notes.txt"), "old\n");
         world.write("go", "");
+    }
+}
+
+#[test]
+fn undo_begins_with_a_log_that_was_opened_after_its_turn() {
+    let server = "(until test -e go; do sleep 0.1; done; (echo up; exec sleep 600) > dev.log) > /dev/null 2>&1 &";
+    for (has_earlier_turn, is_mine_too) in [(false, false), (true, false), (true, true)] {
+        let world = World::new();
+        let mut editor = world.editor();
+        if has_earlier_turn {
+            editor.run("echo new > notes.txt");
+        }
+        editor.run(server);
+        world.write("go", "");
+        eventually("the log", || world.exists("dev.log") && world.read("dev.log") == "up\n");
+        if is_mine_too {
+            world.shell("echo mine >> dev.log");
+            assert_has!(editor.refused(UNDO, ()).message, "dev.log", "your own work");
+        } else {
+            assert_eq!(undo(&editor).restored, ["dev.log"]);
+        }
+        assert_eq!(world.exists("notes.txt"), has_earlier_turn);
     }
 }
 

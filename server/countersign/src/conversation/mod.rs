@@ -563,9 +563,9 @@ impl Conversation {
             Request::Revert(direction, request) => {
                 decide::require_idle(self.state())?;
                 let is_agreed = request.concerns.is_some();
-                let mut undo = Box::new(Undo::new(&self.cx, direction, request)?);
+                let watches = self.calls.commands.watches().cloned().collect();
+                let mut undo = Box::new(Undo::new(&self.cx, direction, request, watches)?);
                 undo.stops_commands = undo.rewind.is_some() && self.calls.commands.runs.may_write();
-                undo.watches = self.calls.commands.watches().cloned().collect();
                 if undo.stops_commands && is_agreed {
                     // The request is tried again until the command's last changes are in the journal.
                     if self.agent.process().is_some() {

@@ -52,7 +52,8 @@ pub fn query(
         let entries = edits.filter_map(|it| conversation.approvals().entry(Subject::Call(it.0)));
         of_entries(cx, entries.cloned().collect(), Vec::new())
     } else if let Some(direction) = query.preview {
-        of_undo(cx, Undo::new(cx, direction, Revert { turn: query.turn, ..Revert::default() })?)
+        let request = Revert { turn: query.turn, ..Revert::default() };
+        of_undo(cx, Undo::new(cx, direction, request, Vec::new())?)
     } else {
         of_turn(cx, query)
     };

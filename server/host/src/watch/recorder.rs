@@ -17,7 +17,7 @@ use super::moves::{self, Moves};
 use super::rebuilt::Rebuilt;
 use super::repositories::{Repositories, is_gits_lock};
 use super::touched::Touched;
-use super::writers::{Busy, Thread, Writers};
+use super::writers::{Thread, Writers};
 use super::{Event, Source, Watcher};
 use crate::checkpoint::PathState;
 use crate::file_facts;
@@ -44,6 +44,8 @@ pub(super) struct Recorder {
     room: [u64; 2],
     /// What the user has agreed to lose: see [`Why::covers`]. `None` once they have refused.
     may_lose: Option<HashSet<PathBuf>>,
+    /// A command or turn has ended, and these processes went on.
+    is_in_background: bool,
 }
 
 impl Recorder {
@@ -71,6 +73,7 @@ impl Recorder {
             named: HashSet::new(),
             room: [CHECKPOINT_BYTES as u64; 2],
             may_lose: Some(HashSet::new()),
+            is_in_background: false,
         }
     }
 
@@ -87,7 +90,10 @@ impl Recorder {
             match message {
                 Some(Message::Write(write, thread, answer)) => answer(self.before(write, thread)),
                 Some(Message::LeftOut(left_out)) => self.name(left_out),
-                Some(Message::Flush(_done)) => self.settle(true),
+                Some(Message::Flush(_done)) => {
+                    self.settle(true);
+                    self.is_in_background = true;
+                }
                 Some(Message::Ended) => {
                     self.settle(true);
                     return (self.inbox.tell)(Event::Ended);
@@ -354,17 +360,20 @@ impl Recorder {
         let (store, now) = (self.watcher.store.clone(), Instant::now());
         let needs_look = |touched: &Touched| is_forced || touched.needs_look(now);
         let busy = match self.moves.len() > 0 || self.touched.values().any(needs_look) {
-            true => self.writers.busy(&self.scope),
-            false => Busy::default(),
+            true => self.writers.busy(&self.scope, &self.links),
+            false => HashMap::new(),
         };
-        let Busy { paths: busy, logs } = busy;
-        let busy: HashSet<_> = busy.iter().flat_map(|path| self.links.names(path)).collect();
         let mut changes = Changes { is_exact: true, ..Changes::default() };
         let (mut paths, mut still_open) = (Vec::new(), Vec::new());
         for (path, mut touched) in std::mem::take(&mut self.touched) {
-            let (absolute, is_busy) = (self.absolute(&path), busy.contains(&path));
+            let (absolute, why) = (self.absolute(&path), busy.get(&path).copied());
+            let is_busy = why.is_some();
             if needs_look(&touched) {
-                touched.note_look(&absolute, is_busy, logs.get(&path).copied());
+                touched.note_look(&absolute, why);
+            }
+            // The user has had time to work in it, even if it is new.
+            if is_forced && is_busy && self.is_in_background {
+                touched.doubt_unless_log();
             }
             let waits = if is_forced {
                 is_busy && touched.is_as_reported(&absolute)
@@ -383,14 +392,14 @@ impl Recorder {
                 let stamp = file_facts::stamp(&absolute);
                 let after = self.report(&path, &touched, &mut changes);
                 still_open
-                    .extend(is_busy.then(|| (path.clone(), touched.still_open(after, stamp))));
+                    .extend(is_busy.then(|| (path.clone(), touched.still_busy(after, stamp))));
             }
             paths.push(AnyPath(path));
         }
         let repositories = self.repositories.settle(&store, is_forced, &mut changes.structure.git);
         changes.left_out.append(&mut self.left_out);
         let mut moves = 0;
-        if !self.moves.are_under_way(&self.scope.root, |path| busy.contains(path)) {
+        if !self.moves.are_under_way(&self.scope.root, |path| busy.contains_key(path)) {
             moves = self.moves.len();
             changes.structure.moves = std::mem::take(&mut self.moves).finish(&self.scope.root);
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use countersign_core::limits::{OPEN_FILE_SETTLE_TIME, WRITE_SETTLE_TIME};
 
-use super::writers::LogKind;
+use super::writers::Busy;
 use crate::checkpoint::PathState;
 use crate::file_facts::{self, Stamp};
 
@@ -22,8 +22,14 @@ pub(super) struct Touched {
     seen: Seen,
     /// The command made the file.
     is_new: bool,
-    /// At the last look, the command was writing it as a log.
-    is_log: bool,
+    /// How the command had it open, when it was last seen to.
+    open: Option<Open>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Open {
+    AsLog,
+    Otherwise,
 }
 
 /// What was found since the latest call that was aimed at it.
@@ -42,19 +48,20 @@ impl Touched {
         let wait = WRITE_SETTLE_TIME * ((1 << reports.saturating_sub(8).min(16)) - 1);
         let (written, due) = (Instant::now(), Instant::now() + wait.min(LONGEST_WAIT));
         let (is_new, seen) = (before == PathState::Nothing, Seen::Nothing);
-        Self { before, due, is_doubtful: false, written, seen, is_new, is_log: false }
+        Self { before, due, is_doubtful: false, written, seen, is_new, open: None }
     }
 
-    /// For a file that stays open once it has been reported. Unless it is a log, nothing says who writes it from then on.
-    pub fn still_open(&self, before: PathState, stamp: Option<Stamp>) -> Self {
-        let Self { is_new, is_log, .. } = *self;
-        Self {
-            is_doubtful: !is_log,
-            seen: Seen::Reported(stamp),
-            is_new,
-            is_log,
-            ..Self::new(before, 0)
-        }
+    /// For a file that stays busy once it has been reported. Unless it is a log, nothing says who writes it from then on.
+    pub fn still_busy(&self, before: PathState, stamp: Option<Stamp>) -> Self {
+        let Self { is_new, open, .. } = *self;
+        let mut next = Self { seen: Seen::Reported(stamp), is_new, open, ..Self::new(before, 0) };
+        next.doubt_unless_log();
+        next
+    }
+
+    /// A call that has yet to open the file raises no doubt.
+    pub fn doubt_unless_log(&mut self) {
+        self.is_doubtful |= self.open == Some(Open::Otherwise);
     }
 
     pub fn note_call(&mut self, path: &Path) {
@@ -66,14 +73,19 @@ impl Touched {
         self.due <= now || self.seen == Seen::Nothing
     }
 
-    pub fn note_look(&mut self, path: &Path, is_busy: bool, log: Option<LogKind>) {
+    pub fn note_look(&mut self, path: &Path, busy: Option<Busy>) {
         let open_for = self.written.elapsed();
-        match self.seen {
-            Seen::Over(_) => self.note_over(path),
-            _ if is_busy => {
-                let was_log = self.is_log;
-                self.is_log = log.is_some_and(|it| it == LogKind::Own || self.is_new);
-                self.is_doubtful |= !self.is_log
+        match (&self.seen, busy) {
+            (Seen::Over(_), _) => self.note_over(path),
+            (_, Some(busy)) => {
+                let was_log = self.open == Some(Open::AsLog);
+                self.open = match busy {
+                    Busy::InCall => self.open,
+                    Busy::OwnLog => Some(Open::AsLog),
+                    Busy::AppendedLog if self.is_new => Some(Open::AsLog),
+                    Busy::AppendedLog | Busy::Open => Some(Open::Otherwise),
+                };
+                self.is_doubtful |= self.open != Some(Open::AsLog)
                     && self.before != PathState::Nothing
                     && (was_log || open_for > OPEN_FILE_SETTLE_TIME);
                 self.due = self.due.max(Instant::now() + OPEN_FILE_SETTLE_TIME.min(open_for / 10));
@@ -81,7 +93,7 @@ impl Touched {
                     self.seen = Seen::Busy;
                 }
             }
-            _ => self.seen = Seen::Over(file_facts::stamp(path)),
+            (_, None) => self.seen = Seen::Over(file_facts::stamp(path)),
         }
     }
 
@@ -94,5 +106,28 @@ impl Touched {
         if let (Seen::Over(stamp), false) = (&self.seen, path.is_symlink() || path.is_dir()) {
             self.is_doubtful |= *stamp != file_facts::stamp(path);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a new file is in doubt once it has been reported after each of these looks.
+    fn is_doubtful_after(looks: &[Busy]) -> bool {
+        let mut touched = Touched::new(PathState::Nothing, 0);
+        for busy in looks {
+            touched.note_look(Path::new("dev.log"), Some(*busy));
+            touched = touched.still_busy(PathState::Nothing, None);
+        }
+        touched.is_doubtful
+    }
+
+    #[test]
+    fn a_report_that_comes_before_a_file_is_open_leaves_no_doubt() {
+        assert!(!is_doubtful_after(&[Busy::InCall]));
+        assert!(!is_doubtful_after(&[Busy::InCall, Busy::OwnLog, Busy::InCall]));
+        assert!(is_doubtful_after(&[Busy::InCall, Busy::Open]));
+        assert!(is_doubtful_after(&[Busy::Open, Busy::InCall]));
     }
 }

@@ -1,6 +1,6 @@
 //! Tells when a write is over. The kernel reports neither the end of a call nor the closing of a file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use countersign_core::scope::Scope;
 use rustix::process::Pid;
 
+use super::links::Links;
 use crate::process::tree;
 
 /// A thread, in the call that it made.
@@ -64,20 +65,17 @@ pub(super) struct Writers {
     keeper: Option<Pid>,
 }
 
-/// Paths are relative to the workspace root.
-#[derive(Default)]
-pub(super) struct Busy {
-    /// Those that a call may yet change, and the files that are open for writing.
-    pub paths: HashSet<PathBuf>,
-    /// The files that are only written, and that end where that writing does. Another program's would have gone past it.
-    pub logs: HashMap<PathBuf, LogKind>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum LogKind {
-    Own,
-    /// Each write goes to the end, so another program's lines may lie between them.
-    Appended,
+/// Why a path may yet change. Of several reasons, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Busy {
+    /// A call is aimed at it. Whether that leaves it open, and how, is not known yet.
+    InCall,
+    /// It is open for writing.
+    Open,
+    /// It is a log that is appended to, so another program's lines may lie between the command's.
+    AppendedLog,
+    /// It is only written, and ends where that writing does. Another program's would have gone past it.
+    OwnLog,
 }
 
 impl Writers {
@@ -86,35 +84,45 @@ impl Writers {
         self.calls.insert(thread.id, (thread, paths));
     }
 
-    pub fn busy(&mut self, scope: &Scope) -> Busy {
+    /// Paths are as the scope names them.
+    pub fn busy(&mut self, scope: &Scope, links: &Links) -> HashMap<PathBuf, Busy> {
+        let mut busy = HashMap::new();
+        let mut note = |path: &Path, why: Busy| {
+            for name in links.names(path) {
+                busy.entry(name).and_modify(|it| *it = why.max(*it)).or_insert(why);
+            }
+        };
         // The calls come first, as one that ends meanwhile leaves an open file.
         self.calls.retain(|_, (thread, _)| thread.may_be_in_call());
-        let paths = self.calls.values().flat_map(|(_, paths)| paths).cloned().collect();
-        let mut busy = Busy { paths, logs: HashMap::new() };
+        for path in self.calls.values().flat_map(|(_, paths)| paths) {
+            note(path, Busy::InCall);
+        }
         let keeper = self.keeper.filter(|it| !tree::keeps_nothing(*it));
         let processes = keeper.into_iter().flat_map(tree::descendants);
         for (file, details) in processes.flat_map(open_for_writing) {
             let Some(path) = scope.name_of(&file) else { continue };
-            busy.logs
-                .extend(details.and_then(|it| log_kind(&file, &it)).map(|it| (path.into(), it)));
-            busy.paths.insert(path.into());
+            note(path, details.map_or(Busy::Open, |it| how_open(&file, &it)));
         }
         busy
     }
 }
 
 /// `details` is where `/proc` describes a descriptor of `file`.
-fn log_kind(file: &Path, details: &Path) -> Option<LogKind> {
+fn how_open(file: &Path, details: &Path) -> Busy {
     // The size comes first, as a log may grow meanwhile.
-    let size = file.metadata().ok()?.len();
-    let details = fs::read_to_string(details).ok()?;
+    let size = file.metadata().map_or(u64::MAX, |it| it.len());
+    // A shell moves a redirection's descriptor to another number right after opening it.
+    let Ok(details) = fs::read_to_string(details) else { return Busy::InCall };
     let number = |name, radix| {
         let line = details.lines().find_map(|line| line.strip_prefix(name))?;
         u64::from_str_radix(line.trim(), radix).ok()
     };
-    let flags = number("flags:", 8)? as i32;
-    let kind = if flags & libc::O_APPEND == 0 { LogKind::Own } else { LogKind::Appended };
-    (flags & libc::O_ACCMODE == libc::O_WRONLY && number("pos:", 10)? >= size).then_some(kind)
+    let flags = number("flags:", 8).unwrap_or_default() as i32;
+    match flags & libc::O_ACCMODE == libc::O_WRONLY && number("pos:", 10) >= Some(size) {
+        true if flags & libc::O_APPEND == 0 => Busy::OwnLog,
+        true => Busy::AppendedLog,
+        false => Busy::Open,
+    }
 }
 
 /// Each file, with the place in `/proc` that describes its descriptor.

@@ -87,7 +87,13 @@ pub struct Leftovers {
 }
 
 impl Undo {
-    pub fn new(cx: &Context, kind: protocol::Direction, request: Revert) -> Result<Self> {
+    /// With `watches` it is provisional, and may be empty or of too early a turn: see [`Self::again`].
+    pub fn new(
+        cx: &Context,
+        kind: protocol::Direction,
+        request: Revert,
+        watches: Vec<Watch>,
+    ) -> Result<Self> {
         let (direction, rewind) = match kind {
             protocol::Direction::Undo => (Direction::Undo, None),
             protocol::Direction::Redo => (Direction::Redo, None),
@@ -109,16 +115,16 @@ impl Undo {
         };
         let recorded = turns.iter().filter_map(|it| history.turn(*it));
         let unwatched = recorded.flat_map(|it| it.unwatched()).map(Into::into).collect();
-        if rewind.is_none() && changes.is_empty() && left_out.is_empty() && structure.is_empty() {
+        let is_empty = changes.is_empty() && left_out.is_empty() && structure.is_empty();
+        if is_empty && rewind.is_none() && watches.is_empty() {
             fail!("There is nothing to {direction} in this conversation.");
         }
-        let request = Revert { turn: Some(turn), conversation: Some(cx.id.clone()), ..request };
         Ok(Self {
             turn,
             direction,
             rewind,
             stops_commands: false,
-            watches: Vec::new(),
+            watches,
             changes,
             left_out,
             structure,
@@ -129,9 +135,10 @@ impl Undo {
         })
     }
 
-    /// The same request, for the changes that the journal has now.
+    /// The same request, once the watches have been flushed into the journal.
     pub fn again(self, cx: &Context) -> Result<Self> {
-        Ok(Self { stops_commands: self.stops_commands, ..Self::new(cx, self.kind, self.request)? })
+        let undo = Self::new(cx, self.kind, self.request, Vec::new())?;
+        Ok(Self { stops_commands: self.stops_commands, ..undo })
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -323,7 +330,10 @@ impl Undo {
             files => format!(" The {name} needs your choice, to skip or overwrite, for {files}."),
         };
         let choose = |title: String, choice| {
-            wire::offer(title, command, Revert { concerns: Some(choice), ..self.request.clone() })
+            let (turn, conversation) = (Some(self.turn), Some(cx.id.clone()));
+            let request =
+                Revert { turn, conversation, concerns: Some(choice), ..self.request.clone() };
+            wire::offer(title, command, request)
         };
         let preview =
             ChangesQuery { turn: Some(self.turn), preview: Some(self.kind), ..cx.changes() };
