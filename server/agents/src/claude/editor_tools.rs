@@ -12,6 +12,8 @@ use crate::{Answer, Call, Heard, Output, RequestId, Setting, delegate};
 pub const SERVER: &str = "countersign";
 pub const DIAGNOSTICS: &str = "mcp__countersign__diagnostics";
 pub const DELEGATE: &str = "mcp__countersign__delegate";
+/// The one that the tested CLI speaks.
+const MCP_VERSION: &str = "2025-11-25";
 
 structs! { "snake_case":
     struct DiagnosticsInput { path: Option<std::path::PathBuf> }
@@ -42,18 +44,27 @@ impl EditorTools {
         if self.offered.is_empty() { &[] } else { &[SERVER] }
     }
 
+    /// What the CLI would ask of each server. It still asks if it speaks another version of MCP.
+    pub fn manifests(&self) -> Value {
+        let answers = json!({
+            "initializeResult": introduction(MCP_VERSION.into()),
+            "toolsListResult": self.list(),
+        });
+        self.servers().iter().map(|name| (*name, answers.clone())).collect()
+    }
+
+    fn list(&self) -> Value {
+        json!({ "tools": self.offered })
+    }
+
     pub fn is_waiting(&self, id: &RequestId) -> bool {
         self.waiting.contains_key(id)
     }
 
     pub fn on_message(&mut self, control_id: &Value, message: McpMessage, out: &mut Output) {
         let result = match message.method.as_str() {
-            "initialize" => json!({
-                "protocolVersion": message.params.protocol_version,
-                "capabilities": { "tools": {} },
-                "serverInfo": { "name": SERVER, "version": env!("CARGO_PKG_VERSION") },
-            }),
-            "tools/list" => json!({ "tools": self.offered }),
+            "initialize" => introduction(json!(message.params.protocol_version)),
+            "tools/list" => self.list(),
             "tools/call" => {
                 let id = RequestId(control_id.to_string());
                 self.waiting.insert(id.clone(), (control_id.clone(), message.id));
@@ -93,6 +104,14 @@ impl EditorTools {
             Err(why) => self.answer(&id, &why, false, out),
         }
     }
+}
+
+fn introduction(mcp_version: Value) -> Value {
+    json!({
+        "protocolVersion": mcp_version,
+        "capabilities": { "tools": {} },
+        "serverInfo": { "name": SERVER, "version": env!("CARGO_PKG_VERSION") },
+    })
 }
 
 fn reply(control_id: &Value, call_id: &Value, result: Value, out: &mut Output) {

@@ -491,8 +491,12 @@ impl Adapter for Session {
             "ConfigChange": [{ "hookCallbackIds": ["reconfigured"] }],
         });
         self.hooks.register(&mut hooks);
-        let servers = self.editor_tools.servers();
-        let request = json!({ "subtype": HANDSHAKE, "hooks": hooks, "sdkMcpServers": servers });
+        let request = json!({
+            "subtype": HANDSHAKE,
+            "hooks": hooks,
+            "sdkMcpServers": self.editor_tools.servers(),
+            "sdkMcpServerManifests": self.editor_tools.manifests(),
+        });
         wire::request(HANDSHAKE, request, out);
         // The CLI answers in order, so this answer comes before it reads a prompt.
         wire::request(SETTINGS, json!({ "subtype": SETTINGS }), out);
