@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use countersign_protocol::methods;
 use countersign_tests::bare::BareCli;
 use countersign_tests::model::edit;
-use countersign_tests::{Client, World};
+use countersign_tests::{Client, World, process};
 use serde_json::json;
 
 use crate::peers::Adapter;
@@ -81,7 +81,9 @@ pub fn cold_turn() -> Vec<Row> {
             ours.push(edit_turn(edits, |world| {
                 let mut client =
                     if let Edits::Spread = edits { world.extension() } else { world.editor() };
-                (approve_turn(&mut client), Instant::now())
+                let played = (approve_turn(&mut client), Instant::now());
+                end_whole(client);
+                played
             }));
             // The adapter is slow, and no target depends on it.
             if run % 6 == 0 {
@@ -147,6 +149,14 @@ fn file(number: usize) -> String {
 pub fn approve_turn(client: &mut Client) -> usize {
     client.start_turn(PROMPT);
     client.approve_all().len()
+}
+
+/// An agent outlasts its server by a second, in which it would slow the next contender.
+fn end_whole(client: Client) {
+    let started = process::below(client.pid());
+    drop(client);
+    started.iter().for_each(|it| _ = it.try_kill());
+    process::wait_until_ended(&started);
 }
 
 /// From the spawn to the end of the turn. `play` returns how many edits it approved, and when the turn ended.

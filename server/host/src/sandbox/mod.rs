@@ -54,6 +54,7 @@ pub use workspace::{AgentFiles, Options, WorkspaceSandbox};
 use crate::process::Wrapping;
 use crate::process::job::Job;
 use crate::process::launch::Launch;
+use crate::process::processor::SameProcessor;
 use crate::programs::Finder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,7 +203,8 @@ impl Sandbox {
             }
         };
         let run = |purpose| run(purpose).map_err(|error| error.to_string());
-        // The first prompt waits for these, so they run side by side.
+        // An agent is starting meanwhile, so these share one processor. Each waits for the kernel while the other runs.
+        let _same_processor = SameProcessor::hold();
         std::thread::scope(|scope| {
             let read_only = scope.spawn(|| run(Purpose::ReadOnlyCommand));
             let writing = run(Purpose::Command);
