@@ -193,6 +193,8 @@ test("an edit outside the workspace is reviewed as a diff, and a half-written fi
   project.write("../outside-lib/old.txt", "old\n");
   const code = await open();
   await code.command("Countersign: Open Conversation");
+  // The view takes the focus once it has loaded, which would cut into the next command.
+  await expect(code.composer).toBeFocused();
   await code.composer.fill("Half a thought");
   await code.startTurn("Add it");
   await code.review();
