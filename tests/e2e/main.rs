@@ -5,6 +5,7 @@
 #[macro_use]
 mod support;
 
+mod background;
 mod buffers;
 mod bytes;
 mod cli;
