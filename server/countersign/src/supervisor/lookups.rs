@@ -96,12 +96,16 @@ impl Lookups {
         self.or_read(self.found.latest.clone(), move |found| {
             let mut free = stored_in(&projects)?;
             free.retain(|(_, stored)| open.contains(&stored.id) || !stored.is_in_use());
-            let is_real = |it: &&Stored| it.heading().is_ok_and(|heading| !is_demo(&heading.agent));
-            let real = free.iter().map(|(_, stored)| stored).find(is_real).map(|it| it.id.clone());
-            let latest = free.into_iter().next().map(|(project, stored)| {
-                let title =
-                    visible::headline(&stored.heading().unwrap_or_default().title, usize::MAX);
-                Latest { project, id: stored.id, title, real }
+            let mut free =
+                free.into_iter().map(|(project, it)| (project, it.heading().ok(), it.id));
+            let latest = free.next().map(|(project, heading, id)| {
+                let title = heading.as_ref().map_or("", |it| &it.title);
+                let title = visible::headline(title, usize::MAX);
+                let older = free.map(|(_, heading, id)| (heading, id));
+                let real = std::iter::once((heading, id.clone()))
+                    .chain(older)
+                    .find(|(heading, _)| heading.as_ref().is_some_and(|it| !is_demo(&it.agent)));
+                Latest { project, id, title, real: real.map(|(_, id)| id) }
             });
             Ok(Found { latest: Some(latest), ..found })
         })
