@@ -10,12 +10,13 @@ use countersign_core::verdict::{Decider, Verdict};
 use countersign_core::{limits, terminal, visible};
 use countersign_host::watch;
 use countersign_policy::rules::Rule;
-use countersign_protocol::{Decision, Level, RuleScope};
+use countersign_protocol::{Decision, Level};
 use serde_json::Value;
 
 use super::agent::Agent;
 use super::ahead::{self, Ahead};
 use super::allowing::{self, Allowed, include};
+use super::always;
 use super::approvals::{self, Approvals, Consent, Outcome, Subject, Verb};
 use super::commands::{self, Commands, Question, Step};
 use super::context::{Context, Effect};
@@ -25,7 +26,7 @@ use super::examining::{Examined, Request, examine};
 use super::gate::{Case, Gate};
 use super::refusing::{Target, refuse};
 use super::writer::{self, Refused, Task, Writer};
-use crate::failure::{Reply, Result, fail};
+use crate::failure::{Reply, Result};
 use crate::mailbox::Mailbox;
 use crate::rule_book;
 
@@ -119,15 +120,7 @@ impl Calls {
             }
             Message::JudgedAgain(verdicts) => {
                 for (seen, verdict) in verdicts {
-                    // The rules alone do not know of every warning, such as what undo could not bring back.
-                    let is_warned = cx.state().pending().any(|(call, open, pending)| {
-                        call == seen.call
-                            && matches!(open.action, Action::Command { .. })
-                            && !pending.warnings.is_empty()
-                    });
-                    if self.approvals.untouched(cx).iter().any(|(untouched, ..)| *untouched == seen)
-                        && (!is_warned || matches!(verdict, Verdict::Refuse { .. }))
-                    {
+                    if always::settles(cx, &self.approvals, seen, &verdict) {
                         self.follow_verdict(cx, agent, (seen.call, Some(seen.digest)), verdict);
                     }
                 }
@@ -423,14 +416,9 @@ impl Calls {
         } else {
             None
         };
-        let rules =
-            call.and_then(|call| self.approvals.waiting(call)).map(|it| match decision.wide {
-                Some(true) => Vec::from_iter(it.case.wide.clone()),
-                _ => it.case.rules.clone(),
-            });
-        if rules.as_ref().is_some_and(Vec::is_empty) {
-            fail!("No rule can cover this call, so it asks every time. Approve it once instead.");
-        }
+        let waiting = call.and_then(|call| self.approvals.waiting(call));
+        let mut entries =
+            waiting.map_or(Ok(Vec::new()), |it| always::entries(cx, &it.case, decision))?;
         let mut outcome = self.approvals.decide(cx, subject, verb, decision)?;
         if let Outcome::Denied { call, .. } = outcome {
             self.commands.questions.keep_reason(call, decision.reason.as_deref());
@@ -439,10 +427,6 @@ impl Calls {
             let waiting = self.approvals.waiting_mut(edit.call)?;
             waiting.case.includes.drain(..).try_for_each(|it| include(cx, agent, it))?;
         }
-        let conversation = (decision.scope != Some(RuleScope::Project)).then(|| cx.id.clone());
-        let turn = (decision.scope == Some(RuleScope::Turn)).then(|| cx.state().turn);
-        let entry = |rule| rule_book::Entry { rule, conversation: conversation.clone(), turn };
-        let mut entries = Vec::from_iter(rules.into_iter().flatten().map(entry));
         if let Outcome::Write(Task::Edit(edit)) = &mut outcome {
             let entries = std::mem::take(&mut entries);
             // An early edit is written after those before it, which the rules are meant to settle.
@@ -469,24 +453,9 @@ impl Calls {
 
     /// Settles whatever waits that the rules now speak for.
     pub fn apply_rules(&self, cx: &Context, agent: &Agent) {
-        let waiting = self.approvals.untouched(cx).into_iter();
-        let waiting: Vec<_> = waiting
-            .map(|(seen, action, case)| (seen, action, case.analysis.clone(), case.lending.clone()))
-            .collect();
-        let Some(gate) = agent.process().map(|it| Gate::new(cx, it)) else {
-            return;
-        };
-        self.mailbox.offload(move || {
-            let judged = waiting.into_iter().filter_map(|(seen, action, analysis, lending)| {
-                let (verdict, _) = gate.judge(&action, analysis.as_deref(), &lending).ok()?;
-                matches!(
-                    verdict,
-                    Verdict::Allow { by: Decider::Rule { .. } } | Verdict::Refuse { .. }
-                )
-                .then_some((seen, verdict))
-            });
-            Message::JudgedAgain(judged.collect())
-        });
+        let Some(process) = agent.process() else { return };
+        let judge = always::judge_again(cx, &self.approvals, Gate::new(cx, process));
+        self.mailbox.offload(|| Message::JudgedAgain(judge()));
     }
 
     fn carry_out(

@@ -1,11 +1,12 @@
 //! One conversation: a coordinator over parts that each own their state, and that never see it.
 //!
-//! This file has what can happen to a conversation, and `turn` has how a turn begins and ends. `calls` takes each tool
-//! call from the `agent`, through the `gate` and `approvals`, to `commands`, the `writer` or `delegation`.
+//! This file answers its `messages`, and `turn` has how a turn begins and ends. `calls` takes each tool call
+//! from the `agent`, through the `gate` and `approvals`, to `commands`, the `writer` or `delegation`.
 
 mod agent;
 mod ahead;
 mod allowing;
+mod always;
 mod approvals;
 mod calls;
 mod check;
@@ -24,6 +25,7 @@ mod judge;
 mod lending;
 mod loading;
 mod log;
+mod messages;
 mod past;
 mod prompts;
 mod recovery;
@@ -54,10 +56,7 @@ use countersign_core::event::{Event, ItemId, TurnOutcome};
 use countersign_core::state::State;
 use countersign_core::transcript::Item;
 use countersign_host::shell::Output;
-use countersign_protocol::{
-    ConversationRef, Decision, Direction, EditorDiagnostic, Level, Revert, Revision, RunAgain,
-    RunningCommand, Settings, StartTurn,
-};
+use countersign_protocol::{ConversationRef, Level, RunAgain, RunningCommand, Settings, StartTurn};
 pub use delegation::Task;
 pub use drafts::Summary;
 use drafts::{Drafts, Trial};
@@ -65,14 +64,14 @@ pub use ending::gauge;
 pub use entry::Entry;
 pub use fork::Fork;
 pub use gate::Case;
-use loading::{Loaded, Next};
+use loading::Next;
 pub use log::Log;
+pub use messages::{Mail, Message, Request};
 use serde_json::Value;
 use speech::Speech;
 use steering::Steering;
 pub use writer::Undo;
 
-use crate::config::Policy;
 use crate::failure::{Failure, Reply, Result, fail};
 use crate::mailbox::Mailbox;
 use crate::wire;
@@ -99,62 +98,6 @@ pub struct Conversation {
     prompts: Vec<Prompt>,
     /// What waits for the conversation to be free, in order.
     requests: VecDeque<(Request, Reply)>,
-}
-
-/// What a conversation sends to the loop.
-pub enum Mail {
-    For(String, Message),
-    StartWorker(Task),
-    /// Close this conversation: a worker that is done, or one that could not start.
-    Close(String),
-    RulesChanged,
-}
-
-pub enum Message {
-    Request(Request, Reply),
-    Agent(agent::Message),
-    Calls(calls::Message),
-    Drafts(drafts::Message),
-    Recovered(recovery::Found),
-    Loaded(Box<Loaded>, Reply),
-    /// The agent has begun a turn by itself, and this is the config now.
-    Woke(Result<Box<Policy>>),
-    SyncFailed(Failure),
-    DraftCleared,
-    /// The agent was told to stop this turn a while ago.
-    StopTimeUp(u32),
-}
-
-/// What the user or the supervisor asks of a conversation.
-pub enum Request {
-    /// Starts a turn, or steers the one that runs. With `is_first`, a refusal closes the conversation.
-    Prompt {
-        turn: Box<StartTurn>,
-        diagnostics: Result<Vec<EditorDiagnostic>>,
-        is_first: bool,
-    },
-    Configure(Settings),
-    WarmUp(Settings),
-    /// One of those three, once its files have been read.
-    Loaded(Box<Loaded>),
-    /// Answered once whatever was cut off has been settled.
-    Resume,
-    Interrupt,
-    Stop(ItemId),
-    Withdraw(ItemId),
-    Compact,
-    Decide(Subject, Verb, Box<Decision>),
-    Revise(Revision),
-    RunInDraft(String),
-    TestDraft,
-    OpenTerminal,
-    /// Lets the user go on in a terminal.
-    HandOver,
-    RunAgain(RunAgain),
-    Include(String),
-    Revert(Direction, Revert),
-    Record(Event),
-    ApplyRules,
 }
 
 enum Activity {
