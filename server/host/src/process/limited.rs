@@ -68,7 +68,10 @@ impl Limited {
                     (began.elapsed() < QUICK).then_some(worker);
                 Ok(answer)
             }
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+            // Each signal starts the socket's timeout again, so the child's own alarm may come first.
+            Err(error)
+                if error.kind() == io::ErrorKind::WouldBlock || began.elapsed() > self.time =>
+            {
                 Err(RunError::TimedOut(self.time))
             }
             Err(_) => Err(RunError::Failed(worker.end()?)),
