@@ -8,7 +8,6 @@ use countersign_protocol::{
 use super::approvals::{Subject, Verb};
 use super::delegation::Task;
 use super::loading::Loaded;
-use super::{agent, calls, drafts, recovery};
 use crate::config::Policy;
 use crate::failure::{Failure, Reply, Result};
 
@@ -23,10 +22,10 @@ pub enum Mail {
 
 pub enum Message {
     Request(Request, Reply),
-    Agent(agent::Message),
-    Calls(calls::Message),
-    Drafts(drafts::Message),
-    Recovered(recovery::Found),
+    Agent(super::agent::Message),
+    Calls(super::calls::Message),
+    Drafts(super::drafts::Message),
+    Recovered(super::recovery::Found),
     Loaded(Box<Loaded>, Reply),
     /// The agent has begun a turn by itself, and this is the config now.
     Woke(Result<Box<Policy>>),
