@@ -96,16 +96,13 @@ impl Lookups {
         self.or_read(self.found.latest.clone(), move |found| {
             let mut free = stored_in(&projects)?;
             free.retain(|(_, stored)| open.contains(&stored.id) || !stored.is_in_use());
-            let mut free =
-                free.into_iter().map(|(project, it)| (project, it.heading().ok(), it.id));
-            let latest = free.next().map(|(project, heading, id)| {
-                let title = heading.as_ref().map_or("", |it| &it.title);
-                let title = visible::headline(title, usize::MAX);
-                let older = free.map(|(_, heading, id)| (heading, id));
-                let real = std::iter::once((heading, id.clone()))
-                    .chain(older)
-                    .find(|(heading, _)| heading.as_ref().is_some_and(|it| !is_demo(&it.agent)));
-                Latest { project, id, title, real: real.map(|(_, id)| id) }
+            let read = |(project, it): (_, Stored)| (project, it.heading().ok(), it.id);
+            let mut free = free.into_iter().map(read).peekable();
+            let first = free.peek().cloned();
+            let real = free.find_map(|(_, heading, id)| (!is_demo(&heading?.agent)).then_some(id));
+            let latest = first.map(|(project, heading, id)| {
+                let title = visible::headline(&heading.unwrap_or_default().title, usize::MAX);
+                Latest { project, id, title, real }
             });
             Ok(Found { latest: Some(latest), ..found })
         })
